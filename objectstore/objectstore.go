@@ -1,0 +1,59 @@
+// Package objectstore is the little that Paddock asks of a bucket.
+//
+// The drivers are subpackages, so a program links only the SDK that it uses.
+//
+// Invariant: a failure is always an error. No method answers "empty" or "not
+// found" for a store that it could not reach, may not read, or that is absent.
+package objectstore
+
+import (
+	"context"
+	"errors"
+	"io"
+)
+
+// Drivers wrap these errors; test for them with [errors.Is].
+var (
+	// ErrNotFound means that the bucket answered and has no such key.
+	ErrNotFound = errors.New("no such object")
+	// ErrExists means that [Store.Create] found the key taken.
+	ErrExists = errors.New("object already exists")
+	// ErrNoBucket means that the bucket itself is absent.
+	ErrNoBucket = errors.New("no such bucket")
+	// ErrDenied means that credentials are missing, wrong or not enough.
+	ErrDenied = errors.New("access denied")
+)
+
+// Object is one entry of a listing.
+type Object struct {
+	Key  string
+	Size int64
+}
+
+// Store holds objects under keys that satisfy [io/fs.ValidPath] and are
+// relative to the store's own prefix. It is safe for concurrent use.
+//
+// An object appears whole or not at all, and is durable and listed once its
+// write returns nil. A write that returns an error may still have landed.
+// A call, or a read of a body, that stops making progress fails by itself.
+type Store interface {
+	// Put stores the first size bytes of body, replacing any object at key.
+	Put(ctx context.Context, key string, body io.ReaderAt, size int64) error
+
+	// Create stores a small object only if key is free. After a lost reply it
+	// can return ErrExists for its own write, so callers read the key back.
+	Create(ctx context.Context, key string, body []byte) error
+
+	// Get opens an object. A body that is cut short ends in an error.
+	Get(ctx context.Context, key string) (io.ReadCloser, error)
+
+	// List returns every object under folder, at any depth, sorted by key.
+	// Folder is empty or ends in a slash.
+	List(ctx context.Context, folder string) ([]Object, error)
+
+	// Delete removes objects. An absent key counts as removed.
+	Delete(ctx context.Context, keys ...string) error
+
+	// String returns the store's URL, for messages. It holds no secret.
+	String() string
+}
