@@ -1,0 +1,61 @@
+package config
+
+import (
+	"errors"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	errCredentials = errors.New("credentials do not belong in a URL; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	errBucketURL   = errors.New("not a bucket URL; write s3://name/prefix or file:///dir")
+
+	// Wider than AWS's rule, which other stores do not share.
+	bucketName = regexp.MustCompile(`^\w[\w.-]*$`)
+)
+
+func (b *Bucket) setURL(value string) error {
+	if value == "" {
+		return nil
+	}
+	// The parser's error would repeat a password, and a password with a slash in it can parse as a path.
+	u, err := url.Parse(value)
+	switch {
+	case strings.Contains(value, "@") && !strings.HasPrefix(value, "file:///"):
+		return errCredentials
+	case err != nil:
+		return errBucketURL
+	case strings.ContainsAny(value, "?#"):
+		return errors.New("a query or fragment is not read; remove it, and use bucket.region and bucket.endpoint")
+	case slices.Contains(strings.Split(u.Path, "/"), ".."):
+		return errors.New(`".." is not allowed; write the path in full`)
+	case u.Scheme == "file" && (u.Host != "" || !path.IsAbs(u.Path)):
+		return errors.New("not an absolute directory; write three slashes, as in file:///var/backups/paddock")
+	case u.Scheme == "file":
+		b.Dir = path.Clean(u.Path)
+	case u.Scheme == "s3" && bucketName.MatchString(u.Host):
+		b.Name, b.Prefix = u.Host, strings.Trim(path.Clean("/"+u.Path), "/")
+	default:
+		return errBucketURL
+	}
+	b.URL = value
+	return nil
+}
+
+func (b *Bucket) setEndpoint(value string) error {
+	if value == "" {
+		return nil
+	}
+	u, err := url.Parse(value)
+	switch {
+	case strings.Contains(value, "@"):
+		return errCredentials
+	case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "", strings.ContainsAny(value, "?#"):
+		return errors.New("not an endpoint; write http://host:port or https://host")
+	}
+	b.Endpoint = strings.TrimRight(value, "/")
+	return nil
+}

@@ -1,0 +1,108 @@
+// Package config turns zoo.cfg, -D flags and JVMFLAGS into a server's settings.
+package config
+
+import "time"
+
+// Config is a server's settings, checked and with defaults filled in.
+type Config struct {
+	Network  Network
+	Sessions Sessions
+	Throttle Throttle
+	Tree     Tree
+	Auth     Auth
+	Storage  Storage
+	Bucket   Bucket
+}
+
+// Network holds the settings of the client port. A limit of 0 means none.
+type Network struct {
+	Address           string // Empty means every interface.
+	Port              int
+	ListenBacklog     int // 0 means the system's default.
+	MaxConns          int
+	MaxConnsPerHost   int
+	MaxFrame          int
+	HandshakeTimeout  time.Duration
+	LargeRequest      int // Requests above this size share LargeRequestBytes.
+	LargeRequestBytes int64
+	Words             []string // Allowed four-letter words; "*" allows all.
+}
+
+// Sessions holds the bounds within which session timeouts are negotiated.
+type Sessions struct {
+	Tick       time.Duration
+	MinTimeout time.Duration
+	MaxTimeout time.Duration
+}
+
+// Throttle holds the limits on requests in flight. A limit of 0 means none.
+type Throttle struct {
+	GlobalOutstanding int
+	MaxRequests       int
+	StallTime         time.Duration
+	DropStale         bool
+	OpWaitTime        time.Duration
+}
+
+// Tree holds the settings that shape znodes and the replies about them.
+type Tree struct {
+	ExtendedTypes      bool
+	EnforceQuota       bool
+	Digest             bool
+	CloseSessionTxn    bool
+	SweepInterval      time.Duration
+	SweepMaxPerMinute  int
+	SweepNeverUsed     time.Duration // 0 keeps containers that never had a child.
+	DataCacheEntries   int           // 0 turns the cache off.
+	ChildrenCacheLists int           // 0 turns the cache off.
+}
+
+// Auth holds the settings of access control.
+type Auth struct {
+	SkipACL       bool
+	DigestEnabled bool
+	DigestHash    string // "SHA1", "SHA-256" or "SHA3-256".
+	SuperDigest   string
+}
+
+// Storage holds the settings of the local log and snapshots.
+type Storage struct {
+	DataDir       string
+	LogDir        string // DataDir unless set.
+	CreateDirs    bool
+	CreateDB      bool
+	TrustEmpty    bool
+	ForceSync     bool
+	PreallocBytes int64
+	LogSizeLimit  int64 // 0 means none.
+
+	FlushDelay    time.Duration
+	QueuePollTime time.Duration
+	MaxBatch      int // 0 means no limit.
+
+	SnapCount       int
+	SnapSizeLimit   int64  // 0 means none.
+	SnapCompression string // "", "gz" or "snappy".
+
+	RetainCount    int
+	PurgeInterval  time.Duration // 0 means no timed purge.
+	PurgeUndecided bool          // No interval was given, not even 0.
+}
+
+// Bucket holds the settings of the object store and of recovery from it.
+type Bucket struct {
+	URL      string // Empty means no bucket.
+	Dir      string // Set for a file URL.
+	Name     string // Set for an s3 URL.
+	Prefix   string
+	Endpoint string
+	Region   string
+	Driver   string // "aws" or "minio".
+
+	ShipInterval   time.Duration
+	Heartbeat      time.Duration
+	DrainTimeout   time.Duration
+	MaxLoss        time.Duration
+	MaxBacklog     int64
+	ManualRecovery bool
+}

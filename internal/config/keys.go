@@ -1,0 +1,86 @@
+package config
+
+import "time"
+
+// key ties a setting's name to the field that it fills.
+type key struct {
+	name   string
+	preset string // The default, as a user would write it; empty for none.
+	set    setter
+}
+
+// keys lists every key that Paddock uses, bound to c. They are applied in this order.
+func keys(c *Config) []key {
+	const (
+		ms  = time.Millisecond
+		kib = 1024
+	)
+	net, sessions, throttle, tree := &c.Network, &c.Sessions, &c.Throttle, &c.Tree
+	auth, storage, bucket := &c.Auth, &c.Storage, &c.Bucket
+	return []key{
+		{"clientPort", "", number(&net.Port, 1, decimal(0, 65535))},
+		{"clientPortAddress", "", address(&net.Address)},
+		{"clientPortListenBacklog", "-1", number(&net.ListenBacklog, 1, decimal(off, maxInt))},
+		{"maxCnxns", "0", number(&net.MaxConns, 1, property(off, maxInt))},
+		{"maxClientCnxns", "60", number(&net.MaxConnsPerHost, 1, decimal(off, maxInt))},
+		{"jute.maxbuffer", "0xfffff", number(&net.MaxFrame, 1, property(1, maxInt))},
+		{"nio.sessionlessCnxnTimeout", "10000", number(&net.HandshakeTimeout, ms, property(1, maxInt))},
+		{"largeRequestThreshold", "-1", number(&net.LargeRequest, 1, property(off, maxInt))},
+		{"largeRequestMaxBytes", "104857600", number(&net.LargeRequestBytes, 1, property(1, maxLong))},
+		{"4lw.commands.whitelist", "srvr", words(&net.Words)},
+
+		// Twenty ticks must fit the protocol's 32-bit timeout.
+		{"tickTime", "3000", number(&sessions.Tick, ms, decimal(1, maxInt/20))},
+		{"minSessionTimeout", "-1", sessionBound(&sessions.MinTimeout, 2, &sessions.Tick)},
+		{"maxSessionTimeout", "-1", sessionBound(&sessions.MaxTimeout, 20, &sessions.Tick)},
+
+		{"globalOutstandingLimit", "1000", number(&throttle.GlobalOutstanding, 1, property(off, maxInt))},
+		{"request_throttle_max_requests", "0", number(&throttle.MaxRequests, 1, property(off, maxInt))},
+		{"request_throttle_stall_time", "100", number(&throttle.StallTime, ms, property(0, maxInt))},
+		{"request_throttle_drop_stale", "true", boolean(&throttle.DropStale)},
+		{"throttled_op_wait_time", "0", number(&throttle.OpWaitTime, ms, property(off, maxInt))},
+
+		{"extendedTypesEnabled", "false", boolean(&tree.ExtendedTypes)},
+		{"enforceQuota", "false", boolean(&tree.EnforceQuota)},
+		{"digest.enabled", "true", boolean(&tree.Digest)},
+		{"closeSessionTxn.enabled", "true", boolean(&tree.CloseSessionTxn)},
+		{"znode.container.checkIntervalMs", "60000", number(&tree.SweepInterval, ms, property(1, maxInt))},
+		{"znode.container.maxPerMinute", "10000", number(&tree.SweepMaxPerMinute, 1, property(1, maxInt))},
+		{"znode.container.maxNeverUsedIntervalMs", "0", number(&tree.SweepNeverUsed, ms, property(0, maxLong))},
+		{"maxResponseCacheSize", "400", number(&tree.DataCacheEntries, 1, property(off, maxInt))},
+		{"maxGetChildrenResponseCacheSize", "400", number(&tree.ChildrenCacheLists, 1, property(off, maxInt))},
+
+		{"skipACL", "no", safeguard(&auth.SkipACL, "yes", "ACLs are still checked")},
+		{"DigestAuthenticationProvider.enabled", "true", boolean(&auth.DigestEnabled)},
+		{"DigestAuthenticationProvider.digestAlg", "SHA1", digestHash(&auth.DigestHash)},
+		{"DigestAuthenticationProvider.superDigest", "", superDigest(&auth.SuperDigest)},
+
+		{"dataDir", "", directory(&storage.DataDir)},
+		{"dataLogDir", "", text(&storage.LogDir)},
+		{"datadir.autocreate", "true", boolean(&storage.CreateDirs)},
+		{"db.autocreate", "true", boolean(&storage.CreateDB)},
+		{"snapshot.trust.empty", "false", boolean(&storage.TrustEmpty)},
+		{"forceSync", "yes", safeguard(&storage.ForceSync, "no", "the log is still synced")},
+		{"preAllocSize", "65536", number(&storage.PreallocBytes, kib, decimal(1, maxLong))},
+		{"txnLogSizeLimitInKb", "-1", number(&storage.LogSizeLimit, kib, property(off, maxLong))},
+		{"flushDelay", "0", number(&storage.FlushDelay, ms, property(off, maxLong))},
+		{"maxWriteQueuePollTime", "", number(&storage.QueuePollTime, ms, property(off, maxLong))},
+		{"maxBatchSize", "1000", number(&storage.MaxBatch, 1, property(off, maxInt))},
+		{"snapCount", "100000", raisedTo(2, &storage.SnapCount, property(off, maxInt))},
+		{"snapSizeLimitInKb", "4194304", number(&storage.SnapSizeLimit, kib, property(off, maxLong))},
+		{"snapshot.compression.method", "", choice(&storage.SnapCompression, "", "gz", "snappy")},
+		{"autopurge.snapRetainCount", "3", raisedTo(3, &storage.RetainCount, decimal(off, maxInt))},
+		{"autopurge.purgeInterval", "", number(&storage.PurgeInterval, time.Hour, decimal(off, maxInt))},
+
+		{"bucket.url", "", bucket.setURL},
+		{"bucket.endpoint", "", bucket.setEndpoint},
+		{"bucket.region", "", text(&bucket.Region)},
+		{"bucket.driver", "aws", choice(&bucket.Driver, "aws", "minio")},
+		{"bucket.shipInterval", "1s", duration(&bucket.ShipInterval)},
+		{"bucket.heartbeat", "5s", duration(&bucket.Heartbeat)},
+		{"bucket.drainTimeout", "8s", duration(&bucket.DrainTimeout)},
+		{"bucket.maxLoss", "1h", duration(&bucket.MaxLoss)},
+		{"bucket.maxBacklog", "4GiB", size(&bucket.MaxBacklog)},
+		{"bucket.recovery", "auto", either(&bucket.ManualRecovery, "manual", "auto")},
+	}
+}

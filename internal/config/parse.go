@@ -1,0 +1,170 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Parse checks settings and fills in defaults. Of two settings for one key,
+// the later wins. The error lists every bad setting, one a line.
+func Parse(settings []Setting) (cfg Config, warnings []string, err error) {
+	p := parse(settings)
+	if len(p.errs) > 0 {
+		return Config{}, p.warnings, errors.Join(p.errs...)
+	}
+	return p.cfg, p.warnings, nil
+}
+
+// Merge reduces settings to the winning value of each key that Paddock uses.
+// Parsing the result gives the same Config and no warnings. Bad settings are
+// kept, so that what Parse refuses stays refused.
+func Merge(settings []Setting) map[string]string {
+	return parse(settings).merged
+}
+
+// entry is the setting that won its key.
+type entry struct {
+	Setting
+	rank int // Position among all settings.
+}
+
+type parser struct {
+	entries  map[string]entry // By key, without the "zookeeper." prefix.
+	cfg      Config
+	merged   map[string]string
+	rejected map[string]bool
+	warnings []string
+	errs     []error
+}
+
+func parse(settings []Setting) *parser {
+	p := &parser{entries: map[string]entry{}, merged: map[string]string{}, rejected: map[string]bool{}}
+	for rank, s := range settings {
+		s.Key, s.Value = trim(s.Key), trim(s.Value)
+		p.entries[strings.TrimPrefix(s.Key, "zookeeper.")] = entry{s, rank}
+	}
+	table := keys(&p.cfg)
+	p.foldServerLine()
+	for _, k := range table {
+		p.apply(k)
+	}
+	p.reviewUnused(table)
+	p.finish()
+	return p
+}
+
+// trim drops the white space and invisible marks that pasted text carries.
+func trim(s string) string {
+	return strings.TrimFunc(s, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cf) })
+}
+
+// apply sets a key's default, and then the user's value if there is one.
+func (p *parser) apply(k key) {
+	if k.preset != "" {
+		if err := k.set(k.preset); err != nil {
+			panic(fmt.Sprintf("config: default of %s: %v", k.name, err))
+		}
+	}
+	e, given := p.entries[k.name]
+	if !given {
+		return
+	}
+	value := e.Value
+	err := checkPlain(value)
+	if err == nil {
+		err = k.set(value)
+	}
+	if instead, ok := errors.AsType[substitute](err); ok {
+		p.warnings = append(p.warnings, describe(e.Setting)+": "+instead.reason)
+		value = instead.value
+		err = k.set(value)
+	}
+	if err != nil {
+		p.reject(k.name, err)
+		return
+	}
+	p.merged[k.name] = value
+}
+
+// finish does what depends on several keys, or on a key's absence.
+func (p *parser) finish() {
+	if !p.given("dataDir") {
+		p.errs = append(p.errs, errors.New("dataDir is not set; add a line such as dataDir=/var/lib/paddock"))
+	}
+	if !p.given("clientPort") {
+		p.errs = append(p.errs, errors.New("clientPort is not set; add a line such as clientPort=2181"))
+	}
+	p.checkSessionBounds()
+
+	storage := &p.cfg.Storage
+	storage.LogDir = cmp.Or(storage.LogDir, storage.DataDir)
+	storage.PurgeUndecided = !p.given("autopurge.purgeInterval")
+	if !p.given("maxWriteQueuePollTime") {
+		storage.QueuePollTime = (storage.FlushDelay / 3).Truncate(time.Millisecond)
+	}
+}
+
+func (p *parser) checkSessionBounds() {
+	bounds := p.cfg.Sessions
+	if bounds.MinTimeout <= bounds.MaxTimeout ||
+		p.rejected["tickTime"] || p.rejected["minSessionTimeout"] || p.rejected["maxSessionTimeout"] {
+		return
+	}
+	blamed := "minSessionTimeout"
+	if p.given("maxSessionTimeout") {
+		blamed = "maxSessionTimeout"
+	}
+	p.reject(blamed, fmt.Errorf("minSessionTimeout (%d ms) is above maxSessionTimeout (%d ms); "+
+		"lower the first or raise the second", bounds.MinTimeout.Milliseconds(), bounds.MaxTimeout.Milliseconds()))
+}
+
+func (p *parser) given(name string) bool {
+	_, ok := p.entries[name]
+	return ok
+}
+
+// names returns the given keys that satisfy match, in the order of their settings.
+func (p *parser) names(match func(name string) bool) []string {
+	var names []string
+	for name := range p.entries {
+		if match(name) {
+			names = append(names, name)
+		}
+	}
+	slices.SortFunc(names, func(a, b string) int { return p.entries[a].rank - p.entries[b].rank })
+	return names
+}
+
+func (p *parser) reject(name string, cause error) {
+	e := p.entries[name]
+	p.rejected[name] = true
+	p.merged[name] = e.Value
+	p.errs = append(p.errs, fmt.Errorf("%s: %w", describe(e.Setting), cause))
+}
+
+var (
+	secretKey = regexp.MustCompile(`(?i)superDigest|password|secret|token$|access.?key|credential`)
+	urlLogin  = regexp.MustCompile(`(?s)^(\w+://)?.*@`)
+	urlQuery  = regexp.MustCompile(`(?s)\?.*`)
+)
+
+// describe names a setting in a message, with its secrets hidden.
+func describe(s Setting) string {
+	value := urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(s.Value, "${1}***@"), "?***")
+	if secretKey.MatchString(s.Key) {
+		value = "***"
+	}
+	return fmt.Sprintf("%s: %s=%.200q", s.Source, printable(s.Key), value)
+}
+
+// printable escapes a key, so that it cannot break the line of a message.
+func printable(key string) string {
+	quoted := fmt.Sprintf("%.200q", key)
+	return quoted[1 : len(quoted)-1]
+}

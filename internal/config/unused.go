@@ -1,0 +1,101 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A gap is a feature of Apache's that Paddock lacks.
+type gap struct {
+	patterns string // Keys that ask for it, as for matches.
+	fatal    bool   // To start without it would break what the operator relies on.
+	message  string
+}
+
+var gaps = []gap{
+	{"dynamicConfigFile", true, noEnsembles + "; remove it, and set clientPort"},
+	{"server.[^pr]*", true, "not a server id; write server.1"},
+	{"secureClientPort secureClientPortAddress ssl.* client.portUnification", true,
+		"Paddock has no TLS yet; remove it only if clients may connect in plain text"},
+	{"authProvider.* sessionRequireClientSASLAuth enforce.auth.enabled ensembleAuthName", true,
+		"Paddock cannot enforce this yet; remove it only if digest and ip ACLs are protection enough"},
+	{"audit.enable", true, "Paddock has no audit log yet; remove it only if you can do without one"},
+	{"emulate353TTLNodes", true, "Paddock cannot read the TTL nodes of ZooKeeper 3.5.3; delete them, then remove it"},
+
+	{"admin.enableServer admin.serverPort", false, "Paddock has no admin server; use the four-letter words"},
+	{"metricsProvider.className", false, "Paddock has no metrics provider; use the four-letter word mntr"},
+	{"reconfigEnabled", false, "Paddock has no reconfig yet"},
+	{"connection_throttle_tokens", false, "Paddock does not limit the rate of connections; use maxCnxns"},
+	{"requireClientAuthScheme", false, "Apache ZooKeeper does not read this key either, so clients need not authenticate"},
+	{"superUser superUser.* letAnySaslUserDoX SASLAuthenticationProvider.* X509AuthenticationProvider.*", false,
+		"Paddock has no SASL or TLS logins; use DigestAuthenticationProvider.superDigest"},
+}
+
+// harmless lists keys that change nothing for the clients of a standalone server.
+const harmless = `
+	initLimit syncLimit electionAlg electionPortBindRetry standaloneEnabled peerType syncEnabled
+	cnxTimeout connectToLearnerMasterLimit tcpKeepAlive oraclePath forceSnapshotSync snapshotSizeFactor
+	commitLogCount portUnification sslQuorum* quorum* leader* learner.* follower.* observer* fastleader.*
+	multiAddress.* group.* weight.* server.* localSessions* readonlymode.enabled enableEagerACLCheck
+
+	serverCnxnFactory clientCnxnSocket clientTcpKeepAlive nio.* netty.* commitProcessor.* watchManagerName
+	watcherClean* maxInProcessingDeadWatchers bitHashCacheSize intBufferStartingSizeBytes jute.maxbuffer.extrasize
+	request_stale_* request_throttler.* connection_throttle_* serializeLastProcessedZxid.enabled
+
+	admin.* metricsProvider.* jvm.pause.* jmx.* log.* root.logger console.threshold tracelog.* audit.*
+	pathStats.* messageTracker.* fsync.warningthresholdms
+
+	jaasLoginRenew kerberos.* sasl.* allowSaslFailedClients enforce.auth.schemes fips-mode`
+
+// matches reports whether name fits one of the space-separated glob patterns.
+func matches(patterns, name string) bool {
+	for pattern := range strings.FieldsSeq(patterns) {
+		if ok, _ := path.Match(pattern, name); ok {
+			return true
+		}
+	}
+	return false
+}
+
+// reviewUnused refuses, warns of or passes over each key that is not in the table.
+func (p *parser) reviewUnused(table []key) {
+	unused := p.names(func(name string) bool {
+		return !serverKey.MatchString(name) && !slices.ContainsFunc(table, func(k key) bool { return k.name == name })
+	})
+	warned := map[int]bool{}
+	for _, name := range unused {
+		e := p.entries[name]
+		i := slices.IndexFunc(gaps, func(g gap) bool { return matches(g.patterns, name) })
+		switch {
+		case i < 0:
+			if !matches(harmless, name) {
+				p.reportUnknown(name, table)
+			}
+		case e.Value == "", strings.EqualFold(e.Value, "false"), warned[i]:
+			// The feature is off, or the user has been told.
+		case gaps[i].fatal:
+			p.reject(name, errors.New(gaps[i].message))
+		default:
+			warned[i] = true
+			p.warnings = append(p.warnings, describe(e.Setting)+": ignored: "+gaps[i].message)
+		}
+	}
+}
+
+func (p *parser) reportUnknown(name string, table []key) {
+	folded := strings.TrimPrefix(strings.ToLower(name), "zookeeper.")
+	remedy := "correct or remove it (docs/configuration.md lists the keys)"
+	if i := slices.IndexFunc(table, func(k key) bool { return strings.EqualFold(k.name, folded) }); i >= 0 {
+		remedy = "keys are case-sensitive, so write " + table[i].name
+	}
+	if strings.HasPrefix(folded, "bucket") {
+		p.reject(name, errors.New("unknown key, and a typo here could turn the backup off; "+remedy))
+		return
+	}
+	// The value is left out: it may be a secret under a misspelt key.
+	e := p.entries[name]
+	p.warnings = append(p.warnings, fmt.Sprintf("%s: %s: unknown key, ignored; %s", e.Source, printable(e.Key), remedy))
+}

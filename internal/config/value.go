@@ -1,0 +1,244 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+)
+
+// A setter checks a value and stores it. Its error gives cause and remedy.
+type setter func(value string) error
+
+// substitute is a setter's answer to a value that Apache reads as another:
+// warn, and use that other.
+type substitute struct{ value, reason string }
+
+func (s substitute) Error() string { return s.reason }
+
+var (
+	inlineComment = regexp.MustCompile(`(^|[\s\pZ])#`)
+	outerQuote    = regexp.MustCompile(`^["'“”‘’]|["'“”‘’]$`)
+)
+
+// checkPlain refuses a value that would be read otherwise than it was meant.
+func checkPlain(value string) error {
+	switch {
+	case strings.ContainsRune(value, unicode.ReplacementChar):
+		return errors.New("holds bytes that are not UTF-8; save the file as UTF-8")
+	case inlineComment.MatchString(value):
+		return errors.New("a # comment after a value counts as part of it; move the comment to its own line")
+	case outerQuote.MatchString(value):
+		return errors.New("quotes count as part of the value; remove them")
+	case strings.Contains(value, "${"):
+		return errors.New("variables are not expanded; write the value itself")
+	case strings.ContainsFunc(value, unicode.IsControl):
+		return errors.New("holds a control character; remove it, or double the backslash that made it")
+	}
+	return nil
+}
+
+const (
+	maxInt  = math.MaxInt32
+	maxLong = math.MaxInt64
+	off     = -1 // As a lower bound: a negative number turns the feature off, and is stored as 0.
+)
+
+// span describes the whole numbers that a key takes.
+type span struct {
+	least, most int64
+	base        int
+}
+
+// decimal is for the keys that Apache reads in base 10.
+func decimal(least, most int64) span { return span{least, most, 10} }
+
+// property is for Java system properties, where 0x starts hexadecimal and 0 octal.
+func property(least, most int64) span { return span{least, most, 0} }
+
+func number[T ~int | ~int64](field *T, unit T, s span) setter {
+	most := min(s.most, maxLong/int64(unit))
+	return func(value string) error {
+		n, err := strconv.ParseInt(value, s.base, 64)
+		switch {
+		case errors.Is(err, strconv.ErrSyntax):
+			return errors.New("not a whole number; write digits alone, with no unit or separator")
+		case err != nil, n > most, n < s.least && s.least != off:
+			return fmt.Errorf("out of range; use a number from %d to %d", s.least, most)
+		}
+		*field = T(max(n, 0)) * unit
+		return nil
+	}
+}
+
+// raisedTo is for a count that Apache raises to a minimum.
+func raisedTo(least int, field *int, s span) setter {
+	return func(value string) error {
+		if err := number(field, 1, s)(value); err != nil {
+			return err
+		}
+		if *field < least {
+			return substitute{strconv.Itoa(least), fmt.Sprintf("raised to the minimum, %d", least)}
+		}
+		return nil
+	}
+}
+
+// sessionBound takes milliseconds, or -1 for so many ticks.
+func sessionBound(field *time.Duration, ticks time.Duration, tick *time.Duration) setter {
+	return func(value string) error {
+		if value == "-1" {
+			*field = ticks * *tick
+			return nil
+		}
+		return number(field, time.Millisecond, decimal(1, maxInt))(value)
+	}
+}
+
+func duration(field *time.Duration) setter {
+	return func(value string) error {
+		d, err := time.ParseDuration(value)
+		if err != nil || d <= 0 {
+			return errors.New("not a positive duration with a unit; write it like 500ms, 5s or 1h")
+		}
+		*field = d
+		return nil
+	}
+}
+
+func size(field *int64) setter {
+	return func(value string) error {
+		n, err := humanize.ParseBytes(value)
+		// The library drops commas, and so would read 1,5GiB as 15GiB.
+		if err != nil || n == 0 || n > maxLong || strings.Contains(value, ",") {
+			return errors.New("not a positive size; write it like 500MB or 1.5GiB")
+		}
+		*field = int64(n)
+		return nil
+	}
+}
+
+// choice takes one of options, in any letter case.
+func choice(field *string, options ...string) setter {
+	return func(value string) error {
+		for _, option := range options {
+			if strings.EqualFold(value, option) {
+				*field = option
+				return nil
+			}
+		}
+		return fmt.Errorf("unknown value; use one of %q", options)
+	}
+}
+
+func either(field *bool, yes, no string) setter {
+	return func(value string) error {
+		var chosen string
+		err := choice(&chosen, yes, no)(value)
+		*field = chosen == yes
+		return err
+	}
+}
+
+func boolean(field *bool) setter { return either(field, "true", "false") }
+
+// safeguard is for a yes-or-no key that only its exact unsafe word changes.
+// To read skipACL=true generously would weaken a deployment that Apache keeps safe.
+func safeguard(field *bool, unsafe, effect string) setter {
+	safe, synonym := "yes", "true"
+	if unsafe == "yes" {
+		safe, synonym = "no", "false"
+	}
+	return func(value string) error {
+		switch {
+		case value == unsafe:
+			*field = unsafe == "yes"
+		case strings.EqualFold(value, safe), strings.EqualFold(value, synonym):
+			*field = safe == "yes"
+		default:
+			return substitute{safe, fmt.Sprintf("%s; as in Apache ZooKeeper, only %q changes that", effect, unsafe)}
+		}
+		return nil
+	}
+}
+
+func text(field *string) setter {
+	return func(value string) error {
+		*field = value
+		return nil
+	}
+}
+
+func directory(field *string) setter {
+	return func(value string) error {
+		if value == "" {
+			return errors.New("empty; name a directory")
+		}
+		*field = value
+		return nil
+	}
+}
+
+var hostName = regexp.MustCompile(`^[\w.-]+$`)
+
+func address(field *string) setter {
+	return func(value string) error {
+		if value == "" {
+			return substitute{"127.0.0.1", "empty means loopback, as in Apache ZooKeeper; use 0.0.0.0 for every interface"}
+		}
+		host := strings.Trim(value, "[]")
+		if _, err := netip.ParseAddr(host); err != nil && !hostName.MatchString(host) {
+			return errors.New("not an IP address or host name; write one alone, without a port")
+		}
+		*field = host
+		return nil
+	}
+}
+
+var fourLetterWord = regexp.MustCompile(`^([a-z]{4}|\*)$`)
+
+func words(field *[]string) setter {
+	return func(value string) error {
+		allowed := []string{"srvr"} // zkServer.sh status needs it.
+		for word := range strings.SplitSeq(value, ",") {
+			if word = trim(word); word == "" {
+				continue
+			}
+			if !fourLetterWord.MatchString(word) {
+				return errors.New("not a list of four-letter words; write it like ruok,mntr or as *")
+			}
+			allowed = append(allowed, word)
+		}
+		slices.Sort(allowed)
+		*field = slices.Compact(allowed)
+		return nil
+	}
+}
+
+func digestHash(field *string) setter {
+	javaAliases := map[string]string{"SHA": "SHA1", "SHA-1": "SHA1", "SHA256": "SHA-256"}
+	return func(value string) error {
+		if name, ok := javaAliases[strings.ToUpper(value)]; ok {
+			value = name
+		}
+		return choice(field, "SHA1", "SHA-256", "SHA3-256")(value)
+	}
+}
+
+func superDigest(field *string) setter {
+	return func(value string) error {
+		if value != "" && !strings.Contains(value, ":") {
+			return errors.New("not a digest identity; write user:hash, where hash is the base64 digest of user:password")
+		}
+		*field = value
+		return nil
+	}
+}
