@@ -1,0 +1,263 @@
+// Package storetest is the acceptance suite that every [objectstore.Store] passes.
+package storetest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+// LargeSize is enough to make the S3 drivers upload in parts, the last one short.
+const LargeSize = 17<<20 + 1
+
+// Run checks the contract of [objectstore.Store]. Each call of open returns an empty store.
+func Run(t *testing.T, open func(*testing.T) objectstore.Store) {
+	for name, check := range map[string]func(*testing.T, objectstore.Store){
+		"RoundTrip":          roundTrip,
+		"LargeObject":        largeObject,
+		"ShortBody":          shortBody,
+		"OddKeys":            oddKeys,
+		"InvalidKeys":        invalidKeys,
+		"NotFound":           notFound,
+		"CreateNeedsFreeKey": createNeedsFreeKey,
+		"RacingCreates":      racingCreates,
+		"ListFolders":        listFolders,
+		"ManyKeys":           manyKeys,
+		"Delete":             deleteKeys,
+		"Cancelled":          cancelled,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			check(t, open(t))
+		})
+	}
+}
+
+// EveryCallFails checks that each method fails with want, and not as if the
+// store had answered. It makes the calls at once and returns their errors.
+func EveryCallFails(ctx context.Context, t *testing.T, store objectstore.Store, want error) error {
+	t.Helper()
+	calls := map[string]func() error{
+		"Put":    func() error { return store.Put(ctx, "a/key", strings.NewReader("x"), 1) },
+		"Create": func() error { return store.Create(ctx, "a/key", []byte("x")) },
+		"Get":    func() error { _, err := store.Get(ctx, "a/key"); return err },
+		"List":   func() error { _, err := store.List(ctx, "a/"); return err },
+		"Delete": func() error { return store.Delete(ctx, "a/key", "b") },
+	}
+	results := make(chan error)
+	for name, call := range calls {
+		go func() {
+			err := call()
+			if !errors.Is(err, want) || errors.Is(err, objectstore.ErrNotFound) || errors.Is(err, objectstore.ErrExists) {
+				t.Errorf("%s: got %v, want %v", name, err, want)
+			}
+			results <- err
+		}()
+	}
+	var errs []error
+	for range calls {
+		errs = append(errs, <-results)
+	}
+	return errors.Join(errs...)
+}
+
+// Random returns the same incompressible bytes on every call.
+func Random(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return data
+}
+
+// Put stores data at key, or fails the test.
+func Put(t *testing.T, store objectstore.Store, key string, data []byte) {
+	t.Helper()
+	wantError(t, store.Put(t.Context(), key, bytes.NewReader(data), int64(len(data))), nil)
+}
+
+// WantObject checks that key holds exactly want.
+func WantObject(t *testing.T, store objectstore.Store, key string, want []byte) {
+	t.Helper()
+	body, err := store.Get(t.Context(), key)
+	wantError(t, err, nil)
+	got, err := io.ReadAll(body)
+	wantError(t, errors.Join(err, body.Close()), nil)
+	if !bytes.Equal(got, want) {
+		t.Fatalf("%s holds %d bytes %.20q, want %d bytes %.20q", key, len(got), got, len(want), want)
+	}
+}
+
+// WantKeys checks that folder lists exactly want, in order.
+func WantKeys(t *testing.T, store objectstore.Store, folder string, want ...string) {
+	t.Helper()
+	objects, err := store.List(t.Context(), folder)
+	wantError(t, err, nil)
+	var got []string
+	for _, object := range objects {
+		got = append(got, object.Key)
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("List(%q) = %q, want %q", folder, got, want)
+	}
+}
+
+func wantError(t *testing.T, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Fatalf("got error %v, want %v", got, want)
+	}
+}
+
+func roundTrip(t *testing.T, store objectstore.Store) {
+	data := Random(100_000)
+	for _, size := range []int64{70_000, 0, 1} { // Each replaces the one before.
+		wantError(t, store.Put(t.Context(), "a/b/c", bytes.NewReader(data), size), nil)
+		WantObject(t, store, "a/b/c", data[:size])
+		got, err := store.List(t.Context(), "")
+		if want := []objectstore.Object{{Key: "a/b/c", Size: size}}; err != nil || !slices.Equal(got, want) {
+			t.Fatalf("List = %v, %v; want %v", got, err, want)
+		}
+	}
+}
+
+func largeObject(t *testing.T, store objectstore.Store) {
+	data := Random(LargeSize)
+	Put(t, store, "large", data)
+	WantObject(t, store, "large", data)
+}
+
+func shortBody(t *testing.T, store objectstore.Store) {
+	Put(t, store, "key", []byte("old"))
+	for _, size := range []int{10, LargeSize} {
+		wantError(t, store.Put(t.Context(), "key", bytes.NewReader(make([]byte, size-1)), int64(size)), io.ErrUnexpectedEOF)
+	}
+	wantError(t, store.Put(t.Context(), "key", strings.NewReader("new"), -1), fs.ErrInvalid)
+	WantObject(t, store, "key", []byte("old"))
+	WantKeys(t, store, "", "key")
+}
+
+func oddKeys(t *testing.T, store objectstore.Store) {
+	keys := []string{".hidden", "100%25", "<a>&'\"", "a b+c/d e", "q?x=1#y", "日本語"}
+	for _, key := range keys {
+		Put(t, store, key, []byte(key))
+		WantObject(t, store, key, []byte(key))
+	}
+	WantKeys(t, store, "", keys...)
+	WantKeys(t, store, "a b+c/", "a b+c/d e")
+	wantError(t, store.Delete(t.Context(), keys...), nil)
+	WantKeys(t, store, "")
+}
+
+func invalidKeys(t *testing.T, store objectstore.Store) {
+	ctx := t.Context()
+	Put(t, store, "a", nil)
+	for _, key := range []string{"", ".", "/a", "a/", "a//b", "../a", "b/../a", "\xff"} {
+		wantError(t, store.Put(ctx, key, strings.NewReader(""), 0), fs.ErrInvalid)
+		wantError(t, store.Create(ctx, key, nil), fs.ErrInvalid)
+		wantError(t, store.Delete(ctx, "a", key), fs.ErrInvalid)
+		_, err := store.Get(ctx, key)
+		wantError(t, err, fs.ErrInvalid)
+		_, err = store.List(ctx, key+"/")
+		wantError(t, err, fs.ErrInvalid)
+	}
+	_, err := store.List(ctx, "a")
+	wantError(t, err, fs.ErrInvalid)
+	WantKeys(t, store, "", "a")
+}
+
+func notFound(t *testing.T, store objectstore.Store) {
+	Put(t, store, "a/b", nil)
+	for _, key := range []string{"x", "x/y", "a", "a/b/c"} {
+		_, err := store.Get(t.Context(), key)
+		wantError(t, err, objectstore.ErrNotFound)
+	}
+}
+
+func createNeedsFreeKey(t *testing.T, store objectstore.Store) {
+	ctx := t.Context()
+	wantError(t, store.Create(ctx, "a/key", []byte("first")), nil)
+	wantError(t, store.Create(ctx, "a/key", []byte("second")), objectstore.ErrExists)
+	WantObject(t, store, "a/key", []byte("first"))
+	wantError(t, store.Delete(ctx, "a/key"), nil)
+	wantError(t, store.Create(ctx, "a/key", nil), nil)
+	wantError(t, store.Create(ctx, "a/key", nil), objectstore.ErrExists)
+	WantObject(t, store, "a/key", nil)
+}
+
+func racingCreates(t *testing.T, store objectstore.Store) {
+	const rounds, racers = 5, 8
+	for round := range rounds {
+		key := fmt.Sprintf("%d/key", round)
+		winners := make(chan byte, racers)
+		var group errgroup.Group
+		for racer := range byte(racers) {
+			group.Go(func() error {
+				err := store.Create(t.Context(), key, []byte{racer})
+				if err == nil {
+					winners <- racer
+				} else if errors.Is(err, objectstore.ErrExists) {
+					return nil
+				}
+				return err
+			})
+		}
+		wantError(t, group.Wait(), nil)
+		if len(winners) != 1 {
+			t.Fatalf("%d racers created %s, want 1", len(winners), key)
+		}
+		WantObject(t, store, key, []byte{<-winners})
+	}
+}
+
+func listFolders(t *testing.T, store objectstore.Store) {
+	WantKeys(t, store, "")
+	keys := []string{"a-b", "a/b.x", "a/b/10", "a/b/9", "a/b/c/d", "a/bc/e", "a0"}
+	for _, key := range slices.Backward(keys) {
+		Put(t, store, key, nil)
+	}
+	WantKeys(t, store, "", keys...)
+	WantKeys(t, store, "a/b/", "a/b/10", "a/b/9", "a/b/c/d")
+	WantKeys(t, store, "absent/")
+	WantKeys(t, store, "a0/")
+}
+
+// manyKeys passes S3's limit of 1,000 keys in a page and in a batch of deletes.
+func manyKeys(t *testing.T, store objectstore.Store) {
+	keys := make([]string, 1002)
+	var group errgroup.Group
+	group.SetLimit(16)
+	for i := range keys {
+		keys[i] = fmt.Sprintf("%04d", i)
+		group.Go(func() error { return store.Put(t.Context(), keys[i], strings.NewReader(""), 0) })
+	}
+	wantError(t, group.Wait(), nil)
+	WantKeys(t, store, "", keys...)
+	wantError(t, store.Delete(t.Context(), keys[1:]...), nil)
+	WantKeys(t, store, "", keys[0])
+}
+
+func deleteKeys(t *testing.T, store objectstore.Store) {
+	for _, key := range []string{"a/1", "a/2", "b/1"} {
+		Put(t, store, key, nil)
+	}
+	wantError(t, store.Delete(t.Context()), nil)
+	wantError(t, store.Delete(t.Context(), "absent", "a/1", "a/1", "b"), nil)
+	WantKeys(t, store, "", "a/2", "b/1")
+}
+
+func cancelled(t *testing.T, store objectstore.Store) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_ = EveryCallFails(ctx, t, store, context.Canceled)
+	WantKeys(t, store, "")
+}
