@@ -1,0 +1,103 @@
+// Package acl represents access control lists.
+package acl
+
+import (
+	"iter"
+	"slices"
+	"unique"
+
+	"github.com/paddock-zk/paddock/internal/jute"
+)
+
+// Permission bits.
+const (
+	Read int32 = 1 << iota
+	Write
+	Create
+	Delete
+	Admin
+	All = Read | Write | Create | Delete | Admin
+)
+
+// Entry grants permissions to whoever has an identity.
+type Entry struct {
+	Perms  int32
+	Scheme string
+	ID     string
+}
+
+// Anyone returns the entry that grants perms to every client.
+func Anyone(perms int32) Entry { return Entry{perms, "world", "anyone"} }
+
+// ReadEntries decodes a vector of entries.
+func ReadEntries(r *jute.Reader) []Entry {
+	const minEntrySize = 12
+	entries := make([]Entry, r.Count(minEntrySize))
+	for i := range entries {
+		entries[i] = Entry{r.Int32(), r.Text(), r.Text()}
+	}
+	return entries
+}
+
+// AppendEntries encodes a vector of entries.
+func AppendEntries(b []byte, entries []Entry) []byte {
+	b = jute.AppendInt32(b, len(entries))
+	for _, e := range entries {
+		b = jute.AppendInt32(b, e.Perms)
+		b = jute.AppendText(b, e.Scheme)
+		b = jute.AppendText(b, e.ID)
+	}
+	return b
+}
+
+// List is an immutable list of entries. Equal lists share one copy and compare
+// equal, so a znode's ACL costs one word. The zero List is not valid.
+type List struct {
+	encoded unique.Handle[string]
+}
+
+// Open lets anyone do anything. Most znodes have it.
+var Open = intern([]Entry{Anyone(All)})
+
+// New returns the list of entries.
+func New(entries ...Entry) List {
+	if len(entries) == 1 && entries[0] == Anyone(All) {
+		return Open
+	}
+	return intern(entries)
+}
+
+func intern(entries []Entry) List {
+	return List{unique.Make(string(AppendEntries(nil, entries)))}
+}
+
+// Append encodes l as a vector of entries.
+func (l List) Append(b []byte) []byte { return append(b, l.encoded.Value()...) }
+
+// Entries returns a copy of l's entries.
+func (l List) Entries() []Entry { return slices.Collect(l.All()) }
+
+// All yields l's entries without allocating: it runs for every access check.
+func (l List) All() iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		_, rest := cutInt32(l.encoded.Value())
+		for rest != "" {
+			var e Entry
+			e.Perms, rest = cutInt32(rest)
+			e.Scheme, rest = cutText(rest)
+			e.ID, rest = cutText(rest)
+			if !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+func cutInt32(s string) (int32, string) {
+	return int32(s[0])<<24 | int32(s[1])<<16 | int32(s[2])<<8 | int32(s[3]), s[4:]
+}
+
+func cutText(s string) (text, rest string) {
+	n, s := cutInt32(s)
+	return s[:n], s[n:]
+}

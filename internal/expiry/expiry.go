@@ -1,0 +1,65 @@
+// Package expiry finds the keys whose time has run out.
+//
+// Deadlines are rounded up to a tick, so keys that fall due together share a
+// bucket, and touching a busy key moves it at most once a tick.
+package expiry
+
+import "time"
+
+// Queue holds keys with deadlines. Times are offsets on any one monotonic
+// clock. A Queue is not safe for concurrent use.
+type Queue[K comparable] struct {
+	tick    time.Duration
+	dueTick map[K]int64
+	buckets map[int64]map[K]struct{}
+}
+
+// NewQueue returns an empty queue.
+func NewQueue[K comparable](tick time.Duration) *Queue[K] {
+	return &Queue[K]{tick, map[K]int64{}, map[int64]map[K]struct{}{}}
+}
+
+// Set adds key, or moves it, to fall due at the first tick after deadline.
+func (q *Queue[K]) Set(key K, deadline time.Duration) {
+	due := int64(deadline/q.tick) + 1
+	if q.dueTick[key] == due {
+		return
+	}
+	q.Remove(key)
+	if q.buckets[due] == nil {
+		q.buckets[due] = map[K]struct{}{}
+	}
+	q.dueTick[key], q.buckets[due][key] = due, struct{}{}
+}
+
+// Has reports whether key is waiting.
+func (q *Queue[K]) Has(key K) bool {
+	_, ok := q.dueTick[key]
+	return ok
+}
+
+// Remove forgets key.
+func (q *Queue[K]) Remove(key K) {
+	due := q.dueTick[key]
+	delete(q.dueTick, key)
+	delete(q.buckets[due], key)
+	if len(q.buckets[due]) == 0 {
+		delete(q.buckets, due)
+	}
+}
+
+// TakeDue removes and returns the keys that are due at now.
+func (q *Queue[K]) TakeDue(now time.Duration) []K {
+	var keys []K
+	for due, bucket := range q.buckets {
+		if due > int64(now/q.tick) {
+			continue
+		}
+		for key := range bucket {
+			keys = append(keys, key)
+			delete(q.dueTick, key)
+		}
+		delete(q.buckets, due)
+	}
+	return keys
+}
