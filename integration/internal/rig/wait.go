@@ -1,0 +1,26 @@
+package rig
+
+import (
+	"testing"
+	"time"
+)
+
+// Patience bounds every wait. It allows for several JVMs starting on a busy machine.
+const Patience = 90 * time.Second
+
+// Eventually calls check until it returns nil. After [Patience] it fails the
+// test with "waiting for" what, and the last error.
+func Eventually(t testing.TB, what string, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(Patience)
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s after %s: %v", what, Patience, err)
+		}
+		time.Sleep(pause)
+	}
+}

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Installs what the linter and the integration tests run: Debian packages on the
+# system, and conda-forge programs in .tools/bin. It leaves alone what is there.
+set -euo pipefail
+
+# The service is in zookeeperd, a separate package, so none of these starts one.
+debian_packages=(zookeeper libsnappy-java python3-kazoo libcurator-recipes-java default-jdk-headless zstd)
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+
+# need PROGRAM REMEDY
+need() {
+	command -v "$1" >/dev/null || {
+		echo "install-tools: $1 is missing: $2" >&2
+		exit 1
+	}
+}
+
+install_debian() {
+	local package missing=() as_root=()
+	for package; do
+		[[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+
+	need apt-get "use Debian, or a Debian container, to install ${missing[*]}"
+	if ((EUID != 0)); then
+		need sudo "as root, run: apt-get install ${missing[*]}"
+		as_root=(sudo)
+	fi
+	"${as_root[@]}" apt-get update
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "${missing[@]}"
+}
+
+# install_conda PROGRAM PACKAGE VERSION
+install_conda() {
+	local program=$1 package=$2 version=$3
+	local prefix=$package-$version
+	if [[ ! -x $tools/$prefix/bin/$program ]]; then
+		need micromamba "install micromamba, Mamba's standalone package manager, and put it on PATH"
+		micromamba create --yes --quiet --prefix "$tools/$prefix" --override-channels --channel conda-forge "$package=$version"
+	fi
+	mkdir -p "$tools/bin"
+	ln -sf "../$prefix/bin/$program" "$tools/bin/$program"
+}
+
+install_conda minio minio-server 2025.01.20.14.49.07
+install_conda golangci-lint golangci-lint 2.12.2
+install_debian "${debian_packages[@]}"
