@@ -8,17 +8,18 @@ import (
 	"strings"
 )
 
-const noEnsembles = "Paddock does not run ensembles yet"
+const noEnsembles = "ensembles are not supported yet"
 
-var (
-	serverKey = regexp.MustCompile(`^server\.\d+$`)
-	// The groups are the client address and port. A standalone server has no use for the peer address.
-	serverValue = regexp.MustCompile(`^[^;\s]+:\d+(?::[A-Za-z]+)?(?:\s*;\s*(?:([^;\s]+):)?(\d+))?$`)
-)
+// The groups are the client address and port. A standalone server has no use for the peer address.
+var serverValue = regexp.MustCompile(`^[^;\s]+:\d+(?::[A-Za-z]+)?(?:\s*;\s*(?:([^;\s]+):)?(\d+))?$`)
+
+func isServerLine(name string) bool {
+	return strings.HasPrefix(name, "server.") && !matches(harmless, name)
+}
 
 // foldServerLine reads a lone server.N line as clientPort and clientPortAddress.
 func (p *parser) foldServerLine() {
-	lines := p.names(func(name string) bool { return serverKey.MatchString(name) && p.entries[name].Value != "" })
+	lines := p.names(func(name string) bool { return isServerLine(name) && p.entries[name].Value != "" })
 	if len(lines) == 0 {
 		return
 	}

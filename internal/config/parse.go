@@ -94,12 +94,8 @@ func (p *parser) apply(k key) {
 
 // finish does what depends on several keys, or on a key's absence.
 func (p *parser) finish() {
-	if !p.given("dataDir") {
-		p.errs = append(p.errs, errors.New("dataDir is not set; add a line such as dataDir=/var/lib/paddock"))
-	}
-	if !p.given("clientPort") {
-		p.errs = append(p.errs, errors.New("clientPort is not set; add a line such as clientPort=2181"))
-	}
+	p.require("dataDir", "/var/lib/paddock")
+	p.require("clientPort", "2181")
 	p.checkSessionBounds()
 
 	storage := &p.cfg.Storage
@@ -108,6 +104,17 @@ func (p *parser) finish() {
 	if !p.given("maxWriteQueuePollTime") {
 		storage.QueuePollTime = (storage.FlushDelay / 3).Truncate(time.Millisecond)
 	}
+}
+
+func (p *parser) require(name, example string) {
+	if p.given(name) {
+		return
+	}
+	if near := p.names(func(other string) bool { return strings.EqualFold(other, name) }); near != nil {
+		p.reject(near[0], errors.New("keys are case-sensitive, so write "+name))
+		return
+	}
+	p.errs = append(p.errs, fmt.Errorf("%s is not set; add a line such as %[1]s=%s", name, example))
 }
 
 func (p *parser) checkSessionBounds() {

@@ -17,7 +17,6 @@ type gap struct {
 
 var gaps = []gap{
 	{"dynamicConfigFile", true, noEnsembles + "; remove it, and set clientPort"},
-	{"server.[^pr]*", true, "not a server id; write server.1"},
 	{"secureClientPort secureClientPortAddress ssl.* client.portUnification", true,
 		"Paddock has no TLS yet; remove it only if clients may connect in plain text"},
 	{"authProvider.* sessionRequireClientSASLAuth enforce.auth.enabled ensembleAuthName", true,
@@ -39,7 +38,7 @@ const harmless = `
 	initLimit syncLimit electionAlg electionPortBindRetry standaloneEnabled peerType syncEnabled
 	cnxTimeout connectToLearnerMasterLimit tcpKeepAlive oraclePath forceSnapshotSync snapshotSizeFactor
 	commitLogCount portUnification sslQuorum* quorum* leader* learner.* follower.* observer* fastleader.*
-	multiAddress.* group.* weight.* server.* localSessions* readonlymode.enabled enableEagerACLCheck
+	multiAddress.* group.* weight.* localSessions* readonlymode.enabled enableEagerACLCheck
 
 	serverCnxnFactory clientCnxnSocket clientTcpKeepAlive nio.* netty.* commitProcessor.* watchManagerName
 	watcherClean* maxInProcessingDeadWatchers bitHashCacheSize intBufferStartingSizeBytes jute.maxbuffer.extrasize
@@ -48,7 +47,8 @@ const harmless = `
 	admin.* metricsProvider.* jvm.pause.* jmx.* log.* root.logger console.threshold tracelog.* audit.*
 	pathStats.* messageTracker.* fsync.warningthresholdms
 
-	jaasLoginRenew kerberos.* sasl.* allowSaslFailedClients enforce.auth.schemes fips-mode`
+	jaasLoginRenew kerberos.* sasl.* server.principal server.realm
+	allowSaslFailedClients enforce.auth.schemes fips-mode`
 
 // matches reports whether name fits one of the space-separated glob patterns.
 func matches(patterns, name string) bool {
@@ -63,7 +63,7 @@ func matches(patterns, name string) bool {
 // reviewUnused refuses, warns of or passes over each key that is not in the table.
 func (p *parser) reviewUnused(table []key) {
 	unused := p.names(func(name string) bool {
-		return !serverKey.MatchString(name) && !slices.ContainsFunc(table, func(k key) bool { return k.name == name })
+		return !isServerLine(name) && !slices.ContainsFunc(table, func(k key) bool { return k.name == name })
 	})
 	warned := map[int]bool{}
 	for _, name := range unused {
