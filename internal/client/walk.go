@@ -1,0 +1,62 @@
+package client
+
+import (
+	"fmt"
+	"path"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+// Node is what a client can read of one znode.
+type Node struct {
+	Data []byte
+	Stat proto.Stat
+	ACL  []acl.Entry
+}
+
+// Walk returns root and every znode below it, by path. It fails if one of them
+// is unreadable or vanishes meanwhile.
+func (c *Conn) Walk(root string) (map[string]Node, error) {
+	const batchSize = 128 // Bounded, so that sending never waits on unread replies.
+	nodes := map[string]Node{}
+	for queue := []string{root}; len(queue) > 0; {
+		batch := queue[:min(len(queue), batchSize)]
+		queue = queue[len(batch):]
+		var reqs []proto.Request
+		for _, p := range batch {
+			for _, op := range nodeReads {
+				reqs = append(reqs, proto.Request{Op: op, Path: p})
+			}
+		}
+		if err := c.Send(reqs...); err != nil {
+			return nil, err
+		}
+		for _, p := range batch {
+			node, children, err := c.receiveNode()
+			if err != nil {
+				return nil, fmt.Errorf("read %s: %w", p, err)
+			}
+			nodes[p] = node
+			for _, name := range children {
+				queue = append(queue, path.Join(p, name))
+			}
+		}
+	}
+	return nodes, nil
+}
+
+var nodeReads = [...]proto.Op{proto.OpGetData, proto.OpGetACL, proto.OpGetChildren}
+
+func (c *Conn) receiveNode() (node Node, children []string, err error) {
+	var replies [len(nodeReads)]Reply
+	for i := range replies {
+		if replies[i], err = c.Receive(); err != nil {
+			return Node{}, nil, err
+		}
+		if code := replies[i].Code; code != proto.OK {
+			return Node{}, nil, fmt.Errorf("the server answered %v", code)
+		}
+	}
+	return Node{replies[0].Data, replies[0].Stat, replies[1].ACL}, replies[2].Children, nil
+}
