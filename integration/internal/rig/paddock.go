@@ -1,0 +1,38 @@
+package rig
+
+import (
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+)
+
+// NewPaddock returns a "paddock serve", not yet started.
+func NewPaddock(t testing.TB, settings Settings) *Server {
+	t.Helper()
+	return newServer(t, settings, func(s *Server) *exec.Cmd {
+		return exec.Command(PaddockBinary(t), "serve", s.ConfigFile)
+	})
+}
+
+var build struct {
+	once   sync.Once
+	output []byte
+	err    error
+}
+
+// PaddockBinary returns the path of the paddock command, which it builds once a test run.
+func PaddockBinary(t testing.TB) string {
+	t.Helper()
+	root := Root(t)
+	binary := filepath.Join(root, "bin", "interop", "paddock")
+	build.once.Do(func() {
+		cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/paddock")
+		cmd.Dir = root
+		build.output, build.err = cmd.CombinedOutput()
+	})
+	if build.err != nil {
+		t.Fatalf("build paddock: %v\n%s", build.err, build.output)
+	}
+	return binary
+}
