@@ -109,16 +109,22 @@ func (c *Conn) Do(req proto.Request) (Reply, error) {
 // is zero.
 func (c *Conn) Send(reqs ...proto.Request) error {
 	var frames []byte
-	c.mu.Lock()
 	for _, req := range reqs {
-		if req.Xid == 0 {
-			req.Xid = c.nextXid(req.Op)
-		}
-		c.pending = append(c.pending, call{req.Xid, req.Op})
-		frames = req.AppendFrame(frames)
+		frames = append(frames, c.Encode(req)...)
 	}
-	c.mu.Unlock()
 	return c.SendRaw(frames)
+}
+
+// Encode returns the frame that [Conn.Send] would write for req, and expects
+// its reply. The caller may alter the frame, and must pass it to [Conn.SendRaw].
+func (c *Conn) Encode(req proto.Request) []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if req.Xid == 0 {
+		req.Xid = c.nextXid(req.Op)
+	}
+	c.pending = append(c.pending, call{req.Xid, req.Op})
+	return req.AppendFrame(nil)
 }
 
 func (c *Conn) nextXid(op proto.Op) int32 {
@@ -134,7 +140,8 @@ func (c *Conn) nextXid(op proto.Op) int32 {
 	return c.lastXid
 }
 
-// SendRaw writes b as it is. Only the header of a reply to it is decoded.
+// SendRaw writes b as it is. Of a reply that is not expected, only the header
+// is decoded.
 func (c *Conn) SendRaw(b []byte) error {
 	if err := c.socket.SetWriteDeadline(time.Now().Add(c.Timeout)); err != nil {
 		return err
@@ -166,8 +173,8 @@ func (c *Conn) Receive() (Reply, error) {
 	}
 }
 
-// settle returns the opcode of the request that xid answers, or 0 if that was
-// sent raw.
+// settle returns the opcode of the request that xid answers, or 0 if no such
+// reply is expected.
 func (c *Conn) settle(xid int32) (proto.Op, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
