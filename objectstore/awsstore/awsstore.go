@@ -1,0 +1,114 @@
+// Package awsstore keeps objects in S3, or a store like it, through the AWS SDK.
+package awsstore
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/internal/s3store"
+)
+
+// Config says where the objects are. Only Bucket is required.
+type Config struct {
+	// Bucket must exist already.
+	Bucket string
+	// Prefix is the folder in the bucket, such as "zookeeper/prod".
+	Prefix string
+	// Endpoint is the URL of a store other than AWS, such as https://minio:9000,
+	// and implies path-style requests. It defaults to AWS_ENDPOINT_URL_S3, then
+	// AWS_ENDPOINT_URL. AWS_CA_BUNDLE names a PEM file of authorities to trust.
+	Endpoint string
+	// Region defaults to AWS_REGION, AWS_DEFAULT_REGION, the profile, then us-east-1.
+	Region string
+	// Static keys. Without them, credentials come from the AWS_* variables, a web
+	// identity, the shared files, the container or the instance role, in that order.
+	AccessKeyID, SecretAccessKey, SessionToken string
+}
+
+// Store is an [objectstore.Store] in a bucket.
+type Store struct{ *shared }
+
+type shared = s3store.Store
+
+var _ objectstore.Store = (*Store)(nil)
+
+// Open checks config and reads the AWS settings. It sends no request.
+func Open(ctx context.Context, config Config) (*Store, error) {
+	resolved, err := s3store.Config(config).Resolve()
+	if err != nil {
+		return nil, err
+	}
+	settings, err := loadSettings(ctx, resolved)
+	if err != nil {
+		return nil, fmt.Errorf("read the AWS_* variables and shared files: %w", err)
+	}
+	client := s3.NewFromConfig(settings, func(o *s3.Options) {
+		if resolved.Endpoint != "" {
+			o.BaseEndpoint = &resolved.Endpoint
+		}
+		resolved.Endpoint = aws.ToString(o.BaseEndpoint) // A profile can name one too.
+		o.UsePathStyle = o.BaseEndpoint != nil
+		o.Credentials = explainedCredentials{o.Credentials}
+		o.HTTPClient = &http.Client{
+			Transport:     s3store.Transport(trustedRoots(settings)),
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		}
+		// Many stores reject the SDK's own checksums. Content-MD5 does their job.
+		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		o.Retryer = retry.NewStandard(func(o *retry.StandardOptions) {
+			o.MaxAttempts = s3store.Attempts
+			o.MaxBackoff = time.Second
+			o.RateLimiter = ratelimit.None // In an outage, a spent quota would hide the cause.
+		})
+	})
+	return &Store{s3store.New(api{client, &resolved.Bucket}, resolved)}, nil
+}
+
+func loadSettings(ctx context.Context, config s3store.Config) (aws.Config, error) {
+	options := []func(*awsconfig.LoadOptions) error{
+		awsconfig.WithRegion(config.Region),
+		awsconfig.WithDefaultRegion(s3store.DefaultRegion),
+		awsconfig.WithDefaultsMode(aws.DefaultsModeLegacy), // "auto" would ask the instance at once.
+		awsconfig.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(s3store.CredentialsTimeout)),
+		awsconfig.WithLogger(logging.Nop{}),
+	}
+	if config.AccessKeyID != "" {
+		static := credentials.NewStaticCredentialsProvider(config.AccessKeyID, config.SecretAccessKey, config.SessionToken)
+		options = append(options, awsconfig.WithCredentialsProvider(static))
+	}
+	return awsconfig.LoadDefaultConfig(ctx, options...)
+}
+
+// trustedRoots returns what the SDK loaded from AWS_CA_BUNDLE or a profile's ca_bundle, or nil.
+func trustedRoots(settings aws.Config) *x509.CertPool {
+	return settings.HTTPClient.(*awshttp.BuildableClient).GetTransport().TLSClientConfig.RootCAs
+}
+
+type explainedCredentials struct{ chain aws.CredentialsProvider }
+
+func (c explainedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	found, err := c.chain.Retrieve(ctx)
+	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok {
+		err = errors.New("the profile's credential_process failed") // The SDK's text can quote its output.
+	}
+	if err != nil {
+		return found, s3store.NoCredentials(err)
+	}
+	return found, nil
+}

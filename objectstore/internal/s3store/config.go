@@ -1,0 +1,65 @@
+package s3store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/paddock-zk/paddock/objectstore/internal/keys"
+)
+
+// DefaultRegion is used when nothing names one. Self-hosted stores accept it.
+const DefaultRegion = "us-east-1"
+
+// Config has the fields of each driver's Config, which documents them.
+type Config struct {
+	Bucket, Prefix, Endpoint, Region           string
+	AccessKeyID, SecretAccessKey, SessionToken string
+}
+
+// Old AWS buckets and other stores have capitals and underscores.
+var bucketName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,61}[A-Za-z0-9]$`)
+
+// Resolve checks c and fills its gaps from the environment. In the result,
+// Prefix is empty or ends in a slash, and Endpoint is empty or scheme://host.
+func (c Config) Resolve() (Config, error) {
+	if !bucketName.MatchString(c.Bucket) {
+		return c, fmt.Errorf("bucket name %q must be 3 to 63 letters, digits, dots and hyphens", c.Bucket)
+	}
+	if c.Prefix = strings.Trim(c.Prefix, "/"); c.Prefix != "" {
+		if err := keys.Check(c.Prefix); err != nil {
+			return c, fmt.Errorf("bucket prefix: %w", err)
+		}
+		c.Prefix += "/"
+	}
+	if (c.AccessKeyID == "") != (c.SecretAccessKey == "") {
+		return c, errors.New("give both an access key id and a secret access key, or neither")
+	}
+	c.Region = cmp.Or(c.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))
+	c.Endpoint = cmp.Or(c.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
+	var err error
+	if c.Endpoint != "" {
+		c.Endpoint, err = cleanEndpoint(c.Endpoint)
+	}
+	return c, err
+}
+
+// cleanEndpoint quotes no part of an endpoint that could hold a secret.
+func cleanEndpoint(endpoint string) (string, error) {
+	if strings.ContainsAny(endpoint, "@?#") {
+		return "", errors.New("the endpoint must have no user, password or query; put keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	}
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return "", fmt.Errorf("endpoint %q must look like https://host or http://host:port", endpoint)
+	}
+	clean := u.Scheme + "://" + u.Host
+	if strings.Trim(u.Path, "/") != "" {
+		return "", fmt.Errorf("endpoint %q must have no path; use %s, and name the bucket and prefix apart from it", endpoint, clean)
+	}
+	return clean, nil
+}
