@@ -95,7 +95,7 @@ func (a api) ListObjects(ctx context.Context, prefix string) ([]objectstore.Obje
 		}
 		// The SDK's paginator would take this for the end.
 		if in.ContinuationToken = page.NextContinuationToken; aws.ToString(in.ContinuationToken) == "" {
-			return nil, errors.New("the store cut a listing short and gave no token to continue it")
+			return nil, errors.New("the listing is truncated and has no continuation token")
 		}
 	}
 }

@@ -94,6 +94,9 @@ func (s *Store) putInParts(ctx context.Context, key string, body io.ReaderAt, si
 	var uploadID string
 	err := s.call(ctx, func(ctx context.Context) (err error) {
 		uploadID, err = s.api.StartUpload(ctx, key)
+		if err == nil && uploadID == "" {
+			return errNotS3
+		}
 		return err
 	})
 	if err != nil {

@@ -1,0 +1,81 @@
+package s3store_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/storetest"
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+func writeFile(t *testing.T, content string) string {
+	file := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+// Each step adds a source that outranks those before it.
+func TestCredentialSourcesInOrder(t *testing.T) {
+	eachDriver(t, func(t *testing.T, open opener) {
+		wantKey := func(id string) {
+			t.Helper()
+			storetest.Put(t, open(func(w http.ResponseWriter, r *http.Request) {
+				if got := r.Header.Get("Authorization"); !strings.Contains(got, "Credential="+id+"/") || !strings.Contains(got, "/us-east-1/s3/") {
+					t.Errorf("want key %s and the default region, got %q", id, got)
+				}
+				w.Header().Set("ETag", `"etag"`)
+			}), "key", nil)
+		}
+		t.Setenv("AWS_ACCESS_KEY_ID", "")
+
+		t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, `{"AccessKeyId":"container","SecretAccessKey":"s","Token":"t","Expiration":"2100-01-01T00:00:00Z"}`)
+		}))
+		wantKey("container")
+
+		t.Setenv("AWS_SHARED_CREDENTIALS_FILE", writeFile(t, "[default]\r\naws_access_key_id = file\r\naws_secret_access_key = s\r\n"))
+		wantKey("file")
+
+		t.Setenv("AWS_ENDPOINT_URL_STS", serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, `<AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/">
+				<AssumeRoleWithWebIdentityResult><Credentials>
+					<AccessKeyId>web</AccessKeyId><SecretAccessKey>s</SecretAccessKey>
+					<SessionToken>t</SessionToken><Expiration>2100-01-01T00:00:00Z</Expiration>
+				</Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>`)
+		}))
+		t.Setenv("AWS_WEB_IDENTITY_TOKEN_FILE", writeFile(t, "token"))
+		t.Setenv("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/paddock")
+		wantKey("web")
+
+		t.Setenv("AWS_ACCESS_KEY_ID", "variable")
+		wantKey("variable")
+	})
+}
+
+func TestNoCredentialsSendNoRequestAndShowNoSecret(t *testing.T) {
+	for name, profile := range map[string]string{
+		"empty":          "",
+		"broken line":    "[default]\naws_secret_access_key hunter2\n",
+		"broken process": "[default]\ncredential_process = echo hunter2\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachDriver(t, func(t *testing.T, open opener) {
+				unwanted := func(_ http.ResponseWriter, r *http.Request) { t.Errorf("got %s %s", r.Method, r.URL) }
+				t.Setenv("AWS_ACCESS_KEY_ID", "")
+				t.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", serve(t, unwanted))
+				t.Setenv("AWS_SHARED_CREDENTIALS_FILE", writeFile(t, profile))
+				err := storetest.EveryCallFails(t.Context(), t, open(unwanted), objectstore.ErrDenied)
+				wantText(t, err, "set AWS_ACCESS_KEY_ID")
+				if strings.Contains(fmt.Sprint(err), "hunter2") {
+					t.Errorf("the error shows the secret: %v", err)
+				}
+			})
+		})
+	}
+}
