@@ -1,0 +1,76 @@
+//go:build interop
+
+package integration
+
+import (
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+// In these places Paddock means to differ from every version of Apache.
+func TestDeparturesFromApache(t *testing.T) {
+	checkDifferences(t, []difference{{
+		name: "null string", apache: "MarshallingError", paddock: "OK",
+		ask: func(p *probe) any {
+			frame := p.conn.Encode(proto.Request{Op: proto.OpGetACL})
+			if err := p.conn.SendRaw(jute.AppendBuffer(frame[:len(frame)-4], nil)); err != nil {
+				return err
+			}
+			return p.receive().Code
+		},
+	}, {
+		name: "reconfig without a body", apache: "MarshallingError", paddock: "ReconfigDisabled",
+		ask: func(p *probe) any { return p.do(proto.Request{Op: proto.OpReconfig}).Code },
+	}, {
+		name: "sasl", apache: "OK open", paddock: "AuthFailed closed",
+		ask: func(p *probe) any {
+			return []any{p.do(proto.Request{Op: proto.OpSASL, Data: []byte{}}).Code, p.state()}
+		},
+	}, {
+		name: "createSession as a request", apache: "a second handshake", paddock: "Unimplemented closed",
+		ask: func(p *probe) any {
+			frame := p.conn.Encode(proto.Request{Op: proto.OpCreateSession})
+			if err := p.conn.SendRaw(jute.Close(jute.AppendInt32(frame, p.conn.Welcome.TimeoutMs), 0)); err != nil {
+				return err
+			}
+			if reply := p.receive(); reply.Xid != 0 {
+				return []any{reply.Code, p.state()}
+			}
+			return "a second handshake"
+		},
+	}, {
+		name: "auth waits its turn", apache: notAsked, paddock: "1 100",
+		ask: func(p *probe) any {
+			p.send(p.creation(proto.OpCreate, proto.Persistent), proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte("ann:1")})
+			return []proto.Op{p.receive().Op, p.receive().Op}
+		},
+	}, {
+		name: "setACL in flight", apache: notAsked, paddock: "OK NoAuth",
+		ask: func(p *probe) any {
+			p.create(acl.All)
+			p.send(
+				proto.Request{Op: proto.OpSetACL, Path: p.path, ACL: []acl.Entry{acl.Anyone(acl.Read)}},
+				proto.Request{Op: proto.OpSetData, Path: p.path},
+			)
+			return []proto.Code{p.receive().Code, p.receive().Code}
+		},
+	}, {
+		name: "deleteContainer needs DELETE", apache: "BadArguments", paddock: "NoAuth",
+		ask: func(p *probe) any {
+			p.create(acl.Create)
+			p.path += "/box"
+			p.must(p.creation(proto.OpCreateContainer, proto.Container))
+			return p.do(proto.Request{Op: proto.OpDeleteContainer}).Code
+		},
+	}, {
+		name: "createTTL with other flags and no TTL", apache: notAsked, paddock: "BadArguments",
+		ask: func(p *probe) any {
+			create := p.creation(proto.OpCreateTTL, proto.Persistent)
+			create.TTLMs = -1
+			return p.do(create).Code
+		},
+	}})
+}

@@ -1,0 +1,134 @@
+//go:build interop
+
+package integration
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/integration/internal/differential"
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+// difference is a question that Apache 3.8.0 and Paddock answer differently.
+type difference struct {
+	name            string
+	ask             func(p *probe) any
+	apache, paddock string
+}
+
+// notAsked stands for Apache's answer where that depends on timing, or stops the server.
+const notAsked = ""
+
+// checkDifferences asks Apache too, so that no entry outlives its reason.
+func checkDifferences(t *testing.T, differences []difference) {
+	apache := rig.NewApache(t, differential.Settings()).Start()
+	paddock := rig.NewPaddock(t, differential.Settings()).Start()
+	for i, d := range differences {
+		t.Run(d.name, func(t *testing.T) {
+			expect := func(name string, server *rig.Server, want string) {
+				p := &probe{t: t, server: server, conn: server.Dial(), path: fmt.Sprint("/probe", i)}
+				if got := strings.Trim(fmt.Sprint(d.ask(p)), "[]"); got != want {
+					t.Errorf("%s: got %q, want %q", name, got, want)
+				}
+			}
+			expect("Paddock", paddock, d.paddock)
+			if d.apache != notAsked {
+				expect("Apache", apache, d.apache)
+			}
+		})
+	}
+}
+
+// probe is a session and a path that is not yet in use.
+type probe struct {
+	t      *testing.T
+	server *rig.Server
+	conn   *client.Conn
+	path   string
+}
+
+// do sends req about p's path, unless it has its own.
+func (p *probe) do(req proto.Request) client.Reply {
+	p.t.Helper()
+	if req.Path == "" {
+		req.Path = p.path
+	}
+	p.send(req)
+	return p.receive()
+}
+
+func (p *probe) send(reqs ...proto.Request) {
+	p.t.Helper()
+	if err := p.conn.Send(reqs...); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func (p *probe) receive() client.Reply {
+	p.t.Helper()
+	reply, err := p.conn.Receive()
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return reply
+}
+
+func (p *probe) must(req proto.Request) client.Reply {
+	p.t.Helper()
+	reply := p.do(req)
+	if reply.Code != proto.OK {
+		p.t.Fatalf("%+v: %v", req, reply.Code)
+	}
+	return reply
+}
+
+// creation returns a create of p's path that anyone may use.
+func (p *probe) creation(op proto.Op, mode proto.CreateMode) proto.Request {
+	return proto.Request{Op: op, Path: p.path, Mode: mode, ACL: acl.Open.Entries()}
+}
+
+// create makes p's path, and grants everyone perms on it.
+func (p *probe) create(perms int32) {
+	p.t.Helper()
+	p.must(proto.Request{Op: proto.OpCreate, ACL: []acl.Entry{acl.Anyone(perms)}})
+}
+
+func (p *probe) multi(parts ...proto.Request) client.Reply {
+	p.t.Helper()
+	return p.do(proto.Request{Op: proto.OpMulti, Parts: parts})
+}
+
+// change sets the data of p's path, and returns the reply and the events that it fired.
+func (p *probe) change() (client.Reply, []client.Event) {
+	p.t.Helper()
+	return p.must(proto.Request{Op: proto.OpSetData, Version: proto.AnyVersion}), p.conn.Events()
+}
+
+func (p *probe) eventsOfAChange() int {
+	p.t.Helper()
+	_, events := p.change()
+	return len(events)
+}
+
+func (p *probe) watches(op proto.Op, kind int32) proto.Code {
+	p.t.Helper()
+	return p.do(proto.Request{Op: op, WatchKind: kind}).Code
+}
+
+// state says whether the connection still answers.
+func (p *probe) state() string {
+	p.t.Helper()
+	_, err := p.conn.Do(proto.Request{Op: proto.OpPing})
+	if client.IsHangUp(err) {
+		return "closed"
+	}
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return "open"
+}

@@ -1,0 +1,19 @@
+//go:build interop
+
+package integration
+
+import (
+	"flag"
+	"testing"
+
+	"github.com/paddock-zk/paddock/integration/internal/differential"
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+)
+
+var differentialSeed = flag.Uint64("differential.seed", 1, "seed of the requests in TestSameAnswersAsApache")
+
+func TestSameAnswersAsApache(t *testing.T) {
+	apache := rig.NewApache(t, differential.Settings()).Start()
+	paddock := rig.NewPaddock(t, differential.Settings()).Start()
+	differential.Run(t, apache, paddock, *differentialSeed, 50_000)
+}

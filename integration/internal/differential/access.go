@@ -1,0 +1,81 @@
+package differential
+
+import (
+	"crypto/sha1"
+	"encoding/base64"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+const superCredential = "super:secret"
+
+var credentials = []string{"ann:1", "ann:1", "ann:2", "bob:1", "bob:1", "no-password", superCredential}
+
+// view is what the generator knows of one connection.
+type view struct {
+	super   bool
+	modes   map[string]watchMode // By path.
+	watched []string
+}
+
+func newView() view { return view{modes: map[string]watchMode{}} }
+
+func (v *view) surelyReads(path string) bool { return v.super || !strings.HasPrefix(path, guarded) }
+
+func (v *view) logIn(credential string) request {
+	v.super = v.super || credential == superCredential
+	return plain(proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte(credential)})
+}
+
+func digest(credential string) string {
+	user, _, _ := strings.Cut(credential, ":")
+	sum := sha1.Sum([]byte(credential))
+	return user + ":" + base64.StdEncoding.EncodeToString(sum[:])
+}
+
+func (g *generator) auth(v *view) request {
+	g.count++
+	if g.chance(10) {
+		return plain(proto.Request{Op: proto.OpAuth, Path: "ip", Data: []byte("10.0.0.1")})
+	}
+	return v.logIn(pick(g, credentials...))
+}
+
+// acl returns a list for path, sometimes an invalid one.
+func (g *generator) acl(path string) []acl.Entry {
+	isGuarded := strings.HasPrefix(path, guarded)
+	switch {
+	case g.chance(1):
+		return nil
+	case g.chance(30), !isGuarded && g.chance(75):
+		return acl.Open.Entries()
+	}
+	var entries []acl.Entry
+	for range 1 + g.IntN(3) {
+		entries = append(entries, g.entry())
+	}
+	if g.chance(10) {
+		entries = append(entries, entries[0])
+	}
+	if !isGuarded {
+		entries = append(entries, acl.Anyone(acl.Read))
+	}
+	return entries
+}
+
+func (g *generator) entry() acl.Entry {
+	identity := pick(g, // 3.9: IPv6 in an ACL.
+		"world anyone", "auth ", "auth ignored", "digest "+digest(pick(g, credentials...)), "digest "+digest(pick(g, credentials...)),
+		"ip "+pick(g, "127.0.0.1", "127.0.0.2", "127.9.9.9/8", "127.0.0.2/30", "127.0.0.2/31", "10.0.0.1", "10.0.0.0/0", "127.000.0.1"),
+	)
+	if g.chance(6) {
+		identity = pick(g,
+			"world everyone", "super ", "sasl ann", "x509 CN=ann", " ", "digest ann", "digest ann:", "digest a:b:c", "digest :b", "digest a:b:",
+			"ip localhost", "ip 127.0.0", "ip 127.0.0.256", "ip 127.0.0.1/33", "ip 127.0.0.1/-1", "ip 127.0.0.1/",
+		)
+	}
+	scheme, id, _ := strings.Cut(identity, " ")
+	return acl.Entry{Perms: pick(g, acl.All, g.Int32N(64)), Scheme: scheme, ID: id}
+}

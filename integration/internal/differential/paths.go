@@ -1,0 +1,75 @@
+package differential
+
+import "strings"
+
+// The tree has three areas.
+const (
+	open    = "/open"
+	guarded = "/guarded" // Only here may an ACL keep anyone from reading.
+	limited = "/limited" // Only here are there quotas.
+)
+
+const quotas = "/zookeeper/quota"
+
+var (
+	builtIn = []string{"/", "/zookeeper", quotas, "/zookeeper/config"}
+	names   = []string{"a", "a", "b", "c", "é.."}
+)
+
+// until draws paths until one is good.
+func (g *generator) until(draw func() string, good func(string) bool) string {
+	for {
+		if path := draw(); good(path) {
+			return path
+		}
+	}
+}
+
+// path returns one that may exist, be missing or be malformed.
+func (g *generator) path() string {
+	return g.until(g.anyPath, func(path string) bool {
+		// Apache checks a quota against the tree without the writes in flight.
+		return !g.pipelining || !strings.HasPrefix(path, limited)
+	})
+}
+
+func (g *generator) anyPath() string {
+	switch n := g.IntN(100); {
+	case n < 3:
+		return pick(g, builtIn...)
+	case n < 4:
+		return pick(g, "", "a", "open/a", "//", "/zookeeper/a")
+	case n < 7:
+		return g.shallowPath() + pick(g, "/", "//a", "/.", "/..", "/./a", "\x00", "\x01", "\u0085", "\ue000", "\ufff0")
+	case n < 55 && len(g.known) > 0:
+		return pick(g, g.known...)
+	case n < 75 && len(g.known) > 0: // What was just written to is the most likely to be in flight.
+		return pick(g, g.known[max(0, len(g.known)-3):]...)
+	}
+	return g.shallowPath()
+}
+
+func (g *generator) shallowPath() string {
+	path := pick(g, open, guarded, limited)
+	for range pick(g, 0, 1, 1, 1, 2, 2) {
+		path += "/" + pick(g, names...)
+	}
+	return path
+}
+
+// writePath adds text that Apache could not send back unchanged.
+func (g *generator) writePath() string {
+	if g.chance(1) {
+		return g.path() + pick(g, "\xff", "🐎")
+	}
+	return g.path()
+}
+
+// newPath returns one that is often free. None is below the quotas.
+func (g *generator) newPath() string {
+	parent := g.writePath()
+	if parent == quotas || g.chance(30) {
+		return parent
+	}
+	return parent + "/" + pick(g, names...)
+}

@@ -1,0 +1,265 @@
+// Package differential sends the same seeded random requests to Apache
+// ZooKeeper 3.8 and to Paddock, and compares all that comes back.
+//
+// Paddock follows 3.9. A comment that starts with "3.9:" marks where this
+// package avoids or evens out a difference, and names the entry of
+// TestDifferencesFrom38 that tests it instead.
+package differential
+
+import (
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+const (
+	sessionCount = 5
+	roundSize    = 1000 // Requests between fresh starts, since deep trees and strict ACLs pile up.
+)
+
+// Settings turn on all that the requests use, and keep clocks from changing the tree.
+func Settings() rig.Settings {
+	return rig.Settings{
+		"extendedTypesEnabled":                     "true",
+		"enforceQuota":                             "true",
+		"DigestAuthenticationProvider.superDigest": digest(superCredential),
+		"forceSync":                                "no",
+		"minSessionTimeout":                        "600000",
+		"maxSessionTimeout":                        "1200000",
+		"znode.container.checkIntervalMs":          "3600000",
+	}
+}
+
+// side is one of the two servers.
+type side struct {
+	addr    string
+	ordinal map[int64]int64 // By session id.
+}
+
+// session is the same session on both sides.
+type session struct {
+	conns [2]*client.Conn
+	view
+}
+
+type run struct {
+	t        *testing.T
+	seed     uint64
+	start    time.Time
+	sides    [2]side
+	sessions [sessionCount]*session // The first is always the superuser's.
+	gen      *generator
+	seen     coverage
+	sent     int
+}
+
+// Run sends count random requests, and the few that set the scene,
+// to two fresh servers with [Settings]. It stops at the first difference.
+func Run(t *testing.T, apache, paddock *rig.Server, seed uint64, count int) {
+	r := &run{t: t, seed: seed, start: time.Now(), seen: coverage{}}
+	r.sides = [2]side{{apache.Addr, map[int64]int64{}}, {paddock.Addr, map[int64]int64{}}}
+	r.gen = &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+	for i := range r.sessions {
+		r.sessions[i] = &session{}
+		r.open(r.sessions[i])
+	}
+	for done := 0; done < count; done += roundSize {
+		r.exchange(r.sessions[0], r.gen.freshStart()...)
+		for end := r.gen.count + roundSize; r.gen.count < end; {
+			r.step(r.sessions[r.gen.IntN(sessionCount)])
+		}
+		r.clear(r.compareTrees())
+	}
+	t.Logf("seed %d: %d requests, %d of them random, got the same answers:\n%s", seed, r.sent, r.gen.count, r.seen)
+	if missing := r.seen.missing(); len(missing) > 0 {
+		t.Errorf("seed %d never brought about: %v", seed, missing)
+	}
+}
+
+func (r *run) step(s *session) {
+	switch n := r.gen.IntN(1000); {
+	case n < 4:
+		r.closeSession(s)
+		r.open(s)
+	case n < 12:
+		r.ping(s)
+		r.resume(s)
+	case n < 18:
+		r.exchange(s, r.gen.fatal())
+		r.expectHangUp(s.conns)
+		r.resume(s)
+	case n < 24:
+		r.exchange(s, r.gen.auth(&s.view))
+	case n < 60:
+		r.exchange(s, r.gen.burst(&s.view)...)
+	case n < 100:
+		r.exchange(s, r.gen.checkAndRemoveWatches(&s.view)...)
+	default:
+		r.exchange(s, r.gen.next(&s.view))
+	}
+}
+
+// ping compares the events that wait for s.
+func (r *run) ping(s *session) { r.exchange(s, plain(proto.Request{Op: proto.OpPing})) }
+
+func (r *run) open(s *session) {
+	hello := proto.Hello{TimeoutMs: r.gen.Int32N(1_800_000), HasReadOnly: r.gen.chance(50)}
+	s.conns = r.dial([2]proto.Hello{hello, hello}, nil)
+	r.greet(s)
+}
+
+// resume takes s to new connections, sometimes after attempts that must fail.
+func (r *run) resume(s *session) {
+	hellos := [2]proto.Hello{s.conns[0].Resume(), s.conns[1].Resume()}
+	if ahead := hellos; r.gen.chance(10) {
+		ahead[0].LastZxidSeen, ahead[1].LastZxidSeen = r.gen.lastZxid+1, r.gen.lastZxid+1
+		r.dial(ahead, client.IsHangUp)
+	}
+	if wrong := hellos; r.gen.chance(10) {
+		wrong[0].Password, wrong[1].Password = nil, nil
+		r.dial(wrong, isExpired)
+	}
+	old := s.conns
+	s.conns = r.dial(hellos, nil)
+	r.expectHangUp(old)
+	r.greet(s)
+	r.exchange(s, r.gen.setWatches(&s.view))
+}
+
+// greet gives new connections their identities.
+func (r *run) greet(s *session) {
+	s.view = newView()
+	if s == r.sessions[0] {
+		r.exchange(s, s.logIn(superCredential))
+	} else if r.gen.chance(70) {
+		r.exchange(s, r.gen.auth(&s.view))
+	}
+}
+
+func (r *run) closeSession(s *session) {
+	for _, other := range r.sessions {
+		r.ping(other)
+	}
+	// Ephemerals go in no set order.
+	r.exchange(s, request{Request: proto.Request{Op: proto.OpCloseSession}, eventsInAnyOrder: true})
+	r.expectHangUp(s.conns)
+	for _, other := range r.sessions {
+		if other != s {
+			r.exchange(other, request{Request: proto.Request{Op: proto.OpPing}, eventsInAnyOrder: true})
+		}
+	}
+	r.dial([2]proto.Hello{s.conns[0].Resume(), s.conns[1].Resume()}, isExpired)
+}
+
+func isExpired(err error) bool { return errors.Is(err, client.ErrSessionExpired) }
+
+// dial shakes hands with both sides. Unless refusal is nil, both must fail with it.
+func (r *run) dial(hellos [2]proto.Hello, refusal func(error) bool) (conns [2]*client.Conn) {
+	var welcomes [2]proto.Welcome
+	for i, side := range r.sides {
+		conn, err := client.Dial(r.t.Context(), side.addr, hellos[i])
+		if refusal != nil && refusal(err) {
+			continue
+		}
+		if refusal != nil || err != nil {
+			r.fatalf("%s met %+v with error %v", sideNames[i], hellos[i], err)
+		}
+		r.t.Cleanup(func() { conn.Close() })
+		w := conn.Welcome
+		if hellos[i].Session == 0 {
+			side.ordinal[w.Session] = int64(len(side.ordinal) + 1)
+		}
+		conns[i], welcomes[i] = conn, proto.Welcome{TimeoutMs: w.TimeoutMs, Session: side.ordinal[w.Session], HasReadOnly: w.HasReadOnly}
+	}
+	r.compare(hellos[0], welcomes[0], welcomes[1])
+	return conns
+}
+
+func (r *run) expectHangUp(conns [2]*client.Conn) {
+	for i, conn := range conns {
+		if reply, err := conn.Receive(); !client.IsHangUp(err) {
+			r.fatalf("%s did not hang up: %+v, %v", sideNames[i], reply, err)
+		}
+	}
+}
+
+// exchange pipelines reqs to both sides and compares the outcomes.
+func (r *run) exchange(s *session, reqs ...request) {
+	for i, conn := range s.conns {
+		var frames []byte
+		for _, req := range reqs {
+			frames = append(frames, req.encode(conn)...)
+		}
+		if err := conn.SendRaw(frames); err != nil {
+			r.fatalf("send to %s: %v", sideNames[i], err)
+		}
+	}
+	var outcomes [2][]outcome
+	for i, conn := range s.conns {
+		for _, req := range reqs {
+			reply, err := conn.Receive()
+			if err != nil && !client.IsHangUp(err) {
+				r.fatalf("%s met %v with: %v", sideNames[i], req, err)
+			}
+			o := outcome{Events: conn.Events(), Reply: reply, HungUp: err != nil}
+			o.normalise(req, r.sides[i], r.start)
+			outcomes[i] = append(outcomes[i], o)
+		}
+	}
+	correctCheckWatches(outcomes[0])
+	for i, req := range reqs {
+		r.sent++
+		r.compare(reqs[:i+1], outcomes[0][i], outcomes[1][i])
+		r.seen.add(req, outcomes[0][i])
+		r.gen.learn(req.Request, outcomes[0][i].Reply)
+	}
+}
+
+// compareTrees returns the paths of the tree that both sides hold.
+func (r *run) compareTrees() []string {
+	var trees [2]map[string]client.Node
+	for i, conn := range r.sessions[0].conns {
+		var err error
+		if trees[i], err = conn.Walk("/"); err != nil {
+			r.fatalf("walk %s: %v", sideNames[i], err)
+		}
+		for path, node := range trees[i] {
+			normaliseStat(&node.Stat, r.sides[i], r.start)
+			sortDigests(node.ACL)
+			trees[i][path] = node
+		}
+	}
+	r.compare("the whole tree", trees[0], trees[1])
+	return slices.Sorted(maps.Keys(trees[0]))
+}
+
+// clear deletes what can be deleted, children first.
+func (r *run) clear(sortedPaths []string) {
+	var deletes []request
+	for _, path := range slices.Backward(sortedPaths) {
+		deletes = append(deletes, plain(proto.Request{Op: proto.OpDelete, Path: path, Version: proto.AnyVersion}))
+	}
+	r.exchange(r.sessions[0], deletes...)
+}
+
+var sideNames = [2]string{"Apache", "Paddock"}
+
+func (r *run) compare(asked, apache, paddock any) {
+	if !reflect.DeepEqual(apache, paddock) {
+		r.fatalf("answers differ for %+v\n(-Apache +Paddock):\n%s", asked, cmp.Diff(apache, paddock))
+	}
+}
+
+func (r *run) fatalf(format string, args ...any) {
+	r.t.Fatalf("seed %d, step %d: "+format, append([]any{r.seed, r.sent}, args...)...)
+}

@@ -1,0 +1,76 @@
+package differential
+
+import "github.com/paddock-zk/paddock/internal/proto"
+
+type watchMode int
+
+const (
+	oneShot watchMode = iota
+	persistent
+	recursive
+)
+
+// mayWatch reports whether path is free of watches in other modes, and if
+// so takes it to be set.
+func (v *view) mayWatch(path string, mode watchMode) bool {
+	if earlier, ok := v.modes[path]; ok { // 3.9: watch modes coexist.
+		return earlier == mode
+	}
+	v.modes[path], v.watched = mode, append(v.watched, path)
+	return true
+}
+
+func (g *generator) addWatch(v *view) proto.Request {
+	req := proto.Request{Op: proto.OpAddWatch, Path: g.path()}
+	switch {
+	case g.chance(50) && v.mayWatch(req.Path, persistent):
+		req.WatchKind = proto.AddPersistent
+	case v.mayWatch(req.Path, recursive):
+		req.WatchKind = proto.AddRecursive
+	default:
+		req.WatchKind = pick[int32](g, -1, 2)
+	}
+	return req
+}
+
+func (g *generator) removeWatches(v *view) proto.Request {
+	req := proto.Request{Op: proto.OpRemoveWatches, Path: g.path(), WatchKind: proto.WatchAny}
+	if len(v.watched) > 0 && g.chance(80) {
+		req.Path = pick(g, v.watched...)
+	}
+	switch {
+	case g.chance(5):
+		req.WatchKind = pick[int32](g, 0, 6)
+	case v.modes[req.Path] == oneShot: // 3.9: watch types 1 and 2, watch types 4 and 5.
+		req.WatchKind = pick(g, proto.WatchChildren, proto.WatchData, proto.WatchAny)
+	}
+	return req
+}
+
+func (g *generator) checkAndRemoveWatches(v *view) []request {
+	g.count += 2
+	remove := g.removeWatches(v)
+	check := remove
+	check.Op = proto.OpCheckWatches
+	return []request{plain(check), plain(remove)}
+}
+
+func (g *generator) setWatches(v *view) request {
+	paths := func(mode watchMode) (list []string) {
+		for range g.IntN(5) {
+			if path := g.path(); v.mayWatch(path, mode) {
+				list = append(list, path)
+			}
+		}
+		return list
+	}
+	watches := &proto.Watches{
+		SinceZxid: g.lastZxid - pick(g, 0, 1, g.Int64N(300)),
+		Data:      paths(oneShot), Exist: paths(oneShot), Children: paths(oneShot),
+	}
+	if g.chance(50) {
+		return plain(proto.Request{Op: proto.OpSetWatches, Watches: watches})
+	}
+	watches.Persistent, watches.Recursive = paths(persistent), paths(recursive)
+	return plain(proto.Request{Op: proto.OpSetWatches2, Watches: watches})
+}
