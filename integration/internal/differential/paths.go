@@ -50,11 +50,8 @@ func (g *generator) anyPath() string {
 }
 
 func (g *generator) shallowPath() string {
-	path := pick(g, open, guarded, limited)
-	for range pick(g, 0, 1, 1, 1, 2, 2) {
-		path += "/" + pick(g, names...)
-	}
-	return path
+	parts := []string{pick(g, open, guarded, limited), pick(g, names...), pick(g, names...)}
+	return strings.Join(parts[:pick(g, 1, 2, 2, 2, 3, 3)], "/")
 }
 
 // writePath adds text that Apache could not send back unchanged.

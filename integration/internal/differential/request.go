@@ -29,10 +29,10 @@ func (req request) bodySize() int {
 }
 
 func (req request) String() string {
-	text := fmt.Sprintf("\n\top %d %q data=%.60q acl=%v mode=%d version=%d ttl=%d watch=%t kind=%d watches=%+v cut=%d extra=%x",
-		req.Op, req.Path, req.Data, req.ACL, req.Mode, req.Version, req.TTLMs, req.Watch, req.WatchKind, req.Watches, req.cut, req.extra)
-	for _, part := range req.Parts {
-		text += "\n\t  part:" + plain(part).String()[1:]
+	parts := make([]request, len(req.Parts))
+	for i, part := range req.Parts {
+		parts[i] = plain(part)
 	}
-	return text
+	return fmt.Sprintf("\n\top %d %q data=%.60q acl=%v mode=%d version=%d ttl=%d watch=%t kind=%d watches=%+v cut=%d extra=%x parts=%v",
+		req.Op, req.Path, req.Data, req.ACL, req.Mode, req.Version, req.TTLMs, req.Watch, req.WatchKind, req.Watches, req.cut, req.extra, parts)
 }
