@@ -23,6 +23,9 @@ func (h ReplyHeader) AppendFrame(b []byte, bodySize int) []byte {
 	return jute.AppendInt32(b, h.Code)
 }
 
+// StatSize is the size of an encoded [Stat].
+const StatSize = 68
+
 // Stat is a znode's metadata as clients see it.
 type Stat struct {
 	Czxid, Mzxid, Ctime, Mtime  int64

@@ -1,0 +1,125 @@
+package tree
+
+import (
+	"cmp"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/txn"
+)
+
+// Event is a change that watchers may be told of.
+type Event struct {
+	Type proto.EventType
+	Path string
+	ACL  acl.List // Decides who may be told.
+}
+
+// Outcome is what a transaction did.
+type Outcome struct {
+	Events []Event
+	// Stats has an entry for the transaction, or for each part of a multi: the
+	// node's Stat just after that change.
+	Stats []proto.Stat
+}
+
+func (o *Outcome) event(event proto.EventType, path string, list acl.List) {
+	o.Events = append(o.Events, Event{event, cmp.Or(path, "/"), list})
+}
+
+// Apply applies x and overwrites out. It checks nothing and cannot fail: a
+// snapshot that Apache wrote under load may hold any part of x already, so
+// each rule sets absolute values and passes over a node that is absent.
+func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
+	out.Events, out.Stats = out.Events[:0], out.Stats[:0]
+	t.zxid = x.Zxid
+	switch {
+	case x.Failed():
+	case x.Type == proto.OpCreateSession:
+		t.sessions[x.Session] = x.TimeoutMs
+	case x.Type == proto.OpCloseSession:
+		delete(t.sessions, x.Session)
+		for _, path := range x.Ephemerals {
+			t.delete(x.Zxid, path, out)
+		}
+		for _, path := range t.Ephemerals(x.Session) {
+			t.delete(x.Zxid, path, out)
+		}
+	case x.Type == proto.OpMulti:
+		for i := range x.Parts {
+			t.change(&x.Header, &x.Parts[i], out)
+		}
+	default:
+		t.change(&x.Header, &x.Change, out)
+	}
+}
+
+func (t *Tree) change(h *txn.Header, c *txn.Change, out *Outcome) {
+	var stat proto.Stat
+	switch path := key(c.Path); c.Type {
+	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
+		stat = t.create(h, c, path, out)
+	case proto.OpDelete, proto.OpDeleteContainer:
+		t.delete(h.Zxid, path, out)
+	case proto.OpSetData, proto.OpReconfig:
+		if n := t.edit(path); n != nil {
+			growth := int64(len(c.Data) - len(n.Data))
+			n.setData(h, c)
+			stat = n.ClientStat()
+			t.digest.contentChanged(path, n)
+			t.dataSize += growth
+			t.chargeQuota(path, Usage{Bytes: growth})
+			out.event(proto.NodeDataChanged, path, n.ACL)
+		}
+	case proto.OpSetACL:
+		if n := t.edit(path); n != nil {
+			n.setACL(c)
+			stat = n.ClientStat()
+			t.digest.statChanged(path, n)
+		}
+	}
+	out.Stats = append(out.Stats, stat)
+}
+
+func (t *Tree) edit(path string) *Node {
+	r, ok := t.index[path]
+	if !ok {
+		return nil
+	}
+	return &t.nodes.edit(r).Node
+}
+
+func (t *Tree) create(h *txn.Header, c *txn.Change, path string, out *Outcome) (stat proto.Stat) {
+	parentPath := Parent(path)
+	parent := t.edit(parentPath)
+	if parent == nil {
+		return stat
+	}
+	parent.noteCreate(h.Zxid, c.ParentCVersion)
+	t.digest.statChanged(parentPath, parent)
+	if existing := t.edit(path); existing != nil {
+		existing.ACL = c.ACL // The snapshot's table may have lacked it.
+		return stat
+	}
+	stat = t.insert(path, newNode(h, c)).ClientStat()
+	t.quotaNodeAdded(path, c.Data)
+	out.event(proto.NodeCreated, path, c.ACL)
+	out.event(proto.NodeChildrenChanged, parentPath, parent.ACL)
+	return stat
+}
+
+func (t *Tree) delete(zxid int64, path string, out *Outcome) {
+	parentPath := Parent(path)
+	parentRef, ok := t.index[parentPath]
+	if !ok {
+		return
+	}
+	parent := &t.nodes.edit(parentRef).Node
+	parent.noteDelete(zxid)
+	t.digest.statChanged(parentPath, parent)
+	if r := t.index[path]; r != 0 {
+		out.event(proto.NodeDeleted, path, t.nodes.read(r).ACL)
+		out.event(proto.NodeChildrenChanged, parentPath, parent.ACL)
+		t.remove(parentRef, r)
+	}
+}

@@ -1,0 +1,124 @@
+package tree
+
+import (
+	"math"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/txn"
+)
+
+// The built-in znodes.
+const (
+	SystemPath = "/zookeeper"
+	QuotaPath  = SystemPath + "/quota"
+	ConfigPath = SystemPath + "/config"
+)
+
+// MaxTTLMs is the longest time to live that fits beside its mark in Stat.Owner.
+const MaxTTLMs = 1<<40 - 1
+
+const (
+	containerMark int64 = math.MinInt64
+	ttlMark       int64 = -1 << 56
+)
+
+// Stat is a znode's metadata as it is stored.
+type Stat struct {
+	Czxid, Mzxid, Ctime, Mtime int64
+	Version                    int32
+	CVersion                   int32 // Counts creates only.
+	AVersion                   int32
+	Owner                      int64 // A session, or the mark of a container or TTL node.
+	Pzxid                      int64
+}
+
+type kind uint8
+
+const (
+	persistent kind = iota
+	ephemeral
+	container
+	ttl
+)
+
+// Node is a znode. Its Data is never changed in place, so it can be shared.
+type Node struct {
+	Stat
+	Data     []byte
+	ACL      acl.List
+	Children int32
+
+	contentSum uint32 // CRC of path and data, so a new child does not rehash them.
+	sum        uint32 // This node's term of the tree's digest.
+	kind       kind
+}
+
+// IsEphemeral reports whether n goes with the session that is its Owner.
+func (n *Node) IsEphemeral() bool { return n.kind == ephemeral }
+
+// ClientStat returns n's metadata as clients see it.
+func (n *Node) ClientStat() proto.Stat {
+	s := proto.Stat{
+		Czxid: n.Czxid, Mzxid: n.Mzxid, Ctime: n.Ctime, Mtime: n.Mtime, Pzxid: n.Pzxid,
+		Version:     n.Version,
+		CVersion:    2*n.CVersion - n.Children, // Creates plus deletes.
+		AVersion:    n.AVersion,
+		DataLength:  int32(len(n.Data)),
+		NumChildren: n.Children,
+	}
+	if n.kind == ephemeral {
+		s.EphemeralOwner = n.Owner
+	}
+	return s
+}
+
+// The rules below are shared by Tree and Draft, so that the two cannot disagree.
+
+func newNode(h *txn.Header, c *txn.Change) Node {
+	n := Node{
+		Stat: Stat{Czxid: h.Zxid, Mzxid: h.Zxid, Pzxid: h.Zxid, Ctime: h.TimeMs, Mtime: h.TimeMs},
+		Data: c.Data,
+		ACL:  c.ACL,
+	}
+	switch {
+	case c.Type == proto.OpCreateContainer:
+		n.kind, n.Owner = container, containerMark
+	case c.Type == proto.OpCreateTTL:
+		n.kind, n.Owner = ttl, ttlMark|c.TTLMs
+	case c.Ephemeral:
+		n.kind, n.Owner = ephemeral, h.Session
+	}
+	return n
+}
+
+// noteCreate never moves back, as a fuzzy snapshot may be ahead of the log.
+func (n *Node) noteCreate(zxid int64, cversion int32) {
+	if cversion == txn.NextCVersion {
+		cversion = n.CVersion + 1
+	}
+	if cversion-n.CVersion > 0 { // By difference, so that the counter can wrap.
+		n.CVersion, n.Pzxid = cversion, zxid
+	}
+}
+
+func (n *Node) noteDelete(zxid int64) { n.Pzxid = max(n.Pzxid, zxid) }
+
+func (n *Node) setData(h *txn.Header, c *txn.Change) {
+	n.Data, n.Version, n.Mzxid, n.Mtime = c.Data, c.Version, h.Zxid, h.TimeMs
+}
+
+func (n *Node) setACL(c *txn.Change) { n.ACL, n.AVersion = c.ACL, c.Version }
+
+// Parent returns the path above path. The root's path comes back empty, which
+// every lookup accepts.
+func Parent(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 0)] }
+
+// key returns path as snapshots and digests spell it.
+func key(path string) string {
+	if path == "/" {
+		return ""
+	}
+	return path
+}

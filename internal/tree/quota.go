@@ -1,0 +1,141 @@
+package tree
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// A quota on PATH is two znodes that clients create under QuotaPath + PATH.
+// The server keeps the second up to date, without a Stat change or an event.
+const (
+	limitsNode = "/zookeeper_limits"
+	statsNode  = "/zookeeper_stats"
+)
+
+// Usage is an amount of nodes and of data. In a limit, -1 means none.
+type Usage struct{ Count, Bytes int64 }
+
+// Quota is the limits on a subtree, and what it holds.
+type Quota struct {
+	Path             string
+	Soft, Hard, Used Usage
+}
+
+// Quota returns the quota that covers path, if any: the nearest one above it.
+func (t *Tree) Quota(path string) (Quota, bool) {
+	root := t.quotaRoot(path)
+	if root == "" {
+		return Quota{}, false
+	}
+	limits, stats := t.Get(QuotaPath+root+limitsNode), t.Get(QuotaPath+root+statsNode)
+	if stats == nil {
+		return Quota{}, false
+	}
+	return Quota{
+		Path: root,
+		Soft: parseUsage(limits.Data, "count", "bytes"),
+		Hard: parseUsage(limits.Data, "countHardLimit", "byteHardLimit"),
+		Used: parseUsage(stats.Data, "count", "bytes"),
+	}, true
+}
+
+func (t *Tree) quotaRoot(path string) string {
+	for ; len(t.quotas) > 0 && path != ""; path = Parent(path) {
+		if _, ok := t.quotas[path]; ok {
+			return path
+		}
+	}
+	return ""
+}
+
+// parseUsage reads text such as "count=5,bytes=-1=;countHardLimit=9". The stray
+// "=" is Apache's. Any client can write here, so nonsense reads as unset.
+func parseUsage(text []byte, countKey, bytesKey string) Usage {
+	usage := Usage{-1, -1}
+	for pair := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == ',' || r == ';' }) {
+		name, value, _ := strings.Cut(pair, "=")
+		n, err := strconv.ParseInt(strings.TrimSuffix(value, "="), 10, 64)
+		switch {
+		case err != nil:
+		case name == countKey:
+			usage.Count = n
+		case name == bytesKey:
+			usage.Bytes = n
+		}
+	}
+	return usage
+}
+
+// quotaOf returns the path that a limits or stats node is about.
+func quotaOf(path, node string) (string, bool) {
+	if !strings.HasPrefix(path, QuotaPath+"/") {
+		return "", false
+	}
+	return strings.CutSuffix(path[len(QuotaPath):], node)
+}
+
+func (t *Tree) quotaNodeAdded(path string, data []byte) {
+	if root, ok := quotaOf(path, limitsNode); ok {
+		t.quotas[root] = struct{}{}
+	} else if root, ok := quotaOf(path, statsNode); ok {
+		t.recountQuota(root)
+	}
+	t.chargeQuota(path, Usage{1, int64(len(data))})
+}
+
+func (t *Tree) quotaNodeRemoved(path string, data []byte) {
+	if root, ok := quotaOf(path, limitsNode); ok {
+		delete(t.quotas, root)
+	}
+	t.chargeQuota(path, Usage{-1, -int64(len(data))})
+}
+
+func (t *Tree) chargeQuota(path string, change Usage) {
+	root := t.quotaRoot(path)
+	if root == "" {
+		return
+	}
+	if stats := t.Get(QuotaPath + root + statsNode); stats != nil {
+		used := parseUsage(stats.Data, "count", "bytes")
+		t.storeUsage(root, Usage{used.Count + change.Count, used.Bytes + change.Bytes})
+	}
+}
+
+// recountQuotas runs on load: a snapshot's stats may not match its nodes.
+func (t *Tree) recountQuotas() {
+	t.nodes.walk(t.index[QuotaPath], func(s *slot) bool {
+		if root, ok := quotaOf(s.path, limitsNode); ok {
+			t.quotas[root] = struct{}{}
+		}
+		return true
+	})
+	for root := range t.quotas {
+		t.recountQuota(root)
+	}
+}
+
+func (t *Tree) recountQuota(root string) {
+	var used Usage
+	if r, ok := t.index[root]; ok {
+		used = t.usage(r)
+	}
+	t.storeUsage(root, used)
+}
+
+func (t *Tree) storeUsage(root string, used Usage) {
+	if stats := t.edit(QuotaPath + root + statsNode); stats != nil {
+		text := fmt.Appendf(nil, "count=%d,bytes=%d", used.Count, used.Bytes)
+		t.dataSize += int64(len(text) - len(stats.Data))
+		stats.Data = text
+	}
+}
+
+func (t *Tree) usage(r ref) (used Usage) {
+	t.nodes.walk(r, func(s *slot) bool {
+		used.Count++
+		used.Bytes += int64(len(s.Data))
+		return true
+	})
+	return used
+}
