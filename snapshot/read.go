@@ -1,0 +1,155 @@
+package snapshot
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"hash"
+	"hash/adler32"
+	"io"
+
+	"github.com/paddock-zk/paddock/internal/datafile"
+	"github.com/paddock-zk/paddock/internal/jute"
+)
+
+// Read reads a snapshot to its end, calling onHeader and then onNode for each
+// node. An error, onNode's included, names the offset in the uncompressed bytes.
+func Read(r io.Reader, c Compression, onHeader func(Header), onNode func(Node) error) (Trailer, error) {
+	plain, err := c.reader(r)
+	if err != nil {
+		return Trailer{}, fmt.Errorf("%w at byte 0", err)
+	}
+	d := decoder{source: bufio.NewReaderSize(plain, 128<<10), sum: adler32.New()}
+	if header := d.header(); d.err == nil {
+		onHeader(header)
+	}
+	for path := d.text(); d.err == nil && path != endOfNodes; path = d.text() {
+		if node := d.node(path); d.err == nil {
+			d.fail(onNode(node))
+		}
+	}
+	d.seal()
+	trailer := d.trailer()
+	return trailer, d.err
+}
+
+// decoder returns zero values after its first error.
+type decoder struct {
+	source  *bufio.Reader
+	sum     hash.Hash32
+	offset  int64
+	scratch []byte
+	err     error
+}
+
+func (d *decoder) fail(err error) {
+	if d.err == nil && err != nil {
+		d.err = fmt.Errorf("%w at byte %d", err, d.offset)
+	}
+}
+
+func (d *decoder) read(into []byte, n int) []byte {
+	if n < 0 {
+		d.fail(errors.New("a field has a negative length"))
+	}
+	if d.err != nil {
+		return nil
+	}
+	field, err := datafile.ReadField(d.source, into, n)
+	d.fail(err)
+	d.sum.Write(field)
+	d.offset += int64(len(field))
+	return field
+}
+
+// fixed reads n bytes, which are valid until the next read.
+func (d *decoder) fixed(n int) *jute.Reader {
+	d.scratch = d.read(d.scratch, n)
+	return jute.NewReader(d.scratch)
+}
+
+func (d *decoder) length() int { return int(d.fixed(4).Int32()) }
+
+func (d *decoder) text() string {
+	if n := d.length(); n != -1 {
+		return string(d.fixed(n).Rest())
+	}
+	return ""
+}
+
+func (d *decoder) buffer() []byte {
+	if n := d.length(); n != -1 {
+		return d.read([]byte{}, n)
+	}
+	return nil
+}
+
+func (d *decoder) header() Header {
+	if string(d.fixed(len(magic)).Rest()) != magic {
+		d.fail(errors.New("the header is not a snapshot's"))
+	}
+	d.fixed(12) // Version and dbid, which Apache ignores too.
+	h := Header{Sessions: map[int64]int32{}, ACLs: map[int64][]ACL{}}
+	for n := d.length(); n > 0 && d.err == nil; n-- {
+		r := d.fixed(12)
+		id := r.Int64()
+		h.Sessions[id] = r.Int32()
+	}
+	for n := d.length(); n > 0 && d.err == nil; n-- {
+		id := d.fixed(8).Int64()
+		var list []ACL
+		for entries := d.length(); entries > 0 && d.err == nil; entries-- {
+			list = append(list, ACL{d.fixed(4).Int32(), d.text(), d.text()})
+		}
+		h.ACLs[id] = list
+	}
+	return h
+}
+
+func (d *decoder) node(path string) Node {
+	data := d.buffer()
+	r := d.fixed(68)
+	return Node{path, data, r.Int64(), Stat{
+		r.Int64(), r.Int64(), r.Int64(), r.Int64(), r.Int32(), r.Int32(), r.Int32(), r.Int64(), r.Int64(),
+	}}
+}
+
+func (d *decoder) seal() {
+	want := int64(d.sum.Sum32())
+	if d.fixed(8).Int64() != want || d.text() != endOfNodes {
+		d.fail(errors.New("the checksum does not match"))
+	}
+}
+
+// left returns how many bytes remain, up to limit.
+func (d *decoder) left(limit int) int {
+	rest, err := d.source.Peek(limit)
+	if err != io.EOF {
+		d.fail(err)
+	}
+	return len(rest)
+}
+
+// trailer reads the two optional blocks. Nothing marks them but their sizes.
+func (d *decoder) trailer() (t Trailer) {
+	const zxidBlockSize = 21
+	if d.left(zxidBlockSize+1) > zxidBlockSize {
+		t.Zxid = d.fixed(8).Int64()
+		if version := d.fixed(4).Int32(); version < digestVersion {
+			d.text()
+		} else {
+			t.Digest, t.HasDigest = uint64(d.fixed(8).Int64()), version == digestVersion
+		}
+		d.seal()
+	}
+	if d.left(1) > 0 {
+		if zxid := d.fixed(8).Int64(); !t.HasDigest {
+			t.Zxid = zxid
+		}
+		d.seal()
+	}
+	if d.left(1) > 0 {
+		d.fail(errors.New("bytes follow the last seal"))
+	}
+	return t
+}

@@ -1,0 +1,90 @@
+package snapshot
+
+import (
+	"hash"
+	"hash/adler32"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/jute"
+)
+
+// Write writes a snapshot to w.
+func Write(w io.Writer, c Compression, header Header, nodes iter.Seq[Node], trailer Trailer) error {
+	compressed, err := c.writer(w)
+	if err != nil {
+		return err
+	}
+	e := encoder{w: compressed, sum: adler32.New()}
+	e.header(header)
+	for node := range nodes {
+		if e.node(node); e.err != nil {
+			return e.err
+		}
+	}
+	e.buf = jute.AppendText(e.buf, endOfNodes)
+	e.seal()
+	if trailer.HasDigest {
+		e.buf = jute.AppendInt64(jute.AppendInt32(jute.AppendInt64(e.buf, trailer.Zxid), digestVersion), trailer.Digest)
+		e.seal()
+	}
+	e.buf = jute.AppendInt64(e.buf, trailer.Zxid)
+	e.seal()
+	if e.flush(); e.err != nil {
+		return e.err
+	}
+	return compressed.Close()
+}
+
+type encoder struct {
+	w   io.Writer
+	sum hash.Hash32
+	buf []byte
+	err error
+}
+
+func (e *encoder) header(h Header) {
+	const dbid int64 = -1
+	b := jute.AppendInt64(jute.AppendInt32([]byte(magic), formatVersion), dbid)
+	b = jute.AppendInt32(b, len(h.Sessions))
+	for _, id := range slices.Sorted(maps.Keys(h.Sessions)) {
+		b = jute.AppendInt32(jute.AppendInt64(b, id), h.Sessions[id])
+	}
+	b = jute.AppendInt32(b, len(h.ACLs))
+	for _, id := range slices.Sorted(maps.Keys(h.ACLs)) {
+		b = jute.AppendInt32(jute.AppendInt64(b, id), len(h.ACLs[id]))
+		for _, entry := range h.ACLs[id] {
+			b = jute.AppendText(jute.AppendText(jute.AppendInt32(b, entry.Perms), entry.Scheme), entry.ID)
+		}
+	}
+	e.buf = b
+}
+
+func (e *encoder) node(n Node) {
+	s := n.Stat
+	b := jute.AppendBuffer(jute.AppendText(e.buf, n.Path), n.Data)
+	for _, v := range [...]int64{n.ACL, s.Czxid, s.Mzxid, s.Ctime, s.Mtime} {
+		b = jute.AppendInt64(b, v)
+	}
+	for _, v := range [...]int32{s.Version, s.CVersion, s.AVersion} {
+		b = jute.AppendInt32(b, v)
+	}
+	e.buf = jute.AppendInt64(jute.AppendInt64(b, s.Owner), s.Pzxid)
+	if len(e.buf) >= 128<<10 {
+		e.flush()
+	}
+}
+
+func (e *encoder) seal() {
+	e.flush()
+	e.buf = jute.AppendText(jute.AppendInt64(e.buf, uint64(e.sum.Sum32())), endOfNodes)
+}
+
+func (e *encoder) flush() {
+	if e.err == nil {
+		_, e.err = io.MultiWriter(e.sum, e.w).Write(e.buf)
+	}
+	e.buf = e.buf[:0]
+}

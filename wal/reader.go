@@ -1,0 +1,106 @@
+package wal
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/adler32"
+	"io"
+
+	"github.com/paddock-zk/paddock/internal/datafile"
+)
+
+// DamageError says where a log stops making sense.
+type DamageError struct {
+	Offset int64
+	Reason string
+	// Torn is true if an interrupted append could have left this behind.
+	Torn bool
+}
+
+func (e *DamageError) Error() string { return fmt.Sprintf("%s at byte %d", e.Reason, e.Offset) }
+
+// Reader reads a log as a stream.
+type Reader struct {
+	source *bufio.Reader
+	offset int64
+	field  []byte
+}
+
+// NewReader returns a reader of a log whose next byte in source is the one at
+// offset: 0, or a value from [Reader.Offset] or [FindRecord].
+func NewReader(source io.Reader, offset int64) *Reader {
+	return &Reader{source: bufio.NewReaderSize(source, 64<<10), offset: offset}
+}
+
+// Offset returns where the good part of the log, as read so far, ends.
+func (r *Reader) Offset() int64 { return r.offset }
+
+// Next returns the next record, which is valid until the next call. It returns
+// [io.EOF] where the file or its records end, and a [*DamageError] for anything
+// else that is not a record.
+func (r *Reader) Next() (Record, error) {
+	if r.offset == 0 {
+		if err := r.readHeader(); err != nil {
+			return nil, err
+		}
+	}
+	prefix, err := r.source.Peek(prefixSize)
+	switch {
+	case err != nil && err != io.EOF:
+		return nil, err
+	case allZero(prefix):
+		return nil, io.EOF
+	case err != nil:
+		return nil, r.torn("a record is cut short")
+	}
+	checksum, length := binary.BigEndian.Uint64(prefix), int(int32(binary.BigEndian.Uint32(prefix[8:])))
+	if length < minPayloadSize {
+		return nil, r.torn("a record has an impossible length")
+	}
+	if err := r.read(prefixSize+length+1, "a record"); err != nil {
+		return nil, err
+	}
+	record := Record(r.field[prefixSize : prefixSize+length])
+	if r.field[prefixSize+length] != endMark {
+		return nil, r.torn("a record has no end mark")
+	}
+	if checksum != uint64(adler32.Checksum(record)) {
+		return nil, &DamageError{Offset: r.offset, Reason: "a record has a bad checksum"}
+	}
+	r.offset += int64(len(r.field))
+	return record, nil
+}
+
+func (r *Reader) readHeader() error {
+	if err := r.read(headerSize, "the header"); err != nil {
+		return err
+	}
+	if string(r.field[:len(magic)]) != magic {
+		return &DamageError{Reason: "the header is not a log's", Torn: allZero(r.field)}
+	}
+	r.offset = headerSize
+	return nil
+}
+
+func (r *Reader) read(n int, what string) (err error) {
+	r.field, err = datafile.ReadField(r.source, r.field, n)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return r.torn(what + " is cut short")
+	}
+	return err
+}
+
+func (r *Reader) torn(reason string) error {
+	return &DamageError{Offset: r.offset, Reason: reason, Torn: true}
+}
+
+func allZero(b []byte) bool {
+	for _, v := range b {
+		if v != 0 {
+			return false
+		}
+	}
+	return true
+}
