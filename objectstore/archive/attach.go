@@ -1,0 +1,163 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+const twoHistoriesFix = "to keep this server's data, set bucket.url to an empty prefix; " +
+	"to take the bucket's, stop the server and move version-2 in dataDir and dataLogDir aside"
+
+// attach finds where this server's history joins the bucket's, and begins the
+// timeline there if the bucket lacks it.
+func (s *Shipper) attach(ctx context.Context) error {
+	id := s.cfg.Identity
+	latest, err := s.archive.Latest(ctx)
+	switch {
+	case errors.Is(err, ErrNoTimeline):
+		return s.begin(ctx)
+	case err != nil:
+		return err
+	case latest.Cluster != id.Cluster:
+		return s.alarm("belongs to cluster %s, and this server to %s", latest.Cluster, id.Cluster)
+	case latest.Timeline > id.Timeline:
+		return s.superseded(latest)
+	case latest.Timeline < id.Timeline: // This server forked while it used another prefix.
+		return s.begin(ctx)
+	case latest.ID != id.ID:
+		return s.alarm("has another timeline %d than this server's", id.Timeline)
+	}
+	return s.resume(ctx, latest)
+}
+
+func (s *Shipper) alarm(format string, args ...any) error {
+	return fmt.Errorf("%w: %s %s: %s", ErrAlarm, s.archive, fmt.Sprintf(format, args...), twoHistoriesFix)
+}
+
+func (s *Shipper) superseded(latest Timeline) error {
+	return fmt.Errorf("%w: %s has timeline %d, and this server is on %d", ErrSuperseded, s.archive, latest.Timeline, s.cfg.Identity.Timeline)
+}
+
+func (s *Shipper) begin(ctx context.Context) error {
+	asOf, base := time.Now(), s.cfg.Snapshot()
+	lastTxn, err := findFingerprint(s.cfg.Logs, base.Zxid)
+	if err != nil {
+		return err
+	}
+	if err := s.archive.create(ctx, Timeline{Identity: s.cfg.Identity, Origin: Adopted}, base, lastTxn); err != nil {
+		return err
+	}
+	s.cfg.Logger.Info("began a timeline from this server's data", "bucket", s.archive.String(),
+		"timeline", s.cfg.Identity.Timeline, "zxid", Zxid(base.Zxid))
+	s.lastSnapshot.Store(base.Zxid)
+	s.attached(base.Zxid, asOf, nil)
+	return nil
+}
+
+func (s *Shipper) resume(ctx context.Context, t Timeline) error {
+	l, err := s.archive.list(ctx, s.cfg.Identity)
+	if err != nil {
+		return err
+	}
+	tip := l.tip()
+	asOf, committed := time.Now(), s.cfg.Committed()
+	if tip.last > committed {
+		return s.alarm("is at %s, ahead of this server at %s, so this disk is an old copy", Zxid(tip.last), Zxid(committed))
+	}
+	theirs, err := s.tipLabel(ctx, tip)
+	if err != nil {
+		return err
+	}
+	ours, err := findFingerprint(s.cfg.Logs, tip.last)
+	if err != nil {
+		return err
+	}
+	if ours != "" && theirs.LastTxn != "" && ours != theirs.LastTxn {
+		return s.alarm("ends in a transaction %s that is not this server's", Zxid(tip.last))
+	}
+	if route := l.newestRoute(); theirs.Version == 0 || len(route) == 0 || route[len(route)-1].last < tip.last {
+		s.cfg.Logger.Warn("the bucket cannot restore its own tip; shipping a snapshot to mend that", "bucket", s.archive.String())
+		s.lastSnapshot.Store(0)
+		s.ShipSnapshot()
+	}
+	if tip.last < committed {
+		// Any failure here only makes the next heartbeat vouch for less.
+		if beat, err := s.archive.Heartbeat(ctx, t); err == nil && int64(beat.Zxid) <= tip.last {
+			asOf = beat.Time
+		} else {
+			asOf = theirs.LastTime
+		}
+	}
+	s.attached(tip.last, asOf, l.segments)
+	return nil
+}
+
+// tipLabel returns the zero label if the tip is missing or damaged.
+func (s *Shipper) tipLabel(ctx context.Context, tip piece) (label, error) {
+	if tip.key == "" {
+		return label{}, nil
+	}
+	l, err := s.archive.label(ctx, tip.key)
+	if errors.Is(err, ErrDamaged) || errors.Is(err, objectstore.ErrNotFound) {
+		return label{}, nil
+	}
+	return l, err
+}
+
+func (s *Shipper) attached(tip int64, asOf time.Time, segments []piece) {
+	s.tail = cursor{zxid: tip}
+	s.update(func(p *Progress) {
+		p.Attached, p.Shipped, p.Time = true, tip, asOf
+		s.unmerged = nil
+		for _, p := range segments {
+			s.unmerged = append(s.unmerged, segment{piece: p})
+		}
+	})
+	signal(s.mergeDue)
+}
+
+// standBy holds an alarm, since later writes could hide its cause. It ends only
+// if the bucket is emptied or this server is superseded.
+func (s *Shipper) standBy(ctx context.Context, alarm error) error {
+	s.update(func(p *Progress) { p.Attached, p.Err = false, alarm })
+	var logged time.Time
+	return s.every(ctx, s.cfg.Heartbeat, "heartbeat", func(ctx context.Context) error {
+		if time.Since(logged) > repeatWarning {
+			logged = time.Now()
+			s.cfg.Logger.Error("ALARM: writes are not reaching the bucket", "error", alarm)
+		}
+		switch latest, err := s.archive.Latest(ctx); {
+		case errors.Is(err, ErrNoTimeline):
+			return errMoved
+		case err == nil && latest.Cluster == s.cfg.Identity.Cluster && latest.Timeline > s.cfg.Identity.Timeline:
+			return s.superseded(latest)
+		default:
+			return err
+		}
+	})
+}
+
+// pollAndBeat reads the whole record, not just its number: the bucket may have
+// been emptied and taken by another cluster since the last beat.
+func (s *Shipper) pollAndBeat(ctx context.Context) error {
+	latest, err := s.archive.Latest(ctx)
+	if errors.Is(err, ErrNoTimeline) || err == nil && latest.ID != s.cfg.Identity.ID {
+		return errMoved
+	}
+	if err != nil {
+		return err
+	}
+	return s.beat(ctx, false)
+}
+
+func (s *Shipper) beat(ctx context.Context, sealed bool) error {
+	p := s.Progress()
+	return s.archive.putRecord(ctx, heartbeatKey(s.cfg.Identity.Timeline), Heartbeat{
+		Version: formatVersion, Zxid: Zxid(p.Shipped), Time: p.Time.UTC(),
+		Written: time.Now().UTC(), IntervalMs: s.cfg.Heartbeat.Milliseconds(), Sealed: sealed,
+	})
+}

@@ -1,0 +1,240 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 2 * time.Second
+	// repeatWarning is how often a lasting failure is logged again.
+	repeatWarning = time.Minute
+)
+
+var (
+	// ErrSuperseded means that another server has forked a later timeline. This
+	// one must stop serving.
+	ErrSuperseded = errors.New("a later timeline has replaced this server's")
+	// ErrAlarm means that shipping would mix two histories, and has stopped.
+	ErrAlarm = errors.New("shipping has stopped")
+
+	errMoved = errors.New("the bucket's timelines have changed")
+)
+
+// ShipperConfig is what a [Shipper] ships, and how often.
+type ShipperConfig struct {
+	Identity Identity
+	// Logs holds the server's logs. Its open files must be [io.ReaderAt]s.
+	Logs fs.FS
+	// Floor is the zxid up to which the logs cannot be trusted.
+	Floor int64
+	// Committed returns the last zxid that is both committed and in Logs.
+	Committed func() int64
+	// Snapshot returns the committed state as it is now.
+	Snapshot func() Snapshot
+
+	Interval  time.Duration
+	Heartbeat time.Duration
+	Logger    *slog.Logger
+}
+
+// Shipper copies committed history to an archive. It reads the log files, so an
+// outage costs disk rather than memory, and no client ever waits for it.
+type Shipper struct {
+	archive     *Archive
+	cfg         ShipperConfig
+	snapshotDue chan struct{}
+	mergeDue    chan struct{}
+	tail        cursor // Belongs to whoever ships the tail.
+	// lastSnapshot keeps a snapshot's key from being written twice.
+	lastSnapshot atomic.Int64
+
+	mu       sync.Mutex
+	progress Progress
+	advanced chan struct{} // Closed and replaced when progress.Shipped moves.
+	unmerged []segment
+	failures map[string]error // By activity.
+	warned   time.Time
+}
+
+// Progress is how far a [Shipper] has come.
+type Progress struct {
+	// Attached is true while the bucket is known to hold this server's history.
+	Attached bool
+	// The bucket holds all that was committed by Time, which is all up to Shipped.
+	Shipped int64
+	Time    time.Time
+	// Gaps counts the stretches of history that a snapshot had to stand in for.
+	Gaps int
+	// Err is why shipping is failing, or wraps [ErrAlarm].
+	Err error
+}
+
+// NewShipper returns a shipper that does nothing until [Shipper.Run].
+func (a *Archive) NewShipper(cfg ShipperConfig) *Shipper {
+	return &Shipper{
+		archive: a, cfg: cfg,
+		snapshotDue: make(chan struct{}, 1),
+		mergeDue:    make(chan struct{}, 1),
+		advanced:    make(chan struct{}),
+		failures:    map[string]error{},
+	}
+}
+
+// Progress returns how far the shipper has come.
+func (s *Shipper) Progress() Progress {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.progress
+	for _, activity := range slices.Sorted(maps.Keys(s.failures)) {
+		p.Err = cmp.Or(p.Err, s.failures[activity])
+	}
+	return p
+}
+
+// ShipSnapshot asks for a snapshot to be shipped. Requests that come faster
+// than the bucket takes them are served by one snapshot.
+func (s *Shipper) ShipSnapshot() { signal(s.snapshotDue) }
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Run ships until ctx ends, and then returns nil. It outlasts every failure of
+// the bucket, and returns early only with [ErrSuperseded].
+func (s *Shipper) Run(ctx context.Context) error {
+	for {
+		err := s.retry(ctx, "attach", s.attach)
+		if err == nil {
+			group, ctx := errgroup.WithContext(ctx)
+			group.Go(func() error { return s.every(ctx, s.cfg.Interval, "log", s.shipTail) })
+			group.Go(func() error { return s.every(ctx, s.cfg.Heartbeat, "heartbeat", s.pollAndBeat) })
+			group.Go(func() error { return s.on(ctx, s.snapshotDue, "snapshot", s.shipSnapshot) })
+			group.Go(func() error { return s.on(ctx, s.mergeDue, "merge", s.merge) })
+			err = group.Wait()
+		}
+		if errors.Is(err, ErrAlarm) {
+			err = s.standBy(ctx, err)
+		}
+		if errors.Is(err, ErrSuperseded) {
+			return err
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		s.update(func(p *Progress) { *p = Progress{Gaps: p.Gaps} })
+	}
+}
+
+// Drain ships what is left and seals the heartbeat. Call it once writes have
+// stopped and Run has returned. An error means that the bucket may lack writes.
+func (s *Shipper) Drain(ctx context.Context) error {
+	err := s.Progress().Err
+	if !errors.Is(err, ErrAlarm) {
+		err = s.retry(ctx, "attach", func(ctx context.Context) error {
+			if s.Progress().Attached {
+				return nil
+			}
+			return s.attach(ctx)
+		})
+	}
+	if err == nil {
+		err = s.retry(ctx, "log", s.shipTail)
+	}
+	if err != nil {
+		return fmt.Errorf("%s may lack the last writes, so keep this disk: %w", s.archive, cmp.Or(s.Progress().Err, err))
+	}
+	if err := s.retry(ctx, "heartbeat", func(ctx context.Context) error { return s.beat(ctx, true) }); err != nil {
+		s.cfg.Logger.Warn("the bucket has every write, but its heartbeat is not sealed", "error", cmp.Or(s.Progress().Err, err))
+	}
+	return nil
+}
+
+func (s *Shipper) every(ctx context.Context, interval time.Duration, activity string, step func(context.Context) error) error {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		if err := s.retry(ctx, activity, step); err != nil {
+			return err
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (s *Shipper) on(ctx context.Context, due chan struct{}, activity string, step func(context.Context) error) error {
+	for {
+		select {
+		case <-due:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if err := s.retry(ctx, activity, step); err != nil {
+			signal(due)
+			return err
+		}
+	}
+}
+
+// retry repeats step until it succeeds, reaches a verdict, or ctx ends.
+func (s *Shipper) retry(ctx context.Context, activity string, step func(context.Context) error) error {
+	for pause := firstRetry; ; pause = min(2*pause, lastRetry, max(s.cfg.Interval, firstRetry)) {
+		err := step(ctx)
+		if err != nil && ctx.Err() != nil {
+			return err
+		}
+		if err == nil || errors.Is(err, ErrAlarm) || errors.Is(err, ErrSuperseded) || errors.Is(err, errMoved) {
+			s.report(activity, nil)
+			return err
+		}
+		s.report(activity, err)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// report logs the start and the end of an outage, not each attempt.
+func (s *Shipper) report(activity string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wasFailing := len(s.failures) > 0
+	if err == nil {
+		if delete(s.failures, activity); wasFailing && len(s.failures) == 0 {
+			s.cfg.Logger.Info("the bucket is answering again", "bucket", s.archive.String())
+		}
+		return
+	}
+	if s.failures[activity] = err; !wasFailing || time.Since(s.warned) > repeatWarning {
+		s.warned = time.Now()
+		s.cfg.Logger.Warn("cannot ship to the bucket; serving and retrying meanwhile", "bucket", s.archive.String(), "error", err)
+	}
+}
+
+func (s *Shipper) update(change func(*Progress)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.progress)
+	close(s.advanced)
+	s.advanced = make(chan struct{})
+}

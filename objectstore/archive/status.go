@@ -1,0 +1,87 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+// Status describes the newest timeline, from its listing and labels.
+type Status struct {
+	Bucket    string    `json:"bucket"`
+	Timeline  Timeline  `json:"timeline"`
+	Heartbeat Heartbeat `json:"heartbeat"`
+	// Tip is the last transaction in the bucket.
+	Tip Point `json:"tip"`
+	// Restorable lists the stretches of history that have no gap, oldest first.
+	Restorable []Range `json:"restorable"`
+	// Complete is true if the last stretch reaches the tip and the heartbeat.
+	Complete  bool  `json:"complete"`
+	Retired   bool  `json:"retired"`
+	Snapshots int   `json:"snapshots"`
+	Segments  int   `json:"segments"`
+	Bytes     int64 `json:"bytes"`
+}
+
+// Range runs from a snapshot to the furthest transaction that follows from it.
+type Range struct {
+	From Point `json:"from"`
+	To   Point `json:"to"`
+}
+
+// Status describes the archive, or returns [ErrNoTimeline].
+func (a *Archive) Status(ctx context.Context) (s Status, err error) {
+	s.Bucket = a.String()
+	if s.Timeline, err = a.Latest(ctx); err != nil {
+		return s, err
+	}
+	if s.Retired, err = a.IsRetired(ctx); err != nil {
+		return s, err
+	}
+	if s.Heartbeat, err = a.Heartbeat(ctx, s.Timeline); err != nil {
+		return s, err
+	}
+	// A live shipper deletes the segments that it has merged.
+	for attempts := 3; ; attempts-- {
+		if err = a.describe(ctx, &s); attempts == 0 || !errors.Is(err, objectstore.ErrNotFound) {
+			return s, err
+		}
+	}
+}
+
+func (a *Archive) describe(ctx context.Context, s *Status) error {
+	l, err := a.list(ctx, s.Timeline.Identity)
+	if err != nil {
+		return err
+	}
+	s.Snapshots, s.Segments, s.Bytes, s.Restorable = len(l.snapshots), len(l.segments), 0, []Range{}
+	for _, p := range slices.Concat(l.snapshots, l.segments) {
+		s.Bytes += p.size
+	}
+	reached := int64(-1)
+	for _, base := range l.snapshots {
+		if base.last <= reached {
+			continue
+		}
+		route := l.route(base)
+		from, fromErr := a.point(ctx, base)
+		to, toErr := a.point(ctx, route[len(route)-1])
+		if err := cmp.Or(fromErr, toErr); err != nil {
+			return err
+		}
+		s.Restorable, reached = append(s.Restorable, Range{from, to}), int64(to.Zxid)
+	}
+	if tip := l.tip(); tip.key != "" {
+		s.Tip, err = a.point(ctx, tip)
+	}
+	s.Complete = reached >= int64(max(s.Tip.Zxid, s.Heartbeat.Zxid))
+	return err
+}
+
+func (a *Archive) point(ctx context.Context, p piece) (Point, error) {
+	l, err := a.label(ctx, p.key)
+	return Point{Zxid(p.last), l.LastTime}, err
+}
