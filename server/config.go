@@ -1,0 +1,67 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+// Config says how to run a server. Only a data directory is required.
+type Config struct {
+	// DataDir holds the snapshots and logs. It overrides the dataDir setting.
+	DataDir string
+
+	// Addr is the host:port for clients, where port 0 means any that is free. It
+	// overrides clientPort and clientPortAddress. With neither it nor a
+	// clientPort, the server takes a free port on loopback.
+	Addr string
+
+	// Settings holds keys and values as in zoo.cfg, such as "tickTime": "100".
+	Settings map[string]string
+
+	// Bucket is where history is shipped, and where an empty disk restores from.
+	// Nil means none. A program opens it with a driver, such as dirstore or
+	// awsstore, and so links only the SDK that it uses.
+	Bucket objectstore.Store
+
+	// Logger receives the server's log. Nil discards it.
+	Logger *slog.Logger
+}
+
+func (c Config) parse(log *slog.Logger) (*config.Config, error) {
+	settings := config.FromMap("Config.Settings", c.Settings)
+	if c.DataDir != "" {
+		settings = append(settings, config.Setting{Key: "dataDir", Value: c.DataDir, Source: "Config.DataDir"})
+	}
+	merged := config.Merge(settings)
+	addr := c.Addr
+	if _, hasPort := merged["clientPort"]; addr == "" && !hasPort {
+		addr = net.JoinHostPort(cmp.Or(merged["clientPortAddress"], "127.0.0.1"), "0")
+	}
+	host, port, err := net.SplitHostPort(cmp.Or(addr, ":"))
+	if err != nil {
+		return nil, fmt.Errorf("Config.Addr: %w: write it as host:port", err)
+	}
+	if addr != "" {
+		settings = append(settings, config.Setting{Key: "clientPort", Value: port, Source: "Config.Addr"})
+	}
+	cfg, warnings, err := config.Parse(settings)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range warnings {
+		log.Warn("check the settings", "problem", warning)
+	}
+	if addr != "" {
+		cfg.Network.Address = host
+	}
+	if cfg.Bucket.URL != "" && c.Bucket == nil {
+		return nil, errors.New("bucket.url is set but Config.Bucket is nil: open the bucket with a driver, and pass it there")
+	}
+	return &cfg, nil
+}

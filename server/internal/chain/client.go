@@ -1,0 +1,236 @@
+package chain
+
+import (
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+	"github.com/paddock-zk/paddock/server/internal/outbox"
+	"github.com/paddock-zk/paddock/server/internal/prep"
+	"github.com/paddock-zk/paddock/server/internal/throttle"
+)
+
+// maxDeferredReads bounds the reads that wait behind a connection's writes.
+// Commit answers them all at once, so this bounds that connection's replies.
+const maxDeferredReads = 128
+
+// Client is a connection that holds a session.
+type Client struct {
+	Session int64
+	Timeout time.Duration
+
+	chain    *Chain
+	who      *auth.Principal
+	out      *outbox.Outbox
+	progress chan struct{} // Signalled when a commit answers something here.
+	queued   atomic.Int32  // The length of waiting, for those without the lock.
+	burst    []call        // Belongs to Submit.
+
+	// Submit holds the state's read lock to touch these; all others the write lock.
+	waiting       fifo[call] // Its front is always a write.
+	deferredReads int
+	body          []byte
+	ending        bool // Nothing after the last request will be answered.
+	detached      bool
+	touched       bool // The commit in hand has queued something here.
+}
+
+// call is a request on its way through the chain.
+type call struct {
+	proto.Request
+	size     int
+	received time.Time
+	code     proto.Code // If not OK, the answer, whatever the tree holds.
+	proposes bool
+	last     bool // The connection ends after this reply.
+	admitted bool // It holds a place in the throttle.
+}
+
+// Queued returns how many of the client's requests wait for an answer.
+func (c *Client) Queued() int { return int(c.queued.Load()) }
+
+// Detach drops the client's watches. Its session lives on until it times out.
+func (c *Client) Detach() {
+	c.chain.state.Lock()
+	defer c.chain.state.Unlock()
+	c.chain.detach(c)
+}
+
+// Submit runs a burst of requests, each at least a header long. It waits only
+// to hold the client back. peerGone reports whether the client has hung up.
+//
+// Once it returns false, the connection will close after its last reply.
+func (c *Client) Submit(frames [][]byte, peerGone func() bool) bool {
+	c.chain.sessions.Touch(c.Session, c.Timeout)
+	calls := c.decode(frames)
+	defer clear(calls)
+	if !c.chain.throttle.Gated() {
+		return c.runAll(calls)
+	}
+	for i := range calls {
+		if !c.admit(&calls[i], peerGone) || !c.runAll(calls[i:i+1]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *Client) decode(frames [][]byte) []call {
+	c.burst = slices.Grow(c.burst[:0], len(frames))[:len(frames)]
+	now := time.Now()
+	for i, frame := range frames {
+		next := &c.burst[i]
+		next.size, next.received = len(frame), now
+		switch err := next.Decode(frame); {
+		case errors.Is(err, proto.ErrUnknownOp):
+			next.code, next.last = proto.Unimplemented, true
+		case err != nil:
+			next.code, next.last = proto.MarshallingError, next.Op == proto.OpAuth
+		case next.Op == proto.OpSASL:
+			next.code, next.last = proto.AuthFailed, true
+		case next.Op == proto.OpCloseSession:
+			next.last = true
+		}
+		next.proposes = next.Op.IsWrite() && next.code != proto.Unimplemented
+	}
+	return c.burst
+}
+
+func (c *Client) admit(next *call, peerGone func() bool) bool {
+	switch c.chain.throttle.Admit(throttle.Request{
+		Received: next.received,
+		Vital:    next.last || next.Op == proto.OpPing || next.Op == proto.OpAuth,
+		Stale:    peerGone,
+		Halted:   c.chain.halted,
+	}) {
+	case throttle.Dropped:
+		c.out.Close()
+		return false
+	case throttle.Throttled:
+		next.code, next.proposes = proto.Throttled, false
+	case throttle.Admitted:
+		next.admitted = true
+	}
+	return true
+}
+
+// runAll alternates between running calls and waiting for room to run more.
+func (c *Client) runAll(calls []call) bool {
+	for len(calls) > 0 {
+		ran, why := c.run(calls)
+		calls = calls[ran:]
+		if why.replied || c.out.Backlogged() {
+			c.out.Flush()
+		}
+		if why.full {
+			select {
+			case <-c.progress:
+			case <-c.out.Closed():
+				why.over = true
+			}
+		}
+		if why.over {
+			for i := range calls {
+				c.chain.release(&calls[i])
+			}
+			return false
+		}
+	}
+	return true
+}
+
+// pause says why run returned.
+type pause struct {
+	replied bool // Some call was answered at once.
+	full    bool // A commit must make room.
+	over    bool
+}
+
+// run starts as many calls as there is room for, under one hold of the locks.
+func (c *Client) run(calls []call) (ran int, why pause) {
+	chain := c.chain
+	if slices.ContainsFunc(calls, func(next call) bool { return next.proposes }) {
+		defer chain.proposer.Flush()
+		chain.proposeMu.Lock()
+		defer chain.proposeMu.Unlock()
+	}
+	chain.state.RLock()
+	defer chain.state.RUnlock()
+	if c.detached || chain.closed.Load() {
+		return 0, pause{over: true}
+	}
+
+	var answered, waitingBytes int
+	now := time.Now()
+	for ; ran < len(calls) && !c.ending; ran++ {
+		next := &calls[ran]
+		if why.full = c.isFull(); why.full || answered > 0 && c.out.Backlogged() {
+			break
+		}
+		if next.Op == proto.OpAuth && next.code == proto.OK && !c.who.Authenticate(next.Path, next.Data) {
+			chain.log.Warn("closing a connection: unknown auth scheme", "session", zxid.Hex(c.Session), "scheme", next.Path)
+			next.code, next.last = proto.AuthFailed, true
+		}
+		c.ending = next.last
+		switch {
+		case next.proposes:
+			c.propose(next, now)
+		case c.waiting.len() > 0:
+			c.deferredReads += next.weight()
+		default:
+			c.answer(next)
+			chain.release(next)
+			answered++
+			continue
+		}
+		*c.waiting.push() = *next
+		waitingBytes += next.size
+	}
+	if ran > answered {
+		chain.throttle.Count(ran-answered, waitingBytes)
+		c.queued.Add(int32(ran - answered))
+	}
+	if why.replied = answered > 0; why.replied {
+		chain.meter.add(tallyOf(answered, time.Since(calls[0].received)))
+	}
+	why.over = c.ending
+	return ran, why
+}
+
+// isFull is never true of a client that waits for nothing, so none starves.
+func (c *Client) isFull() bool {
+	return c.waiting.len() > 0 && (c.deferredReads >= maxDeferredReads || c.chain.throttle.Overloaded())
+}
+
+// weight is a read's share of maxDeferredReads.
+func (next *call) weight() int {
+	if next.Op == proto.OpMultiRead {
+		return maxDeferredReads
+	}
+	return 1
+}
+
+func (c *Client) propose(next *call, now time.Time) {
+	chain := c.chain
+	p := chain.proposals.push()
+	p.client = c
+	from := prep.Origin{Session: c.Session, Who: c.who, TimeMs: now.UnixMilli()}
+	if next.code != proto.OK {
+		chain.proposer.Propose(chain.prep.Refuse(&p.txn, from, next.Xid, next.code))
+		return
+	}
+	if next.Op == proto.OpCloseSession {
+		chain.sessions.Forget(c.Session)
+	}
+	chain.proposer.Propose(chain.prep.Write(&p.txn, from, &next.Request))
+}
+
+func (c *Chain) release(done *call) {
+	if done.admitted {
+		c.throttle.Release()
+	}
+}

@@ -1,0 +1,33 @@
+package chain
+
+// fifo is a ring that grows, so a steady stream of requests allocates nothing.
+type fifo[T any] struct {
+	ring        []T // Its length is a power of two.
+	head, count int
+}
+
+// maxIdleRing is the largest ring kept while empty.
+const maxIdleRing = 4096
+
+func (q *fifo[T]) len() int { return q.count }
+
+// push adds a zero element. The pointer is valid until the next push.
+func (q *fifo[T]) push() *T {
+	if q.count == len(q.ring) {
+		grown := make([]T, max(2*len(q.ring), 1))
+		copy(grown[copy(grown, q.ring[q.head:]):], q.ring[:q.head])
+		q.ring, q.head = grown, 0
+	}
+	q.count++
+	return &q.ring[(q.head+q.count-1)&(len(q.ring)-1)]
+}
+
+func (q *fifo[T]) front() *T { return &q.ring[q.head] }
+
+func (q *fifo[T]) pop() {
+	clear(q.ring[q.head : q.head+1])
+	q.head = (q.head + 1) & (len(q.ring) - 1)
+	if q.count--; q.count == 0 && len(q.ring) > maxIdleRing {
+		*q = fifo[T]{}
+	}
+}

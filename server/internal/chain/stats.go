@@ -1,0 +1,67 @@
+package chain
+
+import (
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/tree"
+)
+
+// Stats is what the chain holds now, and what it has done since it started.
+type Stats struct {
+	tree.Size
+	Zxid        int64
+	Watches     int
+	Outstanding int64
+	Sent        int64 // Replies and events.
+
+	MinLatency, AvgLatency, MaxLatency time.Duration
+}
+
+// Stats reads the chain's figures.
+func (c *Chain) Stats() Stats {
+	c.state.RLock()
+	s := Stats{Size: c.tree.Size(), Zxid: c.tree.Zxid(), Watches: c.watches.Len(), Outstanding: c.throttle.InFlight()}
+	c.state.RUnlock()
+
+	c.meter.mu.Lock()
+	defer c.meter.mu.Unlock()
+	t := c.meter.total
+	s.Sent, s.MinLatency, s.MaxLatency = int64(t.requests+t.events), t.min, t.max
+	if t.requests > 0 {
+		s.AvgLatency = time.Duration(t.totalNs / float64(t.requests))
+	}
+	return s
+}
+
+// tally counts answers. A burst keeps its own, and takes the meter's lock once.
+type tally struct {
+	requests, events int
+	totalNs          float64 // A Duration would overflow within months.
+	min, max         time.Duration
+}
+
+func tallyOf(requests int, latency time.Duration) tally {
+	return tally{requests: requests, totalNs: float64(requests) * float64(latency), min: latency, max: latency}
+}
+
+func (t *tally) merge(other tally) {
+	if other.requests > 0 && (t.requests == 0 || other.min < t.min) {
+		t.min = other.min
+	}
+	t.max = max(t.max, other.max)
+	t.requests += other.requests
+	t.events += other.events
+	t.totalNs += other.totalNs
+}
+
+type meter struct {
+	mu    sync.Mutex
+	total tally
+}
+
+func (m *meter) add(t tally) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.total.merge(t)
+}

@@ -1,0 +1,148 @@
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/image"
+	"github.com/paddock-zk/paddock/snapshot"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// ErrDamaged means that history which was synced here cannot be read back.
+var ErrDamaged = errors.New("damaged data")
+
+// Load rebuilds the tree from the newest good snapshot and the logs. It returns
+// nil if the directory holds neither. On [ErrDamaged] it has changed nothing.
+func (d *Dir) Load() (*image.Loader, error) {
+	r, err := d.newReplay(&image.Loader{})
+	if err != nil || len(r.snapshots)+len(r.logs) == 0 {
+		return nil, err
+	}
+	if err := r.loadBase(); err != nil {
+		return nil, err
+	}
+	if err := r.run(); err != nil {
+		return nil, err
+	}
+	return r.loader, r.settle(r.isForeign())
+}
+
+// Repair is [Dir.Load] for a damaged directory. It starts from base, a tree of
+// the same history from elsewhere, and needs only the records after that.
+func (d *Dir) Repair(base *image.Loader) error {
+	r, err := d.newReplay(base)
+	if err != nil {
+		return err
+	}
+	r.strict = true
+	if err := r.run(); err != nil {
+		return err
+	}
+	return r.settle(true)
+}
+
+func (d *Dir) newReplay(loader *image.Loader) (*replay, error) {
+	snapshots, snapshotErr := snapshot.List(d.Snapshots)
+	logs, logErr := wal.List(d.Logs)
+	return &replay{dir: d, loader: loader, snapshots: snapshots, logs: logs}, errors.Join(snapshotErr, logErr)
+}
+
+// isForeign reports whether another kind of server wrote here last. Paddock
+// moves the mark before it begins a log or a snapshot, and Apache never does.
+func (r *replay) isForeign() bool {
+	return r.dir.state.Version == 0 || len(r.snapshots) == 0 ||
+		r.snapshots[len(r.snapshots)-1].Zxid > r.dir.mark.synced ||
+		len(r.logs) > 0 && r.logs[len(r.logs)-1].FirstZxid > r.dir.mark.log
+}
+
+func (r *replay) loadBase() error {
+	d := r.dir
+	if len(r.snapshots) == 0 {
+		if !d.cfg.Storage.TrustEmpty {
+			return fmt.Errorf("%w: %s has no snapshot, though there are logs (if those start at the first "+
+				"transaction, set snapshot.trust.empty=true)", ErrDamaged, d.Snapshots.Path(""))
+		}
+		r.loader.Tree, r.strict = tree.New(), true
+		return nil
+	}
+	for _, file := range slices.Backward(r.snapshots) {
+		err := r.loadSnapshot(file)
+		if _, unreadable := errors.AsType[*fs.PathError](err); err == nil || unreadable {
+			return err
+		}
+		r.badSnapshots = append(r.badSnapshots, file.Name)
+		r.suspects = append(r.suspects, fmt.Sprintf("%s: %v", d.Snapshots.Path(file.Name), err))
+	}
+	return r.damaged("no snapshot can be read")
+}
+
+func (r *replay) loadSnapshot(file snapshot.File) error {
+	f, err := r.dir.Snapshots.OpenFile(file.Name, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return r.loader.LoadSnapshot(f, file.Compression(), file.Zxid)
+}
+
+// settle leaves the directory as a clean stop would have. With rebase, it also
+// makes the loaded tree the base of all that follows.
+func (r *replay) settle(rebase bool) error {
+	d := r.dir
+	r.loader.Finish(d.log)
+	if err := r.trimNewestLog(); err != nil {
+		return err
+	}
+	if err := r.setAside(d.Snapshots, r.badSnapshots); err != nil {
+		return err
+	}
+	if !rebase && len(r.badLogs) == 0 {
+		d.mark.synced = r.loader.Tree.Zxid()
+		return d.mark.save(d.Logs)
+	}
+	if err := d.Install(r.loader.Tree.Freeze()); err != nil {
+		return err
+	}
+	d.log.Info("wrote a snapshot as the base of this directory's history", "zxid", zxid.Hex(r.loader.Tree.Zxid()))
+	r.loader.Records, r.loader.Bytes = 0, 0
+	return r.setAside(d.Logs, r.badLogs) // Only now are their later records safe.
+}
+
+// trimNewestLog cuts a torn tail. It also syncs what replay read, which a
+// killed server may have left in the page cache alone.
+func (r *replay) trimNewestLog() error {
+	if len(r.logs) == 0 {
+		return nil
+	}
+	name := r.logs[len(r.logs)-1].Name
+	if slices.Contains(r.badLogs, name) {
+		return nil
+	}
+	if r.goodEnd == 0 {
+		return r.dir.Logs.Remove(name)
+	}
+	f, err := r.dir.Logs.OpenFile(name, os.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Truncate(r.goodEnd), f.Sync(), f.Close())
+}
+
+func (r *replay) setAside(dir vfs.Dir, names []string) error {
+	for _, name := range names {
+		if err := errors.Join(dir.Rename(name, damagedPrefix+name), dir.Sync()); err != nil {
+			return err
+		}
+		r.dir.log.Warn("set a damaged file aside; the history is whole without it",
+			"file", dir.Path(damagedPrefix+name), "damage", strings.Join(r.suspects, "; "))
+	}
+	return nil
+}

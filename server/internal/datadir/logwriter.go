@@ -1,0 +1,120 @@
+package datadir
+
+import (
+	"errors"
+	"os"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// LogWriter appends to the directory's logs. Like Apache, it never adds to a
+// file from an earlier run. It is not safe for concurrent use, and after an
+// error it may only be abandoned.
+type LogWriter struct {
+	cfg      config.Storage
+	dir      vfs.Dir
+	mark     mark
+	markFile vfs.File
+	scratch  []byte
+
+	file           vfs.File // Nil between logs.
+	size, reserved int64
+	last           int64
+}
+
+// OpenLog returns a writer for what follows the loaded or installed history.
+func (d *Dir) OpenLog() (*LogWriter, error) {
+	markFile, err := d.Logs.OpenFile(markName, os.O_WRONLY)
+	return &LogWriter{cfg: d.cfg.Storage, dir: d.Logs, mark: d.mark, markFile: markFile}, err
+}
+
+// Append stores the records of transactions first to last. Unless forceSync is
+// off, they are durable when it returns.
+func (w *LogWriter) Append(records []byte, first, last int64) error {
+	if w.file == nil {
+		if err := w.begin(first); err != nil {
+			return err
+		}
+	}
+	if err := w.write(records); err != nil {
+		return err
+	}
+	w.last = last
+	if w.cfg.ForceSync {
+		if err := w.sync(); err != nil {
+			return err
+		}
+	}
+	if w.cfg.LogSizeLimit > 0 && w.size > w.cfg.LogSizeLimit {
+		return w.Roll()
+	}
+	return nil
+}
+
+func (w *LogWriter) begin(first int64) (err error) {
+	// The mark comes first: a newer log than it names is taken for Apache's.
+	w.mark.log = first
+	if err := errors.Join(w.writeMark(), w.markFile.Sync()); err != nil {
+		return err
+	}
+	if w.file, err = w.dir.OpenFile(wal.Name(first), os.O_WRONLY|os.O_CREATE|os.O_EXCL); err != nil {
+		return err
+	}
+	w.size, w.reserved = 0, 0
+	if err := w.write(wal.AppendHeader(nil)); err != nil {
+		return err
+	}
+	return w.dir.Sync()
+}
+
+// write goes to reserved space, so that a sync seldom has a new size to store.
+func (w *LogWriter) write(b []byte) error {
+	end := w.size + int64(len(b))
+	if step := w.cfg.PreallocBytes; end > w.reserved && step > 0 {
+		w.reserved = (end/step + 1) * step
+		w.file.Reserve(w.reserved)
+	}
+	_, err := w.file.WriteAt(b, w.size)
+	w.size = end
+	return err
+}
+
+func (w *LogWriter) sync() error {
+	if err := w.file.Sync(); err != nil {
+		return err
+	}
+	w.mark.synced = w.last
+	return w.writeMark() // Not synced: that would double the cost of a commit.
+}
+
+func (w *LogWriter) writeMark() error {
+	w.scratch = w.mark.append(w.scratch[:0])
+	_, err := w.markFile.WriteAt(w.scratch, 0)
+	return err
+}
+
+// Roll ends the current log. The next append begins another.
+func (w *LogWriter) Roll() error {
+	if w.file == nil {
+		return nil
+	}
+	if err := w.file.Truncate(w.size); err != nil {
+		return err
+	}
+	if err := w.sync(); err != nil {
+		return err
+	}
+	err := errors.Join(w.markFile.Sync(), w.file.Close())
+	w.file = nil
+	return err
+}
+
+// Close releases the files as they are. [LogWriter.Roll] first for a clean end.
+func (w *LogWriter) Close() error {
+	if w.file != nil {
+		return errors.Join(w.file.Close(), w.markFile.Close())
+	}
+	return w.markFile.Close()
+}

@@ -1,0 +1,58 @@
+package datadir
+
+import (
+	"errors"
+	"hash/crc32"
+	"io"
+	"io/fs"
+
+	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/vfs"
+)
+
+const (
+	markName    = "paddock.synced"
+	markMagic   = "PDSY"
+	markVersion = 1
+)
+
+var errBadMark = errors.New("the sync mark is damaged")
+
+// mark records how far the log is synced, which tells a torn tail from damage.
+// It may lag, but it never leads.
+//
+//	"PDSY" | version i32 | log i64 | synced i64 | CRC-32 of all that i32
+type mark struct {
+	log    int64 // The first zxid of the newest log that Paddock has begun.
+	synced int64
+}
+
+func (m mark) append(b []byte) []byte {
+	b = jute.AppendInt32(append(b, markMagic...), markVersion)
+	b = jute.AppendInt64(jute.AppendInt64(b, m.log), m.synced)
+	return jute.AppendInt32(b, int32(crc32.ChecksumIEEE(b)))
+}
+
+func (m mark) save(dir vfs.Dir) error {
+	return vfs.WriteAtomically(dir, markName, func(w io.Writer) error {
+		_, err := w.Write(m.append(nil))
+		return err
+	})
+}
+
+func readMark(dir vfs.Dir) (mark, error) {
+	const checksumSize = 4
+	b, err := fs.ReadFile(dir, markName)
+	if err != nil {
+		return mark{}, err
+	}
+	end := len(b) - checksumSize
+	if end < len(markMagic) || jute.NewReader(b[end:]).Int32() != int32(crc32.ChecksumIEEE(b[:end])) {
+		return mark{}, errBadMark
+	}
+	r := jute.NewReader(b[len(markMagic):end])
+	if version := r.Int32(); version > markVersion {
+		return mark{}, tooNew(dir.Path(markName), int(version))
+	}
+	return mark{r.Int64(), r.Int64()}, r.Err()
+}

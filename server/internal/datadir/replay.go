@@ -1,0 +1,135 @@
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/image"
+	"github.com/paddock-zk/paddock/snapshot"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// replay brings a loader up to the end of a directory's logs.
+type replay struct {
+	dir       *Dir
+	loader    *image.Loader
+	snapshots []snapshot.File
+	logs      []wal.File
+	// strict is for a base that is only presumed to lead into the logs: their
+	// digests have to prove it.
+	strict bool
+
+	goodEnd  int64    // Where the last log's records end, or 0 if it has none.
+	suspects []string // Damage that replay has worked round so far.
+	stop     string   // Where the records last stopped, until more follow.
+
+	badSnapshots, badLogs []string
+}
+
+func (r *replay) damaged(format string, args ...any) error {
+	if r.stop != "" {
+		r.suspects = append(r.suspects, r.stop)
+	}
+	return fmt.Errorf("%w: %s", ErrDamaged, strings.Join(append(r.suspects, fmt.Sprintf(format, args...)), "; "))
+}
+
+func (r *replay) run() error {
+	for _, file := range wal.From(r.logs, r.loader.Tree.Zxid()+1) {
+		f, err := r.dir.Logs.OpenFile(file.Name, os.O_RDONLY)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(r.readLog(file, f), f.Close()); err != nil {
+			return err
+		}
+	}
+	reached := r.loader.Tree.Zxid()
+	if reached < r.dir.mark.synced {
+		return r.damaged("the logs end at %s, but %s says that they were synced up to %s",
+			zxid.Hex(reached), r.dir.Logs.Path(markName), zxid.Hex(r.dir.mark.synced))
+	}
+	if n := len(r.snapshots); n > 0 && reached < r.snapshots[n-1].Zxid {
+		return r.damaged("the logs end at %s, before %s", zxid.Hex(reached), r.snapshots[n-1].Name)
+	}
+	return nil
+}
+
+// readLog applies a log's records, and judges each place where they stop.
+func (r *replay) readLog(file wal.File, f vfs.File) error {
+	path := r.dir.Logs.Path(file.Name)
+	seen := file.FirstZxid - 1
+	r.goodEnd = 0
+	for offset := int64(0); ; {
+		reader := wal.NewReader(io.NewSectionReader(f, offset, math.MaxInt64-offset), offset)
+		record, err := reader.Next()
+		for ; err == nil; record, err = reader.Next() {
+			if err := r.apply(path, record, reader.Offset()); err != nil {
+				return err
+			}
+			seen, r.goodEnd = record.Zxid(), reader.Offset()
+		}
+		damage, isDamage := errors.AsType[*wal.DamageError](err)
+		if !isDamage && err != io.EOF {
+			return err
+		}
+		// Past the mark nothing was promised, and a power cut can leave any mix
+		// of sectors there.
+		if file.FirstZxid == r.dir.mark.log && seen >= r.dir.mark.synced {
+			if isDamage {
+				r.dir.log.Warn("cut an unfinished write off the log", "file", path, "reason", damage)
+			}
+			return nil
+		}
+		if !isDamage {
+			damage = &wal.DamageError{Offset: reader.Offset(), Reason: "the records stop", Torn: true}
+		}
+		r.stop = fmt.Sprintf("%s: %v", path, damage)
+
+		applied := r.loader.Tree.Zxid()
+		offset, err = wal.FindRecord(f, damage.Offset+1, applied)
+		switch {
+		case err == io.EOF && damage.Torn: // What comes next shows whether any is missing.
+			return nil
+		case err != nil && err != io.EOF:
+			return err
+		case seen >= applied:
+			return r.damaged("the transactions after %s cannot be read", zxid.Hex(applied))
+		}
+		// The damage is in records that the tree holds already.
+		r.suspects, r.stop = append(r.suspects, r.stop), ""
+		if !slices.Contains(r.badLogs, file.Name) {
+			r.badLogs = append(r.badLogs, file.Name)
+		}
+		if err == io.EOF {
+			return nil
+		}
+	}
+}
+
+func (r *replay) apply(path string, record wal.Record, end int64) error {
+	last, next := r.loader.Tree.Zxid(), record.Zxid()
+	if next <= last {
+		return nil
+	}
+	if !zxid.Follows(last, next) {
+		return r.damaged("the transactions between %s and %s are missing before byte %d of %s",
+			zxid.Hex(last), zxid.Hex(next), end, path)
+	}
+	r.stop = ""
+	if err := r.loader.Apply(record); err != nil {
+		return r.damaged("%s: %v before byte %d", path, err, end)
+	}
+	// Across epochs, zxids cannot show a gap. The digest can.
+	if r.loader.Mismatch == next && (r.strict || next != last+1) {
+		return r.damaged("transaction %s, before byte %d of %s, does not follow from %s: their digests disagree",
+			zxid.Hex(next), end, path, zxid.Hex(last))
+	}
+	return nil
+}

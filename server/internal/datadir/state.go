@@ -1,0 +1,96 @@
+package datadir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/snapshot"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+const (
+	stateName    = "paddock.json"
+	stateVersion = 1
+)
+
+// State is what a directory knows of itself that Apache's files cannot hold.
+type State struct {
+	Version int `json:"version"`
+	// Floor is the zxid up to which the logs may have holes or uncommitted records.
+	Floor int64 `json:"floor,string"`
+	// Identity is a copy of the identity znode, for when the tree cannot be read.
+	Identity string `json:"identity,omitempty"`
+	// SupersededIn is the bucket in which a later timeline replaced this history.
+	SupersededIn string `json:"supersededIn,omitempty"`
+}
+
+// State returns the stored state.
+func (d *Dir) State() State { return d.state }
+
+// UpdateState changes the stored state durably.
+func (d *Dir) UpdateState(change func(*State)) error {
+	next := d.state
+	next.Version = stateVersion
+	if change(&next); next == d.state {
+		return nil
+	}
+	err := vfs.WriteAtomically(d.Snapshots, stateName, func(w io.Writer) error { return json.NewEncoder(w).Encode(next) })
+	if err == nil {
+		d.state = next
+	}
+	return err
+}
+
+func (d *Dir) readOwnFiles() (err error) {
+	if d.state, err = readState(d.Snapshots); err != nil {
+		return err
+	}
+	switch d.mark, err = readMark(d.Logs); {
+	case errors.Is(err, fs.ErrNotExist):
+		if err := d.checkLogsPresent(); err != nil {
+			return err
+		}
+	case errors.Is(err, errBadMark):
+		d.log.Warn("ignoring a damaged file; the logs will be read as strictly as Apache's", "file", d.Logs.Path(markName))
+	default:
+		return err
+	}
+	return d.mark.save(d.Logs)
+}
+
+// checkLogsPresent tells a lost dataLogDir from one that has no logs yet.
+func (d *Dir) checkLogsPresent() error {
+	logs, logErr := wal.List(d.Logs)
+	snapshots, snapshotErr := snapshot.List(d.Snapshots)
+	if err := errors.Join(logErr, snapshotErr); err != nil || len(logs) > 0 || len(snapshots) == 0 || d.state.Version == 0 {
+		return err
+	}
+	return fmt.Errorf("%s has lost its logs, so the snapshots may be stale: put the logs back, or correct dataLogDir; "+
+		"to restore from a bucket, move %s aside; to serve the newest snapshot as it is, delete %s",
+		d.Logs.Path(""), d.Snapshots.Path(""), d.Snapshots.Path(stateName))
+}
+
+func readState(dir vfs.Dir) (s State, err error) {
+	text, err := fs.ReadFile(dir, stateName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &s)
+	}
+	switch {
+	case err != nil:
+		return s, fmt.Errorf("read %s: %w: it holds no znodes, so if it is damaged, delete it", dir.Path(stateName), err)
+	case s.Version > stateVersion:
+		return s, tooNew(dir.Path(stateName), s.Version)
+	}
+	return s, nil
+}
+
+func tooNew(path string, version int) error {
+	return fmt.Errorf("%s has format version %d, from a later Paddock: run that release", path, version)
+}

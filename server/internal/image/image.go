@@ -1,0 +1,119 @@
+// Package image turns a tree into a snapshot, and a snapshot and the records
+// after it back into a tree.
+package image
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/snapshot"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// Write writes v as a snapshot. Apache reads the digest only if it has digests
+// turned on, and fails on it otherwise, so withDigest follows that setting.
+func Write(w io.Writer, c snapshot.Compression, v *tree.View, withDigest bool) error {
+	header := snapshot.Header{Sessions: v.Sessions, ACLs: map[int64][]snapshot.ACL{}}
+	ids := map[acl.List]int64{}
+	for _, n := range v.Nodes() {
+		if ids[n.ACL] == 0 {
+			id := int64(len(ids) + 1)
+			ids[n.ACL], header.ACLs[id] = id, nil
+			for entry := range n.ACL.All() {
+				header.ACLs[id] = append(header.ACLs[id], snapshot.ACL(entry))
+			}
+		}
+	}
+	nodes := func(yield func(snapshot.Node) bool) {
+		for path, n := range v.Nodes() {
+			if !yield(snapshot.Node{Path: path, Data: n.Data, ACL: ids[n.ACL], Stat: snapshot.Stat(n.Stat)}) {
+				return
+			}
+		}
+	}
+	return snapshot.Write(w, c, header, nodes, snapshot.Trailer{Zxid: v.Zxid, Digest: v.Digest, HasDigest: withDigest})
+}
+
+// Loader builds a tree from a snapshot and the records that follow it.
+type Loader struct {
+	Tree *tree.Tree
+	// Records and Bytes measure what was replayed over the snapshot.
+	Records, Bytes int
+	// Mismatch is the first zxid whose recorded digest was not the tree's, or 0.
+	Mismatch int64
+
+	fuzzyUntil int64 // Digests mean nothing before this zxid.
+	txn        txn.Txn
+	outcome    tree.Outcome
+}
+
+// LoadSnapshot starts afresh from the snapshot that is named for last.
+func (l *Loader) LoadSnapshot(r io.Reader, c snapshot.Compression, last int64) error {
+	*l = Loader{}
+	var builder tree.Builder
+	lists := map[int64]acl.List{snapshot.OpenACL: acl.Open}
+	onHeader := func(h snapshot.Header) {
+		builder = tree.NewBuilder(h.Sessions)
+		for id, stored := range h.ACLs {
+			entries := make([]acl.Entry, len(stored))
+			for i := range stored {
+				entries[i] = acl.Entry(stored[i])
+			}
+			lists[id] = acl.New(entries...)
+		}
+	}
+	onNode := func(n snapshot.Node) error {
+		list, ok := lists[n.ACL]
+		if !ok {
+			list = acl.New(acl.Anyone(0)) // Shut, until replay supplies the real one.
+		}
+		return builder.Add(n.Path, tree.Stat(n.Stat), n.Data, list)
+	}
+	trailer, err := snapshot.Read(r, c, onHeader, onNode)
+	if err != nil {
+		return err
+	}
+	l.Tree, l.fuzzyUntil = builder.Finish(last), trailer.Zxid
+	if trailer.HasDigest && trailer.Zxid == last && last != 0 {
+		l.compare(trailer.Digest)
+	}
+	return nil
+}
+
+// Apply replays the next record.
+func (l *Loader) Apply(record wal.Record) error {
+	if err := l.txn.Decode(record); err != nil {
+		return fmt.Errorf("transaction %s: %w", zxid.Hex(record.Zxid()), err)
+	}
+	l.Tree.Apply(&l.txn, &l.outcome)
+	l.Records, l.Bytes = l.Records+1, l.Bytes+len(record)
+	if l.txn.HasDigest && l.txn.Zxid >= l.fuzzyUntil {
+		l.compare(l.txn.Digest)
+	}
+	return nil
+}
+
+func (l *Loader) compare(digest uint64) {
+	if l.Mismatch == 0 && digest != l.Tree.Digest() {
+		l.Mismatch = l.Tree.Zxid()
+	}
+}
+
+// Finish ends the replay, and warns of what Apache would also let pass.
+func (l *Loader) Finish(log *slog.Logger) {
+	if l.Mismatch != 0 { // Not fatal, as Apache can record a wrong digest.
+		log.Warn("the tree's digest differs from the one recorded", "zxid", zxid.Hex(l.Mismatch))
+	}
+	if l.Tree.Zxid() < l.fuzzyUntil {
+		log.Warn("the snapshot was written under load and its log is missing, so it holds only part of the last writes",
+			"from", zxid.Hex(l.Tree.Zxid()), "to", zxid.Hex(l.fuzzyUntil))
+		// Some nodes carry those zxids, so they must not be issued again.
+		l.Tree.Apply(&txn.Txn{Header: txn.Header{Zxid: l.fuzzyUntil}, Change: txn.Failure(proto.RuntimeInconsistency)}, &l.outcome)
+	}
+}

@@ -1,0 +1,140 @@
+// Package journal is the chain's sync stage: group commit. One write and one
+// sync serve a whole batch, and the next batch fills meanwhile.
+//
+// Invariant: a batch is reported only after the log has synced it. After a
+// failure nothing is reported or retried: the kernel may have dropped the
+// pages, so a second sync that succeeds would prove nothing.
+package journal
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// maxKeptBuffer keeps one burst of large writes from pinning its memory.
+const maxKeptBuffer = 4 << 20
+
+// Log stores batches.
+type Log interface {
+	// Append returns once the records, first to last, are durable.
+	Append(records []byte, first, last int64) error
+}
+
+// Batch is a run of proposals that were synced together.
+type Batch struct {
+	First, Last int64
+	Count       int
+	Records     []byte
+}
+
+// Journal queues proposals for one goroutine, [Journal.Run], to log.
+type Journal struct {
+	cfg  config.Storage
+	log  Log
+	kick chan struct{}
+
+	mu      sync.Mutex
+	batches []Batch // Only the last is not full.
+	spare   []byte
+}
+
+// New returns a journal that writes to log.
+func New(cfg config.Storage, log Log) *Journal {
+	return &Journal{cfg: cfg, log: log, kick: make(chan struct{}, 1)}
+}
+
+// Propose copies a transaction into the next batch. Calls come in zxid order.
+func (j *Journal) Propose(record wal.Record) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if n := len(j.batches); n == 0 || j.isFull(&j.batches[n-1]) {
+		j.batches = append(j.batches, Batch{First: record.Zxid(), Records: j.spare[:0]})
+		j.spare = nil
+	}
+	batch := &j.batches[len(j.batches)-1]
+	batch.Last, batch.Records = record.Zxid(), wal.AppendRecord(batch.Records, record)
+	batch.Count++
+}
+
+func (j *Journal) isFull(b *Batch) bool { return b.Count == j.cfg.MaxBatch }
+
+// Flush says that a burst of proposals is complete. It does not wait.
+func (j *Journal) Flush() {
+	select {
+	case j.kick <- struct{}{}:
+	default:
+	}
+}
+
+// Run logs batches and passes each to synced, until ctx ends or either fails.
+func (j *Journal) Run(ctx context.Context, synced func(Batch) error) error {
+	var lastSync time.Time
+	for {
+		for j.waiting() == 0 {
+			select {
+			case <-j.kick:
+			case <-ctx.Done():
+				return nil
+			}
+		}
+		if j.cfg.FlushDelay > 0 {
+			j.linger(lastSync.Add(j.cfg.FlushDelay))
+		}
+		batch := j.take()
+		if err := j.log.Append(batch.Records, batch.First, batch.Last); err != nil {
+			return err
+		}
+		lastSync = time.Now()
+		if err := synced(batch); err != nil {
+			return err
+		}
+		j.recycle(batch.Records)
+	}
+}
+
+// waiting returns the size of the next batch.
+func (j *Journal) waiting() int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if len(j.batches) == 0 {
+		return 0
+	}
+	return j.batches[0].Count
+}
+
+// linger lets the batch grow until it is full, the deadline passes, or
+// proposals pause for the poll time.
+func (j *Journal) linger(deadline time.Time) {
+	for j.waiting() != j.cfg.MaxBatch {
+		wait := min(j.cfg.QueuePollTime, time.Until(deadline))
+		if wait <= 0 {
+			return
+		}
+		select {
+		case <-j.kick:
+		case <-time.After(wait):
+			return
+		}
+	}
+}
+
+func (j *Journal) take() Batch {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	batch := j.batches[0]
+	j.batches = slices.Delete(j.batches, 0, 1)
+	return batch
+}
+
+func (j *Journal) recycle(buffer []byte) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if cap(buffer) <= maxKeptBuffer {
+		j.spare = buffer
+	}
+}

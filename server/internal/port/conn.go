@@ -1,0 +1,156 @@
+package port
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+	"github.com/paddock-zk/paddock/server/internal/chain"
+	"github.com/paddock-zk/paddock/server/internal/outbox"
+	"github.com/paddock-zk/paddock/server/internal/session"
+)
+
+type conn struct {
+	port     *Port
+	socket   net.Conn
+	peer     netip.AddrPort
+	out      *outbox.Outbox
+	client   atomic.Pointer[chain.Client] // Set once the welcome is sent.
+	received atomic.Int64
+	reserved int64 // Of the budget for large requests.
+}
+
+func (c *conn) serve() {
+	defer c.out.Close()
+	defer c.releaseLarge()
+	frames := &frameReader{source: c.socket, maxFrame: c.port.cfg.Network.MaxFrame, reserve: c.reserveLarge}
+	client, err := c.handshake(frames)
+	if client != nil {
+		defer client.Detach()
+		if err == nil {
+			err = c.serveSession(client, frames)
+		}
+	}
+	// Clients come and go, and health checks connect and hang up: that is no news.
+	if errors.Is(err, errRefused) || errors.Is(err, chain.ErrBehind) {
+		c.port.log.Warn("closing a connection", "client", c.peer, "reason", err)
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		c.port.log.Info("closing a silent connection", "client", c.peer)
+	}
+}
+
+// hangUp ends the connection from outside, after its queued replies.
+func (c *conn) hangUp() {
+	if c.client.Load() == nil {
+		c.out.Close()
+	} else {
+		c.out.HangUp()
+	}
+}
+
+// handshake answers a four-letter word, or a request for a session.
+func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
+	if timeout := c.port.cfg.Network.HandshakeTimeout; timeout > 0 {
+		if err := c.socket.SetDeadline(time.Now().Add(timeout)); err != nil {
+			return nil, err
+		}
+	}
+	word, err := frames.peek(lengthSize)
+	if err != nil {
+		return nil, err
+	}
+	c.count(1)
+	if answer, ok := c.port.words(string(word)); ok {
+		_, err := io.WriteString(c.socket, answer)
+		return nil, err
+	}
+	first, err := frames.next(1)
+	if err != nil {
+		return nil, err
+	}
+	hello, err := proto.DecodeHello(first[0])
+	if err != nil {
+		return nil, fmt.Errorf("%w for a session: %w", errRefused, err)
+	}
+	return c.connect(hello)
+}
+
+func (c *conn) connect(hello proto.Hello) (*chain.Client, error) {
+	serving := c.port.Chain()
+	if serving == nil {
+		return nil, nil
+	}
+	welcome := proto.Welcome{HasReadOnly: hello.HasReadOnly}
+	client, err := serving.Connect(hello, auth.NewPrincipal(&c.port.cfg.Auth, c.peer.Addr()), c.out)
+	switch {
+	case errors.Is(err, chain.ErrBehind):
+		return nil, fmt.Errorf("%w (%s, against %s): if this server's data was reset, restart the client",
+			err, zxid.Hex(hello.LastZxidSeen), zxid.Hex(serving.Committed()))
+	case errors.Is(err, chain.ErrNoSession): // The zero welcome says so.
+	case err != nil:
+		return nil, err
+	default:
+		welcome.Session, welcome.Password = client.Session, session.Password(client.Session)
+		welcome.TimeoutMs = int32(client.Timeout.Milliseconds())
+	}
+	if err := c.socket.SetDeadline(time.Time{}); err != nil {
+		return client, err
+	}
+	_, err = c.socket.Write(welcome.AppendFrame(nil))
+	return client, err
+}
+
+// serveSession needs no deadline: a silent session expires, and that closes it.
+func (c *conn) serveSession(client *chain.Client, frames *frameReader) error {
+	c.client.Store(client)
+	c.port.running.Go(c.out.Run)
+	gone := func() bool { return peerGone(c.socket) }
+	for {
+		c.releaseLarge()
+		burst, err := frames.next(maxBurst)
+		if err != nil {
+			return err
+		}
+		c.count(len(burst))
+		if !client.Submit(burst, gone) {
+			<-c.out.Closed()
+			return nil
+		}
+	}
+}
+
+func (c *conn) count(frames int) {
+	c.received.Add(int64(frames))
+	c.port.received.Add(int64(frames))
+}
+
+// reserveLarge charges a large request to the budget that all connections share,
+// from its first byte until the chain takes it and counts it instead.
+func (c *conn) reserveLarge(size int) error {
+	limits := &c.port.cfg.Network
+	if limits.LargeRequest == 0 || size <= limits.LargeRequest {
+		return nil
+	}
+	if c.port.largeBytes.Add(int64(size)) > limits.LargeRequestBytes {
+		c.port.largeBytes.Add(-int64(size))
+		return fmt.Errorf("%w of %d bytes, as large requests would pass largeRequestMaxBytes (%d): raise it, or send fewer at once",
+			errRefused, size, limits.LargeRequestBytes)
+	}
+	c.reserved += int64(size)
+	return nil
+}
+
+func (c *conn) releaseLarge() {
+	if c.reserved > 0 {
+		c.port.largeBytes.Add(-c.reserved)
+		c.reserved = 0
+	}
+}

@@ -1,0 +1,108 @@
+package port
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/paddock-zk/paddock/internal/datafile"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+const (
+	lengthSize = 4
+	// A connection's buffer starts small, as most are idle, and grows when it fills.
+	minBuffer = 1 << 10
+	maxBuffer = 64 << 10
+	// maxBurst bounds how long one connection holds the chain's locks.
+	maxBurst = 128
+)
+
+// errRefused marks a frame that the server will not take.
+var errRefused = errors.New("refused a request")
+
+// frameReader cuts a stream into frames.
+type frameReader struct {
+	source   io.Reader
+	maxFrame int
+	// reserve may refuse a frame by its size, before its bytes are read.
+	reserve func(size int) error
+
+	buf        []byte
+	start, end int
+	burst      [][]byte
+}
+
+// peek returns the next n bytes, at most maxBuffer, without consuming them.
+func (r *frameReader) peek(n int) ([]byte, error) {
+	for r.end-r.start < n {
+		unread := r.buf[r.start:r.end]
+		if n > len(r.buf) || r.end == len(r.buf) && len(r.buf) < maxBuffer {
+			r.buf = make([]byte, min(max(n, 2*len(r.buf), minBuffer), maxBuffer))
+		}
+		r.start, r.end = 0, copy(r.buf, unread)
+		read, err := r.source.Read(r.buf[r.end:])
+		if r.end += read; err != nil {
+			return nil, err
+		}
+	}
+	return r.buf[r.start : r.start+n], nil
+}
+
+// next waits for one frame, and returns it with all that has arrived whole
+// behind it, up to limit frames. They are valid until the next call.
+func (r *frameReader) next(limit int) ([][]byte, error) {
+	clear(r.burst)
+	first, err := r.waitForFrame()
+	if err != nil {
+		return nil, err
+	}
+	r.burst = append(r.burst[:0], first)
+	for len(r.burst) < limit && r.end-r.start >= lengthSize {
+		size := r.size()
+		if size > r.end-r.start-lengthSize || r.admit(size) != nil {
+			break // The next call waits for this frame, or reports it.
+		}
+		r.burst = append(r.burst, r.take(size))
+	}
+	return r.burst, nil
+}
+
+func (r *frameReader) waitForFrame() ([]byte, error) {
+	if _, err := r.peek(lengthSize); err != nil {
+		return nil, err
+	}
+	size := r.size()
+	if err := r.admit(size); err != nil {
+		return nil, err
+	}
+	if lengthSize+size <= maxBuffer {
+		if _, err := r.peek(lengthSize + size); err != nil {
+			return nil, err
+		}
+		return r.take(size), nil
+	}
+	buffered := bytes.NewReader(r.buf[r.start+lengthSize : r.end])
+	r.start, r.end = 0, 0
+	return datafile.ReadField(io.MultiReader(buffered, r.source), nil, size)
+}
+
+func (r *frameReader) size() int { return int(int32(binary.BigEndian.Uint32(r.buf[r.start:]))) }
+
+func (r *frameReader) admit(size int) error {
+	switch {
+	case size > r.maxFrame:
+		return fmt.Errorf("%w of %d bytes, as jute.maxbuffer is %d: raise it, or check that the client speaks ZooKeeper without TLS",
+			errRefused, size, r.maxFrame)
+	case size < proto.RequestHeaderSize:
+		return fmt.Errorf("%w with a length of %d: check that the client speaks ZooKeeper", errRefused, size)
+	}
+	return r.reserve(size)
+}
+
+func (r *frameReader) take(size int) []byte {
+	r.start += lengthSize + size
+	return r.buf[r.start-size : r.start]
+}

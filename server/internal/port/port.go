@@ -1,0 +1,164 @@
+// Package port is the client port: it accepts connections, enforces their
+// limits, and cuts their bytes into frames for the chain.
+package port
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/server/internal/chain"
+	"github.com/paddock-zk/paddock/server/internal/outbox"
+)
+
+// acceptRetry is the pause after a failed accept, as when descriptors run out.
+const acceptRetry = 50 * time.Millisecond
+
+// Words answers a four-letter word. It reports false if word is not one.
+type Words func(word string) (answer string, ok bool)
+
+// Port is a listening client port. It answers four-letter words from the start,
+// and refuses sessions until [Port.Serve].
+type Port struct {
+	cfg        *config.Config
+	log        *slog.Logger
+	listener   net.Listener
+	words      Words
+	chain      atomic.Pointer[chain.Chain]
+	largeBytes atomic.Int64
+	received   atomic.Int64
+	running    sync.WaitGroup
+
+	mu      sync.Mutex
+	conns   map[*conn]struct{}
+	perHost map[netip.Addr]int
+	closing bool
+}
+
+// Listen binds the port. Nothing is accepted until [Port.Start].
+func Listen(cfg *config.Config, log *slog.Logger) (*Port, error) {
+	addr := net.JoinHostPort(cfg.Network.Address, strconv.Itoa(cfg.Network.Port))
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("%w: stop what holds the port, or change clientPort or clientPortAddress", err)
+	}
+	if backlog := cfg.Network.ListenBacklog; backlog > 0 {
+		if err := setBacklog(listener, backlog); err != nil {
+			return nil, errors.Join(fmt.Errorf("set clientPortListenBacklog: %w", err), listener.Close())
+		}
+	}
+	return &Port{cfg: cfg, log: log, listener: listener, conns: map[*conn]struct{}{}, perHost: map[netip.Addr]int{}}, nil
+}
+
+// Addr returns the address that is bound.
+func (p *Port) Addr() netip.AddrPort { return addrPort(p.listener.Addr()) }
+
+func addrPort(addr net.Addr) netip.AddrPort {
+	ap := addr.(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(ap.Addr().Unmap(), ap.Port())
+}
+
+// Start begins to accept connections.
+func (p *Port) Start(words Words) {
+	p.words = words
+	p.running.Go(p.accept)
+}
+
+// Serve lets connections open sessions on c.
+func (p *Port) Serve(c *chain.Chain) { p.chain.Store(c) }
+
+// Chain returns what [Port.Serve] was given, or nil.
+func (p *Port) Chain() *chain.Chain { return p.chain.Load() }
+
+func (p *Port) accept() {
+	for {
+		socket, err := p.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			p.log.Error("cannot accept connections; if files ran out, raise ulimit -n or set maxCnxns", "error", err)
+			time.Sleep(acceptRetry)
+			continue
+		}
+		c := &conn{port: p, socket: socket, peer: addrPort(socket.RemoteAddr()), out: outbox.New(socket)}
+		if err := p.register(c); err != nil {
+			p.log.Warn("refused a connection", "client", c.peer, "reason", err)
+			socket.Close()
+			continue
+		}
+		p.running.Go(func() {
+			defer p.unregister(c)
+			c.serve()
+		})
+	}
+}
+
+func (p *Port) register(c *conn) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch limits := p.cfg.Network; {
+	case p.closing:
+		return chain.ErrStopped
+	case limits.MaxConns > 0 && len(p.conns) >= limits.MaxConns:
+		return fmt.Errorf("the server has %d already; raise maxCnxns", limits.MaxConns)
+	case limits.MaxConnsPerHost > 0 && p.perHost[c.peer.Addr()] >= limits.MaxConnsPerHost:
+		return fmt.Errorf("its host has %d already; raise maxClientCnxns", limits.MaxConnsPerHost)
+	}
+	p.conns[c] = struct{}{}
+	p.perHost[c.peer.Addr()]++
+	return nil
+}
+
+func (p *Port) unregister(c *conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.conns, c)
+	if p.perHost[c.peer.Addr()]--; p.perHost[c.peer.Addr()] == 0 {
+		delete(p.perHost, c.peer.Addr())
+	}
+}
+
+// Close sends what is queued, closes every connection and waits for them.
+func (p *Port) Close() {
+	p.listener.Close()
+	p.mu.Lock()
+	p.closing = true
+	for c := range p.conns {
+		c.hangUp()
+	}
+	p.mu.Unlock()
+	p.running.Wait()
+}
+
+// Connection describes one open connection.
+type Connection struct {
+	Peer           netip.AddrPort
+	Queued         int
+	Received, Sent int64
+}
+
+// Connections lists the open connections, in no set order.
+func (p *Port) Connections() []Connection {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	list := make([]Connection, 0, len(p.conns))
+	for c := range p.conns {
+		info := Connection{Peer: c.peer, Received: c.received.Load(), Sent: c.out.Frames()}
+		if client := c.client.Load(); client != nil {
+			info.Queued = client.Queued()
+		}
+		list = append(list, info)
+	}
+	return list
+}
+
+// Received returns how many frames and words have arrived.
+func (p *Port) Received() int64 { return p.received.Load() }

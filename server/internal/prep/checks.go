@@ -1,0 +1,204 @@
+package prep
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/txn"
+)
+
+// judge checks one operation, and stages it if it passes.
+func (p *Prep) judge(h *txn.Header, from Origin, req *proto.Request) txn.Change {
+	change := txn.Change{Type: req.Op, Path: req.Path, Data: req.Data}
+	code := p.check(from, req, &change)
+	if code == proto.OK && req.Op != proto.OpCheck && isIdentity(change.Path) {
+		code = proto.NoAuth
+	}
+	if code != proto.OK {
+		return txn.Failure(code)
+	}
+	p.draft.Stage(h, &change)
+	return change
+}
+
+func (p *Prep) check(from Origin, req *proto.Request, c *txn.Change) proto.Code {
+	switch {
+	case req.Op == proto.OpReconfig:
+		return proto.ReconfigDisabled
+	case req.Op.IsCreate():
+		return p.checkCreate(from, req, c)
+	case !p.draft.IsOpen(from.Session):
+		return proto.SessionExpired
+	case req.Op == proto.OpDelete:
+		return p.checkDelete(from, req)
+	case req.Op == proto.OpDeleteContainer:
+		return p.checkDeleteContainer(from, req)
+	case !isValidPath(req.Path):
+		return proto.BadArguments
+	case req.Op == proto.OpSetACL:
+		return p.checkSetACL(from, req, c)
+	case req.Op == proto.OpSetData:
+		return p.checkSetData(from, req, c)
+	}
+	n, code := p.lookUp(from, req.Path, acl.Read)
+	c.Version = n.Version + 1
+	return cmp.Or(code, checkVersion(n.Version, req.Version))
+}
+
+func (p *Prep) lookUp(from Origin, path string, perm int32) (tree.Node, proto.Code) {
+	n, exists := p.draft.Get(path)
+	switch {
+	case !exists:
+		return n, proto.NoNode
+	case !from.Who.May(n.ACL, perm):
+		return n, proto.NoAuth
+	}
+	return n, proto.OK
+}
+
+func checkVersion(have, want int32) proto.Code {
+	if want != proto.AnyVersion && want != have {
+		return proto.BadVersion
+	}
+	return proto.OK
+}
+
+func (p *Prep) checkMode(req *proto.Request) proto.Code {
+	ttlMs := int64(-1)
+	if req.Op == proto.OpCreateTTL {
+		ttlMs = req.TTLMs
+	}
+	switch {
+	case !req.Mode.IsValid():
+		return proto.BadArguments
+	case req.Mode.IsTTL() && !p.cfg.ExtendedTypes:
+		return proto.Unimplemented
+	case req.Mode.IsTTL() && (ttlMs < 1 || ttlMs > tree.MaxTTLMs):
+		return proto.BadArguments
+	case !req.Mode.IsTTL() && req.Op == proto.OpCreateTTL:
+		// Apache lets a negative ttl through here, and then cannot apply it.
+		return proto.BadArguments
+	}
+	return proto.OK
+}
+
+func (p *Prep) checkCreate(from Origin, req *proto.Request, c *txn.Change) proto.Code {
+	if code := p.checkMode(req); code != proto.OK {
+		return code
+	}
+	if !p.draft.IsOpen(from.Session) {
+		return proto.SessionExpired
+	}
+	if !hasParent(req.Path) {
+		return proto.BadArguments
+	}
+	var valid bool
+	if c.ACL, valid = from.Who.Resolve(req.ACL, p.maxRecord); !valid {
+		return proto.InvalidACL
+	}
+	parent, code := p.lookUp(from, tree.Parent(req.Path), acl.Create)
+	if code != proto.OK {
+		return code
+	}
+	if req.Mode.IsSequential() {
+		c.Path = fmt.Sprintf("%s%010d", req.Path, parent.CVersion)
+	}
+	if !isValidPath(c.Path) {
+		return proto.BadArguments
+	}
+	if _, exists := p.draft.Get(c.Path); exists {
+		return proto.NodeExists
+	}
+	if parent.IsEphemeral() {
+		return proto.NoChildrenForEphemerals
+	}
+	c.Ephemeral, c.TTLMs, c.ParentCVersion = req.Mode.IsEphemeral(), req.TTLMs, parent.CVersion+1
+	return p.checkQuota(c.Path, tree.Usage{Count: 1, Bytes: int64(len(req.Data))})
+}
+
+func (p *Prep) checkDelete(from Origin, req *proto.Request) proto.Code {
+	if !hasParent(req.Path) || isBuiltIn(req.Path) {
+		return proto.BadArguments
+	}
+	if _, code := p.lookUp(from, tree.Parent(req.Path), acl.Delete); code != proto.OK {
+		return code
+	}
+	n, exists := p.draft.Get(req.Path)
+	switch {
+	case !exists:
+		return proto.NoNode
+	case checkVersion(n.Version, req.Version) != proto.OK:
+		return proto.BadVersion
+	case n.Children > 0:
+		return proto.NotEmpty
+	}
+	return proto.OK
+}
+
+// checkDeleteContainer guards an opcode meant for the server's own sweep.
+// Apache takes it from any client, for any childless node, with no ACL check.
+// Paddock departs on purpose, and asks for the permission that a delete needs.
+func (p *Prep) checkDeleteContainer(from Origin, req *proto.Request) proto.Code {
+	n, exists := p.draft.Get(req.Path)
+	switch {
+	case !hasParent(req.Path) || isBuiltIn(req.Path):
+		return proto.BadArguments
+	case !exists:
+		return proto.NoNode
+	case n.Children > 0:
+		return proto.NotEmpty
+	case n.IsEphemeral():
+		return proto.BadVersion
+	}
+	_, code := p.lookUp(from, tree.Parent(req.Path), acl.Delete)
+	return code
+}
+
+func (p *Prep) checkSetData(from Origin, req *proto.Request, c *txn.Change) proto.Code {
+	n, code := p.lookUp(from, req.Path, acl.Write)
+	if code != proto.OK {
+		return code
+	}
+	c.Version = n.Version + 1
+	growth := tree.Usage{Bytes: int64(len(req.Data) - len(n.Data))}
+	return cmp.Or(p.checkQuota(req.Path, growth), checkVersion(n.Version, req.Version))
+}
+
+func (p *Prep) checkSetACL(from Origin, req *proto.Request, c *txn.Change) proto.Code {
+	var valid bool
+	if c.ACL, valid = from.Who.Resolve(req.ACL, p.maxRecord); !valid {
+		return proto.InvalidACL
+	}
+	n, code := p.lookUp(from, req.Path, acl.Admin)
+	c.Version = n.AVersion + 1
+	return cmp.Or(code, checkVersion(n.AVersion, req.Version))
+}
+
+// checkQuota measures against committed usage, as Apache does, so writes in
+// flight together can overshoot a hard limit.
+func (p *Prep) checkQuota(path string, growth tree.Usage) proto.Code {
+	if !p.cfg.EnforceQuota {
+		return proto.OK
+	}
+	quota, ok := p.tree.Quota(path)
+	exceeds := func(limit tree.Usage) bool {
+		return growth.Count != 0 && limit.Count >= 0 && quota.Used.Count+growth.Count > limit.Count ||
+			growth.Bytes != 0 && limit.Bytes >= 0 && quota.Used.Bytes+growth.Bytes > limit.Bytes
+	}
+	if !ok || !exceeds(quota.Hard) && !exceeds(quota.Soft) {
+		return proto.OK
+	}
+	if time.Since(p.quotaWarned) > time.Second {
+		p.quotaWarned = time.Now()
+		p.log.Warn("quota exceeded", "path", quota.Path, "refused", exceeds(quota.Hard),
+			"nodes", quota.Used.Count+growth.Count, "bytes", quota.Used.Bytes+growth.Bytes)
+	}
+	if exceeds(quota.Hard) {
+		return proto.QuotaExceeded
+	}
+	return proto.OK
+}

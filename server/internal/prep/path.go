@@ -1,0 +1,44 @@
+package prep
+
+import (
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/tree"
+)
+
+// IdentityPath is the znode that ties a tree to a timeline in a bucket. Only
+// the server writes it.
+const IdentityPath = tree.SystemPath + "/paddock"
+
+func isIdentity(path string) bool {
+	rest, ok := strings.CutPrefix(path, IdentityPath)
+	return ok && (rest == "" || rest[0] == '/')
+}
+
+func isBuiltIn(path string) bool {
+	return path == "/" || path == tree.SystemPath || path == tree.QuotaPath || path == tree.ConfigPath
+}
+
+// hasParent is the weak test that comes before a parent is looked up.
+func hasParent(path string) bool {
+	return strings.Contains(path, "/") && !strings.Contains(path, "\x00")
+}
+
+func isValidPath(path string) bool {
+	names, absolute := strings.CutPrefix(path, "/")
+	if !absolute || names == "" {
+		return absolute
+	}
+	for name := range strings.SplitSeq(names, "/") {
+		if name == "" || name == "." || name == ".." {
+			return false
+		}
+	}
+	return !strings.ContainsFunc(names, isForbidden)
+}
+
+// isForbidden covers all above U+FFFF, which Java sees as surrogates, and bad
+// UTF-8, which reads as U+FFFD.
+func isForbidden(r rune) bool {
+	return r <= 0x1f || r >= 0x7f && r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0
+}

@@ -1,0 +1,185 @@
+// Package prep is the chain's second stage: it judges a write against the tree
+// plus the proposals in flight, and turns it into a transaction.
+//
+// Invariant: every write takes one zxid, a refused one too, and its transaction
+// cannot fail when applied. Checks run in Apache's order, since clients see the
+// first that fails.
+package prep
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// Prep reads its tree and never changes it. It is not safe for concurrent use.
+type Prep struct {
+	cfg   config.Tree
+	log   *slog.Logger
+	tree  *tree.Tree
+	draft *tree.Draft
+	zxid  int64
+	// maxRecord is the largest record that Apache, set as we are, can read.
+	maxRecord   int
+	record      wal.Record
+	quotaWarned time.Time
+}
+
+// New returns a Prep whose first transaction follows t's last.
+func New(cfg config.Tree, maxFrame int, t *tree.Tree, log *slog.Logger) *Prep {
+	const minExtra = 1024
+	return &Prep{
+		cfg: cfg, log: log, tree: t, draft: tree.NewDraft(t), zxid: t.Zxid(),
+		maxRecord: min(maxFrame+max(maxFrame, minExtra), 1<<31-1),
+	}
+}
+
+// Zxid returns the id of the last transaction prepared.
+func (p *Prep) Zxid() int64 { return p.zxid }
+
+// Origin says who sent a request, and when.
+type Origin struct {
+	Session int64
+	Who     *auth.Principal
+	TimeMs  int64
+}
+
+// Each method below fills x and returns its encoding, which is valid until the
+// next call. The caller must propose it.
+
+// Write prepares a client's request.
+func (p *Prep) Write(x *txn.Txn, from Origin, req *proto.Request) wal.Record {
+	p.begin(x, from, req.Xid)
+	switch req.Op {
+	case proto.OpCloseSession:
+		return p.closeSession(x)
+	case proto.OpMulti:
+		p.multi(x, from, req.Parts)
+	default:
+		x.Change = p.judge(&x.Header, from, req)
+	}
+	if record := p.finish(x); len(record) <= p.maxRecord {
+		return record
+	}
+	// Expanding auth ACLs can do this. Apache would log it and fail to restart.
+	p.draft.Rollback()
+	x.Change, x.Parts = txn.Failure(proto.BadArguments), nil
+	return p.finish(x)
+}
+
+// Refuse prepares the record of a write that could not be decoded.
+func (p *Prep) Refuse(x *txn.Txn, from Origin, xid int32, code proto.Code) wal.Record {
+	p.begin(x, from, xid)
+	x.Change = txn.Failure(code)
+	return p.finish(x)
+}
+
+// OpenSession prepares the start of a session.
+func (p *Prep) OpenSession(x *txn.Txn, from Origin, timeout time.Duration) wal.Record {
+	p.begin(x, from, 0)
+	x.Change = txn.Change{Type: proto.OpCreateSession, TimeoutMs: int32(timeout.Milliseconds())}
+	return p.finish(x)
+}
+
+// Reap prepares the removal of a spent container or TTL node. It returns nil if
+// a write has given the node a new lease.
+func (p *Prep) Reap(x *txn.Txn, path string, nowMs int64) wal.Record {
+	if n, ok := p.draft.Get(path); !ok || !n.IsSpent(nowMs, p.cfg.SweepNeverUsed.Milliseconds()) {
+		return nil
+	}
+	return p.own(x, nowMs, txn.Change{Type: proto.OpDeleteContainer, Path: path})
+}
+
+// SetIdentity prepares the server's own write of [IdentityPath].
+func (p *Prep) SetIdentity(x *txn.Txn, data []byte, nowMs int64) wal.Record {
+	return p.own(x, nowMs, IdentityChange(p.draft, data))
+}
+
+// IdentityChange returns the change that stores data at [IdentityPath].
+func IdentityChange(draft *tree.Draft, data []byte) txn.Change {
+	if n, ok := draft.Get(IdentityPath); ok {
+		return txn.Change{Type: proto.OpSetData, Path: IdentityPath, Data: data, Version: n.Version + 1}
+	}
+	parent, _ := draft.Get(tree.SystemPath)
+	return txn.Change{
+		Type: proto.OpCreate, Path: IdentityPath, Data: data,
+		ACL: acl.New(acl.Anyone(acl.Read)), ParentCVersion: parent.CVersion + 1,
+	}
+}
+
+func (p *Prep) own(x *txn.Txn, nowMs int64, change txn.Change) wal.Record {
+	p.begin(x, Origin{TimeMs: nowMs}, 0)
+	x.Change = change
+	p.draft.Stage(&x.Header, &x.Change)
+	return p.finish(x)
+}
+
+func (p *Prep) begin(x *txn.Txn, from Origin, xid int32) {
+	p.draft.Begin()
+	p.zxid = zxid.Next(p.zxid)
+	*x = txn.Txn{Header: txn.Header{Session: from.Session, Cxid: xid, Zxid: p.zxid, TimeMs: from.TimeMs}}
+}
+
+func (p *Prep) finish(x *txn.Txn) wal.Record {
+	x.Digest, x.HasDigest = p.draft.Digest(), p.cfg.Digest && x.Type != proto.OpError
+	p.record = x.Append(p.record[:0])
+	return p.record
+}
+
+func (p *Prep) closeSession(x *txn.Txn) wal.Record {
+	x.Type, x.Ephemerals = proto.OpCloseSession, p.draft.StageClose(&x.Header)
+	if record := p.finish(x); p.cfg.CloseSessionTxn && len(record) <= p.maxRecord {
+		return record
+	}
+	// The list is optional. Without it, Apache would take a digest for a list.
+	x.Ephemerals, x.HasDigest = nil, false
+	p.record = x.Append(p.record[:0])
+	return p.record
+}
+
+func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
+	for i := range requests {
+		if !normalise(&requests[i]) {
+			x.Change = txn.Failure(proto.MarshallingError)
+			return
+		}
+	}
+	x.Type, x.Parts = proto.OpMulti, make([]txn.Change, len(requests))
+	for i := range requests {
+		x.Parts[i] = p.judge(&x.Header, from, &requests[i])
+		switch x.Parts[i].Type {
+		case proto.OpCreate2:
+			x.Parts[i].Type = proto.OpCreate // Apache 3.8 abandons a multi at a create2.
+		case proto.OpError:
+			p.draft.Rollback()
+			for i++; i < len(requests); i++ {
+				x.Parts[i] = txn.Failure(proto.RuntimeInconsistency)
+			}
+			return
+		}
+	}
+}
+
+// normalise gives a create inside a multi the opcode that its mode implies:
+// there the mode decides, while outside the opcode does. It reports whether
+// Apache could decode the part.
+func normalise(part *proto.Request) bool {
+	switch {
+	case !part.Op.IsCreate():
+	case part.Op != proto.OpCreateTTL && !part.Mode.IsValid():
+		return false
+	case part.Mode == proto.Container:
+		part.Op = proto.OpCreateContainer
+	case part.Op == proto.OpCreateTTL && !part.Mode.IsTTL():
+		part.Op = proto.OpCreate
+	}
+	return true
+}

@@ -1,0 +1,211 @@
+// Package recovery decides what a starting server serves: its own disk, that
+// disk mended from the bucket, a fork of the bucket, or a new, empty history.
+//
+// Invariants: a good disk never waits for the bucket. An empty disk never
+// guesses: it serves only after the bucket has answered, and it takes over a
+// timeline only when that one's server has stopped.
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/image"
+	"github.com/paddock-zk/paddock/server/internal/prep"
+	"github.com/paddock-zk/paddock/snapshot"
+)
+
+// glanceTime is all that a good disk gives the bucket before it serves.
+const glanceTime = time.Second
+
+// Recovery is one start of a server.
+type Recovery struct {
+	Config  *config.Config
+	Dir     *datadir.Dir
+	Archive *archive.Archive // Nil without a bucket.
+	Log     *slog.Logger
+
+	announce sync.Once
+}
+
+// Run returns the state to serve, which by then is on the local disk.
+func (r *Recovery) Run(ctx context.Context) (*image.Loader, error) {
+	loaded, err := r.Dir.Load()
+	if errors.Is(err, datadir.ErrDamaged) {
+		loaded, err = r.repair(ctx, err)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case r.Archive == nil && loaded == nil:
+		return r.startEmpty()
+	case r.Archive == nil:
+		return loaded, nil
+	case loaded == nil || loaded.Tree.Zxid() == 0:
+		return r.fromBucket(ctx, 0)
+	}
+	return r.checkTimeline(ctx, loaded)
+}
+
+func (r *Recovery) startEmpty() (*image.Loader, error) {
+	if !r.Dir.MayStartEmpty() {
+		return nil, fmt.Errorf("%s holds no data and db.autocreate is false: correct dataDir, or create the file %s to start empty",
+			r.Dir.Snapshots.Path(""), r.Dir.InitializePath())
+	}
+	t := tree.New()
+	return &image.Loader{Tree: t}, r.Dir.Install(t.Freeze())
+}
+
+// Identity returns t's identity, and whether t holds it. If the znode has gone,
+// or never was, the caller must store what Identity returns.
+func Identity(t *tree.Tree, dir *datadir.Dir) (id archive.Identity, stored bool, err error) {
+	if n := t.Get(prep.IdentityPath); n != nil {
+		if id, err = archive.ParseIdentity(n.Data); err == nil || errors.Is(err, archive.ErrTooNew) {
+			return id, true, err
+		}
+	}
+	if id, err = archive.ParseIdentity([]byte(dir.State().Identity)); err == nil {
+		return id, false, nil
+	}
+	return archive.NewIdentity(), false, nil
+}
+
+// Snapshot returns v in the form that an archive stores.
+func Snapshot(v *tree.View, cfg *config.Config) archive.Snapshot {
+	return archive.Snapshot{Zxid: v.Zxid, Write: func(w io.Writer) error {
+		return image.Write(w, snapshot.Plain, v, cfg.Tree.Digest)
+	}}
+}
+
+// repair rebuilds the tree from the bucket and the local records after its tip.
+// Nothing is lost, so sessions and the timeline go on.
+func (r *Recovery) repair(ctx context.Context, damage error) (*image.Loader, error) {
+	const remedy = "nothing was changed; put the damaged or missing file back from a copy"
+	if r.Archive == nil {
+		return nil, fmt.Errorf("%w: %s", damage, remedy)
+	}
+	r.Log.Warn("the local data is damaged; repairing it from the bucket", "error", damage)
+	loader := &image.Loader{}
+	err := r.persist(ctx, func() error {
+		latest, err := r.Archive.Latest(ctx)
+		if err != nil {
+			return err
+		}
+		if id, err := archive.ParseIdentity([]byte(r.Dir.State().Identity)); err != nil || id != latest.Identity {
+			return permanent{errors.New("it is not known to hold this disk's timeline")}
+		}
+		_, err = r.Archive.Restore(ctx, latest, loader)
+		return err
+	})
+	if err == nil {
+		err = r.Dir.Repair(loader)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; %s cannot repair it (%w): %s, or move version-2 in dataDir and dataLogDir aside to "+
+			"restore what the bucket has", damage, r.Archive, err, remedy)
+	}
+	r.Log.Info("repaired the local data from the bucket", "zxid", zxid.Hex(loader.Tree.Zxid()))
+	return loader, nil
+}
+
+// checkTimeline keeps a disk from an older timeline out of service.
+func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*image.Loader, error) {
+	id, _, err := Identity(loaded.Tree, r.Dir)
+	if err != nil {
+		return nil, err
+	}
+	isLater := func(t archive.Timeline) bool { return t.Cluster == id.Cluster && t.Timeline > id.Timeline }
+	if r.Dir.State().SupersededIn != r.Archive.String() {
+		glance, cancel := context.WithTimeout(ctx, glanceTime)
+		defer cancel()
+		if latest, err := r.Archive.Latest(glance); err != nil || !isLater(latest) {
+			return loaded, nil //nolint:nilerr // The shipper goes on asking, and reports.
+		}
+		if err := MarkSuperseded(r.Dir, r.Archive); err != nil {
+			return nil, err
+		}
+	}
+	// Forking again by itself would let two servers take turns for ever.
+	err = r.persist(ctx, func() error {
+		latest, err := r.Archive.Latest(ctx)
+		if err == nil && (!isLater(latest) || latest.Origin != archive.Operator) {
+			return waiting(fmt.Sprintf("another server has taken over in %s, and this disk is from the older timeline %d; "+
+				"if that server is gone for good, move version-2 in dataDir and dataLogDir aside and restart", r.Archive, id.Timeline))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	aside, err := r.Dir.SetAside()
+	if err != nil {
+		return nil, err
+	}
+	r.Log.Warn("an operator has made a later timeline; set this disk's data aside", "to", aside)
+	return r.fromBucket(ctx, loaded.Tree.Zxid())
+}
+
+// MarkSuperseded keeps dir from serving again, even while the bucket is down.
+func MarkSuperseded(dir *datadir.Dir, a *archive.Archive) error {
+	return dir.UpdateState(func(s *datadir.State) { s.SupersededIn = a.String() })
+}
+
+// waiting is a reason not to go on yet, with what an operator can do about it.
+type waiting string
+
+func (w waiting) Error() string { return string(w) }
+
+// permanent is a failure that no retry will cure.
+type permanent struct{ error }
+
+func isPermanent(err error) bool {
+	_, marked := errors.AsType[permanent](err)
+	return marked || slices.ContainsFunc([]error{
+		objectstore.ErrNoBucket, objectstore.ErrDenied,
+		archive.ErrDamaged, archive.ErrTooNew, archive.ErrNotEmpty, archive.ErrNoTimeline,
+	}, func(target error) bool { return errors.Is(err, target) })
+}
+
+// persist repeats step until it succeeds, fails for good, or ctx ends.
+func (r *Recovery) persist(ctx context.Context, step func() error) error {
+	var logged time.Time
+	var last error
+	for {
+		err := step()
+		if err == nil || isPermanent(err) {
+			return err
+		}
+		if ctx.Err() == nil {
+			_, isWait := errors.AsType[waiting](err)
+			if last == nil || isWait && err.Error() != last.Error() || time.Since(logged) > time.Minute {
+				logged = time.Now()
+				r.Log.Warn("not serving yet", "reason", err)
+			}
+			last = err
+		}
+		if sleep(ctx, min(r.Config.Bucket.Heartbeat, 2*time.Second)) != nil {
+			return errors.Join(ctx.Err(), last)
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,114 @@
+// Package throttle is the chain's first stage: it bounds the requests in flight.
+package throttle
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+)
+
+// maxBytes bounds requests in flight by size, which no setting of Apache's does.
+const maxBytes = 64 << 20
+
+// Throttle is safe for concurrent use.
+type Throttle struct {
+	cfg      config.Throttle
+	slots    chan struct{} // Nil if MaxRequests is off.
+	requests atomic.Int64
+	bytes    atomic.Int64
+}
+
+// New returns a throttle with nothing in flight.
+func New(cfg config.Throttle) *Throttle {
+	t := &Throttle{cfg: cfg}
+	if cfg.MaxRequests > 0 {
+		t.slots = make(chan struct{}, cfg.MaxRequests)
+	}
+	return t
+}
+
+// Count records requests that have started, or with negative values, ended.
+func (t *Throttle) Count(requests, bytes int) {
+	t.requests.Add(int64(requests))
+	t.bytes.Add(int64(bytes))
+}
+
+// InFlight returns the number of requests that wait for an answer.
+func (t *Throttle) InFlight() int64 { return t.requests.Load() }
+
+// Overloaded reports whether connections that wait for answers should pause.
+func (t *Throttle) Overloaded() bool {
+	limit := int64(t.cfg.GlobalOutstanding)
+	return limit > 0 && t.requests.Load() > limit || t.bytes.Load() > maxBytes
+}
+
+// Verdict is what becomes of a request.
+type Verdict int
+
+// Verdicts.
+const (
+	Admitted  Verdict = iota // Run it, and call Release when it is answered.
+	Throttled                // Answer Throttled, in its turn.
+	Dropped                  // Nobody is left to answer.
+)
+
+// Gated reports whether each request has to pass [Throttle.Admit].
+func (t *Throttle) Gated() bool { return t.slots != nil || t.cfg.OpWaitTime > 0 }
+
+// Request describes a request to [Throttle.Admit].
+type Request struct {
+	Received time.Time
+	// Vital requests, which keep or end a session, are never refused or dropped.
+	Vital bool
+	// Stale reports whether the request's connection or session is gone.
+	Stale func() bool
+	// Halted is closed if requests in flight will never be answered.
+	Halted <-chan struct{}
+}
+
+// Admit stalls until the request may run, or never will.
+func (t *Throttle) Admit(r Request) Verdict {
+	for holding := false; ; holding = t.stall() {
+		verdict := t.judge(r)
+		if verdict != Admitted && holding {
+			t.Release()
+		}
+		if verdict != Admitted || holding || t.slots == nil {
+			return verdict
+		}
+	}
+}
+
+func (t *Throttle) judge(r Request) Verdict {
+	select {
+	case <-r.Halted:
+		return Dropped
+	default:
+	}
+	switch {
+	case r.Vital:
+	case t.slots != nil && t.cfg.DropStale && r.Stale():
+		return Dropped
+	case t.cfg.OpWaitTime > 0 && time.Since(r.Received) > t.cfg.OpWaitTime:
+		return Throttled
+	}
+	return Admitted
+}
+
+// stall waits one stall time for a slot.
+func (t *Throttle) stall() bool {
+	select {
+	case t.slots <- struct{}{}:
+		return true
+	case <-time.After(max(t.cfg.StallTime, time.Millisecond)):
+		return false
+	}
+}
+
+// Release frees the place of an admitted request.
+func (t *Throttle) Release() {
+	if t.slots != nil {
+		<-t.slots
+	}
+}

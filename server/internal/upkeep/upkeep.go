@@ -1,0 +1,120 @@
+// Package upkeep keeps a server's disk bounded and its restart short: it takes
+// snapshots, one at a time and without stopping writes, and purges old files.
+package upkeep
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/purge"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+)
+
+// Upkeep works for one data directory.
+type Upkeep struct {
+	cfg     *config.Config
+	dir     *datadir.Dir
+	shipper *archive.Shipper // Nil without a bucket.
+	log     *slog.Logger
+	views   chan *tree.View
+	busy    atomic.Bool
+
+	// What may still be logged before a snapshot is due.
+	recordsLeft int
+	bytesLeft   int64
+}
+
+// New returns an Upkeep that does nothing until [Upkeep.Run].
+func New(cfg *config.Config, dir *datadir.Dir, shipper *archive.Shipper, log *slog.Logger) *Upkeep {
+	u := &Upkeep{cfg: cfg, dir: dir, shipper: shipper, log: log, views: make(chan *tree.View, 1)}
+	u.reset()
+	return u
+}
+
+// reset draws the limits at random, so that peers do not all snapshot at once.
+func (u *Upkeep) reset() {
+	count, size := u.cfg.Storage.SnapCount/2, u.cfg.Storage.SnapSizeLimit/2
+	u.recordsLeft, u.bytesLeft = count+rand.N(count), size+rand.N(size+1)
+}
+
+// Logged counts records, and reports whether to call [Upkeep.Snapshot] now. One
+// goroutine makes all calls of both.
+func (u *Upkeep) Logged(records, bytes int) (due bool) {
+	u.recordsLeft, u.bytesLeft = u.recordsLeft-records, u.bytesLeft-int64(bytes)
+	return (u.recordsLeft < 0 || u.cfg.Storage.SnapSizeLimit > 0 && u.bytesLeft < 0) && !u.busy.Load()
+}
+
+// Snapshot has v written in the background.
+func (u *Upkeep) Snapshot(v *tree.View) {
+	u.reset()
+	u.busy.Store(true)
+	u.views <- v
+}
+
+// Run works until ctx ends. It finishes a snapshot that it has begun.
+func (u *Upkeep) Run(ctx context.Context) {
+	storage := u.cfg.Storage
+	afterSnapshots := storage.PurgeUndecided && u.shipper != nil
+	var hourly, again <-chan time.Time
+	if storage.PurgeInterval > 0 {
+		hourly = time.Tick(storage.PurgeInterval)
+	}
+	for purgeNow := afterSnapshots || hourly != nil; ; {
+		if purgeNow {
+			if again = nil; u.purge() {
+				again = time.After(u.cfg.Bucket.Heartbeat)
+			}
+		}
+		purgeNow = true
+		select {
+		case <-ctx.Done():
+			return
+		case v := <-u.views:
+			purgeNow = u.save(v) && afterSnapshots
+		case <-hourly:
+		case <-again:
+		}
+	}
+}
+
+func (u *Upkeep) save(v *tree.View) bool {
+	defer u.busy.Store(false)
+	if u.shipper != nil {
+		u.shipper.ShipSnapshot()
+	}
+	start := time.Now()
+	if err := u.dir.SaveSnapshot(v); err != nil {
+		u.log.Error("cannot write a snapshot; the logs still hold every write, and grow until there is space for one", "error", err)
+		return false
+	}
+	u.log.Info("wrote a snapshot", "zxid", zxid.Hex(v.Zxid), "took", time.Since(start).Round(time.Millisecond))
+	return true
+}
+
+// purge reports whether it left logs only because the bucket lacks them.
+func (u *Upkeep) purge() (held bool) {
+	policy := purge.Policy{Snapshots: u.cfg.Storage.RetainCount}
+	if u.shipper != nil {
+		// Until the bucket is known to hold this history, it counts as having none.
+		policy.Hold = &purge.Hold{MaxBytes: u.cfg.Bucket.MaxBacklog}
+		if progress := u.shipper.Progress(); progress.Attached {
+			policy.Hold.From = progress.Shipped
+		}
+	}
+	plan, err := policy.Run(u.dir.Snapshots, u.dir.Logs)
+	if err != nil {
+		u.log.Error("cannot purge old snapshots and logs", "error", err)
+	}
+	if plan.Unshipped > 0 {
+		u.log.Error("deleted logs that the bucket may lack, to keep the disk within bucket.maxBacklog; "+
+			"once the bucket is back, a snapshot will stand in for them", "logs", plan.Unshipped)
+	}
+	return plan.Held > 0
+}

@@ -1,0 +1,144 @@
+// Package watch remembers who waits for which znode to change.
+package watch
+
+import (
+	"cmp"
+	"math/bits"
+	"sync"
+
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree"
+)
+
+// Kinds is a set of watch kinds. One watcher can hold all of them on one path.
+type Kinds uint8
+
+// Watch kinds. Data and Children are spent when they fire.
+const (
+	Data Kinds = 1 << iota
+	Children
+	Persistent
+	Recursive
+	Any = Data | Children | Persistent | Recursive
+)
+
+func firedBy(event proto.EventType) Kinds {
+	switch event {
+	case proto.NodeChildrenChanged:
+		return Children | Persistent
+	case proto.NodeDeleted:
+		return Any
+	}
+	return Data | Persistent | Recursive
+}
+
+// Table holds the watches of watchers W. The zero Table is empty, and it is
+// safe for concurrent use.
+type Table[W comparable] struct {
+	mu        sync.Mutex
+	byPath    map[string]map[W]Kinds
+	byWatcher map[W]map[string]struct{}
+	count     int
+	recursive int // While this is 0, an event need not look at ancestors.
+}
+
+// Add sets a watch.
+func (t *Table[W]) Add(w W, path string, kind Kinds) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.set(w, path, t.byPath[path][w]|kind)
+}
+
+// Has reports whether w holds any of kinds on path.
+func (t *Table[W]) Has(w W, path string, kinds Kinds) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byPath[path][w]&kinds != 0
+}
+
+// Remove drops w's watches of kinds on path, and reports whether it had any.
+func (t *Table[W]) Remove(w W, path string, kinds Kinds) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	held := t.byPath[path][w]
+	t.set(w, path, held&^kinds)
+	return held&kinds != 0
+}
+
+// Forget drops all of w's watches.
+func (t *Table[W]) Forget(w W) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for path := range t.byWatcher[w] {
+		t.set(w, path, 0)
+	}
+}
+
+// Len returns the number of watches.
+func (t *Table[W]) Len() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.count
+}
+
+// Fire appends to told each watcher that the event concerns, once however many
+// of its watches match, and spends the one-shot watches among those.
+func (t *Table[W]) Fire(event proto.EventType, path string, told []W) []W {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	fired, start := firedBy(event), len(told)
+	for w, held := range t.byPath[path] {
+		if held&fired != 0 {
+			told = append(told, w)
+			t.set(w, path, held&^(fired&(Data|Children)))
+		}
+	}
+	if t.recursive == 0 || fired&Recursive == 0 {
+		return told
+	}
+	seen := map[W]bool{}
+	for _, w := range told[start:] {
+		seen[w] = true
+	}
+	for path != "/" {
+		path = cmp.Or(tree.Parent(path), "/")
+		for w, held := range t.byPath[path] {
+			if held&Recursive != 0 && !seen[w] {
+				told, seen[w] = append(told, w), true
+			}
+		}
+	}
+	return told
+}
+
+func (t *Table[W]) set(w W, path string, kinds Kinds) {
+	held := t.byPath[path][w]
+	if kinds == held {
+		return
+	}
+	t.count += bits.OnesCount8(uint8(kinds)) - bits.OnesCount8(uint8(held))
+	t.recursive += bits.OnesCount8(uint8(kinds&Recursive)) - bits.OnesCount8(uint8(held&Recursive))
+	if kinds == 0 {
+		unset(t.byPath, path, w)
+		unset(t.byWatcher, w, path)
+		return
+	}
+	inner(&t.byPath, path)[w] = kinds
+	inner(&t.byWatcher, w)[path] = struct{}{}
+}
+
+func inner[A, B comparable, V any](outer *map[A]map[B]V, a A) map[B]V {
+	if *outer == nil {
+		*outer = map[A]map[B]V{}
+	}
+	if (*outer)[a] == nil {
+		(*outer)[a] = map[B]V{}
+	}
+	return (*outer)[a]
+}
+
+func unset[A, B comparable, V any](outer map[A]map[B]V, a A, b B) {
+	if delete(outer[a], b); len(outer[a]) == 0 {
+		delete(outer, a)
+	}
+}

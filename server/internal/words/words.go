@@ -1,0 +1,163 @@
+// Package words answers the four-letter words, in the shapes that Apache's
+// monitoring tools parse.
+package words
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/server/internal/chain"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/port"
+)
+
+const notServing = "This ZooKeeper instance is not currently serving requests\n"
+
+// known is all of Apache's words. One of them is never taken for a frame's length.
+var known = strings.Fields("conf cons crst dirs dump envi gtmk hash isro mntr ruok srst srvr stat stmk wchc wchp wchs")
+
+// Words answers for one server.
+type Words struct {
+	Config  *config.Config
+	Port    *port.Port
+	Dir     *datadir.Dir
+	Started time.Time
+	// Shipper is called only while the port serves. It returns nil without a bucket.
+	Shipper func() *archive.Shipper
+}
+
+// Answer is a [port.Words].
+func (w *Words) Answer(word string) (string, bool) {
+	if !slices.Contains(known, word) {
+		return "", false
+	}
+	if allowed := w.Config.Network.Words; !slices.Contains(allowed, word) && !slices.Contains(allowed, "*") {
+		return word + " is not executed because it is not in the whitelist.\n", true
+	}
+	switch serving := w.Port.Chain(); {
+	case word == "ruok":
+		return "imok", true
+	case word == "isro" && serving == nil:
+		return "null", true
+	case word == "isro":
+		return "rw", true
+	case serving == nil:
+		return notServing, true
+	case word == "srvr" || word == "stat":
+		return w.srvr(serving.Stats(), word == "stat"), true
+	case word == "mntr":
+		return w.mntr(serving.Stats()), true
+	case word == "conf":
+		return w.conf(), true
+	}
+	return word + " is not supported by this server.\n", true
+}
+
+// nodeCount counts the root twice, as Apache does.
+func nodeCount(s chain.Stats) int { return s.Nodes + 1 }
+
+func averageLatency(s chain.Stats) string {
+	return fmt.Sprintf("%.4f", float64(s.AvgLatency)/float64(time.Millisecond))
+}
+
+func (w *Words) srvr(s chain.Stats, withClients bool) string {
+	var b strings.Builder
+	conns := w.Port.Connections()
+	fmt.Fprintf(&b, "Zookeeper version: %s\n", version())
+	if withClients {
+		slices.SortFunc(conns, func(a, b port.Connection) int { return a.Peer.Compare(b.Peer) })
+		b.WriteString("Clients:\n")
+		for _, c := range conns {
+			fmt.Fprintf(&b, " /%s[1](queued=%d,recved=%d,sent=%d)\n", c.Peer, c.Queued, c.Received, c.Sent)
+		}
+		b.WriteString("\n")
+	}
+	fmt.Fprintf(&b, "Latency min/avg/max: %d/%s/%d\n", s.MinLatency.Milliseconds(), averageLatency(s), s.MaxLatency.Milliseconds())
+	fmt.Fprintf(&b, "Received: %d\nSent: %d\n", w.Port.Received(), s.Sent)
+	fmt.Fprintf(&b, "Connections: %d\nOutstanding: %d\n", len(conns), s.Outstanding)
+	fmt.Fprintf(&b, "Zxid: %s\nMode: standalone\nNode count: %d\n", zxid.Hex(s.Zxid), nodeCount(s))
+	return b.String()
+}
+
+func (w *Words) mntr(s chain.Stats) string {
+	var b strings.Builder
+	line := func(key string, value any) { fmt.Fprintf(&b, "zk_%s\t%v\n", key, value) }
+	line("version", version())
+	line("server_state", "standalone")
+	line("avg_latency", averageLatency(s))
+	line("max_latency", s.MaxLatency.Milliseconds())
+	line("min_latency", s.MinLatency.Milliseconds())
+	line("packets_received", w.Port.Received())
+	line("packets_sent", s.Sent)
+	line("num_alive_connections", len(w.Port.Connections()))
+	line("outstanding_requests", s.Outstanding)
+	line("znode_count", nodeCount(s))
+	line("watch_count", s.Watches)
+	line("ephemerals_count", s.Ephemerals)
+	line("global_sessions", s.Sessions)
+	line("approximate_data_size", s.Bytes)
+	if open, limit, err := descriptors(); err == nil {
+		line("open_file_descriptor_count", open)
+		line("max_file_descriptor_count", limit)
+	}
+	line("uptime", time.Since(w.Started).Milliseconds())
+	if shipper := w.Shipper(); shipper != nil {
+		progress := shipper.Progress()
+		line("bucket_state", bucketState(progress))
+		line("bucket_zxid", progress.Shipped)
+		line("bucket_lag_ms", time.Since(cmp.Or(progress.Time, w.Started)).Milliseconds())
+		line("bucket_gaps", progress.Gaps)
+	}
+	return b.String()
+}
+
+func bucketState(p archive.Progress) string {
+	switch {
+	case errors.Is(p.Err, archive.ErrAlarm):
+		return "alarm"
+	case p.Err != nil:
+		return "failing"
+	case !p.Attached:
+		return "connecting"
+	}
+	return "shipping"
+}
+
+func (w *Words) conf() string {
+	var b strings.Builder
+	line := func(key string, value any) { fmt.Fprintf(&b, "%s=%v\n", key, value) }
+	network, sessions := w.Config.Network, w.Config.Sessions
+	line("clientPort", w.Port.Addr().Port())
+	line("secureClientPort", -1)
+	line("dataDir", w.Dir.Snapshots.Path(""))
+	line("dataDirSize", size(w.Dir.Snapshots))
+	line("dataLogDir", w.Dir.Logs.Path(""))
+	line("dataLogSize", size(w.Dir.Logs))
+	line("tickTime", sessions.Tick.Milliseconds())
+	line("maxClientCnxns", network.MaxConnsPerHost)
+	line("minSessionTimeout", sessions.MinTimeout.Milliseconds())
+	line("maxSessionTimeout", sessions.MaxTimeout.Milliseconds())
+	line("clientPortListenBacklog", cmp.Or(network.ListenBacklog, -1))
+	line("serverId", 0)
+	return b.String()
+}
+
+// size leaves out what it cannot read, such as a file that was just purged.
+func size(dir vfs.Dir) (total int64) {
+	entries, _ := fs.ReadDir(dir, ".")
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
+}
