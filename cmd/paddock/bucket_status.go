@@ -1,0 +1,71 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/objectstore/archive"
+)
+
+func newStatusCommand(from *sources) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the timeline, its tip and what can be restored",
+		Example: "  paddock bucket status --config conf/zoo.cfg --json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			a, err := openArchive(cmd, from, false)
+			if err != nil {
+				return err
+			}
+			status, err := a.Status(cmd.Context())
+			if errors.Is(err, archive.ErrNoTimeline) {
+				return fmt.Errorf("%w: no server has shipped to it yet; if one should have, check bucket.url", err)
+			}
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				encoder := json.NewEncoder(cmd.OutOrStdout())
+				encoder.SetIndent("", "  ")
+				return encoder.Encode(status)
+			}
+			return printStatus(cmd.OutOrStdout(), status)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printStatus(out io.Writer, s archive.Status) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	point := func(p archive.Point) string { return fmt.Sprintf("%s at %s", p.Zxid, p.Time.Format(time.RFC3339)) }
+	fmt.Fprintf(w, "Bucket\t%s\n", s.Bucket)
+	fmt.Fprintf(w, "Cluster\t%s\n", s.Timeline.Cluster)
+	fmt.Fprintf(w, "Timeline\t%d (%s, %s)\n", s.Timeline.Timeline, s.Timeline.Origin, s.Timeline.Created.Format(time.RFC3339))
+	fmt.Fprintf(w, "Tip\t%s\n", point(s.Tip))
+	for _, r := range s.Restorable {
+		fmt.Fprintf(w, "Restorable\t%s to %s\n", point(r.From), point(r.To))
+	}
+	if s.Heartbeat.Sealed {
+		fmt.Fprintf(w, "Heartbeat\tsealed by a clean stop %s\n", humanize.Time(s.Heartbeat.Written))
+	} else {
+		fmt.Fprintf(w, "Heartbeat\tcomplete as of %s (%s)\n", s.Heartbeat.Time.Format(time.RFC3339), humanize.Time(s.Heartbeat.Time))
+	}
+	fmt.Fprintf(w, "Objects\tsnapshots %d, log segments %d, %s\n", s.Snapshots, s.Segments, humanize.IBytes(uint64(s.Bytes)))
+	if !s.Complete {
+		fmt.Fprintln(w, "Warning\tobjects are missing, so a restore cannot reach the tip; restarting a server with a good disk mends this")
+	}
+	if s.Retired {
+		fmt.Fprintln(w, "Retired\tno server restores from here by itself")
+	}
+	return w.Flush()
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/server"
+)
+
+func newServeCommand() *cobra.Command {
+	var from sources
+	cmd := &cobra.Command{
+		Use:   "serve [zoo.cfg]",
+		Short: "Serve ZooKeeper clients",
+		Long: `Serve ZooKeeper clients until SIGTERM or Ctrl-C.
+
+With no file, the server listens on 127.0.0.1:2181, keeps its data in
+./paddock-data and ships it to the folder ./paddock-bucket. Settings also come
+from -D options in JVMFLAGS and SERVER_JVMFLAGS.`,
+		Example: `  paddock serve
+  paddock serve conf/zoo.cfg
+  paddock serve conf/zoo.cfg -Dbucket.url=s3://backups/kafka`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				if from.file != "" || args[0] == "" {
+					return errors.New("name one zoo.cfg, as an argument or with --config")
+				}
+				from.file = args[0]
+			}
+			return serve(cmd, from)
+		},
+	}
+	from.addFlags(cmd.Flags())
+	return cmd
+}
+
+func serve(cmd *cobra.Command, from sources) error {
+	ctx, log := cmd.Context(), newLogger(cmd)
+	cfg, err := from.load(log)
+	if err != nil {
+		return err
+	}
+	where := []any{
+		"address", net.JoinHostPort(cfg.Network.Address, strconv.Itoa(cfg.Network.Port)),
+		"data", cfg.Storage.DataDir, "bucket", cmp.Or(cfg.Bucket.URL, "none"),
+	}
+	if from.file == "" {
+		log.Info("starting with no zoo.cfg, on the defaults", where...)
+	} else {
+		log.Info("starting", append(where, "config", from.file)...)
+	}
+	if err := cfg.makeDefaultBucket(); err != nil {
+		return err
+	}
+	bucket, err := cfg.openBucket(ctx)
+	if err != nil {
+		return err
+	}
+	s, err := server.Start(ctx, server.Config{Settings: cfg.merged, Bucket: bucket, Logger: log})
+	if errors.Is(err, context.Canceled) {
+		log.Info("stopped before serving")
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		log.Info("stopping")
+	case <-s.Done():
+	}
+	return s.Close()
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/awsstore"
+	"github.com/paddock-zk/paddock/objectstore/dirstore"
+	"github.com/paddock-zk/paddock/objectstore/miniostore"
+)
+
+// What every command uses when it is given no file.
+const (
+	defaultDataDir   = "paddock-data"
+	defaultBucketDir = "paddock-bucket"
+)
+
+// sources is where a command's settings come from, besides the environment.
+type sources struct {
+	file        string
+	definitions []string
+}
+
+func (s *sources) addFlags(flags *pflag.FlagSet) {
+	flags.StringVarP(&s.file, "config", "c", "", "read settings from this zoo.cfg `file`")
+	flags.StringArrayVarP(&s.definitions, "define", "D", nil, "override one setting, as in -DtickTime=2000 (`key=value`)")
+}
+
+// settings is a command's configuration.
+type settings struct {
+	config.Config
+	merged map[string]string
+	// usesDefaultBucket is true if the bucket is the one folder that Paddock makes.
+	usesDefaultBucket bool
+}
+
+func (s *sources) load(log *slog.Logger) (settings, error) {
+	all, defaultURL, err := s.collect()
+	if err != nil {
+		return settings{}, err
+	}
+	cfg, warnings, err := config.Parse(all)
+	for _, warning := range warnings {
+		log.Warn("check the settings", "problem", warning)
+	}
+	return settings{cfg, config.Merge(all), s.file == "" && cfg.Bucket.URL == defaultURL}, err
+}
+
+// collect lists the settings from the weakest source to the strongest.
+func (s *sources) collect() (all []config.Setting, defaultURL string, err error) {
+	var defaults, file []config.Setting
+	if s.file != "" {
+		file, err = config.ReadFile(s.file)
+	} else {
+		defaults, defaultURL, err = defaultSettings()
+	}
+	serverJVM, serverErr := config.FromJVMFlags("SERVER_JVMFLAGS", os.Getenv("SERVER_JVMFLAGS"))
+	jvm, jvmErr := config.FromJVMFlags("JVMFLAGS", os.Getenv("JVMFLAGS"))
+	flags, flagErr := config.FromFlags("-D flag", s.definitions)
+	return slices.Concat(defaults, serverJVM, jvm, file, flags), defaultURL, errors.Join(err, serverErr, jvmErr, flagErr)
+}
+
+func defaultSettings() (defaults []config.Setting, bucketURL string, err error) {
+	dir, err := filepath.Abs(defaultBucketDir)
+	bucketURL = (&url.URL{Scheme: "file", Path: dir}).String()
+	return config.FromMap("the defaults", map[string]string{
+		"clientPortAddress":      "127.0.0.1",
+		"clientPort":             "2181",
+		"dataDir":                defaultDataDir,
+		"bucket.url":             bucketURL,
+		"4lw.commands.whitelist": "*",
+	}), bucketURL, err
+}
+
+// openBucket returns nil if no bucket is set. It touches no network.
+func (s settings) openBucket(ctx context.Context) (objectstore.Store, error) {
+	b := s.Bucket
+	s3 := awsstore.Config{Bucket: b.Name, Prefix: b.Prefix, Endpoint: b.Endpoint, Region: b.Region}
+	switch {
+	case b.URL == "":
+		return nil, nil
+	case b.Dir != "":
+		return dirstore.Open(b.Dir), nil
+	case b.Driver == "minio":
+		return miniostore.Open(ctx, miniostore.Config(s3))
+	}
+	return awsstore.Open(ctx, s3)
+}
+
+// makeDefaultBucket makes no other folder: one that the operator named and that
+// is missing may be an unmounted volume, which must not look empty.
+func (s settings) makeDefaultBucket() error {
+	if !s.usesDefaultBucket {
+		return nil
+	}
+	return os.MkdirAll(s.Bucket.Dir, 0o750)
+}
+
+func newLogger(cmd *cobra.Command) *slog.Logger {
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+}
