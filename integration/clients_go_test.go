@@ -13,7 +13,7 @@ import (
 	"github.com/go-zookeeper/zk"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/await"
 )
 
 func TestGoZookeeper(t *testing.T) {
@@ -102,7 +102,7 @@ func TestGoZookeeper(t *testing.T) {
 
 		server.Kill()
 		server.Start()
-		rig.Eventually(t, "the owner to reconnect", func() error { _, err := owner.Sync("/"); return err })
+		await.Until(t, "the owner to reconnect", func() error { _, err := owner.Sync("/"); return err })
 		if _, stat, err := owner.Get("/live"); err != nil || stat.EphemeralOwner != session || owner.SessionID() != session {
 			t.Fatalf("session %#x became %#x; Get = %+v, %v", session, owner.SessionID(), stat, err)
 		}
@@ -112,7 +112,7 @@ func TestGoZookeeper(t *testing.T) {
 			if event.Type != zk.EventNodeDeleted || event.Path != "/live" {
 				t.Errorf("got %+v", event)
 			}
-		case <-time.After(rig.Patience):
+		case <-time.After(await.Patience):
 			t.Error("the watch never fired")
 		}
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/storetest"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/awsstore"
@@ -139,7 +140,7 @@ func TestS3DriversOutliveFrozenServer(t *testing.T) {
 	frozen, announceFreeze := context.WithCancel(t.Context())
 	defer calls.Wait()
 	defer announceFreeze()
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), await.Patience)
 	defer cancel()
 	wantStall := func(what string, err error) {
 		if !errors.Is(err, os.ErrDeadlineExceeded) {

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/await"
 )
 
 // shownOutput is how much of the end of a child's output a failed test prints.
@@ -97,21 +99,21 @@ func (p *Process) Kill() {
 }
 
 // Wait returns the result of [exec.Cmd.Wait]. It fails the test if the child
-// still runs after [Patience].
+// still runs after [await.Patience].
 func (p *Process) Wait() error {
 	p.t.Helper()
 	select {
 	case <-p.done:
-	case <-time.After(Patience):
-		p.t.Fatalf("%s still runs after %s", p.name, Patience)
+	case <-time.After(await.Patience):
+		p.t.Fatalf("%s still runs after %s", p.name, await.Patience)
 	}
 	return p.err
 }
 
-// Await is [Eventually], but fails at once if the child ends first.
+// Await is [await.Until], but fails at once if the child ends first.
 func (p *Process) Await(what string, check func() error) {
 	p.t.Helper()
-	Eventually(p.t, what, func() error {
+	await.Until(p.t, what, func() error {
 		p.t.Helper()
 		exited := p.Exited()
 		err := check()

@@ -1,4 +1,5 @@
-package rig
+// Package await lets a test wait for a condition.
+package await
 
 import (
 	"testing"
@@ -8,12 +9,12 @@ import (
 // Patience bounds every wait. It allows for several JVMs starting on a busy machine.
 const Patience = 90 * time.Second
 
-// Eventually calls check until it returns nil. After [Patience] it fails the
-// test with "waiting for" what, and the last error.
-func Eventually(t testing.TB, what string, check func() error) {
+// Until calls check until it returns nil. After [Patience] it fails the test
+// with "waiting for" what, and the last error.
+func Until(t testing.TB, what string, check func() error) {
 	t.Helper()
 	deadline := time.Now().Add(Patience)
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
