@@ -18,6 +18,7 @@ import org.apache.zookeeper.ZooKeeper;
 import org.apache.zookeeper.data.Stat;
 
 /** Checks the server at args[0] with Apache's own client. */
+@SuppressWarnings("try") // ZooKeeper.close declares InterruptedException, and nothing here interrupts.
 public final class JavaClientChecks {
     /** Keeps changes of state as "State", and events as "Type path". */
     private static final class Recorder implements Watcher {

@@ -9,7 +9,7 @@ from queue import Queue
 
 from kazoo import exceptions
 from kazoo.client import KazooClient, KazooState
-from kazoo.protocol.states import EventType, WatchedEvent
+from kazoo.protocol.states import WatchedEvent
 from kazoo.retry import KazooRetry
 from kazoo.security import make_digest_acl
 

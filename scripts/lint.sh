@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Lints all code, tests included, and goes on after a finding so that one run shows them all.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PWD/.tools/bin:$PATH
+
+for program in golangci-lint ruff shellcheck javac; do
+	command -v "$program" >/dev/null || {
+		echo "lint: $program is missing: run make tools" >&2
+		exit 1
+	}
+done
+
+classes=$(mktemp -d)
+trap 'rm -r "$classes"' EXIT
+status=0
+
+check() {
+	echo "lint: $*"
+	"$@" || status=1
+}
+
+# gofmt -d exits with 1 if it finds a difference. The glob leaves out .tools.
+check gofmt -d ./*/
+check go vet -tags interop ./...
+check golangci-lint run --allow-parallel-runners
+check ruff check --no-cache
+check ruff format --no-cache --diff integration
+check shellcheck .ci/run scripts/*.sh
+# Without -path, it warns of an optional jar that the manifest of Debian's zookeeper.jar names.
+check javac -Xlint:all,-path -Werror -d "$classes" \
+	-cp /usr/share/java/zookeeper.jar:/usr/share/java/curator-recipes.jar integration/testdata/clients/*.java
+exit "$status"
