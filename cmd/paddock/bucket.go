@@ -19,44 +19,65 @@ func newBucketCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	from.addFlags(cmd.PersistentFlags())
-	cmd.AddCommand(
-		newStatusCommand(&from),
-		newMarkCommand(&from, "init", "Allow a new cluster in an empty prefix, when db.autocreate is false",
-			(*archive.Archive).Init, "%s is ready for a new cluster.\n"),
-		newMarkCommand(&from, "retire", "Keep servers from restoring from this prefix by themselves",
-			(*archive.Archive).Retire, "%s is retired. To undo this, delete its "+archive.RetiredKey+".\n"),
-	)
+	cmd.AddCommand(newStatusCommand(&from), newInitCommand(&from), newRetireCommand(&from))
 	return cmd
 }
 
-func newMarkCommand(from *sources, name, short string, mark func(*archive.Archive, context.Context) error, done string) *cobra.Command {
+func newInitCommand(from *sources) *cobra.Command {
 	return &cobra.Command{
-		Use:   name,
-		Short: short,
-		Args:  cobra.NoArgs,
+		Use:   "init [zoo.cfg]",
+		Short: "Allow a new cluster in an empty prefix, when db.autocreate is false",
+		Args:  from.takeFile,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			a, err := openArchive(cmd, from, true)
+			cfg, err := from.load(newLogger(cmd))
 			if err != nil {
 				return err
 			}
-			if err := mark(a, cmd.Context()); err != nil {
+			if err := cfg.makeDefaultBucket(); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), done, a)
+			a, err := cfg.openArchive(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if err := a.Init(cmd.Context()); err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is ready for a new cluster.\n", a)
 			return err
 		},
 	}
 }
 
-func openArchive(cmd *cobra.Command, from *sources, toWrite bool) (*archive.Archive, error) {
-	cfg, err := from.load(newLogger(cmd))
-	if err == nil && toWrite {
-		err = cfg.makeDefaultBucket()
+func newRetireCommand(from *sources) *cobra.Command {
+	return &cobra.Command{
+		Use:   "retire [zoo.cfg]",
+		Short: "Keep servers from restoring from this prefix by themselves",
+		Args:  from.takeFile,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			a, err := from.openArchive(cmd)
+			if err != nil {
+				return err
+			}
+			if err := a.Retire(cmd.Context()); err != nil {
+				return withRemedy(err)
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is retired. To undo this, delete its %s.\n", a, archive.RetiredKey)
+			return err
+		},
 	}
+}
+
+func (s *sources) openArchive(cmd *cobra.Command) (*archive.Archive, error) {
+	cfg, err := s.load(newLogger(cmd))
 	if err != nil {
 		return nil, err
 	}
-	store, err := cfg.openBucket(cmd.Context())
+	return cfg.openArchive(cmd.Context())
+}
+
+func (s settings) openArchive(ctx context.Context) (*archive.Archive, error) {
+	store, err := s.openBucket(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -64,4 +85,12 @@ func openArchive(cmd *cobra.Command, from *sources, toWrite bool) (*archive.Arch
 		return nil, errors.New("no bucket is set: give bucket.url in the file, or as -Dbucket.url=s3://name/prefix")
 	}
 	return archive.New(store, ""), nil
+}
+
+// withRemedy explains an empty bucket to a command that needs history in it.
+func withRemedy(err error) error {
+	if errors.Is(err, archive.ErrNoTimeline) {
+		return fmt.Errorf("%w: no server has shipped to it yet; if one should have, check bucket.url", err)
+	}
+	return err
 }

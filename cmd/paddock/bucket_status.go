@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -17,21 +16,18 @@ import (
 func newStatusCommand(from *sources) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "status",
+		Use:     "status [zoo.cfg]",
 		Short:   "Show the timeline, its tip and what can be restored",
 		Example: "  paddock bucket status --config conf/zoo.cfg --json",
-		Args:    cobra.NoArgs,
+		Args:    from.takeFile,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			a, err := openArchive(cmd, from, false)
+			a, err := from.openArchive(cmd)
 			if err != nil {
 				return err
 			}
 			status, err := a.Status(cmd.Context())
-			if errors.Is(err, archive.ErrNoTimeline) {
-				return fmt.Errorf("%w: no server has shipped to it yet; if one should have, check bucket.url", err)
-			}
 			if err != nil {
-				return err
+				return withRemedy(err)
 			}
 			if asJSON {
 				encoder := json.NewEncoder(cmd.OutOrStdout())

@@ -25,16 +25,8 @@ from -D options in JVMFLAGS and SERVER_JVMFLAGS.`,
 		Example: `  paddock serve
   paddock serve conf/zoo.cfg
   paddock serve conf/zoo.cfg -Dbucket.url=s3://backups/kafka`,
-		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				if from.file != "" || args[0] == "" {
-					return errors.New("name one zoo.cfg, as an argument or with --config")
-				}
-				from.file = args[0]
-			}
-			return serve(cmd, from)
-		},
+		Args: from.takeFile,
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, from) },
 	}
 	from.addFlags(cmd.Flags())
 	return cmd
@@ -63,7 +55,7 @@ func serve(cmd *cobra.Command, from sources) error {
 		return err
 	}
 	s, err := server.Start(ctx, server.Config{Settings: cfg.merged, Bucket: bucket, Logger: log})
-	if errors.Is(err, context.Canceled) {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		log.Info("stopped before serving")
 		return nil
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/url"
 	"os"
@@ -34,6 +35,23 @@ type sources struct {
 func (s *sources) addFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&s.file, "config", "c", "", "read settings from this zoo.cfg `file`")
 	flags.StringArrayVarP(&s.definitions, "define", "D", nil, "override one setting, as in -DtickTime=2000 (`key=value`)")
+}
+
+// takeFile is a [cobra.PositionalArgs] that accepts the file as an argument too.
+func (s *sources) takeFile(cmd *cobra.Command, args []string) error {
+	if cmd.Flags().Changed("config") {
+		args = append([]string{s.file}, args...)
+	}
+	switch {
+	case len(args) == 0:
+		return nil
+	case len(args) > 1:
+		return fmt.Errorf("got %q; name one zoo.cfg, and write other settings as -Dkey=value", args)
+	case args[0] == "": // Likely an unset variable, which must not select the defaults.
+		return errors.New("the name of the zoo.cfg is empty; give its path, or leave it out to use the defaults")
+	}
+	s.file = args[0]
+	return nil
 }
 
 // settings is a command's configuration.

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+// shipOneWrite leaves a sealed bucket that holds the identity, a session and /kept.
+func shipOneWrite(sh *shell) {
+	server := sh.serve("-Dbucket.shipInterval=1h", "-Dbucket.heartbeat=1h")
+	server.create("/kept")
+	server.stop(syscall.SIGTERM, 0)
+}
+
+func TestStatusShowsTimelineTipAndRange(t *testing.T) {
+	sh := newShell(t)
+	shipOneWrite(sh)
+	sh.write("zoo.cfg", "dataDir=data\nclientPort=0\nbucket.url=file://"+sh.path("paddock-bucket"))
+	wantText(t, sh.succeeds("bucket", "status", "--config", "zoo.cfg"),
+		"Timeline    1 (first-boot, ", "Tip         0x3 at ", "Restorable  0x1 at ", " to 0x3 at ", "sealed by a clean stop")
+
+	segments, err := filepath.Glob(sh.path("paddock-bucket/1/logs/*"))
+	if err != nil || len(segments) == 0 {
+		t.Fatalf("got %q, %v", segments, err)
+	}
+	sh.remove("paddock-bucket/1/logs")
+	wantText(t, sh.succeeds("bucket", "status", "zoo.cfg"), "Tip         0x1 at ", "objects are missing")
+}
+
+// Programs read these fields, so none may go or change its type.
+func TestStatusAsJSON(t *testing.T) {
+	sh := newShell(t)
+	shipOneWrite(sh)
+	var got any
+	if err := json.Unmarshal([]byte(sh.succeeds("bucket", "status", "--json")), &got); err != nil {
+		t.Fatal(err)
+	}
+	type object = map[string]any
+	const aTime, aText, aCount = varying("time"), varying("text"), varying("count")
+	point := func(zxid string) object { return object{"zxid": zxid, "time": aTime} }
+	want := object{
+		"bucket": "file://" + sh.path("paddock-bucket"),
+		"timeline": object{
+			"version": 1.0, "cluster": aText, "timeline": 1.0, "id": aText, "origin": "first-boot", "created": aTime, "base": "0x1",
+		},
+		"heartbeat":  object{"version": 1.0, "zxid": "0x3", "time": aTime, "written": aTime, "intervalMs": aCount, "sealed": true},
+		"tip":        point("0x3"),
+		"restorable": []any{object{"from": point("0x1"), "to": point("0x3")}},
+		"complete":   true, "retired": false, "snapshots": 1.0, "segments": aCount, "bytes": aCount,
+	}
+	eitherFits := func(a, b any) bool { return fits(a, b) || fits(b, a) }
+	if diff := cmp.Diff(want, got, cmp.FilterValues(eitherFits, cmp.Ignore())); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+// varying stands for a JSON value that differs from run to run.
+type varying string
+
+func fits(pattern, value any) bool {
+	text, _ := value.(string)
+	count, _ := value.(float64)
+	when, err := time.Parse(time.RFC3339, text)
+	return pattern == varying("time") && err == nil && !when.IsZero() ||
+		pattern == varying("text") && text != "" || pattern == varying("count") && count > 0
+}
+
+func TestInitLetsAWaitingServerStart(t *testing.T) {
+	sh := newShell(t)
+	server := sh.serve("-Ddb.autocreate=false", "-Dbucket.heartbeat=50ms")
+	server.awaitLog("not serving yet.*run 'paddock bucket init'")
+	for _, command := range []string{"status", "retire"} {
+		wantText(t, sh.fails("bucket", command), "no server has shipped to it yet")
+	}
+	wantText(t, sh.succeeds("bucket", "init"), "is ready for a new cluster")
+	server.create("/first")
+	wantText(t, sh.fails("bucket", "init"), "not empty")
+}
+
+func TestRetiredBucketIsNotRestoredFrom(t *testing.T) {
+	sh := newShell(t)
+	shipOneWrite(sh)
+	wantText(t, sh.succeeds("bucket", "retire"), "delete its retired.json")
+	wantText(t, sh.succeeds("bucket", "status"), "Retired")
+
+	sh.remove("paddock-data")
+	server := sh.serve()
+	server.awaitLog("not serving yet.*is retired")
+	server.stop(syscall.SIGTERM, 0)
+	wantText(t, server.stderr(), "stopped before serving")
+
+	sh.remove("paddock-bucket/retired.json")
+	sh.serve().do(proto.Request{Op: proto.OpExists, Path: "/kept"})
+}
