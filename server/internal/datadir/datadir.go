@@ -61,6 +61,12 @@ func Open(cfg *config.Config, openDir func(path string) vfs.Dir, log *slog.Logge
 }
 
 func (d *Dir) open() error {
+	// It is version-2 that counts, as a mount point exists without its volume.
+	for _, path := range []string{d.Snapshots.Path(""), d.Logs.Path("")} {
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !d.cfg.Storage.CreateDirs {
+			return fmt.Errorf("%s is missing and datadir.autocreate is false: mount or create it", path)
+		}
+	}
 	roots, err := d.makeDirs()
 	if err != nil {
 		return err
@@ -75,19 +81,16 @@ func (d *Dir) open() error {
 			return err
 		}
 	}
-	if err := errors.Join(removePartial(d.Snapshots), removePartial(d.Logs)); err != nil {
+	if err := d.readOwnFiles(); err != nil {
 		return err
 	}
-	return d.readOwnFiles()
+	return errors.Join(removePartial(d.Snapshots), removePartial(d.Logs))
 }
 
 // makeDirs returns the distinct roots. Two paths may name one directory.
 func (d *Dir) makeDirs() (roots []string, err error) {
 	var seen []fs.FileInfo
 	for _, root := range []string{d.cfg.Storage.DataDir, d.cfg.Storage.LogDir} {
-		if _, err := os.Stat(root); errors.Is(err, fs.ErrNotExist) && !d.cfg.Storage.CreateDirs {
-			return nil, fmt.Errorf("%s is missing and datadir.autocreate is false: mount or create it", root)
-		}
 		if err := vfs.MakeDirs(filepath.Join(root, versionDir)); err != nil {
 			return nil, fmt.Errorf("%w: dataDir and dataLogDir must be directories that this user can write", err)
 		}
@@ -121,10 +124,10 @@ func (d *Dir) checkNotMixed() error {
 	snapshots, snapshotErr := snapshot.List(d.Logs)
 	switch {
 	case len(logs) > 0:
-		return fmt.Errorf("%s is a log outside dataLogDir: move the logs and %s to %s",
+		return fmt.Errorf("%s is a log outside dataLogDir: correct the two settings, or move the logs and %s to %s",
 			d.Snapshots.Path(logs[0].Name), markName, d.Logs.Path(""))
 	case len(snapshots) > 0:
-		return fmt.Errorf("%s is a snapshot outside dataDir: move the snapshots and %s to %s",
+		return fmt.Errorf("%s is a snapshot outside dataDir: correct the two settings, or move the snapshots and %s to %s",
 			d.Logs.Path(snapshots[0].Name), stateName, d.Snapshots.Path(""))
 	}
 	return errors.Join(logErr, snapshotErr)
@@ -178,17 +181,26 @@ func (d *Dir) SaveSnapshot(v *tree.View) error {
 // Install makes v the base of this directory's history. It sets the floor there,
 // since any logs from before it may not lead up to it.
 func (d *Dir) Install(v *tree.View) error {
+	// Without a mark, a crash below would look like a lost dataLogDir.
+	if err := d.mark.save(d.Logs); err != nil {
+		return err
+	}
 	if err := d.SaveSnapshot(v); err != nil {
 		return err
 	}
 	if err := d.UpdateState(func(s *State) { s.Floor = v.Zxid }); err != nil {
 		return err
 	}
+	return d.resetMark(v.Zxid)
+}
+
+// resetMark vouches for the logs as they now are, up to synced.
+func (d *Dir) resetMark(synced int64) error {
 	logs, err := wal.List(d.Logs)
 	if err != nil {
 		return err
 	}
-	d.mark = mark{synced: v.Zxid}
+	d.mark = mark{synced: synced}
 	if len(logs) > 0 {
 		d.mark.log = logs[len(logs)-1].FirstZxid
 	}

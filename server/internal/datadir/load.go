@@ -20,11 +20,18 @@ import (
 var ErrDamaged = errors.New("damaged data")
 
 // Load rebuilds the tree from the newest good snapshot and the logs. It returns
-// nil if the directory holds neither. On [ErrDamaged] it has changed nothing.
+// nil if the directory has no history. On [ErrDamaged] it has changed nothing.
 func (d *Dir) Load() (*image.Loader, error) {
 	r, err := d.newReplay(&image.Loader{})
-	if err != nil || len(r.snapshots)+len(r.logs) == 0 {
+	switch {
+	case err != nil:
 		return nil, err
+	case len(r.snapshots)+len(r.logs) > 0:
+	case d.mark.synced == 0:
+		return nil, nil
+	default:
+		return nil, r.damaged("there are no snapshots or logs, but %s says that they were synced up to %s "+
+			"(if they were deleted on purpose, delete it too)", d.Logs.Path(markName), zxid.Hex(d.mark.synced))
 	}
 	if err := r.loadBase(); err != nil {
 		return nil, err
@@ -105,8 +112,7 @@ func (r *replay) settle(rebase bool) error {
 		return err
 	}
 	if !rebase && len(r.badLogs) == 0 {
-		d.mark.synced = r.loader.Tree.Zxid()
-		return d.mark.save(d.Logs)
+		return d.resetMark(r.loader.Tree.Zxid())
 	}
 	if err := d.Install(r.loader.Tree.Freeze()); err != nil {
 		return err
@@ -125,6 +131,9 @@ func (r *replay) trimNewestLog() error {
 	name := r.logs[len(r.logs)-1].Name
 	if slices.Contains(r.badLogs, name) {
 		return nil
+	}
+	if r.torn != nil {
+		r.dir.log.Warn("cut an unfinished write off the log", "file", r.dir.Logs.Path(name), "reason", r.torn)
 	}
 	if r.goodEnd == 0 {
 		return r.dir.Logs.Remove(name)

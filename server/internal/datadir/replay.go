@@ -26,9 +26,10 @@ type replay struct {
 	// digests have to prove it.
 	strict bool
 
-	goodEnd  int64    // Where the last log's records end, or 0 if it has none.
-	suspects []string // Damage that replay has worked round so far.
-	stop     string   // Where the records last stopped, until more follow.
+	goodEnd  int64            // Where the last log's records end, or 0 if it has none.
+	torn     *wal.DamageError // What follows them, unless it is blank.
+	suspects []string         // Damage that replay has worked round so far.
+	stop     string           // Where the records last stopped, until more follow.
 
 	badSnapshots, badLogs []string
 }
@@ -76,15 +77,13 @@ func (r *replay) readLog(file wal.File, f vfs.File) error {
 			seen, r.goodEnd = record.Zxid(), reader.Offset()
 		}
 		damage, isDamage := errors.AsType[*wal.DamageError](err)
-		if !isDamage && err != io.EOF {
+		if !isDamage && !errors.Is(err, io.EOF) {
 			return err
 		}
+		r.torn = damage
 		// Past the mark nothing was promised, and a power cut can leave any mix
 		// of sectors there.
 		if file.FirstZxid == r.dir.mark.log && seen >= r.dir.mark.synced {
-			if isDamage {
-				r.dir.log.Warn("cut an unfinished write off the log", "file", path, "reason", damage)
-			}
 			return nil
 		}
 		if !isDamage {
@@ -94,10 +93,11 @@ func (r *replay) readLog(file wal.File, f vfs.File) error {
 
 		applied := r.loader.Tree.Zxid()
 		offset, err = wal.FindRecord(f, damage.Offset+1, applied)
+		nothingFollows := errors.Is(err, io.EOF)
 		switch {
-		case err == io.EOF && damage.Torn: // What comes next shows whether any is missing.
+		case nothingFollows && damage.Torn: // What comes next shows whether any is missing.
 			return nil
-		case err != nil && err != io.EOF:
+		case err != nil && !nothingFollows:
 			return err
 		case seen >= applied:
 			return r.damaged("the transactions after %s cannot be read", zxid.Hex(applied))
@@ -107,7 +107,7 @@ func (r *replay) readLog(file wal.File, f vfs.File) error {
 		if !slices.Contains(r.badLogs, file.Name) {
 			r.badLogs = append(r.badLogs, file.Name)
 		}
-		if err == io.EOF {
+		if nothingFollows {
 			return nil
 		}
 	}
@@ -118,7 +118,8 @@ func (r *replay) apply(path string, record wal.Record, end int64) error {
 	if next <= last {
 		return nil
 	}
-	if !zxid.Follows(last, next) {
+	// Logs that pass over the floor lack what only the snapshot there held.
+	if floor := r.dir.state.Floor; !zxid.Follows(last, next) || last < floor && floor < next {
 		return r.damaged("the transactions between %s and %s are missing before byte %d of %s",
 			zxid.Hex(last), zxid.Hex(next), end, path)
 	}

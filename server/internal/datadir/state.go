@@ -51,15 +51,12 @@ func (d *Dir) readOwnFiles() (err error) {
 	}
 	switch d.mark, err = readMark(d.Logs); {
 	case errors.Is(err, fs.ErrNotExist):
-		if err := d.checkLogsPresent(); err != nil {
-			return err
-		}
 	case errors.Is(err, errBadMark):
 		d.log.Warn("ignoring a damaged file; the logs will be read as strictly as Apache's", "file", d.Logs.Path(markName))
 	default:
 		return err
 	}
-	return d.mark.save(d.Logs)
+	return d.checkLogsPresent()
 }
 
 // checkLogsPresent tells a lost dataLogDir from one that has no logs yet.
@@ -83,10 +80,10 @@ func readState(dir vfs.Dir) (s State, err error) {
 		err = json.Unmarshal(text, &s)
 	}
 	switch {
+	case s.Version > stateVersion: // Its other fields need not parse.
+		return s, tooNew(dir.Path(stateName), s.Version)
 	case err != nil:
 		return s, fmt.Errorf("read %s: %w: it holds no znodes, so if it is damaged, delete it", dir.Path(stateName), err)
-	case s.Version > stateVersion:
-		return s, tooNew(dir.Path(stateName), s.Version)
 	}
 	return s, nil
 }
