@@ -1,0 +1,73 @@
+package upkeep
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/snapshot"
+)
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func TestSnapshotFallsDueAtRandomInTheUpperHalfOfALimit(t *testing.T) {
+	for name, storage := range map[string]config.Storage{
+		"count": {SnapCount: 10},
+		"size":  {SnapCount: 1000, SnapSizeLimit: 9_999},
+	} {
+		seen := map[int]bool{}
+		for range 1000 { // The odds of missing a value are below 1 in 10^90.
+			u, records := New(&config.Config{Storage: storage}, nil, nil, quiet), 1
+			for !u.Logged(1, 1000) {
+				records++
+			}
+			seen[records] = true
+		}
+		delete(seen, 5) // By size, exactly half is possible.
+		if got := slices.Sorted(maps.Keys(seen)); !slices.Equal(got, []int{6, 7, 8, 9, 10}) {
+			t.Errorf("by %s, snapshots fell due after %v records, want each of 6 to 10", name, got)
+		}
+	}
+}
+
+func TestPurgeRepeatsAtItsInterval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const interval = 2 * time.Hour
+		root := t.TempDir()
+		cfg := &config.Config{Storage: config.Storage{
+			DataDir: root, LogDir: root, CreateDirs: true, SnapCount: 2, RetainCount: 3, PurgeInterval: interval,
+		}}
+		dir, err := datadir.Open(cfg, vfs.OS, quiet)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer dir.Close()
+		u := New(cfg, dir, nil, quiet)
+		go u.Run(t.Context())
+		expectAfter := func(wait time.Duration, want int) {
+			t.Helper()
+			time.Sleep(wait)
+			synctest.Wait()
+			if files, err := snapshot.List(dir.Snapshots); err != nil || len(files) != want {
+				t.Fatalf("got %v (%v), want %d snapshots", files, err, want)
+			}
+		}
+
+		var last int64
+		for _, want := range []int{5, 8} {
+			for range 5 {
+				last++
+				u.Snapshot(tree.NewBuilder(nil).Finish(last).Freeze())
+			}
+			expectAfter(interval-time.Second, want)
+			expectAfter(time.Second, 3)
+		}
+	})
+}

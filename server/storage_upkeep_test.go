@@ -1,0 +1,236 @@
+package server_test
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/objectstore/dirstore"
+	"github.com/paddock-zk/paddock/snapshot"
+)
+
+// writeThroughSnapshots writes until count more snapshots have been finished.
+func (m *machine) writeThroughSnapshots(s session, count int) {
+	m.t.Helper()
+	finished := func() int { return strings.Count(m.log.String(), `msg="wrote a snapshot"`) }
+	goal := finished() + count
+	await.Until(m.t, "snapshots", func() error {
+		if left := goal - finished(); left > 0 {
+			s.do(setData("/", fmt.Sprint(left)))
+			return fmt.Errorf("%d are still to come", left)
+		}
+		return nil
+	})
+}
+
+func TestLogGrowsByPreAllocSizeAndIsTruncatedWhenItEnds(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, settings{"preAllocSize": "16"}).start()
+	s, d := m.dial(), m.versionDir()
+	for i, wantKiB := range []int{16, 32, 32, 48} {
+		s.do(create(fmt.Sprint("/n", i), strings.Repeat("x", 10_000)))
+		if got := len(d.read("log.1")); got != wantKiB<<10 {
+			t.Errorf("after %d creates the log has %d bytes, want %d KiB", i+1, got, wantKiB)
+		}
+	}
+	m.stop()
+	if got, want := len(d.read("log.1")), d.bounds("log.1")[5]; got != want {
+		t.Errorf("the ended log has %d bytes, want %d", got, want)
+	}
+}
+
+func TestLogRollsAtTheFirstRecordPastItsSizeLimit(t *testing.T) {
+	t.Parallel()
+	const limit = 4 << 10
+	m := newMachine(t, settings{"txnLogSizeLimitInKb": "4"}).start()
+	s, d := m.dial(), m.versionDir()
+	s.createNumbered("/n", 18, 1000)
+	logs := d.logs()
+	if len(logs) != 5 {
+		t.Fatalf("got the logs %v, want 5", logs)
+	}
+	for _, log := range logs[:4] {
+		bounds := d.bounds(log.Name)
+		if n := len(bounds); bounds[n-2] > limit || bounds[n-1] <= limit || len(d.read(log.Name)) != bounds[n-1] {
+			t.Errorf("%s has %d bytes, with records at %v", log.Name, len(d.read(log.Name)), bounds)
+		}
+	}
+	want := s.tree()
+	m.stop()
+	m.startsWithTree(want)
+	if got := d.snapshots(); len(got) != 1 {
+		t.Errorf("got %v: neither a roll nor a start should write a snapshot", got)
+	}
+}
+
+func TestSnapshotComesBetweenHalfOfALimitAndAllOfIt(t *testing.T) {
+	t.Parallel()
+	// The session is zxid 1, and each create logs a little over 1,000 bytes.
+	for key, limit := range map[string]string{"snapCount": "20", "snapSizeLimitInKb": "20"} {
+		t.Run(key, func(t *testing.T) {
+			t.Parallel()
+			m := newMachine(t, settings{key: limit}).start()
+			s, d := m.dial(), m.versionDir()
+			s.createNumbered("/n", 21, 1000)
+			m.awaitLog(`msg="wrote a snapshot"`)
+			at := d.snapshots()[1].Zxid
+			if at < 11 || at > 20 {
+				t.Errorf("the snapshot is of zxid %d, want 11 to 20", at)
+			}
+			if got := d.logs()[1].FirstZxid; got != at+1 {
+				t.Errorf("the second log starts at %d, want %d", got, at+1)
+			}
+		})
+	}
+}
+
+func TestWritesGoOnWhileTheOneSnapshotIsHeldUp(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, settings{"snapCount": "2"})
+	held := make(chan struct{})
+	release := sync.OnceFunc(func() { close(held) })
+	defer release()
+	m.beforeFileSync(func(name string) error {
+		if name == "partial.snapshot.2" {
+			<-held
+		}
+		return nil
+	})
+	s, d := m.start().dial(), m.versionDir()
+	s.do(create("/before", ""))
+	want := s.tree()
+	s.createNumbered("/during", 30, 10)
+	await.Until(t, "one snapshot under way", func() error {
+		if got := d.names("*snapshot.*"); !slices.Equal(got, []string{"partial.snapshot.2", "snapshot.0"}) {
+			return fmt.Errorf("got %v", got)
+		}
+		return nil
+	})
+	release()
+	m.awaitLog(`msg="wrote a snapshot"`)
+	m.writeThroughSnapshots(s, 1)
+
+	alone := newMachine(t, nil)
+	alone.versionDir().write("snapshot.2", d.read("snapshot.2"))
+	alone.startsWithTree(want)
+}
+
+func TestFailedSnapshotCostsNothing(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, settings{"snapCount": "2"})
+	var full atomic.Bool
+	m.beforeFileSync(func(name string) error {
+		if full.Load() && strings.Contains(name, "snapshot") {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	m.start()
+	full.Store(true)
+	s := m.dial()
+	s.do(create("/a", ""))
+	m.awaitLog("cannot write a snapshot")
+	if got := m.versionDir().names("*snapshot.*"); !slices.Equal(got, []string{"snapshot.0"}) {
+		t.Errorf("got %v, want only the first snapshot", got)
+	}
+	full.Store(false)
+	m.writeThroughSnapshots(s, 1)
+	want := s.tree()
+	m.stop()
+	m.startsWithTree(want)
+}
+
+func TestSnapshotsAreCompressedAsSetAndReadUnderAnySetting(t *testing.T) {
+	t.Parallel()
+	for method, magic := range map[snapshot.Compression]string{"": "ZKSN", "gz": "\x1f\x8b", "snappy": "\x82SNAPPY"} {
+		t.Run(string(method), func(t *testing.T) {
+			t.Parallel()
+			m := newMachine(t, settings{"snapCount": "2", "snapshot.compression.method": string(method)}).start()
+			s, d := m.dial(), m.versionDir()
+			s.createNumbered("/n", 1, 200_000)
+			m.awaitLog(`msg="wrote a snapshot"`)
+			want := s.tree()
+			m.stop()
+			name := strings.TrimSuffix("snapshot.2."+string(method), ".")
+			if !bytes.HasPrefix(d.read(name), []byte(magic)) {
+				t.Errorf("%s does not start with %q", name, magic)
+			}
+			d.remove("log.*")
+			delete(m.config.Settings, "snapshot.compression.method")
+			m.startsWithTree(want)
+		})
+	}
+}
+
+func TestPurgeAtStartFollowsItsSettings(t *testing.T) {
+	t.Parallel()
+	const all = 0
+	for name, c := range map[string]struct {
+		settings settings
+		kept     int
+	}{
+		"default":      {settings{"autopurge.purgeInterval": "1"}, 3},
+		"more":         {settings{"autopurge.purgeInterval": "1", "autopurge.snapRetainCount": "5"}, 5},
+		"too few":      {settings{"autopurge.purgeInterval": "1", "autopurge.snapRetainCount": "1"}, 3},
+		"interval 0":   {settings{"autopurge.purgeInterval": "0"}, all},
+		"interval off": {settings{}, all},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m := newMachine(t, settings{"snapCount": "2"}).start()
+			s, d := m.dial(), m.versionDir()
+			m.writeThroughSnapshots(s, 6)
+			tree := s.tree()
+			m.stop()
+			want := d.snapshots()
+			if c.kept != all {
+				want = want[len(want)-c.kept:]
+			}
+
+			m.config.Settings = c.settings
+			m.start().stop()
+			if got := d.snapshots(); !slices.Equal(got, want) {
+				t.Fatalf("got the snapshots %v, want %v", got, want)
+			}
+			if logs := d.logs(); logs[1].FirstZxid <= want[0].Zxid {
+				t.Errorf("kept %s, which %s does not need", logs[0].Name, want[0].Name)
+			}
+			for _, newer := range want[1:] {
+				d.remove(newer.Name)
+			}
+			m.startsWithTree(tree)
+		})
+	}
+}
+
+func TestPurgeFollowsEachSnapshotWithABucketAndNoInterval(t *testing.T) {
+	t.Parallel()
+	run := func(extra settings) *machine {
+		m := newMachine(t, extra)
+		m.config.Settings["snapCount"], m.config.Settings["bucket.shipInterval"] = "2", "10ms"
+		m.config.Settings["bucket.heartbeat"] = "50ms"
+		m.config.Bucket = dirstore.Open(t.TempDir())
+		m.writeThroughSnapshots(m.start().dial(), 6)
+		return m
+	}
+	d := run(nil).versionDir()
+	await.Until(t, "a purge", func() error {
+		if snapshots, logs := d.snapshots(), d.logs(); len(snapshots) != 3 || len(logs) > 4 {
+			return fmt.Errorf("got %v and %v", snapshots, logs)
+		}
+		return nil
+	})
+	for _, hours := range []string{"0", "1"} {
+		m := run(settings{"autopurge.purgeInterval": hours})
+		m.stop()
+		if got := m.versionDir().snapshots(); len(got) < 7 {
+			t.Errorf("with an interval of %s hours, only %v are left", hours, got)
+		}
+	}
+}
