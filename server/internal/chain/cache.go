@@ -28,10 +28,15 @@ type cachedReply struct {
 }
 
 func newResponseCache(cfg config.Tree) responseCache {
-	// The only error is for a size of 0, and the nil cache then means "off".
-	values, _ := lru.New[string, cachedReply](cfg.DataCacheEntries)
-	lists, _ := lru.New[string, cachedReply](cfg.ChildrenCacheLists)
-	return responseCache{values, lists}
+	return responseCache{newLRU(cfg.DataCacheEntries), newLRU(cfg.ChildrenCacheLists)}
+}
+
+func newLRU(size int) *lru.Cache[string, cachedReply] {
+	cache, err := lru.New[string, cachedReply](size)
+	if err != nil { // The only error is for a size of 0, which means "off".
+		return nil
+	}
+	return cache
 }
 
 // data appends a getData reply to b, or returns it as shared.
