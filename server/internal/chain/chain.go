@@ -14,6 +14,7 @@ package chain
 import (
 	"errors"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,6 +51,7 @@ type Chain struct {
 	proposer  Proposer
 	throttle  *throttle.Throttle
 	sessions  *session.Tracker
+	lost      []int64 // Owners of ephemerals that had no session at the start.
 	cache     responseCache
 	meter     meter
 	committed atomic.Int64
@@ -96,11 +98,14 @@ func New(cfg *config.Config, t *tree.Tree, proposer Proposer, log *slog.Logger) 
 		clients:  map[int64]*Client{},
 	}
 	c.committed.Store(t.Zxid())
-	for owner := range t.Owners() {
-		c.sessions.Restore(owner, 0) // An ephemeral must not outlive a lost session.
-	}
-	for id, timeoutMs := range t.Sessions() {
+	open := maps.Collect(t.Sessions())
+	for id, timeoutMs := range open {
 		c.sessions.Restore(id, time.Duration(timeoutMs)*time.Millisecond)
+	}
+	for owner := range t.Owners() {
+		if _, ok := open[owner]; !ok {
+			c.lost = append(c.lost, owner)
+		}
 	}
 	return c
 }

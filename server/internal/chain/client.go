@@ -123,7 +123,9 @@ func (c *Client) runAll(calls []call) bool {
 	for len(calls) > 0 {
 		ran, why := c.run(calls)
 		calls = calls[ran:]
-		if why.replied || c.out.Backlogged() {
+		// A call that has not run may hold a place in the throttle, which must
+		// not wait on this client's reading.
+		if why.replied || ran > 0 && c.out.Backlogged() {
 			c.out.Flush()
 		}
 		if why.full {

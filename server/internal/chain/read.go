@@ -151,7 +151,8 @@ func (c *Client) multiRead(b []byte, parts []proto.Request) ([]byte, proto.Code)
 	for i := range parts {
 		body, shared, code := c.readNode(proto.MultiHeader{Op: parts[i].Op}.Append(b), &parts[i], false)
 		if code == proto.OK {
-			b = append(body, shared...)
+			b = body
+			b = append(b, shared...)
 		} else {
 			b = proto.AppendMultiError(b, code)
 		}

@@ -97,10 +97,14 @@ func (c *Chain) Expire(id int64) error {
 
 // ExpireSilentSessions runs until ctx ends.
 func (c *Chain) ExpireSilentSessions(ctx context.Context) {
-	c.sessions.Run(ctx, func(id int64) {
+	expire := func(id int64) {
 		c.log.Info("session expired", "session", zxid.Hex(id))
 		c.proposeClose(id)
-	})
+	}
+	for _, id := range c.lost { // An ephemeral must not outlive its session.
+		expire(id)
+	}
+	c.sessions.Run(ctx, expire)
 }
 
 func (c *Chain) proposeClose(id int64) <-chan struct{} {

@@ -60,14 +60,17 @@ func (r *frameReader) next(limit int) ([][]byte, error) {
 		return nil, err
 	}
 	r.burst = append(r.burst[:0], first)
-	for len(r.burst) < limit && r.end-r.start >= lengthSize {
-		size := r.size()
-		if size > r.end-r.start-lengthSize || r.admit(size) != nil {
-			break // The next call waits for this frame, or reports it.
-		}
-		r.burst = append(r.burst, r.take(size))
+	for len(r.burst) < limit && r.admitBuffered() {
+		r.burst = append(r.burst, r.take(r.size()))
 	}
 	return r.burst, nil
+}
+
+// admitBuffered reports whether a frame has arrived whole and may be taken. If
+// not, waitForFrame will wait for it, or say why it is refused.
+func (r *frameReader) admitBuffered() bool {
+	buffered := r.end - r.start - lengthSize
+	return buffered >= 0 && r.size() <= buffered && r.admit(r.size()) == nil
 }
 
 func (r *frameReader) waitForFrame() ([]byte, error) {
