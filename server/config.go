@@ -38,16 +38,12 @@ func (c Config) parse(log *slog.Logger) (*config.Config, error) {
 	if c.DataDir != "" {
 		settings = append(settings, config.Setting{Key: "dataDir", Value: c.DataDir, Source: "Config.DataDir"})
 	}
-	merged := config.Merge(settings)
-	addr := c.Addr
-	if _, hasPort := merged["clientPort"]; addr == "" && !hasPort {
-		addr = net.JoinHostPort(cmp.Or(merged["clientPortAddress"], "127.0.0.1"), "0")
-	}
-	host, port, err := net.SplitHostPort(cmp.Or(addr, ":"))
+	_, hasPort := config.Merge(settings)["clientPort"]
+	host, port, err := net.SplitHostPort(cmp.Or(c.Addr, ":0"))
 	if err != nil {
 		return nil, fmt.Errorf("Config.Addr: %w: write it as host:port", err)
 	}
-	if addr != "" {
+	if c.Addr != "" || !hasPort {
 		settings = append(settings, config.Setting{Key: "clientPort", Value: port, Source: "Config.Addr"})
 	}
 	cfg, warnings, err := config.Parse(settings)
@@ -57,8 +53,10 @@ func (c Config) parse(log *slog.Logger) (*config.Config, error) {
 	for _, warning := range warnings {
 		log.Warn("check the settings", "problem", warning)
 	}
-	if addr != "" {
+	if c.Addr != "" {
 		cfg.Network.Address = host
+	} else if !hasPort {
+		cfg.Network.Address = cmp.Or(cfg.Network.Address, "127.0.0.1")
 	}
 	if cfg.Bucket.URL != "" && c.Bucket == nil {
 		return nil, errors.New("bucket.url is set but Config.Bucket is nil: open the bucket with a driver, and pass it there")
