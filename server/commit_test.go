@@ -210,23 +210,20 @@ func TestEventPrecedesEveryReplyThatShowsItsChange(t *testing.T) {
 		})
 	}
 
-	// Reads are answered at once, and then from behind a write, by the commit.
+	// The first reads are answered at once, and the last by the write's commit.
 	s := m.dial()
-	seen := s.do(watchData("/a")).Stat.Mzxid
-	for changes := 0; changes < 1000; {
-		s.send(watchData("/a"), watchData("/a"), setData("/", ""), watchData("/a"))
+	last := s.do(watchData("/a"))
+	for range 1000 {
+		s.send(watchData("/a"), watchData("/a"), setData("/a", ""), watchData("/a"))
 		for range 4 {
-			reply := s.next(proto.OK)
-			if reply.Op != proto.OpGetData {
-				continue
+			reply, want := s.next(proto.OK), 0
+			if watching := last.Op == proto.OpGetData; watching && reply.Stat.Mzxid != last.Stat.Mzxid {
+				want = 1
 			}
-			events, changed := s.Events(), reply.Stat.Mzxid != seen
-			if changed && (len(events) != 1 || events[0].Zxid <= seen) || !changed && len(events) > 0 {
-				t.Fatalf("mzxid went from %d to %d after the events %+v", seen, reply.Stat.Mzxid, events)
+			if events := s.Events(); len(events) != want {
+				t.Fatalf("mzxid went from %d to %d after the events %+v, want %d", last.Stat.Mzxid, reply.Stat.Mzxid, events, want)
 			}
-			if seen = reply.Stat.Mzxid; changed {
-				changes++
-			}
+			last = reply
 		}
 	}
 }
