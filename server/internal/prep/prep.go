@@ -69,10 +69,15 @@ func (p *Prep) Write(x *txn.Txn, from Origin, req *proto.Request) wal.Record {
 	if record := p.finish(x); len(record) <= p.maxRecord {
 		return record
 	}
-	// Expanding auth ACLs can do this. Apache would log it and fail to restart.
+	p.refuseOversized(x)
+	return p.finish(x)
+}
+
+// refuseOversized takes back a write that its auth ACLs expanded past maxRecord.
+// Apache would log it and fail to restart.
+func (p *Prep) refuseOversized(x *txn.Txn) {
 	p.draft.Rollback()
 	x.Change, x.Parts = txn.Failure(proto.BadArguments), nil
-	return p.finish(x)
 }
 
 // Refuse prepares the record of a write that could not be decoded.
@@ -153,8 +158,16 @@ func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
 		}
 	}
 	x.Type, x.Parts = proto.OpMulti, make([]txn.Change, len(requests))
+	p.record = p.record[:0]
 	for i := range requests {
 		x.Parts[i] = p.judge(&x.Header, from, &requests[i])
+		if x.Parts[i].Type.IsCreate() {
+			// Each part can expand to a whole record, so do not wait for the last.
+			if p.record = x.Parts[i].ACL.Append(p.record); len(p.record) > p.maxRecord {
+				p.refuseOversized(x)
+				return
+			}
+		}
 		switch x.Parts[i].Type {
 		case proto.OpCreate2:
 			x.Parts[i].Type = proto.OpCreate // Apache 3.8 abandons a multi at a create2.
