@@ -44,7 +44,9 @@ func (t *Tracker) Negotiate(askedMs int32) time.Duration {
 func (t *Tracker) Issue(timeout time.Duration) int64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for t.nextID++; t.queue.Has(t.nextID); t.nextID++ { // The clock may have gone back.
+	t.nextID++
+	for t.queue.Has(t.nextID) { // The clock may have gone back.
+		t.nextID++
 	}
 	t.queue.Set(t.nextID, time.Since(t.start)+timeout)
 	return t.nextID

@@ -1,0 +1,72 @@
+package session
+
+import (
+	"fmt"
+	"math"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/paddock-zk/paddock/internal/config"
+)
+
+var limits = config.Sessions{Tick: 2 * time.Second, MinTimeout: 4 * time.Second, MaxTimeout: 40 * time.Second}
+
+func TestPasswordIsApaches(t *testing.T) {
+	if got, want := fmt.Sprintf("%x", Password(0x01000008c72b0000)), "570906fb9855bf288dcd7ea0a17b489c"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestTimeoutsAreClamped(t *testing.T) {
+	for askedMs, wantMs := range map[int32]int64{-1: 4000, 0: 4000, 4001: 4001, 40001: 40000, math.MaxInt32: 40000} {
+		if got := NewTracker(limits, 1).Negotiate(askedMs); got.Milliseconds() != wantMs {
+			t.Errorf("Negotiate(%d) = %v", askedMs, got)
+		}
+	}
+}
+
+func TestIDsCarryServerAndClockAndAvoidRestoredOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tracker := NewTracker(limits, 0xfe)
+		first := tracker.Issue(time.Minute)
+		if got, want := fmt.Sprintf("%x", uint64(first)), fmt.Sprintf("fe%010x0001", time.Now().UnixMilli()%(1<<40)); got != want {
+			t.Errorf("first id = %s, want %s", got, want)
+		}
+		tracker.Restore(first+1, time.Minute)
+		tracker.Restore(first+2, time.Minute)
+		if got := tracker.Issue(time.Minute); got != first+3 {
+			t.Errorf("second id = %x, want %x", got, first+3)
+		}
+	})
+}
+
+func TestSilentSessionsExpireOnceAtTheTickAfterTheirTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const timeout, restored = 5 * time.Second, 99
+		tracker, start := NewTracker(limits, 1), time.Now()
+		silent, touched, closed := tracker.Issue(timeout), tracker.Issue(timeout), tracker.Issue(timeout)
+		tracker.Restore(restored, 8*time.Second)
+		time.Sleep(300 * time.Millisecond) // Ticks count from the tracker's start, not from Run's.
+		expired := map[int64][]time.Duration{}
+		go tracker.Run(t.Context(), func(id int64) {
+			expired[id] = append(expired[id], time.Since(start))
+			if tracker.Touch(id, timeout) || tracker.Forget(id) {
+				t.Errorf("session %x is live after it expired", id)
+			}
+		})
+
+		time.Sleep(3 * time.Second)
+		if !tracker.Touch(touched, 10*time.Second) || !tracker.Forget(closed) {
+			t.Error("a session expired early")
+		}
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		want := map[int64][]time.Duration{silent: {6 * time.Second}, restored: {10 * time.Second}, touched: {14 * time.Second}}
+		if diff := cmp.Diff(want, expired); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
