@@ -119,7 +119,7 @@ func TestOversizedRequestChangesNothingAndIsLogged(t *testing.T) {
 	s, largest := m.dial(), setDataOfSize(limit)
 	s.do(create("/a", ""))
 	s.do(largest)
-	s.stream([]proto.Request{setDataOfSize(limit+1)})
+	s.stream([]proto.Request{setDataOfSize(limit + 1)})
 	s.expectHangUp()
 	m.dialWith(s.Resume()).expectData("/a", string(largest.Data))
 	line := regexp.MustCompile(fmt.Sprintf(`client=127.0.0.1:\d+ .*%d bytes, as jute.maxbuffer is %d`, limit+1, limit))
