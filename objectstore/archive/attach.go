@@ -141,23 +141,48 @@ func (s *Shipper) standBy(ctx context.Context, alarm error) error {
 	})
 }
 
-// pollAndBeat reads the whole record, not just its number: the bucket may have
-// been emptied and taken by another cluster since the last beat.
-func (s *Shipper) pollAndBeat(ctx context.Context) error {
+// poll reads the whole record, not just its number: the bucket may have been
+// emptied and taken by another cluster since the last beat.
+func (s *Shipper) poll(ctx context.Context) error {
 	latest, err := s.archive.Latest(ctx)
 	if errors.Is(err, ErrNoTimeline) || err == nil && latest.ID != s.cfg.Identity.ID {
 		return errMoved
 	}
-	if err != nil {
+	return err
+}
+
+func (s *Shipper) pollAndBeat(ctx context.Context) error {
+	if err := s.poll(ctx); err != nil {
 		return err
 	}
-	return s.beat(ctx, false)
+	if err := s.beat(ctx, false); err != nil {
+		return err
+	}
+	s.probe.Do(func() { s.checkConditionalWrite(ctx) })
+	return nil
+}
+
+// checkConditionalWrite tries to create the heartbeat, which exists. It is the
+// one object that a store which ignores the condition can replace without harm.
+func (s *Shipper) checkConditionalWrite(ctx context.Context) {
+	switch err := s.archive.store.Create(ctx, heartbeatKey(s.cfg.Identity.Timeline), encode(s.heartbeat(false))); {
+	case err == nil:
+		s.cfg.Logger.Warn("the store ignores If-None-Match, so two servers that restore at once can both take over; "+
+			"use a store with conditional writes, or never start two servers on this bucket", "bucket", s.archive.String())
+	case !errors.Is(err, objectstore.ErrExists) && ctx.Err() == nil:
+		s.cfg.Logger.Warn("could not check that the store has conditional writes, which a restore needs",
+			"bucket", s.archive.String(), "error", err)
+	}
 }
 
 func (s *Shipper) beat(ctx context.Context, sealed bool) error {
+	return s.archive.putRecord(ctx, heartbeatKey(s.cfg.Identity.Timeline), s.heartbeat(sealed))
+}
+
+func (s *Shipper) heartbeat(sealed bool) Heartbeat {
 	p := s.Progress()
-	return s.archive.putRecord(ctx, heartbeatKey(s.cfg.Identity.Timeline), Heartbeat{
+	return Heartbeat{
 		Version: formatVersion, Zxid: Zxid(p.Shipped), Time: p.Time.UTC(),
 		Written: time.Now().UTC(), IntervalMs: s.cfg.Heartbeat.Milliseconds(), Sealed: sealed,
-	})
+	}
 }

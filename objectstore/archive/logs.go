@@ -88,7 +88,7 @@ func scanLog(dir fs.FS, name string, from cursor, visit func(record wal.Record, 
 		}
 		damage, damaged := errors.AsType[*wal.DamageError](err)
 		switch {
-		case !damaged && err != io.EOF:
+		case !damaged && !errors.Is(err, io.EOF):
 			return err
 		case seen >= from.zxid && damaged:
 			return fmt.Errorf("%w: %s: %w", errGap, name, damage)
@@ -96,7 +96,7 @@ func scanLog(dir fs.FS, name string, from cursor, visit func(record wal.Record, 
 			return nil
 		}
 		// The records stopped before the part that is wanted: look past the damage.
-		if offset, err = wal.FindRecord(file, records.Offset()+1, max(seen, from.zxid-1)); err == io.EOF {
+		if offset, err = wal.FindRecord(file, records.Offset()+1, max(seen, from.zxid-1)); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

@@ -49,14 +49,12 @@ func (s *Shipper) merge(ctx context.Context) error {
 func (s *Shipper) nextGroup(files []wal.File) (group []segment, rolled bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.unmerged) == 0 || len(files) == 0 {
+	// Segments whose log has been purged stay as they are.
+	s.unmerged = slices.DeleteFunc(s.unmerged, func(p segment) bool { return len(files) == 0 || p.last < files[0].FirstZxid })
+	if len(s.unmerged) == 0 {
 		return nil, false
 	}
-	first := s.unmerged[0]
-	if first.last < files[0].FirstZxid {
-		return []segment{first}, true // Its log has been purged.
-	}
-	if files = wal.From(files, first.last); len(files) > 1 {
+	if files = wal.From(files, s.unmerged[0].last); len(files) > 1 {
 		if end := slices.IndexFunc(s.unmerged, func(p segment) bool { return p.last >= files[1].FirstZxid }); end > 0 {
 			return slices.Clone(s.unmerged[:end]), true
 		}

@@ -60,6 +60,7 @@ type Shipper struct {
 	tail        cursor // Belongs to whoever ships the tail.
 	// lastSnapshot keeps a snapshot's key from being written twice.
 	lastSnapshot atomic.Int64
+	probe        sync.Once
 
 	mu       sync.Mutex
 	progress Progress
@@ -135,7 +136,7 @@ func (s *Shipper) Run(ctx context.Context) error {
 			return err
 		}
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // Ending ctx is how a shipper is stopped.
 		}
 		s.update(func(p *Progress) { *p = Progress{Gaps: p.Gaps} })
 	}
@@ -147,8 +148,9 @@ func (s *Shipper) Drain(ctx context.Context) error {
 	err := s.Progress().Err
 	if !errors.Is(err, ErrAlarm) {
 		err = s.retry(ctx, "attach", func(ctx context.Context) error {
-			if s.Progress().Attached {
-				return nil
+			// A seal must not land on a timeline that was replaced since the last beat.
+			if err := s.poll(ctx); !errors.Is(err, errMoved) && (err != nil || s.Progress().Attached) {
+				return err
 			}
 			return s.attach(ctx)
 		})
@@ -157,7 +159,10 @@ func (s *Shipper) Drain(ctx context.Context) error {
 		err = s.retry(ctx, "log", s.shipTail)
 	}
 	if err != nil {
-		return fmt.Errorf("%s may lack the last writes, so keep this disk: %w", s.archive, cmp.Or(s.Progress().Err, err))
+		if ctx.Err() != nil { // What failed before the deadline says more than the deadline.
+			err = cmp.Or(s.Progress().Err, err)
+		}
+		return fmt.Errorf("%s may lack the last writes, so keep this disk: %w", s.archive, err)
 	}
 	if err := s.retry(ctx, "heartbeat", func(ctx context.Context) error { return s.beat(ctx, true) }); err != nil {
 		s.cfg.Logger.Warn("the bucket has every write, but its heartbeat is not sealed", "error", cmp.Or(s.Progress().Err, err))

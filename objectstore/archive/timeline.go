@@ -110,6 +110,9 @@ func (a *Archive) Heartbeat(ctx context.Context, t Timeline) (beat Heartbeat, er
 	if errors.Is(err, objectstore.ErrNotFound) {
 		return Heartbeat{Version: formatVersion, Zxid: t.Base, Time: t.Created, Written: t.Created}, nil
 	}
+	if errors.Is(err, ErrDamaged) {
+		err = fmt.Errorf("%w: it holds no znodes, so if no server is running, delete it", err)
+	}
 	return beat, err
 }
 

@@ -96,6 +96,13 @@ func (r *Recovery) fork(ctx context.Context, from archive.Timeline, seen int64) 
 	if err := r.Archive.Create(ctx, timeline, Snapshot(t.Freeze(), r.Config)); err != nil {
 		return nil, err
 	}
+	// A server that came back during the upload stops at its next poll.
+	if err := r.checkStill(ctx, from, beat); err != nil {
+		r.Log.Warn("the last server may be back; giving it time to see the new timeline", "wait", r.twoBeats(beat), "reason", err)
+		if err := sleep(ctx, r.twoBeats(beat)); err != nil {
+			return nil, err
+		}
+	}
 	r.Log.Info("restored from the bucket", "bucket", r.Archive.String(), "zxid", reached.Zxid, "time", reached.Time,
 		"complete_as_of", beat.Time, "sealed", beat.Sealed, "sessions_expired", dropped, "new_timeline", timeline.Timeline)
 	return t, nil
@@ -130,7 +137,7 @@ func (r *Recovery) mayFork(ctx context.Context, from archive.Timeline) (beat arc
 			"run 'paddock serve' with -Dbucket.maxLoss=%dh", r.Archive, cfg.MaxLoss, loss, int(time.Since(beat.Time).Hours())+2))
 	}
 	// Watching needs no agreement between two machines' clocks.
-	twoBeats := 2 * cmp.Or(time.Duration(beat.IntervalMs)*time.Millisecond, cfg.Heartbeat)
+	twoBeats := r.twoBeats(beat)
 	r.announce.Do(func() {
 		r.Log.Info("the disk is empty; making sure that the bucket's last server has stopped", "bucket", r.Archive.String(), "wait", twoBeats)
 	})
@@ -138,6 +145,11 @@ func (r *Recovery) mayFork(ctx context.Context, from archive.Timeline) (beat arc
 		return beat, err
 	}
 	return beat, r.checkStill(ctx, from, beat)
+}
+
+// twoBeats goes by the interval of the server that wrote beat, if beat gives it.
+func (r *Recovery) twoBeats(beat archive.Heartbeat) time.Duration {
+	return 2 * cmp.Or(time.Duration(beat.IntervalMs)*time.Millisecond, r.Config.Bucket.Heartbeat)
 }
 
 func (r *Recovery) checkStill(ctx context.Context, t archive.Timeline, before archive.Heartbeat) error {

@@ -131,7 +131,7 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*im
 		glance, cancel := context.WithTimeout(ctx, glanceTime)
 		defer cancel()
 		if latest, err := r.Archive.Latest(glance); err != nil || !isLater(latest) {
-			return loaded, nil //nolint:nilerr // The shipper goes on asking, and reports.
+			return loaded, nil // The shipper goes on asking, and reports.
 		}
 		if err := MarkSuperseded(r.Dir, r.Archive); err != nil {
 			return nil, err
@@ -140,9 +140,10 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*im
 	// Forking again by itself would let two servers take turns for ever.
 	err = r.persist(ctx, func() error {
 		latest, err := r.Archive.Latest(ctx)
-		if err == nil && (!isLater(latest) || latest.Origin != archive.Operator) {
+		if errors.Is(err, archive.ErrNoTimeline) || err == nil && (!isLater(latest) || latest.Origin != archive.Operator) {
 			return waiting(fmt.Sprintf("another server has taken over in %s, and this disk is from the older timeline %d; "+
-				"if that server is gone for good, move version-2 in dataDir and dataLogDir aside and restart", r.Archive, id.Timeline))
+				"if that server is gone for good, move version-2 in dataDir and dataLogDir aside and restart; "+
+				"to serve this disk's data instead, set bucket.url to an empty prefix", r.Archive, id.Timeline))
 		}
 		return err
 	})
