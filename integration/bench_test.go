@@ -20,9 +20,7 @@ var (
 )
 
 // BenchmarkAgainstApache measures both servers in one run, with fsync on and
-// with Paddock shipping to MinIO:
-//
-//	go test -tags interop -run '^$' -bench . -benchtime 1x ./integration
+// with Paddock shipping to MinIO. "make bench" runs it.
 func BenchmarkAgainstApache(b *testing.B) {
 	for b.Loop() {
 		apacheWrites, apacheReads := measureRates(b, rig.NewApache(b, nil))

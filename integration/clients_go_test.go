@@ -19,12 +19,7 @@ import (
 func TestGoZookeeper(t *testing.T) {
 	server := startForClients(t)
 	open := zk.WorldACL(zk.PermAll)
-	connect := func(t *testing.T) *zk.Conn {
-		conn, _, err := zk.Connect([]string{server.Addr}, time.Minute, zk.WithLogger(log.New(io.Discard, "", 0)))
-		wantZkError(t, err, nil)
-		t.Cleanup(conn.Close)
-		return conn
-	}
+	connect := func(t *testing.T) *zk.Conn { return connectZk(t, server.Addr) }
 	create := func(t *testing.T, conn *zk.Conn, path string, flags int32) string {
 		created, err := conn.Create(path, []byte("one"), flags, open)
 		wantZkError(t, err, nil)
@@ -116,6 +111,14 @@ func TestGoZookeeper(t *testing.T) {
 			t.Error("the watch never fired")
 		}
 	})
+}
+
+func connectZk(t *testing.T, addr string) *zk.Conn {
+	t.Helper()
+	conn, _, err := zk.Connect([]string{addr}, time.Minute, zk.WithLogger(log.New(io.Discard, "", 0)))
+	wantZkError(t, err, nil)
+	t.Cleanup(conn.Close)
+	return conn
 }
 
 // setUnraced fails if someone else writes path between its read and its write.

@@ -15,6 +15,23 @@ func NewPaddock(t testing.TB, settings Settings) *Server {
 	})
 }
 
+// NewPaddock returns a "paddock serve", not yet started, that ships to a new bucket in m.
+func (m *MinIO) NewPaddock(t testing.TB, settings Settings) *Server {
+	t.Helper()
+	s := NewPaddock(t, settings)
+	s.Settings["bucket.url"], s.Settings["bucket.endpoint"] = "s3://"+m.NewBucket(t)+"/some/prefix", m.Endpoint
+	s.Env = m.Env()
+	return s
+}
+
+// Command runs paddock with the server's settings and environment, and returns all that it printed.
+func (s *Server) Command(args ...string) (string, error) {
+	s.t.Helper()
+	p := s.run(exec.Command(PaddockBinary(s.t), append(args, "--config", s.ConfigFile)...))
+	err := p.Wait()
+	return p.Output(), err
+}
+
 var build struct {
 	once   sync.Once
 	output []byte

@@ -1,11 +1,13 @@
 package rig
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -50,6 +52,12 @@ func (s *Server) DataDir() string { return s.Settings["dataDir"] }
 // Launch starts the server and does not wait for it.
 func (s *Server) Launch() {
 	s.t.Helper()
+	s.Process = s.run(s.command(s))
+}
+
+// run starts cmd with the server's current settings and environment.
+func (s *Server) run(cmd *exec.Cmd) *Process {
+	s.t.Helper()
 	var config []byte
 	for key, value := range s.Settings {
 		config = fmt.Appendf(config, "%s=%s\n", key, value)
@@ -57,10 +65,9 @@ func (s *Server) Launch() {
 	if err := os.WriteFile(s.ConfigFile, config, 0o600); err != nil {
 		s.t.Fatal(err)
 	}
-	cmd := s.command(s)
 	cmd.Env = append(os.Environ(), "JVMFLAGS=", "SERVER_JVMFLAGS=", "AWS_EC2_METADATA_DISABLED=true")
 	cmd.Env = append(cmd.Env, s.Env...)
-	s.Process = Start(s.t, cmd)
+	return Start(s.t, cmd)
 }
 
 // AwaitServing waits until the server takes sessions. It uses no zxid.
@@ -91,13 +98,45 @@ func (s *Server) Stop() int {
 	return s.cmd.ProcessState.ExitCode()
 }
 
-// Restart stops the server, if it runs, and starts it again.
-func (s *Server) Restart() {
+// Wipe loses the machine: it kills the server and removes its directories.
+func (s *Server) Wipe() {
 	s.t.Helper()
-	if !s.Exited() {
-		s.Stop()
+	s.Kill()
+	for _, dir := range s.dirs() {
+		if err := os.RemoveAll(dir); err != nil {
+			s.t.Fatal(err)
+		}
 	}
-	s.Start()
+}
+
+func (s *Server) dirs() []string {
+	return slices.Compact([]string{s.DataDir(), cmp.Or(s.Settings["dataLogDir"], s.DataDir())})
+}
+
+// Files returns the paths that match pattern in version-2 of dataDir and dataLogDir.
+func (s *Server) Files(pattern string) (paths []string) {
+	s.t.Helper()
+	for _, dir := range s.dirs() {
+		matches, err := filepath.Glob(filepath.Join(dir, "version-2", pattern))
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		paths = append(paths, matches...)
+	}
+	return paths
+}
+
+// Metric returns a value from the answer to mntr, such as that of zk_znode_count.
+func (s *Server) Metric(name string) string {
+	s.t.Helper()
+	answer, err := client.Word(s.Addr, "mntr")
+	for line := range strings.Lines(answer) {
+		if value, found := strings.CutPrefix(line, name+"\t"); found {
+			return strings.TrimSpace(value)
+		}
+	}
+	s.t.Fatalf("mntr lacks %s: %v\n%s", name, err, answer)
+	return ""
 }
 
 // Dial opens a session with the longest timeout that the server allows. Its

@@ -1,0 +1,164 @@
+//go:build interop
+
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/integration/internal/ledger"
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+func TestApacheAndPaddockTakeTurnsOnOneDataDir(t *testing.T) {
+	for name, suffix := range map[string]string{"plain": "", "gz": ".gz", "snappy": ".snappy"} {
+		t.Run(name, func(t *testing.T) {
+			takeTurns(t, rig.Settings{"snapshot.compression.method": strings.TrimPrefix(suffix, ".")}, suffix)
+		})
+	}
+	t.Run("with a bucket and a log folder", func(t *testing.T) {
+		paddock := takeTurns(t, rig.Settings{"bucket.url": "file://" + t.TempDir(), "dataLogDir": t.TempDir()}, "")
+		wantRestore(t, paddock)
+	})
+}
+
+// takeTurns hands one directory back and forth under load, after a clean stop
+// of each server and after a kill of each. It leaves Paddock running.
+func takeTurns(t *testing.T, settings rig.Settings, snapshotSuffix string) *rig.Server {
+	settings = treeSettings(settings)
+	settings["dataDir"] = t.TempDir()
+	apache, paddock := rig.NewApache(t, settings).Start(), rig.NewPaddock(t, settings)
+	writes := ledger.New(t, apache.Dial())
+	var sessions []proto.Hello
+
+	from, to := apache, paddock
+	for turn, killed := range []bool{false, false, true, true, true} {
+		inherited, root := from.Files("snapshot.*"), fmt.Sprint("/turn", turn)
+		writeVariety(t, connectZk(t, from.Addr), root)
+		conn := from.Dial()
+		mustDo(t, conn, proto.Request{Op: proto.OpCreate, Path: root + "/live", Mode: proto.Ephemeral, ACL: acl.Open.Entries()})
+		sessions = append(sessions, conn.Resume())
+		want := readTree(t, from)
+		writes.Start(from.Addr)
+		writes.Await(500)
+		awaitSnapshots(from, inherited, snapshotSuffix)
+
+		if killed {
+			from.Kill()
+		} else if status := from.Stop(); from == paddock && status != 0 {
+			t.Fatalf("turn %d: Paddock exited with %d", turn, status)
+		}
+		for _, path := range inherited { // So the next server cannot fall back on a snapshot of its own.
+			if err := os.RemoveAll(path); err != nil {
+				t.Fatal(err)
+			}
+		}
+		writes.Stop()
+		writes.Audit(to.Start().Dial())
+		wantTree(t, to, want)
+		wantSequenceGoesOn(t, connectZk(t, to.Addr), root)
+		for i, hello := range sessions {
+			wantSessionOwns(t, to, hello, fmt.Sprintf("/turn%d/live", i))
+		}
+		if to == apache {
+			wantNoComplaints(t, apache)
+		}
+		from, to = to, from
+	}
+	return paddock
+}
+
+// awaitSnapshots waits for two new snapshots, as the second may be unfinished.
+func awaitSnapshots(server *rig.Server, old []string, suffix string) {
+	server.Await("new snapshots", func() error {
+		fresh := slices.DeleteFunc(server.Files("snapshot.*"+suffix), func(path string) bool { return slices.Contains(old, path) })
+		if len(fresh) < 2 {
+			return fmt.Errorf("there are only %q", fresh)
+		}
+		return nil
+	})
+}
+
+func wantSessionOwns(t *testing.T, server *rig.Server, hello proto.Hello, path string) {
+	t.Helper()
+	conn, err := client.Dial(t.Context(), server.Addr, hello)
+	if err != nil {
+		t.Fatalf("resume the owner of %s: %v", path, err)
+	}
+	defer conn.Close()
+	if owned := mustDo(t, conn, proto.Request{Op: proto.OpGetEphemerals, Path: "/"}).Children; !slices.Equal(owned, []string{path}) {
+		t.Errorf("the session owns %q, want %s", owned, path)
+	}
+}
+
+// wantNoComplaints looks for what Apache only logs: a snapshot that it passed
+// over, or a digest that differs from its own.
+func wantNoComplaints(t *testing.T, apache *rig.Server) {
+	t.Helper()
+	if mismatches := apache.Metric("zk_digest_mismatches_count"); mismatches != "0" {
+		t.Errorf("Apache found %s wrong digests", mismatches)
+	}
+	if log := apache.Output(); !strings.Contains(log, "Reading snapshot") || strings.Contains(log, "problem reading snap file") {
+		t.Error("Apache did not read the newest snapshot")
+	}
+}
+
+func TestPlainZstdTurnsTheBucketIntoApachesDataDir(t *testing.T) {
+	bucket := t.TempDir()
+	paddock := rig.NewPaddock(t, treeSettings(rig.Settings{"bucket.url": "file://" + bucket})).Start()
+	writeVariety(t, connectZk(t, paddock.Addr), "/app")
+	objects := func(kind string) []string {
+		paths, err := filepath.Glob(filepath.Join(bucket, "1", kind, "*.zst"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return paths
+	}
+	paddock.Await("a snapshot besides the base", func() error {
+		if len(objects("snapshots")) < 2 {
+			return errors.New("there is none")
+		}
+		return nil
+	})
+	want := readTree(t, paddock)
+	if status := paddock.Stop(); status != 0 {
+		t.Fatalf("Paddock exited with %d", status)
+	}
+
+	snapshots := objects("snapshots")
+	for name, snapshot := range map[string]string{"oldest": snapshots[0], "newest": snapshots[len(snapshots)-1]} {
+		t.Run("from the "+name+" snapshot", func(t *testing.T) {
+			apache := rig.NewApache(t, treeSettings(nil))
+			unpack(t, snapshot, apache, "snapshot", 0)
+			for _, segment := range objects("logs") {
+				unpack(t, segment, apache, "log", 1) // Its name starts with the zxid before its first.
+			}
+			wantTree(t, apache.Start(), want)
+			wantNoComplaints(t, apache)
+		})
+	}
+}
+
+// unpack names an object's file after the zxid that its key starts with, plus offset.
+func unpack(t *testing.T, object string, into *rig.Server, kind string, offset int64) {
+	t.Helper()
+	dir := filepath.Join(into.DataDir(), "version-2")
+	var zxid int64
+	_, err := fmt.Sscanf(filepath.Base(object), "%x-", &zxid)
+	if err := errors.Join(err, os.MkdirAll(dir, 0o750)); err != nil {
+		t.Fatal(err)
+	}
+	file := filepath.Join(dir, fmt.Sprintf("%s.%x", kind, zxid+offset))
+	if output, err := exec.Command(rig.Tool(t, "zstd"), "-d", "-f", object, "-o", file).CombinedOutput(); err != nil {
+		t.Fatalf("zstd -d %s: %v\n%s", object, err, output)
+	}
+}

@@ -1,0 +1,109 @@
+// Package ledger keeps servers under pipelined writes while a test breaks them,
+// and proves that no acknowledged write was lost.
+//
+// Each writer has a folder, whose version counts its writes. Write n is a multi
+// that moves the version from n-1 to n, creates the child "n" and deletes an old
+// one. So the version alone says what the folder must hold, however writes in
+// flight were cut off, and the tree stays small.
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+// Root is the znode that holds all of a ledger's.
+const Root = "/ledger"
+
+const writerCount = 4
+
+// Ledger is a load and the record of what was acknowledged.
+type Ledger struct {
+	t       testing.TB
+	writers []*writer
+	acked   atomic.Int64
+
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// New creates [Root] through conn. It does not start the load.
+func New(t testing.TB, conn *client.Conn) *Ledger {
+	t.Helper()
+	l := &Ledger{t: t, cancel: func() {}}
+	t.Cleanup(l.Stop)
+	l.create(conn, Root)
+	for i := range writerCount {
+		w := &writer{folder: Root + "/" + strconv.Itoa(i), zxids: map[int32]int64{}, total: &l.acked}
+		l.create(conn, w.folder)
+		l.writers = append(l.writers, w)
+	}
+	return l
+}
+
+// Start writes until [Ledger.Stop] or the end of the test. The writers spread over
+// addrs, and move to the next when one fails. Each audits its folder whenever it connects.
+func (l *Ledger) Start(addrs ...string) {
+	l.Stop()
+	ctx, cancel := context.WithCancel(l.t.Context())
+	l.cancel = cancel
+	for i, w := range l.writers {
+		l.running.Go(func() {
+			if err := w.run(ctx, addrs, i); err != nil {
+				l.t.Error(err)
+			}
+		})
+	}
+}
+
+func (l *Ledger) create(conn *client.Conn, path string) {
+	l.t.Helper()
+	if reply, err := conn.Do(proto.Request{Op: proto.OpCreate, Path: path, ACL: acl.Open.Entries()}); err != nil || reply.Code != proto.OK {
+		l.t.Fatalf("create %s: %v, %v", path, reply.Code, err)
+	}
+}
+
+// Acknowledged returns how many writes have been acknowledged so far.
+func (l *Ledger) Acknowledged() int { return int(l.acked.Load()) }
+
+// Await waits until count more writes are acknowledged. It ends a test that has failed.
+func (l *Ledger) Await(count int) {
+	l.t.Helper()
+	goal := l.Acknowledged() + count
+	await.Until(l.t, "writes to be acknowledged", func() error {
+		if l.t.Failed() {
+			l.t.FailNow()
+		}
+		if short := goal - l.Acknowledged(); short > 0 {
+			return fmt.Errorf("%d of %d are not", short, count)
+		}
+		return nil
+	})
+}
+
+// Stop drops the writers' connections, with whatever is in flight on them.
+func (l *Ledger) Stop() {
+	l.cancel()
+	l.running.Wait()
+}
+
+// Audit stops the load, and fails the test unless conn's server holds every
+// acknowledged write. It can be called for each server in turn.
+func (l *Ledger) Audit(conn *client.Conn) {
+	l.t.Helper()
+	l.Stop()
+	for _, w := range l.writers {
+		if _, err := w.audit(conn); err != nil {
+			l.t.Fatal(err)
+		}
+	}
+}
