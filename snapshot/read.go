@@ -16,6 +16,9 @@ import (
 // node. An error, onNode's included, names the offset in the uncompressed bytes.
 func Read(r io.Reader, c Compression, onHeader func(Header), onNode func(Node) error) (Trailer, error) {
 	plain, err := c.reader(r)
+	if errors.Is(err, io.EOF) { // An empty file, which must not pass for a clean end.
+		err = io.ErrUnexpectedEOF
+	}
 	if err != nil {
 		return Trailer{}, fmt.Errorf("%w at byte 0", err)
 	}

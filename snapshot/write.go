@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"errors"
 	"hash"
 	"hash/adler32"
 	"io"
@@ -20,6 +21,9 @@ func Write(w io.Writer, c Compression, header Header, nodes iter.Seq[Node], trai
 	e := encoder{w: compressed, sum: adler32.New()}
 	e.header(header)
 	for node := range nodes {
+		if node.Path == endOfNodes {
+			return errors.New(`a node's path is "/", which ends a snapshot; give the root an empty path`)
+		}
 		if e.node(node); e.err != nil {
 			return e.err
 		}

@@ -22,7 +22,7 @@ func NewQueue[K comparable](tick time.Duration) *Queue[K] {
 // Set adds key, or moves it, to fall due at the first tick after deadline.
 func (q *Queue[K]) Set(key K, deadline time.Duration) {
 	due := int64(deadline/q.tick) + 1
-	if q.dueTick[key] == due {
+	if was, ok := q.dueTick[key]; ok && was == due {
 		return
 	}
 	q.Remove(key)

@@ -16,7 +16,7 @@ func (f osFile) Sync() error {
 		switch err := unix.Fdatasync(int(f.Fd())); err {
 		case nil:
 			return nil
-		case unix.EINTR: //nolint:errorlint // A bare errno.
+		case unix.EINTR:
 		default:
 			return &fs.PathError{Op: "fdatasync", Path: f.Name(), Err: err}
 		}

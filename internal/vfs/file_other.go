@@ -3,6 +3,8 @@
 package vfs
 
 func (f osFile) Reserve(size int64) {
-	// Without the space an append is slower, or fails and is reported then.
-	_ = f.Truncate(size)
+	if info, err := f.Stat(); err == nil && info.Size() < size {
+		// Without the space an append is slower, or fails and is reported then.
+		_ = f.Truncate(size)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Dir is one flat directory. Its files from [fs.FS.Open] are [io.ReaderAt]s.
@@ -92,7 +93,10 @@ func WriteAtomically(dir Dir, name string, write func(io.Writer) error) error {
 
 // MakeDirs is [os.MkdirAll], made durable.
 func MakeDirs(path string) error {
-	_, err := os.Stat(path)
+	info, err := os.Stat(path)
+	if err == nil && !info.IsDir() {
+		return &fs.PathError{Op: "mkdir", Path: path, Err: syscall.ENOTDIR}
+	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 const (
 	// backlogBytes is where a connection stops taking requests until it has written.
 	backlogBytes = 256 << 10
-	// MaxEventBytes bounds unsent events, which pausing the reader cannot do.
-	MaxEventBytes = 32 << 20
+	// maxEventBytes bounds unsent events, which pausing the reader cannot do.
+	maxEventBytes = 32 << 20
 	// farewellTime bounds the last write to a client that may not be reading.
 	farewellTime = time.Second
 )
@@ -63,20 +63,22 @@ func (o *Outbox) Share(h proto.ReplyHeader, body []byte) {
 // the client is too far behind.
 func (o *Outbox) SendEvent(zxid int64, body []byte) bool {
 	o.mu.Lock()
-	o.eventBytes += len(body)
-	fits := o.eventBytes <= MaxEventBytes
-	o.mu.Unlock()
-	if fits {
-		o.Send(proto.ReplyHeader{Xid: proto.XidEvent, Zxid: zxid}, body)
+	defer o.mu.Unlock()
+	if o.eventBytes >= maxEventBytes {
+		return false
 	}
-	return fits
+	o.eventBytes += o.appendHeader(proto.ReplyHeader{Xid: proto.XidEvent, Zxid: zxid}, body)
+	o.tail = append(o.tail, body...)
+	return true
 }
 
-func (o *Outbox) appendHeader(h proto.ReplyHeader, body []byte) {
+func (o *Outbox) appendHeader(h proto.ReplyHeader, body []byte) (frameSize int) {
 	before := len(o.tail)
 	o.tail = h.AppendFrame(o.tail, len(body))
-	o.queued += len(o.tail) - before + len(body)
+	frameSize = len(o.tail) - before + len(body)
+	o.queued += frameSize
 	o.frames++
+	return frameSize
 }
 
 // Backlogged reports whether it is time to write before queueing more.

@@ -1,0 +1,51 @@
+package expiry
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestKeysFallDueAtTheFirstTickAfterTheirDeadline(t *testing.T) {
+	const tick, keys = 10, 20
+	random, q := rand.New(rand.NewPCG(1, 0)), NewQueue[int](tick)
+	deadlines := map[int]time.Duration{}
+	for now := time.Duration(0); now < 5000; now += time.Duration(random.IntN(4)) {
+		if key := random.IntN(keys); random.IntN(5) == 0 {
+			q.Remove(key)
+			delete(deadlines, key)
+		} else {
+			deadlines[key] = now + time.Duration(random.IntN(5*tick))
+			q.Set(key, deadlines[key])
+		}
+		got := slices.Sorted(slices.Values(q.TakeDue(now)))
+		var want []int
+		for key := range keys {
+			if deadline, ok := deadlines[key]; ok && deadline < now.Truncate(tick) {
+				want = append(want, key)
+				delete(deadlines, key)
+			}
+			if _, waiting := deadlines[key]; q.Has(key) != waiting {
+				t.Fatalf("at %d: Has(%d) = %t", now, key, !waiting)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("at %d: due %v, want %v", now, got, want)
+		}
+	}
+	for key := range keys {
+		q.Remove(key)
+	}
+	if len(q.buckets) > 0 {
+		t.Errorf("%d empty buckets are left", len(q.buckets))
+	}
+}
+
+func TestADeadlineBeforeTheClocksStartIsDue(t *testing.T) {
+	q := NewQueue[string](time.Second)
+	q.Set("late", -time.Second)
+	if got := q.TakeDue(0); !slices.Equal(got, []string{"late"}) {
+		t.Errorf("due %q", got)
+	}
+}

@@ -1,0 +1,230 @@
+package tree
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/txn"
+)
+
+const session = 7
+
+var (
+	readOnly = acl.New(acl.Anyone(acl.Read))
+	exactly  = cmp.Options{cmp.AllowUnexported(Node{}), cmpopts.EquateComparable(acl.List{})}
+)
+
+func create(path, data string) txn.Change {
+	return txn.Change{Type: proto.OpCreate, Path: path, Data: []byte(data), ACL: acl.Open, ParentCVersion: txn.NextCVersion}
+}
+
+func createEphemeral(path string) txn.Change {
+	c := create(path, "")
+	c.Ephemeral = true
+	return c
+}
+
+func createAs(op proto.Op, path string) txn.Change {
+	c := create(path, "")
+	c.Type, c.TTLMs = op, 100
+	return c
+}
+
+func setData(path, data string) txn.Change {
+	return txn.Change{Type: proto.OpSetData, Path: path, Data: []byte(data), Version: 1}
+}
+
+func remove(path string) txn.Change { return txn.Change{Type: proto.OpDelete, Path: path} }
+
+func header(zxid int64) txn.Header { return txn.Header{Session: session, Zxid: zxid, TimeMs: 1000} }
+
+// apply gives each change the next zxid, and returns the outcome of the last.
+func apply(t *Tree, changes ...txn.Change) (out Outcome) {
+	for _, c := range changes {
+		t.Apply(&txn.Txn{Header: header(t.Zxid() + 1), Change: c}, &out)
+	}
+	return out
+}
+
+func nodesOf(v *View) map[string]Node {
+	nodes := map[string]Node{}
+	for path, n := range v.Nodes() {
+		nodes[path] = *n
+	}
+	return nodes
+}
+
+func TestANewTreeIsApaches(t *testing.T) {
+	tree := New()
+	if got := tree.Digest(); got != 1371985504 {
+		t.Errorf("digest = %d", got)
+	}
+	if got, want := slices.Sorted(maps.Keys(nodesOf(tree.Freeze()))), []string{"", SystemPath, ConfigPath, QuotaPath}; !slices.Equal(got, want) {
+		t.Errorf("paths = %q", got)
+	}
+	if got := tree.Get("/").ClientStat(); got != (proto.Stat{CVersion: -1, NumChildren: 1}) {
+		t.Errorf("root = %+v", got)
+	}
+}
+
+func TestAMultiReportsEventsAndTheStatAfterEachPart(t *testing.T) {
+	tree, guarded := New(), create("/a", "x")
+	guarded.ACL = readOnly
+	var out Outcome
+	x := txn.Txn{Header: header(1), Change: txn.Change{Type: proto.OpMulti}, Parts: []txn.Change{
+		guarded, setData("/a", "xyz"), {Type: proto.OpSetACL, Path: "/a", ACL: acl.Open, Version: 1}, remove("/a"),
+	}}
+	tree.Apply(&x, &out)
+	created := proto.Stat{Czxid: 1, Mzxid: 1, Pzxid: 1, Ctime: 1000, Mtime: 1000, DataLength: 1}
+	set := created
+	set.Version, set.DataLength = 1, 3
+	opened := set
+	opened.AVersion = 1
+	want := Outcome{Stats: []proto.Stat{created, set, opened, {}}, Events: []Event{
+		{proto.NodeCreated, "/a", readOnly}, {proto.NodeChildrenChanged, "/", acl.Open},
+		{proto.NodeDataChanged, "/a", readOnly},
+		{proto.NodeDeleted, "/a", acl.Open}, {proto.NodeChildrenChanged, "/", acl.Open},
+	}}
+	if diff := cmp.Diff(want, out, exactly); diff != "" {
+		t.Error(diff)
+	}
+
+	x.Zxid, x.Parts = 2, []txn.Change{guarded, txn.Failure(proto.NoNode)}
+	if tree.Apply(&x, &out); tree.Get("/a") != nil || len(out.Events) > 0 || tree.Zxid() != 2 {
+		t.Errorf("a failed multi did %+v, and left zxid %d", out, tree.Zxid())
+	}
+}
+
+func TestReplayOverAFuzzySnapshot(t *testing.T) {
+	tree := New()
+	apply(tree, create("/a", "later"), create("/a/b", ""), createEphemeral("/a/b/e"), createAs(proto.OpCreateContainer, "/a/c"))
+	want := nodesOf(tree.Freeze())
+
+	again := create("/a/b", "earlier")
+	again.ACL, again.ParentCVersion = readOnly, 1
+	var out Outcome
+	for _, c := range []txn.Change{again, remove("/a/gone"), create("/no/x", ""), remove("/no/x"), setData("/no", "")} {
+		if tree.Apply(&txn.Txn{Header: header(2), Change: c}, &out); len(out.Events) > 0 {
+			t.Errorf("%+v caused %+v", c, out.Events)
+		}
+	}
+	repaired := want["/a/b"]
+	repaired.ACL = readOnly
+	want["/a/b"] = repaired
+	if diff := cmp.Diff(want, nodesOf(tree.Freeze()), exactly); diff != "" {
+		t.Errorf("only the ACL may change:\n%s", diff)
+	}
+
+	if apply(tree, remove("/a")); tree.Size() != New().Size() || len(slices.Collect(tree.Reapable())) > 0 {
+		t.Errorf("deleting a node with children left %+v", tree.Size())
+	}
+}
+
+func TestClosingASessionDeletesWhatIsListedAndWhatItOwns(t *testing.T) {
+	tree := New()
+	apply(tree, txn.Change{Type: proto.OpCreateSession, TimeoutMs: 4000}, createEphemeral("/b"), createEphemeral("/a"), create("/listed", ""))
+	if got := tree.Ephemerals(session); !slices.Equal(got, []string{"/a", "/b"}) || maps.Collect(tree.Sessions())[session] != 4000 {
+		t.Errorf("the open session owns %q", got)
+	}
+	tree.Apply(&txn.Txn{Header: header(9), Change: txn.Change{Type: proto.OpCloseSession}, Ephemerals: []string{"/listed"}}, new(Outcome))
+	if tree.Size() != New().Size() || len(slices.Collect(tree.Owners())) > 0 {
+		t.Errorf("left %+v", tree.Size())
+	}
+}
+
+func TestTheChildCounterWraps(t *testing.T) {
+	b := NewBuilder(nil)
+	if err := b.Add("", Stat{CVersion: 1<<31 - 1}, nil, acl.Open); err != nil {
+		t.Fatal(err)
+	}
+	tree := b.Finish(0)
+	if apply(tree, create("/a", "")); tree.Get("/").CVersion != -1<<31 {
+		t.Errorf("counter = %d", tree.Get("/").CVersion)
+	}
+}
+
+func TestWhenContainersAndTTLNodesAreSpent(t *testing.T) {
+	tree := New()
+	apply(tree, create("/plain", ""), createAs(proto.OpCreateContainer, "/unused"), createAs(proto.OpCreateTTL, "/ttl"),
+		createAs(proto.OpCreateContainer, "/emptied"), create("/emptied/x", ""), remove("/emptied/x"),
+		createAs(proto.OpCreateContainer, "/full"), create("/full/x", ""), createAs(proto.OpCreateTTL, "/full/ttl"), create("/full/ttl/x", ""))
+	for _, test := range []struct {
+		nowMs, neverUsedMs int64
+		want               []string
+	}{
+		{1100, 100, []string{"/emptied"}},
+		{1101, 0, []string{"/emptied", "/ttl"}},
+		{1101, 100, []string{"/emptied", "/ttl", "/unused"}},
+	} {
+		got := slices.DeleteFunc(append(slices.Sorted(tree.Reapable()), "/plain"), func(path string) bool {
+			return !tree.Get(path).IsSpent(test.nowMs, test.neverUsedMs)
+		})
+		if !slices.Equal(got, test.want) {
+			t.Errorf("%+v: got %q", test, got)
+		}
+	}
+}
+
+func TestQuotaUsageFollowsTheNearestQuota(t *testing.T) {
+	tree := New()
+	setQuota := func(path, limits string) {
+		apply(tree, create(QuotaPath+path, ""), create(QuotaPath+path+limitsNode, limits), create(QuotaPath+path+statsNode, "untrusted"))
+	}
+	apply(tree, create("/q", "12"), create("/q/old", "345"), create("/q/inner", ""))
+	setQuota("/q", "count=5,bytes=6=;byteHardLimit=7;countHardLimit=8")
+	setQuota("/q/inner", "count=many,,=;bytes")
+	stats := tree.Get(QuotaPath + "/q" + statsNode).Stat
+	apply(tree, create("/q/new", "1"), setData("/q/new", "1234"), remove("/q/old"), create("/q/inner/x", "1"), create("/quiet", "1"))
+
+	none := Usage{-1, -1}
+	for path, want := range map[string]Quota{
+		"/q/any/depth": {"/q", Usage{5, 6}, Usage{8, 7}, Usage{3, 6}},
+		"/q/inner":     {"/q/inner", none, none, Usage{2, 1}},
+		"/quiet":       {},
+		"/":            {},
+	} {
+		if got, ok := tree.Quota(path); got != want || ok != (want != Quota{}) {
+			t.Errorf("%s: got %+v, want %+v", path, got, want)
+		}
+	}
+	if n := tree.Get(QuotaPath + "/q" + statsNode); string(n.Data) != "count=3,bytes=6" || n.Stat != stats {
+		t.Errorf("stats node = %q, %+v", n.Data, n.Stat)
+	}
+	apply(tree, remove(QuotaPath+"/q/inner"+limitsNode))
+	if got, _ := tree.Quota("/q/inner"); got.Path != "/q" {
+		t.Errorf("without its own limits, the quota is %+v", got)
+	}
+}
+
+func TestBuilderRefusesWhatIsNotATree(t *testing.T) {
+	for _, paths := range [][]string{{"/a"}, {"", ""}, {"", "/"}, {"", "a"}, {"", "/a/b"}, {"", "/a", "/a"}} {
+		b := NewBuilder(nil)
+		for i, path := range paths {
+			if err := b.Add(path, Stat{}, nil, acl.Open); (err != nil) != (i == len(paths)-1) {
+				t.Errorf("%q: adding %q gave %v", paths, path, err)
+			}
+		}
+	}
+}
+
+func TestBuilderTellsKindsFromOwners(t *testing.T) {
+	const server255 = ttlMark | 5
+	b := NewBuilder(map[int64]int32{server255: 4000})
+	want := map[int64]kind{0: persistent, session: ephemeral, server255: ephemeral, containerMark: container, ttlMark | 6: ttl}
+	if err := b.Add("", Stat{}, nil, acl.Open); err != nil {
+		t.Fatal(err)
+	}
+	for owner, kind := range want {
+		path := fmt.Sprint("/", owner)
+		if err := b.Add(path, Stat{Owner: owner}, nil, acl.Open); err != nil || b.tree.Get(path).kind != kind {
+			t.Errorf("owner %x: %v, or not of kind %d", owner, err, kind)
+		}
+	}
+}

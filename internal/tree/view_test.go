@@ -1,0 +1,97 @@
+package tree
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/txn"
+)
+
+// randomChange is unchecked, as in replay. Its paths fill several pages.
+func randomChange(random *rand.Rand) txn.Change {
+	var path strings.Builder
+	for range 1 + min(random.IntN(20), 2) {
+		fmt.Fprint(&path, "/", random.IntN(8))
+	}
+	switch data := strings.Repeat("x", random.IntN(9)); random.IntN(12) {
+	case 0:
+		return remove(path.String())
+	case 1:
+		return createEphemeral(path.String())
+	case 2, 3:
+		return setData(path.String(), data)
+	case 4:
+		return txn.Change{Type: proto.OpCreateSession, TimeoutMs: random.Int32()}
+	default:
+		return create(path.String(), data)
+	}
+}
+
+func TestAViewStaysTheSameWhileWritesGoOn(t *testing.T) {
+	random, tree := rand.New(rand.NewPCG(1, 0)), New()
+	apply(tree, create(QuotaPath+"/0", ""), create(QuotaPath+"/0"+limitsNode, ""), create(QuotaPath+"/0"+statsNode, ""))
+	var readers sync.WaitGroup
+	var checks []func()
+	for range 30 {
+		for range 300 {
+			apply(tree, randomChange(random))
+		}
+		nodes, sessions := map[string]Node{}, maps.Clone(tree.sessions)
+		for path := range tree.index {
+			nodes[path] = *tree.Get(path)
+		}
+		view := tree.Freeze()
+		check := func() {
+			if !reflect.DeepEqual(nodes, nodesOf(view)) || !maps.Equal(sessions, view.Sessions) {
+				t.Errorf("the view at zxid %d changed", view.Zxid)
+			}
+		}
+		readers.Go(check) // For the race detector.
+		checks = append(checks, check)
+	}
+	readers.Wait()
+	for _, check := range checks {
+		check()
+	}
+	if len(tree.nodes.pages) < 3 {
+		t.Errorf("the tree filled only %d pages", len(tree.nodes.pages))
+	}
+}
+
+func TestRunningTotalsMatchARebuiltTree(t *testing.T) {
+	random, tree := rand.New(rand.NewPCG(2, 0)), New()
+	for range 20 {
+		for range 300 {
+			apply(tree, randomChange(random))
+		}
+		view := tree.Freeze()
+		b, children := NewBuilder(view.Sessions), map[string][]string{}
+		for path, n := range view.Nodes() {
+			if err := b.Add(path, n.Stat, n.Data, n.ACL); err != nil {
+				t.Fatal(err)
+			}
+			if path != "" {
+				children[Parent(path)] = append(children[Parent(path)], path[len(Parent(path))+1:])
+			}
+		}
+		if rebuilt := b.Finish(view.Zxid); rebuilt.Digest() != tree.Digest() || rebuilt.Size() != tree.Size() {
+			t.Fatalf("digest %d and %+v, want %d and %+v", tree.Digest(), tree.Size(), rebuilt.Digest(), rebuilt.Size())
+		}
+		for path, n := range view.Nodes() {
+			names, below := slices.Collect(tree.Children(path)), 0
+			for _, name := range names {
+				below += 1 + tree.Descendants(path+"/"+name)
+			}
+			if !slices.Equal(names, children[path]) || int(n.Children) != len(names) || tree.Descendants(path) != below {
+				t.Fatalf("%q counts %d children and %d descendants, but has %q and %d", path, n.Children, tree.Descendants(path), names, below)
+			}
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package watch
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+func fire(table *Table[Kinds], event proto.EventType, path string) []Kinds {
+	return slices.Sorted(slices.Values(table.Fire(event, path, nil)))
+}
+
+func TestWhichKindsEachEventFiresAndSpends(t *testing.T) {
+	for _, test := range []struct {
+		event       proto.EventType
+		path        string
+		first, then []Kinds
+	}{
+		{proto.NodeCreated, "/a", []Kinds{Data, Persistent, Recursive}, []Kinds{Persistent, Recursive}},
+		{proto.NodeDataChanged, "/a", []Kinds{Data, Persistent, Recursive}, []Kinds{Persistent, Recursive}},
+		{proto.NodeDeleted, "/a", []Kinds{Data, Children, Persistent, Recursive}, []Kinds{Persistent, Recursive}},
+		{proto.NodeChildrenChanged, "/a", []Kinds{Children, Persistent}, []Kinds{Persistent}},
+		{proto.NodeCreated, "/a/b/c", []Kinds{Recursive}, []Kinds{Recursive}},
+		{proto.NodeChildrenChanged, "/a/b", nil, nil},
+		{proto.NodeCreated, "/ab", nil, nil},
+		{proto.NodeDataChanged, "/", nil, nil},
+	} {
+		var table Table[Kinds] // Each watcher is named for the kind that it holds.
+		for _, kind := range []Kinds{Data, Children, Persistent, Recursive} {
+			table.Add(kind, "/a", kind)
+		}
+		first, then := fire(&table, test.event, test.path), fire(&table, test.event, test.path)
+		if !slices.Equal(first, test.first) || !slices.Equal(then, test.then) || table.Len() != 4-len(first)+len(then) {
+			t.Errorf("%+v: told %v, then %v, and %d watches are left", test, first, then, table.Len())
+		}
+	}
+}
+
+func TestAWatcherIsToldOnceHoweverManyWatchesMatch(t *testing.T) {
+	var table Table[string]
+	table.Add("w", "/", Recursive)
+	table.Add("w", "/a", Recursive)
+	table.Add("w", "/a/b", Any)
+	for _, path := range []string{"/a/b", "/a/c", "/x", "/"} {
+		// What told holds already is from another event, and must not count.
+		if got := table.Fire(proto.NodeDeleted, path, []string{"w"}); !slices.Equal(got, []string{"w", "w"}) {
+			t.Errorf("%s: told %q", path, got)
+		}
+	}
+	if table.Has("w", "/a/b", Data|Children) || table.Len() != 4 {
+		t.Errorf("%d watches are left", table.Len())
+	}
+}
+
+func TestRemoveAndForgetTouchOnlyWhatTheyName(t *testing.T) {
+	var table Table[string]
+	if table.Remove("w", "/a", Any) {
+		t.Error("removed a watch from an empty table")
+	}
+	table.Add("w", "/a", Data)
+	table.Add("w", "/a", Data)
+	table.Add("w", "/a", Recursive)
+	table.Add("w", "/b", Children)
+	table.Add("other", "/a", Data)
+	if table.Remove("w", "/a", Children) || !table.Remove("w", "/a", Data) || table.Has("w", "/a", Data) || !table.Has("w", "/a", Any) {
+		t.Errorf("after Remove: %v", table.byPath)
+	}
+	if table.Forget("w"); table.Len() != 1 || !table.Has("other", "/a", Data) {
+		t.Errorf("after Forget: %v", table.byPath)
+	}
+	if table.Fire(proto.NodeDeleted, "/a", nil); len(table.byPath)+len(table.byWatcher)+table.recursive > 0 {
+		t.Errorf("an empty table holds %v, %v and %d recursive watches", table.byPath, table.byWatcher, table.recursive)
+	}
+}
