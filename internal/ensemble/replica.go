@@ -1,0 +1,70 @@
+package ensemble
+
+import (
+	"bufio"
+	"io"
+)
+
+// Entry is a transaction as the protocol sees it. Data never changes, so the
+// log, the links and the tree can share it.
+type Entry struct {
+	Zxid int64
+	Data []byte
+}
+
+// Stored is what a peer's disk holds when it starts.
+type Stored struct {
+	AcceptedEpoch, CurrentEpoch int64
+	// Recent is the end of the log, and Base the zxid before it. The replica has
+	// applied all of it, though its last entries may never have been committed.
+	Base   int64
+	Recent []Entry
+	// Abstains is set for an empty disk that may have lost a history. Its peer
+	// casts no vote until a leader has synced it.
+	Abstains bool
+}
+
+// Snapshot is a replica's state at one zxid.
+type Snapshot struct {
+	Zxid int64
+	// Write writes the stream that follows a SNAP packet, up to its signature.
+	// Any goroutine may call it.
+	Write func(io.Writer) error
+}
+
+// Log is a peer's transaction log. Neither method waits, or calls the peer: the
+// server reports later how far the log is durable.
+type Log interface {
+	Append(Entry)
+	// Flush ends a burst of appends.
+	Flush()
+}
+
+// Replica is a peer's copy of the replicated state. Except for ReadSnapshot,
+// its methods are called in order on one goroutine, with no lock of the peer's
+// held. They return once their work is done, and an error stops the peer.
+type Replica interface {
+	// SetEpochs stores both epochs durably.
+	SetEpochs(accepted, current int64) error
+	// Apply applies the next committed entries, which are durable in the log.
+	Apply([]Entry) error
+	// Truncate durably drops what follows zxid from the log and, if need be,
+	// from the state. It is called only between terms, with the log idle, and
+	// never with a zxid before [Stored.Base] or an installed snapshot.
+	Truncate(zxid int64) error
+	// Freeze returns the state as of the last entry applied.
+	Freeze() Snapshot
+	// ReadSnapshot reads what [Snapshot.Write] wrote, and no further. It changes
+	// nothing, any goroutine may call it, and its error ends only the link.
+	ReadSnapshot(r *bufio.Reader, zxid int64) (Staged, error)
+	// Serve begins a term, once all history before it has been applied.
+	Serve(Term) Service
+}
+
+// Staged is a leader's snapshot, in memory.
+type Staged interface {
+	// Install applies then, which makes a fuzzy snapshot exact, and durably puts
+	// the result in place of the replica's state and log. It is called like
+	// [Replica.Truncate].
+	Install(then []Entry) error
+}
