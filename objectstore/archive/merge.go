@@ -9,9 +9,14 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// maxLoose is how many segments a log gathers before they are merged without
-// waiting for it to roll. A quiet server's log can last for days.
-const maxLoose = 600
+const (
+	// maxLoose is how many segments a log gathers before they are merged without
+	// waiting for it to roll. A quiet server's log can last for days.
+	maxLoose = 600
+	// largeSegment is the average size from which segments stay as they are. They
+	// restore at full speed, and their server has no time to compress them twice.
+	largeSegment = 1 << 20
+)
 
 // segment is a piece of a log that has not yet been shipped whole.
 type segment struct {
@@ -30,18 +35,29 @@ func (s *Shipper) merge(ctx context.Context) error {
 		if len(group) == 0 {
 			return nil
 		}
-		whole, err := s.replace(ctx, group)
+		var whole piece
+		if !areLarge(group) {
+			whole, err = s.replace(ctx, group)
+		}
 		if err != nil && !errors.Is(err, errGap) { // Without the log, the pieces must stay.
 			return err
 		}
 		s.mu.Lock()
 		start := slices.Index(s.unmerged, group[0])
 		s.unmerged = slices.Delete(s.unmerged, start, start+len(group))
-		if !rolled && err == nil {
+		if !rolled && err == nil && whole.key != "" {
 			s.unmerged = slices.Insert(s.unmerged, start, segment{whole, true})
 		}
 		s.mu.Unlock()
 	}
+}
+
+func areLarge(group []segment) bool {
+	var size int64
+	for _, p := range group {
+		size += p.size
+	}
+	return size/int64(len(group)) >= largeSegment
 }
 
 // nextGroup returns the segments of the oldest log that the tail has left, or
