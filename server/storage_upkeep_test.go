@@ -2,7 +2,9 @@ package server_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/dirstore"
 	"github.com/paddock-zk/paddock/snapshot"
 )
@@ -209,28 +212,70 @@ func TestPurgeAtStartFollowsItsSettings(t *testing.T) {
 	}
 }
 
-func TestPurgeFollowsEachSnapshotWithABucketAndNoInterval(t *testing.T) {
-	t.Parallel()
-	run := func(extra settings) *machine {
-		m := newMachine(t, extra)
-		m.config.Settings["snapCount"], m.config.Settings["bucket.shipInterval"] = "2", "10ms"
-		m.config.Settings["bucket.heartbeat"] = "50ms"
-		m.config.Bucket = dirstore.Open(t.TempDir())
-		m.writeThroughSnapshots(m.start().dial(), 6)
-		return m
+// purgeTestBucket takes no uploads while it is down.
+type purgeTestBucket struct {
+	objectstore.Store
+	down atomic.Bool
+}
+
+func (b *purgeTestBucket) Put(ctx context.Context, key string, body io.ReaderAt, size int64) error {
+	if b.down.Load() {
+		return syscall.ECONNREFUSED
 	}
-	d := run(nil).versionDir()
-	await.Until(t, "a purge", func() error {
+	return b.Store.Put(ctx, key, body, size)
+}
+
+// snapshotsWithBucket starts a server and has it write six snapshots.
+func snapshotsWithBucket(t *testing.T, extra settings, down bool) (*machine, *purgeTestBucket) {
+	m, bucket := newMachine(t, extra), &purgeTestBucket{Store: dirstore.Open(t.TempDir())}
+	m.config.Settings["snapCount"], m.config.Settings["bucket.shipInterval"] = "2", "10ms"
+	m.config.Settings["bucket.heartbeat"] = "50ms"
+	m.config.Bucket = bucket
+	m.start()
+	bucket.down.Store(down)
+	t.Cleanup(func() { bucket.down.Store(false) })
+	m.writeThroughSnapshots(m.dial(), 6)
+	return m, bucket
+}
+
+func (d versionDir) awaitPurge() {
+	d.t.Helper()
+	await.Until(d.t, "a purge", func() error {
 		if snapshots, logs := d.snapshots(), d.logs(); len(snapshots) != 3 || len(logs) > 4 {
 			return fmt.Errorf("got %v and %v", snapshots, logs)
 		}
 		return nil
 	})
+}
+
+func TestPurgeFollowsEachSnapshotWithABucketAndNoInterval(t *testing.T) {
+	t.Parallel()
+	m, _ := snapshotsWithBucket(t, nil, false)
+	m.versionDir().awaitPurge()
 	for _, hours := range []string{"0", "1"} {
-		m := run(settings{"autopurge.purgeInterval": hours})
+		m, _ := snapshotsWithBucket(t, settings{"autopurge.purgeInterval": hours}, false)
 		m.stop()
 		if got := m.versionDir().snapshots(); len(got) < 7 {
 			t.Errorf("with an interval of %s hours, only %v are left", hours, got)
 		}
 	}
+}
+
+func TestPurgeSparesUnshippedLogsUntilTheBucketIsBack(t *testing.T) {
+	t.Parallel()
+	m, bucket := snapshotsWithBucket(t, nil, true)
+	d := m.versionDir()
+	// Zxid 1 is the bucket's own first snapshot, so the history starts in log.2.
+	if snapshots, logs := d.snapshots(), d.logs(); snapshots[0].Zxid == 1 || logs[0].Name != "log.2" {
+		t.Fatalf("got %v and %v, want old snapshots purged and every log kept", snapshots, logs)
+	}
+	bucket.down.Store(false)
+	d.awaitPurge()
+}
+
+func TestPurgeGivesUpUnshippedLogsPastMaxBacklog(t *testing.T) {
+	t.Parallel()
+	m, _ := snapshotsWithBucket(t, settings{"bucket.maxBacklog": "1"}, true)
+	m.versionDir().awaitPurge()
+	m.awaitLog("deleted logs that the bucket may lack")
 }
