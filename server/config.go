@@ -17,11 +17,13 @@ type Config struct {
 	DataDir string
 
 	// Addr is the host:port for clients, where port 0 means any that is free. It
-	// overrides clientPort and clientPortAddress. With neither it nor a
-	// clientPort, the server takes a free port on loopback.
+	// overrides clientPort, clientPortAddress and the client address on a server
+	// line. With none of these, a standalone server takes a free port on
+	// loopback, and a member of an ensemble takes no clients.
 	Addr string
 
-	// Settings holds keys and values as in zoo.cfg, such as "tickTime": "100".
+	// Settings holds keys and values as in zoo.cfg, such as "tickTime": "100". A
+	// member of an ensemble may give its id as "myid", in place of the file.
 	Settings map[string]string
 
 	// Bucket is where history is shipped, and where an empty disk restores from.
@@ -39,24 +41,29 @@ func (c Config) parse(log *slog.Logger) (*config.Config, error) {
 		settings = append(settings, config.Setting{Key: "dataDir", Value: c.DataDir, Source: "Config.DataDir"})
 	}
 	_, hasPort := config.Merge(settings)["clientPort"]
+	takesFreePort := c.Addr == "" && !hasPort && !config.IsEnsemble(settings)
 	host, port, err := net.SplitHostPort(cmp.Or(c.Addr, ":0"))
 	if err != nil {
 		return nil, fmt.Errorf("Config.Addr: %w: write it as host:port", err)
 	}
-	if c.Addr != "" || !hasPort {
+	if c.Addr != "" || takesFreePort {
 		settings = append(settings, config.Setting{Key: "clientPort", Value: port, Source: "Config.Addr"})
 	}
 	cfg, warnings, err := config.Parse(settings)
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range warnings {
-		log.Warn("check the settings", "problem", warning)
+	if takesFreePort {
+		cfg.Network.Address = cmp.Or(cfg.Network.Address, "127.0.0.1")
 	}
 	if c.Addr != "" {
-		cfg.Network.Address = host
-	} else if !hasPort {
-		cfg.Network.Address = cmp.Or(cfg.Network.Address, "127.0.0.1")
+		cfg.Network.Address, cfg.Identity.KeepsPort = host, true
+	}
+	if err := cfg.Identify(); err != nil {
+		return nil, err
+	}
+	for _, warning := range append(warnings, cfg.IdentityWarnings()...) {
+		log.Warn("check the settings", "problem", warning)
 	}
 	if cfg.Bucket.URL != "" && c.Bucket == nil {
 		return nil, errors.New("bucket.url is set but Config.Bucket is nil: open the bucket with a driver, and pass it there")

@@ -38,10 +38,10 @@ func serve(cmd *cobra.Command, from sources) error {
 	if err != nil {
 		return err
 	}
-	where := []any{
-		"address", net.JoinHostPort(cfg.Network.Address, strconv.Itoa(cfg.Network.Port)),
-		"data", cfg.Storage.DataDir, "bucket", cmp.Or(cfg.Bucket.URL, "none"),
+	if err := cfg.Identify(); err != nil {
+		return err
 	}
+	where := cfg.summary()
 	if from.file == "" {
 		log.Info("starting with no zoo.cfg, on the defaults", where...)
 	} else {
@@ -68,4 +68,17 @@ func serve(cmd *cobra.Command, from sources) error {
 	case <-s.Done():
 	}
 	return s.Close()
+}
+
+// summary returns the attributes of the line that a server logs first.
+func (s settings) summary() []any {
+	address := "none"
+	if !s.Network.NoPort {
+		address = net.JoinHostPort(s.Network.Address, strconv.Itoa(s.Network.Port))
+	}
+	attrs := []any{"address", address, "data", s.Storage.DataDir, "bucket", cmp.Or(s.Bucket.URL, "none")}
+	if e := s.Ensemble; e != nil {
+		attrs = append(attrs, "myid", e.ID, "peerType", e.Self().PeerType(), "voters", e.Members.Voters())
+	}
+	return attrs
 }

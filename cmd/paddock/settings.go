@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -85,7 +86,11 @@ func (s *sources) collect() (all []config.Setting, defaultURL string, err error)
 	serverJVM, serverErr := config.FromJVMFlags("SERVER_JVMFLAGS", os.Getenv("SERVER_JVMFLAGS"))
 	jvm, jvmErr := config.FromJVMFlags("JVMFLAGS", os.Getenv("JVMFLAGS"))
 	flags, flagErr := config.FromFlags("-D flag", s.definitions)
-	return slices.Concat(defaults, serverJVM, jvm, file, flags), defaultURL, errors.Join(err, serverErr, jvmErr, flagErr)
+	given := slices.Concat(serverJVM, jvm, file, flags)
+	if config.IsEnsemble(given) { // The default client address would contradict a member's server line.
+		defaults = slices.DeleteFunc(defaults, func(s config.Setting) bool { return strings.HasPrefix(s.Key, "clientPort") })
+	}
+	return slices.Concat(defaults, given), defaultURL, errors.Join(err, serverErr, jvmErr, flagErr)
 }
 
 func defaultSettings() (defaults []config.Setting, bucketURL string, err error) {

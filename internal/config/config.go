@@ -1,7 +1,11 @@
 // Package config turns zoo.cfg, -D flags and JVMFLAGS into a server's settings.
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+)
 
 // Config is a server's settings, checked and with defaults filled in.
 type Config struct {
@@ -12,13 +16,28 @@ type Config struct {
 	Auth     Auth
 	Storage  Storage
 	Bucket   Bucket
+
+	// Ensemble is nil for a standalone server. A member's ID and client port are
+	// settled only by [Config.Identify].
+	Ensemble *ensemble.Config
+	Identity Identity
+}
+
+// Identity is what a member's settings say of it, apart from its server line.
+type Identity struct {
+	ID       int64
+	HasID    bool
+	PeerType string // "participant", "observer" or empty.
+	// KeepsPort makes Network's address and port win over those of the server line.
+	KeepsPort bool
 }
 
 // Network holds the settings of the client port. A limit of 0 means none.
 type Network struct {
 	Address           string // Empty means every interface.
 	Port              int
-	ListenBacklog     int // 0 means the system's default.
+	NoPort            bool // A member of an ensemble may take no clients.
+	ListenBacklog     int  // 0 means the system's default.
 	MaxConns          int
 	MaxConnsPerHost   int
 	MaxFrame          int

@@ -4,58 +4,128 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
 )
 
-const noEnsembles = "ensembles are not supported yet"
-
-// The groups are the client address and port. A standalone server has no use for the peer address.
-var serverValue = regexp.MustCompile(`^[^;\s]+:\d+(?::[A-Za-z]+)?(?:\s*;\s*(?:([^;\s]+):)?(\d+))?$`)
-
-func isServerLine(name string) bool {
-	return strings.HasPrefix(name, "server.") && !matches(harmless, name)
+// serverLines returns the names of the server lines. If all are empty, they are
+// a sample's placeholders; an empty one among others is a member gone missing.
+func (p *parser) serverLines() []string {
+	lines := p.names(isServerLine)
+	if !slices.ContainsFunc(lines, func(name string) bool { return p.entries[name].Value != "" }) {
+		return nil
+	}
+	return lines
 }
 
-// foldServerLine reads a lone server.N line as clientPort and clientPortAddress.
-func (p *parser) foldServerLine() {
-	lines := p.names(func(name string) bool { return isServerLine(name) && p.entries[name].Value != "" })
-	if len(lines) == 0 {
-		return
+func (p *parser) isEnsemble(lines []string) bool {
+	var standaloneEnabled bool
+	p.apply(standaloneKey(&standaloneEnabled))
+	if len(lines) == 1 && strings.Contains(strings.ToLower(p.entries[lines[0]].Value), ":observer") {
+		return true // An observer must never take writes on its own.
 	}
-	if e, ok := p.entries["standaloneEnabled"]; ok && !strings.EqualFold(e.Value, "true") {
-		p.reject("standaloneEnabled", errors.New(noEnsembles+"; set it to true"))
-		p.merged[lines[0]] = p.entries[lines[0]].Value
-	}
-	if len(lines) > 1 {
-		for _, name := range lines {
-			p.reject(name, errors.New(noEnsembles+"; for a standalone server, keep at most one server line"))
-		}
-	}
-
-	name := lines[0]
-	value := p.entries[name].Value
-	match := serverValue.FindStringSubmatch(value)
-	if match == nil {
-		p.reject(name, cmp.Or(checkPlain(value), errors.New("not a server line; write it like host:2888:3888;2181")))
-		return
-	}
-	p.fold(name, "clientPortAddress", match[1])
-	p.fold(name, "clientPort", match[2])
+	return len(lines) > 1 || !standaloneEnabled && !p.rejected["standaloneEnabled"]
 }
 
-// fold gives key the value that a server line holds for it. Within one source
-// the two must agree, as in Apache; between sources the later wins.
-func (p *parser) fold(lineName, key, value string) {
-	line := p.entries[lineName]
-	other, given := p.entries[key]
-	switch {
-	case value == "":
-	case given && other.Source == line.Source:
-		if strings.Trim(other.Value, "[]") != strings.Trim(value, "[]") {
-			p.reject(lineName, fmt.Errorf("disagrees with %s=%.200q; make them equal or remove one", key, other.Value))
-		}
-	case !given || other.rank < line.rank:
-		p.entries[key] = entry{Setting{key, value, line.Source + ": " + line.Key}, line.rank}
+func standaloneKey(enabled *bool) key { return key{"standaloneEnabled", "true", boolean(enabled)} }
+
+func (p *parser) readEnsemble(lines []string) {
+	e := &ensemble.Config{Tick: p.cfg.Sessions.Tick}
+	p.cfg.Ensemble = e
+	p.cfg.Network.NoPort = !p.given("clientPort")
+	for _, k := range ensembleKeys(&p.cfg) {
+		p.apply(k)
 	}
+	p.require("initLimit", "10")
+	p.require("syncLimit", "5")
+
+	e.Members = p.readMembers(lines)
+	if len(e.Members) == len(lines) { // Otherwise a bad line would be blamed twice.
+		p.checkVoters(lines)
+		p.checkSessionPrefixes()
+	}
+}
+
+func (p *parser) readMembers(lines []string) ensemble.Members {
+	var members ensemble.Members
+	owners := map[string]string{} // The line that has each id and address.
+	for _, name := range lines {
+		value := p.entries[name].Value
+		m, err := parseMember(name, value)
+		if err == nil {
+			err = claim(owners, name, m)
+		}
+		if err != nil {
+			p.reject(name, err)
+			continue
+		}
+		p.merged[name] = value
+		members = append(members, m)
+	}
+	slices.SortFunc(members, func(a, b ensemble.Member) int { return cmp.Compare(a.ID, b.ID) })
+	return members
+}
+
+// claim records what only one member can have. A client address on another host
+// than the member's, such as loopback or the wildcard, can be on every line.
+func claim(owners map[string]string, line string, m ensemble.Member) error {
+	ports := []int{m.QuorumPort, m.ElectionPort}
+	if canonical(m.ClientHost) == canonical(m.Host) {
+		ports = append(ports, m.ClientPort)
+	}
+	claims := []string{"id " + strconv.FormatInt(m.ID, 10)}
+	for _, port := range ports {
+		claims = append(claims, "address "+net.JoinHostPort(canonical(m.Host), strconv.Itoa(port)))
+	}
+	for _, c := range claims {
+		if owner, taken := owners[c]; taken {
+			return fmt.Errorf("%s already uses the %s; change one of them", owner, c)
+		}
+		owners[c] = line
+	}
+	return nil
+}
+
+// canonical gives one spelling to a host, without resolving it.
+func canonical(host string) string {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return ip.Unmap().String()
+	}
+	return strings.ToLower(host)
+}
+
+func (p *parser) checkVoters(lines []string) {
+	switch voters := len(p.cfg.Ensemble.Members.Voters()); {
+	case len(lines) == 0:
+		p.reject("standaloneEnabled", errors.New("there is no server line; add one for each member, or set it to true"))
+	case voters == 0:
+		p.reject(lines[0], errors.New("every server is an observer; list the ensemble's participants too"))
+	case voters == 1 && !strings.EqualFold(p.entries["standaloneEnabled"].Value, "false"):
+		p.reject(lines[0], errors.New("one participant is a standalone server, which has no observers; "+
+			"add participants, or set standaloneEnabled=false"))
+	case voters%2 == 0:
+		p.warnEnsemble(fmt.Sprintf("%d voters survive no more failures than %d would; use an odd number, 3 or more", voters, voters-1))
+	}
+}
+
+// checkSessionPrefixes warns of ids that look alike in a session id's top byte. Apache takes them too.
+func (p *parser) checkSessionPrefixes() {
+	byPrefix := map[int64]int64{}
+	for _, m := range p.cfg.Ensemble.Members {
+		if other, taken := byPrefix[m.ID%256]; taken {
+			p.warnEnsemble(fmt.Sprintf("server.%d and server.%d could give out the same session id, "+
+				"which holds only the low byte of a server's id; use ids from 1 to 254", other, m.ID))
+			return
+		}
+		byPrefix[m.ID%256] = m.ID
+	}
+}
+
+func (p *parser) warnEnsemble(problem string) {
+	p.warnings = append(p.warnings, "server lines: "+problem)
 }

@@ -1,6 +1,11 @@
 package config
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+)
 
 // key ties a setting's name to the field that it fills.
 type key struct {
@@ -9,7 +14,13 @@ type key struct {
 	set    setter
 }
 
-// keys lists every key that Paddock uses, bound to c. They are applied in this order.
+// allKeys lists every key that Paddock knows, bound to nothing.
+func allKeys() []key {
+	c := &Config{Ensemble: &ensemble.Config{}}
+	return slices.Concat(keys(c), ensembleKeys(c), []key{standaloneKey(new(bool))})
+}
+
+// keys lists the keys that every server uses, bound to c. They are applied in this order.
 func keys(c *Config) []key {
 	const (
 		ms  = time.Millisecond
@@ -82,5 +93,24 @@ func keys(c *Config) []key {
 		{"bucket.maxLoss", "1h", duration(&bucket.MaxLoss)},
 		{"bucket.maxBacklog", "4GiB", size(&bucket.MaxBacklog)},
 		{"bucket.recovery", "auto", either(&bucket.ManualRecovery, "manual", "auto")},
+	}
+}
+
+// ensembleKeys lists the keys that only a member of an ensemble uses, bound to c.
+func ensembleKeys(c *Config) []key {
+	e := c.Ensemble
+	// As in Apache, a limit must fit 32 bits of milliseconds.
+	ticks := decimal(1, maxInt/max(e.Tick.Milliseconds(), 1))
+	return []key{
+		{"myid", "", c.Identity.setID},
+		{"peerType", "", choice(&c.Identity.PeerType, "participant", "observer")},
+		{"initLimit", "", number(&e.InitLimit, 1, ticks)},
+		{"syncLimit", "", number(&e.SyncLimit, 1, ticks)},
+		{"electionAlg", "3", choice(new(string), "3")},
+		{"cnxTimeout", "5000", number(&e.DialTimeout, time.Millisecond, decimal(1, maxInt))},
+		{"quorumListenOnAllIPs", "false", boolean(&e.ListenOnAllIPs)},
+		{"leaderServes", "yes", safeguard(&e.LeaderServes, "no", "the leader still serves clients")},
+		{"syncEnabled", "true", boolean(&e.ObserverSyncs)},
+		{"observer.syncEnabled", "", boolean(&e.ObserverSyncs)},
 	}
 }

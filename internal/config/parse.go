@@ -22,10 +22,16 @@ func Parse(settings []Setting) (cfg Config, warnings []string, err error) {
 }
 
 // Merge reduces settings to the winning value of each key that Paddock uses.
-// Parsing the result gives the same Config and no warnings. Bad settings are
-// kept, so that what Parse refuses stays refused.
+// Parsing the result gives the same Config and no warnings but those about the
+// number and ids of an ensemble's members. Bad settings are kept, so that what
+// Parse refuses stays refused.
 func Merge(settings []Setting) map[string]string {
 	return parse(settings).merged
+}
+
+// IsEnsemble reports whether settings ask for an ensemble, even if they are bad.
+func IsEnsemble(settings []Setting) bool {
+	return parse(settings).cfg.Ensemble != nil
 }
 
 // entry is the setting that won its key.
@@ -49,12 +55,18 @@ func parse(settings []Setting) *parser {
 		s.Key, s.Value = trim(s.Key), trim(s.Value)
 		p.entries[strings.TrimPrefix(s.Key, "zookeeper.")] = entry{s, rank}
 	}
-	table := keys(&p.cfg)
-	p.foldServerLine()
-	for _, k := range table {
+	lines := p.serverLines()
+	isEnsemble := p.isEnsemble(lines)
+	if !isEnsemble && len(lines) == 1 {
+		p.foldServerLine(lines[0])
+	}
+	for _, k := range keys(&p.cfg) {
 		p.apply(k)
 	}
-	p.reviewUnused(table)
+	if isEnsemble {
+		p.readEnsemble(lines)
+	}
+	p.reviewUnused(allKeys())
 	p.finish()
 	return p
 }
@@ -95,7 +107,9 @@ func (p *parser) apply(k key) {
 // finish does what depends on several keys, or on a key's absence.
 func (p *parser) finish() {
 	p.require("dataDir", "/var/lib/paddock")
-	p.require("clientPort", "2181")
+	if p.cfg.Ensemble == nil {
+		p.require("clientPort", "2181")
+	}
 	p.checkSessionBounds()
 
 	storage := &p.cfg.Storage

@@ -77,7 +77,7 @@ func TestAccepted(t *testing.T) {
 		"dataLogDir=\nbucket.url=":              nil,
 
 		"txnLogSizeLimitInKb=-5\nlargeRequestThreshold=0\nminSessionTimeout=-1":             nil,
-		"initLimit=5\nsyncLimit=2\nelectionAlg=3\nstandaloneEnabled=false\nserver.1=":       nil,
+		"initLimit=5\nsyncLimit=2\nelectionAlg=3\nstandaloneEnabled=true\nserver.1=":        nil,
 		"admin.enableServer=false\nzookeeper.log.dir=/logs\nzookeeper.server.realm=EXAMPLE": nil,
 		"audit.enable=False\nsecureClientPort=\nsessionRequireClientSASLAuth=false":         nil,
 
@@ -91,7 +91,7 @@ func TestAccepted(t *testing.T) {
 		largeRequestThreshold=010
 		largeRequestMaxBytes=9
 		4lw.commands.whitelist=stat, ruok ,,srvr`: func(c *Config) {
-			c.Network = Network{"::1", 0, 5, 6, 0, 1 << 30, 7 * ms, 8, 9, []string{"ruok", "srvr", "stat"}}
+			c.Network = Network{"::1", 0, false, 5, 6, 0, 1 << 30, 7 * ms, 8, 9, []string{"ruok", "srvr", "stat"}}
 		},
 		"4lw.commands.whitelist=*": func(c *Config) { c.Network.Words = []string{"*", "srvr"} },
 
@@ -244,12 +244,10 @@ func TestRefused(t *testing.T) {
 		"bucket.uri=s3://name":           "backup off",
 		"Bucket.URL=s3://name":           "write bucket.url",
 
-		"server.1=a:2888:3888\nserver.2=b:2888:3888":    "ensembles",
-		"server.1=a:2888:3888\nstandaloneEnabled=false": "ensembles",
-		"dynamicConfigFile=zoo.cfg.dynamic":             "ensembles",
-		"server.1=a:2888:3888 server.2=b:2888:3888":     "not a server line",
-		"server.1=a:2888:3888 # first":                  "move the comment",
-		"server.1=a:2888:3888;2182":                     `disagrees with clientPort="2181"`,
+		"dynamicConfigFile=zoo.cfg.dynamic":         "no reconfig",
+		"server.1=a:2888:3888 server.2=b:2888:3888": "not a server line",
+		"server.1=a:2888:3888 # first":              "move the comment",
+		"server.1=a:2888:3888;2182":                 `disagrees with clientPort="2181"`,
 
 		"secureClientPort=2281":                   "no TLS",
 		"ssl.keyStore.location=/keys":             "no TLS",

@@ -31,8 +31,7 @@ func ReadFile(path string) ([]Setting, error) {
 		return nil, fmt.Errorf("%w; give the path of a readable zoo.cfg", err)
 	}
 	defer file.Close()
-	decoder := unicode.BOMOverride(unicode.UTF8.NewDecoder())
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, decoder), maxFileBytes+1))
+	text, err := readText(file, maxFileBytes+1)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w; give the path of a readable zoo.cfg", err)
@@ -55,6 +54,12 @@ func ReadFile(path string) ([]Setting, error) {
 		settings = append(settings, Setting{key, value, path})
 	}
 	return settings, nil
+}
+
+// readText returns up to limit bytes of UTF-8, whatever byte-order mark r starts with.
+func readText(r io.Reader, limit int64) ([]byte, error) {
+	decoder := unicode.BOMOverride(unicode.UTF8.NewDecoder())
+	return io.ReadAll(io.LimitReader(transform.NewReader(r, decoder), limit))
 }
 
 // FromFlags reads the "key=value" arguments of -D flags.

@@ -16,7 +16,7 @@ type gap struct {
 }
 
 var gaps = []gap{
-	{"dynamicConfigFile", true, noEnsembles + "; remove it, and set clientPort"},
+	{"dynamicConfigFile", true, "Paddock has no reconfig yet; put the server lines of that file in its place"},
 	{"secureClientPort secureClientPortAddress ssl.* client.portUnification", true,
 		"Paddock has no TLS yet; remove it only if clients may connect in plain text"},
 	{"authProvider.* sessionRequireClientSASLAuth enforce.auth.enabled ensembleAuthName", true,
@@ -33,10 +33,22 @@ var gaps = []gap{
 		"Paddock has no SASL or TLS logins; use DigestAuthenticationProvider.superDigest"},
 }
 
-// harmless lists keys that change nothing for the clients of a standalone server.
+// ensembleGaps matter only to a member of an ensemble, and come before the other gaps.
+var ensembleGaps = []gap{
+	{"sslQuorum", true, "Paddock has no TLS between peers yet; turn it off on every member only if they may talk in plain text"},
+	{"quorum.auth.*", true, "Paddock cannot authenticate peers yet; remove it on every member only if their network is trusted"},
+	{"group.* weight.*", true, "Paddock counts a simple majority, so members could disagree on a quorum; remove it on every member"},
+	{"oraclePath", true, "Paddock has no quorum oracle, so members could disagree on a quorum; remove it on every member"},
+	{"reconfigEnabled", true, "Paddock has no reconfig yet, and would miss a change of members; set it to false on every member"},
+	{"localSessionsEnabled", true, "Paddock has no local sessions yet; set it to false on every member"},
+	{"observerMasterPort", true, "Paddock's observers learn only from the leader; remove it on every member"},
+
+	{"readonlymode.enabled", false, "Paddock has no read-only mode, so a member without a quorum serves nobody"},
+}
+
+// harmless lists keys that change nothing for clients, unless they are among the gaps.
 const harmless = `
-	initLimit syncLimit electionAlg electionPortBindRetry standaloneEnabled peerType syncEnabled
-	cnxTimeout connectToLearnerMasterLimit tcpKeepAlive oraclePath forceSnapshotSync snapshotSizeFactor
+	electionPortBindRetry connectToLearnerMasterLimit tcpKeepAlive oraclePath forceSnapshotSync snapshotSizeFactor
 	commitLogCount portUnification sslQuorum* quorum* leader* learner.* follower.* observer* fastleader.*
 	multiAddress.* group.* weight.* localSessions* readonlymode.enabled enableEagerACLCheck
 
@@ -65,6 +77,10 @@ func (p *parser) reviewUnused(table []key) {
 	unused := p.names(func(name string) bool {
 		return !isServerLine(name) && !slices.ContainsFunc(table, func(k key) bool { return k.name == name })
 	})
+	gaps := gaps
+	if p.cfg.Ensemble != nil {
+		gaps = slices.Concat(ensembleGaps, gaps)
+	}
 	warned := map[int]bool{}
 	for _, name := range unused {
 		e := p.entries[name]

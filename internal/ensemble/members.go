@@ -3,8 +3,12 @@
 package ensemble
 
 import (
+	"cmp"
+	"encoding/binary"
 	"fmt"
+	"math"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,6 +50,14 @@ func (m Member) QuorumAddr() string { return net.JoinHostPort(m.Host, strconv.It
 
 // ElectionAddr returns where m listens for votes.
 func (m Member) ElectionAddr() string { return net.JoinHostPort(m.Host, strconv.Itoa(m.ElectionPort)) }
+
+// PeerType returns m's role as its line spells it.
+func (m Member) PeerType() string {
+	if m.Observer {
+		return "observer"
+	}
+	return "participant"
+}
 
 // Members is a membership, sorted by id.
 type Members []Member
@@ -90,16 +102,47 @@ func (ms Members) IsQuorum(has func(id int64) bool) bool {
 // Text returns the membership as peers exchange it, and as /zookeeper/config holds it.
 func (ms Members) Text() string {
 	var b strings.Builder
-	for _, m := range ms {
-		role := "participant"
-		if m.Observer {
-			role = "observer"
-		}
-		fmt.Fprintf(&b, "server.%d=%s:%d:%s", m.ID, m.QuorumAddr(), m.ElectionPort, role)
+	for _, m := range ms.inJavaOrder() {
+		fmt.Fprintf(&b, "server.%d=%s:%d:%d:%s", m.ID, javaHost(m.Host), m.QuorumPort, m.ElectionPort, m.PeerType())
 		if m.ClientPort != 0 {
-			b.WriteString(";" + net.JoinHostPort(m.ClientHost, strconv.Itoa(m.ClientPort)))
+			fmt.Fprintf(&b, ";%s:%d", javaHost(m.ClientHost), m.ClientPort)
 		}
 		b.WriteString("\n")
 	}
 	return b.String() + "version=0" // Only a reconfig moves the version.
+}
+
+// inJavaOrder lists the members by their slots in a java.util.HashMap, so that a
+// client reads the same text from either kind of server. Within a slot Apache's
+// order depends on the JVM; ours is by id.
+func (ms Members) inJavaOrder() Members {
+	slots := int64(16)
+	for 4*int64(len(ms)) > 3*slots {
+		slots *= 2
+	}
+	slot := func(id int64) int64 {
+		hash := (id ^ id>>32) & math.MaxUint32
+		return (hash ^ hash>>16) % slots
+	}
+	return slices.SortedStableFunc(slices.Values(ms), func(a, b Member) int { return cmp.Compare(slot(a.ID), slot(b.ID)) })
+}
+
+// javaHost spells a host as Java does, which writes all eight groups of an IPv6 address.
+func javaHost(host string) string {
+	ip, err := netip.ParseAddr(host)
+	if err != nil {
+		return host
+	}
+	if ip = ip.Unmap(); ip.Is4() {
+		return ip.String()
+	}
+	var groups []string
+	for group := range slices.Chunk(ip.AsSlice(), 2) {
+		groups = append(groups, fmt.Sprintf("%x", binary.BigEndian.Uint16(group)))
+	}
+	host = strings.Join(groups, ":")
+	if ip.Zone() != "" {
+		host += "%" + ip.Zone()
+	}
+	return "[" + host + "]"
 }

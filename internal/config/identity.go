@@ -1,0 +1,124 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+)
+
+const (
+	// A session id that starts with 0xff would read as the owner of a TTL node.
+	maxIDWithTTL = 254
+	maxIDBytes   = 4096
+)
+
+func (i *Identity) setID(value string) (err error) {
+	i.ID, err = parseID(value)
+	i.HasID = true
+	return err
+}
+
+// Identify finds out which member of its ensemble this server is, from the myid
+// file or setting, and takes the client address from that member's line. For a
+// standalone server it does nothing.
+func (c *Config) Identify() error {
+	if c.Ensemble == nil {
+		return nil
+	}
+	id, source, err := c.findID()
+	if err != nil {
+		return err
+	}
+	self, listed := c.Ensemble.Members.Find(id)
+	switch {
+	case !listed:
+		return fmt.Errorf("%s says %d, but there is no server.%[2]d line; correct the id, or add the line", source, id)
+	case id > maxIDWithTTL && c.Tree.ExtendedTypes:
+		return fmt.Errorf("%s says %d, but extendedTypesEnabled allows no id above %d; "+
+			"give this server a lower one", source, id, maxIDWithTTL)
+	}
+	c.Ensemble.ID = id
+	if c.Identity.KeepsPort {
+		return nil
+	}
+	return c.Network.adopt(self)
+}
+
+// IdentityWarnings returns the warnings that only [Config.Identify] brings to light.
+func (c *Config) IdentityWarnings() []string {
+	if c.Ensemble == nil || c.Identity.PeerType == "" || c.Identity.PeerType == c.Ensemble.Self().PeerType() {
+		return nil
+	}
+	return []string{fmt.Sprintf("peerType=%s: ignored: server.%d says %s; make them agree, or remove peerType",
+		c.Identity.PeerType, c.Ensemble.ID, c.Ensemble.Self().PeerType())}
+}
+
+func (c *Config) findID() (id int64, source string, err error) {
+	path := filepath.Join(c.Storage.DataDir, "myid")
+	line, err := firstLine(path)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && c.Identity.HasID:
+		return c.Identity.ID, "the myid setting", nil
+	case missing:
+		return 0, "", fmt.Errorf("%s is missing; write this server's id there (the N of its server.N line), or set myid=N", path)
+	case err != nil:
+		return 0, "", fmt.Errorf("%w; make it a readable file that holds this server's id", err)
+	}
+	if id, err = parseID(line); err != nil {
+		return 0, "", fmt.Errorf("%s: %.40q is not a server id; write the N of this server's server.N line, and nothing else", path, line)
+	}
+	if c.Identity.HasID && c.Identity.ID != id {
+		return 0, "", fmt.Errorf("%s says %d, but the myid setting says %d; "+
+			"check that dataDir is this server's, then correct or remove one", path, id, c.Identity.ID)
+	}
+	return id, path, nil
+}
+
+// firstLine returns the first line of a file that is not blank, trimmed.
+func firstLine(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := readText(file, maxIDBytes)
+	line, _, _ := strings.Cut(trim(string(text)), "\n")
+	return trim(line), err
+}
+
+// adopt takes the client address on a member's own line, which clientPort and
+// clientPortAddress must not contradict.
+func (n *Network) adopt(self ensemble.Member) error {
+	if self.ClientPort == 0 {
+		if n.NoPort && n.Address != "" {
+			return fmt.Errorf("clientPortAddress is set, but neither clientPort nor server.%d gives a client port; "+
+				"add one, or remove clientPortAddress", self.ID)
+		}
+		return nil
+	}
+	disagreement := func(key string, value any) error {
+		return fmt.Errorf("server.%d takes clients on %s, which disagrees with %s=%v; make them equal or remove one",
+			self.ID, net.JoinHostPort(self.ClientHost, strconv.Itoa(self.ClientPort)), key, value)
+	}
+	if !n.NoPort && n.Port != self.ClientPort {
+		return disagreement("clientPort", n.Port)
+	}
+	if !isWildcard(n.Address) && canonical(n.Address) != canonical(self.ClientHost) {
+		return disagreement("clientPortAddress", n.Address)
+	}
+	n.Address, n.Port, n.NoPort = self.ClientHost, self.ClientPort, false
+	return nil
+}
+
+func isWildcard(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return host == "" || err == nil && ip.IsUnspecified()
+}
