@@ -1,0 +1,7 @@
+//go:build !linux
+
+package mesh
+
+import "net"
+
+func limitRetransmission(*net.TCPConn) error { return nil }

@@ -1,0 +1,174 @@
+package mesh
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"time"
+)
+
+const (
+	minWait = 20 * time.Millisecond
+	maxWait = time.Second
+	// A knock that crosses the call back ends it, so each gets time to be answered.
+	knockWait = 200 * time.Millisecond
+)
+
+// call is a peer's approach: a connection from a higher id, or a lower one's knock.
+type call struct {
+	conn net.Conn
+	addr string // Where one who knocked says it listens; may be empty.
+}
+
+func (c *call) discard() {
+	if c != nil && c.conn != nil {
+		c.conn.Close()
+	}
+}
+
+// link is the mesh's dealings with one peer, which one goroutine conducts.
+type link struct {
+	mesh   *Mesh
+	id     int64
+	called chan struct{} // Signals a new call.
+	posted chan struct{} // Signals a new message.
+	warned bool          // Of the present outage.
+
+	// Guarded by mesh.mu.
+	call   *call              // The latest, until it is taken up.
+	hangUp context.CancelFunc // Ends what a new call makes obsolete.
+	newest []byte             // Framed.
+	unsent bool
+}
+
+func newLink(m *Mesh, id int64) *link {
+	return &link{mesh: m, id: id, called: make(chan struct{}, 1), posted: make(chan struct{}, 1), hangUp: func() {}}
+}
+
+// putCall needs mesh.mu. A peer calls only when it has no connection, so ours is dead.
+func (l *link) putCall(c *call) {
+	l.call.discard()
+	l.call = c
+	l.hangUp()
+	signal(l.called)
+}
+
+func (l *link) takeCall() *call {
+	l.mesh.mu.Lock()
+	defer l.mesh.mu.Unlock()
+	select {
+	case <-l.called:
+	default:
+	}
+	c := l.call
+	l.call = nil
+	return c
+}
+
+// untilCall returns a context that the peer's next call ends, or one that waits.
+func (l *link) untilCall() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(l.mesh.ctx)
+	l.mesh.mu.Lock()
+	defer l.mesh.mu.Unlock()
+	if l.hangUp = cancel; l.call != nil {
+		cancel()
+	}
+	return ctx, cancel
+}
+
+// run serves a listed peer. A voter is sought out; an observer asks when it wants to know.
+func (l *link) run() {
+	cfg := &l.mesh.cfg
+	peer, _ := cfg.Members.Find(l.id)
+	var wait time.Duration
+	for {
+		var retry <-chan time.Time
+		if !peer.Observer {
+			retry = time.After(wait)
+		}
+		select {
+		case <-l.mesh.ctx.Done():
+			return
+		case <-l.called:
+		case <-retry:
+		}
+		wait = min(max(2*wait, minWait), maxWait)
+
+		switch c := l.takeCall(); {
+		case l.id < cfg.ID:
+			if l.connect(peer.ElectionAddr()) > maxWait {
+				wait = 0
+			}
+		case c != nil:
+			if l.serve(c.conn) > maxWait {
+				wait = minWait // The peer is likely dialling already, and a knock would undo that.
+			}
+		case l.knock(peer.ElectionAddr()):
+			if wait = max(wait, knockWait); wait == maxWait {
+				l.warn(fmt.Errorf("it listens, but has not dialled back; check that it can reach %s", cfg.Self().ElectionAddr()))
+			}
+		}
+	}
+}
+
+// runGuest serves an unlisted peer for as long as it calls.
+func (l *link) runGuest() {
+	for l.mesh.ctx.Err() == nil && !l.mesh.dismiss(l) {
+		if c := l.takeCall(); c.conn != nil {
+			l.serve(c.conn)
+		} else {
+			l.connect(c.addr)
+		}
+	}
+}
+
+// connect dials a lower id, and returns how long the connection lasted.
+func (l *link) connect(addr string) time.Duration {
+	conn, err := l.dial(l.mesh.ctx, addr)
+	if err != nil {
+		l.warn(err)
+		return 0
+	}
+	return l.serve(conn)
+}
+
+// knock asks a higher id to dial us, and reports whether the request was delivered.
+func (l *link) knock(addr string) bool {
+	ctx, cancel := l.untilCall()
+	defer cancel()
+	conn, err := l.dial(ctx, addr)
+	if err != nil {
+		if ctx.Err() == nil {
+			l.warn(err)
+		}
+		return false
+	}
+	conn.Close()
+	return true
+}
+
+// dial resolves addr afresh, connects and says who we are.
+func (l *link) dial(ctx context.Context, addr string) (net.Conn, error) {
+	cfg := &l.mesh.cfg
+	dialer := net.Dialer{Timeout: cfg.DialTimeout}
+	conn, err := dialer.DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	if l.id < cfg.ID {
+		l.takeCall() // This connection also answers knocks that came meanwhile.
+	}
+	if _, err := conn.Write(hello{cfg.ID, cfg.Self().ElectionAddr()}.encode()); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// warn logs once for each outage.
+func (l *link) warn(err error) {
+	if !l.warned && l.mesh.ctx.Err() == nil {
+		l.mesh.log.Warn("no election connection to a peer", "peer", l.id, "error", err)
+		l.warned = true
+	}
+}

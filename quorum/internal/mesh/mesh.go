@@ -1,0 +1,204 @@
+// Package mesh carries election messages between the members of an ensemble,
+// in Apache's wire format.
+//
+// Invariant: two peers share at most one connection, dialled by the one with the
+// higher id. The lower can only knock: it dials, names itself and hangs up, and
+// the higher then drops what connection it has and dials back.
+//
+// A message may be skipped for a newer one, or arrive twice, but while two peers
+// stay connected the newest gets through.
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+)
+
+const (
+	maxGuests   = 256 // Peers that the server list does not name, connected at once.
+	acceptRetry = 100 * time.Millisecond
+)
+
+// Handler hears from the mesh. Calls about one peer come in order, from one
+// goroutine, with no lock held. They may call Send, but not Close.
+type Handler interface {
+	// Received hands over a message, which the handler may keep.
+	Received(from int64, msg []byte)
+	// Reachable brackets each connection's messages with true and false. False
+	// does not mean that the peer is down: a knock also ends a connection.
+	Reachable(id int64, up bool)
+}
+
+// Mesh keeps a connection to every voter, and to any other peer that calls.
+type Mesh struct {
+	cfg      ensemble.Config
+	handler  Handler
+	log      *slog.Logger
+	listener net.Listener
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu        sync.Mutex
+	links     map[int64]*link
+	guests    int
+	anonymous int64 // How many peers have called without an id.
+}
+
+// Listen binds the election port. Nothing is accepted or dialled before Start.
+func Listen(cfg ensemble.Config, h Handler, log *slog.Logger) (*Mesh, error) {
+	var lc net.ListenConfig
+	lc.SetMultipathTCP(false) // It lacks a socket option that detectSilence needs.
+	listener, err := lc.Listen(context.Background(), "tcp", bindAddr(cfg))
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the election port of server.%d: %w; check that myid is this server's and "+
+			"the port is free, and set quorumListenOnAllIPs=true if the address belongs to a proxy or NAT", cfg.ID, err)
+	}
+	m := &Mesh{cfg: cfg, handler: h, log: log, listener: listener, links: map[int64]*link{}}
+	m.ctx, m.stop = context.WithCancel(context.Background())
+	for _, member := range cfg.Members {
+		if member.ID != cfg.ID {
+			m.links[member.ID] = newLink(m, member.ID)
+		}
+	}
+	return m, nil
+}
+
+func bindAddr(cfg ensemble.Config) string {
+	if cfg.ListenOnAllIPs {
+		return ":" + strconv.Itoa(cfg.Self().ElectionPort)
+	}
+	return cfg.Self().ElectionAddr()
+}
+
+// Start begins to accept and to dial. Call it once.
+func (m *Mesh) Start() {
+	for _, l := range m.links {
+		m.running.Go(l.run)
+	}
+	m.running.Go(m.accept)
+}
+
+// Send makes a copy of msg, of 1 byte to 512 KiB, the newest message for a peer.
+// It never blocks. A message is dropped if it is for this peer itself, or for an
+// unlisted one that has gone.
+func (m *Mesh) Send(to int64, msg []byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if l := m.links[to]; l != nil {
+		l.newest, l.unsent = frame(msg), true
+		signal(l.posted)
+	}
+}
+
+// Close gives unsent messages a moment to leave on the connections that are up,
+// and ends them. It returns once the handler's last call has.
+func (m *Mesh) Close() {
+	m.stop()
+	m.listener.Close()
+	m.running.Wait()
+	for _, l := range m.links {
+		l.takeCall().discard()
+	}
+}
+
+func (m *Mesh) accept() {
+	for {
+		conn, err := m.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			m.log.Error("cannot accept election connections; if files ran out, raise ulimit -n", "error", err)
+			time.Sleep(acceptRetry)
+			continue
+		}
+		m.running.Go(func() {
+			err := m.admit(conn)
+			if err == nil {
+				return
+			}
+			conn.Close()
+			if !errors.Is(err, io.EOF) && m.ctx.Err() == nil { // A health check connects and says nothing.
+				m.log.Warn("refused an election connection", "from", conn.RemoteAddr(), "reason", err)
+			}
+		})
+	}
+}
+
+// admit reads who is calling, and passes the call to that peer's link.
+func (m *Mesh) admit(conn net.Conn) error {
+	defer context.AfterFunc(m.ctx, func() { conn.Close() })()
+	patience := m.cfg.Tick * time.Duration(m.cfg.SyncLimit)
+	if err := conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	h, err := readHello(conn)
+	switch {
+	case err != nil:
+		return err
+	case h.id == m.cfg.ID:
+		return fmt.Errorf("it has this server's id, %d; check each server's myid, and that no two server lines lead here", h.id)
+	case h.id < m.cfg.ID:
+		conn.Close()
+		return m.route(h.id, &call{addr: h.callBackAddr(conn.RemoteAddr())})
+	}
+	if err := conn.SetReadDeadline(time.Time{}); err != nil {
+		return err
+	}
+	return m.route(h.id, &call{conn: conn})
+}
+
+func (m *Mesh) route(id int64, c *call) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if id == anonymousID {
+		m.anonymous++
+		id = math.MinInt64 + m.anonymous
+	}
+	l := m.links[id]
+	if l == nil {
+		if c.conn == nil && c.addr == "" {
+			return fmt.Errorf("there is no server.%d line, and it gave no address to dial back; add the line", id)
+		}
+		if m.guests == maxGuests {
+			return fmt.Errorf("%d unlisted peers are connected already; add a server.%d line", maxGuests, id)
+		}
+		l = newLink(m, id)
+		m.links[id] = l
+		m.guests++
+		m.running.Go(l.runGuest)
+	}
+	l.putCall(c)
+	return nil
+}
+
+// dismiss forgets an unlisted peer, unless it has called again.
+func (m *Mesh) dismiss(l *link) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if l.call != nil {
+		return false
+	}
+	delete(m.links, l.id)
+	m.guests--
+	return true
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
