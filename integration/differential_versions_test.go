@@ -71,6 +71,12 @@ func TestDifferencesFrom38(t *testing.T) {
 			return p.watches(proto.OpCheckWatches, proto.WatchData)
 		},
 	}, {
+		name: "checkWatches of a relative path", apache: "MarshallingError", paddock: "NoWatcher",
+		ask: func(p *probe) any {
+			p.must(proto.Request{Op: proto.OpAddWatch, WatchKind: proto.AddRecursive})
+			return p.do(proto.Request{Op: proto.OpCheckWatches, Path: "relative", WatchKind: proto.WatchData}).Code
+		},
+	}, {
 		name: "create2 in a multi", apache: "1 false", paddock: "15 true",
 		ask: func(p *probe) any {
 			part := p.multi(p.creation(proto.OpCreate2, proto.Persistent)).Parts[0]

@@ -1,6 +1,10 @@
 package differential
 
-import "github.com/paddock-zk/paddock/internal/proto"
+import (
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/proto"
+)
 
 type watchMode int
 
@@ -50,6 +54,9 @@ func (g *generator) removeWatches(v *view) proto.Request {
 func (g *generator) checkAndRemoveWatches(v *view) []request {
 	g.count += 2
 	remove := g.removeWatches(v)
+	for !strings.HasPrefix(remove.Path, "/") { // 3.9: checkWatches of a relative path.
+		remove = g.removeWatches(v)
+	}
 	check := remove
 	check.Op = proto.OpCheckWatches
 	return []request{plain(check), plain(remove)}
