@@ -62,7 +62,7 @@ func (c Config) parse(log *slog.Logger) (*config.Config, error) {
 	if err := cfg.Identify(); err != nil {
 		return nil, err
 	}
-	for _, warning := range append(warnings, cfg.IdentityWarnings()...) {
+	for _, warning := range append(warnings, cfg.EnsembleWarnings()...) {
 		log.Warn("check the settings", "problem", warning)
 	}
 	if cfg.Bucket.URL != "" && c.Bucket == nil {

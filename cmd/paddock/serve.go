@@ -21,10 +21,14 @@ func newServeCommand() *cobra.Command {
 
 With no file, the server listens on 127.0.0.1:2181, keeps its data in
 ./paddock-data and ships it to the folder ./paddock-bucket. Settings also come
-from -D options in JVMFLAGS and SERVER_JVMFLAGS.`,
+from -D options in JVMFLAGS and SERVER_JVMFLAGS.
+
+With several server.N lines, the server is the member of that ensemble whose id
+is in the file myid, in dataDir, or in the setting myid.`,
 		Example: `  paddock serve
   paddock serve conf/zoo.cfg
-  paddock serve conf/zoo.cfg -Dbucket.url=s3://backups/kafka`,
+  paddock serve conf/zoo.cfg -Dbucket.url=s3://backups/kafka
+  paddock serve conf/ensemble.cfg -Dmyid=1 -DdataDir=paddock-data/1`,
 		Args: from.takeFile,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, from) },
 	}

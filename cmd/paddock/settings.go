@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -87,8 +86,8 @@ func (s *sources) collect() (all []config.Setting, defaultURL string, err error)
 	jvm, jvmErr := config.FromJVMFlags("JVMFLAGS", os.Getenv("JVMFLAGS"))
 	flags, flagErr := config.FromFlags("-D flag", s.definitions)
 	given := slices.Concat(serverJVM, jvm, file, flags)
-	if config.IsEnsemble(given) { // The default client address would contradict a member's server line.
-		defaults = slices.DeleteFunc(defaults, func(s config.Setting) bool { return strings.HasPrefix(s.Key, "clientPort") })
+	if config.IsEnsemble(given) { // The other defaults suit only a server alone on loopback.
+		defaults = slices.DeleteFunc(defaults, func(s config.Setting) bool { return s.Key != "dataDir" })
 	}
 	return slices.Concat(defaults, given), defaultURL, errors.Join(err, serverErr, jvmErr, flagErr)
 }

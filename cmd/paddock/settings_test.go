@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -39,6 +40,47 @@ func TestSampleFileServesWithoutWarnings(t *testing.T) {
 	wantText(t, server.word("ruok"), "imok")
 	if strings.Contains(server.stderr(), "level=WARN") {
 		t.Error(server.stderr())
+	}
+}
+
+func TestEnsembleSampleGivesEachMemberItsPort(t *testing.T) {
+	for id := 1; id <= 3; id++ {
+		cfg, log := identify(t, sources{"../../conf/ensemble.cfg", []string{fmt.Sprint("myid=", id)}})
+		if n := cfg.Network; n.Address != "127.0.0.1" || n.Port != 2180+id || log != "" || cfg.EnsembleWarnings() != nil {
+			t.Errorf("member %d: %+v, log %q, warnings %q", id, n, log, cfg.EnsembleWarnings())
+		}
+	}
+}
+
+func TestMemberWithoutAFileHasNoDefaultPortOrBucket(t *testing.T) {
+	cfg, _ := identify(t, sources{definitions: strings.Fields(
+		"myid=1 initLimit=10 syncLimit=5 server.1=a:2888:3888 server.2=b:2888:3888 server.3=c:2888:3888")})
+	wantText(t, fmt.Sprint(cfg.summary()), "address none data paddock-data bucket none myid 1 peerType participant voters [1 2 3]")
+}
+
+// identify does what serve does before it starts a server, and returns the log too.
+func identify(t *testing.T, from sources) (settings, string) {
+	t.Helper()
+	t.Setenv("JVMFLAGS", "")
+	t.Setenv("SERVER_JVMFLAGS", "")
+	var log strings.Builder
+	cfg, err := from.load(slog.New(slog.NewTextHandler(&log, nil)))
+	if err == nil {
+		err = cfg.Identify()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cfg, log.String()
+}
+
+func TestMemberWithoutAnIDStoresNothing(t *testing.T) {
+	sh := newShell(t)
+	sh.write("zoo.cfg", "dataDir=data\ninitLimit=10\nsyncLimit=5\nserver.1=127.0.0.1:2888:3888\nstandaloneEnabled=false\n")
+	wantText(t, sh.fails("serve", "zoo.cfg"), filepath.Join("data", "myid")+" is missing")
+	wantText(t, sh.fails("serve", "zoo.cfg", "-Dmyid=4"), "no server.4 line")
+	if files, err := os.ReadDir(sh.dir); err != nil || len(files) != 1 {
+		t.Errorf("got %v, %v; want only zoo.cfg", files, err)
 	}
 }
 

@@ -47,7 +47,6 @@ func (p *parser) readEnsemble(lines []string) {
 	e.Members = p.readMembers(lines)
 	if len(e.Members) == len(lines) { // Otherwise a bad line would be blamed twice.
 		p.checkVoters(lines)
-		p.checkSessionPrefixes()
 	}
 }
 
@@ -108,24 +107,27 @@ func (p *parser) checkVoters(lines []string) {
 	case voters == 1 && !strings.EqualFold(p.entries["standaloneEnabled"].Value, "false"):
 		p.reject(lines[0], errors.New("one participant is a standalone server, which has no observers; "+
 			"add participants, or set standaloneEnabled=false"))
-	case voters%2 == 0:
-		p.warnEnsemble(fmt.Sprintf("%d voters survive no more failures than %d would; use an odd number, 3 or more", voters, voters-1))
 	}
 }
 
-// checkSessionPrefixes warns of ids that look alike in a session id's top byte. Apache takes them too.
-func (p *parser) checkSessionPrefixes() {
-	byPrefix := map[int64]int64{}
-	for _, m := range p.cfg.Ensemble.Members {
-		if other, taken := byPrefix[m.ID%256]; taken {
-			p.warnEnsemble(fmt.Sprintf("server.%d and server.%d could give out the same session id, "+
-				"which holds only the low byte of a server's id; use ids from 1 to 254", other, m.ID))
-			return
+// EnsembleWarnings returns what is legal but unwise in an ensemble. Call it after [Config.Identify].
+func (c *Config) EnsembleWarnings() (warnings []string) {
+	e := c.Ensemble
+	if e == nil {
+		return nil
+	}
+	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	if given, listed := c.Identity.PeerType, e.Self().PeerType(); given != "" && given != listed {
+		warn("peerType=%s: ignored: server.%d says %s; make them agree, or remove peerType", given, e.ID, listed)
+	}
+	if voters := len(e.Members.Voters()); voters%2 == 0 {
+		warn("%d voters survive no more failures than %d would; use an odd number, 3 or more", voters, voters-1)
+	}
+	for _, m := range e.Members {
+		if m.ID != e.ID && byte(m.ID) == byte(e.ID) {
+			warn("server.%d and server.%d could give out the same session id, "+
+				"which holds only the low byte of a server's id; use ids from 1 to 254", e.ID, m.ID)
 		}
-		byPrefix[m.ID%256] = m.ID
 	}
-}
-
-func (p *parser) warnEnsemble(problem string) {
-	p.warnings = append(p.warnings, "server lines: "+problem)
+	return warnings
 }

@@ -52,15 +52,6 @@ func (c *Config) Identify() error {
 	return c.Network.adopt(self)
 }
 
-// IdentityWarnings returns the warnings that only [Config.Identify] brings to light.
-func (c *Config) IdentityWarnings() []string {
-	if c.Ensemble == nil || c.Identity.PeerType == "" || c.Identity.PeerType == c.Ensemble.Self().PeerType() {
-		return nil
-	}
-	return []string{fmt.Sprintf("peerType=%s: ignored: server.%d says %s; make them agree, or remove peerType",
-		c.Identity.PeerType, c.Ensemble.ID, c.Ensemble.Self().PeerType())}
-}
-
 func (c *Config) findID() (id int64, source string, err error) {
 	path := filepath.Join(c.Storage.DataDir, "myid")
 	line, err := firstLine(path)
@@ -90,7 +81,7 @@ func firstLine(path string) (string, error) {
 	}
 	defer file.Close()
 	text, err := readText(file, maxIDBytes)
-	line, _, _ := strings.Cut(trim(string(text)), "\n")
+	line, _, _ := strings.Cut(trim(strings.ReplaceAll(string(text), "\r", "\n")), "\n")
 	return trim(line), err
 }
 

@@ -22,9 +22,8 @@ func Parse(settings []Setting) (cfg Config, warnings []string, err error) {
 }
 
 // Merge reduces settings to the winning value of each key that Paddock uses.
-// Parsing the result gives the same Config and no warnings but those about the
-// number and ids of an ensemble's members. Bad settings are kept, so that what
-// Parse refuses stays refused.
+// Parsing the result gives the same Config and no warnings. Bad settings are
+// kept, so that what Parse refuses stays refused.
 func Merge(settings []Setting) map[string]string {
 	return parse(settings).merged
 }

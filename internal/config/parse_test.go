@@ -333,7 +333,7 @@ func TestManualListsEveryKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, k := range keys(&Config{}) {
+	for _, k := range allKeys() {
 		if row := "| `" + k.name + "` | " + k.preset; !strings.Contains(string(manual), row) {
 			t.Errorf("no row starts with %s", row)
 		}

@@ -22,6 +22,8 @@ var (
 	// A standalone server has no use for the peer address.
 	standaloneLine = regexp.MustCompile(`^[^;\s]+:\d+(?::[A-Za-z]+)?` + clientPattern)
 
+	misspeltServerKey = regexp.MustCompile(`^servers?[._-]?(\d+)$`)
+
 	errNotServerLine = errors.New("not a server line; write it like host:2888:3888;2181, " +
 		"with any IPv6 address in brackets")
 )

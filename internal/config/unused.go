@@ -103,6 +103,10 @@ func (p *parser) reviewUnused(table []key) {
 
 func (p *parser) reportUnknown(name string, table []key) {
 	folded := strings.TrimPrefix(strings.ToLower(name), "zookeeper.")
+	if match := misspeltServerKey.FindStringSubmatch(folded); match != nil {
+		p.reject(name, errors.New("unknown key, and to ignore it would leave a member out; write server."+match[1]))
+		return
+	}
 	remedy := "correct or remove it (docs/configuration.md lists the keys)"
 	if i := slices.IndexFunc(table, func(k key) bool { return strings.EqualFold(k.name, folded) }); i >= 0 {
 		remedy = "keys are case-sensitive, so write " + table[i].name
