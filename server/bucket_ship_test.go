@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/server/internal/image"
 	"github.com/paddock-zk/paddock/wal"
 )
 
@@ -59,6 +60,7 @@ func TestBucketOutageIsReportedAtItsStartAndEnd(t *testing.T) {
 	m.link.inject(bucketDown)
 	m.fill("a", 1)
 	m.link.awaitCalls("put 1/logs/", 3)
+	m.link.awaitCalls("list timelines/", 2) // The heartbeat has failed too.
 	m.awaitMetric("zk_bucket_state", "failing")
 	m.link.inject(nil)
 	m.awaitLog("the bucket is answering again")
@@ -301,8 +303,20 @@ func TestServerMendsABucketThatLostAnObject(t *testing.T) {
 			m.stop()
 			harm(b, b.keys("1/logs/"))
 
-			m.start()
+			last := m.start().zxid()
 			await.Until(t, "a bucket that restores", func() error {
+				timeline, err := b.archive().Latest(t.Context())
+				if err != nil {
+					return err
+				}
+				reached, err := b.archive().Restore(t.Context(), timeline, &image.Loader{})
+				if err == nil && reached.Zxid != last {
+					err = fmt.Errorf("it reaches %s, not %s", reached.Zxid, last)
+				}
+				return err
+			})
+			m.dial() // Status names a damaged tip until a write moves past it.
+			await.Until(t, "a complete status", func() error {
 				s, err := b.archive().Status(t.Context())
 				if err == nil && !s.Complete {
 					err = fmt.Errorf("status %+v", s)
@@ -346,5 +360,21 @@ func TestStoreWithoutConditionalWritesGetsAWarning(t *testing.T) {
 			}
 			b.restores(want)
 		})
+	}
+}
+
+func TestOutageThatBeginsAtTheCheckOfConditionalWritesOnlyDelaysIt(t *testing.T) {
+	t.Parallel()
+	m := newTestBucket(t).machine(nil)
+	m.link.Store = unconditionalStore{m.link.Store}
+	m.link.inject(onBucketCall("create", "heartbeat", func(bucketCall) error {
+		m.link.inject(bucketDown)
+		return errBucketDown
+	}))
+	m.start().awaitMetric("zk_bucket_state", "failing")
+	m.link.inject(nil)
+	m.link.awaitCalls("put 1/heartbeat", 3)
+	if log := m.log.String(); strings.Count(log, errBucketDown.Error()) != 1 || !strings.Contains(log, "ignores If-None-Match") {
+		t.Error("want one warning of the outage, and then one of the store")
 	}
 }

@@ -22,14 +22,16 @@ import (
 func (m *machine) writeThroughSnapshots(s session, count int) {
 	m.t.Helper()
 	finished := func() int { return strings.Count(m.log.String(), `msg="wrote a snapshot"`) }
-	goal := finished() + count
-	await.Until(m.t, "snapshots", func() error {
-		if left := goal - finished(); left > 0 {
-			s.do(setData("/", fmt.Sprint(left)))
-			return fmt.Errorf("%d are still to come", left)
-		}
-		return nil
-	})
+	for range count { // A wait of its own for each, since a long wait polls slowly.
+		before := finished()
+		await.Until(m.t, "a snapshot", func() error {
+			if finished() == before {
+				s.do(setData("/", fmt.Sprint(before)))
+				return fmt.Errorf("there are still %d", before)
+			}
+			return nil
+		})
+	}
 }
 
 func TestLogGrowsByPreAllocSizeAndIsTruncatedWhenItEnds(t *testing.T) {
