@@ -1,0 +1,134 @@
+// Package core joins the election and Zab into a whole peer, still without I/O.
+// The driver and the simulator both run it, and add only the world around it.
+package core
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/quorum/internal/election"
+	"github.com/paddock-zk/paddock/quorum/internal/zab"
+)
+
+// The pause before an election grows while terms keep failing to begin.
+const shortestPause, longestPause = 10 * time.Millisecond, time.Second
+
+// Config is what a [Core] is made from.
+type Config struct {
+	zab.Config
+	HasBucket bool
+	// Notify sends an election message. It must not wait or call back.
+	Notify func(to int64, msg []byte)
+}
+
+type state int
+
+const (
+	resting state = iota // Until Zab is idle, and the pause is over.
+	looking
+	joining // A term has begun, but does not serve yet.
+	serving
+	closed
+)
+
+// Core is one peer. For each event its owner calls [Core.Advance], gives the
+// event to Election or to Zab, and calls [Core.Settle].
+type Core struct {
+	Election *election.Election
+	Zab      *zab.Peer
+
+	logger *slog.Logger
+	state  state
+	now    time.Duration
+	pause  time.Duration
+	lookAt time.Duration
+}
+
+// New returns a peer that looks for a leader when it is first settled.
+func New(cfg Config) *Core {
+	return &Core{
+		Election: election.New(cfg.Config.Config, cfg.HasBucket, cfg.Notify, cfg.Logger),
+		Zab:      zab.New(cfg.Config),
+		logger:   cfg.Logger,
+	}
+}
+
+// Advance tells the time, which may count from any moment.
+func (c *Core) Advance(now time.Duration) {
+	c.now = now
+	c.Election.Advance(now)
+	c.Zab.Advance(now)
+}
+
+// Settle draws the consequences of an event and of the time. It returns when it
+// is next due, if no event comes first.
+func (c *Core) Settle() (deadline time.Duration) {
+	for {
+		c.Zab.Poll()
+		next := c.step()
+		if next == c.state {
+			break
+		}
+		c.state = next
+	}
+	deadline = min(c.Election.Deadline(), c.Zab.Deadline())
+	if c.state == resting && c.lookAt > c.now {
+		deadline = min(deadline, c.lookAt)
+	}
+	return deadline
+}
+
+func (c *Core) step() state {
+	if c.state >= joining && c.state != closed && !c.Zab.InTerm() {
+		c.Election.Rest()
+		c.lookAt = c.now + c.pause
+		c.pause = min(max(2*c.pause, shortestPause), longestPause)
+		return resting
+	}
+	leader, decided := c.Election.Poll()
+	switch c.state {
+	case resting:
+		if c.now >= c.lookAt && c.Zab.IsIdle() {
+			epoch, last, abstains := c.Zab.Position()
+			c.logger.Info("looking for a leader", "epoch", epoch, "zxid", zxid.Hex(last), "abstains", abstains)
+			c.Election.Look(epoch, last, abstains)
+			return looking
+		}
+	case looking:
+		if decided {
+			c.logger.Info("found a leader", "leader", leader)
+			c.Zab.Begin(leader)
+			return joining
+		}
+	case joining:
+		if epoch, ok := c.Zab.Serving(); ok {
+			c.Election.Serve(epoch)
+			c.pause = 0
+			return serving
+		}
+		if c.Election.IsFutile(c.Zab.IsLinked) {
+			c.Zab.End(errors.New("the election has moved on"))
+			return c.step()
+		}
+	case serving:
+		c.Zab.Ship(c.Election.Ships())
+	}
+	return c.state
+}
+
+// Close ends the peer's part for good. Zab's remaining tasks must still be run.
+func (c *Core) Close() {
+	c.state = closed
+	c.Election.Rest()
+	c.Zab.Close()
+}
+
+// Status returns the peer's state, for monitoring.
+func (c *Core) Status() ensemble.Status {
+	s := c.Zab.Status()
+	s.OthersAreQuorum = c.Election.OthersAreQuorum()
+	return s
+}

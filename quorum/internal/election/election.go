@@ -1,0 +1,228 @@
+// Package election is Fast Leader Election, as a state machine without I/O.
+//
+// It only makes it likely that the peers pick one leader, and the right one.
+// Safety is Zab's, which checks the choice. So the election can afford to decide
+// early, and to give up on a choice at the first sign that it will not hold.
+package election
+
+import (
+	"log/slog"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+const (
+	// betterVoteWait is how long a quorum waits for reachable voters that differ.
+	betterVoteWait = 200 * time.Millisecond
+	// Apache decides only after 200 ms without a message, so resends must slow down.
+	firstResend, slowestResend = 200 * time.Millisecond, time.Second
+	// replayAge is how old a vote may be, and still count in a search that begins after it.
+	replayAge = time.Second
+
+	never = time.Duration(math.MaxInt64)
+)
+
+// Election is one peer's part in elections. It rests, then looks for a leader,
+// then is settled until its owner makes it rest again.
+type Election struct {
+	cfg     ensemble.Config
+	members string
+	send    func(to int64, msg []byte)
+	logger  *slog.Logger
+	now     time.Duration
+
+	contacts []*contact
+	resting  bool
+	own      wire.Vote         // For this peer itself.
+	mine     wire.Notification // What it tells the others.
+
+	decideAt, resendAt, gossipAt time.Duration
+	resendEvery                  time.Duration
+}
+
+// contact is another peer, in the membership or not.
+type contact struct {
+	id        int64
+	isVoter   bool
+	reachable bool
+	said      wire.Notification // Its latest.
+	saidAt    time.Duration
+	current   bool // What it said bears on this search, or on its outcome.
+}
+
+// New returns a resting election. Send must not wait or call back, and may keep msg.
+func New(cfg ensemble.Config, hasBucket bool, send func(to int64, msg []byte), logger *slog.Logger) *Election {
+	e := &Election{cfg: cfg, members: cfg.Members.Text(), send: send, logger: logger}
+	e.mine.Trailer = wire.Trailer{Paddock: true, HasBucket: hasBucket}
+	for _, m := range cfg.Members {
+		if m.ID != cfg.ID {
+			e.contacts = append(e.contacts, &contact{id: m.ID, isVoter: !m.Observer})
+		}
+	}
+	e.Rest()
+	return e
+}
+
+// Advance tells the time.
+func (e *Election) Advance(now time.Duration) { e.now = now }
+
+// Deadline returns when [Election.Poll] is next due.
+func (e *Election) Deadline() time.Duration { return min(e.decideAt, e.resendAt, e.gossipAt) }
+
+// Rest withdraws the peer: it listens, but has no vote to tell until its log is still.
+func (e *Election) Rest() {
+	e.resting, e.mine.Role, e.mine.Serving = true, ensemble.Looking, false
+	e.decideAt, e.resendAt, e.gossipAt = never, never, never
+}
+
+// Look begins a search, for a peer whose durable history ends at last.
+func (e *Election) Look(currentEpoch, last int64, abstains bool) {
+	switch {
+	case e.cfg.Self().Observer:
+		e.own = wire.Vote{Leader: math.MinInt64, Zxid: math.MinInt64, Epoch: math.MinInt64}
+	case abstains:
+		e.own = wire.Vote{Leader: e.cfg.ID, Zxid: wire.None, Epoch: wire.None}
+	default:
+		e.own = wire.Vote{Leader: e.cfg.ID, Zxid: last, Epoch: currentEpoch}
+	}
+	e.resting, e.mine.Abstains, e.gossipAt = false, abstains, e.now+e.cfg.Tick
+	e.nextRound()
+}
+
+func (e *Election) nextRound() {
+	e.mine.Round++
+	e.mine.Vote, e.decideAt = e.own, never
+	for _, c := range e.contacts {
+		// Those who noticed a leader's death first have voted already.
+		c.current = c.current && c.said.Role == ensemble.Looking && e.now-c.saidAt < replayAge
+		if e.isCounted(c) && e.votes() {
+			e.consider(c.said)
+		}
+	}
+	e.resendEvery, e.resendAt = firstResend, e.now+firstResend
+	e.broadcast()
+}
+
+// Receive takes another peer's notification.
+func (e *Election) Receive(from int64, msg []byte) {
+	n, err := wire.ParseNotification(msg)
+	if err != nil {
+		e.logger.Warn("ignoring a malformed election message", "from", from, "bytes", len(msg))
+		return
+	}
+	c := e.contact(from)
+	c.said, c.saidAt, c.current = n, e.now, true
+	// Apache answers whatever a non-voter says, and whatever LOOKING peer it
+	// hears once settled. To answer more than we do here would never end.
+	switch {
+	case e.resting || n.Role != ensemble.Looking || !e.votes():
+	case e.mine.Role != ensemble.Looking:
+		e.tell(c)
+	case !e.isCounted(c):
+	case e.consider(n):
+		e.broadcast()
+	case n.Round < e.mine.Round || n.Vote != e.mine.Vote:
+		e.tell(c)
+	}
+}
+
+// Reachable records that the election connection to a peer came or went.
+func (e *Election) Reachable(id int64, up bool) {
+	c := e.contact(id)
+	if c.reachable = up; up {
+		if !e.resting {
+			e.tell(c)
+		}
+		return
+	}
+	*c = contact{id: id, isVoter: c.isVoter}
+	if _, isMember := e.cfg.Members.Find(id); !isMember {
+		e.contacts = slices.DeleteFunc(e.contacts, func(other *contact) bool { return other == c })
+	}
+	if e.isLooking() && e.mine.Leader == id {
+		e.nextRound() // Nothing else could displace the vote for it.
+	}
+}
+
+// Poll does what is due, and reports the leader at the moment of deciding.
+func (e *Election) Poll() (leader int64, decided bool) {
+	if e.now >= e.gossipAt {
+		e.gossip()
+	}
+	if !e.isLooking() {
+		return 0, false
+	}
+	if c := e.sittingLeader(); c != nil {
+		e.mine.Vote, e.mine.Round = c.said.Vote, c.said.Round
+	} else if !e.hasWon() {
+		if e.now >= e.resendAt {
+			e.resendEvery = min(2*e.resendEvery, slowestResend)
+			e.resendAt = e.now + e.resendEvery
+			e.broadcast()
+		}
+		return 0, false
+	}
+	e.decideAt, e.resendAt = never, never
+	e.announce()
+	return e.mine.Leader, true
+}
+
+// Serve records that the peer has begun to serve in an epoch. Apache matches
+// settled votes by their epoch, so the vote takes the new one.
+func (e *Election) Serve(epoch int64) {
+	e.mine.Epoch, e.mine.Serving, e.mine.Abstains = epoch, true, false
+	e.announce()
+}
+
+func (e *Election) announce() {
+	switch {
+	case !e.votes():
+		e.mine.Role = ensemble.Observing // Which no peer counts.
+	case e.mine.Leader == e.cfg.ID:
+		e.mine.Role = ensemble.Leading
+	default:
+		e.mine.Role = ensemble.Following
+	}
+	e.broadcast()
+}
+
+func (e *Election) isLooking() bool { return !e.resting && e.mine.Role == ensemble.Looking }
+
+func (e *Election) votes() bool { return !e.mine.Abstains && e.cfg.Members.IsVoter(e.cfg.ID) }
+
+func (e *Election) find(id int64) *contact {
+	for _, c := range e.contacts {
+		if c.id == id {
+			return c
+		}
+	}
+	return nil
+}
+
+// contact is find, but makes room for a stranger: an observer that the membership does not list.
+func (e *Election) contact(id int64) *contact {
+	c := e.find(id)
+	if c == nil {
+		c = &contact{id: id}
+		e.contacts = append(e.contacts, c)
+	}
+	return c
+}
+
+func (e *Election) encode() []byte {
+	const fixedSize = 64
+	return e.mine.Append(make([]byte, 0, fixedSize+len(e.members)), e.members)
+}
+
+func (e *Election) tell(c *contact) { e.send(c.id, e.encode()) }
+
+func (e *Election) broadcast() {
+	msg := e.encode()
+	for _, c := range e.contacts {
+		e.send(c.id, msg)
+	}
+}

@@ -1,0 +1,31 @@
+package election
+
+import (
+	"slices"
+	"time"
+)
+
+// gossip repeats our notification to the Paddock peers, who learn from it that we live.
+func (e *Election) gossip() {
+	e.gossipAt = e.now + e.cfg.Tick
+	for _, c := range e.contacts {
+		if c.said.Paddock {
+			e.tell(c)
+		}
+	}
+}
+
+// Ships reports whether this peer is the one to ship to the bucket: the leader
+// if it can, or else the live, serving peer with a bucket and the lowest id.
+// For a moment two peers may both think so, which the bucket allows.
+func (e *Election) Ships() bool {
+	if !e.mine.Serving || !e.mine.HasBucket {
+		return false
+	}
+	// Gossip comes once a tick, so one tick's patience would be too little.
+	patience := time.Duration(max(e.cfg.SyncLimit, 2)) * e.cfg.Tick
+	return e.mine.Leader == e.cfg.ID || !slices.ContainsFunc(e.contacts, func(c *contact) bool {
+		isLive := c.said.Serving && e.now-c.saidAt < patience
+		return c.said.HasBucket && (c.id == e.mine.Leader || c.id < e.cfg.ID && isLive)
+	})
+}

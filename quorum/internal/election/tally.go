@@ -1,0 +1,108 @@
+package election
+
+import (
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+// abstains reports whether c has said that it must not be counted.
+func (c *contact) abstains() bool {
+	return c.said.Role == ensemble.Observing || c.said.Role == ensemble.Looking && c.said.Zxid == wire.None
+}
+
+func (e *Election) isCounted(c *contact) bool {
+	return c.isVoter && c.current && !c.abstains() && e.cfg.Members.IsVoter(c.said.Leader)
+}
+
+// consider weighs a LOOKING voter's notification, and reports whether it changed ours.
+func (e *Election) consider(n wire.Notification) bool {
+	before := e.mine
+	if n.Round > e.mine.Round {
+		e.mine.Round, e.mine.Vote = n.Round, e.own
+	}
+	if n.Round == e.mine.Round && n.Beats(e.mine.Vote) {
+		e.mine.Vote = n.Vote
+	}
+	if e.mine == before {
+		return false
+	}
+	e.decideAt = never
+	return true
+}
+
+// isQuorum reports whether the voters for which has is true make a quorum, with this peer if withSelf.
+func (e *Election) isQuorum(withSelf bool, has func(*contact) bool) bool {
+	return e.cfg.Members.IsQuorum(func(id int64) bool {
+		if id == e.cfg.ID {
+			return withSelf
+		}
+		return has(e.find(id))
+	})
+}
+
+// backs reports whether c follows a leader, or votes for it in the round that it won.
+func (e *Election) backs(c *contact, leader, round int64) bool {
+	return e.isCounted(c) && c.said.Leader == leader && (c.said.Role != ensemble.Looking || c.said.Round == round)
+}
+
+// hasWon reports whether our vote has a quorum, and need wait for no better one.
+func (e *Election) hasWon() bool {
+	agrees := func(c *contact) bool {
+		return e.isCounted(c) && c.said.Round == e.mine.Round && c.said.Vote == e.mine.Vote
+	}
+	if !e.votes() || !e.isQuorum(true, agrees) {
+		e.decideAt = never
+		return false
+	}
+	e.decideAt = min(e.decideAt, e.now+betterVoteWait)
+	return e.now >= e.decideAt || !slices.ContainsFunc(e.contacts, func(c *contact) bool {
+		isAwaited := c.isVoter && c.reachable && !c.abstains() || c.id == e.mine.Leader
+		return isAwaited && !agrees(c)
+	})
+}
+
+// sittingLeader returns the peer that says that it leads, if a quorum backs it.
+//
+// A peer that is looking counts itself in if it would have voted for that
+// leader. Otherwise, having lost its link during discovery, it could neither
+// return nor elect another until the leader gave up.
+func (e *Election) sittingLeader() *contact {
+	for _, l := range e.contacts {
+		if l.said.Role != ensemble.Leading || !e.backs(l, l.id, l.said.Round) {
+			continue
+		}
+		withSelf := e.isLooking() && e.votes() && !e.own.Beats(l.said.Vote)
+		if e.isQuorum(withSelf, func(c *contact) bool { return e.backs(c, l.id, l.said.Round) }) {
+			return l
+		}
+	}
+	return nil
+}
+
+// IsFutile reports whether the others have moved on from the leader that this
+// peer settled on, so that its term will never begin. IsLinked says whether
+// this peer has a working link with another, which outweighs silence.
+func (e *Election) IsFutile(isLinked func(id int64) bool) bool {
+	if e.mine.Leader == e.cfg.ID {
+		return !e.isQuorum(true, func(c *contact) bool { return isLinked(c.id) || e.backs(c, e.cfg.ID, e.mine.Round) })
+	}
+	leader := e.find(e.mine.Leader)
+	if sitting := e.sittingLeader(); sitting != nil {
+		return sitting != leader
+	}
+	switch said := leader.said; {
+	case !leader.current:
+		return !leader.reachable && !isLinked(leader.id)
+	case said.Role == ensemble.Looking:
+		return said.Round > e.mine.Round || said.Round == e.mine.Round && said.Leader != leader.id
+	default:
+		return said.Role != ensemble.Leading
+	}
+}
+
+// OthersAreQuorum reports whether the voters within reach could go on without this peer.
+func (e *Election) OthersAreQuorum() bool {
+	return e.isQuorum(false, func(c *contact) bool { return c.reachable && !c.abstains() })
+}

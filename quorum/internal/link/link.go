@@ -1,0 +1,182 @@
+// Package link carries packets between a leader and a learner.
+//
+// Sending never waits. What is sent while a write is under way leaves in the
+// next one, and a link whose queue outgrows its bound is cut, so that a stalled
+// peer cannot stall or exhaust the other.
+package link
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	bufferSize = 128 << 10
+	// maxIdleBuffer is the largest queue that is kept for reuse.
+	maxIdleBuffer = 4 << 20
+	// linger is how long a closed link may take to deliver its last packets.
+	linger = 500 * time.Millisecond
+)
+
+// Link is one end of a connection. It queues from the start, and carries packets
+// while [Link.Run] runs. Its methods are safe for concurrent use.
+type Link struct {
+	maxQueued int
+	dialing   context.Context
+	stopDial  context.CancelFunc
+
+	mu      sync.Mutex
+	changed sync.Cond
+	conn    net.Conn
+	queue   []byte
+	streams []stream
+	writing int // Bytes taken from the queue, and not yet written.
+	closed  bool
+	failure error
+}
+
+// stream is something large that is written straight to the connection.
+type stream struct {
+	at    int // Its place in the queue.
+	write func(io.Writer) error
+}
+
+// New returns a link that holds at most maxQueued unsent bytes.
+func New(maxQueued int) *Link {
+	l := &Link{maxQueued: maxQueued}
+	l.changed.L = &l.mu
+	l.dialing, l.stopDial = context.WithCancel(context.Background())
+	return l
+}
+
+// Send queues a copy of b.
+func (l *Link) Send(b []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.closed:
+	case l.writing+len(l.queue)+len(b) > l.maxQueued:
+		l.fail(fmt.Errorf("more than %d bytes wait to be sent: the other end or the network is too slow", l.maxQueued), 0)
+	default:
+		l.queue = append(l.queue, b...)
+		l.changed.Signal()
+	}
+}
+
+// Stream queues whatever write will write, on the link's own goroutine.
+func (l *Link) Stream(write func(io.Writer) error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closed {
+		l.streams = append(l.streams, stream{len(l.queue), write})
+		l.changed.Signal()
+	}
+}
+
+// Close ends the link, once what is queued has been sent or has had a moment to be.
+func (l *Link) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closeWithin(linger)
+}
+
+func (l *Link) closeWithin(grace time.Duration) {
+	if !l.closed && l.conn != nil {
+		_ = l.conn.SetDeadline(time.Now().Add(grace)) // It fails only on a connection that is closed already.
+	}
+	l.closed = true
+	l.stopDial()
+	l.changed.Signal()
+}
+
+func (l *Link) fail(cause error, grace time.Duration) {
+	if !l.closed {
+		l.failure = cause
+	}
+	l.queue, l.streams = nil, nil
+	l.closeWithin(grace)
+}
+
+// Run connects, and carries packets until read returns. Read must go on until
+// its reader fails, even after Close: to close a socket with unread input resets
+// it, and the other end may then lose our last packets.
+func (l *Link) Run(connect func(context.Context) (net.Conn, error), read func(*bufio.Reader) error) error {
+	conn, err := connect(l.dialing)
+	if err != nil {
+		l.Close()
+		return err
+	}
+	l.mu.Lock()
+	l.conn = conn
+	wasClosed := l.closed
+	l.mu.Unlock()
+
+	var writer sync.WaitGroup
+	if err = net.ErrClosed; !wasClosed {
+		writer.Go(l.writeAll)
+		err = read(bufio.NewReaderSize(conn, bufferSize))
+	}
+	if errors.Is(err, io.EOF) {
+		err = errors.New("the other end closed the connection")
+	}
+	l.mu.Lock()
+	l.fail(err, 0)
+	if l.failure != nil {
+		err = l.failure
+	}
+	l.mu.Unlock()
+	conn.Close()
+	writer.Wait()
+	return err
+}
+
+func (l *Link) writeAll() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var spare []byte
+	for {
+		for len(l.queue) == 0 && len(l.streams) == 0 {
+			if l.closed {
+				if conn, ok := l.conn.(interface{ CloseWrite() error }); ok {
+					_ = conn.CloseWrite() // The deadline ends the link in any case.
+				}
+				return
+			}
+			l.changed.Wait()
+		}
+		queue, streams := l.queue, l.streams
+		l.queue, l.streams, l.writing = spare, nil, len(queue)
+		l.mu.Unlock()
+		err := write(l.conn, queue, streams)
+		l.mu.Lock()
+		if err != nil {
+			l.fail(err, linger) // The reader may still have packets to take.
+		}
+		if l.writing, spare = 0, queue[:0]; cap(spare) > maxIdleBuffer {
+			spare = nil
+		}
+	}
+}
+
+func write(conn io.Writer, queue []byte, streams []stream) error {
+	if len(streams) == 0 {
+		_, err := conn.Write(queue)
+		return err
+	}
+	w, written := bufio.NewWriterSize(conn, bufferSize), 0
+	for _, s := range streams {
+		_, _ = w.Write(queue[written:s.at]) // Flush reports the error.
+		if err := s.write(w); err != nil {
+			return err
+		}
+		written = s.at
+	}
+	_, _ = w.Write(queue[written:])
+	return w.Flush()
+}

@@ -1,0 +1,54 @@
+package wire
+
+import (
+	"cmp"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/zxid"
+)
+
+const notificationVersion = 2
+
+// Vote names a leader, and how far its history goes.
+type Vote struct{ Leader, Zxid, Epoch int64 }
+
+// Beats reports whether v is the better vote.
+func (v Vote) Beats(other Vote) bool {
+	return cmp.Or(cmp.Compare(v.Epoch, other.Epoch), cmp.Compare(v.Zxid, other.Zxid), cmp.Compare(v.Leader, other.Leader)) > 0
+}
+
+// Notification is a peer's state in the election.
+type Notification struct {
+	Role ensemble.Role // Roles have Apache's numbers.
+	Vote
+	Round int64
+	Trailer
+}
+
+// Append encodes n, with the text of the sender's membership.
+func (n Notification) Append(b []byte, members string) []byte {
+	b = jute.AppendInt32(b, n.Role)
+	for _, field := range [...]int64{n.Leader, n.Zxid, n.Round, n.Epoch} {
+		b = jute.AppendInt64(b, field)
+	}
+	return n.append(jute.AppendText(jute.AppendInt32(b, notificationVersion), members))
+}
+
+// ParseNotification decodes any form that Apache has sent.
+func ParseNotification(msg []byte) (n Notification, err error) {
+	r := jute.NewReader(msg)
+	n.Role, n.Leader, n.Zxid, n.Round = ensemble.Role(r.Int32()), r.Int64(), r.Int64(), r.Int64()
+	if n.Epoch = zxid.Epoch(n.Zxid); len(r.Rest()) > 0 {
+		n.Epoch = r.Int64()
+	}
+	// 3.4 pads its form to 40 bytes with a zero, which reads as a version.
+	if len(r.Rest()) > 0 && r.Int32() >= notificationVersion {
+		r.Buffer() // The membership, which only a reconfig could change.
+		n.Trailer = parseTrailer(r.Rest())
+	}
+	if n.Role < ensemble.Looking || n.Role > ensemble.Observing {
+		r.Fail()
+	}
+	return n, r.Err()
+}

@@ -1,0 +1,148 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/jute"
+)
+
+const (
+	// A packet begins with its type, its zxid and the length of its data.
+	headerSize = 16
+	// headroom is what a packet may hold beyond the largest transaction: a
+	// request's identities, a membership.
+	headroom = 64 << 10
+	// A ping lists sessions, so its size owes nothing to that of a transaction.
+	maxPingSize = 64 << 20
+	maxBatch    = 4096
+)
+
+// Reader reads the packets of one link.
+type Reader struct {
+	In         *bufio.Reader
+	MaxTxnSize int
+	// ReadSnapshot is nil on a leader's end of a link, where no SNAP is due.
+	ReadSnapshot func(r *bufio.Reader, zxid int64) (ensemble.Staged, error)
+
+	batch   []Packet
+	scratch []byte
+	room    int // How many more bytes the current packet may hold.
+}
+
+// ReadBatch waits for one packet, and adds those that have arrived with it. A
+// transaction's Data is the caller's to keep; the rest lasts until the next
+// call. With an error it returns the packets that came before it.
+func (r *Reader) ReadBatch() ([]Packet, error) {
+	clear(r.batch)
+	r.batch, r.scratch = r.batch[:0], r.scratch[:0]
+	for len(r.batch) == 0 || len(r.batch) < maxBatch && r.hasPacket() {
+		p, err := r.read()
+		if err != nil {
+			return r.batch, err
+		}
+		r.batch = append(r.batch, p)
+	}
+	return r.batch, nil
+}
+
+func (r *Reader) hasPacket() bool {
+	buffered, _ := r.In.Peek(r.In.Buffered())
+	return len(buffered) > headerSize && len(buffered)-headerSize > int(int32(binary.BigEndian.Uint32(buffered[headerSize-4:])))
+}
+
+func (r *Reader) read() (p Packet, err error) {
+	header, err := r.In.Peek(headerSize - 4)
+	if err != nil {
+		return p, err
+	}
+	p.Type, p.Zxid = Type(binary.BigEndian.Uint32(header)), int64(binary.BigEndian.Uint64(header[4:]))
+	if !p.Type.isKnown() {
+		return p, fmt.Errorf("a packet of unknown %s: the other end is not a ZooKeeper peer, or it uses TLS or SASL", p.Type)
+	}
+	_, _ = r.In.Discard(len(header)) // They are buffered.
+	if r.room = r.MaxTxnSize + headroom; p.Type == Ping {
+		r.room = maxPingSize
+	}
+	if p.Data, err = r.readBuffer(p.Type == Proposal || p.Type == Inform || p.Type == InformAndActivate); err == nil {
+		p.Who, err = r.readIdentities()
+	}
+	if err == nil && p.Type == Snap {
+		p.Staged, err = r.readSnapshot(p.Zxid)
+	}
+	if err != nil {
+		return p, fmt.Errorf("reading %s: %w", p.Type, err)
+	}
+	return p, nil
+}
+
+// readLength reads a length or a count, and charges it to the packet.
+func (r *Reader) readLength() (int, error) {
+	b, err := r.In.Peek(4)
+	if err != nil {
+		return 0, err
+	}
+	n := int(int32(binary.BigEndian.Uint32(b)))
+	_, _ = r.In.Discard(len(b)) // They are buffered.
+	if n < null {
+		return 0, jute.ErrMalformed
+	}
+	if r.room -= len(b) + max(n, 0); r.room < 0 {
+		return 0, fmt.Errorf("a length of %d is over the limit: give jute.maxbuffer one value on all servers", n)
+	}
+	return n, nil
+}
+
+func (r *Reader) readBuffer(keep bool) ([]byte, error) {
+	n, err := r.readLength()
+	if err != nil || n == null {
+		return nil, err
+	}
+	var b []byte
+	if keep || n > headroom {
+		b = make([]byte, n)
+	} else {
+		start := len(r.scratch)
+		r.scratch = slices.Grow(r.scratch, n)[:start+n]
+		b = r.scratch[start : start+n : start+n]
+	}
+	_, err = io.ReadFull(r.In, b)
+	return b, err
+}
+
+func (r *Reader) readIdentities() (who []ensemble.Identity, err error) {
+	count, err := r.readLength()
+	for range count {
+		scheme, err := r.readBuffer(false)
+		if err != nil {
+			return nil, err
+		}
+		id, err := r.readBuffer(false)
+		if err != nil {
+			return nil, err
+		}
+		who = append(who, ensemble.Identity{Scheme: string(scheme), ID: string(id)})
+	}
+	return who, err
+}
+
+func (r *Reader) readSnapshot(z int64) (ensemble.Staged, error) {
+	if r.ReadSnapshot == nil {
+		return nil, errors.New("only a leader may send one")
+	}
+	staged, err := r.ReadSnapshot(r.In, z)
+	if err != nil {
+		return nil, err
+	}
+	signature, err := r.readBuffer(false)
+	if err == nil && !bytes.Equal(signature, []byte(snapshotSignature)) {
+		err = errors.New("the snapshot does not end in its signature")
+	}
+	return staged, err
+}

@@ -1,0 +1,48 @@
+package wire
+
+import "bytes"
+
+// Trailer is what a Paddock peer appends to its notifications and to its
+// FOLLOWERINFO or OBSERVERINFO, past the point where Apache stops reading:
+//
+//	"PDCK" | version, 1 byte | flags, 1 byte
+//
+// A later version may only add flags and append fields, so a reader takes what
+// it knows from any version.
+type Trailer struct {
+	Paddock   bool // There is a trailer.
+	HasBucket bool
+	Serving   bool // The peer has a term's history, and could ship it.
+	Abstains  bool // No quorum may count the peer until a leader has synced it.
+}
+
+const (
+	trailerMagic   = "PDCK"
+	trailerVersion = 1
+)
+
+// flags lists the flags, from the lowest bit up.
+func (t *Trailer) flags() [3]*bool { return [...]*bool{&t.HasBucket, &t.Serving, &t.Abstains} }
+
+func (t Trailer) append(b []byte) []byte {
+	if !t.Paddock {
+		return b
+	}
+	var bits byte
+	for i, flag := range t.flags() {
+		if *flag {
+			bits |= 1 << i
+		}
+	}
+	return append(append(b, trailerMagic...), trailerVersion, bits)
+}
+
+func parseTrailer(b []byte) (t Trailer) {
+	b, found := bytes.CutPrefix(b, []byte(trailerMagic))
+	if t.Paddock = found && len(b) >= 2; t.Paddock {
+		for i, flag := range t.flags() {
+			*flag = b[1]&(1<<i) != 0
+		}
+	}
+	return t
+}

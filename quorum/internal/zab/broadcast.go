@@ -1,0 +1,159 @@
+package zab
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+// maxIdleBuffer is the largest buffer that is kept for reuse.
+const maxIdleBuffer = 1 << 20
+
+func recycle(b []byte) []byte {
+	if cap(b) > maxIdleBuffer {
+		return nil
+	}
+	return b[:0]
+}
+
+// pendingSync is a sync that waits for the proposals before it.
+type pendingSync struct {
+	after int64
+	from  *handler // Nil for the leader's own.
+}
+
+func (h *handler) hearsBroadcast() bool { return h.stage >= syncing && h.stage != dropped }
+
+func (l *leader) Propose(z int64, data []byte) {
+	if l.isSpent = l.isSpent || uint32(z) >= l.cfg.RolloverAt; l.over || l.isSpent {
+		return
+	}
+	if want := max(l.history.last, zxid.Make(l.epoch, 0)) + 1; z != want {
+		panic(fmt.Sprintf("zab: %s was proposed where %s is due", zxid.Hex(z), zxid.Hex(want)))
+	}
+	l.history.append(ensemble.Entry{Zxid: z, Data: bytes.Clone(data)})
+	l.toFollowers = wire.Append(l.toFollowers, wire.Proposal, z, data)
+	if l.lastProposal < 0 {
+		l.minProposal = len(data)
+	}
+	l.lastProposal, l.minProposal, l.maxProposal = len(data), min(l.minProposal, len(data)), max(l.maxProposal, len(data))
+}
+
+func (l *leader) Forward(ensemble.Request) { panic("zab: a leader forwarded a request") }
+func (l *leader) Claim(ensemble.Session)   { panic("zab: a leader claimed a session from itself") }
+
+func (l *leader) Sync(int64, int32, string) {
+	if !l.over {
+		l.awaitCommits(nil)
+	}
+}
+
+func (l *leader) Flush() {
+	if l.over {
+		return
+	}
+	l.sendBroadcast()
+	l.history.flush()
+	if l.isSpent && l.committed == l.history.last {
+		l.End(errors.New("the epoch has run out of zxids"))
+	}
+}
+
+func (l *leader) sendBroadcast() {
+	for _, h := range l.handlers {
+		b := l.toFollowers
+		if h.Observer {
+			b = l.toObservers
+		}
+		if len(b) > 0 && h.hearsBroadcast() {
+			h.link.Send(b)
+		}
+	}
+	l.toFollowers, l.toObservers = recycle(l.toFollowers), recycle(l.toObservers)
+}
+
+// send sends to one learner, behind all that has been broadcast.
+func (l *leader) send(h *handler, b []byte) {
+	l.sendBroadcast()
+	h.link.Send(b)
+}
+
+func (l *leader) countAck(h *handler, z int64) error {
+	if isEpochStart(z) {
+		return nil
+	}
+	if z > l.history.last {
+		return fmt.Errorf("%s was never proposed", zxid.Hex(z))
+	}
+	h.logged = max(h.logged, z) // A log is written in order.
+	return nil
+}
+
+// quorumLogged returns the last zxid that the leader and a quorum have logged.
+func (l *leader) quorumLogged() int64 {
+	hasQuorum := func(z int64) bool {
+		return l.isQuorum(func(h *handler) bool { return h.stage >= synced && h.logged >= z })
+	}
+	own, best := l.history.logged, l.committed
+	if own > best && hasQuorum(own) {
+		return own
+	}
+	for _, h := range l.handlers {
+		if best < h.logged && h.logged < own && hasQuorum(h.logged) {
+			best = h.logged
+		}
+	}
+	return best
+}
+
+// commit commits what it can, and answers each sync in its place among the commits.
+func (l *leader) commit() {
+	upTo := l.quorumLogged()
+	if upTo == l.committed {
+		return
+	}
+	for len(l.syncs) > 0 && l.syncs[0].after <= upTo {
+		l.commitUpTo(l.syncs[0].after)
+		l.answerSync(l.syncs[0].from)
+		l.syncs = l.syncs[1:]
+	}
+	l.commitUpTo(upTo)
+	for _, h := range l.handlers {
+		if h.stage == unsynced {
+			l.synchronize(h)
+		}
+	}
+}
+
+func (l *leader) commitUpTo(z int64) {
+	hasObservers := slices.ContainsFunc(l.handlers, func(h *handler) bool { return h.Observer })
+	for _, e := range l.history.between(l.committed, z) {
+		l.toFollowers = wire.Append(l.toFollowers, wire.Commit, e.Zxid, nil)
+		if hasObservers {
+			l.toObservers = wire.Append(l.toObservers, wire.Inform, e.Zxid, e.Data)
+		}
+	}
+	l.committed = z
+	l.history.commit(z)
+}
+
+func (l *leader) awaitCommits(from *handler) {
+	if l.committed == l.history.last {
+		l.answerSync(from)
+	} else {
+		l.syncs = append(l.syncs, pendingSync{l.history.last, from})
+	}
+}
+
+func (l *leader) answerSync(h *handler) {
+	if h == nil {
+		l.notify(l.committed, func() { l.service.Synced() })
+	} else if h.stage != dropped {
+		l.send(h, wire.Append(nil, wire.Sync, 0, nil))
+	}
+}

@@ -1,0 +1,136 @@
+package zab
+
+import (
+	"fmt"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+// catchUp is a learner's synchronisation. Nothing of it reaches the disk before
+// NEWLEADER, so a link that breaks earlier changes nothing.
+type catchUp struct {
+	mode       wire.Type
+	shared     int64 // The zxid that the leader's entries follow.
+	staged     ensemble.Staged
+	held       []ensemble.Entry
+	historyEnd int64 // What must be durable before the epoch becomes current.
+}
+
+func (l *learner) acceptEpoch(epoch int64) error {
+	if epoch < l.acceptedEpoch {
+		return fmt.Errorf("this server has accepted the later epoch %d: restart the leader, so that a new one begins", l.acceptedEpoch)
+	}
+	l.epoch = epoch
+	answer := func(currentEpoch int64) {
+		last := l.history.last
+		if l.wantsSnapshot {
+			currentEpoch, last = wire.None, wire.None
+		}
+		l.stage = awaitingMode
+		l.link.Send(wire.AppendAckEpoch(nil, currentEpoch, last))
+	}
+	if epoch == l.acceptedEpoch {
+		answer(wire.None) // Our promise may have gone to another leader.
+		return nil
+	}
+	l.stage = storingEpoch
+	l.setEpochs(epoch, l.currentEpoch, func() { answer(l.currentEpoch) })
+	return nil
+}
+
+func (l *learner) beginSync(p *wire.Packet) error {
+	l.catchUp = catchUp{mode: p.Type}
+	switch {
+	case p.Type == wire.Snap:
+		l.shared, l.staged = p.Zxid, p.Staged
+	case l.wantsSnapshot:
+		return errOutOfTurn
+	case p.Type == wire.Diff:
+		l.shared = l.history.last
+	case p.Type == wire.Trunc:
+		var ok bool
+		if l.shared, ok = l.history.floor(p.Zxid); !ok || l.shared != p.Zxid && !isEpochStart(p.Zxid) {
+			return errNoFit
+		}
+	default:
+		return errOutOfTurn
+	}
+	l.phase, l.stage, l.received, l.committed = synchronization, receiving, l.shared, l.shared
+	return nil
+}
+
+// storeHistory takes NEWLEADER.
+func (l *learner) storeHistory(z int64) error {
+	if l.stage != receiving || z != zxid.Make(l.epoch, 0) {
+		return errOutOfTurn
+	}
+	l.stage, l.historyEnd, l.acked = rewriting, l.received, max(l.committed, z)
+	if l.mode == wire.Snap {
+		l.install()
+	} else {
+		l.truncate()
+	}
+	return nil
+}
+
+func (l *learner) install() {
+	n := countUpTo(l.held, l.committed)
+	staged, then, end := l.staged, l.held[:n:n], l.committed
+	l.staged, l.held = nil, l.held[n:]
+	l.enqueue(anyTime, func() error { return staged.Install(then) }, func() {
+		l.history.replaced(end)
+		l.resume(l.logHeld)
+	})
+}
+
+func (l *learner) truncate() {
+	// Apache truncates proposals that are still in flight and sends them again,
+	// yet goes on counting our earlier ACKs. So what it resends must stay.
+	keep := l.shared
+	for _, ours := range l.history.between(keep, l.history.last) {
+		if len(l.held) == 0 || l.held[0].Zxid != ours.Zxid {
+			break
+		}
+		keep, l.held = ours.Zxid, l.held[1:]
+	}
+	if keep == l.history.last {
+		l.logHeld()
+		return
+	}
+	l.enqueue(anyTime, func() error { return l.replica.Truncate(keep) }, func() {
+		l.history.truncated(keep)
+		l.resume(l.logHeld)
+	})
+}
+
+func (l *learner) logHeld() {
+	for _, e := range l.held {
+		l.history.append(e)
+	}
+	l.stage, l.held = logging, nil
+	l.acknowledge()
+	l.Flush()
+}
+
+func (l *learner) adoptEpoch() {
+	l.stage = adoptingEpoch
+	l.setEpochs(l.epoch, l.epoch, func() {
+		l.logger.Info("synced with the leader", "leader", l.leaderID, "mode", l.mode.String(), "zxid", zxid.Hex(l.historyEnd))
+		l.stage, l.abstains = acknowledged, false
+		l.out = wire.Append(l.out, wire.Ack, zxid.Make(l.epoch, 0), nil)
+		l.acknowledge()
+		l.Flush()
+	})
+}
+
+func (l *learner) takeUpToDate() error {
+	if l.stage != acknowledged {
+		return errOutOfTurn
+	}
+	l.stage = toldUpToDate
+	l.out = wire.Append(l.out, wire.Ack, zxid.Make(l.epoch, 0), nil)
+	l.release()
+	return nil
+}

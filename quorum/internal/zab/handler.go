@@ -1,0 +1,229 @@
+package zab
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+// handlerStage is how far a learner has come, as its leader sees it.
+type handlerStage int
+
+const (
+	greeting   handlerStage = iota // Its INFO is due.
+	introduced                     // It waits for LEADERINFO.
+	offered                        // Its ACKEPOCH is due.
+	unsynced                       // It waits for its history.
+	freezing                       // It waits for a snapshot to be taken.
+	syncing                        // It gets the broadcast. Its ACK of NEWLEADER is due.
+	synced                         // It waits for UPTODATE.
+	upToDate
+	dropped
+)
+
+// handler is a leader's end of a link.
+type handler struct {
+	link Link
+	wire.Info
+	isVoter bool
+	stage   handlerStage
+
+	acceptedAt, heardAt time.Duration
+	// logged is where its log ends: first as its ACKEPOCH says, then by its ACKs.
+	logged int64
+	lag    lag
+
+	requests []ensemble.Request // For the next errand.
+}
+
+// Accept takes a link that a learner dialled.
+func (p *Peer) Accept(link Link) {
+	if p.closed || p.learner != nil {
+		link.Close()
+		return
+	}
+	p.handlers = append(p.handlers, &handler{link: link, acceptedAt: p.now})
+}
+
+func (p *Peer) handlerOf(link Link) *handler {
+	for _, h := range p.handlers {
+		if h.link == link {
+			return h
+		}
+	}
+	return nil
+}
+
+func (p *Peer) drop(h *handler, cause error) {
+	if h.stage == dropped {
+		return
+	}
+	if h.stage > greeting {
+		p.logger.Info("dropping a learner", "id", h.ID, "cause", cause)
+	} else {
+		p.logger.Debug("closing a connection to the quorum port", "cause", cause)
+	}
+	h.close()
+	// A copy, since a caller may be ranging over them.
+	p.handlers = slices.DeleteFunc(slices.Clone(p.handlers), func(other *handler) bool { return other == h })
+	if p.leader != nil {
+		p.leader.requireQuorum()
+	}
+}
+
+func (p *Peer) closeHandlers() {
+	for _, h := range p.handlers {
+		h.close()
+	}
+	p.handlers = nil
+}
+
+func (h *handler) close() {
+	h.stage = dropped
+	h.link.Close()
+}
+
+func (p *Peer) receiveFrom(h *handler, packets []wire.Packet) (rest []wire.Packet, errand Task) {
+	h.heardAt, h.requests = p.now, h.requests[:0]
+	for len(packets) > 0 && errand.Run == nil && h.stage != dropped {
+		packet := &packets[0]
+		if len(h.requests) > 0 && !joinsRequests(packet) {
+			break
+		}
+		var err error
+		switch h.stage {
+		case greeting:
+			err = p.greet(h, packet)
+		case upToDate:
+			errand, err = p.leader.serveLearner(h, packet)
+		default:
+			err = p.admit(h, packet)
+		}
+		if err != nil {
+			p.drop(h, fmt.Errorf("its %s: %w", packet.Type, err))
+		}
+		packets = packets[1:]
+	}
+	l := p.leader
+	if l == nil {
+		return nil, Task{}
+	}
+	if len(h.requests) > 0 && h.stage != dropped {
+		service := l.service
+		errand = Task{func() error { service.Forwarded(h.ID, h.requests); return nil }, nothing}
+	}
+	l.commit()
+	l.Flush()
+	return packets, errand
+}
+
+// joinsRequests reports whether a packet can be handled while earlier writes
+// from its link wait to be passed on.
+func joinsRequests(packet *wire.Packet) bool {
+	if packet.Type != wire.Request {
+		return packet.Type == wire.Ack
+	}
+	req, _ := packet.Request()
+	return req.Op != int32(proto.OpSync)
+}
+
+var errOutOfTurn = errors.New("it is out of turn")
+
+func (p *Peer) greet(h *handler, packet *wire.Packet) (err error) {
+	if packet.Type != wire.FollowerInfo && packet.Type != wire.ObserverInfo {
+		return errOutOfTurn
+	}
+	if h.Info, err = packet.Info(); err != nil {
+		return err
+	}
+	h.stage = introduced
+	switch {
+	case h.ID == p.cfg.ID:
+		return errors.New("it has this server's id: give each server its own myid")
+	case h.ConfigVersion > 0:
+		return fmt.Errorf("it has been reconfigured, to version %#x: give it the same static server list as this server", h.ConfigVersion)
+	}
+	h.isVoter = !h.Observer && p.cfg.Members.IsVoter(h.ID)
+	for _, old := range p.handlers {
+		if old != h && old.isVoter && old.ID == h.ID {
+			p.drop(old, errors.New("it has dialled again"))
+		}
+	}
+	if p.leader != nil {
+		p.leader.advance()
+	}
+	return nil
+}
+
+// admit takes a packet from a learner that has yet to be told UPTODATE.
+func (p *Peer) admit(h *handler, packet *wire.Packet) error {
+	l := p.leader
+	switch {
+	case h.stage == offered && packet.Type == wire.AckEpoch:
+		currentEpoch, err := packet.CurrentEpoch()
+		if err != nil {
+			return err
+		}
+		h.stage, h.logged = unsynced, packet.Zxid
+		l.countPromise(h, currentEpoch)
+	case h.stage == syncing && packet.Type == wire.Ack:
+		// Before 3.9.2, Apache may acknowledge a DIFF's transactions first.
+		if packet.Zxid == zxid.Make(l.epoch, 0) {
+			h.stage = synced
+			l.advance()
+		}
+	case h.stage == synced && packet.Type == wire.Ack:
+		return l.countAck(h, packet.Zxid)
+	case h.stage == synced && packet.Type == wire.Ping: // It has no sessions yet.
+	default:
+		return errOutOfTurn
+	}
+	return nil
+}
+
+// serveLearner takes a packet from a learner that is up to date.
+func (l *leader) serveLearner(h *handler, packet *wire.Packet) (errand Task, err error) {
+	service := l.service
+	switch packet.Type {
+	case wire.Ack:
+		err = l.countAck(h, packet.Zxid)
+	case wire.Request:
+		var req ensemble.Request
+		if req, err = packet.Request(); req.Op == int32(proto.OpSync) {
+			l.awaitCommits(h)
+		} else {
+			h.requests = append(h.requests, req)
+		}
+	case wire.Ping:
+		var sessions []ensemble.Session
+		if sessions, err = packet.Sessions(); len(sessions) > 0 {
+			errand = Task{func() error { service.Heard(sessions); return nil }, nothing}
+		}
+	case wire.Revalidate:
+		var sessions []ensemble.Session
+		if sessions, err = packet.Sessions(); err == nil {
+			errand = l.claim(h, sessions[0])
+		}
+	default:
+		err = errOutOfTurn
+	}
+	return errand, err
+}
+
+func (l *leader) claim(h *handler, s ensemble.Session) Task {
+	service, isOpen := l.service, false
+	return Task{
+		Run: func() error { isOpen = service.Claim(h.ID, s); return nil },
+		Done: func() {
+			if h.stage != dropped {
+				l.send(h, wire.AppendVerdict(nil, s.ID, isOpen))
+			}
+		},
+	}
+}

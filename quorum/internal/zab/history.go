@@ -1,0 +1,110 @@
+package zab
+
+import (
+	"sort"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+)
+
+// EntryOverhead is what the window charges for an entry beyond its data.
+const EntryOverhead = 32
+
+// history is the end of the log, and how far each stage has come through it.
+//
+// Invariant: base <= applied <= logged <= last. Only entries that are both
+// committed and logged are applied, except those that the replica applied at
+// boot. Only applied entries leave the window.
+type history struct {
+	log     ensemble.Log
+	entries []ensemble.Entry // The window: all that follows base.
+
+	base, applied, logged, last int64
+	committed                   int64
+
+	maxBytes, bytes, unappliedBytes int
+	unflushed                       bool
+}
+
+func newHistory(log ensemble.Log, stored ensemble.Stored, maxBytes int) history {
+	h := history{log: log, maxBytes: maxBytes, base: stored.Base, last: stored.Base}
+	for _, e := range stored.Recent {
+		h.add(e)
+	}
+	h.logged = h.last
+	h.markApplied(h.entries)
+	return h
+}
+
+func sizeOf(entries ...ensemble.Entry) (bytes int) {
+	for i := range entries {
+		bytes += len(entries[i].Data) + EntryOverhead
+	}
+	return bytes
+}
+
+// countUpTo returns how many of entries are at or before z.
+func countUpTo(entries []ensemble.Entry, z int64) int {
+	return sort.Search(len(entries), func(i int) bool { return entries[i].Zxid > z })
+}
+
+// between returns the entries in (after, upTo].
+func (h *history) between(after, upTo int64) []ensemble.Entry {
+	end := countUpTo(h.entries, upTo)
+	return h.entries[countUpTo(h.entries[:end], after):end:end]
+}
+
+// floor returns the last zxid at or before z, unless z is before the window.
+func (h *history) floor(z int64) (found int64, ok bool) {
+	if n := countUpTo(h.entries, z); n > 0 {
+		return h.entries[n-1].Zxid, true
+	}
+	return h.base, z >= h.base
+}
+
+func (h *history) add(e ensemble.Entry) {
+	h.entries, h.last = append(h.entries, e), e.Zxid
+	h.bytes += sizeOf(e)
+	h.unappliedBytes += sizeOf(e)
+}
+
+func (h *history) append(e ensemble.Entry) {
+	h.add(e)
+	h.log.Append(e)
+	h.unflushed = true
+}
+
+func (h *history) flush() {
+	if h.unflushed {
+		h.unflushed = false
+		h.log.Flush()
+	}
+}
+
+func (h *history) commit(z int64) { h.committed = max(h.committed, z) }
+
+// applicable returns how far the replica may be taken now.
+func (h *history) applicable() int64 { return min(h.committed, h.logged) }
+
+func (h *history) markApplied(entries []ensemble.Entry) {
+	h.applied = h.base
+	if len(entries) > 0 {
+		h.applied = entries[len(entries)-1].Zxid
+	}
+	h.unappliedBytes -= sizeOf(entries...)
+	for h.bytes > h.maxBytes && h.entries[0].Zxid <= h.applied {
+		h.base = h.entries[0].Zxid
+		h.bytes -= sizeOf(h.entries[0])
+		h.entries[0] = ensemble.Entry{}
+		h.entries = h.entries[1:]
+	}
+}
+
+// truncated records that the replica has dropped what follows z.
+func (h *history) truncated(z int64) {
+	h.entries = h.between(h.base, z)
+	h.applied, h.committed, h.logged, h.last = min(h.applied, z), min(h.committed, z), z, z
+	h.bytes, h.unappliedBytes = sizeOf(h.entries...), sizeOf(h.between(h.applied, z)...)
+}
+
+// replaced records that the replica has installed a snapshot at z.
+func (h *history) replaced(z int64) { *h = newHistory(h.log, ensemble.Stored{Base: z}, h.maxBytes) }

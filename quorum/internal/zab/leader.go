@@ -1,0 +1,205 @@
+package zab
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+// leader is a term as the leader. This file takes it as far as the broadcast.
+type leader struct {
+	*term
+	promised    []int64 // The voters that accepted our epoch from us. A promise outlives its link.
+	hasPromises bool    // They are a quorum.
+	giveUpAt    time.Duration
+	heartbeatAt time.Duration
+
+	// committed is the end of the history that learners are given as committed.
+	// Until the broadcast begins, no replica acts on it.
+	committed int64
+	ownLag    lag
+	isSpent   bool // The epoch has no zxid left.
+	syncs     []pendingSync
+
+	// What is encoded once for all learners of a kind, and not yet sent.
+	toFollowers, toObservers               []byte
+	lastProposal, minProposal, maxProposal int
+}
+
+func (p *Peer) lead() {
+	p.term.role = ensemble.Leading
+	p.leader = &leader{
+		term: p.term, committed: p.history.last, giveUpAt: p.now + p.initLimit(), heartbeatAt: p.now + p.cfg.Tick/2,
+		lastProposal: -1, minProposal: -1, maxProposal: -1,
+	}
+	p.leader.advance()
+}
+
+// isQuorum reports whether the leader, with the linked voters for which has is true, is a quorum.
+func (l *leader) isQuorum(has func(*handler) bool) bool {
+	return l.cfg.Members.IsQuorum(func(id int64) bool {
+		return id == l.cfg.ID || slices.ContainsFunc(l.handlers, func(h *handler) bool { return h.isVoter && h.ID == id && has(h) })
+	})
+}
+
+// isFounder reports whether a learner may help to establish the epoch. The
+// rest wait for the broadcast, and so never hear of an epoch that fails.
+func (h *handler) isFounder() bool { return h.isVoter && !h.Abstains }
+
+// advance takes the term and each learner as far as they can go.
+func (l *leader) advance() {
+	if l.epoch == 0 && l.isQuorum((*handler).isFounder) {
+		l.chooseEpoch()
+	}
+	if l.phase == synchronization && l.isQuorum(func(h *handler) bool { return h.stage == synced }) {
+		l.serve(l.committed, l, func() {
+			l.logger.Info("leading", "epoch", l.epoch, "zxid", zxid.Hex(l.committed))
+			l.advance()
+		})
+	}
+	for _, h := range l.handlers {
+		switch {
+		case h.stage == introduced && l.epoch != 0 && (h.isFounder() || l.phase == broadcast):
+			l.offerEpoch(h)
+		case h.stage == unsynced && l.phase != discovery:
+			l.synchronize(h)
+		case h.stage == synced && l.service != nil:
+			h.stage, h.heardAt, h.lag = upToDate, l.now, lag{}
+			l.send(h, wire.Append(nil, wire.UpToDate, wire.None, nil))
+		}
+	}
+}
+
+func (l *leader) chooseEpoch() {
+	highest := max(l.acceptedEpoch, zxid.Epoch(l.history.last))
+	for _, h := range l.handlers {
+		if h.isFounder() {
+			highest = max(highest, h.AcceptedEpoch)
+		}
+	}
+	l.epoch, l.giveUpAt = highest+1, l.now+l.initLimit()
+	// The learners store the epoch while we do.
+	l.setEpochs(l.epoch, l.currentEpoch, func() { l.promise(l.cfg.ID) })
+}
+
+func (l *leader) offerEpoch(h *handler) {
+	isPromiseLost := h.AcceptedEpoch == l.epoch && !l.hasPromises && !slices.Contains(l.promised, h.ID)
+	if h.AcceptedEpoch <= l.epoch && !isPromiseLost {
+		h.stage = offered
+		l.send(h, wire.AppendLeaderInfo(nil, l.epoch))
+		return
+	}
+	cause := fmt.Errorf("server %d has already accepted epoch %d, and ours is %d", h.ID, h.AcceptedEpoch, l.epoch)
+	if h.isVoter {
+		l.End(cause) // Only a later epoch can have it back.
+	} else {
+		l.drop(h, cause)
+	}
+}
+
+// countPromise takes a learner's ACKEPOCH.
+func (l *leader) countPromise(h *handler, currentEpoch int64) {
+	if !l.hasPromises && currentEpoch != wire.None && h.logged != wire.None {
+		theirs, ours := wire.Vote{Epoch: currentEpoch, Zxid: h.logged}, wire.Vote{Epoch: l.currentEpoch, Zxid: l.history.last}
+		if theirs.Beats(ours) {
+			l.End(fmt.Errorf("server %d is ahead, at %s in epoch %d", h.ID, zxid.Hex(h.logged), currentEpoch))
+			return
+		}
+		l.promise(h.ID)
+	}
+	l.advance()
+}
+
+func (l *leader) promise(id int64) {
+	l.promised = append(l.promised, id)
+	has := func(id int64) bool { return slices.Contains(l.promised, id) }
+	if l.hasPromises || !has(l.cfg.ID) || !l.cfg.Members.IsQuorum(has) {
+		return
+	}
+	l.hasPromises = true
+	l.setEpochs(l.epoch, l.epoch, func() {
+		l.phase, l.giveUpAt = synchronization, l.now+l.initLimit()
+		l.advance()
+	})
+}
+
+// requireQuorum steps down if the links that remain could commit nothing.
+func (l *leader) requireQuorum() {
+	if l.phase == broadcast && !l.isQuorum(func(h *handler) bool { return h.stage >= freezing }) {
+		l.End(errors.New("too few followers are left for a quorum"))
+	}
+}
+
+// lag notices a log that has stopped keeping up.
+type lag struct {
+	awaited int64
+	since   time.Duration
+}
+
+// measure returns how long the log, now at logged, has been short of a zxid proposed earlier.
+func (g *lag) measure(logged, last int64, now time.Duration) time.Duration {
+	if logged >= g.awaited {
+		*g = lag{last, now}
+	}
+	return now - g.since
+}
+
+// heartbeat pings the learners and enforces every deadline, twice a tick.
+func (l *leader) heartbeat() {
+	l.heartbeatAt = l.now + max(l.cfg.Tick/2, 1)
+	if l.phase != broadcast && l.now >= l.giveUpAt {
+		l.End(errors.New("no quorum joined within initLimit"))
+		return
+	}
+	if l.ownLag.measure(l.history.logged, l.history.last, l.now) > l.syncLimit() {
+		l.End(errors.New("this server's log has not synced within syncLimit: check its disk"))
+		return
+	}
+	ping := wire.Append(nil, wire.Ping, max(l.history.last, zxid.Make(l.epoch, 0)), nil)
+	for _, h := range l.handlers {
+		if err := l.checkDeadline(h); err != nil {
+			l.drop(h, err)
+		} else if h.hearsBroadcast() {
+			l.send(h, ping)
+		}
+	}
+}
+
+func (l *leader) checkDeadline(h *handler) error {
+	switch {
+	case h.stage != upToDate:
+		if l.now-h.acceptedAt > l.initLimit()+l.syncLimit() {
+			return errors.New("it did not sync within initLimit plus syncLimit")
+		}
+	case l.now-h.heardAt > l.syncLimit():
+		return errors.New("it has been silent for syncLimit")
+	case !h.Observer && h.lag.measure(h.logged, l.history.last, l.now) > l.syncLimit():
+		return errors.New("it has not logged a proposal within syncLimit")
+	}
+	return nil
+}
+
+func (l *leader) describe(s *ensemble.Status) {
+	s.LastProposal, s.MinProposal, s.MaxProposal = l.lastProposal, l.minProposal, l.maxProposal
+	s.PendingSyncs = len(l.syncs)
+	for _, h := range l.handlers {
+		if h.stage > greeting {
+			s.Learners++
+		}
+		switch {
+		case h.stage != upToDate:
+		case h.Observer:
+			s.SyncedObservers++
+		case h.isVoter:
+			s.SyncedFollowers++
+		default:
+			s.SyncedFollowers++ // Apache counts a non-voter both ways.
+			s.SyncedNonVoters++
+		}
+	}
+}

@@ -1,0 +1,262 @@
+package zab
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+const (
+	// leaderWait is how long after a learner its leader may decide. The learner
+	// redials for that long, and a peer that is looking holds a link for that long.
+	leaderWait  = time.Second
+	redialEvery = 20 * time.Millisecond
+)
+
+// learnerStage is how far a learner has come.
+type learnerStage int
+
+const (
+	awaitingEpoch learnerStage = iota
+	storingEpoch               // As accepted.
+	awaitingMode               // DIFF, TRUNC or SNAP is due.
+	receiving                  // It holds the history in memory until NEWLEADER.
+	rewriting                  // It truncates, or installs the snapshot.
+	logging                    // It waits for the history to be durable.
+	adoptingEpoch              // It stores the epoch as current.
+	acknowledged               // UPTODATE is due.
+	toldUpToDate
+)
+
+// learner is a term as a follower or an observer.
+type learner struct {
+	*term
+	link        Link // Nil while it waits to redial.
+	out         []byte
+	stage       learnerStage
+	deadline    time.Duration
+	redialUntil time.Duration
+
+	wantsSnapshot bool
+	catchUp
+
+	// received and committed are how far the leader's proposals and commits have come.
+	received, committed int64
+	acked               int64
+}
+
+func (p *Peer) learn() {
+	if p.term.role = ensemble.Following; p.cfg.Self().Observer {
+		p.term.role = ensemble.Observing
+	}
+	p.closeHandlers()
+	p.learner = &learner{term: p.term, redialUntil: p.now + leaderWait, wantsSnapshot: p.abstains}
+	p.learner.dial()
+}
+
+func (l *learner) dial() {
+	leader, _ := l.cfg.Members.Find(l.leaderID)
+	l.link, l.stage, l.deadline = l.cfg.Dial(leader), awaitingEpoch, l.now+l.initLimit()
+	l.link.Send(wire.AppendInfo(nil, wire.Info{
+		ID: l.cfg.ID, Observer: l.role == ensemble.Observing, AcceptedEpoch: l.acceptedEpoch,
+		Trailer: wire.Trailer{Paddock: true, Abstains: l.abstains},
+	}))
+}
+
+func (l *learner) hangUp() {
+	if l.link != nil {
+		l.link.Close()
+	}
+	l.link, l.out, l.catchUp = nil, nil, catchUp{}
+}
+
+func (l *learner) lost(cause error) {
+	if l.stage != awaitingEpoch || l.now >= l.redialUntil {
+		l.End(cause)
+		return
+	}
+	l.hangUp()
+	l.deadline = l.now + redialEvery
+}
+
+func (l *learner) expire() {
+	switch {
+	case l.link == nil:
+		l.dial()
+	case l.stage == toldUpToDate:
+		l.End(errors.New("it has been silent for syncLimit"))
+	default:
+		l.End(errors.New("it did not sync this server within initLimit"))
+	}
+}
+
+func (l *learner) receive(packets []wire.Packet) {
+	for i := range packets {
+		if err := l.handle(&packets[i]); err != nil {
+			l.refuse(fmt.Errorf("its %s at %s: %w", packets[i].Type, zxid.Hex(packets[i].Zxid), err))
+			return
+		}
+	}
+	// A snapshot arrives as one packet, so it gets all the time that the leader allows.
+	if l.deadline = l.now + l.syncLimit(); l.stage != toldUpToDate {
+		l.deadline += l.initLimit()
+	}
+	l.Flush()
+}
+
+// errNoFit means that the leader's history does not continue ours.
+var errNoFit = errors.New("it does not fit this server's history")
+
+// refuse leaves the leader, or starts again where a snapshot would help.
+func (l *learner) refuse(cause error) {
+	if !errors.Is(cause, errNoFit) || l.stage > receiving || l.wantsSnapshot {
+		l.End(cause)
+		return
+	}
+	l.logger.Info("asking the leader for a snapshot", "leader", l.leaderID, "cause", cause)
+	l.wantsSnapshot = true
+	l.hangUp()
+	l.dial()
+}
+
+func (l *learner) handle(p *wire.Packet) error {
+	switch {
+	case p.Type == wire.Ping:
+		l.answerPing(p.Zxid)
+		return nil
+	case l.stage == awaitingEpoch && p.Type == wire.LeaderInfo:
+		return l.acceptEpoch(zxid.Epoch(p.Zxid))
+	case l.stage == awaitingMode:
+		return l.beginSync(p)
+	case l.stage < receiving:
+		return errOutOfTurn
+	}
+	switch p.Type {
+	case wire.Proposal:
+		return l.takeEntry(p)
+	case wire.Commit, wire.CommitAndActivate:
+		return l.takeCommit(p.Zxid)
+	case wire.Inform, wire.InformAndActivate:
+		if err := l.takeEntry(p); err != nil {
+			return err
+		}
+		return l.takeCommit(p.Zxid)
+	case wire.NewLeader:
+		return l.storeHistory(p.Zxid)
+	case wire.UpToDate:
+		return l.takeUpToDate()
+	}
+	return l.takeAnswer(p)
+}
+
+func (l *learner) answerPing(z int64) {
+	if l.stage < acknowledged {
+		return // Apache would take the answer for the ACK of NEWLEADER.
+	}
+	var heard []ensemble.Session
+	if l.service != nil {
+		heard = l.service.TakeHeard()
+	}
+	l.out = wire.AppendSessions(l.out, wire.Ping, z, heard...)
+}
+
+func (l *learner) takeEntry(p *wire.Packet) error {
+	e, err := p.Entry()
+	switch {
+	case err != nil:
+		return err
+	case l.mode == wire.Snap && e.Zxid <= l.shared:
+		return nil // Apache takes its snapshot after it has chosen what to send.
+	case !zxid.Follows(l.received, e.Zxid) || zxid.Epoch(e.Zxid) > l.epoch:
+		return fmt.Errorf("%w, which has reached %s", errNoFit, zxid.Hex(l.received))
+	case l.stage < logging:
+		l.held = append(l.held, e)
+	default:
+		l.history.append(e)
+	}
+	l.received = e.Zxid
+	return nil
+}
+
+func (l *learner) takeCommit(z int64) error {
+	if z > l.received {
+		return errors.New("it was never proposed")
+	}
+	l.committed = max(l.committed, z)
+	l.release()
+	return nil
+}
+
+// release lets the replica have what is committed, once the epoch is known to be established.
+func (l *learner) release() {
+	switch {
+	case l.phase == broadcast:
+		l.history.commit(l.committed)
+	case l.stage == toldUpToDate && l.committed >= l.history.applied:
+		// Until then the replica holds proposals from before its boot, which no client may see.
+		l.serve(l.committed, l, nothing)
+	}
+}
+
+// takeAnswer takes the leader's answer to a sync or a claim.
+func (l *learner) takeAnswer(p *wire.Packet) error {
+	switch {
+	case l.phase == broadcast && p.Type == wire.Sync:
+		l.notify(l.committed, func() { l.service.Synced() })
+	case l.phase == broadcast && p.Type == wire.Revalidate:
+		session, isOpen, err := p.Verdict()
+		if err != nil {
+			return err
+		}
+		l.notify(l.committed, func() { l.service.Claimed(session, isOpen) })
+	default:
+		return errOutOfTurn
+	}
+	return nil
+}
+
+// acknowledge tells the leader what has become durable.
+func (l *learner) acknowledge() {
+	if l.stage == logging && l.history.logged >= l.historyEnd {
+		l.adoptEpoch()
+	}
+	for l.stage >= acknowledged && l.role == ensemble.Following && l.acked < l.history.logged {
+		l.acked++
+		l.out = wire.Append(l.out, wire.Ack, l.acked, nil)
+	}
+}
+
+func (l *learner) Propose(int64, []byte) { panic("zab: a learner made a proposal") }
+
+func (l *learner) Forward(req ensemble.Request) {
+	if !l.over {
+		l.out = wire.AppendRequest(l.out, req)
+	}
+}
+
+func (l *learner) Sync(session int64, cxid int32, path string) {
+	l.Forward(ensemble.Request{Session: session, Cxid: cxid, Op: int32(proto.OpSync), Body: jute.AppendText(nil, path)})
+}
+
+func (l *learner) Claim(s ensemble.Session) {
+	if !l.over {
+		l.out = wire.AppendSessions(l.out, wire.Revalidate, wire.None, s)
+	}
+}
+
+func (l *learner) Flush() {
+	if l.over {
+		return
+	}
+	l.history.flush()
+	if len(l.out) > 0 {
+		l.link.Send(l.out)
+		l.out = recycle(l.out)
+	}
+}

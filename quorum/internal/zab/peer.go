@@ -1,0 +1,245 @@
+// Package zab is ZooKeeper's atomic broadcast, as a state machine without I/O:
+// discovery, synchronisation and broadcast, for a leader and for a learner.
+//
+// Its safety rests on what is durable before what is said:
+//
+//   - A peer stores an epoch as accepted before it promises it, and promises it once.
+//   - A learner stores the leader's history, then the epoch as current, and only
+//     then acknowledges NEWLEADER.
+//   - A proposal is acknowledged once it is logged, and committed once a quorum
+//     that includes the leader has logged it.
+//   - Nothing is applied before a quorum has acknowledged NEWLEADER.
+//   - A term begins only when the peer is idle, so its vote describes its disk.
+//
+// A Peer is not safe for concurrent use.
+package zab
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+const (
+	// maxBacklogBytes is how far a learner's disk and replica may fall behind its link.
+	maxBacklogBytes = 64 << 20
+
+	never = time.Duration(math.MaxInt64)
+)
+
+// Link is a connection between a leader and a learner. Its methods neither wait
+// nor call the peer. Its owner reports its end to [Peer.Lost].
+type Link interface {
+	// Send queues a copy of encoded packets.
+	Send([]byte)
+	// Stream queues whatever write will write.
+	Stream(write func(io.Writer) error)
+	// Close ends the link, after a brief try at sending what is queued.
+	Close()
+}
+
+// Config is what a [Peer] is made from.
+type Config struct {
+	ensemble.Config
+	Stored  ensemble.Stored
+	Log     ensemble.Log
+	Replica ensemble.Replica
+	// Dial returns at once, with a link that queues until it is connected.
+	Dial   func(leader ensemble.Member) Link
+	Logger *slog.Logger
+
+	WindowBytes int
+	// RolloverAt is the counter that a leader will not propose.
+	RolloverAt uint32
+}
+
+// Peer is one member's part in Zab.
+type Peer struct {
+	cfg     Config
+	replica ensemble.Replica
+	logger  *slog.Logger
+	now     time.Duration
+
+	acceptedEpoch, currentEpoch int64 // As stored.
+	abstains                    bool
+	history                     history
+
+	tasks          []queuedTask
+	working        bool // A task is out.
+	closed, failed bool
+	handlers       []*handler // The links that others dialled. They can come before we lead.
+	term           *term      // Nil between terms. Otherwise one of the next two is set.
+	leader         *leader
+	learner        *learner
+}
+
+// New returns a peer between terms.
+func New(cfg Config) *Peer {
+	p := &Peer{
+		replica: cfg.Replica, logger: cfg.Logger, history: newHistory(cfg.Log, cfg.Stored, cfg.WindowBytes),
+		acceptedEpoch: cfg.Stored.AcceptedEpoch, currentEpoch: cfg.Stored.CurrentEpoch, abstains: cfg.Stored.Abstains,
+	}
+	cfg.Stored.Recent = nil // So that what leaves the window is freed.
+	p.cfg = cfg
+	return p
+}
+
+func (p *Peer) initLimit() time.Duration { return time.Duration(p.cfg.InitLimit) * p.cfg.Tick }
+func (p *Peer) syncLimit() time.Duration { return time.Duration(p.cfg.SyncLimit) * p.cfg.Tick }
+
+// Advance tells the time.
+func (p *Peer) Advance(now time.Duration) { p.now = now }
+
+// Deadline returns when [Peer.Poll] is next due.
+func (p *Peer) Deadline() time.Duration {
+	switch {
+	case p.leader != nil:
+		return p.leader.heartbeatAt
+	case p.learner != nil:
+		return p.learner.deadline
+	case len(p.handlers) > 0:
+		return p.handlers[0].acceptedAt + leaderWait
+	}
+	return never
+}
+
+// Poll does what is due.
+func (p *Peer) Poll() {
+	for p.now >= p.Deadline() {
+		switch {
+		case p.leader != nil:
+			p.leader.heartbeat()
+		case p.learner != nil:
+			p.learner.expire()
+		default:
+			p.drop(p.handlers[0], errors.New("this peer is not the leader"))
+		}
+	}
+}
+
+// IsIdle reports whether the peer is between terms, with its disk at rest.
+func (p *Peer) IsIdle() bool {
+	return p.term == nil && !p.working && len(p.tasks) == 0 && p.history.logged == p.history.last
+}
+
+// Position returns what an idle peer's vote is made of.
+func (p *Peer) Position() (currentEpoch, last int64, abstains bool) {
+	return p.currentEpoch, p.history.last, p.abstains
+}
+
+// Begin starts a term under a leader, which may be this peer. The peer must be idle.
+func (p *Peer) Begin(leader int64) {
+	if !p.IsIdle() {
+		panic("zab: a term began before the last was over")
+	}
+	p.term = &term{Peer: p, leaderID: leader}
+	if leader == p.cfg.ID {
+		p.lead()
+	} else {
+		p.learn()
+	}
+}
+
+// InTerm reports whether the term that [Peer.Begin] started goes on.
+func (p *Peer) InTerm() bool { return p.term != nil }
+
+// Serving returns the term's epoch, once the replica serves in it.
+func (p *Peer) Serving() (epoch int64, ok bool) {
+	if p.term == nil || p.term.service == nil {
+		return 0, false
+	}
+	return p.term.epoch, true
+}
+
+// IsLinked reports whether a link with a peer has carried its first packet.
+func (p *Peer) IsLinked(id int64) bool {
+	if p.learner != nil {
+		return id == p.learner.leaderID && p.learner.stage > awaitingEpoch
+	}
+	return slices.ContainsFunc(p.handlers, func(h *handler) bool { return h.stage > greeting && h.ID == id })
+}
+
+// IsBacklogged reports whether a learner should stop reading until its disk and replica catch up.
+func (p *Peer) IsBacklogged() bool {
+	h := &p.history
+	return p.learner != nil && h.unappliedBytes > maxBacklogBytes && (h.logged < h.last || h.applied < h.committed)
+}
+
+// Logged reports that the log is durable up to z.
+func (p *Peer) Logged(z int64) {
+	if z <= p.history.logged || z > p.history.last {
+		return
+	}
+	p.history.logged = z
+	if p.leader != nil {
+		p.leader.commit()
+		p.leader.Flush()
+	} else if p.learner != nil {
+		p.learner.acknowledge()
+		p.learner.Flush()
+	}
+}
+
+// Receive takes packets from a link. It stops early where the service must be
+// called first: the caller then runs the errand, and comes back with the rest.
+// An errand never fails, and its Run is nil if there is none.
+func (p *Peer) Receive(link Link, packets []wire.Packet) (rest []wire.Packet, errand Task) {
+	if p.learner != nil && p.learner.link == link {
+		p.learner.receive(packets)
+	} else if h := p.handlerOf(link); h != nil {
+		return p.receiveFrom(h, packets)
+	}
+	return nil, Task{}
+}
+
+// Lost reports that a link has ended, or could not be made.
+func (p *Peer) Lost(link Link, cause error) {
+	if p.learner != nil && p.learner.link == link {
+		p.learner.lost(cause)
+	} else if h := p.handlerOf(link); h != nil {
+		p.drop(h, cause)
+	}
+}
+
+// Ship tells a serving peer's service whether it is the one that ships.
+func (p *Peer) Ship(ships bool) {
+	if t := p.term; t.ships != ships {
+		t.ships = ships
+		t.notify(anyTime, func() { t.service.Ship(ships) })
+	}
+}
+
+// Close ends the term for good. The tasks that remain do not wait for the log.
+func (p *Peer) Close() {
+	p.closed = true
+	p.End(errors.New("this peer is stopping"))
+	p.closeHandlers()
+}
+
+// Fail takes the place of a failed task's Done. Only the service's Stop remains.
+func (p *Peer) Fail(cause error) {
+	p.working, p.failed = false, true
+	p.End(cause)
+	p.Close()
+	for i := range p.tasks {
+		p.tasks[i].after = anyTime
+	}
+}
+
+// Status returns all but OthersAreQuorum, which Zab does not know.
+func (p *Peer) Status() ensemble.Status {
+	s := ensemble.Status{Leader: wire.None, Phase: "election", LastProposal: -1, MinProposal: -1, MaxProposal: -1}
+	if p.term != nil {
+		s.Role, s.Leader, s.Phase = p.term.role, p.term.leaderID, p.term.phase.String()
+	}
+	if p.leader != nil {
+		p.leader.describe(&s)
+	}
+	return s
+}

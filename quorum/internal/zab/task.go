@@ -1,0 +1,74 @@
+package zab
+
+import "math"
+
+// Task is work that may wait, or call the server, and so is done outside the
+// state machine. Its owner calls Run with no lock held and then, if that
+// succeeds, Done as it would any other method of the [Peer].
+type Task struct {
+	Run  func() error
+	Done func()
+}
+
+// queuedTask is a task that waits until the replica has applied a zxid.
+type queuedTask struct {
+	Task
+	after int64
+}
+
+// anyTime is the zxid of a task that waits only for the tasks before it.
+const anyTime = math.MinInt64
+
+func nothing() {}
+
+func (p *Peer) enqueue(after int64, run func() error, done func()) {
+	p.tasks = append(p.tasks, queuedTask{Task{run, done}, after})
+}
+
+// HasTask reports whether [Peer.NextTask] has one to give.
+func (p *Peer) HasTask() bool {
+	return !p.working && (p.isApplyDue() || len(p.tasks) > 0 && p.tasks[0].after <= p.history.applied)
+}
+
+func (p *Peer) isApplyDue() bool { return !p.failed && p.history.applied < p.history.applicable() }
+
+// NextTask returns the replica's next task. There is one at a time, and what
+// is committed meanwhile becomes a single batch.
+func (p *Peer) NextTask() (task Task, ok bool) {
+	if !p.HasTask() {
+		return task, false
+	}
+	upTo := p.history.applicable()
+	if len(p.tasks) > 0 {
+		upTo = min(upTo, p.tasks[0].after)
+	}
+	if upTo > p.history.applied {
+		entries := p.history.between(p.history.applied, upTo)
+		task = Task{func() error { return p.replica.Apply(entries) }, func() { p.history.markApplied(entries) }}
+	} else {
+		task, p.tasks[0] = p.tasks[0].Task, queuedTask{}
+		p.tasks = p.tasks[1:]
+	}
+	p.working = true
+	return Task{task.Run, func() { p.working = false; task.Done() }}, true
+}
+
+// setEpochs stores the epochs and then calls next, unless the term has ended.
+func (t *term) setEpochs(accepted, current int64, next func()) {
+	t.enqueue(anyTime, func() error { return t.replica.SetEpochs(accepted, current) }, func() {
+		t.acceptedEpoch, t.currentEpoch = accepted, current
+		t.resume(next)
+	})
+}
+
+// resume goes on with a term after a task, unless it has ended meanwhile.
+func (t *term) resume(next func()) {
+	if !t.over {
+		next()
+	}
+}
+
+// notify calls the service once the replica has applied a zxid.
+func (t *term) notify(after int64, call func()) {
+	t.enqueue(after, func() error { call(); return nil }, nothing)
+}

@@ -1,0 +1,65 @@
+package zab
+
+import "github.com/paddock-zk/paddock/internal/ensemble"
+
+type phase int
+
+const (
+	discovery phase = iota
+	synchronization
+	broadcast
+)
+
+func (p phase) String() string { return [...]string{"discovery", "synchronization", "broadcast"}[p] }
+
+// term is what a leader and a learner have in common.
+type term struct {
+	*Peer
+	role     ensemble.Role
+	leaderID int64
+	epoch    int64 // 0 until it is known.
+	phase    phase
+	over     bool
+
+	// Tasks may read service without the lock, since only a task's Done sets it.
+	service ensemble.Service
+	ships   bool
+}
+
+func (t *term) Role() ensemble.Role { return t.role }
+func (t *term) Epoch() int64        { return t.epoch }
+
+// serve commits the history up to z, hands the replica its term, and then calls next.
+func (t *term) serve(z int64, handle ensemble.Term, next func()) {
+	t.phase = broadcast
+	t.history.commit(z)
+	var service ensemble.Service
+	t.enqueue(z, func() error { service = t.replica.Serve(handle); return nil }, func() {
+		t.service = service
+		t.resume(next)
+	})
+}
+
+// End ends the term, if there is one. Its waiting tasks are dropped, which
+// leaves the disk as a crash at this point would.
+func (p *Peer) End(cause error) {
+	t := p.term
+	if t == nil {
+		return
+	}
+	p.history.flush()
+	if p.leader != nil {
+		p.logger.Info("stepping down as the leader", "epoch", t.epoch, "phase", t.phase.String(), "cause", cause)
+		p.leader.Flush()
+		p.closeHandlers()
+	} else {
+		p.logger.Info("leaving the leader", "leader", t.leaderID, "phase", t.phase.String(), "cause", cause)
+		p.learner.hangUp()
+	}
+	t.over, p.term, p.leader, p.learner, p.tasks = true, nil, nil, nil, nil
+	t.notify(p.history.applicable(), func() {
+		if t.service != nil {
+			t.service.Stop()
+		}
+	})
+}
