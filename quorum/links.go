@@ -1,0 +1,109 @@
+package quorum
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/link"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+	"github.com/paddock-zk/paddock/quorum/internal/zab"
+)
+
+const (
+	// maxQueued is how far the other end of a link may fall behind. It must hold
+	// the window, and what is proposed while a snapshot is on its way.
+	maxQueued   = 256 << 20
+	acceptRetry = 100 * time.Millisecond
+)
+
+// listen opens the quorum port. It stays open between terms, so that a port in
+// use is found at the start, and a learner that decides first need not redial.
+func listen(cfg ensemble.Config) (net.Listener, error) {
+	addr := cfg.Self().QuorumAddr()
+	if cfg.ListenOnAllIPs {
+		addr = ":" + strconv.Itoa(cfg.Self().QuorumPort)
+	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the quorum port of server.%d: %w; check that myid is this server's and "+
+			"the port is free, and set quorumListenOnAllIPs=true if the address belongs to a proxy or NAT", cfg.ID, err)
+	}
+	return listener, nil
+}
+
+func (p *Peer) accept() {
+	for {
+		conn, err := p.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			p.logger.Error("cannot accept learners; if files ran out, raise ulimit -n", "error", err)
+			time.Sleep(acceptRetry)
+			continue
+		}
+		l := p.newLink()
+		p.enter()
+		p.core.Zab.Accept(l)
+		p.leave()
+		p.running.Go(func() {
+			p.carry(l, wire.Reader{}, func(context.Context) (net.Conn, error) { return conn, nil })
+		})
+	}
+}
+
+// dial is called under the lock. Zab's own deadline ends a dial that hangs.
+func (p *Peer) dial(leader ensemble.Member) zab.Link {
+	l := p.newLink()
+	p.running.Go(func() {
+		p.carry(l, wire.Reader{ReadSnapshot: p.replica.ReadSnapshot}, func(ctx context.Context) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", leader.QuorumAddr())
+		})
+	})
+	return l
+}
+
+func (p *Peer) newLink() *link.Link { return link.New(maxQueued + p.maxTxnSize) }
+
+// carry gives Zab a link's packets, and then its end.
+func (p *Peer) carry(l *link.Link, r wire.Reader, connect func(context.Context) (net.Conn, error)) {
+	cause := l.Run(connect, func(in *bufio.Reader) error {
+		r.In, r.MaxTxnSize = in, p.maxTxnSize
+		for {
+			packets, err := r.ReadBatch()
+			if len(packets) > 0 {
+				p.deliver(l, packets)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	})
+	p.enter()
+	defer p.leave()
+	p.core.Zab.Lost(l, cause)
+}
+
+func (p *Peer) deliver(l *link.Link, packets []wire.Packet) {
+	p.enter()
+	defer p.mu.Unlock()
+	for len(packets) > 0 {
+		var errand zab.Task
+		if packets, errand = p.core.Zab.Receive(l, packets); errand.Run != nil {
+			p.leave()
+			_ = errand.Run() // An errand never fails.
+			p.enter()
+			errand.Done()
+		}
+	}
+	p.settle()
+	for p.core.Zab.IsBacklogged() {
+		p.caughtUp.Wait()
+	}
+}

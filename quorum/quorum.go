@@ -1,0 +1,197 @@
+// Package quorum runs a member of an ensemble. It speaks Apache ZooKeeper's peer
+// protocol, Fast Leader Election and Zab, so both kinds of server can form one.
+//
+// The protocol is a state machine without I/O, which a seeded simulator also
+// runs. This package gives it sockets, a clock and a goroutine for the replica.
+// Every event takes one lock, on the goroutine where it happens.
+//
+// Lock order: the server's, then the peer's, then the log's.
+//
+// Programs run a member through package server.
+package quorum
+
+import (
+	"log/slog"
+	"math"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/core"
+	"github.com/paddock-zk/paddock/quorum/internal/mesh"
+	"github.com/paddock-zk/paddock/quorum/internal/zab"
+)
+
+// WindowBytes is how much of the log's end a peer keeps in memory. A learner
+// that is further behind gets a snapshot.
+const WindowBytes = 16 << 20
+
+const never = time.Duration(math.MaxInt64)
+
+// Peer is a running member. Its methods are safe for concurrent use.
+type Peer struct {
+	maxTxnSize int
+	replica    ensemble.Replica
+	logger     *slog.Logger
+	began      time.Time
+	mesh       *mesh.Mesh
+	listener   net.Listener
+	running    sync.WaitGroup
+	done       chan struct{}
+
+	mu       sync.Mutex
+	core     *core.Core
+	timer    *time.Timer
+	timerAt  time.Duration
+	hasWork  sync.Cond // The replica has a task, or the peer is closed.
+	caughtUp sync.Cond // A learner may read on.
+	closed   bool
+	failure  error
+}
+
+// Start opens the election and quorum ports, and looks for a leader. The replica
+// may be called before Start returns.
+func Start(cfg ensemble.Config, maxTxnSize int, hasBucket bool, stored ensemble.Stored,
+	log ensemble.Log, replica ensemble.Replica, logger *slog.Logger,
+) (*Peer, error) {
+	p := &Peer{
+		maxTxnSize: maxTxnSize, replica: replica, logger: logger,
+		began: time.Now(), done: make(chan struct{}), timerAt: never,
+	}
+	p.hasWork.L, p.caughtUp.L = &p.mu, &p.mu
+	var err error
+	if p.listener, err = listen(cfg); err != nil {
+		return nil, err
+	}
+	if p.mesh, err = mesh.Listen(cfg, ballotBox{p}, logger); err != nil {
+		p.listener.Close()
+		return nil, err
+	}
+	p.core = core.New(core.Config{
+		Config: zab.Config{
+			Config: cfg, Stored: stored, Log: log, Replica: termLocker{replica, p}, Dial: p.dial, Logger: logger,
+			WindowBytes: WindowBytes, RolloverAt: math.MaxUint32,
+		},
+		HasBucket: hasBucket,
+		Notify:    p.mesh.Send,
+	})
+	p.timer = time.AfterFunc(never, p.wake)
+	p.wake()
+	p.running.Go(p.work)
+	p.running.Go(p.accept)
+	p.mesh.Start()
+	return p, nil
+}
+
+// enter begins an event.
+func (p *Peer) enter() {
+	p.mu.Lock()
+	p.core.Advance(time.Since(p.began))
+}
+
+// leave ends an event.
+func (p *Peer) leave() {
+	p.settle()
+	p.mu.Unlock()
+}
+
+func (p *Peer) settle() {
+	// Most events only put the deadline off, and one early wake-up costs less than a reset each.
+	if deadline := p.core.Settle(); deadline < p.timerAt && !p.closed {
+		p.timerAt = deadline
+		p.timer.Reset(deadline - time.Since(p.began))
+	}
+	if p.closed || p.core.Zab.HasTask() {
+		p.hasWork.Signal()
+	}
+	if !p.core.Zab.IsBacklogged() {
+		p.caughtUp.Broadcast()
+	}
+}
+
+func (p *Peer) wake() {
+	p.enter()
+	defer p.leave()
+	p.timerAt = never
+}
+
+// work runs the replica's tasks, to the last one of a closed peer.
+func (p *Peer) work() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for {
+		task, ok := p.core.Zab.NextTask()
+		if !ok {
+			if p.closed {
+				return
+			}
+			p.hasWork.Wait()
+			continue
+		}
+		p.mu.Unlock()
+		err := task.Run()
+		p.enter()
+		if err == nil {
+			task.Done()
+		} else {
+			p.failure = err
+			p.core.Zab.Fail(err)
+			p.shut()
+		}
+		p.settle()
+	}
+}
+
+// Logged reports that the log is durable up to a zxid.
+func (p *Peer) Logged(zxid int64) {
+	p.enter()
+	defer p.leave()
+	p.core.Zab.Logged(zxid)
+}
+
+// Status returns the peer's state, for monitoring.
+func (p *Peer) Status() ensemble.Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.core.Status()
+}
+
+// Done is closed once the peer has left the ensemble: by Close, or because its replica failed.
+func (p *Peer) Done() <-chan struct{} { return p.done }
+
+// Close leaves the ensemble, and waits for the replica's last call. It returns
+// the replica's failure, if there was one.
+func (p *Peer) Close() error {
+	p.enter()
+	p.shut()
+	p.leave()
+	p.listener.Close()
+	p.mesh.Close()
+	p.running.Wait()
+	return p.failure
+}
+
+func (p *Peer) shut() {
+	if !p.closed {
+		p.closed = true
+		p.core.Close()
+		p.timer.Stop()
+		close(p.done)
+	}
+}
+
+// ballotBox takes what the mesh hears to the election.
+type ballotBox struct{ *Peer }
+
+func (b ballotBox) Received(from int64, msg []byte) {
+	b.enter()
+	defer b.leave()
+	b.core.Election.Receive(from, msg)
+}
+
+func (b ballotBox) Reachable(id int64, up bool) {
+	b.enter()
+	defer b.leave()
+	b.core.Election.Reachable(id, up)
+}
