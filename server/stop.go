@@ -1,10 +1,7 @@
 package server
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"sync"
 
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
@@ -12,7 +9,7 @@ import (
 
 // Close answers the requests in flight, closes every connection, and gives the
 // bucket up to bucket.drainTimeout to take the last writes. Sessions stay open,
-// and go on if the server starts again in time.
+// and go on at another member of the ensemble, or if the server starts again in time.
 //
 // It returns what made the server stop by itself, if anything did, or why the
 // bucket may lack writes. It can be called again, with the same result.
@@ -39,52 +36,31 @@ func (s *Server) failure() error {
 	return s.err
 }
 
-func (s *Server) failLog(cause error) {
-	s.logFailed = true
-	s.chain.Halt()
-	s.stop(fmt.Errorf("the transaction log failed, so the server has stopped: %w; "+
-		"no acknowledged write is lost: free space or replace the disk, and start again", cause))
-}
-
+// shutDown also undoes a start that failed part of the way.
 func (s *Server) shutDown() {
 	<-s.stopping
 	defer close(s.done)
-	_ = s.chain.Drain() // It fails only with the log, which has said why.
+	var endsHistory bool
+	if s.role != nil {
+		var err error
+		endsHistory, err = s.role.Close()
+		s.stop(err)
+	}
 	s.port.Close()
-	s.tasks.stop()
-	s.journal.stop()
-	if !s.logFailed {
-		s.stop(s.logs.Roll())
+	if s.store != nil {
+		s.stop(s.store.CloseLog())
 	}
-	s.stop(s.logs.Close())
-	switch {
-	case errors.Is(s.failure(), archive.ErrSuperseded):
+	if s.shipping != nil {
+		s.stop(s.shipping.Close(endsHistory))
+	}
+	if errors.Is(s.failure(), archive.ErrSuperseded) {
 		s.stop(recovery.MarkSuperseded(s.dir, s.archive))
-	case s.shipper != nil && s.port.Chain() != nil:
-		ctx, cancel := context.WithTimeout(context.Background(), s.cfg.Bucket.DrainTimeout)
-		defer cancel()
-		s.stop(s.shipper.Drain(ctx))
 	}
-	s.upkeep.stop()
+	if s.store != nil {
+		s.store.Close()
+	}
 	s.stop(s.dir.Close())
-	s.log.Info("stopped")
-}
-
-// group is goroutines that stop together. The zero group is empty.
-type group struct {
-	running sync.WaitGroup
-	cancels []context.CancelFunc
-}
-
-func (g *group) start(task func(context.Context)) {
-	ctx, cancel := context.WithCancel(context.Background())
-	g.cancels = append(g.cancels, cancel)
-	g.running.Go(func() { task(ctx) })
-}
-
-func (g *group) stop() {
-	for _, cancel := range g.cancels {
-		cancel()
+	if s.role != nil {
+		s.log.Info("stopped")
 	}
-	g.running.Wait()
 }

@@ -23,17 +23,21 @@ func Read(r io.Reader, c Compression, onHeader func(Header), onNode func(Node) e
 		return Trailer{}, fmt.Errorf("%w at byte 0", err)
 	}
 	d := decoder{source: bufio.NewReaderSize(plain, 128<<10), sum: adler32.New()}
-	if header := d.header(); d.err == nil {
-		onHeader(header)
+	if string(d.fixed(len(magic)).Rest()) != magic {
+		d.fail(errors.New("the header is not a snapshot's"))
 	}
-	for path := d.text(); d.err == nil && path != endOfNodes; path = d.text() {
-		if node := d.node(path); d.err == nil {
-			d.fail(onNode(node))
-		}
-	}
+	d.fixed(12) // Version and dbid, which Apache ignores too.
+	d.body(onHeader, onNode)
 	d.seal()
 	trailer := d.trailer()
 	return trailer, d.err
+}
+
+// ReadBody reads what [WriteBody] wrote, and not a byte more.
+func ReadBody(r *bufio.Reader, onHeader func(Header), onNode func(Node) error) error {
+	d := decoder{source: r, sum: adler32.New()}
+	d.body(onHeader, onNode)
+	return d.err
 }
 
 // decoder returns zero values after its first error.
@@ -87,11 +91,18 @@ func (d *decoder) buffer() []byte {
 	return nil
 }
 
-func (d *decoder) header() Header {
-	if string(d.fixed(len(magic)).Rest()) != magic {
-		d.fail(errors.New("the header is not a snapshot's"))
+func (d *decoder) body(onHeader func(Header), onNode func(Node) error) {
+	if header := d.header(); d.err == nil {
+		onHeader(header)
 	}
-	d.fixed(12) // Version and dbid, which Apache ignores too.
+	for path := d.text(); d.err == nil && path != endOfNodes; path = d.text() {
+		if node := d.node(path); d.err == nil {
+			d.fail(onNode(node))
+		}
+	}
+}
+
+func (d *decoder) header() Header {
 	h := Header{Sessions: map[int64]int32{}, ACLs: map[int64][]ACL{}}
 	for n := d.length(); n > 0 && d.err == nil; n-- {
 		r := d.fixed(12)

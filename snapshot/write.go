@@ -18,17 +18,10 @@ func Write(w io.Writer, c Compression, header Header, nodes iter.Seq[Node], trai
 	if err != nil {
 		return err
 	}
+	const dbid int64 = -1
 	e := encoder{w: compressed, sum: adler32.New()}
-	e.header(header)
-	for node := range nodes {
-		if node.Path == endOfNodes {
-			return errors.New(`a node's path is "/", which ends a snapshot; give the root an empty path`)
-		}
-		if e.node(node); e.err != nil {
-			return e.err
-		}
-	}
-	e.buf = jute.AppendText(e.buf, endOfNodes)
+	e.buf = jute.AppendInt64(jute.AppendInt32([]byte(magic), formatVersion), dbid)
+	e.body(header, nodes)
 	e.seal()
 	if trailer.HasDigest {
 		e.buf = jute.AppendInt64(jute.AppendInt32(jute.AppendInt64(e.buf, trailer.Zxid), digestVersion), trailer.Digest)
@@ -42,6 +35,15 @@ func Write(w io.Writer, c Compression, header Header, nodes iter.Seq[Node], trai
 	return compressed.Close()
 }
 
+// WriteBody writes only the sessions, ACL table and nodes. It is the form in
+// which a leader sends its tree to a learner.
+func WriteBody(w io.Writer, header Header, nodes iter.Seq[Node]) error {
+	e := encoder{w: w, sum: adler32.New()}
+	e.body(header, nodes)
+	e.flush()
+	return e.err
+}
+
 type encoder struct {
 	w   io.Writer
 	sum hash.Hash32
@@ -49,10 +51,21 @@ type encoder struct {
 	err error
 }
 
+func (e *encoder) body(header Header, nodes iter.Seq[Node]) {
+	e.header(header)
+	for node := range nodes {
+		if node.Path == endOfNodes {
+			e.err = errors.New(`a node's path is "/", which ends a snapshot; give the root an empty path`)
+		}
+		if e.node(node); e.err != nil {
+			return
+		}
+	}
+	e.buf = jute.AppendText(e.buf, endOfNodes)
+}
+
 func (e *encoder) header(h Header) {
-	const dbid int64 = -1
-	b := jute.AppendInt64(jute.AppendInt32([]byte(magic), formatVersion), dbid)
-	b = jute.AppendInt32(b, len(h.Sessions))
+	b := jute.AppendInt32(e.buf, len(h.Sessions))
 	for _, id := range slices.Sorted(maps.Keys(h.Sessions)) {
 		b = jute.AppendInt32(jute.AppendInt64(b, id), h.Sessions[id])
 	}

@@ -32,8 +32,16 @@ func (c *Conn) Walk(root string) (map[string]Node, error) {
 		if err := c.Send(reqs...); err != nil {
 			return nil, err
 		}
-		for _, p := range batch {
-			node, children, err := c.receiveNode()
+		// Every reply is read first, so that a refusal leaves none for the next request.
+		replies := make([]Reply, len(reqs))
+		for i := range replies {
+			var err error
+			if replies[i], err = c.Receive(); err != nil {
+				return nil, fmt.Errorf("read %s: %w", reqs[i].Path, err)
+			}
+		}
+		for i, p := range batch {
+			node, children, err := nodeOf(replies[i*len(nodeReads):][:len(nodeReads)])
 			if err != nil {
 				return nil, fmt.Errorf("read %s: %w", p, err)
 			}
@@ -48,14 +56,10 @@ func (c *Conn) Walk(root string) (map[string]Node, error) {
 
 var nodeReads = [...]proto.Op{proto.OpGetData, proto.OpGetACL, proto.OpGetChildren}
 
-func (c *Conn) receiveNode() (node Node, children []string, err error) {
-	var replies [len(nodeReads)]Reply
-	for i := range replies {
-		if replies[i], err = c.Receive(); err != nil {
-			return Node{}, nil, err
-		}
-		if code := replies[i].Code; code != proto.OK {
-			return Node{}, nil, fmt.Errorf("the server answered %v", code)
+func nodeOf(replies []Reply) (node Node, children []string, err error) {
+	for _, reply := range replies {
+		if reply.Code != proto.OK {
+			return Node{}, nil, fmt.Errorf("the server answered %v", reply.Code)
 		}
 	}
 	return Node{replies[0].Data, replies[0].Stat, replies[1].ACL}, replies[2].Children, nil

@@ -11,6 +11,9 @@ const (
 	Observing
 )
 
+// Mode returns the role's name in the four-letter words.
+func (r Role) Mode() string { return [...]string{"looking", "follower", "leader", "observer"}[r] }
+
 // Request is a client's write on its way from a learner to the leader.
 type Request struct {
 	Session int64

@@ -21,6 +21,7 @@ const (
 	SessionExpired          Code = -112
 	InvalidACL              Code = -114
 	AuthFailed              Code = -115
+	SessionMoved            Code = -118
 	NoWatcher               Code = -121
 	ReconfigDisabled        Code = -123
 	QuotaExceeded           Code = -125
@@ -42,6 +43,7 @@ var codeNames = map[Code]string{
 	SessionExpired:          "SessionExpired",
 	InvalidACL:              "InvalidACL",
 	AuthFailed:              "AuthFailed",
+	SessionMoved:            "SessionMoved",
 	NoWatcher:               "NoWatcher",
 	ReconfigDisabled:        "ReconfigDisabled",
 	QuotaExceeded:           "QuotaExceeded",

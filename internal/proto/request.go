@@ -42,7 +42,16 @@ type Watches struct {
 // and Op are set even when the body is malformed. Surplus bytes are ignored.
 func (req *Request) Decode(payload []byte) error {
 	r := jute.NewReader(payload)
-	*req = Request{Xid: r.Int32(), Op: Op(r.Int32())}
+	return req.decode(r.Int32(), Op(r.Int32()), r)
+}
+
+// DecodeBody is [Request.Decode] for a body that comes apart from its header.
+func (req *Request) DecodeBody(xid int32, op Op, body []byte) error {
+	return req.decode(xid, op, jute.NewReader(body))
+}
+
+func (req *Request) decode(xid int32, op Op, r *jute.Reader) error {
+	*req = Request{Xid: xid, Op: op}
 	if req.Op == OpCheck || !req.decodeBody(r) {
 		return ErrUnknownOp
 	}
@@ -112,10 +121,11 @@ func (req *Request) AppendFrame(b []byte) []byte {
 	b, length := jute.Open(b)
 	b = jute.AppendInt32(b, req.Xid)
 	b = jute.AppendInt32(b, req.Op)
-	return jute.Close(req.appendBody(b), length)
+	return jute.Close(req.AppendBody(b), length)
 }
 
-func (req *Request) appendBody(b []byte) []byte {
+// AppendBody appends what follows req's header.
+func (req *Request) AppendBody(b []byte) []byte {
 	switch req.Op {
 	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL:
 		b = jute.AppendBuffer(jute.AppendText(b, req.Path), req.Data)
@@ -145,7 +155,7 @@ func (req *Request) appendBody(b []byte) []byte {
 	case OpMulti, OpMultiRead:
 		for i := range req.Parts {
 			part := &req.Parts[i]
-			b = part.appendBody(MultiHeader{Op: part.Op, Code: -1}.Append(b))
+			b = part.AppendBody(MultiHeader{Op: part.Op, Code: -1}.Append(b))
 		}
 		b = MultiEnd.Append(b)
 	case OpAuth:

@@ -70,6 +70,12 @@ func (t *Tree) Descendants(path string) int {
 // Sessions yields each open session and its timeout in milliseconds.
 func (t *Tree) Sessions() iter.Seq2[int64, int32] { return maps.All(t.sessions) }
 
+// HasSession reports whether a session is open.
+func (t *Tree) HasSession(id int64) bool {
+	_, open := t.sessions[id]
+	return open
+}
+
 // Owners yields each session that has ephemerals. In a directory written by
 // Apache, some may be sessions that are no longer open.
 func (t *Tree) Owners() iter.Seq[int64] { return maps.Keys(t.ephemerals) }

@@ -25,7 +25,7 @@ func (s *Shipper) attach(ctx context.Context) error {
 	case latest.Cluster != id.Cluster:
 		return s.alarm("belongs to cluster %s, and this server to %s", latest.Cluster, id.Cluster)
 	case latest.Timeline > id.Timeline:
-		return s.superseded(latest)
+		return s.archive.CheckNotSuperseded(id, latest)
 	case latest.Timeline < id.Timeline: // This server forked while it used another prefix.
 		return s.begin(ctx)
 	case latest.ID != id.ID:
@@ -38,8 +38,12 @@ func (s *Shipper) alarm(format string, args ...any) error {
 	return fmt.Errorf("%w: %s %s: %s", ErrAlarm, s.archive, fmt.Sprintf(format, args...), twoHistoriesFix)
 }
 
-func (s *Shipper) superseded(latest Timeline) error {
-	return fmt.Errorf("%w: %s has timeline %d, and this server is on %d", ErrSuperseded, s.archive, latest.Timeline, s.cfg.Identity.Timeline)
+// CheckNotSuperseded returns [ErrSuperseded] if latest has replaced id's timeline.
+func (a *Archive) CheckNotSuperseded(id Identity, latest Timeline) error {
+	if latest.Cluster != id.Cluster || latest.Timeline <= id.Timeline {
+		return nil
+	}
+	return fmt.Errorf("%w: %s has timeline %d, and this server is on %d", ErrSuperseded, a, latest.Timeline, id.Timeline)
 }
 
 func (s *Shipper) begin(ctx context.Context) error {
@@ -48,7 +52,7 @@ func (s *Shipper) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.archive.create(ctx, Timeline{Identity: s.cfg.Identity, Origin: Adopted}, base, lastTxn); err != nil {
+	if err := s.archive.create(ctx, Timeline{Identity: s.cfg.Identity, Origin: Adopted, Voters: s.cfg.Voters}, base, lastTxn); err != nil {
 		return err
 	}
 	s.cfg.Logger.Info("began a timeline from this server's data", "bucket", s.archive.String(),
@@ -64,6 +68,9 @@ func (s *Shipper) resume(ctx context.Context, t Timeline) error {
 		return err
 	}
 	tip := l.tip()
+	if tip.last > s.cfg.Committed() && s.cfg.CatchUp != nil && !s.cfg.CatchUp() {
+		return errRelieved
+	}
 	asOf, committed := time.Now(), s.cfg.Committed()
 	if tip.last > committed {
 		return s.alarm("is at %s, ahead of this server at %s, so this disk is an old copy", Zxid(tip.last), Zxid(committed))
@@ -76,7 +83,11 @@ func (s *Shipper) resume(ctx context.Context, t Timeline) error {
 	if err != nil {
 		return err
 	}
-	if ours != "" && theirs.LastTxn != "" && ours != theirs.LastTxn {
+	skipped, err := skipsOver(s.cfg.Logs, s.cfg.Floor, tip.last)
+	if err != nil {
+		return err
+	}
+	if theirs.LastTxn != "" && (skipped || ours != "" && ours != theirs.LastTxn) {
 		return s.alarm("ends in a transaction %s that is not this server's", Zxid(tip.last))
 	}
 	if route := l.newestRoute(); theirs.Version == 0 || len(route) == 0 || route[len(route)-1].last < tip.last {
@@ -125,7 +136,7 @@ func (s *Shipper) attached(tip int64, asOf time.Time, segments []piece) {
 func (s *Shipper) standBy(ctx context.Context, alarm error) error {
 	s.update(func(p *Progress) { p.Attached, p.Err = false, alarm })
 	var logged time.Time
-	return s.every(ctx, s.cfg.Heartbeat, "heartbeat", func(ctx context.Context) error {
+	return s.every(ctx, s.cfg.Heartbeat, nil, "heartbeat", func(ctx context.Context) error {
 		if time.Since(logged) > repeatWarning {
 			logged = time.Now()
 			s.cfg.Logger.Error("ALARM: writes are not reaching the bucket", "error", alarm)
@@ -133,8 +144,8 @@ func (s *Shipper) standBy(ctx context.Context, alarm error) error {
 		switch latest, err := s.archive.Latest(ctx); {
 		case errors.Is(err, ErrNoTimeline):
 			return errMoved
-		case err == nil && latest.Cluster == s.cfg.Identity.Cluster && latest.Timeline > s.cfg.Identity.Timeline:
-			return s.superseded(latest)
+		case err == nil:
+			return s.archive.CheckNotSuperseded(s.cfg.Identity, latest)
 		default:
 			return err
 		}

@@ -128,6 +128,27 @@ func findFingerprint(dir fs.FS, zxid int64) (found string, err error) {
 	return found, err
 }
 
+// skipsOver reports whether the logs go from before zxid straight into a later
+// epoch. Then their history does not have it.
+func skipsOver(dir fs.FS, floor, zxid int64) (skipped bool, err error) {
+	files, err := wal.List(dir)
+	if files = wal.From(files, zxid); err != nil || zxid <= floor || len(files) == 0 || files[0].FirstZxid > zxid {
+		return false, err
+	}
+	var next int64
+	err = scanLog(dir, files[0].Name, cursor{}, func(record wal.Record, _ int64) (bool, error) {
+		next = record.Zxid()
+		return next < zxid, nil
+	})
+	if errors.Is(err, errGap) {
+		return false, nil
+	}
+	if next < zxid && len(files) > 1 {
+		next = files[1].FirstZxid
+	}
+	return next>>32 > zxid>>32 && uint32(next) == 1, err
+}
+
 // packSegment packs what [readLogs] yields, as a log of its own.
 func (s *Shipper) packSegment(from cursor, upTo int64) (p *packed, end cursor, err error) {
 	p, err = s.archive.pack(func(w io.Writer) (l label, err error) {

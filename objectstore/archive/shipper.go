@@ -30,7 +30,8 @@ var (
 	// ErrAlarm means that shipping would mix two histories, and has stopped.
 	ErrAlarm = errors.New("shipping has stopped")
 
-	errMoved = errors.New("the bucket's timelines have changed")
+	errRelieved = errors.New("another server ships now")
+	errMoved    = errors.New("the bucket's timelines have changed")
 )
 
 // ShipperConfig is what a [Shipper] ships, and how often.
@@ -45,6 +46,12 @@ type ShipperConfig struct {
 	// Snapshot returns the committed state as it is now.
 	Snapshot func() Snapshot
 
+	// Voters and CatchUp are for a member of an ensemble, which can find the
+	// bucket ahead of it for good reasons. CatchUp brings Committed past all that
+	// the ensemble has committed, or reports that this shipper's turn is over.
+	Voters  []int64
+	CatchUp func() (inCharge bool)
+
 	Interval  time.Duration
 	Heartbeat time.Duration
 	Logger    *slog.Logger
@@ -55,6 +62,7 @@ type ShipperConfig struct {
 type Shipper struct {
 	archive     *Archive
 	cfg         ShipperConfig
+	tailDue     chan struct{}
 	snapshotDue chan struct{}
 	mergeDue    chan struct{}
 	tail        cursor // Belongs to whoever ships the tail.
@@ -87,6 +95,7 @@ type Progress struct {
 func (a *Archive) NewShipper(cfg ShipperConfig) *Shipper {
 	return &Shipper{
 		archive: a, cfg: cfg,
+		tailDue:     make(chan struct{}, 1),
 		snapshotDue: make(chan struct{}, 1),
 		mergeDue:    make(chan struct{}, 1),
 		advanced:    make(chan struct{}),
@@ -109,6 +118,9 @@ func (s *Shipper) Progress() Progress {
 // than the bucket takes them are served by one snapshot.
 func (s *Shipper) ShipSnapshot() { signal(s.snapshotDue) }
 
+// ShipTail asks for the log to be shipped without waiting out the interval.
+func (s *Shipper) ShipTail() { signal(s.tailDue) }
+
 func signal(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
@@ -116,15 +128,15 @@ func signal(c chan struct{}) {
 	}
 }
 
-// Run ships until ctx ends, and then returns nil. It outlasts every failure of
-// the bucket, and returns early only with [ErrSuperseded].
+// Run ships until ctx or its turn ends, and then returns nil. It outlasts every
+// failure of the bucket, and fails only with [ErrSuperseded].
 func (s *Shipper) Run(ctx context.Context) error {
 	for {
 		err := s.retry(ctx, "attach", s.attach)
 		if err == nil {
 			group, ctx := errgroup.WithContext(ctx)
-			group.Go(func() error { return s.every(ctx, s.cfg.Interval, "log", s.shipTail) })
-			group.Go(func() error { return s.every(ctx, s.cfg.Heartbeat, "heartbeat", s.pollAndBeat) })
+			group.Go(func() error { return s.every(ctx, s.cfg.Interval, s.tailDue, "log", s.shipTail) })
+			group.Go(func() error { return s.every(ctx, s.cfg.Heartbeat, nil, "heartbeat", s.pollAndBeat) })
 			group.Go(func() error { return s.on(ctx, s.snapshotDue, "snapshot", s.shipSnapshot) })
 			group.Go(func() error { return s.on(ctx, s.mergeDue, "merge", s.merge) })
 			err = group.Wait()
@@ -135,20 +147,20 @@ func (s *Shipper) Run(ctx context.Context) error {
 		if errors.Is(err, ErrSuperseded) {
 			return err
 		}
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || errors.Is(err, errRelieved) {
 			return nil //nolint:nilerr // Ending ctx is how a shipper is stopped.
 		}
 		s.update(func(p *Progress) { *p = Progress{Gaps: p.Gaps} })
 	}
 }
 
-// Drain ships what is left and seals the heartbeat. Call it once writes have
-// stopped and Run has returned. An error means that the bucket may lack writes.
+// Drain ships what is left. Call it once Committed has stopped and Run has
+// returned. An error means that the bucket may lack writes.
 func (s *Shipper) Drain(ctx context.Context) error {
 	err := s.Progress().Err
 	if !errors.Is(err, ErrAlarm) {
 		err = s.retry(ctx, "attach", func(ctx context.Context) error {
-			// A seal must not land on a timeline that was replaced since the last beat.
+			// Nothing must land on a timeline that was replaced since the last beat.
 			if err := s.poll(ctx); !errors.Is(err, errMoved) && (err != nil || s.Progress().Attached) {
 				return err
 			}
@@ -158,19 +170,34 @@ func (s *Shipper) Drain(ctx context.Context) error {
 	if err == nil {
 		err = s.retry(ctx, "log", s.shipTail)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errRelieved) {
 		if ctx.Err() != nil { // What failed before the deadline says more than the deadline.
 			err = cmp.Or(s.Progress().Err, err)
 		}
 		return fmt.Errorf("%s may lack the last writes, so keep this disk: %w", s.archive, err)
 	}
-	if err := s.retry(ctx, "heartbeat", func(ctx context.Context) error { return s.beat(ctx, true) }); err != nil {
-		s.cfg.Logger.Warn("the bucket has every write, but its heartbeat is not sealed", "error", cmp.Or(s.Progress().Err, err))
-	}
 	return nil
 }
 
-func (s *Shipper) every(ctx context.Context, interval time.Duration, activity string, step func(context.Context) error) error {
+// Seal records that the history ends with what [Shipper.Drain] shipped, unless
+// the bucket shows that it went on.
+func (s *Shipper) Seal(ctx context.Context) {
+	err := s.retry(ctx, "heartbeat", func(ctx context.Context) error {
+		if !s.Progress().Attached {
+			return nil
+		}
+		l, err := s.archive.list(ctx, s.cfg.Identity)
+		if err != nil || l.tip().last != s.Progress().Shipped {
+			return err
+		}
+		return s.beat(ctx, true)
+	})
+	if err != nil {
+		s.cfg.Logger.Warn("the bucket has every write, but its heartbeat is not sealed", "error", cmp.Or(s.Progress().Err, err))
+	}
+}
+
+func (s *Shipper) every(ctx context.Context, interval time.Duration, sooner <-chan struct{}, activity string, step func(context.Context) error) error {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
@@ -179,6 +206,7 @@ func (s *Shipper) every(ctx context.Context, interval time.Duration, activity st
 		}
 		select {
 		case <-ticker.C:
+		case <-sooner:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -206,7 +234,7 @@ func (s *Shipper) retry(ctx context.Context, activity string, step func(context.
 		if err != nil && ctx.Err() != nil {
 			return err
 		}
-		if err == nil || errors.Is(err, ErrAlarm) || errors.Is(err, ErrSuperseded) || errors.Is(err, errMoved) {
+		if err == nil || isVerdict(err) {
 			s.report(activity, nil)
 			return err
 		}
@@ -217,6 +245,10 @@ func (s *Shipper) retry(ctx context.Context, activity string, step func(context.
 			return err
 		}
 	}
+}
+
+func isVerdict(err error) bool {
+	return errors.Is(err, ErrAlarm) || errors.Is(err, ErrSuperseded) || errors.Is(err, errMoved) || errors.Is(err, errRelieved)
 }
 
 // report logs the start and the end of an outage, not each attempt.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/ensemble"
 )
 
 // Principal is the identities of one connection.
@@ -21,6 +22,8 @@ type Principal struct {
 	addr    netip.Addr
 	digests []string // "user:hash", in the order proved.
 	superAt int      // The index of the digest that is the super user's, or -1.
+	server  bool     // It is a Paddock peer, and no client.
+	proofs  []ensemble.Identity
 }
 
 // NewPrincipal returns a client at addr that has proved nothing yet.
@@ -42,7 +45,7 @@ func (p *Principal) Authenticate(scheme string, credential []byte) bool {
 	if subtle.ConstantTimeCompare([]byte(id), []byte(p.cfg.SuperDigest)) == 1 {
 		p.superAt = len(p.digests)
 	}
-	p.digests = append(p.digests, id)
+	p.digests, p.proofs = append(p.digests, id), nil
 	return true
 }
 

@@ -1,6 +1,9 @@
 // Package chain runs requests through their stages, and is the final one.
 //
-//	Client.Submit: throttle -> prep -> Proposer ... Chain.Commit: apply, watches, reply
+//	leader:  Client.Submit: throttle -> prep -> Proposer ... Leader.Commit: apply, watches, reply
+//	learner: Client.Submit: throttle -> the leader       ... Learner.Apply: apply, watches, reply
+//
+// A chain lasts for one term. A standalone server has one term, and leads it.
 //
 // A stage is a call, not a goroutine. A read is answered on its connection's
 // goroutine; only a write is handed over, and only to wait for its commit.
@@ -14,58 +17,76 @@ package chain
 import (
 	"errors"
 	"log/slog"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/txn"
-	"github.com/paddock-zk/paddock/server/internal/prep"
+	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/session"
 	"github.com/paddock-zk/paddock/server/internal/throttle"
 	"github.com/paddock-zk/paddock/server/internal/watch"
-	"github.com/paddock-zk/paddock/wal"
 )
 
-// ErrStopped means that the chain takes no more writes.
-var ErrStopped = errors.New("the server has stopped")
+// ErrStopped means that the chain's term is over, or about to be.
+var ErrStopped = errors.New("the server has stopped serving")
 
 // standaloneID is the server id in a standalone server's session ids.
 const standaloneID = 1
 
-// Proposer makes transactions durable on a quorum, which may be this server
-// alone, and then calls [Chain.Commit]. Neither method may wait for that.
-type Proposer interface {
-	// Propose copies the next transaction.
-	Propose(wal.Record)
-	// Flush ends a burst of proposals.
-	Flush()
+// route is how a chain gets its writes committed: as a [Leader] or a [Learner].
+// Unless it says otherwise, a method needs orderMu and the state's read lock.
+type route interface {
+	write(from *Client, next *call, now time.Time)
+	openSession(id int64, timeout time.Duration)
+	closeSession(id int64)
+	setIdentity(session int64, data []byte)
+	// claim moves a session here. It has set open when the next barrier passes.
+	claim(id int64, timeout time.Duration, open *bool)
+	// raise reports false if b would pass at once. Otherwise the route calls
+	// [Chain.pass] once all that came before b has been applied here.
+	raise(b barrier) bool
+
+	// admit has the last word on a connection. It needs the write lock.
+	admit(*Client) error
+	// touch and flush need no lock.
+	touch(*Client)
+	flush()
+}
+
+// barrier is a wait for all that is in flight: a client's sync, or the chain's own.
+type barrier struct {
+	client *Client
+	done   chan struct{}
+	zxid   int64 // The proposal that a leader waits for.
 }
 
 // Chain is safe for concurrent use.
 type Chain struct {
-	cfg       *config.Config
-	log       *slog.Logger
-	proposer  Proposer
-	throttle  *throttle.Throttle
-	sessions  *session.Tracker
-	lost      []int64 // Owners of ephemerals that had no session at the start.
-	cache     responseCache
-	meter     meter
-	committed atomic.Int64
-	closed    atomic.Bool // No more requests are taken.
-	halted    chan struct{}
-	halt      sync.Once
+	cfg      *config.Config
+	log      *slog.Logger
+	route    route
+	serverID int64
+	began    time.Time
+	// epochStart names no transaction, yet an Apache leader shows it to clients.
+	epochStart     int64
+	refusesClients bool
+	forwards       bool // It is a learner's.
+	throttle       *throttle.Throttle
+	cache          responseCache
+	meter          meter
+	closed         atomic.Bool // No more requests are taken.
+	halted         chan struct{}
+	halt           sync.Once
 
-	// A proposer holds proposeMu and a read lock on state; Commit holds the
-	// write lock. Either is enough to touch the fields from prep to waiters.
-	proposeMu sync.Mutex
-	state     sync.RWMutex
-	prep      *prep.Prep
-	proposals fifo[proposal]
-	waiters   fifo[waiter]
+	// Whoever starts a write holds orderMu and a read lock on state; whoever
+	// commits holds the write lock. Either is enough to touch ids, barriers and
+	// what the route keeps.
+	orderMu  sync.Mutex
+	state    *State
+	ids      session.IDs
+	barriers fifo[barrier]
 
 	tree    *tree.Tree
 	watches watch.Table[*Client]
@@ -73,87 +94,53 @@ type Chain struct {
 	commit  commitScratch
 }
 
-type proposal struct {
-	txn    txn.Txn
-	client *Client // Nil for the server's own.
-}
-
-type waiter struct {
-	zxid int64
-	done chan struct{}
-}
-
-// New returns a chain that serves t. Its sessions get a fresh timeout.
-func New(cfg *config.Config, t *tree.Tree, proposer Proposer, log *slog.Logger) *Chain {
+func newChain(cfg *config.Config, state *State, r route, epoch int64, log *slog.Logger) *Chain {
 	c := &Chain{
-		cfg:      cfg,
-		log:      log,
-		proposer: proposer,
-		throttle: throttle.New(cfg.Throttle),
-		sessions: session.NewTracker(cfg.Sessions, standaloneID),
-		cache:    newResponseCache(cfg.Tree),
-		halted:   make(chan struct{}),
-		prep:     prep.New(cfg.Tree, cfg.Network.MaxFrame, t, log),
-		tree:     t,
-		clients:  map[int64]*Client{},
+		cfg:        cfg,
+		log:        log,
+		route:      r,
+		serverID:   standaloneID,
+		began:      time.Now(),
+		epochStart: zxid.Make(epoch, 0),
+		throttle:   throttle.New(cfg.Throttle),
+		cache:      newResponseCache(cfg.Tree),
+		halted:     make(chan struct{}),
+		state:      state,
+		tree:       state.tree,
+		clients:    map[int64]*Client{},
 	}
-	c.committed.Store(t.Zxid())
-	open := maps.Collect(t.Sessions())
-	for id, timeoutMs := range open {
-		c.sessions.Restore(id, time.Duration(timeoutMs)*time.Millisecond)
+	if cfg.Ensemble != nil {
+		c.serverID = cfg.Ensemble.ID
 	}
-	for owner := range t.Owners() {
-		if _, ok := open[owner]; !ok {
-			c.lost = append(c.lost, owner)
-		}
-	}
+	c.ids = session.NewIDs(c.serverID)
 	return c
 }
 
-// Committed returns the zxid of the last transaction applied.
-func (c *Chain) Committed() int64 { return c.committed.Load() }
+// State returns the state that c serves.
+func (c *Chain) State() *State { return c.state }
 
-// Freeze returns a view of the committed tree.
-func (c *Chain) Freeze() *tree.View {
-	c.state.Lock()
-	defer c.state.Unlock()
-	return c.tree.Freeze()
-}
-
-// SetIdentity stores data at [prep.IdentityPath], and waits for the commit.
-func (c *Chain) SetIdentity(data []byte) error {
-	return c.await(c.proposeOwn(func(x *txn.Txn) wal.Record {
-		return c.prep.SetIdentity(x, data, time.Now().UnixMilli())
-	}))
-}
-
-// proposeOwn proposes what prepare returns, unless that is nil. The channel
-// closes when all proposed so far has committed; it is nil once stopped.
-func (c *Chain) proposeOwn(prepare func(*txn.Txn) wal.Record) <-chan struct{} {
-	defer c.proposer.Flush()
-	c.proposeMu.Lock()
-	defer c.proposeMu.Unlock()
+// begin calls start under a route's locks, unless the chain has stopped.
+func (c *Chain) begin(start func()) bool {
+	defer c.route.flush()
+	c.orderMu.Lock()
+	defer c.orderMu.Unlock()
 	c.state.RLock()
 	defer c.state.RUnlock()
 	if c.closed.Load() {
-		return nil
+		return false
 	}
-	var p proposal
-	if record := prepare(&p.txn); record != nil {
-		*c.proposals.push() = p
-		c.proposer.Propose(record)
-	}
-	done := make(chan struct{})
-	if c.proposals.len() == 0 {
-		close(done)
-	} else {
-		*c.waiters.push() = waiter{c.prep.Zxid(), done}
-	}
-	return done
+	start()
+	return true
 }
 
-func (c *Chain) await(done <-chan struct{}) error {
-	if done == nil {
+// settle is begin, and then waits until all that is in flight has been applied.
+func (c *Chain) settle(start func()) error {
+	done := make(chan struct{})
+	if !c.begin(func() {
+		if start(); !c.route.raise(barrier{done: done}) {
+			close(done)
+		}
+	}) {
 		return ErrStopped
 	}
 	select {
@@ -165,15 +152,15 @@ func (c *Chain) await(done <-chan struct{}) error {
 }
 
 // Drain stops taking requests, and waits until those in flight are answered.
-func (c *Chain) Drain() error {
-	return c.await(c.proposeOwn(func(*txn.Txn) wal.Record {
-		c.closed.Store(true)
-		return nil
-	}))
-}
+func (c *Chain) Drain() error { return c.settle(func() { c.closed.Store(true) }) }
 
-// Halt gives up on commits, after the log has failed. It releases every waiter.
+// Halt gives up on commits. It releases every waiter and ends every connection.
 func (c *Chain) Halt() {
 	c.closed.Store(true)
 	c.halt.Do(func() { close(c.halted) })
+	c.state.Lock()
+	defer c.state.Unlock()
+	for id := range c.clients {
+		c.disconnect(id)
+	}
 }

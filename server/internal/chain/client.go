@@ -10,7 +10,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/outbox"
-	"github.com/paddock-zk/paddock/server/internal/prep"
 	"github.com/paddock-zk/paddock/server/internal/throttle"
 )
 
@@ -31,7 +30,8 @@ type Client struct {
 	burst    []call        // Belongs to Submit.
 
 	// Submit holds the state's read lock to touch these; all others the write lock.
-	waiting       fifo[call] // Its front is always a write.
+	waiting       fifo[call] // Its front is always a write or a sync.
+	syncs         int
 	deferredReads int
 	body          []byte
 	ending        bool // Nothing after the last request will be answered.
@@ -46,9 +46,13 @@ type call struct {
 	received time.Time
 	code     proto.Code // If not OK, the answer, whatever the tree holds.
 	proposes bool
+	syncs    bool
 	last     bool // The connection ends after this reply.
 	admitted bool // It holds a place in the throttle.
 }
+
+// waits reports whether the call's answer depends on what is in flight.
+func (next *call) waits() bool { return next.proposes || next.syncs }
 
 // Queued returns how many of the client's requests wait for an answer.
 func (c *Client) Queued() int { return int(c.queued.Load()) }
@@ -65,7 +69,7 @@ func (c *Client) Detach() {
 //
 // Once it returns false, the connection will close after its last reply.
 func (c *Client) Submit(frames [][]byte, peerGone func() bool) bool {
-	c.chain.sessions.Touch(c.Session, c.Timeout)
+	c.chain.route.touch(c)
 	calls := c.decode(frames)
 	defer clear(calls)
 	if !c.chain.throttle.Gated() {
@@ -95,7 +99,10 @@ func (c *Client) decode(frames [][]byte) []call {
 		case next.Op == proto.OpCloseSession:
 			next.last = true
 		}
-		next.proposes = next.Op.IsWrite() && next.code != proto.Unimplemented
+		next.syncs = next.Op == proto.OpSync && next.code == proto.OK
+		if next.proposes = next.Op.IsWrite() && next.code != proto.Unimplemented; next.proposes && c.chain.forwards {
+			screen(next)
+		}
 	}
 	return c.burst
 }
@@ -111,7 +118,7 @@ func (c *Client) admit(next *call, peerGone func() bool) bool {
 		c.out.Close()
 		return false
 	case throttle.Throttled:
-		next.code, next.proposes = proto.Throttled, false
+		next.code, next.proposes, next.syncs = proto.Throttled, false, false
 	case throttle.Admitted:
 		next.admitted = true
 	}
@@ -155,10 +162,10 @@ type pause struct {
 // run starts as many calls as there is room for, under one hold of the locks.
 func (c *Client) run(calls []call) (ran int, why pause) {
 	chain := c.chain
-	if slices.ContainsFunc(calls, func(next call) bool { return next.proposes }) {
-		defer chain.proposer.Flush()
-		chain.proposeMu.Lock()
-		defer chain.proposeMu.Unlock()
+	if slices.ContainsFunc(calls, func(next call) bool { return next.waits() }) {
+		defer chain.route.flush()
+		chain.orderMu.Lock()
+		defer chain.orderMu.Unlock()
 	}
 	chain.state.RLock()
 	defer chain.state.RUnlock()
@@ -170,7 +177,7 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 	now := time.Now()
 	for ; ran < len(calls) && !c.ending; ran++ {
 		next := &calls[ran]
-		if why.full = c.isFull(); why.full || answered > 0 && c.out.Backlogged() {
+		if why.full = c.isFull(next); why.full || answered > 0 && c.out.Backlogged() {
 			break
 		}
 		if next.Op == proto.OpAuth && next.code == proto.OK && !c.who.Authenticate(next.Path, next.Data) {
@@ -180,7 +187,9 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 		c.ending = next.last
 		switch {
 		case next.proposes:
-			c.propose(next, now)
+			chain.route.write(c, next, now)
+		case next.syncs && chain.route.raise(barrier{client: c}):
+			c.syncs++
 		case c.waiting.len() > 0:
 			c.deferredReads += next.weight()
 		default:
@@ -203,9 +212,11 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 	return ran, why
 }
 
-// isFull is never true of a client that waits for nothing, so none starves.
-func (c *Client) isFull() bool {
-	return c.waiting.len() > 0 && (c.deferredReads >= maxDeferredReads || c.chain.throttle.Overloaded())
+// isFull is never true of a client that waits for nothing, so none starves. A
+// write waits for an earlier sync, whose answer its commit could overtake.
+func (c *Client) isFull(next *call) bool {
+	return c.waiting.len() > 0 &&
+		(c.deferredReads >= maxDeferredReads || c.chain.throttle.Overloaded() || next.proposes && c.syncs > 0)
 }
 
 // weight is a read's share of maxDeferredReads.
@@ -214,21 +225,6 @@ func (next *call) weight() int {
 		return maxDeferredReads
 	}
 	return 1
-}
-
-func (c *Client) propose(next *call, now time.Time) {
-	chain := c.chain
-	p := chain.proposals.push()
-	p.client = c
-	from := prep.Origin{Session: c.Session, Who: c.who, TimeMs: now.UnixMilli()}
-	if next.code != proto.OK {
-		chain.proposer.Propose(chain.prep.Refuse(&p.txn, from, next.Xid, next.code))
-		return
-	}
-	if next.Op == proto.OpCloseSession {
-		chain.sessions.Forget(c.Session)
-	}
-	chain.proposer.Propose(chain.prep.Write(&p.txn, from, &next.Request))
 }
 
 func (c *Chain) release(done *call) {

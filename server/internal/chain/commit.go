@@ -1,7 +1,6 @@
 package chain
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/acl"
@@ -12,7 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/zxid"
 )
 
-// commitScratch is the state of one call of Commit, kept to reuse its memory.
+// commitScratch is the state of one hold of the write lock, kept to reuse its memory.
 type commitScratch struct {
 	outcome  tree.Outcome
 	now      time.Time
@@ -23,24 +22,17 @@ type commitScratch struct {
 	bytes    int
 }
 
-// Commit applies every proposal up to last, and answers those who waited for
-// them. It fails only on a bug, after which nothing more may be committed.
-func (c *Chain) Commit(last int64) error {
+// beginCommit takes the write lock, until endCommit.
+func (c *Chain) beginCommit() {
 	c.state.Lock()
+	c.commit.now, c.commit.answered, c.commit.bytes = time.Now(), tally{}, 0
+}
+
+func (c *Chain) endCommit() {
 	defer c.state.Unlock()
 	s := &c.commit
-	s.now, s.answered, s.bytes = time.Now(), tally{}, 0
-	for c.proposals.len() > 0 && c.proposals.front().txn.Zxid <= last {
-		if err := c.apply(c.proposals.front()); err != nil {
-			return err
-		}
-		c.proposals.pop()
-	}
 	c.throttle.Count(-s.answered.requests, -s.bytes)
 	c.meter.add(s.answered)
-	for ; c.waiters.len() > 0 && c.waiters.front().zxid <= last; c.waiters.pop() {
-		close(c.waiters.front().done)
-	}
 	for _, client := range s.touched {
 		client.touched = false
 		client.out.Wake()
@@ -51,29 +43,43 @@ func (c *Chain) Commit(last int64) error {
 	}
 	clear(s.touched)
 	s.touched = s.touched[:0]
-	return nil
 }
 
-func (c *Chain) apply(p *proposal) error {
-	x, outcome := &p.txn, &c.commit.outcome
-	c.tree.Apply(x, outcome)
-	if x.HasDigest && x.Digest != c.tree.Digest() {
-		return fmt.Errorf("transaction %s did not do what was proposed (tree digest %#x, not %#x): "+
-			"this is a bug or failing memory; a restart rebuilds the tree from the log",
-			zxid.Hex(x.Zxid), c.tree.Digest(), x.Digest)
-	}
-	// A client may reconnect with this zxid as soon as anything shows it.
-	c.committed.Store(x.Zxid)
-	for _, event := range outcome.Events {
+// announce tells of a transaction just applied: watchers, then its author if
+// that is connected here.
+func (c *Chain) announce(x *txn.Txn, author *Client) {
+	for _, event := range c.commit.outcome.Events {
 		c.fire(event, x.Zxid)
 	}
-	if p.client != nil {
-		c.answerWaiting(p.client, x)
+	if author != nil {
+		if x.Code == proto.SessionMoved && !author.detached { // As in Apache, it gets no reply.
+			c.disconnect(author.Session)
+		}
+		if !author.detached {
+			author.answerWrite(author.waiting.front(), x, c.commit.outcome.Stats)
+		}
+		c.answerReads(author)
 	}
 	if x.Type == proto.OpCloseSession {
 		c.disconnect(x.Session)
 	}
-	return nil
+}
+
+// pass lets the oldest barrier's waiter go on.
+func (c *Chain) pass() {
+	b := *c.barriers.front()
+	c.barriers.pop()
+	switch client := b.client; {
+	case client == nil:
+		close(b.done)
+	case client.waiting.front().syncs:
+		if client.syncs--; !client.detached {
+			client.answer(client.waiting.front())
+		}
+		c.answerReads(client)
+	case !client.detached: // A leader that is stopping has dropped the write before it.
+		c.disconnect(client.Session)
+	}
 }
 
 func (c *Chain) fire(event tree.Event, cause int64) {
@@ -87,7 +93,7 @@ func (c *Chain) fire(event tree.Event, cause int64) {
 		if client.detached || !client.who.May(event.ACL, acl.Read) {
 			continue
 		}
-		c.touch(client)
+		c.wake(client)
 		s.answered.events++
 		if !client.out.SendEvent(cause, s.event) {
 			c.log.Warn("closing a connection that does not read its watch events", "session", zxid.Hex(client.Session))
@@ -97,20 +103,18 @@ func (c *Chain) fire(event tree.Event, cause int64) {
 	clear(s.watchers)
 }
 
-func (c *Chain) touch(client *Client) {
+// wake has endCommit send what is queued for client.
+func (c *Chain) wake(client *Client) {
 	if !client.touched {
 		client.touched = true
 		c.commit.touched = append(c.commit.touched, client)
 	}
 }
 
-// answerWaiting answers a client's oldest write, and the reads just behind it.
-func (c *Chain) answerWaiting(client *Client, x *txn.Txn) {
-	c.touch(client)
-	if !client.detached {
-		client.answerWrite(client.waiting.front(), x, c.commit.outcome.Stats)
-	}
-	for c.retire(client); client.waiting.len() > 0 && !client.waiting.front().proposes; c.retire(client) {
+// answerReads retires a client's oldest call, and answers the reads just behind it.
+func (c *Chain) answerReads(client *Client) {
+	c.wake(client)
+	for c.retire(client); client.waiting.len() > 0 && !client.waiting.front().waits(); c.retire(client) {
 		read := client.waiting.front()
 		if client.deferredReads -= read.weight(); !client.detached {
 			client.answer(read)

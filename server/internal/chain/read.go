@@ -24,6 +24,9 @@ const (
 func (c *Client) answer(read *call) {
 	h := proto.ReplyHeader{Xid: read.Xid, Zxid: c.chain.tree.Zxid(), Code: read.code}
 	switch {
+	case read.Op == proto.OpAuth && read.code == proto.MarshallingError: // Apache sends no reply.
+		c.out.HangUp()
+		return
 	case read.code == proto.Unimplemented:
 		h.Zxid = -1
 	case read.Op == proto.OpAuth || read.Op == proto.OpSASL:

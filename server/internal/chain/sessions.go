@@ -1,19 +1,16 @@
 package chain
 
 import (
-	"context"
 	"crypto/subtle"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/txn"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/outbox"
-	"github.com/paddock-zk/paddock/server/internal/prep"
 	"github.com/paddock-zk/paddock/server/internal/session"
-	"github.com/paddock-zk/paddock/wal"
 )
 
 var (
@@ -21,21 +18,27 @@ var (
 	ErrNoSession = errors.New("no such session")
 	// ErrBehind means that a client has seen a later state than this server has.
 	ErrBehind = errors.New("the client has seen a later zxid than this server's")
+
+	errMoved     = errors.New("the session has moved to another server")
+	errNoClients = errors.New("leaderServes is off")
 )
 
 // Connect opens or resumes the session that hello asks for. The caller must
 // [Client.Detach] the client when its connection ends.
 func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *outbox.Outbox) (*Client, error) {
-	if hello.LastZxidSeen > c.Committed() {
-		return nil, ErrBehind
+	if c.refusesClients {
+		return nil, errNoClients
+	}
+	if err := c.catchUpWith(hello.LastZxidSeen); err != nil {
+		return nil, err
 	}
 	client := &Client{
-		Session: hello.Session, Timeout: c.sessions.Negotiate(hello.TimeoutMs),
+		Session: hello.Session, Timeout: session.Negotiate(c.cfg.Sessions, hello.TimeoutMs),
 		chain: c, who: who, out: out, progress: make(chan struct{}, 1),
 	}
 	var err error
 	if client.Session == 0 {
-		err = c.open(client)
+		client.Session, err = c.open(client.Timeout)
 	} else {
 		err = c.resume(client, hello.Password)
 	}
@@ -44,19 +47,37 @@ func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *outbox.Outb
 	}
 	c.state.Lock()
 	defer c.state.Unlock()
-	if !c.sessions.Touch(client.Session, client.Timeout) {
-		return nil, ErrNoSession
+	// A leader that is stopping may have dropped the request for a new session.
+	if c.closed.Load() || hello.Session == 0 && !c.tree.HasSession(client.Session) {
+		return nil, ErrStopped
+	}
+	if err := c.route.admit(client); err != nil {
+		return nil, err
 	}
 	c.disconnect(client.Session) // Two connections may race to resume.
 	c.clients[client.Session] = client
 	return client, nil
 }
 
-func (c *Chain) open(client *Client) error {
-	client.Session = c.sessions.Issue(client.Timeout)
-	return c.await(c.proposeOwn(func(x *txn.Txn) wal.Record {
-		return c.prep.OpenSession(x, prep.Origin{Session: client.Session, TimeMs: time.Now().UnixMilli()}, client.Timeout)
-	}))
+// catchUpWith waits for what another server has shown a client already.
+func (c *Chain) catchUpWith(seen int64) error {
+	isBehind := func() bool { return seen > max(c.state.Applied(), c.epochStart) }
+	if !isBehind() {
+		return nil
+	}
+	if err := c.settle(func() {}); err != nil || !isBehind() {
+		return err
+	}
+	return fmt.Errorf("%w (%s, against %s): if this server's data was reset, restart the client",
+		ErrBehind, zxid.Hex(seen), zxid.Hex(c.state.Applied()))
+}
+
+func (c *Chain) open(timeout time.Duration) (id int64, err error) {
+	err = c.settle(func() {
+		id = c.ids.Next(c.tree.HasSession)
+		c.route.openSession(id, timeout)
+	})
+	return id, err
 }
 
 func (c *Chain) resume(client *Client, password []byte) error {
@@ -68,7 +89,11 @@ func (c *Chain) resume(client *Client, password []byte) error {
 		return ErrNoSession
 	}
 	// The session's next read must see the writes of its last connection.
-	return c.await(c.proposeOwn(func(*txn.Txn) wal.Record { return nil }))
+	var open bool
+	if err := c.settle(func() { c.route.claim(client.Session, client.Timeout, &open) }); err != nil || open {
+		return err
+	}
+	return ErrNoSession
 }
 
 // disconnect ends a session's connection, if it has one. It needs the write lock.
@@ -89,27 +114,39 @@ func (c *Chain) detach(client *Client) {
 
 // Expire ends a session now, and waits until its ephemerals are gone.
 func (c *Chain) Expire(id int64) error {
-	if !c.sessions.Forget(id) {
+	var open bool
+	// A learner may not have heard yet of a session that another server opened.
+	err := c.settle(func() {})
+	if err == nil {
+		err = c.settle(func() {
+			if open = c.tree.HasSession(id); open {
+				c.route.closeSession(id)
+			}
+		})
+	}
+	if err == nil && !open {
 		return ErrNoSession
 	}
-	return c.await(c.proposeClose(id))
+	return err
 }
 
-// ExpireSilentSessions runs until ctx ends.
-func (c *Chain) ExpireSilentSessions(ctx context.Context) {
-	expire := func(id int64) {
-		c.log.Info("session expired", "session", zxid.Hex(id))
-		c.proposeClose(id)
+// SetIdentity stores data in the identity znode, and waits for the outcome.
+func (c *Chain) SetIdentity(data []byte) error {
+	if !c.forwards {
+		return c.settle(func() { c.route.setIdentity(0, data) })
 	}
-	for _, id := range c.lost { // An ephemeral must not outlive its session.
-		expire(id)
-	}
-	c.sessions.Run(ctx, expire)
+	return c.inOwnSession(func(id int64) { c.route.setIdentity(id, data) })
 }
 
-func (c *Chain) proposeClose(id int64) <-chan struct{} {
-	return c.proposeOwn(func(x *txn.Txn) wal.Record {
-		from := prep.Origin{Session: id, TimeMs: time.Now().UnixMilli()}
-		return c.prep.Write(x, from, &proto.Request{Op: proto.OpCloseSession})
+// Advance commits a transaction. That proves that this term's leader still has
+// a quorum, and leaves this server ahead of all that was committed before.
+func (c *Chain) Advance() error { return c.inOwnSession(func(int64) {}) }
+
+func (c *Chain) inOwnSession(write func(session int64)) error {
+	return c.settle(func() {
+		id := c.ids.Next(c.tree.HasSession)
+		c.route.openSession(id, c.cfg.Sessions.MaxTimeout)
+		write(id)
+		c.route.closeSession(id)
 	})
 }

@@ -10,10 +10,13 @@ import (
 // Stats is what the chain holds now, and what it has done since it started.
 type Stats struct {
 	tree.Size
-	Zxid        int64
-	Watches     int
-	Outstanding int64
-	Sent        int64 // Replies and events.
+	Zxid             int64
+	Watches          int
+	Outstanding      int64
+	Sent             int64 // Replies and events.
+	EpochStart       int64
+	Began            time.Time
+	DigestMismatches int64
 
 	MinLatency, AvgLatency, MaxLatency time.Duration
 }
@@ -23,6 +26,7 @@ func (c *Chain) Stats() Stats {
 	c.state.RLock()
 	s := Stats{Size: c.tree.Size(), Zxid: c.tree.Zxid(), Watches: c.watches.Len(), Outstanding: c.throttle.InFlight()}
 	c.state.RUnlock()
+	s.Began, s.EpochStart, s.DigestMismatches = c.began, c.epochStart, c.state.mismatches.Load()
 
 	c.meter.mu.Lock()
 	defer c.meter.mu.Unlock()

@@ -3,20 +3,17 @@ package chain
 import (
 	"context"
 	"time"
-
-	"github.com/paddock-zk/paddock/internal/txn"
-	"github.com/paddock-zk/paddock/wal"
 )
 
 // Sweep removes spent container and TTL nodes until ctx ends.
-func (c *Chain) Sweep(ctx context.Context) {
+func (l *Leader) Sweep(ctx context.Context) {
 	var pause time.Duration
-	if c.cfg.Tree.SweepMaxPerMinute > 0 {
-		pause = time.Minute / time.Duration(c.cfg.Tree.SweepMaxPerMinute)
+	if l.cfg.Tree.SweepMaxPerMinute > 0 {
+		pause = time.Minute / time.Duration(l.cfg.Tree.SweepMaxPerMinute)
 	}
-	for sleep(ctx, c.cfg.Tree.SweepInterval) {
-		for _, path := range c.spentNodes() {
-			c.proposeOwn(func(x *txn.Txn) wal.Record { return c.prep.Reap(x, path, time.Now().UnixMilli()) })
+	for sleep(ctx, l.cfg.Tree.SweepInterval) {
+		for _, path := range l.spentNodes() {
+			l.begin(func() { l.reap(path) })
 			if !sleep(ctx, pause) {
 				return
 			}
@@ -24,12 +21,20 @@ func (c *Chain) Sweep(ctx context.Context) {
 	}
 }
 
-func (c *Chain) spentNodes() (paths []string) {
-	c.state.RLock()
-	defer c.state.RUnlock()
+func (l *Leader) reap(path string) {
+	var p proposal
+	if record := l.prep.Reap(&p.txn, path, time.Now().UnixMilli()); record != nil {
+		*l.proposals.push() = p
+		l.proposer.Propose(record)
+	}
+}
+
+func (l *Leader) spentNodes() (paths []string) {
+	l.state.RLock()
+	defer l.state.RUnlock()
 	nowMs := time.Now().UnixMilli()
-	for path := range c.tree.Reapable() {
-		if c.tree.Get(path).IsSpent(nowMs, c.cfg.Tree.SweepNeverUsed.Milliseconds()) {
+	for path := range l.tree.Reapable() {
+		if l.tree.Get(path).IsSpent(nowMs, l.cfg.Tree.SweepNeverUsed.Milliseconds()) {
 			paths = append(paths, path)
 		}
 	}

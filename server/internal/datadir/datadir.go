@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -34,15 +35,17 @@ const (
 	damagedPrefix  = "damaged."
 )
 
-// Dir is a locked dataDir and dataLogDir.
+// Dir is a locked dataDir and dataLogDir. Only its [State] may be used concurrently.
 type Dir struct {
 	Snapshots, Logs vfs.Dir
 
 	cfg   *config.Config
 	log   *slog.Logger
 	locks []*flock.Flock
-	state State
 	mark  mark
+
+	stateMu sync.Mutex
+	state   State
 }
 
 // Open locks the directories and reads Paddock's own files. openDir is [vfs.OS]
@@ -186,6 +189,9 @@ func (d *Dir) Install(v *tree.View) error {
 		return err
 	}
 	if err := d.SaveSnapshot(v); err != nil {
+		return err
+	}
+	if err := d.removeSnapshotsAfter(v.Zxid); err != nil {
 		return err
 	}
 	if err := d.UpdateState(func(s *State) { s.Floor = v.Zxid }); err != nil {

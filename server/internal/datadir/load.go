@@ -64,8 +64,9 @@ func (d *Dir) newReplay(loader *image.Loader) (*replay, error) {
 
 // isForeign reports whether another kind of server wrote here last. Paddock
 // moves the mark before it begins a log or a snapshot, and Apache never does.
+// A rewrite of history that was cut short looks the same, and has the same cure.
 func (r *replay) isForeign() bool {
-	return r.dir.state.Version == 0 || len(r.snapshots) == 0 ||
+	return r.dir.State().Version == 0 || len(r.snapshots) == 0 || r.dir.State().Floor > r.loader.Tree.Zxid() ||
 		r.snapshots[len(r.snapshots)-1].Zxid > r.dir.mark.synced ||
 		len(r.logs) > 0 && r.logs[len(r.logs)-1].FirstZxid > r.dir.mark.log
 }

@@ -1,7 +1,10 @@
 package datadir
 
 import (
+	"cmp"
 	"errors"
+	"io"
+	"io/fs"
 	"os"
 
 	"github.com/paddock-zk/paddock/internal/config"
@@ -27,7 +30,12 @@ type LogWriter struct {
 // OpenLog returns a writer for what follows the loaded or installed history.
 func (d *Dir) OpenLog() (*LogWriter, error) {
 	markFile, err := d.Logs.OpenFile(markName, os.O_WRONLY)
-	return &LogWriter{cfg: d.cfg.Storage, dir: d.Logs, mark: d.mark, markFile: markFile}, err
+	cfg := d.cfg.Storage
+	// An observer acknowledges nothing, so it may leave syncing to the kernel.
+	if e := d.cfg.Ensemble; e != nil && e.Self().Observer && !e.ObserverSyncs {
+		cfg.ForceSync = false
+	}
+	return &LogWriter{cfg: cfg, dir: d.Logs, mark: d.mark, markFile: markFile}, err
 }
 
 // Append stores the records of transactions first to last. Unless forceSync is
@@ -59,14 +67,21 @@ func (w *LogWriter) begin(first int64) (err error) {
 	if err := errors.Join(w.writeMark(), w.markFile.Sync()); err != nil {
 		return err
 	}
-	if w.file, err = w.dir.OpenFile(wal.Name(first), os.O_WRONLY|os.O_CREATE|os.O_EXCL); err != nil {
+	name, header := wal.Name(first), wal.AppendHeader(nil)
+	if _, err := fs.Stat(w.dir, name); !errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or[error](err, &fs.PathError{Op: "create", Path: w.dir.Path(name), Err: fs.ErrExist})
+	}
+	// Apache does not start on a log without a header, so no crash may leave one.
+	err = vfs.WriteAtomically(w.dir, name, func(file io.Writer) error {
+		_, err := file.Write(header)
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	w.size, w.reserved = 0, 0
-	if err := w.write(wal.AppendHeader(nil)); err != nil {
-		return err
-	}
-	return w.dir.Sync()
+	w.size, w.reserved = int64(len(header)), 0
+	w.file, err = w.dir.OpenFile(name, os.O_WRONLY)
+	return err
 }
 
 // write goes to reserved space, so that a sync seldom has a new size to store.

@@ -119,7 +119,7 @@ func (r *replay) apply(path string, record wal.Record, end int64) error {
 		return nil
 	}
 	// Logs that pass over the floor lack what only the snapshot there held.
-	if floor := r.dir.state.Floor; !zxid.Follows(last, next) || last < floor && floor < next {
+	if floor := r.dir.State().Floor; !zxid.Follows(last, next) || last < floor && floor < next {
 		return r.damaged("the transactions between %s and %s are missing before byte %d of %s",
 			zxid.Hex(last), zxid.Hex(next), end, path)
 	}

@@ -29,10 +29,16 @@ type State struct {
 }
 
 // State returns the stored state.
-func (d *Dir) State() State { return d.state }
+func (d *Dir) State() State {
+	d.stateMu.Lock()
+	defer d.stateMu.Unlock()
+	return d.state
+}
 
 // UpdateState changes the stored state durably.
 func (d *Dir) UpdateState(change func(*State)) error {
+	d.stateMu.Lock()
+	defer d.stateMu.Unlock()
 	next := d.state
 	next.Version = stateVersion
 	if change(&next); next == d.state {

@@ -3,9 +3,12 @@
 package image
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"iter"
 	"log/slog"
+	"math"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/proto"
@@ -19,6 +22,17 @@ import (
 // Write writes v as a snapshot. Apache reads the digest only if it has digests
 // turned on, and fails on it otherwise, so withDigest follows that setting.
 func Write(w io.Writer, c snapshot.Compression, v *tree.View, withDigest bool) error {
+	header, nodes := contents(v)
+	return snapshot.Write(w, c, header, nodes, snapshot.Trailer{Zxid: v.Zxid, Digest: v.Digest, HasDigest: withDigest})
+}
+
+// WriteBody writes v as a leader sends it.
+func WriteBody(w io.Writer, v *tree.View) error {
+	header, nodes := contents(v)
+	return snapshot.WriteBody(w, header, nodes)
+}
+
+func contents(v *tree.View) (snapshot.Header, iter.Seq[snapshot.Node]) {
 	header := snapshot.Header{Sessions: v.Sessions, ACLs: map[int64][]snapshot.ACL{}}
 	ids := map[acl.List]int64{}
 	for _, n := range v.Nodes() {
@@ -30,14 +44,13 @@ func Write(w io.Writer, c snapshot.Compression, v *tree.View, withDigest bool) e
 			}
 		}
 	}
-	nodes := func(yield func(snapshot.Node) bool) {
+	return header, func(yield func(snapshot.Node) bool) {
 		for path, n := range v.Nodes() {
 			if !yield(snapshot.Node{Path: path, Data: n.Data, ACL: ids[n.ACL], Stat: snapshot.Stat(n.Stat)}) {
 				return
 			}
 		}
 	}
-	return snapshot.Write(w, c, header, nodes, snapshot.Trailer{Zxid: v.Zxid, Digest: v.Digest, HasDigest: withDigest})
 }
 
 // Loader builds a tree from a snapshot and the records that follow it.
@@ -56,34 +69,51 @@ type Loader struct {
 // LoadSnapshot starts afresh from the snapshot that is named for last.
 func (l *Loader) LoadSnapshot(r io.Reader, c snapshot.Compression, last int64) error {
 	*l = Loader{}
-	var builder tree.Builder
-	lists := map[int64]acl.List{snapshot.OpenACL: acl.Open}
-	onHeader := func(h snapshot.Header) {
-		builder = tree.NewBuilder(h.Sessions)
-		for id, stored := range h.ACLs {
-			entries := make([]acl.Entry, len(stored))
-			for i := range stored {
-				entries[i] = acl.Entry(stored[i])
-			}
-			lists[id] = acl.New(entries...)
-		}
-	}
-	onNode := func(n snapshot.Node) error {
-		list, ok := lists[n.ACL]
-		if !ok {
-			list = acl.New(acl.Anyone(0)) // Shut, until replay supplies the real one.
-		}
-		return builder.Add(n.Path, tree.Stat(n.Stat), n.Data, list)
-	}
-	trailer, err := snapshot.Read(r, c, onHeader, onNode)
+	var b builder
+	trailer, err := snapshot.Read(r, c, b.begin, b.add)
 	if err != nil {
 		return err
 	}
-	l.Tree, l.fuzzyUntil = builder.Finish(last), trailer.Zxid
+	l.Tree, l.fuzzyUntil = b.Finish(last), trailer.Zxid
 	if trailer.HasDigest && trailer.Zxid == last && last != 0 {
 		l.compare(trailer.Digest)
 	}
 	return nil
+}
+
+// LoadBody starts afresh from a leader's tree, which holds all up to last and
+// perhaps parts of what follows. Nothing says how much, so no digest is checked.
+func (l *Loader) LoadBody(r *bufio.Reader, last int64) error {
+	var b builder
+	if err := snapshot.ReadBody(r, b.begin, b.add); err != nil {
+		return err
+	}
+	*l = Loader{Tree: b.Finish(last), fuzzyUntil: math.MaxInt64}
+	return nil
+}
+
+type builder struct {
+	tree.Builder
+	lists map[int64]acl.List
+}
+
+func (b *builder) begin(h snapshot.Header) {
+	b.Builder, b.lists = tree.NewBuilder(h.Sessions), map[int64]acl.List{snapshot.OpenACL: acl.Open}
+	for id, stored := range h.ACLs {
+		entries := make([]acl.Entry, len(stored))
+		for i := range stored {
+			entries[i] = acl.Entry(stored[i])
+		}
+		b.lists[id] = acl.New(entries...)
+	}
+}
+
+func (b *builder) add(n snapshot.Node) error {
+	list, ok := b.lists[n.ACL]
+	if !ok {
+		list = acl.New(acl.Anyone(0)) // Shut, until replay supplies the real one.
+	}
+	return b.Add(n.Path, tree.Stat(n.Stat), n.Data, list)
 }
 
 // Apply replays the next record.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/outbox"
@@ -84,16 +83,18 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 }
 
 func (c *conn) connect(hello proto.Hello) (*chain.Client, error) {
-	serving := c.port.Chain()
-	if serving == nil {
-		return nil, nil
+	who := auth.NewPrincipal(&c.port.cfg.Auth, c.peer.Addr())
+	var serving *chain.Chain
+	var client *chain.Client
+	err := chain.ErrStopped
+	for errors.Is(err, chain.ErrStopped) {
+		if serving = c.port.next(serving); serving == nil {
+			return nil, nil
+		}
+		client, err = serving.Connect(hello, who, c.out)
 	}
 	welcome := proto.Welcome{HasReadOnly: hello.HasReadOnly}
-	client, err := serving.Connect(hello, auth.NewPrincipal(&c.port.cfg.Auth, c.peer.Addr()), c.out)
 	switch {
-	case errors.Is(err, chain.ErrBehind):
-		return nil, fmt.Errorf("%w (%s, against %s): if this server's data was reset, restart the client",
-			err, zxid.Hex(hello.LastZxidSeen), zxid.Hex(serving.Committed()))
 	case errors.Is(err, chain.ErrNoSession): // The zero welcome says so.
 	case err != nil:
 		return nil, err

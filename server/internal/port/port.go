@@ -29,9 +29,8 @@ type Words func(word string) (answer string, ok bool)
 type Port struct {
 	cfg        *config.Config
 	log        *slog.Logger
-	listener   net.Listener
+	listener   net.Listener // Nil on a server that takes no clients.
 	words      Words
-	chain      atomic.Pointer[chain.Chain]
 	largeBytes atomic.Int64
 	received   atomic.Int64
 	running    sync.WaitGroup
@@ -40,10 +39,17 @@ type Port struct {
 	conns   map[*conn]struct{}
 	perHost map[netip.Addr]int
 	closing bool
+
+	term
 }
 
 // Listen binds the port. Nothing is accepted until [Port.Start].
 func Listen(cfg *config.Config, log *slog.Logger) (*Port, error) {
+	p := &Port{cfg: cfg, log: log, conns: map[*conn]struct{}{}, perHost: map[netip.Addr]int{}}
+	p.changed = make(chan struct{})
+	if cfg.Network.NoPort {
+		return p, nil
+	}
 	addr := net.JoinHostPort(cfg.Network.Address, strconv.Itoa(cfg.Network.Port))
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
@@ -54,11 +60,25 @@ func Listen(cfg *config.Config, log *slog.Logger) (*Port, error) {
 			return nil, errors.Join(fmt.Errorf("set clientPortListenBacklog: %w", err), listener.Close())
 		}
 	}
-	return &Port{cfg: cfg, log: log, listener: listener, conns: map[*conn]struct{}{}, perHost: map[netip.Addr]int{}}, nil
+	p.listener = listener
+	return p, nil
 }
 
-// Addr returns the address that is bound.
-func (p *Port) Addr() netip.AddrPort { return addrPort(p.listener.Addr()) }
+// Addr returns the address that is bound, if any is.
+func (p *Port) Addr() netip.AddrPort {
+	if p.listener == nil {
+		return netip.AddrPort{}
+	}
+	return addrPort(p.listener.Addr())
+}
+
+// String returns the address for a log.
+func (p *Port) String() string {
+	if p.listener == nil {
+		return "none"
+	}
+	return p.Addr().String()
+}
 
 func addrPort(addr net.Addr) netip.AddrPort {
 	ap := addr.(*net.TCPAddr).AddrPort()
@@ -67,15 +87,10 @@ func addrPort(addr net.Addr) netip.AddrPort {
 
 // Start begins to accept connections.
 func (p *Port) Start(words Words) {
-	p.words = words
-	p.running.Go(p.accept)
+	if p.words = words; p.listener != nil {
+		p.running.Go(p.accept)
+	}
 }
-
-// Serve lets connections open sessions on c.
-func (p *Port) Serve(c *chain.Chain) { p.chain.Store(c) }
-
-// Chain returns what [Port.Serve] was given, or nil.
-func (p *Port) Chain() *chain.Chain { return p.chain.Load() }
 
 func (p *Port) accept() {
 	for {
@@ -128,7 +143,10 @@ func (p *Port) unregister(c *conn) {
 
 // Close sends what is queued, closes every connection and waits for them.
 func (p *Port) Close() {
-	p.listener.Close()
+	if p.listener != nil {
+		p.listener.Close()
+	}
+	p.set(nil, time.Time{})
 	p.mu.Lock()
 	p.closing = true
 	for c := range p.conns {

@@ -15,7 +15,7 @@ import (
 func (p *Prep) judge(h *txn.Header, from Origin, req *proto.Request) txn.Change {
 	change := txn.Change{Type: req.Op, Path: req.Path, Data: req.Data}
 	code := p.check(from, req, &change)
-	if code == proto.OK && req.Op != proto.OpCheck && isIdentity(change.Path) {
+	if code == proto.OK && req.Op != proto.OpCheck && isIdentity(change.Path) && !from.Who.IsServer() {
 		code = proto.NoAuth
 	}
 	if code != proto.OK {

@@ -27,7 +27,7 @@ type Prep struct {
 	tree  *tree.Tree
 	draft *tree.Draft
 	zxid  int64
-	// maxRecord is the largest record that Apache, set as we are, can read.
+
 	maxRecord   int
 	record      wal.Record
 	quotaWarned time.Time
@@ -35,12 +35,17 @@ type Prep struct {
 
 // New returns a Prep whose first transaction follows t's last.
 func New(cfg config.Tree, maxFrame int, t *tree.Tree, log *slog.Logger) *Prep {
-	const minExtra = 1024
-	return &Prep{
-		cfg: cfg, log: log, tree: t, draft: tree.NewDraft(t), zxid: t.Zxid(),
-		maxRecord: min(maxFrame+max(maxFrame, minExtra), 1<<31-1),
-	}
+	return &Prep{cfg: cfg, log: log, tree: t, draft: tree.NewDraft(t), zxid: t.Zxid(), maxRecord: MaxRecord(maxFrame)}
 }
+
+// MaxRecord returns the largest record that Apache, set as we are, can read.
+func MaxRecord(maxFrame int) int {
+	const minExtra = 1024
+	return min(maxFrame+max(maxFrame, minExtra), 1<<31-1)
+}
+
+// BeginEpoch makes the next transaction the first of a leader's epoch.
+func (p *Prep) BeginEpoch(epoch int64) { p.zxid = max(p.zxid, zxid.Make(epoch, 0)) }
 
 // Zxid returns the id of the last transaction prepared.
 func (p *Prep) Zxid() int64 { return p.zxid }
@@ -187,7 +192,7 @@ func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
 func normalise(part *proto.Request) bool {
 	switch {
 	case !part.Op.IsCreate():
-	case part.Op != proto.OpCreateTTL && !part.Mode.IsValid():
+	case part.Op != proto.OpCreateTTL && (!part.Mode.IsValid() || part.Mode.IsTTL()):
 		return false
 	case part.Mode == proto.Container:
 		part.Op = proto.OpCreateContainer

@@ -37,6 +37,9 @@ type Recovery struct {
 	Archive *archive.Archive // Nil without a bucket.
 	Log     *slog.Logger
 
+	// Abstains is set by Run if a member's empty disk may have lost a history.
+	Abstains bool
+
 	announce sync.Once
 }
 
@@ -49,6 +52,8 @@ func (r *Recovery) Run(ctx context.Context) (*image.Loader, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case r.Config.Ensemble != nil && (loaded == nil || loaded.Tree.Zxid() == 0):
+		return r.joinEmpty(ctx, loaded)
 	case r.Archive == nil && loaded == nil:
 		return r.startEmpty()
 	case r.Archive == nil:
@@ -68,13 +73,11 @@ func (r *Recovery) startEmpty() (*image.Loader, error) {
 	return &image.Loader{Tree: t}, r.Dir.Install(t.Freeze())
 }
 
-// Identity returns t's identity, and whether t holds it. If the znode has gone,
-// or never was, the caller must store what Identity returns.
-func Identity(t *tree.Tree, dir *datadir.Dir) (id archive.Identity, stored bool, err error) {
-	if n := t.Get(prep.IdentityPath); n != nil {
-		if id, err = archive.ParseIdentity(n.Data); err == nil || errors.Is(err, archive.ErrTooNew) {
-			return id, true, err
-		}
+// Identity returns the cluster's identity, given the contents of its znode, and
+// whether that holds it. If not, the caller must store what Identity returns.
+func Identity(znode []byte, dir *datadir.Dir) (id archive.Identity, stored bool, err error) {
+	if id, err = archive.ParseIdentity(znode); err == nil || errors.Is(err, archive.ErrTooNew) {
+		return id, true, err
 	}
 	if id, err = archive.ParseIdentity([]byte(dir.State().Identity)); err == nil {
 		return id, false, nil
@@ -122,7 +125,11 @@ func (r *Recovery) repair(ctx context.Context, damage error) (*image.Loader, err
 
 // checkTimeline keeps a disk from an older timeline out of service.
 func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*image.Loader, error) {
-	id, _, err := Identity(loaded.Tree, r.Dir)
+	var znode []byte
+	if n := loaded.Tree.Get(prep.IdentityPath); n != nil {
+		znode = n.Data
+	}
+	id, _, err := Identity(znode, r.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -155,6 +162,9 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*im
 		return nil, err
 	}
 	r.Log.Warn("an operator has made a later timeline; set this disk's data aside", "to", aside)
+	if r.Config.Ensemble != nil {
+		return r.joinEmpty(ctx, nil)
+	}
 	return r.fromBucket(ctx, loaded.Tree.Zxid())
 }
 

@@ -13,47 +13,43 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 )
 
+// Negotiate returns the timeout granted to a client that asks for one.
+func Negotiate(cfg config.Sessions, askedMs int32) time.Duration {
+	return min(max(time.Duration(askedMs)*time.Millisecond, cfg.MinTimeout), cfg.MaxTimeout)
+}
+
+// IDs is the last session id that a server issued.
+type IDs int64
+
+// NewIDs follows Apache's layout: the server, 40 bits of the clock, then a counter.
+func NewIDs(serverID int64) IDs {
+	return IDs(serverID<<56 | int64(uint64(time.Now().UnixMilli())<<24>>8))
+}
+
+// Next returns a new id. One may be in use if the clock has gone back.
+func (ids *IDs) Next(inUse func(id int64) bool) int64 {
+	for *ids++; inUse(int64(*ids)); {
+		*ids++
+	}
+	return int64(*ids)
+}
+
 // Tracker holds the deadline of every live session. It is safe for concurrent use.
 type Tracker struct {
 	cfg   config.Sessions
 	start time.Time
 
-	mu     sync.Mutex
-	queue  *expiry.Queue[int64]
-	nextID int64
+	mu    sync.Mutex
+	queue *expiry.Queue[int64]
 }
 
-// NewTracker returns the tracker of the server with the given id.
-func NewTracker(cfg config.Sessions, serverID uint8) *Tracker {
-	now := time.Now()
-	return &Tracker{
-		cfg:   cfg,
-		start: now,
-		queue: expiry.NewQueue[int64](cfg.Tick),
-		// Apache's layout: server, 40 bits of the clock, then a counter.
-		nextID: int64(uint64(serverID)<<56 | uint64(now.UnixMilli())<<24>>8),
-	}
+// NewTracker returns a tracker with no sessions.
+func NewTracker(cfg config.Sessions) *Tracker {
+	return &Tracker{cfg: cfg, start: time.Now(), queue: expiry.NewQueue[int64](cfg.Tick)}
 }
 
-// Negotiate returns the timeout granted to a client that asks for one.
-func (t *Tracker) Negotiate(askedMs int32) time.Duration {
-	return min(max(time.Duration(askedMs)*time.Millisecond, t.cfg.MinTimeout), t.cfg.MaxTimeout)
-}
-
-// Issue starts tracking a new session, and returns its id.
-func (t *Tracker) Issue(timeout time.Duration) int64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.nextID++
-	for t.queue.Has(t.nextID) { // The clock may have gone back.
-		t.nextID++
-	}
-	t.queue.Set(t.nextID, time.Since(t.start)+timeout)
-	return t.nextID
-}
-
-// Restore starts tracking a session from before a restart.
-func (t *Tracker) Restore(id int64, timeout time.Duration) {
+// Track gives a session, new or from before a restart, a full timeout.
+func (t *Tracker) Track(id int64, timeout time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.queue.Set(id, time.Since(t.start)+timeout)
@@ -68,6 +64,13 @@ func (t *Tracker) Touch(id int64, timeout time.Duration) bool {
 	}
 	t.queue.Set(id, time.Since(t.start)+timeout)
 	return true
+}
+
+// Has reports whether a session is live.
+func (t *Tracker) Has(id int64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.queue.Has(id)
 }
 
 // Forget stops tracking a session, and reports whether it was live.

@@ -22,7 +22,7 @@ func TestPasswordIsApaches(t *testing.T) {
 
 func TestTimeoutsAreClamped(t *testing.T) {
 	for askedMs, wantMs := range map[int32]int64{-1: 4000, 0: 4000, 4001: 4001, 40001: 40000, math.MaxInt32: 40000} {
-		if got := NewTracker(limits, 1).Negotiate(askedMs); got.Milliseconds() != wantMs {
+		if got := Negotiate(limits, askedMs); got.Milliseconds() != wantMs {
 			t.Errorf("Negotiate(%d) = %v", askedMs, got)
 		}
 	}
@@ -30,14 +30,12 @@ func TestTimeoutsAreClamped(t *testing.T) {
 
 func TestIDsCarryServerAndClockAndAvoidRestoredOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		tracker := NewTracker(limits, 0xfe)
-		first := tracker.Issue(time.Minute)
+		ids := NewIDs(0xfe)
+		first := ids.Next(func(int64) bool { return false })
 		if got, want := fmt.Sprintf("%x", uint64(first)), fmt.Sprintf("fe%010x0001", time.Now().UnixMilli()%(1<<40)); got != want {
 			t.Errorf("first id = %s, want %s", got, want)
 		}
-		tracker.Restore(first+1, time.Minute)
-		tracker.Restore(first+2, time.Minute)
-		if got := tracker.Issue(time.Minute); got != first+3 {
+		if got := ids.Next(func(id int64) bool { return id == first+1 || id == first+2 }); got != first+3 {
 			t.Errorf("second id = %x, want %x", got, first+3)
 		}
 	})
@@ -45,10 +43,12 @@ func TestIDsCarryServerAndClockAndAvoidRestoredOnes(t *testing.T) {
 
 func TestSilentSessionsExpireOnceAtTheTickAfterTheirTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const timeout, restored = 5 * time.Second, 99
-		tracker, start := NewTracker(limits, 1), time.Now()
-		silent, touched, closed := tracker.Issue(timeout), tracker.Issue(timeout), tracker.Issue(timeout)
-		tracker.Restore(restored, 8*time.Second)
+		const timeout, silent, touched, closed, restored = 5 * time.Second, 1, 2, 3, 4
+		tracker, start := NewTracker(limits), time.Now()
+		for _, id := range []int64{silent, touched, closed} {
+			tracker.Track(id, timeout)
+		}
+		tracker.Track(restored, 8*time.Second)
 		time.Sleep(300 * time.Millisecond) // Ticks count from the tracker's start, not from Run's.
 		expired := map[int64][]time.Duration{}
 		go tracker.Run(t.Context(), func(id int64) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,14 +18,21 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
 
+// Bucket is a server's side of its bucket.
+type Bucket interface {
+	ShipSnapshot()
+	Progress() (p archive.Progress, ships bool)
+}
+
 // Upkeep works for one data directory.
 type Upkeep struct {
 	cfg     *config.Config
 	dir     *datadir.Dir
-	shipper *archive.Shipper // Nil without a bucket.
+	bucket  Bucket // Nil without a bucket.
 	log     *slog.Logger
 	views   chan *tree.View
 	busy    atomic.Bool
+	working sync.Mutex // Held while the directory is in use.
 
 	// What may still be logged before a snapshot is due.
 	recordsLeft int
@@ -32,8 +40,8 @@ type Upkeep struct {
 }
 
 // New returns an Upkeep that does nothing until [Upkeep.Run].
-func New(cfg *config.Config, dir *datadir.Dir, shipper *archive.Shipper, log *slog.Logger) *Upkeep {
-	u := &Upkeep{cfg: cfg, dir: dir, shipper: shipper, log: log, views: make(chan *tree.View, 1)}
+func New(cfg *config.Config, dir *datadir.Dir, bucket Bucket, log *slog.Logger) *Upkeep {
+	u := &Upkeep{cfg: cfg, dir: dir, bucket: bucket, log: log, views: make(chan *tree.View, 1)}
 	u.reset()
 	return u
 }
@@ -61,7 +69,7 @@ func (u *Upkeep) Snapshot(v *tree.View) {
 // Run works until ctx ends. It finishes a snapshot that it has begun.
 func (u *Upkeep) Run(ctx context.Context) {
 	storage := u.cfg.Storage
-	afterSnapshots := storage.PurgeUndecided && u.shipper != nil
+	afterSnapshots := storage.PurgeUndecided && u.bucket != nil
 	var hourly, again <-chan time.Time
 	if storage.PurgeInterval > 0 {
 		hourly = time.Tick(storage.PurgeInterval)
@@ -84,10 +92,19 @@ func (u *Upkeep) Run(ctx context.Context) {
 	}
 }
 
+// Pause runs other work on the directory, between snapshots and purges.
+func (u *Upkeep) Pause(work func() error) error {
+	u.working.Lock()
+	defer u.working.Unlock()
+	return work()
+}
+
 func (u *Upkeep) save(v *tree.View) bool {
+	u.working.Lock()
+	defer u.working.Unlock()
 	defer u.busy.Store(false)
-	if u.shipper != nil {
-		u.shipper.ShipSnapshot()
+	if u.bucket != nil {
+		u.bucket.ShipSnapshot()
 	}
 	start := time.Now()
 	if err := u.dir.SaveSnapshot(v); err != nil {
@@ -100,11 +117,13 @@ func (u *Upkeep) save(v *tree.View) bool {
 
 // purge reports whether it left logs only because the bucket lacks them.
 func (u *Upkeep) purge() (held bool) {
+	u.working.Lock()
+	defer u.working.Unlock()
 	policy := purge.Policy{Snapshots: u.cfg.Storage.RetainCount}
-	if u.shipper != nil {
+	if u.bucket != nil {
 		// Until the bucket is known to hold this history, it counts as having none.
 		policy.Hold = &purge.Hold{MaxBytes: u.cfg.Bucket.MaxBacklog}
-		if progress := u.shipper.Progress(); progress.Attached {
+		if progress, _ := u.bucket.Progress(); progress.Attached {
 			policy.Hold.From = progress.Shipped
 		}
 	}

@@ -9,15 +9,18 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/port"
+	"github.com/paddock-zk/paddock/server/internal/shipping"
 )
 
 const notServing = "This ZooKeeper instance is not currently serving requests\n"
@@ -31,9 +34,18 @@ type Words struct {
 	Port    *port.Port
 	Dir     *datadir.Dir
 	Started time.Time
-	// Shipper is called only while the port serves. It returns nil without a bucket.
-	Shipper func() *archive.Shipper
+
+	running atomic.Pointer[Running]
 }
+
+// Running is what a server has only once it has loaded its data.
+type Running struct {
+	Shipping *shipping.Shipping     // Nil without a bucket.
+	Peer     func() ensemble.Status // Nil on a standalone server.
+}
+
+// Attach must come before the words can say that the server serves.
+func (w *Words) Attach(r Running) { w.running.Store(&r) }
 
 // Answer is a [port.Words].
 func (w *Words) Answer(word string) (string, bool) {
@@ -50,7 +62,7 @@ func (w *Words) Answer(word string) (string, bool) {
 		return "null", true
 	case word == "isro":
 		return "rw", true
-	case serving == nil:
+	case serving == nil || w.running.Load() == nil:
 		return notServing, true
 	case word == "srvr" || word == "stat":
 		return w.srvr(serving.Stats(), word == "stat"), true
@@ -58,6 +70,8 @@ func (w *Words) Answer(word string) (string, bool) {
 		return w.mntr(serving.Stats()), true
 	case word == "conf":
 		return w.conf(), true
+	case word == "hash":
+		return hash(serving.State().Digests()), true
 	}
 	return word + " is not supported by this server.\n", true
 }
@@ -84,7 +98,14 @@ func (w *Words) srvr(s chain.Stats, withClients bool) string {
 	fmt.Fprintf(&b, "Latency min/avg/max: %d/%s/%d\n", s.MinLatency.Milliseconds(), averageLatency(s), s.MaxLatency.Milliseconds())
 	fmt.Fprintf(&b, "Received: %d\nSent: %d\n", w.Port.Received(), s.Sent)
 	fmt.Fprintf(&b, "Connections: %d\nOutstanding: %d\n", len(conns), s.Outstanding)
-	fmt.Fprintf(&b, "Zxid: %s\nMode: standalone\nNode count: %d\n", zxid.Hex(s.Zxid), nodeCount(s))
+	peer, mode := w.peer()
+	if peer.Role == ensemble.Leading {
+		s.Zxid = max(s.Zxid, s.EpochStart)
+	}
+	fmt.Fprintf(&b, "Zxid: %s\nMode: %s\nNode count: %d\n", zxid.Hex(s.Zxid), mode, nodeCount(s))
+	if peer.Role == ensemble.Leading {
+		fmt.Fprintf(&b, "Proposal sizes last/min/max: %d/%d/%d\n", peer.LastProposal, peer.MinProposal, peer.MaxProposal)
+	}
 	return b.String()
 }
 
@@ -92,7 +113,8 @@ func (w *Words) mntr(s chain.Stats) string {
 	var b strings.Builder
 	line := func(key string, value any) { fmt.Fprintf(&b, "zk_%s\t%v\n", key, value) }
 	line("version", version())
-	line("server_state", "standalone")
+	peer, mode := w.peer()
+	line("server_state", mode)
 	line("avg_latency", averageLatency(s))
 	line("max_latency", s.MaxLatency.Milliseconds())
 	line("min_latency", s.MinLatency.Milliseconds())
@@ -110,9 +132,13 @@ func (w *Words) mntr(s chain.Stats) string {
 		line("max_file_descriptor_count", limit)
 	}
 	line("uptime", time.Since(w.Started).Milliseconds())
-	if shipper := w.Shipper(); shipper != nil {
-		progress := shipper.Progress()
-		line("bucket_state", bucketState(progress))
+	line("digest_mismatches_count", s.DigestMismatches)
+	if e := w.Config.Ensemble; e != nil {
+		peerLines(line, e, peer, s)
+	}
+	if bucket := w.running.Load().Shipping; bucket != nil {
+		progress, ships := bucket.Progress()
+		line("bucket_state", bucketState(progress, ships))
 		line("bucket_zxid", progress.Shipped)
 		line("bucket_lag_ms", time.Since(cmp.Or(progress.Time, w.Started)).Milliseconds())
 		line("bucket_gaps", progress.Gaps)
@@ -120,8 +146,10 @@ func (w *Words) mntr(s chain.Stats) string {
 	return b.String()
 }
 
-func bucketState(p archive.Progress) string {
+func bucketState(p archive.Progress, ships bool) string {
 	switch {
+	case !ships:
+		return "standby"
 	case errors.Is(p.Err, archive.ErrAlarm):
 		return "alarm"
 	case p.Err != nil:
@@ -147,7 +175,20 @@ func (w *Words) conf() string {
 	line("minSessionTimeout", sessions.MinTimeout.Milliseconds())
 	line("maxSessionTimeout", sessions.MaxTimeout.Milliseconds())
 	line("clientPortListenBacklog", cmp.Or(network.ListenBacklog, -1))
-	line("serverId", 0)
+	e := w.Config.Ensemble
+	if e == nil {
+		line("serverId", 0)
+		return b.String()
+	}
+	line("serverId", e.ID)
+	return b.String() + memberConf(e)
+}
+
+func hash(digests []chain.Digest) string {
+	var b strings.Builder
+	for _, d := range digests {
+		fmt.Fprintf(&b, "%x: %d\n", d.Zxid, int64(d.Value))
+	}
 	return b.String()
 }
 

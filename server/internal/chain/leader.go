@@ -1,0 +1,228 @@
+package chain
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+	"github.com/paddock-zk/paddock/server/internal/prep"
+	"github.com/paddock-zk/paddock/server/internal/session"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// Proposer makes transactions durable on a quorum, which may be this server
+// alone, and then calls [Leader.Commit]. Neither method may wait for that.
+type Proposer interface {
+	// Propose copies the next transaction.
+	Propose(wal.Record)
+	// Flush ends a burst of proposals.
+	Flush()
+}
+
+// Leader is a chain that orders writes, and decides when sessions end.
+type Leader struct {
+	*Chain
+	proposer Proposer
+	sessions *session.Tracker
+	lost     []int64 // Owners of ephemerals that had no session at the start.
+
+	prep      *prep.Prep
+	proposals fifo[proposal]
+	// owners holds the server whose writes count for each session. Those that
+	// linger on a session's old server must not overtake its new ones.
+	owners map[int64]int64
+	remote *auth.Principal // Stands in for each learner's client in turn.
+}
+
+type proposal struct {
+	txn    txn.Txn
+	client *Client // Nil unless it is connected here.
+}
+
+// NewLeader returns the chain of a leader, or with epoch 0, of a standalone
+// server. Every session gets a fresh timeout.
+func NewLeader(cfg *config.Config, state *State, epoch int64, proposer Proposer, log *slog.Logger) *Leader {
+	state.RLock()
+	defer state.RUnlock()
+	l := &Leader{
+		proposer: proposer,
+		sessions: session.NewTracker(cfg.Sessions),
+		prep:     prep.New(cfg.Tree, cfg.Network.MaxFrame, state.tree, log),
+		owners:   map[int64]int64{},
+		remote:   auth.NewPrincipal(&cfg.Auth, netip.Addr{}),
+	}
+	l.Chain = newChain(cfg, state, l, epoch, log)
+	l.refusesClients = cfg.Ensemble != nil && !cfg.Ensemble.LeaderServes
+	l.prep.BeginEpoch(epoch)
+	for id, timeoutMs := range l.tree.Sessions() {
+		l.sessions.Track(id, milliseconds(timeoutMs))
+	}
+	for owner := range l.tree.Owners() {
+		if !l.tree.HasSession(owner) {
+			l.lost = append(l.lost, owner)
+		}
+	}
+	return l
+}
+
+func milliseconds(ms int32) time.Duration { return time.Duration(ms) * time.Millisecond }
+
+// Commit applies every proposal up to last, and answers those who waited for
+// them. It fails only on a bug, after which nothing more may be committed.
+func (l *Leader) Commit(last int64) error {
+	l.beginCommit()
+	defer l.endCommit()
+	for ; l.proposals.len() > 0 && l.proposals.front().txn.Zxid <= last; l.proposals.pop() {
+		p := l.proposals.front()
+		if !l.state.apply(&p.txn, &l.commit.outcome) {
+			return fmt.Errorf("transaction %s did not do what was proposed (tree digest %#x, not %#x): "+
+				"this is a bug or failing memory; a restart rebuilds the tree from the log",
+				zxid.Hex(p.txn.Zxid), l.tree.Digest(), p.txn.Digest)
+		}
+		l.announce(&p.txn, p.client)
+		for l.barriers.len() > 0 && l.barriers.front().zxid <= p.txn.Zxid {
+			l.pass()
+		}
+	}
+	return nil
+}
+
+// Forwarded proposes the writes of a learner's clients, one transaction for each.
+func (l *Leader) Forwarded(from int64, requests []ensemble.Request) {
+	l.begin(func() {
+		origin := prep.Origin{Who: l.remote, TimeMs: time.Now().UnixMilli()}
+		for i := range requests {
+			origin.Session = requests[i].Session
+			l.remote.Assume(requests[i].Who)
+			l.proposeForwarded(from, origin, &requests[i])
+		}
+	})
+}
+
+func (l *Leader) proposeForwarded(from int64, origin prep.Origin, r *ensemble.Request) {
+	op := proto.Op(r.Op)
+	if op == proto.OpCreateSession {
+		l.proposeSession(from, r.Session, milliseconds(jute.NewReader(r.Body).Int32()))
+		return
+	}
+	req, code := proto.Request{Xid: r.Cxid}, proto.Code(proto.OK)
+	switch owner, owned := l.owners[r.Session]; {
+	case !op.IsWrite():
+		code = proto.Unimplemented
+	case req.DecodeBody(r.Cxid, op, r.Body) != nil:
+		code = proto.MarshallingError
+	case owned && owner != from && op != proto.OpCloseSession:
+		code = proto.SessionMoved
+	case !owned && l.sessions.Has(r.Session): // In a new term, the first to use it.
+		l.owners[r.Session] = from
+	}
+	l.propose(nil, origin, &req, code)
+}
+
+// Claim moves a session to a learner, and reports whether it is open.
+func (l *Leader) Claim(from int64, s ensemble.Session) bool {
+	l.state.Lock()
+	defer l.state.Unlock()
+	l.disconnect(s.ID)
+	return l.move(from, s.ID, milliseconds(s.TimeoutMs))
+}
+
+func (l *Leader) move(to, id int64, timeout time.Duration) (open bool) {
+	if open = l.sessions.Touch(id, timeout); open {
+		l.owners[id] = to
+	}
+	return open
+}
+
+// Heard renews sessions that a learner has heard from.
+func (l *Leader) Heard(sessions []ensemble.Session) {
+	for _, s := range sessions {
+		l.sessions.Touch(s.ID, milliseconds(s.TimeoutMs))
+	}
+}
+
+// ExpireSilentSessions runs until ctx ends.
+func (l *Leader) ExpireSilentSessions(ctx context.Context) {
+	expire := func(id int64) {
+		if l.begin(func() { l.closeSession(id) }) {
+			l.log.Info("session expired", "session", zxid.Hex(id))
+		}
+	}
+	for _, id := range l.lost { // An ephemeral must not outlive its session.
+		expire(id)
+	}
+	l.sessions.Run(ctx, expire)
+}
+
+// propose records a refusal unless code is OK.
+func (l *Leader) propose(client *Client, from prep.Origin, req *proto.Request, code proto.Code) {
+	p := l.proposals.push()
+	p.client = client
+	if code != proto.OK {
+		l.proposer.Propose(l.prep.Refuse(&p.txn, from, req.Xid, code))
+		return
+	}
+	if req.Op == proto.OpCloseSession {
+		l.sessions.Forget(from.Session)
+		delete(l.owners, from.Session)
+	}
+	l.proposer.Propose(l.prep.Write(&p.txn, from, req))
+}
+
+func (l *Leader) proposeSession(owner, id int64, timeout time.Duration) {
+	l.sessions.Track(id, timeout)
+	l.owners[id] = owner
+	l.proposer.Propose(l.prep.OpenSession(&l.proposals.push().txn, prep.Origin{Session: id, TimeMs: time.Now().UnixMilli()}, timeout))
+}
+
+func (l *Leader) write(from *Client, next *call, now time.Time) {
+	l.propose(from, prep.Origin{Session: from.Session, Who: from.who, TimeMs: now.UnixMilli()}, &next.Request, next.code)
+}
+
+func (l *Leader) openSession(id int64, timeout time.Duration) {
+	l.proposeSession(l.serverID, id, timeout)
+}
+
+func (l *Leader) closeSession(id int64) {
+	l.propose(nil, prep.Origin{Session: id, TimeMs: time.Now().UnixMilli()}, &proto.Request{Op: proto.OpCloseSession}, proto.OK)
+}
+
+func (l *Leader) setIdentity(_ int64, data []byte) {
+	l.proposer.Propose(l.prep.SetIdentity(&l.proposals.push().txn, data, time.Now().UnixMilli()))
+}
+
+func (l *Leader) claim(id int64, timeout time.Duration, open *bool) {
+	*open = l.move(l.serverID, id, timeout)
+}
+
+func (l *Leader) raise(b barrier) bool {
+	if l.proposals.len() == 0 {
+		return false
+	}
+	b.zxid = l.prep.Zxid()
+	*l.barriers.push() = b
+	return true
+}
+
+func (l *Leader) admit(client *Client) error {
+	switch {
+	case !l.sessions.Touch(client.Session, client.Timeout):
+		return ErrNoSession
+	case l.owners[client.Session] != l.serverID:
+		return errMoved
+	}
+	return nil
+}
+
+func (l *Leader) touch(client *Client) { l.sessions.Touch(client.Session, client.Timeout) }
+
+func (l *Leader) flush() { l.proposer.Flush() }

@@ -1,0 +1,181 @@
+package chain
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+	"github.com/paddock-zk/paddock/server/internal/prep"
+)
+
+// Learner is the chain of a follower or an observer. The leader sends it no
+// replies: it makes exactly one transaction of each write, in the order sent,
+// and the learner answers its client from that.
+type Learner struct {
+	*Chain
+	term ensemble.Term
+
+	forwarded fifo[*Client] // One entry for each write at the leader.
+	claims    fifo[*bool]
+	body      []byte
+	txn       txn.Txn
+	diverged  bool
+
+	heardMu sync.Mutex
+	heard   map[int64]time.Duration
+}
+
+// NewLearner returns the chain that serves state for term.
+func NewLearner(cfg *config.Config, state *State, term ensemble.Term, log *slog.Logger) *Learner {
+	state.RLock()
+	defer state.RUnlock()
+	l := &Learner{term: term, heard: map[int64]time.Duration{}}
+	l.Chain = newChain(cfg, state, l, term.Epoch(), log)
+	l.forwards = true
+	return l
+}
+
+// Apply applies committed entries, and answers the clients that wrote them.
+func (l *Learner) Apply(entries []ensemble.Entry) error {
+	l.beginCommit()
+	defer l.endCommit()
+	for _, entry := range entries {
+		x := &l.txn
+		if err := decode(x, entry); err != nil {
+			return err
+		}
+		// It is not fatal, as an Apache leader can record a wrong digest.
+		if !l.state.apply(x, &l.commit.outcome) && !l.diverged {
+			l.diverged = true
+			l.log.Error("this server's tree differs from the leader's; compare the servers with the hash word, "+
+				"and empty the data directory of the one that stands alone", "zxid", zxid.Hex(x.Zxid))
+		}
+		var author *Client
+		if l.forwarded.len() > 0 && (*l.forwarded.front()).wrote(x) {
+			author = *l.forwarded.front()
+			l.forwarded.pop()
+		}
+		l.announce(x, author)
+	}
+	return nil
+}
+
+// wrote reports whether x is the outcome of c's oldest write. A session's other
+// server, or its expiry, can produce a transaction with the same xid.
+func (c *Client) wrote(x *txn.Txn) bool {
+	write := c.waiting.front()
+	return x.Session == c.Session && x.Cxid == write.Xid &&
+		(x.Type == proto.OpError || x.Type == write.Op && len(x.Parts) == len(write.Parts))
+}
+
+// Synced takes the leader's answer to the oldest sync.
+func (l *Learner) Synced() {
+	l.beginCommit()
+	defer l.endCommit()
+	if l.barriers.len() > 0 {
+		l.pass()
+	}
+}
+
+// Claimed takes the leader's answer to the oldest claim.
+func (l *Learner) Claimed(open bool) {
+	l.state.Lock()
+	defer l.state.Unlock()
+	if l.claims.len() > 0 {
+		**l.claims.front() = open
+		l.claims.pop()
+	}
+}
+
+// TakeHeard returns the sessions that were heard from since the last call.
+func (l *Learner) TakeHeard() []ensemble.Session {
+	l.heardMu.Lock()
+	defer l.heardMu.Unlock()
+	sessions := make([]ensemble.Session, 0, len(l.heard))
+	for id, timeout := range l.heard {
+		sessions = append(sessions, ensemble.Session{ID: id, TimeoutMs: int32(timeout.Milliseconds())})
+	}
+	clear(l.heard)
+	return sessions
+}
+
+// screen refuses what an Apache leader would mishandle or wrongly allow.
+func screen(next *call) {
+	switch {
+	case next.code != proto.OK: // It would reuse a zxid for a malformed request.
+	case next.Op == proto.OpReconfig:
+		next.code = proto.ReconfigDisabled
+	case prep.ChangesIdentity(&next.Request):
+		next.code = proto.NoAuth
+	}
+	next.proposes = next.code == proto.OK
+}
+
+func (l *Learner) forward(session int64, req *proto.Request, who []ensemble.Identity) {
+	body := req.AppendBody(l.body[:0])
+	l.term.Forward(ensemble.Request{Session: session, Cxid: req.Xid, Op: int32(req.Op), Body: body, Who: who})
+	if cap(body) <= maxKeptBody {
+		l.body = body
+	}
+}
+
+func (l *Learner) write(from *Client, next *call, _ time.Time) {
+	*l.forwarded.push() = from
+	l.forward(from.Session, &next.Request, from.who.Proofs())
+}
+
+func (l *Learner) openSession(id int64, timeout time.Duration) {
+	body := jute.AppendInt32(nil, int32(timeout.Milliseconds()))
+	l.term.Forward(ensemble.Request{Session: id, Op: int32(proto.OpCreateSession), Body: body})
+}
+
+func (l *Learner) closeSession(id int64) {
+	l.forward(id, &proto.Request{Op: proto.OpCloseSession}, nil)
+}
+
+func (l *Learner) setIdentity(session int64, data []byte) {
+	req := proto.Request{Xid: 1, Op: proto.OpSetData, Path: prep.IdentityPath, Data: data, Version: proto.AnyVersion}
+	if l.tree.Get(prep.IdentityPath) == nil {
+		req.Op, req.ACL = proto.OpCreate, []acl.Entry{acl.Anyone(acl.Read)}
+	}
+	l.forward(session, &req, auth.ServerProofs())
+}
+
+func (l *Learner) claim(id int64, timeout time.Duration, open *bool) {
+	*l.claims.push() = open
+	l.term.Claim(ensemble.Session{ID: id, TimeoutMs: int32(timeout.Milliseconds())})
+}
+
+func (l *Learner) raise(b barrier) bool {
+	*l.barriers.push() = b
+	var session int64
+	if b.client != nil {
+		session = b.client.Session
+	}
+	l.term.Sync(session, 0, "/") // The leader's answer depends on neither xid nor path.
+	return true
+}
+
+func (l *Learner) admit(client *Client) error {
+	if !l.tree.HasSession(client.Session) {
+		return ErrNoSession
+	}
+	l.touch(client)
+	return nil
+}
+
+func (l *Learner) touch(client *Client) {
+	l.heardMu.Lock()
+	defer l.heardMu.Unlock()
+	l.heard[client.Session] = client.Timeout
+}
+
+func (l *Learner) flush() { l.term.Flush() }

@@ -1,0 +1,124 @@
+package chain
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/zxid"
+)
+
+// Servers are compared by their digests at the same zxids, so these are Apache's.
+const (
+	digestInterval = 128
+	maxDigests     = 1024
+)
+
+// State is a server's tree. It outlives the chains that serve it, one a term.
+// It is safe for concurrent use.
+type State struct {
+	sync.RWMutex
+	tree       *tree.Tree
+	applied    atomic.Int64
+	digests    []Digest
+	mismatches atomic.Int64
+}
+
+// Digest is the tree's digest after one transaction.
+type Digest struct {
+	Zxid  int64
+	Value uint64
+}
+
+// NewState returns the state that t begins.
+func NewState(t *tree.Tree) *State {
+	s := &State{}
+	s.Replace(t)
+	return s
+}
+
+// Replace puts t in place of the tree, between terms.
+func (s *State) Replace(t *tree.Tree) {
+	s.Lock()
+	defer s.Unlock()
+	s.tree, s.digests = t, nil
+	s.applied.Store(t.Zxid())
+}
+
+// Applied returns the zxid of the last transaction applied. During a term, that
+// one is committed.
+func (s *State) Applied() int64 { return s.applied.Load() }
+
+// Freeze returns a view of the tree.
+func (s *State) Freeze() *tree.View {
+	s.Lock()
+	defer s.Unlock()
+	return s.tree.Freeze()
+}
+
+// Data returns the contents of a znode, or nil.
+func (s *State) Data(path string) []byte {
+	s.RLock()
+	defer s.RUnlock()
+	if n := s.tree.Get(path); n != nil {
+		return n.Data
+	}
+	return nil
+}
+
+// SetConfig shows a membership in /zookeeper/config, between terms.
+func (s *State) SetConfig(text string) {
+	s.Lock()
+	defer s.Unlock()
+	s.tree.SetConfig(text, time.Now().UnixMilli())
+}
+
+// Digests returns the latest of the digests that are kept, oldest first.
+func (s *State) Digests() []Digest {
+	s.RLock()
+	defer s.RUnlock()
+	return slices.Clone(s.digests)
+}
+
+// CatchUp applies entries between terms.
+func (s *State) CatchUp(entries []ensemble.Entry) error {
+	s.Lock()
+	defer s.Unlock()
+	var x txn.Txn
+	var outcome tree.Outcome
+	for _, entry := range entries {
+		if err := decode(&x, entry); err != nil {
+			return err
+		}
+		s.apply(&x, &outcome)
+	}
+	return nil
+}
+
+func decode(x *txn.Txn, entry ensemble.Entry) error {
+	if err := x.Decode(entry.Data); err != nil {
+		return fmt.Errorf("the leader's transaction %s cannot be read: %w; if it runs a later release, upgrade this server",
+			zxid.Hex(entry.Zxid), err)
+	}
+	return nil
+}
+
+// apply reports whether the tree is now what x's author had. It needs the write lock.
+func (s *State) apply(x *txn.Txn, outcome *tree.Outcome) (agrees bool) {
+	s.tree.Apply(x, outcome)
+	if x.Zxid%digestInterval == 0 {
+		s.digests = append(s.digests[max(len(s.digests)-maxDigests+1, 0):], Digest{x.Zxid, s.tree.Digest()})
+	}
+	// A client may reconnect with this zxid as soon as anything shows it.
+	s.applied.Store(x.Zxid)
+	if x.HasDigest && x.Digest != s.tree.Digest() {
+		s.mismatches.Add(1)
+		return false
+	}
+	return true
+}

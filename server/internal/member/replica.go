@@ -1,0 +1,94 @@
+package member
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/image"
+	"github.com/paddock-zk/paddock/server/internal/store"
+)
+
+// peerLog is an [ensemble.Log].
+type peerLog struct{ store *store.Store }
+
+func (l peerLog) Append(entry ensemble.Entry) { l.store.Propose(entry.Data) }
+
+func (l peerLog) Flush() { l.store.Flush() }
+
+// replica is an [ensemble.Replica].
+type replica struct{ *Member }
+
+func (r replica) SetEpochs(accepted, current int64) error {
+	next := datadir.Epochs{Accepted: accepted, Current: current}
+	if err := r.Dir.SaveEpochs(r.epochs, next); err != nil {
+		return fmt.Errorf("cannot store an epoch, so the server has stopped: %w; free space or replace the disk, and start again", err)
+	}
+	r.epochs = next
+	return nil
+}
+
+func (r replica) Apply(entries []ensemble.Entry) error {
+	if r.apply != nil {
+		return r.apply(entries)
+	}
+	return r.State.CatchUp(entries)
+}
+
+func (r replica) Truncate(last int64) error {
+	return r.Store.Rewrite(func() error {
+		if err := r.Dir.Truncate(last); err != nil || r.State.Applied() <= last {
+			return err
+		}
+		// A restart applied the whole log, and a tree cannot go backwards.
+		loaded, err := r.Dir.Load()
+		if err != nil {
+			return err
+		}
+		if reached := loaded.Tree.Zxid(); reached != last {
+			return fmt.Errorf("the log was cut at %s, but ends at %s: move version-2 in dataDir and dataLogDir aside "+
+				"to take the leader's history", zxid.Hex(last), zxid.Hex(reached))
+		}
+		r.State.Replace(loaded.Tree)
+		return nil
+	})
+}
+
+func (r replica) Freeze() ensemble.Snapshot {
+	view := r.State.Freeze()
+	if r.Shipping != nil {
+		// The learner will have no log up to here, and may be the next to ship.
+		r.Shipping.ShipTail()
+	}
+	return ensemble.Snapshot{Zxid: view.Zxid, Write: func(w io.Writer) error { return image.WriteBody(w, view) }}
+}
+
+func (r replica) ReadSnapshot(from *bufio.Reader, last int64) (ensemble.Staged, error) {
+	s := &staged{Member: r.Member}
+	return s, s.loader.LoadBody(from, last)
+}
+
+// staged is an [ensemble.Staged].
+type staged struct {
+	*Member
+	loader image.Loader
+}
+
+func (s *staged) Install(then []ensemble.Entry) error {
+	for _, entry := range then {
+		if err := s.loader.Apply(entry.Data); err != nil {
+			return err
+		}
+	}
+	return s.Store.Rewrite(func() error {
+		if err := s.Dir.Replace(s.loader.Tree.Freeze()); err != nil {
+			return fmt.Errorf("cannot store the leader's snapshot, so the server has stopped: %w; "+
+				"free space or replace the disk, and start again", err)
+		}
+		s.State.Replace(s.loader.Tree)
+		return nil
+	})
+}

@@ -1,0 +1,72 @@
+package port
+
+import (
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/server/internal/chain"
+)
+
+// electionHold is how long after a term ends a client is kept waiting for the
+// next. Sent away, it would try the other servers, which are electing too, and
+// then sleep for a second. After that long, this server is likely cut off.
+const electionHold = time.Second
+
+// term holds the chain on which connections open sessions.
+type term struct {
+	termMu    sync.Mutex
+	chain     *chain.Chain
+	holdUntil time.Time
+	changed   chan struct{} // Closed and replaced at each change.
+}
+
+// Serve lets connections open sessions on c.
+func (t *term) Serve(c *chain.Chain) { t.set(c, time.Time{}) }
+
+// Pause says that there is no chain, but that one may come soon.
+func (t *term) Pause() { t.set(nil, time.Now().Add(electionHold)) }
+
+func (t *term) set(c *chain.Chain, holdUntil time.Time) {
+	t.termMu.Lock()
+	defer t.termMu.Unlock()
+	t.chain, t.holdUntil = c, holdUntil
+	close(t.changed)
+	t.changed = make(chan struct{})
+}
+
+// Chain returns the chain that is served, or nil.
+func (t *term) Chain() *chain.Chain {
+	c, _, _ := t.current()
+	return c
+}
+
+// Watch is Chain, with a channel that closes when the answer changes.
+func (t *term) Watch() (*chain.Chain, <-chan struct{}) {
+	c, _, changed := t.current()
+	return c, changed
+}
+
+func (t *term) current() (c *chain.Chain, holdUntil time.Time, changed <-chan struct{}) {
+	t.termMu.Lock()
+	defer t.termMu.Unlock()
+	return t.chain, t.holdUntil, t.changed
+}
+
+// next returns a chain other than stopped, or nil if none comes in time.
+func (t *term) next(stopped *chain.Chain) *chain.Chain {
+	for {
+		c, holdUntil, changed := t.current()
+		switch {
+		case c == nil:
+		case c == stopped: // It is draining.
+			holdUntil = time.Now().Add(electionHold)
+		default:
+			return c
+		}
+		select {
+		case <-changed:
+		case <-time.After(time.Until(holdUntil)):
+			return nil
+		}
+	}
+}

@@ -1,0 +1,182 @@
+// Package shipping is a server's side of its bucket. The server ships in turns,
+// each within one term, and otherwise stands by and watches the heartbeat.
+//
+// Invariant: a turn ships only what was committed in its term or before.
+package shipping
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/server/internal/chain"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/prep"
+	"github.com/paddock-zk/paddock/server/internal/recovery"
+)
+
+// Shipping is safe for concurrent use.
+type Shipping struct {
+	Config  *config.Config
+	Archive *archive.Archive
+	Dir     *datadir.Dir
+	State   *chain.State
+	Log     *slog.Logger
+	// Fail stops the server. It must not wait for that.
+	Fail func(error)
+
+	turns sync.WaitGroup
+
+	mu      sync.Mutex
+	current *turn
+	last    *turn            // The latest turn, until another term begins.
+	vouched archive.Progress // What the heartbeat last said.
+}
+
+// Take begins a turn on c's term.
+func (s *Shipping) Take(c *chain.Chain) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current == nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		t := &turn{Shipping: s, chain: c, cancel: cancel}
+		s.current, s.last = t, t
+		s.turns.Go(func() { t.run(ctx) })
+	}
+}
+
+// Leave ends the turn, if there is one. It must come before the state can hold
+// anything uncommitted. The turn's last writes are shipped in the background.
+func (s *Shipping) Leave() {
+	s.mu.Lock()
+	t := s.current
+	s.current = nil
+	s.mu.Unlock()
+	if t != nil {
+		t.end()
+	}
+}
+
+// BeginTerm says that the history has gone on since the last turn.
+func (s *Shipping) BeginTerm() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last = nil
+}
+
+// Close waits for the last turn's writes to be shipped. If that turn ended the
+// history, it seals the heartbeat, and fails if the bucket may lack writes.
+func (s *Shipping) Close(endsHistory bool) error {
+	ctx, cancel := context.WithTimeout(context.Background(), s.Config.Bucket.DrainTimeout)
+	defer cancel()
+	s.Leave()
+	s.turns.Wait()
+	if s.last == nil || !endsHistory {
+		return nil
+	}
+	return s.last.seal(ctx)
+}
+
+// Progress returns how far the bucket has come, and whether this server ships.
+func (s *Shipping) Progress() (p archive.Progress, ships bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current == nil {
+		return s.vouched, false
+	}
+	if shipper := s.current.shipper.Load(); shipper != nil {
+		p = shipper.Progress()
+	}
+	return p, true
+}
+
+// ShipSnapshot asks for a snapshot to be shipped, if this server ships.
+func (s *Shipping) ShipSnapshot() { s.ask((*archive.Shipper).ShipSnapshot) }
+
+// ShipTail asks for the log to be shipped at once, if this server ships.
+func (s *Shipping) ShipTail() { s.ask((*archive.Shipper).ShipTail) }
+
+func (s *Shipping) ask(request func(*archive.Shipper)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current != nil {
+		if shipper := s.current.shipper.Load(); shipper != nil {
+			request(shipper)
+		}
+	}
+}
+
+// KeepIdentity returns the cluster's identity, once c's tree and the disk hold it.
+func (s *Shipping) KeepIdentity(c *chain.Chain) (archive.Identity, error) {
+	id, stored, err := s.identity()
+	if err != nil || stored {
+		return id, err
+	}
+	if err := c.SetIdentity(id.Bytes()); err != nil {
+		return id, err
+	}
+	// Another server's write may have come first.
+	if id, stored, err = s.identity(); err == nil && !stored {
+		err = errNoIdentity
+	}
+	return id, err
+}
+
+var errNoIdentity = fmt.Errorf("the leader did not store %s, which shipping needs", prep.IdentityPath)
+
+func (s *Shipping) identity() (id archive.Identity, stored bool, err error) {
+	if id, stored, err = recovery.Identity(s.State.Data(prep.IdentityPath), s.Dir); err == nil && stored {
+		err = s.Dir.UpdateState(func(state *datadir.State) { state.Identity = string(id.Bytes()) })
+	}
+	return id, stored, err
+}
+
+// StandBy follows the bucket between turns, until ctx ends. So purge knows which
+// logs the next turn will need, and a superseded server stops.
+func (s *Shipping) StandBy(ctx context.Context) {
+	for beats := time.Tick(s.Config.Bucket.Heartbeat); ; {
+		if _, ships := s.Progress(); !ships {
+			s.watch(ctx)
+		}
+		select {
+		case <-beats:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// watch keeps quiet about a bucket that fails: the shipper reports that.
+func (s *Shipping) watch(ctx context.Context) {
+	id, stored, err := s.identity()
+	if err != nil || !stored {
+		return
+	}
+	latest, err := s.Archive.Latest(ctx)
+	if err != nil {
+		return
+	}
+	if err := s.Archive.CheckNotSuperseded(id, latest); err != nil {
+		s.stepAside(err)
+		return
+	}
+	var p archive.Progress
+	if latest.ID == id.ID {
+		beat, err := s.Archive.Heartbeat(ctx, latest)
+		if err != nil {
+			return
+		}
+		p = archive.Progress{Attached: true, Shipped: int64(beat.Zxid), Time: beat.Time}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.vouched = p
+}
+
+func (s *Shipping) stepAside(superseded error) {
+	s.Fail(fmt.Errorf("%w; this server has stopped so that clients see one history, and its data is kept", superseded))
+}

@@ -1,0 +1,147 @@
+package shipping
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/server/internal/chain"
+	"github.com/paddock-zk/paddock/server/internal/recovery"
+)
+
+// turn is one stretch of being the shipper.
+type turn struct {
+	*Shipping
+	chain   *chain.Chain
+	cancel  context.CancelFunc
+	shipper atomic.Pointer[archive.Shipper] // Nil until the identity is known.
+
+	superseded bool // Read, like drained, once run has returned.
+	drained    error
+
+	finalMu sync.Mutex
+	final   *tree.View // The state as the turn left it.
+}
+
+func (t *turn) run(ctx context.Context) {
+	id, ok := t.awaitIdentity(ctx)
+	if !ok {
+		return
+	}
+	shipper := t.Archive.NewShipper(t.shipperConfig(id))
+	t.shipper.Store(shipper)
+	if t.Config.Ensemble != nil {
+		t.Log.Info("shipping to the bucket", "bucket", t.Archive.String())
+		t.turns.Go(func() { t.guardIdentity(ctx) })
+	}
+	if err := shipper.Run(ctx); err != nil {
+		t.superseded = true
+		t.stepAside(err)
+		return
+	}
+	<-ctx.Done()
+	// The next shipper's logs may not reach back to the bucket's tip.
+	deadline, cancel := context.WithTimeout(context.Background(), t.Config.Bucket.DrainTimeout)
+	defer cancel()
+	if t.drained = shipper.Drain(deadline); t.drained != nil && t.Config.Ensemble != nil {
+		t.Log.Warn("left writes for the next shipper", "reason", t.drained)
+	}
+}
+
+func (t *turn) shipperConfig(id archive.Identity) archive.ShipperConfig {
+	cfg := archive.ShipperConfig{
+		Identity:  id,
+		Logs:      t.Dir.Logs,
+		Floor:     t.Dir.State().Floor,
+		Committed: t.committed,
+		Snapshot:  func() archive.Snapshot { return recovery.Snapshot(t.freeze(), t.Config) },
+		Interval:  t.Config.Bucket.ShipInterval,
+		Heartbeat: t.Config.Bucket.Heartbeat,
+		Logger:    t.Log,
+	}
+	if t.Config.Ensemble != nil {
+		cfg.Voters, cfg.CatchUp = t.Config.Ensemble.Members.Voters(), t.catchUp
+	}
+	return cfg
+}
+
+func (t *turn) awaitIdentity(ctx context.Context) (archive.Identity, bool) {
+	for {
+		id, err := t.KeepIdentity(t.chain)
+		if err == nil || errors.Is(err, chain.ErrStopped) {
+			return id, err == nil
+		}
+		t.Log.Error("ALARM: writes are not reaching the bucket", "error", err)
+		select {
+		case <-time.After(t.Config.Bucket.Heartbeat):
+		case <-ctx.Done():
+			return id, false
+		}
+	}
+}
+
+// guardIdentity puts the znode back if it goes: Apache lets any client delete it.
+func (t *turn) guardIdentity(ctx context.Context) {
+	for beats := time.Tick(t.Config.Bucket.Heartbeat); ; {
+		select {
+		case <-beats:
+		case <-ctx.Done():
+			return
+		}
+		if _, err := t.KeepIdentity(t.chain); err != nil && !errors.Is(err, chain.ErrStopped) {
+			t.Log.Warn("cannot keep the cluster's identity", "error", err)
+		}
+	}
+}
+
+func (t *turn) catchUp() (inCharge bool) { return t.chain.Advance() == nil && !t.isOver() }
+
+func (t *turn) end() {
+	t.finalMu.Lock()
+	defer t.finalMu.Unlock()
+	t.final = t.State.Freeze()
+	t.cancel()
+}
+
+func (t *turn) isOver() bool {
+	t.finalMu.Lock()
+	defer t.finalMu.Unlock()
+	return t.final != nil
+}
+
+func (t *turn) committed() int64 {
+	t.finalMu.Lock()
+	defer t.finalMu.Unlock()
+	if t.final != nil {
+		return t.final.Zxid
+	}
+	return t.State.Applied()
+}
+
+func (t *turn) freeze() *tree.View {
+	t.finalMu.Lock()
+	defer t.finalMu.Unlock()
+	if t.final != nil {
+		return t.final
+	}
+	return t.State.Freeze()
+}
+
+func (t *turn) seal(ctx context.Context) error {
+	shipper := t.shipper.Load()
+	if shipper == nil || t.superseded {
+		return nil
+	}
+	// A turn that ended during an outage gets a second chance.
+	if t.drained != nil && ctx.Err() == nil {
+		t.drained = shipper.Drain(ctx)
+	}
+	if t.drained == nil {
+		shipper.Seal(ctx)
+	}
+	return t.drained
+}

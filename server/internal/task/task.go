@@ -1,0 +1,28 @@
+// Package task runs goroutines that stop together.
+package task
+
+import (
+	"context"
+	"sync"
+)
+
+// Group is used by one goroutine at a time. The zero Group is empty.
+type Group struct {
+	running sync.WaitGroup
+	cancels []context.CancelFunc
+}
+
+// Start runs task until [Group.Stop] ends its context.
+func (g *Group) Start(task func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	g.cancels = append(g.cancels, cancel)
+	g.running.Go(func() { task(ctx) })
+}
+
+// Stop returns once every task has.
+func (g *Group) Stop() {
+	for _, cancel := range g.cancels {
+		cancel()
+	}
+	g.running.Wait()
+}

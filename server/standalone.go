@@ -1,0 +1,47 @@
+package server
+
+import (
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/chain"
+	"github.com/paddock-zk/paddock/server/internal/task"
+)
+
+// standalone is a server that is its own quorum: what its log has synced is committed.
+type standalone struct {
+	server *Server
+	leader *chain.Leader
+	tasks  task.Group
+}
+
+// startStandalone returns a role to close, even with an error.
+func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
+	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, 0, s.store, s.log)}
+	s.store.Start(r)
+	if s.shipping != nil {
+		if _, err := s.shipping.KeepIdentity(r.leader.Chain); err != nil {
+			return r, err
+		}
+		s.shipping.Take(r.leader.Chain)
+	}
+	r.tasks.Start(r.leader.ExpireSilentSessions)
+	r.tasks.Start(r.leader.Sweep)
+	s.port.Serve(r.leader.Chain)
+	s.log.Info("serving", "address", s.Addr(), "zxid", zxid.Hex(state.Applied()))
+	return r, nil
+}
+
+func (r *standalone) Synced(last int64) error { return r.leader.Commit(last) }
+
+func (r *standalone) FreezeCommitted() *tree.View { return r.leader.State().Freeze() }
+
+func (r *standalone) Fail(cause error) {
+	r.leader.Halt()
+	r.server.stop(cause)
+}
+
+func (r *standalone) Close() (endsHistory bool, err error) {
+	_ = r.leader.Drain() // It fails only with the log, which has said why.
+	r.tasks.Stop()
+	return true, nil
+}
