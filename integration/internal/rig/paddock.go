@@ -10,18 +10,25 @@ import (
 // NewPaddock returns a "paddock serve", not yet started.
 func NewPaddock(t testing.TB, settings Settings) *Server {
 	t.Helper()
-	return newServer(t, settings, func(s *Server) *exec.Cmd {
-		return exec.Command(PaddockBinary(t), "serve", s.ConfigFile)
-	})
+	return newServer(t, settings, paddockCommand)
+}
+
+func paddockCommand(s *Server) *exec.Cmd {
+	return exec.Command(PaddockBinary(s.t), "serve", s.ConfigFile)
 }
 
 // NewPaddock returns a "paddock serve", not yet started, that ships to a new bucket in m.
 func (m *MinIO) NewPaddock(t testing.TB, settings Settings) *Server {
 	t.Helper()
 	s := NewPaddock(t, settings)
-	s.Settings["bucket.url"], s.Settings["bucket.endpoint"] = "s3://"+m.NewBucket(t)+"/some/prefix", m.Endpoint
-	s.Env = m.Env()
+	m.Attach(m.NewBucket(t), s)
 	return s
+}
+
+// Attach makes s ship to a prefix in one of m's buckets, from its next start.
+func (m *MinIO) Attach(bucket string, s *Server) {
+	s.Settings["bucket.url"], s.Settings["bucket.endpoint"] = "s3://"+bucket+"/some/prefix", m.Endpoint
+	s.Env = m.Env()
 }
 
 // Command runs paddock with the server's settings and environment, and returns all that it printed.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -27,6 +28,7 @@ type Process struct {
 	output lockedBuffer
 	done   chan struct{}
 	err    error // Set before done closes.
+	paused bool
 }
 
 // Start runs cmd until it exits or the test ends. It keeps the output that cmd
@@ -90,6 +92,24 @@ func (p *Process) Signal(signal os.Signal) {
 	if err := p.cmd.Process.Signal(signal); err != nil {
 		p.t.Fatalf("send %q to %s: %v", signal, p.name, err)
 	}
+}
+
+// Pause stops the child where it stands, and returns once none of its threads runs.
+func (p *Process) Pause() {
+	p.t.Helper()
+	p.Signal(syscall.SIGSTOP)
+	var status syscall.WaitStatus
+	if _, err := syscall.Wait4(p.Pid(), &status, syscall.WUNTRACED, nil); err != nil || !status.Stopped() {
+		p.t.Fatalf("pause %s: status %#x, %v", p.name, status, err)
+	}
+	p.paused = true
+}
+
+// Resume lets a paused child go on.
+func (p *Process) Resume() {
+	p.t.Helper()
+	p.Signal(syscall.SIGCONT)
+	p.paused = false
 }
 
 // Kill ends the child with SIGKILL, if it still runs, and waits until it is gone.

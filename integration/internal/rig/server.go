@@ -20,8 +20,8 @@ import (
 // Settings are the lines of a zoo.cfg.
 type Settings map[string]string
 
-// Server is a standalone Paddock or Apache ZooKeeper. It keeps its port and
-// directory from one start to the next.
+// Server is a Paddock or an Apache ZooKeeper. It keeps its port and directory
+// from one start to the next.
 type Server struct {
 	*Process // The latest start's.
 	// Addr is its client address, such as 127.0.0.1:23000.

@@ -1,0 +1,232 @@
+//go:build interop
+
+package integration
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"testing"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/paddock-zk/paddock/integration/internal/history"
+	"github.com/paddock-zk/paddock/integration/internal/ledger"
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+var onlyApache = flag.Bool("ensemble.apache", false,
+	"run Apache in Paddock's place, to check the ensemble tests themselves; those with a bucket ignore it")
+
+// subject is the kind under test.
+func subject() rig.Kind {
+	if *onlyApache {
+		return rig.Apache
+	}
+	return rig.Paddock
+}
+
+type pairing struct{ leader, learner rig.Kind }
+
+func pairings() map[string]pairing {
+	if *onlyApache {
+		return map[string]pairing{"Apache leads Apache": {rig.Apache, rig.Apache}}
+	}
+	return map[string]pairing{
+		"Apache leads Paddock":  {rig.Apache, rig.Paddock},
+		"Paddock leads Apache":  {rig.Paddock, rig.Apache},
+		"Paddock leads Paddock": {rig.Paddock, rig.Paddock},
+	}
+}
+
+// newEnsemble returns voters, not yet started, whose sessions can expire.
+func newEnsemble(t *testing.T, kind rig.Kind, voters int) *rig.Ensemble {
+	return rig.NewEnsemble(t, kind, voters, treeSettings(rig.Settings{
+		"minSessionTimeout": "1000", "snapCount": "2000", "preAllocSize": "1024",
+		"znode.container.checkIntervalMs": "200",
+	}))
+}
+
+func create(t *testing.T, conn *client.Conn, path string, mode proto.CreateMode) {
+	t.Helper()
+	mustDo(t, conn, proto.Request{Op: proto.OpCreate, Path: path, Mode: mode, ACL: acl.Open.Entries()})
+}
+
+// workload is all that clients do to an ensemble while a test disturbs it.
+type workload struct {
+	t         *testing.T
+	ensemble  *rig.Ensemble
+	writes    *ledger.Ledger
+	history   *history.History
+	residents []*resident
+}
+
+const signalPath = "/signal"
+
+// startWorkload starts the ensemble too.
+func startWorkload(t *testing.T, e *rig.Ensemble) *workload {
+	t.Helper()
+	conn := e.Start(e.Members...).Dial()
+	create(t, conn, signalPath, proto.Persistent)
+	w := &workload{t: t, ensemble: e, writes: ledger.New(t, conn), history: history.Start(t, e.Addrs()...)}
+	w.writes.Start(e.Addrs()...)
+	w.addResidents()
+	w.awaitProgress()
+	return w
+}
+
+// addResidents opens a session for each member, with a real client that chooses its own server.
+func (w *workload) addResidents() {
+	w.t.Helper()
+	for range w.ensemble.Members {
+		w.residents = append(w.residents, newResident(w.t, w.ensemble.Addrs(), fmt.Sprint("/resident-", len(w.residents))))
+	}
+}
+
+func (w *workload) awaitProgress() {
+	w.t.Helper()
+	w.history.Await(20)
+	w.writes.Await(300)
+}
+
+// wantCarriesOn checks that all clients go on, with their sessions, ephemerals
+// and the watches that they set before the last disturbance.
+func (w *workload) wantCarriesOn() {
+	w.t.Helper()
+	w.awaitProgress()
+	for _, r := range w.residents {
+		r.wantQuiet()
+	}
+	mustDo(w.t, w.ensemble.AwaitLeader().Dial(), proto.Request{Op: proto.OpSetData, Path: signalPath, Version: proto.AnyVersion})
+	for _, r := range w.residents {
+		r.awaitSignal()
+		r.wantSession()
+		r.watch()
+	}
+}
+
+// finish ends the load, checks its records, and compares the members that answer.
+func (w *workload) finish() {
+	w.t.Helper()
+	wantSameDigests(w.t, w.ensemble)
+	w.writes.Stop()
+	w.history.Check(w.ensemble.AwaitLeader().Dial())
+	for _, m := range w.ensemble.Answering() {
+		w.writes.Audit(m.Dial())
+	}
+	wantSameTrees(w.t, w.ensemble)
+	w.t.Logf("%d pipelined writes were acknowledged, and the last epoch is %d", w.writes.Acknowledged(), w.ensemble.Epoch())
+}
+
+func wantSameTrees(t *testing.T, e *rig.Ensemble) {
+	t.Helper()
+	leader := e.AwaitLeader()
+	want := readTree(t, leader.Server)
+	for _, m := range e.Answering() {
+		wantTree(t, m.Server, want)
+	}
+}
+
+// wantSameDigests needs a running load, unless the members already share a zxid that has a digest.
+func wantSameDigests(t *testing.T, e *rig.Ensemble) {
+	t.Helper()
+	members := e.Answering()
+	await.Until(t, "a zxid at which all members have a digest", func() error {
+		byZxid := map[string][]string{}
+		for _, m := range members {
+			for zxid, digest := range m.Digests() {
+				if others := byZxid[zxid]; len(others) > 0 && others[0] != digest {
+					t.Fatalf("at zxid 0x%s, %s has the digest %s and others have %s", zxid, m, digest, others)
+				}
+				byZxid[zxid] = append(byZxid[zxid], digest)
+			}
+		}
+		for _, digests := range byZxid {
+			if len(digests) == len(members) {
+				return nil
+			}
+		}
+		return errors.New("there is none")
+	})
+	for _, m := range members {
+		if m.Kind == rig.Apache && m.Metric("zk_digest_mismatches_count") != "0" {
+			t.Fatalf("%s found a wrong digest in a transaction", m)
+		}
+	}
+}
+
+// resident is a session that holds an ephemeral and watches signalPath.
+type resident struct {
+	t       *testing.T
+	conn    *zk.Conn
+	path    string
+	session int64
+	signal  <-chan zk.Event
+}
+
+func newResident(t *testing.T, addrs []string, path string) *resident {
+	t.Helper()
+	conn, _, err := zk.Connect(addrs, 40*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
+	wantZkError(t, err, nil)
+	t.Cleanup(conn.Close)
+	r := &resident{t: t, conn: conn, path: path}
+	r.awaitConnection()
+	_, err = conn.Create(path, nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll))
+	wantZkError(t, err, nil)
+	r.session = conn.SessionID()
+	r.watch()
+	return r
+}
+
+func (r *resident) awaitConnection() {
+	r.t.Helper()
+	await.Until(r.t, "a connection for "+r.path, func() error { _, err := r.conn.Sync("/"); return err })
+}
+
+func (r *resident) watch() {
+	r.t.Helper()
+	var err error
+	_, _, r.signal, err = r.conn.GetW(signalPath)
+	wantZkError(r.t, err, nil)
+}
+
+func (r *resident) wantQuiet() {
+	r.t.Helper()
+	r.awaitConnection()
+	select {
+	case event := <-r.signal:
+		r.t.Fatalf("the owner of %s got %+v before the signal", r.path, event)
+	default:
+	}
+}
+
+func (r *resident) awaitSignal() {
+	r.t.Helper()
+	wantEvent(r.t, r.signal, zk.EventNodeDataChanged)
+}
+
+func (r *resident) wantSession() {
+	r.t.Helper()
+	if _, stat, err := r.conn.Get(r.path); err != nil || stat.EphemeralOwner != r.session || r.conn.SessionID() != r.session {
+		r.t.Fatalf("session %#x became %#x, and %s is %+v, %v", r.session, r.conn.SessionID(), r.path, stat, err)
+	}
+}
+
+func wantEvent(t *testing.T, watch <-chan zk.Event, want zk.EventType) {
+	t.Helper()
+	select {
+	case event := <-watch:
+		if event.Type != want {
+			t.Fatalf("got %+v, want %s", event, want)
+		}
+	case <-time.After(await.Patience):
+		t.Fatalf("the watch never fired with %s", want)
+	}
+}

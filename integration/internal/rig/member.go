@@ -1,0 +1,101 @@
+package rig
+
+import (
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/client"
+)
+
+// Kind is the program that a member runs.
+type Kind string
+
+// Kinds.
+const (
+	Apache  Kind = "Apache"
+	Paddock Kind = "Paddock"
+)
+
+// Member is one server of an [Ensemble].
+type Member struct {
+	*Server
+	ID int
+	// Kind is read at each start. Both kinds get the same zoo.cfg and dataDir.
+	Kind Kind
+}
+
+func (m *Member) String() string { return fmt.Sprintf("server.%d (%s)", m.ID, m.Kind) }
+
+func (m *Member) kindsCommand(s *Server) *exec.Cmd {
+	if m.Kind == Apache {
+		return apacheCommand(s)
+	}
+	return paddockCommand(s)
+}
+
+// answers reports whether the member runs, is not paused, and has a client port.
+func (m *Member) answers() bool {
+	return m.Process != nil && !m.Exited() && !m.paused && m.Settings["clientPort"] != ""
+}
+
+// Status is a serving member's answer to srvr.
+type Status struct {
+	Mode string // "leader", "follower" or "observer".
+	Zxid int64
+}
+
+var statusLines = regexp.MustCompile(`Zxid: (0x[0-9a-f]+)\nMode: (\w+)\n`)
+
+// Status fails if the member does not serve.
+func (m *Member) Status() (Status, error) {
+	answer, err := client.Word(m.Addr, "srvr")
+	if err != nil {
+		return Status{}, fmt.Errorf("%s: %w", m, err)
+	}
+	fields := statusLines.FindStringSubmatch(answer)
+	if fields == nil {
+		return Status{}, fmt.Errorf("%s says %q", m, answer)
+	}
+	zxid, err := strconv.ParseInt(fields[1], 0, 64)
+	return Status{Mode: fields[2], Zxid: zxid}, err
+}
+
+// Digests returns the digests of the tree that the member noted at recent zxids, by hexadecimal zxid.
+func (m *Member) Digests() map[string]string {
+	m.t.Helper()
+	answer, err := client.Word(m.Addr, "hash")
+	if err != nil {
+		m.t.Fatalf("%s: %v", m, err)
+	}
+	digests := map[string]string{}
+	for line := range strings.Lines(answer) {
+		zxid, digest, ok := strings.Cut(strings.TrimSpace(line), ": ")
+		if !ok {
+			m.t.Fatalf("%s answers hash with %q", m, line)
+		}
+		digests[zxid] = digest
+	}
+	return digests
+}
+
+var (
+	paddockSync = regexp.MustCompile(`synced with the leader.* mode=(\w+)`)
+	apacheSync  = regexp.MustCompile(`Getting a diff|Truncating log|Getting a snapshot`)
+	apacheModes = map[string]string{"Getting a diff": "DIFF", "Truncating log": "TRUNC", "Getting a snapshot": "SNAP"}
+)
+
+// Syncs returns how leaders have synced the member since its latest start, by
+// its own log: "DIFF", "TRUNC" or "SNAP" for each time.
+func (m *Member) Syncs() (modes []string) {
+	log := m.Output()
+	for _, match := range paddockSync.FindAllStringSubmatch(log, -1) {
+		modes = append(modes, match[1])
+	}
+	for _, phrase := range apacheSync.FindAllString(log, -1) {
+		modes = append(modes, apacheModes[phrase])
+	}
+	return modes
+}
