@@ -1,49 +1,23 @@
 package rig
 
 import (
-	"math/rand/v2"
 	"net"
 	"strconv"
 	"testing"
-)
 
-// Ports lie below the ranges that Linux (from 32768) and macOS (from 49152) give
-// to outgoing connections, so none is taken while its server restarts.
-const firstPort, portCount = 20000, 12000
+	"github.com/paddock-zk/paddock/internal/testport"
+)
 
 // Port returns a free loopback TCP port that is the test's own until it ends.
 func Port(t testing.TB) int {
 	t.Helper()
-	var err error
-	for range 1000 {
-		port := firstPort + rand.IntN(portCount)
-		if err = reserve(t, port); err == nil {
-			return port
-		}
-	}
-	t.Fatalf("found no free port: %v", err)
-	return 0
+	return testport.Reserve(t)
 }
 
 // Address returns "127.0.0.1:port" for a new [Port].
 func Address(t testing.TB) string {
 	t.Helper()
 	return loopback(Port(t))
-}
-
-// reserve holds the UDP port of the same number, as a lock that all test
-// binaries see and that a crash releases.
-func reserve(t testing.TB, port int) error {
-	lock, err := net.ListenPacket("udp", loopback(port))
-	if err != nil {
-		return err
-	}
-	t.Cleanup(func() { lock.Close() })
-	listener, err := net.Listen("tcp", loopback(port))
-	if err != nil {
-		return err
-	}
-	return listener.Close()
 }
 
 func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

@@ -21,9 +21,3 @@ func TestProcessEndsWithItsTest(t *testing.T) {
 		t.Error("the child outlived its test")
 	}
 }
-
-func TestPortIsReservedWhileUnused(t *testing.T) {
-	if port := Port(t); reserve(t, port) == nil {
-		t.Errorf("port %d was given out twice", port)
-	}
-}

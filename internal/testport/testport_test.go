@@ -1,0 +1,9 @@
+package testport
+
+import "testing"
+
+func TestPortIsReservedWhileUnused(t *testing.T) {
+	if port := Reserve(t); hold(t, port) == nil {
+		t.Errorf("port %d was given out twice", port)
+	}
+}
