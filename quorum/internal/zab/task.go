@@ -50,7 +50,9 @@ func (p *Peer) NextTask() (task Task, ok bool) {
 		p.tasks = p.tasks[1:]
 	}
 	p.working = true
-	return Task{task.Run, func() { p.working = false; task.Done() }}, true
+	done := task.Done
+	task.Done = func() { p.working = false; done() }
+	return task, true
 }
 
 // setEpochs stores the epochs and then calls next, unless the term has ended.
