@@ -34,7 +34,8 @@ func (p *Peer) isApplyDue() bool { return !p.failed && p.history.applied < p.his
 
 // NextTask returns the replica's next task. There is one at a time, and what
 // is committed meanwhile becomes a single batch.
-func (p *Peer) NextTask() (task Task, ok bool) {
+func (p *Peer) NextTask() (Task, bool) {
+	var task Task
 	if !p.HasTask() {
 		return task, false
 	}
