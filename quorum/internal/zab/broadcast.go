@@ -143,9 +143,11 @@ func (l *leader) commitUpTo(z int64) {
 }
 
 func (l *leader) awaitCommits(from *handler) {
-	if l.committed == l.history.last {
+	switch {
+	case l.isSpent: // A write before this sync has been dropped, and the term is about to end.
+	case l.committed == l.history.last:
 		l.answerSync(from)
-	} else {
+	default:
 		l.syncs = append(l.syncs, pendingSync{l.history.last, from})
 	}
 }

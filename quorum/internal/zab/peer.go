@@ -27,8 +27,8 @@ import (
 )
 
 const (
-	// maxBacklogBytes is how far a learner's disk and replica may fall behind its link.
-	maxBacklogBytes = 64 << 20
+	// backlogWindows is how far a learner's disk and replica may fall behind its link.
+	backlogWindows = 4
 
 	never = time.Duration(math.MaxInt64)
 )
@@ -123,9 +123,9 @@ func (p *Peer) Poll() {
 	}
 }
 
-// IsIdle reports whether the peer is between terms, with its disk at rest.
+// IsIdle reports whether the peer is between terms, with its disk and replica at rest.
 func (p *Peer) IsIdle() bool {
-	return p.term == nil && !p.working && len(p.tasks) == 0 && p.history.logged == p.history.last
+	return p.term == nil && !p.working && len(p.tasks) == 0 && !p.isApplyDue() && p.history.logged == p.history.last
 }
 
 // Position returns what an idle peer's vote is made of.
@@ -168,7 +168,7 @@ func (p *Peer) IsLinked(id int64) bool {
 // IsBacklogged reports whether a learner should stop reading until its disk and replica catch up.
 func (p *Peer) IsBacklogged() bool {
 	h := &p.history
-	return p.learner != nil && h.unappliedBytes > maxBacklogBytes && (h.logged < h.last || h.applied < h.committed)
+	return p.learner != nil && h.unappliedBytes > backlogWindows*h.maxBytes && (h.logged < h.last || h.applied < h.committed)
 }
 
 // Logged reports that the log is durable up to z.

@@ -50,7 +50,7 @@ func (p *Peer) End(cause error) {
 	p.history.flush()
 	if p.leader != nil {
 		p.logger.Info("stepping down as the leader", "epoch", t.epoch, "phase", t.phase.String(), "cause", cause)
-		p.leader.Flush()
+		p.leader.sendBroadcast()
 		p.closeHandlers()
 	} else {
 		p.logger.Info("leaving the leader", "leader", t.leaderID, "phase", t.phase.String(), "cause", cause)
