@@ -1,7 +1,7 @@
-# run, build and test need only Go. test-race also needs a C compiler, and the
+# run, build, test and sim need only Go. test-race also needs a C compiler, and the
 # other targets need what "make tools" installs.
 
-.PHONY: build run test test-race test-interop tools lint bench
+.PHONY: build run test test-race test-interop sim tools lint bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/paddock ./cmd/paddock
@@ -19,6 +19,12 @@ test-race:
 # Go's test cache cannot see the programs that these tests run.
 test-interop:
 	go test -tags interop -count=1 -timeout 20m ./integration/...
+
+# The ensemble's simulator. SEEDS=100000 runs that many seeds, FOR=10m runs fresh
+# ones for that long, and SEED=7 replays one with a trace.
+sim:
+	go test -count=1 -timeout 0 -v -run '^TestSeeds$$' ./quorum/internal/sim \
+		$(if $(SEEDS),-seeds $(SEEDS)) $(if $(FOR),-for $(FOR)) $(if $(SEED),-seed $(SEED))
 
 tools:
 	scripts/install-tools.sh

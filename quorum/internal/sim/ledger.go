@@ -1,0 +1,115 @@
+package sim
+
+import "github.com/paddock-zk/paddock/internal/zxid"
+
+// ledger is the truth about a run, which no peer can see.
+type ledger struct {
+	w *world
+	// committed is the longest history that a replica has applied or served.
+	// Every acknowledged write is in it.
+	committed history
+	digests   map[int64]uint64 // Of the history that ends at each zxid.
+	epochs    map[int64]*epoch
+	claimedAt map[int64]int64 // What the leader had applied when it judged each session.
+}
+
+type epoch struct {
+	leader   int64 // 0 until a disk has the epoch as current.
+	isLed    bool
+	proposed int64
+}
+
+func newLedger(w *world) ledger {
+	return ledger{w: w, digests: map[int64]uint64{}, epochs: map[int64]*epoch{}, claimedAt: map[int64]int64{}}
+}
+
+func (l *ledger) epoch(number int64) *epoch {
+	if l.epochs[number] == nil {
+		l.epochs[number] = &epoch{}
+	}
+	return l.epochs[number]
+}
+
+// adopted records that a peer has made an epoch current, under a leader.
+func (l *ledger) adopted(number, leader int64) {
+	e := l.epoch(number)
+	if e.leader != 0 && e.leader != leader {
+		l.w.violate(OneLeader, "epoch %d has servers %d and %d", number, e.leader, leader)
+	}
+	e.leader = leader
+}
+
+// logged records the new end of a machine's log. A zxid names one history for
+// ever, committed or not, since peers compare their histories by it.
+func (l *ledger) logged(m *machine) {
+	last := m.disk.log.last()
+	digest, isKnown := l.digests[last.Zxid]
+	if isKnown && digest != last.digest {
+		l.w.violate(Agreement, "%v has a second history that ends at %v", m, m.disk.log)
+	}
+	if !isKnown {
+		l.digests[last.Zxid] = last.digest
+		l.epoch(zxid.Epoch(last.Zxid)).proposed = last.Zxid
+		if uint32(last.Zxid) >= l.w.rolloverAt {
+			l.w.violate(Contract, "%v proposes %v, past the end of its epoch", m, m.disk.log)
+		}
+	}
+}
+
+// commit records that clients can see a state.
+func (l *ledger) commit(m *machine, state history) {
+	if state.holds(l.committed) {
+		l.committed = state
+	} else if !l.committed.holds(state) {
+		l.w.violate(Agreement, "%v shows a history up to %v, which parts from the one committed up to %v", m, state, l.committed)
+	}
+}
+
+// served records the start of a term.
+func (l *ledger) served(s *service) {
+	number, state := s.term.Epoch(), s.state()
+	l.adopted(number, s.leader)
+	if e := l.epoch(number); s.leads() {
+		if e.isLed || e.leader != s.id {
+			l.w.violate(OneLeader, "%v leads epoch %d, which server %d has had", s.machine, number, e.leader)
+		}
+		e.isLed = true
+	}
+	l.commit(s.machine, state)
+	if earlier := l.committed[:l.committed.countUpTo(zxid.Make(number, 0))]; !state.holds(earlier) {
+		l.w.violate(NoLoss, "%v serves epoch %d from %v, though %v was committed before it", s.machine, number, state, earlier)
+	}
+}
+
+// audit asks what would be left if every machine lost power now. So it finds a
+// write that can be lost, without waiting for the faults that would lose it.
+func (l *ledger) audit() {
+	w := l.w
+	holds := func(m *machine) bool { return m.disk.durable().holds(l.committed) }
+	if !w.isQuorum(holds) {
+		w.violate(Durability, "%v is committed, but%s", l.committed, w.describe())
+	}
+	for _, m := range w.machines {
+		if m.observer || m.abstains() || holds(m) {
+			continue
+		}
+		if w.isQuorum(func(voter *machine) bool { return !voter.abstains() && !voter.disk.vote().Beats(m.disk.vote()) }) {
+			w.violate(NoLoss, "%v could be elected without %v:%s", m, l.committed, w.describe())
+		}
+	}
+}
+
+// isQuorum counts for itself, so as not to share a mistake with the peers.
+func (w *world) isQuorum(has func(*machine) bool) bool {
+	margin := 0
+	for _, m := range w.machines {
+		switch {
+		case m.observer:
+		case has(m):
+			margin++
+		default:
+			margin--
+		}
+	}
+	return margin > 0
+}

@@ -1,0 +1,148 @@
+package sim
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+	"github.com/paddock-zk/paddock/quorum/internal/zab"
+)
+
+const (
+	linkBuffer = 256 // Small, so that batches end anywhere.
+	linger     = 500 * time.Millisecond
+	synRetry   = time.Second
+)
+
+var errRefused = errors.New("connection refused")
+
+// link is a [zab.Link], with the goroutine that reads it.
+type link struct {
+	*socket
+	reader    wire.Reader
+	isReading bool // A batch is on its way to the core, or the link has ended.
+}
+
+func newLink(s *socket) *link {
+	l := &link{socket: s, reader: wire.Reader{In: bufio.NewReaderSize(s, linkBuffer), MaxTxnSize: maxPadding}}
+	s.onReadable = func() {
+		if !l.isReading {
+			l.read()
+		}
+	}
+	return l
+}
+
+func (p *process) dial(leader ensemble.Member) zab.Link {
+	l := newLink(p.newSocket(p.w.machine(leader.ID)))
+	l.reader.ReadSnapshot = p.replica.ReadSnapshot
+	p.w.after(p.latencyTo(l.remote), l.handshake)
+	return l
+}
+
+func (l *link) handshake() {
+	switch listener := l.remote.process; {
+	case l.isClosed:
+	case !l.owner.canReach(l.remote):
+		l.owner.w.after(synRetry, l.handshake)
+	case listener == nil:
+		l.fail(errRefused)
+	default:
+		far := l.connect()
+		listener.soon(func() {
+			accepted := newLink(far)
+			listener.enter()
+			listener.core.Zab.Accept(accepted)
+			listener.leave()
+			accepted.read()
+		})
+	}
+}
+
+func (l *link) Send(b []byte) { l.send(bytes.Clone(b)) }
+
+func (l *link) Stream(write func(io.Writer) error) {
+	var b bytes.Buffer
+	l.owner.require(write(&b) == nil, "a stream to memory failed")
+	l.send(b.Bytes())
+}
+
+// Close goes on reading for a while, as the real link does.
+func (l *link) Close() {
+	if !l.isClosed {
+		l.close()
+		l.owner.after(linger, func() { l.fail(net.ErrClosed) })
+	}
+}
+
+func (l *link) hasInput() bool { return len(l.inbox) > 0 || l.reader.In.Buffered() > 0 || l.err != nil }
+
+func (l *link) read() {
+	p := l.owner
+	if l.isReading = l.hasInput(); !l.isReading {
+		return
+	}
+	packets, err := l.reader.ReadBatch()
+	if err != nil && !errors.Is(err, l.err) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		p.w.violate(Contract, "%v cannot read what %v sent: %v", p, l.remote, err)
+	}
+	for i := range packets {
+		l.observe(&packets[i])
+	}
+	l.deliver(packets, err)
+}
+
+func (l *link) observe(packet *wire.Packet) {
+	p := l.owner
+	if p.w.Trace != nil {
+		p.tracef("%v %s from %v", packet.Type, zxid.Hex(packet.Zxid), l.remote)
+	}
+	switch packet.Type {
+	case wire.Diff:
+		p.replica.syncedBy = diffs
+	case wire.Trunc:
+		p.replica.syncedBy = truncs
+	case wire.Snap:
+		p.replica.syncedBy = snaps
+	case wire.LeaderInfo, wire.AckEpoch, wire.NewLeader, wire.UpToDate:
+		p.w.ambush(p.machine, l.remote)
+	}
+}
+
+// deliver gives the core a batch, and then the link's end if err is set.
+func (l *link) deliver(packets []wire.Packet, err error) {
+	p := l.owner
+	p.enter()
+	defer p.leave()
+	for len(packets) > 0 {
+		var errand zab.Task
+		if packets, errand = p.core.Zab.Receive(l, packets); errand.Run != nil {
+			p.soon(func() {
+				p.require(errand.Run() == nil, "an errand failed")
+				p.soon(func() {
+					p.enter()
+					errand.Done()
+					l.deliver(packets, err)
+				})
+			})
+			return
+		}
+	}
+	switch {
+	case err != nil:
+		l.close()
+		p.core.Zab.Lost(l, err)
+	case p.core.Zab.IsBacklogged():
+		p.backlogged = append(p.backlogged, l)
+	case l.hasInput():
+		p.soon(l.read)
+	default:
+		l.isReading = false
+	}
+}

@@ -1,0 +1,191 @@
+package sim
+
+import (
+	"errors"
+	"log/slog"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/paddock-zk/paddock/quorum/internal/core"
+	"github.com/paddock-zk/paddock/quorum/internal/zab"
+)
+
+const never = time.Duration(math.MaxInt64 / 2) // It leaves room to add to it.
+
+// process drives a core as package quorum does. Wherever that driver lets go of
+// its lock, this one lets other events in.
+type process struct {
+	*machine
+	core    *core.Core
+	replica *replica
+	log     *logWriter
+	mesh    *mesh
+	sockets []*socket
+
+	began       time.Duration
+	timerAt     time.Duration
+	pausedUntil time.Duration
+	isWorking   bool
+	busyFor     time.Duration // How long the present task takes.
+	backlogged  []*link       // They wait for the disk before they read on.
+
+	isStopping, isClosed, isDead bool
+}
+
+func startProcess(m *machine) {
+	w := m.w
+	p := &process{machine: m, began: w.now, timerAt: never}
+	m.process = p
+	stored := m.disk.load(w.windowBytes)
+	stored.Abstains = m.abstains()
+	m.tracef("starts with %v", &m.disk)
+	p.log, p.replica, p.mesh = newLogWriter(p), newReplica(p, stored), newMesh(p)
+	p.core = core.New(core.Config{
+		Config: zab.Config{
+			Config: m.config, Stored: stored, Log: p.log, Replica: p.replica, Dial: p.dial, Logger: p.newLogger(),
+			WindowBytes: w.windowBytes, RolloverAt: w.rolloverAt,
+		},
+		HasBucket: m.hasBucket,
+		Notify:    p.mesh.send,
+	})
+	p.wake()
+}
+
+func (p *process) newLogger() *slog.Logger {
+	if p.w.Trace == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return slog.New(slog.NewTextHandler(p, &slog.HandlerOptions{
+		Level: slog.LevelDebug,
+		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+			if a.Key == slog.TimeKey || a.Key == slog.LevelKey {
+				return slog.Attr{}
+			}
+			return a
+		},
+	}))
+}
+
+// Write takes a line of the core's log to the trace.
+func (p *process) Write(line []byte) (int, error) {
+	p.tracef("%s", strings.TrimSpace(string(line)))
+	return len(line), nil
+}
+
+// run does something now, if the process can.
+func (p *process) run(do func()) {
+	switch {
+	case p.isDead:
+	case p.w.now < p.pausedUntil:
+		p.w.schedule(p.pausedUntil+p.w.upTo(p.w.wakeUp), p, do)
+	default:
+		do()
+	}
+}
+
+func (p *process) after(delay time.Duration, do func()) { p.w.schedule(p.w.now+delay, p, do) }
+
+// soon does something once a goroutine has woken up for it.
+func (p *process) soon(do func()) { p.after(p.w.upTo(p.w.wakeUp), do) }
+
+// enter begins an event.
+func (p *process) enter() { p.core.Advance(p.w.now - p.began) }
+
+// leave ends an event.
+func (p *process) leave() {
+	deadline := p.core.Settle()
+	if deadline <= p.w.now-p.began {
+		p.w.violate(Recovery, "%v spins: it has settled, and is due again at once", p)
+	}
+	if deadline < p.timerAt && !p.isClosed {
+		p.timerAt = deadline
+		p.w.schedule(p.began+deadline, p, func() {
+			if p.timerAt == deadline {
+				p.wake()
+			}
+		})
+	}
+	if !p.isWorking && (p.isClosed || p.core.Zab.HasTask()) {
+		p.isWorking = true
+		p.soon(p.work)
+	}
+	if len(p.backlogged) > 0 && !p.core.Zab.IsBacklogged() {
+		for _, l := range p.backlogged {
+			p.soon(l.read)
+		}
+		p.backlogged = nil
+	}
+}
+
+func (p *process) wake() {
+	p.enter()
+	p.timerAt = never
+	p.leave()
+}
+
+// work takes the next task. Its effect comes later, and its Done later still.
+func (p *process) work() {
+	task, ok := p.core.Zab.NextTask()
+	if p.isWorking = ok; !ok {
+		if p.isClosed {
+			p.finish()
+		}
+		return
+	}
+	p.replica.leader = p.core.Zab.Status().Leader
+	p.soon(func() {
+		p.busyFor = p.w.upTo(p.w.wakeUp)
+		err := task.Run()
+		if errors.Is(err, errTorn) && p.w.oneIn(2) {
+			p.cutPower()
+			return
+		}
+		p.after(p.busyFor, func() { p.report(task, err) })
+	})
+}
+
+func (p *process) report(task zab.Task, err error) {
+	p.log.isRewriting = false
+	p.enter()
+	if err == nil {
+		task.Done()
+	} else {
+		p.core.Zab.Fail(err)
+		p.shut()
+	}
+	p.leave()
+	p.work()
+}
+
+// stop is a graceful stop, after a moment for the writes in flight.
+func (p *process) stop() {
+	p.isStopping = true
+	p.after(p.w.upTo(p.w.roundTrip()), func() {
+		p.enter()
+		p.shut()
+		p.leave()
+	})
+}
+
+func (p *process) shut() {
+	if !p.isClosed {
+		p.isStopping, p.isClosed, p.timerAt = true, true, never
+		p.core.Close()
+	}
+}
+
+// finish follows a closed peer's last task.
+func (p *process) finish() {
+	p.require(p.replica.service == nil, "it has closed, and never stopped its service")
+	p.tracef("exits")
+	p.disk.synced = len(p.disk.log)
+	p.exit()
+}
+
+// require holds the core to its contract.
+func (p *process) require(holds bool, otherwise string) {
+	if !holds {
+		p.w.violate(Contract, "%v: %s", p, otherwise)
+	}
+}

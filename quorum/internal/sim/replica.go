@@ -1,0 +1,176 @@
+package sim
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/zxid"
+)
+
+// errTorn is the error of a task that has done only a part of its work.
+var errTorn = errors.New("input/output error")
+
+// replica is an [ensemble.Replica], whose state is the start of the disk's log.
+type replica struct {
+	*process
+	applied   int
+	base      int64 // No truncation may go below it.
+	abstained bool
+	hasFailed bool
+	service   *service // Nil between terms.
+
+	leader   int64 // The peer's, when the present task began.
+	syncedBy Feat
+}
+
+func newReplica(p *process, stored ensemble.Stored) *replica {
+	return &replica{process: p, applied: len(p.disk.log), base: stored.Base, abstained: stored.Abstains}
+}
+
+func (r *replica) state() history { return r.disk.log[:r.applied] }
+
+// begin opens a task that may fail, and reports whether it will.
+func (r *replica) begin(tearOdds int) (isTorn bool) {
+	r.require(!r.hasFailed, "it uses a replica that has failed")
+	if r.hasFailed = r.w.isStormy() && r.w.oneIn(tearOdds); r.hasFailed {
+		r.tracef("FAULT: its task is torn")
+		r.w.counts[tornTasks]++
+	}
+	return r.hasFailed
+}
+
+func (r *replica) SetEpochs(accepted, current int64) error {
+	d := &r.disk
+	r.tracef("stores acceptedEpoch %d and currentEpoch %d", accepted, current)
+	r.require(current <= accepted, "its currentEpoch is ahead of its acceptedEpoch")
+	r.require(accepted >= d.acceptedEpoch, "its acceptedEpoch goes back")
+	r.require(current >= d.currentEpoch || r.w.Flaw == EpochBeforeHistory, "its currentEpoch goes back")
+	if current > d.currentEpoch {
+		r.w.ledger.adopted(current, r.leader)
+	}
+	r.busyFor += r.syncTime()
+	r.w.ambush(r.machine)
+	if !r.begin(r.w.tearOdds) {
+		d.acceptedEpoch, d.currentEpoch = accepted, current
+		return nil
+	}
+	if r.w.oneIn(2) {
+		d.acceptedEpoch = accepted
+	}
+	return errTorn
+}
+
+func (r *replica) Apply(entries []ensemble.Entry) error {
+	const rarer = 20 // Than other tasks, as there are so many.
+	if r.begin(rarer * r.w.tearOdds) {
+		return errTorn
+	}
+	r.require(len(entries) > 0, "it applies nothing")
+	r.require(r.applied+len(entries) <= r.log.reported, "it applies what is not durable in its log")
+	for _, e := range entries {
+		logged := r.disk.log[r.applied]
+		r.require(e.Zxid == logged.Zxid && bytes.Equal(e.Data, logged.Data), "it applies what is not next in its log")
+		r.applied++
+	}
+	r.tracef("applies up to %v", r.state())
+	r.w.ledger.commit(r.machine, r.state())
+	if r.service != nil {
+		r.service.answer(entries)
+	}
+	return nil
+}
+
+// rewrite cuts the log from its end, as a real directory does, and then calls finish.
+func (r *replica) rewrite(last int64, finish func()) error {
+	d := &r.disk
+	r.require(r.service == nil, "it rewrites its log during a term")
+	r.require(r.log.reported == len(d.log), "it rewrites a log that is not idle")
+	r.log.takeHistory()
+	r.busyFor += r.syncTime()
+	r.log.isRewriting = true
+	keep := max(d.log.countUpTo(last), d.floor)
+	if r.begin(r.w.tearOdds) {
+		d.cut(r.w.between(keep, len(d.log)))
+		return errTorn
+	}
+	d.cut(keep)
+	finish()
+	r.log.flushed, r.log.reported = len(d.log), len(d.log)
+	return nil
+}
+
+func (r *replica) Truncate(last int64) error {
+	r.tracef("truncates to %s", zxid.Hex(last))
+	r.require(last >= r.base, "it truncates below its base")
+	return r.rewrite(last, func() {
+		r.require(r.disk.log.last().Zxid == last, "it truncates to a zxid that it lacks")
+		r.applied = min(r.applied, len(r.disk.log))
+	})
+}
+
+func (r *replica) Freeze() ensemble.Snapshot {
+	state := r.state()
+	return ensemble.Snapshot{Zxid: state.last().Zxid, Write: func(w io.Writer) error {
+		_, err := w.Write(jute.AppendBuffer(nil, state.encode()))
+		return err
+	}}
+}
+
+func (r *replica) ReadSnapshot(in *bufio.Reader, z int64) (ensemble.Staged, error) {
+	var size uint32
+	if err := binary.Read(in, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(in, body); err != nil {
+		return nil, err
+	}
+	state, err := decodeHistory(body)
+	r.require(state.last().Zxid == z, "it reads a snapshot under another zxid")
+	return staged{r, state}, err
+}
+
+// staged is an [ensemble.Staged].
+type staged struct {
+	*replica
+	snapshot history
+}
+
+func (s staged) Install(then []ensemble.Entry) error {
+	state := s.snapshot.with(then...)
+	s.tracef("installs a snapshot at %v", state)
+	return s.rewrite(state.last().Zxid, func() {
+		d, n := &s.disk, len(state)
+		d.log, d.floor, d.synced, s.applied, s.base = state, n, n, n, state.last().Zxid
+		s.w.ledger.logged(s.machine)
+	})
+}
+
+func (r *replica) Serve(term ensemble.Term) ensemble.Service {
+	w := r.w
+	r.tracef("serves as %s in epoch %d, from %v", term.Role().Mode(), term.Epoch(), r.state())
+	r.require(r.service == nil && !r.hasFailed, "it begins a term before the last has stopped, or after a failure")
+	r.require(term.Epoch() == r.disk.currentEpoch, "it serves in an epoch that is not its currentEpoch")
+	r.require(r.observer == (term.Role() == ensemble.Observing), "it serves in another's role")
+	r.service, r.hasServed = newService(r, term), true
+	w.ledger.served(r.service)
+	if term.Role() == ensemble.Leading {
+		r.require(r.applied == len(r.disk.log), "it leads before it has applied its log")
+		w.counts[elections]++
+	} else {
+		w.counts[r.syncedBy]++
+	}
+	if r.abstained {
+		r.abstained = false
+		w.counts[abstainersJoined]++
+	}
+	if w.isStormy() && w.oneIn(2) {
+		r.service.burst() // The real service, too, is at work before Serve returns.
+	}
+	return r.service
+}

@@ -1,0 +1,94 @@
+package sim
+
+import (
+	"math"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+)
+
+// scenario is what a seed fixes before its run begins.
+type scenario struct {
+	seats []seat // By id, from 1.
+
+	tick                 time.Duration
+	initLimit, syncLimit int
+	windowBytes          int
+	rolloverAt           uint32
+
+	// The most that these take while all is well.
+	latency, fsync, wakeUp time.Duration
+	staggering             time.Duration // Between the first boots.
+
+	storms int
+	// faults holds only some kinds: those that are rare beside others get runs to themselves.
+	faults []fault
+	// One in so many of the disk's tasks is torn, and of a sync's steps draws a fault.
+	tearOdds, ambushOdds int
+}
+
+// seat is one machine's place in the ensemble.
+type seat struct {
+	id        int64
+	observer  bool
+	unlisted  bool // Only its own configuration names it.
+	lazy      bool // As with syncEnabled=false.
+	joinsLate bool // It abstains until it has been synced.
+	hasBucket bool
+}
+
+func drawScenario(d dice) scenario {
+	s := scenario{
+		seats:       drawSeats(d),
+		tick:        pick(d, 200*time.Millisecond, 500*time.Millisecond, 2*time.Second),
+		initLimit:   d.between(3, 10),
+		syncLimit:   d.between(2, 5),
+		windowBytes: pick(d, 1, 256, 1<<10, 4<<10, 1<<20),
+		rolloverAt:  pick[uint32](d, 12, 40, math.MaxUint32, math.MaxUint32),
+		latency:     d.span(100*time.Microsecond, 20*time.Millisecond),
+		fsync:       d.span(100*time.Microsecond, 30*time.Millisecond),
+		wakeUp:      d.span(10*time.Microsecond, 2*time.Millisecond),
+		staggering:  d.span(2*time.Millisecond, 2*time.Second),
+		storms:      d.between(1, 2),
+		tearOdds:    pick(d, 0, 0, 6, 20),
+		ambushOdds:  pick(d, 0, 4, 12, 30),
+	}
+	for len(s.faults) == 0 {
+		for f := range faultKinds {
+			if d.oneIn(2) {
+				s.faults = append(s.faults, f)
+			}
+		}
+	}
+	return s
+}
+
+func drawSeats(d dice) []seat {
+	voters, observers := pick(d, 1, 3, 3, 3, 3, 3, 5, 5), pick(d, 0, 0, 0, 1, 1, 2)
+	abstainers, allHaveBuckets := pick(d, 0, 0, d.between(0, voters/2)), d.oneIn(2)
+	seats := make([]seat, voters+observers)
+	for rank, i := range d.Perm(len(seats)) {
+		s := seat{id: int64(i + 1), observer: rank >= voters, joinsLate: rank < abstainers}
+		s.unlisted, s.lazy = s.observer && d.oneIn(2), s.observer && d.oneIn(2)
+		// Observers do not hear each other, so under a leader without a bucket two would both ship.
+		s.hasBucket = allHaveBuckets || rank <= voters && d.oneIn(2)
+		seats[i] = s
+	}
+	return seats
+}
+
+// configOf returns what a machine's zoo.cfg says.
+func (s *scenario) configOf(self seat) ensemble.Config {
+	cfg := ensemble.Config{ID: self.id, Tick: s.tick, InitLimit: s.initLimit, SyncLimit: s.syncLimit, ObserverSyncs: !self.lazy}
+	for _, other := range s.seats {
+		if !other.unlisted || other == self {
+			cfg.Members = append(cfg.Members, ensemble.Member{ID: other.id, Host: "sim", Observer: other.observer})
+		}
+	}
+	return cfg
+}
+
+func (s *scenario) ticks(n int) time.Duration { return time.Duration(n) * s.tick }
+
+// longestTimeout is the longest that a peer waits for another.
+func (s *scenario) longestTimeout() time.Duration { return s.ticks(s.initLimit + s.syncLimit) }

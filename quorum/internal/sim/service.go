@@ -1,0 +1,185 @@
+package sim
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zxid"
+)
+
+const maxPadding = 48
+
+var (
+	padding    = bytes.Repeat([]byte{'x'}, maxPadding)
+	identities = []ensemble.Identity{{Scheme: "ip", ID: "127.0.0.1"}}
+)
+
+// service is an [ensemble.Service] with one client, whose session lasts for the term.
+type service struct {
+	*replica
+	term             ensemble.Term
+	session          int64
+	ships, isStopped bool
+
+	written, acknowledged int32 // The client's cxids.
+	syncs                 []pendingSync
+	claims                []int64
+	isHeard               bool
+	awaited               int32 // The write that shows recovery.
+
+	// A leader's.
+	proposed  int64
+	forwarded map[int64]int32 // Each session's last cxid.
+}
+
+// pendingSync is what must have been applied when a sync is answered.
+type pendingSync struct {
+	zxid int64
+	cxid int32
+}
+
+func newService(r *replica, term ensemble.Term) *service {
+	r.w.sessions++
+	return &service{replica: r, term: term, session: r.w.sessions, proposed: zxid.Make(term.Epoch(), 0), forwarded: map[int64]int32{}}
+}
+
+func (s *service) leads() bool { return s.term.Role() == ensemble.Leading }
+
+// burst is a few requests from the client. Other events may come before their Flush.
+func (s *service) burst() {
+	for range s.w.between(1, 4) {
+		switch s.w.IntN(8) {
+		case 0:
+			s.sync()
+		case 1:
+			s.claim()
+		default:
+			s.write()
+		}
+	}
+	s.soon(s.flush)
+}
+
+func (s *service) flush() {
+	s.enter()
+	s.term.Flush()
+	s.leave()
+}
+
+func bodyOf(cxid int32) []byte { return padding[:cxid*7%maxPadding] }
+
+func (s *service) write() {
+	s.written++
+	if s.isHeard = true; s.leads() {
+		s.propose(write{s.session, s.written})
+		return
+	}
+	body := bytes.Clone(bodyOf(s.written))
+	s.term.Forward(ensemble.Request{Session: s.session, Cxid: s.written, Op: int32(proto.OpSetData), Body: body, Who: identities})
+	clear(body) // A term keeps no slice that it is given.
+}
+
+func (s *service) propose(w write) {
+	s.proposed++
+	data := w.encode(s.proposed, bodyOf(w.cxid))
+	s.term.Propose(s.proposed, data)
+	clear(data)
+}
+
+func (s *service) sync() {
+	s.syncs = append(s.syncs, pendingSync{s.w.ledger.epoch(s.term.Epoch()).proposed, s.written})
+	s.term.Sync(s.session, 0, "/")
+}
+
+func (s *service) claim() {
+	if !s.leads() {
+		s.w.sessions++
+		s.claims = append(s.claims, s.w.sessions)
+		s.term.Claim(sessionOf(s.w.sessions))
+	}
+}
+
+// A session's id decides its timeout and whether it is open, so that either end can check them.
+func sessionOf(id int64) ensemble.Session { return ensemble.Session{ID: id, TimeoutMs: int32(3 * id)} }
+func isOpen(id int64) bool                { return id%2 == 0 }
+
+// answer acknowledges the client's writes.
+func (s *service) answer(applied []ensemble.Entry) {
+	for _, e := range applied {
+		s.require(zxid.Epoch(e.Zxid) == s.term.Epoch(), "it applies another epoch's transaction during a term")
+		if _, w := decodeWrite(e.Data); w.session == s.session {
+			s.acknowledged++
+			s.require(w.cxid == s.acknowledged, "its client's writes are skipped, repeated or out of order")
+			s.w.counts[writes]++
+		}
+	}
+}
+
+func (s *service) Forwarded(from int64, requests []ensemble.Request) {
+	s.require(s.leads() && from != s.id, "it is forwarded writes that are not a learner's to its leader")
+	for _, req := range requests {
+		s.forwarded[req.Session]++
+		s.require(req.Cxid == s.forwarded[req.Session], "forwarded writes are skipped, repeated or out of order")
+		s.require(req.Op == int32(proto.OpSetData) && bytes.Equal(req.Body, bodyOf(req.Cxid)) && slices.Equal(req.Who, identities),
+			"a forwarded write has changed on its way")
+		if !s.isStopped {
+			s.propose(write{req.Session, req.Cxid})
+		}
+	}
+	s.flush()
+}
+
+func (s *service) Claim(_ int64, session ensemble.Session) bool {
+	s.require(s.leads() && session == sessionOf(session.ID), "a claim has changed on its way")
+	s.w.ledger.claimedAt[session.ID] = s.state().last().Zxid
+	return isOpen(session.ID)
+}
+
+func (s *service) Heard(sessions []ensemble.Session) {
+	for _, session := range sessions {
+		s.require(s.leads() && session == sessionOf(session.ID), "a ping's sessions have changed on their way")
+	}
+}
+
+func (s *service) TakeHeard() (heard []ensemble.Session) {
+	s.require(!s.leads() && !s.isStopped, "it asks a service that is not a learner's for its sessions")
+	if s.isHeard {
+		s.isHeard, heard = false, []ensemble.Session{sessionOf(s.session)}
+	}
+	return heard
+}
+
+func (s *service) Synced() {
+	s.require(!s.isStopped && len(s.syncs) > 0, "it answers a sync that is not pending")
+	s.require(s.state().last().Zxid >= s.syncs[0].zxid, "it answers a sync before the leader's earlier proposals")
+	s.require(s.acknowledged >= s.syncs[0].cxid, "it answers a sync before its client's earlier writes")
+	s.syncs = s.syncs[1:]
+	s.w.counts[syncs]++
+}
+
+func (s *service) Claimed(session int64, open bool) {
+	s.require(!s.isStopped && len(s.claims) > 0 && s.claims[0] == session, "it answers a claim that is not the oldest")
+	committed, isDecided := s.w.ledger.claimedAt[session]
+	s.require(isDecided && open == isOpen(session), "it answers a claim with a verdict that is not the leader's")
+	s.require(s.state().last().Zxid >= committed, "it answers a claim before the leader's earlier commits")
+	s.claims = s.claims[1:]
+	s.w.counts[claims]++
+}
+
+func (s *service) Ship(ships bool) {
+	s.tracef("ships: %t", ships)
+	s.require(!s.isStopped && s.hasBucket, "it ships outside a term, or without a bucket")
+	s.ships = ships
+}
+
+func (s *service) Stop() {
+	s.tracef("stops serving")
+	s.require(!s.isStopped, "it stops a service twice")
+	s.isStopped, s.replica.service = true, nil
+	// It ran out of zxids, and committed all that it had.
+	if last := zxid.Make(s.term.Epoch(), s.w.rolloverAt-1); s.proposed > last && s.state().last().Zxid == last {
+		s.w.counts[rollovers]++
+	}
+}

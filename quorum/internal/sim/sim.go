@@ -1,0 +1,148 @@
+// Package sim runs whole ensembles of [core.Core] on a fake clock, network and
+// disk, injects faults, and checks the protocol's promises after every step.
+//
+// Invariant: a seed decides everything. There is no goroutine, no real time and
+// no iteration over a map, so a run that fails once fails the same way again.
+//
+// The parts, each of which can grow without the others:
+//
+//   - A scenario is the ensemble and the weather that a seed stands for.
+//   - A machine has a disk, which outlives its processes.
+//   - A process drives a core as package quorum does, over the real encoding.
+//   - Its replica and service stand in for the server, and hold the core to the
+//     contract in package ensemble.
+//   - Faults come in storms. After each, the ensemble must recover.
+//   - The ledger sees all machines at once, and judges safety.
+package sim
+
+import (
+	"fmt"
+	"io"
+	"runtime/debug"
+	"strings"
+	"time"
+)
+
+// Options change a run. The zero value is the usual run.
+type Options struct {
+	Trace io.Writer // Gets a line for all that happens.
+	Flaw  Flaw
+}
+
+// Rule is a promise that a run can find broken.
+type Rule string
+
+// The rules.
+const (
+	Agreement  Rule = "committed histories agree"
+	OneLeader  Rule = "an epoch has one leader"
+	Durability Rule = "a committed write is durable on a quorum"
+	NoLoss     Rule = "no election can lose a committed write"
+	Contract   Rule = "a peer keeps its contract with the server"
+	Recovery   Rule = "the ensemble serves again once faults stop"
+	NoPanic    Rule = "a peer does not panic"
+)
+
+// Violation is a broken rule.
+type Violation struct {
+	Rule   Rule
+	Seed   uint64
+	At     time.Duration
+	Detail string
+}
+
+func (v *Violation) Error() string {
+	return fmt.Sprintf("seed %d, at %v, breaks the rule that %s: %s\nreplay it with a trace: make sim SEED=%d",
+		v.Seed, v.At, v.Rule, v.Detail, v.Seed)
+}
+
+// Feat is something that runs must achieve now and then, or they prove little.
+type Feat int
+
+const (
+	elections Feat = iota
+	diffs
+	truncs
+	snaps
+	rollovers
+	writes
+	syncs
+	claims
+	abstainersJoined
+	writesLostInCrashes
+	tornTasks
+	feats
+)
+
+func (f Feat) String() string {
+	return [feats]string{
+		"elections", "DIFF", "TRUNC", "SNAP", "rollovers", "acknowledged writes", "syncs", "claims",
+		"abstainers joined", "unsynced writes lost", "torn tasks",
+	}[f]
+}
+
+// Counts says how often each feat was achieved.
+type Counts [feats]int
+
+// Add adds other to c.
+func (c *Counts) Add(other Counts) {
+	for feat, n := range other {
+		c[feat] += n
+	}
+}
+
+// Missing returns the feats that were never achieved.
+func (c Counts) Missing() (missing []Feat) {
+	for feat := range feats {
+		if c[feat] == 0 {
+			missing = append(missing, feat)
+		}
+	}
+	return missing
+}
+
+func (c Counts) String() string {
+	var parts []string
+	for feat := range feats {
+		parts = append(parts, fmt.Sprintf("%d %s", c[feat], feat))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Run plays one seed. Its error is a [*Violation].
+func Run(seed uint64, options Options) (Counts, error) {
+	w := newWorld(seed, options)
+	err := w.play(func() {
+		w.populate(drawScenario(w.dice))
+		for range w.storms {
+			w.storm()
+			w.awaitRecovery()
+		}
+		if w.oneIn(2) {
+			w.storm()
+			w.loseMinority()
+			w.awaitRecovery()
+		}
+	})
+	return w.counts, err
+}
+
+// play runs a story, up to the first broken rule.
+func (w *world) play(story func()) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case *Violation:
+			err = cause
+		default:
+			err = &Violation{NoPanic, w.seed, w.now, fmt.Sprintf("%v\n%s", cause, debug.Stack())}
+		}
+	}()
+	story()
+	return nil
+}
+
+// violate ends the run.
+func (w *world) violate(rule Rule, format string, args ...any) {
+	panic(&Violation{rule, w.seed, w.now, fmt.Sprintf(format, args...)})
+}

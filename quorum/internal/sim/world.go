@@ -1,0 +1,110 @@
+package sim
+
+import (
+	"container/heap"
+	"fmt"
+	"time"
+)
+
+// maxSteps is far more than any sound run takes. It ends one in which peers
+// answer each other for ever.
+const maxSteps = 2_000_000
+
+// world is one run: the clock, and all that it moves.
+type world struct {
+	Options
+	dice
+	scenario
+	seed   uint64
+	counts Counts
+
+	now    time.Duration
+	agenda agenda
+	steps  int
+
+	machines []*machine
+	ledger   ledger
+	sessions int64 // How many have been opened.
+
+	stormUntil  time.Duration // No fault begins after it.
+	faultsUntil time.Duration // None lasts beyond it, save the loss of a machine.
+}
+
+func newWorld(seed uint64, options Options) *world {
+	w := &world{Options: options, dice: newDice(seed), seed: seed}
+	w.ledger = newLedger(w)
+	return w
+}
+
+// populate builds the scenario's machines, which start one by one.
+func (w *world) populate(s scenario) {
+	w.scenario = s
+	w.tracef("%+v", s)
+	for _, seat := range s.seats {
+		w.machines = append(w.machines, newMachine(w, seat))
+	}
+	for _, m := range w.machines {
+		m.bootAt(w.outage(s.staggering))
+	}
+}
+
+func (w *world) machine(id int64) *machine { return w.machines[id-1] }
+
+// event is one step. If it has an owner, it dies and pauses with that process.
+type event struct {
+	at    time.Duration
+	owner *process
+	do    func()
+}
+
+// agenda is a heap of events, the earliest first.
+type agenda []*event
+
+func (a agenda) Len() int           { return len(a) }
+func (a agenda) Less(i, j int) bool { return a[i].at < a[j].at }
+func (a agenda) Swap(i, j int)      { a[i], a[j] = a[j], a[i] }
+func (a *agenda) Push(e any)        { *a = append(*a, e.(*event)) }
+
+func (a *agenda) Pop() any {
+	last := (*a)[len(*a)-1]
+	*a = (*a)[:len(*a)-1]
+	return last
+}
+
+func (w *world) schedule(at time.Duration, owner *process, do func()) {
+	heap.Push(&w.agenda, &event{at, owner, do})
+}
+
+func (w *world) after(delay time.Duration, do func()) { w.schedule(w.now+delay, nil, do) }
+
+// runUntil takes steps until done is true, which it reports, or until the deadline.
+func (w *world) runUntil(deadline time.Duration, done func() bool) bool {
+	for !done() {
+		if len(w.agenda) == 0 || w.agenda[0].at > deadline {
+			w.now = max(w.now, deadline)
+			return false
+		}
+		w.step(heap.Pop(&w.agenda).(*event))
+	}
+	return true
+}
+
+func (w *world) runFor(d time.Duration) { w.runUntil(w.now+d, func() bool { return false }) }
+
+func (w *world) step(e *event) {
+	if w.now, w.steps = e.at, w.steps+1; w.steps > maxSteps {
+		w.violate(Recovery, "the peers are still busy after %d steps", maxSteps)
+	}
+	if e.owner == nil {
+		e.do()
+	} else {
+		e.owner.run(e.do)
+	}
+	w.ledger.audit()
+}
+
+func (w *world) tracef(format string, args ...any) {
+	if w.Trace != nil {
+		fmt.Fprintf(w.Trace, "%11.6f  %s\n", w.now.Seconds(), fmt.Sprintf(format, args...))
+	}
+}
