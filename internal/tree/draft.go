@@ -14,7 +14,7 @@ type Draft struct {
 	tree       *Tree
 	digest     digest
 	nodes      map[string]draftNode
-	closing    map[int64]struct{}
+	sessions   map[int64]draftSession
 	ephemerals map[int64][]string // Created by proposals, oldest first.
 	staged     []staged           // Oldest first.
 	forgotten  int                // How much of staged is spent.
@@ -29,13 +29,18 @@ type draftNode struct {
 	exists bool
 }
 
+type draftSession struct {
+	zxid int64
+	open bool
+}
+
 // staged names what to forget once zxid has committed.
 type staged struct {
 	zxid  int64
 	path  string
-	owner int64 // Set if path is a new ephemeral, or if closes is.
-	// closes marks the end of the session owner rather than a change to path.
-	closes bool
+	owner int64 // Set if path is a new ephemeral, or if isSession is.
+	// isSession marks the start or end of the session owner, and no change to path.
+	isSession bool
 }
 
 type undo struct {
@@ -49,7 +54,7 @@ func NewDraft(t *Tree) *Draft {
 		tree:       t,
 		digest:     digest{total: t.Digest()},
 		nodes:      map[string]draftNode{},
-		closing:    map[int64]struct{}{},
+		sessions:   map[int64]draftSession{},
 		ephemerals: map[int64][]string{},
 	}
 }
@@ -68,11 +73,13 @@ func (d *Draft) Get(path string) (Node, bool) {
 	return Node{}, false
 }
 
-// IsOpen reports whether session is committed and no proposal closes it.
+// IsOpen reports whether session will be open. A follower can apply its start,
+// and forward its first write, before the leader's own tree has it.
 func (d *Draft) IsOpen(session int64) bool {
-	_, committed := d.tree.sessions[session]
-	_, closing := d.closing[session]
-	return committed && !closing
+	if s, ok := d.sessions[session]; ok {
+		return s.open
+	}
+	return d.tree.HasSession(session)
 }
 
 // Begin starts a transaction, and forgets those that have committed.
@@ -87,8 +94,10 @@ func (d *Draft) Begin() {
 }
 
 func (d *Draft) forget(s staged) {
-	if s.closes {
-		delete(d.closing, s.owner)
+	if s.isSession {
+		if d.sessions[s.owner].zxid == s.zxid {
+			delete(d.sessions, s.owner)
+		}
 		return
 	}
 	if d.nodes[s.path].zxid == s.zxid {
@@ -160,9 +169,16 @@ func (d *Draft) StageClose(h *txn.Header) []string {
 			owned = append(owned, path)
 		}
 	}
-	d.closing[h.Session] = struct{}{}
-	d.staged = append(d.staged, staged{zxid: h.Zxid, owner: h.Session, closes: true})
+	d.stageSession(h, false)
 	return owned
+}
+
+// StageOpen begins h's session.
+func (d *Draft) StageOpen(h *txn.Header) { d.stageSession(h, true) }
+
+func (d *Draft) stageSession(h *txn.Header, open bool) {
+	d.sessions[h.Session] = draftSession{h.Zxid, open}
+	d.staged = append(d.staged, staged{zxid: h.Zxid, owner: h.Session, isSession: true})
 }
 
 func (d *Draft) delete(zxid int64, path string) {

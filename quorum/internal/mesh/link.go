@@ -76,14 +76,15 @@ func (l *link) untilCall() (context.Context, context.CancelFunc) {
 	return ctx, cancel
 }
 
-// run serves a listed peer. A voter is sought out; an observer asks when it wants to know.
+// run serves a listed peer. A voter is sought out. An observer calls the voters
+// itself, but observers seek each other, to agree on which one ships.
 func (l *link) run() {
 	cfg := &l.mesh.cfg
 	peer, _ := cfg.Members.Find(l.id)
 	var wait time.Duration
 	for {
 		var retry <-chan time.Time
-		if !peer.Observer {
+		if !peer.Observer || cfg.Self().Observer {
 			retry = time.After(wait)
 		}
 		select {

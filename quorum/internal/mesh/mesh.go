@@ -39,7 +39,7 @@ type Handler interface {
 	Reachable(id int64, up bool)
 }
 
-// Mesh keeps a connection to every voter, and to any other peer that calls.
+// Mesh keeps a connection to every listed peer, and to any other that calls.
 type Mesh struct {
 	cfg      ensemble.Config
 	handler  Handler

@@ -143,11 +143,9 @@ func (c *Chain) SetIdentity(data []byte) error {
 func (c *Chain) Advance() error { return c.inOwnSession(func(int64) {}) }
 
 func (c *Chain) inOwnSession(write func(session int64)) error {
-	id, err := c.open(c.cfg.Sessions.MaxTimeout) // A session can write only once it is committed.
-	if err != nil {
-		return err
-	}
 	return c.settle(func() {
+		id := c.ids.Next(c.tree.HasSession)
+		c.route.openSession(id, c.cfg.Sessions.MaxTimeout)
 		write(id)
 		c.route.closeSession(id)
 	})

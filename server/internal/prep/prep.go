@@ -96,6 +96,7 @@ func (p *Prep) Refuse(x *txn.Txn, from Origin, xid int32, code proto.Code) wal.R
 func (p *Prep) OpenSession(x *txn.Txn, from Origin, timeout time.Duration) wal.Record {
 	p.begin(x, from, 0)
 	x.Change = txn.Change{Type: proto.OpCreateSession, TimeoutMs: int32(timeout.Milliseconds())}
+	p.draft.StageOpen(&x.Header)
 	return p.finish(x)
 }
 
