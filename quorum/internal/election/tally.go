@@ -67,13 +67,16 @@ func (e *Election) hasWon() bool {
 //
 // A peer that is looking counts itself in if it would have voted for that
 // leader. Otherwise, having lost its link during discovery, it could neither
-// return nor elect another until the leader gave up.
+// return nor elect another until the leader gave up. A vote keeps its old epoch
+// until the leader serves, so a peer that has synced with it only seems ahead.
+// Paddock's leader is left to judge that, as it steps down for one that really is.
 func (e *Election) sittingLeader() *contact {
 	for _, l := range e.contacts {
 		if l.said.Role != ensemble.Leading || !e.backs(l, l.id, l.said.Round) {
 			continue
 		}
-		withSelf := e.isLooking() && e.votes() && !e.own.Beats(l.said.Vote)
+		mayLead := !e.own.Beats(l.said.Vote) || l.said.Paddock && !l.said.Serving
+		withSelf := e.isLooking() && e.votes() && mayLead
 		if e.isQuorum(withSelf, func(c *contact) bool { return e.backs(c, l.id, l.said.Round) }) {
 			return l
 		}

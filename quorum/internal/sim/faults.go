@@ -32,6 +32,9 @@ func (f fault) String() string {
 	}[f]
 }
 
+// isSilent is false for the faults that the other peers hear of at once.
+func (f fault) isSilent() bool { return f != kill && f != stop }
+
 func (w *world) isStormy() bool { return w.now < w.stormUntil }
 
 // outage returns when a fault that begins now will end.
@@ -51,8 +54,8 @@ func (w *world) storm() {
 			w.runFor(w.span(w.wakeUp, 2*w.roundTrip()))
 		}
 		w.strike(w.victim())
+		w.load()
 	}
-	w.load()
 	w.runFor(w.span(w.roundTrip(), w.tick))
 	w.stormUntil, w.faultsUntil = w.now, max(w.faultsUntil, w.now)
 }
@@ -95,6 +98,7 @@ func (w *world) ambush(involved ...*machine) {
 func (w *world) strike(m *machine) {
 	f := pick(w.dice, w.faults...)
 	m.tracef("FAULT: %v", f)
+	w.mayNeedTimeout = w.mayNeedTimeout || f.isSilent()
 	switch f {
 	case delay, blockOneWay, deafen, mute, split, isolate:
 		w.harmNetwork(f, m, w.outage(2*w.longestTimeout()))
@@ -153,6 +157,7 @@ func (w *world) loseMinority() {
 		}
 		f := pick(w.dice, isolate, pause, kill, cutPower, stop)
 		m.tracef("FAULT: %v, for good", f)
+		w.mayNeedTimeout = w.mayNeedTimeout || f.isSilent()
 		switch m.isLost = true; {
 		case f == pause && m.process != nil:
 			m.process.pausedUntil = never

@@ -138,7 +138,7 @@ func (p *process) work() {
 		p.busyFor = p.w.upTo(p.w.wakeUp)
 		err := task.Run()
 		if errors.Is(err, errTorn) && p.w.oneIn(2) {
-			p.cutPower()
+			p.exit()
 			return
 		}
 		p.after(p.busyFor, func() { p.report(task, err) })

@@ -10,7 +10,12 @@ import (
 // patience is how long recovery may take from the end of the last fault. A dead
 // connection takes maxSilence to notice, and a peer may wait out one leader that
 // has gone and then one term that cannot begin.
-func (w *world) patience() time.Duration { return maxSilence + 2*w.longestTimeout() }
+func (w *world) patience() time.Duration {
+	if !w.mayNeedTimeout {
+		return 4 * time.Second // It is for the pauses between redials and between elections, however long a tick is.
+	}
+	return maxSilence + 2*w.longestTimeout()
+}
 
 // awaitRecovery requires that all machines come to serve one epoch with one
 // shipper, that each then gets a write and a sync through, and that this lasts.

@@ -53,6 +53,9 @@ func drawScenario(d dice) scenario {
 		tearOdds:    pick(d, 0, 0, 6, 20),
 		ambushOdds:  pick(d, 0, 4, 12, 30),
 	}
+	if d.oneIn(6) {
+		s.faults = []fault{kill, stop}
+	}
 	for len(s.faults) == 0 {
 		for f := range faultKinds {
 			if d.oneIn(2) {

@@ -177,7 +177,7 @@ func (s *service) Ship(ships bool) {
 func (s *service) Stop() {
 	s.tracef("stops serving")
 	s.require(!s.isStopped, "it stops a service twice")
-	s.isStopped, s.replica.service = true, nil
+	s.isStopped, s.service = true, nil
 	// It ran out of zxids, and committed all that it had.
 	if last := zxid.Make(s.term.Epoch(), s.w.rolloverAt-1); s.proposed > last && s.state().last().Zxid == last {
 		s.w.counts[rollovers]++

@@ -26,8 +26,9 @@ type world struct {
 	ledger   ledger
 	sessions int64 // How many have been opened.
 
-	stormUntil  time.Duration // No fault begins after it.
-	faultsUntil time.Duration // None lasts beyond it, save the loss of a machine.
+	stormUntil     time.Duration // No fault begins after it.
+	faultsUntil    time.Duration // None lasts beyond it, save the loss of a machine.
+	mayNeedTimeout bool          // There has been a silent fault.
 }
 
 func newWorld(seed uint64, options Options) *world {

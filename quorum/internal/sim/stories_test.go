@@ -1,0 +1,89 @@
+package sim
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+	"time"
+)
+
+// tell runs a story for many seeds, on voters with a fast network and disk and a long tick.
+func tell(t *testing.T, voters int, story func(*world)) {
+	t.Helper()
+	s := scenario{
+		tick: 2 * time.Second, initLimit: 10, syncLimit: 5, windowBytes: 1 << 20, rolloverAt: math.MaxUint32,
+		latency: time.Millisecond, fsync: 2 * time.Millisecond, wakeUp: 100 * time.Microsecond, staggering: 10 * time.Millisecond,
+	}
+	for i := range voters {
+		s.seats = append(s.seats, seat{id: int64(i + 1), hasBucket: true})
+	}
+	for seed := range uint64(50) {
+		w := newWorld(seed, Options{})
+		err := w.play(func() {
+			w.populate(s)
+			w.awaitRecovery()
+			w.runFor(2 * longestRedial)
+			w.faultsUntil = w.now
+			story(w)
+		})
+		if err != nil {
+			t.Fatalf("%+v", *err.(*Violation)) //nolint:errorlint // Its usual text would replay the seed's own scenario.
+		}
+	}
+}
+
+func (w *world) leader() *machine {
+	return w.machines[slices.IndexFunc(w.machines, func(m *machine) bool { return m.service() != nil && m.service().leads() })]
+}
+
+func TestALeaderThatEndsIsReplacedWithoutWaitingForABetterVote(t *testing.T) {
+	for _, voters := range []int{3, 5} {
+		for _, f := range []fault{stop, kill} {
+			t.Run(fmt.Sprint(f, voters), func(t *testing.T) {
+				tell(t, voters, func(w *world) {
+					old := w.leader()
+					epoch := old.service().term.Epoch()
+					w.load()
+					w.runFor(w.upTo(w.roundTrip()))
+					old.isLost = true
+					old.harmProcess(f)
+					if !w.runUntil(w.now+150*time.Millisecond, func() bool { return w.allServe() && w.ledger.epoch(epoch+1).isLed }) {
+						w.violate(Recovery, "the next epoch is late:%s", w.describe())
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestAFollowerThatComesAndGoesLeavesTheLeaderAlone(t *testing.T) {
+	for _, f := range []fault{stop, kill, cutPower, pause, isolate, deafen, mute, stallDisk} {
+		t.Run(f.String(), func(t *testing.T) {
+			tell(t, 3, func(w *world) {
+				leader := w.leader()
+				term := leader.service()
+				w.faults = []fault{f}
+				w.load()
+				w.strike(w.machine(leader.id%3 + 1))
+				w.load()
+				w.runFor(w.faultsUntil - w.now + w.tick)
+				if w.awaitRecovery(); term.isStopped {
+					w.violate(Recovery, "the leader has changed:%s", w.describe())
+				}
+			})
+		})
+	}
+}
+
+func TestALeaderThatIsCutOffStepsDownAfterSyncLimit(t *testing.T) {
+	tell(t, 3, func(w *world) {
+		old := w.leader()
+		old.isolate(never)
+		old.isLost, w.mayNeedTimeout = true, true
+		if !w.runUntil(w.now+w.ticks(w.syncLimit+1), func() bool { return old.service() == nil }) {
+			w.violate(Recovery, "it still serves:%s", w.describe())
+		}
+		w.awaitRecovery()
+	})
+}
