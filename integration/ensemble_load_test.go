@@ -134,29 +134,42 @@ func wantSameTrees(t *testing.T, e *rig.Ensemble) {
 	}
 }
 
-// wantSameDigests needs a running load, unless the members already share a zxid that has a digest.
+// wantSameDigests compares the members' digests, up to one that is noted after the call.
 func wantSameDigests(t *testing.T, e *rig.Ensemble) {
 	t.Helper()
-	members := e.Answering()
-	await.Until(t, "a zxid at which all members have a digest", func() error {
-		byZxid := map[string][]string{}
+	const digestInterval = 128 // Both kinds note a digest at each multiple.
+	members, conn := e.Answering(), e.AwaitLeader().Dial()
+	// A refused write takes a zxid too, and leaves the tree as it is.
+	advance := func() int64 {
+		reply, err := conn.Do(proto.Request{Op: proto.OpDelete, Path: "/absent"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return reply.Zxid
+	}
+	first := advance()
+	for last := first; last/digestInterval == first/digestInterval; {
+		last = advance()
+	}
+	await.Until(t, "a new zxid at which all members have a digest", func() error {
+		byZxid := map[int64][]string{}
 		for _, m := range members {
 			for zxid, digest := range m.Digests() {
 				if others := byZxid[zxid]; len(others) > 0 && others[0] != digest {
-					t.Fatalf("at zxid 0x%s, %s has the digest %s and others have %s", zxid, m, digest, others)
+					t.Fatalf("at zxid %#x, %s has the digest %s and others have %s", zxid, m, digest, others)
 				}
 				byZxid[zxid] = append(byZxid[zxid], digest)
 			}
 		}
-		for _, digests := range byZxid {
-			if len(digests) == len(members) {
+		for zxid, digests := range byZxid {
+			if zxid > first && len(digests) == len(members) {
 				return nil
 			}
 		}
 		return errors.New("there is none")
 	})
 	for _, m := range members {
-		if m.Kind == rig.Apache && m.Metric("zk_digest_mismatches_count") != "0" {
+		if m.Metric("zk_digest_mismatches_count") != "0" {
 			t.Fatalf("%s found a wrong digest in a transaction", m)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -31,6 +32,9 @@ func TestEnsembleRoles(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := roles{Ensemble: newEnsemble(t, kinds.leader, 3)}
 			r.observer = r.AddObserver(kinds.learner)
+			for _, m := range r.Members { // So the config znode has every part of a server line to show.
+				m.Settings["server.4"] = strings.Replace(m.Settings["server.4"], "127.0.0.1", "localhost", 1) + ";" + r.observer.Addr
+			}
 			r.leader = r.Start(r.Members...)
 			r.followers = r.Except(r.leader, r.observer)
 			for _, m := range r.followers {
@@ -39,6 +43,7 @@ func TestEnsembleRoles(t *testing.T) {
 				}
 			}
 			t.Run("monitoring", r.checkMonitoring)
+			t.Run("proposal sizes", r.checkProposalSizes)
 			t.Run("config znode", r.checkConfigZnode)
 			t.Run("forwarded writes", r.checkForwardedWrites)
 			t.Run("sync", r.checkSync)
@@ -58,13 +63,45 @@ func (r roles) checkMonitoring(t *testing.T) {
 		}
 	}
 	await.Until(t, "the leader to count its learners", func() error {
-		for name, want := range map[string]string{"zk_learners": "3", "zk_synced_followers": "2", "zk_synced_observers": "1"} {
+		for name, want := range map[string]string{
+			"zk_learners": "3", "zk_synced_followers": "2", "zk_synced_observers": "1", "zk_synced_non_voting_followers": "0",
+			"zk_pending_syncs": "0", "zk_quorum_size": "3", "zk_peer_state": "leading - broadcast",
+		} {
 			if got := r.leader.Metric(name); got != want {
 				return fmt.Errorf("%s is %s, want %s", name, got, want)
 			}
 		}
 		return nil
 	})
+	for m, want := range map[*rig.Member]string{r.followers[0]: "following - broadcast", r.observer: "observing - broadcast"} {
+		if got := m.Metric("zk_peer_state"); got != want {
+			t.Errorf("%s: zk_peer_state is %q, want %q", m, got, want)
+		}
+	}
+	if uptime, err := strconv.Atoi(r.leader.Metric("zk_leader_uptime")); err != nil || uptime <= 0 {
+		t.Errorf("zk_leader_uptime is %d, %v", uptime, err)
+	}
+}
+
+// It must make the ensemble's first writes.
+func (r roles) checkProposalSizes(t *testing.T) {
+	conn := r.leader.Dial()
+	create(t, conn, "/sized", proto.Persistent)
+	for _, size := range []int{1000, 100} {
+		mustDo(t, conn, proto.Request{Op: proto.OpSetData, Path: "/sized", Data: make([]byte, size), Version: proto.AnyVersion})
+	}
+	const want = "162/48/1062" // The least is the session's.
+	metric := func(which string) string { return r.leader.Metric("zk_" + which + "_proposal_size") }
+	if got := metric("last") + "/" + metric("min") + "/" + metric("max"); got != want {
+		t.Errorf("mntr has the sizes %s, want %s", got, want)
+	}
+	for _, m := range r.Members {
+		answer, err := client.Word(m.Addr, "srvr")
+		_, sizes, _ := strings.Cut(answer, "\nProposal sizes last/min/max: ")
+		if err != nil || m == r.leader && sizes != want+"\n" || m != r.leader && sizes != "" {
+			t.Errorf("%s answers srvr with %q, %v; want the sizes %s from the leader alone", m, answer, err, want)
+		}
+	}
 }
 
 func (r roles) checkConfigZnode(t *testing.T) {

@@ -63,18 +63,19 @@ func (m *Member) Status() (Status, error) {
 	return Status{Mode: fields[2], Zxid: zxid}, err
 }
 
-// Digests returns the digests of the tree that the member noted at recent zxids, by hexadecimal zxid.
-func (m *Member) Digests() map[string]string {
+// Digests returns the digests of the tree that the member noted at recent zxids.
+func (m *Member) Digests() map[int64]string {
 	m.t.Helper()
 	answer, err := client.Word(m.Addr, "hash")
 	if err != nil {
 		m.t.Fatalf("%s: %v", m, err)
 	}
-	digests := map[string]string{}
+	digests := map[int64]string{}
 	for line := range strings.Lines(answer) {
-		zxid, digest, ok := strings.Cut(strings.TrimSpace(line), ": ")
-		if !ok {
-			m.t.Fatalf("%s answers hash with %q", m, line)
+		var zxid int64
+		var digest string
+		if _, err := fmt.Sscanf(line, "%x: %s", &zxid, &digest); err != nil {
+			m.t.Fatalf("%s answers hash with %q: %v", m, line, err)
 		}
 		digests[zxid] = digest
 	}

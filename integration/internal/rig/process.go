@@ -17,7 +17,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/await"
 )
 
-// shownOutput is how much of the end of a child's output a failed test prints.
+// shownOutput is how much of each end of a child's output a failed test prints.
 const shownOutput = 32 << 10
 
 // Process is a child of the test.
@@ -64,7 +64,10 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 		p.Kill()
 		if t.Failed() {
 			output := p.Output()
-			t.Logf("output of %s (pid %d, %s):\n%s", cmd, p.Pid(), cmd.ProcessState, output[max(0, len(output)-shownOutput):])
+			if len(output) > 2*shownOutput {
+				output = output[:shownOutput] + "\n[...]\n" + output[len(output)-shownOutput:]
+			}
+			t.Logf("output of %s (pid %d, %s):\n%s", cmd, p.Pid(), cmd.ProcessState, output)
 		}
 	})
 	return p
