@@ -1,0 +1,114 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+)
+
+const maxTxnSize = 100
+
+func newReader(in io.Reader) *Reader { return &Reader{In: bufio.NewReader(in), MaxTxnSize: maxTxnSize} }
+
+func readOne(t *testing.T, b []byte) *Packet {
+	t.Helper()
+	packets, err := newReader(bytes.NewReader(b)).ReadBatch()
+	if err != nil || len(packets) != 1 {
+		t.Fatalf("read %d packets, and %v", len(packets), err)
+	}
+	return &packets[0]
+}
+
+func TestABatchDoesNotWaitForAPacketsData(t *testing.T) {
+	whole, next := Append(Append(nil, Ack, 1, nil), Ack, 2, nil), Append(nil, Proposal, 3, []byte("data"))
+	for arrived := range headerSize + len("data") {
+		in := io.MultiReader(bytes.NewReader(slices.Concat(whole, next[:arrived])), iotest.ErrReader(errors.New("it would wait")))
+		if packets, err := newReader(in).ReadBatch(); len(packets) != 2 || err != nil {
+			t.Errorf("with %d bytes of the next, got %d packets and %v", arrived, len(packets), err)
+		}
+	}
+}
+
+func TestTransactionsOutliveTheirBatch(t *testing.T) {
+	for _, typ := range []Type{Proposal, Inform, InformAndActivate} {
+		r := newReader(iotest.OneByteReader(bytes.NewReader(Append(Append(nil, typ, 1, []byte("first")), Ping, 2, []byte("later")))))
+		packets, err := r.ReadBatch()
+		if err != nil {
+			t.Fatal(err)
+		}
+		kept := packets[0].Data
+		if _, err := r.ReadBatch(); err != nil || string(kept) != "first" {
+			t.Errorf("a %v's data became %q; %v", typ, kept, err)
+		}
+	}
+}
+
+func TestBadInputIsRefusedAfterThePacketsBeforeIt(t *testing.T) {
+	for _, test := range []struct{ input, want string }{
+		{"16030100 0000000000000000 00000000 00", "TLS or SASL"},
+		{"00000002 0000000000000001 7fffffff", "jute.maxbuffer"},
+		{"00000005 0000000000000001 7fffffff", "over the limit"},
+		{"00000001 0000000000000001 00000000 7fffffff", "over the limit"},
+		{"00000002 0000000000000001 fffffffe 00", "malformed"},
+		{"00000002 0000000000000001 00000002 00", "unexpected EOF"},
+		{"0000000f 0000000000000001 ffffffff ffffffff", "only a leader"},
+	} {
+		r := newReader(bytes.NewReader(append(Append(nil, Ack, 1, nil), unhex(t, test.input)...)))
+		packets, err := r.ReadBatch()
+		count := len(packets)
+		if err == nil {
+			packets, err = r.ReadBatch()
+			count += len(packets)
+		}
+		if count != 1 || err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%s: got %d packets and %v, want one and %q", test.input, count, err, test.want)
+		}
+	}
+}
+
+func TestAPingMayBeLargerThanAnyTransaction(t *testing.T) {
+	many := make([]ensemble.Session, maxTxnSize+headroom)
+	if got, err := readOne(t, AppendSessions(nil, Ping, 0, many...)).Sessions(); len(got) != len(many) {
+		t.Errorf("got %d of %d sessions, and %v", len(got), len(many), err)
+	}
+}
+
+type staged struct {
+	ensemble.Staged
+	zxid int64
+	body [4]byte
+}
+
+func TestASnapshotTravelsBetweenItsPacketAndItsSignature(t *testing.T) {
+	var stream bytes.Buffer
+	err := WriteSnapshot(&stream, ensemble.Snapshot{Zxid: 7, Write: func(w io.Writer) error {
+		_, err := io.WriteString(w, "tree")
+		return err
+	}})
+	if want := string(Append(nil, Snap, 7, nil)) + "tree\x00\x00\x00\x0aBenWasHere"; err != nil || stream.String() != want {
+		t.Fatalf("wrote %q, %v; want %q", &stream, err, want)
+	}
+	read := func(b []byte) ([]Packet, error) {
+		r := newReader(bytes.NewReader(Append(b, NewLeader, 0, nil)))
+		r.ReadSnapshot = func(in *bufio.Reader, z int64) (ensemble.Staged, error) {
+			s := staged{zxid: z}
+			_, err := io.ReadFull(in, s.body[:])
+			return s, err
+		}
+		return r.ReadBatch()
+	}
+	packets, err := read(stream.Bytes())
+	if err != nil || len(packets) != 2 || packets[0].Staged != (staged{zxid: 7, body: [4]byte([]byte("tree"))}) || packets[1].Type != NewLeader {
+		t.Errorf("read %+v, %v", packets, err)
+	}
+	if packets, err := read(bytes.Replace(stream.Bytes(), []byte("Ben"), []byte("Bob"), 1)); len(packets) > 0 || err == nil {
+		t.Errorf("with a wrong signature, read %+v, %v", packets, err)
+	}
+}

@@ -1,0 +1,199 @@
+package zab
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+// The simulator runs Paddock's peers against each other. These tests script the
+// other end of a link, to do what only Apache does. A zxid is written epoch:counter.
+
+func parse(text string) int64 {
+	var epoch int64
+	var counter uint32
+	if _, err := fmt.Sscanf(text, "%d:%d", &epoch, &counter); err != nil {
+		panic(err)
+	}
+	return zxid.Make(epoch, counter)
+}
+
+func show(z int64) string {
+	if z == wire.None {
+		return "none"
+	}
+	return fmt.Sprintf("%d:%d", zxid.Epoch(z), uint32(z))
+}
+
+func showAll(entries []ensemble.Entry) (text string) {
+	for _, e := range entries {
+		text += " " + show(e.Zxid)
+	}
+	return text
+}
+
+// transcript is what has happened since it was last checked.
+type transcript struct {
+	t     *testing.T
+	lines []string
+}
+
+func (tr *transcript) note(format string, args ...any) {
+	tr.lines = append(tr.lines, fmt.Sprintf(format, args...))
+}
+
+func (tr *transcript) skip() { tr.lines = nil }
+
+func (tr *transcript) want(want string) {
+	tr.t.Helper()
+	if got := strings.Join(tr.lines, ", "); got != want {
+		tr.t.Fatalf("\n got: %s\nwant: %s", got, want)
+	}
+	tr.skip()
+}
+
+// rig is server 1 of three voters. It is the peer's log, replica and service.
+type rig struct {
+	ensemble.Service
+	transcript
+	peer    *Peer
+	term    ensemble.Term
+	dialled *remote
+	logs    bytes.Buffer
+
+	appended    int64
+	isDiskStuck bool
+}
+
+// newRig takes the zxids on its disk, of which the first is the base. The last one's epoch is current.
+func newRig(t *testing.T, history string) *rig {
+	r, zxids := &rig{transcript: transcript{t: t}}, strings.Fields(history)
+	epoch := zxid.Epoch(parse(zxids[len(zxids)-1]))
+	stored := ensemble.Stored{AcceptedEpoch: epoch, CurrentEpoch: epoch, Base: parse(zxids[0])}
+	for _, z := range zxids[1:] {
+		stored.Recent = append(stored.Recent, ensemble.Entry{Zxid: parse(z)})
+	}
+	r.peer = New(Config{
+		Config: ensemble.Config{ID: 1, Members: ensemble.Members{{ID: 1}, {ID: 2}, {ID: 3}}, Tick: time.Second, InitLimit: 10, SyncLimit: 5},
+		Stored: stored, Log: r, Replica: r, Logger: slog.New(slog.NewTextHandler(&r.logs, nil)),
+		Dial:        func(ensemble.Member) Link { r.dialled = r.newRemote(); return r.dialled },
+		WindowBytes: 1 << 20, RolloverAt: math.MaxUint32,
+	})
+	return r
+}
+
+// settle finishes all that the disk and the replica have to do.
+func (r *rig) settle() {
+	for {
+		if !r.isDiskStuck {
+			r.peer.Logged(r.appended)
+		}
+		task, ok := r.peer.NextTask()
+		if !ok {
+			return
+		}
+		if err := task.Run(); err != nil {
+			r.t.Fatal(err)
+		}
+		task.Done()
+	}
+}
+
+func (r *rig) wantLogged(text string) {
+	r.t.Helper()
+	if !strings.Contains(r.logs.String(), text) {
+		r.t.Fatalf("the log lacks %q:\n%s", text, &r.logs)
+	}
+}
+
+func (r *rig) did(format string, args ...any) error { r.note(format, args...); return nil }
+
+func (r *rig) Append(e ensemble.Entry)              { r.appended = e.Zxid; r.note("log %s", show(e.Zxid)) }
+func (r *rig) Flush()                               {}
+func (r *rig) SetEpochs(accepted, now int64) error  { return r.did("epochs %d %d", accepted, now) }
+func (r *rig) Apply(entries []ensemble.Entry) error { return r.did("apply%s", showAll(entries)) }
+func (r *rig) Truncate(z int64) error               { return r.did("truncate %s", show(z)) }
+func (r *rig) Install(then []ensemble.Entry) error  { return r.did("install%s", showAll(then)) }
+func (r *rig) TakeHeard() []ensemble.Session        { return nil }
+func (r *rig) Stop()                                { r.note("stop") }
+
+func (r *rig) ReadSnapshot(*bufio.Reader, int64) (ensemble.Staged, error) { return r, nil }
+
+func (r *rig) Freeze() ensemble.Snapshot {
+	return ensemble.Snapshot{Zxid: r.peer.history.applied, Write: func(io.Writer) error { return nil }}
+}
+
+func (r *rig) Serve(term ensemble.Term) ensemble.Service {
+	r.note("serve")
+	r.term = term
+	return r
+}
+
+// remote is the other end of a link. Its transcript is what the peer sent it.
+type remote struct {
+	transcript
+	rig *rig
+}
+
+func (r *rig) newRemote() *remote { return &remote{transcript{t: r.t}, r} }
+
+func (m *remote) decode(b []byte) (all []wire.Packet) {
+	r := wire.Reader{In: bufio.NewReader(bytes.NewReader(b)), ReadSnapshot: m.rig.ReadSnapshot}
+	all, err := r.ReadBatch()
+	if err != nil {
+		m.t.Fatal(err)
+	}
+	return all
+}
+
+func (m *remote) Send(b []byte) {
+	for _, p := range m.decode(b) {
+		m.note("%s %s", p.Type, show(p.Zxid))
+	}
+}
+
+func (m *remote) Stream(write func(io.Writer) error) {
+	var b bytes.Buffer
+	if err := write(&b); err != nil {
+		m.t.Fatal(err)
+	}
+	m.Send(b.Bytes())
+}
+
+func (m *remote) Close() { m.note("close") }
+
+func (m *remote) deliver(packets ...wire.Packet) {
+	m.rig.peer.Receive(m, packets)
+	m.rig.settle()
+}
+
+func (m *remote) sends(encoded []byte) { m.deliver(m.decode(encoded)...) }
+
+// says delivers packets without data, as one batch: "PROPOSAL 1:2, COMMIT 1:2".
+func (m *remote) says(script string) {
+	var packets []wire.Packet
+	for line := range strings.SplitSeq(script, ", ") {
+		name, z, _ := strings.Cut(line, " ")
+		p := wire.Packet{Zxid: wire.None, Staged: m.rig}
+		if z != "none" {
+			p.Zxid = parse(z)
+		}
+		for p.Type.String() != name {
+			if p.Type++; p.Type > wire.InformAndActivate {
+				m.t.Fatalf("there is no %s", name)
+			}
+		}
+		packets = append(packets, p)
+	}
+	m.deliver(packets...)
+}
