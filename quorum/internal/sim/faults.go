@@ -148,6 +148,18 @@ func (m *machine) harmProcess(f fault) {
 	}
 }
 
+// boast wins an election with a history that the peer lacks, as a stale vote
+// can. Zab must be safe whoever is elected, and honest votes hardly test that.
+func (p *process) boast() {
+	if epoch, last, abstains := p.core.Zab.Position(); p.isLooking && !p.isClosed {
+		p.tracef("FAULT: it boasts")
+		p.w.faultsUntil = max(p.w.faultsUntil, p.w.now)
+		p.enter()
+		p.core.Election.Look(epoch+100, last, abstains)
+		p.leave()
+	}
+}
+
 // loseMinority takes machines away for good, and leaves a quorum that can vote.
 func (w *world) loseMinority() {
 	for range w.machines {

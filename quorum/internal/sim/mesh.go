@@ -58,9 +58,9 @@ func (m *mesh) send(to int64, msg []byte) {
 	s.send(msg)
 }
 
-// seek keeps calling a voter until there is a connection. An observer calls by itself.
+// seek keeps calling a listed peer until there is a connection. A voter leaves that to an observer.
 func (l *line) seek() {
-	if l.isSeeking || l.remote.observer {
+	if l.isSeeking || l.remote.unlisted || l.remote.observer && !l.p.observer {
 		return
 	}
 	l.isSeeking = true
@@ -158,7 +158,7 @@ func (l *line) read(s *socket) {
 
 func (l *line) trace(msg []byte) {
 	if l.p.w.Trace != nil {
-		n, _ := wire.ParseNotification(msg) // The core logs one that is malformed.
+		n, _ := wire.ParseNotification(msg) // Its sender has checked it.
 		l.p.tracef("hears %v: %s for %d at %s of epoch %d, round %d, serving %t",
 			l.remote, n.Role.Mode(), n.Leader, zxid.Hex(n.Zxid), n.Epoch, n.Round, n.Serving)
 	}

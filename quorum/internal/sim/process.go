@@ -7,7 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/core"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
 	"github.com/paddock-zk/paddock/quorum/internal/zab"
 )
 
@@ -26,6 +28,7 @@ type process struct {
 	began       time.Duration
 	timerAt     time.Duration
 	pausedUntil time.Duration
+	isLooking   bool
 	isWorking   bool
 	busyFor     time.Duration // How long the present task takes.
 	backlogged  []*link       // They wait for the disk before they read on.
@@ -47,7 +50,7 @@ func startProcess(m *machine) {
 			WindowBytes: w.windowBytes, RolloverAt: w.rolloverAt,
 		},
 		HasBucket: m.hasBucket,
-		Notify:    p.mesh.send,
+		Notify:    p.notify,
 	})
 	p.wake()
 }
@@ -71,6 +74,16 @@ func (p *process) newLogger() *slog.Logger {
 func (p *process) Write(line []byte) (int, error) {
 	p.tracef("%s", strings.TrimSpace(string(line)))
 	return len(line), nil
+}
+
+func (p *process) notify(to int64, msg []byte) {
+	n, err := wire.ParseNotification(msg)
+	p.require(err == nil, "it sends a malformed notification")
+	wasLooking := p.isLooking
+	if p.isLooking = n.Role == ensemble.Looking; p.isLooking && !wasLooking && p.w.isStormy() && p.w.oneIn(p.w.boastOdds) {
+		p.soon(p.boast)
+	}
+	p.mesh.send(to, msg)
 }
 
 // run does something now, if the process can.

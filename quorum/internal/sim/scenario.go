@@ -2,6 +2,7 @@ package sim
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
@@ -23,8 +24,10 @@ type scenario struct {
 	storms int
 	// faults holds only some kinds: those that are rare beside others get runs to themselves.
 	faults []fault
-	// One in so many of the disk's tasks is torn, and of a sync's steps draws a fault.
-	tearOdds, ambushOdds int
+	// During a storm, one in so many:
+	tearOdds   int // Of the disk's tasks is torn.
+	ambushOdds int // Of a sync's steps draws a fault.
+	boastOdds  int // Of the searches for a leader is misled.
 }
 
 // seat is one machine's place in the ensemble.
@@ -52,6 +55,7 @@ func drawScenario(d dice) scenario {
 		storms:      d.between(1, 2),
 		tearOdds:    pick(d, 0, 0, 6, 20),
 		ambushOdds:  pick(d, 0, 4, 12, 30),
+		boastOdds:   pick(d, 0, 0, 3, 8),
 	}
 	if d.oneIn(6) {
 		s.faults = []fault{kill, stop}
@@ -73,8 +77,9 @@ func drawSeats(d dice) []seat {
 	for rank, i := range d.Perm(len(seats)) {
 		s := seat{id: int64(i + 1), observer: rank >= voters, joinsLate: rank < abstainers}
 		s.unlisted, s.lazy = s.observer && d.oneIn(2), s.observer && d.oneIn(2)
-		// Observers do not hear each other, so under a leader without a bucket two would both ship.
-		s.hasBucket = allHaveBuckets || rank <= voters && d.oneIn(2)
+		// Unlisted observers cannot find each other, so under a leader without a bucket two would both ship.
+		hasRival := s.unlisted && slices.ContainsFunc(seats, func(other seat) bool { return other.unlisted && other.hasBucket })
+		s.hasBucket = allHaveBuckets || !hasRival && d.oneIn(2)
 		seats[i] = s
 	}
 	return seats

@@ -157,12 +157,13 @@ func (p *Peer) Serving() (epoch int64, ok bool) {
 	return p.term.epoch, true
 }
 
-// IsLinked reports whether a link with a peer has carried its first packet.
+// IsLinked reports whether a link has carried its first packet, from a peer that
+// can help the term to begin.
 func (p *Peer) IsLinked(id int64) bool {
 	if p.learner != nil {
 		return id == p.learner.leaderID && p.learner.stage > awaitingEpoch
 	}
-	return slices.ContainsFunc(p.handlers, func(h *handler) bool { return h.stage > greeting && h.ID == id })
+	return slices.ContainsFunc(p.handlers, func(h *handler) bool { return h.isFounder() && h.ID == id })
 }
 
 // IsBacklogged reports whether a learner should stop reading until its disk and replica catch up.
