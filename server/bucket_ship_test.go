@@ -15,8 +15,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/server/internal/image"
 	"github.com/paddock-zk/paddock/wal"
 )
 

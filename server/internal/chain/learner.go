@@ -10,6 +10,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/jute"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/txn"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/auth"
@@ -142,8 +143,8 @@ func (l *Learner) closeSession(id int64) {
 }
 
 func (l *Learner) setIdentity(session int64, data []byte) {
-	req := proto.Request{Xid: 1, Op: proto.OpSetData, Path: prep.IdentityPath, Data: data, Version: proto.AnyVersion}
-	if l.tree.Get(prep.IdentityPath) == nil {
+	req := proto.Request{Xid: 1, Op: proto.OpSetData, Path: tree.IdentityPath, Data: data, Version: proto.AnyVersion}
+	if l.tree.Get(tree.IdentityPath) == nil {
 		req.Op, req.ACL = proto.OpCreate, []acl.Entry{acl.Anyone(acl.Read)}
 	}
 	l.forward(session, &req, auth.ServerProofs())

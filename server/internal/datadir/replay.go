@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/server/internal/image"
 	"github.com/paddock-zk/paddock/snapshot"
 	"github.com/paddock-zk/paddock/wal"
 )

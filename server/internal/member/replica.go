@@ -6,9 +6,9 @@ import (
 	"io"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
-	"github.com/paddock-zk/paddock/server/internal/image"
 	"github.com/paddock-zk/paddock/server/internal/store"
 )
 

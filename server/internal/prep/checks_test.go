@@ -138,13 +138,13 @@ func TestSoftQuotasWarn(t *testing.T) {
 
 func TestOnlyTheServerWritesTheIdentity(t *testing.T) {
 	r := newRig(t, everything)
-	r.expect(proto.NoAuth, createWith(IdentityPath, "forged"))
+	r.expect(proto.NoAuth, createWith(tree.IdentityPath, "forged"))
 	r.hold(r.prep.SetIdentity(new(txn.Txn), []byte("first"), 1))
 	r.hold(r.prep.SetIdentity(new(txn.Txn), []byte("second"), 2))
-	r.expect(proto.NoAuth, on(proto.OpDelete, IdentityPath, -1), on(proto.OpDeleteContainer, IdentityPath, -1),
-		setData(IdentityPath, "", -1), setACL(IdentityPath, open, -1), createWith(IdentityPath+"/x", ""))
-	r.expect(proto.OK, on(proto.OpCheck, IdentityPath, 1), createWith(IdentityPath+"s", ""))
-	if got := string(r.tree.Get(IdentityPath).Data); got != "second" {
+	r.expect(proto.NoAuth, on(proto.OpDelete, tree.IdentityPath, -1), on(proto.OpDeleteContainer, tree.IdentityPath, -1),
+		setData(tree.IdentityPath, "", -1), setACL(tree.IdentityPath, open, -1), createWith(tree.IdentityPath+"/x", ""))
+	r.expect(proto.OK, on(proto.OpCheck, tree.IdentityPath, 1), createWith(tree.IdentityPath+"s", ""))
+	if got := string(r.tree.Get(tree.IdentityPath).Data); got != "second" {
 		t.Errorf("identity = %q", got)
 	}
 }

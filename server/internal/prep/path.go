@@ -7,23 +7,19 @@ import (
 	"github.com/paddock-zk/paddock/internal/tree"
 )
 
-// IdentityPath is the znode that ties a tree to a timeline in a bucket. Only
-// the server writes it.
-const IdentityPath = tree.SystemPath + "/paddock"
-
-// ChangesIdentity reports whether req would write at or below [IdentityPath].
+// ChangesIdentity reports whether req would write at or below [tree.IdentityPath].
 func ChangesIdentity(req *proto.Request) bool {
 	for i := range req.Parts {
 		if ChangesIdentity(&req.Parts[i]) {
 			return true
 		}
 	}
-	isSibling := req.Path == IdentityPath && req.Mode.IsSequential()
+	isSibling := req.Path == tree.IdentityPath && req.Mode.IsSequential()
 	return req.Op != proto.OpCheck && isIdentity(req.Path) && !isSibling
 }
 
 func isIdentity(path string) bool {
-	rest, ok := strings.CutPrefix(path, IdentityPath)
+	rest, ok := strings.CutPrefix(path, tree.IdentityPath)
 	return ok && (rest == "" || rest[0] == '/')
 }
 

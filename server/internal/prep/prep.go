@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -109,21 +108,9 @@ func (p *Prep) Reap(x *txn.Txn, path string, nowMs int64) wal.Record {
 	return p.own(x, nowMs, txn.Change{Type: proto.OpDeleteContainer, Path: path})
 }
 
-// SetIdentity prepares the server's own write of [IdentityPath].
+// SetIdentity prepares the server's own write of [tree.IdentityPath].
 func (p *Prep) SetIdentity(x *txn.Txn, data []byte, nowMs int64) wal.Record {
-	return p.own(x, nowMs, IdentityChange(p.draft, data))
-}
-
-// IdentityChange returns the change that stores data at [IdentityPath].
-func IdentityChange(draft *tree.Draft, data []byte) txn.Change {
-	if n, ok := draft.Get(IdentityPath); ok {
-		return txn.Change{Type: proto.OpSetData, Path: IdentityPath, Data: data, Version: n.Version + 1}
-	}
-	parent, _ := draft.Get(tree.SystemPath)
-	return txn.Change{
-		Type: proto.OpCreate, Path: IdentityPath, Data: data,
-		ACL: acl.New(acl.Anyone(acl.Read)), ParentCVersion: parent.CVersion + 1,
-	}
+	return p.own(x, nowMs, p.draft.IdentityChange(data))
 }
 
 func (p *Prep) own(x *txn.Txn, nowMs int64, change txn.Change) wal.Record {

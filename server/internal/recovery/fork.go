@@ -5,24 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
-	"slices"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/fork"
+	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/txn"
-	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
-	"github.com/paddock-zk/paddock/server/internal/image"
-	"github.com/paddock-zk/paddock/server/internal/prep"
 )
-
-// epochLeap puts a fork's epoch beyond any that lost history can have reached,
-// so no zxid is used twice and no client is refused for having seen a later one.
-const epochLeap = 1 << 16
 
 // fromBucket fills an empty disk. seen is the last zxid of data set aside.
 func (r *Recovery) fromBucket(ctx context.Context, seen int64) (*image.Loader, error) {
@@ -61,8 +51,8 @@ func (r *Recovery) firstBoot(ctx context.Context) (*tree.Tree, error) {
 			"or run 'paddock bucket init' with the same configuration to start a new cluster", r.Archive))
 	}
 	t, timeline := tree.New(), archive.Timeline{Identity: archive.NewIdentity(), Origin: archive.FirstBoot}
-	stamp(t, timeline.Identity, zxid.Next(0))
-	if err := r.Archive.Create(ctx, timeline, Snapshot(t.Freeze(), r.Config)); err != nil {
+	fork.Stamp(t, timeline.Identity)
+	if err := r.Archive.Create(ctx, timeline, fork.Snapshot(t.Freeze(), r.Config.Tree.Digest)); err != nil {
 		return nil, err
 	}
 	r.Log.Info("started a new cluster in an empty bucket", "bucket", r.Archive.String(), "cluster", timeline.Cluster)
@@ -84,16 +74,13 @@ func (r *Recovery) fork(ctx context.Context, from archive.Timeline, seen int64) 
 	if err := r.checkStill(ctx, from, beat); err != nil {
 		return nil, err
 	}
-	epoch := zxid.Epoch(max(seen, int64(reached.Zxid))) + epochLeap
-	if epoch > math.MaxInt32 {
-		return nil, permanent{errors.New("this cluster has forked so often that its epochs have run out: copy its znodes to a new cluster")}
+	t, timeline := loader.Tree, archive.Timeline{Identity: from.Next(), Origin: archive.Recovered, ForkedAt: reached.Zxid}
+	dropped, err := fork.Cut(t, seen)
+	if err != nil {
+		return nil, permanent{err}
 	}
-
-	t, base := loader.Tree, zxid.Make(epoch, 0)
-	timeline := archive.Timeline{Identity: from.Next(), Origin: archive.Recovered, ForkedAt: reached.Zxid}
-	dropped := closeSessions(t, base)
-	stamp(t, timeline.Identity, base)
-	if err := r.Archive.Create(ctx, timeline, Snapshot(t.Freeze(), r.Config)); err != nil {
+	fork.Stamp(t, timeline.Identity)
+	if err := r.Archive.Create(ctx, timeline, fork.Snapshot(t.Freeze(), r.Config.Tree.Digest)); err != nil {
 		return nil, err
 	}
 	// A server that came back during the upload stops at its next poll.
@@ -158,22 +145,4 @@ func (r *Recovery) checkStill(ctx context.Context, t archive.Timeline, before ar
 		return waiting(fmt.Sprintf("another server is still writing to %s; stop it, or give this one its own bucket.url", r.Archive))
 	}
 	return err
-}
-
-// closeSessions ends every session, so that no client trusts a lock or a watch
-// from history that may be lost. It returns how many there were.
-func closeSessions(t *tree.Tree, at int64) int {
-	sessions := maps.Collect(t.Sessions())
-	var outcome tree.Outcome
-	for _, id := range slices.AppendSeq(slices.Collect(t.Owners()), maps.Keys(sessions)) {
-		t.Apply(&txn.Txn{Header: txn.Header{Session: id, Zxid: at}, Change: txn.Change{Type: proto.OpCloseSession}}, &outcome)
-	}
-	return len(sessions)
-}
-
-func stamp(t *tree.Tree, id archive.Identity, at int64) {
-	t.Apply(&txn.Txn{
-		Header: txn.Header{Zxid: at, TimeMs: time.Now().UnixMilli()},
-		Change: prep.IdentityChange(tree.NewDraft(t), id.Bytes()),
-	}, &tree.Outcome{})
 }

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/objectstore/archive"
-	"github.com/paddock-zk/paddock/server/internal/image"
 )
 
 // joinEmpty starts a member of an ensemble that has no transactions. A member

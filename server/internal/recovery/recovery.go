@@ -10,21 +10,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
-	"github.com/paddock-zk/paddock/server/internal/image"
-	"github.com/paddock-zk/paddock/server/internal/prep"
-	"github.com/paddock-zk/paddock/snapshot"
 )
 
 // glanceTime is all that a good disk gives the bucket before it serves.
@@ -85,13 +82,6 @@ func Identity(znode []byte, dir *datadir.Dir) (id archive.Identity, stored bool,
 	return archive.NewIdentity(), false, nil
 }
 
-// Snapshot returns v in the form that an archive stores.
-func Snapshot(v *tree.View, cfg *config.Config) archive.Snapshot {
-	return archive.Snapshot{Zxid: v.Zxid, Write: func(w io.Writer) error {
-		return image.Write(w, snapshot.Plain, v, cfg.Tree.Digest)
-	}}
-}
-
 // repair rebuilds the tree from the bucket and the local records after its tip.
 // Nothing is lost, so sessions and the timeline go on.
 func (r *Recovery) repair(ctx context.Context, damage error) (*image.Loader, error) {
@@ -126,7 +116,7 @@ func (r *Recovery) repair(ctx context.Context, damage error) (*image.Loader, err
 // checkTimeline keeps a disk from an older timeline out of service.
 func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*image.Loader, error) {
 	var znode []byte
-	if n := loaded.Tree.Get(prep.IdentityPath); n != nil {
+	if n := loaded.Tree.Get(tree.IdentityPath); n != nil {
 		znode = n.Data
 	}
 	id, _, err := Identity(znode, r.Dir)

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
-	"github.com/paddock-zk/paddock/server/internal/prep"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
 )
 
@@ -126,10 +126,10 @@ func (s *Shipping) KeepIdentity(c *chain.Chain) (archive.Identity, error) {
 	return id, err
 }
 
-var errNoIdentity = fmt.Errorf("the leader did not store %s, which shipping needs", prep.IdentityPath)
+var errNoIdentity = fmt.Errorf("the leader did not store %s, which shipping needs", tree.IdentityPath)
 
 func (s *Shipping) identity() (id archive.Identity, stored bool, err error) {
-	if id, stored, err = recovery.Identity(s.State.Data(prep.IdentityPath), s.Dir); err == nil && stored {
+	if id, stored, err = recovery.Identity(s.State.Data(tree.IdentityPath), s.Dir); err == nil && stored {
 		err = s.Dir.UpdateState(func(state *datadir.State) { state.Identity = string(id.Bytes()) })
 	}
 	return id, stored, err

@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/fork"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/recovery"
 )
 
 // turn is one stretch of being the shipper.
@@ -58,7 +58,7 @@ func (t *turn) shipperConfig(id archive.Identity) archive.ShipperConfig {
 		Logs:      t.Dir.Logs,
 		Floor:     t.Dir.State().Floor,
 		Committed: t.committed,
-		Snapshot:  func() archive.Snapshot { return recovery.Snapshot(t.freeze(), t.Config) },
+		Snapshot:  func() archive.Snapshot { return fork.Snapshot(t.freeze(), t.Config.Tree.Digest) },
 		Interval:  t.Config.Bucket.ShipInterval,
 		Heartbeat: t.Config.Bucket.Heartbeat,
 		Logger:    t.Log,

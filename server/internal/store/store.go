@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
-	"github.com/paddock-zk/paddock/server/internal/image"
 	"github.com/paddock-zk/paddock/server/internal/journal"
 	"github.com/paddock-zk/paddock/server/internal/task"
 	"github.com/paddock-zk/paddock/server/internal/upkeep"
