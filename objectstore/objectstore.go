@@ -42,6 +42,8 @@ type Store interface {
 
 	// Create stores a small object only if key is free. After a lost reply it
 	// can return ErrExists for its own write, so callers read the key back.
+	// A store without conditional writes returns [errors.ErrUnsupported], or
+	// behaves as Put does.
 	Create(ctx context.Context, key string, body []byte) error
 
 	// Get opens an object. A body that is cut short ends in an error.

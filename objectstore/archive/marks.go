@@ -26,7 +26,7 @@ func (a *Archive) CheckEmpty(ctx context.Context) (initialised bool, err error) 
 		zxid, _, isBase := parseSnapshotKey(1, object.Key)
 		if object.Key == initKey {
 			initialised = true
-		} else if !isBase || zxid > 1 {
+		} else if !isProbeKey(object.Key) && (!isBase || zxid > 1) {
 			return false, fmt.Errorf("%w: %s holds %q; give each cluster an empty prefix of its own in bucket.url",
 				ErrNotEmpty, a, object.Key)
 		}

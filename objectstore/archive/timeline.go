@@ -118,7 +118,8 @@ func (a *Archive) Heartbeat(ctx context.Context, t Timeline) (beat Heartbeat, er
 
 // Create begins t from base. The conditional write of t's record is the only
 // commit point: if another timeline took the number, Create returns
-// [objectstore.ErrExists] and has changed nothing that counts.
+// [objectstore.ErrExists] and has changed nothing that counts. Where
+// [Archive.Probe] reports false, two that create at once can both succeed.
 func (a *Archive) Create(ctx context.Context, t Timeline, base Snapshot) error {
 	return a.create(ctx, t, base, "")
 }
@@ -136,7 +137,7 @@ func (a *Archive) create(ctx context.Context, t Timeline, base Snapshot, lastTxn
 	if err := a.put(ctx, packed); err != nil {
 		return err
 	}
-	createErr := a.store.Create(ctx, timelineKey(t.Timeline), encode(t))
+	createErr := a.putIfAbsent(ctx, t)
 	// A lost reply can hide a success, even behind ErrExists. Reading back also
 	// catches most rivals on a store that ignores the condition.
 	switch stored, err := a.timeline(ctx, t.Timeline); {
@@ -146,6 +147,19 @@ func (a *Archive) create(ctx context.Context, t Timeline, base Snapshot, lastTxn
 		return fmt.Errorf("another server created %s first: %w", timelineKey(t.Timeline), objectstore.ErrExists)
 	}
 	return nil
+}
+
+// putIfAbsent writes t's record unless there is one. On a store without
+// conditional writes, only a rival between the look and the write is replaced.
+func (a *Archive) putIfAbsent(ctx context.Context, t Timeline) error {
+	if _, err := a.timeline(ctx, t.Timeline); !errors.Is(err, objectstore.ErrNotFound) {
+		return err
+	}
+	err := a.store.Create(ctx, timelineKey(t.Timeline), encode(t))
+	if errors.Is(err, errors.ErrUnsupported) {
+		return a.putRecord(ctx, timelineKey(t.Timeline), t)
+	}
+	return err
 }
 
 // checkUnused refuses to mix a new history into one whose record has gone.

@@ -103,7 +103,7 @@ func (s *Store) explainRefusal(r *Refusal) error {
 		return fmt.Errorf("%w: %w; allow s3:ListBucket on the bucket, and s3:GetObject, s3:PutObject, s3:DeleteObject "+
 			"and s3:AbortMultipartUpload on %s/%s*", objectstore.ErrDenied, r, s.bucket, s.prefix)
 	case r.Status == http.StatusNotImplemented:
-		return fmt.Errorf("%w; use a store that has conditional writes (If-None-Match) and multipart uploads", r)
+		return fmt.Errorf("%w: %w", errors.ErrUnsupported, r)
 	case r.Code == "" && r.Status < http.StatusInternalServerError:
 		return fmt.Errorf("%w: %w", r, errNotS3)
 	}

@@ -202,7 +202,7 @@ func TestRefusalsNameTheirRemedy(t *testing.T) {
 			{http.StatusForbidden, "AccessDenied", "allow s3:ListBucket"},
 			{http.StatusForbidden, "RequestTimeTooSkewed", "clock"},
 			{http.StatusBadRequest, "InvalidToken", "renew the credentials"},
-			{http.StatusNotImplemented, "NotImplemented", "conditional writes"},
+			{http.StatusNotImplemented, "NotImplemented", "unsupported operation"},
 		} {
 			store := open(func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
