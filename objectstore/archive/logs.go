@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"math"
 
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/txn"
 	"github.com/paddock-zk/paddock/wal"
 )
 
@@ -104,8 +106,14 @@ func scanLog(dir fs.FS, name string, from cursor, visit func(record wal.Record, 
 	}
 }
 
-// fingerprint tells a transaction from another with the same zxid.
+// fingerprint tells a transaction from another with the same zxid. Of a failed
+// multi it takes only the header: Apache rewrites the parts as it applies them,
+// so two members can hold it in different bytes.
 func fingerprint(record wal.Record) string {
+	const headerSize = 32
+	if x := new(txn.Txn); x.Decode(record) == nil && x.Type == proto.OpMulti && x.Failed() {
+		record = record[:headerSize]
+	}
 	sum := sha256.Sum256(record)
 	return hex.EncodeToString(sum[:16])
 }
