@@ -160,7 +160,10 @@ func (e *Election) Poll() (leader int64, decided bool) {
 		e.mine.Vote, e.mine.Round = c.said.Vote, c.said.Round
 	} else if !e.hasWon() {
 		if e.now >= e.resendAt {
-			e.resendEvery = min(2*e.resendEvery, slowestResend)
+			// An observer's asking delays no voter, and Apache tells it nothing unasked.
+			if !e.cfg.Self().Observer {
+				e.resendEvery = min(2*e.resendEvery, slowestResend)
+			}
 			e.resendAt = e.now + e.resendEvery
 			e.broadcast()
 		}
