@@ -6,10 +6,12 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/proto"
 )
 
 func TestEnsembleBucketHasOneHistoryAfterLeadersAreKilled(t *testing.T) {
@@ -30,7 +32,7 @@ func TestEnsembleBucketHasOneHistoryAfterLeadersAreKilled(t *testing.T) {
 	}
 	load.finish()
 	awaitOnlyShipper(t, e, e.AwaitLeader())
-	if epochs := bucket.wantCopyOf(load); epochs <= kills {
+	if epochs := bucket.wantCopyOf(load, 0); epochs <= kills {
 		t.Errorf("the bucket holds %d epochs after %d kills", epochs, kills)
 	}
 }
@@ -48,8 +50,8 @@ func TestEnsembleOfApacheIsBackedUpByAnUnlistedObserver(t *testing.T) {
 	bucket := newSharedBucket(t, observer)
 	observer.Launch()
 	bucket.awaitCommitted(e)
-	if _, err := observer.Status(); err == nil {
-		t.Error("the observer has a client port")
+	if said := "msg=serving address=none mode=observer"; !strings.Contains(observer.Output(), said) {
+		t.Errorf("the observer has not logged %q", said)
 	}
 	observer.Kill()
 	load.wantCarriesOn()
@@ -68,19 +70,63 @@ func TestEnsembleOfApacheIsBackedUpByAnUnlistedObserver(t *testing.T) {
 	e.Start(leader)
 	writeVariety(t, load.residents[0].conn, "/after")
 	load.finish()
-	t.Logf("the observer was synced by %s", observer.Syncs())
-	bucket.wantCopyOf(load)
+	bucket.awaitCommitted(e)
+
+	// Apache sends a snapshot to an observer that missed over 500 transactions, and that leaves a gap.
+	syncs, gaps := observer.Syncs(), strings.Count(observer.Output(), "shipped a snapshot over a gap")
+	t.Logf("since its restart, the observer was synced by %s and reported %d gaps", syncs, gaps)
+	if snapshots := len(slices.DeleteFunc(syncs, func(mode string) bool { return mode != "SNAP" })); gaps > snapshots {
+		t.Errorf("%d snapshots left %d gaps", snapshots, gaps)
+	}
+	bucket.wantCopyOf(load, gaps)
+}
+
+// The handover comes at a failed multi, which Apache's DIFF gives in other bytes than its broadcast did.
+func TestEnsembleOfApacheIsShippedByItsLowestLiveObserver(t *testing.T) {
+	e := newEnsemble(t, rig.Apache, 3)
+	lower, higher := e.AddObserver(rig.Paddock), e.AddObserver(rig.Paddock)
+	bucket := newSharedBucket(t, lower, higher)
+	conn := e.Start(e.Except(higher)...).Dial()
+	awaitOnlyShipper(t, e, lower)
+	e.Start(higher)
+	awaitOnlyShipper(t, e, lower)
+	create(t, conn, "/kept", proto.Persistent)
+	higher.Dial() // The reply shows that it has caught up.
+	higher.Kill()
+
+	parts := []proto.Request{{Op: proto.OpDelete, Path: "/kept"}, {Op: proto.OpDelete, Path: "/absent"}}
+	if reply, err := conn.Do(proto.Request{Op: proto.OpMulti, Parts: parts}); err != nil || len(reply.Parts) != 2 || reply.Parts[1].Code != proto.NoNode {
+		t.Fatalf("the multi was answered with %+v, %v", reply, err)
+	}
+	bucket.awaitCommitted(e)
+	lower.Kill()
+	rejoin(t, e, higher, "DIFF")
+	awaitOnlyShipper(t, e, higher)
+	create(t, conn, "/by-the-higher", proto.Persistent)
+	bucket.awaitCommitted(e)
+
+	e.Start(lower)
+	awaitOnlyShipper(t, e, lower)
+	create(t, conn, "/by-the-lower", proto.Persistent)
+	if status := bucket.awaitCommitted(e); len(status.Restorable) != 1 {
+		t.Errorf("the history is broken: %+v", status)
+	}
 }
 
 func awaitOnlyShipper(t *testing.T, e *rig.Ensemble, shipper *rig.Member) {
 	t.Helper()
 	await.Until(t, "one shipper", func() error {
 		for _, m := range e.Answering() {
+			if m.Kind == rig.Apache {
+				continue
+			}
 			want := "standby"
 			if m == shipper {
 				want = "shipping"
 			}
-			if state := m.Metric("zk_bucket_state"); state != want {
+			if state := m.Metric("zk_bucket_state"); state == "alarm" {
+				t.Fatalf("%s has raised an alarm", m)
+			} else if state != want {
 				return fmt.Errorf("%s is %s, want %s", m, state, want)
 			}
 		}

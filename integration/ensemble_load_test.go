@@ -112,6 +112,20 @@ func (w *workload) wantCarriesOn() {
 	}
 }
 
+// restart stops m with SIGTERM and starts it as kind. That may cost each session one reconnect.
+func (w *workload) restart(m *rig.Member, kind rig.Kind) {
+	w.t.Helper()
+	before, led := w.history.Connections(), w.ensemble.AwaitLeader() == m
+	w.ensemble.Swap(m, kind)
+	w.wantCarriesOn()
+	after := w.history.Connections()
+	for i := range after {
+		if reconnects := after[i] - before[i]; reconnects > 1 || led && reconnects == 0 {
+			w.t.Fatalf("the restart of %s (leader: %t) took the sessions from %d connections to %d", m, led, before, after)
+		}
+	}
+}
+
 // finish ends the load, checks its records, and compares the members that answer.
 func (w *workload) finish() {
 	w.t.Helper()
@@ -134,7 +148,8 @@ func wantSameTrees(t *testing.T, e *rig.Ensemble) {
 	}
 }
 
-// wantSameDigests compares the members' digests, up to one that is noted after the call.
+// wantSameDigests compares the digests that members note after the call. Earlier
+// ones may be of no state at all: Apache notes them while it replays over a fuzzy snapshot.
 func wantSameDigests(t *testing.T, e *rig.Ensemble) {
 	t.Helper()
 	const digestInterval = 128 // Both kinds note a digest at each multiple.
@@ -155,14 +170,17 @@ func wantSameDigests(t *testing.T, e *rig.Ensemble) {
 		byZxid := map[int64][]string{}
 		for _, m := range members {
 			for zxid, digest := range m.Digests() {
+				if zxid <= first {
+					continue
+				}
 				if others := byZxid[zxid]; len(others) > 0 && others[0] != digest {
 					t.Fatalf("at zxid %#x, %s has the digest %s and others have %s", zxid, m, digest, others)
 				}
 				byZxid[zxid] = append(byZxid[zxid], digest)
 			}
 		}
-		for zxid, digests := range byZxid {
-			if zxid > first && len(digests) == len(members) {
+		for _, digests := range byZxid {
+			if len(digests) == len(members) {
 				return nil
 			}
 		}

@@ -41,6 +41,23 @@ func largestMinorities(members []*rig.Member) (minorities [][]*rig.Member) {
 	return minorities
 }
 
+func TestEnsembleOfBothKindsSurvivesTheLossOfLeaders(t *testing.T) {
+	e := newEnsemble(t, rig.Paddock, 3)
+	load := startWorkload(t, e)
+	load.restart(e.Except(e.AwaitLeader())[0], rig.Apache)
+	for range 4 { // Each election is between one voter of each kind.
+		leader := e.AwaitLeader()
+		leader.Kill()
+		load.wantCarriesOn()
+		successor := e.AwaitLeader()
+		t.Logf("%s took over from %s", successor, leader)
+		leader.Kind = successor.Kind
+		e.Start(leader)
+		load.awaitProgress()
+	}
+	load.finish()
+}
+
 // A paused leader closes no connection, and wakes believing that it still leads.
 func TestEnsembleReplacesASilentLeader(t *testing.T) {
 	e := newEnsemble(t, subject(), 3)
@@ -60,23 +77,11 @@ func TestEnsembleReplacesASilentLeader(t *testing.T) {
 func TestEnsembleRestartCostsAtMostOneReconnect(t *testing.T) {
 	e := newEnsemble(t, subject(), 3)
 	load := startWorkload(t, e)
-	restart := func(m *rig.Member) {
-		t.Helper()
-		before, led := load.history.Connections(), e.AwaitLeader() == m
-		e.Swap(m, m.Kind)
-		load.wantCarriesOn()
-		after := load.history.Connections()
-		for i := range after {
-			if reconnects := after[i] - before[i]; reconnects > 1 || led && reconnects == 0 {
-				t.Fatalf("the restart of %s (leader: %t) took the sessions from %d connections to %d", m, led, before, after)
-			}
-		}
-	}
 	for range 5 {
-		restart(e.AwaitLeader())
+		load.restart(e.AwaitLeader(), subject())
 	}
 	for _, m := range e.Members {
-		restart(m)
+		load.restart(m, subject())
 	}
 	load.finish()
 }

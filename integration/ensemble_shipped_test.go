@@ -20,6 +20,8 @@ import (
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/txn"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/wal"
@@ -66,9 +68,9 @@ func (b *sharedBucket) awaitCommitted(e *rig.Ensemble) (status archive.Status) {
 }
 
 // wantCopyOf ends the ensemble of a finished workload. It checks that the bucket's
-// transactions are the members' own, and lead from its first snapshot to their
-// tree. It returns how many epochs they span.
-func (b *sharedBucket) wantCopyOf(load *workload) int {
+// transactions are the members' own, and lead from its first snapshot, or else
+// from the one after its last gap, to their tree. It returns how many epochs they span.
+func (b *sharedBucket) wantCopyOf(load *workload, maxGaps int) int {
 	b.t.Helper()
 	e := load.ensemble
 	want := readTree(b.t, e.AwaitLeader().Server)
@@ -76,13 +78,13 @@ func (b *sharedBucket) wantCopyOf(load *workload) int {
 	for _, m := range e.Members {
 		m.Kill()
 	}
-	if status.Timeline.Timeline != 1 || len(status.Restorable) != 1 || status.Restorable[0].From.Zxid != status.Timeline.Base {
+	if status.Timeline.Timeline != 1 || len(status.Restorable) > 1+maxGaps || status.Restorable[0].From.Zxid != status.Timeline.Base {
 		b.t.Fatalf("the history is broken: %+v", status)
 	}
 	shipped := b.readHistory()
 	wantLogged(b.t, e, shipped)
 
-	b.store.Attach(b.copyForStandalone(), b.spare)
+	b.store.Attach(b.copyForStandalone(status.Restorable[len(status.Restorable)-1].From.Zxid), b.spare)
 	b.spare.Start()
 	load.writes.Audit(b.spare.Dial())
 	load.history.Check(b.spare.Dial())
@@ -102,12 +104,9 @@ func (b *sharedBucket) readHistory() map[int64]wal.Record {
 	b.t.Helper()
 	successors, history := map[int64]wal.Record{}, map[int64]wal.Record{}
 	for _, key := range b.keys("logs") {
-		var last int64
-		if _, err := fmt.Sscanf(path.Base(key), "%x-", &last); err != nil {
-			b.t.Fatalf("%s: %v", key, err)
-		}
+		last := b.firstZxid(key)
 		for _, record := range b.readSegment(key) {
-			if other, ok := successors[last]; ok && !bytes.Equal(other, record) || !zxid.Follows(last, record.Zxid()) {
+			if other, ok := successors[last]; ok && !sameTransaction(other, record) || !zxid.Follows(last, record.Zxid()) {
 				b.t.Fatalf("%s has %#x after %#x, and another segment has %x there", key, record.Zxid(), last, other)
 			}
 			successors[last], last = record, record.Zxid()
@@ -117,7 +116,7 @@ func (b *sharedBucket) readHistory() map[int64]wal.Record {
 	return history
 }
 
-// wantLogged looks for each transaction, byte for byte, in the logs of e's stopped members.
+// wantLogged looks for each transaction in the logs of e's stopped members.
 func wantLogged(t *testing.T, e *rig.Ensemble, shipped map[int64]wal.Record) {
 	t.Helper()
 	missing := maps.Clone(shipped)
@@ -129,7 +128,7 @@ func wantLogged(t *testing.T, e *rig.Ensemble, shipped map[int64]wal.Record) {
 			}
 			records, _ := readLog(bytes.NewReader(log)) // A kill may have torn its end.
 			for _, record := range records {
-				if theirs, ok := shipped[record.Zxid()]; ok && !bytes.Equal(theirs, record) {
+				if theirs, ok := shipped[record.Zxid()]; ok && !sameTransaction(theirs, record) {
 					t.Fatalf("%s logged %x, and the bucket has %x", m, record, theirs)
 				}
 				delete(missing, record.Zxid())
@@ -141,13 +140,24 @@ func wantLogged(t *testing.T, e *rig.Ensemble, shipped map[int64]wal.Record) {
 	}
 }
 
-// copyForStandalone returns a new bucket that restores only by a replay of the
-// whole history. Its timeline names no voters, or a standalone server would refuse it.
-func (b *sharedBucket) copyForStandalone() string {
+// sameTransaction compares bytes, but for a failed multi: Apache rewrites the
+// types of its parts as it applies it, and may log or send either form.
+func sameTransaction(a, b wal.Record) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	var x, y txn.Txn
+	return x.Decode(a) == nil && y.Decode(b) == nil && x.Type == proto.OpMulti && y.Type == proto.OpMulti &&
+		x.Failed() && y.Failed() && x.Header == y.Header && x.Digest == y.Digest
+}
+
+// copyForStandalone returns a new bucket that restores only by a replay of all that
+// follows a snapshot. Its timeline names no voters, or a standalone server would refuse it.
+func (b *sharedBucket) copyForStandalone(snapshot archive.Zxid) string {
 	b.t.Helper()
-	name, laterSnapshots := b.store.NewBucket(b.t), b.keys("snapshots")[1:]
+	name := b.store.NewBucket(b.t)
 	for _, key := range b.keys("") {
-		if slices.Contains(laterSnapshots, key) {
+		if strings.Contains(key, "/snapshots/") && b.firstZxid(key) > int64(snapshot) {
 			continue
 		}
 		data := b.read(key)
@@ -212,6 +222,15 @@ func (b *sharedBucket) read(key string) []byte {
 		b.t.Fatalf("%s: %v", key, err)
 	}
 	return data
+}
+
+// firstZxid returns a snapshot's zxid, or the one that a segment follows.
+func (b *sharedBucket) firstZxid(key string) (z int64) {
+	b.t.Helper()
+	if _, err := fmt.Sscanf(path.Base(key), "%x-", &z); err != nil {
+		b.t.Fatalf("%s: %v", key, err)
+	}
+	return z
 }
 
 // keys lists the objects in the folders of this name, or with "" all, in the order of history.

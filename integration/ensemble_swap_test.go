@@ -25,8 +25,7 @@ func TestEnsembleSwapsToPaddockAndBackUnderLoad(t *testing.T) {
 		// With the leader last, the kind that is leaving leads the one that arrives.
 		leader := e.AwaitLeader()
 		for _, m := range append(e.Except(leader), leader) {
-			e.Swap(m, kind)
-			load.wantCarriesOn()
+			load.restart(m, kind)
 			writeVariety(t, load.residents[0].conn, fmt.Sprintf("/epoch%d-%s%d", e.Epoch(), kind, m.ID))
 			wantSameDigests(t, e)
 		}
