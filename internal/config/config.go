@@ -17,6 +17,8 @@ type Config struct {
 	Storage  Storage
 	Bucket   Bucket
 
+	Retention Retention
+
 	// Ensemble is nil for a standalone server. A member's ID and client port are
 	// settled only by [Config.Identify].
 	Ensemble *ensemble.Config
@@ -124,4 +126,12 @@ type Bucket struct {
 	MaxLoss        time.Duration
 	MaxBacklog     int64
 	ManualRecovery bool
+}
+
+// Retention holds the settings that keep the bucket small and sound.
+type Retention struct {
+	Window              time.Duration
+	Daily, Weekly       int
+	MinSnapshotInterval time.Duration
+	VerifyInterval      time.Duration // 0 means never.
 }

@@ -93,6 +93,12 @@ func keys(c *Config) []key {
 		{"bucket.maxLoss", "1h", duration(&bucket.MaxLoss)},
 		{"bucket.maxBacklog", "4GiB", size(&bucket.MaxBacklog)},
 		{"bucket.recovery", "auto", either(&bucket.ManualRecovery, "manual", "auto")},
+
+		{"bucket.retain", "7d", window(&c.Retention.Window)},
+		{"bucket.retainDaily", "0", number(&c.Retention.Daily, 1, decimal(0, maxInt))},
+		{"bucket.retainWeekly", "0", number(&c.Retention.Weekly, 1, decimal(0, maxInt))},
+		{"bucket.minSnapshotInterval", "5m", duration(&c.Retention.MinSnapshotInterval)},
+		{"bucket.verifyInterval", "1d", durationOrZero(&c.Retention.VerifyInterval)},
 	}
 }
 

@@ -45,6 +45,7 @@ func minimal() Config {
 			Driver: "aws", ShipInterval: time.Second, Heartbeat: 5 * time.Second,
 			DrainTimeout: 8 * time.Second, MaxLoss: time.Hour, MaxBacklog: 4 << 30,
 		},
+		Retention: Retention{Window: 7 * 24 * time.Hour, MinSnapshotInterval: 5 * time.Minute, VerifyInterval: 24 * time.Hour},
 	}
 }
 
@@ -161,6 +162,11 @@ func TestAccepted(t *testing.T) {
 				ms, 2 * ms, 3 * ms, 4 * ms, 1536, true,
 			}
 		},
+		`bucket.retain=1w1.5d
+		bucket.retainDaily=30
+		bucket.retainWeekly=52
+		bucket.minSnapshotInterval=1m
+		bucket.verifyInterval=0`: func(c *Config) { c.Retention = Retention{204 * time.Hour, 30, 52, time.Minute, 0} },
 		"bucket.url=s3://name":        func(c *Config) { c.Bucket.URL, c.Bucket.Name = "s3://name", "name" },
 		"bucket.url=file:///a b/c@d/": func(c *Config) { c.Bucket.URL, c.Bucket.Dir = "file:///a b/c@d/", "/a b/c@d" },
 	} {
@@ -238,6 +244,10 @@ func TestRefused(t *testing.T) {
 		"bucket.driver=gcs":              `"aws" "minio"`,
 		"bucket.shipInterval=1000":       "like 500ms",
 		"bucket.maxLoss=0s":              "positive",
+		"bucket.retain=0":                "positive",
+		"bucket.retain=7 days":           "or 7d",
+		"bucket.retain=6m":               "months in days",
+		"bucket.verifyInterval=-1h":      "positive",
 		"bucket.maxBacklog=1,5GiB":       "like 500MB",
 		"bucket.maxBacklog=9EiB":         "like 500MB",
 		"bucket.recovery=never":          `"manual" "auto"`,

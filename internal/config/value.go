@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
+	"github.com/xhit/go-str2duration/v2"
 )
 
 // A setter checks a value and stores it. Its error gives cause and remedy.
@@ -105,12 +106,34 @@ func sessionBound(field *time.Duration, ticks time.Duration, tick *time.Duration
 
 func duration(field *time.Duration) setter {
 	return func(value string) error {
-		d, err := time.ParseDuration(value)
+		d, err := str2duration.ParseDuration(value)
 		if err != nil || d <= 0 {
-			return errors.New("not a positive duration with a unit; write it like 500ms, 5s or 1h")
+			return errors.New("not a positive duration with a unit; write it like 500ms, 5s, 1h or 7d")
 		}
 		*field = d
 		return nil
+	}
+}
+
+func durationOrZero(field *time.Duration) setter {
+	return func(value string) error {
+		if d, err := str2duration.ParseDuration(value); err == nil && d == 0 {
+			*field = 0
+			return nil
+		}
+		return duration(field)(value)
+	}
+}
+
+var minutesOrMonths = regexp.MustCompile(`^[\d.]+m$`)
+
+// window is for a duration past which history is deleted.
+func window(field *time.Duration) setter {
+	return func(value string) error {
+		if minutesOrMonths.MatchString(value) {
+			return errors.New("m could be meant as months or as minutes; write months in days, like 180d, and minutes like 0h30m")
+		}
+		return duration(field)(value)
 	}
 }
 
