@@ -113,7 +113,7 @@ func checkS3Driver(t *testing.T, driver string, server *rig.MinIO) {
 	if server.CAFile != "" {
 		t.Run("UnknownAuthority", func(t *testing.T) {
 			t.Setenv("AWS_CA_BUNDLE", "")
-			if _, err := open(t, server.NewBucket(t), "").List(t.Context(), ""); !strings.Contains(fmt.Sprint(err), "set AWS_CA_BUNDLE") {
+			if _, err := open(t, server.NewBucket(t), "").List(t.Context(), ""); !strings.Contains(fmt.Sprint(err), "set bucket.caFile or AWS_CA_BUNDLE") {
 				t.Errorf("want a remedy, got: %v", err)
 			}
 		})

@@ -20,12 +20,17 @@ import (
 
 // api implements [s3store.API].
 type api struct {
-	client *s3.Client
-	bucket *string
+	client   *s3.Client
+	bucket   *string
+	sse      types.ServerSideEncryption
+	kmsKeyID *string
 }
 
 func (a api) PutObject(ctx context.Context, key string, body s3store.Payload, ifAbsent bool) (string, error) {
-	in := &s3.PutObjectInput{Bucket: a.bucket, Key: &key, Body: bytes.NewReader(body.Data), ContentMD5: &body.MD5}
+	in := &s3.PutObjectInput{
+		Bucket: a.bucket, Key: &key, Body: bytes.NewReader(body.Data), ContentMD5: &body.MD5,
+		ServerSideEncryption: a.sse, SSEKMSKeyId: a.kmsKeyID,
+	}
 	if ifAbsent {
 		in.IfNoneMatch = new("*")
 	}
@@ -37,7 +42,9 @@ func (a api) PutObject(ctx context.Context, key string, body s3store.Payload, if
 }
 
 func (a api) StartUpload(ctx context.Context, key string) (string, error) {
-	out, err := a.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: a.bucket, Key: &key})
+	out, err := a.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
+		Bucket: a.bucket, Key: &key, ServerSideEncryption: a.sse, SSEKMSKeyId: a.kmsKeyID,
+	})
 	if err != nil {
 		return "", err
 	}

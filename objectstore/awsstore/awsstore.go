@@ -2,9 +2,9 @@
 package awsstore
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -15,8 +15,8 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/paddock-zk/paddock/objectstore"
@@ -31,13 +31,22 @@ type Config struct {
 	Prefix string
 	// Endpoint is the URL of a store other than AWS, such as https://minio:9000,
 	// and implies path-style requests. It defaults to AWS_ENDPOINT_URL_S3, then
-	// AWS_ENDPOINT_URL. AWS_CA_BUNDLE names a PEM file of authorities to trust.
+	// AWS_ENDPOINT_URL.
 	Endpoint string
+	// CAFile is a PEM file of the only authorities to trust for the endpoint. It
+	// defaults to AWS_CA_BUNDLE, then to the system's.
+	CAFile string
 	// Region defaults to AWS_REGION, AWS_DEFAULT_REGION, the profile, then us-east-1.
 	Region string
 	// Static keys. Without them, credentials come from the AWS_* variables, a web
 	// identity, the shared files, the container or the instance role, in that order.
+	// A change to the shared files takes effect with the next request.
 	AccessKeyID, SecretAccessKey, SessionToken string
+	// SSE asks the store to encrypt what it is given: "AES256" is SSE-S3, and
+	// "aws:kms" is SSE-KMS. A write fails unless the store confirms that it did.
+	SSE string
+	// KMSKeyID is the key for SSE-KMS. Empty means the store's default.
+	KMSKeyID string
 }
 
 // Store is an [objectstore.Store] in a bucket.
@@ -53,19 +62,25 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	roots, err := s3store.ReadAuthorities(resolved.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	renewed := &renewedChain{config: resolved, files: s3store.WatchSharedFiles()}
 	settings, err := loadSettings(ctx, resolved)
 	if err != nil {
 		return nil, fmt.Errorf("read the AWS_* variables and shared files: %w", err)
 	}
+	renewed.chain = settings.Credentials
 	client := s3.NewFromConfig(settings, func(o *s3.Options) {
 		if resolved.Endpoint != "" {
 			o.BaseEndpoint = &resolved.Endpoint
 		}
 		resolved.Endpoint = aws.ToString(o.BaseEndpoint) // A profile can name one too.
 		o.UsePathStyle = o.BaseEndpoint != nil
-		o.Credentials = explainedCredentials{o.Credentials}
+		o.Credentials = renewed
 		o.HTTPClient = &http.Client{
-			Transport:     s3store.Transport(trustedRoots(settings)),
+			Transport:     s3store.Transport(cmp.Or(roots, trustedRoots(settings))),
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}
 		// Many stores reject the SDK's own checksums. Content-MD5 does their job.
@@ -77,7 +92,11 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 			o.RateLimiter = ratelimit.None // In an outage, a spent quota would hide the cause.
 		})
 	})
-	return &Store{s3store.New(api{client, &resolved.Bucket}, resolved)}, nil
+	bucket := api{client: client, bucket: &resolved.Bucket, sse: types.ServerSideEncryption(resolved.SSE)}
+	if resolved.KMSKeyID != "" {
+		bucket.kmsKeyID = &resolved.KMSKeyID
+	}
+	return &Store{s3store.New(bucket, resolved)}, nil
 }
 
 func loadSettings(ctx context.Context, config s3store.Config) (aws.Config, error) {
@@ -98,17 +117,4 @@ func loadSettings(ctx context.Context, config s3store.Config) (aws.Config, error
 // trustedRoots returns what the SDK loaded from AWS_CA_BUNDLE or a profile's ca_bundle, or nil.
 func trustedRoots(settings aws.Config) *x509.CertPool {
 	return settings.HTTPClient.(*awshttp.BuildableClient).GetTransport().TLSClientConfig.RootCAs
-}
-
-type explainedCredentials struct{ chain aws.CredentialsProvider }
-
-func (c explainedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
-	found, err := c.chain.Retrieve(ctx)
-	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok {
-		err = errors.New("the profile's credential_process failed") // The SDK's text can quote its output.
-	}
-	if err != nil {
-		return found, s3store.NoCredentials(err)
-	}
-	return found, nil
 }

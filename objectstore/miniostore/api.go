@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/encrypt"
 
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/internal/s3store"
@@ -17,10 +18,11 @@ import (
 type api struct {
 	core   *minio.Core
 	bucket string
+	sse    encrypt.ServerSide // Nil unless asked for.
 }
 
 func (a api) PutObject(ctx context.Context, key string, body s3store.Payload, ifAbsent bool) (string, error) {
-	options := minio.PutObjectOptions{DisableContentSha256: true}
+	options := minio.PutObjectOptions{DisableContentSha256: true, ServerSideEncryption: a.sse}
 	if ifAbsent {
 		options.SetMatchETagExcept("*")
 	}
@@ -29,7 +31,7 @@ func (a api) PutObject(ctx context.Context, key string, body s3store.Payload, if
 }
 
 func (a api) StartUpload(ctx context.Context, key string) (string, error) {
-	return a.core.NewMultipartUpload(ctx, a.bucket, key, minio.PutObjectOptions{})
+	return a.core.NewMultipartUpload(ctx, a.bucket, key, minio.PutObjectOptions{ServerSideEncryption: a.sse})
 }
 
 func (a api) PutPart(ctx context.Context, key, uploadID string, number int, body s3store.Payload) (string, error) {

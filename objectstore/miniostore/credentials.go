@@ -18,7 +18,7 @@ func newCredentials(config s3store.Config, roots *x509.CertPool) *credentials.Cr
 		return credentials.NewStaticV4(config.AccessKeyID, config.SecretAccessKey, config.SessionToken)
 	}
 	client := &http.Client{Transport: s3store.Transport(roots), Timeout: s3store.CredentialsTimeout}
-	return credentials.New(&chain{region: config.Region, client: client})
+	return credentials.New(&chain{region: config.Region, client: client, files: s3store.WatchSharedFiles()})
 }
 
 // chain looks where the AWS SDK does, in its order. minio-go's own chain drops
@@ -27,15 +27,24 @@ func newCredentials(config s3store.Config, roots *x509.CertPool) *credentials.Cr
 type chain struct {
 	region string
 	client *http.Client
+	files  *s3store.SharedFiles
 	source credentials.Provider // Of the keys in use.
+	// lasting is set for keys written in a file, which minio-go always calls expired.
+	lasting bool
 }
 
-func (c *chain) IsExpired() bool { return c.source == nil || c.source.IsExpired() }
+func (c *chain) IsExpired() bool {
+	if c.files.Changed() {
+		c.source = nil
+	}
+	return c.source == nil || !c.lasting && c.source.IsExpired()
+}
 
 func (c *chain) Retrieve() (credentials.Value, error) { return c.RetrieveWithCredContext(nil) }
 
 // RetrieveWithCredContext ignores the caller's context, since other callers wait for the same answer.
 func (c *chain) RetrieveWithCredContext(*credentials.CredContext) (credentials.Value, error) {
+	c.source, c.lasting = nil, false
 	found, err := c.search()
 	if err != nil {
 		return found, s3store.NoCredentials(err)
@@ -54,6 +63,7 @@ func (c *chain) search() (credentials.Value, error) {
 	}
 	// The error of a shared file can quote a line of it, and so is never shown.
 	if found, err := c.try(&credentials.FileAWSCredentials{}); err == nil {
+		c.lasting = found.Expiration.IsZero()
 		return found, nil
 	}
 	switch {

@@ -5,12 +5,12 @@ package miniostore
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/encrypt"
 
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/internal/s3store"
@@ -27,13 +27,22 @@ type Config struct {
 	Prefix string
 	// Endpoint is the URL of a store other than AWS, such as https://minio:9000,
 	// and implies path-style requests. It defaults to AWS_ENDPOINT_URL_S3, then
-	// AWS_ENDPOINT_URL. AWS_CA_BUNDLE names a PEM file of authorities to trust.
+	// AWS_ENDPOINT_URL.
 	Endpoint string
+	// CAFile is a PEM file of the only authorities to trust for the endpoint. It
+	// defaults to AWS_CA_BUNDLE, then to the system's.
+	CAFile string
 	// Region defaults to AWS_REGION, AWS_DEFAULT_REGION, then us-east-1.
 	Region string
 	// Static keys. Without them, credentials come from the AWS_* variables, a web
 	// identity, the shared files, the container or the instance role, in that order.
+	// A change to the shared files takes effect with the next request.
 	AccessKeyID, SecretAccessKey, SessionToken string
+	// SSE asks the store to encrypt what it is given: "AES256" is SSE-S3, and
+	// "aws:kms" is SSE-KMS. A write fails unless the store confirms that it did.
+	SSE string
+	// KMSKeyID is the key for SSE-KMS. Empty means the store's default.
+	KMSKeyID string
 }
 
 // Store is an [objectstore.Store] in a bucket.
@@ -49,16 +58,24 @@ func Open(_ context.Context, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	roots, err := trustedRoots()
+	bundle, err := s3store.ReadAuthorities(os.Getenv("AWS_CA_BUNDLE"))
 	if err != nil {
 		return nil, fmt.Errorf("AWS_CA_BUNDLE: %w", err)
+	}
+	roots, err := s3store.ReadAuthorities(resolved.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	sse, err := serverSide(resolved)
+	if err != nil {
+		return nil, err
 	}
 	scheme, host, _ := strings.Cut(cmp.Or(resolved.Endpoint, awsEndpoint), "://")
 	options := &minio.Options{
 		Secure:     scheme == "https",
 		Region:     cmp.Or(resolved.Region, s3store.DefaultRegion),
-		Creds:      newCredentials(resolved, roots),
-		Transport:  s3store.Transport(roots),
+		Creds:      newCredentials(resolved, bundle),
+		Transport:  s3store.Transport(cmp.Or(roots, bundle)),
 		MaxRetries: s3store.Attempts,
 	}
 	if resolved.Endpoint != "" {
@@ -69,22 +86,15 @@ func Open(_ context.Context, config Config) (*Store, error) {
 		return nil, fmt.Errorf("endpoint %q: %w", resolved.Endpoint, err)
 	}
 	core.SetS3EnableDualstack(false) // Use the hosts that the AWS SDK does, which firewalls expect.
-	return &Store{s3store.New(api{core, resolved.Bucket}, resolved)}, nil
+	return &Store{s3store.New(api{core, resolved.Bucket, sse}, resolved)}, nil
 }
 
-// trustedRoots returns the authorities in AWS_CA_BUNDLE, or nil if that is not set.
-func trustedRoots() (*x509.CertPool, error) {
-	file := os.Getenv("AWS_CA_BUNDLE")
-	if file == "" {
-		return nil, nil
+func serverSide(config s3store.Config) (encrypt.ServerSide, error) {
+	switch config.SSE {
+	case s3store.SSES3:
+		return encrypt.NewSSE(), nil
+	case s3store.SSEKMS:
+		return encrypt.NewSSEKMS(config.KMSKeyID, nil)
 	}
-	bundle, err := os.ReadFile(file)
-	if err != nil {
-		return nil, err
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(bundle) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", file)
-	}
-	return roots, nil
+	return nil, nil
 }

@@ -15,10 +15,17 @@ import (
 // DefaultRegion is used when nothing names one. Self-hosted stores accept it.
 const DefaultRegion = "us-east-1"
 
+// The kinds of server-side encryption, as S3's header spells them.
+const (
+	SSES3  = "AES256"
+	SSEKMS = "aws:kms"
+)
+
 // Config has the fields of each driver's Config, which documents them.
 type Config struct {
-	Bucket, Prefix, Endpoint, Region           string
+	Bucket, Prefix, Endpoint, CAFile, Region   string
 	AccessKeyID, SecretAccessKey, SessionToken string
+	SSE, KMSKeyID                              string
 }
 
 // Old AWS buckets and other stores have capitals and underscores.
@@ -39,11 +46,20 @@ func (c Config) Resolve() (Config, error) {
 	if (c.AccessKeyID == "") != (c.SecretAccessKey == "") {
 		return c, errors.New("give both an access key id and a secret access key, or neither")
 	}
+	if c.SSE != "" && c.SSE != SSES3 && c.SSE != SSEKMS {
+		return c, fmt.Errorf("server-side encryption %q must be %s or %s", c.SSE, SSES3, SSEKMS)
+	}
+	if c.KMSKeyID != "" && c.SSE != SSEKMS {
+		return c, fmt.Errorf("a KMS key id needs server-side encryption %s", SSEKMS)
+	}
 	c.Region = cmp.Or(c.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))
 	c.Endpoint = cmp.Or(c.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
 	var err error
 	if c.Endpoint != "" {
 		c.Endpoint, err = cleanEndpoint(c.Endpoint)
+	}
+	if c.CAFile != "" && strings.HasPrefix(c.Endpoint, "http://") {
+		return c, fmt.Errorf("a CA file is given, but endpoint %s does not use TLS; write https://, or drop the CA file", c.Endpoint)
 	}
 	return c, err
 }

@@ -23,13 +23,16 @@ func TestResolveRefuses(t *testing.T) {
 		{}:                                   "bucket name",
 		{Bucket: "bucket/prefix"}:            "bucket name",
 		{Bucket: "bucket", Prefix: "a/../b"}: "bucket prefix",
-		{Bucket: "bucket", SecretAccessKey: "hunter2"}:      "give both",
-		{Bucket: "bucket", Endpoint: "minio:9000"}:          "must look like https://host",
-		{Bucket: "bucket", Endpoint: "127.0.0.1:9000"}:      "must look like https://host",
-		{Bucket: "bucket", Endpoint: "s3://minio"}:          "must look like https://host",
-		{Bucket: "bucket", Endpoint: "http://:9000"}:        "must look like https://host",
-		{Bucket: "bucket", Endpoint: "http://minio/bucket"}: "no path; use http://minio,",
-		{Bucket: "bucket", Endpoint: "me:hunter2@minio"}:    "no user, password",
+		{Bucket: "bucket", SecretAccessKey: "hunter2"}:                 "give both",
+		{Bucket: "bucket", SSE: "kms"}:                                 "must be AES256 or aws:kms",
+		{Bucket: "bucket", SSE: SSES3, KMSKeyID: "key"}:                "needs server-side encryption aws:kms",
+		{Bucket: "bucket", Endpoint: "http://minio", CAFile: "ca.pem"}: "does not use TLS",
+		{Bucket: "bucket", Endpoint: "minio:9000"}:                     "must look like https://host",
+		{Bucket: "bucket", Endpoint: "127.0.0.1:9000"}:                 "must look like https://host",
+		{Bucket: "bucket", Endpoint: "s3://minio"}:                     "must look like https://host",
+		{Bucket: "bucket", Endpoint: "http://:9000"}:                   "must look like https://host",
+		{Bucket: "bucket", Endpoint: "http://minio/bucket"}:            "no path; use http://minio,",
+		{Bucket: "bucket", Endpoint: "me:hunter2@minio"}:               "no user, password",
 	} {
 		_, err := config.Resolve()
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

@@ -1,11 +1,13 @@
 package s3store_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/storetest"
@@ -78,4 +80,39 @@ func TestNoCredentialsSendNoRequestAndShowNoSecret(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRotatedCredentialsFileTakesEffect(t *testing.T) {
+	eachDriver(t, func(t *testing.T, open opener) {
+		profile := func(id string) string {
+			return "[default]\naws_access_key_id = " + id + "\naws_secret_access_key = s\n"
+		}
+		file := filepath.Join(t.TempDir(), "credentials")
+		t.Setenv("AWS_ACCESS_KEY_ID", "")
+		t.Setenv("AWS_SHARED_CREDENTIALS_FILE", file)
+		var signed atomic.Value
+		store := open(func(w http.ResponseWriter, r *http.Request) {
+			signed.Store(r.Header.Get("Authorization"))
+			w.Header().Set("ETag", `"etag"`)
+		})
+		for _, step := range []struct{ what, contents, want string }{
+			{"a file that comes after the start", profile("one"), "one"},
+			{"a key of the same size", profile("two"), "two"},
+			{"a file that is being replaced", "", "two"},
+			{"a file that lacks the secret", "[default]\naws_access_key_id = half\n", ""},
+			{"the same file again", "[default]\naws_access_key_id = half\n", ""},
+			{"a mended file", profile("three"), "three"},
+		} {
+			if err := os.WriteFile(file, []byte(step.contents), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			err := store.Create(t.Context(), "key", nil)
+			if step.want == "" && !errors.Is(err, objectstore.ErrDenied) {
+				t.Errorf("%s: got %v, want a denial", step.what, err)
+			}
+			if got := fmt.Sprint(signed.Load()); step.want != "" && (err != nil || !strings.Contains(got, "Credential="+step.want+"/")) {
+				t.Errorf("%s: got %v and %q, want key %s", step.what, err, got, step.want)
+			}
+		}
+	})
 }

@@ -7,11 +7,16 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
 var errNotS3 = errors.New("the answer is not S3's; check that the endpoint is the store's API, and not its web console or another server")
+
+const sseRemedy = "give the store a key service, or unset bucket.sse and encrypt with bucket.age.keyFile"
+
+var errNotEncrypted = errors.New("the store did not confirm the server-side encryption that was asked for, so the object may be stored without it; " + sseRemedy)
 
 // Refusal is an error response. Code is empty unless it came from the server.
 type Refusal struct {
@@ -62,12 +67,14 @@ func (s *Store) explain(ctx context.Context, err error) error {
 		return ctx.Err()
 	case errors.Is(err, errNotS3):
 		return errNotS3
+	case errors.Is(err, errNotEncrypted):
+		return errNotEncrypted
 	}
 	if cause, ok := errors.AsType[*credentialsError](err); ok {
 		return cause
 	}
 	if cause, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("%w; for a private authority, set AWS_CA_BUNDLE to its PEM file", cause)
+		return fmt.Errorf("%w; for a private authority, set bucket.caFile or AWS_CA_BUNDLE to its PEM file", cause)
 	}
 	if cause, ok := errors.AsType[*net.OpError](err); ok {
 		return fmt.Errorf("%w; check the endpoint, and that the store is up", cause)
@@ -97,15 +104,27 @@ func (s *Store) explainRefusal(r *Refusal) error {
 		return fmt.Errorf("%w; set the region to the bucket's own", r)
 	}
 	switch {
+	case strings.HasPrefix(strings.ToLower(r.Code), "kms"):
+		return fmt.Errorf("%w: %w; check bucket.kmsKeyId, and that the key is enabled and may be used", objectstore.ErrDenied, r)
 	case r.Status == http.StatusPreconditionFailed:
 		return objectstore.ErrExists
 	case r.Status == http.StatusForbidden, r.Status == http.StatusUnauthorized:
-		return fmt.Errorf("%w: %w; allow s3:ListBucket on the bucket, and s3:GetObject, s3:PutObject, s3:DeleteObject "+
-			"and s3:AbortMultipartUpload on %s/%s*", objectstore.ErrDenied, r, s.bucket, s.prefix)
+		return fmt.Errorf("%w: %w; %s", objectstore.ErrDenied, r, s.permissions())
+	case r.Status == http.StatusNotImplemented && s.sse != "":
+		return fmt.Errorf("%w: %w; if it lacks server-side encryption, %s", errors.ErrUnsupported, r, sseRemedy)
 	case r.Status == http.StatusNotImplemented:
 		return fmt.Errorf("%w: %w", errors.ErrUnsupported, r)
 	case r.Code == "" && r.Status < http.StatusInternalServerError:
 		return fmt.Errorf("%w: %w", r, errNotS3)
 	}
 	return r
+}
+
+func (s *Store) permissions() string {
+	allow := fmt.Sprintf("allow s3:ListBucket on the bucket, and s3:GetObject, s3:PutObject, s3:DeleteObject "+
+		"and s3:AbortMultipartUpload on %s/%s*", s.bucket, s.prefix)
+	if s.sse == SSEKMS {
+		allow += ", and kms:GenerateDataKey and kms:Decrypt on the key"
+	}
+	return allow
 }

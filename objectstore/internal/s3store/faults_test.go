@@ -21,7 +21,7 @@ import (
 )
 
 // opener returns a driver's store on a fake server, for the faults that MinIO does not show on demand.
-type opener func(http.HandlerFunc) objectstore.Store
+type opener func(http.HandlerFunc, ...func(*awsstore.Config)) objectstore.Store
 
 // eachDriver runs check with static keys, and with none of the user's AWS settings.
 func eachDriver(t *testing.T, check func(*testing.T, opener)) {
@@ -37,9 +37,12 @@ func eachDriver(t *testing.T, check func(*testing.T, opener)) {
 			t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 			t.Setenv("AWS_ACCESS_KEY_ID", "id")
 			t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
-			check(t, func(handler http.HandlerFunc) (store objectstore.Store) {
+			check(t, func(handler http.HandlerFunc, changes ...func(*awsstore.Config)) (store objectstore.Store) {
 				// A name, because the AWS SDK uses path style for an IP address anyway.
 				config := awsstore.Config{Bucket: "bucket", Endpoint: strings.Replace(serve(t, handler), "127.0.0.1", "localhost", 1)}
+				for _, change := range changes {
+					change(&config)
+				}
 				var err error
 				if driver == "aws" {
 					store, err = awsstore.Open(t.Context(), config)
@@ -209,6 +212,18 @@ func TestRefusalsNameTheirRemedy(t *testing.T) {
 				refuse(w, c.status, c.code)
 			})
 			wantText(t, store.Create(t.Context(), "key", nil), c.remedy)
+		}
+	})
+}
+
+func TestStoreThatDoesNotEncryptAsAskedIsAnError(t *testing.T) {
+	eachDriver(t, func(t *testing.T, open opener) {
+		for _, answer := range []string{"", "AES256"} {
+			store := open(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("X-Amz-Server-Side-Encryption", answer)
+				w.Header().Set("ETag", `"etag"`)
+			}, func(c *awsstore.Config) { c.SSE = "aws:kms" })
+			wantText(t, store.Create(t.Context(), "key", nil), "did not confirm")
 		}
 	})
 }

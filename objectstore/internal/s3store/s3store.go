@@ -44,13 +44,13 @@ type API interface {
 
 // Store is the part of a bucket under a prefix.
 type Store struct {
-	api                      API
-	bucket, prefix, endpoint string
+	api                           API
+	bucket, prefix, endpoint, sse string
 }
 
 // New returns the store that a resolved config describes.
 func New(api API, config Config) *Store {
-	return &Store{api: api, bucket: config.Bucket, prefix: config.Prefix, endpoint: config.Endpoint}
+	return &Store{api: api, bucket: config.Bucket, prefix: config.Prefix, endpoint: config.Endpoint, sse: config.SSE}
 }
 
 // String returns the store as an s3:// URL.

@@ -4,13 +4,34 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/paddock-zk/paddock/objectstore/internal/textfile"
 )
 
 // CredentialsTimeout bounds each request to a service that hands out credentials.
 const CredentialsTimeout = 10 * time.Second
+
+const sseHeader = "X-Amz-Server-Side-Encryption"
+
+// ReadAuthorities returns the certificates in a PEM file, or nil if file is empty.
+func ReadAuthorities(file string) (*x509.CertPool, error) {
+	if file == "" {
+		return nil, nil
+	}
+	bundle, err := textfile.Read(file)
+	if err != nil {
+		return nil, fmt.Errorf("read the CA file: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(bundle) {
+		return nil, fmt.Errorf("the CA file %s holds no certificate; it must be PEM, with a BEGIN CERTIFICATE line", file)
+	}
+	return roots, nil
+}
 
 // Transport returns the transport that an [API] must use. It trusts roots, or
 // the system's authorities if that is nil.
@@ -47,6 +68,11 @@ func (t watchedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	}
 	dog.feed()
 	response.Body = feedingBody{response.Body, dog}
+	// Some stores pass over a header that they do not know.
+	if asked := request.Header.Get(sseHeader); response.StatusCode == http.StatusOK && asked != "" && response.Header.Get(sseHeader) != asked {
+		response.Body.Close()
+		return nil, errNotEncrypted
+	}
 	if response.StatusCode == http.StatusOK && request.URL.Query().Has("list-type") {
 		return checkListing(response)
 	}

@@ -1,0 +1,27 @@
+// Package textfile reads the small files of keys and certificates that an operator saves.
+package textfile
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxSize = 4 << 20
+
+// Read returns a file as UTF-8, whatever byte-order mark it starts with.
+func Read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxSize+1))
+	if len(text) > maxSize {
+		return nil, fmt.Errorf("%s is over %d MiB; check the path", path, maxSize>>20)
+	}
+	return text, err
+}
