@@ -9,6 +9,7 @@ package objectstore
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 )
 
@@ -22,6 +23,11 @@ var (
 	ErrNoBucket = errors.New("no such bucket")
 	// ErrDenied means that credentials are missing, wrong or not enough.
 	ErrDenied = errors.New("access denied")
+	// ErrNoKey means that an object is encrypted, or must be, and that the key
+	// is missing or wrong. It is an [ErrDenied].
+	ErrNoKey = fmt.Errorf("%w for lack of a key", ErrDenied)
+	// ErrDamaged means that the bucket answered, but not with what was stored.
+	ErrDamaged = errors.New("the bucket is damaged")
 )
 
 // Object is one entry of a listing.

@@ -28,7 +28,8 @@ type Config struct {
 
 	// Bucket is where history is shipped, and where an empty disk restores from.
 	// Nil means none. A program opens it with a driver, such as dirstore or
-	// awsstore, and so links only the SDK that it uses.
+	// awsstore, and so links only the SDK that it uses. The settings of the
+	// driver, bucket.sse among them, go there; Start applies bucket.age.* itself.
 	Bucket objectstore.Store
 
 	// Logger receives the server's log. Nil discards it.

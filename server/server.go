@@ -75,12 +75,12 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if s.dir, err = datadir.Open(s.cfg, openDir, s.log); err != nil {
 		return nil, err
 	}
+	if s.archive, err = openArchive(c.Bucket, s.cfg.Bucket.Secrets, s.dir.Snapshots.Path("")); err != nil {
+		return nil, errors.Join(err, s.dir.Close())
+	}
 	// Binding comes before recovery, so a server that cannot serve never forks.
 	if s.port, err = port.Listen(s.cfg, s.log); err != nil {
 		return nil, errors.Join(err, s.dir.Close())
-	}
-	if c.Bucket != nil {
-		s.archive = archive.New(c.Bucket, s.dir.Snapshots.Path(""))
 	}
 	err = s.run(ctx)
 	go s.shutDown()

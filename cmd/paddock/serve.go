@@ -54,7 +54,7 @@ func serve(cmd *cobra.Command, from sources) error {
 	if err := cfg.makeDefaultBucket(); err != nil {
 		return err
 	}
-	bucket, err := cfg.openBucket(ctx)
+	bucket, err := cfg.openDriver(ctx)
 	if err != nil {
 		return err
 	}

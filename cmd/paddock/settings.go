@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/agestore"
 	"github.com/paddock-zk/paddock/objectstore/awsstore"
 	"github.com/paddock-zk/paddock/objectstore/dirstore"
 	"github.com/paddock-zk/paddock/objectstore/miniostore"
@@ -106,8 +107,20 @@ func defaultSettings() (defaults []config.Setting, bucketURL string, err error) 
 
 // openBucket returns nil if no bucket is set. It touches no network.
 func (s settings) openBucket(ctx context.Context) (objectstore.Store, error) {
+	store, err := s.openDriver(ctx)
+	if secrets := s.Bucket.Secrets; err == nil && store != nil && secrets.UsesAge() {
+		return agestore.Open(store, agestore.Config{KeyFile: secrets.AgeKeyFile, OldKeyFile: secrets.AgeOldKeyFile})
+	}
+	return store, err
+}
+
+// openDriver is openBucket without age, which a server adds by itself.
+func (s settings) openDriver(ctx context.Context) (objectstore.Store, error) {
 	b := s.Bucket
-	s3 := awsstore.Config{Bucket: b.Name, Prefix: b.Prefix, Endpoint: b.Endpoint, Region: b.Region}
+	s3 := awsstore.Config{
+		Bucket: b.Name, Prefix: b.Prefix, Endpoint: b.Endpoint, Region: b.Region,
+		CAFile: b.Secrets.CAFile, SSE: b.Secrets.SSE, KMSKeyID: b.Secrets.KMSKeyID,
+	}
 	switch {
 	case b.URL == "":
 		return nil, nil

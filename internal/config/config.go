@@ -119,9 +119,11 @@ type Bucket struct {
 	Endpoint string
 	Region   string
 	Driver   string // "aws" or "minio".
+	Secrets  Secrets
 
 	ShipInterval   time.Duration
 	Heartbeat      time.Duration
+	ProbeInterval  time.Duration
 	DrainTimeout   time.Duration
 	MaxLoss        time.Duration
 	MaxBacklog     int64

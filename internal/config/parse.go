@@ -110,6 +110,7 @@ func (p *parser) finish() {
 		p.require("clientPort", "2181")
 	}
 	p.checkSessionBounds()
+	p.checkSecrets()
 
 	storage := &p.cfg.Storage
 	storage.LogDir = cmp.Or(storage.LogDir, storage.DataDir)
@@ -177,7 +178,7 @@ var (
 // describe names a setting in a message, with its secrets hidden.
 func describe(s Setting) string {
 	value := urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(s.Value, "${1}***@"), "?***")
-	if secretKey.MatchString(s.Key) {
+	if secretKey.MatchString(s.Key) || strings.Contains(s.Value, "AGE-SECRET-KEY-") {
 		value = "***"
 	}
 	return fmt.Sprintf("%s: %s=%.200q", s.Source, printable(s.Key), value)

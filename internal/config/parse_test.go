@@ -43,7 +43,7 @@ func minimal() Config {
 		},
 		Bucket: Bucket{
 			Driver: "aws", ShipInterval: time.Second, Heartbeat: 5 * time.Second,
-			DrainTimeout: 8 * time.Second, MaxLoss: time.Hour, MaxBacklog: 4 << 30,
+			ProbeInterval: 10 * time.Minute, DrainTimeout: 8 * time.Second, MaxLoss: time.Hour, MaxBacklog: 4 << 30,
 		},
 		Retention: Retention{Window: 7 * 24 * time.Hour, MinSnapshotInterval: 5 * time.Minute, VerifyInterval: 24 * time.Hour},
 	}
@@ -151,6 +151,12 @@ func TestAccepted(t *testing.T) {
 		bucket.endpoint=http://store:9000/
 		bucket.region=eu-west-1
 		bucket.driver=minio
+		bucket.caFile=ca.pem
+		bucket.sse=KMS
+		bucket.kmsKeyId=alias/zk
+		bucket.age.keyFile=new.txt
+		bucket.age.oldKeyFile=old.txt
+		bucket.probeInterval=5ms
 		bucket.shipInterval=1ms
 		bucket.heartbeat=2ms
 		bucket.drainTimeout=3ms
@@ -159,7 +165,7 @@ func TestAccepted(t *testing.T) {
 		bucket.recovery=manual`: func(c *Config) {
 			c.Bucket = Bucket{
 				"s3://name//a/b/", "", "name", "a/b", "http://store:9000", "eu-west-1", "minio",
-				ms, 2 * ms, 3 * ms, 4 * ms, 1536, true,
+				Secrets{"ca.pem", "aws:kms", "alias/zk", "new.txt", "old.txt"}, ms, 2 * ms, 5 * ms, 3 * ms, 4 * ms, 1536, true,
 			}
 		},
 		`bucket.retain=1w1.5d
@@ -231,6 +237,12 @@ func TestRefused(t *testing.T) {
 		"dataDir=${HOME}/data":      "not expanded",
 		"dataDir=/caf\xe9":          "not UTF-8",
 		"dataDir=C:\temp":           "control character",
+
+		"bucket.sse=true":                       "use none, s3 or kms",
+		"bucket.kmsKeyId=key":                   "no effect without bucket.sse=kms",
+		"bucket.url=file:///dir\nbucket.sse=s3": "a directory cannot encrypt",
+		"bucket.age.keyFile=":                   "remove the setting",
+		"bucket.age.keyFile=AGE-SECRET-KEY-1Q":  `keyFile="***": a key does not belong`,
 
 		"bucket.url=name/prefix":         "write s3://name/prefix",
 		"bucket.url=s3:///prefix":        "write s3://name/prefix",

@@ -30,7 +30,7 @@ var (
 	// ErrNoTimeline means that the bucket was listed and has no timeline.
 	ErrNoTimeline = errors.New("no timeline")
 	// ErrDamaged means that the bucket answered, but not with what was stored.
-	ErrDamaged = errors.New("the bucket is damaged")
+	ErrDamaged = objectstore.ErrDamaged
 	// ErrTooNew means that a later release wrote in a format unknown to this one.
 	ErrTooNew = errors.New("written by a later Paddock")
 )

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/paddock-zk/paddock/objectstore"
 )
 
 // An object is a file in Apache's format under zstd, led by a frame that zstd
@@ -25,6 +27,7 @@ import (
 // The integers are little-endian. The hash is of the zstd frame, then the label.
 const (
 	skippableMagic = 0x184D2A50
+	ageMagic       = 'a' | 'g'<<8 | 'e'<<16 | '-'<<24 // An object that no agestore has decrypted.
 	labelSize      = 344
 	maxLabelSize   = 64 << 10
 	headSize       = 8 + sha256.Size + labelSize
@@ -146,7 +149,7 @@ func (t *transport) blame(key string, err error) error {
 	switch {
 	case t.err != nil:
 		return fmt.Errorf("download %s: %w", key, t.err)
-	case err == nil || errors.Is(err, ErrTooNew) || errors.Is(err, ErrDamaged):
+	case err == nil || errors.Is(err, ErrTooNew) || errors.Is(err, ErrDamaged) || errors.Is(err, objectstore.ErrNoKey):
 		return err
 	}
 	return fmt.Errorf("%w: %s: %w", ErrDamaged, key, err)
@@ -157,6 +160,9 @@ func readHead(r io.Reader, key string) (l label, text, sum []byte, err error) {
 	var frame struct{ Magic, Size uint32 }
 	if err := binary.Read(r, binary.LittleEndian, &frame); err != nil {
 		return l, nil, nil, err
+	}
+	if frame.Magic == ageMagic {
+		return l, nil, nil, fmt.Errorf("%s is encrypted with age: %w: set bucket.age.keyFile to the cluster's key file", key, objectstore.ErrNoKey)
 	}
 	if frame.Magic != skippableMagic || frame.Size < sha256.Size || frame.Size > maxLabelSize {
 		return l, nil, nil, errors.New("it does not start with a label")
