@@ -4,10 +4,10 @@ package integration
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"log"
+	"slices"
 	"testing"
 	"time"
 
@@ -22,28 +22,10 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 )
 
-var onlyApache = flag.Bool("ensemble.apache", false,
-	"run Apache in Paddock's place, to check the ensemble tests themselves; those with a bucket ignore it")
-
-// subject is the kind under test.
-func subject() rig.Kind {
-	if *onlyApache {
-		return rig.Apache
-	}
-	return rig.Paddock
-}
-
-type pairing struct{ leader, learner rig.Kind }
-
-func pairings() map[string]pairing {
-	if *onlyApache {
-		return map[string]pairing{"Apache leads Apache": {rig.Apache, rig.Apache}}
-	}
-	return map[string]pairing{
-		"Apache leads Paddock":  {rig.Apache, rig.Paddock},
-		"Paddock leads Apache":  {rig.Paddock, rig.Apache},
-		"Paddock leads Paddock": {rig.Paddock, rig.Paddock},
-	}
+var pairings = map[string]struct{ leader, learner rig.Kind }{
+	"Apache leads Paddock":  {rig.Apache, rig.Paddock},
+	"Paddock leads Apache":  {rig.Paddock, rig.Apache},
+	"Paddock leads Paddock": {rig.Paddock, rig.Paddock},
 }
 
 // newEnsemble returns voters, not yet started, whose sessions can expire.
@@ -70,12 +52,16 @@ type workload struct {
 
 const signalPath = "/signal"
 
-// startWorkload starts the ensemble too.
+// startWorkload starts the ensemble too. If that has an Apache member, the load is
+// limited: a quorum of Paddocks at full speed leaves Apache ever further behind.
 func startWorkload(t *testing.T, e *rig.Ensemble) *workload {
 	t.Helper()
 	conn := e.Start(e.Members...).Dial()
 	create(t, conn, signalPath, proto.Persistent)
 	w := &workload{t: t, ensemble: e, writes: ledger.New(t, conn), history: history.Start(t, e.Addrs()...)}
+	if slices.ContainsFunc(e.Members, func(m *rig.Member) bool { return m.Kind == rig.Apache }) {
+		w.writes.Limit(1500)
+	}
 	w.writes.Start(e.Addrs()...)
 	w.addResidents()
 	w.awaitProgress()
@@ -187,7 +173,7 @@ func wantSameDigests(t *testing.T, e *rig.Ensemble) {
 		return errors.New("there is none")
 	})
 	for _, m := range members {
-		if m.Metric("zk_digest_mismatches_count") != "0" {
+		if m.FoundWrongDigest() {
 			t.Fatalf("%s found a wrong digest in a transaction", m)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 func TestEnsembleSurvivesTheLossOfAnyMinority(t *testing.T) {
 	for _, voters := range []int{3, 5} {
 		t.Run(fmt.Sprint(voters, " voters"), func(t *testing.T) {
-			e := newEnsemble(t, subject(), voters)
+			e := newEnsemble(t, rig.Paddock, voters)
 			load := startWorkload(t, e)
 			for _, lost := range largestMinorities(e.Members) { // Each member is in one, so leaders are too.
 				t.Logf("killing %s, while %s leads", lost, e.AwaitLeader())
@@ -41,26 +41,31 @@ func largestMinorities(members []*rig.Member) (minorities [][]*rig.Member) {
 	return minorities
 }
 
+// Each successor is elected by one voter of each kind. The lowest id loses every tie, so it begins as a follower.
 func TestEnsembleOfBothKindsSurvivesTheLossOfLeaders(t *testing.T) {
-	e := newEnsemble(t, rig.Paddock, 3)
-	load := startWorkload(t, e)
-	load.restart(e.Except(e.AwaitLeader())[0], rig.Apache)
-	for range 4 { // Each election is between one voter of each kind.
-		leader := e.AwaitLeader()
-		leader.Kill()
-		load.wantCarriesOn()
-		successor := e.AwaitLeader()
-		t.Logf("%s took over from %s", successor, leader)
-		leader.Kind = successor.Kind
-		e.Start(leader)
-		load.awaitProgress()
+	for lowest, others := range map[rig.Kind]rig.Kind{rig.Apache: rig.Paddock, rig.Paddock: rig.Apache} {
+		t.Run(string(lowest)+" has the lowest id", func(t *testing.T) {
+			e := newEnsemble(t, others, 3)
+			e.Members[0].Kind = lowest
+			load := startWorkload(t, e)
+			for range 3 {
+				leader := e.AwaitLeader()
+				leader.Kill()
+				load.wantCarriesOn()
+				successor := e.AwaitLeader()
+				t.Logf("%s took over from %s", successor, leader)
+				leader.Kind = successor.Kind
+				e.Start(leader)
+				load.awaitProgress()
+			}
+			load.finish()
+		})
 	}
-	load.finish()
 }
 
 // A paused leader closes no connection, and wakes believing that it still leads.
 func TestEnsembleReplacesASilentLeader(t *testing.T) {
-	e := newEnsemble(t, subject(), 3)
+	e := newEnsemble(t, rig.Paddock, 3)
 	load := startWorkload(t, e)
 	old := e.AwaitLeader()
 	old.Pause()
@@ -75,13 +80,13 @@ func TestEnsembleReplacesASilentLeader(t *testing.T) {
 }
 
 func TestEnsembleRestartCostsAtMostOneReconnect(t *testing.T) {
-	e := newEnsemble(t, subject(), 3)
+	e := newEnsemble(t, rig.Paddock, 3)
 	load := startWorkload(t, e)
 	for range 5 {
-		load.restart(e.AwaitLeader(), subject())
+		load.restart(e.AwaitLeader(), rig.Paddock)
 	}
 	for _, m := range e.Members {
-		load.restart(m, subject())
+		load.restart(m, rig.Paddock)
 	}
 	load.finish()
 }

@@ -28,7 +28,7 @@ type roles struct {
 }
 
 func TestEnsembleRoles(t *testing.T) {
-	for name, kinds := range pairings() {
+	for name, kinds := range pairings {
 		t.Run(name, func(t *testing.T) {
 			r := roles{Ensemble: newEnsemble(t, kinds.leader, 3)}
 			r.observer = r.AddObserver(kinds.learner)

@@ -21,7 +21,7 @@ import (
 func TestEnsembleSwapsToPaddockAndBackUnderLoad(t *testing.T) {
 	e := newEnsemble(t, rig.Apache, 3)
 	load := startWorkload(t, e)
-	for _, kind := range []rig.Kind{subject(), rig.Apache} {
+	for _, kind := range []rig.Kind{rig.Paddock, rig.Apache} {
 		// With the leader last, the kind that is leaving leads the one that arrives.
 		leader := e.AwaitLeader()
 		for _, m := range append(e.Except(leader), leader) {
@@ -35,7 +35,7 @@ func TestEnsembleSwapsToPaddockAndBackUnderLoad(t *testing.T) {
 }
 
 func TestEnsembleSyncsALearner(t *testing.T) {
-	for name, kinds := range pairings() {
+	for name, kinds := range pairings {
 		t.Run(name, func(t *testing.T) {
 			e := newEnsemble(t, kinds.learner, 3)
 			learner := e.Start(e.Members...)
@@ -71,7 +71,7 @@ func TestEnsembleSyncsALearner(t *testing.T) {
 
 // The leader's history has gone on in a new epoch, so no plain TRUNC can end at its tip.
 func TestEnsembleDropsAProposalThatHistoryPassedBy(t *testing.T) {
-	for name, kinds := range pairings() {
+	for name, kinds := range pairings {
 		t.Run(name, func(t *testing.T) {
 			e := newEnsemble(t, kinds.learner, 3)
 			learner := e.Start(e.Members...)

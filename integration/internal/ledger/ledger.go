@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/await"
@@ -48,6 +49,13 @@ func New(t testing.TB, conn *client.Conn) *Ledger {
 		l.writers = append(l.writers, w)
 	}
 	return l
+}
+
+// Limit caps the writes per second of a load that is not running.
+func (l *Ledger) Limit(perSecond int) {
+	for _, w := range l.writers {
+		w.pause = time.Second * inFlight * writerCount / time.Duration(perSecond)
+	}
 }
 
 // Start writes until [Ledger.Stop] or the end of the test. The writers spread over

@@ -32,6 +32,7 @@ type writer struct {
 	zxids    map[int32]int64 // Of the latest acknowledged writes.
 	lastZxid int64
 	total    *atomic.Int64
+	pause    time.Duration // After each inFlight writes.
 }
 
 func (w *writer) run(ctx context.Context, addrs []string, first int) error {
@@ -60,6 +61,9 @@ func (w *writer) session(ctx context.Context, addr string) error {
 	sentEarlier := w.sent
 	for next := version + 1; ; {
 		for ; next <= w.durable+inFlight; next++ {
+			if next%inFlight == 0 {
+				time.Sleep(w.pause)
+			}
 			w.sent = max(w.sent, next)
 			if err := conn.Send(w.request(next)); err != nil {
 				return err

@@ -82,6 +82,15 @@ func (m *Member) Digests() map[int64]string {
 	return digests
 }
 
+// FoundWrongDigest reports whether, since its latest start, a transaction's digest has differed from the member's tree's.
+func (m *Member) FoundWrongDigest() bool {
+	m.t.Helper()
+	if m.Kind == Apache { // Its metric also counts a snapshot of its own that ends within a transaction.
+		return strings.Contains(m.Output(), "First digest mismatch on txn")
+	}
+	return m.Metric("zk_digest_mismatches_count") != "0"
+}
+
 var (
 	paddockSync = regexp.MustCompile(`synced with the leader.* mode=(\w+)`)
 	apacheSync  = regexp.MustCompile(`Getting a diff|Truncating log|Getting a snapshot`)
