@@ -57,7 +57,9 @@ func (b testBucket) keys(folder string) (keys []string) {
 	objects, err := dirstore.Open(b.dir).List(b.t.Context(), folder)
 	b.check(err)
 	for _, object := range objects {
-		keys = append(keys, object.Key)
+		if !strings.HasPrefix(object.Key, "probes/") { // They come and go.
+			keys = append(keys, object.Key)
+		}
 	}
 	return keys
 }
@@ -151,6 +153,8 @@ func onBucketCall(verb, part string, fault bucketFault) bucketFault {
 type bucketLink struct {
 	objectstore.Store
 	t *testing.T
+	// showsProbes makes the writes of the background probe count, and meet faults.
+	showsProbes bool
 
 	mu    sync.Mutex
 	fault bucketFault
@@ -193,6 +197,9 @@ func (l *bucketLink) awaitTotal(prefix string, want int) {
 }
 
 func (l *bucketLink) call(ctx context.Context, verb, key string, do func() error) error {
+	if strings.HasPrefix(key, "probes/access") && !l.showsProbes {
+		return do()
+	}
 	l.mu.Lock()
 	fault := l.fault
 	l.mu.Unlock()

@@ -1,7 +1,6 @@
 package server_test
 
 import (
-	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -326,55 +325,5 @@ func TestServerMendsABucketThatLostAnObject(t *testing.T) {
 			m.stop()
 			b.restores(want)
 		})
-	}
-}
-
-// unconditionalStore is a store that ignores If-None-Match.
-type unconditionalStore struct{ objectstore.Store }
-
-func (s unconditionalStore) Create(ctx context.Context, key string, body []byte) error {
-	return s.Put(ctx, key, strings.NewReader(string(body)), int64(len(body)))
-}
-
-func TestStoreWithoutConditionalWritesGetsAWarning(t *testing.T) {
-	t.Parallel()
-	for name, c := range map[string]struct {
-		spoil func(*bucketLink)
-		want  string
-	}{
-		"honoured": {func(*bucketLink) {}, ""},
-		"ignored":  {func(l *bucketLink) { l.Store = unconditionalStore{l.Store} }, "ignores If-None-Match"},
-		"refused":  {func(l *bucketLink) { l.inject(onBucketCall("create", "heartbeat", bucketDown)) }, "could not check"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			b := newTestBucket(t)
-			m := b.machine(nil)
-			c.spoil(m.link)
-			want := m.start().fill("a", 1)
-			m.link.awaitCalls("put 1/heartbeat", 3)
-			m.stop()
-			log := m.log.String()
-			if warnings := strings.Count(log, "level=WARN"); warnings != min(len(c.want), 1) || !strings.Contains(log, c.want) {
-				t.Errorf("%d warnings; want %q alone", warnings, c.want)
-			}
-			b.restores(want)
-		})
-	}
-}
-
-func TestOutageThatBeginsAtTheCheckOfConditionalWritesOnlyDelaysIt(t *testing.T) {
-	t.Parallel()
-	m := newTestBucket(t).machine(nil)
-	m.link.Store = unconditionalStore{m.link.Store}
-	m.link.inject(onBucketCall("create", "heartbeat", func(bucketCall) error {
-		m.link.inject(bucketDown)
-		return errBucketDown
-	}))
-	m.start().awaitMetric("zk_bucket_state", "failing")
-	m.link.inject(nil)
-	m.link.awaitCalls("put 1/heartbeat", 3)
-	if log := m.log.String(); strings.Count(log, errBucketDown.Error()) != 1 || !strings.Contains(log, "ignores If-None-Match") {
-		t.Error("want one warning of the outage, and then one of the store")
 	}
 }

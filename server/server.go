@@ -18,9 +18,11 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/port"
+	"github.com/paddock-zk/paddock/server/internal/probe"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
 	"github.com/paddock-zk/paddock/server/internal/shipping"
 	"github.com/paddock-zk/paddock/server/internal/store"
+	"github.com/paddock-zk/paddock/server/internal/task"
 	"github.com/paddock-zk/paddock/server/internal/upkeep"
 	"github.com/paddock-zk/paddock/server/internal/words"
 )
@@ -42,6 +44,7 @@ type Server struct {
 	role     role
 	archive  *archive.Archive // Nil without a bucket, as is shipping.
 	shipping *shipping.Shipping
+	probing  task.Group
 
 	stopping chan struct{}
 	stopOnce sync.Once
@@ -94,6 +97,9 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 // run loads the data, and wires up the write path.
 func (s *Server) run(ctx context.Context) error {
 	answers := &words.Words{Config: s.cfg, Port: s.port, Dir: s.dir, Started: time.Now()}
+	if s.archive != nil {
+		answers.Prober = &probe.Prober{Config: s.cfg, Archive: s.archive, Log: s.log}
+	}
 	s.port.Start(answers.Answer)
 	recovered := &recovery.Recovery{Config: s.cfg, Dir: s.dir, Archive: s.archive, Log: s.log}
 	loaded, err := recovered.Run(ctx)
@@ -108,6 +114,7 @@ func (s *Server) run(ctx context.Context) error {
 	if s.archive != nil {
 		s.shipping = &shipping.Shipping{Config: s.cfg, Archive: s.archive, Dir: s.dir, State: state, Log: s.log, Fail: s.stop}
 		bucket = s.shipping
+		s.probing.Start(answers.Prober.Run)
 	}
 	if s.store, err = store.Open(s.cfg, s.dir, loaded, bucket, s.log); err != nil {
 		return err

@@ -40,6 +40,7 @@ func (s *Server) failure() error {
 func (s *Server) shutDown() {
 	<-s.stopping
 	defer close(s.done)
+	s.probing.Stop()
 	var endsHistory bool
 	if s.role != nil {
 		var err error

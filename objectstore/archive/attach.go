@@ -163,43 +163,10 @@ func (s *Shipper) poll(ctx context.Context) error {
 }
 
 func (s *Shipper) pollAndBeat(ctx context.Context) error {
-	err := s.renew(ctx)
-	if err == nil {
-		s.probe.Do(func() { err = s.checkConditionalWrite(ctx) })
-	}
-	return err
-}
-
-func (s *Shipper) renew(ctx context.Context) error {
 	if err := s.poll(ctx); err != nil {
 		return err
 	}
 	return s.beat(ctx, false)
-}
-
-// checkConditionalWrite tries to create the heartbeat, which exists. It is the
-// one object that a store which ignores the condition can replace without harm.
-func (s *Shipper) checkConditionalWrite(ctx context.Context) error {
-	create := func() error {
-		return s.archive.store.Create(ctx, heartbeatKey(s.cfg.Identity.Timeline), encode(s.heartbeat(false)))
-	}
-	err := create()
-	if err != nil && !errors.Is(err, objectstore.ErrExists) {
-		// An outage may have just begun. Only a failure on both sides of a good beat is the condition's.
-		if err := s.retry(ctx, "heartbeat", s.renew); err != nil {
-			return err
-		}
-		err = create()
-	}
-	switch {
-	case err == nil:
-		s.cfg.Logger.Warn("the store ignores If-None-Match, so two servers that restore at once can both take over; "+
-			"use a store with conditional writes, or never start two servers on this bucket", "bucket", s.archive.String())
-	case !errors.Is(err, objectstore.ErrExists) && ctx.Err() == nil:
-		s.cfg.Logger.Warn("could not check that the store has conditional writes, which a restore needs",
-			"bucket", s.archive.String(), "error", err)
-	}
-	return nil
 }
 
 func (s *Shipper) beat(ctx context.Context, sealed bool) error {

@@ -54,3 +54,26 @@ func (a *Archive) refusesToReplace(ctx context.Context, key string, body []byte)
 	}
 	return false, nil
 }
+
+// CheckReadable proves that the caller can list the newest timeline, and open
+// its tip and its newest snapshot. Above all, it finds a missing or wrong key,
+// as [objectstore.ErrNoKey]. It does not look for damage, nor report any.
+func (a *Archive) CheckReadable(ctx context.Context) error {
+	latest, err := a.Latest(ctx)
+	if errors.Is(err, ErrNoTimeline) || errors.Is(err, ErrDamaged) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	l, err := a.list(ctx, latest.Identity)
+	if err != nil || len(l.snapshots) == 0 {
+		return err
+	}
+	for _, p := range []piece{l.snapshots[len(l.snapshots)-1], l.tip()} {
+		// A live shipper deletes the segments that it has merged.
+		if _, err := a.label(ctx, p.key); err != nil && !errors.Is(err, ErrDamaged) && !errors.Is(err, objectstore.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}

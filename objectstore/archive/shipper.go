@@ -68,7 +68,6 @@ type Shipper struct {
 	tail        cursor // Belongs to whoever ships the tail.
 	// lastSnapshot keeps a snapshot's key from being written twice.
 	lastSnapshot atomic.Int64
-	probe        sync.Once
 
 	mu       sync.Mutex
 	progress Progress

@@ -20,6 +20,7 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/port"
+	"github.com/paddock-zk/paddock/server/internal/probe"
 	"github.com/paddock-zk/paddock/server/internal/shipping"
 )
 
@@ -33,6 +34,7 @@ type Words struct {
 	Config  *config.Config
 	Port    *port.Port
 	Dir     *datadir.Dir
+	Prober  *probe.Prober // Nil without a bucket.
 	Started time.Time
 
 	running atomic.Pointer[Running]
@@ -142,6 +144,9 @@ func (w *Words) mntr(s chain.Stats) string {
 		line("bucket_zxid", progress.Shipped)
 		line("bucket_lag_ms", time.Since(cmp.Or(progress.Time, w.Started)).Milliseconds())
 		line("bucket_gaps", progress.Gaps)
+		probed := w.Prober.Result()
+		line("bucket_access", probed.Access)
+		line("bucket_conditional_writes", probed.Conditional)
 	}
 	return b.String()
 }
