@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +17,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/restore"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
@@ -62,13 +66,16 @@ func TestRestoreThatFallsShortNamesThePointItCanReach(t *testing.T) {
 			c.harm(b)
 			unchanged, m := b.freeze(), b.machine(nil)
 			m.refuses(archive.ErrDamaged, "goes up to 0x7, but a restore can reach only 0x4", c.cause,
-				"deleting 1/heartbeat.json and the objects that end after 0x4")
+				"'paddock restore --config FILE --to-zxid 0x4'")
 			unchanged()
 			if files := m.files("snapshot.*"); len(files) > 0 {
 				t.Errorf("a failed restore left %q", files)
 			}
 
-			b.remove(append(b.keys("1/logs/")[3:], "1/heartbeat.json")...)
+			b.check(restore.Job{
+				From: b.archive(), Goal: archive.Goal{Zxid: 4}, To: restore.InPlace{Config: &config.Config{}},
+				Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.Default(),
+			}.Run(t.Context()))
 			s := m.start().dial()
 			if got := s.tree(); len(got) != 3 || got["/old-1"].Data == nil {
 				t.Errorf("after accepting the loss: %v; want the root and two znodes", got)

@@ -105,6 +105,24 @@ func (c *Conn) Do(req proto.Request) (Reply, error) {
 	return c.Receive()
 }
 
+// DoAll is [Conn.Do] for many requests in one round trip. On an error it closes
+// the connection, and names the first request that has no reply.
+func (c *Conn) DoAll(reqs []proto.Request) ([]Reply, error) {
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	// A server stops reading while its replies are unread.
+	sending.Go(func() { _ = c.Send(reqs...) }) // What fails a send fails a receive too.
+	replies := make([]Reply, len(reqs))
+	for i := range replies {
+		var err error
+		if replies[i], err = c.Receive(); err != nil {
+			c.Close()
+			return nil, fmt.Errorf("no reply about %s: %w", reqs[i].Path, err)
+		}
+	}
+	return replies, nil
+}
+
 // Send writes reqs at once, and waits for no reply. It numbers those whose Xid
 // is zero.
 func (c *Conn) Send(reqs ...proto.Request) error {

@@ -18,7 +18,7 @@ type Node struct {
 // Walk returns root and every znode below it, by path. It fails if one of them
 // is unreadable or vanishes meanwhile.
 func (c *Conn) Walk(root string) (map[string]Node, error) {
-	const batchSize = 128 // Bounded, so that sending never waits on unread replies.
+	const batchSize = 128
 	nodes := map[string]Node{}
 	for queue := []string{root}; len(queue) > 0; {
 		batch := queue[:min(len(queue), batchSize)]
@@ -29,16 +29,9 @@ func (c *Conn) Walk(root string) (map[string]Node, error) {
 				reqs = append(reqs, proto.Request{Op: op, Path: p})
 			}
 		}
-		if err := c.Send(reqs...); err != nil {
+		replies, err := c.DoAll(reqs)
+		if err != nil {
 			return nil, err
-		}
-		// Every reply is read first, so that a refusal leaves none for the next request.
-		replies := make([]Reply, len(reqs))
-		for i := range replies {
-			var err error
-			if replies[i], err = c.Receive(); err != nil {
-				return nil, fmt.Errorf("read %s: %w", reqs[i].Path, err)
-			}
 		}
 		for i, p := range batch {
 			node, children, err := nodeOf(replies[i*len(nodeReads):][:len(nodeReads)])

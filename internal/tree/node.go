@@ -58,6 +58,19 @@ type Node struct {
 // IsEphemeral reports whether n goes with the session that is its Owner.
 func (n *Node) IsEphemeral() bool { return n.kind == ephemeral }
 
+// Mode returns how a client would create a node like n.
+func (n *Node) Mode() (mode proto.CreateMode, ttlMs int64) {
+	switch n.kind {
+	case ephemeral:
+		return proto.Ephemeral, 0
+	case container:
+		return proto.Container, 0
+	case ttl:
+		return proto.TTL, n.Owner & MaxTTLMs
+	}
+	return proto.Persistent, 0
+}
+
 // ClientStat returns n's metadata as clients see it.
 func (n *Node) ClientStat() proto.Stat {
 	s := proto.Stat{

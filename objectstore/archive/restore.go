@@ -1,28 +1,18 @@
 package archive
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/snapshot"
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// A quiet server leaves many small segments, and fetching them one at a time
-// would cost a round trip each.
-const (
-	prefetchCount = 16
-	prefetchSize  = 1 << 20
-)
+// ErrNoPoint means that a timeline cannot be restored to the zxid or time asked for.
+var ErrNoPoint = errors.New("no such restore point")
 
 // Loader builds state from what a restore reads. An object is verified only
 // after it has been passed on, so the state counts only if the restore succeeds.
@@ -40,101 +30,78 @@ type Point struct {
 	Time time.Time `json:"time"`
 }
 
+// RestoreOptions adjusts a restore. The zero value goes to the tip, silently.
+type RestoreOptions struct {
+	// To is the last transaction to load. [Archive.PlanRestore] finds it for a time.
+	To Zxid
+	// Progress is told of the bytes fetched. They start again if the route changes.
+	Progress func(fetched, total int64)
+}
+
 // Restore loads t up to its tip. It works round an object that is damaged or
 // gone if others cover it; if not, its [ErrDamaged] says how far it could get.
 func (a *Archive) Restore(ctx context.Context, t Timeline, into Loader) (Point, error) {
-	beat, err := a.Heartbeat(ctx, t)
+	return a.RestoreWith(ctx, t, into, RestoreOptions{})
+}
+
+// RestoreWith is [Archive.Restore] with options. It reaches exactly the point
+// asked for or fails; for a point before the tip, with [ErrNoPoint].
+func (a *Archive) RestoreWith(ctx context.Context, t Timeline, into Loader, options RestoreOptions) (reached Point, err error) {
+	s, err := a.survey(ctx, t)
 	if err != nil {
 		return Point{}, err
 	}
-	tip, unusable := int64(beat.Zxid), map[string]error{}
-	for {
-		l, err := a.list(ctx, t.Identity)
-		if err != nil {
-			return Point{}, err
-		}
-		tip = max(tip, l.tip().last)
-		route := l.without(func(p piece) bool { return unusable[p.key] != nil }).newestRoute()
-		if len(route) == 0 || route[len(route)-1].last < tip {
-			return Point{}, a.fallsShort(t, route, tip, unusable)
-		}
-		point, failed, err := a.follow(ctx, t.Identity, route, into)
-		if !errors.Is(err, ErrDamaged) && !errors.Is(err, objectstore.ErrNotFound) {
-			return point, err
-		}
-		unusable[failed.key] = err
+	goal := Goal{Zxid: options.To}
+	err = s.try(ctx, func() (err error) {
+		reached, err = s.load(ctx, s.zxidOf(goal), into, options.Progress)
+		return err
+	})
+	if errors.Is(err, errNoRoute) {
+		err = s.cannotReach(ctx, goal, s.zxidOf(goal))
 	}
+	return reached, err
 }
 
-func (a *Archive) fallsShort(t Timeline, route []piece, tip int64, unusable map[string]error) error {
-	var causes strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(unusable)) {
-		fmt.Fprintf(&causes, " (%s)", strings.TrimPrefix(unusable[key].Error(), ErrDamaged.Error()+": "))
+func (s *survey) load(ctx context.Context, to int64, into Loader, progress func(fetched, total int64)) (Point, error) {
+	route, err := s.routeTo(to)
+	if err != nil {
+		return Point{}, err
 	}
-	if len(route) == 0 {
-		return fmt.Errorf("%w: timeline %d in %s has no good snapshot%s: put one back from the bucket's versions or a copy",
-			ErrDamaged, t.Timeline, a, &causes)
+	reached := Point{Zxid: Zxid(route[0].last)}
+	apply := func(record wal.Record) (bool, error) {
+		if record.Zxid() > to {
+			return false, nil
+		}
+		reached = pointOf(record)
+		return true, into.Apply(record)
 	}
-	reached := Zxid(route[len(route)-1].last)
-	return fmt.Errorf("%w: timeline %d in %s goes up to %s, but a restore can reach only %s%s: put the missing part back "+
-		"from the bucket's versions or a copy, or accept the loss by deleting %s and the objects that end after %[5]s",
-		ErrDamaged, t.Timeline, a, Zxid(tip), reached, &causes, heartbeatKey(t.Timeline))
-}
-
-// follow loads a route. On an error it also returns the piece that failed.
-func (a *Archive) follow(ctx context.Context, id Identity, route []piece, into Loader) (Point, piece, error) {
-	var fetching sync.WaitGroup
-	defer fetching.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	opens := make([]func() (io.ReadCloser, error), len(route))
-
-	var point Point
-	for i, p := range route {
-		for ahead := i; ahead < min(i+prefetchCount, len(route)); ahead++ {
-			if opens[ahead] == nil {
-				opens[ahead] = a.prefetch(ctx, &fetching, route[ahead])
-			}
-		}
-		body, err := opens[i]()
-		if opens[i] = nil; err != nil {
-			return point, p, err
-		}
-		l, err := unpack(body, id, p, func(r io.Reader) error {
-			if i == 0 {
+	err = s.fetch(ctx, download{
+		route: route, progress: progress,
+		consume: func(p piece, r io.Reader) error {
+			if p == route[0] {
 				return into.LoadSnapshot(r, snapshot.Plain, p.last)
 			}
-			return applySegment(r, int64(point.Zxid), p.last, into)
-		})
-		if body.Close(); err != nil {
-			return point, p, err
-		}
-		point = Point{l.Last, l.LastTime}
-	}
-	return point, piece{}, nil
-}
-
-// prefetch starts to download a small piece, and returns a function that opens it.
-func (a *Archive) prefetch(ctx context.Context, fetching *sync.WaitGroup, p piece) func() (io.ReadCloser, error) {
-	if p.size > prefetchSize {
-		return func() (io.ReadCloser, error) { return a.store.Get(ctx, p.key) }
-	}
-	fetch := sync.OnceValues(func() (io.ReadCloser, error) {
-		body, err := a.store.Get(ctx, p.key)
-		if err != nil {
-			return nil, err
-		}
-		defer body.Close()
-		all, err := io.ReadAll(io.LimitReader(body, prefetchSize+1))
-		return io.NopCloser(bytes.NewReader(all)), err
+			return eachRecord(r, int64(reached.Zxid), p.last, apply)
+		},
+		verified: func(l label) error {
+			if l.Last == reached.Zxid {
+				reached.Time = l.LastTime
+			}
+			return nil
+		},
 	})
-	fetching.Go(func() { _, _ = fetch() }) // The result is kept for the second call.
-	return fetch
+	if err == nil && int64(reached.Zxid) != to {
+		err = fmt.Errorf("%w: %s has no transaction %s; the last before it is %s", ErrNoPoint, s, Zxid(to), reached.Zxid)
+	}
+	return reached, err
 }
 
-// applySegment applies the records after reached: segments may overlap.
-func applySegment(r io.Reader, reached, last int64, into Loader) error {
-	records := wal.NewReader(r, 0)
+func pointOf(record wal.Record) Point { return Point{Zxid(record.Zxid()), record.Time().UTC()} }
+
+// eachRecord visits a segment's records after reached, since segments may
+// overlap, until last or until visit returns false.
+func eachRecord(segment io.Reader, reached, last int64, visit func(wal.Record) (bool, error)) error {
+	records := wal.NewReader(segment, 0)
 	for reached < last {
 		record, err := records.Next()
 		if err != nil {
@@ -143,7 +110,7 @@ func applySegment(r io.Reader, reached, last int64, into Loader) error {
 		if record.Zxid() <= reached {
 			continue
 		}
-		if err := into.Apply(record); err != nil {
+		if more, err := visit(record); !more || err != nil {
 			return err
 		}
 		reached = record.Zxid()

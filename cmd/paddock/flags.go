@@ -1,0 +1,36 @@
+package main
+
+import (
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-zk/paddock/internal/input"
+)
+
+// parsedFlag adds a flag that parse reads. Parse sees an empty value too, so an
+// unset shell variable is not taken for a flag that was left out.
+func parsedFlag[T any](flags *pflag.FlagSet, into *T, name string, parse func(string) (T, error), usage string) {
+	flags.Func(name, usage, func(text string) (err error) {
+		*into, err = parse(text)
+		return err
+	})
+}
+
+func parseTime(text string) (time.Time, error) { return input.Time(text, time.Now()) }
+
+func parseTimeline(text string) (int, error) {
+	if n, err := strconv.Atoi(text); err == nil && n > 0 {
+		return n, nil
+	}
+	return 0, errors.New("timelines are numbered from 1")
+}
+
+func parseName(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("it is empty")
+	}
+	return text, nil
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/internal/input"
+	"github.com/paddock-zk/paddock/internal/restore"
+	"github.com/paddock-zk/paddock/internal/subtree"
+)
+
+type restoreCommand struct {
+	from        sources
+	job         restore.Job
+	into, clone string
+
+	subtree  restore.Subtree
+	auth     []string
+	authFile string
+}
+
+func newRestoreCommand() *cobra.Command {
+	var c restoreCommand
+	cmd := &cobra.Command{
+		Use:   "restore [zoo.cfg]",
+		Short: "Go back to a zxid or a time, in place, in a copy, or for one path",
+		Long: `Restore from the bucket, up to its tip, a zxid or a time. It shows its plan,
+and asks before it changes anything.
+
+By itself it makes the bucket's next timeline, which replaces what the servers
+hold. With --into or --clone it makes a copy elsewhere. With --path it writes one
+subtree into the running ensemble. 'paddock log' finds the moment.`,
+		Example: `  paddock restore --config zoo.cfg --to-zxid 0x10000002a
+  paddock restore --config zoo.cfg --to-time "2026-03-14 15:09:26Z" --path /app/config
+  paddock restore --config zoo.cfg --to-time "1h ago" --into /var/lib/zookeeper
+  paddock restore --config production.cfg --clone staging.cfg`,
+		Args: c.from.takeFile,
+		RunE: func(cmd *cobra.Command, _ []string) error { return withRemedy(c.run(cmd)) },
+	}
+	flags := cmd.Flags()
+	c.from.addFlags(flags)
+	parsedFlag(flags, (*int64)(&c.job.Goal.Zxid), "to-zxid", input.Zxid, "keep the transactions up to and including this `zxid`")
+	parsedFlag(flags, &c.job.Goal.Time, "to-time", parseTime, "keep the transactions made by this `time`")
+	parsedFlag(flags, &c.job.Timeline, "timeline", parseTimeline, "read the timeline with this `number`, not the one then in service")
+	flags.BoolVar(&c.job.DryRun, "dry-run", false, "show the plan, and stop")
+	flags.BoolVarP(&c.job.Yes, "yes", "y", false, "do not ask")
+	parsedFlag(flags, &c.into, "into", parseName, "write a dataDir for Paddock or Apache in this `dir`")
+	parsedFlag(flags, &c.clone, "clone", parseName, "begin the cluster that this other zoo.cfg `file` describes")
+	parsedFlag(flags, &c.subtree.Path, "path", input.Path, "put this `path` and all below it back into the running ensemble")
+	flags.BoolVar(&c.subtree.Overwrite, "overwrite", false, "with --path, also reset the data and ACLs of znodes that exist")
+	parsedFlag(flags, &c.subtree.Live.Addrs, "server", input.Addrs, "with --path, connect to `host:port,...`, not to the servers of the settings")
+	flags.StringArrayVar(&c.auth, "auth", nil, "with --path, authenticate as `digest:user:password`")
+	parsedFlag(flags, &c.authFile, "auth-file", parseName, "with --path, read an --auth from each line of this `file`")
+	cmd.MarkFlagsMutuallyExclusive("to-zxid", "to-time")
+	cmd.MarkFlagsMutuallyExclusive("into", "clone", "path")
+	return cmd
+}
+
+func (c *restoreCommand) run(cmd *cobra.Command) error {
+	for _, name := range []string{"overwrite", "server", "auth", "auth-file"} {
+		if cmd.Flags().Changed(name) && c.subtree.Path == "" {
+			return fmt.Errorf("--%s needs --path; without one, a restore replaces the whole tree", name)
+		}
+	}
+	job := c.job
+	job.Out, job.Prompt, job.Answers, job.Log = cmd.OutOrStdout(), cmd.ErrOrStderr(), cmd.InOrStdin(), newLogger(cmd)
+	cfg, err := c.from.load(job.Log)
+	if err != nil {
+		return err
+	}
+	if job.From, err = cfg.openArchive(cmd.Context()); err != nil {
+		return err
+	}
+	switch {
+	case c.into != "":
+		job.To = restore.Directory{Path: c.into, WithDigest: cfg.Tree.Digest}
+	case c.clone != "":
+		job.To, err = c.cloneDestination(cmd)
+	case c.subtree.Path != "":
+		job.To, err = c.subtreeDestination(cfg)
+	default:
+		job.To = restore.InPlace{Config: &cfg.Config, MembersUnknown: c.from.file == "" && cfg.Ensemble == nil}
+	}
+	if err != nil {
+		return err
+	}
+	return job.Run(cmd.Context())
+}
+
+func (c *restoreCommand) cloneDestination(cmd *cobra.Command) (restore.Destination, error) {
+	if strings.Contains(c.clone, "://") {
+		return nil, errors.New("--clone takes the new cluster's zoo.cfg, which names its members and its bucket.url")
+	}
+	cfg, err := (&sources{file: c.clone}).load(newLogger(cmd))
+	if err != nil {
+		return nil, err
+	}
+	if cfg.Bucket.URL == "" {
+		return nil, fmt.Errorf("%s has no bucket.url; give the new cluster an empty prefix there, or use --into", c.clone)
+	}
+	a, err := cfg.openArchive(cmd.Context())
+	return restore.Clone{Archive: a, Config: &cfg.Config}, err
+}
+
+func (c *restoreCommand) subtreeDestination(cfg settings) (_ restore.Destination, err error) {
+	live := &c.subtree.Live
+	if live.Addrs == nil {
+		live.Addrs = cfg.ClientAddrs()
+	}
+	if live.Addrs == nil {
+		return nil, errors.New("the settings name no client port; give --server host:port")
+	}
+	live.Credentials, err = subtree.ReadCredentials(c.auth, c.authFile)
+	return &c.subtree, err
+}

@@ -1,0 +1,78 @@
+// Package input reads the zxids, sessions, times, paths and addresses that
+// operators type or paste.
+//
+// Invariant: it never guesses. Text with two meanings is an error that spells
+// out both.
+package input
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"path"
+	"strconv"
+	"strings"
+)
+
+// paddedDigits is the width of a zxid in a bucket's keys.
+const paddedDigits = 16
+
+// Zxid reads a transaction's id.
+func Zxid(text string) (int64, error) {
+	zxid, err := id(text)
+	if err == nil && zxid <= 0 {
+		err = errors.New("no transaction has that zxid; the first is 0x1")
+	}
+	return zxid, err
+}
+
+// Session reads a session's id. Java prints some as negative numbers.
+func Session(text string) (int64, error) {
+	if session, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil && session < 0 {
+		return session, nil
+	}
+	return id(text)
+}
+
+// id takes hex. Logs write it with 0x and file names without, while mntr and
+// most clients write decimal, so bare digits may be either.
+func id(text string) (int64, error) {
+	digits, isHex := strings.CutPrefix(strings.ToLower(strings.TrimSpace(text)), "0x")
+	isHex = isHex || len(digits) == paddedDigits && digits[0] == '0'
+	hex, hexErr := strconv.ParseUint(digits, 16, 64)
+	decimal, decimalErr := strconv.ParseUint(digits, 10, 64)
+	switch {
+	case hexErr == nil && (isHex || decimalErr != nil || hex == decimal):
+		return int64(hex), nil
+	case isHex || decimalErr != nil:
+		return 0, errors.New("write it in hex, as in 0x10000002a")
+	case hexErr != nil: // Too long for hex.
+		return int64(decimal), nil
+	}
+	return 0, fmt.Errorf("write %#x if that is hex, or %#x if it is decimal", hex, decimal)
+}
+
+// Path reads a znode's path. A doubled or trailing slash does no harm.
+func Path(text string) (string, error) {
+	if !strings.HasPrefix(text, "/") {
+		return "", errors.New("a znode's path starts with a slash, and includes any chroot")
+	}
+	return path.Clean(text), nil
+}
+
+// Addrs reads a connect string. A host without a port has ZooKeeper's usual one.
+func Addrs(text string) (addrs []string, err error) {
+	if strings.Contains(text, "/") {
+		return nil, errors.New("write host:port,host:port, and put any chroot at the start of the path")
+	}
+	for addr := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+		if _, _, err := net.SplitHostPort(addr); err != nil {
+			addr = net.JoinHostPort(strings.Trim(addr, "[]"), "2181")
+		}
+		addrs = append(addrs, addr)
+	}
+	if addrs == nil {
+		return nil, errors.New("write host:port,host:port")
+	}
+	return addrs, nil
+}

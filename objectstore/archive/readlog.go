@@ -1,0 +1,101 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// LogVisitor is shown a timeline's transactions, in order and once each.
+type LogVisitor interface {
+	// Record takes a transaction that is valid until it returns, and says whether to go on.
+	Record(wal.Record) (more bool)
+	// Gap says that those after one zxid, up to and including the other, cannot
+	// be read. Damage is nil if they are merely absent, as when they have expired.
+	Gap(after, last Zxid, damage error) (more bool)
+}
+
+var errVisitEnded = errors.New("the visitor has seen enough")
+
+// ReadLog shows v what t holds now, from its start or else from a zxid or time.
+// With a time, it may begin a little early. Each record has passed its own
+// checksum, but the object around it is verified only afterwards.
+func (a *Archive) ReadLog(ctx context.Context, t Timeline, from Goal, v LogVisitor) error {
+	s, err := a.survey(ctx, t)
+	if err != nil {
+		return err
+	}
+	walk := logWalk{survey: s, visitor: v, reached: int64(max(t.Base, from.Zxid-1)), goal: s.tip}
+	if !from.Time.IsZero() {
+		err = s.try(ctx, func() error {
+			before, _, err := s.splitAt(ctx, s.usable.segments, from.Time.Add(-1))
+			if err == nil {
+				walk.reached = max(walk.reached, listing{segments: before}.tip().last)
+			}
+			return err
+		})
+	}
+	for err == nil && walk.reached < walk.goal {
+		if err = s.try(ctx, func() error { return walk.advance(ctx) }); errors.Is(err, errNoRoute) {
+			err = walk.crossGap()
+		}
+	}
+	if errors.Is(err, errVisitEnded) {
+		return nil
+	}
+	return err
+}
+
+type logWalk struct {
+	*survey
+	visitor       LogVisitor
+	reached, goal int64
+	ended         bool
+}
+
+func (w *logWalk) advance(ctx context.Context) error {
+	route := w.usable.route(piece{last: w.reached})[1:]
+	switch {
+	case w.ended: // In an object that then proved damaged.
+		return errVisitEnded
+	case w.reached >= w.goal:
+		return nil
+	case len(route) == 0:
+		return errNoRoute
+	}
+	visit := func(record wal.Record) (bool, error) {
+		w.reached, w.ended = record.Zxid(), !w.visitor.Record(record)
+		return !w.ended, nil
+	}
+	return w.fetch(ctx, download{
+		route:   route,
+		consume: func(p piece, r io.Reader) error { return eachRecord(r, w.reached, p.last, visit) },
+		verified: func(label) error {
+			if w.ended {
+				return errVisitEnded
+			}
+			return nil
+		},
+	})
+}
+
+func (w *logWalk) crossGap() error {
+	after, resume := w.reached, w.goal
+	if i := slices.IndexFunc(w.usable.segments, func(p piece) bool { return p.after > after }); i >= 0 {
+		resume = w.usable.segments[i].after
+	}
+	var damage error
+	for _, err := range w.unusable {
+		if errors.Is(err, ErrDamaged) {
+			damage = fmt.Errorf("%w:%s", ErrDamaged, w.causes())
+		}
+	}
+	if w.reached = resume; !w.visitor.Gap(Zxid(after), Zxid(resume), damage) {
+		return errVisitEnded
+	}
+	return nil
+}
