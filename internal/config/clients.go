@@ -3,33 +3,28 @@ package config
 import (
 	"cmp"
 	"net"
+	"slices"
 	"strconv"
 )
 
-// ClientAddrs returns where the servers take clients, as far as the settings say.
+// ClientAddrs returns where these settings say that a client finds a server. A
+// member whose line has no client port is taken to share this one's.
 func (c *Config) ClientAddrs() (addrs []string) {
-	add := func(host, fallback string, port int) {
-		if host == "" || net.ParseIP(host).IsUnspecified() {
-			host = fallback
+	add := func(host, ifWildcard string, port int) {
+		if isWildcard(host) {
+			host = ifWildcard
 		}
-		if port != 0 {
-			addrs = append(addrs, net.JoinHostPort(host, strconv.Itoa(port)))
+		if addr := net.JoinHostPort(host, strconv.Itoa(port)); host != "" && port != 0 && !slices.Contains(addrs, addr) {
+			addrs = append(addrs, addr)
 		}
-	}
-	port := c.Network.Port
-	if c.Network.NoPort {
-		port = 0
 	}
 	if c.Ensemble == nil {
-		add(c.Network.Address, "localhost", port)
+		add(c.Network.Address, "localhost", c.Network.Port)
 		return addrs
 	}
-	if c.Network.Address != "" && !net.ParseIP(c.Network.Address).IsUnspecified() {
-		add(c.Network.Address, "", port)
-		port = 0 // This file is one member's own, so its port says nothing of the others'.
-	}
+	add(c.Network.Address, "", c.Network.Port)
 	for _, m := range c.Ensemble.Members {
-		add(m.ClientHost, m.Host, cmp.Or(m.ClientPort, port))
+		add(m.ClientHost, m.Host, cmp.Or(m.ClientPort, c.Network.Port))
 	}
 	return addrs
 }
