@@ -10,12 +10,13 @@ import (
 )
 
 var (
-	// Both are matched in upper case. Go reads a fraction after any seconds, with a point or a comma.
-	isoTime  = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ](\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)? ?(Z|[A-Z]{2,5}|[+-]\d\d(?::?\d\d)?)?(?: [A-Z]{2,5})?$`)
+	// All are matched in upper case. Go reads a fraction after any seconds, with a point or a comma.
+	isoTime  = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ](\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:(Z|[A-Z]{3,5})|([+-]\d\d(?::?\d\d)?)(?: [A-Z]{3,5})?)?$`)
 	dateTime = regexp.MustCompile(`^[A-Z]{3} ([A-Z]{3} \d\d? \d\d:\d\d:\d\d) (\S+) (\d{4})$`) // As date and zkCli print it.
 	unixTime = regexp.MustCompile(`^@?(\d{10})(\d{3})?$`)
-	agoUnits = strings.NewReplacer(" ", "", "SECONDS", "s", "SECOND", "s", "MINUTES", "m", "MINUTE", "m",
-		"MINS", "m", "MIN", "m", "HOURS", "h", "HOUR", "h", "S", "s", "M", "m", "H", "h")
+	agePart  = regexp.MustCompile(`(\d{1,5}) ?(?:(D)(?:AYS?)?|(H)(?:OURS?)?|(M)(?:IN(?:UTE)?S?)?|(S)(?:EC(?:OND)?S?)?) ?`)
+	age      = regexp.MustCompile(`^(?:` + agePart.String() + `){1,4}AGO$`)
+	ageUnits = map[string]time.Duration{"D": 24 * time.Hour, "H": time.Hour, "M": time.Minute, "S": time.Second}
 
 	errNotATime = errors.New(`write a date, a time and a zone, as in "2026-03-14 15:09:26Z" or 2026-03-14T16:09:26+01:00, or an age, as in "10m ago"`)
 )
@@ -28,7 +29,7 @@ func Time(text string, now time.Time) (time.Time, error) {
 		if m[3] == "" {
 			layout = "2006-01-02 15:04"
 		}
-		return inZone(layout, m[1]+" "+m[2]+m[3], m[4], now.Location())
+		return inZone(layout, m[1]+" "+m[2]+m[3], m[4]+m[5], now.Location())
 	}
 	if m := dateTime.FindStringSubmatch(text); m != nil {
 		return inZone("Jan 2 15:04:05 2006", m[1]+" "+m[3], m[2], now.Location())
@@ -37,12 +38,14 @@ func Time(text string, now time.Time) (time.Time, error) {
 		ms, err := strconv.ParseInt((m[1] + m[2] + "000")[:13], 10, 64)
 		return time.UnixMilli(ms).UTC(), err
 	}
-	if age, isAge := strings.CutSuffix(text, " AGO"); isAge {
-		if d, err := time.ParseDuration(agoUnits.Replace(age)); err == nil && d >= 0 {
-			return now.Add(-d).UTC(), nil
-		}
+	if !age.MatchString(text) {
+		return time.Time{}, errNotATime
 	}
-	return time.Time{}, errNotATime
+	for _, m := range agePart.FindAllStringSubmatch(text, -1) {
+		n, _ := strconv.Atoi(m[1]) // The pattern has checked it.
+		now = now.Add(-time.Duration(n) * ageUnits[strings.Join(m[2:], "")])
+	}
+	return now.UTC(), nil
 }
 
 func inZone(layout, clock, zone string, local *time.Location) (time.Time, error) {
