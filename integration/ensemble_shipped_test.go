@@ -152,7 +152,7 @@ func sameTransaction(a, b wal.Record) bool {
 }
 
 // copyForStandalone returns a new bucket that restores only by a replay of all that
-// follows a snapshot. Its timeline names no voters, or a standalone server would refuse it.
+// follows a snapshot. Its heartbeat names no voters, or a standalone server would refuse it.
 func (b *sharedBucket) copyForStandalone(snapshot archive.Zxid) string {
 	b.t.Helper()
 	name := b.store.NewBucket(b.t)
@@ -161,7 +161,7 @@ func (b *sharedBucket) copyForStandalone(snapshot archive.Zxid) string {
 			continue
 		}
 		data := b.read(key)
-		if strings.Contains(key, "/timelines/") {
+		if strings.HasSuffix(key, "/heartbeat.json") {
 			data = withoutVoters(b.t, data)
 		}
 		if _, err := b.store.Client.PutObject(b.t.Context(), name, key, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{}); err != nil {
@@ -173,12 +173,12 @@ func (b *sharedBucket) copyForStandalone(snapshot archive.Zxid) string {
 
 func withoutVoters(t *testing.T, record []byte) []byte {
 	t.Helper()
-	var timeline archive.Timeline
-	if err := json.Unmarshal(record, &timeline); err != nil || !slices.Equal(timeline.Voters, []int64{1, 2, 3}) {
-		t.Fatalf("the timeline is %s: %v", record, err)
+	var beat archive.Heartbeat
+	if err := json.Unmarshal(record, &beat); err != nil || !slices.Equal(beat.Voters, []int64{1, 2, 3}) {
+		t.Fatalf("the heartbeat is %s: %v", record, err)
 	}
-	timeline.Voters = nil
-	record, err := json.Marshal(timeline)
+	beat.Voters = nil
+	record, err := json.Marshal(beat)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -186,8 +186,8 @@ func TestEmptyDiskWaitsUnlessTakingOverIsSafe(t *testing.T) {
 			func(_ *shippingMachine, b testBucket) { b.remove("retired.json") }, // A seal never goes stale.
 		},
 		"an ensemble's": {
-			[]func(testBucket){func(b testBucket) { b.edit("timelines/1.json", `}`, `,"voters":[1,2,3]}`) }}, nil, `servers \[1 2 3\]`,
-			func(_ *shippingMachine, b testBucket) { b.edit("timelines/1.json", `,"voters":.*]`, "") },
+			[]func(testBucket){func(b testBucket) { b.edit("1/heartbeat.json", `}`, `,"voters":[1,2,3]}`) }}, nil, `servers \[1 2 3\]`,
+			func(_ *shippingMachine, b testBucket) { b.operatorRestores() },
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -139,6 +139,13 @@ var errBucketDown = errors.New("injected outage")
 
 func bucketDown(bucketCall) error { return errBucketDown }
 
+func ignoreWrites(c bucketCall) error {
+	if c.isWrite() {
+		return nil
+	}
+	return c.do()
+}
+
 // onBucketCall confines a fault to one verb and the keys that contain part.
 func onBucketCall(verb, part string, fault bucketFault) bucketFault {
 	return func(c bucketCall) error {
@@ -275,12 +282,7 @@ func (m *shippingMachine) start() *shippingMachine {
 // crash stops the server as its bucket would see a crash: nothing more arrives.
 func (m *shippingMachine) crash() {
 	m.t.Helper()
-	m.link.inject(func(c bucketCall) error {
-		if c.isWrite() {
-			return nil
-		}
-		return c.do()
-	})
+	m.link.inject(ignoreWrites)
 	m.stop()
 	m.link.inject(nil)
 }

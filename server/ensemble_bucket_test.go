@@ -18,7 +18,7 @@ func (b testBucket) holds(want map[string]client.Node) {
 	if status := b.status(); !status.Complete || len(status.Restorable) != 1 || status.Timeline.Timeline != 1 {
 		b.t.Fatalf("the history is broken: %+v", status)
 	}
-	b.edit(b.keys("timelines/")[0], `"voters"`, `"formerVoters"`)
+	b.operatorRestores()
 	b.restores(want)
 }
 

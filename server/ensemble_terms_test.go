@@ -200,20 +200,6 @@ func TestUnreadableEpochIsRefusedByName(t *testing.T) {
 	}
 }
 
-func TestStandaloneServerGrowsIntoAnEnsemble(t *testing.T) {
-	t.Parallel()
-	alone := newTestBucket(t).machine(nil).withoutBucket().start()
-	want := alone.fill("old", 5)
-	alone.stop()
-	all := newEnsemble(t, 3, 0, nil)
-	all[0].config.DataDir = alone.config.DataDir
-	all[:2].start()
-	all[2:].start()
-	for _, p := range all {
-		p.serves(want)
-	}
-}
-
 func TestPeerPortInUseIsRefusedByName(t *testing.T) {
 	t.Parallel()
 	first := newEnsemble(t, 1, 0, nil).start()[0]

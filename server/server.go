@@ -96,12 +96,12 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 
 // run loads the data, and wires up the write path.
 func (s *Server) run(ctx context.Context) error {
-	answers := &words.Words{Config: s.cfg, Port: s.port, Dir: s.dir, Started: time.Now()}
+	recovered := &recovery.Recovery{Config: s.cfg, Dir: s.dir, Archive: s.archive, Log: s.log}
+	answers := &words.Words{Config: s.cfg, Port: s.port, Dir: s.dir, Started: time.Now(), WaitsFor: recovered.Wait.Reason}
 	if s.archive != nil {
 		answers.Prober = &probe.Prober{Config: s.cfg, Archive: s.archive, Log: s.log}
 	}
 	s.port.Start(answers.Answer)
-	recovered := &recovery.Recovery{Config: s.cfg, Dir: s.dir, Archive: s.archive, Log: s.log}
 	loaded, err := recovered.Run(ctx)
 	if err != nil {
 		return err
@@ -112,7 +112,7 @@ func (s *Server) run(ctx context.Context) error {
 	state := chain.NewState(loaded.Tree)
 	var bucket upkeep.Bucket
 	if s.archive != nil {
-		s.shipping = &shipping.Shipping{Config: s.cfg, Archive: s.archive, Dir: s.dir, State: state, Log: s.log, Fail: s.stop}
+		s.shipping = &shipping.Shipping{Config: s.cfg, Archive: s.archive, Dir: s.dir, State: state, Log: s.log, Superseded: s.stepAside}
 		bucket = s.shipping
 		s.probing.Start(answers.Prober.Run)
 	}
@@ -125,8 +125,9 @@ func (s *Server) run(ctx context.Context) error {
 		return err
 	}
 	m, err := member.Start(member.Parts{
-		Config: s.cfg, Dir: s.dir, State: state, Store: s.store, Port: s.port, Shipping: s.shipping, Log: s.log, Stop: s.stop,
-	}, recovered.Abstains)
+		Config: s.cfg, Dir: s.dir, State: state, Store: s.store, Port: s.port, Shipping: s.shipping,
+		Recovery: recovered, Log: s.log, Stop: s.stop,
+	})
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
@@ -28,6 +29,11 @@ func (s *Server) stop(cause error) {
 	s.err = errors.Join(s.err, cause)
 	s.mu.Unlock()
 	s.stopOnce.Do(func() { close(s.stopping) })
+}
+
+// stepAside stops a standalone server that another has replaced.
+func (s *Server) stepAside(_ archive.Identity, cause error) {
+	s.stop(fmt.Errorf("%w; this server has stopped so that clients see one history, and its data is kept", cause))
 }
 
 func (s *Server) failure() error {

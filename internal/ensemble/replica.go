@@ -19,9 +19,12 @@ type Stored struct {
 	// applied all of it, though its last entries may never have been committed.
 	Base   int64
 	Recent []Entry
-	// Abstains is set for an empty disk that may have lost a history. Its peer
-	// casts no vote until a leader has synced it.
-	Abstains bool
+
+	Trust   Trust
+	Lineage Lineage
+	// Preloads keeps the peer from joining a leader as a non-voter until it is
+	// released, so that its server can first fill the disk from a bucket.
+	Preloads bool
 }
 
 // Snapshot is a replica's state at one zxid.
@@ -46,6 +49,8 @@ type Log interface {
 type Replica interface {
 	// SetEpochs stores both epochs durably.
 	SetEpochs(accepted, current int64) error
+	// SetTrust durably marks the disk as Recovering, or as Intact.
+	SetTrust(Trust) error
 	// Apply applies the next committed entries, which are durable in the log.
 	Apply([]Entry) error
 	// Truncate durably drops what follows zxid from the log and, if need be,

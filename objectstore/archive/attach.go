@@ -177,6 +177,6 @@ func (s *Shipper) heartbeat(sealed bool) Heartbeat {
 	p := s.Progress()
 	return Heartbeat{
 		Version: formatVersion, Zxid: Zxid(p.Shipped), Time: p.Time.UTC(),
-		Written: time.Now().UTC(), IntervalMs: s.cfg.Heartbeat.Milliseconds(), Sealed: sealed,
+		Written: time.Now().UTC(), IntervalMs: s.cfg.Heartbeat.Milliseconds(), Sealed: sealed, Voters: s.cfg.Voters,
 	}
 }

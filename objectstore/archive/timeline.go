@@ -76,6 +76,8 @@ type Heartbeat struct {
 	IntervalMs int64     `json:"intervalMs"`
 	// Sealed says that the server stopped cleanly, with nothing left to ship.
 	Sealed bool `json:"sealed"`
+	// Voters is the ensemble as it is now, which its timeline's record may not show.
+	Voters []int64 `json:"voters,omitempty"`
 }
 
 // Snapshot is an exact image of committed state.
@@ -108,7 +110,7 @@ func (a *Archive) timeline(ctx context.Context, n int) (t Timeline, err error) {
 func (a *Archive) Heartbeat(ctx context.Context, t Timeline) (beat Heartbeat, err error) {
 	err = a.getRecord(ctx, heartbeatKey(t.Timeline), &beat)
 	if errors.Is(err, objectstore.ErrNotFound) {
-		return Heartbeat{Version: formatVersion, Zxid: t.Base, Time: t.Created, Written: t.Created}, nil
+		return Heartbeat{Version: formatVersion, Zxid: t.Base, Time: t.Created, Written: t.Created, Voters: t.Voters}, nil
 	}
 	if errors.Is(err, ErrDamaged) {
 		err = fmt.Errorf("%w: it holds no znodes, so if no server is running, delete it", err)

@@ -45,14 +45,29 @@ type Core struct {
 	now    time.Duration
 	pause  time.Duration
 	lookAt time.Duration
+	rebase func(last int64) (ensemble.Stored, error) // It waits for Zab to be idle.
 }
 
 // New returns a peer that looks for a leader when it is first settled.
 func New(cfg Config) *Core {
-	return &Core{
+	c := &Core{
 		Election: election.New(cfg.Config.Config, cfg.HasBucket, cfg.Notify, cfg.Logger),
 		Zab:      zab.New(cfg.Config),
 		logger:   cfg.Logger,
+	}
+	c.reset(cfg.Stored)
+	return c
+}
+
+func (c *Core) reset(stored ensemble.Stored) { c.Election.Reset(stored.Lineage, stored.Preloads) }
+
+// Rebase ends the term or the search, and makes change the replica's task once
+// all is at rest. The peer goes on from what that returns. There may be one at a time.
+func (c *Core) Rebase(change func(last int64) (ensemble.Stored, error)) {
+	if c.state != closed {
+		c.Zab.End(errors.New("this server's data is being replaced"))
+		c.Election.Rest()
+		c.state, c.rebase = resting, change
 	}
 }
 
@@ -88,19 +103,23 @@ func (c *Core) step() state {
 		c.pause = min(max(2*c.pause, shortestPause), longestPause)
 		return resting
 	}
+	if c.state <= looking && c.Zab.IsIdle() && c.changesDisk() {
+		c.Election.Rest()
+		return resting
+	}
 	leader, decided := c.Election.Poll()
 	switch c.state {
 	case resting:
 		if c.now >= c.lookAt && c.Zab.IsIdle() {
-			epoch, last, abstains := c.Zab.Position()
-			c.logger.Info("looking for a leader", "epoch", epoch, "zxid", zxid.Hex(last), "abstains", abstains)
-			c.Election.Look(epoch, last, abstains)
+			at := c.Zab.Position()
+			c.logger.Info("looking for a leader", "epoch", at.CurrentEpoch, "zxid", zxid.Hex(at.Last), "disk", at.Trust.String())
+			c.Election.Look(at)
 			return looking
 		}
 	case looking:
 		if decided {
 			c.logger.Info("found a leader", "leader", leader)
-			c.Zab.Begin(leader)
+			c.Zab.Begin(leader, c.Election.Abstains())
 			return joining
 		}
 	case joining:
@@ -117,6 +136,21 @@ func (c *Core) step() state {
 		c.Zab.Ship(c.Election.Ships())
 	}
 	return c.state
+}
+
+// changesDisk reports whether it has given the replica a task that must come before any vote.
+func (c *Core) changesDisk() bool {
+	switch {
+	case c.rebase != nil:
+		c.Zab.Rebase(c.rebase, c.reset)
+		c.rebase = nil
+	case c.Zab.Position().Trust.IsBlank() && c.Election.HearsOfHistory():
+		c.logger.Info("this server is empty and the ensemble has a history, so it will not vote until it has synced")
+		c.Zab.Distrust()
+	default:
+		return false
+	}
+	return true
 }
 
 // Close ends the peer's part for good. Zab's remaining tasks must still be run.

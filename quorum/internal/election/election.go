@@ -40,6 +40,12 @@ type Election struct {
 	own      wire.Vote         // For this peer itself.
 	mine     wire.Notification // What it tells the others.
 
+	began   time.Duration // When it first looked.
+	isHeld  bool
+	sponsor *wire.Vote // The least that a recovering peer may vote for, once it may vote.
+	claims  int32
+	askedIn int32 // Its own search, when it last made a claim.
+
 	decideAt, resendAt, gossipAt time.Duration
 	resendEvery                  time.Duration
 }
@@ -49,9 +55,11 @@ type contact struct {
 	id        int64
 	isVoter   bool
 	reachable bool
+	hasSpoken bool              // On this connection.
 	said      wire.Notification // Its latest.
 	saidAt    time.Duration
-	current   bool // What it said bears on this search, or on its outcome.
+	current   bool  // What it said bears on this search, or on its outcome.
+	askedIn   int32 // Its search, when this peer last made a claim.
 }
 
 // New returns a resting election. Send must not wait or call back, and may keep msg.
@@ -79,17 +87,13 @@ func (e *Election) Rest() {
 	e.decideAt, e.resendAt, e.gossipAt = never, never, never
 }
 
-// Look begins a search, for a peer whose durable history ends at last.
-func (e *Election) Look(currentEpoch, last int64, abstains bool) {
-	switch {
-	case e.cfg.Self().Observer:
-		e.own = wire.Vote{Leader: math.MinInt64, Zxid: math.MinInt64, Epoch: math.MinInt64}
-	case abstains:
-		e.own = wire.Vote{Leader: e.cfg.ID, Zxid: wire.None, Epoch: wire.None}
-	default:
-		e.own = wire.Vote{Leader: e.cfg.ID, Zxid: last, Epoch: currentEpoch}
+// Look begins a search.
+func (e *Election) Look(at ensemble.Position) {
+	if e.mine.Search++; e.mine.Search == 1 {
+		e.began = e.now
 	}
-	e.resting, e.mine.Abstains, e.gossipAt = false, abstains, e.now+e.cfg.Tick
+	e.resting, e.mine.Position, e.gossipAt = false, at, e.now+e.cfg.Tick
+	e.own, e.mine.Abstains = e.ownVote()
 	e.nextRound()
 }
 
@@ -115,14 +119,17 @@ func (e *Election) Receive(from int64, msg []byte) {
 		return
 	}
 	c := e.contact(from)
-	c.said, c.saidAt, c.current = n, e.now, true
+	isNewClaim := n.Claim != 0 && n.Claim != c.said.Claim
+	if c.said, c.saidAt, c.current, c.hasSpoken = n, e.now, true, true; isNewClaim && !e.resting {
+		e.tell(c)
+	}
 	// Apache answers whatever a non-voter says, and whatever LOOKING peer it
 	// hears once settled. To answer more than we do here would never end.
 	switch {
 	case e.resting || n.Role != ensemble.Looking || !e.votes():
 	case e.mine.Role != ensemble.Looking:
 		e.tell(c)
-	case !e.isCounted(c):
+	case !e.isCounted(c) || e.mine.Trust.IsBlank() && c.hasHistory():
 	case e.consider(n):
 		e.broadcast()
 	case n.Round < e.mine.Round || n.Vote != e.mine.Vote:
@@ -156,6 +163,7 @@ func (e *Election) Poll() (leader int64, decided bool) {
 	if !e.isLooking() {
 		return 0, false
 	}
+	e.findSponsor()
 	if c := e.sittingLeader(); c != nil {
 		e.mine.Vote, e.mine.Round = c.said.Vote, c.said.Round
 	} else if !e.hasWon() {
@@ -177,7 +185,7 @@ func (e *Election) Poll() (leader int64, decided bool) {
 // Serve records that the peer has begun to serve in an epoch. Apache matches
 // settled votes by their epoch, so the vote takes the new one.
 func (e *Election) Serve(epoch int64) {
-	e.mine.Epoch, e.mine.Serving, e.mine.Abstains = epoch, true, false
+	e.mine.Epoch, e.mine.Serving, e.mine.Abstains, e.mine.Trust = epoch, true, false, ensemble.Intact
 	e.announce()
 }
 
@@ -216,16 +224,15 @@ func (e *Election) contact(id int64) *contact {
 	return c
 }
 
-func (e *Election) encode() []byte {
-	const fixedSize = 64
-	return e.mine.Append(make([]byte, 0, fixedSize+len(e.members)), e.members)
+func (e *Election) tell(c *contact) {
+	const fixedSize = 128
+	n := e.mine
+	n.Echo = c.said.Claim
+	e.send(c.id, n.Append(make([]byte, 0, fixedSize+len(e.members)), e.members))
 }
 
-func (e *Election) tell(c *contact) { e.send(c.id, e.encode()) }
-
 func (e *Election) broadcast() {
-	msg := e.encode()
 	for _, c := range e.contacts {
-		e.send(c.id, msg)
+		e.tell(c)
 	}
 }

@@ -35,7 +35,7 @@ func looking(t *testing.T, id int64) *rig {
 			r.Reachable(m.ID, true)
 		}
 	}
-	r.Look(1, 5, false)
+	r.Look(ensemble.Position{AcceptedEpoch: 1, CurrentEpoch: 1, Last: 5})
 	return r
 }
 
@@ -93,6 +93,7 @@ func TestASettledPeerTellsTheNewEpochAndTheLeadersRound(t *testing.T) {
 	r.Serve(2)
 	want := says(ensemble.Following, 3, 8, 2, 7)
 	want.Trailer = wire.Trailer{Paddock: true, HasBucket: true, Serving: true}
+	want.Report = wire.Report{Position: ensemble.Position{AcceptedEpoch: 1, CurrentEpoch: 1, Last: 5}, Search: 1}
 	if got := r.hear(2, says(ensemble.Looking, 2, 0, 0, 1)); len(got) != 1 || got[0] != want {
 		t.Errorf("it answers %+v, want %+v", got, want)
 	}

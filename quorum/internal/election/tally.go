@@ -13,16 +13,19 @@ func (c *contact) abstains() bool {
 }
 
 func (e *Election) isCounted(c *contact) bool {
-	return c.isVoter && c.current && !c.abstains() && e.cfg.Members.IsVoter(c.said.Leader)
+	return c.isVoter && c.current && !c.abstains() && !e.isStranger(c) && e.cfg.Members.IsVoter(c.said.Leader)
 }
 
 // consider weighs a LOOKING voter's notification, and reports whether it changed ours.
 func (e *Election) consider(n wire.Notification) bool {
 	before := e.mine
-	if n.Round > e.mine.Round {
+	// The others pass over a vote for nobody, and so never catch up with its round.
+	if n.Round > e.mine.Round || e.mine.Leader == nobody {
 		e.mine.Round, e.mine.Vote = n.Round, e.own
 	}
-	if n.Round == e.mine.Round && n.Beats(e.mine.Vote) {
+	// Votes for this peer may outlive the disk that earned them.
+	isStale := n.Leader == e.cfg.ID && e.mine.Trust == ensemble.Recovering
+	if n.Round == e.mine.Round && n.Beats(e.mine.Vote) && !isStale {
 		e.mine.Vote = n.Vote
 	}
 	if e.mine == before {
@@ -58,7 +61,7 @@ func (e *Election) hasWon() bool {
 	}
 	e.decideAt = min(e.decideAt, e.now+betterVoteWait)
 	return e.now >= e.decideAt || !slices.ContainsFunc(e.contacts, func(c *contact) bool {
-		isAwaited := c.isVoter && c.reachable && !c.abstains() || c.id == e.mine.Leader
+		isAwaited := c.isVoter && c.reachable && !c.abstains() && !e.isStranger(c) || c.id == e.mine.Leader
 		return isAwaited && !agrees(c)
 	})
 }
@@ -73,6 +76,9 @@ func (e *Election) hasWon() bool {
 func (e *Election) sittingLeader() *contact {
 	for _, l := range e.contacts {
 		if l.said.Role != ensemble.Leading || !e.backs(l, l.id, l.said.Round) {
+			continue
+		}
+		if !e.votes() && e.isHeld || e.mine.Abstains && !e.admits(l) {
 			continue
 		}
 		mayLead := !e.own.Beats(l.said.Vote) || l.said.Paddock && !l.said.Serving

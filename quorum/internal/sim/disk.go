@@ -21,11 +21,19 @@ const (
 	// EpochBeforeHistory stores currentEpoch ahead of the history that a learner
 	// is given, as Apache did before 3.9.2 (ZOOKEEPER-4785).
 	EpochBeforeHistory
+	// TrustEmptyDisk lets a peer that has lost its disk vote at once, as Apache does by default.
+	TrustEmptyDisk
 )
 
 // disk is a data directory.
 type disk struct {
 	acceptedEpoch, currentEpoch int64
+
+	trust    ensemble.Trust // Intact also stands for none stored.
+	timeline int32          // The latest that it knows of; 0 if none.
+	forking  *timeline      // What its server may have created.
+	// hasForgotten is the truth that trust must come to match: it has been wiped, and not synced since.
+	hasForgotten bool
 
 	log          history
 	floor        int // How much of the log only a snapshot holds.
@@ -34,7 +42,8 @@ type disk struct {
 }
 
 func (d *disk) String() string {
-	return fmt.Sprintf("acceptedEpoch %d, currentEpoch %d, durable to %v", d.acceptedEpoch, d.currentEpoch, d.durable())
+	return fmt.Sprintf("acceptedEpoch %d, currentEpoch %d, durable to %v, %v on timeline %d",
+		d.acceptedEpoch, d.currentEpoch, d.durable(), d.trust, d.timeline)
 }
 
 func (d *disk) durable() history { return d.log[:d.synced] }

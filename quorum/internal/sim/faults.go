@@ -3,6 +3,8 @@ package sim
 import (
 	"slices"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
 )
 
 // fault is a kind of harm. Each ends by itself, at a time that is drawn when it begins.
@@ -22,6 +24,9 @@ const (
 	cutPower
 	stop
 	blackout
+	wipe
+	wipeMany
+	windBack
 	faultKinds
 )
 
@@ -29,6 +34,7 @@ func (f fault) String() string {
 	return [faultKinds]string{
 		"reset a connection", "delay", "block one way", "deafen", "mute", "split", "isolate",
 		"pause", "stall the disk", "kill", "cut the power", "stop", "blackout",
+		"wipe", "wipe many", "wind back",
 	}[f]
 }
 
@@ -108,8 +114,31 @@ func (w *world) strike(m *machine) {
 		for _, m := range w.machines {
 			m.harmProcess(cutPower)
 		}
+	case wipe:
+		m.wipe()
+	case wipeMany:
+		for _, m := range w.machines {
+			if !w.oneIn(4) {
+				m.wipe()
+			}
+		}
+	case windBack:
+		w.windBack()
 	default:
 		m.harmProcess(f)
+	}
+}
+
+// wipe gives a machine an empty disk, unless the ensemble has no way back from that.
+func (m *machine) wipe() {
+	w := m.w
+	// Without a bucket, an empty peer knows of a history only from the voters that it hears.
+	isSafe := w.isQuorum(func(v *machine) bool { return v != m && v.isIntact() }) &&
+		!slices.ContainsFunc(w.machines, func(v *machine) bool { return !v.observer && v != m && !v.isIntact() && !v.disk.hasForgotten })
+	if w.forks || isSafe {
+		m.tracef("loses its disk")
+		m.harmProcess(pick(w.dice, kill, cutPower))
+		m.disk = disk{hasForgotten: !m.observer}
 	}
 }
 
@@ -151,11 +180,12 @@ func (m *machine) harmProcess(f fault) {
 // boast wins an election with a history that the peer lacks, as a stale vote
 // can. Zab must be safe whoever is elected, and honest votes hardly test that.
 func (p *process) boast() {
-	if epoch, last, abstains := p.core.Zab.Position(); p.isLooking && !p.isClosed {
+	if at := p.core.Zab.Position(); p.isLooking && !p.isClosed && p.core.Zab.IsIdle() && at.CurrentEpoch > 0 && at.Trust == ensemble.Intact {
 		p.tracef("FAULT: it boasts")
 		p.w.faultsUntil = max(p.w.faultsUntil, p.w.now)
 		p.enter()
-		p.core.Election.Look(epoch+100, last, abstains)
+		at.CurrentEpoch += 100
+		p.core.Election.Look(at)
 		p.leave()
 	}
 }
@@ -164,7 +194,7 @@ func (p *process) boast() {
 func (w *world) loseMinority() {
 	for range w.machines {
 		m := w.victim()
-		if m.isLost || !w.isQuorum(func(v *machine) bool { return v != m && !v.isLost && (v.hasServed || !v.joinsLate) }) {
+		if m.isLost || !w.isQuorum(func(v *machine) bool { return v != m && !v.isLost && v.isIntact() }) {
 			continue
 		}
 		f := pick(w.dice, isolate, pause, kill, cutPower, stop)

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"hash/crc64"
+	"slices"
 	"sort"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
@@ -14,7 +15,8 @@ var digestTable = crc64.MakeTable(crc64.ISO)
 // record is a transaction in its place in a history.
 type record struct {
 	ensemble.Entry
-	digest uint64 // Of it and of all before it.
+	digest   uint64 // Of it and of all before it.
+	timeline int32
 }
 
 // history is every transaction from the very first. It stands for a log with the
@@ -33,14 +35,33 @@ func (h history) String() string { return zxid.Hex(h.last().Zxid) }
 
 func (h history) with(entries ...ensemble.Entry) history {
 	for _, e := range entries {
-		h = append(h, record{e, crc64.Update(h.last().digest, digestTable, e.Data)})
+		next := record{e, crc64.Update(h.last().digest, digestTable, e.Data), h.timeline()}
+		if _, w := decodeWrite(e.Data); w.session == forkSession {
+			next.timeline = w.cxid
+		}
+		h = append(h, next)
 	}
 	return h
+}
+
+// forkSession marks the record that stands for a fork's base.
+const forkSession = -1
+
+func (h history) timeline() int32 { return h.last().timeline }
+
+// forked returns the base of a timeline that goes on from h at z.
+func (h history) forked(timeline int32, z int64) history {
+	return slices.Clip(slices.Clip(h).with(ensemble.Entry{Zxid: z, Data: write{forkSession, timeline}.encode(z, nil)}))
 }
 
 // holds reports whether h begins with all of other.
 func (h history) holds(other history) bool {
 	return len(h) >= len(other) && h[:len(other)].last().digest == other.last().digest
+}
+
+// shares returns the start that h and other have in common.
+func (h history) shares(other history) history {
+	return h[:sort.Search(min(len(h), len(other)), func(i int) bool { return h[i].digest != other[i].digest })]
 }
 
 func (h history) countUpTo(z int64) int {

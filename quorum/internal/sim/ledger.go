@@ -8,7 +8,8 @@ type ledger struct {
 	// committed is the longest history that a replica has applied or served.
 	// Every acknowledged write is in it.
 	committed history
-	digests   map[int64]uint64 // Of the history that ends at each zxid.
+	abandoned map[int32]history // What each earlier timeline had committed.
+	digests   map[int64]uint64  // Of the history that ends at each zxid.
 	epochs    map[int64]*epoch
 	claimedAt map[int64]int64 // What the leader had applied when it judged each session.
 }
@@ -20,7 +21,10 @@ type epoch struct {
 }
 
 func newLedger(w *world) ledger {
-	return ledger{w: w, digests: map[int64]uint64{}, epochs: map[int64]*epoch{}, claimedAt: map[int64]int64{}}
+	return ledger{
+		w: w, abandoned: map[int32]history{},
+		digests: map[int64]uint64{}, epochs: map[int64]*epoch{}, claimedAt: map[int64]int64{},
+	}
 }
 
 func (l *ledger) epoch(number int64) *epoch {
@@ -58,11 +62,39 @@ func (l *ledger) logged(m *machine) {
 
 // commit records that clients can see a state.
 func (l *ledger) commit(m *machine, state history) {
-	if state.holds(l.committed) {
+	switch {
+	case state.timeline() < l.committed.timeline():
+		// A peer may be slow to apply what was committed before the fork.
+		if !l.abandoned[state.timeline()].holds(state) {
+			l.w.violate(SafeFork, "%v commits %v on timeline %d, after its end", m, state, state.timeline())
+		}
+	case state.holds(l.committed):
 		l.committed = state
-	} else if !l.committed.holds(state) {
+	case !l.committed.holds(state):
 		l.w.violate(Agreement, "%v shows a history up to %v, which parts from the one committed up to %v", m, state, l.committed)
 	}
+}
+
+// forked records a new timeline. Only an operator may give up what still exists.
+func (l *ledger) forked(base history, byOperator bool) {
+	w, from := l.w, l.committed.timeline()
+	if !byOperator && len(l.committed) > 0 {
+		if w.isQuorum((*machine).isIntact) {
+			w.violate(SafeFork, "timeline %d begins though a quorum is intact:%s", base.timeline(), w.describe())
+		}
+		if shipped := w.bucket.latest().shipped; !base.holds(shipped) {
+			w.violate(SafeFork, "timeline %d lacks %v, which the bucket has", base.timeline(), shipped)
+		}
+		for _, m := range w.machines {
+			if kept := m.disk.durable().shares(l.committed); !m.observer && kept.timeline() == from && !base.holds(kept) {
+				w.violate(SafeFork, "timeline %d lacks %v, which %v has", base.timeline(), kept, m)
+			}
+		}
+	}
+	if base.last().Zxid <= l.committed.last().Zxid {
+		w.violate(SafeFork, "timeline %d goes back to %v", base.timeline(), base)
+	}
+	l.abandoned[from], l.committed = l.committed, base
 }
 
 // served records the start of a term.
@@ -76,6 +108,9 @@ func (l *ledger) served(s *service) {
 		e.isLed = true
 	}
 	l.commit(s.machine, state)
+	if state.timeline() < l.committed.timeline() {
+		return
+	}
 	if earlier := l.committed[:l.committed.countUpTo(zxid.Make(number, 0))]; !state.holds(earlier) {
 		l.w.violate(NoLoss, "%v serves epoch %d from %v, though %v was committed before it", s.machine, number, state, earlier)
 	}
@@ -86,14 +121,14 @@ func (l *ledger) served(s *service) {
 func (l *ledger) audit() {
 	w := l.w
 	holds := func(m *machine) bool { return m.disk.durable().holds(l.committed) }
-	if !w.isQuorum(holds) {
+	if !w.isQuorum(func(m *machine) bool { return holds(m) || m.hasNoSay() }) {
 		w.violate(Durability, "%v is committed, but%s", l.committed, w.describe())
 	}
 	for _, m := range w.machines {
-		if m.observer || m.abstains() || holds(m) {
+		if m.observer || m.hasNoSay() || holds(m) {
 			continue
 		}
-		if w.isQuorum(func(voter *machine) bool { return !voter.abstains() && !voter.disk.vote().Beats(m.disk.vote()) }) {
+		if w.isQuorum(func(voter *machine) bool { return !voter.hasNoSay() && !voter.disk.vote().Beats(m.disk.vote()) }) {
 			w.violate(NoLoss, "%v could be elected without %v:%s", m, l.committed, w.describe())
 		}
 	}

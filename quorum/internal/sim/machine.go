@@ -15,9 +15,8 @@ type machine struct {
 	disk   disk
 	routes []route // To each machine.
 
-	process   *process // Nil while it is down.
-	hasServed bool
-	isLost    bool // The ensemble must do without it for good.
+	process *process // Nil while it is down.
+	isLost  bool     // The ensemble must do without it for good.
 }
 
 func newMachine(w *world, s seat) *machine {
@@ -40,9 +39,43 @@ func (m *machine) bootAt(at time.Duration) {
 	})
 }
 
-// abstains reports whether a process that started now would withhold its vote.
-func (m *machine) abstains() bool {
-	return m.joinsLate && m.disk.currentEpoch == 0 && len(m.disk.log) == 0
+// trust is what a process that started now would make of the disk.
+func (m *machine) trust() ensemble.Trust {
+	switch d := &m.disk; {
+	case m.observer:
+		return ensemble.Intact
+	case d.trust != ensemble.Intact || d.acceptedEpoch > 0 || len(d.log) > 0:
+		return d.trust
+	case m.joinsLate || m.w.forks:
+		return ensemble.Empty
+	}
+	return ensemble.Fresh
+}
+
+// isIntact reports whether the machine has synced with the latest timeline, and has all that it acknowledged.
+func (m *machine) isIntact() bool {
+	return m.trust() == ensemble.Intact && m.disk.currentEpoch > 0 && m.disk.log.timeline() == m.w.bucket.latest().number
+}
+
+// hasNoSay reports whether the ensemble has to do without the machine's word:
+// it has lost its disk, or has never had the latest timeline.
+func (m *machine) hasNoSay() bool {
+	trust := m.trust()
+	return m.disk.hasForgotten || trust == ensemble.Empty || trust == ensemble.Recovering ||
+		m.disk.log.timeline() != m.w.bucket.latest().number
+}
+
+func (m *machine) load() ensemble.Stored {
+	stored := m.disk.load(m.w.windowBytes)
+	stored.Trust, stored.Lineage, stored.Preloads = m.trust(), m.lineage(), m.w.forks && len(m.disk.log) == 0
+	return stored
+}
+
+func (m *machine) lineage() ensemble.Lineage {
+	if m.disk.timeline == 0 {
+		return ensemble.Lineage{}
+	}
+	return ensemble.Lineage{Cluster: 1, Timeline: m.disk.timeline}
 }
 
 // service returns the term that the machine serves, or nil.

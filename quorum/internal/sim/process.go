@@ -23,6 +23,7 @@ type process struct {
 	replica *replica
 	log     *logWriter
 	mesh    *mesh
+	steward steward
 	sockets []*socket
 
 	began       time.Duration
@@ -40,8 +41,11 @@ func startProcess(m *machine) {
 	w := m.w
 	p := &process{machine: m, began: w.now, timerAt: never}
 	m.process = p
-	stored := m.disk.load(w.windowBytes)
-	stored.Abstains = m.abstains()
+	if w.forks && m.disk.forking == nil && (w.bucket.latest().isOperators || w.oneIn(2)) {
+		m.stepAside(w.bucket.latest().number) // A glance at the bucket.
+	}
+	stored := m.load()
+	p.steward = steward{process: p, isHeld: stored.Preloads}
 	m.tracef("starts with %v", &m.disk)
 	p.log, p.replica, p.mesh = newLogWriter(p), newReplica(p, stored), newMesh(p)
 	p.core = core.New(core.Config{
@@ -123,6 +127,7 @@ func (p *process) leave() {
 		p.isWorking = true
 		p.soon(p.work)
 	}
+	p.steward.wake()
 	if len(p.backlogged) > 0 && !p.core.Zab.IsBacklogged() {
 		for _, l := range p.backlogged {
 			p.soon(l.read)

@@ -9,12 +9,12 @@ import (
 
 // patience is how long recovery may take from the end of the last fault. A dead
 // connection takes maxSilence to notice, and a peer may wait out one leader that
-// has gone and then one term that cannot begin.
+// has gone and then one term that cannot begin. A wiped one may wait for its promises to lapse.
 func (w *world) patience() time.Duration {
-	if !w.mayNeedTimeout {
+	if !w.mayNeedTimeout && !w.forks && !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.isLost && len(w.machines) > 3 }) {
 		return 4 * time.Second // It is for the pauses between redials and between elections, however long a tick is.
 	}
-	return maxSilence + 2*w.longestTimeout()
+	return maxSilence + 2*w.longestTimeout() + w.ticks(2*w.initLimit)
 }
 
 // awaitRecovery requires that all machines come to serve one epoch with one

@@ -20,7 +20,6 @@ type replica struct {
 	*process
 	applied   int
 	base      int64 // No truncation may go below it.
-	abstained bool
 	hasFailed bool
 	service   *service // Nil between terms.
 
@@ -29,7 +28,7 @@ type replica struct {
 }
 
 func newReplica(p *process, stored ensemble.Stored) *replica {
-	return &replica{process: p, applied: len(p.disk.log), base: stored.Base, abstained: stored.Abstains}
+	return &replica{process: p, applied: len(p.disk.log), base: stored.Base}
 }
 
 func (r *replica) state() history { return r.disk.log[:r.applied] }
@@ -53,6 +52,7 @@ func (r *replica) SetEpochs(accepted, current int64) error {
 	if current > d.currentEpoch {
 		r.w.ledger.adopted(current, r.leader)
 	}
+	d.forking = nil
 	r.busyFor += r.syncTime()
 	r.w.ambush(r.machine)
 	if !r.begin(r.w.tearOdds) {
@@ -63,6 +63,26 @@ func (r *replica) SetEpochs(accepted, current int64) error {
 		d.acceptedEpoch = accepted
 	}
 	return errTorn
+}
+
+func (r *replica) SetTrust(trust ensemble.Trust) error {
+	r.tracef("stores that it is %v", trust)
+	r.busyFor += r.syncTime()
+	r.w.ambush(r.machine)
+	if r.begin(r.w.tearOdds) {
+		return errTorn
+	}
+	if r.w.Flaw == TrustEmptyDisk {
+		trust, r.disk.acceptedEpoch = ensemble.Intact, max(r.disk.acceptedEpoch, 1)
+	}
+	if trust == ensemble.Intact {
+		if r.disk.hasForgotten {
+			r.w.counts[recoveries]++
+		}
+		r.disk.hasForgotten = false
+	}
+	r.disk.trust = trust
+	return nil
 }
 
 func (r *replica) Apply(entries []ensemble.Entry) error {
@@ -81,6 +101,7 @@ func (r *replica) Apply(entries []ensemble.Entry) error {
 	r.w.ledger.commit(r.machine, r.state())
 	if r.service != nil {
 		r.service.answer(entries)
+		r.service.ship()
 	}
 	return nil
 }
@@ -147,6 +168,7 @@ func (s staged) Install(then []ensemble.Entry) error {
 	return s.rewrite(state.last().Zxid, func() {
 		d, n := &s.disk, len(state)
 		d.log, d.floor, d.synced, s.applied, s.base = state, n, n, n, state.last().Zxid
+		d.timeline = max(d.timeline, state.timeline())
 		s.w.ledger.logged(s.machine)
 	})
 }
@@ -157,17 +179,13 @@ func (r *replica) Serve(term ensemble.Term) ensemble.Service {
 	r.require(r.service == nil && !r.hasFailed, "it begins a term before the last has stopped, or after a failure")
 	r.require(term.Epoch() == r.disk.currentEpoch, "it serves in an epoch that is not its currentEpoch")
 	r.require(r.observer == (term.Role() == ensemble.Observing), "it serves in another's role")
-	r.service, r.hasServed = newService(r, term), true
+	r.service = newService(r, term)
 	w.ledger.served(r.service)
 	if term.Role() == ensemble.Leading {
 		r.require(r.applied == len(r.disk.log), "it leads before it has applied its log")
 		w.counts[elections]++
 	} else {
 		w.counts[r.syncedBy]++
-	}
-	if r.abstained {
-		r.abstained = false
-		w.counts[abstainersJoined]++
 	}
 	if w.isStormy() && w.oneIn(2) {
 		r.service.burst() // The real service, too, is at work before Serve returns.

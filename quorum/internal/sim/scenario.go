@@ -21,6 +21,10 @@ type scenario struct {
 	latency, fsync, wakeUp time.Duration
 	staggering             time.Duration // Between the first boots.
 
+	// With forks, all the servers share a bucket, and may lose any number of disks.
+	forks     bool
+	bucketLag time.Duration
+
 	storms int
 	// faults holds only some kinds: those that are rare beside others get runs to themselves.
 	faults []fault
@@ -57,8 +61,16 @@ func drawScenario(d dice) scenario {
 		ambushOdds:  pick(d, 0, 4, 12, 30),
 		boastOdds:   pick(d, 0, 0, 3, 8),
 	}
+	s.forks = d.oneIn(3)
+	s.bucketLag = d.span(time.Millisecond, 2*time.Second)
+	for i := range s.seats {
+		s.seats[i].hasBucket = s.seats[i].hasBucket || s.forks
+		s.seats[i].unlisted = s.seats[i].unlisted && !s.forks
+	}
 	if d.oneIn(6) {
 		s.faults = []fault{kill, stop}
+	} else if d.oneIn(8) {
+		s.faults = []fault{kill, wipe, wipeMany}
 	}
 	for len(s.faults) == 0 {
 		for f := range faultKinds {

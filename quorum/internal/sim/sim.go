@@ -11,6 +11,7 @@
 //   - A process drives a core as package quorum does, over the real encoding.
 //   - Its replica and service stand in for the server, and hold the core to the
 //     contract in package ensemble.
+//   - Its steward stands in for the part of the server that forks, on a bucket that lags.
 //   - Faults come in storms. After each, the ensemble must recover.
 //   - The ledger sees all machines at once, and judges safety.
 package sim
@@ -38,6 +39,7 @@ const (
 	OneLeader  Rule = "an epoch has one leader"
 	Durability Rule = "a committed write is durable on a quorum"
 	NoLoss     Rule = "no election can lose a committed write"
+	SafeFork   Rule = "a fork gives up only what is gone"
 	Contract   Rule = "a peer keeps its contract with the server"
 	Recovery   Rule = "the ensemble serves again once faults stop"
 	NoPanic    Rule = "a peer does not panic"
@@ -68,7 +70,12 @@ const (
 	writes
 	syncs
 	claims
-	abstainersJoined
+	recoveries
+	preloads
+	forksFromBucket
+	forksFromDisk
+	forksResumed
+	disksSetAside
 	writesLostInCrashes
 	tornTasks
 	feats
@@ -77,7 +84,8 @@ const (
 func (f Feat) String() string {
 	return [feats]string{
 		"elections", "DIFF", "TRUNC", "SNAP", "rollovers", "acknowledged writes", "syncs", "claims",
-		"abstainers joined", "unsynced writes lost", "torn tasks",
+		"recoveries of a wiped disk", "loads from the bucket", "forks from the bucket", "forks from a disk", "forks resumed", "disks set aside",
+		"unsynced writes lost", "torn tasks",
 	}[f]
 }
 

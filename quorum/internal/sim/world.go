@@ -23,6 +23,7 @@ type world struct {
 	steps  int
 
 	machines []*machine
+	bucket   bucket
 	ledger   ledger
 	sessions int64 // How many have been opened.
 

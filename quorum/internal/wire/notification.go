@@ -24,6 +24,7 @@ type Notification struct {
 	Vote
 	Round int64
 	Trailer
+	Report // Only with a trailer.
 }
 
 // Append encodes n, with the text of the sender's membership.
@@ -32,7 +33,10 @@ func (n Notification) Append(b []byte, members string) []byte {
 	for _, field := range [...]int64{n.Leader, n.Zxid, n.Round, n.Epoch} {
 		b = jute.AppendInt64(b, field)
 	}
-	return n.append(jute.AppendText(jute.AppendInt32(b, notificationVersion), members))
+	if b = jute.AppendText(jute.AppendInt32(b, notificationVersion), members); n.Paddock {
+		b = n.Report.append(n.Trailer.append(b))
+	}
+	return b
 }
 
 // ParseNotification decodes any form that Apache has sent.
@@ -45,10 +49,12 @@ func ParseNotification(msg []byte) (n Notification, err error) {
 	// 3.4 pads its form to 40 bytes with a zero, which reads as a version.
 	if len(r.Rest()) > 0 && r.Int32() >= notificationVersion {
 		r.Buffer() // The membership, which only a reconfig could change.
-		n.Trailer = parseTrailer(r.Rest())
+		if n.Trailer = parseTrailer(r.Rest()); n.Paddock {
+			n.Report, err = parseReport(r.Rest()[trailerSize:])
+		}
 	}
 	if n.Role < ensemble.Looking || n.Role > ensemble.Observing {
 		r.Fail()
 	}
-	return n, r.Err()
+	return n, cmp.Or(r.Err(), err)
 }

@@ -22,6 +22,11 @@ func TestVersion1OfTheTrailerIsStillReadAndWritten(t *testing.T) {
 	want := Notification{
 		Role: ensemble.Following, Vote: Vote{Leader: 3, Zxid: 0x200000005, Epoch: 4}, Round: 7,
 		Trailer: Trailer{Paddock: true, HasBucket: true, Serving: true},
+		Report: Report{
+			Position: ensemble.Position{Trust: ensemble.Recovering, AcceptedEpoch: 4, CurrentEpoch: 2, Last: 0x200000003},
+			Lineage:  ensemble.Lineage{Cluster: 0xfedcba9876543210, Timeline: 6, Superseded: true},
+			Search:   8, Claim: 9, Echo: 10,
+		},
 	}
 	if got, err := ParseNotification(stored); err != nil || got != want {
 		t.Errorf("read %+v, %v; want %+v", got, err, want)
@@ -41,12 +46,13 @@ func TestVersion1OfTheTrailerIsStillReadAndWritten(t *testing.T) {
 }
 
 func TestOtherTrailers(t *testing.T) {
+	report := string(Report{}.append(nil))
 	for trailer, want := range map[string]Trailer{
-		"":                         {},
-		"PDCK\x01":                 {},
-		"ELSE\x01\x07":             {},
-		"PDCK\x01\x01":             {Paddock: true, HasBucket: true},
-		"PDCK\x02\xfa more fields": {Paddock: true, Serving: true},
+		"":                                       {},
+		"PDCK\x01":                               {},
+		"ELSE\x01\x07":                           {},
+		"PDCK\x01\x01" + report:                  {Paddock: true, HasBucket: true},
+		"PDCK\x02\xfa" + report + " more fields": {Paddock: true, Serving: true},
 	} {
 		got, err := ParseNotification(append(Notification{}.Append(nil, "version=0"), trailer...))
 		if err != nil || got.Trailer != want {
@@ -79,6 +85,7 @@ func TestMalformedNotificationsAreRefused(t *testing.T) {
 		"empty":            nil,
 		"27 bytes":         whole[:27],
 		"a cut membership": whole[:len(whole)-1],
+		"a cut report":     append(whole[:len(whole):len(whole)], "PDCK\x01\x01\x00"...),
 		"role 4":           Notification{Role: 4}.Append(nil, ""),
 		"role -1":          Notification{Role: -1}.Append(nil, ""),
 	} {

@@ -19,6 +19,7 @@ type Trailer struct {
 const (
 	trailerMagic   = "PDCK"
 	trailerVersion = 1
+	trailerSize    = len(trailerMagic) + 2
 )
 
 // flags lists the flags, from the lowest bit up.

@@ -26,7 +26,10 @@ func (l *learner) acceptEpoch(epoch int64) error {
 	answer := func(currentEpoch int64) {
 		last := l.history.last
 		if l.wantsSnapshot {
-			currentEpoch, last = wire.None, wire.None
+			last = wire.None
+		}
+		if l.wantsSnapshot || l.abstains {
+			currentEpoch = wire.None
 		}
 		l.stage = awaitingMode
 		l.link.Send(wire.AppendAckEpoch(nil, currentEpoch, last))
@@ -116,13 +119,15 @@ func (l *learner) logHeld() {
 
 func (l *learner) adoptEpoch() {
 	l.stage = adoptingEpoch
-	l.setEpochs(l.epoch, l.epoch, func() {
-		l.logger.Info("synced with the leader", "leader", l.leaderID, "mode", l.mode.String(), "zxid", zxid.Hex(l.historyEnd))
-		l.stage, l.abstains = acknowledged, false
-		l.out = wire.Append(l.out, wire.Ack, zxid.Make(l.epoch, 0), nil)
-		l.acknowledge()
-		l.Flush()
-	})
+	l.setEpochs(l.epoch, l.epoch, func() { l.becomeIntact(l.acknowledgeLeader) })
+}
+
+func (l *learner) acknowledgeLeader() {
+	l.logger.Info("synced with the leader", "leader", l.leaderID, "mode", l.mode.String(), "zxid", zxid.Hex(l.historyEnd))
+	l.stage = acknowledged
+	l.out = wire.Append(l.out, wire.Ack, zxid.Make(l.epoch, 0), nil)
+	l.acknowledge()
+	l.Flush()
 }
 
 func (l *learner) takeUpToDate() error {

@@ -122,9 +122,11 @@ func (l *leader) promise(id int64) {
 		return
 	}
 	l.hasPromises = true
-	l.setEpochs(l.epoch, l.epoch, func() {
-		l.phase, l.giveUpAt = synchronization, l.now+l.initLimit()
-		l.advance()
+	l.becomeIntact(func() {
+		l.setEpochs(l.epoch, l.epoch, func() {
+			l.phase, l.giveUpAt = synchronization, l.now+l.initLimit()
+			l.advance()
+		})
 	})
 }
 

@@ -24,7 +24,7 @@ func (r *rig) join(info wire.Info, last string) *remote {
 
 // lead begins the next epoch, and returns server 2, which follows.
 func (r *rig) lead() *remote {
-	r.peer.Begin(1)
+	r.peer.Begin(1, false)
 	m := r.join(wire.Info{ID: 2}, show(r.peer.history.last))
 	m.says("ACK " + show(zxid.Make(r.peer.currentEpoch, 0)))
 	m.skip()
@@ -75,7 +75,7 @@ func TestProposalsInFlightFollowNewLeaderAndAreKeptFromObservers(t *testing.T) {
 
 func TestAcksOfADiffAreNotTheAckOfNewLeader(t *testing.T) {
 	r := newRig(t, "0:0 1:1 1:2")
-	r.peer.Begin(1)
+	r.peer.Begin(1, false)
 	follower := r.join(wire.Info{ID: 2}, "1:1")
 	follower.skip()
 	follower.says("ACK 1:2")
@@ -109,7 +109,7 @@ func TestAFollowerThatTheListLacksIsServedButNotCounted(t *testing.T) {
 
 func TestALeaderStepsDownForAFollowerThatIsAhead(t *testing.T) {
 	r := newRig(t, "0:0 1:1")
-	r.peer.Begin(1)
+	r.peer.Begin(1, false)
 	r.join(wire.Info{ID: 2}, "1:2").want("close")
 	r.want("epochs 2 1")
 	r.wantLogged("server 2 is ahead")
@@ -117,7 +117,7 @@ func TestALeaderStepsDownForAFollowerThatIsAhead(t *testing.T) {
 
 func TestAnEpochThatWasAcceptedBeforeIsNoPromise(t *testing.T) {
 	r := newRig(t, "0:0 1:1")
-	r.peer.Begin(1)
+	r.peer.Begin(1, false)
 	follower := r.call(wire.AppendInfo(nil, wire.Info{ID: 2}))
 	follower.sends(wire.AppendAckEpoch(nil, wire.None, parse("1:1")))
 	follower.want("LEADERINFO 2:0")

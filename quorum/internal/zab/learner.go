@@ -43,7 +43,7 @@ type learner struct {
 	deadline    time.Duration
 	redialUntil time.Duration
 
-	wantsSnapshot bool
+	abstains, wantsSnapshot bool
 	catchUp
 
 	// received and committed are how far the leader's proposals and commits have come.
@@ -51,12 +51,12 @@ type learner struct {
 	acked               int64
 }
 
-func (p *Peer) learn() {
+func (p *Peer) learn(abstains bool) {
 	if p.term.role = ensemble.Following; p.cfg.Self().Observer {
 		p.term.role = ensemble.Observing
 	}
 	p.closeHandlers()
-	p.learner = &learner{term: p.term, redialUntil: p.now + leaderWait, wantsSnapshot: p.abstains}
+	p.learner = &learner{term: p.term, redialUntil: p.now + leaderWait, abstains: abstains, wantsSnapshot: abstains && p.history.last == 0}
 	p.learner.dial()
 }
 

@@ -8,7 +8,7 @@ import (
 
 // follow returns a leader whose epoch the peer has accepted.
 func (r *rig) follow(epoch int64) *remote {
-	r.peer.Begin(2)
+	r.peer.Begin(2, false)
 	r.dialled.sends(wire.AppendLeaderInfo(nil, epoch))
 	r.dialled.skip()
 	r.skip()
@@ -122,7 +122,7 @@ func TestALearnerLeavesALeaderThatBreaksTheProtocol(t *testing.T) {
 
 func TestALearnerRefusesAnEarlierEpoch(t *testing.T) {
 	r := newRig(t, "0:0 3:1")
-	r.peer.Begin(2)
+	r.peer.Begin(2, false)
 	r.dialled.sends(wire.AppendLeaderInfo(nil, 2))
 	r.dialled.want("FOLLOWERINFO 3:0, close")
 	r.want("")

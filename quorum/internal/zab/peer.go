@@ -9,6 +9,8 @@
 //   - A proposal is acknowledged once it is logged, and committed once a quorum
 //     that includes the leader has logged it.
 //   - Nothing is applied before a quorum has acknowledged NEWLEADER.
+//   - A recovering peer is intact only once it has stored all that, and a founder
+//     gives up its title before it gives its history to anybody.
 //   - A term begins only when the peer is idle, so its vote describes its disk.
 //
 // A Peer is not safe for concurrent use.
@@ -67,7 +69,7 @@ type Peer struct {
 	now     time.Duration
 
 	acceptedEpoch, currentEpoch int64 // As stored.
-	abstains                    bool
+	trust                       ensemble.Trust
 	history                     history
 
 	tasks          []queuedTask
@@ -81,13 +83,15 @@ type Peer struct {
 
 // New returns a peer between terms.
 func New(cfg Config) *Peer {
-	p := &Peer{
-		replica: cfg.Replica, logger: cfg.Logger, history: newHistory(cfg.Log, cfg.Stored, cfg.WindowBytes),
-		acceptedEpoch: cfg.Stored.AcceptedEpoch, currentEpoch: cfg.Stored.CurrentEpoch, abstains: cfg.Stored.Abstains,
-	}
-	cfg.Stored.Recent = nil // So that what leaves the window is freed.
-	p.cfg = cfg
+	p := &Peer{replica: cfg.Replica, logger: cfg.Logger, cfg: cfg}
+	p.load(cfg.Stored)
+	p.cfg.Stored.Recent = nil // So that what leaves the window is freed.
 	return p
+}
+
+func (p *Peer) load(stored ensemble.Stored) {
+	p.acceptedEpoch, p.currentEpoch, p.trust = stored.AcceptedEpoch, stored.CurrentEpoch, stored.Trust
+	p.history = newHistory(p.cfg.Log, stored, p.cfg.WindowBytes)
 }
 
 func (p *Peer) initLimit() time.Duration { return time.Duration(p.cfg.InitLimit) * p.cfg.Tick }
@@ -129,12 +133,29 @@ func (p *Peer) IsIdle() bool {
 }
 
 // Position returns what an idle peer's vote is made of.
-func (p *Peer) Position() (currentEpoch, last int64, abstains bool) {
-	return p.currentEpoch, p.history.last, p.abstains
+func (p *Peer) Position() ensemble.Position {
+	return ensemble.Position{Trust: p.trust, AcceptedEpoch: p.acceptedEpoch, CurrentEpoch: p.currentEpoch, Last: p.history.last}
 }
 
-// Begin starts a term under a leader, which may be this peer. The peer must be idle.
-func (p *Peer) Begin(leader int64) {
+// Distrust marks an idle peer's disk as recovering.
+func (p *Peer) Distrust() {
+	p.enqueue(anyTime, func() error { return p.replica.SetTrust(ensemble.Recovering) }, func() { p.trust = ensemble.Recovering })
+}
+
+// Rebase lets change do what it will with an idle peer's disk and replica, and
+// goes on from what it returns, as after a restart.
+func (p *Peer) Rebase(change func(last int64) (ensemble.Stored, error), done func(ensemble.Stored)) {
+	var stored ensemble.Stored
+	last := p.history.last
+	p.enqueue(anyTime, func() (err error) { stored, err = change(last); return err }, func() {
+		p.load(stored)
+		done(stored)
+	})
+}
+
+// Begin starts a term under a leader, which may be this peer. The peer must be
+// idle. If it abstains, it does not help to establish the leader's epoch.
+func (p *Peer) Begin(leader int64, abstains bool) {
 	if !p.IsIdle() {
 		panic("zab: a term began before the last was over")
 	}
@@ -142,7 +163,7 @@ func (p *Peer) Begin(leader int64) {
 	if leader == p.cfg.ID {
 		p.lead()
 	} else {
-		p.learn()
+		p.learn(abstains)
 	}
 }
 

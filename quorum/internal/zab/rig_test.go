@@ -120,6 +120,7 @@ func (r *rig) did(format string, args ...any) error { r.note(format, args...); r
 
 func (r *rig) Append(e ensemble.Entry)              { r.appended = e.Zxid; r.note("log %s", show(e.Zxid)) }
 func (r *rig) Flush()                               {}
+func (r *rig) SetTrust(t ensemble.Trust) error      { return r.did("trust %v", t) }
 func (r *rig) SetEpochs(accepted, now int64) error  { return r.did("epochs %d %d", accepted, now) }
 func (r *rig) Apply(entries []ensemble.Entry) error { return r.did("apply%s", showAll(entries)) }
 func (r *rig) Truncate(z int64) error               { return r.did("truncate %s", show(z)) }

@@ -1,6 +1,10 @@
 package zab
 
-import "math"
+import (
+	"math"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+)
 
 // Task is work that may wait, or call the server, and so is done outside the
 // state machine. Its owner calls Run with no lock held and then, if that
@@ -59,7 +63,21 @@ func (p *Peer) NextTask() (Task, bool) {
 // setEpochs stores the epochs and then calls next, unless the term has ended.
 func (t *term) setEpochs(accepted, current int64, next func()) {
 	t.enqueue(anyTime, func() error { return t.replica.SetEpochs(accepted, current) }, func() {
-		t.acceptedEpoch, t.currentEpoch = accepted, current
+		if t.acceptedEpoch, t.currentEpoch = accepted, current; t.trust == ensemble.Fresh {
+			t.trust = ensemble.Intact
+		}
+		t.resume(next)
+	})
+}
+
+// becomeIntact is like setEpochs, for the disk's trust.
+func (t *term) becomeIntact(next func()) {
+	if t.trust == ensemble.Intact {
+		next()
+		return
+	}
+	t.enqueue(anyTime, func() error { return t.replica.SetTrust(ensemble.Intact) }, func() {
+		t.trust = ensemble.Intact
 		t.resume(next)
 	})
 }

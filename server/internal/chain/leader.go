@@ -114,7 +114,7 @@ func (l *Leader) proposeForwarded(from int64, origin prep.Origin, r *ensemble.Re
 		l.proposeSession(from, r.Session, milliseconds(jute.NewReader(r.Body).Int32()))
 		return
 	}
-	req, code := proto.Request{Xid: r.Cxid}, proto.Code(proto.OK)
+	req, code := proto.Request{Xid: r.Cxid}, proto.OK
 	switch owner, owned := l.owners[r.Session]; {
 	case !op.IsWrite():
 		code = proto.Unimplemented

@@ -157,9 +157,12 @@ func (d *Dir) Close() (err error) {
 
 // MayStartEmpty reports whether the operator allows a new, empty history:
 // by db.autocreate, or once by Apache's marker file.
-func (d *Dir) MayStartEmpty() bool {
+func (d *Dir) MayStartEmpty() bool { return d.cfg.Storage.CreateDB || d.HasInitialize() }
+
+// HasInitialize reports whether Apache's marker file is there.
+func (d *Dir) HasInitialize() bool {
 	_, err := os.Stat(d.InitializePath())
-	return d.cfg.Storage.CreateDB || err == nil
+	return err == nil
 }
 
 // InitializePath returns where the marker of [Dir.MayStartEmpty] goes.

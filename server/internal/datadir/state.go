@@ -26,6 +26,14 @@ type State struct {
 	Identity string `json:"identity,omitempty"`
 	// SupersededIn is the bucket in which a later timeline replaced this history.
 	SupersededIn string `json:"supersededIn,omitempty"`
+
+	// The rest are a member's. Trust is "recovering", "founding" or "intact"; if
+	// it is unset, the disk is intact from its first promise on.
+	Trust string `json:"trust,omitempty"`
+	// SupersededBy is the timeline for which this disk's last history was set aside.
+	SupersededBy int32 `json:"supersededBy,omitempty"`
+	// Forking is the id of a timeline that this server may have created.
+	Forking string `json:"forking,omitempty"`
 }
 
 // State returns the stored state.
@@ -52,6 +60,8 @@ func (d *Dir) UpdateState(change func(*State)) error {
 }
 
 func (d *Dir) readOwnFiles() (err error) {
+	d.stateMu.Lock()
+	defer d.stateMu.Unlock()
 	if d.state, err = readState(d.Snapshots); err != nil {
 		return err
 	}

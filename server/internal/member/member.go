@@ -11,11 +11,13 @@ import (
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/quorum"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/port"
 	"github.com/paddock-zk/paddock/server/internal/prep"
+	"github.com/paddock-zk/paddock/server/internal/recovery"
 	"github.com/paddock-zk/paddock/server/internal/shipping"
 	"github.com/paddock-zk/paddock/server/internal/store"
 	"github.com/paddock-zk/paddock/server/internal/task"
@@ -29,6 +31,7 @@ type Parts struct {
 	Store    *store.Store
 	Port     *port.Port
 	Shipping *shipping.Shipping // Nil without a bucket.
+	Recovery *recovery.Recovery
 	Log      *slog.Logger
 	// Stop stops the server. It must not wait for that.
 	Stop func(cause error)
@@ -37,9 +40,12 @@ type Parts struct {
 // Member is a running member.
 type Member struct {
 	Parts
-	peer   *quorum.Peer
-	tasks  task.Group
-	failed atomic.Bool
+	peer              *quorum.Peer
+	tasks, stewarding task.Group
+	failed            atomic.Bool
+
+	later      atomic.Int32  // A timeline that has replaced an earlier one of this cluster.
+	superseded chan struct{} // Wakes the steward.
 
 	// These belong to the peer's calls of its replica.
 	epochs datadir.Epochs
@@ -50,15 +56,16 @@ type Member struct {
 	serving *chain.Chain // Nil between terms.
 }
 
-// Start returns once the member listens for its peers. If it abstains, it casts
-// no vote before a leader has given it a history.
-func Start(parts Parts, abstains bool) (*Member, error) {
-	m := &Member{Parts: parts}
+// Start returns once the member listens for its peers.
+func Start(parts Parts) (*Member, error) {
+	m := &Member{Parts: parts, superseded: make(chan struct{}, 1)}
 	stored, err := m.readDisk()
 	if err != nil {
 		return nil, err
 	}
-	stored.Abstains = abstains
+	if m.Shipping != nil {
+		m.Shipping.Superseded = func(id archive.Identity, _ error) { m.Supersede(int32(id.Timeline) + 1) }
+	}
 	m.Port.Pause()
 	m.peer, err = quorum.Start(*m.Config.Ensemble, prep.MaxRecord(m.Config.Network.MaxFrame), m.Shipping != nil,
 		stored, peerLog{m.Store}, replica{m}, m.Log)
@@ -73,6 +80,7 @@ func Start(parts Parts, abstains bool) (*Member, error) {
 		case <-ctx.Done():
 		}
 	})
+	m.stewarding.Start((&steward{Member: m, isHeld: stored.Preloads}).run)
 	if m.Shipping != nil {
 		m.tasks.Start(m.Shipping.StandBy)
 	}
@@ -85,8 +93,44 @@ func (m *Member) readDisk() (stored ensemble.Stored, err error) {
 		return stored, err
 	}
 	stored.AcceptedEpoch, stored.CurrentEpoch = m.epochs.Accepted, m.epochs.Current
+	stored.Trust, stored.Lineage = m.Recovery.Trust(m.epochs.Accepted, last), m.Recovery.Lineage()
+	stored.Preloads = m.Shipping != nil && last == 0
 	stored.Base, stored.Recent, err = m.Dir.Recent(last, quorum.WindowBytes)
 	return stored, err
+}
+
+// reload reads the tree that the disk holds, with all of its log applied.
+func (m *Member) reload() (*tree.Tree, error) {
+	loaded, err := m.Dir.Load()
+	if err != nil {
+		return nil, err
+	}
+	return loaded.Tree, nil
+}
+
+// Supersede makes the member give up its disk, if that is from before a timeline.
+func (m *Member) Supersede(timeline int32) {
+	for known := m.later.Load(); known < timeline && !m.later.CompareAndSwap(known, timeline); {
+		known = m.later.Load()
+	}
+	select {
+	case m.superseded <- struct{}{}:
+	default:
+	}
+}
+
+// keepLineage stores the identity of a tree that is committed.
+func (m *Member) keepLineage() (ok bool) {
+	m.mu.Lock() // So that the term cannot end, and the tree go, meanwhile.
+	var err error
+	if m.serving != nil {
+		err = m.Recovery.KeepLineage(m.State.Data(tree.IdentityPath))
+	}
+	m.mu.Unlock()
+	if err != nil {
+		m.Fail(err)
+	}
+	return err == nil
 }
 
 // Status returns the peer's state.
@@ -132,6 +176,7 @@ func (m *Member) setChain(c *chain.Chain) {
 // Close finishes what is in flight and leaves the ensemble, which elects at once
 // if need be. It reports whether the history ends here.
 func (m *Member) Close() (endsHistory bool, err error) {
+	m.stewarding.Stop()
 	if c := m.chain(); c != nil && !m.failed.Load() {
 		_ = c.Drain() // It fails only if the term ends first.
 	}

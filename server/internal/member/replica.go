@@ -7,6 +7,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/store"
@@ -24,12 +25,19 @@ type replica struct{ *Member }
 
 func (r replica) SetEpochs(accepted, current int64) error {
 	next := datadir.Epochs{Accepted: accepted, Current: current}
-	if err := r.Dir.SaveEpochs(r.epochs, next); err != nil {
+	// After a promise, it is too late to found a timeline that was left unfinished.
+	err := r.Dir.UpdateState(func(s *datadir.State) { s.Forking = "" })
+	if err == nil {
+		err = r.Dir.SaveEpochs(r.epochs, next)
+	}
+	if err != nil {
 		return fmt.Errorf("cannot store an epoch, so the server has stopped: %w; free space or replace the disk, and start again", err)
 	}
 	r.epochs = next
 	return nil
 }
+
+func (r replica) SetTrust(trust ensemble.Trust) error { return r.Recovery.SetTrust(trust) }
 
 func (r replica) Apply(entries []ensemble.Entry) error {
 	if r.apply != nil {
@@ -44,15 +52,15 @@ func (r replica) Truncate(last int64) error {
 			return err
 		}
 		// A restart applied the whole log, and a tree cannot go backwards.
-		loaded, err := r.Dir.Load()
+		t, err := r.reload()
 		if err != nil {
 			return err
 		}
-		if reached := loaded.Tree.Zxid(); reached != last {
+		if reached := t.Zxid(); reached != last {
 			return fmt.Errorf("the log was cut at %s, but ends at %s: move version-2 in dataDir and dataLogDir aside "+
 				"to take the leader's history", zxid.Hex(last), zxid.Hex(reached))
 		}
-		r.State.Replace(loaded.Tree)
+		r.State.Replace(t)
 		return nil
 	})
 }
@@ -89,6 +97,6 @@ func (s *staged) Install(then []ensemble.Entry) error {
 				"free space or replace the disk, and start again", err)
 		}
 		s.State.Replace(s.loader.Tree)
-		return nil
+		return s.Recovery.KeepLineage(s.State.Data(tree.IdentityPath))
 	})
 }

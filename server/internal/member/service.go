@@ -34,6 +34,9 @@ func (r replica) Serve(term ensemble.Term) ensemble.Service {
 		m.Shipping.BeginTerm()
 	}
 	m.setChain(s.chain)
+	if !m.keepLineage() {
+		return s
+	}
 	m.Port.Serve(s.chain)
 	m.Log.Info("serving", "address", m.Port.String(), "mode", term.Role().Mode(), "epoch", term.Epoch(), "zxid", zxid.Hex(m.State.Applied()))
 	return s

@@ -56,9 +56,9 @@ func (t *term) current() (c *chain.Chain, holdUntil time.Time, changed <-chan st
 func (t *term) next(stopped *chain.Chain) *chain.Chain {
 	for {
 		c, holdUntil, changed := t.current()
-		switch {
-		case c == nil:
-		case c == stopped: // It is draining.
+		switch c {
+		case nil:
+		case stopped: // It is draining.
 			holdUntil = time.Now().Add(electionHold)
 		default:
 			return c

@@ -3,7 +3,8 @@
 //
 // Invariants: a good disk never waits for the bucket. An empty disk never
 // guesses: it serves only after the bucket has answered, and it takes over a
-// timeline only when that one's server has stopped.
+// timeline only when that one's server has stopped. A member of an ensemble asks
+// the same questions later, once its census shows that no election can succeed.
 package recovery
 
 import (
@@ -11,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -19,7 +19,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
@@ -27,17 +26,18 @@ import (
 // glanceTime is all that a good disk gives the bucket before it serves.
 const glanceTime = time.Second
 
-// Recovery is one start of a server.
+// Recovery is one start of a server, and for a member, all that follows.
 type Recovery struct {
 	Config  *config.Config
 	Dir     *datadir.Dir
 	Archive *archive.Archive // Nil without a bucket.
 	Log     *slog.Logger
 
-	// Abstains is set by Run if a member's empty disk may have lost a history.
-	Abstains bool
+	Wait Wait
 
-	announce sync.Once
+	announce    sync.Once
+	isLive      bool  // The heartbeat moved when it was last watched.
+	conditional *bool // Nil until the store has been probed.
 }
 
 // Run returns the state to serve, which by then is on the local disk.
@@ -49,8 +49,8 @@ func (r *Recovery) Run(ctx context.Context) (*image.Loader, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case r.Config.Ensemble != nil && (loaded == nil || loaded.Tree.Zxid() == 0):
-		return r.joinEmpty(ctx, loaded)
+	case r.Config.Ensemble != nil:
+		return r.join(ctx, loaded)
 	case r.Archive == nil && loaded == nil:
 		return r.startEmpty()
 	case r.Archive == nil:
@@ -113,21 +113,17 @@ func (r *Recovery) repair(ctx context.Context, damage error) (*image.Loader, err
 	return loader, nil
 }
 
-// checkTimeline keeps a disk from an older timeline out of service.
+// checkTimeline keeps a standalone server's disk from an older timeline out of service.
 func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*image.Loader, error) {
-	var znode []byte
-	if n := loaded.Tree.Get(tree.IdentityPath); n != nil {
-		znode = n.Data
-	}
-	id, _, err := Identity(znode, r.Dir)
+	id, _, err := Identity(identityOf(loaded.Tree), r.Dir)
 	if err != nil {
 		return nil, err
 	}
-	isLater := func(t archive.Timeline) bool { return t.Cluster == id.Cluster && t.Timeline > id.Timeline }
+	own := lineageOf(id)
 	if r.Dir.State().SupersededIn != r.Archive.String() {
 		glance, cancel := context.WithTimeout(ctx, glanceTime)
 		defer cancel()
-		if latest, err := r.Archive.Latest(glance); err != nil || !isLater(latest) {
+		if latest, err := r.Archive.Latest(glance); err != nil || !isLater(latest.Identity, own) {
 			return loaded, nil // The shipper goes on asking, and reports.
 		}
 		if err := MarkSuperseded(r.Dir, r.Archive); err != nil {
@@ -137,7 +133,7 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*im
 	// Forking again by itself would let two servers take turns for ever.
 	err = r.persist(ctx, func() error {
 		latest, err := r.Archive.Latest(ctx)
-		if errors.Is(err, archive.ErrNoTimeline) || err == nil && (!isLater(latest) || latest.Origin != archive.Operator) {
+		if errors.Is(err, archive.ErrNoTimeline) || err == nil && (!isLater(latest.Identity, own) || latest.Origin != archive.Operator) {
 			return waiting(fmt.Sprintf("another server has taken over in %s, and this disk is from the older timeline %d; "+
 				"if that server is gone for good, move version-2 in dataDir and dataLogDir aside and restart; "+
 				"to serve this disk's data instead, set bucket.url to an empty prefix", r.Archive, id.Timeline))
@@ -152,61 +148,10 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*im
 		return nil, err
 	}
 	r.Log.Warn("an operator has made a later timeline; set this disk's data aside", "to", aside)
-	if r.Config.Ensemble != nil {
-		return r.joinEmpty(ctx, nil)
-	}
 	return r.fromBucket(ctx, loaded.Tree.Zxid())
 }
 
 // MarkSuperseded keeps dir from serving again, even while the bucket is down.
 func MarkSuperseded(dir *datadir.Dir, a *archive.Archive) error {
 	return dir.UpdateState(func(s *datadir.State) { s.SupersededIn = a.String() })
-}
-
-// waiting is a reason not to go on yet, with what an operator can do about it.
-type waiting string
-
-func (w waiting) Error() string { return string(w) }
-
-// permanent is a failure that no retry will cure.
-type permanent struct{ error }
-
-func isPermanent(err error) bool {
-	_, marked := errors.AsType[permanent](err)
-	return marked || slices.ContainsFunc([]error{
-		objectstore.ErrNoBucket, objectstore.ErrDenied,
-		archive.ErrDamaged, archive.ErrTooNew, archive.ErrNotEmpty, archive.ErrNoTimeline,
-	}, func(target error) bool { return errors.Is(err, target) })
-}
-
-// persist repeats step until it succeeds, fails for good, or ctx ends.
-func (r *Recovery) persist(ctx context.Context, step func() error) error {
-	var logged time.Time
-	var last error
-	for {
-		err := step()
-		if err == nil || isPermanent(err) {
-			return err
-		}
-		if ctx.Err() == nil {
-			_, isWait := errors.AsType[waiting](err)
-			if last == nil || isWait && err.Error() != last.Error() || time.Since(logged) > time.Minute {
-				logged = time.Now()
-				r.Log.Warn("not serving yet", "reason", err)
-			}
-			last = err
-		}
-		if sleep(ctx, min(r.Config.Bucket.Heartbeat, 2*time.Second)) != nil {
-			return errors.Join(ctx.Err(), last)
-		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

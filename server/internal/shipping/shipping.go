@@ -26,8 +26,8 @@ type Shipping struct {
 	Dir     *datadir.Dir
 	State   *chain.State
 	Log     *slog.Logger
-	// Fail stops the server. It must not wait for that.
-	Fail func(error)
+	// Superseded says that a later timeline has replaced id's. It must not wait.
+	Superseded func(id archive.Identity, cause error)
 
 	turns sync.WaitGroup
 
@@ -136,7 +136,7 @@ func (s *Shipping) identity() (id archive.Identity, stored bool, err error) {
 }
 
 // StandBy follows the bucket between turns, until ctx ends. So purge knows which
-// logs the next turn will need, and a superseded server stops.
+// logs the next turn will need, and a superseded server hears of it.
 func (s *Shipping) StandBy(ctx context.Context) {
 	for beats := time.Tick(s.Config.Bucket.Heartbeat); ; {
 		if _, ships := s.Progress(); !ships {
@@ -152,8 +152,8 @@ func (s *Shipping) StandBy(ctx context.Context) {
 
 // watch keeps quiet about a bucket that fails: the shipper reports that.
 func (s *Shipping) watch(ctx context.Context) {
-	id, stored, err := s.identity()
-	if err != nil || !stored {
+	id, err := archive.ParseIdentity([]byte(s.Dir.State().Identity))
+	if err != nil {
 		return
 	}
 	latest, err := s.Archive.Latest(ctx)
@@ -161,7 +161,7 @@ func (s *Shipping) watch(ctx context.Context) {
 		return
 	}
 	if err := s.Archive.CheckNotSuperseded(id, latest); err != nil {
-		s.stepAside(err)
+		s.Superseded(id, err)
 		return
 	}
 	var p archive.Progress
@@ -175,8 +175,4 @@ func (s *Shipping) watch(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.vouched = p
-}
-
-func (s *Shipping) stepAside(superseded error) {
-	s.Fail(fmt.Errorf("%w; this server has stopped so that clients see one history, and its data is kept", superseded))
 }

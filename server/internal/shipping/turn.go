@@ -40,7 +40,7 @@ func (t *turn) run(ctx context.Context) {
 	}
 	if err := shipper.Run(ctx); err != nil {
 		t.superseded = true
-		t.stepAside(err)
+		t.Superseded(id, err)
 		return
 	}
 	<-ctx.Done()

@@ -36,6 +36,8 @@ type Words struct {
 	Dir     *datadir.Dir
 	Prober  *probe.Prober // Nil without a bucket.
 	Started time.Time
+	// WaitsFor returns why the server does not serve, in one line, or "".
+	WaitsFor func() string
 
 	running atomic.Pointer[Running]
 }
@@ -64,6 +66,8 @@ func (w *Words) Answer(word string) (string, bool) {
 		return "null", true
 	case word == "isro":
 		return "rw", true
+	case word == "mntr" && serving == nil && w.WaitsFor() != "":
+		return notServing + "zk_waiting_for\t" + w.WaitsFor() + "\n", true
 	case serving == nil || w.running.Load() == nil:
 		return notServing, true
 	case word == "srvr" || word == "stat":

@@ -1,0 +1,90 @@
+package ensemble
+
+import "reflect"
+
+// Trust is what a voter's disk is worth to the ensemble. A peer that has lost
+// its disk has forgotten what it acknowledged: if it voted, it and a peer that
+// lags could elect a leader that lacks committed writes.
+type Trust uint8
+
+// The values are sent to other peers.
+const (
+	// Intact has all that it ever acknowledged.
+	Intact Trust = iota
+	// Fresh has never promised anything, and votes until it hears of a history.
+	Fresh
+	// Empty is Fresh, but may not begin a history by election.
+	Empty
+	// Recovering counts in no quorum until a leader has synced it.
+	Recovering
+	// Founding holds a new history that no other peer has been given. So none can
+	// have forgotten a part of it, and a recovering peer may vote for it.
+	Founding
+)
+
+func (t Trust) String() string {
+	if t > Founding {
+		return "unknown"
+	}
+	return [...]string{"intact", "fresh", "empty", "recovering", "founding"}[t]
+}
+
+// IsBlank reports whether t has yet to hear of any history.
+func (t Trust) IsBlank() bool { return t == Fresh || t == Empty }
+
+// Lineage says which history a peer belongs to. The zero value is unknown, and fits any.
+type Lineage struct {
+	Cluster  uint64 // A hash of its id.
+	Timeline int32
+	// Superseded is set if the peer has given up a disk for Timeline, and has yet to get its history.
+	Superseded bool
+}
+
+// Excludes reports whether peers of the two must not form an ensemble.
+func (l Lineage) Excludes(other Lineage) bool {
+	return l.Cluster != 0 && other.Cluster != 0 && (l.Cluster != other.Cluster || l.Timeline != other.Timeline)
+}
+
+// Position is how far an idle peer's disk has come.
+type Position struct {
+	Trust                       Trust
+	AcceptedEpoch, CurrentEpoch int64
+	Last                        int64
+}
+
+// Census is what a peer knows of the voters, itself included.
+type Census struct {
+	// Later is a timeline of this cluster, after this peer's, that a voter is on; or 0.
+	Later int32
+	// Leader is set if a quorum of the others serves under a leader that this peer has yet to join.
+	Leader *Lineage
+
+	// Each voter is in one of these.
+	Absent     []int64 // Out of reach.
+	Strangers  []int64 // Of another cluster or timeline.
+	Voting     []int64
+	Abstaining []int64
+
+	Apache     []int64 // Those present that are not Paddock.
+	HasHistory bool    // One of those present has, or has heard of, a history.
+	HasData    bool    // One of those present has a transaction.
+	Superseded bool    // One of those present is.
+	Epoch      int64   // The highest that one of those present has accepted.
+
+	// IsStuck is true if a quorum is present, and only a new history can give it a leader.
+	IsStuck bool
+	// Chosen is the one to make that history: the most advanced of those present.
+	Chosen int64
+	// IsConfirmed is true if all of those present have answered this peer's claim,
+	// unchanged. Then they were all stuck at one moment, which nothing else can undo.
+	IsConfirmed bool
+}
+
+// IsComplete reports whether every voter is present, and is Paddock.
+func (c *Census) IsComplete() bool { return len(c.Absent)+len(c.Strangers)+len(c.Apache) == 0 }
+
+// Confirms reports whether c is confirmed, and otherwise the census that a fork was planned on.
+func (c *Census) Confirms(planned Census) bool {
+	planned.IsConfirmed = true
+	return reflect.DeepEqual(*c, planned)
+}

@@ -1,0 +1,105 @@
+package election
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+// This file finds out that no election can succeed, and who is to fork.
+
+func (c *contact) claims() bool { return c.isVoter && c.said.Claim != 0 }
+
+// Claim asks the others to confirm what they last said, and keeps them from
+// forking, until [Election.Unclaim] or [Election.Reset].
+func (e *Election) Claim() {
+	e.claims++
+	for _, c := range e.contacts {
+		// An echo of an earlier process's claim must not pass for an answer.
+		e.claims, c.askedIn = max(e.claims, c.said.Echo+1), c.said.Search
+	}
+	if e.mine.Claim, e.askedIn = e.claims, e.mine.Search; !e.resting {
+		e.broadcast()
+	}
+}
+
+// Unclaim gives up a claim.
+func (e *Election) Unclaim() {
+	if e.mine.Claim = 0; !e.resting {
+		e.broadcast()
+	}
+}
+
+// Census returns what this peer knows of the voters.
+func (e *Election) Census() (census ensemble.Census) {
+	self := &contact{id: e.cfg.ID, isVoter: true, hasSpoken: true, said: e.mine, askedIn: e.askedIn}
+	self.said.Echo = e.mine.Claim
+	var present []*contact
+	for _, id := range e.cfg.Members.Voters() {
+		c := cmp.Or(e.find(id), self)
+		switch {
+		case !c.hasSpoken:
+			census.Absent = append(census.Absent, id)
+			continue
+		case e.isStranger(c):
+			if census.Strangers = append(census.Strangers, id); c.said.Cluster == e.mine.Cluster && c.said.Timeline > e.mine.Timeline {
+				census.Later = max(census.Later, c.said.Timeline)
+			}
+			continue
+		case c.abstains():
+			census.Abstaining = append(census.Abstaining, id)
+		default:
+			census.Voting = append(census.Voting, id)
+		}
+		if present = append(present, c); !c.said.Paddock {
+			census.Apache = append(census.Apache, id)
+		}
+		if e.isLooking() && c.said.Role == ensemble.Leading && e.isEstablished(c) {
+			census.Leader = new(c.said.Lineage)
+		}
+		census.HasHistory = census.HasHistory || c.hasHistory()
+		census.HasData = census.HasData || c.said.Last > 0 || c.said.Zxid > 0 && !c.said.Paddock
+		census.Superseded = census.Superseded || c.said.Superseded
+		census.Epoch = max(census.Epoch, c.said.AcceptedEpoch)
+	}
+	if census.IsStuck = e.isLooking() && census.Later == 0 && e.areStuck(present); census.IsStuck {
+		census.Chosen = slices.MaxFunc(present, compareHistories).id
+		census.IsConfirmed = e.mine.Claim != 0 && !slices.ContainsFunc(present, func(c *contact) bool {
+			return c.said.Paddock && (c.said.Echo != e.mine.Claim || c.said.Search != c.askedIn)
+		})
+	}
+	return census
+}
+
+func (e *Election) areStuck(present []*contact) bool {
+	areQuorum := func(has func(*contact) bool) bool {
+		return e.cfg.Members.IsQuorum(func(id int64) bool {
+			return slices.ContainsFunc(present, func(c *contact) bool { return c.id == id && has(c) })
+		})
+	}
+	isBusy := func(c *contact) bool {
+		return c.said.Role != ensemble.Looking || c.said.Trust == ensemble.Founding || c.claims() && c.id != e.cfg.ID
+	}
+	votes := func(c *contact) bool { return !c.abstains() }
+	canLead := func(c *contact) bool { return votes(c) && c.said.Trust != ensemble.Recovering }
+	return areQuorum(func(*contact) bool { return true }) && !slices.ContainsFunc(present, isBusy) &&
+		(!areQuorum(votes) || !slices.ContainsFunc(present, canLead))
+}
+
+func compareHistories(a, b *contact) int {
+	rank := func(c *contact) []int64 {
+		// A recovering peer has its history before it has the epoch.
+		return []int64{max(c.said.CurrentEpoch, zxid.Epoch(c.said.Last)), c.said.Last, canFork(c.said.Trailer), -c.id}
+	}
+	return slices.Compare(rank(a), rank(b))
+}
+
+func canFork(t wire.Trailer) int64 {
+	if t.HasBucket {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,101 @@
+package election
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+// This file brings back a peer that has lost its disk.
+
+// nobody is the leader in the vote of a peer that cannot lead.
+const nobody = math.MinInt64
+
+// Describe says which history the peer belongs to.
+func (e *Election) Describe(lineage ensemble.Lineage) {
+	if e.mine.Lineage != lineage {
+		if e.mine.Lineage = lineage; !e.resting {
+			e.broadcast()
+		}
+	}
+}
+
+// Reset says that the disk has been replaced. With hold, the peer joins no
+// leader as a non-voter before [Election.Release].
+func (e *Election) Reset(lineage ensemble.Lineage, hold bool) {
+	e.mine.Lineage, e.mine.Claim, e.isHeld, e.sponsor = lineage, 0, hold, nil
+}
+
+// Release ends a hold.
+func (e *Election) Release() { e.isHeld = false }
+
+// Abstains reports whether no quorum may count this peer.
+func (e *Election) Abstains() bool { return e.mine.Abstains }
+
+// HearsOfHistory reports whether some voter has one, or knows of one.
+func (e *Election) HearsOfHistory() bool {
+	return slices.ContainsFunc(e.contacts, (*contact).hasHistory)
+}
+
+// hasHistory takes an epoch for one. That cannot block a first boot, as an epoch
+// is current only once a quorum has accepted it, and so is blank no more.
+func (c *contact) hasHistory() bool {
+	return c.isVoter && (c.said.Zxid > 0 || c.said.Epoch > 0 || c.said.Trust == ensemble.Recovering)
+}
+
+func (e *Election) isStranger(c *contact) bool { return e.mine.Excludes(c.said.Lineage) }
+
+// ownVote also says whether the peer abstains.
+func (e *Election) ownVote() (_ wire.Vote, abstains bool) {
+	switch at := e.mine.Position; {
+	case e.cfg.Self().Observer:
+		return wire.Vote{Leader: nobody, Zxid: math.MinInt64, Epoch: math.MinInt64}, false
+	case at.Trust == ensemble.Recovering && e.sponsor != nil:
+		return *e.sponsor, false
+	case at.Trust == ensemble.Recovering || at.Trust == ensemble.Empty:
+		return wire.Vote{Leader: e.cfg.ID, Zxid: wire.None, Epoch: wire.None}, true
+	default:
+		return wire.Vote{Leader: e.cfg.ID, Zxid: at.Last, Epoch: at.CurrentEpoch}, false
+	}
+}
+
+// findSponsor lets a recovering peer vote again. A founder that was still looking
+// after this process began proves that no earlier life of this peer acknowledged
+// any of its history. So the peer merely lags, and may back any that has that history.
+func (e *Election) findSponsor() {
+	// A claim rests on our word that we abstain.
+	if e.mine.Trust != ensemble.Recovering || !e.mine.Abstains || e.mine.Claim != 0 || slices.ContainsFunc(e.contacts, (*contact).claims) {
+		return
+	}
+	for _, c := range e.contacts {
+		if c.isVoter && c.said.Trust == ensemble.Founding && c.said.Role == ensemble.Looking && !e.isStranger(c) {
+			e.sponsor = &wire.Vote{Leader: nobody, Zxid: c.said.Last, Epoch: c.said.CurrentEpoch}
+			e.Look(e.mine.Position)
+			return
+		}
+	}
+}
+
+// isEstablished reports whether a quorum of the other voters serves under l.
+// Apache gives a settled vote the new epoch once its peer has synced.
+func (e *Election) isEstablished(l *contact) bool {
+	return e.isQuorum(false, func(c *contact) bool {
+		return e.backs(c, l.id, l.said.Round) && c.said.Role != ensemble.Looking &&
+			c.said.Epoch == l.said.Epoch && (c.said.Serving || !c.said.Paddock)
+	})
+}
+
+// admits reports whether a peer that abstains may follow l. Before it lost its
+// disk it may have promised a later epoch to a leader that is still gathering
+// promises. So each voter must show that it is no such leader, or that must lapse.
+func (e *Election) admits(l *contact) bool {
+	mayHoldPromise := func(c *contact) bool {
+		return c.isVoter && c != l && (!c.hasSpoken || c.said.Role == ensemble.Leading)
+	}
+	lapse := 2 * time.Duration(e.cfg.InitLimit) * e.cfg.Tick
+	return e.mine.Trust == ensemble.Recovering && e.isEstablished(l) &&
+		(e.now >= e.began+lapse || !slices.ContainsFunc(e.contacts, mayHoldPromise))
+}

@@ -1,0 +1,326 @@
+package server_test
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/fork"
+	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+)
+
+// newStoppedEnsemble returns three stopped members, whose bucket is sealed and holds their tree.
+func newStoppedEnsemble(t *testing.T) (peers, testBucket, map[string]client.Node) {
+	t.Helper()
+	bucket := newTestBucket(t)
+	all := newEnsemble(t, 3, 0, nil).shipTo(bucket).start()
+	leader, followers := all.roles()
+	want := leader.fill("kept", 5)
+	all.serve(want)
+	all.awaitShipper(leader)
+	append(followers, leader).stop()
+	return all, bucket, want
+}
+
+// operatorRestores does what "paddock restore" does.
+func (b testBucket) operatorRestores(voters ...int64) {
+	b.t.Helper()
+	latest := b.status().Timeline
+	var loader image.Loader
+	_, err := b.archive().Restore(b.t.Context(), latest, &loader)
+	b.check(err)
+	_, err = fork.Cut(loader.Tree, 0)
+	b.check(err)
+	next := archive.Timeline{Identity: latest.Next(), Origin: archive.Operator, Voters: voters}
+	fork.Stamp(loader.Tree, next.Identity)
+	b.check(b.archive().Create(b.t.Context(), next, fork.Snapshot(loader.Tree.Freeze(), true)))
+}
+
+func (b testBucket) expectTimeline(want int) {
+	b.t.Helper()
+	if got := b.status().Timeline.Timeline; got != want {
+		b.t.Fatalf("the latest timeline is %d, want %d", got, want)
+	}
+}
+
+func (p *peer) disksSetAside() int {
+	aside, _ := filepath.Glob(filepath.Join(p.config.DataDir, "version-2.superseded-*"))
+	return len(aside)
+}
+
+func TestEnsembleBeginsItsFirstTimelineBeforeItServes(t *testing.T) {
+	t.Parallel()
+	bucket := newTestBucket(t)
+	all := newEnsemble(t, 3, 0, settings{"db.autocreate": "false"}).shipTo(bucket)
+	pair := all[:2]
+	for _, p := range pair {
+		p.link.inject(bucketDown)
+	}
+	pair.launch().waitFor(errBucketDown.Error())
+	for _, p := range pair {
+		p.link.inject(onBucketCall("create", "timelines/", bucketDown))
+	}
+	pair.waitFor("paddock bucket init")
+	bucket.check(bucket.archive().Init(t.Context()))
+	pair[:1].waitFor(errBucketDown.Error())
+	pair[0].link.inject(nil)
+	pair.roles()
+	if timeline := bucket.status().Timeline; timeline.Origin != archive.FirstBoot || len(timeline.Voters) != 3 {
+		t.Errorf("got %+v", timeline)
+	}
+	want := pair[0].fill("first", 3)
+	all[2:].start()
+	all.serve(want)
+}
+
+func TestEnsembleComesBackFromTheLossOfEveryDisk(t *testing.T) {
+	t.Parallel()
+	bucket := newTestBucket(t)
+	all := newEnsemble(t, 3, 1, nil).shipTo(bucket).start()
+	leader, _ := all.roles()
+	want := leader.fill("kept", 5)
+	leader.awaitShipped()
+	for _, p := range all {
+		p.link.inject(ignoreWrites)
+	}
+	old := leader.dial()
+	lost := old.do(create("/lost", "")).Zxid
+	all.stop()
+
+	all[:3].wipe()
+	all.shipTo(bucket).start().serve(want)
+	bucket.expectTimeline(2)
+	for _, p := range all {
+		p.expectExpired(old.Resume())
+	}
+	if next := all[3].dial().do(create("/next", "")).Zxid; next <= lost {
+		t.Errorf("zxid %#x follows %#x", next, lost)
+	}
+	if n := all[3].disksSetAside(); n != 1 {
+		t.Errorf("the observer has set %d disks aside", n)
+	}
+}
+
+func TestEnsembleForksFromADiskThatIsAheadOfTheBucket(t *testing.T) {
+	t.Parallel()
+	bucket := newTestBucket(t)
+	all := newEnsemble(t, 5, 0, nil).shipTo(bucket).start()
+	leader, followers := all.roles()
+	behind, ahead := followers[0], followers[1]
+	behind.fill("shipped", 3)
+	leader.awaitShipped()
+	for _, p := range all {
+		p.link.inject(ignoreWrites)
+	}
+	behind.stop()
+	want := ahead.fill("unshipped", 3)
+	all.stop()
+
+	all.without(behind, ahead).wipe()
+	all.shipTo(bucket).start().serve(want)
+	if behind.disksSetAside() != 1 || ahead.disksSetAside() != 0 {
+		t.Errorf("set aside: %d of the disk that was behind, and %d of the other", behind.disksSetAside(), ahead.disksSetAside())
+	}
+	all.stop()
+	all.wipe().start().serve(want)
+}
+
+func TestEnsembleForksUnaskedOnlyWhenThatIsSafe(t *testing.T) {
+	t.Parallel()
+	const restore = ".*paddock restore --config"
+	for name, c := range map[string]struct {
+		prepare func(peers, testBucket) (started peers)
+		reason  string
+	}{
+		"a voter is absent": {
+			func(all peers, _ testBucket) peers { return all[:2] }, `servers \[3\] out of reach` + restore,
+		},
+		"recovery is manual": {
+			func(all peers, _ testBucket) peers { return all.set("bucket.recovery", "manual") }, "manual" + restore,
+		},
+		"the bucket is stale": {
+			func(all peers, b testBucket) peers {
+				b.edit("1/heartbeat.json", `"sealed":\w+`, `"sealed":false`)
+				return all.set("bucket.maxLoss", "1ns")
+			}, "may be lost" + restore,
+		},
+		"the voters differ": {
+			func(all peers, b testBucket) peers {
+				b.edit("1/heartbeat.json", `\[1,2,3\]`, "[1,2,4]")
+				return all
+			}, `servers \[1 2 4\], and this is` + restore,
+		},
+		"the store ignores conditions": {
+			func(all peers, _ testBucket) peers {
+				for _, p := range all {
+					p.link.inject(onBucketCall("create", "probes/", func(bucketCall) error { return nil }))
+				}
+				return all
+			}, "(no conditional writes" + restore + "|server 1 is to begin)",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			all, bucket, want := newStoppedEnsemble(t)
+			started := c.prepare(all.wipe(), bucket).launch()
+			started.waitFor(c.reason)
+			started[:1].waitFor(restore)
+			bucket.expectTimeline(1)
+			bucket.operatorRestores(1, 2, 3)
+			started.serve(want)
+		})
+	}
+}
+
+func (ps peers) set(key, value string) peers {
+	for _, p := range ps {
+		p.config.Settings[key] = value
+	}
+	return ps
+}
+
+func TestDrillOnALiveIdleClustersPrefixDoesNotTakeOver(t *testing.T) {
+	t.Parallel()
+	bucket, slow := newTestBucket(t), settings{"bucket.heartbeat": "500ms"}
+	live := newEnsemble(t, 3, 0, slow).shipTo(bucket).start()
+	leader, _ := live.roles()
+	live.awaitShipper(leader)
+	want := leader.fill("live", 3)
+	newEnsemble(t, 3, 0, slow).shipTo(bucket).launch()[:1].waitFor("another server is still writing")
+	bucket.expectTimeline(1)
+	live.serve(want)
+}
+
+func TestIntactMemberKeepsItsDiskFromAMistypedPrefixsCluster(t *testing.T) {
+	t.Parallel()
+	all, _, want := newStoppedEnsemble(t)
+	kept := all[2]
+	all[:2].wipe().shipTo(newTestBucket(t)).start()
+	peers{kept}.launch().waitFor(`servers \[1 2\] belong to another cluster`)
+	all[:2].stop()
+	for _, p := range all[:2].wipe() {
+		p.config.Bucket = kept.config.Bucket
+		p.start()
+	}
+	all.serve(want)
+}
+
+func TestRunningEnsembleMovesToAnOperatorsTimeline(t *testing.T) {
+	t.Parallel()
+	bucket := newTestBucket(t)
+	all := newEnsemble(t, 3, 1, settings{"bucket.recovery": "manual"}).shipTo(bucket).start()
+	leader, _ := all.roles()
+	s := leader.dial()
+	want := leader.fill("kept", 3)
+	leader.awaitShipped()
+	bucket.operatorRestores(1, 2, 3)
+	s.expectHangUp()
+	for _, p := range all {
+		p.awaitLog("set its data aside")
+	}
+	all.serve(want)
+	leader.expectExpired(s.Resume())
+	for _, p := range all {
+		if n := p.disksSetAside(); n != 1 {
+			t.Errorf("server %s has set %d disks aside", p.config.Settings["myid"], n)
+		}
+	}
+}
+
+func TestSupersededEnsembleDoesNotTakeItsBucketBack(t *testing.T) {
+	t.Parallel()
+	old, bucket, _ := newStoppedEnsemble(t)
+	successor := newEnsemble(t, 3, 0, nil).shipTo(bucket).start()
+	want := successor[0].fill("later", 3)
+	leader, followers := successor.roles()
+	successor.awaitShipper(leader)
+	append(followers, leader).stop()
+
+	old.launch().waitFor("has replaced this ensemble's.*paddock restore")
+	bucket.expectTimeline(2)
+	bucket.operatorRestores(1, 2, 3)
+	old.serve(want)
+}
+
+func TestForkThatIsCutShortAtAnyCallEndsInTheRightTree(t *testing.T) {
+	t.Parallel()
+	all, bucket, want := newStoppedEnsemble(t)
+	forker := all[0]
+	for cut, reached := int64(1), true; reached; cut++ {
+		var calls atomic.Int64
+		all.wipe().shipTo(bucket)
+		forker.link.inject(func(c bucketCall) error {
+			if strings.HasPrefix(c.key, "probes/") {
+				return c.do()
+			}
+			switch n := calls.Add(1); {
+			case n == cut: // It lands, and its reply is lost.
+				return errors.Join(c.do(), errBucketDown)
+			case n > cut:
+				return errBucketDown
+			}
+			return c.do()
+		})
+		all.launch()
+		reached = forker.awaitServingOr(errBucketDown.Error())
+		_ = forker.Close() // It may have begun to ship.
+		peers{forker}.shipTo(bucket).launch()
+		all.serve(want)
+		leader, followers := all.roles()
+		all.awaitShipper(leader)
+		append(followers, leader).stop()
+		if cut > 100 {
+			t.Fatal("a fork never finishes")
+		}
+	}
+}
+
+// awaitServingOr reports whether the member waits for a reason, rather than serves.
+func (p *peer) awaitServingOr(reason string) (waits bool) {
+	p.t.Helper()
+	await.Until(p.t, "the server to serve or wait", func() error {
+		answer := p.word("mntr")
+		if waits = strings.Contains(answer, reason); !waits && !strings.Contains(answer, "zk_server_state") {
+			return fmt.Errorf("mntr says %q", answer)
+		}
+		return nil
+	})
+	return waits
+}
+
+func TestRollingMoveToAnotherBucketLosesNothing(t *testing.T) {
+	t.Parallel()
+	all, old, want := newStoppedEnsemble(t)
+	all.start()
+	next := newTestBucket(t)
+	for _, bucket := range []*testBucket{nil, &next} {
+		for i, p := range all {
+			if p.stop(); bucket == nil {
+				p.withoutBucket()
+			} else {
+				p.shipTo(*bucket)
+			}
+			peers{p}.start()
+			all.roles()
+			want = p.fill(fmt.Sprint("moved-", bucket == nil, i), 1)
+		}
+	}
+	leader, followers := all.roles()
+	all.awaitShipper(leader)
+	append(followers, leader).stop()
+	for _, p := range all {
+		if p.disksSetAside() > 0 {
+			t.Errorf("server %s has set its disk aside", p.config.Settings["myid"])
+		}
+	}
+	old.check(old.archive().Retire(t.Context()))
+	all.wipe().shipTo(old).launch().waitFor("is retired")
+	all.stop()
+	all.shipTo(next).start().serve(want)
+}

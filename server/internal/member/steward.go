@@ -1,0 +1,183 @@
+package member
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/recovery"
+)
+
+const (
+	// censusEvery is how often a member without a leader looks at the others.
+	censusEvery = 10 * time.Millisecond
+	// quietTime is how long an election may take before the log says what it waits for.
+	quietTime = time.Second
+	// claimTime is how long the others have to confirm a claim.
+	claimTime = 5 * time.Second
+)
+
+var errUnconfirmed = errors.New("the other servers changed while this one prepared to fork; it will look again")
+
+// steward does for a member what no election can: it gives up a disk for a later
+// timeline, fills one from the bucket, and forks.
+type steward struct {
+	*Member
+	isHeld bool // The peer joins no leader before the steward has tried the bucket.
+
+	// The bucket is asked again once the census differs, or at askAt.
+	askedFor ensemble.Census
+	askAt    time.Time
+	answer   error
+}
+
+func (s *steward) run(ctx context.Context) {
+	for idleSince := time.Now(); ctx.Err() == nil; {
+		serving, changed := s.Port.Watch()
+		pause, reason := censusEvery, s.tend(ctx, serving != nil)
+		switch {
+		case serving != nil:
+			pause = s.Config.Bucket.Heartbeat
+			s.Recovery.Wait.Set(nil)
+		case reason == nil || ctx.Err() != nil:
+		case time.Since(idleSince) < min(quietTime, s.Config.Ensemble.Tick):
+			s.Recovery.Wait.Set(reason)
+		default:
+			s.Recovery.Wait.Report(s.Log, reason)
+		}
+		select {
+		case <-time.After(pause):
+		case <-changed:
+		case <-s.superseded:
+		case <-ctx.Done():
+		}
+		if serving != nil {
+			idleSince = time.Now()
+		}
+	}
+}
+
+// tend does what is due, and returns what the member waits for.
+func (s *steward) tend(ctx context.Context, isServing bool) error {
+	census := s.peer.Census()
+	switch later := max(census.Later, s.later.Load()); {
+	case s.Dir.State().Forking != "" && s.Shipping != nil && !isServing:
+		return s.ask(census, func() error { return s.resumeFork(ctx) })
+	case later > s.Recovery.Lineage().Timeline:
+		s.rebase(func(last int64) (*tree.Tree, error) { return s.Recovery.StepAside(later, last) })
+	case isServing:
+		s.keepLineage()
+		s.peer.Describe(s.Recovery.Lineage())
+	case census.Leader != nil && s.isHeld:
+		s.preload(ctx, *census.Leader)
+	case census.IsStuck && s.Shipping != nil && !s.Config.Ensemble.Self().Observer:
+		return s.ask(census, func() error { return s.fork(ctx, census) })
+	default:
+		return s.Recovery.Explain(census)
+	}
+	return nil
+}
+
+// ask keeps a member that waits from asking its bucket at every census.
+func (s *steward) ask(census ensemble.Census, bucket func() error) error {
+	if !reflect.DeepEqual(census, s.askedFor) || s.answer == nil || time.Now().After(s.askAt) {
+		s.answer = bucket()
+		s.askedFor, s.askAt = census, time.Now().Add(s.Recovery.RetryPause())
+	}
+	return s.answer
+}
+
+func (s *steward) preload(ctx context.Context, leader ensemble.Lineage) {
+	if t := s.Recovery.Preload(ctx, leader); t != nil {
+		s.rebase(func(last int64) (*tree.Tree, error) {
+			if last != 0 { // It has found a founder meanwhile.
+				return nil, nil
+			}
+			return t, s.Recovery.Adopt(t)
+		})
+	}
+	s.isHeld = false
+	s.peer.Release()
+}
+
+func (s *steward) fork(ctx context.Context, census ensemble.Census) error {
+	plan, err := s.Recovery.Plan(ctx, census)
+	if later, ok := errors.AsType[recovery.LaterError](err); ok {
+		s.Supersede(later.Timeline)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer s.peer.Claim()()
+	if err := s.awaitConfirmation(ctx, census); err != nil {
+		return err
+	}
+	s.rebase(func(int64) (*tree.Tree, error) {
+		loaded, loadErr := s.Dir.Load() // With the end of the log, which a lost quorum may have acknowledged.
+		if loadErr != nil {
+			return nil, loadErr
+		}
+		var t *tree.Tree
+		if t, err = plan.Make(ctx, loaded.Tree); err != nil {
+			return nil, nil //nolint:nilerr // The bucket's failure is a reason to wait, and not to stop.
+		}
+		return t, s.Recovery.Found(t)
+	})
+	return err
+}
+
+func (s *steward) awaitConfirmation(ctx context.Context, planned ensemble.Census) error {
+	for deadline := time.Now().Add(claimTime); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		switch census := s.peer.Census(); {
+		case census.Confirms(planned):
+			return nil
+		case !census.IsStuck || census.IsConfirmed:
+			return errUnconfirmed
+		}
+	}
+	return errUnconfirmed
+}
+
+func (s *steward) resumeFork(ctx context.Context) error {
+	t, err := s.Recovery.Resume(ctx)
+	if err != nil {
+		return err
+	}
+	if t == nil {
+		return s.Dir.UpdateState(func(state *datadir.State) { state.Forking = "" })
+	}
+	s.rebase(func(int64) (*tree.Tree, error) {
+		if s.Dir.State().Forking == "" { // It has made a promise meanwhile.
+			return nil, nil
+		}
+		return t, s.Recovery.Found(t)
+	})
+	return nil
+}
+
+// rebase ends the peer's term, and gives change the disk, whose history ends at
+// last. Change returns the tree that it has put there, or nil if it has left the
+// history as it was. Its error stops the server.
+func (s *steward) rebase(change func(last int64) (*tree.Tree, error)) {
+	s.peer.Rebase(func(last int64) (stored ensemble.Stored, err error) {
+		err = s.Store.Rewrite(func() error {
+			t, err := change(last)
+			if err == nil && t == nil {
+				t, err = s.reload()
+			}
+			if err == nil {
+				s.State.Replace(t)
+			}
+			return err
+		})
+		if err == nil {
+			stored, err = s.readDisk()
+		}
+		s.isHeld = stored.Preloads
+		return stored, err
+	})
+}

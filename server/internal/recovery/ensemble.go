@@ -1,0 +1,165 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+)
+
+// This file reads a census: what an ensemble without a leader waits for, and whether it may fork.
+
+// Explain says what a member waits for, as far as the census alone tells.
+func (r *Recovery) Explain(c ensemble.Census) error {
+	e := r.Config.Ensemble
+	switch {
+	case c.Leader != nil:
+		return waiting(fmt.Sprintf("this server has lost its disk, and joins the leader once it has heard from servers %v, "+
+			"or %s after its start; it needs no command", c.Absent, 2*time.Duration(e.InitLimit)*e.Tick))
+	case len(c.Strangers) > 0 && c.Later == 0:
+		return waiting(fmt.Sprintf("servers %v belong to another cluster or an earlier timeline; check the server lines and bucket.url, "+
+			"and to give up this server's data, move version-2 in dataDir and dataLogDir aside", c.Strangers))
+	case c.IsStuck && !c.HasHistory:
+		return waiting(fmt.Sprintf("servers %v are empty, and may not begin a history unasked; to begin one, create the file %s "+
+			"on each and restart them", c.Abstaining, r.Dir.InitializePath()))
+	case c.IsStuck:
+		return waiting(fmt.Sprintf("servers %v are empty or recovering, and the rest have no quorum%s; to go on without "+
+			"what was lost, %s", c.Abstaining, describeAbsent(c), recoverCommand(c)))
+	case len(c.Absent) > 0:
+		return waiting(fmt.Sprintf("there is no leader%s; if a quorum is gone for good, put empty servers in its place, or "+
+			"shorten the server list and run 'paddock recover --config FILE'", describeAbsent(c)))
+	}
+	return waiting("an election is under way")
+}
+
+func describeAbsent(c ensemble.Census) string {
+	if len(c.Absent) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", with servers %v out of reach", c.Absent)
+}
+
+func recoverCommand(c ensemble.Census) string {
+	return fmt.Sprintf("stop server %d, run 'paddock recover --config FILE' there, and start it again", c.Chosen)
+}
+
+// LaterError says that the bucket has a later timeline than the member knew of.
+type LaterError struct{ Timeline int32 }
+
+func (e LaterError) Error() string {
+	return fmt.Sprint("the bucket has the later timeline ", e.Timeline)
+}
+
+// Plan returns the fork that this member is to make for a stuck ensemble, or why
+// there is none. The caller must then have the census confirmed.
+func (r *Recovery) Plan(ctx context.Context, c ensemble.Census) (*Fork, error) {
+	f := &Fork{r: r, seen: zxid.Make(c.Epoch, 0)}
+	latest, err := r.Archive.Latest(ctx)
+	switch own := r.Lineage(); {
+	case errors.Is(err, archive.ErrNoTimeline) && !c.HasHistory:
+		if err := r.mayBegin(ctx); err != nil {
+			return nil, err
+		}
+		return f, r.mayAct(ctx, c)
+	case errors.Is(err, archive.ErrNoTimeline):
+		return nil, waiting(fmt.Sprintf("%s is empty, so check bucket.url; %v", r.Archive, r.Explain(c)))
+	case err != nil:
+		return nil, err
+	case isLater(latest.Identity, own):
+		return nil, LaterError{int32(latest.Timeline)}
+	}
+	goOn := restoreCommand
+	if c.HasData {
+		goOn = recoverCommand(c)
+	}
+	isOperators := latest.Origin == archive.Operator
+	if f.beat, err = r.mayFork(ctx, latest, goOn); err != nil {
+		return nil, err
+	}
+	switch {
+	case len(c.Apache) > 0:
+		return nil, waiting(fmt.Sprintf("the intact servers have no quorum, and servers %v are not Paddock; to go on, %s", c.Apache, recoverCommand(c)))
+	case !isOperators && !c.IsComplete():
+		return nil, waiting(fmt.Sprintf("the intact servers have no quorum%s, which may hold later writes; start them, "+
+			"empty if need be, or to go on without them, %s", describeAbsent(c), goOn))
+	case !isOperators && c.Superseded: // Or else two ensembles could take turns for ever.
+		return nil, waiting(fmt.Sprintf("timeline %d in %s has replaced this ensemble's, and may be another's; "+
+			"if that one is gone for good, %s", latest.Timeline, r.Archive, goOn))
+	}
+	if err := r.mayAct(ctx, c); err != nil {
+		return nil, err
+	}
+	if c.HasData && !r.isOn(latest) {
+		return nil, waiting(fmt.Sprintf("%s is not known to hold this disk's history, so check bucket.url; %v", r.Archive, r.Explain(c)))
+	}
+	f.from = &latest
+	return f, r.awaitStill(ctx, latest, f.beat, goOn)
+}
+
+// mayAct returns nil if this member is the one to fork, and no other can do so unseen.
+func (r *Recovery) mayAct(ctx context.Context, c ensemble.Census) error {
+	if c.Chosen != r.Config.Ensemble.ID {
+		return waiting(fmt.Sprintf("the intact servers have no quorum, and server %d is to begin a timeline; if it does not, its log says why", c.Chosen))
+	}
+	if len(c.Absent) == 0 {
+		return nil
+	}
+	conditional, err := r.isConditional(ctx)
+	if err == nil && !conditional {
+		err = waiting(fmt.Sprintf("%s has no conditional writes, so a timeline begins only once servers %v are started too", r.Archive, c.Absent))
+	}
+	return err
+}
+
+func (r *Recovery) isOn(t archive.Timeline) bool { return r.Dir.State().Identity == string(t.Bytes()) }
+
+// Resume returns the base of the timeline that this member was making when it
+// was cut short, or nil if that never came to be the latest.
+func (r *Recovery) Resume(ctx context.Context) (*tree.Tree, error) {
+	latest, err := r.Archive.Latest(ctx)
+	if errors.Is(err, archive.ErrNoTimeline) || err == nil && latest.ID != r.Dir.State().Forking {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	t, _, err := r.restore(ctx, latest)
+	if err == nil {
+		r.Log.Info("going on with the timeline that this server began", "timeline", latest.Timeline)
+	}
+	return t, err
+}
+
+// Preload returns the bucket's tree if that is of the leader's history, or nil.
+// It is never needed: it only spares the leader a snapshot.
+func (r *Recovery) Preload(ctx context.Context, leader ensemble.Lineage) *tree.Tree {
+	if leader.Cluster == 0 {
+		return nil
+	}
+	glance, cancel := context.WithTimeout(ctx, glanceTime)
+	defer cancel()
+	latest, err := r.Archive.Latest(glance)
+	if err != nil || lineageOf(latest.Identity).Excludes(leader) {
+		return nil
+	}
+	r.Wait.Set(waiting("loading from " + r.Archive.String() + ", to spare the leader a snapshot"))
+	t, reached, err := r.restore(ctx, latest)
+	if err != nil {
+		r.Log.Warn("cannot load from the bucket; taking the leader's snapshot instead", "error", err)
+		return nil
+	}
+	r.Log.Info("loaded from the bucket, to spare the leader a snapshot", "bucket", r.Archive.String(), "zxid", reached.Zxid)
+	return t
+}
+
+// Adopt puts a preloaded tree on the disk, whose trust stays as it is.
+func (r *Recovery) Adopt(t *tree.Tree) error {
+	if err := r.Dir.Replace(t.Freeze()); err != nil {
+		return err
+	}
+	return r.KeepLineage(identityOf(t))
+}

@@ -1,0 +1,95 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/paddock-zk/paddock/internal/fork"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+)
+
+// Forced is an operator's fork of a stopped member, for a quorum that is gone for good.
+type Forced struct {
+	Disk   int64         // Where the disk's history ends.
+	Bucket archive.Point // Where the bucket's does.
+
+	fork Fork
+	own  *tree.Tree
+}
+
+// PlanForced changes no data. It fails if the bucket shows a server that still runs.
+func (r *Recovery) PlanForced(ctx context.Context) (*Forced, error) {
+	f := &Forced{fork: Fork{r: r}}
+	loaded, err := r.Dir.Load()
+	if err != nil {
+		return nil, err
+	}
+	if loaded != nil && loaded.Tree.Zxid() != 0 {
+		epochs, err := r.Dir.LoadEpochs(loaded.Tree.Zxid())
+		if err != nil {
+			return nil, err
+		}
+		f.own, f.Disk, f.fork.seen = loaded.Tree, loaded.Tree.Zxid(), zxid.Make(epochs.Accepted, 0)
+	}
+	if r.Archive != nil {
+		if err := f.lookAtBucket(ctx); err != nil && !errors.Is(err, archive.ErrNoTimeline) {
+			return nil, err
+		}
+	}
+	if f.own == nil && f.fork.from == nil {
+		return nil, fmt.Errorf("%s holds no data, and there is none in a bucket: run this on a server that has its disk, "+
+			"or check dataDir and bucket.url", r.Dir.Snapshots.Path(""))
+	}
+	return f, nil
+}
+
+func (f *Forced) lookAtBucket(ctx context.Context) error {
+	r := f.fork.r
+	latest, err := r.Archive.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	if f.own != nil {
+		id, _, err := Identity(identityOf(f.own), r.Dir)
+		switch {
+		case err != nil:
+			return err
+		case isLater(latest.Identity, lineageOf(id)):
+			return fmt.Errorf("timeline %d in %s has replaced this disk's: to go on from it, start this server once, "+
+				"which sets the disk aside; to go on from the disk, set bucket.url to an empty prefix", latest.Timeline, r.Archive)
+		case id != latest.Identity:
+			return fmt.Errorf("%s does not hold this disk's history: correct bucket.url, or set it to an empty prefix", r.Archive)
+		}
+	}
+	if f.fork.beat, err = r.Archive.Heartbeat(ctx, latest); err != nil {
+		return err
+	}
+	if !f.fork.beat.Sealed {
+		if err := r.watch(ctx, latest, f.fork.beat); err != nil {
+			return err
+		}
+	}
+	f.fork.from = &latest
+	f.Bucket, err = r.tip(ctx)
+	return err
+}
+
+// Carry forks, and leaves the disk as the founder of the new history.
+func (f *Forced) Carry(ctx context.Context) (err error) {
+	t := f.own
+	if f.fork.from != nil {
+		t, err = f.fork.Make(ctx, f.own)
+	} else if _, err = fork.Cut(t, f.fork.seen); err == nil {
+		// A later timeline makes the other servers set their disks aside.
+		if id, err := archive.ParseIdentity(identityOf(t)); err == nil {
+			fork.Stamp(t, id.Next())
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return f.fork.r.Found(t)
+}

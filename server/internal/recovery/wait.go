@@ -1,0 +1,104 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+)
+
+// waiting is a reason not to go on yet, with what an operator can do about it.
+type waiting string
+
+func (w waiting) Error() string { return string(w) }
+
+// permanent is a failure that no retry will cure.
+type permanent struct{ error }
+
+func isPermanent(err error) bool {
+	_, marked := errors.AsType[permanent](err)
+	return marked || slices.ContainsFunc([]error{
+		objectstore.ErrNoBucket, objectstore.ErrDenied,
+		archive.ErrDamaged, archive.ErrTooNew, archive.ErrNotEmpty, archive.ErrNoTimeline,
+	}, func(target error) bool { return errors.Is(err, target) })
+}
+
+// Wait holds why a server does not serve. It is safe for concurrent use.
+type Wait struct {
+	mu       sync.Mutex
+	reason   string
+	logged   error
+	loggedAt time.Time
+}
+
+// Reason returns one line, or "" if the server waits for nothing.
+func (w *Wait) Reason() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.reason
+}
+
+// Set stores a reason, or with nil, clears it.
+func (w *Wait) Set(reason error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if reason == nil {
+		w.reason, w.logged = "", nil
+	} else {
+		w.reason = strings.Join(strings.Fields(reason.Error()), " ")
+	}
+}
+
+// Report is Set, and logs a reason that is new or a minute old. One failure of
+// the bucket after another is not new, though its request id is.
+func (w *Wait) Report(log *slog.Logger, reason error) {
+	w.Set(reason)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	isFailure := func(err error) bool {
+		_, waits := errors.AsType[waiting](err)
+		return !waits && !isPermanent(err)
+	}
+	isNew := w.logged == nil || reason.Error() != w.logged.Error() && (!isFailure(reason) || !isFailure(w.logged))
+	if isNew || time.Since(w.loggedAt) > time.Minute {
+		w.logged, w.loggedAt = reason, time.Now()
+		log.Warn("not serving yet", "reason", reason)
+	}
+}
+
+// RetryPause is how long to leave the bucket alone after a reason to wait.
+func (r *Recovery) RetryPause() time.Duration { return min(r.Config.Bucket.Heartbeat, 2*time.Second) }
+
+// persist repeats step until it succeeds, fails for good, or ctx ends.
+func (r *Recovery) persist(ctx context.Context, step func() error) error {
+	defer r.Wait.Set(nil)
+	var last error
+	for {
+		err := step()
+		if err == nil || isPermanent(err) {
+			return err
+		}
+		if ctx.Err() == nil {
+			r.Wait.Report(r.Log, err)
+			last = err
+		}
+		if sleep(ctx, r.RetryPause()) != nil {
+			return errors.Join(ctx.Err(), last)
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
