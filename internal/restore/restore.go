@@ -7,20 +7,15 @@
 package restore
 
 import (
-	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"strings"
 	"text/tabwriter"
 
+	"github.com/paddock-zk/paddock/internal/input"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
-
-// ErrDeclined means that the operator did not agree to the plan.
-var ErrDeclined = errors.New("nothing was changed")
 
 // Job is one restore.
 type Job struct {
@@ -64,33 +59,11 @@ func (j Job) Run(ctx context.Context) error {
 		return j.say("This was a dry run: nothing was changed.")
 	}
 	if !j.Yes {
-		if err := j.ask(ctx); err != nil {
+		if err := input.Confirm(ctx, j.Prompt, j.Answers); err != nil {
 			return err
 		}
 	}
 	return j.To.carryOut(ctx, from)
-}
-
-func (j Job) ask(ctx context.Context) error {
-	fmt.Fprint(j.Prompt, "Go on? [y/N] ")
-	answers := make(chan string, 1)
-	go func() { // A read cannot be cancelled, and Ctrl-C must work.
-		line, _ := bufio.NewReader(j.Answers).ReadString('\n') // What came before an error still counts.
-		answers <- line
-	}()
-	var answer string
-	select {
-	case answer = <-answers:
-	case <-ctx.Done():
-	}
-	switch word := strings.ToLower(strings.TrimSpace(answer)); {
-	case word == "y" || word == "yes":
-		return nil
-	case answer == "":
-		fmt.Fprintln(j.Prompt)
-		return fmt.Errorf("there was no answer, so %w; in a script, pass --yes", ErrDeclined)
-	}
-	return ErrDeclined
 }
 
 func (j Job) say(format string, args ...any) error {
