@@ -36,6 +36,8 @@ func treeSettings(more rig.Settings) rig.Settings {
 		"preAllocSize":         "64",
 		"bucket.shipInterval":  "20ms",
 		"bucket.heartbeat":     "200ms", // An empty disk waits two of these.
+
+		"bucket.minSnapshotInterval": "1ms",
 	}
 	maps.Copy(settings, more)
 	return settings

@@ -111,16 +111,13 @@ func TestRestoreRefusesABucketThatLostItsBearings(t *testing.T) {
 
 // newOverlappingBucket holds a log both whole and in segments.
 func newOverlappingBucket(t *testing.T) (b testBucket, whole string, segments []string, tree map[string]client.Node) {
-	b = newTestBucket(t)
-	m := b.machine(nil).start()
-	m.fillSegments("a", 4)
-	whole, segments = fmt.Sprintf("1/logs/%016x-%016x.zst", 1, int64(m.zxid())), b.keys("1/logs/")
+	b, m, whole, tree := newUnmergedMachine(t)
+	segments = b.keys("1/logs/")
+	m.link.inject(onBucketCall("delete", "1/logs/", func(bucketCall) error { return nil }))
+	m.start().link.awaitCall("delete 1/logs/")
 	m.stop()
-	m.link.inject(onBucketCall("delete", "", func(bucketCall) error { return nil }))
-	tree = m.start().fill("b", 1)
-	m.link.awaitCall("delete")
-	m.stop()
-	return b, whole, segments, tree
+	b.remove(b.keys("1/snapshots/")[1])
+	return b, whole, segments[:len(segments)-1], tree
 }
 
 func TestRestoreWorksRoundDamageThatAnOverlapCovers(t *testing.T) {

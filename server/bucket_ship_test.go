@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,9 +15,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/wal"
 )
 
 func TestGoodDiskStartsAndServesWhileTheBucketIsOut(t *testing.T) {
@@ -71,7 +72,7 @@ func TestBucketOutageIsReportedAtItsStartAndEnd(t *testing.T) {
 func TestShippedObjectsNeverChangeThoughRepliesAreLost(t *testing.T) {
 	t.Parallel()
 	b := newTestBucket(t)
-	m := b.machine(settings{"snapCount": "10"}).start()
+	m := b.machine(settings{"snapCount": "10", "bucket.minSnapshotInterval": "1ms"}).start()
 	var first sync.Map
 	m.link.inject(onBucketCall("put", ".zst", func(c bucketCall) error {
 		if err := c.do(); err != nil {
@@ -165,60 +166,48 @@ func TestCloseSaysWhenTheBucketMayLackWrites(t *testing.T) {
 	}
 }
 
-// awaitWholeLogs waits until each of m's logs but the last is one object.
-func (b testBucket) awaitWholeLogs(m *shippingMachine) {
+// newUnmergedMachine is stopped. Its next start ships a snapshot, and so merges
+// all its segments but the last into whole.
+func newUnmergedMachine(t *testing.T) (b testBucket, m *shippingMachine, whole string, tree map[string]client.Node) {
+	b = newTestBucket(t)
+	m = b.machine(nil).start()
+	tree = m.fillSegments("a", 5)
+	whole = fmt.Sprintf("1/logs/%016x-%016x.zst", 1, int64(m.zxid())-1)
+	m.stop()
+	maps.Copy(m.config.Settings, settings{"bucket.retain": "1ms", "bucket.minSnapshotInterval": "1ms", "autopurge.snapRetainCount": "99"})
+	return b, m, whole, tree
+}
+
+func (b testBucket) awaitKeys(folder string, want ...string) {
 	b.t.Helper()
-	logs, err := wal.List(os.DirFS(filepath.Join(m.config.DataDir, "version-2")))
-	b.check(err)
-	if len(logs) < 2 {
-		b.t.Fatalf("no log has rolled: %v", logs)
-	}
-	var want []string
-	for i, next := range logs[1:] {
-		want = append(want, fmt.Sprintf("1/logs/%016x-%016x.zst", logs[i].FirstZxid-1, next.FirstZxid-1))
-	}
-	current := fmt.Sprintf("1/logs/%016x", logs[len(logs)-1].FirstZxid-1)
-	await.Until(b.t, "rolled logs to replace their segments", func() error {
-		if got := slices.DeleteFunc(b.keys("1/logs/"), func(key string) bool { return key > current }); !slices.Equal(got, want) {
+	await.Until(b.t, "the objects in "+folder, func() error {
+		if got := b.keys(folder); !slices.Equal(got, want) {
 			return fmt.Errorf("got %q, want %q", got, want)
 		}
 		return nil
 	})
 }
 
-func TestRolledLogsReplaceTheirSegments(t *testing.T) {
+func TestSegmentsStayUntilTheirMergeReadsBack(t *testing.T) {
 	t.Parallel()
-	b := newTestBucket(t)
-	m := b.machine(settings{"txnLogSizeLimitInKb": "1"}).start()
-	m.fillSegments("a", 25)
-	m.stop() // A restart rolls the log too.
-	want := m.start().fillSegments("b", 1)
-	b.awaitWholeLogs(m)
-	m.crash()
-	b.restores(want)
-}
-
-func TestSegmentsStayUntilTheirWholeLogReadsBack(t *testing.T) {
-	t.Parallel()
-	b := newTestBucket(t)
-	m := b.machine(nil).start()
-	m.fillSegments("a", 4)
-	whole, segments := fmt.Sprintf("1/logs/%016x-%016x.zst", 1, int64(m.zxid())), b.keys("1/logs/")
-	m.stop()
-
+	b, m, whole, want := newUnmergedMachine(t)
+	segments := b.keys("1/logs/")
 	m.link.inject(onBucketCall("put", whole, func(c bucketCall) error {
 		if err := c.do(); err != nil {
 			return err
 		}
 		return os.Truncate(filepath.Join(b.dir, whole), 400)
 	}))
-	m.start().dial()
+	m.start()
 	m.link.awaitCalls("get "+whole, 2)
-	if deleted := m.link.called("delete"); len(deleted) > 0 || len(b.keys("1/logs/")) <= len(segments) {
-		t.Fatalf("deleted %q while the whole log was damaged", deleted)
+	if deleted := m.link.called("delete 1/"); len(deleted) > 0 || len(b.keys("1/logs/")) <= len(segments) {
+		t.Fatalf("deleted %q while the merged segment was damaged", deleted)
 	}
 	m.link.inject(nil)
-	b.awaitWholeLogs(m)
+	b.awaitKeys("1/logs/", whole, segments[len(segments)-1])
+	m.stop()
+	b.remove(b.keys("1/snapshots/")[1]) // So that a restore needs the merged segment.
+	b.restores(want)
 }
 
 func TestLocalLogsAreKeptUntilShipped(t *testing.T) {

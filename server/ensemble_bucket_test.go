@@ -35,7 +35,7 @@ func (ps peers) awaitShipper(want *peer) {
 func TestShipperChangesWithTheLeaderAndLeavesNoGap(t *testing.T) {
 	t.Parallel()
 	bucket := newTestBucket(t)
-	all := newEnsemble(t, 3, 0, settings{"snapCount": "20"}).shipTo(bucket).start()
+	all := newEnsemble(t, 3, 0, settings{"snapCount": "20", "bucket.minSnapshotInterval": "1ms"}).shipTo(bucket).start()
 	for round := range 4 {
 		leader, followers := all.roles()
 		all.awaitShipper(leader)

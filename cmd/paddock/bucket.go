@@ -2,70 +2,92 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
+// bucketFlags are those that every bucket subcommand takes.
+type bucketFlags struct {
+	sources
+	asJSON bool
+}
+
 func newBucketCommand() *cobra.Command {
-	var from sources
+	f := &bucketFlags{}
 	cmd := &cobra.Command{
 		Use:   "bucket",
-		Short: "Look at or mark the bucket; no server need be running",
+		Short: "Look at, check and tend the bucket",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	from.addFlags(cmd.PersistentFlags())
-	cmd.AddCommand(newStatusCommand(&from), newInitCommand(&from), newRetireCommand(&from))
+	f.addFlags(cmd.PersistentFlags())
+	cmd.PersistentFlags().BoolVar(&f.asJSON, "json", false, "print JSON")
+	cmd.AddCommand(newStatusCommand(f), newVerifyCommand(f), newFlushCommand(f), newPurgeCommand(f), newInitCommand(f), newRetireCommand(f))
 	return cmd
 }
 
-func newInitCommand(from *sources) *cobra.Command {
-	return &cobra.Command{
-		Use:   "init [zoo.cfg]",
-		Short: "Allow a new cluster in an empty prefix, when db.autocreate is false",
-		Args:  from.takeFile,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := from.load(newLogger(cmd))
-			if err != nil {
-				return err
-			}
-			if err := cfg.makeDefaultBucket(); err != nil {
-				return err
-			}
-			a, err := cfg.openArchive(cmd.Context())
-			if err != nil {
-				return err
-			}
-			if err := a.Init(cmd.Context()); err != nil {
-				return err
-			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is ready for a new cluster.\n", a)
+// onBucket gives cmd the settings and their bucket to run on.
+func (f *bucketFlags) onBucket(cmd *cobra.Command, run func(context.Context, settings, *archive.Archive) error) *cobra.Command {
+	cmd.Args = f.takeFile
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := f.load(newLogger(cmd))
+		if err != nil {
 			return err
-		},
+		}
+		a, err := cfg.openArchive(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return withRemedy(run(cmd.Context(), cfg, a))
+	}
+	return cmd
+}
+
+// print writes a result as JSON, or else as text does.
+func (f *bucketFlags) print(cmd *cobra.Command, result any, text func(io.Writer) error) error {
+	if !f.asJSON {
+		return text(cmd.OutOrStdout())
+	}
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(result)
+}
+
+func sentence(format string, args ...any) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := fmt.Fprintf(w, format+"\n", args...)
+		return err
 	}
 }
 
-func newRetireCommand(from *sources) *cobra.Command {
-	return &cobra.Command{
-		Use:   "retire [zoo.cfg]",
-		Short: "Keep servers from restoring from this prefix by themselves",
-		Args:  from.takeFile,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			a, err := from.openArchive(cmd)
-			if err != nil {
-				return err
-			}
-			if err := a.Retire(cmd.Context()); err != nil {
-				return withRemedy(err)
-			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is retired. To undo this, delete its %s.\n", a, archive.RetiredKey)
+func newInitCommand(f *bucketFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: "init [zoo.cfg]", Short: "Allow a new cluster in an empty prefix, when db.autocreate is false"}
+	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *archive.Archive) error {
+		if err := cfg.makeDefaultBucket(); err != nil {
 			return err
-		},
-	}
+		}
+		if err := a.Init(ctx); err != nil {
+			return err
+		}
+		return f.print(cmd, map[string]any{"bucket": a.String(), "ready": true}, sentence("%s is ready for a new cluster.", a))
+	})
+}
+
+func newRetireCommand(f *bucketFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: "retire [zoo.cfg]", Short: "Keep servers from restoring from this prefix by themselves"}
+	return f.onBucket(cmd, func(ctx context.Context, _ settings, a *archive.Archive) error {
+		if err := a.Retire(ctx); err != nil {
+			return err
+		}
+		return f.print(cmd, map[string]any{"bucket": a.String(), "retired": true},
+			sentence("%s is retired. To undo this, delete its %s.", a, archive.RetiredKey))
+	})
 }
 
 func (s *sources) openArchive(cmd *cobra.Command) (*archive.Archive, error) {

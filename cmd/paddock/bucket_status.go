@@ -1,7 +1,7 @@
 package main
 
 import (
-	"encoding/json"
+	"context"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -13,32 +13,19 @@ import (
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
-func newStatusCommand(from *sources) *cobra.Command {
-	var asJSON bool
+func newStatusCommand(f *bucketFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status [zoo.cfg]",
 		Short:   "Show the timeline, its tip and what can be restored",
 		Example: "  paddock bucket status --config conf/zoo.cfg --json",
-		Args:    from.takeFile,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			a, err := from.openArchive(cmd)
-			if err != nil {
-				return err
-			}
-			status, err := a.Status(cmd.Context())
-			if err != nil {
-				return withRemedy(err)
-			}
-			if asJSON {
-				encoder := json.NewEncoder(cmd.OutOrStdout())
-				encoder.SetIndent("", "  ")
-				return encoder.Encode(status)
-			}
-			return printStatus(cmd.OutOrStdout(), status)
-		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+	return f.onBucket(cmd, func(ctx context.Context, _ settings, a *archive.Archive) error {
+		status, err := a.Status(ctx)
+		if err != nil {
+			return err
+		}
+		return f.print(cmd, status, func(w io.Writer) error { return printStatus(w, status) })
+	})
 }
 
 func printStatus(out io.Writer, s archive.Status) error {

@@ -57,8 +57,8 @@ func (s *Shipper) begin(ctx context.Context) error {
 	}
 	s.cfg.Logger.Info("began a timeline from this server's data", "bucket", s.archive.String(),
 		"timeline", s.cfg.Identity.Timeline, "zxid", Zxid(base.Zxid))
-	s.lastSnapshot.Store(base.Zxid)
-	s.attached(base.Zxid, asOf, nil)
+	s.takeOver(listing{snapshots: []piece{{last: base.Zxid}}}, asOf)
+	s.attached(base.Zxid, asOf)
 	return nil
 }
 
@@ -90,10 +90,14 @@ func (s *Shipper) resume(ctx context.Context, t Timeline) error {
 	if theirs.LastTxn != "" && (skipped || ours != "" && ours != theirs.LastTxn) {
 		return s.alarm("ends in a transaction %s that is not this server's", Zxid(tip.last))
 	}
-	if route := l.newestRoute(); theirs.Version == 0 || len(route) == 0 || route[len(route)-1].last < tip.last {
+	base, err := s.tipLabel(ctx, listing{snapshots: l.snapshots}.tip())
+	if err != nil {
+		return err
+	}
+	s.takeOver(l, base.LastTime)
+	if route := l.newestRoute(); theirs.Version == 0 || base.Version == 0 || route[len(route)-1].last < tip.last {
 		s.cfg.Logger.Warn("the bucket cannot restore its own tip; shipping a snapshot to mend that", "bucket", s.archive.String())
 		s.lastSnapshot.Store(0)
-		s.ShipSnapshot()
 	}
 	if tip.last < committed {
 		// Any failure here only makes the next heartbeat vouch for less.
@@ -103,7 +107,7 @@ func (s *Shipper) resume(ctx context.Context, t Timeline) error {
 			asOf = theirs.LastTime
 		}
 	}
-	s.attached(tip.last, asOf, l.segments)
+	s.attached(tip.last, asOf)
 	return nil
 }
 
@@ -119,16 +123,18 @@ func (s *Shipper) tipLabel(ctx context.Context, tip piece) (label, error) {
 	return l, err
 }
 
-func (s *Shipper) attached(tip int64, asOf time.Time, segments []piece) {
-	s.tail = cursor{zxid: tip}
-	s.update(func(p *Progress) {
-		p.Attached, p.Shipped, p.Time = true, tip, asOf
-		s.unmerged = nil
-		for _, p := range segments {
-			s.unmerged = append(s.unmerged, segment{piece: p})
-		}
-	})
+// takeOver carries on the merges and the snapshots of whoever shipped l.
+func (s *Shipper) takeOver(l listing, snapshotTaken time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.recent, s.snapshotTaken = l, snapshotTaken
+	s.lastSnapshot.Store(listing{snapshots: l.snapshots}.tip().last)
 	signal(s.mergeDue)
+}
+
+func (s *Shipper) attached(tip int64, asOf time.Time) {
+	s.tail = cursor{zxid: tip}
+	s.update(func(p *Progress) { p.Attached, p.Shipped, p.Time = true, tip, asOf })
 }
 
 // standBy holds an alarm, since later writes could hide its cause. It ends only
@@ -155,10 +161,7 @@ func (s *Shipper) standBy(ctx context.Context, alarm error) error {
 // poll reads the whole record, not just its number: the bucket may have been
 // emptied and taken by another cluster since the last beat.
 func (s *Shipper) poll(ctx context.Context) error {
-	latest, err := s.archive.Latest(ctx)
-	if errors.Is(err, ErrNoTimeline) || err == nil && latest.ID != s.cfg.Identity.ID {
-		return errMoved
-	}
+	_, err := s.ownTimeline(ctx)
 	return err
 }
 

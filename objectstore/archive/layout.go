@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/paddock-zk/paddock/objectstore"
 )
 
 // RetiredKey is the object that [Archive.Retire] writes.
@@ -70,8 +72,12 @@ type piece struct {
 // listing is a timeline's objects, each kind in the order of history.
 type listing struct{ snapshots, segments []piece }
 
-func (a *Archive) list(ctx context.Context, id Identity) (l listing, err error) {
+func (a *Archive) list(ctx context.Context, id Identity) (listing, error) {
 	objects, err := a.store.List(ctx, folder(id.Timeline))
+	return newListing(id, objects), err
+}
+
+func newListing(id Identity, objects []objectstore.Object) (l listing) {
 	for _, object := range objects {
 		if zxid, owner, ok := parseSnapshotKey(id.Timeline, object.Key); ok && owner == id.ID {
 			l.snapshots = append(l.snapshots, piece{object.Key, zxid, zxid, object.Size})
@@ -81,7 +87,27 @@ func (a *Archive) list(ctx context.Context, id Identity) (l listing, err error) 
 			}
 		}
 	}
-	return l, err
+	return l
+}
+
+// withPiece puts p in its place among pieces, once.
+func withPiece(pieces []piece, p piece) []piece {
+	i, found := slices.BinarySearchFunc(pieces, p, func(a, b piece) int {
+		return cmp.Or(cmp.Compare(a.after, b.after), cmp.Compare(a.last, b.last))
+	})
+	if found {
+		return pieces
+	}
+	return slices.Insert(pieces, i, p)
+}
+
+// sinceNewestSnapshot returns that snapshot and the segments that go past it.
+func (l listing) sinceNewestSnapshot() listing {
+	if len(l.snapshots) == 0 {
+		return l
+	}
+	newest := l.snapshots[len(l.snapshots)-1]
+	return l.without(func(p piece) bool { return p.last <= newest.last && p != newest })
 }
 
 // tip returns the piece that goes furthest; a segment, if there is a tie.

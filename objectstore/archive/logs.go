@@ -157,13 +157,24 @@ func skipsOver(dir fs.FS, floor, zxid int64) (skipped bool, err error) {
 	return next>>32 > zxid>>32 && uint32(next) == 1, err
 }
 
-// packSegment packs what [readLogs] yields, as a log of its own.
+// packSegment packs what [readLogs] yields.
 func (s *Shipper) packSegment(from cursor, upTo int64) (p *packed, end cursor, err error) {
-	p, err = s.archive.pack(func(w io.Writer) (l label, err error) {
-		l = label{Timeline: s.cfg.Identity.ID, After: Zxid(from.zxid)}
+	p, err = s.packRecords(from.zxid, func(add recordSink) (err error) {
+		end, err = readLogs(s.cfg.Logs, s.cfg.Floor, from, upTo, add)
+		return err
+	})
+	return p, end, err
+}
+
+type recordSink func(wal.Record) error
+
+// packRecords packs a segment, as a log of its own. Fill adds at least one record.
+func (s *Shipper) packRecords(after int64, fill func(add recordSink) error) (*packed, error) {
+	p, err := s.archive.pack(func(w io.Writer) (label, error) {
+		l := label{Timeline: s.cfg.Identity.ID, After: Zxid(after)}
 		var last wal.Record
 		buffer := wal.AppendHeader(nil)
-		end, err = readLogs(s.cfg.Logs, s.cfg.Floor, from, upTo, func(record wal.Record) error {
+		err := fill(func(record wal.Record) error {
 			if last == nil {
 				l.FirstTime = record.Time().UTC()
 			}
@@ -173,12 +184,12 @@ func (s *Shipper) packSegment(from cursor, upTo int64) (p *packed, end cursor, e
 			return err
 		})
 		if err == nil {
-			l.Last, l.LastTime, l.LastTxn = Zxid(end.zxid), last.Time().UTC(), fingerprint(last)
+			l.Last, l.LastTime, l.LastTxn = Zxid(last.Zxid()), last.Time().UTC(), fingerprint(last)
 		}
 		return l, err
 	})
 	if err == nil {
-		p.key = segmentKey(s.cfg.Identity.Timeline, from.zxid, end.zxid)
+		p.key = segmentKey(s.cfg.Identity.Timeline, after, p.last)
 	}
-	return p, end, err
+	return p, err
 }

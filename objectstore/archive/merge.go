@@ -10,109 +10,132 @@ import (
 )
 
 const (
-	// maxLoose is how many segments a log gathers before they are merged without
-	// waiting for it to roll. A quiet server's log can last for days.
-	maxLoose = 600
-	// largeSegment is the average size from which segments stay as they are. They
-	// restore at full speed, and their server has no time to compress them twice.
+	// maxLoose is how many small segments gather at the tip before they are merged.
+	maxLoose = 100
+	// largeSegment is the size from which a segment stays as it is. It restores at
+	// full speed, and a server that makes them has no time to compress them twice.
 	largeSegment = 1 << 20
 )
 
-// segment is a piece of a log that has not yet been shipped whole.
-type segment struct {
-	piece
-	merged bool
-}
-
-// merge replaces the segments of each rolled log with the whole log.
+// merge joins small segments. It reads them from the bucket, so it does not
+// matter which server shipped them, or what the local logs still hold.
 func (s *Shipper) merge(ctx context.Context) error {
 	for {
-		files, err := wal.List(s.cfg.Logs)
-		if err != nil {
-			return err
+		s.mu.Lock()
+		group := s.recent.nextMerge()
+		if len(group) == 0 {
+			s.recent = s.recent.sinceNewestSnapshot()
 		}
-		group, rolled := s.nextGroup(files)
+		s.mu.Unlock()
 		if len(group) == 0 {
 			return nil
 		}
-		var whole piece
-		if !areLarge(group) {
-			whole, err = s.replace(ctx, group)
-		}
-		if err != nil && !errors.Is(err, errGap) { // Without the log, the pieces must stay.
+		whole, err := s.replace(ctx, group)
+		if _, sourceIsBad := errors.AsType[unusableError](err); sourceIsBad {
+			// Another shipper may have merged them. If not, they need mending.
+			s.cfg.Logger.Warn("left some segments unmerged", "reason", err)
+			signal(s.verifyDue)
+		} else if err != nil {
 			return err
 		}
 		s.mu.Lock()
-		start := slices.Index(s.unmerged, group[0])
-		s.unmerged = slices.Delete(s.unmerged, start, start+len(group))
-		if !rolled && err == nil && whole.key != "" {
-			s.unmerged = slices.Insert(s.unmerged, start, segment{whole, true})
+		s.recent.segments = slices.DeleteFunc(s.recent.segments, func(p piece) bool { return slices.Contains(group, p) })
+		if err == nil {
+			s.recent.segments = withPiece(s.recent.segments, whole)
 		}
 		s.mu.Unlock()
 	}
 }
 
-func areLarge(group []segment) bool {
-	var size int64
-	for _, p := range group {
-		size += p.size
+// nextMerge returns segments to join, or none. A run of small segments that can
+// grow no more is joined whole, and the one at the tip once it is long. No merge
+// spans a snapshot, so retention can cut there, or takes the newest segment, so
+// a listing that races with it still finds the tip.
+func (l listing) nextMerge() []piece {
+	segments, snapshots := l.segments, l.snapshots
+	for len(segments) > 0 {
+		for len(snapshots) > 0 && snapshots[0].last < segments[0].last {
+			snapshots = snapshots[1:]
+		}
+		n, reached := 0, segments[0].after
+		for ; n < len(segments); n++ {
+			p := segments[n]
+			if p.size >= largeSegment || p.after > reached || len(snapshots) > 0 && p.last > snapshots[0].last {
+				break
+			}
+			reached = max(reached, p.last)
+		}
+		run := segments[:min(n, len(segments)-1)]
+		if isOpen := n == len(segments) && len(snapshots) == 0; isOpen {
+			if len(run) < maxLoose {
+				return nil
+			}
+			run = worthRewriting(run)
+		}
+		if len(run) > 1 {
+			return slices.Clone(run[:min(len(run), maxLoose)])
+		}
+		segments = segments[max(n, 1):]
 	}
-	return size/int64(len(group)) >= largeSegment
+	return nil
 }
 
-// nextGroup returns the segments of the oldest log that the tail has left, or
-// else the loose ones of the current log if there are too many.
-func (s *Shipper) nextGroup(files []wal.File) (group []segment, rolled bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// Segments whose log has been purged stay as they are.
-	s.unmerged = slices.DeleteFunc(s.unmerged, func(p segment) bool { return len(files) == 0 || p.last < files[0].FirstZxid })
-	if len(s.unmerged) == 0 {
-		return nil, false
+// worthRewriting leaves out the leading segments that outweigh all that follow.
+// So a byte is rewritten only when its object doubles. It stops at an overlap,
+// since what follows one need not be unbroken.
+func worthRewriting(run []piece) []piece {
+	for size := totalSize(run); len(run) > 2 && 2*run[0].size > size && run[0].last == run[1].after; run = run[1:] {
+		size -= run[0].size
 	}
-	if files = wal.From(files, s.unmerged[0].last); len(files) > 1 {
-		if end := slices.IndexFunc(s.unmerged, func(p segment) bool { return p.last >= files[1].FirstZxid }); end > 0 {
-			return slices.Clone(s.unmerged[:end]), true
-		}
-	}
-	if start := slices.IndexFunc(s.unmerged, func(p segment) bool { return !p.merged }); start >= 0 && len(s.unmerged)-start >= maxLoose {
-		return slices.Clone(s.unmerged[start:]), false
-	}
-	return nil, false
+	return run
 }
 
 // replace deletes group only after reading back an object that covers it.
-func (s *Shipper) replace(ctx context.Context, group []segment) (piece, error) {
-	if len(group) == 1 {
-		return group[0].piece, nil
-	}
-	after, last := group[0].after, group[0].last
-	for _, p := range group {
-		after, last = min(after, p.after), max(last, p.last)
-	}
-	whole, end, err := s.packSegment(cursor{zxid: after}, last)
+func (s *Shipper) replace(ctx context.Context, group []piece) (piece, error) {
+	id, reached := s.cfg.Identity, group[0].after
+	route := listing{segments: group}.route(piece{last: reached})[1:]
+	whole, err := s.packRecords(reached, func(add recordSink) error {
+		source := &survey{archive: s.archive, timeline: Timeline{Identity: id}}
+		var spoolErr error // It must not be taken for damage to the source.
+		visit := func(record wal.Record) (bool, error) {
+			reached, spoolErr = record.Zxid(), add(record)
+			return spoolErr == nil, nil
+		}
+		return source.fetch(ctx, download{
+			route:    route,
+			consume:  func(p piece, r io.Reader) error { return eachRecord(r, reached, p.last, visit) },
+			verified: func(label) error { return spoolErr },
+		})
+	})
 	if err != nil {
 		return piece{}, err
 	}
-	if end.zxid != last {
-		return piece{}, errors.Join(errGap, whole.Close())
-	}
-	if err := s.upload(ctx, "merge", whole); err != nil {
-		return piece{}, err
-	}
-	body, err := s.archive.store.Get(ctx, whole.key)
+	defer whole.Close()
+	// The upload may replace one of the group, so it is retried until it is good.
+	err = s.retry(ctx, "merge", func(ctx context.Context) error {
+		if err := s.archive.put(ctx, whole); err != nil {
+			return err
+		}
+		return s.archive.checkSum(ctx, id, whole.piece)
+	})
 	if err != nil {
-		return piece{}, err
-	}
-	defer body.Close()
-	if _, err := unpack(body, s.cfg.Identity, whole.piece, func(io.Reader) error { return nil }); err != nil {
 		return piece{}, err
 	}
 	var covered []string
 	for _, p := range group {
-		if p.key != whole.key {
+		if p.key != whole.key && p.last <= whole.last {
 			covered = append(covered, p.key)
 		}
 	}
-	return whole.piece, s.archive.store.Delete(ctx, covered...)
+	return whole.piece, s.retry(ctx, "merge", func(ctx context.Context) error { return s.archive.store.Delete(ctx, covered...) })
+}
+
+func (a *Archive) checkSum(ctx context.Context, id Identity, p piece) error {
+	body, err := a.store.Get(ctx, p.key)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	_, err = unpack(body, id, p, func(io.Reader) error { return nil })
+	return err
 }

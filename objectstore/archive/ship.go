@@ -32,7 +32,7 @@ func (s *Shipper) shipSegment(ctx context.Context, p *packed, end cursor) error 
 	s.tail = end
 	s.update(func(progress *Progress) {
 		progress.Shipped = end.zxid
-		s.unmerged = append(s.unmerged, segment{piece: p.piece})
+		s.recent.segments = withPiece(s.recent.segments, p.piece)
 	})
 	signal(s.mergeDue)
 	return nil
@@ -55,38 +55,9 @@ func (s *Shipper) bridge(ctx context.Context, gap error) error {
 	s.cfg.Logger.Warn("shipped a snapshot over a gap; the bucket cannot restore to a point inside it",
 		"after", Zxid(s.tail.zxid), "until", Zxid(snapshot.Zxid), "reason", gap)
 	s.tail = cursor{zxid: snapshot.Zxid}
-	s.lastSnapshot.Store(snapshot.Zxid)
+	s.noteSnapshot(p.piece, time.Now())
 	s.update(func(p *Progress) { p.Shipped, p.Gaps = snapshot.Zxid, p.Gaps+1 })
 	return nil
-}
-
-// shipSnapshot lets the tail pass the snapshot first. Otherwise the snapshot
-// would be the tip, and a shipper that resumed there would leave a gap.
-func (s *Shipper) shipSnapshot(ctx context.Context) error {
-	p, err := s.archive.packSnapshot(s.cfg.Identity, s.cfg.Snapshot(), "")
-	if err != nil {
-		return err
-	}
-	for {
-		s.mu.Lock()
-		shipped, advanced := s.progress.Shipped, s.advanced
-		s.mu.Unlock()
-		if s.lastSnapshot.Load() >= p.last {
-			return p.Close()
-		}
-		if shipped >= p.last {
-			err := s.upload(ctx, "snapshot", p)
-			if err == nil {
-				s.lastSnapshot.Store(p.last)
-			}
-			return err
-		}
-		select {
-		case <-advanced:
-		case <-ctx.Done():
-			return errors.Join(ctx.Err(), p.Close())
-		}
-	}
 }
 
 // upload retries the packed bytes, so an outage costs no compression. It closes p.

@@ -55,6 +55,15 @@ type ShipperConfig struct {
 	Interval  time.Duration
 	Heartbeat time.Duration
 	Logger    *slog.Logger
+
+	// MinSnapshotInterval is the least time between two snapshots, unless one
+	// must stand in for history that is missing.
+	MinSnapshotInterval time.Duration
+	// Retention is what the shipper's purges keep. Without a window, it neither
+	// purges nor verifies.
+	Retention Retention
+	// VerifyInterval is how often it reads the bucket back. Zero means never.
+	VerifyInterval time.Duration
 }
 
 // Shipper copies committed history to an archive. It reads the log files, so an
@@ -65,16 +74,22 @@ type Shipper struct {
 	tailDue     chan struct{}
 	snapshotDue chan struct{}
 	mergeDue    chan struct{}
+	verifyDue   chan struct{}
 	tail        cursor // Belongs to whoever ships the tail.
-	// lastSnapshot keeps a snapshot's key from being written twice.
+	// lastSnapshot keeps a snapshot's key from being written twice. It is 0 while
+	// the bucket needs a snapshot to be whole.
 	lastSnapshot atomic.Int64
+	snapshotting sync.Mutex
 
 	mu       sync.Mutex
 	progress Progress
-	advanced chan struct{} // Closed and replaced when progress.Shipped moves.
-	unmerged []segment
+	advanced chan struct{}    // Closed and replaced when progress.Shipped moves.
 	failures map[string]error // By activity.
 	warned   time.Time
+
+	recent        listing   // From the newest snapshot on, and whatever awaits a merge.
+	snapshotTaken time.Time // Of the newest.
+	snapshotAsked bool
 }
 
 // Progress is how far a [Shipper] has come.
@@ -88,6 +103,10 @@ type Progress struct {
 	Gaps int
 	// Err is why shipping is failing, or wraps [ErrAlarm].
 	Err error
+	// Verified is what the last verification left unmended. It is nil before the first.
+	Verified *Verification
+	// PurgeFailures counts the purges that ended in an error.
+	PurgeFailures int
 }
 
 // NewShipper returns a shipper that does nothing until [Shipper.Run].
@@ -97,6 +116,7 @@ func (a *Archive) NewShipper(cfg ShipperConfig) *Shipper {
 		tailDue:     make(chan struct{}, 1),
 		snapshotDue: make(chan struct{}, 1),
 		mergeDue:    make(chan struct{}, 1),
+		verifyDue:   make(chan struct{}, 1),
 		advanced:    make(chan struct{}),
 		failures:    map[string]error{},
 	}
@@ -113,9 +133,14 @@ func (s *Shipper) Progress() Progress {
 	return p
 }
 
-// ShipSnapshot asks for a snapshot to be shipped. Requests that come faster
-// than the bucket takes them are served by one snapshot.
-func (s *Shipper) ShipSnapshot() { signal(s.snapshotDue) }
+// ShipSnapshot asks for a snapshot. One is shipped once MinSnapshotInterval has
+// passed since the last, and the logs after that one outweigh it.
+func (s *Shipper) ShipSnapshot() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.snapshotAsked = true
+	signal(s.snapshotDue)
+}
 
 // ShipTail asks for the log to be shipped without waiting out the interval.
 func (s *Shipper) ShipTail() { signal(s.tailDue) }
@@ -136,8 +161,9 @@ func (s *Shipper) Run(ctx context.Context) error {
 			group, ctx := errgroup.WithContext(ctx)
 			group.Go(func() error { return s.every(ctx, s.cfg.Interval, s.tailDue, "log", s.shipTail) })
 			group.Go(func() error { return s.every(ctx, s.cfg.Heartbeat, nil, "heartbeat", s.pollAndBeat) })
-			group.Go(func() error { return s.on(ctx, s.snapshotDue, "snapshot", s.shipSnapshot) })
+			group.Go(func() error { return s.every(ctx, s.cfg.Heartbeat, s.snapshotDue, "snapshot", s.snapshotIfDue) })
 			group.Go(func() error { return s.on(ctx, s.mergeDue, "merge", s.merge) })
+			group.Go(func() error { return s.doChores(ctx) })
 			err = group.Wait()
 		}
 		if errors.Is(err, ErrAlarm) {
@@ -149,7 +175,7 @@ func (s *Shipper) Run(ctx context.Context) error {
 		if ctx.Err() != nil || errors.Is(err, errRelieved) {
 			return nil //nolint:nilerr // Ending ctx is how a shipper is stopped.
 		}
-		s.update(func(p *Progress) { *p = Progress{Gaps: p.Gaps} })
+		s.update(func(p *Progress) { *p = Progress{Gaps: p.Gaps, PurgeFailures: p.PurgeFailures} })
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/fork"
+	"github.com/paddock-zk/paddock/internal/tend"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/chain"
@@ -34,6 +35,7 @@ func (t *turn) run(ctx context.Context) {
 	}
 	shipper := t.Archive.NewShipper(t.shipperConfig(id))
 	t.shipper.Store(shipper)
+	t.turns.Go(func() { t.heedFlushes(ctx, shipper) })
 	if t.Config.Ensemble != nil {
 		t.Log.Info("shipping to the bucket", "bucket", t.Archive.String())
 		t.turns.Go(func() { t.guardIdentity(ctx) })
@@ -62,6 +64,10 @@ func (t *turn) shipperConfig(id archive.Identity) archive.ShipperConfig {
 		Interval:  t.Config.Bucket.ShipInterval,
 		Heartbeat: t.Config.Bucket.Heartbeat,
 		Logger:    t.Log,
+
+		MinSnapshotInterval: t.Config.Retention.MinSnapshotInterval,
+		Retention:           tend.Retention(t.Config),
+		VerifyInterval:      t.Config.Retention.VerifyInterval,
 	}
 	if t.Config.Ensemble != nil {
 		cfg.Voters, cfg.CatchUp = t.Config.Ensemble.Members.Voters(), t.catchUp
@@ -94,6 +100,23 @@ func (t *turn) guardIdentity(ctx context.Context) {
 		}
 		if _, err := t.KeepIdentity(t.chain); err != nil && !errors.Is(err, chain.ErrStopped) {
 			t.Log.Warn("cannot keep the cluster's identity", "error", err)
+		}
+	}
+}
+
+// heedFlushes shortens a long interval for as long as a flush waits.
+func (t *turn) heedFlushes(ctx context.Context, shipper *archive.Shipper) {
+	if t.Config.Bucket.ShipInterval <= tend.FlushInterval {
+		return
+	}
+	for ticks := time.Tick(tend.FlushInterval); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		if len(t.State.Data(tend.FlushPath)) > 0 {
+			shipper.ShipTail()
 		}
 	}
 }

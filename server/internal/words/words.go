@@ -148,6 +148,9 @@ func (w *Words) mntr(s chain.Stats) string {
 		line("bucket_zxid", progress.Shipped)
 		line("bucket_lag_ms", time.Since(cmp.Or(progress.Time, w.Started)).Milliseconds())
 		line("bucket_gaps", progress.Gaps)
+		if ships {
+			choreLines(line, progress)
+		}
 		probed := w.Prober.Result()
 		line("bucket_access", probed.Access)
 		line("bucket_conditional_writes", probed.Conditional)

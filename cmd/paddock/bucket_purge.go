@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/internal/tend"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+)
+
+type purgeResult struct {
+	archive.PurgePlan
+	DryRun bool `json:"dryRun"`
+}
+
+func newPurgeCommand(f *bucketFlags) *cobra.Command {
+	var result purgeResult
+	cmd := &cobra.Command{
+		Use:   "purge [zoo.cfg]",
+		Short: "Delete what retention does not keep, and say why",
+		Long: `Delete what retention does not keep, and say why.
+
+The shipper does this by itself. The policy is that of the settings given here:
+bucket.retain, bucket.retainDaily, bucket.retainWeekly and
+autopurge.snapRetainCount. So give the servers' own zoo.cfg.`,
+		Example: "  paddock bucket purge --config conf/zoo.cfg -Dbucket.retain=3d --dry-run",
+	}
+	cmd.Flags().BoolVar(&result.DryRun, "dry-run", false, "delete nothing")
+	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *archive.Archive) (err error) {
+		purge := a.Purge
+		if result.DryRun {
+			purge = a.PlanPurge
+		}
+		if result.PurgePlan, err = purge(ctx, tend.Retention(&cfg.Config)); err != nil {
+			return err
+		}
+		return f.print(cmd, result, result.print)
+	})
+}
+
+func (r purgeResult) print(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, d := range r.Deletions {
+		fmt.Fprintf(w, "%s\t%s\t%s\n", d.Key, humanize.IBytes(uint64(d.Bytes)), d.Reason)
+	}
+	verb := "Deleted"
+	if r.DryRun {
+		verb = "Would delete"
+	}
+	fmt.Fprintf(w, "%s %s, %s, from %s. The window starts at %s.\n", verb, english.Plural(len(r.Deletions), "object", ""),
+		humanize.IBytes(uint64(r.Bytes)), r.Bucket, r.WindowStart.Format(time.RFC3339))
+	return w.Flush()
+}
