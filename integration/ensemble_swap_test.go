@@ -38,6 +38,9 @@ func TestEnsembleSyncsALearner(t *testing.T) {
 	for name, kinds := range pairings {
 		t.Run(name, func(t *testing.T) {
 			e := newEnsemble(t, kinds.learner, 3)
+			for _, m := range e.Members { // Or Apache may send a DIFF of any length, depending on where its logs rolled.
+				m.Settings["snapshotSizeFactor"] = "-1"
+			}
 			learner := e.Start(e.Members...)
 			writeVariety(t, connectZk(t, learner.Addr), "/before")
 			strandProposal(t, e, learner, kinds.leader)

@@ -26,7 +26,7 @@ import (
 var storeDrivers = []string{"aws", "minio"}
 
 // useStoreEnv gives this process the environment of a child of server.
-func useStoreEnv(t *testing.T, server *rig.MinIO) {
+func useStoreEnv(t *testing.T, server interface{ Env() []string }) {
 	for _, variable := range server.Env() {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
@@ -50,20 +50,48 @@ func openS3Store(t *testing.T, driver string, config awsstore.Config) (store obj
 func TestS3Drivers(t *testing.T) {
 	for scheme, start := range map[string]func(testing.TB) *rig.MinIO{"http": rig.StartMinIO, "https": rig.StartMinIOTLS} {
 		t.Run(scheme, func(t *testing.T) {
-			server := start(t)
+			server := start(t).S3
 			useStoreEnv(t, server)
 			for _, driver := range storeDrivers {
-				t.Run(driver, func(t *testing.T) { checkS3Driver(t, driver, server) })
+				t.Run(driver, func(t *testing.T) {
+					checkS3Driver(t, driver, server, storetest.Quirks{})
+					absent := openS3Store(t, driver, awsstore.Config{Endpoint: server.Endpoint, Bucket: "absent"})
+					_ = storetest.EveryCallFails(t.Context(), t, absent, objectstore.ErrNoBucket)
+				})
 			}
 		})
 	}
 }
 
-func checkS3Driver(t *testing.T, driver string, server *rig.MinIO) {
+func TestS3DriversOnSeaweedFS(t *testing.T) {
+	server := rig.StartSeaweedFS(t)
+	useStoreEnv(t, server)
+	for _, driver := range storeDrivers {
+		t.Run(driver, func(t *testing.T) {
+			checkS3Driver(t, driver, server, storetest.Quirks{ReadsFolders: true, QueuesRivals: true})
+			// To SeaweedFS, a write to a missing bucket is a request to create it.
+			absent := openS3Store(t, driver, awsstore.Config{Endpoint: server.Endpoint, Bucket: "absent"})
+			writeErr := absent.Create(t.Context(), "key", nil)
+			_, listErr := absent.List(t.Context(), "")
+			_, getErr := absent.Get(t.Context(), "key")
+			if !errors.Is(writeErr, objectstore.ErrDenied) || !errors.Is(listErr, objectstore.ErrNoBucket) || !errors.Is(getErr, objectstore.ErrNoBucket) {
+				t.Errorf("a missing bucket gave %v, %v and %v", writeErr, listErr, getErr)
+			}
+		})
+	}
+	t.Run("WipedServerComesBack", func(t *testing.T) {
+		paddock := server.NewPaddock(t, treeSettings(rig.Settings{"bucket.heartbeat": "200ms"})).Start()
+		awaitMetricIs(paddock, "zk_bucket_conditional_writes", "yes")
+		writeVariety(t, connectZk(t, paddock.Addr), "/root")
+		wantRestore(t, paddock)
+	})
+}
+
+func checkS3Driver(t *testing.T, driver string, server *rig.S3, quirks storetest.Quirks) {
 	open := func(t *testing.T, bucket, prefix string) objectstore.Store {
 		return openS3Store(t, driver, awsstore.Config{Endpoint: server.Endpoint, Bucket: bucket, Prefix: prefix})
 	}
-	storetest.Run(t, func(t *testing.T) objectstore.Store { return open(t, server.NewBucket(t), "some/prefix") })
+	quirks.Run(t, func(t *testing.T) objectstore.Store { return open(t, server.NewBucket(t), "some/prefix") })
 
 	t.Run("PrefixIsAFolder", func(t *testing.T) {
 		bucket := server.NewBucket(t)
@@ -74,10 +102,6 @@ func checkS3Driver(t *testing.T, driver string, server *rig.MinIO) {
 		}
 		storetest.WantKeys(t, open(t, bucket, "a/b"), "", "ours")
 		storetest.WantKeys(t, open(t, bucket, ""), "", "a/b/ours", "a/bc/theirs")
-	})
-
-	t.Run("MissingBucket", func(t *testing.T) {
-		_ = storetest.EveryCallFails(t.Context(), t, open(t, "absent", "prefix"), objectstore.ErrNoBucket)
 	})
 
 	t.Run("WrongKeys", func(t *testing.T) {

@@ -6,19 +6,19 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
@@ -29,17 +29,7 @@ const (
 )
 
 // MinIO is a single-node MinIO server.
-type MinIO struct {
-	*Process
-	// Endpoint is its URL, such as http://127.0.0.1:23000.
-	Endpoint string
-	// CAFile holds its self-signed certificate. It is empty without TLS.
-	CAFile string
-	// Client looks at or tampers with buckets behind Paddock's back.
-	Client *minio.Client
-
-	transport *http.Transport
-}
+type MinIO struct{ *S3 }
 
 // StartMinIO starts a server that speaks plain HTTP, and waits until it is ready.
 func StartMinIO(t testing.TB) *MinIO {
@@ -53,57 +43,55 @@ func StartMinIOTLS(t testing.TB) *MinIO {
 	return startMinIO(t, true)
 }
 
-func startMinIO(t testing.TB, secure bool) *MinIO {
+// MinIOKMSKey names the one key of [StartMinIOKMS].
+const MinIOKMSKey = "static-key"
+
+// StartMinIOKMS is [StartMinIOTLS] with a static key for server-side encryption.
+func StartMinIOKMS(t testing.TB) *MinIO {
+	t.Helper()
+	return startMinIO(t, true, "MINIO_KMS_SECRET_KEY="+MinIOKMSKey+":"+base64.StdEncoding.EncodeToString([]byte("thirty-two bytes for a test only")))
+}
+
+func startMinIO(t testing.TB, secure bool, env ...string) *MinIO {
 	t.Helper()
 	address, data, certs := Address(t), t.TempDir(), t.TempDir()
-	m := &MinIO{Endpoint: "http://" + address, transport: &http.Transport{DisableKeepAlives: true}}
-	var err error
+	m := &MinIO{&S3{Endpoint: "http://" + address, transport: &http.Transport{DisableKeepAlives: true}}}
 	if secure {
+		var err error
 		m.Endpoint, m.CAFile = "https://"+address, filepath.Join(certs, "public.crt")
 		if m.transport.TLSClientConfig, err = selfSign(m.CAFile, filepath.Join(certs, "private.key")); err != nil {
 			t.Fatal(err)
 		}
 	}
-	m.Client, err = minio.New(address, &minio.Options{
-		Creds:  credentials.NewStaticV4(MinIOAccessKey, MinIOSecretKey, ""),
-		Secure: secure, Region: "us-east-1", Transport: m.transport,
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	m.connect(t, MinIOAccessKey)
 
 	cmd := exec.Command(Tool(t, "minio"), "server", data, "--quiet", "--address", address, "--certs-dir", certs)
 	cmd.Env = []string{
 		"HOME=" + t.TempDir(), "MINIO_UPDATE=off", "MINIO_BROWSER=off",
 		"MINIO_ROOT_USER=" + MinIOAccessKey, "MINIO_ROOT_PASSWORD=" + MinIOSecretKey,
 	}
+	cmd.Env = append(cmd.Env, env...)
 	m.Process = Start(t, cmd)
 	m.Await("MinIO to be ready", m.ready)
 	return m
 }
 
-// Env returns the variables that give a child access to this server, and that
-// hide the user's own AWS settings. Append them to the child's environment.
-func (m *MinIO) Env() []string {
-	return []string{
-		"AWS_ACCESS_KEY_ID=" + MinIOAccessKey,
-		"AWS_SECRET_ACCESS_KEY=" + MinIOSecretKey,
-		"AWS_EC2_METADATA_DISABLED=true",
-		"AWS_CA_BUNDLE=" + m.CAFile,
-		"AWS_CONFIG_FILE=" + os.DevNull,
-		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
-		"AWS_SESSION_TOKEN=", "AWS_PROFILE=", "AWS_REGION=", "AWS_DEFAULT_REGION=",
-	}
-}
-
-// NewBucket makes an empty bucket and returns its name.
-func (m *MinIO) NewBucket(t testing.TB) string {
+// Restricted returns the contents of a credentials file for a user who has only
+// the given IAM policy. The server must speak plain HTTP.
+func (m *MinIO) Restricted(t testing.TB, policy string) string {
 	t.Helper()
-	name := "bucket-" + strings.ToLower(rand.Text())
-	if err := m.Client.MakeBucket(t.Context(), name, minio.MakeBucketOptions{}); err != nil {
-		t.Fatalf("make a bucket: %v", err)
+	role, err := credentials.NewSTSAssumeRole(m.Endpoint, credentials.STSAssumeRoleOptions{
+		AccessKey: MinIOAccessKey, SecretKey: MinIOSecretKey, Policy: policy,
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
-	return name
+	keys, err := role.GetWithContext(&credentials.CredContext{Client: &http.Client{Transport: m.transport}})
+	if err != nil {
+		t.Fatalf("assume a role: %v", err)
+	}
+	return fmt.Sprintf("[default]\naws_access_key_id = %s\naws_secret_access_key = %s\naws_session_token = %s\n",
+		keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken)
 }
 
 // Freeze stops the server where it stands: connections open, but nothing answers.

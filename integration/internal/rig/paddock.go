@@ -18,7 +18,7 @@ func paddockCommand(s *Server) *exec.Cmd {
 }
 
 // NewPaddock returns a "paddock serve", not yet started, that ships to a new bucket in m.
-func (m *MinIO) NewPaddock(t testing.TB, settings Settings) *Server {
+func (m *S3) NewPaddock(t testing.TB, settings Settings) *Server {
 	t.Helper()
 	s := NewPaddock(t, settings)
 	m.Attach(m.NewBucket(t), s)
@@ -26,7 +26,7 @@ func (m *MinIO) NewPaddock(t testing.TB, settings Settings) *Server {
 }
 
 // Attach makes s ship to a prefix in one of m's buckets, from its next start.
-func (m *MinIO) Attach(bucket string, s *Server) {
+func (m *S3) Attach(bucket string, s *Server) {
 	s.Settings["bucket.url"], s.Settings["bucket.endpoint"] = "s3://"+bucket+"/some/prefix", m.Endpoint
 	s.Env = m.Env()
 }
