@@ -82,11 +82,14 @@ func (m *Member) Digests() map[int64]string {
 	return digests
 }
 
-// FoundWrongDigest reports whether, since its latest start, a transaction's digest has differed from the member's tree's.
+var snapshotReplay = regexp.MustCompile(`(?s)Getting a snapshot.*?received NEWLEADER`)
+
+// FoundWrongDigest reports whether, since its latest start, the member has applied
+// a transaction and not come to its digest.
 func (m *Member) FoundWrongDigest() bool {
 	m.t.Helper()
-	if m.Kind == Apache { // Its metric also counts a snapshot of its own that ends within a transaction.
-		return strings.Contains(m.Output(), "First digest mismatch on txn")
+	if m.Kind == Apache { // Its own fuzzy snapshots raise its metric, and in 3.9 are logged during a SNAP.
+		return strings.Contains(snapshotReplay.ReplaceAllString(m.Output(), ""), "First digest mismatch on txn")
 	}
 	return m.Metric("zk_digest_mismatches_count") != "0"
 }
