@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,6 +33,8 @@ type shell struct {
 	t   *testing.T
 	dir string
 	env []string
+	// stdin is what commands read. If it is nil, they meet its end at once.
+	stdin io.Reader
 }
 
 func newShell(t *testing.T) *shell {
@@ -72,7 +75,7 @@ func (s *shell) start(args ...string) *process {
 		s.t.Fatal(err)
 	}
 	p := &process{t: s.t, cmd: exec.Command(self, args...)}
-	p.cmd.Dir = s.dir
+	p.cmd.Dir, p.cmd.Stdin = s.dir, s.stdin
 	p.cmd.Env = append([]string{asCommand + "=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1"}, s.env...)
 	p.cmd.Stdout, p.stdout = capture(s.t)
 	p.cmd.Stderr, p.stderr = capture(s.t)

@@ -41,15 +41,15 @@ func id(text string) (int64, error) {
 	isHex = isHex || len(digits) == paddedDigits && digits[0] == '0'
 	hex, hexErr := strconv.ParseUint(digits, 16, 64)
 	decimal, decimalErr := strconv.ParseUint(digits, 10, 64)
-	switch {
-	case hexErr == nil && (isHex || decimalErr != nil || hex == decimal):
+	switch mayBeHex, mayBeDecimal := hexErr == nil, decimalErr == nil && !isHex; {
+	case mayBeHex && mayBeDecimal && hex != decimal:
+		return 0, fmt.Errorf("write %#x if that is hex, or %#x if it is decimal", hex, decimal)
+	case mayBeHex:
 		return int64(hex), nil
-	case isHex || decimalErr != nil:
-		return 0, errors.New("write it in hex, as in 0x10000002a")
-	case hexErr != nil: // Too long for hex.
+	case mayBeDecimal:
 		return int64(decimal), nil
 	}
-	return 0, fmt.Errorf("write %#x if that is hex, or %#x if it is decimal", hex, decimal)
+	return 0, errors.New("write it in hex, as in 0x10000002a")
 }
 
 // Path reads a znode's path. A doubled or trailing slash does no harm.

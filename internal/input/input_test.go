@@ -24,7 +24,7 @@ func check[T any](t *testing.T, parse func(string) (T, error), format string, ca
 func TestZxidsAsTheyArePasted(t *testing.T) {
 	check(t, input.Zxid, "%#x", map[string]string{
 		"0x10000002a":         "0x10000002a",
-		" 0X10000002A\r\n":    "0x10000002a",
+		"\t0X10000002A\r\n":   "0x10000002a",
 		"10000002a":           "0x10000002a",
 		"0000000100000025":    "0x100000025",
 		"0x00000025":          "0x25",

@@ -2,6 +2,7 @@ package restore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -155,7 +156,7 @@ func (s *source) load(ctx context.Context) (*tree.Tree, error) {
 	var loader image.Loader
 	reached, err := s.From.RestoreWith(ctx, s.timeline, &loader, options)
 	if err != nil {
-		return nil, fmt.Errorf("%w; nothing was changed", err)
+		return nil, unchanged(err)
 	}
 	loader.Finish(s.Log)
 	s.Point.Zxid = reached.Zxid
@@ -172,7 +173,7 @@ func (s *source) loadFork(ctx context.Context, membership string) (*tree.Tree, e
 	// Clients have seen the newest timeline, whichever one is restored.
 	seen, err := s.From.Tip(ctx, s.newest)
 	if err != nil {
-		return nil, fmt.Errorf("%w; nothing was changed", err)
+		return nil, unchanged(err)
 	}
 	if _, err := fork.Cut(t, int64(seen)); err != nil {
 		return nil, err
@@ -181,6 +182,14 @@ func (s *source) loadFork(ctx context.Context, membership string) (*tree.Tree, e
 		t.SetConfig(membership, time.Now().UnixMilli())
 	}
 	return t, nil
+}
+
+// unchanged explains a failure to read. Those about a bucket's contents name their own remedy.
+func unchanged(err error) error {
+	if errors.Is(err, archive.ErrDamaged) || errors.Is(err, archive.ErrNoPoint) {
+		return err
+	}
+	return fmt.Errorf("%w; nothing was changed: run the restore again", err)
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(txlog.TimeLayout) }

@@ -3,6 +3,7 @@ package restore
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -96,10 +97,15 @@ func (d *Subtree) carryOut(ctx context.Context, s *source) error {
 	}
 
 	var report table
-	for _, n := range d.copy.In(subtree.Created, subtree.Overwritten, subtree.Same) {
+	restored := d.copy.In(subtree.Created, subtree.Overwritten, subtree.Same)
+	for _, n := range restored {
 		if losses := n.Losses(); len(losses) > 0 {
 			report.add("Not restored", "%s: %s", txlog.Word(n.Path), strings.Join(losses, "; "))
 		}
+	}
+	if slices.ContainsFunc(restored, (*subtree.Node).LostSequence) {
+		report.add("Warning", "under a lower sequence counter, a sequential create can repeat an old name, or fail with NodeExists; "+
+			"creating and deleting any child raises it by one")
 	}
 	undone := d.copy.In(subtree.Refused)
 	for _, n := range undone {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/fork"
 	"github.com/paddock-zk/paddock/objectstore/archive"
@@ -26,30 +24,30 @@ type InPlace struct {
 }
 
 func (d InPlace) plan(ctx context.Context, s *source, plan *table) error {
-	if d.MembersUnknown && len(s.newest.Voters) > 0 {
-		return fmt.Errorf("%s belongs to %s; give their zoo.cfg with --config", s.From, describeVoters(s.newest.Voters))
+	if d.MembersUnknown && len(s.beat.Voters) > 0 {
+		return fmt.Errorf("%s belongs to %s; give their zoo.cfg with --config", s.From, describeVoters(s.beat.Voters))
 	}
 	voters, _ := membersOf(d.Config)
 	plan.add("Result", "timeline %d, for %s; the earlier ones stay until retention removes them", s.newest.Timeline+1, describeVoters(voters))
 	plan.add("Sessions", sessionsEnd)
 
 	fate := "will stop, and serve the restored tree once started again"
-	if len(s.newest.Voters) > 0 {
+	if len(s.beat.Voters) > 0 {
 		fate = "will set their disks aside and come back with the restored tree"
 	}
 	interval := time.Duration(s.beat.IntervalMs) * time.Millisecond
-	switch age := humanize.Time(s.beat.Written); {
+	switch written := stamp(s.beat.Written); {
 	case s.beat.Sealed:
-		plan.add("Servers", "are stopped: the heartbeat was sealed %s", age)
+		plan.add("Servers", "are stopped: the heartbeat was sealed at %s", written)
 	case interval > 0 && time.Since(s.beat.Written) < 2*interval+clockSlack:
 		plan.add("Servers", "are STILL RUNNING, by their heartbeat: they %s", fate)
 		plan.add("", "what they write until then is lost; to avoid that, stop them first")
 	default:
-		plan.add("Servers", "were last heard from %s; any that still run %s", age, fate)
+		plan.add("Servers", "were last heard from at %s; any that still run %s", written, fate)
 	}
 
-	if !slices.Equal(voters, s.newest.Voters) {
-		plan.add("Warning", "timeline %d is for %s; unless that is meant to change, give their zoo.cfg", s.newest.Timeline, describeVoters(s.newest.Voters))
+	if !slices.Equal(voters, s.beat.Voters) {
+		plan.add("Warning", "timeline %d is for %s; unless that is meant to change, give their zoo.cfg", s.newest.Timeline, describeVoters(s.beat.Voters))
 	}
 	retired, err := s.From.IsRetired(ctx)
 	if retired {
@@ -67,7 +65,7 @@ func (d InPlace) carryOut(ctx context.Context, s *source) error {
 	if now, err := s.From.Heartbeat(ctx, s.newest); err == nil && now.Sealed && s.beat.Sealed {
 		s.seal(ctx, s.From, made)
 	}
-	return s.say("Restored %s as timeline %d. Servers serve it from their next start, on empty disks or old ones.", s.Point.Zxid, made.Timeline)
+	return s.say("Restored %s as timeline %d. Servers come back with it, on empty disks or old ones.", s.Point.Zxid, made.Timeline)
 }
 
 // Clone begins a new cluster in an empty prefix. It only reads the source.

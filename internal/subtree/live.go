@@ -130,11 +130,12 @@ func (n *Node) compareData(reply client.Reply) {
 }
 
 func (n *Node) compareACL(reply client.Reply) {
-	if reply.Code == proto.NoNode {
+	switch {
+	case reply.Code == proto.NoNode:
 		n.State, n.live = Missing, counters{}
-	} else if reply.Code != proto.OK {
+	case reply.Code != proto.OK:
 		n.State = Unreadable
-	} else if !slices.EqualFunc(n.old.ACL.Entries(), reply.ACL, looksLike) {
+	case !slices.EqualFunc(n.old.ACL.Entries(), reply.ACL, looksLike):
 		n.State, n.aclDiffers = Different, true
 	}
 }

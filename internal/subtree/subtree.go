@@ -130,8 +130,11 @@ func (n *Node) Differences() string {
 	return "data"
 }
 
-// Losses names each counter of a restored node that is not what it was. A
-// sequence counter that has moved on is no loss: it repeats no name.
+// LostSequence reports whether n can give a child a number that it gave before.
+// A counter that has moved on is no loss.
+func (n *Node) LostSequence() bool { return n.live.sequence < n.old.CVersion }
+
+// Losses names each counter of a restored node that is not what it was.
 func (n *Node) Losses() (losses []string) {
 	note := func(lost bool, name string, was, is int32) {
 		if lost {
@@ -140,6 +143,6 @@ func (n *Node) Losses() (losses []string) {
 	}
 	note(n.live.version != n.old.Version, "version", n.old.Version, n.live.version)
 	note(n.live.aclVersion != n.old.AVersion, "ACL version", n.old.AVersion, n.live.aclVersion)
-	note(n.live.sequence < n.old.CVersion, "sequence counter", n.old.CVersion, n.live.sequence)
+	note(n.LostSequence(), "sequence counter", n.old.CVersion, n.live.sequence)
 	return losses
 }

@@ -41,7 +41,7 @@ func (a *Archive) Tip(ctx context.Context, t Timeline) (Zxid, error) {
 // only for a timeline that an [Operator] has just made.
 func (a *Archive) SealBase(ctx context.Context, t Timeline) error {
 	now := time.Now().UTC()
-	beat := Heartbeat{Version: formatVersion, Zxid: t.Base, Time: now, Written: now, Sealed: true}
+	beat := Heartbeat{Version: formatVersion, Zxid: t.Base, Time: now, Written: now, Sealed: true, Voters: t.Voters}
 	if err := a.putRecord(ctx, heartbeatKey(t.Timeline), beat); err != nil {
 		return fmt.Errorf("seal timeline %d: %w", t.Timeline, err)
 	}

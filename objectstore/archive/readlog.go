@@ -67,13 +67,9 @@ func (w *logWalk) advance(ctx context.Context) error {
 	case len(route) == 0:
 		return errNoRoute
 	}
-	visit := func(record wal.Record) (bool, error) {
-		w.reached, w.ended = record.Zxid(), !w.visitor.Record(record)
-		return !w.ended, nil
-	}
 	return w.fetch(ctx, download{
 		route:   route,
-		consume: func(p piece, r io.Reader) error { return eachRecord(r, w.reached, p.last, visit) },
+		consume: func(p piece, r io.Reader) error { return eachRecord(r, w.reached, p.last, w.visit) },
 		verified: func(label) error {
 			if w.ended {
 				return errVisitEnded
@@ -81,6 +77,11 @@ func (w *logWalk) advance(ctx context.Context) error {
 			return nil
 		},
 	})
+}
+
+func (w *logWalk) visit(record wal.Record) (bool, error) {
+	w.reached, w.ended = record.Zxid(), !w.visitor.Record(record)
+	return !w.ended, nil
 }
 
 func (w *logWalk) crossGap() error {

@@ -139,18 +139,16 @@ func (s *survey) locate(ctx context.Context, wanted int64) (Point, error) {
 // before it. That has no time if it is before the segment.
 func (s *survey) straddle(ctx context.Context, segment piece, past func(wal.Record) bool) (last, next Point, err error) {
 	last.Zxid = Zxid(segment.after)
-	visit := func(record wal.Record) (bool, error) {
-		if past(record) {
-			next = pointOf(record)
-			return false, nil
-		}
-		last = pointOf(record)
-		return true, nil
+	consume := func(p piece, r io.Reader) error {
+		return eachRecord(r, p.after, p.last, func(record wal.Record) (bool, error) {
+			if past(record) {
+				next = pointOf(record)
+				return false, nil
+			}
+			last = pointOf(record)
+			return true, nil
+		})
 	}
-	err = s.fetch(ctx, download{
-		route:    []piece{segment},
-		consume:  func(p piece, r io.Reader) error { return eachRecord(r, p.after, p.last, visit) },
-		verified: func(label) error { return nil },
-	})
+	err = s.fetch(ctx, download{route: []piece{segment}, consume: consume, verified: func(label) error { return nil }})
 	return last, next, err
 }
