@@ -375,7 +375,7 @@ func TestCloseReportsATakeoverSinceTheLastBeat(t *testing.T) {
 	t.Parallel()
 	b := newTestBucket(t)
 	old := b.machine(settings{"bucket.heartbeat": "1h"}).start()
-	old.link.awaitCall("create 1/heartbeat") // The end of its first beat.
+	old.link.awaitCall("put 1/heartbeat") // The end of its first beat.
 	b.edit("1/heartbeat.json", `"intervalMs":\d+`, `"intervalMs":1`)
 	b.supersede(old)
 	old.link.inject(nil)
