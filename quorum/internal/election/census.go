@@ -58,7 +58,7 @@ func (e *Election) Census() (census ensemble.Census) {
 			census.Apache = append(census.Apache, id)
 		}
 		if e.isLooking() && c.said.Role == ensemble.Leading && e.isEstablished(c) {
-			census.Leader = new(c.said.Lineage)
+			census.Leader = new(e.lineageUnder(c))
 		}
 		census.HasHistory = census.HasHistory || c.hasHistory()
 		census.HasData = census.HasData || c.said.Last > 0 || c.said.Zxid > 0 && !c.said.Paddock
@@ -72,6 +72,16 @@ func (e *Election) Census() (census ensemble.Census) {
 		})
 	}
 	return census
+}
+
+// lineageUnder asks those who serve under a leader, as Apache's does not say.
+func (e *Election) lineageUnder(leader *contact) ensemble.Lineage {
+	for _, c := range e.contacts {
+		if c.said.Serving && c.said.Leader == leader.id && c.said.Epoch == leader.said.Epoch && c.said.Cluster != 0 {
+			return c.said.Lineage
+		}
+	}
+	return ensemble.Lineage{}
 }
 
 func (e *Election) areStuck(present []*contact) bool {

@@ -27,9 +27,12 @@ func (r *Recovery) Explain(c ensemble.Census) error {
 	case c.IsStuck && !c.HasHistory:
 		return waiting(fmt.Sprintf("servers %v are empty, and may not begin a history unasked; to begin one, create the file %s "+
 			"on each and restart them", c.Abstaining, r.Dir.InitializePath()))
+	case c.IsStuck && len(c.Absent) > 0:
+		return waiting(fmt.Sprintf("servers %v are empty or recovering, and the rest have no quorum%s; start those, "+
+			"or to give up any write that only they have, %s", c.Abstaining, describeAbsent(c), recoverCommand(c)))
 	case c.IsStuck:
-		return waiting(fmt.Sprintf("servers %v are empty or recovering, and the rest have no quorum%s; to go on without "+
-			"what was lost, %s", c.Abstaining, describeAbsent(c), recoverCommand(c)))
+		return waiting(fmt.Sprintf("servers %v are empty or recovering, and the rest have no quorum; to go on without "+
+			"what was lost, %s", c.Abstaining, recoverCommand(c)))
 	case len(c.Absent) > 0:
 		return waiting(fmt.Sprintf("there is no leader%s; if a quorum is gone for good, put empty servers in its place, or "+
 			"shorten the server list and run 'paddock recover --config FILE'", describeAbsent(c)))
@@ -82,11 +85,11 @@ func (r *Recovery) Plan(ctx context.Context, c ensemble.Census) (*Fork, error) {
 		return nil, err
 	}
 	switch {
-	case len(c.Apache) > 0:
-		return nil, waiting(fmt.Sprintf("the intact servers have no quorum, and servers %v are not Paddock; to go on, %s", c.Apache, recoverCommand(c)))
+	case len(c.Apache) > 0 || !isOperators && !c.IsComplete() && c.HasData:
+		return nil, r.Explain(c)
 	case !isOperators && !c.IsComplete():
-		return nil, waiting(fmt.Sprintf("the intact servers have no quorum%s, which may hold later writes; start them, "+
-			"empty if need be, or to go on without them, %s", describeAbsent(c), goOn))
+		return nil, waiting(fmt.Sprintf("servers %v are empty%s; start those too, or to go on from the bucket without them, %s",
+			c.Abstaining, describeAbsent(c), goOn))
 	case !isOperators && c.Superseded: // Or else two ensembles could take turns for ever.
 		return nil, waiting(fmt.Sprintf("timeline %d in %s has replaced this ensemble's, and may be another's; "+
 			"if that one is gone for good, %s", latest.Timeline, r.Archive, goOn))
