@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,8 +42,10 @@ func startProcess(m *machine) {
 	w := m.w
 	p := &process{machine: m, began: w.now, timerAt: never}
 	m.process = p
-	if w.forks && m.disk.forking == nil && (w.bucket.latest().isOperators || w.oneIn(2)) {
-		m.stepAside(w.bucket.latest().number) // A glance at the bucket.
+	// A fork must be safe though this glance at the bucket fails. But only the bucket knows of an operator's restore.
+	isWoundBack := slices.ContainsFunc(w.bucket[m.disk.timeline:], func(t *timeline) bool { return t.isOperators })
+	if w.forks && m.disk.forking == nil && (isWoundBack || w.oneIn(2)) {
+		m.stepAside(w.bucket.latest().number)
 	}
 	stored := m.load()
 	p.steward = steward{process: p, isHeld: stored.Preloads}
