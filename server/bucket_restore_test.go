@@ -186,15 +186,15 @@ func newHalfShippedMachine(t *testing.T) (testBucket, *shippingMachine, session,
 
 func TestDamagedDiskIsRepairedFromTheBucketWithNothingLost(t *testing.T) {
 	t.Parallel()
-	for name, harm := range map[string]func(*shippingMachine) error{
-		"record":        func(m *shippingMachine) error { m.spoilLog("data of shipped-2."); return nil },
-		"snapshot":      func(m *shippingMachine) error { return os.Truncate(m.files("snapshot.*")[0], 50) },
-		"lost snapshot": func(m *shippingMachine) error { return os.Remove(m.files("snapshot.*")[0]) },
+	for name, harm := range map[string]func(*shippingMachine, testBucket){
+		"record":        func(m *shippingMachine, _ testBucket) { m.spoilLog("data of shipped-2.") },
+		"snapshot":      func(m *shippingMachine, b testBucket) { b.check(os.Truncate(m.files("snapshot.*")[0], 50)) },
+		"lost snapshot": func(m *shippingMachine, b testBucket) { b.check(os.Remove(m.files("snapshot.*")[0])) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b, m, s, want := newHalfShippedMachine(t)
-			b.check(harm(m))
+			harm(m, b)
 			m.link.inject(bucketDown)
 			finish, _ := m.startWaiting(errBucketDown.Error())
 			m.link.inject(nil)
