@@ -4,7 +4,7 @@
 set -euo pipefail
 
 # The service is in zookeeperd, a separate package, so none of these starts one.
-debian_packages=(zookeeper libsnappy-java python3-kazoo libcurator-recipes-java default-jdk-headless zstd gcc libc6-dev)
+debian_packages=(zookeeper libsnappy-java python3-kazoo libcurator-recipes-java default-jdk-headless zstd age gcc libc6-dev)
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 
 # need PROGRAM REMEDY
@@ -44,6 +44,7 @@ install_conda() {
 }
 
 install_conda minio minio-server 2025.01.20.14.49.07
+install_conda weed seaweedfs 4.18
 install_conda golangci-lint golangci-lint 2.12.2
 install_conda ruff ruff 0.16.9
 install_conda shellcheck shellcheck 0.11.0

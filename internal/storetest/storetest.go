@@ -21,17 +21,30 @@ import (
 // LargeSize is enough to make the S3 drivers upload in parts, the last one short.
 const LargeSize = 17<<20 + 1
 
+// Quirks are the ways in which a real store is known to depart from the
+// contract, at no harm to Paddock. The zero value has none.
+type Quirks struct {
+	// ReadsFolders says that Get takes a folder for an empty object.
+	ReadsFolders bool
+	// QueuesRivals says that writes to one key wait seconds for each other, so
+	// that the last of many would stall.
+	QueuesRivals bool
+}
+
 // Run checks the contract of [objectstore.Store]. Each call of open returns an empty store.
-func Run(t *testing.T, open func(*testing.T) objectstore.Store) {
+func Run(t *testing.T, open func(*testing.T) objectstore.Store) { Quirks{}.Run(t, open) }
+
+// Run is [Run] for a store with these quirks.
+func (q Quirks) Run(t *testing.T, open func(*testing.T) objectstore.Store) {
 	for name, check := range map[string]func(*testing.T, objectstore.Store){
 		"RoundTrip":          roundTrip,
 		"LargeObject":        largeObject,
 		"ShortBody":          shortBody,
 		"OddKeys":            oddKeys,
 		"InvalidKeys":        invalidKeys,
-		"NotFound":           notFound,
+		"NotFound":           q.notFound,
 		"CreateNeedsFreeKey": createNeedsFreeKey,
-		"RacingCreates":      racingCreates,
+		"RacingCreates":      q.racingCreates,
 		"ListFolders":        listFolders,
 		"ManyKeys":           manyKeys,
 		"Delete":             deleteKeys,
@@ -175,9 +188,13 @@ func invalidKeys(t *testing.T, store objectstore.Store) {
 	WantKeys(t, store, "", "a")
 }
 
-func notFound(t *testing.T, store objectstore.Store) {
+func (q Quirks) notFound(t *testing.T, store objectstore.Store) {
 	Put(t, store, "a/b", nil)
 	for _, key := range []string{"x", "x/y", "a", "a/b/c"} {
+		if key == "a" && q.ReadsFolders {
+			WantObject(t, store, key, nil)
+			continue
+		}
 		_, err := store.Get(t.Context(), key)
 		wantError(t, err, objectstore.ErrNotFound)
 	}
@@ -194,29 +211,49 @@ func createNeedsFreeKey(t *testing.T, store objectstore.Store) {
 	WantObject(t, store, "a/key", nil)
 }
 
-func racingCreates(t *testing.T, store objectstore.Store) {
-	const rounds, racers = 5, 8
-	for round := range rounds {
-		key := fmt.Sprintf("%d/key", round)
-		winners := make(chan byte, racers)
-		var group errgroup.Group
-		for racer := range byte(racers) {
-			group.Go(func() error {
-				err := store.Create(t.Context(), key, []byte{racer})
-				if err == nil {
-					winners <- racer
-				} else if errors.Is(err, objectstore.ErrExists) {
-					return nil
-				}
-				return err
-			})
-		}
-		wantError(t, group.Wait(), nil)
-		if len(winners) != 1 {
-			t.Fatalf("%d racers created %s, want 1", len(winners), key)
-		}
-		WantObject(t, store, key, []byte{<-winners})
+func (q Quirks) racingCreates(t *testing.T, store objectstore.Store) {
+	const rounds = 5
+	var races errgroup.Group
+	racers := 3
+	if !q.QueuesRivals {
+		racers = 8
+		races.SetLimit(1) // Racers meet more often with the store to themselves.
 	}
+	winners := make([]byte, rounds)
+	for round := range rounds {
+		races.Go(func() (err error) {
+			winners[round], err = race(t.Context(), store, fmt.Sprintf("%d/key", round), racers)
+			return err
+		})
+	}
+	wantError(t, races.Wait(), nil)
+	for round, winner := range winners {
+		WantObject(t, store, fmt.Sprintf("%d/key", round), []byte{winner})
+	}
+}
+
+// race fails unless exactly one racer creates key.
+func race(ctx context.Context, store objectstore.Store, key string, racers int) (winner byte, err error) {
+	winners := make(chan byte, racers)
+	var group errgroup.Group
+	for racer := range byte(racers) {
+		group.Go(func() error {
+			err := store.Create(ctx, key, []byte{racer})
+			if err == nil {
+				winners <- racer
+			} else if errors.Is(err, objectstore.ErrExists) {
+				return nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return 0, err
+	}
+	if len(winners) != 1 {
+		return 0, fmt.Errorf("%d racers created %s, want 1", len(winners), key)
+	}
+	return <-winners, nil
 }
 
 func listFolders(t *testing.T, store objectstore.Store) {

@@ -39,7 +39,7 @@ type Config struct {
 	// A change to the shared files takes effect with the next request.
 	AccessKeyID, SecretAccessKey, SessionToken string
 	// SSE asks the store to encrypt what it is given: "AES256" is SSE-S3, and
-	// "aws:kms" is SSE-KMS. A write fails unless the store confirms that it did.
+	// "aws:kms" is SSE-KMS. A single PUT fails unless the store confirms that it did.
 	SSE string
 	// KMSKeyID is the key for SSE-KMS. Empty means the store's default.
 	KMSKeyID string

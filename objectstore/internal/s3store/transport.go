@@ -68,8 +68,7 @@ func (t watchedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	}
 	dog.feed()
 	response.Body = feedingBody{response.Body, dog}
-	// Some stores pass over a header that they do not know.
-	if asked := request.Header.Get(sseHeader); response.StatusCode == http.StatusOK && asked != "" && response.Header.Get(sseHeader) != asked {
+	if response.StatusCode == http.StatusOK && ignoresEncryption(request, response) {
 		response.Body.Close()
 		return nil, errNotEncrypted
 	}
@@ -77,6 +76,13 @@ func (t watchedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		return checkListing(response)
 	}
 	return response, nil
+}
+
+// ignoresEncryption catches a store that passes over a header it does not know.
+// Only a single PUT tells: MinIO confirms nothing when an upload in parts begins.
+func ignoresEncryption(request *http.Request, response *http.Response) bool {
+	asked := request.Header.Get(sseHeader)
+	return request.Method == http.MethodPut && asked != "" && response.Header.Get(sseHeader) != asked
 }
 
 // checkListing refuses a page that is not a whole listing, such as a web

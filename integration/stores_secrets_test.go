@@ -1,0 +1,146 @@
+//go:build interop
+
+package integration
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/go-zookeeper/zk"
+	"github.com/minio/minio-go/v7"
+
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/storetest"
+	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/objectstore/awsstore"
+)
+
+func awaitMetricIs(server *rig.Server, name, want string) {
+	server.Await(name, func() error {
+		if got := server.Metric(name); got != want {
+			return fmt.Errorf("it is %s, not %s", got, want)
+		}
+		return nil
+	})
+}
+
+// wantSSE checks how MinIO says that it has stored each of a bucket's objects.
+func wantSSE(t *testing.T, store *rig.MinIO, bucket, want string, least int) {
+	t.Helper()
+	var count int
+	for object := range store.Client.ListObjectsIter(t.Context(), bucket, minio.ListObjectsOptions{Recursive: true}) {
+		info, err := store.Client.StatObject(t.Context(), bucket, object.Key, minio.StatObjectOptions{})
+		if got := info.Metadata.Get("X-Amz-Server-Side-Encryption"); err != nil || got != want {
+			t.Errorf("%s is encrypted by %q, %v; want %q", object.Key, got, err, want)
+		}
+		count++
+	}
+	if count < least {
+		t.Errorf("found %d objects, want at least %d", count, least)
+	}
+}
+
+func TestServerSideEncryption(t *testing.T) {
+	store, keyless := rig.StartMinIOKMS(t), rig.StartMinIO(t)
+	useStoreEnv(t, keyless) // So only CAFile vouches for the other.
+	large := storetest.Random(storetest.LargeSize)
+	for _, driver := range storeDrivers {
+		for _, c := range []struct{ sse, key string }{{"", ""}, {"AES256", ""}, {"aws:kms", ""}, {"aws:kms", rig.MinIOKMSKey}} {
+			t.Run(driver+"/"+c.sse+"/"+c.key, func(t *testing.T) {
+				bucket := store.NewBucket(t)
+				s := openS3Store(t, driver, awsstore.Config{Endpoint: store.Endpoint, CAFile: store.CAFile, Bucket: bucket, SSE: c.sse, KMSKeyID: c.key})
+				for key, data := range map[string][]byte{"small": large[:10], "large": large} {
+					storetest.Put(t, s, key, data)
+					storetest.WantObject(t, s, key, data)
+				}
+				if first, second := s.Create(t.Context(), "once", nil), s.Create(t.Context(), "once", nil); first != nil || !errors.Is(second, objectstore.ErrExists) {
+					t.Errorf("two creates gave %v and %v", first, second)
+				}
+				wantSSE(t, store, bucket, c.sse, 3)
+			})
+		}
+		t.Run(driver+"/refusals", func(t *testing.T) {
+			for remedy, config := range map[string]awsstore.Config{
+				"check bucket.kmsKeyId": {Endpoint: store.Endpoint, CAFile: store.CAFile, Bucket: store.NewBucket(t), SSE: "aws:kms", KMSKeyID: "mistyped"},
+				"unset bucket.sse":      {Endpoint: keyless.Endpoint, Bucket: keyless.NewBucket(t), SSE: "AES256"},
+				"set bucket.caFile":     {Endpoint: store.Endpoint, Bucket: store.NewBucket(t)},
+			} {
+				if _, err := archive.New(openS3Store(t, driver, config), "").Probe(t.Context(), "1"); !strings.Contains(fmt.Sprint(err), remedy) {
+					t.Errorf("got %v, want %q", err, remedy)
+				}
+			}
+		})
+	}
+}
+
+func TestWipedServerComesBackThroughEveryKindOfEncryption(t *testing.T) {
+	store, key := rig.StartMinIOKMS(t), filepath.Join(t.TempDir(), "key.txt")
+	if output, err := exec.Command(rig.Tool(t, "age-keygen"), "-o", key).CombinedOutput(); err != nil {
+		t.Fatalf("age-keygen: %v\n%s", err, output)
+	}
+	for _, driver := range storeDrivers {
+		t.Run(driver, func(t *testing.T) {
+			bucket := store.NewBucket(t)
+			server := rig.NewPaddock(t, treeSettings(rig.Settings{
+				"bucket.driver": driver, "bucket.heartbeat": "200ms", "bucket.caFile": store.CAFile,
+				"bucket.sse": "kms", "bucket.kmsKeyId": rig.MinIOKMSKey, "bucket.age.keyFile": key,
+			}))
+			store.Attach(bucket, server)
+			server.Env = append(server.Env, "AWS_CA_BUNDLE=")
+			writeVariety(t, connectZk(t, server.Start().Addr), "/root")
+			wantRestore(t, server)
+			server.Stop()
+			wantSSE(t, store, bucket, "aws:kms", 5)
+
+			delete(server.Settings, "bucket.age.keyFile")
+			if output, err := server.Command("bucket", "status"); err == nil || !strings.Contains(output, "set bucket.age.keyFile") {
+				t.Errorf("without the key, bucket status gave %v:\n%s", err, output)
+			}
+		})
+	}
+}
+
+func TestApacheStartsOnWhatAgeAndZstdRecover(t *testing.T) {
+	bucket, key := t.TempDir(), filepath.Join(t.TempDir(), "key.txt")
+	if output, err := exec.Command(rig.Tool(t, "age-keygen"), "-o", key).CombinedOutput(); err != nil {
+		t.Fatalf("age-keygen: %v\n%s", err, output)
+	}
+	server := rig.NewPaddock(t, rig.Settings{"bucket.url": "file://" + bucket, "bucket.age.keyFile": key}).Start()
+	conn := connectZk(t, server.Addr)
+	if _, err := conn.Create("/secret", []byte("hunter2"), 0, zk.WorldACL(zk.PermAll)); err != nil {
+		t.Fatal(err)
+	}
+	conn.Close()
+	server.Stop()
+
+	apache := rig.NewApache(t, nil)
+	script := exec.Command("bash", "-eu", "-o", "pipefail", "-c", manualExample(t, "sh", "age -d"))
+	script.Dir, script.Env = filepath.Join(bucket, "1"), append(os.Environ(), "KEY="+key, "DATA_DIR="+apache.DataDir())
+	if output, err := script.CombinedOutput(); err != nil {
+		t.Fatalf("the manual's script: %v\n%s", err, output)
+	}
+	if data, _, err := connectZk(t, apache.Start().Addr).Get("/secret"); err != nil || string(data) != "hunter2" {
+		t.Errorf("Apache serves %q, %v", data, err)
+	}
+}
+
+// manualExample returns the block of docs/stores.md, in a language, that holds text.
+func manualExample(t *testing.T, language, text string) string {
+	t.Helper()
+	manual, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", "stores.md"))
+	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllSubmatch(manual, -1) {
+		if bytes.Contains(block[1], []byte(text)) {
+			return string(block[1])
+		}
+	}
+	t.Fatalf("the manual has no %s example with %q: %v", language, text, err)
+	return ""
+}
