@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/paddock-zk/paddock/snapshot"
@@ -46,54 +47,69 @@ func (a *Archive) Restore(ctx context.Context, t Timeline, into Loader) (Point, 
 
 // RestoreWith is [Archive.Restore] with options. It reaches exactly the point
 // asked for or fails; for a point before the tip, with [ErrNoPoint].
-func (a *Archive) RestoreWith(ctx context.Context, t Timeline, into Loader, options RestoreOptions) (reached Point, err error) {
+func (a *Archive) RestoreWith(ctx context.Context, t Timeline, into Loader, options RestoreOptions) (Point, error) {
 	s, err := a.survey(ctx, t)
 	if err != nil {
 		return Point{}, err
 	}
-	goal := Goal{Zxid: options.To}
-	err = s.try(ctx, func() (err error) {
-		reached, err = s.load(ctx, s.zxidOf(goal), into, options.Progress)
-		return err
-	})
+	goal, l := Goal{Zxid: options.To}, &loading{survey: s, into: into}
+	err = s.try(ctx, func() error { return l.load(ctx, s.zxidOf(goal), options.Progress) })
 	if errors.Is(err, errNoRoute) {
 		err = s.cannotReach(ctx, goal, s.zxidOf(goal))
 	}
-	return reached, err
+	return l.reached, err
 }
 
-func (s *survey) load(ctx context.Context, to int64, into Loader, progress func(fetched, total int64)) (Point, error) {
-	route, err := s.routeTo(to)
-	if err != nil {
-		return Point{}, err
+// loading is a restore under way.
+type loading struct {
+	*survey
+	into     Loader
+	reached  Point
+	verified bool // Whether all that into holds has passed its checksum.
+}
+
+// nextRoute goes on from what is loaded if it can. A large tree takes longer to
+// load than a live shipper takes between merges, so to start again might never end.
+func (l *loading) nextRoute(to int64) ([]piece, error) {
+	onward := l.usable.route(piece{last: int64(l.reached.Zxid)})
+	if end := slices.IndexFunc(onward, func(p piece) bool { return p.last >= to }); l.verified && end > 0 {
+		return onward[1 : end+1], nil
 	}
-	reached := Point{Zxid: Zxid(route[0].last)}
+	return l.routeTo(to)
+}
+
+func (l *loading) load(ctx context.Context, to int64, progress func(fetched, total int64)) error {
+	route, err := l.nextRoute(to)
+	if err != nil {
+		return err
+	}
 	apply := func(record wal.Record) (bool, error) {
 		if record.Zxid() > to {
 			return false, nil
 		}
-		reached = pointOf(record)
-		return true, into.Apply(record)
+		l.reached = pointOf(record)
+		return true, l.into.Apply(record)
 	}
-	err = s.fetch(ctx, download{
+	err = l.fetch(ctx, download{
 		route: route, progress: progress,
 		consume: func(p piece, r io.Reader) error {
-			if p == route[0] {
-				return into.LoadSnapshot(r, snapshot.Plain, p.last)
+			if l.verified = false; p.after == p.last {
+				l.reached = Point{Zxid: Zxid(p.last)}
+				return l.into.LoadSnapshot(r, snapshot.Plain, p.last)
 			}
-			return eachRecord(r, int64(reached.Zxid), p.last, apply)
+			return eachRecord(r, int64(l.reached.Zxid), p.last, apply)
 		},
-		verified: func(l label) error {
-			if l.Last == reached.Zxid {
-				reached.Time = l.LastTime
+		verified: func(object label) error {
+			if l.verified = true; object.Last == l.reached.Zxid {
+				l.reached.Time = object.LastTime
 			}
 			return nil
 		},
 	})
-	if err == nil && int64(reached.Zxid) != to {
-		err = fmt.Errorf("%w: %s has no transaction %s; the last before it is %s", ErrNoPoint, s, Zxid(to), reached.Zxid)
+	if err == nil && int64(l.reached.Zxid) != to {
+		err = fmt.Errorf("%w: %s has no transaction %s; the last before it is %s", ErrNoPoint, l, Zxid(to), l.reached.Zxid)
 	}
-	return reached, err
+	return err
 }
 
 func pointOf(record wal.Record) Point { return Point{Zxid(record.Zxid()), record.Time().UTC()} }
