@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -79,7 +80,7 @@ type Shipper struct {
 	// lastSnapshot keeps a snapshot's key from being written twice. It is 0 while
 	// the bucket needs a snapshot to be whole.
 	lastSnapshot atomic.Int64
-	snapshotting sync.Mutex
+	snapshotting *semaphore.Weighted
 
 	mu       sync.Mutex
 	progress Progress
@@ -119,6 +120,8 @@ func (a *Archive) NewShipper(cfg ShipperConfig) *Shipper {
 		verifyDue:   make(chan struct{}, 1),
 		advanced:    make(chan struct{}),
 		failures:    map[string]error{},
+
+		snapshotting: semaphore.NewWeighted(1),
 	}
 }
 

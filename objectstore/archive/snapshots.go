@@ -40,8 +40,10 @@ func (s *Shipper) snapshotIsDue(now time.Time) bool {
 // shipSnapshot lets the tail pass the snapshot first. Otherwise the snapshot
 // would be the tip, and a shipper that resumed there would leave a gap.
 func (s *Shipper) shipSnapshot(ctx context.Context) error {
-	s.snapshotting.Lock()
-	defer s.snapshotting.Unlock()
+	if err := s.snapshotting.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.snapshotting.Release(1)
 	s.mu.Lock()
 	s.snapshotAsked = false
 	s.mu.Unlock()

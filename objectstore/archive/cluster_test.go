@@ -1,0 +1,309 @@
+package archive_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/fork"
+	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// The tests that use this file run on the clock of testing/synctest, which
+// starts at a midnight and on which a week takes no time.
+
+const day = 24 * time.Hour
+
+var errOutage = errors.New("injected outage")
+
+// memoryStore counts its calls. With dice, its writes are slow, fail and lose
+// their replies, and its listings come in pages with time between them.
+type memoryStore struct {
+	mu      sync.Mutex
+	objects map[string][]byte
+	calls   []string // Each as "verb key".
+	dice    *rand.Rand
+}
+
+func (s *memoryStore) String() string { return "memory" }
+
+func (s *memoryStore) locked(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+}
+
+// lag reports whether the call goes on.
+func (s *memoryStore) lag(ctx context.Context) bool {
+	var pause time.Duration
+	var fails bool
+	s.locked(func() {
+		if s.dice != nil {
+			pause, fails = time.Duration(s.dice.Int64N(int64(time.Minute))), s.dice.IntN(40) == 0
+		}
+	})
+	time.Sleep(pause)
+	return !fails && ctx.Err() == nil
+}
+
+func (s *memoryStore) write(ctx context.Context, call string, do func()) error {
+	if !s.lag(ctx) {
+		return errOutage
+	}
+	s.locked(func() {
+		s.calls = append(s.calls, call)
+		do()
+	})
+	if !s.lag(ctx) {
+		return errOutage
+	}
+	return nil
+}
+
+func (s *memoryStore) Put(ctx context.Context, key string, body io.ReaderAt, size int64) error {
+	data, err := io.ReadAll(io.NewSectionReader(body, 0, size))
+	return errors.Join(err, s.write(ctx, "put "+key, func() { s.objects[key] = data }))
+}
+
+func (s *memoryStore) Create(ctx context.Context, key string, body []byte) (exists error) {
+	err := s.write(ctx, "create "+key, func() {
+		if s.objects[key] != nil {
+			exists = objectstore.ErrExists
+		} else {
+			s.objects[key] = body
+		}
+	})
+	return errors.Join(err, exists)
+}
+
+// Delete goes backwards, in two steps, since a store promises no order.
+func (s *memoryStore) Delete(ctx context.Context, keys ...string) error {
+	for _, half := range [][]string{keys[len(keys)/2:], keys[:len(keys)/2]} {
+		err := s.write(ctx, "delete", func() {
+			maps.DeleteFunc(s.objects, func(key string, _ []byte) bool { return slices.Contains(half, key) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *memoryStore) Get(_ context.Context, key string) (io.ReadCloser, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.calls = append(s.calls, "get "+key)
+	if data, ok := s.objects[key]; ok {
+		return io.NopCloser(bytes.NewReader(data)), nil
+	}
+	return nil, objectstore.ErrNotFound
+}
+
+func (s *memoryStore) List(ctx context.Context, folder string) (objects []objectstore.Object, err error) {
+	const pageSize = 25
+	s.locked(func() { s.calls = append(s.calls, "list "+folder) })
+	for last, full := "", true; full; s.lag(ctx) {
+		s.locked(func() {
+			page := slices.DeleteFunc(s.keysLocked(folder), func(key string) bool { return key <= last })
+			full = len(page) > pageSize
+			for _, key := range page[:min(len(page), pageSize)] {
+				objects, last = append(objects, objectstore.Object{Key: key, Size: int64(len(s.objects[key]))}), key
+			}
+		})
+	}
+	return objects, ctx.Err()
+}
+
+func (s *memoryStore) keysLocked(folder string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.objects)), func(key string) bool { return !strings.HasPrefix(key, folder) })
+}
+
+func (s *memoryStore) keys(folder string) (keys []string) {
+	s.locked(func() { keys = s.keysLocked(folder) })
+	return keys
+}
+
+// takeCalls returns those that start with prefix, and forgets them all.
+func (s *memoryStore) takeCalls(prefix string) (calls []string) {
+	s.locked(func() { calls, s.calls = s.calls, nil })
+	return slices.DeleteFunc(calls, func(call string) bool { return !strings.HasPrefix(call, prefix) })
+}
+
+func (s *memoryStore) remove(keys ...string) {
+	s.locked(func() {
+		for _, key := range keys {
+			delete(s.objects, key)
+		}
+	})
+}
+
+// flip spoils the byte at an offset from the start or, if negative, the end.
+func (s *memoryStore) flip(key string, at int) {
+	s.locked(func() {
+		data := slices.Clone(s.objects[key])
+		data[(at+len(data))%len(data)] ^= 1
+		s.objects[key] = data
+	})
+}
+
+// state is what a restore to a transaction must give.
+type state struct {
+	timeline archive.Timeline
+	zxid     int64
+	made     time.Time
+	digest   uint64
+}
+
+// cluster commits transactions to a tree and a log, for real shippers to ship.
+type cluster struct {
+	t       *testing.T
+	store   *memoryStore
+	archive *archive.Archive
+	config  archive.ShipperConfig
+
+	mu       sync.Mutex
+	tree     *tree.Tree
+	timeline archive.Timeline
+	logs     string
+	log      *os.File
+	history  []state
+}
+
+func newCluster(t *testing.T, r archive.Retention) *cluster {
+	c := &cluster{t: t, store: &memoryStore{objects: map[string][]byte{}}, tree: tree.New()}
+	c.archive = archive.New(c.store, t.TempDir())
+	c.config = archive.ShipperConfig{
+		Interval: 10 * time.Minute, Heartbeat: time.Hour, MinSnapshotInterval: 5 * time.Minute,
+		Retention: r, Logger: slog.New(slog.DiscardHandler),
+	}
+	c.begin(archive.NewIdentity())
+	return c
+}
+
+func (c *cluster) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+// begin starts a timeline. No shipper may be running.
+func (c *cluster) begin(id archive.Identity) {
+	_, err := fork.Cut(c.tree, 0)
+	c.must(err)
+	fork.Stamp(c.tree, id)
+	for err = errOutage; errors.Is(err, errOutage); {
+		err = c.archive.Create(c.t.Context(), archive.Timeline{Identity: id}, fork.Snapshot(c.tree.Freeze(), true))
+	}
+	c.must(err)
+	c.timeline, err = c.archive.Latest(c.t.Context())
+	c.must(err)
+	c.loseLogs()
+}
+
+// loseLogs gives the next shipper a disk that has none of the history so far.
+func (c *cluster) loseLogs() {
+	c.logs = c.t.TempDir()
+	log, err := os.Create(filepath.Join(c.logs, wal.Name(c.tree.Zxid()+1)))
+	c.must(err)
+	c.t.Cleanup(func() { log.Close() })
+	_, err = log.Write(wal.AppendHeader(nil))
+	c.must(err)
+	c.log, c.config.Floor = log, c.tree.Zxid()
+}
+
+func (c *cluster) commit(data []byte, digestError uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	x := txn.Txn{
+		Header: txn.Header{Zxid: c.tree.Zxid() + 1, TimeMs: time.Now().UnixMilli()},
+		Change: txn.Change{Type: proto.OpSetData, Path: "/", Data: data, Version: int32(len(c.history) + 1)},
+	}
+	c.tree.Apply(&x, &tree.Outcome{})
+	x.Digest, x.HasDigest = c.tree.Digest()+digestError, true
+	_, err := c.log.Write(wal.AppendRecord(nil, x.Append(nil)))
+	c.must(err)
+	c.history = append(c.history, state{c.timeline, x.Zxid, time.UnixMilli(x.TimeMs), c.tree.Digest()})
+}
+
+// write commits n transactions, and gives each a ship interval.
+func (c *cluster) write(n int) {
+	for range n {
+		c.commit([]byte("data"), 0)
+		time.Sleep(c.config.Interval)
+	}
+}
+
+// ship starts a shipper. Stop drains it.
+func (c *cluster) ship() (s *archive.Shipper, stop func()) {
+	cfg := c.config
+	cfg.Identity, cfg.Logs = c.timeline.Identity, os.DirFS(c.logs)
+	cfg.Committed = func() int64 {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.tree.Zxid()
+	}
+	cfg.Snapshot = func() archive.Snapshot {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return fork.Snapshot(c.tree.Freeze(), true)
+	}
+	s = c.archive.NewShipper(cfg)
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	go func() { ended <- s.Run(ctx) }()
+	stop = sync.OnceFunc(func() {
+		cancel()
+		if err := errors.Join(<-ended, s.Drain(context.Background())); err != nil && !errors.Is(err, archive.ErrAlarm) {
+			c.t.Error(err)
+		}
+	})
+	c.t.Cleanup(stop)
+	time.Sleep(cfg.Interval / 2) // So that writes fall between its ticks.
+	return s, stop
+}
+
+// restore checks the tree that the bucket gives for want.
+func (c *cluster) restore(want state, loader archive.Loader, got *image.Loader) error {
+	_, err := c.archive.RestoreWith(c.t.Context(), want.timeline, loader, archive.RestoreOptions{To: archive.Zxid(want.zxid)})
+	if err == nil && (got.Tree.Zxid() != want.zxid || got.Tree.Digest() != want.digest) {
+		return errors.New("the tree is not the one that was committed")
+	}
+	return err
+}
+
+// wantRestores checks some twenty of the states since a time, the first and last among them.
+func (c *cluster) wantRestores(since time.Time) {
+	c.t.Helper()
+	states := slices.DeleteFunc(slices.Clone(c.history), func(s state) bool { return s.made.Before(since) })
+	for i, want := range states {
+		var loader image.Loader
+		if i%(1+len(states)/20) == 0 || i == len(states)-1 {
+			c.must(c.restore(want, &loader, &loader))
+		}
+	}
+}
+
+func (c *cluster) verify() archive.Verification {
+	c.t.Helper()
+	v, err := c.archive.Verify(c.t.Context(), c.timeline, c.config.Retention.Window)
+	c.must(err)
+	return v
+}
