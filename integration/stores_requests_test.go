@@ -47,11 +47,12 @@ func (m *requestMeter) take() map[string]int {
 
 // The manual's prices rest on these rates. A slow machine can only lower them.
 func TestEnsembleMakesNoMoreRequestsThanTheManualPrices(t *testing.T) {
-	const ship, beat, probe = 100 * time.Millisecond, 500 * time.Millisecond, time.Second
+	const ship, beat, probe = 25 * time.Millisecond, 500 * time.Millisecond, time.Second
 	store := rig.StartMinIO(t)
 	bucket, meters := store.NewBucket(t), map[*rig.Member]*requestMeter{}
 	ensemble := rig.NewEnsemble(t, rig.Paddock, 3, rig.Settings{
 		"bucket.shipInterval": ship.String(), "bucket.heartbeat": beat.String(), "bucket.probeInterval": probe.String(),
+		"snapCount": "10000000",
 	})
 	for _, m := range ensemble.Members {
 		store.Attach(bucket, m.Server)
@@ -80,7 +81,9 @@ func TestEnsembleMakesNoMoreRequestsThanTheManualPrices(t *testing.T) {
 			"PUT probes": 2 * probes, "DELETE probes": probes, "LIST 1": probes, "GET snapshots": 2 * probes, "GET logs": probes,
 		}
 		if m == leader {
-			most["PUT logs"], most["PUT heartbeat.json"] = ships, beats
+			merges := ships/100 + 1
+			most["PUT heartbeat.json"], most["PUT logs"] = beats, ships+merges
+			most["GET logs"], most["DELETE logs"] = probes+ships+2*merges, ships+merges
 		} else {
 			most["GET heartbeat.json"] = beats
 		}
