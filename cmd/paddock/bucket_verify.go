@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
@@ -27,12 +28,14 @@ It checks every object's checksum and the tree's digest, and changes nothing. It
 fails on damage, and on a gap inside bucket.retain.`,
 		Example: "  paddock bucket verify --config conf/zoo.cfg",
 	}
+	var number int
+	parsedFlag(cmd.Flags(), &number, "timeline", parseTimeline, "verify timeline `n`, not the newest")
 	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *archive.Archive) error {
-		latest, err := a.Latest(ctx)
+		t, err := timelineToVerify(ctx, a, number)
 		if err != nil {
 			return err
 		}
-		v, err := a.Verify(ctx, latest, cfg.Retention.Window)
+		v, err := a.Verify(ctx, t, cfg.Retention.Window)
 		if err != nil {
 			return err
 		}
@@ -41,6 +44,20 @@ fails on damage, and on a gap inside bucket.retain.`,
 		}
 		return err
 	})
+}
+
+func timelineToVerify(ctx context.Context, a *archive.Archive, number int) (archive.Timeline, error) {
+	if number == 0 {
+		return a.Latest(ctx)
+	}
+	all, err := a.Timelines(ctx)
+	if err != nil {
+		return archive.Timeline{}, err
+	}
+	if i := slices.IndexFunc(all, func(t archive.Timeline) bool { return t.Timeline == number }); i >= 0 {
+		return all[i], nil
+	}
+	return archive.Timeline{}, fmt.Errorf("%s has no timeline %d; its newest is %d", a, number, all[len(all)-1].Timeline)
 }
 
 func printVerification(out io.Writer, v archive.Verification) error {

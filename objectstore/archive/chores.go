@@ -46,11 +46,10 @@ func (s *Shipper) doChores(ctx context.Context) error {
 			}
 			purging.Reset(purgeInterval)
 		case <-verifying.C:
-			err = s.verify(ctx)
+			err = s.verify(ctx, purger)
 			if verifyIn(never); s.isSetback(ctx, err, "cannot verify the bucket") {
 				verifyIn(firstVerify)
 			}
-			purger = s.archive.newPurger(s.cfg.Retention) // Mending can replace what it has read.
 		}
 		if isVerdict(err) {
 			return err

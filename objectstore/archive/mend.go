@@ -11,11 +11,12 @@ import (
 const scheduledBytes = 1 << 30
 
 // verify reads the bucket back, mends what it can, and records what is left.
-func (s *Shipper) verify(ctx context.Context) error {
+func (s *Shipper) verify(ctx context.Context, p *purger) error {
 	v, err := s.readBack(ctx)
 	if err == nil && !v.result.IsSound() {
 		s.cfg.Logger.Warn("verification found gaps or damage in the bucket; mending what this server can",
 			"gaps", v.result.Gaps, "damage", v.result.Damage)
+		p.forget()
 		if err = s.mend(ctx, v); err == nil {
 			v, err = s.readBack(ctx)
 		}

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -52,11 +53,9 @@ func (s *Shipper) merge(ctx context.Context) error {
 // spans a snapshot, so retention can cut there, or takes the newest segment, so
 // a listing that races with it still finds the tip.
 func (l listing) nextMerge() []piece {
-	segments, snapshots := l.segments, l.snapshots
-	for len(segments) > 0 {
-		for len(snapshots) > 0 && snapshots[0].last < segments[0].last {
-			snapshots = snapshots[1:]
-		}
+	for segments := l.segments; len(segments) > 0; {
+		earlier, _ := slices.BinarySearchFunc(l.snapshots, segments[0].last, func(p piece, last int64) int { return cmp.Compare(p.last, last) })
+		snapshots := l.snapshots[earlier:]
 		n, reached := 0, segments[0].after
 		for ; n < len(segments); n++ {
 			p := segments[n]

@@ -73,6 +73,12 @@ func (a *Archive) newPurger(r Retention) *purger {
 	return &purger{a, retention.Policy(r), map[string]time.Time{}, map[string]bool{}}
 }
 
+// forget is for when objects turn out to have changed after all.
+func (p *purger) forget() {
+	clear(p.ends)
+	clear(p.sound)
+}
+
 func (p *purger) run(ctx context.Context, current Timeline) (PurgePlan, error) {
 	plan, steps, err := p.plan(ctx, current)
 	if err != nil {

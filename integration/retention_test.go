@@ -1,0 +1,151 @@
+//go:build interop
+
+package integration
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+)
+
+// bucketCommand runs a bucket subcommand that must succeed, and reads its JSON.
+func bucketCommand[T any](t *testing.T, server *rig.Server, args ...string) (result T) {
+	t.Helper()
+	output, err := server.Command(append([]string{"bucket", "--json"}, args...)...)
+	if err == nil {
+		err = json.Unmarshal([]byte(output), &result)
+	}
+	if err != nil {
+		t.Fatalf("bucket %s: %v\n%s", args, err, output)
+	}
+	return result
+}
+
+type flushResult struct{ Zxid archive.Zxid }
+
+func TestRetentionKeepsMinIOSmallAndRestorable(t *testing.T) {
+	store := rig.StartMinIO(t)
+	for _, driver := range storeDrivers {
+		t.Run(driver, func(t *testing.T) {
+			server := store.NewPaddock(t, treeSettings(rig.Settings{"bucket.driver": driver})).Start()
+			writeVariety(t, connectZk(t, server.Addr), "/first")
+			wantRestore(t, server)
+			for _, root := range []string{"/second", "/third"} {
+				writeVariety(t, connectZk(t, server.Addr), root)
+			}
+			server.Stop()
+			if plan := bucketCommand[archive.PurgePlan](t, server, "purge", "--dry-run"); len(plan.Deletions) > 0 {
+				t.Fatalf("the default policy would delete %+v", plan.Deletions)
+			}
+
+			server.Settings["bucket.retain"] = "500ms"
+			conn := server.Start().Dial()
+			server.Await("the shipper to purge all that came before", func() error {
+				written := mustDo(t, conn, proto.Request{Op: proto.OpSetData, Path: "/first", Version: proto.AnyVersion})
+				if status := bucketStatus(t, server); status.Snapshots > 4 || written.Zxid-int64(status.Restorable[0].From.Zxid) > 50 {
+					return fmt.Errorf("the bucket has %+v", status)
+				}
+				return nil
+			})
+			bucket, prefix, _ := strings.Cut(strings.TrimPrefix(server.Settings["bucket.url"], "s3://"), "/")
+			for object := range store.Client.ListObjects(t.Context(), bucket, minio.ListObjectsOptions{Prefix: prefix + "/1/", Recursive: true}) {
+				t.Errorf("the first timeline still has %s (%v)", object.Key, object.Err)
+			}
+			if v := bucketCommand[archive.Verification](t, server, "verify"); !v.Complete || v.Timeline != 2 {
+				t.Errorf("the bucket verifies as %+v", v)
+			}
+			wantRestore(t, server)
+		})
+	}
+}
+
+func TestFlippedByteInMinIOFailsVerifyUntilTheShipperMendsIt(t *testing.T) {
+	store := rig.StartMinIO(t)
+	server := store.NewPaddock(t, treeSettings(rig.Settings{"snapCount": "100000"})).Start()
+	writeVariety(t, connectZk(t, server.Addr), "/kept")
+	server.Stop()
+	bucketCommand[archive.Verification](t, server, "verify")
+
+	bucket, prefix, _ := strings.Cut(strings.TrimPrefix(server.Settings["bucket.url"], "s3://"), "/")
+	first := <-store.Client.ListObjects(t.Context(), bucket, minio.ListObjectsOptions{Prefix: prefix + "/1/logs/"})
+	body, err := store.Client.GetObject(t.Context(), bucket, first.Key, minio.GetObjectOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer body.Close()
+	data, err := io.ReadAll(body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	data[len(data)-10] ^= 1
+	if _, err := store.Client.PutObject(t.Context(), bucket, first.Key, bytes.NewReader(data), first.Size, minio.PutObjectOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	output, err := server.Command("bucket", "verify")
+	if err == nil || !strings.Contains(output, strings.TrimPrefix(first.Key, prefix+"/")) || !strings.Contains(output, "CANNOT be restored") {
+		t.Fatalf("got %v, want a failure that names %s:\n%s", err, first.Key, output)
+	}
+
+	server.Settings["bucket.verifyInterval"] = "200ms"
+	server.Start().Await("a good verification", func() error {
+		if state := server.Metric("zk_bucket_verify_state"); state != "ok" {
+			return fmt.Errorf("the state is %s", state)
+		}
+		return nil
+	})
+	bucketCommand[archive.Verification](t, server, "verify")
+	wantRestore(t, server)
+}
+
+func TestFlushWaitsForMinIO(t *testing.T) {
+	store := rig.StartMinIO(t)
+	server := store.NewPaddock(t, treeSettings(rig.Settings{"bucket.shipInterval": "1h"})).Start()
+	writeVariety(t, connectZk(t, server.Addr), "/kept")
+	want := readTree(t, server)
+
+	store.Freeze()
+	if output, err := server.Command("bucket", "flush", "--timeout", "500ms"); err == nil || !strings.Contains(output, "not flushed within 500ms") {
+		t.Errorf("got %v from a frozen bucket:\n%s", err, output)
+	}
+	store.Thaw()
+	bucketCommand[flushResult](t, server, "flush")
+	server.Wipe()
+	server.Start()
+	got := readTree(t, server)
+	for path := range want.withoutEphemerals(0) {
+		if _, ok := got[path]; !ok {
+			t.Errorf("%s was not flushed", path)
+		}
+	}
+}
+
+// The shipper has no client port, and only its own zoo.cfg names it.
+func TestFlushOfAnApacheEnsembleReachesItsObserver(t *testing.T) {
+	e := rig.NewEnsemble(t, rig.Apache, 3, nil)
+	leader := e.Start(e.Members...)
+	observer := e.AddUnlistedObserver(rig.Paddock)
+	delete(observer.Settings, "clientPort")
+	delete(observer.Settings, "clientPortAddress")
+	observer.Settings["bucket.shipInterval"] = "1h"
+	store := rig.StartMinIO(t)
+	store.Attach(store.NewBucket(t), observer.Server)
+	observer.Launch()
+
+	follower := e.Except(leader, observer)[0]
+	for range 2 { // The first may be served by the timeline's base.
+		written := mustDo(t, leader.Dial(), proto.Request{Op: proto.OpSetData, Path: "/", Version: proto.AnyVersion})
+		flushed := bucketCommand[flushResult](t, observer.Server, "flush", "--server", follower.Addr)
+		if v := bucketCommand[archive.Verification](t, observer.Server, "verify"); int64(flushed.Zxid) < written.Zxid || v.Tip < flushed.Zxid {
+			t.Errorf("%#x was committed, %s flushed, and the bucket verifies as %+v", written.Zxid, flushed.Zxid, v)
+		}
+	}
+}
