@@ -293,6 +293,9 @@ func wantPathRestoreInto(t *testing.T, source, target *rig.Server, a accident) {
 	}
 	restore := []string{"restore", "--yes", a.byZxid(), "--path=/app", "--server=" + target.Addr}
 	wantContents(t, target, a.before, mustRun(t, source, restore...))
+	if listing := mustRun(t, source, "log", "--data-dir", target.DataDir(), "--path=/app/box"); !strings.Contains(listing, " create /app/box mode=container") {
+		t.Errorf("the target's own log lists:\n%s", listing)
+	}
 	if again := mustRun(t, source, restore...); !strings.Contains(again, "Created 0 znodes") || strings.Contains(again, "differs") {
 		t.Errorf("a second run says:\n%s", again)
 	}

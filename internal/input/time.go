@@ -18,7 +18,7 @@ var (
 	age      = regexp.MustCompile(`^(?:` + agePart.String() + `){1,4}AGO$`)
 	ageUnits = map[string]time.Duration{"D": 24 * time.Hour, "H": time.Hour, "M": time.Minute, "S": time.Second}
 
-	errNotATime = errors.New(`write a date, a time and a zone, as in "2026-03-14 15:09:26Z" or 2026-03-14T16:09:26+01:00, or an age, as in "10m ago"`)
+	errNotATime = errors.New(`write a date, a time and a zone, in quotes if there is a space, as in "2026-03-14 15:09:26Z" or 2026-03-14T16:09:26+01:00, or an age, as in "10m ago"`)
 )
 
 // Time reads a moment. It needs a zone, unless that of now is UTC.

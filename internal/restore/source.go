@@ -108,7 +108,7 @@ func (s *source) describe(ctx context.Context, plan *table) error {
 	if n != s.newest.Timeline {
 		plan.add("", "all of the later timelines, up to %d, which began at %s", s.newest.Timeline, stamp(s.newest.Created))
 	} else if s.Point.Zxid == s.Tip && !s.beat.Sealed {
-		plan.add("", "any write after %s that was not shipped", stamp(s.beat.Time))
+		plan.add("", "any later write that was not shipped; the heartbeat vouches for all up to %s", stamp(s.beat.Time))
 	}
 	plan.add("To fetch", "%s: the snapshot at %s and %s", humanize.IBytes(uint64(s.Bytes)), s.Snapshot, count(s.Segments, "log segment"))
 	return nil
