@@ -90,14 +90,6 @@ func newRetireCommand(f *bucketFlags) *cobra.Command {
 	})
 }
 
-func (s *sources) openArchive(cmd *cobra.Command) (*archive.Archive, error) {
-	cfg, err := s.load(newLogger(cmd))
-	if err != nil {
-		return nil, err
-	}
-	return cfg.openArchive(cmd.Context())
-}
-
 func (s settings) openArchive(ctx context.Context) (*archive.Archive, error) {
 	store, err := s.openBucket(ctx)
 	if err != nil {

@@ -98,13 +98,14 @@ func (s *Shipper) replace(ctx context.Context, group []piece) (piece, error) {
 		var spoolErr error // It must not be taken for damage to the source.
 		visit := func(record wal.Record) (bool, error) {
 			reached, spoolErr = record.Zxid(), add(record)
-			return spoolErr == nil, nil
+			return true, spoolErr
 		}
-		return source.fetch(ctx, download{
+		err := source.fetch(ctx, download{
 			route:    route,
 			consume:  func(p piece, r io.Reader) error { return eachRecord(r, reached, p.last, visit) },
-			verified: func(label) error { return spoolErr },
+			verified: func(label) error { return nil },
 		})
+		return cmp.Or(spoolErr, err)
 	})
 	if err != nil {
 		return piece{}, err

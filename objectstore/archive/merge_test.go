@@ -11,7 +11,7 @@ func ruggedListing(r *rand.Rand) (l listing) {
 	rarely := func() bool { return r.IntN(150) == 0 }
 	for z := range int64(r.IntN(600)) {
 		switch p := (piece{after: z, last: z + 1, size: 500}); {
-		case rarely():
+		case r.IntN(200) == 0: // A gap.
 		case rarely():
 			l.snapshots = append(l.snapshots, piece{after: z, last: z})
 			fallthrough

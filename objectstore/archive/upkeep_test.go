@@ -174,7 +174,7 @@ func (c *cluster) age() (snapshots []string) {
 	return c.store.keys("1/snapshots/")
 }
 
-func (c *cluster) purge() archive.PurgePlan {
+func (c *cluster) purge() {
 	c.t.Helper()
 	before := c.store.keys("")
 	planned, err := c.archive.PlanPurge(c.t.Context(), c.config.Retention)
@@ -187,7 +187,6 @@ func (c *cluster) purge() archive.PurgePlan {
 	if got := c.store.keys(""); !slices.Equal(got, want) || !slices.Equal(planned.Deletions, done.Deletions) {
 		c.t.Fatalf("planned %v, and left %q", planned.Deletions, got)
 	}
-	return done
 }
 
 func TestPurgeDoesNotCountOnADamagedSnapshot(t *testing.T) {

@@ -122,7 +122,7 @@ func (v *verifier) replay(ctx context.Context, base piece, until int64) error {
 		return eachRecord(r, reached, p.last, apply)
 	}
 	err := v.try(ctx, func() error {
-		if spoilt || v.unusable[base.key] != nil {
+		if _, isBad := v.unusable[base.key]; isBad || spoilt {
 			return nil
 		}
 		route := v.usable.route(piece{last: reached})
