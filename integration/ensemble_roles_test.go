@@ -36,6 +36,7 @@ func TestEnsembleRoles(t *testing.T) {
 				m.Settings["server.4"] = strings.Replace(m.Settings["server.4"], "127.0.0.1", "localhost", 1) + ";" + r.observer.Addr
 			}
 			r.leader = r.Start(r.Members...)
+			r.KeepApacheAwake()
 			r.followers = r.Except(r.leader, r.observer)
 			for _, m := range r.followers {
 				if leader := r.Swap(m, kinds.learner); leader != r.leader {

@@ -102,6 +102,7 @@ func (e *Ensemble) Start(members ...*Member) *Member {
 	}
 	for _, m := range members {
 		m.AwaitServing()
+		m.nudge()
 	}
 	return e.AwaitLeader()
 }
