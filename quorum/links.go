@@ -24,10 +24,10 @@ const (
 
 // listen opens the quorum port. It stays open between terms, so that a port in
 // use is found at the start, and a learner that decides first need not redial.
-func listen(cfg ensemble.Config) (net.Listener, error) {
-	addr := cfg.Self().QuorumAddr()
+func listen(cfg ensemble.Config, self ensemble.Member) (net.Listener, error) {
+	addr := self.QuorumAddr()
 	if cfg.ListenOnAllIPs {
-		addr = ":" + strconv.Itoa(cfg.Self().QuorumPort)
+		addr = ":" + strconv.Itoa(self.QuorumPort)
 	}
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", addr)
 	if err != nil {
@@ -37,9 +37,44 @@ func listen(cfg ensemble.Config) (net.Listener, error) {
 	return listener, nil
 }
 
-func (p *Peer) accept() {
+// follow brings the sockets into line with a membership.
+func (p *Peer) follow(active, next ensemble.Membership) error {
+	self, listed := active.Find(p.cfg.ID)
+	if !listed {
+		self = p.self
+	} else if p.self.IsWildcard() { // Its name may be a proxy's.
+		self.Host = p.self.Host
+	}
+	if self.QuorumPort != p.self.QuorumPort || self.Host != p.self.Host && !p.cfg.ListenOnAllIPs {
+		if err := p.moveQuorumPort(self); err != nil {
+			return err
+		}
+	}
+	p.self = self
+	return p.mesh.SetMembers(self, active.Members, next.Members)
+}
+
+func (p *Peer) moveQuorumPort(self ensemble.Member) error {
+	p.listener.Close() // The new address may overlap the old.
+	listener, err := listen(p.cfg, self)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return listener.Close()
+	}
+	p.listener = listener
+	p.accept(listener)
+	return nil
+}
+
+func (p *Peer) accept(listener net.Listener) { p.running.Go(func() { p.acceptAll(listener) }) }
+
+func (p *Peer) acceptAll(listener net.Listener) {
 	for {
-		conn, err := p.listener.Accept()
+		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}

@@ -31,12 +31,13 @@ const never = time.Duration(math.MaxInt64)
 
 // Peer is a running member. Its methods are safe for concurrent use.
 type Peer struct {
+	cfg        ensemble.Config // As at the start.
+	self       ensemble.Member // Where it listens. The replica's goroutine changes it.
 	maxTxnSize int
 	replica    ensemble.Replica
 	logger     *slog.Logger
 	began      time.Time
 	mesh       *mesh.Mesh
-	listener   net.Listener
 	running    sync.WaitGroup
 	done       chan struct{}
 
@@ -46,31 +47,33 @@ type Peer struct {
 	timerAt  time.Duration
 	hasWork  sync.Cond // The replica has a task, or the peer is closed.
 	caughtUp sync.Cond // A learner may read on.
+	listener net.Listener
 	closed   bool
 	failure  error
 }
 
 // Start opens the election and quorum ports, and looks for a leader. The replica
 // may be called before Start returns.
-func Start(cfg ensemble.Config, maxTxnSize int, hasBucket bool, stored ensemble.Stored,
+// Self is where this peer listens, if a reconfig has left it out of the members.
+func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket bool, stored ensemble.Stored,
 	log ensemble.Log, replica ensemble.Replica, logger *slog.Logger,
 ) (*Peer, error) {
 	p := &Peer{
-		maxTxnSize: maxTxnSize, replica: replica, logger: logger,
+		cfg: cfg, self: self, maxTxnSize: maxTxnSize, replica: replica, logger: logger,
 		began: time.Now(), done: make(chan struct{}), timerAt: never,
 	}
 	p.hasWork.L, p.caughtUp.L = &p.mu, &p.mu
 	var err error
-	if p.listener, err = listen(cfg); err != nil {
+	if p.listener, err = listen(cfg, self); err != nil {
 		return nil, err
 	}
-	if p.mesh, err = mesh.Listen(cfg, ballotBox{p}, logger); err != nil {
+	if p.mesh, err = mesh.Listen(cfg, self, ballotBox{p}, logger); err != nil {
 		p.listener.Close()
 		return nil, err
 	}
 	p.core = core.New(core.Config{
 		Config: zab.Config{
-			Config: cfg, Stored: stored, Log: log, Replica: termLocker{replica, p}, Dial: p.dial, Logger: logger,
+			Config: cfg, Stored: stored, Log: log, Replica: drivenReplica{replica, p}, Dial: p.dial, Logger: logger,
 			WindowBytes: WindowBytes, RolloverAt: math.MaxUint32,
 		},
 		HasBucket: hasBucket,
@@ -78,9 +81,9 @@ func Start(cfg ensemble.Config, maxTxnSize int, hasBucket bool, stored ensemble.
 	})
 	p.timer = time.AfterFunc(never, p.wake)
 	p.wake()
-	p.running.Go(p.work)
-	p.running.Go(p.accept)
 	p.mesh.Start()
+	p.accept(p.listener)
+	p.running.Go(p.work)
 	return p, nil
 }
 
@@ -171,6 +174,13 @@ func (p *Peer) Describe(lineage ensemble.Lineage) {
 	p.core.Election.Describe(lineage)
 }
 
+// Adopt offers a membership that has been committed. The peer takes it if it is later than its own, and has no leader.
+func (p *Peer) Adopt(m ensemble.Membership) {
+	p.enter()
+	defer p.leave()
+	p.core.Election.Hear(m)
+}
+
 // Release ends the wait that [ensemble.Stored.Preloads] asked for.
 func (p *Peer) Release() {
 	p.enter()
@@ -216,8 +226,8 @@ func (p *Peer) Done() <-chan struct{} { return p.done }
 func (p *Peer) Close() error {
 	p.enter()
 	p.shut()
-	p.leave()
 	p.listener.Close()
+	p.leave()
 	p.mesh.Close()
 	p.running.Wait()
 	return p.failure

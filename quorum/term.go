@@ -2,14 +2,22 @@ package quorum
 
 import "github.com/paddock-zk/paddock/internal/ensemble"
 
-// termLocker gives a replica terms that are safe for concurrent use.
-type termLocker struct {
+// drivenReplica gives a replica terms that are safe for concurrent use, and keeps
+// the sockets in step with the membership.
+type drivenReplica struct {
 	ensemble.Replica
 	peer *Peer
 }
 
-func (r termLocker) Serve(t ensemble.Term) ensemble.Service {
+func (r drivenReplica) Serve(t ensemble.Term) ensemble.Service {
 	return r.Replica.Serve(lockedTerm{t, r.peer})
+}
+
+func (r drivenReplica) SetMembers(active, next ensemble.Membership) error {
+	if err := r.Replica.SetMembers(active, next); err != nil {
+		return err
+	}
+	return r.peer.follow(active, next)
 }
 
 // lockedTerm leaves Role and Epoch unlocked, since they are fixed by now. Only
@@ -17,6 +25,18 @@ func (r termLocker) Serve(t ensemble.Term) ensemble.Service {
 type lockedTerm struct {
 	ensemble.Term
 	peer *Peer
+}
+
+func (t lockedTerm) Membership() (ensemble.Membership, bool) {
+	t.peer.mu.Lock()
+	defer t.peer.mu.Unlock()
+	return t.Term.Membership()
+}
+
+func (t lockedTerm) HasQuorum(members ensemble.Members) bool {
+	t.peer.mu.Lock()
+	defer t.peer.mu.Unlock()
+	return t.Term.HasQuorum(members)
 }
 
 func (t lockedTerm) Propose(zxid int64, data []byte) {

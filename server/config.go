@@ -26,6 +26,10 @@ type Config struct {
 	// member of an ensemble may give its id as "myid", in place of the file.
 	Settings map[string]string
 
+	// File is the zoo.cfg that Settings came from, if any. It is not read, but a
+	// reconfig rewrites it as Apache does. The data directory keeps the membership too.
+	File string
+
 	// Bucket is where history is shipped, and where an empty disk restores from.
 	// Nil means none. A program opens it with a driver, such as dirstore or
 	// awsstore, and so links only the SDK that it uses. The settings of the

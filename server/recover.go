@@ -24,7 +24,7 @@ type RecoveryPlan struct {
 // that voter's history or the bucket's, whichever goes further, so that empty
 // servers may vote for it. Every session ends, and writes that neither has are lost.
 func Recover(ctx context.Context, c Config, confirm func(RecoveryPlan) error) (err error) {
-	r := &recovery.Recovery{Log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler))}
+	r := &recovery.Recovery{File: c.File, Log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler))}
 	if r.Config, err = c.parse(r.Log); err != nil {
 		return err
 	}

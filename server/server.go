@@ -85,7 +85,7 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if s.port, err = port.Listen(s.cfg, s.log); err != nil {
 		return nil, errors.Join(err, s.dir.Close())
 	}
-	err = s.run(ctx)
+	err = s.run(ctx, c.File)
 	go s.shutDown()
 	if err != nil {
 		s.stop(err)
@@ -95,8 +95,8 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 }
 
 // run loads the data, and wires up the write path.
-func (s *Server) run(ctx context.Context) error {
-	recovered := &recovery.Recovery{Config: s.cfg, Dir: s.dir, Archive: s.archive, Log: s.log}
+func (s *Server) run(ctx context.Context, file string) error {
+	recovered := &recovery.Recovery{Config: s.cfg, File: file, Dir: s.dir, Archive: s.archive, Log: s.log}
 	answers := &words.Words{Config: s.cfg, Port: s.port, Dir: s.dir, Started: time.Now(), WaitsFor: recovered.Wait.Reason}
 	if s.archive != nil {
 		answers.Prober = &probe.Prober{Config: s.cfg, Archive: s.archive, Log: s.log}
@@ -113,7 +113,7 @@ func (s *Server) run(ctx context.Context) error {
 	var bucket upkeep.Bucket
 	if s.archive != nil {
 		s.shipping = &shipping.Shipping{Config: s.cfg, Archive: s.archive, Dir: s.dir, State: state, Log: s.log, Superseded: s.stepAside}
-		bucket = s.shipping
+		s.shipping.Members, bucket = recovered.Members, s.shipping
 		s.probing.Start(answers.Prober.Run)
 	}
 	if s.store, err = store.Open(s.cfg, s.dir, loaded, bucket, s.log); err != nil {
@@ -156,10 +156,10 @@ func (s *Server) AwaitServing(ctx context.Context) error {
 
 // Addr returns the host:port for clients, or "" if the server takes none.
 func (s *Server) Addr() string {
-	if s.cfg.Network.NoPort {
-		return ""
+	if addr := s.port.Addr(); addr.IsValid() {
+		return addr.String()
 	}
-	return s.port.Addr().String()
+	return ""
 }
 
 // ExpireSession ends a session as if it had timed out. When it returns, the

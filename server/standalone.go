@@ -17,6 +17,9 @@ type standalone struct {
 // startStandalone returns a role to close, even with an error.
 func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
 	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, 0, s.store, s.log)}
+	if s.cfg.Reconfig {
+		r.leader.AllowReconfig(nil)
+	}
 	s.store.Start(r)
 	if s.shipping != nil {
 		if _, err := s.shipping.KeepIdentity(r.leader.Chain); err != nil {

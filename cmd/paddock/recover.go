@@ -51,7 +51,8 @@ func (c *recoverCommand) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	err = server.Recover(ctx, server.Config{Settings: cfg.merged, Bucket: bucket, Logger: log}, func(plan server.RecoveryPlan) error {
+	stopped := server.Config{Settings: cfg.merged, File: c.from.file, Bucket: bucket, Logger: log}
+	err = server.Recover(ctx, stopped, func(plan server.RecoveryPlan) error {
 		switch _, err := fmt.Fprint(out, describeRecovery(plan)); {
 		case err != nil:
 			return err

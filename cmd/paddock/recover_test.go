@@ -16,7 +16,9 @@ func TestRecoverAsksAndThenLetsEmptyServersFollow(t *testing.T) {
 		config += fmt.Sprintf("server.%d=127.0.0.1:%d:%d;127.0.0.1:%d\n", id, testport.Reserve(t), testport.Reserve(t), testport.Reserve(t))
 	}
 	sh.write("zoo.cfg", config)
-	on := func(id string, args ...string) []string { return append(args, "zoo.cfg", "-Dmyid="+id, "-DdataDir="+id) }
+	on := func(id string, args ...string) []string {
+		return append(args, "zoo.cfg", "-Dmyid="+id, "-DdataDir="+id)
+	}
 	kept, lost := sh.start(on("1", "serve")...), sh.start(on("2", "serve")...)
 	kept.create("/kept")
 	lost.stop(syscall.SIGTERM, 0)

@@ -58,7 +58,7 @@ func serve(cmd *cobra.Command, from sources) error {
 	if err != nil {
 		return err
 	}
-	s, err := server.Start(ctx, server.Config{Settings: cfg.merged, Bucket: bucket, Logger: log})
+	s, err := server.Start(ctx, server.Config{Settings: cfg.merged, File: from.file, Bucket: bucket, Logger: log})
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		log.Info("stopped before serving")
 		return nil

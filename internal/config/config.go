@@ -9,6 +9,7 @@ import (
 
 // Config is a server's settings, checked and with defaults filled in.
 type Config struct {
+	Reconfig bool // Even a standalone server answers a reconfig differently with it.
 	Network  Network
 	Sessions Sessions
 	Throttle Throttle

@@ -47,7 +47,9 @@ func (p *parser) readEnsemble(lines []string) {
 	e.Members = p.readMembers(lines)
 	if len(e.Members) == len(lines) { // Otherwise a bad line would be blamed twice.
 		p.checkVoters(lines)
+		p.readGroups(e.Members)
 	}
+	e.AllowsOneVoter = strings.EqualFold(p.entries["standaloneEnabled"].Value, "false")
 }
 
 func (p *parser) readMembers(lines []string) ensemble.Members {

@@ -37,7 +37,8 @@ func expectMember(t *testing.T, lines string, change func(*ensemble.Config)) []s
 
 func TestEnsembleKeys(t *testing.T) {
 	for lines, change := range map[string]func(*ensemble.Config){
-		"electionAlg=3\nstandaloneEnabled=False\nelectionPortBindRetry=0\nquorum.cnxn.threads.size=20":     nil,
+		"standaloneEnabled=False": func(e *ensemble.Config) { e.AllowsOneVoter = true },
+		"electionAlg=3\nelectionPortBindRetry=0\nquorum.cnxn.threads.size=20":                              nil,
 		"sslQuorum=false\nquorum.auth.enableSasl=false\nreconfigEnabled=false\nlocalSessionsEnabled=false": nil,
 
 		"initLimit=30000\nsyncLimit=2": func(e *ensemble.Config) { e.InitLimit, e.SyncLimit = 30000, 2 },
@@ -133,16 +134,19 @@ func TestEnsembleRefused(t *testing.T) {
 		limits + "server.1=a:2888:3888:observer;2181":                  "every server is an observer",
 		limits + "server.1=a:2888:3888\nserver.2=b:2888:3888:observer": "set standaloneEnabled=false",
 
-		three + "server.2=b:2888:3888|d:2888:3888":   "several addresses",
-		three + "sslQuorum=true":                     `sslQuorum="true": Paddock has no TLS between peers`,
-		three + "quorum.auth.serverRequireSasl=true": "cannot authenticate peers",
-		three + "group.1=1:2:3":                      "simple majority",
-		three + "weight.1=10":                        "simple majority",
-		three + "dynamicConfigFile=zoo.cfg.dynamic":  "no reconfig",
-		three + "reconfigEnabled=true":               "would miss a change of members",
-		three + "localSessionsEnabled=true":          "no local sessions",
-		three + "observerMasterPort=2191":            "only from the leader",
-		three + "oraclePath=/oracle":                 "no quorum oracle",
+		three + "server.2=b:2888:3888|d:2888:3888":                  "several addresses",
+		three + "sslQuorum=true":                                    `sslQuorum="true": Paddock has no TLS between peers`,
+		three + "quorum.auth.serverRequireSasl=true":                "cannot authenticate peers",
+		three + "group.1=1:2":                                       "server.3 is in no group",
+		three + "group.1=1:2:3:4":                                   "no server.4 line",
+		three + "group.1=1:2\ngroup.2=2:3":                          "in group.1 already",
+		three + "group.1=1:2:3\nweight.1=0\nweight.2=0\nweight.3=0": "no quorum",
+		three + "weight.1=10":                                       "is in no group",
+		three + "dynamicConfigFile=zoo.cfg.dynamic":                 "lists members too",
+
+		three + "localSessionsEnabled=true": "no local sessions",
+		three + "observerMasterPort=2191":   "only from the leader",
+		three + "oraclePath=/oracle":        "no quorum oracle",
 	} {
 		t.Run(strings.TrimPrefix(lines, three), func(t *testing.T) {
 			settings := from("zoo.cfg", lines)

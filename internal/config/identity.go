@@ -39,6 +39,9 @@ func (c *Config) Identify() error {
 	}
 	self, listed := c.Ensemble.Members.Find(id)
 	switch {
+	case !listed && c.Ensemble.Version != 0:
+		return fmt.Errorf("%s says %d, but the dynamic file has no server.%[2]d line, so a reconfig has removed this server; "+
+			"to add it again, put a list that has it in place of dynamicConfigFile", source, id)
 	case !listed:
 		return fmt.Errorf("%s says %d, but there is no server.%[2]d line; correct the id, or add the line", source, id)
 	case id > maxIDWithTTL && c.Tree.ExtendedTypes:

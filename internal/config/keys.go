@@ -98,6 +98,8 @@ func keys(c *Config) []key {
 		{"bucket.drainTimeout", "8s", duration(&bucket.DrainTimeout)},
 		{"bucket.maxLoss", "1h", duration(&bucket.MaxLoss)},
 		{"bucket.maxBacklog", "4GiB", size(&bucket.MaxBacklog)},
+		{"reconfigEnabled", "false", boolean(&c.Reconfig)},
+		{"dynamicConfigFile", "", func(string) error { return nil }}, // It has been read.
 		{"bucket.recovery", "auto", either(&bucket.ManualRecovery, "manual", "auto")},
 
 		{"bucket.retain", "7d", window(&c.Retention.Window)},

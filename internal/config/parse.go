@@ -44,6 +44,7 @@ type parser struct {
 	cfg      Config
 	merged   map[string]string
 	rejected map[string]bool
+	dynamic  []string // The keys that came from the dynamic file.
 	warnings []string
 	errs     []error
 }
@@ -54,6 +55,7 @@ func parse(settings []Setting) *parser {
 		s.Key, s.Value = trim(s.Key), trim(s.Value)
 		p.entries[strings.TrimPrefix(s.Key, "zookeeper.")] = entry{s, rank}
 	}
+	version := p.readDynamicFile()
 	lines := p.serverLines()
 	isEnsemble := p.isEnsemble(lines)
 	if !isEnsemble && len(lines) == 1 {
@@ -64,9 +66,13 @@ func parse(settings []Setting) *parser {
 	}
 	if isEnsemble {
 		p.readEnsemble(lines)
+		p.cfg.Ensemble.Version, p.cfg.Ensemble.Reconfigurable = version, p.cfg.Reconfig
 	}
 	p.reviewUnused(allKeys())
 	p.finish()
+	for _, name := range p.dynamic { // Parsing the merged settings reads them again.
+		delete(p.merged, name)
+	}
 	return p
 }
 

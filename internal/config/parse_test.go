@@ -266,7 +266,7 @@ func TestRefused(t *testing.T) {
 		"bucket.uri=s3://name":           "backup off",
 		"Bucket.URL=s3://name":           "write bucket.url",
 
-		"dynamicConfigFile=zoo.cfg.dynamic":         "no reconfig",
+		"dynamicConfigFile=zoo.cfg.dynamic":         "no such file",
 		"server.1=a:2888:3888 server.2=b:2888:3888": "not a server line",
 		"server.1=a:2888:3888 # first":              "move the comment",
 		"server.1=a:2888:3888;2182":                 `disagrees with clientPort="2181"`,

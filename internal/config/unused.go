@@ -16,7 +16,6 @@ type gap struct {
 }
 
 var gaps = []gap{
-	{"dynamicConfigFile", true, "Paddock has no reconfig yet; put the server lines of that file in its place"},
 	{"secureClientPort secureClientPortAddress ssl.* client.portUnification", true,
 		"Paddock has no TLS yet; remove it only if clients may connect in plain text"},
 	{"authProvider.* sessionRequireClientSASLAuth enforce.auth.enabled ensembleAuthName", true,
@@ -26,7 +25,6 @@ var gaps = []gap{
 
 	{"admin.enableServer admin.serverPort", false, "Paddock has no admin server; use the four-letter words"},
 	{"metricsProvider.className", false, "Paddock has no metrics provider; use the four-letter word mntr"},
-	{"reconfigEnabled", false, "Paddock has no reconfig yet"},
 	{"connection_throttle_tokens", false, "Paddock does not limit the rate of connections; use maxCnxns"},
 	{"requireClientAuthScheme", false, "Apache ZooKeeper does not read this key either, so clients need not authenticate"},
 	{"superUser superUser.* letAnySaslUserDoX SASLAuthenticationProvider.* X509AuthenticationProvider.*", false,
@@ -37,9 +35,7 @@ var gaps = []gap{
 var ensembleGaps = []gap{
 	{"sslQuorum", true, "Paddock has no TLS between peers yet; turn it off on every member only if they may talk in plain text"},
 	{"quorum.auth.*", true, "Paddock cannot authenticate peers yet; remove it on every member only if their network is trusted"},
-	{"group.* weight.*", true, "Paddock counts a simple majority, so members could disagree on a quorum; remove it on every member"},
 	{"oraclePath", true, "Paddock has no quorum oracle, so members could disagree on a quorum; remove it on every member"},
-	{"reconfigEnabled", true, "Paddock has no reconfig yet, and would miss a change of members; set it to false on every member"},
 	{"localSessionsEnabled", true, "Paddock has no local sessions yet; set it to false on every member"},
 	{"observerMasterPort", true, "Paddock's observers learn only from the leader; remove it on every member"},
 

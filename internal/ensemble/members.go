@@ -3,22 +3,24 @@
 package ensemble
 
 import (
-	"cmp"
-	"encoding/binary"
-	"fmt"
-	"math"
 	"net"
 	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
 // Config is what one peer knows of its ensemble.
 type Config struct {
-	ID      int64
-	Members Members // This peer is among them.
+	ID int64
+	// Members has this peer among them, unless a reconfig has left it out.
+	Members Members
+	Version int64
+	// Next is a membership that has been proposed, and may have been committed.
+	Next Membership
+	// Reconfigurable lets the membership change. With AllowsOneVoter, it may change to a single voter.
+	Reconfigurable bool
+	AllowsOneVoter bool
 
 	Tick                 time.Duration
 	InitLimit, SyncLimit int           // In ticks.
@@ -28,7 +30,10 @@ type Config struct {
 	ObserverSyncs        bool // An observer's log is synced before it counts.
 }
 
-// Self returns this peer's own line.
+// Membership returns the one in force.
+func (c *Config) Membership() Membership { return Membership{c.Members, c.Version} }
+
+// Self returns this peer's own line. One that has none follows the leader, and has no vote.
 func (c *Config) Self() Member {
 	self, _ := c.Members.Find(c.ID)
 	return self
@@ -43,6 +48,9 @@ type Member struct {
 	Observer                 bool
 	ClientHost               string
 	ClientPort               int // 0 if the line has none.
+
+	Grouped       bool
+	Group, Weight int64
 }
 
 // QuorumAddr returns where m listens for learners.
@@ -50,6 +58,12 @@ func (m Member) QuorumAddr() string { return net.JoinHostPort(m.Host, strconv.It
 
 // ElectionAddr returns where m listens for votes.
 func (m Member) ElectionAddr() string { return net.JoinHostPort(m.Host, strconv.Itoa(m.ElectionPort)) }
+
+// IsWildcard reports whether m's host stands for every interface, as a member may write its own.
+func (m Member) IsWildcard() bool {
+	ip, err := netip.ParseAddr(m.Host)
+	return err == nil && ip.IsUnspecified()
+}
 
 // PeerType returns m's role as its line spells it.
 func (m Member) PeerType() string {
@@ -86,63 +100,53 @@ func (ms Members) Voters() (ids []int64) {
 	return ids
 }
 
-// IsQuorum reports whether the voters for which has is true make a quorum.
+// CanLead reports whether id is a voter whose vote has weight.
+func (ms Members) CanLead(id int64) bool {
+	m, ok := ms.Find(id)
+	return ok && !m.Observer && (!m.Grouped || m.Weight > 0)
+}
+
+// HasGroups reports whether quorums go by groups and weights.
+func (ms Members) HasGroups() bool {
+	return slices.ContainsFunc(ms, func(m Member) bool { return m.Grouped })
+}
+
+// IsQuorum reports whether the voters for which has is true make a quorum: most
+// of them or, with groups, most of the weight in most of the groups that have any.
 func (ms Members) IsQuorum(has func(id int64) bool) bool {
-	var voters, present int
+	margin := 0
 	for i := range ms {
-		if !ms[i].Observer {
-			if voters++; has(ms[i].ID) {
-				present++
+		switch m := &ms[i]; {
+		case !m.Grouped:
+			if !m.Observer {
+				margin += side(has(m.ID))
+			}
+		case slices.IndexFunc(ms, m.sharesGroup) == i:
+			if present, total := ms.weigh(m, has); total > 0 {
+				margin += side(present > total/2)
 			}
 		}
 	}
-	return 2*present > voters
+	return margin > 0
 }
 
-// Text returns the membership as peers exchange it, and as /zookeeper/config holds it.
-func (ms Members) Text() string {
-	var b strings.Builder
-	for _, m := range ms.inJavaOrder() {
-		fmt.Fprintf(&b, "server.%d=%s:%d:%d:%s", m.ID, javaHost(m.Host), m.QuorumPort, m.ElectionPort, m.PeerType())
-		if m.ClientPort != 0 {
-			fmt.Fprintf(&b, ";%s:%d", javaHost(m.ClientHost), m.ClientPort)
+func side(isFor bool) int {
+	if isFor {
+		return 1
+	}
+	return -1
+}
+
+func (m *Member) sharesGroup(other Member) bool { return other.Grouped && other.Group == m.Group }
+
+// weigh sums a member's group. As in Apache, an observer in it adds to the total.
+func (ms Members) weigh(member *Member, has func(id int64) bool) (present, total int64) {
+	for _, m := range ms {
+		if member.sharesGroup(m) {
+			if total += m.Weight; !m.Observer && has(m.ID) {
+				present += m.Weight
+			}
 		}
-		b.WriteString("\n")
 	}
-	return b.String() + "version=0" // Only a reconfig moves the version.
-}
-
-// inJavaOrder lists the members by their slots in a java.util.HashMap, so that a
-// client reads the same text from either kind of server. Within a slot Apache's
-// order depends on the JVM; ours is by id.
-func (ms Members) inJavaOrder() Members {
-	slots := int64(16)
-	for 4*int64(len(ms)) > 3*slots {
-		slots *= 2
-	}
-	slot := func(id int64) int64 {
-		hash := (id ^ id>>32) & math.MaxUint32
-		return (hash ^ hash>>16) % slots
-	}
-	return slices.SortedStableFunc(slices.Values(ms), func(a, b Member) int { return cmp.Compare(slot(a.ID), slot(b.ID)) })
-}
-
-// javaHost spells a host as Java does, which writes all eight groups of an IPv6 address.
-func javaHost(host string) string {
-	ip, err := netip.ParseAddr(host)
-	if err != nil {
-		return host
-	}
-	if ip = ip.Unmap(); ip.Is4() {
-		return ip.String()
-	}
-	var groups []string
-	for group := range slices.Chunk(ip.AsSlice(), 2) {
-		groups = append(groups, fmt.Sprintf("%x", binary.BigEndian.Uint16(group)))
-	}
-	host = strings.Join(groups, ":")
-	if ip.Zone() != "" {
-		host += "%" + ip.Zone()
-	}
-	return "[" + host + "]"
+	return present, total
 }

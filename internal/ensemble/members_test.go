@@ -19,7 +19,7 @@ server.3=127.0.0.1:2883:3883:participant;127.0.0.1:2183
 server.4=zk4.example:2888:3888:participant
 server.8=[0:0:0:0:0:0:0:1]:2888:3888:observer;[0:0:0:0:0:0:0:0]:2181
 version=0`
-	if got := members.Text(); got != want {
+	if got := (Membership{Members: members}).Text(); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }

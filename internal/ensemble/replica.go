@@ -43,14 +43,19 @@ type Log interface {
 	Flush()
 }
 
-// Replica is a peer's copy of the replicated state. Except for ReadSnapshot,
-// its methods are called in order on one goroutine, with no lock of the peer's
+// Replica is a peer's copy of the replicated state. Except for ReadSnapshot
+// and Reconfig, its methods are called in order on one goroutine, with no lock of the peer's
 // held. They return once their work is done, and an error stops the peer.
 type Replica interface {
 	// SetEpochs stores both epochs durably.
 	SetEpochs(accepted, current int64) error
 	// SetTrust durably marks the disk as Recovering, or as Intact.
 	SetTrust(Trust) error
+	// SetMembers durably stores the membership, and the one that is pending, if any is.
+	SetMembers(active, next Membership) error
+	// Reconfig returns the membership that a transaction proposes, or "". Like
+	// ReadSnapshot it changes nothing, and any goroutine may call it, under any lock.
+	Reconfig(txn []byte) string
 	// Apply applies the next committed entries, which are durable in the log.
 	Apply([]Entry) error
 	// Truncate durably drops what follows zxid from the log and, if need be,

@@ -39,6 +39,10 @@ type Term interface {
 	Role() Role
 	Epoch() int64
 
+	// Membership returns the one in force, and whether a change of it is under way.
+	Membership() (active Membership, isChanging bool)
+	// HasQuorum reports whether a leader and its synced followers make a quorum of members.
+	HasQuorum(members Members) bool
 	// Propose broadcasts a leader's next transaction.
 	Propose(zxid int64, data []byte)
 
@@ -82,8 +86,9 @@ type Service interface {
 
 // Status is a peer's state, for monitoring.
 type Status struct {
-	Role   Role
-	Leader int64
+	Role       Role
+	Leader     int64
+	Membership Membership
 	// Phase is "election", "discovery", "synchronization" or "broadcast".
 	Phase string
 	// OthersAreQuorum is true if the voters within reach could go on without this peer.

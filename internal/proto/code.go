@@ -12,6 +12,8 @@ const (
 	MarshallingError        Code = -5
 	Unimplemented           Code = -6
 	BadArguments            Code = -8
+	NewConfigNoQuorum       Code = -13
+	ReconfigInProgress      Code = -14
 	NoNode                  Code = -101
 	NoAuth                  Code = -102
 	BadVersion              Code = -103
@@ -34,6 +36,8 @@ var codeNames = map[Code]string{
 	MarshallingError:        "MarshallingError",
 	Unimplemented:           "Unimplemented",
 	BadArguments:            "BadArguments",
+	NewConfigNoQuorum:       "NewConfigNoQuorum",
+	ReconfigInProgress:      "ReconfigInProgress",
 	NoNode:                  "NoNode",
 	NoAuth:                  "NoAuth",
 	BadVersion:              "BadVersion",

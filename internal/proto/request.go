@@ -2,6 +2,7 @@ package proto
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 
 	"github.com/paddock-zk/paddock/internal/acl"
@@ -29,6 +30,14 @@ type Request struct {
 	WatchKind int32
 	Parts     []Request // Of a multi or multiRead.
 	Watches   *Watches  // Of setWatches and setWatches2.
+	Reconfig  *Reconfig
+}
+
+// Reconfig asks for a change of members. Its lists are separated by commas.
+type Reconfig struct {
+	Joining, Leaving []byte
+	Members          []byte // Unless it is nil, it replaces the whole list.
+	FromVersion      int64
 }
 
 // Watches lists what a reconnecting client was watching, and since when.
@@ -90,7 +99,9 @@ func (req *Request) decodeBody(r *jute.Reader) (known bool) {
 		req.Path, req.Data = r.Text(), bytes.Clone(r.Buffer())
 	case OpSASL:
 		req.Data = bytes.Clone(r.Buffer())
-	case OpPing, OpCloseSession, OpWhoAmI, OpReconfig: // A reconfig is refused unread.
+	case OpReconfig:
+		req.Reconfig = &Reconfig{bytes.Clone(r.Buffer()), bytes.Clone(r.Buffer()), bytes.Clone(r.Buffer()), r.Int64()}
+	case OpPing, OpCloseSession, OpWhoAmI:
 	default:
 		return false
 	}
@@ -162,6 +173,9 @@ func (req *Request) AppendBody(b []byte) []byte {
 		b = jute.AppendBuffer(jute.AppendText(jute.AppendInt32(b, 0), req.Path), req.Data)
 	case OpSASL:
 		b = jute.AppendBuffer(b, req.Data)
+	case OpReconfig:
+		c := cmp.Or(req.Reconfig, &Reconfig{FromVersion: -1})
+		b = jute.AppendInt64(jute.AppendBuffer(jute.AppendBuffer(jute.AppendBuffer(b, c.Joining), c.Leaving), c.Members), c.FromVersion)
 	}
 	return b
 }

@@ -179,7 +179,7 @@ func (s *source) loadFork(ctx context.Context, membership string) (*tree.Tree, e
 		return nil, err
 	}
 	if string(t.Get(tree.ConfigPath).Data) != membership {
-		t.SetConfig(membership, time.Now().UnixMilli())
+		t.SetConfig(membership, 0, time.Now().UnixMilli())
 	}
 	return t, nil
 }

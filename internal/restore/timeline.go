@@ -117,7 +117,7 @@ func membersOf(cfg *config.Config) (voters []int64, membership string) {
 	if cfg.Ensemble == nil {
 		return nil, ""
 	}
-	return cfg.Ensemble.Members.Voters(), cfg.Ensemble.Members.Text()
+	return cfg.Ensemble.Members.Voters(), cfg.Ensemble.Membership().Text()
 }
 
 func describeVoters(voters []int64) string {

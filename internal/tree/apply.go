@@ -56,9 +56,9 @@ func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 
 // SetConfig stores the membership at [ConfigPath], as each member of an ensemble
 // does for itself. It is no transaction, and the digest does not cover it.
-func (t *Tree) SetConfig(text string, nowMs int64) {
+func (t *Tree) SetConfig(text string, version, nowMs int64) {
 	change := txn.Change{Type: proto.OpSetData, Path: ConfigPath, Data: []byte(text), Version: -1}
-	t.change(&txn.Header{TimeMs: nowMs}, &change, &Outcome{})
+	t.change(&txn.Header{Zxid: version, TimeMs: nowMs}, &change, &Outcome{})
 }
 
 func (t *Tree) change(h *txn.Header, c *txn.Change, out *Outcome) {

@@ -148,7 +148,7 @@ func (d *Draft) Stage(h *txn.Header, c *txn.Change) {
 		}
 	case proto.OpDelete, proto.OpDeleteContainer:
 		d.delete(h.Zxid, path)
-	case proto.OpSetData:
+	case proto.OpSetData, proto.OpReconfig:
 		n, _ := d.Get(path)
 		n.setData(h, c)
 		d.digest.contentChanged(path, &n)

@@ -65,6 +65,17 @@ func (t *Txn) Failed() bool {
 	return t.Type == proto.OpError
 }
 
+// Membership returns the text that an encoded reconfig proposes, or "" for any
+// other transaction, of which it reads only the type.
+func Membership(record []byte) string {
+	const typeAt = 28
+	var t Txn
+	if proto.Op(jute.NewReader(record[min(typeAt, len(record)):]).Int32()) != proto.OpReconfig || t.Decode(record) != nil {
+		return ""
+	}
+	return string(t.Data)
+}
+
 // Append encodes t.
 func (t *Txn) Append(b []byte) []byte {
 	b = jute.AppendInt64(b, t.Session)

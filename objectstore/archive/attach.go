@@ -52,7 +52,8 @@ func (s *Shipper) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.archive.create(ctx, Timeline{Identity: s.cfg.Identity, Origin: Adopted, Voters: s.cfg.Voters}, base, lastTxn); err != nil {
+	voters, _ := s.cfg.Members()
+	if err := s.archive.create(ctx, Timeline{Identity: s.cfg.Identity, Origin: Adopted, Voters: voters}, base, lastTxn); err != nil {
 		return err
 	}
 	s.cfg.Logger.Info("began a timeline from this server's data", "bucket", s.archive.String(),
@@ -178,8 +179,10 @@ func (s *Shipper) beat(ctx context.Context, sealed bool) error {
 
 func (s *Shipper) heartbeat(sealed bool) Heartbeat {
 	p := s.Progress()
+	voters, members := s.cfg.Members()
 	return Heartbeat{
 		Version: formatVersion, Zxid: Zxid(p.Shipped), Time: p.Time.UTC(),
-		Written: time.Now().UTC(), IntervalMs: s.cfg.Heartbeat.Milliseconds(), Sealed: sealed, Voters: s.cfg.Voters,
+		Written: time.Now().UTC(), IntervalMs: s.cfg.Heartbeat.Milliseconds(), Sealed: sealed,
+		Voters: voters, Members: members,
 	}
 }

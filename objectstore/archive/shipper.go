@@ -47,10 +47,10 @@ type ShipperConfig struct {
 	// Snapshot returns the committed state as it is now.
 	Snapshot func() Snapshot
 
-	// Voters and CatchUp are for a member of an ensemble, which can find the
+	// Members and CatchUp are for a member of an ensemble, which can find the
 	// bucket ahead of it for good reasons. CatchUp brings Committed past all that
 	// the ensemble has committed, or reports that this shipper's turn is over.
-	Voters  []int64
+	Members func() (voters []int64, text string)
 	CatchUp func() (inCharge bool)
 
 	Interval  time.Duration
@@ -112,6 +112,9 @@ type Progress struct {
 
 // NewShipper returns a shipper that does nothing until [Shipper.Run].
 func (a *Archive) NewShipper(cfg ShipperConfig) *Shipper {
+	if cfg.Members == nil {
+		cfg.Members = func() ([]int64, string) { return nil, "" }
+	}
 	return &Shipper{
 		archive: a, cfg: cfg,
 		tailDue:     make(chan struct{}, 1),

@@ -78,6 +78,8 @@ type Heartbeat struct {
 	Sealed bool `json:"sealed"`
 	// Voters is the ensemble as it is now, which its timeline's record may not show.
 	Voters []int64 `json:"voters,omitempty"`
+	// Members is the text of /zookeeper/config, if a reconfig can change that.
+	Members string `json:"members,omitempty"`
 }
 
 // Snapshot is an exact image of committed state.

@@ -40,12 +40,13 @@ type Core struct {
 	Election *election.Election
 	Zab      *zab.Peer
 
-	logger *slog.Logger
-	state  state
-	now    time.Duration
-	pause  time.Duration
-	lookAt time.Duration
-	rebase func(last int64) (ensemble.Stored, error) // It waits for Zab to be idle.
+	logger  *slog.Logger
+	state   state
+	now     time.Duration
+	pause   time.Duration
+	lookAt  time.Duration
+	version int64                                     // Of the election's membership.
+	rebase  func(last int64) (ensemble.Stored, error) // It waits for Zab to be idle.
 }
 
 // New returns a peer that looks for a leader when it is first settled.
@@ -54,6 +55,7 @@ func New(cfg Config) *Core {
 		Election: election.New(cfg.Config.Config, cfg.HasBucket, cfg.Notify, cfg.Logger),
 		Zab:      zab.New(cfg.Config),
 		logger:   cfg.Logger,
+		version:  cfg.Version,
 	}
 	c.reset(cfg.Stored)
 	return c
@@ -96,7 +98,27 @@ func (c *Core) Settle() (deadline time.Duration) {
 	return deadline
 }
 
+// alignMembers reports whether the election's membership has changed.
+func (c *Core) alignMembers() bool {
+	// A learner with a leader is told of a change in its place in the history.
+	later := c.Election.LatestMembers()
+	if later.Version > c.Zab.Membership().Version && c.state <= joining && !c.Zab.IsLinkedToLeader() {
+		c.Zab.Adopt(later)
+	}
+	active := c.Zab.Membership()
+	if active.Version == c.version {
+		return false
+	}
+	c.version = active.Version
+	c.Election.SetMembers(active)
+	return true
+}
+
 func (c *Core) step() state {
+	if c.alignMembers() && c.state == looking {
+		c.Election.Rest()
+		return resting
+	}
 	if c.state >= joining && c.state != closed && !c.Zab.InTerm() {
 		c.Election.Rest()
 		c.lookAt = c.now + c.pause
@@ -114,6 +136,11 @@ func (c *Core) step() state {
 			at := c.Zab.Position()
 			c.logger.Info("looking for a leader", "epoch", at.CurrentEpoch, "zxid", zxid.Hex(at.Last), "disk", at.Trust.String())
 			c.Election.Look(at)
+			if successor, ok := c.Zab.TakeSuccessor(); ok && c.Election.Appoint(successor) {
+				c.logger.Info("a reconfig has named the leader", "leader", successor)
+				c.Zab.Begin(successor, false)
+				return joining
+			}
 			return looking
 		}
 	case looking:

@@ -65,7 +65,7 @@ func (e *Election) Census() (census ensemble.Census) {
 		census.Superseded = census.Superseded || c.said.Superseded
 		census.Epoch = max(census.Epoch, c.said.AcceptedEpoch)
 	}
-	if census.IsStuck = e.isLooking() && census.Later == 0 && e.areStuck(present); census.IsStuck {
+	if census.IsStuck = e.isLooking() && e.cfg.Members.IsVoter(e.cfg.ID) && census.Later == 0 && e.areStuck(present); census.IsStuck {
 		census.Chosen = slices.MaxFunc(present, compareHistories).id
 		census.IsConfirmed = e.mine.Claim != 0 && !slices.ContainsFunc(present, func(c *contact) bool {
 			return c.said.Paddock && (c.said.Echo != e.mine.Claim || c.said.Search != c.askedIn)
@@ -94,7 +94,9 @@ func (e *Election) areStuck(present []*contact) bool {
 		return c.said.Role != ensemble.Looking || c.said.Trust == ensemble.Founding || c.claims() && c.id != e.cfg.ID
 	}
 	votes := func(c *contact) bool { return !c.abstains() }
-	canLead := func(c *contact) bool { return votes(c) && c.said.Trust != ensemble.Recovering }
+	canLead := func(c *contact) bool {
+		return votes(c) && c.said.Trust != ensemble.Recovering && e.cfg.Members.CanLead(c.id)
+	}
 	return areQuorum(func(*contact) bool { return true }) && !slices.ContainsFunc(present, isBusy) &&
 		(!areQuorum(votes) || !slices.ContainsFunc(present, canLead))
 }

@@ -40,6 +40,9 @@ type Election struct {
 	own      wire.Vote         // For this peer itself.
 	mine     wire.Notification // What it tells the others.
 
+	heard          ensemble.Membership // The latest that another peer has told of.
+	appointedUntil time.Duration
+
 	began   time.Duration // When it first looked.
 	isHeld  bool
 	sponsor *wire.Vote // The least that a recovering peer may vote for, once it may vote.
@@ -64,13 +67,9 @@ type contact struct {
 
 // New returns a resting election. Send must not wait or call back, and may keep msg.
 func New(cfg ensemble.Config, hasBucket bool, send func(to int64, msg []byte), logger *slog.Logger) *Election {
-	e := &Election{cfg: cfg, members: cfg.Members.Text(), send: send, logger: logger}
+	e := &Election{cfg: cfg, send: send, logger: logger}
 	e.mine.Trailer = wire.Trailer{Paddock: true, HasBucket: hasBucket}
-	for _, m := range cfg.Members {
-		if m.ID != cfg.ID {
-			e.contacts = append(e.contacts, &contact{id: m.ID, isVoter: !m.Observer})
-		}
-	}
+	e.SetMembers(cfg.Membership())
 	e.Rest()
 	return e
 }
@@ -94,6 +93,7 @@ func (e *Election) Look(at ensemble.Position) {
 	}
 	e.resting, e.mine.Position, e.gossipAt = false, at, e.now+e.cfg.Tick
 	e.own, e.mine.Abstains = e.ownVote()
+	e.isHeld = e.isHeld && at.Last == 0 // A founder may have filled the disk.
 	e.nextRound()
 }
 
@@ -119,6 +119,9 @@ func (e *Election) Receive(from int64, msg []byte) {
 		return
 	}
 	c := e.contact(from)
+	if !e.mine.Excludes(n.Lineage) {
+		e.hearMembers(wire.MembersOf(msg))
+	}
 	isNewClaim := n.Claim != 0 && n.Claim != c.said.Claim
 	if c.said, c.saidAt, c.current, c.hasSpoken = n, e.now, true, true; isNewClaim && !e.resting {
 		e.tell(c)

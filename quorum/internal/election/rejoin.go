@@ -57,6 +57,8 @@ func (e *Election) ownVote() (_ wire.Vote, abstains bool) {
 		return *e.sponsor, false
 	case at.Trust == ensemble.Recovering || at.Trust == ensemble.Empty:
 		return wire.Vote{Leader: e.cfg.ID, Zxid: wire.None, Epoch: wire.None}, true
+	case !e.cfg.Members.CanLead(e.cfg.ID) && at.Trust != ensemble.Founding: // No other has a founder's history, whatever its weight.
+		return wire.Vote{Leader: nobody, Zxid: math.MinInt64, Epoch: math.MinInt64}, false
 	default:
 		return wire.Vote{Leader: e.cfg.ID, Zxid: at.Last, Epoch: at.CurrentEpoch}, false
 	}

@@ -55,7 +55,7 @@ func (e *Election) hasWon() bool {
 	agrees := func(c *contact) bool {
 		return e.isCounted(c) && c.said.Round == e.mine.Round && c.said.Vote == e.mine.Vote
 	}
-	if !e.votes() || !e.isQuorum(true, agrees) {
+	if !e.votes() || e.mine.Leader == nobody || !e.isQuorum(true, agrees) {
 		e.decideAt = never
 		return false
 	}
@@ -94,6 +94,9 @@ func (e *Election) sittingLeader() *contact {
 // peer settled on, so that its term will never begin. IsLinked says whether
 // this peer has a working link with another, which outweighs silence.
 func (e *Election) IsFutile(isLinked func(id int64) bool) bool {
+	if e.now < e.appointedUntil {
+		return false
+	}
 	if e.mine.Leader == e.cfg.ID {
 		return !e.isQuorum(true, func(c *contact) bool { return isLinked(c.id) || e.backs(c, e.cfg.ID, e.mine.Round) })
 	}

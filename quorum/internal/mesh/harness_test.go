@@ -69,7 +69,7 @@ func listen(t *testing.T, cfg ensemble.Config) *node {
 	t.Helper()
 	n := &node{t: t, events: map[int64][]string{}}
 	var err error
-	if n.Mesh, err = Listen(cfg, n, slog.New(slog.NewTextHandler(n, nil))); err != nil {
+	if n.Mesh, err = Listen(cfg, cfg.Self(), n, slog.New(slog.NewTextHandler(n, nil))); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(n.Close)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
 )
 
 const (
@@ -28,11 +30,13 @@ func (c *call) discard() {
 
 // link is the mesh's dealings with one peer, which one goroutine conducts.
 type link struct {
-	mesh   *Mesh
-	id     int64
-	called chan struct{} // Signals a new call.
-	posted chan struct{} // Signals a new message.
-	warned bool          // Of the present outage.
+	mesh     *Mesh
+	id       int64
+	called   chan struct{} // Signals a new call.
+	posted   chan struct{} // Signals a new message.
+	relisted chan struct{} // Signals a change of the server list.
+	wait     time.Duration // Before the next try.
+	warned   bool          // Of the present outage.
 
 	// Guarded by mesh.mu.
 	call   *call              // The latest, until it is taken up.
@@ -42,7 +46,10 @@ type link struct {
 }
 
 func newLink(m *Mesh, id int64) *link {
-	return &link{mesh: m, id: id, called: make(chan struct{}, 1), posted: make(chan struct{}, 1), hangUp: func() {}}
+	return &link{
+		mesh: m, id: id, hangUp: func() {},
+		called: make(chan struct{}, 1), posted: make(chan struct{}, 1), relisted: make(chan struct{}, 1),
+	}
 }
 
 // putCall needs mesh.mu. A peer calls only when it has no connection, so ours is dead.
@@ -76,49 +83,50 @@ func (l *link) untilCall() (context.Context, context.CancelFunc) {
 	return ctx, cancel
 }
 
-// run serves a listed peer. A voter is sought out. An observer calls the voters
-// itself, but observers seek each other, to agree on which one ships.
+// run serves a peer for as long as it is listed, or calls.
 func (l *link) run() {
-	cfg := &l.mesh.cfg
-	peer, _ := cfg.Members.Find(l.id)
-	var wait time.Duration
-	for {
-		var retry <-chan time.Time
-		if !peer.Observer || cfg.Self().Observer {
-			retry = time.After(wait)
-		}
-		select {
-		case <-l.mesh.ctx.Done():
-			return
-		case <-l.called:
-		case <-retry:
-		}
-		wait = min(max(2*wait, minWait), maxWait)
-
-		switch c := l.takeCall(); {
-		case l.id < cfg.ID:
-			if l.connect(peer.ElectionAddr()) > maxWait {
-				wait = 0
-			}
-		case c != nil:
-			if l.serve(c.conn) > maxWait {
-				wait = minWait // The peer is likely dialling already, and a knock would undo that.
-			}
-		case l.knock(peer.ElectionAddr()):
-			if wait = max(wait, knockWait); wait == maxWait {
-				l.warn(fmt.Errorf("it listens, but has not dialled back; check that it can reach %s", cfg.Self().ElectionAddr()))
-			}
+	for l.mesh.ctx.Err() == nil && !l.mesh.dismiss(l) {
+		if peer, listed := l.mesh.member(l.id); listed {
+			l.seek(peer)
+		} else if c := l.takeCall(); c != nil && c.conn != nil {
+			l.serve(c.conn)
+		} else if c != nil && c.addr != "" {
+			l.connect(c.addr)
 		}
 	}
 }
 
-// runGuest serves an unlisted peer for as long as it calls.
-func (l *link) runGuest() {
-	for l.mesh.ctx.Err() == nil && !l.mesh.dismiss(l) {
-		if c := l.takeCall(); c.conn != nil {
-			l.serve(c.conn)
-		} else {
-			l.connect(c.addr)
+// seek tries once to reach a listed peer. An observer calls the voters itself,
+// but observers seek each other, to agree on which one ships.
+func (l *link) seek(peer ensemble.Member) {
+	self := l.mesh.ownLine()
+	var retry <-chan time.Time
+	if !peer.Observer || self.Observer {
+		retry = time.After(l.wait)
+	}
+	select {
+	case <-l.mesh.ctx.Done():
+		return
+	case <-l.relisted:
+		l.wait = 0
+		return
+	case <-l.called:
+	case <-retry:
+	}
+	l.wait = min(max(2*l.wait, minWait), maxWait)
+
+	switch c := l.takeCall(); {
+	case l.id < self.ID:
+		if l.connect(peer.ElectionAddr()) > maxWait {
+			l.wait = 0
+		}
+	case c != nil:
+		if l.serve(c.conn) > maxWait {
+			l.wait = minWait // The peer is likely dialling already, and a knock would undo that.
+		}
+	case l.knock(peer.ElectionAddr()):
+		if l.wait = max(l.wait, knockWait); l.wait == maxWait {
+			l.warn(fmt.Errorf("it listens, but has not dialled back; check that it can reach %s", self.ElectionAddr()))
 		}
 	}
 }
@@ -159,7 +167,7 @@ func (l *link) dial(ctx context.Context, addr string) (net.Conn, error) {
 	if l.id < cfg.ID {
 		l.takeCall() // This connection also answers knocks that came meanwhile.
 	}
-	if _, err := conn.Write(hello{cfg.ID, cfg.Self().ElectionAddr()}.encode()); err != nil {
+	if _, err := conn.Write(hello{cfg.ID, l.mesh.ownLine().ElectionAddr()}.encode()); err != nil {
 		conn.Close()
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -41,10 +42,9 @@ type Handler interface {
 
 // Mesh keeps a connection to every listed peer, and to any other that calls.
 type Mesh struct {
-	cfg      ensemble.Config
-	handler  Handler
-	log      *slog.Logger
-	listener net.Listener
+	cfg     ensemble.Config
+	handler Handler
+	log     *slog.Logger
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -52,42 +52,103 @@ type Mesh struct {
 
 	mu        sync.Mutex
 	links     map[int64]*link
-	guests    int
-	anonymous int64 // How many peers have called without an id.
+	listener  net.Listener
+	self      ensemble.Member
+	others    map[int64]ensemble.Member // Those listed.
+	anonymous int64                     // How many peers have called without an id.
 }
 
 // Listen binds the election port. Nothing is accepted or dialled before Start.
-func Listen(cfg ensemble.Config, h Handler, log *slog.Logger) (*Mesh, error) {
-	var lc net.ListenConfig
-	lc.SetMultipathTCP(false) // It lacks a socket option that detectSilence needs.
-	listener, err := lc.Listen(context.Background(), "tcp", bindAddr(cfg))
-	if err != nil {
-		return nil, fmt.Errorf("cannot open the election port of server.%d: %w; check that myid is this server's and "+
-			"the port is free, and set quorumListenOnAllIPs=true if the address belongs to a proxy or NAT", cfg.ID, err)
+func Listen(cfg ensemble.Config, self ensemble.Member, h Handler, log *slog.Logger) (_ *Mesh, err error) {
+	m := &Mesh{cfg: cfg, self: self, handler: h, log: log, links: map[int64]*link{}}
+	if m.listener, err = m.listen(); err != nil {
+		return nil, err
 	}
-	m := &Mesh{cfg: cfg, handler: h, log: log, listener: listener, links: map[int64]*link{}}
 	m.ctx, m.stop = context.WithCancel(context.Background())
-	for _, member := range cfg.Members {
-		if member.ID != cfg.ID {
-			m.links[member.ID] = newLink(m, member.ID)
-		}
-	}
+	m.list(cfg.Members, cfg.Next.Members)
 	return m, nil
 }
 
-func bindAddr(cfg ensemble.Config) string {
-	if cfg.ListenOnAllIPs {
-		return ":" + strconv.Itoa(cfg.Self().ElectionPort)
+func (m *Mesh) listen() (net.Listener, error) {
+	var lc net.ListenConfig
+	lc.SetMultipathTCP(false) // It lacks a socket option that detectSilence needs.
+	listener, err := lc.Listen(context.Background(), "tcp", m.bindAddr())
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the election port of server.%d: %w; check that myid is this server's and "+
+			"the port is free, and set quorumListenOnAllIPs=true if the address belongs to a proxy or NAT", m.cfg.ID, err)
 	}
-	return cfg.Self().ElectionAddr()
+	return listener, nil
+}
+
+func (m *Mesh) bindAddr() string {
+	if m.cfg.ListenOnAllIPs {
+		return ":" + strconv.Itoa(m.self.ElectionPort)
+	}
+	return m.self.ElectionAddr()
+}
+
+// list returns the links that it has had to make.
+func (m *Mesh) list(active, next ensemble.Members) (added []*link) {
+	m.others = map[int64]ensemble.Member{}
+	for _, member := range slices.Concat(next, active) {
+		if member.ID == m.cfg.ID {
+			continue
+		}
+		if m.others[member.ID] = member; m.links[member.ID] == nil {
+			m.links[member.ID] = newLink(m, member.ID)
+			added = append(added, m.links[member.ID])
+		}
+	}
+	return added
 }
 
 // Start begins to accept and to dial. Call it once.
 func (m *Mesh) Start() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	for _, l := range m.links {
 		m.running.Go(l.run)
 	}
-	m.running.Go(m.accept)
+	m.startAccepting()
+}
+
+// SetMembers changes whom a started mesh seeks, and where it listens. Connections that are up stay.
+func (m *Mesh) SetMembers(self ensemble.Member, active, next ensemble.Members) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.ctx.Err() != nil {
+		return nil
+	}
+	for _, l := range m.links {
+		signal(l.relisted)
+	}
+	for _, l := range m.list(active, next) {
+		m.running.Go(l.run)
+	}
+	before := m.bindAddr()
+	if m.self = self; m.bindAddr() == before {
+		return nil
+	}
+	m.listener.Close()
+	listener, err := m.listen()
+	if err == nil {
+		m.listener = listener
+		m.startAccepting()
+	}
+	return err
+}
+
+func (m *Mesh) member(id int64) (_ ensemble.Member, listed bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	member, listed := m.others[id]
+	return member, listed
+}
+
+func (m *Mesh) ownLine() ensemble.Member {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.self
 }
 
 // Send makes a copy of msg, of 1 byte to 512 KiB, the newest message for a peer.
@@ -105,17 +166,24 @@ func (m *Mesh) Send(to int64, msg []byte) {
 // Close gives unsent messages a moment to leave on the connections that are up,
 // and ends them. It returns once the handler's last call has.
 func (m *Mesh) Close() {
+	m.mu.Lock()
 	m.stop()
 	m.listener.Close()
+	m.mu.Unlock()
 	m.running.Wait()
 	for _, l := range m.links {
 		l.takeCall().discard()
 	}
 }
 
-func (m *Mesh) accept() {
+func (m *Mesh) startAccepting() {
+	listener := m.listener
+	m.running.Go(func() { m.accept(listener) })
+}
+
+func (m *Mesh) accept(listener net.Listener) {
 	for {
-		conn, err := m.listener.Accept()
+		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -172,13 +240,12 @@ func (m *Mesh) route(id int64, c *call) error {
 		if c.conn == nil && c.addr == "" {
 			return fmt.Errorf("there is no server.%d line, and it gave no address to dial back; add the line", id)
 		}
-		if m.guests == maxGuests {
+		if len(m.links)-len(m.others) >= maxGuests {
 			return fmt.Errorf("%d unlisted peers are connected already; add a server.%d line", maxGuests, id)
 		}
 		l = newLink(m, id)
 		m.links[id] = l
-		m.guests++
-		m.running.Go(l.runGuest)
+		m.running.Go(l.run)
 	}
 	l.putCall(c)
 	return nil
@@ -188,11 +255,10 @@ func (m *Mesh) route(id int64, c *call) error {
 func (m *Mesh) dismiss(l *link) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if l.call != nil {
+	if _, listed := m.others[l.id]; listed || l.call != nil {
 		return false
 	}
 	delete(m.links, l.id)
-	m.guests--
 	return true
 }
 

@@ -261,7 +261,7 @@ func TestCloseSendsTheLastMessage(t *testing.T) {
 func TestListenNamesATakenPort(t *testing.T) {
 	self := voter(t, 4)
 	answerAs(t, self)
-	_, err := Listen(configOf(self), nil, nil)
+	_, err := Listen(configOf(self), self, nil, nil)
 	if err == nil || !strings.Contains(err.Error(), "server.4") || !strings.Contains(err.Error(), self.ElectionAddr()) {
 		t.Errorf("got %v", err)
 	}
@@ -269,9 +269,9 @@ func TestListenNamesATakenPort(t *testing.T) {
 
 func TestListenOnAllIPsIgnoresTheHost(t *testing.T) {
 	cfg := configOf(ensemble.Member{ID: 1, Host: "zk1.example", ElectionPort: 3888})
-	own := bindAddr(cfg)
+	own := (&Mesh{cfg: cfg, self: cfg.Self()}).bindAddr()
 	cfg.ListenOnAllIPs = true
-	if all := bindAddr(cfg); own != "zk1.example:3888" || all != ":3888" {
+	if all := (&Mesh{cfg: cfg, self: cfg.Self()}).bindAddr(); own != "zk1.example:3888" || all != ":3888" {
 		t.Errorf("got %q and %q", own, all)
 	}
 }

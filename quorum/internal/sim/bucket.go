@@ -60,7 +60,7 @@ func (s *service) ship() {
 // windBack is an operator's restore to an earlier point, with the servers stopped.
 func (w *world) windBack() {
 	latest := w.bucket.latest()
-	if latest.number == 0 {
+	if latest.number == 0 || !w.areMembersSettled() {
 		return
 	}
 	for _, m := range w.machines {

@@ -23,15 +23,18 @@ const (
 	EpochBeforeHistory
 	// TrustEmptyDisk lets a peer that has lost its disk vote at once, as Apache does by default.
 	TrustEmptyDisk
+	// ForgetPending does not store a membership that has been proposed.
+	ForgetPending
 )
 
 // disk is a data directory.
 type disk struct {
 	acceptedEpoch, currentEpoch int64
 
-	trust    ensemble.Trust // Intact also stands for none stored.
-	timeline int32          // The latest that it knows of; 0 if none.
-	forking  *timeline      // What its server may have created.
+	trust        ensemble.Trust      // Intact also stands for none stored.
+	timeline     int32               // The latest that it knows of; 0 if none.
+	active, next ensemble.Membership // Unset until one is stored.
+	forking      *timeline           // What its server may have created.
 	// hasForgotten is the truth that trust must come to match: it has been wiped, and not synced since.
 	hasForgotten bool
 
@@ -42,8 +45,8 @@ type disk struct {
 }
 
 func (d *disk) String() string {
-	return fmt.Sprintf("acceptedEpoch %d, currentEpoch %d, durable to %v, %v on timeline %d",
-		d.acceptedEpoch, d.currentEpoch, d.durable(), d.trust, d.timeline)
+	return fmt.Sprintf("acceptedEpoch %d, currentEpoch %d, durable to %v, %v on timeline %d, with voters %v of %#x and pending %v",
+		d.acceptedEpoch, d.currentEpoch, d.durable(), d.trust, d.timeline, d.active.Voters(), d.active.Version, d.next.Voters())
 }
 
 func (d *disk) durable() history { return d.log[:d.synced] }

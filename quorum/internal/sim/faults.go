@@ -134,11 +134,11 @@ func (m *machine) wipe() {
 	w := m.w
 	// Without a bucket, an empty peer knows of a history only from the voters that it hears.
 	isSafe := w.isQuorum(func(v *machine) bool { return v != m && v.isIntact() }) &&
-		!slices.ContainsFunc(w.machines, func(v *machine) bool { return !v.observer && v != m && !v.isIntact() && !v.disk.hasForgotten })
-	if w.forks || isSafe {
+		!slices.ContainsFunc(w.machines, func(v *machine) bool { return v.isVoter() && v != m && !v.isIntact() && !v.disk.hasForgotten })
+	if (w.forks || isSafe) && w.areMembersSettled() {
 		m.tracef("loses its disk")
 		m.harmProcess(pick(w.dice, kill, cutPower))
-		m.disk = disk{hasForgotten: !m.observer}
+		m.disk = disk{hasForgotten: true, active: m.disk.active} // Its zoo.cfg points at that.
 	}
 }
 
@@ -194,7 +194,7 @@ func (p *process) boast() {
 func (w *world) loseMinority() {
 	for range w.machines {
 		m := w.victim()
-		if m.isLost || !w.isQuorum(func(v *machine) bool { return v != m && !v.isLost && v.isIntact() }) {
+		if m.isLost || !w.areMembersSettled() || !w.isQuorum(func(v *machine) bool { return v != m && !v.isLost && v.isIntact() }) {
 			continue
 		}
 		f := pick(w.dice, isolate, pause, kill, cutPower, stop)

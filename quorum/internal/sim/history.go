@@ -94,6 +94,16 @@ func (w write) encode(z int64, body []byte) []byte {
 	return append(jute.AppendInt32(jute.AppendInt64(jute.AppendInt64(nil, z), w.session), w.cxid), body...)
 }
 
+// reconfigSession marks a write whose body is a membership.
+const reconfigSession = -2
+
+func membershipIn(data []byte) string {
+	if _, w := decodeWrite(data); w.session != reconfigSession {
+		return ""
+	}
+	return string(data[len(write{}.encode(0, nil)):])
+}
+
 func decodeWrite(data []byte) (z int64, w write) {
 	r := jute.NewReader(data)
 	return r.Int64(), write{r.Int64(), r.Int32()}

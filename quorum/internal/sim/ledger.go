@@ -1,17 +1,25 @@
 package sim
 
-import "github.com/paddock-zk/paddock/internal/zxid"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/zxid"
+)
 
 // ledger is the truth about a run, which no peer can see.
 type ledger struct {
 	w *world
 	// committed is the longest history that a replica has applied or served.
 	// Every acknowledged write is in it.
-	committed history
-	abandoned map[int32]history // What each earlier timeline had committed.
-	digests   map[int64]uint64  // Of the history that ends at each zxid.
-	epochs    map[int64]*epoch
-	claimedAt map[int64]int64 // What the leader had applied when it judged each session.
+	committed       history
+	members         ensemble.Membership // The latest that has been committed.
+	proposedMembers int64               // The version of the latest that has been proposed.
+	abandoned       map[int32]history   // What each earlier timeline had committed.
+	digests         map[int64]uint64    // Of the history that ends at each zxid.
+	epochs          map[int64]*epoch
+	claimedAt       map[int64]int64 // What the leader had applied when it judged each session.
 }
 
 type epoch struct {
@@ -75,6 +83,18 @@ func (l *ledger) commit(m *machine, state history) {
 	}
 }
 
+// activated records that a peer has put a membership in force.
+func (l *ledger) activated(m *machine, active ensemble.Membership) {
+	switch {
+	case active.Version > l.members.Version:
+		if l.members = active; uint32(active.Version) != 0 {
+			l.w.counts[reconfigs]++
+		}
+	case active.Version == l.members.Version && active.Version != 0 && active.Text() != l.members.Text():
+		l.w.violate(Agreement, "%v has a second membership of version %s", m, zxid.Hex(active.Version))
+	}
+}
+
 // forked records a new timeline. Only an operator may give up what still exists.
 func (l *ledger) forked(base history, byOperator bool) {
 	w, from := l.w, l.committed.timeline()
@@ -86,7 +106,7 @@ func (l *ledger) forked(base history, byOperator bool) {
 			w.violate(SafeFork, "timeline %d lacks %v, which the bucket has", base.timeline(), shipped)
 		}
 		for _, m := range w.machines {
-			if kept := m.disk.durable().shares(l.committed); !m.observer && kept.timeline() == from && !base.holds(kept) {
+			if kept := m.disk.durable().shares(l.committed); m.isVoter() && kept.timeline() == from && !base.holds(kept) {
 				w.violate(SafeFork, "timeline %d lacks %v, which %v has", base.timeline(), kept, m)
 			}
 		}
@@ -125,26 +145,51 @@ func (l *ledger) audit() {
 		w.violate(Durability, "%v is committed, but%s", l.committed, w.describe())
 	}
 	for _, m := range w.machines {
-		if m.observer || m.hasNoSay() || holds(m) {
+		if holds(m) || m.hasNoSay() {
 			continue
 		}
-		if w.isQuorum(func(voter *machine) bool { return !voter.hasNoSay() && !voter.disk.vote().Beats(m.disk.vote()) }) {
+		view := m.configure()
+		backs := func(voter *machine) bool {
+			return !voter.hasNoSay() && !voter.disk.vote().Beats(m.disk.vote()) && voter.disk.active.Version <= view.Version
+		}
+		if view.Members.CanLead(m.id) && w.isQuorumOf(view.Members, backs) && (!view.Next.IsSet() || w.isQuorumOf(view.Next.Members, backs)) {
 			w.violate(NoLoss, "%v could be elected without %v:%s", m, l.committed, w.describe())
 		}
 	}
 }
 
-// isQuorum counts for itself, so as not to share a mistake with the peers.
 func (w *world) isQuorum(has func(*machine) bool) bool {
+	return w.isQuorumOf(w.ledger.members.Members, has)
+}
+
+// isQuorumOf counts for itself, so as not to share a mistake with the peers. Without groups, each voter is one.
+func (w *world) isQuorumOf(members ensemble.Members, has func(*machine) bool) bool {
+	var groups [maxSeats + 1]struct{ total, present int64 }
+	for _, m := range members {
+		group, weight := &groups[cmp.Or(m.Group, m.ID)], m.Weight
+		if !m.Grouped && !m.Observer {
+			weight = 1
+		}
+		if group.total += weight; has(w.machine(m.ID)) {
+			group.present += weight
+		}
+	}
 	margin := 0
-	for _, m := range w.machines {
+	for _, group := range groups {
 		switch {
-		case m.observer:
-		case has(m):
+		case group.total == 0:
+		case 2*group.present > group.total:
 			margin++
 		default:
 			margin--
 		}
 	}
 	return margin > 0
+}
+
+// areMembersSettled reports whether every machine has the latest membership, and none is pending.
+func (w *world) areMembersSettled() bool {
+	return !w.reconfigurable || w.ledger.proposedMembers <= w.ledger.members.Version && !slices.ContainsFunc(w.machines, func(m *machine) bool {
+		return m.disk.active.Version != w.ledger.members.Version || m.disk.next.IsSet()
+	})
 }

@@ -42,8 +42,6 @@ func (m *machine) bootAt(at time.Duration) {
 // trust is what a process that started now would make of the disk.
 func (m *machine) trust() ensemble.Trust {
 	switch d := &m.disk; {
-	case m.observer:
-		return ensemble.Intact
 	case d.trust != ensemble.Intact || d.acceptedEpoch > 0 || len(d.log) > 0:
 		return d.trust
 	case m.joinsLate || m.w.forks:
@@ -64,6 +62,17 @@ func (m *machine) hasNoSay() bool {
 	return m.disk.hasForgotten || trust == ensemble.Empty || trust == ensemble.Recovering ||
 		m.disk.log.timeline() != m.w.bucket.latest().number
 }
+
+// configure returns zoo.cfg, with the memberships that the disk holds.
+func (m *machine) configure() ensemble.Config {
+	cfg := m.config
+	if d := &m.disk; d.active.IsSet() {
+		cfg.Members, cfg.Version, cfg.Next = d.active.Members, d.active.Version, d.next
+	}
+	return cfg
+}
+
+func (m *machine) isVoter() bool { return m.w.ledger.members.IsVoter(m.id) }
 
 func (m *machine) load() ensemble.Stored {
 	stored := m.disk.load(m.w.windowBytes)

@@ -60,7 +60,7 @@ func (m *mesh) send(to int64, msg []byte) {
 
 // seek keeps calling a listed peer until there is a connection. A voter leaves that to an observer.
 func (l *line) seek() {
-	if l.isSeeking || l.remote.unlisted || l.remote.observer && !l.p.observer {
+	if l.isSeeking || l.remote.unlisted || l.remote.observer && !l.p.observer && !l.p.w.reconfigurable {
 		return
 	}
 	l.isSeeking = true

@@ -85,6 +85,23 @@ func (r *replica) SetTrust(trust ensemble.Trust) error {
 	return nil
 }
 
+func (r *replica) SetMembers(active, next ensemble.Membership) error {
+	r.tracef("stores members %v of %s, and pending %v", active.Voters(), zxid.Hex(active.Version), next.Voters())
+	r.require(active.Version >= r.disk.active.Version, "its membership goes back")
+	r.busyFor += r.syncTime()
+	r.w.ambush(r.machine)
+	if r.begin(r.w.tearOdds) {
+		return errTorn
+	}
+	if r.disk.active, r.disk.next = active, next; r.w.Flaw == ForgetPending {
+		r.disk.next = ensemble.Membership{}
+	}
+	r.w.ledger.activated(r.machine, active)
+	return nil
+}
+
+func (r *replica) Reconfig(data []byte) string { return membershipIn(data) }
+
 func (r *replica) Apply(entries []ensemble.Entry) error {
 	const rarer = 20 // Than other tasks, as there are so many.
 	if r.begin(rarer * r.w.tearOdds) {
@@ -178,7 +195,7 @@ func (r *replica) Serve(term ensemble.Term) ensemble.Service {
 	r.tracef("serves as %s in epoch %d, from %v", term.Role().Mode(), term.Epoch(), r.state())
 	r.require(r.service == nil && !r.hasFailed, "it begins a term before the last has stopped, or after a failure")
 	r.require(term.Epoch() == r.disk.currentEpoch, "it serves in an epoch that is not its currentEpoch")
-	r.require(r.observer == (term.Role() == ensemble.Observing), "it serves in another's role")
+	r.require(w.reconfigurable || r.observer == (term.Role() == ensemble.Observing), "it serves in another's role")
 	r.service = newService(r, term)
 	w.ledger.served(r.service)
 	if term.Role() == ensemble.Leading {

@@ -1,12 +1,15 @@
 package sim
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
 )
+
+const maxSeats = 9
 
 // scenario is what a seed fixes before its run begins.
 type scenario struct {
@@ -25,6 +28,8 @@ type scenario struct {
 	forks     bool
 	bucketLag time.Duration
 
+	reconfigurable bool
+
 	storms int
 	// faults holds only some kinds: those that are rare beside others get runs to themselves.
 	faults []fault
@@ -38,9 +43,12 @@ type scenario struct {
 type seat struct {
 	id        int64
 	observer  bool
-	unlisted  bool // Only its own configuration names it.
-	lazy      bool // As with syncEnabled=false.
-	joinsLate bool // It abstains until it has been synced.
+	unlisted  bool  // Only its own configuration names it.
+	lazy      bool  // As with syncEnabled=false.
+	spare     bool  // No list names it until a reconfig does.
+	weight    int64 // Unless the seats are ungrouped.
+	group     int64 // 0 without groups.
+	joinsLate bool  // It abstains until it has been synced.
 	hasBucket bool
 }
 
@@ -62,6 +70,7 @@ func drawScenario(d dice) scenario {
 		boastOdds:   pick(d, 0, 0, 3, 8),
 	}
 	s.forks = d.oneIn(3)
+	s.addMembershipChanges(d)
 	s.bucketLag = d.span(time.Millisecond, 2*time.Second)
 	for i := range s.seats {
 		s.seats[i].hasBucket = s.seats[i].hasBucket || s.forks
@@ -97,12 +106,52 @@ func drawSeats(d dice) []seat {
 	return seats
 }
 
+// addMembershipChanges gives some scenarios groups and weights, and some reconfigs.
+func (s *scenario) addMembershipChanges(d dice) {
+	switch d.IntN(8) {
+	case 0:
+		for i := range s.seats {
+			if seat := &s.seats[i]; !seat.observer {
+				seat.group, seat.weight, seat.joinsLate = int64(d.between(1, 3)), pick[int64](d, 0, 1, 1, 1, 3), false
+			}
+		}
+		s.seats[slices.IndexFunc(s.seats, func(seat seat) bool { return !seat.observer })].weight++
+	case 1, 2:
+		s.reconfigurable = true
+		for range d.between(0, 2) {
+			s.seats = append(s.seats, seat{id: int64(len(s.seats) + 1), spare: true, joinsLate: true})
+		}
+		for i := range s.seats {
+			// Servers that no list names cannot agree on a shipper, so every leader must be able to ship.
+			s.seats[i].lazy, s.seats[i].unlisted, s.seats[i].hasBucket = false, false, true
+		}
+	}
+}
+
+func (s seat) line() ensemble.Member {
+	return ensemble.Member{
+		ID: s.id, Host: fmt.Sprint("sim", s.id), QuorumPort: 1, ElectionPort: 2, Observer: s.observer,
+		Grouped: s.group != 0, Group: s.group, Weight: s.weight,
+	}
+}
+
+// firstMembers returns the list that the ensemble begins with.
+func (s *scenario) firstMembers() (members ensemble.Members) {
+	for _, seat := range s.seats {
+		if !seat.unlisted && !seat.spare {
+			members = append(members, seat.line())
+		}
+	}
+	return members
+}
+
 // configOf returns what a machine's zoo.cfg says.
 func (s *scenario) configOf(self seat) ensemble.Config {
 	cfg := ensemble.Config{ID: self.id, Tick: s.tick, InitLimit: s.initLimit, SyncLimit: s.syncLimit, ObserverSyncs: !self.lazy}
+	cfg.Reconfigurable = s.reconfigurable
 	for _, other := range s.seats {
-		if !other.unlisted || other == self {
-			cfg.Members = append(cfg.Members, ensemble.Member{ID: other.id, Host: "sim", Observer: other.observer})
+		if !other.unlisted && !other.spare || other == self {
+			cfg.Members = append(cfg.Members, other.line())
 		}
 	}
 	return cfg

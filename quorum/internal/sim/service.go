@@ -55,6 +55,8 @@ func (s *service) burst() {
 			s.sync()
 		case 1:
 			s.claim()
+		case 2:
+			s.reconfigure()
 		default:
 			s.write()
 		}
@@ -86,6 +88,36 @@ func (s *service) propose(w write) {
 	data := w.encode(s.proposed, bodyOf(w.cxid))
 	s.term.Propose(s.proposed, data)
 	clear(data)
+}
+
+// reconfigure proposes other roles for some machines, or for all, if a server would accept that.
+func (s *service) reconfigure() {
+	w := s.w
+	if !w.reconfigurable || !s.leads() {
+		return
+	}
+	active, isChanging := s.term.Membership()
+	next, odds := ensemble.Membership{Version: s.proposed + 1}, pick(w.dice, 1, 3, 3)
+	for _, m := range w.machines {
+		line, listed := active.Find(m.id)
+		if w.oneIn(odds) {
+			line, listed = m.line(), !w.oneIn(3)
+			line.Observer = w.oneIn(4)
+		}
+		if listed {
+			next.Members = append(next.Members, line)
+		}
+	}
+	// A leader may not know yet that a follower has lost its disk. Only an operator can undo a change that needs that one.
+	canHelp := func(m *machine) bool {
+		line, _ := active.Find(m.id)
+		return m.isIntact() && !line.Observer
+	}
+	if !isChanging && w.isStormy() && s.term.HasQuorum(next.Members) && w.isQuorumOf(next.Members, canHelp) {
+		s.tracef("proposes members %v", next.Voters())
+		s.proposed, w.ledger.proposedMembers = next.Version, next.Version
+		s.term.Propose(s.proposed, write{session: reconfigSession}.encode(s.proposed, []byte(next.Text())))
+	}
 }
 
 func (s *service) sync() {

@@ -72,6 +72,7 @@ func TestPlantedFlawsAreCaught(t *testing.T) {
 		"an ack before fsync":             {AckBeforeSync, Durability},
 		"currentEpoch before the history": {EpochBeforeHistory, NoLoss},
 		"a vote from a wiped disk":        {TrustEmptyDisk, Durability},
+		"a forgotten reconfig":            {ForgetPending, NoLoss},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for seed := uint64(1); seed <= quickSeeds; seed++ {

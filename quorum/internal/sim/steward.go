@@ -72,7 +72,7 @@ func (m *machine) stepAside(later int32) {
 	if len(m.disk.log) > 0 {
 		m.tracef("sets its disk aside")
 		m.w.counts[disksSetAside]++
-		m.disk = disk{}
+		m.disk = disk{active: m.disk.active}
 	}
 	m.disk.trust, m.disk.timeline = ensemble.Recovering, later
 }

@@ -41,6 +41,7 @@ func newWorld(seed uint64, options Options) *world {
 // populate builds the scenario's machines, which start one by one.
 func (w *world) populate(s scenario) {
 	w.scenario = s
+	w.ledger.members.Members = s.firstMembers()
 	w.tracef("%+v", s)
 	for _, seat := range s.seats {
 		w.machines = append(w.machines, newMachine(w, seat))

@@ -39,6 +39,12 @@ func (n Notification) Append(b []byte, members string) []byte {
 	return b
 }
 
+// MembersOf returns the text of the sender's membership, or nil.
+func MembersOf(msg []byte) []byte {
+	const start = 40
+	return jute.NewReader(msg[min(start, len(msg)):]).Buffer()
+}
+
 // ParseNotification decodes any form that Apache has sent.
 func ParseNotification(msg []byte) (n Notification, err error) {
 	r := jute.NewReader(msg)
@@ -48,7 +54,7 @@ func ParseNotification(msg []byte) (n Notification, err error) {
 	}
 	// 3.4 pads its form to 40 bytes with a zero, which reads as a version.
 	if len(r.Rest()) > 0 && r.Int32() >= notificationVersion {
-		r.Buffer() // The membership, which only a reconfig could change.
+		r.Buffer() // The membership.
 		if n.Trailer = parseTrailer(r.Rest()); n.Paddock {
 			n.Report, err = parseReport(r.Rest()[trailerSize:])
 		}

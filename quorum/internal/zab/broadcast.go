@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/jute"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
@@ -33,15 +34,33 @@ func (l *leader) Propose(z int64, data []byte) {
 	if l.isSpent = l.isSpent || uint32(z) >= l.cfg.RolloverAt; l.over || l.isSpent {
 		return
 	}
-	if want := max(l.history.last, zxid.Make(l.epoch, 0)) + 1; z != want {
+	if want := max(l.lastProposed(), zxid.Make(l.epoch, 0)) + 1; z != want {
 		panic(fmt.Sprintf("zab: %s was proposed where %s is due", zxid.Hex(z), zxid.Hex(want)))
 	}
-	l.history.append(ensemble.Entry{Zxid: z, Data: bytes.Clone(data)})
-	l.toFollowers = wire.Append(l.toFollowers, wire.Proposal, z, data)
+	l.broadcast(ensemble.Entry{Zxid: z, Data: bytes.Clone(data)})
 	if l.lastProposal < 0 {
 		l.minProposal = len(data)
 	}
 	l.lastProposal, l.minProposal, l.maxProposal = len(data), min(l.minProposal, len(data)), max(l.maxProposal, len(data))
+}
+
+func (l *leader) broadcast(e ensemble.Entry) {
+	if l.cfg.Next.IsSet() {
+		l.deferred = append(l.deferred, e)
+		return
+	}
+	if err := l.noteReconfig(e); err != nil {
+		panic(fmt.Sprintf("zab: %v", err))
+	}
+	l.history.append(e)
+	l.toFollowers = wire.Append(l.toFollowers, wire.Proposal, e.Zxid, e.Data)
+}
+
+func (l *leader) lastProposed() int64 {
+	if n := len(l.deferred); n > 0 {
+		return l.deferred[n-1].Zxid
+	}
+	return l.history.last
 }
 
 func (l *leader) Forward(ensemble.Request) { panic("zab: a leader forwarded a request") }
@@ -59,7 +78,7 @@ func (l *leader) Flush() {
 	}
 	l.sendBroadcast()
 	l.history.flush()
-	if l.isSpent && l.committed == l.history.last {
+	if l.isSpent && l.committed == l.lastProposed() {
 		l.End(errors.New("the epoch has run out of zxids"))
 	}
 }
@@ -122,7 +141,9 @@ func (l *leader) commit() {
 		l.answerSync(l.syncs[0].from)
 		l.syncs = l.syncs[1:]
 	}
-	l.commitUpTo(upTo)
+	if l.commitUpTo(upTo); l.cfg.Next.Version == upTo && !l.activate() {
+		return
+	}
 	for _, h := range l.handlers {
 		if h.stage == unsynced {
 			l.synchronize(h)
@@ -133,6 +154,12 @@ func (l *leader) commit() {
 func (l *leader) commitUpTo(z int64) {
 	hasObservers := slices.ContainsFunc(l.handlers, func(h *handler) bool { return h.Observer })
 	for _, e := range l.history.between(l.committed, z) {
+		if e.Zxid == l.cfg.Next.Version {
+			successor := jute.AppendInt64(nil, l.chooseSuccessor())
+			l.toFollowers = wire.Append(l.toFollowers, wire.CommitAndActivate, e.Zxid, successor)
+			l.toObservers = wire.Append(l.toObservers, wire.InformAndActivate, e.Zxid, append(successor, e.Data...))
+			continue
+		}
 		l.toFollowers = wire.Append(l.toFollowers, wire.Commit, e.Zxid, nil)
 		if hasObservers {
 			l.toObservers = wire.Append(l.toObservers, wire.Inform, e.Zxid, e.Data)
@@ -145,10 +172,10 @@ func (l *leader) commitUpTo(z int64) {
 func (l *leader) awaitCommits(from *handler) {
 	switch {
 	case l.isSpent: // A write before this sync has been dropped, and the term is about to end.
-	case l.committed == l.history.last:
+	case l.committed == l.lastProposed():
 		l.answerSync(from)
 	default:
-		l.syncs = append(l.syncs, pendingSync{l.history.last, from})
+		l.syncs = append(l.syncs, pendingSync{l.lastProposed(), from})
 	}
 }
 

@@ -65,9 +65,13 @@ func (l *learner) beginSync(p *wire.Packet) error {
 }
 
 // storeHistory takes NEWLEADER.
-func (l *learner) storeHistory(z int64) error {
+func (l *learner) storeHistory(p *wire.Packet) error {
+	z := p.Zxid
 	if l.stage != receiving || z != zxid.Make(l.epoch, 0) {
 		return errOutOfTurn
+	}
+	if err := l.takeMembership(string(p.Data)); err != nil {
+		return err
 	}
 	l.stage, l.historyEnd, l.acked = rewriting, l.received, max(l.committed, z)
 	if l.mode == wire.Snap {

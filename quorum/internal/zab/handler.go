@@ -146,12 +146,12 @@ func (p *Peer) greet(h *handler, packet *wire.Packet) (err error) {
 	switch {
 	case h.ID == p.cfg.ID:
 		return errors.New("it has this server's id: give each server its own myid")
-	case h.ConfigVersion > 0:
-		return fmt.Errorf("it has been reconfigured, to version %#x: give it the same static server list as this server", h.ConfigVersion)
+	case h.ConfigVersion > p.cfg.Version:
+		return fmt.Errorf("its membership, version %#x, is later than this server's; if this lasts, give both the same reconfigEnabled", h.ConfigVersion)
 	}
-	h.isVoter = !h.Observer && p.cfg.Members.IsVoter(h.ID)
+	h.isVoter = p.mayVote(h)
 	for _, old := range p.handlers {
-		if old != h && old.isVoter && old.ID == h.ID {
+		if old != h && old.isFollower(h.ID) {
 			p.drop(old, errors.New("it has dialled again"))
 		}
 	}

@@ -23,6 +23,8 @@ type history struct {
 
 	maxBytes, bytes, unappliedBytes int
 	unflushed                       bool
+	isPaused                        bool
+	waiting                         []ensemble.Entry // In the window, but not given to the log while it is paused.
 }
 
 func newHistory(log ensemble.Log, stored ensemble.Stored, maxBytes int) history {
@@ -68,9 +70,21 @@ func (h *history) add(e ensemble.Entry) {
 }
 
 func (h *history) append(e ensemble.Entry) {
-	h.add(e)
+	if h.add(e); h.isPaused {
+		h.waiting = append(h.waiting, e)
+		return
+	}
 	h.log.Append(e)
 	h.unflushed = true
+}
+
+func (h *history) resume() {
+	for _, e := range h.waiting {
+		h.log.Append(e)
+		h.unflushed = true
+	}
+	h.isPaused, h.waiting = false, nil
+	h.flush()
 }
 
 func (h *history) flush() {
@@ -107,4 +121,8 @@ func (h *history) truncated(z int64) {
 }
 
 // replaced records that the replica has installed a snapshot at z.
-func (h *history) replaced(z int64) { *h = newHistory(h.log, ensemble.Stored{Base: z}, h.maxBytes) }
+func (h *history) replaced(z int64) {
+	isPaused := h.isPaused
+	*h = newHistory(h.log, ensemble.Stored{Base: z}, h.maxBytes)
+	h.isPaused = isPaused
+}

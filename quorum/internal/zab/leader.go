@@ -25,6 +25,7 @@ type leader struct {
 	ownLag    lag
 	isSpent   bool // The epoch has no zxid left.
 	syncs     []pendingSync
+	deferred  []ensemble.Entry // Proposals that wait for a reconfig to commit.
 
 	// What is encoded once for all learners of a kind, and not yet sent.
 	toFollowers, toObservers               []byte
@@ -41,11 +42,15 @@ func (p *Peer) lead() {
 }
 
 // isQuorum reports whether the leader, with the linked voters for which has is true, is a quorum.
-func (l *leader) isQuorum(has func(*handler) bool) bool {
-	return l.cfg.Members.IsQuorum(func(id int64) bool {
-		return id == l.cfg.ID || slices.ContainsFunc(l.handlers, func(h *handler) bool { return h.isVoter && h.ID == id && has(h) })
-	})
+func (l *leader) isQuorum(has func(*handler) bool) bool { return l.isJointQuorum(l.selfOr(has)) }
+
+func (l *leader) selfOr(has func(*handler) bool) func(id int64) bool {
+	return func(id int64) bool {
+		return id == l.cfg.ID || slices.ContainsFunc(l.handlers, func(h *handler) bool { return h.isFollower(id) && has(h) })
+	}
 }
+
+func (h *handler) isFollower(id int64) bool { return h.stage > greeting && !h.Observer && h.ID == id }
 
 // isFounder reports whether a learner may help to establish the epoch. The
 // rest wait for the broadcast, and so never hear of an epoch that fails.
@@ -57,6 +62,9 @@ func (l *leader) advance() {
 		l.chooseEpoch()
 	}
 	if l.phase == synchronization && l.isQuorum(func(h *handler) bool { return h.stage == synced }) {
+		if l.cfg.Next.IsSet() && !l.activate() {
+			return
+		}
 		l.serve(l.committed, l, func() {
 			l.logger.Info("leading", "epoch", l.epoch, "zxid", zxid.Hex(l.committed))
 			l.advance()
@@ -83,6 +91,10 @@ func (l *leader) chooseEpoch() {
 		}
 	}
 	l.epoch, l.giveUpAt = highest+1, l.now+l.initLimit()
+	if l.cfg.Reconfigurable && l.cfg.Version == 0 && !l.cfg.Next.IsSet() {
+		// So the agreed list outranks the one that a new server starts with.
+		l.setMembers(l.cfg.Membership(), ensemble.Membership{Members: l.cfg.Members, Version: zxid.Make(l.epoch, 0)})
+	}
 	// The learners store the epoch while we do.
 	l.setEpochs(l.epoch, l.currentEpoch, func() { l.promise(l.cfg.ID) })
 }
@@ -106,11 +118,13 @@ func (l *leader) offerEpoch(h *handler) {
 func (l *leader) countPromise(h *handler, currentEpoch int64) {
 	if !l.hasPromises && currentEpoch != wire.None && h.logged != wire.None {
 		theirs, ours := wire.Vote{Epoch: currentEpoch, Zxid: h.logged}, wire.Vote{Epoch: l.currentEpoch, Zxid: l.history.last}
-		if theirs.Beats(ours) {
+		switch isAhead := theirs.Beats(ours); {
+		case isAhead && l.cfg.Members.CanLead(h.ID):
 			l.End(fmt.Errorf("server %d is ahead, at %s in epoch %d", h.ID, zxid.Hex(h.logged), currentEpoch))
 			return
+		case !isAhead || h.logged <= l.cfg.Next.Version: // Up to there, nothing commits without the old members.
+			l.promise(h.ID)
 		}
-		l.promise(h.ID)
 	}
 	l.advance()
 }
@@ -118,7 +132,7 @@ func (l *leader) countPromise(h *handler, currentEpoch int64) {
 func (l *leader) promise(id int64) {
 	l.promised = append(l.promised, id)
 	has := func(id int64) bool { return slices.Contains(l.promised, id) }
-	if l.hasPromises || !has(l.cfg.ID) || !l.cfg.Members.IsQuorum(has) {
+	if l.hasPromises || !has(l.cfg.ID) || !l.isJointQuorum(has) {
 		return
 	}
 	l.hasPromises = true

@@ -127,9 +127,9 @@ func TestAnEpochThatWasAcceptedBeforeIsNoPromise(t *testing.T) {
 
 func TestALearnerThatCannotBelongIsRefusedWithTheCause(t *testing.T) {
 	for cause, first := range map[string][]byte{
-		"its own myid":             wire.AppendInfo(nil, wire.Info{ID: 1}),
-		"has been reconfigured":    wire.AppendInfo(nil, wire.Info{ID: 3, ConfigVersion: 1 << 32}),
-		"already accepted epoch 7": wire.AppendInfo(nil, wire.Info{ID: 9, Observer: true, AcceptedEpoch: 7}),
+		"its own myid":                wire.AppendInfo(nil, wire.Info{ID: 1}),
+		"is later than this server's": wire.AppendInfo(nil, wire.Info{ID: 3, ConfigVersion: 1 << 32}),
+		"already accepted epoch 7":    wire.AppendInfo(nil, wire.Info{ID: 9, Observer: true, AcceptedEpoch: 7}),
 	} {
 		t.Run(cause, func(t *testing.T) {
 			r := newRig(t, "0:0")

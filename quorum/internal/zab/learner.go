@@ -49,6 +49,7 @@ type learner struct {
 	// received and committed are how far the leader's proposals and commits have come.
 	received, committed int64
 	acked               int64
+	designated          int64 // The leader that the pending membership came with, or wire.None.
 }
 
 func (p *Peer) learn(abstains bool) {
@@ -56,7 +57,9 @@ func (p *Peer) learn(abstains bool) {
 		p.term.role = ensemble.Observing
 	}
 	p.closeHandlers()
-	p.learner = &learner{term: p.term, redialUntil: p.now + leaderWait, abstains: abstains, wantsSnapshot: abstains && p.history.last == 0}
+	p.learner = &learner{
+		term: p.term, designated: wire.None, redialUntil: p.now + leaderWait, abstains: abstains, wantsSnapshot: abstains && p.history.last == 0,
+	}
 	p.learner.dial()
 }
 
@@ -64,7 +67,7 @@ func (l *learner) dial() {
 	leader, _ := l.cfg.Members.Find(l.leaderID)
 	l.link, l.stage, l.deadline = l.cfg.Dial(leader), awaitingEpoch, l.now+l.initLimit()
 	l.link.Send(wire.AppendInfo(nil, wire.Info{
-		ID: l.cfg.ID, Observer: l.role == ensemble.Observing, AcceptedEpoch: l.acceptedEpoch,
+		ID: l.cfg.ID, Observer: l.role == ensemble.Observing, AcceptedEpoch: l.acceptedEpoch, ConfigVersion: l.cfg.Version,
 		Trailer: wire.Trailer{Paddock: true, Abstains: l.abstains},
 	}))
 }
@@ -100,6 +103,8 @@ func (l *learner) receive(packets []wire.Packet) {
 	for i := range packets {
 		if err := l.handle(&packets[i]); err != nil {
 			l.refuse(fmt.Errorf("its %s at %s: %w", packets[i].Type, zxid.Hex(packets[i].Zxid), err))
+			return
+		} else if l.over {
 			return
 		}
 	}
@@ -141,14 +146,14 @@ func (l *learner) handle(p *wire.Packet) error {
 	case wire.Proposal:
 		return l.takeEntry(p)
 	case wire.Commit, wire.CommitAndActivate:
-		return l.takeCommit(p.Zxid)
+		return l.takeCommit(p)
 	case wire.Inform, wire.InformAndActivate:
 		if err := l.takeEntry(p); err != nil {
 			return err
 		}
-		return l.takeCommit(p.Zxid)
+		return l.takeCommit(p)
 	case wire.NewLeader:
-		return l.storeHistory(p.Zxid)
+		return l.storeHistory(p)
 	case wire.UpToDate:
 		return l.takeUpToDate()
 	}
@@ -175,29 +180,45 @@ func (l *learner) takeEntry(p *wire.Packet) error {
 		return nil // Apache takes its snapshot after it has chosen what to send.
 	case !zxid.Follows(l.received, e.Zxid) || zxid.Epoch(e.Zxid) > l.epoch:
 		return fmt.Errorf("%w, which has reached %s", errNoFit, zxid.Hex(l.received))
-	case l.stage < logging:
+	}
+	if l.stage > receiving { // NEWLEADER's membership stands for all that came before it.
+		if err := l.noteReconfig(e); err != nil {
+			return err
+		}
+	}
+	if l.stage < logging {
 		l.held = append(l.held, e)
-	default:
+	} else {
 		l.history.append(e)
 	}
 	l.received = e.Zxid
 	return nil
 }
 
-func (l *learner) takeCommit(z int64) error {
-	if z > l.received {
+func (l *learner) takeCommit(p *wire.Packet) error {
+	if p.Zxid > l.received {
 		return errors.New("it was never proposed")
 	}
-	l.committed = max(l.committed, z)
+	if p.Type == wire.CommitAndActivate || p.Type == wire.InformAndActivate {
+		l.designated = jute.NewReader(p.Data).Int64()
+	}
+	l.committed = max(l.committed, p.Zxid)
 	l.release()
 	return nil
 }
 
 // release lets the replica have what is committed, once the epoch is known to be established.
 func (l *learner) release() {
-	switch {
-	case l.phase == broadcast:
+	if l.phase == broadcast {
 		l.history.commit(l.committed)
+	}
+	// A commit in this epoch proves as much as UPTODATE, and the next reconfig may follow it.
+	isEstablished := l.stage == toldUpToDate || l.stage > receiving && l.committed > zxid.Make(l.epoch, 0)
+	if isEstablished && l.cfg.Next.IsSet() && l.cfg.Next.Version <= max(l.committed, zxid.Make(l.epoch, 0)) {
+		l.activate()
+	}
+	switch {
+	case l.over || l.phase == broadcast:
 	case l.stage == toldUpToDate && l.committed >= l.history.applied:
 		// Until then the replica holds proposals from before its boot, which no client may see.
 		l.serve(l.committed, l, nothing)

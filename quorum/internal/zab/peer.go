@@ -11,6 +11,8 @@
 //   - Nothing is applied before a quorum has acknowledged NEWLEADER.
 //   - A recovering peer is intact only once it has stored all that, and a founder
 //     gives up its title before it gives its history to anybody.
+//   - A proposed membership is stored before its transaction is logged. Until that
+//     commits, every step needs a quorum of it too, and nothing later is proposed.
 //   - A term begins only when the peer is idle, so its vote describes its disk.
 //
 // A Peer is not safe for concurrent use.
@@ -72,6 +74,10 @@ type Peer struct {
 	trust                       ensemble.Trust
 	history                     history
 
+	membersChanges int   // Counts the changes of cfg's memberships.
+	membersStored  int   // How many of them are durable. The log waits for the rest.
+	successor      int64 // The leader that a reconfig has named for the next term, or wire.None.
+
 	tasks          []queuedTask
 	working        bool // A task is out.
 	closed, failed bool
@@ -83,7 +89,7 @@ type Peer struct {
 
 // New returns a peer between terms.
 func New(cfg Config) *Peer {
-	p := &Peer{replica: cfg.Replica, logger: cfg.Logger, cfg: cfg}
+	p := &Peer{replica: cfg.Replica, logger: cfg.Logger, cfg: cfg, successor: wire.None}
 	p.load(cfg.Stored)
 	p.cfg.Stored.Recent = nil // So that what leaves the window is freed.
 	return p
@@ -129,7 +135,7 @@ func (p *Peer) Poll() {
 
 // IsIdle reports whether the peer is between terms, with its disk and replica at rest.
 func (p *Peer) IsIdle() bool {
-	return p.term == nil && !p.working && len(p.tasks) == 0 && !p.isApplyDue() && p.history.logged == p.history.last
+	return p.term == nil && !p.working && len(p.tasks) == 0 && !p.HasTask() && p.history.logged == p.history.last
 }
 
 // Position returns what an idle peer's vote is made of.
@@ -199,9 +205,9 @@ func (p *Peer) Logged(z int64) {
 		return
 	}
 	p.history.logged = z
-	if p.leader != nil {
-		p.leader.commit()
-		p.leader.Flush()
+	if l := p.leader; l != nil {
+		l.commit() // A reconfig may end the term.
+		l.Flush()
 	} else if p.learner != nil {
 		p.learner.acknowledge()
 		p.learner.Flush()
@@ -256,7 +262,9 @@ func (p *Peer) Fail(cause error) {
 
 // Status returns all but OthersAreQuorum, which Zab does not know.
 func (p *Peer) Status() ensemble.Status {
-	s := ensemble.Status{Leader: wire.None, Phase: "election", LastProposal: -1, MinProposal: -1, MaxProposal: -1}
+	s := ensemble.Status{
+		Membership: p.cfg.Membership(), Leader: wire.None, Phase: "election", LastProposal: -1, MinProposal: -1, MaxProposal: -1,
+	}
 	if p.term != nil {
 		s.Role, s.Leader, s.Phase = p.term.role, p.term.leaderID, p.term.phase.String()
 	}

@@ -118,9 +118,13 @@ func (r *rig) wantLogged(text string) {
 
 func (r *rig) did(format string, args ...any) error { r.note(format, args...); return nil }
 
-func (r *rig) Append(e ensemble.Entry)              { r.appended = e.Zxid; r.note("log %s", show(e.Zxid)) }
-func (r *rig) Flush()                               {}
-func (r *rig) SetTrust(t ensemble.Trust) error      { return r.did("trust %v", t) }
+func (r *rig) Append(e ensemble.Entry)         { r.appended = e.Zxid; r.note("log %s", show(e.Zxid)) }
+func (r *rig) Flush()                          {}
+func (r *rig) SetTrust(t ensemble.Trust) error { return r.did("trust %v", t) }
+func (r *rig) SetMembers(active, next ensemble.Membership) error {
+	return r.did("members %x %x", active.Version, next.Version)
+}
+func (r *rig) Reconfig([]byte) string               { return "" }
 func (r *rig) SetEpochs(accepted, now int64) error  { return r.did("epochs %d %d", accepted, now) }
 func (r *rig) Apply(entries []ensemble.Entry) error { return r.did("apply%s", showAll(entries)) }
 func (r *rig) Truncate(z int64) error               { return r.did("truncate %s", show(z)) }

@@ -63,7 +63,7 @@ func (l *leader) sendHistory(h *handler, b []byte, after int64) {
 	for _, e := range l.history.between(after, l.committed) {
 		b = wire.Append(wire.Append(b, wire.Proposal, e.Zxid, e.Data), wire.Commit, e.Zxid, nil)
 	}
-	b = wire.Append(b, wire.NewLeader, zxid.Make(l.epoch, 0), []byte(l.cfg.Members.Text()))
+	b = wire.Append(b, wire.NewLeader, zxid.Make(l.epoch, 0), []byte(l.offeredMembership().Text()))
 	if !h.Observer {
 		// Before 3.9.3, Apache fails if NEWLEADER parts a proposal from its commit.
 		for _, e := range l.history.between(l.committed, l.history.last) {

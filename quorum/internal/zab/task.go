@@ -31,7 +31,7 @@ func (p *Peer) enqueue(after int64, run func() error, done func()) {
 
 // HasTask reports whether [Peer.NextTask] has one to give.
 func (p *Peer) HasTask() bool {
-	return !p.working && (p.isApplyDue() || len(p.tasks) > 0 && p.tasks[0].after <= p.history.applied)
+	return !p.working && (p.areMembersDue() || p.isApplyDue() || len(p.tasks) > 0 && p.tasks[0].after <= p.history.applied)
 }
 
 func (p *Peer) isApplyDue() bool { return !p.failed && p.history.applied < p.history.applicable() }
@@ -47,10 +47,13 @@ func (p *Peer) NextTask() (Task, bool) {
 	if len(p.tasks) > 0 {
 		upTo = min(upTo, p.tasks[0].after)
 	}
-	if upTo > p.history.applied {
+	switch {
+	case p.areMembersDue():
+		task = p.storeMembers()
+	case upTo > p.history.applied:
 		entries := p.history.between(p.history.applied, upTo)
 		task = Task{func() error { return p.replica.Apply(entries) }, func() { p.history.markApplied(entries) }}
-	} else {
+	default:
 		task, p.tasks[0] = p.tasks[0].Task, queuedTask{}
 		p.tasks = p.tasks[1:]
 	}

@@ -158,6 +158,8 @@ func (c *Client) answerWrite(write *call, x *txn.Txn, stats []proto.Stat) {
 func appendResult(b []byte, op proto.Op, change *txn.Change, stat *proto.Stat) []byte {
 	if op.IsCreate() {
 		b = jute.AppendText(b, change.Path)
+	} else if op == proto.OpReconfig {
+		b = jute.AppendBuffer(b, change.Data)
 	}
 	switch op {
 	case proto.OpCreate, proto.OpDelete, proto.OpDeleteContainer, proto.OpCheck:

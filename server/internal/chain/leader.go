@@ -76,6 +76,12 @@ func NewLeader(cfg *config.Config, state *State, epoch int64, proposer Proposer,
 
 func milliseconds(ms int32) time.Duration { return time.Duration(ms) * time.Millisecond }
 
+// AllowReconfig lets clients change the members of term, or with nil, tells them
+// that a standalone server has none. It must come before the first request.
+func (l *Leader) AllowReconfig(term ensemble.Term) {
+	l.prep.AllowReconfig(term, term != nil && l.cfg.Ensemble.AllowsOneVoter)
+}
+
 // Commit applies every proposal up to last, and answers those who waited for
 // them. It fails only on a bug, after which nothing more may be committed.
 func (l *Leader) Commit(last int64) error {

@@ -112,8 +112,6 @@ func (l *Learner) TakeHeard() []ensemble.Session {
 func screen(next *call) {
 	switch {
 	case next.code != proto.OK: // It would reuse a zxid for a malformed request.
-	case next.Op == proto.OpReconfig:
-		next.code = proto.ReconfigDisabled
 	case prep.ChangesIdentity(&next.Request):
 		next.code = proto.NoAuth
 	}

@@ -72,10 +72,10 @@ func (s *State) Data(path string) []byte {
 }
 
 // SetConfig shows a membership in /zookeeper/config, between terms.
-func (s *State) SetConfig(text string) {
+func (s *State) SetConfig(m ensemble.Membership) {
 	s.Lock()
 	defer s.Unlock()
-	s.tree.SetConfig(text, time.Now().UnixMilli())
+	s.tree.SetConfig(m.Text(), m.Version, time.Now().UnixMilli())
 }
 
 // Digests returns the latest of the digests that are kept, oldest first.

@@ -31,8 +31,8 @@ type LogWriter struct {
 func (d *Dir) OpenLog() (*LogWriter, error) {
 	markFile, err := d.Logs.OpenFile(markName, os.O_WRONLY)
 	cfg := d.cfg.Storage
-	// An observer acknowledges nothing, so it may leave syncing to the kernel.
-	if e := d.cfg.Ensemble; e != nil && e.Self().Observer && !e.ObserverSyncs {
+	// An observer acknowledges nothing, so it may leave syncing to the kernel, unless a reconfig could give it a vote.
+	if e := d.cfg.Ensemble; e != nil && e.Self().Observer && !e.ObserverSyncs && !e.Reconfigurable {
 		cfg.ForceSync = false
 	}
 	return &LogWriter{cfg: cfg, dir: d.Logs, mark: d.mark, markFile: markFile}, err

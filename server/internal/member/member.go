@@ -48,6 +48,7 @@ type Member struct {
 	superseded chan struct{} // Wakes the steward.
 
 	// These belong to the peer's calls of its replica.
+	self   ensemble.Member // The line that the client port follows.
 	epochs datadir.Epochs
 	apply  func([]ensemble.Entry) error // Nil between terms.
 	led    bool                         // In its last term.
@@ -66,8 +67,21 @@ func Start(parts Parts) (*Member, error) {
 	if m.Shipping != nil {
 		m.Shipping.Superseded = func(id archive.Identity, _ error) { m.Supersede(int32(id.Timeline) + 1) }
 	}
+	cfg, err := m.Recovery.Ensemble()
+	if err != nil {
+		return nil, err
+	}
+	self, listed := cfg.Members.Find(cfg.ID)
+	if m.self = m.Config.Ensemble.Self(); !listed {
+		self = m.self
+	} else if m.self.IsWildcard() {
+		self.Host = m.self.Host
+	}
+	if err := m.followClientAddress(cfg.Membership()); err != nil {
+		return nil, err
+	}
 	m.Port.Pause()
-	m.peer, err = quorum.Start(*m.Config.Ensemble, prep.MaxRecord(m.Config.Network.MaxFrame), m.Shipping != nil,
+	m.peer, err = quorum.Start(cfg, self, prep.MaxRecord(m.Config.Network.MaxFrame), m.Shipping != nil,
 		stored, peerLog{m.Store}, replica{m}, m.Log)
 	if err != nil {
 		return nil, err
@@ -97,6 +111,16 @@ func (m *Member) readDisk() (stored ensemble.Stored, err error) {
 	stored.Preloads = m.Shipping != nil && last == 0
 	stored.Base, stored.Recent, err = m.Dir.Recent(last, quorum.WindowBytes)
 	return stored, err
+}
+
+// followClientAddress moves the client port if a reconfig has. Open connections stay.
+func (m *Member) followClientAddress(active ensemble.Membership) error {
+	self, _ := active.Find(m.self.ID)
+	if self.ClientPort == 0 || m.Config.Identity.KeepsPort || self.ClientHost == m.self.ClientHost && self.ClientPort == m.self.ClientPort {
+		return nil
+	}
+	m.self = self
+	return m.Port.Move(self.ClientHost, self.ClientPort)
 }
 
 // reload reads the tree that the disk holds, with all of its log applied.

@@ -8,6 +8,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/txn"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/store"
@@ -38,6 +39,15 @@ func (r replica) SetEpochs(accepted, current int64) error {
 }
 
 func (r replica) SetTrust(trust ensemble.Trust) error { return r.Recovery.SetTrust(trust) }
+
+func (r replica) SetMembers(active, next ensemble.Membership) error {
+	if err := r.Recovery.SetMembers(active, next); err != nil {
+		return fmt.Errorf("cannot store the membership, so the server has stopped: %w; free space or replace the disk, and start again", err)
+	}
+	return r.followClientAddress(active)
+}
+
+func (r replica) Reconfig(record []byte) string { return txn.Membership(record) }
 
 func (r replica) Apply(entries []ensemble.Entry) error {
 	if r.apply != nil {

@@ -19,10 +19,13 @@ type service struct {
 
 func (r replica) Serve(term ensemble.Term) ensemble.Service {
 	m, s := r.Member, &service{member: r.Member}
-	m.State.SetConfig(m.Config.Ensemble.Members.Text())
+	active, _ := term.Membership()
+	m.State.SetConfig(active)
 	if m.led = term.Role() == ensemble.Leading; m.led {
 		s.leader = chain.NewLeader(m.Config, m.State, term.Epoch(), proposer{term}, m.Log)
-		s.chain = s.leader.Chain
+		if s.chain = s.leader.Chain; m.Config.Reconfig {
+			s.leader.AllowReconfig(term)
+		}
 		m.apply = func(entries []ensemble.Entry) error { return s.leader.Commit(entries[len(entries)-1].Zxid) }
 		s.tasks.Start(s.leader.ExpireSilentSessions)
 		s.tasks.Start(s.leader.Sweep)

@@ -72,9 +72,9 @@ func (s *steward) tend(ctx context.Context, isServing bool) error {
 	case isServing:
 		s.keepLineage()
 		s.peer.Describe(s.Recovery.Lineage())
-	case census.Leader != nil && s.isHeld:
+	case census.Leader != nil && s.isHeld && s.State.Applied() == 0:
 		s.preload(ctx, *census.Leader)
-	case census.IsStuck && s.Shipping != nil && !s.Config.Ensemble.Self().Observer:
+	case census.IsStuck && s.Shipping != nil:
 		return s.ask(census, func() error { return s.fork(ctx, census) })
 	default:
 		return s.Recovery.Explain(census)
@@ -109,7 +109,10 @@ func (s *steward) fork(ctx context.Context, census ensemble.Census) error {
 	if later, ok := errors.AsType[recovery.LaterError](err); ok {
 		s.Supersede(later.Timeline)
 		return nil
-	} else if err != nil {
+	} else if changed, ok := errors.AsType[recovery.ReconfiguredError](err); ok {
+		s.peer.Adopt(changed.Membership)
+	}
+	if err != nil {
 		return err
 	}
 	defer s.peer.Claim()()

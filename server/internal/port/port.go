@@ -29,16 +29,16 @@ type Words func(word string) (answer string, ok bool)
 type Port struct {
 	cfg        *config.Config
 	log        *slog.Logger
-	listener   net.Listener // Nil on a server that takes no clients.
 	words      Words
 	largeBytes atomic.Int64
 	received   atomic.Int64
 	running    sync.WaitGroup
 
-	mu      sync.Mutex
-	conns   map[*conn]struct{}
-	perHost map[netip.Addr]int
-	closing bool
+	mu       sync.Mutex
+	listener net.Listener // Nil on a server that takes no clients.
+	conns    map[*conn]struct{}
+	perHost  map[netip.Addr]int
+	closing  bool
 
 	term
 }
@@ -50,22 +50,41 @@ func Listen(cfg *config.Config, log *slog.Logger) (*Port, error) {
 	if cfg.Network.NoPort {
 		return p, nil
 	}
-	addr := net.JoinHostPort(cfg.Network.Address, strconv.Itoa(cfg.Network.Port))
-	listener, err := net.Listen("tcp", addr)
+	return p, p.bind(cfg.Network.Address, cfg.Network.Port)
+}
+
+func (p *Port) bind(host string, port int) error {
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
 	if err != nil {
-		return nil, fmt.Errorf("%w: stop what holds the port, or change clientPort or clientPortAddress", err)
+		return fmt.Errorf("%w: stop what holds the port, or change clientPort or clientPortAddress", err)
 	}
-	if backlog := cfg.Network.ListenBacklog; backlog > 0 {
+	if backlog := p.cfg.Network.ListenBacklog; backlog > 0 {
 		if err := setBacklog(listener, backlog); err != nil {
-			return nil, errors.Join(fmt.Errorf("set clientPortListenBacklog: %w", err), listener.Close())
+			return errors.Join(fmt.Errorf("set clientPortListenBacklog: %w", err), listener.Close())
 		}
 	}
 	p.listener = listener
-	return p, nil
+	return nil
+}
+
+// Move makes a started port listen on another address. Open connections stay.
+func (p *Port) Move(host string, port int) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.listener != nil {
+		p.listener.Close()
+	}
+	if err := p.bind(host, port); err != nil {
+		return err
+	}
+	p.startAccepting()
+	return nil
 }
 
 // Addr returns the address that is bound, if any is.
 func (p *Port) Addr() netip.AddrPort {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.listener == nil {
 		return netip.AddrPort{}
 	}
@@ -74,10 +93,10 @@ func (p *Port) Addr() netip.AddrPort {
 
 // String returns the address for a log.
 func (p *Port) String() string {
-	if p.listener == nil {
-		return "none"
+	if addr := p.Addr(); addr.IsValid() {
+		return addr.String()
 	}
-	return p.Addr().String()
+	return "none"
 }
 
 func addrPort(addr net.Addr) netip.AddrPort {
@@ -88,13 +107,18 @@ func addrPort(addr net.Addr) netip.AddrPort {
 // Start begins to accept connections.
 func (p *Port) Start(words Words) {
 	if p.words = words; p.listener != nil {
-		p.running.Go(p.accept)
+		p.startAccepting()
 	}
 }
 
-func (p *Port) accept() {
+func (p *Port) startAccepting() {
+	listener := p.listener
+	p.running.Go(func() { p.accept(listener) })
+}
+
+func (p *Port) accept(listener net.Listener) {
 	for {
-		socket, err := p.listener.Accept()
+		socket, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}

@@ -28,7 +28,7 @@ func (p *Prep) judge(h *txn.Header, from Origin, req *proto.Request) txn.Change 
 func (p *Prep) check(from Origin, req *proto.Request, c *txn.Change) proto.Code {
 	switch {
 	case req.Op == proto.OpReconfig:
-		return proto.ReconfigDisabled
+		return p.checkReconfig(from, req.Reconfig, c)
 	case req.Op.IsCreate():
 		return p.checkCreate(from, req, c)
 	case !p.draft.IsOpen(from.Session):

@@ -21,11 +21,12 @@ import (
 
 // Prep reads its tree and never changes it. It is not safe for concurrent use.
 type Prep struct {
-	cfg   config.Tree
-	log   *slog.Logger
-	tree  *tree.Tree
-	draft *tree.Draft
-	zxid  int64
+	cfg      config.Tree
+	log      *slog.Logger
+	tree     *tree.Tree
+	draft    *tree.Draft
+	zxid     int64
+	reconfig *reconfigurer // Nil while reconfig is disabled.
 
 	maxRecord   int
 	record      wal.Record

@@ -1,11 +1,13 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zxid"
@@ -36,6 +38,10 @@ func (r *Recovery) Explain(c ensemble.Census) error {
 	case len(c.Absent) > 0:
 		return waiting(fmt.Sprintf("there is no leader%s; if a quorum is gone for good, put empty servers in its place, or "+
 			"shorten the server list and run 'paddock recover --config FILE'", describeAbsent(c)))
+	}
+	if next, err := config.ParseMembership(r.Dir.State().NextMembers); err == nil {
+		return waiting(fmt.Sprintf("a reconfig is pending, so a leader also needs a quorum of servers %v; "+
+			"if that is gone for good, run 'paddock recover --config FILE'", next.Voters()))
 	}
 	return waiting("an election is under way")
 }
@@ -81,7 +87,8 @@ func (r *Recovery) Plan(ctx context.Context, c ensemble.Census) (*Fork, error) {
 		goOn = recoverCommand(c)
 	}
 	isOperators := latest.Origin == archive.Operator
-	if f.beat, err = r.mayFork(ctx, latest, goOn); err != nil {
+	f.beat, err = r.mayFork(ctx, latest, goOn)
+	if err := cmp.Or(r.checkMembers(f.beat), err); err != nil {
 		return nil, err
 	}
 	switch {

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/fork"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
 
 // Forced is an operator's fork of a stopped member, for a quorum that is gone for good.
@@ -79,7 +81,11 @@ func (f *Forced) lookAtBucket(ctx context.Context) error {
 
 // Carry forks, and leaves the disk as the founder of the new history.
 func (f *Forced) Carry(ctx context.Context) (err error) {
-	t := f.own
+	r, t := f.fork.r, f.own
+	// The operator's file says who the members are now.
+	if err := r.Dir.UpdateState(func(s *datadir.State) { s.Members, s.NextMembers = "", "" }); err != nil {
+		return err
+	}
 	if f.fork.from != nil {
 		t, err = f.fork.Make(ctx, f.own)
 	} else if _, err = fork.Cut(t, f.fork.seen); err == nil {
@@ -91,5 +97,10 @@ func (f *Forced) Carry(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return f.fork.r.Found(t)
+	if e := r.Config.Ensemble; e.Reconfigurable {
+		if err := r.SetMembers(ensemble.Membership{Members: e.Members, Version: t.Zxid()}, ensemble.Membership{}); err != nil {
+			return err
+		}
+	}
+	return r.Found(t)
 }

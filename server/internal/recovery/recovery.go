@@ -33,6 +33,8 @@ type Recovery struct {
 	Archive *archive.Archive // Nil without a bucket.
 	Log     *slog.Logger
 
+	// File is the zoo.cfg that a reconfig rewrites, or "".
+	File string
 	Wait Wait
 
 	announce    sync.Once

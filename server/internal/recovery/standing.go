@@ -58,8 +58,6 @@ func identityOf(t *tree.Tree) []byte {
 // Trust returns the worth of a disk whose history ends at last.
 func (r *Recovery) Trust(acceptedEpoch, last int64) ensemble.Trust {
 	switch stored := r.Dir.State().Trust; {
-	case r.Config.Ensemble.Self().Observer: // It promises nothing.
-		return ensemble.Intact
 	case stored == ensemble.Recovering.String():
 		return ensemble.Recovering
 	case stored == ensemble.Founding.String():
@@ -113,7 +111,7 @@ func (r *Recovery) KeepLineage(znode []byte) error {
 			id.Timeline, own.Timeline)
 	}
 	return r.Dir.UpdateState(func(s *datadir.State) {
-		if s.Identity = string(id.Bytes()); s.Trust != ensemble.Recovering.String() || r.Config.Ensemble.Self().Observer {
+		if s.Identity = string(id.Bytes()); s.Trust != ensemble.Recovering.String() {
 			s.SupersededBy = 0
 		}
 	})
@@ -122,7 +120,7 @@ func (r *Recovery) KeepLineage(znode []byte) error {
 // StepAside gives up a history that ends at last for a later timeline, and
 // returns the empty tree that is on the disk instead.
 func (r *Recovery) StepAside(later int32, last int64) (*tree.Tree, error) {
-	identity, t := r.Dir.State().Identity, tree.New()
+	before, t := r.Dir.State(), tree.New()
 	if last != 0 {
 		aside, err := r.Dir.SetAside()
 		if err != nil {
@@ -134,7 +132,8 @@ func (r *Recovery) StepAside(later int32, last int64) (*tree.Tree, error) {
 		}
 	}
 	return t, r.Dir.UpdateState(func(s *datadir.State) {
-		s.Trust, s.Identity, s.SupersededBy, s.Forking = ensemble.Recovering.String(), identity, later, ""
+		s.Trust, s.Identity, s.SupersededBy, s.Forking = ensemble.Recovering.String(), before.Identity, later, ""
+		s.Members = before.Members
 	})
 }
 

@@ -51,13 +51,6 @@ func (r *Recovery) mayFork(ctx context.Context, from archive.Timeline, goOn stri
 	return beat, nil
 }
 
-func (r *Recovery) voters() []int64 {
-	if r.Config.Ensemble == nil {
-		return nil
-	}
-	return r.Config.Ensemble.Members.Voters()
-}
-
 func describeVoters(ids []int64) string {
 	if len(ids) == 0 {
 		return "a standalone server"

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/chain"
@@ -26,6 +27,8 @@ type Shipping struct {
 	Dir     *datadir.Dir
 	State   *chain.State
 	Log     *slog.Logger
+	// Members returns the membership in force.
+	Members func() ensemble.Membership
 	// Superseded says that a later timeline has replaced id's. It must not wait.
 	Superseded func(id archive.Identity, cause error)
 

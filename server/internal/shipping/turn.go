@@ -70,7 +70,7 @@ func (t *turn) shipperConfig(id archive.Identity) archive.ShipperConfig {
 		VerifyInterval:      t.Config.Retention.VerifyInterval,
 	}
 	if t.Config.Ensemble != nil {
-		cfg.Voters, cfg.CatchUp = t.Config.Ensemble.Members.Voters(), t.catchUp
+		cfg.Members, cfg.CatchUp = t.members, t.catchUp
 	}
 	return cfg
 }
@@ -119,6 +119,14 @@ func (t *turn) heedFlushes(ctx context.Context, shipper *archive.Shipper) {
 			shipper.ShipTail()
 		}
 	}
+}
+
+func (t *turn) members() (voters []int64, text string) {
+	m := t.Members()
+	if t.Config.Ensemble.Reconfigurable {
+		text = m.Text()
+	}
+	return m.Voters(), text
 }
 
 func (t *turn) catchUp() (inCharge bool) { return t.chain.Advance() == nil && !t.isOver() }

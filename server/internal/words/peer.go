@@ -20,9 +20,9 @@ var peerStates = map[ensemble.Role]string{
 	ensemble.Looking: "leaderelection", ensemble.Following: "following", ensemble.Leading: "leading", ensemble.Observing: "observing",
 }
 
-func peerLines(line func(key string, value any), e *ensemble.Config, peer ensemble.Status, s chain.Stats) {
+func peerLines(line func(key string, value any), peer ensemble.Status, s chain.Stats) {
 	line("peer_state", peerStates[peer.Role]+" - "+peer.Phase)
-	line("quorum_size", len(e.Members.Voters()))
+	line("quorum_size", len(peer.Membership.Voters()))
 	if peer.Role != ensemble.Leading {
 		return
 	}
@@ -37,11 +37,15 @@ func peerLines(line func(key string, value any), e *ensemble.Config, peer ensemb
 	line("max_proposal_size", peer.MaxProposal)
 }
 
-func memberConf(e *ensemble.Config) string {
-	self, peerType := e.Self(), 0
+func memberConf(e *ensemble.Config, active ensemble.Membership) string {
+	self, listed := active.Find(e.ID)
+	if !listed {
+		self.QuorumPort, self.ElectionPort = e.Self().QuorumPort, e.Self().ElectionPort
+	}
+	peerType := 0
 	if self.Observer {
 		peerType = 1
 	}
 	return fmt.Sprintf("initLimit=%d\nsyncLimit=%d\nelectionAlg=3\nelectionPort=%d\nquorumPort=%d\npeerType=%d\nmembership: \n%s",
-		e.InitLimit, e.SyncLimit, self.ElectionPort, self.QuorumPort, peerType, e.Members.Text())
+		e.InitLimit, e.SyncLimit, self.ElectionPort, self.QuorumPort, peerType, active.Text())
 }

@@ -139,8 +139,8 @@ func (w *Words) mntr(s chain.Stats) string {
 	}
 	line("uptime", time.Since(w.Started).Milliseconds())
 	line("digest_mismatches_count", s.DigestMismatches)
-	if e := w.Config.Ensemble; e != nil {
-		peerLines(line, e, peer, s)
+	if w.Config.Ensemble != nil {
+		peerLines(line, peer, s)
 	}
 	if bucket := w.running.Load().Shipping; bucket != nil {
 		progress, ships := bucket.Progress()
@@ -193,7 +193,8 @@ func (w *Words) conf() string {
 		return b.String()
 	}
 	line("serverId", e.ID)
-	return b.String() + memberConf(e)
+	peer, _ := w.peer()
+	return b.String() + memberConf(e, peer.Membership)
 }
 
 func hash(digests []chain.Digest) string {

@@ -1,0 +1,152 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/magiconair/properties"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/vfs"
+)
+
+// This file reads and writes Apache's dynamic files. For zoo.cfg, those are
+// zoo.cfg.dynamic.<version>, and zoo.cfg.dynamic.next while a change is pending.
+
+const (
+	dynamicKey    = "dynamicConfigFile"
+	pendingSuffix = ".dynamic.next"
+)
+
+func isMembershipKey(name string) bool { return isServerLine(name) || isGroupKey(name) }
+
+// readDynamicFile adds the lines of the dynamic file, if there is one, and returns their version.
+func (p *parser) readDynamicFile() (version int64) {
+	pointer := p.entries[dynamicKey]
+	if pointer.Value == "" {
+		return 0
+	}
+	if clashes := p.names(isMembershipKey); len(clashes) > 0 {
+		p.reject(dynamicKey, fmt.Errorf("%s lists members too; keep them all in one of the two files", printable(clashes[0])))
+		return 0
+	}
+	lines, err := ReadFile(pointer.Value)
+	if err != nil {
+		p.reject(dynamicKey, err)
+	}
+	for _, line := range lines {
+		line.Key, line.Value = trim(line.Key), trim(line.Value)
+		if !isMembershipKey(line.Key) {
+			p.reject(dynamicKey, fmt.Errorf("it may hold only server, group and weight lines; take out %s", printable(line.Key)))
+			continue
+		}
+		p.entries[line.Key], p.dynamic = entry{line, pointer.rank + len(p.dynamic)}, append(p.dynamic, line.Key)
+	}
+	if version, err = strconv.ParseInt(strings.TrimPrefix(filepath.Ext(pointer.Value), "."), 16, 64); err != nil {
+		return 0 // A file that an operator wrote has no version in its name.
+	}
+	return version
+}
+
+// ReadPending returns the membership that is pending beside a zoo.cfg, if one is.
+func ReadPending(file string) (ensemble.Membership, error) {
+	text, err := os.ReadFile(file + pendingSuffix)
+	if errors.Is(err, fs.ErrNotExist) {
+		return ensemble.Membership{}, nil
+	} else if err != nil {
+		return ensemble.Membership{}, err
+	}
+	next, err := ParseMembership(string(text))
+	if err != nil {
+		return next, fmt.Errorf("%s%s: %w; copy it from another member, or delete it if no reconfig is under way", file, pendingSuffix, err)
+	}
+	return next, nil
+}
+
+// WriteDynamic stores server id's memberships beside its zoo.cfg, and points that at the active one.
+func WriteDynamic(file string, id int64, active, next ensemble.Membership) error {
+	file, err := filepath.Abs(file)
+	if err != nil {
+		return err
+	}
+	if active.Version != 0 {
+		dynamic := fmt.Sprintf("%s.dynamic.%x", file, active.Version)
+		self, _ := active.Find(id)
+		if err := writeLines(dynamic, active.Lines()); err != nil {
+			return err
+		}
+		if err := point(file, dynamic, self.ClientPort != 0); err != nil {
+			return err
+		}
+	}
+	if next.IsSet() {
+		return writeLines(file+pendingSuffix, strings.Split(next.Text(), "\n"))
+	}
+	if err := os.Remove(file + pendingSuffix); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func writeLines(path string, lines []string) error {
+	slices.Sort(lines)
+	return replaceFile(path, []byte(strings.Join(lines, "\n")))
+}
+
+func replaceFile(path string, text []byte) error {
+	return vfs.WriteAtomically(vfs.OS(filepath.Dir(path)), filepath.Base(path), func(w io.Writer) error {
+		_, err := w.Write(text)
+		return err
+	})
+}
+
+// point rewrites zoo.cfg with the pointer last, where start scripts look for it.
+// The first time, the original and its comments go to zoo.cfg.bak.
+func point(file, dynamic string, lineHasClient bool) error {
+	settings, err := ReadFile(file)
+	if err != nil {
+		return err
+	}
+	kept := properties.NewProperties()
+	kept.DisableExpansion, kept.WriteSeparator = true, "="
+	var hasMembers, hasPointer bool
+	for _, s := range settings {
+		switch key := trim(s.Key); {
+		case key == dynamicKey && trim(s.Value) == dynamic:
+			return nil
+		case key == dynamicKey:
+			hasPointer = true
+		case isMembershipKey(key):
+			hasMembers = true
+		case key != "peerType" && (!lineHasClient || key != "clientPort" && key != "clientPortAddress"):
+			kept.MustSet(s.Key, s.Value) // Only expansion can fail.
+		}
+	}
+	if !hasMembers && !hasPointer { // They come from elsewhere, and would clash with a pointer.
+		return nil
+	}
+	original, readErr := os.ReadFile(file)
+	info, statErr := os.Stat(file)
+	if err := errors.Join(readErr, statErr); err != nil {
+		return err
+	}
+	if hasMembers {
+		if err := os.WriteFile(file+".bak", original, info.Mode()); err != nil {
+			return err
+		}
+	}
+	kept.MustSet(dynamicKey, dynamic)
+	var text bytes.Buffer
+	if _, err := kept.Write(&text, properties.UTF8); err != nil {
+		return err
+	}
+	return errors.Join(replaceFile(file, text.Bytes()), os.Chmod(file, info.Mode())) // It may hold secrets.
+}

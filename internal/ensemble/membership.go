@@ -1,0 +1,98 @@
+package ensemble
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Membership is a set of members that an ensemble has agreed on. The zero value is none.
+type Membership struct {
+	Members
+	// Version is the zxid of the reconfig that made it, or 0 for a static list.
+	Version int64
+}
+
+// IsSet reports whether m is not the zero value.
+func (m Membership) IsSet() bool { return len(m.Members) > 0 }
+
+// Lines returns the lines of a dynamic configuration file.
+func (ms Members) Lines() (lines []string) {
+	ordered := inJavaOrder(ms, func(m Member) int64 { return m.ID })
+	groups := map[int64][]string{}
+	var groupIDs []int64
+	var weights []string
+	for _, m := range ordered {
+		line := fmt.Sprintf("server.%d=%s:%d:%d:%s", m.ID, javaHost(m.Host), m.QuorumPort, m.ElectionPort, m.PeerType())
+		if m.ClientPort != 0 {
+			line += fmt.Sprintf(";%s:%d", javaHost(m.ClientHost), m.ClientPort)
+		}
+		if lines = append(lines, line); m.Grouped {
+			if groups[m.Group] = append(groups[m.Group], fmt.Sprint(m.ID)); len(groups[m.Group]) == 1 {
+				groupIDs = append(groupIDs, m.Group)
+			}
+			weights = append(weights, fmt.Sprintf("weight.%d=%d", m.ID, m.Weight))
+		}
+	}
+	slices.Sort(groupIDs)
+	for _, id := range inJavaOrder(groupIDs, func(id int64) int64 { return id }) {
+		lines = append(lines, fmt.Sprintf("group.%d=%s", id, strings.Join(groups[id], ":")))
+	}
+	return append(lines, weights...)
+}
+
+// Text returns the membership as peers exchange it, and as /zookeeper/config holds it.
+func (m Membership) Text() string {
+	return fmt.Sprintf("%s\nversion=%x", strings.Join(m.Lines(), "\n"), m.Version)
+}
+
+// Knowing returns m with the hosts that known has for members whose own files
+// name them by the wildcard. That spreads from the first leader's, and cannot be dialled.
+func (m Membership) Knowing(known Members) Membership {
+	m.Members = slices.Clone(m.Members)
+	for i, member := range m.Members {
+		if before, ok := known.Find(member.ID); ok && member.IsWildcard() {
+			m.Members[i].Host = before.Host
+		}
+	}
+	return m
+}
+
+// inJavaOrder lists items by their slots in a java.util.HashMap, so that a
+// client reads the same text from either kind of server. Within a slot Apache's
+// order depends on the JVM; ours is by id.
+func inJavaOrder[T any](items []T, id func(T) int64) []T {
+	slots := int64(16)
+	for 4*int64(len(items)) > 3*slots {
+		slots *= 2
+	}
+	slot := func(id int64) int64 {
+		hash := (id ^ id>>32) & math.MaxUint32
+		return (hash ^ hash>>16) % slots
+	}
+	return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(slot(id(a)), slot(id(b))) })
+}
+
+// javaHost spells a host as Java does, which writes all eight groups of an IPv6 address.
+func javaHost(host string) string {
+	ip, err := netip.ParseAddr(host)
+	if err != nil {
+		return host
+	}
+	if ip = ip.Unmap(); ip.Is4() {
+		return ip.String()
+	}
+	var groups []string
+	for group := range slices.Chunk(ip.AsSlice(), 2) {
+		groups = append(groups, fmt.Sprintf("%x", binary.BigEndian.Uint16(group)))
+	}
+	host = strings.Join(groups, ":")
+	if ip.Zone() != "" {
+		host += "%" + ip.Zone()
+	}
+	return "[" + host + "]"
+}

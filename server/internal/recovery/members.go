@@ -1,0 +1,83 @@
+package recovery
+
+import (
+	"fmt"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+)
+
+// This file keeps the membership that reconfigs have made. The data directory
+// holds it, as a container's zoo.cfg is often read-only or made afresh at each
+// start. Apache's dynamic files are kept too, for its tools and for a swap back.
+
+// Ensemble returns the settings, with the latest memberships that the disk or the files hold.
+func (r *Recovery) Ensemble() (e ensemble.Config, err error) {
+	if e = *r.Config.Ensemble; !e.Reconfigurable {
+		return e, nil
+	}
+	active := r.Members()
+	e.Members, e.Version = active.Members, active.Version
+	if r.File != "" {
+		if e.Next, err = config.ReadPending(r.File); err != nil {
+			return e, err
+		}
+	}
+	if stored, err := config.ParseMembership(r.Dir.State().NextMembers); err == nil && stored.Version > e.Next.Version {
+		e.Next = stored
+	}
+	if e.Next.Version <= e.Version {
+		e.Next = ensemble.Membership{}
+	}
+	return e, nil
+}
+
+// Members returns the membership in force. A standalone server has none.
+func (r *Recovery) Members() ensemble.Membership {
+	e := r.Config.Ensemble
+	if e == nil {
+		return ensemble.Membership{}
+	}
+	if stored, err := config.ParseMembership(r.Dir.State().Members); err == nil && e.Reconfigurable && stored.Version > e.Version {
+		return stored
+	}
+	return e.Membership()
+}
+
+func (r *Recovery) voters() []int64 { return r.Members().Voters() }
+
+// SetMembers stores the membership in force, and the pending one, if any.
+func (r *Recovery) SetMembers(active, next ensemble.Membership) error {
+	err := r.Dir.UpdateState(func(s *datadir.State) {
+		if s.Members, s.NextMembers = active.Text(), ""; next.IsSet() {
+			s.NextMembers = next.Text()
+		}
+	})
+	if err != nil || r.File == "" {
+		return err
+	}
+	if err := config.WriteDynamic(r.File, r.Config.Ensemble.ID, active, next); err != nil {
+		r.Log.Warn("cannot write the membership beside zoo.cfg; the data directory has it, but Apache would not find it there", "error", err)
+	}
+	return nil
+}
+
+// ReconfiguredError says that the bucket knows of a later membership.
+type ReconfiguredError struct{ ensemble.Membership }
+
+func (e ReconfiguredError) Error() string {
+	return fmt.Sprint("the bucket shows that a reconfig has made the voters ", e.Voters())
+}
+
+// checkMembers goes by this server's own address, so that a drill elsewhere never dials production's members.
+func (r *Recovery) checkMembers(beat archive.Heartbeat) error {
+	e := r.Config.Ensemble
+	theirs, err := config.ParseMembership(beat.Members)
+	if self, _ := theirs.Find(e.ID); err == nil && e.Reconfigurable && theirs.Version > r.Members().Version &&
+		self.ElectionAddr() == e.Self().ElectionAddr() {
+		return ReconfiguredError{theirs}
+	}
+	return nil
+}
