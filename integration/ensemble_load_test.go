@@ -56,7 +56,14 @@ const signalPath = "/signal"
 // limited: a quorum of Paddocks at full speed leaves Apache ever further behind.
 func startWorkload(t *testing.T, e *rig.Ensemble) *workload {
 	t.Helper()
-	conn := e.Start(e.Members...).Dial()
+	e.Start(e.Members...)
+	return startLoad(t, e)
+}
+
+// startLoad is startWorkload for an ensemble that serves.
+func startLoad(t *testing.T, e *rig.Ensemble) *workload {
+	t.Helper()
+	conn := e.AwaitLeader().Dial()
 	create(t, conn, signalPath, proto.Persistent)
 	w := &workload{t: t, ensemble: e, writes: ledger.New(t, conn), history: history.Start(t, e.Addrs()...)}
 	if slices.ContainsFunc(e.Members, func(m *rig.Member) bool { return m.Kind == rig.Apache }) {

@@ -1,0 +1,103 @@
+//go:build interop
+
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+// reconfigure sends a change through a member, which must leave just these voters.
+// It waits until every member has that list. The reply may be lost with the leader.
+func reconfigure(t *testing.T, e *rig.Ensemble, through *rig.Member, change proto.Reconfig, voters []*rig.Member) {
+	t.Helper()
+	change.FromVersion = -1
+	if reply, err := through.Dial().Do(proto.Request{Op: proto.OpReconfig, Reconfig: &change}); !client.IsHangUp(err) && (err != nil || reply.Code != proto.OK) {
+		t.Fatalf("the reconfig through %s gave %v, %v", through, reply.Code, err)
+	}
+	await.Until(t, "one membership", func() error {
+		var texts []string
+		for _, m := range e.Answering() {
+			conf, err := client.Word(m.Addr, "conf")
+			_, text, _ := strings.Cut(conf, "membership: \n")
+			if strings.Count(text, "server.") != len(voters) || slices.ContainsFunc(voters, func(v *rig.Member) bool { return !strings.Contains(text, v.Line()) }) {
+				return errors.Join(err, fmt.Errorf("%s has %q", m, conf))
+			}
+			texts = append(texts, strings.TrimSpace(text))
+		}
+		if len(slices.Compact(texts)) > 1 {
+			return fmt.Errorf("there are several: %q", texts)
+		}
+		return nil
+	})
+}
+
+func lines(members ...*rig.Member) []byte {
+	var lines []string
+	for _, m := range members {
+		lines = append(lines, m.Line())
+	}
+	return []byte(strings.Join(lines, ","))
+}
+
+// dynamicFile returns the name and the text of the file that m's zoo.cfg ends by pointing at.
+func dynamicFile(t *testing.T, m *rig.Member) string {
+	t.Helper()
+	static, err := os.ReadFile(m.ConfigFile)
+	_, path, _ := strings.Cut(string(static), "\ndynamicConfigFile=")
+	text, readErr := os.ReadFile(strings.TrimSuffix(path, "\n"))
+	if err := errors.Join(err, readErr); err != nil {
+		t.Fatalf("%s: %v", m, err)
+	}
+	return filepath.Ext(path) + string(text)
+}
+
+func TestMixedEnsembleGrowsToFiveAndBackUnderLoad(t *testing.T) {
+	for leads, follows := range map[rig.Kind]rig.Kind{rig.Apache: rig.Paddock, rig.Paddock: rig.Apache} {
+		t.Run(string(leads)+" leads", func(t *testing.T) {
+			e := newEnsemble(t, leads, 3)
+			three := slices.Clone(e.Members)
+			spares := []*rig.Member{e.AddSpare(rig.Apache), e.AddSpare(rig.Paddock)}
+			for _, m := range e.Members {
+				m.Settings["reconfigEnabled"], m.Settings["skipACL"] = "true", "yes"
+			}
+			three[0].Kind = follows
+			leader := e.Start(three[1:]...)
+			e.Start(three[0])
+			e.Start(spares...)
+			load := startLoad(t, e)
+
+			reconfigure(t, e, three[0], proto.Reconfig{Members: lines(three...)}, three)
+			reconfigure(t, e, leader, proto.Reconfig{Joining: lines(spares...)}, e.Members)
+			load.wantCarriesOn()
+			reconfigure(t, e, spares[1], proto.Reconfig{Leaving: []byte("4,5")}, three)
+			load.wantCarriesOn()
+			if now := e.AwaitLeader(); now != leader {
+				t.Errorf("%s has taken over from %s", now, leader)
+			}
+
+			// The leader leaves only servers of the other kind to name.
+			heirs := slices.DeleteFunc(slices.Clone(e.Members), func(m *rig.Member) bool { return m.Kind == leads })
+			epoch := e.Epoch()
+			reconfigure(t, e, leader, proto.Reconfig{Members: lines(heirs...)}, heirs)
+			load.wantCarriesOn()
+			if now := e.Epoch(); now != epoch+1 {
+				t.Errorf("the hand-over took the epoch from %d to %d", epoch, now)
+			}
+			load.finish()
+			if a, b := dynamicFile(t, spares[0]), dynamicFile(t, spares[1]); a != b {
+				t.Errorf("Apache wrote\n%s\nand Paddock\n%s", a, b)
+			}
+		})
+	}
+}
