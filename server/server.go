@@ -14,6 +14,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/member"
@@ -40,6 +41,7 @@ type Server struct {
 	log      *slog.Logger
 	dir      *datadir.Dir
 	port     *port.Port
+	admin    *admin.Server
 	store    *store.Store
 	role     role
 	archive  *archive.Archive // Nil without a bucket, as is shipping.
@@ -85,6 +87,10 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if s.port, err = port.Listen(s.cfg, s.log); err != nil {
 		return nil, errors.Join(err, s.dir.Close())
 	}
+	if s.admin, err = admin.Listen(s.cfg, s.log); err != nil {
+		s.port.Close()
+		return nil, errors.Join(err, s.dir.Close())
+	}
 	err = s.run(ctx, c.File)
 	go s.shutDown()
 	if err != nil {
@@ -102,6 +108,7 @@ func (s *Server) run(ctx context.Context, file string) error {
 		answers.Prober = &probe.Prober{Config: s.cfg, Archive: s.archive, Log: s.log}
 	}
 	s.port.Start(answers.Answer)
+	s.admin.Start()
 	loaded, err := recovered.Run(ctx)
 	if err != nil {
 		return err

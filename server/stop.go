@@ -46,6 +46,7 @@ func (s *Server) failure() error {
 func (s *Server) shutDown() {
 	<-s.stopping
 	defer close(s.done)
+	s.admin.Close()
 	s.probing.Stop()
 	var endsHistory bool
 	if s.role != nil {

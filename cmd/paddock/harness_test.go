@@ -28,6 +28,9 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// noAdminPort keeps a server that has a zoo.cfg off port 8080.
+const noAdminPort = "-Dadmin.enableServer=false"
+
 // shell is a working directory and an environment.
 type shell struct {
 	t   *testing.T
@@ -76,7 +79,7 @@ func (s *shell) start(args ...string) *process {
 	}
 	p := &process{t: s.t, cmd: exec.Command(self, args...)}
 	p.cmd.Dir, p.cmd.Stdin = s.dir, s.stdin
-	p.cmd.Env = append([]string{asCommand + "=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1"}, s.env...)
+	p.cmd.Env = append([]string{asCommand + "=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1", "JVMFLAGS=" + noAdminPort}, s.env...)
 	p.cmd.Stdout, p.stdout = capture(s.t)
 	p.cmd.Stderr, p.stderr = capture(s.t)
 	if err := p.cmd.Start(); err != nil {
@@ -108,7 +111,7 @@ func capture(t *testing.T) (*os.File, func() string) {
 // serve starts a server on any free port, so that no test touches port 2181.
 func (s *shell) serve(args ...string) *process {
 	s.t.Helper()
-	return s.start(append([]string{"serve", "-DclientPort=0"}, args...)...)
+	return s.start(append([]string{"serve", "-DclientPort=0", noAdminPort}, args...)...)
 }
 
 // succeeds runs a command and returns its standard output.

@@ -90,6 +90,9 @@ func (s *sources) collect() (all []config.Setting, defaultURL string, err error)
 	if config.IsEnsemble(given) { // The other defaults suit only a server alone on loopback.
 		defaults = slices.DeleteFunc(defaults, func(s config.Setting) bool { return s.Key != "dataDir" })
 	}
+	if s.file != "" {
+		defaults = config.AdminAsInApache()
+	}
 	return slices.Concat(defaults, given), defaultURL, errors.Join(err, serverErr, jvmErr, flagErr)
 }
 

@@ -61,7 +61,7 @@ func parse(settings []Setting) *parser {
 	if !isEnsemble && len(lines) == 1 {
 		p.foldServerLine(lines[0])
 	}
-	for _, k := range keys(&p.cfg) {
+	for _, k := range slices.Concat(keys(&p.cfg), adminKeys(&p.cfg.Admin)) {
 		p.apply(k)
 	}
 	if isEnsemble {
@@ -117,6 +117,7 @@ func (p *parser) finish() {
 	}
 	p.checkSessionBounds()
 	p.checkSecrets()
+	p.finishAdmin()
 
 	storage := &p.cfg.Storage
 	storage.LogDir = cmp.Or(storage.LogDir, storage.DataDir)

@@ -35,7 +35,8 @@ func minimal() Config {
 			Digest: true, CloseSessionTxn: true, SweepInterval: time.Minute, SweepMaxPerMinute: 10000,
 			DataCacheEntries: 400, ChildrenCacheLists: 400,
 		},
-		Auth: Auth{DigestEnabled: true, DigestHash: "SHA1"},
+		Admin: defaultAdmin(),
+		Auth:  Auth{DigestEnabled: true, DigestHash: "SHA1"},
 		Storage: Storage{
 			DataDir: "/data", LogDir: "/data", CreateDirs: true, CreateDB: true, ForceSync: true,
 			PreallocBytes: 64 << 20, MaxBatch: 1000, SnapCount: 100000, SnapSizeLimit: 4 << 30,
@@ -197,7 +198,6 @@ func TestWarned(t *testing.T) {
 		{"clientPortAddress=", "loopback", func(c *Config) { c.Network.Address = "127.0.0.1" }},
 		{"tikTime=1", "zoo.cfg: tikTime: unknown key", nil},
 		{"ticktime=1", "write tickTime", nil},
-		{"admin.enableServer=true\nadmin.serverPort=8080", "no admin server", nil},
 		{"metricsProvider.className=Prometheus\nmetricsProvider.httpPort=7000", "no metrics provider", nil},
 		{"requireClientAuthScheme=sasl", "need not authenticate", nil},
 	} {

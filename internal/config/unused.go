@@ -21,9 +21,9 @@ var gaps = []gap{
 	{"authProvider.* sessionRequireClientSASLAuth enforce.auth.enabled ensembleAuthName", true,
 		"Paddock cannot enforce this yet; remove it only if digest and ip ACLs are protection enough"},
 	{"audit.enable", true, "Paddock has no audit log yet; remove it only if you can do without one"},
+	{"admin.forceHttps admin.portUnification admin.needClientAuth", true, "the admin server has no TLS yet; set admin.enableServer=false and remove it"},
 	{"emulate353TTLNodes", true, "Paddock cannot read the TTL nodes of ZooKeeper 3.5.3; delete them, then remove it"},
 
-	{"admin.enableServer admin.serverPort", false, "Paddock has no admin server; use the four-letter words"},
 	{"metricsProvider.className", false, "Paddock has no metrics provider; use the four-letter word mntr"},
 	{"connection_throttle_tokens", false, "Paddock does not limit the rate of connections; use maxCnxns"},
 	{"requireClientAuthScheme", false, "Apache ZooKeeper does not read this key either, so clients need not authenticate"},

@@ -40,7 +40,7 @@ func newServer(t testing.TB, settings Settings, command func(*Server) *exec.Cmd)
 	t.Helper()
 	port, dir := Port(t), t.TempDir()
 	s := &Server{Addr: loopback(port), ConfigFile: filepath.Join(dir, "zoo.cfg"), t: t, command: command}
-	s.Settings = Settings{"dataDir": filepath.Join(dir, "data"), "4lw.commands.whitelist": "*"}
+	s.Settings = Settings{"dataDir": filepath.Join(dir, "data"), "4lw.commands.whitelist": "*", "admin.enableServer": "false"}
 	maps.Copy(s.Settings, settings)
 	s.Settings["clientPortAddress"], s.Settings["clientPort"] = "127.0.0.1", strconv.Itoa(port)
 	return s

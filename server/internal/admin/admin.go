@@ -1,0 +1,93 @@
+// Package admin is the admin port: an HTTP server on which others mount routes.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+)
+
+// closeGrace is how long a stop waits for the answers that are under way.
+const closeGrace = 2 * time.Second
+
+// Server is the admin server. One that is turned off takes routes all the same,
+// and serves none.
+type Server struct {
+	log      *slog.Logger
+	routes   *http.ServeMux
+	http     *http.Server
+	listener net.Listener // Nil if the server is off.
+	running  sync.WaitGroup
+}
+
+// Listen binds the port. Nothing is answered until [Server.Start].
+func Listen(cfg *config.Config, log *slog.Logger) (*Server, error) {
+	s := &Server{log: log, routes: http.NewServeMux()}
+	s.http = &http.Server{
+		Handler:           s.routes,
+		ReadHeaderTimeout: cfg.Admin.IdleTimeout,
+		IdleTimeout:       cfg.Admin.IdleTimeout,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelInfo),
+	}
+	if !cfg.Admin.Enabled {
+		return s, nil
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(cfg.AdminHost(), strconv.Itoa(cfg.Admin.Port)))
+	if err != nil {
+		err = fmt.Errorf("admin server: %w: stop what holds the port, change admin.serverPort or admin.serverAddress, "+
+			"or set admin.enableServer=false", err)
+		if cfg.Ensemble == nil {
+			return nil, err
+		}
+		// Apache's members do the same, so several on one host often share the default.
+		log.Warn("going on without an admin server", "error", err)
+	}
+	s.listener = listener
+	return s, nil
+}
+
+// Handle adds a route, before or after the start. The pattern is an [http.ServeMux]'s.
+func (s *Server) Handle(pattern string, handler http.Handler) { s.routes.Handle(pattern, handler) }
+
+// Addr returns the host:port that is bound, or "".
+func (s *Server) Addr() string {
+	if s.listener == nil {
+		return ""
+	}
+	return s.listener.Addr().String()
+}
+
+// Start begins to answer.
+func (s *Server) Start() {
+	if s.listener == nil {
+		return
+	}
+	s.log.Info("the admin server listens", "admin", s.Addr())
+	s.running.Go(func() {
+		if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("the admin server has stopped; restart the server to get it back", "error", err)
+		}
+	})
+}
+
+// Close frees the port, and cuts off the answers that outlast closeGrace.
+func (s *Server) Close() {
+	if s.listener == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
+	defer cancel()
+	if s.http.Shutdown(ctx) != nil {
+		s.http.Close()
+	}
+	s.running.Wait()
+	s.listener.Close() // In case it never started.
+}
