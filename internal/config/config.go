@@ -25,6 +25,7 @@ type Config struct {
 	// settled only by [Config.Identify].
 	Ensemble *ensemble.Config
 	Identity Identity
+	Modes    Modes
 }
 
 // Identity is what a member's settings say of it, apart from its server line.

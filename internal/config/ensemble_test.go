@@ -144,9 +144,8 @@ func TestEnsembleRefused(t *testing.T) {
 		three + "weight.1=10":                                       "is in no group",
 		three + "dynamicConfigFile=zoo.cfg.dynamic":                 "lists members too",
 
-		three + "localSessionsEnabled=true": "no local sessions",
-		three + "observerMasterPort=2191":   "only from the leader",
-		three + "oraclePath=/oracle":        "no quorum oracle",
+		three + "observerMasterPort=2191": "only from the leader",
+		three + "oraclePath=/oracle":      "no quorum oracle",
 	} {
 		t.Run(strings.TrimPrefix(lines, three), func(t *testing.T) {
 			settings := from("zoo.cfg", lines)

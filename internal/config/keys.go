@@ -115,7 +115,7 @@ func ensembleKeys(c *Config) []key {
 	e := c.Ensemble
 	// As in Apache, a limit must fit 32 bits of milliseconds.
 	ticks := decimal(1, maxInt/max(e.Tick.Milliseconds(), 1))
-	return []key{
+	return append(modeKeys(c), []key{
 		{"myid", "", c.Identity.setID},
 		{"peerType", "", choice(&c.Identity.PeerType, "participant", "observer")},
 		{"initLimit", "", number(&e.InitLimit, 1, ticks)},
@@ -126,5 +126,5 @@ func ensembleKeys(c *Config) []key {
 		{"leaderServes", "yes", safeguard(&e.LeaderServes, "no", "the leader still serves clients")},
 		{"syncEnabled", "true", boolean(&e.ObserverSyncs)},
 		{"observer.syncEnabled", "", boolean(&e.ObserverSyncs)},
-	}
+	}...)
 }

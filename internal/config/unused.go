@@ -36,7 +36,6 @@ var ensembleGaps = []gap{
 	{"sslQuorum", true, "Paddock has no TLS between peers yet; turn it off on every member only if they may talk in plain text"},
 	{"quorum.auth.*", true, "Paddock cannot authenticate peers yet; remove it on every member only if their network is trusted"},
 	{"oraclePath", true, "Paddock has no quorum oracle, so members could disagree on a quorum; remove it on every member"},
-	{"localSessionsEnabled", true, "Paddock has no local sessions yet; set it to false on every member"},
 	{"observerMasterPort", true, "Paddock's observers learn only from the leader; remove it on every member"},
 
 	{"readonlymode.enabled", false, "Paddock has no read-only mode, so a member without a quorum serves nobody"},
@@ -46,7 +45,7 @@ var ensembleGaps = []gap{
 const harmless = `
 	electionPortBindRetry connectToLearnerMasterLimit tcpKeepAlive oraclePath forceSnapshotSync snapshotSizeFactor
 	commitLogCount portUnification sslQuorum* quorum* leader* learner.* follower.* observer* fastleader.*
-	multiAddress.* group.* weight.* localSessions* readonlymode.enabled enableEagerACLCheck
+	multiAddress.* group.* weight.* readonlymode.enabled enableEagerACLCheck
 
 	serverCnxnFactory clientCnxnSocket clientTcpKeepAlive nio.* netty.* commitProcessor.* watchManagerName
 	watcherClean* maxInProcessingDeadWatchers bitHashCacheSize intBufferStartingSizeBytes jute.maxbuffer.extrasize

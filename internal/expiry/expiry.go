@@ -38,6 +38,9 @@ func (q *Queue[K]) Has(key K) bool {
 	return ok
 }
 
+// Len returns how many keys are waiting.
+func (q *Queue[K]) Len() int { return len(q.dueTick) }
+
 // Remove forgets key.
 func (q *Queue[K]) Remove(key K) {
 	due := q.dueTick[key]

@@ -24,6 +24,8 @@ const (
 	InvalidACL              Code = -114
 	AuthFailed              Code = -115
 	SessionMoved            Code = -118
+	NotReadOnly             Code = -119
+	EphemeralOnLocalSession Code = -120
 	NoWatcher               Code = -121
 	ReconfigDisabled        Code = -123
 	QuotaExceeded           Code = -125
@@ -48,6 +50,8 @@ var codeNames = map[Code]string{
 	InvalidACL:              "InvalidACL",
 	AuthFailed:              "AuthFailed",
 	SessionMoved:            "SessionMoved",
+	NotReadOnly:             "NotReadOnly",
+	EphemeralOnLocalSession: "EphemeralOnLocalSession",
 	NoWatcher:               "NoWatcher",
 	ReconfigDisabled:        "ReconfigDisabled",
 	QuotaExceeded:           "QuotaExceeded",

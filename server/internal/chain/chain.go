@@ -72,6 +72,7 @@ type Chain struct {
 	// epochStart names no transaction, yet an Apache leader shows it to clients.
 	epochStart     int64
 	refusesClients bool
+	opensLocal     bool // New sessions are local.
 	forwards       bool // It is a learner's.
 	throttle       *throttle.Throttle
 	cache          responseCache
@@ -91,6 +92,7 @@ type Chain struct {
 	tree    *tree.Tree
 	watches watch.Table[*Client]
 	clients map[int64]*Client // By session.
+	locals  *session.Tracker
 	commit  commitScratch
 }
 
@@ -108,6 +110,8 @@ func newChain(cfg *config.Config, state *State, r route, epoch int64, log *slog.
 		state:      state,
 		tree:       state.tree,
 		clients:    map[int64]*Client{},
+		locals:     session.NewTracker(cfg.Sessions),
+		opensLocal: cfg.Modes.LocalSessions,
 	}
 	if cfg.Ensemble != nil {
 		c.serverID = cfg.Ensemble.ID

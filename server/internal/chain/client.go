@@ -27,7 +27,8 @@ type Client struct {
 	out      *outbox.Outbox
 	progress chan struct{} // Signalled when a commit answers something here.
 	queued   atomic.Int32  // The length of waiting, for those without the lock.
-	burst    []call        // Belongs to Submit.
+	burst    []call        // Belongs to Submit, as does local.
+	local    bool          // Only this chain knows the session.
 
 	// Submit holds the state's read lock to touch these; all others the write lock.
 	waiting       fifo[call] // Its front is always a write or a sync.
@@ -69,7 +70,11 @@ func (c *Client) Detach() {
 //
 // Once it returns false, the connection will close after its last reply.
 func (c *Client) Submit(frames [][]byte, peerGone func() bool) bool {
-	c.chain.route.touch(c)
+	if c.local {
+		c.chain.locals.Touch(c.Session, c.Timeout)
+	} else {
+		c.chain.route.touch(c)
+	}
 	calls := c.decode(frames)
 	defer clear(calls)
 	if !c.chain.throttle.Gated() {
@@ -183,6 +188,9 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 		if next.Op == proto.OpAuth && next.code == proto.OK && !c.who.Authenticate(next.Path, next.Data) {
 			chain.log.Warn("closing a connection: unknown auth scheme", "session", zxid.Hex(c.Session), "scheme", next.Path)
 			next.code, next.last = proto.AuthFailed, true
+		}
+		if c.local && next.proposes {
+			c.screenLocal(next)
 		}
 		c.ending = next.last
 		switch {

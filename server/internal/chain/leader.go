@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/jute"
@@ -41,6 +43,8 @@ type Leader struct {
 	// linger on a session's old server must not overtake its new ones.
 	owners map[int64]int64
 	remote *auth.Principal // Stands in for each learner's client in turn.
+	// ended tells sessions that are over from a learner's local ones. It is nil without those.
+	ended *lru.Cache[int64, struct{}]
 }
 
 type proposal struct {
@@ -62,6 +66,9 @@ func NewLeader(cfg *config.Config, state *State, epoch int64, proposer Proposer,
 	}
 	l.Chain = newChain(cfg, state, l, epoch, log)
 	l.refusesClients = cfg.Ensemble != nil && !cfg.Ensemble.LeaderServes
+	if cfg.Modes.LocalSessions {
+		l.ended, _ = lru.New[int64, struct{}](endedSessions) // It fails only on a size below one.
+	}
 	l.prep.BeginEpoch(epoch)
 	for id, timeoutMs := range l.tree.Sessions() {
 		l.sessions.Track(id, milliseconds(timeoutMs))
@@ -107,7 +114,7 @@ func (l *Leader) Forwarded(from int64, requests []ensemble.Request) {
 	l.begin(func() {
 		origin := prep.Origin{Who: l.remote, TimeMs: time.Now().UnixMilli()}
 		for i := range requests {
-			origin.Session = requests[i].Session
+			origin.Session, origin.Local = requests[i].Session, l.mayBeLocal(requests[i].Session)
 			l.remote.Assume(requests[i].Who)
 			l.proposeForwarded(from, origin, &requests[i])
 		}
@@ -138,6 +145,9 @@ func (l *Leader) proposeForwarded(from int64, origin prep.Origin, r *ensemble.Re
 func (l *Leader) Claim(from int64, s ensemble.Session) bool {
 	l.state.Lock()
 	defer l.state.Unlock()
+	if l.locals.Has(s.ID) {
+		return false
+	}
 	l.disconnect(s.ID)
 	return l.move(from, s.ID, milliseconds(s.TimeoutMs))
 }
@@ -179,7 +189,9 @@ func (l *Leader) propose(client *Client, from prep.Origin, req *proto.Request, c
 	}
 	if req.Op == proto.OpCloseSession {
 		l.sessions.Forget(from.Session)
-		delete(l.owners, from.Session)
+		if delete(l.owners, from.Session); l.ended != nil {
+			l.ended.Add(from.Session, struct{}{})
+		}
 	}
 	l.proposer.Propose(l.prep.Write(&p.txn, from, req))
 }
@@ -191,7 +203,7 @@ func (l *Leader) proposeSession(owner, id int64, timeout time.Duration) {
 }
 
 func (l *Leader) write(from *Client, next *call, now time.Time) {
-	l.propose(from, prep.Origin{Session: from.Session, Who: from.who, TimeMs: now.UnixMilli()}, &next.Request, next.code)
+	l.propose(from, prep.Origin{Session: from.Session, Local: from.local, Who: from.who, TimeMs: now.UnixMilli()}, &next.Request, next.code)
 }
 
 func (l *Leader) openSession(id int64, timeout time.Duration) {

@@ -37,10 +37,13 @@ func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *outbox.Outb
 		chain: c, who: who, out: out, progress: make(chan struct{}, 1),
 	}
 	var err error
-	if client.Session == 0 {
-		client.Session, err = c.open(client.Timeout)
-	} else {
+	switch {
+	case client.Session != 0:
 		err = c.resume(client, hello.Password)
+	case c.opensLocal:
+		err = c.openLocal(client)
+	default:
+		client.Session, err = c.open(client.Timeout)
 	}
 	if err != nil {
 		return nil, err
@@ -48,15 +51,25 @@ func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *outbox.Outb
 	c.state.Lock()
 	defer c.state.Unlock()
 	// A leader that is stopping may have dropped the request for a new session.
-	if c.closed.Load() || hello.Session == 0 && !c.tree.HasSession(client.Session) {
+	if c.closed.Load() || hello.Session == 0 && !client.local && !c.tree.HasSession(client.Session) {
 		return nil, ErrStopped
 	}
-	if err := c.route.admit(client); err != nil {
+	if err := c.admit(client); err != nil {
 		return nil, err
 	}
 	c.disconnect(client.Session) // Two connections may race to resume.
 	c.clients[client.Session] = client
 	return client, nil
+}
+
+func (c *Chain) admit(client *Client) error {
+	switch {
+	case !client.local:
+		return c.route.admit(client)
+	case !c.locals.Touch(client.Session, client.Timeout):
+		return errMoved // It has just ended, or become global. The client's next try finds out which.
+	}
+	return nil
 }
 
 // catchUpWith waits for what another server has shown a client already.
@@ -82,11 +95,12 @@ func (c *Chain) open(timeout time.Duration) (id int64, err error) {
 
 func (c *Chain) resume(client *Client, password []byte) error {
 	// As in Apache, the old connection goes even if the password is wrong.
-	c.state.Lock()
-	c.disconnect(client.Session)
-	c.state.Unlock()
+	c.dropConnection(client.Session)
 	if want := session.Password(client.Session); subtle.ConstantTimeCompare(password, want[:]) != 1 {
 		return ErrNoSession
+	}
+	if client.local = c.locals.Has(client.Session); client.local {
+		return c.settle(func() {})
 	}
 	// The session's next read must see the writes of its last connection.
 	var open bool
@@ -94,6 +108,12 @@ func (c *Chain) resume(client *Client, password []byte) error {
 		return err
 	}
 	return ErrNoSession
+}
+
+func (c *Chain) dropConnection(session int64) {
+	c.state.Lock()
+	defer c.state.Unlock()
+	c.disconnect(session)
 }
 
 // disconnect ends a session's connection, if it has one. It needs the write lock.
@@ -114,6 +134,10 @@ func (c *Chain) detach(client *Client) {
 
 // Expire ends a session now, and waits until its ephemerals are gone.
 func (c *Chain) Expire(id int64) error {
+	if c.locals.Forget(id) {
+		c.dropConnection(id)
+		return nil
+	}
 	var open bool
 	// A learner may not have heard yet of a session that another server opened.
 	err := c.settle(func() {})

@@ -12,6 +12,7 @@ type Stats struct {
 	tree.Size
 	Zxid             int64
 	Watches          int
+	LocalSessions    int
 	Outstanding      int64
 	Sent             int64 // Replies and events.
 	EpochStart       int64
@@ -27,6 +28,7 @@ func (c *Chain) Stats() Stats {
 	s := Stats{Size: c.tree.Size(), Zxid: c.tree.Zxid(), Watches: c.watches.Len(), Outstanding: c.throttle.InFlight()}
 	c.state.RUnlock()
 	s.Began, s.EpochStart, s.DigestMismatches = c.began, c.epochStart, c.state.mismatches.Load()
+	s.LocalSessions = c.locals.Len()
 
 	c.meter.mu.Lock()
 	defer c.meter.mu.Unlock()

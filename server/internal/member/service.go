@@ -33,6 +33,7 @@ func (r replica) Serve(term ensemble.Term) ensemble.Service {
 		s.learner = chain.NewLearner(m.Config, m.State, term, m.Log)
 		s.chain, m.apply = s.learner.Chain, s.learner.Apply
 	}
+	s.tasks.Start(s.chain.ExpireLocalSessions)
 	if m.Shipping != nil {
 		m.Shipping.BeginTerm()
 	}

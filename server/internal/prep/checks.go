@@ -31,7 +31,7 @@ func (p *Prep) check(from Origin, req *proto.Request, c *txn.Change) proto.Code 
 		return p.checkReconfig(from, req.Reconfig, c)
 	case req.Op.IsCreate():
 		return p.checkCreate(from, req, c)
-	case !p.draft.IsOpen(from.Session):
+	case !from.Local && !p.draft.IsOpen(from.Session):
 		return proto.SessionExpired
 	case req.Op == proto.OpDelete:
 		return p.checkDelete(from, req)
@@ -90,7 +90,7 @@ func (p *Prep) checkCreate(from Origin, req *proto.Request, c *txn.Change) proto
 	if code := p.checkMode(req); code != proto.OK {
 		return code
 	}
-	if !p.draft.IsOpen(from.Session) {
+	if (!from.Local || req.Mode.IsEphemeral()) && !p.draft.IsOpen(from.Session) {
 		return proto.SessionExpired
 	}
 	if !hasParent(req.Path) {

@@ -53,6 +53,7 @@ func (p *Prep) Zxid() int64 { return p.zxid }
 // Origin says who sent a request, and when.
 type Origin struct {
 	Session int64
+	Local   bool // The session need not be open here, unless it is to own an ephemeral.
 	Who     *auth.Principal
 	TimeMs  int64
 }

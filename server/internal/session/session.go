@@ -73,6 +73,13 @@ func (t *Tracker) Has(id int64) bool {
 	return t.queue.Has(id)
 }
 
+// Len returns how many sessions are live.
+func (t *Tracker) Len() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.queue.Len()
+}
+
 // Forget stops tracking a session, and reports whether it was live.
 func (t *Tracker) Forget(id int64) bool {
 	t.mu.Lock()

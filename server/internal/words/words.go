@@ -132,6 +132,7 @@ func (w *Words) mntr(s chain.Stats) string {
 	line("watch_count", s.Watches)
 	line("ephemerals_count", s.Ephemerals)
 	line("global_sessions", s.Sessions)
+	line("local_sessions", s.LocalSessions)
 	line("approximate_data_size", s.Bytes)
 	if open, limit, err := descriptors(); err == nil {
 		line("open_file_descriptor_count", open)

@@ -1,0 +1,60 @@
+package chain
+
+import (
+	"context"
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zxid"
+)
+
+// A local session is known to one chain alone, and takes no transaction to open
+// or close. It may write, but must become global to own an ephemeral.
+
+// ExpireLocalSessions runs until ctx ends.
+func (c *Chain) ExpireLocalSessions(ctx context.Context) {
+	c.locals.Run(ctx, func(id int64) {
+		c.dropConnection(id)
+		c.log.Info("local session expired", "session", zxid.Hex(id))
+	})
+}
+
+func (c *Chain) openLocal(client *Client) error {
+	if !c.begin(func() { client.Session = c.ids.Next(c.tree.HasSession) }) {
+		return ErrStopped
+	}
+	client.local = true
+	c.locals.Track(client.Session, client.Timeout)
+	return nil
+}
+
+// screenLocal takes a local session's write before its route does, under the route's locks.
+func (c *Client) screenLocal(write *call) {
+	chain := c.chain
+	switch {
+	case write.Op == proto.OpCloseSession:
+		chain.locals.Forget(c.Session)
+		write.proposes = false
+	case write.code != proto.OK || !createsEphemeral(write.Request):
+	case !chain.cfg.Modes.UpgradeSessions:
+		write.code, write.proposes = proto.EphemeralOnLocalSession, false
+	case !chain.locals.Forget(c.Session):
+		write.code, write.proposes = proto.SessionExpired, false
+	default:
+		c.local = false
+		chain.route.openSession(c.Session, c.Timeout)
+	}
+}
+
+func createsEphemeral(req proto.Request) bool {
+	return req.Op.IsCreate() && req.Mode.IsEphemeral() || slices.ContainsFunc(req.Parts, createsEphemeral)
+}
+
+// endedSessions is how many a leader remembers. It need do so only until every
+// learner has applied the end, and dropped the session's connection.
+const endedSessions = 1 << 16
+
+// mayBeLocal reports whether a session could be local to a learner.
+func (l *Leader) mayBeLocal(id int64) bool {
+	return l.ended != nil && byte(id>>56) != byte(l.serverID) && !l.ended.Contains(id)
+}
