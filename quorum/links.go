@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/link"
+	"github.com/paddock-zk/paddock/quorum/internal/transport"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 	"github.com/paddock-zk/paddock/quorum/internal/zab"
 )
@@ -51,6 +54,7 @@ func (p *Peer) follow(active, next ensemble.Membership) error {
 		}
 	}
 	p.self = self
+	transport.Expect(&p.cfg, slices.Concat(active.Members, next.Members))
 	return p.mesh.SetMembers(self, active.Members, next.Members)
 }
 
@@ -88,9 +92,18 @@ func (p *Peer) acceptAll(listener net.Listener) {
 		p.core.Zab.Accept(l)
 		p.leave()
 		p.running.Go(func() {
-			p.carry(l, wire.Reader{}, func(context.Context) (net.Conn, error) { return conn, nil })
+			p.carry(l, wire.Reader{}, func(ctx context.Context) (net.Conn, error) { return p.admit(ctx, conn) })
 		})
 	}
+}
+
+// admit readies a learner's connection. Zab's own deadline ends a handshake that hangs.
+func (p *Peer) admit(ctx context.Context, socket net.Conn) (net.Conn, error) {
+	conn, err := transport.Accept(ctx, &p.cfg, socket)
+	if err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil { // A health check connects and says nothing.
+		p.logger.Warn("refused a connection to the quorum port", "from", socket.RemoteAddr(), "reason", err)
+	}
+	return conn, err
 }
 
 // dial is called under the lock. Zab's own deadline ends a dial that hangs.
@@ -98,7 +111,7 @@ func (p *Peer) dial(leader ensemble.Member) zab.Link {
 	l := p.newLink()
 	p.running.Go(func() {
 		p.carry(l, wire.Reader{ReadSnapshot: p.replica.ReadSnapshot}, func(ctx context.Context) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "tcp", leader.QuorumAddr())
+			return transport.Dial(ctx, &p.cfg, leader.QuorumAddr())
 		})
 	})
 	return l

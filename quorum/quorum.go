@@ -14,12 +14,14 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/core"
 	"github.com/paddock-zk/paddock/quorum/internal/mesh"
+	"github.com/paddock-zk/paddock/quorum/internal/transport"
 	"github.com/paddock-zk/paddock/quorum/internal/zab"
 )
 
@@ -63,6 +65,7 @@ func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket 
 		began: time.Now(), done: make(chan struct{}), timerAt: never,
 	}
 	p.hasWork.L, p.caughtUp.L = &p.mu, &p.mu
+	transport.Expect(&cfg, slices.Concat(cfg.Members, cfg.Next.Members))
 	var err error
 	if p.listener, err = listen(cfg, self); err != nil {
 		return nil, err

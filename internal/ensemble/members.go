@@ -28,6 +28,8 @@ type Config struct {
 	ListenOnAllIPs       bool
 	LeaderServes         bool
 	ObserverSyncs        bool // An observer's log is synced before it counts.
+
+	TLS TLS // Nil for plain text alone.
 }
 
 // Membership returns the one in force.

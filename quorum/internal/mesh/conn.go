@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/paddock-zk/paddock/quorum/internal/transport"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 // serve carries messages until conn fails or is obsolete, and returns how long that took.
 func (l *link) serve(conn net.Conn) time.Duration {
 	began, log := time.Now(), l.mesh.log.With("peer", l.id)
-	if err := detectSilence(conn.(*net.TCPConn)); err != nil {
+	if err := detectSilence(transport.Socket(conn)); err != nil {
 		log.Debug("cannot set an election connection's timeouts", "error", err)
 	}
 	ctx, cancel := l.untilCall()

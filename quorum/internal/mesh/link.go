@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/transport"
 )
 
 const (
@@ -159,8 +160,9 @@ func (l *link) knock(addr string) bool {
 // dial resolves addr afresh, connects and says who we are.
 func (l *link) dial(ctx context.Context, addr string) (net.Conn, error) {
 	cfg := &l.mesh.cfg
-	dialer := net.Dialer{Timeout: cfg.DialTimeout}
-	conn, err := dialer.DialContext(ctx, "tcp", addr)
+	ctx, cancel := context.WithTimeout(ctx, cfg.DialTimeout)
+	defer cancel()
+	conn, err := transport.Dial(ctx, cfg, addr)
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/transport"
 )
 
 const (
@@ -206,10 +207,14 @@ func (m *Mesh) accept(listener net.Listener) {
 }
 
 // admit reads who is calling, and passes the call to that peer's link.
-func (m *Mesh) admit(conn net.Conn) error {
-	defer context.AfterFunc(m.ctx, func() { conn.Close() })()
+func (m *Mesh) admit(socket net.Conn) error {
+	defer context.AfterFunc(m.ctx, func() { socket.Close() })()
 	patience := m.cfg.Tick * time.Duration(m.cfg.SyncLimit)
-	if err := conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
+	if err := socket.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	conn, err := transport.Accept(m.ctx, &m.cfg, socket)
+	if err != nil {
 		return err
 	}
 	h, err := readHello(conn)

@@ -1,0 +1,43 @@
+// Package transport is where every connection between peers begins, dialled or
+// accepted, on the election port and on the quorum port alike.
+package transport
+
+import (
+	"context"
+	"net"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+)
+
+// Dial resolves addr afresh, and returns a connection that is ready for the peer protocol.
+func Dial(ctx context.Context, cfg *ensemble.Config, addr string) (net.Conn, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil || cfg.TLS == nil {
+		return socket, err
+	}
+	return cfg.TLS.Dialled(ctx, socket, addr)
+}
+
+// Accept makes a socket that a listener gave ready for the peer protocol, or
+// closes it. It may wait for the other end, until ctx ends.
+func Accept(ctx context.Context, cfg *ensemble.Config, socket net.Conn) (net.Conn, error) {
+	if cfg.TLS == nil {
+		return socket, nil
+	}
+	return cfg.TLS.Accepted(ctx, socket)
+}
+
+// Expect says which members may call from now on.
+func Expect(cfg *ensemble.Config, members ensemble.Members) {
+	if cfg.TLS != nil {
+		cfg.TLS.Expect(members)
+	}
+}
+
+// Socket returns what a connection from Dial or Accept runs over.
+func Socket(conn net.Conn) *net.TCPConn {
+	if layered, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		return Socket(layered.NetConn())
+	}
+	return conn.(*net.TCPConn)
+}
