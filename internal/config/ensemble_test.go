@@ -59,8 +59,7 @@ func TestEnsembleKeys(t *testing.T) {
 
 func TestEnsembleKeysThatWarn(t *testing.T) {
 	for lines, want := range map[string]string{
-		"leaderServes=false":        "the leader still serves",
-		"readonlymode.enabled=true": "no read-only mode",
+		"leaderServes=false": "the leader still serves",
 	} {
 		if warnings := expectMember(t, lines, nil); len(warnings) != 1 || !strings.Contains(warnings[0], want) {
 			t.Errorf("%s: warnings %q, want one with %q", lines, warnings, want)

@@ -37,15 +37,13 @@ var ensembleGaps = []gap{
 	{"quorum.auth.*", true, "Paddock cannot authenticate peers yet; remove it on every member only if their network is trusted"},
 	{"oraclePath", true, "Paddock has no quorum oracle, so members could disagree on a quorum; remove it on every member"},
 	{"observerMasterPort", true, "Paddock's observers learn only from the leader; remove it on every member"},
-
-	{"readonlymode.enabled", false, "Paddock has no read-only mode, so a member without a quorum serves nobody"},
 }
 
 // harmless lists keys that change nothing for clients, unless they are among the gaps.
 const harmless = `
 	electionPortBindRetry connectToLearnerMasterLimit tcpKeepAlive oraclePath forceSnapshotSync snapshotSizeFactor
 	commitLogCount portUnification sslQuorum* quorum* leader* learner.* follower.* observer* fastleader.*
-	multiAddress.* group.* weight.* readonlymode.enabled enableEagerACLCheck
+	multiAddress.* group.* weight.* enableEagerACLCheck
 
 	serverCnxnFactory clientCnxnSocket clientTcpKeepAlive nio.* netty.* commitProcessor.* watchManagerName
 	watcherClean* maxInProcessingDeadWatchers bitHashCacheSize intBufferStartingSizeBytes jute.maxbuffer.extrasize

@@ -49,6 +49,7 @@ type Welcome struct {
 	Session     int64
 	Password    [PasswordSize]byte
 	HasReadOnly bool
+	ReadOnly    bool // The server has no leader.
 }
 
 // DecodeWelcome decodes a frame's payload.
@@ -57,7 +58,9 @@ func DecodeWelcome(payload []byte) (Welcome, error) {
 	r.Int32()
 	w := Welcome{TimeoutMs: r.Int32(), Session: r.Int64()}
 	copy(w.Password[:], r.Buffer())
-	w.HasReadOnly = len(r.Rest()) > 0
+	if w.HasReadOnly = len(r.Rest()) > 0; w.HasReadOnly {
+		w.ReadOnly = r.Bool()
+	}
 	return w, r.Err()
 }
 
@@ -69,7 +72,7 @@ func (w Welcome) AppendFrame(b []byte) []byte {
 	b = jute.AppendInt64(b, w.Session)
 	b = jute.AppendBuffer(b, w.Password[:])
 	if w.HasReadOnly {
-		b = jute.AppendBool(b, false)
+		b = jute.AppendBool(b, w.ReadOnly)
 	}
 	return jute.Close(b, length)
 }

@@ -102,7 +102,7 @@ func TestHandshakesRoundTripWithAndWithoutTheReadOnlyFlag(t *testing.T) {
 		if got, err := DecodeHello(payloadOf(t, hello.AppendFrame(nil))); err != nil || !cmp.Equal(got, hello) {
 			t.Errorf("got %+v, %v, want %+v", got, err, hello)
 		}
-		welcome := Welcome{1, 2, [PasswordSize]byte{3, 15: 4}, flag}
+		welcome := Welcome{1, 2, [PasswordSize]byte{3, 15: 4}, flag, flag}
 		if got, err := DecodeWelcome(payloadOf(t, welcome.AppendFrame(nil))); err != nil || got != welcome {
 			t.Errorf("got %+v, %v, want %+v", got, err, welcome)
 		}

@@ -73,6 +73,7 @@ type Chain struct {
 	epochStart     int64
 	refusesClients bool
 	opensLocal     bool // New sessions are local.
+	readOnly       bool
 	forwards       bool // It is a learner's.
 	throttle       *throttle.Throttle
 	cache          responseCache

@@ -189,7 +189,7 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 			chain.log.Warn("closing a connection: unknown auth scheme", "session", zxid.Hex(c.Session), "scheme", next.Path)
 			next.code, next.last = proto.AuthFailed, true
 		}
-		if c.local && next.proposes {
+		if c.local && next.waits() {
 			c.screenLocal(next)
 		}
 		c.ending = next.last

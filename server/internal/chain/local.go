@@ -28,13 +28,15 @@ func (c *Chain) openLocal(client *Client) error {
 	return nil
 }
 
-// screenLocal takes a local session's write before its route does, under the route's locks.
+// screenLocal takes a local session's write or sync before its route does, under the route's locks.
 func (c *Client) screenLocal(write *call) {
 	chain := c.chain
 	switch {
 	case write.Op == proto.OpCloseSession:
 		chain.locals.Forget(c.Session)
 		write.proposes = false
+	case chain.readOnly:
+		write.code, write.proposes, write.syncs = proto.NotReadOnly, false, false
 	case write.code != proto.OK || !createsEphemeral(write.Request):
 	case !chain.cfg.Modes.UpgradeSessions:
 		write.code, write.proposes = proto.EphemeralOnLocalSession, false

@@ -29,6 +29,9 @@ func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *outbox.Outb
 	if c.refusesClients {
 		return nil, errNoClients
 	}
+	if c.readOnly && !hello.ReadOnly {
+		return nil, errReadOnly
+	}
 	if err := c.catchUpWith(hello.LastZxidSeen); err != nil {
 		return nil, err
 	}
@@ -137,6 +140,9 @@ func (c *Chain) Expire(id int64) error {
 	if c.locals.Forget(id) {
 		c.dropConnection(id)
 		return nil
+	}
+	if c.readOnly {
+		return ErrStopped
 	}
 	var open bool
 	// A learner may not have heard yet of a session that another server opened.

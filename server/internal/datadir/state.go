@@ -34,6 +34,8 @@ type State struct {
 	SupersededBy int32 `json:"supersededBy,omitempty"`
 	// Forking is the id of a timeline that this server may have created.
 	Forking string `json:"forking,omitempty"`
+	// Committed is a zxid that this server has served, for read-only mode. It may lag.
+	Committed int64 `json:"committed,string,omitempty"`
 	// Members is the membership that a reconfig has put in force, and NextMembers one that is pending.
 	Members     string `json:"members,omitempty"`
 	NextMembers string `json:"nextMembers,omitempty"`

@@ -53,6 +53,8 @@ type Member struct {
 	apply  func([]ensemble.Entry) error // Nil between terms.
 	led    bool                         // In its last term.
 
+	readOnly readOnly
+
 	mu      sync.Mutex
 	serving *chain.Chain // Nil between terms.
 }
@@ -95,6 +97,9 @@ func Start(parts Parts) (*Member, error) {
 		}
 	})
 	m.stewarding.Start((&steward{Member: m, isHeld: stored.Preloads}).run)
+	if m.Config.Modes.ReadOnly {
+		m.stewarding.Start(m.runReadOnly)
+	}
 	if m.Shipping != nil {
 		m.tasks.Start(m.Shipping.StandBy)
 	}

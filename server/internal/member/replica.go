@@ -53,10 +53,12 @@ func (r replica) Apply(entries []ensemble.Entry) error {
 	if r.apply != nil {
 		return r.apply(entries)
 	}
+	defer r.excludeReads()()
 	return r.State.CatchUp(entries)
 }
 
 func (r replica) Truncate(last int64) error {
+	defer r.excludeReads()()
 	return r.Store.Rewrite(func() error {
 		if err := r.Dir.Truncate(last); err != nil || r.State.Applied() <= last {
 			return err
@@ -101,6 +103,7 @@ func (s *staged) Install(then []ensemble.Entry) error {
 			return err
 		}
 	}
+	defer s.excludeReads()()
 	return s.Store.Rewrite(func() error {
 		if err := s.Dir.Replace(s.loader.Tree.Freeze()); err != nil {
 			return fmt.Errorf("cannot store the leader's snapshot, so the server has stopped: %w; "+

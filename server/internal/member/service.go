@@ -19,6 +19,7 @@ type service struct {
 
 func (r replica) Serve(term ensemble.Term) ensemble.Service {
 	m, s := r.Member, &service{member: r.Member}
+	defer m.excludeReads()()
 	active, _ := term.Membership()
 	m.State.SetConfig(active)
 	if m.led = term.Role() == ensemble.Leading; m.led {
@@ -52,6 +53,7 @@ func (s *service) Stop() {
 	s.chain.Halt()
 	s.tasks.Stop()
 	s.Ship(false)
+	m.noteCommitted()
 	m.setChain(nil)
 	m.apply = nil
 }

@@ -167,6 +167,7 @@ func (s *steward) resumeFork(ctx context.Context) error {
 // history as it was. Its error stops the server.
 func (s *steward) rebase(change func(last int64) (*tree.Tree, error)) {
 	s.peer.Rebase(func(last int64) (stored ensemble.Stored, err error) {
+		defer s.excludeReads()()
 		err = s.Store.Rewrite(func() error {
 			t, err := change(last)
 			if err == nil && t == nil {

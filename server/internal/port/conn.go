@@ -100,7 +100,7 @@ func (c *conn) connect(hello proto.Hello) (*chain.Client, error) {
 		return nil, err
 	default:
 		welcome.Session, welcome.Password = client.Session, session.Password(client.Session)
-		welcome.TimeoutMs = int32(client.Timeout.Milliseconds())
+		welcome.TimeoutMs, welcome.ReadOnly = int32(client.Timeout.Milliseconds()), serving.IsReadOnly()
 	}
 	if err := c.socket.SetDeadline(time.Time{}); err != nil {
 		return client, err

@@ -1,6 +1,7 @@
 package port
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ const electionHold = time.Second
 type term struct {
 	termMu    sync.Mutex
 	chain     *chain.Chain
+	readOnly  *chain.Chain // It stands in while chain is nil.
 	holdUntil time.Time
 	changed   chan struct{} // Closed and replaced at each change.
 }
@@ -26,6 +28,13 @@ func (t *term) Serve(c *chain.Chain) { t.set(c, time.Time{}) }
 // Pause says that there is no chain, but that one may come soon.
 func (t *term) Pause() { t.set(nil, time.Now().Add(electionHold)) }
 
+// ServeReadOnly lets c stand in while there is no chain, or with nil, ends that.
+func (t *term) ServeReadOnly(c *chain.Chain) {
+	t.termMu.Lock()
+	defer t.termMu.Unlock()
+	t.readOnly = c
+}
+
 func (t *term) set(c *chain.Chain, holdUntil time.Time) {
 	t.termMu.Lock()
 	defer t.termMu.Unlock()
@@ -34,13 +43,14 @@ func (t *term) set(c *chain.Chain, holdUntil time.Time) {
 	t.changed = make(chan struct{})
 }
 
-// Chain returns the chain that is served, or nil.
+// Chain returns the chain that is served, which may be read-only, or nil.
 func (t *term) Chain() *chain.Chain {
-	c, _, _ := t.current()
-	return c
+	t.termMu.Lock()
+	defer t.termMu.Unlock()
+	return cmp.Or(t.chain, t.readOnly)
 }
 
-// Watch is Chain, with a channel that closes when the answer changes.
+// Watch returns the chain that takes writes, or nil, with a channel that closes when the answer changes.
 func (t *term) Watch() (*chain.Chain, <-chan struct{}) {
 	c, _, changed := t.current()
 	return c, changed
@@ -66,7 +76,10 @@ func (t *term) next(stopped *chain.Chain) *chain.Chain {
 		select {
 		case <-changed:
 		case <-time.After(time.Until(holdUntil)):
-			return nil
+			if c = t.Chain(); c == stopped {
+				return nil
+			}
+			return c
 		}
 	}
 }

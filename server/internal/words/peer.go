@@ -8,11 +8,16 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/chain"
 )
 
+const readOnlyMode = "read-only"
+
 func (w *Words) peer() (status ensemble.Status, mode string) {
 	if w.Config.Ensemble == nil {
 		return status, "standalone"
 	}
 	status = w.running.Load().Peer()
+	if serving := w.Port.Chain(); serving != nil && serving.IsReadOnly() {
+		return status, readOnlyMode
+	}
 	return status, status.Role.Mode()
 }
 

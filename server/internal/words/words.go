@@ -56,7 +56,8 @@ func (w *Words) Answer(word string) (string, bool) {
 	if !slices.Contains(known, word) {
 		return "", false
 	}
-	if allowed := w.Config.Network.Words; !slices.Contains(allowed, word) && !slices.Contains(allowed, "*") {
+	isProbe := word == "isro" && w.Config.Modes.ReadOnly // Clients look for a server that takes writes with it.
+	if allowed := w.Config.Network.Words; !isProbe && !slices.Contains(allowed, word) && !slices.Contains(allowed, "*") {
 		return word + " is not executed because it is not in the whitelist.\n", true
 	}
 	switch serving := w.Port.Chain(); {
@@ -64,6 +65,8 @@ func (w *Words) Answer(word string) (string, bool) {
 		return "imok", true
 	case word == "isro" && serving == nil:
 		return "null", true
+	case word == "isro" && serving.IsReadOnly():
+		return "ro", true
 	case word == "isro":
 		return "rw", true
 	case word == "mntr" && serving == nil && w.WaitsFor() != "":
@@ -142,6 +145,9 @@ func (w *Words) mntr(s chain.Stats) string {
 	line("digest_mismatches_count", s.DigestMismatches)
 	if w.Config.Ensemble != nil {
 		peerLines(line, peer, s)
+	}
+	if reason := w.WaitsFor(); mode == readOnlyMode && reason != "" {
+		line("waiting_for", reason)
 	}
 	if bucket := w.running.Load().Shipping; bucket != nil {
 		progress, ships := bucket.Progress()

@@ -1,0 +1,54 @@
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/snapshot"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// LoadAt returns the tree as it was after one transaction. Unlike [Dir.Load] it
+// changes nothing, so the log may be open.
+func (d *Dir) LoadAt(last int64) (*tree.Tree, error) {
+	r, err := d.newReplay(&image.Loader{})
+	if err != nil {
+		return nil, err
+	}
+	floor := d.State().Floor
+	r.snapshots = slices.DeleteFunc(r.snapshots, func(f snapshot.File) bool { return f.Zxid < floor || f.Zxid > last })
+	if len(r.snapshots) == 0 {
+		return nil, fmt.Errorf("no snapshot leads to %s", zxid.Hex(last))
+	}
+	if err := r.loadBase(); err != nil {
+		return nil, err
+	}
+	for _, file := range wal.From(r.logs, r.loader.Tree.Zxid()+1) {
+		f, err := d.Logs.OpenFile(file.Name, os.O_RDONLY)
+		if err != nil {
+			return nil, err
+		}
+		if err := errors.Join(r.applyUpTo(last, d.Logs.Path(file.Name), wal.NewReader(f, 0)), f.Close()); err != nil {
+			return nil, err
+		}
+	}
+	if reached := r.loader.Tree.Zxid(); reached != last {
+		return nil, fmt.Errorf("the logs lead to %s, and not to %s", zxid.Hex(reached), zxid.Hex(last))
+	}
+	return r.loader.Tree, nil
+}
+
+// applyUpTo stops quietly where the records do: what comes next shows whether any is missing.
+func (r *replay) applyUpTo(last int64, path string, log *wal.Reader) error {
+	for record, err := log.Next(); err == nil && record.Zxid() <= last; record, err = log.Next() {
+		if err := r.apply(path, record, log.Offset()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

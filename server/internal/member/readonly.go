@@ -1,0 +1,132 @@
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/chain"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/task"
+)
+
+const (
+	// noteEvery is how often a serving member stores how far its tree is committed.
+	noteEvery = time.Second
+	// leastReadOnlyDelay keeps a short tick from making a member read-only during an ordinary election.
+	leastReadOnlyDelay = time.Second
+)
+
+// readOnly serves reads while a member has no leader.
+//
+// Between terms the member's tree may hold what no quorum committed: a restart
+// applies the whole log, and a leader may fail after syncing its learners. So
+// reads see the tree as of the last zxid that a term here has noted.
+type readOnly struct {
+	// mu is held to start or stop the chain, and to change the tree or the disk between terms.
+	mu       sync.Mutex
+	chain    *chain.Chain
+	tasks    task.Group
+	refusal  string // The last that was logged.
+	unloaded int64  // A zxid that the disk could not give.
+}
+
+// excludeReads ends read-only mode, and keeps it off until the caller is done.
+func (m *Member) excludeReads() (done func()) {
+	r := &m.readOnly
+	r.mu.Lock()
+	if r.chain != nil {
+		m.Port.ServeReadOnly(nil)
+		r.chain.Halt()
+		r.tasks.Stop()
+		r.chain = nil
+		m.Log.Info("leaving read-only mode")
+	}
+	return r.mu.Unlock
+}
+
+// runReadOnly starts read-only mode whenever the member has gone a tick without a term.
+func (m *Member) runReadOnly(ctx context.Context) {
+	defer func() { m.excludeReads()() }()
+	for {
+		serving, changed := m.Port.Watch()
+		pause, act := max(m.Config.Ensemble.Tick, leastReadOnlyDelay), m.startReadOnly
+		if serving != nil {
+			pause, act = noteEvery, m.noteCommitted
+		}
+		select {
+		case <-time.After(pause):
+			act()
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// noteCommitted stores the zxid of a tree that a term serves.
+func (m *Member) noteCommitted() {
+	if !m.Config.Modes.ReadOnly {
+		return
+	}
+	m.mu.Lock() // So that the term cannot end, and the tree go, meanwhile.
+	var err error
+	if m.serving != nil {
+		err = m.Dir.UpdateState(func(s *datadir.State) { s.Committed = m.State.Applied() })
+	}
+	m.mu.Unlock()
+	if err != nil {
+		m.Fail(fmt.Errorf("cannot store the last committed zxid, so the server has stopped: %w; "+
+			"free space or replace the disk, and start again", err))
+	}
+}
+
+func (m *Member) startReadOnly() {
+	r := &m.readOnly
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	status := m.peer.Status()
+	if r.chain != nil || m.chain() != nil || status.Role != ensemble.Looking || m.failed.Load() {
+		return
+	}
+	state, err := m.committedState()
+	if err != nil {
+		if err.Error() != r.refusal {
+			m.Log.Warn("not serving even reads", "reason", err)
+		}
+		r.refusal = err.Error()
+		return
+	}
+	state.SetConfig(status.Membership)
+	r.chain, r.tasks, r.refusal = chain.NewReadOnly(m.Config, state, m.Log), task.Group{}, ""
+	r.tasks.Start(r.chain.ExpireLocalSessions)
+	m.Port.ServeReadOnly(r.chain)
+	m.Log.Info("serving", "address", m.Port.String(), "mode", "read-only", "zxid", zxid.Hex(state.Applied()))
+}
+
+// committedState returns a tree that is fit to be read.
+func (m *Member) committedState() (*chain.State, error) {
+	stored, r := m.Dir.State(), &m.readOnly
+	switch later := max(m.peer.Census().Later, m.later.Load()); {
+	case later > m.Recovery.Lineage().Timeline || stored.SupersededBy != 0 || stored.Forking != "":
+		return nil, errors.New("this disk's timeline is being replaced")
+	case m.Recovery.Trust(0, m.State.Applied()) != ensemble.Intact:
+		return nil, errors.New("this disk has yet to be synced with a quorum")
+	case stored.Committed == 0 || stored.Committed < stored.Floor:
+		return nil, errors.New("this server has yet to serve this disk's history with readonlymode.enabled, so it cannot tell what was committed")
+	case stored.Committed == m.State.Applied():
+		return m.State, nil
+	case stored.Committed == r.unloaded:
+		return nil, errors.New(r.refusal)
+	}
+	t, err := m.Dir.LoadAt(stored.Committed)
+	if err != nil {
+		r.unloaded = stored.Committed
+		return nil, fmt.Errorf("the committed part of the log cannot be loaded: %w", err)
+	}
+	return chain.NewState(t), nil
+}
