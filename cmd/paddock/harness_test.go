@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -18,7 +19,7 @@ import (
 )
 
 // asCommand makes the test binary the paddock command, so that signals and exit statuses are real.
-const asCommand = "PADDOCK_TEST_AS_COMMAND"
+const asCommand = "TEST_AS_PADDOCK"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
@@ -38,6 +39,8 @@ type shell struct {
 	env []string
 	// stdin is what commands read. If it is nil, they meet its end at once.
 	stdin io.Reader
+	// program is a link to the command under another name, if it is set.
+	program string
 }
 
 func newShell(t *testing.T) *shell {
@@ -77,7 +80,7 @@ func (s *shell) start(args ...string) *process {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	p := &process{t: s.t, cmd: exec.Command(self, args...)}
+	p := &process{t: s.t, cmd: exec.Command(cmp.Or(s.program, self), args...)}
 	p.cmd.Dir, p.cmd.Stdin = s.dir, s.stdin
 	p.cmd.Env = append([]string{asCommand + "=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1", "JVMFLAGS=" + noAdminPort}, s.env...)
 	p.cmd.Stdout, p.stdout = capture(s.t)

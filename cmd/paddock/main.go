@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -14,7 +15,11 @@ import (
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	if err := newRootCommand().ExecuteContext(ctx); err != nil {
+	root := newRootCommand()
+	if filepath.Base(os.Args[0]) == scriptName {
+		root = newScriptCommand()
+	}
+	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "paddock:", err)
 		os.Exit(1)
 	}
@@ -30,6 +35,6 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newBucketCommand(), newRestoreCommand(), newRecoverCommand(), newLogCommand())
+	root.AddCommand(newServeCommand(), newConfigCommand(), newBucketCommand(), newRestoreCommand(), newRecoverCommand(), newLogCommand())
 	return root
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
+	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -14,14 +16,16 @@ import (
 
 func newServeCommand() *cobra.Command {
 	var from sources
+	var readyFD uint
 	cmd := &cobra.Command{
-		Use:   "serve [zoo.cfg]",
+		Use:   "serve [zoo.cfg | port dataDir [tickTime [maxClientCnxns]]]",
 		Short: "Serve ZooKeeper clients",
 		Long: `Serve ZooKeeper clients until SIGTERM or Ctrl-C.
 
 With no file, the server listens on 127.0.0.1:2181, keeps its data in
 ./paddock-data and ships it to the folder ./paddock-bucket. Settings also come
-from -D options in JVMFLAGS and SERVER_JVMFLAGS.
+from PADDOCK_* variables, the ZOO_* variables of container images, and -D
+options in JVMFLAGS. "paddock config check" shows the result.
 
 With several server.N lines, the server is the member of that ensemble whose id
 is in the file myid, in dataDir, or in the setting myid.`,
@@ -29,14 +33,16 @@ is in the file myid, in dataDir, or in the setting myid.`,
   paddock serve conf/zoo.cfg
   paddock serve conf/zoo.cfg -Dbucket.url=s3://backups/kafka
   paddock serve conf/ensemble.cfg -Dmyid=1 -DdataDir=paddock-data/1`,
-		Args: from.takeFile,
-		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, from) },
+		Args: from.takeFileOrPort,
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, from, readyFD) },
 	}
 	from.addFlags(cmd.Flags())
+	cmd.Flags().UintVar(&readyFD, "ready-fd", 0, "write a newline to this file `descriptor` once the server has started")
 	return cmd
 }
 
-func serve(cmd *cobra.Command, from sources) error {
+// serve tells readyFD, unless that is 0, when the server has started.
+func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 	ctx, log := cmd.Context(), newLogger(cmd)
 	cfg, err := from.load(log)
 	if err != nil {
@@ -46,10 +52,10 @@ func serve(cmd *cobra.Command, from sources) error {
 		return err
 	}
 	where := cfg.summary()
-	if from.file == "" {
+	if cfg.isBare {
 		log.Info("starting with no zoo.cfg, on the defaults", where...)
 	} else {
-		log.Info("starting", append(where, "config", from.file)...)
+		log.Info("starting", append(where, "config", cmp.Or(from.file, "none"))...)
 	}
 	if err := cfg.makeDefaultBucket(); err != nil {
 		return err
@@ -65,6 +71,11 @@ func serve(cmd *cobra.Command, from sources) error {
 	}
 	if err != nil {
 		return err
+	}
+	if readyFD != 0 {
+		ready := os.NewFile(uintptr(readyFD), "ready-fd")
+		fmt.Fprintln(ready) // The reader may have stopped waiting.
+		ready.Close()
 	}
 	select {
 	case <-ctx.Done():

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -31,11 +32,25 @@ const (
 type sources struct {
 	file        string
 	definitions []string
+	arguments   []string // Apache's port and dataDir, in place of a file.
+	scriptDir   string   // Of java.env and zookeeper-env.sh; the file's, if empty.
 }
 
 func (s *sources) addFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&s.file, "config", "c", "", "read settings from this zoo.cfg `file`")
 	flags.StringArrayVarP(&s.definitions, "define", "D", nil, "override one setting, as in -DtickTime=2000 (`key=value`)")
+	flags.StringVar(&s.scriptDir, "env-dir", "", "read java.env and zookeeper-env.sh from this `dir`, not from that of zoo.cfg")
+}
+
+// takeFileOrPort is takeFile, for a command that also takes Apache's port and dataDir.
+func (s *sources) takeFileOrPort(cmd *cobra.Command, args []string) error {
+	if len(args) > 1 && !cmd.Flags().Changed("config") {
+		if _, err := strconv.Atoi(args[0]); err == nil {
+			s.arguments = args
+			return nil
+		}
+	}
+	return s.takeFile(cmd, args)
 }
 
 // takeFile is a [cobra.PositionalArgs] that accepts the file as an argument too.
@@ -61,39 +76,55 @@ type settings struct {
 	merged map[string]string
 	// usesDefaultBucket is true if the bucket is the one folder that Paddock makes.
 	usesDefaultBucket bool
+	isBare            bool // Nothing stands in for a zoo.cfg, so the defaults do.
 }
 
 func (s *sources) load(log *slog.Logger) (settings, error) {
-	all, defaultURL, err := s.collect()
+	all, err := s.collect()
 	if err != nil {
 		return settings{}, err
 	}
-	cfg, warnings, err := config.Parse(all)
-	for _, warning := range warnings {
+	cfg, warnings, err := config.Parse(all.settings)
+	for _, warning := range append(all.warnings, warnings...) {
 		log.Warn("check the settings", "problem", warning)
 	}
-	return settings{cfg, config.Merge(all), s.file == "" && cfg.Bucket.URL == defaultURL}, err
+	return settings{cfg, config.Merge(all.settings), all.isBare && cfg.Bucket.URL == all.defaultURL, all.isBare}, err
 }
 
-// collect lists the settings from the weakest source to the strongest.
-func (s *sources) collect() (all []config.Setting, defaultURL string, err error) {
-	var defaults, file []config.Setting
-	if s.file != "" {
-		file, err = config.ReadFile(s.file)
-	} else {
-		defaults, defaultURL, err = defaultSettings()
+// loadQuietly leaves the warnings to the server, and finds out which member it is.
+func (s *sources) loadQuietly() (settings, error) {
+	cfg, err := s.load(slog.New(slog.DiscardHandler))
+	if err == nil {
+		err = cfg.Identify()
 	}
-	serverJVM, serverErr := config.FromJVMFlags("SERVER_JVMFLAGS", os.Getenv("SERVER_JVMFLAGS"))
-	jvm, jvmErr := config.FromJVMFlags("JVMFLAGS", os.Getenv("JVMFLAGS"))
-	flags, flagErr := config.FromFlags("-D flag", s.definitions)
-	given := slices.Concat(serverJVM, jvm, file, flags)
-	if config.IsEnsemble(given) { // The other defaults suit only a server alone on loopback.
-		defaults = slices.DeleteFunc(defaults, func(s config.Setting) bool { return s.Key != "dataDir" })
+	return cfg, err
+}
+
+// collected is the settings from the weakest source to the strongest.
+type collected struct {
+	settings   []config.Setting
+	warnings   []string
+	isBare     bool
+	defaultURL string
+}
+
+func (s *sources) collect() (all collected, err error) {
+	scriptDir := s.scriptDir
+	if scriptDir == "" && s.file != "" {
+		scriptDir = filepath.Dir(s.file)
 	}
-	if s.file != "" {
-		defaults = config.AdminAsInApache()
+	env, envWarnings, envErr := readEnvironment(scriptDir, settingVariable)
+	from := config.Sources{File: s.file, Arguments: s.arguments, Definitions: s.definitions, Env: env}
+	given, warnings, givenErr := from.Gather()
+	defaults := config.AdminAsInApache()
+	if all.isBare = from.IsBare(); all.isBare {
+		defaults, all.defaultURL, err = defaultSettings()
+		if config.IsEnsemble(given) { // The other defaults suit only a server alone on loopback.
+			defaults = slices.DeleteFunc(defaults, func(s config.Setting) bool { return s.Key != "dataDir" })
+		}
 	}
-	return slices.Concat(defaults, given), defaultURL, errors.Join(err, serverErr, jvmErr, flagErr)
+	all.settings, all.warnings = slices.Concat(defaults, given), slices.Concat(envWarnings, warnings)
+	return all, errors.Join(err, envErr, givenErr)
 }
 
 func defaultSettings() (defaults []config.Setting, bucketURL string, err error) {

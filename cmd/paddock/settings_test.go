@@ -45,7 +45,7 @@ func TestSampleFileServesWithoutWarnings(t *testing.T) {
 
 func TestEnsembleSampleGivesEachMemberItsPort(t *testing.T) {
 	for id := 1; id <= 3; id++ {
-		cfg, log := identify(t, sources{"../../conf/ensemble.cfg", []string{fmt.Sprint("myid=", id)}})
+		cfg, log := identify(t, sources{file: "../../conf/ensemble.cfg", definitions: []string{fmt.Sprint("myid=", id)}})
 		if n := cfg.Network; n.Address != "127.0.0.1" || n.Port != 2180+id || log != "" || cfg.EnsembleWarnings() != nil {
 			t.Errorf("member %d: %+v, log %q, warnings %q", id, n, log, cfg.EnsembleWarnings())
 		}

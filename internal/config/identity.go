@@ -55,8 +55,10 @@ func (c *Config) Identify() error {
 	return c.Network.adopt(self)
 }
 
+func (c *Config) idFile() string { return filepath.Join(c.Storage.DataDir, "myid") }
+
 func (c *Config) findID() (id int64, source string, err error) {
-	path := filepath.Join(c.Storage.DataDir, "myid")
+	path := c.idFile()
 	line, err := firstLine(path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && c.Identity.HasID:

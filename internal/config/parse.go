@@ -14,7 +14,10 @@ import (
 // Parse checks settings and fills in defaults. Of two settings for one key,
 // the later wins. The error lists every bad setting, one a line.
 func Parse(settings []Setting) (cfg Config, warnings []string, err error) {
-	p := parse(settings)
+	return parse(settings).result()
+}
+
+func (p *parser) result() (cfg Config, warnings []string, err error) {
 	if len(p.errs) > 0 {
 		return Config{}, p.warnings, errors.Join(p.errs...)
 	}
@@ -44,7 +47,8 @@ type parser struct {
 	cfg      Config
 	merged   map[string]string
 	rejected map[string]bool
-	dynamic  []string // The keys that came from the dynamic file.
+	dynamic  []string  // The keys that came from the dynamic file.
+	values   []Setting // What each key came to, fit to print.
 	warnings []string
 	errs     []error
 }
@@ -90,6 +94,7 @@ func (p *parser) apply(k key) {
 	}
 	e, given := p.entries[k.name]
 	if !given {
+		p.show(k.name, k.preset, SourceDefault)
 		return
 	}
 	value := e.Value
@@ -107,6 +112,7 @@ func (p *parser) apply(k key) {
 		return
 	}
 	p.merged[k.name] = value
+	p.show(k.name, value, e.Source)
 }
 
 // finish does what depends on several keys, or on a key's absence.

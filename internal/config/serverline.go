@@ -25,7 +25,7 @@ var (
 	misspeltServerKey = regexp.MustCompile(`^servers?[._-]?(\d+)$`)
 
 	errNotServerLine = errors.New("not a server line; write it like host:2888:3888;2181, " +
-		"with any IPv6 address in brackets")
+		"with any IPv6 address in brackets, and any TLS port in secureClientPort")
 )
 
 func isServerLine(name string) bool {

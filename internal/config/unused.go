@@ -26,6 +26,7 @@ var gaps = []gap{
 
 	{"metricsProvider.className", false, "Paddock has no metrics provider; use the four-letter word mntr"},
 	{"connection_throttle_tokens", false, "Paddock does not limit the rate of connections; use maxCnxns"},
+	{"jaasLoginRenew", false, "Apache ZooKeeper does not read this key either; remove it"},
 	{"requireClientAuthScheme", false, "Apache ZooKeeper does not read this key either, so clients need not authenticate"},
 	{"superUser superUser.* letAnySaslUserDoX SASLAuthenticationProvider.* X509AuthenticationProvider.*", false,
 		"Paddock has no SASL or TLS logins; use DigestAuthenticationProvider.superDigest"},
@@ -74,14 +75,14 @@ func (p *parser) reviewUnused(table []key) {
 	if p.cfg.Ensemble != nil {
 		gaps = slices.Concat(ensembleGaps, gaps)
 	}
-	warned := map[int]bool{}
+	warned, known := map[int]bool{}, knownNames()
 	for _, name := range unused {
 		e := p.entries[name]
 		i := slices.IndexFunc(gaps, func(g gap) bool { return matches(g.patterns, name) })
 		switch {
 		case i < 0:
 			if !matches(harmless, name) {
-				p.reportUnknown(name, table)
+				p.reportUnknown(name, known)
 			}
 		case e.Value == "", strings.EqualFold(e.Value, "false"), warned[i]:
 			// The feature is off, or the user has been told.
@@ -94,15 +95,22 @@ func (p *parser) reviewUnused(table []key) {
 	}
 }
 
-func (p *parser) reportUnknown(name string, table []key) {
+func (p *parser) reportUnknown(name string, known []string) {
 	folded := strings.TrimPrefix(strings.ToLower(name), "zookeeper.")
 	if match := misspeltServerKey.FindStringSubmatch(folded); match != nil {
 		p.reject(name, errors.New("unknown key, and to ignore it would leave a member out; write server."+match[1]))
 		return
 	}
 	remedy := "correct or remove it (docs/configuration.md lists the keys)"
-	if i := slices.IndexFunc(table, func(k key) bool { return strings.EqualFold(k.name, folded) }); i >= 0 {
-		remedy = "keys are case-sensitive, so write " + table[i].name
+	if nearest := nearestKey(folded, known); strings.EqualFold(nearest, folded) && nearest != "" {
+		remedy = "keys are case-sensitive, so write " + nearest
+	} else if nearest != "" {
+		remedy = "did you mean " + nearest + "?"
+	}
+	if strings.HasPrefix(name, "group") || strings.HasPrefix(name, "weight") {
+		p.reject(name, errors.New("unknown key, which Apache ZooKeeper would count among its quorum's groups and weights; "+
+			"write it like group.1 or weight.1, or remove it"))
+		return
 	}
 	if strings.HasPrefix(folded, "bucket") {
 		p.reject(name, errors.New("unknown key, and a typo here could turn the backup off; "+remedy))

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/internal/client"
+)
+
+var modeLine = regexp.MustCompile(`(?m)^Mode: .*$`)
+
+func (s *script) status(cmd *cobra.Command) error {
+	cfg, err := s.from.loadQuietly()
+	if err != nil {
+		return err
+	}
+	out, host, port := cmd.OutOrStdout(), cfg.Network.Address, cfg.Network.Port
+	if cfg.Network.NoPort || port == 0 {
+		return errors.New("the settings name no client port to ask; set clientPort")
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	fmt.Fprintf(out, "Client port found: %d. Client address: %s. Client SSL: false.\n", port, host)
+	answer, err := client.Word(net.JoinHostPort(host, strconv.Itoa(port)), "srvr")
+	if mode := modeLine.FindString(answer); mode != "" {
+		_, err := fmt.Fprintln(out, mode)
+		return err
+	}
+	fmt.Fprintln(out, "Error contacting service. It is probably not running.")
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("the server answers %.200q", strings.TrimSpace(answer))
+}

@@ -1,0 +1,105 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Sources is everything that a command's settings come from.
+type Sources struct {
+	File        string
+	Arguments   []string // Apache's alternative to a file: port dataDir [tickTime [maxClientCnxns]].
+	Definitions []string // The arguments of -D flags.
+	Env         Env
+}
+
+// IsBare reports whether there is no zoo.cfg, and nothing that stands in for one.
+func (s Sources) IsBare() bool {
+	return s.File == "" && len(s.Arguments) == 0 && len(s.Env.imageVariables()) == 0
+}
+
+// Gather lists the settings from the weakest source to the strongest.
+func (s Sources) Gather() (settings []Setting, warnings []string, err error) {
+	var g gathering
+	for _, name := range []string{"JAVA_TOOL_OPTIONS", "KAFKA_OPTS", "SERVER_JVMFLAGS", "JVMFLAGS"} {
+		g.take(FromJVMFlags(name, s.Env[name]))
+	}
+	g.readAutocreate(s.Env)
+	switch {
+	case s.File != "":
+		g.readFile(s.File)
+		g.passOverImage(s.Env)
+	case len(s.Arguments) > 0:
+		g.readArguments(s.Arguments)
+		g.passOverImage(s.Env)
+	default:
+		g.readImage(s.Env)
+	}
+	g.readNamedKeys(s.Env, s.Env.names("PADDOCK_"), "PADDOCK_")
+	g.take(FromFlags("-D flag", s.Definitions))
+	return g.settings, g.warnings, errors.Join(g.errs...)
+}
+
+type gathering struct {
+	settings []Setting
+	warnings []string
+	errs     []error
+}
+
+func (g *gathering) add(source, key, value string) {
+	g.settings = append(g.settings, Setting{key, value, source})
+}
+
+func (g *gathering) take(settings []Setting, err error) {
+	g.settings, g.errs = append(g.settings, settings...), append(g.errs, err)
+}
+
+func (g *gathering) warn(format string, args ...any) {
+	g.warnings = append(g.warnings, fmt.Sprintf(format, args...))
+}
+
+func (g *gathering) refuse(format string, args ...any) {
+	g.errs = append(g.errs, fmt.Errorf(format, args...))
+}
+
+// Apache ignores a key of the file that has the prefix, so to honour these would weaken a deployment.
+const prefixedWeakeners = `zookeeper.skipACL zookeeper.forceSync zookeeper.letAnySaslUserDoX
+	zookeeper.superUser* zookeeper.*AuthenticationProvider.super*`
+
+func (g *gathering) readFile(path string) {
+	settings, err := ReadFile(path)
+	g.take(slices.DeleteFunc(settings, g.isIgnoredByApache), err)
+}
+
+func (g *gathering) isIgnoredByApache(s Setting) bool {
+	key := trim(s.Key)
+	if !matches(prefixedWeakeners, key) {
+		return false
+	}
+	g.warn(`%s: ignored, as in Apache ZooKeeper; to make it count, remove "zookeeper."`, describe(s))
+	return true
+}
+
+func (g *gathering) readArguments(args []string) {
+	keys := []string{"clientPort", "dataDir", "tickTime", "maxClientCnxns"}
+	if len(args) < 2 || len(args) > len(keys) {
+		g.refuse("got %q; the arguments are port dataDir [tickTime [maxClientCnxns]]", args)
+		return
+	}
+	for i, arg := range args {
+		g.add("the arguments", keys[i], arg)
+	}
+}
+
+// readAutocreate reads the two variables of zkServer.sh, where the first holds a JVM option.
+func (g *gathering) readAutocreate(env Env) {
+	const option, disable = "ZOO_DATADIR_AUTOCREATE", "ZOO_DATADIR_AUTOCREATE_DISABLE"
+	switch value := trim(env[option]); {
+	case env[disable] != "":
+		g.add(disable, "datadir.autocreate", "false")
+	case value != "":
+		g.add(option, "datadir.autocreate", strings.TrimPrefix(value, "-Dzookeeper.datadir.autocreate="))
+	}
+}

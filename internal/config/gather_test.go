@@ -1,0 +1,207 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// outcome is all that a user is told of sources: key=value lines, then warnings, risks and errors.
+// The variables are separated by newlines.
+func outcome(s Sources, variables string) string {
+	s.Env = NewEnv(strings.Split(variables, "\n"))
+	settings, warnings, err := s.Gather()
+	var report Report
+	if err == nil {
+		report, err = Check(settings)
+	}
+	var text strings.Builder
+	for _, v := range report.Values {
+		fmt.Fprintf(&text, "\n%s=%s", v.Key, v.Value)
+	}
+	for _, warning := range slices.Concat(warnings, report.Warnings) {
+		fmt.Fprint(&text, "\nwarning: ", warning)
+	}
+	for _, risk := range report.Risks {
+		fmt.Fprint(&text, "\nrisk: ", risk)
+	}
+	if err != nil {
+		fmt.Fprint(&text, "\nrefused: ", err)
+	}
+	return text.String() + "\n"
+}
+
+// wantLines checks that each of want starts a line, and that no other line warns or refuses.
+func wantLines(t *testing.T, text string, want ...string) {
+	t.Helper()
+	for _, start := range want {
+		if !strings.Contains(text, "\n"+start) {
+			t.Errorf("no line starts with %q in:%s", start, text)
+		}
+	}
+	for line := range strings.Lines(text) {
+		isWanted := slices.ContainsFunc(want, func(start string) bool { return strings.HasPrefix(line, start) })
+		if !isWanted && (strings.HasPrefix(line, "warning: ") || strings.HasPrefix(line, "refused: ")) {
+			t.Errorf("unexpected %s", line)
+		}
+	}
+}
+
+func inFile(t *testing.T, text string) Sources {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("zoo.cfg", []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Sources{File: "zoo.cfg"}
+}
+
+func TestVariablesBesideAFile(t *testing.T) {
+	from := inFile(t, "dataDir=/srv/none\nclientPort=2181\ntickTime=100\n")
+	for variables, want := range map[string][]string{
+		"PADDOCK_TICK_TIME=7\nPADDOCK_BUCKET_URL=s3://b": {"tickTime=7\n", "bucket.url=s3://b\n"},
+		"PADDOCK_TICKTIME=7\nPADDOCK_tick_time=7":        {"tickTime=7\n"},
+		"PADDOCK_REQUEST_THROTTLE_MAX_REQUESTS=5":        {"request_throttle_max_requests=5\n"},
+		"PADDOCK_SERVER_CNXN_FACTORY=Netty":              {"tickTime=100\n"},
+		"PADDOCK_SKIP_ACL=true":                          {"skipACL=no\n", "warning: PADDOCK_SKIP_ACL: skipACL="},
+		"PADDOCK_TICK_TIME=7\nPADDOCK_TICKTIME=8":        {"refused: PADDOCK_TICKTIME and PADDOCK_TICK_TIME give tickTime different"},
+		"PADDOCK_TIK_TIME=7":                             {"warning: PADDOCK_TIK_TIME: tik.time: unknown key, ignored; did you mean tickTime?"},
+		"PADDOCK_BUCKET_URI=s3://b":                      {"refused: PADDOCK_BUCKET_URI: bucket.uri="},
+
+		"PADDOCK_SERVER_1=a:1:2\nPADDOCK_SERVER_2=b:1:2\nPADDOCK_SERVER_3=c:1:2\nPADDOCK_INIT_LIMIT=5\nPADDOCK_SYNC_LIMIT=2\nZOO_MY_ID=3": {
+			"myid=3\n", "server.2=b:1:2\n",
+		},
+		"PADDOCK_CLIENT_PORT=tcp://10.0.0.1:1\nPADDOCK_SERVICE_HOST=x\nPADDOCK_SERVICE_PORT_A=1\nPADDOCK_PORT_1_TCP_ADDR=x": {"clientPort=2181\n"},
+
+		"ZOO_TICK_TIME=7\nZOO_LOG_DIR=/logs":        {"tickTime=100\n", "warning: ZOO_TICK_TIME: ignored"},
+		"KAFKA_OPTS=-Djute.maxbuffer=9":             {"jute.maxbuffer=9\n"},
+		"JAVA_TOOL_OPTIONS=-Dzookeeper.skipACL=yes": {"skipACL=yes\n", "risk: skipACL=yes"},
+		"ZOO_DATADIR_AUTOCREATE=false":              {"datadir.autocreate=false\n"},
+	} {
+		t.Run(variables, func(t *testing.T) { wantLines(t, outcome(from, variables), want...) })
+	}
+}
+
+func TestEveryKeyHasAVariableOfItsOwn(t *testing.T) {
+	for _, key := range append(knownNames(), "server.12", "group.1", "weight.2", "authProvider.1", "superUser.2") {
+		name := strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(key))
+		if got := keyOfVariable(name); got != key {
+			t.Errorf("PADDOCK_%s sets %s, not %s", name, got, key)
+		}
+	}
+}
+
+func TestImageVariables(t *testing.T) {
+	const bitnamiThree = "ZOO_SERVER_ID=2\nZOO_SERVERS="
+	for variables, want := range map[string][]string{
+		"ZOO_TICK_TIME=500\nZOO_SERVERS=\nZOO_4LW_COMMANDS_WHITELIST=ruok, mntr": {
+			"dataDir=/data\n", "dataLogDir=/datalog\n", "clientPort=2181\n", "tickTime=500\n", "4lw.commands.whitelist=ruok, mntr\n",
+		},
+		"ZOO_MY_ID=2\nZOO_SERVERS=server.1=a:2888:3888;2181  server.2=0.0.0.0:2888:3888;2182 server.5=c:2888:3888;2181": {
+			"myid=2\n", "clientPort=2182\n", "initLimit=5\n", "syncLimit=2\n", "server.5=c:2888:3888;2181\n",
+		},
+		"ZOO_STANDALONE_ENABLED=false":                                      {"myid=1\n", "server.1=localhost:", "clientPort=2181\n"},
+		"ZOO_CFG_EXTRA=snapCount=9 tickTime=8":                              {"snapCount=9\n", "tickTime=8\n"},
+		"ZOO_CFG_EXTRA=snapCount = 9":                                       {"refused: ZOO_CFG_EXTRA: entry 1 is not key=value"},
+		`ZOO_SERVERS="server.1=a:1:2;3"`:                                    {"refused: ZOO_SERVERS: entry 1 is not key=value"},
+		"ZOO_SERVERS=server.1=a:1:2;3,server.2=b:1:2;3":                     {"refused: ZOO_SERVERS: server.1="},
+		"ZOO_SERVERS=server.1=a:1:2 server.2=b:1:2":                         {"refused: /data/myid is missing"},
+		"ZOO_MY_ID=1\nZOO_TICKTIME=1":                                       {"warning: ZOO_TICKTIME: unknown to the official image"},
+		"ZOO_MY_ID=1\nZOO_SERVERS=a:2888:3888,b:2888:3888":                  {"refused: ZOO_MY_ID is written for the official image, but ZOO_SERVERS for Bitnami's"},
+		"ALLOW_ANONYMOUS_LOGIN=yes\nZOO_ENABLE_AUTH=no\nZOO_CLIENT_USER=me": {"dataDir=/bitnami/zookeeper/data\n", "admin.enableServer=false\n"},
+
+		bitnamiThree + "a:2888:3888,b:2888:3888; c:2888:3888\nZOO_PORT_NUMBER=2000\nZOO_LISTEN_ALLIPS_ENABLED=yes": {
+			"myid=2\n", "server.3=c:2888:3888;2000\n", "clientPort=2000\n", "initLimit=10\n", "quorumListenOnAllIPs=true\n",
+		},
+		bitnamiThree + "[fd00::1]:2888:3888 [::]:2888:3888 [fd00::3]:2888:3888": {"server.1=[fd00::1]:2888:3888;2181\n"},
+		bitnamiThree + "[fd00::1]:2888:3888::7 b:2888:3888::2 c:2888:3888:observer::4": {
+			"server.7=[fd00::1]:2888:3888;2181\n", "server.4=c:2888:3888:observer;2181\n",
+		},
+		bitnamiThree + "a:2888:3888::2\nZOO_CFG_autopurge_purgeInterval=4": {"autopurge.purgeInterval=4\n", "clientPort=2181\n"},
+		bitnamiThree + "a:2888:3888::3 b:2888:3888":                        {"refused: ZOO_SERVERS: give every server an ::id"},
+		bitnamiThree + "a:2888:3888::2 b:2888:3888::2":                     {"refused: ZOO_SERVERS: give every server an ::id"},
+		bitnamiThree + "a:2888:3888;2181 b:2888:3888;2181":                 {`refused: ZOO_SERVERS: "2181" is not a server`},
+		"ZOO_ENABLE_AUTH=yes":                                              {"refused: ZOO_ENABLE_AUTH: "},
+		"ZOO_TLS_QUORUM_ENABLE=true":                                       {"refused: ZOO_TLS_QUORUM_ENABLE: "},
+		"ZOO_SERVER_ID=1\nZOO_SERVERS_FILE=/list":                          {"refused: ZOO_SERVERS_FILE: "},
+
+		"ZOOKEEPER_CLIENT_PORT=2000\nZOOKEEPER_JUTE_MAX_BUFFER=9\nZOOKEEPER_LOG4J_ROOT_LOGLEVEL=WARN": {
+			"clientPort=2000\n", "dataLogDir=/var/lib/zookeeper/log\n", "jute.maxbuffer=9\n",
+		},
+		"ZOOKEEPER_CLIENT_PORT=2000\nZOOKEEPER_SERVER_ID=3\nZOOKEEPER_SERVERS=a:1:2;b:1:2;c:1:2\nZOOKEEPER_GROUPS=1:2:3\n" +
+			"ZOOKEEPER_WEIGHTS=1;2;2\nZOOKEEPER_INIT_LIMIT=5\nZOOKEEPER_SYNC_LIMIT=2": {
+			"myid=3\n", "server.3=c:1:2\n", "group.1=1:2:3\n", "weight.2=2\n",
+		},
+	} {
+		t.Run(variables, func(t *testing.T) { wantLines(t, outcome(Sources{}, variables), want...) })
+	}
+}
+
+func TestStrayVariablesAreNoImage(t *testing.T) {
+	env := NewEnv([]string{"ZOO_LOG_DIR=/logs", "ZOO_KEEPER=me", "ZOO_SERVERS=", "ZOOKEEPER_SERVERS=a:2181", "ZOOKEEPER_CLIENT_PORT=tcp://a:1"})
+	if !(Sources{Env: env}).IsBare() {
+		t.Errorf("%q stand in for a zoo.cfg", env.imageVariables())
+	}
+}
+
+// Each file is in the shape that one kind of deployment gives it.
+func TestFilesInTheWild(t *testing.T) {
+	for name, want := range map[string][]string{
+		"official-image":  {"clientPort=2181\n", "dataLogDir=/srv/none/log\n", "risk: autopurge.purgeInterval"},
+		"bitnami":         {"clientPort=2181\n", "server.3=", "warning: bitnami.cfg: requireClientAuthScheme="},
+		"kafka":           {"tickTime=3000\n", "admin.enableServer=false\n", "risk: dataDir is in /tmp", "risk: maxClientCnxns=0"},
+		"solr":            {"refused: dataDir is not set", "clientPort is not set"},
+		"pravega":         {"skipACL=yes\n", "4lw.commands.whitelist=cons, envi", "snapCount=10000\n", "server.2=", "risk: skipACL"},
+		"strimzi":         {"clientPortAddress=127.0.0.1\n", "clientPort=12181\n", "reconfigEnabled=true\n"},
+		"altinity":        {"skipACL=no\n", "warning: altinity.cfg: skipACL=", "risk: maxSessionTimeout", "risk: groups and weights: there is no quorum without server.1"},
+		"ambari":          {"server.1=", "warning: ambari.cfg: jaasLoginRenew="},
+		"ansible":         {"quorumListenOnAllIPs=True\n", "tickTime=3000\n", "server.20="},
+		"nifi":            {"clientPort=2181\n", "risk: dataDir or dataLogDir is relative"},
+		"bookkeeper":      {"dataLogDir=data/zookeeper/txlog\n", "server.2=127.0.0.1:"},
+		"by-hand":         {"clientPort=2181\n", "tickTime=2000\n", "maxClientCnxns=5\n", "server.3=c:2888:3888\n", "risk: initLimit"},
+		"java-properties": {"clientPort=2181\n", "tickTime=2000\n", "dataDir=/srv/none/caf\u00e9 1\n", "4lw.commands.whitelist=ruok,mntr\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Chdir(filepath.Join("testdata", "wild"))
+			got := outcome(Sources{File: name + ".cfg"}, "ZOO_MY_ID=2")
+			wantLines(t, got, want...)
+
+			text, err := os.ReadFile(name + ".cfg")
+			saved := filepath.Join(t.TempDir(), name+".cfg")
+			if err != nil || os.WriteFile(saved, []byte("\ufeff"+strings.ReplaceAll(string(text), "\n", "\r\n")), 0o600) != nil {
+				t.Fatal("cannot copy it", err)
+			}
+			if again := strings.ReplaceAll(outcome(Sources{File: saved}, "ZOO_MY_ID=2"), saved, name+".cfg"); again != got {
+				t.Errorf("as Windows saves it:%s", again)
+			}
+		})
+	}
+}
+
+func TestOddities(t *testing.T) {
+	const members = "initLimit=5\nsyncLimit=2\nmyid=1\nserver.2=b:1:2\nserver.3=c:1:2\n"
+	for lines, want := range map[string][]string{
+		"zookeeper.skipACL=yes":                                  {"skipACL=no\n", `warning: zoo.cfg: zookeeper.skipACL="yes": ignored`},
+		"zookeeper.forceSync=no":                                 {"forceSync=yes\n", "warning: zoo.cfg: zookeeper.forceSync="},
+		"zookeeper.DigestAuthenticationProvider.superDigest=a:b": {"DigestAuthenticationProvider.superDigest=\n", "warning: zoo.cfg: zookeeper.Digest"},
+		"maxClientCnxn=1":                                        {"warning: zoo.cfg: maxClientCnxn: unknown key, ignored; did you mean maxClientCnxns?"},
+		"colour=red":                                             {"warning: zoo.cfg: colour: unknown key, ignored; correct or remove it"},
+		"autopurge.purgeInterval=1d":                             {"refused: zoo.cfg: autopurge.purgeInterval="},
+		"bucket.url=s3://b\nbucket.endpoint=http://store":        {"risk: bucket.endpoint"},
+		"4lw.commands.whitelist=*":                               {"risk: 4lw.commands.whitelist"},
+		members + "server.1=a:1:2\nweights.1=10":                 {"refused: zoo.cfg: weights.1="},
+		members + "server.1=a:1:2;2181;2281":                     {`refused: zoo.cfg: server.1="a:1:2;2181;2281": not a server line`},
+	} {
+		t.Run(lines, func(t *testing.T) {
+			wantLines(t, outcome(inFile(t, "dataDir=/srv/none\nclientPort=2181\n"+lines), ""), want...)
+		})
+	}
+}
+
+func TestSoundSettingsHaveNoRisk(t *testing.T) {
+	if got := outcome(inFile(t, "dataDir=/srv/none\nclientPort=2181\nbucket.url=s3://b\n"), ""); strings.Contains(got, "risk: ") {
+		t.Error(got)
+	}
+}

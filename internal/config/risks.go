@@ -1,0 +1,56 @@
+package config
+
+import (
+	"fmt"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// risks returns what is legal but unwise in settings that have been identified.
+func (p *parser) risks() (risks []string) {
+	c := &p.cfg
+	risk := func(holds bool, format string, args ...any) {
+		if holds {
+			risks = append(risks, fmt.Sprintf(format, args...))
+		}
+	}
+	exposed := !c.Network.NoPort && !isLoopback(c.Network.Address)
+	allows := func(word string) bool { return slices.Contains(c.Network.Words, word) }
+	endpoint, _ := url.Parse(c.Bucket.Endpoint) // It has been parsed before.
+
+	risk(c.Auth.SkipACL, "skipACL=yes: every client may read, change and delete every znode; remove it unless all clients are trusted")
+	risk(!c.Storage.ForceSync, "forceSync=no: a power cut can lose acknowledged writes; remove it")
+	risk(c.Bucket.URL == "", "bucket.url is not set: the data lives only on the servers' disks; name a bucket")
+	risk(c.Storage.PurgeInterval == 0 && (c.Bucket.URL == "" || !c.Storage.PurgeUndecided),
+		"autopurge.purgeInterval: nothing purges old logs and snapshots, so the disk will fill; set it to 1")
+	risk(endpoint.Scheme == "http" && !isLoopback(endpoint.Hostname()) && c.Bucket.Secrets.AgeKeyFile == "",
+		"bucket.endpoint: znodes travel to the store in plain text; use https, or bucket.age.keyFile")
+	risk(!filepath.IsAbs(c.Storage.DataDir) || !filepath.IsAbs(c.Storage.LogDir),
+		"dataDir or dataLogDir is relative: a start from another directory finds no data; write the whole path")
+	risk(strings.HasPrefix(c.Storage.DataDir+"/", "/tmp/"), "dataDir is in /tmp, which the system clears; move it")
+	risk(exposed && slices.ContainsFunc([]string{"*", "dump", "wchc", "wchp"}, allows),
+		"4lw.commands.whitelist: dump, wchc and wchp show paths to anyone who can connect; list only the words that you use")
+	risk(exposed && c.Network.MaxConns == 0 && c.Network.MaxConnsPerHost == 0,
+		"maxClientCnxns=0: one host can use up all connections; set it, or maxCnxns")
+	risk(c.Sessions.MaxTimeout > time.Hour,
+		"maxSessionTimeout: a dead client can keep its locks for %v; lower it", c.Sessions.MaxTimeout)
+
+	if e := c.Ensemble; e != nil {
+		longest := time.Duration(max(e.InitLimit, e.SyncLimit)) * e.Tick
+		risk(longest > time.Hour, "initLimit and syncLimit count ticks, so a stuck member is waited for %v; lower them", longest)
+		for _, m := range e.Members {
+			risk(e.Members.HasGroups() && len(e.Members.Voters()) > 2 && !e.Members.IsQuorum(func(id int64) bool { return id != m.ID }),
+				"groups and weights: there is no quorum without server.%d; even out the weights", m.ID)
+		}
+	}
+	return risks
+}
+
+func isLoopback(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && ip.IsLoopback()
+}
