@@ -77,6 +77,9 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if s.cfg, err = c.parse(s.log); err != nil {
 		return nil, err
 	}
+	if err := s.secureQuorum(); err != nil {
+		return nil, err
+	}
 	if s.dir, err = datadir.Open(s.cfg, openDir, s.log); err != nil {
 		return nil, err
 	}

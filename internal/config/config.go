@@ -17,6 +17,7 @@ type Config struct {
 	Auth     Auth
 	Storage  Storage
 	Bucket   Bucket
+	TLS      TLS
 	Admin    Admin
 
 	Retention Retention

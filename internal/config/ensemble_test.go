@@ -134,7 +134,7 @@ func TestEnsembleRefused(t *testing.T) {
 		limits + "server.1=a:2888:3888\nserver.2=b:2888:3888:observer": "set standaloneEnabled=false",
 
 		three + "server.2=b:2888:3888|d:2888:3888":                  "several addresses",
-		three + "sslQuorum=true":                                    `sslQuorum="true": Paddock has no TLS between peers`,
+		three + "sslQuorum=true":                                    `sslQuorum="true": TLS needs this server's key`,
 		three + "quorum.auth.serverRequireSasl=true":                "cannot authenticate peers",
 		three + "group.1=1:2":                                       "server.3 is in no group",
 		three + "group.1=1:2:3:4":                                   "no server.4 line",

@@ -65,7 +65,7 @@ func parse(settings []Setting) *parser {
 	if !isEnsemble && len(lines) == 1 {
 		p.foldServerLine(lines[0])
 	}
-	for _, k := range slices.Concat(keys(&p.cfg), adminKeys(&p.cfg.Admin)) {
+	for _, k := range slices.Concat(keys(&p.cfg), adminKeys(&p.cfg.Admin), tlsKeys(&p.cfg)) {
 		p.apply(k)
 	}
 	if isEnsemble {
@@ -99,7 +99,7 @@ func (p *parser) apply(k key) {
 	}
 	value := e.Value
 	err := checkPlain(value)
-	if err == nil {
+	if err == nil || isStorePassword(k.name) {
 		err = k.set(value)
 	}
 	if instead, ok := errors.AsType[substitute](err); ok {
@@ -123,6 +123,7 @@ func (p *parser) finish() {
 	}
 	p.checkSessionBounds()
 	p.checkSecrets()
+	p.checkTLS()
 	p.finishAdmin()
 
 	storage := &p.cfg.Storage

@@ -36,6 +36,7 @@ func minimal() Config {
 			DataCacheEntries: 400, ChildrenCacheLists: 400,
 		},
 		Admin: defaultAdmin(),
+		TLS:   defaultTLS(),
 		Auth:  Auth{DigestEnabled: true, DigestHash: "SHA1"},
 		Storage: Storage{
 			DataDir: "/data", LogDir: "/data", CreateDirs: true, CreateDB: true, ForceSync: true,

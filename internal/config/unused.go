@@ -34,7 +34,6 @@ var gaps = []gap{
 
 // ensembleGaps matter only to a member of an ensemble, and come before the other gaps.
 var ensembleGaps = []gap{
-	{"sslQuorum", true, "Paddock has no TLS between peers yet; turn it off on every member only if they may talk in plain text"},
 	{"quorum.auth.*", true, "Paddock cannot authenticate peers yet; remove it on every member only if their network is trusted"},
 	{"oraclePath", true, "Paddock has no quorum oracle, so members could disagree on a quorum; remove it on every member"},
 	{"observerMasterPort", true, "Paddock's observers learn only from the leader; remove it on every member"},
@@ -43,7 +42,7 @@ var ensembleGaps = []gap{
 // harmless lists keys that change nothing for clients, unless they are among the gaps.
 const harmless = `
 	electionPortBindRetry connectToLearnerMasterLimit tcpKeepAlive oraclePath forceSnapshotSync snapshotSizeFactor
-	commitLogCount portUnification sslQuorum* quorum* leader* learner.* follower.* observer* fastleader.*
+	commitLogCount ssl*.handshakeDetectionTimeoutMillis quorum* leader* learner.* follower.* observer* fastleader.*
 	multiAddress.* group.* weight.* enableEagerACLCheck
 
 	serverCnxnFactory clientCnxnSocket clientTcpKeepAlive nio.* netty.* commitProcessor.* watchManagerName

@@ -1,0 +1,205 @@
+package config
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/tlsconf"
+)
+
+// TLS holds the settings of TLS, and says where it is spoken.
+type TLS struct {
+	Quorum        tlsconf.Settings // For peers and the admin port.
+	QuorumDials   bool             // A member calls its peers with TLS.
+	QuorumUnified bool             // Its peer ports take plain text and TLS.
+}
+
+// tlsKeys lists the keys of TLS, bound to c.
+func tlsKeys(c *Config) []key {
+	t := &c.TLS
+	t.Quorum.Prefix = "ssl.quorum."
+	return slices.Concat(familyKeys(&t.Quorum, true), []key{
+		{"sslQuorum", "false", boolean(&t.QuorumDials)},
+		{"portUnification", "false", boolean(&t.QuorumUnified)},
+		{"sslQuorumReloadCertFiles", "true", boolean(&t.Quorum.Reload)},
+	})
+}
+
+// familyKeys lists the keys that ssl.* and ssl.quorum.* share.
+func familyKeys(s *tlsconf.Settings, forPeers bool) []key {
+	const noRevocation = "Paddock does not check whether certificates are revoked; remove it only if short-lived ones will do instead"
+	family := slices.Concat(storeKeys("keyStore.", &s.KeyStore), storeKeys("trustStore.", &s.TrustStore), []key{
+		{"protocol", "TLS", protocol(s, forPeers)},
+		{"enabledProtocols", "", enabledProtocols(s)},
+		{"ciphersuites", "", cipherSuites(s)},
+		{"clientAuth", "need", clientAuth(&s.ClientAuth)},
+		{"hostnameVerification", "true", boolean(&s.VerifyHosts)},
+		{"clientHostnameVerification", fmt.Sprint(forPeers), boolean(&s.VerifyCallerHosts)},
+		{"allowReverseDnsLookup", "false", boolean(&s.ReverseDNS)},
+		{"crl", "false", only("false", noRevocation)},
+		{"ocsp", "false", only("false", noRevocation)},
+		{"context.supplier.class", "", only("", "Paddock cannot load a Java class; give a key store and a trust store instead")},
+	})
+	for i := range family {
+		family[i].name = s.Prefix + family[i].name
+	}
+	return family
+}
+
+func storeKeys(prefix string, store *tlsconf.Store) []key {
+	return []key{
+		{prefix + "location", "", text(&store.Path)},
+		{prefix + "password", "", text(&store.Password)},
+		{prefix + "passwordPath", "", text(&store.PasswordFile)},
+		{prefix + "type", "", storeType},
+	}
+}
+
+// isStorePassword reports whether a key's value may hold any character, as a generated password does.
+func isStorePassword(name string) bool { return matches("ssl.*Store.password", name) }
+
+// storeType stores nothing, as a store's first bytes say its type.
+func storeType(value string) error {
+	if choice(new(string), "", "PEM", "PKCS12", "JKS")(value) != nil {
+		return errors.New("Paddock reads PEM, PKCS12 and JKS stores; convert this one with keytool -importkeystore") //nolint:staticcheck // A name.
+	}
+	return nil
+}
+
+// only refuses every value but one, or none.
+func only(allowed, refusal string) setter {
+	return func(value string) error {
+		if value != "" && !strings.EqualFold(value, allowed) {
+			return errors.New(refusal)
+		}
+		return nil
+	}
+}
+
+func clientAuth(field *tls.ClientAuthType) setter {
+	return func(value string) error {
+		var chosen string
+		if value != "" {
+			if err := choice(&chosen, "need", "want", "none")(value); err != nil {
+				return err
+			}
+		}
+		switch chosen {
+		case "none":
+			*field = tls.NoClientCert
+		case "want":
+			*field = tls.VerifyClientCertIfGiven
+		default:
+			*field = tls.RequireAndVerifyClientCert
+		}
+		return nil
+	}
+}
+
+// protocol names the newest version and, on Apache's client port, the oldest too.
+func protocol(s *tlsconf.Settings, forPeers bool) setter {
+	return func(value string) error {
+		var chosen string
+		err := choice(&chosen, "TLS", "TLSv1.2", "TLSv1.3")(value)
+		s.MinVersion, s.MaxVersion = tls.VersionTLS12, tls.VersionTLS13
+		if chosen == "TLSv1.2" {
+			s.MaxVersion = tls.VersionTLS12
+		} else if chosen == "TLSv1.3" && !forPeers {
+			s.MinVersion = tls.VersionTLS13
+		}
+		return err
+	}
+}
+
+func enabledProtocols(s *tlsconf.Settings) setter {
+	return func(value string) error {
+		var versions []uint16
+		for _, name := range listedNames(value) {
+			switch strings.ToLower(name) {
+			case "tlsv1.2":
+				versions = append(versions, tls.VersionTLS12)
+			case "tlsv1.3":
+				versions = append(versions, tls.VersionTLS13)
+			case "tlsv1", "tlsv1.1": // Java turns these off too.
+			default:
+				return fmt.Errorf("%.40q is not a version of TLS; write the list like TLSv1.3,TLSv1.2", name)
+			}
+		}
+		if versions != nil {
+			s.MinVersion, s.MaxVersion = slices.Min(versions), slices.Max(versions)
+		} else if value != "" {
+			return errors.New("these versions are unsafe; add TLSv1.2 or TLSv1.3")
+		}
+		return nil
+	}
+}
+
+// cipherSuites passes over the names that Go lacks or holds unsafe. As in Java, a
+// version of TLS that is left with no suite is off.
+func cipherSuites(s *tlsconf.Settings) setter {
+	return func(value string) error {
+		if value == "" {
+			return nil
+		}
+		var listed13, omitted13 []string
+		names := listedNames(value)
+		for _, suite := range tls.CipherSuites() {
+			switch is13, listed := slices.Contains(suite.SupportedVersions, tls.VersionTLS13), slices.Contains(names, suite.Name); {
+			case is13 && listed:
+				listed13 = append(listed13, suite.Name)
+			case is13:
+				omitted13 = append(omitted13, suite.Name)
+			case listed:
+				s.CipherSuites = append(s.CipherSuites, suite.ID)
+			}
+		}
+		if listed13 == nil {
+			s.MaxVersion = tls.VersionTLS12
+		}
+		if s.CipherSuites == nil {
+			s.MinVersion = tls.VersionTLS13
+		}
+		switch {
+		case s.MinVersion > s.MaxVersion:
+			return errors.New("none of these is a suite that Paddock has for the enabled versions of TLS; add one from docs/tls.md")
+		case s.MaxVersion == tls.VersionTLS13 && omitted13 != nil:
+			return fmt.Errorf("the suites of TLS 1.3 can only be on or off together; add %s, or remove %s",
+				strings.Join(omitted13, ","), strings.Join(listed13, ","))
+		}
+		return nil
+	}
+}
+
+func listedNames(value string) []string {
+	return strings.Fields(strings.ReplaceAll(value, ",", " "))
+}
+
+// checkTLS sees that what speaks TLS has the stores that it needs.
+func (p *parser) checkTLS() {
+	t := &p.cfg.TLS
+	switch {
+	case p.cfg.Ensemble == nil:
+		t.QuorumDials, t.QuorumUnified = false, false
+	case t.QuorumDials:
+		p.requireStores("sslQuorum", &t.Quorum, true)
+	case t.QuorumUnified && t.Quorum.KeyStore.Path == "":
+		t.QuorumUnified = false
+		p.warnings = append(p.warnings, describe(p.entries["portUnification"].Setting)+
+			": the peer ports take plain text alone, as ssl.quorum.keyStore.location is not set")
+		delete(p.merged, "portUnification")
+	case t.QuorumUnified:
+		p.requireStores("portUnification", &t.Quorum, true)
+	}
+}
+
+func (p *parser) requireStores(asker string, s *tlsconf.Settings, needsTrust bool) {
+	keyStore, trustStore := s.Prefix+"keyStore.location", s.Prefix+"trustStore.location"
+	if s.KeyStore.Path == "" && !p.rejected[keyStore] {
+		p.reject(asker, fmt.Errorf("TLS needs this server's key and certificate; set %s", keyStore))
+	} else if needsTrust && s.TrustStore.Path == "" && !p.rejected[trustStore] {
+		p.reject(asker, fmt.Errorf("nothing says whose certificates to trust; set %s", trustStore))
+	}
+}

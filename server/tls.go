@@ -1,0 +1,16 @@
+package server
+
+import "github.com/paddock-zk/paddock/internal/tlsconf"
+
+// secureQuorum reads the stores that a member needs for its peers.
+func (s *Server) secureQuorum() error {
+	settings := &s.cfg.TLS
+	if !settings.QuorumDials && !settings.QuorumUnified {
+		return nil
+	}
+	source, err := tlsconf.Open(settings.Quorum, s.log)
+	if err == nil {
+		s.cfg.Ensemble.TLS = &tlsconf.Peers{Source: source, Dials: settings.QuorumDials, TakesPlain: settings.QuorumUnified}
+	}
+	return err
+}
