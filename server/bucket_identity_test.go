@@ -109,6 +109,23 @@ func TestRunningServerBeginsAgainInAnEmptiedBucket(t *testing.T) {
 	b.restores(want)
 }
 
+func TestFailedAttemptToBeginATimelineLeavesNoGap(t *testing.T) {
+	t.Parallel()
+	b := newTestBucket(t)
+	m := b.machine(nil).withoutBucket().start()
+	m.fill("before", 1)
+	m.stop()
+	m.shipTo(b).link.inject(onBucketCall("create", "timelines/", bucketDown))
+	m.start().link.awaitCall("create timelines/")
+	m.fill("between", 1)
+	m.link.awaitCalls("create timelines/", 2)
+	m.link.inject(nil)
+	m.fillSegments("after", 1)
+	if ranges := b.status().Restorable; len(ranges) != 1 {
+		t.Errorf("the history is in pieces: %+v", ranges)
+	}
+}
+
 func TestSettingUnsettingAndChangingTheBucketLosesNothing(t *testing.T) {
 	t.Parallel()
 	first, second := newTestBucket(t), newTestBucket(t)

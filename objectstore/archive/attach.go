@@ -56,11 +56,32 @@ func (s *Shipper) begin(ctx context.Context) error {
 	if err := s.archive.create(ctx, Timeline{Identity: s.cfg.Identity, Origin: Adopted, Voters: voters}, base, lastTxn); err != nil {
 		return err
 	}
-	s.cfg.Logger.Info("began a timeline from this server's data", "bucket", s.archive.String(),
-		"timeline", s.cfg.Identity.Timeline, "zxid", Zxid(base.Zxid))
+	t, err := s.archive.timeline(ctx, s.cfg.Identity.Timeline)
+	if err != nil {
+		return err
+	}
+	if err := s.dropFalseStarts(ctx, t, base.Zxid); err != nil {
+		s.cfg.Logger.Warn("left a snapshot that is no part of the timeline; it may show as a gap until it expires", "error", err)
+	}
+	if int64(t.Base) != base.Zxid { // Another member began it at the same moment.
+		return s.resume(ctx, t)
+	}
+	s.cfg.Logger.Info("began a timeline from this server's data", "bucket", s.archive.String(), "timeline", t.Timeline, "zxid", t.Base)
 	s.takeOver(listing{snapshots: []piece{{last: base.Zxid}}}, asOf)
 	s.attached(base.Zxid, asOf)
 	return nil
+}
+
+// dropFalseStarts deletes the bases of the attempts at t that failed: earlier
+// ones, and perhaps this shipper's own. No log leads to them, or on from them.
+func (s *Shipper) dropFalseStarts(ctx context.Context, t Timeline, own int64) error {
+	l, err := s.archive.list(ctx, t.Identity)
+	for _, p := range l.snapshots {
+		if base := int64(t.Base); err == nil && (p.last < base || p.last == own && own != base) {
+			err = s.archive.store.Delete(ctx, p.key)
+		}
+	}
+	return err
 }
 
 func (s *Shipper) resume(ctx context.Context, t Timeline) error {
