@@ -142,7 +142,7 @@ func (s *Server) run(ctx context.Context, file string) error {
 		return err
 	}
 	s.role = m
-	answers.Attach(words.Running{Shipping: s.shipping, Peer: m.Status})
+	answers.Attach(words.Running{Shipping: s.shipping, Peer: m.Status, ResetProposalSizes: m.ResetProposalSizes})
 	return nil
 }
 

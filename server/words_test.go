@@ -29,7 +29,7 @@ func TestWordsDescribeTheServer(t *testing.T) {
 		"ruok":   `imok`,
 		"ruok\n": `imok`,
 		"isro":   `rw`,
-		"wchs":   `wchs is not supported by this server\.\n`,
+		"wchs":   `1 connections watching 1 paths\nTotal watches:1\n`,
 		"srvr":   `Zookeeper version: ` + version + figures,
 		"stat": `Zookeeper version: ` + version + `Clients:\n( /.*\n)?` +
 			` /127\.0\.0\.1:\d+\[1\]\(queued=0,recved=3,sent=2\)\n( /.*\n)?\n` + figures,

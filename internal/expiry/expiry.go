@@ -41,6 +41,15 @@ func (q *Queue[K]) Has(key K) bool {
 // Len returns how many keys are waiting.
 func (q *Queue[K]) Len() int { return len(q.dueTick) }
 
+// All yields each key, and when it falls due.
+func (q *Queue[K]) All(yield func(K, time.Duration) bool) {
+	for key, due := range q.dueTick {
+		if !yield(key, time.Duration(due)*q.tick) {
+			return
+		}
+	}
+}
+
 // Remove forgets key.
 func (q *Queue[K]) Remove(key K) {
 	due := q.dueTick[key]

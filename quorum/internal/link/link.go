@@ -28,6 +28,7 @@ const (
 // while [Link.Run] runs. Its methods are safe for concurrent use.
 type Link struct {
 	maxQueued int
+	made      time.Time
 	dialing   context.Context
 	stopDial  context.CancelFunc
 
@@ -39,6 +40,8 @@ type Link struct {
 	writing int // Bytes taken from the queue, and not yet written.
 	closed  bool
 	failure error
+	unsent  int // The sends in queue.
+	sent    int64
 }
 
 // stream is something large that is written straight to the connection.
@@ -49,7 +52,7 @@ type stream struct {
 
 // New returns a link that holds at most maxQueued unsent bytes.
 func New(maxQueued int) *Link {
-	l := &Link{maxQueued: maxQueued}
+	l := &Link{maxQueued: maxQueued, made: time.Now()}
 	l.changed.L = &l.mu
 	l.dialing, l.stopDial = context.WithCancel(context.Background())
 	return l
@@ -64,7 +67,7 @@ func (l *Link) Send(b []byte) {
 	case l.writing+len(l.queue)+len(b) > l.maxQueued:
 		l.fail(fmt.Errorf("more than %d bytes wait to be sent: the other end or the network is too slow", l.maxQueued), 0)
 	default:
-		l.queue = append(l.queue, b...)
+		l.queue, l.unsent = append(l.queue, b...), l.unsent+1
 		l.changed.Signal()
 	}
 }
@@ -152,6 +155,7 @@ func (l *Link) writeAll() {
 		}
 		queue, streams := l.queue, l.streams
 		l.queue, l.streams, l.writing = spare, nil, len(queue)
+		l.sent, l.unsent = l.sent+int64(l.unsent), 0
 		l.mu.Unlock()
 		err := write(l.conn, queue, streams)
 		l.mu.Lock()

@@ -39,6 +39,8 @@ type handler struct {
 	logged int64
 	lag    lag
 
+	received received
+
 	requests []ensemble.Request // For the next errand.
 }
 
@@ -108,6 +110,7 @@ func (p *Peer) receiveFrom(h *handler, packets []wire.Packet) (rest []wire.Packe
 		if err != nil {
 			p.drop(h, fmt.Errorf("its %s: %w", packet.Type, err))
 		}
+		h.received.count(packet)
 		packets = packets[1:]
 	}
 	l := p.leader

@@ -35,6 +35,7 @@ type Client struct {
 	syncs         int
 	deferredReads int
 	body          []byte
+	activity      Activity
 	ending        bool // Nothing after the last request will be answered.
 	detached      bool
 	touched       bool // The commit in hand has queued something here.
@@ -214,6 +215,7 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 		c.queued.Add(int32(ran - answered))
 	}
 	if why.replied = answered > 0; why.replied {
+		c.activity.note(&calls[answered-1], answered, chain.tree.Zxid(), now)
 		chain.meter.add(tallyOf(answered, time.Since(calls[0].received)))
 	}
 	why.over = c.ending

@@ -125,6 +125,7 @@ func (c *Chain) answerReads(client *Client) {
 func (c *Chain) retire(client *Client) {
 	s, done := &c.commit, client.waiting.front()
 	s.answered.merge(tallyOf(1, s.now.Sub(done.received)))
+	client.activity.note(done, 1, c.tree.Zxid(), s.now)
 	s.bytes += done.size
 	c.release(done)
 	client.waiting.pop()

@@ -62,6 +62,7 @@ func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *outbox.Outb
 	}
 	c.disconnect(client.Session) // Two connections may race to resume.
 	c.clients[client.Session] = client
+	client.activity = Activity{Op: proto.OpCreateSession, Xid: -1, Zxid: c.tree.Zxid(), Answered: time.Now()}
 	return client, nil
 }
 

@@ -25,6 +25,9 @@ type conn struct {
 	client   atomic.Pointer[chain.Client] // Set once the welcome is sent.
 	received atomic.Int64
 	reserved int64 // Of the budget for large requests.
+
+	established time.Time
+	sentBefore  int64 // The last reset of the figures. The port's lock guards it.
 }
 
 func (c *conn) serve() {
@@ -67,7 +70,7 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 		return nil, err
 	}
 	c.count(1)
-	if answer, ok := c.port.words(string(word)); ok {
+	if answer, ok := c.port.words(string(word), frames.after(lengthSize)); ok {
 		_, err := io.WriteString(c.socket, answer)
 		return nil, err
 	}

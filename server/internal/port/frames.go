@@ -51,6 +51,11 @@ func (r *frameReader) peek(n int) ([]byte, error) {
 	return r.buf[r.start : r.start+n], nil
 }
 
+// after returns the stream past n bytes that have been peeked at.
+func (r *frameReader) after(n int) io.Reader {
+	return io.MultiReader(bytes.NewReader(r.buf[r.start+n:r.end]), r.source)
+}
+
 // next waits for one frame, and returns it with all that has arrived whole
 // behind it, up to limit frames. They are valid until the next call.
 func (r *frameReader) next(limit int) ([][]byte, error) {

@@ -5,6 +5,7 @@ package port
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -21,8 +22,9 @@ import (
 // acceptRetry is the pause after a failed accept, as when descriptors run out.
 const acceptRetry = 50 * time.Millisecond
 
-// Words answers a four-letter word. It reports false if word is not one.
-type Words func(word string) (answer string, ok bool)
+// Words answers a four-letter word, whose argument, if it takes one, is next in
+// rest. It reports false, and reads nothing, if word is not one.
+type Words func(word string, rest io.Reader) (answer string, ok bool)
 
 // Port is a listening client port. It answers four-letter words from the start,
 // and refuses sessions until [Port.Serve].
@@ -151,7 +153,7 @@ func (p *Port) register(c *conn) error {
 	case limits.MaxConnsPerHost > 0 && p.perHost[c.peer.Addr()] >= limits.MaxConnsPerHost:
 		return fmt.Errorf("its host has %d already; raise maxClientCnxns", limits.MaxConnsPerHost)
 	}
-	p.conns[c] = struct{}{}
+	p.conns[c], c.established = struct{}{}, time.Now()
 	p.perHost[c.peer.Addr()]++
 	return nil
 }

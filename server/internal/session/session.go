@@ -80,6 +80,17 @@ func (t *Tracker) Len() int {
 	return t.queue.Len()
 }
 
+// Deadlines returns when each live session will expire, unless it is touched.
+func (t *Tracker) Deadlines() map[int64]time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	deadlines := map[int64]time.Time{}
+	for id, due := range t.queue.All {
+		deadlines[id] = t.start.Add(due)
+	}
+	return deadlines
+}
+
 // Forget stops tracking a session, and reports whether it was live.
 func (t *Tracker) Forget(id int64) bool {
 	t.mu.Lock()

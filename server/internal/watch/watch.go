@@ -81,6 +81,21 @@ func (t *Table[W]) Len() int {
 	return t.count
 }
 
+// Paths returns the paths on which each watcher holds any of kinds.
+func (t *Table[W]) Paths(kinds Kinds) map[W][]string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	paths := map[W][]string{}
+	for path, watchers := range t.byPath {
+		for w, held := range watchers {
+			if held&kinds != 0 {
+				paths[w] = append(paths[w], path)
+			}
+		}
+	}
+	return paths
+}
+
 // Fire appends to told each watcher that the event concerns, once however many
 // of its watches match, and spends the one-shot watches among those.
 func (t *Table[W]) Fire(event proto.EventType, path string, told []W) []W {

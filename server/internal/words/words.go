@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -39,20 +41,23 @@ type Words struct {
 	// WaitsFor returns why the server does not serve, in one line, or "".
 	WaitsFor func() string
 
-	running atomic.Pointer[Running]
+	running   atomic.Pointer[Running]
+	traceMask atomic.Pointer[int64]
 }
 
 // Running is what a server has only once it has loaded its data.
 type Running struct {
 	Shipping *shipping.Shipping     // Nil without a bucket.
 	Peer     func() ensemble.Status // Nil on a standalone server.
+
+	ResetProposalSizes func() // Nil there too.
 }
 
 // Attach must come before the words can say that the server serves.
 func (w *Words) Attach(r Running) { w.running.Store(&r) }
 
 // Answer is a [port.Words].
-func (w *Words) Answer(word string) (string, bool) {
+func (w *Words) Answer(word string, rest io.Reader) (string, bool) {
 	if !slices.Contains(known, word) {
 		return "", false
 	}
@@ -63,6 +68,12 @@ func (w *Words) Answer(word string) (string, bool) {
 	switch serving := w.Port.Chain(); {
 	case word == "ruok":
 		return "imok", true
+	case word == "envi":
+		return envi(), true
+	case word == "gtmk":
+		return strconv.FormatInt(w.TraceMask(), 10), true
+	case word == "stmk":
+		return w.stmk(rest), true
 	case word == "isro" && serving == nil:
 		return "null", true
 	case word == "isro" && serving.IsReadOnly():
@@ -79,10 +90,36 @@ func (w *Words) Answer(word string) (string, bool) {
 		return w.mntr(serving.Stats()), true
 	case word == "conf":
 		return w.conf(), true
-	case word == "hash":
-		return hash(serving.State().Digests()), true
+	default:
+		return w.inspect(word, serving), true
 	}
-	return word + " is not supported by this server.\n", true
+}
+
+// inspect answers the other known words.
+func (w *Words) inspect(word string, serving *chain.Chain) string {
+	switch word {
+	case "hash":
+		return hash(serving.State().Digests())
+	case "cons":
+		return w.cons()
+	case "dump":
+		return w.dump(serving)
+	case "dirs":
+		return fmt.Sprintf("datadir_size: %d\nlogdir_size: %d\n", Size(w.Dir.Snapshots), Size(w.Dir.Logs))
+	case "wchs":
+		return Watches(serving.DataWatches()).wchs()
+	case "wchc":
+		return Watches(serving.DataWatches()).wchc()
+	case "wchp":
+		return Watches(serving.DataWatches()).wchp()
+	case "crst":
+		w.Port.ResetConnections()
+		return "Connection stats reset.\n"
+	case "srst":
+		w.ResetStats(serving)
+		return "Server stats reset.\n"
+	}
+	panic("words: nothing answers " + word)
 }
 
 // nodeCount counts the root twice, as Apache does.
@@ -97,12 +134,8 @@ func (w *Words) srvr(s chain.Stats, withClients bool) string {
 	conns := w.Port.Connections()
 	fmt.Fprintf(&b, "Zookeeper version: %s\n", version())
 	if withClients {
-		slices.SortFunc(conns, func(a, b port.Connection) int { return a.Peer.Compare(b.Peer) })
 		b.WriteString("Clients:\n")
-		for _, c := range conns {
-			fmt.Fprintf(&b, " /%s[1](queued=%d,recved=%d,sent=%d)\n", c.Peer, c.Queued, c.Received, c.Sent)
-		}
-		b.WriteString("\n")
+		writeConnections(&b, w.Port.Details(), false)
 	}
 	fmt.Fprintf(&b, "Latency min/avg/max: %d/%s/%d\n", s.MinLatency.Milliseconds(), averageLatency(s), s.MaxLatency.Milliseconds())
 	fmt.Fprintf(&b, "Received: %d\nSent: %d\n", w.Port.Received(), s.Sent)
@@ -186,9 +219,9 @@ func (w *Words) conf() string {
 	line("clientPort", w.Port.Addr().Port())
 	line("secureClientPort", -1)
 	line("dataDir", w.Dir.Snapshots.Path(""))
-	line("dataDirSize", size(w.Dir.Snapshots))
+	line("dataDirSize", Size(w.Dir.Snapshots))
 	line("dataLogDir", w.Dir.Logs.Path(""))
-	line("dataLogSize", size(w.Dir.Logs))
+	line("dataLogSize", Size(w.Dir.Logs))
 	line("tickTime", sessions.Tick.Milliseconds())
 	line("maxClientCnxns", network.MaxConnsPerHost)
 	line("minSessionTimeout", sessions.MinTimeout.Milliseconds())
@@ -212,8 +245,8 @@ func hash(digests []chain.Digest) string {
 	return b.String()
 }
 
-// size leaves out what it cannot read, such as a file that was just purged.
-func size(dir vfs.Dir) (total int64) {
+// Size returns the bytes in dir. It leaves out what it cannot read, such as a file that was just purged.
+func Size(dir vfs.Dir) (total int64) {
 	entries, _ := fs.ReadDir(dir, ".")
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {

@@ -1,0 +1,34 @@
+package quorum
+
+import (
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/link"
+)
+
+// Observers describes the observers that learn from this peer and are up to date.
+func (p *Peer) Observers() (observers []ensemble.Observer) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l, o := range p.core.Zab.Observers() {
+		o.Traffic = l.(*link.Link).Traffic()
+		observers = append(observers, o)
+	}
+	return observers
+}
+
+// ResetObservers starts the counts of [Peer.Observers] afresh.
+func (p *Peer) ResetObservers() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.core.Zab.ResetObservers()
+	for l := range p.core.Zab.Observers() {
+		l.(*link.Link).ResetTraffic()
+	}
+}
+
+// ResetProposalSizes forgets those that [Peer.Status] gives.
+func (p *Peer) ResetProposalSizes() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.core.Zab.ResetProposalSizes()
+}

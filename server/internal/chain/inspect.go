@@ -1,0 +1,119 @@
+package chain
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/server/internal/watch"
+)
+
+// This file shows an operator what a chain holds.
+
+// Activity is what a connection has been answered.
+type Activity struct {
+	// The last answer's. Xid passes over pings and the like, and is -1 before the first.
+	Op       proto.Op
+	Xid      int32
+	Zxid     int64
+	Answered time.Time // Zero since a reset.
+	Latency  time.Duration
+
+	latencies tally
+}
+
+// NoActivity is that of a connection that has had no answer.
+func NoActivity() Activity { return Activity{Xid: -1, Zxid: -1} }
+
+// Latencies returns the least, mean and greatest.
+func (a *Activity) Latencies() (least, mean, most time.Duration) {
+	t := a.latencies
+	return t.min, time.Duration(t.totalNs / float64(max(t.requests, 1))), t.max
+}
+
+// note records the answer to count calls that came together, and of which last
+// is the last. It needs no lock or clock of its own: whoever answers has both.
+func (a *Activity) note(last *call, count int, zxid int64, now time.Time) {
+	a.Op, a.Zxid, a.Answered, a.Latency = last.Op, zxid, now, now.Sub(last.received)
+	a.latencies.merge(tallyOf(count, a.Latency))
+	if last.Xid >= 0 {
+		a.Xid = last.Xid
+	}
+}
+
+// Activities returns that of each connected client.
+func (c *Chain) Activities() map[*Client]Activity {
+	c.state.Lock()
+	defer c.state.Unlock()
+	all := make(map[*Client]Activity, len(c.clients))
+	for _, client := range c.clients {
+		all[client] = client.activity
+	}
+	return all
+}
+
+// ResetActivities forgets what each client has been answered.
+func (c *Chain) ResetActivities() {
+	c.state.Lock()
+	defer c.state.Unlock()
+	for _, client := range c.clients {
+		client.activity = NoActivity()
+	}
+}
+
+// ResetStats forgets the latencies and the count of answers.
+func (c *Chain) ResetStats() {
+	c.meter.mu.Lock()
+	defer c.meter.mu.Unlock()
+	c.meter.total = tally{}
+}
+
+// DataWatches returns each session's watched paths, in order. As in Apache, a
+// watch on children alone is left out.
+func (c *Chain) DataWatches() map[int64][]string {
+	bySession := map[int64][]string{}
+	for client, paths := range c.watches.Paths(watch.Any &^ watch.Children) {
+		slices.Sort(paths)
+		bySession[client.Session] = paths
+	}
+	return bySession
+}
+
+// Deadlines returns when each session will expire. Only a leader knows.
+func (c *Chain) Deadlines() (deadlines map[int64]time.Time, known bool) {
+	leader, known := c.route.(*Leader)
+	if !known {
+		return nil, false
+	}
+	return leader.sessions.Deadlines(), true
+}
+
+// LocalDeadlines returns when each of this server's local sessions will expire.
+func (c *Chain) LocalDeadlines() map[int64]time.Time { return c.locals.Deadlines() }
+
+// Sessions returns the timeout of each session, in milliseconds.
+func (s *State) Sessions() map[int64]int32 {
+	s.RLock()
+	defer s.RUnlock()
+	return maps.Collect(s.tree.Sessions())
+}
+
+// Ephemerals returns the ephemeral znodes of each session that has any, in order.
+func (s *State) Ephemerals() map[int64][]string {
+	s.RLock()
+	defer s.RUnlock()
+	owned := map[int64][]string{}
+	for owner := range s.tree.Owners() {
+		owned[owner] = s.tree.Ephemerals(owner)
+	}
+	return owned
+}
+
+// RootACL returns the ACL of "/".
+func (s *State) RootACL() acl.List {
+	s.RLock()
+	defer s.RUnlock()
+	return s.tree.Get("/").ACL
+}
