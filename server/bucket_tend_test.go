@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/tend"
 	"github.com/paddock-zk/paddock/objectstore"
 )
@@ -80,7 +81,7 @@ func TestFlushThroughAFollowerReachesTheShipper(t *testing.T) {
 	if tip := b.status().Tip.Zxid; tip >= committed {
 		t.Fatalf("the bucket is at %s already", tip)
 	}
-	flushed, err := tend.Flush(t.Context(), b.archive(), []string{followers[0].Addr()})
+	flushed, err := tend.Flush(t.Context(), b.archive(), client.Dialer{}, []string{followers[0].Addr()})
 	if tip := b.status().Tip.Zxid; err != nil || flushed.Zxid < committed || tip < flushed.Zxid {
 		t.Errorf("got %+v, %v; %s was committed, and the bucket is at %s", flushed, err, committed, tip)
 	}

@@ -18,8 +18,8 @@ type Config struct {
 
 	// Addr is the host:port for clients, where port 0 means any that is free. It
 	// overrides clientPort, clientPortAddress and the client address on a server
-	// line. With none of these, a standalone server takes a free port on
-	// loopback, and a member of an ensemble takes no clients.
+	// line. With none of these and no secureClientPort, a standalone server takes
+	// a free port on loopback, and a member of an ensemble takes no clients.
 	Addr string
 
 	// Settings holds keys and values as in zoo.cfg, such as "tickTime": "100". A
@@ -45,8 +45,9 @@ func (c Config) parse(log *slog.Logger) (*config.Config, error) {
 	if c.DataDir != "" {
 		settings = append(settings, config.Setting{Key: "dataDir", Value: c.DataDir, Source: "Config.DataDir"})
 	}
-	_, hasPort := config.Merge(settings)["clientPort"]
-	takesFreePort := c.Addr == "" && !hasPort && !config.IsEnsemble(settings)
+	merged := config.Merge(settings)
+	_, hasPort := merged["clientPort"]
+	takesFreePort := c.Addr == "" && !hasPort && merged["secureClientPort"] == "" && !config.IsEnsemble(settings)
 	host, port, err := net.SplitHostPort(cmp.Or(c.Addr, ":0"))
 	if err != nil {
 		return nil, fmt.Errorf("Config.Addr: %w: write it as host:port", err)

@@ -164,7 +164,8 @@ func (s *Server) AwaitServing(ctx context.Context) error {
 	}
 }
 
-// Addr returns the host:port for clients, or "" if the server takes none.
+// Addr returns the host:port for clients, or "" if the server takes none
+// outside [Server.SecureAddr].
 func (s *Server) Addr() string {
 	if addr := s.port.Addr(); addr.IsValid() {
 		return addr.String()

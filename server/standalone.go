@@ -30,7 +30,7 @@ func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
 	r.tasks.Start(r.leader.ExpireSilentSessions)
 	r.tasks.Start(r.leader.Sweep)
 	s.port.Serve(r.leader.Chain)
-	s.log.Info("serving", "address", s.Addr(), "zxid", zxid.Hex(state.Applied()))
+	s.log.Info("serving", "address", s.port.String(), "zxid", zxid.Hex(state.Applied()))
 	return r, nil
 }
 

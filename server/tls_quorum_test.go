@@ -52,7 +52,8 @@ func TestRollingUpgradeToQuorumTLS(t *testing.T) {
 	if tree := ps.agree(); len(tree) != 1+writes {
 		t.Errorf("%d writes left %d znodes", writes, len(tree))
 	}
-	for _, addr := range ps[0].peerPorts() {
+	leader, _ := ps.roles() // A follower hangs up on its quorum port.
+	for _, addr := range leader.peerPorts() {
 		if got := presented(t, addr, ca.ClientConfig(own)); got != "peer" {
 			t.Errorf("%s shows %q", addr, got)
 		}

@@ -33,9 +33,13 @@ watches the bucket.`,
 		if len(servers) == 0 {
 			servers = cfg.ClientAddrs()
 		}
+		dialer, err := cfg.dialer()
+		if err != nil {
+			return err
+		}
 		ctx, cancel := context.WithTimeoutCause(ctx, *timeout, fmt.Errorf("not flushed within %s", *timeout))
 		defer cancel()
-		flushed, err := tend.Flush(ctx, a, servers)
+		flushed, err := tend.Flush(ctx, a, dialer, servers)
 		if err != nil {
 			return err
 		}

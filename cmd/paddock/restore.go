@@ -113,6 +113,9 @@ func (c *restoreCommand) subtreeDestination(cfg settings) (_ restore.Destination
 	if live.Addrs == nil {
 		return nil, errors.New("the settings name no client port; give --server host:port")
 	}
+	if live.Dialer, err = cfg.dialer(); err != nil {
+		return nil, err
+	}
 	live.Credentials, err = subtree.ReadCredentials(c.auth, c.authFile)
 	return &c.subtree, err
 }

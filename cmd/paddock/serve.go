@@ -92,6 +92,9 @@ func (s settings) summary() []any {
 		address = net.JoinHostPort(s.Network.Address, strconv.Itoa(s.Network.Port))
 	}
 	attrs := []any{"address", address, "data", s.Storage.DataDir, "bucket", cmp.Or(s.Bucket.URL, "none")}
+	if s.TLS.HasPort {
+		attrs = append(attrs, "secureAddress", net.JoinHostPort(s.TLS.Address, strconv.Itoa(s.TLS.Port)))
+	}
 	if e := s.Ensemble; e != nil {
 		attrs = append(attrs, "myid", e.ID, "peerType", e.Self().PeerType(), "voters", e.Members.Voters())
 	}

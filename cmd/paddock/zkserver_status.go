@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/paddock-zk/paddock/internal/client"
 )
 
 var modeLine = regexp.MustCompile(`(?m)^Mode: .*$`)
@@ -21,14 +19,22 @@ func (s *script) status(cmd *cobra.Command) error {
 		return err
 	}
 	out, host, port := cmd.OutOrStdout(), cfg.Network.Address, cfg.Network.Port
-	if cfg.Network.NoPort || port == 0 {
+	if cfg.CommandsUseTLS() && cfg.TLS.HasPort {
+		host, port = cfg.TLS.Address, cfg.TLS.Port
+	}
+	if port == 0 {
 		return errors.New("the settings name no client port to ask; set clientPort")
 	}
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "localhost"
 	}
-	fmt.Fprintf(out, "Client port found: %d. Client address: %s. Client SSL: false.\n", port, host)
-	answer, err := client.Word(net.JoinHostPort(host, strconv.Itoa(port)), "srvr")
+	fmt.Fprintf(out, "Client port found: %d. Client address: %s. Client SSL: %t.\n", port, host, cfg.CommandsUseTLS())
+	cfg.TLS.Client.VerifyHosts = false // It asks this machine, under a name that few certificates have, and sends no secret.
+	dialer, err := cfg.dialer()
+	if err != nil {
+		return err
+	}
+	answer, err := dialer.Word(net.JoinHostPort(host, strconv.Itoa(port)), "srvr")
 	if mode := modeLine.FindString(answer); mode != "" {
 		_, err := fmt.Fprintln(out, mode)
 		return err

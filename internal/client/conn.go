@@ -54,8 +54,8 @@ type call struct {
 }
 
 // Dial connects to addr and opens or resumes the session that hello describes.
-func Dial(ctx context.Context, addr string, hello proto.Hello) (*Conn, error) {
-	socket, err := (&net.Dialer{Timeout: defaultTimeout}).DialContext(ctx, "tcp", addr)
+func (d Dialer) Dial(ctx context.Context, addr string, hello proto.Hello) (*Conn, error) {
+	socket, err := d.connect(ctx, addr)
 	if err != nil {
 		return nil, err
 	}

@@ -1,14 +1,14 @@
 package client
 
 import (
+	"context"
 	"io"
-	"net"
 	"time"
 )
 
 // Word sends a four-letter word, such as "srvr", and returns the answer.
-func Word(addr, word string) (string, error) {
-	socket, err := net.DialTimeout("tcp", addr, defaultTimeout)
+func (d Dialer) Word(addr, word string) (string, error) {
+	socket, err := d.connect(context.Background(), addr)
 	if err != nil {
 		return "", err
 	}

@@ -5,6 +5,8 @@ import (
 	"net"
 	"slices"
 	"strconv"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
 )
 
 // ClientAddrs returns where these settings say that a client finds a server. A
@@ -18,13 +20,31 @@ func (c *Config) ClientAddrs() (addrs []string) {
 			addrs = append(addrs, addr)
 		}
 	}
+	host, port, isSecurePort := c.Network.Address, c.Network.Port, c.CommandsUseTLS() && c.TLS.HasPort
+	if isSecurePort {
+		host, port = c.TLS.Address, c.TLS.Port
+	}
 	if c.Ensemble == nil {
-		add(c.Network.Address, "localhost", c.Network.Port)
+		add(host, "localhost", port)
 		return addrs
 	}
-	add(c.Network.Address, "", c.Network.Port)
+	add(host, "", port)
 	for _, m := range c.Ensemble.Members {
-		add(m.ClientHost, m.Host, cmp.Or(m.ClientPort, c.Network.Port))
+		if isSecurePort { // A line names only the plain one.
+			add(m.Host, "", port)
+		} else {
+			add(m.ClientHost, m.Host, cmp.Or(m.ClientPort, port))
+		}
 	}
 	return addrs
+}
+
+// CommandsUseTLS reports whether Paddock's own commands reach the servers by TLS:
+// if client.secure says so, or else if the settings name no other way in.
+func (c *Config) CommandsUseTLS() bool {
+	if c.TLS.Commands != "" {
+		return c.TLS.Commands == "true"
+	}
+	hasPlainPort := func(m ensemble.Member) bool { return m.ClientPort != 0 }
+	return c.TLS.HasPort && c.Network.NoPort && (c.Ensemble == nil || !slices.ContainsFunc(c.Ensemble.Members, hasPlainPort))
 }

@@ -42,7 +42,7 @@ type Identity struct {
 type Network struct {
 	Address           string // Empty means every interface.
 	Port              int
-	NoPort            bool // A member of an ensemble may take no clients.
+	NoPort            bool // A server may take TLS alone, and a member no clients at all.
 	ListenBacklog     int  // 0 means the system's default.
 	MaxConns          int
 	MaxConnsPerHost   int
@@ -88,6 +88,7 @@ type Auth struct {
 	DigestEnabled bool
 	DigestHash    string // "SHA1", "SHA-256" or "SHA3-256".
 	SuperDigest   string
+	X509          X509
 }
 
 // Storage holds the settings of the local log and snapshots.

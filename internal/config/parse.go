@@ -119,11 +119,16 @@ func (p *parser) apply(k key) {
 func (p *parser) finish() {
 	p.require("dataDir", "/var/lib/paddock")
 	if p.cfg.Ensemble == nil {
-		p.require("clientPort", "2181")
+		if p.cfg.TLS.HasPort && !p.given("clientPortAddress") {
+			p.cfg.Network.NoPort = !p.given("clientPort")
+		} else {
+			p.require("clientPort", "2181")
+		}
 	}
 	p.checkSessionBounds()
 	p.checkSecrets()
-	p.checkTLS()
+	p.checkClientTLS()
+	p.checkQuorumTLS()
 	p.finishAdmin()
 
 	storage := &p.cfg.Storage

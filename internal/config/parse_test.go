@@ -124,7 +124,7 @@ func TestAccepted(t *testing.T) {
 		DigestAuthenticationProvider.enabled=false
 		DigestAuthenticationProvider.digestAlg=sha256
 		DigestAuthenticationProvider.superDigest=super:aGFzaA==`: func(c *Config) {
-			c.Auth = Auth{true, false, "SHA-256", "super:aGFzaA=="}
+			c.Auth = Auth{SkipACL: true, DigestEnabled: false, DigestHash: "SHA-256", SuperDigest: "super:aGFzaA=="}
 		},
 
 		`dataLogDir=/my logs#1
@@ -272,9 +272,8 @@ func TestRefused(t *testing.T) {
 		"server.1=a:2888:3888 # first":              "move the comment",
 		"server.1=a:2888:3888;2182":                 `disagrees with clientPort="2181"`,
 
-		"secureClientPort=2281":                   "no TLS",
-		"ssl.keyStore.location=/keys":             "no TLS",
-		"client.portUnification=true":             "no TLS",
+		"secureClientPort=2281":                   "set ssl.keyStore.location",
+		"client.portUnification=true":             "set ssl.keyStore.location",
 		"authProvider.1=SASL":                     "cannot enforce",
 		"sessionRequireClientSASLAuth=true # yes": "cannot enforce",
 		"zookeeper.enforce.auth.enabled=true":     "cannot enforce",
@@ -308,7 +307,7 @@ func TestMessagesHideSecrets(t *testing.T) {
 	for _, line := range []string{
 		"DigestAuthenticationProvider.superDigest=hunter2",
 		"DigestAuthenticationProvider.superDigets=super:hunter2",
-		"ssl.keyStore.password=hunter2",
+		"ssl.keystore.password=hunter2",
 		"bucket.secretKey=hunter2",
 		"bucket.url=s3://id:hunter2@name",
 		"bucket.url=s3://id:/hunter2?@name",

@@ -18,7 +18,7 @@ func (p *parser) risks() (risks []string) {
 			risks = append(risks, fmt.Sprintf(format, args...))
 		}
 	}
-	exposed := !c.Network.NoPort && !isLoopback(c.Network.Address)
+	exposed := !c.Network.NoPort && !isLoopback(c.Network.Address) || c.TLS.HasPort && !isLoopback(c.TLS.Address)
 	allows := func(word string) bool { return slices.Contains(c.Network.Words, word) }
 	endpoint, _ := url.Parse(c.Bucket.Endpoint) // It has been parsed before.
 

@@ -7,25 +7,62 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-zk/paddock/internal/dn"
 	"github.com/paddock-zk/paddock/internal/tlsconf"
 )
 
 // TLS holds the settings of TLS, and says where it is spoken.
 type TLS struct {
+	Client        tlsconf.Settings
+	HasPort       bool   // There is a port for clients that takes TLS alone.
+	Address       string // Of that port. Empty means every interface.
+	Port          int
+	ClientUnified bool   // The ordinary client port takes plain text and TLS.
+	Commands      string // Whether commands speak TLS: "true", "false" or empty.
+
 	Quorum        tlsconf.Settings // For peers and the admin port.
 	QuorumDials   bool             // A member calls its peers with TLS.
 	QuorumUnified bool             // Its peer ports take plain text and TLS.
 }
 
+// X509 holds the settings of the x509 scheme.
+type X509 struct {
+	Enabled   bool
+	SuperUser string
+}
+
 // tlsKeys lists the keys of TLS, bound to c.
 func tlsKeys(c *Config) []key {
 	t := &c.TLS
-	t.Quorum.Prefix = "ssl.quorum."
-	return slices.Concat(familyKeys(&t.Quorum, true), []key{
+	t.Client.Prefix, t.Quorum.Prefix = "ssl.", "ssl.quorum."
+	return slices.Concat(familyKeys(&t.Client, false), familyKeys(&t.Quorum, true), []key{
+		{"secureClientPort", "", t.setPort},
+		{"secureClientPortAddress", "", address(&t.Address)},
+		{"client.portUnification", "false", boolean(&t.ClientUnified)},
+		{"client.certReload", "true", boolean(&t.Client.Reload)},
+		{"client.secure", "", choice(&t.Commands, "true", "false")},
+		{"ssl.authProvider", "x509", only("x509", "Paddock cannot load a Java class to name its clients; remove it to use the x509 scheme")},
+		{"X509AuthenticationProvider.superUser", "", c.Auth.X509.setSuperUser},
+
 		{"sslQuorum", "false", boolean(&t.QuorumDials)},
 		{"portUnification", "false", boolean(&t.QuorumUnified)},
 		{"sslQuorumReloadCertFiles", "true", boolean(&t.Quorum.Reload)},
 	})
+}
+
+func (t *TLS) setPort(value string) error {
+	if t.HasPort = value != ""; !t.HasPort {
+		return nil
+	}
+	return number(&t.Port, 1, decimal(0, 65535))(value)
+}
+
+func (x *X509) setSuperUser(value string) error {
+	if !dn.IsValid(value) {
+		return errors.New("not a certificate's subject; write it as whoami prints it, like CN=admin,O=Example")
+	}
+	x.SuperUser = value
+	return nil
 }
 
 // familyKeys lists the keys that ssl.* and ssl.quorum.* share.
@@ -177,8 +214,26 @@ func listedNames(value string) []string {
 	return strings.Fields(strings.ReplaceAll(value, ",", " "))
 }
 
-// checkTLS sees that what speaks TLS has the stores that it needs.
-func (p *parser) checkTLS() {
+// checkClientTLS sees that a port which takes TLS has the stores that it needs.
+func (p *parser) checkClientTLS() {
+	t := &p.cfg.TLS
+	needsTrust := t.Client.ClientAuth == tls.RequireAndVerifyClientCert
+	switch {
+	case t.HasPort && !p.rejected["secureClientPort"]:
+		p.requireStores("secureClientPort", &t.Client, needsTrust)
+	case t.ClientUnified:
+		p.requireStores("client.portUnification", &t.Client, needsTrust)
+	}
+	if !t.HasPort && p.given("secureClientPortAddress") {
+		p.reject("secureClientPortAddress", errors.New("there is no such port; set secureClientPort, or remove it"))
+	}
+	if t.HasPort || t.ClientUnified {
+		p.cfg.Auth.X509.Enabled = true
+	}
+}
+
+// checkQuorumTLS does the same for a member's peer ports.
+func (p *parser) checkQuorumTLS() {
 	t := &p.cfg.TLS
 	switch {
 	case p.cfg.Ensemble == nil:

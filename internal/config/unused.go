@@ -16,8 +16,6 @@ type gap struct {
 }
 
 var gaps = []gap{
-	{"secureClientPort secureClientPortAddress ssl.* client.portUnification", true,
-		"Paddock has no TLS yet; remove it only if clients may connect in plain text"},
 	{"authProvider.* sessionRequireClientSASLAuth enforce.auth.enabled ensembleAuthName", true,
 		"Paddock cannot enforce this yet; remove it only if digest and ip ACLs are protection enough"},
 	{"audit.enable", true, "Paddock has no audit log yet; remove it only if you can do without one"},
@@ -28,8 +26,8 @@ var gaps = []gap{
 	{"connection_throttle_tokens", false, "Paddock does not limit the rate of connections; use maxCnxns"},
 	{"jaasLoginRenew", false, "Apache ZooKeeper does not read this key either; remove it"},
 	{"requireClientAuthScheme", false, "Apache ZooKeeper does not read this key either, so clients need not authenticate"},
-	{"superUser superUser.* letAnySaslUserDoX SASLAuthenticationProvider.* X509AuthenticationProvider.*", false,
-		"Paddock has no SASL or TLS logins; use DigestAuthenticationProvider.superDigest"},
+	{"superUser superUser.* letAnySaslUserDoX SASLAuthenticationProvider.*", false,
+		"Paddock has no SASL logins; use DigestAuthenticationProvider.superDigest"},
 }
 
 // ensembleGaps matter only to a member of an ensemble, and come before the other gaps.
@@ -42,7 +40,7 @@ var ensembleGaps = []gap{
 // harmless lists keys that change nothing for clients, unless they are among the gaps.
 const harmless = `
 	electionPortBindRetry connectToLearnerMasterLimit tcpKeepAlive oraclePath forceSnapshotSync snapshotSizeFactor
-	commitLogCount ssl*.handshakeDetectionTimeoutMillis quorum* leader* learner.* follower.* observer* fastleader.*
+	commitLogCount ssl*.handshakeDetectionTimeoutMillis ssl.sslProvider quorum* leader* learner.* follower.* observer* fastleader.*
 	multiAddress.* group.* weight.* enableEagerACLCheck
 
 	serverCnxnFactory clientCnxnSocket clientTcpKeepAlive nio.* netty.* commitProcessor.* watchManagerName

@@ -20,6 +20,7 @@ const (
 // Live is how to reach an ensemble.
 type Live struct {
 	Addrs       []string
+	Dialer      client.Dialer
 	Credentials []Credential
 }
 
@@ -51,7 +52,7 @@ func (l Live) Use(ctx context.Context, work func(*Session) error) error {
 func (l Live) dial(ctx context.Context) (*Session, error) {
 	var failures []string
 	for _, addr := range l.Addrs {
-		conn, err := client.Dial(ctx, addr, proto.Hello{TimeoutMs: sessionTimeoutMs})
+		conn, err := l.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: sessionTimeoutMs})
 		if err == nil {
 			return &Session{addr, conn}, nil
 		}

@@ -37,11 +37,11 @@ type Flushed struct {
 
 // Flush returns once a can restore all that the cluster at servers had committed
 // when Flush was called. It outlasts elections and outages, until ctx ends.
-func Flush(ctx context.Context, a *archive.Archive, servers []string) (Flushed, error) {
+func Flush(ctx context.Context, a *archive.Archive, dialer client.Dialer, servers []string) (Flushed, error) {
 	if len(servers) == 0 {
 		return Flushed{}, errors.New("the settings give no client port; name a server with --server host:port")
 	}
-	f := &flush{archive: a, servers: servers, began: time.Now()}
+	f := &flush{archive: a, dialer: dialer, servers: servers, began: time.Now()}
 	defer f.hangUp()
 	var obstacle error
 	for {
@@ -71,6 +71,7 @@ func isFinal(err error) bool {
 
 type flush struct {
 	archive *archive.Archive
+	dialer  client.Dialer
 	servers []string
 	began   time.Time
 
@@ -175,7 +176,7 @@ func (f *flush) dial(ctx context.Context) error {
 	var first error
 	for _, server := range f.servers {
 		attempt, cancel := context.WithTimeout(ctx, replyTimeout)
-		conn, err := client.Dial(attempt, server, proto.Hello{TimeoutMs: int32(2 * replyTimeout.Milliseconds())})
+		conn, err := f.dialer.Dial(attempt, server, proto.Hello{TimeoutMs: int32(2 * replyTimeout.Milliseconds())})
 		if cancel(); err == nil {
 			conn.Timeout, f.conn = replyTimeout, conn
 			return nil

@@ -13,11 +13,15 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/dn"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 )
 
 // Principal is the identities of one connection.
 type Principal struct {
+	subject      *string // Of its certificate, if it has shown one.
+	superSubject bool
+
 	cfg     *config.Auth
 	addr    netip.Addr
 	digests []string // "user:hash", in the order proved.
@@ -34,6 +38,9 @@ func NewPrincipal(cfg *config.Auth, addr netip.Addr) *Principal {
 // Authenticate takes an auth request, and reports whether its scheme is known.
 // Any digest credential is accepted: a wrong one just matches no ACL.
 func (p *Principal) Authenticate(scheme string, credential []byte) bool {
+	if scheme == x509Scheme {
+		return p.hasSubject()
+	}
 	if scheme != "digest" || !p.cfg.DigestEnabled {
 		return scheme == "ip"
 	}
@@ -72,12 +79,12 @@ func (p *Principal) Identities() []Identity {
 		user, _, _ := strings.Cut(digest, ":")
 		ids = append(ids, Identity{"digest", user})
 	}
-	return ids
+	return append(ids, p.certificateIdentities()...)
 }
 
 // May reports whether list grants p any of perms.
 func (p *Principal) May(list acl.List, perms int32) bool {
-	if list == acl.Open || p.cfg.SkipACL || p.superAt >= 0 {
+	if list == acl.Open || p.cfg.SkipACL || p.superAt >= 0 || p.superSubject {
 		return true
 	}
 	empty := true // Only an old data directory has an empty list.
@@ -94,6 +101,8 @@ func (p *Principal) is(scheme, id string) bool {
 	switch scheme {
 	case "world":
 		return id == "anyone"
+	case x509Scheme:
+		return p.hasSubject() && id == *p.subject
 	case "digest":
 		return slices.Contains(p.digests, id)
 	case "ip":
@@ -129,7 +138,13 @@ func (p *Principal) Resolve(requested []acl.Entry, maxBytes int) (acl.List, bool
 	for _, entry := range requested {
 		switch {
 		case seen[entry]:
-		case entry.Scheme == "auth" && len(p.digests) > 0:
+		case entry.Scheme == "auth" && (len(p.digests) > 0 || p.hasSubject()):
+			if p.hasSubject() {
+				entries = append(entries, acl.Entry{Perms: entry.Perms, Scheme: x509Scheme, ID: *p.subject})
+				if maxBytes -= len(*p.subject); maxBytes < 0 {
+					return acl.List{}, false
+				}
+			}
 			for _, id := range p.digests {
 				entries = append(entries, acl.Entry{Perms: entry.Perms, Scheme: "digest", ID: id})
 				if maxBytes -= len(id); maxBytes < 0 {
@@ -150,6 +165,8 @@ func (p *Principal) isValid(entry acl.Entry) bool {
 	switch entry.Scheme {
 	case "world":
 		return entry.ID == "anyone"
+	case x509Scheme:
+		return p.cfg.X509.Enabled && dn.IsValid(entry.ID)
 	case "digest":
 		return p.cfg.DigestEnabled && strings.Count(strings.TrimRight(entry.ID, ":"), ":") == 1
 	case "ip":

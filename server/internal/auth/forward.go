@@ -25,6 +25,9 @@ func (p *Principal) Proofs() []ensemble.Identity {
 			}
 			p.proofs = append(p.proofs, ensemble.Identity{Scheme: "digest", ID: digest})
 		}
+		for _, id := range p.certificateIdentities() {
+			p.proofs = append(p.proofs, ensemble.Identity{Scheme: id.Scheme, ID: id.User})
+		}
 	}
 	return p.proofs
 }
@@ -42,6 +45,8 @@ func (p *Principal) Assume(proofs []ensemble.Identity) {
 			p.digests = append(p.digests, proof.ID)
 		case "super":
 			p.superAt = len(p.digests)
+		case x509Scheme:
+			p.subject = new(proof.ID)
 		case serverScheme:
 			p.server = true
 		}

@@ -3,7 +3,6 @@ package port
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/outbox"
 	"github.com/paddock-zk/paddock/server/internal/session"
@@ -20,6 +18,7 @@ import (
 type conn struct {
 	port     *Port
 	socket   net.Conn
+	stream   net.Conn // The socket, or TLS over it.
 	peer     netip.AddrPort
 	out      *outbox.Outbox
 	client   atomic.Pointer[chain.Client] // Set once the welcome is sent.
@@ -33,7 +32,7 @@ type conn struct {
 func (c *conn) serve() {
 	defer c.out.Close()
 	defer c.releaseLarge()
-	frames := &frameReader{source: c.socket, maxFrame: c.port.cfg.Network.MaxFrame, reserve: c.reserveLarge}
+	frames := &frameReader{source: c.stream, maxFrame: c.port.cfg.Network.MaxFrame, reserve: c.reserveLarge}
 	client, err := c.handshake(frames)
 	if client != nil {
 		defer client.Detach()
@@ -42,7 +41,7 @@ func (c *conn) serve() {
 		}
 	}
 	// Clients come and go, and health checks connect and hang up: that is no news.
-	if errors.Is(err, errRefused) || errors.Is(err, chain.ErrBehind) {
+	if errors.Is(err, errRefused) || errors.Is(err, errHandshake) || errors.Is(err, chain.ErrBehind) {
 		c.port.log.Warn("closing a connection", "client", c.peer, "reason", err)
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
 		c.port.log.Info("closing a silent connection", "client", c.peer)
@@ -65,14 +64,16 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 			return nil, err
 		}
 	}
+	if err := c.secure(); err != nil {
+		return nil, err
+	}
 	word, err := frames.peek(lengthSize)
 	if err != nil {
 		return nil, err
 	}
 	c.count(1)
 	if answer, ok := c.port.words(string(word), frames.after(lengthSize)); ok {
-		_, err := io.WriteString(c.socket, answer)
-		return nil, err
+		return nil, c.answer(answer)
 	}
 	first, err := frames.next(1)
 	if err != nil {
@@ -86,7 +87,7 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 }
 
 func (c *conn) connect(hello proto.Hello) (*chain.Client, error) {
-	who := auth.NewPrincipal(&c.port.cfg.Auth, c.peer.Addr())
+	who := c.principal()
 	var serving *chain.Chain
 	var client *chain.Client
 	err := chain.ErrStopped
@@ -108,7 +109,7 @@ func (c *conn) connect(hello proto.Hello) (*chain.Client, error) {
 	if err := c.socket.SetDeadline(time.Time{}); err != nil {
 		return client, err
 	}
-	_, err = c.socket.Write(welcome.AppendFrame(nil))
+	_, err = c.stream.Write(welcome.AppendFrame(nil))
 	return client, err
 }
 

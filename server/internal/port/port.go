@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/tlsconf"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/outbox"
 )
@@ -36,6 +37,9 @@ type Port struct {
 	received   atomic.Int64
 	running    sync.WaitGroup
 
+	tls            *tlsconf.Source // Nil if no listener takes TLS.
+	secureListener net.Listener    // Nil without secureClientPort.
+
 	mu       sync.Mutex
 	listener net.Listener // Nil on a server that takes no clients.
 	conns    map[*conn]struct{}
@@ -49,24 +53,35 @@ type Port struct {
 func Listen(cfg *config.Config, log *slog.Logger) (*Port, error) {
 	p := &Port{cfg: cfg, log: log, conns: map[*conn]struct{}{}, perHost: map[netip.Addr]int{}}
 	p.changed = make(chan struct{})
-	if cfg.Network.NoPort {
-		return p, nil
+	err := p.listenSecurely()
+	if err == nil && !cfg.Network.NoPort {
+		err = p.bind(cfg.Network.Address, cfg.Network.Port)
 	}
-	return p, p.bind(cfg.Network.Address, cfg.Network.Port)
+	if err != nil {
+		p.Close()
+	}
+	return p, err
 }
 
 func (p *Port) bind(host string, port int) error {
+	listener, err := p.listen(host, port, "clientPort")
+	if err == nil {
+		p.listener = listener
+	}
+	return err
+}
+
+func (p *Port) listen(host string, port int, key string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
 	if err != nil {
-		return fmt.Errorf("%w: stop what holds the port, or change clientPort or clientPortAddress", err)
+		return nil, fmt.Errorf("%w: stop what holds the port, or change %s or %[2]sAddress", err, key)
 	}
 	if backlog := p.cfg.Network.ListenBacklog; backlog > 0 {
 		if err := setBacklog(listener, backlog); err != nil {
-			return errors.Join(fmt.Errorf("set clientPortListenBacklog: %w", err), listener.Close())
+			return nil, errors.Join(fmt.Errorf("set clientPortListenBacklog: %w", err), listener.Close())
 		}
 	}
-	p.listener = listener
-	return nil
+	return listener, nil
 }
 
 // Move makes a started port listen on another address. Open connections stay.
@@ -98,6 +113,9 @@ func (p *Port) String() string {
 	if addr := p.Addr(); addr.IsValid() {
 		return addr.String()
 	}
+	if addr := p.SecureAddr(); addr.IsValid() {
+		return addr.String()
+	}
 	return "none"
 }
 
@@ -110,6 +128,9 @@ func addrPort(addr net.Addr) netip.AddrPort {
 func (p *Port) Start(words Words) {
 	if p.words = words; p.listener != nil {
 		p.startAccepting()
+	}
+	if p.secureListener != nil {
+		p.running.Go(func() { p.accept(p.secureListener) })
 	}
 }
 
@@ -129,7 +150,8 @@ func (p *Port) accept(listener net.Listener) {
 			time.Sleep(acceptRetry)
 			continue
 		}
-		c := &conn{port: p, socket: socket, peer: addrPort(socket.RemoteAddr()), out: outbox.New(socket)}
+		stream := p.streamOf(socket, listener)
+		c := &conn{port: p, socket: socket, stream: stream, peer: addrPort(socket.RemoteAddr()), out: outbox.New(stream)}
 		if err := p.register(c); err != nil {
 			p.log.Warn("refused a connection", "client", c.peer, "reason", err)
 			socket.Close()
@@ -171,6 +193,9 @@ func (p *Port) unregister(c *conn) {
 func (p *Port) Close() {
 	if p.listener != nil {
 		p.listener.Close()
+	}
+	if p.secureListener != nil {
+		p.secureListener.Close()
 	}
 	p.set(nil, time.Time{})
 	p.mu.Lock()

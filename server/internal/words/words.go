@@ -216,8 +216,8 @@ func (w *Words) conf() string {
 	var b strings.Builder
 	line := func(key string, value any) { fmt.Fprintf(&b, "%s=%v\n", key, value) }
 	network, sessions := w.Config.Network, w.Config.Sessions
-	line("clientPort", w.Port.Addr().Port())
-	line("secureClientPort", -1)
+	line("clientPort", port.Number(w.Port.Addr()))
+	line("secureClientPort", port.Number(w.Port.SecureAddr()))
 	line("dataDir", w.Dir.Snapshots.Path(""))
 	line("dataDirSize", Size(w.Dir.Snapshots))
 	line("dataLogDir", w.Dir.Logs.Path(""))

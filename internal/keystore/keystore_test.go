@@ -1,0 +1,120 @@
+package keystore
+
+import (
+	"bytes"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"slices"
+	"strings"
+	"testing"
+
+	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
+	"github.com/youmark/pkcs8"
+	"golang.org/x/text/encoding/unicode"
+	"software.sslmate.com/src/go-pkcs12"
+
+	"github.com/paddock-zk/paddock/internal/testcert"
+)
+
+const password = "hunter2"
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func block(kind string, der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
+}
+
+func jksOf(t *testing.T, trusted *testcert.Cert, chain ...*testcert.Cert) []byte {
+	store, entry := jks.New(), jks.PrivateKeyEntry{PrivateKey: must(x509.MarshalPKCS8PrivateKey(chain[0].Key))}
+	for _, c := range chain {
+		entry.CertificateChain = append(entry.CertificateChain, jks.Certificate{Type: "X509", Content: c.Raw})
+	}
+	var out bytes.Buffer
+	for _, err := range []error{
+		store.SetPrivateKeyEntry("key", entry, []byte(password)),
+		store.SetTrustedCertificateEntry("ca", jks.TrustedCertificateEntry{Certificate: jks.Certificate{Type: "X509", Content: trusted.Raw}}),
+		store.Store(&out, []byte(password)),
+	} {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return out.Bytes()
+}
+
+func TestEveryFormGivesTheSameIdentity(t *testing.T) {
+	issuer := testcert.NewCA(t, "root").Sign(&x509.Certificate{Subject: pkix.Name{CommonName: "issuer"}, IsCA: true, BasicConstraintsValid: true})
+	own, other := issuer.Issue("own"), testcert.NewCA(t, "other")
+	chain := slices.Concat(own.PEM(), issuer.PEM())
+	clean := slices.Concat(own.KeyPEM(), chain)
+	for name, store := range map[string][]byte{
+		"PEM":                clean,
+		"PEM in any order":   slices.Concat(issuer.PEM(), []byte("Bag Attributes\n"), own.PEM(), own.KeyPEM()),
+		"PEM from Notepad":   []byte("\ufeff" + strings.ReplaceAll(string(clean), "\n", "\r\n")),
+		"PEM in UTF-16":      must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(clean)),
+		"PEM run together":   slices.Concat(bytes.TrimSpace(own.KeyPEM()), chain),
+		"PEM with an EC key": slices.Concat(block("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(own.Key))), chain),
+		"PEM, encrypted":     slices.Concat(block("ENCRYPTED PRIVATE KEY", must(pkcs8.MarshalPrivateKey(own.Key, []byte(password), nil))), chain),
+		"PKCS12":             must(pkcs12.Modern2023.Encode(own.Key, own.Certificate, []*x509.Certificate{issuer.Certificate}, password)),
+		"PKCS12, old, mixed": must(pkcs12.LegacyDES.Encode(own.Key, other.Certificate, []*x509.Certificate{own.Certificate, issuer.Certificate}, password)),
+		"JKS":                jksOf(t, other, own, issuer),
+	} {
+		got, err := Identities(store, password)
+		if err != nil || len(got) != 1 || !own.Key.Equal(got[0].PrivateKey) ||
+			!slices.EqualFunc(got[0].Certificate, [][]byte{own.Raw, issuer.Raw}, bytes.Equal) {
+			t.Errorf("%s: got %d identities, or the wrong one: %v", name, len(got), err)
+		}
+	}
+}
+
+func TestAKeysOwnChainIsNotTrusted(t *testing.T) {
+	issuer, ca := testcert.NewCA(t, "issuer"), testcert.NewCA(t, "ca")
+	own := issuer.Issue("own")
+	for name, store := range map[string][]byte{
+		"PKCS12, alone":      must(pkcs12.Modern2023.EncodeTrustStore([]*x509.Certificate{ca.Certificate}, password)),
+		"PKCS12, with a key": must(pkcs12.Modern2023.Encode(own.Key, own.Certificate, []*x509.Certificate{issuer.Certificate, ca.Certificate}, password)),
+		"JKS":                jksOf(t, ca, own, issuer),
+	} {
+		if got, err := Trusted(store, password); err != nil || len(got) != 1 || !got[0].Equal(ca.Certificate) {
+			t.Errorf("%s: got %d certificates, or the wrong one: %v", name, len(got), err)
+		}
+	}
+}
+
+func TestErrorsNameTheCauseAndNoSecret(t *testing.T) {
+	ca := testcert.NewCA(t, "ca")
+	own := ca.Issue("own")
+	p12 := must(pkcs12.Modern2023.Encode(own.Key, own.Certificate, nil, password))
+	encrypted := slices.Concat(block("ENCRYPTED PRIVATE KEY", must(pkcs8.MarshalPrivateKey(own.Key, []byte(password), nil))), own.PEM())
+	keyLine := strings.Split(string(own.KeyPEM()), "\n")[1]
+	for _, c := range []struct {
+		store          []byte
+		password, want string
+	}{
+		{nil, password, "not a PEM, PKCS12 or JKS store"},
+		{own.PEM(), password, "no private key"},
+		{slices.Concat(own.KeyPEM(), ca.PEM()), password, "no certificate for its private key"},
+		{slices.Concat(own.KeyPEM(), own.PEM(), ca.PEM()[:100]), password, "block 3 is damaged"},
+		{encrypted, "", "its key is encrypted"},
+		{encrypted, password + "x", "check the password"},
+		{p12, password + "x", "password is wrong"},
+		{p12[:len(p12)/2], password, "write it again"},
+		{must(pkcs12.Modern2023.EncodeTrustStore([]*x509.Certificate{ca.Certificate}, password)), password, "not the trust store"},
+		{jksOf(t, ca, own), password + "x", "password is wrong"},
+		{jksOf(t, ca, own)[:100], password, "file is damaged"},
+	} {
+		_, err := Identities(c.store, c.password)
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), password) || strings.Contains(err.Error(), keyLine) {
+			t.Errorf("got %v, want %q", err, c.want)
+		}
+	}
+	if _, err := Trusted(p12, password); err == nil || !strings.Contains(err.Error(), "trusts no certificate") {
+		t.Errorf("a key store as a trust store: got %v", err)
+	}
+}

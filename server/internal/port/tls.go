@@ -1,0 +1,127 @@
+package port
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+
+	"github.com/paddock-zk/paddock/internal/dn"
+	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+)
+
+var errHandshake = errors.New("refused a handshake")
+
+// listenSecurely reads the stores, and binds the secure port, if the settings ask for TLS.
+func (p *Port) listenSecurely() (err error) {
+	settings := &p.cfg.TLS
+	if !settings.HasPort && !settings.ClientUnified {
+		return nil
+	}
+	if p.tls, err = tlsconf.Open(settings.Client, p.log); err == nil && settings.HasPort {
+		p.secureListener, err = p.listen(settings.Address, settings.Port, "secureClientPort")
+	}
+	return err
+}
+
+// SecureAddr returns the address that takes TLS alone, if one does.
+func (p *Port) SecureAddr() netip.AddrPort {
+	if p.secureListener == nil {
+		return netip.AddrPort{}
+	}
+	return addrPort(p.secureListener.Addr())
+}
+
+// Number returns an address's port as Apache reports it: -1 if there is none.
+func Number(addr netip.AddrPort) int {
+	if !addr.IsValid() {
+		return -1
+	}
+	return int(addr.Port())
+}
+
+// tlsStream is a socket that may come to carry TLS. Deadlines and Close go
+// straight to the socket, so they are safe while the handshake runs.
+type tlsStream struct {
+	net.Conn
+	required bool
+	carrier  net.Conn // The socket, until a handshake.
+	subject  *string  // Of the client's certificate.
+}
+
+// streamOf returns what the frames of a socket from listener travel over.
+func (p *Port) streamOf(socket net.Conn, listener net.Listener) net.Conn {
+	if required := listener == p.secureListener; required || p.cfg.TLS.ClientUnified {
+		return &tlsStream{Conn: socket, required: required, carrier: socket}
+	}
+	return socket
+}
+
+func (s *tlsStream) Write(b []byte) (int, error) { return s.carrier.Write(b) }
+
+// Read leaves an end that comes with the last bytes to the next call, as a socket does.
+func (s *tlsStream) Read(b []byte) (int, error) {
+	n, err := s.carrier.Read(b)
+	if n > 0 {
+		return n, nil
+	}
+	return 0, err
+}
+
+// secure makes the TLS handshake, if the port or the client wants one.
+func (c *conn) secure() error {
+	s, ok := c.stream.(*tlsStream)
+	if !ok {
+		return nil
+	}
+	if !s.required {
+		if isTLS, err := tlsconf.Sniff(c.socket); err != nil || !isTLS {
+			return err
+		}
+	}
+	// The socket's deadline does not cover the lookups of a host check.
+	ctx, cancel := context.WithTimeout(context.Background(), c.port.cfg.Network.HandshakeTimeout)
+	defer cancel()
+	secured, err := c.port.tls.Server(ctx, c.socket)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return os.ErrDeadlineExceeded
+	case errors.Is(err, io.EOF), errors.Is(err, net.ErrClosed), errors.Is(err, os.ErrDeadlineExceeded):
+		return err
+	case err != nil:
+		return fmt.Errorf("%w: %w", errHandshake, err)
+	}
+	s.carrier = secured
+	if chain := secured.ConnectionState().PeerCertificates; len(chain) > 0 {
+		subject, err := dn.Format(chain[0].RawSubject)
+		if err != nil {
+			return fmt.Errorf("%w: its certificate's subject: %w", errHandshake, err)
+		}
+		s.subject = &subject
+	}
+	return nil
+}
+
+// principal returns who the client is before it has said anything.
+func (c *conn) principal() *auth.Principal {
+	who := auth.NewPrincipal(&c.port.cfg.Auth, c.peer.Addr())
+	if s, ok := c.stream.(*tlsStream); ok && s.subject != nil {
+		who.Certified(*s.subject)
+	}
+	return who
+}
+
+// answer writes text that has no frame, and so needs TLS to say where it ends.
+func (c *conn) answer(text string) error {
+	_, err := io.WriteString(c.stream, text)
+	if s, ok := c.stream.(*tlsStream); ok && err == nil {
+		if secured, ok := s.carrier.(tlsconf.Conn); ok {
+			return secured.CloseWrite()
+		}
+	}
+	return err
+}
