@@ -134,7 +134,7 @@ func (s *Server) run(ctx context.Context, file string) error {
 		s.role, err = s.startStandalone(state)
 		return err
 	}
-	m, err := member.Start(member.Parts{
+	m, err := member.Start(ctx, member.Parts{
 		Config: s.cfg, Dir: s.dir, State: state, Store: s.store, Port: s.port, Shipping: s.shipping,
 		Recovery: recovered, Log: s.log, Stop: s.stop,
 	})

@@ -19,8 +19,8 @@ func newConfigCommand() *cobra.Command {
 		Short: "Print each effective setting with its source, and warn of risky ones",
 		Long: `Read the settings as serve would, and print each value with its source.
 
-Secrets are hidden. It changes nothing, and opens no port or bucket. The exit
-status is 1 if serve would refuse the settings.`,
+Secrets are hidden. It changes nothing, and opens no port, bucket or key store.
+The exit status is 1 if serve would refuse the settings.`,
 		Example: `  paddock config check conf/zoo.cfg
   paddock config check conf/ensemble.cfg -Dmyid=1`,
 		Args: from.takeFileOrPort,

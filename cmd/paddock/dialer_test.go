@@ -43,4 +43,6 @@ func TestCommandsReachATLSOnlyServer(t *testing.T) {
 	script, _ := newInstallation(t)
 	script.write("conf/zoo.cfg", sh.read("zoo.cfg"))
 	wantText(t, script.succeeds("status"), "Client SSL: true.", "\nMode: standalone\n")
+	script.env = []string{"CLIENT_JVMFLAGS=-Xmx1g -Dzookeeper.ssl.trustStore.location=" + testcert.NewCA(t, "other").TrustStore()}
+	wantText(t, script.ends(1, "status"), "unknown authority")
 }

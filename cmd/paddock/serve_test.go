@@ -15,7 +15,7 @@ func TestServesOnTheDefaultsWithNoFile(t *testing.T) {
 	wantText(t, server.addr(), "127.0.0.1:")
 	wantText(t, server.stderr(),
 		`msg="starting with no zoo.cfg, on the defaults" address=127.0.0.1:0 data=paddock-data bucket=file://`+sh.path("paddock-bucket"))
-	wantText(t, server.word("conf"), "paddock-data/version-2\n")
+	wantText(t, server.word("conf"), "paddock-data/version-2\n", "\nbucket.url=file://"+sh.path("paddock-bucket")+"\n", "\nbucket.retain=7d\n")
 	wantText(t, sh.succeeds("bucket", "status"), sh.path("paddock-bucket"))
 }
 

@@ -9,11 +9,20 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/internal/config"
 )
 
 var modeLine = regexp.MustCompile(`(?m)^Mode: .*$`)
 
 func (s *script) status(cmd *cobra.Command) error {
+	options, err := config.FromJVMFlags("CLIENT_JVMFLAGS", s.env["CLIENT_JVMFLAGS"])
+	if err != nil {
+		return err
+	}
+	for _, option := range options {
+		s.from.definitions = append(s.from.definitions, option.Key+"="+option.Value)
+	}
 	cfg, err := s.from.loadQuietly()
 	if err != nil {
 		return err

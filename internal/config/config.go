@@ -21,6 +21,8 @@ type Config struct {
 	Admin    Admin
 
 	Retention Retention
+	// Reported holds the keys that conf shows after Apache's, with secrets hidden.
+	Reported []Setting
 
 	// Ensemble is nil for a standalone server. A member's ID and client port are
 	// settled only by [Config.Identify].

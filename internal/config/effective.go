@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // SourceDefault is the source of a value that nobody set.
@@ -42,6 +43,16 @@ func (p *parser) show(key, value, source string) {
 	} else {
 		p.values = append(p.values, Setting{key, value, source})
 	}
+}
+
+// reported leaves out empty values, which Solr's reader of conf takes for errors.
+func (p *parser) reported() []Setting {
+	if p.cfg.Bucket.URL == "" {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(p.values), func(s Setting) bool {
+		return s.Value == "" || !strings.HasPrefix(s.Key, "bucket.")
+	})
 }
 
 // showDerived replaces the values that stand for another, such as a session timeout of -1.

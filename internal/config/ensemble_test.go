@@ -22,7 +22,8 @@ func expectMember(t *testing.T, lines string, change func(*ensemble.Config)) []s
 	return expect(t, from("zoo.cfg", threeServers+lines), func(c *Config) {
 		c.Network.Port, c.Network.NoPort = 0, true
 		c.Ensemble = &ensemble.Config{
-			Tick: 3 * time.Second, InitLimit: 10, SyncLimit: 5, DialTimeout: 5 * time.Second,
+			BindTries: 3,
+			Tick:      3 * time.Second, InitLimit: 10, SyncLimit: 5, DialTimeout: 5 * time.Second,
 			LeaderServes: true, ObserverSyncs: true,
 		}
 		for i, host := range []string{"a", "b", "c"} {
@@ -37,11 +38,12 @@ func expectMember(t *testing.T, lines string, change func(*ensemble.Config)) []s
 
 func TestEnsembleKeys(t *testing.T) {
 	for lines, change := range map[string]func(*ensemble.Config){
-		"standaloneEnabled=False": func(e *ensemble.Config) { e.AllowsOneVoter = true },
-		"electionAlg=3\nelectionPortBindRetry=0\nquorum.cnxn.threads.size=20":                              nil,
+		"standaloneEnabled=False":                    func(e *ensemble.Config) { e.AllowsOneVoter = true },
+		"electionAlg=3\nquorum.cnxn.threads.size=20": nil,
 		"sslQuorum=false\nquorum.auth.enableSasl=false\nreconfigEnabled=false\nlocalSessionsEnabled=false": nil,
 
 		"initLimit=30000\nsyncLimit=2": func(e *ensemble.Config) { e.InitLimit, e.SyncLimit = 30000, 2 },
+		"electionPortBindRetry=0":      func(e *ensemble.Config) { e.BindTries = 0 },
 		"zookeeper.cnxTimeout=7":       func(e *ensemble.Config) { e.DialTimeout = 7 * time.Millisecond },
 		"quorumListenOnAllIPs=True":    func(e *ensemble.Config) { e.ListenOnAllIPs = true },
 		"leaderServes=no":              func(e *ensemble.Config) { e.LeaderServes = false },

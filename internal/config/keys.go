@@ -122,6 +122,7 @@ func ensembleKeys(c *Config) []key {
 		{"syncLimit", "", number(&e.SyncLimit, 1, ticks)},
 		{"electionAlg", "3", choice(new(string), "3")},
 		{"cnxTimeout", "5000", number(&e.DialTimeout, time.Millisecond, decimal(1, maxInt))},
+		{"electionPortBindRetry", "3", number(&e.BindTries, 1, property(0, maxInt))},
 		{"quorumListenOnAllIPs", "false", boolean(&e.ListenOnAllIPs)},
 		{"leaderServes", "yes", safeguard(&e.LeaderServes, "no", "the leader still serves clients")},
 		{"syncEnabled", "true", boolean(&e.ObserverSyncs)},

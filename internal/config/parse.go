@@ -21,6 +21,7 @@ func (p *parser) result() (cfg Config, warnings []string, err error) {
 	if len(p.errs) > 0 {
 		return Config{}, p.warnings, errors.Join(p.errs...)
 	}
+	p.cfg.Reported = p.reported()
 	return p.cfg, p.warnings, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 // file returns a minimal zoo.cfg's settings, and then those of the given lines.
@@ -51,6 +52,8 @@ func minimal() Config {
 	}
 }
 
+var apartFromReported = cmpopts.IgnoreFields(Config{}, "Reported")
+
 // expect checks that settings give the minimal Config as changed by change,
 // that merging them gives the same without warnings, and returns their warnings.
 func expect(t *testing.T, settings []Setting, change func(*Config)) []string {
@@ -60,11 +63,11 @@ func expect(t *testing.T, settings []Setting, change func(*Config)) []string {
 		change(&want)
 	}
 	got, warnings, err := Parse(settings)
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+	if diff := cmp.Diff(want, got, apartFromReported); err != nil || diff != "" {
 		t.Fatalf("error %v, config (-want +got):\n%s", err, diff)
 	}
 	got, again, err := Parse(FromMap("merged", Merge(settings)))
-	if diff := cmp.Diff(want, got); err != nil || again != nil || diff != "" {
+	if diff := cmp.Diff(want, got, apartFromReported); err != nil || again != nil || diff != "" {
 		t.Fatalf("merged: error %v, warnings %q, config (-want +got):\n%s", err, again, diff)
 	}
 	return warnings

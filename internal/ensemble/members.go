@@ -25,6 +25,7 @@ type Config struct {
 	Tick                 time.Duration
 	InitLimit, SyncLimit int           // In ticks.
 	DialTimeout          time.Duration // Of an election connection.
+	BindTries            int           // At a start, while the peer's address is missing; 0 is no limit.
 	ListenOnAllIPs       bool
 	LeaderServes         bool
 	ObserverSyncs        bool // An observer's log is synced before it counts.

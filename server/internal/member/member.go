@@ -60,7 +60,7 @@ type Member struct {
 }
 
 // Start returns once the member listens for its peers.
-func Start(parts Parts) (*Member, error) {
+func Start(ctx context.Context, parts Parts) (*Member, error) {
 	m := &Member{Parts: parts, superseded: make(chan struct{}, 1)}
 	stored, err := m.readDisk()
 	if err != nil {
@@ -83,8 +83,11 @@ func Start(parts Parts) (*Member, error) {
 		return nil, err
 	}
 	m.Port.Pause()
-	m.peer, err = quorum.Start(cfg, self, prep.MaxRecord(m.Config.Network.MaxFrame), m.Shipping != nil,
-		stored, peerLog{m.Store}, replica{m}, m.Log)
+	err = untilBound(ctx, m.Config.Ensemble.BindTries, m.Log, func() (err error) {
+		m.peer, err = quorum.Start(cfg, self, prep.MaxRecord(m.Config.Network.MaxFrame), m.Shipping != nil,
+			stored, peerLog{m.Store}, replica{m}, m.Log)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

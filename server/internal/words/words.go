@@ -227,6 +227,9 @@ func (w *Words) conf() string {
 	line("minSessionTimeout", sessions.MinTimeout.Milliseconds())
 	line("maxSessionTimeout", sessions.MaxTimeout.Milliseconds())
 	line("clientPortListenBacklog", cmp.Or(network.ListenBacklog, -1))
+	for _, s := range w.Config.Reported {
+		line(s.Key, s.Value)
+	}
 	e := w.Config.Ensemble
 	if e == nil {
 		line("serverId", 0)
