@@ -7,6 +7,7 @@ package link
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -112,8 +113,7 @@ func (l *Link) fail(cause error, grace time.Duration) {
 func (l *Link) Run(connect func(context.Context) (net.Conn, error), read func(*bufio.Reader) error) error {
 	conn, err := connect(l.dialing)
 	if err != nil {
-		l.Close()
-		return err
+		return l.end(err)
 	}
 	l.mu.Lock()
 	l.conn = conn
@@ -128,15 +128,18 @@ func (l *Link) Run(connect func(context.Context) (net.Conn, error), read func(*b
 	if errors.Is(err, io.EOF) {
 		err = errors.New("the other end closed the connection")
 	}
-	l.mu.Lock()
-	l.fail(err, 0)
-	if l.failure != nil {
-		err = l.failure
-	}
-	l.mu.Unlock()
+	err = l.end(err)
 	conn.Close()
 	writer.Wait()
 	return err
+}
+
+// end returns the link's first failure, of which err may be only a consequence.
+func (l *Link) end(err error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.fail(err, 0)
+	return cmp.Or(l.failure, err)
 }
 
 func (l *Link) writeAll() {
