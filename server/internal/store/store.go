@@ -36,6 +36,8 @@ type Store struct {
 	keeper *upkeep.Upkeep
 
 	logging, upkeep task.Group
+	// rewriting keeps a rewrite from coming between a snapshot's freeze and its roll.
+	rewriting sync.Mutex
 
 	mu   sync.Mutex
 	logs *datadir.LogWriter // Nil once it has failed or closed.
@@ -74,6 +76,8 @@ func (s *Store) synced(batch journal.Batch, owner Owner) error {
 	if err := owner.Synced(batch.Last); err != nil || !s.keeper.Logged(batch.Count, len(batch.Records)) {
 		return err
 	}
+	s.rewriting.Lock()
+	defer s.rewriting.Unlock()
 	view := owner.FreezeCommitted()
 	if view == nil {
 		return nil
@@ -106,6 +110,8 @@ func (s *Store) useLogs(use func() error) error {
 
 // Rewrite gives change the directory to itself. The journal must be idle.
 func (s *Store) Rewrite(change func() error) error {
+	s.rewriting.Lock()
+	defer s.rewriting.Unlock()
 	return s.keeper.Pause(func() error {
 		if err := s.closeLogs(); err != nil {
 			return err

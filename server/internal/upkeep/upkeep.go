@@ -30,8 +30,8 @@ type Upkeep struct {
 	dir     *datadir.Dir
 	bucket  Bucket // Nil without a bucket.
 	log     *slog.Logger
-	views   chan *tree.View
-	busy    atomic.Bool
+	view    atomic.Pointer[tree.View] // Set until it has been written.
+	due     chan struct{}
 	working sync.Mutex // Held while the directory is in use.
 
 	// What may still be logged before a snapshot is due.
@@ -41,7 +41,7 @@ type Upkeep struct {
 
 // New returns an Upkeep that does nothing until [Upkeep.Run].
 func New(cfg *config.Config, dir *datadir.Dir, bucket Bucket, log *slog.Logger) *Upkeep {
-	u := &Upkeep{cfg: cfg, dir: dir, bucket: bucket, log: log, views: make(chan *tree.View, 1)}
+	u := &Upkeep{cfg: cfg, dir: dir, bucket: bucket, log: log, due: make(chan struct{}, 1)}
 	u.reset()
 	return u
 }
@@ -56,14 +56,17 @@ func (u *Upkeep) reset() {
 // goroutine makes all calls of both.
 func (u *Upkeep) Logged(records, bytes int) (due bool) {
 	u.recordsLeft, u.bytesLeft = u.recordsLeft-records, u.bytesLeft-int64(bytes)
-	return (u.recordsLeft < 0 || u.cfg.Storage.SnapSizeLimit > 0 && u.bytesLeft < 0) && !u.busy.Load()
+	return (u.recordsLeft < 0 || u.cfg.Storage.SnapSizeLimit > 0 && u.bytesLeft < 0) && u.view.Load() == nil
 }
 
 // Snapshot has v written in the background.
 func (u *Upkeep) Snapshot(v *tree.View) {
 	u.reset()
-	u.busy.Store(true)
-	u.views <- v
+	u.view.Store(v)
+	select {
+	case u.due <- struct{}{}:
+	default:
+	}
 }
 
 // Run works until ctx ends. It finishes a snapshot that it has begun.
@@ -84,25 +87,31 @@ func (u *Upkeep) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case v := <-u.views:
-			purgeNow = u.save(v) && afterSnapshots
+		case <-u.due:
+			purgeNow = u.save() && afterSnapshots
 		case <-hourly:
 		case <-again:
 		}
 	}
 }
 
-// Pause runs other work on the directory, between snapshots and purges.
+// Pause runs other work on the directory, between snapshots and purges. It drops
+// a snapshot that has yet to begin, as work may replace the history that it is of.
 func (u *Upkeep) Pause(work func() error) error {
 	u.working.Lock()
 	defer u.working.Unlock()
+	u.view.Store(nil)
 	return work()
 }
 
-func (u *Upkeep) save(v *tree.View) bool {
+func (u *Upkeep) save() bool {
 	u.working.Lock()
 	defer u.working.Unlock()
-	defer u.busy.Store(false)
+	v := u.view.Load()
+	if v == nil {
+		return false
+	}
+	defer u.view.Store(nil)
 	if u.bucket != nil {
 		u.bucket.ShipSnapshot()
 	}

@@ -65,9 +65,41 @@ func TestPurgeRepeatsAtItsInterval(t *testing.T) {
 			for range 5 {
 				last++
 				u.Snapshot(tree.NewBuilder(nil).Finish(last).Freeze())
+				synctest.Wait()
 			}
 			expectAfter(interval-time.Second, want)
 			expectAfter(time.Second, 3)
 		}
+	})
+}
+
+func TestSnapshotFromBeforeAPauseIsNotWrittenAfterIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := t.TempDir()
+		cfg := &config.Config{Storage: config.Storage{DataDir: root, LogDir: root, CreateDirs: true, SnapCount: 2}}
+		dir, err := datadir.Open(cfg, vfs.OS, quiet)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer dir.Close()
+		expect := func(want int) {
+			t.Helper()
+			synctest.Wait()
+			if files, err := snapshot.List(dir.Snapshots); err != nil || len(files) != want {
+				t.Fatalf("got %v (%v), want %d snapshots", files, err, want)
+			}
+		}
+		u := New(cfg, dir, nil, quiet)
+		u.Snapshot(tree.New().Freeze())
+		if err := u.Pause(func() error { _, err := dir.SetAside(); return err }); err != nil {
+			t.Fatal(err)
+		}
+		go u.Run(t.Context())
+		expect(0)
+		if !u.Logged(2, 0) {
+			t.Fatal("no later snapshot falls due")
+		}
+		u.Snapshot(tree.New().Freeze())
+		expect(1)
 	})
 }
