@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -108,6 +109,11 @@ func TestPurgeExplainsEachDeletionAndDryRunMakesNone(t *testing.T) {
 	if left, records := sh.objects("1/*/*"), sh.objects("timelines/*"); len(left) > 0 || len(records) != 4 {
 		t.Errorf("left %q and %q", left, records)
 	}
+	for _, args := range [][]string{
+		{"restore", "--to-time", "1h ago"}, {"restore", "--to-zxid", "0x2"}, {"restore", "--timeline", "1"}, {"bucket", "verify", "--timeline", "1"},
+	} {
+		wantText(t, sh.fails(args...), "timeline 1 ", "has expired", "--to-zxid 0x1000000000000")
+	}
 	sh.remove("paddock-data")
 	sh.serve().do(proto.Request{Op: proto.OpExists, Path: "/kept"})
 }
@@ -151,4 +157,15 @@ func TestFlushFailsWithItsCause(t *testing.T) {
 	wantText(t, sh.fails("bucket", "flush", "-DclientPort=0"), "name a server with --server")
 	wantText(t, flush(oldCopy.addr(), "0s"), "must be positive")
 	wantText(t, flush(fmt.Sprint("127.0.0.1:", testport.Reserve(t)), "1s"), "not flushed within 1s")
+}
+
+func TestDailySnapshotOfAnExpiredTimelineDoesNotPassForALaterTime(t *testing.T) {
+	m := newMishap(t)
+	for range 3 {
+		m.remove("paddock-data")
+		m.serves(afterMishap)
+	}
+	wantText(t, m.succeeds("bucket", "purge", "-Dbucket.retain=1ms", "-Dbucket.retainDaily=2"), "1/logs/")
+	wantText(t, m.fails("restore", "--dry-run", "--to-time", m.lastGood.Format(time.RFC3339Nano)), "expired", "the nearest is --to-zxid 0x1 ")
+	wantText(t, m.succeeds("restore", "--dry-run", "--to-zxid", "0x1"), "timeline 1")
 }

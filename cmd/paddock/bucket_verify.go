@@ -55,7 +55,7 @@ func timelineToVerify(ctx context.Context, a *archive.Archive, number int) (arch
 		return archive.Timeline{}, err
 	}
 	if i := slices.IndexFunc(all, func(t archive.Timeline) bool { return t.Timeline == number }); i >= 0 {
-		return all[i], nil
+		return all[i], a.CheckNotExpired(ctx, all[i])
 	}
 	return archive.Timeline{}, fmt.Errorf("%s has no timeline %d; its newest is %d", a, number, all[len(all)-1].Timeline)
 }

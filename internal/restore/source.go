@@ -43,7 +43,11 @@ func (j Job) find(ctx context.Context) (s *source, err error) {
 	if s.timeline, err = s.chooseTimeline(ctx); err != nil {
 		return nil, err
 	}
-	s.RestorePlan, err = j.From.PlanRestore(ctx, s.timeline, j.Goal)
+	if s.RestorePlan, err = j.From.PlanRestore(ctx, s.timeline, j.Goal); err != nil {
+		if expired := j.From.CheckNotExpired(ctx, s.timeline); errors.Is(expired, archive.ErrNoPoint) {
+			return nil, expired
+		}
+	}
 	return s, err
 }
 

@@ -28,6 +28,29 @@ func (a *Archive) Timelines(ctx context.Context) ([]Timeline, error) {
 	return append(all, latest), nil
 }
 
+// CheckNotExpired returns [ErrNoPoint] if a later timeline has replaced t, and
+// none of t's history is left.
+func (a *Archive) CheckNotExpired(ctx context.Context, t Timeline) error {
+	if s, err := a.survey(ctx, t); err != nil || len(s.usable.snapshots)+len(s.usable.segments) > 0 {
+		return err
+	}
+	all, err := a.Timelines(ctx)
+	if err != nil {
+		return err
+	}
+	for _, later := range slices.DeleteFunc(all, func(other Timeline) bool { return other.Timeline <= t.Timeline }) {
+		l, err := a.list(ctx, later.Identity)
+		if err != nil {
+			return err
+		}
+		if len(l.snapshots) > 0 {
+			return fmt.Errorf("%w: all of timeline %d in %s has expired or been lost; the next point is --to-zxid %s, in timeline %d",
+				ErrNoPoint, t.Timeline, a, Zxid(l.snapshots[0].last), later.Timeline)
+		}
+	}
+	return nil
+}
+
 // Tip returns the last zxid that t is known to have had, even if it is lost.
 func (a *Archive) Tip(ctx context.Context, t Timeline) (Zxid, error) {
 	s, err := a.survey(ctx, t)

@@ -71,9 +71,9 @@ func (s *survey) zxidOf(goal Goal) int64 {
 
 func (s *survey) cannotReach(ctx context.Context, goal Goal, wanted int64) error {
 	switch {
-	case wanted > s.tip:
+	case wanted > s.tip && !s.isOpenEnded():
 		return fmt.Errorf("%w: %s ends at %s, before %s; leave the zxid out to restore all of it", ErrNoPoint, s, Zxid(s.tip), Zxid(wanted))
-	case wanted == s.tip:
+	case wanted == s.tip && (goal.Time.IsZero() || !s.isOpenEnded()):
 		return s.fallsShort()
 	case goal.Time.IsZero():
 		return s.outOfReach(ctx, goal.Zxid.String(), wanted)
@@ -106,7 +106,7 @@ func (s *survey) zxidAt(ctx context.Context, at time.Time) (int64, error) {
 		return known, cmp.Or(err, errNoRoute)
 	}
 	newest, err := s.end(ctx, taken[len(taken)-1])
-	if err != nil || int64(newest.Zxid) >= bound || newest.Time.Equal(at) {
+	if err != nil || int64(newest.Zxid) >= bound && !s.isOpenEnded() || newest.Time.Equal(at) {
 		return min(int64(newest.Zxid), bound), err
 	}
 	return max(known, int64(newest.Zxid)), errNoRoute

@@ -26,6 +26,8 @@ type survey struct {
 	tip      int64
 	usable   listing
 	unusable map[string]error // By key.
+	// lacksBeat is set if a server began the timeline, and no heartbeat says how far it went.
+	lacksBeat bool
 }
 
 // unusableError is about one object, which others may cover.
@@ -47,8 +49,12 @@ func (a *Archive) survey(ctx context.Context, t Timeline) (*survey, error) {
 		return nil, err
 	}
 	s := &survey{archive: a, timeline: t, tip: int64(max(beat.Zxid, t.Base)), unusable: map[string]error{}}
+	s.lacksBeat = t.Origin != Operator && beat.Written.Equal(t.Created)
 	return s, s.list(ctx)
 }
+
+// isOpenEnded reports whether history may have gone on past the tip, and expired.
+func (s *survey) isOpenEnded() bool { return s.lacksBeat && len(s.usable.segments) == 0 }
 
 func (s *survey) list(ctx context.Context) error {
 	l, err := s.archive.list(ctx, s.timeline.Identity)
