@@ -42,6 +42,7 @@ type Peer struct {
 	mesh       *mesh.Mesh
 	running    sync.WaitGroup
 	done       chan struct{}
+	retired    chan struct{} // Closed after the replica's last call.
 
 	mu       sync.Mutex
 	core     *core.Core
@@ -62,7 +63,7 @@ func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket 
 ) (*Peer, error) {
 	p := &Peer{
 		cfg: cfg, self: self, maxTxnSize: maxTxnSize, replica: replica, logger: logger,
-		began: time.Now(), done: make(chan struct{}), timerAt: never,
+		began: time.Now(), done: make(chan struct{}), retired: make(chan struct{}), timerAt: never,
 	}
 	p.hasWork.L, p.caughtUp.L = &p.mu, &p.mu
 	transport.Expect(&cfg, slices.Concat(cfg.Members, cfg.Next.Members))
@@ -124,6 +125,7 @@ func (p *Peer) wake() {
 
 // work runs the replica's tasks, to the last one of a closed peer.
 func (p *Peer) work() {
+	defer close(p.retired)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for {
@@ -206,7 +208,7 @@ func (p *Peer) Claim() (unclaim func()) {
 
 // Rebase ends the peer's term, and calls change as if it were the replica's method,
 // with the log idle at last. The peer goes on from what it returns, as after a restart.
-// Rebase returns after change, or once the peer is done. There may be one at a time.
+// Rebase returns after change, or once a closed peer is sure not to call it. There may be one at a time.
 func (p *Peer) Rebase(change func(last int64) (ensemble.Stored, error)) {
 	changed := make(chan struct{})
 	p.enter()
@@ -217,7 +219,7 @@ func (p *Peer) Rebase(change func(last int64) (ensemble.Stored, error)) {
 	p.leave()
 	select {
 	case <-changed:
-	case <-p.done:
+	case <-p.retired:
 	}
 }
 

@@ -29,7 +29,8 @@ func Recover(ctx context.Context, c Config, confirm func(RecoveryPlan) error) (e
 		return err
 	}
 	if e := r.Config.Ensemble; e == nil {
-		return errors.New("a standalone server has no quorum to lose: to fill it from its bucket, run 'paddock restore'")
+		return errors.New("a standalone server has no quorum to lose: to fill it from its bucket, run 'paddock restore'; " +
+			"if it is an ensemble's last survivor, keep its server line and set standaloneEnabled=false")
 	} else if e.Self().Observer {
 		return errors.New("an observer cannot lead: make it a participant in every server's list first")
 	}

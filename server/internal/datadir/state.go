@@ -67,7 +67,7 @@ func (d *Dir) UpdateState(change func(*State)) error {
 func (d *Dir) readOwnFiles() (err error) {
 	d.stateMu.Lock()
 	defer d.stateMu.Unlock()
-	if d.state, err = readState(d.Snapshots); err != nil {
+	if d.state, err = d.readState(); err != nil {
 		return err
 	}
 	switch d.mark, err = readMark(d.Logs); {
@@ -87,12 +87,23 @@ func (d *Dir) checkLogsPresent() error {
 	if err := errors.Join(logErr, snapshotErr); err != nil || len(logs) > 0 || len(snapshots) == 0 || d.state.Version == 0 {
 		return err
 	}
-	return fmt.Errorf("%s has lost its logs, so the snapshots may be stale: put the logs back, or correct dataLogDir; "+
-		"to restore from a bucket, move %s aside; to serve the newest snapshot as it is, delete %s",
-		d.Logs.Path(""), d.Snapshots.Path(""), d.Snapshots.Path(stateName))
+	return fmt.Errorf("%s has lost its logs, so the snapshots may be stale: put the logs back, or correct dataLogDir; %s",
+		d.Logs.Path(""), d.LastResort(fmt.Sprintf("to restore from a bucket, move %s aside; to serve the newest snapshot as it is, delete %s",
+			d.Snapshots.Path(""), d.Snapshots.Path(stateName))))
 }
 
-func readState(dir vfs.Dir) (s State, err error) {
+// LastResort returns the remedy for a directory that cannot be made whole, given a
+// standalone server's. A member that went on from part of its disk would vote
+// without writes that it has acknowledged.
+func (d *Dir) LastResort(standalone string) string {
+	if d.cfg.Ensemble == nil {
+		return standalone
+	}
+	return "to give up this disk, move version-2 in dataDir and dataLogDir aside, and this server will recover from the others"
+}
+
+func (d *Dir) readState() (s State, err error) {
+	dir := d.Snapshots
 	text, err := fs.ReadFile(dir, stateName)
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
@@ -104,7 +115,7 @@ func readState(dir vfs.Dir) (s State, err error) {
 	case s.Version > stateVersion: // Its other fields need not parse.
 		return s, tooNew(dir.Path(stateName), s.Version)
 	case err != nil:
-		return s, fmt.Errorf("read %s: %w: it holds no znodes, so if it is damaged, delete it", dir.Path(stateName), err)
+		return s, fmt.Errorf("read %s: %w: %s", dir.Path(stateName), err, d.LastResort("it holds no znodes, so if it is damaged, delete it"))
 	}
 	return s, nil
 }

@@ -208,12 +208,13 @@ func (m *Member) setChain(c *chain.Chain) {
 // Close finishes what is in flight and leaves the ensemble, which elects at once
 // if need be. It reports whether the history ends here.
 func (m *Member) Close() (endsHistory bool, err error) {
-	m.stewarding.Stop()
+	m.stewarding.Cancel()
 	if c := m.chain(); c != nil && !m.failed.Load() {
 		_ = c.Drain() // It fails only if the term ends first.
 	}
 	othersGoOn := m.peer.Status().OthersAreQuorum
 	err = m.peer.Close()
+	m.stewarding.Stop() // Only now: it may have been waiting for a log that has failed.
 	m.tasks.Stop()
 	return m.led && !othersGoOn, err
 }

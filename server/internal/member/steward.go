@@ -15,7 +15,7 @@ import (
 const (
 	// censusEvery is how often a member without a leader looks at the others.
 	censusEvery = 10 * time.Millisecond
-	// quietTime is how long an election may take before the log says what it waits for.
+	// quietTime is how long a reason to wait must hold before it is logged.
 	quietTime = time.Second
 	// claimTime is how long the others have to confirm a claim.
 	claimTime = 5 * time.Second
@@ -36,27 +36,21 @@ type steward struct {
 }
 
 func (s *steward) run(ctx context.Context) {
-	for idleSince := time.Now(); ctx.Err() == nil; {
+	for ctx.Err() == nil {
 		serving, changed := s.Port.Watch()
 		pause, reason := censusEvery, s.tend(ctx, serving != nil)
 		switch {
 		case serving != nil:
 			pause = s.Config.Bucket.Heartbeat
 			s.Recovery.Wait.Set(nil)
-		case reason == nil || ctx.Err() != nil:
-		case time.Since(idleSince) < min(quietTime, s.Config.Ensemble.Tick):
-			s.Recovery.Wait.Set(reason)
-		default:
-			s.Recovery.Wait.Report(s.Log, reason)
+		case reason != nil && ctx.Err() == nil:
+			s.Recovery.Wait.Report(s.Log, reason, min(quietTime, s.Config.Ensemble.Tick))
 		}
 		select {
 		case <-time.After(pause):
 		case <-changed:
 		case <-s.superseded:
 		case <-ctx.Done():
-		}
-		if serving != nil {
-			idleSince = time.Now()
 		}
 	}
 }

@@ -36,8 +36,8 @@ func (r *Recovery) Explain(c ensemble.Census) error {
 		return waiting(fmt.Sprintf("servers %v are empty or recovering, and the rest have no quorum; to go on without "+
 			"what was lost, %s", c.Abstaining, recoverCommand(c)))
 	case len(c.Absent) > 0:
-		return waiting(fmt.Sprintf("there is no leader%s; if a quorum is gone for good, put empty servers in its place, or "+
-			"shorten the server list and run 'paddock recover --config FILE'", describeAbsent(c)))
+		return waiting(fmt.Sprintf("there is no leader%s; start those, or if a quorum is gone for good, put empty servers in its "+
+			"place, or shorten the server list and run 'paddock recover --config FILE'", describeAbsent(c)))
 	}
 	if next, err := config.ParseMembership(r.Dir.State().NextMembers); err == nil {
 		return waiting(fmt.Sprintf("a reconfig is pending, so a leader also needs a quorum of servers %v; "+
@@ -144,6 +144,9 @@ func (r *Recovery) Resume(ctx context.Context) (*tree.Tree, error) {
 	return t, err
 }
 
+// clockSlack allows for a slow upload, and for clocks that differ a little.
+const clockSlack = 5 * time.Second
+
 // Preload returns the bucket's tree if that is of the leader's history, or nil.
 // It is never needed: it only spares the leader a snapshot.
 func (r *Recovery) Preload(ctx context.Context, leader ensemble.Lineage) *tree.Tree {
@@ -154,6 +157,10 @@ func (r *Recovery) Preload(ctx context.Context, leader ensemble.Lineage) *tree.T
 	defer cancel()
 	latest, err := r.Archive.Latest(glance)
 	if err != nil || lineageOf(latest.Identity).Excludes(leader) {
+		return nil
+	}
+	// A bucket that nobody ships to may hold other transactions under the leader's zxids.
+	if beat, err := r.Archive.Heartbeat(glance, latest); err != nil || beat.Sealed || time.Since(beat.Written) > r.twoBeats(beat)+clockSlack {
 		return nil
 	}
 	r.Wait.Set(waiting("loading from " + r.Archive.String() + ", to spare the leader a snapshot"))

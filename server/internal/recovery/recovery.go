@@ -89,7 +89,7 @@ func Identity(znode []byte, dir *datadir.Dir) (id archive.Identity, stored bool,
 func (r *Recovery) repair(ctx context.Context, damage error) (*image.Loader, error) {
 	const remedy = "nothing was changed; put the damaged or missing file back from a copy"
 	if r.Archive == nil {
-		return nil, fmt.Errorf("%w: %s", damage, remedy)
+		return nil, fmt.Errorf("%w: %s; %s", damage, remedy, r.Dir.LastResort("the manual's page on storage says how to go on without it"))
 	}
 	r.Log.Warn("the local data is damaged; repairing it from the bucket", "error", damage)
 	loader := &image.Loader{}
@@ -108,8 +108,8 @@ func (r *Recovery) repair(ctx context.Context, damage error) (*image.Loader, err
 		err = r.Dir.Repair(loader)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w; %s cannot repair it (%w): %s, or move version-2 in dataDir and dataLogDir aside to "+
-			"restore what the bucket has", damage, r.Archive, err, remedy)
+		return nil, fmt.Errorf("%w; %s cannot repair it (%w): %s; %s", damage, r.Archive, err, remedy,
+			r.Dir.LastResort("to restore what the bucket has, move version-2 in dataDir and dataLogDir aside"))
 	}
 	r.Log.Info("repaired the local data from the bucket", "zxid", zxid.Hex(loader.Tree.Zxid()))
 	return loader, nil

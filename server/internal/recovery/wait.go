@@ -33,6 +33,8 @@ func isPermanent(err error) bool {
 type Wait struct {
 	mu       sync.Mutex
 	reason   string
+	latest   error // The last one reported, which has held since a time.
+	since    time.Time
 	logged   error
 	loggedAt time.Time
 }
@@ -49,27 +51,34 @@ func (w *Wait) Set(reason error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if reason == nil {
-		w.reason, w.logged = "", nil
+		w.reason, w.latest, w.logged = "", nil, nil
 	} else {
 		w.reason = strings.Join(strings.Fields(reason.Error()), " ")
 	}
 }
 
-// Report is Set, and logs a reason that is new or a minute old. One failure of
-// the bucket after another is not new, though its request id is.
-func (w *Wait) Report(log *slog.Logger, reason error) {
+// Report is Set, and logs a reason that is new or a minute old, once it has held
+// for a time. One that passes in a moment could give advice that does harm.
+func (w *Wait) Report(log *slog.Logger, reason error, after time.Duration) {
 	w.Set(reason)
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if isNew(reason, w.latest) {
+		w.latest, w.since = reason, time.Now()
+	}
+	if time.Since(w.since) >= after && (isNew(reason, w.logged) || time.Since(w.loggedAt) > time.Minute) {
+		w.logged, w.loggedAt = reason, time.Now()
+		log.Warn("not serving yet", "reason", reason)
+	}
+}
+
+// isNew is false for one failure of the bucket after another, though their request ids differ.
+func isNew(reason, last error) bool {
 	isFailure := func(err error) bool {
 		_, waits := errors.AsType[waiting](err)
 		return !waits && !isPermanent(err)
 	}
-	isNew := w.logged == nil || reason.Error() != w.logged.Error() && (!isFailure(reason) || !isFailure(w.logged))
-	if isNew || time.Since(w.loggedAt) > time.Minute {
-		w.logged, w.loggedAt = reason, time.Now()
-		log.Warn("not serving yet", "reason", reason)
-	}
+	return last == nil || reason.Error() != last.Error() && (!isFailure(reason) || !isFailure(last))
 }
 
 // RetryPause is how long to leave the bucket alone after a reason to wait.
@@ -85,7 +94,7 @@ func (r *Recovery) persist(ctx context.Context, step func() error) error {
 			return err
 		}
 		if ctx.Err() == nil {
-			r.Wait.Report(r.Log, err)
+			r.Wait.Report(r.Log, err, 0)
 			last = err
 		}
 		if sleep(ctx, r.RetryPause()) != nil {

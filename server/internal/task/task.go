@@ -19,10 +19,15 @@ func (g *Group) Start(task func(context.Context)) {
 	g.running.Go(func() { task(ctx) })
 }
 
-// Stop returns once every task has.
-func (g *Group) Stop() {
+// Cancel is Stop without the wait.
+func (g *Group) Cancel() {
 	for _, cancel := range g.cancels {
 		cancel()
 	}
+}
+
+// Stop returns once every task has.
+func (g *Group) Stop() {
+	g.Cancel()
 	g.running.Wait()
 }

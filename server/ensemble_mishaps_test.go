@@ -1,0 +1,106 @@
+package server_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/await"
+)
+
+func TestMemberStopsIfItsLogFailsWhileItGivesUpItsDisk(t *testing.T) {
+	t.Parallel()
+	bucket := newTestBucket(t)
+	all := newEnsemble(t, 3, 0, nil).shipTo(bucket).start()
+	leader, followers := all.roles()
+	p, s := followers[0], leader.dial()
+	leader.awaitShipped()
+	for _, other := range all.without(p) {
+		other.link.inject(bucketDown)
+	}
+	release := p.tap.holdSync(s, create("/held", ""))
+	bucket.operatorRestores(1, 2, 3)
+	p.awaitLog("data is being replaced")
+	p.tap.failSync.Store(true)
+	release()
+	await.Until(t, "the server to stop", func() error {
+		select {
+		case <-p.Done():
+			return nil
+		default:
+			return errors.New("it runs")
+		}
+	})
+	if err := p.Close(); !errors.Is(err, errTapped) {
+		t.Errorf("it stopped with %v", err)
+	}
+}
+
+// Old copies of the disks use the zxids in the bucket again, for other transactions.
+func TestWipedMemberDoesNotLoadABucketThatItsEnsembleHasLeft(t *testing.T) {
+	t.Parallel()
+	for name, heartbeat := range map[string]func(testBucket){
+		"sealed": func(b testBucket) { b.edit("1/heartbeat.json", `"written": *"\d{4}`, `"written":"2999`) },
+		"still": func(b testBucket) {
+			b.edit("1/heartbeat.json", `"written": *"\d{4}`, `"written":"2001`)
+			b.edit("1/heartbeat.json", `"sealed": *\w+`, `"sealed":false`)
+		},
+	} {
+		t.Run(name, func(t *testing.T) { rejoinOldCopies(t, heartbeat) })
+	}
+}
+
+func rejoinOldCopies(t *testing.T, editHeartbeat func(testBucket)) {
+	t.Parallel()
+	all, bucket, _ := newStoppedEnsemble(t)
+	var copies []string
+	for _, p := range all {
+		copies = append(copies, p.copyOfDisk(bucket, nil).config.DataDir)
+	}
+	leader, followers := all.start().roles()
+	leader.fill("abandoned", 2)
+	leader.awaitShipped()
+	append(followers, leader).stop()
+	editHeartbeat(bucket)
+
+	for i, p := range all {
+		p.config.DataDir = copies[i]
+	}
+	leader, followers = all.start().roles()
+	leader.awaitMetric("zk_bucket_state", "alarm")
+	want := leader.fill("served", 8)
+	followers[:1].stop()
+	followers[:1].wipe().start()
+	all.serve(want)
+}
+
+// A member that went on from part of its disk would vote without writes that it has acknowledged.
+func TestMemberWithPartOfItsDiskIsToldToRecoverAndDoes(t *testing.T) {
+	t.Parallel()
+	all := newEnsemble(t, 3, 0, nil)
+	for _, p := range all {
+		p.config.Settings["dataLogDir"] = t.TempDir()
+	}
+	leader, followers := all.start().roles()
+	p := followers[0]
+	want, logDir := p.fill("kept", 3), p.config.Settings["dataLogDir"]
+	wipe := func(root string) { p.versionDir().check(os.RemoveAll(filepath.Join(root, "version-2"))) }
+	for name, harm := range map[string]func(){
+		"logs":      func() { wipe(logDir) },
+		"snapshots": func() { wipe(p.config.DataDir) },
+		"state":     func() { p.versionDir().cut("paddock.json", 5) },
+	} {
+		p.stop()
+		harm()
+		err := p.tryStart(t.Context())
+		if err == nil || !strings.Contains(err.Error(), "aside, and this server will recover") || strings.Contains(err.Error(), "delete") {
+			t.Fatalf("without its %s: %v", name, err)
+		}
+		wipe(logDir)
+		wipe(p.config.DataDir)
+		peers{p}.start()
+		peers{leader, p}.serve(want)
+	}
+}

@@ -1,0 +1,38 @@
+package recovery
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestOnlyReasonsThatLastAreLoggedAndEachOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var w Wait
+		var logged strings.Builder
+		log := slog.New(slog.NewTextHandler(&logged, nil))
+		report := func(reason error, then time.Duration) {
+			w.Report(log, reason, time.Second)
+			if got := w.Reason(); got != reason.Error() {
+				t.Errorf("mntr has %q, want %q", got, reason)
+			}
+			time.Sleep(then)
+		}
+		for range 3 {
+			report(waiting("lasting"), time.Second)
+			report(waiting("lasting"), time.Second)
+			report(waiting("fleeting"), time.Millisecond)
+		}
+		for id := range 3 {
+			report(fmt.Errorf("failed request %d", id), time.Second)
+		}
+		for text, want := range map[string]int{"lasting": 1, "fleeting": 0, "failed request": 1} {
+			if got := strings.Count(logged.String(), text); got != want {
+				t.Errorf("%q was logged %d times, want %d", text, got, want)
+			}
+		}
+	})
+}
