@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/quorum/internal/core"
 	"github.com/paddock-zk/paddock/quorum/internal/mesh"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
@@ -59,7 +60,7 @@ type Peer struct {
 // may be called before Start returns.
 // Self is where this peer listens, if a reconfig has left it out of the members.
 func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket bool, stored ensemble.Stored,
-	log ensemble.Log, replica ensemble.Replica, logger *slog.Logger,
+	log ensemble.Log, replica ensemble.Replica, m *metrics.Quorum, logger *slog.Logger,
 ) (*Peer, error) {
 	p := &Peer{
 		cfg: cfg, self: self, maxTxnSize: maxTxnSize, replica: replica, logger: logger,
@@ -78,7 +79,7 @@ func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket 
 	p.core = core.New(core.Config{
 		Config: zab.Config{
 			Config: cfg, Stored: stored, Log: log, Replica: drivenReplica{replica, p}, Dial: p.dial, Logger: logger,
-			WindowBytes: WindowBytes, RolloverAt: math.MaxUint32,
+			WindowBytes: WindowBytes, RolloverAt: math.MaxUint32, Metrics: m,
 		},
 		HasBucket: hasBucket,
 		Notify:    p.mesh.Send,

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
@@ -34,7 +35,7 @@ func Recover(ctx context.Context, c Config, confirm func(RecoveryPlan) error) (e
 	} else if e.Self().Observer {
 		return errors.New("an observer cannot lead: make it a participant in every server's list first")
 	}
-	if r.Dir, err = datadir.Open(r.Config, vfs.OS, r.Log); err != nil {
+	if r.Dir, err = datadir.Open(r.Config, vfs.OS, new(metrics.Registry), r.Log); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.Dir.Close()) }()

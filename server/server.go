@@ -12,12 +12,14 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/member"
+	"github.com/paddock-zk/paddock/server/internal/monitor"
 	"github.com/paddock-zk/paddock/server/internal/port"
 	"github.com/paddock-zk/paddock/server/internal/probe"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
@@ -39,6 +41,8 @@ var (
 type Server struct {
 	cfg      *config.Config
 	log      *slog.Logger
+	metrics  *metrics.Registry
+	monitor  *monitor.Monitor // Nil if it could not start.
 	dir      *datadir.Dir
 	port     *port.Port
 	admin    *admin.Server
@@ -71,6 +75,7 @@ func Start(ctx context.Context, c Config) (*Server, error) { return start(ctx, c
 func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Server, err error) {
 	s := &Server{
 		log:      cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		metrics:  new(metrics.Registry),
 		stopping: make(chan struct{}),
 		done:     make(chan struct{}),
 	}
@@ -80,14 +85,14 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if err := s.secureQuorum(); err != nil {
 		return nil, err
 	}
-	if s.dir, err = datadir.Open(s.cfg, openDir, s.log); err != nil {
+	if s.dir, err = datadir.Open(s.cfg, openDir, s.metrics, s.log); err != nil {
 		return nil, err
 	}
-	if s.archive, err = openArchive(c.Bucket, s.cfg.Bucket.Secrets, s.dir.Snapshots.Path("")); err != nil {
+	if s.archive, err = openArchive(monitor.CountCalls(c.Bucket, s.metrics), s.cfg.Bucket.Secrets, s.dir.Snapshots.Path("")); err != nil {
 		return nil, errors.Join(err, s.dir.Close())
 	}
 	// Binding comes before recovery, so a server that cannot serve never forks.
-	if s.port, err = port.Listen(s.cfg, s.log); err != nil {
+	if s.port, err = port.Listen(s.cfg, s.metrics, s.log); err != nil {
 		return nil, errors.Join(err, s.dir.Close())
 	}
 	if s.admin, err = admin.Listen(s.cfg, s.log); err != nil {
@@ -106,9 +111,12 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 // run loads the data, and wires up the write path.
 func (s *Server) run(ctx context.Context, file string) error {
 	recovered := &recovery.Recovery{Config: s.cfg, File: file, Dir: s.dir, Archive: s.archive, Log: s.log}
-	answers := &words.Words{Config: s.cfg, Port: s.port, Dir: s.dir, Started: time.Now(), WaitsFor: recovered.Wait.Reason}
+	answers := &words.Words{Config: s.cfg, Port: s.port, Dir: s.dir, Metrics: s.metrics, Started: time.Now(), WaitsFor: recovered.Wait.Reason}
 	if s.archive != nil {
 		answers.Prober = &probe.Prober{Config: s.cfg, Archive: s.archive, Log: s.log}
+	}
+	if err := s.startMonitoring(answers, &recovered.Wait); err != nil {
+		return err
 	}
 	s.port.Start(answers.Answer)
 	s.admin.Start()
@@ -119,14 +127,14 @@ func (s *Server) run(ctx context.Context, file string) error {
 	if err := s.dir.SpendInitialize(); err != nil {
 		return err
 	}
-	state := chain.NewState(loaded.Tree)
+	state := chain.NewState(loaded.Tree, &s.metrics.Chain)
 	var bucket upkeep.Bucket
 	if s.archive != nil {
 		s.shipping = &shipping.Shipping{Config: s.cfg, Archive: s.archive, Dir: s.dir, State: state, Log: s.log, Superseded: s.stepAside}
 		s.shipping.Members, bucket = recovered.Members, s.shipping
 		s.probing.Start(answers.Prober.Run)
 	}
-	if s.store, err = store.Open(s.cfg, s.dir, loaded, bucket, s.log); err != nil {
+	if s.store, err = store.Open(s.cfg, s.dir, loaded, bucket, &s.metrics.Disk, s.log); err != nil {
 		return err
 	}
 	if s.cfg.Ensemble == nil {
@@ -136,7 +144,7 @@ func (s *Server) run(ctx context.Context, file string) error {
 	}
 	m, err := member.Start(ctx, member.Parts{
 		Config: s.cfg, Dir: s.dir, State: state, Store: s.store, Port: s.port, Shipping: s.shipping,
-		Recovery: recovered, Log: s.log, Stop: s.stop,
+		Recovery: recovered, Metrics: &s.metrics.Quorum, Log: s.log, Stop: s.stop,
 	})
 	if err != nil {
 		return err

@@ -67,6 +67,9 @@ func (s *Server) shutDown() {
 	if s.store != nil {
 		s.store.Close()
 	}
+	if s.monitor != nil {
+		s.monitor.Close()
+	}
 	s.stop(s.dir.Close())
 	if s.role != nil {
 		s.log.Info("stopped")

@@ -36,7 +36,7 @@ func TestWordsDescribeTheServer(t *testing.T) {
 		"conf": `clientPort=` + port + `\nsecureClientPort=-1\ndataDir=` + dir + `\ndataDirSize=[1-9]\d*\n` +
 			`dataLogDir=` + dir + `\ndataLogSize=[1-9]\d*\ntickTime=2000\nmaxClientCnxns=7\n` +
 			`minSessionTimeout=4000\nmaxSessionTimeout=40000\nclientPortListenBacklog=9\nserverId=0\n`,
-		"mntr": `zk_version\t` + version + `zk_server_state\tstandalone\n(zk_[a-z_]+\t[\d.]+\n)+`,
+		"mntr": `zk_version\t` + version + `zk_server_state\tstandalone\n(zk_[a-z_\d]+\t[\d.]+\n)+`,
 	} {
 		await.Until(t, "the answer to "+word, func() error { // The last word's connection may still count.
 			if got := m.word(word); !regexp.MustCompile(`^` + pattern + `$`).MatchString(got) {

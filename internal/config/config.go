@@ -24,6 +24,9 @@ type Config struct {
 	// Reported holds the keys that conf shows after Apache's, with secrets hidden.
 	Reported []Setting
 
+	Monitoring     Monitoring
+	ConnectionRate ConnectionRate
+
 	// Ensemble is nil for a standalone server. A member's ID and client port are
 	// settled only by [Config.Identify].
 	Ensemble *ensemble.Config

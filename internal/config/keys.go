@@ -17,7 +17,7 @@ type key struct {
 // allKeys lists every key that Paddock knows, bound to nothing.
 func allKeys() []key {
 	c := &Config{Ensemble: &ensemble.Config{}}
-	return slices.Concat(keys(c), adminKeys(&c.Admin), tlsKeys(c), ensembleKeys(c), []key{standaloneKey(new(bool))})
+	return slices.Concat(keys(c), monitoringKeys(c), adminKeys(&c.Admin), tlsKeys(c), ensembleKeys(c), []key{standaloneKey(new(bool))})
 }
 
 // keys lists the keys that every server uses, bound to c. They are applied in this order.

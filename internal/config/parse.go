@@ -66,7 +66,7 @@ func parse(settings []Setting) *parser {
 	if !isEnsemble && len(lines) == 1 {
 		p.foldServerLine(lines[0])
 	}
-	for _, k := range slices.Concat(keys(&p.cfg), adminKeys(&p.cfg.Admin), tlsKeys(&p.cfg)) {
+	for _, k := range slices.Concat(keys(&p.cfg), monitoringKeys(&p.cfg), adminKeys(&p.cfg.Admin), tlsKeys(&p.cfg)) {
 		p.apply(k)
 	}
 	if isEnsemble {

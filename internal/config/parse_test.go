@@ -36,6 +36,9 @@ func minimal() Config {
 			Digest: true, CloseSessionTxn: true, SweepInterval: time.Minute, SweepMaxPerMinute: 10000,
 			DataCacheEntries: 400, ChildrenCacheLists: 400,
 		},
+		Monitoring:     defaultMonitoring(),
+		ConnectionRate: defaultConnectionRate(),
+
 		Admin: defaultAdmin(),
 		TLS:   defaultTLS(),
 		Auth:  Auth{DigestEnabled: true, DigestHash: "SHA1"},
@@ -202,7 +205,7 @@ func TestWarned(t *testing.T) {
 		{"clientPortAddress=", "loopback", func(c *Config) { c.Network.Address = "127.0.0.1" }},
 		{"tikTime=1", "zoo.cfg: tikTime: unknown key", nil},
 		{"ticktime=1", "write tickTime", nil},
-		{"metricsProvider.className=Prometheus\nmetricsProvider.httpPort=7000", "no metrics provider", nil},
+		{"metricsProvider.className=Prometheus\nmetricsProvider.httpPort=7000", "cannot load a Java class", nil},
 		{"requireClientAuthScheme=sasl", "need not authenticate", nil},
 	} {
 		t.Run(test.lines, func(t *testing.T) {

@@ -22,8 +22,6 @@ var gaps = []gap{
 	{"admin.forceHttps admin.portUnification admin.needClientAuth", true, "the admin server has no TLS yet; set admin.enableServer=false and remove it"},
 	{"emulate353TTLNodes", true, "Paddock cannot read the TTL nodes of ZooKeeper 3.5.3; delete them, then remove it"},
 
-	{"metricsProvider.className", false, "Paddock has no metrics provider; use the four-letter word mntr"},
-	{"connection_throttle_tokens", false, "Paddock does not limit the rate of connections; use maxCnxns"},
 	{"jaasLoginRenew", false, "Apache ZooKeeper does not read this key either; remove it"},
 	{"requireClientAuthScheme", false, "Apache ZooKeeper does not read this key either, so clients need not authenticate"},
 	{"superUser superUser.* letAnySaslUserDoX SASLAuthenticationProvider.*", false,
@@ -45,10 +43,11 @@ const harmless = `
 
 	serverCnxnFactory clientCnxnSocket clientTcpKeepAlive nio.* netty.* commitProcessor.* watchManagerName
 	watcherClean* maxInProcessingDeadWatchers bitHashCacheSize intBufferStartingSizeBytes jute.maxbuffer.extrasize
-	request_stale_* request_throttler.* connection_throttle_* serializeLastProcessedZxid.enabled
+	request_stale_* request_throttler.* serializeLastProcessedZxid.enabled
 
-	admin.* metricsProvider.* jvm.pause.* jmx.* log.* root.logger console.threshold tracelog.* audit.*
-	pathStats.* messageTracker.* fsync.warningthresholdms
+	admin.* jmx.* log.* root.logger console.threshold tracelog.* audit.*
+	pathStats.* messageTracker.*
+	metricsProvider.numWorkerThreads metricsProvider.maxQueueSize metricsProvider.workerShutdownTimeoutMs
 
 	jaasLoginRenew kerberos.* sasl.* server.principal server.realm
 	allowSaslFailedClients enforce.auth.schemes fips-mode`

@@ -40,6 +40,16 @@ func (t *Tree) Quota(path string) (Quota, bool) {
 	}, true
 }
 
+// Quotas returns every quota, in no set order.
+func (t *Tree) Quotas() (quotas []Quota) {
+	for path := range t.quotas {
+		if quota, ok := t.Quota(path); ok {
+			quotas = append(quotas, quota)
+		}
+	}
+	return quotas
+}
+
 func (t *Tree) quotaRoot(path string) string {
 	for ; len(t.quotas) > 0 && path != ""; path = Parent(path) {
 		if _, ok := t.quotas[path]; ok {

@@ -40,13 +40,15 @@ type Core struct {
 	Election *election.Election
 	Zab      *zab.Peer
 
-	logger  *slog.Logger
-	state   state
-	now     time.Duration
-	pause   time.Duration
-	lookAt  time.Duration
-	version int64                                     // Of the election's membership.
-	rebase  func(last int64) (ensemble.Stored, error) // It waits for Zab to be idle.
+	logger   *slog.Logger
+	state    state
+	now      time.Duration
+	entered  time.Duration // When the state began.
+	servedAt time.Duration // When it last served, or else the start of its clock.
+	pause    time.Duration
+	lookAt   time.Duration
+	version  int64                                     // Of the election's membership.
+	rebase   func(last int64) (ensemble.Stored, error) // It waits for Zab to be idle.
 }
 
 // New returns a peer that looks for a leader when it is first settled.
@@ -69,7 +71,8 @@ func (c *Core) Rebase(change func(last int64) (ensemble.Stored, error)) {
 	if c.state != closed {
 		c.Zab.End(errors.New("this server's data is being replaced"))
 		c.Election.Rest()
-		c.state, c.rebase = resting, change
+		c.enter(resting)
+		c.rebase = change
 	}
 }
 
@@ -89,13 +92,37 @@ func (c *Core) Settle() (deadline time.Duration) {
 		if next == c.state {
 			break
 		}
-		c.state = next
+		c.enter(next)
 	}
 	deadline = min(c.Election.Deadline(), c.Zab.Deadline())
 	if c.state == resting && c.lookAt > c.now {
 		deadline = min(deadline, c.lookAt)
 	}
 	return deadline
+}
+
+// enter changes the state, and times the one that ends.
+func (c *Core) enter(next state) {
+	m, took := c.Zab.Metrics(), c.now-c.entered
+	switch {
+	case next == looking:
+		m.Elections.Add(1)
+	case next == joining && c.state == looking:
+		m.ElectionTime.Observe(took)
+	case next == serving:
+		m.UnavailableTime.Observe(c.now - c.servedAt)
+		switch c.Zab.Status().Role {
+		case ensemble.Leading:
+			m.LeaderUnavailableTime.Observe(c.now - c.servedAt)
+		case ensemble.Observing:
+			m.ObserverSyncTime.Observe(took)
+		default:
+			m.FollowerSyncTime.Observe(took)
+		}
+	case c.state == serving:
+		c.servedAt = c.now
+	}
+	c.state, c.entered = next, c.now
 }
 
 // alignMembers reports whether the election's membership has changed.

@@ -53,6 +53,7 @@ func (l *leader) broadcast(e ensemble.Entry) {
 		panic(fmt.Sprintf("zab: %v", err))
 	}
 	l.history.append(e)
+	l.unreported++
 	l.toFollowers = wire.Append(l.toFollowers, wire.Proposal, e.Zxid, e.Data)
 }
 
@@ -76,6 +77,7 @@ func (l *leader) Flush() {
 	if l.over {
 		return
 	}
+	l.timeProposals()
 	l.sendBroadcast()
 	l.history.flush()
 	if l.isSpent && l.committed == l.lastProposed() {
@@ -153,7 +155,9 @@ func (l *leader) commit() {
 
 func (l *leader) commitUpTo(z int64) {
 	hasObservers := slices.ContainsFunc(l.handlers, func(h *handler) bool { return h.Observer })
-	for _, e := range l.history.between(l.committed, z) {
+	entries := l.history.between(l.committed, z)
+	l.timeCommit(z, len(entries))
+	for _, e := range entries {
 		if e.Zxid == l.cfg.Next.Version {
 			successor := jute.AppendInt64(nil, l.chooseSuccessor())
 			l.toFollowers = wire.Append(l.toFollowers, wire.CommitAndActivate, e.Zxid, successor)

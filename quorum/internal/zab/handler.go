@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
@@ -40,6 +41,9 @@ type handler struct {
 	lag    lag
 
 	received received
+
+	ackWatch   stopwatch
+	ackLatency *metrics.Timer // Nil until it is needed.
 
 	requests []ensemble.Request // For the next errand.
 }
@@ -121,6 +125,7 @@ func (p *Peer) receiveFrom(h *handler, packets []wire.Packet) (rest []wire.Packe
 		service := l.service
 		errand = Task{func() error { service.Forwarded(h.ID, h.requests); return nil }, nothing}
 	}
+	l.timeAck(h)
 	l.commit()
 	l.Flush()
 	return packets, errand
@@ -220,6 +225,7 @@ func (l *leader) serveLearner(h *handler, packet *wire.Packet) (errand Task, err
 }
 
 func (l *leader) claim(h *handler, s ensemble.Session) Task {
+	l.cfg.Metrics.Revalidations.Add(1)
 	service, isOpen := l.service, false
 	return Task{
 		Run: func() error { isOpen = service.Claim(h.ID, s); return nil },

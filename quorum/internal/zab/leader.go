@@ -21,11 +21,13 @@ type leader struct {
 
 	// committed is the end of the history that learners are given as committed.
 	// Until the broadcast begins, no replica acts on it.
-	committed int64
-	ownLag    lag
-	isSpent   bool // The epoch has no zxid left.
-	syncs     []pendingSync
-	deferred  []ensemble.Entry // Proposals that wait for a reconfig to commit.
+	committed   int64
+	ownLag      lag
+	commitWatch stopwatch
+	unreported  int  // Proposals.
+	isSpent     bool // The epoch has no zxid left.
+	syncs       []pendingSync
+	deferred    []ensemble.Entry // Proposals that wait for a reconfig to commit.
 
 	// What is encoded once for all learners of a kind, and not yet sent.
 	toFollowers, toObservers               []byte

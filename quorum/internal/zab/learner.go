@@ -100,6 +100,7 @@ func (l *learner) expire() {
 }
 
 func (l *learner) receive(packets []wire.Packet) {
+	l.countReceived(packets)
 	for i := range packets {
 		if err := l.handle(&packets[i]); err != nil {
 			l.refuse(fmt.Errorf("its %s at %s: %w", packets[i].Type, zxid.Hex(packets[i].Zxid), err))

@@ -19,6 +19,7 @@
 package zab
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"log/slog"
@@ -27,6 +28,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
@@ -57,6 +59,8 @@ type Config struct {
 	// Dial returns at once, with a link that queues until it is connected.
 	Dial   func(leader ensemble.Member) Link
 	Logger *slog.Logger
+	// Metrics may be nil.
+	Metrics *metrics.Quorum
 
 	WindowBytes int
 	// RolloverAt is the counter that a leader will not propose.
@@ -89,6 +93,7 @@ type Peer struct {
 
 // New returns a peer between terms.
 func New(cfg Config) *Peer {
+	cfg.Metrics = cmp.Or(cfg.Metrics, new(metrics.Quorum))
 	p := &Peer{replica: cfg.Replica, logger: cfg.Logger, cfg: cfg, successor: wire.None}
 	p.load(cfg.Stored)
 	p.cfg.Stored.Recent = nil // So that what leaves the window is freed.
@@ -102,6 +107,9 @@ func (p *Peer) load(stored ensemble.Stored) {
 
 func (p *Peer) initLimit() time.Duration { return time.Duration(p.cfg.InitLimit) * p.cfg.Tick }
 func (p *Peer) syncLimit() time.Duration { return time.Duration(p.cfg.SyncLimit) * p.cfg.Tick }
+
+// Metrics returns what the peer records in.
+func (p *Peer) Metrics() *metrics.Quorum { return p.cfg.Metrics }
 
 // Advance tells the time.
 func (p *Peer) Advance(now time.Duration) { p.now = now }

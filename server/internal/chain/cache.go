@@ -5,6 +5,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
 )
@@ -20,6 +21,7 @@ const (
 // its Stat is the node's.
 type responseCache struct {
 	values, lists *lru.Cache[string, cachedReply] // Nil if turned off.
+	metrics       *metrics.Chain
 }
 
 type cachedReply struct {
@@ -27,8 +29,8 @@ type cachedReply struct {
 	body []byte
 }
 
-func newResponseCache(cfg config.Tree) responseCache {
-	return responseCache{newLRU(cfg.DataCacheEntries), newLRU(cfg.ChildrenCacheLists)}
+func newResponseCache(cfg config.Tree, m *metrics.Chain) responseCache {
+	return responseCache{newLRU(cfg.DataCacheEntries), newLRU(cfg.ChildrenCacheLists), m}
 }
 
 func newLRU(size int) *lru.Cache[string, cachedReply] {
@@ -46,7 +48,7 @@ func (c responseCache) data(b []byte, path string, n *tree.Node) (body, shared [
 	if c.values == nil || len(n.Data) < minCachedData {
 		return build(b), nil
 	}
-	return b, getOrBuild(c.values, path, stat, build)
+	return b, getOrBuild(c.values, &c.metrics.DataCacheHits, &c.metrics.DataCacheMisses, path, stat, build)
 }
 
 // children appends a getChildren or getChildren2 reply to b, or returns it as shared.
@@ -67,15 +69,20 @@ func (c responseCache) children(b []byte, t *tree.Tree, path string, n *tree.Nod
 		b = build(b)
 		return b[:len(b)-cut], nil
 	}
-	shared = getOrBuild(c.lists, path, stat, build)
+	shared = getOrBuild(c.lists, &c.metrics.ChildrenCacheHits, &c.metrics.ChildrenCacheMisses, path, stat, build)
 	return b, shared[:len(shared)-cut]
 }
 
-func getOrBuild(cache *lru.Cache[string, cachedReply], path string, stat proto.Stat, build func([]byte) []byte) []byte {
+func getOrBuild(cache *lru.Cache[string, cachedReply], hits, misses *metrics.Counter,
+	path string, stat proto.Stat, build func([]byte) []byte,
+) []byte {
 	reply, ok := cache.Get(path)
-	if !ok || reply.stat != stat {
-		reply = cachedReply{stat, build(make([]byte, 0, 4+int(stat.DataLength)+proto.StatSize))}
-		cache.Add(path, reply)
+	if ok && reply.stat == stat {
+		hits.Add(1)
+		return reply.body
 	}
+	misses.Add(1)
+	reply = cachedReply{stat, build(make([]byte, 0, 4+int(stat.DataLength)+proto.StatSize))}
+	cache.Add(path, reply)
 	return reply.body
 }

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/session"
@@ -78,6 +79,7 @@ type Chain struct {
 	throttle       *throttle.Throttle
 	cache          responseCache
 	meter          meter
+	metrics        *metrics.Chain
 	closed         atomic.Bool // No more requests are taken.
 	halted         chan struct{}
 	halt           sync.Once
@@ -95,6 +97,7 @@ type Chain struct {
 	clients map[int64]*Client // By session.
 	locals  *session.Tracker
 	commit  commitScratch
+	writes  writeTallies
 }
 
 func newChain(cfg *config.Config, state *State, r route, epoch int64, log *slog.Logger) *Chain {
@@ -105,8 +108,9 @@ func newChain(cfg *config.Config, state *State, r route, epoch int64, log *slog.
 		serverID:   standaloneID,
 		began:      time.Now(),
 		epochStart: zxid.Make(epoch, 0),
-		throttle:   throttle.New(cfg.Throttle),
-		cache:      newResponseCache(cfg.Tree),
+		throttle:   throttle.New(cfg.Throttle, &state.metrics.ThrottleWaits),
+		metrics:    state.metrics,
+		cache:      newResponseCache(cfg.Tree, state.metrics),
 		halted:     make(chan struct{}),
 		state:      state,
 		tree:       state.tree,
@@ -168,4 +172,5 @@ func (c *Chain) Halt() {
 	for id := range c.clients {
 		c.disconnect(id)
 	}
+	c.publish()
 }

@@ -46,7 +46,8 @@ type call struct {
 	proto.Request
 	size     int
 	received time.Time
-	code     proto.Code // If not OK, the answer, whatever the tree holds.
+	held     time.Duration // From received until it ran.
+	code     proto.Code    // If not OK, the answer, whatever the tree holds.
 	proposes bool
 	syncs    bool
 	last     bool // The connection ends after this reply.
@@ -121,9 +122,11 @@ func (c *Client) admit(next *call, peerGone func() bool) bool {
 		Halted:   c.chain.halted,
 	}) {
 	case throttle.Dropped:
+		c.chain.metrics.StaleRequestsDropped.Add(1)
 		c.out.Close()
 		return false
 	case throttle.Throttled:
+		c.chain.metrics.ThrottledOps.Add(1)
 		next.code, next.proposes, next.syncs = proto.Throttled, false, false
 	case throttle.Admitted:
 		next.admitted = true
@@ -176,11 +179,13 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 	chain.state.RLock()
 	defer chain.state.RUnlock()
 	if c.detached || chain.closed.Load() {
+		chain.metrics.StaleRequests.Add(len(calls))
 		return 0, pause{over: true}
 	}
 
 	var answered, waitingBytes int
 	now := time.Now()
+	held := now.Sub(calls[0].received)
 	for ; ran < len(calls) && !c.ending; ran++ {
 		next := &calls[ran]
 		if why.full = c.isFull(next); why.full || answered > 0 && c.out.Backlogged() {
@@ -207,16 +212,18 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 			answered++
 			continue
 		}
+		next.held = held
 		*c.waiting.push() = *next
 		waitingBytes += next.size
 	}
 	if ran > answered {
 		chain.throttle.Count(ran-answered, waitingBytes)
 		c.queued.Add(int32(ran - answered))
+		chain.notePrepared(calls[:ran], now, held)
 	}
 	if why.replied = answered > 0; why.replied {
 		c.activity.note(&calls[answered-1], answered, chain.tree.Zxid(), now)
-		chain.meter.add(tallyOf(answered, time.Since(calls[0].received)))
+		chain.meter.addReads(answered, held, time.Since(calls[0].received))
 	}
 	why.over = c.ending
 	return ran, why

@@ -20,17 +20,19 @@ type commitScratch struct {
 	event    []byte
 	answered tally
 	bytes    int
+	applied  int
 }
 
 // beginCommit takes the write lock, until endCommit.
 func (c *Chain) beginCommit() {
 	c.state.Lock()
-	c.commit.now, c.commit.answered, c.commit.bytes = time.Now(), tally{}, 0
+	c.commit.now, c.commit.answered, c.commit.bytes, c.commit.applied = time.Now(), tally{}, 0, 0
 }
 
 func (c *Chain) endCommit() {
 	defer c.state.Unlock()
 	s := &c.commit
+	c.noteCommit()
 	c.throttle.Count(-s.answered.requests, -s.bytes)
 	c.meter.add(s.answered)
 	for _, client := range s.touched {
@@ -48,6 +50,7 @@ func (c *Chain) endCommit() {
 // announce tells of a transaction just applied: watchers, then its author if
 // that is connected here.
 func (c *Chain) announce(x *txn.Txn, author *Client) {
+	c.noteApplied(x)
 	for _, event := range c.commit.outcome.Events {
 		c.fire(event, x.Zxid)
 	}
@@ -88,6 +91,7 @@ func (c *Chain) fire(event tree.Event, cause int64) {
 	if len(s.watchers) == 0 {
 		return
 	}
+	c.writes.fired[event.Type].Add(len(s.watchers))
 	s.event = proto.AppendEvent(s.event[:0], event.Type, event.Path)
 	for _, client := range s.watchers {
 		if client.detached || !client.who.May(event.ACL, acl.Read) {
@@ -126,6 +130,7 @@ func (c *Chain) retire(client *Client) {
 	s, done := &c.commit, client.waiting.front()
 	s.answered.merge(tallyOf(1, s.now.Sub(done.received)))
 	client.activity.note(done, 1, c.tree.Zxid(), s.now)
+	c.noteRetired(client, done)
 	s.bytes += done.size
 	c.release(done)
 	client.waiting.pop()

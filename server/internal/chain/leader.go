@@ -70,6 +70,7 @@ func NewLeader(cfg *config.Config, state *State, epoch int64, proposer Proposer,
 		l.ended, _ = lru.New[int64, struct{}](endedSessions) // It fails only on a size below one.
 	}
 	l.prep.BeginEpoch(epoch)
+	l.prep.OverQuota = func(path string) { l.metrics.QuotaRefusals.For(namespace(path)).Add(1) }
 	for id, timeoutMs := range l.tree.Sessions() {
 		l.sessions.Track(id, milliseconds(timeoutMs))
 	}
@@ -112,7 +113,9 @@ func (l *Leader) Commit(last int64) error {
 // Forwarded proposes the writes of a learner's clients, one transaction for each.
 func (l *Leader) Forwarded(from int64, requests []ensemble.Request) {
 	l.begin(func() {
-		origin := prep.Origin{Who: l.remote, TimeMs: time.Now().UnixMilli()}
+		now := time.Now()
+		defer l.writes.prepared(len(requests), now)
+		origin := prep.Origin{Who: l.remote, TimeMs: now.UnixMilli()}
 		for i := range requests {
 			origin.Session, origin.Local = requests[i].Session, l.mayBeLocal(requests[i].Session)
 			l.remote.Assume(requests[i].Who)
@@ -170,6 +173,7 @@ func (l *Leader) Heard(sessions []ensemble.Session) {
 func (l *Leader) ExpireSilentSessions(ctx context.Context) {
 	expire := func(id int64) {
 		if l.begin(func() { l.closeSession(id) }) {
+			l.metrics.SessionsExpired.Add(1)
 			l.log.Info("session expired", "session", zxid.Hex(id))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/txn"
 	"github.com/paddock-zk/paddock/internal/zxid"
@@ -23,10 +24,10 @@ const (
 // It is safe for concurrent use.
 type State struct {
 	sync.RWMutex
-	tree       *tree.Tree
-	applied    atomic.Int64
-	digests    []Digest
-	mismatches atomic.Int64
+	tree    *tree.Tree
+	applied atomic.Int64
+	digests []Digest
+	metrics *metrics.Chain
 }
 
 // Digest is the tree's digest after one transaction.
@@ -36,11 +37,14 @@ type Digest struct {
 }
 
 // NewState returns the state that t begins.
-func NewState(t *tree.Tree) *State {
-	s := &State{}
+func NewState(t *tree.Tree, m *metrics.Chain) *State {
+	s := &State{metrics: m}
 	s.Replace(t)
 	return s
 }
+
+// Beside returns a second state of the same server, which t begins.
+func (s *State) Beside(t *tree.Tree) *State { return NewState(t, s.metrics) }
 
 // Replace puts t in place of the tree, between terms.
 func (s *State) Replace(t *tree.Tree) {
@@ -117,7 +121,7 @@ func (s *State) apply(x *txn.Txn, outcome *tree.Outcome) (agrees bool) {
 	// A client may reconnect with this zxid as soon as anything shows it.
 	s.applied.Store(x.Zxid)
 	if x.HasDigest && x.Digest != s.tree.Digest() {
-		s.mismatches.Add(1)
+		s.metrics.DigestMismatches.Add(1)
 		return false
 	}
 	return true

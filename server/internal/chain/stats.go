@@ -10,14 +10,13 @@ import (
 // Stats is what the chain holds now, and what it has done since it started.
 type Stats struct {
 	tree.Size
-	Zxid             int64
-	Watches          int
-	LocalSessions    int
-	Outstanding      int64
-	Sent             int64 // Replies and events.
-	EpochStart       int64
-	Began            time.Time
-	DigestMismatches int64
+	Zxid          int64
+	Watches       int
+	LocalSessions int
+	Outstanding   int64
+	Sent          int64 // Replies and events.
+	EpochStart    int64
+	Began         time.Time
 
 	MinLatency, AvgLatency, MaxLatency time.Duration
 }
@@ -27,7 +26,7 @@ func (c *Chain) Stats() Stats {
 	c.state.RLock()
 	s := Stats{Size: c.tree.Size(), Zxid: c.tree.Zxid(), Watches: c.watches.Len(), Outstanding: c.throttle.InFlight()}
 	c.state.RUnlock()
-	s.Began, s.EpochStart, s.DigestMismatches = c.began, c.epochStart, c.state.mismatches.Load()
+	s.Began, s.EpochStart = c.began, c.epochStart
 	s.LocalSessions = c.locals.Len()
 
 	c.meter.mu.Lock()
@@ -64,6 +63,7 @@ func (t *tally) merge(other tally) {
 type meter struct {
 	mu    sync.Mutex
 	total tally
+	reads readTallies
 }
 
 func (m *meter) add(t tally) {

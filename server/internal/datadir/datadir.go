@@ -22,6 +22,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/snapshot"
@@ -39,10 +40,11 @@ const (
 type Dir struct {
 	Snapshots, Logs vfs.Dir
 
-	cfg   *config.Config
-	log   *slog.Logger
-	locks []*flock.Flock
-	mark  mark
+	cfg     *config.Config
+	log     *slog.Logger
+	metrics *metrics.Disk
+	locks   []*flock.Flock
+	mark    mark
 
 	stateMu sync.Mutex
 	state   State
@@ -50,12 +52,13 @@ type Dir struct {
 
 // Open locks the directories and reads Paddock's own files. openDir is [vfs.OS]
 // outside tests.
-func Open(cfg *config.Config, openDir func(path string) vfs.Dir, log *slog.Logger) (*Dir, error) {
+func Open(cfg *config.Config, openDir func(path string) vfs.Dir, m *metrics.Registry, log *slog.Logger) (*Dir, error) {
 	d := &Dir{
 		Snapshots: openDir(filepath.Join(cfg.Storage.DataDir, versionDir)),
 		Logs:      openDir(filepath.Join(cfg.Storage.LogDir, versionDir)),
 		cfg:       cfg,
 		log:       log,
+		metrics:   &m.Disk,
 	}
 	if err := d.open(); err != nil {
 		return nil, errors.Join(err, d.Close())
@@ -178,6 +181,7 @@ func (d *Dir) SpendInitialize() error {
 
 // SaveSnapshot writes v durably.
 func (d *Dir) SaveSnapshot(v *tree.View) error {
+	defer func(began time.Time) { d.metrics.SnapshotTime.Observe(time.Since(began)) }(time.Now())
 	compression := snapshot.Compression(d.cfg.Storage.SnapCompression)
 	return vfs.WriteAtomically(d.Snapshots, snapshot.Name(v.Zxid, compression), func(w io.Writer) error {
 		return image.Write(w, compression, v, d.cfg.Tree.Digest)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -22,6 +23,7 @@ var ErrDamaged = errors.New("damaged data")
 // Load rebuilds the tree from the newest good snapshot and the logs. It returns
 // nil if the directory has no history. On [ErrDamaged] it has changed nothing.
 func (d *Dir) Load() (*image.Loader, error) {
+	began := time.Now()
 	r, err := d.newReplay(&image.Loader{})
 	switch {
 	case err != nil:
@@ -36,9 +38,14 @@ func (d *Dir) Load() (*image.Loader, error) {
 	if err := r.loadBase(); err != nil {
 		return nil, err
 	}
+	based := time.Now()
 	if err := r.run(); err != nil {
 		return nil, err
 	}
+	d.metrics.SnapshotLoadTime.Observe(based.Sub(began))
+	d.metrics.ReplayTime.Observe(time.Since(based))
+	d.metrics.Replayed.Observe(r.loader.Records)
+	d.metrics.LoadTime.Observe(time.Since(began))
 	return r.loader, r.settle(r.isForeign())
 }
 

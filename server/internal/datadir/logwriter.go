@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/vfs"
@@ -21,6 +22,7 @@ type LogWriter struct {
 	mark     mark
 	markFile vfs.File
 	scratch  []byte
+	synced   func(took time.Duration, logSize int64)
 
 	file           vfs.File // Nil between logs.
 	size, reserved int64
@@ -35,7 +37,16 @@ func (d *Dir) OpenLog() (*LogWriter, error) {
 	if e := d.cfg.Ensemble; e != nil && e.Self().Observer && !e.ObserverSyncs && !e.Reconfigurable {
 		cfg.ForceSync = false
 	}
-	return &LogWriter{cfg: cfg, dir: d.Logs, mark: d.mark, markFile: markFile}, err
+	return &LogWriter{cfg: cfg, dir: d.Logs, mark: d.mark, markFile: markFile, synced: d.noteSync}, err
+}
+
+func (d *Dir) noteSync(took time.Duration, logSize int64) {
+	d.metrics.FsyncTime.Observe(took)
+	if took.Truncate(time.Millisecond) > d.cfg.Monitoring.SlowSync {
+		d.metrics.SlowFsyncs.Add(1)
+		d.log.Warn("a sync of the log passed fsync.warningthresholdms, and writes waited for it; give dataLogDir a disk of its own",
+			"took", took.Round(time.Millisecond), "dir", d.Logs.Path(""), "log_bytes", logSize)
+	}
 }
 
 // Append stores the records of transactions first to last. Unless forceSync is
@@ -97,9 +108,11 @@ func (w *LogWriter) write(b []byte) error {
 }
 
 func (w *LogWriter) sync() error {
+	began := time.Now()
 	if err := w.file.Sync(); err != nil {
 		return err
 	}
+	w.synced(time.Since(began), w.size)
 	w.mark.synced = w.last
 	return w.writeMark() // Not synced: that would double the cost of a commit.
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/wal"
 )
 
@@ -30,13 +31,15 @@ type Batch struct {
 	First, Last int64
 	Count       int
 	Records     []byte
+	opened      time.Time
 }
 
 // Journal queues proposals for one goroutine, [Journal.Run], to log.
 type Journal struct {
-	cfg  config.Storage
-	log  Log
-	kick chan struct{}
+	cfg     config.Storage
+	log     Log
+	kick    chan struct{}
+	metrics *metrics.Disk
 
 	mu      sync.Mutex
 	batches []Batch // Only the last is not full.
@@ -44,8 +47,8 @@ type Journal struct {
 }
 
 // New returns a journal that writes to log.
-func New(cfg config.Storage, log Log) *Journal {
-	return &Journal{cfg: cfg, log: log, kick: make(chan struct{}, 1)}
+func New(cfg config.Storage, log Log, m *metrics.Disk) *Journal {
+	return &Journal{cfg: cfg, log: log, kick: make(chan struct{}, 1), metrics: m}
 }
 
 // Propose copies a transaction into the next batch. Calls come in zxid order.
@@ -53,7 +56,7 @@ func (j *Journal) Propose(record wal.Record) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if n := len(j.batches); n == 0 || j.isFull(&j.batches[n-1]) {
-		j.batches = append(j.batches, Batch{First: record.Zxid(), Records: j.spare[:0]})
+		j.batches = append(j.batches, Batch{First: record.Zxid(), Records: j.spare[:0], opened: time.Now()})
 		j.spare = nil
 	}
 	batch := &j.batches[len(j.batches)-1]
@@ -85,14 +88,17 @@ func (j *Journal) Run(ctx context.Context, synced func(Batch) error) error {
 		if j.cfg.FlushDelay > 0 {
 			j.linger(lastSync.Add(j.cfg.FlushDelay))
 		}
-		batch := j.take()
+		batch, queued := j.take()
+		taken := time.Now()
 		if err := j.log.Append(batch.Records, batch.First, batch.Last); err != nil {
 			return err
 		}
 		lastSync = time.Now()
+		j.measure(batch, queued, taken, lastSync)
 		if err := synced(batch); err != nil {
 			return err
 		}
+		j.metrics.SyncTime.Observe(time.Since(taken))
 		j.recycle(batch.Records)
 	}
 }
@@ -123,12 +129,26 @@ func (j *Journal) linger(deadline time.Time) {
 	}
 }
 
-func (j *Journal) take() Batch {
+// take also returns how many proposals were queued, the batch's included.
+func (j *Journal) take() (batch Batch, queued int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	batch := j.batches[0]
+	for i := range j.batches {
+		queued += j.batches[i].Count
+	}
+	batch = j.batches[0]
 	j.batches = slices.Delete(j.batches, 0, 1)
-	return batch
+	return batch, queued
+}
+
+func (j *Journal) measure(batch Batch, queued int, taken, synced time.Time) {
+	m := j.metrics
+	m.SyncQueued.Add(batch.Count)
+	m.SyncQueueSize.Observe(queued)
+	m.SyncBatchSize.Observe(batch.Count)
+	m.SyncQueueTime.Observe(taken.Sub(batch.opened))
+	m.SyncFlushTime.Observe(synced.Sub(taken))
+	m.SyncQueueAndFlushTime.Observe(synced.Sub(batch.opened))
 }
 
 func (j *Journal) recycle(buffer []byte) {

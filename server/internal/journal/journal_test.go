@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/txn"
 	"github.com/paddock-zk/paddock/server/internal/journal"
@@ -44,7 +45,7 @@ func TestWhenBatchesAreSynced(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				j, began := journal.New(c.cfg, instantLog{}), time.Now()
+				j, began := journal.New(c.cfg, instantLog{}, new(metrics.Disk)), time.Now()
 				for i, at := range []time.Duration{0, 10 * ms, 20 * ms, 30 * ms, 40 * ms, 500 * ms} {
 					time.AfterFunc(at, func() {
 						x := txn.Txn{Header: txn.Header{Zxid: int64(i + 1)}, Change: txn.Failure(proto.NoNode)}

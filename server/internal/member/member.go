@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/quorum"
@@ -32,6 +33,7 @@ type Parts struct {
 	Port     *port.Port
 	Shipping *shipping.Shipping // Nil without a bucket.
 	Recovery *recovery.Recovery
+	Metrics  *metrics.Quorum
 	Log      *slog.Logger
 	// Stop stops the server. It must not wait for that.
 	Stop func(cause error)
@@ -85,7 +87,7 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 	m.Port.Pause()
 	err = untilBound(ctx, m.Config.Ensemble.BindTries, m.Log, func() (err error) {
 		m.peer, err = quorum.Start(cfg, self, prep.MaxRecord(m.Config.Network.MaxFrame), m.Shipping != nil,
-			stored, peerLog{m.Store}, replica{m}, m.Log)
+			stored, peerLog{m.Store}, replica{m}, m.Metrics, m.Log)
 		return err
 	})
 	if err != nil {

@@ -128,5 +128,5 @@ func (m *Member) committedState() (*chain.State, error) {
 		r.unloaded = stored.Committed
 		return nil, fmt.Errorf("the committed part of the log cannot be loaded: %w", err)
 	}
-	return chain.NewState(t), nil
+	return m.State.Beside(t), nil
 }

@@ -32,6 +32,7 @@ type Outbox struct {
 	queued     int // Bytes.
 	eventBytes int
 	frames     int64
+	traffic    Traffic
 	hangingUp  bool
 
 	writeMu sync.Mutex
@@ -78,6 +79,7 @@ func (o *Outbox) appendHeader(h proto.ReplyHeader, body []byte) (frameSize int) 
 	frameSize = len(o.tail) - before + len(body)
 	o.queued += frameSize
 	o.frames++
+	o.traffic.count(h.Xid == proto.XidEvent, frameSize)
 	return frameSize
 }
 

@@ -27,6 +27,8 @@ type conn struct {
 
 	established time.Time
 	sentBefore  int64 // The last reset of the figures. The port's lock guards it.
+
+	unreported atomic.Int64 // Bytes received.
 }
 
 func (c *conn) serve() {
@@ -44,6 +46,7 @@ func (c *conn) serve() {
 	if errors.Is(err, errRefused) || errors.Is(err, errHandshake) || errors.Is(err, chain.ErrBehind) {
 		c.port.log.Warn("closing a connection", "client", c.peer, "reason", err)
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		c.port.metrics.ConnectionsExpired.Add(1)
 		c.port.log.Info("closing a silent connection", "client", c.peer)
 	}
 }
@@ -83,6 +86,10 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w for a session: %w", errRefused, err)
 	}
+	c.countBytes(first)
+	if !c.port.admit(hello) {
+		return nil, nil
+	}
 	return c.connect(hello)
 }
 
@@ -93,6 +100,7 @@ func (c *conn) connect(hello proto.Hello) (*chain.Client, error) {
 	err := chain.ErrStopped
 	for errors.Is(err, chain.ErrStopped) {
 		if serving = c.port.next(serving); serving == nil {
+			c.port.metrics.ConnectionsNotServed.Add(1)
 			return nil, nil
 		}
 		client, err = serving.Connect(hello, who, c.out)
@@ -125,6 +133,7 @@ func (c *conn) serveSession(client *chain.Client, frames *frameReader) error {
 			return err
 		}
 		c.count(len(burst))
+		c.countBytes(burst)
 		if !client.Submit(burst, gone) {
 			<-c.out.Closed()
 			return nil
@@ -146,6 +155,7 @@ func (c *conn) reserveLarge(size int) error {
 	}
 	if c.port.largeBytes.Add(int64(size)) > limits.LargeRequestBytes {
 		c.port.largeBytes.Add(-int64(size))
+		c.port.metrics.LargeRequestsRejected.Add(1)
 		return fmt.Errorf("%w of %d bytes, as large requests would pass largeRequestMaxBytes (%d): raise it, or send fewer at once",
 			errRefused, size, limits.LargeRequestBytes)
 	}

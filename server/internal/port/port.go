@@ -14,10 +14,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tlsconf"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/outbox"
+	"github.com/paddock-zk/paddock/server/internal/throttle"
 )
 
 // acceptRetry is the pause after a failed accept, as when descriptors run out.
@@ -30,12 +34,15 @@ type Words func(word string, rest io.Reader) (answer string, ok bool)
 // Port is a listening client port. It answers four-letter words from the start,
 // and refuses sessions until [Port.Serve].
 type Port struct {
-	cfg        *config.Config
-	log        *slog.Logger
-	words      Words
-	largeBytes atomic.Int64
-	received   atomic.Int64
-	running    sync.WaitGroup
+	cfg         *config.Config
+	log         *slog.Logger
+	words       Words
+	metrics     *metrics.Port
+	rate        *throttle.Connections
+	rateWarning rate.Sometimes
+	largeBytes  atomic.Int64
+	received    atomic.Int64
+	running     sync.WaitGroup
 
 	tls            *tlsconf.Source // Nil if no listener takes TLS.
 	secureListener net.Listener    // Nil without secureClientPort.
@@ -44,14 +51,17 @@ type Port struct {
 	listener net.Listener // Nil on a server that takes no clients.
 	conns    map[*conn]struct{}
 	perHost  map[netip.Addr]int
+	replies  outbox.Traffic
 	closing  bool
 
 	term
 }
 
 // Listen binds the port. Nothing is accepted until [Port.Start].
-func Listen(cfg *config.Config, log *slog.Logger) (*Port, error) {
+func Listen(cfg *config.Config, m *metrics.Registry, log *slog.Logger) (*Port, error) {
 	p := &Port{cfg: cfg, log: log, conns: map[*conn]struct{}{}, perHost: map[netip.Addr]int{}}
+	p.metrics, p.rate = &m.Port, throttle.NewConnections(cfg.ConnectionRate)
+	p.rateWarning.Interval = time.Minute
 	p.changed = make(chan struct{})
 	err := p.listenSecurely()
 	if err == nil && !cfg.Network.NoPort {
@@ -153,6 +163,7 @@ func (p *Port) accept(listener net.Listener) {
 		stream := p.streamOf(socket, listener)
 		c := &conn{port: p, socket: socket, stream: stream, peer: addrPort(socket.RemoteAddr()), out: outbox.New(stream)}
 		if err := p.register(c); err != nil {
+			p.metrics.ConnectionsRejected.Add(1)
 			p.log.Warn("refused a connection", "client", c.peer, "reason", err)
 			socket.Close()
 			continue
@@ -184,6 +195,8 @@ func (p *Port) unregister(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.conns, c)
+	p.collect(c)
+	p.metrics.ConnectionsDropped.Add(1)
 	if p.perHost[c.peer.Addr()]--; p.perHost[c.peer.Addr()] == 0 {
 		delete(p.perHost, c.peer.Addr())
 	}

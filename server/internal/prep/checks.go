@@ -198,6 +198,9 @@ func (p *Prep) checkQuota(path string, growth tree.Usage) proto.Code {
 			"nodes", quota.Used.Count+growth.Count, "bytes", quota.Used.Bytes+growth.Bytes)
 	}
 	if exceeds(quota.Hard) {
+		if p.OverQuota != nil {
+			p.OverQuota(quota.Path)
+		}
 		return proto.QuotaExceeded
 	}
 	return proto.OK

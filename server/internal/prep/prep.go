@@ -21,6 +21,9 @@ import (
 
 // Prep reads its tree and never changes it. It is not safe for concurrent use.
 type Prep struct {
+	// OverQuota, if set, is told the path of each quota that refuses a write.
+	OverQuota func(path string)
+
 	cfg      config.Tree
 	log      *slog.Logger
 	tree     *tree.Tree

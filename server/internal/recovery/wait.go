@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -33,6 +34,7 @@ func isPermanent(err error) bool {
 type Wait struct {
 	mu       sync.Mutex
 	reason   string
+	topic    string
 	latest   error // The last one reported, which has held since a time.
 	since    time.Time
 	logged   error
@@ -46,14 +48,26 @@ func (w *Wait) Reason() string {
 	return w.reason
 }
 
+// Topic returns the start of the reason, without the times and request ids that keep changing.
+func (w *Wait) Topic() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.topic
+}
+
+var firstClauseEnd = regexp.MustCompile(`[;:] `)
+
 // Set stores a reason, or with nil, clears it.
 func (w *Wait) Set(reason error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if reason == nil {
-		w.reason, w.latest, w.logged = "", nil, nil
-	} else {
-		w.reason = strings.Join(strings.Fields(reason.Error()), " ")
+		w.reason, w.topic, w.latest, w.logged = "", "", nil, nil
+		return
+	}
+	w.reason, w.topic = strings.Join(strings.Fields(reason.Error()), " "), "a failure, which the log describes"
+	if _, waits := errors.AsType[waiting](reason); waits {
+		w.topic = firstClauseEnd.Split(w.reason, 2)[0]
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/journal"
@@ -46,13 +47,13 @@ type Store struct {
 var errNoLog = errors.New("the log is closed")
 
 // Open returns a store that goes on from loaded. bucket may be nil.
-func Open(cfg *config.Config, dir *datadir.Dir, loaded *image.Loader, bucket upkeep.Bucket, log *slog.Logger) (*Store, error) {
+func Open(cfg *config.Config, dir *datadir.Dir, loaded *image.Loader, bucket upkeep.Bucket, m *metrics.Disk, log *slog.Logger) (*Store, error) {
 	logs, err := dir.OpenLog()
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{dir: dir, logs: logs, keeper: upkeep.New(cfg, dir, bucket, log)}
-	s.Journal = journal.New(cfg.Storage, s)
+	s.Journal = journal.New(cfg.Storage, s, m)
 	s.keeper.Logged(loaded.Records, loaded.Bytes)
 	return s, nil
 }

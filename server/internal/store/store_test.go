@@ -7,6 +7,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
@@ -26,7 +27,7 @@ func (o freezingOwner) FreezeCommitted() *tree.View { return o.freeze() }
 func TestRewriteThatMeetsADueSnapshotDoesNotFailTheLog(t *testing.T) {
 	root, quiet := t.TempDir(), slog.New(slog.DiscardHandler)
 	cfg := &config.Config{Storage: config.Storage{DataDir: root, LogDir: root, CreateDirs: true, SnapCount: 2}}
-	dir, err := datadir.Open(cfg, vfs.OS, quiet)
+	dir, err := datadir.Open(cfg, vfs.OS, new(metrics.Registry), quiet)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +35,7 @@ func TestRewriteThatMeetsADueSnapshotDoesNotFailTheLog(t *testing.T) {
 	if err := dir.Install(tree.New().Freeze()); err != nil {
 		t.Fatal(err)
 	}
-	s, err := Open(cfg, dir, &image.Loader{}, nil, quiet)
+	s, err := Open(cfg, dir, &image.Loader{}, nil, new(metrics.Disk), quiet)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,5 @@
-// Package throttle is the chain's first stage: it bounds the requests in flight.
+// Package throttle is the chain's first stage: it bounds the requests in flight,
+// and the rate of new connections.
 package throttle
 
 import (
@@ -6,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
 )
 
 // maxBytes bounds requests in flight by size, which no setting of Apache's does.
@@ -14,14 +16,15 @@ const maxBytes = 64 << 20
 // Throttle is safe for concurrent use.
 type Throttle struct {
 	cfg      config.Throttle
+	waits    *metrics.Counter
 	slots    chan struct{} // Nil if MaxRequests is off.
 	requests atomic.Int64
 	bytes    atomic.Int64
 }
 
 // New returns a throttle with nothing in flight.
-func New(cfg config.Throttle) *Throttle {
-	t := &Throttle{cfg: cfg}
+func New(cfg config.Throttle, waits *metrics.Counter) *Throttle {
+	t := &Throttle{cfg: cfg, waits: waits}
 	if cfg.MaxRequests > 0 {
 		t.slots = make(chan struct{}, cfg.MaxRequests)
 	}
@@ -98,6 +101,12 @@ func (t *Throttle) judge(r Request) Verdict {
 
 // stall waits one stall time for a slot.
 func (t *Throttle) stall() bool {
+	select {
+	case t.slots <- struct{}{}:
+		return true
+	default:
+		t.waits.Add(1)
+	}
 	select {
 	case t.slots <- struct{}{}:
 		return true

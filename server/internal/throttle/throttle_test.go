@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/server/internal/throttle"
 )
 
@@ -21,7 +22,7 @@ func TestOverloadedPastEitherLimit(t *testing.T) {
 		{0, 1 << 20, 0, false},
 		{0, 1, 64<<20 + 1, true},
 	} {
-		th := throttle.New(config.Throttle{GlobalOutstanding: c.limit})
+		th := throttle.New(config.Throttle{GlobalOutstanding: c.limit}, new(metrics.Counter))
 		if th.Count(c.requests, c.bytes); th.Overloaded() != c.want {
 			t.Errorf("%+v: got %t", c, !c.want)
 		}
@@ -51,7 +52,7 @@ func TestVerdictOnAStalledRequest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c.cfg.MaxRequests, c.cfg.StallTime = 1, 100*ms
-				th, began, halted := throttle.New(c.cfg), time.Now(), make(chan struct{})
+				th, began, halted := throttle.New(c.cfg, new(metrics.Counter)), time.Now(), make(chan struct{})
 				th.Admit(throttle.Request{Vital: true})
 				time.AfterFunc(1010*ms, th.Release)
 				if c.halted > 0 {
@@ -80,7 +81,7 @@ func TestVerdictOnAStalledRequest(t *testing.T) {
 
 func TestWaitTimeCountsWithoutALimitOnRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		th := throttle.New(config.Throttle{OpWaitTime: 10 * ms})
+		th := throttle.New(config.Throttle{OpWaitTime: 10 * ms}, new(metrics.Counter))
 		if !th.Gated() {
 			t.Fatal("requests would bypass Admit")
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
@@ -44,7 +45,7 @@ func TestPurgeRepeatsAtItsInterval(t *testing.T) {
 		cfg := &config.Config{Storage: config.Storage{
 			DataDir: root, LogDir: root, CreateDirs: true, SnapCount: 2, RetainCount: 3, PurgeInterval: interval,
 		}}
-		dir, err := datadir.Open(cfg, vfs.OS, quiet)
+		dir, err := datadir.Open(cfg, vfs.OS, new(metrics.Registry), quiet)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -77,7 +78,7 @@ func TestSnapshotFromBeforeAPauseIsNotWrittenAfterIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		root := t.TempDir()
 		cfg := &config.Config{Storage: config.Storage{DataDir: root, LogDir: root, CreateDirs: true, SnapCount: 2}}
-		dir, err := datadir.Open(cfg, vfs.OS, quiet)
+		dir, err := datadir.Open(cfg, vfs.OS, new(metrics.Registry), quiet)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -4,7 +4,6 @@ package words
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -16,9 +15,9 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/port"
@@ -37,6 +36,7 @@ type Words struct {
 	Port    *port.Port
 	Dir     *datadir.Dir
 	Prober  *probe.Prober // Nil without a bucket.
+	Metrics *metrics.Registry
 	Started time.Time
 	// WaitsFor returns why the server does not serve, in one line, or "".
 	WaitsFor func() string
@@ -87,7 +87,7 @@ func (w *Words) Answer(word string, rest io.Reader) (string, bool) {
 	case word == "srvr" || word == "stat":
 		return w.srvr(serving.Stats(), word == "stat"), true
 	case word == "mntr":
-		return w.mntr(serving.Stats()), true
+		return w.mntr(), true
 	case word == "conf":
 		return w.conf(), true
 	default:
@@ -149,67 +149,6 @@ func (w *Words) srvr(s chain.Stats, withClients bool) string {
 		fmt.Fprintf(&b, "Proposal sizes last/min/max: %d/%d/%d\n", peer.LastProposal, peer.MinProposal, peer.MaxProposal)
 	}
 	return b.String()
-}
-
-func (w *Words) mntr(s chain.Stats) string {
-	var b strings.Builder
-	line := func(key string, value any) { fmt.Fprintf(&b, "zk_%s\t%v\n", key, value) }
-	line("version", version())
-	peer, mode := w.peer()
-	line("server_state", mode)
-	line("avg_latency", averageLatency(s))
-	line("max_latency", s.MaxLatency.Milliseconds())
-	line("min_latency", s.MinLatency.Milliseconds())
-	line("packets_received", w.Port.Received())
-	line("packets_sent", s.Sent)
-	line("num_alive_connections", len(w.Port.Connections()))
-	line("outstanding_requests", s.Outstanding)
-	line("znode_count", nodeCount(s))
-	line("watch_count", s.Watches)
-	line("ephemerals_count", s.Ephemerals)
-	line("global_sessions", s.Sessions)
-	line("local_sessions", s.LocalSessions)
-	line("approximate_data_size", s.Bytes)
-	if open, limit, err := descriptors(); err == nil {
-		line("open_file_descriptor_count", open)
-		line("max_file_descriptor_count", limit)
-	}
-	line("uptime", time.Since(w.Started).Milliseconds())
-	line("digest_mismatches_count", s.DigestMismatches)
-	if w.Config.Ensemble != nil {
-		peerLines(line, peer, s)
-	}
-	if reason := w.WaitsFor(); mode == readOnlyMode && reason != "" {
-		line("waiting_for", reason)
-	}
-	if bucket := w.running.Load().Shipping; bucket != nil {
-		progress, ships := bucket.Progress()
-		line("bucket_state", bucketState(progress, ships))
-		line("bucket_zxid", progress.Shipped)
-		line("bucket_lag_ms", time.Since(cmp.Or(progress.Time, w.Started)).Milliseconds())
-		line("bucket_gaps", progress.Gaps)
-		if ships {
-			choreLines(line, progress)
-		}
-		probed := w.Prober.Result()
-		line("bucket_access", probed.Access)
-		line("bucket_conditional_writes", probed.Conditional)
-	}
-	return b.String()
-}
-
-func bucketState(p archive.Progress, ships bool) string {
-	switch {
-	case !ships:
-		return "standby"
-	case errors.Is(p.Err, archive.ErrAlarm):
-		return "alarm"
-	case p.Err != nil:
-		return "failing"
-	case !p.Attached:
-		return "connecting"
-	}
-	return "shipping"
 }
 
 func (w *Words) conf() string {

@@ -1,0 +1,82 @@
+package zab
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+// stopwatch times one proposal at a time, by the time that the peer is told.
+type stopwatch struct {
+	zxid  int64 // 0 while it stands.
+	since time.Duration
+}
+
+func (s *stopwatch) start(z int64, now time.Duration) {
+	if s.zxid == 0 {
+		*s = stopwatch{z, now}
+	}
+}
+
+// stop reports whether the proposal has been reached.
+func (s *stopwatch) stop(reached int64, now time.Duration) (took time.Duration, ok bool) {
+	if s.zxid == 0 || reached < s.zxid {
+		return 0, false
+	}
+	s.zxid = 0
+	return now - s.since, true
+}
+
+// timeProposals ends a burst of proposals.
+func (l *leader) timeProposals() {
+	if l.unreported == 0 {
+		return
+	}
+	l.cfg.Metrics.Proposals.Add(l.unreported)
+	l.unreported = 0
+	l.commitWatch.start(l.history.last, l.now)
+	for _, h := range l.handlers {
+		if h.stage == upToDate && h.isVoter {
+			h.ackWatch.start(l.history.last, l.now)
+		}
+	}
+}
+
+func (l *leader) timeAck(h *handler) {
+	if took, ok := h.ackWatch.stop(h.logged, l.now); ok {
+		if h.ackLatency == nil {
+			h.ackLatency = l.cfg.Metrics.AckLatency.For(strconv.FormatInt(h.ID, 10))
+		}
+		h.ackLatency.Observe(took)
+	}
+}
+
+func (l *leader) timeCommit(upTo int64, transactions int) {
+	l.cfg.Metrics.Commits.Add(transactions)
+	if took, ok := l.commitWatch.stop(upTo, l.now); ok {
+		l.cfg.Metrics.QuorumAckLatency.Observe(took)
+	}
+}
+
+func (l *leader) countSync(mode wire.Type) {
+	if mode == wire.Snap {
+		l.cfg.Metrics.SnapSyncs.Add(1)
+	} else {
+		l.cfg.Metrics.DiffSyncs.Add(1)
+	}
+}
+
+func (l *learner) countReceived(packets []wire.Packet) {
+	var proposals, commits int
+	for i := range packets {
+		switch packets[i].Type {
+		case wire.Proposal:
+			proposals++
+		case wire.Commit, wire.CommitAndActivate, wire.Inform, wire.InformAndActivate:
+			commits++
+		}
+	}
+	l.cfg.Metrics.ProposalsReceived.Add(proposals)
+	l.cfg.Metrics.CommitsReceived.Add(commits)
+}

@@ -1,0 +1,178 @@
+package chain
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/metrics"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/txn"
+)
+
+// Requests are tallied under the locks that they hold anyway, by the times that
+// were read anyway. The registry takes the tallies over only when it is read.
+
+// prepSample is how many bursts of writes pass for each whose end is timed.
+const prepSample = 16
+
+// readTallies need the meter's lock.
+type readTallies struct{ latency, held, final metrics.Tally }
+
+// writeTallies need the state's write lock, or orderMu and the read lock.
+type writeTallies struct {
+	bursts, prepQueued                      int
+	prepQueueSize, prepQueueTime, prepTime  metrics.Tally
+	applied                                 int
+	batchSize, queueSize, commitTime, final metrics.Tally
+	propagation, held, latency, writeWait   metrics.Tally
+	deferredReadLatency, deferredReadWait   metrics.Tally
+	fired                                   [proto.NodeChildrenChanged + 1]metrics.Tally
+}
+
+// addReads counts requests that were answered at once.
+func (m *meter) addReads(reads int, held, latency time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.total.merge(tallyOf(reads, latency))
+	m.reads.latency.AddEach(latency, reads)
+	m.reads.held.AddEach(held, reads)
+	m.reads.final.AddEach((latency-held)/time.Duration(reads), reads)
+}
+
+// notePrepared counts the writes among calls that began to run together.
+func (c *Chain) notePrepared(calls []call, began time.Time, held time.Duration) {
+	var writes int
+	for i := range calls {
+		if calls[i].proposes {
+			writes++
+		}
+	}
+	if writes > 0 && !c.forwards { // Only then is orderMu sure to be held.
+		c.writes.prepQueueTime.AddEach(held, writes)
+		c.writes.prepared(writes, began)
+	}
+}
+
+func (w *writeTallies) prepared(writes int, began time.Time) {
+	w.prepQueued += writes
+	w.prepQueueSize.Add(writes)
+	if w.bursts++; w.bursts%prepSample == 1 && writes > 0 {
+		w.prepTime.AddEach(time.Since(began)/time.Duration(writes), writes)
+	}
+}
+
+func (c *Chain) noteApplied(x *txn.Txn) {
+	c.commit.applied++
+	c.writes.propagation.AddEach(time.Duration(c.commit.now.UnixMilli()-x.TimeMs)*time.Millisecond, 1)
+}
+
+func (c *Chain) noteRetired(client *Client, done *call) {
+	w, latency := &c.writes, c.commit.now.Sub(done.received)
+	w.held.AddEach(done.held, 1)
+	if done.proposes {
+		w.latency.AddEach(latency, 1)
+		w.writeWait.AddEach(latency-done.held, 1)
+	} else {
+		w.deferredReadLatency.AddEach(latency, 1)
+		w.deferredReadWait.AddEach(latency-done.held, 1)
+	}
+	if client.detached {
+		c.metrics.StaleReplies.Add(1)
+	}
+}
+
+func (c *Chain) noteCommit() {
+	w, applied := &c.writes, c.commit.applied
+	if applied == 0 {
+		return
+	}
+	took := time.Since(c.commit.now)
+	w.applied += applied
+	w.batchSize.Add(applied)
+	w.queueSize.Add(int(c.throttle.InFlight()))
+	w.commitTime.AddEach(took, 1)
+	w.final.AddEach(took/time.Duration(applied), applied)
+}
+
+// publish hands the tallies over. It needs the write lock.
+func (c *Chain) publish() {
+	m, w := c.metrics, &c.writes
+	m.PrepQueued.Add(w.prepQueued)
+	m.Applied.Add(w.applied)
+	w.prepQueued, w.applied = 0, 0
+	m.PrepQueueSize.Take(&w.prepQueueSize)
+	m.PrepQueueTime.Take(&w.prepQueueTime)
+	m.PrepTime.Take(&w.prepTime)
+	m.CommitBatchSize.Take(&w.batchSize)
+	m.CommitQueueSize.Take(&w.queueSize)
+	m.CommitTime.Take(&w.commitTime)
+	m.WriteFinalTime.Take(&w.final)
+	m.PropagationLatency.Take(&w.propagation)
+	m.ThrottleTime.Take(&w.held)
+	m.UpdateLatency.Take(&w.latency)
+	m.WriteCommitWait.Take(&w.writeWait)
+	m.ReadLatency.Take(&w.deferredReadLatency)
+	m.ReadCommitWait.Take(&w.deferredReadWait)
+	m.CreatedWatches.Take(&w.fired[proto.NodeCreated])
+	m.DeletedWatches.Take(&w.fired[proto.NodeDeleted])
+	m.ChangedWatches.Take(&w.fired[proto.NodeDataChanged])
+	m.ChildrenWatches.Take(&w.fired[proto.NodeChildrenChanged])
+
+	c.meter.mu.Lock()
+	defer c.meter.mu.Unlock()
+	m.ReadLatency.Take(&c.meter.reads.latency)
+	m.ThrottleTime.Take(&c.meter.reads.held)
+	m.ReadFinalTime.Take(&c.meter.reads.final)
+}
+
+// Report brings the registry up to date, and adds the quotas to a reading.
+func (c *Chain) Report(r *metrics.Reading) {
+	c.state.Lock()
+	c.publish()
+	c.state.Unlock()
+
+	c.state.RLock()
+	quotas := c.tree.Quotas()
+	c.state.RUnlock()
+	reportQuotas(r, quotas)
+}
+
+func reportQuotas(r *metrics.Reading, quotas []tree.Quota) {
+	type sum struct{ limit, used tree.Usage }
+	sums := map[string]sum{}
+	for _, q := range quotas {
+		s, ok := sums[namespace(q.Path)]
+		if !ok {
+			s.limit = tree.Usage{Count: -1, Bytes: -1}
+		}
+		s.limit = tree.Usage{Count: addLimit(s.limit.Count, q.Hard.Count, q.Soft.Count), Bytes: addLimit(s.limit.Bytes, q.Hard.Bytes, q.Soft.Bytes)}
+		s.used = tree.Usage{Count: s.used.Count + q.Used.Count, Bytes: s.used.Bytes + q.Used.Bytes}
+		sums[namespace(q.Path)] = s
+	}
+	for _, name := range slices.Sorted(maps.Keys(sums)) {
+		r.GaugeFor("quota_count_limit_per_namespace", name, sums[name].limit.Count)
+		r.GaugeFor("quota_bytes_limit_per_namespace", name, sums[name].limit.Bytes)
+		r.GaugeFor("quota_count_usage_per_namespace", name, sums[name].used.Count)
+		r.GaugeFor("quota_bytes_usage_per_namespace", name, sums[name].used.Bytes)
+	}
+}
+
+// addLimit adds the hard limit, or else the soft one. A negative number means none.
+func addLimit(total, hard, soft int64) int64 {
+	switch {
+	case hard >= 0:
+		return max(total, 0) + hard
+	case soft >= 0:
+		return max(total, 0) + soft
+	}
+	return total
+}
+
+// namespace returns the first name in a path.
+func namespace(path string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	return name
+}
