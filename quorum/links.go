@@ -100,6 +100,9 @@ func (p *Peer) acceptAll(listener net.Listener) {
 // admit readies a learner's connection. Zab's own deadline ends a handshake that hangs.
 func (p *Peer) admit(ctx context.Context, socket net.Conn) (net.Conn, error) {
 	conn, err := transport.Accept(ctx, &p.cfg, socket)
+	if err == nil {
+		conn, err = transport.Vet(ctx, &p.cfg, conn)
+	}
 	if err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil { // A health check connects and says nothing.
 		p.logger.Warn("refused a connection to the quorum port", "from", socket.RemoteAddr(), "reason", err)
 	}
@@ -111,7 +114,11 @@ func (p *Peer) dial(leader ensemble.Member) zab.Link {
 	l := p.newLink()
 	p.running.Go(func() {
 		p.carry(l, wire.Reader{ReadSnapshot: p.replica.ReadSnapshot}, func(ctx context.Context) (net.Conn, error) {
-			return transport.Dial(ctx, &p.cfg, leader.QuorumAddr())
+			conn, err := transport.Dial(ctx, &p.cfg, leader.QuorumAddr())
+			if err != nil {
+				return nil, err
+			}
+			return conn, transport.LogIn(ctx, &p.cfg, conn, leader.QuorumAddr())
 		})
 	})
 	return l

@@ -68,6 +68,11 @@ func (c Config) parse(log *slog.Logger) (*config.Config, error) {
 	if err := cfg.Identify(); err != nil {
 		return nil, err
 	}
+	unready, err := cfg.LoadCredentials()
+	if err != nil {
+		return nil, err
+	}
+	warnings = append(warnings, unready...)
 	for _, warning := range append(warnings, cfg.EnsembleWarnings()...) {
 		log.Warn("check the settings", "problem", warning)
 	}

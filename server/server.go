@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/admin"
+	"github.com/paddock-zk/paddock/server/internal/audit"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/member"
@@ -46,6 +47,7 @@ type Server struct {
 	dir      *datadir.Dir
 	port     *port.Port
 	admin    *admin.Server
+	audit    *audit.Log
 	store    *store.Store
 	role     role
 	archive  *archive.Archive // Nil without a bucket, as is shipping.
@@ -82,6 +84,14 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if s.cfg, err = c.parse(s.log); err != nil {
 		return nil, err
 	}
+	if err := s.openAudit(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.audit.Close())
+		}
+	}()
 	if err := s.secureQuorum(); err != nil {
 		return nil, err
 	}
@@ -99,7 +109,9 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 		s.port.Close()
 		return nil, errors.Join(err, s.dir.Close())
 	}
-	err = s.run(ctx, c.File)
+	if err = s.run(ctx, c.File); err == nil {
+		s.audit.Started()
+	}
 	go s.shutDown()
 	if err != nil {
 		s.stop(err)
@@ -128,6 +140,7 @@ func (s *Server) run(ctx context.Context, file string) error {
 		return err
 	}
 	state := chain.NewState(loaded.Tree, &s.metrics.Chain)
+	state.Audit = s.audit
 	var bucket upkeep.Bucket
 	if s.archive != nil {
 		s.shipping = &shipping.Shipping{Config: s.cfg, Archive: s.archive, Dir: s.dir, State: state, Log: s.log, Superseded: s.stepAside}

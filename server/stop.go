@@ -71,6 +71,7 @@ func (s *Server) shutDown() {
 		s.monitor.Close()
 	}
 	s.stop(s.dir.Close())
+	s.stop(s.audit.Close())
 	if s.role != nil {
 		s.log.Info("stopped")
 	}

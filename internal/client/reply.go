@@ -49,7 +49,7 @@ func decodeReply(op proto.Op, header proto.ReplyHeader, body []byte) (Reply, err
 		return reply, nil
 	}
 	r := jute.NewReader(body)
-	if header.Code == proto.OK {
+	if header.Code == proto.OK || op == proto.OpSASL {
 		reply.decodeBody(r)
 	}
 	if r.Err() != nil || len(r.Rest()) > 0 {

@@ -15,6 +15,8 @@ type Config struct {
 	Throttle Throttle
 	Tree     Tree
 	Auth     Auth
+	PeerSASL PeerSASL
+	Audit    Audit
 	Storage  Storage
 	Bucket   Bucket
 	TLS      TLS
@@ -63,6 +65,10 @@ type Sessions struct {
 	Tick       time.Duration
 	MinTimeout time.Duration
 	MaxTimeout time.Duration
+
+	HasSecret  bool
+	SecretFile string
+	Secret     string // Set by [Config.LoadCredentials]. Without it, passwords are Apache's.
 }
 
 // Throttle holds the limits on requests in flight. A limit of 0 means none.
@@ -94,6 +100,11 @@ type Auth struct {
 	DigestHash    string // "SHA1", "SHA-256" or "SHA3-256".
 	SuperDigest   string
 	X509          X509
+
+	SASL           SASL
+	Required       []string // A client must prove one of these schemes. Nil asks for none.
+	EnsembleScheme bool
+	EnsembleNames  []string // Nil takes any.
 }
 
 // Storage holds the settings of the local log and snapshots.

@@ -21,6 +21,7 @@ func expectMember(t *testing.T, lines string, change func(*ensemble.Config)) []s
 	t.Helper()
 	return expect(t, from("zoo.cfg", threeServers+lines), func(c *Config) {
 		c.Network.Port, c.Network.NoPort = 0, true
+		c.PeerSASL = PeerSASL{LearnerSection: "QuorumLearner", ServerSection: "QuorumServer", Principal: "zkquorum/localhost"}
 		c.Ensemble = &ensemble.Config{
 			BindTries: 3,
 			Tick:      3 * time.Second, InitLimit: 10, SyncLimit: 5, DialTimeout: 5 * time.Second,
@@ -137,7 +138,7 @@ func TestEnsembleRefused(t *testing.T) {
 
 		three + "server.2=b:2888:3888|d:2888:3888":                  "several addresses",
 		three + "sslQuorum=true":                                    `sslQuorum="true": TLS needs this server's key`,
-		three + "quorum.auth.serverRequireSasl=true":                "cannot authenticate peers",
+		three + "quorum.auth.serverRequireSasl=true":                "would not log in itself",
 		three + "group.1=1:2":                                       "server.3 is in no group",
 		three + "group.1=1:2:3:4":                                   "no server.4 line",
 		three + "group.1=1:2\ngroup.2=2:3":                          "in group.1 already",

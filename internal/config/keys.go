@@ -17,7 +17,7 @@ type key struct {
 // allKeys lists every key that Paddock knows, bound to nothing.
 func allKeys() []key {
 	c := &Config{Ensemble: &ensemble.Config{}}
-	return slices.Concat(keys(c), monitoringKeys(c), adminKeys(&c.Admin), tlsKeys(c), ensembleKeys(c), []key{standaloneKey(new(bool))})
+	return slices.Concat(keys(c), authKeys(c), monitoringKeys(c), adminKeys(&c.Admin), tlsKeys(c), ensembleKeys(c), []key{standaloneKey(new(bool))})
 }
 
 // keys lists the keys that every server uses, bound to c. They are applied in this order.
@@ -115,7 +115,7 @@ func ensembleKeys(c *Config) []key {
 	e := c.Ensemble
 	// As in Apache, a limit must fit 32 bits of milliseconds.
 	ticks := decimal(1, maxInt/max(e.Tick.Milliseconds(), 1))
-	return append(modeKeys(c), []key{
+	return append(slices.Concat(modeKeys(c), peerSASLKeys(&c.PeerSASL)), []key{
 		{"myid", "", c.Identity.setID},
 		{"peerType", "", choice(&c.Identity.PeerType, "participant", "observer")},
 		{"initLimit", "", number(&e.InitLimit, 1, ticks)},

@@ -69,11 +69,14 @@ func parse(settings []Setting) *parser {
 	for _, k := range slices.Concat(keys(&p.cfg), monitoringKeys(&p.cfg), adminKeys(&p.cfg.Admin), tlsKeys(&p.cfg)) {
 		p.apply(k)
 	}
+	for _, k := range append(authKeys(&p.cfg), p.numberedAuthKeys(&p.cfg.Auth)...) {
+		p.apply(k)
+	}
 	if isEnsemble {
 		p.readEnsemble(lines)
 		p.cfg.Ensemble.Version, p.cfg.Ensemble.Reconfigurable = version, p.cfg.Reconfig
 	}
-	p.reviewUnused(allKeys())
+	p.reviewUnused(append(allKeys(), p.numberedAuthKeys(new(Auth))...))
 	p.finish()
 	for _, name := range p.dynamic { // Parsing the merged settings reads them again.
 		delete(p.merged, name)
@@ -130,6 +133,7 @@ func (p *parser) finish() {
 	p.checkSecrets()
 	p.checkClientTLS()
 	p.checkQuorumTLS()
+	p.checkAuth()
 	p.finishAdmin()
 
 	storage := &p.cfg.Storage

@@ -41,7 +41,7 @@ func minimal() Config {
 
 		Admin: defaultAdmin(),
 		TLS:   defaultTLS(),
-		Auth:  Auth{DigestEnabled: true, DigestHash: "SHA1"},
+		Auth:  Auth{DigestEnabled: true, DigestHash: "SHA1", SASL: SASL{Section: "Server"}},
 		Storage: Storage{
 			DataDir: "/data", LogDir: "/data", CreateDirs: true, CreateDB: true, ForceSync: true,
 			PreallocBytes: 64 << 20, MaxBatch: 1000, SnapCount: 100000, SnapSizeLimit: 4 << 30,
@@ -104,9 +104,9 @@ func TestAccepted(t *testing.T) {
 		},
 		"4lw.commands.whitelist=*": func(c *Config) { c.Network.Words = []string{"*", "srvr"} },
 
-		"tickTime=100": func(c *Config) { c.Sessions = Sessions{100 * ms, 200 * ms, 2000 * ms} },
+		"tickTime=100": func(c *Config) { c.Sessions = Sessions{Tick: 100 * ms, MinTimeout: 200 * ms, MaxTimeout: 2000 * ms} },
 		"minSessionTimeout=1\nmaxSessionTimeout=60000000": func(c *Config) {
-			c.Sessions = Sessions{3000 * ms, ms, 60000000 * ms}
+			c.Sessions = Sessions{Tick: 3000 * ms, MinTimeout: ms, MaxTimeout: 60000000 * ms}
 		},
 
 		`globalOutstandingLimit=1
@@ -130,7 +130,7 @@ func TestAccepted(t *testing.T) {
 		DigestAuthenticationProvider.enabled=false
 		DigestAuthenticationProvider.digestAlg=sha256
 		DigestAuthenticationProvider.superDigest=super:aGFzaA==`: func(c *Config) {
-			c.Auth = Auth{SkipACL: true, DigestEnabled: false, DigestHash: "SHA-256", SuperDigest: "super:aGFzaA=="}
+			c.Auth = Auth{SkipACL: true, DigestEnabled: false, DigestHash: "SHA-256", SuperDigest: "super:aGFzaA==", SASL: c.Auth.SASL}
 		},
 
 		`dataLogDir=/my logs#1
@@ -280,10 +280,9 @@ func TestRefused(t *testing.T) {
 
 		"secureClientPort=2281":                   "set ssl.keyStore.location",
 		"client.portUnification=true":             "set ssl.keyStore.location",
-		"authProvider.1=SASL":                     "cannot enforce",
-		"sessionRequireClientSASLAuth=true # yes": "cannot enforce",
-		"zookeeper.enforce.auth.enabled=true":     "cannot enforce",
-		"audit.enable=true":                       "no audit log",
+		"authProvider.1=SASL":                     "Java class cannot be run",
+		"sessionRequireClientSASLAuth=true # yes": "# comment",
+		"zookeeper.enforce.auth.enabled=true":     "no scheme is named",
 	} {
 		t.Run(lines, func(t *testing.T) {
 			if _, _, err := Parse(file(lines)); err == nil || !strings.Contains(err.Error(), want) {

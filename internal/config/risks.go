@@ -23,6 +23,8 @@ func (p *parser) risks() (risks []string) {
 	endpoint, _ := url.Parse(c.Bucket.Endpoint) // It has been parsed before.
 
 	risk(c.Auth.SkipACL, "skipACL=yes: every client may read, change and delete every znode; remove it unless all clients are trusted")
+	risk(c.Auth.Requires("ip") || c.Auth.Requires("digest"), "enforce.auth.schemes: any client can get an ip or digest id, so nobody is kept out; remove those two")
+	risk(c.PeerSASL.Enabled && !c.PeerSASL.Required, "quorum.auth.serverRequireSasl is off: a peer need not log in; turn it on once all members do")
 	risk(!c.Storage.ForceSync, "forceSync=no: a power cut can lose acknowledged writes; remove it")
 	risk(c.Bucket.URL == "", "bucket.url is not set: the data lives only on the servers' disks; name a bucket")
 	risk(c.Storage.PurgeInterval == 0 && (c.Bucket.URL == "" || !c.Storage.PurgeUndecided),

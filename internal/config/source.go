@@ -75,7 +75,7 @@ func FromFlags(source string, definitions []string) ([]Setting, error) {
 	return settings, nil
 }
 
-var serverOption = regexp.MustCompile(`^(["']?)-D(["']?)((?:zookeeper|jute|znode|bucket)\.[^=]*)=?(.*)`)
+var serverOption = regexp.MustCompile(`^(["']?)-D(["']?)((?:zookeeper|jute|znode|bucket|java\.security\.(?:auth\.login|krb5))\.[^=]*)=?(.*)`)
 
 // FromJVMFlags reads the server's -D options from the value of JVMFLAGS or
 // SERVER_JVMFLAGS. Like zkServer.sh, it splits at white space and knows no quoting.

@@ -16,21 +16,15 @@ type gap struct {
 }
 
 var gaps = []gap{
-	{"authProvider.* sessionRequireClientSASLAuth enforce.auth.enabled ensembleAuthName", true,
-		"Paddock cannot enforce this yet; remove it only if digest and ip ACLs are protection enough"},
-	{"audit.enable", true, "Paddock has no audit log yet; remove it only if you can do without one"},
 	{"admin.forceHttps admin.portUnification admin.needClientAuth", true, "the admin server has no TLS yet; set admin.enableServer=false and remove it"},
 	{"emulate353TTLNodes", true, "Paddock cannot read the TTL nodes of ZooKeeper 3.5.3; delete them, then remove it"},
 
 	{"jaasLoginRenew", false, "Apache ZooKeeper does not read this key either; remove it"},
 	{"requireClientAuthScheme", false, "Apache ZooKeeper does not read this key either, so clients need not authenticate"},
-	{"superUser superUser.* letAnySaslUserDoX SASLAuthenticationProvider.*", false,
-		"Paddock has no SASL logins; use DigestAuthenticationProvider.superDigest"},
 }
 
 // ensembleGaps matter only to a member of an ensemble, and come before the other gaps.
 var ensembleGaps = []gap{
-	{"quorum.auth.*", true, "Paddock cannot authenticate peers yet; remove it on every member only if their network is trusted"},
 	{"oraclePath", true, "Paddock has no quorum oracle, so members could disagree on a quorum; remove it on every member"},
 	{"observerMasterPort", true, "Paddock's observers learn only from the leader; remove it on every member"},
 }
@@ -38,19 +32,19 @@ var ensembleGaps = []gap{
 // harmless lists keys that change nothing for clients, unless they are among the gaps.
 const harmless = `
 	electionPortBindRetry connectToLearnerMasterLimit tcpKeepAlive oraclePath forceSnapshotSync snapshotSizeFactor
-	commitLogCount ssl*.handshakeDetectionTimeoutMillis ssl.sslProvider quorum* leader* learner.* follower.* observer* fastleader.*
+	commitLogCount ssl*.handshakeDetectionTimeoutMillis ssl.sslProvider quorum.cnxn.* quorumCnxnTimeoutMs
+	leader* learner.* follower.* observer* fastleader.*
 	multiAddress.* group.* weight.* enableEagerACLCheck
 
 	serverCnxnFactory clientCnxnSocket clientTcpKeepAlive nio.* netty.* commitProcessor.* watchManagerName
 	watcherClean* maxInProcessingDeadWatchers bitHashCacheSize intBufferStartingSizeBytes jute.maxbuffer.extrasize
 	request_stale_* request_throttler.* serializeLastProcessedZxid.enabled
 
-	admin.* jmx.* log.* root.logger console.threshold tracelog.* audit.*
+	admin.* jmx.* log.* root.logger console.threshold tracelog.*
 	pathStats.* messageTracker.*
 	metricsProvider.numWorkerThreads metricsProvider.maxQueueSize metricsProvider.workerShutdownTimeoutMs
 
-	jaasLoginRenew kerberos.* sasl.* server.principal server.realm
-	allowSaslFailedClients enforce.auth.schemes fips-mode`
+	jaasLoginRenew kerberos.canonicalizeHostNames sasl.* server.principal server.realm fips-mode`
 
 // matches reports whether name fits one of the space-separated glob patterns.
 func matches(patterns, name string) bool {

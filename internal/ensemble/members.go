@@ -30,7 +30,8 @@ type Config struct {
 	LeaderServes         bool
 	ObserverSyncs        bool // An observer's log is synced before it counts.
 
-	TLS TLS // Nil for plain text alone.
+	TLS  TLS  // Nil for plain text alone.
+	SASL SASL // Nil if peers do not log in.
 }
 
 // Membership returns the one in force.

@@ -28,6 +28,7 @@ const (
 	EphemeralOnLocalSession Code = -120
 	NoWatcher               Code = -121
 	ReconfigDisabled        Code = -123
+	AuthRequired            Code = -124
 	QuotaExceeded           Code = -125
 	Throttled               Code = -127
 )
@@ -54,6 +55,7 @@ var codeNames = map[Code]string{
 	EphemeralOnLocalSession: "EphemeralOnLocalSession",
 	NoWatcher:               "NoWatcher",
 	ReconfigDisabled:        "ReconfigDisabled",
+	AuthRequired:            "SessionClosedRequireAuthScheme",
 	QuotaExceeded:           "QuotaExceeded",
 	Throttled:               "Throttled",
 }

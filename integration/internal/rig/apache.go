@@ -13,13 +13,17 @@ func NewApache(t testing.TB, settings Settings) *Server {
 }
 
 func apacheCommand(s *Server) *exec.Cmd {
+	jars := []string{"zookeeper", "slf4j-simple", "snappy-java"}
+	if s.Settings["sslQuorum"] == "true" { // Its listeners tell TLS from plain text with Netty.
+		jars = append(jars, "netty-handler", "netty-codec", "netty-transport", "netty-buffer", "netty-common")
+	}
 	args := []string{
-		"-Xmx1000m", "-cp", Classpath(s.t, "zookeeper", "slf4j-simple", "snappy-java"),
+		"-Xmx1000m", "-cp", Classpath(s.t, jars...),
 		"-Dzookeeper.admin.enableServer=false", "-Dzookeeper.jmx.log4j.disable=true",
 	}
 	for key, value := range s.Settings {
 		// Apache prefixes "zookeeper." to each key of the file that it does not know.
-		if prefix, _, _ := strings.Cut(key, "."); prefix == "zookeeper" || prefix == "jute" || prefix == "znode" {
+		if prefix, _, _ := strings.Cut(key, "."); prefix == "zookeeper" || prefix == "jute" || prefix == "znode" || prefix == "java" {
 			args = append(args, "-D"+key+"="+value)
 		}
 	}

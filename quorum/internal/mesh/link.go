@@ -173,7 +173,7 @@ func (l *link) dial(ctx context.Context, addr string) (net.Conn, error) {
 		conn.Close()
 		return nil, err
 	}
-	return conn, nil
+	return conn, transport.LogIn(ctx, cfg, conn, addr)
 }
 
 // warn logs once for each outage.

@@ -218,6 +218,9 @@ func (m *Mesh) admit(socket net.Conn) error {
 		return err
 	}
 	h, err := readHello(conn)
+	if err == nil {
+		conn, err = transport.Vet(m.ctx, &m.cfg, conn)
+	}
 	switch {
 	case err != nil:
 		return err

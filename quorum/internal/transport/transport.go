@@ -27,10 +27,30 @@ func Accept(ctx context.Context, cfg *ensemble.Config, socket net.Conn) (net.Con
 	return cfg.TLS.Accepted(ctx, socket)
 }
 
+// LogIn proves this server on a connection from Dial, or closes it. On the
+// election port it comes after the hello, and on the quorum port first.
+func LogIn(ctx context.Context, cfg *ensemble.Config, conn net.Conn, addr string) error {
+	if cfg.SASL == nil {
+		return nil
+	}
+	return cfg.SASL.LogIn(ctx, conn, addr)
+}
+
+// Vet is the other end of [LogIn]. It returns the connection to use from then on, or closes it.
+func Vet(ctx context.Context, cfg *ensemble.Config, conn net.Conn) (net.Conn, error) {
+	if cfg.SASL == nil {
+		return conn, nil
+	}
+	return cfg.SASL.Vet(ctx, conn)
+}
+
 // Expect says which members may call from now on.
 func Expect(cfg *ensemble.Config, members ensemble.Members) {
 	if cfg.TLS != nil {
 		cfg.TLS.Expect(members)
+	}
+	if cfg.SASL != nil {
+		cfg.SASL.Expect(members)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/dn"
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/sasl"
 )
 
 // Principal is the identities of one connection.
@@ -28,6 +29,9 @@ type Principal struct {
 	superAt int      // The index of the digest that is the super user's, or -1.
 	server  bool     // It is a Paddock peer, and no client.
 	proofs  []ensemble.Identity
+
+	login      string // Proved by SASL.
+	superLogin bool
 }
 
 // NewPrincipal returns a client at addr that has proved nothing yet.
@@ -42,7 +46,7 @@ func (p *Principal) Authenticate(scheme string, credential []byte) bool {
 		return p.hasSubject()
 	}
 	if scheme != "digest" || !p.cfg.DigestEnabled {
-		return scheme == "ip"
+		return scheme == "ip" || scheme == "ensemble" && p.cfg.EnsembleScheme
 	}
 	user, _, _ := strings.Cut(string(credential), ":")
 	id := user + ":" + base64.StdEncoding.EncodeToString(p.hash(credential))
@@ -72,6 +76,12 @@ type Identity struct{ Scheme, User string }
 // Identities lists who p is, without password hashes.
 func (p *Principal) Identities() []Identity {
 	ids := []Identity{{"ip", JavaAddr(p.addr)}}
+	if p.login != "" {
+		ids = append(ids, Identity{saslScheme, p.login})
+	}
+	if p.superLogin {
+		ids = append(ids, Identity{"super", ""})
+	}
 	for i, digest := range p.digests {
 		if i == p.superAt {
 			ids = append(ids, Identity{"super", ""})
@@ -84,7 +94,7 @@ func (p *Principal) Identities() []Identity {
 
 // May reports whether list grants p any of perms.
 func (p *Principal) May(list acl.List, perms int32) bool {
-	if list == acl.Open || p.cfg.SkipACL || p.superAt >= 0 || p.superSubject {
+	if list == acl.Open || p.cfg.SkipACL || p.superAt >= 0 || p.superSubject || p.superLogin {
 		return true
 	}
 	empty := true // Only an old data directory has an empty list.
@@ -105,6 +115,8 @@ func (p *Principal) is(scheme, id string) bool {
 		return p.hasSubject() && id == *p.subject
 	case "digest":
 		return slices.Contains(p.digests, id)
+	case saslScheme:
+		return p.isLogin(id)
 	case "ip":
 		network, ok := parseNetwork(id)
 		return ok && network.Contains(p.addr)
@@ -127,7 +139,7 @@ func (p *Principal) Show(list acl.List) []acl.Entry {
 }
 
 // Resolve turns the entries of a request into the list to store: duplicates go,
-// and the auth scheme becomes p's digests. It fails if an entry is invalid, or
+// and the auth scheme becomes what p has proved. It fails if an entry is invalid, or
 // if the auth scheme would add more than maxBytes.
 func (p *Principal) Resolve(requested []acl.Entry, maxBytes int) (acl.List, bool) {
 	if len(requested) == 1 && requested[0] == acl.Anyone(acl.All) {
@@ -138,19 +150,15 @@ func (p *Principal) Resolve(requested []acl.Entry, maxBytes int) (acl.List, bool
 	for _, entry := range requested {
 		switch {
 		case seen[entry]:
-		case entry.Scheme == "auth" && (len(p.digests) > 0 || p.hasSubject()):
-			if p.hasSubject() {
-				entries = append(entries, acl.Entry{Perms: entry.Perms, Scheme: x509Scheme, ID: *p.subject})
-				if maxBytes -= len(*p.subject); maxBytes < 0 {
-					return acl.List{}, false
-				}
+		case entry.Scheme == "auth":
+			own := p.ownEntries(entry.Perms)
+			for _, added := range own {
+				maxBytes -= len(added.ID)
 			}
-			for _, id := range p.digests {
-				entries = append(entries, acl.Entry{Perms: entry.Perms, Scheme: "digest", ID: id})
-				if maxBytes -= len(id); maxBytes < 0 {
-					return acl.List{}, false
-				}
+			if own == nil || maxBytes < 0 {
+				return acl.List{}, false
 			}
+			entries = append(entries, own...)
 		case p.isValid(entry):
 			entries = append(entries, entry)
 		default:
@@ -161,6 +169,20 @@ func (p *Principal) Resolve(requested []acl.Entry, maxBytes int) (acl.List, bool
 	return acl.New(entries...), len(entries) > 0
 }
 
+// ownEntries grants perms to each id that p has proved.
+func (p *Principal) ownEntries(perms int32) (entries []acl.Entry) {
+	if p.hasSubject() {
+		entries = append(entries, acl.Entry{Perms: perms, Scheme: x509Scheme, ID: *p.subject})
+	}
+	if p.hasLogin() {
+		entries = append(entries, acl.Entry{Perms: perms, Scheme: saslScheme, ID: p.login})
+	}
+	for _, id := range p.digests {
+		entries = append(entries, acl.Entry{Perms: perms, Scheme: "digest", ID: id})
+	}
+	return entries
+}
+
 func (p *Principal) isValid(entry acl.Entry) bool {
 	switch entry.Scheme {
 	case "world":
@@ -169,6 +191,9 @@ func (p *Principal) isValid(entry acl.Entry) bool {
 		return p.cfg.X509.Enabled && dn.IsValid(entry.ID)
 	case "digest":
 		return p.cfg.DigestEnabled && strings.Count(strings.TrimRight(entry.ID, ":"), ":") == 1
+	case saslScheme:
+		_, ok := sasl.ParseName(entry.ID)
+		return ok && p.cfg.SASL.InACLs
 	case "ip":
 		_, ok := parseNetwork(entry.ID)
 		return ok

@@ -19,6 +19,12 @@ func ServerProofs() []ensemble.Identity {
 func (p *Principal) Proofs() []ensemble.Identity {
 	if p.proofs == nil {
 		p.proofs = []ensemble.Identity{{Scheme: "ip", ID: JavaAddr(p.addr)}}
+		if p.login != "" {
+			p.proofs = append(p.proofs, ensemble.Identity{Scheme: saslScheme, ID: p.login})
+		}
+		if p.superLogin {
+			p.proofs = append(p.proofs, ensemble.Identity{Scheme: "super"})
+		}
 		for i, digest := range p.digests {
 			if i == p.superAt {
 				p.proofs = append(p.proofs, ensemble.Identity{Scheme: "super"})
@@ -43,6 +49,8 @@ func (p *Principal) Assume(proofs []ensemble.Identity) {
 			}
 		case "digest":
 			p.digests = append(p.digests, proof.ID)
+		case saslScheme:
+			p.login = proof.ID
 		case "super":
 			p.superAt = len(p.digests)
 		case x509Scheme:

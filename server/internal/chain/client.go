@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/sasl"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/outbox"
 	"github.com/paddock-zk/paddock/server/internal/throttle"
@@ -29,6 +29,11 @@ type Client struct {
 	queued   atomic.Int32  // The length of waiting, for those without the lock.
 	burst    []call        // Belongs to Submit, as does local.
 	local    bool          // Only this chain knows the session.
+
+	// These belong to Submit too.
+	login     sasl.Challenge
+	loginOver bool
+	unvetted  bool // It may lack an identity that is required.
 
 	// Submit holds the state's read lock to touch these; all others the write lock.
 	waiting       fifo[call] // Its front is always a write or a sync.
@@ -102,7 +107,7 @@ func (c *Client) decode(frames [][]byte) []call {
 		case err != nil:
 			next.code, next.last = proto.MarshallingError, next.Op == proto.OpAuth
 		case next.Op == proto.OpSASL:
-			next.code, next.last = proto.AuthFailed, true
+			c.stepLogin(next)
 		case next.Op == proto.OpCloseSession:
 			next.last = true
 		}
@@ -117,7 +122,7 @@ func (c *Client) decode(frames [][]byte) []call {
 func (c *Client) admit(next *call, peerGone func() bool) bool {
 	switch c.chain.throttle.Admit(throttle.Request{
 		Received: next.received,
-		Vital:    next.last || next.Op == proto.OpPing || next.Op == proto.OpAuth,
+		Vital:    next.last || next.Op == proto.OpPing || next.Op == proto.OpAuth || next.Op == proto.OpSASL,
 		Stale:    peerGone,
 		Halted:   c.chain.halted,
 	}) {
@@ -191,9 +196,8 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 		if why.full = c.isFull(next); why.full || answered > 0 && c.out.Backlogged() {
 			break
 		}
-		if next.Op == proto.OpAuth && next.code == proto.OK && !c.who.Authenticate(next.Path, next.Data) {
-			chain.log.Warn("closing a connection: unknown auth scheme", "session", zxid.Hex(c.Session), "scheme", next.Path)
-			next.code, next.last = proto.AuthFailed, true
+		if c.unvetted || next.Op == proto.OpAuth || next.Op == proto.OpSASL {
+			c.identify(next)
 		}
 		if c.local && next.waits() {
 			c.screenLocal(next)

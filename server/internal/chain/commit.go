@@ -51,6 +51,9 @@ func (c *Chain) endCommit() {
 // that is connected here.
 func (c *Chain) announce(x *txn.Txn, author *Client) {
 	c.noteApplied(x)
+	if c.state.Audit != nil {
+		c.audit(x, author)
+	}
 	for _, event := range c.commit.outcome.Events {
 		c.fire(event, x.Zxid)
 	}

@@ -24,12 +24,12 @@ const (
 func (c *Client) answer(read *call) {
 	h := proto.ReplyHeader{Xid: read.Xid, Zxid: c.chain.tree.Zxid(), Code: read.code}
 	switch {
-	case read.Op == proto.OpAuth && read.code == proto.MarshallingError: // Apache sends no reply.
+	case read.Op == proto.OpAuth && (read.code == proto.MarshallingError || read.code == proto.BadArguments): // Apache sends no reply.
 		c.out.HangUp()
 		return
 	case read.code == proto.Unimplemented:
 		h.Zxid = -1
-	case read.Op == proto.OpAuth || read.Op == proto.OpSASL:
+	case read.Op == proto.OpAuth || read.Op == proto.OpSASL || read.code == proto.AuthRequired:
 		h.Zxid = 0
 	case read.Op == proto.OpPing:
 		h.Xid = proto.XidPing
@@ -37,6 +37,10 @@ func (c *Client) answer(read *call) {
 	body, shared := c.body[:0], []byte(nil)
 	if h.Code == proto.OK {
 		body, shared, h.Code = c.read(body, &read.Request)
+	} else if read.Op == proto.OpSASL { // Java's client reads a token whatever the code.
+		body = jute.AppendBuffer(body, nil)
+	} else if log := c.chain.state.Audit; log != nil {
+		log.Write(c.Session, c.who, &read.Request, nil)
 	}
 	if shared != nil {
 		c.out.Share(h, shared)
@@ -79,6 +83,8 @@ func (c *Client) read(b []byte, req *proto.Request) (body, shared []byte, code p
 		b, code = c.multiRead(b, req.Parts)
 	case proto.OpSync:
 		b = jute.AppendText(b, req.Path)
+	case proto.OpSASL:
+		b = jute.AppendBuffer(b, req.Data)
 	case proto.OpWhoAmI:
 		ids := c.who.Identities()
 		b = jute.AppendInt32(b, len(ids))

@@ -37,7 +37,7 @@ func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *outbox.Outb
 	}
 	client := &Client{
 		Session: hello.Session, Timeout: session.Negotiate(c.cfg.Sessions, hello.TimeoutMs),
-		chain: c, who: who, out: out, progress: make(chan struct{}, 1),
+		chain: c, who: who, out: out, progress: make(chan struct{}, 1), unvetted: c.cfg.Auth.Required != nil,
 	}
 	var err error
 	switch {
@@ -98,9 +98,13 @@ func (c *Chain) open(timeout time.Duration) (id int64, err error) {
 }
 
 func (c *Chain) resume(client *Client, password []byte) error {
-	// As in Apache, the old connection goes even if the password is wrong.
-	c.dropConnection(client.Session)
-	if want := session.Password(client.Session); subtle.ConstantTimeCompare(password, want[:]) != 1 {
+	want := client.Password()
+	isOwner := subtle.ConstantTimeCompare(password, want[:]) == 1
+	// As in Apache, the old connection goes even if the password is wrong, unless passwords are secret.
+	if isOwner || !c.cfg.Sessions.HasSecret {
+		c.dropConnection(client.Session)
+	}
+	if !isOwner {
 		return ErrNoSession
 	}
 	if client.local = c.locals.Has(client.Session); client.local {

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/txn"
 	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/audit"
 )
 
 // Servers are compared by their digests at the same zxids, so these are Apache's.
@@ -23,6 +24,8 @@ const (
 // State is a server's tree. It outlives the chains that serve it, one a term.
 // It is safe for concurrent use.
 type State struct {
+	Audit *audit.Log // Nil records nothing. It is set before the first chain.
+
 	sync.RWMutex
 	tree    *tree.Tree
 	applied atomic.Int64

@@ -12,7 +12,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/outbox"
-	"github.com/paddock-zk/paddock/server/internal/session"
 )
 
 type conn struct {
@@ -111,7 +110,7 @@ func (c *conn) connect(hello proto.Hello) (*chain.Client, error) {
 	case err != nil:
 		return nil, err
 	default:
-		welcome.Session, welcome.Password = client.Session, session.Password(client.Session)
+		welcome.Session, welcome.Password = client.Session, client.Password()
 		welcome.TimeoutMs, welcome.ReadOnly = int32(client.Timeout.Milliseconds()), serving.IsReadOnly()
 	}
 	if err := c.socket.SetDeadline(time.Time{}); err != nil {

@@ -1,0 +1,136 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/paddock-zk/paddock/internal/jaas"
+	"github.com/paddock-zk/paddock/internal/sasl"
+)
+
+const minSessionSecret = 32
+
+// LoadCredentials reads the JAAS file, its keytabs and the secret of session
+// passwords. Only a server needs them, and may be the only one allowed to read them.
+func (c *Config) LoadCredentials() (warnings []string, err error) {
+	if c.Sessions.HasSecret {
+		if err := c.Sessions.loadSecret(); err != nil {
+			return nil, err
+		}
+	}
+	login := &c.Auth.SASL
+	if login.JAASFile == "" {
+		return nil, nil
+	}
+	text, err := readSmallFile(jaasKey, login.JAASFile)
+	if err != nil {
+		return nil, err
+	}
+	file, err := jaas.Parse(string(text))
+	if err == nil {
+		err = errors.Join(c.Auth.loadClientLogins(file), c.loadPeerLogins(file))
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", login.JAASFile, err)
+	case login.Acceptor == nil && !c.PeerSASL.Enabled:
+		warnings = append(warnings, fmt.Sprintf("%s has no section %q, so no client can log in; add one, or set sasl.serverconfig", login.JAASFile, login.Section))
+	case login.Acceptor != nil && !login.InACLs:
+		warnings = append(warnings, "clients can log in by SASL, but no ACL can name them; add authProvider.sasl="+providerPackage+"SASLAuthenticationProvider")
+	}
+	return warnings, nil
+}
+
+func readSmallFile(key, path string) ([]byte, error) {
+	file, err := os.Open(path)
+	var text []byte
+	if err == nil {
+		defer file.Close()
+		text, err = readText(file, maxFileBytes+1)
+	}
+	switch {
+	case err != nil: // The value is left out: it may be the secret itself.
+		if failed, ok := errors.AsType[*os.PathError](err); ok && key == secretFileKey {
+			err = failed.Err
+		}
+		return nil, fmt.Errorf("%w; set %s to a readable file", err, key)
+	case len(text) > maxFileBytes:
+		return nil, fmt.Errorf("%s: larger than 1 MiB; check that %s names the right file", path, key)
+	}
+	return text, nil
+}
+
+func (s *Sessions) loadSecret() error {
+	text, err := readSmallFile(secretFileKey, s.SecretFile)
+	if err != nil {
+		return err
+	}
+	// Reading it as text lets members agree on a file that editors have saved differently.
+	if s.Secret = trim(string(text)); len(s.Secret) < minSessionSecret || bytes.ContainsRune(text, '\uFFFD') {
+		return fmt.Errorf("%s: not text of at least %d characters; make it with: openssl rand -base64 32", s.SecretFile, minSessionSecret)
+	}
+	return nil
+}
+
+// fromSection builds what the section of this name describes. Key is the setting that names it.
+func fromSection[T any](file jaas.File, name, key string, build func([]jaas.Module) (T, error)) (built T, err error) {
+	section, found := file[name]
+	if !found {
+		return built, fmt.Errorf("there is no section %q; add it, or set %s", name, key)
+	}
+	if built, err = build(section); err != nil {
+		return built, fmt.Errorf("section %q: %w", name, err)
+	}
+	return built, nil
+}
+
+func (a *Auth) loadClientLogins(file jaas.File) (err error) {
+	login := &a.SASL
+	if _, found := file[login.Section]; !found && login.Section == "Server" && !a.Requires("sasl") {
+		return nil // The file may be for peers alone.
+	}
+	login.Acceptor, err = fromSection(file, login.Section, "sasl.serverconfig", func(section []jaas.Module) (sasl.Acceptor, error) {
+		for _, module := range section {
+			if _, listed := module.Options["user_super"]; listed && login.SuperPassword != "" {
+				module.Options["user_super"] = login.SuperPassword
+			}
+		}
+		return sasl.NewAcceptor(section, sasl.Clients, login.Realms)
+	})
+	if err != nil {
+		return err
+	}
+	if login.Naming.Rules == nil {
+		login.Naming.Rules = sasl.DefaultRules()
+	}
+	if self, _ := sasl.ParseName(login.Acceptor.Principal()); self.Realm != "" || login.Realms != (sasl.Realms{}) {
+		realm, err := login.Realms.Default()
+		login.Naming.DefaultRealm = cmp.Or(realm, self.Realm)
+		return err
+	}
+	return nil
+}
+
+func (c *Config) loadPeerLogins(file jaas.File) error {
+	settings, realms := c.PeerSASL, c.Auth.SASL.Realms
+	if !settings.Enabled {
+		return nil
+	}
+	peers := &sasl.PeerLogins{Required: settings.Required, Principal: settings.Principal}
+	var acceptErr, loginErr error
+	peers.Acceptor, acceptErr = fromSection(file, settings.ServerSection, "quorum.auth.server.saslLoginContext",
+		func(section []jaas.Module) (sasl.Acceptor, error) {
+			return sasl.NewAcceptor(section, sasl.Peers, realms)
+		})
+	if settings.LogsIn {
+		peers.Initiator, loginErr = fromSection(file, settings.LearnerSection, "quorum.auth.learner.saslLoginContext",
+			func(section []jaas.Module) (sasl.Initiator, error) {
+				return sasl.NewInitiator(section, sasl.Peers, realms)
+			})
+	}
+	c.Ensemble.SASL = peers
+	return errors.Join(acceptErr, loginErr)
+}

@@ -1,0 +1,93 @@
+package chain
+
+import (
+	"errors"
+
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/session"
+)
+
+// Password returns the password of the client's session.
+func (c *Client) Password() [proto.PasswordSize]byte {
+	return session.PasswordUnder(c.chain.cfg.Sessions.Secret, c.Session)
+}
+
+// stepLogin takes a SASL token, outside the locks because that can read a keytab.
+// It leaves the reply in next.Data, and the id that has been proved in next.Path.
+func (c *Client) stepLogin(next *call) {
+	auth := &c.chain.cfg.Auth
+	var err error
+	if next.Data, next.Path, err = c.answerToken(next.Data); err == nil {
+		return
+	}
+	c.loginOver = true
+	c.chain.log.Warn("a client failed to log in by SASL", "session", zxid.Hex(c.Session), "client", c.who.Identities()[0].User, "reason", err)
+	switch {
+	case auth.Requires("sasl"):
+		next.code, next.last = proto.AuthRequired, true
+	case !auth.SASL.AllowFailed:
+		next.code, next.last = proto.AuthFailed, true
+	}
+}
+
+func (c *Client) answerToken(token []byte) (reply []byte, id string, err error) {
+	cfg := &c.chain.cfg.Auth.SASL
+	switch {
+	case cfg.Acceptor == nil:
+		return nil, "", errors.New("SASL is not set up; set java.security.auth.login.config to a JAAS file with a Server section")
+	case c.loginOver:
+		return nil, "", errors.New("a connection gets one login; connect again")
+	case c.login == nil:
+		c.login = cfg.Acceptor.Challenge()
+	}
+	if reply, c.loginOver, err = c.login.Step(token); err == nil && c.loginOver {
+		id, err = cfg.Naming.ID(c.login.User())
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	return reply, id, nil
+}
+
+// identify takes a client's proofs, and refuses any other request until it has
+// given one that is required. It needs the state's lock.
+func (c *Client) identify(next *call) {
+	log := c.chain.log.With("session", zxid.Hex(c.Session))
+	switch {
+	case next.Op != proto.OpAuth && next.Op != proto.OpSASL:
+		if c.unvetted = !c.who.MayBeServed(); c.unvetted {
+			log.Warn("closing a connection that has not authenticated", "required", c.chain.cfg.Auth.Required)
+			next.code, next.last, next.proposes, next.syncs = proto.AuthRequired, true, false, false
+		}
+	case next.code != proto.OK:
+	case next.Op == proto.OpSASL:
+		if next.Path != "" {
+			c.who.LoggedIn(next.Path)
+			log.Info("a client logged in by SASL", "user", next.Path)
+		}
+	case c.who.IsLost(next.Path, next.Data):
+		log.Warn("closing a connection that is meant for another ensemble; check its addresses, and ensembleAuthName")
+		next.code, next.last = proto.BadArguments, true
+	case !c.who.Authenticate(next.Path, next.Data):
+		log.Warn("closing a connection: unknown auth scheme", "scheme", next.Path)
+		next.code, next.last = proto.AuthFailed, true
+	}
+}
+
+// audit records a transaction just applied: its author's write if that came
+// through this server, and the ephemerals that it ends on every server.
+func (c *Chain) audit(x *txn.Txn, author *Client) {
+	if author != nil {
+		c.state.Audit.Write(author.Session, author.who, &author.waiting.front().Request, x)
+	}
+	if x.Type != proto.OpCloseSession {
+		return
+	}
+	for _, event := range c.commit.outcome.Events {
+		if event.Type == proto.NodeDeleted {
+			c.state.Audit.EphemeralGone(x.Session, event.Path)
+		}
+	}
+}
