@@ -140,13 +140,17 @@ func TestEnforcedSchemes(t *testing.T) {
 
 func TestClientOfAnotherEnsembleIsSentOn(t *testing.T) {
 	t.Parallel()
-	s := newMachine(t, settings{
+	m := newMachine(t, settings{
 		"authProvider.e": providers + "EnsembleAuthenticationProvider", "ensembleAuthName": "prod, old-prod",
-	}).start().dial()
+	}).start()
+	s := m.dial()
 	s.do(addAuthOf("ensemble", "old-prod"))
 	s.do(addAuthOf("ensemble", ""))
 	s.send(addAuthOf("ensemble", "staging"))
 	s.expectHangUp()
+	for _, outcome := range []string{"success", "skip", "fail"} {
+		m.awaitGauge("ensemble_auth_"+outcome, 1, 1)
+	}
 }
 
 // Apache told a persistent watch of znodes that its owner could not read (CVE-2024-23944).

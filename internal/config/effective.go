@@ -28,10 +28,6 @@ func Check(settings []Setting) (Report, error) {
 	if err := p.cfg.Identify(); err != nil {
 		return Report{Warnings: warnings}, err
 	}
-	unready, err := p.cfg.LoadCredentials()
-	if warnings = append(warnings, unready...); err != nil {
-		return Report{Warnings: warnings}, err
-	}
 	p.showDerived()
 	p.showMembership()
 	return Report{p.values, warnings, append(p.cfg.EnsembleWarnings(), p.risks()...)}, nil

@@ -84,6 +84,10 @@ type Chain struct {
 	ChildrenCacheHits   Counter `metric:"response_packet_get_children_cache_hits"`
 	ChildrenCacheMisses Counter `metric:"response_packet_get_children_cache_misses"`
 
+	EnsembleNamesRight     Counter `metric:"ensemble_auth_success"`
+	EnsembleNamesWrong     Counter `metric:"ensemble_auth_fail"`
+	EnsembleNamesUnchecked Counter `metric:"ensemble_auth_skip"`
+
 	SessionsExpired  Counter      `metric:"stale_sessions_expired"`
 	QuotaRefusals    Set[Counter] `metric:"quota_exceeded_error_per_namespace"`
 	DigestMismatches Counter      `metric:"digest_mismatches_count"`

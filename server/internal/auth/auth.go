@@ -46,7 +46,7 @@ func (p *Principal) Authenticate(scheme string, credential []byte) bool {
 		return p.hasSubject()
 	}
 	if scheme != "digest" || !p.cfg.DigestEnabled {
-		return scheme == "ip" || scheme == "ensemble" && p.cfg.EnsembleScheme
+		return scheme == "ip"
 	}
 	user, _, _ := strings.Cut(string(credential), ":")
 	id := user + ":" + base64.StdEncoding.EncodeToString(p.hash(credential))

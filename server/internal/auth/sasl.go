@@ -22,9 +22,3 @@ func (p *Principal) isLogin(id string) bool {
 func (p *Principal) MayBeServed() bool {
 	return p.cfg.Required == nil || slices.ContainsFunc(p.Identities(), func(id Identity) bool { return p.cfg.Requires(id.Scheme) })
 }
-
-// IsLost reports whether an auth request names an ensemble other than this one.
-func (p *Principal) IsLost(scheme string, name []byte) bool {
-	names := p.cfg.EnsembleNames
-	return scheme == "ensemble" && len(name) > 0 && names != nil && !slices.Contains(names, string(name))
-}

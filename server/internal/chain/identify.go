@@ -2,6 +2,7 @@ package chain
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/txn"
@@ -67,13 +68,29 @@ func (c *Client) identify(next *call) {
 			c.who.LoggedIn(next.Path)
 			log.Info("a client logged in by SASL", "user", next.Path)
 		}
-	case c.who.IsLost(next.Path, next.Data):
-		log.Warn("closing a connection that is meant for another ensemble; check its addresses, and ensembleAuthName")
-		next.code, next.last = proto.BadArguments, true
+	case next.Path == "ensemble" && c.chain.cfg.Auth.EnsembleScheme:
+		if !c.chain.answersTo(string(next.Data)) {
+			log.Warn("closing a connection that is meant for another ensemble; check its addresses, and ensembleAuthName")
+			next.code, next.last = proto.BadArguments, true
+		}
 	case !c.who.Authenticate(next.Path, next.Data):
 		log.Warn("closing a connection: unknown auth scheme", "scheme", next.Path)
 		next.code, next.last = proto.AuthFailed, true
 	}
+}
+
+// answersTo reports whether a client that looks for the ensemble of this name may stay.
+func (c *Chain) answersTo(name string) bool {
+	switch names := c.cfg.Auth.EnsembleNames; {
+	case name == "" || names == nil:
+		c.metrics.EnsembleNamesUnchecked.Add(1)
+	case slices.Contains(names, name):
+		c.metrics.EnsembleNamesRight.Add(1)
+	default:
+		c.metrics.EnsembleNamesWrong.Add(1)
+		return false
+	}
+	return true
 }
 
 // audit records a transaction just applied: its author's write if that came
