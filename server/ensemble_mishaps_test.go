@@ -104,3 +104,41 @@ func TestMemberWithPartOfItsDiskIsToldToRecoverAndDoes(t *testing.T) {
 		peers{leader, p}.serve(want)
 	}
 }
+
+func TestPurgedEpochAfterTheFloorIsBridgedAndNotSkipped(t *testing.T) {
+	t.Parallel()
+	bucket := newTestBucket(t)
+	all := newEnsemble(t, 1, 0, nil).shipTo(bucket).start()
+	p := all[0]
+	p.stop() // The bucket's tip is the disk's floor.
+	p.withoutBucket()
+	all.start()[0].fill("purged", 3)
+	p.stop()
+	purged := p.versionDir().names("[ls]*")
+	p.config.Settings["snapCount"] = "4"
+	all.start()[0].fill("kept", 5)
+	p.awaitLog(`msg="wrote a snapshot"`)
+	p.stop()
+	p.versionDir().remove(purged...)
+
+	want := all.shipTo(bucket).start()[0].fill("later", 1)
+	p.awaitShipped()
+	p.stop()
+	all.wipe().start().serve(want)
+}
+
+func TestDiskThatIsAheadOfADamagedBucketIsForked(t *testing.T) {
+	t.Parallel()
+	bucket := newTestBucket(t)
+	all := newEnsemble(t, 3, 0, nil).shipTo(bucket).start()
+	leader, followers := all.roles()
+	want := leader.fill("kept", 3)
+	leader.awaitShipped()
+	append(followers, leader).stop()
+	for _, key := range bucket.keys("1/logs/") {
+		bucket.write(key, "damaged")
+	}
+	followers.wipe()
+	all.start().serve(want)
+	bucket.expectTimeline(2)
+}

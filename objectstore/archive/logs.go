@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"slices"
 
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/txn"
@@ -27,7 +28,8 @@ type cursor struct {
 // readLogs passes on the records after from and up to upTo that are in one log
 // file, and returns where it stopped. Records past upTo may be uncommitted, or
 // half written, so it never looks at them.
-func readLogs(dir fs.FS, floor int64, from cursor, upTo int64, each func(wal.Record) error) (cursor, error) {
+func (s *Shipper) readLogs(from cursor, upTo int64, each func(wal.Record) error) (cursor, error) {
+	dir, floor := s.cfg.Logs, s.cfg.Floor
 	if from.zxid < floor {
 		return from, fmt.Errorf("%w: they vouch only for what follows %s", errGap, Zxid(floor))
 	}
@@ -36,7 +38,8 @@ func readLogs(dir fs.FS, floor int64, from cursor, upTo int64, each func(wal.Rec
 		return from, err
 	}
 	// After a jump to a new epoch, only the record before it shows that none is missing.
-	anchored, at := from.zxid == floor || from.file != "", from
+	at, anchored := from, slices.ContainsFunc(files, func(file wal.File) bool { return file.Name == from.file }) ||
+		from.zxid == floor && (s.cfg.ReachesFloor == nil || s.cfg.ReachesFloor())
 	for _, file := range wal.From(files, from.zxid) {
 		err := scanLog(dir, file.Name, from, func(record wal.Record, end int64) (bool, error) {
 			zxid := record.Zxid()
@@ -157,10 +160,10 @@ func skipsOver(dir fs.FS, floor, zxid int64) (skipped bool, err error) {
 	return next>>32 > zxid>>32 && uint32(next) == 1, err
 }
 
-// packSegment packs what [readLogs] yields.
+// packSegment packs what [Shipper.readLogs] yields.
 func (s *Shipper) packSegment(from cursor, upTo int64) (p *packed, end cursor, err error) {
 	p, err = s.packRecords(from.zxid, func(add recordSink) (err error) {
-		end, err = readLogs(s.cfg.Logs, s.cfg.Floor, from, upTo, add)
+		end, err = s.readLogs(from, upTo, add)
 		return err
 	})
 	return p, end, err

@@ -101,7 +101,7 @@ func (s *Shipper) reship(ctx context.Context, l *listing, after, last int64) (sh
 	}
 	p, err := s.packRecords(after, func(add recordSink) (err error) {
 		for at := (cursor{zxid: after}); err == nil && at.zxid < last; {
-			at, err = readLogs(s.cfg.Logs, s.cfg.Floor, at, last, add)
+			at, err = s.readLogs(at, last, add)
 		}
 		return err
 	})

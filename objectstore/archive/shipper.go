@@ -42,6 +42,9 @@ type ShipperConfig struct {
 	Logs fs.FS
 	// Floor is the zxid up to which the logs cannot be trusted.
 	Floor int64
+	// ReachesFloor reports whether every log after Floor is still there. It may
+	// be nil if none is ever deleted.
+	ReachesFloor func() bool
 	// Committed returns the last zxid that is both committed and in Logs.
 	Committed func() int64
 	// Snapshot returns the committed state as it is now.

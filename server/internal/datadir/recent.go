@@ -15,9 +15,8 @@ import (
 // Recent returns an unbroken end of the history that was loaded up to last, and
 // the zxid before it. It is at most maxBytes long, and above the floor.
 func (d *Dir) Recent(last int64, maxBytes int) (base int64, entries []ensemble.Entry, err error) {
-	logs, logErr := wal.List(d.Logs)
-	snapshots, snapshotErr := snapshot.List(d.Snapshots)
-	if err := errors.Join(logErr, snapshotErr); err != nil {
+	logs, err := wal.List(d.Logs)
+	if err != nil {
 		return 0, nil, err
 	}
 	floor := d.State().Floor
@@ -30,9 +29,7 @@ func (d *Dir) Recent(last int64, maxBytes int) (base int64, entries []ensemble.E
 		}
 		size += info.Size()
 	}
-	// Purge keeps all the logs that follow a snapshot which it keeps.
-	fromFloor := first == 0 && len(snapshots) > 0 && snapshots[0].Zxid <= floor
-	w := window{floor: floor, maxBytes: maxBytes, base: floor, anchored: fromFloor}
+	w := window{floor: floor, maxBytes: maxBytes, base: floor, anchored: first == 0 && d.ReachesFloor()}
 	for _, file := range logs[first:] {
 		if err := w.read(d.Logs, file.Name); err != nil {
 			return 0, nil, err
@@ -42,6 +39,13 @@ func (d *Dir) Recent(last int64, maxBytes int) (base int64, entries []ensemble.E
 		return last, nil, nil
 	}
 	return w.base, w.entries, nil
+}
+
+// ReachesFloor reports whether the logs are known to begin at the floor. Purge
+// keeps all those that follow a snapshot which it keeps, and deletes snapshots first.
+func (d *Dir) ReachesFloor() bool {
+	snapshots, err := snapshot.List(d.Snapshots)
+	return err == nil && len(snapshots) > 0 && snapshots[0].Zxid <= d.State().Floor
 }
 
 // window slides over the logs.

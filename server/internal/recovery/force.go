@@ -75,7 +75,7 @@ func (f *Forced) lookAtBucket(ctx context.Context) error {
 		}
 	}
 	f.fork.from = &latest
-	f.Bucket, err = r.tip(ctx)
+	f.Bucket, err = r.tip(ctx, latest)
 	return err
 }
 

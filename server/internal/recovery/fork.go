@@ -117,16 +117,20 @@ func (f *Fork) Make(ctx context.Context, own *tree.Tree) (*tree.Tree, error) {
 // furthest returns own, or else what the bucket restores.
 func (r *Recovery) furthest(ctx context.Context, from archive.Timeline, own *tree.Tree) (*tree.Tree, archive.Point, error) {
 	if own != nil && own.Zxid() != 0 {
-		if tip, err := r.tip(ctx); err != nil || own.Zxid() >= int64(tip.Zxid) {
+		if tip, err := r.tip(ctx, from); err != nil || own.Zxid() >= int64(tip.Zxid) {
 			return own, archive.Point{Zxid: archive.Zxid(own.Zxid())}, err
 		}
 	}
 	return r.restore(ctx, from)
 }
 
-// tip returns the last point that the newest timeline is known to have reached.
-func (r *Recovery) tip(ctx context.Context) (archive.Point, error) {
+// tip returns the last point that t, the newest timeline, is known to have reached.
+func (r *Recovery) tip(ctx context.Context, t archive.Timeline) (archive.Point, error) {
 	status, err := r.Archive.Status(ctx)
+	if errors.Is(err, archive.ErrDamaged) { // A disk that goes as far needs no object.
+		last, err := r.Archive.Tip(ctx, t)
+		return archive.Point{Zxid: last, Time: status.Heartbeat.Time}, err
+	}
 	if status.Heartbeat.Zxid > status.Tip.Zxid {
 		return archive.Point{Zxid: status.Heartbeat.Zxid, Time: status.Heartbeat.Time}, err
 	}

@@ -65,6 +65,7 @@ func (t *turn) shipperConfig(id archive.Identity) archive.ShipperConfig {
 		Heartbeat: t.Config.Bucket.Heartbeat,
 		Logger:    t.Log,
 
+		ReachesFloor:        t.Dir.ReachesFloor,
 		MinSnapshotInterval: t.Config.Retention.MinSnapshotInterval,
 		Retention:           tend.Retention(t.Config),
 		VerifyInterval:      t.Config.Retention.VerifyInterval,
