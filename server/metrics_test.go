@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testcert"
 	"github.com/paddock-zk/paddock/internal/testport"
 )
 
@@ -77,7 +79,25 @@ func TestMetricsCountWhatExpiresOrIsRefused(t *testing.T) {
 
 	m = newMachine(t, settings{"nio.sessionlessCnxnTimeout": "1", "admin.serverPort": "0"}).start()
 	m.socket()
-	awaitSeries(t, m.AdminAddr(), "connection_drop_count").expect(t, series{"sessionless_connections_expired": 1})
+	awaitSeries(t, m.AdminAddr(), "sessionless_connections_expired").expect(t, series{"connection_drop_count": 0})
+}
+
+func TestMetricsCountHandshakes(t *testing.T) {
+	t.Parallel()
+	ca := testcert.NewCA(t, "ca")
+	m := newMachine(t, securePort(ca, settings{"clientPort": "0", "clientPortAddress": "127.0.0.1", "admin.serverPort": "0"})).start()
+	m.dial().Close()
+	awaitSeries(t, m.AdminAddr(), "connection_drop_count").expect(t, series{"non_mtls_local_conn_count": 1, "non_mtls_remote_conn_count": 0})
+	socket, err := net.Dial("tcp", m.SecureAddr())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer socket.Close()
+	awaitSeries(t, m.AdminAddr(), "outstanding_tls_handshake")
+	if _, err := socket.Write([]byte("this is no TLS")); err != nil {
+		t.Fatal(err)
+	}
+	awaitSeries(t, m.AdminAddr(), "auth_failed_count").expect(t, series{"unsuccessful_handshake": 1, "outstanding_tls_handshake": 0})
 }
 
 func TestMetricsCountThrottledAndStaleRequests(t *testing.T) {
@@ -146,9 +166,9 @@ func TestMetricsFollowAnEnsembleAndAnswerWithoutALeader(t *testing.T) {
 	got := scrape(t, leader.AdminAddr())
 	got.expect(t, series{
 		"proposal_count": 2, "commit_count": 2, "revalidate_count": 1, "synced_followers": 2,
-		"snap_count": syncs("SNAP"), "diff_count": syncs("DIFF"),
+		"snap_count": syncs("SNAP"), "diff_count": syncs("DIFF"), "inflight_diff_count_count": syncs("DIFF"),
 	})
-	got.expectPositive(t, "diff_count election_time_sum leader_unavailable_time_sum quorum_ack_latency_sum prep_processor_request_queued")
+	got.expectPositive(t, "inflight_diff_count_sum election_time_sum leader_unavailable_time_sum quorum_ack_latency_sum prep_processor_request_queued")
 	got = scrape(t, followers[0].AdminAddr())
 	got.expect(t, series{"learner_proposal_received_count": 2, "learner_commit_received_count": 2, "updatelatency_count": 1, "proposal_count": 0})
 	got.expectPositive(t, "follower_sync_time_sum unavailable_time_sum")

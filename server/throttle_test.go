@@ -72,6 +72,7 @@ func TestRequestThatWaitsTooLongIsThrottledInItsTurn(t *testing.T) {
 		s.next(code)
 	}
 	s.expect(proto.NoNode, getData("/late"))
+	m.awaitGauge("throttled_ops", 2, 2)
 }
 
 func TestStalledRequestOfAClientThatLeftIsDroppedIfAsked(t *testing.T) {

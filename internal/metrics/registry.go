@@ -45,6 +45,11 @@ type Port struct {
 	BytesReceived         Counter `metric:"bytes_received_count"`
 	ResponseBytes         Counter `metric:"response_bytes"`
 	WatchBytes            Counter `metric:"watch_bytes"`
+
+	FailedHandshakes Counter `metric:"unsuccessful_handshake"`
+	FailedAuths      Counter `metric:"auth_failed_count"`
+	PlainLocal       Counter `metric:"non_mtls_local_conn_count"`
+	PlainRemote      Counter `metric:"non_mtls_remote_conn_count"`
 }
 
 // Chain measures requests, stage by stage.
@@ -123,6 +128,8 @@ type Quorum struct {
 	ObserverSyncTime      Timer   `metric:"observer_sync_time"`
 	DiffSyncs             Counter `metric:"diff_count"`
 	SnapSyncs             Counter `metric:"snap_count"`
+	DiffsInFlight         Summary `metric:"inflight_diff_count"`
+	SnapsInFlight         Summary `metric:"inflight_snap_count"`
 
 	Proposals         Counter    `metric:"proposal_count"`
 	Commits           Counter    `metric:"commit_count"`

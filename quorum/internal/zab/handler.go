@@ -42,8 +42,9 @@ type handler struct {
 
 	received received
 
-	ackWatch   stopwatch
-	ackLatency *metrics.Timer // Nil until it is needed.
+	getsSnapshot bool
+	ackWatch     stopwatch
+	ackLatency   *metrics.Timer // Nil until it is needed.
 
 	requests []ensemble.Request // For the next errand.
 }

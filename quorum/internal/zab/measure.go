@@ -59,11 +59,20 @@ func (l *leader) timeCommit(upTo int64, transactions int) {
 	}
 }
 
-func (l *leader) countSync(mode wire.Type) {
-	if mode == wire.Snap {
-		l.cfg.Metrics.SnapSyncs.Add(1)
+func (l *leader) countSync(h *handler, mode wire.Type) {
+	h.getsSnapshot = mode == wire.Snap
+	inFlight := 1
+	for _, other := range l.handlers {
+		if (other.stage == freezing || other.stage == syncing) && other.getsSnapshot == h.getsSnapshot {
+			inFlight++
+		}
+	}
+	if m := l.cfg.Metrics; h.getsSnapshot {
+		m.SnapSyncs.Add(1)
+		m.SnapsInFlight.Observe(inFlight)
 	} else {
-		l.cfg.Metrics.DiffSyncs.Add(1)
+		m.DiffSyncs.Add(1)
+		m.DiffsInFlight.Observe(inFlight)
 	}
 }
 

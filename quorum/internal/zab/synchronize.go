@@ -37,7 +37,7 @@ func (l *leader) synchronize(h *handler) {
 	}
 	mode, shared := l.history.planSync(h.logged, h.Paddock)
 	l.logger.Info("syncing a learner", "id", h.ID, "mode", mode.String(), "from", zxid.Hex(h.logged), "to", zxid.Hex(l.committed))
-	l.countSync(mode)
+	l.countSync(h, mode)
 	switch mode {
 	case wire.Diff:
 		l.sendHistory(h, wire.Append(nil, wire.Diff, l.committed, nil), shared)

@@ -41,11 +41,11 @@ func (c *conn) serve() {
 			err = c.serveSession(client, frames)
 		}
 	}
+	c.countEnd(err)
 	// Clients come and go, and health checks connect and hang up: that is no news.
 	if errors.Is(err, errRefused) || errors.Is(err, errHandshake) || errors.Is(err, chain.ErrBehind) {
 		c.port.log.Warn("closing a connection", "client", c.peer, "reason", err)
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		c.port.metrics.ConnectionsExpired.Add(1)
 		c.port.log.Info("closing a silent connection", "client", c.peer)
 	}
 }

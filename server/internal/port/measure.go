@@ -2,6 +2,10 @@ package port
 
 import (
 	"cmp"
+	"errors"
+	"io"
+	"os"
+	"syscall"
 
 	"github.com/paddock-zk/paddock/internal/metrics"
 )
@@ -13,6 +17,28 @@ func (c *conn) countBytes(frames [][]byte) {
 		size += lengthSize + len(frame)
 	}
 	c.unreported.Add(int64(size))
+}
+
+// countPlain counts a connection without TLS.
+func (c *conn) countPlain() {
+	if c.peer.Addr().IsLoopback() {
+		c.port.metrics.PlainLocal.Add(1)
+	} else {
+		c.port.metrics.PlainRemote.Add(1)
+	}
+}
+
+// countEnd counts a connection by what ended it.
+func (c *conn) countEnd(cause error) {
+	switch m := c.port.metrics; {
+	case errors.Is(cause, errHandshake):
+		m.FailedHandshakes.Add(1)
+		m.FailedAuths.Add(1)
+	case errors.Is(cause, os.ErrDeadlineExceeded):
+		m.ConnectionsExpired.Add(1)
+	case errors.Is(cause, io.EOF), errors.Is(cause, io.ErrUnexpectedEOF), errors.Is(cause, syscall.ECONNRESET):
+		m.ConnectionsDropped.Add(1)
+	}
 }
 
 // collect takes over a connection's counts. It needs the lock.
@@ -28,6 +54,7 @@ func (p *Port) collect(c *conn) {
 func (p *Port) Report(r *metrics.Reading) {
 	r.Gauge("packets_received", p.Received())
 	r.Fraction("connection_drop_probability", p.rate.DropChance())
+	r.Gauge("outstanding_tls_handshake", p.handshakes.Load())
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for c := range p.conns {

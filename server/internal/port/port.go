@@ -45,6 +45,7 @@ type Port struct {
 	running     sync.WaitGroup
 
 	tls            *tlsconf.Source // Nil if no listener takes TLS.
+	handshakes     atomic.Int64    // Under way.
 	secureListener net.Listener    // Nil without secureClientPort.
 
 	mu       sync.Mutex
@@ -196,7 +197,6 @@ func (p *Port) unregister(c *conn) {
 	defer p.mu.Unlock()
 	delete(p.conns, c)
 	p.collect(c)
-	p.metrics.ConnectionsDropped.Add(1)
 	if p.perHost[c.peer.Addr()]--; p.perHost[c.peer.Addr()] == 0 {
 		delete(p.perHost, c.peer.Addr())
 	}

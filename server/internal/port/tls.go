@@ -76,17 +76,23 @@ func (s *tlsStream) Read(b []byte) (int, error) {
 func (c *conn) secure() error {
 	s, ok := c.stream.(*tlsStream)
 	if !ok {
+		c.countPlain()
 		return nil
 	}
 	if !s.required {
-		if isTLS, err := tlsconf.Sniff(c.socket); err != nil || !isTLS {
+		if isTLS, err := tlsconf.Sniff(c.socket); err != nil {
 			return err
+		} else if !isTLS {
+			c.countPlain()
+			return nil
 		}
 	}
 	// The socket's deadline does not cover the lookups of a host check.
 	ctx, cancel := context.WithTimeout(context.Background(), c.port.cfg.Network.HandshakeTimeout)
 	defer cancel()
+	c.port.handshakes.Add(1)
 	secured, err := c.port.tls.Server(ctx, c.socket)
+	c.port.handshakes.Add(-1)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return os.ErrDeadlineExceeded
