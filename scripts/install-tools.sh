@@ -4,7 +4,7 @@
 set -euo pipefail
 
 # The service is in zookeeperd, a separate package, so none of these starts one.
-debian_packages=(zookeeper libsnappy-java python3-kazoo libcurator-recipes-java default-jdk-headless zstd age gcc libc6-dev)
+debian_packages=(zookeeper libservlet-api-java libsnappy-java python3-kazoo libcurator-recipes-java default-jdk-headless zstd age gcc libc6-dev)
 # Kerberos's services do not start without a realm, and only the tests make one.
 debian_packages+=(krb5-kdc krb5-admin-server python3-pure-sasl python3-kerberos)
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore/archive"
@@ -48,11 +49,15 @@ type Server struct {
 	port     *port.Port
 	admin    *admin.Server
 	audit    *audit.Log
-	store    *store.Store
-	role     role
+	recovery *recovery.Recovery
 	archive  *archive.Archive // Nil without a bucket, as is shipping.
 	shipping *shipping.Shipping
 	probing  task.Group
+
+	// A restore replaces these two.
+	parts sync.Mutex
+	store *store.Store
+	role  role
 
 	stopping chan struct{}
 	stopOnce sync.Once
@@ -64,6 +69,7 @@ type Server struct {
 
 // role is how a server commits: alone, or as a member of an ensemble.
 type role interface {
+	store.Owner
 	// Close finishes the writes in flight, and reports whether no server goes on.
 	Close() (endsHistory bool, err error)
 }
@@ -109,7 +115,7 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 		s.port.Close()
 		return nil, errors.Join(err, s.dir.Close())
 	}
-	if err = s.run(ctx, c.File); err == nil {
+	if err = s.run(ctx, c); err == nil {
 		s.audit.Started()
 	}
 	go s.shutDown()
@@ -121,8 +127,11 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 }
 
 // run loads the data, and wires up the write path.
-func (s *Server) run(ctx context.Context, file string) error {
-	recovered := &recovery.Recovery{Config: s.cfg, File: file, Dir: s.dir, Archive: s.archive, Log: s.log}
+func (s *Server) run(ctx context.Context, c Config) error {
+	s.parts.Lock()
+	defer s.parts.Unlock()
+	recovered := &recovery.Recovery{Config: s.cfg, File: c.File, Dir: s.dir, Archive: s.archive, Log: s.log}
+	s.recovery = recovered
 	answers := &words.Words{Config: s.cfg, Port: s.port, Dir: s.dir, Metrics: s.metrics, Started: time.Now(), WaitsFor: recovered.Wait.Reason}
 	if s.archive != nil {
 		answers.Prober = &probe.Prober{Config: s.cfg, Archive: s.archive, Log: s.log}
@@ -131,7 +140,7 @@ func (s *Server) run(ctx context.Context, file string) error {
 		return err
 	}
 	s.port.Start(answers.Answer)
-	s.admin.Start()
+	s.startAdmin(answers, c.Settings)
 	loaded, err := recovered.Run(ctx)
 	if err != nil {
 		return err
@@ -141,13 +150,12 @@ func (s *Server) run(ctx context.Context, file string) error {
 	}
 	state := chain.NewState(loaded.Tree, &s.metrics.Chain)
 	state.Audit = s.audit
-	var bucket upkeep.Bucket
 	if s.archive != nil {
 		s.shipping = &shipping.Shipping{Config: s.cfg, Archive: s.archive, Dir: s.dir, State: state, Log: s.log, Superseded: s.stepAside}
-		s.shipping.Members, bucket = recovered.Members, s.shipping
+		s.shipping.Members = recovered.Members
 		s.probing.Start(answers.Prober.Run)
 	}
-	if s.store, err = store.Open(s.cfg, s.dir, loaded, bucket, &s.metrics.Disk, s.log); err != nil {
+	if err := s.openStore(loaded); err != nil {
 		return err
 	}
 	if s.cfg.Ensemble == nil {
@@ -163,8 +171,17 @@ func (s *Server) run(ctx context.Context, file string) error {
 		return err
 	}
 	s.role = m
-	answers.Attach(words.Running{Shipping: s.shipping, Peer: m.Status, ResetProposalSizes: m.ResetProposalSizes})
+	answers.Attach(words.Running{Shipping: s.shipping, Peer: m.Status, Member: m})
 	return nil
+}
+
+func (s *Server) openStore(loaded *image.Loader) (err error) {
+	var bucket upkeep.Bucket
+	if s.shipping != nil {
+		bucket = s.shipping
+	}
+	s.store, err = store.Open(s.cfg, s.dir, loaded, bucket, &s.metrics.Disk, s.log)
+	return err
 }
 
 // AwaitServing returns once the server serves: for a member of an ensemble, when

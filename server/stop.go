@@ -47,6 +47,8 @@ func (s *Server) shutDown() {
 	<-s.stopping
 	defer close(s.done)
 	s.admin.Close()
+	s.parts.Lock()
+	defer s.parts.Unlock()
 	s.probing.Stop()
 	var endsHistory bool
 	if s.role != nil {

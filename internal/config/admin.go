@@ -2,6 +2,9 @@ package config
 
 import (
 	"cmp"
+	"errors"
+	"regexp"
+	"strings"
 	"time"
 )
 
@@ -11,6 +14,14 @@ type Admin struct {
 	Address     string // Empty means that of the client port.
 	Port        int
 	IdleTimeout time.Duration // 0 means none.
+	CommandURL  string        // With no slash at its end.
+
+	ForceHTTPS     bool
+	Unified        bool // The port takes plain text and TLS.
+	NeedClientAuth bool
+
+	Snapshot, Restore bool
+	RateInterval      time.Duration // The least time between two snapshots, or two restores.
 }
 
 func adminKeys(a *Admin) []key {
@@ -19,13 +30,46 @@ func adminKeys(a *Admin) []key {
 		{"admin.serverAddress", "", address(&a.Address)},
 		{"admin.serverPort", "8080", number(&a.Port, 1, property(0, 65535))},
 		{"admin.idleTimeout", "30000", number(&a.IdleTimeout, time.Millisecond, property(off, maxInt))},
+		{"admin.commandURL", "/commands", a.setCommandURL},
+		{"admin.forceHttps", "false", boolean(&a.ForceHTTPS)},
+		{"admin.portUnification", "false", boolean(&a.Unified)},
+		{"admin.needClientAuth", "false", boolean(&a.NeedClientAuth)},
+		{"admin.snapshot.enabled", "true", boolean(&a.Snapshot)},
+		{"admin.restore.enabled", "true", boolean(&a.Restore)},
+		{"admin.rateLimiterIntervalInMS", "300000", number(&a.RateInterval, time.Millisecond, decimal(0, maxInt))},
+		{"IPAuthenticationProvider.usexforwardedfor", "false", only("false",
+			"Paddock lets no header stand in for a client's address; remove it, and behind a proxy use the digest scheme")},
 	}
+}
+
+var urlPath = regexp.MustCompile(`^(/[\w~-][\w~.-]*)*$`)
+
+func (a *Admin) setCommandURL(value string) error {
+	a.CommandURL = strings.TrimSuffix(value, "/")
+	if !urlPath.MatchString(a.CommandURL) {
+		return errors.New("not a plain path; write it like /commands")
+	}
+	if a.CommandURL == "/metrics" || strings.HasPrefix(a.CommandURL+"/", "/debug/") {
+		return errors.New("the admin server has other pages there; choose another path")
+	}
+	return nil
 }
 
 // finishAdmin takes an address or a port as asking for the admin server.
 func (p *parser) finishAdmin() {
 	if !p.given("admin.enableServer") {
 		p.cfg.Admin.Enabled = p.given("admin.serverAddress") || p.given("admin.serverPort")
+	}
+	switch a := p.cfg.Admin; {
+	case !a.Enabled:
+	case a.ForceHTTPS:
+		p.requireStores("admin.forceHttps", &p.cfg.TLS.Quorum, a.NeedClientAuth)
+	case a.Unified:
+		p.requireStores("admin.portUnification", &p.cfg.TLS.Quorum, a.NeedClientAuth)
+	case a.NeedClientAuth:
+		p.warnings = append(p.warnings, describe(p.entries["admin.needClientAuth"].Setting)+
+			": ignored: the admin server takes plain text from anyone; set admin.forceHttps=true")
+		delete(p.merged, "admin.needClientAuth")
 	}
 }
 
@@ -42,4 +86,13 @@ func (c *Config) AdminHost() string {
 		return cmp.Or(c.Admin.Address, "127.0.0.1")
 	}
 	return cmp.Or(c.Admin.Address, c.Network.Address)
+}
+
+// Shown is [Merge] for the eyes of an admin client: it hides every secret.
+func Shown(settings []Setting) map[string]string {
+	shown := Merge(settings)
+	for key, value := range shown {
+		shown[key] = withoutSecrets(Setting{Key: key, Value: value})
+	}
+	return shown
 }

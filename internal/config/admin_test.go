@@ -6,7 +6,9 @@ import (
 	"time"
 )
 
-func defaultAdmin() Admin { return Admin{Port: 8080, IdleTimeout: 30 * time.Second} }
+func defaultAdmin() Admin {
+	return Admin{Port: 8080, IdleTimeout: 30 * time.Second, CommandURL: "/commands", Snapshot: true, Restore: true, RateInterval: 5 * time.Minute}
+}
 
 func TestWhereTheAdminServerListens(t *testing.T) {
 	const off = "off"

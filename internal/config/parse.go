@@ -201,11 +201,15 @@ var (
 
 // describe names a setting in a message, with its secrets hidden.
 func describe(s Setting) string {
+	return fmt.Sprintf("%s: %s=%.200q", s.Source, printable(s.Key), withoutSecrets(s))
+}
+
+func withoutSecrets(s Setting) string {
 	value := urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(s.Value, "${1}***@"), "?***")
 	if secretKey.MatchString(s.Key) || strings.Contains(s.Value, "AGE-SECRET-KEY-") {
 		value = "***"
 	}
-	return fmt.Sprintf("%s: %s=%.200q", s.Source, printable(s.Key), value)
+	return value
 }
 
 // printable escapes a key, so that it cannot break the line of a message.

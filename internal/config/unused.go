@@ -16,7 +16,6 @@ type gap struct {
 }
 
 var gaps = []gap{
-	{"admin.forceHttps admin.portUnification admin.needClientAuth", true, "the admin server has no TLS yet; set admin.enableServer=false and remove it"},
 	{"emulate353TTLNodes", true, "Paddock cannot read the TTL nodes of ZooKeeper 3.5.3; delete them, then remove it"},
 
 	{"jaasLoginRenew", false, "Apache ZooKeeper does not read this key either; remove it"},
@@ -40,7 +39,7 @@ const harmless = `
 	watcherClean* maxInProcessingDeadWatchers bitHashCacheSize intBufferStartingSizeBytes jute.maxbuffer.extrasize
 	request_stale_* request_throttler.* serializeLastProcessedZxid.enabled
 
-	admin.* jmx.* log.* root.logger console.threshold tracelog.*
+	admin.httpVersion jmx.* log.* root.logger console.threshold tracelog.*
 	pathStats.* messageTracker.*
 	metricsProvider.numWorkerThreads metricsProvider.maxQueueSize metricsProvider.workerShutdownTimeoutMs
 

@@ -23,6 +23,7 @@ type Registry struct {
 	Chain
 	Disk
 	Quorum
+	Admin
 
 	BucketRequests Set[Counter] `metric:"bucket_requests"`
 	BucketErrors   Set[Counter] `metric:"bucket_errors"`

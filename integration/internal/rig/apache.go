@@ -17,6 +17,9 @@ func apacheCommand(s *Server) *exec.Cmd {
 	if s.Settings["sslQuorum"] == "true" { // Its listeners tell TLS from plain text with Netty.
 		jars = append(jars, "netty-handler", "netty-codec", "netty-transport", "netty-buffer", "netty-common")
 	}
+	if s.Settings["admin.enableServer"] == "true" {
+		jars = append(jars, "servlet-api")
+	}
 	args := []string{
 		"-Xmx1000m", "-cp", Classpath(s.t, jars...),
 		"-Dzookeeper.admin.enableServer=false", "-Dzookeeper.jmx.log4j.disable=true",

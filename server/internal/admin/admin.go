@@ -3,6 +3,7 @@ package admin
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/tlsconf"
 )
 
 // closeGrace is how long a stop waits for the answers that are under way.
@@ -24,21 +26,28 @@ type Server struct {
 	log      *slog.Logger
 	routes   *http.ServeMux
 	http     *http.Server
-	listener net.Listener // Nil if the server is off.
+	listener net.Listener    // Nil if the server is off.
+	clients  *tlsconf.Source // Nil unless callers show certificates.
 	running  sync.WaitGroup
 }
 
 // Listen binds the port. Nothing is answered until [Server.Start].
-func Listen(cfg *config.Config, log *slog.Logger) (*Server, error) {
+func Listen(cfg *config.Config, log *slog.Logger) (_ *Server, err error) {
 	s := &Server{log: log, routes: http.NewServeMux()}
 	s.http = &http.Server{
-		Handler:           s.routes,
-		ReadHeaderTimeout: cfg.Admin.IdleTimeout,
-		IdleTimeout:       cfg.Admin.IdleTimeout,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelInfo),
+		Handler:     s.routes,
+		ReadTimeout: cfg.Admin.IdleTimeout,
+		IdleTimeout: cfg.Admin.IdleTimeout,
+		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelInfo),
 	}
 	if !cfg.Admin.Enabled {
 		return s, nil
+	}
+	var secure *tls.Config
+	if cfg.Admin.ForceHTTPS || cfg.Admin.Unified {
+		if secure, err = s.secure(cfg); err != nil {
+			return nil, err
+		}
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(cfg.AdminHost(), strconv.Itoa(cfg.Admin.Port)))
 	if err != nil {
@@ -49,8 +58,14 @@ func Listen(cfg *config.Config, log *slog.Logger) (*Server, error) {
 		}
 		// Apache's members do the same, so several on one host often share the default.
 		log.Warn("going on without an admin server", "error", err)
+		return s, nil
 	}
-	s.listener = listener
+	switch s.listener = listener; {
+	case cfg.Admin.ForceHTTPS:
+		s.listener = tls.NewListener(listener, secure)
+	case cfg.Admin.Unified:
+		s.listener = unify(listener, secure, cfg.Admin.IdleTimeout)
+	}
 	return s, nil
 }
 

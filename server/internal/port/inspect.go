@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/server/internal/chain"
+	"github.com/paddock-zk/paddock/server/internal/outbox"
 )
 
 // Detail describes one open connection in full.
 type Detail struct {
 	Peer           netip.AddrPort
+	Secure         bool // It came to secureClientPort.
 	Established    time.Time
 	Queued         int
 	Received, Sent int64
@@ -42,6 +44,9 @@ func (c *conn) detail(activities map[*chain.Client]chain.Activity) Detail {
 		Peer: c.peer, Established: c.established, Received: c.received.Load(), Sent: c.out.Frames() - c.sentBefore,
 		Timeout: c.port.cfg.Network.HandshakeTimeout, Activity: chain.NoActivity(),
 	}
+	if s, ok := c.stream.(*tlsStream); ok {
+		d.Secure = s.required
+	}
 	if client := c.client.Load(); client != nil {
 		d.Queued, d.Session, d.Timeout = client.Queued(), client.Session, client.Timeout
 		if activity, ok := activities[client]; ok {
@@ -64,5 +69,13 @@ func (p *Port) ResetConnections() {
 	}
 }
 
-// ResetReceived starts [Port.Received] afresh.
-func (p *Port) ResetReceived() { p.received.Store(0) }
+// ResetStats starts [Port.Received] and the sizes of replies afresh.
+func (p *Port) ResetStats() {
+	p.received.Store(0)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range p.conns {
+		p.collect(c)
+	}
+	p.replies = outbox.Traffic{}
+}

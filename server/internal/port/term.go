@@ -19,6 +19,7 @@ type term struct {
 	chain     *chain.Chain
 	readOnly  *chain.Chain // It stands in while chain is nil.
 	holdUntil time.Time
+	held      bool          // Connections wait for a chain however long it takes.
 	changed   chan struct{} // Closed and replaced at each change.
 }
 
@@ -33,6 +34,18 @@ func (t *term) ServeReadOnly(c *chain.Chain) {
 	t.termMu.Lock()
 	defer t.termMu.Unlock()
 	t.readOnly = c
+}
+
+// Hold keeps connections waiting for a chain, until release.
+func (t *term) Hold() (release func()) {
+	t.setHeld(true)
+	return func() { t.setHeld(false) }
+}
+
+func (t *term) setHeld(held bool) {
+	t.termMu.Lock()
+	defer t.termMu.Unlock()
+	t.held = held
 }
 
 func (t *term) set(c *chain.Chain, holdUntil time.Time) {
@@ -59,6 +72,9 @@ func (t *term) Watch() (*chain.Chain, <-chan struct{}) {
 func (t *term) current() (c *chain.Chain, holdUntil time.Time, changed <-chan struct{}) {
 	t.termMu.Lock()
 	defer t.termMu.Unlock()
+	if t.held {
+		return t.chain, time.Now().Add(electionHold), t.changed
+	}
 	return t.chain, t.holdUntil, t.changed
 }
 
@@ -76,6 +92,9 @@ func (t *term) next(stopped *chain.Chain) *chain.Chain {
 		select {
 		case <-changed:
 		case <-time.After(time.Until(holdUntil)):
+			if _, holdUntil, _ = t.current(); time.Now().Before(holdUntil) {
+				continue
+			}
 			if c = t.Chain(); c == stopped {
 				return nil
 			}

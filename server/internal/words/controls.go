@@ -36,8 +36,8 @@ func (w *Words) stmk(argument io.Reader) string {
 // ResetStats starts the figures of srvr afresh.
 func (w *Words) ResetStats(serving *chain.Chain) {
 	serving.ResetStats()
-	w.Port.ResetReceived()
-	if reset := w.running.Load().ResetProposalSizes; reset != nil {
-		reset()
+	w.Port.ResetStats()
+	if m := w.Member(); m != nil {
+		m.ResetProposalSizes()
 	}
 }

@@ -20,12 +20,16 @@ import (
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/port"
 	"github.com/paddock-zk/paddock/server/internal/probe"
 	"github.com/paddock-zk/paddock/server/internal/shipping"
 )
 
-const notServing = "This ZooKeeper instance is not currently serving requests\n"
+// NotServing is the sentence that Apache's tools look for.
+const NotServing = "This ZooKeeper instance is not currently serving requests"
+
+const notServing = NotServing + "\n"
 
 // known is all of Apache's words. One of them is never taken for a frame's length.
 var known = strings.Fields("conf cons crst dirs dump envi gtmk hash isro mntr ruok srst srvr stat stmk wchc wchp wchs")
@@ -50,11 +54,24 @@ type Running struct {
 	Shipping *shipping.Shipping     // Nil without a bucket.
 	Peer     func() ensemble.Status // Nil on a standalone server.
 
-	ResetProposalSizes func() // Nil there too.
+	Member *member.Member // Nil there too.
 }
 
 // Attach must come before the words can say that the server serves.
 func (w *Words) Attach(r Running) { w.running.Store(&r) }
+
+// Serving returns the chain that the words describe, or nil.
+func (w *Words) Serving() *chain.Chain {
+	if w.running.Load() == nil {
+		return nil
+	}
+	return w.Port.Chain()
+}
+
+// Member returns nil on a standalone server, and until a member has loaded its data.
+func (w *Words) Member() *member.Member {
+	return cmp.Or(w.running.Load(), &Running{}).Member
+}
 
 // Answer is a [port.Words].
 func (w *Words) Answer(word string, rest io.Reader) (string, bool) {

@@ -1,0 +1,147 @@
+package server_test
+
+import (
+	"crypto/sha1"
+	"encoding/base64"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testcert"
+)
+
+func adminDigest(user, password string) string {
+	hash := sha1.Sum([]byte(user + ":" + password))
+	return user + ":" + base64.StdEncoding.EncodeToString(hash[:])
+}
+
+// expectGuard checks the status of both guarded commands. A restore that is let in finds no snapshot.
+func (m *machine) expectGuard(status int, headers ...string) {
+	m.t.Helper()
+	m.ask("snapshot?streaming=false", nil, headers...).want(status)
+	if status == http.StatusOK {
+		status = http.StatusBadRequest
+	}
+	m.ask("restore", []byte{}, headers...).want(status)
+}
+
+// CVE-2025-58457.
+func TestSnapshotAndRestoreNeedEveryPermissionOnTheRoot(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(settings{"DigestAuthenticationProvider.superDigest": adminDigest("root", "pw")})).start()
+	s := m.dial()
+	s.do(proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte("root:pw")})
+	ann := func(perms int32) acl.Entry {
+		return acl.Entry{Perms: perms, Scheme: "digest", ID: adminDigest("ann", "a b")}
+	}
+
+	m.expectGuard(http.StatusUnauthorized)
+	for _, header := range []string{"digest", "world anyone", "super", "x509", "sasl ann", "Basic YW5uOnB3"} {
+		m.expectGuard(http.StatusUnauthorized, "Authorization", header)
+	}
+	for _, missing := range []int32{acl.Read, acl.Write, acl.Create, acl.Delete, acl.Admin} {
+		s.guardRoot(ann(acl.All &^ missing))
+		m.expectGuard(http.StatusForbidden, "Authorization", "digest ann:a b")
+	}
+	m.expectGuard(http.StatusOK, "Authorization", "digest root:pw")
+	s.guardRoot(ann(acl.All&^acl.Read), acl.Anyone(acl.Read))
+	m.expectGuard(http.StatusOK, "Authorization", "digest ann:a b")
+	m.expectGuard(http.StatusForbidden, "Authorization", "digest ann:wrong")
+}
+
+// CVE-2024-51504.
+func TestNoHeaderStandsInForAnAdminClientsAddress(t *testing.T) {
+	t.Parallel()
+	const trusted = "192.0.2.7"
+	m := newMachine(t, withAdmin(nil)).start()
+	s := m.dial()
+	s.guardRoot(acl.Entry{Perms: acl.All, Scheme: "ip", ID: trusted}, acl.Anyone(acl.Admin))
+	m.expectGuard(http.StatusForbidden, "Authorization", "ip "+trusted,
+		"X-Forwarded-For", trusted, "X-Real-IP", trusted, "Forwarded", "for="+trusted)
+
+	s.guardRoot(acl.Entry{Perms: acl.All, Scheme: "ip", ID: "127.0.0.1"})
+	m.expectGuard(http.StatusOK, "Authorization", "ip", "X-Forwarded-For", trusted)
+	m.expectGuard(http.StatusForbidden, "Authorization", "digest any:one")
+}
+
+func TestSnapshotAndRestoreAreLimited(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, settings{"admin.serverPort": "0"}).start()
+	m.ask("snapshot", nil).want(http.StatusUnauthorized) // Neither this nor a bad upload takes a turn.
+	snapshot := m.download()
+	m.upload(snapshot[:len(snapshot)/2]).want(http.StatusBadRequest)
+	m.upload(snapshot).want(http.StatusOK)
+	m.upload(snapshot).want(http.StatusTooManyRequests)
+	wantMatch(t, m.ask("snapshot", nil, "Authorization", "ip").want(http.StatusTooManyRequests).header.Get("Retry-After"), `^\d{3}$`)
+	for _, name := range []string{"snapshot_rate_limited_count", "restore_rate_limited_count", "restore_error_count", "cnt_restore_time"} {
+		m.ask("monitor", nil).shows(1, name)
+	}
+
+	off := newMachine(t, withAdmin(settings{"admin.snapshot.enabled": "false", "admin.restore.enabled": "false"})).start()
+	off.expectGuard(http.StatusServiceUnavailable, "Authorization", "ip")
+}
+
+func TestStalledUploadGivesUpItsTurn(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(settings{"admin.idleTimeout": "500"})).start()
+	socket := m.adminSocket()
+	if _, err := io.WriteString(socket, "POST /commands/restore HTTP/1.1\r\nHost: a\r\nAuthorization: ip\r\nContent-Length: 99\r\n\r\nZK"); err != nil {
+		t.Fatal(err)
+	}
+	answer, _ := io.ReadAll(socket)
+	wantMatch(t, string(answer), `(?s)^HTTP/1.1 400.*timeout`)
+	m.upload(m.download()).want(http.StatusOK)
+}
+
+func (m *machine) adminSocket() net.Conn {
+	socket, err := net.Dial("tcp", m.AdminAddr())
+	if err != nil || socket.SetDeadline(time.Now().Add(await.Patience)) != nil {
+		m.t.Fatal("cannot reach the admin port", err)
+	}
+	m.t.Cleanup(func() { socket.Close() })
+	return socket
+}
+
+func TestAdminPortSpeaksTLS(t *testing.T) {
+	t.Parallel()
+	ca := testcert.NewCA(t, "ca")
+	for key, plainStatus := range map[string]int{"admin.forceHttps": http.StatusBadRequest, "admin.portUnification": http.StatusOK} {
+		m := newMachine(t, withAdmin(settings{key: "true", "ssl.quorum.keyStore.location": ca.Issue("zk", "127.0.0.1").KeyStore()})).start()
+		silent := m.adminSocket()
+		ask(t, &http.Transport{TLSClientConfig: ca.ClientConfig()}, "https://"+m.AdminAddr()+"/commands/ruok", nil).shows("ruok", "command")
+		m.ask("ruok", nil).want(plainStatus)
+		silent.Close()
+	}
+}
+
+func TestAdminClientsAreNamedByTheirCertificates(t *testing.T) {
+	t.Parallel()
+	clients, peers := testcert.NewCA(t, "clients"), testcert.NewCA(t, "peers")
+	both := t.TempDir() + "/both.pem"
+	if err := os.WriteFile(both, append(clients.PEM(), peers.PEM()...), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	m := newMachine(t, withAdmin(securePort(clients, settings{
+		"admin.forceHttps": "true", "admin.needClientAuth": "true",
+		"ssl.quorum.keyStore.location": peers.Issue("zk", "127.0.0.1").KeyStore(), "ssl.quorum.trustStore.location": both,
+	}))).start()
+	dialTLS(t, m.SecureAddr(), clients.Issue("ann"), clients).guardRoot(acl.Entry{Perms: acl.All, Scheme: "x509", ID: "CN=ann"})
+	as := func(own ...*testcert.Cert) adminReply {
+		via := &http.Transport{TLSClientConfig: peers.ClientConfig(own...)}
+		return ask(t, via, "https://"+m.AdminAddr()+"/commands/snapshot", nil, "Authorization", "x509")
+	}
+	as(clients.Issue("ann")).want(http.StatusOK)
+	as(clients.Issue("bob")).want(http.StatusForbidden)
+	as(peers.Issue("ann")).want(http.StatusUnauthorized)
+	for _, reply := range []adminReply{as(), as(testcert.NewCA(t, "other").Issue("ann"))} {
+		if reply.err == nil {
+			t.Errorf("a caller with no trusted certificate got %d", reply.status)
+		}
+	}
+}

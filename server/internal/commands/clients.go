@@ -1,0 +1,70 @@
+package commands
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/paddock-zk/paddock/server/internal/port"
+	"github.com/paddock-zk/paddock/server/internal/words"
+)
+
+// This file holds the commands about connections, sessions and watches.
+
+func (r *request) connections() (fields, error) { return r.listConnections(true), nil }
+
+func (r *request) listConnections(inFull bool) fields {
+	plain, secure := []fields{}, []fields{}
+	for _, c := range r.Port.Details() {
+		info := fields{
+			"remote_socket_address": words.SocketAddress(c.Peer), "interest_ops": 1,
+			"outstanding_requests": c.Queued, "packets_received": c.Received, "packets_sent": c.Sent,
+		}
+		if inFull {
+			maps.Copy(info, describeSession(c))
+		}
+		if c.Secure {
+			secure = append(secure, info)
+		} else {
+			plain = append(plain, info)
+		}
+	}
+	return fields{"connections": plain, "secure_connections": secure}
+}
+
+func describeSession(c port.Detail) fields {
+	least, mean, most := c.Latencies()
+	return fields{
+		"session_id": c.Session, "session_timeout": c.Timeout.Milliseconds(), "established": words.Millis(c.Established),
+		"last_operation": words.LastOperation(c), "last_cxid": c.Xid, "last_zxid": c.Zxid,
+		"last_response_time": words.Millis(c.Answered), "last_latency": c.Latency.Milliseconds(),
+		"min_latency": least.Milliseconds(), "avg_latency": mean.Milliseconds(), "max_latency": most.Milliseconds(),
+	}
+}
+
+func (r *request) resetConnections() (fields, error) {
+	r.Port.ResetConnections()
+	return fields{}, nil
+}
+
+func (r *request) dump() (fields, error) {
+	deadlines, _ := r.serving.Deadlines()
+	expiring := map[int64][]int64{}
+	for _, id := range slices.Sorted(maps.Keys(deadlines)) {
+		at := words.Millis(deadlines[id])
+		expiring[at] = append(expiring[at], id)
+	}
+	return fields{"expiry_time_to_session_ids": expiring, "session_id_to_ephemeral_paths": r.serving.State().Ephemerals()}, nil
+}
+
+func (r *request) watches() (fields, error) {
+	return fields{"session_id_to_watched_paths": r.serving.DataWatches()}, nil
+}
+
+func (r *request) watchesByPath() (fields, error) {
+	return fields{"path_to_session_ids": words.Watches(r.serving.DataWatches()).ByPath()}, nil
+}
+
+func (r *request) watchSummary() (fields, error) {
+	connections, paths, total := words.Watches(r.serving.DataWatches()).Count()
+	return fields{"num_connections": connections, "num_paths": paths, "num_total_watches": total}, nil
+}

@@ -1,0 +1,100 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/fork"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+)
+
+// ErrNoRestore means that a server will not take an operator's snapshot as things stand.
+var ErrNoRestore = errors.New("nothing was restored")
+
+// Upload is an operator's snapshot that is to replace a running server's history.
+// It does so in one step: as the bucket's next timeline, or without a bucket, as
+// the disk's newest snapshot. Servers then take it up as they do at a start.
+type Upload struct {
+	r      *Recovery
+	tree   *tree.Tree
+	latest archive.Timeline
+}
+
+// PlanUpload changes nothing. Its error is an [ErrNoRestore].
+func (r *Recovery) PlanUpload(ctx context.Context, t *tree.Tree) (*Upload, error) {
+	u := &Upload{r: r, tree: t}
+	if err := u.check(ctx); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoRestore, err)
+	}
+	return u, nil
+}
+
+func (u *Upload) check(ctx context.Context) (err error) {
+	r := u.r
+	switch {
+	case r.Archive == nil && r.Config.Ensemble != nil:
+		return errors.New("without a bucket, the members have no one place at which to agree on a restore; set bucket.url on each, " +
+			"or stop them all, empty their data directories, put the snapshot in version-2 of one, and run 'paddock recover' there")
+	case r.Archive == nil:
+		return nil
+	}
+	if u.latest, err = r.Archive.Latest(ctx); err != nil {
+		return fmt.Errorf("%w; try again once the server ships to %s", err, r.Archive)
+	}
+	if !r.isOn(u.latest) {
+		return fmt.Errorf("%s is not known to hold this server's history; see 'paddock bucket status'", r.Archive)
+	}
+	retired, err := r.Archive.IsRetired(ctx)
+	if retired {
+		return fmt.Errorf("%s is retired; correct bucket.url, or delete its %s", r.Archive, archive.RetiredKey)
+	}
+	return err
+}
+
+// Commit forks the snapshot from a history that has reached seen. It returns the
+// fork's zxid, and with a bucket, its timeline. Without one, the log must be closed.
+func (u *Upload) Commit(ctx context.Context, seen int64) (made archive.Timeline, err error) {
+	r, t, last := u.r, u.tree, u.tree.Zxid()
+	if _, err := fork.Cut(t, seen); err != nil {
+		return made, err
+	}
+	var members string
+	if r.Config.Ensemble != nil {
+		members = r.Members().Text()
+	}
+	if string(t.Get(tree.ConfigPath).Data) != members {
+		t.SetConfig(members, 0, time.Now().UnixMilli())
+	}
+	if made.Base = archive.Zxid(t.Zxid()); r.Archive == nil {
+		return made, u.overwriteDisk()
+	}
+	made.Identity, made.Origin, made.ForkedAt, made.Voters = u.latest.Next(), archive.Operator, archive.Zxid(last), r.voters()
+	fork.Stamp(t, made.Identity)
+	if err := r.Archive.Create(ctx, made, fork.Snapshot(t.Freeze(), r.Config.Tree.Digest)); err != nil {
+		return made, fmt.Errorf("make timeline %d: %w; unless 'paddock bucket status' shows it, nothing was changed: restore again",
+			made.Timeline, err)
+	}
+	if r.Config.Ensemble != nil {
+		return made, nil
+	}
+	// The one server of the old timeline has stopped, so no start need wait for it.
+	if err := r.Archive.SealBase(ctx, made); err != nil {
+		r.Log.Warn("the restore will wait two heartbeats before it serves", "error", err)
+	}
+	return made, MarkSuperseded(r.Dir, r.Archive)
+}
+
+// overwriteDisk leaves the tree tied to no bucket, lest it pass for the history in one.
+func (u *Upload) overwriteDisk() error {
+	if identityOf(u.tree) != nil {
+		fork.Stamp(u.tree, archive.NewIdentity())
+	}
+	if err := u.r.Dir.UpdateState(func(s *datadir.State) { s.Identity, s.SupersededIn = "", "" }); err != nil {
+		return err
+	}
+	return u.r.Dir.Replace(u.tree.Freeze())
+}

@@ -1,0 +1,27 @@
+package store
+
+import (
+	"errors"
+
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+)
+
+// Snapshot writes one of the committed state now, while writes go on, and opens it.
+func (s *Store) Snapshot(owner Owner) (file datadir.OpenSnapshot, err error) {
+	err = s.keeper.Pause(func() error {
+		view := owner.FreezeCommitted()
+		if view == nil {
+			return errors.New("the server has stopped serving: try again once it has a leader")
+		}
+		if err := s.useLogs(func() error { return s.logs.Roll() }); err != nil {
+			owner.Fail(err)
+			return err
+		}
+		if err := s.dir.SaveSnapshot(view); err != nil {
+			return err
+		}
+		file, err = s.dir.OpenSnapshot(view.Zxid)
+		return err
+	})
+	return file, err
+}

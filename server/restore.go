@@ -1,0 +1,104 @@
+package server
+
+import (
+	"context"
+	"errors"
+
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/member"
+	"github.com/paddock-zk/paddock/server/internal/recovery"
+)
+
+// This file carries out the admin server's snapshot and restore.
+
+func (s *Server) snapshot() (datadir.OpenSnapshot, error) {
+	s.parts.Lock()
+	defer s.parts.Unlock()
+	if s.isStopping() {
+		return datadir.OpenSnapshot{}, ErrNotServing
+	}
+	return s.store.Snapshot(s.role)
+}
+
+func (s *Server) restore(ctx context.Context, t *tree.Tree) error {
+	s.parts.Lock()
+	defer s.parts.Unlock()
+	if s.isStopping() {
+		return ErrNotServing
+	}
+	ctx, cancel := s.untilStop(ctx)
+	defer cancel()
+	upload, err := s.recovery.PlanUpload(ctx, t)
+	if err != nil {
+		return err
+	}
+	if m, ok := s.role.(*member.Member); ok {
+		return m.Restore(ctx, upload)
+	}
+	return s.restoreAlone(ctx, s.role.(*standalone), upload)
+}
+
+// restoreAlone is a stop and a start, with the commit between them, and clients kept waiting.
+func (s *Server) restoreAlone(ctx context.Context, old *standalone, upload *recovery.Upload) error {
+	defer s.port.Hold()()
+	if err := s.suspend(old); err != nil {
+		s.stop(err)
+		return err
+	}
+	state := old.leader.State()
+	_, failed := upload.Commit(ctx, state.Applied())
+	// Whatever became of the commit, and of the caller, the server must come back.
+	ctx, cancel := s.untilStop(context.WithoutCancel(ctx))
+	defer cancel()
+	loaded, err := s.recovery.Run(ctx)
+	if err == nil {
+		state.Replace(loaded.Tree)
+		err = s.openStore(loaded)
+	}
+	if err == nil {
+		s.role, err = s.startStandalone(state)
+	}
+	if err != nil && !s.isStopping() {
+		s.stop(err)
+	}
+	return errors.Join(failed, err)
+}
+
+// suspend answers the writes in flight, ships them, and lets go of the disk.
+func (s *Server) suspend(r *standalone) error {
+	s.port.Pause()
+	_, err := r.Close()
+	r.leader.Halt()
+	err = errors.Join(err, s.store.CloseLog())
+	if s.shipping != nil {
+		if err := s.shipping.Close(true); err != nil {
+			s.log.Warn("the timeline that a restore ends may lack its last writes", "error", err)
+		}
+		s.shipping.BeginTerm()
+	}
+	s.store.Close()
+	s.role, s.store = nil, nil
+	return err
+}
+
+func (s *Server) isStopping() bool {
+	select {
+	case <-s.stopping:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Server) untilStop(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-s.stopping:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
