@@ -13,7 +13,6 @@ package quorum
 import (
 	"log/slog"
 	"math"
-	"net"
 	"slices"
 	"sync"
 	"time"
@@ -41,6 +40,7 @@ type Peer struct {
 	logger     *slog.Logger
 	began      time.Time
 	mesh       *mesh.Mesh
+	ports      []*port
 	running    sync.WaitGroup
 	done       chan struct{}
 	retired    chan struct{} // Closed after the replica's last call.
@@ -51,7 +51,6 @@ type Peer struct {
 	timerAt  time.Duration
 	hasWork  sync.Cond // The replica has a task, or the peer is closed.
 	caughtUp sync.Cond // A learner may read on.
-	listener net.Listener
 	closed   bool
 	failure  error
 }
@@ -68,12 +67,16 @@ func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket 
 	}
 	p.hasWork.L, p.caughtUp.L = &p.mu, &p.mu
 	transport.Expect(&cfg, slices.Concat(cfg.Members, cfg.Next.Members))
-	var err error
-	if p.listener, err = listen(cfg, self); err != nil {
-		return nil, err
+	p.ports = newPorts(&p.cfg)
+	for _, port := range p.ports {
+		if _, err := p.bind(port, self); err != nil {
+			p.closePorts()
+			return nil, err
+		}
 	}
+	var err error
 	if p.mesh, err = mesh.Listen(cfg, self, ballotBox{p}, logger); err != nil {
-		p.listener.Close()
+		p.closePorts()
 		return nil, err
 	}
 	p.core = core.New(core.Config{
@@ -87,7 +90,9 @@ func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket 
 	p.timer = time.AfterFunc(never, p.wake)
 	p.wake()
 	p.mesh.Start()
-	p.accept(p.listener)
+	for _, port := range p.ports {
+		p.accept(port)
+	}
 	p.running.Go(p.work)
 	return p, nil
 }
@@ -232,7 +237,7 @@ func (p *Peer) Done() <-chan struct{} { return p.done }
 func (p *Peer) Close() error {
 	p.enter()
 	p.shut()
-	p.listener.Close()
+	p.closePorts()
 	p.leave()
 	p.mesh.Close()
 	p.running.Wait()

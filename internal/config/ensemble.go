@@ -59,7 +59,7 @@ func (p *parser) readMembers(lines []string) ensemble.Members {
 		value := p.entries[name].Value
 		m, err := parseMember(name, value)
 		if err == nil {
-			err = claim(owners, name, m)
+			err = cmp.Or(checkAddresses(m, p.cfg.Ensemble.MultiAddress), claim(owners, name, m))
 		}
 		if err != nil {
 			p.reject(name, err)
@@ -75,13 +75,16 @@ func (p *parser) readMembers(lines []string) ensemble.Members {
 // claim records what only one member can have. A client address on another host
 // than the member's, such as loopback or the wildcard, can be on every line.
 func claim(owners map[string]string, line string, m ensemble.Member) error {
-	ports := []int{m.QuorumPort, m.ElectionPort}
-	if canonical(m.ClientHost) == canonical(m.Host) {
-		ports = append(ports, m.ClientPort)
-	}
 	claims := []string{"id " + strconv.FormatInt(m.ID, 10)}
-	for _, port := range ports {
-		claims = append(claims, "address "+net.JoinHostPort(canonical(m.Host), strconv.Itoa(port)))
+	clientPortIsLeft := m.ClientPort != 0
+	for _, a := range m.Addresses() {
+		ports := []int{a.QuorumPort, a.ElectionPort}
+		if clientPortIsLeft && canonical(m.ClientHost) == canonical(a.Host) {
+			ports, clientPortIsLeft = append(ports, m.ClientPort), false
+		}
+		for _, port := range ports {
+			claims = append(claims, "address "+net.JoinHostPort(canonical(a.Host), strconv.Itoa(port)))
+		}
 	}
 	for _, c := range claims {
 		if owner, taken := owners[c]; taken {

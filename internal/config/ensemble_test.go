@@ -86,6 +86,18 @@ func TestServerLinesAsDeploymentsWriteThem(t *testing.T) {
 	}
 }
 
+func TestSeveralAddressesAreWrittenInApachesOrder(t *testing.T) {
+	cfg, _, err := Parse(from("zoo.cfg", limits+"server.1=a:1:2\nserver.2=b:1:2\nmultiAddress.enabled=true\nserver.4=z:1:2:observer | [::1]:3:4|y:5:6;y:7"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = "server.4=[0:0:0:0:0:0:0:1]:3:4|y:5:6|z:1:2:observer;y:7\n"
+	text := cfg.Ensemble.Membership().Text()
+	if again, err := ParseMembership(text); err != nil || !strings.Contains(text, want) || again.Text() != text {
+		t.Errorf("got %q, which reads back as %q, %v; want %q in it", text, again.Text(), err, want)
+	}
+}
+
 func TestEnsembleOfOne(t *testing.T) {
 	settings := from("zoo.cfg", limits+"server.0=a:2888:3888\nstandaloneEnabled=false")
 	for _, settings := range [][]Setting{settings, FromMap("merged", Merge(settings))} {
@@ -136,7 +148,11 @@ func TestEnsembleRefused(t *testing.T) {
 		limits + "server.1=a:2888:3888:observer;2181":                  "every server is an observer",
 		limits + "server.1=a:2888:3888\nserver.2=b:2888:3888:observer": "set standaloneEnabled=false",
 
-		three + "server.2=b:2888:3888|d:2888:3888":                  "several addresses",
+		three + "server.2=b:2888:3888|d:2888:3888":                                                 "set multiAddress.enabled=true",
+		three + "multiAddress.enabled=true\nserver.2=b:2888:3888|0.0.0.0:2889:3889":                "is a wildcard",
+		three + "multiAddress.enabled=true\nserver.2=b:2888:3888|a:2888:3889":                      "server.1 already uses the address a:2888",
+		three + "multiAddress.enabled=true\nserver.2=b:2888:3888|":                                 "not a server line",
+		three + "multiAddress.enabled=true\nserver.2=b:2888:3888:observer|d:2888:3888:participant": "different roles",
 		three + "sslQuorum=true":                                    `sslQuorum="true": TLS needs this server's key`,
 		three + "quorum.auth.serverRequireSasl=true":                "would not log in itself",
 		three + "group.1=1:2":                                       "server.3 is in no group",
@@ -146,8 +162,7 @@ func TestEnsembleRefused(t *testing.T) {
 		three + "weight.1=10":                                       "is in no group",
 		three + "dynamicConfigFile=zoo.cfg.dynamic":                 "lists members too",
 
-		three + "observerMasterPort=2191": "only from the leader",
-		three + "oraclePath=/oracle":      "no quorum oracle",
+		three + "oraclePath=/oracle": "no quorum oracle",
 	} {
 		t.Run(strings.TrimPrefix(lines, three), func(t *testing.T) {
 			settings := from("zoo.cfg", lines)

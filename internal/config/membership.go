@@ -57,7 +57,7 @@ func withMember(members ensemble.Members, m ensemble.Member) ensemble.Members {
 
 // Reconfigure returns what a client's request makes of members: the whole list
 // if that is not nil, or else those that are left, with those that join.
-func Reconfigure(members ensemble.Members, joining, leaving, whole []byte) (next ensemble.Members, err error) {
+func Reconfigure(cfg *ensemble.Config, members ensemble.Members, joining, leaving, whole []byte) (next ensemble.Members, err error) {
 	if whole == nil {
 		next, err = amend(members, string(joining), string(leaving))
 	} else {
@@ -67,7 +67,8 @@ func Reconfigure(members ensemble.Members, joining, leaving, whole []byte) (next
 	}
 	owners := map[string]string{}
 	for _, m := range next {
-		err = cmp.Or(err, claim(owners, fmt.Sprint("server.", m.ID), m))
+		name := fmt.Sprint("server.", m.ID)
+		err = cmp.Or(err, inPart(name, checkAddresses(m, cfg.MultiAddress)), claim(owners, name, m))
 	}
 	return next, err
 }

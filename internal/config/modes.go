@@ -10,6 +10,8 @@ type Modes struct {
 func modeKeys(c *Config) []key {
 	return []key{
 		{"readonlymode.enabled", "false", boolean(&c.Modes.ReadOnly)},
+		{"multiAddress.enabled", "false", boolean(&c.Ensemble.MultiAddress)},
+		{"observerMasterPort", "", number(&c.Ensemble.ObserverMasterPort, 1, decimal(1, 65535))},
 		{"localSessionsEnabled", "false", boolean(&c.Modes.LocalSessions)},
 		{"localSessionsUpgradingEnabled", "false", boolean(&c.Modes.UpgradeSessions)},
 	}

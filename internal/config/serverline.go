@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,7 +19,8 @@ const (
 )
 
 var (
-	memberLine = regexp.MustCompile(`^` + hostPattern + `:(\d+):(\d+)(?::\s*(\w+))?` + clientPattern)
+	memberLine  = regexp.MustCompile(`^([^;]+?)` + clientPattern)
+	peerAddress = regexp.MustCompile(`^` + hostPattern + `:(\d+):(\d+)(?::\s*(\w+))?$`)
 	// A standalone server has no use for the peer address.
 	standaloneLine = regexp.MustCompile(`^[^;\s]+:\d+(?::[A-Za-z]+)?` + clientPattern)
 
@@ -42,7 +44,7 @@ func parseID(text string) (int64, error) {
 	return id, nil
 }
 
-// parseMember reads server.N=host:port:port[:role][;[host:]port].
+// parseMember reads server.N=host:port:port[:role][|host:port:port[:role]]...[;[host:]port].
 func parseMember(name, value string) (m ensemble.Member, err error) {
 	if m.ID, err = parseID(strings.TrimPrefix(name, "server.")); err != nil {
 		return m, fmt.Errorf(`what follows "server." is %w`, err)
@@ -50,30 +52,59 @@ func parseMember(name, value string) (m ensemble.Member, err error) {
 	if err := checkPlain(value); err != nil {
 		return m, err
 	}
-	if strings.Contains(value, "|") {
-		return m, errors.New("several addresses for one server are not supported yet; keep one, the same on every member")
-	}
 	match := memberLine.FindStringSubmatch(value)
 	if match == nil {
 		return m, errNotServerLine
 	}
-	host, quorumPort, electionPort, role, clientHost, clientPort := match[1], match[2], match[3], match[4], match[5], match[6]
-
-	port := decimal(1, 65535)
+	peers, clientHost, clientPort := match[1], match[2], match[3]
+	if err := readAddresses(&m, peers); err != nil || clientPort == "" {
+		return m, err
+	}
 	err = cmp.Or(
-		inPart("host", address(&m.Host)(host)),
-		inPart("quorum port", number(&m.QuorumPort, 1, port)(quorumPort)),
-		inPart("election port", number(&m.ElectionPort, 1, port)(electionPort)),
-		inPart("role", either(&m.Observer, "observer", "participant")(cmp.Or(role, "participant"))))
-	if err == nil && clientPort != "" {
-		err = cmp.Or(
-			inPart("client address", address(&m.ClientHost)(cmp.Or(clientHost, "0.0.0.0"))),
-			inPart("client port", number(&m.ClientPort, 1, port)(clientPort)))
-	}
-	if err == nil && m.QuorumPort == m.ElectionPort {
-		err = errors.New("the quorum and election ports are the same; make them differ, as in host:2888:3888")
-	}
+		inPart("client address", address(&m.ClientHost)(cmp.Or(clientHost, "0.0.0.0"))),
+		inPart("client port", number(&m.ClientPort, 1, decimal(1, 65535))(clientPort)))
 	return m, err
+}
+
+// readAddresses gives m its addresses, and the role that any of them names.
+func readAddresses(m *ensemble.Member, text string) error {
+	var all []ensemble.Address
+	var role string
+	for part := range strings.SplitSeq(text, "|") {
+		match := peerAddress.FindStringSubmatch(trim(part))
+		if match == nil {
+			return errNotServerLine
+		}
+		var a ensemble.Address
+		port := decimal(1, 65535)
+		err := cmp.Or(
+			inPart("host", address(&a.Host)(match[1])),
+			inPart("quorum port", number(&a.QuorumPort, 1, port)(match[2])),
+			inPart("election port", number(&a.ElectionPort, 1, port)(match[3])))
+		switch role = cmp.Or(role, match[4]); {
+		case err != nil:
+			return err
+		case a.QuorumPort == a.ElectionPort:
+			return errors.New("the quorum and election ports are the same; make them differ, as in host:2888:3888")
+		case match[4] != "" && !strings.EqualFold(match[4], role):
+			return errors.New("its addresses name different roles; write the role once, after the last")
+		}
+		all = append(all, a)
+	}
+	m.SetAddresses(all)
+	return inPart("role", either(&m.Observer, "observer", "participant")(cmp.Or(role, "participant")))
+}
+
+// checkAddresses judges a line that an operator has written, and not one that a peer has sent.
+func checkAddresses(m ensemble.Member, allowsSeveral bool) error {
+	switch {
+	case len(m.Others) == 0:
+	case !allowsSeveral:
+		return errors.New("it has several addresses; set multiAddress.enabled=true on every member, or keep one")
+	case slices.ContainsFunc(m.Addresses(), func(a ensemble.Address) bool { return isWildcard(a.Host) }):
+		return errors.New("one of its several addresses is a wildcard; name each host, and set quorumListenOnAllIPs=true")
+	}
+	return nil
 }
 
 func inPart(part string, err error) error {

@@ -25,7 +25,6 @@ var gaps = []gap{
 // ensembleGaps matter only to a member of an ensemble, and come before the other gaps.
 var ensembleGaps = []gap{
 	{"oraclePath", true, "Paddock has no quorum oracle, so members could disagree on a quorum; remove it on every member"},
-	{"observerMasterPort", true, "Paddock's observers learn only from the leader; remove it on every member"},
 }
 
 // harmless lists keys that change nothing for clients, unless they are among the gaps.
@@ -33,7 +32,7 @@ const harmless = `
 	electionPortBindRetry connectToLearnerMasterLimit tcpKeepAlive oraclePath forceSnapshotSync snapshotSizeFactor
 	commitLogCount ssl*.handshakeDetectionTimeoutMillis ssl.sslProvider quorum.cnxn.* quorumCnxnTimeoutMs
 	leader* learner.* follower.* observer* fastleader.*
-	multiAddress.* group.* weight.* enableEagerACLCheck
+	multiAddress.reachabilityCheck* group.* weight.* enableEagerACLCheck
 
 	serverCnxnFactory clientCnxnSocket clientTcpKeepAlive nio.* netty.* commitProcessor.* watchManagerName
 	watcherClean* maxInProcessingDeadWatchers bitHashCacheSize intBufferStartingSizeBytes jute.maxbuffer.extrasize

@@ -27,6 +27,8 @@ type Config struct {
 	DialTimeout          time.Duration // Of an election connection.
 	BindTries            int           // At a start, while the peer's address is missing; 0 is no limit.
 	ListenOnAllIPs       bool
+	ObserverMasterPort   int  // Where followers serve observers, or 0.
+	MultiAddress         bool // A member may be given several addresses.
 	LeaderServes         bool
 	ObserverSyncs        bool // An observer's log is synced before it counts.
 
@@ -49,6 +51,7 @@ type Member struct {
 	ID                       int64
 	Host                     string
 	QuorumPort, ElectionPort int
+	Others                   []Address // The addresses after that first one.
 	Observer                 bool
 	ClientHost               string
 	ClientPort               int // 0 if the line has none.
@@ -57,10 +60,7 @@ type Member struct {
 	Group, Weight int64
 }
 
-// QuorumAddr returns where m listens for learners.
-func (m Member) QuorumAddr() string { return net.JoinHostPort(m.Host, strconv.Itoa(m.QuorumPort)) }
-
-// ElectionAddr returns where m listens for votes.
+// ElectionAddr returns the first address at which m listens for votes.
 func (m Member) ElectionAddr() string { return net.JoinHostPort(m.Host, strconv.Itoa(m.ElectionPort)) }
 
 // IsWildcard reports whether m's host stands for every interface, as a member may write its own.

@@ -27,7 +27,11 @@ func (ms Members) Lines() (lines []string) {
 	var groupIDs []int64
 	var weights []string
 	for _, m := range ordered {
-		line := fmt.Sprintf("server.%d=%s:%d:%d:%s", m.ID, javaHost(m.Host), m.QuorumPort, m.ElectionPort, m.PeerType())
+		var addresses []string
+		for _, a := range m.Addresses() {
+			addresses = append(addresses, fmt.Sprintf("%s:%d:%d", javaHost(a.Host), a.QuorumPort, a.ElectionPort))
+		}
+		line := fmt.Sprintf("server.%d=%s:%s", m.ID, strings.Join(addresses, "|"), m.PeerType())
 		if m.ClientPort != 0 {
 			line += fmt.Sprintf(";%s:%d", javaHost(m.ClientHost), m.ClientPort)
 		}
@@ -75,6 +79,16 @@ func inJavaOrder[T any](items []T, id func(T) int64) []T {
 		return (hash ^ hash>>16) % slots
 	}
 	return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(slot(id(a)), slot(id(b))) })
+}
+
+// SetAddresses gives m one address or several, in the order in which Apache writes them.
+func (m *Member) SetAddresses(all []Address) {
+	spelling := func(a Address) string { return strings.Trim(javaHost(a.Host), "[]") }
+	all = slices.SortedFunc(slices.Values(all), func(a, b Address) int {
+		return cmp.Or(cmp.Compare(spelling(a), spelling(b)), cmp.Compare(a.QuorumPort, b.QuorumPort))
+	})
+	m.Host, m.QuorumPort, m.ElectionPort = all[0].Host, all[0].QuorumPort, all[0].ElectionPort
+	m.Others = append([]Address(nil), all[1:]...)
 }
 
 // javaHost spells a host as Java does, which writes all eight groups of an IPv6 address.

@@ -133,7 +133,10 @@ func (p *PeerLogins) checkMember(user string) error {
 		return fmt.Errorf("the principal %q has no host; give each member one like zookeeper/HOST@REALM", user)
 	}
 	members := p.members.Load()
-	if members == nil || !slices.ContainsFunc(*members, func(m ensemble.Member) bool { return strings.EqualFold(m.Host, name.Host) }) {
+	hasHost := func(m ensemble.Member) bool {
+		return slices.ContainsFunc(m.Addresses(), func(a ensemble.Address) bool { return strings.EqualFold(a.Host, name.Host) })
+	}
+	if members == nil || !slices.ContainsFunc(*members, hasHost) {
 		return fmt.Errorf("the host of the principal %q is on no server line; write each member's host there as in its principal", user)
 	}
 	return nil

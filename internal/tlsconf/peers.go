@@ -47,9 +47,11 @@ func (p *Peers) Accepted(ctx context.Context, socket net.Conn) (net.Conn, error)
 
 // Expect implements [ensemble.TLS].
 func (p *Peers) Expect(members ensemble.Members) {
-	hosts := make([]string, len(members))
-	for i, member := range members {
-		hosts[i] = member.Host
+	var hosts []string
+	for _, member := range members {
+		for _, address := range member.Addresses() {
+			hosts = append(hosts, address.Host)
+		}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

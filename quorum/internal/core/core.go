@@ -53,8 +53,10 @@ type Core struct {
 
 // New returns a peer that looks for a leader when it is first settled.
 func New(cfg Config) *Core {
+	e := election.New(cfg.Config.Config, cfg.HasBucket, cfg.Notify, cfg.Logger)
+	cfg.Election = e
 	c := &Core{
-		Election: election.New(cfg.Config.Config, cfg.HasBucket, cfg.Notify, cfg.Logger),
+		Election: e,
 		Zab:      zab.New(cfg.Config),
 		logger:   cfg.Logger,
 		version:  cfg.Version,

@@ -114,6 +114,22 @@ func (e *Election) IsFutile(isLinked func(id int64) bool) bool {
 	}
 }
 
+// Followers returns the other voters that back a leader.
+func (e *Election) Followers(leader int64) (ids []int64) {
+	for _, c := range e.contacts {
+		if c.id != leader && e.backs(c, leader, e.mine.Round) {
+			ids = append(ids, c.id)
+		}
+	}
+	return ids
+}
+
+// MayLead reports whether an epoch can be a leader's. Apache does not announce its epoch.
+func (e *Election) MayLead(leader, epoch int64) bool {
+	c := e.find(leader)
+	return c != nil && c.said.Role == ensemble.Leading && (!c.said.Paddock || c.said.Serving && c.said.Epoch == epoch)
+}
+
 // OthersAreQuorum reports whether the voters within reach could go on without this peer.
 func (e *Election) OthersAreQuorum() bool {
 	return e.isQuorum(false, func(c *contact) bool { return c.reachable && !c.abstains() })

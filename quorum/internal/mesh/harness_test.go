@@ -174,7 +174,7 @@ func own(t *testing.T, conn net.Conn, err error) socket {
 
 func (n *node) dialledWith(first []byte) socket {
 	n.t.Helper()
-	conn, err := net.Dial("tcp", n.listener.Addr().String())
+	conn, err := net.Dial("tcp", n.listeners[0].Addr().String())
 	return own(n.t, conn, err).says(first)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
@@ -19,8 +20,8 @@ const (
 
 // call is a peer's approach: a connection from a higher id, or a lower one's knock.
 type call struct {
-	conn net.Conn
-	addr string // Where one who knocked says it listens; may be empty.
+	conn  net.Conn
+	addrs []string // Where one who knocked says it listens; may be empty.
 }
 
 func (c *call) discard() {
@@ -91,8 +92,8 @@ func (l *link) run() {
 			l.seek(peer)
 		} else if c := l.takeCall(); c != nil && c.conn != nil {
 			l.serve(c.conn)
-		} else if c != nil && c.addr != "" {
-			l.connect(c.addr)
+		} else if c != nil && len(c.addrs) > 0 {
+			l.connect(c.addrs)
 		}
 	}
 }
@@ -118,23 +119,23 @@ func (l *link) seek(peer ensemble.Member) {
 
 	switch c := l.takeCall(); {
 	case l.id < self.ID:
-		if l.connect(peer.ElectionAddr()) > maxWait {
+		if l.connect(peer.ElectionAddrs()) > maxWait {
 			l.wait = 0
 		}
 	case c != nil:
 		if l.serve(c.conn) > maxWait {
 			l.wait = minWait // The peer is likely dialling already, and a knock would undo that.
 		}
-	case l.knock(peer.ElectionAddr()):
+	case l.knock(peer.ElectionAddrs()):
 		if l.wait = max(l.wait, knockWait); l.wait == maxWait {
-			l.warn(fmt.Errorf("it listens, but has not dialled back; check that it can reach %s", self.ElectionAddr()))
+			l.warn(fmt.Errorf("it listens, but has not dialled back; check that it can reach %s", strings.Join(self.ElectionAddrs(), " or ")))
 		}
 	}
 }
 
 // connect dials a lower id, and returns how long the connection lasted.
-func (l *link) connect(addr string) time.Duration {
-	conn, err := l.dial(l.mesh.ctx, addr)
+func (l *link) connect(addrs []string) time.Duration {
+	conn, err := l.dial(l.mesh.ctx, addrs)
 	if err != nil {
 		l.warn(err)
 		return 0
@@ -143,10 +144,10 @@ func (l *link) connect(addr string) time.Duration {
 }
 
 // knock asks a higher id to dial us, and reports whether the request was delivered.
-func (l *link) knock(addr string) bool {
+func (l *link) knock(addrs []string) bool {
 	ctx, cancel := l.untilCall()
 	defer cancel()
-	conn, err := l.dial(ctx, addr)
+	conn, err := l.dial(ctx, addrs)
 	if err != nil {
 		if ctx.Err() == nil {
 			l.warn(err)
@@ -157,19 +158,19 @@ func (l *link) knock(addr string) bool {
 	return true
 }
 
-// dial resolves addr afresh, connects and says who we are.
-func (l *link) dial(ctx context.Context, addr string) (net.Conn, error) {
+// dial resolves addrs afresh, connects and says who we are.
+func (l *link) dial(ctx context.Context, addrs []string) (net.Conn, error) {
 	cfg := &l.mesh.cfg
 	ctx, cancel := context.WithTimeout(ctx, cfg.DialTimeout)
 	defer cancel()
-	conn, err := transport.Dial(ctx, cfg, addr)
+	conn, addr, err := transport.DialAny(ctx, cfg, addrs)
 	if err != nil {
 		return nil, err
 	}
 	if l.id < cfg.ID {
 		l.takeCall() // This connection also answers knocks that came meanwhile.
 	}
-	if _, err := conn.Write(hello{cfg.ID, l.mesh.ownLine().ElectionAddr()}.encode()); err != nil {
+	if _, err := conn.Write(hello{cfg.ID, l.mesh.ownLine().ElectionAddrs()}.encode()); err != nil {
 		conn.Close()
 		return nil, err
 	}

@@ -18,7 +18,6 @@ import (
 	"math"
 	"net"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -53,7 +52,7 @@ type Mesh struct {
 
 	mu        sync.Mutex
 	links     map[int64]*link
-	listener  net.Listener
+	listeners transport.Listeners
 	self      ensemble.Member
 	others    map[int64]ensemble.Member // Those listed.
 	anonymous int64                     // How many peers have called without an id.
@@ -62,7 +61,7 @@ type Mesh struct {
 // Listen binds the election port. Nothing is accepted or dialled before Start.
 func Listen(cfg ensemble.Config, self ensemble.Member, h Handler, log *slog.Logger) (_ *Mesh, err error) {
 	m := &Mesh{cfg: cfg, self: self, handler: h, log: log, links: map[int64]*link{}}
-	if m.listener, err = m.listen(); err != nil {
+	if m.listeners, err = m.listen(); err != nil {
 		return nil, err
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
@@ -70,23 +69,18 @@ func Listen(cfg ensemble.Config, self ensemble.Member, h Handler, log *slog.Logg
 	return m, nil
 }
 
-func (m *Mesh) listen() (net.Listener, error) {
+func (m *Mesh) listen() (transport.Listeners, error) {
 	var lc net.ListenConfig
 	lc.SetMultipathTCP(false) // It lacks a socket option that detectSilence needs.
-	listener, err := lc.Listen(context.Background(), "tcp", m.bindAddr())
+	listeners, err := transport.Listen(lc, m.bindAddrs())
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the election port of server.%d: %w; check that myid is this server's and "+
 			"the port is free, and set quorumListenOnAllIPs=true if the address belongs to a proxy or NAT", m.cfg.ID, err)
 	}
-	return listener, nil
+	return listeners, nil
 }
 
-func (m *Mesh) bindAddr() string {
-	if m.cfg.ListenOnAllIPs {
-		return ":" + strconv.Itoa(m.self.ElectionPort)
-	}
-	return m.self.ElectionAddr()
-}
+func (m *Mesh) bindAddrs() []string { return transport.BindAddrs(&m.cfg, m.self.ElectionAddrs()) }
 
 // list returns the links that it has had to make.
 func (m *Mesh) list(active, next ensemble.Members) (added []*link) {
@@ -126,14 +120,14 @@ func (m *Mesh) SetMembers(self ensemble.Member, active, next ensemble.Members) e
 	for _, l := range m.list(active, next) {
 		m.running.Go(l.run)
 	}
-	before := m.bindAddr()
-	if m.self = self; m.bindAddr() == before {
+	before := m.bindAddrs()
+	if m.self = self; slices.Equal(m.bindAddrs(), before) {
 		return nil
 	}
-	m.listener.Close()
-	listener, err := m.listen()
+	m.listeners.Close()
+	listeners, err := m.listen()
 	if err == nil {
-		m.listener = listener
+		m.listeners = listeners
 		m.startAccepting()
 	}
 	return err
@@ -169,7 +163,7 @@ func (m *Mesh) Send(to int64, msg []byte) {
 func (m *Mesh) Close() {
 	m.mu.Lock()
 	m.stop()
-	m.listener.Close()
+	m.listeners.Close()
 	m.mu.Unlock()
 	m.running.Wait()
 	for _, l := range m.links {
@@ -178,8 +172,9 @@ func (m *Mesh) Close() {
 }
 
 func (m *Mesh) startAccepting() {
-	listener := m.listener
-	m.running.Go(func() { m.accept(listener) })
+	for _, listener := range m.listeners {
+		m.running.Go(func() { m.accept(listener) })
+	}
 }
 
 func (m *Mesh) accept(listener net.Listener) {
@@ -228,7 +223,7 @@ func (m *Mesh) admit(socket net.Conn) error {
 		return fmt.Errorf("it has this server's id, %d; check each server's myid, and that no two server lines lead here", h.id)
 	case h.id < m.cfg.ID:
 		conn.Close()
-		return m.route(h.id, &call{addr: h.callBackAddr(conn.RemoteAddr())})
+		return m.route(h.id, &call{addrs: h.callBackAddrs(conn.RemoteAddr())})
 	}
 	if err := conn.SetReadDeadline(time.Time{}); err != nil {
 		return err
@@ -245,7 +240,7 @@ func (m *Mesh) route(id int64, c *call) error {
 	}
 	l := m.links[id]
 	if l == nil {
-		if c.conn == nil && c.addr == "" {
+		if c.conn == nil && len(c.addrs) == 0 {
 			return fmt.Errorf("there is no server.%d line, and it gave no address to dial back; add the line", id)
 		}
 		if len(m.links)-len(m.others) >= maxGuests {

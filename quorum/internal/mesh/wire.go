@@ -28,15 +28,19 @@ var errNotElection = errors.New("not the election protocol; check the ports on t
 //
 //	version int64 (negative) | id int64 | length int32 | host:port
 //
-// ZooKeeper 3.4 sends its id alone.
+// Several addresses are joined by "|", under a version of their own. ZooKeeper 3.4 sends its id alone.
 type hello struct {
-	id   int64
-	addr string
+	id    int64
+	addrs []string
 }
 
 // encode returns bytes for a single write, as Apache reads the address only once.
 func (h hello) encode() []byte {
-	return jute.AppendText(jute.AppendInt64(jute.AppendInt64(nil, int64(versionOneAddress)), h.id), h.addr)
+	version := int64(versionOneAddress)
+	if len(h.addrs) > 1 {
+		version = versionManyAddresses
+	}
+	return jute.AppendText(jute.AppendInt64(jute.AppendInt64(nil, version), h.id), strings.Join(h.addrs, "|"))
 }
 
 func readHello(r io.Reader) (h hello, err error) {
@@ -54,21 +58,24 @@ func readHello(r io.Reader) (h hello, err error) {
 		return h, err
 	}
 	addrs, err := readFrame(r, maxAddress)
-	h.addr, _, _ = strings.Cut(string(addrs), "|")
+	h.addrs = strings.Split(string(addrs), "|")
 	return h, err
 }
 
-// callBackAddr returns where the sender listens, or "" if it has not said. One
-// that listens on every interface is sought where it called from.
-func (h hello) callBackAddr(from net.Addr) string {
-	host, port, err := net.SplitHostPort(h.addr)
-	if err != nil {
-		return ""
+// callBackAddrs returns where the sender listens, if it has said. One that
+// listens on every interface is sought where it called from.
+func (h hello) callBackAddrs(from net.Addr) (addrs []string) {
+	for _, addr := range h.addrs {
+		host, port, err := net.SplitHostPort(addr)
+		if err != nil {
+			continue
+		}
+		if ip, err := netip.ParseAddr(host); err == nil && ip.IsUnspecified() {
+			host = from.(*net.TCPAddr).AddrPort().Addr().Unmap().String()
+		}
+		addrs = append(addrs, net.JoinHostPort(host, port))
 	}
-	if ip, err := netip.ParseAddr(host); err == nil && ip.IsUnspecified() {
-		host = from.(*net.TCPAddr).AddrPort().Addr().Unmap().String()
-	}
-	return net.JoinHostPort(host, port)
+	return addrs
 }
 
 func frame(msg []byte) []byte { return jute.AppendBuffer(nil, msg) }

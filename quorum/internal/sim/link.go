@@ -26,6 +26,7 @@ var errRefused = errors.New("connection refused")
 type link struct {
 	*socket
 	reader    wire.Reader
+	port      int  // The one that it dialled.
 	isReading bool // A batch is on its way to the core, or the link has ended.
 }
 
@@ -41,7 +42,7 @@ func newLink(s *socket) *link {
 
 func (p *process) dial(leader ensemble.Member) zab.Link {
 	l := newLink(p.newSocket(p.w.machine(leader.ID)))
-	l.reader.ReadSnapshot = p.replica.ReadSnapshot
+	l.reader.ReadSnapshot, l.port = p.replica.ReadSnapshot, leader.QuorumPort
 	p.w.after(p.latencyTo(l.remote), l.handshake)
 	return l
 }
@@ -58,7 +59,11 @@ func (l *link) handshake() {
 		listener.soon(func() {
 			accepted := newLink(far)
 			listener.enter()
-			listener.core.Zab.Accept(accepted)
+			if l.port == observerMasterPort {
+				listener.core.Zab.AcceptObserver(accepted)
+			} else {
+				listener.core.Zab.Accept(accepted)
+			}
 			listener.leave()
 			accepted.read()
 		})
@@ -102,6 +107,9 @@ func (l *link) observe(packet *wire.Packet) {
 	p := l.owner
 	if p.w.Trace != nil {
 		p.tracef("%v %s from %v", packet.Type, zxid.Hex(packet.Zxid), l.remote)
+	}
+	if l.port == observerMasterPort && packet.Type == wire.Inform {
+		p.w.counts[relayed]++
 	}
 	switch packet.Type {
 	case wire.Diff:

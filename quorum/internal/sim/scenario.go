@@ -9,7 +9,10 @@ import (
 	"github.com/paddock-zk/paddock/internal/ensemble"
 )
 
-const maxSeats = 9
+const (
+	maxSeats           = 9
+	observerMasterPort = 3
+)
 
 // scenario is what a seed fixes before its run begins.
 type scenario struct {
@@ -28,7 +31,8 @@ type scenario struct {
 	forks     bool
 	bucketLag time.Duration
 
-	reconfigurable bool
+	reconfigurable  bool
+	observerMasters bool
 
 	storms int
 	// faults holds only some kinds: those that are rare beside others get runs to themselves.
@@ -88,6 +92,7 @@ func drawScenario(d dice) scenario {
 			}
 		}
 	}
+	s.observerMasters = d.oneIn(2)
 	return s
 }
 
@@ -148,7 +153,9 @@ func (s *scenario) firstMembers() (members ensemble.Members) {
 // configOf returns what a machine's zoo.cfg says.
 func (s *scenario) configOf(self seat) ensemble.Config {
 	cfg := ensemble.Config{ID: self.id, Tick: s.tick, InitLimit: s.initLimit, SyncLimit: s.syncLimit, ObserverSyncs: !self.lazy}
-	cfg.Reconfigurable = s.reconfigurable
+	if cfg.Reconfigurable = s.reconfigurable; s.observerMasters {
+		cfg.ObserverMasterPort = observerMasterPort
+	}
 	for _, other := range s.seats {
 		if !other.unlisted && !other.spare || other == self {
 			cfg.Members = append(cfg.Members, other.line())

@@ -70,6 +70,7 @@ const (
 	writes
 	syncs
 	claims
+	relayed
 	reconfigs
 	recoveries
 	preloads
@@ -84,7 +85,7 @@ const (
 
 func (f Feat) String() string {
 	return [feats]string{
-		"elections", "DIFF", "TRUNC", "SNAP", "rollovers", "acknowledged writes", "syncs", "claims",
+		"elections", "DIFF", "TRUNC", "SNAP", "rollovers", "acknowledged writes", "syncs", "claims", "commits relayed to observers",
 		"reconfigs", "recoveries of a wiped disk", "loads from the bucket", "forks from the bucket", "forks from a disk", "forks resumed", "disks set aside",
 		"unsynced writes lost", "torn tasks",
 	}[f]

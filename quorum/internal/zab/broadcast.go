@@ -85,25 +85,6 @@ func (l *leader) Flush() {
 	}
 }
 
-func (l *leader) sendBroadcast() {
-	for _, h := range l.handlers {
-		b := l.toFollowers
-		if h.Observer {
-			b = l.toObservers
-		}
-		if len(b) > 0 && h.hearsBroadcast() {
-			h.link.Send(b)
-		}
-	}
-	l.toFollowers, l.toObservers = recycle(l.toFollowers), recycle(l.toObservers)
-}
-
-// send sends to one learner, behind all that has been broadcast.
-func (l *leader) send(h *handler, b []byte) {
-	l.sendBroadcast()
-	h.link.Send(b)
-}
-
 func (l *leader) countAck(h *handler, z int64) error {
 	if isEpochStart(z) {
 		return nil

@@ -22,6 +22,9 @@ func (l *learner) acceptEpoch(epoch int64) error {
 	if epoch < l.acceptedEpoch {
 		return fmt.Errorf("this server has accepted the later epoch %d: restart the leader, so that a new one begins", l.acceptedEpoch)
 	}
+	if err := l.checkMastersEpoch(epoch); err != nil {
+		return err
+	}
 	l.epoch = epoch
 	answer := func(currentEpoch int64) {
 		last := l.history.last
@@ -69,6 +72,9 @@ func (l *learner) storeHistory(p *wire.Packet) error {
 	z := p.Zxid
 	if l.stage != receiving || z != zxid.Make(l.epoch, 0) {
 		return errOutOfTurn
+	}
+	if err := l.checkMastersHistory(); err != nil {
+		return err
 	}
 	if err := l.takeMembership(string(p.Data)); err != nil {
 		return err
@@ -127,7 +133,7 @@ func (l *learner) adoptEpoch() {
 }
 
 func (l *learner) acknowledgeLeader() {
-	l.logger.Info("synced with the leader", "leader", l.leaderID, "mode", l.mode.String(), "zxid", zxid.Hex(l.historyEnd))
+	l.logger.Info("synced with the leader", "leader", l.leaderID, "from", l.source, "mode", l.mode.String(), "zxid", zxid.Hex(l.historyEnd))
 	l.stage = acknowledged
 	l.out = wire.Append(l.out, wire.Ack, zxid.Make(l.epoch, 0), nil)
 	l.acknowledge()

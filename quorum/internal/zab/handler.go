@@ -28,7 +28,7 @@ const (
 	dropped
 )
 
-// handler is a leader's end of a link.
+// handler is a leader's or an observer master's end of a link.
 type handler struct {
 	link Link
 	wire.Info
@@ -108,7 +108,7 @@ func (p *Peer) receiveFrom(h *handler, packets []wire.Packet) (rest []wire.Packe
 		case greeting:
 			err = p.greet(h, packet)
 		case upToDate:
-			errand, err = p.leader.serveLearner(h, packet)
+			errand, err = p.host().serveLearner(h, packet)
 		default:
 			err = p.admit(h, packet)
 		}
@@ -117,6 +117,10 @@ func (p *Peer) receiveFrom(h *handler, packets []wire.Packet) (rest []wire.Packe
 		}
 		h.received.count(packet)
 		packets = packets[1:]
+	}
+	if p.relay != nil {
+		p.learner.Flush()
+		return packets, Task{}
 	}
 	l := p.leader
 	if l == nil {
@@ -164,15 +168,14 @@ func (p *Peer) greet(h *handler, packet *wire.Packet) (err error) {
 			p.drop(old, errors.New("it has dialled again"))
 		}
 	}
-	if p.leader != nil {
-		p.leader.advance()
+	if host := p.host(); host != nil {
+		host.advance()
 	}
 	return nil
 }
 
 // admit takes a packet from a learner that has yet to be told UPTODATE.
 func (p *Peer) admit(h *handler, packet *wire.Packet) error {
-	l := p.leader
 	switch {
 	case h.stage == offered && packet.Type == wire.AckEpoch:
 		currentEpoch, err := packet.CurrentEpoch()
@@ -180,15 +183,15 @@ func (p *Peer) admit(h *handler, packet *wire.Packet) error {
 			return err
 		}
 		h.stage, h.logged = unsynced, packet.Zxid
-		l.countPromise(h, currentEpoch)
+		p.host().countPromise(h, currentEpoch)
 	case h.stage == syncing && packet.Type == wire.Ack:
 		// Before 3.9.2, Apache may acknowledge a DIFF's transactions first.
-		if packet.Zxid == zxid.Make(l.epoch, 0) {
+		if packet.Zxid == zxid.Make(p.term.epoch, 0) {
 			h.stage = synced
-			l.advance()
+			p.host().advance()
 		}
 	case h.stage == synced && packet.Type == wire.Ack:
-		return l.countAck(h, packet.Zxid)
+		return p.host().countAck(h, packet.Zxid)
 	case h.stage == synced && packet.Type == wire.Ping: // It has no sessions yet.
 	default:
 		return errOutOfTurn

@@ -13,15 +13,12 @@ import (
 
 // leader is a term as the leader. This file takes it as far as the broadcast.
 type leader struct {
-	*term
+	feed
 	promised    []int64 // The voters that accepted our epoch from us. A promise outlives its link.
 	hasPromises bool    // They are a quorum.
 	giveUpAt    time.Duration
 	heartbeatAt time.Duration
 
-	// committed is the end of the history that learners are given as committed.
-	// Until the broadcast begins, no replica acts on it.
-	committed   int64
 	ownLag      lag
 	commitWatch stopwatch
 	unreported  int  // Proposals.
@@ -29,15 +26,13 @@ type leader struct {
 	syncs       []pendingSync
 	deferred    []ensemble.Entry // Proposals that wait for a reconfig to commit.
 
-	// What is encoded once for all learners of a kind, and not yet sent.
-	toFollowers, toObservers               []byte
 	lastProposal, minProposal, maxProposal int
 }
 
 func (p *Peer) lead() {
 	p.term.role = ensemble.Leading
 	p.leader = &leader{
-		term: p.term, committed: p.history.last, giveUpAt: p.now + p.initLimit(), heartbeatAt: p.now + p.cfg.Tick/2,
+		feed: feed{term: p.term, committed: p.history.last}, giveUpAt: p.now + p.initLimit(), heartbeatAt: p.now + p.cfg.Tick/2,
 		lastProposal: -1, minProposal: -1, maxProposal: -1,
 	}
 	p.leader.advance()
@@ -79,8 +74,7 @@ func (l *leader) advance() {
 		case h.stage == unsynced && l.phase != discovery:
 			l.synchronize(h)
 		case h.stage == synced && l.service != nil:
-			h.stage, h.heardAt, h.lag = upToDate, l.now, lag{}
-			l.send(h, wire.Append(nil, wire.UpToDate, wire.None, nil))
+			l.tellUpToDate(h)
 		}
 	}
 }
@@ -178,34 +172,16 @@ func (l *leader) heartbeat() {
 		l.End(errors.New("this server's log has not synced within syncLimit: check its disk"))
 		return
 	}
-	ping := wire.Append(nil, wire.Ping, max(l.history.last, zxid.Make(l.epoch, 0)), nil)
-	for _, h := range l.handlers {
-		if err := l.checkDeadline(h); err != nil {
-			l.drop(h, err)
-		} else if h.hearsBroadcast() {
-			l.send(h, ping)
-		}
-	}
-}
-
-func (l *leader) checkDeadline(h *handler) error {
-	switch {
-	case h.stage != upToDate:
-		if l.now-h.acceptedAt > l.initLimit()+l.syncLimit() {
-			return errors.New("it did not sync within initLimit plus syncLimit")
-		}
-	case l.now-h.heardAt > l.syncLimit():
-		return errors.New("it has been silent for syncLimit")
-	case !h.Observer && h.lag.measure(h.logged, l.history.last, l.now) > l.syncLimit():
-		return errors.New("it has not logged a proposal within syncLimit")
-	}
-	return nil
+	l.ping(max(l.history.last, zxid.Make(l.epoch, 0)))
 }
 
 func (l *leader) describe(s *ensemble.Status) {
 	s.LastProposal, s.MinProposal, s.MaxProposal = l.lastProposal, l.minProposal, l.maxProposal
 	s.PendingSyncs = len(l.syncs)
-	for _, h := range l.handlers {
+}
+
+func (p *Peer) countLearners(s *ensemble.Status) {
+	for _, h := range p.handlers {
 		if h.stage > greeting {
 			s.Learners++
 		}

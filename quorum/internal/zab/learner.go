@@ -43,6 +43,11 @@ type learner struct {
 	deadline    time.Duration
 	redialUntil time.Duration
 
+	source        int64 // The leader, or an observer master.
+	began         time.Duration
+	mastersTried  int
+	syncs, claims askers
+
 	abstains, wantsSnapshot bool
 	catchUp
 
@@ -58,14 +63,14 @@ func (p *Peer) learn(abstains bool) {
 	}
 	p.closeHandlers()
 	p.learner = &learner{
-		term: p.term, designated: wire.None, redialUntil: p.now + leaderWait, abstains: abstains, wantsSnapshot: abstains && p.history.last == 0,
+		term: p.term, designated: wire.None, began: p.now, redialUntil: never, abstains: abstains, wantsSnapshot: abstains && p.history.last == 0,
 	}
 	p.learner.dial()
 }
 
 func (l *learner) dial() {
-	leader, _ := l.cfg.Members.Find(l.leaderID)
-	l.link, l.stage, l.deadline = l.cfg.Dial(leader), awaitingEpoch, l.now+l.initLimit()
+	source, patience := l.chooseSource()
+	l.link, l.stage, l.deadline = l.cfg.Dial(source), awaitingEpoch, l.now+patience
 	l.link.Send(wire.AppendInfo(nil, wire.Info{
 		ID: l.cfg.ID, Observer: l.role == ensemble.Observing, AcceptedEpoch: l.acceptedEpoch, ConfigVersion: l.cfg.Version,
 		Trailer: wire.Trailer{Paddock: true, Abstains: l.abstains},
@@ -92,6 +97,9 @@ func (l *learner) expire() {
 	switch {
 	case l.link == nil:
 		l.dial()
+	case l.stage == awaitingEpoch && l.source != l.leaderID:
+		l.hangUp()
+		l.dial()
 	case l.stage == toldUpToDate:
 		l.End(errors.New("it has been silent for syncLimit"))
 	default:
@@ -108,6 +116,10 @@ func (l *learner) receive(packets []wire.Packet) {
 		} else if l.over {
 			return
 		}
+	}
+	if l.relay != nil {
+		l.relay.advance()
+		l.relay.sendBroadcast()
 	}
 	// A snapshot arrives as one packet, so it gets all the time that the leader allows.
 	if l.deadline = l.now + l.syncLimit(); l.stage != toldUpToDate {
@@ -170,6 +182,9 @@ func (l *learner) answerPing(z int64) {
 		heard = l.service.TakeHeard()
 	}
 	l.out = wire.AppendSessions(l.out, wire.Ping, z, heard...)
+	if l.relay != nil {
+		l.relay.ping(z)
+	}
 }
 
 func (l *learner) takeEntry(p *wire.Packet) error {
@@ -203,6 +218,9 @@ func (l *learner) takeCommit(p *wire.Packet) error {
 	if p.Type == wire.CommitAndActivate || p.Type == wire.InformAndActivate {
 		l.designated = jute.NewReader(p.Data).Int64()
 	}
+	if l.relay != nil {
+		l.relay.inform(p)
+	}
 	l.committed = max(l.committed, p.Zxid)
 	l.release()
 	return nil
@@ -222,7 +240,7 @@ func (l *learner) release() {
 	case l.over || l.phase == broadcast:
 	case l.stage == toldUpToDate && l.committed >= l.history.applied:
 		// Until then the replica holds proposals from before its boot, which no client may see.
-		l.serve(l.committed, l, nothing)
+		l.serve(l.committed, l, l.beginRelay)
 	}
 }
 
@@ -230,11 +248,19 @@ func (l *learner) release() {
 func (l *learner) takeAnswer(p *wire.Packet) error {
 	switch {
 	case l.phase == broadcast && p.Type == wire.Sync:
+		if observer := l.syncs.take(); observer != nil {
+			l.relay.passAnswer(observer, p)
+			return nil
+		}
 		l.notify(l.committed, func() { l.service.Synced() })
 	case l.phase == broadcast && p.Type == wire.Revalidate:
 		session, isOpen, err := p.Verdict()
 		if err != nil {
 			return err
+		}
+		if observer := l.claims.take(); observer != nil {
+			l.relay.passAnswer(observer, p)
+			return nil
 		}
 		l.notify(l.committed, func() { l.service.Claimed(session, isOpen) })
 	default:
@@ -263,11 +289,13 @@ func (l *learner) Forward(req ensemble.Request) {
 }
 
 func (l *learner) Sync(session int64, cxid int32, path string) {
+	l.syncs = append(l.syncs, nil)
 	l.Forward(ensemble.Request{Session: session, Cxid: cxid, Op: int32(proto.OpSync), Body: jute.AppendText(nil, path)})
 }
 
 func (l *learner) Claim(s ensemble.Session) {
 	if !l.over {
+		l.claims = append(l.claims, nil)
 		l.out = wire.AppendSessions(l.out, wire.Revalidate, wire.None, s)
 	}
 }

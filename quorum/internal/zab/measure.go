@@ -59,15 +59,15 @@ func (l *leader) timeCommit(upTo int64, transactions int) {
 	}
 }
 
-func (l *leader) countSync(h *handler, mode wire.Type) {
+func (f *feed) countSync(h *handler, mode wire.Type) {
 	h.getsSnapshot = mode == wire.Snap
 	inFlight := 1
-	for _, other := range l.handlers {
+	for _, other := range f.handlers {
 		if (other.stage == freezing || other.stage == syncing) && other.getsSnapshot == h.getsSnapshot {
 			inFlight++
 		}
 	}
-	if m := l.cfg.Metrics; h.getsSnapshot {
+	if m := f.cfg.Metrics; h.getsSnapshot {
 		m.SnapSyncs.Add(1)
 		m.SnapsInFlight.Observe(inFlight)
 	} else {

@@ -57,8 +57,10 @@ type Config struct {
 	Log     ensemble.Log
 	Replica ensemble.Replica
 	// Dial returns at once, with a link that queues until it is connected.
-	Dial   func(leader ensemble.Member) Link
-	Logger *slog.Logger
+	Dial func(leader ensemble.Member) Link
+	// Election is asked only with an ObserverMasterPort.
+	Election Election
+	Logger   *slog.Logger
 	// Metrics may be nil.
 	Metrics *metrics.Quorum
 
@@ -89,12 +91,14 @@ type Peer struct {
 	term           *term      // Nil between terms. Otherwise one of the next two is set.
 	leader         *leader
 	learner        *learner
+	relay          *relay // Set beside learner, while a follower serves observers.
+	masterTurn     uint64 // Spreads observers over the followers, and moves each on from one that fails.
 }
 
 // New returns a peer between terms.
 func New(cfg Config) *Peer {
 	cfg.Metrics = cmp.Or(cfg.Metrics, new(metrics.Quorum))
-	p := &Peer{replica: cfg.Replica, logger: cfg.Logger, cfg: cfg, successor: wire.None}
+	p := &Peer{replica: cfg.Replica, logger: cfg.Logger, cfg: cfg, successor: wire.None, masterTurn: uint64(cfg.ID)}
 	p.load(cfg.Stored)
 	p.cfg.Stored.Recent = nil // So that what leaves the window is freed.
 	return p
@@ -271,13 +275,19 @@ func (p *Peer) Fail(cause error) {
 // Status returns all but OthersAreQuorum, which Zab does not know.
 func (p *Peer) Status() ensemble.Status {
 	s := ensemble.Status{
-		Membership: p.cfg.Membership(), Leader: wire.None, Phase: "election", LastProposal: -1, MinProposal: -1, MaxProposal: -1,
+		Membership: p.cfg.Membership(), Leader: wire.None, Source: wire.None, Phase: "election",
+		LastProposal: -1, MinProposal: -1, MaxProposal: -1,
 	}
 	if p.term != nil {
 		s.Role, s.Leader, s.Phase = p.term.role, p.term.leaderID, p.term.phase.String()
 	}
 	if p.leader != nil {
 		p.leader.describe(&s)
+	} else if p.learner != nil {
+		s.Source = p.learner.source
+	}
+	if p.host() != nil {
+		p.countLearners(&s)
 	}
 	return s
 }

@@ -3,6 +3,7 @@ package zab
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
@@ -92,7 +93,10 @@ func (t *term) noteReconfig(e ensemble.Entry) error {
 func (t *term) keepsLeader() bool {
 	before, _ := t.cfg.Members.Find(t.leaderID)
 	after, _ := t.cfg.Next.Find(t.leaderID)
-	return t.cfg.Next.CanLead(t.leaderID) && (after.QuorumAddr() == before.QuorumAddr() || before.IsWildcard() && after.QuorumPort == before.QuorumPort)
+	if before.IsWildcard() {
+		before.Host = after.Host
+	}
+	return t.cfg.Next.CanLead(t.leaderID) && slices.Equal(after.QuorumAddrs(), before.QuorumAddrs())
 }
 
 func (l *leader) Membership() (active ensemble.Membership, isChanging bool) {
@@ -108,11 +112,11 @@ func (l *leader) HasQuorum(members ensemble.Members) bool {
 
 // offeredMembership is for NEWLEADER. Apache puts that one in force at UPTODATE,
 // so once the epoch is established, a pending one must come as a proposal.
-func (l *leader) offeredMembership() ensemble.Membership {
-	if l.phase != broadcast && l.cfg.Next.IsSet() {
-		return l.cfg.Next
+func (f *feed) offeredMembership() ensemble.Membership {
+	if f.phase != broadcast && f.cfg.Next.IsSet() {
+		return f.cfg.Next
 	}
-	return l.cfg.Membership()
+	return f.cfg.Membership()
 }
 
 // chooseSuccessor returns the leader under the pending membership, which a quorum of it has logged.

@@ -30,47 +30,48 @@ func (h *history) planSync(theirs int64, isPaddock bool) (mode wire.Type, shared
 	return wire.Snap, 0
 }
 
-// synchronize begins to bring a learner to the leader's history.
-func (l *leader) synchronize(h *handler) {
-	if zxid.Epoch(h.logged) == l.epoch && !isEpochStart(h.logged) && l.committed < h.logged && h.logged <= l.history.last {
-		return // It holds proposals still in flight. Once they commit, a DIFF will do.
+// synchronize begins to bring a learner to this server's history.
+func (f *feed) synchronize(h *handler) {
+	if zxid.Epoch(h.logged) == f.epoch && !isEpochStart(h.logged) && f.committed < h.logged &&
+		(h.logged <= f.history.last || f.role != ensemble.Leading) {
+		return // It holds proposals still in flight, or is ahead of this follower. Once they commit here, a DIFF will do.
 	}
-	mode, shared := l.history.planSync(h.logged, h.Paddock)
-	l.logger.Info("syncing a learner", "id", h.ID, "mode", mode.String(), "from", zxid.Hex(h.logged), "to", zxid.Hex(l.committed))
-	l.countSync(h, mode)
+	mode, shared := f.history.planSync(h.logged, h.Paddock)
+	f.logger.Info("syncing a learner", "id", h.ID, "mode", mode.String(), "from", zxid.Hex(h.logged), "to", zxid.Hex(f.committed))
+	f.countSync(h, mode)
 	switch mode {
 	case wire.Diff:
-		l.sendHistory(h, wire.Append(nil, wire.Diff, l.committed, nil), shared)
+		f.sendHistory(h, wire.Append(nil, wire.Diff, f.committed, nil), shared)
 	case wire.Trunc:
-		l.sendHistory(h, wire.Append(nil, wire.Trunc, shared, nil), shared)
+		f.sendHistory(h, wire.Append(nil, wire.Trunc, shared, nil), shared)
 	default:
-		l.sendSnapshot(h)
+		f.sendSnapshot(h)
 	}
 }
 
-func (l *leader) sendSnapshot(h *handler) {
+func (f *feed) sendSnapshot(h *handler) {
 	h.stage = freezing
 	var snapshot ensemble.Snapshot
-	l.enqueue(anyTime, func() error { snapshot = l.replica.Freeze(); return nil }, func() {
+	f.enqueue(anyTime, func() error { snapshot = f.replica.Freeze(); return nil }, func() {
 		if h.stage != dropped {
 			h.link.Stream(func(w io.Writer) error { return wire.WriteSnapshot(w, snapshot) })
-			l.sendHistory(h, nil, l.history.applied)
+			f.sendHistory(h, nil, f.history.applied)
 		}
 	})
 }
 
 // sendHistory sends b and all that follows a zxid, and joins the learner to the broadcast.
-func (l *leader) sendHistory(h *handler, b []byte, after int64) {
-	for _, e := range l.history.between(after, l.committed) {
+func (f *feed) sendHistory(h *handler, b []byte, after int64) {
+	for _, e := range f.history.between(after, f.committed) {
 		b = wire.Append(wire.Append(b, wire.Proposal, e.Zxid, e.Data), wire.Commit, e.Zxid, nil)
 	}
-	b = wire.Append(b, wire.NewLeader, zxid.Make(l.epoch, 0), []byte(l.offeredMembership().Text()))
+	b = wire.Append(b, wire.NewLeader, zxid.Make(f.epoch, 0), []byte(f.offeredMembership().Text()))
 	if !h.Observer {
 		// Before 3.9.3, Apache fails if NEWLEADER parts a proposal from its commit.
-		for _, e := range l.history.between(l.committed, l.history.last) {
+		for _, e := range f.history.between(f.committed, f.history.last) {
 			b = wire.Append(b, wire.Proposal, e.Zxid, e.Data)
 		}
 	}
-	l.send(h, b)
-	h.stage, h.logged = syncing, l.committed
+	f.send(h, b)
+	h.stage, h.logged = syncing, f.committed
 }

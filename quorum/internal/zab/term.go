@@ -51,12 +51,15 @@ func (p *Peer) End(cause error) {
 	if p.leader != nil {
 		p.logger.Info("stepping down as the leader", "epoch", t.epoch, "phase", t.phase.String(), "cause", cause)
 		p.leader.sendBroadcast()
-		p.closeHandlers()
 	} else {
 		p.logger.Info("leaving the leader", "leader", t.leaderID, "phase", t.phase.String(), "cause", cause)
 		p.learner.hangUp()
 	}
-	t.over, p.term, p.leader, p.learner, p.tasks = true, nil, nil, nil, nil
+	if p.relay != nil {
+		p.relay.sendBroadcast()
+	}
+	p.closeHandlers()
+	t.over, p.term, p.leader, p.learner, p.relay, p.tasks = true, nil, nil, nil, nil, nil
 	t.notify(p.history.applicable(), func() {
 		if t.service != nil {
 			t.service.Stop()

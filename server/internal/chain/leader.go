@@ -87,7 +87,7 @@ func milliseconds(ms int32) time.Duration { return time.Duration(ms) * time.Mill
 // AllowReconfig lets clients change the members of term, or with nil, tells them
 // that a standalone server has none. It must come before the first request.
 func (l *Leader) AllowReconfig(term ensemble.Term) {
-	l.prep.AllowReconfig(term, term != nil && l.cfg.Ensemble.AllowsOneVoter)
+	l.prep.AllowReconfig(term, l.cfg.Ensemble)
 }
 
 // Commit applies every proposal up to last, and answers those who waited for

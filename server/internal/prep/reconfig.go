@@ -11,20 +11,20 @@ import (
 )
 
 type reconfigurer struct {
-	term           ensemble.Term // Nil on a standalone server.
-	allowsOneVoter bool
+	term ensemble.Term // Nil on a standalone server, as is cfg.
+	cfg  *ensemble.Config
 }
 
 // AllowReconfig lets clients change term's members.
-func (p *Prep) AllowReconfig(term ensemble.Term, allowsOneVoter bool) {
-	p.reconfig = &reconfigurer{term, allowsOneVoter}
+func (p *Prep) AllowReconfig(term ensemble.Term, cfg *ensemble.Config) {
+	p.reconfig = &reconfigurer{term, cfg}
 }
 
 func (p *Prep) checkReconfig(from Origin, req *proto.Reconfig, c *txn.Change) proto.Code {
 	switch {
 	case p.reconfig == nil:
 		return proto.ReconfigDisabled
-	case !p.draft.IsOpen(from.Session):
+	case !from.Local && !p.draft.IsOpen(from.Session):
 		return proto.SessionExpired
 	case p.reconfig.term == nil:
 		return proto.Unimplemented
@@ -36,12 +36,12 @@ func (p *Prep) checkReconfig(from Origin, req *proto.Reconfig, c *txn.Change) pr
 	case req.FromVersion != -1 && req.FromVersion != active.Version:
 		return proto.BadVersion
 	}
-	next, err := config.Reconfigure(active.Members, req.Joining, req.Leaving, req.Members)
+	next, err := config.Reconfigure(p.reconfig.cfg, active.Members, req.Joining, req.Leaving, req.Members)
 	switch {
 	case err != nil: // The protocol has no room to tell the client why.
 		p.log.Warn("refused a reconfig", "session", zxid.Hex(from.Session), "reason", err)
 		return proto.BadArguments
-	case len(next.Voters()) == 0 || len(next.Voters()) == 1 && !p.reconfig.allowsOneVoter:
+	case len(next.Voters()) == 0 || len(next.Voters()) == 1 && !p.reconfig.cfg.AllowsOneVoter:
 		p.log.Warn("refused a reconfig that leaves too few participants; with standaloneEnabled=false, one is enough",
 			"session", zxid.Hex(from.Session))
 		return proto.BadArguments

@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
@@ -76,7 +77,7 @@ func (r *Recovery) checkMembers(beat archive.Heartbeat) error {
 	e := r.Config.Ensemble
 	theirs, err := config.ParseMembership(beat.Members)
 	if self, _ := theirs.Find(e.ID); err == nil && e.Reconfigurable && theirs.Version > r.Members().Version &&
-		self.ElectionAddr() == e.Self().ElectionAddr() {
+		slices.ContainsFunc(self.ElectionAddrs(), func(addr string) bool { return slices.Contains(e.Self().ElectionAddrs(), addr) }) {
 		return ReconfiguredError{theirs}
 	}
 	return nil

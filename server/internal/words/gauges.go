@@ -50,8 +50,13 @@ func (w *Words) Report(r *metrics.Reading) {
 		stats := serving.Stats()
 		reportChain(r, stats)
 		serving.Report(r)
-		if peer.Role == ensemble.Leading {
+		switch {
+		case peer.Role == ensemble.Leading:
 			reportLeader(r, peer, stats.Began)
+		case peer.Role == ensemble.Observing:
+			r.Gauge("observer_master_id", peer.Source)
+		case peer.Role == ensemble.Following && w.Config.Ensemble.ObserverMasterPort != 0:
+			r.Gauge("synced_observers", int64(peer.SyncedObservers))
 		}
 	}
 	if running != nil && w.Config.Ensemble != nil {

@@ -2,6 +2,8 @@ package words
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
 )
@@ -22,12 +24,16 @@ func (w *Words) peer() (status ensemble.Status, mode string) {
 func memberConf(e *ensemble.Config, active ensemble.Membership) string {
 	self, listed := active.Find(e.ID)
 	if !listed {
-		self.QuorumPort, self.ElectionPort = e.Self().QuorumPort, e.Self().ElectionPort
+		self.SetAddresses(e.Self().Addresses())
+	}
+	var electionPorts, quorumPorts []string
+	for _, a := range self.Addresses() {
+		electionPorts, quorumPorts = append(electionPorts, fmt.Sprint(a.ElectionPort)), append(quorumPorts, fmt.Sprint(a.QuorumPort))
 	}
 	peerType := 0
 	if self.Observer {
 		peerType = 1
 	}
-	return fmt.Sprintf("initLimit=%d\nsyncLimit=%d\nelectionAlg=3\nelectionPort=%d\nquorumPort=%d\npeerType=%d\nmembership: \n%s",
-		e.InitLimit, e.SyncLimit, self.ElectionPort, self.QuorumPort, peerType, active.Text())
+	return fmt.Sprintf("initLimit=%d\nsyncLimit=%d\nelectionAlg=3\nelectionPort=%s\nquorumPort=%s\npeerType=%d\nmembership: \n%s",
+		e.InitLimit, e.SyncLimit, strings.Join(slices.Compact(electionPorts), "|"), strings.Join(slices.Compact(quorumPorts), "|"), peerType, active.Text())
 }

@@ -1,0 +1,166 @@
+package zab
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+// relay is a serving follower's work as an observer master. It gives observers
+// what the leader has committed, and passes their requests up as its own.
+type relay struct {
+	feed
+	up *learner
+}
+
+// AcceptObserver takes a link that was dialled to the observer-master port.
+func (p *Peer) AcceptObserver(link Link) {
+	if p.relay == nil {
+		link.Close()
+		return
+	}
+	p.handlers = append(p.handlers, &handler{link: link, acceptedAt: p.now})
+}
+
+func (l *learner) beginRelay() {
+	if l.role == ensemble.Following && l.cfg.ObserverMasterPort != 0 {
+		l.relay = &relay{feed{term: l.term, committed: l.committed}, l}
+	}
+}
+
+// advance takes each observer as far as it can go. None waits for a quorum.
+func (r *relay) advance() {
+	for _, h := range r.handlers {
+		switch {
+		case h.stage == introduced && !h.Observer:
+			r.drop(h, errors.New("it is no observer, yet dialled observerMasterPort"))
+		case h.stage == introduced && h.AcceptedEpoch > r.epoch:
+			r.drop(h, fmt.Errorf("it has accepted epoch %d, and ours is %d", h.AcceptedEpoch, r.epoch))
+		case h.stage == introduced:
+			h.stage = offered
+			r.send(h, wire.AppendLeaderInfo(nil, r.epoch))
+		case h.stage == unsynced:
+			r.synchronize(h)
+		case h.stage == synced:
+			r.tellUpToDate(h)
+		}
+	}
+}
+
+func (r *relay) countPromise(*handler, int64) { r.advance() }
+
+func (r *relay) countAck(*handler, int64) error { return nil }
+
+// inform passes on the leader's commit, before the history may drop its entry.
+func (r *relay) inform(commit *wire.Packet) {
+	if len(r.handlers) > 0 {
+		for _, e := range r.history.between(r.committed, commit.Zxid) {
+			if commit.Type == wire.CommitAndActivate && e.Zxid == commit.Zxid {
+				r.toObservers = wire.Append(r.toObservers, wire.InformAndActivate, e.Zxid, slices.Concat(commit.Data, e.Data))
+			} else {
+				r.toObservers = wire.Append(r.toObservers, wire.Inform, e.Zxid, e.Data)
+			}
+		}
+	}
+	r.committed = max(r.committed, commit.Zxid)
+}
+
+func (r *relay) serveLearner(h *handler, packet *wire.Packet) (Task, error) {
+	up := r.up
+	switch packet.Type {
+	case wire.Ack:
+	case wire.Request:
+		req, err := packet.Request()
+		if err != nil {
+			return Task{}, err
+		}
+		if up.Forward(req); req.Op == int32(proto.OpSync) {
+			up.syncs = append(up.syncs, h)
+		}
+	case wire.Ping, wire.Revalidate: // A leader takes a PING's sessions at any time.
+		sessions, err := packet.Sessions()
+		if err != nil || len(sessions) == 0 {
+			return Task{}, err
+		}
+		if up.out = wire.AppendSessions(up.out, packet.Type, packet.Zxid, sessions...); packet.Type == wire.Revalidate {
+			up.claims = append(up.claims, h)
+		}
+	default:
+		return Task{}, errOutOfTurn
+	}
+	return Task{}, nil
+}
+
+// askers holds who waits for each of the leader's answers of one kind: an
+// observer, or with nil, this server.
+type askers []*handler
+
+func (a *askers) take() (oldest *handler) {
+	if len(*a) > 0 {
+		oldest, *a = (*a)[0], (*a)[1:]
+	}
+	return oldest
+}
+
+// passAnswer gives an observer the leader's answer, behind the commits that came before it.
+func (r *relay) passAnswer(h *handler, answer *wire.Packet) {
+	if h.stage != dropped {
+		r.send(h, wire.Append(nil, answer.Type, answer.Zxid, answer.Data))
+	}
+}
+
+// The rest is the observer's side.
+
+// Election is what the voters have said of themselves.
+type Election interface {
+	// Followers returns the voters that back a leader.
+	Followers(leader int64) []int64
+	// MayLead reports whether an epoch can be a leader's.
+	MayLead(leader, epoch int64) bool
+}
+
+// chooseSource returns whom to learn from, and how long that one has to answer.
+// An observer tries the followers in turn, and then falls back on the leader.
+func (l *learner) chooseSource() (_ ensemble.Member, patience time.Duration) {
+	if l.role == ensemble.Observing && l.cfg.ObserverMasterPort != 0 {
+		ids := l.cfg.Election.Followers(l.leaderID)
+		if len(ids) > 0 && (l.mastersTried < len(ids) || l.now < l.began+l.masterWait()) {
+			l.mastersTried++
+			l.masterTurn++
+			master, _ := l.cfg.Members.Find(ids[l.masterTurn%uint64(len(ids))])
+			l.source, l.redialUntil = master.ID, never
+			return master.AsObserverMaster(l.cfg.ObserverMasterPort), l.masterWait()
+		}
+	}
+	leader, _ := l.cfg.Members.Find(l.leaderID)
+	l.source, l.redialUntil = l.leaderID, min(l.redialUntil, l.now+leaderWait)
+	return leader, l.initLimit()
+}
+
+// masterWait is how long followers have to begin serving, and each to answer.
+func (l *learner) masterWait() time.Duration { return max(l.cfg.Tick, leaderWait) }
+
+// checkMastersEpoch refuses a follower that has gone over to another leader. The
+// observer would misjudge who ships, and what a reconfig does to its leader.
+func (l *learner) checkMastersEpoch(epoch int64) error {
+	if l.source != l.leaderID && !l.cfg.Election.MayLead(l.leaderID, epoch) {
+		return fmt.Errorf("server %d follows epoch %d, which server %d is not known to lead", l.source, epoch, l.leaderID)
+	}
+	return nil
+}
+
+// checkMastersHistory refuses a follower that lags behind this observer. Apache's would
+// have it drop transactions that are committed, and perhaps shipped.
+func (l *learner) checkMastersHistory() error {
+	last := l.history.last
+	if l.source != l.leaderID && zxid.Epoch(last) == l.epoch && !isEpochStart(last) && l.received < last {
+		return fmt.Errorf("server %d has only reached %s, and this one %s", l.source, zxid.Hex(l.received), zxid.Hex(last))
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package quorum
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/transport"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+	"github.com/paddock-zk/paddock/quorum/internal/zab"
+)
+
+const acceptRetry = 100 * time.Millisecond
+
+// port is where learners call. It stays open between terms, so that a port in
+// use is found at the start, and a learner that decides first need not redial.
+type port struct {
+	name    string
+	addrsOf func(self ensemble.Member) []string
+	hand    func(*zab.Peer, zab.Link)
+
+	addrs     []string
+	listeners transport.Listeners // Guarded by the peer's lock, once that runs.
+}
+
+func newPorts(cfg *ensemble.Config) []*port {
+	masterAddrs := func(self ensemble.Member) []string {
+		if self.Observer || cfg.ObserverMasterPort == 0 {
+			return nil
+		}
+		return self.AsObserverMaster(cfg.ObserverMasterPort).QuorumAddrs()
+	}
+	return []*port{
+		{name: "the quorum port", addrsOf: ensemble.Member.QuorumAddrs, hand: (*zab.Peer).Accept},
+		{name: "observerMasterPort", addrsOf: masterAddrs, hand: (*zab.Peer).AcceptObserver},
+	}
+}
+
+// bind opens a port where self has it, in place of where it was.
+func (p *Peer) bind(port *port, self ensemble.Member) (moved bool, err error) {
+	addrs := transport.BindAddrs(&p.cfg, port.addrsOf(self))
+	if slices.Equal(addrs, port.addrs) {
+		return false, nil
+	}
+	port.listeners.Close() // The new addresses may overlap the old.
+	listeners, err := transport.Listen(net.ListenConfig{}, addrs)
+	if err != nil {
+		return false, fmt.Errorf("cannot open %s of server.%d: %w; check that myid is this server's and the port is free, "+
+			"and set quorumListenOnAllIPs=true if the address belongs to a proxy or NAT", port.name, p.cfg.ID, err)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if port.addrs, port.listeners = addrs, listeners; p.closed {
+		listeners.Close()
+	}
+	return true, nil
+}
+
+func (p *Peer) closePorts() {
+	for _, port := range p.ports {
+		port.listeners.Close()
+	}
+}
+
+// follow brings the sockets into line with a membership.
+func (p *Peer) follow(active, next ensemble.Membership) error {
+	self, listed := active.Find(p.cfg.ID)
+	if !listed {
+		self = p.self
+	} else if p.self.IsWildcard() { // Its name may be a proxy's.
+		self.Host = p.self.Host
+	}
+	for _, port := range p.ports {
+		if moved, err := p.bind(port, self); err != nil {
+			return err
+		} else if moved {
+			p.accept(port)
+		}
+	}
+	p.self = self
+	transport.Expect(&p.cfg, slices.Concat(active.Members, next.Members))
+	return p.mesh.SetMembers(self, active.Members, next.Members)
+}
+
+func (p *Peer) accept(port *port) {
+	for _, listener := range port.listeners {
+		p.running.Go(func() { p.acceptAll(port, listener) })
+	}
+}
+
+func (p *Peer) acceptAll(port *port, listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			p.logger.Error("cannot accept learners; if files ran out, raise ulimit -n", "error", err)
+			time.Sleep(acceptRetry)
+			continue
+		}
+		l := p.newLink()
+		p.enter()
+		port.hand(p.core.Zab, l)
+		p.leave()
+		p.running.Go(func() {
+			p.carry(l, wire.Reader{}, func(ctx context.Context) (net.Conn, error) { return p.admit(ctx, conn) })
+		})
+	}
+}

@@ -1,0 +1,66 @@
+package server_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testport"
+)
+
+func newPeerAddress(t *testing.T) string {
+	return fmt.Sprintf("127.0.0.1:%d:%d", testport.Reserve(t), testport.Reserve(t))
+}
+
+// withAddresses returns p's server line with other peer addresses, as Paddock writes it.
+func (p *peer) withAddresses(addresses ...string) string {
+	_, client, _ := strings.Cut(p.config.Settings["server."+p.id()], ";")
+	return strings.Join(slices.Sorted(slices.Values(addresses)), "|") + ":participant;" + client
+}
+
+func TestPeersMeetAtTheOneAddressThatWorks(t *testing.T) {
+	t.Parallel()
+	ps := newEnsemble(t, 3, 0, settings{"multiAddress.enabled": "true"})
+	for _, p := range ps {
+		// The others know it by two dead addresses, and by the last of its own two.
+		all := []string{newPeerAddress(t), newPeerAddress(t), newPeerAddress(t), newPeerAddress(t)}
+		slices.Sort(all)
+		ps.without(p).set("server."+p.id(), p.withAddresses(all[0], all[1], all[3]))
+		peers{p}.set("server."+p.id(), p.withAddresses(all[2], all[3]))
+	}
+	leader, followers := ps.start().roles()
+	followers[0].dial().do(create("/a", ""))
+	leader.stop()
+	followers.roles()
+	peers{leader}.start()
+	if _, kept := ps.agree()["/a"]; !kept {
+		t.Fatal("the write is gone")
+	}
+}
+
+func TestAReconfigGivesServersSeveralAddresses(t *testing.T) {
+	t.Parallel()
+	ps := newEnsemble(t, 3, 0, reconfigurable).start()
+	var lines []string
+	for _, p := range ps {
+		lines = append(lines, "server."+p.id()+"="+p.withAddresses(newPeerAddress(t), newPeerAddress(t)))
+	}
+	leader, _ := ps.roles()
+	leader.dial().expect(proto.BadArguments, reconfig(lines[:1]))
+	leader.awaitLog("set multiAddress.enabled=true")
+
+	ps.stop()
+	ps.set("multiAddress.enabled", "true").start()
+	want := ps.lines()
+	for i, line := range lines {
+		leader, _ = ps.roles()
+		s := leader.dial()
+		s.send(reconfig([]string{line})) // A leader that moves may hang up before it answers.
+		want[i] = line
+		ps.awaitMembers(want...)
+	}
+	ps.stop()
+	ps.start().awaitMembers(lines...)
+}
