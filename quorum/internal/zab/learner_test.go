@@ -1,8 +1,10 @@
 package zab
 
 import (
+	"io"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
@@ -127,4 +129,16 @@ func TestALearnerRefusesAnEarlierEpoch(t *testing.T) {
 	r.dialled.want("FOLLOWERINFO 3:0, close")
 	r.want("")
 	r.wantLogged("has accepted the later epoch 3")
+}
+
+func TestAFailureBetweenTermsDropsTheDisksNextTask(t *testing.T) {
+	r := newRig(t, "0:0")
+	r.peer.Distrust()
+	r.peer.Adopt(ensemble.Membership{Members: r.peer.cfg.Members, Version: parse("1:1")})
+	if _, ok := r.peer.NextTask(); !ok {
+		t.Fatal("the membership is not stored")
+	}
+	r.peer.Fail(io.ErrShortWrite)
+	r.settle()
+	r.want("")
 }

@@ -267,6 +267,7 @@ func (p *Peer) Fail(cause error) {
 	p.working, p.failed = false, true
 	p.End(cause)
 	p.Close()
+	p.tasks = slices.DeleteFunc(p.tasks, func(t queuedTask) bool { return !t.isNotice })
 	for i := range p.tasks {
 		p.tasks[i].after = anyTime
 	}

@@ -17,7 +17,8 @@ type Task struct {
 // queuedTask is a task that waits until the replica has applied a zxid.
 type queuedTask struct {
 	Task
-	after int64
+	after    int64
+	isNotice bool // It calls the service, and so is due even after a failure.
 }
 
 // anyTime is the zxid of a task that waits only for the tasks before it.
@@ -26,7 +27,7 @@ const anyTime = math.MinInt64
 func nothing() {}
 
 func (p *Peer) enqueue(after int64, run func() error, done func()) {
-	p.tasks = append(p.tasks, queuedTask{Task{run, done}, after})
+	p.tasks = append(p.tasks, queuedTask{Task: Task{run, done}, after: after})
 }
 
 // HasTask reports whether [Peer.NextTask] has one to give.
@@ -94,5 +95,5 @@ func (t *term) resume(next func()) {
 
 // notify calls the service once the replica has applied a zxid.
 func (t *term) notify(after int64, call func()) {
-	t.enqueue(after, func() error { call(); return nil }, nothing)
+	t.tasks = append(t.tasks, queuedTask{Task{func() error { call(); return nil }, nothing}, after, true})
 }
