@@ -14,7 +14,7 @@ func NewApache(t testing.TB, settings Settings) *Server {
 
 func apacheCommand(s *Server) *exec.Cmd {
 	jars := []string{"zookeeper", "slf4j-simple", "snappy-java"}
-	if s.Settings["sslQuorum"] == "true" { // Its listeners tell TLS from plain text with Netty.
+	if s.Settings["sslQuorum"] == "true" || s.Settings["secureClientPort"] != "" { // It needs Netty for either.
 		jars = append(jars, "netty-handler", "netty-codec", "netty-transport", "netty-buffer", "netty-common")
 	}
 	if s.Settings["admin.enableServer"] == "true" {
