@@ -78,6 +78,9 @@ func TestQuorumTLSKeepsOthersOut(t *testing.T) {
 			outsider.start()
 			ps.without(outsider).roles()
 			ps[0].awaitLog(reason)
+			if change["sslQuorum"] == "" {
+				outsider.awaitLog("remote error: tls")
+			}
 			ps[0].dial().do(create("/a", ""))
 			outsider.awaitNotServing()
 		})

@@ -134,9 +134,15 @@ func TestUnifiedClientPort(t *testing.T) {
 	if _, err := tryTLS(t, m.Addr(), testcert.NewCA(t, "ca").Issue("ann"), ca); err == nil {
 		t.Error("another authority's certificate got a session")
 	}
-	if got := m.word("ruok"); got != "imok" {
-		t.Errorf("ruok: got %q", got)
-	}
+	m.awaitGauge("unsuccessful_handshake", 1, 1)
+}
+
+func TestACertificateCanBeRequired(t *testing.T) {
+	t.Parallel()
+	ca := testcert.NewCA(t, "ca")
+	m := newMachine(t, securePort(ca, settings{"ssl.clientAuth": "want", "enforce.auth.enabled": "true", "enforce.auth.schemes": "x509"})).start()
+	dialTLS(t, m.SecureAddr(), ca.Issue("ann"), ca).do(getData("/"))
+	dialTLS(t, m.SecureAddr(), nil, ca).expect(proto.AuthRequired, getData("/"))
 }
 
 func TestX509SchemeOnEveryMember(t *testing.T) {

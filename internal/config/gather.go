@@ -66,7 +66,8 @@ func (g *gathering) refuse(format string, args ...any) {
 
 // Apache ignores a key of the file that has the prefix, so to honour these would weaken a deployment.
 const prefixedWeakeners = `zookeeper.skipACL zookeeper.forceSync zookeeper.letAnySaslUserDoX
-	zookeeper.superUser* zookeeper.*AuthenticationProvider.super*`
+	zookeeper.superUser* zookeeper.*AuthenticationProvider.super*
+	zookeeper.ssl*.clientAuth zookeeper.ssl.*ostnameVerification zookeeper.ssl*.allowReverseDnsLookup zookeeper.portUnification`
 
 func (g *gathering) readFile(path string) {
 	settings, err := ReadFile(path)

@@ -182,10 +182,12 @@ func TestFilesInTheWild(t *testing.T) {
 
 func TestOddities(t *testing.T) {
 	const members = "initLimit=5\nsyncLimit=2\nmyid=1\nserver.2=b:1:2\nserver.3=c:1:2\n"
+	const quorumTLS = "server.1=a:1:2\nsslQuorum=true\nssl.quorum.keyStore.location=/k\nssl.quorum.trustStore.location=/t\n"
 	for lines, want := range map[string][]string{
 		"zookeeper.skipACL=yes":                                  {"skipACL=no\n", `warning: zoo.cfg: zookeeper.skipACL="yes": ignored`},
 		"zookeeper.forceSync=no":                                 {"forceSync=yes\n", "warning: zoo.cfg: zookeeper.forceSync="},
 		"zookeeper.DigestAuthenticationProvider.superDigest=a:b": {"DigestAuthenticationProvider.superDigest=\n", "warning: zoo.cfg: zookeeper.Digest"},
+		"zookeeper.ssl.clientAuth=none":                          {"ssl.clientAuth=need\n", "warning: zoo.cfg: zookeeper.ssl.clientAuth="},
 		"maxClientCnxn=1":                                        {"warning: zoo.cfg: maxClientCnxn: unknown key, ignored; did you mean maxClientCnxns?"},
 		"colour=red":                                             {"warning: zoo.cfg: colour: unknown key, ignored; correct or remove it"},
 		"autopurge.purgeInterval=1d":                             {"refused: zoo.cfg: autopurge.purgeInterval="},
@@ -193,6 +195,9 @@ func TestOddities(t *testing.T) {
 		"4lw.commands.whitelist=*":                               {"risk: 4lw.commands.whitelist"},
 		members + "server.1=a:1:2\nweights.1=10":                 {"refused: zoo.cfg: weights.1="},
 		members + "server.1=a:1:2;2181;2281":                     {`refused: zoo.cfg: server.1="a:1:2;2181;2281": not a server line`},
+
+		members + quorumTLS + "portUnification=true":       {"risk: portUnification=true"},
+		members + quorumTLS + "ssl.quorum.clientAuth=want": {"risk: ssl.quorum.clientAuth"},
 	} {
 		t.Run(lines, func(t *testing.T) {
 			wantLines(t, outcome(inFile(t, "dataDir=/srv/none\nclientPort=2181\n"+lines), ""), want...)

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -42,6 +43,10 @@ func (p *parser) risks() (risks []string) {
 		"maxSessionTimeout: a dead client can keep its locks for %v; lower it", c.Sessions.MaxTimeout)
 
 	if e := c.Ensemble; e != nil {
+		risk(c.TLS.QuorumDials && c.TLS.QuorumUnified,
+			"portUnification=true: the peer ports still take plain text from anyone; remove it once every member has sslQuorum=true")
+		risk(c.TLS.QuorumDials && c.TLS.Quorum.ClientAuth != tls.RequireAndVerifyClientCert,
+			"ssl.quorum.clientAuth: a caller needs no certificate to join the ensemble; set it to need")
 		longest := time.Duration(max(e.InitLimit, e.SyncLimit)) * e.Tick
 		risk(longest > time.Hour, "initLimit and syncLimit count ticks, so a stuck member is waited for %v; lower them", longest)
 		for _, m := range e.Members {

@@ -14,7 +14,7 @@ func TestFormat(t *testing.T) {
 		"":                             {},
 		"CN=Zoë,C=NZ":                  {{of(asn1.TagPrintableString, "NZ", 2, 5, 4, 6)}, {cn("Zoë")}},
 		"CN=a+CN=b":                    {{cn("a"), cn("b")}},
-		`CN=\ \ a\=\# b\,\00\ `:        {{cn("  a=# b,\x00 ")}},
+		`CN=\ \ a\=\# b\,\00\ ,CN=c`:   {{cn("c")}, {cn("  a=# b,\x00 ")}},
 		"1.2.840.113549.1.9.1=#160161": {{of(asn1.TagIA5String, "a", 1, 2, 840, 113549, 1, 9, 1)}},
 		"CN=#120131":                   {{of(asn1.TagNumericString, "1", 2, 5, 4, 3)}},
 	} {

@@ -14,6 +14,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/dn"
 	"github.com/paddock-zk/paddock/internal/keystore"
 )
 
@@ -74,7 +75,8 @@ func Open(settings Settings, log *slog.Logger) (*Source, error) {
 
 func announce(identities []tls.Certificate, path string, log *slog.Logger) {
 	for _, identity := range identities {
-		log := log.With("file", path, "subject", identity.Leaf.Subject, "expires", identity.Leaf.NotAfter)
+		subject, _ := dn.Format(identity.Leaf.RawSubject) // It has been parsed before.
+		log := log.With("file", path, "subject", subject, "expires", identity.Leaf.NotAfter)
 		if time.Now().After(identity.Leaf.NotAfter) {
 			log.Warn("loaded a certificate that has expired; renew it")
 		} else {

@@ -76,9 +76,12 @@ public final class TlsChecks {
         config.setProperty("zookeeper.ssl.keyStore.password", password);
         config.setProperty("zookeeper.ssl.trustStore.location", trustStore);
         config.setProperty("zookeeper.ssl.trustStore.password", password);
-        try (ZooKeeper zk = new ZooKeeper(address, 60_000, event -> { }, config)) {
+        ZooKeeper zk = new ZooKeeper(address, 60_000, event -> { }, config);
+        try {
             String path = zk.create("/own", new byte[500_000], ZooDefs.Ids.CREATOR_ALL_ACL, CreateMode.EPHEMERAL_SEQUENTIAL);
             return zk.getData(path, false, null).length + " bytes for " + zk.getACL(path, null).get(0).getId().getId();
+        } finally {
+            zk.close();
         }
     }
 }

@@ -43,7 +43,7 @@ func (l *link) serve(conn net.Conn) time.Duration {
 	if lasted > maxWait {
 		l.warned = false
 	}
-	if errors.Is(err, errNotElection) {
+	if errors.Is(err, errNotElection) || transport.IsRefusal(err) {
 		l.warn(err)
 	}
 	return lasted

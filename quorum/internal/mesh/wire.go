@@ -22,7 +22,7 @@ const (
 	maxMessage = 512 << 10
 )
 
-var errNotElection = errors.New("not the election protocol; check the ports on the server lines, and that sslQuorum is off")
+var errNotElection = errors.New("not the election protocol; check the ports on the server lines, and that the members agree on sslQuorum")
 
 // hello is what a dialler says first. It gets no answer.
 //

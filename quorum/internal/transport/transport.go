@@ -4,6 +4,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"net"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
@@ -52,6 +53,13 @@ func Expect(cfg *ensemble.Config, members ensemble.Members) {
 	if cfg.SASL != nil {
 		cfg.SASL.Expect(members)
 	}
+}
+
+// IsRefusal reports whether err is the other end's TLS alert. Under TLS 1.3 a
+// caller hears that its certificate is refused only when it first reads.
+func IsRefusal(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Op == "remote error"
 }
 
 // Socket returns what a connection from Dial or Accept runs over.
