@@ -116,6 +116,9 @@ func TestAdminPortSpeaksTLS(t *testing.T) {
 		silent := m.adminSocket()
 		ask(t, &http.Transport{TLSClientConfig: ca.ClientConfig()}, "https://"+m.AdminAddr()+"/commands/ruok", nil).shows("ruok", "command")
 		m.ask("ruok", nil).want(plainStatus)
+		if plainStatus == http.StatusOK {
+			m.awaitGauge("insecure_admin_count", 1, 1)
+		}
 		silent.Close()
 	}
 }

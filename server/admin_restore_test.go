@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -200,4 +201,46 @@ func TestEnsembleWithoutABucketIsRestoredWhileStopped(t *testing.T) {
 	if diff := cmp.Diff(want, ps.start().agree()); diff != "" {
 		t.Errorf("tree (-want +got):\n%s", diff)
 	}
+}
+
+func TestReadOnlyMemberTakesNoRestore(t *testing.T) {
+	t.Parallel()
+	ps := newEnsemble(t, 2, 0, withAdmin(settings{"readonlymode.enabled": "true"})).shipTo(newTestBucket(t)).start()
+	snapshot := ps[0].download()
+	ps[1].stop()
+	await.Until(t, "read-only mode", func() error {
+		if reply := ps[0].ask("isro", nil); reply.at("read_only") != "true" {
+			return fmt.Errorf("it says %s", reply.body)
+		}
+		return nil
+	})
+	wantMatch(t, ps[0].upload(snapshot).want(http.StatusConflict).at("error"), "read-only")
+}
+
+func TestSnapshotsUnderLoadAreExact(t *testing.T) {
+	t.Parallel()
+	b := newTestBucket(t)
+	m := b.machine(withAdmin(settings{"snapCount": "20", "forceSync": "no"})).start()
+	s := m.dial()
+	created := s.do(create("/a", "")).Zxid
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		for err := error(nil); err == nil; { // Until the restore closes the connection.
+			_, err = s.Do(setData("/a", "x"))
+		}
+	})
+	var taken adminReply
+	for range 5 {
+		taken = m.ask("snapshot", nil, "Authorization", "ip").want(http.StatusOK)
+	}
+	m.upload(taken.body).want(http.StatusOK)
+	writer.Wait()
+
+	last, err := strconv.ParseInt(taken.header.Get("last_zxid"), 0, 64)
+	want := m.dial().tree()
+	if stat := want["/a"].Stat; err != nil || stat.Mzxid != last || int64(stat.Version) != last-created {
+		t.Errorf("the snapshot of %#x (%v) has %+v", last, err, stat)
+	}
+	m.stop()
+	b.restores(want)
 }

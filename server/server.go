@@ -111,7 +111,7 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if s.port, err = port.Listen(s.cfg, s.metrics, s.log); err != nil {
 		return nil, errors.Join(err, s.dir.Close())
 	}
-	if s.admin, err = admin.Listen(s.cfg, s.log); err != nil {
+	if s.admin, err = admin.Listen(s.cfg, &s.metrics.Admin, s.log); err != nil {
 		s.port.Close()
 		return nil, errors.Join(err, s.dir.Close())
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -30,6 +31,22 @@ func TestWhereTheAdminServerListens(t *testing.T) {
 		}
 		if err != nil || got != c.want {
 			t.Errorf("%v and %q: got %q (%v), want %q", c.defaults, c.lines, got, err, c.want)
+		}
+	}
+}
+
+func TestAdminSettingsThatAreRefused(t *testing.T) {
+	for line, want := range map[string]string{
+		"admin.commandURL=commands":                      "like /commands",
+		"admin.commandURL=/a/{b}":                        "like /commands",
+		"admin.commandURL=/a/../b":                       "like /commands",
+		"admin.commandURL=/metrics/":                     "another path",
+		"admin.forceHttps=true":                          "ssl.quorum.keyStore.location",
+		"admin.portUnification=true":                     "ssl.quorum.keyStore.location",
+		"IPAuthenticationProvider.usexforwardedfor=true": "no header",
+	} {
+		if _, _, err := Parse(file("admin.enableServer=true\n" + line)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", line, err, want)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tlsconf"
 )
 
@@ -32,7 +33,7 @@ type Server struct {
 }
 
 // Listen binds the port. Nothing is answered until [Server.Start].
-func Listen(cfg *config.Config, log *slog.Logger) (_ *Server, err error) {
+func Listen(cfg *config.Config, m *metrics.Admin, log *slog.Logger) (_ *Server, err error) {
 	s := &Server{log: log, routes: http.NewServeMux()}
 	s.http = &http.Server{
 		Handler:     s.routes,
@@ -64,7 +65,7 @@ func Listen(cfg *config.Config, log *slog.Logger) (_ *Server, err error) {
 	case cfg.Admin.ForceHTTPS:
 		s.listener = tls.NewListener(listener, secure)
 	case cfg.Admin.Unified:
-		s.listener = unify(listener, secure, cfg.Admin.IdleTimeout)
+		s.listener = unify(listener, secure, cfg.Admin.IdleTimeout, &m.PlainAdminConnections)
 	}
 	return s, nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tlsconf"
 )
 
@@ -46,6 +47,7 @@ type unifiedListener struct {
 	net.Listener
 	tls      *tls.Config
 	patience time.Duration // 0 means no limit.
+	insecure *metrics.Counter
 
 	open     context.Context
 	close    context.CancelFunc
@@ -58,8 +60,8 @@ type accepted struct {
 	err  error
 }
 
-func unify(plain net.Listener, config *tls.Config, patience time.Duration) net.Listener {
-	l := &unifiedListener{Listener: plain, tls: config, patience: patience, accepted: make(chan accepted)}
+func unify(plain net.Listener, config *tls.Config, patience time.Duration, insecure *metrics.Counter) net.Listener {
+	l := &unifiedListener{Listener: plain, tls: config, patience: patience, insecure: insecure, accepted: make(chan accepted)}
 	l.open, l.close = context.WithCancel(context.Background())
 	l.running.Go(func() {
 		for l.open.Err() == nil {
@@ -82,6 +84,8 @@ func (l *unifiedListener) sort(socket net.Conn) {
 	isTLS, err := tlsconf.Sniff(socket)
 	if isTLS {
 		conn = tls.Server(socket, l.tls)
+	} else if err == nil {
+		l.insecure.Add(1)
 	}
 	if err != nil || !l.offer(accepted{conn: conn}) {
 		socket.Close()

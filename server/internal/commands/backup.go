@@ -74,6 +74,9 @@ func (r *request) restore() (fields, error) {
 
 // loadAndRestore returns a [failure] only if it has disturbed nothing.
 func (r *request) loadAndRestore() (fields, error) {
+	if r.serving.IsReadOnly() { // The root's ACL here may be stale.
+		return nil, failure{http.StatusConflict, "This member is read-only: restore on one that has a leader"}
+	}
 	t, err := image.ReadUnnamed(transfer{r})
 	if err != nil {
 		return nil, failure{http.StatusBadRequest, "The body is no whole snapshot: " + err.Error() +

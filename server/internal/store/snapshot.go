@@ -11,7 +11,7 @@ func (s *Store) Snapshot(owner Owner) (file datadir.OpenSnapshot, err error) {
 	err = s.keeper.Pause(func() error {
 		view := owner.FreezeCommitted()
 		if view == nil {
-			return errors.New("the server has stopped serving: try again once it has a leader")
+			return errors.New("this member has no leader: try again once it has, or ask another")
 		}
 		if err := s.useLogs(func() error { return s.logs.Roll() }); err != nil {
 			owner.Fail(err)
