@@ -18,8 +18,11 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 )
 
-// ownKeys are those that Apache 3.8.0 lacks, on a server without a bucket.
+// ownKeys are Paddock's own, on a server without a bucket.
 var ownKeys = regexp.MustCompile(`^(serving|fsync_threshold_exceed_count)$`)
+
+// keysOf39 are in the source of Apache 3.9.5, and not in the 3.8.0 that runs here.
+var keysOf39 = regexp.MustCompile(`^((snapshot|restore)_(error|rate_limited)_count|(avg|min|max|cnt|sum)_restore_time)$`)
 
 // decoration is what mntr adds to a metric's name: a statistic, and a server's id or a top-level znode.
 var decoration = regexp.MustCompile(`^((avg|min|max|cnt|sum|p50|p95|p99|p999)_)?((\d+|zookeeper|metrics)_)?`)
@@ -100,7 +103,7 @@ func compareMntr(t *testing.T, apache, paddock *rig.Server) {
 		}
 	}
 	for key := range ours {
-		if _, has := theirs[key]; !has && !ownKeys.MatchString(key) {
+		if _, has := theirs[key]; !has && !ownKeys.MatchString(key) && !keysOf39.MatchString(key) {
 			t.Errorf("Apache has no %s", key)
 		}
 	}

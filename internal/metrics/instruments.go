@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,7 +59,7 @@ func (s *Summary) readIn(unit float64, sample Sample, now time.Time, into *Readi
 	if s.copiedAt.IsZero() {
 		s.copiedAt = now
 	} else if now.Sub(s.copiedAt) >= quantileWindow {
-		s.older, s.newer, s.copiedAt = s.newer, append(s.older[:0], s.total.buckets...), now
+		s.older, s.newer, s.copiedAt = s.newer, slices.Clone(s.total.buckets), now
 	}
 	sample.Kind, sample.Spread = KindSummary, s.total.spread(s.older, unit)
 	into.add(sample)
