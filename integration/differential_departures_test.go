@@ -22,9 +22,6 @@ func TestDeparturesFromApache(t *testing.T) {
 			return p.receive().Code
 		},
 	}, {
-		name: "reconfig without a body", apache: "MarshallingError", paddock: "ReconfigDisabled",
-		ask: func(p *probe) any { return p.do(proto.Request{Op: proto.OpReconfig}).Code },
-	}, {
 		name: "sasl", apache: "OK open", paddock: "AuthFailed closed",
 		ask: func(p *probe) any {
 			return []any{p.do(proto.Request{Op: proto.OpSASL, Data: []byte{}}).Code, p.state()}

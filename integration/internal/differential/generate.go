@@ -1,7 +1,6 @@
 package differential
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -84,8 +83,7 @@ func (g *generator) next(v *view) request {
 	}
 	req := plain(g.fill(v, pick(g, singleOps...)))
 	switch size := req.bodySize(); {
-	case req.Op == proto.OpReconfig: // Three null lists and no version.
-		req.extra = bytes.Repeat([]byte{0xff}, 3*4+8)
+	case req.Op == proto.OpReconfig: // Apache spends no zxid on a malformed one, unlike any other write.
 	case size > 0 && req.Op != proto.OpDeleteContainer && g.chance(3):
 		req.cut = 1 + g.IntN(size)
 	case g.chance(2):
