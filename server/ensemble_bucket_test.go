@@ -96,6 +96,30 @@ func TestWriteThatOnlyTheOldLeaderLoggedIsNeverShipped(t *testing.T) {
 	bucket.holds(want)
 }
 
+func TestHeartbeatIsSealedWhenAllStopAtOnce(t *testing.T) {
+	t.Parallel()
+	bucket := newTestBucket(t)
+	all := newEnsemble(t, 3, 0, nil).shipTo(bucket).start()
+	leader, followers := all.roles()
+	all.awaitShipper(leader)
+	s, othersGone, stopped := leader.dial(), make(chan struct{}), make(chan error)
+	leader.link.inject(func(c bucketCall) error {
+		<-othersGone
+		return c.do()
+	})
+	for _, p := range followers {
+		p.link.inject(ignoreWrites) // Either may lead for a moment, and the seal must not be its.
+	}
+	go func() { stopped <- leader.Close() }()
+	s.expectHangUp() // It has left a quorum behind.
+	followers.stop()
+	close(othersGone)
+	bucket.check(<-stopped)
+	if beat := bucket.status().Heartbeat; !beat.Sealed {
+		t.Errorf("got %+v, want a seal", beat)
+	}
+}
+
 func TestHeartbeatIsSealedOnlyWhenNoQuorumGoesOn(t *testing.T) {
 	t.Parallel()
 	bucket := newTestBucket(t)

@@ -68,11 +68,11 @@ func (s *Server) restoreAlone(ctx context.Context, old *standalone, upload *reco
 // suspend answers the writes in flight, ships them, and lets go of the disk.
 func (s *Server) suspend(r *standalone) error {
 	s.port.Pause()
-	_, err := r.Close()
+	err := r.Close()
 	r.leader.Halt()
 	err = errors.Join(err, s.store.CloseLog())
 	if s.shipping != nil {
-		if err := s.shipping.Close(true); err != nil {
+		if err := s.shipping.Close(r.EndsHistory); err != nil {
 			s.log.Warn("the timeline that a restore ends may lack its last writes", "error", err)
 		}
 		s.shipping.BeginTerm()

@@ -70,8 +70,10 @@ type Server struct {
 // role is how a server commits: alone, or as a member of an ensemble.
 type role interface {
 	store.Owner
-	// Close finishes the writes in flight, and reports whether no server goes on.
-	Close() (endsHistory bool, err error)
+	// Close finishes the writes in flight.
+	Close() error
+	// EndsHistory reports, after Close, whether no server goes on.
+	EndsHistory() bool
 }
 
 // Start returns once a standalone server serves clients, or a member of an

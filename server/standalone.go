@@ -43,8 +43,10 @@ func (r *standalone) Fail(cause error) {
 	r.server.stop(cause)
 }
 
-func (r *standalone) Close() (endsHistory bool, err error) {
+func (r *standalone) Close() error {
 	_ = r.leader.Drain() // It fails only with the log, which has said why.
 	r.tasks.Stop()
-	return true, nil
+	return nil
 }
+
+func (r *standalone) EndsHistory() bool { return true }

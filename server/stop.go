@@ -50,18 +50,15 @@ func (s *Server) shutDown() {
 	s.parts.Lock()
 	defer s.parts.Unlock()
 	s.probing.Stop()
-	var endsHistory bool
 	if s.role != nil {
-		var err error
-		endsHistory, err = s.role.Close()
-		s.stop(err)
+		s.stop(s.role.Close())
 	}
 	s.port.Close()
 	if s.store != nil {
 		s.stop(s.store.CloseLog())
 	}
 	if s.shipping != nil {
-		s.stop(s.shipping.Close(endsHistory))
+		s.stop(s.shipping.Close(func() bool { return s.role != nil && s.role.EndsHistory() }))
 	}
 	if errors.Is(s.failure(), archive.ErrSuperseded) {
 		s.stop(recovery.MarkSuperseded(s.dir, s.archive))

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
@@ -45,6 +46,8 @@ type Member struct {
 	peer              *quorum.Peer
 	tasks, stewarding task.Group
 	failed            atomic.Bool
+	left              ensemble.Status // As it closed.
+	leftAt            time.Time
 
 	later      atomic.Int32  // A timeline that has replaced an earlier one of this cluster.
 	superseded chan struct{} // Wakes the steward.
@@ -208,15 +211,15 @@ func (m *Member) setChain(c *chain.Chain) {
 }
 
 // Close finishes what is in flight and leaves the ensemble, which elects at once
-// if need be. It reports whether the history ends here.
-func (m *Member) Close() (endsHistory bool, err error) {
+// if need be.
+func (m *Member) Close() error {
 	m.stewarding.Cancel()
 	if c := m.chain(); c != nil && !m.failed.Load() {
 		_ = c.Drain() // It fails only if the term ends first.
 	}
-	othersGoOn := m.peer.Status().OthersAreQuorum
-	err = m.peer.Close()
+	m.left, m.leftAt = m.peer.Status(), time.Now()
+	err := m.peer.Close()
 	m.stewarding.Stop() // Only now: it may have been waiting for a log that has failed.
 	m.tasks.Stop()
-	return m.led && !othersGoOn, err
+	return err
 }

@@ -73,12 +73,12 @@ func (s *Shipping) BeginTerm() {
 
 // Close waits for the last turn's writes to be shipped. If that turn ended the
 // history, it seals the heartbeat, and fails if the bucket may lack writes.
-func (s *Shipping) Close(endsHistory bool) error {
+func (s *Shipping) Close(endsHistory func() bool) error {
 	ctx, cancel := context.WithTimeout(context.Background(), s.Config.Bucket.DrainTimeout)
 	defer cancel()
 	s.Leave()
 	s.turns.Wait()
-	if s.last == nil || !endsHistory {
+	if s.last == nil || !endsHistory() {
 		return nil
 	}
 	return s.last.seal(ctx)

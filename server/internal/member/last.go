@@ -1,0 +1,30 @@
+package member
+
+import (
+	"net"
+	"time"
+)
+
+// lastLook is how long after it has left a leader looks for the others once more.
+const lastLook = 250 * time.Millisecond
+
+// EndsHistory reports whether a closed member led last, and has left no quorum
+// behind. Members that are signalled together each see the others still up.
+func (m *Member) EndsHistory() bool {
+	if !m.led || !m.left.OthersAreQuorum {
+		return m.led
+	}
+	time.Sleep(time.Until(m.leftAt.Add(lastLook)))
+	return !m.left.Membership.IsQuorum(func(id int64) bool {
+		other, _ := m.left.Membership.Find(id)
+		return id != m.Config.Ensemble.ID && listens(other.ElectionAddr())
+	})
+}
+
+func listens(addr string) bool {
+	conn, err := net.DialTimeout("tcp", addr, lastLook)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}
