@@ -127,6 +127,7 @@ func TestImageVariables(t *testing.T) {
 		"ZOO_TLS_QUORUM_ENABLE=true":                                       {"refused: ZOO_TLS_QUORUM_ENABLE: "},
 		"ZOO_SERVER_ID=1\nZOO_SERVERS_FILE=/list":                          {"refused: ZOO_SERVERS_FILE: "},
 
+		"ZOOKEEPER_CLIENT_PORT=2000\nZOOKEEPER_SSL_OCPS=true": {"refused: ZOOKEEPER_SSL_OCPS: ssl.ocsp="},
 		"ZOOKEEPER_CLIENT_PORT=2000\nZOOKEEPER_JUTE_MAX_BUFFER=9\nZOOKEEPER_LOG4J_ROOT_LOGLEVEL=WARN": {
 			"clientPort=2000\n", "dataLogDir=/var/lib/zookeeper/log\n", "jute.maxbuffer=9\n",
 		},
@@ -151,10 +152,11 @@ func TestFilesInTheWild(t *testing.T) {
 	for name, want := range map[string][]string{
 		"official-image":  {"clientPort=2181\n", "dataLogDir=/srv/none/log\n", "risk: autopurge.purgeInterval"},
 		"bitnami":         {"clientPort=2181\n", "server.3=", "warning: bitnami.cfg: requireClientAuthScheme="},
+		"confluent":       {"secureClientPort=2182\n", "clientPort=\n", "ssl.keyStore.password=***\n", "authProvider.sasl=", "jute.maxbuffer=4194304\n"},
 		"kafka":           {"tickTime=3000\n", "admin.enableServer=false\n", "risk: dataDir is in /tmp", "risk: maxClientCnxns=0"},
 		"solr":            {"refused: dataDir is not set", "clientPort is not set"},
 		"pravega":         {"skipACL=yes\n", "4lw.commands.whitelist=cons, envi", "snapCount=10000\n", "server.2=", "risk: skipACL"},
-		"strimzi":         {"clientPortAddress=127.0.0.1\n", "clientPort=12181\n", "reconfigEnabled=true\n"},
+		"strimzi":         {"clientPortAddress=127.0.0.1\n", "clientPort=12181\n", "reconfigEnabled=true\n", "sslQuorum=true\n", "ssl.quorum.trustStore.password=***\n"},
 		"altinity":        {"skipACL=no\n", "warning: altinity.cfg: skipACL=", "risk: maxSessionTimeout", "risk: groups and weights: there is no quorum without server.1"},
 		"ambari":          {"server.1=", "warning: ambari.cfg: jaasLoginRenew="},
 		"ansible":         {"quorumListenOnAllIPs=True\n", "tickTime=3000\n", "server.20="},
@@ -196,8 +198,10 @@ func TestOddities(t *testing.T) {
 		members + "server.1=a:1:2\nweights.1=10":                 {"refused: zoo.cfg: weights.1="},
 		members + "server.1=a:1:2;2181;2281":                     {`refused: zoo.cfg: server.1="a:1:2;2181;2281": not a server line`},
 
-		members + quorumTLS + "portUnification=true":       {"risk: portUnification=true"},
-		members + quorumTLS + "ssl.quorum.clientAuth=want": {"risk: ssl.quorum.clientAuth"},
+		members + quorumTLS + "portUnification=true":                             {"risk: portUnification=true"},
+		members + quorumTLS + "ssl.quorum.clientAuth=want":                       {"risk: ssl.quorum.clientAuth"},
+		"admin.serverPrt=1":                                                      {"warning: zoo.cfg: admin.serverPrt: unknown key, ignored; did you mean admin.serverPort?"},
+		"nio.numWorkerThreads=4\noraclePath=/o\nleader.maxConcurrentSnapSyncs=1": {"clientPort=2181\n"},
 	} {
 		t.Run(lines, func(t *testing.T) {
 			wantLines(t, outcome(inFile(t, "dataDir=/srv/none\nclientPort=2181\n"+lines), ""), want...)

@@ -254,6 +254,8 @@ func (g *gathering) readConfluent(env Env, names []string) {
 			}
 		case name == "ZOOKEEPER_SERVER_ID":
 			g.add(name, "myid", env[name])
+		case matches("ZOOKEEPER_SSL*_OCPS", name): // The image's own spelling.
+			g.add(name, keyOfVariable(strings.TrimSuffix(name[len(prefix):], "OCPS")+"OCSP"), env[name])
 		case !matches("ZOOKEEPER_*LOG4J_* ZOOKEEPER_HOME ZOOKEEPER_PREFIX", name):
 			plain = append(plain, name)
 		}

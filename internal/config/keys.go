@@ -49,6 +49,7 @@ func keys(c *Config) []key {
 		{"request_throttle_max_requests", "0", number(&throttle.MaxRequests, 1, property(off, maxInt))},
 		{"request_throttle_stall_time", "100", number(&throttle.StallTime, ms, property(0, maxInt))},
 		{"request_throttle_drop_stale", "true", boolean(&throttle.DropStale)},
+		{"request_stale_connection_check", "true", throttle.setConnectionCheck},
 		{"throttled_op_wait_time", "0", number(&throttle.OpWaitTime, ms, property(off, maxInt))},
 
 		{"extendedTypesEnabled", "false", boolean(&tree.ExtendedTypes)},
@@ -128,4 +129,12 @@ func ensembleKeys(c *Config) []key {
 		{"syncEnabled", "true", boolean(&e.ObserverSyncs)},
 		{"observer.syncEnabled", "", boolean(&e.ObserverSyncs)},
 	}...)
+}
+
+// setConnectionCheck turns off the one way in which a request is found stale.
+func (t *Throttle) setConnectionCheck(value string) error {
+	var checks bool
+	err := boolean(&checks)(value)
+	t.DropStale = t.DropStale && checks
+	return err
 }

@@ -151,6 +151,7 @@ func TestAccepted(t *testing.T) {
 				10 * ms, 3 * ms, 4, 5, 0, "gz", 6, 7 * time.Hour, false,
 			}
 		},
+		"request_stale_connection_check=false":  func(c *Config) { c.Throttle.DropStale = false },
 		"db.autocreate=false":                   func(c *Config) { c.Storage.CreateDB = false },
 		"flushDelay=9\nmaxWriteQueuePollTime=0": func(c *Config) { c.Storage.FlushDelay = 9 * ms },
 		"autopurge.purgeInterval=0":             func(c *Config) { c.Storage.PurgeUndecided = false },

@@ -31,7 +31,7 @@ var (
 )
 
 func isServerLine(name string) bool {
-	return strings.HasPrefix(name, "server.") && !matches(harmless, name)
+	return strings.HasPrefix(name, "server.") && !isInert(name)
 }
 
 // parseID takes the ids that peers can tell apart on the wire, where a negative

@@ -12,16 +12,10 @@ func knownNames() (names []string) {
 	for _, k := range allKeys() {
 		names = append(names, k.name)
 	}
-	patterns := strings.Fields(harmless)
 	for _, g := range slices.Concat(gaps, ensembleGaps) {
-		patterns = append(patterns, strings.Fields(g.patterns)...)
+		names = append(names, strings.Fields(g.patterns)...)
 	}
-	for _, pattern := range patterns {
-		if !strings.Contains(pattern, "*") {
-			names = append(names, pattern)
-		}
-	}
-	return names
+	return append(names, inertNames...)
 }
 
 // nearestKey returns the known key that name is most likely a slip for, or "".

@@ -18,6 +18,10 @@ type gap struct {
 var gaps = []gap{
 	{"emulate353TTLNodes", true, "Paddock cannot read the TTL nodes of ZooKeeper 3.5.3; delete them, then remove it"},
 
+	{"netty.server.outstandingHandshake.limit", false, "Paddock does not limit TLS handshakes as such; use connection_throttle_tokens"},
+	{"request_stale_latency_check", false, "Paddock does not drop a request for its age; use throttled_op_wait_time"},
+	{`pathStats.enabled pathStats.delay pathStats.initialDelay pathStats.maxDepth pathStats.sampleRate
+		pathStats.slotCapacity pathStats.slotDuration pathStats.topPathMax`, false, "Paddock does not log the busiest paths; remove it"},
 	{"jaasLoginRenew", false, "Apache ZooKeeper does not read this key either; remove it"},
 	{"requireClientAuthScheme", false, "Apache ZooKeeper does not read this key either, so clients need not authenticate"},
 }
@@ -25,24 +29,15 @@ var gaps = []gap{
 // ensembleGaps matter only to a member of an ensemble, and come before the other gaps.
 var ensembleGaps = []gap{
 	{"oraclePath", true, "Paddock has no quorum oracle, so members could disagree on a quorum; remove it on every member"},
+
+	{`connectToLearnerMasterLimit leader.maxTimeToWaitForEpoch leaderConnectDelayDuringRetryMs quorumCnxnTimeoutMs
+		fastleader.minNotificationInterval fastleader.maxNotificationInterval observer.election.DelayMs observer.reconnectDelayMs`,
+		false, "Paddock's waits between peers are fixed, or follow initLimit, syncLimit and cnxTimeout; remove it"},
+	{"forceSnapshotSync leader.maxConcurrentDiffSyncs leader.maxConcurrentSnapSyncs observerMaster.sizeLimit", false,
+		"Paddock has no setting for how learners catch up, or how many at once; remove it"},
+	{"kerberos.canonicalizeHostNames", false, "Paddock takes a peer's principal from its server line; write the canonical host there"},
+	{"messageTracker.Enabled messageTracker.BufferSize", false, "Paddock keeps no trace of the last messages between peers; remove it"},
 }
-
-// harmless lists keys that change nothing for clients, unless they are among the gaps.
-const harmless = `
-	electionPortBindRetry connectToLearnerMasterLimit tcpKeepAlive oraclePath forceSnapshotSync snapshotSizeFactor
-	commitLogCount ssl*.handshakeDetectionTimeoutMillis ssl.sslProvider quorum.cnxn.* quorumCnxnTimeoutMs
-	leader* learner.* follower.* observer* fastleader.*
-	multiAddress.reachabilityCheck* group.* weight.* enableEagerACLCheck
-
-	serverCnxnFactory clientCnxnSocket clientTcpKeepAlive nio.* netty.* commitProcessor.* watchManagerName
-	watcherClean* maxInProcessingDeadWatchers bitHashCacheSize intBufferStartingSizeBytes jute.maxbuffer.extrasize
-	request_stale_* request_throttler.* serializeLastProcessedZxid.enabled
-
-	admin.httpVersion jmx.* log.* root.logger console.threshold tracelog.*
-	pathStats.* messageTracker.*
-	metricsProvider.numWorkerThreads metricsProvider.maxQueueSize metricsProvider.workerShutdownTimeoutMs
-
-	jaasLoginRenew kerberos.canonicalizeHostNames sasl.* server.principal server.realm fips-mode`
 
 // matches reports whether name fits one of the space-separated glob patterns.
 func matches(patterns, name string) bool {
@@ -57,21 +52,17 @@ func matches(patterns, name string) bool {
 // reviewUnused refuses, warns of or passes over each key that is not in the table.
 func (p *parser) reviewUnused(table []key) {
 	unused := p.names(func(name string) bool {
-		return !isServerLine(name) && !slices.ContainsFunc(table, func(k key) bool { return k.name == name })
+		return !isMembershipKey(name) && !isInert(name) && !slices.ContainsFunc(table, func(k key) bool { return k.name == name })
 	})
-	gaps := gaps
-	if p.cfg.Ensemble != nil {
-		gaps = slices.Concat(ensembleGaps, gaps)
-	}
+	gaps := slices.Concat(ensembleGaps, gaps)
 	warned, known := map[int]bool{}, knownNames()
 	for _, name := range unused {
 		e := p.entries[name]
 		i := slices.IndexFunc(gaps, func(g gap) bool { return matches(g.patterns, name) })
 		switch {
 		case i < 0:
-			if !matches(harmless, name) {
-				p.reportUnknown(name, known)
-			}
+			p.reportUnknown(name, known)
+		case i < len(ensembleGaps) && p.cfg.Ensemble == nil:
 		case e.Value == "", strings.EqualFold(e.Value, "false"), warned[i]:
 			// The feature is off, or the user has been told.
 		case gaps[i].fatal:
@@ -89,7 +80,7 @@ func (p *parser) reportUnknown(name string, known []string) {
 		p.reject(name, errors.New("unknown key, and to ignore it would leave a member out; write server."+match[1]))
 		return
 	}
-	remedy := "correct or remove it (docs/configuration.md lists the keys)"
+	remedy := "correct or remove it (docs/keys.md lists the keys)"
 	if nearest := nearestKey(folded, known); strings.EqualFold(nearest, folded) && nearest != "" {
 		remedy = "keys are case-sensitive, so write " + nearest
 	} else if nearest != "" {
