@@ -64,3 +64,14 @@ func TestAReconfigGivesServersSeveralAddresses(t *testing.T) {
 	ps.stop()
 	ps.start().awaitMembers(lines...)
 }
+
+func TestCommandsShowEveryAddress(t *testing.T) {
+	t.Parallel()
+	quorumPort, electionPort := testport.Reserve(t), testport.Reserve(t)
+	p := newEnsemble(t, 1, 0, settings{"multiAddress.enabled": "true", "admin.serverPort": "0"})[0]
+	peers{p}.set("server.1", p.withAddresses(newPeerAddress(t), fmt.Sprintf("localhost:%d:%d", quorumPort, electionPort))).start()
+	p.ask("leader", nil).shows("127.0.0.1|localhost", "leader_ip")
+	view := p.ask("voting_view", nil)
+	view.shows(fmt.Sprint("localhost:", quorumPort), "current_config", "1", "server_addresses", 1)
+	view.shows(fmt.Sprint("localhost:", electionPort), "current_config", "1", "election_addresses", 1)
+}

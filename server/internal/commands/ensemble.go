@@ -22,11 +22,9 @@ func (r *request) status() (status ensemble.Status) {
 	return status
 }
 
-func hosts(m ensemble.Member) []string { return []string{m.Host} }
-
-func addresses(hosts []string, port int) (list []string) {
-	for _, host := range hosts {
-		list = append(list, net.JoinHostPort(host, strconv.Itoa(port)))
+func hosts(m ensemble.Member) (list []string) {
+	for _, address := range m.Addresses() {
+		list = append(list, address.Host)
 	}
 	return list
 }
@@ -47,7 +45,7 @@ func (r *request) votingView() (fields, error) {
 			continue
 		}
 		view[m.ID] = fields{
-			"server_addresses": addresses(hosts(m), m.QuorumPort), "election_addresses": addresses(hosts(m), m.ElectionPort),
+			"server_addresses": m.QuorumAddrs(), "election_addresses": m.ElectionAddrs(),
 			"client_address": "", "learner_type": m.PeerType(),
 		}
 		if m.ClientPort != 0 {
@@ -69,8 +67,8 @@ func (r *request) zabState() (fields, error) {
 	}
 	result := fields{
 		"myid": e.ID, "is_leader": status.Role == ensemble.Leading, "voting": status.Membership.IsVoter(e.ID), "zabstate": status.Phase,
-		"quorum_address":   describeAddresses(addresses(hosts(self), self.QuorumPort)),
-		"election_address": describeAddresses(addresses(hosts(self), self.ElectionPort)), "client_address": nil,
+		"quorum_address":   describeAddresses(self.QuorumAddrs()),
+		"election_address": describeAddresses(self.ElectionAddrs()), "client_address": nil,
 		"last_zxid": zxid.Hex(last), "zab_epoch": zxid.Epoch(last), "zab_counter": uint32(last),
 	}
 	if addr := r.Port.Addr(); addr.IsValid() {
