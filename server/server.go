@@ -173,7 +173,7 @@ func (s *Server) run(ctx context.Context, c Config) error {
 		return err
 	}
 	s.role = m
-	answers.Attach(words.Running{Shipping: s.shipping, Peer: m.Status, Member: m})
+	answers.Attach(words.Running{Shipping: s.shipping, Member: m})
 	return nil
 }
 

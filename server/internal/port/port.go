@@ -220,26 +220,11 @@ func (p *Port) Close() {
 	p.running.Wait()
 }
 
-// Connection describes one open connection.
-type Connection struct {
-	Peer           netip.AddrPort
-	Queued         int
-	Received, Sent int64
-}
-
-// Connections lists the open connections, in no set order.
-func (p *Port) Connections() []Connection {
+// Connections returns how many are open.
+func (p *Port) Connections() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	list := make([]Connection, 0, len(p.conns))
-	for c := range p.conns {
-		info := Connection{Peer: c.peer, Received: c.received.Load(), Sent: c.out.Frames()}
-		if client := c.client.Load(); client != nil {
-			info.Queued = client.Queued()
-		}
-		list = append(list, info)
-	}
-	return list
+	return len(p.conns)
 }
 
 // Received returns how many frames and words have arrived.

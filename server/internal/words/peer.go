@@ -14,7 +14,7 @@ func (w *Words) peer() (status ensemble.Status, mode string) {
 	if w.Config.Ensemble == nil {
 		return status, "standalone"
 	}
-	status = w.running.Load().Peer()
+	status = w.Member().Status()
 	if serving := w.Port.Chain(); serving != nil && serving.IsReadOnly() {
 		return status, readOnlyMode
 	}

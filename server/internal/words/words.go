@@ -51,10 +51,8 @@ type Words struct {
 
 // Running is what a server has only once it has loaded its data.
 type Running struct {
-	Shipping *shipping.Shipping     // Nil without a bucket.
-	Peer     func() ensemble.Status // Nil on a standalone server.
-
-	Member *member.Member // Nil there too.
+	Shipping *shipping.Shipping // Nil without a bucket.
+	Member   *member.Member     // Nil on a standalone server.
 }
 
 // Attach must come before the words can say that the server serves.
@@ -148,7 +146,6 @@ func averageLatency(s chain.Stats) string {
 
 func (w *Words) srvr(s chain.Stats, withClients bool) string {
 	var b strings.Builder
-	conns := w.Port.Connections()
 	fmt.Fprintf(&b, "Zookeeper version: %s\n", version())
 	if withClients {
 		b.WriteString("Clients:\n")
@@ -156,7 +153,7 @@ func (w *Words) srvr(s chain.Stats, withClients bool) string {
 	}
 	fmt.Fprintf(&b, "Latency min/avg/max: %d/%s/%d\n", s.MinLatency.Milliseconds(), averageLatency(s), s.MaxLatency.Milliseconds())
 	fmt.Fprintf(&b, "Received: %d\nSent: %d\n", w.Port.Received(), s.Sent)
-	fmt.Fprintf(&b, "Connections: %d\nOutstanding: %d\n", len(conns), s.Outstanding)
+	fmt.Fprintf(&b, "Connections: %d\nOutstanding: %d\n", w.Port.Connections(), s.Outstanding)
 	peer, mode := w.peer()
 	if peer.Role == ensemble.Leading {
 		s.Zxid = max(s.Zxid, s.EpochStart)
