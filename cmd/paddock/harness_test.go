@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 }
 
 // noAdminPort keeps a server that has a zoo.cfg off port 8080.
-const noAdminPort = "-Dadmin.enableServer=false"
+const noAdminPort = "-Dzookeeper.admin.enableServer=false"
 
 // shell is a working directory and an environment.
 type shell struct {

@@ -124,3 +124,15 @@ func TestBadInputIsNamedAndStoresNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyAFileTurnsTheAdminServerOnUnasked(t *testing.T) {
+	sh := newShell(t)
+	sh.write("zoo.cfg", "dataDir=data\nclientPort=0\n")
+	check := func(args ...string) string {
+		return strings.Join(strings.Fields(sh.succeeds(append([]string{"config", "check"}, args...)...)), " ")
+	}
+	wantText(t, check("zoo.cfg"), "admin.enableServer=false JVMFLAGS") // As the harness has it for every test.
+	sh.env = []string{"JVMFLAGS="}
+	wantText(t, check("zoo.cfg"), "admin.enableServer=true", "admin.serverAddress=0.0.0.0", "admin.serverPort=8080")
+	wantText(t, check(), "admin.enableServer=false")
+}
