@@ -45,12 +45,11 @@ func remove(path string) txn.Change { return txn.Change{Type: proto.OpDelete, Pa
 
 func header(zxid int64) txn.Header { return txn.Header{Session: session, Zxid: zxid, TimeMs: 1000} }
 
-// apply gives each change the next zxid, and returns the outcome of the last.
-func apply(t *Tree, changes ...txn.Change) (out Outcome) {
+// apply gives each change the next zxid.
+func apply(t *Tree, changes ...txn.Change) {
 	for _, c := range changes {
-		t.Apply(&txn.Txn{Header: header(t.Zxid() + 1), Change: c}, &out)
+		t.Apply(&txn.Txn{Header: header(t.Zxid() + 1), Change: c}, &Outcome{})
 	}
-	return out
 }
 
 func nodesOf(v *View) map[string]Node {
