@@ -185,6 +185,7 @@ func allowForDifferences(command, mode string, apache, paddock map[string]string
 }
 
 func TestWordsAndCommandsHaveApachesShapes(t *testing.T) {
+	t.Parallel()
 	apaches, paddocks := startInEachMode(t, rig.Apache), startInEachMode(t, rig.Paddock)
 	// The resets come last. The test of the metrics compares mntr.
 	words := append(strings.Fields("ruok isro srvr stat conf envi cons dump dirs hash wchs wchc wchp gtmk"), "stmk\x00\x00\x00\x00\x00\x00\x01\x32")

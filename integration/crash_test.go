@@ -21,6 +21,7 @@ var (
 )
 
 func TestKillsUnderLoadLoseNoAcknowledgedWrite(t *testing.T) {
+	t.Parallel()
 	t.Run("no bucket", func(t *testing.T) {
 		killUnderLoad(t, rig.NewPaddock(t, treeSettings(nil)))
 	})

@@ -20,6 +20,7 @@ import (
 )
 
 func TestApacheAndPaddockTakeTurnsOnOneDataDir(t *testing.T) {
+	t.Parallel()
 	for name, suffix := range map[string]string{"plain": "", "gz": ".gz", "snappy": ".snappy"} {
 		t.Run(name, func(t *testing.T) {
 			takeTurns(t, rig.Settings{"snapshot.compression.method": strings.TrimPrefix(suffix, ".")}, suffix)

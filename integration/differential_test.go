@@ -13,6 +13,7 @@ import (
 var differentialSeed = flag.Uint64("differential.seed", 1, "seed of the requests in TestSameAnswersAsApache")
 
 func TestSameAnswersAsApache(t *testing.T) {
+	t.Parallel()
 	apache := rig.NewApache(t, differential.Settings()).Start()
 	paddock := rig.NewPaddock(t, differential.Settings()).Start()
 	differential.Run(t, apache, paddock, *differentialSeed, 50_000)

@@ -12,6 +12,7 @@ import (
 // These are all the places where the random requests avoid or even out a change
 // from Debian's Apache 3.8.0 to 3.9.5. Paddock's answers are those of 3.9.5's source.
 func TestDifferencesFrom38(t *testing.T) {
+	t.Parallel()
 	checkDifferences(t, []difference{{
 		name: "event zxid", apache: "false", paddock: "true",
 		ask: func(p *probe) any {

@@ -15,6 +15,7 @@ import (
 )
 
 func TestEnsembleBucketHasOneHistoryAfterLeadersAreKilled(t *testing.T) {
+	t.Parallel()
 	const kills = 12
 	e := newEnsemble(t, rig.Paddock, 3)
 	bucket := newSharedBucket(t, e.Members...)
@@ -39,6 +40,7 @@ func TestEnsembleBucketHasOneHistoryAfterLeadersAreKilled(t *testing.T) {
 
 // The voters are neither restarted nor reconfigured: only the observer's own zoo.cfg names it.
 func TestEnsembleOfApacheIsBackedUpByAnUnlistedObserver(t *testing.T) {
+	t.Parallel()
 	e := newEnsemble(t, rig.Apache, 3)
 	load := startWorkload(t, e)
 	writeVariety(t, load.residents[0].conn, "/before")

@@ -12,6 +12,7 @@ import (
 )
 
 func TestEnsembleSurvivesTheLossOfAnyMinority(t *testing.T) {
+	t.Parallel()
 	for _, voters := range []int{3, 5} {
 		t.Run(fmt.Sprint(voters, " voters"), func(t *testing.T) {
 			e := newEnsemble(t, rig.Paddock, voters)
@@ -43,6 +44,7 @@ func largestMinorities(members []*rig.Member) (minorities [][]*rig.Member) {
 
 // Each successor is elected by one voter of each kind. The lowest id loses every tie, so it begins as a follower.
 func TestEnsembleOfBothKindsSurvivesTheLossOfLeaders(t *testing.T) {
+	t.Parallel()
 	for lowest, others := range map[rig.Kind]rig.Kind{rig.Apache: rig.Paddock, rig.Paddock: rig.Apache} {
 		t.Run(string(lowest)+" has the lowest id", func(t *testing.T) {
 			e := newEnsemble(t, others, 3)
@@ -65,6 +67,7 @@ func TestEnsembleOfBothKindsSurvivesTheLossOfLeaders(t *testing.T) {
 
 // A paused leader closes no connection, and wakes believing that it still leads.
 func TestEnsembleReplacesASilentLeader(t *testing.T) {
+	t.Parallel()
 	e := newEnsemble(t, rig.Paddock, 3)
 	load := startWorkload(t, e)
 	old := e.AwaitLeader()

@@ -63,6 +63,7 @@ func dynamicFile(t *testing.T, m *rig.Member) string {
 }
 
 func TestMixedEnsembleGrowsToFiveAndBackUnderLoad(t *testing.T) {
+	t.Parallel()
 	for leads, follows := range map[rig.Kind]rig.Kind{rig.Apache: rig.Paddock, rig.Paddock: rig.Apache} {
 		t.Run(string(leads)+" leads", func(t *testing.T) {
 			e := newEnsemble(t, leads, 3)

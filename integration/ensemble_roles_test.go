@@ -28,6 +28,7 @@ type roles struct {
 }
 
 func TestEnsembleRoles(t *testing.T) {
+	t.Parallel()
 	for name, kinds := range pairings {
 		t.Run(name, func(t *testing.T) {
 			r := roles{Ensemble: newEnsemble(t, kinds.leader, 3)}

@@ -19,6 +19,7 @@ import (
 )
 
 func TestEnsembleSwapsToPaddockAndBackUnderLoad(t *testing.T) {
+	t.Parallel()
 	e := newEnsemble(t, rig.Apache, 3)
 	load := startWorkload(t, e)
 	for _, kind := range []rig.Kind{rig.Paddock, rig.Apache} {
@@ -35,6 +36,7 @@ func TestEnsembleSwapsToPaddockAndBackUnderLoad(t *testing.T) {
 }
 
 func TestEnsembleSyncsALearner(t *testing.T) {
+	t.Parallel()
 	for name, kinds := range pairings {
 		t.Run(name, func(t *testing.T) {
 			e := newEnsemble(t, kinds.learner, 3)

@@ -78,6 +78,7 @@ func TestWipedServerComesBackFromMinIO(t *testing.T) {
 }
 
 func TestShippingCatchesUpAfterMinIOWasFrozen(t *testing.T) {
+	t.Parallel()
 	for _, driver := range storeDrivers {
 		for name, crashes := range map[string]bool{"stays up": false, "crashes meanwhile": true} {
 			t.Run(driver+"/"+name, func(t *testing.T) {
@@ -110,6 +111,7 @@ func TestShippingCatchesUpAfterMinIOWasFrozen(t *testing.T) {
 }
 
 func TestUnreadableBucketIsNeverTakenForEmpty(t *testing.T) {
+	t.Parallel()
 	store := rig.StartMinIO(t)
 	faults := []struct {
 		name, says string

@@ -33,6 +33,7 @@ func bucketCommand[T any](t *testing.T, server *rig.Server, args ...string) (res
 type flushResult struct{ Zxid archive.Zxid }
 
 func TestRetentionKeepsMinIOSmallAndRestorable(t *testing.T) {
+	t.Parallel()
 	store := rig.StartMinIO(t)
 	for _, driver := range storeDrivers {
 		t.Run(driver, func(t *testing.T) {

@@ -174,6 +174,7 @@ func sendHalf(stall bool) interference {
 }
 
 func TestRestoreCommandEndsWellUnderFaults(t *testing.T) {
+	t.Parallel()
 	const always = 1000
 	d := newDrill(t)
 	denied, broken := failWith(http.StatusForbidden, "AccessDenied"), failWith(http.StatusInternalServerError, "InternalError")

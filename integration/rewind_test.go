@@ -166,6 +166,7 @@ func (c cluster) wantSurvivesAWipe() {
 }
 
 func TestRecursiveDeleteIsUndone(t *testing.T) {
+	t.Parallel()
 	store := rig.StartMinIO(t)
 	t.Run("standalone", func(t *testing.T) {
 		undoDeletes(t, cluster{t, []*rig.Server{store.NewPaddock(t, treeSettings(nil))}})

@@ -39,6 +39,7 @@ func keytoolStores(t *testing.T) (keyStore, trustStore string) {
 }
 
 func TestMixedEnsembleUpgradesToTLS(t *testing.T) {
+	t.Parallel()
 	ca := testcert.NewCA(t, "ca")
 	keyStore, trustStore := keytoolStores(t)
 	e := rig.NewEnsemble(t, rig.Paddock, 3, rig.Settings{
