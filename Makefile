@@ -13,8 +13,9 @@ run: build
 test:
 	go test ./...
 
+# The simulator has no goroutines to race, and would take a minute.
 test-race:
-	go test -race ./...
+	go test -race $$(go list ./... | grep -v '/sim$$')
 
 # Go's test cache cannot see the programs that these tests run.
 test-interop:
