@@ -107,6 +107,10 @@ func New(cfg Config) *Peer {
 func (p *Peer) load(stored ensemble.Stored) {
 	p.acceptedEpoch, p.currentEpoch, p.trust = stored.AcceptedEpoch, stored.CurrentEpoch, stored.Trust
 	p.history = newHistory(p.cfg.Log, stored, p.cfg.WindowBytes)
+	// A change that was pending ended with its timeline, and its quorum may be gone.
+	if p.trust == ensemble.Founding && p.cfg.Next.IsSet() {
+		p.setMembers(p.cfg.Membership(), ensemble.Membership{})
+	}
 }
 
 func (p *Peer) initLimit() time.Duration { return time.Duration(p.cfg.InitLimit) * p.cfg.Tick }
