@@ -99,8 +99,8 @@ func (t *term) keepsLeader() bool {
 	return t.cfg.Next.CanLead(t.leaderID) && slices.Equal(after.QuorumAddrs(), before.QuorumAddrs())
 }
 
-func (l *leader) Membership() (active ensemble.Membership, isChanging bool) {
-	return l.cfg.Membership(), l.cfg.Next.IsSet()
+func (t *term) Membership() (active ensemble.Membership, isChanging bool) {
+	return t.cfg.Membership(), t.cfg.Next.IsSet()
 }
 
 func (l *leader) HasQuorum(members ensemble.Members) bool {
@@ -146,10 +146,6 @@ func (l *leader) activate() bool {
 		l.broadcast(e)
 	}
 	return true
-}
-
-func (l *learner) Membership() (active ensemble.Membership, isChanging bool) {
-	return l.cfg.Membership(), l.cfg.Next.IsSet()
 }
 
 func (l *learner) HasQuorum(ensemble.Members) bool { panic("zab: a learner was asked for its quorum") }
