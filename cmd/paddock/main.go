@@ -13,8 +13,7 @@ import (
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	ctx := untilSignalled()
 	root := newRootCommand()
 	if filepath.Base(os.Args[0]) == scriptName {
 		root = newScriptCommand()
@@ -23,6 +22,18 @@ func main() {
 		fmt.Fprintln(os.Stderr, "paddock:", err)
 		os.Exit(1)
 	}
+}
+
+// untilSignalled returns a context that ends at the first SIGTERM or Ctrl-C. By
+// then the handler is gone, so that a second signal ends the process at once.
+func untilSignalled() context.Context {
+	signalled, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancel(context.Background())
+	context.AfterFunc(signalled, func() {
+		stop()
+		cancel()
+	})
+	return ctx
 }
 
 func newRootCommand() *cobra.Command {
