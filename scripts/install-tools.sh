@@ -1,12 +1,11 @@
 #!/usr/bin/env bash
-# Installs what the linter and the integration tests run: Debian packages on the
-# system, and conda-forge programs in .tools/bin. It leaves alone what is there.
+# Usage: install-tools.sh [GROUP ...]
+#
+# Installs what the linter and the tests run: Debian packages on the system, and
+# conda-forge programs in .tools/bin. It leaves alone what is there. Each group is
+# a function below; with no argument, it installs "base".
 set -euo pipefail
 
-# The service is in zookeeperd, a separate package, so none of these starts one.
-debian_packages=(zookeeper libservlet-api-java libsnappy-java python3-kazoo libcurator-recipes-java default-jdk-headless zstd age gcc libc6-dev)
-# Kerberos's services do not start without a realm, and only the tests make one.
-debian_packages+=(krb5-kdc krb5-admin-server python3-pure-sasl python3-kerberos)
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 
 # need PROGRAM REMEDY
@@ -45,9 +44,31 @@ install_conda() {
 	ln -sf "../$prefix/bin/$program" "$tools/bin/$program"
 }
 
-install_conda minio minio-server 2025.01.20.14.49.07
-install_conda weed seaweedfs 4.18
-install_conda golangci-lint golangci-lint 2.12.2
-install_conda ruff ruff 0.16.9
-install_conda shellcheck shellcheck 0.11.0
-install_debian "${debian_packages[@]}"
+install_minio() {
+	install_conda minio minio-server 2025.01.20.14.49.07
+}
+
+# For make lint and make test-interop.
+group_base() {
+	install_minio
+	install_conda weed seaweedfs 4.18
+	install_conda golangci-lint golangci-lint 2.12.2
+	install_conda ruff ruff 0.16.9
+	install_conda shellcheck shellcheck 0.11.0
+	# ZooKeeper's service is in zookeeperd, a separate package. Kerberos's services do
+	# not start without a realm, and only the tests make one.
+	install_debian zookeeper libservlet-api-java libsnappy-java python3-kazoo libcurator-recipes-java \
+		default-jdk-headless zstd age gcc libc6-dev \
+		krb5-kdc krb5-admin-server python3-pure-sasl python3-kerberos
+}
+
+(($#)) || set -- base
+for group; do
+	declare -F "group_$group" >/dev/null || {
+		echo "install-tools: there is no group '$group'; choose from: $(compgen -A function group_ | sed 's/^group_//' | xargs)" >&2
+		exit 1
+	}
+done
+for group; do
+	"group_$group"
+done
