@@ -82,7 +82,7 @@ func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket 
 	p.core = core.New(core.Config{
 		Config: zab.Config{
 			Config: cfg, Stored: stored, Log: log, Replica: drivenReplica{replica, p}, Dial: p.dial, Logger: logger,
-			WindowBytes: WindowBytes, RolloverAt: math.MaxUint32, Metrics: m,
+			WindowBytes: WindowBytes, RolloverAt: math.MaxUint32, Metrics: m, WallClock: time.Now,
 		},
 		HasBucket: hasBucket,
 		Notify:    p.mesh.Send,

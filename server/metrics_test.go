@@ -71,7 +71,7 @@ func TestMetricsCountWhatExpiresOrIsRefused(t *testing.T) {
 	m.dialWith(s.Resume())
 	m.dialWith(proto.Hello{TimeoutMs: 500})
 	for name, want := range map[string]int{
-		"stale_sessions_expired": 1, "large_requests_rejected": 1, "connection_revalidate_count": 1, "q_quota_exceeded_error_per_namespace": 1,
+		"stale_sessions_expired": 1, "cnt_close_session_prep_time": 1, "large_requests_rejected": 1, "connection_revalidate_count": 1, "q_quota_exceeded_error_per_namespace": 1,
 		"q_quota_count_limit_per_namespace": 1, "q_quota_count_usage_per_namespace": 1, "q_quota_bytes_usage_per_namespace": 5,
 	} {
 		m.awaitGauge(name, want, want)
@@ -169,9 +169,15 @@ func TestMetricsFollowAnEnsembleAndAnswerWithoutALeader(t *testing.T) {
 		"snap_count": syncs("SNAP"), "diff_count": syncs("DIFF"), "inflight_diff_count_count": syncs("DIFF"),
 	})
 	got.expectPositive(t, "inflight_diff_count_sum election_time_sum leader_unavailable_time_sum quorum_ack_latency_sum prep_processor_request_queued")
+	got.expectPositive(t, "proposal_ack_creation_latency_sum")
 	got = scrape(t, followers[0].AdminAddr())
 	got.expect(t, series{"learner_proposal_received_count": 2, "learner_commit_received_count": 2, "updatelatency_count": 1, "proposal_count": 0})
 	got.expectPositive(t, "follower_sync_time_sum unavailable_time_sum")
+	got.expect(t, series{"proposal_latency_count": 2, "commit_propagation_latency_count": 2})
+	if arrived, committed := got["proposal_latency_sum"], got["commit_propagation_latency_sum"]; arrived <= 0 || committed < arrived || committed > 600_000 {
+		t.Errorf("two proposals took %v ms to arrive, and their commits %v", arrived, committed)
+	}
+	awaitSeries(t, followers[0].AdminAddr(), "proposal_ack_creation_latency_sum")
 
 	ps.without(followers[0]).stop()
 	after := awaitSeries(t, followers[0].AdminAddr(), "waiting_for")

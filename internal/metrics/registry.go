@@ -70,6 +70,7 @@ type Chain struct {
 	PrepQueueSize Summary `metric:"prep_processor_queue_size"`
 	PrepQueueTime Timer   `metric:"prep_processor_queue_time_ms,percentiles"`
 	PrepTime      Timer   `metric:"prep_process_time"`
+	ClosePrepTime Timer   `metric:"close_session_prep_time,percentiles"`
 
 	Applied         Counter `metric:"request_commit_queued"`
 	CommitBatchSize Summary `metric:"commit_commit_proc_req_queued"`
@@ -139,6 +140,10 @@ type Quorum struct {
 	Revalidations     Counter    `metric:"revalidate_count"`
 	QuorumAckLatency  Timer      `metric:"quorum_ack_latency,percentiles"`
 	AckLatency        Set[Timer] `metric:"ack_latency,percentiles"`
+
+	ProposalLatency    Timer `metric:"proposal_latency,percentiles"`
+	AckCreationLatency Timer `metric:"proposal_ack_creation_latency,percentiles"`
+	CommitLatency      Timer `metric:"commit_propagation_latency,percentiles"`
 }
 
 // instrument is a field of a [Registry].

@@ -19,12 +19,11 @@ type leader struct {
 	giveUpAt    time.Duration
 	heartbeatAt time.Duration
 
-	ownLag      lag
-	commitWatch stopwatch
-	unreported  int  // Proposals.
-	isSpent     bool // The epoch has no zxid left.
-	syncs       []pendingSync
-	deferred    []ensemble.Entry // Proposals that wait for a reconfig to commit.
+	ownLag     lag
+	unreported int  // Proposals.
+	isSpent    bool // The epoch has no zxid left.
+	syncs      []pendingSync
+	deferred   []ensemble.Entry // Proposals that wait for a reconfig to commit.
 
 	lastProposal, minProposal, maxProposal int
 }

@@ -5,7 +5,11 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
+	"github.com/paddock-zk/paddock/wal"
 )
+
+// txnHeaderSize is the least that a transaction with a time stamp holds.
+const txnHeaderSize = 32
 
 // stopwatch times one proposal at a time, by the time that the peer is told.
 type stopwatch struct {
@@ -36,6 +40,7 @@ func (l *leader) timeProposals() {
 	l.cfg.Metrics.Proposals.Add(l.unreported)
 	l.unreported = 0
 	l.commitWatch.start(l.history.last, l.now)
+	l.logWatch.start(l.history.last, l.now)
 	for _, h := range l.handlers {
 		if h.stage == upToDate && h.isVoter {
 			h.ackWatch.start(l.history.last, l.now)
@@ -78,14 +83,46 @@ func (f *feed) countSync(h *handler, mode wire.Type) {
 
 func (l *learner) countReceived(packets []wire.Packet) {
 	var proposals, commits int
+	var committed int64
 	for i := range packets {
-		switch packets[i].Type {
+		switch p := &packets[i]; p.Type {
 		case wire.Proposal:
 			proposals++
-		case wire.Commit, wire.CommitAndActivate, wire.Inform, wire.InformAndActivate:
+			l.timeArrival(p)
+		case wire.Inform, wire.InformAndActivate:
+			l.timeArrival(p)
+			fallthrough
+		case wire.Commit, wire.CommitAndActivate:
 			commits++
+			committed = p.Zxid
 		}
 	}
 	l.cfg.Metrics.ProposalsReceived.Add(proposals)
 	l.cfg.Metrics.CommitsReceived.Add(commits)
+	if took, ok := l.commitWatch.stop(committed, l.now); ok {
+		l.cfg.Metrics.CommitLatency.Observe(took)
+	}
+}
+
+// timeArrival follows one transaction at a time, from the stamp that the leader gave it.
+func (l *learner) timeArrival(p *wire.Packet) {
+	if l.commitWatch.zxid != 0 || l.phase != broadcast || l.cfg.WallClock == nil {
+		return
+	}
+	e, err := p.Entry()
+	if err != nil || len(e.Data) < txnHeaderSize {
+		return
+	}
+	age := max(l.cfg.WallClock().Sub(wal.Record(e.Data).Time()), 0)
+	l.commitWatch.start(e.Zxid, l.now-age)
+	if p.Type == wire.Proposal {
+		l.cfg.Metrics.ProposalLatency.Observe(age)
+		l.logWatch.start(e.Zxid, l.now-age)
+	}
+}
+
+func (t *term) timeLog() {
+	if took, ok := t.logWatch.stop(t.history.logged, t.now); ok {
+		t.cfg.Metrics.AckCreationLatency.Observe(took)
+	}
 }

@@ -63,6 +63,8 @@ type Config struct {
 	Logger   *slog.Logger
 	// Metrics may be nil.
 	Metrics *metrics.Quorum
+	// WallClock serves only to measure the age of transactions, and may be nil.
+	WallClock func() time.Time
 
 	WindowBytes int
 	// RolloverAt is the counter that a leader will not propose.
@@ -220,7 +222,9 @@ func (p *Peer) Logged(z int64) {
 	if z <= p.history.logged || z > p.history.last {
 		return
 	}
-	p.history.logged = z
+	if p.history.logged = z; p.term != nil {
+		p.term.timeLog()
+	}
 	if l := p.leader; l != nil {
 		l.commit() // A reconfig may end the term.
 		l.Flush()

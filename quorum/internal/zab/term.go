@@ -21,6 +21,8 @@ type term struct {
 	phase    phase
 	over     bool
 
+	logWatch, commitWatch stopwatch
+
 	// Tasks may read service without the lock, since only a task's Done sets it.
 	service ensemble.Service
 	ships   bool

@@ -192,6 +192,9 @@ func (l *Leader) propose(client *Client, from prep.Origin, req *proto.Request, c
 		return
 	}
 	if req.Op == proto.OpCloseSession {
+		if l.writes.closes++; l.writes.closes%prepSample == 1 {
+			defer l.timeClose(time.Now())
+		}
 		l.sessions.Forget(from.Session)
 		if delete(l.owners, from.Session); l.ended != nil {
 			l.ended.Add(from.Session, struct{}{})

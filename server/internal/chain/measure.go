@@ -15,7 +15,7 @@ import (
 // Requests are tallied under the locks that they hold anyway, by the times that
 // were read anyway. The registry takes the tallies over only when it is read.
 
-// prepSample is how many bursts of writes pass for each whose end is timed.
+// prepSample is how many bursts of writes, or ends of sessions, pass for each that is timed.
 const prepSample = 16
 
 // readTallies need the meter's lock.
@@ -23,7 +23,7 @@ type readTallies struct{ latency, held, final metrics.Tally }
 
 // writeTallies need the state's write lock, or orderMu and the read lock.
 type writeTallies struct {
-	bursts, prepQueued                      int
+	bursts, closes, prepQueued              int
 	prepQueueSize, prepQueueTime, prepTime  metrics.Tally
 	applied                                 int
 	batchSize, queueSize, commitTime, final metrics.Tally
@@ -63,6 +63,8 @@ func (w *writeTallies) prepared(writes int, began time.Time) {
 		w.prepTime.AddEach(time.Since(began)/time.Duration(writes), writes)
 	}
 }
+
+func (c *Chain) timeClose(began time.Time) { c.metrics.ClosePrepTime.Observe(time.Since(began)) }
 
 func (c *Chain) noteApplied(x *txn.Txn) {
 	c.commit.applied++
