@@ -8,8 +8,8 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -46,7 +46,7 @@ func Cut(t *tree.Tree, seen int64) (sessions int, err error) {
 // Stamp ties a tree that is new, or just cut, to a timeline.
 func Stamp(t *tree.Tree, id archive.Identity) {
 	t.Apply(&txn.Txn{
-		Header: txn.Header{Zxid: max(t.Zxid(), zxid.Next(0)), TimeMs: time.Now().UnixMilli()},
+		Header: txn.Header{Zxid: max(t.Zxid(), zxid.Next(0)), TimeMs: clock.Now().UnixMilli()},
 		Change: tree.NewDraft(t).IdentityChange(id.Bytes()),
 	}, &tree.Outcome{})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -47,7 +48,7 @@ func (a *Archive) CheckNotSuperseded(id Identity, latest Timeline) error {
 }
 
 func (s *Shipper) begin(ctx context.Context) error {
-	asOf, base := time.Now(), s.cfg.Snapshot()
+	asOf, base := clock.Now(), s.cfg.Snapshot()
 	lastTxn, err := findFingerprint(s.cfg.Logs, base.Zxid)
 	if err != nil {
 		return err
@@ -93,7 +94,7 @@ func (s *Shipper) resume(ctx context.Context, t Timeline) error {
 	if tip.last > s.cfg.Committed() && s.cfg.CatchUp != nil && !s.cfg.CatchUp() {
 		return errRelieved
 	}
-	asOf, committed := time.Now(), s.cfg.Committed()
+	asOf, committed := clock.Now(), s.cfg.Committed()
 	if tip.last > committed {
 		return s.alarm("is at %s, ahead of this server at %s, so this disk is an old copy", Zxid(tip.last), Zxid(committed))
 	}
@@ -203,7 +204,7 @@ func (s *Shipper) heartbeat(sealed bool) Heartbeat {
 	voters, members := s.cfg.Members()
 	return Heartbeat{
 		Version: formatVersion, Zxid: Zxid(p.Shipped), Time: p.Time.UTC(),
-		Written: time.Now().UTC(), IntervalMs: s.cfg.Heartbeat.Milliseconds(), Sealed: sealed,
+		Written: clock.Now().UTC(), IntervalMs: s.cfg.Heartbeat.Milliseconds(), Sealed: sealed,
 		Voters: voters, Members: members,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -39,7 +40,7 @@ func (a *Archive) Init(ctx context.Context) error {
 	if _, err := a.CheckEmpty(ctx); err != nil {
 		return err
 	}
-	return a.putRecord(ctx, initKey, operatorMark{formatVersion, time.Now().UTC()})
+	return a.putRecord(ctx, initKey, operatorMark{formatVersion, clock.Now().UTC()})
 }
 
 // Retire marks the archive as one that no server may restore from by itself.
@@ -48,7 +49,7 @@ func (a *Archive) Retire(ctx context.Context) error {
 	if _, err := a.Latest(ctx); err != nil {
 		return err
 	}
-	return a.putRecord(ctx, RetiredKey, operatorMark{formatVersion, time.Now().UTC()})
+	return a.putRecord(ctx, RetiredKey, operatorMark{formatVersion, clock.Now().UTC()})
 }
 
 // IsRetired reports whether [Archive.Retire] has been run.

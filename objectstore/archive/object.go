@@ -16,6 +16,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -117,7 +118,7 @@ func (c *countingWriter) Write(b []byte) (int, error) {
 }
 
 func (a *Archive) packSnapshot(id Identity, s Snapshot, lastTxn string) (*packed, error) {
-	now := time.Now().UTC().Truncate(time.Millisecond)
+	now := clock.Now().UTC().Truncate(time.Millisecond)
 	p, err := a.pack(func(w io.Writer) (label, error) {
 		return label{Timeline: id.ID, After: Zxid(s.Zxid), Last: Zxid(s.Zxid), FirstTime: now, LastTime: now, LastTxn: lastTxn}, s.Write(w)
 	})

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -63,7 +63,7 @@ func (a *Archive) Tip(ctx context.Context, t Timeline) (Zxid, error) {
 // SealBase records that no server writes to t, which ends at its base. Call it
 // only for a timeline that an [Operator] has just made.
 func (a *Archive) SealBase(ctx context.Context, t Timeline) error {
-	now := time.Now().UTC()
+	now := clock.Now().UTC()
 	beat := Heartbeat{Version: formatVersion, Zxid: t.Base, Time: now, Written: now, Sealed: true, Voters: t.Voters}
 	if err := a.putRecord(ctx, heartbeatKey(t.Timeline), beat); err != nil {
 		return fmt.Errorf("seal timeline %d: %w", t.Timeline, err)

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
-	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -23,7 +23,7 @@ func isProbeKey(key string) bool { return strings.HasPrefix(key, probesFolder) }
 // Name tells the caller from its peers. A probe that is cut short leaves one
 // small object, which counts for nothing and which the next by that name removes.
 func (a *Archive) Probe(ctx context.Context, name string) (conditional bool, err error) {
-	key, mark := probesFolder+url.PathEscape(name)+".json", operatorMark{formatVersion, time.Now().UTC()}
+	key, mark := probesFolder+url.PathEscape(name)+".json", operatorMark{formatVersion, clock.Now().UTC()}
 	if err := a.putRecord(ctx, key, mark); err != nil {
 		return false, fmt.Errorf("probe write access: %w", err)
 	}

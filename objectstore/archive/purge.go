@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/internal/retention"
 )
@@ -102,7 +103,7 @@ func (p *purger) plan(ctx context.Context, current Timeline) (plan PurgePlan, st
 	if p.policy.Window <= 0 {
 		return plan, steps, fmt.Errorf("the retention window is %s: make it positive", p.policy.Window)
 	}
-	now := time.Now().UTC()
+	now := clock.Now().UTC()
 	held, err := p.archive.takeInventory(ctx, current)
 	if err != nil {
 		return plan, steps, err

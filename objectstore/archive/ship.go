@@ -3,13 +3,14 @@ package archive
 import (
 	"context"
 	"errors"
-	"time"
+
+	"github.com/paddock-zk/paddock/internal/clock"
 )
 
 // shipTail ships all that is committed now. A segment never spans two logs, so
 // a log that rolls within one interval goes whole.
 func (s *Shipper) shipTail(ctx context.Context) error {
-	asOf, committed := time.Now(), s.cfg.Committed()
+	asOf, committed := clock.Now(), s.cfg.Committed()
 	for s.tail.zxid < committed {
 		p, end, err := s.packSegment(s.tail, committed)
 		if errors.Is(err, errGap) {
@@ -55,7 +56,7 @@ func (s *Shipper) bridge(ctx context.Context, gap error) error {
 	s.cfg.Logger.Warn("shipped a snapshot over a gap; the bucket cannot restore to a point inside it",
 		"after", Zxid(s.tail.zxid), "until", Zxid(snapshot.Zxid), "reason", gap)
 	s.tail = cursor{zxid: snapshot.Zxid}
-	s.noteSnapshot(p.piece, time.Now())
+	s.noteSnapshot(p.piece, clock.Now())
 	s.update(func(p *Progress) { p.Shipped, p.Gaps = snapshot.Zxid, p.Gaps+1 })
 	return nil
 }

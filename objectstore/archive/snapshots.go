@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/clock"
 )
 
 // longestSnapshotPeriod bounds what a quiet server leaves for a restore to replay.
@@ -11,7 +13,7 @@ const longestSnapshotPeriod = 24 * time.Hour
 
 // snapshotIfDue goes by the bucket's newest snapshot, whoever shipped it.
 func (s *Shipper) snapshotIfDue(ctx context.Context) error {
-	if !s.snapshotIsDue(time.Now()) {
+	if !s.snapshotIsDue(clock.Now()) {
 		return nil
 	}
 	return s.shipSnapshot(ctx)
@@ -51,7 +53,7 @@ func (s *Shipper) shipSnapshot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	taken := time.Now()
+	taken := clock.Now()
 	for {
 		s.mu.Lock()
 		shipped, advanced := s.progress.Shipped, s.advanced

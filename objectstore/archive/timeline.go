@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -132,7 +133,7 @@ func (a *Archive) create(ctx context.Context, t Timeline, base Snapshot, lastTxn
 	if err := a.checkUnused(ctx, t.Timeline); err != nil {
 		return err
 	}
-	t.Base, t.Created = Zxid(base.Zxid), time.Now().UTC()
+	t.Base, t.Created = Zxid(base.Zxid), clock.Now().UTC()
 	packed, err := a.packSnapshot(t.Identity, base, lastTxn)
 	if err != nil {
 		return err

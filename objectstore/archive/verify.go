@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/snapshot"
 	"github.com/paddock-zk/paddock/wal"
@@ -65,7 +66,7 @@ type verifier struct {
 // verifyNewest goes back from the tip, a snapshot at a time, until it has read
 // enough bytes. It looks for gaps in all of t.
 func (a *Archive) verifyNewest(ctx context.Context, t Timeline, window time.Duration, enough int64) (v *verifier, err error) {
-	now := time.Now().UTC()
+	now := clock.Now().UTC()
 	v = &verifier{
 		windowStart: now.Add(-window), passed: map[string]bool{},
 		result: Verification{Bucket: a.String(), Timeline: t.Timeline, Time: now, Damage: []Damage{}},

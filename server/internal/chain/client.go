@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/sasl"
 	"github.com/paddock-zk/paddock/server/internal/auth"
@@ -189,7 +190,7 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 	}
 
 	var answered, waitingBytes int
-	now := time.Now()
+	now := clock.Now()
 	held := now.Sub(calls[0].received)
 	for ; ran < len(calls) && !c.ending; ran++ {
 		next := &calls[ran]

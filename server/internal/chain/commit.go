@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/jute"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -26,7 +27,7 @@ type commitScratch struct {
 // beginCommit takes the write lock, until endCommit.
 func (c *Chain) beginCommit() {
 	c.state.Lock()
-	c.commit.now, c.commit.answered, c.commit.bytes, c.commit.applied = time.Now(), tally{}, 0, 0
+	c.commit.now, c.commit.answered, c.commit.bytes, c.commit.applied = clock.Now(), tally{}, 0, 0
 }
 
 func (c *Chain) endCommit() {

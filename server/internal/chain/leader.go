@@ -9,6 +9,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/jute"
@@ -113,7 +114,7 @@ func (l *Leader) Commit(last int64) error {
 // Forwarded proposes the writes of a learner's clients, one transaction for each.
 func (l *Leader) Forwarded(from int64, requests []ensemble.Request) {
 	l.begin(func() {
-		now := time.Now()
+		now := clock.Now()
 		defer l.writes.prepared(len(requests), now)
 		origin := prep.Origin{Who: l.remote, TimeMs: now.UnixMilli()}
 		for i := range requests {
@@ -206,7 +207,7 @@ func (l *Leader) propose(client *Client, from prep.Origin, req *proto.Request, c
 func (l *Leader) proposeSession(owner, id int64, timeout time.Duration) {
 	l.sessions.Track(id, timeout)
 	l.owners[id] = owner
-	l.proposer.Propose(l.prep.OpenSession(&l.proposals.push().txn, prep.Origin{Session: id, TimeMs: time.Now().UnixMilli()}, timeout))
+	l.proposer.Propose(l.prep.OpenSession(&l.proposals.push().txn, prep.Origin{Session: id, TimeMs: clock.Now().UnixMilli()}, timeout))
 }
 
 func (l *Leader) write(from *Client, next *call, now time.Time) {
@@ -218,11 +219,11 @@ func (l *Leader) openSession(id int64, timeout time.Duration) {
 }
 
 func (l *Leader) closeSession(id int64) {
-	l.propose(nil, prep.Origin{Session: id, TimeMs: time.Now().UnixMilli()}, &proto.Request{Op: proto.OpCloseSession}, proto.OK)
+	l.propose(nil, prep.Origin{Session: id, TimeMs: clock.Now().UnixMilli()}, &proto.Request{Op: proto.OpCloseSession}, proto.OK)
 }
 
 func (l *Leader) setIdentity(_ int64, data []byte) {
-	l.proposer.Propose(l.prep.SetIdentity(&l.proposals.push().txn, data, time.Now().UnixMilli()))
+	l.proposer.Propose(l.prep.SetIdentity(&l.proposals.push().txn, data, clock.Now().UnixMilli()))
 }
 
 func (l *Leader) claim(id int64, timeout time.Duration, open *bool) {

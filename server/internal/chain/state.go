@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -82,7 +82,7 @@ func (s *State) Data(path string) []byte {
 func (s *State) SetConfig(m ensemble.Membership) {
 	s.Lock()
 	defer s.Unlock()
-	s.tree.SetConfig(m.Text(), m.Version, time.Now().UnixMilli())
+	s.tree.SetConfig(m.Text(), m.Version, clock.Now().UnixMilli())
 }
 
 // Digests returns the latest of the digests that are kept, oldest first.

@@ -3,6 +3,8 @@ package chain
 import (
 	"context"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/clock"
 )
 
 // Sweep removes spent container and TTL nodes until ctx ends.
@@ -23,7 +25,7 @@ func (l *Leader) Sweep(ctx context.Context) {
 
 func (l *Leader) reap(path string) {
 	var p proposal
-	if record := l.prep.Reap(&p.txn, path, time.Now().UnixMilli()); record != nil {
+	if record := l.prep.Reap(&p.txn, path, clock.Now().UnixMilli()); record != nil {
 		*l.proposals.push() = p
 		l.proposer.Propose(record)
 	}
@@ -32,7 +34,7 @@ func (l *Leader) reap(path string) {
 func (l *Leader) spentNodes() (paths []string) {
 	l.state.RLock()
 	defer l.state.RUnlock()
-	nowMs := time.Now().UnixMilli()
+	nowMs := clock.Now().UnixMilli()
 	for path := range l.tree.Reapable() {
 		if l.tree.Get(path).IsSpent(nowMs, l.cfg.Tree.SweepNeverUsed.Milliseconds()) {
 			paths = append(paths, path)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/metrics"
@@ -227,7 +228,7 @@ func (d *Dir) SetAside() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	aside := versionDir + ".superseded-" + time.Now().UTC().Format("20060102T150405.000")
+	aside := versionDir + ".superseded-" + clock.Now().UTC().Format("20060102T150405.000")
 	for _, root := range roots {
 		if err := os.Rename(filepath.Join(root, versionDir), filepath.Join(root, aside)); err != nil {
 			return "", err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -160,7 +161,7 @@ func (r *Recovery) Preload(ctx context.Context, leader ensemble.Lineage) *tree.T
 		return nil
 	}
 	// A bucket that nobody ships to may hold other transactions under the leader's zxids.
-	if beat, err := r.Archive.Heartbeat(glance, latest); err != nil || beat.Sealed || time.Since(beat.Written) > r.twoBeats(beat)+clockSlack {
+	if beat, err := r.Archive.Heartbeat(glance, latest); err != nil || beat.Sealed || clock.Since(beat.Written) > r.twoBeats(beat)+clockSlack {
 		return nil
 	}
 	r.Wait.Set(waiting("loading from " + r.Archive.String() + ", to spare the leader a snapshot"))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
@@ -44,9 +45,9 @@ func (r *Recovery) mayFork(ctx context.Context, from archive.Timeline, goOn stri
 	case cfg.ManualRecovery:
 		return beat, waiting(fmt.Sprintf("bucket.recovery is manual; to restore from %s, where %s, %s, "+
 			"or start with -Dbucket.recovery=auto", r.Archive, loss, goOn))
-	case !beat.Sealed && time.Since(beat.Time) > cfg.MaxLoss:
+	case !beat.Sealed && clock.Since(beat.Time) > cfg.MaxLoss:
 		return beat, waiting(fmt.Sprintf("%s is staler than bucket.maxLoss (%s): %s; to restore it anyway, %s, "+
-			"or start with -Dbucket.maxLoss=%dh", r.Archive, cfg.MaxLoss, loss, goOn, int(time.Since(beat.Time).Hours())+2))
+			"or start with -Dbucket.maxLoss=%dh", r.Archive, cfg.MaxLoss, loss, goOn, int(clock.Since(beat.Time).Hours())+2))
 	}
 	return beat, nil
 }

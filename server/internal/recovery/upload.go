@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/fork"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/objectstore/archive"
@@ -67,7 +67,7 @@ func (u *Upload) Commit(ctx context.Context, seen int64) (made archive.Timeline,
 		members = r.Members().Text()
 	}
 	if string(t.Get(tree.ConfigPath).Data) != members {
-		t.SetConfig(members, 0, time.Now().UnixMilli())
+		t.SetConfig(members, 0, clock.Now().UnixMilli())
 	}
 	if made.Base = archive.Zxid(t.Zxid()); r.Archive == nil {
 		return made, u.overwriteDisk()

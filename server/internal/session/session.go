@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/expiry"
 	"github.com/paddock-zk/paddock/internal/proto"
@@ -23,7 +24,7 @@ type IDs int64
 
 // NewIDs follows Apache's layout: the server, 40 bits of the clock, then a counter.
 func NewIDs(serverID int64) IDs {
-	return IDs(serverID<<56 | int64(uint64(time.Now().UnixMilli())<<24>>8))
+	return IDs(serverID<<56 | int64(uint64(clock.Now().UnixMilli())<<24>>8))
 }
 
 // Next returns a new id. One may be in use if the clock has gone back.

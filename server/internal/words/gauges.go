@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/objectstore/archive"
@@ -102,7 +103,7 @@ func (w *Words) reportBucket(r *metrics.Reading, bucket *shipping.Shipping) {
 	progress, ships := bucket.Progress()
 	r.State("bucket_state", bucketState(progress, ships))
 	r.Gauge("bucket_zxid", progress.Shipped)
-	r.Gauge("bucket_lag_ms", time.Since(cmp.Or(progress.Time, w.Started)).Milliseconds())
+	r.Gauge("bucket_lag_ms", clock.Since(cmp.Or(progress.Time, w.Started)).Milliseconds())
 	r.Gauge("bucket_gaps", int64(progress.Gaps))
 	if ships {
 		r.Gauge("bucket_purge_failures", int64(progress.PurgeFailures))
@@ -110,7 +111,7 @@ func (w *Words) reportBucket(r *metrics.Reading, bucket *shipping.Shipping) {
 	}
 	if v := progress.Verified; ships && v != nil {
 		r.Gauge("bucket_verify_problems", int64(len(v.Gaps)+len(v.Damage)))
-		r.Gauge("bucket_verify_age_ms", time.Since(v.Time).Milliseconds())
+		r.Gauge("bucket_verify_age_ms", clock.Since(v.Time).Milliseconds())
 	}
 	probed := w.Prober.Result()
 	r.State("bucket_access", probed.Access)
