@@ -47,5 +47,6 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(newServeCommand(), newConfigCommand(), newBucketCommand(), newRestoreCommand(), newRecoverCommand(), newLogCommand())
+	root.AddCommand(newBenchCommand())
 	return root
 }

@@ -96,6 +96,9 @@ func (c *Conn) Resume() proto.Hello {
 // now, first send [proto.OpCloseSession].
 func (c *Conn) Close() error { return c.socket.Close() }
 
+// Socket returns the connection itself, for use while no reply or event is due.
+func (c *Conn) Socket() net.Conn { return c.socket }
+
 // Do sends req and returns the next reply. A refusal by the server is not an
 // error: it is the reply's Code.
 func (c *Conn) Do(req proto.Request) (Reply, error) {
