@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
-
-	"github.com/gofrs/flock"
 
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/proto"
@@ -33,6 +31,15 @@ const (
 type Directory struct {
 	Path       string
 	WithDigest bool
+	// Disk is [vfs.OS] if it is nil.
+	Disk vfs.Disk
+}
+
+func (d Directory) disk() vfs.Disk {
+	if d.Disk == nil {
+		return vfs.OS
+	}
+	return d.Disk
 }
 
 func (d Directory) plan(_ context.Context, _ *source, plan *table) error {
@@ -46,7 +53,7 @@ func (d Directory) checkFree() error {
 		return fmt.Errorf("%s is the folder inside a dataDir; name %s", d.Path, filepath.Dir(d.Path))
 	}
 	inner := filepath.Join(d.Path, versionDir)
-	entries, err := os.ReadDir(inner)
+	entries, err := fs.ReadDir(d.disk()(inner), ".")
 	switch {
 	case len(entries) > 0:
 		return fmt.Errorf("%s holds data; name another directory, or move that one aside", inner)
@@ -54,8 +61,8 @@ func (d Directory) checkFree() error {
 		return fmt.Errorf("%w; name a directory that this user can write", err)
 	}
 	// If these cannot be listed, there is no directory yet, or the write will say why.
-	snapshots, _ := snapshot.List(os.DirFS(d.Path))
-	logs, _ := wal.List(os.DirFS(d.Path))
+	snapshots, _ := snapshot.List(d.disk()(d.Path))
+	logs, _ := wal.List(d.disk()(d.Path))
 	if len(snapshots)+len(logs) > 0 {
 		return fmt.Errorf("%s holds data: snapshots or logs; name another directory", d.Path)
 	}
@@ -63,16 +70,16 @@ func (d Directory) checkFree() error {
 }
 
 func (d Directory) carryOut(ctx context.Context, s *source) error {
-	if err := vfs.MakeDirs(d.Path); err != nil {
+	if err := d.disk().MakeDirs(d.Path); err != nil {
 		return fmt.Errorf("%w; name a directory that this user can write", err)
 	}
-	lock := flock.New(filepath.Join(d.Path, lockName))
-	defer lock.Close()
-	if locked, err := lock.TryLock(); err != nil {
-		return fmt.Errorf("%w; name a directory that this user can write", err)
-	} else if !locked {
+	lock, err := d.disk()(d.Path).Lock(lockName)
+	if errors.Is(err, vfs.ErrLocked) {
 		return fmt.Errorf("%s is in use by a server or another restore; stop that, or name another directory", d.Path)
+	} else if err != nil {
+		return fmt.Errorf("%w; name a directory that this user can write", err)
 	}
+	defer lock.Close()
 	t, err := s.loadFork(ctx, "")
 	if err != nil {
 		return err
@@ -83,20 +90,20 @@ func (d Directory) carryOut(ctx context.Context, s *source) error {
 
 	aside := filepath.Join(d.Path, vfs.TempPrefix+versionDir)
 	if err = d.build(aside, t.Freeze()); err == nil {
-		err = d.install(aside)
+		err = d.install(filepath.Base(aside))
 	}
 	if err != nil {
-		return errors.Join(err, os.RemoveAll(aside))
+		return errors.Join(err, d.disk().RemoveDir(aside))
 	}
 	return s.say("Restored %s into %s. For an ensemble, copy its %s to every member. To ship from it, set bucket.url to an empty prefix.",
 		s.Point.Zxid, d.Path, versionDir)
 }
 
 func (d Directory) build(path string, v *tree.View) error {
-	if err := errors.Join(os.RemoveAll(path), vfs.MakeDirs(path)); err != nil { // A killed restore may have left one.
+	if err := errors.Join(d.disk().RemoveDir(path), d.disk().MakeDirs(path)); err != nil { // A killed restore may have left one.
 		return err
 	}
-	dir := vfs.OS(path)
+	dir := d.disk()(path)
 	writeEpoch := func(w io.Writer) error {
 		_, err := io.WriteString(w, strconv.FormatInt(zxid.Epoch(v.Zxid), 10))
 		return err
@@ -113,15 +120,16 @@ func (d Directory) install(aside string) error {
 	if err := d.checkFree(); err != nil { // Apache takes no lock.
 		return err
 	}
-	final := filepath.Join(d.Path, versionDir)
-	if info, err := os.Lstat(final); err == nil && !info.IsDir() {
-		return fmt.Errorf("%s is a link; restore into another directory, and move the files", final)
-	}
-	if err := os.Remove(final); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	root := d.disk()(d.Path)
+	entries, err := fs.ReadDir(root, ".")
+	if err != nil {
 		return err
 	}
-	if err := os.Rename(aside, final); err != nil {
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == versionDir && !e.IsDir() }) {
+		return fmt.Errorf("%s is a link; restore into another directory, and move the files", root.Path(versionDir))
+	}
+	if err := root.Remove(versionDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return vfs.OS(d.Path).Sync()
+	return vfs.RenameDurably(root, aside, versionDir)
 }

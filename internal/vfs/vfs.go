@@ -2,21 +2,33 @@
 package vfs
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/gofrs/flock"
 )
 
-// Dir is one flat directory. Its files from [fs.FS.Open] are [io.ReaderAt]s.
+// ErrLocked means that another holder has a lock.
+var ErrLocked = errors.New("the lock is taken")
+
+// Disk returns the directory at a path, which need not exist. It is [OS] outside tests.
+type Disk func(path string) Dir
+
+// Dir is one directory. Its files from [fs.FS.Open] are [io.ReaderAt]s.
 type Dir interface {
-	fs.FS
+	fs.StatFS
 	// OpenFile takes the flags of [os.OpenFile].
 	OpenFile(name string, flag int) (File, error)
 	Rename(from, to string) error
 	Remove(name string) error
+	Mkdir(name string) error
+	// Lock creates and locks a file, until it is closed or the process ends.
+	Lock(name string) (io.Closer, error)
 	// Sync makes earlier creates, renames and removals durable.
 	Sync() error
 	// Path returns a file's full name, for messages.
@@ -36,12 +48,13 @@ type File interface {
 }
 
 // OS returns the directory at path.
-func OS(path string) Dir { return osDir{os.DirFS(path), path} }
+func OS(path string) Dir { return osDir{path} }
 
-type osDir struct {
-	fs.FS
-	path string
-}
+type osDir struct{ path string }
+
+func (d osDir) Open(name string) (fs.File, error) { return os.Open(d.Path(name)) }
+
+func (d osDir) Stat(name string) (fs.FileInfo, error) { return os.Stat(d.Path(name)) }
 
 func (d osDir) Path(name string) string { return filepath.Join(d.path, name) }
 
@@ -56,6 +69,16 @@ func (d osDir) OpenFile(name string, flag int) (File, error) {
 func (d osDir) Rename(from, to string) error { return os.Rename(d.Path(from), d.Path(to)) }
 
 func (d osDir) Remove(name string) error { return os.Remove(d.Path(name)) }
+
+func (d osDir) Mkdir(name string) error { return os.Mkdir(d.Path(name), 0o750) }
+
+func (d osDir) Lock(name string) (io.Closer, error) {
+	lock := flock.New(d.Path(name))
+	if locked, err := lock.TryLock(); !locked {
+		return nil, cmp.Or(err, ErrLocked)
+	}
+	return lock, nil
+}
 
 func (d osDir) Sync() error {
 	f, err := os.Open(d.path)
@@ -92,8 +115,9 @@ func WriteAtomically(dir Dir, name string, write func(io.Writer) error) error {
 }
 
 // MakeDirs is [os.MkdirAll], made durable.
-func MakeDirs(path string) error {
-	info, err := os.Stat(path)
+func (disk Disk) MakeDirs(path string) error {
+	path = filepath.Clean(path)
+	info, err := disk(path).Stat(".")
 	if err == nil && !info.IsDir() {
 		return &fs.PathError{Op: "mkdir", Path: path, Err: syscall.ENOTDIR}
 	}
@@ -104,11 +128,46 @@ func MakeDirs(path string) error {
 	if parent == path {
 		return err
 	}
-	if err := MakeDirs(parent); err != nil {
+	if err := disk.MakeDirs(parent); err != nil {
 		return err
 	}
-	if err := os.Mkdir(path, 0o750); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := disk(parent).Mkdir(filepath.Base(path)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return OS(parent).Sync()
+	return disk(parent).Sync()
 }
+
+// RemoveDir removes a directory of files, if it is there.
+func (disk Disk) RemoveDir(path string) error {
+	dir := disk(path)
+	entries, err := fs.ReadDir(dir, ".")
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		err = errors.Join(err, dir.Remove(entry.Name()))
+	}
+	if err != nil {
+		return err
+	}
+	return disk(filepath.Dir(path)).Remove(filepath.Base(path))
+}
+
+// RemoveDurably removes a file, so that no later change can reach the disk without that.
+func RemoveDurably(dir Dir, name string) error {
+	if err := dir.Remove(name); err != nil {
+		return err
+	}
+	return dir.Sync()
+}
+
+// RenameDurably is like [RemoveDurably].
+func RenameDurably(dir Dir, from, to string) error {
+	if err := dir.Rename(from, to); err != nil {
+		return err
+	}
+	return dir.Sync()
+}
+
+// MakeDirs is [Disk.MakeDirs] on [OS].
+func MakeDirs(path string) error { return Disk(OS).MakeDirs(path) }

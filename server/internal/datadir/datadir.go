@@ -13,12 +13,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/config"
@@ -44,20 +41,22 @@ type Dir struct {
 	cfg     *config.Config
 	log     *slog.Logger
 	metrics *metrics.Disk
-	locks   []*flock.Flock
+	disk    vfs.Disk
+	roots   []vfs.Dir // dataDir, and then dataLogDir if that is another.
+	locks   []io.Closer
 	mark    mark
 
 	stateMu sync.Mutex
 	state   State
 }
 
-// Open locks the directories and reads Paddock's own files. openDir is [vfs.OS]
-// outside tests.
-func Open(cfg *config.Config, openDir func(path string) vfs.Dir, m *metrics.Registry, log *slog.Logger) (*Dir, error) {
+// Open locks the directories and reads Paddock's own files.
+func Open(cfg *config.Config, disk vfs.Disk, m *metrics.Registry, log *slog.Logger) (*Dir, error) {
 	d := &Dir{
-		Snapshots: openDir(filepath.Join(cfg.Storage.DataDir, versionDir)),
-		Logs:      openDir(filepath.Join(cfg.Storage.LogDir, versionDir)),
+		Snapshots: disk(filepath.Join(cfg.Storage.DataDir, versionDir)),
+		Logs:      disk(filepath.Join(cfg.Storage.LogDir, versionDir)),
 		cfg:       cfg,
+		disk:      disk,
 		log:       log,
 		metrics:   &m.Disk,
 	}
@@ -69,21 +68,20 @@ func Open(cfg *config.Config, openDir func(path string) vfs.Dir, m *metrics.Regi
 
 func (d *Dir) open() error {
 	// It is version-2 that counts, as a mount point exists without its volume.
-	for _, path := range []string{d.Snapshots.Path(""), d.Logs.Path("")} {
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !d.cfg.Storage.CreateDirs {
-			return fmt.Errorf("%s is missing and datadir.autocreate is false: mount or create it", path)
+	for _, dir := range []vfs.Dir{d.Snapshots, d.Logs} {
+		if _, err := dir.Stat("."); errors.Is(err, fs.ErrNotExist) && !d.cfg.Storage.CreateDirs {
+			return fmt.Errorf("%s is missing and datadir.autocreate is false: mount or create it", dir.Path(""))
 		}
 	}
-	roots, err := d.makeDirs()
-	if err != nil {
-		return err
+	if err := d.makeDirs(); err != nil {
+		return fmt.Errorf("%w: dataDir and dataLogDir must be directories that this user can write", err)
 	}
-	for _, root := range roots {
+	for _, root := range d.roots {
 		if err := d.lock(root); err != nil {
 			return err
 		}
 	}
-	if len(roots) > 1 {
+	if len(d.roots) > 1 {
 		if err := d.checkNotMixed(); err != nil {
 			return err
 		}
@@ -94,31 +92,26 @@ func (d *Dir) open() error {
 	return errors.Join(removePartial(d.Snapshots), removePartial(d.Logs))
 }
 
-// makeDirs returns the distinct roots. Two paths may name one directory.
-func (d *Dir) makeDirs() (roots []string, err error) {
-	var seen []fs.FileInfo
-	for _, root := range []string{d.cfg.Storage.DataDir, d.cfg.Storage.LogDir} {
-		if err := vfs.MakeDirs(filepath.Join(root, versionDir)); err != nil {
-			return nil, fmt.Errorf("%w: dataDir and dataLogDir must be directories that this user can write", err)
-		}
-		info, err := os.Stat(root)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.ContainsFunc(seen, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
-			roots, seen = append(roots, root), append(seen, info)
-		}
+// makeDirs also finds the roots. Two paths may name one directory.
+func (d *Dir) makeDirs() error {
+	if err := errors.Join(d.disk.MakeDirs(d.Snapshots.Path("")), d.disk.MakeDirs(d.Logs.Path(""))); err != nil {
+		return err
 	}
-	return roots, nil
+	data, logs := d.disk(d.cfg.Storage.DataDir), d.disk(d.cfg.Storage.LogDir)
+	dataInfo, dataErr := data.Stat(".")
+	logsInfo, logsErr := logs.Stat(".")
+	if d.roots = []vfs.Dir{data}; data.Path("") != logs.Path("") && !os.SameFile(dataInfo, logsInfo) {
+		d.roots = append(d.roots, logs)
+	}
+	return errors.Join(dataErr, logsErr)
 }
 
-func (d *Dir) lock(root string) error {
-	lock := flock.New(filepath.Join(root, lockName))
-	switch locked, err := lock.TryLock(); {
-	case err != nil:
-		return fmt.Errorf("lock %s: %w", root, err)
-	case !locked:
-		return fmt.Errorf("%s is locked by another Paddock server: stop that one, or give this one its own directory", root)
+func (d *Dir) lock(root vfs.Dir) error {
+	lock, err := root.Lock(lockName)
+	if errors.Is(err, vfs.ErrLocked) {
+		return fmt.Errorf("%s is locked by another Paddock server: stop that one, or give this one its own directory", root.Path(""))
+	} else if err != nil {
+		return fmt.Errorf("lock %s: %w", root.Path(""), err)
 	}
 	d.locks = append(d.locks, lock)
 	return nil
@@ -165,7 +158,7 @@ func (d *Dir) MayStartEmpty() bool { return d.cfg.Storage.CreateDB || d.HasIniti
 
 // HasInitialize reports whether Apache's marker file is there.
 func (d *Dir) HasInitialize() bool {
-	_, err := os.Stat(d.InitializePath())
+	_, err := d.disk(d.cfg.Storage.LogDir).Stat(initializeName)
 	return err == nil
 }
 
@@ -174,7 +167,7 @@ func (d *Dir) InitializePath() string { return filepath.Join(d.cfg.Storage.LogDi
 
 // SpendInitialize removes the marker, once the directory has a history.
 func (d *Dir) SpendInitialize() error {
-	if err := os.Remove(d.InitializePath()); !errors.Is(err, fs.ErrNotExist) {
+	if err := vfs.RemoveDurably(d.disk(d.cfg.Storage.LogDir), initializeName); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -224,18 +217,14 @@ func (d *Dir) resetMark(synced int64) error {
 // SetAside empties the directories by renaming what they hold. It returns the
 // new name of the snapshots' directory.
 func (d *Dir) SetAside() (string, error) {
-	roots, err := d.makeDirs()
-	if err != nil {
-		return "", err
-	}
 	aside := versionDir + ".superseded-" + clock.Now().UTC().Format("20060102T150405.000")
-	for _, root := range roots {
-		if err := os.Rename(filepath.Join(root, versionDir), filepath.Join(root, aside)); err != nil {
+	for _, root := range d.roots {
+		if err := root.Rename(versionDir, aside); err != nil {
 			return "", err
 		}
 	}
-	if _, err := d.makeDirs(); err != nil {
+	if err := d.makeDirs(); err != nil {
 		return "", err
 	}
-	return filepath.Join(roots[0], aside), d.readOwnFiles()
+	return d.roots[0].Path(aside), d.readOwnFiles()
 }

@@ -1,0 +1,132 @@
+package faultfs
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// ErrForgotten, from a hook, makes a sync succeed and do nothing, as if the code lacked it.
+var ErrForgotten = errors.New("the sync is left out")
+
+// file is an open file or directory.
+type file struct {
+	disk     *Disk
+	node     *node
+	path     string
+	offset   int64
+	unlisted map[string]*node
+}
+
+func (f *file) Close() error { return nil }
+
+func (f *file) ReadAt(b []byte, offset int64) (int, error) {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	return bytes.NewReader(f.node.data).ReadAt(b, offset)
+}
+
+func (f *file) Read(b []byte) (int, error) {
+	n, err := f.ReadAt(b, f.offset)
+	if f.offset += int64(n); n > 0 {
+		return n, nil
+	}
+	return 0, err
+}
+
+// WriteAt that fails has written half, as on a disk that fills.
+func (f *file) WriteAt(b []byte, offset int64) (int, error) {
+	err := f.disk.step(Write, f.path, func(fault error) error {
+		if fault != nil {
+			b = b[:len(b)/2]
+		}
+		f.node.write(b, int(offset))
+		return fault
+	})
+	return len(b), err
+}
+
+func (f *file) Write(b []byte) (int, error) {
+	n, err := f.WriteAt(b, f.offset)
+	f.offset += int64(n)
+	return n, err
+}
+
+func (f *file) Truncate(size int64) error {
+	return f.disk.step(Truncate, f.path, func(fault error) error {
+		if fault == nil {
+			f.node.edit(edit{offset: int(size)})
+		}
+		return fault
+	})
+}
+
+func (f *file) Reserve(size int64) {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	if int(size) > len(f.node.data) {
+		f.node.edit(edit{int(size), []byte{}})
+	}
+}
+
+// Sync that fails does as Linux does: the data still reads back, but no later sync stores it.
+func (f *file) Sync() error {
+	return f.disk.step(Sync, f.path, func(fault error) error {
+		n := f.node
+		if errors.Is(fault, ErrForgotten) {
+			return nil
+		}
+		if fault == nil {
+			n.syncedData = edit{offset: len(n.data)}.apply(n.stored(func() bool { return true }))
+		}
+		n.edits = nil
+		return fault
+	})
+}
+
+func (f *file) Stat() (fs.FileInfo, error) {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	return f.node.info(filepath.Base(f.path)), nil
+}
+
+func (f *file) ReadDir(count int) (entries []fs.DirEntry, err error) {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	names := slices.Sorted(maps.Keys(f.unlisted))
+	if count > 0 && len(names) == 0 {
+		return nil, io.EOF
+	} else if count > 0 {
+		names = names[:min(count, len(names))]
+	}
+	for _, name := range names {
+		entries = append(entries, fs.FileInfoToDirEntry(f.unlisted[name].info(name)))
+		delete(f.unlisted, name)
+	}
+	return entries, nil
+}
+
+func (n *node) info(name string) info {
+	if n.isDir() {
+		return info{name, 0, fs.ModeDir | 0o750}
+	}
+	return info{name, int64(len(n.data)), 0o640}
+}
+
+type info struct {
+	name string
+	size int64
+	mode fs.FileMode
+}
+
+func (i info) Name() string       { return i.name }
+func (i info) Size() int64        { return i.size }
+func (i info) Mode() fs.FileMode  { return i.mode }
+func (i info) ModTime() time.Time { return time.Time{} }
+func (i info) IsDir() bool        { return i.mode.IsDir() }
+func (i info) Sys() any           { return nil }
