@@ -12,8 +12,11 @@ import (
 	"github.com/paddock-zk/paddock/internal/jute"
 )
 
+var errNegative = errors.New("a field has a negative length")
+
 // Read reads a snapshot to its end, calling onHeader and then onNode for each
-// node. An error, onNode's included, names the offset in the uncompressed bytes.
+// node, whose Data is valid until that returns. An error, onNode's included,
+// names the offset in the uncompressed bytes.
 func Read(r io.Reader, c Compression, onHeader func(Header), onNode func(Node) error) (Trailer, error) {
 	plain, err := c.reader(r)
 	if errors.Is(err, io.EOF) { // An empty file, which must not pass for a clean end.
@@ -37,15 +40,19 @@ func Read(r io.Reader, c Compression, onHeader func(Header), onNode func(Node) e
 func ReadBody(r *bufio.Reader, onHeader func(Header), onNode func(Node) error) error {
 	d := decoder{source: r, sum: adler32.New()}
 	d.body(onHeader, onNode)
+	d.settle()
 	return d.err
 }
 
-// decoder returns zero values after its first error.
+// decoder returns zero values after its first error. It reads in the source's own
+// buffer, and sums a buffer's worth at a time.
 type decoder struct {
 	source  *bufio.Reader
 	sum     hash.Hash32
+	window  []byte // What the source has buffered.
+	used    int    // Of window.
 	offset  int64
-	scratch []byte
+	scratch []byte // For a field that goes past the window.
 	err     error
 }
 
@@ -55,40 +62,44 @@ func (d *decoder) fail(err error) {
 	}
 }
 
-func (d *decoder) read(into []byte, n int) []byte {
+// settle brings the source and the sum up to what has been read.
+func (d *decoder) settle() {
+	d.sum.Write(d.window[:d.used])
+	_, _ = d.source.Discard(d.used) // They are buffered.
+	d.window, d.used = nil, 0
+}
+
+// read returns n bytes, which are valid until the next read.
+func (d *decoder) read(n int) []byte {
+	if d.err == nil && uint(n) <= uint(len(d.window)-d.used) {
+		d.used, d.offset = d.used+n, d.offset+int64(n)
+		return d.window[d.used-n : d.used : d.used]
+	}
 	if n < 0 {
-		d.fail(errors.New("a field has a negative length"))
+		d.fail(errNegative)
 	}
 	if d.err != nil {
 		return nil
 	}
-	field, err := datafile.ReadField(d.source, into, n)
+	var err error
+	d.settle()
+	d.scratch, err = datafile.ReadField(d.source, d.scratch, n)
 	d.fail(err)
-	d.sum.Write(field)
-	d.offset += int64(len(field))
-	return field
+	d.sum.Write(d.scratch)
+	d.offset += int64(len(d.scratch))
+	d.window, _ = d.source.Peek(d.source.Buffered()) // They are buffered.
+	return d.scratch
 }
 
-// fixed reads n bytes, which are valid until the next read.
-func (d *decoder) fixed(n int) *jute.Reader {
-	d.scratch = d.read(d.scratch, n)
-	return jute.NewReader(d.scratch)
-}
+func (d *decoder) fixed(n int) *jute.Reader { return jute.NewReader(d.read(n)) }
 
 func (d *decoder) length() int { return int(d.fixed(4).Int32()) }
 
 func (d *decoder) text() string {
 	if n := d.length(); n != -1 {
-		return string(d.fixed(n).Rest())
+		return string(d.read(n))
 	}
 	return ""
-}
-
-func (d *decoder) buffer() []byte {
-	if n := d.length(); n != -1 {
-		return d.read([]byte{}, n)
-	}
-	return nil
 }
 
 func (d *decoder) body(onHeader func(Header), onNode func(Node) error) {
@@ -121,14 +132,24 @@ func (d *decoder) header() Header {
 }
 
 func (d *decoder) node(path string) Node {
-	data := d.buffer()
-	r := d.fixed(68)
+	const aclAndStatSize = 68
+	size := d.length()
+	if size < -1 {
+		d.fail(errNegative)
+	}
+	var data []byte
+	rest := d.read(max(size, 0) + aclAndStatSize)
+	if size >= 0 && d.err == nil {
+		data, rest = rest[:size:size], rest[size:]
+	}
+	r := jute.NewReader(rest)
 	return Node{path, data, r.Int64(), Stat{
 		r.Int64(), r.Int64(), r.Int64(), r.Int64(), r.Int32(), r.Int32(), r.Int32(), r.Int64(), r.Int64(),
 	}}
 }
 
 func (d *decoder) seal() {
+	d.settle()
 	want := int64(d.sum.Sum32())
 	if d.fixed(8).Int64() != want || d.text() != endOfNodes {
 		d.fail(errors.New("the checksum does not match"))
@@ -137,6 +158,7 @@ func (d *decoder) seal() {
 
 // left returns how many bytes remain, up to limit.
 func (d *decoder) left(limit int) int {
+	d.settle()
 	rest, err := d.source.Peek(limit)
 	if err != io.EOF {
 		d.fail(err)

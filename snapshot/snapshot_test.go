@@ -66,6 +66,7 @@ func (s contents) encode(t *testing.T, c Compression) []byte {
 
 func read(r io.Reader, c Compression) (s contents, err error) {
 	s.Trailer, err = Read(r, c, func(h Header) { s.Header = h }, func(n Node) error {
+		n.Data = bytes.Clone(n.Data)
 		s.Nodes = append(s.Nodes, n)
 		return nil
 	})

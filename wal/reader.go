@@ -23,9 +23,10 @@ func (e *DamageError) Error() string { return fmt.Sprintf("%s at byte %d", e.Rea
 
 // Reader reads a log as a stream.
 type Reader struct {
-	source *bufio.Reader
-	offset int64
-	field  []byte
+	source  *bufio.Reader
+	offset  int64
+	field   []byte // In the source's buffer, or else in scratch.
+	scratch []byte
 }
 
 // NewReader returns a reader of a log whose next byte in source is the one at
@@ -85,8 +86,13 @@ func (r *Reader) readHeader() error {
 }
 
 func (r *Reader) read(n int, what string) (err error) {
-	r.field, err = datafile.ReadField(r.source, r.field, n)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
+	if n <= r.source.Buffered() {
+		r.field, _ = r.source.Peek(n)
+		_, err = r.source.Discard(n)
+		return err
+	}
+	r.scratch, err = datafile.ReadField(r.source, r.scratch, n)
+	if r.field = r.scratch; errors.Is(err, io.ErrUnexpectedEOF) {
 		return r.torn(what + " is cut short")
 	}
 	return err

@@ -29,9 +29,12 @@ type Entry struct {
 // Anyone returns the entry that grants perms to every client.
 func Anyone(perms int32) Entry { return Entry{perms, "world", "anyone"} }
 
-// ReadEntries decodes a vector of entries.
+// ReadEntries decodes a vector of entries. The caller must not change them.
 func ReadEntries(r *jute.Reader) []Entry {
 	const minEntrySize = 12
+	if r.Skip(Open.encoded.Value()) {
+		return openEntries
+	}
 	entries := make([]Entry, r.Count(minEntrySize))
 	for i := range entries {
 		entries[i] = Entry{r.Int32(), r.Text(), r.Text()}
@@ -57,7 +60,9 @@ type List struct {
 }
 
 // Open lets anyone do anything. Most znodes have it.
-var Open = intern([]Entry{Anyone(All)})
+var Open = intern(openEntries)
+
+var openEntries = []Entry{Anyone(All)}
 
 // New returns the list of entries.
 func New(entries ...Entry) List {

@@ -35,14 +35,16 @@ func WriteBody(w io.Writer, v *tree.View) error {
 func contents(v *tree.View) (snapshot.Header, iter.Seq[snapshot.Node]) {
 	header := snapshot.Header{Sessions: v.Sessions, ACLs: map[int64][]snapshot.ACL{}}
 	ids := map[acl.List]int64{}
-	for _, n := range v.Nodes() {
-		if ids[n.ACL] == 0 {
+	var last acl.List
+	for list := range v.ACLs() {
+		if list != last && ids[list] == 0 {
 			id := int64(len(ids) + 1)
-			ids[n.ACL], header.ACLs[id] = id, nil
-			for entry := range n.ACL.All() {
+			ids[list], header.ACLs[id] = id, nil
+			for entry := range list.All() {
 				header.ACLs[id] = append(header.ACLs[id], snapshot.ACL(entry))
 			}
 		}
+		last = list
 	}
 	return header, func(yield func(snapshot.Node) bool) {
 		for path, n := range v.Nodes() {

@@ -50,8 +50,8 @@ func history() (records []wal.Record, views []*tree.View) {
 func expectTree(t *testing.T, got *tree.Tree, want *tree.View) {
 	t.Helper()
 	describe := func(v *tree.View) []any { return []any{v.Zxid, v.Digest, v.Sessions, maps.Collect(v.Nodes())} }
-	diff := cmp.Diff(describe(want), describe(got.Freeze()), cmp.AllowUnexported(tree.Node{}),
-		cmpopts.IgnoreFields(tree.Node{}, "contentSum"), // A cache, which quota stats nodes never use.
+	diff := cmp.Diff(describe(want), describe(got.Freeze()),
+		cmpopts.IgnoreFields(tree.Node{}, "ContentSum"), // A cache, which quota stats nodes never use.
 		cmpopts.EquateComparable(acl.List{}))
 	if diff != "" {
 		t.Errorf("at zxid %d (-want +got):\n%s", want.Zxid, diff)

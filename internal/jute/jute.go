@@ -47,6 +47,15 @@ func (r *Reader) take(n int) []byte {
 	return taken
 }
 
+// Skip consumes the given bytes if they come next.
+func (r *Reader) Skip(encoded string) bool {
+	found := len(r.rest) >= len(encoded) && string(r.rest[:len(encoded)]) == encoded
+	if found {
+		r.rest = r.rest[len(encoded):]
+	}
+	return found
+}
+
 // Bool reads one byte.
 func (r *Reader) Bool() bool {
 	b := r.take(1)

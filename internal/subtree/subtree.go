@@ -6,6 +6,7 @@
 package subtree
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path"
@@ -102,8 +103,8 @@ func (c *Copy) add(old *tree.Tree, at string, parent *Node) {
 		return
 	}
 	c.Nodes = append(c.Nodes, n)
-	for _, name := range slices.Sorted(old.Children(at)) {
-		c.add(old, path.Join(at, name), n)
+	for _, name := range slices.SortedFunc(old.Children(at), bytes.Compare) {
+		c.add(old, path.Join(at, string(name)), n)
 	}
 }
 

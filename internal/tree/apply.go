@@ -2,9 +2,11 @@ package tree
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
 	"github.com/paddock-zk/paddock/internal/txn"
 )
 
@@ -27,7 +29,7 @@ func (o *Outcome) event(event proto.EventType, path string, list acl.List) {
 	o.Events = append(o.Events, Event{event, cmp.Or(path, "/"), list})
 }
 
-// Apply applies x and overwrites out. It checks nothing and cannot fail: a
+// Apply applies x, copies its data and overwrites out. It checks nothing and cannot fail: a
 // snapshot that Apache wrote under load may hold any part of x already, so
 // each rule sets absolute values and passes over a node that is absent.
 func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
@@ -62,71 +64,71 @@ func (t *Tree) SetConfig(text string, version, nowMs int64) {
 }
 
 func (t *Tree) change(h *txn.Header, c *txn.Change, out *Outcome) {
-	var stat proto.Stat
+	var n Node
 	switch path := key(c.Path); c.Type {
 	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
-		stat = t.create(h, c, path, out)
+		n = t.create(h, c, path, out)
 	case proto.OpDelete, proto.OpDeleteContainer:
 		t.delete(h.Zxid, path, out)
 	case proto.OpSetData, proto.OpReconfig:
-		if n := t.edit(path); n != nil {
+		if r, found := t.find(path, &n); found {
 			growth := int64(len(c.Data) - len(n.Data))
 			n.setData(h, c)
-			stat = n.ClientStat()
-			t.digest.contentChanged(path, n)
+			t.digest.contentChanged(path, &n)
+			t.nodes.Store(r, (*slab.Node)(&n))
 			t.dataSize += growth
 			t.chargeQuota(path, Usage{Bytes: growth})
 			out.event(proto.NodeDataChanged, path, n.ACL)
 		}
 	case proto.OpSetACL:
-		if n := t.edit(path); n != nil {
+		if r, found := t.find(path, &n); found {
 			n.setACL(c)
-			stat = n.ClientStat()
-			t.digest.statChanged(path, n)
+			t.storeStat(r, path, &n)
 		}
 	}
-	out.Stats = append(out.Stats, stat)
+	out.Stats = append(out.Stats, n.ClientStat())
 }
 
-func (t *Tree) edit(path string) *Node {
-	r, ok := t.index[path]
-	if !ok {
-		return nil
-	}
-	return &t.nodes.edit(r).Node
+func (t *Tree) storeStat(r slab.Ref, path string, n *Node) {
+	t.digest.statChanged(path, n)
+	t.nodes.StoreStat(r, (*slab.Node)(n))
 }
 
-func (t *Tree) create(h *txn.Header, c *txn.Change, path string, out *Outcome) (stat proto.Stat) {
+// create returns the zero Node unless it has made one.
+func (t *Tree) create(h *txn.Header, c *txn.Change, path string, out *Outcome) Node {
+	var parent Node
 	parentPath := Parent(path)
-	parent := t.edit(parentPath)
-	if parent == nil {
-		return stat
+	parentRef, found := t.find(parentPath, &parent)
+	if !found || !strings.HasPrefix(path, "/") {
+		return Node{}
 	}
 	parent.noteCreate(h.Zxid, c.ParentCVersion)
-	t.digest.statChanged(parentPath, parent)
-	if existing := t.edit(path); existing != nil {
-		existing.ACL = c.ACL // The snapshot's table may have lacked it.
-		return stat
+	t.storeStat(parentRef, parentPath, &parent)
+	n := newNode(h, c)
+	if !t.insert(parentRef, path, &n) {
+		r, _ := t.find(path, &n)
+		n.ACL = c.ACL // The snapshot's table may have lacked it.
+		t.nodes.StoreStat(r, (*slab.Node)(&n))
+		return Node{}
 	}
-	stat = t.insert(path, newNode(h, c)).ClientStat()
 	t.quotaNodeAdded(path, c.Data)
 	out.event(proto.NodeCreated, path, c.ACL)
 	out.event(proto.NodeChildrenChanged, parentPath, parent.ACL)
-	return stat
+	return n
 }
 
 func (t *Tree) delete(zxid int64, path string, out *Outcome) {
+	var parent, n Node
 	parentPath := Parent(path)
-	parentRef, ok := t.index[parentPath]
-	if !ok {
+	parentRef, found := t.find(parentPath, &parent)
+	if !found {
 		return
 	}
-	parent := &t.nodes.edit(parentRef).Node
 	parent.noteDelete(zxid)
-	t.digest.statChanged(parentPath, parent)
-	if r := t.index[path]; r != 0 {
-		out.event(proto.NodeDeleted, path, t.nodes.read(r).ACL)
+	t.storeStat(parentRef, parentPath, &parent)
+	if r, _ := t.find(path, &n); r != slab.Root {
+		out.event(proto.NodeDeleted, path, n.ACL)
 		out.event(proto.NodeChildrenChanged, parentPath, parent.ACL)
-		t.remove(parentRef, r)
+		t.remove(r, path)
 	}
 }

@@ -7,18 +7,24 @@ import (
 	"github.com/paddock-zk/paddock/internal/jute"
 )
 
+const maxJoinedData = 256
+
 // digest is Apache's checksum of a tree: the sum of a CRC for each node.
 type digest struct {
 	total   uint64
 	scratch []byte
 }
 
-func (d *digest) remove(n *Node) { d.total -= uint64(n.sum) }
+func (d *digest) remove(n *Node) { d.total -= uint64(n.Sum) }
 
 // contentChanged accounts for a new node, or one with new data.
 func (d *digest) contentChanged(path string, n *Node) {
-	d.scratch = append(d.scratch[:0], path...)
-	n.contentSum = crc32.Update(crc32.ChecksumIEEE(d.scratch), crc32.IEEETable, n.Data)
+	// CRC is several times as fast on one run of 64 bytes or more.
+	joined := min(len(n.Data), maxJoinedData)
+	d.scratch = append(append(d.scratch[:0], path...), n.Data[:joined]...)
+	if n.ContentSum = crc32.ChecksumIEEE(d.scratch); joined < len(n.Data) {
+		n.ContentSum = crc32.Update(n.ContentSum, crc32.IEEETable, n.Data[joined:])
+	}
 	d.statChanged(path, n)
 }
 
@@ -35,6 +41,6 @@ func (d *digest) statChanged(path string, n *Node) {
 	}
 	d.scratch = jute.AppendInt64(b, n.Owner)
 	d.remove(n)
-	n.sum = crc32.Update(n.contentSum, crc32.IEEETable, d.scratch)
-	d.total += uint64(n.sum)
+	n.Sum = crc32.Update(n.ContentSum, crc32.IEEETable, d.scratch)
+	d.total += uint64(n.Sum)
 }

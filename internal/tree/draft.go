@@ -13,20 +13,17 @@ import (
 type Draft struct {
 	tree       *Tree
 	digest     digest
-	nodes      map[string]draftNode
 	sessions   map[int64]draftSession
 	ephemerals map[int64][]string // Created by proposals, oldest first.
-	staged     []staged           // Oldest first.
-	forgotten  int                // How much of staged is spent.
 
-	undo       []undo // For the transaction in hand.
-	undoDigest uint64
-}
+	// Steps are numbered from 1, for good. Those before oldest have committed.
+	staged        []step
+	first, oldest int            // First is the number of staged[0].
+	latest        map[string]int // The last step at each path.
 
-type draftNode struct {
-	Node
-	zxid   int64
-	exists bool
+	// Where the transaction in hand began.
+	begunAt     int
+	begunDigest uint64
 }
 
 type draftSession struct {
@@ -34,18 +31,17 @@ type draftSession struct {
 	open bool
 }
 
-// staged names what to forget once zxid has committed.
-type staged struct {
-	zxid  int64
-	path  string
-	owner int64 // Set if path is a new ephemeral, or if isSession is.
+// step is what a proposal makes of one node or session.
+type step struct {
+	zxid     int64
+	path     string
+	node     Node
+	previous int   // The step before it at path, or 0.
+	owner    int64 // Set if path is a new ephemeral, or if isSession is.
+
+	exists, isReplaced bool
 	// isSession marks the start or end of the session owner, and no change to path.
 	isSession bool
-}
-
-type undo struct {
-	before draftNode
-	had    bool
 }
 
 // NewDraft returns a draft with nothing proposed.
@@ -53,7 +49,9 @@ func NewDraft(t *Tree) *Draft {
 	return &Draft{
 		tree:       t,
 		digest:     digest{total: t.Digest()},
-		nodes:      map[string]draftNode{},
+		first:      1,
+		oldest:     1,
+		latest:     map[string]int{},
 		sessions:   map[int64]draftSession{},
 		ephemerals: map[int64][]string{},
 	}
@@ -63,15 +61,25 @@ func NewDraft(t *Tree) *Draft {
 func (d *Draft) Digest() uint64 { return d.digest.total }
 
 // Get returns the node that will be at path.
-func (d *Draft) Get(path string) (Node, bool) {
-	if n, ok := d.nodes[key(path)]; ok {
-		return n.Node, n.exists
-	}
-	if n := d.tree.Get(path); n != nil {
-		return *n, true
-	}
-	return Node{}, false
+func (d *Draft) Get(path string) (n Node, exists bool) {
+	_, exists = d.load(key(path), &n)
+	return n, exists
 }
+
+// load also returns the step that it read, or 0.
+func (d *Draft) load(path string, n *Node) (number int, exists bool) {
+	if number = d.latest[path]; number == 0 {
+		_, exists = d.tree.find(path, n)
+		return 0, exists
+	}
+	s := d.step(number)
+	*n = s.node
+	return number, s.exists
+}
+
+func (d *Draft) step(number int) *step { return &d.staged[number-d.first] }
+
+func (d *Draft) end() int { return d.first + len(d.staged) }
 
 // IsOpen reports whether session will be open. A follower can apply its start,
 // and forward its first write, before the leader's own tree has it.
@@ -84,24 +92,24 @@ func (d *Draft) IsOpen(session int64) bool {
 
 // Begin starts a transaction, and forgets those that have committed.
 func (d *Draft) Begin() {
-	d.undo, d.undoDigest = d.undo[:0], d.digest.total
-	for ; d.forgotten < len(d.staged) && d.staged[d.forgotten].zxid <= d.tree.zxid; d.forgotten++ {
-		d.forget(d.staged[d.forgotten])
+	d.begunAt, d.begunDigest = d.end(), d.digest.total
+	for ; d.oldest < d.end() && d.step(d.oldest).zxid <= d.tree.zxid; d.oldest++ {
+		d.forget(d.step(d.oldest))
 	}
-	if d.forgotten*2 >= len(d.staged) {
-		d.staged, d.forgotten = slices.Delete(d.staged, 0, d.forgotten), 0
+	if spent := d.oldest - d.first; spent*2 >= len(d.staged) {
+		d.staged, d.first = slices.Delete(d.staged, 0, spent), d.oldest
 	}
 }
 
-func (d *Draft) forget(s staged) {
+func (d *Draft) forget(s *step) {
 	if s.isSession {
 		if d.sessions[s.owner].zxid == s.zxid {
 			delete(d.sessions, s.owner)
 		}
 		return
 	}
-	if d.nodes[s.path].zxid == s.zxid {
-		delete(d.nodes, s.path)
+	if !s.isReplaced {
+		delete(d.latest, s.path)
 	}
 	if s.owner != 0 {
 		d.keepEphemerals(s.owner, d.ephemerals[s.owner][1:])
@@ -116,47 +124,43 @@ func (d *Draft) keepEphemerals(owner int64, paths []string) {
 
 // Rollback takes back all that [Draft.Stage] did since [Draft.Begin].
 func (d *Draft) Rollback() {
-	for _, u := range slices.Backward(d.undo) {
-		last := len(d.staged) - 1
-		s := d.staged[last]
-		if d.staged = d.staged[:last]; u.had {
-			d.nodes[s.path] = u.before
+	kept := d.begunAt - d.first
+	for _, s := range slices.Backward(d.staged[kept:]) {
+		if s.previous == 0 {
+			delete(d.latest, s.path)
 		} else {
-			delete(d.nodes, s.path)
+			d.latest[s.path], d.step(s.previous).isReplaced = s.previous, false
 		}
 		if paths := d.ephemerals[s.owner]; s.owner != 0 {
 			d.keepEphemerals(s.owner, paths[:len(paths)-1])
 		}
 	}
-	d.undo, d.digest.total = d.undo[:0], d.undoDigest
+	d.staged, d.digest.total = slices.Delete(d.staged, kept, len(d.staged)), d.begunDigest
 }
 
 // Stage adds a change that has passed its checks against this draft.
 func (d *Draft) Stage(h *txn.Header, c *txn.Change) {
 	switch path := key(c.Path); c.Type {
 	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
-		parent, _ := d.Get(Parent(path))
-		parent.noteCreate(h.Zxid, c.ParentCVersion)
-		parent.Children++
-		d.putStat(h.Zxid, Parent(path), parent)
-		n := newNode(h, c)
-		d.digest.contentChanged(path, &n)
-		d.put(path, draftNode{n, h.Zxid, true})
-		if n.IsEphemeral() {
-			d.staged[len(d.staged)-1].owner = n.Owner
-			d.ephemerals[n.Owner] = append(d.ephemerals[n.Owner], path)
+		parent := d.edit(h.Zxid, Parent(path))
+		parent.node.noteCreate(h.Zxid, c.ParentCVersion)
+		parent.node.Children++
+		d.digest.statChanged(parent.path, &parent.node)
+		s := d.push(h.Zxid, path, d.latest[path])
+		s.node = newNode(h, c)
+		if d.digest.contentChanged(path, &s.node); s.node.IsEphemeral() {
+			s.owner, d.ephemerals[h.Session] = h.Session, append(d.ephemerals[h.Session], path)
 		}
 	case proto.OpDelete, proto.OpDeleteContainer:
 		d.delete(h.Zxid, path)
 	case proto.OpSetData, proto.OpReconfig:
-		n, _ := d.Get(path)
+		n := &d.edit(h.Zxid, path).node
 		n.setData(h, c)
-		d.digest.contentChanged(path, &n)
-		d.put(path, draftNode{n, h.Zxid, true})
+		d.digest.contentChanged(path, n)
 	case proto.OpSetACL:
-		n, _ := d.Get(path)
+		n := &d.edit(h.Zxid, path).node
 		n.setACL(c)
-		d.putStat(h.Zxid, path, n)
+		d.digest.statChanged(path, n)
 	}
 }
 
@@ -178,27 +182,32 @@ func (d *Draft) StageOpen(h *txn.Header) { d.stageSession(h, true) }
 
 func (d *Draft) stageSession(h *txn.Header, open bool) {
 	d.sessions[h.Session] = draftSession{h.Zxid, open}
-	d.staged = append(d.staged, staged{zxid: h.Zxid, owner: h.Session, isSession: true})
+	d.staged = append(d.staged, step{zxid: h.Zxid, owner: h.Session, isSession: true})
 }
 
 func (d *Draft) delete(zxid int64, path string) {
-	parent, _ := d.Get(Parent(path))
-	parent.noteDelete(zxid)
-	parent.Children--
-	d.putStat(zxid, Parent(path), parent)
-	n, _ := d.Get(path)
-	d.digest.remove(&n)
-	d.put(path, draftNode{zxid: zxid})
+	parent := d.edit(zxid, Parent(path))
+	parent.node.noteDelete(zxid)
+	parent.node.Children--
+	d.digest.statChanged(parent.path, &parent.node)
+	s := d.edit(zxid, path)
+	d.digest.remove(&s.node)
+	s.node, s.exists = Node{}, false
 }
 
-func (d *Draft) putStat(zxid int64, path string, n Node) {
-	d.digest.statChanged(path, &n)
-	d.put(path, draftNode{n, zxid, true})
+// edit returns a new step that holds the node at path, until the next.
+func (d *Draft) edit(zxid int64, path string) *step {
+	var n Node
+	previous, _ := d.load(path, &n)
+	s := d.push(zxid, path, previous)
+	s.node = n
+	return s
 }
 
-func (d *Draft) put(path string, n draftNode) {
-	before, had := d.nodes[path]
-	d.undo = append(d.undo, undo{before, had})
-	d.staged = append(d.staged, staged{zxid: n.zxid, path: path})
-	d.nodes[path] = n
+func (d *Draft) push(zxid int64, path string, previous int) *step {
+	if d.latest[path] = d.end(); previous != 0 {
+		d.step(previous).isReplaced = true
+	}
+	d.staged = append(d.staged, step{zxid: zxid, path: path, previous: previous, exists: true})
+	return &d.staged[len(d.staged)-1]
 }

@@ -47,7 +47,7 @@ func TestADraftForgetsWhatHasCommitted(t *testing.T) {
 		t.Errorf("closing took %q, open: %t", got, d.IsOpen(session))
 	}
 	apply(tree, changes[2], changes[3], txn.Change{Type: proto.OpCloseSession})
-	if d.Begin(); len(d.nodes)+len(d.sessions)+len(d.ephemerals)+len(d.staged) > 0 || d.Digest() != tree.Digest() {
+	if d.Begin(); len(d.latest)+len(d.sessions)+len(d.ephemerals)+len(d.staged) > 0 || d.Digest() != tree.Digest() {
 		t.Errorf("the draft still holds %+v", d)
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"math"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
 	"github.com/paddock-zk/paddock/internal/txn"
 )
 
@@ -25,42 +25,24 @@ const (
 )
 
 // Stat is a znode's metadata as it is stored.
-type Stat struct {
-	Czxid, Mzxid, Ctime, Mtime int64
-	Version                    int32
-	CVersion                   int32 // Counts creates only.
-	AVersion                   int32
-	Owner                      int64 // A session, or the mark of a container or TTL node.
-	Pzxid                      int64
-}
-
-type kind uint8
+type Stat = slab.Stat
 
 const (
-	persistent kind = iota
+	persistent slab.Kind = iota
 	ephemeral
 	container
 	ttl
 )
 
-// Node is a znode. Its Data is never changed in place, so it can be shared.
-type Node struct {
-	Stat
-	Data     []byte
-	ACL      acl.List
-	Children int32
-
-	contentSum uint32 // CRC of path and data, so a new child does not rehash them.
-	sum        uint32 // This node's term of the tree's digest.
-	kind       kind
-}
+// Node is a copy of a znode. Its Data is never changed in place, so it can be shared.
+type Node slab.Node
 
 // IsEphemeral reports whether n goes with the session that is its Owner.
-func (n *Node) IsEphemeral() bool { return n.kind == ephemeral }
+func (n *Node) IsEphemeral() bool { return n.Kind == ephemeral }
 
 // Mode returns how a client would create a node like n.
 func (n *Node) Mode() (mode proto.CreateMode, ttlMs int64) {
-	switch n.kind {
+	switch n.Kind {
 	case ephemeral:
 		return proto.Ephemeral, 0
 	case container:
@@ -81,7 +63,7 @@ func (n *Node) ClientStat() proto.Stat {
 		DataLength:  int32(len(n.Data)),
 		NumChildren: n.Children,
 	}
-	if n.kind == ephemeral {
+	if n.Kind == ephemeral {
 		s.EphemeralOwner = n.Owner
 	}
 	return s
@@ -97,11 +79,11 @@ func newNode(h *txn.Header, c *txn.Change) Node {
 	}
 	switch {
 	case c.Type == proto.OpCreateContainer:
-		n.kind, n.Owner = container, containerMark
+		n.Kind, n.Owner = container, containerMark
 	case c.Type == proto.OpCreateTTL:
-		n.kind, n.Owner = ttl, ttlMark|c.TTLMs
+		n.Kind, n.Owner = ttl, ttlMark|c.TTLMs
 	case c.Ephemeral:
-		n.kind, n.Owner = ephemeral, h.Session
+		n.Kind, n.Owner = ephemeral, h.Session
 	}
 	return n
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
 )
 
 // A quota on PATH is two znodes that clients create under QuotaPath + PATH.
@@ -89,7 +91,7 @@ func (t *Tree) quotaNodeAdded(path string, data []byte) {
 	if root, ok := quotaOf(path, limitsNode); ok {
 		t.quotas[root] = struct{}{}
 	} else if root, ok := quotaOf(path, statsNode); ok {
-		t.recountQuota(root)
+		t.storeUsage(root, t.usage(root))
 	}
 	t.chargeQuota(path, Usage{1, int64(len(data))})
 }
@@ -114,38 +116,33 @@ func (t *Tree) chargeQuota(path string, change Usage) {
 
 // recountQuotas runs on load: a snapshot's stats may not match its nodes.
 func (t *Tree) recountQuotas() {
-	t.nodes.walk(t.index[QuotaPath], func(s *slot) bool {
-		if root, ok := quotaOf(s.path, limitsNode); ok {
+	top, _ := t.nodes.Find(QuotaPath)
+	for path := range t.nodes.Walk(top, QuotaPath) {
+		if root, ok := quotaOf(string(path), limitsNode); ok {
 			t.quotas[root] = struct{}{}
 		}
-		return true
-	})
+	}
 	for root := range t.quotas {
-		t.recountQuota(root)
+		t.storeUsage(root, t.usage(root))
 	}
-}
-
-func (t *Tree) recountQuota(root string) {
-	var used Usage
-	if r, ok := t.index[root]; ok {
-		used = t.usage(r)
-	}
-	t.storeUsage(root, used)
 }
 
 func (t *Tree) storeUsage(root string, used Usage) {
-	if stats := t.edit(QuotaPath + root + statsNode); stats != nil {
+	var stats Node
+	if r, found := t.find(QuotaPath+root+statsNode, &stats); found {
 		text := fmt.Appendf(nil, "count=%d,bytes=%d", used.Count, used.Bytes)
 		t.dataSize += int64(len(text) - len(stats.Data))
 		stats.Data = text
+		t.nodes.Store(r, (*slab.Node)(&stats))
 	}
 }
 
-func (t *Tree) usage(r ref) (used Usage) {
-	t.nodes.walk(r, func(s *slot) bool {
-		used.Count++
-		used.Bytes += int64(len(s.Data))
-		return true
-	})
+func (t *Tree) usage(path string) (used Usage) {
+	if top, found := t.nodes.Find(path); found {
+		for _, n := range t.nodes.Walk(top, path) {
+			used.Count++
+			used.Bytes += int64(len(n.Data))
+		}
+	}
 	return used
 }

@@ -8,6 +8,8 @@ import (
 	"iter"
 	"maps"
 	"slices"
+
+	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
 )
 
 type pathSet = map[string]struct{}
@@ -15,8 +17,7 @@ type pathSet = map[string]struct{}
 // Tree is the committed state. Any number of readers may share it, but a
 // method that changes it, or [Tree.Freeze], needs it alone.
 type Tree struct {
-	nodes      slab
-	index      map[string]ref
+	nodes      *slab.Slab
 	sessions   map[int64]int32
 	ephemerals map[int64]pathSet
 	reapable   pathSet // Containers and TTL nodes.
@@ -35,26 +36,37 @@ func (t *Tree) Zxid() int64 { return t.zxid }
 // Digest returns Apache's checksum of the znodes.
 func (t *Tree) Digest() uint64 { return t.digest.total }
 
-// Get returns the node at path, or nil. The caller must not change it, and
-// must not keep it past the tree's next change.
+// Get returns the node at path, or nil.
 func (t *Tree) Get(path string) *Node {
-	r, ok := t.index[key(path)]
-	if !ok {
+	var n Node
+	if !t.Load(path, &n) {
 		return nil
 	}
-	return &t.nodes.read(r).Node
+	return &n
+}
+
+// Load is [Tree.Get] for a caller that must not allocate.
+func (t *Tree) Load(path string, n *Node) bool {
+	_, found := t.find(key(path), n)
+	return found
+}
+
+func (t *Tree) find(path string, n *Node) (slab.Ref, bool) {
+	r, found := t.nodes.Find(path)
+	if found {
+		t.nodes.Load(r, (*slab.Node)(n))
+	}
+	return r, found
 }
 
 // Children yields the names below path, which must exist, in no set order.
-func (t *Tree) Children(path string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		parent := t.nodes.read(t.index[key(path)])
-		for r := parent.firstChild; r != 0; {
-			child := t.nodes.read(r)
-			if !yield(child.path[len(parent.path)+1:]) {
+func (t *Tree) Children(path string) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		parent, _ := t.nodes.Find(key(path))
+		for _, name := range t.nodes.Children(parent) {
+			if !yield(name) {
 				return
 			}
-			r = child.next
 		}
 	}
 }
@@ -62,9 +74,9 @@ func (t *Tree) Children(path string) iter.Seq[string] {
 // Descendants counts the nodes at any depth below path, which must exist.
 func (t *Tree) Descendants(path string) int {
 	if key(path) == "" {
-		return len(t.index) - 1
+		return t.nodes.Len() - 1
 	}
-	return int(t.usage(t.index[path]).Count) - 1
+	return int(t.usage(path).Count) - 1
 }
 
 // Sessions yields each open session and its timeout in milliseconds.
@@ -95,10 +107,10 @@ func (n *Node) IsSpent(nowMs, neverUsedMs int64) bool {
 	switch {
 	case n.Children > 0:
 		return false
-	case n.kind == container:
+	case n.Kind == container:
 		return n.CVersion != 0 || neverUsedMs > 0 && idleMs > neverUsedMs
 	}
-	return n.kind == ttl && idleMs > n.Owner&MaxTTLMs
+	return n.Kind == ttl && idleMs > n.Owner&MaxTTLMs
 }
 
 // Size holds the figures that operators watch.
@@ -109,25 +121,21 @@ type Size struct {
 
 // Size measures the tree.
 func (t *Tree) Size() Size {
-	size := Size{Nodes: len(t.index), Sessions: len(t.sessions), Bytes: t.dataSize}
+	size := Size{Nodes: t.nodes.Len(), Sessions: len(t.sessions), Bytes: t.dataSize}
 	for _, paths := range t.ephemerals {
 		size.Ephemerals += len(paths)
 	}
 	return size
 }
 
-// insert adds a node whose parent exists, or the root.
-func (t *Tree) insert(path string, n Node) *Node {
-	r := t.nodes.allocate()
-	s := t.nodes.edit(r)
-	s.Node, s.path = n, path
-	t.index[path] = r
-	if path != "" {
-		t.nodes.link(t.index[Parent(path)], r)
+// insert adds the root, or a node below parent. It reports false if path is taken.
+func (t *Tree) insert(parent slab.Ref, path string, n *Node) bool {
+	if t.digest.contentChanged(path, n); !t.nodes.Insert(parent, path, (*slab.Node)(n)) {
+		t.digest.remove(n)
+		return false
 	}
-	t.digest.contentChanged(path, &s.Node)
 	t.dataSize += int64(len(path) + len(n.Data))
-	switch n.kind {
+	switch n.Kind {
 	case ephemeral:
 		if t.ephemerals[n.Owner] == nil {
 			t.ephemerals[n.Owner] = pathSet{}
@@ -136,28 +144,27 @@ func (t *Tree) insert(path string, n Node) *Node {
 	case container, ttl:
 		t.reapable[path] = struct{}{}
 	}
-	return &s.Node
+	return true
 }
 
 // remove drops a node and all below it. Only replay over a fuzzy snapshot meets
 // children here, and later transactions make again those that should exist.
-func (t *Tree) remove(parent, r ref) {
-	for t.nodes.read(r).firstChild != 0 {
-		t.remove(r, t.nodes.read(r).firstChild)
+func (t *Tree) remove(r slab.Ref, path string) {
+	for child, name := range t.nodes.Children(r) {
+		t.remove(child, path+"/"+string(name))
 	}
-	s := t.nodes.read(r)
-	delete(t.index, s.path)
-	t.digest.remove(&s.Node)
-	t.dataSize -= int64(len(s.path) + len(s.Data))
-	switch s.kind {
+	var n Node
+	t.nodes.Load(r, (*slab.Node)(&n))
+	t.nodes.Remove(r, path)
+	t.digest.remove(&n)
+	t.dataSize -= int64(len(path) + len(n.Data))
+	switch n.Kind {
 	case ephemeral:
-		if delete(t.ephemerals[s.Owner], s.path); len(t.ephemerals[s.Owner]) == 0 {
-			delete(t.ephemerals, s.Owner)
+		if delete(t.ephemerals[n.Owner], path); len(t.ephemerals[n.Owner]) == 0 {
+			delete(t.ephemerals, n.Owner)
 		}
 	case container, ttl:
-		delete(t.reapable, s.path)
+		delete(t.reapable, path)
 	}
-	t.quotaNodeRemoved(s.path, s.Data)
-	t.nodes.unlink(parent, r)
-	t.nodes.release(r)
+	t.quotaNodeRemoved(path, n.Data)
 }

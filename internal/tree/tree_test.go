@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
 	"github.com/paddock-zk/paddock/internal/txn"
 )
 
@@ -18,7 +19,7 @@ const session = 7
 
 var (
 	readOnly = acl.New(acl.Anyone(acl.Read))
-	exactly  = cmp.Options{cmp.AllowUnexported(Node{}), cmpopts.EquateComparable(acl.List{})}
+	exactly  = cmp.Options{cmpopts.EquateComparable(acl.List{})}
 )
 
 func create(path, data string) txn.Change {
@@ -55,7 +56,7 @@ func apply(t *Tree, changes ...txn.Change) {
 func nodesOf(v *View) map[string]Node {
 	nodes := map[string]Node{}
 	for path, n := range v.Nodes() {
-		nodes[path] = *n
+		nodes[path] = n
 	}
 	return nodes
 }
@@ -216,13 +217,13 @@ func TestBuilderRefusesWhatIsNotATree(t *testing.T) {
 func TestBuilderTellsKindsFromOwners(t *testing.T) {
 	const server255 = ttlMark | 5
 	b := NewBuilder(map[int64]int32{server255: 4000})
-	want := map[int64]kind{0: persistent, session: ephemeral, server255: ephemeral, containerMark: container, ttlMark | 6: ttl}
+	want := map[int64]slab.Kind{0: persistent, session: ephemeral, server255: ephemeral, containerMark: container, ttlMark | 6: ttl}
 	if err := b.Add("", Stat{}, nil, acl.Open); err != nil {
 		t.Fatal(err)
 	}
 	for owner, kind := range want {
 		path := fmt.Sprint("/", owner)
-		if err := b.Add(path, Stat{Owner: owner}, nil, acl.Open); err != nil || b.tree.Get(path).kind != kind {
+		if err := b.Add(path, Stat{Owner: owner}, nil, acl.Open); err != nil || b.tree.Get(path).Kind != kind {
 			t.Errorf("owner %x: %v, or not of kind %d", owner, err, kind)
 		}
 	}

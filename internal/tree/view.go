@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
 )
 
 // View is a tree as it was at one zxid. It needs no lock, and stays the same
@@ -14,20 +15,27 @@ type View struct {
 	Zxid     int64
 	Digest   uint64
 	Sessions map[int64]int32
-	nodes    slab
+	nodes    slab.Nodes
 }
 
 // Freeze returns a view of the tree as it is. No node is copied until it changes.
 func (t *Tree) Freeze() *View {
-	return &View{t.zxid, t.digest.total, maps.Clone(t.sessions), t.nodes.freeze()}
+	return &View{t.zxid, t.digest.total, maps.Clone(t.sessions), t.nodes.Freeze()}
 }
 
 // Nodes yields every path and node, parents first. The root's path is empty.
-func (v *View) Nodes() iter.Seq2[string, *Node] {
-	return func(yield func(string, *Node) bool) {
-		v.nodes.walk(0, func(s *slot) bool { return yield(s.path, &s.Node) })
+func (v *View) Nodes() iter.Seq2[string, Node] {
+	return func(yield func(string, Node) bool) {
+		for path, n := range v.nodes.Walk(slab.Root, "") {
+			if !yield(string(path), Node(*n)) {
+				return
+			}
+		}
 	}
 }
+
+// ACLs yields each node's, at less cost than [View.Nodes].
+func (v *View) ACLs() iter.Seq[acl.List] { return v.nodes.ACLs() }
 
 // Builder makes a tree from the nodes of a snapshot.
 type Builder struct{ tree *Tree }
@@ -35,7 +43,7 @@ type Builder struct{ tree *Tree }
 // NewBuilder starts a tree with the given sessions and timeouts.
 func NewBuilder(sessions map[int64]int32) Builder {
 	t := &Tree{
-		index:      map[string]ref{},
+		nodes:      slab.New(),
 		sessions:   map[int64]int32{},
 		ephemerals: map[int64]pathSet{},
 		reapable:   pathSet{},
@@ -45,13 +53,11 @@ func NewBuilder(sessions map[int64]int32) Builder {
 	return Builder{t}
 }
 
-// Add adds a node. The root comes first, and a parent before its children.
+// Add adds a node, with a copy of data. The root comes first, and a parent before its children.
 func (b Builder) Add(path string, stat Stat, data []byte, list acl.List) error {
 	t := b.tree
-	if t.Get(path) != nil {
-		return fmt.Errorf("node %q appears twice", path)
-	}
-	if path != "" && (path[0] != '/' || t.Get(Parent(path)) == nil) {
+	parent, found := t.nodes.Find(Parent(path))
+	if path != "" && (!found || path[0] != '/' || path == "/") {
 		return fmt.Errorf("node %q has no parent", path)
 	}
 	n := Node{Stat: stat, Data: data, ACL: list}
@@ -59,13 +65,15 @@ func (b Builder) Add(path string, stat Stat, data []byte, list acl.List) error {
 	switch _, isSession := t.sessions[stat.Owner]; {
 	case stat.Owner == 0:
 	case stat.Owner == containerMark:
-		n.kind = container
+		n.Kind = container
 	case stat.Owner&^MaxTTLMs == ttlMark && !isSession:
-		n.kind = ttl
+		n.Kind = ttl
 	default:
-		n.kind = ephemeral
+		n.Kind = ephemeral
 	}
-	t.insert(path, n)
+	if !t.insert(parent, path, &n) {
+		return fmt.Errorf("node %q appears twice", path)
+	}
 	return nil
 }
 
@@ -73,14 +81,11 @@ func (b Builder) Add(path string, stat Stat, data []byte, list acl.List) error {
 func (b Builder) Finish(zxid int64) *Tree {
 	t := b.tree
 	t.zxid = zxid
+	addIfAbsent := func(path string, stat Stat, list acl.List) { _ = b.Add(path, stat, []byte{}, list) }
 	for _, path := range [...]string{"", SystemPath, QuotaPath} {
-		if t.Get(path) == nil {
-			t.insert(path, Node{Data: []byte{}, ACL: acl.Open})
-		}
+		addIfAbsent(path, Stat{}, acl.Open)
 	}
-	if t.Get(ConfigPath) == nil {
-		t.insert(ConfigPath, Node{Stat: Stat{AVersion: -1}, Data: []byte{}, ACL: acl.New(acl.Anyone(acl.Read))})
-	}
+	addIfAbsent(ConfigPath, Stat{AVersion: -1}, acl.New(acl.Anyone(acl.Read)))
 	t.recountQuotas()
 	return t
 }

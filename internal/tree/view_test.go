@@ -18,7 +18,7 @@ import (
 func randomChange(random *rand.Rand) txn.Change {
 	var path strings.Builder
 	for range 1 + min(random.IntN(20), 2) {
-		fmt.Fprint(&path, "/", random.IntN(8))
+		fmt.Fprint(&path, "/", random.IntN(9))
 	}
 	switch data := strings.Repeat("x", random.IntN(9)); random.IntN(12) {
 	case 0:
@@ -44,9 +44,14 @@ func TestAViewStaysTheSameWhileWritesGoOn(t *testing.T) {
 			apply(tree, randomChange(random))
 		}
 		nodes, sessions := map[string]Node{}, maps.Clone(tree.sessions)
-		for path := range tree.index {
+		var gather func(path string)
+		gather = func(path string) {
 			nodes[path] = *tree.Get(path)
+			for name := range tree.Children(path) {
+				gather(path + "/" + string(name))
+			}
 		}
+		gather("")
 		view := tree.Freeze()
 		check := func() {
 			if !reflect.DeepEqual(nodes, nodesOf(view)) || !maps.Equal(sessions, view.Sessions) {
@@ -60,8 +65,8 @@ func TestAViewStaysTheSameWhileWritesGoOn(t *testing.T) {
 	for _, check := range checks {
 		check()
 	}
-	if len(tree.nodes.pages) < 3 {
-		t.Errorf("the tree filled only %d pages", len(tree.nodes.pages))
+	if nodes := tree.Size().Nodes; nodes < 210 {
+		t.Errorf("%d nodes do not reach a third page", nodes)
 	}
 }
 
@@ -85,9 +90,9 @@ func TestRunningTotalsMatchARebuiltTree(t *testing.T) {
 			t.Fatalf("digest %d and %+v, want %d and %+v", tree.Digest(), tree.Size(), rebuilt.Digest(), rebuilt.Size())
 		}
 		for path, n := range view.Nodes() {
-			names, below := slices.Collect(tree.Children(path)), 0
-			for _, name := range names {
-				below += 1 + tree.Descendants(path+"/"+name)
+			names, below := []string{}, 0
+			for name := range tree.Children(path) {
+				names, below = append(names, string(name)), below+1+tree.Descendants(path+"/"+string(name))
 			}
 			if !slices.Equal(names, children[path]) || int(n.Children) != len(names) || tree.Descendants(path) != below {
 				t.Fatalf("%q counts %d children and %d descendants, but has %q and %d", path, n.Children, tree.Descendants(path), names, below)

@@ -1,6 +1,7 @@
 package txlog
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -116,7 +117,7 @@ func newChange(part txn.Change, contents bool) Change {
 		c.DataLength = new(len(part.Data))
 	}
 	if contents {
-		c.Data = part.Data
+		c.Data = bytes.Clone(part.Data)
 	}
 	if contents && (part.Type.IsCreate() || part.Type == proto.OpSetACL) {
 		for entry := range part.ACL.All() {

@@ -3,7 +3,6 @@
 package txn
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/paddock-zk/paddock/internal/acl"
@@ -132,7 +131,7 @@ func (c *Change) appendBody(b []byte) []byte {
 	return b
 }
 
-// Decode fills t from payload, and keeps no reference to it. It takes the
+// Decode fills t from payload, of which each Data is a slice. It takes the
 // shorter forms of older servers too.
 func (t *Txn) Decode(payload []byte) error {
 	r := jute.NewReader(payload)
@@ -179,7 +178,7 @@ func (c *Change) decodeBody(r *jute.Reader) error {
 	case proto.OpDelete, proto.OpDeleteContainer:
 		c.Path = r.Text()
 	case proto.OpSetData, proto.OpReconfig:
-		c.Path, c.Data, c.Version = r.Text(), bytes.Clone(r.Buffer()), r.Int32()
+		c.Path, c.Data, c.Version = r.Text(), r.Buffer(), r.Int32()
 	case proto.OpSetACL:
 		c.Path, c.ACL, c.Version = r.Text(), acl.New(acl.ReadEntries(r)...), r.Int32()
 	case proto.OpCheck:
@@ -191,7 +190,7 @@ func (c *Change) decodeBody(r *jute.Reader) error {
 }
 
 func (c *Change) decodeCreate(r *jute.Reader) {
-	c.Path, c.Data, c.ACL = r.Text(), bytes.Clone(r.Buffer()), acl.New(acl.ReadEntries(r)...)
+	c.Path, c.Data, c.ACL = r.Text(), r.Buffer(), acl.New(acl.ReadEntries(r)...)
 	if c.Type == proto.OpCreate || c.Type == proto.OpCreate2 {
 		c.Ephemeral = r.Bool()
 	}

@@ -89,7 +89,6 @@ func TestEveryTypeHasApachesEncoding(t *testing.T) {
 				t.Errorf("%s:\n got %x\nwant %x", name, encoded, payload)
 			}
 			err := got.Decode(payload)
-			clear(payload)
 			if diff := cmp.Diff(want, got, lists); err != nil || diff != "" {
 				t.Errorf("%s: %v (-want +got):\n%s", name, err, diff)
 			}

@@ -57,7 +57,7 @@ func (c responseCache) children(b []byte, t *tree.Tree, path string, n *tree.Nod
 	build := func(b []byte) []byte {
 		b = jute.AppendInt32(b, n.Children)
 		for name := range t.Children(path) {
-			b = jute.AppendText(b, name)
+			b = jute.AppendBuffer(b, name)
 		}
 		return stat.Append(b)
 	}

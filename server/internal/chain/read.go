@@ -69,12 +69,12 @@ func (c *Client) read(b []byte, req *proto.Request) (body, shared []byte, code p
 	case proto.OpExists:
 		b, code = c.exists(b, req)
 	case proto.OpGetACL:
-		var n *tree.Node
-		if n, code = c.lookUp(req.Path, acl.Read|acl.Admin); code == proto.OK {
+		var n tree.Node
+		if code = c.lookUp(req.Path, acl.Read|acl.Admin, &n); code == proto.OK {
 			b = n.ClientStat().Append(acl.AppendEntries(b, c.who.Show(n.ACL)))
 		}
 	case proto.OpGetAllChildrenNumber:
-		if _, code = c.lookUp(req.Path, acl.Read); code == proto.OK {
+		if code = c.lookUp(req.Path, acl.Read, new(tree.Node)); code == proto.OK {
 			b = jute.AppendInt32(b, c.chain.tree.Descendants(req.Path))
 		}
 	case proto.OpGetEphemerals:
@@ -103,20 +103,19 @@ func (c *Client) read(b []byte, req *proto.Request) (body, shared []byte, code p
 	return b, nil, code
 }
 
-func (c *Client) lookUp(path string, perms int32) (*tree.Node, proto.Code) {
-	switch n := c.chain.tree.Get(path); {
-	case n == nil:
-		return nil, proto.NoNode
+func (c *Client) lookUp(path string, perms int32, n *tree.Node) proto.Code {
+	switch {
+	case !c.chain.tree.Load(path, n):
+		return proto.NoNode
 	case !c.who.May(n.ACL, perms):
-		return nil, proto.NoAuth
-	default:
-		return n, proto.OK
+		return proto.NoAuth
 	}
+	return proto.OK
 }
 
 func (c *Client) readNode(b []byte, req *proto.Request, setWatch bool) (body, shared []byte, code proto.Code) {
-	n, code := c.lookUp(req.Path, acl.Read)
-	if code != proto.OK {
+	n := new(tree.Node)
+	if code := c.lookUp(req.Path, acl.Read, n); code != proto.OK {
 		return b, nil, code
 	}
 	kind := watch.Children
@@ -136,7 +135,8 @@ func (c *Client) exists(b []byte, req *proto.Request) ([]byte, proto.Code) {
 	if strings.Contains(req.Path, "\x00") {
 		return b, proto.BadArguments
 	}
-	n, code := c.lookUp(req.Path, acl.Read)
+	var n tree.Node
+	code := c.lookUp(req.Path, acl.Read, &n)
 	if req.Watch && code != proto.NoAuth {
 		c.chain.watches.Add(c, req.Path, watch.Data)
 	}

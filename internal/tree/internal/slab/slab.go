@@ -1,0 +1,252 @@
+// Package slab stores znodes compactly, and freezes them for a snapshot.
+//
+// A znode is an 80-byte slot, one immutable record and 19 bytes of index at most. Slots link by
+// number, and a record holds a name and no path. With 100 bytes of data, a znode
+// takes about 230 bytes and gives the collector two pointers to follow. Plain
+// structs in a map by path took 330 bytes, and four.
+package slab
+
+import (
+	"hash/maphash"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+)
+
+// Ref is a node's place.
+type Ref int32
+
+// Root is the first node inserted. It is nobody's child or sibling, so in a link it means none.
+const Root Ref = 0
+
+// slot holds all that a new child or ACL changes, so neither copies the data.
+type slot struct {
+	record             record
+	acl                acl.List
+	pzxid              int64
+	cversion, aversion int32
+	children           int32
+	contentSum, sum    uint32
+
+	parent, firstChild, next, prev Ref
+	sameHash                       Ref
+}
+
+// pageSize fills the allocator's class of 8 KiB.
+const pageSize = 102
+
+type page struct {
+	generation uint64
+	slots      [pageSize]slot
+}
+
+// Nodes is the reading side of a [Slab].
+type Nodes struct{ pages []*page }
+
+// Slab keeps nodes in pages that are copied on the first write after a freeze.
+type Slab struct {
+	Nodes
+	generation uint64
+	used       Ref
+	free       []Ref
+	seed       maphash.Seed
+	index      map[uint32]Ref // By a hash of the path.
+}
+
+// New returns a slab without even a root.
+func New() *Slab { return &Slab{seed: maphash.MakeSeed(), index: map[uint32]Ref{}} }
+
+// Len counts the nodes.
+func (s *Slab) Len() int { return int(s.used) - len(s.free) }
+
+// Freeze returns nodes that no later change touches, for one pointer a page.
+func (s *Slab) Freeze() Nodes {
+	s.generation++
+	return Nodes{slices.Clone(s.pages)}
+}
+
+func (s Nodes) read(r Ref) *slot { return &s.pages[r/pageSize].slots[r%pageSize] }
+
+func (s *Slab) edit(r Ref) *slot {
+	p := s.pages[r/pageSize]
+	if p.generation != s.generation {
+		p = &page{s.generation, p.slots}
+		s.pages[r/pageSize] = p
+	}
+	return &p.slots[r%pageSize]
+}
+
+func (s *Slab) hash(path string) uint32 { return uint32(maphash.String(s.seed, path)) }
+
+// Find looks a path up. The root's is empty.
+func (s *Slab) Find(path string) (Ref, bool) {
+	if path == "" {
+		return Root, s.used > 0
+	}
+	r := s.findFrom(s.index[s.hash(path)], path)
+	return r, r != Root
+}
+
+func (s Nodes) findFrom(r Ref, path string) Ref {
+	for r != Root && !s.isAt(r, path) {
+		r = s.read(r).sameHash
+	}
+	return r
+}
+
+func (s Nodes) isAt(r Ref, path string) bool {
+	for r != Root {
+		at := s.read(r)
+		name, _ := at.record.cutName()
+		slash := len(path) - len(name) - 1
+		if slash < 0 || path[slash] != '/' || path[slash+1:] != string(name) {
+			return false
+		}
+		r, path = at.parent, path[:slash]
+	}
+	return path == ""
+}
+
+// Load fills n, whose Data is then the slab's own and must not be changed.
+func (s Nodes) Load(r Ref, n *Node) {
+	at := s.read(r)
+	at.record.unpack(n)
+	n.ACL, n.Pzxid, n.CVersion, n.AVersion = at.acl, at.pzxid, at.cversion, at.aversion
+	n.Children, n.ContentSum, n.Sum = at.children, at.contentSum, at.sum
+}
+
+// Store stores all of n but its count of children.
+func (s *Slab) Store(r Ref, n *Node) {
+	at := s.edit(r)
+	name, _ := at.record.cutName()
+	at.record = pack(name, n)
+	at.store(n)
+}
+
+// StoreStat stores only the ACL, Pzxid, CVersion, AVersion and sums.
+func (s *Slab) StoreStat(r Ref, n *Node) { s.edit(r).store(n) }
+
+func (at *slot) store(n *Node) {
+	at.acl, at.pzxid, at.cversion, at.aversion = n.ACL, n.Pzxid, n.CVersion, n.AVersion
+	at.contentSum, at.sum = n.ContentSum, n.Sum
+}
+
+// Insert adds a copy of n under the parent that path names, or with an empty
+// path, as the root. It reports false if path is taken.
+func (s *Slab) Insert(parent Ref, path string, n *Node) bool {
+	hash := s.hash(path)
+	sameHash := s.index[hash]
+	if path == "" && s.used > 0 || s.findFrom(sameHash, path) != Root {
+		return false
+	}
+	r := s.allocate()
+	at := s.edit(r)
+	at.record = pack(path[strings.LastIndexByte(path, '/')+1:], n)
+	if at.store(n); r == Root {
+		return true
+	}
+	at.sameHash, s.index[hash] = sameHash, r
+	above := s.edit(parent)
+	if above.firstChild != Root {
+		s.edit(above.firstChild).prev = r
+	}
+	at.parent, at.next, above.firstChild = parent, above.firstChild, r
+	above.children++
+	return true
+}
+
+func (s *Slab) allocate() Ref {
+	if last := len(s.free) - 1; last >= 0 {
+		r := s.free[last]
+		s.free = s.free[:last]
+		return r
+	}
+	if s.used%pageSize == 0 {
+		s.pages = append(s.pages, &page{generation: s.generation})
+	}
+	s.used++
+	return s.used - 1
+}
+
+// Remove drops the node r at path, which has no children.
+func (s *Slab) Remove(r Ref, path string) {
+	at := s.edit(r)
+	above := s.edit(at.parent)
+	if above.children--; at.prev == Root {
+		above.firstChild = at.next
+	} else {
+		s.edit(at.prev).next = at.next
+	}
+	if at.next != Root {
+		s.edit(at.next).prev = at.prev
+	}
+	s.unindex(s.hash(path), r, at.sameHash)
+	*at, s.free = slot{}, append(s.free, r)
+}
+
+func (s *Slab) unindex(hash uint32, r, after Ref) {
+	switch before := s.index[hash]; {
+	case before != r:
+		for s.read(before).sameHash != r {
+			before = s.read(before).sameHash
+		}
+		s.edit(before).sameHash = after
+	case after != Root:
+		s.index[hash] = after
+	default:
+		delete(s.index, hash)
+	}
+}
+
+// Children yields the nodes just below r, and their names, in no set order. The
+// loop may remove the one that it is given.
+func (s *Nodes) Children(r Ref) iter.Seq2[Ref, []byte] {
+	return func(yield func(Ref, []byte) bool) {
+		for child := s.read(r).firstChild; child != Root; {
+			at := s.read(child)
+			next := at.next
+			if name, _ := at.record.cutName(); !yield(child, name) {
+				return
+			}
+			child = next
+		}
+	}
+}
+
+// Walk yields the node r at path and all below it, parents first. What it
+// yields is valid until the next step.
+func (s Nodes) Walk(r Ref, path string) iter.Seq2[[]byte, *Node] {
+	return func(yield func([]byte, *Node) bool) {
+		var n Node
+		for at, path := r, []byte(path); ; {
+			if s.Load(at, &n); !yield(path, &n) {
+				return
+			}
+			next := s.read(at).firstChild
+			for ; next == Root; at = s.read(at).parent {
+				if at == r {
+					return
+				}
+				name, _ := s.read(at).record.cutName()
+				path, next = path[:len(path)-len(name)-1], s.read(at).next
+			}
+			name, _ := s.read(next).record.cutName()
+			at, path = next, append(append(path, '/'), name...)
+		}
+	}
+}
+
+// ACLs yields each node's, without the cost of a walk.
+func (s Nodes) ACLs() iter.Seq[acl.List] {
+	return func(yield func(acl.List) bool) {
+		for _, p := range s.pages {
+			for i := range p.slots {
+				if at := &p.slots[i]; at.record != nil && !yield(at.acl) {
+					return
+				}
+			}
+		}
+	}
+}
