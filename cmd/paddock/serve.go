@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/heap"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -56,6 +57,9 @@ func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 		log.Info("starting with no zoo.cfg, on the defaults", where...)
 	} else {
 		log.Info("starting", append(where, "config", cmp.Or(from.file, "none"))...)
+	}
+	if os.Getenv("GOGC") == "" {
+		go heap.Tend(ctx)
 	}
 	if err := cfg.makeDefaultBucket(); err != nil {
 		return err
