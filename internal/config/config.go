@@ -122,9 +122,10 @@ type Storage struct {
 	QueuePollTime time.Duration
 	MaxBatch      int // 0 means no limit.
 
-	SnapCount       int
-	SnapSizeLimit   int64  // 0 means none.
-	SnapCompression string // "", "gz" or "snappy".
+	SnapCount          int
+	SnapCountUndecided bool   // None was given.
+	SnapSizeLimit      int64  // 0 means none.
+	SnapCompression    string // "", "gz" or "snappy".
 
 	RetainCount    int
 	PurgeInterval  time.Duration // 0 means no timed purge.

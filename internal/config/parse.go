@@ -138,6 +138,7 @@ func (p *parser) finish() {
 
 	storage := &p.cfg.Storage
 	storage.LogDir = cmp.Or(storage.LogDir, storage.DataDir)
+	storage.SnapCountUndecided = !p.given("snapCount")
 	storage.PurgeUndecided = !p.given("autopurge.purgeInterval")
 	if !p.given("maxWriteQueuePollTime") {
 		storage.QueuePollTime = (storage.FlushDelay / 3).Truncate(time.Millisecond)

@@ -45,7 +45,7 @@ func minimal() Config {
 		Storage: Storage{
 			DataDir: "/data", LogDir: "/data", CreateDirs: true, CreateDB: true, ForceSync: true,
 			PreallocBytes: 64 << 20, MaxBatch: 1000, SnapCount: 100000, SnapSizeLimit: 4 << 30,
-			RetainCount: 3, PurgeUndecided: true,
+			SnapCountUndecided: true, RetainCount: 3, PurgeUndecided: true,
 		},
 		Bucket: Bucket{
 			Driver: "aws", ShipInterval: time.Second, Heartbeat: 5 * time.Second,
@@ -148,7 +148,7 @@ func TestAccepted(t *testing.T) {
 		autopurge.purgeInterval=7`: func(c *Config) {
 			c.Storage = Storage{
 				"/data", "/my logs#1", false, true, true, false, 1024, 2048,
-				10 * ms, 3 * ms, 4, 5, 0, "gz", 6, 7 * time.Hour, false,
+				10 * ms, 3 * ms, 4, 5, false, 0, "gz", 6, 7 * time.Hour, false,
 			}
 		},
 		"request_stale_connection_check=false":  func(c *Config) { c.Throttle.DropStale = false },
@@ -202,7 +202,7 @@ func TestWarned(t *testing.T) {
 		{"skipACL=YES", "ACLs are still checked", nil},
 		{"forceSync=false", "the log is still synced", nil},
 		{"autopurge.snapRetainCount=1", "raised to the minimum, 3", nil},
-		{"snapCount=1", "raised to the minimum, 2", func(c *Config) { c.Storage.SnapCount = 2 }},
+		{"snapCount=1", "raised to the minimum, 2", func(c *Config) { c.Storage.SnapCount, c.Storage.SnapCountUndecided = 2, false }},
 		{"clientPortAddress=", "loopback", func(c *Config) { c.Network.Address = "127.0.0.1" }},
 		{"tikTime=1", "zoo.cfg: tikTime: unknown key", nil},
 		{"ticktime=1", "write tickTime", nil},

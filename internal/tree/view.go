@@ -15,12 +15,13 @@ type View struct {
 	Zxid     int64
 	Digest   uint64
 	Sessions map[int64]int32
+	Size     Size
 	nodes    slab.Nodes
 }
 
 // Freeze returns a view of the tree as it is. No node is copied until it changes.
 func (t *Tree) Freeze() *View {
-	return &View{t.zxid, t.digest.total, maps.Clone(t.sessions), t.nodes.Freeze()}
+	return &View{t.zxid, t.digest.total, maps.Clone(t.sessions), t.Size(), t.nodes.Freeze()}
 }
 
 // Nodes yields every path and node, parents first. The root's path is empty.

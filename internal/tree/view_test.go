@@ -14,11 +14,11 @@ import (
 	"github.com/paddock-zk/paddock/internal/txn"
 )
 
-// randomChange is unchecked, as in replay. Its paths fill several pages.
+// randomChange is unchecked, as in replay.
 func randomChange(random *rand.Rand) txn.Change {
 	var path strings.Builder
 	for range 1 + min(random.IntN(20), 2) {
-		fmt.Fprint(&path, "/", random.IntN(9))
+		fmt.Fprint(&path, "/", random.IntN(8))
 	}
 	switch data := strings.Repeat("x", random.IntN(9)); random.IntN(12) {
 	case 0:
@@ -37,6 +37,9 @@ func randomChange(random *rand.Rand) txn.Change {
 func TestAViewStaysTheSameWhileWritesGoOn(t *testing.T) {
 	random, tree := rand.New(rand.NewPCG(1, 0)), New()
 	apply(tree, create(QuotaPath+"/0", ""), create(QuotaPath+"/0"+limitsNode, ""), create(QuotaPath+"/0"+statsNode, ""))
+	for i := range 300 { // These spread the random paths over several pages.
+		apply(tree, randomChange(random), create(fmt.Sprint("/kept", i), ""))
+	}
 	var readers sync.WaitGroup
 	var checks []func()
 	for range 30 {
@@ -64,9 +67,6 @@ func TestAViewStaysTheSameWhileWritesGoOn(t *testing.T) {
 	readers.Wait()
 	for _, check := range checks {
 		check()
-	}
-	if nodes := tree.Size().Nodes; nodes < 210 {
-		t.Errorf("%d nodes do not reach a third page", nodes)
 	}
 }
 

@@ -24,6 +24,13 @@ type Bucket interface {
 	Progress() (p archive.Progress, ships bool)
 }
 
+const (
+	// leastLog keeps a busy server from several snapshots a second.
+	leastLog = 64 << 20
+	// nodeBytes is a znode's size in a snapshot, less its path and data.
+	nodeBytes = 76
+)
+
 // Upkeep works for one data directory.
 type Upkeep struct {
 	cfg     *config.Config
@@ -37,31 +44,39 @@ type Upkeep struct {
 	// What may still be logged before a snapshot is due.
 	recordsLeft int
 	bytesLeft   int64
+	// What must be logged before the count of records counts.
+	bytesOwed int64
 }
 
 // New returns an Upkeep that does nothing until [Upkeep.Run].
 func New(cfg *config.Config, dir *datadir.Dir, bucket Bucket, log *slog.Logger) *Upkeep {
 	u := &Upkeep{cfg: cfg, dir: dir, bucket: bucket, log: log, due: make(chan struct{}, 1)}
-	u.reset()
+	u.reset(tree.Size{})
 	return u
 }
 
 // reset draws the limits at random, so that peers do not all snapshot at once.
-func (u *Upkeep) reset() {
+func (u *Upkeep) reset(last tree.Size) {
 	count, size := u.cfg.Storage.SnapCount/2, u.cfg.Storage.SnapSizeLimit/2
 	u.recordsLeft, u.bytesLeft = count+rand.N(count), size+rand.N(size+1)
+	if u.bytesOwed = 0; u.cfg.Storage.SnapCountUndecided {
+		// A snapshot then costs about as much as the replay that it spares.
+		half := max(leastLog, (last.Bytes+nodeBytes*int64(last.Nodes))/2) / 2
+		u.bytesOwed = half + rand.N(half)
+	}
 }
 
 // Logged counts records, and reports whether to call [Upkeep.Snapshot] now. One
 // goroutine makes all calls of both.
 func (u *Upkeep) Logged(records, bytes int) (due bool) {
-	u.recordsLeft, u.bytesLeft = u.recordsLeft-records, u.bytesLeft-int64(bytes)
-	return (u.recordsLeft < 0 || u.cfg.Storage.SnapSizeLimit > 0 && u.bytesLeft < 0) && u.view.Load() == nil
+	u.recordsLeft, u.bytesLeft, u.bytesOwed = u.recordsLeft-records, u.bytesLeft-int64(bytes), u.bytesOwed-int64(bytes)
+	byCount, bySize := u.recordsLeft < 0 && u.bytesOwed <= 0, u.cfg.Storage.SnapSizeLimit > 0 && u.bytesLeft < 0
+	return (byCount || bySize) && u.view.Load() == nil
 }
 
 // Snapshot has v written in the background.
 func (u *Upkeep) Snapshot(v *tree.View) {
-	u.reset()
+	u.reset(v.Size)
 	u.view.Store(v)
 	select {
 	case u.due <- struct{}{}:

@@ -38,6 +38,21 @@ func TestSnapshotFallsDueAtRandomInTheUpperHalfOfALimit(t *testing.T) {
 	}
 }
 
+func TestWithNoSnapCountGivenASnapshotWaitsForALogInProportionToTheTree(t *testing.T) {
+	const mib = 1 << 20
+	u := New(&config.Config{Storage: config.Storage{SnapCount: 10, SnapCountUndecided: true}}, nil, nil, quiet)
+	for treeMiB, most := range map[int64]int{0: 64, 100: 64, 1000: 500} {
+		u.reset(tree.Size{Bytes: treeMiB * mib})
+		logged := 1
+		for !u.Logged(1000, mib) {
+			logged++
+		}
+		if logged < most/2 || logged > most {
+			t.Errorf("with a tree of %d MiB, a snapshot fell due after %d MiB, want %d to %d", treeMiB, logged, most/2, most)
+		}
+	}
+}
+
 func TestPurgeRepeatsAtItsInterval(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const interval = 2 * time.Hour
