@@ -3,8 +3,7 @@ package quorum
 import (
 	"bufio"
 	"context"
-	"errors"
-	"io"
+	"math"
 	"net"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
@@ -18,13 +17,33 @@ import (
 // the window, and what is proposed while a snapshot is on its way.
 const maxQueued = 256 << 20
 
+const (
+	// maxGreeting bounds a packet from a caller that has not said who it is.
+	maxGreeting = 64 << 10
+	// learnerRoom is what a learner's packet may hold beyond the largest transaction: the
+	// sessions in a ping, a request's identities, or a request under a higher jute.maxbuffer.
+	learnerRoom = 64 << 20
+	// A leader's packets have no bound, as its history may date from a higher jute.maxbuffer.
+	maxLeaderPacket = math.MaxInt
+)
+
+// takeLearner carries a link that a learner has dialled, and calls greeted after its first packet.
+func (p *Peer) takeLearner(l *link.Link, socket net.Conn, greeted func()) {
+	defer greeted()
+	r := &wire.Reader{MaxSize: maxGreeting}
+	p.carry(l, r, func(ctx context.Context) (net.Conn, error) { return p.admit(ctx, socket) }, func() {
+		greeted()
+		r.MaxSize = p.maxTxnSize + learnerRoom
+	})
+}
+
 // admit readies a learner's connection. Zab's own deadline ends a handshake that hangs.
 func (p *Peer) admit(ctx context.Context, socket net.Conn) (net.Conn, error) {
 	conn, err := transport.Accept(ctx, &p.cfg, socket)
 	if err == nil {
 		conn, err = transport.Vet(ctx, &p.cfg, conn)
 	}
-	if err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil { // A health check connects and says nothing.
+	if err != nil && !transport.IsHangUp(err) && ctx.Err() == nil {
 		p.logger.Warn("refused a connection to the quorum port", "from", socket.RemoteAddr(), "to", socket.LocalAddr(), "reason", err)
 	}
 	return conn, err
@@ -34,26 +53,27 @@ func (p *Peer) admit(ctx context.Context, socket net.Conn) (net.Conn, error) {
 func (p *Peer) dial(leader ensemble.Member) zab.Link {
 	l := p.newLink()
 	p.running.Go(func() {
-		p.carry(l, wire.Reader{ReadSnapshot: p.replica.ReadSnapshot}, func(ctx context.Context) (net.Conn, error) {
+		p.carry(l, &wire.Reader{MaxSize: maxLeaderPacket, ReadSnapshot: p.replica.ReadSnapshot}, func(ctx context.Context) (net.Conn, error) {
 			conn, addr, err := transport.DialAny(ctx, &p.cfg, leader.QuorumAddrs())
 			if err != nil {
 				return nil, err
 			}
 			return conn, transport.LogIn(ctx, &p.cfg, conn, addr)
-		})
+		}, func() {})
 	})
 	return l
 }
 
 func (p *Peer) newLink() *link.Link { return link.New(maxQueued + p.maxTxnSize) }
 
-// carry gives Zab a link's packets, and then its end.
-func (p *Peer) carry(l *link.Link, r wire.Reader, connect func(context.Context) (net.Conn, error)) {
+// carry gives Zab a link's packets, and then its end. It calls heard before each batch.
+func (p *Peer) carry(l *link.Link, r *wire.Reader, connect func(context.Context) (net.Conn, error), heard func()) {
 	cause := l.Run(connect, func(in *bufio.Reader) error {
-		r.In, r.MaxTxnSize = in, p.maxTxnSize
+		r.In = in
 		for {
 			packets, err := r.ReadBatch()
 			if len(packets) > 0 {
+				heard()
 				p.deliver(l, packets)
 			}
 			if err != nil {

@@ -1,7 +1,6 @@
 package quorum
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
-	"github.com/paddock-zk/paddock/quorum/internal/wire"
 	"github.com/paddock-zk/paddock/quorum/internal/zab"
 )
 
@@ -103,12 +101,10 @@ func (p *Peer) acceptAll(port *port, listener net.Listener) {
 			time.Sleep(acceptRetry)
 			continue
 		}
-		l := p.newLink()
+		l, greeted := p.newLink(), p.lobby.Enter(conn)
 		p.enter()
 		port.hand(p.core.Zab, l)
 		p.leave()
-		p.running.Go(func() {
-			p.carry(l, wire.Reader{}, func(ctx context.Context) (net.Conn, error) { return p.admit(ctx, conn) })
-		})
+		p.running.Go(func() { p.takeLearner(l, conn, greeted) })
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/lobby"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/quorum/internal/core"
 	"github.com/paddock-zk/paddock/quorum/internal/mesh"
@@ -41,6 +42,7 @@ type Peer struct {
 	began      time.Time
 	mesh       *mesh.Mesh
 	ports      []*port
+	lobby      *lobby.Lobby
 	running    sync.WaitGroup
 	done       chan struct{}
 	retired    chan struct{} // Closed after the replica's last call.
@@ -67,7 +69,7 @@ func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket 
 	}
 	p.hasWork.L, p.caughtUp.L = &p.mu, &p.mu
 	transport.Expect(&cfg, slices.Concat(cfg.Members, cfg.Next.Members))
-	p.ports = newPorts(&p.cfg)
+	p.ports, p.lobby = newPorts(&p.cfg), lobby.New("quorum", transport.MaxHandshakes, logger)
 	for _, port := range p.ports {
 		if _, err := p.bind(port, self); err != nil {
 			p.closePorts()

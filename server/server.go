@@ -110,7 +110,7 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 		return nil, errors.Join(err, s.dir.Close())
 	}
 	// Binding comes before recovery, so a server that cannot serve never forks.
-	if s.port, err = port.Listen(s.cfg, s.metrics, s.log); err != nil {
+	if err = s.listen(ctx); err != nil {
 		return nil, errors.Join(err, s.dir.Close())
 	}
 	if s.admin, err = admin.Listen(s.cfg, &s.metrics.Admin, s.log); err != nil {
@@ -126,6 +126,18 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 		return nil, s.Close()
 	}
 	return s, nil
+}
+
+// listen binds the client port. A member's may be on a name that is yet to be published.
+func (s *Server) listen(ctx context.Context) error {
+	tries := 1
+	if s.cfg.Ensemble != nil {
+		tries = s.cfg.Ensemble.BindTries
+	}
+	return member.UntilBound(ctx, tries, s.log, func() (err error) {
+		s.port, err = port.Listen(s.cfg, s.metrics, s.log)
+		return err
+	})
 }
 
 // run loads the data, and wires up the write path.

@@ -53,6 +53,7 @@ type Network struct {
 	ListenBacklog     int  // 0 means the system's default.
 	MaxConns          int
 	MaxConnsPerHost   int
+	MaxWatches        int // Of one connection.
 	MaxFrame          int
 	HandshakeTimeout  time.Duration
 	LargeRequest      int // Requests above this size share LargeRequestBytes.

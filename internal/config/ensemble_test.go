@@ -23,8 +23,8 @@ func expectMember(t *testing.T, lines string, change func(*ensemble.Config)) []s
 		c.Network.Port, c.Network.NoPort = 0, true
 		c.PeerSASL = PeerSASL{LearnerSection: "QuorumLearner", ServerSection: "QuorumServer", Principal: "zkquorum/localhost"}
 		c.Ensemble = &ensemble.Config{
-			BindTries: 3,
-			Tick:      3 * time.Second, InitLimit: 10, SyncLimit: 5, DialTimeout: 5 * time.Second,
+
+			Tick: 3 * time.Second, InitLimit: 10, SyncLimit: 5, DialTimeout: 5 * time.Second,
 			LeaderServes: true, ObserverSyncs: true,
 		}
 		for i, host := range []string{"a", "b", "c"} {
@@ -44,7 +44,7 @@ func TestEnsembleKeys(t *testing.T) {
 		"sslQuorum=false\nquorum.auth.enableSasl=false\nreconfigEnabled=false\nlocalSessionsEnabled=false": nil,
 
 		"initLimit=30000\nsyncLimit=2": func(e *ensemble.Config) { e.InitLimit, e.SyncLimit = 30000, 2 },
-		"electionPortBindRetry=0":      func(e *ensemble.Config) { e.BindTries = 0 },
+		"electionPortBindRetry=3":      func(e *ensemble.Config) { e.BindTries = 3 },
 		"zookeeper.cnxTimeout=7":       func(e *ensemble.Config) { e.DialTimeout = 7 * time.Millisecond },
 		"quorumListenOnAllIPs=True":    func(e *ensemble.Config) { e.ListenOnAllIPs = true },
 		"leaderServes=no":              func(e *ensemble.Config) { e.LeaderServes = false },

@@ -27,7 +27,7 @@ func from(source, lines string) []Setting {
 func minimal() Config {
 	return Config{
 		Network: Network{
-			Port: 2181, MaxConnsPerHost: 60, MaxFrame: 1<<20 - 1, HandshakeTimeout: 10 * time.Second,
+			Port: 2181, MaxConnsPerHost: 60, MaxWatches: 2_000_000, MaxFrame: 1<<20 - 1, HandshakeTimeout: 10 * time.Second,
 			LargeRequestBytes: 100 << 20, Words: []string{"srvr"},
 		},
 		Sessions: Sessions{Tick: 3 * time.Second, MinTimeout: 6 * time.Second, MaxTimeout: time.Minute},
@@ -95,12 +95,13 @@ func TestAccepted(t *testing.T) {
 		clientPortListenBacklog=5
 		maxCnxns=6
 		maxClientCnxns=0
+		maxClientWatches=9
 		jute.maxbuffer=0x40000000
 		nio.sessionlessCnxnTimeout=7
 		largeRequestThreshold=010
 		largeRequestMaxBytes=9
 		4lw.commands.whitelist=stat, ruok ,,srvr`: func(c *Config) {
-			c.Network = Network{"::1", 0, false, 5, 6, 0, 1 << 30, 7 * ms, 8, 9, []string{"ruok", "srvr", "stat"}}
+			c.Network = Network{"::1", 0, false, 5, 6, 0, 9, 1 << 30, 7 * ms, 8, 9, []string{"ruok", "srvr", "stat"}}
 		},
 		"4lw.commands.whitelist=*": func(c *Config) { c.Network.Words = []string{"*", "srvr"} },
 

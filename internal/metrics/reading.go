@@ -3,6 +3,7 @@ package metrics
 import (
 	"iter"
 	"math"
+	"net/url"
 )
 
 // Kind says which fields of a [Sample] count.
@@ -75,7 +76,7 @@ type field struct {
 func (s Sample) fields() []field {
 	name := s.Name
 	if s.Key != "" {
-		name = s.Key + "_" + name
+		name = url.PathEscape(s.Key) + "_" + name // A znode's name may hold a space, at which collectors split.
 	}
 	if s.Kind != KindSummary {
 		return []field{{name, s.Value}}

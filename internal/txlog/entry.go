@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/txn"
 	"github.com/paddock-zk/paddock/internal/zxid"
@@ -190,7 +191,11 @@ func Word(text string) string {
 
 func (e Entry) write(out io.Writer, asJSON bool) error {
 	if asJSON {
-		return json.NewEncoder(out).Encode(e)
+		line, err := json.Marshal(e)
+		if err == nil {
+			_, err = out.Write(append(printable.JSON(line), '\n'))
+		}
+		return err
 	}
 	var text []byte
 	for _, action := range e.Actions() {

@@ -13,7 +13,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"math"
 	"net"
@@ -22,6 +21,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/lobby"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
 )
 
@@ -45,6 +45,7 @@ type Mesh struct {
 	cfg     ensemble.Config
 	handler Handler
 	log     *slog.Logger
+	lobby   *lobby.Lobby
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -61,6 +62,7 @@ type Mesh struct {
 // Listen binds the election port. Nothing is accepted or dialled before Start.
 func Listen(cfg ensemble.Config, self ensemble.Member, h Handler, log *slog.Logger) (_ *Mesh, err error) {
 	m := &Mesh{cfg: cfg, self: self, handler: h, log: log, links: map[int64]*link{}}
+	m.lobby = lobby.New("election", transport.MaxHandshakes, log)
 	if m.listeners, err = m.listen(); err != nil {
 		return nil, err
 	}
@@ -188,13 +190,14 @@ func (m *Mesh) accept(listener net.Listener) {
 			time.Sleep(acceptRetry)
 			continue
 		}
+		leave := m.lobby.Enter(conn)
 		m.running.Go(func() {
 			err := m.admit(conn)
-			if err == nil {
+			if leave(); err == nil {
 				return
 			}
 			conn.Close()
-			if !errors.Is(err, io.EOF) && m.ctx.Err() == nil { // A health check connects and says nothing.
+			if !transport.IsHangUp(err) && m.ctx.Err() == nil {
 				m.log.Warn("refused an election connection", "from", conn.RemoteAddr(), "reason", err)
 			}
 		})

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"time"
 
@@ -31,7 +32,7 @@ type link struct {
 }
 
 func newLink(s *socket) *link {
-	l := &link{socket: s, reader: wire.Reader{In: bufio.NewReaderSize(s, linkBuffer), MaxTxnSize: maxPadding}}
+	l := &link{socket: s, reader: wire.Reader{In: bufio.NewReaderSize(s, linkBuffer), MaxSize: math.MaxInt}}
 	s.onReadable = func() {
 		if !l.isReading {
 			l.read()

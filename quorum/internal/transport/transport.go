@@ -5,10 +5,15 @@ package transport
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
+	"syscall"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
 )
+
+// MaxHandshakes bounds the callers at one port that have yet to say who they are.
+const MaxHandshakes = 256
 
 // Dial resolves addr afresh, and returns a connection that is ready for the peer protocol.
 func Dial(ctx context.Context, cfg *ensemble.Config, addr string) (net.Conn, error) {
@@ -60,6 +65,12 @@ func Expect(cfg *ensemble.Config, members ensemble.Members) {
 func IsRefusal(err error) bool {
 	failure, ok := errors.AsType[*net.OpError](err)
 	return ok && failure.Op == "remote error"
+}
+
+// IsHangUp reports whether err means only that a connection has ended, which is
+// no news: a health check connects, says nothing, and closes or resets.
+func IsHangUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, net.ErrClosed)
 }
 
 // Socket returns what a connection from Dial or Accept runs over.

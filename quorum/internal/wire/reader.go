@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/paddock-zk/paddock/internal/datafile"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/jute"
 )
@@ -16,18 +17,17 @@ import (
 const (
 	// A packet begins with its type, its zxid and the length of its data.
 	headerSize = 16
-	// headroom is what a packet may hold beyond the largest transaction: a
-	// request's identities, a membership.
-	headroom = 64 << 10
-	// A ping lists sessions, so its size owes nothing to that of a transaction.
-	maxPingSize = 64 << 20
-	maxBatch    = 4096
+	// maxScratch is the largest field that shares its memory with others.
+	maxScratch = 64 << 10
+	// maxTrusted is the largest field that gets its memory before it has arrived.
+	maxTrusted = 2 << 20
+	maxBatch   = 4096
 )
 
 // Reader reads the packets of one link.
 type Reader struct {
-	In         *bufio.Reader
-	MaxTxnSize int
+	In      *bufio.Reader
+	MaxSize int // Of a packet, without a snapshot. It may change between batches.
 	// ReadSnapshot is nil on a leader's end of a link, where no SNAP is due.
 	ReadSnapshot func(r *bufio.Reader, zxid int64) (ensemble.Staged, error)
 
@@ -67,9 +67,7 @@ func (r *Reader) read() (p Packet, err error) {
 		return p, fmt.Errorf("a packet of unknown %s: the other end is not a ZooKeeper peer, or it uses TLS or SASL", p.Type)
 	}
 	_, _ = r.In.Discard(len(header)) // They are buffered.
-	if r.room = r.MaxTxnSize + headroom; p.Type == Ping {
-		r.room = maxPingSize
-	}
+	r.room = r.MaxSize
 	if p.Data, err = r.readBuffer(p.Type == Proposal || p.Type == Inform || p.Type == InformAndActivate); err == nil {
 		p.Who, err = r.readIdentities()
 	}
@@ -104,8 +102,11 @@ func (r *Reader) readBuffer(keep bool) ([]byte, error) {
 	if err != nil || n == null {
 		return nil, err
 	}
+	if n > maxTrusted {
+		return datafile.ReadField(r.In, nil, n)
+	}
 	var b []byte
-	if keep || n > headroom {
+	if keep || n > maxScratch {
 		b = make([]byte, n)
 	} else {
 		start := len(r.scratch)

@@ -13,9 +13,9 @@ import (
 	"github.com/paddock-zk/paddock/internal/ensemble"
 )
 
-const maxTxnSize = 100
+const maxSize = 64 << 20
 
-func newReader(in io.Reader) *Reader { return &Reader{In: bufio.NewReader(in), MaxTxnSize: maxTxnSize} }
+func newReader(in io.Reader) *Reader { return &Reader{In: bufio.NewReader(in), MaxSize: maxSize} }
 
 func readOne(t *testing.T, b []byte) *Packet {
 	t.Helper()
@@ -73,10 +73,12 @@ func TestBadInputIsRefusedAfterThePacketsBeforeIt(t *testing.T) {
 	}
 }
 
-func TestAPingMayBeLargerThanAnyTransaction(t *testing.T) {
-	many := make([]ensemble.Session, maxTxnSize+headroom)
-	if got, err := readOne(t, AppendSessions(nil, Ping, 0, many...)).Sessions(); len(got) != len(many) {
-		t.Errorf("got %d of %d sessions, and %v", len(got), len(many), err)
+func TestAPacketOfAnySizeUpToTheLimitArrivesWhole(t *testing.T) {
+	for _, size := range []int{maxScratch, maxScratch + 1, maxTrusted, maxTrusted + 1} {
+		data := bytes.Repeat([]byte("data"), size)[:size]
+		if got := readOne(t, Append(nil, Ping, 0, data)).Data; !bytes.Equal(got, data) {
+			t.Errorf("%d bytes came as %d others", size, len(got))
+		}
 	}
 }
 

@@ -161,6 +161,8 @@ func (p *Peer) greet(h *handler, packet *wire.Packet) (err error) {
 		return errors.New("it has this server's id: give each server its own myid")
 	case h.ConfigVersion > p.cfg.Version:
 		return fmt.Errorf("its membership, version %#x, is later than this server's; if this lasts, give both the same reconfigEnabled", h.ConfigVersion)
+	case p.hasTooManyGuests(h):
+		return fmt.Errorf("%d unlisted learners are connected already; give it an id and a server line of its own", maxGuests)
 	}
 	h.isVoter = p.mayVote(h)
 	for _, old := range p.handlers {
@@ -172,6 +174,26 @@ func (p *Peer) greet(h *handler, packet *wire.Packet) (err error) {
 		host.advance()
 	}
 	return nil
+}
+
+// maxGuests bounds the learners that have no server line, or share one.
+const maxGuests = 256
+
+func (p *Peer) hasTooManyGuests(newcomer *handler) bool {
+	seated, guests := map[int64]bool{}, 0
+	for _, h := range p.handlers {
+		switch _, listed := p.cfg.Members.Find(h.ID); {
+		case h.stage == greeting:
+		case listed && !seated[h.ID]:
+			seated[h.ID] = true
+			if h == newcomer {
+				return false
+			}
+		default:
+			guests++
+		}
+	}
+	return guests > maxGuests && !p.mayVote(newcomer)
 }
 
 // admit takes a packet from a learner that has yet to be told UPTODATE.

@@ -149,3 +149,17 @@ func TestAnAckOfWhatWasNeverProposedCommitsNothing(t *testing.T) {
 	follower.want("PROPOSAL 1:1, close")
 	r.want("stop")
 }
+
+func TestUnlistedLearnersAreBoundedAndKeepNoMemberOut(t *testing.T) {
+	r := newRig(t, "0:0 1:1")
+	r.lead()
+	for range maxGuests {
+		r.join(wire.Info{ID: 9, Observer: true}, "1:1").want("DIFF 1:1, NEWLEADER 2:0")
+	}
+	extra := r.newRemote()
+	r.peer.Accept(extra)
+	extra.sends(wire.AppendInfo(nil, wire.Info{ID: 10, Observer: true}))
+	extra.want("close")
+	r.wantLogged("256 unlisted learners")
+	r.join(wire.Info{ID: 3}, "1:1").want("DIFF 1:1, NEWLEADER 2:0")
+}

@@ -153,7 +153,7 @@ type remote struct {
 func (r *rig) newRemote() *remote { return &remote{transcript{t: r.t}, r} }
 
 func (m *remote) decode(b []byte) (all []wire.Packet) {
-	r := wire.Reader{In: bufio.NewReader(bytes.NewReader(b)), ReadSnapshot: m.rig.ReadSnapshot}
+	r := wire.Reader{In: bufio.NewReader(bytes.NewReader(b)), MaxSize: len(b), ReadSnapshot: m.rig.ReadSnapshot}
 	all, err := r.ReadBatch()
 	if err != nil {
 		m.t.Fatal(err)

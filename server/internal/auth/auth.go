@@ -48,8 +48,7 @@ func (p *Principal) Authenticate(scheme string, credential []byte) bool {
 	if scheme != "digest" || !p.cfg.DigestEnabled {
 		return scheme == "ip"
 	}
-	user, _, _ := strings.Cut(string(credential), ":")
-	id := user + ":" + base64.StdEncoding.EncodeToString(p.hash(credential))
+	id := p.digestOf(credential)
 	if slices.Contains(p.digests, id) {
 		return true
 	}
@@ -58,6 +57,27 @@ func (p *Principal) Authenticate(scheme string, credential []byte) bool {
 	}
 	p.digests, p.proofs = append(p.digests, id), nil
 	return true
+}
+
+// MaxDigestBytes bounds one connection's digest identities, which a learner sends to its leader with every write.
+const MaxDigestBytes = 64 << 10
+
+// HasRoomFor reports whether an auth request would leave p within [MaxDigestBytes].
+func (p *Principal) HasRoomFor(scheme string, credential []byte) bool {
+	if scheme != "digest" {
+		return true
+	}
+	id := p.digestOf(credential)
+	size := len(id)
+	for _, held := range p.digests {
+		size += len(held)
+	}
+	return size <= MaxDigestBytes || slices.Contains(p.digests, id)
+}
+
+func (p *Principal) digestOf(credential []byte) string {
+	user, _, _ := strings.Cut(string(credential), ":")
+	return user + ":" + base64.StdEncoding.EncodeToString(p.hash(credential))
 }
 
 func (p *Principal) hash(credential []byte) []byte {

@@ -121,6 +121,7 @@ func newChain(cfg *config.Config, state *State, r route, epoch int64, log *slog.
 	if cfg.Ensemble != nil {
 		c.serverID = cfg.Ensemble.ID
 	}
+	c.watches.Limit = cfg.Network.MaxWatches
 	c.ids = session.NewIDs(c.serverID)
 	return c
 }

@@ -2,11 +2,13 @@ package chain
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/txn"
 	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/session"
 )
 
@@ -18,7 +20,7 @@ func (c *Client) Password() [proto.PasswordSize]byte {
 // stepLogin takes a SASL token, outside the locks because that can read a keytab.
 // It leaves the reply in next.Data, and the id that has been proved in next.Path.
 func (c *Client) stepLogin(next *call) {
-	auth := &c.chain.cfg.Auth
+	cfg := &c.chain.cfg.Auth
 	var err error
 	if next.Data, next.Path, err = c.answerToken(next.Data); err == nil {
 		return
@@ -26,9 +28,9 @@ func (c *Client) stepLogin(next *call) {
 	c.loginOver = true
 	c.chain.log.Warn("a client failed to log in by SASL", "session", zxid.Hex(c.Session), "client", c.who.Identities()[0].User, "reason", err)
 	switch {
-	case auth.Requires("sasl"):
+	case cfg.Requires("sasl"):
 		next.code, next.last = proto.AuthRequired, true
-	case !auth.SASL.AllowFailed:
+	case !cfg.SASL.AllowFailed:
 		next.code, next.last = proto.AuthFailed, true
 	}
 }
@@ -73,8 +75,11 @@ func (c *Client) identify(next *call) {
 			log.Warn("closing a connection that is meant for another ensemble; check its addresses, and ensembleAuthName")
 			next.code, next.last = proto.BadArguments, true
 		}
+	case !c.who.HasRoomFor(next.Path, next.Data):
+		log.Warn("closing a connection: its digest identities pass the limit; spread them over several sessions", "bytes", auth.MaxDigestBytes)
+		next.code, next.last = proto.AuthFailed, true
 	case !c.who.Authenticate(next.Path, next.Data):
-		log.Warn("closing a connection: unknown auth scheme", "scheme", next.Path)
+		log.Warn("closing a connection: unknown auth scheme", "scheme", fmt.Sprintf("%.100s", next.Path))
 		next.code, next.last = proto.AuthFailed, true
 	}
 }

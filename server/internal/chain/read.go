@@ -126,7 +126,7 @@ func (c *Client) readNode(b []byte, req *proto.Request, setWatch bool) (body, sh
 		body, shared = c.chain.cache.children(b, c.chain.tree, req.Path, n, req.Op == proto.OpGetChildren2)
 	}
 	if setWatch {
-		c.chain.watches.Add(c, req.Path, kind)
+		c.watch(req.Path, kind)
 	}
 	return body, shared, proto.OK
 }
@@ -138,7 +138,7 @@ func (c *Client) exists(b []byte, req *proto.Request) ([]byte, proto.Code) {
 	var n tree.Node
 	code := c.lookUp(req.Path, acl.Read, &n)
 	if req.Watch && code != proto.NoAuth {
-		c.chain.watches.Add(c, req.Path, watch.Data)
+		c.watch(req.Path, watch.Data)
 	}
 	if code == proto.OK {
 		b = n.ClientStat().Append(b)

@@ -2,6 +2,7 @@ package chain
 
 import (
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/watch"
 )
 
@@ -19,12 +20,27 @@ var (
 	}
 )
 
+// watch sets a watch, or ends the connection. An error code would not do: clients
+// ignore the answer to setWatches, and would wait for events that never come.
+func (c *Client) watch(path string, kind watch.Kinds) {
+	if c.chain.watches.Add(c, path, kind) {
+		return
+	}
+	select {
+	case <-c.out.Closed():
+	default:
+		c.chain.log.Warn("closing a connection that has too many watches; raise maxClientWatches, or use a recursive watch",
+			"session", zxid.Hex(c.Session), "limit", c.chain.watches.Limit)
+		c.out.Close()
+	}
+}
+
 func (c *Client) addWatch(req *proto.Request) proto.Code {
 	kind, ok := addedKinds[req.WatchKind]
 	if !ok {
 		return proto.MarshallingError
 	}
-	c.chain.watches.Add(c, req.Path, kind)
+	c.watch(req.Path, kind)
 	return proto.OK
 }
 
@@ -46,7 +62,7 @@ func (c *Client) checkOrRemoveWatches(req *proto.Request) proto.Code {
 // restoreWatches sets a reconnected client's watches again, and at once fires
 // each one-shot watch whose node changed while the client was away.
 func (c *Client) restoreWatches(w *proto.Watches) {
-	t, watches := c.chain.tree, &c.chain.watches
+	t := c.chain.tree
 	for _, path := range w.Data {
 		switch n := t.Get(path); {
 		case n == nil:
@@ -54,14 +70,14 @@ func (c *Client) restoreWatches(w *proto.Watches) {
 		case n.Mzxid > w.SinceZxid:
 			c.sendMissed(proto.NodeDataChanged, path)
 		default:
-			watches.Add(c, path, watch.Data)
+			c.watch(path, watch.Data)
 		}
 	}
 	for _, path := range w.Exist {
 		if t.Get(path) != nil {
 			c.sendMissed(proto.NodeCreated, path)
 		} else {
-			watches.Add(c, path, watch.Data)
+			c.watch(path, watch.Data)
 		}
 	}
 	for _, path := range w.Children {
@@ -71,14 +87,14 @@ func (c *Client) restoreWatches(w *proto.Watches) {
 		case n.Pzxid > w.SinceZxid:
 			c.sendMissed(proto.NodeChildrenChanged, path)
 		default:
-			watches.Add(c, path, watch.Children)
+			c.watch(path, watch.Children)
 		}
 	}
 	for _, path := range w.Persistent {
-		watches.Add(c, path, watch.Persistent)
+		c.watch(path, watch.Persistent)
 	}
 	for _, path := range w.Recursive {
-		watches.Add(c, path, watch.Recursive)
+		c.watch(path, watch.Recursive)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/chain"
@@ -159,5 +160,5 @@ func (r *request) send(name string, result fields, err error) {
 	r.reply.Header().Set("Content-Type", "application/json")
 	r.reply.WriteHeader(status)
 	// Probes grep for text such as `"error" : null`, so the colons are spaced as Apache's are.
-	_, _ = transfer{r}.Write(append(jsonKey.ReplaceAll(text, []byte("$1 :")), '\n')) // It fails only if the client has gone.
+	_, _ = transfer{r}.Write(append(jsonKey.ReplaceAll(printable.JSON(text), []byte("$1 :")), '\n')) // It fails only if the client has gone.
 }

@@ -28,7 +28,7 @@ func TestBindWaitsOnlyForItsAddress(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 30*bindPause+time.Millisecond)
 			defer cancel()
 			calls := 0
-			err := untilBound(ctx, c.tries, slog.New(slog.DiscardHandler), func() error {
+			err := UntilBound(ctx, c.tries, slog.New(slog.DiscardHandler), func() error {
 				if calls++; calls > c.failures {
 					return nil
 				}

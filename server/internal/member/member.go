@@ -88,7 +88,7 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 		return nil, err
 	}
 	m.Port.Pause()
-	err = untilBound(ctx, m.Config.Ensemble.BindTries, m.Log, func() (err error) {
+	err = UntilBound(ctx, m.Config.Ensemble.BindTries, m.Log, func() (err error) {
 		m.peer, err = quorum.Start(cfg, self, prep.MaxRecord(m.Config.Network.MaxFrame), m.Shipping != nil,
 			stored, peerLog{m.Store}, replica{m}, m.Metrics, m.Log)
 		return err

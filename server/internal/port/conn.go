@@ -24,6 +24,7 @@ type conn struct {
 	received atomic.Int64
 	reserved int64 // Of the budget for large requests.
 
+	leaveLobby  func()
 	established time.Time
 	sentBefore  int64 // The last reset of the figures. The port's lock guards it.
 
@@ -77,8 +78,11 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 	if answer, ok := c.port.words(string(word), frames.after(lengthSize)); ok {
 		return nil, c.answer(answer)
 	}
+	if size := frames.size(); size > maxHello {
+		return nil, fmt.Errorf("%w of %d bytes for a session: check that the client speaks ZooKeeper, and uses TLS only on a secure port", errRefused, size)
+	}
 	first, err := frames.next(1)
-	if err != nil {
+	if c.leaveLobby(); err != nil {
 		return nil, err
 	}
 	hello, err := proto.DecodeHello(first[0])

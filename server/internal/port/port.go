@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/lobby"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tlsconf"
 	"github.com/paddock-zk/paddock/server/internal/chain"
@@ -26,6 +27,13 @@ import (
 
 // acceptRetry is the pause after a failed accept, as when descriptors run out.
 const acceptRetry = 50 * time.Millisecond
+
+const (
+	// maxHandshakes bounds the connections that have yet to ask for a session or a word.
+	maxHandshakes = 4096
+	// maxHello bounds the request for a session, which every client fits in 45 bytes.
+	maxHello = minBuffer - lengthSize
+)
 
 // Words answers a four-letter word, whose argument, if it takes one, is next in
 // rest. It reports false, and reads nothing, if word is not one.
@@ -40,6 +48,7 @@ type Port struct {
 	metrics     *metrics.Port
 	rate        *throttle.Connections
 	rateWarning rate.Sometimes
+	lobby       *lobby.Lobby
 	largeBytes  atomic.Int64
 	received    atomic.Int64
 	running     sync.WaitGroup
@@ -63,6 +72,7 @@ func Listen(cfg *config.Config, m *metrics.Registry, log *slog.Logger) (*Port, e
 	p := &Port{cfg: cfg, log: log, conns: map[*conn]struct{}{}, perHost: map[netip.Addr]int{}}
 	p.metrics, p.rate = &m.Port, throttle.NewConnections(cfg.ConnectionRate)
 	p.rateWarning.Interval = time.Minute
+	p.lobby = lobby.New("client", maxHandshakes, log)
 	p.changed = make(chan struct{})
 	err := p.listenSecurely()
 	if err == nil && !cfg.Network.NoPort {
@@ -169,8 +179,10 @@ func (p *Port) accept(listener net.Listener) {
 			socket.Close()
 			continue
 		}
+		c.leaveLobby = p.lobby.Enter(socket)
 		p.running.Go(func() {
 			defer p.unregister(c)
+			defer c.leaveLobby()
 			c.serve()
 		})
 	}

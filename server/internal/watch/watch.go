@@ -35,18 +35,31 @@ func firedBy(event proto.EventType) Kinds {
 // Table holds the watches of watchers W. The zero Table is empty, and it is
 // safe for concurrent use.
 type Table[W comparable] struct {
+	// Limit, unless 0, bounds the paths that one watcher may watch. A path counts
+	// once more for each [PathUnit] bytes of its length.
+	Limit int
+
 	mu        sync.Mutex
 	byPath    map[string]map[W]Kinds
 	byWatcher map[W]map[string]struct{}
+	surcharge map[W]int // For long paths.
 	count     int
 	recursive int // While this is 0, an event need not look at ancestors.
 }
 
-// Add sets a watch.
-func (t *Table[W]) Add(w W, path string, kind Kinds) {
+// PathUnit is about what a watch costs besides its path, in bytes.
+const PathUnit = 256
+
+// Add sets a watch, unless that would take w past the limit.
+func (t *Table[W]) Add(w W, path string, kind Kinds) (ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.set(w, path, t.byPath[path][w]|kind)
+	held := t.byPath[path][w]
+	if held == 0 && t.Limit > 0 && len(t.byWatcher[w])+t.surcharge[w]+len(path)/PathUnit >= t.Limit {
+		return false
+	}
+	t.set(w, path, held|kind)
+	return true
 }
 
 // Has reports whether w holds any of kinds on path.
@@ -136,10 +149,26 @@ func (t *Table[W]) set(w W, path string, kinds Kinds) {
 	if kinds == 0 {
 		unset(t.byPath, path, w)
 		unset(t.byWatcher, w, path)
+		t.charge(w, -len(path)/PathUnit)
 		return
+	}
+	if held == 0 {
+		t.charge(w, len(path)/PathUnit)
 	}
 	inner(&t.byPath, path)[w] = kinds
 	inner(&t.byWatcher, w)[path] = struct{}{}
+}
+
+func (t *Table[W]) charge(w W, units int) {
+	if units == 0 {
+		return
+	}
+	if t.surcharge == nil {
+		t.surcharge = map[W]int{}
+	}
+	if t.surcharge[w] += units; t.surcharge[w] == 0 {
+		delete(t.surcharge, w)
+	}
 }
 
 func inner[A, B comparable, V any](outer *map[A]map[B]V, a A) map[B]V {

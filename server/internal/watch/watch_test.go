@@ -2,6 +2,7 @@ package watch
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/proto"
@@ -71,5 +72,18 @@ func TestRemoveAndForgetTouchOnlyWhatTheyName(t *testing.T) {
 	}
 	if table.Fire(proto.NodeDeleted, "/a", nil); len(table.byPath)+len(table.byWatcher)+table.recursive > 0 {
 		t.Errorf("an empty table holds %v, %v and %d recursive watches", table.byPath, table.byWatcher, table.recursive)
+	}
+}
+
+func TestLimitCountsEachWatchersPathsByTheirLength(t *testing.T) {
+	table, long := Table[string]{Limit: 4}, "/"+strings.Repeat("x", 2*PathUnit)
+	if !table.Add("w", long, Data) || !table.Add("w", "/a", Data) || !table.Add("w", long, Children) || !table.Add("other", "/b", Data) {
+		t.Error("a watch within the limit was refused")
+	}
+	if table.Add("w", "/b", Data) || table.Add("other", long+long, Data) || table.Has("w", "/b", Any) {
+		t.Error("a watch past the limit was set")
+	}
+	if table.Fire(proto.NodeDeleted, long, nil); len(table.surcharge) > 0 || !table.Add("w", long, Data) {
+		t.Errorf("a spent watch still counts: %v", table.surcharge)
 	}
 }

@@ -89,6 +89,7 @@ var peerStates = map[ensemble.Role]string{
 
 func reportLeader(r *metrics.Reading, peer ensemble.Status, began time.Time) {
 	r.Gauge("learners", int64(peer.Learners))
+	r.Gauge("followers", int64(peer.Learners)) // Its name before 3.6, by which Solr counts observers too.
 	r.Gauge("synced_followers", int64(peer.SyncedFollowers))
 	r.Gauge("synced_non_voting_followers", int64(peer.SyncedNonVoters))
 	r.Gauge("synced_observers", int64(peer.SyncedObservers))

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 )
 
 // Watches holds each session's watched paths.
@@ -68,10 +67,10 @@ func writePathsBySession(out io.Writer, paths map[int64][]string, afterID string
 	}
 }
 
-// oneLine quotes a path that could forge a line: a client may watch any text.
+// oneLine quotes a path that could forge a line or steer a terminal: a client may watch any text.
 func oneLine(path string) string {
-	if strings.ContainsFunc(path, unicode.IsControl) {
-		return strconv.Quote(path)
+	if quoted := strconv.Quote(path); !strings.HasPrefix(path, "/") || quoted[1:len(quoted)-1] != path {
+		return quoted
 	}
 	return path
 }
