@@ -216,8 +216,9 @@ func TestWordsAndCommandsHaveApachesShapes(t *testing.T) {
 	}
 }
 
-func TestRestoreTakesApachesSnapshotAndIsRefusedBesideApache(t *testing.T) {
-	e := rig.NewEnsemble(t, rig.Paddock, 3, rig.Settings{"bucket.url": "file://" + t.TempDir(), "bucket.heartbeat": "100ms"})
+func TestRestoreOfApachesSnapshotIsAForkInMinIOAndIsRefusedBesideApache(t *testing.T) {
+	e := rig.NewEnsemble(t, rig.Paddock, 3, rig.Settings{"bucket.heartbeat": "100ms"})
+	newSharedBucket(t, e.Members...)
 	member, apache := withAdminPort(t, e.Members[1].Server), e.Members[0]
 	member.Settings["admin.rateLimiterIntervalInMS"] = "0"
 	e.Start(e.Members[1:]...)
@@ -236,6 +237,8 @@ func TestRestoreTakesApachesSnapshotAndIsRefusedBesideApache(t *testing.T) {
 		t.Fatal(err)
 	}
 	create("/lost")
+	awaitShipped(t, member.Server)
+	before := bucketStatus(t, member.Server).Timeline
 
 	if status, answer := member.request(http.MethodPost, "/restore", snapshot); status != http.StatusConflict || !bytes.Contains(answer, []byte("[1] run Apache")) {
 		t.Fatalf("beside Apache, a restore got %d: %s", status, answer)
@@ -247,13 +250,29 @@ func TestRestoreTakesApachesSnapshotAndIsRefusedBesideApache(t *testing.T) {
 		}
 		return nil
 	})
-	e.Start(apache)
-	for _, m := range e.Members {
-		conn := m.Dial()
-		for path, want := range map[string]proto.Code{"/kept": proto.OK, "/lost": proto.NoNode} {
-			if reply, err := conn.Do(proto.Request{Op: proto.OpExists, Path: path}); err != nil || reply.Code != want {
-				t.Errorf("%s on %s: got %v (%v), want %v", path, m, reply.Code, err, want)
+	wantRestored := func() {
+		t.Helper()
+		for _, m := range e.Members {
+			conn := m.Dial()
+			for path, want := range map[string]proto.Code{"/kept": proto.OK, "/lost": proto.NoNode} {
+				if reply, err := conn.Do(proto.Request{Op: proto.OpExists, Path: path}); err != nil || reply.Code != want {
+					t.Errorf("%s on %s: got %v (%v), want %v", path, m, reply.Code, err, want)
+				}
 			}
 		}
 	}
+	e.Start(apache)
+	wantRestored()
+	if after := bucketStatus(t, member.Server).Timeline; after.Cluster != before.Cluster || after.Timeline <= before.Timeline {
+		t.Errorf("timeline %+v has become %+v", before, after)
+	}
+
+	// The bucket alone now holds the restored tree, and what was written after it.
+	conn = member.Dial()
+	create("/kept/later")
+	awaitShipped(t, member.Server)
+	wipe(e.Members...)
+	apache.Kind = rig.Paddock
+	mustDo(t, e.Start(e.Members...).Dial(), proto.Request{Op: proto.OpExists, Path: "/kept/later"})
+	wantRestored()
 }

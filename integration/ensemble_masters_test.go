@@ -3,16 +3,20 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
 )
 
 // Every member has two addresses, on hosts of its own, since the followers share observerMasterPort.
+// Peers speak TLS.
 func TestObserverMastersAndSeveralAddressesInAMixedEnsemble(t *testing.T) {
 	for name, kinds := range map[string][]rig.Kind{ // The follower, the leader, and the observers.
 		"Paddock relays for Apache": {rig.Paddock, rig.Apache, rig.Apache, rig.Paddock},
@@ -21,6 +25,7 @@ func TestObserverMastersAndSeveralAddressesInAMixedEnsemble(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := rig.NewEnsemble(t, kinds[0], 2, treeSettings(rig.Settings{
 				"observerMasterPort": fmt.Sprint(rig.Port(t)), "multiAddress.enabled": "true", "zookeeper.multiAddress.enabled": "true",
+				"reconfigEnabled": "true",
 			}))
 			for _, kind := range kinds[2:] {
 				e.AddObserver(kind)
@@ -47,13 +52,31 @@ func TestObserverMastersAndSeveralAddressesInAMixedEnsemble(t *testing.T) {
 			if a, b := mustDo(t, leader.Dial(), readConfig).Data, mustDo(t, follower.Dial(), readConfig).Data; string(a) != string(b) {
 				t.Errorf("%s writes the members as\n%s\nand %s as\n%s", leader, a, follower, b)
 			}
+
+			// The last observer has itself made a voter. The others learn of that from their master.
+			promoted := observers[len(observers)-1]
+			key := fmt.Sprint("server.", promoted.ID)
+			promoted.Settings[key] = strings.Replace(promoted.Settings[key], ":observer", ":participant", 1)
+			reconfigure(t, e, promoted, proto.Reconfig{Members: lines(e.Members...)}, e.Members)
+			await.Until(t, "a third voter", func() error {
+				if status, err := promoted.Status(); status.Mode != "follower" {
+					return errors.Join(err, fmt.Errorf("%s is %q", promoted, status.Mode))
+				}
+				return nil
+			})
 			wantSameTrees(t, e)
 		})
 	}
 }
 
 func giveTwoAddresses(t *testing.T, e *rig.Ensemble) {
+	hosts := []string{"127.0.0.1"} // Calls come from there.
 	for _, m := range e.Members {
+		hosts = append(hosts, fmt.Sprint("127.0.1.", m.ID), fmt.Sprint("127.0.2.", m.ID))
+	}
+	tls := quorumTLS(t, hosts...)
+	for _, m := range e.Members {
+		maps.Copy(m.Settings, tls)
 		key := fmt.Sprint("server.", m.ID)
 		line := fmt.Sprintf("127.0.2.%d:%d:%d|127.0.1.%[1]d%[4]s", m.ID, rig.Port(t), rig.Port(t), strings.TrimPrefix(m.Settings[key], "127.0.0.1"))
 		for _, other := range e.Members {

@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 )
 
-func TestKazooReadsWhileTheLeaderIsGone(t *testing.T) {
+func TestKazooAndJavaReadWhileTheLeaderIsGone(t *testing.T) {
 	e := rig.NewEnsemble(t, rig.Paddock, 2, rig.Settings{"readonlymode.enabled": "true", "4lw.commands.whitelist": "srvr"})
 	follower, leader := e.Members[0], e.Members[1]
 	leader.Kind = rig.Apache
@@ -22,15 +22,24 @@ func TestKazooReadsWhileTheLeaderIsGone(t *testing.T) {
 	create(t, follower.Dial(), "/kept", proto.Persistent)
 	leader.Kill()
 
-	program := rig.Start(t, exec.Command("/usr/bin/python3", filepath.Join("testdata", "clients", "kazoo_read_only.py"), follower.Addr))
-	program.Await("kazoo to read", func() error {
-		if !strings.Contains(program.Output(), "start the leader\n") {
-			return errors.New("it has not")
-		}
-		return nil
-	})
+	clients := filepath.Join("testdata", "clients")
+	programs := []*rig.Process{
+		rig.Start(t, exec.Command("/usr/bin/python3", filepath.Join(clients, "kazoo_read_only.py"), follower.Addr)),
+		rig.Start(t, exec.Command(rig.Tool(t, "java"), "-cp", rig.Classpath(t, "zookeeper", "slf4j-simple"),
+			filepath.Join(clients, "ReadOnlyChecks.java"), follower.Addr)),
+	}
+	for _, program := range programs {
+		program.Await("the client to read", func() error {
+			if !strings.Contains(program.Output(), "start the leader\n") {
+				return errors.New("it has not")
+			}
+			return nil
+		})
+	}
 	e.Start(leader)
-	if err := program.Wait(); err != nil {
-		t.Fatal(err)
+	for _, program := range programs {
+		if err := program.Wait(); err != nil {
+			t.Fatal(err)
+		}
 	}
 }

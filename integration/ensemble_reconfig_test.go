@@ -5,8 +5,10 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -22,7 +24,9 @@ import (
 func reconfigure(t *testing.T, e *rig.Ensemble, through *rig.Member, change proto.Reconfig, voters []*rig.Member) {
 	t.Helper()
 	change.FromVersion = -1
-	if reply, err := through.Dial().Do(proto.Request{Op: proto.OpReconfig, Reconfig: &change}); !client.IsHangUp(err) && (err != nil || reply.Code != proto.OK) {
+	conn := through.Dial()
+	mustDo(t, conn, proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte(superuser)})
+	if reply, err := conn.Do(proto.Request{Op: proto.OpReconfig, Reconfig: &change}); !client.IsHangUp(err) && (err != nil || reply.Code != proto.OK) {
 		t.Fatalf("the reconfig through %s gave %v, %v", through, reply.Code, err)
 	}
 	await.Until(t, "one membership", func() error {
@@ -30,7 +34,7 @@ func reconfigure(t *testing.T, e *rig.Ensemble, through *rig.Member, change prot
 		for _, m := range e.Answering() {
 			conf, err := client.Word(m.Addr, "conf")
 			_, text, _ := strings.Cut(conf, "membership: \n")
-			if strings.Count(text, "server.") != len(voters) || slices.ContainsFunc(voters, func(v *rig.Member) bool { return !strings.Contains(text, v.Line()) }) {
+			if strings.Count(text, "server.") != len(voters) || slices.ContainsFunc(voters, func(v *rig.Member) bool { return !strings.Contains(text, asWritten(v.Line())) }) {
 				return errors.Join(err, fmt.Errorf("%s has %q", m, conf))
 			}
 			texts = append(texts, strings.TrimSpace(text))
@@ -40,6 +44,12 @@ func reconfigure(t *testing.T, e *rig.Ensemble, through *rig.Member, change prot
 		}
 		return nil
 	})
+}
+
+// asWritten puts the addresses of a server line in order, as servers do.
+func asWritten(line string) string {
+	at := regexp.MustCompile(`=(.*):\w+;`).FindStringSubmatchIndex(line)
+	return line[:at[2]] + strings.Join(slices.Sorted(strings.SplitSeq(line[at[2]:at[3]], "|")), "|") + line[at[3]:]
 }
 
 func lines(members ...*rig.Member) []byte {
@@ -62,21 +72,26 @@ func dynamicFile(t *testing.T, m *rig.Member) string {
 	return filepath.Ext(path) + string(text)
 }
 
-func TestMixedEnsembleGrowsToFiveAndBackUnderLoad(t *testing.T) {
+// The peers speak TLS, and log in by DIGEST-MD5.
+func TestSecuredMixedEnsembleGrowsToFiveAndBackUnderLoad(t *testing.T) {
 	t.Parallel()
 	for leads, follows := range map[rig.Kind]rig.Kind{rig.Apache: rig.Paddock, rig.Paddock: rig.Apache} {
 		t.Run(string(leads)+" leads", func(t *testing.T) {
 			e := newEnsemble(t, leads, 3)
 			three := slices.Clone(e.Members)
 			spares := []*rig.Member{e.AddSpare(rig.Apache), e.AddSpare(rig.Paddock)}
+			logins, tls := byDigest(t), quorumTLS(t, "127.0.0.1")
 			for _, m := range e.Members {
-				m.Settings["reconfigEnabled"], m.Settings["skipACL"] = "true", "yes"
+				maps.Copy(m.Settings, logins.settings)
+				maps.Copy(m.Settings, tls)
+				m.Settings["reconfigEnabled"] = "true"
 			}
 			three[0].Kind = follows
 			leader := e.Start(three[1:]...)
 			e.Start(three[0])
 			e.Start(spares...)
 			load := startLoad(t, e)
+			logins.expectClientsLogIn(t, leader, three[0])
 
 			reconfigure(t, e, three[0], proto.Reconfig{Members: lines(three...)}, three)
 			reconfigure(t, e, leader, proto.Reconfig{Joining: lines(spares...)}, e.Members)

@@ -17,7 +17,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/jaas"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/sasl"
-	"github.com/paddock-zk/paddock/internal/testcert"
 )
 
 const (
@@ -46,7 +45,7 @@ func newMechanism(t *testing.T, jaas string, extra rig.Settings) mechanism {
 		"quorum.auth.enableSasl":         "true",
 		"quorum.auth.learnerRequireSasl": "true",
 		"quorum.auth.serverRequireSasl":  "true",
-		"maxSessionTimeout":              "120000",
+		"maxSessionTimeout":              "600000",
 	}}
 	maps.Copy(m.settings, extra)
 	if err := os.WriteFile(m.settings[jaasKey], []byte(jaas), 0o600); err != nil {
@@ -169,51 +168,41 @@ func expectPrinted(t *testing.T, cmd *exec.Cmd, want string) {
 	}
 }
 
-func TestSASLInAMixedEnsemble(t *testing.T) {
-	for name, setUp := range map[string]func(*testing.T) mechanism{
-		"DIGEST-MD5": byDigest,
-		"Kerberos":   func(t *testing.T) mechanism { m, _ := byKerberos(t); return m },
-	} {
-		t.Run(name+"/Apache leads", func(t *testing.T) {
-			t.Parallel()
-			m := setUp(t)
-			_, paddock := startPair(t, m.settings, rig.Apache, rig.Paddock)
-			m.expectForwardedIdentities(t, paddock)
+func (m mechanism) expectKazooLogsIn(t *testing.T, paddock *rig.Member) {
+	t.Helper()
+	kazoo := exec.Command("/usr/bin/python3", filepath.Join("testdata", "clients", "kazoo_login.py"), paddock.Addr, m.kazooOptions)
+	kazoo.Env = append(os.Environ(), m.kazooEnv...)
+	expectPrinted(t, kazoo, "sasl:alice\n")
+}
 
-			kazoo := exec.Command("/usr/bin/python3", filepath.Join("testdata", "clients", "kazoo_login.py"), paddock.Addr, m.kazooOptions)
-			kazoo.Env = append(os.Environ(), m.kazooEnv...)
-			expectPrinted(t, kazoo, "sasl:alice\n")
-		})
-		t.Run(name+"/Paddock leads", func(t *testing.T) {
-			t.Parallel()
-			m := setUp(t)
-			paddock, apache := startPair(t, m.settings, rig.Paddock, rig.Apache)
-			m.expectForwardedIdentities(t, apache)
+// expectJavaLogsIn wants both kinds to give Apache's client the same names.
+func (m mechanism) expectJavaLogsIn(t *testing.T, paddock, apache *rig.Member) {
+	t.Helper()
+	expectPrinted(t, exec.Command(rig.Tool(t, "java"), "-cp", rig.Classpath(t, "zookeeper", "slf4j-simple"),
+		"-D"+jaasKey+"="+m.settings[jaasKey], "-D"+krb5Key+"="+m.settings[krb5Key],
+		filepath.Join("testdata", "clients", "SaslLogins.java"), paddock.Addr+","+apache.Addr, m.javaSections,
+	), m.javaPrints+m.javaPrints)
+}
 
-			// Both kinds must give Apache's client the same names.
-			expectPrinted(t, exec.Command(rig.Tool(t, "java"), "-cp", rig.Classpath(t, "zookeeper", "slf4j-simple"),
-				"-D"+jaasKey+"="+m.settings[jaasKey], "-D"+krb5Key+"="+m.settings[krb5Key],
-				filepath.Join("testdata", "clients", "SaslLogins.java"), paddock.Addr+","+apache.Addr, m.javaSections,
-			), m.javaPrints+m.javaPrints)
-		})
+// expectClientsLogIn has the leader judge each client, and tries a real one against the Paddock of the two.
+func (m mechanism) expectClientsLogIn(t *testing.T, leader, follower *rig.Member) {
+	t.Helper()
+	m.expectForwardedIdentities(t, follower)
+	if leader.Kind == rig.Paddock {
+		m.expectJavaLogsIn(t, leader, follower)
+	} else {
+		m.expectKazooLogsIn(t, follower)
 	}
 }
 
-func TestSASLOverQuorumTLS(t *testing.T) {
-	ca := testcert.NewCA(t, "peers")
-	m := byDigest(t)
-	maps.Copy(m.settings, rig.Settings{
-		"sslQuorum":                      "true",
-		"ssl.quorum.keyStore.location":   ca.Issue("peer", "127.0.0.1").KeyStore(),
-		"ssl.quorum.keyStore.type":       "PEM",
-		"ssl.quorum.trustStore.location": ca.TrustStore(),
-		"ssl.quorum.trustStore.type":     "PEM",
-	})
-	for leader, follower := range map[rig.Kind]rig.Kind{rig.Apache: rig.Paddock, rig.Paddock: rig.Apache} {
-		t.Run(string(leader)+" leads", func(t *testing.T) {
+// TestSecuredMixedEnsembleGrowsToFiveAndBackUnderLoad does as much for DIGEST-MD5.
+func TestKerberosInAMixedEnsemble(t *testing.T) {
+	for leads, follows := range map[rig.Kind]rig.Kind{rig.Apache: rig.Paddock, rig.Paddock: rig.Apache} {
+		t.Run(string(leads)+" leads", func(t *testing.T) {
 			t.Parallel()
-			_, learner := startPair(t, m.settings, leader, follower)
-			m.expectForwardedIdentities(t, learner)
+			m, _ := byKerberos(t)
+			leader, follower := startPair(t, m.settings, leads, follows)
+			m.expectClientsLogIn(t, leader, follower)
 		})
 	}
 }

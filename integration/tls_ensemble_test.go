@@ -38,6 +38,18 @@ func keytoolStores(t *testing.T) (keyStore, trustStore string) {
 	return keyStore, trustStore
 }
 
+// quorumTLS returns the settings by which peers at hosts speak nothing but TLS.
+func quorumTLS(t *testing.T, hosts ...string) rig.Settings {
+	ca := testcert.NewCA(t, "peers")
+	return rig.Settings{
+		"sslQuorum":                      "true",
+		"ssl.quorum.keyStore.location":   ca.Issue("peer", hosts...).KeyStore(),
+		"ssl.quorum.keyStore.type":       "PEM",
+		"ssl.quorum.trustStore.location": ca.TrustStore(),
+		"ssl.quorum.trustStore.type":     "PEM",
+	}
+}
+
 func TestMixedEnsembleUpgradesToTLS(t *testing.T) {
 	t.Parallel()
 	ca := testcert.NewCA(t, "ca")
