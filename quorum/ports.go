@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -64,14 +65,34 @@ func (p *Peer) closePorts() {
 	}
 }
 
+// ownLine returns where a peer listens under a membership, given its last line.
+func ownLine(last ensemble.Member, active ensemble.Members) ensemble.Member {
+	self, listed := active.Find(last.ID)
+	if !listed {
+		return last
+	}
+	if ensemble.IsWildcard(last.Host) { // Its name may be a proxy's.
+		self.Host = last.Host
+	}
+	return self
+}
+
+// Listens reports whether any of a member's election ports takes a connection.
+// It waits up to patience for each.
+func Listens(m ensemble.Member, patience time.Duration) bool {
+	addrs := m.ElectionAddrs()
+	ctx, cancel := context.WithTimeout(context.Background(), patience*time.Duration(len(addrs)))
+	defer cancel()
+	conn, _, err := transport.DialAny(ctx, &ensemble.Config{}, addrs)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}
+
 // follow brings the sockets into line with a membership.
 func (p *Peer) follow(active, next ensemble.Membership) error {
-	self, listed := active.Find(p.cfg.ID)
-	if !listed {
-		self = p.self
-	} else if p.self.IsWildcard() { // Its name may be a proxy's.
-		self.Host = p.self.Host
-	}
+	self := ownLine(p.self, active.Members)
 	for _, port := range p.ports {
 		if moved, err := p.bind(port, self); err != nil {
 			return err

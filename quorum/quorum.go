@@ -59,10 +59,11 @@ type Peer struct {
 
 // Start opens the election and quorum ports, and looks for a leader. The replica
 // may be called before Start returns.
-// Self is where this peer listens, if a reconfig has left it out of the members.
+// Self is this peer's line in its settings, which a reconfig may have changed or removed.
 func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket bool, stored ensemble.Stored,
 	log ensemble.Log, replica ensemble.Replica, m *metrics.Quorum, logger *slog.Logger,
 ) (*Peer, error) {
+	self = ownLine(self, cfg.Members)
 	p := &Peer{
 		cfg: cfg, self: self, maxTxnSize: maxTxnSize, replica: replica, logger: logger,
 		began: time.Now(), done: make(chan struct{}), retired: make(chan struct{}), timerAt: never,

@@ -166,7 +166,7 @@ func (s *Server) run(ctx context.Context, c Config) error {
 	state.Audit = s.audit
 	if s.archive != nil {
 		s.shipping = &shipping.Shipping{Config: s.cfg, Archive: s.archive, Dir: s.dir, State: state, Log: s.log, Superseded: s.stepAside}
-		s.shipping.Members = recovered.Members
+		s.shipping.Members, s.shipping.KeepLineage = recovered.Members, recovered.KeepLineage
 		s.probing.Start(answers.Prober.Run)
 	}
 	if err := s.openStore(loaded); err != nil {

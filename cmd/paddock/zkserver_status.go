@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/ensemble"
 )
 
 var modeLine = regexp.MustCompile(`(?m)^Mode: .*$`)
@@ -34,7 +35,7 @@ func (s *script) status(cmd *cobra.Command) error {
 	if port == 0 {
 		return errors.New("the settings name no client port to ask; set clientPort")
 	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
+	if ensemble.IsWildcard(host) {
 		host = "localhost"
 	}
 	fmt.Fprintf(out, "Client port found: %d. Client address: %s. Client SSL: %t.\n", port, host, cfg.CommandsUseTLS())

@@ -13,7 +13,7 @@ import (
 // member whose line has no client port is taken to share this one's.
 func (c *Config) ClientAddrs() (addrs []string) {
 	add := func(host, ifWildcard string, port int) {
-		if isWildcard(host) {
+		if ensemble.IsWildcard(host) {
 			host = ifWildcard
 		}
 		if addr := net.JoinHostPort(host, strconv.Itoa(port)); host != "" && port != 0 && !slices.Contains(addrs, addr) {

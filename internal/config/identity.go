@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -107,14 +106,9 @@ func (n *Network) adopt(self ensemble.Member) error {
 	if !n.NoPort && n.Port != self.ClientPort {
 		return disagreement("clientPort", n.Port)
 	}
-	if !isWildcard(n.Address) && canonical(n.Address) != canonical(self.ClientHost) {
+	if !ensemble.IsWildcard(n.Address) && canonical(n.Address) != canonical(self.ClientHost) {
 		return disagreement("clientPortAddress", n.Address)
 	}
 	n.Address, n.Port, n.NoPort = self.ClientHost, self.ClientPort, false
 	return nil
-}
-
-func isWildcard(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return host == "" || err == nil && ip.IsUnspecified()
 }

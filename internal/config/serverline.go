@@ -101,7 +101,7 @@ func checkAddresses(m ensemble.Member, allowsSeveral bool) error {
 	case len(m.Others) == 0:
 	case !allowsSeveral:
 		return errors.New("it has several addresses; set multiAddress.enabled=true on every member, or keep one")
-	case slices.ContainsFunc(m.Addresses(), func(a ensemble.Address) bool { return isWildcard(a.Host) }):
+	case slices.ContainsFunc(m.Addresses(), func(a ensemble.Address) bool { return ensemble.IsWildcard(a.Host) }):
 		return errors.New("one of its several addresses is a wildcard; name each host, and set quorumListenOnAllIPs=true")
 	}
 	return nil

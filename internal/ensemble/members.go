@@ -63,10 +63,11 @@ type Member struct {
 // ElectionAddr returns the first address at which m listens for votes.
 func (m Member) ElectionAddr() string { return net.JoinHostPort(m.Host, strconv.Itoa(m.ElectionPort)) }
 
-// IsWildcard reports whether m's host stands for every interface, as a member may write its own.
-func (m Member) IsWildcard() bool {
-	ip, err := netip.ParseAddr(m.Host)
-	return err == nil && ip.IsUnspecified()
+// IsWildcard reports whether host stands for every interface, as it does for
+// [net.Listen]. A member may write its own host so.
+func IsWildcard(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return host == "" || err == nil && ip.IsUnspecified()
 }
 
 // PeerType returns m's role as its line spells it.

@@ -59,7 +59,7 @@ func (m Membership) Text() string {
 func (m Membership) Knowing(known Members) Membership {
 	m.Members = slices.Clone(m.Members)
 	for i, member := range m.Members {
-		if before, ok := known.Find(member.ID); ok && member.IsWildcard() {
+		if before, ok := known.Find(member.ID); ok && IsWildcard(member.Host) {
 			m.Members[i].Host = before.Host
 		}
 	}

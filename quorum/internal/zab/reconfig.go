@@ -91,9 +91,9 @@ func (t *term) noteReconfig(e ensemble.Entry) error {
 
 // keepsLeader reports whether the pending membership has the leader as it is.
 func (t *term) keepsLeader() bool {
-	before, _ := t.cfg.Members.Find(t.leaderID)
+	before, listed := t.cfg.Members.Find(t.leaderID)
 	after, _ := t.cfg.Next.Find(t.leaderID)
-	if before.IsWildcard() {
+	if listed && ensemble.IsWildcard(before.Host) {
 		before.Host = after.Host
 	}
 	return t.cfg.Next.CanLead(t.leaderID) && slices.Equal(after.QuorumAddrs(), before.QuorumAddrs())

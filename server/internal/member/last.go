@@ -1,8 +1,9 @@
 package member
 
 import (
-	"net"
 	"time"
+
+	"github.com/paddock-zk/paddock/quorum"
 )
 
 // lastLook is how long after it has left a leader looks for the others once more.
@@ -17,14 +18,6 @@ func (m *Member) EndsHistory() bool {
 	time.Sleep(time.Until(m.leftAt.Add(lastLook)))
 	return !m.left.Membership.IsQuorum(func(id int64) bool {
 		other, _ := m.left.Membership.Find(id)
-		return id != m.Config.Ensemble.ID && listens(other.ElectionAddr())
+		return id != m.Config.Ensemble.ID && quorum.Listens(other, lastLook)
 	})
-}
-
-func listens(addr string) bool {
-	conn, err := net.DialTimeout("tcp", addr, lastLook)
-	if err == nil {
-		conn.Close()
-	}
-	return err == nil
 }

@@ -78,12 +78,8 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 	if err != nil {
 		return nil, err
 	}
-	self, listed := cfg.Members.Find(cfg.ID)
-	if m.self = m.Config.Ensemble.Self(); !listed {
-		self = m.self
-	} else if m.self.IsWildcard() {
-		self.Host = m.self.Host
-	}
+	self := m.Config.Ensemble.Self()
+	m.self = self
 	if err := m.followClientAddress(cfg.Membership()); err != nil {
 		return nil, err
 	}

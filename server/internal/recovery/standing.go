@@ -99,13 +99,13 @@ func (r *Recovery) Lineage() ensemble.Lineage {
 }
 
 // KeepLineage stores the identity that a committed tree's znode holds, if any.
-// It fails if this server has left that timeline.
+// It fails on a member that has left that timeline.
 func (r *Recovery) KeepLineage(znode []byte) error {
 	id, err := archive.ParseIdentity(znode)
 	if err != nil {
 		return nil //nolint:nilerr // A shipper makes the znode, and reports one that it cannot read.
 	}
-	if own := r.Lineage(); own.Cluster == lineageOf(id).Cluster && int(own.Timeline) > id.Timeline {
+	if own := r.Lineage(); r.Config.Ensemble != nil && own.Cluster == lineageOf(id).Cluster && int(own.Timeline) > id.Timeline {
 		return fmt.Errorf("the leader serves timeline %d, which timeline %d has replaced, so this server has stopped: "+
 			"restore the other servers too, or to stay with them, empty this one's dataDir and set bucket.url to an empty prefix",
 			id.Timeline, own.Timeline)

@@ -29,6 +29,8 @@ type Shipping struct {
 	Log     *slog.Logger
 	// Members returns the membership in force.
 	Members func() ensemble.Membership
+	// KeepLineage stores the identity that a znode holds.
+	KeepLineage func(znode []byte) error
 	// Superseded says that a later timeline has replaced id's. It must not wait.
 	Superseded func(id archive.Identity, cause error)
 
@@ -132,8 +134,9 @@ func (s *Shipping) KeepIdentity(c *chain.Chain) (archive.Identity, error) {
 var errNoIdentity = fmt.Errorf("the leader did not store %s, which shipping needs", tree.IdentityPath)
 
 func (s *Shipping) identity() (id archive.Identity, stored bool, err error) {
-	if id, stored, err = recovery.Identity(s.State.Data(tree.IdentityPath), s.Dir); err == nil && stored {
-		err = s.Dir.UpdateState(func(state *datadir.State) { state.Identity = string(id.Bytes()) })
+	znode := s.State.Data(tree.IdentityPath)
+	if id, stored, err = recovery.Identity(znode, s.Dir); err == nil && stored {
+		err = s.KeepLineage(znode)
 	}
 	return id, stored, err
 }
