@@ -1,33 +1,40 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/tlsconf"
 )
 
 func newConfigCommand() *cobra.Command {
 	var from sources
-	var strict bool
+	var strict, skipFiles bool
 	check := &cobra.Command{
 		Use:   "check [zoo.cfg]",
 		Short: "Print each effective setting with its source, and warn of risky ones",
 		Long: `Read the settings as serve would, and print each value with its source.
 
-Secrets are hidden. It changes nothing, and opens no port, bucket or key store.
+It also reads the key stores, JAAS file and other files that they name. Secrets
+are hidden. It changes nothing, and opens no port or connection.
 The exit status is 1 if serve would refuse the settings.`,
 		Example: `  paddock config check conf/zoo.cfg
   paddock config check conf/ensemble.cfg -Dmyid=1`,
 		Args: from.takeFileOrPort,
-		RunE: func(cmd *cobra.Command, _ []string) error { return checkConfig(cmd, from, strict) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return checkConfig(cmd, from, strict, skipFiles) },
 	}
 	from.addFlags(check.Flags())
 	check.Flags().BoolVar(&strict, "strict", false, "exit with status 1 on a warning or risk too")
+	check.Flags().BoolVar(&skipFiles, "skip-files", false, "read no key store or other credentials, as when they are on another machine")
 	cmd := &cobra.Command{
 		Use: "config", Short: "Look at the settings", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -36,20 +43,25 @@ The exit status is 1 if serve would refuse the settings.`,
 	return cmd
 }
 
-func checkConfig(cmd *cobra.Command, from sources, strict bool) error {
+func checkConfig(cmd *cobra.Command, from sources, strict, skipFiles bool) error {
 	all, err := from.collect()
 	if err != nil {
 		return err
 	}
 	report, err := config.Check(all.settings)
 	warnings := slices.Concat(all.warnings, report.Warnings)
+	if err == nil && !skipFiles {
+		var more []string
+		more, err = settings{Config: report.Config}.checkFiles(cmd.Context())
+		warnings = append(warnings, more...)
+	}
 	if err != nil {
 		printEach(cmd.ErrOrStderr(), "warning:", warnings)
 		return err
 	}
 	out := cmd.OutOrStdout()
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, v := range report.Values {
+	for _, v := range report.Config.Effective {
 		if v.Value != "" || v.Source != config.SourceDefault {
 			fmt.Fprintf(table, "%s=%s\t%s\n", v.Key, v.Value, v.Source)
 		}
@@ -63,6 +75,28 @@ func checkConfig(cmd *cobra.Command, from sources, strict bool) error {
 		return fmt.Errorf("--strict allows no warning or risk, and there are %d", n)
 	}
 	return nil
+}
+
+// checkFiles fails where a start would for the files that the settings name. It changes none.
+func (s settings) checkFiles(ctx context.Context) (warnings []string, err error) {
+	warnings, err = s.LoadCredentials()
+	var logged strings.Builder
+	log := slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	for _, family := range s.StoresInUse() {
+		_, storeErr := tlsconf.Open(family, log)
+		err = errors.Join(err, storeErr)
+	}
+	for line := range strings.Lines(logged.String()) {
+		_, warning, _ := strings.Cut(strings.TrimSpace(line), " msg=")
+		warnings = append(warnings, warning)
+	}
+	for _, dir := range slices.Compact([]string{s.Storage.DataDir, s.Storage.LogDir}) {
+		if !s.Storage.CreateDirs && !exists(dir) {
+			err = errors.Join(err, fmt.Errorf("%s is missing, and datadir.autocreate is off; correct the path, or make it", dir))
+		}
+	}
+	_, bucketErr := s.openBucket(ctx)
+	return warnings, errors.Join(err, bucketErr)
 }
 
 func printEach(out io.Writer, label string, lines []string) {

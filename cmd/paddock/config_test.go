@@ -1,10 +1,14 @@
 package main
 
 import (
+	"crypto/x509"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/testcert"
 )
 
 func TestCheckPrintsValuesSourcesAndRisks(t *testing.T) {
@@ -22,6 +26,40 @@ func TestCheckPrintsValuesSourcesAndRisks(t *testing.T) {
 	}
 	wantText(t, sh.ends(1, "config", "check", "zoo.cfg", "--strict"), "--strict allows no")
 	wantText(t, sh.fails("config", "check", "zoo.cfg", "-DtickTime=2s"), "not a whole number", "did you mean")
+}
+
+func TestCheckFailsWhereServeWouldForAFile(t *testing.T) {
+	ca := testcert.NewCA(t, "ca")
+	good := ca.Issue("zk").KeyStore()
+	const member = "myid=1\ninitLimit=5\nsyncLimit=2\nstandaloneEnabled=false\nserver.1=127.0.0.1:1:2\n"
+	const https = "admin.enableServer=true\nadmin.serverAddress=127.0.0.1\nadmin.serverPort=0\nadmin.forceHttps=true\n"
+	quorumTrust := "\nssl.quorum.trustStore.location=" + ca.TrustStore()
+	for name, lines := range map[string]string{
+		"clients' store": "client.portUnification=true\nssl.clientAuth=none\nssl.keyStore.location=junk",
+		"peers' store":   member + "sslQuorum=true\nssl.quorum.keyStore.location=junk" + quorumTrust,
+		"admin's store":  https + "ssl.quorum.keyStore.location=junk",
+		"admin's trust":  https + "admin.needClientAuth=true\nssl.trustStore.location=junk\nssl.quorum.keyStore.location=" + good + quorumTrust,
+		"JAAS file":      "java.security.auth.login.config=junk",
+		"secret":         "sessionPasswords=secret\nsessionPasswords.secretFile=junk",
+		"age keys":       "bucket.url=file:///srv/none\nbucket.age.keyFile=junk",
+		"directory":      "datadir.autocreate=false\ndataDir=no-junk",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			sh := newShell(t)
+			sh.write("junk", "junk")
+			sh.write("zoo.cfg", "dataDir=data\nclientPort=0\nclientPortAddress=127.0.0.1\n"+lines)
+			wantText(t, sh.fails("config", "check", "zoo.cfg"), "junk")
+			wantText(t, sh.fails("serve", "zoo.cfg"), "junk")
+			wantText(t, sh.succeeds("config", "check", "zoo.cfg", "--skip-files"), "dataDir=")
+		})
+	}
+}
+
+func TestCheckWarnsOfAnExpiredCertificate(t *testing.T) {
+	expired := testcert.NewCA(t, "ca").Sign(&x509.Certificate{NotAfter: time.Unix(1, 0)})
+	out := newShell(t).succeeds("config", "check", "-DsecureClientPort=0", "-Dssl.clientAuth=none", "-Dssl.keyStore.location="+expired.KeyStore())
+	wantText(t, out, `warning: "loaded a certificate that has expired`)
 }
 
 func TestServesOnAPortAndDirectory(t *testing.T) {

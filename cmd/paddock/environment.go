@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/shellenv"
 )
 
-var settingVariable = regexp.MustCompile(`^(PADDOCK_\w+|(SERVER_)?JVMFLAGS|KAFKA_OPTS|JAVA_TOOL_OPTIONS|ZOO_DATADIR_AUTOCREATE\w*)$`)
+var settingVariable = regexp.MustCompile(`^(PADDOCK_\w+|(SERVER_)?JVMFLAGS|KAFKA_OPTS|(JAVA_TOOL|JDK_JAVA|_JAVA)_OPTIONS|ZOO_DATADIR_AUTOCREATE\w*)$`)
 
 // readEnvironment returns the process's variables, and those that Apache's two
 // scripts in dir set, if dir is not empty. Those that match needed must be beyond doubt.

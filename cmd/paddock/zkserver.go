@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -90,7 +91,7 @@ func (s *script) locate(args []string) error {
 	if packaged := filepath.Join(s.home, "etc", "zookeeper"); !exists(usual) && exists(packaged) {
 		usual = packaged
 	}
-	dir, err := filepath.Abs(cmp.Or(s.confDir, os.Getenv("ZOOCFGDIR"), usual))
+	dir, err := filepath.Abs(cmp.Or(s.confDir, os.Getenv("ZOOCFGDIR"), os.Getenv("ZOO_CONF_DIR"), usual))
 	if err != nil {
 		return err
 	}
@@ -161,7 +162,7 @@ func (s *script) printCommand(cmd *cobra.Command) error {
 }
 
 func (s *script) start(cmd *cobra.Command) error {
-	err := s.launch()
+	err := s.launch(cmd.Context())
 	outcome := "STARTED"
 	if running, ok := errors.AsType[daemon.RunningError](err); ok {
 		outcome, err = running.Error()+".", errors.New("stop the running server first, or use restart")
@@ -172,13 +173,18 @@ func (s *script) start(cmd *cobra.Command) error {
 	return err
 }
 
-func (s *script) launch() error {
+// check fails where the settings, or the files that they name, would stop a start.
+func (s *script) check(ctx context.Context) error {
 	cfg, err := s.from.loadQuietly()
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = cfg.checkFiles(ctx)
 	}
-	if !cfg.Storage.CreateDirs && !exists(cfg.Storage.DataDir) { // The pid file must not make it.
-		return fmt.Errorf("%s is missing, and datadir.autocreate is off; correct dataDir, or make it", cfg.Storage.DataDir)
+	return err
+}
+
+func (s *script) launch(ctx context.Context) error {
+	if err := s.check(ctx); err != nil { // First, since the pid file makes dataDir.
+		return err
 	}
 	pidFile, pidErr := s.pidFile()
 	server, commandErr := s.command()
@@ -226,7 +232,7 @@ func (s *script) stop(cmd *cobra.Command) error {
 }
 
 func (s *script) restart(cmd *cobra.Command) error {
-	if _, err := s.from.loadQuietly(); err != nil {
+	if err := s.check(cmd.Context()); err != nil {
 		return fmt.Errorf("not restarting, since the settings would be refused:\n%w", err)
 	}
 	if err := s.stop(cmd); err != nil {

@@ -78,6 +78,8 @@ func TestScriptRunsAServersLife(t *testing.T) {
 		t.Error("the restart kept the process")
 	}
 
+	sh.write("conf/zoo.cfg", sh.read("conf/zoo.cfg")+"java.security.auth.login.config=absent.jaas\n")
+	wantText(t, sh.fails("restart"), "not restarting", "absent.jaas")
 	sh.write("conf/zoo.cfg", sh.read("conf/zoo.cfg")+"tickTime=soon\n")
 	wantText(t, sh.fails("restart"), "not restarting", "tickTime")
 	wantText(t, sh.succeeds("stop"), "STOPPED")

@@ -23,8 +23,8 @@ type Config struct {
 	Admin    Admin
 
 	Retention Retention
-	// Reported holds the keys that conf shows after Apache's, with secrets hidden.
-	Reported []Setting
+	// Effective holds the value of each key that the server uses, with secrets hidden. It is empty for none.
+	Effective []Setting
 
 	Monitoring     Monitoring
 	ConnectionRate ConnectionRate

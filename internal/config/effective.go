@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // SourceDefault is the source of a value that nobody set.
@@ -12,8 +11,7 @@ const SourceDefault = "default"
 
 // Report is what `paddock config check` says of good settings.
 type Report struct {
-	// Values holds every key that the server uses, with secrets hidden. Keys with no value have an empty one.
-	Values []Setting
+	Config Config
 	// Warnings are those of a start, and Risks what is legal but unwise.
 	Warnings, Risks []string
 }
@@ -28,9 +26,9 @@ func Check(settings []Setting) (Report, error) {
 	if err := p.cfg.Identify(); err != nil {
 		return Report{Warnings: warnings}, err
 	}
-	p.showDerived()
 	p.showMembership()
-	return Report{p.values, warnings, append(p.cfg.EnsembleWarnings(), p.risks()...)}, nil
+	p.cfg.Effective = p.values
+	return Report{p.cfg, warnings, append(p.cfg.EnsembleWarnings(), p.risks()...)}, nil
 }
 
 // show records the value that a key ends up with.
@@ -43,16 +41,6 @@ func (p *parser) show(key, value, source string) {
 	} else {
 		p.values = append(p.values, Setting{key, value, source})
 	}
-}
-
-// reported leaves out empty values, which Solr's reader of conf takes for errors.
-func (p *parser) reported() []Setting {
-	if p.cfg.Bucket.URL == "" {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(p.values), func(s Setting) bool {
-		return s.Value == "" || !strings.HasPrefix(s.Key, "bucket.")
-	})
 }
 
 // showDerived replaces the values that stand for another, such as a session timeout of -1.

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -23,8 +22,9 @@ func (s Sources) IsBare() bool {
 // Gather lists the settings from the weakest source to the strongest.
 func (s Sources) Gather() (settings []Setting, warnings []string, err error) {
 	var g gathering
-	for _, name := range []string{"JAVA_TOOL_OPTIONS", "KAFKA_OPTS", "SERVER_JVMFLAGS", "JVMFLAGS"} {
-		g.take(FromJVMFlags(name, s.Env[name]))
+	s.Env = g.withFileValues(s.Env)
+	for name := range strings.FieldsSeq(jvmVariables) {
+		g.readJVMFlags(name, s.Env[name])
 	}
 	g.readAutocreate(s.Env)
 	switch {
@@ -39,6 +39,9 @@ func (s Sources) Gather() (settings []Setting, warnings []string, err error) {
 	}
 	g.readNamedKeys(s.Env, s.Env.names("PADDOCK_"), "PADDOCK_")
 	g.take(FromFlags("-D flag", s.Definitions))
+	if s.File == "" && len(s.Arguments) == 0 {
+		g.addImagesID(s.Env)
+	}
 	return g.settings, g.warnings, errors.Join(g.errs...)
 }
 
@@ -65,22 +68,33 @@ func (g *gathering) refuse(format string, args ...any) {
 }
 
 // Apache ignores a key of the file that has the prefix, so to honour these would weaken a deployment.
-const prefixedWeakeners = `zookeeper.skipACL zookeeper.forceSync zookeeper.letAnySaslUserDoX
-	zookeeper.superUser* zookeeper.*AuthenticationProvider.super*
-	zookeeper.ssl*.clientAuth zookeeper.ssl.*ostnameVerification zookeeper.ssl*.allowReverseDnsLookup zookeeper.portUnification`
+const prefixedWeakeners = fileOnlyWeakeners + ` zookeeper.skipACL zookeeper.forceSync zookeeper.observer.syncEnabled
+	zookeeper.snapshot.trust.empty zookeeper.4lw.commands.whitelist zookeeper.letAnySaslUserDoX zookeeper.allowSaslFailedClients
+	zookeeper.superUser* zookeeper.*AuthenticationProvider.super* zookeeper.kerberos.remove* zookeeper.security.auth_to_local
+	zookeeper.ssl*.clientAuth zookeeper.ssl.*ostnameVerification zookeeper.ssl*.allowReverseDnsLookup zookeeper.*.portUnification`
 
 func (g *gathering) readFile(path string) {
 	settings, err := ReadFile(path)
-	g.take(slices.DeleteFunc(settings, g.isIgnoredByApache), err)
+	g.errs = append(g.errs, err)
+	g.takeLines(settings)
 }
 
-func (g *gathering) isIgnoredByApache(s Setting) bool {
-	key := trim(s.Key)
-	if !matches(prefixedWeakeners, key) {
-		return false
+// takeLines adds the lines of a zoo.cfg, but for those that Apache ignores and that must not count here.
+func (g *gathering) takeLines(lines []Setting) {
+	given := map[string]bool{}
+	for _, s := range lines {
+		given[trim(s.Key)] = true
 	}
-	g.warn(`%s: ignored, as in Apache ZooKeeper; to make it count, remove "zookeeper."`, describe(s))
-	return true
+	for _, s := range lines {
+		switch plain, prefixed := strings.CutPrefix(trim(s.Key), "zookeeper."); {
+		case prefixed && given[plain]:
+			g.warn("%s: ignored, as in Apache ZooKeeper, since %s is set too; remove one", describe(s), printable(plain))
+		case prefixed && matches(prefixedWeakeners, trim(s.Key)):
+			g.warn(`%s: ignored, as in Apache ZooKeeper; to make it count, remove "zookeeper."`, describe(s))
+		default:
+			g.settings = append(g.settings, s)
+		}
+	}
 }
 
 func (g *gathering) readArguments(args []string) {

@@ -19,7 +19,7 @@ func outcome(s Sources, variables string) string {
 		report, err = Check(settings)
 	}
 	var text strings.Builder
-	for _, v := range report.Values {
+	for _, v := range report.Config.Effective {
 		fmt.Fprintf(&text, "\n%s=%s", v.Key, v.Value)
 	}
 	for _, warning := range slices.Concat(warnings, report.Warnings) {
@@ -78,7 +78,12 @@ func TestVariablesBesideAFile(t *testing.T) {
 		"ZOO_TICK_TIME=7\nZOO_LOG_DIR=/logs":        {"tickTime=100\n", "warning: ZOO_TICK_TIME: ignored"},
 		"KAFKA_OPTS=-Djute.maxbuffer=9":             {"jute.maxbuffer=9\n"},
 		"JAVA_TOOL_OPTIONS=-Dzookeeper.skipACL=yes": {"skipACL=yes\n", "risk: skipACL=yes"},
-		"ZOO_DATADIR_AUTOCREATE=false":              {"datadir.autocreate=false\n"},
+		"JDK_JAVA_OPTIONS=-Dzookeeper.snapCount=5 -Dfsync.warningthresholdms=6 -Dlog.dir=/x -Duser.name=me": {"snapCount=5\n", "fsync.warningthresholdms=6\n"},
+		"JVMFLAGS=-DskipACL=yes":                     {"skipACL=no\n", "warning: JVMFLAGS: -DskipACL: ignored, as in Apache ZooKeeper; write -Dzookeeper.skipACL"},
+		"JVMFLAGS=-DauthProvider.1=x":                {"warning: JVMFLAGS: -DauthProvider.1: ignored"},
+		"JVMFLAGS=-DreconfigEnabled=true":            {"reconfigEnabled=false\n", "warning: JVMFLAGS: -DreconfigEnabled: ignored, as in Apache ZooKeeper; set reconfigEnabled in"},
+		"JVMFLAGS=-Dzookeeper.dataLogDir=/elsewhere": {"dataLogDir=/srv/none\n", "warning: JVMFLAGS: -Dzookeeper.dataLogDir: ignored"},
+		"ZOO_DATADIR_AUTOCREATE=false":               {"datadir.autocreate=false\n"},
 	} {
 		t.Run(variables, func(t *testing.T) { wantLines(t, outcome(from, variables), want...) })
 	}
@@ -107,7 +112,7 @@ func TestImageVariables(t *testing.T) {
 		"ZOO_CFG_EXTRA=snapCount = 9":                                       {"refused: ZOO_CFG_EXTRA: entry 1 is not key=value"},
 		`ZOO_SERVERS="server.1=a:1:2;3"`:                                    {"refused: ZOO_SERVERS: entry 1 is not key=value"},
 		"ZOO_SERVERS=server.1=a:1:2;3,server.2=b:1:2;3":                     {"refused: ZOO_SERVERS: server.1="},
-		"ZOO_SERVERS=server.1=a:1:2 server.2=b:1:2":                         {"refused: /data/myid is missing"},
+		"ZOO_DATA_DIR=/srv/none\nZOO_SERVERS=server.1=a:1:2 server.2=b:1:2": {"myid=1\n", "warning: this server has no id, so it is server.1"},
 		"ZOO_MY_ID=1\nZOO_TICKTIME=1":                                       {"warning: ZOO_TICKTIME: unknown to the official image"},
 		"ZOO_MY_ID=1\nZOO_SERVERS=a:2888:3888,b:2888:3888":                  {"refused: ZOO_MY_ID is written for the official image, but ZOO_SERVERS for Bitnami's"},
 		"ALLOW_ANONYMOUS_LOGIN=yes\nZOO_ENABLE_AUTH=no\nZOO_CLIENT_USER=me": {"dataDir=/bitnami/zookeeper/data\n", "admin.enableServer=false\n"},
@@ -119,13 +124,23 @@ func TestImageVariables(t *testing.T) {
 		bitnamiThree + "[fd00::1]:2888:3888::7 b:2888:3888::2 c:2888:3888:observer::4": {
 			"server.7=[fd00::1]:2888:3888;2181\n", "server.4=c:2888:3888:observer;2181\n",
 		},
-		bitnamiThree + "a:2888:3888::2\nZOO_CFG_autopurge_purgeInterval=4": {"autopurge.purgeInterval=4\n", "clientPort=2181\n"},
-		bitnamiThree + "a:2888:3888::3 b:2888:3888":                        {"refused: ZOO_SERVERS: give every server an ::id"},
-		bitnamiThree + "a:2888:3888::2 b:2888:3888::2":                     {"refused: ZOO_SERVERS: give every server an ::id"},
-		bitnamiThree + "a:2888:3888;2181 b:2888:3888;2181":                 {`refused: ZOO_SERVERS: "2181" is not a server`},
-		"ZOO_ENABLE_AUTH=yes":                                              {"refused: ZOO_ENABLE_AUTH: "},
-		"ZOO_TLS_QUORUM_ENABLE=true":                                       {"refused: ZOO_TLS_QUORUM_ENABLE: "},
-		"ZOO_SERVER_ID=1\nZOO_SERVERS_FILE=/list":                          {"refused: ZOO_SERVERS_FILE: "},
+		bitnamiThree + "a:2888:3888::2\nZOO_CFG_autopurge_purgeInterval=4":          {"autopurge.purgeInterval=4\n", "clientPort=2181\n"},
+		bitnamiThree + "a:2888:3888::3 b:2888:3888":                                 {"refused: ZOO_SERVERS: give every server an ::id"},
+		bitnamiThree + "a:2888:3888::2 b:2888:3888::2":                              {"refused: ZOO_SERVERS: give every server an ::id"},
+		bitnamiThree + "a:2888:3888;2181 b:2888:3888;2181":                          {`refused: ZOO_SERVERS: "2181" is not a server`},
+		"ZOO_ENABLE_AUTH=yes":                                                       {"refused: ZOO_ENABLE_AUTH: "},
+		"ZOO_TLS_CLIENT_ENABLE=on":                                                  {"refused: ZOO_TLS_CLIENT_ENABLE: write yes or no"},
+		"ZOO_TLS_CLIENT_ENABLE=true":                                                {"refused: Bitnami's image: secureClientPort="},
+		"ZOO_TLS_CLIENT_ENABLE=no\nZOO_TLS_PORT_NUMBER=1\nZOO_TLS_CLIENT_AUTH=none": {"secureClientPort=\n", "ssl.clientAuth=need\n"},
+		"ZOO_ENABLE_QUORUM_AUTH=yes":                                                {"refused: ZOO_ENABLE_QUORUM_AUTH: "},
+		"ALLOW_ANONYMOUS_LOGIN=no":                                                  {"refused: ALLOW_ANONYMOUS_LOGIN: "},
+		"ZOO_ENABLE_ADMIN_SERVER=yes":                                               {"admin.enableServer=true\n", "admin.serverAddress=127.0.0.1\n"},
+		bitnamiThree + "a:1:2 b:1:2 c:1:2\nZOO_TLS_QUORUM_ENABLE=yes\nZOO_TLS_QUORUM_KEYSTORE_FILE=/k\nZOO_TLS_QUORUM_TRUSTSTORE_FILE=/t\n" +
+			"ZOO_TLS_CLIENT_ENABLE=1\nZOO_TLS_CLIENT_KEYSTORE_FILE=/c\nZOO_TLS_CLIENT_AUTH=none": {
+			"sslQuorum=true\n", "ssl.quorum.keyStore.location=/k\n", "ssl.quorum.trustStore.location=/t\n",
+			"secureClientPort=3181\n", "ssl.keyStore.location=/c\n", "ssl.clientAuth=none\n", "client.secure=true\n",
+		},
+		"ZOO_SERVER_ID=1\nZOO_SERVERS_FILE=/list": {"refused: ZOO_SERVERS_FILE: "},
 
 		"ZOOKEEPER_CLIENT_PORT=2000\nZOOKEEPER_SSL_OCPS=true": {"refused: ZOOKEEPER_SSL_OCPS: ssl.ocsp="},
 		"ZOOKEEPER_CLIENT_PORT=2000\nZOOKEEPER_JUTE_MAX_BUFFER=9\nZOOKEEPER_LOG4J_ROOT_LOGLEVEL=WARN": {
@@ -138,6 +153,20 @@ func TestImageVariables(t *testing.T) {
 	} {
 		t.Run(variables, func(t *testing.T) { wantLines(t, outcome(Sources{}, variables), want...) })
 	}
+}
+
+func TestImagesDefaultIDYieldsToTheFile(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "myid"), []byte("2\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	wantLines(t, outcome(Sources{}, "ZOO_SERVERS=server.1=a:1:2 server.2=b:1:2 server.3=c:1:2\nZOO_DATA_DIR="+dir), "myid=2\n")
+}
+
+func TestBitnamiReadsValuesFromFiles(t *testing.T) {
+	variables := "ZOO_SERVER_ID=1\nZOO_SERVER_ID_FILE=" + save(t, "3\r\n") + "\nZOO_SERVERS_FILE=" + save(t, "a:1:2,b:1:2,c:1:2\n") +
+		"\nJVMFLAGS_FILE=" + save(t, "-Dreadonlymode.enabled=true\n")
+	wantLines(t, outcome(Sources{}, variables), "myid=3\n", "server.2=b:1:2;2181\n", "readonlymode.enabled=true\n")
 }
 
 func TestStrayVariablesAreNoImage(t *testing.T) {
@@ -190,6 +219,8 @@ func TestOddities(t *testing.T) {
 		"zookeeper.forceSync=no":                                 {"forceSync=yes\n", "warning: zoo.cfg: zookeeper.forceSync="},
 		"zookeeper.DigestAuthenticationProvider.superDigest=a:b": {"DigestAuthenticationProvider.superDigest=\n", "warning: zoo.cfg: zookeeper.Digest"},
 		"zookeeper.ssl.clientAuth=none":                          {"ssl.clientAuth=need\n", "warning: zoo.cfg: zookeeper.ssl.clientAuth="},
+		"zookeeper.client.portUnification=true":                  {"client.portUnification=false\n", "warning: zoo.cfg: zookeeper.client.portUnification="},
+		"enforceQuota=true\nzookeeper.enforceQuota=false":        {"enforceQuota=true\n", "warning: zoo.cfg: zookeeper.enforceQuota="},
 		"maxClientCnxn=1":                                        {"warning: zoo.cfg: maxClientCnxn: unknown key, ignored; did you mean maxClientCnxns?"},
 		"colour=red":                                             {"warning: zoo.cfg: colour: unknown key, ignored; correct or remove it"},
 		"autopurge.purgeInterval=1d":                             {"refused: zoo.cfg: autopurge.purgeInterval="},

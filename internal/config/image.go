@@ -2,7 +2,9 @@ package config
 
 import (
 	"cmp"
-	"regexp"
+	"errors"
+	"io/fs"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,32 +37,11 @@ var (
 			"ZOO_AUTOPURGE_SNAPRETAINCOUNT": "autopurge.snapRetainCount",
 		},
 	}
-	bitnami = image{
-		name: "Bitnami's image",
-		defaults: map[string]string{
-			"dataDir": "/bitnami/zookeeper/data", "clientPort": "2181", "tickTime": "2000", "initLimit": "10", "syncLimit": "5",
-			"maxSessionTimeout": "40000", "4lw.commands.whitelist": "srvr, mntr", "admin.enableServer": "false",
-		},
-		keys: map[string]string{
-			"ALLOW_ANONYMOUS_LOGIN": "", "ZOO_ENABLE_PROMETHEUS_METRICS": "", "ZOO_FIPS_MODE": "fips-mode",
-			"ZOO_SERVER_ID": "myid", "ZOO_PEER_TYPE": "peerType", "ZOO_PORT_NUMBER": "clientPort",
-			"ZOO_MAX_CNXNS": "maxCnxns", "ZOO_MAX_SESSION_TIMEOUT": "maxSessionTimeout",
-			"ZOO_PRE_ALLOC_SIZE": "preAllocSize", "ZOO_SNAPCOUNT": "snapCount",
-			"ZOO_AUTOPURGE_INTERVAL": "autopurge.purgeInterval", "ZOO_AUTOPURGE_RETAIN_COUNT": "autopurge.snapRetainCount",
-			"ZOO_RECONFIG_ENABLED": "reconfigEnabled", "ZOO_LISTEN_ALLIPS_ENABLED": "quorumListenOnAllIPs",
-			"ZOO_ENABLE_ADMIN_SERVER": "admin.enableServer", "ZOO_ADMIN_SERVER_ADDRESS": "admin.serverAddress",
-			"ZOO_ADMIN_SERVER_PORT_NUMBER": "admin.serverPort", "ZOO_PROMETHEUS_METRICS_PORT_NUMBER": "metricsProvider.httpPort",
-		},
-	}
 )
 
 // Patterns of variables, as for matches.
 const (
 	scriptVariables = "ZOO_LOG* ZOO_CONF_* ZOO_DATADIR* ZOO_NOEXEC ZOO_HOME ZOO_USER ZOO_HEAP_SIZE ZOO_HC_TIMEOUT"
-	// Bitnami's image writes a JAAS file or TLS keys for a switch, from the details.
-	bitnamiSwitches = "ZOO_ENABLE_AUTH* ZOO_ENABLE_QUORUM_AUTH* ZOO_TLS_*_ENABLE*"
-	bitnamiDetails  = "ZOO_TLS_* ZOO_QUORUM_* ZOO_CLIENT_USER* ZOO_CLIENT_PASSWORD* ZOO_SERVER_USERS* ZOO_SERVER_PASSWORDS*"
-	bitnamiSwitched = "ZOO_*_ENABLED ZOO_ENABLE_* ZOO_FIPS_MODE"
 	idVariables     = "ZOO_MY_ID ZOO_SERVER_ID ZOOKEEPER_SERVER_ID"
 )
 
@@ -96,7 +77,7 @@ func (e Env) imageOf(name string) *image {
 	switch {
 	case isOfficial, name == "ZOO_SERVERS" && strings.Contains(e[name], "="):
 		return &official
-	case isBitnami, name == "ZOO_SERVERS", matches(bitnamiSwitches+" ZOO_CFG_*", name):
+	case isBitnami, name == "ZOO_SERVERS", matches(bitnamiLogins+" ZOO_CFG_*", name), heldInFile(name) != "":
 		return &bitnami
 	}
 	return nil
@@ -151,8 +132,6 @@ func (g *gathering) readPlain(i image, env Env, names []string) {
 		case key != "":
 			g.add(name, key, env[name])
 		case known, isShared(name), env.imageOf(name) != nil, matches(bitnamiDetails, name):
-		case strings.HasSuffix(name, "_FILE"):
-			g.refuse("%s: a value is not read from a file; set %s", printable(name), printable(strings.TrimSuffix(name, "_FILE")))
 		default:
 			g.warn("%s: unknown to %s, and ignored; correct or remove it", printable(name), i.name)
 		}
@@ -165,76 +144,36 @@ func (g *gathering) readOfficial(env Env, names []string) {
 		g.add(official.name, "clientPort", "2181")
 		if strings.EqualFold(trim(env["ZOO_STANDALONE_ENABLED"]), "false") {
 			g.add(official.name, "server.1", "localhost:2888:3888")
-			g.add(official.name, "myid", cmp.Or(env["ZOO_MY_ID"], "1"))
 		}
 	}
+	var lines []Setting
 	for _, name := range []string{"ZOO_SERVERS", "ZOO_CFG_EXTRA"} {
 		for i, pair := range strings.Fields(env[name]) {
 			key, value, found := strings.Cut(pair, "=")
-			switch s := (Setting{key, value, name}); {
-			case !found || strings.ContainsAny(key, `"'`): // The entry is left out: it may be part of a password.
+			if !found || strings.ContainsAny(key, `"'`) { // The entry is left out: it may be part of a password.
 				g.refuse("%s: entry %d is not key=value; separate entries by spaces, with no quotes and no spaces inside one", name, i+1)
-			case !g.isIgnoredByApache(s):
-				g.settings = append(g.settings, s)
 			}
+			lines = append(lines, Setting{key, value, name})
 		}
 	}
+	g.takeLines(lines)
 }
 
-func (g *gathering) readBitnami(env Env, names []string) {
-	isOn := func(name string) bool { return matches("yes true 1", strings.ToLower(trim(env[name]))) }
-	plain := Env{}
-	for _, name := range names {
-		plain[name] = env[name]
-		isOff := matches("no false 0", strings.ToLower(trim(env[name])))
-		switch {
-		case matches(bitnamiSwitches, name) && !isOff:
-			g.refuse("%s: Paddock does not write the JAAS file or TLS keys that %s makes for this; "+
-				"set them with PADDOCK_* variables or a zoo.cfg, and then remove it", printable(name), bitnami.name)
-		case matches(bitnamiSwitched, name) && (isOff || isOn(name)):
-			plain[name] = strconv.FormatBool(isOn(name))
-		}
+// addImagesID gives a member that has no id the default of the images that use ZOO_* variables.
+func (g *gathering) addImagesID(env Env) {
+	if env.isConfluent() || len(env.imageVariables()) == 0 {
+		return
 	}
-	g.readPlain(bitnami, plain, names)
-	if name := "ZOO_ENABLE_PROMETHEUS_METRICS"; isOn(name) {
-		g.add(name, "metricsProvider.className", "org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider")
+	p := parse(g.settings)
+	if p.cfg.Ensemble == nil || p.given("myid") {
+		return
 	}
-	g.readBitnamiServers(env["ZOO_SERVERS"], cmp.Or(trim(env["ZOO_PORT_NUMBER"]), bitnami.defaults["clientPort"]))
-	for _, name := range names {
-		if key, found := strings.CutPrefix(name, "ZOO_CFG_"); found {
-			if s := (Setting{strings.ReplaceAll(key, "_", "."), env[name], printable(name)}); !g.isIgnoredByApache(s) {
-				g.settings = append(g.settings, s)
-			}
+	if _, err := os.Lstat(p.cfg.idFile()); errors.Is(err, fs.ErrNotExist) {
+		g.add("the image's default", "myid", "1")
+		if len(p.cfg.Ensemble.Members) > 1 {
+			g.warn("this server has no id, so it is server.1, as in the image; " +
+				"set ZOO_MY_ID (ZOO_SERVER_ID for Bitnami's) on each member, since two with one id break the ensemble")
 		}
-	}
-}
-
-// An id follows the ports, so the :: of an IPv6 address is never taken for its mark.
-var bitnamiServer = regexp.MustCompile(`^(` + hostPattern + `:\d+:\d+(?::[A-Za-z]+)?)(?:::(\d+))?$`)
-
-func (g *gathering) readBitnamiServers(list, clientPort string) {
-	entries := strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(list))
-	var lines []Setting
-	ids, numbered := map[string]bool{}, 0
-	for i, entry := range entries {
-		match := bitnamiServer.FindStringSubmatch(entry)
-		if match == nil {
-			g.refuse("ZOO_SERVERS: %.200q is not a server; write each like server.1=host:2888:3888;2181, "+
-				"or else each like host:2888:3888 or host:2888:3888::1", entry)
-			return
-		}
-		if match[3] != "" {
-			numbered++
-		}
-		id := cmp.Or(match[3], strconv.Itoa(i+1))
-		ids[id] = true
-		lines = append(lines, Setting{"server." + id, match[1] + ";" + clientPort, "ZOO_SERVERS"})
-	}
-	switch {
-	case numbered != 0 && (numbered < len(entries) || len(ids) < len(entries)):
-		g.refuse("ZOO_SERVERS: give every server an ::id of its own, or give none one")
-	case len(lines) > 1: // One entry means a standalone server.
-		g.take(lines, nil)
 	}
 }
 

@@ -21,7 +21,8 @@ func (p *parser) result() (cfg Config, warnings []string, err error) {
 	if len(p.errs) > 0 {
 		return Config{}, p.warnings, errors.Join(p.errs...)
 	}
-	p.cfg.Reported = p.reported()
+	p.showDerived()
+	p.cfg.Effective = p.values
 	return p.cfg, p.warnings, nil
 }
 

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -55,7 +54,7 @@ func minimal() Config {
 	}
 }
 
-var apartFromReported = cmpopts.IgnoreFields(Config{}, "Reported")
+var apartFromEffective = cmpopts.IgnoreFields(Config{}, "Effective")
 
 // expect checks that settings give the minimal Config as changed by change,
 // that merging them gives the same without warnings, and returns their warnings.
@@ -66,11 +65,11 @@ func expect(t *testing.T, settings []Setting, change func(*Config)) []string {
 		change(&want)
 	}
 	got, warnings, err := Parse(settings)
-	if diff := cmp.Diff(want, got, apartFromReported); err != nil || diff != "" {
+	if diff := cmp.Diff(want, got, apartFromEffective); err != nil || diff != "" {
 		t.Fatalf("error %v, config (-want +got):\n%s", err, diff)
 	}
 	got, again, err := Parse(FromMap("merged", Merge(settings)))
-	if diff := cmp.Diff(want, got, apartFromReported); err != nil || again != nil || diff != "" {
+	if diff := cmp.Diff(want, got, apartFromEffective); err != nil || again != nil || diff != "" {
 		t.Fatalf("merged: error %v, warnings %q, config (-want +got):\n%s", err, again, diff)
 	}
 	return warnings
@@ -354,17 +353,5 @@ func TestMergeKeepsOnlyUsedKeys(t *testing.T) {
 	want := map[string]string{"dataDir": "/data", "clientPort": "2181", "clientPortAddress": "b", "snapCount": "9"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
-	}
-}
-
-func TestManualListsEveryKey(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, k := range allKeys() {
-		if row := "| `" + k.name + "` | " + k.preset; !strings.Contains(string(manual), row) {
-			t.Errorf("no row starts with %s", row)
-		}
 	}
 }

@@ -3,7 +3,9 @@ package config
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -11,15 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-var update = flag.Bool("update", false, "write docs/keys.md from the table")
-
-const referenceHead = `# Keys
-
-Every key that Apache ZooKeeper 3.9.5 reads, and Paddock's own. [Configuration](configuration.md) and the pages that it
-links say what they mean. This page is written from the table of keys:
-
-    go test ./internal/config -run Reference -update
-`
+var update = flag.Bool("update", false, "bring docs/keys.md into line with the table")
 
 // numbered holds a working example of each family of keys.
 var numbered = map[string]string{
@@ -62,65 +56,92 @@ func verdictOn(lines string) string {
 
 func quoted(names []string) string { return "`" + strings.Join(names, "`, `") + "`" }
 
-// Each list on the page comes from what the parser does with the key.
-func TestReferenceListsEveryKeyAsItIsTreated(t *testing.T) {
-	presets := map[string]string{}
+var keyRow = regexp.MustCompile("(?m)^\\| `([^`]+)` \\|[^|]*\\|")
+
+// withDefaults puts the table's defaults into the rows, whose meanings are written by hand.
+func withDefaults(t *testing.T, rows string) string {
+	wanted := map[string]string{}
+	for name := range numbered {
+		wanted[name] = ""
+	}
 	for _, k := range allKeys() {
-		if presets[k.name] = k.preset; isInert(k.name) {
-			t.Errorf("%s is both in the table and inert", k.name)
+		if !matches(onlyOff, k.name) {
+			wanted[k.name] = k.preset
 		}
 	}
-	var supported, own, verdicts []string
-	missing := map[string][]string{}
-	row := func(name string) string { return fmt.Sprintf("| `%s` | %s |\n", name, presets[name]) }
+	rows = keyRow.ReplaceAllStringFunc(rows, func(row string) string {
+		name := keyRow.FindStringSubmatch(row)[1]
+		preset, isWanted := wanted[name]
+		if delete(wanted, name); !isWanted {
+			t.Errorf("%s has two rows, or is not in the table", name)
+		}
+		if preset == "" { // The page says what its absence means.
+			return row
+		}
+		return fmt.Sprintf("| `%s` | %s |", name, preset)
+	})
+	for name := range wanted {
+		t.Errorf("%s has no row in docs/keys.md; add one that says what it means", name)
+	}
+	return rows
+}
+
+// lastSections sorts the keys that have no row by what the parser does with them.
+func lastSections(t *testing.T) string {
 	apache := apacheKeys(t)
+	var supported, own []string
+	for _, k := range allKeys() {
+		switch {
+		case isInert(k.name):
+			t.Errorf("%s is both in the table and inert", k.name)
+		case !slices.Contains(apache, k.name):
+			own = append(own, regexp.MustCompile(`^bucket\..*`).ReplaceAllString(k.name, "bucket.*"))
+		case !matches(onlyOff, k.name):
+			supported = append(supported, k.name)
+		}
+	}
+	missing := map[string][]string{}
 	for _, name := range apache {
-		_, inTable := presets[name]
 		switch verdict := verdictOn(name + "=true"); {
 		case numbered[name] != "":
 			if verdict := verdictOn(numbered[name]); verdict != "" {
 				t.Errorf("%s: %s", name, verdict)
 			}
-			supported = append(supported, row(name))
-		case inTable && !matches(onlyOff, name):
-			supported = append(supported, row(name))
-		case isInert(name) && verdict == "":
+		case slices.Contains(supported, name), isInert(name) && verdict == "":
 		case verdict == "" || strings.HasSuffix(verdict, ": "):
 			t.Errorf("%s is not in the table, inert or among the gaps", name)
 		default:
-			if missing[verdict] == nil {
-				verdicts = append(verdicts, verdict)
-			}
 			missing[verdict] = append(missing[verdict], name)
 		}
 	}
-	for name := range presets {
-		if !slices.Contains(apache, name) {
-			own = append(own, row(name))
-		}
-	}
-	slices.Sort(own)
-	slices.Sort(verdicts)
 
 	var page strings.Builder
-	page.WriteString(referenceHead + "\n## Missing\n\n| Keys | If set, and not to `false` |\n|-|-|\n")
-	for _, verdict := range verdicts {
+	page.WriteString("| Keys | If set, and not to `false` |\n|-|-|\n")
+	for _, verdict := range slices.Sorted(maps.Keys(missing)) {
 		fmt.Fprintf(&page, "| %s | %s |\n", quoted(missing[verdict]), verdict)
 	}
 	page.WriteString("\n## Without meaning here\n\nThese are accepted, and have no effect.\n\n| Keys | Why |\n|-|-|\n")
 	for _, group := range inert {
 		fmt.Fprintf(&page, "| %s | %s |\n", quoted(strings.Fields(group.names)), group.reason)
 	}
-	const columns = "\n\n| Key | Default |\n|-|-|\n"
-	page.WriteString("\n## Supported" + columns + strings.Join(supported, "") + "\n## Paddock's own" + columns + strings.Join(own, ""))
+	slices.Sort(own)
+	fmt.Fprintf(&page, "\n## Paddock's own\n\nApache ignores these: %s.\n", quoted(slices.Compact(own)))
+	return page.String()
+}
 
-	const path = "../../docs/keys.md"
+func TestReferenceListsEveryKeyAsItIsTreated(t *testing.T) {
+	const path, heading = "../../docs/keys.md", "\n## Missing\n"
+	have, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows, _, _ := strings.Cut(string(have), heading)
+	want := withDefaults(t, rows) + heading + "\n" + lastSections(t)
 	if *update {
-		if err := os.WriteFile(path, []byte(page.String()), 0o600); err != nil {
+		if err := os.WriteFile(path, []byte(want), 0o600); err != nil {
 			t.Fatal(err)
 		}
-	}
-	if have, err := os.ReadFile(path); err != nil || string(have) != page.String() {
-		t.Errorf("run: go test ./internal/config -run Reference -update\n%v\n%s", err, cmp.Diff(string(have), page.String()))
+	} else if diff := cmp.Diff(string(have), want); diff != "" {
+		t.Errorf("run: go test ./internal/config -run Reference -update\n%s", diff)
 	}
 }

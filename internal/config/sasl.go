@@ -83,7 +83,7 @@ func authKeys(c *Config) []key {
 		{secretFileKey, "", text(&c.Sessions.SecretFile)},
 		{"audit.enable", "false", boolean(&c.Audit.Enabled)},
 		{"audit.file", "", text(&c.Audit.File)},
-		{"audit.impl.class", "", choice(new(string), "org.apache.zookeeper.audit.Slf4jAuditLogger")},
+		{"audit.impl.class", "", only("org.apache.zookeeper.audit.Slf4jAuditLogger", "Paddock cannot load a Java class; remove it, and use audit.file")},
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -69,26 +68,6 @@ func FromFlags(source string, definitions []string) ([]Setting, error) {
 		key, value, found := strings.Cut(definition, "=")
 		if !found || key == "" {
 			return nil, fmt.Errorf("%s: %q lacks a key or a value; write -Dkey=value", source, definition)
-		}
-		settings = append(settings, Setting{key, value, source})
-	}
-	return settings, nil
-}
-
-var serverOption = regexp.MustCompile(`^(["']?)-D(["']?)((?:zookeeper|jute|znode|bucket|java\.security\.(?:auth\.login|krb5))\.[^=]*)=?(.*)`)
-
-// FromJVMFlags reads the server's -D options from the value of JVMFLAGS or
-// SERVER_JVMFLAGS. Like zkServer.sh, it splits at white space and knows no quoting.
-func FromJVMFlags(source, value string) ([]Setting, error) {
-	var settings []Setting
-	for word := range strings.FieldsSeq(value) {
-		match := serverOption.FindStringSubmatch(word)
-		if match == nil {
-			continue
-		}
-		quotes, key, value := match[1]+match[2], match[3], match[4]
-		if quotes != "" {
-			return nil, fmt.Errorf("%s: -D%s is in quotes, which count as part of the option; remove them", source, key)
 		}
 		settings = append(settings, Setting{key, value, source})
 	}

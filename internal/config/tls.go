@@ -250,6 +250,20 @@ func (p *parser) checkQuorumTLS() {
 	}
 }
 
+// StoresInUse returns the families of settings whose stores a server opens.
+func (c *Config) StoresInUse() (families []tlsconf.Settings) {
+	t, adminUsesTLS := &c.TLS, c.Admin.Enabled && (c.Admin.ForceHTTPS || c.Admin.Unified)
+	if t.HasPort || t.ClientUnified {
+		families = append(families, t.Client)
+	} else if adminUsesTLS && c.Admin.NeedClientAuth {
+		families = append(families, tlsconf.Settings{Prefix: t.Client.Prefix, TrustStore: t.Client.TrustStore})
+	}
+	if t.QuorumDials || t.QuorumUnified || adminUsesTLS {
+		families = append(families, t.Quorum)
+	}
+	return families
+}
+
 func (p *parser) requireStores(asker string, s *tlsconf.Settings, needsTrust bool) {
 	keyStore, trustStore := s.Prefix+"keyStore.location", s.Prefix+"trustStore.location"
 	if s.KeyStore.Path == "" && !p.rejected[keyStore] {

@@ -165,34 +165,6 @@ func (w *Words) srvr(s chain.Stats, withClients bool) string {
 	return b.String()
 }
 
-func (w *Words) conf() string {
-	var b strings.Builder
-	line := func(key string, value any) { fmt.Fprintf(&b, "%s=%v\n", key, value) }
-	network, sessions := w.Config.Network, w.Config.Sessions
-	line("clientPort", port.Number(w.Port.Addr()))
-	line("secureClientPort", port.Number(w.Port.SecureAddr()))
-	line("dataDir", w.Dir.Snapshots.Path(""))
-	line("dataDirSize", Size(w.Dir.Snapshots))
-	line("dataLogDir", w.Dir.Logs.Path(""))
-	line("dataLogSize", Size(w.Dir.Logs))
-	line("tickTime", sessions.Tick.Milliseconds())
-	line("maxClientCnxns", network.MaxConnsPerHost)
-	line("minSessionTimeout", sessions.MinTimeout.Milliseconds())
-	line("maxSessionTimeout", sessions.MaxTimeout.Milliseconds())
-	line("clientPortListenBacklog", cmp.Or(network.ListenBacklog, -1))
-	for _, s := range w.Config.Reported {
-		line(s.Key, s.Value)
-	}
-	e := w.Config.Ensemble
-	if e == nil {
-		line("serverId", 0)
-		return b.String()
-	}
-	line("serverId", e.ID)
-	peer, _ := w.peer()
-	return b.String() + memberConf(e, peer.Membership)
-}
-
 func hash(digests []chain.Digest) string {
 	var b strings.Builder
 	for _, d := range digests {

@@ -1,0 +1,157 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var bitnami = image{
+	name: "Bitnami's image",
+	defaults: map[string]string{
+		"dataDir": "/bitnami/zookeeper/data", "clientPort": "2181", "tickTime": "2000", "initLimit": "10", "syncLimit": "5",
+		"maxSessionTimeout": "40000", "4lw.commands.whitelist": "srvr, mntr",
+		"admin.enableServer": "false", "admin.serverAddress": "127.0.0.1",
+	},
+	keys: map[string]string{
+		"ALLOW_ANONYMOUS_LOGIN": "", "ZOO_ENABLE_PROMETHEUS_METRICS": "", "ZOO_FIPS_MODE": "fips-mode",
+		"ZOO_SERVER_ID": "myid", "ZOO_PEER_TYPE": "peerType", "ZOO_PORT_NUMBER": "clientPort",
+		"ZOO_MAX_CNXNS": "maxCnxns", "ZOO_MAX_SESSION_TIMEOUT": "maxSessionTimeout",
+		"ZOO_PRE_ALLOC_SIZE": "preAllocSize", "ZOO_SNAPCOUNT": "snapCount",
+		"ZOO_AUTOPURGE_INTERVAL": "autopurge.purgeInterval", "ZOO_AUTOPURGE_RETAIN_COUNT": "autopurge.snapRetainCount",
+		"ZOO_RECONFIG_ENABLED": "reconfigEnabled", "ZOO_LISTEN_ALLIPS_ENABLED": "quorumListenOnAllIPs",
+		"ZOO_ENABLE_ADMIN_SERVER": "admin.enableServer", "ZOO_ADMIN_SERVER_ADDRESS": "admin.serverAddress",
+		"ZOO_ADMIN_SERVER_PORT_NUMBER": "admin.serverPort", "ZOO_PROMETHEUS_METRICS_PORT_NUMBER": "metricsProvider.httpPort",
+		"ZOO_TLS_CLIENT_ENABLE": "client.secure", "ZOO_TLS_QUORUM_ENABLE": "sslQuorum",
+	},
+}
+
+// Patterns of variables, as for matches.
+const (
+	bitnamiBooleans = "ZOO_*_ENABLED ZOO_ENABLE_* ZOO_TLS_*_ENABLE ZOO_FIPS_MODE ALLOW_ANONYMOUS_LOGIN"
+	// For these the image writes a JAAS file, and for the first it also sets the root's ACL.
+	bitnamiLogins = "ZOO_ENABLE_AUTH ZOO_ENABLE_QUORUM_AUTH"
+	// These count only once a switch is on.
+	bitnamiDetails = `ZOO_TLS_PORT_NUMBER ZOO_TLS_*_AUTH ZOO_TLS_*STORE_FILE ZOO_TLS_*STORE_PASSWORD ZOO_TLS_*STORE_TYPE
+		ZOO_QUORUM_*_USER ZOO_QUORUM_*_USERS ZOO_QUORUM_*_PASSWORD ZOO_QUORUM_*_PASSWORDS
+		ZOO_CLIENT_USER ZOO_CLIENT_PASSWORD ZOO_SERVER_USERS ZOO_SERVER_PASSWORDS`
+)
+
+// bitnamiTLS holds keys by variable, after ssl. or ssl.quorum. and ZOO_TLS_CLIENT_ or ZOO_TLS_QUORUM_.
+var bitnamiTLS = map[string]string{
+	"KEYSTORE_FILE": "keyStore.location", "KEYSTORE_PASSWORD": "keyStore.password", "KEYSTORE_TYPE": "keyStore.type",
+	"TRUSTSTORE_FILE": "trustStore.location", "TRUSTSTORE_PASSWORD": "trustStore.password", "TRUSTSTORE_TYPE": "trustStore.type",
+}
+
+// heldInFile returns the variable whose value is in the file that this one names, or "".
+func heldInFile(name string) string {
+	held, found := strings.CutSuffix(name, "_FILE")
+	if _, known := bitnami.keys[held]; found && (known || isShared(held) || matches("JVMFLAGS "+bitnamiLogins+" "+bitnamiDetails, held)) {
+		return held
+	}
+	return ""
+}
+
+// withFileValues returns env with the values of Bitnami's *_FILE variables in place.
+func (g *gathering) withFileValues(env Env) Env {
+	filled := maps.Clone(env)
+	for _, name := range env.names("") {
+		if held := heldInFile(name); held != "" && env[name] != "" {
+			text, err := readSmallFile(name, env[name])
+			filled[held], g.errs = strings.TrimRight(string(text), "\r\n"), append(g.errs, inPart(name, err))
+		}
+	}
+	return filled
+}
+
+func (g *gathering) readBitnami(env Env, names []string) {
+	env = maps.Clone(env)
+	for _, name := range names {
+		switch value := strings.ToLower(trim(env[name])); {
+		case !matches(bitnamiBooleans, name) || heldInFile(name) != "":
+		case matches("yes true 1 no false 0", value):
+			env[name] = strconv.FormatBool(matches("yes true 1", value))
+		default:
+			g.refuse("%s: write yes or no", printable(name))
+		}
+	}
+	g.refuseBitnamiLogins(env)
+	g.readPlain(bitnami, env, names)
+	if name := "ZOO_ENABLE_PROMETHEUS_METRICS"; env[name] == "true" {
+		g.add(name, "metricsProvider.className", prometheusProvider)
+	}
+	if env["ZOO_TLS_CLIENT_ENABLE"] == "true" {
+		g.add(bitnami.name, "secureClientPort", "3181")
+		g.addIfSet(env, "ZOO_TLS_PORT_NUMBER", "secureClientPort")
+		g.readBitnamiTLS(env, "ZOO_TLS_CLIENT_", "ZOO_TLS_CLIENT_AUTH", "ssl.")
+	}
+	if env["ZOO_TLS_QUORUM_ENABLE"] == "true" {
+		g.readBitnamiTLS(env, "ZOO_TLS_QUORUM_", "ZOO_TLS_QUORUM_CLIENT_AUTH", "ssl.quorum.")
+	}
+	g.readBitnamiServers(env["ZOO_SERVERS"], cmp.Or(trim(env["ZOO_PORT_NUMBER"]), bitnami.defaults["clientPort"]))
+	var lines []Setting
+	for _, name := range names {
+		if key, found := strings.CutPrefix(name, "ZOO_CFG_"); found {
+			lines = append(lines, Setting{strings.ReplaceAll(key, "_", "."), env[name], printable(name)})
+		}
+	}
+	g.takeLines(lines)
+}
+
+func (g *gathering) refuseBitnamiLogins(env Env) {
+	const remedy = "name a JAAS file in " + jaasKey + ", set %s as docs/authentication.md shows, and then remove it"
+	switch name := "ZOO_ENABLE_AUTH"; {
+	case env[name] == "true":
+		g.refuse("%s: Paddock writes no JAAS file, and sets no ACL on the root; "+remedy, name, "authProvider.sasl")
+	case env["ALLOW_ANONYMOUS_LOGIN"] == "false":
+		g.refuse("ALLOW_ANONYMOUS_LOGIN: nothing here keeps such clients out; "+remedy, requireSASLKey)
+	}
+	if name := "ZOO_ENABLE_QUORUM_AUTH"; env[name] == "true" {
+		g.refuse("%s: Paddock writes no JAAS file; "+remedy, name, "the quorum.auth.* keys")
+	}
+}
+
+func (g *gathering) readBitnamiTLS(env Env, prefix, clientAuth, keyPrefix string) {
+	g.addIfSet(env, clientAuth, keyPrefix+"clientAuth")
+	for _, name := range slices.Sorted(maps.Keys(bitnamiTLS)) {
+		g.addIfSet(env, prefix+name, keyPrefix+bitnamiTLS[name])
+	}
+}
+
+func (g *gathering) addIfSet(env Env, name, key string) {
+	if trim(env[name]) != "" {
+		g.add(name, key, env[name])
+	}
+}
+
+// An id follows the ports, so the :: of an IPv6 address is never taken for its mark.
+var bitnamiServer = regexp.MustCompile(`^(` + hostPattern + `:\d+:\d+(?::[A-Za-z]+)?)(?:::(\d+))?$`)
+
+func (g *gathering) readBitnamiServers(list, clientPort string) {
+	entries := strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(list))
+	var lines []Setting
+	ids, numbered := map[string]bool{}, 0
+	for i, entry := range entries {
+		match := bitnamiServer.FindStringSubmatch(entry)
+		if match == nil {
+			g.refuse("ZOO_SERVERS: %.200q is not a server; write each like server.1=host:2888:3888;2181, "+
+				"or else each like host:2888:3888 or host:2888:3888::1", entry)
+			return
+		}
+		if match[3] != "" {
+			numbered++
+		}
+		id := cmp.Or(match[3], strconv.Itoa(i+1))
+		ids[id] = true
+		lines = append(lines, Setting{"server." + id, match[1] + ";" + clientPort, "ZOO_SERVERS"})
+	}
+	switch {
+	case numbered != 0 && (numbered < len(entries) || len(ids) < len(entries)):
+		g.refuse("ZOO_SERVERS: give every server an ::id of its own, or give none one")
+	case len(lines) > 1: // One entry means a standalone server.
+		g.take(lines, nil)
+	}
+}

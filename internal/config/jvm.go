@@ -1,0 +1,53 @@
+package config
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// jvmVariables hold Java's options. A later one wins.
+const jvmVariables = "JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS KAFKA_OPTS SERVER_JVMFLAGS JVMFLAGS _JAVA_OPTIONS"
+
+// The options that count: those that Apache or Java reads, and the bucket's.
+const serverOptions = `zookeeper.* jute.* znode.* readonlymode.enabled fsync.warningthresholdms
+	java.security.auth.login.* java.security.krb5.* bucket.*`
+
+// Apache reads these keys from the file alone, and with no prefix. To honour them
+// anywhere else would open a port, move the data or change the members of a deployment.
+const fileOnlyWeakeners = `zookeeper.clientPort zookeeper.secureClientPort zookeeper.observerMasterPort zookeeper.metricsProvider.className
+	zookeeper.portUnification zookeeper.quorumListenOnAllIPs zookeeper.dataLogDir zookeeper.syncEnabled zookeeper.autopurge.*
+	zookeeper.reconfigEnabled zookeeper.dynamicConfigFile zookeeper.server.[0-9]* zookeeper.group.* zookeeper.weight.*`
+
+var jvmOption = regexp.MustCompile(`^(["']?)-D(["']?)([^=]*)=?(.*)`)
+
+// FromJVMFlags reads the server's -D options from the value of a variable such as
+// JVMFLAGS. Like zkServer.sh, it splits at white space and knows no quoting.
+func FromJVMFlags(source, value string) ([]Setting, error) {
+	var g gathering
+	g.readJVMFlags(source, value)
+	return g.settings, errors.Join(g.errs...)
+}
+
+func (g *gathering) readJVMFlags(source, flags string) {
+	for word := range strings.FieldsSeq(flags) {
+		match := jvmOption.FindStringSubmatch(word)
+		if match == nil {
+			continue
+		}
+		quotes, name, value := match[1]+match[2], match[3], match[4]
+		plain, counts := strings.TrimPrefix(name, "zookeeper."), matches(serverOptions, name)
+		const ignored = "%s: -D%s: ignored, as in Apache ZooKeeper; "
+		switch {
+		case counts && quotes != "":
+			g.refuse("%s: -D%s is in quotes, which count as part of the option; remove them", source, printable(name))
+		case matches(fileOnlyWeakeners, "zookeeper."+plain):
+			g.warn(ignored+"set %s in zoo.cfg or by a PADDOCK_* variable", source, printable(name), printable(plain))
+		case counts:
+			g.add(source, name, value)
+		case matches("authProvider.* superUser.*", name), slices.ContainsFunc(allKeys(), func(k key) bool { return k.name == name }):
+			g.warn(ignored+"write -Dzookeeper.%[2]s", source, printable(name))
+		}
+	}
+}
