@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/testcert"
 )
@@ -108,15 +109,28 @@ func TestNoSecretIsShown(t *testing.T) {
 		"zookeeper.ssl.quorum.trustStore.password": secret,
 		"SASLAuthenticationProvider.superPassword": secret,
 		"ssl.keyStore.pasword":                     secret,
+		"sessionPasswords":                         "secret",
+		"sessionPasswords.secretFile":              fileWith(t, secret+secret),
+		jaasKey:                                    fileWith(t, strings.ReplaceAll(jaasText, everyonesLogin, secret)),
+		"audit.enable":                             "true",
+		"superUser":                                "root@HOME",
 		"some.plugin.key":                          secret,
 	})).start()
+	s := m.dial().expectLogin(proto.OK, "ann", secret)
+	s.do(proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte("ann:" + secret)})
+	s.do(proto.Request{Op: proto.OpSetACL, Path: "/", ACL: []acl.Entry{{Perms: acl.All, Scheme: "digest", ID: "ann:" + secret}}, Version: -1})
+	m.dial().expectLogin(proto.AuthFailed, secret, "ann") // The two fields are swapped.
+	m.ask("snapshot", nil, "Authorization", "digest bob:"+secret).want(http.StatusForbidden)
+
 	shown := map[string]string{}
-	for word := range strings.FieldsSeq("conf envi mntr") {
+	_, shown["/metrics"] = fetch(t, m.AdminAddr(), "/metrics")
+	for word := range strings.FieldsSeq("conf cons dump envi mntr stat") {
 		shown[word] = m.word(word)
 	}
 	for _, name := range m.commandNames() {
 		shown[name] = string(m.ask(name, nil).body)
 	}
+	shown["the log"] = m.log.String()
 	for name, text := range shown {
 		if strings.Contains(text, secret) {
 			t.Errorf("%s shows a secret: %s", name, text)
@@ -124,6 +138,7 @@ func TestNoSecretIsShown(t *testing.T) {
 	}
 	wantMatch(t, shown["initial_configuration"], `preAllocSize=64\\n.*ssl.keyStore.password=\*\*\*\\n`)
 	m.ask("sysp", nil).shows("***", "zookeeper.DigestAuthenticationProvider.superDigest")
+	m.ask("sysp", nil).shows("root@HOME", "zookeeper.superUser")
 }
 
 func TestManualListsEveryCommand(t *testing.T) {

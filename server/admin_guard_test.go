@@ -3,6 +3,7 @@ package server_test
 import (
 	"crypto/sha1"
 	"encoding/base64"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -97,6 +98,19 @@ func TestStalledUploadGivesUpItsTurn(t *testing.T) {
 	answer, _ := io.ReadAll(socket)
 	wantMatch(t, string(answer), `(?s)^HTTP/1.1 400.*timeout`)
 	m.upload(m.download()).want(http.StatusOK)
+}
+
+// Only a few scrapes run at once, so one that never ended would shut Prometheus out.
+func TestScraperThatNeverReadsIsDropped(t *testing.T) {
+	t.Parallel()
+	socket := newMachine(t, withAdmin(settings{"admin.idleTimeout": "200"})).start().adminSocket()
+	var err error
+	for err == nil {
+		_, err = io.WriteString(socket, "GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n")
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("the server still waits to send")
+	}
 }
 
 func (m *machine) adminSocket() net.Conn {

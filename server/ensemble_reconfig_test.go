@@ -152,6 +152,7 @@ func TestReconfigIsRefusedInApachesOrder(t *testing.T) {
 		for _, bad := range []proto.Request{
 			reconfig([]string{"nonsense"}), reconfig([]string{"server.9=a:1:2"}), reconfig([]string{taken}), reconfig(nil, "x"),
 			reconfig(nil, "2", "3"), replaceMembers(), replaceMembers(append(members.lines(), "group.1=1:2")...),
+			reconfig(nil, strings.Repeat("9,", 32<<10), "3"),
 		} {
 			s.expect(proto.BadArguments, bad)
 		}

@@ -55,9 +55,16 @@ func withMember(members ensemble.Members, m ensemble.Member) ensemble.Members {
 	return slices.Insert(members, i, m)
 }
 
+// maxReconfig bounds a request's text. A leader reads that before it asks who sent it,
+// and takes no write meanwhile.
+const maxReconfig = 64 << 10
+
 // Reconfigure returns what a client's request makes of members: the whole list
 // if that is not nil, or else those that are left, with those that join.
 func Reconfigure(cfg *ensemble.Config, members ensemble.Members, joining, leaving, whole []byte) (next ensemble.Members, err error) {
+	if size := len(joining) + len(leaving) + len(whole); size > maxReconfig {
+		return nil, fmt.Errorf("it has %d bytes, and the limit is %d; list fewer servers", size, maxReconfig)
+	}
 	if whole == nil {
 		next, err = amend(members, string(joining), string(leaving))
 	} else {

@@ -197,8 +197,10 @@ func (p *parser) reject(name string, cause error) {
 
 var (
 	secretKey = regexp.MustCompile(`(?i)superDigest|password|secret|token$|access.?key|credential`)
-	urlLogin  = regexp.MustCompile(`(?s)^(\w+://)?.*@`)
-	urlQuery  = regexp.MustCompile(`(?s)\?.*`)
+	// principalKey matches the keys in whose values an @ comes before a realm, and not after a login.
+	principalKey = regexp.MustCompile(`superUser|servicePrincipal$|auth_to_local$|letAnySaslUserDoX$`)
+	urlLogin     = regexp.MustCompile(`(?s)^(\w+://)?.*@`)
+	urlQuery     = regexp.MustCompile(`(?s)\?.*`)
 )
 
 // describe names a setting in a message, with its secrets hidden.
@@ -207,7 +209,10 @@ func describe(s Setting) string {
 }
 
 func withoutSecrets(s Setting) string {
-	value := urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(s.Value, "${1}***@"), "?***")
+	value := s.Value
+	if !principalKey.MatchString(s.Key) {
+		value = urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(value, "${1}***@"), "?***")
+	}
 	if secretKey.MatchString(s.Key) || strings.Contains(s.Value, "AGE-SECRET-KEY-") {
 		value = "***"
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
 	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/jcmturner/gokrb5/v8/types"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
 )
 
 func TestKeytabErrorsHoldNoKey(t *testing.T) {
@@ -74,5 +76,22 @@ func TestReplayCacheOutlastsAnAuthenticator(t *testing.T) {
 	}
 	if !seen.add([]byte("first"), start.Add(7*maxClockSkew)) {
 		t.Error("an authenticator is kept for ever")
+	}
+}
+
+func TestOnlyAMembersPrincipalIsAPeer(t *testing.T) {
+	self := kerberosLogin{name: types.NewPrincipalName(1, "zookeeper/zk1"), realm: "HOME"}
+	peers := PeerLogins{Acceptor: &kerberosAcceptor{self: self}}
+	peers.Expect(ensemble.Members{{ID: 1, Host: "zk1"}, {ID: 2, Host: "ZK2"}})
+	if err := peers.checkMember("zookeeper/zk2@HOME"); err != nil {
+		t.Error(err)
+	}
+	for user, want := range map[string]string{
+		"zookeeper@HOME": "has no host", "zookeeper/zk2/x@HOME": "has no host",
+		"zookeeper/zk3@HOME": "no server line", "zookeeper/zk2@ABROAD": "another realm",
+	} {
+		if err := peers.checkMember(user); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", user, err, want)
+		}
 	}
 }

@@ -132,6 +132,10 @@ func (p *PeerLogins) checkMember(user string) error {
 	if name.Host == "" {
 		return fmt.Errorf("the principal %q has no host; give each member one like zookeeper/HOST@REALM", user)
 	}
+	// Whoever runs a trusted realm can make a principal for any host.
+	if self, _ := ParseName(p.Acceptor.Principal()); name.Realm != self.Realm {
+		return fmt.Errorf("the principal %q is of another realm; put all members in %q", user, self.Realm)
+	}
 	members := p.members.Load()
 	hasHost := func(m ensemble.Member) bool {
 		return slices.ContainsFunc(m.Addresses(), func(a ensemble.Address) bool { return strings.EqualFold(a.Host, name.Host) })

@@ -36,10 +36,11 @@ type Server struct {
 func Listen(cfg *config.Config, m *metrics.Admin, log *slog.Logger) (_ *Server, err error) {
 	s := &Server{log: log, routes: http.NewServeMux()}
 	s.http = &http.Server{
-		Handler:     s.routes,
-		ReadTimeout: cfg.Admin.IdleTimeout,
-		IdleTimeout: cfg.Admin.IdleTimeout,
-		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelInfo),
+		Handler:      s.routes,
+		ReadTimeout:  cfg.Admin.IdleTimeout,
+		WriteTimeout: cfg.Admin.IdleTimeout, // A command that may take longer moves it on.
+		IdleTimeout:  cfg.Admin.IdleTimeout,
+		ErrorLog:     slog.NewLogLogger(log.Handler(), slog.LevelInfo),
 	}
 	if !cfg.Admin.Enabled {
 		return s, nil
