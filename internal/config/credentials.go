@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 
 	"github.com/paddock-zk/paddock/internal/jaas"
@@ -120,6 +121,9 @@ func (c *Config) loadPeerLogins(file jaas.File) error {
 		return nil
 	}
 	peers := &sasl.PeerLogins{Required: settings.Required, Principal: settings.Principal}
+	if settings.CanonicalHosts {
+		peers.Canonical = net.DefaultResolver
+	}
 	var acceptErr, loginErr error
 	peers.Acceptor, acceptErr = fromSection(file, settings.ServerSection, "quorum.auth.server.saslLoginContext",
 		func(section []jaas.Module) (sasl.Acceptor, error) {

@@ -50,6 +50,9 @@ func (p *parser) readDynamicFile() (version int64) {
 		}
 		p.entries[line.Key], p.dynamic = entry{line, pointer.rank + len(p.dynamic)}, append(p.dynamic, line.Key)
 	}
+	if p.serverLines() == nil && !p.rejected[dynamicKey] { // A member must not take writes on its own.
+		p.reject(dynamicKey, errors.New("it has no server line; copy another member's, or for a standalone server remove this key"))
+	}
 	if version, err = strconv.ParseInt(strings.TrimPrefix(filepath.Ext(pointer.Value), "."), 16, 64); err != nil {
 		return 0 // A file that an operator wrote has no version in its name.
 	}

@@ -70,7 +70,7 @@ func (g *gathering) refuse(format string, args ...any) {
 // Apache ignores a key of the file that has the prefix, so to honour these would weaken a deployment.
 const prefixedWeakeners = fileOnlyWeakeners + ` zookeeper.skipACL zookeeper.forceSync zookeeper.observer.syncEnabled
 	zookeeper.snapshot.trust.empty zookeeper.4lw.commands.whitelist zookeeper.letAnySaslUserDoX zookeeper.allowSaslFailedClients
-	zookeeper.superUser* zookeeper.*AuthenticationProvider.super* zookeeper.kerberos.remove* zookeeper.security.auth_to_local
+	zookeeper.superUser* zookeeper.*AuthenticationProvider.super* zookeeper.kerberos.* zookeeper.security.auth_to_local
 	zookeeper.ssl*.clientAuth zookeeper.ssl.*ostnameVerification zookeeper.ssl*.allowReverseDnsLookup zookeeper.*.portUnification`
 
 func (g *gathering) readFile(path string) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/paddock-zk/paddock/internal/sasl"
 )
 
 // outcome is all that a user is told of sources: key=value lines, then warnings, risks and errors.
@@ -79,6 +81,7 @@ func TestVariablesBesideAFile(t *testing.T) {
 		"KAFKA_OPTS=-Djute.maxbuffer=9":             {"jute.maxbuffer=9\n"},
 		"JAVA_TOOL_OPTIONS=-Dzookeeper.skipACL=yes": {"skipACL=yes\n", "risk: skipACL=yes"},
 		"JDK_JAVA_OPTIONS=-Dzookeeper.snapCount=5 -Dfsync.warningthresholdms=6 -Dlog.dir=/x -Duser.name=me": {"snapCount=5\n", "fsync.warningthresholdms=6\n"},
+		"JVMFLAGS=-Djdk.tls.namedGroups=x25519 -Djdk.tls.rejectClientInitiatedRenegotiation=true":           {"warning: JVMFLAGS: -Djdk.tls.namedGroups: ignored"},
 		"JVMFLAGS=-DskipACL=yes":                     {"skipACL=no\n", "warning: JVMFLAGS: -DskipACL: ignored, as in Apache ZooKeeper; write -Dzookeeper.skipACL"},
 		"JVMFLAGS=-DauthProvider.1=x":                {"warning: JVMFLAGS: -DauthProvider.1: ignored"},
 		"JVMFLAGS=-DreconfigEnabled=true":            {"reconfigEnabled=false\n", "warning: JVMFLAGS: -DreconfigEnabled: ignored, as in Apache ZooKeeper; set reconfigEnabled in"},
@@ -221,6 +224,7 @@ func TestOddities(t *testing.T) {
 		"zookeeper.ssl.clientAuth=none":                          {"ssl.clientAuth=need\n", "warning: zoo.cfg: zookeeper.ssl.clientAuth="},
 		"zookeeper.client.portUnification=true":                  {"client.portUnification=false\n", "warning: zoo.cfg: zookeeper.client.portUnification="},
 		"enforceQuota=true\nzookeeper.enforceQuota=false":        {"enforceQuota=true\n", "warning: zoo.cfg: zookeeper.enforceQuota="},
+		"dynamicConfigFile=" + os.DevNull:                        {"refused: zoo.cfg: dynamicConfigFile="},
 		"maxClientCnxn=1":                                        {"warning: zoo.cfg: maxClientCnxn: unknown key, ignored; did you mean maxClientCnxns?"},
 		"colour=red":                                             {"warning: zoo.cfg: colour: unknown key, ignored; correct or remove it"},
 		"autopurge.purgeInterval=1d":                             {"refused: zoo.cfg: autopurge.purgeInterval="},
@@ -243,5 +247,19 @@ func TestOddities(t *testing.T) {
 func TestSoundSettingsHaveNoRisk(t *testing.T) {
 	if got := outcome(inFile(t, "dataDir=/srv/none\nclientPort=2181\nbucket.url=s3://b\n"), ""); strings.Contains(got, "risk: ") {
 		t.Error(got)
+	}
+}
+
+func TestCanonicalHostsReachThePeersLogins(t *testing.T) {
+	jaas := save(t, `QuorumServer { org.apache.zookeeper.server.auth.DigestLoginModule required user_a="b"; };`)
+	for _, isOn := range []bool{true, false} {
+		cfg, _, err := Parse(from("zoo.cfg", fmt.Sprint(threeServers, "quorum.auth.enableSasl=true\n",
+			jaasKey, "=", jaas, "\nkerberos.canonicalizeHostNames=", isOn)))
+		if err == nil {
+			_, err = cfg.LoadCredentials()
+		}
+		if err != nil || (cfg.Ensemble.SASL.(*sasl.PeerLogins).Canonical != nil) != isOn {
+			t.Errorf("set to %v: %v", isOn, err)
+		}
 	}
 }

@@ -46,6 +46,8 @@ func (g *gathering) readJVMFlags(source, flags string) {
 			g.warn(ignored+"set %s in zoo.cfg or by a PADDOCK_* variable", source, printable(name), printable(plain))
 		case counts:
 			g.add(source, name, value)
+		case matches("java.security.properties javax.net.ssl.* jdk.tls.*", name) && !isInert(name):
+			g.warn("%s: -D%s: ignored, since no Java runs; set up TLS with the ssl.* keys", source, printable(name))
 		case matches("authProvider.* superUser.*", name), slices.ContainsFunc(allKeys(), func(k key) bool { return k.name == name }):
 			g.warn(ignored+"write -Dzookeeper.%[2]s", source, printable(name))
 		}

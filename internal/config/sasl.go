@@ -30,6 +30,7 @@ type PeerSASL struct {
 	Enabled, LogsIn, Required     bool
 	LearnerSection, ServerSection string
 	Principal                     string
+	CanonicalHosts                bool
 }
 
 // Audit holds the settings of the audit log.
@@ -106,6 +107,7 @@ func peerSASLKeys(s *PeerSASL) []key {
 		{"quorum.auth.learner.saslLoginContext", "QuorumLearner", text(&s.LearnerSection)},
 		{"quorum.auth.server.saslLoginContext", "QuorumServer", text(&s.ServerSection)},
 		{"quorum.auth.kerberos.servicePrincipal", "zkquorum/localhost", text(&s.Principal)},
+		{"kerberos.canonicalizeHostNames", "false", boolean(&s.CanonicalHosts)},
 	}
 }
 

@@ -35,7 +35,6 @@ var ensembleGaps = []gap{
 		false, "Paddock's waits between peers are fixed, or follow initLimit, syncLimit and cnxTimeout; remove it"},
 	{"forceSnapshotSync leader.maxConcurrentDiffSyncs leader.maxConcurrentSnapSyncs observerMaster.sizeLimit", false,
 		"Paddock has no setting for how learners catch up, or how many at once; remove it"},
-	{"kerberos.canonicalizeHostNames", false, "Paddock takes a peer's principal from its server line; write the canonical host there"},
 	{"messageTracker.Enabled messageTracker.BufferSize", false, "Paddock keeps no trace of the last messages between peers; remove it"},
 }
 

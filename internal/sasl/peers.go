@@ -32,6 +32,7 @@ type PeerLogins struct {
 
 	Initiator Initiator // Nil if this server does not log in.
 	Principal string    // Of the other peers, where _HOST stands for each one's host.
+	Canonical Resolver  // If set, principals have the canonical names of the hosts on server lines.
 
 	members atomic.Pointer[ensemble.Members]
 }
@@ -47,7 +48,7 @@ func (p *PeerLogins) LogIn(ctx context.Context, conn net.Conn, addr string) erro
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	host, _, err := net.SplitHostPort(addr)
 	if err == nil {
-		err = p.logIn(conn, strings.Replace(p.Principal, "/_HOST", "/"+strings.ToLower(host), 1))
+		err = p.logIn(conn, strings.Replace(p.Principal, "/_HOST", "/"+strings.ToLower(p.principalHost(host)), 1))
 	}
 	if err != nil {
 		conn.Close()
@@ -138,7 +139,7 @@ func (p *PeerLogins) checkMember(user string) error {
 	}
 	members := p.members.Load()
 	hasHost := func(m ensemble.Member) bool {
-		return slices.ContainsFunc(m.Addresses(), func(a ensemble.Address) bool { return strings.EqualFold(a.Host, name.Host) })
+		return slices.ContainsFunc(m.Addresses(), func(a ensemble.Address) bool { return strings.EqualFold(p.principalHost(a.Host), name.Host) })
 	}
 	if members == nil || !slices.ContainsFunc(*members, hasHost) {
 		return fmt.Errorf("the host of the principal %q is on no server line; write each member's host there as in its principal", user)
