@@ -1,6 +1,10 @@
 package server
 
 import (
+	"cmp"
+	"fmt"
+	"net/http"
+
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/server/internal/commands"
 	"github.com/paddock-zk/paddock/server/internal/words"
@@ -15,5 +19,19 @@ func (s *Server) startAdmin(answers *words.Words, settings map[string]string) {
 		Words: answers, Admin: s.admin, Settings: config.Shown(config.FromMap("Config.Settings", settings)),
 		Snapshot: s.snapshot, Restore: s.restore, Log: s.log,
 	}).Mount()
+	s.admin.Handle("GET /healthz", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "live") }))
+	s.admin.Handle("GET /readyz", readiness(answers))
 	s.admin.Start()
+}
+
+// readiness succeeds while the server takes writes. A member does so only once its
+// disk is in step with a leader, and so counts in a quorum.
+func readiness(answers *words.Words) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if serving := answers.Serving(); serving != nil && !serving.IsReadOnly() {
+			fmt.Fprintln(w, "ready")
+			return
+		}
+		http.Error(w, "not ready: "+cmp.Or(answers.WaitsFor(), "it is loading its data, or looking for a leader"), http.StatusServiceUnavailable)
+	}
 }

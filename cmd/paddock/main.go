@@ -38,8 +38,12 @@ func untilSignalled() context.Context {
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "paddock",
-		Short:         "A ZooKeeper server that ships its history to a bucket, and comes back from it",
+		Use:   "paddock",
+		Short: "A ZooKeeper server that ships its history to a bucket, and comes back from it",
+		Example: `  paddock serve conf/zoo.cfg
+  paddock health conf/zoo.cfg
+  source <(paddock completion bash)`,
+		Version:       versionLine(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -48,5 +52,7 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(newServeCommand(), newConfigCommand(), newBucketCommand(), newRestoreCommand(), newRecoverCommand(), newLogCommand())
 	root.AddCommand(newBenchCommand())
+	root.AddCommand(newVersionCommand(), newHealthCommand())
+	root.SetVersionTemplate("paddock {{.Version}}\n")
 	return root
 }

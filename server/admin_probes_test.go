@@ -1,0 +1,54 @@
+package server_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/health"
+	"github.com/paddock-zk/paddock/internal/testport"
+)
+
+func TestServerThatWaitsForItsBucketIsLiveAndNotReady(t *testing.T) {
+	t.Parallel()
+	port := strconv.Itoa(testport.Reserve(t))
+	get := func(route string) adminReply { return ask(t, &http.Transport{}, "http://127.0.0.1:"+port+route, nil) }
+	m := newTestBucket(t).machine(withAdmin(settings{"admin.serverPort": port}))
+	m.link.inject(bucketDown)
+	finish, _ := m.startWaiting(errBucketDown.Error())
+	get("/healthz").want(http.StatusOK)
+	if body := string(get("/readyz").want(http.StatusServiceUnavailable).body); !strings.Contains(body, errBucketDown.Error()) {
+		t.Errorf("the reason is %q", body)
+	}
+	m.link.inject(nil)
+	finish()
+	m.link.inject(bucketDown)
+	get("/readyz").want(http.StatusOK)
+	m.link.inject(nil)
+}
+
+func TestReadOnlyMemberIsLiveAndNotReady(t *testing.T) {
+	t.Parallel()
+	leader, a, b := startTrio(t, withAdmin(readOnlyMode))
+	verdicts := func(want error) error {
+		byAdmin := health.AskAdminPort(t.Context(), &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, "http://"+a.AdminAddr())
+		byWord := health.AskClientPort(t.Context(), client.Dialer{}, a.Addr())
+		if !errors.Is(byAdmin, want) || !errors.Is(byWord, want) {
+			return fmt.Errorf("the admin port says %w, and the client port %w", byAdmin, byWord)
+		}
+		return nil
+	}
+	await.Until(t, "readiness", func() error { return verdicts(nil) })
+	a.dial().do(create("/a", "")) // A member without a history serves no reads.
+	peers{b, leader}.stop()
+	a.dialReadOnly()
+	if err := verdicts(health.ErrNotReady); err != nil {
+		t.Error(err)
+	}
+	ask(t, &http.Transport{}, "http://"+a.AdminAddr()+"/healthz", nil).want(http.StatusOK)
+}
