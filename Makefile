@@ -1,7 +1,7 @@
 # run, build, test and sim need only Go. test-race also needs a C compiler, and the
 # other targets need what "make tools" installs.
 
-.PHONY: build run test test-race test-interop sim tools lint bench
+.PHONY: build run test test-race test-interop torture torture-short sim tools lint bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/paddock ./cmd/paddock
@@ -26,6 +26,19 @@ test-interop:
 sim:
 	go test -count=1 -timeout 0 -v -run '^TestSeeds$$' ./quorum/internal/sim \
 		$(if $(SEEDS),-seeds $(SEEDS)) $(if $(FOR),-for $(FOR)) $(if $(SEED),-seed $(SEED))
+
+# Five servers and MinIO under faults: see docs/guarantees.md. FAULTS=200 or FOR=10m
+# says how long, SEED=7 repeats a schedule, and APACHE=2 makes two servers Apache's.
+# The run has no network but its own, so the modules come first.
+torture:
+	go mod download
+	go test -C integration/torture -tags torture -count=1 -timeout 0 -v \
+		$(if $(FAULTS),-faults $(FAULTS)) $(if $(FOR),-for $(FOR)) $(if $(SEED),-seed $(SEED)) $(if $(APACHE),-apache $(APACHE))
+
+# Every kind of fault, in about half a minute.
+torture-short:
+	go test -tags torture ./internal/clock
+	$(MAKE) torture FAULTS=24 SEED=1
 
 tools:
 	scripts/install-tools.sh

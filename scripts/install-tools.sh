@@ -62,6 +62,12 @@ group_base() {
 		krb5-kdc krb5-admin-server python3-pure-sasl python3-kerberos
 }
 
+# For make torture. With APACHE, it needs the base group too.
+group_torture() {
+	install_minio
+	install_debian iproute2 iptables util-linux
+}
+
 (($#)) || set -- base
 for group; do
 	declare -F "group_$group" >/dev/null || {

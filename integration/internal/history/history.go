@@ -23,14 +23,19 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 )
 
-const (
-	sessionCount          = 6
-	operationsPerRegister = 300
-)
+const sessionCount = 6
+
+// Pace says how the sessions work.
+type Pace struct {
+	Pause                 time.Duration // After each of a session's operations.
+	OperationsPerRegister int64
+	SessionTimeout        time.Duration
+}
 
 // History is a load and its record.
 type History struct {
 	t        testing.TB
+	pace     Pace
 	began    time.Time
 	sessions []*session
 	issued   atomic.Int64 // Operations begun.
@@ -42,9 +47,14 @@ type History struct {
 // Start runs the load until [History.Check] or the end of the test. The sessions
 // spread over addrs, and each moves to the next as soon as its connection fails.
 func Start(t testing.TB, addrs ...string) *History {
+	return Pace{OperationsPerRegister: 300, SessionTimeout: 40 * time.Second}.Start(t, addrs...)
+}
+
+// Start is [Start] at this pace.
+func (p Pace) Start(t testing.TB, addrs ...string) *History {
 	ctx, cancel := context.WithCancel(t.Context())
-	h := &History{t: t, began: time.Now(), cancel: cancel}
-	t.Cleanup(h.stop)
+	h := &History{t: t, pace: p, began: time.Now(), cancel: cancel}
+	t.Cleanup(h.Stop)
 	for id := range sessionCount {
 		s := &session{id: id, history: h, random: rand.New(rand.NewPCG(uint64(id), 0)), register: -1}
 		h.sessions = append(h.sessions, s)
@@ -57,7 +67,8 @@ func Start(t testing.TB, addrs ...string) *History {
 	return h
 }
 
-func (h *History) stop() {
+// Stop ends the load.
+func (h *History) Stop() {
 	h.cancel()
 	h.running.Wait()
 }
@@ -98,7 +109,7 @@ func (h *History) Connections() (counts []int) {
 // be a new session's, and fails the test if the record breaks a promise.
 func (h *History) Check(conn *client.Conn) {
 	h.t.Helper()
-	h.stop()
+	h.Stop()
 	var record []operation
 	for _, s := range h.sessions {
 		record = append(record, s.record...)

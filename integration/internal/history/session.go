@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	sessionTimeoutMs = 40_000
-	replyTimeout     = 10 * time.Second
-	redialPause      = 5 * time.Millisecond
+	replyTimeout = 10 * time.Second
+	redialPause  = 5 * time.Millisecond
 )
 
 var (
@@ -43,7 +42,7 @@ type session struct {
 }
 
 func (s *session) run(ctx context.Context, addrs []string) error {
-	s.hello.TimeoutMs = sessionTimeoutMs
+	s.hello.TimeoutMs = int32(s.history.pace.SessionTimeout.Milliseconds())
 	for next := s.id; ctx.Err() == nil; next++ {
 		addr := addrs[next%len(addrs)]
 		if err := s.connect(ctx, addr); errors.Is(err, client.ErrSessionExpired) || errors.Is(err, errRefused) {
@@ -72,12 +71,13 @@ func (s *session) connect(ctx context.Context, addr string) error {
 			return err
 		}
 		s.completed.Add(1)
+		time.Sleep(s.history.pace.Pause)
 	}
 }
 
 func (s *session) step(conn *client.Conn) error {
 	serial := s.history.issued.Add(1)
-	if register := int(serial / operationsPerRegister); register != s.register {
+	if register := int(serial / s.history.pace.OperationsPerRegister); register != s.register {
 		creation := proto.Request{Op: proto.OpCreate, Path: registerPath(register), ACL: acl.Open.Entries()}
 		if _, err := s.do(conn, creation, proto.NodeExists); err != nil {
 			return err

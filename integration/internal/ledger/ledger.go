@@ -25,7 +25,13 @@ import (
 // Root is the znode that holds all of a ledger's.
 const Root = "/ledger"
 
+// KeptChildren is how many children a folder has at most: write n deletes child n-KeptChildren.
+const KeptChildren = 100
+
 const writerCount = 4
+
+// Folder returns the folder of one of the four writers.
+func Folder(writer int) string { return Root + "/" + strconv.Itoa(writer) }
 
 // Ledger is a load and the record of what was acknowledged.
 type Ledger struct {
@@ -40,15 +46,31 @@ type Ledger struct {
 // New creates [Root] through conn. It does not start the load.
 func New(t testing.TB, conn *client.Conn) *Ledger {
 	t.Helper()
-	l := &Ledger{t: t, cancel: func() {}}
-	t.Cleanup(l.Stop)
-	l.create(conn, Root)
-	for i := range writerCount {
-		w := &writer{folder: Root + "/" + strconv.Itoa(i), zxids: map[int32]int64{}, total: &l.acked}
-		l.create(conn, w.folder)
-		l.writers = append(l.writers, w)
+	l, err := Open(t, conn)
+	if err != nil {
+		t.Fatal(err)
 	}
 	return l
+}
+
+// Open is [New] for a connection that may fail. It can then be called again.
+func Open(t testing.TB, conn *client.Conn) (*Ledger, error) {
+	l, paths := &Ledger{t: t, cancel: func() {}}, []string{Root}
+	t.Cleanup(l.Stop)
+	for i := range writerCount {
+		l.writers = append(l.writers, &writer{folder: Folder(i), zxids: map[int32]int64{}, total: &l.acked})
+		paths = append(paths, Folder(i))
+	}
+	for _, path := range paths {
+		reply, err := conn.Do(proto.Request{Op: proto.OpCreate, Path: path, ACL: acl.Open.Entries()})
+		if err != nil {
+			return nil, fmt.Errorf("create %s: %w", path, err)
+		}
+		if reply.Code != proto.OK && reply.Code != proto.NodeExists {
+			return nil, fmt.Errorf("create %s: %v", path, reply.Code)
+		}
+	}
+	return l, nil
 }
 
 // Limit caps the writes per second of a load that is not running.
@@ -70,13 +92,6 @@ func (l *Ledger) Start(addrs ...string) {
 				l.t.Error(err)
 			}
 		})
-	}
-}
-
-func (l *Ledger) create(conn *client.Conn, path string) {
-	l.t.Helper()
-	if reply, err := conn.Do(proto.Request{Op: proto.OpCreate, Path: path, ACL: acl.Open.Entries()}); err != nil || reply.Code != proto.OK {
-		l.t.Fatalf("create %s: %v, %v", path, reply.Code, err)
 	}
 }
 

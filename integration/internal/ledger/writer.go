@@ -15,9 +15,8 @@ import (
 )
 
 const (
-	inFlight     = 32
-	keptChildren = 100
-	redialPause  = 5 * time.Millisecond
+	inFlight    = 32
+	redialPause = 5 * time.Millisecond
 )
 
 // errBroken marks a broken promise, as against a connection that failed.
@@ -89,8 +88,8 @@ func (w *writer) request(n int32) proto.Request {
 		{Op: proto.OpSetData, Path: w.folder, Version: n - 1},
 		{Op: proto.OpCreate, Path: w.child(n), Data: w.data(n), ACL: acl.Open.Entries()},
 	}
-	if n > keptChildren {
-		parts = append(parts, proto.Request{Op: proto.OpDelete, Path: w.child(n - keptChildren)})
+	if n > KeptChildren {
+		parts = append(parts, proto.Request{Op: proto.OpDelete, Path: w.child(n - KeptChildren)})
 	}
 	return proto.Request{Op: proto.OpMulti, Parts: parts}
 }
@@ -111,7 +110,7 @@ func (w *writer) record(reply client.Reply, sentEarlier int32) error {
 		return fmt.Errorf("%w: %s got zxid %#x, after %#x", errBroken, w.child(n), zxid, w.lastZxid)
 	}
 	w.durable, w.lastZxid, w.zxids[n] = n, zxid, zxid
-	delete(w.zxids, n-keptChildren)
+	delete(w.zxids, n-KeptChildren)
 	w.total.Add(1)
 	return nil
 }
@@ -159,7 +158,7 @@ func (w *writer) version(conn *client.Conn) (int32, error) {
 }
 
 func (w *writer) balance(version int32, nodes map[string]client.Node) error {
-	children := min(version, keptChildren)
+	children := min(version, KeptChildren)
 	switch {
 	case version < w.durable:
 		return fmt.Errorf("%s holds %d writes, but %d were acknowledged or read", w.folder, version, w.durable)

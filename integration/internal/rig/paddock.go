@@ -49,9 +49,9 @@ var build struct {
 func PaddockBinary(t testing.TB) string {
 	t.Helper()
 	root := Root(t)
-	binary := filepath.Join(root, "bin", "interop", "paddock")
+	binary := filepath.Join(root, "bin", buildTag, "paddock")
 	build.once.Do(func() {
-		cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/paddock")
+		cmd := exec.Command("go", "build", "-buildvcs=false", "-tags", buildTag, "-o", binary, "./cmd/paddock")
 		cmd.Dir = root
 		build.output, build.err = cmd.CombinedOutput()
 	})

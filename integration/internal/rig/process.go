@@ -62,7 +62,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	}
 	t.Cleanup(func() {
 		p.Kill()
-		if t.Failed() {
+		if t.Failed() && (cmd.Stdout == &p.output || cmd.Stderr == &p.output) {
 			output := p.Output()
 			if len(output) > 2*shownOutput {
 				output = output[:shownOutput] + "\n[...]\n" + output[len(output)-shownOutput:]

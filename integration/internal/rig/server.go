@@ -31,6 +31,8 @@ type Server struct {
 	Settings   Settings
 	// Env is added to the environment at each start.
 	Env []string
+	// Adapt, if it is set, may change the command of each start.
+	Adapt func(*exec.Cmd)
 
 	t       testing.TB
 	command func(*Server) *exec.Cmd
@@ -52,7 +54,11 @@ func (s *Server) DataDir() string { return s.Settings["dataDir"] }
 // Launch starts the server and does not wait for it.
 func (s *Server) Launch() {
 	s.t.Helper()
-	s.Process = s.run(s.command(s))
+	cmd := s.command(s)
+	if s.Adapt != nil {
+		s.Adapt(cmd)
+	}
+	s.Process = s.run(cmd)
 }
 
 // run starts cmd with the server's current settings and environment.

@@ -1,0 +1,5 @@
+//go:build torture
+
+package rig
+
+const buildTag = "torture"

@@ -1,0 +1,195 @@
+//go:build torture && linux
+
+package torture
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/integration/torture/internal/crew"
+	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
+	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/clock"
+)
+
+// Ticks are short, so that most faults outlast syncLimit. On a busy machine that
+// brings elections of its own, which no check minds.
+var settings = rig.Settings{
+	"tickTime": "100", "initLimit": "30", "syncLimit": "5",
+	"minSessionTimeout": fmt.Sprint(crew.Brief.Milliseconds()), "maxSessionTimeout": fmt.Sprint(crew.Lasting.Milliseconds()),
+	"maxClientCnxns": "0", "reconfigEnabled": "true", "skipACL": "yes",
+	"snapCount": "3000", "preAllocSize": "256",
+	"bucket.shipInterval": "200ms", "bucket.heartbeat": "500ms", "bucket.minSnapshotInterval": "5s",
+}
+
+// cluster is the servers, and all that can be broken around them.
+type cluster struct {
+	*rig.Ensemble
+	t       *testing.T
+	dir     string // It holds each server's log and disk, and outlives a failed run.
+	apache  []int
+	network *network
+	bucket  *bucket
+	roster  roster
+}
+
+func startCluster(t *testing.T, dir string, apache []int) *cluster {
+	c := &cluster{t: t, dir: dir, apache: apache, network: newNetwork(t)}
+	c.bucket, c.Ensemble = newBucket(t), rig.NewEnsemble(t, rig.Paddock, schedule.Servers, settings)
+	for _, m := range c.Members {
+		c.configure(m)
+		m.Launch()
+	}
+	c.roster.addrs = c.Addrs()
+	return c
+}
+
+func (c *cluster) path(m *rig.Member, suffix string) string {
+	return filepath.Join(c.dir, fmt.Sprint("server-", m.ID, suffix))
+}
+
+// configure moves m from loopback to its own host.
+func (c *cluster) configure(m *rig.Member) {
+	m.Addr = net.JoinHostPort(host(m.ID), clientPort)
+	m.Settings["clientPortAddress"], m.Settings["clientPort"], m.Settings["dataDir"] = host(m.ID), clientPort, c.path(m, "")
+	for _, other := range c.Members {
+		m.Settings[fmt.Sprint("server.", other.ID)] = peerAddress(other.ID, "participant")
+	}
+	if slices.Contains(c.apache, m.ID) {
+		m.Kind = rig.Apache
+		m.Settings["zookeeper.fastleader.minNotificationInterval"], m.Settings["zookeeper.fastleader.maxNotificationInterval"] = "100", "1000"
+	} else {
+		c.bucket.attach(m.Server)
+		m.Env = append(m.Env, clock.OffsetFile+"="+c.path(m, ".clock"))
+		c.setClock(m, 0)
+	}
+	c.newDisk(m)
+	log, err := os.Create(c.path(m, ".log"))
+	c.must(err)
+	c.t.Cleanup(func() { log.Close() })
+	m.Adapt = func(cmd *exec.Cmd) {
+		cmd.Args = c.network.on(m.ID, cmd.Args)
+		cmd.Path, cmd.Stdout, cmd.Stderr = cmd.Args[0], log, log
+	}
+}
+
+func (c *cluster) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func (c *cluster) newDisk(m *rig.Member) {
+	c.must(os.Mkdir(m.DataDir(), 0o750))
+	c.must(os.WriteFile(filepath.Join(m.DataDir(), "myid"), []byte(strconv.Itoa(m.ID)), 0o600))
+}
+
+func (c *cluster) setClock(m *rig.Member, offset time.Duration) {
+	c.must(os.WriteFile(c.path(m, ".clock.new"), []byte(offset.String()), 0o600))
+	c.must(os.Rename(c.path(m, ".clock.new"), c.path(m, ".clock")))
+}
+
+// take begins or ends a fault.
+func (c *cluster) take(step schedule.Step) {
+	switch step.Kind {
+	case schedule.Kill, schedule.Stop, schedule.Pause, schedule.Wipe, schedule.ClockJump:
+		for _, id := range step.Targets {
+			if step.Begins {
+				c.harm(c.Members[id-1], step.Fault)
+			} else {
+				c.revive(c.Members[id-1], step.Fault)
+			}
+		}
+	case schedule.Remove, schedule.Demote:
+		if step.Begins {
+			c.roster.change(c.t.Context(), step.Fault)
+		}
+	case schedule.BucketErrors, schedule.BucketNoReply:
+		c.bucket.take(step)
+	default:
+		c.network.take(step)
+	}
+}
+
+func (c *cluster) harm(m *rig.Member, f *schedule.Fault) {
+	if f.Kind == schedule.ClockJump {
+		c.setClock(m, f.Offset)
+		return
+	}
+	switch c.wantRunning(m); f.Kind {
+	case schedule.Kill:
+		m.Kill()
+	case schedule.Stop:
+		m.Signal(syscall.SIGTERM)
+	case schedule.Pause:
+		m.Pause()
+	case schedule.Wipe:
+		m.Wipe()
+		c.newDisk(m)
+	}
+}
+
+func (c *cluster) revive(m *rig.Member, f *schedule.Fault) {
+	switch f.Kind {
+	case schedule.Pause:
+		m.Resume()
+	case schedule.Kill, schedule.Stop, schedule.Wipe:
+		m.Kill() // A clean stop may be cut short.
+		m.Launch()
+	}
+}
+
+func (c *cluster) wantRunning(m *rig.Member) {
+	if m.Exited() {
+		c.t.Fatalf("%s has ended by itself: %v", m, m.Wait())
+	}
+}
+
+// until waits for check to pass. It ends a test that has failed, or whose servers do not all run.
+func (c *cluster) until(what string, check func() error) {
+	c.t.Helper()
+	await.Until(c.t, what, func() error {
+		if c.t.Failed() {
+			c.t.FailNow()
+		}
+		for _, m := range c.Members {
+			c.wantRunning(m)
+		}
+		return check()
+	})
+}
+
+// settle waits until all five are voters and serve, and returns the leader.
+func (c *cluster) settle() (leader *rig.Member) {
+	c.roster.changing.Wait()
+	c.until("all servers to vote again", func() error { return c.roster.restore(c.t.Context()) })
+	c.until("all servers to serve", func() error {
+		leader = nil
+		for _, m := range c.Members {
+			switch status, err := m.Status(); {
+			case err != nil:
+				return err
+			case status.Mode == "leader" && leader == nil:
+				leader = m
+			case status.Mode != "follower":
+				return fmt.Errorf("%s is a %s", m, status.Mode)
+			}
+		}
+		if leader == nil {
+			return errors.New("none leads")
+		}
+		return nil
+	})
+	return leader
+}

@@ -1,0 +1,204 @@
+//go:build torture && linux
+
+package torture
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/integration/torture/internal/crew"
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+)
+
+// This file compares the copies of the tree: each server's, and the bucket's.
+
+// digestInterval is the number of zxids between the digests that servers note.
+const digestInterval = 128
+
+// digests holds the first digest that any server gave for each zxid.
+type digests map[int64]string
+
+// add takes a server's answer to hash, and returns its latest zxid. It passes over those up to floor.
+func (d digests) add(answer string, floor int64) (latest int64, _ error) {
+	for line := range strings.Lines(answer) {
+		var zxid int64
+		var digest string
+		if _, err := fmt.Sscanf(line, "%x: %s", &zxid, &digest); err != nil || zxid <= floor {
+			continue // A server that does not serve says so instead.
+		}
+		if first, ok := d[zxid]; ok && first != digest {
+			return 0, fmt.Errorf("its digest at %#x is %s, and another's is %s", zxid, digest, first)
+		}
+		d[zxid], latest = digest, max(latest, zxid)
+	}
+	return latest, nil
+}
+
+func TestDigestsThatDifferAreNoticed(t *testing.T) {
+	d := digests{0x80: "1", 0x100: "2"}
+	if latest, err := d.add("80: 9\n100: 2\n180: 3\n", 0x80); latest != 0x180 || err != nil {
+		t.Errorf("got %#x, %v", latest, err)
+	}
+	if _, err := d.add("180: 4\n", 0); err == nil {
+		t.Error("two digests at one zxid passed")
+	}
+}
+
+// compareDigests fails the test if two differ. It returns an error unless all servers have the same latest one.
+func (c *cluster) compareDigests(seen digests, floor int64) error {
+	latests := map[int64]bool{}
+	for _, m := range c.Members {
+		answer, err := client.Word(m.Addr, "hash")
+		if err != nil {
+			return err
+		}
+		latest, err := seen.add(answer, floor)
+		if err != nil {
+			c.t.Fatalf("%s: %v", m, err)
+		}
+		latests[latest] = true
+	}
+	if len(latests) > 1 || latests[0] {
+		return fmt.Errorf("the latest digests are at %v", latests)
+	}
+	return nil
+}
+
+// wantSameDigests compares fresh digests of a tree at rest. Apache's snapshots are
+// fuzzy, so a digest from a catch-up under writes may be of no state at all.
+func (c *cluster) wantSameDigests() {
+	c.until("a digest that all servers have", func() error {
+		var first int64
+		err := c.withSession(c.Members[0].Addr, func(conn *client.Conn) error {
+			for range digestInterval + 1 { // A refused write takes a zxid too.
+				reply, err := conn.Do(proto.Request{Op: proto.OpDelete, Path: "/absent"})
+				if err != nil {
+					return err
+				}
+				if first == 0 {
+					first = reply.Zxid
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return c.compareDigests(digests{}, first)
+	})
+}
+
+// withSession opens a new session. That is a write, so its server has all that was acknowledged before.
+func (c *cluster) withSession(addr string, use func(*client.Conn) error) error {
+	conn, err := client.Dial(c.t.Context(), addr, proto.Hello{TimeoutMs: int32(crew.Lasting.Milliseconds())})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return use(conn)
+}
+
+type tree map[string]client.Node
+
+// readTree leaves out /zookeeper, which names the timeline and the members.
+func (c *cluster) readTree(addr string) (nodes tree, err error) {
+	err = c.withSession(addr, func(conn *client.Conn) (err error) {
+		nodes, err = conn.Walk("/")
+		return err
+	})
+	maps.DeleteFunc(nodes, func(name string, _ client.Node) bool { return strings.HasPrefix(name, "/zookeeper") })
+	return nodes, err
+}
+
+// dropEphemerals returns an error if there were any. A restore would drop them.
+func (c *cluster) dropEphemerals(nodes tree) (err error) {
+	for name := range nodes {
+		if path.Dir(name) == crew.LockPath {
+			err = errors.Join(fmt.Errorf("%s was left", name), c.withSession(c.Members[0].Addr, func(conn *client.Conn) error {
+				_, err := do(conn, proto.Request{Op: proto.OpDelete, Path: name, Version: proto.AnyVersion})
+				return err
+			}))
+		}
+	}
+	return err
+}
+
+// wantSameTrees checks that all servers have one tree, and that the bucket restores
+// it. It returns a standalone server that runs on that copy. The clients must have
+// stopped; if one of their last writes lands meanwhile, it begins again.
+func (c *cluster) wantSameTrees() (restored *rig.Server) {
+	operator := rig.NewPaddock(c.t, nil)
+	c.bucket.attach(operator)
+	c.until("the tree to rest", func() error {
+		want, err := c.readTree(c.Members[0].Addr)
+		if err := errors.Join(err, c.dropEphemerals(want)); err != nil {
+			return err
+		}
+		copies := map[string]tree{}
+		for _, m := range c.Members[1:] {
+			if copies[m.String()], err = c.readTree(m.Addr); err != nil {
+				return err
+			}
+		}
+		if output, err := operator.Command("bucket", "flush", "--timeout", "20s", "--server", strings.Join(c.Addrs(), ",")); err != nil {
+			return errors.New(output)
+		}
+		restored = rig.NewPaddock(c.t, rig.Settings{"tickTime": "30000"})
+		if output, err := operator.Command("restore", "--yes", "--into", restored.DataDir()); err != nil {
+			c.t.Fatalf("the restore failed: %s", output)
+		}
+		copies["the bucket"], err = c.readTree(restored.Start().Addr)
+		c.must(err)
+		if now, err := c.readTree(c.Members[0].Addr); err != nil || !reflect.DeepEqual(now, want) {
+			return errors.Join(err, errors.New("it has changed"))
+		}
+		for name, got := range copies {
+			if !reflect.DeepEqual(got, want) {
+				c.t.Fatalf("%s has another tree than %s (-want +got):\n%.4000s", name, c.Members[0], cmp.Diff(want, got))
+			}
+		}
+		c.t.Logf("five servers and the bucket have the same %d znodes", len(want))
+		return nil
+	})
+	for _, m := range c.Members {
+		m.Kill()
+	}
+	c.wantSoundBucket(operator)
+	return restored
+}
+
+// wantSoundBucket allows gaps: a shipper that came back by a snapshot has no log of what went before.
+func (c *cluster) wantSoundBucket(operator *rig.Server) {
+	output, _ := operator.Command("bucket", "verify", "--json") // It fails for a gap too.
+	var found archive.Verification
+	if err := json.NewDecoder(strings.NewReader(output)).Decode(&found); err != nil || !found.Complete || len(found.Damage) > 0 || found.Timeline != 1 {
+		c.t.Fatalf("the bucket is damaged, or the ensemble has forked: %v\n%s", err, output)
+	}
+	c.t.Logf("the bucket's %d objects are sound, with %d gaps", found.Objects, len(found.Gaps))
+}
+
+var alarming = regexp.MustCompile(`(?m)^(panic|fatal error):.*|.*did not do what was proposed.*`)
+
+// wantCalmLogs finds a crash that a kill has covered up.
+func (c *cluster) wantCalmLogs() {
+	for _, m := range c.Members {
+		log, err := os.ReadFile(c.path(m, ".log"))
+		c.must(err)
+		if line := alarming.Find(log); line != nil {
+			c.t.Errorf("%s logged %q", m, line)
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package crew
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+// A torture run is only as good as its checks, so each must notice its broken promise.
+
+func want(t *testing.T, name string, err error, text string) {
+	t.Helper()
+	if (err == nil) != (text == "") || err != nil && !strings.Contains(err.Error(), text) {
+		t.Errorf("%s: got %v, want %q", name, err, text)
+	}
+}
+
+var (
+	changed = client.Event{Type: proto.NodeDataChanged, Path: "/f"}
+	created = client.Event{Type: proto.NodeCreated, Path: "/f/101"}
+	deleted = client.Event{Type: proto.NodeDeleted, Path: "/f/1"}
+)
+
+func TestOneShotWatchFiresOnceAndBeforeItsChangeShows(t *testing.T) {
+	for name, c := range map[string]struct {
+		isSet   bool
+		events  []client.Event
+		version int32
+		want    string
+	}{
+		"no change":     {true, nil, 5, ""},
+		"a change":      {true, []client.Event{changed}, 7, ""},
+		"no event":      {true, nil, 6, "missed"},
+		"a false alarm": {true, []client.Event{changed}, 5, "nothing explains"},
+		"two events":    {true, []client.Event{changed, changed}, 7, "nothing explains"},
+		"another event": {true, []client.Event{created}, 6, "nothing explains"},
+		"no watch":      {false, []client.Event{changed}, 6, "nothing explains"},
+	} {
+		w := oneShot{path: "/f", want: proto.NodeDataChanged, isSet: c.isSet, version: 5}
+		want(t, name, w.observe(c.events, c.version), c.want)
+	}
+}
+
+func TestRecursiveWatchGivesEveryEventInOrder(t *testing.T) {
+	for name, c := range map[string]struct {
+		events []client.Event
+		want   string
+	}{
+		"all":              {[]client.Event{changed, created, deleted}, ""},
+		"one is missing":   {[]client.Event{changed, deleted}, "missing or out of order"},
+		"two are swapped":  {[]client.Event{created, changed, deleted}, "missing or out of order"},
+		"one comes twice":  {[]client.Event{changed, created, deleted, deleted}, "missing or out of order"},
+		"the last is late": {[]client.Event{changed, created}, "before its events"},
+		"all are late":     {nil, "before its events"},
+	} {
+		w := subscriber{folder: "/f", version: 100}
+		want(t, name, w.observe(c.events, 101), c.want)
+	}
+}
+
+func TestPipelineRunsInOrder(t *testing.T) {
+	for name, c := range map[string]struct {
+		isSure      bool
+		wrote, read int32
+		value, want string
+	}{
+		"in order":                 {true, 6, 6, "new", ""},
+		"after unanswered writes":  {false, 8, 8, "new", ""},
+		"a write is lost":          {false, 5, 5, "new", "lost"},
+		"an old write comes first": {true, 7, 7, "new", "landed late"},
+		"the read comes first":     {true, 6, 5, "old", "out of order"},
+		"the read comes late":      {true, 6, 7, "newer", "out of order"},
+	} {
+		w := pipeliner{version: 5, isSure: c.isSure}
+		write, read := client.Reply{Stat: proto.Stat{Version: c.wrote}}, client.Reply{Data: []byte(c.value), Stat: proto.Stat{Version: c.read}}
+		want(t, name, w.observe("new", write, read), c.want)
+	}
+}
+
+func TestLockHasOneHolderAndEphemeralsLastAsLongAsTheirSessions(t *testing.T) {
+	for text, turn := range map[string]turn{
+		"":            {"a-05", true, "04", proto.OK},
+		"vanished":    {"a-05", false, "04", proto.OK},
+		"two holders": {"a-05", true, "04", proto.BadVersion},
+		"out of turn": {"a-05", true, "06", proto.OK},
+	} {
+		want(t, "a turn", turn.check(), text)
+	}
+	_, err := (&contender{ticket: "a-05", closed: 0xb}).waitsIn([]string{"a-05", "b-04"})
+	want(t, "a closed session's ticket", err, "outlived")
+}

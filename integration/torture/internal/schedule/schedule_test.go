@@ -1,0 +1,54 @@
+package schedule
+
+import (
+	"reflect"
+	"slices"
+	"testing"
+)
+
+func TestRoundsStayWithinWhatPaddockPromises(t *testing.T) {
+	s, apache := New(1), []int{2, 5}
+	for i := range 5000 {
+		round := s.Next(Cast{Leader: 1 + i%Servers, Apache: apache})
+		voters, wiped, down := Servers, map[int]bool{}, map[int]bool{}
+		for _, step := range round.Steps() {
+			if step.Kind.isReconfig() && step.Begins {
+				voters -= len(step.Targets)
+			}
+			for _, id := range step.Targets {
+				if step.Kind == Wipe {
+					wiped[id] = true
+				}
+				if (step.Kind == Wipe || step.Kind == Kill || step.Kind == Stop) && slices.Contains(apache, id) {
+					t.Fatalf("%v ends an Apache server", round)
+				}
+				if step.Kind.takesProcess() {
+					if down[id] == step.Begins {
+						t.Fatalf("%v takes server %d twice", round, id)
+					}
+					down[id] = step.Begins
+				}
+			}
+		}
+		if len(round) == 0 || voters-len(wiped) <= voters/2 {
+			t.Fatalf("%v is empty, or leaves no intact quorum", round)
+		}
+	}
+}
+
+func TestSeedRepeatsItsRoundsAndSoonDealsEveryKind(t *testing.T) {
+	a, b, dealt := New(7), New(7), map[Kind]bool{}
+	for faults := 0; faults < len(Kinds)+len(favourites); {
+		round := a.Next(Cast{Leader: 3})
+		if again := b.Next(Cast{Leader: 3}); !reflect.DeepEqual(round, again) {
+			t.Fatalf("got %v, and then %v", round, again)
+		}
+		for _, f := range round {
+			dealt[f.Kind] = true
+			faults++
+		}
+	}
+	if len(dealt) != len(Kinds) {
+		t.Errorf("only %v were dealt", dealt)
+	}
+}

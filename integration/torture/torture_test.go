@@ -1,0 +1,177 @@
+//go:build torture && linux
+
+package torture
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/integration/internal/history"
+	"github.com/paddock-zk/paddock/integration/internal/ledger"
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/integration/torture/internal/crew"
+	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+var (
+	seedFlag   = flag.Uint64("seed", 0, "the schedule's seed; 0 picks one")
+	faultsFlag = flag.Int("faults", 1000, "end after this many faults")
+	forFlag    = flag.Duration("for", 0, "end after this long instead")
+	apacheFlag = flag.Int("apache", 0, "how many of the five servers are Apache's")
+)
+
+// run is one torture run.
+type run struct {
+	*cluster
+	registers *history.History
+	ledger    *ledger.Ledger
+	crew      *crew.Crew
+	digests   digests
+
+	began   time.Time
+	journal *os.File // The schedule, as it was carried out.
+	recent  []string // Its last rounds.
+	counts  map[schedule.Kind]int
+	faults  int
+}
+
+func TestTorture(t *testing.T) {
+	if *apacheFlag < 0 || *apacheFlag >= schedule.Servers {
+		t.Fatalf("APACHE must be between 0 and %d", schedule.Servers-1)
+	}
+	seed := cmp.Or(*seedFlag, 1+rand.Uint64N(1e9))
+	r := newRun(t, seed)
+	rounds := schedule.New(seed)
+	for leader := r.recover(); !r.isOver(); leader = r.recover() {
+		r.play(rounds.Next(schedule.Cast{Leader: leader.ID, Apache: r.apache}), leader)
+	}
+	r.registers.Stop()
+	r.ledger.Stop()
+	r.crew.Stop()
+	r.wantSameDigests()
+	// The copy is known to be the ensemble's tree, and no election can interrupt its audit.
+	restored := r.wantSameTrees()
+	r.ledger.Audit(restored.Dial())
+	r.registers.Check(restored.Dial())
+	r.wantCalmLogs()
+	t.Logf("%d multis were acknowledged, and the other clients did this: %v", r.ledger.Acknowledged(), r.crew.Done())
+}
+
+func newRun(t *testing.T, seed uint64) *run {
+	r := &run{digests: digests{}, counts: map[schedule.Kind]int{}, began: time.Now()}
+	dir, err := os.MkdirTemp(filepath.Dir(rig.PaddockBinary(t)), fmt.Sprint("seed-", seed, "-"))
+	if err == nil {
+		r.journal, err = os.Create(filepath.Join(dir, "schedule.txt"))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Logf("seed %d, with its logs in %s", seed, dir)
+	t.Cleanup(func() { r.report(t, seed, dir) })
+
+	var apache []int
+	for _, i := range rand.New(rand.NewPCG(seed, 1)).Perm(schedule.Servers)[:*apacheFlag] {
+		apache = append(apache, i+1)
+	}
+	r.cluster = startCluster(t, dir, apache)
+	r.wantClocksToJump()
+	r.until("the ledger's folders", func() error { return r.withSession(r.settle().Addr, r.openLedger) })
+	r.ledger.Limit(600)
+	r.ledger.Start(r.Addrs()...)
+	r.registers = history.Pace{Pause: 15 * time.Millisecond, OperationsPerRegister: 60, SessionTimeout: crew.Lasting}.Start(t, r.Addrs()...)
+	r.crew, r.began = crew.Start(t, r.Addrs()), time.Now()
+	return r
+}
+
+func (r *run) openLedger(conn *client.Conn) (err error) {
+	r.ledger, err = ledger.Open(r.t, conn)
+	return err
+}
+
+// wantClocksToJump makes sure that a jump reaches the time stamps of a Paddock leader.
+func (r *run) wantClocksToJump() {
+	if len(r.apache) > 0 {
+		return
+	}
+	const offset = 48 * time.Hour
+	for _, m := range r.Members {
+		r.setClock(m, offset)
+		defer r.setClock(m, 0)
+	}
+	r.until("a write", func() error {
+		return r.withSession(r.settle().Addr, func(conn *client.Conn) error {
+			reply, err := do(conn, proto.Request{Op: proto.OpSetData, Path: "/", Version: proto.AnyVersion})
+			if stamp := time.UnixMilli(reply.Stat.Mtime); err == nil && time.Until(stamp) < offset/2 {
+				r.t.Fatalf("with the clocks %v ahead, a write is stamped %v", offset, stamp)
+			}
+			return err
+		})
+	})
+}
+
+func (r *run) isOver() bool {
+	if *forFlag > 0 {
+		return time.Since(r.began) >= *forFlag
+	}
+	return r.faults >= *faultsFlag
+}
+
+func (r *run) play(round schedule.Round, leader *rig.Member) {
+	began := time.Now()
+	text := fmt.Sprintf("%s %s leads\n", began.Format("15:04:05.000"), leader)
+	for _, f := range round {
+		text += fmt.Sprintf("\t%s\n", f)
+	}
+	_, err := r.journal.WriteString(text)
+	r.must(err)
+	r.recent = append(r.recent[max(len(r.recent)-4, 0):], text)
+
+	for _, step := range round.Steps() {
+		time.Sleep(time.Until(began.Add(step.When)))
+		r.take(step)
+	}
+	r.settle()
+	for _, f := range round {
+		if (f.Kind == schedule.Remove || f.Kind == schedule.Demote) && !r.roster.changed {
+			continue // The other faults kept it from being made.
+		}
+		r.counts[f.Kind]++
+		if r.faults++; r.faults%100 == 0 {
+			r.t.Logf("%d faults in %v", r.faults, time.Since(r.began).Round(time.Second))
+		}
+	}
+}
+
+// recover waits until every client goes on and every server serves, and returns the leader.
+func (r *run) recover() *rig.Member {
+	r.crew.Await()
+	r.registers.Await(1)
+	if len(r.apache) == 0 {
+		_ = r.compareDigests(r.digests, 0) // Under writes, the servers need not have come equally far.
+	}
+	return r.settle()
+}
+
+func (r *run) report(t *testing.T, seed uint64, dir string) {
+	var table string
+	for _, kind := range schedule.Kinds {
+		table += fmt.Sprintf("\n%6d  %s", r.counts[kind], kind)
+	}
+	t.Logf("%d faults in %v:%s", r.faults, time.Since(r.began).Round(time.Second), table)
+	r.journal.Close()
+	if t.Failed() {
+		t.Logf("the last rounds were:\n%sThe whole schedule, the servers' logs and their disks are in %s\n"+
+			"To repeat the schedule: make torture SEED=%d APACHE=%d", strings.Join(r.recent, ""), dir, seed, *apacheFlag)
+	} else if err := os.RemoveAll(dir); err != nil {
+		t.Error(err)
+	}
+}
