@@ -46,5 +46,10 @@ tools:
 lint:
 	scripts/lint.sh
 
+# Paddock against Apache, as in: make bench ROWS=piped SERVERS=1 ONLY=paddock
+# docs/performance.md explains the variables.
 bench:
-	go test -tags interop -run '^$$' -bench . -benchtime 1x ./integration
+	CGO_ENABLED=0 go test -tags interop -timeout 0 -run '^$$' -bench . -benchtime 1x ./integration/speed \
+		$(if $(ROWS),-rows $(ROWS)) $(if $(SERVERS),-servers $(SERVERS)) $(if $(ONLY),-only $(ONLY)) \
+		$(if $(FOR),-for $(FOR)) $(if $(WARMUP),-warmup $(WARMUP)) $(if $(SIZE),-size $(SIZE)) $(if $(RUNS),-runs $(RUNS)) \
+		$(if $(SET),-set $(SET)) $(if $(PROFILE),-profile $(abspath $(PROFILE)))

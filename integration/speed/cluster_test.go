@@ -1,0 +1,128 @@
+//go:build interop
+
+package speed
+
+import (
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+// cluster is one server or an ensemble, of one kind.
+type cluster struct {
+	b        *testing.B
+	kind     rig.Kind
+	servers  []*rig.Server
+	ensemble *rig.Ensemble // Nil for one server.
+}
+
+// newCluster returns servers that are not yet started. Paddock ships to a directory.
+func newCluster(b *testing.B, kind rig.Kind, servers int) *cluster {
+	// The timing is that of Apache's sample file. Sessions may be idle while a large case is set up.
+	settings := rig.Settings{"tickTime": "2000", "initLimit": "10", "syncLimit": "5", "maxClientCnxns": "0", "maxSessionTimeout": "600000"}
+	if kind == rig.Paddock {
+		settings["bucket.url"] = "file://" + b.TempDir()
+		maps.Copy(settings, extraSettings())
+	}
+	c := &cluster{b: b, kind: kind}
+	switch {
+	case servers > 1:
+		c.ensemble = rig.NewEnsemble(b, kind, servers, settings)
+		for _, m := range c.ensemble.Members {
+			c.servers = append(c.servers, m.Server)
+		}
+	case kind == rig.Apache:
+		c.servers = append(c.servers, rig.NewApache(b, settings))
+	default:
+		c.servers = append(c.servers, rig.NewPaddock(b, settings))
+	}
+	if c.isProfiled() {
+		for _, s := range c.servers {
+			s.Settings["pprof.enabled"], s.Settings["pprof.httpPort"] = "true", strconv.Itoa(rig.Port(b))
+		}
+	}
+	return c
+}
+
+func extraSettings() rig.Settings {
+	settings := rig.Settings{}
+	for setting := range strings.FieldsFuncSeq(*extraFlag, func(r rune) bool { return r == ',' }) {
+		key, value, _ := strings.Cut(setting, "=")
+		settings[key] = value
+	}
+	return settings
+}
+
+func (c *cluster) start() *cluster {
+	if c.ensemble == nil {
+		c.first().Start()
+		return c
+	}
+	c.ensemble.Start(c.ensemble.Members...)
+	if c.kind == rig.Apache {
+		c.ensemble.KeepApacheAwake()
+	}
+	return c
+}
+
+func (c *cluster) first() *rig.Server { return c.servers[0] }
+
+func (c *cluster) addrs() (addrs []string) {
+	for _, s := range c.servers {
+		addrs = append(addrs, s.Addr)
+	}
+	return addrs
+}
+
+// awaitShipped proves that a bucket is in use, and keeps one row's backlog out of the next.
+func (c *cluster) awaitShipped() {
+	c.b.Helper()
+	if c.first().Settings["bucket.url"] == "" {
+		return
+	}
+	conn := c.first().Dial()
+	defer conn.Close()
+	committed := do(c.b, conn, proto.Request{Op: proto.OpExists, Path: "/"}).Zxid
+	await.Until(c.b, "the bucket to catch up", func() error {
+		for _, s := range c.servers {
+			if s.Metric("zk_bucket_state") == "shipping" && metric(c.b, s, "zk_bucket_zxid") >= committed {
+				return nil
+			}
+		}
+		return fmt.Errorf("no server has shipped %#x", committed)
+	})
+}
+
+func (c *cluster) residentBytes() float64 {
+	c.b.Helper()
+	process, err := procfs.NewProc(c.first().Pid())
+	must(c.b, err)
+	status, err := process.NewStatus()
+	must(c.b, err)
+	return float64(status.VmRSS)
+}
+
+func metric(b *testing.B, s *rig.Server, name string) int64 {
+	b.Helper()
+	value, err := strconv.ParseInt(s.Metric(name), 10, 64)
+	must(b, err)
+	return value
+}
+
+func do(b *testing.B, conn *client.Conn, req proto.Request) client.Reply {
+	b.Helper()
+	reply, err := conn.Do(req)
+	if err != nil || reply.Code != proto.OK {
+		b.Fatalf("opcode %d on %s: %v, %v", req.Op, req.Path, reply.Code, err)
+	}
+	return reply
+}

@@ -1,0 +1,136 @@
+//go:build interop
+
+// Package speed measures Paddock against Apache ZooKeeper, and against itself.
+// "make bench" runs it. A missed target fails nothing: only a wrong answer does.
+package speed
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+)
+
+var (
+	rowsFlag    = flag.String("rows", "", "measure the rows whose names start with one of these `prefixes`, such as piped,start")
+	serversFlag = flag.Int("servers", 0, "put the loads on this many servers, 1 or 3, and not on both")
+	onlyFlag    = flag.String("only", "", "run only this `program`: paddock or apache")
+	window      = flag.Duration("for", 5*time.Second, "how long each load is measured")
+	warmUp      = flag.Duration("warmup", 30*time.Second, "how long Apache runs under load before its first row")
+	sizeFlag    = flag.Float64("size", 1, "multiply the numbers of znodes, watches and watchers by this")
+	runs        = flag.Int("runs", 3, "repeat short measurements this often; starts and failovers three times as often")
+	profileDir  = flag.String("profile", "", "write profiles of Paddock to this `folder`")
+	extraFlag   = flag.String("set", "", "give Paddock these settings, as `key=value,...`")
+)
+
+// BenchmarkSpeed runs one server or ensemble at a time, since all share the cores.
+func BenchmarkSpeed(b *testing.B) {
+	if err := checkFlags(); err != nil {
+		b.Fatal(err)
+	}
+	rig.PaddockBinary(b) // So that no start waits for the compiler.
+	began := time.Now()
+	defer func() {
+		results.print(os.Stdout)
+		fmt.Printf("\nThis took %s.\n", time.Since(began).Round(time.Second))
+	}()
+
+	for _, servers := range []int{1, 3} {
+		if (*serversFlag == 0 || *serversFlag == servers) && slices.ContainsFunc(loads, func(l load) bool { return wanted(l.row) }) {
+			inTurn(b, fmt.Sprint("loads-", servers), func(b *testing.B, kind rig.Kind) { measureLoads(b, kind, servers) })
+		}
+	}
+	if wanted("start") {
+		inTurn(b, "start", measureStart)
+	}
+	if wanted("failover") {
+		inTurn(b, "failover", measureFailover)
+	}
+	if wanted("tree") {
+		inTurn(b, "tree", measureTree)
+	} else if wanted("restore") && runsKind(rig.Apache) { // Its restart is the yardstick.
+		step(b, "tree/Apache", func(b *testing.B) { measureTree(b, rig.Apache) })
+	}
+	for _, alone := range paddockRows() {
+		if wanted(alone.row) && runsKind(rig.Paddock) {
+			step(b, alone.row, alone.measure)
+		}
+	}
+}
+
+// paddockRow is a measurement in which Apache has no part.
+type paddockRow struct {
+	row     string
+	measure func(*testing.B)
+}
+
+func paddockRows() []paddockRow {
+	rows := []paddockRow{{"restore", measureRestore}, {"shipping", measureShipping}, {"snapshot", measureSnapshot}}
+	for _, c := range scaleCases {
+		rows = append(rows, paddockRow{c.row, c.measure})
+	}
+	return rows
+}
+
+func checkFlags() error {
+	names := []string{"start", "failover", "tree"}
+	for _, l := range loads {
+		names = append(names, l.row)
+	}
+	for _, alone := range paddockRows() {
+		names = append(names, alone.row)
+	}
+	for prefix := range strings.SplitSeq(*rowsFlag, ",") {
+		if !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, prefix) }) {
+			return fmt.Errorf("no row starts with %q; the rows are %s", prefix, strings.Join(names, ", "))
+		}
+	}
+	switch {
+	case !runsKind(rig.Apache) && !runsKind(rig.Paddock):
+		return errors.New("ONLY must be paddock or apache")
+	case !slices.Contains([]int{0, 1, 3}, *serversFlag):
+		return errors.New("SERVERS must be 1 or 3")
+	case *window <= 0 || *sizeFlag <= 0 || *runs <= 0:
+		return errors.New("FOR, SIZE and RUNS must be positive")
+	}
+	return nil
+}
+
+func wanted(row string) bool {
+	return slices.ContainsFunc(strings.Split(*rowsFlag, ","), func(prefix string) bool { return strings.HasPrefix(row, prefix) })
+}
+
+func runsKind(kind rig.Kind) bool {
+	return *onlyFlag == "" || strings.EqualFold(*onlyFlag, string(kind))
+}
+
+func sized(full int) int { return max(1, int(float64(full)**sizeFlag)) }
+
+func inTurn(b *testing.B, name string, measure func(*testing.B, rig.Kind)) {
+	for _, kind := range []rig.Kind{rig.Apache, rig.Paddock} {
+		if runsKind(kind) {
+			step(b, name+"/"+string(kind), func(b *testing.B) { measure(b, kind) })
+		}
+	}
+}
+
+// step ends the servers that measure starts, and removes their files. Later steps run even if it fails.
+func step(b *testing.B, name string, measure func(*testing.B)) {
+	b.Run(name, func(b *testing.B) {
+		measure(b)
+		b.ReportMetric(0, "ns/op")
+	})
+}
+
+func must(b *testing.B, err error) {
+	if err != nil {
+		b.Helper() // It is too slow for the loops that are timed.
+		b.Fatal(err)
+	}
+}
