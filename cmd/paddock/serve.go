@@ -58,6 +58,7 @@ func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 	} else {
 		log.Info("starting", append(where, "config", cmp.Or(from.file, "none"))...)
 	}
+	limitMemory(ctx, log)
 	if os.Getenv("GOGC") == "" {
 		go heap.Tend(ctx)
 	}
