@@ -200,6 +200,28 @@ func TestReload(t *testing.T) {
 	}
 }
 
+func TestKubernetesSecretIsAKeyStore(t *testing.T) {
+	ca := testcert.NewCA(t, "ca")
+	settings := mutual(ca.Issue("unused"), ca)
+	settings.KeyStore.Path = t.TempDir()
+	_, err := Open(settings, slog.New(slog.DiscardHandler))
+	wantError(t, err, "tls.key")
+
+	renew := func(name string) {
+		cert := ca.Issue(name, "zk")
+		write(t, filepath.Join(settings.KeyStore.Path, "tls.key"), bytes.TrimSpace(cert.KeyPEM()))
+		write(t, filepath.Join(settings.KeyStore.Path, "tls.crt"), cert.PEM())
+	}
+	renew("first")
+	client, server := open(mutual(ca.Issue("c"), ca), nil), open(settings, nil)
+	for _, want := range []string{"first", "second"} {
+		if got, err := meet(client, server, "zk"); got != want || err != nil {
+			t.Fatalf("got certificate %q, %v; want %q", got, err, want)
+		}
+		renew("second")
+	}
+}
+
 func TestPasswordFileAsEditorsSaveIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "password")
 	for _, saved := range []string{" p w", " p w\n", "\ufeff p w\r\n", "\xff\xfe \x00p\x00 \x00w\x00\r\x00\n\x00"} {

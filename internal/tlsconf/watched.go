@@ -2,10 +2,13 @@ package tlsconf
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -67,7 +70,7 @@ func (w *watched[T]) refresh() error {
 }
 
 func (s Store) read() (data []byte, password string, err error) {
-	if data, err = readFile(s.Path); err != nil || s.PasswordFile == "" {
+	if data, err = readStore(s.Path); err != nil || s.PasswordFile == "" {
 		return data, s.Password, err
 	}
 	text, err := readFile(s.PasswordFile)
@@ -76,6 +79,17 @@ func (s Store) read() (data []byte, password string, err error) {
 	}
 	password, _, err = transform.String(unicode.BOMOverride(transform.Nop), string(text))
 	return data, strings.TrimRight(password, "\r\n"), err
+}
+
+// readStore takes a directory for a Kubernetes TLS Secret, which has its key and its
+// certificates in two files. A pair torn by a renewal fails to decode, and is read again.
+func readStore(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return readFile(path)
+	}
+	key, keyErr := readFile(filepath.Join(path, "tls.key"))
+	certs, certsErr := readFile(filepath.Join(path, "tls.crt"))
+	return slices.Concat(key, []byte("\n"), certs), cmp.Or(keyErr, certsErr)
 }
 
 func readFile(path string) ([]byte, error) {
