@@ -60,6 +60,7 @@ func (s *sources) takeFile(cmd *cobra.Command, args []string) error {
 	}
 	switch {
 	case len(args) == 0:
+		s.file = config.NewEnv(os.Environ()).ImageFile()
 		return nil
 	case len(args) > 1:
 		return fmt.Errorf("got %q; name one zoo.cfg, and write other settings as -Dkey=value", args)

@@ -136,3 +136,14 @@ func TestOnlyAFileTurnsTheAdminServerOnUnasked(t *testing.T) {
 	wantText(t, check("zoo.cfg"), "admin.enableServer=true", "admin.serverAddress=0.0.0.0", "admin.serverPort=8080")
 	wantText(t, check(), "admin.enableServer=false")
 }
+
+func TestCommandsInTheImageFindTheirSettings(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	sh.env = append(sh.env, "ZOO_CONF_DIR="+sh.dir)
+	wantText(t, sh.succeeds("config", "check"), "dataLogDir=/datalog", "clientPort=2181")
+	sh.write("zoo.cfg", "dataDir=mounted\nclientPort=2182\n")
+	wantText(t, sh.succeeds("config", "check"), "dataDir=mounted")
+	sh.write("other.cfg", "dataDir=named\nclientPort=2183\n")
+	wantText(t, sh.succeeds("config", "check", "other.cfg"), "dataDir=named")
+}

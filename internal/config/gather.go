@@ -16,7 +16,7 @@ type Sources struct {
 
 // IsBare reports whether there is no zoo.cfg, and nothing that stands in for one.
 func (s Sources) IsBare() bool {
-	return s.File == "" && len(s.Arguments) == 0 && len(s.Env.imageVariables()) == 0
+	return s.File == "" && len(s.Arguments) == 0 && len(s.Env.imageVariables()) == 0 && s.Env[imageConfDir] == ""
 }
 
 // Gather lists the settings from the weakest source to the strongest.

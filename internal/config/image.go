@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,6 +45,18 @@ const (
 	scriptVariables = "ZOO_LOG* ZOO_CONF_* ZOO_DATADIR* ZOO_NOEXEC ZOO_HOME ZOO_USER ZOO_HEAP_SIZE ZOO_HC_TIMEOUT"
 	idVariables     = "ZOO_MY_ID ZOO_SERVER_ID ZOOKEEPER_SERVER_ID"
 )
+
+// imageConfDir is set by the official image and by Paddock's, and so tells a command that it runs in one.
+const imageConfDir = "ZOO_CONF_DIR"
+
+// ImageFile returns the zoo.cfg that is mounted into an image, or "".
+func (e Env) ImageFile() string {
+	path := filepath.Join(e[imageConfDir], "zoo.cfg")
+	if _, err := os.Lstat(path); e[imageConfDir] == "" || errors.Is(err, fs.ErrNotExist) {
+		return ""
+	}
+	return path
+}
 
 // imageVariables returns the variables that describe a server. As in the images, an empty one is unset.
 func (e Env) imageVariables() []string {
@@ -110,7 +123,7 @@ func (g *gathering) readImage(env Env) {
 		return ""
 	}
 	switch ofOfficial, ofBitnami := firstOf(&official), firstOf(&bitnami); {
-	case len(names) == 0:
+	case len(names) == 0 && env[imageConfDir] == "":
 	case env.isConfluent():
 		g.readConfluent(env, names)
 	case ofOfficial != "" && ofBitnami != "":
