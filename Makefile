@@ -53,3 +53,27 @@ bench:
 		$(if $(ROWS),-rows $(ROWS)) $(if $(SERVERS),-servers $(SERVERS)) $(if $(ONLY),-only $(ONLY)) \
 		$(if $(FOR),-for $(FOR)) $(if $(WARMUP),-warmup $(WARMUP)) $(if $(SIZE),-size $(SIZE)) $(if $(RUNS),-runs $(RUNS)) \
 		$(if $(SET),-set $(SET)) $(if $(PROFILE),-profile $(abspath $(PROFILE)))
+
+# Archives, Debian packages and checksums, in dist. As in: make dist VERSION=1.2.3 PLATFORMS=linux/amd64
+.PHONY: dist image test-deploy test-containers
+dist:
+	scripts/release.sh dist $(PLATFORMS)
+
+# As in: make image IMAGE=example.com/paddock:1.2.3 ARCH=arm64 DOCKER=podman
+DOCKER ?= docker
+IMAGE ?= paddock
+ARCH ?= $(shell go env GOHOSTARCH)
+image:
+	scripts/release.sh image-context $(ARCH)
+	BUILDAH_FORMAT=docker $(DOCKER) build --platform linux/$(ARCH) --tag $(IMAGE) dist/image
+
+# The packages and the chart. It needs root or sudo, and: scripts/install-tools.sh deploy
+test-deploy:
+	DIST=bin/deploy VERSION=0.0.0-test scripts/release.sh dist linux/$(ARCH)
+	go test -tags deploy -count=1 -exec $(CURDIR)/scripts/isolated.sh ./integration/deploy
+
+# The image and the Compose file, on the engine at DOCKER_HOST. Without that variable it
+# starts a podman of its own, and needs root or sudo, and: scripts/install-tools.sh containers
+test-containers:
+	scripts/release.sh image-context
+	go test -C integration/containers -count=1 $(if $(DOCKER_HOST),,-exec '$(CURDIR)/scripts/isolated.sh $(CURDIR)/scripts/with-podman.sh')

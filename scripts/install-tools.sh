@@ -68,6 +68,23 @@ group_torture() {
 	install_debian iproute2 iptables util-linux
 }
 
+# For make test-deploy.
+group_deploy() {
+	install_minio
+	install_conda helm kubernetes-helm 4.2.0
+	install_conda kube-apiserver kubernetes-server 1.34.3
+	install_conda kube-controller-manager kubernetes-server 1.34.3
+	install_conda etcd etcd 3.4.16
+	install_debian iproute2 systemd
+}
+
+# For make test-containers.
+group_containers() {
+	install_minio
+	install_conda docker-compose docker-compose 5.5.1
+	install_debian podman runc containernetworking-plugins golang-github-containernetworking-plugin-dnsname iptables iproute2 ca-certificates
+}
+
 (($#)) || set -- base
 for group; do
 	declare -F "group_$group" >/dev/null || {

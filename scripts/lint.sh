@@ -26,7 +26,7 @@ check go vet -tags interop ./...
 check golangci-lint run --allow-parallel-runners
 check ruff check --no-cache
 check ruff format --no-cache --diff integration
-check shellcheck .ci/run scripts/*.sh
+check shellcheck .ci/run scripts/*.sh deploy/debian/{postinst,prerm,postrm}
 # Without -path, it warns of an optional jar that the manifest of Debian's zookeeper.jar names.
 check javac -Xlint:all,-path -Werror -d "$classes" \
 	-cp /usr/share/java/zookeeper.jar:/usr/share/java/curator-recipes.jar integration/testdata/clients/*.java

@@ -1,0 +1,20 @@
+{{/* Short enough for the label in which Kubernetes adds a revision to it. */}}
+{{- define "paddock.name" -}}
+{{- $name := ternary .Release.Name (print .Release.Name "-paddock") (contains "paddock" .Release.Name) -}}
+{{- if gt (len $name) 52 }}{{ fail (printf "%s is longer than 52 characters; give the release a shorter name" $name) }}{{ end -}}
+{{- $name -}}
+{{- end }}
+
+{{- define "paddock.labels" -}}
+app.kubernetes.io/name: paddock
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "paddock.memberLabels" -}}
+{{ include "paddock.labels" . }}
+app.kubernetes.io/component: member
+{{- end }}
+
+{{- define "paddock.clientPort" -}}
+{{ if .Values.tls.clientSecret }}2281{{ else }}2181{{ end }}
+{{- end }}

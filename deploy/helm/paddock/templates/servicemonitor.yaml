@@ -1,0 +1,12 @@
+{{- if .Values.serviceMonitor.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ include "paddock.name" . }}
+  labels: {{ merge (include "paddock.labels" . | fromYaml) .Values.serviceMonitor.labels | toJson }}
+spec:
+  selector:
+    matchLabels: {{- include "paddock.memberLabels" . | nindent 6 }}
+  endpoints:
+    - {port: admin, path: /metrics}
+{{- end }}

@@ -1,0 +1,97 @@
+{{- $name := include "paddock.name" . }}
+{{- $size := toString .Values.replicas }}
+{{- $tls := dict "client" .Values.tls.clientSecret "peer" .Values.tls.peerSecret }}
+
+{{- /*
+Members that disagree on the size could form two quorums. The size is in the selector, so the API
+server refuses a change whatever applies it. This says why, and covers volumes that outlive a release.
+*/}}
+{{- range list (lookup "apps/v1" "StatefulSet" .Release.Namespace $name) (lookup "v1" "PersistentVolumeClaim" .Release.Namespace (print "data-" $name "-1")) }}
+  {{- $was := dig "metadata" "labels" "paddock/size" $size . }}
+  {{- if ne $was $size }}
+    {{- fail (printf "%s %s belongs to an ensemble of %s, which cannot become one of %s in place; keep replicas=%s, or see 'Another size' in the manual's page on deployment" .kind .metadata.name $was $size $was) }}
+  {{- end }}
+{{- end }}
+{{- $selector := set (include "paddock.memberLabels" . | fromYaml) "paddock/size" $size }}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ $name }}
+  labels: {{ toJson $selector }}
+spec:
+  replicas: {{ $size }}
+  ordinals: {start: 1} # A pod's ordinal is its id.
+  serviceName: {{ $name }}-peers
+  podManagementPolicy: Parallel # No member is ready before a quorum runs.
+  minReadySeconds: {{ int .Values.minReadySeconds }}
+  selector:
+    matchLabels: {{ toJson $selector }}
+  template:
+    metadata:
+      labels: {{ merge (dict) $selector .Values.podLabels | toJson }}
+      annotations: {{ toJson .Values.podAnnotations }}
+    spec:
+      {{- include "paddock.pod" . | nindent 6 }}
+      terminationGracePeriodSeconds: {{ int .Values.terminationGracePeriodSeconds }}
+      topologySpreadConstraints:
+        {{- range $key, $policy := dict "topology.kubernetes.io/zone" .Values.spread.zones "kubernetes.io/hostname" .Values.spread.nodes }}
+        - topologyKey: {{ $key }}
+          whenUnsatisfiable: {{ $policy }}
+          maxSkew: 1
+          nodeTaintsPolicy: Honor
+          labelSelector:
+            matchLabels: {{ toJson $selector }}
+        {{- end }}
+      containers:
+        - command: [paddock, serve]
+          {{- include "paddock.container" . | nindent 10 }}
+            - name: PADDOCK_MYID
+              valueFrom:
+                fieldRef: {fieldPath: "metadata.labels['apps.kubernetes.io/pod-index']"}
+          ports:
+            - {name: client, containerPort: {{ include "paddock.clientPort" . }}}
+            - {name: quorum, containerPort: 2888}
+            - {name: election, containerPort: 3888}
+            - {name: admin, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 1
+          livenessProbe: # It holds while a member restores or waits, which a restart would not help.
+            httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: tmp, mountPath: /tmp} # For "paddock restore".
+            {{- range $kind, $secret := $tls }}{{ if $secret }}
+            - {name: tls-{{ $kind }}, mountPath: /tls/{{ $kind }}, readOnly: true}
+            {{- end }}{{ end }}
+            {{- range .Values.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        {{- if eq .Values.storage.type "emptyDir" }}
+        - name: data
+          emptyDir: {sizeLimit: {{ .Values.storage.size }}}
+        {{- end }}
+        {{- range $kind, $secret := $tls }}{{ if $secret }}
+        - name: tls-{{ $kind }}
+          secret: {secretName: {{ quote $secret }}, defaultMode: 0440}
+        {{- end }}{{ end }}
+        {{- range .Values.volumes }}
+        - {{ toJson . }}
+        {{- end }}
+  {{- if eq .Values.storage.type "volume" }}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with .Values.storage.className }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ .Values.storage.size }}}
+  {{- end }}

@@ -1,0 +1,70 @@
+# Required. "make image IMAGE=..." builds one, for you to push.
+image: ""
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Fixed at the install.
+replicas: 3
+
+# Begins an empty history, in an empty prefix. Only an install heeds it. Without it the
+# members restore what the bucket holds, or wait.
+newCluster: false
+
+bucket:
+  # Required: s3://name/prefix, with a prefix that no other cluster uses.
+  url: ""
+  region: ""
+  # For an S3-compatible store.
+  endpoint: ""
+  # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Without one, the pod's identity is used.
+  credentialsSecret: ""
+
+serviceAccount:
+  # Such as eks.amazonaws.com/role-arn.
+  annotations: {}
+
+storage:
+  # "volume" or "emptyDir". Fixed at the install, as are a volume's size and class.
+  type: volume
+  # In Mi, Gi or Ti. Half of it becomes bucket.maxBacklog.
+  size: 8Gi
+  className: ""
+
+# Each Secret holds tls.key, tls.crt and ca.crt, as cert-manager writes them.
+tls:
+  # Clients then connect to port 2281, and 2181 is closed.
+  clientSecret: ""
+  # For *.NAME-peers.NAMESPACE.svc.cluster.local, as both server and client.
+  peerSecret: ""
+
+# Any other keys of zoo.cfg. These win over the chart's defaults.
+config: {}
+
+# Has the API server hold a rolling update while another member is not ready. It is an
+# admission policy, and so needs rights over the whole cluster to install.
+rolloutGuard: true
+# How long an updated member must have served for the rollout to count it as available.
+minReadySeconds: 5
+terminationGracePeriodSeconds: 30
+
+# What to do with a pod that cannot be spread evenly: DoNotSchedule or ScheduleAnyway.
+spread:
+  zones: ScheduleAnyway
+  nodes: DoNotSchedule
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+
+resources:
+  requests: {cpu: 250m, memory: 512Mi}
+
+clusterDomain: cluster.local
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+env: []
+volumes: []
+volumeMounts: []

@@ -1,0 +1,129 @@
+//go:build deploy
+
+package deploy
+
+import (
+	"bytes"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testcert"
+)
+
+type object = map[string]any
+
+// kubernetes is a real control plane: etcd, the API server and the controllers. It has no node.
+type kubernetes struct {
+	url, kubeconfig string
+	client          *http.Client
+}
+
+const adminToken = "admin-token"
+
+const kubeconfigFormat = `{"apiVersion": "v1", "kind": "Config", "current-context": "test",
+	"clusters": [{"name": "test", "cluster": {"server": %q, "certificate-authority": %q}}],
+	"users": [{"name": "test", "user": {"token": %q}}],
+	"contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}`
+
+func startKubernetes(t *testing.T) *kubernetes {
+	dir, port, ca := t.TempDir(), rig.Port(t), testcert.NewCA(t, "kubernetes")
+	cert := ca.Issue("apiserver", "127.0.0.1")
+	keyFile, certFile := writeFile(t, dir, "key", string(cert.KeyPEM())), writeFile(t, dir, "cert", string(cert.PEM()))
+	k := &kubernetes{url: fmt.Sprint("https://127.0.0.1:", port)}
+	k.kubeconfig = writeFile(t, dir, "kubeconfig", fmt.Sprintf(kubeconfigFormat, k.url, ca.TrustStore(), adminToken))
+	check(t, os.Chmod(k.kubeconfig, 0o600))
+	k.client = &http.Client{Timeout: await.Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.ClientConfig().RootCAs}}}
+
+	etcd, etcdData := "http://"+rig.Address(t), "/run/etcd" // In memory.
+	t.Cleanup(func() { check(t, os.RemoveAll(etcdData)) })
+	rig.Start(t, exec.Command(rig.Tool(t, "etcd"), "--data-dir", etcdData, "--heartbeat-interval=10", "--election-timeout=100",
+		"--listen-client-urls", etcd, "--advertise-client-urls", etcd, "--listen-peer-urls", "http://"+rig.Address(t)))
+	server := rig.Start(t, exec.Command(rig.Tool(t, "kube-apiserver"), "--etcd-servers", etcd,
+		"--bind-address=127.0.0.1", "--secure-port", fmt.Sprint(port), "--advertise-address", gateway,
+		"--tls-cert-file", certFile, "--tls-private-key-file", keyFile, "--service-cluster-ip-range=10.96.0.0/24",
+		"--token-auth-file", writeFile(t, dir, "tokens", adminToken+",admin,admin,system:masters\n"),
+		"--service-account-issuer=test", "--service-account-key-file", certFile, "--service-account-signing-key-file", keyFile))
+	server.Await("the API server", func() error { return k.call("GET", "/readyz", nil, nil) })
+	rig.Start(t, exec.Command(rig.Tool(t, "kube-controller-manager"), "--kubeconfig", k.kubeconfig,
+		"--secure-port=0", "--leader-elect=false", "--use-service-account-credentials", "--kube-api-qps=200",
+		"--controllers=statefulset,job,disruption,garbagecollector,pvc-protection"))
+	return k
+}
+
+// call sends in, unless it is nil, and decodes the answer into out, unless that is.
+func (k *kubernetes) call(method, path string, in, out any) error {
+	var body bytes.Buffer
+	if in != nil {
+		if err := json.NewEncoder(&body).Encode(in); err != nil {
+			return err
+		}
+	}
+	req, err := http.NewRequest(method, k.url+path, &body)
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Authorization", "Bearer "+adminToken)
+	if method == http.MethodPatch {
+		req.Header.Set("Content-Type", "application/merge-patch+json")
+	}
+	resp, err := k.client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	if resp.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("%s %s: %s: %s", method, path, resp.Status, answer)
+	}
+	if err != nil || out == nil {
+		return err
+	}
+	return json.Unmarshal(answer, out)
+}
+
+// pod holds the fields that a node acts on.
+type pod struct {
+	Metadata struct {
+		Name, UID, DeletionTimestamp string
+		Labels                       map[string]string
+	}
+	Spec struct {
+		NodeName, Hostname, Subdomain, RestartPolicy string
+
+		SecurityContext struct{ RunAsUser, FSGroup int }
+		Containers      []struct {
+			Command []string
+			Env     []struct {
+				Name, Value string
+				ValueFrom   struct{ FieldRef struct{ FieldPath string } }
+			}
+			EnvFrom                       []struct{ SecretRef struct{ Name string } }
+			Ports                         []namedPort
+			ReadinessProbe, LivenessProbe struct{ HTTPGet endpoint }
+			VolumeMounts                  []struct{ Name, MountPath string }
+		}
+		Volumes []volume
+	}
+}
+
+type volume struct {
+	Name                  string
+	Secret                struct{ SecretName string }
+	PersistentVolumeClaim struct{ ClaimName string }
+}
+
+type namedPort struct {
+	Name          string
+	ContainerPort int
+}
+
+// endpoint is a path on the port of that name.
+type endpoint struct{ Path, Port string }
