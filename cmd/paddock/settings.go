@@ -122,6 +122,8 @@ func (s *sources) collect() (all collected, err error) {
 		defaults, all.defaultURL, err = defaultSettings()
 		if config.IsEnsemble(given) { // The other defaults suit only a server alone on loopback.
 			defaults = slices.DeleteFunc(defaults, func(s config.Setting) bool { return s.Key != "dataDir" })
+		} else if cfg, _, _ := config.Parse(slices.Concat(defaults, given)); cfg.IsExposed() { // Some words show paths.
+			defaults = slices.DeleteFunc(defaults, func(s config.Setting) bool { return s.Key == "4lw.commands.whitelist" })
 		}
 	}
 	all.settings, all.warnings = slices.Concat(defaults, given), slices.Concat(envWarnings, warnings)

@@ -147,3 +147,10 @@ func TestCommandsInTheImageFindTheirSettings(t *testing.T) {
 	sh.write("other.cfg", "dataDir=named\nclientPort=2183\n")
 	wantText(t, sh.succeeds("config", "check", "other.cfg"), "dataDir=named")
 }
+
+func TestEveryWordIsAllowedUnaskedOnlyOnLoopback(t *testing.T) {
+	for address, want := range map[string]string{"::1": "[* srvr]", "0.0.0.0": "[srvr]"} {
+		cfg, _ := identify(t, sources{definitions: []string{"clientPortAddress=" + address}})
+		wantText(t, fmt.Sprint(cfg.Network.Words), want)
+	}
+}

@@ -19,7 +19,7 @@ func (p *parser) risks() (risks []string) {
 			risks = append(risks, fmt.Sprintf(format, args...))
 		}
 	}
-	exposed := !c.Network.NoPort && !isLoopback(c.Network.Address) || c.TLS.HasPort && !isLoopback(c.TLS.Address)
+	exposed := c.IsExposed()
 	allows := func(word string) bool { return slices.Contains(c.Network.Words, word) }
 	endpoint, _ := url.Parse(c.Bucket.Endpoint) // It has been parsed before.
 
@@ -55,6 +55,11 @@ func (p *parser) risks() (risks []string) {
 		}
 	}
 	return risks
+}
+
+// IsExposed reports whether clients on other machines can connect.
+func (c *Config) IsExposed() bool {
+	return !c.Network.NoPort && !isLoopback(c.Network.Address) || c.TLS.HasPort && !isLoopback(c.TLS.Address)
 }
 
 func isLoopback(host string) bool {
