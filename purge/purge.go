@@ -77,7 +77,8 @@ func (p Policy) plan(l listing) (plan Plan) {
 }
 
 // Dir is a directory of snapshots, logs or both. Its open files must be
-// [io.ReaderAt]s, as those of an [os.Root] are.
+// [io.ReaderAt]s, as those of an [os.Root] are. The invariant outlasts a power cut
+// only if each removal is durable before the next.
 type Dir interface {
 	fs.FS
 	Remove(name string) error

@@ -187,9 +187,10 @@ func newHalfShippedMachine(t *testing.T) (testBucket, *shippingMachine, session,
 func TestDamagedDiskIsRepairedFromTheBucketWithNothingLost(t *testing.T) {
 	t.Parallel()
 	for name, harm := range map[string]func(*shippingMachine, testBucket){
-		"record":        func(m *shippingMachine, _ testBucket) { m.spoilLog("data of shipped-2.") },
-		"snapshot":      func(m *shippingMachine, b testBucket) { b.check(os.Truncate(m.files("snapshot.*")[0], 50)) },
-		"lost snapshot": func(m *shippingMachine, b testBucket) { b.check(os.Remove(m.files("snapshot.*")[0])) },
+		"record":           func(m *shippingMachine, _ testBucket) { m.spoilLog("data of shipped-2.") },
+		"snapshot":         func(m *shippingMachine, b testBucket) { b.check(os.Truncate(m.files("snapshot.*")[0], 50)) },
+		"all but the logs": func(m *shippingMachine, _ testBucket) { m.versionDir().remove("snapshot.*", "paddock.json") },
+		"lost snapshot":    func(m *shippingMachine, b testBucket) { b.check(os.Remove(m.files("snapshot.*")[0])) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -221,6 +222,13 @@ func TestDamageThatTheBucketCannotRepairIsRefusedByFileAndOffset(t *testing.T) {
 		path, unchanged := m.spoilLog("data of local-2."), b.freeze()
 		m.refuses(datadir.ErrDamaged, path, "at byte", "cannot repair it")
 		unchanged()
+	})
+	t.Run("another cluster's bucket, and no identity on the disk", func(t *testing.T) {
+		t.Parallel()
+		_, m, _, _ := newHalfShippedMachine(t)
+		foreign, _ := newSealedBucket(t)
+		m.versionDir().remove("snapshot.*", "paddock.json")
+		m.shipTo(foreign).refuses(datadir.ErrDamaged, "has no snapshot", "not known to hold this disk's timeline")
 	})
 	t.Run("another cluster's bucket", func(t *testing.T) {
 		t.Parallel()

@@ -2,9 +2,6 @@ package server_test
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/await"
@@ -74,35 +71,6 @@ func rejoinOldCopies(t *testing.T, editHeartbeat func(testBucket)) {
 	followers[:1].stop()
 	followers[:1].wipe().start()
 	all.serve(want)
-}
-
-// A member that went on from part of its disk would vote without writes that it has acknowledged.
-func TestMemberWithPartOfItsDiskIsToldToRecoverAndDoes(t *testing.T) {
-	t.Parallel()
-	all := newEnsemble(t, 3, 0, nil)
-	for _, p := range all {
-		p.config.Settings["dataLogDir"] = t.TempDir()
-	}
-	leader, followers := all.start().roles()
-	p := followers[0]
-	want, logDir := p.fill("kept", 3), p.config.Settings["dataLogDir"]
-	wipe := func(root string) { p.versionDir().check(os.RemoveAll(filepath.Join(root, "version-2"))) }
-	for name, harm := range map[string]func(){
-		"logs":      func() { wipe(logDir) },
-		"snapshots": func() { wipe(p.config.DataDir) },
-		"state":     func() { p.versionDir().cut("paddock.json", 5) },
-	} {
-		p.stop()
-		harm()
-		err := p.tryStart(t.Context())
-		if err == nil || !strings.Contains(err.Error(), "aside, and this server will recover") || strings.Contains(err.Error(), "delete") {
-			t.Fatalf("without its %s: %v", name, err)
-		}
-		wipe(logDir)
-		wipe(p.config.DataDir)
-		peers{p}.start()
-		peers{leader, p}.serve(want)
-	}
 }
 
 func TestPurgedEpochAfterTheFloorIsBridgedAndNotSkipped(t *testing.T) {

@@ -178,6 +178,7 @@ func TestEpochOfTheLogIsAdoptedOnlyWithTheUpdatingMarker(t *testing.T) {
 	epoch := int(zxid.Epoch(p.dial().do(create("/a", "")).Zxid))
 	pair.stop()
 
+	p.versionDir().remove("paddock.*") // As if Apache had written here.
 	p.writeEpoch("currentEpoch", "0")
 	p.start().stop()
 	p.expectEpochs(epoch, 0)

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -45,8 +46,13 @@ func (d versionDir) read(name string) []byte {
 
 func (d versionDir) write(name string, b []byte) {
 	d.t.Helper()
-	d.check(os.MkdirAll(d.Path(""), 0o750))
-	d.check(os.WriteFile(d.Path(name), b, 0o640))
+	if _, err := d.Stat("."); err != nil {
+		d.check(os.MkdirAll(d.Path(""), 0o750))
+	}
+	f, err := d.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	d.check(err)
+	_, err = f.Write(b)
+	d.check(errors.Join(err, f.Close()))
 }
 
 func (d versionDir) flip(name string, offset int) {

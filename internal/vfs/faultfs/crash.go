@@ -117,6 +117,13 @@ func (d *Disk) PowerCut(seed uint64) *Disk {
 	return &Disk{root: d.root.cut(func() bool { return seed != 0 && random.IntN(2) == 0 }), locked: map[string]bool{}}
 }
 
+// Settled returns a copy of the disk on which every change has been stored.
+func (d *Disk) Settled() *Disk {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return &Disk{root: d.root.cut(func() bool { return true }), locked: map[string]bool{}}
+}
+
 func (n *node) cut(survives func() bool) *node {
 	if !n.isDir() {
 		b := n.stored(survives)

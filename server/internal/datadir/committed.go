@@ -1,8 +1,11 @@
 package datadir
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"slices"
 
@@ -41,6 +44,25 @@ func (d *Dir) LoadAt(last int64) (*tree.Tree, error) {
 		return nil, fmt.Errorf("the logs lead to %s, and not to %s", zxid.Hex(reached), zxid.Hex(last))
 	}
 	return r.loader.Tree, nil
+}
+
+// HasRecord reports whether the logs hold these very bytes.
+func (d *Dir) HasRecord(want wal.Record) bool {
+	logs, err := wal.List(d.Logs)
+	if err != nil || len(logs) == 0 {
+		return false
+	}
+	f, err := d.Logs.OpenFile(wal.From(logs, want.Zxid())[0].Name, os.O_RDONLY)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	offset, err := wal.FindRecord(f, 0, want.Zxid()-1)
+	if err != nil {
+		return false
+	}
+	record, err := wal.NewReader(io.NewSectionReader(f, offset, math.MaxInt64-offset), offset).Next()
+	return err == nil && bytes.Equal(record, want)
 }
 
 // applyUpTo stops quietly where the records do: what comes next shows whether any is missing.

@@ -17,7 +17,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/metrics"
@@ -45,6 +44,8 @@ type Dir struct {
 	roots   []vfs.Dir // dataDir, and then dataLogDir if that is another.
 	locks   []io.Closer
 	mark    mark
+	// forgotten is an [ErrForgotten] that is found as the directory opens, for [Dir.Load] to return.
+	forgotten error
 
 	stateMu sync.Mutex
 	state   State
@@ -67,43 +68,80 @@ func Open(cfg *config.Config, disk vfs.Disk, m *metrics.Registry, log *slog.Logg
 }
 
 func (d *Dir) open() error {
-	// It is version-2 that counts, as a mount point exists without its volume.
-	for _, dir := range []vfs.Dir{d.Snapshots, d.Logs} {
-		if _, err := dir.Stat("."); errors.Is(err, fs.ErrNotExist) && !d.cfg.Storage.CreateDirs {
-			return fmt.Errorf("%s is missing and datadir.autocreate is false: mount or create it", dir.Path(""))
-		}
+	if err := d.checkMounted(); err != nil {
+		return err
 	}
-	if err := d.makeDirs(); err != nil {
-		return fmt.Errorf("%w: dataDir and dataLogDir must be directories that this user can write", err)
+	if err := d.findRoots(); err != nil {
+		return unwritable(err)
 	}
 	for _, root := range d.roots {
 		if err := d.lock(root); err != nil {
 			return err
 		}
 	}
+	if err := d.resumeSetAside(); err != nil {
+		return err
+	}
+	if err := d.makeDirs(); err != nil {
+		return unwritable(err)
+	}
 	if len(d.roots) > 1 {
 		if err := d.checkNotMixed(); err != nil {
 			return err
 		}
 	}
-	if err := d.readOwnFiles(); err != nil {
+	if err := d.readOwnFiles(); err != nil || d.forgotten != nil {
 		return err
 	}
 	return errors.Join(removePartial(d.Snapshots), removePartial(d.Logs))
 }
 
-// makeDirs also finds the roots. Two paths may name one directory.
-func (d *Dir) makeDirs() error {
-	if err := errors.Join(d.disk.MakeDirs(d.Snapshots.Path("")), d.disk.MakeDirs(d.Logs.Path(""))); err != nil {
+func unwritable(err error) error {
+	return fmt.Errorf("%w: dataDir and dataLogDir must be directories that this user can write", err)
+}
+
+// checkMounted goes by version-2, as a mount point exists without its volume.
+func (d *Dir) checkMounted() error {
+	if d.cfg.Storage.CreateDirs {
+		return nil
+	}
+	aside, err := d.pendingSetAside()
+	for _, path := range []string{d.cfg.Storage.DataDir, d.cfg.Storage.LogDir} {
+		root := d.disk(path)
+		lacks := func(name string) bool {
+			_, err := root.Stat(name)
+			return errors.Is(err, fs.ErrNotExist)
+		}
+		if lacks(versionDir) && (aside == "" || lacks(aside)) {
+			return fmt.Errorf("%s is missing and datadir.autocreate is false: mount or create it", root.Path(versionDir))
+		}
+	}
+	return err
+}
+
+// findRoots allows for two paths that name one directory.
+func (d *Dir) findRoots() error {
+	data, logs := d.disk(d.cfg.Storage.DataDir), d.disk(d.cfg.Storage.LogDir)
+	if err := errors.Join(d.disk.MakeDirs(data.Path("")), d.disk.MakeDirs(logs.Path(""))); err != nil {
 		return err
 	}
-	data, logs := d.disk(d.cfg.Storage.DataDir), d.disk(d.cfg.Storage.LogDir)
 	dataInfo, dataErr := data.Stat(".")
 	logsInfo, logsErr := logs.Stat(".")
 	if d.roots = []vfs.Dir{data}; data.Path("") != logs.Path("") && !os.SameFile(dataInfo, logsInfo) {
 		d.roots = append(d.roots, logs)
 	}
 	return errors.Join(dataErr, logsErr)
+}
+
+// makeDirs also syncs those that exist: a killed server may have left names in the page cache alone.
+func (d *Dir) makeDirs() error {
+	err := errors.Join(d.disk.MakeDirs(d.Snapshots.Path("")), d.disk.MakeDirs(d.Logs.Path("")))
+	for _, dir := range append([]vfs.Dir{d.Snapshots, d.Logs}, d.roots...) {
+		if err == nil {
+			err = dir.Sync()
+		}
+	}
+	return err
 }
 
 func (d *Dir) lock(root vfs.Dir) error {
@@ -212,19 +250,4 @@ func (d *Dir) resetMark(synced int64) error {
 		d.mark.log = logs[len(logs)-1].FirstZxid
 	}
 	return d.mark.save(d.Logs)
-}
-
-// SetAside empties the directories by renaming what they hold. It returns the
-// new name of the snapshots' directory.
-func (d *Dir) SetAside() (string, error) {
-	aside := versionDir + ".superseded-" + clock.Now().UTC().Format("20060102T150405.000")
-	for _, root := range d.roots {
-		if err := root.Rename(versionDir, aside); err != nil {
-			return "", err
-		}
-	}
-	if err := d.makeDirs(); err != nil {
-		return "", err
-	}
-	return d.roots[0].Path(aside), d.readOwnFiles()
 }

@@ -28,12 +28,11 @@ type Epochs struct {
 // LoadEpochs reads the epochs of a history that ends at last. A standalone
 // server's directory has no such files, and gets them here.
 func (d *Dir) LoadEpochs(last int64) (Epochs, error) {
-	current, currentErr := d.readEpoch(currentEpochName)
-	accepted, acceptedErr := d.readEpoch(acceptedEpochName)
-	if err := errors.Join(currentErr, acceptedErr); err != nil {
+	stored, err := d.readEpochs()
+	if err != nil {
 		return Epochs{}, err
 	}
-	stored, logged := Epochs{accepted, current}, zxid.Epoch(last)
+	accepted, current, logged := stored.Accepted, stored.Current, zxid.Epoch(last)
 	_, markerErr := fs.Stat(d.Snapshots, updatingEpochName)
 	// Without the marker, a log that is ahead is a sync that was never acknowledged.
 	if current == noEpoch || markerErr == nil {
@@ -43,25 +42,46 @@ func (d *Dir) LoadEpochs(last int64) (Epochs, error) {
 	if err := d.SaveEpochs(stored, epochs); err != nil || markerErr != nil {
 		return epochs, err
 	}
-	return epochs, d.Snapshots.Remove(updatingEpochName)
+	return epochs, vfs.RemoveDurably(d.Snapshots, updatingEpochName)
 }
 
 const noEpoch = -1
 
-func (d *Dir) readEpoch(name string) (int64, error) {
+// readEpochs checks the two files, which have no checksum, against each other and their copy.
+func (d *Dir) readEpochs() (e Epochs, err error) {
+	state := d.State()
+	if e.Current, err = d.readEpoch(currentEpochName, state.CurrentEpoch); err != nil {
+		return e, err
+	}
+	if e.Accepted, err = d.readEpoch(acceptedEpochName, state.AcceptedEpoch); err != nil {
+		return e, err
+	}
+	if e.Accepted != noEpoch && e.Accepted < e.Current {
+		return e, d.badEpoch(acceptedEpochName, fmt.Sprintf("holds %d, which is behind the %d in %s",
+			e.Accepted, e.Current, d.Snapshots.Path(currentEpochName)))
+	}
+	return e, nil
+}
+
+func (d *Dir) readEpoch(name string, reached int64) (int64, error) {
 	text, err := fs.ReadFile(d.Snapshots, name)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && reached == 0:
 		return noEpoch, nil
-	} else if err != nil {
+	case missing:
+		return 0, d.badEpoch(name, fmt.Sprint("is missing, but had reached ", reached))
+	case err != nil:
 		return 0, err
 	}
 	epoch, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 31)
-	if err != nil {
-		return 0, fmt.Errorf("%w: %s holds %.40q, which is no epoch: if the other servers have a quorum, "+
-			"move version-2 in dataDir and dataLogDir aside, and this one will sync from them",
-			ErrDamaged, d.Snapshots.Path(name), text)
+	if err != nil || int64(epoch) < reached {
+		return 0, d.badEpoch(name, fmt.Sprintf("holds %.40q, but should hold an epoch of %d or more", text, reached))
 	}
 	return int64(epoch), nil
+}
+
+func (d *Dir) badEpoch(name, problem string) error {
+	return fmt.Errorf("%w: %s %s: put it back from a copy; %s", ErrForgotten, d.Snapshots.Path(name), problem, d.LastResort(""))
 }
 
 // SaveEpochs durably stores the epochs that differ from those before.
@@ -75,9 +95,19 @@ func (d *Dir) SaveEpochs(before, after Epochs) error {
 			return err
 		})
 	}
+	// The copy never leads, even if a new history winds an epoch back.
+	err := d.UpdateState(func(s *State) {
+		s.AcceptedEpoch, s.CurrentEpoch = min(s.AcceptedEpoch, after.Accepted), min(s.CurrentEpoch, after.Current)
+	})
+	if err != nil {
+		return err
+	}
 	// Apache refuses to start if the accepted epoch is behind the current one.
 	if err := save(acceptedEpochName, before.Accepted, after.Accepted); err != nil {
 		return err
 	}
-	return save(currentEpochName, before.Current, after.Current)
+	if err := save(currentEpochName, before.Current, after.Current); err != nil {
+		return err
+	}
+	return d.UpdateState(func(s *State) { s.AcceptedEpoch, s.CurrentEpoch = after.Accepted, after.Current })
 }

@@ -3,6 +3,7 @@ package datadir
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -20,9 +21,21 @@ import (
 // ErrDamaged means that history which was synced here cannot be read back.
 var ErrDamaged = errors.New("damaged data")
 
+// ErrForgotten means that the directory cannot tell how far its history went, or
+// what it has promised. No copy of the history can mend that.
+var ErrForgotten = errors.New("damaged data directory")
+
 // Load rebuilds the tree from the newest good snapshot and the logs. It returns
-// nil if the directory has no history. On [ErrDamaged] it has changed nothing.
+// nil if the directory has no history. On [ErrDamaged] and [ErrForgotten] it has changed nothing.
 func (d *Dir) Load() (*image.Loader, error) {
+	if d.forgotten != nil {
+		return nil, d.forgotten
+	}
+	if d.cfg.Ensemble != nil {
+		if _, err := d.readEpochs(); err != nil {
+			return nil, err
+		}
+	}
 	began := time.Now()
 	r, err := d.newReplay(&image.Loader{})
 	switch {
@@ -144,18 +157,22 @@ func (r *replay) trimNewestLog() error {
 		r.dir.log.Warn("cut an unfinished write off the log", "file", r.dir.Logs.Path(name), "reason", r.torn)
 	}
 	if r.goodEnd == 0 {
-		return r.dir.Logs.Remove(name)
+		return vfs.RemoveDurably(r.dir.Logs, name)
 	}
-	f, err := r.dir.Logs.OpenFile(name, os.O_WRONLY)
+	f, err := r.dir.Logs.OpenFile(name, os.O_RDWR)
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Truncate(r.goodEnd), f.Sync(), f.Close())
+	if r.logs[len(r.logs)-1].FirstZxid == r.dir.mark.log {
+		// After a failed sync, Linux keeps pages that no later sync stores, until they are written again.
+		_, err = io.Copy(io.NewOffsetWriter(f, r.syncedEnd), io.NewSectionReader(f, r.syncedEnd, r.goodEnd-r.syncedEnd))
+	}
+	return errors.Join(err, f.Truncate(r.goodEnd), f.Sync(), f.Close())
 }
 
 func (r *replay) setAside(dir vfs.Dir, names []string) error {
 	for _, name := range names {
-		if err := errors.Join(dir.Rename(name, damagedPrefix+name), dir.Sync()); err != nil {
+		if err := vfs.RenameDurably(dir, name, damagedPrefix+name); err != nil {
 			return err
 		}
 		r.dir.log.Warn("set a damaged file aside; the history is whole without it",

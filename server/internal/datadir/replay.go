@@ -26,10 +26,11 @@ type replay struct {
 	// digests have to prove it.
 	strict bool
 
-	goodEnd  int64            // Where the last log's records end, or 0 if it has none.
-	torn     *wal.DamageError // What follows them, unless it is blank.
-	suspects []string         // Damage that replay has worked round so far.
-	stop     string           // Where the records last stopped, until more follow.
+	goodEnd   int64            // Where the last log's records end, or 0 if it has none.
+	syncedEnd int64            // Where those that the mark vouches for do.
+	torn      *wal.DamageError // What follows them, unless it is blank.
+	suspects  []string         // Damage that replay has worked round so far.
+	stop      string           // Where the records last stopped, until more follow.
 
 	badSnapshots, badLogs []string
 }
@@ -66,7 +67,7 @@ func (r *replay) run() error {
 func (r *replay) readLog(file wal.File, f vfs.File) error {
 	path := r.dir.Logs.Path(file.Name)
 	seen := file.FirstZxid - 1
-	r.goodEnd = 0
+	r.goodEnd, r.syncedEnd = 0, 0
 	for offset := int64(0); ; {
 		reader := wal.NewReader(io.NewSectionReader(f, offset, math.MaxInt64-offset), offset)
 		record, err := reader.Next()
@@ -74,7 +75,9 @@ func (r *replay) readLog(file wal.File, f vfs.File) error {
 			if err := r.apply(path, record, reader.Offset()); err != nil {
 				return err
 			}
-			seen, r.goodEnd = record.Zxid(), reader.Offset()
+			if seen, r.goodEnd = record.Zxid(), reader.Offset(); seen <= r.dir.mark.synced {
+				r.syncedEnd = r.goodEnd
+			}
 		}
 		damage, isDamage := errors.AsType[*wal.DamageError](err)
 		if !isDamage && !errors.Is(err, io.EOF) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 
@@ -13,8 +14,9 @@ import (
 )
 
 const (
-	stateName    = "paddock.json"
-	stateVersion = 1
+	stateName     = "paddock.json"
+	stateVersion  = 1
+	checksumField = "checksum"
 )
 
 // State is what a directory knows of itself that Apache's files cannot hold.
@@ -34,6 +36,9 @@ type State struct {
 	SupersededBy int32 `json:"supersededBy,omitempty"`
 	// Forking is the id of a timeline that this server may have created.
 	Forking string `json:"forking,omitempty"`
+	// AcceptedEpoch and CurrentEpoch are what Apache's two files have reached. They may lag, but never lead.
+	AcceptedEpoch int64 `json:"acceptedEpoch,omitempty"`
+	CurrentEpoch  int64 `json:"currentEpoch,omitempty"`
 	// Committed is a zxid that this server has served, for read-only mode. It may lag.
 	Committed int64 `json:"committed,string,omitempty"`
 	// Members is the membership that a reconfig has put in force, and NextMembers one that is pending.
@@ -57,16 +62,51 @@ func (d *Dir) UpdateState(change func(*State)) error {
 	if change(&next); next == d.state {
 		return nil
 	}
-	err := vfs.WriteAtomically(d.Snapshots, stateName, func(w io.Writer) error { return json.NewEncoder(w).Encode(next) })
+	err := next.save(d.Snapshots)
 	if err == nil {
 		d.state = next
 	}
 	return err
 }
 
+func (s State) save(dir vfs.Dir) error {
+	s.Version = stateVersion
+	text, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	fields, checksum, err := splitChecksum(text)
+	if err != nil {
+		return err
+	}
+	fields[checksumField] = checksum.due
+	return vfs.WriteAtomically(dir, stateName, func(w io.Writer) error { return json.NewEncoder(w).Encode(fields) })
+}
+
+type checksums struct{ stored, due json.RawMessage }
+
+// splitChecksum works on the fields as they are written, so that it covers those of a later release too.
+func splitChecksum(text []byte) (fields map[string]json.RawMessage, c checksums, err error) {
+	if err := json.Unmarshal(text, &fields); err != nil {
+		return nil, c, err
+	}
+	c.stored = fields[checksumField]
+	delete(fields, checksumField)
+	covered, err := json.Marshal(fields)
+	c.due = fmt.Append(nil, crc32.ChecksumIEEE(covered))
+	return fields, c, err
+}
+
 func (d *Dir) readOwnFiles() (err error) {
 	d.stateMu.Lock()
 	defer d.stateMu.Unlock()
+	if d.forgotten, err = nil, d.readStateAndMark(); errors.Is(err, ErrForgotten) {
+		d.forgotten, err = err, nil
+	}
+	return err
+}
+
+func (d *Dir) readStateAndMark() (err error) {
 	if d.state, err = d.readState(); err != nil {
 		return err
 	}
@@ -74,6 +114,9 @@ func (d *Dir) readOwnFiles() (err error) {
 	case errors.Is(err, fs.ErrNotExist):
 	case errors.Is(err, errBadMark):
 		d.log.Warn("ignoring a damaged file; the logs will be read as strictly as Apache's", "file", d.Logs.Path(markName))
+	case err == nil && d.cfg.Ensemble != nil && d.state.Version == 0 && d.mark != mark{}:
+		return fmt.Errorf("%w: %s is missing, though Paddock has logged here: put it back, or correct dataDir; %s",
+			ErrForgotten, d.Snapshots.Path(stateName), d.LastResort(""))
 	default:
 		return err
 	}
@@ -87,8 +130,8 @@ func (d *Dir) checkLogsPresent() error {
 	if err := errors.Join(logErr, snapshotErr); err != nil || len(logs) > 0 || len(snapshots) == 0 || d.state.Version == 0 {
 		return err
 	}
-	return fmt.Errorf("%s has lost its logs, so the snapshots may be stale: put the logs back, or correct dataLogDir; %s",
-		d.Logs.Path(""), d.LastResort(fmt.Sprintf("to restore from a bucket, move %s aside; to serve the newest snapshot as it is, delete %s",
+	return fmt.Errorf("%w: %s has lost its logs, so the snapshots may be stale: put the logs back, or correct dataLogDir; %s",
+		ErrForgotten, d.Logs.Path(""), d.LastResort(fmt.Sprintf("to restore from a bucket, move %s aside; to serve the newest snapshot as it is, delete %s",
 			d.Snapshots.Path(""), d.Snapshots.Path(stateName))))
 }
 
@@ -108,14 +151,23 @@ func (d *Dir) readState() (s State, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
-	if err == nil {
+	if err != nil {
+		return s, err
+	}
+	_, checksum, err := splitChecksum(text)
+	if err == nil && checksum.stored != nil && string(checksum.stored) != string(checksum.due) {
+		err = errors.New("it has a bad checksum")
+	} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		err = fmt.Errorf("%w at byte %d", err, syntax.Offset)
+	} else if err == nil {
 		err = json.Unmarshal(text, &s)
 	}
 	switch {
 	case s.Version > stateVersion: // Its other fields need not parse.
-		return s, tooNew(dir.Path(stateName), s.Version)
+		return State{}, tooNew(dir.Path(stateName), s.Version)
 	case err != nil:
-		return s, fmt.Errorf("read %s: %w: %s", dir.Path(stateName), err, d.LastResort("it holds no znodes, so if it is damaged, delete it"))
+		return State{}, fmt.Errorf("%w: read %s: %w: %s", ErrForgotten, dir.Path(stateName), err,
+			d.LastResort("it holds no znodes, so if it is damaged, delete it"))
 	}
 	return s, nil
 }

@@ -140,6 +140,9 @@ func (r *Recovery) tip(ctx context.Context, t archive.Timeline) (archive.Point, 
 func (r *Recovery) restore(ctx context.Context, from archive.Timeline) (*tree.Tree, archive.Point, error) {
 	var loader image.Loader
 	reached, err := r.Archive.Restore(ctx, from, &loader)
+	if err == nil {
+		err = r.checkDigest(&loader)
+	}
 	if err != nil {
 		return nil, reached, err
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
@@ -44,10 +43,7 @@ type Recovery struct {
 
 // Run returns the state to serve, which by then is on the local disk.
 func (r *Recovery) Run(ctx context.Context) (*image.Loader, error) {
-	loaded, err := r.Dir.Load()
-	if errors.Is(err, datadir.ErrDamaged) {
-		loaded, err = r.repair(ctx, err)
-	}
+	loaded, err := r.load(ctx)
 	switch {
 	case err != nil:
 		return nil, err
@@ -84,37 +80,6 @@ func Identity(znode []byte, dir *datadir.Dir) (id archive.Identity, stored bool,
 	return archive.NewIdentity(), false, nil
 }
 
-// repair rebuilds the tree from the bucket and the local records after its tip.
-// Nothing is lost, so sessions and the timeline go on.
-func (r *Recovery) repair(ctx context.Context, damage error) (*image.Loader, error) {
-	const remedy = "nothing was changed; put the damaged or missing file back from a copy"
-	if r.Archive == nil {
-		return nil, fmt.Errorf("%w: %s; %s", damage, remedy, r.Dir.LastResort("the manual's page on storage says how to go on without it"))
-	}
-	r.Log.Warn("the local data is damaged; repairing it from the bucket", "error", damage)
-	loader := &image.Loader{}
-	err := r.persist(ctx, func() error {
-		latest, err := r.Archive.Latest(ctx)
-		if err != nil {
-			return err
-		}
-		if id, err := archive.ParseIdentity([]byte(r.Dir.State().Identity)); err != nil || id != latest.Identity {
-			return permanent{errors.New("it is not known to hold this disk's timeline")}
-		}
-		_, err = r.Archive.Restore(ctx, latest, loader)
-		return err
-	})
-	if err == nil {
-		err = r.Dir.Repair(loader)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w; %s cannot repair it (%w): %s; %s", damage, r.Archive, err, remedy,
-			r.Dir.LastResort("to restore what the bucket has, move version-2 in dataDir and dataLogDir aside"))
-	}
-	r.Log.Info("repaired the local data from the bucket", "zxid", zxid.Hex(loader.Tree.Zxid()))
-	return loader, nil
-}
-
 // checkTimeline keeps a standalone server's disk from an older timeline out of service.
 func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*image.Loader, error) {
 	id, _, err := Identity(identityOf(loaded.Tree), r.Dir)
@@ -145,7 +110,7 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*im
 	if err != nil {
 		return nil, err
 	}
-	aside, err := r.Dir.SetAside()
+	aside, err := r.Dir.SetAside(datadir.Superseded, datadir.State{})
 	if err != nil {
 		return nil, err
 	}

@@ -121,20 +121,21 @@ func (r *Recovery) KeepLineage(znode []byte) error {
 // returns the empty tree that is on the disk instead.
 func (r *Recovery) StepAside(later int32, last int64) (*tree.Tree, error) {
 	before, t := r.Dir.State(), tree.New()
-	if last != 0 {
-		aside, err := r.Dir.SetAside()
-		if err != nil {
-			return nil, err
-		}
-		r.Log.Warn("a later timeline has replaced this server's; set its data aside", "timeline", later, "to", aside)
-		if err := r.Dir.Install(t.Freeze()); err != nil {
-			return nil, err
-		}
-	}
-	return t, r.Dir.UpdateState(func(s *datadir.State) {
+	forget := func(s *datadir.State) {
 		s.Trust, s.Identity, s.SupersededBy, s.Forking = ensemble.Recovering.String(), before.Identity, later, ""
 		s.Members = before.Members
-	})
+	}
+	if last == 0 {
+		return t, r.Dir.UpdateState(forget)
+	}
+	var next datadir.State
+	forget(&next)
+	aside, err := r.Dir.SetAside(datadir.Superseded, next)
+	if err != nil {
+		return nil, err
+	}
+	r.Log.Warn("a later timeline has replaced this server's; set its data aside", "timeline", later, "to", aside)
+	return t, r.Dir.Install(t.Freeze())
 }
 
 // Found puts a fork's base on the disk, as a history that this member alone has.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/purge"
@@ -139,6 +140,12 @@ func (u *Upkeep) save() bool {
 	return true
 }
 
+// inOrder keeps a power cut from undoing one deletion of a purge but not the next,
+// which would leave a snapshot without its logs, or a hole between two logs.
+type inOrder struct{ vfs.Dir }
+
+func (d inOrder) Remove(name string) error { return vfs.RemoveDurably(d.Dir, name) }
+
 // purge reports whether it left logs only because the bucket lacks them.
 func (u *Upkeep) purge() (held bool) {
 	u.working.Lock()
@@ -151,7 +158,7 @@ func (u *Upkeep) purge() (held bool) {
 			policy.Hold.From = progress.Shipped
 		}
 	}
-	plan, err := policy.Run(u.dir.Snapshots, u.dir.Logs)
+	plan, err := policy.Run(inOrder{u.dir.Snapshots}, inOrder{u.dir.Logs})
 	if err != nil {
 		u.log.Error("cannot purge old snapshots and logs", "error", err)
 	}

@@ -1,0 +1,139 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// This file deals with a damaged disk: it mends it from the bucket, gives it up, or refuses.
+
+// load returns the disk's history, or nil if it has none or has been given up.
+func (r *Recovery) load(ctx context.Context) (*image.Loader, error) {
+	loaded, err := r.Dir.Load()
+	if errors.Is(err, datadir.ErrDamaged) {
+		loaded, err = r.repair(ctx, err)
+	}
+	isLost := errors.Is(err, datadir.ErrDamaged) || errors.Is(err, datadir.ErrForgotten)
+	if isLost && r.canRejoin() && ctx.Err() == nil {
+		return nil, r.giveUp(err)
+	}
+	return loaded, err
+}
+
+// canRejoin reports whether the other voters are a quorum, which can sync an empty member.
+func (r *Recovery) canRejoin() bool {
+	e := r.Config.Ensemble
+	return e != nil && r.Members().IsQuorum(func(id int64) bool { return id != e.ID })
+}
+
+// giveUp keeps the damaged files for inspection, and leaves an empty disk that does not vote.
+func (r *Recovery) giveUp(damage error) error {
+	if err := r.Dir.SpendInitialize(); err != nil { // It would vouch for the empty disk.
+		return err
+	}
+	before := r.Dir.State()
+	aside, err := r.Dir.SetAside(datadir.Damaged, datadir.State{
+		Trust: ensemble.Recovering.String(), Identity: before.Identity, SupersededBy: before.SupersededBy, Members: before.Members,
+	})
+	if err != nil {
+		return fmt.Errorf("%w; nor can the data be set aside: %w", damage, err)
+	}
+	r.Log.Error("the local data is damaged; set it aside, and will recover from the other servers, without a vote until then",
+		"damage", damage, "to", aside)
+	return nil
+}
+
+// repair rebuilds the tree from the bucket and the local records after its tip.
+// Nothing is lost, so sessions and the timeline go on.
+func (r *Recovery) repair(ctx context.Context, damage error) (*image.Loader, error) {
+	if r.Archive == nil {
+		return nil, r.refuse(damage, "the manual's page on storage says how to go on without it")
+	}
+	r.Log.Warn("the local data is damaged; repairing it from the bucket", "error", damage)
+	loader, err := r.fetchBase(ctx)
+	if err == nil {
+		err = r.Dir.Repair(loader)
+	}
+	if err != nil {
+		return nil, r.refuse(fmt.Errorf("%w; %s cannot repair it (%w)", damage, r.Archive, err),
+			"to restore what the bucket has, move version-2 in dataDir and dataLogDir aside")
+	}
+	r.Log.Info("repaired the local data from the bucket", "zxid", zxid.Hex(loader.Tree.Zxid()))
+	return loader, nil
+}
+
+// refuse adds the remedy, if it will take an operator.
+func (r *Recovery) refuse(damage error, lastResort string) error {
+	if r.canRejoin() {
+		return damage
+	}
+	return fmt.Errorf("%w: nothing was changed; put the damaged or missing file back from a copy; %s", damage, r.Dir.LastResort(lastResort))
+}
+
+// fetchBase waits for a bucket that is down only if nothing else can help.
+func (r *Recovery) fetchBase(ctx context.Context) (base *image.Loader, err error) {
+	if !r.canRejoin() {
+		err = r.persist(ctx, func() (err error) {
+			base, err = r.fetchOwnHistory(ctx)
+			return err
+		})
+		return base, err
+	}
+	glance, cancel := context.WithTimeout(ctx, glanceTime)
+	defer cancel()
+	if _, err := r.Archive.Latest(glance); err != nil {
+		return nil, err
+	}
+	return r.fetchOwnHistory(ctx)
+}
+
+var errOtherHistory = permanent{errors.New("it is not known to hold this disk's timeline")}
+
+func (r *Recovery) fetchOwnHistory(ctx context.Context) (*image.Loader, error) {
+	latest, err := r.Archive.Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stored := r.Dir.State().Identity
+	isUnnamed := stored == "" && r.Config.Ensemble == nil
+	if id, err := archive.ParseIdentity([]byte(stored)); !isUnnamed && (err != nil || id != latest.Identity) {
+		return nil, errOtherHistory
+	}
+	var loader tipKeeper
+	if _, err := r.Archive.Restore(ctx, latest, &loader); err != nil {
+		return nil, err
+	}
+	// The identity is lost with dataDir. A record, with its session and time, tells as much.
+	if isUnnamed && (loader.tip == nil || !r.Dir.HasRecord(loader.tip)) {
+		return nil, errOtherHistory
+	}
+	return &loader.Loader, r.checkDigest(&loader.Loader)
+}
+
+// tipKeeper is a loader that remembers its last record.
+type tipKeeper struct {
+	image.Loader
+	tip wal.Record
+}
+
+func (k *tipKeeper) Apply(record wal.Record) error {
+	k.tip = append(k.tip[:0], record...)
+	return k.Loader.Apply(record)
+}
+
+// checkDigest leaves it to an operator to accept a tree that may not be the one that was served.
+func (r *Recovery) checkDigest(restored *image.Loader) error {
+	if restored.Mismatch == 0 || !r.Config.Tree.Digest {
+		return nil
+	}
+	return fmt.Errorf("%w: the tree that %s restores differs from its recorded digest at %s; to go on from it as it is, "+
+		"run 'paddock restore --config FILE', or from before that, add --to-zxid", archive.ErrDamaged, r.Archive, zxid.Hex(restored.Mismatch))
+}
