@@ -40,6 +40,12 @@ torture-short:
 	go test -tags torture ./internal/clock
 	$(MAKE) torture FAULTS=24 SEED=1
 
+# Crashes at every step and flips in every byte, of which "make test" takes a sample,
+# and a real volume that fills. CUTS is the seeded power cuts at each step.
+.PHONY: test-disks
+test-disks:
+	go test -tags disks -count=1 -timeout 0 -v -run '^Test(CrashSweep|FlipSweep|VolumeThatFills)' ./server -cuts $(or $(CUTS),3)
+
 tools:
 	scripts/install-tools.sh
 

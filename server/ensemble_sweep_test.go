@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,12 +13,9 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/vfs/faultfs"
 	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
 
 func (p *peer) use(disk *faultfs.Disk) {
@@ -62,8 +58,7 @@ func (p *peer) holdsItsPromises(c crash, isDamaged bool) error {
 	if err := p.Close(); err != nil {
 		return err
 	}
-	cfg := &config.Config{Storage: config.Storage{DataDir: p.config.DataDir, LogDir: p.logRoot()}}
-	dir, err := datadir.Open(cfg, c.disk.PowerCut(0).Dir, new(metrics.Registry), slog.New(slog.DiscardHandler))
+	dir, err := p.openStopped(c.disk.PowerCut(0))
 	if err != nil {
 		return err
 	}
@@ -115,7 +110,7 @@ func (trio *faultyTrio) sweep(p *peer, crashes []crash, isDamaged bool) {
 	t, want, others := p.t, trio.agree(), trio.without(p)
 	t.Helper()
 	trio.stop()
-	sweep(t, sample(outcomes(crashes), 11), func(c crash) error { return p.holdsItsPromises(c, isDamaged) })
+	sweep(t, sample(outcomes(crashes), 23), func(c crash) error { return p.holdsItsPromises(c, isDamaged) })
 	others.start()
 	sweep(t, sample(outcomes(crashes), 149), func(c crash) error { return p.rejoins(c.disk, want) })
 }

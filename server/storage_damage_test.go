@@ -3,15 +3,11 @@ package server_test
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/objectstore/dirstore"
@@ -225,28 +221,6 @@ func TestLogsDoNotStandInForARestoredSnapshot(t *testing.T) {
 	m.config.Bucket = nil
 	m.versionDir().remove("snapshot.1*")
 	m.refusesUntouched("between 0x0 and 0x1000000000001 are missing")
-}
-
-func TestFlippedByteGivesTheWholeTreeOrARefusal(t *testing.T) {
-	t.Parallel()
-	h := writeStoredHistory(t)
-	for seed, name := range slices.Sorted(maps.Keys(h.files)) {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			random := rand.New(rand.NewPCG(1, uint64(seed)))
-			for _, offset := range random.Perm(len(h.files[name]))[:20] {
-				t.Run(fmt.Sprint(offset), func(t *testing.T) {
-					m, d := h.copy(t)
-					d.flip(name, offset)
-					if m.tryStart(t.Context()) != nil {
-						m.refusesUntouched(d.Path(name))
-					} else if diff := cmp.Diff(h.trees[lastStoredZxid], m.dial().tree()); diff != "" {
-						t.Errorf("tree (-want +got):\n%s", diff)
-					}
-				})
-			}
-		})
-	}
 }
 
 func TestFailedSyncStopsTheServerAndIsNotVouchedFor(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"path/filepath"
 	"strings"
@@ -17,10 +18,13 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/vfs/faultfs"
 	"github.com/paddock-zk/paddock/server"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
 
 var powerCuts = flag.Int("cuts", 0, "seeded power cuts at each step of a sweep; 0 is the quick sweep, which takes a sample")
@@ -60,6 +64,12 @@ func (m *machine) logsOn(disk *faultfs.Disk) versionDir {
 
 func (m *machine) snapshotsOn(disk *faultfs.Disk) versionDir {
 	return versionDir{disk.Dir(filepath.Join(m.config.DataDir, "version-2")), m.t}
+}
+
+// openStopped opens the directories without a server.
+func (m *machine) openStopped(disk *faultfs.Disk) (*datadir.Dir, error) {
+	cfg := &config.Config{Storage: config.Storage{DataDir: m.config.DataDir, LogDir: m.logRoot()}}
+	return datadir.Open(cfg, disk.Dir, new(metrics.Registry), slog.New(slog.DiscardHandler))
 }
 
 // ledger writes numbered znodes, and counts those that were acknowledged.
@@ -198,9 +208,9 @@ next:
 func (m *machine) serveOn(disk *faultfs.Disk, use func(*client.Conn) error) error {
 	ctx, cancel := context.WithTimeout(m.t.Context(), await.Patience)
 	defer cancel()
-	config := m.config
-	config.Logger = nil
-	s, err := server.StartOn(ctx, config, disk.Dir)
+	quiet := m.config
+	quiet.Logger = nil
+	s, err := server.StartOn(ctx, quiet, disk.Dir)
 	if err != nil {
 		return err
 	}

@@ -107,7 +107,7 @@ func TestSnapshotFromBeforeAPauseIsNotWrittenAfterIt(t *testing.T) {
 		}
 		u := New(cfg, dir, nil, quiet)
 		u.Snapshot(tree.New().Freeze())
-		if err := u.Pause(func() error { _, err := dir.SetAside(); return err }); err != nil {
+		if err := u.Pause(func() error { _, err := dir.SetAside(datadir.Superseded, datadir.State{}); return err }); err != nil {
 			t.Fatal(err)
 		}
 		go u.Run(t.Context())
