@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [deploy, interop]
+  build-tags: [deploy, disks, interop]
 
 linters:
   default: standard

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
@@ -105,6 +106,12 @@ func TestMemberRepairsFromTheBucketAndGivesUpItsDiskOnlyIfThatIsDown(t *testing.
 		p := followers[i]
 		want := p.fill(p.config.Settings["myid"], 3)
 		leader.awaitShipped()
+		await.Until(t, "the disk to name its timeline", func() error {
+			if !strings.Contains(string(p.versionDir().read("paddock.json")), "identity") {
+				return errors.New("it does not")
+			}
+			return nil
+		})
 		p.stop()
 		p.spoilLog("data of " + p.config.Settings["myid"] + "-1.")
 		p.link.inject(fault)
@@ -117,6 +124,22 @@ func TestMemberRepairsFromTheBucketAndGivesUpItsDiskOnlyIfThatIsDown(t *testing.
 		t.Error("a member did not repair its disk from the bucket")
 	}
 	keptAside(t, followers[1].config.DataDir)
+}
+
+func TestMemberThatCannotWindBackTakesASnapshot(t *testing.T) {
+	t.Parallel()
+	old, a, b := startTrio(t, nil)
+	strand(old, a, b, create("/stranded", ""))
+	d := old.versionDir()
+	d.remove("paddock.synced")
+	older := d.names("snapshot.*")
+	old.start().stop() // Its new snapshot holds the write that only it logged.
+	d.remove(older...)
+	want := peers{a, b}.start()[0].fill("later", 1)
+
+	peers{old}.start()
+	old.expectSyncedBy("SNAP")
+	old.serves(want)
 }
 
 // No quorum could ever sync it, so an empty disk would only hide the damaged one.
