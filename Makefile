@@ -39,6 +39,22 @@ torture:
 torture-short:
 	go test -tags torture ./internal/clock
 	$(MAKE) torture FAULTS=24 SEED=1
+# Every fuzz target in turn, each for FOR. ONLY=Log picks by name, and WORKERS=1 spares the other cores.
+.PHONY: fuzz soak test-limits test-netns
+fuzz:
+	scripts/fuzz.sh $(or $(FOR),10s) "$(WORKERS)" "$(ONLY)"
+
+# Churn in sessions, watches and ACLs, after which goroutines, descriptors, heap and disk must be flat.
+soak:
+	go test -tags soak -count=1 -timeout 0 -v -run '^TestSoak' ./server -soak $(or $(FOR),30m)
+
+# Clients, callers, a follower and a bucket that stall, under a cap on memory. Linux only.
+test-limits:
+	go test -tags interop,limits -count=1 -v -run '^TestUnderAMemoryCap' ./integration
+
+# Members that listen on every interface, in a network namespace of their own. Linux only.
+test-netns:
+	go test -tags netns -count=1 -exec "$(CURDIR)/scripts/in-netns.sh" -run '^TestInANamespace' ./server
 
 # Crashes at every step and flips in every byte, of which "make test" takes a sample,
 # and a real volume that fills. CUTS is the seeded power cuts at each step.

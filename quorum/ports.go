@@ -46,7 +46,7 @@ func (p *Peer) bind(port *port, self ensemble.Member) (moved bool, err error) {
 		return false, nil
 	}
 	port.listeners.Close() // The new addresses may overlap the old.
-	listeners, err := transport.Listen(net.ListenConfig{}, addrs)
+	listeners, err := transport.Listen(&p.cfg, net.ListenConfig{}, addrs, p.logger)
 	if err != nil {
 		return false, fmt.Errorf("cannot open %s of server.%d: %w; check that myid is this server's and the port is free, "+
 			"and set quorumListenOnAllIPs=true if the address belongs to a proxy or NAT", port.name, p.cfg.ID, err)

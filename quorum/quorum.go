@@ -11,6 +11,7 @@
 package quorum
 
 import (
+	"cmp"
 	"log/slog"
 	"math"
 	"slices"
@@ -85,7 +86,7 @@ func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket 
 	p.core = core.New(core.Config{
 		Config: zab.Config{
 			Config: cfg, Stored: stored, Log: log, Replica: drivenReplica{replica, p}, Dial: p.dial, Logger: logger,
-			WindowBytes: WindowBytes, RolloverAt: math.MaxUint32, Metrics: m, WallClock: time.Now,
+			WindowBytes: WindowBytes, RolloverAt: cmp.Or(cfg.EpochLength, math.MaxUint32), Metrics: m, WallClock: time.Now,
 		},
 		HasBucket: hasBucket,
 		Notify:    p.mesh.Send,

@@ -38,6 +38,8 @@ type Config struct {
 
 	// Logger receives the server's log. Nil discards it.
 	Logger *slog.Logger
+
+	epochLength uint32 // Lets a test reach the end of an epoch.
 }
 
 func (c Config) parse(log *slog.Logger) (*config.Config, error) {
@@ -58,6 +60,9 @@ func (c Config) parse(log *slog.Logger) (*config.Config, error) {
 	cfg, warnings, err := config.Parse(settings)
 	if err != nil {
 		return nil, err
+	}
+	if cfg.Ensemble != nil {
+		cfg.Ensemble.EpochLength = c.epochLength
 	}
 	if takesFreePort {
 		cfg.Network.Address = cmp.Or(cfg.Network.Address, "127.0.0.1")

@@ -32,6 +32,9 @@ type Config struct {
 	LeaderServes         bool
 	ObserverSyncs        bool // An observer's log is synced before it counts.
 
+	// EpochLength, unless 0, ends each epoch after fewer zxids than the counter holds.
+	EpochLength uint32
+
 	TLS  TLS  // Nil for plain text alone.
 	SASL SASL // Nil if peers do not log in.
 }

@@ -111,6 +111,10 @@ func (r *reader) assign(a *syntax.Assign) {
 		return
 	}
 	name, known := a.Name.Value, a.Array == nil && a.Index == nil
+	if multiplies(a) {
+		r.unknown[name] = a.Pos().Line()
+		return
+	}
 	lookUp := func(other string) string {
 		if _, doubted := r.unknown[other]; doubted {
 			known = false
@@ -131,4 +135,15 @@ func (r *reader) assign(a *syntax.Assign) {
 	}
 	r.env[name] = value
 	delete(r.unknown, name)
+}
+
+// multiplies reports whether a has a ${name//old/new}, whose size is the product of two that are bounded.
+func multiplies(a *syntax.Assign) (found bool) {
+	syntax.Walk(a, func(node syntax.Node) bool {
+		if p, ok := node.(*syntax.ParamExp); ok && p.Repl != nil && p.Repl.All {
+			found = true
+		}
+		return !found
+	})
+	return found
 }

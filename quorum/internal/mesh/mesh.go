@@ -74,7 +74,7 @@ func Listen(cfg ensemble.Config, self ensemble.Member, h Handler, log *slog.Logg
 func (m *Mesh) listen() (transport.Listeners, error) {
 	var lc net.ListenConfig
 	lc.SetMultipathTCP(false) // It lacks a socket option that detectSilence needs.
-	listeners, err := transport.Listen(lc, m.bindAddrs())
+	listeners, err := transport.Listen(&m.cfg, lc, m.bindAddrs(), m.log)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the election port of server.%d: %w; check that myid is this server's and "+
 			"the port is free, and set quorumListenOnAllIPs=true if the address belongs to a proxy or NAT", m.cfg.ID, err)

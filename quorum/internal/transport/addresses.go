@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"net/netip"
 	"slices"
@@ -80,12 +81,15 @@ func BindAddrs(cfg *ensemble.Config, addrs []string) (binds []string) {
 type Listeners []net.Listener
 
 // Listen binds all of addrs, or none.
-func Listen(lc net.ListenConfig, addrs []string) (all Listeners, _ error) {
+func Listen(cfg *ensemble.Config, lc net.ListenConfig, addrs []string, log *slog.Logger) (all Listeners, _ error) {
 	for _, addr := range addrs {
 		listener, err := lc.Listen(context.Background(), "tcp", addr)
 		if err != nil {
 			all.Close()
 			return nil, err
+		}
+		if host, _, _ := net.SplitHostPort(addr); host != "" && net.ParseIP(host) == nil {
+			listener = followName(listener, lc, addr, cfg.Tick, log)
 		}
 		all = append(all, listener)
 	}

@@ -1,0 +1,34 @@
+package shellenv
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/frugal"
+)
+
+func FuzzShellVariables(f *testing.F) {
+	f.Add("A=1\nexport B=\"$A ${C:-'d'} $((A+1))\" C\nB+=${B#1}\n")
+	f.Add("if true; then A=$(date); fi; unset B; . other; C=(1 2)")
+	f.Add("A=xx\n" + strings.Repeat("A=$A$A\n", 40))
+	f.Add("A=xx\n" + strings.Repeat("A=$A$A\n", 13) + "A=${A//x/$A}")
+	path := filepath.Join(f.TempDir(), "env.sh")
+	f.Fuzz(func(t *testing.T, script string) {
+		if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		const expansions = maxBytes >> 5 // They may cost some tens of times their own limit.
+		frugal.Check(t, len(script)+expansions)
+		env := map[string]string{}
+		if _, err := Source(path, env, func(string) bool { return true }); err != nil && !strings.Contains(err.Error(), path) {
+			t.Fatalf("%q does not name the file", err)
+		}
+		for name, value := range env {
+			if len(value) > 8*maxBytes {
+				t.Fatalf("%s has %d bytes", name, len(value))
+			}
+		}
+	})
+}
