@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [deploy, disks, interop]
+  build-tags: [deploy, disks, interop, limits, netns, soak]
 
 linters:
   default: standard

@@ -53,7 +53,7 @@ func (p *Peer) admit(ctx context.Context, socket net.Conn) (net.Conn, error) {
 func (p *Peer) dial(leader ensemble.Member) zab.Link {
 	l := p.newLink()
 	p.running.Go(func() {
-		p.carry(l, &wire.Reader{MaxSize: maxLeaderPacket, ReadSnapshot: p.replica.ReadSnapshot}, func(ctx context.Context) (net.Conn, error) {
+		p.carry(l, &wire.Reader{MaxSize: maxLeaderPacket, ChecksRecords: true, ReadSnapshot: p.replica.ReadSnapshot}, func(ctx context.Context) (net.Conn, error) {
 			conn, addr, err := transport.DialAny(ctx, &p.cfg, leader.QuorumAddrs())
 			if err != nil {
 				return nil, err

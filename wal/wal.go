@@ -37,6 +37,9 @@ type Record []byte
 // Zxid returns the transaction's id.
 func (r Record) Zxid() int64 { return int64(binary.BigEndian.Uint64(r[zxidOffset:])) }
 
+// Is reports whether r is long enough for a log to hold, and has this zxid.
+func (r Record) Is(zxid int64) bool { return len(r) >= minPayloadSize && r.Zxid() == zxid }
+
 // Time returns when the transaction was proposed.
 func (r Record) Time() time.Time {
 	return time.UnixMilli(int64(binary.BigEndian.Uint64(r[timeOffset:])))

@@ -14,6 +14,10 @@ func FuzzServerLines(f *testing.F) {
 	f.Add("server.1=a:1:2,server.2=0.0.0.0:1:2:participant,group.1=1:2,weight.2=3")
 	f.Add("server.3 = c.example.:1:2 ; 127.0.0.1:3")
 	f.Add("2, 7")
+	for _, host := range []string{"[::1%a b]", "[::1%a,b]", "[::1%a\nserver.9=x:1:2]", "[::ffff:1.2.3.4%a]", "[a]", "[a:b]", "a=b", "[::1%a|b]", "[::1%[]", "[::1%a;b]"} {
+		f.Add("server.3=" + host + ":1:2;3")
+		f.Add("server.3=c:1:2;" + host + ":3")
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		frugal.Check(t, len(text))
 		readsBack := func(m ensemble.Membership) {

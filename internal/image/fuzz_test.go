@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/acl"
@@ -48,6 +49,16 @@ func FuzzLog(f *testing.F) {
 	}
 	f.Add(log)
 	f.Add(bare)
+	for _, path := range []string{"", "/", "//", "a", "a/b", "/a/", "/a", "/zookeeper", "/zookeeper/quota/zookeeper_limits", "/zookeeper/quota//zookeeper_stats"} {
+		for _, op := range []proto.Op{proto.OpCreate, proto.OpDelete} { // No leader would propose these.
+			odd := txn.Txn{Change: txn.Change{Type: op, Path: path, ACL: acl.Open}}
+			var stream []byte
+			for _, record := range slices.Insert(seedRecords(), 3, wal.Record(odd.Append(nil))) {
+				stream = jute.AppendBuffer(stream, record)
+			}
+			f.Add(stream)
+		}
+	}
 	f.Fuzz(func(t *testing.T, input []byte) {
 		frugal.Check(t, len(input))
 		sealed := wal.AppendHeader(nil)

@@ -14,6 +14,9 @@ func FuzzShellVariables(f *testing.F) {
 	f.Add("if true; then A=$(date); fi; unset B; . other; C=(1 2)")
 	f.Add("A=xx\n" + strings.Repeat("A=$A$A\n", 40))
 	f.Add("A=xx\n" + strings.Repeat("A=$A$A\n", 13) + "A=${A//x/$A}")
+	for _, value := range []string{"<(date)", "@(a|b)", "${B@x}", "${B@P}", "${B@A}", "${B@k}", "${B:1:-5}", "${!B*}", "${B[-1]}", "$((1/0 + B++))", "${B:=1}", "${!B}", "${B/[/a}", "${B^^[}", "$((B[1]=2))"} {
+		f.Add("B=abc\nA=" + value)
+	}
 	path := filepath.Join(f.TempDir(), "env.sh")
 	f.Fuzz(func(t *testing.T, script string) {
 		if err := os.WriteFile(path, []byte(script), 0o600); err != nil {

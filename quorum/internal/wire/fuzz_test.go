@@ -19,7 +19,7 @@ func FuzzPeerPackets(f *testing.F) {
 	f.Add([]byte("\x00\x00\x00\x02--zxid--\x7f\xff\x00\x00a transaction of 2 GiB"))
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		frugal.Check(t, len(stream))
-		r := Reader{In: bufio.NewReader(bytes.NewReader(stream)), MaxSize: math.MaxInt}
+		r := Reader{In: bufio.NewReader(bytes.NewReader(stream)), MaxSize: math.MaxInt, ChecksRecords: len(stream)%2 == 0}
 		r.ReadSnapshot = func(*bufio.Reader, int64) (ensemble.Staged, error) { return staged{}, nil }
 		for err := error(nil); err == nil; {
 			var packets []Packet

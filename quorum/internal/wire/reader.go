@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/datafile"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/wal"
 )
 
 const (
@@ -30,6 +31,8 @@ type Reader struct {
 	MaxSize int // Of a packet, without a snapshot. It may change between batches.
 	// ReadSnapshot is nil on a leader's end of a link, where no SNAP is due.
 	ReadSnapshot func(r *bufio.Reader, zxid int64) (ensemble.Staged, error)
+	// ChecksRecords refuses a transaction that is not a log's record with its packet's zxid.
+	ChecksRecords bool
 
 	batch   []Packet
 	scratch []byte
@@ -68,8 +71,14 @@ func (r *Reader) read() (p Packet, err error) {
 	}
 	_, _ = r.In.Discard(len(header)) // They are buffered.
 	r.room = r.MaxSize
-	if p.Data, err = r.readBuffer(p.Type == Proposal || p.Type == Inform || p.Type == InformAndActivate); err == nil {
+	isTransaction := p.Type == Proposal || p.Type == Inform || p.Type == InformAndActivate
+	if p.Data, err = r.readBuffer(isTransaction); err == nil {
 		p.Who, err = r.readIdentities()
+	}
+	if err == nil && isTransaction && r.ChecksRecords {
+		if entry, _ := p.Entry(); !wal.Record(entry.Data).Is(p.Zxid) {
+			err = errors.New("it does not hold the transaction that it names")
+		}
 	}
 	if err == nil && p.Type == Snap {
 		p.Staged, err = r.readSnapshot(p.Zxid)

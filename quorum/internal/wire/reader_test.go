@@ -11,6 +11,7 @@ import (
 	"testing/iotest"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/txn"
 )
 
 const maxSize = 64 << 20
@@ -78,6 +79,23 @@ func TestAPacketOfAnySizeUpToTheLimitArrivesWhole(t *testing.T) {
 		data := bytes.Repeat([]byte("data"), size)[:size]
 		if got := readOne(t, Append(nil, Ping, 0, data)).Data; !bytes.Equal(got, data) {
 			t.Errorf("%d bytes came as %d others", size, len(got))
+		}
+	}
+}
+
+func TestATransactionMustBeTheRecordThatItsPacketNames(t *testing.T) {
+	record := (&txn.Txn{Header: txn.Header{Zxid: 7}, Change: txn.Failure(0)}).Append(nil)
+	for packet, isSound := range map[string]bool{
+		string(Append(nil, Proposal, 7, record)):                                      true,
+		string(Append(nil, InformAndActivate, 7, append(make([]byte, 8), record...))): true,
+		string(Append(nil, Inform, 8, record)):                                        false,
+		string(Append(nil, Proposal, 7, record[:31])):                                 false,
+		string(Append(nil, InformAndActivate, 7, nil)):                                false,
+	} {
+		r := newReader(strings.NewReader(packet))
+		r.ChecksRecords = true
+		if _, err := r.ReadBatch(); (err == nil) != isSound {
+			t.Errorf("%x: got %v", packet, err)
 		}
 	}
 }

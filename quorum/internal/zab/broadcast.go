@@ -86,7 +86,7 @@ func (l *leader) Flush() {
 }
 
 func (l *leader) countAck(h *handler, z int64) error {
-	if isEpochStart(z) {
+	if z <= zxid.Make(l.epoch, 0) { // It is committed already, or is no transaction.
 		return nil
 	}
 	if z > l.history.last {

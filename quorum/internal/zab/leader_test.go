@@ -163,3 +163,13 @@ func TestUnlistedLearnersAreBoundedAndKeepNoMemberOut(t *testing.T) {
 	r.wantLogged("256 unlisted learners")
 	r.join(wire.Info{ID: 3}, "1:1").want("DIFF 1:1, NEWLEADER 2:0")
 }
+
+func TestAckInAGapBetweenEpochsCommitsNothing(t *testing.T) {
+	r := newRig(t, "0:0 1:1")
+	follower := r.lead()
+	r.propose("2:1")
+	follower.skip()
+	follower.says("ACK 1:2")
+	follower.want("")
+	r.want("")
+}

@@ -212,7 +212,7 @@ func (l *learner) takeEntry(p *wire.Packet) error {
 }
 
 func (l *learner) takeCommit(p *wire.Packet) error {
-	if p.Zxid > l.received {
+	if p.Zxid > l.committed && !l.hasReceived(p.Zxid) {
 		return errors.New("it was never proposed")
 	}
 	if p.Type == wire.CommitAndActivate || p.Type == wire.InformAndActivate {
@@ -224,6 +224,18 @@ func (l *learner) takeCommit(p *wire.Packet) error {
 	l.committed = max(l.committed, p.Zxid)
 	l.release()
 	return nil
+}
+
+// hasReceived reports whether a zxid that is not yet committed is a transaction's, and lies in no gap between epochs.
+func (l *learner) hasReceived(z int64) bool {
+	if zxid.Epoch(z) >= zxid.Epoch(l.received) {
+		return z <= l.received && !isEpochStart(z)
+	}
+	if n := countUpTo(l.held, z); n > 0 {
+		return l.held[n-1].Zxid == z
+	}
+	found, _ := l.history.floor(z)
+	return found == z
 }
 
 // release lets the replica have what is committed, once the epoch is known to be established.

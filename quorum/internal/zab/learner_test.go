@@ -142,3 +142,13 @@ func TestAFailureBetweenTermsDropsTheDisksNextTask(t *testing.T) {
 	r.settle()
 	r.want("")
 }
+
+func TestCommitInAGapBetweenEpochsEndsTheTerm(t *testing.T) {
+	for _, gap := range []string{"1:3", "2:0"} {
+		r := newRig(t, "0:0 1:1")
+		leader := r.follow(2)
+		leader.says("DIFF 1:2, PROPOSAL 1:2, PROPOSAL 2:1, COMMIT 1:2, COMMIT " + gap)
+		leader.want("close")
+		r.wantLogged("never proposed")
+	}
+}
