@@ -33,7 +33,7 @@ func FuzzElectionMessages(f *testing.F) {
 			t.Fatalf("%+v came back as %+v (%v)", h, again, err)
 		}
 		for _, addr := range h.callBackAddrs(&net.TCPAddr{IP: net.IPv6loopback}) {
-			if host, _, _ := net.SplitHostPort(addr); (ensemble.Member{Host: host}).IsWildcard() {
+			if host, _, _ := net.SplitHostPort(addr); ensemble.IsWildcard(host) {
 				t.Fatalf("%s would be dialled", addr)
 			}
 		}
