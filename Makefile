@@ -39,6 +39,7 @@ torture:
 torture-short:
 	go test -tags torture ./internal/clock
 	$(MAKE) torture FAULTS=24 SEED=1
+
 # Every fuzz target in turn, each for FOR. ONLY=Log picks by name, and WORKERS=1 spares the other cores.
 .PHONY: fuzz soak test-limits test-netns
 fuzz:
