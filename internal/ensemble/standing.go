@@ -58,6 +58,8 @@ type Census struct {
 	Later int32
 	// Leader is set if a quorum of the others serves under a leader that this peer has yet to join.
 	Leader *Lineage
+	// IsHeld is true while this peer joins no leader, as [Stored.Preloads] asked.
+	IsHeld bool
 
 	// Each voter is in one of these.
 	Absent     []int64 // Out of reach.

@@ -37,6 +37,7 @@ func (e *Election) Unclaim() {
 func (e *Election) Census() (census ensemble.Census) {
 	self := &contact{id: e.cfg.ID, isVoter: true, hasSpoken: true, said: e.mine, askedIn: e.askedIn}
 	self.said.Echo = e.mine.Claim
+	census.IsHeld = e.isHeld
 	var present []*contact
 	for _, id := range e.cfg.Members.Voters() {
 		c := cmp.Or(e.find(id), self)

@@ -48,7 +48,7 @@ func startProcess(m *machine) {
 		m.stepAside(w.bucket.latest().number)
 	}
 	stored := m.load()
-	p.steward = steward{process: p, isHeld: stored.Preloads}
+	p.steward = steward{process: p}
 	m.tracef("starts with %v", &m.disk)
 	p.log, p.replica, p.mesh = newLogWriter(p), newReplica(p, stored), newMesh(p)
 	p.core = core.New(core.Config{

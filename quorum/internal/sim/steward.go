@@ -16,7 +16,7 @@ const (
 // that need only the bucket, such as the heartbeat's, so the census alone must keep a fork safe.
 type steward struct {
 	*process
-	isHeld, isBusy bool
+	isBusy bool
 }
 
 // wake looks at the census after a while, unless the peer serves.
@@ -52,7 +52,7 @@ func (s *steward) tend() {
 		s.resume()
 	case s.disk.timeline != 0 && later > s.disk.timeline:
 		s.rebase(func() { s.stepAside(later) })
-	case census.Leader != nil && s.isHeld:
+	case census.Leader != nil && census.IsHeld:
 		s.preload(*census.Leader)
 	case census.IsStuck && census.Chosen == s.id && (census.IsComplete() || latest.isOperators || latest.number == 0):
 		s.later(func() {
@@ -79,7 +79,6 @@ func (m *machine) stepAside(later int32) {
 
 func (s *steward) preload(leader ensemble.Lineage) {
 	release := func() {
-		s.isHeld = false
 		s.tell(s.core.Election.Release)
 		s.rest()
 	}
@@ -165,7 +164,7 @@ func (s *steward) rebaseThen(change, then func()) {
 			change()
 			stored := s.load()
 			s.log.flushed, s.log.reported = len(s.disk.log), len(s.disk.log)
-			s.replica.applied, s.replica.base, s.isHeld = len(s.disk.log), stored.Base, stored.Preloads
+			s.replica.applied, s.replica.base = len(s.disk.log), stored.Base
 			s.soon(then) // As in the server, perhaps before the peer has taken the new disk in.
 			return stored, nil
 		})

@@ -100,7 +100,7 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 		case <-ctx.Done():
 		}
 	})
-	m.stewarding.Start((&steward{Member: m, isHeld: stored.Preloads}).run)
+	m.stewarding.Start((&steward{Member: m}).run)
 	if m.Config.Modes.ReadOnly {
 		m.stewarding.Start(m.runReadOnly)
 	}

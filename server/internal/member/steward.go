@@ -27,11 +27,11 @@ var errUnconfirmed = errors.New("the other servers changed while this one prepar
 // timeline, fills one from the bucket, and forks.
 type steward struct {
 	*Member
-	isHeld bool // The peer joins no leader before the steward has tried the bucket.
 
 	// The bucket is asked again once the census differs, or at askAt.
 	askedFor ensemble.Census
 	askAt    time.Time
+	pause    time.Duration // From the last answer to askAt.
 	answer   error
 }
 
@@ -66,7 +66,7 @@ func (s *steward) tend(ctx context.Context, isServing bool) error {
 	case isServing:
 		s.keepLineage()
 		s.peer.Describe(s.Recovery.Lineage())
-	case census.Leader != nil && s.isHeld && s.State.Applied() == 0:
+	case census.Leader != nil && census.IsHeld:
 		s.preload(ctx, *census.Leader)
 	case census.IsStuck && s.Shipping != nil:
 		return s.ask(census, func() error { return s.fork(ctx, census) })
@@ -80,7 +80,8 @@ func (s *steward) tend(ctx context.Context, isServing bool) error {
 func (s *steward) ask(census ensemble.Census, bucket func() error) error {
 	if !reflect.DeepEqual(census, s.askedFor) || s.answer == nil || time.Now().After(s.askAt) {
 		s.answer = bucket()
-		s.askedFor, s.askAt = census, time.Now().Add(s.Recovery.RetryPause())
+		s.pause = s.Recovery.PauseAfter(s.answer, s.pause)
+		s.askedFor, s.askAt = census, time.Now().Add(s.pause)
 	}
 	return s.answer
 }
@@ -94,7 +95,6 @@ func (s *steward) preload(ctx context.Context, leader ensemble.Lineage) {
 			return t, s.Recovery.Adopt(t)
 		})
 	}
-	s.isHeld = false
 	s.peer.Release()
 }
 
@@ -175,7 +175,6 @@ func (s *steward) rebase(change func(last int64) (*tree.Tree, error)) {
 		if err == nil {
 			stored, err = s.readDisk()
 		}
-		s.isHeld = stored.Preloads
 		return stored, err
 	})
 }

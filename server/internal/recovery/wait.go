@@ -95,8 +95,17 @@ func isNew(reason, last error) bool {
 	return last == nil || reason.Error() != last.Error() && (!isFailure(reason) || !isFailure(last))
 }
 
-// RetryPause is how long to leave the bucket alone after a reason to wait.
-func (r *Recovery) RetryPause() time.Duration { return min(r.Config.Bucket.Heartbeat, 2*time.Second) }
+// PauseAfter is how long to leave the bucket alone after err, given the pause before.
+// It grows while err is one that only an operator can cure: each try may fetch the whole tree.
+func (r *Recovery) PauseAfter(err error, before time.Duration) time.Duration {
+	if isPermanent(err) {
+		return min(max(2*before, r.retryPause()), time.Minute)
+	}
+	return r.retryPause()
+}
+
+// retryPause is how long to leave the bucket alone after a reason to wait.
+func (r *Recovery) retryPause() time.Duration { return min(r.Config.Bucket.Heartbeat, 2*time.Second) }
 
 // persist repeats step until it succeeds, fails for good, or ctx ends.
 func (r *Recovery) persist(ctx context.Context, step func() error) error {
@@ -111,7 +120,7 @@ func (r *Recovery) persist(ctx context.Context, step func() error) error {
 			r.Wait.Report(r.Log, err, 0)
 			last = err
 		}
-		if sleep(ctx, r.RetryPause()) != nil {
+		if sleep(ctx, r.retryPause()) != nil {
 			return errors.Join(ctx.Err(), last)
 		}
 	}
