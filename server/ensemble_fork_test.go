@@ -144,6 +144,10 @@ func TestEnsembleForksUnaskedOnlyWhenThatIsSafe(t *testing.T) {
 		"recovery is manual": {
 			func(all peers, _ testBucket) peers { return all.set("bucket.recovery", "manual") }, "manual" + restore,
 		},
+		"recovery is manual, and a voter is absent": {
+			func(all peers, _ testBucket) peers { return all[:2].set("bucket.recovery", "manual") },
+			`servers \[3\] are out of reach.*start those first.*manual` + restore,
+		},
 		"the bucket is stale": {
 			func(all peers, b testBucket) peers {
 				b.edit("1/heartbeat.json", `"sealed":\w+`, `"sealed":false`)

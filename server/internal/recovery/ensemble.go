@@ -89,6 +89,9 @@ func (r *Recovery) Plan(ctx context.Context, c ensemble.Census) (*Fork, error) {
 	}
 	isOperators := latest.Origin == archive.Operator
 	f.beat, err = r.mayFork(ctx, latest, goOn)
+	if reason, ok := errors.AsType[waiting](err); ok && len(c.Absent) > 0 { // Its command would give up their writes.
+		err = waiting(fmt.Sprintf("servers %v are out of reach and may have later writes, so start those first; besides, %s", c.Absent, reason))
+	}
 	if err := cmp.Or(r.checkMembers(f.beat), err); err != nil {
 		return nil, err
 	}
