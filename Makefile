@@ -38,7 +38,7 @@ torture:
 # Every kind of fault, in about half a minute.
 torture-short:
 	go test -tags torture ./internal/clock
-	$(MAKE) torture FAULTS=24 SEED=1
+	$(MAKE) torture FAULTS=23 SEED=1
 
 # Every fuzz target in turn, each for FOR. ONLY=Log picks by name, and WORKERS=1 spares the other cores.
 .PHONY: fuzz soak test-limits test-netns

@@ -74,6 +74,7 @@ func newNetwork(t *testing.T) *network {
 	}
 	for id := 1; id <= schedule.Servers; id++ {
 		holder := exec.Command("sleep", "infinity")
+		holder.Stdout, holder.Stderr = os.Stderr, os.Stderr
 		holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 		pid, link := rig.Start(t, holder).Pid(), fmt.Sprint("server", id)
 		n.namespaces[id] = fmt.Sprintf("/proc/%d/ns/net", pid)

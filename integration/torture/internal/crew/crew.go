@@ -34,7 +34,7 @@ func Start(t testing.TB, addrs []string) *Crew {
 	ctx, cancel := context.WithCancel(t.Context())
 	c := &Crew{t: t, cancel: cancel}
 	t.Cleanup(c.Stop)
-	hire := func(name string, timeout time.Duration, w worker) {
+	hire := func(name string, timeout time.Duration, w worker, addrs ...string) {
 		s := &session{name: name, timeout: timeout}
 		first := len(c.sessions)
 		c.sessions = append(c.sessions, s)
@@ -44,14 +44,17 @@ func Start(t testing.TB, addrs []string) *Crew {
 			}
 		})
 	}
-	hire("watches data", Lasting, &oneShot{path: ledger.Folder(0), read: proto.OpGetData, want: proto.NodeDataChanged})
-	hire("watches children", Lasting, &oneShot{path: ledger.Folder(1), read: proto.OpGetChildren2, want: proto.NodeChildrenChanged})
-	hire("watches a subtree", Lasting, &subscriber{folder: ledger.Folder(2)})
-	hire("pipelines", Lasting, &pipeliner{path: "/pipeline-0"})
-	hire("pipelines", Lasting, &pipeliner{path: "/pipeline-1"})
-	hire("locks", Lasting, &contender{})
-	hire("locks", Lasting, &contender{})
-	hire("locks and leaves", Brief, &contender{leaves: true})
+	hire("watches data", Lasting, &oneShot{path: ledger.Folder(0), read: proto.OpGetData, want: proto.NodeDataChanged}, addrs...)
+	hire("watches children", Lasting, &oneShot{path: ledger.Folder(1), read: proto.OpGetChildren2, want: proto.NodeChildrenChanged}, addrs...)
+	hire("watches a subtree", Lasting, &subscriber{folder: ledger.Folder(2)}, addrs...)
+	hire("pipelines", Lasting, &pipeliner{path: "/pipeline-0", pairs: 3}, addrs...)
+	hire("pipelines", Lasting, &pipeliner{path: "/pipeline-1", pairs: 3}, addrs...)
+	hire("locks", Lasting, &contender{}, addrs...)
+	hire("locks", Lasting, &contender{}, addrs...)
+	hire("locks and leaves", Brief, &contender{leaves: true}, addrs...)
+	for _, addr := range addrs { // So whoever leads has a writer.
+		hire("stays on one server", Lasting, &pipeliner{path: "/" + addr, pairs: 1}, addr)
+	}
 	return c
 }
 

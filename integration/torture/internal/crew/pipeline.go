@@ -8,12 +8,11 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 )
 
-const pairsInFlight = 3
-
 // pipeliner sends writes and reads in turns, without waiting, to a znode of its
 // own. A write that is stuck on a connection it has left must never come between them.
 type pipeliner struct {
 	path    string
+	pairs   int   // In flight.
 	sent    int   // The last value.
 	version int32 // Of the last write that was answered.
 	isSure  bool  // No write has gone unanswered since.
@@ -26,7 +25,7 @@ func (w *pipeliner) connected(s *session) error {
 
 func (w *pipeliner) step(s *session) (bool, error) {
 	var reqs []proto.Request
-	for range pairsInFlight {
+	for range w.pairs {
 		w.sent++
 		reqs = append(reqs,
 			proto.Request{Op: proto.OpSetData, Path: w.path, Data: []byte(strconv.Itoa(w.sent)), Version: proto.AnyVersion},

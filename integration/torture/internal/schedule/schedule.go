@@ -23,6 +23,7 @@ const (
 	Wipe  Kind = "wipe"
 
 	BlackHole Kind = "partition, silent"
+	Depose    Kind = "partition, of the leader" // It is silent, and long enough for the others to elect.
 	Reset     Kind = "partition, with resets"
 	OneWay    Kind = "partition, one-way"
 	Flap      Kind = "partition, flapping"
@@ -41,12 +42,12 @@ const (
 
 // Kinds lists them all.
 var Kinds = []Kind{
-	Kill, Stop, Pause, Wipe, BlackHole, Reset, OneWay, Flap, Partial, Lossy, NoClients,
+	Kill, Stop, Pause, Wipe, BlackHole, Depose, Reset, OneWay, Flap, Partial, Lossy, NoClients,
 	ClockJump, Remove, Demote, BucketSilent, BucketErrors, BucketNoReply,
 }
 
 // favourites are dealt more than once from each deck.
-var favourites = []Kind{Kill, Kill, Wipe, BlackHole, Reset}
+var favourites = []Kind{Kill, Kill, Wipe, Depose, Reset}
 
 func (k Kind) takesProcess() bool { return k == Kill || k == Stop || k == Pause || k == Wipe }
 func (k Kind) isReconfig() bool   { return k == Remove || k == Demote }
@@ -103,7 +104,6 @@ type Round []*Fault
 
 // Next draws a round. Its targets depend on who leads.
 func (s *Schedule) Next(cast Cast) (round Round) {
-	// Followers are ranked once, so that a fault's dice do not depend on their ids.
 	ranked := []int{cast.Leader}
 	for id := 1; id <= Servers; id++ {
 		if id != cast.Leader {
@@ -150,6 +150,9 @@ func (s *Schedule) draw(kind Kind, ranked, apache []int) *Fault {
 		f.Offset = offsets[s.random.IntN(len(offsets))] * time.Duration(pick(-1, 1))
 	case BlackHole, Reset, Flap, Lossy:
 		f.Others = ids[count:]
+	case Depose: // It comes first, while that server still leads.
+		f.At, f.For, f.Targets, f.Others = 0, longest, ranked[:1], ranked[1:]
+		return f
 	case Partial: // Some reach both sides.
 		f.Others = ids[count : Servers-pick(1, 2)]
 	case OneWay:
