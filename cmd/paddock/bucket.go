@@ -67,7 +67,11 @@ func sentence(format string, args ...any) func(io.Writer) error {
 }
 
 func newInitCommand(f *bucketFlags) *cobra.Command {
-	cmd := &cobra.Command{Use: "init [zoo.cfg]", Short: "Allow a new cluster in an empty prefix, when db.autocreate is false"}
+	cmd := &cobra.Command{
+		Use:     "init [zoo.cfg]",
+		Short:   "Allow a new cluster in an empty prefix, when db.autocreate is false",
+		Example: "  paddock bucket init --config conf/zoo.cfg",
+	}
 	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *archive.Archive) error {
 		if err := cfg.makeDefaultBucket(); err != nil {
 			return err
@@ -80,7 +84,11 @@ func newInitCommand(f *bucketFlags) *cobra.Command {
 }
 
 func newRetireCommand(f *bucketFlags) *cobra.Command {
-	cmd := &cobra.Command{Use: "retire [zoo.cfg]", Short: "Keep servers from restoring from this prefix by themselves"}
+	cmd := &cobra.Command{
+		Use:     "retire [zoo.cfg]",
+		Short:   "Keep servers from restoring from this prefix by themselves",
+		Example: "  paddock bucket retire --config conf/zoo.cfg",
+	}
 	return f.onBucket(cmd, func(ctx context.Context, _ settings, a *archive.Archive) error {
 		if err := a.Retire(ctx); err != nil {
 			return err

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -20,8 +21,16 @@ func main() {
 	}
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "paddock:", err)
-		os.Exit(1)
+		os.Exit(exitStatus(err))
 	}
+}
+
+func exitStatus(err error) int {
+	var known interface{ ExitStatus() int }
+	if errors.As(err, &known) {
+		return known.ExitStatus()
+	}
+	return 1
 }
 
 // untilSignalled returns a context that ends at the first SIGTERM or Ctrl-C. By
@@ -52,7 +61,7 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(newServeCommand(), newConfigCommand(), newBucketCommand(), newRestoreCommand(), newRecoverCommand(), newLogCommand())
 	root.AddCommand(newBenchCommand())
-	root.AddCommand(newVersionCommand(), newHealthCommand())
+	root.AddCommand(newVersionCommand(), newHealthCommand(), newEnsembleStatusCommand(), newShellCommand(), newClusterCommand(), newInspectCommand())
 	root.SetVersionTemplate("paddock {{.Version}}\n")
 	return root
 }

@@ -15,10 +15,21 @@ const firstPort, portCount = 20000, 12000
 // Reserve returns a free loopback TCP port that is the test's own until it ends.
 func Reserve(t testing.TB) int {
 	t.Helper()
+	return ReserveRun(t, 1)
+}
+
+// ReserveRun is [Reserve] for count ports in a row. It returns the first.
+func ReserveRun(t testing.TB, count int) int {
+	t.Helper()
 	var err error
 	for range 1000 {
-		port := firstPort + rand.IntN(portCount)
-		if err = hold(t, port); err == nil {
+		port := firstPort + rand.IntN(portCount-count+1)
+		for i := range count {
+			if err = hold(t, port+i); err != nil {
+				break
+			}
+		}
+		if err == nil {
 			return port
 		}
 	}

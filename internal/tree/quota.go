@@ -11,8 +11,8 @@ import (
 // A quota on PATH is two znodes that clients create under QuotaPath + PATH.
 // The server keeps the second up to date, without a Stat change or an event.
 const (
-	limitsNode = "/zookeeper_limits"
-	statsNode  = "/zookeeper_stats"
+	LimitsNode = "/zookeeper_limits"
+	StatsNode  = "/zookeeper_stats"
 )
 
 // Usage is an amount of nodes and of data. In a limit, -1 means none.
@@ -30,14 +30,15 @@ func (t *Tree) Quota(path string) (Quota, bool) {
 	if root == "" {
 		return Quota{}, false
 	}
-	limits, stats := t.Get(QuotaPath+root+limitsNode), t.Get(QuotaPath+root+statsNode)
+	limits, stats := t.Get(QuotaPath+root+LimitsNode), t.Get(QuotaPath+root+StatsNode)
 	if stats == nil {
 		return Quota{}, false
 	}
+	soft, hard := ParseLimits(limits.Data)
 	return Quota{
 		Path: root,
-		Soft: parseUsage(limits.Data, "count", "bytes"),
-		Hard: parseUsage(limits.Data, "countHardLimit", "byteHardLimit"),
+		Soft: soft,
+		Hard: hard,
 		Used: parseUsage(stats.Data, "count", "bytes"),
 	}, true
 }
@@ -59,6 +60,11 @@ func (t *Tree) quotaRoot(path string) string {
 		}
 	}
 	return ""
+}
+
+// ParseLimits reads the data of a [LimitsNode].
+func ParseLimits(text []byte) (soft, hard Usage) {
+	return parseUsage(text, "count", "bytes"), parseUsage(text, "countHardLimit", "byteHardLimit")
 }
 
 // parseUsage reads text such as "count=5,bytes=-1=;countHardLimit=9". The stray
@@ -88,16 +94,16 @@ func quotaOf(path, node string) (string, bool) {
 }
 
 func (t *Tree) quotaNodeAdded(path string, data []byte) {
-	if root, ok := quotaOf(path, limitsNode); ok {
+	if root, ok := quotaOf(path, LimitsNode); ok {
 		t.quotas[root] = struct{}{}
-	} else if root, ok := quotaOf(path, statsNode); ok {
+	} else if root, ok := quotaOf(path, StatsNode); ok {
 		t.storeUsage(root, t.usage(root))
 	}
 	t.chargeQuota(path, Usage{1, int64(len(data))})
 }
 
 func (t *Tree) quotaNodeRemoved(path string, data []byte) {
-	if root, ok := quotaOf(path, limitsNode); ok {
+	if root, ok := quotaOf(path, LimitsNode); ok {
 		delete(t.quotas, root)
 	}
 	t.chargeQuota(path, Usage{-1, -int64(len(data))})
@@ -108,7 +114,7 @@ func (t *Tree) chargeQuota(path string, change Usage) {
 	if root == "" {
 		return
 	}
-	if stats := t.Get(QuotaPath + root + statsNode); stats != nil {
+	if stats := t.Get(QuotaPath + root + StatsNode); stats != nil {
 		used := parseUsage(stats.Data, "count", "bytes")
 		t.storeUsage(root, Usage{used.Count + change.Count, used.Bytes + change.Bytes})
 	}
@@ -118,7 +124,7 @@ func (t *Tree) chargeQuota(path string, change Usage) {
 func (t *Tree) recountQuotas() {
 	top, _ := t.nodes.Find(QuotaPath)
 	for path := range t.nodes.Walk(top, QuotaPath) {
-		if root, ok := quotaOf(string(path), limitsNode); ok {
+		if root, ok := quotaOf(string(path), LimitsNode); ok {
 			t.quotas[root] = struct{}{}
 		}
 	}
@@ -129,7 +135,7 @@ func (t *Tree) recountQuotas() {
 
 func (t *Tree) storeUsage(root string, used Usage) {
 	var stats Node
-	if r, found := t.find(QuotaPath+root+statsNode, &stats); found {
+	if r, found := t.find(QuotaPath+root+StatsNode, &stats); found {
 		text := fmt.Appendf(nil, "count=%d,bytes=%d", used.Count, used.Bytes)
 		t.dataSize += int64(len(text) - len(stats.Data))
 		stats.Data = text

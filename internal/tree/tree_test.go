@@ -175,12 +175,12 @@ func TestWhenContainersAndTTLNodesAreSpent(t *testing.T) {
 func TestQuotaUsageFollowsTheNearestQuota(t *testing.T) {
 	tree := New()
 	setQuota := func(path, limits string) {
-		apply(tree, create(QuotaPath+path, ""), create(QuotaPath+path+limitsNode, limits), create(QuotaPath+path+statsNode, "untrusted"))
+		apply(tree, create(QuotaPath+path, ""), create(QuotaPath+path+LimitsNode, limits), create(QuotaPath+path+StatsNode, "untrusted"))
 	}
 	apply(tree, create("/q", "12"), create("/q/old", "345"), create("/q/inner", ""))
 	setQuota("/q", "count=5,bytes=6=;byteHardLimit=7;countHardLimit=8")
 	setQuota("/q/inner", "count=many,,=;bytes")
-	stats := tree.Get(QuotaPath + "/q" + statsNode).Stat
+	stats := tree.Get(QuotaPath + "/q" + StatsNode).Stat
 	apply(tree, create("/q/new", "1"), setData("/q/new", "1234"), remove("/q/old"), create("/q/inner/x", "1"), create("/quiet", "1"))
 
 	none := Usage{-1, -1}
@@ -194,10 +194,10 @@ func TestQuotaUsageFollowsTheNearestQuota(t *testing.T) {
 			t.Errorf("%s: got %+v, want %+v", path, got, want)
 		}
 	}
-	if n := tree.Get(QuotaPath + "/q" + statsNode); string(n.Data) != "count=3,bytes=6" || n.Stat != stats {
+	if n := tree.Get(QuotaPath + "/q" + StatsNode); string(n.Data) != "count=3,bytes=6" || n.Stat != stats {
 		t.Errorf("stats node = %q, %+v", n.Data, n.Stat)
 	}
-	apply(tree, remove(QuotaPath+"/q/inner"+limitsNode))
+	apply(tree, remove(QuotaPath+"/q/inner"+LimitsNode))
 	if got, _ := tree.Quota("/q/inner"); got.Path != "/q" {
 		t.Errorf("without its own limits, the quota is %+v", got)
 	}

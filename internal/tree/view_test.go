@@ -36,7 +36,7 @@ func randomChange(random *rand.Rand) txn.Change {
 
 func TestAViewStaysTheSameWhileWritesGoOn(t *testing.T) {
 	random, tree := rand.New(rand.NewPCG(1, 0)), New()
-	apply(tree, create(QuotaPath+"/0", ""), create(QuotaPath+"/0"+limitsNode, ""), create(QuotaPath+"/0"+statsNode, ""))
+	apply(tree, create(QuotaPath+"/0", ""), create(QuotaPath+"/0"+LimitsNode, ""), create(QuotaPath+"/0"+StatsNode, ""))
 	for i := range 300 { // These spread the random paths over several pages.
 		apply(tree, randomChange(random), create(fmt.Sprint("/kept", i), ""))
 	}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/internal/input"
+	"github.com/paddock-zk/paddock/internal/inspect"
+	"github.com/paddock-zk/paddock/internal/usage"
+)
+
+func newInspectCommand() *cobra.Command {
+	var from sources
+	var asJSON bool
+	tally := &usage.Tally{Root: "/"}
+	cmd := &cobra.Command{
+		Use:   "inspect [file]",
+		Short: "Show which subtrees are large in a snapshot, a log or the bucket",
+		Long: `Show which subtrees are large in a snapshot, a log or the bucket.
+
+The file may be Paddock's or Apache's, compressed or not, or an object copied
+from a bucket. Without one, this reads the tip of the bucket that the settings
+name. It needs no server, and changes nothing. Sizes are of paths and data.`,
+		Example: `  paddock inspect data/version-2/snapshot.1a00000000
+  paddock inspect data/version-2/log.1a00000001 --path /app --depth 3
+  paddock inspect --config zoo.cfg --json`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			var report inspect.Report
+			if len(args) == 1 {
+				report, err = inspectFile(cmd, args[0], tally)
+			} else {
+				report, err = inspectBucket(cmd, from, tally)
+			}
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return cmp.Or(printJSON(cmd, report), report.Err())
+			}
+			return cmp.Or(report.Print(cmd.OutOrStdout()), report.Err())
+		},
+	}
+	flags := cmd.Flags()
+	from.addFlags(flags)
+	parsedFlag(flags, &tally.Root, "path", input.Path, "count only the subtree at this `path`")
+	flags.IntVarP(&tally.Depth, "depth", "d", 2, "list this many `levels`")
+	flags.IntVarP(&tally.Top, "top", "n", 10, "list this `many` of each znode's children, or with 0, all")
+	flags.BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func inspectFile(cmd *cobra.Command, name string, tally *usage.Tally) (report inspect.Report, err error) {
+	if cmd.Flags().Changed("config") {
+		return report, errors.New("name a file, or give --config for its bucket, but not both")
+	}
+	if info, err := os.Stat(name); err == nil && info.IsDir() {
+		return report, fmt.Errorf("%s is a directory; name a snapshot or a log in the dataDir's version-2", name)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return report, err
+	}
+	defer file.Close()
+	if report, err = inspect.File(cmd.Context(), file, tally); err != nil {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return report, err
+}
+
+func inspectBucket(cmd *cobra.Command, from sources, tally *usage.Tally) (report inspect.Report, err error) {
+	cfg, err := from.load(newLogger(cmd))
+	if err != nil {
+		return report, err
+	}
+	a, err := cfg.openArchive(cmd.Context())
+	if err != nil {
+		return report, err
+	}
+	report, err = inspect.Bucket(cmd.Context(), a, tally)
+	return report, withRemedy(err)
+}

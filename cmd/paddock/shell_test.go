@@ -1,0 +1,84 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testcert"
+	"github.com/paddock-zk/paddock/internal/testport"
+)
+
+func TestShellScriptStopsWithTheStatusOfItsFailure(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	addr := sh.serve().addr()
+	sh.stdin = strings.NewReader("\ufeff# A comment.\r\ncreate /a 'one two'\r\n\r\nget /absent\r\ndelete /a\r\n")
+	wantText(t, sh.ends(4, "shell", "--timeout=90s", "-s", addr), "line 4: /absent")
+	wantText(t, sh.succeeds("shell", "--timeout=90s", "-s", addr, "get", "-s", "/a"), "one two\ncZxid")
+}
+
+func TestShellStatusAndHealthSpeakTLS(t *testing.T) {
+	t.Parallel()
+	sh, ca := newShell(t), testcert.NewCA(t, "ca")
+	trust := "-Dssl.trustStore.location=" + ca.TrustStore()
+	sh.write("zoo.cfg", fmt.Sprintf("dataDir=data\nsecureClientPortAddress=127.0.0.1\nsecureClientPort=%d\nssl.keyStore.location=%s\n",
+		testport.Reserve(t), ca.Issue("server", "127.0.0.1").KeyStore()))
+	addr := sh.start("serve", "zoo.cfg", trust).addr()
+	wantText(t, sh.succeeds("shell", "--timeout=90s", "-s", addr, "--tls", trust, "-Dssl.keyStore.location="+ca.Issue("ann").KeyStore(),
+		"--auth", "digest:bob:secret", "whoami"), "x509: CN=ann", "digest: bob")
+	wantText(t, sh.ends(3, "shell", "-s", addr, "ls", "/"), "--tls")
+	wantText(t, sh.succeeds("health", "--timeout=90s", "zoo.cfg", trust), "ready")
+	wantText(t, sh.succeeds("status", "--timeout=90s", "zoo.cfg", trust), "standalone")
+}
+
+func TestShellOnATerminal(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	server := sh.serve()
+	self, err := os.Executable()
+	must(t, err)
+	p := &process{t: t, cmd: exec.Command(self, "shell", "--timeout=90s", "-s", server.addr())}
+	p.cmd.Env = []string{asCommand + "=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1", "HOME=" + sh.dir}
+	terminal, err := pty.StartWithSize(p.cmd, &pty.Winsize{Rows: 50, Cols: 200})
+	must(t, err)
+	defer terminal.Close()
+	screen, shown := capture(t)
+	p.stderr = shown
+	go io.Copy(screen, terminal) //nolint:errcheck // It ends with the terminal.
+
+	read := 0
+	press := func(keys, want string) {
+		t.Helper()
+		_, err := terminal.WriteString(keys)
+		must(t, err)
+		await.Until(t, want, func() error {
+			i := strings.Index(shown()[read:], want)
+			if i < 0 {
+				return fmt.Errorf("the screen has %q", shown()[read:])
+			}
+			read += i + len(want)
+			return nil
+		})
+	}
+	press("", "> ")
+	press("cre\t/application\r", "Created /application")
+	press("set -b /ap\t G10wO3gH\rget /ap\t\r", `"\x1b]0;x\a"`)
+	press("\x1b[A\r", `"\x1b]0;x\a"`)
+	press("watch /application\r", "Ctrl-C stops")
+	server.create("/application/new")
+	press("", "NodeCreated /application/new")
+	press("\x03", "> ")
+	press("abandoned\x03ls /ap\t\r", "[new]")
+	press("\x04", "")
+	p.wantExit(0)
+	if strings.Contains(shown(), "\x1b]") {
+		t.Errorf("an escape got through: %q", shown())
+	}
+}

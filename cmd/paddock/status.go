@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/internal/health"
+	"github.com/paddock-zk/paddock/internal/input"
+	"github.com/paddock-zk/paddock/internal/printable"
+)
+
+func newEnsembleStatusCommand() *cobra.Command {
+	var target target
+	var survey health.Survey
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status [zoo.cfg | host:port,...]",
+		Short: "Show every member's role, zxid and lag, and the bucket's",
+		Long: `Show every member's role, zxid and lag, and the bucket's.
+
+Given one server's address, it asks that server for the others. Members may be
+Apache's. The exit status is 1 if one is not ready, or if shipping fails.`,
+		Example: `  paddock status conf/ensemble.cfg
+  paddock status zk1.example.com:2181 --json`,
+		Args: target.takeFileOrAddress,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			members, err := findMembers(cmd.Context(), target, &survey)
+			if err != nil {
+				return err
+			}
+			report := survey.Run(cmd.Context(), members)
+			if asJSON {
+				return cmp.Or(printJSON(cmd, report), report.Err())
+			}
+			return cmp.Or(report.Print(cmd.OutOrStdout()), report.Err())
+		},
+	}
+	target.addFlags(cmd.Flags())
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().DurationVar(&survey.Timeout, "timeout", 5*time.Second, "take a server for down after this `long`")
+	return cmd
+}
+
+// findMembers also tells survey how to reach them and their bucket.
+func findMembers(ctx context.Context, target target, survey *health.Survey) ([]health.Member, error) {
+	cfg, err := target.load(slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	if survey.Dialer, err = cfg.dialer(); err != nil {
+		return nil, err
+	}
+	if target.address != "" {
+		addrs, err := input.Addrs(target.address)
+		if err != nil {
+			return nil, err
+		}
+		return survey.Discover(ctx, addrs), nil
+	}
+	if cfg.Bucket.URL != "" && !cfg.usesDefaultBucket {
+		if survey.Archive, err = cfg.openArchive(ctx); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case cfg.Ensemble == nil:
+		addr, err := cfg.localAddress()
+		if err != nil {
+			return nil, err
+		}
+		survey.Dialer, err = cfg.dialer()
+		return survey.Discover(ctx, []string{addr}), err
+	case cfg.CommandsUseTLS() && cfg.TLS.HasPort:
+		return survey.Members(cfg.Ensemble.Members, cfg.TLS.Port), nil
+	}
+	return survey.Members(cfg.Ensemble.Members, cfg.Network.Port), nil
+}
+
+func printJSON(cmd *cobra.Command, value any) error {
+	encoded, err := json.MarshalIndent(value, "", "  ")
+	if err == nil {
+		_, err = cmd.OutOrStdout().Write(append(printable.JSON(encoded), '\n'))
+	}
+	return err
+}

@@ -1,0 +1,184 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+)
+
+// Survey asks an ensemble how it is. It needs only the word srvr.
+type Survey struct {
+	Dialer  client.Dialer
+	Timeout time.Duration    // For each server, and for the bucket.
+	Archive *archive.Archive // If it is set, it is read when no server tells of its bucket.
+}
+
+// Members says where to ask each of list. Port is for lines that name none, and over TLS, for all.
+func (s Survey) Members(list ensemble.Members, port int) []Member {
+	var members []Member
+	for _, m := range list {
+		host, own := m.ClientHost, m.ClientPort
+		if host == "" || ensemble.IsWildcard(host) {
+			host = m.Host
+		}
+		if s.Dialer.TLS != nil {
+			own = 0
+		}
+		members = append(members, Member{ID: m.ID})
+		if own = cmp.Or(own, port); own != 0 {
+			members[len(members)-1].Address = net.JoinHostPort(host, strconv.Itoa(own))
+		}
+	}
+	// One server must not be shown under several ids.
+	claims := map[string]int{}
+	for _, m := range members {
+		claims[m.Address]++
+	}
+	for i := range members {
+		if claims[members[i].Address] > 1 {
+			members[i].Address = ""
+		}
+	}
+	return members
+}
+
+// Discover returns the members that the first of addrs to answer knows, or else addrs themselves.
+func (s Survey) Discover(ctx context.Context, addrs []string) (members []Member) {
+	for _, addr := range addrs {
+		_, portText, _ := net.SplitHostPort(addr)
+		port, _ := strconv.Atoi(portText)
+		if known, err := config.ParseMembership(s.membership(ctx, addr)); err == nil && len(known.Members) > 0 {
+			if found := s.Members(known.Members, port); slices.ContainsFunc(found, func(m Member) bool { return m.Address != "" }) {
+				return found
+			}
+		}
+		members = append(members, Member{Address: addr})
+	}
+	return members
+}
+
+// membership returns "" if the server will not say. It tries the word first, since a session is two writes.
+func (s Survey) membership(ctx context.Context, addr string) string {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	if conf, _ := s.Dialer.Ask(ctx, addr, "conf"); strings.Contains(conf, "serverId=") {
+		_, text, _ := strings.Cut(conf, "membership: \n")
+		return text
+	}
+	conn, err := s.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: 10_000})
+	if err != nil {
+		return ""
+	}
+	defer conn.Close()
+	conn.Timeout = s.Timeout
+	replies, err := conn.DoAll([]proto.Request{{Op: proto.OpGetData, Path: tree.ConfigPath}, {Op: proto.OpCloseSession}})
+	if err != nil {
+		return ""
+	}
+	return string(replies[0].Data)
+}
+
+// Run asks all members at once.
+func (s Survey) Run(ctx context.Context, members []Member) Report {
+	r := Report{Members: slices.Clone(members)}
+	var asking sync.WaitGroup
+	for i := range r.Members {
+		asking.Go(func() { s.ask(ctx, &r.Members[i]) })
+	}
+	asking.Wait()
+	for _, m := range r.Members {
+		r.Bucket = cmp.Or(r.Bucket, m.bucket)
+	}
+	if r.Bucket == nil && s.Archive != nil {
+		r.Bucket = s.readHeartbeat(ctx)
+	}
+	r.measureLag()
+	return r
+}
+
+func (s Survey) ask(ctx context.Context, m *Member) {
+	if m.Address == "" {
+		m.Role, m.Problem = roleUnknown, "its server line names no client port"
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	srvr, err := askSrvr(ctx, s.Dialer, m.Address)
+	if err != nil {
+		m.Role, m.Problem = roleDown, err.Error()
+		return
+	}
+	mntr := askMntr(ctx, s.Dialer, m.Address)
+	if srvr == nil {
+		m.Role, m.Problem = roleWaiting, cmp.Or(mntr["zk_waiting_for"], "it does not serve")
+		return
+	}
+	m.Role, m.Zxid = srvr["Mode"], new(archive.Zxid(number(srvr["Zxid"])))
+	m.Znodes, m.Connections = new(number(srvr["Node count"])), new(number(srvr["Connections"]))
+	m.Version, _, _ = strings.Cut(srvr["Zookeeper version"], ",")
+	if state := mntr["zk_bucket_state"]; state != "" && state != "standby" {
+		m.bucket = &Bucket{State: state, Zxid: new(archive.Zxid(number(mntr["zk_bucket_zxid"]))), LagMs: new(number(mntr["zk_bucket_lag_ms"]))}
+	}
+}
+
+// number reads decimal or hex, and takes anything else for 0.
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(text, 0, 64)
+	return n
+}
+
+func (s Survey) readHeartbeat(ctx context.Context) *Bucket {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	var beat archive.Heartbeat
+	timeline, err := s.Archive.Latest(ctx)
+	if err == nil {
+		beat, err = s.Archive.Heartbeat(ctx, timeline)
+	}
+	switch {
+	case err != nil:
+		return &Bucket{State: roleUnknown, Problem: err.Error()}
+	case beat.Sealed:
+		return &Bucket{State: "sealed", Zxid: &beat.Zxid}
+	case beat.Time.IsZero():
+		return &Bucket{State: roleUnknown, Problem: "it has no heartbeat yet"}
+	}
+	return &Bucket{State: "heartbeat", Zxid: &beat.Zxid, LagMs: new(max(0, time.Since(beat.Time).Milliseconds()))}
+}
+
+func (r *Report) measureLag() {
+	var tip *archive.Zxid
+	for _, m := range r.Members {
+		if (m.Role == "leader" || m.Role == "standalone") && (tip == nil || *m.Zxid > *tip) {
+			tip = m.Zxid
+		}
+	}
+	for i := range r.Members {
+		r.Members[i].Lag = behind(tip, r.Members[i].Zxid)
+	}
+	if r.Bucket != nil {
+		r.Bucket.Lag = behind(tip, r.Bucket.Zxid)
+	}
+}
+
+// behind counts only the tip's epoch, as the lengths of earlier ones are unknown.
+// One that was asked a moment after the leader can be ahead of it.
+func behind(tip, at *archive.Zxid) *int64 {
+	if tip == nil || at == nil {
+		return nil
+	}
+	return new(max(0, int64(*tip)-max(int64(*at), zxid.Make(zxid.Epoch(int64(*tip)), 0))))
+}

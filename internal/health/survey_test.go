@@ -1,0 +1,29 @@
+package health
+
+import (
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+)
+
+func TestLagCountsTheLeadersEpoch(t *testing.T) {
+	for _, c := range [][3]archive.Zxid{
+		{0x200000009, 0x200000004, 5}, {0x200000009, 0x20000000a, 0}, {0x200000000, 0x100000077, 0}, {0x200000003, 0x100000077, 3},
+	} {
+		if got := *behind(&c[0], &c[1]); got != int64(c[2]) {
+			t.Errorf("%v is %d behind %v, want %d", c[1], got, c[0], c[2])
+		}
+	}
+}
+
+func TestOneServerIsNotShownUnderSeveralIDs(t *testing.T) {
+	got := Survey{}.Members(ensemble.Members{
+		{ID: 1, Host: "a"}, {ID: 2, Host: "a"}, {ID: 3, Host: "b"}, {ID: 4, Host: "c", ClientHost: "0.0.0.0", ClientPort: 7},
+	}, 5)
+	for i, want := range []string{"", "", "b:5", "c:7"} {
+		if got[i].Address != want {
+			t.Errorf("member %d is at %q, want %q", i+1, got[i].Address, want)
+		}
+	}
+}

@@ -1,0 +1,59 @@
+package inspect
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/usage"
+	"github.com/paddock-zk/paddock/snapshot"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+func TestEveryFormGivesTheSameSizes(t *testing.T) {
+	state, log := tree.New(), wal.AppendHeader(nil)
+	for i, path := range []string{"/a", "/a/b"} {
+		x := txn.Txn{Header: txn.Header{Zxid: int64(i + 1)}, Change: txn.Change{
+			Type: proto.OpCreate, Path: path, Data: make([]byte, 100), ACL: acl.Open, ParentCVersion: txn.NextCVersion,
+		}}
+		state.Apply(&x, new(tree.Outcome))
+		log = wal.AppendRecord(log, x.Append(nil))
+	}
+	encoder, err := zstd.NewWriter(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := [][]byte{log, encoder.EncodeAll(log, nil)}
+	for _, compression := range []snapshot.Compression{snapshot.Plain, snapshot.Gzip, snapshot.Snappy} {
+		var file bytes.Buffer
+		if err := image.Write(&file, compression, state.Freeze(), true); err != nil {
+			t.Fatal(err)
+		}
+		files = append(files, file.Bytes())
+	}
+	for _, file := range files {
+		report, err := File(t.Context(), bytes.NewReader(file), &usage.Tally{Root: "/a"})
+		if got := fmt.Sprint(report.Subtrees); err != nil || report.Err() != nil || got != "[{/a 2 206 map[]}]" {
+			t.Errorf("%.4q gives %s, %v, %v", file, got, err, report.Err())
+		}
+		if report, err := File(t.Context(), bytes.NewReader(file[:len(file)-20]), &usage.Tally{Root: "/"}); err == nil && report.Err() == nil {
+			t.Errorf("%.4q passes though it is cut short", file)
+		}
+	}
+}
+
+func TestOtherFilesAreNamed(t *testing.T) {
+	for text, why := range map[string]string{"": "no snapshot", "tickTime=2000": "--config", "age-encryption.org/v1": "encrypted"} {
+		if _, err := File(t.Context(), strings.NewReader(text), &usage.Tally{Root: "/"}); err == nil || !strings.Contains(err.Error(), why) {
+			t.Errorf("%q: got %v", text, err)
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package localcluster
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/health"
+)
+
+// Commands describes what a running cluster obeys.
+const Commands = `Commands, where PEERS is any of 1, 2, 3, leader and all:
+  status         show the table again, as Enter does
+  kill PEERS     end them as a crash would
+  stop PEERS     end them cleanly
+  start PEERS    start them on their disks
+  restart PEERS  stop them, and start them
+  wipe PEERS     kill them, delete their disks, and start them empty
+  quit           stop the cluster and keep its files, as Ctrl-C does`
+
+// settleTime is how long a command waits for the peers to serve.
+const settleTime = 90 * time.Second
+
+var verbs = map[string]func([]*peer) error{
+	"kill":    func(peers []*peer) error { halt(peers, syscall.SIGKILL); return nil },
+	"stop":    func(peers []*peer) error { halt(peers, syscall.SIGTERM); return nil },
+	"restart": func(peers []*peer) error { halt(peers, syscall.SIGTERM); return start(peers) },
+	"start":   start,
+	"wipe":    wipe,
+}
+
+func (c *Cluster) obey(ctx context.Context, commands io.Reader, typed bool) error {
+	lines := make(chan string)
+	go func() {
+		for scanner := bufio.NewScanner(commands); scanner.Scan(); {
+			lines <- scanner.Text()
+		}
+		if typed {
+			lines <- "quit"
+		}
+	}()
+	for {
+		fmt.Fprint(c.Out, "\ncluster> ")
+		var line string
+		select {
+		case <-ctx.Done():
+			line = "quit"
+		case line = <-lines:
+		}
+		if !typed {
+			fmt.Fprintln(c.Out, line)
+		}
+		words := strings.Fields(strings.ToLower(strings.ReplaceAll(line, ",", " ")))
+		if slices.Equal(words, []string{"quit"}) || slices.Equal(words, []string{"exit"}) {
+			_, err := fmt.Fprintln(c.Out, "Stopping.")
+			return err
+		}
+		if err := c.do(ctx, words); err != nil {
+			fmt.Fprintln(c.Out, err)
+		}
+	}
+}
+
+func (c *Cluster) do(ctx context.Context, words []string) error {
+	if len(words) == 0 || words[0] == "status" {
+		return c.survey(ctx).Print(c.Out)
+	}
+	verb := verbs[words[0]]
+	if verb == nil || len(words) == 1 {
+		return errors.New(Commands) //nolint:staticcheck // It is shown as it is.
+	}
+	var chosen []*peer
+	for _, name := range words[1:] {
+		named, err := c.choose(ctx, name)
+		if err != nil {
+			return err
+		}
+		chosen = append(chosen, named...)
+	}
+	if err := verb(chosen); err != nil {
+		return err
+	}
+	return c.settle(ctx)
+}
+
+func (c *Cluster) choose(ctx context.Context, name string) ([]*peer, error) {
+	switch id, _ := strconv.Atoi(name); {
+	case id >= 1 && id <= size:
+		return c.peers[id-1 : id], nil
+	case name == "all":
+		return c.peers, nil
+	case name != "leader":
+		return nil, fmt.Errorf("there is no peer %q; name 1, 2, 3, leader or all", name)
+	}
+	if i := slices.IndexFunc(c.survey(ctx).Members, leads); i >= 0 {
+		return c.peers[i : i+1], nil
+	}
+	return nil, errors.New("there is no leader now")
+}
+
+func leads(m health.Member) bool { return m.Role == "leader" }
+
+func (c *Cluster) survey(ctx context.Context) health.Report {
+	var members []health.Member
+	for _, p := range c.peers {
+		members = append(members, health.Member{ID: int64(p.id), Address: c.addr(clientPorts, p.id)})
+	}
+	report := health.Survey{Timeout: 5 * time.Second}.Run(ctx, members)
+	for i, p := range c.peers {
+		if p.process == nil {
+			report.Members[i].Problem = "" // That it is down says all.
+		}
+	}
+	return report
+}
+
+// settle waits until the peers that run are in their new roles, and then shows them.
+func (c *Cluster) settle(ctx context.Context) error {
+	for began := time.Now(); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		report, running, serving, answering := c.survey(ctx), 0, 0, 0
+		for i, p := range c.peers {
+			if err := p.crash(); err != nil {
+				return err
+			}
+			if m := report.Members[i]; p.isRunning() {
+				if running++; m.Zxid != nil {
+					serving++
+				} else if m.Role == "waiting" {
+					answering++
+				}
+			}
+		}
+		// Two may wait for good, as when one of them is empty.
+		mayWait := running == 1 || running == 2 && time.Since(began) > 5*time.Second
+		if serving == running && (running == 0 || running > 1 && slices.ContainsFunc(report.Members, leads)) ||
+			mayWait && answering == running || time.Since(began) > settleTime {
+			return report.Print(c.Out)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package shell
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/paddock-zk/paddock/internal/printable"
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+// Exit statuses. Any other failure is 1.
+const (
+	statusUsage      = 2
+	statusConnection = 3
+	statusNoNode     = 4
+	statusConflict   = 5
+	statusDenied     = 6
+	statusNoCommand  = 127
+)
+
+// failure is an error with an exit status.
+type failure struct {
+	error
+	status int
+}
+
+func (f failure) Unwrap() error { return f.error }
+
+// ExitStatus is what the process ends with.
+func (f failure) ExitStatus() int { return f.status }
+
+func failf(status int, format string, args ...any) error {
+	return failure{fmt.Errorf(format, args...), status}
+}
+
+func hasStatus(err error, status int) bool {
+	f, ok := errors.AsType[failure](err)
+	return ok && f.status == status
+}
+
+var refusals = map[proto.Code]struct {
+	status int
+	text   string
+}{
+	proto.NoNode:                  {statusNoNode, "no such znode"},
+	proto.NodeExists:              {statusConflict, "the znode exists"},
+	proto.NotEmpty:                {statusConflict, "the znode has children; deleteall removes them too"},
+	proto.BadVersion:              {statusConflict, "its version is not the one given"},
+	proto.NoAuth:                  {statusDenied, "permission denied; log in with addauth or --auth"},
+	proto.AuthFailed:              {statusDenied, "the server refused the credential"},
+	proto.AuthRequired:            {statusDenied, "the server requires a login; give --auth"},
+	proto.InvalidACL:              {1, "the server refused the ACL; the scheme auth needs a login first"},
+	proto.NoChildrenForEphemerals: {1, "an ephemeral znode can have no children"},
+	proto.NoWatcher:               {1, "this session has no such watch"},
+	proto.QuotaExceeded:           {1, "a hard quota is used up; see listquota"},
+	proto.ReconfigDisabled:        {1, "the servers need reconfigEnabled=true"},
+	proto.Unimplemented:           {1, "the server does not offer this; a TTL needs extendedTypesEnabled=true"},
+}
+
+// refusal returns nil for OK.
+func refusal(req proto.Request, code proto.Code) error {
+	if code == proto.OK {
+		return nil
+	}
+	r, ok := refusals[code]
+	if !ok {
+		r.status, r.text = 1, "the server refused"
+	}
+	if code == proto.NoNode && req.Op.IsCreate() {
+		r.text = "its parent does not exist"
+	}
+	if req.Path != "" {
+		r.text = printable.Name(req.Path) + ": " + r.text
+	}
+	return failf(r.status, "%s (%v)", r.text, code)
+}

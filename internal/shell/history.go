@@ -1,0 +1,58 @@
+package shell
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/printable"
+)
+
+const historySize = 1000
+
+// history is the commands that were run, oldest first. It is a term.History.
+type history struct{ lines []string }
+
+// remember keeps no password.
+func (h *history) remember(line string) {
+	if !strings.Contains(strings.ToLower(line), "addauth") && line == printable.Name(line) && (len(h.lines) == 0 || h.At(0) != line) {
+		h.lines = append(h.lines, line)
+	}
+}
+
+// Add leaves it to the shell, which knows what to keep.
+func (*history) Add(string) {}
+
+func (h *history) Len() int { return len(h.lines) }
+
+func (h *history) At(back int) string { return h.lines[len(h.lines)-1-back] }
+
+func (h *history) load(file string) error {
+	text, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for line := range strings.Lines(string(text)) {
+		h.remember(strings.TrimSpace(line))
+	}
+	return err
+}
+
+func (h *history) save(file string) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(file, []byte(strings.Join(h.lines[max(0, len(h.lines)-historySize):], "\n")), 0o600)
+}
+
+func (s *Shell) printHistory() error {
+	const shown = 20
+	var lines []string
+	for i := max(0, s.history.Len()-shown); i < s.history.Len(); i++ {
+		lines = append(lines, fmt.Sprintf("%d - %s", i, s.history.lines[i]))
+	}
+	return s.println(strings.Join(lines, "\n"))
+}

@@ -1,0 +1,135 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/printable"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/subtree"
+)
+
+const sessionTimeoutMs = 30_000
+
+// connect does nothing while there is a connection. After a loss it resumes the session, if it can.
+func (s *Shell) connect(ctx context.Context) error {
+	if s.link != nil && !s.link.isLost() {
+		return nil
+	}
+	var failures []string
+	for _, addr := range s.Addrs {
+		conn, err := s.dial(ctx, addr)
+		if err != nil {
+			failures = append(failures, err.Error())
+			continue
+		}
+		if s.link != nil {
+			fmt.Fprintf(s.Err, "Reconnected, to %s. Watches must be set again.\n", addr)
+		}
+		s.fired = make(chan struct{}, 1)
+		s.link = newLink(addr, conn, s.announce)
+		for _, c := range s.Credentials {
+			if err := s.logIn(ctx, c); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return failf(statusConnection, "no server gave a session (%s); name one with --server, and check whether it needs --tls", strings.Join(failures, "; "))
+}
+
+func (s *Shell) dial(ctx context.Context, addr string) (*client.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	if s.link != nil {
+		hello := s.link.conn.Resume()
+		hello.LastZxidSeen = s.lastZxid
+		if conn, err := s.Dialer.Dial(ctx, addr, hello); !errors.Is(err, client.ErrSessionExpired) {
+			return conn, err
+		}
+		fmt.Fprintln(s.Err, "The session has expired, with its ephemerals and watches. Opening another.")
+		s.link, s.lastZxid = nil, 0
+	}
+	return s.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: sessionTimeoutMs})
+}
+
+func (s *Shell) logIn(ctx context.Context, c subtree.Credential) error {
+	req := proto.Request{Op: proto.OpAuth, Path: c.Scheme, Data: []byte(c.Secret)}
+	replies, err := s.link.exchange(ctx, req)
+	if err == nil && replies[0].Code != proto.OK {
+		s.Close() // The server ends it too.
+		return refusal(req, replies[0].Code)
+	}
+	return err
+}
+
+// Close ends the session, if there is one. A later command opens another.
+func (s *Shell) Close() {
+	if s.link == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), min(s.Timeout, 5*time.Second))
+	defer cancel()
+	_, _ = s.link.exchange(ctx, proto.Request{Op: proto.OpCloseSession}) // Otherwise it expires.
+	s.link.conn.Close()
+	<-s.link.lost
+	s.link, s.lastZxid = nil, 0
+}
+
+// doAll leaves refusals in the replies.
+func (s *Shell) doAll(ctx context.Context, reqs []proto.Request) (all []client.Reply, _ error) {
+	if err := s.connect(ctx); err != nil {
+		return nil, err
+	}
+	for batch := range slices.Chunk(reqs, batchSize) {
+		replies, err := s.link.exchange(ctx, batch...)
+		if err != nil {
+			return nil, err
+		}
+		all, s.lastZxid = append(all, replies...), max(s.lastZxid, replies[len(replies)-1].Zxid)
+	}
+	return all, nil
+}
+
+// do takes a refusal for an error.
+func (s *Shell) do(ctx context.Context, req proto.Request) (client.Reply, error) {
+	replies, err := s.doAll(ctx, []proto.Request{req})
+	if err != nil {
+		return client.Reply{}, err
+	}
+	return replies[0], refusal(req, replies[0].Code)
+}
+
+// apply stops after the first batch with a refusal that is not among those allowed.
+func (s *Shell) apply(ctx context.Context, reqs []proto.Request, allowed ...proto.Code) error {
+	for batch := range slices.Chunk(reqs, batchSize) {
+		replies, err := s.doAll(ctx, batch)
+		if err != nil {
+			return err
+		}
+		for i, reply := range replies {
+			if reply.Code != proto.OK && !slices.Contains(allowed, reply.Code) {
+				return refusal(batch[i], reply.Code)
+			}
+		}
+	}
+	return nil
+}
+
+var eventNames = map[proto.EventType]string{
+	proto.NodeCreated: "NodeCreated", proto.NodeDeleted: "NodeDeleted",
+	proto.NodeDataChanged: "NodeDataChanged", proto.NodeChildrenChanged: "NodeChildrenChanged",
+}
+
+func (s *Shell) announce(e client.Event) {
+	fmt.Fprintln(s.Out, eventNames[e.Type], printable.Name(e.Path))
+	select {
+	case s.fired <- struct{}{}:
+	default:
+	}
+}
