@@ -93,10 +93,10 @@ image:
 # The packages and the chart. It needs root or sudo, and: scripts/install-tools.sh deploy
 test-deploy:
 	DIST=bin/deploy VERSION=0.0.0-test scripts/release.sh dist linux/$(ARCH)
-	go test -tags deploy -count=1 -exec $(CURDIR)/scripts/isolated.sh ./integration/deploy
+	go test -tags deploy -count=1 -parallel 8 -exec $(CURDIR)/scripts/isolated.sh ./integration/deploy
 
 # The image and the Compose file, on the engine at DOCKER_HOST. Without that variable it
 # starts a podman of its own, and needs root or sudo, and: scripts/install-tools.sh containers
 test-containers:
 	scripts/release.sh image-context
-	go test -C integration/containers -count=1 $(if $(DOCKER_HOST),,-exec '$(CURDIR)/scripts/isolated.sh $(CURDIR)/scripts/with-podman.sh')
+	go test -C integration/containers -count=1 -parallel 4 $(if $(DOCKER_HOST),,-exec '$(CURDIR)/scripts/isolated.sh $(CURDIR)/scripts/with-podman.sh')

@@ -144,12 +144,22 @@ func addCertificates(r *release) client.Dialer {
 func checkHistoryBeginsOnlyWhenAsked(r *release) {
 	check(r.t, r.helm("install"))
 	r.awaitWaiting(3, "paddock bucket init")
+	awaitRolloutGuard(r)
 	check(r.t, r.helm("upgrade", "newCluster=true")) // It would return only after the job.
 	if len(r.containers) != 3 || r.countReady() != 0 {
 		r.t.Fatalf("after an upgrade, %d of %d pods are ready", r.countReady(), len(r.containers))
 	}
 	check(r.t, r.finish(r.member(1).command(r.t, "paddock", "bucket", "init")))
 	r.awaitReady(3)
+}
+
+func awaitRolloutGuard(r *release) {
+	controller := *r.kubernetes
+	controller.token = controllerToken
+	r.await("the policy to refuse a deletion", func() error {
+		err := controller.call("DELETE", r.path("pods/paddock-3?dryRun=All"), nil, nil)
+		return unless(err != nil && strings.Contains(err.Error(), "the rollout waits for"), fmt.Sprint("it gives ", err))
+	})
 }
 
 // checkMonitor follows the ServiceMonitor to a member, as Prometheus would.
@@ -216,6 +226,7 @@ func checkRolloutWaitsForRecovery(r *release) {
 	eviction := object{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": object{"name": "paddock-2"}}
 	wantRefusal(r.t, r.call("POST", r.path("pods/paddock-2/eviction"), eviction, nil), "disruption budget")
 
+	awaitRolloutGuard(r) // So the policy is in force before the controller tries.
 	check(r.t, r.helm("upgrade", "podLabels.round=second"))
 	r.await("the controller to be refused", func() error {
 		if r.member(2).stopped || r.member(3).stopped {

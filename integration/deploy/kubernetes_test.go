@@ -22,11 +22,15 @@ type object = map[string]any
 
 // kubernetes is a real control plane: etcd, the API server and the controllers. It has no node.
 type kubernetes struct {
-	url, kubeconfig string
-	client          *http.Client
+	url, kubeconfig, token string
+	client                 *http.Client
 }
 
-const adminToken = "admin-token"
+const (
+	adminToken, controllerToken = "admin", "controller"
+
+	tokens = adminToken + ",admin,1,system:masters\n" + controllerToken + ",system:serviceaccount:kube-system:statefulset-controller,2\n"
+)
 
 const kubeconfigFormat = `{"apiVersion": "v1", "kind": "Config", "current-context": "test",
 	"clusters": [{"name": "test", "cluster": {"server": %q, "certificate-authority": %q}}],
@@ -37,7 +41,7 @@ func startKubernetes(t *testing.T) *kubernetes {
 	dir, port, ca := t.TempDir(), rig.Port(t), testcert.NewCA(t, "kubernetes")
 	cert := ca.Issue("apiserver", "127.0.0.1")
 	keyFile, certFile := writeFile(t, dir, "key", string(cert.KeyPEM())), writeFile(t, dir, "cert", string(cert.PEM()))
-	k := &kubernetes{url: fmt.Sprint("https://127.0.0.1:", port)}
+	k := &kubernetes{url: fmt.Sprint("https://127.0.0.1:", port), token: adminToken}
 	k.kubeconfig = writeFile(t, dir, "kubeconfig", fmt.Sprintf(kubeconfigFormat, k.url, ca.TrustStore(), adminToken))
 	check(t, os.Chmod(k.kubeconfig, 0o600))
 	k.client = &http.Client{Timeout: await.Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.ClientConfig().RootCAs}}}
@@ -49,7 +53,7 @@ func startKubernetes(t *testing.T) *kubernetes {
 	server := rig.Start(t, exec.Command(rig.Tool(t, "kube-apiserver"), "--etcd-servers", etcd,
 		"--bind-address=127.0.0.1", "--secure-port", fmt.Sprint(port), "--advertise-address", gateway,
 		"--tls-cert-file", certFile, "--tls-private-key-file", keyFile, "--service-cluster-ip-range=10.96.0.0/24",
-		"--token-auth-file", writeFile(t, dir, "tokens", adminToken+",admin,admin,system:masters\n"),
+		"--token-auth-file", writeFile(t, dir, "tokens", tokens),
 		"--service-account-issuer=test", "--service-account-key-file", certFile, "--service-account-signing-key-file", keyFile))
 	server.Await("the API server", func() error { return k.call("GET", "/readyz", nil, nil) })
 	rig.Start(t, exec.Command(rig.Tool(t, "kube-controller-manager"), "--kubeconfig", k.kubeconfig,
@@ -70,7 +74,7 @@ func (k *kubernetes) call(method, path string, in, out any) error {
 	if err != nil {
 		return err
 	}
-	req.Header.Set("Authorization", "Bearer "+adminToken)
+	req.Header.Set("Authorization", "Bearer "+k.token)
 	if method == http.MethodPatch {
 		req.Header.Set("Content-Type", "application/merge-patch+json")
 	}
