@@ -82,7 +82,33 @@ func TestClientsWaitWhileARestoreRuns(t *testing.T) {
 	restored := make(chan adminReply)
 	go func() { restored <- m.upload(snapshot) }()
 	<-reached
+	m.expectClientWaitsFor(want, func() { close(release) })
+	(<-restored).want(http.StatusOK)
+}
 
+func TestClientsWaitWhileAMemberRestores(t *testing.T) {
+	t.Parallel()
+	ps := newEnsemble(t, 2, 0, withAdmin(nil)).shipTo(newTestBucket(t)).start()
+	m := ps[0]
+	want, snapshot := m.fill("kept", 1), m.download()
+	m.fill("lost", 1)
+	m.link.inject(onBucketCall("create", "timelines/", func(c bucketCall) error {
+		m.link.inject(nil)
+		ps[1].stop() // Without it, nothing can be served.
+		return c.do()
+	}))
+	restored := make(chan adminReply)
+	go func() { restored <- m.upload(snapshot) }()
+	m.awaitLog("set its data aside")
+
+	m.expectClientWaitsFor(want, func() { ps[1].start() })
+	(<-restored).want(http.StatusOK)
+}
+
+// expectClientWaitsFor wants a new client to get no answer before proceed, and then a tree.
+func (m *machine) expectClientWaitsFor(want map[string]client.Node, proceed func()) {
+	t := m.t
+	t.Helper()
 	waiter, err := make(chan *client.Conn), error(nil)
 	go func() {
 		var conn *client.Conn
@@ -91,12 +117,11 @@ func TestClientsWaitWhileARestoreRuns(t *testing.T) {
 	}()
 	select {
 	case <-waiter:
-		close(release)
+		proceed()
 		t.Fatalf("a client was answered during the restore: %v", err)
 	case <-time.After(1200 * time.Millisecond): // Longer than a client waits for an election.
 	}
-	close(release)
-	(<-restored).want(http.StatusOK)
+	proceed()
 	conn := <-waiter
 	if err != nil {
 		t.Fatal(err)

@@ -15,11 +15,11 @@ func (m *Member) Restore(ctx context.Context, upload *recovery.Upload) error {
 		return fmt.Errorf("%w: servers %v run Apache ZooKeeper, which would keep the old data; stop them or swap them for Paddock first",
 			recovery.ErrNoRestore, apache)
 	}
+	defer m.Port.Hold()() // Before the commit, which this member may notice by itself.
 	made, err := upload.Commit(ctx, m.State.Applied())
 	if err != nil {
 		return err
 	}
-	defer m.Port.Hold()()
 	m.Supersede(int32(made.Timeline))
 	for {
 		serving, changed := m.Port.Watch()
