@@ -128,8 +128,9 @@ func TestEnsembleReturnsFromMinIOAfterLosingEveryDisk(t *testing.T) {
 	background.Start(e.Addrs()...)
 
 	var acknowledged []time.Time // By version, from 1.
+	var seen int64
 	for began := time.Now(); time.Since(began) < 7*interval/2; acknowledged = append(acknowledged, time.Now()) {
-		mustDo(t, old, proto.Request{Op: proto.OpSetData, Path: "/count", Version: proto.AnyVersion})
+		seen = mustDo(t, old, proto.Request{Op: proto.OpSetData, Path: "/count", Version: proto.AnyVersion}).Zxid
 	}
 	killed := time.Now()
 	wipe(e.Members...)
@@ -143,8 +144,8 @@ func TestEnsembleReturnsFromMinIOAfterLosingEveryDisk(t *testing.T) {
 			t.Errorf("that is more than %v", interval+upload)
 		}
 	}
-	if count.Zxid <= old.Resume().LastZxidSeen {
-		t.Errorf("the zxid went from %#x to %#x", old.Resume().LastZxidSeen, count.Zxid)
+	if count.Zxid <= seen {
+		t.Errorf("the zxid went from %#x to %#x", seen, count.Zxid)
 	}
 	if reply, err := conn.Do(proto.Request{Op: proto.OpExists, Path: "/lock"}); err != nil || reply.Code != proto.NoNode {
 		t.Errorf("the old ephemeral gives %v, %v", reply.Code, err)

@@ -5,8 +5,10 @@ import (
 	"os"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/proto"
 )
 
 // With its epoch ahead of its history, a follower would win an election against one that has the writes.
@@ -50,4 +52,35 @@ func TestFollowerThatCatchesUpStoresHistoryThenEpochThenAcknowledges(t *testing.
 	peers{behind, witness}.start()
 	behind.serves(want)
 	witness.serves(want)
+}
+
+func TestLaggingFollowerGivesNoSessionToAClientThatHasSeenMore(t *testing.T) {
+	t.Parallel()
+	leader, slow, _ := startTrio(t, nil)
+	s := leader.dial()
+	slow.dial().do(syncRequest)
+	release := slow.tap.holdSync(s, create("/new", "value"))
+	hello := s.Resume()
+	hello.LastZxidSeen = s.next(proto.OK).Zxid
+	early := slow.socket()
+	if _, err := early.Write(hello.AppendFrame(nil)); err != nil {
+		t.Fatal(err)
+	}
+	if err := early.SetReadDeadline(time.Now().Add(50 * time.Millisecond)); err != nil {
+		t.Fatal(err)
+	}
+	if n, _ := early.Read(make([]byte, 1)); n > 0 {
+		t.Fatal("the follower answered before it had the write")
+	}
+	release()
+	if err := early.SetReadDeadline(time.Now().Add(await.Patience)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := early.Read(make([]byte, 1)); err != nil {
+		t.Fatalf("the follower has caught up, and answers with %v", err)
+	}
+	slow.dialWith(hello).expectData("/new", "value")
+
+	hello.LastZxidSeen += 1000
+	expectDropped(t, slow.socket(), hello.AppendFrame(nil))
 }

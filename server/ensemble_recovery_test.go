@@ -197,7 +197,7 @@ func TestRecoverLetsOneSurvivorGoOnAlone(t *testing.T) {
 		survivor, t := all[0], all[0].t
 		s := survivor.dial()
 		want := survivor.fill("kept", 3)
-		s.do(syncRequest)
+		seen := s.do(syncRequest).Zxid
 		if err := server.Recover(t.Context(), survivor.config, nil); err == nil || !strings.Contains(err.Error(), "stop that one") {
 			t.Fatalf("on a running server, got %v", err)
 		}
@@ -207,8 +207,8 @@ func TestRecoverLetsOneSurvivorGoOnAlone(t *testing.T) {
 
 		delete(survivor.config.Settings, "server.2")
 		delete(survivor.config.Settings, "server.3")
-		if plan := survivor.recover(); plan.DiskZxid < s.Resume().LastZxidSeen {
-			t.Errorf("the plan is %+v, and a client has seen %#x", plan, s.Resume().LastZxidSeen)
+		if plan := survivor.recover(); plan.DiskZxid < seen {
+			t.Errorf("the plan is %+v, and a client has seen %#x", plan, seen)
 		}
 		survivor.start()
 		all[:1].serve(want)

@@ -105,6 +105,13 @@ T 0x7 timeline=1 session=S closeSession: delete /e
 	}
 }
 
+func TestLogsJSONSteersNoTerminal(t *testing.T) {
+	l := newLiveServer(t)
+	l.ann.must(creation("/\u202e", "", proto.Persistent, acl.Entry{Perms: acl.All, Scheme: "digest", ID: "\u009b2J:hash"}))
+	l.awaitText("create ", "log")
+	wantText(t, l.succeeds("log", "--json", "--data"), `"path":"/\u202e"`, `"id":"\u009b2J:hash"`)
+}
+
 func TestLogTakesNoWriteInProgressForDamage(t *testing.T) {
 	l := newLiveServer(t)
 	l.ann.must(persistent("/busy", ""))

@@ -84,7 +84,7 @@ func replay(t *testing.T, log []byte) {
 	if damage, ok := errors.AsType[*wal.DamageError](err); ok {
 		_, err = wal.FindRecord(bytes.NewReader(log), damage.Offset, 0)
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		t.Fatalf("the log ended in %v, which is neither its end nor damage", err)
 	}
 	checkTree(t, loader.Tree)
