@@ -175,9 +175,9 @@ func checkMonitor(r *release) {
 	out, err := render(r.t, "template", "paddock", "--set", leastValues+",serviceMonitor.enabled=true", "--show-only", "templates/servicemonitor.yaml")
 	check(r.t, err)
 	check(r.t, yaml.Unmarshal([]byte(out), &monitor))
-	query := "services?labelSelector="
+	var selector []string
 	for label, value := range monitor.Spec.Selector.MatchLabels {
-		query += label + "%3D" + value + ","
+		selector = append(selector, label+"%3D"+value)
 	}
 	var services struct {
 		Items []struct {
@@ -188,7 +188,7 @@ func checkMonitor(r *release) {
 			}
 		}
 	}
-	check(r.t, r.call("GET", r.path(strings.TrimSuffix(query, ",")), nil, &services))
+	check(r.t, r.call("GET", r.path("services?labelSelector="+strings.Join(selector, ",")), nil, &services))
 	c, scraped := r.member(1), ""
 	if len(services.Items) != 1 || services.Items[0].Metadata.Name != c.pod.Spec.Subdomain || !services.Items[0].Spec.PublishNotReadyAddresses {
 		r.t.Fatalf("want the service that names every member, ready or not; got %+v", services.Items)

@@ -150,12 +150,12 @@ func (n *node) cutOff(id int) (rejoin func()) {
 func (n *node) start(p pod) {
 	id, _ := strconv.Atoi(p.Metadata.Labels["apps.kubernetes.io/pod-index"]) // A job has none.
 	c := &container{pod: p, ip: n.network(n.ip(id)), root: filepath.Join(n.dir, p.Metadata.UID), env: n.environment(p)}
-	hosts := "127.0.0.1 localhost\n"
+	hosts := []string{"127.0.0.1 localhost"}
 	for peer := 1; id != 0 && peer <= 7; peer++ {
 		host := strings.TrimSuffix(p.Spec.Hostname, strconv.Itoa(id)) + strconv.Itoa(peer)
-		hosts += fmt.Sprintf("%s %s.%s.%s.svc.cluster.local\n", n.ip(peer), host, p.Spec.Subdomain, n.namespace)
+		hosts = append(hosts, fmt.Sprintf("%s %s.%s.%s.svc.cluster.local", n.ip(peer), host, p.Spec.Subdomain, n.namespace))
 	}
-	writeFile(n.t, c.root, "etc/hosts", hosts)
+	writeFile(n.t, c.root, "etc/hosts", strings.Join(hosts, "\n"))
 	check(n.t, os.Mkdir(c.root+"/bin", 0o755))
 	check(n.t, os.Link(n.binary, c.root+"/bin/paddock"))
 	for _, mount := range p.Spec.Containers[0].VolumeMounts {

@@ -42,8 +42,8 @@ func (c *cluster) newRelease(t *testing.T, subnet int, values ...string) *releas
 		kubernetes: c.kubernetes, t: t, namespace: fmt.Sprint("team-", subnet), dir: t.TempDir(), binary: c.binary,
 		subnet: subnet, networks: map[string]bool{}, containers: map[string]*container{},
 	}}
-	r.values = append(values, "image=paddock", "minReadySeconds=1", `config.bucket\.heartbeat=200ms`, "bucket.region=us-east-1",
-		"bucket.url=s3://"+r.bucket+"/prefix", "bucket.endpoint="+c.endpoint, "bucket.credentialsSecret=keys")
+	r.values = append([]string{"image=paddock", "minReadySeconds=1", `config.bucket\.heartbeat=200ms`, "bucket.region=us-east-1",
+		"bucket.url=s3://" + r.bucket + "/prefix", "bucket.endpoint=" + c.endpoint, "bucket.credentialsSecret=keys"}, values...)
 	strictest := object{"pod-security.kubernetes.io/enforce": "restricted"}
 	check(t, c.call("POST", "/api/v1/namespaces", object{"metadata": object{"name": r.namespace, "labels": strictest}}, nil))
 	r.addSecret("keys", map[string][]byte{"AWS_ACCESS_KEY_ID": []byte(rig.MinIOAccessKey), "AWS_SECRET_ACCESS_KEY": []byte(rig.MinIOSecretKey)})
