@@ -116,8 +116,8 @@ func TestReadOnlyModeNeedsADiskThatHasServed(t *testing.T) {
 	for reason, spoil := range map[string]func(*peer) error{
 		"has yet to be synced": func(p *peer) error { return os.RemoveAll(p.config.DataDir + "/version-2") },
 		"cannot tell what was committed": func(p *peer) error { // As if Apache had written here.
-			p.versionDir().remove("paddock.*")
-			return nil
+			p.versionDir().remove("paddock.synced")
+			return os.Remove(p.config.DataDir + "/version-2/paddock.json")
 		},
 	} {
 		t.Run(reason, func(t *testing.T) {

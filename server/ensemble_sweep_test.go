@@ -77,7 +77,7 @@ func (p *peer) holdsItsPromises(c crash, isDamaged bool) error {
 		path, data := entry(i)
 		if node := loaded.Tree.Get(path); node == nil || string(node.Data) != data {
 			return fmt.Errorf("%s is lost or wrong, with %d entries acknowledged", path, c.acked)
-		} else if err == nil && epochs.Current < zxid.Epoch(node.Stat.Czxid) {
+		} else if err == nil && epochs.Current < zxid.Epoch(node.Czxid) {
 			return fmt.Errorf("its current epoch %d is behind %s, which it acknowledged", epochs.Current, path)
 		}
 	}
