@@ -110,9 +110,9 @@ func (trio *faultyTrio) sweep(p *peer, crashes []crash, isDamaged bool) {
 	t, want, others := p.t, trio.agree(), trio.without(p)
 	t.Helper()
 	trio.stop()
-	sweep(t, sample(outcomes(crashes), 23), func(c crash) error { return p.holdsItsPromises(c, isDamaged) })
+	sweep(t, sample(outcomes(crashes), 11), func(c crash) error { return p.holdsItsPromises(c, isDamaged) })
 	others.start()
-	sweep(t, sample(outcomes(crashes), 149), func(c crash) error { return p.rejoins(c.disk, want) })
+	sweep(t, sample(outcomes(crashes), 2), func(c crash) error { return p.rejoins(c.disk, want) })
 }
 
 func TestCrashSweepOfEpochChangeTruncateAndSnapshotInstall(t *testing.T) {
@@ -182,7 +182,8 @@ func TestCrashSweepFindsAnEpochThatIsNotSynced(t *testing.T) {
 		return s.Op == faultfs.Sync && strings.HasSuffix(s.Path, "currentEpoch")
 	})
 	peers{p}.start().stop()
-	err := firstFailure(outcomes(end()), func(c crash) error { return p.holdsItsPromises(c, false) })
+	crashes := end()
+	err := firstFailure(outcomes(crashes[len(crashes)-1:]), func(c crash) error { return p.holdsItsPromises(c, false) })
 	if err == nil || !strings.Contains(err.Error(), `currentEpoch holds ""`) {
 		t.Errorf("got %v, want an empty currentEpoch", err)
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 // eachFlip checks a copy of the disk for each byte of each file, with one bit of
-// that byte flipped. The quick sweep takes every nth byte.
+// that byte flipped. The quick sweep takes n bytes.
 func (m *machine) eachFlip(disk *faultfs.Disk, n int, check func(disk *faultfs.Disk, path string) error) {
 	m.t.Helper()
 	type place struct {
@@ -67,7 +67,7 @@ func TestFlipSweepOfAServerGivesTheWholeTreeOrARefusal(t *testing.T) {
 	m.config.Settings["snapCount"] = "1000"
 	want := m.start().fill("new", 2)
 	m.stop()
-	m.eachFlip(disk, 83, func(disk *faultfs.Disk, path string) error {
+	m.eachFlip(disk, 20, func(disk *faultfs.Disk, path string) error {
 		if err := m.servesOn(disk, want); err != nil {
 			return checkRefusal(err, path)
 		}
@@ -78,7 +78,7 @@ func TestFlipSweepOfAServerGivesTheWholeTreeOrARefusal(t *testing.T) {
 func TestFlipSweepOfAServerWithABucketRepairsAndShipsNoDamage(t *testing.T) {
 	t.Parallel()
 	m, b, disk, want := shippedOnFaultyDisk(t, nil)
-	m.eachFlip(disk, 331, func(disk *faultfs.Disk, path string) error {
+	m.eachFlip(disk, 3, func(disk *faultfs.Disk, path string) error {
 		twin := b.copy()
 		if err := m.shipTo(twin).servesOn(disk, want); err != nil && strings.HasSuffix(path, "paddock.json") {
 			return checkRefusal(err, path)
@@ -96,7 +96,7 @@ func TestFlipSweepOfAMemberAlwaysEndsInTheRightTree(t *testing.T) {
 	p := followers[0]
 	want := p.fill("kept", 2)
 	p.stop()
-	p.eachFlip(trio.disks[p], 211, func(disk *faultfs.Disk, _ string) error { return p.rejoins(disk, want) })
+	p.eachFlip(trio.disks[p], 4, func(disk *faultfs.Disk, _ string) error { return p.rejoins(disk, want) })
 }
 
 // JSON still parses after most flips, and "recovering" with one would count as intact.

@@ -29,12 +29,13 @@ import (
 
 var powerCuts = flag.Int("cuts", 0, "seeded power cuts at each step of a sweep; 0 is the quick sweep, which takes a sample")
 
-// sample returns all of items in the full sweep, and every nth in the quick one.
+// sample returns all of items in the full sweep, and n that are evenly spread in the quick one.
 func sample[T any](items []T, n int) (some []T) {
-	for i, item := range items {
-		if *powerCuts > 0 || i%n == n/2 {
-			some = append(some, item)
-		}
+	if *powerCuts > 0 || len(items) <= n {
+		return items
+	}
+	for i := range n {
+		some = append(some, items[(2*i+1)*len(items)/(2*n)])
 	}
 	return some
 }

@@ -46,7 +46,7 @@ func recordBusyLife(m *machine, isForgotten func(faultfs.Step) bool) []crash {
 // eachLayout runs a test with the logs in dataDir, and with them apart.
 func eachLayout(t *testing.T, test func(*testing.T, settings)) {
 	t.Parallel()
-	for _, logDir := range sample([]string{"", "/logs"}, 2) {
+	for _, logDir := range sample([]string{"", "/logs"}, 1) {
 		t.Run("dataLogDir="+logDir, func(t *testing.T) {
 			t.Parallel()
 			if logDir == "" {
@@ -64,7 +64,7 @@ func TestCrashSweepOfAppendRollSnapshotAndPurge(t *testing.T) {
 		crashes := recordBusyLife(m, nil)
 		expectSteps(t, crashes, [2]string{"sync", "log."}, [2]string{"rename", "partial.snapshot."},
 			[2]string{"remove", "snapshot."}, [2]string{"remove", "log."})
-		sweep(t, sample(outcomes(crashes), 22), m.restartsWhole)
+		sweep(t, sample(outcomes(crashes), 13), m.restartsWhole)
 	})
 }
 
@@ -84,7 +84,7 @@ func TestCrashSweepOfAStartAfterACrash(t *testing.T) {
 				second = append(second, c)
 			}
 		}
-		sweep(t, sample(outcomes(second), 22), m.restartsWhole)
+		sweep(t, sample(outcomes(second), 5), m.restartsWhole)
 	})
 }
 
@@ -97,7 +97,7 @@ func TestCrashSweepOfAPurgeLeavesNoSnapshotWithoutItsLogs(t *testing.T) {
 			crashes = crashes[1:]
 		}
 		expectSteps(t, crashes, [2]string{"remove", "log."})
-		sweep(t, sample(outcomes(crashes), 22), func(c crash) error {
+		sweep(t, sample(outcomes(crashes), 5), func(c crash) error {
 			snapshots := m.snapshotsOn(c.disk)
 			for _, file := range snapshots.snapshots()[1:] {
 				snapshots.remove(file.Name)
@@ -137,7 +137,7 @@ func TestCrashSweepOfAFailureAtEachStep(t *testing.T) {
 			steps[i] = i
 		}
 		var crashes []crash
-		for _, failAt := range sample(steps, 29) {
+		for _, failAt := range sample(steps, 4) {
 			var l ledger
 			disk, step, when := m.onFaultyDisk(), 0, "no failure"
 			disk.Before(func(s faultfs.Step) error {
@@ -198,7 +198,7 @@ func (m *shippingMachine) sweepStart(b testBucket, disk *faultfs.Disk, want map[
 	crashes := end()
 	m.stop()
 	expectSteps(m.t, crashes, steps...)
-	sweep(m.t, sample(outcomes(crashes), 47), func(c crash) error {
+	sweep(m.t, sample(outcomes(crashes), 3), func(c crash) error {
 		return m.shipTo([]testBucket{before, b}[c.acked].copy()).servesOn(c.disk, want)
 	})
 }
@@ -253,7 +253,7 @@ func TestCrashSweepOfARestoreIntoADirectory(t *testing.T) {
 	end := record(disk, finished, nil)
 	b.check(run(disk))
 	finished.Add(1)
-	sweep(t, sample(outcomes(end()), 13), func(c crash) error {
+	sweep(t, sample(outcomes(end()), 4), func(c crash) error {
 		if _, err := m.snapshotsOn(c.disk).Stat("."); errors.Is(err, fs.ErrNotExist) && c.acked == 0 {
 			b.check(run(c.disk))
 		}
