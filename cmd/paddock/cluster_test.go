@@ -46,6 +46,7 @@ func TestClusterOutlivesItsLeaderAndItsDisks(t *testing.T) {
 	wantText(t, sh.fails("cluster", "--port", strconv.Itoa(port)), "a cluster is running")
 	wantText(t, sh.succeeds("status", "--timeout=90s", addr), fmt.Sprint("127.0.0.1:", port+2), "leader", "follower")
 	sh.succeeds("shell", "--timeout=90s", "-s", addr, "create", "/kept", "data")
+	wantText(t, sh.succeeds("shell", "--timeout=90s", "-s", addr, "config", "-c"), "0 "+addr+",")
 	sh.succeeds("bucket", "flush", "paddock-cluster/zoo.cfg", "-Dmyid=1")
 
 	order("kill leader\n")

@@ -37,4 +37,5 @@ func TestVersionAndCompletion(t *testing.T) {
 	wantText(t, sh.succeeds("version"), "paddock ", "ZooKeeper 3.9.5")
 	wantText(t, sh.succeeds("version", "--json"), `"zookeeper":"3.9.5"`)
 	wantText(t, sh.succeeds("__complete", "hea"), "health")
+	wantText(t, sh.succeeds("__complete", "shell", "del"), "deleteall")
 }

@@ -50,7 +50,8 @@ func newRootCommand() *cobra.Command {
 		Use:   "paddock",
 		Short: "A ZooKeeper server that ships its history to a bucket, and comes back from it",
 		Example: `  paddock serve conf/zoo.cfg
-  paddock health conf/zoo.cfg
+  paddock cluster
+  paddock shell ls /
   source <(paddock completion bash)`,
 		Version:       versionLine(),
 		SilenceUsage:  true,

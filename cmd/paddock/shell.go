@@ -41,6 +41,12 @@ Commands ('paddock shell help COMMAND' describes one):
   paddock shell -s zk1:2181,zk2:2181 get /app/config
   paddock shell -c zoo.cfg --auth digest:me:secret export /app app.json
   paddock shell -s zk1:2281 --tls -Dssl.trustStore.location=ca.pem -Dssl.keyStore.location=me.pem`,
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			if len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveDefault
+			}
+			return zkshell.Names(), cobra.ShellCompDirectiveNoFileComp
+		},
 		RunE: c.run,
 	}
 	flags := cmd.Flags()

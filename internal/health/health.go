@@ -71,7 +71,7 @@ func askSrvr(ctx context.Context, dialer client.Dialer, addr string) (map[string
 	case strings.Contains(answer, notServing):
 		return nil, nil
 	case errors.Is(err, context.DeadlineExceeded):
-		return nil, fmt.Errorf("%s did not answer in time; is it a client port?", addr)
+		return nil, fmt.Errorf("%s did not answer in time: it hangs, or is no client port", addr)
 	case err != nil && !client.IsHangUp(err):
 		return nil, err
 	}

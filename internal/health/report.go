@@ -26,7 +26,7 @@ type Report struct {
 
 // Member is one server.
 type Member struct {
-	ID          int64         `json:"id,omitempty"`
+	ID          *int64        `json:"id,omitempty"`
 	Address     string        `json:"address,omitempty"`
 	Role        string        `json:"role"`
 	Zxid        *archive.Zxid `json:"zxid,omitempty"`
@@ -74,10 +74,7 @@ func (r Report) Print(out io.Writer) error {
 	fmt.Fprintln(w, "ID\tADDRESS\tROLE\tZXID\tLAG\tZNODES\tCONNECTIONS\tVERSION")
 	var problems string
 	for _, m := range r.Members {
-		id := "-"
-		if m.ID != 0 {
-			id = fmt.Sprint(m.ID)
-		}
+		id := cell(m.ID)
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", id, text(m.Address), text(m.Role),
 			cell(m.Zxid), cell(m.Lag), cell(m.Znodes), cell(m.Connections), text(m.Version))
 		if m.Problem != "" {

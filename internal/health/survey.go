@@ -37,7 +37,7 @@ func (s Survey) Members(list ensemble.Members, port int) []Member {
 		if s.Dialer.TLS != nil {
 			own = 0
 		}
-		members = append(members, Member{ID: m.ID})
+		members = append(members, Member{ID: new(m.ID)})
 		if own = cmp.Or(own, port); own != 0 {
 			members[len(members)-1].Address = net.JoinHostPort(host, strconv.Itoa(own))
 		}

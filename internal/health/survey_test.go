@@ -1,6 +1,7 @@
 package health
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
@@ -25,5 +26,13 @@ func TestOneServerIsNotShownUnderSeveralIDs(t *testing.T) {
 		if got[i].Address != want {
 			t.Errorf("member %d is at %q, want %q", i+1, got[i].Address, want)
 		}
+	}
+}
+
+func TestReportShowsServerZeroAndNoEscapes(t *testing.T) {
+	var out strings.Builder
+	report := Report{Members: []Member{{ID: new(int64(0)), Address: "a:1", Role: roleWaiting, Problem: "\x1b[2J"}}}
+	if err := report.Print(&out); err != nil || !strings.Contains(out.String(), "\n0   a:1") || strings.Contains(out.String(), "\x1b") {
+		t.Errorf("got %q, %v", out.String(), err)
 	}
 }

@@ -115,11 +115,11 @@ func (c *Cluster) checkPorts() error {
 }
 
 func (c *Cluster) writeConfig() error {
-	text := "# 'paddock cluster' writes this file at each start.\ndataDir=peer-1\ntickTime=2000\ninitLimit=10\nsyncLimit=5\n" +
+	text := []byte("# 'paddock cluster' writes this file at each start.\ndataDir=peer-1\ntickTime=2000\ninitLimit=10\nsyncLimit=5\n" +
 		"4lw.commands.whitelist=*\nadmin.serverAddress=127.0.0.1\nbucket.heartbeat=1s\n" +
-		fmt.Sprintf("bucket.url=%s\n", &url.URL{Scheme: "file", Path: c.path("bucket")})
+		fmt.Sprintf("bucket.url=%s\n", &url.URL{Scheme: "file", Path: c.path("bucket")}))
 	for id := 1; id <= size; id++ {
-		text += fmt.Sprintf("server.%d=%s:%d;%s\n", id, c.addr(quorumPorts, id), c.FirstPort+electionPorts+id-1, c.addr(clientPorts, id))
+		text = fmt.Appendf(text, "server.%d=%s:%d;%s\n", id, c.addr(quorumPorts, id), c.FirstPort+electionPorts+id-1, c.addr(clientPorts, id))
 	}
-	return cmp.Or(os.MkdirAll(c.path("bucket"), 0o750), os.WriteFile(c.path("zoo.cfg"), []byte(text), 0o600))
+	return cmp.Or(os.MkdirAll(c.path("bucket"), 0o750), os.WriteFile(c.path("zoo.cfg"), text, 0o600))
 }

@@ -29,11 +29,18 @@ const Commands = `Commands, where PEERS is any of 1, 2, 3, leader and all:
 const settleTime = 90 * time.Second
 
 var verbs = map[string]func([]*peer) error{
-	"kill":    func(peers []*peer) error { halt(peers, syscall.SIGKILL); return nil },
-	"stop":    func(peers []*peer) error { halt(peers, syscall.SIGTERM); return nil },
+	"kill":    sending(syscall.SIGKILL),
+	"stop":    sending(syscall.SIGTERM),
 	"restart": func(peers []*peer) error { halt(peers, syscall.SIGTERM); return start(peers) },
 	"start":   start,
 	"wipe":    wipe,
+}
+
+func sending(signal syscall.Signal) func([]*peer) error {
+	return func(peers []*peer) error {
+		halt(peers, signal)
+		return nil
+	}
 }
 
 func (c *Cluster) obey(ctx context.Context, commands io.Reader, typed bool) error {
@@ -110,7 +117,7 @@ func leads(m health.Member) bool { return m.Role == "leader" }
 func (c *Cluster) survey(ctx context.Context) health.Report {
 	var members []health.Member
 	for _, p := range c.peers {
-		members = append(members, health.Member{ID: int64(p.id), Address: c.addr(clientPorts, p.id)})
+		members = append(members, health.Member{ID: new(int64(p.id)), Address: c.addr(clientPorts, p.id)})
 	}
 	report := health.Survey{Timeout: 5 * time.Second}.Run(ctx, members)
 	for i, p := range c.peers {

@@ -59,6 +59,14 @@ func plain(run func(*Shell) error) func(*Shell, *pflag.FlagSet) action {
 	}
 }
 
+// Names returns those of the commands.
+func Names() (names []string) {
+	for _, c := range commands() {
+		names = append(names, c.name)
+	}
+	return names
+}
+
 // Summary lists the commands, one a line.
 func Summary() string {
 	var lines []string
@@ -109,11 +117,11 @@ func (s *Shell) whoAmI(*pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		text := "Auth scheme: User"
+		lines := []string{"Auth scheme: User"}
 		for _, id := range reply.Identities {
-			text += "\n" + id.Scheme + ": " + id.User
+			lines = append(lines, id.Scheme+": "+id.User)
 		}
-		return s.println(text)
+		return s.println(strings.Join(lines, "\n"))
 	}
 }
 

@@ -17,9 +17,7 @@ func (s *Shell) complete(ctx context.Context, typed string) (extended string, ch
 	partial, ending := typed[start:], " "
 	switch {
 	case start == 0 || typed[:start] == "help ":
-		for _, c := range commands() {
-			choices = append(choices, c.name)
-		}
+		choices = Names()
 	case strings.HasPrefix(partial, "/"):
 		var dir string
 		dir, partial = path.Split(partial)

@@ -202,11 +202,11 @@ func TestBadImportChangesNothing(t *testing.T) {
 
 func TestSubtreeLargerThanABatch(t *testing.T) {
 	r := newRig(t)
-	text := `{"format":"paddock-subtree","version":1,"root":"/big","znodes":[{"path":"/"}`
+	text := []byte(`{"format":"paddock-subtree","version":1,"root":"/big","znodes":[{"path":"/"}`)
 	for i := range 2*batchSize + 1 {
-		text += fmt.Sprintf(`,{"path":"/%d"}`, i)
+		text = fmt.Appendf(text, `,{"path":"/%d"}`, i)
 	}
-	r.In = strings.NewReader(text + "]}")
+	r.In = strings.NewReader(string(text) + "]}")
 	r.expect("import -", 0, "imported: 514")
 	r.expect("du -d 0 /big", 0, " 514 ")
 	r.expect("deleteall /big", 0, "")

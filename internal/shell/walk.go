@@ -86,12 +86,12 @@ func comparePaths(a, b string) int {
 }
 
 // show prints what can be read, and then fails if that was not all.
-func (s *Shell) show(ctx context.Context, w walk, print func([]znode) error) error {
+func (s *Shell) show(ctx context.Context, w walk, render func([]znode) error) error {
 	nodes, err := s.list(ctx, w)
 	if nodes == nil {
 		return err
 	}
-	return cmp.Or(print(nodes), err)
+	return cmp.Or(render(nodes), err)
 }
 
 func (s *Shell) tree(flags *pflag.FlagSet) action {
