@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -72,13 +73,13 @@ func (r Report) Err() error {
 func (r Report) Print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "ID\tADDRESS\tROLE\tZXID\tLAG\tZNODES\tCONNECTIONS\tVERSION")
-	var problems string
+	var problems []string
 	for _, m := range r.Members {
 		id := cell(m.ID)
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", id, text(m.Address), text(m.Role),
 			cell(m.Zxid), cell(m.Lag), cell(m.Znodes), cell(m.Connections), text(m.Version))
 		if m.Problem != "" {
-			problems += fmt.Sprintf("%s: %s\n", text(cmp.Or(m.Address, id)), text(m.Problem))
+			problems = append(problems, text(cmp.Or(m.Address, id))+": "+text(m.Problem))
 		}
 	}
 	if b := r.Bucket; b != nil {
@@ -88,11 +89,11 @@ func (r Report) Print(out io.Writer) error {
 		}
 		fmt.Fprintf(w, "-\tbucket\t%s\t%s\t%s\t-\t-\t-\n", text(b.State), cell(b.Zxid), lag)
 		if b.Problem != "" {
-			problems += "bucket: " + text(b.Problem) + "\n"
+			problems = append(problems, "bucket: "+text(b.Problem))
 		}
 	}
-	if problems != "" {
-		fmt.Fprint(w, "\n", problems)
+	if problems != nil {
+		fmt.Fprintf(w, "\n%s\n", strings.Join(problems, "\n"))
 	}
 	return w.Flush()
 }
