@@ -22,10 +22,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/clock"
 )
 
-// Ticks are short, so that most faults outlast syncLimit. On a busy machine that
-// brings elections of its own, which no check minds.
 var settings = rig.Settings{
-	"tickTime": "100", "initLimit": "30", "syncLimit": "5",
+	"initLimit": "30", "syncLimit": "5",
 	"minSessionTimeout": fmt.Sprint(crew.Brief.Milliseconds()), "maxSessionTimeout": fmt.Sprint(crew.Lasting.Milliseconds()),
 	"maxClientCnxns": "0", "reconfigEnabled": "true", "skipACL": "yes",
 	"snapCount": "3000", "preAllocSize": "256",
@@ -35,16 +33,22 @@ var settings = rig.Settings{
 // cluster is the servers, and all that can be broken around them.
 type cluster struct {
 	*rig.Ensemble
-	t       *testing.T
-	dir     string // It holds each server's log and disk, and outlives a failed run.
-	apache  []int
+	t      *testing.T
+	dir    string // It holds each server's log and disk, and outlives a failed run.
+	apache []int
+	// tick sets the pace of servers, clients and faults alike. It is short, so a
+	// busy machine brings elections of its own, which no check minds.
+	tick    time.Duration
 	network *network
 	bucket  *bucket
 	roster  roster
 }
 
 func startCluster(t *testing.T, dir string, apache []int) *cluster {
-	c := &cluster{t: t, dir: dir, apache: apache, network: newNetwork(t)}
+	c := &cluster{t: t, dir: dir, apache: apache, network: newNetwork(t), tick: 100 * time.Millisecond}
+	if len(apache) > 0 { // Or else a starved JVM, once behind, never catches up with a quorum of Paddocks.
+		c.tick *= 5
+	}
 	c.bucket, c.Ensemble = newBucket(t), rig.NewEnsemble(t, rig.Paddock, schedule.Servers, settings)
 	for _, m := range c.Members {
 		c.configure(m)
@@ -62,6 +66,7 @@ func (c *cluster) path(m *rig.Member, suffix string) string {
 func (c *cluster) configure(m *rig.Member) {
 	m.Addr = net.JoinHostPort(host(m.ID), clientPort)
 	m.Settings["clientPortAddress"], m.Settings["clientPort"], m.Settings["dataDir"] = host(m.ID), clientPort, c.path(m, "")
+	m.Settings["tickTime"] = fmt.Sprint(c.tick.Milliseconds())
 	for _, other := range c.Members {
 		m.Settings[fmt.Sprint("server.", other.ID)] = peerAddress(other.ID, "participant")
 	}

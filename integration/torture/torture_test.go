@@ -50,7 +50,7 @@ func TestTorture(t *testing.T) {
 	}
 	seed := cmp.Or(*seedFlag, 1+rand.Uint64N(1e9))
 	r := newRun(t, seed)
-	rounds := schedule.New(seed)
+	rounds := schedule.New(seed, r.tick)
 	for leader := r.recover(); !r.isOver(); leader = r.recover() {
 		r.play(rounds.Next(schedule.Cast{Leader: leader.ID, Apache: r.apache}), leader)
 	}
@@ -85,10 +85,10 @@ func newRun(t *testing.T, seed uint64) *run {
 	r.cluster = startCluster(t, dir, apache)
 	r.wantClocksToJump()
 	r.until("the ledger's folders", func() error { return r.withSession(r.settle().Addr, r.openLedger) })
-	r.ledger.Limit(600)
+	r.ledger.Limit(int(time.Minute / r.tick)) // 60 writes a tick.
 	r.ledger.Start(r.Addrs()...)
-	r.registers = history.Pace{Pause: 15 * time.Millisecond, OperationsPerRegister: 60, SessionTimeout: crew.Lasting}.Start(t, r.Addrs()...)
-	r.crew, r.began = crew.Start(t, r.Addrs()), time.Now()
+	r.registers = history.Pace{Pause: r.tick / 6, OperationsPerRegister: 60, SessionTimeout: crew.Lasting}.Start(t, r.Addrs()...)
+	r.crew, r.began = crew.Start(t, r.Addrs(), r.tick), time.Now()
 	return r
 }
 

@@ -30,12 +30,12 @@ type Crew struct {
 }
 
 // Start runs the clients until [Crew.Stop] or the end of the test. They watch a [ledger.Ledger].
-func Start(t testing.TB, addrs []string) *Crew {
+func Start(t testing.TB, addrs []string, tick time.Duration) *Crew {
 	ctx, cancel := context.WithCancel(t.Context())
 	c := &Crew{t: t, cancel: cancel}
 	t.Cleanup(c.Stop)
 	hire := func(name string, timeout time.Duration, w worker, addrs ...string) {
-		s := &session{name: name, timeout: timeout}
+		s := &session{name: name, timeout: timeout, tick: tick}
 		first := len(c.sessions)
 		c.sessions = append(c.sessions, s)
 		c.running.Go(func() {

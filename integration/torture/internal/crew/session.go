@@ -15,12 +15,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 )
 
-const (
-	// patience is shorter than many faults, so sessions move on while their requests are stuck.
-	patience    = 700 * time.Millisecond
-	stepPause   = 20 * time.Millisecond
-	redialPause = 10 * time.Millisecond
-)
+// patience, in ticks, is shorter than many faults, so sessions move on while their requests are stuck.
+const patience = 7
 
 var (
 	errMoved = errors.New("the session has moved")
@@ -39,6 +35,7 @@ type worker interface {
 type session struct {
 	name    string
 	timeout time.Duration
+	tick    time.Duration // The servers'.
 	hello   proto.Hello
 	conn    *client.Conn
 	events  []client.Event // Those that came before the last reply, and are yet to be taken.
@@ -62,7 +59,7 @@ func (s *session) run(ctx context.Context, w worker, addrs []string, first int) 
 		case !isNetwork && !client.IsHangUp(err) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, errMoved):
 			return fmt.Errorf("at %s: %w", addr, err)
 		}
-		if time.Sleep(redialPause); ctx.Err() != nil {
+		if time.Sleep(s.tick / 10); ctx.Err() != nil {
 			return nil
 		}
 	}
@@ -70,7 +67,7 @@ func (s *session) run(ctx context.Context, w worker, addrs []string, first int) 
 
 // work goes on through one connection until something fails.
 func (s *session) work(ctx context.Context, w worker, addr string) error {
-	handshake, cancel := context.WithTimeout(ctx, patience)
+	handshake, cancel := context.WithTimeout(ctx, patience*s.tick)
 	defer cancel()
 	conn, err := client.Dial(handshake, addr, s.hello)
 	if err != nil {
@@ -78,9 +75,9 @@ func (s *session) work(ctx context.Context, w worker, addr string) error {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	s.conn, conn.Timeout = conn, patience
+	s.conn, conn.Timeout = conn, patience*s.tick
 	s.hello.Session, s.hello.Password = conn.Welcome.Session, conn.Welcome.Password[:]
-	for err = w.connected(s); err == nil; time.Sleep(stepPause) {
+	for err = w.connected(s); err == nil; time.Sleep(s.tick / 5) {
 		var done bool
 		if done, err = w.step(s); done {
 			s.done.Add(1)

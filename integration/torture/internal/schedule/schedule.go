@@ -82,9 +82,9 @@ type Cast struct {
 const Servers = 5
 
 const (
-	maxFaults   = 5 // In a round.
-	latestStart = 900 * time.Millisecond
-	longest     = 1300 * time.Millisecond
+	maxFaults   = 5  // In a round.
+	latestStart = 9  // Ticks.
+	longest     = 13 // Ticks.
 	flapEvery   = 130 * time.Millisecond
 )
 
@@ -93,11 +93,14 @@ var offsets = []time.Duration{700 * time.Millisecond, 20 * time.Minute, 3 * time
 // Schedule is an endless series of rounds.
 type Schedule struct {
 	random *rand.Rand
+	tick   time.Duration
 	deck   []Kind // Dealt from the front, so that a short run meets every kind.
 }
 
-// New returns the schedule of a seed.
-func New(seed uint64) *Schedule { return &Schedule{random: rand.New(rand.NewPCG(seed, 0))} }
+// New returns the schedule of a seed, for servers with this tick.
+func New(seed uint64, tick time.Duration) *Schedule {
+	return &Schedule{random: rand.New(rand.NewPCG(seed, 0)), tick: tick}
+}
 
 // Round is faults that begin with all servers serving, and have all ended when it ends.
 type Round []*Fault
@@ -133,7 +136,7 @@ func (s *Schedule) draw(kind Kind, ranked, apache []int) *Fault {
 		return time.Duration(s.random.Int64N(int64(limit))).Truncate(time.Millisecond)
 	}
 	pick := func(counts ...int) int { return counts[s.random.IntN(len(counts))] }
-	f := &Fault{Kind: kind, At: upTo(latestStart), For: time.Millisecond + upTo(longest)}
+	f := &Fault{Kind: kind, At: upTo(latestStart * s.tick), For: time.Millisecond + upTo(longest*s.tick)}
 
 	ids := slices.Clone(ranked)
 	shuffle(s.random, ids[s.random.IntN(2):]) // Half the time, the leader stays first.
@@ -151,7 +154,7 @@ func (s *Schedule) draw(kind Kind, ranked, apache []int) *Fault {
 	case BlackHole, Reset, Flap, Lossy:
 		f.Others = ids[count:]
 	case Depose: // It comes first, while that server still leads.
-		f.At, f.For, f.Targets, f.Others = 0, longest, ranked[:1], ranked[1:]
+		f.At, f.For, f.Targets, f.Others = 0, longest*s.tick, ranked[:1], ranked[1:]
 		return f
 	case Partial: // Some reach both sides.
 		f.Others = ids[count : Servers-pick(1, 2)]

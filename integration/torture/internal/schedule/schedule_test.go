@@ -4,10 +4,11 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 )
 
 func TestRoundsStayWithinWhatPaddockPromises(t *testing.T) {
-	s, apache := New(1), []int{2, 5}
+	s, apache := New(1, 100*time.Millisecond), []int{2, 5}
 	for i := range 5000 {
 		round := s.Next(Cast{Leader: 1 + i%Servers, Apache: apache})
 		voters, wiped, down := Servers, map[int]bool{}, map[int]bool{}
@@ -37,7 +38,7 @@ func TestRoundsStayWithinWhatPaddockPromises(t *testing.T) {
 }
 
 func TestSeedRepeatsItsRoundsAndSoonDealsEveryKind(t *testing.T) {
-	a, b, dealt := New(7), New(7), map[Kind]bool{}
+	a, b, dealt := New(7, time.Second), New(7, time.Second), map[Kind]bool{}
 	for faults := 0; faults < len(Kinds)+len(favourites); {
 		round := a.Next(Cast{Leader: 3})
 		if again := b.Next(Cast{Leader: 3}); !reflect.DeepEqual(round, again) {
