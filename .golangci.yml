@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [deploy, disks, interop, limits, netns, soak]
+  build-tags: [deploy, disks, interop, limits, netns, soak, torture]
 
 linters:
   default: standard

@@ -127,13 +127,13 @@ func (r *run) isOver() bool {
 
 func (r *run) play(round schedule.Round, leader *rig.Member) {
 	began := time.Now()
-	text := fmt.Sprintf("%s %s leads\n", began.Format("15:04:05.000"), leader)
+	text := fmt.Appendf(nil, "%s %s leads\n", began.Format("15:04:05.000"), leader)
 	for _, f := range round {
-		text += fmt.Sprintf("\t%s\n", f)
+		text = fmt.Appendf(text, "\t%s\n", f)
 	}
-	_, err := r.journal.WriteString(text)
+	_, err := r.journal.Write(text)
 	r.must(err)
-	r.recent = append(r.recent[max(len(r.recent)-4, 0):], text)
+	r.recent = append(r.recent[max(len(r.recent)-4, 0):], string(text))
 
 	for _, step := range round.Steps() {
 		time.Sleep(time.Until(began.Add(step.When)))
@@ -162,9 +162,9 @@ func (r *run) recover() *rig.Member {
 }
 
 func (r *run) report(t *testing.T, seed uint64, dir string) {
-	var table string
+	var table []byte
 	for _, kind := range schedule.Kinds {
-		table += fmt.Sprintf("\n%6d  %s", r.counts[kind], kind)
+		table = fmt.Appendf(table, "\n%6d  %s", r.counts[kind], kind)
 	}
 	t.Logf("%d faults in %v:%s", r.faults, time.Since(r.began).Round(time.Second), table)
 	r.journal.Close()

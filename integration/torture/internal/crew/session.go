@@ -46,7 +46,7 @@ type session struct {
 
 func (s *session) run(ctx context.Context, w worker, addrs []string, first int) error {
 	s.hello.TimeoutMs = int32(s.timeout.Milliseconds())
-	for next := first; ; next++ {
+	for next := first; ctx.Err() == nil; next++ {
 		addr := addrs[next%len(addrs)]
 		err := s.work(ctx, w, addr)
 		s.failure.Store(err.Error())
@@ -59,10 +59,9 @@ func (s *session) run(ctx context.Context, w worker, addrs []string, first int) 
 		case !isNetwork && !client.IsHangUp(err) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, errMoved):
 			return fmt.Errorf("at %s: %w", addr, err)
 		}
-		if time.Sleep(s.tick / 10); ctx.Err() != nil {
-			return nil
-		}
+		time.Sleep(s.tick / 10)
 	}
+	return nil
 }
 
 // work goes on through one connection until something fails.
