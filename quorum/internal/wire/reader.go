@@ -36,6 +36,8 @@ type Reader struct {
 
 	batch   []Packet
 	scratch []byte
+	chunks  Chunks
+	who     []ensemble.Identity // The last that were read.
 	room    int // How many more bytes the current packet may hold.
 }
 
@@ -116,7 +118,7 @@ func (r *Reader) readBuffer(keep bool) ([]byte, error) {
 	}
 	var b []byte
 	if keep || n > maxScratch {
-		b = make([]byte, n)
+		b = r.chunks.Take(n)
 	} else {
 		start := len(r.scratch)
 		r.scratch = slices.Grow(r.scratch, n)[:start+n]
@@ -126,9 +128,15 @@ func (r *Reader) readBuffer(keep bool) ([]byte, error) {
 	return b, err
 }
 
-func (r *Reader) readIdentities() (who []ensemble.Identity, err error) {
+// readIdentities shares the last packet's where they are the same, as they are
+// throughout a client's burst.
+func (r *Reader) readIdentities() ([]ensemble.Identity, error) {
 	count, err := r.readLength()
-	for range count {
+	if count <= 0 {
+		return nil, err
+	}
+	who := r.who
+	for i := range count {
 		scheme, err := r.readBuffer(false)
 		if err != nil {
 			return nil, err
@@ -137,9 +145,15 @@ func (r *Reader) readIdentities() (who []ensemble.Identity, err error) {
 		if err != nil {
 			return nil, err
 		}
-		who = append(who, ensemble.Identity{Scheme: string(scheme), ID: string(id)})
+		if i < len(who) && (who[i].Scheme != string(scheme) || who[i].ID != string(id)) {
+			who = who[:i:i]
+		}
+		if i == len(who) {
+			who = append(who, ensemble.Identity{Scheme: string(scheme), ID: string(id)})
+		}
 	}
-	return who, err
+	r.who = who[:count:count]
+	return r.who, nil
 }
 
 func (r *Reader) readSnapshot(z int64) (ensemble.Staged, error) {

@@ -51,6 +51,19 @@ func TestTransactionsOutliveTheirBatch(t *testing.T) {
 	}
 }
 
+func TestEachRequestKeepsItsOwnIdentities(t *testing.T) {
+	a, b, c := ensemble.Identity{Scheme: "ip", ID: "a"}, ensemble.Identity{Scheme: "digest", ID: "b"}, ensemble.Identity{Scheme: "digest", ID: "c"}
+	lists := [][]ensemble.Identity{{a, b}, {a, b}, {a}, {a, c}, nil, {a, b, c}, {c}}
+	var in []byte
+	for _, who := range lists {
+		in = AppendRequest(in, ensemble.Request{Who: who})
+	}
+	packets, err := newReader(bytes.NewReader(in)).ReadBatch()
+	if err != nil || !slices.EqualFunc(packets, lists, func(p Packet, who []ensemble.Identity) bool { return slices.Equal(p.Who, who) }) {
+		t.Errorf("got %+v, %v", packets, err)
+	}
+}
+
 func TestBadInputIsRefusedAfterThePacketsBeforeIt(t *testing.T) {
 	for _, test := range []struct{ input, want string }{
 		{"16030100 0000000000000000 00000000 00", "TLS or SASL"},

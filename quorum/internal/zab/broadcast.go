@@ -1,7 +1,6 @@
 package zab
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,7 +36,7 @@ func (l *leader) Propose(z int64, data []byte) {
 	if want := max(l.lastProposed(), zxid.Make(l.epoch, 0)) + 1; z != want {
 		panic(fmt.Sprintf("zab: %s was proposed where %s is due", zxid.Hex(z), zxid.Hex(want)))
 	}
-	l.broadcast(ensemble.Entry{Zxid: z, Data: bytes.Clone(data)})
+	l.broadcast(ensemble.Entry{Zxid: z, Data: append(l.chunks.Take(len(data))[:0], data...)})
 	if l.lastProposal < 0 {
 		l.minProposal = len(data)
 	}

@@ -19,6 +19,7 @@ type leader struct {
 	giveUpAt    time.Duration
 	heartbeatAt time.Duration
 
+	chunks     wire.Chunks
 	ownLag     lag
 	unreported int  // Proposals.
 	isSpent    bool // The epoch has no zxid left.
