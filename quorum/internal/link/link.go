@@ -19,8 +19,8 @@ import (
 
 const (
 	bufferSize = 128 << 10
-	// maxIdleBuffer is the largest queue that is kept for reuse.
-	maxIdleBuffer = 4 << 20
+	// partSize cuts a long queue up. In one piece it would be copied as it grew.
+	partSize = 1 << 20
 	// linger is how long a closed link may take to deliver its last packets.
 	linger = 500 * time.Millisecond
 )
@@ -36,19 +36,20 @@ type Link struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	conn    net.Conn
-	queue   []byte
-	streams []stream
+	parts   []part // These go out before tail.
+	tail    []byte
+	queued  int // Bytes.
 	writing int // Bytes taken from the queue, and not yet written.
 	closed  bool
 	failure error
-	unsent  int // The sends in queue.
+	unsent  int // The sends that are queued.
 	sent    int64
 }
 
-// stream is something large that is written straight to the connection.
-type stream struct {
-	at    int // Its place in the queue.
-	write func(io.Writer) error
+// part is bytes, and perhaps something large that is then written straight to the connection.
+type part struct {
+	bytes  []byte
+	stream func(io.Writer) error
 }
 
 // New returns a link that holds at most maxQueued unsent bytes.
@@ -65,10 +66,13 @@ func (l *Link) Send(b []byte) {
 	defer l.mu.Unlock()
 	switch {
 	case l.closed:
-	case l.writing+len(l.queue)+len(b) > l.maxQueued:
+	case l.writing+l.queued+len(b) > l.maxQueued:
 		l.fail(fmt.Errorf("more than %d bytes wait to be sent: the other end or the network is too slow", l.maxQueued), 0)
 	default:
-		l.queue, l.unsent = append(l.queue, b...), l.unsent+1
+		if len(l.tail) > 0 && len(l.tail)+len(b) > max(partSize, cap(l.tail)) {
+			l.parts, l.tail = append(l.parts, part{bytes: l.tail}), nil
+		}
+		l.tail, l.queued, l.unsent = append(l.tail, b...), l.queued+len(b), l.unsent+1
 		l.changed.Signal()
 	}
 }
@@ -78,7 +82,7 @@ func (l *Link) Stream(write func(io.Writer) error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.closed {
-		l.streams = append(l.streams, stream{len(l.queue), write})
+		l.parts, l.tail = append(l.parts, part{l.tail, write}), nil
 		l.changed.Signal()
 	}
 }
@@ -103,7 +107,7 @@ func (l *Link) fail(cause error, grace time.Duration) {
 	if !l.closed {
 		l.failure = cause
 	}
-	l.queue, l.streams = nil, nil
+	l.parts, l.tail, l.queued = nil, nil, 0
 	l.closeWithin(grace)
 }
 
@@ -147,7 +151,7 @@ func (l *Link) writeAll() {
 	defer l.mu.Unlock()
 	var spare []byte
 	for {
-		for len(l.queue) == 0 && len(l.streams) == 0 {
+		for len(l.tail) == 0 && len(l.parts) == 0 {
 			if l.closed {
 				if conn, ok := l.conn.(interface{ CloseWrite() error }); ok {
 					_ = conn.CloseWrite() // The deadline ends the link in any case.
@@ -156,34 +160,36 @@ func (l *Link) writeAll() {
 			}
 			l.changed.Wait()
 		}
-		queue, streams := l.queue, l.streams
-		l.queue, l.streams, l.writing = spare, nil, len(queue)
+		parts, tail := l.parts, l.tail
+		l.parts, l.tail, l.writing, l.queued = nil, spare, l.queued, 0
 		l.sent, l.unsent = l.sent+int64(l.unsent), 0
 		l.mu.Unlock()
-		err := write(l.conn, queue, streams)
+		err := write(l.conn, parts, tail)
 		l.mu.Lock()
 		if err != nil {
 			l.fail(err, linger) // The reader may still have packets to take.
 		}
-		if l.writing, spare = 0, queue[:0]; cap(spare) > maxIdleBuffer {
+		if l.writing, spare = 0, tail[:0]; cap(spare) > 2*partSize {
 			spare = nil
 		}
 	}
 }
 
-func write(conn io.Writer, queue []byte, streams []stream) error {
-	if len(streams) == 0 {
-		_, err := conn.Write(queue)
+func write(conn io.Writer, parts []part, tail []byte) error {
+	if len(parts) == 0 {
+		_, err := conn.Write(tail)
 		return err
 	}
-	w, written := bufio.NewWriterSize(conn, bufferSize), 0
-	for _, s := range streams {
-		_, _ = w.Write(queue[written:s.at]) // Flush reports the error.
-		if err := s.write(w); err != nil {
+	w := bufio.NewWriterSize(conn, bufferSize)
+	for _, p := range parts {
+		_, err := w.Write(p.bytes)
+		if err == nil && p.stream != nil {
+			err = p.stream(w)
+		}
+		if err != nil {
 			return err
 		}
-		written = s.at
 	}
-	_, _ = w.Write(queue[written:])
+	_, _ = w.Write(tail) // Flush reports the error.
 	return w.Flush()
 }

@@ -6,7 +6,7 @@ import "github.com/paddock-zk/paddock/internal/ensemble"
 func (l *Link) Traffic() ensemble.Traffic {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	t := ensemble.Traffic{Established: l.made, Sent: l.sent, Queued: l.unsent, QueuedBytes: len(l.queue)}
+	t := ensemble.Traffic{Established: l.made, Sent: l.sent, Queued: l.unsent, QueuedBytes: l.queued}
 	if l.conn != nil {
 		t.Remote = l.conn.RemoteAddr().String()
 	}
