@@ -181,8 +181,8 @@ func wantSameDigests(t *testing.T, e *rig.Ensemble) {
 		return errors.New("there is none")
 	})
 	for _, m := range members {
-		if m.FoundWrongDigest() {
-			t.Fatalf("%s found a wrong digest in a transaction", m)
+		if found := m.WrongDigest(); found != "" {
+			t.Fatalf("%s found a wrong digest in a transaction: %s", m, found)
 		}
 	}
 }

@@ -87,14 +87,19 @@ func (m *Member) Digests() map[int64]string {
 
 var snapshotReplay = regexp.MustCompile(`(?s)Getting a snapshot.*?received NEWLEADER`)
 
-// FoundWrongDigest reports whether, since its latest start, the member has applied
-// a transaction and not come to its digest.
-func (m *Member) FoundWrongDigest() bool {
+var apacheMismatch = regexp.MustCompile(`.*First digest mismatch on txn.*`)
+
+// WrongDigest returns the member's own word for it if, since its latest start, it
+// has applied a transaction and not come to its digest.
+func (m *Member) WrongDigest() string {
 	m.t.Helper()
 	if m.Kind == Apache { // Its own fuzzy snapshots raise its metric, and in 3.9 are logged during a SNAP.
-		return strings.Contains(snapshotReplay.ReplaceAllString(m.Output(), ""), "First digest mismatch on txn")
+		return apacheMismatch.FindString(snapshotReplay.ReplaceAllString(m.Output(), ""))
 	}
-	return m.Metric("zk_digest_mismatches_count") != "0"
+	if count := m.Metric("zk_digest_mismatches_count"); count != "0" {
+		return "zk_digest_mismatches_count is " + count
+	}
+	return ""
 }
 
 var (
