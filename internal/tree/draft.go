@@ -21,6 +21,9 @@ type Draft struct {
 	first, oldest int            // First is the number of staged[0].
 	latest        map[string]int // The last step at each path.
 
+	// A write is checked and then staged, so most paths are read twice running.
+	last reading
+
 	// Where the transaction in hand began.
 	begunAt     int
 	begunDigest uint64
@@ -51,6 +54,7 @@ func NewDraft(t *Tree) *Draft {
 		digest:     digest{total: t.Digest()},
 		first:      1,
 		oldest:     1,
+		begunAt:    1,
 		latest:     map[string]int{},
 		sessions:   map[int64]draftSession{},
 		ephemerals: map[int64][]string{},
@@ -60,21 +64,31 @@ func NewDraft(t *Tree) *Draft {
 // Digest returns what the tree's digest will be.
 func (d *Draft) Digest() uint64 { return d.digest.total }
 
-// Get returns the node that will be at path.
-func (d *Draft) Get(path string) (n Node, exists bool) {
-	_, exists = d.load(key(path), &n)
-	return n, exists
+// reading is what a draft holds at a path.
+type reading struct {
+	path            string
+	node            Node
+	step            int // Or 0, if the node is the tree's.
+	exists, isValid bool
 }
 
-// load also returns the step that it read, or 0.
-func (d *Draft) load(path string, n *Node) (number int, exists bool) {
-	if number = d.latest[path]; number == 0 {
-		_, exists = d.tree.find(path, n)
-		return 0, exists
+// Get returns the node that will be at path.
+func (d *Draft) Get(path string) (Node, bool) {
+	r := d.read(key(path))
+	return r.node, r.exists
+}
+
+func (d *Draft) read(path string) *reading {
+	r := &d.last
+	if r.isValid && r.path == path {
+		return r
 	}
-	s := d.step(number)
-	*n = s.node
-	return number, s.exists
+	if r.path, r.isValid, r.step = path, true, d.latest[path]; r.step != 0 {
+		r.node, r.exists = d.step(r.step).node, d.step(r.step).exists
+	} else if _, r.exists = d.tree.find(path, &r.node); !r.exists {
+		r.node = Node{}
+	}
+	return r
 }
 
 func (d *Draft) step(number int) *step { return &d.staged[number-d.first] }
@@ -92,7 +106,7 @@ func (d *Draft) IsOpen(session int64) bool {
 
 // Begin starts a transaction, and forgets those that have committed.
 func (d *Draft) Begin() {
-	d.begunAt, d.begunDigest = d.end(), d.digest.total
+	d.begunAt, d.begunDigest, d.last.isValid = d.end(), d.digest.total, false
 	for ; d.oldest < d.end() && d.step(d.oldest).zxid <= d.tree.zxid; d.oldest++ {
 		d.forget(d.step(d.oldest))
 	}
@@ -135,22 +149,22 @@ func (d *Draft) Rollback() {
 			d.keepEphemerals(s.owner, paths[:len(paths)-1])
 		}
 	}
-	d.staged, d.digest.total = slices.Delete(d.staged, kept, len(d.staged)), d.begunDigest
+	d.staged, d.digest.total, d.last.isValid = slices.Delete(d.staged, kept, len(d.staged)), d.begunDigest, false
 }
 
 // Stage adds a change that has passed its checks against this draft.
 func (d *Draft) Stage(h *txn.Header, c *txn.Change) {
 	switch path := key(c.Path); c.Type {
 	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
-		parent := d.edit(h.Zxid, Parent(path))
-		parent.node.noteCreate(h.Zxid, c.ParentCVersion)
-		parent.node.Children++
-		d.digest.statChanged(parent.path, &parent.node)
-		s := d.push(h.Zxid, path, d.latest[path])
+		s := d.edit(h.Zxid, path)
 		s.node = newNode(h, c)
 		if d.digest.contentChanged(path, &s.node); s.node.IsEphemeral() {
 			s.owner, d.ephemerals[h.Session] = h.Session, append(d.ephemerals[h.Session], path)
 		}
+		parent := d.edit(h.Zxid, Parent(path))
+		parent.node.noteCreate(h.Zxid, c.ParentCVersion)
+		parent.node.Children++
+		d.digest.statChanged(parent.path, &parent.node)
 	case proto.OpDelete, proto.OpDeleteContainer:
 		d.delete(h.Zxid, path)
 	case proto.OpSetData, proto.OpReconfig:
@@ -166,8 +180,9 @@ func (d *Draft) Stage(h *txn.Header, c *txn.Change) {
 
 // StageClose ends h's session, and returns the ephemerals that go with it.
 func (d *Draft) StageClose(h *txn.Header) []string {
-	owned := []string{}
-	for _, path := range append(d.tree.Ephemerals(h.Session), d.ephemerals[h.Session]...) {
+	owned, paths := []string{}, append(d.tree.Ephemerals(h.Session), d.ephemerals[h.Session]...)
+	d.staged = slices.Grow(d.staged, len(paths))
+	for _, path := range paths {
 		if n, ok := d.Get(path); ok && n.IsEphemeral() && n.Owner == h.Session {
 			d.delete(h.Zxid, path)
 			owned = append(owned, path)
@@ -186,28 +201,25 @@ func (d *Draft) stageSession(h *txn.Header, open bool) {
 }
 
 func (d *Draft) delete(zxid int64, path string) {
+	s := d.edit(zxid, path)
+	d.digest.remove(&s.node)
+	s.node, s.exists = Node{}, false
 	parent := d.edit(zxid, Parent(path))
 	parent.node.noteDelete(zxid)
 	parent.node.Children--
 	d.digest.statChanged(parent.path, &parent.node)
-	s := d.edit(zxid, path)
-	d.digest.remove(&s.node)
-	s.node, s.exists = Node{}, false
 }
 
-// edit returns a new step that holds the node at path, until the next.
+// edit returns the transaction's step at path, which holds until the next edit.
 func (d *Draft) edit(zxid int64, path string) *step {
-	var n Node
-	previous, _ := d.load(path, &n)
-	s := d.push(zxid, path, previous)
-	s.node = n
-	return s
-}
-
-func (d *Draft) push(zxid int64, path string, previous int) *step {
-	if d.latest[path] = d.end(); previous != 0 {
-		d.step(previous).isReplaced = true
+	r := d.read(path)
+	if r.isValid = false; r.step >= d.begunAt && d.step(r.step).owner == 0 {
+		d.step(r.step).exists = true
+		return d.step(r.step)
 	}
-	d.staged = append(d.staged, step{zxid: zxid, path: path, previous: previous, exists: true})
+	if d.latest[path] = d.end(); r.step != 0 {
+		d.step(r.step).isReplaced = true
+	}
+	d.staged = append(d.staged, step{zxid: zxid, path: path, node: r.node, previous: r.step, exists: true})
 	return &d.staged[len(d.staged)-1]
 }

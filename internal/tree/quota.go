@@ -123,8 +123,8 @@ func (t *Tree) chargeQuota(path string, change Usage) {
 // recountQuotas runs on load: a snapshot's stats may not match its nodes.
 func (t *Tree) recountQuotas() {
 	top, _ := t.nodes.Find(QuotaPath)
-	for path := range t.nodes.Walk(top, QuotaPath) {
-		if root, ok := quotaOf(string(path), LimitsNode); ok {
+	for r := range t.nodes.Below(top) {
+		if root, ok := quotaOf(string(t.nodes.AppendPath(nil, r)), LimitsNode); ok {
 			t.quotas[root] = struct{}{}
 		}
 	}
@@ -145,7 +145,7 @@ func (t *Tree) storeUsage(root string, used Usage) {
 
 func (t *Tree) usage(path string) (used Usage) {
 	if top, found := t.nodes.Find(path); found {
-		for _, n := range t.nodes.Walk(top, path) {
+		for _, n := range t.nodes.Below(top) {
 			used.Count++
 			used.Bytes += int64(len(n.Data))
 		}

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"testing"
@@ -71,6 +72,16 @@ func TestANewTreeIsApaches(t *testing.T) {
 	}
 	if got := tree.Get("/").ClientStat(); got != (proto.Stat{CVersion: -1, NumChildren: 1}) {
 		t.Errorf("root = %+v", got)
+	}
+}
+
+func TestPaddingLeavesACRCAsItIs(t *testing.T) {
+	var d digest
+	for text := []byte{}; len(text) < 1000; text = append(text, byte(len(text)*37+1)) {
+		crc := uint32(len(text)) * 0x9e3779b9
+		if got, want := d.sum(crc, append(d.begin(), text...)), crc32.Update(crc, crc32.IEEETable, text); got != want {
+			t.Fatalf("of %d bytes, got %#x, want %#x", len(text), got, want)
+		}
 	}
 }
 

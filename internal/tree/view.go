@@ -27,8 +27,11 @@ func (t *Tree) Freeze() *View {
 // Nodes yields every path and node, parents first. The root's path is empty.
 func (v *View) Nodes() iter.Seq2[string, Node] {
 	return func(yield func(string, Node) bool) {
-		for path, n := range v.nodes.Walk(slab.Root, "") {
-			if !yield(string(path), Node(*n)) {
+		var path []byte
+		var n slab.Node
+		for r := range v.nodes.All() {
+			v.nodes.Load(r, &n)
+			if path = v.nodes.AppendPath(path[:0], r); !yield(string(path), Node(n)) {
 				return
 			}
 		}

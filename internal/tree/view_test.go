@@ -94,7 +94,7 @@ func TestRunningTotalsMatchARebuiltTree(t *testing.T) {
 			for name := range tree.Children(path) {
 				names, below = append(names, string(name)), below+1+tree.Descendants(path+"/"+string(name))
 			}
-			if !slices.Equal(names, children[path]) || int(n.Children) != len(names) || tree.Descendants(path) != below {
+			if slices.Sort(names); !slices.Equal(names, slices.Sorted(slices.Values(children[path]))) || int(n.Children) != len(names) || tree.Descendants(path) != below {
 				t.Fatalf("%q counts %d children and %d descendants, but has %q and %d", path, n.Children, tree.Descendants(path), names, below)
 			}
 		}

@@ -2,6 +2,8 @@ package slab
 
 import (
 	"encoding/binary"
+	"math/bits"
+	"slices"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 )
@@ -32,47 +34,57 @@ type Node struct {
 }
 
 // record is a znode's name, and all that only a create or a setData sets. It
-// never leaves memory. Its numbers are varints.
+// never leaves memory.
 //
-//	size | name | kind | czxid | mzxid - czxid | ctime | mtime - ctime | version | owner | data
+//	size varint | name | head u32 | czxid | mzxid - czxid | ctime | mtime - ctime | version | owner | data
+//
+// Each number lacks its leading zero bytes. From its low end, the head has four bits
+// for the size of each, then the kind. Varints are much slower to read.
 type record []byte
 
-// nullData is set beside the kind.
-const nullData = 0x80
+const (
+	headSize = 4
+	numbers  = 6
+	wordSize = 8
+	kindAt   = 4 * numbers
+	nullData = 1 << 31
+)
 
 func pack[Name string | []byte](name Name, n *Node) record {
-	var sizeSpace [binary.MaxVarintLen64]byte
-	var statSpace [1 + 6*binary.MaxVarintLen64]byte
-	size, stat := binary.AppendUvarint(sizeSpace[:0], uint64(len(name))), append(statSpace[:0], byte(n.Kind))
+	head := uint32(n.Kind) << kindAt
 	if n.Data == nil {
-		stat[0] |= nullData
+		head |= nullData
 	}
-	for _, v := range [...]int64{n.Czxid, n.Mzxid - n.Czxid, n.Ctime, n.Mtime - n.Ctime, int64(n.Version), n.Owner} {
-		stat = binary.AppendUvarint(stat, uint64(v))
+	var stat [headSize + numbers*wordSize]byte
+	end := headSize
+	for i, v := range [numbers]int64{n.Czxid, n.Mzxid - n.Czxid, n.Ctime, n.Mtime - n.Ctime, int64(n.Version), n.Owner} {
+		size := (bits.Len64(uint64(v)) + 7) / 8
+		binary.LittleEndian.PutUint64(stat[end:], uint64(v))
+		head, end = head|uint32(size)<<(4*i), end+size
 	}
-	r := make(record, 0, len(size)+len(name)+len(stat)+len(n.Data))
-	return append(append(append(append(r, size...), name...), stat...), n.Data...)
+	binary.LittleEndian.PutUint32(stat[:], head)
+	size := binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen64), uint64(len(name)))
+	// A whole word can be read at each number.
+	r := make(record, 0, len(size)+len(name)+end+max(len(n.Data), wordSize))
+	return append(append(append(append(r, size...), name...), stat[:end]...), n.Data...)
 }
 
 func (r record) cutName() (name []byte, rest record) {
-	size, r := r.cutNumber()
-	return r[:size:size], r[size:]
-}
-
-func (r record) cutNumber() (int64, record) {
-	v, size := binary.Uvarint(r)
-	return int64(v), r[size:]
+	size, start := binary.Uvarint(r)
+	return r[start:][:size:size], r[start:][size:]
 }
 
 func (r record) unpack(n *Node) {
 	_, r = r.cutName()
-	kind, r := r[0], r[1:]
-	var v [6]int64
+	head, end := binary.LittleEndian.Uint32(r), uint32(headSize)
+	var v [numbers]int64
 	for i := range v {
-		v[i], r = r.cutNumber()
+		size := head >> (4 * i) & 0xf
+		v[i] = int64(binary.LittleEndian.Uint64(r[end:end+wordSize]) & (1<<(8*size) - 1))
+		end += size
 	}
 	n.Czxid, n.Mzxid, n.Ctime, n.Mtime, n.Version, n.Owner = v[0], v[0]+v[1], v[2], v[2]+v[3], int32(v[4]), v[5]
-	if n.Kind, n.Data = Kind(kind&^nullData), r; kind&nullData != 0 {
+	if n.Kind, n.Data = Kind(head&^nullData>>kindAt), slices.Clip(r[end:]); head&nullData != 0 {
 		n.Data = nil
 	}
 }

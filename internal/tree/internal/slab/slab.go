@@ -1,9 +1,9 @@
 // Package slab stores znodes compactly, and freezes them for a snapshot.
 //
-// A znode is an 80-byte slot, one immutable record and 19 bytes of index at most. Slots link by
-// number, and a record holds a name and no path. With 100 bytes of data, a znode
-// takes about 230 bytes and gives the collector two pointers to follow. Plain
-// structs in a map by path took 330 bytes, and four.
+// A znode is an 80-byte slot, one immutable record and an entry in an index. Slots
+// link by number, and a record holds a name and no path. With 100 bytes of data, a
+// znode takes about 230 bytes and gives the collector two pointers to follow. Plain
+// structs in a map by path come to about 330 bytes, and four.
 package slab
 
 import (
@@ -31,7 +31,6 @@ type slot struct {
 	contentSum, sum    uint32
 
 	parent, firstChild, next, prev Ref
-	sameHash                       Ref
 }
 
 // pageSize fills the allocator's class of 8 KiB.
@@ -52,11 +51,11 @@ type Slab struct {
 	used       Ref
 	free       []Ref
 	seed       maphash.Seed
-	index      map[uint32]Ref // By a hash of the path.
+	index      index
 }
 
 // New returns a slab without even a root.
-func New() *Slab { return &Slab{seed: maphash.MakeSeed(), index: map[uint32]Ref{}} }
+func New() *Slab { return &Slab{seed: maphash.MakeSeed()} }
 
 // Len counts the nodes.
 func (s *Slab) Len() int { return int(s.used) - len(s.free) }
@@ -85,15 +84,16 @@ func (s *Slab) Find(path string) (Ref, bool) {
 	if path == "" {
 		return Root, s.used > 0
 	}
-	r := s.findFrom(s.index[s.hash(path)], path)
-	return r, r != Root
+	return s.find(s.hash(path), path)
 }
 
-func (s Nodes) findFrom(r Ref, path string) Ref {
-	for r != Root && !s.isAt(r, path) {
-		r = s.read(r).sameHash
+func (s *Slab) find(hash uint32, path string) (Ref, bool) {
+	for r := range s.index.candidates(hash) {
+		if s.isAt(r, path) {
+			return r, true
+		}
 	}
-	return r
+	return Root, false
 }
 
 func (s Nodes) isAt(r Ref, path string) bool {
@@ -137,8 +137,7 @@ func (at *slot) store(n *Node) {
 // path, as the root. It reports false if path is taken.
 func (s *Slab) Insert(parent Ref, path string, n *Node) bool {
 	hash := s.hash(path)
-	sameHash := s.index[hash]
-	if path == "" && s.used > 0 || s.findFrom(sameHash, path) != Root {
+	if _, taken := s.find(hash, path); taken || path == "" && s.used > 0 {
 		return false
 	}
 	r := s.allocate()
@@ -147,7 +146,7 @@ func (s *Slab) Insert(parent Ref, path string, n *Node) bool {
 	if at.store(n); r == Root {
 		return true
 	}
-	at.sameHash, s.index[hash] = sameHash, r
+	s.index.add(entry{hash, r})
 	above := s.edit(parent)
 	if above.firstChild != Root {
 		s.edit(above.firstChild).prev = r
@@ -182,22 +181,8 @@ func (s *Slab) Remove(r Ref, path string) {
 	if at.next != Root {
 		s.edit(at.next).prev = at.prev
 	}
-	s.unindex(s.hash(path), r, at.sameHash)
+	s.index.remove(entry{s.hash(path), r})
 	*at, s.free = slot{}, append(s.free, r)
-}
-
-func (s *Slab) unindex(hash uint32, r, after Ref) {
-	switch before := s.index[hash]; {
-	case before != r:
-		for s.read(before).sameHash != r {
-			before = s.read(before).sameHash
-		}
-		s.edit(before).sameHash = after
-	case after != Root:
-		s.index[hash] = after
-	default:
-		delete(s.index, hash)
-	}
 }
 
 // Children yields the nodes just below r, and their names, in no set order. The
@@ -211,42 +196,6 @@ func (s *Nodes) Children(r Ref) iter.Seq2[Ref, []byte] {
 				return
 			}
 			child = next
-		}
-	}
-}
-
-// Walk yields the node r at path and all below it, parents first. What it
-// yields is valid until the next step.
-func (s Nodes) Walk(r Ref, path string) iter.Seq2[[]byte, *Node] {
-	return func(yield func([]byte, *Node) bool) {
-		var n Node
-		for at, path := r, []byte(path); ; {
-			if s.Load(at, &n); !yield(path, &n) {
-				return
-			}
-			next := s.read(at).firstChild
-			for ; next == Root; at = s.read(at).parent {
-				if at == r {
-					return
-				}
-				name, _ := s.read(at).record.cutName()
-				path, next = path[:len(path)-len(name)-1], s.read(at).next
-			}
-			name, _ := s.read(next).record.cutName()
-			at, path = next, append(append(path, '/'), name...)
-		}
-	}
-}
-
-// ACLs yields each node's, without the cost of a walk.
-func (s Nodes) ACLs() iter.Seq[acl.List] {
-	return func(yield func(acl.List) bool) {
-		for _, p := range s.pages {
-			for i := range p.slots {
-				if at := &p.slots[i]; at.record != nil && !yield(at.acl) {
-					return
-				}
-			}
 		}
 	}
 }

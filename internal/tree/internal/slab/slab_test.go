@@ -3,6 +3,7 @@ package slab
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"reflect"
 	"runtime"
 	"slices"
@@ -62,8 +63,21 @@ func TestPathsWithOneHashAreToldApart(t *testing.T) {
 			}
 		}
 	}
-	if len(s.index) > 0 || s.Len() != 1 {
-		t.Errorf("%d nodes and %d hashes are left", s.Len(), len(s.index))
+}
+
+func TestTheIndexAgreesWithAMap(t *testing.T) {
+	random, x, held := rand.New(rand.NewPCG(1, 0)), new(index), map[entry]bool{}
+	for range 100_000 { // Few hashes, all of one shard, so that runs are long and wrap round.
+		r := Ref(1 + random.IntN(180))
+		e := entry{uint32(r) * 0x9e3779b9 % 100 * 41, r}
+		if found := slices.Contains(slices.Collect(x.candidates(e.hash)), r); found != held[e] {
+			t.Fatalf("%v found: %t", e, found)
+		}
+		if held[e] = !held[e]; held[e] {
+			x.add(e)
+		} else {
+			x.remove(e)
+		}
 	}
 }
 
