@@ -71,8 +71,7 @@ type Loader struct {
 // LoadSnapshot starts afresh from the snapshot that is named for last.
 func (l *Loader) LoadSnapshot(r io.Reader, c snapshot.Compression, last int64) error {
 	*l = Loader{}
-	var b builder
-	trailer, err := snapshot.Read(r, c, b.begin, b.add)
+	b, trailer, err := buildFrom(r, c)
 	if err != nil {
 		return err
 	}
@@ -86,36 +85,12 @@ func (l *Loader) LoadSnapshot(r io.Reader, c snapshot.Compression, last int64) e
 // LoadBody starts afresh from a leader's tree, which holds all up to last and
 // perhaps parts of what follows. Nothing says how much, so no digest is checked.
 func (l *Loader) LoadBody(r *bufio.Reader, last int64) error {
-	var b builder
-	if err := snapshot.ReadBody(r, b.begin, b.add); err != nil {
+	b, err := build(func(b *builder) error { return snapshot.ReadBody(r, b.begin, b.queue) })
+	if err != nil {
 		return err
 	}
 	*l = Loader{Tree: b.Finish(last), fuzzyUntil: math.MaxInt64}
 	return nil
-}
-
-type builder struct {
-	tree.Builder
-	lists map[int64]acl.List
-}
-
-func (b *builder) begin(h snapshot.Header) {
-	b.Builder, b.lists = tree.NewBuilder(h.Sessions), map[int64]acl.List{snapshot.OpenACL: acl.Open}
-	for id, stored := range h.ACLs {
-		entries := make([]acl.Entry, len(stored))
-		for i := range stored {
-			entries[i] = acl.Entry(stored[i])
-		}
-		b.lists[id] = acl.New(entries...)
-	}
-}
-
-func (b *builder) add(n snapshot.Node) error {
-	list, ok := b.lists[n.ACL]
-	if !ok {
-		list = acl.New(acl.Anyone(0)) // Shut, until replay supplies the real one.
-	}
-	return b.Add(n.Path, tree.Stat(n.Stat), n.Data, list)
 }
 
 // Apply replays the next record.

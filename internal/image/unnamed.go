@@ -18,8 +18,7 @@ func ReadUnnamed(r io.Reader) (*tree.Tree, error) {
 	case "\x82S":
 		compression = snapshot.Snappy
 	}
-	var b builder
-	trailer, err := snapshot.Read(in, compression, b.begin, b.add)
+	b, trailer, err := buildFrom(in, compression)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,104 @@
+package image
+
+import (
+	"cmp"
+	"io"
+	"sync"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/snapshot"
+)
+
+const (
+	batchBytes = 128 << 10
+	// nodeBytes is about what a node takes in a batch, besides its path and data.
+	nodeBytes = 100
+	batches   = 4
+)
+
+// builder builds a tree on a goroutine of its own, while the caller's fetches,
+// decompresses and checks the snapshot.
+type builder struct {
+	tree.Builder
+	lists map[int64]acl.List
+	err   error
+
+	filling     *batch
+	full, empty chan *batch
+	building    sync.WaitGroup
+}
+
+type batch struct {
+	nodes []snapshot.Node
+	data  []byte
+	size  int
+}
+
+// buildFrom returns a snapshot's tree, which has yet to be finished.
+func buildFrom(r io.Reader, c snapshot.Compression) (b tree.Builder, trailer snapshot.Trailer, err error) {
+	b, err = build(func(b *builder) (err error) {
+		trailer, err = snapshot.Read(r, c, b.begin, b.queue)
+		return err
+	})
+	return b, trailer, err
+}
+
+func build(read func(*builder) error) (tree.Builder, error) {
+	b := &builder{filling: newBatch(), full: make(chan *batch, batches), empty: make(chan *batch, batches)}
+	for range batches - 1 {
+		b.empty <- newBatch()
+	}
+	b.building.Go(b.addAll)
+	err := read(b)
+	b.full <- b.filling
+	close(b.full)
+	b.building.Wait()
+	return b.Builder, cmp.Or(err, b.err) // Damage to the file explains a misplaced node.
+}
+
+// newBatch has data that is not nil, as a nil slice of it would read as null.
+func newBatch() *batch { return &batch{data: []byte{}} }
+
+func (b *builder) begin(h snapshot.Header) {
+	b.Builder, b.lists = tree.NewBuilder(h.Sessions), map[int64]acl.List{snapshot.OpenACL: acl.Open}
+	for id, stored := range h.ACLs {
+		entries := make([]acl.Entry, len(stored))
+		for i := range stored {
+			entries[i] = acl.Entry(stored[i])
+		}
+		b.lists[id] = acl.New(entries...)
+	}
+}
+
+func (b *builder) queue(n snapshot.Node) error {
+	next := b.filling
+	if start := len(next.data); n.Data != nil {
+		next.data = append(next.data, n.Data...)
+		n.Data = next.data[start:]
+	}
+	next.nodes = append(next.nodes, n)
+	if next.size += nodeBytes + len(n.Path) + len(n.Data); next.size >= batchBytes {
+		b.full <- next
+		b.filling = <-b.empty
+	}
+	return nil
+}
+
+func (b *builder) addAll() {
+	for next := range b.full {
+		for i := 0; i < len(next.nodes) && b.err == nil; i++ {
+			b.err = b.add(&next.nodes[i])
+		}
+		*next = batch{nodes: next.nodes[:0], data: next.data[:0]}
+		b.empty <- next
+	}
+}
+
+func (b *builder) add(n *snapshot.Node) error {
+	list, ok := b.lists[n.ACL]
+	if !ok {
+		list = acl.New(acl.Anyone(0)) // Shut, until replay supplies the real one.
+	}
+	return b.Add(n.Path, tree.Stat(n.Stat), n.Data, list)
+}
