@@ -2,6 +2,7 @@ package vfs
 
 import (
 	"io/fs"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,4 +22,11 @@ func (f osFile) Sync() error {
 			return &fs.PathError{Op: "fdatasync", Path: f.Name(), Err: err}
 		}
 	}
+}
+
+// WriteBehind has the kernel start on what has been written to a large file. Left
+// to one sync at the end, it would hold up the log's syncs on the same disk.
+func WriteBehind(f *os.File) {
+	// Unless it is told to wait, this leaves any error for the sync to report.
+	_ = unix.SyncFileRange(int(f.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
 }

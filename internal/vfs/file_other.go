@@ -2,9 +2,14 @@
 
 package vfs
 
+import "os"
+
 func (f osFile) Reserve(size int64) {
 	if info, err := f.Stat(); err == nil && info.Size() < size {
 		// Without the space an append is slower, or fails and is reported then.
 		_ = f.Truncate(size)
 	}
 }
+
+// WriteBehind does nothing here.
+func WriteBehind(*os.File) {}

@@ -90,6 +90,11 @@ func (d osDir) Sync() error {
 
 type osFile struct{ *os.File }
 
+func (f osFile) Write(b []byte) (int, error) {
+	defer WriteBehind(f.File)
+	return f.File.Write(b)
+}
+
 // TempPrefix starts the name of a file that is not yet whole. It is a prefix
 // because Apache takes "snapshot.5.tmp" for a snapshot.
 const TempPrefix = "partial."

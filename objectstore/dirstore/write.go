@@ -10,6 +10,8 @@ import (
 	"os"
 	"path"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/vfs"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 	folderMode = 0o750
 
 	// copyStep is how much is copied between looks at the context.
-	copyStep = 4 << 20
+	copyStep = 256 << 10
 )
 
 // write stages body, has publish give it the name key, and makes that durable.
@@ -75,6 +77,7 @@ func fill(ctx context.Context, file *os.File, body io.ReaderAt, size int64) erro
 		} else if err != nil {
 			return err
 		}
+		vfs.WriteBehind(file)
 	}
 	return file.Sync()
 }
