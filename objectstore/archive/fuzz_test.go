@@ -15,7 +15,7 @@ var fuzzedTimeline = Identity{Version: formatVersion, Cluster: "cluster", Timeli
 
 func packText(t testing.TB, text string) []byte {
 	t.Helper()
-	p, err := New(nil, t.TempDir()).pack(func(w io.Writer) (label, error) {
+	p, err := New(nil, t.TempDir()).pack(gentle, func(w io.Writer) (label, error) {
 		_, err := io.WriteString(w, text)
 		return label{Timeline: fuzzedTimeline.ID}, err
 	})

@@ -173,7 +173,7 @@ type recordSink func(wal.Record) error
 
 // packRecords packs a segment, as a log of its own. Fill adds at least one record.
 func (s *Shipper) packRecords(after int64, fill func(add recordSink) error) (*packed, error) {
-	p, err := s.archive.pack(func(w io.Writer) (label, error) {
+	p, err := s.archive.pack(gentle, func(w io.Writer) (label, error) {
 		l := label{Timeline: s.cfg.Identity.ID, After: Zxid(after)}
 		var last wal.Record
 		buffer := wal.AppendHeader(nil)

@@ -33,6 +33,7 @@ const (
 	maxLabelSize   = 64 << 10
 	headSize       = 8 + sha256.Size + labelSize
 	zstdWindow     = 1 << 20
+	largeObject    = 4 << 20
 	maxZstdWindow  = 128 << 20
 )
 
@@ -56,24 +57,29 @@ type packed struct {
 	piece
 }
 
-var encoders = sync.Pool{New: func() any {
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
-		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(zstdWindow))
-	if err != nil {
-		panic(err) // The options are constants.
-	}
-	return encoder
-}}
+// Shipping keeps to one core, beside the clients. A fork has nobody to serve yet.
+var gentle, hurried = encoders(1), encoders(2)
+
+func encoders(concurrency int) *sync.Pool {
+	return &sync.Pool{New: func() any {
+		encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
+			zstd.WithEncoderConcurrency(concurrency), zstd.WithWindowSize(zstdWindow))
+		if err != nil {
+			panic(err) // The options are constants.
+		}
+		return encoder
+	}}
+}
 
 // pack compresses what fill writes. Fill returns its label, less the size.
-func (a *Archive) pack(fill func(io.Writer) (label, error)) (*packed, error) {
+func (a *Archive) pack(encoders *sync.Pool, fill func(io.Writer) (label, error)) (*packed, error) {
 	file, err := os.CreateTemp(a.spoolDir, "partial.upload-")
 	if err != nil {
 		return nil, err
 	}
 	p := &packed{File: file}
 	if err = os.Remove(file.Name()); err == nil { // A crash then leaves nothing behind.
-		err = p.write(fill)
+		err = p.write(encoders, fill)
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
@@ -81,7 +87,7 @@ func (a *Archive) pack(fill func(io.Writer) (label, error)) (*packed, error) {
 	return p, nil
 }
 
-func (p *packed) write(fill func(io.Writer) (label, error)) error {
+func (p *packed) write(encoders *sync.Pool, fill func(io.Writer) (label, error)) error {
 	hash := sha256.New()
 	compressed := &countingWriter{w: io.MultiWriter(hash, io.NewOffsetWriter(p.File, headSize))}
 	encoder := encoders.Get().(*zstd.Encoder)
@@ -117,9 +123,9 @@ func (c *countingWriter) Write(b []byte) (int, error) {
 	return n, err
 }
 
-func (a *Archive) packSnapshot(id Identity, s Snapshot, lastTxn string) (*packed, error) {
+func (a *Archive) packSnapshot(encoders *sync.Pool, id Identity, s Snapshot, lastTxn string) (*packed, error) {
 	now := clock.Now().UTC().Truncate(time.Millisecond)
-	p, err := a.pack(func(w io.Writer) (label, error) {
+	p, err := a.pack(encoders, func(w io.Writer) (label, error) {
 		return label{Timeline: id.ID, After: Zxid(s.Zxid), Last: Zxid(s.Zxid), FirstTime: now, LastTime: now, LastTxn: lastTxn}, s.Write(w)
 	})
 	if err == nil {
@@ -204,7 +210,11 @@ func verify(source io.Reader, id Identity, p piece, consume func(io.Reader) erro
 		return l, errors.New("its label is another object's")
 	}
 	hash := sha256.New()
-	decoder, err := zstd.NewReader(io.TeeReader(source, hash), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	ahead := 1
+	if l.Size > largeObject { // It is then fetched and decompressed while it is consumed.
+		ahead = 4
+	}
+	decoder, err := zstd.NewReader(io.TeeReader(source, hash), zstd.WithDecoderConcurrency(ahead), zstd.WithDecoderMaxWindow(maxZstdWindow))
 	if err != nil {
 		return l, err
 	}

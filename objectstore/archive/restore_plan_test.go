@@ -62,7 +62,7 @@ func (h *madeHistory) add(after, last int) (key string) {
 		x := txn.Txn{Header: txn.Header{Zxid: h.zxids[i], TimeMs: second(2 * i).UnixMilli()}, Change: txn.Failure(proto.NoNode)}
 		contents = wal.AppendRecord(contents, x.Append(nil))
 	}
-	p, err := h.archive.pack(func(w io.Writer) (label, error) {
+	p, err := h.archive.pack(gentle, func(w io.Writer) (label, error) {
 		_, err := w.Write(contents)
 		return label{Timeline: h.timeline.ID, After: Zxid(h.zxids[after]), Last: Zxid(h.zxids[last]), LastTime: second(2 * last)}, err
 	})

@@ -46,7 +46,7 @@ func (s *Shipper) bridge(ctx context.Context, gap error) error {
 	if err != nil {
 		return err
 	}
-	p, err := s.archive.packSnapshot(s.cfg.Identity, snapshot, lastTxn)
+	p, err := s.archive.packSnapshot(gentle, s.cfg.Identity, snapshot, lastTxn)
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ func (s *Shipper) shipSnapshot(ctx context.Context) error {
 	s.mu.Lock()
 	s.snapshotAsked = false
 	s.mu.Unlock()
-	p, err := s.archive.packSnapshot(s.cfg.Identity, s.cfg.Snapshot(), "")
+	p, err := s.archive.packSnapshot(gentle, s.cfg.Identity, s.cfg.Snapshot(), "")
 	if err != nil {
 		return err
 	}

@@ -134,7 +134,7 @@ func (a *Archive) create(ctx context.Context, t Timeline, base Snapshot, lastTxn
 		return err
 	}
 	t.Base, t.Created = Zxid(base.Zxid), clock.Now().UTC()
-	packed, err := a.packSnapshot(t.Identity, base, lastTxn)
+	packed, err := a.packSnapshot(hurried, t.Identity, base, lastTxn)
 	if err != nil {
 		return err
 	}
