@@ -117,8 +117,11 @@ func TestSessionThatReturnsToAnotherMemberHearsOnceOfWhatItMissed(t *testing.T) 
 	writer.do(watchData("/lock"))
 	brief := s.Resume()
 	brief.TimeoutMs = 1
-	if conn, err := client.Dial(t.Context(), second.Addr(), brief); err == nil { // It may expire even as it connects.
-		conn.Close()
+	// Each member that it has used may have yet to report it, with the timeout that it had there.
+	for _, addr := range []string{first.Addr(), second.Addr()} {
+		if conn, err := client.Dial(t.Context(), addr, brief); err == nil { // It may expire even as it connects.
+			conn.Close()
+		}
 	}
 	writer.expectEvent(proto.NodeDeleted, "/lock")
 	first.dial().do(syncRequest)
