@@ -1,6 +1,9 @@
 package server
 
 import (
+	"context"
+	"sync/atomic"
+
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/chain"
@@ -12,14 +15,18 @@ type standalone struct {
 	server *Server
 	leader *chain.Leader
 	tasks  task.Group
+
+	synced atomic.Int64
+	due    chan struct{} // Signalled when synced moves.
 }
 
 // startStandalone returns a role to close, even with an error.
 func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
-	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, 0, s.store, s.log)}
+	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, 0, s.store, s.log), due: make(chan struct{}, 1)}
 	if s.cfg.Reconfig {
 		r.leader.AllowReconfig(nil)
 	}
+	r.tasks.Start(r.commitAll)
 	s.store.Start(r)
 	if s.shipping != nil {
 		if _, err := s.shipping.KeepIdentity(r.leader.Chain); err != nil {
@@ -34,9 +41,44 @@ func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
 	return r, nil
 }
 
-func (r *standalone) Synced(last int64) error { return r.leader.Commit(last) }
+func (r *standalone) Synced(last int64) error {
+	r.synced.Store(last)
+	select {
+	case r.due <- struct{}{}:
+	default:
+	}
+	return nil
+}
 
-func (r *standalone) FreezeCommitted() *tree.View { return r.leader.State().Freeze() }
+// commitAll applies one batch while the next is being synced.
+func (r *standalone) commitAll(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.due:
+		}
+		if !r.commit() {
+			return
+		}
+	}
+}
+
+func (r *standalone) commit() bool {
+	err := r.leader.Commit(r.synced.Load())
+	if err != nil {
+		r.Fail(err)
+	}
+	return err == nil
+}
+
+// FreezeCommitted catches up first, so that the snapshot needs no earlier log.
+func (r *standalone) FreezeCommitted() *tree.View {
+	if !r.commit() {
+		return nil
+	}
+	return r.leader.State().Freeze()
+}
 
 func (r *standalone) Fail(cause error) {
 	r.leader.Halt()

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -160,6 +161,9 @@ func (l *Link) writeAll() {
 			}
 			l.changed.Wait()
 		}
+		l.mu.Unlock()
+		runtime.Gosched() // Senders that are ready to run then share this write.
+		l.mu.Lock()
 		parts, tail := l.parts, l.tail
 		l.parts, l.tail, l.writing, l.queued = nil, spare, l.queued, 0
 		l.sent, l.unsent = l.sent+int64(l.unsent), 0

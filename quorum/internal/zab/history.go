@@ -1,6 +1,7 @@
 package zab
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
@@ -64,6 +65,9 @@ func (h *history) floor(z int64) (found int64, ok bool) {
 }
 
 func (h *history) add(e ensemble.Entry) {
+	if len(h.entries) == cap(h.entries) { // The window slides, and append would copy it four times as often.
+		h.entries = slices.Grow(h.entries, len(h.entries))
+	}
 	h.entries, h.last = append(h.entries, e), e.Zxid
 	h.bytes += sizeOf(e)
 	h.unappliedBytes += sizeOf(e)

@@ -63,6 +63,15 @@ type call struct {
 // waits reports whether the call's answer depends on what is in flight.
 func (next *call) waits() bool { return next.proposes || next.syncs }
 
+func anyWaits(calls []call) bool {
+	for i := range calls {
+		if calls[i].waits() {
+			return true
+		}
+	}
+	return false
+}
+
 // Queued returns how many of the client's requests wait for an answer.
 func (c *Client) Queued() int { return int(c.queued.Load()) }
 
@@ -177,7 +186,7 @@ type pause struct {
 // run starts as many calls as there is room for, under one hold of the locks.
 func (c *Client) run(calls []call) (ran int, why pause) {
 	chain := c.chain
-	if slices.ContainsFunc(calls, func(next call) bool { return next.waits() }) {
+	if anyWaits(calls) {
 		defer chain.route.flush()
 		chain.orderMu.Lock()
 		defer chain.orderMu.Unlock()

@@ -46,6 +46,7 @@ type Leader struct {
 	remote *auth.Principal // Stands in for each learner's client in turn.
 	// ended tells sessions that are over from a learner's local ones. It is nil without those.
 	ended *lru.Cache[int64, struct{}]
+	fault error // Of a commit.
 }
 
 type proposal struct {
@@ -92,23 +93,24 @@ func (l *Leader) AllowReconfig(term ensemble.Term) {
 }
 
 // Commit applies every proposal up to last, and answers those who waited for
-// them. It fails only on a bug, after which nothing more may be committed.
+// them. It fails only on a bug, and then for good.
 func (l *Leader) Commit(last int64) error {
 	l.beginCommit()
 	defer l.endCommit()
-	for ; l.proposals.len() > 0 && l.proposals.front().txn.Zxid <= last; l.proposals.pop() {
+	for ; l.fault == nil && l.proposals.len() > 0 && l.proposals.front().txn.Zxid <= last; l.proposals.pop() {
 		p := l.proposals.front()
 		if !l.state.apply(&p.txn, &l.commit.outcome) {
-			return fmt.Errorf("transaction %s did not do what was proposed (tree digest %#x, not %#x): "+
+			l.fault = fmt.Errorf("transaction %s did not do what was proposed (tree digest %#x, not %#x): "+
 				"this is a bug or failing memory; a restart rebuilds the tree from the log",
 				zxid.Hex(p.txn.Zxid), l.tree.Digest(), p.txn.Digest)
+			break
 		}
 		l.announce(&p.txn, p.client)
 		for l.barriers.len() > 0 && l.barriers.front().zxid <= p.txn.Zxid {
 			l.pass()
 		}
 	}
-	return nil
+	return l.fault
 }
 
 // Forwarded proposes the writes of a learner's clients, one transaction for each.

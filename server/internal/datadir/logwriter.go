@@ -13,6 +13,11 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
+// smallBatch is the size under which a sync costs more than the bytes that it stores.
+const smallBatch = 32 << 10
+
+var blank [256 << 10]byte
+
 // LogWriter appends to the directory's logs. Like Apache, it never adds to a
 // file from an earlier run. It is not safe for concurrent use, and after an
 // error it may only be abandoned.
@@ -24,9 +29,9 @@ type LogWriter struct {
 	scratch  []byte
 	synced   func(took time.Duration, logSize int64)
 
-	file           vfs.File // Nil between logs.
-	size, reserved int64
-	last           int64
+	file                    vfs.File // Nil between logs.
+	size, blanked, reserved int64
+	last                    int64
 }
 
 // OpenLog returns a writer for what follows the loaded or installed history.
@@ -90,7 +95,7 @@ func (w *LogWriter) begin(first int64) (err error) {
 	if err != nil {
 		return err
 	}
-	w.size, w.reserved = int64(len(header)), 0
+	w.size, w.blanked, w.reserved = int64(len(header)), 0, 0
 	w.file, err = w.dir.OpenFile(name, os.O_WRONLY)
 	return err
 }
@@ -103,7 +108,12 @@ func (w *LogWriter) write(b []byte) error {
 		w.file.Reserve(w.reserved)
 	}
 	_, err := w.file.WriteAt(b, w.size)
-	w.size = end
+	if w.size = end; err == nil && w.cfg.ForceSync && len(b) < smallBatch && w.blanked < end && end < w.reserved {
+		// A file system commits its journal when reserved space is first written.
+		// Zeros make that happen once for many batches.
+		w.blanked = min(end+int64(len(blank)), w.reserved)
+		_, err = w.file.WriteAt(blank[:w.blanked-end], end)
+	}
 	return err
 }
 

@@ -8,6 +8,7 @@ package journal
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -17,8 +18,11 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// maxKeptBuffer keeps one burst of large writes from pinning its memory.
-const maxKeptBuffer = 4 << 20
+// These keep a burst of large writes from pinning its memory.
+const (
+	maxKeptBuffer  = 2 << 20
+	maxKeptBuffers = 3
+)
 
 // Log stores batches.
 type Log interface {
@@ -43,7 +47,7 @@ type Journal struct {
 
 	mu      sync.Mutex
 	batches []Batch // Only the last is not full.
-	spare   []byte
+	spare   [][]byte
 }
 
 // New returns a journal that writes to log.
@@ -56,8 +60,7 @@ func (j *Journal) Propose(record wal.Record) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if n := len(j.batches); n == 0 || j.isFull(&j.batches[n-1]) {
-		j.batches = append(j.batches, Batch{First: record.Zxid(), Records: j.spare[:0], opened: time.Now()})
-		j.spare = nil
+		j.batches = append(j.batches, Batch{First: record.Zxid(), Records: j.takeSpare(), opened: time.Now()})
 	}
 	batch := &j.batches[len(j.batches)-1]
 	batch.Last, batch.Records = record.Zxid(), wal.AppendRecord(batch.Records, record)
@@ -88,6 +91,7 @@ func (j *Journal) Run(ctx context.Context, synced func(Batch) error) error {
 		if j.cfg.FlushDelay > 0 {
 			j.linger(lastSync.Add(j.cfg.FlushDelay))
 		}
+		runtime.Gosched() // Connections that are ready to run then join this batch.
 		batch, queued := j.take()
 		taken := time.Now()
 		if err := j.log.Append(batch.Records, batch.First, batch.Last); err != nil {
@@ -154,7 +158,15 @@ func (j *Journal) measure(batch Batch, queued int, taken, synced time.Time) {
 func (j *Journal) recycle(buffer []byte) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if cap(buffer) <= maxKeptBuffer {
-		j.spare = buffer
+	if cap(buffer) <= maxKeptBuffer && len(j.spare) < maxKeptBuffers {
+		j.spare = append(j.spare, buffer[:0])
 	}
+}
+
+func (j *Journal) takeSpare() (buffer []byte) {
+	if last := len(j.spare) - 1; last >= 0 {
+		buffer = j.spare[last]
+		j.spare = slices.Delete(j.spare, last, last+1)
+	}
+	return buffer
 }

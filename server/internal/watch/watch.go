@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math/bits"
 	"sync"
+	"sync/atomic"
 
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -42,9 +43,9 @@ type Table[W comparable] struct {
 	mu        sync.Mutex
 	byPath    map[string]map[W]Kinds
 	byWatcher map[W]map[string]struct{}
-	surcharge map[W]int // For long paths.
-	count     int
-	recursive int // While this is 0, an event need not look at ancestors.
+	surcharge map[W]int    // For long paths.
+	count     atomic.Int64 // Changed only under the lock.
+	recursive int          // While this is 0, an event need not look at ancestors.
 }
 
 // PathUnit is about what a watch costs besides its path, in bytes.
@@ -88,11 +89,7 @@ func (t *Table[W]) Forget(w W) {
 }
 
 // Len returns the number of watches.
-func (t *Table[W]) Len() int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.count
-}
+func (t *Table[W]) Len() int { return int(t.count.Load()) }
 
 // Paths returns the paths on which each watcher holds any of kinds.
 func (t *Table[W]) Paths(kinds Kinds) map[W][]string {
@@ -112,6 +109,9 @@ func (t *Table[W]) Paths(kinds Kinds) map[W][]string {
 // Fire appends to told each watcher that the event concerns, once however many
 // of its watches match, and spends the one-shot watches among those.
 func (t *Table[W]) Fire(event proto.EventType, path string, told []W) []W {
+	if t.Len() == 0 {
+		return told
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	fired, start := firedBy(event), len(told)
@@ -144,7 +144,7 @@ func (t *Table[W]) set(w W, path string, kinds Kinds) {
 	if kinds == held {
 		return
 	}
-	t.count += bits.OnesCount8(uint8(kinds)) - bits.OnesCount8(uint8(held))
+	t.count.Add(int64(bits.OnesCount8(uint8(kinds)) - bits.OnesCount8(uint8(held))))
 	t.recursive += bits.OnesCount8(uint8(kinds&Recursive)) - bits.OnesCount8(uint8(held&Recursive))
 	if kinds == 0 {
 		unset(t.byPath, path, w)
