@@ -59,9 +59,7 @@ func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 		log.Info("starting", append(where, "config", cmp.Or(from.file, "none"))...)
 	}
 	limitMemory(ctx, log)
-	if os.Getenv("GOGC") == "" {
-		go heap.Tend(ctx)
-	}
+	addSpareThread()
 	if err := cfg.makeDefaultBucket(); err != nil {
 		return err
 	}
@@ -76,6 +74,9 @@ func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 	}
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		go heap.Tend(ctx) // Until now, nearly all that was allocated was the tree.
 	}
 	if readyFD != 0 {
 		ready := os.NewFile(uintptr(readyFD), "ready-fd")
