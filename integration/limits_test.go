@@ -128,7 +128,7 @@ func TestUnderAMemoryCapAStalledFollowerLeavesOthersServed(t *testing.T) {
 	e := rig.NewEnsemble(t, rig.Paddock, 3, rig.Settings{"syncLimit": "10000", "forceSync": "no"})
 	checks := map[*rig.Member]func(){}
 	for _, m := range e.Members {
-		checks[m] = capMemory(t, m.Server, 768)
+		checks[m] = capMemory(t, m.Server, 512)
 	}
 	leader := e.Start(e.Members...)
 	stalled, conn := e.Except(leader)[0], leader.Dial()

@@ -9,7 +9,8 @@ import (
 const fewCores = 4
 
 // addSpareThread makes up for the thread that waits in the log's sync, whose place
-// the runtime is slow to give to another. It leaves a container's CPU limit alone.
+// the runtime is slow to give to another. Where a container's CPU limit has
+// lowered the count, that stands.
 func addSpareThread() {
 	if cores := runtime.NumCPU(); cores <= fewCores && runtime.GOMAXPROCS(0) == cores && os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(cores + 1)

@@ -26,6 +26,7 @@ func TestImage(t *testing.T) {
 		"restores in a new container":      i.restoresInNewContainer,
 		"stands in for the official image": i.standsInForOfficialImage,
 		"reads a mounted zoo.cfg":          i.readsMountedFile,
+		"keeps within its memory limit":    i.keepsWithinMemoryLimit,
 		"runs the Compose file":            i.runsComposeFile,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -66,6 +67,30 @@ func (i images) restoresInNewContainer(t *testing.T) {
 
 	_, conn = i.startPaddock(t, bucket)
 	wantTree(t, conn, want)
+}
+
+// The tree takes over half of the limit, so Go's own pace would take the server past it.
+func (i images) keepsWithinMemoryLimit(t *testing.T) {
+	const limitMiB, treeMiB, perMiB = 256, 150, 2
+	c, conn := i.startPaddock(t, testcontainers.WithEnv(map[string]string{"GOGC": "100"}),
+		testcontainers.WithHostConfigModifier(func(h *container.HostConfig) {
+			h.Memory, h.MemorySwap, h.NanoCPUs = limitMiB<<20, limitMiB<<20, 1e9
+		}))
+	value := make([]byte, 1<<20/perMiB-1<<10)
+	for n := range treeMiB * perMiB {
+		_, err := conn.Create(fmt.Sprint("/", n), value, 0, zk.WorldACL(zk.PermAll))
+		check(t, err)
+	}
+	for n := range treeMiB * perMiB {
+		_, err := conn.Set(fmt.Sprint("/", n), value, 0)
+		check(t, err)
+	}
+	logs, err := c.Logs(t.Context())
+	check(t, err)
+	defer logs.Close()
+	if text, err := io.ReadAll(logs); !strings.Contains(string(text), `limit="230 MiB"`) {
+		t.Errorf("the server logged no limit of nine tenths (%v):\n%s", err, text)
+	}
 }
 
 func (i images) standsInForOfficialImage(t *testing.T) {

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	pollPause = time.Millisecond
+	// Apache logs each caller that comes too early, so pauses grow with the time taken.
+	pollPause, pollShare = time.Millisecond, 50
 	// An attempt that is neither answered nor refused by then gets company.
 	pollPatience = 50 * time.Millisecond
 )
@@ -35,8 +36,8 @@ func measureStart(b *testing.B, kind rig.Kind) {
 func measureFailover(b *testing.B, kind rig.Kind) {
 	c := newCluster(b, kind, 3).start()
 	for range 3 * *runs {
+		c.under(c.addrs(), shape{16, 64, 50, 0}, leadIn) // The last to be killed has come back cold.
 		leader := c.ensemble.AwaitLeader()
-		do(b, leader.Dial(), anyWrite)
 		c.awaitShipped()
 		others := c.ensemble.Except(leader)
 		took := untilAnswered(b, leader.Kill, anyWrite, others[0].Addr, others[1].Addr)
@@ -58,7 +59,7 @@ func untilAnswered(b *testing.B, event func(), req proto.Request, addrs ...strin
 	event()
 	for _, addr := range addrs {
 		attempts.Go(func() {
-			for ; ctx.Err() == nil; time.Sleep(pollPause) {
+			for ; ctx.Err() == nil; time.Sleep(max(pollPause, time.Since(began)/pollShare)) {
 				failed := make(chan struct{})
 				attempts.Go(func() {
 					if attempt(ctx, addr, req) != nil {

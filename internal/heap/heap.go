@@ -52,11 +52,15 @@ func pace(ctx context.Context) {
 func percentFor(live uint64) int { return int(max(50, 100*leastRoom/max(live, smallestHeap))) }
 
 // watcher notices when work has left garbage behind, and has stopped.
-type watcher struct{ allocatedAtTick, allocatedAtTrim uint64 }
+type watcher struct {
+	allocatedAtTick, allocatedAtTrim uint64
+	rests                            bool
+}
 
 func (w *watcher) isTrimDue(allocated, live uint64) bool {
-	rests := allocated-w.allocatedAtTick <= restingBytes
-	if w.allocatedAtTick = allocated; !rests || allocated-w.allocatedAtTrim < max(leastRoom, live/8) {
+	rested := w.rests
+	w.rests, w.allocatedAtTick = allocated-w.allocatedAtTick <= restingBytes, allocated
+	if rested || !w.rests || allocated-w.allocatedAtTrim < max(leastRoom, live/8) {
 		return false
 	}
 	w.allocatedAtTrim = allocated

@@ -42,4 +42,9 @@ func TestMemoryIsReturnedOnceAfterWorkStops(t *testing.T) {
 			t.Errorf("step %d: got %t", i, got)
 		}
 	}
+	for allocated := uint64(961); allocated < 2000; allocated++ {
+		if w.isTrimDue(allocated*mib, 400*mib) {
+			t.Fatalf("a light load was trimmed at %d MiB", allocated)
+		}
+	}
 }

@@ -54,13 +54,7 @@ func apply(t *Tree, changes ...txn.Change) {
 	}
 }
 
-func nodesOf(v *View) map[string]Node {
-	nodes := map[string]Node{}
-	for path, n := range v.Nodes() {
-		nodes[path] = n
-	}
-	return nodes
-}
+func nodesOf(v *View) map[string]Node { return maps.Collect(v.Nodes()) }
 
 func TestANewTreeIsApaches(t *testing.T) {
 	tree := New()

@@ -2,6 +2,7 @@ package usage
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -14,12 +15,12 @@ func TestTallyListsTheLargestWithinItsRootAndDepth(t *testing.T) {
 		for path, size := range map[string]int{"/": 0, "/a": 0, "/a/x": 10, "/a/y": 1, "/a/y/z": 100, "/ab": 1000} {
 			tally.Add(path, size)
 		}
-		var got string
+		var got strings.Builder
 		for _, s := range tally.Largest() {
-			got += fmt.Sprintf("%s %d %d;", s.Path, s.Count, s.Bytes)
+			fmt.Fprintf(&got, "%s %d %d;", s.Path, s.Count, s.Bytes)
 		}
-		if got != want {
-			t.Errorf("got %s, want %s", got, want)
+		if got.String() != want {
+			t.Errorf("got %s, want %s", &got, want)
 		}
 	}
 }

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/paddock-zk/paddock/internal/frugal"
 	"github.com/paddock-zk/paddock/objectstore"
@@ -36,6 +38,23 @@ func expand(object []byte) (l label, size int64, err error) {
 		return err
 	})
 	return l, size, err
+}
+
+func TestLargeObjectTellsACutDownloadFromDamage(t *testing.T) {
+	random := make([]byte, largeObject+1)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
+	object, cut := packText(t, string(random)), errors.New("cut")
+	if _, size, err := expand(object); size != largeObject+1 || err != nil {
+		t.Errorf("expanded %d bytes, and got %v", size, err)
+	}
+	half := io.MultiReader(bytes.NewReader(object[:len(object)/2]), iotest.ErrReader(cut))
+	if _, err := unpack(half, fuzzedTimeline, piece{}, func(io.Reader) error { return nil }); !errors.Is(err, cut) || errors.Is(err, ErrDamaged) {
+		t.Errorf("a cut download gave %v", err)
+	}
+	object[len(object)/2] ^= 1
+	if _, _, err := expand(object); !errors.Is(err, ErrDamaged) {
+		t.Errorf("a flipped bit gave %v", err)
+	}
 }
 
 func TestObjectIsNotExpandedPastItsDeclaredSize(t *testing.T) {

@@ -36,6 +36,7 @@ type RestoreOptions struct {
 	// To is the last transaction to load. [Archive.PlanRestore] finds it for a time.
 	To Zxid
 	// Progress is told of the bytes fetched. They start again if the route changes.
+	// It may run while the [Loader] does.
 	Progress func(fetched, total int64)
 }
 

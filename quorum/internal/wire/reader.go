@@ -38,7 +38,7 @@ type Reader struct {
 	scratch []byte
 	chunks  Chunks
 	who     []ensemble.Identity // The last that were read.
-	room    int // How many more bytes the current packet may hold.
+	room    int                 // How many more bytes the current packet may hold.
 }
 
 // ReadBatch waits for one packet, and adds those that have arrived with it. A

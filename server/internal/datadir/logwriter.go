@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
@@ -112,7 +113,9 @@ func (w *LogWriter) write(b []byte) error {
 		// A file system commits its journal when reserved space is first written.
 		// Zeros make that happen once for many batches.
 		w.blanked = min(end+int64(len(blank)), w.reserved)
-		_, err = w.file.WriteAt(blank[:w.blanked-end], end)
+		if _, err = w.file.WriteAt(blank[:w.blanked-end], end); errors.Is(err, syscall.ENOSPC) {
+			return nil // The records have fitted.
+		}
 	}
 	return err
 }

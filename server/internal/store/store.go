@@ -19,7 +19,7 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/upkeep"
 )
 
-// Owner is told what becomes of proposals. One goroutine makes all the calls.
+// Owner is told what becomes of proposals. One goroutine calls Synced.
 type Owner interface {
 	// Synced says that the log is durable up to last. An error stops the store.
 	Synced(last int64) error
@@ -54,7 +54,7 @@ func Open(cfg *config.Config, dir *datadir.Dir, loaded *image.Loader, bucket upk
 	}
 	s := &Store{dir: dir, logs: logs, keeper: upkeep.New(cfg, dir, bucket, log)}
 	s.Journal = journal.New(cfg.Storage, s, m)
-	s.keeper.Logged(loaded.Records, loaded.Bytes)
+	s.keeper.Loaded(loaded)
 	return s, nil
 }
 

@@ -35,7 +35,7 @@ func TestRewriteThatMeetsADueSnapshotDoesNotFailTheLog(t *testing.T) {
 	if err := dir.Install(tree.New().Freeze()); err != nil {
 		t.Fatal(err)
 	}
-	s, err := Open(cfg, dir, &image.Loader{}, nil, new(metrics.Disk), quiet)
+	s, err := Open(cfg, dir, &image.Loader{Tree: tree.New()}, nil, new(metrics.Disk), quiet)
 	if err != nil {
 		t.Fatal(err)
 	}

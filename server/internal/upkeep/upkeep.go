@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/zxid"
@@ -65,6 +66,12 @@ func (u *Upkeep) reset(last tree.Size) {
 		half := max(leastLog, (last.Bytes+nodeBytes*int64(last.Nodes))/2) / 2
 		u.bytesOwed = half + rand.N(half)
 	}
+}
+
+// Loaded counts what a start has replayed over its snapshot.
+func (u *Upkeep) Loaded(l *image.Loader) {
+	u.reset(l.Tree.Size())
+	u.Logged(l.Records, l.Bytes)
 }
 
 // Logged counts records, and reports whether to call [Upkeep.Snapshot] now. One
