@@ -4,7 +4,6 @@ package speed
 
 import (
 	"fmt"
-	"strconv"
 	"testing"
 
 	"github.com/dustin/go-humanize"
@@ -48,7 +47,7 @@ func (c scaleCase) measure(b *testing.B) {
 	tenth := sized(c.full / 10)
 	for run := 0; run == 0 || run < *runs && !c.isLong; run++ {
 		for s, size := range []int{tenth, 10 * tenth} {
-			step(b, strconv.Itoa(size), func(b *testing.B) {
+			step(b, fmt.Sprint(size, "-", run), func(b *testing.B) {
 				servers := newCluster(b, rig.Paddock, 1).start()
 				c.work(&trial{servers, c, size, side(s), servers.residentBytes()})
 			})
