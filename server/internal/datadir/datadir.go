@@ -41,6 +41,7 @@ type Dir struct {
 	log     *slog.Logger
 	metrics *metrics.Disk
 	disk    vfs.Disk
+	use     *logUse
 	roots   []vfs.Dir // dataDir, and then dataLogDir if that is another.
 	locks   []io.Closer
 	mark    mark
@@ -58,6 +59,7 @@ func Open(cfg *config.Config, disk vfs.Disk, m *metrics.Registry, log *slog.Logg
 		Logs:      disk(filepath.Join(cfg.Storage.LogDir, versionDir)),
 		cfg:       cfg,
 		disk:      disk,
+		use:       &logUse{origin: time.Now()},
 		log:       log,
 		metrics:   &m.Disk,
 	}
@@ -216,7 +218,7 @@ func (d *Dir) SaveSnapshot(v *tree.View) error {
 	defer func(began time.Time) { d.metrics.SnapshotTime.Observe(time.Since(began)) }(time.Now())
 	compression := snapshot.Compression(d.cfg.Storage.SnapCompression)
 	return vfs.WriteAtomically(d.Snapshots, snapshot.Name(v.Zxid, compression), func(w io.Writer) error {
-		return image.Write(w, compression, v, d.cfg.Tree.Digest)
+		return image.Write(&pacedWriter{Writer: w, log: d.use}, compression, v, d.cfg.Tree.Digest)
 	})
 }
 

@@ -28,6 +28,7 @@ type LogWriter struct {
 	mark     mark
 	markFile vfs.File
 	scratch  []byte
+	use      *logUse
 	synced   func(took time.Duration, logSize int64)
 
 	file                    vfs.File // Nil between logs.
@@ -43,7 +44,7 @@ func (d *Dir) OpenLog() (*LogWriter, error) {
 	if e := d.cfg.Ensemble; e != nil && e.Self().Observer && !e.ObserverSyncs && !e.Reconfigurable {
 		cfg.ForceSync = false
 	}
-	return &LogWriter{cfg: cfg, dir: d.Logs, mark: d.mark, markFile: markFile, synced: d.noteSync}, err
+	return &LogWriter{cfg: cfg, dir: d.Logs, mark: d.mark, markFile: markFile, use: d.use, synced: d.noteSync}, err
 }
 
 func (d *Dir) noteSync(took time.Duration, logSize int64) {
@@ -67,6 +68,7 @@ func (w *LogWriter) Append(records []byte, first, last int64) error {
 		return err
 	}
 	w.last = last
+	w.use.note()
 	if w.cfg.ForceSync {
 		if err := w.sync(); err != nil {
 			return err
