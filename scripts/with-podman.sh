@@ -6,6 +6,8 @@ set -euo pipefail
 
 dir=/run/podman-test # In the /run that isolated.sh takes away.
 mkdir "$dir"
+volumes=$(mktemp -d -p /var/tmp) # On a disk: in /run they would count as a container's memory.
+trap 'rm -rf "$volumes"' EXIT
 export CONTAINERS_CONF=$dir/containers.conf CONTAINERS_STORAGE_CONF=$dir/storage.conf DOCKER_HOST=unix://$dir/podman.sock
 export TESTCONTAINERS_RYUK_DISABLED=true TESTCONTAINERS_HOST_OVERRIDE=127.0.0.1
 export DISABLE_HC_SYSTEMD=true # There is no systemd here to run health checks, so the tests do.
@@ -17,6 +19,7 @@ default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"] # Its defaults can exc
 runtime = "runc" # crun refuses hybrid cgroups.
 cgroup_manager = "cgroupfs"
 events_logger = "file"
+volume_path = "$volumes"
 [network]
 network_config_dir = "$dir/networks"
 END
