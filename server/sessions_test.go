@@ -176,7 +176,7 @@ func (m *machine) plantSnapshot(last int64, nodes ...snapshot.Node) {
 	m.t.Helper()
 	dir := filepath.Join(m.config.DataDir, "version-2")
 	nodes = append([]snapshot.Node{{ACL: snapshot.OpenACL}}, nodes...)
-	err := errors.Join(vfs.MakeDirs(dir), vfs.WriteAtomically(vfs.OS(dir), snapshot.Name(last, snapshot.Plain), func(w io.Writer) error {
+	err := errors.Join(vfs.Disk(vfs.OS).MakeDirs(dir), vfs.WriteAtomically(vfs.OS(dir), snapshot.Name(last, snapshot.Plain), func(w io.Writer) error {
 		return snapshot.Write(w, snapshot.Plain, snapshot.Header{}, slices.Values(nodes), snapshot.Trailer{Zxid: last})
 	}))
 	if err != nil {

@@ -60,9 +60,11 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newConfigCommand(), newBucketCommand(), newRestoreCommand(), newRecoverCommand(), newLogCommand())
-	root.AddCommand(newBenchCommand())
-	root.AddCommand(newVersionCommand(), newHealthCommand(), newEnsembleStatusCommand(), newShellCommand(), newClusterCommand(), newInspectCommand())
+	root.AddCommand(
+		newServeCommand(), newConfigCommand(), newClusterCommand(), newVersionCommand(),
+		newBucketCommand(), newRestoreCommand(), newRecoverCommand(), newLogCommand(),
+		newHealthCommand(), newEnsembleStatusCommand(), newShellCommand(), newInspectCommand(), newBenchCommand(),
+	)
 	root.SetVersionTemplate("paddock {{.Version}}\n")
 	return root
 }

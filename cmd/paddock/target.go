@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
 )
 
 // target is the server that a command asks: the one at an address, or that of the settings.
@@ -52,7 +54,7 @@ func (s *settings) localAddress() (string, error) {
 }
 
 func local(host string, port int) string {
-	if host == "" || net.ParseIP(host).IsUnspecified() {
+	if ensemble.IsWildcard(host) {
 		host = "localhost"
 	}
 	return net.JoinHostPort(host, strconv.Itoa(port))

@@ -173,6 +173,3 @@ func RenameDurably(dir Dir, from, to string) error {
 	}
 	return dir.Sync()
 }
-
-// MakeDirs is [Disk.MakeDirs] on [OS].
-func MakeDirs(path string) error { return Disk(OS).MakeDirs(path) }

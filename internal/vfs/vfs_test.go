@@ -99,11 +99,11 @@ func TestReserveAddsZerosAndNeverCuts(t *testing.T) {
 func TestMakeDirs(t *testing.T) {
 	deep := filepath.Join(t.TempDir(), "a", "b")
 	file := filepath.Join(deep, "file")
-	if err := errors.Join(MakeDirs(deep+"/"), MakeDirs(deep), os.WriteFile(file, nil, 0o600)); err != nil {
+	if err := errors.Join(Disk(OS).MakeDirs(deep+"/"), Disk(OS).MakeDirs(deep), os.WriteFile(file, nil, 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	for _, path := range []string{file, filepath.Join(file, "below")} {
-		if err := MakeDirs(path); err == nil || !strings.Contains(err.Error(), file) {
+		if err := Disk(OS).MakeDirs(path); err == nil || !strings.Contains(err.Error(), file) {
 			t.Errorf("MakeDirs(%s) = %v, want an error that names the file", path, err)
 		}
 	}
