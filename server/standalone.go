@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/task"
@@ -17,12 +18,12 @@ type standalone struct {
 	tasks  task.Group
 
 	synced atomic.Int64
-	due    chan struct{} // Signalled when synced moves.
+	due    wake.Signal // Signalled when synced moves.
 }
 
 // startStandalone returns a role to close, even with an error.
 func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
-	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, 0, s.store, s.log), due: make(chan struct{}, 1)}
+	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, 0, s.store, s.log), due: wake.NewSignal()}
 	if s.cfg.Reconfig {
 		r.leader.AllowReconfig(nil)
 	}
@@ -43,10 +44,7 @@ func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
 
 func (r *standalone) Synced(last int64) error {
 	r.synced.Store(last)
-	select {
-	case r.due <- struct{}{}:
-	default:
-	}
+	r.due.Send()
 	return nil
 }
 

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // ReadyFD is the descriptor to which the server writes a byte once it is up.
@@ -92,10 +94,8 @@ func Stop(ctx context.Context, pidFile string) error {
 		return fmt.Errorf("process %d: %w; stop it as the user who started it", pid, err)
 	}
 	for running {
-		select {
-		case <-ctx.Done():
+		if wake.After(ctx, pollInterval) != nil {
 			return fmt.Errorf("process %d is still stopping: %w", pid, ctx.Err())
-		case <-time.After(pollInterval):
 		}
 		if _, running, err = owner(file); err != nil {
 			return err

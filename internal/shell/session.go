@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/subtree"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 const sessionTimeoutMs = 30_000
@@ -31,7 +32,7 @@ func (s *Shell) connect(ctx context.Context) error {
 		if s.link != nil {
 			fmt.Fprintf(s.Err, "Reconnected, to %s. Watches must be set again.\n", addr)
 		}
-		s.fired = make(chan struct{}, 1)
+		s.fired = wake.NewSignal()
 		s.link = newLink(addr, conn, s.announce)
 		for _, c := range s.Credentials {
 			if err := s.logIn(ctx, c); err != nil {
@@ -128,8 +129,5 @@ var eventNames = map[proto.EventType]string{
 
 func (s *Shell) announce(e client.Event) {
 	fmt.Fprintln(s.Out, eventNames[e.Type], printable.Name(e.Path))
-	select {
-	case s.fired <- struct{}{}:
-	default:
-	}
+	s.fired.Send()
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/input"
 	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/subtree"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // maxLine bounds a line of a script.
@@ -39,7 +40,7 @@ type Shell struct {
 
 	link     *link
 	lastZxid int64
-	fired    chan struct{} // Holds a token once a watch has fired.
+	fired    wake.Signal // Holds a token once a watch has fired.
 	history  history
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
@@ -55,9 +56,7 @@ func Flush(ctx context.Context, a *archive.Archive, dialer client.Dialer, server
 		if ctx.Err() == nil || obstacle == nil {
 			obstacle = err
 		}
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
+		if wake.After(ctx, pollInterval) != nil {
 			return Flushed{}, fmt.Errorf("%w: %w", context.Cause(ctx), obstacle)
 		}
 	}

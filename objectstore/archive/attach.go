@@ -152,7 +152,7 @@ func (s *Shipper) takeOver(l listing, snapshotTaken time.Time) {
 	defer s.mu.Unlock()
 	s.recent, s.snapshotTaken = l, snapshotTaken
 	s.lastSnapshot.Store(listing{snapshots: l.snapshots}.tip().last)
-	signal(s.mergeDue)
+	s.mergeDue.Send()
 }
 
 func (s *Shipper) attached(tip int64, asOf time.Time) {

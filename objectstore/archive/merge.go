@@ -35,7 +35,7 @@ func (s *Shipper) merge(ctx context.Context) error {
 		if _, sourceIsBad := errors.AsType[unusableError](err); sourceIsBad {
 			// Another shipper may have merged them. If not, they need mending.
 			s.cfg.Logger.Warn("left some segments unmerged", "reason", err)
-			signal(s.verifyDue)
+			s.verifyDue.Send()
 		} else if err != nil {
 			return err
 		}

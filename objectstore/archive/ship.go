@@ -35,7 +35,7 @@ func (s *Shipper) shipSegment(ctx context.Context, p *packed, end cursor) error 
 		progress.Shipped = end.zxid
 		s.recent.segments = withPiece(s.recent.segments, p.piece)
 	})
-	signal(s.mergeDue)
+	s.mergeDue.Send()
 	return nil
 }
 

@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 const (
@@ -75,10 +77,10 @@ type ShipperConfig struct {
 type Shipper struct {
 	archive     *Archive
 	cfg         ShipperConfig
-	tailDue     chan struct{}
-	snapshotDue chan struct{}
-	mergeDue    chan struct{}
-	verifyDue   chan struct{}
+	tailDue     wake.Signal
+	snapshotDue wake.Signal
+	mergeDue    wake.Signal
+	verifyDue   wake.Signal
 	tail        cursor // Belongs to whoever ships the tail.
 	// lastSnapshot keeps a snapshot's key from being written twice. It is 0 while
 	// the bucket needs a snapshot to be whole.
@@ -120,10 +122,10 @@ func (a *Archive) NewShipper(cfg ShipperConfig) *Shipper {
 	}
 	return &Shipper{
 		archive: a, cfg: cfg,
-		tailDue:     make(chan struct{}, 1),
-		snapshotDue: make(chan struct{}, 1),
-		mergeDue:    make(chan struct{}, 1),
-		verifyDue:   make(chan struct{}, 1),
+		tailDue:     wake.NewSignal(),
+		snapshotDue: wake.NewSignal(),
+		mergeDue:    wake.NewSignal(),
+		verifyDue:   wake.NewSignal(),
 		advanced:    make(chan struct{}),
 		failures:    map[string]error{},
 
@@ -148,18 +150,11 @@ func (s *Shipper) ShipSnapshot() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.snapshotAsked = true
-	signal(s.snapshotDue)
+	s.snapshotDue.Send()
 }
 
 // ShipTail asks for the log to be shipped without waiting out the interval.
-func (s *Shipper) ShipTail() { signal(s.tailDue) }
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+func (s *Shipper) ShipTail() { s.tailDue.Send() }
 
 // Run ships until ctx or its turn ends, and then returns nil. It outlasts every
 // failure of the bucket, and fails only with [ErrSuperseded].
@@ -247,7 +242,7 @@ func (s *Shipper) every(ctx context.Context, interval time.Duration, sooner <-ch
 	}
 }
 
-func (s *Shipper) on(ctx context.Context, due chan struct{}, activity string, step func(context.Context) error) error {
+func (s *Shipper) on(ctx context.Context, due wake.Signal, activity string, step func(context.Context) error) error {
 	for {
 		select {
 		case <-due:
@@ -255,7 +250,7 @@ func (s *Shipper) on(ctx context.Context, due chan struct{}, activity string, st
 			return ctx.Err()
 		}
 		if err := s.retry(ctx, activity, step); err != nil {
-			signal(due)
+			due.Send()
 			return err
 		}
 	}
@@ -273,9 +268,7 @@ func (s *Shipper) retry(ctx context.Context, activity string, step func(context.
 			return err
 		}
 		s.report(activity, err)
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if wake.After(ctx, pause) != nil {
 			return err
 		}
 	}

@@ -81,5 +81,5 @@ func (s *Shipper) noteSnapshot(p piece, taken time.Time) {
 	defer s.mu.Unlock()
 	s.recent.snapshots, s.snapshotTaken = withPiece(s.recent.snapshots, p), taken
 	s.lastSnapshot.Store(s.recent.snapshots[len(s.recent.snapshots)-1].last)
-	signal(s.mergeDue)
+	s.mergeDue.Send()
 }

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/objectstore/internal/keys"
 )
 
@@ -72,10 +73,8 @@ func (s *Store) create(ctx context.Context, key string, payload Payload) error {
 		if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Status != http.StatusConflict || retry == conflictRetries {
 			return err
 		}
-		select {
-		case <-time.After(conflictPause << retry):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := wake.After(ctx, conflictPause<<retry); err != nil {
+			return err
 		}
 	}
 }

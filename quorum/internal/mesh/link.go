@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
 )
 
@@ -34,9 +35,9 @@ func (c *call) discard() {
 type link struct {
 	mesh     *Mesh
 	id       int64
-	called   chan struct{} // Signals a new call.
-	posted   chan struct{} // Signals a new message.
-	relisted chan struct{} // Signals a change of the server list.
+	called   wake.Signal   // Signals a new call.
+	posted   wake.Signal   // Signals a new message.
+	relisted wake.Signal   // Signals a change of the server list.
 	wait     time.Duration // Before the next try.
 	warned   bool          // Of the present outage.
 
@@ -50,7 +51,7 @@ type link struct {
 func newLink(m *Mesh, id int64) *link {
 	return &link{
 		mesh: m, id: id, hangUp: func() {},
-		called: make(chan struct{}, 1), posted: make(chan struct{}, 1), relisted: make(chan struct{}, 1),
+		called: wake.NewSignal(), posted: wake.NewSignal(), relisted: wake.NewSignal(),
 	}
 }
 
@@ -59,7 +60,7 @@ func (l *link) putCall(c *call) {
 	l.call.discard()
 	l.call = c
 	l.hangUp()
-	signal(l.called)
+	l.called.Send()
 }
 
 func (l *link) takeCall() *call {

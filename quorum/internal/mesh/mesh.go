@@ -117,7 +117,7 @@ func (m *Mesh) SetMembers(self ensemble.Member, active, next ensemble.Members) e
 		return nil
 	}
 	for _, l := range m.links {
-		signal(l.relisted)
+		l.relisted.Send()
 	}
 	for _, l := range m.list(active, next) {
 		m.running.Go(l.run)
@@ -156,7 +156,7 @@ func (m *Mesh) Send(to int64, msg []byte) {
 	defer m.mu.Unlock()
 	if l := m.links[to]; l != nil {
 		l.newest, l.unsent = frame(msg), true
-		signal(l.posted)
+		l.posted.Send()
 	}
 }
 
@@ -266,11 +266,4 @@ func (m *Mesh) dismiss(l *link) bool {
 	}
 	delete(m.links, l.id)
 	return true
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // ticksPerLookUp spaces a listener's look-ups of its own name.
@@ -27,12 +29,7 @@ func followName(first net.Listener, lc net.ListenConfig, addr string, tick time.
 	ctx, stop := context.WithCancel(context.Background())
 	n := &namedListener{stop: stop, current: first}
 	n.following.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(ticksPerLookUp * tick):
-			}
+		for wake.After(ctx, ticksPerLookUp*tick) == nil {
 			if !n.isStale(ctx, addr) {
 				continue
 			}

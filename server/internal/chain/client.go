@@ -9,6 +9,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/sasl"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/outbox"
 	"github.com/paddock-zk/paddock/server/internal/throttle"
@@ -26,10 +27,10 @@ type Client struct {
 	chain    *Chain
 	who      *auth.Principal
 	out      *outbox.Outbox
-	progress chan struct{} // Signalled when a commit answers something here.
-	queued   atomic.Int32  // The length of waiting, for those without the lock.
-	burst    []call        // Belongs to Submit, as does local.
-	local    bool          // Only this chain knows the session.
+	progress wake.Signal  // Signalled when a commit answers something here.
+	queued   atomic.Int32 // The length of waiting, for those without the lock.
+	burst    []call       // Belongs to Submit, as does local.
+	local    bool         // Only this chain knows the session.
 
 	// These belong to Submit too.
 	login     sasl.Challenge

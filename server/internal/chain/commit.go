@@ -39,10 +39,7 @@ func (c *Chain) endCommit() {
 	for _, client := range s.touched {
 		client.touched = false
 		client.out.Wake()
-		select {
-		case client.progress <- struct{}{}:
-		default:
-		}
+		client.progress.Send()
 	}
 	clear(s.touched)
 	s.touched = s.touched[:0]

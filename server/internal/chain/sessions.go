@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/outbox"
@@ -37,7 +38,7 @@ func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *outbox.Outb
 	}
 	client := &Client{
 		Session: hello.Session, Timeout: session.Negotiate(c.cfg.Sessions, hello.TimeoutMs),
-		chain: c, who: who, out: out, progress: make(chan struct{}, 1), unvetted: c.cfg.Auth.Required != nil,
+		chain: c, who: who, out: out, progress: wake.NewSignal(), unvetted: c.cfg.Auth.Required != nil,
 	}
 	var err error
 	switch {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/clock"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // Sweep removes spent container and TTL nodes until ctx ends.
@@ -13,10 +14,10 @@ func (l *Leader) Sweep(ctx context.Context) {
 	if l.cfg.Tree.SweepMaxPerMinute > 0 {
 		pause = time.Minute / time.Duration(l.cfg.Tree.SweepMaxPerMinute)
 	}
-	for sleep(ctx, l.cfg.Tree.SweepInterval) {
+	for wake.After(ctx, l.cfg.Tree.SweepInterval) == nil {
 		for _, path := range l.spentNodes() {
 			l.begin(func() { l.reap(path) })
-			if !sleep(ctx, pause) {
+			if wake.After(ctx, pause) != nil {
 				return
 			}
 		}
@@ -41,13 +42,4 @@ func (l *Leader) spentNodes() (paths []string) {
 		}
 	}
 	return paths
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

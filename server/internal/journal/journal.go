@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/metrics"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/wal"
 )
 
@@ -42,7 +43,7 @@ type Batch struct {
 type Journal struct {
 	cfg     config.Storage
 	log     Log
-	kick    chan struct{}
+	kick    wake.Signal
 	metrics *metrics.Disk
 
 	mu      sync.Mutex
@@ -52,7 +53,7 @@ type Journal struct {
 
 // New returns a journal that writes to log.
 func New(cfg config.Storage, log Log, m *metrics.Disk) *Journal {
-	return &Journal{cfg: cfg, log: log, kick: make(chan struct{}, 1), metrics: m}
+	return &Journal{cfg: cfg, log: log, kick: wake.NewSignal(), metrics: m}
 }
 
 // Propose copies a transaction into the next batch. Calls come in zxid order.
@@ -70,12 +71,7 @@ func (j *Journal) Propose(record wal.Record) {
 func (j *Journal) isFull(b *Batch) bool { return b.Count == j.cfg.MaxBatch }
 
 // Flush says that a burst of proposals is complete. It does not wait.
-func (j *Journal) Flush() {
-	select {
-	case j.kick <- struct{}{}:
-	default:
-	}
-}
+func (j *Journal) Flush() { j.kick.Send() }
 
 // Run logs batches and passes each to synced, until ctx ends or either fails.
 func (j *Journal) Run(ctx context.Context, synced func(Batch) error) error {

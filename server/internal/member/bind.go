@@ -7,6 +7,8 @@ import (
 	"net"
 	"syscall"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 const (
@@ -25,10 +27,8 @@ func UntilBound(ctx context.Context, tries int, log *slog.Logger, bind func() er
 		if try%triesPerWarning == 1 {
 			log.Warn("waiting for this server's address; if it never comes, check myid and the host on its server line", "try", try, "error", err)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(bindPause):
+		if err := wake.After(ctx, bindPause); err != nil {
+			return err
 		}
 	}
 }

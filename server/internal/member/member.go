@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/quorum"
 	"github.com/paddock-zk/paddock/server/internal/chain"
@@ -49,8 +50,8 @@ type Member struct {
 	left              ensemble.Status // As it closed.
 	leftAt            time.Time
 
-	later      atomic.Int32  // A timeline that has replaced an earlier one of this cluster.
-	superseded chan struct{} // Wakes the steward.
+	later      atomic.Int32 // A timeline that has replaced an earlier one of this cluster.
+	superseded wake.Signal  // Wakes the steward.
 
 	// These belong to the peer's calls of its replica.
 	self   ensemble.Member // The line that the client port follows.
@@ -66,7 +67,7 @@ type Member struct {
 
 // Start returns once the member listens for its peers.
 func Start(ctx context.Context, parts Parts) (*Member, error) {
-	m := &Member{Parts: parts, superseded: make(chan struct{}, 1)}
+	m := &Member{Parts: parts, superseded: wake.NewSignal()}
 	stored, err := m.readDisk()
 	if err != nil {
 		return nil, err
@@ -146,10 +147,7 @@ func (m *Member) Supersede(timeline int32) {
 	for known := m.later.Load(); known < timeline && !m.later.CompareAndSwap(known, timeline); {
 		known = m.later.Load()
 	}
-	select {
-	case m.superseded <- struct{}{}:
-	default:
-	}
+	m.superseded.Send()
 }
 
 // keepLineage stores the identity of a tree that is committed.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/metrics"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // pauseMonitor sleeps, and takes oversleeping for a stall of the whole process.
@@ -19,12 +20,7 @@ type pauseMonitor struct {
 
 func (m pauseMonitor) run(ctx context.Context) {
 	due, collected := time.Now().Add(m.cfg.Sleep), collectorPauses()
-	for {
-		select {
-		case <-time.After(time.Until(due)):
-		case <-ctx.Done():
-			return
-		}
+	for wake.After(ctx, time.Until(due)) == nil {
 		// Each lap begins where the last ended, so that no stall falls between two.
 		now, total := time.Now(), collectorPauses()
 		m.report(ctx, now.Sub(due), total-collected)

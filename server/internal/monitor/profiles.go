@@ -9,6 +9,8 @@ import (
 	"runtime/trace"
 	"strconv"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 const longestProfile = 5 * time.Minute
@@ -65,8 +67,5 @@ func (p recorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer p.stop()
-	select {
-	case <-time.After(time.Duration(seconds * float64(time.Second))):
-	case <-r.Context().Done():
-	}
+	_ = wake.After(r.Context(), time.Duration(seconds*float64(time.Second))) // It fails only if the client has gone.
 }

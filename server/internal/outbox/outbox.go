@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 // Outbox is safe for concurrent use.
 type Outbox struct {
 	conn   net.Conn
-	wake   chan struct{}
+	due    wake.Signal
 	closed chan struct{}
 	close  sync.Once
 
@@ -41,7 +42,7 @@ type Outbox struct {
 
 // New returns an outbox that writes to conn, and owns closing it.
 func New(conn net.Conn) *Outbox {
-	return &Outbox{conn: conn, wake: make(chan struct{}, 1), closed: make(chan struct{})}
+	return &Outbox{conn: conn, due: wake.NewSignal(), closed: make(chan struct{})}
 }
 
 // Send queues a frame with a copy of body.
@@ -126,12 +127,7 @@ func (o *Outbox) Flush() {
 }
 
 // Wake has [Outbox.Run] flush, for a caller that must not wait on the network.
-func (o *Outbox) Wake() {
-	select {
-	case o.wake <- struct{}{}:
-	default:
-	}
-}
+func (o *Outbox) Wake() { o.due.Send() }
 
 // HangUp has [Outbox.Run] flush and then close the connection.
 func (o *Outbox) HangUp() {
@@ -149,7 +145,7 @@ func (o *Outbox) Run() {
 		select {
 		case <-o.closed:
 			return
-		case <-o.wake:
+		case <-o.due:
 		}
 		o.mu.Lock()
 		last := o.hangingUp

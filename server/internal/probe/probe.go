@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
@@ -64,9 +65,7 @@ func (p *Prober) Run(ctx context.Context) {
 		} else {
 			pause, retry = min(pause, retry, longestRetry), min(2*retry, longestRetry)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if wake.After(ctx, pause) != nil {
 			return
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/fork"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
@@ -100,7 +101,7 @@ func (f *Fork) Make(ctx context.Context, own *tree.Tree) (*tree.Tree, error) {
 	// A server that came back during the upload stops at its next poll.
 	if err := r.checkStill(ctx, *f.from, f.beat); err != nil {
 		r.Log.Warn("the last server may be back; giving it time to see the new timeline", "wait", r.twoBeats(f.beat), "reason", err)
-		if err := sleep(ctx, r.twoBeats(f.beat)); err != nil {
+		if err := wake.After(ctx, r.twoBeats(f.beat)); err != nil {
 			return nil, err
 		}
 	}

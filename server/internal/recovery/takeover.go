@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/clock"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
@@ -85,7 +86,7 @@ func (r *Recovery) watch(ctx context.Context, from archive.Timeline, beat archiv
 	if !r.isLive { // Otherwise mntr would flicker between two reasons.
 		r.Wait.Set(waiting("making sure that the last server of " + r.Archive.String() + " has stopped"))
 	}
-	if err := sleep(ctx, r.twoBeats(beat)); err != nil {
+	if err := wake.After(ctx, r.twoBeats(beat)); err != nil {
 		return err
 	}
 	err := r.checkStill(ctx, from, beat)

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
@@ -120,17 +121,8 @@ func (r *Recovery) persist(ctx context.Context, step func() error) error {
 			r.Wait.Report(r.Log, err, 0)
 			last = err
 		}
-		if sleep(ctx, r.retryPause()) != nil {
+		if wake.After(ctx, r.retryPause()) != nil {
 			return errors.Join(ctx.Err(), last)
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

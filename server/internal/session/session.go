@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/expiry"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // Negotiate returns the timeout granted to a client that asks for one.
@@ -104,10 +105,8 @@ func (t *Tracker) Forget(id int64) bool {
 // Run calls expire, each tick, for the sessions whose time ran out.
 func (t *Tracker) Run(ctx context.Context, expire func(id int64)) {
 	for {
-		select {
-		case <-ctx.Done():
+		if wake.After(ctx, t.cfg.Tick-time.Since(t.start)%t.cfg.Tick) != nil {
 			return
-		case <-time.After(t.cfg.Tick - time.Since(t.start)%t.cfg.Tick):
 		}
 		t.mu.Lock()
 		due := t.queue.TakeDue(time.Since(t.start))

@@ -10,6 +10,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/fork"
 	"github.com/paddock-zk/paddock/internal/tend"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 )
@@ -83,9 +84,7 @@ func (t *turn) awaitIdentity(ctx context.Context) (archive.Identity, bool) {
 			return id, err == nil
 		}
 		t.Log.Error("ALARM: writes are not reaching the bucket", "error", err)
-		select {
-		case <-time.After(t.Config.Bucket.Heartbeat):
-		case <-ctx.Done():
+		if wake.After(ctx, t.Config.Bucket.Heartbeat) != nil {
 			return id, false
 		}
 	}

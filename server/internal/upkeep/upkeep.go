@@ -14,6 +14,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/purge"
@@ -40,7 +41,7 @@ type Upkeep struct {
 	bucket  Bucket // Nil without a bucket.
 	log     *slog.Logger
 	view    atomic.Pointer[tree.View] // Set until it has been written.
-	due     chan struct{}
+	due     wake.Signal
 	working sync.Mutex // Held while the directory is in use.
 
 	// What may still be logged before a snapshot is due.
@@ -52,7 +53,7 @@ type Upkeep struct {
 
 // New returns an Upkeep that does nothing until [Upkeep.Run].
 func New(cfg *config.Config, dir *datadir.Dir, bucket Bucket, log *slog.Logger) *Upkeep {
-	u := &Upkeep{cfg: cfg, dir: dir, bucket: bucket, log: log, due: make(chan struct{}, 1)}
+	u := &Upkeep{cfg: cfg, dir: dir, bucket: bucket, log: log, due: wake.NewSignal()}
 	u.reset(tree.Size{})
 	return u
 }
@@ -86,10 +87,7 @@ func (u *Upkeep) Logged(records, bytes int) (due bool) {
 func (u *Upkeep) Snapshot(v *tree.View) {
 	u.reset(v.Size)
 	u.view.Store(v)
-	select {
-	case u.due <- struct{}{}:
-	default:
-	}
+	u.due.Send()
 }
 
 // Run works until ctx ends. It finishes a snapshot that it has begun.

@@ -1,0 +1,33 @@
+// Package wake has the two ways in which a goroutine here rests between rounds
+// of work: until it is signalled, or for a time.
+package wake
+
+import (
+	"context"
+	"time"
+)
+
+// Signal tells the goroutine that receives from it to look again. Signals that
+// come while it is busy count as one.
+type Signal chan struct{}
+
+// NewSignal returns a signal that has not been sent.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Send never waits.
+func (s Signal) Send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// After waits for d. If ctx ends first, it returns ctx's error.
+func After(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
