@@ -49,9 +49,7 @@ func (s *Server) restoreAlone(ctx context.Context, old *standalone, upload *reco
 	state := old.leader.State()
 	_, failed := upload.Commit(ctx, state.Applied())
 	// Whatever became of the commit, and of the caller, the server must come back.
-	ctx, cancel := s.untilStop(context.WithoutCancel(ctx))
-	defer cancel()
-	loaded, err := s.recovery.Run(ctx)
+	loaded, err := s.recovery.Run(s.life)
 	if err == nil {
 		state.Replace(loaded.Tree)
 		err = s.openStore(loaded)
@@ -80,25 +78,4 @@ func (s *Server) suspend(r *standalone) error {
 	s.store.Close()
 	s.role, s.store = nil, nil
 	return err
-}
-
-func (s *Server) isStopping() bool {
-	select {
-	case <-s.stopping:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s *Server) untilStop(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		select {
-		case <-s.stopping:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
 }

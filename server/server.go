@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -59,9 +60,9 @@ type Server struct {
 	store *store.Store
 	role  role
 
-	stopping chan struct{}
-	stopOnce sync.Once
-	done     chan struct{}
+	life context.Context // Ends when the server begins to stop.
+	end  context.CancelFunc
+	done chan struct{}
 
 	mu  sync.Mutex
 	err error
@@ -84,11 +85,11 @@ func Start(ctx context.Context, c Config) (*Server, error) { return start(ctx, c
 
 func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Server, err error) {
 	s := &Server{
-		log:      cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
-		metrics:  new(metrics.Registry),
-		stopping: make(chan struct{}),
-		done:     make(chan struct{}),
+		log:     cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
+		metrics: new(metrics.Registry),
+		done:    make(chan struct{}),
 	}
+	s.life, s.end = context.WithCancel(context.Background())
 	if s.cfg, err = c.parse(s.log); err != nil {
 		return nil, err
 	}
@@ -208,7 +209,7 @@ func (s *Server) AwaitServing(ctx context.Context) error {
 		}
 		select {
 		case <-changed:
-		case <-s.stopping:
+		case <-s.life.Done():
 			return cmp.Or(s.failure(), ErrNotServing)
 		case <-ctx.Done():
 			return ctx.Err()
@@ -218,11 +219,16 @@ func (s *Server) AwaitServing(ctx context.Context) error {
 
 // Addr returns the host:port for clients, or "" if the server takes none
 // outside [Server.SecureAddr].
-func (s *Server) Addr() string {
-	if addr := s.port.Addr(); addr.IsValid() {
-		return addr.String()
+func (s *Server) Addr() string { return hostPort(s.port.Addr()) }
+
+// SecureAddr returns the host:port of secureClientPort, or "" if that is not set.
+func (s *Server) SecureAddr() string { return hostPort(s.port.SecureAddr()) }
+
+func hostPort(addr netip.AddrPort) string {
+	if !addr.IsValid() {
+		return ""
 	}
-	return ""
+	return addr.String()
 }
 
 // ExpireSession ends a session as if it had timed out. When it returns, the

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -28,7 +29,19 @@ func (s *Server) stop(cause error) {
 	s.mu.Lock()
 	s.err = errors.Join(s.err, cause)
 	s.mu.Unlock()
-	s.stopOnce.Do(func() { close(s.stopping) })
+	s.end()
+}
+
+func (s *Server) isStopping() bool { return s.life.Err() != nil }
+
+// untilStop returns a context that also ends when the server begins to stop.
+func (s *Server) untilStop(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	release := context.AfterFunc(s.life, cancel)
+	return ctx, func() {
+		release()
+		cancel()
+	}
 }
 
 // stepAside stops a standalone server that another has replaced.
@@ -44,7 +57,7 @@ func (s *Server) failure() error {
 
 // shutDown also undoes a start that failed part of the way.
 func (s *Server) shutDown() {
-	<-s.stopping
+	<-s.life.Done()
 	defer close(s.done)
 	s.admin.Close()
 	s.parts.Lock()

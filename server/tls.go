@@ -14,11 +14,3 @@ func (s *Server) secureQuorum() error {
 	}
 	return err
 }
-
-// SecureAddr returns the host:port of secureClientPort, or "" if that is not set.
-func (s *Server) SecureAddr() string {
-	if addr := s.port.SecureAddr(); addr.IsValid() {
-		return addr.String()
-	}
-	return ""
-}

@@ -2,6 +2,7 @@ package chain
 
 import (
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/watch"
 )
@@ -63,16 +64,19 @@ func (c *Client) checkOrRemoveWatches(req *proto.Request) proto.Code {
 // each one-shot watch whose node changed while the client was away.
 func (c *Client) restoreWatches(w *proto.Watches) {
 	t := c.chain.tree
-	for _, path := range w.Data {
-		switch n := t.Get(path); {
-		case n == nil:
-			c.sendMissed(proto.NodeDeleted, path)
-		case n.Mzxid > w.SinceZxid:
-			c.sendMissed(proto.NodeDataChanged, path)
-		default:
-			c.watch(path, watch.Data)
+	restore := func(paths []string, kind watch.Kinds, change proto.EventType, changedAt func(*tree.Node) int64) {
+		for _, path := range paths {
+			switch n := t.Get(path); {
+			case n == nil:
+				c.sendMissed(proto.NodeDeleted, path)
+			case changedAt(n) > w.SinceZxid:
+				c.sendMissed(change, path)
+			default:
+				c.watch(path, kind)
+			}
 		}
 	}
+	restore(w.Data, watch.Data, proto.NodeDataChanged, func(n *tree.Node) int64 { return n.Mzxid })
 	for _, path := range w.Exist {
 		if t.Get(path) != nil {
 			c.sendMissed(proto.NodeCreated, path)
@@ -80,16 +84,7 @@ func (c *Client) restoreWatches(w *proto.Watches) {
 			c.watch(path, watch.Data)
 		}
 	}
-	for _, path := range w.Children {
-		switch n := t.Get(path); {
-		case n == nil:
-			c.sendMissed(proto.NodeDeleted, path)
-		case n.Pzxid > w.SinceZxid:
-			c.sendMissed(proto.NodeChildrenChanged, path)
-		default:
-			c.watch(path, watch.Children)
-		}
-	}
+	restore(w.Children, watch.Children, proto.NodeChildrenChanged, func(n *tree.Node) int64 { return n.Pzxid })
 	for _, path := range w.Persistent {
 		c.watch(path, watch.Persistent)
 	}

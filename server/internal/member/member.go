@@ -152,10 +152,15 @@ func (m *Member) Supersede(timeline int32) {
 
 // keepLineage stores the identity of a tree that is committed.
 func (m *Member) keepLineage() (ok bool) {
+	return m.storeIfServing(func() error { return m.Recovery.KeepLineage(m.State.Data(tree.IdentityPath)) })
+}
+
+// storeIfServing calls write during a term, when the tree is committed. Its failure stops the server.
+func (m *Member) storeIfServing(write func() error) (ok bool) {
 	m.mu.Lock() // So that the term cannot end, and the tree go, meanwhile.
 	var err error
 	if m.serving != nil {
-		err = m.Recovery.KeepLineage(m.State.Data(tree.IdentityPath))
+		err = write()
 	}
 	m.mu.Unlock()
 	if err != nil {
@@ -163,9 +168,6 @@ func (m *Member) keepLineage() (ok bool) {
 	}
 	return err == nil
 }
-
-// Status returns the peer's state.
-func (m *Member) Status() ensemble.Status { return m.peer.Status() }
 
 // Synced implements [store.Owner].
 func (m *Member) Synced(last int64) error {
@@ -202,18 +204,4 @@ func (m *Member) setChain(c *chain.Chain) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.serving = c
-}
-
-// Close finishes what is in flight and leaves the ensemble, which elects at once
-// if need be.
-func (m *Member) Close() error {
-	m.stewarding.Cancel()
-	if c := m.chain(); c != nil && !m.failed.Load() {
-		_ = c.Drain() // It fails only if the term ends first.
-	}
-	m.left, m.leftAt = m.peer.Status(), time.Now()
-	err := m.peer.Close()
-	m.stewarding.Stop() // Only now: it may have been waiting for a log that has failed.
-	m.tasks.Stop()
-	return err
 }

@@ -73,16 +73,12 @@ func (m *Member) noteCommitted() {
 	if !m.Config.Modes.ReadOnly {
 		return
 	}
-	m.mu.Lock() // So that the term cannot end, and the tree go, meanwhile.
-	var err error
-	if m.serving != nil {
-		err = m.Dir.UpdateState(func(s *datadir.State) { s.Committed = m.State.Applied() })
-	}
-	m.mu.Unlock()
-	if err != nil {
-		m.Fail(fmt.Errorf("cannot store the last committed zxid, so the server has stopped: %w; "+
-			"free space or replace the disk, and start again", err))
-	}
+	m.storeIfServing(func() error {
+		if err := m.Dir.UpdateState(func(s *datadir.State) { s.Committed = m.State.Applied() }); err != nil {
+			return cannotStore("the last committed zxid", err)
+		}
+		return nil
+	})
 }
 
 func (m *Member) startReadOnly() {

@@ -32,17 +32,21 @@ func (r replica) SetEpochs(accepted, current int64) error {
 		err = r.Dir.SaveEpochs(r.epochs, next)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot store an epoch, so the server has stopped: %w; free space or replace the disk, and start again", err)
+		return cannotStore("an epoch", err)
 	}
 	r.epochs = next
 	return nil
+}
+
+func cannotStore(what string, cause error) error {
+	return fmt.Errorf("cannot store %s, so the server has stopped: %w; free space or replace the disk, and start again", what, cause)
 }
 
 func (r replica) SetTrust(trust ensemble.Trust) error { return r.Recovery.SetTrust(trust) }
 
 func (r replica) SetMembers(active, next ensemble.Membership) error {
 	if err := r.Recovery.SetMembers(active, next); err != nil {
-		return fmt.Errorf("cannot store the membership, so the server has stopped: %w; free space or replace the disk, and start again", err)
+		return cannotStore("the membership", err)
 	}
 	return r.followClientAddress(active)
 }
@@ -106,8 +110,7 @@ func (s *staged) Install(then []ensemble.Entry) error {
 	defer s.excludeReads()()
 	return s.Store.Rewrite(func() error {
 		if err := s.Dir.Replace(s.loader.Tree.Freeze()); err != nil {
-			return fmt.Errorf("cannot store the leader's snapshot, so the server has stopped: %w; "+
-				"free space or replace the disk, and start again", err)
+			return cannotStore("the leader's snapshot", err)
 		}
 		s.State.Replace(s.loader.Tree)
 		return s.Recovery.KeepLineage(s.State.Data(tree.IdentityPath))

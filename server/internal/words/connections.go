@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/port"
 )
@@ -54,16 +55,14 @@ func writeConnections(out io.Writer, conns []port.Detail, withSessions bool) {
 }
 
 func writeSession(out io.Writer, c port.Detail) {
-	fmt.Fprintf(out, ",sid=%s,lop=%s,est=%d,to=%d", hex(c.Session), LastOperation(c), Millis(c.Established), c.Timeout.Milliseconds())
+	fmt.Fprintf(out, ",sid=%s,lop=%s,est=%d,to=%d", zxid.Hex(c.Session), LastOperation(c), Millis(c.Established), c.Timeout.Milliseconds())
 	if c.Xid >= 0 {
 		fmt.Fprintf(out, ",lcxid=%#x", c.Xid)
 	}
 	least, mean, most := c.Latencies()
 	fmt.Fprintf(out, ",lzxid=%s,lresp=%d,llat=%d,minlat=%d,avglat=%d,maxlat=%d",
-		hex(c.Zxid), Millis(c.Answered), c.Latency.Milliseconds(), least.Milliseconds(), mean.Milliseconds(), most.Milliseconds())
+		zxid.Hex(c.Zxid), Millis(c.Answered), c.Latency.Milliseconds(), least.Milliseconds(), mean.Milliseconds(), most.Milliseconds())
 }
-
-func hex(n int64) string { return fmt.Sprintf("%#x", uint64(n)) }
 
 func (w *Words) cons() string {
 	var b strings.Builder

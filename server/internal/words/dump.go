@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 )
 
@@ -25,7 +26,7 @@ func (w *Words) dump(serving *chain.Chain) string {
 	deadlines := map[string]time.Time{}
 	for _, c := range w.Port.Details() {
 		heard := time.UnixMilli(max(Millis(c.Established), Millis(c.Answered)))
-		deadlines[fmt.Sprintf("ip: /%s sessionId: %s", SocketAddress(c.Peer), hex(c.Session))] = heard.Add(c.Timeout)
+		deadlines[fmt.Sprintf("ip: /%s sessionId: %s", SocketAddress(c.Peer), zxid.Hex(c.Session))] = heard.Add(c.Timeout)
 	}
 	writeDeadlines(&b, "Connections", deadlines)
 	return b.String()
@@ -46,14 +47,14 @@ func (w *Words) writeSessions(out io.Writer, serving *chain.Chain) {
 	timeouts := serving.State().Sessions()
 	fmt.Fprintf(out, "Global Sessions(%d):\n", len(timeouts))
 	for _, id := range slices.Sorted(maps.Keys(timeouts)) {
-		fmt.Fprintf(out, "%s\t%dms\n", hex(id), timeouts[id])
+		fmt.Fprintf(out, "%s\t%dms\n", zxid.Hex(id), timeouts[id])
 	}
 }
 
 func byHexID(deadlines map[int64]time.Time) map[string]time.Time {
 	named := make(map[string]time.Time, len(deadlines))
 	for id, deadline := range deadlines {
-		named[hex(id)] = deadline
+		named[zxid.Hex(id)] = deadline
 	}
 	return named
 }

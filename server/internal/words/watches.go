@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/paddock-zk/paddock/internal/zxid"
 )
 
 // Watches holds each session's watched paths.
@@ -52,7 +54,7 @@ func (w Watches) wchp() string {
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {
 		fmt.Fprintln(&b, oneLine(path))
 		for _, id := range byPath[path] {
-			fmt.Fprintf(&b, "\t%s\n", hex(id))
+			fmt.Fprintf(&b, "\t%s\n", zxid.Hex(id))
 		}
 	}
 	return b.String() + "\n"
@@ -60,7 +62,7 @@ func (w Watches) wchp() string {
 
 func writePathsBySession(out io.Writer, paths map[int64][]string, afterID string) {
 	for _, id := range slices.Sorted(maps.Keys(paths)) {
-		fmt.Fprintln(out, hex(id)+afterID)
+		fmt.Fprintln(out, zxid.Hex(id)+afterID)
 		for _, path := range paths[id] {
 			fmt.Fprintf(out, "\t%s\n", oneLine(path))
 		}

@@ -17,7 +17,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/vfs"
-	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/member"
@@ -69,6 +68,18 @@ func (w *Words) Serving() *chain.Chain {
 // Member returns nil on a standalone server, and until a member has loaded its data.
 func (w *Words) Member() *member.Member {
 	return cmp.Or(w.running.Load(), &Running{}).Member
+}
+
+// peer returns a member's status, and any server's mode as srvr gives it.
+func (w *Words) peer() (status ensemble.Status, mode string) {
+	if w.Config.Ensemble == nil {
+		return status, "standalone"
+	}
+	status = w.Member().Status()
+	if serving := w.Port.Chain(); serving != nil && serving.IsReadOnly() {
+		return status, "read-only"
+	}
+	return status, status.Role.Mode()
 }
 
 // Answer is a [port.Words].
@@ -135,34 +146,6 @@ func (w *Words) inspect(word string, serving *chain.Chain) string {
 		return "Server stats reset.\n"
 	}
 	panic("words: nothing answers " + word)
-}
-
-// nodeCount counts the root twice, as Apache does.
-func nodeCount(s chain.Stats) int { return s.Nodes + 1 }
-
-func averageLatency(s chain.Stats) string {
-	return fmt.Sprintf("%.4f", float64(s.AvgLatency)/float64(time.Millisecond))
-}
-
-func (w *Words) srvr(s chain.Stats, withClients bool) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "Zookeeper version: %s\n", version())
-	if withClients {
-		b.WriteString("Clients:\n")
-		writeConnections(&b, w.Port.Details(), false)
-	}
-	fmt.Fprintf(&b, "Latency min/avg/max: %d/%s/%d\n", s.MinLatency.Milliseconds(), averageLatency(s), s.MaxLatency.Milliseconds())
-	fmt.Fprintf(&b, "Received: %d\nSent: %d\n", w.Port.Received(), s.Sent)
-	fmt.Fprintf(&b, "Connections: %d\nOutstanding: %d\n", w.Port.Connections(), s.Outstanding)
-	peer, mode := w.peer()
-	if peer.Role == ensemble.Leading {
-		s.Zxid = max(s.Zxid, s.EpochStart)
-	}
-	fmt.Fprintf(&b, "Zxid: %s\nMode: %s\nNode count: %d\n", zxid.Hex(s.Zxid), mode, nodeCount(s))
-	if peer.Role == ensemble.Leading {
-		fmt.Fprintf(&b, "Proposal sizes last/min/max: %d/%d/%d\n", peer.LastProposal, peer.MinProposal, peer.MaxProposal)
-	}
-	return b.String()
 }
 
 func hash(digests []chain.Digest) string {

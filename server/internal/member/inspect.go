@@ -2,6 +2,9 @@ package member
 
 import "github.com/paddock-zk/paddock/internal/ensemble"
 
+// Status returns the peer's state.
+func (m *Member) Status() ensemble.Status { return m.peer.Status() }
+
 // Observers describes the observers that learn from this member.
 func (m *Member) Observers() []ensemble.Observer { return m.peer.Observers() }
 
