@@ -19,6 +19,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/internal/transfer"
 )
 
 // Config names files of secret keys, as age-keygen writes them. They are read at
@@ -106,7 +107,7 @@ func (s *Store) Get(ctx context.Context, key string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &download{body: &recordingBody{ReadCloser: body}, name: s.String() + "/" + key}
+	d := &download{Closer: body, name: s.String() + "/" + key, stored: transfer.Download{Body: body}}
 	if err := d.open(s.config); err != nil {
 		body.Close()
 		return nil, err

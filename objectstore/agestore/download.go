@@ -9,22 +9,24 @@ import (
 	"filippo.io/age"
 
 	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/internal/transfer"
 )
 
 const ageMagic = "age-encryption.org/"
 
 // download is an object's body, decrypted if it was encrypted.
 type download struct {
-	name  string
-	body  *recordingBody
-	plain io.Reader
+	io.Closer
+	name   string
+	stored transfer.Download
+	plain  io.Reader
 }
 
 func (d *download) open(config Config) error {
-	stored := bufio.NewReader(d.body)
+	stored := bufio.NewReader(&d.stored)
 	if start, _ := stored.Peek(len(ageMagic)); string(start) != ageMagic {
 		d.plain = stored
-		return d.body.err
+		return d.stored.Err
 	}
 	ring, err := readKeys(config.KeyFile, config.OldKeyFile)
 	if err == nil {
@@ -38,33 +40,17 @@ func (d *download) Read(p []byte) (int, error) {
 	return n, d.blame(err)
 }
 
-func (d *download) Close() error { return d.body.Close() }
-
 // blame tells a failure to download from a lack of the key, and both from damage.
 func (d *download) blame(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case d.body.err != nil:
-		return d.body.err
+	case d.stored.Err != nil:
+		return d.stored.Err
 	case err == io.EOF: //nolint:errorlint // One that is wrapped means a file that ends too soon.
 		return err
 	case errors.Is(err, objectstore.ErrNoKey):
 		return fmt.Errorf("%s is encrypted: %w", d.name, err)
 	}
 	return fmt.Errorf("%w: decrypt %s: %v", objectstore.ErrDamaged, d.name, err) //nolint:errorlint // An EOF inside must not pass for the end.
-}
-
-// recordingBody remembers a failure to download, which age reports as a bad file.
-type recordingBody struct {
-	io.ReadCloser
-	err error
-}
-
-func (b *recordingBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
-		b.err = err
-	}
-	return n, err
 }

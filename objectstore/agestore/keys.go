@@ -22,7 +22,7 @@ const (
 	nameLength = 20
 )
 
-// key is an [age.RecipientWithLabels] that signs its name.
+// key is an [age.RecipientWithLabels] that adds the stanza with its name.
 type key struct {
 	secret age.Identity
 	public interface {

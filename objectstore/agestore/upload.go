@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"sync"
+
+	"github.com/paddock-zk/paddock/objectstore/internal/transfer"
 )
 
 // After its header, an age file is chunks that each end in a tag. There is at least one.
@@ -28,16 +30,13 @@ type upload struct {
 }
 
 func (s *Store) newUpload(body io.ReaderAt, size int64) (*upload, error) {
-	spool, err := os.CreateTemp(s.config.SpoolDir, "partial.upload-")
+	spool, err := transfer.Spool(s.config.SpoolDir)
 	if err != nil {
 		return nil, err
 	}
 	u := &upload{spool: spool, plain: io.NewSectionReader(body, 0, size), left: size}
-	if err = os.Remove(spool.Name()); err == nil { // A crash then leaves nothing behind.
-		u.encrypter, err = s.encrypt(spool)
-	}
 	var headerSize int64
-	if err == nil {
+	if u.encrypter, err = s.encrypt(spool); err == nil {
 		headerSize, err = u.made()
 	}
 	if err != nil {

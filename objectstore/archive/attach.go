@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/clock"
-	"github.com/paddock-zk/paddock/objectstore"
 )
 
 const twoHistoriesFix = "to keep this server's data, set bucket.url to an empty prefix; " +
@@ -37,14 +36,6 @@ func (s *Shipper) attach(ctx context.Context) error {
 
 func (s *Shipper) alarm(format string, args ...any) error {
 	return fmt.Errorf("%w: %s %s: %s", ErrAlarm, s.archive, fmt.Sprintf(format, args...), twoHistoriesFix)
-}
-
-// CheckNotSuperseded returns [ErrSuperseded] if latest has replaced id's timeline.
-func (a *Archive) CheckNotSuperseded(id Identity, latest Timeline) error {
-	if latest.Cluster != id.Cluster || latest.Timeline <= id.Timeline {
-		return nil
-	}
-	return fmt.Errorf("%w: %s has timeline %d, and this server is on %d", ErrSuperseded, a, latest.Timeline, id.Timeline)
 }
 
 func (s *Shipper) begin(ctx context.Context) error {
@@ -113,12 +104,12 @@ func (s *Shipper) resume(ctx context.Context, t Timeline) error {
 	if theirs.LastTxn != "" && (skipped || ours != "" && ours != theirs.LastTxn) {
 		return s.alarm("ends in a transaction %s that is not this server's", Zxid(tip.last))
 	}
-	base, err := s.tipLabel(ctx, listing{snapshots: l.snapshots}.tip())
+	base, err := s.tipLabel(ctx, furthest(l.snapshots))
 	if err != nil {
 		return err
 	}
 	s.takeOver(l, base.LastTime)
-	if route := l.newestRoute(); theirs.Version == 0 || base.Version == 0 || route[len(route)-1].last < tip.last {
+	if route := l.newestRoute(); theirs.Version == 0 || base.Version == 0 || reach(route) < tip.last {
 		s.cfg.Logger.Warn("the bucket cannot restore its own tip; shipping a snapshot to mend that", "bucket", s.archive.String())
 		s.lastSnapshot.Store(0)
 	}
@@ -140,7 +131,7 @@ func (s *Shipper) tipLabel(ctx context.Context, tip piece) (label, error) {
 		return label{}, nil
 	}
 	l, err := s.archive.label(ctx, tip.key)
-	if errors.Is(err, ErrDamaged) || errors.Is(err, objectstore.ErrNotFound) {
+	if isUnusable(err) {
 		return label{}, nil
 	}
 	return l, err
@@ -151,7 +142,7 @@ func (s *Shipper) takeOver(l listing, snapshotTaken time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.recent, s.snapshotTaken = l, snapshotTaken
-	s.lastSnapshot.Store(listing{snapshots: l.snapshots}.tip().last)
+	s.lastSnapshot.Store(furthest(l.snapshots).last)
 	s.mergeDue.Send()
 }
 
@@ -179,32 +170,4 @@ func (s *Shipper) standBy(ctx context.Context, alarm error) error {
 			return err
 		}
 	})
-}
-
-// poll reads the whole record, not just its number: the bucket may have been
-// emptied and taken by another cluster since the last beat.
-func (s *Shipper) poll(ctx context.Context) error {
-	_, err := s.ownTimeline(ctx)
-	return err
-}
-
-func (s *Shipper) pollAndBeat(ctx context.Context) error {
-	if err := s.poll(ctx); err != nil {
-		return err
-	}
-	return s.beat(ctx, false)
-}
-
-func (s *Shipper) beat(ctx context.Context, sealed bool) error {
-	return s.archive.putRecord(ctx, heartbeatKey(s.cfg.Identity.Timeline), s.heartbeat(sealed))
-}
-
-func (s *Shipper) heartbeat(sealed bool) Heartbeat {
-	p := s.Progress()
-	voters, members := s.cfg.Members()
-	return Heartbeat{
-		Version: formatVersion, Zxid: Zxid(p.Shipped), Time: p.Time.UTC(),
-		Written: clock.Now().UTC(), IntervalMs: s.cfg.Heartbeat.Milliseconds(), Sealed: sealed,
-		Voters: voters, Members: members,
-	}
 }

@@ -2,7 +2,6 @@ package archive
 
 import (
 	"context"
-	"errors"
 	"math"
 	"time"
 )
@@ -76,13 +75,4 @@ func (s *Shipper) purge(ctx context.Context, p *purger) error {
 		s.cfg.Logger.Info("purged the bucket", "objects", len(plan.Deletions), "bytes", plan.Bytes, "window_start", plan.WindowStart)
 	}
 	return err
-}
-
-// ownTimeline makes sure that the bucket is still this server's to tend.
-func (s *Shipper) ownTimeline(ctx context.Context) (Timeline, error) {
-	latest, err := s.archive.Latest(ctx)
-	if errors.Is(err, ErrNoTimeline) || err == nil && latest.ID != s.cfg.Identity.ID {
-		return latest, errMoved
-	}
-	return latest, err
 }

@@ -18,7 +18,7 @@ const (
 type download struct {
 	route   []piece
 	consume func(p piece, contents io.Reader) error
-	// verified may end the download early, with an error of its own.
+	// verified may be nil. It may end the download early, with an error of its own.
 	verified func(label) error
 	progress func(fetched, total int64) // May be nil.
 }
@@ -45,8 +45,10 @@ func (s *survey) fetch(ctx context.Context, d download) error {
 		if body.Close(); err != nil {
 			return blamePiece(p, err)
 		}
-		if err := d.verified(l); err != nil {
-			return err
+		if d.verified != nil {
+			if err := d.verified(l); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -68,13 +70,6 @@ func (a *Archive) prefetch(ctx context.Context, fetching *sync.WaitGroup, p piec
 	})
 	fetching.Go(func() { _, _ = fetch() }) // The result is kept for the second call.
 	return fetch
-}
-
-func totalSize(pieces []piece) (size int64) {
-	for _, p := range pieces {
-		size += p.size
-	}
-	return size
 }
 
 type meter struct {

@@ -80,8 +80,7 @@ func (s *Shipper) mend(ctx context.Context, v *verifier) error {
 // fill ships the segments that a gap lacks, up to the first that it cannot.
 func (s *Shipper) fill(ctx context.Context, l *listing, gap Gap) error {
 	for {
-		route := l.route(piece{last: int64(gap.After)})
-		after, last := route[len(route)-1].last, int64(gap.Until)
+		after, last := reach(l.route(piece{last: int64(gap.After)})), int64(gap.Until)
 		if after >= last {
 			return nil
 		}

@@ -92,7 +92,7 @@ func worthRewriting(run []piece) []piece {
 // replace deletes group only after reading back an object that covers it.
 func (s *Shipper) replace(ctx context.Context, group []piece) (piece, error) {
 	id, reached := s.cfg.Identity, group[0].after
-	route := listing{segments: group}.route(piece{last: reached})[1:]
+	route := listing{segments: group}.onward(reached)
 	whole, err := s.packRecords(reached, func(add recordSink) error {
 		source := &survey{archive: s.archive, timeline: Timeline{Identity: id}}
 		var spoolErr error // It must not be taken for damage to the source.
@@ -101,9 +101,8 @@ func (s *Shipper) replace(ctx context.Context, group []piece) (piece, error) {
 			return true, spoolErr
 		}
 		err := source.fetch(ctx, download{
-			route:    route,
-			consume:  func(p piece, r io.Reader) error { return eachRecord(r, reached, p.last, visit) },
-			verified: func(label) error { return nil },
+			route:   route,
+			consume: func(p piece, r io.Reader) error { return eachRecord(r, reached, p.last, visit) },
 		})
 		return cmp.Or(spoolErr, err)
 	})
@@ -128,14 +127,4 @@ func (s *Shipper) replace(ctx context.Context, group []piece) (piece, error) {
 		}
 	}
 	return whole.piece, s.retry(ctx, "merge", func(ctx context.Context) error { return s.archive.store.Delete(ctx, covered...) })
-}
-
-func (a *Archive) checkSum(ctx context.Context, id Identity, p piece) error {
-	body, err := a.store.Get(ctx, p.key)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	_, err = unpack(body, id, p, func(io.Reader) error { return nil })
-	return err
 }

@@ -31,7 +31,7 @@ func TestMergesTakeOnlyUnbrokenRunsAndComeToAnEnd(t *testing.T) {
 		l := ruggedListing(rand.New(rand.NewPCG(seed, 0)))
 		for group := l.nextMerge(); group != nil; group = l.nextMerge() {
 			route := listing{segments: group}.route(piece{last: group[0].after})
-			whole := piece{after: group[0].after, last: route[len(route)-1].last, size: totalSize(group)}
+			whole := piece{after: group[0].after, last: reach(route), size: totalSize(group)}
 			if len(group) < 2 || slices.ContainsFunc(group, func(p piece) bool {
 				return p.last > whole.last || p.size >= largeSegment || p == l.segments[len(l.segments)-1]
 			}) {

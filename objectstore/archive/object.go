@@ -3,21 +3,18 @@ package archive
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"sync"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/internal/transfer"
 )
 
 // An object is a file in Apache's format under zstd, led by a frame that zstd
@@ -51,111 +48,11 @@ type label struct {
 	LastTxn string `json:"lastTxn,omitempty"`
 }
 
-// packed is an object that is ready to upload, as often as that takes.
-type packed struct {
-	*os.File
-	piece
-}
-
-// Shipping keeps to one core, beside the clients. A fork has nobody to serve yet.
-var gentle, hurried = encoders(1), encoders(2)
-
-func encoders(concurrency int) *sync.Pool {
-	return &sync.Pool{New: func() any {
-		encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
-			zstd.WithEncoderConcurrency(concurrency), zstd.WithWindowSize(zstdWindow))
-		if err != nil {
-			panic(err) // The options are constants.
-		}
-		return encoder
-	}}
-}
-
-// pack compresses what fill writes. Fill returns its label, less the size.
-func (a *Archive) pack(encoders *sync.Pool, fill func(io.Writer) (label, error)) (*packed, error) {
-	file, err := os.CreateTemp(a.spoolDir, "partial.upload-")
-	if err != nil {
-		return nil, err
-	}
-	p := &packed{File: file}
-	if err = os.Remove(file.Name()); err == nil { // A crash then leaves nothing behind.
-		err = p.write(encoders, fill)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return p, nil
-}
-
-func (p *packed) write(encoders *sync.Pool, fill func(io.Writer) (label, error)) error {
-	hash := sha256.New()
-	compressed := &countingWriter{w: io.MultiWriter(hash, io.NewOffsetWriter(p.File, headSize))}
-	encoder := encoders.Get().(*zstd.Encoder)
-	defer encoders.Put(encoder)
-	encoder.Reset(compressed)
-	plain := &countingWriter{w: encoder}
-	l, err := fill(plain)
-	if err := cmp.Or(err, encoder.Close()); err != nil {
-		return err
-	}
-
-	l.Version, l.Size = formatVersion, plain.n
-	text := fmt.Appendf(nil, "%-*s", labelSize, encode(l))
-	if len(text) != labelSize {
-		return fmt.Errorf("an object's label is over %d bytes: %s", labelSize, text)
-	}
-	hash.Write(text)
-	head := binary.LittleEndian.AppendUint32(nil, skippableMagic)
-	head = binary.LittleEndian.AppendUint32(head, sha256.Size+labelSize)
-	_, err = p.WriteAt(append(hash.Sum(head), text...), 0)
-	p.piece = piece{after: int64(l.After), last: int64(l.Last), size: headSize + compressed.n}
-	return err
-}
-
-type countingWriter struct {
-	w io.Writer
-	n int64
-}
-
-func (c *countingWriter) Write(b []byte) (int, error) {
-	n, err := c.w.Write(b)
-	c.n += int64(n)
-	return n, err
-}
-
-func (a *Archive) packSnapshot(encoders *sync.Pool, id Identity, s Snapshot, lastTxn string) (*packed, error) {
-	now := clock.Now().UTC().Truncate(time.Millisecond)
-	p, err := a.pack(encoders, func(w io.Writer) (label, error) {
-		return label{Timeline: id.ID, After: Zxid(s.Zxid), Last: Zxid(s.Zxid), FirstTime: now, LastTime: now, LastTxn: lastTxn}, s.Write(w)
-	})
-	if err == nil {
-		p.key = snapshotKey(id, s.Zxid)
-	}
-	return p, err
-}
-
-func (a *Archive) put(ctx context.Context, p *packed) error {
-	return a.store.Put(ctx, p.key, p.File, p.size)
-}
-
-// transport remembers a failure to download, which is no sign of damage.
-type transport struct {
-	io.Reader
-	err error
-}
-
-func (t *transport) Read(b []byte) (int, error) {
-	n, err := t.Reader.Read(b)
-	if err != nil && err != io.EOF {
-		t.err = err
-	}
-	return n, err
-}
-
-func (t *transport) blame(key string, err error) error {
+// blame tells a failure to download from damage, which is what else err means.
+func blame(source *transfer.Download, key string, err error) error {
 	switch {
-	case t.err != nil:
-		return fmt.Errorf("download %s: %w", key, t.err)
+	case source.Err != nil:
+		return fmt.Errorf("download %s: %w", key, source.Err)
 	case err == nil || errors.Is(err, ErrTooNew) || errors.Is(err, ErrDamaged) || errors.Is(err, objectstore.ErrNoKey):
 		return err
 	}
@@ -189,19 +86,19 @@ func (a *Archive) label(ctx context.Context, key string) (label, error) {
 		return label{}, err
 	}
 	defer body.Close()
-	source := &transport{Reader: body}
+	source := &transfer.Download{Body: body}
 	l, _, _, err := readHead(source, key)
-	return l, source.blame(key, err)
+	return l, blame(source, key, err)
 }
 
 // unpack passes an object's contents to consume, and then verifies every byte.
 func unpack(body io.Reader, id Identity, p piece, consume func(io.Reader) error) (label, error) {
-	source := &transport{Reader: body}
-	l, err := verify(bufio.NewReader(source), id, p, consume)
-	return l, source.blame(p.key, err)
+	source := &transfer.Download{Body: body}
+	l, err := readObject(bufio.NewReader(source), id, p, consume)
+	return l, blame(source, p.key, err)
 }
 
-func verify(source io.Reader, id Identity, p piece, consume func(io.Reader) error) (label, error) {
+func readObject(source io.Reader, id Identity, p piece, consume func(io.Reader) error) (label, error) {
 	l, text, sum, err := readHead(source, p.key)
 	if err != nil {
 		return l, err
@@ -210,11 +107,11 @@ func verify(source io.Reader, id Identity, p piece, consume func(io.Reader) erro
 		return l, errors.New("its label is another object's")
 	}
 	hash := sha256.New()
-	ahead := 1
+	concurrency := 1
 	if l.Size > largeObject { // It is then fetched and decompressed while it is consumed.
-		ahead = 4
+		concurrency = 4
 	}
-	decoder, err := zstd.NewReader(io.TeeReader(source, hash), zstd.WithDecoderConcurrency(ahead), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	decoder, err := zstd.NewReader(io.TeeReader(source, hash), zstd.WithDecoderConcurrency(concurrency), zstd.WithDecoderMaxWindow(maxZstdWindow))
 	if err != nil {
 		return l, err
 	}
@@ -233,4 +130,21 @@ func verify(source io.Reader, id Identity, p piece, consume func(io.Reader) erro
 		return l, errors.New("its checksum does not match")
 	}
 	return l, nil
+}
+
+// checkSum reads an object whole, only to verify it.
+func (a *Archive) checkSum(ctx context.Context, id Identity, p piece) error {
+	body, err := a.store.Get(ctx, p.key)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	_, err = unpack(body, id, p, func(io.Reader) error { return nil })
+	return err
+}
+
+// point returns where a piece ends, with the time from its label.
+func (a *Archive) point(ctx context.Context, p piece) (Point, error) {
+	l, err := a.label(ctx, p.key)
+	return Point{Zxid(p.last), l.LastTime}, err
 }

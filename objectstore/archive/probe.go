@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -23,11 +22,11 @@ func isProbeKey(key string) bool { return strings.HasPrefix(key, probesFolder) }
 // Name tells the caller from its peers. A probe that is cut short leaves one
 // small object, which counts for nothing and which the next by that name removes.
 func (a *Archive) Probe(ctx context.Context, name string) (conditional bool, err error) {
-	key, mark := probesFolder+url.PathEscape(name)+".json", operatorMark{formatVersion, clock.Now().UTC()}
-	if err := a.putRecord(ctx, key, mark); err != nil {
+	key, body := probesFolder+url.PathEscape(name)+".json", newMark()
+	if err := a.putRecord(ctx, key, body); err != nil {
 		return false, fmt.Errorf("probe write access: %w", err)
 	}
-	conditional, createErr := a.refusesToReplace(ctx, key, encode(mark))
+	conditional, createErr := a.refusesToReplace(ctx, key, encode(body))
 	deleteErr := a.store.Delete(ctx, key)
 	switch {
 	case createErr != nil:
@@ -71,7 +70,7 @@ func (a *Archive) CheckReadable(ctx context.Context) error {
 	}
 	for _, p := range []piece{l.snapshots[len(l.snapshots)-1], l.tip()} {
 		// A live shipper deletes the segments that it has merged.
-		if _, err := a.label(ctx, p.key); err != nil && !errors.Is(err, ErrDamaged) && !errors.Is(err, objectstore.ErrNotFound) {
+		if _, err := a.label(ctx, p.key); err != nil && !isUnusable(err) {
 			return err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/clock"
-	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/internal/retention"
 )
 
@@ -185,10 +184,6 @@ func (p *purger) end(ctx context.Context, object piece) (time.Time, error) {
 	}
 	p.ends[object.key] = l.LastTime
 	return l.LastTime, nil
-}
-
-func isUnusable(err error) bool {
-	return errors.Is(err, ErrDamaged) || errors.Is(err, objectstore.ErrNotFound)
 }
 
 // checkBases reads each of the snapshots whole, and disowns those that fail.

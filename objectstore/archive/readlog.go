@@ -34,7 +34,7 @@ func (a *Archive) ReadLog(ctx context.Context, t Timeline, from Goal, v LogVisit
 		err = s.try(ctx, func() error {
 			before, _, err := s.splitAt(ctx, s.usable.segments, from.Time.Add(-1))
 			if err == nil {
-				walk.reached = max(walk.reached, listing{segments: before}.tip().last)
+				walk.reached = max(walk.reached, furthest(before).last)
 			}
 			return err
 		})
@@ -58,7 +58,7 @@ type logWalk struct {
 }
 
 func (w *logWalk) advance(ctx context.Context) error {
-	route := w.usable.route(piece{last: w.reached})[1:]
+	route := w.usable.onward(w.reached)
 	switch {
 	case w.ended: // In an object that then proved damaged.
 		return errVisitEnded

@@ -89,7 +89,7 @@ func (s *survey) zxidAt(ctx context.Context, at time.Time) (int64, error) {
 		return 0, err
 	}
 	// The answer is at least known and at most bound.
-	known, bound := listing{segments: by}.tip().last, s.tip
+	known, bound := furthest(by).last, s.tip
 	if len(after) > 0 {
 		holder := slices.MinFunc(after, func(a, b piece) int { return cmp.Compare(a.after, b.after) })
 		last, _, err := s.straddle(ctx, holder, func(record wal.Record) bool { return record.Time().After(at) })
@@ -149,6 +149,38 @@ func (s *survey) straddle(ctx context.Context, segment piece, past func(wal.Reco
 			return true, nil
 		})
 	}
-	err = s.fetch(ctx, download{route: []piece{segment}, consume: consume, verified: func(label) error { return nil }})
+	err = s.fetch(ctx, download{route: []piece{segment}, consume: consume})
 	return last, next, err
+}
+
+// Tip returns the last zxid that t is known to have had, even if it is lost.
+func (a *Archive) Tip(ctx context.Context, t Timeline) (Zxid, error) {
+	s, err := a.survey(ctx, t)
+	if err != nil {
+		return 0, err
+	}
+	return Zxid(s.tip), nil
+}
+
+// CheckNotExpired returns [ErrNoPoint] if a later timeline has replaced t, and
+// none of t's history is left.
+func (a *Archive) CheckNotExpired(ctx context.Context, t Timeline) error {
+	if s, err := a.survey(ctx, t); err != nil || len(s.usable.snapshots)+len(s.usable.segments) > 0 {
+		return err
+	}
+	all, err := a.Timelines(ctx)
+	if err != nil {
+		return err
+	}
+	for _, later := range slices.DeleteFunc(all, func(other Timeline) bool { return other.Timeline <= t.Timeline }) {
+		l, err := a.list(ctx, later.Identity)
+		if err != nil {
+			return err
+		}
+		if len(l.snapshots) > 0 {
+			return fmt.Errorf("%w: all of timeline %d in %s has expired or been lost; the next point is --to-zxid %s, in timeline %d",
+				ErrNoPoint, t.Timeline, a, Zxid(l.snapshots[0].last), later.Timeline)
+		}
+	}
+	return nil
 }

@@ -19,13 +19,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/wake"
 )
 
-const (
-	firstRetry = 100 * time.Millisecond
-	lastRetry  = 2 * time.Second
-	// repeatWarning is how often a lasting failure is logged again.
-	repeatWarning = time.Minute
-)
-
 var (
 	// ErrSuperseded means that another server has forked a later timeline. This
 	// one must stop serving.
@@ -89,7 +82,7 @@ type Shipper struct {
 
 	mu       sync.Mutex
 	progress Progress
-	advanced chan struct{}    // Closed and replaced when progress.Shipped moves.
+	advanced chan struct{}    // Closed and replaced at each change of progress.
 	failures map[string]error // By activity.
 	warned   time.Time
 
@@ -190,7 +183,7 @@ func (s *Shipper) Drain(ctx context.Context) error {
 	if !errors.Is(err, ErrAlarm) {
 		err = s.retry(ctx, "attach", func(ctx context.Context) error {
 			// Nothing must land on a timeline that was replaced since the last beat.
-			if err := s.poll(ctx); !errors.Is(err, errMoved) && (err != nil || s.Progress().Attached) {
+			if _, err := s.ownTimeline(ctx); !errors.Is(err, errMoved) && (err != nil || s.Progress().Attached) {
 				return err
 			}
 			return s.attach(ctx)
@@ -206,93 +199,6 @@ func (s *Shipper) Drain(ctx context.Context) error {
 		return fmt.Errorf("%s may lack the last writes, so keep this disk: %w", s.archive, err)
 	}
 	return nil
-}
-
-// Seal records that the history ends with what [Shipper.Drain] shipped, unless
-// the bucket shows that it went on.
-func (s *Shipper) Seal(ctx context.Context) {
-	err := s.retry(ctx, "heartbeat", func(ctx context.Context) error {
-		if !s.Progress().Attached {
-			return nil
-		}
-		l, err := s.archive.list(ctx, s.cfg.Identity)
-		if err != nil || l.tip().last != s.Progress().Shipped {
-			return err
-		}
-		return s.beat(ctx, true)
-	})
-	if err != nil {
-		s.cfg.Logger.Warn("the bucket has every write, but its heartbeat is not sealed", "error", cmp.Or(s.Progress().Err, err))
-	}
-}
-
-func (s *Shipper) every(ctx context.Context, interval time.Duration, sooner <-chan struct{}, activity string, step func(context.Context) error) error {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		if err := s.retry(ctx, activity, step); err != nil {
-			return err
-		}
-		select {
-		case <-ticker.C:
-		case <-sooner:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func (s *Shipper) on(ctx context.Context, due wake.Signal, activity string, step func(context.Context) error) error {
-	for {
-		select {
-		case <-due:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		if err := s.retry(ctx, activity, step); err != nil {
-			due.Send()
-			return err
-		}
-	}
-}
-
-// retry repeats step until it succeeds, reaches a verdict, or ctx ends.
-func (s *Shipper) retry(ctx context.Context, activity string, step func(context.Context) error) error {
-	for pause := firstRetry; ; pause = min(2*pause, lastRetry, max(s.cfg.Interval, firstRetry)) {
-		err := step(ctx)
-		if err != nil && ctx.Err() != nil {
-			return err
-		}
-		if err == nil || isVerdict(err) {
-			s.report(activity, nil)
-			return err
-		}
-		s.report(activity, err)
-		if wake.After(ctx, pause) != nil {
-			return err
-		}
-	}
-}
-
-func isVerdict(err error) bool {
-	return errors.Is(err, ErrAlarm) || errors.Is(err, ErrSuperseded) || errors.Is(err, errMoved) || errors.Is(err, errRelieved)
-}
-
-// report logs the start and the end of an outage, not each attempt.
-func (s *Shipper) report(activity string, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	wasFailing := len(s.failures) > 0
-	if err == nil {
-		if delete(s.failures, activity); wasFailing && len(s.failures) == 0 {
-			s.cfg.Logger.Info("the bucket is answering again", "bucket", s.archive.String())
-		}
-		return
-	}
-	if s.failures[activity] = err; !wasFailing || time.Since(s.warned) > repeatWarning {
-		s.warned = time.Now()
-		s.cfg.Logger.Warn("cannot ship to the bucket; serving and retrying meanwhile", "bucket", s.archive.String(), "error", err)
-	}
 }
 
 func (s *Shipper) update(change func(*Progress)) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/paddock-zk/paddock/objectstore"
 )
@@ -57,10 +56,8 @@ func (a *Archive) describe(ctx context.Context, s *Status) error {
 	if err != nil {
 		return err
 	}
-	s.Snapshots, s.Segments, s.Bytes, s.Restorable = len(l.snapshots), len(l.segments), 0, []Range{}
-	for _, p := range slices.Concat(l.snapshots, l.segments) {
-		s.Bytes += p.size
-	}
+	s.Snapshots, s.Segments, s.Restorable = len(l.snapshots), len(l.segments), []Range{}
+	s.Bytes = totalSize(l.snapshots) + totalSize(l.segments)
 	reached := int64(-1)
 	for _, base := range l.snapshots {
 		if base.last <= reached {
@@ -79,9 +76,4 @@ func (a *Archive) describe(ctx context.Context, s *Status) error {
 	}
 	s.Complete = reached >= int64(max(s.Tip.Zxid, s.Heartbeat.Zxid))
 	return err
-}
-
-func (a *Archive) point(ctx context.Context, p piece) (Point, error) {
-	l, err := a.label(ctx, p.key)
-	return Point{Zxid(p.last), l.LastTime}, err
 }

@@ -36,8 +36,13 @@ type unusableError struct {
 	error
 }
 
+// isUnusable reports whether err says that an object is damaged or gone.
+func isUnusable(err error) bool {
+	return errors.Is(err, ErrDamaged) || errors.Is(err, objectstore.ErrNotFound)
+}
+
 func blamePiece(p piece, err error) error {
-	if errors.Is(err, ErrDamaged) || errors.Is(err, objectstore.ErrNotFound) {
+	if isUnusable(err) {
 		return unusableError{p.key, err}
 	}
 	return err
@@ -82,16 +87,12 @@ func (s *survey) try(ctx context.Context, attempt func() error) error {
 // towards returns the route that comes closest to zxid, and ends with the piece
 // that holds it if any does. It is empty if no snapshot is so old.
 func (s *survey) towards(zxid int64) []piece {
-	route := s.usable.without(func(p piece) bool { return p.after > zxid }).newestRoute()
-	if end := slices.IndexFunc(route, func(p piece) bool { return p.last >= zxid }); end >= 0 {
-		return route[:end+1]
-	}
-	return route
+	return cutAt(s.usable.without(func(p piece) bool { return p.after > zxid }).newestRoute(), zxid)
 }
 
 func (s *survey) routeTo(zxid int64) ([]piece, error) {
 	route := s.towards(zxid)
-	if len(route) == 0 || route[len(route)-1].last < zxid {
+	if len(route) == 0 || reach(route) < zxid {
 		return nil, errNoRoute
 	}
 	return route, nil
@@ -112,8 +113,8 @@ func (s *survey) splitAt(ctx context.Context, pieces []piece, at time.Time) (by,
 }
 
 func (s *survey) end(ctx context.Context, p piece) (Point, error) {
-	l, err := s.archive.label(ctx, p.key)
-	return Point{Zxid(p.last), l.LastTime}, blamePiece(p, err)
+	end, err := s.archive.point(ctx, p)
+	return end, blamePiece(p, err)
 }
 
 // causes lists what was wrong with each unusable object, in brackets.
@@ -137,7 +138,7 @@ func (s *survey) fallsShort() error {
 	}
 	return fmt.Errorf("%w: %s goes up to %s, but a restore can reach only %s%s: put the missing part back from the "+
 		"bucket's versions or a copy, or accept the loss with 'paddock restore --config FILE --to-zxid %[4]s'",
-		ErrDamaged, s, Zxid(s.tip), Zxid(route[len(route)-1].last), s.causes())
+		ErrDamaged, s, Zxid(s.tip), Zxid(reach(route)), s.causes())
 }
 
 // outOfReach explains why no route leads to what was wanted, which lies at or

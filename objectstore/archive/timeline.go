@@ -66,23 +66,6 @@ type Timeline struct {
 	Voters []int64 `json:"voters,omitempty"`
 }
 
-// Heartbeat vouches for how complete a timeline is.
-type Heartbeat struct {
-	Version int `json:"version"`
-	// The bucket held everything committed by Time, which was all up to Zxid.
-	Zxid Zxid      `json:"zxid"`
-	Time time.Time `json:"time"`
-	// Written moves with every beat, even while shipping is stuck.
-	Written    time.Time `json:"written"`
-	IntervalMs int64     `json:"intervalMs"`
-	// Sealed says that the server stopped cleanly, with nothing left to ship.
-	Sealed bool `json:"sealed"`
-	// Voters is the ensemble as it is now, which its timeline's record may not show.
-	Voters []int64 `json:"voters,omitempty"`
-	// Members is the text of /zookeeper/config, if a reconfig can change that.
-	Members string `json:"members,omitempty"`
-}
-
 // Snapshot is an exact image of committed state.
 type Snapshot struct {
 	Zxid int64
@@ -102,23 +85,29 @@ func (a *Archive) Latest(ctx context.Context) (Timeline, error) {
 	return a.timeline(ctx, n)
 }
 
+// Timelines returns every timeline, oldest first, or [ErrNoTimeline].
+func (a *Archive) Timelines(ctx context.Context) ([]Timeline, error) {
+	latest, err := a.Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var all []Timeline
+	for n := 1; n < latest.Timeline; n++ {
+		// A prefix that a cluster moved to lacks the timelines from before the move.
+		if t, err := a.timeline(ctx, n); err == nil {
+			all = append(all, t)
+		} else if !errors.Is(err, objectstore.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return append(all, latest), nil
+}
+
 func (a *Archive) timeline(ctx context.Context, n int) (t Timeline, err error) {
 	if err = a.getRecord(ctx, timelineKey(n), &t); err == nil && t.Timeline != n {
 		err = fmt.Errorf("%w: %s describes timeline %d", ErrDamaged, timelineKey(n), t.Timeline)
 	}
 	return t, err
-}
-
-// Heartbeat returns t's last heartbeat. Until the first, t's record stands in.
-func (a *Archive) Heartbeat(ctx context.Context, t Timeline) (beat Heartbeat, err error) {
-	err = a.getRecord(ctx, heartbeatKey(t.Timeline), &beat)
-	if errors.Is(err, objectstore.ErrNotFound) {
-		return Heartbeat{Version: formatVersion, Zxid: t.Base, Time: t.Created, Written: t.Created, Voters: t.Voters}, nil
-	}
-	if errors.Is(err, ErrDamaged) {
-		err = fmt.Errorf("%w: it holds no znodes, so if no server is running, delete it", err)
-	}
-	return beat, err
 }
 
 // Create begins t from base. The conditional write of t's record is the only
@@ -186,4 +175,12 @@ func (a *Archive) checkUnused(ctx context.Context, n int) error {
 			ErrDamaged, a, object.Key, timelineKey(n), folder(n))
 	}
 	return nil
+}
+
+// CheckNotSuperseded returns [ErrSuperseded] if latest has replaced id's timeline.
+func (a *Archive) CheckNotSuperseded(id Identity, latest Timeline) error {
+	if latest.Cluster != id.Cluster || latest.Timeline <= id.Timeline {
+		return nil
+	}
+	return fmt.Errorf("%w: %s has timeline %d, and this server is on %d", ErrSuperseded, a, latest.Timeline, id.Timeline)
 }

@@ -126,10 +126,7 @@ func (v *verifier) replay(ctx context.Context, base piece, until int64) error {
 		if _, isBad := v.unusable[base.key]; isBad || spoilt {
 			return nil
 		}
-		route := v.usable.route(piece{last: reached})
-		if end := slices.IndexFunc(route, func(p piece) bool { return p.last >= until }); end >= 0 {
-			route = route[:end+1]
-		}
+		route := cutAt(v.usable.route(piece{last: reached}), until)
 		if route[0] = base; v.passed[base.key] {
 			route = route[1:]
 		}
@@ -200,8 +197,7 @@ func (v *verifier) gaps(ctx context.Context) (gaps []Gap, complete bool, err err
 		} else if restorable {
 			continue
 		}
-		route := v.usable.route(base)
-		reached, restorable = route[len(route)-1].last, true
+		reached, restorable = reach(v.usable.route(base)), true
 	}
 	if !restorable {
 		reached = min(reached, int64(v.timeline.Base))

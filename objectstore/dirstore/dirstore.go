@@ -96,14 +96,14 @@ func (s *Store) List(ctx context.Context, folder string) (objects []objectstore.
 
 // Delete implements [objectstore.Store]. It leaves emptied folders in place,
 // since a writer may be about to use them.
-func (s *Store) Delete(ctx context.Context, keys ...string) error {
+func (s *Store) Delete(ctx context.Context, names ...string) error {
 	return s.within(ctx, "delete", "", func(root *os.Root) error {
-		if err := checkKeys(keys...); err != nil {
+		if err := checkKeys(names...); err != nil {
 			return err
 		}
 		var errs []error
 		changed := map[string]bool{}
-		for _, key := range keys {
+		for _, key := range names {
 			err := findObject(root, key)
 			if err == nil {
 				changed[path.Dir(key)] = true

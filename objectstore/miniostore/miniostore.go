@@ -19,35 +19,13 @@ import (
 // awsEndpoint stands for all of AWS: minio-go replaces it with the region's own.
 const awsEndpoint = "https://s3.amazonaws.com"
 
-// Config says where the objects are. Only Bucket is required.
-type Config struct {
-	// Bucket must exist already.
-	Bucket string
-	// Prefix is the folder in the bucket, such as "zookeeper/prod".
-	Prefix string
-	// Endpoint is the URL of a store other than AWS, such as https://minio:9000,
-	// and implies path-style requests. It defaults to AWS_ENDPOINT_URL_S3, then
-	// AWS_ENDPOINT_URL.
-	Endpoint string
-	// CAFile is a PEM file of the only authorities to trust for the endpoint. It
-	// defaults to AWS_CA_BUNDLE, then to the system's.
-	CAFile string
-	// Region defaults to AWS_REGION, AWS_DEFAULT_REGION, then us-east-1.
-	Region string
-	// Static keys. Without them, credentials come from the AWS_* variables, a web
-	// identity, the shared files, the container or the instance role, in that order.
-	// A change to the shared files takes effect with the next request.
-	AccessKeyID, SecretAccessKey, SessionToken string
-	// SSE asks the store to encrypt what it is given: "AES256" is SSE-S3, and
-	// "aws:kms" is SSE-KMS. A single PUT fails unless the store confirms that it did.
-	SSE string
-	// KMSKeyID is the key for SSE-KMS. Empty means the store's default.
-	KMSKeyID string
-}
+// Config says where the objects are. [objectstore.S3Config] describes its fields.
+type Config objectstore.S3Config
 
 // Store is an [objectstore.Store] in a bucket.
 type Store struct{ *shared }
 
+// shared gives Store its methods without giving it an exported field.
 type shared = s3store.Store
 
 var _ objectstore.Store = (*Store)(nil)

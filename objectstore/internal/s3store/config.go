@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/internal/keys"
 )
 
@@ -21,12 +22,8 @@ const (
 	SSEKMS = "aws:kms"
 )
 
-// Config has the fields of each driver's Config, which documents them.
-type Config struct {
-	Bucket, Prefix, Endpoint, CAFile, Region   string
-	AccessKeyID, SecretAccessKey, SessionToken string
-	SSE, KMSKeyID                              string
-}
+// Config is a driver's Config, with the checks that both share.
+type Config objectstore.S3Config
 
 // Old AWS buckets and other stores have capitals and underscores.
 var bucketName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,61}[A-Za-z0-9]$`)
@@ -54,14 +51,16 @@ func (c Config) Resolve() (Config, error) {
 	}
 	c.Region = cmp.Or(c.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))
 	c.Endpoint = cmp.Or(c.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
-	var err error
 	if c.Endpoint != "" {
-		c.Endpoint, err = cleanEndpoint(c.Endpoint)
+		var err error
+		if c.Endpoint, err = cleanEndpoint(c.Endpoint); err != nil {
+			return c, err
+		}
 	}
 	if c.CAFile != "" && strings.HasPrefix(c.Endpoint, "http://") {
 		return c, fmt.Errorf("a CA file is given, but endpoint %s does not use TLS; write https://, or drop the CA file", c.Endpoint)
 	}
-	return c, err
+	return c, nil
 }
 
 // cleanEndpoint quotes no part of an endpoint that could hold a secret.

@@ -66,3 +66,12 @@ func (s *Shipper) upload(ctx context.Context, activity string, p *packed) error 
 	defer p.Close()
 	return s.retry(ctx, activity, func(ctx context.Context) error { return s.archive.put(ctx, p) })
 }
+
+// packSegment packs what [Shipper.readLogs] yields.
+func (s *Shipper) packSegment(from cursor, upTo int64) (p *packed, end cursor, err error) {
+	p, err = s.packRecords(from.zxid, func(add recordSink) (err error) {
+		end, err = s.readLogs(from, upTo, add)
+		return err
+	})
+	return p, end, err
+}
