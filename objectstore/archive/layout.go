@@ -47,6 +47,12 @@ func parseSnapshotKey(n int, key string) (zxid int64, id string, ok bool) {
 	return splitKey(snapshotFolder(n), key)
 }
 
+func parseSegmentKey(n int, key string) (after, last int64, ok bool) {
+	after, rest, ok := splitKey(logFolder(n), key)
+	last, err := strconv.ParseInt(rest, 16, 64)
+	return after, last, ok && err == nil && last > after
+}
+
 func (a *Archive) latestNumber(ctx context.Context) (latest int, err error) {
 	objects, err := a.store.List(ctx, timelinesFolder)
 	for _, object := range objects {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 
 	"github.com/paddock-zk/paddock/objectstore"
 )
@@ -28,10 +27,8 @@ func newListing(id Identity, objects []objectstore.Object) (l listing) {
 	for _, object := range objects {
 		if zxid, owner, ok := parseSnapshotKey(id.Timeline, object.Key); ok && owner == id.ID {
 			l.snapshots = append(l.snapshots, piece{object.Key, zxid, zxid, object.Size})
-		} else if after, rest, ok := splitKey(logFolder(id.Timeline), object.Key); ok {
-			if last, err := strconv.ParseInt(rest, 16, 64); err == nil && last > after {
-				l.segments = append(l.segments, piece{object.Key, after, last, object.Size})
-			}
+		} else if after, last, ok := parseSegmentKey(id.Timeline, object.Key); ok {
+			l.segments = append(l.segments, piece{object.Key, after, last, object.Size})
 		}
 	}
 	return l

@@ -102,6 +102,9 @@ func (p *purger) plan(ctx context.Context, current Timeline) (plan PurgePlan, st
 	if p.policy.Window <= 0 {
 		return plan, steps, fmt.Errorf("the retention window is %s: make it positive", p.policy.Window)
 	}
+	if min(p.policy.Snapshots, p.policy.Daily, p.policy.Weekly) < 0 {
+		return plan, steps, fmt.Errorf("the retention %+v has a negative count: use 0 to keep none", p.policy)
+	}
 	now := clock.Now().UTC()
 	held, err := p.archive.takeInventory(ctx, current)
 	if err != nil {

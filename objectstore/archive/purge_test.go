@@ -126,3 +126,13 @@ func TestDailySnapshotsOutliveTheWindowAndAreNoGap(t *testing.T) {
 		c.must(c.restore(c.history[2], &loader, &loader))
 	})
 }
+
+func TestPurgeRefusesANegativeCount(t *testing.T) {
+	onCluster(t, archive.Retention{}, func(t *testing.T, c *cluster) {
+		for _, r := range []archive.Retention{{Window: day, Snapshots: -1}, {Window: day, Daily: -1}, {Window: day, Weekly: -1}} {
+			if _, err := c.archive.Purge(t.Context(), r); err == nil || !strings.Contains(err.Error(), "negative") {
+				t.Errorf("%+v gave %v", r, err)
+			}
+		}
+	})
+}

@@ -89,14 +89,22 @@ func (w *logWalk) crossGap() error {
 	if i := slices.IndexFunc(w.usable.segments, func(p piece) bool { return p.after > after }); i >= 0 {
 		resume = w.usable.segments[i].after
 	}
-	var damage error
-	for _, err := range w.unusable {
-		if errors.Is(err, ErrDamaged) {
-			damage = fmt.Errorf("%w:%s", ErrDamaged, w.causes())
-		}
-	}
-	if w.reached = resume; !w.visitor.Gap(Zxid(after), Zxid(resume), damage) {
+	if w.reached = resume; !w.visitor.Gap(Zxid(after), Zxid(resume), w.damageBetween(after, resume)) {
 		return errVisitEnded
 	}
 	return nil
+}
+
+// damageBetween returns nil unless a damaged segment holds a part of (after, last].
+func (w *logWalk) damageBetween(after, last int64) error {
+	damaged := map[string]error{}
+	for key, err := range w.unusable {
+		if from, to, _ := parseSegmentKey(w.timeline.Timeline, key); from < last && after < to && errors.Is(err, ErrDamaged) {
+			damaged[key] = err
+		}
+	}
+	if len(damaged) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w:%s", ErrDamaged, causes(damaged))
 }

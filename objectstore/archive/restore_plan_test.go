@@ -237,6 +237,20 @@ func TestDamageCostsOnlyThePointsThatNeedIt(t *testing.T) {
 	}
 }
 
+func TestLogBlamesDamageOnlyForTheGapThatItMakes(t *testing.T) {
+	h := newMadeHistory(t, 12)
+	h.add(0, 0)
+	h.add(0, 2)
+	h.spoil(h.add(2, 4))
+	h.add(4, 6)
+	h.add(8, 11)
+	var walked trail
+	h.must(h.archive.ReadLog(t.Context(), h.timeline, Goal{}, &walked))
+	if want := []string{"0x3 0x5 true", "0x7 0x9 false"}; !slices.Equal(walked.gaps, want) {
+		t.Errorf("the gaps are %q, want %q", walked.gaps, want)
+	}
+}
+
 // changingStore lets a test change the bucket just after a listing.
 type changingStore struct {
 	objectstore.Store

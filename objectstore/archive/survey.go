@@ -118,10 +118,10 @@ func (s *survey) end(ctx context.Context, p piece) (Point, error) {
 }
 
 // causes lists what was wrong with each unusable object, in brackets.
-func (s *survey) causes() string {
+func causes(unusable map[string]error) string {
 	var text strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(s.unusable)) {
-		fmt.Fprintf(&text, " (%s)", strings.TrimPrefix(s.unusable[key].Error(), ErrDamaged.Error()+": "))
+	for _, key := range slices.Sorted(maps.Keys(unusable)) {
+		fmt.Fprintf(&text, " (%s)", strings.TrimPrefix(unusable[key].Error(), ErrDamaged.Error()+": "))
 	}
 	return text.String()
 }
@@ -134,11 +134,11 @@ func (s *survey) String() string {
 func (s *survey) fallsShort() error {
 	route := s.usable.newestRoute()
 	if len(route) == 0 {
-		return fmt.Errorf("%w: %s has no good snapshot%s: put one back from the bucket's versions or a copy", ErrDamaged, s, s.causes())
+		return fmt.Errorf("%w: %s has no good snapshot%s: put one back from the bucket's versions or a copy", ErrDamaged, s, causes(s.unusable))
 	}
 	return fmt.Errorf("%w: %s goes up to %s, but a restore can reach only %s%s: put the missing part back from the "+
 		"bucket's versions or a copy, or accept the loss with 'paddock restore --config FILE --to-zxid %[4]s'",
-		ErrDamaged, s, Zxid(s.tip), Zxid(reach(route)), s.causes())
+		ErrDamaged, s, Zxid(s.tip), Zxid(reach(route)), causes(s.unusable))
 }
 
 // outOfReach explains why no route leads to what was wanted, which lies at or
@@ -162,5 +162,5 @@ func (s *survey) outOfReach(ctx context.Context, wanted string, zxid int64) erro
 		}
 	}
 	return fmt.Errorf("%w: %s lacks the history that leads to %s, which has expired or been lost%s; the nearest is %s",
-		ErrNoPoint, s, wanted, s.causes(), strings.Join(choices, " or "))
+		ErrNoPoint, s, wanted, causes(s.unusable), strings.Join(choices, " or "))
 }
