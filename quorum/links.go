@@ -52,15 +52,15 @@ func (p *Peer) admit(ctx context.Context, socket net.Conn) (net.Conn, error) {
 // dial is called under the lock. Zab's own deadline ends a dial that hangs.
 func (p *Peer) dial(leader ensemble.Member) zab.Link {
 	l := p.newLink()
-	p.running.Go(func() {
-		p.carry(l, &wire.Reader{MaxSize: maxLeaderPacket, ChecksRecords: true, ReadSnapshot: p.replica.ReadSnapshot}, func(ctx context.Context) (net.Conn, error) {
-			conn, addr, err := transport.DialAny(ctx, &p.cfg, leader.QuorumAddrs())
-			if err != nil {
-				return nil, err
-			}
-			return conn, transport.LogIn(ctx, &p.cfg, conn, addr)
-		}, func() {})
-	})
+	r := &wire.Reader{MaxSize: maxLeaderPacket, ChecksRecords: true, ReadSnapshot: p.replica.ReadSnapshot}
+	connect := func(ctx context.Context) (net.Conn, error) {
+		conn, addr, err := transport.Dial(ctx, &p.cfg, leader.QuorumAddrs())
+		if err != nil {
+			return nil, err
+		}
+		return conn, transport.LogIn(ctx, &p.cfg, conn, addr)
+	}
+	p.running.Go(func() { p.carry(l, r, connect, func() {}) })
 	return l
 }
 
@@ -86,6 +86,7 @@ func (p *Peer) carry(l *link.Link, r *wire.Reader, connect func(context.Context)
 	p.core.Zab.Lost(l, cause)
 }
 
+// deliver gives Zab a batch. It returns only once the link may read on.
 func (p *Peer) deliver(l *link.Link, packets []wire.Packet) {
 	p.enter()
 	defer p.mu.Unlock()

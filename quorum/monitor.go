@@ -5,6 +5,13 @@ import (
 	"github.com/paddock-zk/paddock/quorum/internal/link"
 )
 
+// Status returns the peer's state, for monitoring.
+func (p *Peer) Status() ensemble.Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.core.Status()
+}
+
 // Observers describes the observers that learn from this peer and are up to date.
 func (p *Peer) Observers() (observers []ensemble.Observer) {
 	p.mu.Lock()

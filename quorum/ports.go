@@ -2,8 +2,6 @@ package quorum
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
 	"slices"
 	"time"
@@ -13,14 +11,12 @@ import (
 	"github.com/paddock-zk/paddock/quorum/internal/zab"
 )
 
-const acceptRetry = 100 * time.Millisecond
-
 // port is where learners call. It stays open between terms, so that a port in
 // use is found at the start, and a learner that decides first need not redial.
 type port struct {
 	name    string
 	addrsOf func(self ensemble.Member) []string
-	hand    func(*zab.Peer, zab.Link)
+	hand    func(*zab.Peer, zab.Link) // Gives Zab a link that was dialled to it.
 
 	addrs     []string
 	listeners transport.Listeners // Guarded by the peer's lock, once that runs.
@@ -46,10 +42,9 @@ func (p *Peer) bind(port *port, self ensemble.Member) (moved bool, err error) {
 		return false, nil
 	}
 	port.listeners.Close() // The new addresses may overlap the old.
-	listeners, err := transport.Listen(&p.cfg, net.ListenConfig{}, addrs, p.logger)
+	listeners, err := transport.Listen(&p.cfg, port.name, net.ListenConfig{}, addrs, p.logger)
 	if err != nil {
-		return false, fmt.Errorf("cannot open %s of server.%d: %w; check that myid is this server's and the port is free, "+
-			"and set quorumListenOnAllIPs=true if the address belongs to a proxy or NAT", port.name, p.cfg.ID, err)
+		return false, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -83,7 +78,7 @@ func Listens(m ensemble.Member, patience time.Duration) bool {
 	addrs := m.ElectionAddrs()
 	ctx, cancel := context.WithTimeout(context.Background(), patience*time.Duration(len(addrs)))
 	defer cancel()
-	conn, _, err := transport.DialAny(ctx, &ensemble.Config{}, addrs)
+	conn, _, err := transport.Dial(ctx, &ensemble.Config{}, addrs)
 	if err == nil {
 		conn.Close()
 	}
@@ -106,26 +101,11 @@ func (p *Peer) follow(active, next ensemble.Membership) error {
 }
 
 func (p *Peer) accept(port *port) {
-	for _, listener := range port.listeners {
-		p.running.Go(func() { p.acceptAll(port, listener) })
-	}
-}
-
-func (p *Peer) acceptAll(port *port, listener net.Listener) {
-	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			p.logger.Error("cannot accept learners; if files ran out, raise ulimit -n", "error", err)
-			time.Sleep(acceptRetry)
-			continue
-		}
-		l, greeted := p.newLink(), p.lobby.Enter(conn)
+	port.listeners.Serve(&p.running, "learners", p.logger, func(socket net.Conn) {
+		l, greeted := p.newLink(), p.lobby.Enter(socket)
 		p.enter()
 		port.hand(p.core.Zab, l)
 		p.leave()
-		p.running.Go(func() { p.takeLearner(l, conn, greeted) })
-	}
+		p.running.Go(func() { p.takeLearner(l, socket, greeted) })
+	})
 }

@@ -25,7 +25,7 @@ func Read(r io.Reader, c Compression, onHeader func(Header), onNode func(Node) e
 	if err != nil {
 		return Trailer{}, fmt.Errorf("%w at byte 0", err)
 	}
-	d := decoder{source: bufio.NewReaderSize(plain, 128<<10), sum: adler32.New()}
+	d := decoder{source: bufio.NewReaderSize(plain, bufferSize), sum: adler32.New()}
 	if string(d.fixed(len(magic)).Rest()) != magic {
 		d.fail(errors.New("the header is not a snapshot's"))
 	}

@@ -23,6 +23,8 @@ const (
 	formatVersion = 2
 	digestVersion = 2
 	endOfNodes    = "/"
+
+	bufferSize = 128 << 10
 )
 
 // OpenACL is the id of the ACL that lets anyone do anything. It has no entry

@@ -89,7 +89,7 @@ func (e *encoder) node(n Node) {
 		b = jute.AppendInt32(b, v)
 	}
 	e.buf = jute.AppendInt64(jute.AppendInt64(b, s.Owner), s.Pzxid)
-	if len(e.buf) >= 128<<10 {
+	if len(e.buf) >= bufferSize {
 		e.flush()
 	}
 }

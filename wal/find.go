@@ -26,7 +26,7 @@ func FindRecord(log io.ReaderAt, start, after int64) (offset int64, err error) {
 			if checksum == 0 || checksum > math.MaxUint32 || Record(window[i+prefixSize:]).Zxid() <= after {
 				continue
 			}
-			at, length := start+int64(i), int32(binary.BigEndian.Uint32(window[i+8:]))
+			at, length := start+int64(i), int32(binary.BigEndian.Uint32(window[i+checksumSize:]))
 			if found, err := isRecord(log, at, length); found || err != nil {
 				return at, err
 			}

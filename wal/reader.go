@@ -56,7 +56,7 @@ func (r *Reader) Next() (Record, error) {
 	case err != nil:
 		return nil, r.torn("a record is cut short")
 	}
-	checksum, length := binary.BigEndian.Uint64(prefix), int(int32(binary.BigEndian.Uint32(prefix[8:])))
+	checksum, length := binary.BigEndian.Uint64(prefix), int(int32(binary.BigEndian.Uint32(prefix[checksumSize:])))
 	if length < minPayloadSize {
 		return nil, r.torn("a record has an impossible length")
 	}

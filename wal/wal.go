@@ -23,9 +23,11 @@ const (
 	magic         = "ZKLG"
 	formatVersion = 2
 	headerSize    = 16
-	prefixSize    = 12 // A record's checksum and length.
+	checksumSize  = 8
+	prefixSize    = checksumSize + 4 // A record's checksum and length.
 	endMark       = 0x42
 
+	// Of a payload.
 	zxidOffset     = 12
 	timeOffset     = 20
 	minPayloadSize = 32

@@ -30,7 +30,7 @@ const (
 // then is settled until its owner makes it rest again.
 type Election struct {
 	cfg     ensemble.Config
-	members string
+	members string // The text of cfg's membership, which every notification carries.
 	send    func(to int64, msg []byte)
 	logger  *slog.Logger
 	now     time.Duration
@@ -41,13 +41,13 @@ type Election struct {
 	mine     wire.Notification // What it tells the others.
 
 	heard          ensemble.Membership // The latest that another peer has told of.
-	appointedUntil time.Duration
+	appointedUntil time.Duration       // Until then, a leader that a reconfig named is not given up.
 
 	began   time.Duration // When it first looked.
-	isHeld  bool
-	sponsor *wire.Vote // The least that a recovering peer may vote for, once it may vote.
-	claims  int32
-	askedIn int32 // Its own search, when it last made a claim.
+	isHeld  bool          // It joins no leader as a non-voter before Release.
+	sponsor *wire.Vote    // The least that a recovering peer may vote for, once it may vote.
+	claims  int32         // The number of its latest claim.
+	askedIn int32         // Its own search, when it last made a claim.
 
 	decideAt, resendAt, gossipAt time.Duration
 	resendEvery                  time.Duration

@@ -46,19 +46,21 @@ func (c *contact) hasHistory() bool {
 	return c.isVoter && (c.said.Zxid > 0 || c.said.Epoch > 0 || c.said.Trust == ensemble.Recovering)
 }
 
+// isStranger reports whether c belongs to another history than this peer.
 func (e *Election) isStranger(c *contact) bool { return e.mine.Excludes(c.said.Lineage) }
 
 // ownVote also says whether the peer abstains.
 func (e *Election) ownVote() (_ wire.Vote, abstains bool) {
+	lowest := wire.Vote{Leader: nobody, Zxid: math.MinInt64, Epoch: math.MinInt64}
 	switch at := e.mine.Position; {
 	case e.cfg.Self().Observer:
-		return wire.Vote{Leader: nobody, Zxid: math.MinInt64, Epoch: math.MinInt64}, false
+		return lowest, false
 	case at.Trust == ensemble.Recovering && e.sponsor != nil:
 		return *e.sponsor, false
 	case at.Trust == ensemble.Recovering || at.Trust == ensemble.Empty:
 		return wire.Vote{Leader: e.cfg.ID, Zxid: wire.None, Epoch: wire.None}, true
 	case !e.cfg.Members.CanLead(e.cfg.ID) && at.Trust != ensemble.Founding: // No other has a founder's history, whatever its weight.
-		return wire.Vote{Leader: nobody, Zxid: math.MinInt64, Epoch: math.MinInt64}, false
+		return lowest, false
 	default:
 		return wire.Vote{Leader: e.cfg.ID, Zxid: at.Last, Epoch: at.CurrentEpoch}, false
 	}

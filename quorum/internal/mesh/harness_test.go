@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math/rand/v2"
 	"net"
 	"os"
 	"slices"
@@ -20,26 +19,13 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/testport"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// voter returns a member on a port that no outgoing connection takes while it
-// is closed. The UDP port of that number keeps other tests off it.
 func voter(t *testing.T, id int64) ensemble.Member {
-	t.Helper()
-	for range 1000 {
-		m := ensemble.Member{ID: id, Host: "127.0.0.1", ElectionPort: 20000 + rand.IntN(12000)}
-		if lock, err := net.ListenPacket("udp", m.ElectionAddr()); err == nil {
-			t.Cleanup(func() { lock.Close() })
-			if listener, err := net.Listen("tcp", m.ElectionAddr()); err == nil {
-				listener.Close()
-				return m
-			}
-		}
-	}
-	t.Fatal("found no free port")
-	return ensemble.Member{}
+	return ensemble.Member{ID: id, Host: "127.0.0.1", ElectionPort: testport.Reserve(t)}
 }
 
 func observer(t *testing.T, id int64) ensemble.Member {

@@ -164,7 +164,7 @@ func (l *link) dial(ctx context.Context, addrs []string) (net.Conn, error) {
 	cfg := &l.mesh.cfg
 	ctx, cancel := context.WithTimeout(ctx, cfg.DialTimeout)
 	defer cancel()
-	conn, addr, err := transport.DialAny(ctx, cfg, addrs)
+	conn, addr, err := transport.Dial(ctx, cfg, addrs)
 	if err != nil {
 		return nil, err
 	}

@@ -11,23 +11,14 @@ package mesh
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"math"
 	"net"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/lobby"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
-)
-
-const (
-	maxGuests   = 256 // Peers that the server list does not name, connected at once.
-	acceptRetry = 100 * time.Millisecond
 )
 
 // Handler hears from the mesh. Calls about one peer come in order, from one
@@ -74,17 +65,12 @@ func Listen(cfg ensemble.Config, self ensemble.Member, h Handler, log *slog.Logg
 func (m *Mesh) listen() (transport.Listeners, error) {
 	var lc net.ListenConfig
 	lc.SetMultipathTCP(false) // It lacks a socket option that detectSilence needs.
-	listeners, err := transport.Listen(&m.cfg, lc, m.bindAddrs(), m.log)
-	if err != nil {
-		return nil, fmt.Errorf("cannot open the election port of server.%d: %w; check that myid is this server's and "+
-			"the port is free, and set quorumListenOnAllIPs=true if the address belongs to a proxy or NAT", m.cfg.ID, err)
-	}
-	return listeners, nil
+	return transport.Listen(&m.cfg, "the election port", lc, m.bindAddrs(), m.log)
 }
 
 func (m *Mesh) bindAddrs() []string { return transport.BindAddrs(&m.cfg, m.self.ElectionAddrs()) }
 
-// list returns the links that it has had to make.
+// list takes a new server list, and returns the links that it has had to make.
 func (m *Mesh) list(active, next ensemble.Members) (added []*link) {
 	m.others = map[int64]ensemble.Member{}
 	for _, member := range slices.Concat(next, active) {
@@ -171,90 +157,6 @@ func (m *Mesh) Close() {
 	for _, l := range m.links {
 		l.takeCall().discard()
 	}
-}
-
-func (m *Mesh) startAccepting() {
-	for _, listener := range m.listeners {
-		m.running.Go(func() { m.accept(listener) })
-	}
-}
-
-func (m *Mesh) accept(listener net.Listener) {
-	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			m.log.Error("cannot accept election connections; if files ran out, raise ulimit -n", "error", err)
-			time.Sleep(acceptRetry)
-			continue
-		}
-		leave := m.lobby.Enter(conn)
-		m.running.Go(func() {
-			err := m.admit(conn)
-			if leave(); err == nil {
-				return
-			}
-			conn.Close()
-			if !transport.IsHangUp(err) && m.ctx.Err() == nil {
-				m.log.Warn("refused an election connection", "from", conn.RemoteAddr(), "reason", err)
-			}
-		})
-	}
-}
-
-// admit reads who is calling, and passes the call to that peer's link.
-func (m *Mesh) admit(socket net.Conn) error {
-	defer context.AfterFunc(m.ctx, func() { socket.Close() })()
-	patience := m.cfg.Tick * time.Duration(m.cfg.SyncLimit)
-	if err := socket.SetReadDeadline(time.Now().Add(patience)); err != nil {
-		return err
-	}
-	conn, err := transport.Accept(m.ctx, &m.cfg, socket)
-	if err != nil {
-		return err
-	}
-	h, err := readHello(conn)
-	if err == nil {
-		conn, err = transport.Vet(m.ctx, &m.cfg, conn)
-	}
-	switch {
-	case err != nil:
-		return err
-	case h.id == m.cfg.ID:
-		return fmt.Errorf("it has this server's id, %d; check each server's myid, and that no two server lines lead here", h.id)
-	case h.id < m.cfg.ID:
-		conn.Close()
-		return m.route(h.id, &call{addrs: h.callBackAddrs(conn.RemoteAddr())})
-	}
-	if err := conn.SetReadDeadline(time.Time{}); err != nil {
-		return err
-	}
-	return m.route(h.id, &call{conn: conn})
-}
-
-func (m *Mesh) route(id int64, c *call) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if id == anonymousID {
-		m.anonymous++
-		id = math.MinInt64 + m.anonymous
-	}
-	l := m.links[id]
-	if l == nil {
-		if c.conn == nil && len(c.addrs) == 0 {
-			return fmt.Errorf("there is no server.%d line, and it gave no address to dial back; add the line", id)
-		}
-		if len(m.links)-len(m.others) >= maxGuests {
-			return fmt.Errorf("%d unlisted peers are connected already; add a server.%d line", maxGuests, id)
-		}
-		l = newLink(m, id)
-		m.links[id] = l
-		m.running.Go(l.run)
-	}
-	l.putCall(c)
-	return nil
 }
 
 // dismiss forgets an unlisted peer, unless it has called again.

@@ -15,15 +15,6 @@ import (
 // MaxHandshakes bounds the callers at one port that have yet to say who they are.
 const MaxHandshakes = 256
 
-// Dial resolves addr afresh, and returns a connection that is ready for the peer protocol.
-func Dial(ctx context.Context, cfg *ensemble.Config, addr string) (net.Conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
-	if err != nil || cfg.TLS == nil {
-		return socket, err
-	}
-	return cfg.TLS.Dialled(ctx, socket, addr)
-}
-
 // Accept makes a socket that a listener gave ready for the peer protocol, or
 // closes it. It may wait for the other end, until ctx ends.
 func Accept(ctx context.Context, cfg *ensemble.Config, socket net.Conn) (net.Conn, error) {

@@ -41,7 +41,7 @@ func (n Notification) Append(b []byte, members string) []byte {
 
 // MembersOf returns the text of the sender's membership, or nil.
 func MembersOf(msg []byte) []byte {
-	const start = 40
+	const start = 4 + 4*8 + 4 // After the role, the vote and its round, and the version.
 	return jute.NewReader(msg[min(start, len(msg)):]).Buffer()
 }
 

@@ -17,7 +17,7 @@ import (
 
 const (
 	// A packet begins with its type, its zxid and the length of its data.
-	headerSize = 16
+	lengthOffset, headerSize = 12, 16
 	// maxScratch is the largest field that shares its memory with others.
 	maxScratch = 64 << 10
 	// maxTrusted is the largest field that gets its memory before it has arrived.
@@ -57,13 +57,14 @@ func (r *Reader) ReadBatch() ([]Packet, error) {
 	return r.batch, nil
 }
 
+// hasPacket reports whether the next packet has arrived, at least to the end of its data.
 func (r *Reader) hasPacket() bool {
 	buffered, _ := r.In.Peek(r.In.Buffered())
-	return len(buffered) > headerSize && len(buffered)-headerSize > int(int32(binary.BigEndian.Uint32(buffered[headerSize-4:])))
+	return len(buffered) > headerSize && len(buffered)-headerSize > int(int32(binary.BigEndian.Uint32(buffered[lengthOffset:])))
 }
 
 func (r *Reader) read() (p Packet, err error) {
-	header, err := r.In.Peek(headerSize - 4)
+	header, err := r.In.Peek(lengthOffset)
 	if err != nil {
 		return p, err
 	}

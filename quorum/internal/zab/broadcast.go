@@ -37,10 +37,7 @@ func (l *leader) Propose(z int64, data []byte) {
 		panic(fmt.Sprintf("zab: %s was proposed where %s is due", zxid.Hex(z), zxid.Hex(want)))
 	}
 	l.broadcast(ensemble.Entry{Zxid: z, Data: append(l.chunks.Take(len(data))[:0], data...)})
-	if l.lastProposal < 0 {
-		l.minProposal = len(data)
-	}
-	l.lastProposal, l.minProposal, l.maxProposal = len(data), min(l.minProposal, len(data)), max(l.maxProposal, len(data))
+	l.sizes.note(len(data))
 }
 
 func (l *leader) broadcast(e ensemble.Entry) {

@@ -2,6 +2,7 @@ package zab
 
 import (
 	"errors"
+	"time"
 
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
@@ -83,4 +84,18 @@ func (f *feed) checkDeadline(h *handler) error {
 		return errors.New("it has not logged a proposal within syncLimit")
 	}
 	return nil
+}
+
+// lag notices a log that has stopped keeping up.
+type lag struct {
+	awaited int64
+	since   time.Duration
+}
+
+// measure returns how long the log, now at logged, has been short of a zxid proposed earlier.
+func (g *lag) measure(logged, last int64, now time.Duration) time.Duration {
+	if logged >= g.awaited {
+		*g = lag{last, now}
+	}
+	return now - g.since
 }

@@ -21,19 +21,19 @@ type leader struct {
 
 	chunks     wire.Chunks
 	ownLag     lag
-	unreported int  // Proposals.
+	unreported int  // Proposals that the metrics have yet to count.
 	isSpent    bool // The epoch has no zxid left.
 	syncs      []pendingSync
 	deferred   []ensemble.Entry // Proposals that wait for a reconfig to commit.
 
-	lastProposal, minProposal, maxProposal int
+	sizes proposalSizes
 }
 
 func (p *Peer) lead() {
 	p.term.role = ensemble.Leading
 	p.leader = &leader{
 		feed: feed{term: p.term, committed: p.history.last}, giveUpAt: p.now + p.initLimit(), heartbeatAt: p.now + p.cfg.Tick/2,
-		lastProposal: -1, minProposal: -1, maxProposal: -1,
+		sizes: noProposals,
 	}
 	p.leader.advance()
 }
@@ -147,20 +147,6 @@ func (l *leader) requireQuorum() {
 	}
 }
 
-// lag notices a log that has stopped keeping up.
-type lag struct {
-	awaited int64
-	since   time.Duration
-}
-
-// measure returns how long the log, now at logged, has been short of a zxid proposed earlier.
-func (g *lag) measure(logged, last int64, now time.Duration) time.Duration {
-	if logged >= g.awaited {
-		*g = lag{last, now}
-	}
-	return now - g.since
-}
-
 // heartbeat pings the learners and enforces every deadline, twice a tick.
 func (l *leader) heartbeat() {
 	l.heartbeatAt = l.now + max(l.cfg.Tick/2, 1)
@@ -173,27 +159,4 @@ func (l *leader) heartbeat() {
 		return
 	}
 	l.ping(max(l.history.last, zxid.Make(l.epoch, 0)))
-}
-
-func (l *leader) describe(s *ensemble.Status) {
-	s.LastProposal, s.MinProposal, s.MaxProposal = l.lastProposal, l.minProposal, l.maxProposal
-	s.PendingSyncs = len(l.syncs)
-}
-
-func (p *Peer) countLearners(s *ensemble.Status) {
-	for _, h := range p.handlers {
-		if h.stage > greeting {
-			s.Learners++
-		}
-		switch {
-		case h.stage != upToDate:
-		case h.Observer:
-			s.SyncedObservers++
-		case h.isVoter:
-			s.SyncedFollowers++
-		default:
-			s.SyncedFollowers++ // Apache counts a non-voter both ways.
-			s.SyncedNonVoters++
-		}
-	}
 }

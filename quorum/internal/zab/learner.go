@@ -37,8 +37,8 @@ const (
 // learner is a term as a follower or an observer.
 type learner struct {
 	*term
-	link        Link // Nil while it waits to redial.
-	out         []byte
+	link        Link   // Nil while it waits to redial.
+	out         []byte // Packets that wait for Flush.
 	stage       learnerStage
 	deadline    time.Duration
 	redialUntil time.Duration

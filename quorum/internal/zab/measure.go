@@ -8,9 +8,6 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// txnHeaderSize is the least that a transaction with a time stamp holds.
-const txnHeaderSize = 32
-
 // stopwatch times one proposal at a time, by the time that the peer is told.
 type stopwatch struct {
 	zxid  int64 // 0 while it stands.
@@ -110,7 +107,7 @@ func (l *learner) timeArrival(p *wire.Packet) {
 		return
 	}
 	e, err := p.Entry()
-	if err != nil || len(e.Data) < txnHeaderSize {
+	if err != nil || !wal.Record(e.Data).Is(e.Zxid) {
 		return
 	}
 	age := max(l.cfg.WallClock().Sub(wal.Record(e.Data).Time()), 0)

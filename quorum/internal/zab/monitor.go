@@ -35,9 +35,58 @@ func (p *Peer) ResetObservers() {
 	}
 }
 
+// proposalSizes are in bytes.
+type proposalSizes struct{ last, least, most int }
+
+var noProposals = proposalSizes{-1, -1, -1}
+
+func (s *proposalSizes) note(size int) {
+	if s.last < 0 {
+		s.least = size
+	}
+	s.last, s.least, s.most = size, min(s.least, size), max(s.most, size)
+}
+
 // ResetProposalSizes forgets those that [Peer.Status] gives.
 func (p *Peer) ResetProposalSizes() {
 	if l := p.leader; l != nil {
-		l.lastProposal, l.minProposal, l.maxProposal = -1, -1, -1
+		l.sizes = noProposals
+	}
+}
+
+// Status returns all but OthersAreQuorum, which Zab does not know.
+func (p *Peer) Status() ensemble.Status {
+	s := ensemble.Status{Membership: p.cfg.Membership(), Leader: wire.None, Source: wire.None, Phase: "election"}
+	if p.term != nil {
+		s.Role, s.Leader, s.Phase = p.term.role, p.term.leaderID, p.term.phase.String()
+	}
+	sizes := noProposals
+	if p.leader != nil {
+		sizes, s.PendingSyncs = p.leader.sizes, len(p.leader.syncs)
+	} else if p.learner != nil {
+		s.Source = p.learner.source
+	}
+	s.LastProposal, s.MinProposal, s.MaxProposal = sizes.last, sizes.least, sizes.most
+	if p.host() != nil {
+		p.countLearners(&s)
+	}
+	return s
+}
+
+func (p *Peer) countLearners(s *ensemble.Status) {
+	for _, h := range p.handlers {
+		if h.stage > greeting {
+			s.Learners++
+		}
+		switch {
+		case h.stage != upToDate:
+		case h.Observer:
+			s.SyncedObservers++
+		case h.isVoter:
+			s.SyncedFollowers++
+		default:
+			s.SyncedFollowers++ // Apache counts a non-voter both ways.
+			s.SyncedNonVoters++
+		}
 	}
 }

@@ -280,23 +280,3 @@ func (p *Peer) Fail(cause error) {
 		p.tasks[i].after = anyTime
 	}
 }
-
-// Status returns all but OthersAreQuorum, which Zab does not know.
-func (p *Peer) Status() ensemble.Status {
-	s := ensemble.Status{
-		Membership: p.cfg.Membership(), Leader: wire.None, Source: wire.None, Phase: "election",
-		LastProposal: -1, MinProposal: -1, MaxProposal: -1,
-	}
-	if p.term != nil {
-		s.Role, s.Leader, s.Phase = p.term.role, p.term.leaderID, p.term.phase.String()
-	}
-	if p.leader != nil {
-		p.leader.describe(&s)
-	} else if p.learner != nil {
-		s.Source = p.learner.source
-	}
-	if p.host() != nil {
-		p.countLearners(&s)
-	}
-	return s
-}

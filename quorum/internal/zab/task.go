@@ -74,7 +74,7 @@ func (t *term) setEpochs(accepted, current int64, next func()) {
 	})
 }
 
-// becomeIntact is like setEpochs, for the disk's trust.
+// becomeIntact stores that the disk is intact and then calls next, unless the term has ended.
 func (t *term) becomeIntact(next func()) {
 	if t.trust == ensemble.Intact {
 		next()

@@ -5,13 +5,10 @@ import (
 	"errors"
 	"io"
 	"net"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/paddock-zk/paddock/internal/ensemble"
 )
 
 func TestTheFirstAddressToAnswerWins(t *testing.T) {
@@ -40,12 +37,4 @@ func TestTheFirstAddressToAnswerWins(t *testing.T) {
 			t.Errorf("got %v, want both causes", err)
 		}
 	})
-}
-
-func TestAPortIsBoundOnceOnEveryInterface(t *testing.T) {
-	all := BindAddrs(&ensemble.Config{ListenOnAllIPs: true}, []string{"a:1", "b:1", "c:2"})
-	wildcard := BindAddrs(&ensemble.Config{}, []string{"0.0.0.0:1", "b:1", "c:2"})
-	if !slices.Equal(all, []string{":1", ":2"}) || !slices.Equal(wildcard, []string{"0.0.0.0:1", "c:2"}) {
-		t.Errorf("got %q and %q", all, wildcard)
-	}
 }

@@ -1,0 +1,85 @@
+package mesh
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"net"
+	"time"
+
+	"github.com/paddock-zk/paddock/quorum/internal/transport"
+)
+
+// maxGuests bounds the peers that are connected though the server list does not name them.
+const maxGuests = 256
+
+func (m *Mesh) startAccepting() {
+	m.listeners.Serve(&m.running, "election connections", m.log, m.accept)
+}
+
+func (m *Mesh) accept(conn net.Conn) {
+	leave := m.lobby.Enter(conn)
+	m.running.Go(func() {
+		err := m.admit(conn)
+		if leave(); err == nil {
+			return
+		}
+		conn.Close()
+		if !transport.IsHangUp(err) && m.ctx.Err() == nil {
+			m.log.Warn("refused an election connection", "from", conn.RemoteAddr(), "reason", err)
+		}
+	})
+}
+
+// admit reads who is calling, and passes the call to that peer's link.
+func (m *Mesh) admit(socket net.Conn) error {
+	defer context.AfterFunc(m.ctx, func() { socket.Close() })()
+	patience := m.cfg.Tick * time.Duration(m.cfg.SyncLimit)
+	if err := socket.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	conn, err := transport.Accept(m.ctx, &m.cfg, socket)
+	if err != nil {
+		return err
+	}
+	h, err := readHello(conn)
+	if err == nil {
+		conn, err = transport.Vet(m.ctx, &m.cfg, conn)
+	}
+	switch {
+	case err != nil:
+		return err
+	case h.id == m.cfg.ID:
+		return fmt.Errorf("it has this server's id, %d; check each server's myid, and that no two server lines lead here", h.id)
+	case h.id < m.cfg.ID:
+		conn.Close()
+		return m.route(h.id, &call{addrs: h.callBackAddrs(conn.RemoteAddr())})
+	}
+	if err := conn.SetReadDeadline(time.Time{}); err != nil {
+		return err
+	}
+	return m.route(h.id, &call{conn: conn})
+}
+
+func (m *Mesh) route(id int64, c *call) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if id == anonymousID {
+		m.anonymous++
+		id = math.MinInt64 + m.anonymous
+	}
+	l := m.links[id]
+	if l == nil {
+		if c.conn == nil && len(c.addrs) == 0 {
+			return fmt.Errorf("there is no server.%d line, and it gave no address to dial back; add the line", id)
+		}
+		if len(m.links)-len(m.others) >= maxGuests {
+			return fmt.Errorf("%d unlisted peers are connected already; add a server.%d line", maxGuests, id)
+		}
+		l = newLink(m, id)
+		m.links[id] = l
+		m.running.Go(l.run)
+	}
+	l.putCall(c)
+	return nil
+}
