@@ -173,3 +173,21 @@ func TestAckInAGapBetweenEpochsCommitsNothing(t *testing.T) {
 	follower.want("")
 	r.want("")
 }
+
+func TestStatusGivesTheSizesOfProposalsSinceTheLastReset(t *testing.T) {
+	r := newRig(t, "0:0")
+	want := func(sizes proposalSizes) {
+		t.Helper()
+		if s := r.peer.Status(); (proposalSizes{s.LastProposal, s.MinProposal, s.MaxProposal}) != sizes {
+			t.Errorf("the status is %+v, want the sizes %+v", s, sizes)
+		}
+	}
+	want(proposalSizes{-1, -1, -1})
+	r.lead()
+	for i, size := range []int{5, 9, 3, 7} {
+		r.term.Propose(zxid.Make(1, uint32(i+1)), make([]byte, size))
+	}
+	want(proposalSizes{last: 7, least: 3, most: 9})
+	r.peer.ResetProposalSizes()
+	want(proposalSizes{-1, -1, -1})
+}
