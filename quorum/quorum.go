@@ -58,15 +58,27 @@ type Peer struct {
 	failure  error
 }
 
+// Parts is what a peer is made of.
+type Parts struct {
+	Config ensemble.Config
+	// Self is this peer's line in its settings, which a reconfig may have changed or removed.
+	Self       ensemble.Member
+	MaxTxnSize int
+	HasBucket  bool
+	Stored     ensemble.Stored
+	Log        ensemble.Log
+	Replica    ensemble.Replica
+	Metrics    *metrics.Quorum
+	Logger     *slog.Logger
+}
+
 // Start opens the election and quorum ports, and looks for a leader. The replica
 // may be called before Start returns.
-// Self is this peer's line in its settings, which a reconfig may have changed or removed.
-func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket bool, stored ensemble.Stored,
-	log ensemble.Log, replica ensemble.Replica, m *metrics.Quorum, logger *slog.Logger,
-) (*Peer, error) {
-	self = ownLine(self, cfg.Members)
+func Start(parts Parts) (*Peer, error) {
+	cfg, logger := parts.Config, parts.Logger
+	self := ownLine(parts.Self, cfg.Members)
 	p := &Peer{
-		cfg: cfg, self: self, maxTxnSize: maxTxnSize, replica: replica, logger: logger,
+		cfg: cfg, self: self, maxTxnSize: parts.MaxTxnSize, replica: parts.Replica, logger: logger,
 		began: time.Now(), done: make(chan struct{}), retired: make(chan struct{}), timerAt: never,
 	}
 	p.hasWork.L, p.caughtUp.L = &p.mu, &p.mu
@@ -85,10 +97,10 @@ func Start(cfg ensemble.Config, self ensemble.Member, maxTxnSize int, hasBucket 
 	}
 	p.core = core.New(core.Config{
 		Config: zab.Config{
-			Config: cfg, Stored: stored, Log: log, Replica: drivenReplica{replica, p}, Dial: p.dial, Logger: logger,
-			WindowBytes: WindowBytes, RolloverAt: cmp.Or(cfg.EpochLength, math.MaxUint32), Metrics: m, WallClock: time.Now,
+			Config: cfg, Stored: parts.Stored, Log: parts.Log, Replica: drivenReplica{parts.Replica, p}, Dial: p.dial, Logger: logger,
+			WindowBytes: WindowBytes, RolloverAt: cmp.Or(cfg.EpochLength, math.MaxUint32), Metrics: parts.Metrics, WallClock: time.Now,
 		},
-		HasBucket: hasBucket,
+		HasBucket: parts.HasBucket,
 		Notify:    p.mesh.Send,
 	})
 	p.timer = time.AfterFunc(never, p.wake)

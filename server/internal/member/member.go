@@ -86,8 +86,10 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 	}
 	m.Port.Pause()
 	err = UntilBound(ctx, m.Config.Ensemble.BindTries, m.Log, func() (err error) {
-		m.peer, err = quorum.Start(cfg, self, prep.MaxRecord(m.Config.Network.MaxFrame), m.Shipping != nil,
-			stored, peerLog{m.Store}, replica{m}, m.Metrics, m.Log)
+		m.peer, err = quorum.Start(quorum.Parts{
+			Config: cfg, Self: self, MaxTxnSize: prep.MaxRecord(m.Config.Network.MaxFrame), HasBucket: m.Shipping != nil,
+			Stored: stored, Log: peerLog{m.Store}, Replica: replica{m}, Metrics: m.Metrics, Logger: m.Log,
+		})
 		return err
 	})
 	if err != nil {
