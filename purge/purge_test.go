@@ -36,7 +36,8 @@ func dirOf(names string) memoryDir {
 	dir := memoryDir{MapFS: fstest.MapFS{}}
 	for name := range strings.FieldsSeq(names) {
 		name, torn := strings.CutSuffix(name, "!")
-		if dir.MapFS[name] = (&fstest.MapFile{Data: []byte(fileBody)}); torn {
+		dir.MapFS[name] = (&fstest.MapFile{Data: []byte(fileBody)})
+		if torn {
 			dir.MapFS[name].Data = []byte(fileBody[:7])
 		}
 	}

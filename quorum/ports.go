@@ -48,7 +48,8 @@ func (p *Peer) bind(port *port, self ensemble.Member) (moved bool, err error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if port.addrs, port.listeners = addrs, listeners; p.closed {
+	port.addrs, port.listeners = addrs, listeners
+	if p.closed {
 		listeners.Close()
 	}
 	return true, nil

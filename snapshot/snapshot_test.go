@@ -172,7 +172,8 @@ func TestAnErrorFromOnNodeStopsTheRead(t *testing.T) {
 type fullDisk int
 
 func (room *fullDisk) Write(p []byte) (int, error) {
-	if *room -= fullDisk(len(p)); *room < 0 {
+	*room -= fullDisk(len(p))
+	if *room < 0 {
 		return 0, io.ErrShortWrite
 	}
 	return len(p), nil

@@ -29,7 +29,8 @@ func Write(w io.Writer, c Compression, header Header, nodes iter.Seq[Node], trai
 	}
 	e.buf = jute.AppendInt64(e.buf, trailer.Zxid)
 	e.seal()
-	if e.flush(); e.err != nil {
+	e.flush()
+	if e.err != nil {
 		return e.err
 	}
 	return compressed.Close()
@@ -57,7 +58,8 @@ func (e *encoder) body(header Header, nodes iter.Seq[Node]) {
 		if node.Path == endOfNodes {
 			e.err = errors.New(`a node's path is "/", which ends a snapshot; give the root an empty path`)
 		}
-		if e.node(node); e.err != nil {
+		e.node(node)
+		if e.err != nil {
 			return
 		}
 	}

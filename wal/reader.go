@@ -92,7 +92,8 @@ func (r *Reader) read(n int, what string) (err error) {
 		return err
 	}
 	r.scratch, err = datafile.ReadField(r.source, r.scratch, n)
-	if r.field = r.scratch; errors.Is(err, io.ErrUnexpectedEOF) {
+	r.field = r.scratch
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return r.torn(what + " is cut short")
 	}
 	return err

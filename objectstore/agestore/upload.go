@@ -71,7 +71,8 @@ func (u *upload) makeMore() error {
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
-	if u.left -= n; err != nil || u.left > 0 {
+	u.left -= n
+	if err != nil || u.left > 0 {
 		return err
 	}
 	u.finished = true

@@ -46,7 +46,8 @@ func (s *Shipper) doChores(ctx context.Context) error {
 			purging.Reset(purgeInterval)
 		case <-verifying.C:
 			err = s.verify(ctx, purger)
-			if verifyIn(never); s.isSetback(ctx, err, "cannot verify the bucket") {
+			verifyIn(never)
+			if s.isSetback(ctx, err, "cannot verify the bucket") {
 				verifyIn(firstVerify)
 			}
 		}

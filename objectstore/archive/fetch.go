@@ -38,11 +38,13 @@ func (s *survey) fetch(ctx context.Context, d download) error {
 			}
 		}
 		body, err := opens[i]()
-		if opens[i] = nil; err != nil {
+		opens[i] = nil
+		if err != nil {
 			return blamePiece(p, err)
 		}
 		l, err := unpack(io.TeeReader(body, meter), s.timeline.Identity, p, func(r io.Reader) error { return d.consume(p, r) })
-		if body.Close(); err != nil {
+		body.Close()
+		if err != nil {
 			return blamePiece(p, err)
 		}
 		if d.verified != nil {
@@ -78,7 +80,8 @@ type meter struct {
 }
 
 func (m *meter) Write(b []byte) (int, error) {
-	if m.fetched += int64(len(b)); m.report != nil {
+	m.fetched += int64(len(b))
+	if m.report != nil {
 		m.report(m.fetched, m.total)
 	}
 	return len(b), nil

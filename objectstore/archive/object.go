@@ -126,7 +126,8 @@ func readObject(source io.Reader, id Identity, p piece, consume func(io.Reader) 
 	if plain.N != 1 {
 		return l, fmt.Errorf("it does not hold the %d bytes that its label says", l.Size)
 	}
-	if hash.Write(text); !bytes.Equal(hash.Sum(nil), sum) {
+	hash.Write(text)
+	if !bytes.Equal(hash.Sum(nil), sum) {
 		return l, errors.New("its checksum does not match")
 	}
 	return l, nil

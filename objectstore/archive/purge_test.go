@@ -109,7 +109,8 @@ func TestShipperPurgesEarlierTimelinesAndFailedForksButNothingElse(t *testing.T)
 		time.Sleep(day)
 		c.wantRestores(time.Now().Add(-2 * day))
 		time.Sleep(day + 2*time.Hour)
-		if slices.Sort(want); !slices.Equal(c.store.keys(""), want) {
+		slices.Sort(want)
+		if !slices.Equal(c.store.keys(""), want) {
 			t.Errorf("left %q, want %q", c.store.keys(""), want)
 		}
 	})

@@ -89,7 +89,8 @@ func (w *logWalk) crossGap() error {
 	if i := slices.IndexFunc(w.usable.segments, func(p piece) bool { return p.after > after }); i >= 0 {
 		resume = w.usable.segments[i].after
 	}
-	if w.reached = resume; !w.visitor.Gap(Zxid(after), Zxid(resume), w.damageBetween(after, resume)) {
+	w.reached = resume
+	if !w.visitor.Gap(Zxid(after), Zxid(resume), w.damageBetween(after, resume)) {
 		return errVisitEnded
 	}
 	return nil

@@ -94,14 +94,16 @@ func (l *loading) load(ctx context.Context, to int64, progress func(fetched, tot
 	err = l.fetch(ctx, download{
 		route: route, progress: progress,
 		consume: func(p piece, r io.Reader) error {
-			if l.verified = false; p.after == p.last {
+			l.verified = false
+			if p.after == p.last {
 				l.reached = Point{Zxid: Zxid(p.last)}
 				return l.into.LoadSnapshot(r, snapshot.Plain, p.last)
 			}
 			return eachRecord(r, int64(l.reached.Zxid), p.last, apply)
 		},
 		verified: func(object label) error {
-			if l.verified = true; object.Last == l.reached.Zxid {
+			l.verified = true
+			if object.Last == l.reached.Zxid {
 				l.reached.Time = object.LastTime
 			}
 			return nil

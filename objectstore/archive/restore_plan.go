@@ -41,7 +41,8 @@ func (a *Archive) PlanRestore(ctx context.Context, t Timeline, goal Goal) (plan 
 	}
 	var wanted int64
 	err = s.try(ctx, func() (err error) {
-		if wanted = s.zxidOf(goal); !goal.Time.IsZero() {
+		wanted = s.zxidOf(goal)
+		if !goal.Time.IsZero() {
 			if wanted, err = s.zxidAt(ctx, goal.Time); err != nil {
 				return err
 			}

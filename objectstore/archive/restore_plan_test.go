@@ -55,7 +55,8 @@ func (h *madeHistory) must(err error) {
 // add stores the segment (after, last], or a snapshot if the two are equal.
 func (h *madeHistory) add(after, last int) (key string) {
 	var contents []byte
-	if key = snapshotKey(h.timeline.Identity, h.zxids[last]); after < last {
+	key = snapshotKey(h.timeline.Identity, h.zxids[last])
+	if after < last {
 		key, contents = segmentKey(1, h.zxids[after], h.zxids[last]), wal.AppendHeader(nil)
 	}
 	for i := after + 1; i <= last; i++ {
@@ -280,7 +281,8 @@ func TestReadersListAgainBesideAMerge(t *testing.T) {
 				store := h.archive.store
 				h.add(0, 0)
 				parts := []string{h.add(0, 2), h.add(2, 4)}
-				if h.add(4, 6); listingIsTorn { // It then has neither the whole nor all the parts.
+				h.add(4, 6)
+				if listingIsTorn { // It then has neither the whole nor all the parts.
 					h.must(store.Delete(t.Context(), parts[1]))
 				}
 				merged := false

@@ -76,12 +76,14 @@ func (s *Shipper) report(activity string, err error) {
 	defer s.mu.Unlock()
 	wasFailing := len(s.failures) > 0
 	if err == nil {
-		if delete(s.failures, activity); wasFailing && len(s.failures) == 0 {
+		delete(s.failures, activity)
+		if wasFailing && len(s.failures) == 0 {
 			s.cfg.Logger.Info("the bucket is answering again", "bucket", s.archive.String())
 		}
 		return
 	}
-	if s.failures[activity] = err; !wasFailing || time.Since(s.warned) > repeatWarning {
+	s.failures[activity] = err
+	if !wasFailing || time.Since(s.warned) > repeatWarning {
 		s.warned = time.Now()
 		s.cfg.Logger.Warn("cannot ship to the bucket; serving and retrying meanwhile", "bucket", s.archive.String(), "error", err)
 	}

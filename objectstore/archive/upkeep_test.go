@@ -110,7 +110,8 @@ type countingLoader struct {
 }
 
 func (l *countingLoader) LoadSnapshot(r io.Reader, c snapshot.Compression, last int64) error {
-	if l.snapshots++; l.snapshots == 1 {
+	l.snapshots++
+	if l.snapshots == 1 {
 		l.afterFirst()
 	}
 	return l.Loader.LoadSnapshot(r, c, last)

@@ -81,7 +81,8 @@ func (a *Archive) verifyNewest(ctx context.Context, t Timeline, window time.Dura
 			return v, err
 		}
 		if v.passed[base.key] {
-			if until = base.last; v.result.Bytes >= enough {
+			until = base.last
+			if v.result.Bytes >= enough {
 				since = base.last
 				break
 			}
@@ -117,7 +118,8 @@ func (v *verifier) replay(ctx context.Context, base piece, until int64) error {
 		return true, checked(tree.Apply(record))
 	}
 	consume := func(p piece, r io.Reader) error {
-		if spoilt = true; p == base {
+		spoilt = true
+		if p == base {
 			return checked(tree.LoadSnapshot(r, snapshot.Plain, p.last))
 		}
 		return eachRecord(r, reached, p.last, apply)
@@ -127,7 +129,8 @@ func (v *verifier) replay(ctx context.Context, base piece, until int64) error {
 			return nil
 		}
 		route := cutAt(v.usable.route(piece{last: reached}), until)
-		if route[0] = base; v.passed[base.key] {
+		route[0] = base
+		if v.passed[base.key] {
 			route = route[1:]
 		}
 		err := v.read(ctx, route, consume, func() { spoilt = false })
@@ -202,7 +205,8 @@ func (v *verifier) gaps(ctx context.Context) (gaps []Gap, complete bool, err err
 	if !restorable {
 		reached = min(reached, int64(v.timeline.Base))
 	}
-	if complete = restorable && reached >= int64(v.result.Tip); !complete {
+	complete = restorable && reached >= int64(v.result.Tip)
+	if !complete {
 		gaps = append(gaps, Gap{Zxid(reached), v.result.Tip})
 	}
 	return gaps, complete, nil

@@ -84,7 +84,8 @@ func TestShipperMendsWhatItCanAndReportsTheRest(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			onCluster(t, archive.Retention{Window: 30 * day}, func(t *testing.T, c *cluster) {
-				if c.age(); test.logsLost {
+				c.age()
+				if test.logsLost {
 					c.loseLogs()
 				}
 				c.config.VerifyInterval = 3 * time.Hour
@@ -94,7 +95,8 @@ func TestShipperMendsWhatItCanAndReportsTheRest(t *testing.T) {
 					t.Fatalf("the first verification gave %+v", v)
 				}
 				keys := c.store.keys("1/" + test.folder)
-				if test.harm(c, keys[len(keys)-test.fromEnd]); c.verify().IsSound() {
+				test.harm(c, keys[len(keys)-test.fromEnd])
+				if c.verify().IsSound() {
 					t.Fatal("the harm does not show")
 				}
 

@@ -101,7 +101,8 @@ func (a api) ListObjects(ctx context.Context, prefix string) ([]objectstore.Obje
 			return objects, nil
 		}
 		// The SDK's paginator would take this for the end.
-		if in.ContinuationToken = page.NextContinuationToken; aws.ToString(in.ContinuationToken) == "" {
+		in.ContinuationToken = page.NextContinuationToken
+		if aws.ToString(in.ContinuationToken) == "" {
 			return nil, errors.New("the listing is truncated and has no continuation token")
 		}
 	}

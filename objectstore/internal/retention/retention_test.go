@@ -180,7 +180,8 @@ func TestPlanDeletesWhatNothingKeeps(t *testing.T) {
 	} {
 		plan, reasons := c.policy.Plan(c.listing, now), map[string]string{}
 		for _, d := range slices.Concat(plan.First, plan.Then) {
-			if reasons[d.Key] = d.Reason; d.Reason == "" {
+			reasons[d.Key] = d.Reason
+			if d.Reason == "" {
 				t.Errorf("%s: %s has no reason", name, d.Key)
 			}
 		}

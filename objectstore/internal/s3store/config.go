@@ -34,7 +34,8 @@ func (c Config) Resolve() (Config, error) {
 	if !bucketName.MatchString(c.Bucket) {
 		return c, fmt.Errorf("bucket name %q must be 3 to 63 letters, digits, dots and hyphens", c.Bucket)
 	}
-	if c.Prefix = strings.Trim(c.Prefix, "/"); c.Prefix != "" {
+	c.Prefix = strings.Trim(c.Prefix, "/")
+	if c.Prefix != "" {
 		if err := keys.Check(c.Prefix); err != nil {
 			return c, fmt.Errorf("bucket prefix: %w", err)
 		}

@@ -21,14 +21,16 @@ func (e *Election) Claim() {
 		// An echo of an earlier process's claim must not pass for an answer.
 		e.claims, c.askedIn = max(e.claims, c.said.Echo+1), c.said.Search
 	}
-	if e.mine.Claim, e.askedIn = e.claims, e.mine.Search; !e.resting {
+	e.mine.Claim, e.askedIn = e.claims, e.mine.Search
+	if !e.resting {
 		e.broadcast()
 	}
 }
 
 // Unclaim gives up a claim.
 func (e *Election) Unclaim() {
-	if e.mine.Claim = 0; !e.resting {
+	e.mine.Claim = 0
+	if !e.resting {
 		e.broadcast()
 	}
 }
@@ -46,7 +48,8 @@ func (e *Election) Census() (census ensemble.Census) {
 			census.Absent = append(census.Absent, id)
 			continue
 		case e.isStranger(c):
-			if census.Strangers = append(census.Strangers, id); c.said.Cluster == e.mine.Cluster && c.said.Timeline > e.mine.Timeline {
+			census.Strangers = append(census.Strangers, id)
+			if c.said.Cluster == e.mine.Cluster && c.said.Timeline > e.mine.Timeline {
 				census.Later = max(census.Later, c.said.Timeline)
 			}
 			continue
@@ -55,7 +58,8 @@ func (e *Election) Census() (census ensemble.Census) {
 		default:
 			census.Voting = append(census.Voting, id)
 		}
-		if present = append(present, c); !c.said.Paddock {
+		present = append(present, c)
+		if !c.said.Paddock {
 			census.Apache = append(census.Apache, id)
 		}
 		if e.isLooking() && c.said.Role == ensemble.Leading && e.isEstablished(c) {
@@ -66,7 +70,8 @@ func (e *Election) Census() (census ensemble.Census) {
 		census.Superseded = census.Superseded || c.said.Superseded
 		census.Epoch = max(census.Epoch, c.said.AcceptedEpoch)
 	}
-	if census.IsStuck = e.isLooking() && e.cfg.Members.IsVoter(e.cfg.ID) && census.Later == 0 && e.areStuck(present); census.IsStuck {
+	census.IsStuck = e.isLooking() && e.cfg.Members.IsVoter(e.cfg.ID) && census.Later == 0 && e.areStuck(present)
+	if census.IsStuck {
 		census.Chosen = slices.MaxFunc(present, compareHistories).id
 		census.IsConfirmed = e.mine.Claim != 0 && !slices.ContainsFunc(present, func(c *contact) bool {
 			return c.said.Paddock && (c.said.Echo != e.mine.Claim || c.said.Search != c.askedIn)

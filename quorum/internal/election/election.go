@@ -88,7 +88,8 @@ func (e *Election) Rest() {
 
 // Look begins a search.
 func (e *Election) Look(at ensemble.Position) {
-	if e.mine.Search++; e.mine.Search == 1 {
+	e.mine.Search++
+	if e.mine.Search == 1 {
 		e.began = e.now
 	}
 	e.resting, e.mine.Position, e.gossipAt = false, at, e.now+e.cfg.Tick
@@ -123,7 +124,8 @@ func (e *Election) Receive(from int64, msg []byte) {
 		e.hearMembers(wire.MembersOf(msg))
 	}
 	isNewClaim := n.Claim != 0 && n.Claim != c.said.Claim
-	if c.said, c.saidAt, c.current, c.hasSpoken = n, e.now, true, true; isNewClaim && !e.resting {
+	c.said, c.saidAt, c.current, c.hasSpoken = n, e.now, true, true
+	if isNewClaim && !e.resting {
 		e.tell(c)
 	}
 	// Apache answers whatever a non-voter says, and whatever LOOKING peer it
@@ -143,7 +145,8 @@ func (e *Election) Receive(from int64, msg []byte) {
 // Reachable records that the election connection to a peer came or went.
 func (e *Election) Reachable(id int64, up bool) {
 	c := e.contact(id)
-	if c.reachable = up; up {
+	c.reachable = up
+	if up {
 		if !e.resting {
 			e.tell(c)
 		}

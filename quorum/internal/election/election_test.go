@@ -130,7 +130,8 @@ func TestResendsLeaveApacheTheSilenceThatItNeedsToDecide(t *testing.T) {
 	var sentAt []time.Duration
 	for len(sentAt) < 5 {
 		r.Advance(r.Deadline())
-		if r.wantLeader(undecided); len(r.sent[2]) > len(sentAt) {
+		r.wantLeader(undecided)
+		if len(r.sent[2]) > len(sentAt) {
 			sentAt = append(sentAt, r.now)
 		}
 	}
@@ -193,7 +194,8 @@ func TestOthersAreAQuorumWhileEnoughVotersAreWithinReach(t *testing.T) {
 	if !r.OthersAreQuorum() {
 		t.Error("two of three are no quorum")
 	}
-	if r.Reachable(2, false); r.OthersAreQuorum() {
+	r.Reachable(2, false)
+	if r.OthersAreQuorum() {
 		t.Error("a voter and an observer are a quorum")
 	}
 }

@@ -17,7 +17,8 @@ const nobody = math.MinInt64
 // Describe says which history the peer belongs to.
 func (e *Election) Describe(lineage ensemble.Lineage) {
 	if e.mine.Lineage != lineage {
-		if e.mine.Lineage = lineage; !e.resting {
+		e.mine.Lineage = lineage
+		if !e.resting {
 			e.broadcast()
 		}
 	}

@@ -126,7 +126,8 @@ func (l *Link) Run(connect func(context.Context) (net.Conn, error), read func(*b
 	l.mu.Unlock()
 
 	var writer sync.WaitGroup
-	if err = net.ErrClosed; !wasClosed {
+	err = net.ErrClosed
+	if !wasClosed {
 		writer.Go(l.writeAll)
 		err = read(bufio.NewReaderSize(conn, bufferSize))
 	}
@@ -173,7 +174,8 @@ func (l *Link) writeAll() {
 		if err != nil {
 			l.fail(err, linger) // The reader may still have packets to take.
 		}
-		if l.writing, spare = 0, tail[:0]; cap(spare) > 2*partSize {
+		l.writing, spare = 0, tail[:0]
+		if cap(spare) > 2*partSize {
 			spare = nil
 		}
 	}

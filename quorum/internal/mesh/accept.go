@@ -21,7 +21,8 @@ func (m *Mesh) accept(conn net.Conn) {
 	leave := m.lobby.Enter(conn)
 	m.running.Go(func() {
 		err := m.admit(conn)
-		if leave(); err == nil {
+		leave()
+		if err == nil {
 			return
 		}
 		conn.Close()

@@ -80,7 +80,8 @@ func (l *link) untilCall() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(l.mesh.ctx)
 	l.mesh.mu.Lock()
 	defer l.mesh.mu.Unlock()
-	if l.hangUp = cancel; l.call != nil {
+	l.hangUp = cancel
+	if l.call != nil {
 		cancel()
 	}
 	return ctx, cancel
@@ -128,7 +129,8 @@ func (l *link) seek(peer ensemble.Member) {
 			l.wait = minWait // The peer is likely dialling already, and a knock would undo that.
 		}
 	case l.knock(peer.ElectionAddrs()):
-		if l.wait = max(l.wait, knockWait); l.wait == maxWait {
+		l.wait = max(l.wait, knockWait)
+		if l.wait == maxWait {
 			l.warn(fmt.Errorf("it listens, but has not dialled back; check that it can reach %s", strings.Join(self.ElectionAddrs(), " or ")))
 		}
 	}

@@ -77,7 +77,8 @@ func (m *Mesh) list(active, next ensemble.Members) (added []*link) {
 		if member.ID == m.cfg.ID {
 			continue
 		}
-		if m.others[member.ID] = member; m.links[member.ID] == nil {
+		m.others[member.ID] = member
+		if m.links[member.ID] == nil {
 			m.links[member.ID] = newLink(m, member.ID)
 			added = append(added, m.links[member.ID])
 		}
@@ -109,7 +110,8 @@ func (m *Mesh) SetMembers(self ensemble.Member, active, next ensemble.Members) e
 		m.running.Go(l.run)
 	}
 	before := m.bindAddrs()
-	if m.self = self; slices.Equal(m.bindAddrs(), before) {
+	m.self = self
+	if slices.Equal(m.bindAddrs(), before) {
 		return nil
 	}
 	m.listeners.Close()

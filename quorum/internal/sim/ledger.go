@@ -87,7 +87,8 @@ func (l *ledger) commit(m *machine, state history) {
 func (l *ledger) activated(m *machine, active ensemble.Membership) {
 	switch {
 	case active.Version > l.members.Version:
-		if l.members = active; uint32(active.Version) != 0 {
+		l.members = active
+		if uint32(active.Version) != 0 {
 			l.w.counts[reconfigs]++
 		}
 	case active.Version == l.members.Version && active.Version != 0 && active.Text() != l.members.Text():
@@ -170,7 +171,8 @@ func (w *world) isQuorumOf(members ensemble.Members, has func(*machine) bool) bo
 		if !m.Grouped && !m.Observer {
 			weight = 1
 		}
-		if group.total += weight; has(w.machine(m.ID)) {
+		group.total += weight
+		if has(w.machine(m.ID)) {
 			group.present += weight
 		}
 	}

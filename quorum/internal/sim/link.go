@@ -91,7 +91,8 @@ func (l *link) hasInput() bool { return len(l.inbox) > 0 || l.reader.In.Buffered
 
 func (l *link) read() {
 	p := l.owner
-	if l.isReading = l.hasInput(); !l.isReading {
+	l.isReading = l.hasInput()
+	if !l.isReading {
 		return
 	}
 	packets, err := l.reader.ReadBatch()

@@ -65,7 +65,8 @@ func (l *line) seek() {
 	}
 	l.isSeeking = true
 	l.p.after(l.wait+l.p.latencyTo(l.remote), func() {
-		if l.isSeeking = false; l.socket != nil {
+		l.isSeeking = false
+		if l.socket != nil {
 			return
 		}
 		l.wait = min(max(2*l.wait, shortestRedial), longestRedial)
@@ -151,7 +152,8 @@ func (l *line) read(s *socket) {
 		p.core.Election.Receive(l.remote.id, msg)
 		p.leave()
 	}
-	if s.inbox = s.inbox[:0]; s.err != nil {
+	s.inbox = s.inbox[:0]
+	if s.err != nil {
 		l.hangUp()
 	}
 }
@@ -169,7 +171,8 @@ func (l *line) hangUp() {
 		return
 	}
 	l.socket.close()
-	if l.socket = nil; l.remote.unlisted {
+	l.socket = nil
+	if l.remote.unlisted {
 		l.newest = nil
 	}
 	l.report(false)

@@ -98,7 +98,8 @@ func (s *socket) arrive() {
 		far.transmit()
 	}
 	if far.err == nil {
-		if far.inbox = append(far.inbox, arrived...); s.isClosed {
+		far.inbox = append(far.inbox, arrived...)
+		if s.isClosed {
 			far.err = io.EOF
 		}
 		far.owner.run(far.onReadable)
@@ -135,7 +136,8 @@ func (s *socket) Read(b []byte) (int, error) {
 	total := 0
 	for total < len(b) && len(s.inbox) > 0 {
 		n := copy(b[total:], s.inbox[0])
-		if total, s.inbox[0] = total+n, s.inbox[0][n:]; len(s.inbox[0]) == 0 {
+		total, s.inbox[0] = total+n, s.inbox[0][n:]
+		if len(s.inbox[0]) == 0 {
 			s.inbox = s.inbox[1:]
 		}
 	}

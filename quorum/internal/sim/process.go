@@ -87,7 +87,8 @@ func (p *process) notify(to int64, msg []byte) {
 	n, err := wire.ParseNotification(msg)
 	p.require(err == nil, "it sends a malformed notification")
 	wasLooking := p.isLooking
-	if p.isLooking = n.Role == ensemble.Looking; p.isLooking && !wasLooking && p.w.isStormy() && p.w.oneIn(p.w.boastOdds) {
+	p.isLooking = n.Role == ensemble.Looking
+	if p.isLooking && !wasLooking && p.w.isStormy() && p.w.oneIn(p.w.boastOdds) {
 		p.soon(p.boast)
 	}
 	p.mesh.send(to, msg)
@@ -148,7 +149,8 @@ func (p *process) wake() {
 // work takes the next task. Its effect comes later, and its Done later still.
 func (p *process) work() {
 	task, ok := p.core.Zab.NextTask()
-	if p.isWorking = ok; !ok {
+	p.isWorking = ok
+	if !ok {
 		if p.isClosed {
 			p.finish()
 		}

@@ -36,7 +36,8 @@ func (r *replica) state() history { return r.disk.log[:r.applied] }
 // begin opens a task that may fail, and reports whether it will.
 func (r *replica) begin(tearOdds int) (isTorn bool) {
 	r.require(!r.hasFailed, "it uses a replica that has failed")
-	if r.hasFailed = r.w.isStormy() && r.w.oneIn(tearOdds); r.hasFailed {
+	r.hasFailed = r.w.isStormy() && r.w.oneIn(tearOdds)
+	if r.hasFailed {
 		r.tracef("FAULT: its task is torn")
 		r.w.counts[tornTasks]++
 	}
@@ -93,7 +94,8 @@ func (r *replica) SetMembers(active, next ensemble.Membership) error {
 	if r.begin(r.w.tearOdds) {
 		return errTorn
 	}
-	if r.disk.active, r.disk.next = active, next; r.w.Flaw == ForgetPending {
+	r.disk.active, r.disk.next = active, next
+	if r.w.Flaw == ForgetPending {
 		r.disk.next = ensemble.Membership{}
 	}
 	r.w.ledger.activated(r.machine, active)

@@ -153,7 +153,8 @@ func (s *scenario) firstMembers() (members ensemble.Members) {
 // configOf returns what a machine's zoo.cfg says.
 func (s *scenario) configOf(self seat) ensemble.Config {
 	cfg := ensemble.Config{ID: self.id, Tick: s.tick, InitLimit: s.initLimit, SyncLimit: s.syncLimit, ObserverSyncs: !self.lazy}
-	if cfg.Reconfigurable = s.reconfigurable; s.observerMasters {
+	cfg.Reconfigurable = s.reconfigurable
+	if s.observerMasters {
 		cfg.ObserverMasterPort = observerMasterPort
 	}
 	for _, other := range s.seats {

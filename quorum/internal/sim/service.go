@@ -74,7 +74,8 @@ func bodyOf(cxid int32) []byte { return padding[:cxid*7%maxPadding] }
 
 func (s *service) write() {
 	s.written++
-	if s.isHeard = true; s.leads() {
+	s.isHeard = true
+	if s.leads() {
 		s.propose(write{s.session, s.written})
 		return
 	}

@@ -51,7 +51,8 @@ func TestSeeds(t *testing.T) {
 				mu.Unlock()
 				counts, err := Run(seed, Options{})
 				mu.Lock()
-				if total.Add(counts); err != nil {
+				total.Add(counts)
+				if err != nil {
 					t.Error(err)
 				}
 			}

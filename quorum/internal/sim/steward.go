@@ -122,7 +122,8 @@ func (s *steward) fork(from *timeline, seen int64) {
 		if from.number > 0 {
 			s.w.counts[feat]++
 		}
-		if s.w.ambush(s.machine); !s.w.isStormy() || !s.w.oneIn(3) {
+		s.w.ambush(s.machine)
+		if !s.w.isStormy() || !s.w.oneIn(3) {
 			s.found()
 		}
 	})

@@ -68,7 +68,8 @@ func TestAFollowerThatComesAndGoesLeavesTheLeaderAlone(t *testing.T) {
 				w.strike(w.machine(leader.id%3 + 1))
 				w.load()
 				w.runFor(w.faultsUntil - w.now + w.tick)
-				if w.awaitRecovery(); term.isStopped {
+				w.awaitRecovery()
+				if term.isStopped {
 					w.violate(Recovery, "the leader has changed:%s", w.describe())
 				}
 			})

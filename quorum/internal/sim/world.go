@@ -95,7 +95,8 @@ func (w *world) runUntil(deadline time.Duration, done func() bool) bool {
 func (w *world) runFor(d time.Duration) { w.runUntil(w.now+d, func() bool { return false }) }
 
 func (w *world) step(e *event) {
-	if w.now, w.steps = e.at, w.steps+1; w.steps > maxSteps {
+	w.now, w.steps = e.at, w.steps+1
+	if w.steps > maxSteps {
 		w.violate(Recovery, "the peers are still busy after %d steps", maxSteps)
 	}
 	if e.owner == nil {

@@ -33,7 +33,8 @@ func (n Notification) Append(b []byte, members string) []byte {
 	for _, field := range [...]int64{n.Leader, n.Zxid, n.Round, n.Epoch} {
 		b = jute.AppendInt64(b, field)
 	}
-	if b = jute.AppendText(jute.AppendInt32(b, notificationVersion), members); n.Paddock {
+	b = jute.AppendText(jute.AppendInt32(b, notificationVersion), members)
+	if n.Paddock {
 		b = n.Report.append(n.Trailer.append(b))
 	}
 	return b
@@ -49,13 +50,15 @@ func MembersOf(msg []byte) []byte {
 func ParseNotification(msg []byte) (n Notification, err error) {
 	r := jute.NewReader(msg)
 	n.Role, n.Leader, n.Zxid, n.Round = ensemble.Role(r.Int32()), r.Int64(), r.Int64(), r.Int64()
-	if n.Epoch = zxid.Epoch(n.Zxid); len(r.Rest()) > 0 {
+	n.Epoch = zxid.Epoch(n.Zxid)
+	if len(r.Rest()) > 0 {
 		n.Epoch = r.Int64()
 	}
 	// 3.4 pads its form to 40 bytes with a zero, which reads as a version.
 	if len(r.Rest()) > 0 && r.Int32() >= notificationVersion {
 		r.Buffer() // The membership.
-		if n.Trailer = parseTrailer(r.Rest()); n.Paddock {
+		n.Trailer = parseTrailer(r.Rest())
+		if n.Paddock {
 			n.Report, err = parseReport(r.Rest()[trailerSize:])
 		}
 	}

@@ -103,7 +103,8 @@ func (r *Reader) readLength() (int, error) {
 	if n < null {
 		return 0, jute.ErrMalformed
 	}
-	if r.room -= len(b) + max(n, 0); r.room < 0 {
+	r.room -= len(b) + max(n, 0)
+	if r.room < 0 {
 		return 0, fmt.Errorf("a length of %d is over the limit: give jute.maxbuffer one value on all servers", n)
 	}
 	return n, nil

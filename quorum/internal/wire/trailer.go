@@ -40,7 +40,8 @@ func (t Trailer) append(b []byte) []byte {
 
 func parseTrailer(b []byte) (t Trailer) {
 	b, found := bytes.CutPrefix(b, []byte(trailerMagic))
-	if t.Paddock = found && len(b) >= 2; t.Paddock {
+	t.Paddock = found && len(b) >= 2
+	if t.Paddock {
 		for i, flag := range t.flags() {
 			*flag = b[1]&(1<<i) != 0
 		}

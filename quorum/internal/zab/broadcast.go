@@ -30,7 +30,8 @@ type pendingSync struct {
 func (h *handler) hearsBroadcast() bool { return h.stage >= syncing && h.stage != dropped }
 
 func (l *leader) Propose(z int64, data []byte) {
-	if l.isSpent = l.isSpent || uint32(z) >= l.cfg.RolloverAt; l.over || l.isSpent {
+	l.isSpent = l.isSpent || uint32(z) >= l.cfg.RolloverAt
+	if l.over || l.isSpent {
 		return
 	}
 	if want := max(l.lastProposed(), zxid.Make(l.epoch, 0)) + 1; z != want {
@@ -120,7 +121,8 @@ func (l *leader) commit() {
 		l.answerSync(l.syncs[0].from)
 		l.syncs = l.syncs[1:]
 	}
-	if l.commitUpTo(upTo); l.cfg.Next.Version == upTo && !l.activate() {
+	l.commitUpTo(upTo)
+	if l.cfg.Next.Version == upTo && !l.activate() {
 		return
 	}
 	for _, h := range l.handlers {

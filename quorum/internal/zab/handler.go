@@ -229,14 +229,16 @@ func (l *leader) serveLearner(h *handler, packet *wire.Packet) (errand Task, err
 		err = l.countAck(h, packet.Zxid)
 	case wire.Request:
 		var req ensemble.Request
-		if req, err = packet.Request(); req.Op == int32(proto.OpSync) {
+		req, err = packet.Request()
+		if req.Op == int32(proto.OpSync) {
 			l.awaitCommits(h)
 		} else {
 			h.requests = append(h.requests, req)
 		}
 	case wire.Ping:
 		var sessions []ensemble.Session
-		if sessions, err = packet.Sessions(); len(sessions) > 0 {
+		sessions, err = packet.Sessions()
+		if len(sessions) > 0 {
 			errand = Task{func() error { service.Heard(sessions); return nil }, nothing}
 		}
 	case wire.Revalidate:

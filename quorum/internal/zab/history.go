@@ -74,7 +74,8 @@ func (h *history) add(e ensemble.Entry) {
 }
 
 func (h *history) append(e ensemble.Entry) {
-	if h.add(e); h.isPaused {
+	h.add(e)
+	if h.isPaused {
 		h.waiting = append(h.waiting, e)
 		return
 	}

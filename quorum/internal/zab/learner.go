@@ -58,7 +58,8 @@ type learner struct {
 }
 
 func (p *Peer) learn(abstains bool) {
-	if p.term.role = ensemble.Following; p.cfg.Self().Observer {
+	p.term.role = ensemble.Following
+	if p.cfg.Self().Observer {
 		p.term.role = ensemble.Observing
 	}
 	p.closeHandlers()
@@ -122,7 +123,8 @@ func (l *learner) receive(packets []wire.Packet) {
 		l.relay.sendBroadcast()
 	}
 	// A snapshot arrives as one packet, so it gets all the time that the leader allows.
-	if l.deadline = l.now + l.syncLimit(); l.stage != toldUpToDate {
+	l.deadline = l.now + l.syncLimit()
+	if l.stage != toldUpToDate {
 		l.deadline += l.initLimit()
 	}
 	l.Flush()

@@ -11,7 +11,8 @@ import (
 type received struct{ packets, requests int64 }
 
 func (r *received) count(packet *wire.Packet) {
-	if r.packets++; packet.Type == wire.Request {
+	r.packets++
+	if packet.Type == wire.Request {
 		r.requests++
 	}
 }

@@ -222,7 +222,8 @@ func (p *Peer) Logged(z int64) {
 	if z <= p.history.logged || z > p.history.last {
 		return
 	}
-	if p.history.logged = z; p.term != nil {
+	p.history.logged = z
+	if p.term != nil {
 		p.term.timeLog()
 	}
 	if l := p.leader; l != nil {

@@ -37,7 +37,8 @@ func (p *Peer) storeMembers() Task {
 	return Task{
 		Run: func() error { return p.replica.SetMembers(active, next) },
 		Done: func() {
-			if p.membersStored = changes; changes == p.membersChanges && !p.closed {
+			p.membersStored = changes
+			if changes == p.membersChanges && !p.closed {
 				p.history.resume()
 			}
 		},
@@ -138,7 +139,8 @@ func (l *leader) activate() bool {
 		l.successor = l.chooseSuccessor()
 	}
 	l.deferred = nil
-	if l.setMembers(l.cfg.Next, ensemble.Membership{}); !stays {
+	l.setMembers(l.cfg.Next, ensemble.Membership{})
+	if !stays {
 		l.End(errors.New("a reconfig has changed this server's place"))
 		return false
 	}
@@ -176,7 +178,8 @@ func (l *learner) activate() {
 		l.designated = wire.None
 		return
 	}
-	if l.successor = l.designated; stays {
+	l.successor = l.designated
+	if stays {
 		l.successor = l.leaderID
 	}
 	l.End(errors.New("a reconfig has changed the leader, or this server's role"))

@@ -78,7 +78,8 @@ func (r *relay) serveLearner(h *handler, packet *wire.Packet) (Task, error) {
 		if err != nil {
 			return Task{}, err
 		}
-		if up.Forward(req); req.Op == int32(proto.OpSync) {
+		up.Forward(req)
+		if req.Op == int32(proto.OpSync) {
 			up.syncs = append(up.syncs, h)
 		}
 	case wire.Ping, wire.Revalidate: // A leader takes a PING's sessions at any time.
@@ -86,7 +87,8 @@ func (r *relay) serveLearner(h *handler, packet *wire.Packet) (Task, error) {
 		if err != nil || len(sessions) == 0 {
 			return Task{}, err
 		}
-		if up.out = wire.AppendSessions(up.out, packet.Type, packet.Zxid, sessions...); packet.Type == wire.Revalidate {
+		up.out = wire.AppendSessions(up.out, packet.Type, packet.Zxid, sessions...)
+		if packet.Type == wire.Revalidate {
 			up.claims = append(up.claims, h)
 		}
 	default:

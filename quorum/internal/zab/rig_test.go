@@ -194,7 +194,8 @@ func (m *remote) says(script string) {
 			p.Zxid = parse(z)
 		}
 		for p.Type.String() != name {
-			if p.Type++; p.Type > wire.InformAndActivate {
+			p.Type++
+			if p.Type > wire.InformAndActivate {
 				m.t.Fatalf("there is no %s", name)
 			}
 		}

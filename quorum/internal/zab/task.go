@@ -67,7 +67,8 @@ func (p *Peer) NextTask() (Task, bool) {
 // setEpochs stores the epochs and then calls next, unless the term has ended.
 func (t *term) setEpochs(accepted, current int64, next func()) {
 	t.enqueue(anyTime, func() error { return t.replica.SetEpochs(accepted, current) }, func() {
-		if t.acceptedEpoch, t.currentEpoch = accepted, current; t.trust == ensemble.Fresh {
+		t.acceptedEpoch, t.currentEpoch = accepted, current
+		if t.trust == ensemble.Fresh {
 			t.trust = ensemble.Intact
 		}
 		t.resume(next)
