@@ -39,6 +39,9 @@ sync /app
 setAcl -R /app/container auth::cdrwa
 deleteall /app/container
 ls /app
+connect SERVER/app
+create /config-old/inside
+tree
 `
 
 func TestOperatorsCommandsWorkAgainstApache(t *testing.T) {
@@ -75,9 +78,13 @@ func TestOperatorsCommandsWorkAgainstApache(t *testing.T) {
 
 	shows(run("", "status", "--timeout=90s", apache.Addr), append(e.Addrs(), "leader", "follower", "observer")...)
 	shows(run("", "health", "--timeout=90s", apache.Addr), "ready")
-	got := run(shellScript, "shell", "--timeout=90s", "-s", apache.Addr)
+	runScript := func(addr string) string {
+		t.Helper()
+		return run(strings.Replace(shellScript, "SERVER", addr, 1), "shell", "--timeout=90s", "-s", addr)
+	}
+	got := runScript(apache.Addr)
 	shows(got, "NodeDataChanged /app\n", "Ephemeral znodes left out: 1", "byteHardLimit=9000")
-	if diff := cmp.Diff(got, run(shellScript, "shell", "--timeout=90s", "-s", alone.Addr)); diff != "" {
+	if diff := cmp.Diff(got, runScript(alone.Addr)); diff != "" {
 		t.Errorf("(-Apache +Paddock):\n%s", diff)
 	}
 	shows(run("", "inspect", apache.Files("snapshot.*")[0]), "/zookeeper/quota")

@@ -175,6 +175,13 @@ func (m mechanism) expectKazooLogsIn(t *testing.T, paddock *rig.Member) {
 	expectPrinted(t, kazoo, "sasl:alice\n")
 }
 
+func (m mechanism) expectShellLogsIn(t *testing.T, server *rig.Member) {
+	t.Helper()
+	expectPrinted(t, exec.Command(rig.PaddockBinary(t), "shell", "--timeout=90s", "-s", server.Addr, "--sasl", "Alice",
+		"-D"+jaasKey+"="+m.settings[jaasKey], "-D"+krb5Key+"="+m.settings[krb5Key], "getAcl", "/hers",
+	), "'sasl,'alice\n: cdrwa\n")
+}
+
 // expectJavaLogsIn wants both kinds to give Apache's client the same names.
 func (m mechanism) expectJavaLogsIn(t *testing.T, paddock, apache *rig.Member) {
 	t.Helper()
@@ -188,6 +195,7 @@ func (m mechanism) expectJavaLogsIn(t *testing.T, paddock, apache *rig.Member) {
 func (m mechanism) expectClientsLogIn(t *testing.T, leader, follower *rig.Member) {
 	t.Helper()
 	m.expectForwardedIdentities(t, follower)
+	m.expectShellLogsIn(t, follower)
 	if leader.Kind == rig.Paddock {
 		m.expectJavaLogsIn(t, leader, follower)
 	} else {

@@ -46,13 +46,16 @@ answers at /readyz and /healthz.`,
 	}
 	target.addFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&live, "live", false, "ask only whether the server runs")
-	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Second, "fail after this `long`")
+	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Second, "fail after this `duration`")
 	return cmd
 }
 
 func askHealth(ctx context.Context, target target) error {
 	if strings.Contains(target.address, "://") {
 		return health.AskAdminPort(ctx, http.DefaultClient, target.address)
+	}
+	if strings.Contains(target.address, ",") {
+		return errors.New("health asks one server; 'paddock status' takes several")
 	}
 	cfg, err := target.settings()
 	if err != nil {
@@ -62,7 +65,7 @@ func askHealth(ctx context.Context, target target) error {
 	if addr == "" {
 		// The client port comes first, since members on one host often share the default admin port.
 		if cfg.Network.NoPort && cfg.Admin.Enabled && !cfg.Admin.ForceHTTPS {
-			return health.AskAdminPort(ctx, &http.Client{Transport: &http.Transport{}}, "http://"+local(cfg.AdminHost(), cfg.Admin.Port))
+			return health.AskAdminPort(ctx, &http.Client{Transport: &http.Transport{}}, "http://"+hostPort(localHost(cfg.AdminHost()), cfg.Admin.Port))
 		}
 		if addr, err = cfg.localAddress(); err != nil {
 			return err

@@ -15,6 +15,8 @@ func TestHealthFindsTheServerOfTheSettings(t *testing.T) {
 	server := sh.start("serve", "zoo.cfg")
 	wantText(t, sh.succeeds("health", "--timeout=90s", server.addr()), "ready")
 	wantText(t, sh.succeeds("health", "--timeout=90s", "zoo.cfg"), "ready")
+	wantText(t, sh.fails("health", "zk1"), "an address with its port")
+	wantText(t, sh.fails("health", server.addr()+","+server.addr()), "one server")
 	server.stop(syscall.SIGTERM, 0)
 	wantText(t, sh.fails("health", "--timeout=90s", "--live", "zoo.cfg"), "connection refused")
 }

@@ -57,9 +57,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		newServeCommand(), newConfigCommand(), newClusterCommand(), newVersionCommand(),
 		newBucketCommand(), newRestoreCommand(), newRecoverCommand(), newLogCommand(),

@@ -9,7 +9,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/input"
 	"github.com/paddock-zk/paddock/internal/restore"
-	"github.com/paddock-zk/paddock/internal/subtree"
 )
 
 type restoreCommand struct {
@@ -17,9 +16,9 @@ type restoreCommand struct {
 	job         restore.Job
 	into, clone string
 
-	subtree  restore.Subtree
-	auth     []string
-	authFile string
+	subtree restore.Subtree
+	addrs   []string
+	logins  logins
 }
 
 func newRestoreCommand() *cobra.Command {
@@ -51,9 +50,8 @@ subtree into the running ensemble. 'paddock log' finds the moment.`,
 	parsedFlag(flags, &c.clone, "clone", parseName, "begin the cluster that this other zoo.cfg `file` describes")
 	parsedFlag(flags, &c.subtree.Path, "path", input.Path, "put this `path` and all below it back into the running ensemble")
 	flags.BoolVar(&c.subtree.Overwrite, "overwrite", false, "with --path, also reset the data and ACLs of znodes that exist")
-	parsedFlag(flags, &c.subtree.Live.Addrs, "server", input.Addrs, "with --path, connect to `host:port,...`, not to the servers of the settings")
-	flags.StringArrayVar(&c.auth, "auth", nil, "with --path, authenticate as `digest:user:password`")
-	parsedFlag(flags, &c.authFile, "auth-file", parseName, "with --path, read an --auth from each line of this `file`")
+	parsedFlag(flags, &c.addrs, "server", input.Addrs, "with --path, connect to `host:port,...`, not to the servers of the settings")
+	c.logins.addFlags(flags, "with --path, ")
 	cmd.MarkFlagsMutuallyExclusive("to-zxid", "to-time")
 	cmd.MarkFlagsMutuallyExclusive("into", "clone", "path")
 	return cmd
@@ -80,7 +78,8 @@ func (c *restoreCommand) run(cmd *cobra.Command) error {
 	case c.clone != "":
 		job.To, err = c.cloneDestination(cmd)
 	case c.subtree.Path != "":
-		job.To, err = c.subtreeDestination(cfg)
+		job.To = &c.subtree
+		c.subtree.Live, err = cfg.servers(c.addrs, c.logins)
 	default:
 		job.To = restore.InPlace{Config: &cfg.Config, MembersUnknown: c.from.file == "" && cfg.Ensemble == nil}
 	}
@@ -103,19 +102,4 @@ func (c *restoreCommand) cloneDestination(cmd *cobra.Command) (restore.Destinati
 	}
 	a, err := cfg.openArchive(cmd.Context())
 	return restore.Clone{Archive: a, Config: &cfg.Config}, err
-}
-
-func (c *restoreCommand) subtreeDestination(cfg settings) (_ restore.Destination, err error) {
-	live := &c.subtree.Live
-	if live.Addrs == nil {
-		live.Addrs = cfg.ClientAddrs()
-	}
-	if live.Addrs == nil {
-		return nil, errors.New("the settings name no client port; give --server host:port")
-	}
-	if live.Dialer, err = cfg.dialer(); err != nil {
-		return nil, err
-	}
-	live.Credentials, err = subtree.ReadCredentials(c.auth, c.authFile)
-	return &c.subtree, err
 }

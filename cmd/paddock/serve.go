@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -95,11 +93,11 @@ func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 func (s settings) summary() []any {
 	address := "none"
 	if !s.Network.NoPort {
-		address = net.JoinHostPort(s.Network.Address, strconv.Itoa(s.Network.Port))
+		address = hostPort(s.Network.Address, s.Network.Port)
 	}
 	attrs := []any{"address", address, "data", s.Storage.DataDir, "bucket", cmp.Or(s.Bucket.URL, "none")}
 	if s.TLS.HasPort {
-		attrs = append(attrs, "secureAddress", net.JoinHostPort(s.TLS.Address, strconv.Itoa(s.TLS.Port)))
+		attrs = append(attrs, "secureAddress", hostPort(s.TLS.Address, s.TLS.Port))
 	}
 	if e := s.Ensemble; e != nil {
 		attrs = append(attrs, "myid", e.ID, "peerType", e.Self().PeerType(), "voters", e.Members.Voters())

@@ -12,15 +12,15 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/input"
 	zkshell "github.com/paddock-zk/paddock/internal/shell"
-	"github.com/paddock-zk/paddock/internal/subtree"
 )
 
 type shellCommand struct {
-	from     sources
-	shell    zkshell.Shell
-	useTLS   bool
-	auth     []string
-	authFile string
+	from        sources
+	shell       zkshell.Shell
+	addrs       []string
+	useTLS      bool
+	logins      logins
+	jaasSection string
 }
 
 func newShellCommand() *cobra.Command {
@@ -38,9 +38,10 @@ denied, 127 for an unknown command, and 1 for any other failure.
 Commands ('paddock shell help COMMAND' describes one):
 ` + zkshell.Summary(),
 		Example: `  paddock shell
-  paddock shell -s zk1:2181,zk2:2181 get /app/config
+  paddock shell -s zk1:2181,zk2:2181/kafka get /controller
   paddock shell -c zoo.cfg --auth digest:me:secret export /app app.json
-  paddock shell -s zk1:2281 --tls -Dssl.trustStore.location=ca.pem -Dssl.keyStore.location=me.pem`,
+  paddock shell -s zk1:2281 --tls -Dssl.trustStore.location=ca.pem -Dssl.keyStore.location=me.pem
+  paddock shell -s zk1:2181 --sasl Client -Djava.security.auth.login.config=jaas.conf`,
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveDefault
@@ -52,17 +53,19 @@ Commands ('paddock shell help COMMAND' describes one):
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	c.from.addFlags(flags)
-	flags.FuncP("server", "s", "connect to `host:port,...`, not to the servers of the settings", func(text string) (err error) {
+	flags.FuncP("server", "s", "connect to `host:port,...[/chroot]`, not to the servers of the settings", func(text string) (err error) {
 		if text == "erver" {
 			return errors.New("write zkCli.sh's -server as --server, or -s")
 		}
-		c.shell.Addrs, err = input.Addrs(text)
+		c.addrs, c.shell.Chroot, err = input.ConnectString(text)
 		return err
 	})
 	flags.BoolVar(&c.useTLS, "tls", false, "connect by TLS, with the settings ssl.*")
-	flags.StringArrayVar(&c.auth, "auth", nil, "log in as `digest:user:password`")
-	parsedFlag(flags, &c.authFile, "auth-file", parseName, "read an --auth from each line of this `file`")
-	flags.DurationVar(&c.shell.Timeout, "timeout", 10*time.Second, "try to connect to each server for this `long`")
+	c.logins.addFlags(flags, "")
+	parsedFlag(flags, &c.jaasSection, "sasl", parseName, "log in by SASL, with this `section` of java.security.auth.login.config")
+	flags.BoolVarP(&c.shell.ReadOnly, "read-only", "r", false, "also accept a server that has no quorum, and serves only reads")
+	flags.DurationVar(&c.shell.Timeout, "timeout", 10*time.Second, "try to connect to each server for this `duration`")
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return zkshell.BadUsage(explainFlagError(cmd, err)) })
 	return cmd
 }
 
@@ -95,16 +98,11 @@ func (c *shellCommand) configure() error {
 	if err != nil {
 		return err
 	}
-	s := &c.shell
-	if s.Addrs == nil {
-		s.Addrs = cfg.ClientAddrs()
-	}
-	if s.Addrs == nil {
-		return errors.New("the settings name no client port; give --server host:port")
-	}
-	if s.Dialer, err = cfg.dialer(); err != nil {
+	if c.shell.Servers, err = cfg.servers(c.addrs, c.logins); err != nil {
 		return err
 	}
-	s.Credentials, err = subtree.ReadCredentials(c.auth, c.authFile)
+	if c.jaasSection != "" {
+		c.shell.SASL, err = cfg.Auth.SASL.ClientLogin(c.jaasSection)
+	}
 	return err
 }

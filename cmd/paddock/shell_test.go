@@ -1,16 +1,19 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/creack/pty"
 
 	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/testcert"
 	"github.com/paddock-zk/paddock/internal/testport"
 )
@@ -22,6 +25,8 @@ func TestShellScriptStopsWithTheStatusOfItsFailure(t *testing.T) {
 	sh.stdin = strings.NewReader("\ufeff# A comment.\r\ncreate /a 'one two'\r\n\r\nget /absent\r\ndelete /a\r\n")
 	wantText(t, sh.ends(4, "shell", "--timeout=90s", "-s", addr), "line 4: /absent")
 	wantText(t, sh.succeeds("shell", "--timeout=90s", "-s", addr, "get", "-s", "/a"), "one two\ncZxid")
+	wantText(t, sh.succeeds("shell", "--timeout=90s", "-s", addr+"/a", "get", "/"), "one two")
+	wantText(t, sh.ends(2, "shell", "-server", addr, "ls", "/"), "--server")
 }
 
 func TestShellStatusAndHealthSpeakTLS(t *testing.T) {
@@ -36,6 +41,43 @@ func TestShellStatusAndHealthSpeakTLS(t *testing.T) {
 	wantText(t, sh.ends(3, "shell", "-s", addr, "ls", "/"), "--tls")
 	wantText(t, sh.succeeds("health", "--timeout=90s", "zoo.cfg", trust), "ready")
 	wantText(t, sh.succeeds("status", "--timeout=90s", "zoo.cfg", trust), "standalone")
+}
+
+func TestShellLogsInBySASL(t *testing.T) {
+	t.Parallel()
+	sh, file := newShell(t), "-Djava.security.auth.login.config=jaas.conf"
+	sh.write("jaas.conf", fmt.Sprintf(`Server { %s user_ann="secret"; };
+		Client { %[1]s username="ann" password="secret"; };
+		Wrong { %[1]s username="ann" password="a guess"; };`, "org.apache.zookeeper.server.auth.DigestLoginModule required"))
+	addr := sh.serve(file).addr()
+	whoAmI := func(section string) []string {
+		return []string{"shell", "--timeout=90s", "-s", addr, file, "--sasl", section, "whoami"}
+	}
+	wantText(t, sh.succeeds(whoAmI("Client")...), "sasl: ann")
+	wantText(t, sh.ends(6, whoAmI("Wrong")...), "SASL login")
+	wantText(t, sh.fails(whoAmI("Absent")...), `no section "Absent"`)
+}
+
+func TestShellReadsFromAMemberWithoutAQuorumOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	sh, cfg := newShell(t), "readonlymode.enabled=true\ntickTime=50\ninitLimit=1200\nsyncLimit=1200\nmaxSessionTimeout=600000\n"
+	for id := 1; id <= 2; id++ {
+		cfg += fmt.Sprintf("server.%d=127.0.0.1:%d:%d;127.0.0.1:%d\n", id, testport.Reserve(t), testport.Reserve(t), testport.Reserve(t))
+	}
+	sh.write("zoo.cfg", cfg)
+	left, lost := sh.start("serve", "zoo.cfg", "-Dmyid=1", "-DdataDir=1"), sh.start("serve", "zoo.cfg", "-Dmyid=2", "-DdataDir=2")
+	addr := left.addr()
+	left.create("/kept")
+	lost.stop(syscall.SIGKILL, killedBySignal)
+	await.Until(t, "read-only mode", func() error {
+		if answer, err := client.Word(addr, "srvr"); !strings.Contains(answer, "Mode: read-only") {
+			return errors.Join(err, fmt.Errorf("srvr says %q", answer))
+		}
+		return nil
+	})
+	wantText(t, sh.ends(3, "shell", "--timeout=90s", "-s", addr, "ls", "/"), "no server gave a session")
+	wantText(t, sh.succeeds("shell", "--timeout=90s", "-s", addr, "-r", "ls", "/"), "kept")
+	wantText(t, sh.fails("shell", "--timeout=90s", "-s", addr, "-r", "create", "/a"), "only reads")
 }
 
 func TestShellOnATerminal(t *testing.T) {

@@ -1,18 +1,18 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"fmt"
-	"net"
 	"regexp"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/ensemble"
 )
+
+const statusPatience = 30 * time.Second
 
 var modeLine = regexp.MustCompile(`(?m)^Mode: .*$`)
 
@@ -28,23 +28,19 @@ func (s *script) status(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	out, host, port := cmd.OutOrStdout(), cfg.Network.Address, cfg.Network.Port
-	if cfg.CommandsUseTLS() && cfg.TLS.HasPort {
-		host, port = cfg.TLS.Address, cfg.TLS.Port
+	host, port, err := cfg.localPort()
+	if err != nil {
+		return err
 	}
-	if port == 0 {
-		return errors.New("the settings name no client port to ask; set clientPort")
-	}
-	if ensemble.IsWildcard(host) {
-		host = "localhost"
-	}
+	out := cmd.OutOrStdout()
 	fmt.Fprintf(out, "Client port found: %d. Client address: %s. Client SSL: %t.\n", port, host, cfg.CommandsUseTLS())
-	cfg.TLS.Client.VerifyHosts = false // It asks this machine, under a name that few certificates have, and sends no secret.
 	dialer, err := cfg.dialer()
 	if err != nil {
 		return err
 	}
-	answer, err := dialer.Word(net.JoinHostPort(host, strconv.Itoa(port)), "srvr")
+	ctx, cancel := context.WithTimeout(cmd.Context(), statusPatience)
+	defer cancel()
+	answer, err := dialer.Ask(ctx, hostPort(host, port), "srvr")
 	if mode := modeLine.FindString(answer); mode != "" {
 		_, err := fmt.Fprintln(out, mode)
 		return err

@@ -77,7 +77,7 @@ func TestChartOnKubernetes(t *testing.T) {
 		check(t, r.helm("install"))
 		r.awaitReady(3)
 		check(t, create(dialer, r.member(1).addr("client")))
-		conf, err := dialer.Word(r.member(2).addr("client"), "conf")
+		conf, err := dialer.Ask(t.Context(), r.member(2).addr("client"), "conf")
 		check(t, err)
 		wantText(t, conf, "serverId=2", "bucket.maxBacklog=524288KiB")
 		if conn, err := net.Dial("tcp", r.ip(1)+":2181"); err == nil {

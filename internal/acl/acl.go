@@ -4,6 +4,7 @@ package acl
 import (
 	"iter"
 	"slices"
+	"strings"
 	"unique"
 
 	"github.com/paddock-zk/paddock/internal/jute"
@@ -24,6 +25,33 @@ type Entry struct {
 	Perms  int32
 	Scheme string
 	ID     string
+}
+
+// Letters spells the permissions, in the order in which zkCli.sh prints them.
+const Letters = "cdrwa"
+
+var lettered = [len(Letters)]int32{Create, Delete, Read, Write, Admin}
+
+// FormatPerms returns the letters of perms.
+func FormatPerms(perms int32) (text string) {
+	for i, perm := range lettered {
+		if perms&perm != 0 {
+			text += Letters[i : i+1]
+		}
+	}
+	return text
+}
+
+// ParsePerms reads letters in any order. It reports false if text has anything else.
+func ParsePerms(text string) (perms int32, ok bool) {
+	for _, letter := range text {
+		i := strings.IndexRune(Letters, letter)
+		if i < 0 {
+			return 0, false
+		}
+		perms |= lettered[i]
+	}
+	return perms, true
 }
 
 // Anyone returns the entry that grants perms to every client.

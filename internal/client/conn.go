@@ -4,7 +4,6 @@ package client
 
 import (
 	"bufio"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -51,25 +50,6 @@ type Conn struct {
 type call struct {
 	xid int32
 	op  proto.Op
-}
-
-// Dial connects to addr and opens or resumes the session that hello describes.
-func (d Dialer) Dial(ctx context.Context, addr string, hello proto.Hello) (*Conn, error) {
-	socket, err := d.connect(ctx, addr)
-	if err != nil {
-		return nil, err
-	}
-	c := &Conn{Timeout: defaultTimeout, socket: socket, in: bufio.NewReader(socket)}
-	stop := context.AfterFunc(ctx, func() { c.Close() })
-	err = c.handshake(hello)
-	if !stop() {
-		err = ctx.Err()
-	}
-	if err != nil {
-		c.Close()
-		return nil, fmt.Errorf("handshake with %s: %w", addr, err)
-	}
-	return c, nil
 }
 
 func (c *Conn) handshake(hello proto.Hello) error {
@@ -174,6 +154,22 @@ func (c *Conn) SendRaw(b []byte) error {
 // Receive returns the next reply, and keeps the events before it for
 // [Conn.Events]. A reply out of its turn is an error.
 func (c *Conn) Receive() (Reply, error) {
+	return c.receive(func(e Event) { c.events = append(c.events, e) })
+}
+
+// Listen passes on replies and events as they come, until the connection fails.
+// It takes the place of every other way to receive.
+func (c *Conn) Listen(onReply func(Reply), onEvent func(Event)) error {
+	for {
+		reply, err := c.receive(onEvent)
+		if err != nil {
+			return err
+		}
+		onReply(reply)
+	}
+}
+
+func (c *Conn) receive(onEvent func(Event)) (Reply, error) {
 	for {
 		header, body, err := c.readMessage()
 		if err != nil {
@@ -190,7 +186,7 @@ func (c *Conn) Receive() (Reply, error) {
 		if err != nil {
 			return Reply{}, err
 		}
-		c.events = append(c.events, event)
+		onEvent(event)
 	}
 }
 

@@ -1,13 +1,23 @@
 package client
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net"
 
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tlsconf"
 )
+
+// Servers says where a command finds an ensemble, and as whom it acts there.
+type Servers struct {
+	Addrs       []string
+	Dialer      Dialer
+	Credentials []Credential
+}
 
 // Dialer says how to reach servers. Its zero value speaks plain text.
 type Dialer struct {
@@ -19,8 +29,12 @@ func Dial(ctx context.Context, addr string, hello proto.Hello) (*Conn, error) {
 	return Dialer{}.Dial(ctx, addr, hello)
 }
 
-// Word is [Dialer.Word] in plain text.
-func Word(addr, word string) (string, error) { return Dialer{}.Word(addr, word) }
+// Word is [Dialer.Ask] in plain text, with a fixed time limit.
+func Word(addr, word string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), defaultTimeout)
+	defer cancel()
+	return Dialer{}.Ask(ctx, addr, word)
+}
 
 func (d Dialer) connect(ctx context.Context, addr string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
@@ -34,4 +48,41 @@ func (d Dialer) connect(ctx context.Context, addr string) (net.Conn, error) {
 		return nil, fmt.Errorf("connect to %s: %w", addr, err)
 	}
 	return secured, nil
+}
+
+// Dial connects to addr and opens or resumes the session that hello describes.
+func (d Dialer) Dial(ctx context.Context, addr string, hello proto.Hello) (*Conn, error) {
+	socket, err := d.connect(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{Timeout: defaultTimeout, socket: socket, in: bufio.NewReader(socket)}
+	stop := context.AfterFunc(ctx, func() { c.Close() })
+	err = c.handshake(hello)
+	if !stop() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		c.Close()
+		return nil, fmt.Errorf("handshake with %s: %w", addr, err)
+	}
+	return c, nil
+}
+
+// Ask sends a four-letter word, such as "srvr", and returns the answer.
+func (d Dialer) Ask(ctx context.Context, addr, word string) (string, error) {
+	socket, err := d.connect(ctx, addr)
+	if err != nil {
+		return "", err
+	}
+	defer socket.Close()
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	var answer []byte
+	if _, err = io.WriteString(socket, word); err == nil {
+		answer, err = io.ReadAll(io.LimitReader(socket, maxFrameSize))
+	}
+	if err != nil {
+		err = cmp.Or(ctx.Err(), err)
+	}
+	return string(answer), err
 }

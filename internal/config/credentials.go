@@ -26,15 +26,11 @@ func (c *Config) LoadCredentials() (warnings []string, err error) {
 	if login.JAASFile == "" {
 		return nil, nil
 	}
-	text, err := readSmallFile(jaasKey, login.JAASFile)
+	file, err := login.readJAAS()
 	if err != nil {
 		return nil, err
 	}
-	file, err := jaas.Parse(string(text))
-	if err == nil {
-		err = errors.Join(c.Auth.loadClientLogins(file), c.loadPeerLogins(file))
-	}
-	switch {
+	switch err := errors.Join(c.Auth.loadClientLogins(file), c.loadPeerLogins(file)); {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", login.JAASFile, err)
 	case login.Acceptor == nil && !c.PeerSASL.Enabled:
@@ -137,4 +133,34 @@ func (c *Config) loadPeerLogins(file jaas.File) error {
 	}
 	c.Ensemble.SASL = peers
 	return errors.Join(acceptErr, loginErr)
+}
+
+// ClientLogin returns how a command logs in to a server, by the JAAS file's section of this name.
+func (s *SASL) ClientLogin(section string) (sasl.Initiator, error) {
+	if s.JAASFile == "" {
+		return nil, errors.New("there is no JAAS file; give -D" + jaasKey + "=FILE")
+	}
+	file, err := s.readJAAS()
+	if err != nil {
+		return nil, err
+	}
+	initiator, err := fromSection(file, section, "--sasl", func(modules []jaas.Module) (sasl.Initiator, error) {
+		return sasl.NewInitiator(modules, sasl.Clients, s.Realms)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.JAASFile, err)
+	}
+	return initiator, nil
+}
+
+func (s *SASL) readJAAS() (jaas.File, error) {
+	text, err := readSmallFile(jaasKey, s.JAASFile)
+	if err != nil {
+		return nil, err
+	}
+	file, err := jaas.Parse(string(text))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.JAASFile, err)
+	}
+	return file, nil
 }

@@ -40,7 +40,7 @@ func AskClientPort(ctx context.Context, dialer client.Dialer, addr string) error
 // AskAdminPort returns nil if the server at base, an http or https URL, takes writes.
 func AskAdminPort(ctx context.Context, via *http.Client, base string) error {
 	const maxReason = 4 << 10
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(base, "/")+"/readyz", nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(strings.TrimSuffix(base, "/"), "/readyz")+"/readyz", nil)
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,17 @@ func Path(text string) (string, error) {
 	return path.Clean(text), nil
 }
 
-// Addrs reads a connect string. A host without a port has ZooKeeper's usual one.
+// ConnectString reads addresses, and the chroot that may follow them. That is "" if it is the root.
+func ConnectString(text string) (addrs []string, chroot string, err error) {
+	hosts, below, _ := strings.Cut(text, "/")
+	if strings.HasSuffix(hosts, ":") && strings.HasPrefix(below, "/") {
+		return nil, "", errors.New("write host:port,host:port/chroot, not a URL")
+	}
+	addrs, err = Addrs(hosts)
+	return addrs, strings.TrimSuffix(path.Clean("/"+strings.TrimSpace(below)), "/"), err
+}
+
+// Addrs reads a connect string that has no chroot. A host without a port has ZooKeeper's usual one.
 func Addrs(text string) (addrs []string, err error) {
 	if strings.Contains(text, "/") {
 		return nil, errors.New("write host:port,host:port, and put any chroot at the start of the path")

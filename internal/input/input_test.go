@@ -59,6 +59,13 @@ func TestPathsAndAddresses(t *testing.T) {
 	check(t, input.Addrs, "%s", map[string]string{
 		"a:1,b:2": "[a:1 b:2]", "a, [::1], ::1,[::1]:5,": "[a:2181 [::1]:2181 [::1]:2181 [::1]:5]", "a:1/kafka": "!chroot", "": "!host:port",
 	})
+	connectString := func(text string) (string, error) {
+		addrs, chroot, err := input.ConnectString(text)
+		return fmt.Sprint(addrs, chroot), err
+	}
+	check(t, connectString, "%s", map[string]string{
+		"a:1,b/kafka/one/ ": "[a:1 b:2181]/kafka/one", "a:1/": "[a:1]", "a:1": "[a:1]", "/kafka": "!host:port", "zk://a:1": "!URL",
+	})
 }
 
 func timeIn(zone *time.Location) func(string) (string, error) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/subtree"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -17,7 +18,7 @@ import (
 // Subtree puts one path's znodes back into a live ensemble.
 type Subtree struct {
 	Path      string
-	Live      subtree.Live
+	Live      client.Servers
 	Overwrite bool
 
 	copy *subtree.Copy
@@ -40,7 +41,7 @@ func (d *Subtree) plan(ctx context.Context, s *source, plan *table) error {
 		return err
 	}
 	// A large tree takes long to fetch, so a wrong address should show first.
-	if err := d.Live.Use(ctx, func(live *subtree.Session) error { return d.checkCluster(live, s, plan) }); err != nil {
+	if err := subtree.Use(ctx, d.Live, func(live *subtree.Session) error { return d.checkCluster(live, s, plan) }); err != nil {
 		return err
 	}
 	old, err := s.load(ctx)
@@ -50,7 +51,7 @@ func (d *Subtree) plan(ctx context.Context, s *source, plan *table) error {
 	if d.copy, err = subtree.New(old, d.Path); err != nil {
 		return fmt.Errorf("%w at %s; 'paddock log --path %s' shows when it did", err, s.Point.Zxid, txlog.Word(d.Path))
 	}
-	if err := d.Live.Use(ctx, d.copy.Compare); err != nil {
+	if err := subtree.Use(ctx, d.Live, d.copy.Compare); err != nil {
 		return err
 	}
 	plan.add("To create", "%s", count(len(d.copy.In(subtree.Missing)), "znode"))
@@ -92,7 +93,7 @@ func (d *Subtree) carryOut(ctx context.Context, s *source) error {
 			fmt.Fprintf(s.Prompt, "Made %s\n", count(writes, "write"))
 		}
 	}
-	if err := d.Live.Use(ctx, func(live *subtree.Session) error { return d.copy.Apply(live, d.Overwrite, progress) }); err != nil {
+	if err := subtree.Use(ctx, d.Live, func(live *subtree.Session) error { return d.copy.Apply(live, d.Overwrite, progress) }); err != nil {
 		return fmt.Errorf("%w; %s", err, resume)
 	}
 

@@ -3,15 +3,11 @@ package shell
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/paddock-zk/paddock/internal/input"
-	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/release"
-	"github.com/paddock-zk/paddock/internal/subtree"
 )
 
 func commands() []command {
@@ -33,7 +29,8 @@ func commands() []command {
 		{"addauth", "scheme credential", "Log in", "digest user:password", 2, 2, (*Shell).addAuth},
 		{"whoami", "", "Print the session's identities", "", 0, 0, (*Shell).whoAmI},
 		{"addWatch", "[-m mode] path", "Set a lasting watch", "-m PERSISTENT /app", 1, 1, (*Shell).addWatch},
-		{"removewatches", "path [-c | -d | -p | -r | -a]", "Remove watches", "/app -d", 1, 1, (*Shell).removeWatches},
+		{"removewatches", "path [-c | -d | -p | -r | -a] [-l]", "Remove watches", "/app -d", 1, 1, (*Shell).removeWatches},
+		{"printwatches", "[on | off]", "Show or hide the events of watches", "off", 0, 1, (*Shell).printWatches},
 		{"getEphemerals", "[path]", "List the session's ephemerals", "/locks", 0, 1, (*Shell).ephemerals},
 		{"getAllChildrenNumber", "path", "Count the znodes below a path", "/app", 1, 1, (*Shell).count},
 		{"sync", "path", "Wait until the server has caught up with its leader", "/", 1, 1, (*Shell).sync},
@@ -42,7 +39,7 @@ func commands() []command {
 		{"delquota", "[-n | -b | -N | -B] path", "Remove a quota, or one of its limits", "/app", 1, 1, (*Shell).deleteQuota},
 		{"config", "[-c] [-w] [-s]", "Print the members", "-c", 0, 0, (*Shell).config},
 		{"reconfig", "[-s] [-v version] -add lines | -remove ids | -members lines | -file path", "Change the members", "-remove 4", 0, 0, (*Shell).reconfig},
-		{"connect", "[host:port,...]", "Open a new session", "zk2:2181", 0, 1, (*Shell).reconnect},
+		{"connect", "[host:port,...[/chroot]]", "Open a new session", "zk2:2181", 0, 1, (*Shell).reconnect},
 		{"close", "", "End the session", "", 0, 0, plain(func(s *Shell) error { s.Close(); return nil })},
 		{"history", "", "List earlier commands", "", 0, 0, plain((*Shell).printHistory)},
 		{"redo", "number", "Run an earlier command again", "3", 1, 1, (*Shell).redo},
@@ -92,59 +89,4 @@ func (s *Shell) help(*pflag.FlagSet) action {
 func (s *Shell) describe(c command) error {
 	flags, _ := c.prepare(s)
 	return s.println(fmt.Sprintf("%s.\n\nUsage: %s %s\n%s\nExample: %[2]s %[5]s", c.summary, c.name, c.syntax, flags.FlagUsages(), c.example))
-}
-
-func (s *Shell) addAuth(*pflag.FlagSet) action {
-	return func(ctx context.Context, args []string) error {
-		credentials, err := subtree.ReadCredentials([]string{args[0] + ":" + args[1]}, "")
-		if err != nil {
-			return failf(statusUsage, "usage: addauth digest user:password")
-		}
-		if err := s.connect(ctx); err != nil {
-			return err
-		}
-		if err := s.logIn(ctx, credentials[0]); err != nil {
-			return err
-		}
-		s.Credentials = append(s.Credentials, credentials[0])
-		return nil
-	}
-}
-
-func (s *Shell) whoAmI(*pflag.FlagSet) action {
-	return func(ctx context.Context, _ []string) error {
-		reply, err := s.do(ctx, proto.Request{Op: proto.OpWhoAmI})
-		if err != nil {
-			return err
-		}
-		lines := []string{"Auth scheme: User"}
-		for _, id := range reply.Identities {
-			lines = append(lines, id.Scheme+": "+id.User)
-		}
-		return s.println(strings.Join(lines, "\n"))
-	}
-}
-
-func (s *Shell) reconnect(*pflag.FlagSet) action {
-	return func(ctx context.Context, args []string) error {
-		if len(args) == 1 {
-			addrs, err := input.Addrs(args[0])
-			if err != nil {
-				return failure{err, statusUsage}
-			}
-			s.Addrs, s.Credentials = addrs, nil // They were meant for other servers.
-		}
-		s.Close()
-		return s.connect(ctx)
-	}
-}
-
-func (s *Shell) redo(*pflag.FlagSet) action {
-	return func(ctx context.Context, args []string) error {
-		n, err := strconv.Atoi(args[0])
-		if err != nil || n < 0 || n >= len(s.history.lines) {
-			return failf(statusUsage, "there is no command number %q; 'history' lists them", args[0])
-		}
-		return s.runLine(ctx, s.history.lines[n])
-	}
 }

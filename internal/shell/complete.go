@@ -21,7 +21,7 @@ func (s *Shell) complete(ctx context.Context, typed string) (extended string, ch
 	case strings.HasPrefix(partial, "/"):
 		var dir string
 		dir, partial = path.Split(partial)
-		reply, _ := s.do(ctx, proto.Request{Op: proto.OpGetChildren, Path: path.Clean(dir)}) // The command will say what is wrong.
+		reply, _ := s.do(ctx, proto.Request{Op: proto.OpGetChildren, Path: s.serverPath(path.Clean(dir))}) // The command will say what is wrong.
 		choices, ending = reply.Children, ""
 	}
 	choices = slices.DeleteFunc(choices, func(name string) bool { return !strings.HasPrefix(name, partial) })
@@ -44,7 +44,7 @@ func (s *Shell) complete(ctx context.Context, typed string) (extended string, ch
 		return extended, choices
 	}
 	if ending == "" {
-		if reply, _ := s.do(ctx, proto.Request{Op: proto.OpExists, Path: extended[start:]}); reply.Stat.NumChildren > 0 {
+		if reply, _ := s.do(ctx, proto.Request{Op: proto.OpExists, Path: s.serverPath(path.Clean(extended[start:]))}); reply.Stat.NumChildren > 0 {
 			ending = "/"
 		}
 	}

@@ -33,6 +33,9 @@ func failf(status int, format string, args ...any) error {
 	return failure{fmt.Errorf(format, args...), status}
 }
 
+// BadUsage gives err the exit status of a mistake in a command.
+func BadUsage(err error) error { return failure{err, statusUsage} }
+
 func hasStatus(err error, status int) bool {
 	f, ok := errors.AsType[failure](err)
 	return ok && f.status == status
@@ -46,11 +49,12 @@ var refusals = map[proto.Code]struct {
 	proto.NodeExists:              {statusConflict, "the znode exists"},
 	proto.NotEmpty:                {statusConflict, "the znode has children; deleteall removes them too"},
 	proto.BadVersion:              {statusConflict, "its version is not the one given"},
-	proto.NoAuth:                  {statusDenied, "permission denied; log in with addauth or --auth"},
+	proto.NoAuth:                  {statusDenied, "permission denied; log in with addauth, --auth or --sasl"},
 	proto.AuthFailed:              {statusDenied, "the server refused the credential"},
-	proto.AuthRequired:            {statusDenied, "the server requires a login; give --auth"},
+	proto.AuthRequired:            {statusDenied, "the server requires a login; give --auth or --sasl"},
 	proto.InvalidACL:              {1, "the server refused the ACL; the scheme auth needs a login first"},
 	proto.NoChildrenForEphemerals: {1, "an ephemeral znode can have no children"},
+	proto.NotReadOnly:             {1, "the server has no quorum, and serves only reads"},
 	proto.NoWatcher:               {1, "this session has no such watch"},
 	proto.QuotaExceeded:           {1, "a hard quota is used up; see listquota"},
 	proto.ReconfigDisabled:        {1, "the servers need reconfigEnabled=true"},

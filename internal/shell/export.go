@@ -40,7 +40,7 @@ type exported struct {
 
 func (s *Shell) export(flags *pflag.FlagSet) action {
 	noACL := flags.Bool("no-acl", false, "leave out the ACLs")
-	return onPath(func(ctx context.Context, root string, rest []string) error {
+	return s.onPath(func(ctx context.Context, root string, rest []string) error {
 		doc, err := s.readDocument(ctx, root, !*noACL)
 		if err != nil {
 			return err
@@ -62,7 +62,7 @@ func (s *Shell) export(flags *pflag.FlagSet) action {
 }
 
 func (s *Shell) readDocument(ctx context.Context, root string, withACL bool) (document, error) {
-	doc := document{Format: exportFormat, Version: exportVersion, Root: root}
+	doc := document{Format: exportFormat, Version: exportVersion, Root: s.userPath(root)}
 	if _, err := s.do(ctx, proto.Request{Op: proto.OpSync, Path: root}); err != nil {
 		return doc, err
 	}
@@ -103,7 +103,7 @@ func (s *Shell) readDocument(ctx context.Context, root string, withACL bool) (do
 				if e.Scheme == "digest" && strings.HasSuffix(e.ID, ":x") {
 					return doc, failf(statusDenied, "%s: the server hides its ACL's digests; log in with the permission a, or give --no-acl", printable.Name(at))
 				}
-				n.ACL = append(n.ACL, e.Scheme+":"+e.ID+":"+letters(e.Perms))
+				n.ACL = append(n.ACL, e.Scheme+":"+e.ID+":"+acl.FormatPerms(e.Perms))
 			}
 		}
 		doc.Znodes, kept[at] = append(doc.Znodes, n), true

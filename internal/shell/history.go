@@ -1,12 +1,16 @@
 package shell
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+
+	"github.com/spf13/pflag"
 
 	"github.com/paddock-zk/paddock/internal/printable"
 )
@@ -55,4 +59,14 @@ func (s *Shell) printHistory() error {
 		lines = append(lines, fmt.Sprintf("%d - %s", i, s.history.lines[i]))
 	}
 	return s.println(strings.Join(lines, "\n"))
+}
+
+func (s *Shell) redo(*pflag.FlagSet) action {
+	return func(ctx context.Context, args []string) error {
+		n, err := strconv.Atoi(args[0])
+		if err != nil || n < 0 || n >= len(s.history.lines) {
+			return failf(statusUsage, "there is no command number %q; 'history' lists them", args[0])
+		}
+		return s.runLine(ctx, s.history.lines[n])
+	}
 }

@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/input"
 	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/proto"
 )
@@ -25,7 +25,14 @@ func (s *Shell) importFile(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		creates, err := parseDocument(text, args[1:], !*noACL)
+		doc, err := parseDocument(text)
+		var creates []proto.Request
+		if err == nil {
+			if len(args) > 1 {
+				doc.Root = args[1]
+			}
+			creates, err = s.creates(doc, !*noACL)
+		}
 		if err != nil {
 			return failf(statusUsage, "%s: %w; nothing was changed", args[0], err)
 		}
@@ -40,38 +47,58 @@ func (s *Shell) importFile(flags *pflag.FlagSet) action {
 	}
 }
 
-// parseDocument checks all of text, and returns the creates that would put it at its own root, or at the one given.
-func parseDocument(text []byte, otherRoot []string, withACL bool) (creates []proto.Request, err error) {
-	var doc document
+func parseDocument(text []byte) (doc document, err error) {
+	// The decoder would put U+FFFD in place of such bytes, and say nothing.
+	for i, line := range bytes.Split(text, []byte("\n")) {
+		if !utf8.Valid(line) {
+			return doc, fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", i+1)
+		}
+	}
 	err = json.Unmarshal(text, &doc)
 	switch {
 	case doc.Format == exportFormat && doc.Version > exportVersion:
-		return nil, fmt.Errorf("its version is %d, which needs a later Paddock", doc.Version)
+		return doc, fmt.Errorf("its version is %d, which needs a later Paddock", doc.Version)
 	case err != nil:
-		return nil, fmt.Errorf("it is not what export writes: %w", err)
+		return doc, fmt.Errorf("it is not what export writes: %w", withLine(err, text))
 	case doc.Format != exportFormat || doc.Version < 1:
-		return nil, errors.New("it is not what export writes: it lacks the format and version")
+		return doc, errors.New("it is not what export writes: it lacks the format and version")
 	}
 	strict := json.NewDecoder(bytes.NewReader(text))
 	strict.DisallowUnknownFields() // A misspelt one would lose data or an ACL.
-	if err := strict.Decode(&doc); err != nil {
-		return nil, err
+	return doc, strict.Decode(&document{})
+}
+
+// withLine adds to an error of the decoder's the line of text that caused it, if it says.
+func withLine(err error, text []byte) error {
+	var offset int64
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		offset = syntax.Offset
+	} else if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		offset = mistyped.Offset
 	}
-	root, err := input.Path(append(otherRoot, doc.Root)[0])
+	if offset == 0 {
+		return err
+	}
+	return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:offset-1], []byte("\n")), err)
+}
+
+// creates checks all of doc, and returns the requests that would make its znodes.
+func (s *Shell) creates(doc document, withACL bool) (creates []proto.Request, _ error) {
+	root, err := parsePath(doc.Root)
 	if err != nil {
 		return nil, err
 	}
 	seen := map[string]bool{}
 	for _, n := range doc.Znodes {
-		switch clean, err := input.Path(n.Path); {
-		case err != nil || clean != n.Path || path.Clean(n.Path) != n.Path:
+		switch {
+		case !path.IsAbs(n.Path) || path.Clean(n.Path) != n.Path:
 			return nil, fmt.Errorf("%q is no path", n.Path)
 		case seen[n.Path] || n.Path != "/" && !seen[path.Dir(n.Path)]:
 			return nil, fmt.Errorf("%q comes twice, or before its parent", n.Path)
 		case n.Text != nil && n.Base64 != nil:
 			return nil, fmt.Errorf("%q has both text and base64", n.Path)
 		}
-		req := proto.Request{Op: proto.OpCreate, Path: path.Join(root, n.Path), Data: n.Base64, ACL: acl.Open.Entries(), Version: proto.AnyVersion}
+		req := proto.Request{Op: proto.OpCreate, Path: s.serverPath(path.Join(root, n.Path)), Data: n.Base64, ACL: acl.Open.Entries(), Version: proto.AnyVersion}
 		if n.Text != nil {
 			req.Data = append([]byte{}, *n.Text...)
 		}
@@ -114,7 +141,7 @@ func (s *Shell) planImport(ctx context.Context, creates []proto.Request, overwri
 			if req.Op = proto.OpSetData; withACL && !slices.Equal(found[i].ACL, req.ACL) {
 				last = append(last, setACL)
 			}
-		case req.Path == "/": // It always exists.
+		case req.Path == s.serverPath("/"): // That it exists is no conflict.
 			continue
 		default:
 			return nil, failf(statusConflict, "%s exists; name another path, or give --overwrite", printable.Name(req.Path))

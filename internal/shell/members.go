@@ -1,10 +1,8 @@
 package shell
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 
@@ -81,12 +79,4 @@ func (s *Shell) readMembers(name string) ([]byte, error) {
 	}
 	lines, _, _ := strings.Cut(membership.Text(), "version=")
 	return []byte(strings.Join(strings.Fields(lines), ",")), nil
-}
-
-func (s *Shell) readText(name string) ([]byte, error) {
-	saved, err := s.readFile(name)
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(asText(bytes.NewReader(saved)))
 }

@@ -60,7 +60,7 @@ func (s *Shell) setQuota(flags *pflag.FlagSet) action {
 	for i, f := range limitFlags {
 		flags.Int64VarP(&given[i], f.name, f.letter, -1, f.help)
 	}
-	return onPath(func(ctx context.Context, p string, _ []string) error {
+	return s.onPath(func(ctx context.Context, p string, _ []string) error {
 		if max(given[0], given[1], given[2], given[3]) < 0 || given[0] == 0 || given[2] == 0 {
 			return failf(statusUsage, "give a limit: -n or -N above 0, or -b or -B of 0 or more")
 		}
@@ -110,7 +110,7 @@ func (s *Shell) createQuota(ctx context.Context, p string, l limits) error {
 }
 
 func (s *Shell) listQuota(*pflag.FlagSet) action {
-	return onPath(func(ctx context.Context, p string, _ []string) error {
+	return s.onPath(func(ctx context.Context, p string, _ []string) error {
 		limit, err := s.readQuota(ctx, p, limitsPath(p))
 		if err != nil {
 			return err
@@ -119,7 +119,7 @@ func (s *Shell) listQuota(*pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		return s.println(fmt.Sprintf("Output quota for %s %s\nOutput stat for %[1]s %[3]s", p, limit, used))
+		return s.println(fmt.Sprintf("Output quota for %s %s\nOutput stat for %[1]s %[3]s", s.userPath(p), limit, used))
 	})
 }
 
@@ -128,7 +128,7 @@ func (s *Shell) deleteQuota(flags *pflag.FlagSet) action {
 	for i, f := range limitFlags {
 		flags.BoolVarP(&chosen[i], f.name, f.letter, false, "only "+f.help)
 	}
-	return onPath(func(ctx context.Context, p string, _ []string) error {
+	return s.onPath(func(ctx context.Context, p string, _ []string) error {
 		if flags.NFlag() > 0 {
 			return s.changeLimits(ctx, p, func(l *limits) {
 				for i := range l {

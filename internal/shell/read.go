@@ -26,12 +26,12 @@ func watchFlag(flags *pflag.FlagSet) *bool {
 func (s *Shell) ls(flags *pflag.FlagSet) action {
 	withStat, watch := statFlag(flags), watchFlag(flags)
 	recursive := flags.BoolP("recursive", "R", false, "print every path in the subtree")
-	return onPath(func(ctx context.Context, path string, _ []string) error {
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
 		if *recursive {
 			return s.show(ctx, walk{root: path, watch: *watch}, func(nodes []znode) error {
 				lines := make([]string, len(nodes))
 				for i, n := range nodes {
-					lines[i] = printable.Name(n.path)
+					lines[i] = printable.Name(s.userPath(n.path))
 				}
 				return s.println(strings.Join(lines, "\n"))
 			})
@@ -56,7 +56,7 @@ func (s *Shell) get(flags *pflag.FlagSet) action {
 	withStat, watch := statFlag(flags), watchFlag(flags)
 	asBase64, asHex := flags.BoolP("base64", "b", false, "print in base64"), flags.BoolP("hex", "x", false, "print a hex dump")
 	exact := flags.BoolP("no-newline", "n", false, "add no newline, so that a file gets the exact bytes")
-	return onPath(func(ctx context.Context, path string, _ []string) error {
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
 		reply, err := s.do(ctx, proto.Request{Op: proto.OpGetData, Path: path, Watch: *watch})
 		if err != nil {
 			return err
@@ -82,7 +82,7 @@ func (s *Shell) get(flags *pflag.FlagSet) action {
 
 func (s *Shell) stat(flags *pflag.FlagSet) action {
 	watch := watchFlag(flags)
-	return onPath(func(ctx context.Context, path string, _ []string) error {
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
 		reply, err := s.do(ctx, proto.Request{Op: proto.OpExists, Path: path, Watch: *watch})
 		if err != nil {
 			return err
@@ -108,17 +108,20 @@ func describeStat(s proto.Stat) string {
 }
 
 func (s *Shell) ephemerals(*pflag.FlagSet) action {
-	return onPath(func(ctx context.Context, path string, _ []string) error {
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
 		reply, err := s.do(ctx, proto.Request{Op: proto.OpGetEphemerals, Path: path})
 		if err != nil {
 			return err
+		}
+		for i, p := range reply.Children {
+			reply.Children[i] = s.userPath(p)
 		}
 		return s.println(bracketed(reply.Children))
 	})
 }
 
 func (s *Shell) count(*pflag.FlagSet) action {
-	return onPath(func(ctx context.Context, path string, _ []string) error {
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
 		reply, err := s.do(ctx, proto.Request{Op: proto.OpGetAllChildrenNumber, Path: path})
 		if err != nil {
 			return err
@@ -128,7 +131,7 @@ func (s *Shell) count(*pflag.FlagSet) action {
 }
 
 func (s *Shell) sync(*pflag.FlagSet) action {
-	return onPath(func(ctx context.Context, path string, _ []string) error {
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
 		if _, err := s.do(ctx, proto.Request{Op: proto.OpSync, Path: path}); err != nil {
 			return err
 		}

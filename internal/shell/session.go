@@ -8,18 +8,21 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/printable"
+	"github.com/paddock-zk/paddock/internal/input"
 	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/subtree"
 	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 const sessionTimeoutMs = 30_000
 
+func (s *Shell) isConnected() bool { return s.link != nil && !s.link.isLost() }
+
 // connect does nothing while there is a connection. After a loss it resumes the session, if it can.
 func (s *Shell) connect(ctx context.Context) error {
-	if s.link != nil && !s.link.isLost() {
+	if s.isConnected() {
 		return nil
 	}
 	var failures []string
@@ -29,13 +32,17 @@ func (s *Shell) connect(ctx context.Context) error {
 			failures = append(failures, err.Error())
 			continue
 		}
+		if err := s.logInBySASL(conn, addr); err != nil {
+			conn.Close()
+			return err
+		}
 		if s.link != nil {
 			fmt.Fprintf(s.Err, "Reconnected, to %s. Watches must be set again.\n", addr)
 		}
 		s.fired = wake.NewSignal()
 		s.link = newLink(addr, conn, s.announce)
 		for _, c := range s.Credentials {
-			if err := s.logIn(ctx, c); err != nil {
+			if err := s.prove(ctx, c); err != nil {
 				return err
 			}
 		}
@@ -49,24 +56,14 @@ func (s *Shell) dial(ctx context.Context, addr string) (*client.Conn, error) {
 	defer cancel()
 	if s.link != nil {
 		hello := s.link.conn.Resume()
-		hello.LastZxidSeen = s.lastZxid
+		hello.LastZxidSeen, hello.HasReadOnly, hello.ReadOnly = s.lastZxid, true, s.ReadOnly
 		if conn, err := s.Dialer.Dial(ctx, addr, hello); !errors.Is(err, client.ErrSessionExpired) {
 			return conn, err
 		}
 		fmt.Fprintln(s.Err, "The session has expired, with its ephemerals and watches. Opening another.")
 		s.link, s.lastZxid = nil, 0
 	}
-	return s.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: sessionTimeoutMs})
-}
-
-func (s *Shell) logIn(ctx context.Context, c subtree.Credential) error {
-	req := proto.Request{Op: proto.OpAuth, Path: c.Scheme, Data: []byte(c.Secret)}
-	replies, err := s.link.exchange(ctx, req)
-	if err == nil && replies[0].Code != proto.OK {
-		s.Close() // The server ends it too.
-		return refusal(req, replies[0].Code)
-	}
-	return err
+	return s.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: sessionTimeoutMs, HasReadOnly: true, ReadOnly: s.ReadOnly})
 }
 
 // Close ends the session, if there is one. A later command opens another.
@@ -122,12 +119,19 @@ func (s *Shell) apply(ctx context.Context, reqs []proto.Request, allowed ...prot
 	return nil
 }
 
-var eventNames = map[proto.EventType]string{
-	proto.NodeCreated: "NodeCreated", proto.NodeDeleted: "NodeDeleted",
-	proto.NodeDataChanged: "NodeDataChanged", proto.NodeChildrenChanged: "NodeChildrenChanged",
-}
-
-func (s *Shell) announce(e client.Event) {
-	fmt.Fprintln(s.Out, eventNames[e.Type], printable.Name(e.Path))
-	s.fired.Send()
+func (s *Shell) reconnect(*pflag.FlagSet) action {
+	return func(ctx context.Context, args []string) error {
+		if len(args) == 0 {
+			s.Close()
+			return s.connect(ctx)
+		}
+		addrs, chroot, err := input.ConnectString(args[0])
+		if err != nil {
+			return BadUsage(err)
+		}
+		s.Close()
+		s.Addrs, s.Chroot = addrs, chroot
+		s.Credentials, s.SASL = nil, nil // They were meant for other servers.
+		return s.connect(ctx)
+	}
 }

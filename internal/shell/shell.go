@@ -12,16 +12,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/input"
 	"github.com/paddock-zk/paddock/internal/printable"
-	"github.com/paddock-zk/paddock/internal/subtree"
+	"github.com/paddock-zk/paddock/internal/sasl"
 	"github.com/paddock-zk/paddock/internal/wake"
 )
 
@@ -30,18 +28,20 @@ const maxLine = 16 << 20
 
 // Shell runs one command at a time. It connects when one first needs a server.
 type Shell struct {
-	Addrs       []string
-	Dialer      client.Dialer
-	Credentials []subtree.Credential
-	Timeout     time.Duration // For connecting to one server.
-	In          io.Reader     // What "-" names as a file. It is nil while commands come from there.
-	Out, Err    io.Writer     // Events are written to Out from another goroutine.
-	IsTerminal  bool          // Whether Out is one.
+	client.Servers
+	Chroot     string         // The znode that stands for "/", or "".
+	SASL       sasl.Initiator // If it is set, each connection logs in by it.
+	ReadOnly   bool           // Whether a server without a quorum will do.
+	Timeout    time.Duration  // For connecting to one server.
+	In         io.Reader      // What "-" names as a file. It is nil while commands come from there.
+	Out, Err   io.Writer      // Events are written to Out from another goroutine.
+	IsTerminal bool           // Whether Out is one.
 
-	link     *link
-	lastZxid int64
-	fired    wake.Signal // Holds a token once a watch has fired.
-	history  history
+	link        *link
+	lastZxid    int64
+	fired       wake.Signal // Holds a token once a watch has fired.
+	hidesEvents atomic.Bool
+	history     history
 }
 
 // command defines its flags, and returns what to run once they are parsed.
@@ -52,20 +52,6 @@ type command struct {
 }
 
 type action func(ctx context.Context, args []string) error
-
-// onPath is an action whose first argument is a znode's path, "/" if there is none.
-func onPath(run func(ctx context.Context, path string, rest []string) error) action {
-	return func(ctx context.Context, args []string) error {
-		if len(args) == 0 {
-			return run(ctx, "/", nil)
-		}
-		path, err := input.Path(args[0])
-		if err != nil {
-			return failf(statusUsage, "%q: %w", args[0], err)
-		}
-		return run(ctx, path, args[1:])
-	}
-}
 
 var errQuit = errors.New("quit")
 
@@ -109,6 +95,9 @@ func (c command) prepare(s *Shell) (*pflag.FlagSet, action) {
 }
 
 func find(name string) (command, error) {
+	if strings.EqualFold(name, "exit") {
+		name = "quit"
+	}
 	for _, c := range commands() {
 		if strings.EqualFold(c.name, name) {
 			return c, nil
@@ -150,7 +139,14 @@ func (s *Shell) runLine(ctx context.Context, line string) error {
 
 // RunScript runs a command from each line, and stops at the first that fails.
 func (s *Shell) RunScript(ctx context.Context, script io.Reader) error {
-	lines := bufio.NewScanner(asText(script))
+	text, feed := io.Pipe() // A read of the script itself could not be cancelled.
+	defer text.Close()
+	defer context.AfterFunc(ctx, func() { feed.CloseWithError(ctx.Err()) })()
+	go func() {
+		_, err := io.Copy(feed, asText(script))
+		feed.CloseWithError(err)
+	}()
+	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxLine)
 	for number := 1; lines.Scan(); number++ {
 		if err := s.runLine(ctx, lines.Text()); errors.Is(err, errQuit) {
@@ -159,10 +155,11 @@ func (s *Shell) RunScript(ctx context.Context, script io.Reader) error {
 			return fmt.Errorf("line %d: %w", number, err)
 		}
 	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return failf(statusUsage, "a line is longer than %d MiB; 'set -f' reads data from a file", maxLine>>20)
+	}
 	return lines.Err()
 }
-
-func asText(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
 
 // println writes a line that may hold a server's text.
 func (s *Shell) println(line string) error {

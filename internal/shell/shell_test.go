@@ -3,10 +3,12 @@ package shell
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha1"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -15,6 +17,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/testport"
 	"github.com/paddock-zk/paddock/server"
 )
@@ -53,7 +56,7 @@ func newRig(t *testing.T) *rig {
 		"enforceQuota": "true", "minSessionTimeout": "600000", "maxSessionTimeout": "600000",
 	}}}
 	r.start()
-	r.Shell = &Shell{Addrs: []string{"127.0.0.1:" + port}, Timeout: await.Patience, Out: r.out, Err: r.out}
+	r.Shell = &Shell{Servers: client.Servers{Addrs: []string{"127.0.0.1:" + port}}, Timeout: await.Patience, Out: r.out, Err: r.out}
 	t.Cleanup(r.Close)
 	return r
 }
@@ -115,6 +118,8 @@ func TestCommands(t *testing.T) {
 		{`delete /a/t`, 0, "NodeDeleted /a/t\n"},
 		{`removewatches /a -r`, 0, ""},
 		{`removewatches /a`, 1, "NoWatcher"},
+		{`removewatches /a -d -l`, 1, "NoWatcher"},
+		{`removewatches /a -d -c`, statusUsage, "one kind"},
 		{`setquota -N 4 /a`, 0, ""},
 		{`setquota -n 9 /a/c`, statusConflict, "do not nest"},
 		{`setquota -b 70 /a`, 0, ""},
@@ -139,12 +144,73 @@ func TestCommands(t *testing.T) {
 		{`stat /a`, statusNoNode, "NoNode"},
 		{`redo 0`, 0, "Created /a"},
 		{`reconfig -remove 4`, 1, "reconfigEnabled"},
+		{`close`, 0, ""},
+		{`removewatches /a -l`, 0, ""},
+		{`exit`, 1, errQuit.Error()},
 		{`rmr /a`, statusNoCommand, "help"},
 	} {
 		r.expect(step.line, step.status, step.text)
 	}
 	if kept := strings.Join(r.history.lines, "\n"); strings.Contains(kept, "secret") {
 		t.Errorf("the history has a password:\n%s", kept)
+	}
+}
+
+func TestChrootHoldsEveryCommand(t *testing.T) {
+	r := newRig(t)
+	r.expect("create /outside", 0, "")
+	r.expect("connect "+r.Addrs[0]+"/jail/", 0, "")
+	r.expect("ls /", statusNoNode, "/jail: no such znode")
+	for _, step := range [][2]string{
+		{"create /", "Created /\n"},
+		{"create -s /", "Created /0000000000\n"},
+		{"create /../zookeeper x", "Created /zookeeper\n"},
+		{"create -e /mine", "Created /mine\n"},
+		{"getEphemerals", "[/mine]"},
+		{"ls -R", "/\n/0000000000\n/mine\n/zookeeper\n"},
+		{"tree", "/\n├── 0000000000\n"},
+		{"du /zookeeper", "11 B  1       /zookeeper\n"},
+		{"export /", `"root": "/"`},
+		{"export /", `"path": "/zookeeper"`},
+		{"stat -w /mine", "cZxid"},
+		{"delete /mine", "NodeDeleted /mine\n"},
+		{"import " + sample, "imported: 5"},
+		{"setquota -n 9 /app", ""},
+		{"listquota /app", "Output stat for /app count=5"},
+		{"deleteall /zookeeper", ""},
+	} {
+		r.expect(step[0], 0, step[1])
+	}
+	r.expect("deleteall /", statusUsage, "cannot")
+	if extended, _ := r.complete(t.Context(), "ls /a"); extended != "ls /app/" {
+		t.Errorf("completion gives %q", extended)
+	}
+	r.expect("connect "+r.Addrs[0], 0, "")
+	r.expect("ls /", 0, "[jail, outside, zookeeper]")
+	r.expect("ls /jail", 0, "[0000000000, app]")
+	r.expect("listquota /jail/app", 0, "count=9")
+}
+
+func TestPrintwatchesHidesEvents(t *testing.T) {
+	r := newRig(t)
+	r.expect("addWatch /", 0, "")
+	r.expect("printwatches off", 0, "")
+	if err := r.RunScript(t.Context(), strings.NewReader("create /a\nprintwatches\nprintwatches on\ndelete /a\nprintwatches")); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := r.out.take(), "Created /a\nprintwatches is off\nNodeDeleted /a\nprintwatches is on\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	r.expect("printwatches maybe", statusUsage, "on or off")
+}
+
+func TestScriptThatWaitsForInputCanBeInterrupted(t *testing.T) {
+	silent, unused := io.Pipe()
+	defer unused.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := new(Shell).RunScript(ctx, silent); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -192,6 +258,9 @@ func TestBadImportChangesNothing(t *testing.T) {
 		start + `{"path":"/../x"}]}`:          "no path",
 		start + `{"path":"/a","data":"x"}]}`:  "unknown field",
 		start + `{"path":"/a","acl":["r"]}]}`: "no ACL entry",
+		start + "\n{\"path\":\"/a\",\"text\":\"gr\xf6\xdfe\"}]}": "line 2 is not UTF-8",
+		start + "\n\n]}":           "line 3: invalid character",
+		start + "\n{\"path\":7}]}": "line 2: json: cannot unmarshal",
 		`{"format":"paddock-subtree","version":2,"znodes":7}`: "later Paddock",
 	} {
 		r.In = strings.NewReader(text)

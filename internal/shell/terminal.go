@@ -71,8 +71,8 @@ func (s *Shell) prompt(screen *term.Terminal, keys *keyboard, out *os.File) erro
 			s.warn(screen.SetSize(width, height))
 		}
 		where := "not connected"
-		if s.link != nil && !s.link.isLost() {
-			where = s.link.addr
+		if s.isConnected() {
+			where = s.link.addr + printable.Name(s.Chroot)
 		}
 		screen.SetPrompt(where + "> ")
 		line, err := screen.ReadLine()

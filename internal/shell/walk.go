@@ -96,9 +96,9 @@ func (s *Shell) show(ctx context.Context, w walk, render func([]znode) error) er
 
 func (s *Shell) tree(flags *pflag.FlagSet) action {
 	depth := flags.UintP("depth", "d", 0, "stop after this many `levels`")
-	return onPath(func(ctx context.Context, root string, _ []string) error {
+	return s.onPath(func(ctx context.Context, root string, _ []string) error {
 		return s.show(ctx, walk{root: root, depth: int(*depth)}, func(nodes []znode) error {
-			lines := []string{printable.Name(root)}
+			lines := []string{printable.Name(s.userPath(root))}
 			var stems []string
 			for _, n := range nodes[1:] {
 				branch, stem := "├── ", "│   "
@@ -117,12 +117,12 @@ func (s *Shell) tree(flags *pflag.FlagSet) action {
 func (s *Shell) du(flags *pflag.FlagSet) action {
 	var tally usage.Tally
 	flags.IntVarP(&tally.Depth, "depth", "d", 1, "list this many `levels`")
-	flags.IntVarP(&tally.Top, "top", "n", 20, "list this `many` of each znode's children, or with 0, all")
-	return onPath(func(ctx context.Context, root string, _ []string) error {
-		tally.Root = root
+	flags.IntVarP(&tally.Top, "top", "n", 20, "list this `number` of each znode's children, or with 0, all")
+	return s.onPath(func(ctx context.Context, root string, _ []string) error {
+		tally.Root = s.userPath(root)
 		return s.show(ctx, walk{root: root}, func(nodes []znode) error {
 			for _, n := range nodes {
-				tally.Add(n.path, int(n.stat.DataLength))
+				tally.Add(s.userPath(n.path), int(n.stat.DataLength))
 			}
 			return usage.Print(s.Out, "ZNODES", tally.Largest())
 		})

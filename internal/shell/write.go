@@ -3,8 +3,6 @@ package shell
 import (
 	"context"
 	"encoding/base64"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -25,47 +23,46 @@ func (s *Shell) create(flags *pflag.FlagSet) action {
 	ephemeral := flags.BoolP("ephemeral", "e", false, "delete it when the session ends")
 	container := flags.BoolP("container", "c", false, "delete it after its last child")
 	ttl := flags.Int64P("ttl", "t", 0, "delete it once childless and unchanged for these `ms`")
-	return func(ctx context.Context, args []string) error {
-		return onPath(func(ctx context.Context, path string, rest []string) (err error) {
-			req := proto.Request{Op: proto.OpCreate, Path: path, ACL: acl.Open.Entries(), TTLMs: *ttl}
-			numbered := proto.PersistentSequential
-			switch hasTTL := flags.Changed("ttl"); {
-			case *container && (*sequential || *ephemeral || hasTTL), *ephemeral && hasTTL:
-				return failf(statusUsage, "-e, -c and -t exclude each other, and -c excludes -s")
-			case *container:
-				req.Op, req.Mode = proto.OpCreateContainer, proto.Container
-			case *ephemeral:
-				req.Mode, numbered = proto.Ephemeral, proto.EphemeralSequential
-			case hasTTL:
-				req.Op, req.Mode, numbered = proto.OpCreateTTL, proto.TTL, proto.TTLSequential
+	return s.onPath(func(ctx context.Context, path string, rest []string) (err error) {
+		req := proto.Request{Op: proto.OpCreate, Path: path, ACL: acl.Open.Entries(), TTLMs: *ttl}
+		numbered := proto.PersistentSequential
+		switch hasTTL := flags.Changed("ttl"); {
+		case *container && (*sequential || *ephemeral || hasTTL), *ephemeral && hasTTL:
+			return failf(statusUsage, "-e, -c and -t exclude each other, and -c excludes -s")
+		case *container:
+			req.Op, req.Mode = proto.OpCreateContainer, proto.Container
+		case *ephemeral:
+			req.Mode, numbered = proto.Ephemeral, proto.EphemeralSequential
+		case hasTTL:
+			req.Op, req.Mode, numbered = proto.OpCreateTTL, proto.TTL, proto.TTLSequential
+		}
+		if *sequential {
+			req.Mode = numbered
+			if path == s.serverPath("/") || strings.HasSuffix(flags.Arg(0), "/") { // The counter is the whole name.
+				req.Path = strings.TrimSuffix(path, "/") + "/"
 			}
-			if *sequential {
-				if req.Mode = numbered; path != "/" && strings.HasSuffix(args[0], "/") { // The counter is the whole name.
-					req.Path += "/"
-				}
-			}
-			if len(rest) > 0 {
-				req.Data = append([]byte{}, rest[0]...)
-			}
-			if len(rest) > 1 {
-				if req.ACL, err = parseACL(strings.Split(rest[1], ",")); err != nil {
-					return err
-				}
-			}
-			reply, err := s.do(ctx, req)
-			if err != nil {
+		}
+		if len(rest) > 0 {
+			req.Data = append([]byte{}, rest[0]...)
+		}
+		if len(rest) > 1 {
+			if req.ACL, err = parseACL(strings.Split(rest[1], ",")); err != nil {
 				return err
 			}
-			return s.println("Created " + printable.Name(reply.Path))
-		})(ctx, args)
-	}
+		}
+		reply, err := s.do(ctx, req)
+		if err != nil {
+			return err
+		}
+		return s.println("Created " + printable.Name(s.userPath(reply.Path)))
+	})
 }
 
 func (s *Shell) set(flags *pflag.FlagSet) action {
 	withStat, version := statFlag(flags), versionFlag(flags)
 	isBase64 := flags.BoolP("base64", "b", false, "the data is in base64")
 	file := flags.StringP("file", "f", "", "take the data from this `file`, or with -, from standard input")
-	return onPath(func(ctx context.Context, path string, rest []string) (err error) {
+	return s.onPath(func(ctx context.Context, path string, rest []string) (err error) {
 		var data []byte
 		switch {
 		case (len(rest) == 1) == (*file != ""):
@@ -80,7 +77,7 @@ func (s *Shell) set(flags *pflag.FlagSet) action {
 		}
 		if *isBase64 {
 			if data, err = base64.StdEncoding.DecodeString(string(data)); err != nil {
-				return failure{err, statusUsage}
+				return BadUsage(err)
 			}
 		}
 		return s.update(ctx, proto.Request{Op: proto.OpSetData, Path: path, Data: data, Version: *version}, *withStat)
@@ -95,28 +92,18 @@ func (s *Shell) update(ctx context.Context, req proto.Request, withStat bool) er
 	return s.println(describeStat(reply.Stat))
 }
 
-func (s *Shell) readFile(name string) ([]byte, error) {
-	switch {
-	case name != "-":
-		return os.ReadFile(name)
-	case s.In == nil:
-		return nil, failf(statusUsage, "standard input holds the commands; name a file")
-	}
-	return io.ReadAll(s.In)
-}
-
 func (s *Shell) delete(flags *pflag.FlagSet) action {
 	version := versionFlag(flags)
-	return onPath(func(ctx context.Context, path string, _ []string) error {
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
 		return s.update(ctx, proto.Request{Op: proto.OpDelete, Path: path, Version: *version}, false)
 	})
 }
 
 func (s *Shell) deleteAll(flags *pflag.FlagSet) action {
-	batch := flags.IntP("batch", "b", batchSize, "have at most this `many` deletes in flight")
-	return onPath(func(ctx context.Context, path string, _ []string) error {
-		if path == "/" || path == tree.SystemPath {
-			return failf(statusUsage, "%s cannot be deleted; name the subtrees below it", path)
+	batch := flags.IntP("batch", "b", batchSize, "have at most this `number` of deletes in flight")
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
+		if path == s.serverPath("/") || path == tree.SystemPath {
+			return failf(statusUsage, "%s cannot be deleted; name the subtrees below it", printable.Name(path))
 		}
 		return s.deleteSubtree(ctx, path, max(*batch, 1))
 	})

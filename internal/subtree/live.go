@@ -17,13 +17,6 @@ const (
 	sessionTimeoutMs = 30_000
 )
 
-// Live is how to reach an ensemble.
-type Live struct {
-	Addrs       []string
-	Dialer      client.Dialer
-	Credentials []Credential
-}
-
 // Session is a session with the first server that answers. It does not ping,
 // so it must not stand idle.
 type Session struct {
@@ -32,14 +25,14 @@ type Session struct {
 }
 
 // Use runs work in a session of its own.
-func (l Live) Use(ctx context.Context, work func(*Session) error) error {
-	s, err := l.dial(ctx)
+func Use(ctx context.Context, servers client.Servers, work func(*Session) error) error {
+	s, err := dial(ctx, servers)
 	if err != nil {
 		return err
 	}
 	defer s.conn.Close()
 	defer context.AfterFunc(ctx, func() { s.conn.Close() })()
-	if err = s.prepare(l.Credentials); err == nil {
+	if err = s.prepare(servers.Credentials); err == nil {
 		err = work(s)
 	}
 	if ctx.Err() != nil {
@@ -49,10 +42,10 @@ func (l Live) Use(ctx context.Context, work func(*Session) error) error {
 	return err
 }
 
-func (l Live) dial(ctx context.Context) (*Session, error) {
+func dial(ctx context.Context, servers client.Servers) (*Session, error) {
 	var failures []string
-	for _, addr := range l.Addrs {
-		conn, err := l.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: sessionTimeoutMs})
+	for _, addr := range servers.Addrs {
+		conn, err := servers.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: sessionTimeoutMs})
 		if err == nil {
 			return &Session{addr, conn}, nil
 		}
@@ -61,9 +54,9 @@ func (l Live) dial(ctx context.Context) (*Session, error) {
 	return nil, fmt.Errorf("no server gave a session (%s); start the ensemble, or name it with --server", strings.Join(failures, "; "))
 }
 
-func (s *Session) prepare(credentials []Credential) error {
+func (s *Session) prepare(credentials []client.Credential) error {
 	for i, c := range credentials {
-		reply, err := s.conn.Do(proto.Request{Op: proto.OpAuth, Path: c.Scheme, Data: []byte(c.Secret)})
+		reply, err := s.conn.Do(c.Request())
 		if err != nil {
 			return fmt.Errorf("authenticate with %s: %w", s.Addr, err)
 		}

@@ -137,12 +137,7 @@ func describe(entries []acl.Entry) string {
 		if user, _, hasSecret := strings.Cut(entry.ID, ":"); hasSecret && (entry.Scheme == "digest" || entry.Scheme == "auth") {
 			entry.ID = user + ":x"
 		}
-		texts[i] = entry.Scheme + ":" + entry.ID + ":"
-		for j, perm := range []int32{acl.Create, acl.Delete, acl.Read, acl.Write, acl.Admin} {
-			if entry.Perms&perm != 0 {
-				texts[i] += "cdrwa"[j : j+1]
-			}
-		}
+		texts[i] = entry.Scheme + ":" + entry.ID + ":" + acl.FormatPerms(entry.Perms)
 	}
 	return strings.Join(texts, ",")
 }

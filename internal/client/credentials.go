@@ -1,4 +1,4 @@
-package subtree
+package client
 
 import (
 	"bufio"
@@ -9,16 +9,24 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/sasl"
 )
 
 // Credential is what a client gives addauth.
 type Credential struct{ Scheme, Secret string }
 
+// Request returns the one that proves c.
+func (c Credential) Request() proto.Request {
+	return proto.Request{Op: proto.OpAuth, Path: c.Scheme, Data: []byte(c.Secret)}
+}
+
 // ReadCredentials parses texts, and each line of file unless that is "". No
 // error repeats a secret.
 func ReadCredentials(texts []string, file string) (all []Credential, err error) {
 	for _, text := range texts {
-		c, err := parseCredential(text)
+		c, err := ParseCredential(text)
 		if err != nil {
 			return nil, err
 		}
@@ -27,11 +35,11 @@ func ReadCredentials(texts []string, file string) (all []Credential, err error) 
 	if file == "" {
 		return all, nil
 	}
-	saved, err := readFile(file)
+	saved, err := readCredentialsFile(file)
 	return append(all, saved...), err
 }
 
-func readFile(path string) (all []Credential, err error) {
+func readCredentialsFile(path string) (all []Credential, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -43,7 +51,7 @@ func readFile(path string) (all []Credential, err error) {
 		if line == "" || line[0] == '#' {
 			continue
 		}
-		c, err := parseCredential(line)
+		c, err := ParseCredential(line)
 		if err != nil {
 			return nil, fmt.Errorf("%s, line %d: %w", path, number, err)
 		}
@@ -60,10 +68,25 @@ func readFile(path string) (all []Credential, err error) {
 
 var errCredential = errors.New("write a credential as digest:user:password")
 
-func parseCredential(text string) (Credential, error) {
+// ParseCredential reads scheme:secret.
+func ParseCredential(text string) (Credential, error) {
 	scheme, secret, _ := strings.Cut(text, ":")
 	if scheme == "" || secret == "" || strings.Contains(scheme, " ") || scheme == "digest" && !strings.Contains(secret, ":") {
 		return Credential{}, errCredential
 	}
 	return Credential{scheme, secret}, nil
+}
+
+// LogIn runs a SASL exchange, and returns the code of the server's last reply.
+func (c *Conn) LogIn(exchange sasl.Exchange) (proto.Code, error) {
+	var reply Reply
+	for {
+		token, done, err := exchange.Step(reply.Data)
+		if err != nil || done && token == nil {
+			return reply.Code, err
+		}
+		if reply, err = c.Do(proto.Request{Op: proto.OpSASL, Data: token}); err != nil || done || reply.Code != proto.OK {
+			return reply.Code, err
+		}
+	}
 }

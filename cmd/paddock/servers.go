@@ -1,0 +1,112 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/tlsconf"
+)
+
+// target is the server that a command asks: the one at an address, or that of the settings.
+type target struct {
+	sources
+	address string
+}
+
+// takeFileOrAddress is takeFile, but takes what has a colon and is no file for an address.
+func (t *target) takeFileOrAddress(cmd *cobra.Command, args []string) error {
+	if len(args) == 1 && args[0] != "" && !exists(args[0]) {
+		if !strings.Contains(args[0], ":") {
+			return fmt.Errorf("there is no file %s; give the path of a zoo.cfg, or an address with its port, as in zk1:2181", args[0])
+		}
+		t.address, args = args[0], nil
+	}
+	return t.takeFile(cmd, args)
+}
+
+// settings needs no myid if there is an address.
+func (t *target) settings() (settings, error) {
+	if t.address != "" {
+		return t.load(slog.New(slog.DiscardHandler))
+	}
+	return t.loadQuietly()
+}
+
+// localPort returns the client port of the server on this machine. It turns off the
+// check of the certificate's names, since few have "localhost", and no secret is sent.
+func (s *settings) localPort() (host string, port int, err error) {
+	host, port = s.Network.Address, s.Network.Port
+	if s.CommandsUseTLS() && s.TLS.HasPort {
+		host, port = s.TLS.Address, s.TLS.Port
+	} else if s.Network.NoPort {
+		port = 0
+	}
+	if port == 0 {
+		return "", 0, errors.New("the settings name no client port to ask; set clientPort")
+	}
+	s.TLS.Client.VerifyHosts = false
+	return localHost(host), port, nil
+}
+
+// localAddress is localPort, for a command that takes an address instead.
+func (s *settings) localAddress() (string, error) {
+	host, port, err := s.localPort()
+	if err != nil {
+		return "", fmt.Errorf("%w, or give host:port", err)
+	}
+	return hostPort(host, port), nil
+}
+
+// localHost returns the name by which this machine reaches a port that is bound to host.
+func localHost(host string) string {
+	if ensemble.IsWildcard(host) {
+		return "localhost"
+	}
+	return host
+}
+
+func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
+
+// dialer returns how a command reaches the servers that these settings describe.
+func (s settings) dialer() (client.Dialer, error) {
+	if !s.CommandsUseTLS() {
+		return client.Dialer{}, nil
+	}
+	source, err := tlsconf.Open(s.TLS.Client, slog.New(slog.DiscardHandler))
+	return client.Dialer{TLS: source}, err
+}
+
+// logins is the flags by which a command proves who it is.
+type logins struct {
+	texts []string
+	file  string
+}
+
+func (l *logins) addFlags(flags *pflag.FlagSet, usagePrefix string) {
+	flags.StringArrayVar(&l.texts, "auth", nil, usagePrefix+"log in as `digest:user:password`")
+	parsedFlag(flags, &l.file, "auth-file", parseName, usagePrefix+"read an --auth from each line of this `file`")
+}
+
+// servers returns those at addrs or, if that is nil, those of the settings.
+func (s settings) servers(addrs []string, as logins) (servers client.Servers, err error) {
+	if servers.Addrs = addrs; addrs == nil {
+		servers.Addrs = s.ClientAddrs()
+	}
+	if servers.Addrs == nil {
+		return servers, errors.New("the settings name no client port; give --server host:port")
+	}
+	if servers.Dialer, err = s.dialer(); err != nil {
+		return servers, err
+	}
+	servers.Credentials, err = client.ReadCredentials(as.texts, as.file)
+	return servers, err
+}
