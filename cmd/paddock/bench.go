@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -166,9 +165,7 @@ func (f *benchFlags) printJSON(out io.Writer, s *bench.Sample) error {
 	for code, count := range s.Refusals {
 		report.ErrorsByCode[code.String()] = count
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(report)
+	return printJSON(out, report)
 }
 
 func inMs(d time.Duration) string { return fmt.Sprintf("%.3f ms", d.Seconds()*1000) }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -28,7 +27,7 @@ func newBucketCommand() *cobra.Command {
 	}
 	f.addFlags(cmd.PersistentFlags())
 	cmd.PersistentFlags().BoolVar(&f.asJSON, "json", false, "print JSON")
-	cmd.AddCommand(newStatusCommand(f), newVerifyCommand(f), newFlushCommand(f), newPurgeCommand(f), newInitCommand(f), newRetireCommand(f))
+	cmd.AddCommand(newBucketStatusCommand(f), newBucketVerifyCommand(f), newBucketFlushCommand(f), newBucketPurgeCommand(f), newBucketInitCommand(f), newBucketRetireCommand(f))
 	return cmd
 }
 
@@ -54,9 +53,7 @@ func (f *bucketFlags) print(cmd *cobra.Command, result any, text func(io.Writer)
 	if !f.asJSON {
 		return text(cmd.OutOrStdout())
 	}
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
+	return printJSON(cmd.OutOrStdout(), result)
 }
 
 func sentence(format string, args ...any) func(io.Writer) error {
@@ -66,7 +63,7 @@ func sentence(format string, args ...any) func(io.Writer) error {
 	}
 }
 
-func newInitCommand(f *bucketFlags) *cobra.Command {
+func newBucketInitCommand(f *bucketFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "init [zoo.cfg]",
 		Short:   "Allow a new cluster in an empty prefix, when db.autocreate is false",
@@ -83,7 +80,7 @@ func newInitCommand(f *bucketFlags) *cobra.Command {
 	})
 }
 
-func newRetireCommand(f *bucketFlags) *cobra.Command {
+func newBucketRetireCommand(f *bucketFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "retire [zoo.cfg]",
 		Short:   "Keep servers from restoring from this prefix by themselves",
@@ -96,17 +93,6 @@ func newRetireCommand(f *bucketFlags) *cobra.Command {
 		return f.print(cmd, map[string]any{"bucket": a.String(), "retired": true},
 			sentence("%s is retired. To undo this, delete its %s.", a, archive.RetiredKey))
 	})
-}
-
-func (s settings) openArchive(ctx context.Context) (*archive.Archive, error) {
-	store, err := s.openBucket(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if store == nil {
-		return nil, errors.New("no bucket is set: give bucket.url in the file, or as -Dbucket.url=s3://name/prefix")
-	}
-	return archive.New(store, ""), nil
 }
 
 // withRemedy explains an empty bucket to a command that needs history in it.

@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
-func newFlushCommand(f *bucketFlags) *cobra.Command {
+func newBucketFlushCommand(f *bucketFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "flush [zoo.cfg]",
 		Short: "Wait until all that is committed is in the bucket",

@@ -20,7 +20,7 @@ type purgeResult struct {
 	DryRun bool `json:"dryRun"`
 }
 
-func newPurgeCommand(f *bucketFlags) *cobra.Command {
+func newBucketPurgeCommand(f *bucketFlags) *cobra.Command {
 	var result purgeResult
 	cmd := &cobra.Command{
 		Use:   "purge [zoo.cfg]",

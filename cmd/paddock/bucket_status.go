@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
-func newStatusCommand(f *bucketFlags) *cobra.Command {
+func newBucketStatusCommand(f *bucketFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status [zoo.cfg]",
 		Short:   "Show the timeline, its tip and what can be restored",
@@ -24,11 +24,11 @@ func newStatusCommand(f *bucketFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return f.print(cmd, status, func(w io.Writer) error { return printStatus(w, status) })
+		return f.print(cmd, status, func(w io.Writer) error { return printBucketStatus(w, status) })
 	})
 }
 
-func printStatus(out io.Writer, s archive.Status) error {
+func printBucketStatus(out io.Writer, s archive.Status) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	point := func(p archive.Point) string { return fmt.Sprintf("%s at %s", p.Zxid, p.Time.Format(time.RFC3339)) }
 	fmt.Fprintf(w, "Bucket\t%s\n", s.Bucket)

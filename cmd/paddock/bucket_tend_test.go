@@ -89,7 +89,7 @@ func TestPurgeExplainsEachDeletionAndDryRunMakesNone(t *testing.T) {
 	}
 	wantText(t, sh.succeeds("bucket", "purge"), "Deleted 0 objects")
 	wantText(t, sh.succeeds("bucket", "verify", "--timeline", "1"), "Timeline  1\n")
-	wantText(t, sh.fails("bucket", "verify", "--timeline", "5"), "has no timeline 5; its newest is 4")
+	wantText(t, sh.fails("bucket", "verify", "--timeline", "5"), "has no timeline 5", "its newest 4")
 
 	doomed := sh.objects("1/*/*")
 	deletions := []any{jsonObject{"key": "1/heartbeat.json", "bytes": varying("count"), "reason": varying("text")}}

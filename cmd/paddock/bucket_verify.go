@@ -5,20 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/restore"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 var errUnsound = errors.New("the bucket has gaps or damage: put the objects back from the bucket's versions or a copy; " +
 	"a running shipper mends what it can every bucket.verifyInterval")
 
-func newVerifyCommand(f *bucketFlags) *cobra.Command {
+func newBucketVerifyCommand(f *bucketFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify [zoo.cfg]",
 		Short: "Restore the timeline in memory, and fail on a gap or damage",
@@ -50,14 +50,11 @@ func timelineToVerify(ctx context.Context, a *archive.Archive, number int) (arch
 	if number == 0 {
 		return a.Latest(ctx)
 	}
-	all, err := a.Timelines(ctx)
+	t, err := restore.FindTimeline(ctx, a, number)
 	if err != nil {
-		return archive.Timeline{}, err
+		return t, err
 	}
-	if i := slices.IndexFunc(all, func(t archive.Timeline) bool { return t.Timeline == number }); i >= 0 {
-		return all[i], a.CheckNotExpired(ctx, all[i])
-	}
-	return archive.Timeline{}, fmt.Errorf("%s has no timeline %d; its newest is %d", a, number, all[len(all)-1].Timeline)
+	return t, a.CheckNotExpired(ctx, t)
 }
 
 func printVerification(out io.Writer, v archive.Verification) error {

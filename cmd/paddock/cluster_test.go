@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spf13/cobra"
-
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/localcluster"
@@ -44,7 +42,7 @@ func TestClusterOutlivesItsLeaderAndItsDisks(t *testing.T) {
 	addr := fmt.Sprint("127.0.0.1:", port)
 	order("")
 	wantText(t, sh.fails("cluster", "--port", strconv.Itoa(port)), "a cluster is running")
-	wantText(t, sh.succeeds("status", "--timeout=90s", addr), fmt.Sprint("127.0.0.1:", port+2), "leader", "follower")
+	wantText(t, sh.succeeds("status", "--timeout=90s", addr+"/chroot"), fmt.Sprint("127.0.0.1:", port+2), "leader", "follower")
 	sh.succeeds("shell", "--timeout=90s", "-s", addr, "create", "/kept", "data")
 	wantText(t, sh.succeeds("shell", "--timeout=90s", "-s", addr, "config", "-c"), "0 "+addr+",")
 	sh.succeeds("bucket", "flush", "paddock-cluster/zoo.cfg", "-Dmyid=1")
@@ -80,17 +78,4 @@ func TestClusterLeavesOthersFilesAlone(t *testing.T) {
 	sh := newShell(t)
 	sh.write("zoo.cfg", "mine")
 	wantText(t, sh.fails("cluster", "--dir", ".", "--port", "0"), "holds other files")
-}
-
-func TestEveryCommandHasAnExample(t *testing.T) {
-	var check func(*cobra.Command)
-	check = func(cmd *cobra.Command) {
-		if cmd.Example == "" && !cmd.HasSubCommands() {
-			t.Errorf("%s has none", cmd.CommandPath())
-		}
-		for _, sub := range cmd.Commands() {
-			check(sub)
-		}
-	}
-	check(newRootCommand())
 }

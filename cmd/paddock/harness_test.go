@@ -210,3 +210,61 @@ func wantText(t *testing.T, text string, parts ...string) {
 		}
 	}
 }
+
+func (s *shell) mkdir(name string) {
+	s.t.Helper()
+	if err := os.MkdirAll(s.path(name), 0o750); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// exits runs a command that may print a result before it fails.
+func (s *shell) exits(status int, args ...string) (stdout, stderr string) {
+	s.t.Helper()
+	p := s.start(args...)
+	p.wantExit(status)
+	return p.stdout(), p.stderr()
+}
+
+// awaitText repeats a command until it prints text.
+func (s *shell) awaitText(text string, args ...string) {
+	s.t.Helper()
+	await.Until(s.t, text, func() error {
+		if output := s.succeeds(args...); !strings.Contains(output, text) {
+			return fmt.Errorf("%q prints:\n%s", args, output)
+		}
+		return nil
+	})
+}
+
+func wantNoText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("want no %q in:\n%s", part, text)
+		}
+	}
+}
+
+func (s *shell) read(name string) string {
+	s.t.Helper()
+	text, err := os.ReadFile(s.path(name))
+	must(s.t, err)
+	return string(text)
+}
+
+// ends is exits, with both outputs as one.
+func (s *shell) ends(status int, args ...string) string {
+	s.t.Helper()
+	stdout, stderr := s.exits(status, args...)
+	return stdout + stderr
+}
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	for _, err := range errs {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}

@@ -32,12 +32,3 @@ func TestMemberWithoutAQuorumIsOnlyLive(t *testing.T) {
 	wantText(t, sh.fails("health", "--timeout=90s", "zoo.cfg"), "not ready")
 	wantText(t, sh.succeeds("health", "--timeout=90s", "--live", "zoo.cfg"), "live")
 }
-
-func TestVersionAndCompletion(t *testing.T) {
-	t.Parallel()
-	sh := newShell(t)
-	wantText(t, sh.succeeds("version"), "paddock ", "ZooKeeper 3.9.5")
-	wantText(t, sh.succeeds("version", "--json"), `"zookeeper":"3.9.5"`)
-	wantText(t, sh.succeeds("__complete", "hea"), "health")
-	wantText(t, sh.succeeds("__complete", "shell", "del"), "deleteall")
-}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -39,17 +38,14 @@ name. It needs no server, and changes nothing. Sizes are of paths and data.`,
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return cmp.Or(printJSON(cmd, report), report.Err())
-			}
-			return cmp.Or(report.Print(cmd.OutOrStdout()), report.Err())
+			return printReport(cmd.OutOrStdout(), report, asJSON)
 		},
 	}
 	flags := cmd.Flags()
 	from.addFlags(flags)
 	parsedFlag(flags, &tally.Root, "path", input.Path, "count only the subtree at this `path`")
 	flags.IntVarP(&tally.Depth, "depth", "d", 2, "list this many `levels`")
-	flags.IntVarP(&tally.Top, "top", "n", 10, "list this `many` of each znode's children, or with 0, all")
+	flags.IntVarP(&tally.Top, "top", "n", 10, "list this `number` of each znode's children, or with 0, all")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
@@ -76,6 +72,9 @@ func inspectBucket(cmd *cobra.Command, from sources, tally *usage.Tally) (report
 	cfg, err := from.load(newLogger(cmd))
 	if err != nil {
 		return report, err
+	}
+	if cfg.usesDefaultBucket && !exists(cfg.Bucket.Dir) {
+		return report, errors.New("name a snapshot or a log, or give --config for the bucket of a zoo.cfg")
 	}
 	a, err := cfg.openArchive(cmd.Context())
 	if err != nil {

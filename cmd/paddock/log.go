@@ -52,6 +52,7 @@ listed whole if it matches every filter. Ranges include both ends.`,
 	flags.StringSliceVar(&filter.Types, "type", nil, "list only these `types`: "+strings.Join(txlog.TypeNames(), ", "))
 	flags.BoolVar(&c.listing.Contents, "data", false, "show znodes' data and ACLs too")
 	flags.BoolVar(&c.listing.JSON, "json", false, "print a JSON object a line")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(txlog.TypeNames(), cobra.ShellCompDirectiveNoFileComp)))
 	cmd.MarkFlagsMutuallyExclusive("data-dir", "timeline")
 	return cmd
 }
@@ -79,7 +80,7 @@ func (c *logCommand) run(cmd *cobra.Command) error {
 	if c.timeline == 0 {
 		timelines, err = a.Timelines(ctx)
 	} else {
-		timelines[0], err = restore.Numbered(ctx, a, c.timeline)
+		timelines[0], err = restore.FindTimeline(ctx, a, c.timeline)
 	}
 	if err != nil {
 		return err

@@ -58,11 +58,17 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(explainFlagError)
-	root.AddCommand(
-		newServeCommand(), newConfigCommand(), newClusterCommand(), newVersionCommand(),
-		newBucketCommand(), newRestoreCommand(), newRecoverCommand(), newLogCommand(),
-		newHealthCommand(), newEnsembleStatusCommand(), newShellCommand(), newInspectCommand(), newBenchCommand(),
-	)
+	addGroup := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	addGroup("Running servers:", newServeCommand(), newClusterCommand(), newConfigCommand())
+	addGroup("Using them:", newShellCommand(), newStatusCommand(), newHealthCommand(), newBenchCommand())
+	addGroup("Their history:", newBucketCommand(), newInspectCommand(), newLogCommand(), newRestoreCommand(), newRecoverCommand())
+	root.AddCommand(newVersionCommand())
 	root.SetVersionTemplate("paddock {{.Version}}\n")
 	return root
 }

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"log/slog"
 	"time"
 
@@ -11,10 +9,9 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/input"
-	"github.com/paddock-zk/paddock/internal/printable"
 )
 
-func newEnsembleStatusCommand() *cobra.Command {
+func newStatusCommand() *cobra.Command {
 	var target target
 	var survey health.Survey
 	var asJSON bool
@@ -33,16 +30,12 @@ Apache's. The exit status is 1 if one is not ready, or if shipping fails.`,
 			if err != nil {
 				return err
 			}
-			report := survey.Run(cmd.Context(), members)
-			if asJSON {
-				return cmp.Or(printJSON(cmd, report), report.Err())
-			}
-			return cmp.Or(report.Print(cmd.OutOrStdout()), report.Err())
+			return printReport(cmd.OutOrStdout(), survey.Run(cmd.Context(), members), asJSON)
 		},
 	}
 	target.addFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().DurationVar(&survey.Timeout, "timeout", 5*time.Second, "take a server for down after this `long`")
+	cmd.Flags().DurationVar(&survey.Timeout, "timeout", 5*time.Second, "take a server for down after this `duration`")
 	return cmd
 }
 
@@ -52,39 +45,36 @@ func findMembers(ctx context.Context, target target, survey *health.Survey) ([]h
 	if err != nil {
 		return nil, err
 	}
+	addrs, err := addrsToAsk(target, &cfg)
+	if err != nil {
+		return nil, err
+	}
 	if survey.Dialer, err = cfg.dialer(); err != nil {
 		return nil, err
 	}
-	if target.address != "" {
-		addrs, err := input.Addrs(target.address)
-		if err != nil {
-			return nil, err
-		}
-		return survey.Discover(ctx, addrs), nil
-	}
-	if cfg.Bucket.URL != "" && !cfg.usesDefaultBucket {
+	if target.address == "" && cfg.Bucket.URL != "" && !cfg.usesDefaultBucket {
 		if survey.Archive, err = cfg.openArchive(ctx); err != nil {
 			return nil, err
 		}
 	}
 	switch {
-	case cfg.Ensemble == nil:
-		addr, err := cfg.localAddress()
-		if err != nil {
-			return nil, err
-		}
-		survey.Dialer, err = cfg.dialer()
-		return survey.Discover(ctx, []string{addr}), err
+	case addrs != nil:
+		return survey.Discover(ctx, addrs), nil
 	case cfg.CommandsUseTLS() && cfg.TLS.HasPort:
 		return survey.Members(cfg.Ensemble.Members, cfg.TLS.Port), nil
 	}
 	return survey.Members(cfg.Ensemble.Members, cfg.Network.Port), nil
 }
 
-func printJSON(cmd *cobra.Command, value any) error {
-	encoded, err := json.MarshalIndent(value, "", "  ")
-	if err == nil {
-		_, err = cmd.OutOrStdout().Write(append(printable.JSON(encoded), '\n'))
+// addrsToAsk returns the servers that know the members, or nil if the settings list those.
+func addrsToAsk(target target, cfg *settings) ([]string, error) {
+	switch {
+	case target.address != "":
+		addrs, _, err := input.ConnectString(target.address) // A chroot makes no difference here.
+		return addrs, err
+	case cfg.Ensemble == nil:
+		addr, err := cfg.localAddress()
+		return []string{addr}, err
 	}
-	return err
+	return nil, nil
 }

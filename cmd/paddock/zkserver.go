@@ -109,11 +109,6 @@ func (s *script) locate(args []string) error {
 	return nil
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
 // pidFile needs only dataDir to be right, so that a server can be stopped whatever was edited since.
 func (s *script) pidFile() (string, error) {
 	if path := s.env["ZOOPIDFILE"]; path != "" {

@@ -28,22 +28,6 @@ func newInstallation(t *testing.T) (*shell, string) {
 	return sh, fmt.Sprint("127.0.0.1:", port)
 }
 
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	for _, err := range errs {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-}
-
-func (s *shell) read(name string) string {
-	s.t.Helper()
-	text, err := os.ReadFile(s.path(name))
-	must(s.t, err)
-	return string(text)
-}
-
 // startDaemon runs a command that leaves a server behind, which ends with the test.
 func (s *shell) startDaemon(pidFile string, args ...string) (*os.Process, string) {
 	s.t.Helper()
@@ -54,14 +38,6 @@ func (s *shell) startDaemon(pidFile string, args ...string) (*os.Process, string
 	must(s.t, err)
 	s.t.Cleanup(func() { _ = server.Kill() }) // It may have been stopped.
 	return server, out
-}
-
-// ends runs a command that prints even when it fails, and returns both its outputs.
-func (s *shell) ends(status int, args ...string) string {
-	s.t.Helper()
-	p := s.start(args...)
-	p.wantExit(status)
-	return p.stdout() + p.stderr()
 }
 
 func TestScriptRunsAServersLife(t *testing.T) {

@@ -55,7 +55,7 @@ func (j Job) find(ctx context.Context) (s *source, err error) {
 // timelines share a zxid, as each starts far above the last.
 func (s *source) chooseTimeline(ctx context.Context) (archive.Timeline, error) {
 	if s.Timeline != 0 {
-		return Numbered(ctx, s.From, s.Timeline)
+		return FindTimeline(ctx, s.From, s.Timeline)
 	}
 	hadBegun := func(t archive.Timeline) bool {
 		return (s.Goal.Zxid == 0 || t.Base <= s.Goal.Zxid) &&
@@ -76,8 +76,8 @@ func (s *source) chooseTimeline(ctx context.Context) (archive.Timeline, error) {
 	return all[0], nil // Its plan names the earliest point there is.
 }
 
-// Numbered returns timeline n, or an error that says which there are.
-func Numbered(ctx context.Context, a *archive.Archive, n int) (archive.Timeline, error) {
+// FindTimeline returns timeline n, or an error that says which there are.
+func FindTimeline(ctx context.Context, a *archive.Archive, n int) (archive.Timeline, error) {
 	all, err := a.Timelines(ctx)
 	if err != nil {
 		return archive.Timeline{}, err
