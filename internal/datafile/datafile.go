@@ -1,5 +1,5 @@
-// Package datafile holds what logs and snapshots share: names that carry a
-// zxid, and fields whose stated length cannot be trusted.
+// Package datafile holds what logs and snapshots share: their place, names that
+// carry a zxid, and fields whose stated length cannot be trusted.
 package datafile
 
 import (
@@ -9,6 +9,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+)
+
+// Names in a dataDir or a dataLogDir.
+const (
+	VersionDir = "version-2" // Holds the logs and snapshots.
+	LockName   = "paddock.lock"
 )
 
 // File is a log or a snapshot.

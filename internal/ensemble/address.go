@@ -1,8 +1,14 @@
 package ensemble
 
 import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
 	"net"
+	"net/netip"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // Address is one way for peers to reach a member.
@@ -39,4 +45,44 @@ func (m Member) AsObserverMaster(port int) Member {
 	}
 	m.QuorumPort, m.Others = port, all[1:]
 	return m
+}
+
+// ElectionAddr returns the first address at which m listens for votes.
+func (m Member) ElectionAddr() string { return m.ElectionAddrs()[0] }
+
+// IsWildcard reports whether host stands for every interface, as it does for
+// [net.Listen]. A member may write its own host so.
+func IsWildcard(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return host == "" || err == nil && ip.IsUnspecified()
+}
+
+// SetAddresses gives m one address or several, in the order in which Apache writes them.
+func (m *Member) SetAddresses(all []Address) {
+	spelling := func(a Address) string { return strings.Trim(javaHost(a.Host), "[]") }
+	all = slices.SortedFunc(slices.Values(all), func(a, b Address) int {
+		return cmp.Or(cmp.Compare(spelling(a), spelling(b)), cmp.Compare(a.QuorumPort, b.QuorumPort))
+	})
+	m.Host, m.QuorumPort, m.ElectionPort = all[0].Host, all[0].QuorumPort, all[0].ElectionPort
+	m.Others = append([]Address(nil), all[1:]...)
+}
+
+// javaHost spells a host as Java does, which writes all eight groups of an IPv6 address.
+func javaHost(host string) string {
+	ip, err := netip.ParseAddr(host)
+	if err != nil {
+		return host
+	}
+	if ip = ip.Unmap(); ip.Is4() {
+		return ip.String()
+	}
+	var groups []string
+	for group := range slices.Chunk(ip.AsSlice(), 2) {
+		groups = append(groups, fmt.Sprintf("%x", binary.BigEndian.Uint16(group)))
+	}
+	host = strings.Join(groups, ":")
+	if ip.Zone() != "" {
+		host += "%" + ip.Zone()
+	}
+	return "[" + host + "]"
 }

@@ -3,10 +3,7 @@
 package ensemble
 
 import (
-	"net"
-	"net/netip"
 	"slices"
-	"strconv"
 	"time"
 )
 
@@ -61,16 +58,6 @@ type Member struct {
 
 	Grouped       bool
 	Group, Weight int64
-}
-
-// ElectionAddr returns the first address at which m listens for votes.
-func (m Member) ElectionAddr() string { return net.JoinHostPort(m.Host, strconv.Itoa(m.ElectionPort)) }
-
-// IsWildcard reports whether host stands for every interface, as it does for
-// [net.Listen]. A member may write its own host so.
-func IsWildcard(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return host == "" || err == nil && ip.IsUnspecified()
 }
 
 // PeerType returns m's role as its line spells it.

@@ -2,10 +2,8 @@ package ensemble
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"math"
-	"net/netip"
 	"slices"
 	"strings"
 )
@@ -79,34 +77,4 @@ func inJavaOrder[T any](items []T, id func(T) int64) []T {
 		return (hash ^ hash>>16) % slots
 	}
 	return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(slot(id(a)), slot(id(b))) })
-}
-
-// SetAddresses gives m one address or several, in the order in which Apache writes them.
-func (m *Member) SetAddresses(all []Address) {
-	spelling := func(a Address) string { return strings.Trim(javaHost(a.Host), "[]") }
-	all = slices.SortedFunc(slices.Values(all), func(a, b Address) int {
-		return cmp.Or(cmp.Compare(spelling(a), spelling(b)), cmp.Compare(a.QuorumPort, b.QuorumPort))
-	})
-	m.Host, m.QuorumPort, m.ElectionPort = all[0].Host, all[0].QuorumPort, all[0].ElectionPort
-	m.Others = append([]Address(nil), all[1:]...)
-}
-
-// javaHost spells a host as Java does, which writes all eight groups of an IPv6 address.
-func javaHost(host string) string {
-	ip, err := netip.ParseAddr(host)
-	if err != nil {
-		return host
-	}
-	if ip = ip.Unmap(); ip.Is4() {
-		return ip.String()
-	}
-	var groups []string
-	for group := range slices.Chunk(ip.AsSlice(), 2) {
-		groups = append(groups, fmt.Sprintf("%x", binary.BigEndian.Uint16(group)))
-	}
-	host = strings.Join(groups, ":")
-	if ip.Zone() != "" {
-		host += "%" + ip.Zone()
-	}
-	return "[" + host + "]"
 }

@@ -83,21 +83,3 @@ type Service interface {
 	// Stop ends the term.
 	Stop()
 }
-
-// Status is a peer's state, for monitoring.
-type Status struct {
-	Role       Role
-	Leader     int64
-	Source     int64 // Whom a learner learns from: the leader, or an observer master.
-	Membership Membership
-	// Phase is "election", "discovery", "synchronization" or "broadcast".
-	Phase string
-	// OthersAreQuorum is true if the voters within reach could go on without this peer.
-	OthersAreQuorum bool
-
-	// The rest are a leader's. An observer master counts its learners too.
-	Learners, SyncedFollowers, SyncedNonVoters, SyncedObservers int
-	PendingSyncs                                                int
-	// The sizes of its proposals, or -1 before the first.
-	LastProposal, MinProposal, MaxProposal int
-}

@@ -23,16 +23,13 @@ import (
 // so no zxid is used twice and no client is refused for having seen a later one.
 const epochLeap = 1 << 16
 
-// ErrNoEpochs means that no epoch is left to fork into.
-var ErrNoEpochs = errors.New("this cluster has forked so often that its epochs have run out: copy its znodes to a new cluster")
-
 // Cut takes t to the start of an epoch far above its own and that of seen, the
 // latest zxid known anywhere. It ends every session, so that no client trusts a
 // lock or a watch from history that may be lost, and returns how many there were.
 func Cut(t *tree.Tree, seen int64) (sessions int, err error) {
 	epoch := zxid.Epoch(max(seen, t.Zxid())) + epochLeap
 	if epoch > math.MaxInt32 {
-		return 0, ErrNoEpochs
+		return 0, errors.New("this cluster has forked so often that its epochs have run out: copy its znodes to a new cluster")
 	}
 	open := maps.Collect(t.Sessions())
 	var outcome tree.Outcome

@@ -9,9 +9,6 @@ import (
 	"strings"
 )
 
-// ErrDeclined means that the operator did not agree to a plan.
-var ErrDeclined = errors.New("nothing was changed")
-
 // Confirm asks whether to go on, and returns nil only for a yes.
 func Confirm(ctx context.Context, prompt io.Writer, from io.Reader) error {
 	fmt.Fprint(prompt, "Go on? [y/N] ")
@@ -30,7 +27,7 @@ func Confirm(ctx context.Context, prompt io.Writer, from io.Reader) error {
 		return nil
 	case answer == "":
 		fmt.Fprintln(prompt)
-		return fmt.Errorf("there was no answer, so %w; in a script, pass --yes", ErrDeclined)
+		return errors.New("there was no answer, so nothing was changed; in a script, pass --yes")
 	}
-	return ErrDeclined
+	return errors.New("nothing was changed")
 }

@@ -55,7 +55,10 @@ func (c *Cluster) Run(ctx context.Context, commands io.Reader, typed bool) error
 		return err
 	}
 	defer lock.Close()
-	if err := cmp.Or(c.checkPorts(), c.writeConfig()); err != nil {
+	if err := c.checkPorts(); err != nil {
+		return err
+	}
+	if err := c.writeConfig(); err != nil {
 		return err
 	}
 	var addrs []string
@@ -76,8 +79,10 @@ func (c *Cluster) Run(ctx context.Context, commands io.Reader, typed bool) error
 }
 
 func (c *Cluster) addr(kind, id int) string {
-	return net.JoinHostPort("127.0.0.1", strconv.Itoa(c.FirstPort+kind+id-1))
+	return net.JoinHostPort("127.0.0.1", strconv.Itoa(c.port(kind, id)))
 }
+
+func (c *Cluster) port(kind, id int) int { return c.FirstPort + kind + id - 1 }
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.Dir, name) }
 
@@ -119,7 +124,7 @@ func (c *Cluster) writeConfig() error {
 		"4lw.commands.whitelist=*\nadmin.serverAddress=127.0.0.1\nbucket.heartbeat=1s\n" +
 		fmt.Sprintf("bucket.url=%s\n", &url.URL{Scheme: "file", Path: c.path("bucket")}))
 	for id := 1; id <= size; id++ {
-		text = fmt.Appendf(text, "server.%d=%s:%d;%s\n", id, c.addr(quorumPorts, id), c.FirstPort+electionPorts+id-1, c.addr(clientPorts, id))
+		text = fmt.Appendf(text, "server.%d=%s:%d;%s\n", id, c.addr(quorumPorts, id), c.port(electionPorts, id), c.addr(clientPorts, id))
 	}
 	return cmp.Or(os.MkdirAll(c.path("bucket"), 0o750), os.WriteFile(c.path("zoo.cfg"), text, 0o600))
 }

@@ -25,8 +25,12 @@ const Commands = `Commands, where PEERS is any of 1, 2, 3, leader and all:
   wipe PEERS     kill them, delete their disks, and start them empty
   quit           stop the cluster and keep its files, as Ctrl-C does`
 
-// settleTime is how long a command waits for the peers to serve.
-const settleTime = 90 * time.Second
+const (
+	// settleTime is how long a command waits for the peers to serve.
+	settleTime = 90 * time.Second
+	// pairTime is how long it waits for two. They may never serve, as when one of them is empty.
+	pairTime = 5 * time.Second
+)
 
 var verbs = map[string]func([]*peer) error{
 	"kill":    sending(syscall.SIGKILL),
@@ -131,25 +135,33 @@ func (c *Cluster) survey(ctx context.Context) health.Report {
 // settle waits until the peers that run are in their new roles, and then shows them.
 func (c *Cluster) settle(ctx context.Context) error {
 	for began := time.Now(); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		report, running, serving, answering := c.survey(ctx), 0, 0, 0
+		report := c.survey(ctx)
+		var running []health.Member
 		for i, p := range c.peers {
 			if err := p.crash(); err != nil {
 				return err
 			}
-			if m := report.Members[i]; p.isRunning() {
-				if running++; m.Zxid != nil {
-					serving++
-				} else if m.Role == "waiting" {
-					answering++
-				}
+			if p.isRunning() {
+				running = append(running, report.Members[i])
 			}
 		}
-		// Two may wait for good, as when one of them is empty.
-		mayWait := running == 1 || running == 2 && time.Since(began) > 5*time.Second
-		if serving == running && (running == 0 || running > 1 && slices.ContainsFunc(report.Members, leads)) ||
-			mayWait && answering == running || time.Since(began) > settleTime {
+		if isSettled(running, time.Since(began)) {
 			return report.Print(c.Out)
 		}
 	}
 	return nil
+}
+
+func isSettled(running []health.Member, waited time.Duration) bool {
+	allServe := !slices.ContainsFunc(running, func(m health.Member) bool { return m.Zxid == nil })
+	allWait := !slices.ContainsFunc(running, func(m health.Member) bool { return m.Role != health.Waiting })
+	switch {
+	case waited > settleTime:
+		return true
+	case len(running) < 2:
+		return allWait
+	case allWait:
+		return len(running) == 2 && waited > pairTime
+	}
+	return allServe && slices.ContainsFunc(running, leads)
 }

@@ -52,7 +52,7 @@ func (p *peer) launch() error {
 	for _, definition := range c.Definitions {
 		cmd.Args = append(cmd.Args, "-D"+definition)
 	}
-	cmd.Args = append(cmd.Args, fmt.Sprint("-Dmyid=", p.id), "-DdataDir="+p.dataDir(), fmt.Sprint("-Dadmin.serverPort=", c.FirstPort+adminPorts+p.id-1))
+	cmd.Args = append(cmd.Args, fmt.Sprint("-Dmyid=", p.id), "-DdataDir="+p.dataDir(), fmt.Sprint("-Dadmin.serverPort=", c.port(adminPorts, p.id)))
 	cmd.Env, cmd.Stdout, cmd.Stderr = append([]string{}, c.Env...), log, log
 	// Ctrl-C must not reach a peer, or the SIGTERM that follows would end it before it has shipped.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -36,12 +36,12 @@ type Summary struct {
 }
 
 // Observe adds a value.
-func (s *Summary) Observe(value int) { s.observe(int64(value), 1) }
+func (s *Summary) Observe(value int) { s.observe(int64(value)) }
 
-func (s *Summary) observe(value int64, times int) {
+func (s *Summary) observe(value int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.total.add(value, times)
+	s.total.add(value, 1)
 }
 
 // Take moves the values of t here.
@@ -69,10 +69,7 @@ func (s *Summary) readIn(unit float64, sample Sample, now time.Time, into *Readi
 type Timer struct{ summary Summary }
 
 // Observe adds a duration.
-func (t *Timer) Observe(d time.Duration) { t.ObserveEach(d, 1) }
-
-// ObserveEach adds a duration that several things took.
-func (t *Timer) ObserveEach(d time.Duration, things int) { t.summary.observe(int64(d), things) }
+func (t *Timer) Observe(d time.Duration) { t.summary.observe(int64(d)) }
 
 // Take moves the durations of tally here.
 func (t *Timer) Take(tally *Tally) { t.summary.Take(tally) }

@@ -60,7 +60,9 @@ func TestQuantilesForgetOldValuesAndTotalsDoNot(t *testing.T) {
 			}
 			return s
 		}
-		r.ReadLatency.ObserveEach(time.Second, 100)
+		var slow Tally
+		slow.AddEach(time.Second, 100)
+		r.ReadLatency.Take(&slow)
 		if got := readFor(5); got.P50 != 1000 {
 			t.Errorf("after 5 minutes: %+v", got)
 		}

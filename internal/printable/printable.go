@@ -3,8 +3,11 @@ package printable
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // JSON escapes what encoding/json leaves raw, though a terminal acts on it: DEL,
@@ -21,4 +24,28 @@ func JSON(encoded []byte) []byte {
 		}
 	}
 	return escaped
+}
+
+// Name returns s, in quotes and with escapes unless all of it is printable.
+func Name(s string) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return s
+	}
+	return strconv.Quote(s)
+}
+
+// Lines is [Name] for text that may hold tabs and newlines.
+func Lines(s string) string {
+	if flat := strings.NewReplacer("\n", " ", "\t", " ").Replace(s); Name(flat) == flat {
+		return s
+	}
+	return strconv.Quote(s)
+}
+
+// Word quotes a client's text if it could pass for several words, or steer a terminal.
+func Word(text string) string {
+	if quoted := strconv.Quote(text); strings.Contains(text, " ") || quoted[1:len(quoted)-1] != text {
+		return quoted
+	}
+	return text
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/paddock-zk/paddock/internal/datafile"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -18,12 +19,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/snapshot"
 	"github.com/paddock-zk/paddock/wal"
-)
-
-// The names that a server gives them.
-const (
-	versionDir = "version-2"
-	lockName   = "paddock.lock"
 )
 
 // Directory writes a dataDir that Paddock or Apache can serve, alone or as an
@@ -49,10 +44,10 @@ func (d Directory) plan(_ context.Context, _ *source, plan *table) error {
 }
 
 func (d Directory) checkFree() error {
-	if filepath.Base(d.Path) == versionDir {
+	if filepath.Base(d.Path) == datafile.VersionDir {
 		return fmt.Errorf("%s is the folder inside a dataDir; name %s", d.Path, filepath.Dir(d.Path))
 	}
-	inner := filepath.Join(d.Path, versionDir)
+	inner := filepath.Join(d.Path, datafile.VersionDir)
 	entries, err := fs.ReadDir(d.disk()(inner), ".")
 	switch {
 	case len(entries) > 0:
@@ -73,7 +68,7 @@ func (d Directory) carryOut(ctx context.Context, s *source) error {
 	if err := d.disk().MakeDirs(d.Path); err != nil {
 		return fmt.Errorf("%w; name a directory that this user can write", err)
 	}
-	lock, err := d.disk()(d.Path).Lock(lockName)
+	lock, err := d.disk()(d.Path).Lock(datafile.LockName)
 	if errors.Is(err, vfs.ErrLocked) {
 		return fmt.Errorf("%s is in use by a server or another restore; stop that, or name another directory", d.Path)
 	} else if err != nil {
@@ -88,7 +83,7 @@ func (d Directory) carryOut(ctx context.Context, s *source) error {
 	dropIdentity := txn.Txn{Header: txn.Header{Zxid: t.Zxid()}, Change: txn.Change{Type: proto.OpDelete, Path: tree.IdentityPath}}
 	t.Apply(&dropIdentity, &tree.Outcome{})
 
-	aside := filepath.Join(d.Path, vfs.TempPrefix+versionDir)
+	aside := filepath.Join(d.Path, vfs.TempPrefix+datafile.VersionDir)
 	if err = d.build(aside, t.Freeze()); err == nil {
 		err = d.install(filepath.Base(aside))
 	}
@@ -96,7 +91,7 @@ func (d Directory) carryOut(ctx context.Context, s *source) error {
 		return errors.Join(err, d.disk().RemoveDir(aside))
 	}
 	return s.say("Restored %s into %s. For an ensemble, copy its %s to every member. To ship from it, set bucket.url to an empty prefix.",
-		s.Point.Zxid, d.Path, versionDir)
+		s.Point.Zxid, d.Path, datafile.VersionDir)
 }
 
 func (d Directory) build(path string, v *tree.View) error {
@@ -125,11 +120,11 @@ func (d Directory) install(aside string) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == versionDir && !e.IsDir() }) {
-		return fmt.Errorf("%s is a link; restore into another directory, and move the files", root.Path(versionDir))
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == datafile.VersionDir && !e.IsDir() }) {
+		return fmt.Errorf("%s is a link; restore into another directory, and move the files", root.Path(datafile.VersionDir))
 	}
-	if err := root.Remove(versionDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := root.Remove(datafile.VersionDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return vfs.RenameDurably(root, aside, versionDir)
+	return vfs.RenameDurably(root, aside, datafile.VersionDir)
 }

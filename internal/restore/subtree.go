@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/subtree"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -49,7 +50,7 @@ func (d *Subtree) plan(ctx context.Context, s *source, plan *table) error {
 		return err
 	}
 	if d.copy, err = subtree.New(old, d.Path); err != nil {
-		return fmt.Errorf("%w at %s; 'paddock log --path %s' shows when it did", err, s.Point.Zxid, txlog.Word(d.Path))
+		return fmt.Errorf("%w at %s; 'paddock log --path %s' shows when it did", err, s.Point.Zxid, printable.Word(d.Path))
 	}
 	if err := subtree.Use(ctx, d.Live, d.copy.Compare); err != nil {
 		return err
@@ -58,25 +59,25 @@ func (d *Subtree) plan(ctx context.Context, s *source, plan *table) error {
 	plan.add("Unchanged", "%s", count(len(d.copy.In(subtree.Same)), "znode"))
 	for _, n := range d.copy.In(subtree.Different) {
 		if d.Overwrite {
-			plan.add("To overwrite", "%s: its %s", txlog.Word(n.Path), n.Differences())
+			plan.add("To overwrite", "%s: its %s", printable.Word(n.Path), n.Differences())
 		} else {
-			plan.add("Kept", "%s differs in its %s; --overwrite resets it", txlog.Word(n.Path), n.Differences())
+			plan.add("Kept", "%s differs in its %s; --overwrite resets it", printable.Word(n.Path), n.Differences())
 		}
 	}
 	for _, n := range d.copy.In(subtree.Unreadable) {
-		plan.add("Kept", "%s exists, and cannot be read; %s", txlog.Word(n.Path), refusalRemedies[proto.NoAuth])
+		plan.add("Kept", "%s exists, and cannot be read; %s", printable.Word(n.Path), refusalRemedies[proto.NoAuth])
 	}
 	for _, n := range d.copy.In(subtree.Taken) {
-		plan.add("Kept", "%s is now a live session's ephemeral", txlog.Word(n.Path))
+		plan.add("Kept", "%s is now a live session's ephemeral", printable.Word(n.Path))
 	}
 	for _, e := range d.copy.Ephemerals {
-		plan.add("Skipped", "%s was an ephemeral of session %s", txlog.Word(e.Path), txlog.ID(e.Owner))
+		plan.add("Skipped", "%s was an ephemeral of session %s", printable.Word(e.Path), txlog.ID(e.Owner))
 	}
 	return nil
 }
 
 func (d *Subtree) checkCluster(live *subtree.Session, s *source, plan *table) error {
-	plan.add("Result", "%s goes back into the ensemble at %s; nothing is deleted", txlog.Word(d.Path), live.Addr)
+	plan.add("Result", "%s goes back into the ensemble at %s; nothing is deleted", printable.Word(d.Path), live.Addr)
 	znode, err := live.Read(tree.IdentityPath)
 	if id, parseErr := archive.ParseIdentity(znode); parseErr != nil || id.Cluster != s.timeline.Cluster {
 		plan.add("Warning", "that is not the cluster which shipped this history")
@@ -101,7 +102,7 @@ func (d *Subtree) carryOut(ctx context.Context, s *source) error {
 	restored := d.copy.In(subtree.Created, subtree.Overwritten, subtree.Same)
 	for _, n := range restored {
 		if losses := n.Losses(); len(losses) > 0 {
-			report.add("Not restored", "%s: %s", txlog.Word(n.Path), strings.Join(losses, "; "))
+			report.add("Not restored", "%s: %s", printable.Word(n.Path), strings.Join(losses, "; "))
 		}
 	}
 	if slices.ContainsFunc(restored, (*subtree.Node).LostSequence) {
@@ -110,7 +111,7 @@ func (d *Subtree) carryOut(ctx context.Context, s *source) error {
 	}
 	undone := d.copy.In(subtree.Refused)
 	for _, n := range undone {
-		report.add("Refused", "%s: %s", txlog.Word(n.Path), strings.TrimSuffix(n.Refusal.String()+": "+refusalRemedies[n.Refusal], ": "))
+		report.add("Refused", "%s: %s", printable.Word(n.Path), strings.TrimSuffix(n.Refusal.String()+": "+refusalRemedies[n.Refusal], ": "))
 	}
 	if err := report.write(s.Out); err != nil {
 		return err

@@ -7,7 +7,6 @@ package subtree
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -16,9 +15,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
 )
-
-// ErrAbsent means that the old tree does not have the subtree.
-var ErrAbsent = errors.New("did not exist")
 
 // State is how a znode of the old tree stands in the live one.
 type State int
@@ -68,7 +64,7 @@ type Copy struct {
 // CheckPath refuses a path whose znodes belong to the servers.
 func CheckPath(root string) error {
 	if strings.HasPrefix(root+"/", tree.SystemPath+"/") {
-		return fmt.Errorf("%s belongs to the servers; restore another path, and set any quota again with zkCli", tree.SystemPath)
+		return fmt.Errorf("%s belongs to the servers; restore another path, and set any quota again with 'paddock shell'", tree.SystemPath)
 	}
 	return nil
 }
@@ -76,7 +72,7 @@ func CheckPath(root string) error {
 // New takes root and all below it from old, which must not change afterwards.
 func New(old *tree.Tree, root string) (*Copy, error) {
 	if old.Get(root) == nil {
-		return nil, fmt.Errorf("%s %w", root, ErrAbsent)
+		return nil, fmt.Errorf("%s did not exist", root)
 	}
 	c := &Copy{}
 	c.add(old, root, c.addAncestors(old, root))

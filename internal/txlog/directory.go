@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/paddock-zk/paddock/internal/datafile"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/wal"
@@ -18,8 +19,8 @@ import (
 // FromDirectory lists the logs in dir's version-2, or else in dir itself. A
 // server may be writing and purging them meanwhile.
 func (listing Listing) FromDirectory(ctx context.Context, dir string) error {
-	if _, err := os.Stat(filepath.Join(dir, "version-2")); !errors.Is(err, fs.ErrNotExist) {
-		dir = filepath.Join(dir, "version-2")
+	if _, err := os.Stat(filepath.Join(dir, datafile.VersionDir)); !errors.Is(err, fs.ErrNotExist) {
+		dir = filepath.Join(dir, datafile.VersionDir)
 	}
 	files, err := wal.List(os.DirFS(dir))
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

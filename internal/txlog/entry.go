@@ -128,7 +128,7 @@ func newChange(part txn.Change, contents bool) Change {
 	return c
 }
 
-// letters spells permissions as zkCli takes them.
+// letters spells permissions as zkCli takes them. Programs may rely on the order, which is that of the bits.
 func letters(perms int32) string {
 	var granted []rune
 	for bit, letter := range "rwcda" {
@@ -159,7 +159,7 @@ func (e Entry) Actions() []string {
 }
 
 func (c Change) String() string {
-	words := []string{c.Type, Word(c.Path)}
+	words := []string{c.Type, printable.Word(c.Path)}
 	if c.Mode != "" {
 		words = append(words, "mode="+c.Mode)
 	}
@@ -173,20 +173,12 @@ func (c Change) String() string {
 		words = append(words, fmt.Sprint("bytes=", *c.DataLength))
 	}
 	for _, a := range c.ACL {
-		words = append(words, "acl="+Word(a.Scheme+":"+a.ID+":"+a.Perms))
+		words = append(words, "acl="+printable.Word(a.Scheme+":"+a.ID+":"+a.Perms))
 	}
 	if c.Data != nil {
 		words = append(words, "data="+strconv.Quote(string(c.Data)))
 	}
 	return strings.Join(words, " ")
-}
-
-// Word quotes a client's text if it could pass for several words, or steer a terminal.
-func Word(text string) string {
-	if quoted := strconv.Quote(text); strings.Contains(text, " ") || quoted[1:len(quoted)-1] != text {
-		return quoted
-	}
-	return text
 }
 
 func (e Entry) write(out io.Writer, asJSON bool) error {

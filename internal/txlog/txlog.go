@@ -5,6 +5,7 @@
 package txlog
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,9 +17,6 @@ import (
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/wal"
 )
-
-// ErrIncomplete means that damage kept some transactions out of a listing.
-var ErrIncomplete = errors.New("the listing lacks transactions that are damaged; the warnings name them")
 
 // Filter picks the transactions that match all of its fields that are set.
 // Ranges include both ends.
@@ -81,7 +79,7 @@ type lister struct {
 
 func (l *lister) result() error {
 	if l.err == nil && l.damaged {
-		return ErrIncomplete
+		return errors.New("the listing lacks transactions that are damaged; the warnings name them")
 	}
 	return l.err
 }
@@ -118,4 +116,20 @@ func (l *lister) Gap(after, last archive.Zxid, damage error) bool {
 func (l *lister) skipDamage(err error) {
 	l.damaged = true
 	l.Log.Warn("passing over damage", "error", err)
+}
+
+// FromBucket lists timelines of a, one after another.
+func (listing Listing) FromBucket(ctx context.Context, a *archive.Archive, timelines []archive.Timeline) error {
+	l := &lister{Listing: listing}
+	from := archive.Goal{Zxid: archive.Zxid(l.Filter.FromZxid), Time: l.Filter.FromTime}
+	for _, t := range timelines {
+		l.timeline = t.Timeline
+		if err := a.ReadLog(ctx, t, from, l); err != nil {
+			return err
+		}
+		if l.err != nil {
+			break
+		}
+	}
+	return l.result()
 }

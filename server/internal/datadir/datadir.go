@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/datafile"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -27,8 +28,8 @@ import (
 )
 
 const (
-	versionDir     = "version-2"
-	lockName       = "paddock.lock"
+	versionDir     = datafile.VersionDir
+	lockName       = datafile.LockName
 	initializeName = "initialize"
 	damagedPrefix  = "damaged."
 )

@@ -10,7 +10,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/expiry"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/wake"
 )
@@ -42,12 +41,12 @@ type Tracker struct {
 	start time.Time
 
 	mu    sync.Mutex
-	queue *expiry.Queue[int64]
+	queue *expiryQueue[int64]
 }
 
 // NewTracker returns a tracker with no sessions.
 func NewTracker(cfg config.Sessions) *Tracker {
-	return &Tracker{cfg: cfg, start: time.Now(), queue: expiry.NewQueue[int64](cfg.Tick)}
+	return &Tracker{cfg: cfg, start: time.Now(), queue: newExpiryQueue[int64](cfg.Tick)}
 }
 
 // Track gives a session, new or from before a restart, a full timeout.

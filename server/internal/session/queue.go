@@ -1,26 +1,24 @@
-// Package expiry finds the keys whose time has run out.
-//
-// Deadlines are rounded up to a tick, so keys that fall due together share a
-// bucket, and touching a busy key moves it at most once a tick.
-package expiry
+package session
 
 import "time"
 
-// Queue holds keys with deadlines. Times are offsets on any one monotonic
-// clock. A Queue is not safe for concurrent use.
-type Queue[K comparable] struct {
+// expiryQueue finds the keys whose time has run out. Times are offsets on any one
+// monotonic clock. It is not safe for concurrent use.
+//
+// Deadlines are rounded up to a tick, so keys that fall due together share a
+// bucket, and touching a busy key moves it at most once a tick.
+type expiryQueue[K comparable] struct {
 	tick    time.Duration
 	dueTick map[K]int64
 	buckets map[int64]map[K]struct{}
 }
 
-// NewQueue returns an empty queue.
-func NewQueue[K comparable](tick time.Duration) *Queue[K] {
-	return &Queue[K]{tick, map[K]int64{}, map[int64]map[K]struct{}{}}
+func newExpiryQueue[K comparable](tick time.Duration) *expiryQueue[K] {
+	return &expiryQueue[K]{tick, map[K]int64{}, map[int64]map[K]struct{}{}}
 }
 
 // Set adds key, or moves it, to fall due at the first tick after deadline.
-func (q *Queue[K]) Set(key K, deadline time.Duration) {
+func (q *expiryQueue[K]) Set(key K, deadline time.Duration) {
 	due := int64(deadline/q.tick) + 1
 	if was, ok := q.dueTick[key]; ok && was == due {
 		return
@@ -33,16 +31,16 @@ func (q *Queue[K]) Set(key K, deadline time.Duration) {
 }
 
 // Has reports whether key is waiting.
-func (q *Queue[K]) Has(key K) bool {
+func (q *expiryQueue[K]) Has(key K) bool {
 	_, ok := q.dueTick[key]
 	return ok
 }
 
 // Len returns how many keys are waiting.
-func (q *Queue[K]) Len() int { return len(q.dueTick) }
+func (q *expiryQueue[K]) Len() int { return len(q.dueTick) }
 
 // All yields each key, and when it falls due.
-func (q *Queue[K]) All(yield func(K, time.Duration) bool) {
+func (q *expiryQueue[K]) All(yield func(K, time.Duration) bool) {
 	for key, due := range q.dueTick {
 		if !yield(key, time.Duration(due)*q.tick) {
 			return
@@ -51,7 +49,7 @@ func (q *Queue[K]) All(yield func(K, time.Duration) bool) {
 }
 
 // Remove forgets key.
-func (q *Queue[K]) Remove(key K) {
+func (q *expiryQueue[K]) Remove(key K) {
 	due := q.dueTick[key]
 	delete(q.dueTick, key)
 	delete(q.buckets[due], key)
@@ -61,7 +59,7 @@ func (q *Queue[K]) Remove(key K) {
 }
 
 // TakeDue removes and returns the keys that are due at now.
-func (q *Queue[K]) TakeDue(now time.Duration) []K {
+func (q *expiryQueue[K]) TakeDue(now time.Duration) []K {
 	var keys []K
 	for due, bucket := range q.buckets {
 		if due > int64(now/q.tick) {

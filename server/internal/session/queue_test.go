@@ -1,4 +1,4 @@
-package expiry
+package session
 
 import (
 	"math/rand/v2"
@@ -9,7 +9,7 @@ import (
 
 func TestKeysFallDueAtTheFirstTickAfterTheirDeadline(t *testing.T) {
 	const tick, keys = 10, 20
-	random, q := rand.New(rand.NewPCG(1, 0)), NewQueue[int](tick)
+	random, q := rand.New(rand.NewPCG(1, 0)), newExpiryQueue[int](tick)
 	deadlines := map[int]time.Duration{}
 	for now := time.Duration(0); now < 5000; now += time.Duration(random.IntN(4)) {
 		if key := random.IntN(keys); random.IntN(5) == 0 {
@@ -43,7 +43,7 @@ func TestKeysFallDueAtTheFirstTickAfterTheirDeadline(t *testing.T) {
 }
 
 func TestADeadlineBeforeTheClocksStartIsDue(t *testing.T) {
-	q := NewQueue[string](time.Second)
+	q := newExpiryQueue[string](time.Second)
 	q.Set("late", -time.Second)
 	if got := q.TakeDue(0); !slices.Equal(got, []string{"late"}) {
 		t.Errorf("due %q", got)

@@ -1,12 +1,8 @@
-// Package heap paces the collector for a server, whose heap is one long-lived
-// tree and a stream of short-lived requests.
-//
-// Go's default lets the heap double. A small tree is then collected dozens of
-// times a second, and a large one holds twice its memory, even at rest.
-package heap
+package tuning
 
 import (
 	"context"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -24,8 +20,15 @@ const (
 	restingBytes = 1 << 20
 )
 
-// Tend runs until ctx ends. It acts on the whole process, so no library may call it.
-func Tend(ctx context.Context) {
+// PaceCollector suits the collector to a heap of one long-lived tree and a stream
+// of short-lived requests, until ctx ends. It does nothing if GOGC is set.
+//
+// Go's default lets the heap double. A small tree is then collected dozens of
+// times a second, and a large one holds twice its memory, even at rest.
+func PaceCollector(ctx context.Context) {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
 	pace(ctx)
 	ticker := time.NewTicker(restInterval)
 	defer ticker.Stop()
