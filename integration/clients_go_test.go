@@ -4,8 +4,6 @@ package integration
 
 import (
 	"errors"
-	"io"
-	"log"
 	"slices"
 	"testing"
 	"time"
@@ -113,14 +111,6 @@ func TestGoZookeeper(t *testing.T) {
 	})
 }
 
-func connectZk(t *testing.T, addr string) *zk.Conn {
-	t.Helper()
-	conn, _, err := zk.Connect([]string{addr}, time.Minute, zk.WithLogger(log.New(io.Discard, "", 0)))
-	wantZkError(t, err, nil)
-	t.Cleanup(conn.Close)
-	return conn
-}
-
 // setUnraced fails if someone else writes path between its read and its write.
 func setUnraced(conn *zk.Conn, path string) error {
 	_, stat, err := conn.Get(path)
@@ -128,11 +118,4 @@ func setUnraced(conn *zk.Conn, path string) error {
 		_, err = conn.Set(path, nil, stat.Version)
 	}
 	return err
-}
-
-func wantZkError(t *testing.T, got, want error) {
-	t.Helper()
-	if !errors.Is(got, want) {
-		t.Fatalf("got error %v, want %v", got, want)
-	}
 }

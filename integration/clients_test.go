@@ -3,7 +3,6 @@
 package integration
 
 import (
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,12 +28,7 @@ func runClient(t *testing.T, name string, args ...string) {
 	t.Helper()
 	server := startForClients(t)
 	program := rig.Start(t, exec.Command(name, append(args, server.Addr)...))
-	program.Await("the client to ask for a restart", func() error {
-		if !strings.Contains(program.Output(), "restart the server\n") {
-			return errors.New("it has not")
-		}
-		return nil
-	})
+	program.AwaitOutput("restart the server\n")
 	server.Kill()
 	server.Start()
 	if err := program.Wait(); err != nil {

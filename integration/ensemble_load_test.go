@@ -16,9 +16,7 @@ import (
 	"github.com/paddock-zk/paddock/integration/internal/history"
 	"github.com/paddock-zk/paddock/integration/internal/ledger"
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
 )
 
@@ -34,11 +32,6 @@ func newEnsemble(t *testing.T, kind rig.Kind, voters int) *rig.Ensemble {
 		"minSessionTimeout": "1000", "snapCount": "2000", "preAllocSize": "1024",
 		"znode.container.checkIntervalMs": "200",
 	}))
-}
-
-func create(t *testing.T, conn *client.Conn, path string, mode proto.CreateMode) {
-	t.Helper()
-	mustDo(t, conn, proto.Request{Op: proto.OpCreate, Path: path, Mode: mode, ACL: acl.Open.Entries()})
 }
 
 // workload is all that clients do to an ensemble while a test disturbs it.

@@ -3,8 +3,6 @@
 package integration
 
 import (
-	"errors"
-	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
@@ -47,12 +45,7 @@ func TestEnsembleKeepsItsTreeThroughMistakesAndAMoveOfPrefix(t *testing.T) {
 	}
 	attach(first, other.Members...)
 	intruder := other.Start(other.Members...)
-	intruder.Await("an alarm", func() error {
-		if !strings.Contains(intruder.Output(), "belongs to cluster") {
-			return errors.New("it is not logged")
-		}
-		return nil
-	})
+	intruder.AwaitOutput("belongs to cluster")
 	mustDo(t, intruder.Dial(), proto.Request{Op: proto.OpGetData, Path: "/other"})
 	wipe(other.Members...)
 	wipe(live.Members...)

@@ -3,10 +3,8 @@
 package integration
 
 import (
-	"errors"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
@@ -29,12 +27,7 @@ func TestKazooAndJavaReadWhileTheLeaderIsGone(t *testing.T) {
 			filepath.Join(clients, "ReadOnlyChecks.java"), follower.Addr)),
 	}
 	for _, program := range programs {
-		program.Await("the client to read", func() error {
-			if !strings.Contains(program.Output(), "start the leader\n") {
-				return errors.New("it has not")
-			}
-			return nil
-		})
+		program.AwaitOutput("start the leader\n")
 	}
 	e.Start(leader)
 	for _, program := range programs {

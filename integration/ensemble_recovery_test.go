@@ -205,12 +205,7 @@ func TestForkSurvivesAKillAtEachOfItsSteps(t *testing.T) {
 		for _, m := range e.Members {
 			m.Launch()
 		}
-		forker.Await(step, func() error {
-			if !strings.Contains(forker.Output(), step) {
-				return errors.New("it is not logged")
-			}
-			return nil
-		})
+		forker.AwaitOutput(step)
 		forker.Kill()
 		writes.Audit(e.Start(forker).Dial())
 	}

@@ -270,13 +270,3 @@ func (r roles) checkObserverHasNoVote(t *testing.T) {
 	create(t, r.observer.Dial(), "/new-epoch", proto.Persistent)
 	wantSameTrees(t, r.Ensemble)
 }
-
-func dial(t *testing.T, m *rig.Member, hello proto.Hello) *client.Conn {
-	t.Helper()
-	conn, err := client.Dial(t.Context(), m.Addr, hello)
-	if err != nil {
-		t.Fatalf("%s: %v", m, err)
-	}
-	t.Cleanup(func() { conn.Close() })
-	return conn
-}

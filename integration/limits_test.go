@@ -57,16 +57,6 @@ func overwrite(t *testing.T, conn *client.Conn, path string, size, times int) {
 	}
 }
 
-func wantSaid(t *testing.T, s *rig.Server, text string) {
-	t.Helper()
-	s.Await("a log line", func() error {
-		if !strings.Contains(s.Output(), text) {
-			return fmt.Errorf("none has %q", text)
-		}
-		return nil
-	})
-}
-
 func TestUnderAMemoryCapClientsThatNeverReadLeaveOthersServed(t *testing.T) {
 	s := rig.NewPaddock(t, nil)
 	check := capMemory(t, s, 256)
@@ -81,7 +71,7 @@ func TestUnderAMemoryCapClientsThatNeverReadLeaveOthersServed(t *testing.T) {
 	}
 	mustDo(t, s.Dial(), proto.Request{Op: proto.OpAddWatch, Path: "/", WatchKind: proto.AddRecursive})
 	overwrite(t, served, long, 1, 4000) // Their events come to 400 MB.
-	wantSaid(t, s, "does not read its watch events")
+	s.AwaitOutput("does not read its watch events")
 	mustDo(t, s.Dial(), proto.Request{Op: proto.OpGetData, Path: "/large"})
 	check()
 }
@@ -119,7 +109,7 @@ func TestUnderAMemoryCapCallersThatNeverFinishAHandshakeLeaveOthersServed(t *tes
 	follower.Start()
 	mustDo(t, leader.Dial(), createOpen("/a"))
 	for _, port := range []string{"client", "quorum", "election"} {
-		wantSaid(t, leader.Server, "port="+port+" limit=")
+		leader.AwaitOutput("port=" + port + " limit=")
 	}
 	check()
 }
@@ -135,7 +125,7 @@ func TestUnderAMemoryCapAStalledFollowerLeavesOthersServed(t *testing.T) {
 	mustDo(t, conn, createOpen("/a"))
 	stalled.Pause()
 	overwrite(t, conn, "/a", 100_000, 9000)
-	wantSaid(t, leader.Server, "wait to be sent")
+	leader.AwaitOutput("wait to be sent")
 	stalled.Resume()
 	stalled.Await("the follower to catch up", func() error {
 		if modes := stalled.Syncs(); len(modes) < 2 {

@@ -81,7 +81,7 @@ func TestS3DriversOnSeaweedFS(t *testing.T) {
 	}
 	t.Run("WipedServerComesBack", func(t *testing.T) {
 		paddock := server.NewPaddock(t, treeSettings(rig.Settings{"bucket.heartbeat": "200ms"})).Start()
-		awaitMetricIs(paddock, "zk_bucket_conditional_writes", "yes")
+		paddock.AwaitMetric("zk_bucket_conditional_writes", "yes")
 		writeVariety(t, connectZk(t, paddock.Addr), "/root")
 		wantRestore(t, paddock)
 	})

@@ -3,7 +3,6 @@
 package integration
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,35 +12,7 @@ import (
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
-
-func bucketStatus(t *testing.T, server *rig.Server) (status archive.Status) {
-	t.Helper()
-	output, err := server.Command("bucket", "status", "--json")
-	if err == nil {
-		err = json.Unmarshal([]byte(output), &status)
-	}
-	if err != nil {
-		t.Fatalf("bucket status: %v\n%s", err, output)
-	}
-	return status
-}
-
-// awaitShipped waits until the bucket holds all that server has committed, and returns its tip.
-func awaitShipped(t *testing.T, server *rig.Server) archive.Zxid {
-	t.Helper()
-	committed := archive.Zxid(mustDo(t, server.Dial(), proto.Request{Op: proto.OpSync, Path: "/"}).Zxid)
-	var status archive.Status
-	server.Await("the bucket to catch up", func() error {
-		if status = bucketStatus(t, server); status.Tip.Zxid < committed || !status.Complete {
-			return fmt.Errorf("%s is committed, and the bucket has %+v", committed, status)
-		}
-		return nil
-	})
-	return status.Tip.Zxid
-}
 
 // wantRestore loses server's machine once the bucket has caught up, and checks what comes back.
 func wantRestore(t *testing.T, server *rig.Server) {

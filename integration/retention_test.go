@@ -4,7 +4,6 @@ package integration
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -16,19 +15,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
-
-// bucketCommand runs a bucket subcommand that must succeed, and reads its JSON.
-func bucketCommand[T any](t *testing.T, server *rig.Server, args ...string) (result T) {
-	t.Helper()
-	output, err := server.Command(append([]string{"bucket", "--json"}, args...)...)
-	if err == nil {
-		err = json.Unmarshal([]byte(output), &result)
-	}
-	if err != nil {
-		t.Fatalf("bucket %s: %v\n%s", args, err, output)
-	}
-	return result
-}
 
 type flushResult struct{ Zxid archive.Zxid }
 
@@ -97,12 +83,7 @@ func TestFlippedByteInMinIOFailsVerifyUntilTheShipperMendsIt(t *testing.T) {
 	}
 
 	server.Settings["bucket.verifyInterval"] = "200ms"
-	server.Start().Await("a good verification", func() error {
-		if state := server.Metric("zk_bucket_verify_state"); state != "ok" {
-			return fmt.Errorf("the state is %s", state)
-		}
-		return nil
-	})
+	server.Start().AwaitMetric("zk_bucket_verify_state", "ok")
 	bucketCommand[archive.Verification](t, server, "verify")
 	wantRestore(t, server)
 }

@@ -32,15 +32,6 @@ type accident struct {
 	lastGood archive.Point
 }
 
-func mustRun(t *testing.T, server *rig.Server, args ...string) string {
-	t.Helper()
-	output, err := server.Command(args...)
-	if err != nil {
-		t.Fatalf("%q: %v\n%s", args, err, output)
-	}
-	return output
-}
-
 func dialAsSuperuser(t *testing.T, server *rig.Server) *client.Conn {
 	conn := server.Dial()
 	mustDo(t, conn, proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte(superuser)})

@@ -3,7 +3,6 @@
 package integration
 
 import (
-	"fmt"
 	"net"
 	"strings"
 	"testing"
@@ -12,15 +11,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/sasl"
 )
-
-func awaitLogged(s *rig.Server, text string) {
-	s.Await("a log line", func() error {
-		if !strings.Contains(s.Output(), text) {
-			return fmt.Errorf("none has %q", text)
-		}
-		return nil
-	})
-}
 
 // Apache let a principal with no host join its ensemble (CVE-2023-44981).
 func TestKerberosPeerMustBeAtAMembersHost(t *testing.T) {
@@ -39,7 +29,7 @@ func TestKerberosPeerMustBeAtAMembersHost(t *testing.T) {
 		if wasRefused := err != nil; wasRefused != (refusal != "") {
 			t.Fatalf("logging in with the section %s: %v", section, err)
 		}
-		awaitLogged(leader.Server, refusal)
+		leader.AwaitOutput(refusal)
 	}
 }
 
@@ -53,7 +43,7 @@ func TestKerberosTickets(t *testing.T) {
 		if reply, err := server.Dial().Do(proto.Request{Op: proto.OpSASL, Data: token}); err != nil || reply.Code != proto.AuthFailed {
 			t.Fatalf("got %v (%v), want a refusal: %s", reply.Code, err, reason)
 		}
-		awaitLogged(server, reason)
+		server.AwaitOutput(reason)
 	}
 	alice := m.initiator(t, "Alice", sasl.Clients)
 	firstToken := func(principal string) []byte {

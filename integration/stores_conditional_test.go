@@ -48,7 +48,7 @@ func TestStoreWithoutConditionalWritesShipsAndIsRestoredByHand(t *testing.T) {
 		t.Run(driver, func(t *testing.T) {
 			server := store.NewPaddock(t, treeSettings(rig.Settings{"bucket.driver": driver, "bucket.heartbeat": "200ms"}))
 			server.Settings["bucket.endpoint"] = frontOf(t, store.Endpoint, refuseConditions)
-			awaitMetricIs(server.Start(), "zk_bucket_conditional_writes", "no")
+			server.Start().AwaitMetric("zk_bucket_conditional_writes", "no")
 			writeVariety(t, connectZk(t, server.Addr), "/root")
 			server.Stop()
 

@@ -97,15 +97,15 @@ func TestServerLivesOnTheManualsPolicyAndTakesRotatedCredentials(t *testing.T) {
 			store.Attach(bucket, server)
 			server.Env = append(server.Env, "AWS_ACCESS_KEY_ID=", "AWS_SHARED_CREDENTIALS_FILE="+file)
 			replaceFile(t, file, store.Restricted(t, policy))
-			awaitMetricIs(server.Start(), "zk_bucket_access", "ok")
+			server.Start().AwaitMetric("zk_bucket_access", "ok")
 
 			replaceFile(t, file, store.Restricted(t, withoutAction(policy, "s3:PutObject")))
-			awaitMetricIs(server, "zk_bucket_access", "denied")
+			server.AwaitMetric("zk_bucket_access", "denied")
 			writeVariety(t, connectZk(t, server.Addr), "/root")
-			awaitMetricIs(server, "zk_bucket_state", "failing")
+			server.AwaitMetric("zk_bucket_state", "failing")
 
 			replaceFile(t, file, store.Restricted(t, policy))
-			awaitMetricIs(server, "zk_bucket_access", "ok")
+			server.AwaitMetric("zk_bucket_access", "ok")
 			wantRestore(t, server)
 		})
 	}

@@ -60,7 +60,7 @@ func TestEnsembleMakesNoMoreRequestsThanTheManualPrices(t *testing.T) {
 		m.Settings["bucket.endpoint"] = frontOf(t, store.Endpoint, meters[m].count)
 	}
 	leader := ensemble.Start(ensemble.Members...)
-	awaitMetricIs(leader.Server, "zk_bucket_state", "shipping")
+	leader.AwaitMetric("zk_bucket_state", "shipping")
 	conn := connectZk(t, leader.Addr)
 
 	began := time.Now()

@@ -3,13 +3,11 @@
 package integration
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -22,15 +20,6 @@ import (
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/objectstore/awsstore"
 )
-
-func awaitMetricIs(server *rig.Server, name, want string) {
-	server.Await(name, func() error {
-		if got := server.Metric(name); got != want {
-			return fmt.Errorf("it is %s, not %s", got, want)
-		}
-		return nil
-	})
-}
 
 // wantSSE checks how MinIO says that it has stored each of a bucket's objects.
 func wantSSE(t *testing.T, store *rig.MinIO, bucket, want string, least int) {
@@ -130,17 +119,4 @@ func TestApacheStartsOnWhatAgeAndZstdRecover(t *testing.T) {
 	if data, _, err := connectZk(t, apache.Start().Addr).Get("/secret"); err != nil || string(data) != "hunter2" {
 		t.Errorf("Apache serves %q, %v", data, err)
 	}
-}
-
-// manualExample returns the block of docs/stores.md, in a language, that holds text.
-func manualExample(t *testing.T, language, text string) string {
-	t.Helper()
-	manual, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", "stores.md"))
-	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllSubmatch(manual, -1) {
-		if bytes.Contains(block[1], []byte(text)) {
-			return string(block[1])
-		}
-	}
-	t.Fatalf("the manual has no %s example with %q: %v", language, text, err)
-	return ""
 }

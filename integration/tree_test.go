@@ -140,12 +140,3 @@ func wantTree(t *testing.T, server *rig.Server, want znodes) {
 
 // sameData tells null data from empty, as clients can.
 func sameData(a, b []byte) bool { return bytes.Equal(a, b) && (a == nil) == (b == nil) }
-
-func mustDo(t *testing.T, conn *client.Conn, req proto.Request) client.Reply {
-	t.Helper()
-	reply, err := conn.Do(req)
-	if err != nil || reply.Code != proto.OK {
-		t.Fatalf("%+v: %v, %v", req, reply.Code, err)
-	}
-	return reply
-}

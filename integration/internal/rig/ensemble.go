@@ -65,8 +65,6 @@ func (e *Ensemble) add(kind Kind, role string) *Member {
 	return m
 }
 
-func (m *Member) key() string { return fmt.Sprint("server.", m.ID) }
-
 // publish gives m's server line to all other members, present and future.
 func (e *Ensemble) publish(m *Member) {
 	line := m.Settings[m.key()]
@@ -148,4 +146,10 @@ func (e *Ensemble) Epoch() int64 {
 		e.t.Fatal(err)
 	}
 	return zxid.Epoch(status.Zxid)
+}
+
+// AddSpare returns a new participant, not yet started, that only its own zoo.cfg names.
+func (e *Ensemble) AddSpare(kind Kind) *Member {
+	e.t.Helper()
+	return e.add(kind, "participant")
 }

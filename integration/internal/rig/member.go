@@ -120,3 +120,8 @@ func (m *Member) Syncs() (modes []string) {
 	}
 	return modes
 }
+
+func (m *Member) key() string { return fmt.Sprint("server.", m.ID) }
+
+// Line returns the server line by which a reconfig adds m.
+func (m *Member) Line() string { return m.key() + "=" + m.Settings[m.key()] + ";" + m.Addr }

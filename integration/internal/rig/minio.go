@@ -1,16 +1,9 @@
 package rig
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -20,6 +13,8 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/paddock-zk/paddock/internal/testcert"
 )
 
 // The keys of every [MinIO].
@@ -57,10 +52,13 @@ func startMinIO(t testing.TB, secure bool, env ...string) *MinIO {
 	address, data, certs := Address(t), t.TempDir(), t.TempDir()
 	m := &MinIO{&S3{Endpoint: "http://" + address, transport: &http.Transport{DisableKeepAlives: true}}}
 	if secure {
-		var err error
-		m.Endpoint, m.CAFile = "https://"+address, filepath.Join(certs, "public.crt")
-		if m.transport.TLSClientConfig, err = selfSign(m.CAFile, filepath.Join(certs, "private.key")); err != nil {
-			t.Fatal(err)
+		ca := testcert.NewCA(t, "MinIO's CA")
+		cert := ca.Issue("MinIO", "127.0.0.1")
+		m.Endpoint, m.CAFile, m.transport.TLSClientConfig = "https://"+address, ca.TrustStore(), ca.ClientConfig()
+		for name, text := range map[string][]byte{"public.crt": cert.PEM(), "private.key": cert.KeyPEM()} {
+			if err := os.WriteFile(filepath.Join(certs, name), text, 0o600); err != nil {
+				t.Fatal(err)
+			}
 		}
 	}
 	m.connect(t, MinIOAccessKey)
@@ -124,29 +122,4 @@ func (m *MinIO) ready() error {
 		return errors.New(response.Status)
 	}
 	return nil
-}
-
-// selfSign writes a certificate for 127.0.0.1 and its key, and returns a client's trust in it.
-func selfSign(certFile, keyFile string) (*tls.Config, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return nil, err
-	}
-	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(24 * time.Hour)}
-	template.Subject.CommonName = "MinIO"
-	certDER, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return nil, err
-	}
-	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(certPEM)
-	return &tls.Config{RootCAs: roots}, errors.Join(
-		os.WriteFile(certFile, certPEM, 0o600),
-		os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600),
-	)
 }

@@ -5,10 +5,13 @@ package rig
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -144,6 +147,17 @@ func (p *Process) Await(what string, check func() error) {
 			p.t.Fatalf("%s ended (%s) while waiting for %s: %v", p.name, p.cmd.ProcessState, what, err)
 		}
 		return err
+	})
+}
+
+// AwaitOutput waits until the child has written text.
+func (p *Process) AwaitOutput(text string) {
+	p.t.Helper()
+	p.Await(strconv.Quote(text), func() error {
+		if !strings.Contains(p.Output(), text) {
+			return errors.New("it has not written that")
+		}
+		return nil
 	})
 }
 

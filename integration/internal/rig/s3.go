@@ -16,7 +16,7 @@ type S3 struct {
 	*Process
 	// Endpoint is its URL, such as http://127.0.0.1:23000.
 	Endpoint string
-	// CAFile holds its self-signed certificate. It is empty without TLS.
+	// CAFile holds the authority that signed its certificate. It is empty without TLS.
 	CAFile string
 	// Client looks at or tampers with buckets behind Paddock's back.
 	Client *minio.Client

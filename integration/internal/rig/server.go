@@ -145,6 +145,17 @@ func (s *Server) Metric(name string) string {
 	return ""
 }
 
+// AwaitMetric waits until [Server.Metric] returns want.
+func (s *Server) AwaitMetric(name, want string) {
+	s.t.Helper()
+	s.Await(name, func() error {
+		if got := s.Metric(name); got != want {
+			return fmt.Errorf("it is %s, not %s", got, want)
+		}
+		return nil
+	})
+}
+
 // Dial opens a session with the longest timeout that the server allows. Its
 // connection is dropped when the test ends.
 func (s *Server) Dial() *client.Conn {
