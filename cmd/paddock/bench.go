@@ -103,7 +103,8 @@ func (f *benchFlags) run(cmd *cobra.Command) error {
 	if err := f.print(cmd.OutOrStdout(), measured); err != nil {
 		return err
 	}
-	if warmUp.Add(measured); warmUp.Refused() > 0 {
+	warmUp.Add(measured)
+	if warmUp.Refused() > 0 {
 		return fmt.Errorf("the servers refused requests: %s", describeRefusals(warmUp))
 	}
 	if measured.Succeeded() == 0 {

@@ -98,7 +98,8 @@ func (l *logins) addFlags(flags *pflag.FlagSet, usagePrefix string) {
 
 // servers returns those at addrs or, if that is nil, those of the settings.
 func (s settings) servers(addrs []string, as logins) (servers client.Servers, err error) {
-	if servers.Addrs = addrs; addrs == nil {
+	servers.Addrs = addrs
+	if addrs == nil {
 		servers.Addrs = s.ClientAddrs()
 	}
 	if servers.Addrs == nil {

@@ -84,7 +84,8 @@ func (s *sources) collect() (all collected, err error) {
 	from := config.Sources{File: s.file, Arguments: s.arguments, Definitions: s.definitions, Env: env}
 	given, warnings, givenErr := from.Gather()
 	defaults := config.AdminAsInApache()
-	if all.isBare = from.IsBare(); all.isBare {
+	all.isBare = from.IsBare()
+	if all.isBare {
 		defaults, all.defaultURL, err = defaultSettings()
 		if config.IsEnsemble(given) { // The other defaults suit only a server alone on loopback.
 			defaults = slices.DeleteFunc(defaults, func(s config.Setting) bool { return s.Key != "dataDir" })

@@ -138,7 +138,8 @@ func (m *Member) sharesGroup(other Member) bool { return other.Grouped && other.
 func (ms Members) weigh(member *Member, has func(id int64) bool) (present, total int64) {
 	for _, m := range ms {
 		if member.sharesGroup(m) {
-			if total += m.Weight; !m.Observer && has(m.ID) {
+			total += m.Weight
+			if !m.Observer && has(m.ID) {
 				present += m.Weight
 			}
 		}

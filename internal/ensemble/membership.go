@@ -34,7 +34,8 @@ func (ms Members) Lines() (lines []string) {
 			line += fmt.Sprintf(";%s:%d", javaHost(m.ClientHost), m.ClientPort)
 		}
 		if lines = append(lines, line); m.Grouped {
-			if groups[m.Group] = append(groups[m.Group], fmt.Sprint(m.ID)); len(groups[m.Group]) == 1 {
+			groups[m.Group] = append(groups[m.Group], fmt.Sprint(m.ID))
+			if len(groups[m.Group]) == 1 {
 				groupIDs = append(groupIDs, m.Group)
 			}
 			weights = append(weights, fmt.Sprintf("weight.%d=%d", m.ID, m.Weight))

@@ -78,7 +78,8 @@ func (b *builder) queue(n snapshot.Node) error {
 		n.Data = next.data[start:]
 	}
 	next.nodes = append(next.nodes, n)
-	if next.size += nodeBytes + len(n.Path) + len(n.Data); next.size >= batchBytes {
+	next.size += nodeBytes + len(n.Path) + len(n.Data)
+	if next.size >= batchBytes {
 		b.full <- next
 		b.filling = <-b.empty
 	}

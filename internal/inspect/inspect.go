@@ -101,7 +101,8 @@ func describe(t *tree.Tree, tally *usage.Tally) Report {
 	view := t.Freeze()
 	found := &Tree{Zxid: txlog.ID(view.Zxid), Sessions: len(view.Sessions)}
 	for path, node := range view.Nodes() {
-		if found.Znodes++; node.IsEphemeral() {
+		found.Znodes++
+		if node.IsEphemeral() {
 			found.Ephemerals++
 		}
 		if path == "" {
@@ -134,7 +135,8 @@ func readLog(ctx context.Context, r io.Reader, tally *usage.Tally) (Report, erro
 }
 
 func (l *Log) add(entry txlog.Entry, tally *usage.Tally) {
-	if l.Transactions++; l.Transactions == 1 {
+	l.Transactions++
+	if l.Transactions == 1 {
 		l.FirstZxid, l.FirstTime = entry.Zxid, entry.Time
 	}
 	l.LastZxid, l.LastTime = entry.Zxid, entry.Time

@@ -88,7 +88,8 @@ func (t *Tally) spread(before []int64, unit float64) Spread {
 	quantile := func(q float64) float64 {
 		rank := int64(math.Ceil(q * float64(count)))
 		for bucket, n := range recent {
-			if rank -= n; rank <= 0 && n > 0 {
+			rank -= n
+			if rank <= 0 && n > 0 {
 				return float64(min(max(middleOf(bucket), t.min), t.max)) / unit
 			}
 		}

@@ -23,7 +23,8 @@ func DecodeHello(payload []byte) (Hello, error) {
 	r := jute.NewReader(payload)
 	r.Int32() // Protocol version: always 0, and never checked.
 	h := Hello{LastZxidSeen: r.Int64(), TimeoutMs: r.Int32(), Session: r.Int64(), Password: r.Buffer()}
-	if h.HasReadOnly = len(r.Rest()) > 0; h.HasReadOnly {
+	h.HasReadOnly = len(r.Rest()) > 0
+	if h.HasReadOnly {
 		h.ReadOnly = r.Bool()
 	}
 	return h, r.Err()
@@ -58,7 +59,8 @@ func DecodeWelcome(payload []byte) (Welcome, error) {
 	r.Int32()
 	w := Welcome{TimeoutMs: r.Int32(), Session: r.Int64()}
 	copy(w.Password[:], r.Buffer())
-	if w.HasReadOnly = len(r.Rest()) > 0; w.HasReadOnly {
+	w.HasReadOnly = len(r.Rest()) > 0
+	if w.HasReadOnly {
 		w.ReadOnly = r.Bool()
 	}
 	return w, r.Err()

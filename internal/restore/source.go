@@ -149,7 +149,8 @@ func (s *source) load(ctx context.Context) (*tree.Tree, error) {
 	reported := time.Now()
 	var fetched int64
 	options := archive.RestoreOptions{Progress: func(done, total int64) {
-		if fetched = done; time.Since(reported) >= progressInterval {
+		fetched = done
+		if time.Since(reported) >= progressInterval {
 			reported = time.Now()
 			fmt.Fprintf(s.Prompt, "Fetched %s of %s\n", humanize.IBytes(uint64(done)), humanize.IBytes(uint64(total)))
 		}

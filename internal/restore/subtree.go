@@ -89,7 +89,8 @@ func (d *Subtree) carryOut(ctx context.Context, s *source) error {
 	resume := fmt.Sprintf("to resume, run the restore again with --to-zxid %s", s.Point.Zxid)
 	writes, reported := 0, time.Now()
 	progress := func() {
-		if writes++; time.Since(reported) >= progressInterval {
+		writes++
+		if time.Since(reported) >= progressInterval {
 			reported = time.Now()
 			fmt.Fprintf(s.Prompt, "Made %s\n", count(writes, "write"))
 		}

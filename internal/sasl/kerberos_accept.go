@@ -106,7 +106,8 @@ func (c *kerberosChallenge) verify(token []byte) (*messages.APReq, error) {
 	// The name is the ticket's: the realm in the authenticator is only the client's word.
 	ticket := &request.Ticket.DecryptedEncPart
 	user := ticket.CName.PrincipalNameString() + "@" + ticket.CRealm
-	if c.key, c.sequence = request.Authenticator.SubKey, request.Authenticator.SeqNumber; c.key.KeyValue == nil {
+	c.key, c.sequence = request.Authenticator.SubKey, request.Authenticator.SeqNumber
+	if c.key.KeyValue == nil {
 		c.key = ticket.Key
 	}
 	switch {

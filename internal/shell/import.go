@@ -138,7 +138,8 @@ func (s *Shell) planImport(ctx context.Context, creates []proto.Request, overwri
 		case found[i].Code != proto.OK:
 			return nil, refusal(checks[i], found[i].Code)
 		case overwrite:
-			if req.Op = proto.OpSetData; withACL && !slices.Equal(found[i].ACL, req.ACL) {
+			req.Op = proto.OpSetData
+			if withACL && !slices.Equal(found[i].ACL, req.ACL) {
 				last = append(last, setACL)
 			}
 		case req.Path == s.serverPath("/"): // That it exists is no conflict.

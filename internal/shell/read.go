@@ -72,7 +72,8 @@ func (s *Shell) get(flags *pflag.FlagSet) action {
 		case s.IsTerminal:
 			text = printable.Lines(text)
 		}
-		if text += statIf(*withStat, reply.Stat); !*exact || s.IsTerminal {
+		text += statIf(*withStat, reply.Stat)
+		if !*exact || s.IsTerminal {
 			text += "\n"
 		}
 		_, err = fmt.Fprint(s.Out, text)

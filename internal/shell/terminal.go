@@ -90,7 +90,8 @@ func (s *Shell) prompt(screen *term.Terminal, keys *keyboard, out *os.File) erro
 		keys.interrupt.Store(&cancel)
 		err = s.runLine(ctx, line)
 		keys.interrupt.Store(nil)
-		if cancel(); errors.Is(err, errQuit) {
+		cancel()
+		if errors.Is(err, errQuit) {
 			return nil
 		}
 		s.warn(err)

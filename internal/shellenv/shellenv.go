@@ -36,7 +36,8 @@ func Source(path string, env map[string]string, matters func(name string) bool) 
 	}
 	r := reader{env: env, unknown: map[string]uint{}}
 	for _, statement := range script.Stmts {
-		if r.read(statement); r.size > maxBytes {
+		r.read(statement)
+		if r.size > maxBytes {
 			return nil, fmt.Errorf("%s: %w", path, errTooLarge)
 		}
 	}
@@ -119,7 +120,8 @@ func (r *reader) assign(a *syntax.Assign) {
 		if _, doubted := r.unknown[other]; doubted {
 			known = false
 		}
-		if r.size += len(r.env[other]); r.size > maxBytes {
+		r.size += len(r.env[other])
+		if r.size > maxBytes {
 			return ""
 		}
 		return r.env[other]

@@ -148,7 +148,8 @@ func looksLike(stored, shown acl.Entry) bool {
 func (c *Copy) Apply(s *Session, overwrite bool, progress func()) error {
 	write := func(nodes []*Node, request func(*Node) proto.Request, done func(*Node)) error {
 		return s.each(nodes, request, func(n *Node, reply client.Reply) {
-			if progress(); reply.Code == proto.OK {
+			progress()
+			if reply.Code == proto.OK {
 				done(n)
 			} else {
 				n.State, n.Refusal = Refused, reply.Code
@@ -172,7 +173,8 @@ func (n *Node) setACL() proto.Request {
 }
 
 func (n *Node) noteSetACL() {
-	if n.live.aclVersion++; !n.dataDiffers {
+	n.live.aclVersion++
+	if !n.dataDiffers {
 		n.State = Overwritten
 	}
 }
@@ -188,7 +190,8 @@ func (n *Node) noteSetData() {
 
 func (n *Node) create() proto.Request {
 	req := proto.Request{Op: proto.OpCreate, Path: n.Path, Data: n.old.Data, ACL: n.old.ACL.Entries()}
-	switch req.Mode, req.TTLMs = n.old.Mode(); req.Mode {
+	req.Mode, req.TTLMs = n.old.Mode()
+	switch req.Mode {
 	case proto.Container:
 		req.Op = proto.OpCreateContainer
 	case proto.TTL:

@@ -176,7 +176,8 @@ func (f *flush) dial(ctx context.Context) error {
 	for _, server := range f.servers {
 		attempt, cancel := context.WithTimeout(ctx, replyTimeout)
 		conn, err := f.dialer.Dial(attempt, server, proto.Hello{TimeoutMs: int32(2 * replyTimeout.Milliseconds())})
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			conn.Timeout, f.conn = replyTimeout, conn
 			return nil
 		}

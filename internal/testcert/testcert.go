@@ -46,7 +46,8 @@ func (c *Cert) Issue(name string, hosts ...string) *Cert {
 // Sign gives template a new key and, unless it has an end, a day's validity.
 func (c *Cert) Sign(template *x509.Certificate) *Cert {
 	c.t.Helper()
-	if template.NotBefore = time.Now().Add(-24 * time.Hour); template.NotAfter.IsZero() {
+	template.NotBefore = time.Now().Add(-24 * time.Hour)
+	if template.NotAfter.IsZero() {
 		template.NotAfter = time.Now().Add(24 * time.Hour)
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)

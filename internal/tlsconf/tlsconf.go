@@ -105,7 +105,8 @@ func (s *Source) serverConfig(expected []string) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		config := s.baseConfig()
 		config.ClientAuth = s.settings.ClientAuth
-		if config.ClientCAs = s.trusted.current(); config.ClientCAs == nil {
+		config.ClientCAs = s.trusted.current()
+		if config.ClientCAs == nil {
 			config.ClientCAs = x509.NewCertPool()
 		}
 		config.VerifyConnection = func(state tls.ConnectionState) error {

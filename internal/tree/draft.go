@@ -83,7 +83,8 @@ func (d *Draft) read(path string) *reading {
 	if r.isValid && r.path == path {
 		return r
 	}
-	if r.path, r.isValid, r.step = path, true, d.latest[path]; r.step != 0 {
+	r.path, r.isValid, r.step = path, true, d.latest[path]
+	if r.step != 0 {
 		r.node, r.exists = d.step(r.step).node, d.step(r.step).exists
 	} else if _, r.exists = d.tree.find(path, &r.node); !r.exists {
 		r.node = Node{}
@@ -131,7 +132,8 @@ func (d *Draft) forget(s *step) {
 }
 
 func (d *Draft) keepEphemerals(owner int64, paths []string) {
-	if d.ephemerals[owner] = paths; len(paths) == 0 {
+	d.ephemerals[owner] = paths
+	if len(paths) == 0 {
 		delete(d.ephemerals, owner)
 	}
 }
@@ -158,7 +160,8 @@ func (d *Draft) Stage(h *txn.Header, c *txn.Change) {
 	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
 		s := d.edit(h.Zxid, path)
 		s.node = newNode(h, c)
-		if d.digest.contentChanged(path, &s.node); s.node.IsEphemeral() {
+		d.digest.contentChanged(path, &s.node)
+		if s.node.IsEphemeral() {
 			s.owner, d.ephemerals[h.Session] = h.Session, append(d.ephemerals[h.Session], path)
 		}
 		parent := d.edit(h.Zxid, Parent(path))
@@ -213,11 +216,13 @@ func (d *Draft) delete(zxid int64, path string) {
 // edit returns the transaction's step at path, which holds until the next edit.
 func (d *Draft) edit(zxid int64, path string) *step {
 	r := d.read(path)
-	if r.isValid = false; r.step >= d.begunAt && d.step(r.step).owner == 0 {
+	r.isValid = false
+	if r.step >= d.begunAt && d.step(r.step).owner == 0 {
 		d.step(r.step).exists = true
 		return d.step(r.step)
 	}
-	if d.latest[path] = d.end(); r.step != 0 {
+	d.latest[path] = d.end()
+	if r.step != 0 {
 		d.step(r.step).isReplaced = true
 	}
 	d.staged = append(d.staged, step{zxid: zxid, path: path, node: r.node, previous: r.step, exists: true})

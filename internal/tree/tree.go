@@ -130,7 +130,8 @@ func (t *Tree) Size() Size {
 
 // insert adds the root, or a node below parent. It reports false if path is taken.
 func (t *Tree) insert(parent slab.Ref, path string, n *Node) bool {
-	if t.digest.contentChanged(path, n); !t.nodes.Insert(parent, path, (*slab.Node)(n)) {
+	t.digest.contentChanged(path, n)
+	if !t.nodes.Insert(parent, path, (*slab.Node)(n)) {
 		t.digest.remove(n)
 		return false
 	}
@@ -160,7 +161,8 @@ func (t *Tree) remove(r slab.Ref, path string) {
 	t.dataSize -= int64(len(path) + len(n.Data))
 	switch n.Kind {
 	case ephemeral:
-		if delete(t.ephemerals[n.Owner], path); len(t.ephemerals[n.Owner]) == 0 {
+		delete(t.ephemerals[n.Owner], path)
+		if len(t.ephemerals[n.Owner]) == 0 {
 			delete(t.ephemerals, n.Owner)
 		}
 	case container, ttl:

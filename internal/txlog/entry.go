@@ -151,7 +151,8 @@ func (e Entry) Actions() []string {
 	}
 	lines := make([]string, len(e.Changes))
 	for i, c := range e.Changes {
-		if lines[i] = c.String(); c.Type != e.Type {
+		lines[i] = c.String()
+		if c.Type != e.Type {
 			lines[i] = e.Type + ": " + lines[i]
 		}
 	}

@@ -95,7 +95,10 @@ func (l *lister) Record(record wal.Record) bool {
 	entry, err := Decode(record, l.Contents)
 	if err != nil {
 		l.skipDamage(err)
-	} else if entry.Timeline = l.timeline; l.Filter.matches(entry) {
+		return true
+	}
+	entry.Timeline = l.timeline
+	if l.Filter.matches(entry) {
 		l.err = entry.write(l.Out, l.JSON)
 	}
 	return l.err == nil

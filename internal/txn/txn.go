@@ -136,7 +136,8 @@ func (c *Change) appendBody(b []byte) []byte {
 func (t *Txn) Decode(payload []byte) error {
 	r := jute.NewReader(payload)
 	*t = Txn{Header: Header{r.Int64(), r.Int32(), r.Int64(), r.Int64()}}
-	switch t.Type = proto.Op(r.Int32()); t.Type {
+	t.Type = proto.Op(r.Int32())
+	switch t.Type {
 	case proto.OpMulti:
 		const minPartSize = 8
 		t.Parts = make([]Change, r.Count(minPartSize))
@@ -155,7 +156,8 @@ func (t *Txn) Decode(payload []byte) error {
 			return err
 		}
 	}
-	if t.HasDigest = isDigest(r.Rest()); t.HasDigest {
+	t.HasDigest = isDigest(r.Rest())
+	if t.HasDigest {
 		r.Int32()
 		t.Digest = uint64(r.Int64())
 	}

@@ -40,7 +40,8 @@ func (x *index) candidates(hash uint32) iter.Seq[Ref] {
 
 func (x *index) add(e entry) {
 	s := x.shard(e.hash)
-	if s.count++; 4*s.count > 3*len(s.entries) {
+	s.count++
+	if 4*s.count > 3*len(s.entries) {
 		old := s.entries
 		s.entries = make([]entry, max(2*len(old), 2))
 		for _, e := range old {

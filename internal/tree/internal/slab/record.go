@@ -84,7 +84,8 @@ func (r record) unpack(n *Node) {
 		end += size
 	}
 	n.Czxid, n.Mzxid, n.Ctime, n.Mtime, n.Version, n.Owner = v[0], v[0]+v[1], v[2], v[2]+v[3], int32(v[4]), v[5]
-	if n.Kind, n.Data = Kind(head&^nullData>>kindAt), slices.Clip(r[end:]); head&nullData != 0 {
+	n.Kind, n.Data = Kind(head&^nullData>>kindAt), slices.Clip(r[end:])
+	if head&nullData != 0 {
 		n.Data = nil
 	}
 }

@@ -143,7 +143,8 @@ func (s *Slab) Insert(parent Ref, path string, n *Node) bool {
 	r := s.allocate()
 	at := s.edit(r)
 	at.record = pack(path[strings.LastIndexByte(path, '/')+1:], n)
-	if at.store(n); r == Root {
+	at.store(n)
+	if r == Root {
 		return true
 	}
 	s.index.add(entry{hash, r})
@@ -173,7 +174,8 @@ func (s *Slab) allocate() Ref {
 func (s *Slab) Remove(r Ref, path string) {
 	at := s.edit(r)
 	above := s.edit(at.parent)
-	if above.children--; at.prev == Root {
+	above.children--
+	if at.prev == Root {
 		above.firstChild = at.next
 	} else {
 		s.edit(at.prev).next = at.next

@@ -12,7 +12,8 @@ func (s Nodes) Below(r Ref) iter.Seq2[Ref, *Node] {
 	return func(yield func(Ref, *Node) bool) {
 		var n Node
 		for at := r; ; {
-			if s.Load(at, &n); !yield(at, &n) {
+			s.Load(at, &n)
+			if !yield(at, &n) {
 				return
 			}
 			next := s.read(at).firstChild
