@@ -113,7 +113,7 @@ func TestShellOnATerminal(t *testing.T) {
 	press("cre\t/application\r", "Created /application")
 	press("set -b /ap\t G10wO3gH\rget /ap\t\r", `"\x1b]0;x\a"`)
 	press("\x1b[A\r", `"\x1b]0;x\a"`)
-	press("watch /application\r", "Ctrl-C stops")
+	press("printwatches off\rwatch /application\r", "Ctrl-C stops")
 	server.create("/application/new")
 	press("", "NodeCreated /application/new")
 	press("\x03", "> ")

@@ -38,7 +38,7 @@ func (p *parser) readDynamicFile() (version int64) {
 		p.reject(dynamicKey, fmt.Errorf("%s lists members too; keep them all in one of the two files", printable(clashes[0])))
 		return 0
 	}
-	lines, err := ReadFile(pointer.Value)
+	lines, err := readProperties(pointer.Value)
 	if err != nil {
 		p.reject(dynamicKey, err)
 	}
@@ -114,7 +114,7 @@ func replaceFile(path string, text []byte) error {
 // point rewrites zoo.cfg with the pointer last, where start scripts look for it.
 // The first time, the original and its comments go to zoo.cfg.bak.
 func point(file, dynamic string, lineHasClient bool) error {
-	settings, err := ReadFile(file)
+	settings, err := readProperties(file)
 	if err != nil {
 		return err
 	}

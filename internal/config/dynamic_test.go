@@ -50,7 +50,7 @@ func TestDynamicFilesGiveBackWhatWasStored(t *testing.T) {
 
 	for _, next := range []ensemble.Membership{{Members: active.Members, Version: active.Version + 1}, {}} {
 		must(WriteDynamic(file, 1, active, next))
-		settings, err := ReadFile(file)
+		settings, err := readProperties(file)
 		must(err)
 		cfg, _, err := Parse(FromMap("merged", Merge(settings)))
 		must(err)

@@ -38,7 +38,7 @@ func (s Sources) Gather() (settings []Setting, warnings []string, err error) {
 		g.readImage(s.Env)
 	}
 	g.readNamedKeys(s.Env, s.Env.names("PADDOCK_"), "PADDOCK_")
-	g.take(FromFlags("-D flag", s.Definitions))
+	g.take(fromFlags("-D flag", s.Definitions))
 	if s.File == "" && len(s.Arguments) == 0 {
 		g.addImagesID(s.Env)
 	}
@@ -74,7 +74,7 @@ const prefixedWeakeners = fileOnlyWeakeners + ` zookeeper.skipACL zookeeper.forc
 	zookeeper.ssl*.clientAuth zookeeper.ssl.*ostnameVerification zookeeper.ssl*.allowReverseDnsLookup zookeeper.*.portUnification`
 
 func (g *gathering) readFile(path string) {
-	settings, err := ReadFile(path)
+	settings, err := readProperties(path)
 	g.errs = append(g.errs, err)
 	g.takeLines(settings)
 }

@@ -23,8 +23,8 @@ type Setting struct {
 	Source string // Names the origin in messages.
 }
 
-// ReadFile reads a Java properties file such as zoo.cfg.
-func ReadFile(path string) ([]Setting, error) {
+// readProperties reads a Java properties file such as zoo.cfg.
+func readProperties(path string) ([]Setting, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w; give the path of a readable zoo.cfg", err)
@@ -61,8 +61,8 @@ func readText(r io.Reader, limit int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(transform.NewReader(r, decoder), limit))
 }
 
-// FromFlags reads the "key=value" arguments of -D flags.
-func FromFlags(source string, definitions []string) ([]Setting, error) {
+// fromFlags reads the "key=value" arguments of -D flags.
+func fromFlags(source string, definitions []string) ([]Setting, error) {
 	var settings []Setting
 	for _, definition := range definitions {
 		key, value, found := strings.Cut(definition, "=")

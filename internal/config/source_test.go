@@ -43,7 +43,7 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 		"loose":           "  dataDir : /caf\\u00e9/data \t\n\nclientPort 2181 ",
 	} {
 		t.Run(name, func(t *testing.T) {
-			settings, err := ReadFile(save(t, content))
+			settings, err := readProperties(save(t, content))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -62,7 +62,7 @@ func TestBadFileIsNamed(t *testing.T) {
 		"not expanded":         "clientPort=2181\ndataDir=${HOME}",
 	} {
 		path := save(t, content)
-		settings, err := ReadFile(path)
+		settings, err := readProperties(path)
 		if err == nil {
 			_, _, err = Parse(settings)
 		}
@@ -70,13 +70,13 @@ func TestBadFileIsNamed(t *testing.T) {
 			t.Errorf("error %v, want the path and %q", err, want)
 		}
 	}
-	if _, err := ReadFile(filepath.Join(t.TempDir(), "absent")); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := readProperties(filepath.Join(t.TempDir(), "absent")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("absent file: %v", err)
 	}
 }
 
 func TestSample(t *testing.T) {
-	settings, err := ReadFile("../../conf/zoo.cfg")
+	settings, err := readProperties("../../conf/zoo.cfg")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -93,12 +93,12 @@ func TestSample(t *testing.T) {
 }
 
 func TestFromFlags(t *testing.T) {
-	got, err := FromFlags("flag", []string{"a=b=c", "d="})
+	got, err := fromFlags("flag", []string{"a=b=c", "d="})
 	if want := []Setting{{"a", "b=c", "flag"}, {"d", "", "flag"}}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 	for _, bad := range []string{"tickTime", "=1"} {
-		if _, err := FromFlags("flag", []string{bad}); err == nil {
+		if _, err := fromFlags("flag", []string{bad}); err == nil {
 			t.Errorf("accepted %q", bad)
 		}
 	}

@@ -14,9 +14,9 @@ import (
 
 // The roles that are not a server's own word for its mode.
 const (
-	Down    = "down"
-	Waiting = "waiting"
-	Unknown = "unknown"
+	roleDown    = "down"
+	RoleWaiting = "waiting"
+	roleUnknown = "unknown"
 )
 
 // Report is what a [Survey] found. Programs read its JSON, which leaves out what is unknown.
@@ -53,7 +53,7 @@ type Bucket struct {
 func (r Report) Err() error {
 	ready, asked := 0, 0
 	for _, m := range r.Members {
-		if m.Role != Unknown {
+		if m.Role != roleUnknown {
 			asked++
 		}
 		if m.Zxid != nil && m.Role != readOnly {

@@ -111,19 +111,19 @@ func (s Survey) Run(ctx context.Context, members []Member) Report {
 
 func (s Survey) ask(ctx context.Context, m *Member) {
 	if m.Address == "" {
-		m.Role, m.Problem = Unknown, "its server line names no client port"
+		m.Role, m.Problem = roleUnknown, "its server line names no client port"
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	srvr, err := askSrvr(ctx, s.Dialer, m.Address)
 	if err != nil {
-		m.Role, m.Problem = Down, err.Error()
+		m.Role, m.Problem = roleDown, err.Error()
 		return
 	}
 	mntr := askMntr(ctx, s.Dialer, m.Address)
 	if srvr == nil {
-		m.Role, m.Problem = Waiting, cmp.Or(mntr["zk_waiting_for"], "it does not serve")
+		m.Role, m.Problem = RoleWaiting, cmp.Or(mntr["zk_waiting_for"], "it does not serve")
 		return
 	}
 	m.Role, m.Zxid = srvr["Mode"], new(archive.Zxid(number(srvr["Zxid"])))
@@ -150,11 +150,11 @@ func (s Survey) readHeartbeat(ctx context.Context) *Bucket {
 	}
 	switch {
 	case err != nil:
-		return &Bucket{State: Unknown, Problem: err.Error()}
+		return &Bucket{State: roleUnknown, Problem: err.Error()}
 	case beat.Sealed:
 		return &Bucket{State: "sealed", Zxid: &beat.Zxid}
 	case beat.Time.IsZero():
-		return &Bucket{State: Unknown, Problem: "it has no heartbeat yet"}
+		return &Bucket{State: roleUnknown, Problem: "it has no heartbeat yet"}
 	}
 	return &Bucket{State: "heartbeat", Zxid: &beat.Zxid, LagMs: new(max(0, time.Since(beat.Time).Milliseconds()))}
 }

@@ -31,7 +31,7 @@ func TestOneServerIsNotShownUnderSeveralIDs(t *testing.T) {
 
 func TestReportShowsServerZeroAndNoEscapes(t *testing.T) {
 	var out strings.Builder
-	report := Report{Members: []Member{{ID: new(int64(0)), Address: "a:1", Role: Waiting, Problem: "\x1b[2J"}}}
+	report := Report{Members: []Member{{ID: new(int64(0)), Address: "a:1", Role: RoleWaiting, Problem: "\x1b[2J"}}}
 	if err := report.Print(&out); err != nil || !strings.Contains(out.String(), "\n0   a:1") || strings.Contains(out.String(), "\x1b") {
 		t.Errorf("got %q, %v", out.String(), err)
 	}

@@ -154,7 +154,7 @@ func (c *Cluster) settle(ctx context.Context) error {
 
 func isSettled(running []health.Member, waited time.Duration) bool {
 	allServe := !slices.ContainsFunc(running, func(m health.Member) bool { return m.Zxid == nil })
-	allWait := !slices.ContainsFunc(running, func(m health.Member) bool { return m.Role != health.Waiting })
+	allWait := !slices.ContainsFunc(running, func(m health.Member) bool { return m.Role != health.RoleWaiting })
 	switch {
 	case waited > settleTime:
 		return true

@@ -9,7 +9,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"time"
@@ -125,16 +124,4 @@ func (s *Source) baseConfig() *tls.Config {
 		MinVersion:   s.settings.MinVersion, MaxVersion: s.settings.MaxVersion, CipherSuites: s.settings.CipherSuites,
 		SessionTicketsDisabled: true, // A resumed session would outlive a change of the stores.
 	}
-}
-
-// verifyChain does for a server's certificates what crypto/tls would, but for the host.
-func (s *Source) verifyChain(chain []*x509.Certificate) error {
-	options := x509.VerifyOptions{Roots: s.trusted.current(), Intermediates: x509.NewCertPool()}
-	for _, cert := range chain[1:] {
-		options.Intermediates.AddCert(cert)
-	}
-	if _, err := chain[0].Verify(options); err != nil {
-		return fmt.Errorf("%w; check the server's certificate, and that %strustStore.location holds its CA", err, s.settings.Prefix)
-	}
-	return nil
 }

@@ -1,19 +1,31 @@
 package tlsconf
 
-import "crypto/x509"
+import (
+	"crypto/x509"
+	"fmt"
+)
 
 // TrustsCaller reports whether the trust store vouches for a chain that another
 // source's handshake has shown.
 func (s *Source) TrustsCaller(chain []*x509.Certificate) bool {
-	options := x509.VerifyOptions{
-		Roots: s.trusted.current(), Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	roots := s.trusted.current()
+	return len(chain) > 0 && roots != nil && verify(chain, roots, x509.ExtKeyUsageClientAuth) == nil
+}
+
+// verifyChain does for a server's certificates what crypto/tls would, but for the host.
+func (s *Source) verifyChain(chain []*x509.Certificate) error {
+	if err := verify(chain, s.trusted.current(), x509.ExtKeyUsageServerAuth); err != nil {
+		return fmt.Errorf("%w; check the server's certificate, and that %strustStore.location holds its CA", err, s.settings.Prefix)
 	}
-	if len(chain) == 0 || options.Roots == nil {
-		return false
-	}
+	return nil
+}
+
+// verify takes nil roots for the system's.
+func verify(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtKeyUsage) error {
+	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{usage}}
 	for _, cert := range chain[1:] {
 		options.Intermediates.AddCert(cert)
 	}
 	_, err := chain[0].Verify(options)
-	return err == nil
+	return err
 }
