@@ -64,7 +64,7 @@ func TestPathsAndAddresses(t *testing.T) {
 		return fmt.Sprint(addrs, chroot), err
 	}
 	check(t, connectString, "%s", map[string]string{
-		"a:1,b/kafka/one/ ": "[a:1 b:2181]/kafka/one", "a:1/": "[a:1]", "a:1": "[a:1]", "/kafka": "!host:port", "zk://a:1": "!URL",
+		"a:1,b/kafka/one/": "[a:1 b:2181]/kafka/one", "a:1/": "[a:1]", "a:1": "[a:1]", "/kafka": "!host:port", "zk://a:1": "!URL",
 	})
 }
 

@@ -67,7 +67,7 @@ type kerberosLogin struct {
 
 func newKerberosLogin(options map[string]string, realms Realms) (kerberosLogin, error) {
 	if options["principal"] == "" || options["keyTab"] == "" {
-		return kerberosLogin{}, errors.New(`Paddock needs a keytab, not a ticket cache; add the options keyTab="..." and principal="..."`)
+		return kerberosLogin{}, errors.New(`a login needs a keytab, not a ticket cache; add the options keyTab="..." and principal="..."`)
 	}
 	name, realm, _ := strings.Cut(options["principal"], "@")
 	defaultRealm, err := realms.Default()
