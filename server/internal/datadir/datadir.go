@@ -236,7 +236,7 @@ func (d *Dir) Install(v *tree.View) error {
 	if err := d.removeSnapshotsAfter(v.Zxid); err != nil {
 		return err
 	}
-	if err := d.UpdateState(func(s *State) { s.Floor = v.Zxid }); err != nil {
+	if err := d.UpdateState(func(s *State) { s.Floor, s.Pair = v.Zxid, d.mark.pair }); err != nil {
 		return err
 	}
 	return d.resetMark(v.Zxid)
@@ -248,9 +248,12 @@ func (d *Dir) resetMark(synced int64) error {
 	if err != nil {
 		return err
 	}
-	d.mark = mark{synced: synced}
+	d.mark = mark{synced: synced, pair: d.mark.pair}
 	if len(logs) > 0 {
 		d.mark.log = logs[len(logs)-1].FirstZxid
 	}
-	return d.mark.save(d.Logs)
+	if err := d.mark.save(d.Logs); err != nil {
+		return err
+	}
+	return d.UpdateState(func(s *State) { s.Pair = d.mark.pair })
 }

@@ -21,15 +21,17 @@ var errBadMark = errors.New("the sync mark is damaged")
 // mark records how far the log is synced, which tells a torn tail from damage.
 // It may lag, but it never leads.
 //
-//	"PDSY" | version i32 | log i64 | synced i64 | CRC-32 of all that i32
+//	"PDSY" | version i32 | log i64 | synced i64 | pair i64, optional | CRC-32 of all that i32
 type mark struct {
 	log    int64 // The first zxid of the newest log that Paddock has begun.
 	synced int64
+	pair   int64 // As in [State], or 0.
 }
 
 func (m mark) append(b []byte) []byte {
 	b = jute.AppendInt32(append(b, markMagic...), markVersion)
 	b = jute.AppendInt64(jute.AppendInt64(b, m.log), m.synced)
+	b = jute.AppendInt64(b, m.pair)
 	return jute.AppendInt32(b, int32(crc32.ChecksumIEEE(b)))
 }
 
@@ -54,5 +56,9 @@ func readMark(dir vfs.Dir) (mark, error) {
 	if version := r.Int32(); version > markVersion {
 		return mark{}, tooNew(dir.Path(markName), int(version))
 	}
-	return mark{r.Int64(), r.Int64()}, r.Err()
+	m := mark{log: r.Int64(), synced: r.Int64()}
+	if len(r.Rest()) > 0 {
+		m.pair = r.Int64()
+	}
+	return m, r.Err()
 }

@@ -45,7 +45,7 @@ func (d *Dir) Replace(v *tree.View) error {
 // cutLogs works from the end, so that a crash leaves a prefix of the history.
 // It leaves the mark void, as the old one vouched for what is cut.
 func (d *Dir) cutLogs(last int64) error {
-	d.mark = mark{}
+	d.mark = mark{pair: d.mark.pair}
 	if err := d.mark.save(d.Logs); err != nil {
 		return err
 	}

@@ -9,8 +9,6 @@ import (
 	"io/fs"
 
 	"github.com/paddock-zk/paddock/internal/vfs"
-	"github.com/paddock-zk/paddock/snapshot"
-	"github.com/paddock-zk/paddock/wal"
 )
 
 const (
@@ -24,6 +22,8 @@ type State struct {
 	Version int `json:"version"`
 	// Floor is the zxid up to which the logs may have holes or uncommitted records.
 	Floor int64 `json:"floor,string"`
+	// Pair is a random id that the sync mark has too, if it is this directory's.
+	Pair int64 `json:"pair,string,omitempty"`
 	// Identity is a copy of the identity znode, for when the tree cannot be read.
 	Identity string `json:"identity,omitempty"`
 	// SupersededIn is the bucket in which a later timeline replaced this history.
@@ -111,28 +111,12 @@ func (d *Dir) readStateAndMark() (err error) {
 		return err
 	}
 	switch d.mark, err = readMark(d.Logs); {
-	case errors.Is(err, fs.ErrNotExist):
 	case errors.Is(err, errBadMark):
 		d.log.Warn("ignoring a damaged file; the logs will be read as strictly as Apache's", "file", d.Logs.Path(markName))
-	case err == nil && d.cfg.Ensemble != nil && d.state.Version == 0 && d.mark != mark{}:
-		return fmt.Errorf("%w: %s is missing, though Paddock has logged here: put it back, or correct dataDir; %s",
-			ErrForgotten, d.Snapshots.Path(stateName), d.LastResort(""))
-	default:
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
-	return d.checkLogsPresent()
-}
-
-// checkLogsPresent tells a lost dataLogDir from one that has no logs yet.
-func (d *Dir) checkLogsPresent() error {
-	logs, logErr := wal.List(d.Logs)
-	snapshots, snapshotErr := snapshot.List(d.Snapshots)
-	if err := errors.Join(logErr, snapshotErr); err != nil || len(logs) > 0 || len(snapshots) == 0 || d.state.Version == 0 {
-		return err
-	}
-	return fmt.Errorf("%w: %s has lost its logs, so the snapshots may be stale: put the logs back, or correct dataLogDir; %s",
-		ErrForgotten, d.Logs.Path(""), d.LastResort(fmt.Sprintf("to restore from a bucket, move %s aside; to serve the newest snapshot as it is, delete %s",
-			d.Snapshots.Path(""), d.Snapshots.Path(stateName))))
+	return d.checkPair(err)
 }
 
 // LastResort returns the remedy for a directory that cannot be made whole, given a
@@ -156,11 +140,14 @@ func (d *Dir) readState() (s State, err error) {
 	}
 	_, checksum, err := splitChecksum(text)
 	if err == nil && checksum.stored != nil && string(checksum.stored) != string(checksum.due) {
-		err = errors.New("it has a bad checksum")
+		err = fmt.Errorf("bad checksum for byte 0 to byte %d", len(text)-1)
 	} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		err = fmt.Errorf("%w at byte %d", err, syntax.Offset)
 	} else if err == nil {
 		err = json.Unmarshal(text, &s)
+	}
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("a misplaced %s at byte %d", mistyped.Value, mistyped.Offset)
 	}
 	switch {
 	case s.Version > stateVersion: // Its other fields need not parse.

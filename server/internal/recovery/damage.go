@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/quorum"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/wal"
 )
@@ -22,10 +24,37 @@ func (r *Recovery) load(ctx context.Context) (*image.Loader, error) {
 		loaded, err = r.repair(ctx, err)
 	}
 	isLost := errors.Is(err, datadir.ErrDamaged) || errors.Is(err, datadir.ErrForgotten)
-	if isLost && r.canRejoin() && ctx.Err() == nil {
-		return nil, r.giveUp(err)
+	if !isLost || !r.canRejoin() || ctx.Err() != nil {
+		return loaded, err
 	}
-	return loaded, err
+	if errors.Is(err, datadir.ErrUnpaired) {
+		if err := r.awaitOthers(ctx, err); err != nil {
+			return nil, err
+		}
+	}
+	return nil, r.giveUp(err)
+}
+
+// awaitOthers returns nil once the other voters are seen to serve without this
+// disk. Members that all gave theirs up for one wrong path would fork from the bucket.
+func (r *Recovery) awaitOthers(ctx context.Context, unpaired error) error {
+	e, err := r.Ensemble()
+	if err != nil {
+		return err
+	}
+	patience := time.Duration(e.InitLimit) * e.Tick
+	r.Wait.Report(r.Log, waiting(fmt.Sprintf("this disk is incomplete, and is given up only if the other servers serve without it: %v", unpaired)), 0)
+	defer r.Wait.Set(nil)
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	switch err := quorum.AwaitOthers(limited, e, r.Config.Ensemble.Self(), r.Log); {
+	case err == nil:
+		return nil
+	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("%w; nothing was changed, as no quorum of other Paddock servers served within %s", unpaired, patience)
+	default:
+		return errors.Join(unpaired, err)
+	}
 }
 
 // canRejoin reports whether the other voters are a quorum, which can sync an empty member.

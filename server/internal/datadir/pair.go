@@ -1,0 +1,57 @@
+package datadir
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+
+	"github.com/paddock-zk/paddock/snapshot"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// This file checks that dataDir and dataLogDir are the two halves of one history.
+
+// ErrUnpaired is an [ErrForgotten] that a wrong path or a missing mount would
+// explain. So the other half may be whole, and every member may have the same fault.
+var ErrUnpaired = fmt.Errorf("%w", ErrForgotten)
+
+// checkPair takes what reading the mark has returned. It gives the mark the id that the two halves share.
+func (d *Dir) checkPair(markErr error) error {
+	switch {
+	case markErr != nil:
+		if err := d.checkLogsPresent(errors.Is(markErr, fs.ErrNotExist)); err != nil {
+			return err
+		}
+	case d.cfg.Ensemble != nil && d.state.Version == 0 && (d.mark.log != 0 || d.mark.synced != 0):
+		return fmt.Errorf("%w: %s is missing, though Paddock has logged in %s: correct dataDir, mount it, or put the file back; %s",
+			ErrUnpaired, d.Snapshots.Path(stateName), d.Logs.Path(""), d.LastResort(""))
+	case d.state.Pair != 0 && d.mark.pair != 0 && d.state.Pair != d.mark.pair:
+		return d.lacksLogs("does not hold the logs that go with " + d.Snapshots.Path(""))
+	}
+	d.mark.pair = cmp.Or(d.state.Pair, d.mark.pair, rand.Int64()|1)
+	return nil
+}
+
+// checkLogsPresent tells a lost dataLogDir from one that has lost only its mark.
+func (d *Dir) checkLogsPresent(isMarkMissing bool) error {
+	logs, logErr := wal.List(d.Logs)
+	snapshots, snapshotErr := snapshot.List(d.Snapshots)
+	switch err := errors.Join(logErr, snapshotErr); {
+	case err != nil || len(snapshots) == 0 || d.state.Version == 0:
+		return err
+	case len(logs) == 0:
+		return d.lacksLogs("has lost its logs")
+	case isMarkMissing && logs[len(logs)-1].FirstZxid <= d.state.Floor:
+		return d.lacksLogs("holds only logs from before Paddock's")
+	}
+	return nil
+}
+
+func (d *Dir) lacksLogs(how string) error {
+	return fmt.Errorf("%w: %s %s, so the snapshots may be stale: correct dataLogDir, mount it, or put the logs and %s back; %s",
+		ErrUnpaired, d.Logs.Path(""), how, markName,
+		d.LastResort(fmt.Sprintf("to restore from a bucket, move version-2 in dataDir and dataLogDir aside; "+
+			"to serve the newest snapshot as it is, delete %s", d.Snapshots.Path(stateName))))
+}
