@@ -5,8 +5,6 @@ package dn
 import (
 	"encoding/asn1"
 	"encoding/hex"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -74,17 +72,3 @@ func escape(value string) string {
 	}
 	return b.String()
 }
-
-var wellFormed = func() *regexp.Regexp {
-	const (
-		keyword = `CN|C|L|S|ST|STREET|O|OU|T|IP|DC|UID|DNQ|DNQUALIFIER|SURNAME|GIVENNAME|INITIALS|GENERATION|EMAIL|EMAILADDRESS|SERIALNUMBER`
-		oid     = `(OID\.)?[0-2](\.\d+)+`
-		escaped = `\\([,=+<>#;"\\ \n]|[[:xdigit:]]{2})`
-		value   = `#([[:xdigit:]]{2}){2,}|"([^"\\]|` + escaped + `)*" *|(([^,;+<>"\\# \n]|` + escaped + `)([^,;+<>"\\]|` + escaped + `)*)?`
-		pair    = `\s*(` + keyword + `|` + oid + `)\s*=[ \n]*(` + value + `)`
-	)
-	return regexp.MustCompile(fmt.Sprintf(`(?i)^(%s([,;+]%[1]s)*)?$`, pair))
-}()
-
-// IsValid reports whether text is a name in one of the forms that X500Principal parses.
-func IsValid(text string) bool { return wellFormed.MatchString(text) }

@@ -2,6 +2,10 @@ package dn
 
 import (
 	"encoding/asn1"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"strings"
 	"testing"
 )
 
@@ -33,5 +37,49 @@ func TestIsValidRefuses(t *testing.T) {
 		if IsValid(text) {
 			t.Errorf("%q is valid", text)
 		}
+	}
+}
+
+// wellFormed is the grammar that IsValid scans.
+var wellFormed = func() *regexp.Regexp {
+	const (
+		keyword = `CN|C|L|S|ST|STREET|O|OU|T|IP|DC|UID|DNQ|DNQUALIFIER|SURNAME|GIVENNAME|INITIALS|GENERATION|EMAIL|EMAILADDRESS|SERIALNUMBER`
+		oid     = `(OID\.)?[0-2](\.\d+)+`
+		escaped = `\\([,=+<>#;"\\ \n]|[[:xdigit:]]{2})`
+		value   = `#([[:xdigit:]]{2}){2,}|"([^"\\]|` + escaped + `)*" *|(([^,;+<>"\\# \n]|` + escaped + `)([^,;+<>"\\]|` + escaped + `)*)?`
+		pair    = `\s*(` + keyword + `|` + oid + `)\s*=[ \n]*(` + value + `)`
+	)
+	return regexp.MustCompile(fmt.Sprintf(`(?i)^(%s([,;+]%[1]s)*)?$`, pair))
+}()
+
+func TestIsValidAgreesWithItsGrammar(t *testing.T) {
+	pieces := []string{
+		"CN=", "CN=", ",o=", "+1.2=", ";oid.2.5.4 = ", "3.1=", "1..2=", "a", "0c", "é", " ", "\n", "\t", "=", "#", "#0c01", `"`, `"a,"`, `\`, `\,`, ",", "<",
+	}
+	random, valid := rand.New(rand.NewPCG(1, 2)), 0
+	for range 30_000 {
+		text := pieces[random.IntN(3)]
+		for range random.IntN(6) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		if got := IsValid(text); got != wellFormed.MatchString(text) {
+			t.Fatalf("%q is valid: %t, but not by the grammar", text, got)
+		} else if got {
+			valid++
+		}
+	}
+	if valid < 3000 {
+		t.Errorf("only %d of the names were valid", valid)
+	}
+}
+
+func BenchmarkIsValidOfAHugeName(b *testing.B) {
+	text := strings.Repeat("CN=abcde,", 100_000) + "O=a"
+	for name, isValid := range map[string]func(string) bool{"scanner": IsValid, "grammar": wellFormed.MatchString} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				isValid(text)
+			}
+		})
 	}
 }
