@@ -167,7 +167,7 @@ func TestLargestTransactionsAreReplicatedReloadedAndRestored(t *testing.T) {
 
 func TestDepthAndPartsAreBoundOnlyByTheRequestsSize(t *testing.T) {
 	t.Parallel()
-	const depth, parts = 500, 20_000
+	const depth, parts = 500, 45_589 // As many as fit.
 	m := newMachine(t, nil).start()
 	s, deep := m.dial(), proto.Request{Op: proto.OpMulti}
 	for level := range depth {
@@ -179,7 +179,10 @@ func TestDepthAndPartsAreBoundOnlyByTheRequestsSize(t *testing.T) {
 	s.do(watchTree("/"))
 	s.do(setData(deepest, "bottom"))
 	s.expectEvent(proto.NodeDataChanged, deepest)
-	s.expect(proto.NoNode, create(strings.Repeat("/x", 500_000), ""))
+	s.expect(proto.NoNode, create(strings.Repeat("/x", 524_264), ""))
+	s.do(proto.Request{Op: proto.OpMulti, Parts: slices.Repeat([]proto.Request{{Op: proto.OpCheck, Path: "/", Version: -1}}, 58_253)})
+	s.send(create(strings.Repeat("/x", 524_264)+"x", ""))
+	s.expectHangUp()
 	m.stop()
 
 	s = m.start().dial()

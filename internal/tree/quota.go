@@ -54,12 +54,17 @@ func (t *Tree) Quotas() (quotas []Quota) {
 }
 
 func (t *Tree) quotaRoot(path string) string {
-	for ; len(t.quotas) > 0 && path != ""; path = Parent(path) {
-		if _, ok := t.quotas[path]; ok {
-			return path
+	for root := range t.quotaRoots.Covering(path) {
+		if _, ok := t.quotas[root]; ok {
+			return root
 		}
 	}
 	return ""
+}
+
+func (t *Tree) addQuota(root string) {
+	t.quotas[root] = struct{}{}
+	t.quotaRoots.Add(root)
 }
 
 // ParseLimits reads the data of a [LimitsNode].
@@ -95,7 +100,7 @@ func quotaOf(path, node string) (string, bool) {
 
 func (t *Tree) quotaNodeAdded(path string, data []byte) {
 	if root, ok := quotaOf(path, LimitsNode); ok {
-		t.quotas[root] = struct{}{}
+		t.addQuota(root)
 	} else if root, ok := quotaOf(path, StatsNode); ok {
 		t.storeUsage(root, t.usage(root))
 	}
@@ -105,6 +110,7 @@ func (t *Tree) quotaNodeAdded(path string, data []byte) {
 func (t *Tree) quotaNodeRemoved(path string, data []byte) {
 	if root, ok := quotaOf(path, LimitsNode); ok {
 		delete(t.quotas, root)
+		t.quotaRoots.Remove(root)
 	}
 	t.chargeQuota(path, Usage{-1, -int64(len(data))})
 }
@@ -125,7 +131,7 @@ func (t *Tree) recountQuotas() {
 	top, _ := t.nodes.Find(QuotaPath)
 	for r := range t.nodes.Below(top) {
 		if root, ok := quotaOf(string(t.nodes.AppendPath(nil, r)), LimitsNode); ok {
-			t.quotas[root] = struct{}{}
+			t.addQuota(root)
 		}
 	}
 	for root := range t.quotas {

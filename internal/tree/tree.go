@@ -22,6 +22,7 @@ type Tree struct {
 	ephemerals map[int64]pathSet
 	reapable   pathSet // Containers and TTL nodes.
 	quotas     pathSet // Paths that have limits.
+	quotaRoots Roots
 	digest     digest
 	zxid       int64
 	dataSize   int64

@@ -2,7 +2,6 @@
 package watch
 
 import (
-	"cmp"
 	"math/bits"
 	"sync"
 	"sync/atomic"
@@ -45,7 +44,7 @@ type Table[W comparable] struct {
 	byWatcher map[W]map[string]struct{}
 	surcharge map[W]int    // For long paths.
 	count     atomic.Int64 // Changed only under the lock.
-	recursive int          // While this is 0, an event need not look at ancestors.
+	recursive tree.Roots
 }
 
 // PathUnit is about what a watch costs besides its path, in bytes.
@@ -121,16 +120,15 @@ func (t *Table[W]) Fire(event proto.EventType, path string, told []W) []W {
 			t.set(w, path, held&^(fired&(Data|Children)))
 		}
 	}
-	if t.recursive == 0 || fired&Recursive == 0 {
+	if t.recursive.IsEmpty() || fired&Recursive == 0 {
 		return told
 	}
 	seen := map[W]bool{}
 	for _, w := range told[start:] {
 		seen[w] = true
 	}
-	for path != "/" {
-		path = cmp.Or(tree.Parent(path), "/")
-		for w, held := range t.byPath[path] {
+	for root := range t.recursive.Covering(path) {
+		for w, held := range t.byPath[root] {
 			if held&Recursive != 0 && !seen[w] {
 				told, seen[w] = append(told, w), true
 			}
@@ -145,7 +143,11 @@ func (t *Table[W]) set(w W, path string, kinds Kinds) {
 		return
 	}
 	t.count.Add(int64(bits.OnesCount8(uint8(kinds)) - bits.OnesCount8(uint8(held))))
-	t.recursive += bits.OnesCount8(uint8(kinds&Recursive)) - bits.OnesCount8(uint8(held&Recursive))
+	if kinds&^held&Recursive != 0 {
+		t.recursive.Add(path)
+	} else if held&^kinds&Recursive != 0 {
+		t.recursive.Remove(path)
+	}
 	if kinds == 0 {
 		unset(t.byPath, path, w)
 		unset(t.byWatcher, w, path)

@@ -70,8 +70,8 @@ func TestRemoveAndForgetTouchOnlyWhatTheyName(t *testing.T) {
 	if table.Forget("w"); table.Len() != 1 || !table.Has("other", "/a", Data) {
 		t.Errorf("after Forget: %v", table.byPath)
 	}
-	if table.Fire(proto.NodeDeleted, "/a", nil); len(table.byPath)+len(table.byWatcher)+table.recursive > 0 {
-		t.Errorf("an empty table holds %v, %v and %d recursive watches", table.byPath, table.byWatcher, table.recursive)
+	if table.Fire(proto.NodeDeleted, "/a", nil); len(table.byPath)+len(table.byWatcher) > 0 || !table.recursive.IsEmpty() {
+		t.Errorf("an empty table holds %v, %v and %v", table.byPath, table.byWatcher, table.recursive)
 	}
 }
 
