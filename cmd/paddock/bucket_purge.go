@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/tend"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
@@ -48,7 +49,7 @@ autopurge.snapRetainCount. So give the servers' own zoo.cfg.`,
 func (r purgeResult) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, d := range r.Deletions {
-		fmt.Fprintf(w, "%s\t%s\t%s\n", d.Key, humanize.IBytes(uint64(d.Bytes)), d.Reason)
+		fmt.Fprintf(w, "%s\t%s\t%s\n", printable.Name(d.Key), humanize.IBytes(uint64(d.Bytes)), printable.Name(d.Reason))
 	}
 	verb := "Deleted"
 	if r.DryRun {

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
@@ -32,8 +33,8 @@ func printBucketStatus(out io.Writer, s archive.Status) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	point := func(p archive.Point) string { return fmt.Sprintf("%s at %s", p.Zxid, p.Time.Format(time.RFC3339)) }
 	fmt.Fprintf(w, "Bucket\t%s\n", s.Bucket)
-	fmt.Fprintf(w, "Cluster\t%s\n", s.Timeline.Cluster)
-	fmt.Fprintf(w, "Timeline\t%d (%s, %s)\n", s.Timeline.Timeline, s.Timeline.Origin, s.Timeline.Created.Format(time.RFC3339))
+	fmt.Fprintf(w, "Cluster\t%s\n", printable.Name(s.Timeline.Cluster))
+	fmt.Fprintf(w, "Timeline\t%d (%s, %s)\n", s.Timeline.Timeline, printable.Name(string(s.Timeline.Origin)), s.Timeline.Created.Format(time.RFC3339))
 	fmt.Fprintf(w, "Tip\t%s\n", point(s.Tip))
 	for _, r := range s.Restorable {
 		fmt.Fprintf(w, "Restorable\t%s to %s\n", point(r.From), point(r.To))

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/restore"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
@@ -62,7 +63,7 @@ func printVerification(out io.Writer, v archive.Verification) error {
 	fmt.Fprintf(w, "Bucket\t%s\nTimeline\t%d\n", v.Bucket, v.Timeline)
 	fmt.Fprintf(w, "Verified\t%s, %s\n", english.Plural(v.Objects, "object", ""), humanize.IBytes(uint64(v.Bytes)))
 	for _, d := range v.Damage {
-		fmt.Fprintf(w, "Damaged\t%s: %s\n", d.Key, d.Reason)
+		fmt.Fprintf(w, "Damaged\t%s: %s\n", printable.Name(d.Key), printable.Name(d.Reason))
 	}
 	for _, gap := range v.Gaps {
 		fmt.Fprintf(w, "Gap\tafter %s, until %s\n", gap.After, gap.Until)

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/paddock-zk/paddock/internal/printable"
 )
 
 func main() {
@@ -20,7 +22,7 @@ func main() {
 		root = newScriptCommand()
 	}
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "paddock:", err)
+		fmt.Fprintln(os.Stderr, "paddock:", printable.Lines(err.Error())) // It may quote a bucket or a server.
 		os.Exit(exitStatus(err))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/wake"
+	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
@@ -66,7 +67,7 @@ func (w *Wait) Set(reason error) {
 		w.reason, w.topic, w.latest, w.logged = "", "", nil, nil
 		return
 	}
-	w.reason, w.topic = strings.Join(strings.Fields(reason.Error()), " "), "a failure, which the log describes"
+	w.reason, w.topic = printable.Name(strings.Join(strings.Fields(reason.Error()), " ")), "a failure, which the log describes"
 	if _, waits := errors.AsType[waiting](reason); waits {
 		w.topic = firstClauseEnd.Split(w.reason, 2)[0]
 	}

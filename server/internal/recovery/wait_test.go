@@ -54,3 +54,11 @@ func TestOnlyAFailureForGoodIsTriedLessAndLessOften(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestReasonFromTheBucketSteersNoTerminal(t *testing.T) {
+	var w Wait
+	w.Set(fmt.Errorf("%w: 1/logs/\x1b[2J\nzk_forged", archive.ErrDamaged))
+	if got := w.Reason(); !strings.Contains(got, `1/logs/\x1b[2J zk_forged`) {
+		t.Errorf("mntr has %q", got)
+	}
+}
