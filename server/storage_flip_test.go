@@ -14,6 +14,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/fork"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/restore"
+	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs/faultfs"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
@@ -47,10 +48,9 @@ func (m *machine) eachFlip(disk *faultfs.Disk, n int, check func(disk *faultfs.D
 	m.t.Logf("flipped %d bytes in %d files", len(places), len(files))
 }
 
-// A snapshot's checksum and that of paddock.json cover the whole file, so they have no offset to give.
 func checkRefusal(err error, path string) error {
 	if !errors.Is(err, datadir.ErrDamaged) && !errors.Is(err, datadir.ErrForgotten) || !strings.Contains(err.Error(), path) ||
-		strings.Contains(path, "/log.") && !strings.Contains(err.Error(), " byte ") {
+		!strings.Contains(err.Error(), " byte ") {
 		return fmt.Errorf("want a refusal by file and offset, got: %w", err)
 	}
 	return nil
@@ -156,4 +156,27 @@ func TestOnlyAnOperatorRestoresATreeThatDiffersFromItsDigest(t *testing.T) {
 		Yes: true, Out: io.Discard, Prompt: io.Discard, Log: m.config.Logger,
 	}.Run(t.Context()))
 	m.start().serves(want)
+}
+
+func TestFlipSweepOfTheOnlySnapshotIsRefusedByFileAndOffset(t *testing.T) {
+	t.Parallel()
+	for _, compression := range []string{"", "gz", "snappy"} {
+		m := newMachine(t, settings{"snapshot.compression.method": compression})
+		disk := m.onFaultyDisk()
+		m.start().stop()
+		m.eachFlip(disk, 40, func(disk *faultfs.Disk, path string) error {
+			dir, err := m.openStopped(disk)
+			if err != nil {
+				return err
+			}
+			defer dir.Close()
+			loaded, err := dir.Load()
+			if err != nil {
+				return checkRefusal(err, path)
+			} else if loaded.Tree.Digest() != tree.New().Digest() {
+				return errors.New("another tree was loaded")
+			}
+			return nil
+		})
+	}
 }

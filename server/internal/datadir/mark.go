@@ -2,6 +2,7 @@ package datadir
 
 import (
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
@@ -50,7 +51,7 @@ func readMark(dir vfs.Dir) (mark, error) {
 	}
 	end := len(b) - checksumSize
 	if end < len(markMagic) || jute.NewReader(b[end:]).Int32() != int32(crc32.ChecksumIEEE(b[:end])) {
-		return mark{}, errBadMark
+		return mark{}, fmt.Errorf("%w: %s has a bad checksum between byte 0 and byte %d", errBadMark, dir.Path(markName), len(b))
 	}
 	r := jute.NewReader(b[len(markMagic):end])
 	if version := r.Int32(); version > markVersion {

@@ -21,7 +21,7 @@ var ErrUnpaired = fmt.Errorf("%w", ErrForgotten)
 func (d *Dir) checkPair(markErr error) error {
 	switch {
 	case markErr != nil:
-		if err := d.checkLogsPresent(errors.Is(markErr, fs.ErrNotExist)); err != nil {
+		if err := d.checkLogsPresent(markErr); err != nil {
 			return err
 		}
 	case d.cfg.Ensemble != nil && d.state.Version == 0 && (d.mark.log != 0 || d.mark.synced != 0):
@@ -35,15 +35,17 @@ func (d *Dir) checkPair(markErr error) error {
 }
 
 // checkLogsPresent tells a lost dataLogDir from one that has lost only its mark.
-func (d *Dir) checkLogsPresent(isMarkMissing bool) error {
+func (d *Dir) checkLogsPresent(markErr error) error {
 	logs, logErr := wal.List(d.Logs)
 	snapshots, snapshotErr := snapshot.List(d.Snapshots)
 	switch err := errors.Join(logErr, snapshotErr); {
 	case err != nil || len(snapshots) == 0 || d.state.Version == 0:
 		return err
+	case len(logs) == 0 && errors.Is(markErr, errBadMark):
+		return d.lacksLogs(fmt.Sprintf("has lost its logs, or cannot show that it had none (%v)", markErr))
 	case len(logs) == 0:
 		return d.lacksLogs("has lost its logs")
-	case isMarkMissing && logs[len(logs)-1].FirstZxid <= d.state.Floor:
+	case errors.Is(markErr, fs.ErrNotExist) && logs[len(logs)-1].FirstZxid <= d.state.Floor:
 		return d.lacksLogs("holds only logs from before Paddock's")
 	}
 	return nil

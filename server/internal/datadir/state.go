@@ -140,7 +140,7 @@ func (d *Dir) readState() (s State, err error) {
 	}
 	_, checksum, err := splitChecksum(text)
 	if err == nil && checksum.stored != nil && string(checksum.stored) != string(checksum.due) {
-		err = fmt.Errorf("bad checksum for byte 0 to byte %d", len(text)-1)
+		err = fmt.Errorf("it has a bad checksum between byte 0 and byte %d", len(text))
 	} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		err = fmt.Errorf("%w at byte %d", err, syntax.Offset)
 	} else if err == nil {
