@@ -269,3 +269,18 @@ func TestSnapshotsUnderLoadAreExact(t *testing.T) {
 	m.stop()
 	b.restores(want)
 }
+
+func TestRestorePastTheLimitIsRefusedThoughItIsCompressed(t *testing.T) {
+	t.Parallel()
+	for _, compression := range []string{"", "gz", "snappy"} {
+		m := newMachine(t, withAdmin(settings{"snapshot.compression.method": compression, "admin.restore.maxSize": "20kB"})).start()
+		s := m.dial()
+		s.do(create("/large", strings.Repeat("x", 20_000)))
+		large := m.download()
+		s.do(setData("/large", "small"))
+		if reply := m.upload(large).want(http.StatusRequestEntityTooLarge); !strings.Contains(reply.at("error"), "raise admin.restore.maxSize") {
+			t.Errorf("the error is %q", reply.at("error"))
+		}
+		s.expectData("/large", "small")
+	}
+}

@@ -35,7 +35,8 @@ func (c Compression) suffix() string {
 	return "." + string(c)
 }
 
-func (c Compression) reader(r io.Reader) (io.Reader, error) {
+// NewReader returns the uncompressed bytes of r.
+func (c Compression) NewReader(r io.Reader) (io.Reader, error) {
 	switch c {
 	case Plain:
 		return r, nil

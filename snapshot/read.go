@@ -18,7 +18,7 @@ var errNegative = errors.New("a field has a negative length")
 // node, whose Data is valid until that returns. An error, onNode's included,
 // names the offset in the uncompressed bytes.
 func Read(r io.Reader, c Compression, onHeader func(Header), onNode func(Node) error) (Trailer, error) {
-	plain, err := c.reader(r)
+	plain, err := c.NewReader(r)
 	if errors.Is(err, io.EOF) { // An empty file, which must not pass for a clean end.
 		err = io.ErrUnexpectedEOF
 	}

@@ -21,6 +21,7 @@ type Admin struct {
 	NeedClientAuth bool
 
 	Snapshot, Restore bool
+	MaxRestoreBytes   int64         // Of an uploaded snapshot, uncompressed.
 	RateInterval      time.Duration // The least time between two snapshots, or two restores.
 }
 
@@ -36,6 +37,7 @@ func adminKeys(a *Admin) []key {
 		{"admin.needClientAuth", "false", boolean(&a.NeedClientAuth)},
 		{"admin.snapshot.enabled", "true", boolean(&a.Snapshot)},
 		{"admin.restore.enabled", "true", boolean(&a.Restore)},
+		{"admin.restore.maxSize", "4GiB", size(&a.MaxRestoreBytes)},
 		{"admin.rateLimiterIntervalInMS", "300000", number(&a.RateInterval, time.Millisecond, decimal(0, maxInt))},
 		{"IPAuthenticationProvider.usexforwardedfor", "false", only("false",
 			"Paddock lets no header stand in for a client's address; remove it, and behind a proxy use the digest scheme")},

@@ -8,7 +8,10 @@ import (
 )
 
 func defaultAdmin() Admin {
-	return Admin{Port: 8080, IdleTimeout: 30 * time.Second, CommandURL: "/commands", Snapshot: true, Restore: true, RateInterval: 5 * time.Minute}
+	return Admin{
+		Port: 8080, IdleTimeout: 30 * time.Second, CommandURL: "/commands",
+		Snapshot: true, Restore: true, MaxRestoreBytes: 4 << 30, RateInterval: 5 * time.Minute,
+	}
 }
 
 func TestWhereTheAdminServerListens(t *testing.T) {

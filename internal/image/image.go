@@ -9,6 +9,7 @@ import (
 	"iter"
 	"log/slog"
 	"math"
+	"net/http"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/proto"
@@ -127,15 +128,20 @@ func (l *Loader) Finish(log *slog.Logger) {
 
 // ReadUnnamed loads a snapshot that has come without its file's name, and so
 // takes its compression and its zxid from its bytes.
-func ReadUnnamed(r io.Reader) (*tree.Tree, error) {
-	in, compression := bufio.NewReader(r), snapshot.Plain
+// Past maxBytes, as it comes or uncompressed, the error is an [http.MaxBytesError].
+func ReadUnnamed(r io.Reader, maxBytes int64) (*tree.Tree, error) {
+	in, compression := bufio.NewReader(http.MaxBytesReader(nil, io.NopCloser(r), maxBytes)), snapshot.Plain
 	switch magic, _ := in.Peek(2); string(magic) { // An error comes again at the next read.
 	case "\x1f\x8b":
 		compression = snapshot.Gzip
 	case "\x82S":
 		compression = snapshot.Snappy
 	}
-	b, trailer, err := buildFrom(in, compression)
+	plain, err := compression.NewReader(in)
+	if err != nil {
+		return nil, fmt.Errorf("%w at byte 0", err)
+	}
+	b, trailer, err := buildFrom(http.MaxBytesReader(nil, io.NopCloser(plain), maxBytes), snapshot.Plain)
 	if err != nil {
 		return nil, err
 	}

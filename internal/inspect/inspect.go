@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -69,7 +70,7 @@ func File(ctx context.Context, r io.Reader, tally *usage.Tally) (Report, error) 
 	case magic != "ZKSN" && magic[:2] != "\x1f\x8b" && magic[:2] != "\x82S":
 		return Report{}, errors.New("it is no snapshot and no log; to read the bucket of a zoo.cfg, give --config")
 	}
-	t, err := image.ReadUnnamed(in)
+	t, err := image.ReadUnnamed(in, math.MaxInt64)
 	if err != nil {
 		return Report{}, err
 	}

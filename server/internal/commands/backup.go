@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/zxid"
@@ -77,8 +79,16 @@ func (r *request) loadAndRestore() (fields, error) {
 	if r.serving.IsReadOnly() { // The root's ACL here may be stale.
 		return nil, failure{http.StatusConflict, "This member is read-only: restore on one that has a leader"}
 	}
-	t, err := image.ReadUnnamed(transfer{r})
-	if err != nil {
+	limit := r.Config.Admin.MaxRestoreBytes
+	tooLarge := failure{http.StatusRequestEntityTooLarge, "The snapshot is larger than " + humanize.IBytes(uint64(limit)) +
+		"; nothing was changed: if the server has the memory for it beside its own tree, raise admin.restore.maxSize"}
+	if r.http.ContentLength > limit {
+		return nil, tooLarge
+	}
+	t, err := image.ReadUnnamed(transfer{r}, limit)
+	if _, passed := errors.AsType[*http.MaxBytesError](err); passed {
+		return nil, tooLarge
+	} else if err != nil {
 		return nil, failure{http.StatusBadRequest, "The body is no whole snapshot: " + err.Error() +
 			"; nothing was changed: send the file as it is, as curl --data-binary does"}
 	}
