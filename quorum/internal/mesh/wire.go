@@ -7,9 +7,9 @@ import (
 	"io"
 	"math"
 	"net"
-	"net/netip"
 	"strings"
 
+	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/jute"
 )
 
@@ -70,7 +70,7 @@ func (h hello) callBackAddrs(from net.Addr) (addrs []string) {
 		if err != nil {
 			continue
 		}
-		if ip, err := netip.ParseAddr(host); err == nil && ip.IsUnspecified() {
+		if ensemble.IsWildcard(host) {
 			host = from.(*net.TCPAddr).AddrPort().Addr().Unmap().String()
 		}
 		addrs = append(addrs, net.JoinHostPort(host, port))

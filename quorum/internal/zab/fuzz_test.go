@@ -68,9 +68,10 @@ func FuzzZab(f *testing.F) {
 }
 
 func (m *remote) plays(script []byte) {
+	var stream bytes.Buffer
+	r := wire.Reader{In: bufio.NewReader(&stream), MaxSize: 1 << 10, ReadSnapshot: m.rig.ReadSnapshot} // One, as a link has.
 	for ; len(script) >= 3; script = script[3:] {
-		encoded := step{script[0], script[1], script[2]}.encode()
-		r := wire.Reader{In: bufio.NewReaderSize(bytes.NewReader(encoded), len(encoded)), MaxSize: len(encoded), ReadSnapshot: m.rig.ReadSnapshot}
+		stream.Write(step{script[0], script[1], script[2]}.encode())
 		packets, err := r.ReadBatch()
 		if err != nil {
 			m.t.Fatal(err)
