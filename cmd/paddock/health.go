@@ -13,10 +13,13 @@ import (
 	"github.com/paddock-zk/paddock/internal/health"
 )
 
+// healthRetry is the pause between the questions of --wait.
+const healthRetry = 100 * time.Millisecond
+
 func newHealthCommand() *cobra.Command {
 	var target target
 	var live bool
-	var timeout time.Duration
+	var timeout, wait time.Duration
 	cmd := &cobra.Command{
 		Use:   "health [zoo.cfg | host:port | http://host:adminPort]",
 		Short: "Exit with 0 if a server is ready, and otherwise with 1",
@@ -28,52 +31,71 @@ or is read-only is only live. Without an address, this asks the server that
 answers at /readyz and /healthz.`,
 		Example: `  paddock health
   paddock health --live conf/zoo.cfg
-  paddock health zk1.example.com:2181
+  paddock health --wait 5m zk1.example.com:2181
   paddock health http://zk1.example.com:8080`,
 		Args: target.takeFileOrAddress,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
-			defer cancel()
-			verdict, err := "ready", askHealth(ctx, target)
-			if live && errors.Is(err, health.ErrNotReady) {
-				verdict, err = "live, but "+err.Error(), nil
+			ask, err := healthProbe(target)
+			if err != nil {
+				return err
 			}
-			if err == nil {
-				_, err = fmt.Fprintln(cmd.OutOrStdout(), verdict)
+			for deadline := time.Now().Add(wait); ; time.Sleep(healthRetry) {
+				verdict, err := ask.verdict(cmd.Context(), timeout, live)
+				if err == nil {
+					_, err = fmt.Fprintln(cmd.OutOrStdout(), verdict)
+					return err
+				}
+				if cmd.Context().Err() != nil || !time.Now().Before(deadline) {
+					return err
+				}
 			}
-			return err
 		},
 	}
 	target.addFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&live, "live", false, "ask only whether the server runs")
 	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Second, "fail after this `duration`")
+	cmd.Flags().DurationVar(&wait, "wait", 0, "after a failure, keep asking for this `duration`")
 	return cmd
 }
 
-func askHealth(ctx context.Context, target target) error {
+// probe returns nil if a server is ready.
+type probe func(context.Context) error
+
+func (ask probe) verdict(ctx context.Context, timeout time.Duration, live bool) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := ask(ctx)
+	if live && errors.Is(err, health.ErrNotReady) {
+		return "live, but " + err.Error(), nil
+	}
+	return "ready", err
+}
+
+func adminPortProbe(client *http.Client, url string) probe {
+	return func(ctx context.Context) error { return health.AskAdminPort(ctx, client, url) }
+}
+
+func healthProbe(target target) (probe, error) {
 	if strings.Contains(target.address, "://") {
-		return health.AskAdminPort(ctx, http.DefaultClient, target.address)
+		return adminPortProbe(http.DefaultClient, target.address), nil
 	}
 	if strings.Contains(target.address, ",") {
-		return errors.New("health asks one server; 'paddock status' takes several")
+		return nil, errors.New("health asks one server; 'paddock status' takes several")
 	}
 	cfg, err := target.settings()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	addr := target.address
 	if addr == "" {
 		// The client port comes first, since members on one host often share the default admin port.
 		if cfg.Network.NoPort && cfg.Admin.Enabled && !cfg.Admin.ForceHTTPS {
-			return health.AskAdminPort(ctx, &http.Client{Transport: &http.Transport{}}, "http://"+hostPort(localHost(cfg.AdminHost()), cfg.Admin.Port))
+			return adminPortProbe(&http.Client{Transport: &http.Transport{}}, "http://"+hostPort(localHost(cfg.AdminHost()), cfg.Admin.Port)), nil
 		}
 		if addr, err = cfg.localAddress(); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	dialer, err := cfg.dialer()
-	if err != nil {
-		return err
-	}
-	return health.AskClientPort(ctx, dialer, addr)
+	return func(ctx context.Context) error { return health.AskClientPort(ctx, dialer, addr) }, err
 }

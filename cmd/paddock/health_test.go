@@ -2,6 +2,9 @@ package main
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -31,4 +34,22 @@ func TestMemberWithoutAQuorumIsOnlyLive(t *testing.T) {
 	sh.start("serve", "zoo.cfg").awaitLog("not serving yet")
 	wantText(t, sh.fails("health", "--timeout=90s", "zoo.cfg"), "not ready")
 	wantText(t, sh.succeeds("health", "--timeout=90s", "--live", "zoo.cfg"), "live")
+}
+
+func TestHealthWaitsUntilTheServerIsReadyOrTimeIsUp(t *testing.T) {
+	t.Parallel()
+	var asked atomic.Int32
+	admin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if asked.Add(1) < 3 {
+			http.Error(w, "not ready: restoring", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	}))
+	defer admin.Close()
+	sh := newShell(t)
+	wantText(t, sh.fails("health", "--timeout=90s", admin.URL), "restoring")
+	wantText(t, sh.succeeds("health", "--timeout=90s", "--wait=90s", admin.URL), "ready")
+	wantText(t, sh.fails("health", "--timeout=90s", "--wait=1ms", fmt.Sprint("127.0.0.1:", testport.Reserve(t))), "connection refused")
+	wantText(t, sh.fails("health", "--wait=1h", "missing.cfg"), "missing.cfg")
 }
