@@ -16,20 +16,37 @@ need() {
 	}
 }
 
+# refresh_debian PACKAGE ... updates apt's lists, and sets as_root.
+refresh_debian() {
+	as_root=()
+	need apt-get "use Debian, or a Debian container, to install $*"
+	if ((EUID != 0)); then
+		need sudo "as root, run: apt-get install $*"
+		as_root=(sudo)
+	fi
+	"${as_root[@]}" apt-get update
+}
+
 install_debian() {
-	local package missing=() as_root=()
+	local package missing=()
 	for package; do
 		[[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
 
-	need apt-get "use Debian, or a Debian container, to install ${missing[*]}"
-	if ((EUID != 0)); then
-		need sudo "as root, run: apt-get install ${missing[*]}"
-		as_root=(sudo)
-	fi
-	"${as_root[@]}" apt-get update
+	refresh_debian "${missing[@]}"
 	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "${missing[@]}"
+}
+
+# unpack_debian PROGRAM PACKAGE is for a package that would start a service if it were installed.
+unpack_debian() {
+	local program=$1 package=$2
+	if [[ ! -x $tools/$package/usr/bin/$program ]]; then
+		refresh_debian "$package"
+		mkdir -p "$tools/$package" "$tools/bin"
+		(cd "$tools/$package" && apt-get download "$package" && dpkg-deb --extract ./*.deb . && rm ./*.deb)
+	fi
+	ln -sf "../$package/usr/bin/$program" "$tools/bin/$program"
 }
 
 # install_conda PROGRAM PACKAGE VERSION
@@ -76,6 +93,13 @@ group_deploy() {
 	install_conda kube-controller-manager kubernetes-server 1.34.3
 	install_conda etcd etcd 3.4.16
 	install_debian iproute2 systemd
+}
+
+# For make test-monitoring.
+group_monitoring() {
+	unpack_debian promtool prometheus
+	unpack_debian prometheus prometheus
+	install_conda helm kubernetes-helm 4.2.0
 }
 
 # For make test-containers.

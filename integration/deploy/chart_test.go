@@ -34,7 +34,7 @@ func render(t *testing.T, args ...string) (string, error) {
 
 func TestChartPassesLint(t *testing.T) {
 	t.Parallel()
-	const everything = ",newCluster=true,storage.type=emptyDir,tls.clientSecret=a,tls.peerSecret=b,serviceMonitor.enabled=true"
+	const everything = ",newCluster=true,storage.type=emptyDir,tls.clientSecret=a,tls.peerSecret=b,serviceMonitor.enabled=true,prometheusRule.enabled=true"
 	for _, values := range []string{leastValues, leastValues + everything} {
 		_, err := render(t, "lint", "--strict", "--set", values)
 		check(t, err)

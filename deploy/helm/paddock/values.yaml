@@ -56,6 +56,11 @@ serviceMonitor:
   enabled: false
   labels: {}
 
+# The rules of alerts.yaml, for this release. It needs the serviceMonitor.
+prometheusRule:
+  enabled: false
+  labels: {}
+
 resources:
   requests: {cpu: 250m, memory: 512Mi}
 

@@ -1,0 +1,1 @@
+../helm/paddock/alerts.yaml
