@@ -63,6 +63,16 @@ test-netns:
 test-disks:
 	go test -tags disks -count=1 -timeout 0 -v -run '^Test(CrashSweep|FlipSweep|VolumeThatFills)' ./server -cuts $(or $(CUTS),3)
 
+# The README's quick start, in a copy of the checkout and a network namespace of its own. Linux only.
+# The build comes first, since modules cannot be fetched in there.
+.PHONY: test-readme test-monitoring
+test-readme: build
+	go test -tags readme -count=1 -exec "$(CURDIR)/scripts/in-netns.sh" -run QuickStart ./integration/manual
+
+# The alert rules and the dashboard. It needs: scripts/install-tools.sh monitoring
+test-monitoring:
+	go test -tags monitoring -count=1 ./integration/monitoring
+
 tools:
 	scripts/install-tools.sh
 
