@@ -101,10 +101,10 @@ func awaitShipped(t *testing.T, server *rig.Server) archive.Zxid {
 	return status.Tip.Zxid
 }
 
-// manualExample returns the block of docs/stores.md, in a language, that holds text.
-func manualExample(t *testing.T, language, text string) string {
+// manualExample returns the block of a page under docs, in a language, that holds text.
+func manualExample(t *testing.T, page, language, text string) string {
 	t.Helper()
-	manual, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", "stores.md"))
+	manual, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", page))
 	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllSubmatch(manual, -1) {
 		if bytes.Contains(block[1], []byte(text)) {
 			return string(block[1])

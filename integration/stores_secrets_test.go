@@ -111,7 +111,7 @@ func TestApacheStartsOnWhatAgeAndZstdRecover(t *testing.T) {
 	server.Stop()
 
 	apache := rig.NewApache(t, nil)
-	script := exec.Command("bash", "-eu", "-o", "pipefail", "-c", manualExample(t, "sh", "age -d"))
+	script := exec.Command("bash", "-eu", "-o", "pipefail", "-c", manualExample(t, "bucket-format.md", "sh", "age -d"))
 	script.Dir, script.Env = filepath.Join(bucket, "1"), append(os.Environ(), "KEY="+key, "DATA_DIR="+apache.DataDir())
 	if output, err := script.CombinedOutput(); err != nil {
 		t.Fatalf("the manual's script: %v\n%s", err, output)
