@@ -9,6 +9,7 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - forbidigo
     - gocritic
     - intrange
     - misspell
@@ -22,6 +23,10 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    forbidigo:
+      forbid:
+        - pattern: ^os\.(Open|Create|ReadFile|ReadDir|WriteFile|Remove|Rename|Mkdir|Stat|Lstat|Truncate|Chmod|Link|Symlink|DirFS|CopyFS)
+          msg: use internal/vfs, so that tests can fail it and cut its power
     misspell:
       ignore-rules: [cancelled]
     nolintlint:
@@ -29,6 +34,11 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling, comments]
+    rules:
+      - linters: [forbidigo]
+        path-except: ^(server|quorum|wal|snapshot|purge|objectstore/(archive|agestore|internal/transfer)|internal/(image|tree|fork))/|^internal/config/dynamic\.go
+      - linters: [forbidigo]
+        path: _test\.go
 
 formatters:
   enable: [gofmt]

@@ -5,17 +5,18 @@ import (
 	"os/user"
 	"strconv"
 
+	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/server/internal/audit"
 )
 
 // openAudit has the server act under its Kerberos principal, or else as its process's user.
-func (s *Server) openAudit() (err error) {
+func (s *Server) openAudit(disk vfs.Disk) (err error) {
 	self := strconv.Itoa(os.Getuid())
 	if acceptor := s.cfg.Auth.SASL.Acceptor; acceptor != nil && acceptor.Principal() != "" {
 		self = acceptor.Principal()
 	} else if account, err := user.Current(); err == nil {
 		self = account.Username
 	}
-	s.audit, err = audit.Open(s.cfg.Audit, self, s.log)
+	s.audit, err = audit.Open(s.cfg.Audit, disk, self, s.log)
 	return err
 }

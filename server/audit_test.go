@@ -4,13 +4,16 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/vfs/faultfs"
 	"github.com/paddock-zk/paddock/internal/zxid"
 )
 
@@ -77,5 +80,27 @@ func TestWriteIsAuditedWhereItsClientIs(t *testing.T) {
 	follower.awaitLog("operation=create znode=/zookeeper/paddock znode_type=persistent result=failure")
 	if log := leader.log.String(); strings.Contains(log, "operation=create") {
 		t.Errorf("the leader audited it too:\n%s", log)
+	}
+}
+
+func TestAuditEventsGoToTheLogWhileTheirDiskIsFull(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, settings{"audit.enable": "true", "audit.file": "/audit"})
+	disk := m.onFaultyDisk()
+	s := m.start().dial()
+	disk.Before(func(step faultfs.Step) error {
+		if step.Path == "/audit" {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	s.do(create("/while-full", ""))
+	m.awaitLog("znode=/while-full")
+	disk.Before(nil)
+	s.do(create("/after", ""))
+	m.stop()
+	lines := string(versionDir{disk.Dir("/"), t}.read("audit"))
+	if !regexp.MustCompile(`(?m)^[^\t]{24}\tsession=[^\n]*znode=/after`).MatchString(lines) || strings.Count(lines, "\n") != 4 {
+		t.Errorf("the next event has no line of its own:\n%s", lines)
 	}
 }

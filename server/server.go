@@ -93,7 +93,7 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if s.cfg, err = c.parse(s.log); err != nil {
 		return nil, err
 	}
-	if err := s.openAudit(); err != nil {
+	if err := s.openAudit(openDir); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -107,7 +107,7 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if s.dir, err = datadir.Open(s.cfg, openDir, s.metrics, s.log); err != nil {
 		return nil, err
 	}
-	if s.archive, err = openArchive(monitor.CountCalls(c.Bucket, s.metrics), s.cfg.Bucket.Secrets, s.dir.Snapshots.Path("")); err != nil {
+	if s.archive, err = openArchive(monitor.CountCalls(c.Bucket, s.metrics), s.cfg.Bucket.Secrets, s.dir.Snapshots); err != nil {
 		return nil, errors.Join(err, s.dir.Close())
 	}
 	// Binding comes before recovery, so a server that cannot serve never forks.

@@ -44,7 +44,6 @@ func sample[T any](items []T, n int) (some []T) {
 func (m *machine) onFaultyDisk() *faultfs.Disk {
 	disk := faultfs.New()
 	m.versionDir().check(errors.Join(
-		vfs.Disk(vfs.OS).MakeDirs(m.versionDir().Path("")), // Uploads are spooled in unnamed files, on the real disk.
 		vfs.Disk(disk.Dir).MakeDirs(m.config.DataDir),
 		vfs.Disk(disk.Dir).MakeDirs(m.logRoot()),
 	))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -60,8 +59,8 @@ func (p *parser) readDynamicFile() (version int64) {
 }
 
 // ReadPending returns the membership that is pending beside a zoo.cfg, if one is.
-func ReadPending(file string) (ensemble.Membership, error) {
-	text, err := os.ReadFile(file + pendingSuffix)
+func ReadPending(disk vfs.Disk, file string) (ensemble.Membership, error) {
+	text, err := fs.ReadFile(disk.Split(file + pendingSuffix))
 	if errors.Is(err, fs.ErrNotExist) {
 		return ensemble.Membership{}, nil
 	} else if err != nil {
@@ -75,46 +74,48 @@ func ReadPending(file string) (ensemble.Membership, error) {
 }
 
 // WriteDynamic stores server id's memberships beside its zoo.cfg, and points that at the active one.
-func WriteDynamic(file string, id int64, active, next ensemble.Membership) error {
+func WriteDynamic(disk vfs.Disk, file string, id int64, active, next ensemble.Membership) error {
 	file, err := filepath.Abs(file)
 	if err != nil {
 		return err
 	}
+	dir, name := disk.Split(file)
 	if active.Version != 0 {
-		dynamic := fmt.Sprintf("%s.dynamic.%x", file, active.Version)
+		dynamic := fmt.Sprintf("%s.dynamic.%x", name, active.Version)
 		self, _ := active.Find(id)
-		if err := writeLines(dynamic, active.Lines()); err != nil {
+		if err := writeLines(dir, dynamic, active.Lines()); err != nil {
 			return err
 		}
-		if err := point(file, dynamic, self.ClientPort != 0); err != nil {
+		if err := point(dir, name, dir.Path(dynamic), self.ClientPort != 0); err != nil {
 			return err
 		}
 	}
 	if next.IsSet() {
-		return writeLines(file+pendingSuffix, strings.Split(next.Text(), "\n"))
+		return writeLines(dir, name+pendingSuffix, strings.Split(next.Text(), "\n"))
 	}
-	if err := os.Remove(file + pendingSuffix); !errors.Is(err, fs.ErrNotExist) {
+	if err := vfs.RemoveDurably(dir, name+pendingSuffix); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
-func writeLines(path string, lines []string) error {
+func writeLines(dir vfs.Dir, name string, lines []string) error {
 	slices.Sort(lines)
-	return replaceFile(path, []byte(strings.Join(lines, "\n")))
-}
-
-func replaceFile(path string, text []byte) error {
-	return vfs.WriteAtomically(vfs.OS(filepath.Dir(path)), filepath.Base(path), func(w io.Writer) error {
-		_, err := w.Write(text)
+	return vfs.WriteAtomically(dir, name, func(w io.Writer) error {
+		_, err := io.WriteString(w, strings.Join(lines, "\n"))
 		return err
 	})
 }
 
 // point rewrites zoo.cfg with the pointer last, where start scripts look for it.
 // The first time, the original and its comments go to zoo.cfg.bak.
-func point(file, dynamic string, lineHasClient bool) error {
-	settings, err := readProperties(file)
+func point(dir vfs.Dir, name, dynamic string, lineHasClient bool) error {
+	original, readErr := fs.ReadFile(dir, name)
+	info, statErr := dir.Stat(name)
+	if err := errors.Join(readErr, statErr); err != nil {
+		return err
+	}
+	settings, err := parseProperties(bytes.NewReader(original), dir.Path(name))
 	if err != nil {
 		return err
 	}
@@ -136,13 +137,8 @@ func point(file, dynamic string, lineHasClient bool) error {
 	if !hasMembers && !hasPointer { // They come from elsewhere, and would clash with a pointer.
 		return nil
 	}
-	original, readErr := os.ReadFile(file)
-	info, statErr := os.Stat(file)
-	if err := errors.Join(readErr, statErr); err != nil {
-		return err
-	}
 	if hasMembers {
-		if err := os.WriteFile(file+".bak", original, info.Mode()); err != nil {
+		if err := vfs.WriteWithMode(dir, name+".bak", original, info.Mode()); err != nil {
 			return err
 		}
 	}
@@ -151,5 +147,5 @@ func point(file, dynamic string, lineHasClient bool) error {
 	if _, err := kept.Write(&text, properties.UTF8); err != nil {
 		return err
 	}
-	return errors.Join(replaceFile(file, text.Bytes()), os.Chmod(file, info.Mode())) // It may hold secrets.
+	return vfs.WriteWithMode(dir, name, text.Bytes(), info.Mode()) // It may hold secrets.
 }

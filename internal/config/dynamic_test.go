@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/vfs"
 )
 
 const groupedText = `server.1=a:2888:3888:participant;0.0.0.0:2181
@@ -49,12 +50,12 @@ func TestDynamicFilesGiveBackWhatWasStored(t *testing.T) {
 	must(err)
 
 	for _, next := range []ensemble.Membership{{Members: active.Members, Version: active.Version + 1}, {}} {
-		must(WriteDynamic(file, 1, active, next))
+		must(WriteDynamic(vfs.OS, file, 1, active, next))
 		settings, err := readProperties(file)
 		must(err)
 		cfg, _, err := Parse(FromMap("merged", Merge(settings)))
 		must(err)
-		pending, err := ReadPending(file)
+		pending, err := ReadPending(vfs.OS, file)
 		must(err)
 		if got := cfg.Ensemble.Membership().Text(); got != groupedText || !cmp.Equal(pending, next) || cfg.Bucket.Prefix != "é=x" {
 			t.Errorf("got members\n%s\npending %+v, and prefix %q", got, pending, cfg.Bucket.Prefix)

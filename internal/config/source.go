@@ -30,6 +30,10 @@ func readProperties(path string) ([]Setting, error) {
 		return nil, fmt.Errorf("%w; give the path of a readable zoo.cfg", err)
 	}
 	defer file.Close()
+	return parseProperties(file, path)
+}
+
+func parseProperties(file io.Reader, path string) ([]Setting, error) {
 	text, err := readText(file, maxFileBytes+1)
 	switch {
 	case err != nil:

@@ -22,7 +22,7 @@ type Disk func(path string) Dir
 // Dir is one directory. Its files from [fs.FS.Open] are [io.ReaderAt]s.
 type Dir interface {
 	fs.StatFS
-	// OpenFile takes the flags of [os.OpenFile].
+	// OpenFile takes the flags of [os.OpenFile], and [Private].
 	OpenFile(name string, flag int) (File, error)
 	Rename(from, to string) error
 	Remove(name string) error
@@ -35,12 +35,16 @@ type Dir interface {
 	Path(name string) string
 }
 
+// Private is a flag that gives a new file to its owner alone.
+const Private = 1 << 30
+
 // File is an open file.
 type File interface {
 	io.ReadWriteCloser
 	io.ReaderAt
 	io.WriterAt
 	Truncate(size int64) error
+	Chmod(mode fs.FileMode) error
 	// Reserve sets zeroed space aside up to size, if the file system can.
 	Reserve(size int64)
 	// Sync makes the file's contents and size durable.
@@ -59,11 +63,15 @@ func (d osDir) Stat(name string) (fs.FileInfo, error) { return os.Stat(d.Path(na
 func (d osDir) Path(name string) string { return filepath.Join(d.path, name) }
 
 func (d osDir) OpenFile(name string, flag int) (File, error) {
-	f, err := os.OpenFile(d.Path(name), flag, 0o640)
+	mode := fs.FileMode(0o640)
+	if flag&Private != 0 {
+		mode = 0o600
+	}
+	f, err := os.OpenFile(d.Path(name), flag&^Private, mode)
 	if err != nil {
 		return nil, err
 	}
-	return osFile{f}, nil
+	return osFile{f, flag&os.O_APPEND != 0}, nil
 }
 
 func (d osDir) Rename(from, to string) error { return os.Rename(d.Path(from), d.Path(to)) }
@@ -88,10 +96,15 @@ func (d osDir) Sync() error {
 	return errors.Join(f.Sync(), f.Close())
 }
 
-type osFile struct{ *os.File }
+type osFile struct {
+	*os.File
+	appends bool // It grows a line at a time, and no sync waits at its end.
+}
 
 func (f osFile) Write(b []byte) (int, error) {
-	defer WriteBehind(f.File)
+	if !f.appends {
+		defer WriteBehind(f.File)
+	}
 	return f.File.Write(b)
 }
 
@@ -102,8 +115,27 @@ const TempPrefix = "partial."
 // WriteAtomically gives name the bytes that write produces. After a crash or
 // an error the file has all of them, or is as it was.
 func WriteAtomically(dir Dir, name string, write func(io.Writer) error) error {
+	return replace(dir, name, 0, func(f File) error { return write(f) })
+}
+
+// WriteWithMode is [WriteAtomically] for a file that is never more open than mode.
+func WriteWithMode(dir Dir, name string, text []byte, mode fs.FileMode) error {
+	// One that a crash has left may be read-only.
+	if err := dir.Remove(TempPrefix + name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return replace(dir, name, Private, func(f File) error {
+		if err := f.Chmod(mode); err != nil {
+			return err
+		}
+		_, err := f.Write(text)
+		return err
+	})
+}
+
+func replace(dir Dir, name string, flag int, write func(File) error) error {
 	temp := TempPrefix + name
-	f, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	f, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|flag)
 	if err != nil {
 		return err
 	}
@@ -117,6 +149,11 @@ func WriteAtomically(dir Dir, name string, write func(io.Writer) error) error {
 		return errors.Join(err, dir.Remove(temp))
 	}
 	return dir.Sync()
+}
+
+// Split returns the directory that holds a file, and the file's name in it.
+func (disk Disk) Split(path string) (dir Dir, name string) {
+	return disk(filepath.Dir(path)), filepath.Base(path)
 }
 
 // MakeDirs is [os.MkdirAll], made durable.

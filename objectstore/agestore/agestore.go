@@ -18,6 +18,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/internal/transfer"
 )
@@ -38,14 +39,20 @@ type Config struct {
 // Store is an [objectstore.Store] that encrypts. It also reads objects that were
 // stored in the clear. Its listings give sizes as stored.
 type Store struct {
-	inner  objectstore.Store
-	config Config
+	inner    objectstore.Store
+	config   Config
+	spoolDir vfs.Dir
 }
 
 var _ objectstore.Store = (*Store)(nil)
 
 // Open checks the key files. It does not touch inner.
 func Open(inner objectstore.Store, config Config) (*Store, error) {
+	return OpenOn(inner, config, transfer.SpoolDir(config.SpoolDir))
+}
+
+// OpenOn is [Open] for package server, whose disk may be a test's. It ignores config.SpoolDir.
+func OpenOn(inner objectstore.Store, config Config, spoolDir vfs.Dir) (*Store, error) {
 	if _, ok := inner.(*Store); ok {
 		return nil, fmt.Errorf("%s is encrypted already; give its keys only once", inner)
 	}
@@ -55,7 +62,7 @@ func Open(inner objectstore.Store, config Config) (*Store, error) {
 	if _, err := readKeys(config.KeyFile, config.OldKeyFile); err != nil {
 		return nil, err
 	}
-	s := &Store{inner, config}
+	s := &Store{inner, config, spoolDir}
 	if config.KeyFile != "" {
 		if _, err := s.encrypt(io.Discard); err != nil {
 			return nil, err

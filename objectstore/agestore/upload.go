@@ -3,9 +3,9 @@ package agestore
 import (
 	"errors"
 	"io"
-	"os"
 	"sync"
 
+	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore/internal/transfer"
 )
 
@@ -21,7 +21,8 @@ type upload struct {
 	size int64
 
 	mu        sync.Mutex
-	spool     *os.File
+	spool     vfs.File
+	end       *io.OffsetWriter // Of spool.
 	plain     io.Reader
 	left      int64 // Of plain.
 	encrypter io.WriteCloser
@@ -30,13 +31,13 @@ type upload struct {
 }
 
 func (s *Store) newUpload(body io.ReaderAt, size int64) (*upload, error) {
-	spool, err := transfer.Spool(s.config.SpoolDir)
+	spool, err := transfer.Spool(s.spoolDir)
 	if err != nil {
 		return nil, err
 	}
-	u := &upload{spool: spool, plain: io.NewSectionReader(body, 0, size), left: size}
+	u := &upload{spool: spool, end: io.NewOffsetWriter(spool, 0), plain: io.NewSectionReader(body, 0, size), left: size}
 	var headerSize int64
-	if u.encrypter, err = s.encrypt(spool); err == nil {
+	if u.encrypter, err = s.encrypt(u.end); err == nil {
 		headerSize, err = u.made()
 	}
 	if err != nil {
@@ -79,6 +80,6 @@ func (u *upload) makeMore() error {
 	return u.encrypter.Close()
 }
 
-func (u *upload) made() (int64, error) { return u.spool.Seek(0, io.SeekCurrent) }
+func (u *upload) made() (int64, error) { return u.end.Seek(0, io.SeekCurrent) }
 
 func (u *upload) close() { u.spool.Close() }

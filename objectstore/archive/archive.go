@@ -18,7 +18,9 @@ package archive
 import (
 	"errors"
 
+	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/internal/transfer"
 )
 
 // formatVersion is in every record and object.
@@ -36,12 +38,17 @@ var (
 // Archive is a bucket, or one prefix of it. It is safe for concurrent use.
 type Archive struct {
 	store    objectstore.Store
-	spoolDir string
+	spoolDir vfs.Dir
 }
 
 // New returns the archive in store. Objects are compressed into unnamed files
 // in spoolDir before they are uploaded.
-func New(store objectstore.Store, spoolDir string) *Archive { return &Archive{store, spoolDir} }
+func New(store objectstore.Store, spoolDir string) *Archive {
+	return NewOn(store, transfer.SpoolDir(spoolDir))
+}
+
+// NewOn is [New] for package server, whose disk may be a test's.
+func NewOn(store objectstore.Store, spoolDir vfs.Dir) *Archive { return &Archive{store, spoolDir} }
 
 // String returns the bucket's URL.
 func (a *Archive) String() string { return a.store.String() }

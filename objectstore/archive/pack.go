@@ -8,20 +8,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/paddock-zk/paddock/internal/clock"
+	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore/internal/transfer"
 	"github.com/paddock-zk/paddock/wal"
 )
 
 // packed is an object that is ready to upload, as often as that takes.
 type packed struct {
-	*os.File
+	vfs.File
 	piece
 }
 

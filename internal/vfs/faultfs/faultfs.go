@@ -150,6 +150,10 @@ func (d dir) OpenFile(name string, flag int) (vfs.File, error) {
 		return nil, &fs.PathError{Op: "open", Path: f.path, Err: syscall.EEXIST}
 	case flag&os.O_TRUNC != 0:
 		return f, f.Truncate(0)
+	case flag&os.O_APPEND != 0:
+		info, err := f.Stat()
+		f.offset = info.Size()
+		return f, err
 	}
 	return f, nil
 }

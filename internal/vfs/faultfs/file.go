@@ -25,6 +25,9 @@ type file struct {
 
 func (f *file) Close() error { return nil }
 
+// Chmod succeeds, as this disk has one user.
+func (f *file) Chmod(fs.FileMode) error { return nil }
+
 func (f *file) ReadAt(b []byte, offset int64) (int, error) {
 	f.disk.mu.Lock()
 	defer f.disk.mu.Unlock()

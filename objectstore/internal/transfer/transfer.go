@@ -3,6 +3,8 @@
 package transfer
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"io"
 	"os"
@@ -10,14 +12,18 @@ import (
 	"github.com/paddock-zk/paddock/internal/vfs"
 )
 
+// SpoolDir returns the directory at path, or if that is empty, [os.TempDir].
+func SpoolDir(path string) vfs.Dir { return vfs.OS(cmp.Or(path, os.TempDir())) }
+
 // Spool returns a file in dir to hold an upload. It has no name, so a crash
-// leaves nothing behind. An empty dir means [os.TempDir].
-func Spool(dir string) (*os.File, error) {
-	file, err := os.CreateTemp(dir, vfs.TempPrefix+"upload-")
+// leaves nothing behind.
+func Spool(dir vfs.Dir) (vfs.File, error) {
+	name := vfs.TempPrefix + "upload-" + rand.Text()
+	file, err := dir.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL|vfs.Private)
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Remove(file.Name()); err != nil {
+	if err := dir.Remove(name); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil

@@ -18,6 +18,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 )
@@ -25,22 +26,24 @@ import (
 // Log is safe for concurrent use. Only Started and Close may be called on a nil one.
 type Log struct {
 	log     *slog.Logger
-	file    *os.File // Nil sends events to log.
+	file    vfs.File // Nil sends events to log.
 	self    string
 	started bool
 	closed  atomic.Bool
 	failing atomic.Bool
+	torn    atomic.Bool // A failed write has left part of a line.
 }
 
 // Open returns nil if auditing is off. Self is the name under which the server acts.
-func Open(cfg config.Audit, self string, log *slog.Logger) (*Log, error) {
+func Open(cfg config.Audit, disk vfs.Disk, self string, log *slog.Logger) (*Log, error) {
 	if !cfg.Enabled {
 		return nil, nil
 	}
 	l := &Log{log: log, self: self}
 	if cfg.File != "" {
 		var err error
-		if l.file, err = os.OpenFile(cfg.File, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
+		dir, name := disk.Split(cfg.File)
+		if l.file, err = dir.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE|vfs.Private); err != nil {
 			return nil, fmt.Errorf("%w; set audit.file to a path that can be written", err)
 		}
 	}
@@ -159,7 +162,14 @@ func (e event) fields() (fields []slog.Attr) {
 func (l *Log) record(e event) {
 	fields := e.fields()
 	if l.file != nil {
-		_, err := l.file.Write(formatLine(time.Now(), fields))
+		line := formatLine(time.Now(), fields)
+		if l.torn.Swap(false) {
+			line = append([]byte{'\n'}, line...)
+		}
+		n, err := l.file.Write(line)
+		if err != nil && (n > 0 || line[0] == '\n') {
+			l.torn.Store(true)
+		}
 		if wasFailing := l.failing.Swap(err != nil); err == nil {
 			return
 		} else if !wasFailing {

@@ -193,6 +193,9 @@ func (d *Dir) Close() (err error) {
 	return err
 }
 
+// Disk returns what the directories are on, and with them the server's other files.
+func (d *Dir) Disk() vfs.Disk { return d.disk }
+
 // MayStartEmpty reports whether the operator allows a new, empty history:
 // by db.autocreate, or once by Apache's marker file.
 func (d *Dir) MayStartEmpty() bool { return d.cfg.Storage.CreateDB || d.HasInitialize() }

@@ -22,7 +22,7 @@ func (r *Recovery) Ensemble() (e ensemble.Config, err error) {
 	active := r.Members()
 	e.Members, e.Version = active.Members, active.Version
 	if r.File != "" {
-		if e.Next, err = config.ReadPending(r.File); err != nil {
+		if e.Next, err = config.ReadPending(r.Dir.Disk(), r.File); err != nil {
 			return e, err
 		}
 	}
@@ -59,7 +59,7 @@ func (r *Recovery) SetMembers(active, next ensemble.Membership) error {
 	if err != nil || r.File == "" {
 		return err
 	}
-	if err := config.WriteDynamic(r.File, r.Config.Ensemble.ID, active, next); err != nil {
+	if err := config.WriteDynamic(r.Dir.Disk(), r.File, r.Config.Ensemble.ID, active, next); err != nil {
 		r.Log.Warn("cannot write the membership beside zoo.cfg; the data directory has it, but Apache would not find it there", "error", err)
 	}
 	return nil
