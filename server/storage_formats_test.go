@@ -63,3 +63,12 @@ func TestOwnFileOfALaterVersionIsRefusedByName(t *testing.T) {
 		m.refusesUntouched(d.Path(name) + " has format version 2, from a later Paddock")
 	}
 }
+
+func TestSyncMarkOfVersion1WithAPairIsToldFromAnother(t *testing.T) {
+	t.Parallel()
+	m, logs, _ := splitDirMachine(t)
+	mark, err := os.ReadFile("testdata/formats/paired-v1/paddock.synced")
+	logs.check(err)
+	logs.write("paddock.synced", mark)
+	m.refusesUntouched("does not hold the logs that go with")
+}

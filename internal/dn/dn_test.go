@@ -58,10 +58,11 @@ func TestIsValidAgreesWithItsGrammar(t *testing.T) {
 	}
 	random, valid := rand.New(rand.NewPCG(1, 2)), 0
 	for range 30_000 {
-		text := pieces[random.IntN(3)]
+		chosen := []string{pieces[random.IntN(3)]}
 		for range random.IntN(6) {
-			text += pieces[random.IntN(len(pieces))]
+			chosen = append(chosen, pieces[random.IntN(len(pieces))])
 		}
+		text := strings.Join(chosen, "")
 		if got := IsValid(text); got != wellFormed.MatchString(text) {
 			t.Fatalf("%q is valid: %t, but not by the grammar", text, got)
 		} else if got {
