@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/datafile"
 	"github.com/paddock-zk/paddock/internal/jute"
 	"github.com/paddock-zk/paddock/internal/proto"
 )
@@ -254,7 +255,5 @@ func (c *Conn) readFrame() ([]byte, error) {
 	if size > maxFrameSize {
 		return nil, fmt.Errorf("%s sent a frame of %d bytes; is it a ZooKeeper client port?", c.socket.RemoteAddr(), size)
 	}
-	payload := make([]byte, size)
-	_, err := io.ReadFull(c.in, payload)
-	return payload, err
+	return datafile.ReadField(c.in, nil, int(size))
 }

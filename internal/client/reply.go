@@ -89,6 +89,10 @@ func (reply *Reply) decodeBody(r *jute.Reader) {
 		}
 	case proto.OpMulti, proto.OpMultiRead:
 		for h := proto.ReadMultiHeader(r); !h.Done && r.Err() == nil; h = proto.ReadMultiHeader(r) {
+			if h.Op == proto.OpMulti || h.Op == proto.OpMultiRead { // Nesting could exhaust the stack.
+				r.Fail()
+				return
+			}
 			part := Reply{Op: h.Op}
 			part.Code = h.Code
 			part.decodeBody(r)
