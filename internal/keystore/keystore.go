@@ -11,6 +11,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -40,7 +41,13 @@ func Trusted(store []byte, password string) ([]*x509.Certificate, error) {
 	return c.trusted, err
 }
 
-func decode(store []byte, password string, decodePEM func([]byte, string) (contents, error)) (contents, error) {
+func decode(store []byte, password string, decodePEM func([]byte, string) (contents, error)) (_ contents, err error) {
+	// The libraries hand a store's IV and ciphertext unchecked to ciphers that panic at a wrong length.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("it is damaged (%v); copy the file again", cause)
+		}
+	}()
 	switch {
 	case bytes.HasPrefix(store, []byte("\xfe\xed\xfe\xed")):
 		return decodeJKS(store, password)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/asn1"
 	"encoding/pem"
 	"slices"
 	"strings"
@@ -70,6 +71,20 @@ func TestEveryFormGivesTheSameIdentity(t *testing.T) {
 			!slices.EqualFunc(got[0].Certificate, [][]byte{own.Raw, issuer.Raw}, bytes.Equal) {
 			t.Errorf("%s: got %d identities, or the wrong one: %v", name, len(got), err)
 		}
+	}
+}
+
+func TestEncryptedKeyOfNoWholeBlocksIsAnError(t *testing.T) {
+	own := testcert.NewCA(t, "own")
+	var key struct {
+		Algorithm asn1.RawValue
+		Encrypted []byte
+	}
+	must(asn1.Unmarshal(must(pkcs8.MarshalPrivateKey(own.Key, []byte(password), nil)), &key))
+	key.Encrypted = key.Encrypted[1:]
+	store := slices.Concat(block("ENCRYPTED PRIVATE KEY", must(asn1.Marshal(key))), own.PEM())
+	if _, err := Identities(store, password); err == nil || !strings.Contains(err.Error(), "damaged") {
+		t.Errorf("got %v", err)
 	}
 }
 
