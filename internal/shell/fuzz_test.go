@@ -11,13 +11,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/frugal"
 	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/input"
 	"github.com/paddock-zk/paddock/internal/jute"
 	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/subtree"
 	"github.com/paddock-zk/paddock/internal/zxid"
 )
 
@@ -66,7 +66,7 @@ func checkLine(t *testing.T, line string) {
 	for _, word := range words {
 		if entries, err := parseACL([]string{word}); err == nil {
 			e := entries[0]
-			if again, err := parseACL([]string{e.Scheme + ":" + e.ID + ":" + letters(e.Perms)}); err != nil || again[0] != e {
+			if again, err := parseACL([]string{e.Scheme + ":" + e.ID + ":" + acl.FormatPerms(e.Perms)}); err != nil || again[0] != e {
 				t.Fatalf("%+v came back as %+v (%v)", e, again, err)
 			}
 		}
@@ -80,14 +80,19 @@ func checkLine(t *testing.T, line string) {
 		}
 		_, _ = input.Session(word)
 		_, _ = input.Time(word, time.Unix(1e9, 0).UTC())
-		_, _ = subtree.ReadCredentials([]string{word}, "")
+		_, _ = client.ParseCredential(word)
 	}
 }
 
 // checkDocument checks that an import stays below its root, and creates parents first.
 func checkDocument(t *testing.T, text string) {
 	const root = "/copy"
-	creates, _ := parseDocument([]byte(text), []string{root}, true)
+	doc, err := parseDocument([]byte(text))
+	if err != nil {
+		return
+	}
+	doc.Root = root
+	creates, _ := new(Shell).creates(doc, true)
 	made := map[string]bool{}
 	for _, req := range creates {
 		if made[req.Path] || req.Path != root && !made[path.Dir(req.Path)] || len(req.ACL) == 0 {
