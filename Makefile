@@ -110,3 +110,10 @@ test-deploy:
 test-containers:
 	scripts/release.sh image-context
 	go test -C integration/containers -count=1 -parallel 4 $(if $(DOCKER_HOST),,-exec '$(CURDIR)/scripts/isolated.sh $(CURDIR)/scripts/with-podman.sh')
+
+# The web console in Chromium. It needs: scripts/install-tools.sh console
+# SCREENSHOT=docs/console.png takes that picture afresh, and SHOTS=DIR keeps one of every page.
+.PHONY: test-console
+test-console: build
+	go test -C integration/console -count=1 -parallel 2 \
+		$(if $(SCREENSHOT),-screenshot $(abspath $(SCREENSHOT))) $(if $(SHOTS),-shots $(abspath $(SHOTS)))

@@ -65,6 +65,12 @@ install_minio() {
 	install_conda minio minio-server 2025.01.20.14.49.07
 }
 
+# The package's own bin/tsc works only in an activated environment.
+install_typescript() {
+	install_conda node typescript "$1"
+	ln -sf "../typescript-$1/lib/node_modules/typescript/bin/tsc" "$tools/bin/tsc"
+}
+
 # For make lint and make test-interop.
 group_base() {
 	install_minio
@@ -72,6 +78,8 @@ group_base() {
 	install_conda golangci-lint golangci-lint 2.12.2
 	install_conda ruff ruff 0.16.9
 	install_conda shellcheck shellcheck 0.11.0
+	install_conda biome biome 2.4.10
+	install_typescript 5.9.3
 	# ZooKeeper's service is in zookeeperd, a separate package. Kerberos's services do
 	# not start without a realm, and only the tests make one.
 	install_debian zookeeper libservlet-api-java libsnappy-java python3-kazoo libcurator-recipes-java \
@@ -107,6 +115,11 @@ group_containers() {
 	install_minio
 	install_conda docker-compose docker-compose 5.5.1
 	install_debian podman runc containernetworking-plugins golang-github-containernetworking-plugin-dnsname iptables iproute2 ca-certificates
+}
+
+# For make test-console.
+group_console() {
+	install_debian chromium fonts-inter fonts-dejavu-core
 }
 
 (($#)) || set -- base

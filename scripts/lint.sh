@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH=$PWD/.tools/bin:$PATH
 
-for program in golangci-lint ruff shellcheck javac; do
+for program in golangci-lint ruff shellcheck biome tsc javac; do
 	command -v "$program" >/dev/null || {
 		echo "lint: $program is missing: run make tools" >&2
 		exit 1
@@ -27,6 +27,9 @@ check golangci-lint run --allow-parallel-runners
 check ruff check --no-cache
 check ruff format --no-cache --diff integration
 check shellcheck .ci/run scripts/*.sh deploy/debian/{postinst,prerm,postrm}
+check tsc --checkJs --strict --noEmit --project server/internal/console
+check env -C server/internal/console biome ci --error-on-warnings
+check go vet -C integration/console ./...
 # Without -path, it warns of an optional jar that the manifest of Debian's zookeeper.jar names.
 check javac -Xlint:all,-path -Werror -d "$classes" \
 	-cp /usr/share/java/zookeeper.jar:/usr/share/java/curator-recipes.jar integration/testdata/clients/*.java

@@ -7,6 +7,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/server/internal/commands"
+	"github.com/paddock-zk/paddock/server/internal/console"
 	"github.com/paddock-zk/paddock/server/internal/words"
 )
 
@@ -19,6 +20,7 @@ func (s *Server) startAdmin(answers *words.Words, settings map[string]string) {
 		Words: answers, Admin: s.admin, Settings: config.Shown(config.FromMap("Config.Settings", settings)),
 		Snapshot: s.snapshot, Restore: s.restore, Log: s.log,
 	}).Mount()
+	(&console.Console{Words: answers, Admin: s.admin, Archive: s.archive, Log: s.log}).Mount()
 	s.admin.Handle("GET /healthz", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "live") }))
 	s.admin.Handle("GET /readyz", readiness(answers))
 	s.admin.Start()

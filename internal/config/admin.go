@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -23,7 +24,13 @@ type Admin struct {
 	Snapshot, Restore bool
 	MaxRestoreBytes   int64         // Of an uploaded snapshot, uncompressed.
 	RateInterval      time.Duration // The least time between two snapshots, or two restores.
+
+	Console      bool
+	ConsoleHosts []string // More names by which a browser may call it, or "*".
 }
+
+// ConsolePath is where the admin server has the web console.
+const ConsolePath = "/console/"
 
 func adminKeys(a *Admin) []key {
 	return []key{
@@ -39,6 +46,8 @@ func adminKeys(a *Admin) []key {
 		{"admin.restore.enabled", "true", boolean(&a.Restore)},
 		{"admin.restore.maxSize", "4GiB", size(&a.MaxRestoreBytes)},
 		{"admin.rateLimiterIntervalInMS", "300000", number(&a.RateInterval, time.Millisecond, decimal(0, maxInt))},
+		{"admin.console.enabled", "true", boolean(&a.Console)},
+		{"admin.console.hosts", "", a.setConsoleHosts},
 		{"IPAuthenticationProvider.usexforwardedfor", "false", only("false",
 			"Paddock lets no header stand in for a client's address; remove it, and behind a proxy use the digest scheme")},
 	}
@@ -57,10 +66,25 @@ func (a *Admin) setCommandURL(value string) error {
 	return nil
 }
 
+var consoleHost = regexp.MustCompile(`^(\*|[\w-]+(\.[\w-]+)*\.?)$`)
+
+func (a *Admin) setConsoleHosts(value string) error {
+	a.ConsoleHosts = strings.Fields(strings.ReplaceAll(value, ",", " "))
+	if slices.ContainsFunc(a.ConsoleHosts, func(host string) bool { return !consoleHost.MatchString(host) }) {
+		return errors.New("not a list of host names; write it like zk.example.com,zk, with no scheme or port, or as * for any")
+	}
+	return nil
+}
+
 // finishAdmin takes an address or a port as asking for the admin server.
 func (p *parser) finishAdmin() {
 	if !p.given("admin.enableServer") {
 		p.cfg.Admin.Enabled = p.given("admin.serverAddress") || p.given("admin.serverPort")
+	}
+	if a := &p.cfg.Admin; a.Console && strings.HasPrefix(a.CommandURL+"/", ConsolePath) {
+		a.Console = false
+		p.warnings = append(p.warnings, describe(p.entries["admin.commandURL"].Setting)+
+			": the console would be there, and so is off; choose another path, or set admin.console.enabled=false")
 	}
 	switch a := p.cfg.Admin; {
 	case !a.Enabled:

@@ -91,12 +91,14 @@ func (s Survey) membership(ctx context.Context, addr string) string {
 	return string(replies[0].Data)
 }
 
-// Run asks all members at once.
+// Run asks all members at once, but for those that come with a role.
 func (s Survey) Run(ctx context.Context, members []Member) Report {
 	r := Report{Members: slices.Clone(members)}
 	var asking sync.WaitGroup
 	for i := range r.Members {
-		asking.Go(func() { s.ask(ctx, &r.Members[i]) })
+		if r.Members[i].Role == "" {
+			asking.Go(func() { s.ask(ctx, &r.Members[i]) })
+		}
 	}
 	asking.Wait()
 	for _, m := range r.Members {

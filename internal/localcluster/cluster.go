@@ -69,7 +69,7 @@ func (c *Cluster) Run(ctx context.Context, commands io.Reader, typed bool) error
 	if err := start(c.peers); err != nil {
 		return err
 	}
-	fmt.Fprintf(c.Out, "Clients  %s\nShell    paddock shell -s %[1]s\nAdmin    http://%s, and the next two ports\nFiles    %s\n\n",
+	fmt.Fprintf(c.Out, "Clients  %s\nShell    paddock shell -s %[1]s\nAdmin    http://%s, and the next two ports\nConsole  http://%[2]s/console/\nFiles    %s\n\n",
 		strings.Join(addrs, ","), c.addr(adminPorts, 1), c.Dir)
 	if err := c.settle(ctx); err != nil {
 		return err

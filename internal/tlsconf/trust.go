@@ -1,9 +1,21 @@
 package tlsconf
 
 import (
+	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net/netip"
 )
+
+// WouldName reports whether a handshake with a caller at ip would ask for a
+// certificate, and accept this chain.
+func (s *Source) WouldName(ctx context.Context, chain []*x509.Certificate, ip netip.Addr) bool {
+	if s.settings.ClientAuth == tls.NoClientCert || !s.TrustsCaller(chain) {
+		return false
+	}
+	return !s.settings.VerifyHosts || !s.settings.VerifyCallerHosts || s.verifyCaller(ctx, chain[0], ip, nil) == nil
+}
 
 // TrustsCaller reports whether the trust store vouches for a chain that another
 // source's handshake has shown.

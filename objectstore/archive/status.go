@@ -3,9 +3,6 @@ package archive
 import (
 	"cmp"
 	"context"
-	"errors"
-
-	"github.com/paddock-zk/paddock/objectstore"
 )
 
 // Status describes the newest timeline, from its listing and labels.
@@ -43,19 +40,11 @@ func (a *Archive) Status(ctx context.Context) (s Status, err error) {
 	if s.Heartbeat, err = a.Heartbeat(ctx, s.Timeline); err != nil {
 		return s, err
 	}
-	// A live shipper deletes the segments that it has merged.
-	for attempts := 3; ; attempts-- {
-		if err = a.describe(ctx, &s); attempts == 0 || !errors.Is(err, objectstore.ErrNotFound) {
-			return s, err
-		}
-	}
+	err = a.onListing(ctx, s.Timeline, func(l listing) error { return a.describe(ctx, &s, l) })
+	return s, err
 }
 
-func (a *Archive) describe(ctx context.Context, s *Status) error {
-	l, err := a.list(ctx, s.Timeline.Identity)
-	if err != nil {
-		return err
-	}
+func (a *Archive) describe(ctx context.Context, s *Status, l listing) (err error) {
 	s.Snapshots, s.Segments, s.Restorable = len(l.snapshots), len(l.segments), []Range{}
 	s.Bytes = totalSize(l.snapshots) + totalSize(l.segments)
 	reached := int64(-1)

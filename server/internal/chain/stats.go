@@ -19,6 +19,10 @@ type Stats struct {
 	Began         time.Time
 
 	MinLatency, AvgLatency, MaxLatency time.Duration
+
+	// Two readings of these give a rate, and the mean latency between them.
+	Answered     int64
+	LatencySumNs float64
 }
 
 // Stats reads the chain's figures.
@@ -33,6 +37,7 @@ func (c *Chain) Stats() Stats {
 	defer c.meter.mu.Unlock()
 	t := c.meter.total
 	s.Sent, s.MinLatency, s.MaxLatency = int64(t.requests+t.events), t.min, t.max
+	s.Answered, s.LatencySumNs = int64(t.requests), t.totalNs
 	if t.requests > 0 {
 		s.AvgLatency = time.Duration(t.totalNs / float64(t.requests))
 	}

@@ -1,7 +1,6 @@
 package words
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -104,7 +103,7 @@ func (w *Words) reportBucket(r *metrics.Reading, bucket *shipping.Shipping) {
 	progress, ships := bucket.Progress()
 	r.State("bucket_state", bucketState(progress, ships))
 	r.Gauge("bucket_zxid", progress.Shipped)
-	r.Gauge("bucket_lag_ms", clock.Since(cmp.Or(progress.Time, w.Started)).Milliseconds())
+	r.Gauge("bucket_lag_ms", w.bucketLag(progress).Milliseconds())
 	r.Gauge("bucket_gaps", int64(progress.Gaps))
 	if ships {
 		r.Gauge("bucket_purge_failures", int64(progress.PurgeFailures))

@@ -1,0 +1,116 @@
+package console
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/go-zookeeper/zk"
+)
+
+func TestBrowsingAStandaloneServer(t *testing.T) {
+	t.Parallel()
+	console, addr := startServer(t)
+	app := connect(t, addr)
+	b := openTab(t, console)
+	b.expectFailedCalls(`(bucket\?|znode\S*(payroll|nowhere))`)
+	b.await(`main`, `Nothing is shipped.* standalone .*There is no bucket`)
+	b.shoot("no-bucket")
+
+	signingInShowsWhatACLsHide(b, app)
+	hostileTextStaysText(b, app)
+	largeZnodesArePaged(b, app)
+
+	b.enter(`#path`, " nowhere/ ")
+	b.await(`main`, `^/nowhere .*There is no such znode`)
+}
+
+func (b *tab) browse(path string) { b.visit("znodes", url.Values{"path": {path}}) }
+
+func signingInShowsWhatACLsHide(b *tab, app client) {
+	const password = "pässwörd€"
+	check(b.t, app.AddAuth("digest", []byte("ann:"+password)))
+	ann := zk.DigestACL(zk.PermAll, "ann", password)
+	hash := strings.TrimPrefix(ann[0].ID, "ann:")
+	app.create("/app", `{"replicas": 3, "region": "eu-west-1"}`, 0, append(zk.WorldACL(zk.PermRead), ann...))
+	app.create("/app/leader", "", zk.FlagEphemeral, open)
+	app.create("/app/payroll", "for ann alone", zk.FlagEphemeral, ann)
+	session := url.Values{"id": {fmt.Sprintf("%#x", app.SessionID())}}
+
+	b.visit("sessions", nil)
+	b.await(`main tbody`, `^`+session.Get("id")+` .* 3 2$`)
+	b.shoot("sessions")
+	b.enter(`main tbody a`, "")
+	b.await(`[aria-label=Ephemerals]`, `/app/leader 1 hidden`)
+	b.lacks("payroll")
+	b.shoot("session")
+	b.visit("watches", nil)
+	b.await(`main`, `^Watches .*/app/leader data 1 1 hidden`)
+	b.lacks("payroll")
+	b.browse("/app")
+	b.await(`[aria-label=Children]`, `leader ephemeral .*1 hidden`)
+	b.await(`[aria-label=ACL]`, `digest:ann:x `)
+	b.lacks("payroll")
+	b.lacks(hash)
+	b.shoot("znode")
+	b.browse("/app/payroll")
+	b.await(`main`, `You may not read this znode`)
+
+	b.enter(`#account`, "")
+	b.shoot("sign-in")
+	b.do(chromedp.KeyEvent("ann" + kb.Tab))
+	evaluate[string](b, "document.activeElement.value = %q", password)
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.await(`.value`, `^for ann alone$`)
+	b.await(`[aria-label=ACL]`, regexp.QuoteMeta(hash))
+	b.visit("sessions", session)
+	b.await(`[aria-label=Ephemerals]`, `/app/leader /app/payroll$`)
+
+	b.enter(`#account`, "")
+	b.await(`[aria-label=Ephemerals]`, `/app/leader 1 hidden`)
+	b.lacks("payroll")
+}
+
+func hostileTextStaysText(b *tab, app client) {
+	const markup = `<img src=x onerror=console.log(1)>"'&amp;#?%41+`
+	app.create("/odd", "", 0, open)
+	app.create("/odd/"+markup+"\u202egnp.exe", "<script>console.log(1)</script>\x1b[2J\u200b\u2066", zk.FlagEphemeral,
+		append(zk.DigestACL(zk.PermRead, markup, ""), open...))
+	name := regexp.QuoteMeta(markup + `\u202egnp.exe`)
+
+	b.visit("watches", url.Values{"prefix": {"/odd/"}})
+	b.await(`main tbody`, `^/odd/`+name+` data 1$`)
+	b.browse("/odd")
+	b.await(`[aria-label=Children] tbody a`, `^`+name+`$`)
+	b.enter(`[aria-label=Children] tbody a`, "")
+	b.await(`.value`, `^`+regexp.QuoteMeta(`<script>console.log(1)</script>\u001b[2J\u200b\u2066`)+`$`)
+	b.do(chromedp.Reload())
+	b.await(`h1`, `^/odd/`+name+`$`)
+	b.await(`[aria-label=ACL]`, regexp.QuoteMeta("digest:"+markup))
+	if made := evaluate[int](b, `document.querySelectorAll("main img, main script").length`); made > 0 {
+		b.t.Errorf("a client's text became %d elements", made)
+	}
+	b.shoot("hostile")
+}
+
+func largeZnodesArePaged(b *tab, app client) {
+	app.create("/queue", strings.Repeat("\xff\x00zk", 250_000), 0, open)
+	app.createChildren("/queue", 100_000)
+	const names = `[aria-label=Children] tbody a`
+
+	b.browse("/queue")
+	b.await(names, `^item-000000 .* item-000099$`)
+	b.await(`[aria-label=Children] .footer`, `99,900 more`)
+	b.await(`[aria-label=Data]`, `977 KiB .*0000 ff 00 7a 6b .*the first 64 KiB`)
+	b.enter(`#next`, "")
+	b.await(names, `^item-000100 .* item-000199$`)
+	b.do(chromedp.KeyEvent(kb.Enter)) // The focus has stayed on the link.
+	b.await(names, `^item-000200 `)
+	b.enter(`#prefix`, "item-09999")
+	b.await(names, `^item-099990 .* item-099999$`)
+	b.shoot("large")
+}

@@ -1,0 +1,51 @@
+package tree
+
+import (
+	"iter"
+	"maps"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
+)
+
+// This file serves a reader that lets the tree change between two items of a list.
+
+// Child is a node and its name, which like its data is never changed in place.
+type Child struct {
+	Name []byte
+	Node
+}
+
+// BrowseChildren yields the children that path, which must exist, has at this call,
+// in no set order. Those that are deleted before their turn are left out.
+func (t *Tree) BrowseChildren(path string) iter.Seq[Child] {
+	parent, _ := t.nodes.Find(key(path))
+	children, began := t.nodes.ChildrenAmidChange(parent), t.zxid
+	return func(yield func(Child) bool) {
+		for r, name := range children {
+			child := Child{Name: name}
+			if t.nodes.Load(r, (*slab.Node)(&child.Node)); child.Czxid <= began && !yield(child) {
+				return
+			}
+		}
+	}
+}
+
+// BrowseEphemerals yields the paths that session owns, in no set order, and counts them.
+func (t *Tree) BrowseEphemerals(session int64) (paths iter.Seq[string], count int) {
+	return maps.Keys(t.ephemerals[session]), len(t.ephemerals[session])
+}
+
+// AllowsAllTheWay reports whether path exists, and allows is true of its ACL and of each one above.
+func (t *Tree) AllowsAllTheWay(path string, allows func(acl.List) bool) bool {
+	r, found := t.nodes.Find(key(path))
+	if !found {
+		return false
+	}
+	for list := range t.nodes.ACLsUpFrom(r) {
+		if !allows(list) {
+			return false
+		}
+	}
+	return true
+}

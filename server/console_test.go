@@ -1,0 +1,87 @@
+package server_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/proto"
+)
+
+func (m *machine) view(route string, headers ...string) adminReply {
+	return ask(m.t, &http.Transport{}, "http://"+m.AdminAddr()+"/console/api/v1/"+route, nil, headers...)
+}
+
+func TestConsoleIsWhereTheLogSaysUnlessItIsOff(t *testing.T) {
+	t.Parallel()
+	get := func(m *machine, path string) adminReply {
+		return ask(t, &http.Transport{}, "http://"+m.AdminAddr()+path, nil)
+	}
+	m := newMachine(t, withAdmin(nil)).start()
+	m.awaitLog("url=http://" + m.AdminAddr() + "/console/")
+	get(m, "/").want(http.StatusFound)
+	for _, reply := range []adminReply{get(m, "/console/").want(http.StatusOK), m.view("server", "Origin", "http://other.test")} {
+		h := reply.header
+		if policy := h.Get("Content-Security-Policy"); !strings.Contains(policy, "default-src 'none'") ||
+			!strings.Contains(policy, "frame-ancestors 'none'") || h.Get("X-Content-Type-Options") != "nosniff" ||
+			h.Get("Access-Control-Allow-Origin") != "" {
+			t.Errorf("the headers are %v", h)
+		}
+	}
+	ask(t, &http.Transport{}, "http://"+m.AdminAddr()+"/console/api/v1/znode?path=/", []byte{}).want(http.StatusMethodNotAllowed)
+
+	off := newMachine(t, withAdmin(settings{"admin.console.enabled": "false"})).start()
+	get(off, "/console/").want(http.StatusNotFound)
+	off.view("server").want(http.StatusNotFound)
+
+	displaced := newMachine(t, withAdmin(settings{"admin.commandURL": "/console"})).start()
+	displaced.awaitLog("the console would be there")
+	get(displaced, "/console/ruok").shows("ruok", "command")
+	newMachine(t, withAdmin(settings{"admin.commandURL": "/"})).start().view("server").shows("standalone", "role")
+}
+
+func TestConsolePagesChildrenAndCutsValues(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(nil)).start()
+	s, value := m.dial(), strings.Repeat("\xff", 100_000)
+	s.do(create("/q", value))
+	for _, name := range strings.Fields("c1 a b2 e d b1") {
+		s.do(proto.Request{Op: proto.OpCreate, Path: "/q/" + name, ACL: create("", "").ACL})
+	}
+	page := m.view("znode/children?path=/q&limit=2&after=a")
+	page.shows("b1", "items", 0, "name")
+	page.shows("b2", "items", 1, "name")
+	page.shows(3, "more")
+	m.view("znode/children?path=/q&prefix=c").shows("c1", "items", 0, "name")
+	m.view("znode?path=/q/a").shows(nil, "preview")
+	if preview := m.view("znode?path=/q").at("preview"); len(preview) != 87384 {
+		t.Errorf("the preview is %d bytes of base64, and not that of 64 KiB", len(preview))
+	}
+	if got := m.view("znode/data?path=/q").want(http.StatusOK); string(got.body) != value {
+		t.Errorf("the download has %d bytes", len(got.body))
+	}
+	for _, bad := range []string{"znode", "znode?path=q", "watches?limit=0", "watches?limit=1001", "sessions/me", "sessions?after=me"} {
+		m.view(bad).want(http.StatusBadRequest).shows("bad-request", "error")
+	}
+	m.view("znode?path=/r").want(http.StatusNotFound).shows("no-node", "error")
+	m.view("sessions/0x1").want(http.StatusNotFound).shows("no-session", "error")
+}
+
+func TestConsoleReadsTheBucketOnceForManyViews(t *testing.T) {
+	t.Parallel()
+	bucket, _ := newSealedBucket(t)
+	m := bucket.machine(withAdmin(nil)).start()
+	first := m.view("bucket").want(http.StatusOK)
+	first.shows("recovered", "timelines", 1, "origin")
+	first.shows(first.at("timelines", 0, "restorable", 0, "to", "zxid"), "timelines", 1, "forkedAt")
+	first.shows(first.at("timelines", 1, "base"), "timelines", 1, "newestSnapshots", 0, "zxid")
+	m.link.inject(bucketDown)
+	m.view("bucket").want(http.StatusOK).shows(first.at("read"), "read")
+
+	down := newTestBucket(t).machine(withAdmin(nil)).start()
+	down.link.inject(bucketDown)
+	reply := down.view("bucket").want(http.StatusBadGateway)
+	reply.shows("bucket-failed", "error")
+	reply.lacks(errBucketDown.Error())
+	down.awaitLog("the console cannot read the bucket")
+}

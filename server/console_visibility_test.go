@@ -1,0 +1,184 @@
+package server_test
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testcert"
+)
+
+var consoleRoutes = []string{
+	"server", "ensemble", "bucket", "sessions", "sessions/0x1", "watches", "znode?path=/", "znode/children?path=/", "znode/data?path=/",
+}
+
+func (r adminReply) lacks(texts ...string) {
+	r.t.Helper()
+	for _, text := range texts {
+		if bytes.Contains(r.body, []byte(text)) {
+			r.t.Errorf("%q is in %.2000s", text, r.body)
+		}
+	}
+}
+
+func (m *machine) showsNothing(why string, headers ...string) {
+	m.t.Helper()
+	for _, route := range consoleRoutes {
+		m.view(route, headers...).shows(why, "error")
+	}
+}
+
+func TestConsoleShowsAZnodeOnlyIfAClientCouldReadIt(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(settings{"DigestAuthenticationProvider.superDigest": adminDigest("root", "pw")})).start()
+	ann := adminDigest("ann", "pw")
+	lists := map[string][]acl.Entry{
+		"open":       {acl.Anyone(acl.Read), {Perms: acl.All, Scheme: "digest", ID: ann}},
+		"anns":       {{Perms: acl.Read, Scheme: "digest", ID: ann}},
+		"unreadable": {acl.Anyone(acl.All &^ acl.Read)},
+		"nearby":     {{Perms: acl.Read, Scheme: "ip", ID: "127.0.0.0/8"}},
+		"elsewhere":  {{Perms: acl.Read, Scheme: "ip", ID: "192.0.2.1"}},
+	}
+	owner := m.dial()
+	owner.do(proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte("root:pw")})
+	for name, list := range lists {
+		owner.do(proto.Request{Op: proto.OpCreate, Path: "/" + name, ACL: list, Mode: proto.Ephemeral})
+		owner.do(proto.Request{Op: proto.OpGetData, Path: "/" + name, Watch: true})
+	}
+	for credential, wantHidden := range map[string]int{"": 3, "ann:wrong": 3, "ann:pw": 2, "root:pw": 0} {
+		client, as := m.dial(), []string(nil)
+		if credential != "" {
+			client.do(proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte(credential)})
+			as = []string{"Authorization", "digest " + credential}
+		}
+		children, watches := m.view("znode/children?path=/", as...), m.view("watches", as...)
+		held := m.view(fmt.Sprintf("sessions/%#x", owner.Welcome.Session), as...)
+		for name := range lists {
+			reply, err := client.Do(getData("/" + name))
+			if err != nil {
+				t.Fatal(err)
+			}
+			status := map[proto.Code]int{proto.OK: http.StatusOK, proto.NoAuth: http.StatusForbidden}[reply.Code]
+			for _, route := range []string{"znode", "znode/children", "znode/data"} {
+				m.view(route+"?path=/"+name, as...).want(status)
+			}
+			for _, list := range []adminReply{children, watches, held} {
+				if bytes.Contains(list.body, []byte(name+`"`)) != (reply.Code == proto.OK) {
+					t.Errorf("a client as %q gets %v for %s, and the console shows %s", credential, reply.Code, name, list.body)
+				}
+			}
+		}
+		children.shows(wantHidden, "hidden")
+		watches.shows(wantHidden, "hidden")
+		held.shows(wantHidden, "ephemerals", "hidden")
+		held.shows(wantHidden, "watched", "hidden")
+	}
+	m.view("znode?path=/open").shows("ann:x", "acl", 1, "id")
+	m.view("znode?path=/open", "Authorization", "digest ann:pw").shows(ann, "acl", 1, "id")
+}
+
+func TestConsoleListsNoPathThatAClientCouldNotFind(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(nil)).start()
+	s := m.dial()
+	s.do(proto.Request{Op: proto.OpCreate, Path: "/drop", ACL: []acl.Entry{acl.Anyone(acl.Create)}})
+	s.do(create("/drop/token", ""))
+	s.do(proto.Request{Op: proto.OpGetData, Path: "/drop/token", Watch: true})
+	s.expect(proto.NoNode, proto.Request{Op: proto.OpExists, Path: "/awaited", Watch: true})
+	for _, prefix := range []string{"", "/drop/t", "/drop/x"} { // Or the count would spell a name out.
+		reply := m.view("watches?prefix=" + prefix)
+		reply.shows(2, "hidden")
+		reply.lacks("token", "awaited")
+	}
+	m.view("znode?path=/drop/token").want(http.StatusOK)
+}
+
+func TestConsoleShowsNothingToWhoeverCouldNotConnect(t *testing.T) {
+	t.Parallel()
+	start := func(extra settings) *machine { return newMachine(t, withAdmin(extra)).start() }
+	const login = "digest ann:pw"
+
+	digest := start(settings{"enforce.auth.enabled": "true", "enforce.auth.schemes": "digest"})
+	digest.showsNothing("not-admitted")
+	digest.view("znode?path=/", "Authorization", login).want(http.StatusOK)
+
+	ca := testcert.NewCA(t, "clients")
+	start(securePort(ca, nil)).showsNothing("not-admitted", "Authorization", login)
+	start(securePort(ca, settings{"ssl.clientAuth": "want"})).view("znode?path=/").want(http.StatusOK)
+	start(securePort(ca, settings{"ssl.clientAuth": "want", "enforce.auth.enabled": "true", "enforce.auth.schemes": "x509"})).
+		showsNothing("not-admitted", "Authorization", login)
+
+	onLoopback := start(nil)
+	onLoopback.showsNothing("not-admitted", "X-Forwarded-For", "127.0.0.1")
+	onLoopback.showsNothing("other-origin", "Sec-Fetch-Site", "cross-site")
+
+	newEnsemble(t, 3, 0, withAdmin(nil))[0].machine.start().showsNothing("not-serving")
+}
+
+func TestConsoleShowsNothingWhereSASLIsRequired(t *testing.T) {
+	t.Parallel()
+	jaas := t.TempDir() + "/jaas.conf"
+	text := `Server { org.apache.zookeeper.server.auth.DigestLoginModule required user_ann="pw"; };`
+	if err := os.WriteFile(jaas, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	m := newMachine(t, withAdmin(settings{
+		"sessionRequireClientSASLAuth": "true", "java.security.auth.login.config": jaas,
+		"authProvider.sasl": "org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
+	})).start()
+	m.showsNothing("not-admitted", "Authorization", "digest ann:pw")
+}
+
+func TestConsoleAnswersOnlyToItsOwnNames(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(settings{"admin.console.hosts": "zk.test, other.test"})).start()
+	via := &http.Transport{Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: m.AdminAddr()})} // So that no name is looked up.
+	for host, status := range map[string]int{
+		"localhost:1": http.StatusOK, "[::1]": http.StatusOK, "ZK.test.:8080": http.StatusOK,
+		"rebound.test": http.StatusForbidden, "zk.test.rebound.test": http.StatusForbidden,
+	} {
+		ask(t, via, "http://"+host+"/console/api/v1/znode?path=/", nil).want(status)
+	}
+}
+
+func TestConsoleTakesACertificateAsTheClientPortWould(t *testing.T) {
+	t.Parallel()
+	clients, peers := testcert.NewCA(t, "clients"), testcert.NewCA(t, "peers")
+	both := t.TempDir() + "/both.pem"
+	if err := os.WriteFile(both, append(clients.PEM(), peers.PEM()...), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	ann := clients.Issue("ann", "127.0.0.1")
+	serve := func(extra settings) (errorFor func(*testcert.Cert) string) {
+		all := securePort(clients, settings{
+			"admin.forceHttps": "true", "admin.needClientAuth": "true",
+			"ssl.quorum.keyStore.location": peers.Issue("zk", "127.0.0.1").KeyStore(), "ssl.quorum.trustStore.location": both,
+		})
+		maps.Copy(all, extra)
+		m := newMachine(t, withAdmin(all)).start()
+		dialTLS(t, m.SecureAddr(), ann, clients).do(createFor("/anns", "x509", "CN=ann"))
+		return func(own *testcert.Cert) string {
+			via := &http.Transport{TLSClientConfig: peers.ClientConfig(own)}
+			return ask(t, via, "https://"+m.AdminAddr()+"/console/api/v1/znode?path=/anns", nil).at("error")
+		}
+	}
+	usual, byHost, unasked := serve(nil), serve(settings{"ssl.clientHostnameVerification": "true"}), serve(settings{"ssl.clientAuth": "none"})
+	for name, c := range map[string]struct{ got, want string }{
+		"ann":                      {usual(ann), "<nil>"},
+		"bob":                      {usual(clients.Issue("bob")), "no-auth"},
+		"a peer called ann":        {usual(peers.Issue("ann")), "not-admitted"},
+		"ann on her host":          {byHost(ann), "<nil>"},
+		"ann on another host":      {byHost(clients.Issue("ann", "192.0.2.1")), "not-admitted"},
+		"ann, if none is demanded": {unasked(ann), "no-auth"},
+	} {
+		if c.got != c.want {
+			t.Errorf("%s gets %s, want %s", name, c.got, c.want)
+		}
+	}
+}

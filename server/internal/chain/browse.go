@@ -1,0 +1,58 @@
+package chain
+
+import (
+	"iter"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/stepwise"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+	"github.com/paddock-zk/paddock/server/internal/watch"
+)
+
+// This file reads for someone who has no session. Its lists take a lock for a few
+// items at a time, so one that is long may mix what was there at different moments.
+
+// TakesClients is false on a leader that has been told to serve none.
+func (c *Chain) TakesClients() bool { return !c.refusesClients }
+
+// Browse returns a znode and its children, or the code that getData would give who.
+func (c *Chain) Browse(who *auth.Principal, path string) (n tree.Node, children iter.Seq[tree.Child], code proto.Code) {
+	c.state.RLock()
+	defer c.state.RUnlock()
+	if code := (&Client{chain: c, who: who}).lookUp(path, acl.Read, &n); code != proto.OK {
+		return tree.Node{}, nil, code
+	}
+	return n, stepwise.Under(c.state.RLocker(), c.tree.BrowseChildren(path)), proto.OK
+}
+
+// CanFind reports whether who could learn of path by listing from the root, and read it.
+func (c *Chain) CanFind(who *auth.Principal, path string) bool {
+	c.state.RLock()
+	defer c.state.RUnlock()
+	return c.tree.AllowsAllTheWay(path, func(list acl.List) bool { return who.May(list, acl.Read) })
+}
+
+// Watched yields every path that is watched on this server.
+func (c *Chain) Watched() iter.Seq[watch.Watched] { return c.watches.Browse() }
+
+// Holdings is what a session has. Only the server that it is connected to knows its watches.
+type Holdings struct {
+	EphemeralCount, WatchedCount int
+
+	Ephemerals iter.Seq[string]
+	Watched    iter.Seq[watch.Watched]
+}
+
+// Holdings also reports whether the session is open, as far as this server knows.
+func (c *Chain) Holdings(session int64) (h Holdings, isOpen bool) {
+	c.state.RLock()
+	defer c.state.RUnlock()
+	client := c.clients[session]
+	ephemerals, count := c.tree.BrowseEphemerals(session)
+	return Holdings{
+		EphemeralCount: count, Ephemerals: stepwise.Under(c.state.RLocker(), ephemerals),
+		WatchedCount: c.watches.PathsOf(client), Watched: c.watches.BrowseOf(client),
+	}, client != nil || c.tree.HasSession(session)
+}

@@ -1,0 +1,78 @@
+// Package console is the admin port's web console: static pages, and the JSON that they read.
+//
+// Invariants: it changes nothing. It answers only a viewer who could connect as a
+// client now, and shows no znode that such a client could not read. It does no work
+// while nobody looks, and holds the tree's lock for a few znodes at a time.
+package console
+
+import (
+	"embed"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/server/internal/admin"
+	"github.com/paddock-zk/paddock/server/internal/words"
+)
+
+//go:embed web
+var embedded embed.FS
+
+// Console answers for one server.
+type Console struct {
+	// Words holds the parts of the server, and the facts that both report.
+	*words.Words
+	Admin   *admin.Server
+	Archive *archive.Archive // Nil without a bucket.
+	Log     *slog.Logger
+
+	members cache[ensembleView]
+	history cache[bucketReading]
+}
+
+const apiPath = config.ConsolePath + "api/v1/"
+
+// routes are below apiPath. Later releases must keep them, and the fields that they give.
+var routes = map[string]func(*request) (any, error){
+	"server":         (*request).server,
+	"ensemble":       (*request).ensemble,
+	"bucket":         (*request).bucket,
+	"sessions":       (*request).sessions,
+	"sessions/{id}":  (*request).session,
+	"watches":        (*request).watches,
+	"znode":          (*request).znode,
+	"znode/children": (*request).children,
+	"znode/data":     (*request).data,
+}
+
+// Mount adds the console to the admin server, unless either is off.
+func (c *Console) Mount() {
+	if !c.Config.Admin.Console || c.Admin.Addr() == "" {
+		return
+	}
+	pages, _ := fs.Sub(embedded, "web") // It fails only for a malformed name.
+	c.Admin.Handle("GET "+config.ConsolePath, confined(http.StripPrefix(config.ConsolePath, http.FileServerFS(pages))))
+	for route, answer := range routes {
+		c.Admin.Handle("GET "+apiPath+route, confined(c.api(answer)))
+	}
+	if c.Config.Admin.CommandURL != "" { // Otherwise their index is there.
+		c.Admin.Handle("GET /{$}", http.RedirectHandler(config.ConsolePath, http.StatusFound))
+	}
+	c.Log.Info("the web console is on", "url", c.url())
+}
+
+func (c *Console) url() string {
+	address := url.URL{Scheme: "http", Host: c.Admin.Addr(), Path: config.ConsolePath}
+	if c.Config.Admin.ForceHTTPS {
+		address.Scheme = "https"
+	}
+	if host, port, _ := net.SplitHostPort(address.Host); ensemble.IsWildcard(host) {
+		address.Host = net.JoinHostPort("localhost", port)
+	}
+	return address.String()
+}

@@ -1,0 +1,52 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/health"
+)
+
+const (
+	surveyLife    = time.Second
+	surveyTimeout = 2 * time.Second
+)
+
+type ensembleView struct {
+	Members []health.Member `json:"members"`
+	// Leader is whom this member follows, even if that one could not be asked.
+	Leader *int64 `json:"leader,omitempty"`
+}
+
+func (r *request) ensemble() (any, error) {
+	return r.members.get(func(ensembleView) (ensembleView, time.Duration) { return r.survey(), surveyLife }), nil
+}
+
+// survey asks the other members on their client ports, as "paddock status" does.
+func (r *request) survey() (view ensembleView) {
+	survey, port := health.Survey{Timeout: surveyTimeout}, r.Config.Network.Port
+	if r.Config.CommandsUseTLS() && r.Config.TLS.HasPort {
+		survey.Dialer.TLS, port = r.Port.TLS(), r.Config.TLS.Port
+	}
+	self := r.Self(r.serving.Stats())
+	var members []health.Member
+	if m := r.Member(); m != nil {
+		status := m.Status()
+		members = survey.Members(status.Membership.Members, port)
+		if leader, ok := status.Membership.Find(status.Leader); ok {
+			view.Leader = &leader.ID
+		}
+	}
+	if i := slices.IndexFunc(members, func(m health.Member) bool { return *m.ID == *self.ID }); i >= 0 {
+		self.Address = cmp.Or(members[i].Address, r.Port.String())
+		members[i] = self
+	} else {
+		self.Address = r.Port.String()
+		members = append(members, self)
+	}
+	// Other viewers share the result, so this one's leaving must not cut it short.
+	view.Members = survey.Run(context.WithoutCancel(r.http.Context()), members).Members
+	return view
+}

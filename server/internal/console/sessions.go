@@ -1,0 +1,113 @@
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/paddock-zk/paddock/server/internal/port"
+	"github.com/paddock-zk/paddock/server/internal/words"
+)
+
+// sessionID is written in hex, since a JSON number would lose digits.
+type sessionID uint64
+
+func (id sessionID) MarshalText() ([]byte, error) {
+	return strconv.AppendUint([]byte("0x"), uint64(id), 16), nil
+}
+
+func parseSessionID(text string) (sessionID, error) {
+	id, err := strconv.ParseUint(text, 0, 64)
+	if err != nil {
+		return 0, badRequest("that is no session id; write it like 0x100000a3f2b0001")
+	}
+	return sessionID(id), nil
+}
+
+type sessionSummary struct {
+	ID             sessionID   `json:"id"`
+	Connection     *connection `json:"connection,omitempty"` // Nil unless it is to this server.
+	EphemeralCount int         `json:"ephemeralCount"`
+	WatchedCount   int         `json:"watchedCount"`
+}
+
+type connection struct {
+	Client        string    `json:"client"`
+	Established   time.Time `json:"established"`
+	TimeoutMs     int64     `json:"timeoutMs"`
+	Received      int64     `json:"received"`
+	Sent          int64     `json:"sent"`
+	Queued        int       `json:"queued"`
+	LastOperation string    `json:"lastOperation"`
+	MeanLatencyMs float64   `json:"meanLatencyMs"`
+}
+
+func describeConnection(d port.Detail) *connection {
+	_, mean, _ := d.Latencies()
+	return &connection{
+		Client: d.Peer.String(), Established: d.Established.UTC(), TimeoutMs: d.Timeout.Milliseconds(),
+		Received: d.Received, Sent: d.Sent, Queued: d.Queued,
+		LastOperation: words.LastOperation(d), MeanLatencyMs: float64(mean) / float64(time.Millisecond),
+	}
+}
+
+// sessions lists those that are connected to this server.
+func (r *request) sessions() (any, error) {
+	after, err := parseSessionID(cmp.Or(r.http.FormValue("after"), "0"))
+	if err != nil {
+		return nil, err
+	}
+	found, err := newList(r, func(a, b sessionSummary) int { return cmp.Compare(a.ID, b.ID) })
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range r.Port.Details() {
+		if id := sessionID(d.Session); id > after {
+			found.add(sessionSummary{ID: id, Connection: describeConnection(d)})
+		}
+	}
+	for i := range found.trim().Items {
+		s := &found.Items[i]
+		held, _ := r.serving.Holdings(int64(s.ID))
+		s.EphemeralCount, s.WatchedCount = held.EphemeralCount, held.WatchedCount
+	}
+	return found, nil
+}
+
+type sessionView struct {
+	sessionSummary
+	Ephemerals *list[string]      `json:"ephemerals"`
+	Watched    *list[watchedPath] `json:"watched"`
+}
+
+func (r *request) session() (any, error) {
+	id, err := parseSessionID(r.http.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	held, isOpen := r.serving.Holdings(int64(id))
+	if !isOpen {
+		return nil, refusal{http.StatusNotFound, "no-session", "it has been closed, or has expired"}
+	}
+	view := sessionView{sessionSummary: sessionSummary{ID: id, EphemeralCount: held.EphemeralCount, WatchedCount: held.WatchedCount}}
+	for _, d := range r.Port.Details() {
+		if sessionID(d.Session) == id {
+			view.Connection = describeConnection(d)
+		}
+	}
+	if view.Ephemerals, err = newList(r, strings.Compare); err != nil {
+		return nil, err
+	}
+	for path := range held.Ephemerals {
+		if r.serving.CanFind(r.who, path) {
+			view.Ephemerals.add(path)
+		} else {
+			view.Ephemerals.Hidden++
+		}
+	}
+	view.Ephemerals.trim()
+	view.Watched, err = r.listWatched(held.Watched)
+	return view, err
+}

@@ -1,0 +1,97 @@
+// Shows the page that the address names, for as long as the server lets the viewer in.
+
+import { offerSignIn } from "./account.js";
+import { Refusal } from "./api.js";
+import { find, html, update } from "./dom.js";
+import { memberName, roleBadge } from "./ensemble.js";
+import { ask, follow, keepAsking, standing } from "./live.js";
+import { bucketPage } from "./page-bucket.js";
+import { overviewPage } from "./page-overview.js";
+import { sessionsPage } from "./page-sessions.js";
+import { watchesPage } from "./page-watches.js";
+import { znodesPage } from "./page-znodes.js";
+import { badge, muted, notice, refusedCard } from "./parts.js";
+import { currentRoute, href } from "./route.js";
+
+/** @typedef {(query: Record<string, string>, left: AbortSignal) => Promise<Node>} Page */
+
+const PAGES = new Map([
+	["", overviewPage],
+	["bucket", bucketPage],
+	["sessions", sessionsPage],
+	["watches", watchesPage],
+	["znodes", znodesPage],
+]);
+
+const main = find("main", HTMLElement);
+let visit = new AbortController();
+
+/** @type {Page} */
+async function missingPage() {
+	return notice("There is no such page", "Choose one above.");
+}
+
+/** @param {string} page */
+function markInNavigation(page) {
+	document.title = "Paddock";
+	for (const link of document.querySelectorAll("nav a")) {
+		const isCurrent = link.getAttribute("href") === href(page);
+		link.ariaCurrent = isCurrent ? "page" : null;
+		if (isCurrent) {
+			document.title = `${link.textContent} · Paddock`;
+		}
+	}
+}
+
+async function show() {
+	visit.abort();
+	visit = new AbortController();
+	const [{ signal }, { page, query }] = [visit, currentRoute()];
+	markInNavigation(page);
+	if (!standing) {
+		return;
+	}
+	const content =
+		standing instanceof Refusal ? refusedCard(standing) : await (PAGES.get(page) ?? missingPage)(query, signal).catch(refusedCard);
+	if (signal.aborted) {
+		return;
+	}
+	// The keyboard stays on a control that the next page has too, such as "Next".
+	const focused = main.contains(document.activeElement) ? document.activeElement : null;
+	main.replaceChildren(content);
+	if (focused) {
+		(document.getElementById(focused.id) ?? main).focus({ preventScroll: true });
+	}
+}
+
+function standingLine() {
+	if (!standing || standing instanceof Refusal) {
+		return standing?.code === "gone" ? badge("no answer", "bad") : html("span");
+	}
+	const viewer = standing.viewer.map(({ scheme, id }) => `${scheme}:${id}`).join(", ") || "anyone";
+	return html("span", { title: `You see what ${viewer} may read` }, muted(`${memberName(standing)} `), roleBadge(standing.role));
+}
+
+/** @type {string | undefined} */
+let shownFor;
+const forever = new AbortController().signal;
+follow(forever, () => {
+	update(find("#standing", HTMLElement), standingLine());
+	const state = standing instanceof Refusal ? standing.message : standing && "serving";
+	if (state !== shownFor) {
+		shownFor = state;
+		show();
+	}
+});
+addEventListener("hashchange", () => {
+	scrollTo(0, 0);
+	show();
+});
+offerSignIn(() => {
+	// What the last viewer could see goes at once.
+	visit.abort();
+	main.replaceChildren();
+	shownFor = undefined;
+	ask();
+});
+keepAsking(forever);

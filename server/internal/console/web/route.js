@@ -1,0 +1,20 @@
+// The page's address, which is all in the fragment: #/znodes?path=/app
+
+/**
+ * @param {string} page
+ * @param {Record<string, string>} [query] Empty values are left out.
+ */
+export function href(page, query = {}) {
+	const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value !== ""));
+	return `#/${page}${search.size > 0 ? "?" : ""}${search.toString().replaceAll("%2F", "/")}`;
+}
+
+export function currentRoute() {
+	const [, page = "", search] = /^#\/?([^?]*)(.*)/.exec(location.hash) ?? [];
+	return { page, query: Object.fromEntries(new URLSearchParams(search)) };
+}
+
+/** Reads the current page afresh. */
+export function reload() {
+	dispatchEvent(new HashChangeEvent("hashchange"));
+}

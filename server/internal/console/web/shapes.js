@@ -1,0 +1,37 @@
+// The server's JSON. Zxids and session ids are hex, and times are RFC 3339.
+
+/**
+ * @typedef {{id?: number, address?: string, role: string, zxid?: string, lag?: number, znodes?: number,
+ *   connections?: number, version?: string, problem?: string}} Member
+ * @typedef {{members: Member[], leader?: number}} Ensemble
+ * @typedef {{scheme: string, id: string}} Identity
+ * @typedef {Member & {zxid: string, znodes: number, uptimeMs: number, sessions: number, ephemerals: number,
+ *   watches: number, dataBytes: number, requests: number, latencySumMs: number,
+ *   shipping?: {state: string, zxid: string, lagMs: number}, viewer: Identity[]}} Server
+ *
+ * @typedef {{zxid: string, time: string}} Point
+ * @typedef {{timeline: number, origin: string, created: string, base: string, forkedAt?: string, last: string,
+ *   restorable: {from: Point, to: Point}[], newestSnapshots: Point[], snapshots: number, segments: number,
+ *   bytes: number}} Timeline
+ * @typedef {{bucket: string, read: string, retired: boolean, timelines: Timeline[]}} Bucket
+ *
+ * @typedef {{client: string, established: string, timeoutMs: number, received: number, sent: number,
+ *   queued: number, lastOperation: string, meanLatencyMs: number}} Connection
+ * @typedef {{id: string, ephemeralCount: number, watchedCount: number}} SessionCounts
+ * @typedef {SessionCounts & {connection: Connection}} ConnectedSession
+ * @typedef {SessionCounts & {connection?: Connection, ephemerals: List<string>, watched: List<Watched>}} Session
+ * @typedef {{path: string, kinds: string[], sessions: number}} Watched
+ *
+ * @typedef {{czxid: string, mzxid: string, pzxid: string, ctime: string, mtime: string, version: number,
+ *   cversion: number, aversion: number, ephemeralOwner?: string, dataLength: number, numChildren: number}} Stat
+ * @typedef {{path: string, mode: string, ttlMs?: number, stat: Stat, acl: (Identity & {permissions: string[]})[],
+ *   preview: string | null}} Znode
+ * @typedef {{name: string, mode: string, dataLength: number, numChildren: number}} Child
+ */
+
+/**
+ * @template T
+ * @typedef {{items: T[], more: number, hidden: number}} List
+ */
+
+export {};

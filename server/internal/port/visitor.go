@@ -1,0 +1,56 @@
+package port
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net/netip"
+
+	"github.com/paddock-zk/paddock/internal/dn"
+	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+)
+
+var (
+	errOutOfReach = errors.New("no client port of this server listens where you could reach it; " +
+		"browse from the server's own machine, or by an address on which it takes clients")
+	errNoCertificate = errors.New("this server takes only clients with a certificate that it trusts; " +
+		"show one to the admin port, which asks for it if admin.needClientAuth is set")
+)
+
+// Visitor is someone who has come to this server by another port.
+type Visitor struct {
+	// The two ends of its connection. They are zero if a proxy hides them.
+	From, To netip.Addr
+	// Certificates is a chain whose key it has proved to hold, if any.
+	Certificates []*x509.Certificate
+}
+
+func (v Visitor) reaches(listener netip.AddrPort) bool {
+	bound := listener.Addr()
+	return bound.IsValid() && (bound.IsUnspecified() || bound == v.To || v.From.IsLoopback())
+}
+
+// Vet returns who v would be as a client that has said nothing yet, or why it could not connect.
+func (p *Port) Vet(ctx context.Context, v Visitor) (*auth.Principal, error) {
+	settings := &p.cfg.TLS
+	plain, secure := v.reaches(p.Addr()), v.reaches(p.SecureAddr())
+	if !plain && !secure {
+		return nil, errOutOfReach
+	}
+	who := auth.NewPrincipal(&p.cfg.Auth, v.From)
+	if (secure || settings.ClientUnified) && p.tls.WouldName(ctx, v.Certificates, v.From) {
+		if subject, err := dn.Format(v.Certificates[0].RawSubject); err == nil {
+			who.Certified(subject)
+			return who, nil
+		}
+	}
+	if !plain && settings.Client.ClientAuth == tls.RequireAndVerifyClientCert {
+		return nil, errNoCertificate
+	}
+	return who, nil
+}
+
+// TLS returns the stores of the clients' handshakes, or nil if no listener takes TLS.
+func (p *Port) TLS() *tlsconf.Source { return p.tls }
