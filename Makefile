@@ -6,9 +6,9 @@
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/paddock ./cmd/paddock
 
-# As in: make run ARGS=conf/zoo.cfg
+# As in: make run ARGS=conf/zoo.cfg. Without ARGS, the console is on 127.0.0.1:2184.
 run: build
-	bin/paddock serve $(ARGS)
+	bin/paddock serve $(or $(ARGS),-Dadmin.serverPort=2184)
 
 test:
 	go test ./...

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -53,7 +52,7 @@ func TestOverviewFollowsAnEnsembleThroughForksLoadAndFailures(t *testing.T) {
 		})
 	}
 	if *screenshot != "" {
-		b.await(`.tiles > :last-child dd`, `^(29|[3-5]\d)\S* s$`) // The plots are then full.
+		b.await(`.tiles > :last-child dd`, `^(2[89]|[3-5]\d)\S* s$`) // The plots are then full.
 		b.capture(*screenshot, "light")
 	}
 	b.shoot("overview")
@@ -86,17 +85,17 @@ func (c *cluster) rewindAndWipe() (kept string) {
 	app.create("/mistake", "", 0, open)
 	app.Close()
 	c.do("stop all")
-	restore := paddock(c.t, "restore", "--config", filepath.Join(c.dir, "zoo.cfg"), "--to-zxid", kept, "--yes")
-	restore.Dir = c.dir
-	if output, err := restore.CombinedOutput(); err != nil {
-		c.t.Fatalf("%v: %s", err, output)
-	}
+	c.run("restore", "--to-zxid", kept, "--yes")
 	c.do("start all")
 	app = connect(c.t, c.clients[0])
 	app.create("/since", "", 0, open)
 	app.Close()
 	c.do("stop all")
 	c.do("wipe all")
+	app = connect(c.t, c.clients[0])
+	app.create("/latest", "", 0, open)
+	app.Close()
+	c.run("bucket", "flush")
 	return kept
 }
 

@@ -102,6 +102,15 @@ func (c *cluster) do(command string) {
 	c.awaitPrompt()
 }
 
+// run runs a command on the cluster's settings.
+func (c *cluster) run(args ...string) {
+	cmd := paddock(c.t, append(args, "--config", filepath.Join(c.dir, "zoo.cfg"))...)
+	cmd.Dir = c.dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		c.t.Fatalf("%v: %s", err, output)
+	}
+}
+
 type client struct {
 	*zk.Conn
 	t *testing.T

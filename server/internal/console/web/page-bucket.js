@@ -46,6 +46,6 @@ function rangesCard(timeline) {
 export async function bucketPage(_, signal) {
 	return stack(
 		html("h1", {}, "Bucket"),
-		withBucket(signal, (bucket) => stack(timelinesCard(bucket), ...bucket.timelines.toReversed().map(rangesCard))),
+		withBucket(signal, (bucket) => stack(code(bucket.bucket), timelinesCard(bucket), ...bucket.timelines.toReversed().map(rangesCard))),
 	);
 }

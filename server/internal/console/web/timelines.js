@@ -45,7 +45,7 @@ function fork({ timeline, parent, place }, index, lanes) {
 		{ class: "fork" },
 		svg("title", {}, `Timeline ${timeline.timeline} forks from timeline ${from.timeline.timeline} at ${timeline.forkedAt}`),
 		svg("svg", { x }, svg("path", { d: `M0 ${level(parent)}V${y - BEND}q0 ${BEND} ${BEND} ${BEND}` })),
-		svg("line", { x1: x, x2: `${place(timeline.base)}%`, y1: y, y2: y, transform: `translate(${BEND})` }),
+		svg("line", { x1: x, x2: `${place(timeline.base)}%`, y1: y, y2: y, "stroke-dasharray": `0 ${BEND} 9999` }),
 	);
 }
 
@@ -107,8 +107,8 @@ function legend() {
 }
 
 /** @param {Bucket} bucket */
-export function timelinesCard({ bucket, read, retired, timelines }) {
-	const aside = [retired && badge("retired", "warn"), muted(`${bucket}, as of ${moment(read)}`)];
+export function timelinesCard({ read, retired, timelines }) {
+	const aside = [retired && badge("retired", "warn"), muted(`As of ${moment(read)}`)];
 	if (timelines.length === 0) {
 		return card("Timelines", aside, notice("The bucket is empty", "A timeline begins when the server ships its first snapshot."));
 	}
