@@ -8,10 +8,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/fork"
 	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
@@ -84,6 +86,9 @@ func TestEnsembleComesBackFromTheLossOfEveryDisk(t *testing.T) {
 	bucket := newTestBucket(t)
 	all := newEnsemble(t, 3, 1, nil).shipTo(bucket).start()
 	leader, _ := all.roles()
+	guarded := createAs(proto.PersistentSequential, "/guarded-")
+	guarded.ACL = []acl.Entry{acl.Anyone(acl.Read | acl.Admin)}
+	leader.dial().do(guarded)
 	want := leader.fill("kept", 5)
 	leader.awaitShipped()
 	for _, p := range all {

@@ -1,11 +1,14 @@
 package server_test
 
 import (
+	"errors"
 	"net"
 	"regexp"
 	"slices"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/proto"
 )
 
@@ -22,6 +25,9 @@ func rollBehindProxies(t *testing.T, extra settings) {
 	all[0].start()
 	if all[0].awaitNotServing(); all[0].word("ruok") != "imok" {
 		t.Error("ruok must tell only that the process runs")
+	}
+	if err := health.AskClientPort(t.Context(), client.Dialer{}, all[0].Addr()); !errors.Is(err, health.ErrNotReady) {
+		t.Errorf("with only proxies for peers, its readiness is %v", err)
 	}
 	all[1:].start()
 	for _, p := range slices.Backward(all) {

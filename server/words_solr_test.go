@@ -1,9 +1,12 @@
 package server_test
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/paddock-zk/paddock/internal/await"
 )
 
 // readAsSolr returns a reply's pairs, and fails on a line that Solr's status page would complain of.
@@ -38,6 +41,12 @@ func TestSolrsStatusPageReadsEveryMemberAndItsCountsAgree(t *testing.T) {
 		if got := leader.readAsSolr("mntr", "\t")["zk_followers"]; got != strconv.Itoa(len(learners)) {
 			t.Errorf("the leader reports %q followers and observers, of %d", got, len(learners))
 		}
+		await.Until(t, "the count of synced followers", func() error {
+			if got := leader.readAsSolr("mntr", "\t")["zk_synced_followers"]; got != "2" {
+				return fmt.Errorf("it is %q, of two", got)
+			}
+			return nil
+		})
 		for _, p := range all {
 			if line := p.readAsSolr("conf", "=")["server.1"]; strings.Contains(line, ";") != linesHaveClientPorts || p.word("ruok") != "imok" {
 				t.Errorf("server %s shows the line %q, and answers ruok with %q", p.id(), line, p.word("ruok"))

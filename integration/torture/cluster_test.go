@@ -28,6 +28,7 @@ var settings = rig.Settings{
 	"maxClientCnxns": "0", "reconfigEnabled": "true", "skipACL": "yes",
 	"snapCount": "3000", "preAllocSize": "256",
 	"bucket.shipInterval": "200ms", "bucket.heartbeat": "500ms", "bucket.minSnapshotInterval": "5s",
+	"bucket.maxLoss": "20000h", // Two clocks can be 800 days apart.
 }
 
 // cluster is the servers, and all that can be broken around them.
@@ -42,6 +43,8 @@ type cluster struct {
 	network *network
 	bucket  *bucket
 	roster  roster
+	// operator is never started. Commands take its settings.
+	operator *rig.Server
 }
 
 func startCluster(t *testing.T, dir string, apache []int) *cluster {
@@ -54,7 +57,8 @@ func startCluster(t *testing.T, dir string, apache []int) *cluster {
 		c.configure(m)
 		m.Launch()
 	}
-	c.roster.addrs = c.Addrs()
+	c.roster.addrs, c.operator = c.Addrs(), rig.NewPaddock(t, nil)
+	c.bucket.attach(c.operator)
 	return c
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 	"github.com/paddock-zk/paddock/integration/torture/internal/crew"
+	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/objectstore/archive"
@@ -123,6 +124,60 @@ func (c *cluster) readTree(addr string) (nodes tree, err error) {
 	return nodes, err
 }
 
+func (c *cluster) flush() error {
+	if output, err := c.operator.Command("bucket", "flush", "--timeout", "20s", "--server", strings.Join(c.Addrs(), ",")); err != nil {
+		return errors.New(output)
+	}
+	return nil
+}
+
+func (c *cluster) readTrees(members []*rig.Member) (map[string]tree, error) {
+	copies := map[string]tree{}
+	for _, m := range members {
+		nodes, err := c.readTree(m.Addr)
+		if err != nil {
+			return nil, err
+		}
+		copies[m.String()] = nodes
+	}
+	return copies, nil
+}
+
+func compareTrees(want tree, copies map[string]tree) error {
+	for name, got := range copies {
+		if !reflect.DeepEqual(got, want) {
+			return fmt.Errorf("%s has another tree (-want +got):\n%.4000s", name, cmp.Diff(want, got))
+		}
+	}
+	return nil
+}
+
+func TestTreesThatDifferAreNoticed(t *testing.T) {
+	(&network{t: t}).run([]string{"ip", "link", "set", "lo", "up"})
+	c, server := &cluster{t: t}, rig.NewPaddock(t, nil).Start()
+	conn := server.Dial()
+	read := func() tree {
+		nodes, err := c.readTree(server.Addr)
+		c.must(err)
+		return nodes
+	}
+	for _, change := range []proto.Request{
+		{Op: proto.OpCreate, Path: "/a", ACL: acl.Open.Entries()},
+		{Op: proto.OpCreate, Path: "/a/b", ACL: acl.Open.Entries()},
+		{Op: proto.OpSetData, Path: "/a/b", Data: []byte("new")},
+		{Op: proto.OpSetData, Path: "/a/b", Data: []byte("new"), Version: 1}, // Only its Stat changes.
+		{Op: proto.OpSetACL, Path: "/a/b", ACL: []acl.Entry{acl.Anyone(acl.Read)}},
+		{Op: proto.OpDelete, Path: "/a/b", Version: proto.AnyVersion},
+	} {
+		want, same := read(), read()
+		_, err := do(conn, change)
+		c.must(errors.Join(err, compareTrees(want, map[string]tree{"a server": same})))
+		if err := compareTrees(want, map[string]tree{"a server": same, "the bucket": read()}); err == nil || !strings.HasPrefix(err.Error(), "the bucket") {
+			t.Errorf("a copy that differs by %+v gave %v", change, err)
+		}
+	}
+}
+
 // dropEphemerals returns an error if there were any. A restore would drop them.
 func (c *cluster) dropEphemerals(nodes tree) (err error) {
 	for name := range nodes {
@@ -137,27 +192,20 @@ func (c *cluster) dropEphemerals(nodes tree) (err error) {
 }
 
 // wantSameTrees checks that all servers have one tree, and that the bucket restores
-// it. It returns a standalone server that runs on that copy. The clients must have
+// it. It also returns a standalone server that runs on that copy. The clients must have
 // stopped; if one of their last writes lands meanwhile, it begins again.
-func (c *cluster) wantSameTrees() (restored *rig.Server) {
-	operator := rig.NewPaddock(c.t, nil)
-	c.bucket.attach(operator)
-	c.until("the tree to rest", func() error {
-		want, err := c.readTree(c.Members[0].Addr)
+func (c *cluster) wantSameTrees() (want tree, restored *rig.Server) {
+	c.until("the tree to rest", func() (err error) {
+		want, err = c.readTree(c.Members[0].Addr)
 		if err := errors.Join(err, c.dropEphemerals(want)); err != nil {
 			return err
 		}
-		copies := map[string]tree{}
-		for _, m := range c.Members[1:] {
-			if copies[m.String()], err = c.readTree(m.Addr); err != nil {
-				return err
-			}
-		}
-		if output, err := operator.Command("bucket", "flush", "--timeout", "20s", "--server", strings.Join(c.Addrs(), ",")); err != nil {
-			return errors.New(output)
+		copies, err := c.readTrees(c.Members[1:])
+		if err := errors.Join(err, c.flush()); err != nil {
+			return err
 		}
 		restored = rig.NewPaddock(c.t, rig.Settings{"tickTime": "30000"})
-		if output, err := operator.Command("restore", "--yes", "--into", restored.DataDir()); err != nil {
+		if output, err := c.operator.Command("restore", "--yes", "--into", restored.DataDir()); err != nil {
 			c.t.Fatalf("the restore failed: %s", output)
 		}
 		copies["the bucket"], err = c.readTree(restored.Start().Addr)
@@ -165,24 +213,21 @@ func (c *cluster) wantSameTrees() (restored *rig.Server) {
 		if now, err := c.readTree(c.Members[0].Addr); err != nil || !reflect.DeepEqual(now, want) {
 			return errors.Join(err, errors.New("it has changed"))
 		}
-		for name, got := range copies {
-			if !reflect.DeepEqual(got, want) {
-				c.t.Fatalf("%s has another tree than %s (-want +got):\n%.4000s", name, c.Members[0], cmp.Diff(want, got))
-			}
-		}
+		c.must(compareTrees(want, copies))
 		c.t.Logf("five servers and the bucket have the same %d znodes", len(want))
 		return nil
 	})
-	for _, m := range c.Members {
-		m.Kill()
-	}
-	c.wantSoundBucket(operator)
-	return restored
+	return want, restored
 }
 
 // wantSoundBucket allows gaps: a shipper that came back by a snapshot has no log of what went before.
-func (c *cluster) wantSoundBucket(operator *rig.Server) {
-	output, _ := operator.Command("bucket", "verify", "--json") // It fails for a gap too.
+// It pauses the servers, so that none merges or purges what it reads.
+func (c *cluster) wantSoundBucket() {
+	for _, m := range c.Members {
+		m.Pause()
+		defer m.Resume()
+	}
+	output, _ := c.operator.Command("bucket", "verify", "--json") // It fails for a gap too.
 	var found archive.Verification
 	if err := json.NewDecoder(strings.NewReader(output)).Decode(&found); err != nil || !found.Complete || len(found.Damage) > 0 || found.Timeline != 1 {
 		c.t.Fatalf("the bucket is damaged, or the ensemble has forked: %v\n%s", err, output)
@@ -191,6 +236,14 @@ func (c *cluster) wantSoundBucket(operator *rig.Server) {
 }
 
 var alarming = regexp.MustCompile(`(?m)^(panic|fatal error):.*|.*did not do what was proposed.*`)
+
+func TestCrashInALogIsNoticed(t *testing.T) {
+	for log, want := range map[string]bool{"a\npanic: b\n": true, "a\nfatal error: b\n": true, "msg=\"no panic: b\"\n": false} {
+		if alarming.MatchString(log) != want {
+			t.Errorf("%q is alarming: %t", log, !want)
+		}
+	}
+}
 
 // wantCalmLogs finds a crash that a kill has covered up.
 func (c *cluster) wantCalmLogs() {

@@ -59,9 +59,13 @@ func TestTorture(t *testing.T) {
 	r.crew.Stop()
 	r.wantSameDigests()
 	// The copy is known to be the ensemble's tree, and no election can interrupt its audit.
-	restored := r.wantSameTrees()
+	final, restored := r.wantSameTrees()
+	r.wantSoundBucket()
 	r.ledger.Audit(restored.Dial())
 	r.registers.Check(restored.Dial())
+	if len(r.apache) == 0 {
+		r.wantTreeToOutliveDisks(final)
+	}
 	r.wantCalmLogs()
 	t.Logf("%d multis were acknowledged, and the other clients did this: %v", r.ledger.Acknowledged(), r.crew.Done())
 }
