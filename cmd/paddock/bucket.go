@@ -98,7 +98,7 @@ func newBucketRetireCommand(f *bucketFlags) *cobra.Command {
 // withRemedy explains an empty bucket to a command that needs history in it.
 func withRemedy(err error) error {
 	if errors.Is(err, archive.ErrNoTimeline) {
-		return fmt.Errorf("%w: no server has shipped to it yet; if one should have, check bucket.url", err)
+		return fmt.Errorf("%w: no server has shipped to it yet, or its timelines folder was deleted; if one should have, check bucket.url and its log", err)
 	}
 	return err
 }

@@ -40,7 +40,7 @@ func (d InPlace) plan(ctx context.Context, s *source, plan *table) error {
 	case s.beat.Sealed:
 		plan.add("Servers", "are stopped: the heartbeat was sealed at %s", written)
 	case interval > 0 && time.Since(s.beat.Written) < 2*interval+clockSlack:
-		plan.add("Servers", "are STILL RUNNING, by their heartbeat: they %s", fate)
+		plan.add("Servers", "seem to be STILL RUNNING, by their heartbeat at %s: they %s", written, fate)
 		plan.add("", "what they write until then is lost; to avoid that, stop them first")
 	default:
 		plan.add("Servers", "were last heard from at %s; any that still run %s", written, fate)
