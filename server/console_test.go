@@ -45,7 +45,7 @@ func TestConsolePagesChildrenAndCutsValues(t *testing.T) {
 	m := newMachine(t, withAdmin(nil)).start()
 	s, value := m.dial(), strings.Repeat("\xff", 100_000)
 	s.do(create("/q", value))
-	for _, name := range strings.Fields("c1 a b2 e d b1") {
+	for name := range strings.FieldsSeq("c1 a b2 e d b1") {
 		s.do(proto.Request{Op: proto.OpCreate, Path: "/q/" + name, ACL: create("", "").ACL})
 	}
 	page := m.view("znode/children?path=/q&limit=2&after=a")

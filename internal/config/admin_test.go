@@ -10,7 +10,7 @@ import (
 func defaultAdmin() Admin {
 	return Admin{
 		Port: 8080, IdleTimeout: 30 * time.Second, CommandURL: "/commands",
-		Snapshot: true, Restore: true, MaxRestoreBytes: 4 << 30, RateInterval: 5 * time.Minute,
+		Snapshot: true, Restore: true, MaxRestoreBytes: 4 << 30, RateInterval: 5 * time.Minute, Console: true,
 	}
 }
 
@@ -44,6 +44,7 @@ func TestAdminSettingsThatAreRefused(t *testing.T) {
 		"admin.commandURL=/a/{b}":                        "like /commands",
 		"admin.commandURL=/a/../b":                       "like /commands",
 		"admin.commandURL=/metrics/":                     "another path",
+		"admin.console.hosts=http://zk:8080":             "no scheme or port",
 		"admin.forceHttps=true":                          "ssl.quorum.keyStore.location",
 		"admin.portUnification=true":                     "ssl.quorum.keyStore.location",
 		"IPAuthenticationProvider.usexforwardedfor=true": "no header",
@@ -51,5 +52,12 @@ func TestAdminSettingsThatAreRefused(t *testing.T) {
 		if _, _, err := Parse(file("admin.enableServer=true\n" + line)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", line, err, want)
 		}
+	}
+}
+
+func TestConsoleGivesWayToCommandsAtItsPath(t *testing.T) {
+	cfg, warnings, err := Parse(file("admin.commandURL=/console"))
+	if err != nil || cfg.Admin.Console || len(warnings) != 1 || !strings.Contains(warnings[0], "admin.console.enabled=false") {
+		t.Errorf("the console is on: %t, with the warnings %q and the error %v", cfg.Admin.Console, warnings, err)
 	}
 }

@@ -37,7 +37,7 @@ func FuzzToolInput(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Add(uint8(export), string(sample))
-	for xid := range len(asked) {
+	for xid := range asked {
 		reply := jute.AppendInt32(jute.AppendInt64(jute.AppendInt32(nil, xid+1), int64(7)), proto.OK)
 		f.Add(uint8(replies), string(jute.AppendBuffer(nil, append(reply, make([]byte, 72)...))))
 	}
