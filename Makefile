@@ -1,10 +1,15 @@
 # run, build, test and sim need only Go. test-race also needs a C compiler, and the
 # other targets need what "make tools" installs.
 
+# Tests compile as releases do, so they use the same resolver and share one build cache.
+# Vetting is the linter's job.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -vet=off
+
 .PHONY: build run test test-race test-interop torture torture-short sim tools lint bench
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/paddock ./cmd/paddock
+	go build -o bin/paddock ./cmd/paddock
 
 # As in: make run ARGS=conf/zoo.cfg. Without ARGS, the console is on 127.0.0.1:2184.
 run: build
@@ -15,7 +20,7 @@ test:
 
 # The simulator has no goroutines to race, and would take a minute.
 test-race:
-	go test -race $$(go list ./... | grep -v '/sim$$')
+	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/sim$$')
 
 # Go's test cache cannot see the programs that these tests run.
 test-interop:
@@ -82,7 +87,7 @@ lint:
 # Paddock against Apache, as in: make bench ROWS=piped SERVERS=1 ONLY=paddock
 # docs/performance.md explains the variables.
 bench:
-	CGO_ENABLED=0 go test -tags interop -timeout 0 -run '^$$' -bench . -benchtime 1x ./integration/speed \
+	go test -tags interop -timeout 0 -run '^$$' -bench . -benchtime 1x ./integration/speed \
 		$(if $(ROWS),-rows $(ROWS)) $(if $(SERVERS),-servers $(SERVERS)) $(if $(ONLY),-only $(ONLY)) \
 		$(if $(FOR),-for $(FOR)) $(if $(WARMUP),-warmup $(WARMUP)) $(if $(SIZE),-size $(SIZE)) $(if $(RUNS),-runs $(RUNS)) \
 		$(if $(SET),-set $(SET)) $(if $(PROFILE),-profile $(abspath $(PROFILE)))

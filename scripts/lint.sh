@@ -23,13 +23,14 @@ check() {
 # gofmt -d exits with 1 if it finds a difference. The glob leaves out .tools.
 check gofmt -d ./*/
 check go vet -tags interop ./...
-check golangci-lint run --allow-parallel-runners
+for module in . integration/console integration/containers; do
+	check env -C "$module" golangci-lint run --allow-parallel-runners
+done
 check ruff check --no-cache
 check ruff format --no-cache --diff integration
 check shellcheck .ci/run scripts/*.sh deploy/debian/{postinst,prerm,postrm}
 check tsc --checkJs --strict --noEmit --project server/internal/console
 check env -C server/internal/console biome ci --error-on-warnings
-check go vet -C integration/console ./...
 # Without -path, it warns of an optional jar that the manifest of Debian's zookeeper.jar names.
 check javac -Xlint:all,-path -Werror -d "$classes" \
 	-cp /usr/share/java/zookeeper.jar:/usr/share/java/curator-recipes.jar integration/testdata/clients/*.java

@@ -181,7 +181,7 @@ func TestDepthAndPartsAreBoundOnlyByTheRequestsSize(t *testing.T) {
 	s.expectEvent(proto.NodeDataChanged, deepest)
 	s.expect(proto.NoNode, create(strings.Repeat("/x", 524_264), ""))
 	s.do(proto.Request{Op: proto.OpMulti, Parts: slices.Repeat([]proto.Request{{Op: proto.OpCheck, Path: "/", Version: -1}}, 58_253)})
-	s.send(create(strings.Repeat("/x", 524_264)+"x", ""))
+	s.stream([]proto.Request{create(strings.Repeat("/x", 524_264)+"x", "")})
 	s.expectHangUp()
 	m.stop()
 
