@@ -6,7 +6,7 @@
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath -vet=off
 
-.PHONY: build run test test-race test-interop torture torture-short sim tools lint bench
+.PHONY: build run test test-race build-race test-interop torture torture-short sim tools lint bench
 
 build:
 	go build -o bin/paddock ./cmd/paddock
@@ -20,7 +20,11 @@ test:
 
 # The simulator has no goroutines to race, and would take a minute.
 test-race:
-	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/sim$$')
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race $(RACE_FLAGS) $$(go list ./... | grep -v '/sim$$')
+
+# Compiles those tests and runs none, which .ci/run does ahead of time.
+build-race:
+	$(MAKE) test-race RACE_FLAGS=-exec=true >/dev/null
 
 # Go's test cache cannot see the programs that these tests run.
 test-interop:

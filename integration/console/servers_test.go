@@ -58,7 +58,7 @@ func (p process) awaitOutput(pattern string, n int) (group string) {
 		text, err := os.ReadFile(p.output)
 		matches := regexp.MustCompile(pattern).FindAllSubmatch(text, -1)
 		if len(matches) < n {
-			return fmt.Errorf("it is %s (%v)", text, err)
+			return fmt.Errorf("it is %s (%w)", text, err)
 		}
 		group = string(matches[n-1][1])
 		return nil
