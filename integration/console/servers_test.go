@@ -1,6 +1,7 @@
 package console
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -58,7 +59,7 @@ func (p process) awaitOutput(pattern string, n int) (group string) {
 		text, err := os.ReadFile(p.output)
 		matches := regexp.MustCompile(pattern).FindAllSubmatch(text, -1)
 		if len(matches) < n {
-			return fmt.Errorf("it is %s (%w)", text, err)
+			return errors.Join(err, fmt.Errorf("it is %s", text))
 		}
 		group = string(matches[n-1][1])
 		return nil
