@@ -53,7 +53,7 @@ write_deb() {
 	install -D -m 600 -t "$root/etc/paddock" deploy/debian/environment
 	install -D -m 644 -t "$root/lib/systemd/system" deploy/debian/paddock.service
 	install -D -m 644 -t "$root/usr/share/doc/paddock" README.md
-	install -D -m 644 -t "$root/usr/share/doc/paddock/docs" docs/*.md
+	install -D -m 644 -t "$root/usr/share/doc/paddock/docs" docs/*
 	install -D -m 644 "$work/completions/paddock.bash" "$root/usr/share/bash-completion/completions/paddock"
 	install -D -m 644 "$work/completions/paddock.zsh" "$root/usr/share/zsh/vendor-completions/_paddock"
 	install -D -m 644 "$work/completions/paddock.fish" "$root/usr/share/fish/vendor_completions.d/paddock.fish"
