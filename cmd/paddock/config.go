@@ -72,7 +72,7 @@ func checkConfig(cmd *cobra.Command, from sources, strict, skipFiles bool) error
 	printEach(out, "warning:", warnings)
 	printEach(out, "risk:", report.Risks)
 	if n := len(warnings) + len(report.Risks); strict && n > 0 {
-		return fmt.Errorf("--strict allows no warning or risk, and there are %d", n)
+		return fmt.Errorf("--strict allows no warning or risk, and the check found %d", n)
 	}
 	return nil
 }

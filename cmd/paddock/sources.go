@@ -100,7 +100,7 @@ func (s *sources) collect() (all collected, err error) {
 func defaultSettings() (defaults []config.Setting, bucketURL string, err error) {
 	dir, err := filepath.Abs(defaultBucketDir)
 	bucketURL = (&url.URL{Scheme: "file", Path: dir}).String()
-	return config.FromMap("the defaults", map[string]string{
+	return config.FromMap(config.SourceDefault, map[string]string{
 		"clientPortAddress":      "127.0.0.1",
 		"clientPort":             "2181",
 		"dataDir":                defaultDataDir,

@@ -102,7 +102,7 @@ func (p *parser) finishAdmin() {
 // AdminAsInApache returns the defaults of a server that starts from a zoo.cfg.
 // Any other has no admin server until it asks for one.
 func AdminAsInApache() []Setting {
-	return FromMap("the defaults", map[string]string{"admin.enableServer": "true", "admin.serverAddress": "0.0.0.0"})
+	return FromMap(SourceDefault, map[string]string{"admin.enableServer": "true", "admin.serverAddress": "0.0.0.0"})
 }
 
 // AdminHost returns the host on which the admin server listens, or "" for every
