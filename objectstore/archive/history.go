@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -22,10 +24,12 @@ type TimelineStatus struct {
 	Status
 	// NewestSnapshots holds up to 24, oldest first.
 	NewestSnapshots []Point
+
+	listing listing
 }
 
-// History describes the archive, or returns [ErrNoTimeline]. It reads no snapshot's
-// label for NewestSnapshots that known, an earlier result or nil, has already.
+// History describes the archive, or returns [ErrNoTimeline]. Known is an earlier result,
+// or nil. It saves reading the labels of NewestSnapshots, and any of an unchanged timeline.
 func (a *Archive) History(ctx context.Context, known History) (History, error) {
 	latest, err := a.Latest(ctx)
 	if err != nil {
@@ -45,33 +49,45 @@ func (a *Archive) History(ctx context.Context, known History) (History, error) {
 		}
 	}
 	history = append(history, TimelineStatus{Status: Status{Timeline: latest}})
+	group, ctx := errgroup.WithContext(ctx)
 	for i := range history {
 		s := &history[i]
 		s.Bucket, s.Retired = a.String(), retired
-		if s.Heartbeat, err = a.Heartbeat(ctx, s.Timeline); err != nil {
-			return nil, err
-		}
-		err = a.onListing(ctx, s.Timeline, func(l listing) error {
-			if err := a.describe(ctx, &s.Status, l); err != nil {
-				return err
-			}
-			s.NewestSnapshots, err = a.newestSnapshots(ctx, l, known.snapshotsOf(s.Timeline))
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
+		group.Go(func() error { return a.describeTimeline(ctx, s, known.of(s.Timeline)) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
 	}
 	return history, nil
 }
 
-func (h History) snapshotsOf(t Timeline) []Point {
+func (h History) of(t Timeline) TimelineStatus {
 	for _, s := range h {
 		if s.Timeline.Identity == t.Identity {
-			return s.NewestSnapshots
+			return s
 		}
 	}
-	return nil
+	return TimelineStatus{}
+}
+
+func (a *Archive) describeTimeline(ctx context.Context, s *TimelineStatus, known TimelineStatus) (err error) {
+	if s.Heartbeat, err = a.Heartbeat(ctx, s.Timeline); err != nil {
+		return err
+	}
+	return a.onListing(ctx, s.Timeline, func(l listing) error {
+		if known.Restorable != nil && s.Heartbeat.Zxid == known.Heartbeat.Zxid &&
+			slices.Equal(l.snapshots, known.listing.snapshots) && slices.Equal(l.segments, known.listing.segments) {
+			known.Heartbeat, known.Retired = s.Heartbeat, s.Retired
+			*s = known
+			return nil
+		}
+		s.listing = l
+		if err := a.describe(ctx, &s.Status, l); err != nil {
+			return err
+		}
+		s.NewestSnapshots, err = a.newestSnapshots(ctx, l, known.NewestSnapshots)
+		return err
+	})
 }
 
 func (a *Archive) newestSnapshots(ctx context.Context, l listing, known []Point) (points []Point, err error) {
