@@ -13,6 +13,7 @@ import (
 )
 
 var (
+	errNoPort     = errors.New("this server has no client port; open the console of a member that has one")
 	errOutOfReach = errors.New("no client port of this server listens where you could reach it; " +
 		"browse from the server's own machine, or by an address on which it takes clients")
 	errNoCertificate = errors.New("this server takes only clients with a certificate that it trusts; " +
@@ -34,12 +35,14 @@ func (v Visitor) reaches(listener netip.AddrPort) bool {
 
 // Vet returns who v would be as a client that has said nothing yet, or why it could not connect.
 func (p *Port) Vet(ctx context.Context, v Visitor) (*auth.Principal, error) {
-	settings := &p.cfg.TLS
+	if !p.Addr().IsValid() && !p.SecureAddr().IsValid() {
+		return nil, errNoPort
+	}
 	plain, secure := v.reaches(p.Addr()), v.reaches(p.SecureAddr())
 	if !plain && !secure {
 		return nil, errOutOfReach
 	}
-	who := auth.NewPrincipal(&p.cfg.Auth, v.From)
+	who, settings := auth.NewPrincipal(&p.cfg.Auth, v.From), &p.cfg.TLS
 	if (secure || settings.ClientUnified) && p.tls.WouldName(ctx, v.Certificates, v.From) {
 		if subject, err := dn.Format(v.Certificates[0].RawSubject); err == nil {
 			who.Certified(subject)

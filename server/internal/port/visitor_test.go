@@ -1,6 +1,7 @@
 package port
 
 import (
+	"errors"
 	"net/netip"
 	"testing"
 )
@@ -20,5 +21,11 @@ func TestVisitorReachesOnlyListenersThatItCouldDial(t *testing.T) {
 		if got := [3]bool{remote.reaches(bound), local.reaches(bound), Visitor{}.reaches(bound)}; got != want {
 			t.Errorf("%q is reached by %v, want %v", listener, got, want)
 		}
+	}
+}
+
+func TestVisitorIsToldOfAServerWithNoClientPort(t *testing.T) {
+	if _, err := new(Port).Vet(t.Context(), Visitor{From: netip.IPv6Loopback()}); !errors.Is(err, errNoPort) {
+		t.Errorf("got %v", err)
 	}
 }
