@@ -1,7 +1,11 @@
 package server_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,11 +64,65 @@ func TestConsolePagesChildrenAndCutsValues(t *testing.T) {
 	if got := m.view("znode/data?path=/q").want(http.StatusOK); string(got.body) != value {
 		t.Errorf("the download has %d bytes", len(got.body))
 	}
-	for _, bad := range []string{"znode", "znode?path=q", "watches?limit=0", "watches?limit=1001", "sessions/me", "sessions?after=me"} {
+	for _, bad := range []string{"znode", "znode?path=q", "watches?limit=0", "watches?limit=1001", "sessions/me", "sessions?after=me", "watches?prefix=%zz"} {
 		m.view(bad).want(http.StatusBadRequest).shows("bad-request", "error")
 	}
 	m.view("znode?path=/r").want(http.StatusNotFound).shows("no-node", "error")
 	m.view("sessions/0x1").want(http.StatusNotFound).shows("no-session", "error")
+	m.view("znodes").want(http.StatusNotFound).shows("no-route", "error")
+}
+
+func TestConsoleEndsAListOfLongNamesEarly(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(nil)).start()
+	s, long := m.dial(), strings.Repeat("x", 600_000)
+	s.do(create("/q", ""))
+	for _, name := range []string{"a" + long, "b" + long, "c", "d" + long} {
+		s.do(create("/q/"+name, ""))
+	}
+	m.view("znode/children?path=/q").shows(2, "more")
+	rest := m.view("znode/children?path=/q&after=by")
+	rest.shows("c", "items", 0, "name")
+	rest.shows(0, "more")
+}
+
+// fieldsOf lists each field of a JSON value, by its path and with its type.
+func fieldsOf(path string, value any) (fields []string) {
+	switch value := value.(type) {
+	case map[string]any:
+		for name, field := range value {
+			fields = append(fields, fieldsOf(path+"."+name, field)...)
+		}
+	case []any:
+		for _, item := range value {
+			fields = append(fields, fieldsOf(path+"[]", item)...)
+		}
+	default:
+		return []string{fmt.Sprintf("%s %T", path, value)}
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
+}
+
+func TestConsoleGivesTheFieldsOfItsSample(t *testing.T) {
+	t.Parallel()
+	bucket, _ := newSealedBucket(t)
+	m := bucket.machine(withAdmin(nil)).start()
+	s := m.dial()
+	s.do(proto.Request{Op: proto.OpCreate, Path: "/lock", Data: []byte("held"), ACL: create("", "").ACL, Mode: proto.Ephemeral})
+	s.do(proto.Request{Op: proto.OpGetData, Path: "/lock", Watch: true})
+
+	text, err := os.ReadFile("testdata/formats/console-v1.json")
+	bucket.check(err)
+	var samples map[string]any
+	bucket.check(json.Unmarshal(text, &samples))
+	for route, sample := range samples {
+		var answer any
+		bucket.check(json.Unmarshal(m.view(strings.Replace(route, "ID", fmt.Sprintf("%#x", s.Welcome.Session), 1)).body, &answer))
+		if got, want := fieldsOf("", answer), fieldsOf("", sample); !slices.Equal(got, want) {
+			t.Errorf("%s gives %q, and its sample %q", route, got, want)
+		}
+	}
 }
 
 func TestConsoleReadsTheBucketOnceForManyViews(t *testing.T) {
@@ -76,7 +134,7 @@ func TestConsoleReadsTheBucketOnceForManyViews(t *testing.T) {
 	first.shows(first.at("timelines", 0, "restorable", 0, "to", "zxid"), "timelines", 1, "forkedAt")
 	first.shows(first.at("timelines", 1, "base"), "timelines", 1, "newestSnapshots", 0, "zxid")
 	m.link.inject(bucketDown)
-	m.view("bucket").want(http.StatusOK).shows(first.at("read"), "read")
+	m.view("bucket").want(http.StatusOK).shows(first.at("asOf"), "asOf")
 
 	down := newTestBucket(t).machine(withAdmin(nil)).start()
 	down.link.inject(bucketDown)

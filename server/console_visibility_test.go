@@ -99,6 +99,17 @@ func TestConsoleListsNoPathThatAClientCouldNotFind(t *testing.T) {
 	m.view("znode?path=/drop/token").want(http.StatusOK)
 }
 
+func TestConsoleSkipsACLsWhereTheClientPortDoes(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(settings{"skipACL": "yes"})).start()
+	s := m.dial()
+	s.do(createFor("/anns", "digest", adminDigest("ann", "pw")))
+	s.do(proto.Request{Op: proto.OpGetData, Path: "/anns", Watch: true})
+	m.view("znode?path=/anns").want(http.StatusOK)
+	m.view("znode/children?path=/").shows("anns", "items", 0, "name")
+	m.view("watches").shows("/anns", "items", 0, "path")
+}
+
 func TestConsoleShowsNothingToWhoeverCouldNotConnect(t *testing.T) {
 	t.Parallel()
 	start := func(extra settings) *machine { return newMachine(t, withAdmin(extra)).start() }

@@ -3,6 +3,7 @@ package tree
 import (
 	"iter"
 	"maps"
+	"slices"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
@@ -36,16 +37,11 @@ func (t *Tree) BrowseEphemerals(session int64) (paths iter.Seq[string], count in
 	return maps.Keys(t.ephemerals[session]), len(t.ephemerals[session])
 }
 
-// AllowsAllTheWay reports whether path exists, and allows is true of its ACL and of each one above.
-func (t *Tree) AllowsAllTheWay(path string, allows func(acl.List) bool) bool {
+// AppendACLsUpFrom appends the ACL of path and of each znode above it, or nothing if there is no such path.
+func (t *Tree) AppendACLsUpFrom(lists []acl.List, path string) []acl.List {
 	r, found := t.nodes.Find(key(path))
 	if !found {
-		return false
+		return lists
 	}
-	for list := range t.nodes.ACLsUpFrom(r) {
-		if !allows(list) {
-			return false
-		}
-	}
-	return true
+	return slices.AppendSeq(lists, t.nodes.ACLsUpFrom(r))
 }

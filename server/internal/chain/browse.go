@@ -27,11 +27,11 @@ func (c *Chain) Browse(who *auth.Principal, path string) (n tree.Node, children 
 	return n, stepwise.Under(c.state.RLocker(), c.tree.BrowseChildren(path)), proto.OK
 }
 
-// CanFind reports whether who could learn of path by listing from the root, and read it.
-func (c *Chain) CanFind(who *auth.Principal, path string) bool {
+// AppendACLsUpFrom is [tree.Tree.AppendACLsUpFrom]. The caller judges them, so that no write waits for that.
+func (c *Chain) AppendACLsUpFrom(lists []acl.List, path string) []acl.List {
 	c.state.RLock()
 	defer c.state.RUnlock()
-	return c.tree.AllowsAllTheWay(path, func(list acl.List) bool { return who.May(list, acl.Read) })
+	return c.tree.AppendACLsUpFrom(lists, path)
 }
 
 // Watched yields every path that is watched on this server.

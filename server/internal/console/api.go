@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"net/url"
 
 	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/server/internal/auth"
@@ -15,6 +16,7 @@ import (
 type request struct {
 	*Console
 	http    *http.Request
+	query   url.Values
 	who     *auth.Principal
 	serving *chain.Chain
 }
@@ -33,7 +35,25 @@ func badRequest(message string) error { return refusal{http.StatusBadRequest, "b
 // download is an answer that is sent as it is.
 type download []byte
 
-func (c *Console) api(answer func(*request) (any, error)) http.HandlerFunc {
+type route func(*request) (any, error)
+
+// inTurn is for a route that walks a collection of any size. One runs at a time, so
+// that all viewers together take one core, and none starts for a viewer who has gone.
+func inTurn(answer route) route {
+	return func(r *request) (any, error) {
+		if err := r.turn.Acquire(r.http.Context(), 1); err != nil {
+			return nil, err
+		}
+		defer r.turn.Release(1)
+		return answer(r)
+	}
+}
+
+func (r *request) noRoute() (any, error) {
+	return nil, refusal{http.StatusNotFound, "no-route", "the console has no such route; its manual lists them"}
+}
+
+func (c *Console) api(answer route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var result any
 		call, err := c.admit(r)
@@ -59,13 +79,17 @@ func (c *Console) admit(r *http.Request) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, badRequest(err.Error() + "; percent-encode each value")
+	}
 	switch serving := c.Serving(); {
 	case serving == nil:
 		return nil, refusal{http.StatusServiceUnavailable, "not-serving", cmp.Or(c.WaitsFor(), "it is loading its data, or looking for a leader")}
 	case !serving.TakesClients():
 		return nil, refusal{http.StatusServiceUnavailable, "not-serving", "it leads, and leaderServes is off; open another member's console"}
 	default:
-		return &request{c, r, who, serving}, nil
+		return &request{c, r, query, who, serving}, nil
 	}
 }
 

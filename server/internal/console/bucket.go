@@ -24,7 +24,7 @@ type bucketReading struct {
 
 type bucketView struct {
 	Bucket    string         `json:"bucket"`
-	Read      time.Time      `json:"read"`
+	AsOf      time.Time      `json:"asOf"`
 	Retired   bool           `json:"retired"`
 	Timelines []timelineView `json:"timelines"`
 }
@@ -52,7 +52,7 @@ func (r *request) bucket() (any, error) {
 	if reading.failed { // A store's own words can name accounts, roles and keys.
 		return nil, refusal{http.StatusBadGateway, "bucket-failed", "this server's log says why; it tries again within a minute"}
 	}
-	view := bucketView{Bucket: r.Archive.String(), Read: reading.at, Timelines: []timelineView{}}
+	view := bucketView{Bucket: r.Archive.String(), AsOf: reading.at, Timelines: []timelineView{}}
 	for _, s := range reading.history {
 		t := s.Timeline
 		view.Retired = s.Retired

@@ -13,6 +13,8 @@ import (
 	"net/http"
 	"net/url"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/objectstore/archive"
@@ -31,6 +33,7 @@ type Console struct {
 	Archive *archive.Archive // Nil without a bucket.
 	Log     *slog.Logger
 
+	turn    *semaphore.Weighted
 	members cache[ensembleView]
 	history cache[bucketReading]
 }
@@ -38,16 +41,17 @@ type Console struct {
 const apiPath = config.ConsolePath + "api/v1/"
 
 // routes are below apiPath. Later releases must keep them, and the fields that they give.
-var routes = map[string]func(*request) (any, error){
+var routes = map[string]route{
 	"server":         (*request).server,
 	"ensemble":       (*request).ensemble,
 	"bucket":         (*request).bucket,
-	"sessions":       (*request).sessions,
-	"sessions/{id}":  (*request).session,
-	"watches":        (*request).watches,
+	"sessions":       inTurn((*request).sessions),
+	"sessions/{id}":  inTurn((*request).session),
+	"watches":        inTurn((*request).watches),
 	"znode":          (*request).znode,
-	"znode/children": (*request).children,
+	"znode/children": inTurn((*request).children),
 	"znode/data":     (*request).data,
+	"{other...}":     (*request).noRoute,
 }
 
 // Mount adds the console to the admin server, unless either is off.
@@ -55,10 +59,11 @@ func (c *Console) Mount() {
 	if !c.Config.Admin.Console || c.Admin.Addr() == "" {
 		return
 	}
+	c.turn = semaphore.NewWeighted(1)
 	pages, _ := fs.Sub(embedded, "web") // It fails only for a malformed name.
 	c.Admin.Handle("GET "+config.ConsolePath, confined(http.StripPrefix(config.ConsolePath, http.FileServerFS(pages))))
-	for route, answer := range routes {
-		c.Admin.Handle("GET "+apiPath+route, confined(c.api(answer)))
+	for pattern, answer := range routes {
+		c.Admin.Handle("GET "+apiPath+pattern, confined(c.api(answer)))
 	}
 	if c.Config.Admin.CommandURL != "" { // Otherwise their index is there.
 		c.Admin.Handle("GET /{$}", http.RedirectHandler(config.ConsolePath, http.StatusFound))

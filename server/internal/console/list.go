@@ -1,6 +1,7 @@
 package console
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,6 +10,8 @@ import (
 const (
 	defaultLimit = 100
 	maxLimit     = 1000
+	// fullBytes of JSON end a list early, since a single name can be as long.
+	fullBytes = 1 << 20
 )
 
 // list is the first few of many items. It never holds them all.
@@ -25,7 +28,7 @@ type list[T any] struct {
 
 func newList[T any](r *request, order func(a, b T) int) (*list[T], error) {
 	limit := defaultLimit
-	if text := r.http.FormValue("limit"); text != "" {
+	if text := r.query.Get("limit"); text != "" {
 		var err error
 		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > maxLimit {
 			return nil, badRequest(fmt.Sprintf("limit must be a number from 1 to %d", maxLimit))
@@ -36,14 +39,21 @@ func newList[T any](r *request, order func(a, b T) int) (*list[T], error) {
 
 func (l *list[T]) add(item T) {
 	if l.Items = append(l.Items, item); len(l.Items) == 2*l.limit {
-		l.trim()
+		slices.SortFunc(l.Items, l.order)
+		l.keep(l.limit)
 	}
 }
 
-// trim must follow the last add.
-func (l *list[T]) trim() *list[T] {
+// finish must follow the last add.
+func (l *list[T]) finish() *list[T] {
 	slices.SortFunc(l.Items, l.order)
-	kept := min(len(l.Items), l.limit)
-	l.Items, l.More = l.Items[:kept], l.More+len(l.Items)-kept
+	kept := 0
+	for size := 0; kept < min(len(l.Items), l.limit) && size < fullBytes; kept++ {
+		text, _ := json.Marshal(l.Items[kept]) // A failure comes again when the list is sent.
+		size += len(text)
+	}
+	l.keep(kept)
 	return l
 }
+
+func (l *list[T]) keep(first int) { l.Items, l.More = l.Items[:first], l.More+len(l.Items)-first }

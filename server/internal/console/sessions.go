@@ -55,7 +55,7 @@ func describeConnection(d port.Detail) *connection {
 
 // sessions lists those that are connected to this server.
 func (r *request) sessions() (any, error) {
-	after, err := parseSessionID(cmp.Or(r.http.FormValue("after"), "0"))
+	after, err := parseSessionID(cmp.Or(r.query.Get("after"), "0"))
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (r *request) sessions() (any, error) {
 			found.add(sessionSummary{ID: id, Connection: describeConnection(d)})
 		}
 	}
-	for i := range found.trim().Items {
+	for i := range found.finish().Items {
 		s := &found.Items[i]
 		held, _ := r.serving.Holdings(int64(s.ID))
 		s.EphemeralCount, s.WatchedCount = held.EphemeralCount, held.WatchedCount
@@ -100,14 +100,15 @@ func (r *request) session() (any, error) {
 	if view.Ephemerals, err = newList(r, strings.Compare); err != nil {
 		return nil, err
 	}
+	sight := r.sight()
 	for path := range held.Ephemerals {
-		if r.serving.CanFind(r.who, path) {
-			view.Ephemerals.add(path)
-		} else {
+		if sight.hidesPath(path) {
 			view.Ephemerals.Hidden++
+		} else {
+			view.Ephemerals.add(path)
 		}
 	}
-	view.Ephemerals.trim()
+	view.Ephemerals.finish()
 	view.Watched, err = r.listWatched(held.Watched)
 	return view, err
 }

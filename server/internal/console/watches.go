@@ -12,7 +12,7 @@ import (
 type watchedPath struct {
 	Path     string     `json:"path"`
 	Kinds    watchKinds `json:"kinds"`
-	Sessions int        `json:"sessions"`
+	Sessions int        `json:"sessions,omitempty"` // Not in one session's own list.
 }
 
 // watchKinds is written as a list of names.
@@ -38,13 +38,13 @@ func (r *request) listWatched(all iter.Seq[watch.Watched]) (*list[watchedPath], 
 	if err != nil {
 		return nil, err
 	}
-	prefix := r.http.FormValue("prefix")
+	prefix, sight := r.query.Get("prefix"), r.sight()
 	for w := range all {
-		if !r.serving.CanFind(r.who, w.Path) {
+		if sight.hidesPath(w.Path) {
 			found.Hidden++
 		} else if strings.HasPrefix(w.Path, prefix) {
 			found.add(watchedPath{w.Path, watchKinds(w.Kinds), w.Watchers})
 		}
 	}
-	return found.trim(), nil
+	return found.finish(), nil
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"bytes"
 	"iter"
 	"net/http"
 	"strings"
@@ -48,15 +49,20 @@ type aclEntry struct {
 }
 
 type childView struct {
-	Name        string `json:"name"`
-	Mode        string `json:"mode"`
-	DataLength  int    `json:"dataLength"`
-	NumChildren int32  `json:"numChildren"`
+	Name        childName `json:"name"`
+	Mode        string    `json:"mode"`
+	DataLength  int       `json:"dataLength"`
+	NumChildren int32     `json:"numChildren"`
 }
+
+// childName is the tree's own bytes, since most are passed over.
+type childName []byte
+
+func (n childName) MarshalText() ([]byte, error) { return n, nil }
 
 // browse is the only way to a znode.
 func (r *request) browse() (tree.Node, iter.Seq[tree.Child], error) {
-	path := r.http.FormValue("path")
+	path := r.query.Get("path")
 	if !strings.HasPrefix(path, "/") {
 		return tree.Node{}, nil, badRequest("a path begins with /")
 	}
@@ -77,7 +83,7 @@ func (r *request) znode() (any, error) {
 	}
 	mode, ttlMs := n.Mode()
 	view := znodeView{
-		Path: r.http.FormValue("path"), Mode: modes[mode], TTLMs: ttlMs, Stat: describeStat(n.ClientStat()),
+		Path: r.query.Get("path"), Mode: modes[mode], TTLMs: ttlMs, Stat: describeStat(n.ClientStat()),
 		ACL: []aclEntry{}, Preview: n.Data[:min(len(n.Data), previewBytes)],
 	}
 	for _, entry := range r.who.Show(n.ACL) { // Whoever may read a znode may read its ACL.
@@ -111,7 +117,7 @@ func (r *request) data() (any, error) {
 }
 
 func (r *request) children() (any, error) {
-	found, err := newList(r, func(a, b childView) int { return strings.Compare(a.Name, b.Name) })
+	found, err := newList(r, func(a, b childView) int { return bytes.Compare(a.Name, b.Name) })
 	if err != nil {
 		return nil, err
 	}
@@ -119,14 +125,14 @@ func (r *request) children() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	after, prefix := r.http.FormValue("after"), r.http.FormValue("prefix")
+	after, prefix, sight := []byte(r.query.Get("after")), []byte(r.query.Get("prefix")), r.sight()
 	for child := range children {
-		if !r.who.May(child.ACL, acl.Read) {
+		if sight.hides(child.ACL) {
 			found.Hidden++
-		} else if name := string(child.Name); name > after && strings.HasPrefix(name, prefix) {
+		} else if bytes.Compare(child.Name, after) > 0 && bytes.HasPrefix(child.Name, prefix) {
 			mode, _ := child.Mode()
-			found.add(childView{name, modes[mode], len(child.Data), child.Children})
+			found.add(childView{child.Name, modes[mode], len(child.Data), child.Children})
 		}
 	}
-	return found.trim(), nil
+	return found.finish(), nil
 }

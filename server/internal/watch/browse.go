@@ -15,24 +15,40 @@ type Watched struct {
 
 // Browse yields every watched path, and holds up no event for long.
 func (t *Table[W]) Browse() iter.Seq[Watched] {
-	return stepwise.Under(&t.mu, func(yield func(Watched) bool) {
-		for path, watchers := range t.byPath {
-			watched := Watched{Path: path, Watchers: len(watchers)}
-			for _, kinds := range watchers {
-				watched.Kinds |= kinds
+	return func(yield func(Watched) bool) {
+		var sum Watched
+		// One path can have any number of watchers, so each of those is a step.
+		for one := range stepwise.Under(&t.mu, t.byWatch) {
+			if sum.Watchers > 0 && one.Path != sum.Path {
+				if !yield(sum) {
+					return
+				}
+				sum = Watched{}
 			}
-			if !yield(watched) {
+			sum = Watched{one.Path, sum.Kinds | one.Kinds, sum.Watchers + 1}
+		}
+		if sum.Watchers > 0 {
+			yield(sum)
+		}
+	}
+}
+
+// byWatch yields a path once for each of its watchers, in a row.
+func (t *Table[W]) byWatch(yield func(Watched) bool) {
+	for path, watchers := range t.byPath {
+		for _, kinds := range watchers {
+			if !yield(Watched{Path: path, Kinds: kinds}) {
 				return
 			}
 		}
-	})
+	}
 }
 
-// BrowseOf is [Table.Browse] for the watches of w alone.
+// BrowseOf is [Table.Browse] for the watches of w alone. It counts no watchers.
 func (t *Table[W]) BrowseOf(w W) iter.Seq[Watched] {
 	return stepwise.Under(&t.mu, func(yield func(Watched) bool) {
 		for path := range t.byWatcher[w] {
-			if !yield(Watched{path, t.byPath[path][w], 1}) {
+			if !yield(Watched{Path: path, Kinds: t.byPath[path][w]}) {
 				return
 			}
 		}

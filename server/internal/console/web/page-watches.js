@@ -7,17 +7,23 @@ import { listFooter } from "./lists.js";
 import { badge, card, field, muted, notice, pageHeading, stack, table, znodeLink } from "./parts.js";
 import { href } from "./route.js";
 
-/** @import {List, Watched} from "./shapes.js" */
+/**
+ * @import {Column} from "./parts.js"
+ * @import {List, Watched} from "./shapes.js"
+ */
 
-/** @param {List<Watched>} list */
-export function watchedPaths(list) {
+/**
+ * @param {List<Watched>} list
+ * @param {Column<Watched>[]} moreColumns
+ */
+export function watchedPaths(list, ...moreColumns) {
 	return [
 		list.items.length === 0
 			? notice("No watches to show")
 			: table(list.items, [
 					["Path", ({ path }) => znodeLink(path), "wide"],
 					["Kind", ({ kinds }) => html("span", {}, ...kinds.flatMap((kind) => [badge(kind), " "]))],
-					["Sessions", ({ sessions }) => count(sessions), "number"],
+					...moreColumns,
 				]),
 		listFooter(list, "the znode does not exist, or you may not read it or one above it"),
 	];
@@ -26,11 +32,12 @@ export function watchedPaths(list) {
 /** @type {import("./main.js").Page} */
 export async function watchesPage({ prefix = "" }) {
 	const list = await get("watches", { prefix });
+	const paths = watchedPaths(list, ["Sessions", ({ sessions }) => count(sessions), "number"]);
 	return stack(
 		pageHeading(
 			"Watches",
 			field("prefix", "Paths that begin with", prefix, (prefix) => href("watches", { prefix })),
 		),
-		card("On this server", [muted("The most watched first")], ...watchedPaths(list)),
+		card("On this server", [muted("The most watched first")], ...paths),
 	);
 }

@@ -81,8 +81,13 @@ export function terms(style, values) {
 
 /**
  * @template Row
+ * @typedef {[heading: string, cell: (row: Row) => Content, style?: "number" | "wide"]} Column
+ */
+
+/**
+ * @template Row
  * @param {Row[]} rows
- * @param {[heading: string, cell: (row: Row) => Content, style?: "number" | "wide"][]} layout
+ * @param {Column<Row>[]} layout
  */
 export function table(rows, layout) {
 	const headings = layout.map(([heading, , style = ""]) => html("th", { scope: "col", class: style }, heading));

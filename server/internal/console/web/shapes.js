@@ -13,14 +13,14 @@
  * @typedef {{timeline: number, origin: string, created: string, base: string, forkedAt?: string, last: string,
  *   restorable: {from: Point, to: Point}[], newestSnapshots: Point[], snapshots: number, segments: number,
  *   bytes: number}} Timeline
- * @typedef {{bucket: string, read: string, retired: boolean, timelines: Timeline[]}} Bucket
+ * @typedef {{bucket: string, asOf: string, retired: boolean, timelines: Timeline[]}} Bucket
  *
  * @typedef {{client: string, established: string, timeoutMs: number, received: number, sent: number,
  *   queued: number, lastOperation: string, meanLatencyMs: number}} Connection
  * @typedef {{id: string, ephemeralCount: number, watchedCount: number}} SessionCounts
  * @typedef {SessionCounts & {connection: Connection}} ConnectedSession
  * @typedef {SessionCounts & {connection?: Connection, ephemerals: List<string>, watched: List<Watched>}} Session
- * @typedef {{path: string, kinds: string[], sessions: number}} Watched
+ * @typedef {{path: string, kinds: string[], sessions?: number}} Watched
  *
  * @typedef {{czxid: string, mzxid: string, pzxid: string, ctime: string, mtime: string, version: number,
  *   cversion: number, aversion: number, ephemeralOwner?: string, dataLength: number, numChildren: number}} Stat

@@ -107,8 +107,8 @@ function legend() {
 }
 
 /** @param {Bucket} bucket */
-export function timelinesCard({ read, retired, timelines }) {
-	const aside = [retired && badge("retired", "warn"), muted(`As of ${moment(read)}`)];
+export function timelinesCard({ asOf, retired, timelines }) {
+	const aside = [retired && badge("retired", "warn"), muted(`As of ${moment(asOf)}`)];
 	if (timelines.length === 0) {
 		return card("Timelines", aside, notice("The bucket is empty", "A timeline begins when the server ships its first snapshot."));
 	}
