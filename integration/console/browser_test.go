@@ -26,8 +26,10 @@ import (
 
 var (
 	screenshot = flag.String("screenshot", "", "write the README's picture to this `file`")
-	shots      = flag.String("shots", "", "write a picture of each page, light and dark, to this `dir`")
+	shots      = flag.String("shots", "", "write a picture of each page, light, dark and narrow, to this `dir`")
 )
+
+const deskWidth, phoneWidth, height = 1240, 375, 600
 
 // tab fails its test if the page logs an error or calls another origin.
 type tab struct {
@@ -63,7 +65,7 @@ func openTab(t *testing.T, console string) *tab {
 		}
 	})
 	check(t, chromedp.Listen(ctx, b.note))
-	b.do(chromedp.EmulateViewport(1240, 600), chromedp.Navigate(console))
+	b.do(chromedp.EmulateViewport(deskWidth, height), chromedp.Navigate(console))
 	return b
 }
 
@@ -162,12 +164,21 @@ func (b *tab) capture(file, scheme string) {
 	check(b.t, os.WriteFile(file, png, 0o600))
 }
 
+// shoot checks that the page fits a phone, and keeps pictures of it if they are wanted.
 func (b *tab) shoot(name string) {
 	b.t.Helper()
-	if *shots == "" {
-		return
+	keep := func(kind, scheme string) {
+		if *shots != "" {
+			check(b.t, os.MkdirAll(*shots, 0o750))
+			b.capture(filepath.Join(*shots, name+"-"+kind+".png"), scheme)
+		}
 	}
-	for _, scheme := range []string{"dark", "light"} {
-		b.capture(filepath.Join(*shots, name+"-"+scheme+".png"), scheme)
+	keep("dark", "dark")
+	keep("light", "light")
+	b.do(chromedp.EmulateViewport(phoneWidth, height))
+	if width := evaluate[int](b, "document.documentElement.scrollWidth"); width > phoneWidth {
+		b.t.Errorf("%s is %d pixels wide on a screen of %d", name, width, phoneWidth)
 	}
+	keep("narrow", "light")
+	b.do(chromedp.EmulateViewport(deskWidth, height))
 }

@@ -20,13 +20,21 @@ func TestBrowsingAStandaloneServer(t *testing.T) {
 	b.expectFailedCalls(`(bucket\?|znode\S*(payroll|nowhere))`)
 	b.await(`main`, `Nothing is shipped.* standalone .*There is no bucket`)
 	b.shoot("no-bucket")
+	b.visit("watches", nil)
+	b.await(`main`, `No watches to show`)
+	b.shoot("no-watches")
+	b.browse("/")
+	b.await(`[aria-label=Stat]`, `Created 0x0 Modified 0x0`)
+	b.shoot("root")
 
 	signingInShowsWhatACLsHide(b, app)
 	hostileTextStaysText(b, app)
+	namesKeepTheirOrderAndSpaces(b, app)
 	largeZnodesArePaged(b, app)
 
 	b.enter(`#path`, " nowhere/ ")
 	b.await(`main`, `^/nowhere .*There is no such znode`)
+	b.shoot("no-node")
 }
 
 func (b *tab) browse(path string) { b.visit("znodes", url.Values{"path": {path}}) }
@@ -59,6 +67,7 @@ func signingInShowsWhatACLsHide(b *tab, app client) {
 	b.shoot("znode")
 	b.browse("/app/payroll")
 	b.await(`main`, `You may not read this znode`)
+	b.shoot("no-auth")
 
 	b.enter(`#account`, "")
 	b.shoot("sign-in")
@@ -95,6 +104,20 @@ func hostileTextStaysText(b *tab, app client) {
 		b.t.Errorf("a client's text became %d elements", made)
 	}
 	b.shoot("hostile")
+}
+
+func namesKeepTheirOrderAndSpaces(b *tab, app client) {
+	const first, second = "\u05d0\u05d1", "\u05d2\u05d3" // They read from right to left.
+	for _, path := range []string{"/" + first, "/" + first + "/" + second, "/" + first + "/" + second + "/ a b "} {
+		app.create(path, "", 0, open)
+	}
+	b.visit("watches", url.Values{"prefix": {"/" + first + "/" + second + "/"}})
+	b.await(`main tbody a`, `^/`+first+`/`+second+`/\\u0020a b\\u0020$`)
+	if !evaluate[bool](b, `{
+		const [first, second] = [...document.querySelectorAll("tbody a code code")].map((name) => name.getBoundingClientRect());
+		first.right < second.left }`) {
+		b.t.Error("a child's name stands before its parent's")
+	}
 }
 
 func largeZnodesArePaged(b *tab, app client) {

@@ -3,7 +3,7 @@
 /** Longer than the server waits for its bucket. */
 const PATIENCE_MS = 30_000;
 
-/** Why a call failed. The code is the server's, or "gone" if it gave none. */
+/** Why a call failed. The code is the server's, "gone" if nothing answered, or "other". */
 export class Refusal extends Error {
 	/**
 	 * @param {string} code
@@ -34,20 +34,15 @@ export function setDigest(credential) {
  * @returns {Promise<T>}
  */
 async function call(route, query, patienceMs, read) {
-	let refusal;
-	try {
-		const response = await fetch(`api/v1/${route}?${new URLSearchParams(query)}`, {
-			headers,
-			signal: AbortSignal.timeout(patienceMs),
-		});
-		if (response.ok) {
-			return await read(response);
-		}
-		refusal = await response.json();
-	} catch {
-		throw new Refusal("gone", "it has stopped, or cannot be reached from here");
+	const gone = () => Promise.reject(new Refusal("gone", "it has stopped, or cannot be reached from here"));
+	const options = { headers, signal: AbortSignal.timeout(patienceMs) };
+	const response = await fetch(`api/v1/${route}?${new URLSearchParams(query)}`, options).catch(gone);
+	if (response.ok) {
+		return read(response).catch(gone);
 	}
-	throw new Refusal(refusal.error, refusal.message);
+	// A proxy, or the HTTP server itself, refuses in words of its own.
+	const refusal = await response.json().catch(() => null);
+	throw new Refusal(refusal?.error ?? "other", refusal?.message ?? `the answer was HTTP ${response.status} ${response.statusText}`.trim());
 }
 
 /**

@@ -51,6 +51,7 @@ async function show() {
 	if (!standing) {
 		return;
 	}
+	main.ariaBusy = "true";
 	const content =
 		standing instanceof Refusal ? refusedCard(standing) : await (PAGES.get(page) ?? missingPage)(query, signal).catch(refusedCard);
 	if (signal.aborted) {
@@ -59,6 +60,7 @@ async function show() {
 	// The keyboard stays on a control that the next page has too, such as "Next".
 	const focused = main.contains(document.activeElement) ? document.activeElement : null;
 	main.replaceChildren(content);
+	main.ariaBusy = null;
 	if (focused) {
 		(document.getElementById(focused.id) ?? main).focus({ preventScroll: true });
 	}

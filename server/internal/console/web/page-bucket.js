@@ -4,6 +4,7 @@ import { get, repeat } from "./api.js";
 import { html, update } from "./dom.js";
 import { bytes, count, moment } from "./format.js";
 import { stretchesOf } from "./lanes.js";
+import { literal } from "./literal.js";
 import { badge, card, code, footer, muted, refused, stack, table } from "./parts.js";
 import { origin, timelinesCard } from "./timelines.js";
 
@@ -46,6 +47,6 @@ function rangesCard(timeline) {
 export async function bucketPage(_, signal) {
 	return stack(
 		html("h1", {}, "Bucket"),
-		withBucket(signal, (bucket) => stack(code(bucket.bucket), timelinesCard(bucket), ...bucket.timelines.toReversed().map(rangesCard))),
+		withBucket(signal, (bucket) => stack(literal(bucket.bucket), timelinesCard(bucket), ...bucket.timelines.toReversed().map(rangesCard))),
 	);
 }

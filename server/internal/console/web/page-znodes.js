@@ -76,7 +76,7 @@ function statCard({ mode, ttlMs, stat }) {
 	 * @param {string} time
 	 * @param {string} zxid
 	 */
-	const when = (time, zxid) => html("span", {}, `${moment(time)} `, code(zxid));
+	const when = (time, zxid) => html("span", {}, Date.parse(time) !== 0 && `${moment(time)} `, code(zxid)); // The root has no times.
 	return card(
 		"Stat",
 		[badge(mode, mode === "persistent" ? "" : "info")],

@@ -3,7 +3,7 @@
 import { Refusal } from "./api.js";
 import { html } from "./dom.js";
 import { sentence } from "./format.js";
-import { literal } from "./literal.js";
+import { literalPath } from "./literal.js";
 import { href, reload } from "./route.js";
 
 /** @import {Content} from "./dom.js" */
@@ -116,7 +116,7 @@ export function field(id, label, value, destination) {
 
 /** @param {string} path */
 export function znodeLink(path, label = path) {
-	return html("a", { href: href("znodes", { path }) }, literal(label));
+	return html("a", { href: href("znodes", { path }) }, literalPath(label));
 }
 
 /** @param {string} id */
