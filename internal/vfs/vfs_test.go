@@ -21,7 +21,8 @@ type faultyDir struct {
 }
 
 func (d *faultyDir) step(name string, do func() error) error {
-	if d.steps = append(d.steps, name); name == d.failAt {
+	d.steps = append(d.steps, name)
+	if name == d.failAt {
 		return errInjected
 	}
 	return do()

@@ -7,82 +7,15 @@ import (
 	"slices"
 )
 
-const sectorSize = 512
-
-// node is a file or a directory: as it reads now, as it was synced, and the changes between.
-type node struct {
-	data, syncedData []byte // syncedData is shared among copies, and so never changed in place.
-	edits            []edit
-
-	entries, syncedEntries map[string]*node
-	links                  []link
-}
-
-func newDir() *node { return &node{entries: map[string]*node{}, syncedEntries: map[string]*node{}} }
-
-func (n *node) isDir() bool { return n.entries != nil }
-
-// edit writes within one sector or, with no data, sets the size to offset.
-type edit struct {
-	offset int
-	data   []byte
-}
-
-func (e edit) apply(b []byte) []byte {
-	end := e.offset + len(e.data)
-	if b = append(b, make([]byte, max(end-len(b), 0))...); e.data == nil {
-		return b[:end]
-	}
-	copy(b[e.offset:], e.data)
-	return b
-}
-
-func (n *node) edit(e edit) { n.data, n.edits = e.apply(n.data), append(n.edits, e) }
-
-func (n *node) write(b []byte, offset int) {
-	for b = bytes.Clone(b); len(b) > 0; {
-		size := min(len(b), sectorSize-offset%sectorSize)
-		n.edit(edit{offset, b[:size]})
-		b, offset = b[size:], offset+size
-	}
-}
-
-// stored returns the contents that a disk holds if it has taken some of the edits.
-func (n *node) stored(survives func() bool) []byte {
-	b := bytes.Clone(n.syncedData)
-	for _, e := range n.edits {
-		if survives() {
-			b = e.apply(b)
-		}
-	}
-	return b
-}
-
-// link is a create, a rename or a removal. A name that it lacks is "".
-type link struct {
-	from, to string
-	node     *node
-}
-
-func (l link) apply(entries map[string]*node) {
-	if delete(entries, l.from); l.to != "" {
-		entries[l.to] = l.node
-	}
-}
-
-func (n *node) relink(l link) {
-	l.apply(n.entries)
-	n.links = append(n.links, l)
-}
-
 // Kill returns a copy of the disk as the end of a process leaves it: it reads the
 // same, and what was not synced still is not.
 func (d *Disk) Kill() *Disk {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return &Disk{root: copies{}.of(d.root), locked: map[string]bool{}}
+	return newDisk(copies{}.of(d.root))
 }
 
+// copies makes one twin of each node, however many names and links lead to it.
 type copies map[*node]*node
 
 func (c copies) of(n *node) *node {
@@ -114,28 +47,31 @@ func (d *Disk) PowerCut(seed uint64) *Disk {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	random := rand.New(rand.NewPCG(seed, 0))
-	return &Disk{root: d.root.cut(func() bool { return seed != 0 && random.IntN(2) == 0 }), locked: map[string]bool{}}
+	return newDisk(d.root.cut(func() bool { return seed != 0 && random.IntN(2) == 0 }))
 }
 
 // Settled returns a copy of the disk on which every change has been stored.
 func (d *Disk) Settled() *Disk {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return &Disk{root: d.root.cut(func() bool { return true }), locked: map[string]bool{}}
+	return newDisk(d.root.cut(allSurvive))
 }
 
+// cut returns a copy of n in which each unsynced change is stored or lost.
 func (n *node) cut(survives func() bool) *node {
 	if !n.isDir() {
 		b := n.stored(survives)
 		return &node{data: bytes.Clone(b), syncedData: b}
 	}
-	entries, behind := maps.Clone(n.syncedEntries), map[string]bool{}
+	entries := maps.Clone(n.syncedEntries)
+	behind := map[string]bool{} // Names that have lost a change, and so lose all later ones.
 	for _, l := range n.links {
 		if !behind[l.from] && !behind[l.to] && survives() {
 			l.apply(entries)
-		} else {
-			behind[l.from], behind[l.to] = l.from != "", l.to != ""
+			continue
 		}
+		behind[l.from], behind[l.to] = true, true
+		delete(behind, "") // It stands for no name.
 	}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		entries[name] = entries[name].cut(survives)

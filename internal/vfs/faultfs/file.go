@@ -11,16 +11,13 @@ import (
 	"time"
 )
 
-// ErrForgotten, from a hook, makes a sync succeed and do nothing, as if the code lacked it.
-var ErrForgotten = errors.New("the sync is left out")
-
 // file is an open file or directory.
 type file struct {
 	disk     *Disk
 	node     *node
 	path     string
 	offset   int64
-	unlisted map[string]*node
+	unlisted map[string]*node // The entries that ReadDir has yet to return.
 }
 
 func (f *file) Close() error { return nil }
@@ -36,7 +33,8 @@ func (f *file) ReadAt(b []byte, offset int64) (int, error) {
 
 func (f *file) Read(b []byte) (int, error) {
 	n, err := f.ReadAt(b, f.offset)
-	if f.offset += int64(n); n > 0 {
+	f.offset += int64(n)
+	if n > 0 {
 		return n, nil
 	}
 	return 0, err
@@ -85,7 +83,8 @@ func (f *file) Sync() error {
 			return nil
 		}
 		if fault == nil {
-			n.syncedData = edit{offset: len(n.data)}.apply(n.stored(func() bool { return true }))
+			resize := edit{offset: len(n.data)}
+			n.syncedData = resize.apply(n.stored(allSurvive))
 		}
 		n.edits = nil
 		return fault
@@ -104,7 +103,8 @@ func (f *file) ReadDir(count int) (entries []fs.DirEntry, err error) {
 	names := slices.Sorted(maps.Keys(f.unlisted))
 	if count > 0 && len(names) == 0 {
 		return nil, io.EOF
-	} else if count > 0 {
+	}
+	if count > 0 {
 		names = names[:min(count, len(names))]
 	}
 	for _, name := range names {
