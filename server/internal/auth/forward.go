@@ -12,28 +12,13 @@ const serverScheme = "paddock"
 
 // ServerProofs returns what a learner sends with a write of its own.
 func ServerProofs() []ensemble.Identity {
-	return []ensemble.Identity{{Scheme: "super"}, {Scheme: serverScheme}}
+	return []ensemble.Identity{{Scheme: superScheme}, {Scheme: serverScheme}}
 }
 
 // Proofs returns what a learner tells the leader about p. The slice is shared.
 func (p *Principal) Proofs() []ensemble.Identity {
 	if p.proofs == nil {
-		p.proofs = []ensemble.Identity{{Scheme: "ip", ID: JavaAddr(p.addr)}}
-		if p.login != "" {
-			p.proofs = append(p.proofs, ensemble.Identity{Scheme: saslScheme, ID: p.login})
-		}
-		if p.superLogin {
-			p.proofs = append(p.proofs, ensemble.Identity{Scheme: "super"})
-		}
-		for i, digest := range p.digests {
-			if i == p.superAt {
-				p.proofs = append(p.proofs, ensemble.Identity{Scheme: "super"})
-			}
-			p.proofs = append(p.proofs, ensemble.Identity{Scheme: "digest", ID: digest})
-		}
-		for _, id := range p.certificateIdentities() {
-			p.proofs = append(p.proofs, ensemble.Identity{Scheme: id.Scheme, ID: id.User})
-		}
+		p.proofs = p.proved()
 	}
 	return p.proofs
 }
@@ -43,15 +28,15 @@ func (p *Principal) Assume(proofs []ensemble.Identity) {
 	*p = Principal{cfg: p.cfg, digests: p.digests[:0], superAt: -1}
 	for _, proof := range proofs {
 		switch proof.Scheme {
-		case "ip":
+		case ipScheme:
 			if addr, err := netip.ParseAddr(proof.ID); err == nil {
 				p.addr = addr.Unmap().WithZone("")
 			}
-		case "digest":
+		case digestScheme:
 			p.digests = append(p.digests, proof.ID)
 		case saslScheme:
 			p.login = proof.ID
-		case "super":
+		case superScheme:
 			p.superAt = len(p.digests)
 		case x509Scheme:
 			p.subject = new(proof.ID)

@@ -2,8 +2,6 @@ package auth
 
 import "slices"
 
-const saslScheme = "sasl"
-
 // LoggedIn gives p the id that a SASL login has proved.
 func (p *Principal) LoggedIn(id string) {
 	p.login, p.proofs = id, nil
@@ -16,9 +14,4 @@ func (p *Principal) hasLogin() bool { return p.login != "" && p.cfg.SASL.InACLs 
 // isLogin follows Apache, where the user "super" fits every entry of the scheme.
 func (p *Principal) isLogin(id string) bool {
 	return p.hasLogin() && (id == p.login || p.login == "super" || id != "" && id == p.cfg.SASL.AnyUser)
-}
-
-// MayBeServed reports whether p has proved one of the schemes required, if any is.
-func (p *Principal) MayBeServed() bool {
-	return p.cfg.Required == nil || slices.ContainsFunc(p.Identities(), func(id Identity) bool { return p.cfg.Requires(id.Scheme) })
 }

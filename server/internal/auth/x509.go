@@ -1,7 +1,5 @@
 package auth
 
-const x509Scheme = "x509"
-
 // Certified gives p the subject of a certificate that TLS has verified.
 func (p *Principal) Certified(subject string) {
 	p.subject, p.proofs = &subject, nil
@@ -10,14 +8,3 @@ func (p *Principal) Certified(subject string) {
 
 // hasSubject reports whether p has an id that ACLs can name in the x509 scheme.
 func (p *Principal) hasSubject() bool { return p.subject != nil && p.cfg.X509.Enabled }
-
-// certificateIdentities lists what p's certificate makes it.
-func (p *Principal) certificateIdentities() (ids []Identity) {
-	if p.superSubject {
-		ids = append(ids, Identity{"super", ""})
-	}
-	if p.hasSubject() {
-		ids = append(ids, Identity{x509Scheme, *p.subject})
-	}
-	return ids
-}

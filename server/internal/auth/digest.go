@@ -1,0 +1,54 @@
+package auth
+
+import (
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha3"
+	"crypto/subtle"
+	"encoding/base64"
+	"slices"
+	"strings"
+)
+
+// MaxDigestBytes bounds one connection's digest identities, which a learner sends to its leader with every write.
+const MaxDigestBytes = 64 << 10
+
+// HasRoomFor reports whether an auth request would leave p within [MaxDigestBytes].
+func (p *Principal) HasRoomFor(scheme string, credential []byte) bool {
+	if scheme != digestScheme {
+		return true
+	}
+	id := p.digestOf(credential)
+	size := len(id)
+	for _, held := range p.digests {
+		size += len(held)
+	}
+	return size <= MaxDigestBytes || slices.Contains(p.digests, id)
+}
+
+func (p *Principal) addDigest(credential []byte) {
+	id := p.digestOf(credential)
+	if slices.Contains(p.digests, id) {
+		return
+	}
+	if subtle.ConstantTimeCompare([]byte(id), []byte(p.cfg.SuperDigest)) == 1 {
+		p.superAt = len(p.digests)
+	}
+	p.digests = append(p.digests, id)
+	p.proofs = nil
+}
+
+func (p *Principal) digestOf(credential []byte) string {
+	user, _, _ := strings.Cut(string(credential), ":")
+	return user + ":" + base64.StdEncoding.EncodeToString(p.hash(credential))
+}
+
+func (p *Principal) hash(credential []byte) []byte {
+	switch p.cfg.DigestHash {
+	case "SHA-256":
+		return new(sha256.Sum256(credential))[:]
+	case "SHA3-256":
+		return new(sha3.Sum256(credential))[:]
+	}
+	return new(sha1.Sum(credential))[:]
+}
