@@ -47,7 +47,7 @@ func Listen(cfg *config.Config, m *metrics.Admin, log *slog.Logger) (_ *Server, 
 	}
 	var secure *tls.Config
 	if cfg.Admin.ForceHTTPS || cfg.Admin.Unified {
-		if secure, err = s.secure(cfg); err != nil {
+		if secure, err = s.openTLS(cfg); err != nil {
 			return nil, err
 		}
 	}
@@ -62,11 +62,13 @@ func Listen(cfg *config.Config, m *metrics.Admin, log *slog.Logger) (_ *Server, 
 		log.Warn("going on without an admin server", "error", err)
 		return s, nil
 	}
-	switch s.listener = listener; {
+	switch {
 	case cfg.Admin.ForceHTTPS:
 		s.listener = tls.NewListener(listener, secure)
 	case cfg.Admin.Unified:
 		s.listener = unify(listener, secure, cfg.Admin.IdleTimeout, &m.PlainAdminConnections)
+	default:
+		s.listener = listener
 	}
 	return s, nil
 }

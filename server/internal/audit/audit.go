@@ -10,17 +10,11 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/txn"
 	"github.com/paddock-zk/paddock/internal/vfs"
-	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 
 // Log is safe for concurrent use. Only Started and Close may be called on a nil one.
@@ -74,77 +68,6 @@ func (l *Log) Close() error {
 	return l.file.Close()
 }
 
-// Write records a client's write, and x, its outcome. Nil means that it was refused unjudged.
-func (l *Log) Write(session int64, who *auth.Principal, req *proto.Request, x *txn.Txn) {
-	from := event{session: zxid.Hex(session), result: "success"}
-	var users []string
-	for _, id := range who.Identities() {
-		if id.Scheme == "ip" {
-			from.ip = id.User
-		}
-		if id.User != "" {
-			users = append(users, id.User)
-		}
-	}
-	from.user = strings.Join(users, ",")
-	switch {
-	case x == nil || x.Failed():
-		from.result = "failure"
-		l.change(from, req, req.Path)
-	case req.Op == proto.OpMulti:
-		for i := range x.Parts {
-			l.change(from, &req.Parts[i], x.Parts[i].Path)
-		}
-	default:
-		l.change(from, req, x.Path)
-	}
-}
-
-// EphemeralGone records that a znode went with its session.
-func (l *Log) EphemeralGone(session int64, path string) {
-	l.record(event{
-		session: zxid.Hex(session), user: l.self, operation: "ephemeralZNodeDeletionOnSessionCloseOrExpire", znode: path, result: "success",
-	})
-}
-
-var (
-	operations = map[proto.Op]string{
-		proto.OpCreate: "create", proto.OpCreate2: "create", proto.OpCreateContainer: "create", proto.OpCreateTTL: "create",
-		proto.OpDelete: "delete", proto.OpDeleteContainer: "delete", proto.OpSetData: "setData", proto.OpSetACL: "setAcl",
-		proto.OpMulti: "multiOperation", proto.OpReconfig: "reconfig",
-	}
-	modes = map[proto.CreateMode]string{
-		proto.Persistent: "persistent", proto.PersistentSequential: "persistent_sequential",
-		proto.Ephemeral: "ephemeral", proto.EphemeralSequential: "ephemeral_sequential", proto.Container: "container",
-		proto.TTL: "persistent_with_ttl", proto.TTLSequential: "persistent_sequential_with_ttl",
-	}
-)
-
-func (l *Log) change(e event, req *proto.Request, path string) {
-	e.operation, e.znode = operations[req.Op], path
-	switch {
-	case e.operation == "":
-		return
-	case req.Op.IsCreate():
-		e.znodeType = modes[req.Mode]
-	case req.Op == proto.OpSetACL:
-		e.acl = describe(req.ACL)
-	}
-	l.record(e)
-}
-
-// describe writes entries as zkCli takes them, with "x" for each password hash.
-func describe(entries []acl.Entry) string {
-	texts := make([]string, len(entries))
-	for i, entry := range entries {
-		if user, _, hasSecret := strings.Cut(entry.ID, ":"); hasSecret && (entry.Scheme == "digest" || entry.Scheme == "auth") {
-			entry.ID = user + ":x"
-		}
-		texts[i] = entry.Scheme + ":" + entry.ID + ":" + acl.FormatPerms(entry.Perms)
-	}
-	return strings.Join(texts, ",")
-}
-
 type event struct{ session, user, ip, operation, znode, znodeType, acl, result string }
 
 func (e event) fields() (fields []slog.Attr) {
@@ -162,17 +85,12 @@ func (e event) fields() (fields []slog.Attr) {
 func (l *Log) record(e event) {
 	fields := e.fields()
 	if l.file != nil {
-		line := formatLine(time.Now(), fields)
-		if l.torn.Swap(false) {
-			line = append([]byte{'\n'}, line...)
-		}
-		n, err := l.file.Write(line)
-		if err != nil && (n > 0 || line[0] == '\n') {
-			l.torn.Store(true)
-		}
-		if wasFailing := l.failing.Swap(err != nil); err == nil {
+		err := l.appendLine(formatLine(time.Now(), fields))
+		wasFailing := l.failing.Swap(err != nil)
+		if err == nil {
 			return
-		} else if !wasFailing {
+		}
+		if !wasFailing {
 			l.log.Error("cannot write to audit.file, so its events come here; make room for it", "error", err)
 		}
 	}
@@ -180,6 +98,19 @@ func (l *Log) record(e event) {
 	record := slog.NewRecord(time.Now(), slog.LevelInfo, "audit", 0)
 	record.AddAttrs(fields...)
 	_ = l.log.Handler().Handle(context.Background(), record) // There is nowhere left to report it.
+}
+
+// appendLine first ends any line that a failed write has left open.
+func (l *Log) appendLine(line []byte) error {
+	wasTorn := l.torn.Swap(false)
+	if wasTorn {
+		line = append([]byte{'\n'}, line...)
+	}
+	n, err := l.file.Write(line)
+	if err != nil && (n > 0 || wasTorn) {
+		l.torn.Store(true)
+	}
+	return err
 }
 
 func formatLine(at time.Time, fields []slog.Attr) []byte {

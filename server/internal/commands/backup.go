@@ -38,14 +38,16 @@ func (r *request) snapshot() (fields, error) {
 		return nil, err
 	}
 	file, err := r.Snapshot()
-	if end(true); err != nil {
+	end(true)
+	if err != nil {
 		counts.SnapshotErrors.Add(1)
 		return nil, err
 	}
 	defer file.Close()
 	r.Log.Info("took a snapshot for an admin client", "client", r.http.RemoteAddr, "zxid", zxid.Hex(file.Zxid))
 	header, size := r.reply.Header(), strconv.FormatInt(file.Size, 10)
-	header["last_zxid"], header["snapshot_size"] = []string{zxid.Hex(file.Zxid)}, []string{size} // Set would change their case.
+	header["last_zxid"] = []string{zxid.Hex(file.Zxid)} // Set would change the names' case.
+	header["snapshot_size"] = []string{size}
 	if query := r.http.URL.Query(); query.Has("streaming") && !strings.EqualFold(query.Get("streaming"), "true") {
 		return fields{}, nil
 	}
@@ -65,7 +67,8 @@ func (r *request) restore() (fields, error) {
 	}
 	result, err := r.loadAndRestore()
 	_, refused := errors.AsType[failure](err)
-	if end(!refused); err != nil {
+	end(!refused)
+	if err != nil {
 		counts.RestoreErrors.Add(1)
 		r.Log.Warn("a restore failed", "client", r.http.RemoteAddr, "error", err)
 		return nil, err
@@ -88,7 +91,8 @@ func (r *request) loadAndRestore() (fields, error) {
 	t, err := image.ReadUnnamed(transfer{r}, limit)
 	if _, passed := errors.AsType[*http.MaxBytesError](err); passed {
 		return nil, tooLarge
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, failure{http.StatusBadRequest, "The body is no whole snapshot: " + err.Error() +
 			"; nothing was changed: send the file as it is, as curl --data-binary does"}
 	}
@@ -99,30 +103,4 @@ func (r *request) loadAndRestore() (fields, error) {
 		return nil, failure{http.StatusConflict, err.Error()}
 	}
 	return fields{"last_zxid": last}, err
-}
-
-// transfer is the body of a request or its reply. It may take any time, but
-// fails once it stands still for admin.idleTimeout.
-type transfer struct{ *request }
-
-func (t transfer) Read(b []byte) (int, error) {
-	conn := http.NewResponseController(t.reply)
-	_ = conn.SetReadDeadline(t.deadline()) // It fails only on a closed connection, as the read then does.
-	n, err := t.http.Body.Read(b)
-	if errors.Is(err, io.EOF) { // The client has nothing more to say, and may wait long for its answer.
-		_ = conn.SetReadDeadline(time.Time{})
-	}
-	return n, err
-}
-
-func (t transfer) Write(b []byte) (int, error) {
-	_ = http.NewResponseController(t.reply).SetWriteDeadline(t.deadline())
-	return t.reply.Write(b)
-}
-
-func (t transfer) deadline() (never time.Time) {
-	if limit := t.Config.Admin.IdleTimeout; limit > 0 {
-		return time.Now().Add(limit)
-	}
-	return never
 }

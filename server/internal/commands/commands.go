@@ -2,18 +2,13 @@
 package commands
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"html"
 	"log/slog"
 	"net/http"
-	"regexp"
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/chain"
@@ -56,6 +51,17 @@ type command struct {
 	run func(*request) (fields, error)
 }
 
+func (c command) method() string {
+	if c.posted {
+		return http.MethodPost
+	}
+	return http.MethodGet
+}
+
+func (c command) allows(method string) bool {
+	return method == c.method() || method == http.MethodHead && !c.posted
+}
+
 // table is in the order of the index page.
 var table = []command{
 	{names: []string{"configuration", "conf", "config"}, run: (*request).configuration},
@@ -88,17 +94,6 @@ var table = []command{
 	{names: []string{"zabstate"}, run: (*request).zabState, anyTime: true},
 }
 
-// failure is an error with its HTTP status. Any other error is a 500.
-type failure struct {
-	status int
-	text   string
-}
-
-func (f failure) Error() string { return f.text }
-
-// complaint is a failure that Apache sends with the status of a success.
-func complaint(text string) error { return failure{http.StatusOK, text} }
-
 // Mount adds the commands and their index to the admin server.
 func (c *Commands) Mount() {
 	s, base := c.Admin, c.Config.Admin.CommandURL
@@ -117,20 +112,18 @@ func (c *Commands) index(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (c *Commands) answer(w http.ResponseWriter, r *http.Request) {
-	name, call := r.PathValue("name"), &request{c, r, w, c.Serving()}
+	name := r.PathValue("name")
+	call := &request{Commands: c, http: r, reply: w, serving: c.Serving()}
 	i := slices.IndexFunc(table, func(cmd command) bool { return slices.Contains(cmd.names, name) })
 	if i < 0 {
 		call.send(name, nil, complaint("Unknown command: "+name))
 		return
 	}
-	cmd, method := table[i], http.MethodGet
-	if cmd.posted {
-		method = http.MethodPost
-	}
+	cmd := table[i]
 	switch {
-	case r.Method != method && (r.Method != http.MethodHead || cmd.posted):
-		w.Header().Set("Allow", method)
-		call.send(name, nil, failure{http.StatusMethodNotAllowed, "This command takes a " + method})
+	case !cmd.allows(r.Method):
+		w.Header().Set("Allow", cmd.method())
+		call.send(name, nil, failure{http.StatusMethodNotAllowed, "This command takes a " + cmd.method()})
 	case call.serving == nil && !cmd.anyTime:
 		call.send(name, nil, complaint(words.NotServing))
 	default:
@@ -138,27 +131,4 @@ func (c *Commands) answer(w http.ResponseWriter, r *http.Request) {
 			call.send(cmd.names[0], result, err)
 		}
 	}
-}
-
-// jsonKey matches up to the colon in a line of indented JSON.
-var jsonKey = regexp.MustCompile(`(?m)^( *"(?:[^"\\]|\\.)*"):`)
-
-func (r *request) send(name string, result fields, err error) {
-	if result == nil {
-		result = fields{}
-	}
-	status := http.StatusOK
-	if result["command"], result["error"] = name, nil; err != nil {
-		known, _ := errors.AsType[failure](err)
-		status, result["error"] = cmp.Or(known.status, http.StatusInternalServerError), err.Error()
-	}
-	text, err := json.MarshalIndent(result, "", "  ")
-	if err != nil {
-		http.Error(r.reply, err.Error(), http.StatusInternalServerError)
-		return
-	}
-	r.reply.Header().Set("Content-Type", "application/json")
-	r.reply.WriteHeader(status)
-	// Probes grep for text such as `"error" : null`, so the colons are spaced as Apache's are.
-	_, _ = transfer{r}.Write(append(jsonKey.ReplaceAll(printable.JSON(text), []byte("$1 :")), '\n')) // It fails only if the client has gone.
 }

@@ -15,14 +15,14 @@ import (
 // This file holds the commands about a member and its ensemble.
 
 // status is zero on a standalone server, and until a member has loaded its data.
-func (r *request) status() (status ensemble.Status) {
+func (r *request) status() ensemble.Status {
 	if m := r.Member(); m != nil {
 		return m.Status()
 	}
-	return status
+	return ensemble.Status{}
 }
 
-func hosts(m ensemble.Member) (list []string) {
+func hostsOf(m ensemble.Member) (list []string) {
 	for _, address := range m.Addresses() {
 		list = append(list, address.Host)
 	}
@@ -35,7 +35,7 @@ func (r *request) leader() (fields, error) {
 	}
 	status := r.status()
 	leader, _ := status.Membership.Find(status.Leader)
-	return fields{"is_leader": status.Role == ensemble.Leading, "leader_id": status.Leader, "leader_ip": strings.Join(hosts(leader), "|")}, nil
+	return fields{"is_leader": status.Role == ensemble.Leading, "leader_id": status.Leader, "leader_ip": strings.Join(hostsOf(leader), "|")}, nil
 }
 
 func (r *request) votingView() (fields, error) {
@@ -83,7 +83,9 @@ func describeAddresses(all []string) fields {
 	var ports []json.Number
 	for _, addr := range all {
 		host, port, _ := net.SplitHostPort(addr)
-		hosts, ports, wildcards = append(hosts, host), append(ports, json.Number(port)), append(wildcards, "0.0.0.0:"+port)
+		hosts = append(hosts, host)
+		ports = append(ports, json.Number(port))
+		wildcards = append(wildcards, "0.0.0.0:"+port)
 	}
 	return fields{
 		"empty": false, "all_host_strings": hosts, "all_ports": ports, "wildcard_addresses": wildcards,

@@ -85,7 +85,8 @@ func (r *request) takeTurn(t *turns) (end func(spent bool), err error) {
 	return func(spent bool) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if t.running = false; spent {
+		t.running = false
+		if spent {
 			t.next = now.Add(r.Config.Admin.RateInterval)
 		}
 	}, nil

@@ -43,27 +43,31 @@ func (r *request) initialConfiguration() (fields, error) {
 	return fields{"initial_configuration": text.String()}, nil
 }
 
-func (r *request) environment() (fields, error) {
+func (r *request) environment() (fields, error) { return describeEnvironment(), nil }
+
+func describeEnvironment() fields {
 	result := fields{}
 	words.Environment(func(key string, value any) { result[key] = value })
-	return result, nil
+	return result
 }
 
 // systemProperties names each setting as a -D option of Apache's would.
 func (r *request) systemProperties() (fields, error) {
-	result, err := r.environment()
+	result := describeEnvironment()
 	for key, value := range r.Settings {
 		if family, _, _ := strings.Cut(key, "."); !slices.Contains([]string{"java", "jute", "znode"}, family) {
 			key = "zookeeper." + key
 		}
 		result[key] = value
 	}
-	return result, err
+	return result, nil
 }
 
 func (r *request) monitor() (fields, error) { return maps.Collect(r.Metrics.Read().Fields()), nil }
 
-func (r *request) serverStats() (fields, error) {
+func (r *request) serverStats() (fields, error) { return r.describeServer(), nil }
+
+func (r *request) describeServer() fields {
 	figures := maps.Collect(r.Metrics.Read().Fields())
 	sizes := func(of string) fields {
 		return fields{"last_buffer_size": figures["last_"+of], "min_buffer_size": figures["min_"+of], "max_buffer_size": figures["max_"+of]}
@@ -79,19 +83,20 @@ func (r *request) serverStats() (fields, error) {
 		min_latency avg_latency max_latency fsync_threshold_exceed_count auth_failed_count`) {
 		stats[key] = figures[key]
 	}
-	result, err := r.isReadOnly()
-	result["version"], result["node_count"] = figures["version"], figures["znode_count"]
-	result["server_stats"], result["client_response"] = stats, sizes("client_response_size")
+	result := fields{
+		"version": figures["version"], "read_only": r.serving.IsReadOnly(), "node_count": figures["znode_count"],
+		"server_stats": stats, "client_response": sizes("client_response_size"),
+	}
 	if r.status().Role == ensemble.Leading {
 		result["proposal_stats"] = sizes("proposal_size")
 	}
-	return result, err
+	return result
 }
 
 func (r *request) stats() (fields, error) {
-	result, err := r.serverStats()
+	result := r.describeServer()
 	maps.Copy(result, r.listConnections(false))
-	return result, err
+	return result, nil
 }
 
 func (r *request) resetStats() (fields, error) {

@@ -1,0 +1,82 @@
+package audit
+
+import (
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+)
+
+// Write records a client's write, and x, its outcome. A nil x means that it was refused unjudged.
+func (l *Log) Write(session int64, who *auth.Principal, req *proto.Request, x *txn.Txn) {
+	from := event{session: zxid.Hex(session), result: "success"}
+	var users []string
+	for _, id := range who.Identities() {
+		if id.Scheme == "ip" {
+			from.ip = id.User
+		}
+		if id.User != "" {
+			users = append(users, id.User)
+		}
+	}
+	from.user = strings.Join(users, ",")
+	switch {
+	case x == nil || x.Failed():
+		from.result = "failure"
+		l.change(from, req, req.Path)
+	case req.Op == proto.OpMulti:
+		for i := range x.Parts {
+			l.change(from, &req.Parts[i], x.Parts[i].Path)
+		}
+	default:
+		l.change(from, req, x.Path)
+	}
+}
+
+// EphemeralGone records that a znode went with its session.
+func (l *Log) EphemeralGone(session int64, path string) {
+	l.record(event{
+		session: zxid.Hex(session), user: l.self, operation: "ephemeralZNodeDeletionOnSessionCloseOrExpire", znode: path, result: "success",
+	})
+}
+
+var (
+	operations = map[proto.Op]string{
+		proto.OpCreate: "create", proto.OpCreate2: "create", proto.OpCreateContainer: "create", proto.OpCreateTTL: "create",
+		proto.OpDelete: "delete", proto.OpDeleteContainer: "delete", proto.OpSetData: "setData", proto.OpSetACL: "setAcl",
+		proto.OpMulti: "multiOperation", proto.OpReconfig: "reconfig",
+	}
+	modes = map[proto.CreateMode]string{
+		proto.Persistent: "persistent", proto.PersistentSequential: "persistent_sequential",
+		proto.Ephemeral: "ephemeral", proto.EphemeralSequential: "ephemeral_sequential", proto.Container: "container",
+		proto.TTL: "persistent_with_ttl", proto.TTLSequential: "persistent_sequential_with_ttl",
+	}
+)
+
+func (l *Log) change(e event, req *proto.Request, path string) {
+	e.operation, e.znode = operations[req.Op], path
+	switch {
+	case e.operation == "":
+		return
+	case req.Op.IsCreate():
+		e.znodeType = modes[req.Mode]
+	case req.Op == proto.OpSetACL:
+		e.acl = describe(req.ACL)
+	}
+	l.record(e)
+}
+
+// describe writes entries as zkCli takes them, with "x" for each password hash.
+func describe(entries []acl.Entry) string {
+	texts := make([]string, len(entries))
+	for i, entry := range entries {
+		if user, _, hasSecret := strings.Cut(entry.ID, ":"); hasSecret && (entry.Scheme == "digest" || entry.Scheme == "auth") {
+			entry.ID = user + ":x"
+		}
+		texts[i] = entry.Scheme + ":" + entry.ID + ":" + acl.FormatPerms(entry.Perms)
+	}
+	return strings.Join(texts, ",")
+}
