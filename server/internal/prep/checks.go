@@ -3,7 +3,6 @@ package prep
 import (
 	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/proto"
@@ -44,6 +43,7 @@ func (p *Prep) check(from Origin, req *proto.Request, c *txn.Change) proto.Code 
 	case req.Op == proto.OpSetData:
 		return p.checkSetData(from, req, c)
 	}
+	// What is left is a multi's check.
 	n, code := p.lookUp(from, req.Path, acl.Read)
 	c.Version = n.Version + 1
 	return cmp.Or(code, checkVersion(n.Version, req.Version))
@@ -68,18 +68,15 @@ func checkVersion(have, want int32) proto.Code {
 }
 
 func (p *Prep) checkMode(req *proto.Request) proto.Code {
-	ttlMs := int64(-1)
-	if req.Op == proto.OpCreateTTL {
-		ttlMs = req.TTLMs
-	}
+	hasTTL := req.Op == proto.OpCreateTTL
 	switch {
 	case !req.Mode.IsValid():
 		return proto.BadArguments
 	case req.Mode.IsTTL() && !p.cfg.ExtendedTypes:
 		return proto.Unimplemented
-	case req.Mode.IsTTL() && (ttlMs < 1 || ttlMs > tree.MaxTTLMs):
+	case req.Mode.IsTTL() && (!hasTTL || req.TTLMs < 1 || req.TTLMs > tree.MaxTTLMs):
 		return proto.BadArguments
-	case !req.Mode.IsTTL() && req.Op == proto.OpCreateTTL:
+	case !req.Mode.IsTTL() && hasTTL:
 		// Apache lets a negative ttl through here, and then cannot apply it.
 		return proto.BadArguments
 	}
@@ -176,32 +173,4 @@ func (p *Prep) checkSetACL(from Origin, req *proto.Request, c *txn.Change) proto
 	n, code := p.lookUp(from, req.Path, acl.Admin)
 	c.Version = n.AVersion + 1
 	return cmp.Or(code, checkVersion(n.AVersion, req.Version))
-}
-
-// checkQuota measures against committed usage, as Apache does, so writes in
-// flight together can overshoot a hard limit.
-func (p *Prep) checkQuota(path string, growth tree.Usage) proto.Code {
-	if !p.cfg.EnforceQuota {
-		return proto.OK
-	}
-	quota, ok := p.tree.Quota(path)
-	exceeds := func(limit tree.Usage) bool {
-		return growth.Count != 0 && limit.Count >= 0 && quota.Used.Count+growth.Count > limit.Count ||
-			growth.Bytes != 0 && limit.Bytes >= 0 && quota.Used.Bytes+growth.Bytes > limit.Bytes
-	}
-	if !ok || !exceeds(quota.Hard) && !exceeds(quota.Soft) {
-		return proto.OK
-	}
-	if time.Since(p.quotaWarned) > time.Second {
-		p.quotaWarned = time.Now()
-		p.log.Warn("quota exceeded", "path", quota.Path, "refused", exceeds(quota.Hard),
-			"nodes", quota.Used.Count+growth.Count, "bytes", quota.Used.Bytes+growth.Bytes)
-	}
-	if exceeds(quota.Hard) {
-		if p.OverQuota != nil {
-			p.OverQuota(quota.Path)
-		}
-		return proto.QuotaExceeded
-	}
-	return proto.OK
 }

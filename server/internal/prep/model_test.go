@@ -177,7 +177,8 @@ func runAgainstModel(t *testing.T, seed uint64, seen map[proto.Code]bool) {
 			}
 		}
 		if !closed[x.Session] || req.Op == proto.OpCloseSession {
-			want, closed[x.Session] = m.write(x.Zxid, r.from, req), req.Op == proto.OpCloseSession
+			want = m.write(x.Zxid, r.from, req)
+			closed[x.Session] = req.Op == proto.OpCloseSession
 		}
 		if got != want || x.HasDigest != (x.Type != proto.OpError) {
 			t.Fatalf("zxid %d: %+v gave %v (digest %t), want %v", x.Zxid, req, got, x.HasDigest, want)

@@ -8,6 +8,7 @@ package prep
 
 import (
 	"log/slog"
+	"math"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
@@ -44,7 +45,7 @@ func New(cfg config.Tree, maxFrame int, t *tree.Tree, log *slog.Logger) *Prep {
 // MaxRecord returns the largest record that Apache, set as we are, can read.
 func MaxRecord(maxFrame int) int {
 	const minExtra = 1024
-	return min(maxFrame+max(maxFrame, minExtra), 1<<31-1)
+	return min(maxFrame+max(maxFrame, minExtra), math.MaxInt32)
 }
 
 // BeginEpoch makes the next transaction the first of a leader's epoch.
@@ -132,7 +133,8 @@ func (p *Prep) begin(x *txn.Txn, from Origin, xid int32) {
 }
 
 func (p *Prep) finish(x *txn.Txn) wal.Record {
-	x.Digest, x.HasDigest = p.draft.Digest(), p.cfg.Digest && x.Type != proto.OpError
+	x.Digest = p.draft.Digest()
+	x.HasDigest = p.cfg.Digest && x.Type != proto.OpError
 	p.record = x.Append(p.record[:0])
 	return p.record
 }
@@ -146,51 +148,4 @@ func (p *Prep) closeSession(x *txn.Txn) wal.Record {
 	x.Ephemerals, x.HasDigest = nil, false
 	p.record = x.Append(p.record[:0])
 	return p.record
-}
-
-func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
-	for i := range requests {
-		if !normalise(&requests[i]) {
-			x.Change = txn.Failure(proto.MarshallingError)
-			return
-		}
-	}
-	x.Type, x.Parts = proto.OpMulti, make([]txn.Change, len(requests))
-	p.record = p.record[:0]
-	for i := range requests {
-		x.Parts[i] = p.judge(&x.Header, from, &requests[i])
-		if x.Parts[i].Type.IsCreate() {
-			// Each part can expand to a whole record, so do not wait for the last.
-			if p.record = x.Parts[i].ACL.Append(p.record); len(p.record) > p.maxRecord {
-				p.refuseOversized(x)
-				return
-			}
-		}
-		switch x.Parts[i].Type {
-		case proto.OpCreate2:
-			x.Parts[i].Type = proto.OpCreate // Apache 3.8 abandons a multi at a create2.
-		case proto.OpError:
-			p.draft.Rollback()
-			for i++; i < len(requests); i++ {
-				x.Parts[i] = txn.Failure(proto.RuntimeInconsistency)
-			}
-			return
-		}
-	}
-}
-
-// normalise gives a create inside a multi the opcode that its mode implies:
-// there the mode decides, while outside the opcode does. It reports whether
-// Apache could decode the part.
-func normalise(part *proto.Request) bool {
-	switch {
-	case !part.Op.IsCreate():
-	case part.Op != proto.OpCreateTTL && (!part.Mode.IsValid() || part.Mode.IsTTL()):
-		return false
-	case part.Mode == proto.Container:
-		part.Op = proto.OpCreateContainer
-	case part.Op == proto.OpCreateTTL && !part.Mode.IsTTL():
-		part.Op = proto.OpCreate
-	}
-	return true
 }

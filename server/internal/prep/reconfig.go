@@ -51,6 +51,7 @@ func (p *Prep) checkReconfig(from Origin, req *proto.Reconfig, c *txn.Change) pr
 	if _, code := p.lookUp(from, tree.ConfigPath, acl.Write); code != proto.OK {
 		return code
 	}
-	c.Path, c.Data, c.Version = tree.ConfigPath, []byte(ensemble.Membership{Members: next, Version: p.zxid}.Text()), -1
+	proposed := ensemble.Membership{Members: next, Version: p.zxid}
+	c.Path, c.Data, c.Version = tree.ConfigPath, []byte(proposed.Text()), -1
 	return proto.OK
 }

@@ -1,0 +1,55 @@
+package prep
+
+import (
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/txn"
+)
+
+// multi stages all of the requests, or none.
+func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
+	for i := range requests {
+		if !normalise(&requests[i]) {
+			x.Change = txn.Failure(proto.MarshallingError)
+			return
+		}
+	}
+	x.Type, x.Parts = proto.OpMulti, make([]txn.Change, len(requests))
+	p.record = p.record[:0] // Until finish, it serves to measure the ACLs.
+	for i := range requests {
+		x.Parts[i] = p.judge(&x.Header, from, &requests[i])
+		if x.Parts[i].Type.IsCreate() {
+			// Each part can expand to a whole record, so do not wait for the last.
+			p.record = x.Parts[i].ACL.Append(p.record)
+			if len(p.record) > p.maxRecord {
+				p.refuseOversized(x)
+				return
+			}
+		}
+		switch x.Parts[i].Type {
+		case proto.OpCreate2:
+			x.Parts[i].Type = proto.OpCreate // Apache 3.8 abandons a multi at a create2.
+		case proto.OpError:
+			p.draft.Rollback()
+			for later := i + 1; later < len(requests); later++ {
+				x.Parts[later] = txn.Failure(proto.RuntimeInconsistency)
+			}
+			return
+		}
+	}
+}
+
+// normalise gives a create inside a multi the opcode that its mode implies:
+// there the mode decides, while outside the opcode does. It reports whether
+// Apache could decode the part.
+func normalise(part *proto.Request) bool {
+	switch {
+	case !part.Op.IsCreate():
+	case part.Op != proto.OpCreateTTL && (!part.Mode.IsValid() || part.Mode.IsTTL()):
+		return false
+	case part.Mode == proto.Container:
+		part.Op = proto.OpCreateContainer
+	case part.Op == proto.OpCreateTTL && !part.Mode.IsTTL():
+		part.Op = proto.OpCreate
+	}
+	return true
+}
