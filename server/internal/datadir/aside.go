@@ -18,10 +18,9 @@ const pendingPrefix = "pending."
 // Cause says in a directory's new name why it was set aside.
 type Cause string
 
-// A later timeline has replaced the history, or a part of it cannot be read.
 const (
-	Superseded Cause = "superseded"
-	Damaged    Cause = "damaged"
+	Superseded Cause = "superseded" // A later timeline has replaced the history.
+	Damaged    Cause = "damaged"    // A part of it cannot be read.
 )
 
 // SetAside empties the directories by renaming what they hold, and leaves them

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"slices"
 
@@ -61,7 +60,7 @@ func (d *Dir) HasRecord(want wal.Record) bool {
 	if err != nil {
 		return false
 	}
-	record, err := wal.NewReader(io.NewSectionReader(f, offset, math.MaxInt64-offset), offset).Next()
+	record, err := recordsFrom(f, offset).Next()
 	return err == nil && bytes.Equal(record, want)
 }
 

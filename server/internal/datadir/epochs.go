@@ -3,7 +3,6 @@ package datadir
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strconv"
 	"strings"
@@ -33,18 +32,20 @@ func (d *Dir) LoadEpochs(last int64) (Epochs, error) {
 		return Epochs{}, err
 	}
 	accepted, current, logged := stored.Accepted, stored.Current, zxid.Epoch(last)
-	_, markerErr := fs.Stat(d.Snapshots, updatingEpochName)
+	_, err = fs.Stat(d.Snapshots, updatingEpochName)
+	hasMarker := err == nil
 	// Without the marker, a log that is ahead is a sync that was never acknowledged.
-	if current == noEpoch || markerErr == nil {
+	if current == noEpoch || hasMarker {
 		current = max(current, logged)
 	}
-	epochs := Epochs{max(accepted, current, logged), current}
-	if err := d.SaveEpochs(stored, epochs); err != nil || markerErr != nil {
+	epochs := Epochs{Accepted: max(accepted, current, logged), Current: current}
+	if err := d.SaveEpochs(stored, epochs); err != nil || !hasMarker {
 		return epochs, err
 	}
 	return epochs, vfs.RemoveDurably(d.Snapshots, updatingEpochName)
 }
 
+// noEpoch stands for a file that has never been written.
 const noEpoch = -1
 
 // readEpochs checks the two files, which have no checksum, against each other and their copy.
@@ -90,10 +91,7 @@ func (d *Dir) SaveEpochs(before, after Epochs) error {
 		if before == after {
 			return nil
 		}
-		return vfs.WriteAtomically(d.Snapshots, name, func(w io.Writer) error {
-			_, err := io.WriteString(w, strconv.FormatInt(after, 10))
-			return err
-		})
+		return vfs.WriteFile(d.Snapshots, name, strconv.AppendInt(nil, after, 10))
 	}
 	// The copy never leads, even if a new history winds an epoch back.
 	err := d.UpdateState(func(s *State) {

@@ -3,7 +3,6 @@ package datadir
 import (
 	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"syscall"
@@ -17,6 +16,7 @@ import (
 // smallBatch is the size under which a sync costs more than the bytes that it stores.
 const smallBatch = 32 << 10
 
+// blank is the zeros that are written ahead of small batches.
 var blank [256 << 10]byte
 
 // LogWriter appends to the directory's logs. Like Apache, it never adds to a
@@ -29,22 +29,27 @@ type LogWriter struct {
 	markFile vfs.File
 	scratch  []byte
 	use      *logUse
-	synced   func(took time.Duration, logSize int64)
+	noteSync func(took time.Duration, logSize int64)
 
-	file                    vfs.File // Nil between logs.
-	size, blanked, reserved int64
-	last                    int64
+	file     vfs.File // Nil between logs.
+	size     int64    // Where its records end.
+	blanked  int64    // Where the zeros written after them end.
+	reserved int64    // Where the space set aside for it ends.
+	last     int64    // The zxid of the last record.
 }
 
 // OpenLog returns a writer for what follows the loaded or installed history.
 func (d *Dir) OpenLog() (*LogWriter, error) {
 	markFile, err := d.Logs.OpenFile(markName, os.O_WRONLY)
+	if err != nil {
+		return nil, err
+	}
 	cfg := d.cfg.Storage
 	// An observer acknowledges nothing, so it may leave syncing to the kernel, unless a reconfig could give it a vote.
 	if e := d.cfg.Ensemble; e != nil && e.Self().Observer && !e.ObserverSyncs && !e.Reconfigurable {
 		cfg.ForceSync = false
 	}
-	return &LogWriter{cfg: cfg, dir: d.Logs, mark: d.mark, markFile: markFile, use: d.use, synced: d.noteSync}, err
+	return &LogWriter{cfg: cfg, dir: d.Logs, mark: d.mark, markFile: markFile, use: d.use, noteSync: d.noteSync}, nil
 }
 
 func (d *Dir) noteSync(took time.Duration, logSize int64) {
@@ -91,11 +96,7 @@ func (w *LogWriter) begin(first int64) (err error) {
 		return cmp.Or[error](err, &fs.PathError{Op: "create", Path: w.dir.Path(name), Err: fs.ErrExist})
 	}
 	// Apache does not start on a log without a header, so no crash may leave one.
-	err = vfs.WriteAtomically(w.dir, name, func(file io.Writer) error {
-		_, err := file.Write(header)
-		return err
-	})
-	if err != nil {
+	if err := vfs.WriteFile(w.dir, name, header); err != nil {
 		return err
 	}
 	w.size, w.blanked, w.reserved = int64(len(header)), 0, 0
@@ -110,14 +111,23 @@ func (w *LogWriter) write(b []byte) error {
 		w.reserved = (end/step + 1) * step
 		w.file.Reserve(w.reserved)
 	}
-	_, err := w.file.WriteAt(b, w.size)
-	if w.size = end; err == nil && w.cfg.ForceSync && len(b) < smallBatch && w.blanked < end && end < w.reserved {
-		// A file system commits its journal when reserved space is first written.
-		// Zeros make that happen once for many batches.
-		w.blanked = min(end+int64(len(blank)), w.reserved)
-		if _, err = w.file.WriteAt(blank[:w.blanked-end], end); errors.Is(err, syscall.ENOSPC) {
-			return nil // The records have fitted.
-		}
+	if _, err := w.file.WriteAt(b, w.size); err != nil {
+		return err
+	}
+	w.size = end
+	if w.cfg.ForceSync && len(b) < smallBatch && w.blanked < end && end < w.reserved {
+		return w.blankAhead()
+	}
+	return nil
+}
+
+// blankAhead writes zeros after the records. A file system commits its journal
+// when reserved space is first written, and this makes it do so once for many batches.
+func (w *LogWriter) blankAhead() error {
+	w.blanked = min(w.size+int64(len(blank)), w.reserved)
+	_, err := w.file.WriteAt(blank[:w.blanked-w.size], w.size)
+	if errors.Is(err, syscall.ENOSPC) {
+		return nil // The records have fitted.
 	}
 	return err
 }
@@ -127,7 +137,7 @@ func (w *LogWriter) sync() error {
 	if err := w.file.Sync(); err != nil {
 		return err
 	}
-	w.synced(time.Since(began), w.size)
+	w.noteSync(time.Since(began), w.size)
 	w.mark.synced = w.last
 	return w.writeMark() // Not synced: that would double the cost of a commit.
 }

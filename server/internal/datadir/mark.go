@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"io/fs"
 
 	"github.com/paddock-zk/paddock/internal/jute"
@@ -36,12 +35,7 @@ func (m mark) append(b []byte) []byte {
 	return jute.AppendInt32(b, int32(crc32.ChecksumIEEE(b)))
 }
 
-func (m mark) save(dir vfs.Dir) error {
-	return vfs.WriteAtomically(dir, markName, func(w io.Writer) error {
-		_, err := w.Write(m.append(nil))
-		return err
-	})
-}
+func (m mark) save(dir vfs.Dir) error { return vfs.WriteFile(dir, markName, m.append(nil)) }
 
 func readMark(dir vfs.Dir) (mark, error) {
 	const checksumSize = 4

@@ -2,26 +2,163 @@ package datadir
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"os"
+	"strings"
 
+	"github.com/paddock-zk/paddock/internal/datafile"
+	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/snapshot"
+	"github.com/paddock-zk/paddock/wal"
 )
 
-// OpenSnapshot is a snapshot's file, which can be read even if it is purged meanwhile.
-type OpenSnapshot struct {
-	fs.File
-	Zxid, Size int64
+// This file readies the directories for [Open].
+
+func (d *Dir) open() error {
+	if err := d.checkMounted(); err != nil {
+		return err
+	}
+	if err := d.findRoots(); err != nil {
+		return unwritable(err)
+	}
+	for _, root := range d.roots {
+		if err := d.lock(root); err != nil {
+			return err
+		}
+	}
+	if err := d.resumeSetAside(); err != nil {
+		return err
+	}
+	if err := d.makeDirs(); err != nil {
+		return unwritable(err)
+	}
+	if len(d.roots) > 1 {
+		if err := d.checkNotMixed(); err != nil {
+			return err
+		}
+	}
+	if err := d.readOwnFiles(); err != nil {
+		return err
+	}
+	if d.forgotten != nil {
+		return nil // Load reports it, and promises that nothing has changed.
+	}
+	return errors.Join(removePartial(d.Snapshots), removePartial(d.Logs))
 }
 
-// OpenSnapshot opens the file that [Dir.SaveSnapshot] wrote for a zxid.
-func (d *Dir) OpenSnapshot(zxid int64) (OpenSnapshot, error) {
-	file, err := d.Snapshots.Open(snapshot.Name(zxid, snapshot.Compression(d.cfg.Storage.SnapCompression)))
-	if err != nil {
-		return OpenSnapshot{}, err
+func unwritable(err error) error {
+	return fmt.Errorf("%w: dataDir and dataLogDir must be directories that this user can write", err)
+}
+
+// checkMounted goes by version-2, as a mount point exists without its volume.
+func (d *Dir) checkMounted() error {
+	if d.cfg.Storage.CreateDirs {
+		return nil
 	}
-	info, err := file.Stat()
-	if err != nil {
-		return OpenSnapshot{}, errors.Join(err, file.Close())
+	aside, err := d.pendingSetAside()
+	for _, path := range []string{d.cfg.Storage.DataDir, d.cfg.Storage.LogDir} {
+		root := d.disk(path)
+		lacks := func(name string) bool {
+			_, err := root.Stat(name)
+			return errors.Is(err, fs.ErrNotExist)
+		}
+		if lacks(versionDir) && (aside == "" || lacks(aside)) {
+			return fmt.Errorf("%s is missing and datadir.autocreate is false: mount or create it", root.Path(versionDir))
+		}
 	}
-	return OpenSnapshot{file, zxid, info.Size()}, nil
+	return err
+}
+
+// findRoots allows for two paths that name one directory.
+func (d *Dir) findRoots() error {
+	data, logs := d.disk(d.cfg.Storage.DataDir), d.disk(d.cfg.Storage.LogDir)
+	if err := errors.Join(d.disk.MakeDirs(data.Path("")), d.disk.MakeDirs(logs.Path(""))); err != nil {
+		return err
+	}
+	dataInfo, dataErr := data.Stat(".")
+	logsInfo, logsErr := logs.Stat(".")
+	d.roots = []vfs.Dir{data}
+	if data.Path("") != logs.Path("") && !os.SameFile(dataInfo, logsInfo) {
+		d.roots = append(d.roots, logs)
+	}
+	return errors.Join(dataErr, logsErr)
+}
+
+// makeDirs also syncs those that exist: a killed server may have left names in the page cache alone.
+func (d *Dir) makeDirs() error {
+	if err := errors.Join(d.disk.MakeDirs(d.Snapshots.Path("")), d.disk.MakeDirs(d.Logs.Path(""))); err != nil {
+		return err
+	}
+	for _, dir := range append([]vfs.Dir{d.Snapshots, d.Logs}, d.roots...) {
+		if err := dir.Sync(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Dir) lock(root vfs.Dir) error {
+	lock, err := root.Lock(datafile.LockName)
+	if errors.Is(err, vfs.ErrLocked) {
+		return fmt.Errorf("%s is locked by another Paddock server: stop that one, or give this one its own directory", root.Path(""))
+	}
+	if err != nil {
+		return fmt.Errorf("lock %s: %w", root.Path(""), err)
+	}
+	d.locks = append(d.locks, lock)
+	return nil
+}
+
+// checkNotMixed catches a dataLogDir that was set or swapped after the fact,
+// which would otherwise hide the latest writes.
+func (d *Dir) checkNotMixed() error {
+	logs, logErr := wal.List(d.Snapshots)
+	snapshots, snapshotErr := snapshot.List(d.Logs)
+	switch {
+	case len(logs) > 0:
+		return fmt.Errorf("%s is a log outside dataLogDir: correct the two settings, or move the logs and %s to %s",
+			d.Snapshots.Path(logs[0].Name), markName, d.Logs.Path(""))
+	case len(snapshots) > 0:
+		return fmt.Errorf("%s is a snapshot outside dataDir: correct the two settings, or move the snapshots and %s to %s",
+			d.Logs.Path(snapshots[0].Name), stateName, d.Snapshots.Path(""))
+	}
+	return errors.Join(logErr, snapshotErr)
+}
+
+// readOwnFiles keeps an [ErrForgotten] for [Dir.Load], whose caller may have a cure.
+func (d *Dir) readOwnFiles() error {
+	d.stateMu.Lock()
+	defer d.stateMu.Unlock()
+	d.forgotten = nil
+	err := d.readStateAndMark()
+	if errors.Is(err, ErrForgotten) {
+		d.forgotten = err
+		return nil
+	}
+	return err
+}
+
+func (d *Dir) readStateAndMark() (err error) {
+	if d.state, err = d.readState(); err != nil {
+		return err
+	}
+	d.mark, err = readMark(d.Logs)
+	switch {
+	case errors.Is(err, errBadMark):
+		d.log.Warn("ignoring a damaged file; the logs will be read as strictly as Apache's", "file", d.Logs.Path(markName))
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	return d.checkPair(err)
+}
+
+func removePartial(dir vfs.Dir) error {
+	entries, err := fs.ReadDir(dir, ".")
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), vfs.TempPrefix) {
+			err = errors.Join(err, dir.Remove(entry.Name()))
+		}
+	}
+	return err
 }

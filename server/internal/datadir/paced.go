@@ -32,8 +32,10 @@ type pacedWriter struct {
 }
 
 func (w *pacedWriter) Write(b []byte) (int, error) {
-	if w.unrested += len(b); w.unrested >= stride {
-		if w.unrested = 0; w.log.isRecent() {
+	w.unrested += len(b)
+	if w.unrested >= stride {
+		w.unrested = 0
+		if w.log.isRecent() {
 			time.Sleep(rest)
 		}
 	}

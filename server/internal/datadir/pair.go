@@ -13,10 +13,6 @@ import (
 
 // This file checks that dataDir and dataLogDir are the two halves of one history.
 
-// ErrUnpaired is an [ErrForgotten] that a wrong path or a missing mount would
-// explain. So the other half may be whole, and every member may have the same fault.
-var ErrUnpaired = fmt.Errorf("%w", ErrForgotten)
-
 // checkPair takes what reading the mark has returned. It gives the mark the id that the two halves share.
 func (d *Dir) checkPair(markErr error) error {
 	switch {
@@ -30,7 +26,7 @@ func (d *Dir) checkPair(markErr error) error {
 	case d.state.Pair != 0 && d.mark.pair != 0 && d.state.Pair != d.mark.pair:
 		return d.lacksLogs("does not hold the logs that go with " + d.Snapshots.Path(""))
 	}
-	d.mark.pair = cmp.Or(d.state.Pair, d.mark.pair, rand.Int64()|1)
+	d.mark.pair = cmp.Or(d.state.Pair, d.mark.pair, rand.Int64()|1) // A new id is never 0, which means none.
 	return nil
 }
 

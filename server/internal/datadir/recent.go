@@ -93,7 +93,10 @@ func (w *window) add(record wal.Record) {
 		return
 	}
 	w.entries = append(w.entries, ensemble.Entry{Zxid: record.Zxid(), Data: bytes.Clone(record)})
-	for w.bytes += len(record); w.bytes > w.maxBytes; w.entries = w.entries[1:] {
-		w.base, w.bytes = w.entries[0].Zxid, w.bytes-len(w.entries[0].Data)
+	w.bytes += len(record)
+	for w.bytes > w.maxBytes {
+		oldest := w.entries[0]
+		w.base, w.entries = oldest.Zxid, w.entries[1:]
+		w.bytes -= len(oldest.Data)
 	}
 }

@@ -69,13 +69,14 @@ func (r *replay) readLog(file wal.File, f vfs.File) error {
 	seen := file.FirstZxid - 1
 	r.goodEnd, r.syncedEnd = 0, 0
 	for offset := int64(0); ; {
-		reader := wal.NewReader(io.NewSectionReader(f, offset, math.MaxInt64-offset), offset)
+		reader := recordsFrom(f, offset)
 		record, err := reader.Next()
 		for ; err == nil; record, err = reader.Next() {
 			if err := r.apply(path, record, reader.Offset()); err != nil {
 				return err
 			}
-			if seen, r.goodEnd = record.Zxid(), reader.Offset(); seen <= r.dir.mark.synced {
+			seen, r.goodEnd = record.Zxid(), reader.Offset()
+			if seen <= r.dir.mark.synced {
 				r.syncedEnd = r.goodEnd
 			}
 		}
@@ -106,7 +107,8 @@ func (r *replay) readLog(file wal.File, f vfs.File) error {
 			return r.damaged("the transactions after %s cannot be read", zxid.Hex(applied))
 		}
 		// The damage is in records that the tree holds already.
-		r.suspects, r.stop = append(r.suspects, r.stop), ""
+		r.suspects = append(r.suspects, r.stop)
+		r.stop = ""
 		if !slices.Contains(r.badLogs, file.Name) {
 			r.badLogs = append(r.badLogs, file.Name)
 		}
@@ -136,4 +138,9 @@ func (r *replay) apply(path string, record wal.Record, end int64) error {
 			zxid.Hex(next), end, path, zxid.Hex(last))
 	}
 	return nil
+}
+
+// recordsFrom reads a log from its start or, given an offset, from the record there.
+func recordsFrom(f io.ReaderAt, offset int64) *wal.Reader {
+	return wal.NewReader(io.NewSectionReader(f, offset, math.MaxInt64-offset), offset)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"slices"
 
@@ -13,6 +12,8 @@ import (
 	"github.com/paddock-zk/paddock/snapshot"
 	"github.com/paddock-zk/paddock/wal"
 )
+
+// This file cuts or replaces the history.
 
 // Truncate durably drops all that follows last. No [LogWriter] may be open.
 func (d *Dir) Truncate(last int64) error {
@@ -40,6 +41,41 @@ func (d *Dir) Replace(v *tree.View) error {
 		return err
 	}
 	return d.Install(v)
+}
+
+// Install makes v the base of this directory's history. It sets the floor there,
+// since any logs from before it may not lead up to it.
+func (d *Dir) Install(v *tree.View) error {
+	// Without a mark, a crash below would look like a lost dataLogDir.
+	if err := d.mark.save(d.Logs); err != nil {
+		return err
+	}
+	if err := d.SaveSnapshot(v); err != nil {
+		return err
+	}
+	if err := d.removeSnapshotsAfter(v.Zxid); err != nil {
+		return err
+	}
+	if err := d.UpdateState(func(s *State) { s.Floor, s.Pair = v.Zxid, d.mark.pair }); err != nil {
+		return err
+	}
+	return d.resetMark(v.Zxid)
+}
+
+// resetMark vouches for the logs as they now are, up to synced.
+func (d *Dir) resetMark(synced int64) error {
+	logs, err := wal.List(d.Logs)
+	if err != nil {
+		return err
+	}
+	d.mark = mark{synced: synced, pair: d.mark.pair}
+	if len(logs) > 0 {
+		d.mark.log = logs[len(logs)-1].FirstZxid
+	}
+	if err := d.mark.save(d.Logs); err != nil {
+		return err
+	}
+	return d.UpdateState(func(s *State) { s.Pair = d.mark.pair })
 }
 
 // cutLogs works from the end, so that a crash leaves a prefix of the history.
@@ -71,7 +107,7 @@ func (d *Dir) cutLog(name string, last int64) error {
 	}
 	defer f.Close()
 	for offset := int64(0); ; {
-		reader := wal.NewReader(io.NewSectionReader(f, offset, math.MaxInt64-offset), offset)
+		reader := recordsFrom(f, offset)
 		record, err := reader.Next()
 		for ; err == nil; record, err = reader.Next() {
 			if record.Zxid() > last {
@@ -85,7 +121,8 @@ func (d *Dir) cutLog(name string, last int64) error {
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"io/fs"
 
 	"github.com/paddock-zk/paddock/internal/vfs"
@@ -59,14 +58,15 @@ func (d *Dir) UpdateState(change func(*State)) error {
 	defer d.stateMu.Unlock()
 	next := d.state
 	next.Version = stateVersion
-	if change(&next); next == d.state {
+	change(&next)
+	if next == d.state {
 		return nil
 	}
-	err := next.save(d.Snapshots)
-	if err == nil {
-		d.state = next
+	if err := next.save(d.Snapshots); err != nil {
+		return err
 	}
-	return err
+	d.state = next
+	return nil
 }
 
 func (s State) save(dir vfs.Dir) error {
@@ -80,7 +80,10 @@ func (s State) save(dir vfs.Dir) error {
 		return err
 	}
 	fields[checksumField] = checksum.due
-	return vfs.WriteAtomically(dir, stateName, func(w io.Writer) error { return json.NewEncoder(w).Encode(fields) })
+	if text, err = json.Marshal(fields); err != nil {
+		return err
+	}
+	return vfs.WriteFile(dir, stateName, append(text, '\n'))
 }
 
 type checksums struct{ stored, due json.RawMessage }
@@ -97,68 +100,46 @@ func splitChecksum(text []byte) (fields map[string]json.RawMessage, c checksums,
 	return fields, c, err
 }
 
-func (d *Dir) readOwnFiles() (err error) {
-	d.stateMu.Lock()
-	defer d.stateMu.Unlock()
-	if d.forgotten, err = nil, d.readStateAndMark(); errors.Is(err, ErrForgotten) {
-		d.forgotten, err = err, nil
-	}
-	return err
-}
-
-func (d *Dir) readStateAndMark() (err error) {
-	if d.state, err = d.readState(); err != nil {
-		return err
-	}
-	switch d.mark, err = readMark(d.Logs); {
-	case errors.Is(err, errBadMark):
-		d.log.Warn("ignoring a damaged file; the logs will be read as strictly as Apache's", "file", d.Logs.Path(markName))
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return err
-	}
-	return d.checkPair(err)
-}
-
-// LastResort returns the remedy for a directory that cannot be made whole, given a
-// standalone server's. A member that went on from part of its disk would vote
-// without writes that it has acknowledged.
-func (d *Dir) LastResort(standalone string) string {
-	if d.cfg.Ensemble == nil {
-		return standalone
-	}
-	return "to give up this disk, move version-2 in dataDir and dataLogDir aside, and this server will recover from the others"
-}
-
-func (d *Dir) readState() (s State, err error) {
-	dir := d.Snapshots
-	text, err := fs.ReadFile(dir, stateName)
+func (d *Dir) readState() (State, error) {
+	text, err := fs.ReadFile(d.Snapshots, stateName)
 	if errors.Is(err, fs.ErrNotExist) {
-		return s, nil
+		return State{}, nil
 	}
 	if err != nil {
-		return s, err
+		return State{}, err
 	}
-	_, checksum, err := splitChecksum(text)
-	if err == nil && checksum.stored != nil && string(checksum.stored) != string(checksum.due) {
-		err = fmt.Errorf("it has a bad checksum between byte 0 and byte %d", len(text))
-	} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		err = fmt.Errorf("%w at byte %d", err, syntax.Offset)
-	} else if err == nil {
-		err = json.Unmarshal(text, &s)
-	}
-	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("a misplaced %s at byte %d", mistyped.Value, mistyped.Offset)
-	}
+	path := d.Snapshots.Path(stateName)
+	s, err := parseState(text)
 	switch {
 	case s.Version > stateVersion: // Its other fields need not parse.
-		return State{}, tooNew(dir.Path(stateName), s.Version)
+		return State{}, tooNew(path, s.Version)
 	case err != nil:
-		return State{}, fmt.Errorf("%w: read %s: %w: %s", ErrForgotten, dir.Path(stateName), err,
+		return State{}, fmt.Errorf("%w: read %s: %w: %s", ErrForgotten, path, withOffset(err),
 			d.LastResort("it holds no znodes, so if it is damaged, delete it"))
 	}
 	return s, nil
 }
 
-func tooNew(path string, version int) error {
-	return fmt.Errorf("%s has format version %d, from a later Paddock: run that release", path, version)
+// parseState returns the fields that it could read, even with an error.
+func parseState(text []byte) (s State, err error) {
+	_, checksum, err := splitChecksum(text)
+	if err != nil {
+		return s, err
+	}
+	if checksum.stored != nil && string(checksum.stored) != string(checksum.due) {
+		return s, fmt.Errorf("it has a bad checksum between byte 0 and byte %d", len(text))
+	}
+	err = json.Unmarshal(text, &s)
+	return s, err
+}
+
+// withOffset makes an error of package json say where in the file it arose.
+func withOffset(err error) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("%w at byte %d", err, syntax.Offset)
+	}
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("a misplaced %s at byte %d", mistyped.Value, mistyped.Offset)
+	}
+	return err
 }
