@@ -49,5 +49,5 @@ func Recover(ctx context.Context, c Config, confirm func(RecoveryPlan) error) (e
 	if err := confirm(RecoveryPlan{plan.Disk, int64(plan.Bucket.Zxid), plan.Bucket.Time}); err != nil {
 		return err
 	}
-	return plan.Carry(ctx)
+	return plan.Commit(ctx)
 }

@@ -116,9 +116,7 @@ func (r *Recovery) fetchBase(ctx context.Context) (base *image.Loader, err error
 		})
 		return base, err
 	}
-	glance, cancel := context.WithTimeout(ctx, glanceTime)
-	defer cancel()
-	if _, err := r.Archive.Latest(glance); err != nil {
+	if _, err := r.glanceAtLatest(ctx); err != nil {
 		return nil, err
 	}
 	return r.fetchOwnHistory(ctx)
@@ -156,13 +154,4 @@ type tipKeeper struct {
 func (k *tipKeeper) Apply(record wal.Record) error {
 	k.tip = append(k.tip[:0], record...)
 	return k.Loader.Apply(record)
-}
-
-// checkDigest leaves it to an operator to accept a tree that may not be the one that was served.
-func (r *Recovery) checkDigest(restored *image.Loader) error {
-	if restored.Mismatch == 0 || !r.Config.Tree.Digest {
-		return nil
-	}
-	return fmt.Errorf("%w: the tree that %s restores differs from its recorded digest at %s; to go on from it as it is, "+
-		"run 'paddock restore --config FILE', or from before that, add --to-zxid", archive.ErrDamaged, r.Archive, zxid.Hex(restored.Mismatch))
 }

@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
@@ -70,7 +68,7 @@ func (e LaterError) Error() string {
 func (r *Recovery) Plan(ctx context.Context, c ensemble.Census) (*Fork, error) {
 	f := &Fork{r: r, seen: zxid.Make(c.Epoch, 0)}
 	latest, err := r.Archive.Latest(ctx)
-	switch own := r.Lineage(); {
+	switch {
 	case errors.Is(err, archive.ErrNoTimeline) && !c.HasHistory:
 		if err := r.mayBegin(ctx); err != nil {
 			return nil, err
@@ -80,14 +78,14 @@ func (r *Recovery) Plan(ctx context.Context, c ensemble.Census) (*Fork, error) {
 		return nil, waiting(fmt.Sprintf("%s is empty, so check bucket.url; %v", r.Archive, r.Explain(c)))
 	case err != nil:
 		return nil, err
-	case isLater(latest.Identity, own):
+	case isLater(latest.Identity, r.Lineage()):
 		return nil, LaterError{int32(latest.Timeline)}
 	}
 	goOn := restoreCommand
 	if c.HasData {
 		goOn = recoverCommand(c)
 	}
-	isOperators := latest.Origin == archive.Operator
+	byOperator := latest.Origin == archive.Operator
 	f.beat, err = r.mayFork(ctx, latest, goOn)
 	if reason, ok := errors.AsType[waiting](err); ok && len(c.Absent) > 0 { // Its command would give up their writes.
 		err = waiting(fmt.Sprintf("servers %v are out of reach and may have later writes, so start those first; besides, %s", c.Absent, reason))
@@ -96,12 +94,12 @@ func (r *Recovery) Plan(ctx context.Context, c ensemble.Census) (*Fork, error) {
 		return nil, err
 	}
 	switch {
-	case len(c.Apache) > 0 || !isOperators && !c.IsComplete() && c.HasData:
+	case len(c.Apache) > 0 || !byOperator && !c.IsComplete() && c.HasData:
 		return nil, r.Explain(c)
-	case !isOperators && !c.IsComplete():
+	case !byOperator && !c.IsComplete():
 		return nil, waiting(fmt.Sprintf("servers %v are empty%s; start those too, or to go on from the bucket without them, %s",
 			c.Abstaining, describeAbsent(c), goOn))
-	case !isOperators && c.Superseded: // Or else two ensembles could take turns for ever.
+	case !byOperator && c.Superseded: // Or else two ensembles could take turns for ever.
 		return nil, waiting(fmt.Sprintf("timeline %d in %s has replaced this ensemble's, and may be another's; "+
 			"if that one is gone for good, %s", latest.Timeline, r.Archive, goOn))
 	}
@@ -128,59 +126,4 @@ func (r *Recovery) mayAct(ctx context.Context, c ensemble.Census) error {
 		err = waiting(fmt.Sprintf("%s has no conditional writes, so a timeline begins only once servers %v are started too", r.Archive, c.Absent))
 	}
 	return err
-}
-
-func (r *Recovery) isOn(t archive.Timeline) bool { return r.Dir.State().Identity == string(t.Bytes()) }
-
-// Resume returns the base of the timeline that this member was making when it
-// was cut short, or nil if that never came to be the latest.
-func (r *Recovery) Resume(ctx context.Context) (*tree.Tree, error) {
-	latest, err := r.Archive.Latest(ctx)
-	if errors.Is(err, archive.ErrNoTimeline) || err == nil && latest.ID != r.Dir.State().Forking {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	t, _, err := r.restore(ctx, latest)
-	if err == nil {
-		r.Log.Info("going on with the timeline that this server began", "timeline", latest.Timeline)
-	}
-	return t, err
-}
-
-// clockSlack allows for a slow upload, and for clocks that differ a little.
-const clockSlack = 5 * time.Second
-
-// Preload returns the bucket's tree if that is of the leader's history, or nil.
-// It is never needed: it only spares the leader a snapshot.
-func (r *Recovery) Preload(ctx context.Context, leader ensemble.Lineage) *tree.Tree {
-	if leader.Cluster == 0 {
-		return nil
-	}
-	glance, cancel := context.WithTimeout(ctx, glanceTime)
-	defer cancel()
-	latest, err := r.Archive.Latest(glance)
-	if err != nil || lineageOf(latest.Identity).Excludes(leader) {
-		return nil
-	}
-	// A bucket that nobody ships to may hold other transactions under the leader's zxids.
-	if beat, err := r.Archive.Heartbeat(glance, latest); err != nil || beat.Sealed || clock.Since(beat.Written) > r.twoBeats(beat)+clockSlack {
-		return nil
-	}
-	r.Wait.Set(waiting("loading from " + r.Archive.String() + ", to spare the leader a snapshot"))
-	t, reached, err := r.restore(ctx, latest)
-	if err != nil {
-		r.Log.Warn("cannot load from the bucket; taking the leader's snapshot instead", "error", err)
-		return nil
-	}
-	r.Log.Info("loaded from the bucket, to spare the leader a snapshot", "bucket", r.Archive.String(), "zxid", reached.Zxid)
-	return t
-}
-
-// Adopt puts a preloaded tree on the disk, whose trust stays as it is.
-func (r *Recovery) Adopt(t *tree.Tree) error {
-	if err := r.Dir.Replace(t.Freeze()); err != nil {
-		return err
-	}
-	return r.KeepLineage(identityOf(t))
 }

@@ -34,7 +34,8 @@ func (r *Recovery) PlanForced(ctx context.Context) (*Forced, error) {
 		if err != nil {
 			return nil, err
 		}
-		f.own, f.Disk, f.fork.seen = loaded.Tree, loaded.Tree.Zxid(), zxid.Make(epochs.Accepted, 0)
+		f.own, f.Disk = loaded.Tree, loaded.Tree.Zxid()
+		f.fork.seen = zxid.Make(epochs.Accepted, 0)
 	}
 	if r.Archive != nil {
 		if err := f.lookAtBucket(ctx); err != nil && !errors.Is(err, archive.ErrNoTimeline) {
@@ -69,31 +70,22 @@ func (f *Forced) lookAtBucket(ctx context.Context) error {
 	if f.fork.beat, err = r.Archive.Heartbeat(ctx, latest); err != nil {
 		return err
 	}
-	if !f.fork.beat.Sealed {
-		if err := r.watch(ctx, latest, f.fork.beat); err != nil {
-			return err
-		}
+	if err := r.checkStopped(ctx, latest, f.fork.beat); err != nil {
+		return err
 	}
 	f.fork.from = &latest
 	f.Bucket, err = r.tip(ctx, latest)
 	return err
 }
 
-// Carry forks, and leaves the disk as the founder of the new history.
-func (f *Forced) Carry(ctx context.Context) (err error) {
-	r, t := f.fork.r, f.own
+// Commit forks, and leaves the disk as the founder of the new history.
+func (f *Forced) Commit(ctx context.Context) error {
+	r := f.fork.r
 	// The operator's file says who the members are now.
 	if err := r.Dir.UpdateState(func(s *datadir.State) { s.Members, s.NextMembers = "", "" }); err != nil {
 		return err
 	}
-	if f.fork.from != nil {
-		t, err = f.fork.Make(ctx, f.own)
-	} else if _, err = fork.Cut(t, f.fork.seen); err == nil {
-		// A later timeline makes the other servers set their disks aside.
-		if id, err := archive.ParseIdentity(identityOf(t)); err == nil {
-			fork.Stamp(t, id.Next())
-		}
-	}
+	t, err := f.makeBase(ctx)
 	if err != nil {
 		return err
 	}
@@ -103,4 +95,19 @@ func (f *Forced) Carry(ctx context.Context) (err error) {
 		}
 	}
 	return r.Found(t)
+}
+
+// makeBase returns the first tree of the new history. It forks in the bucket, if that has a timeline.
+func (f *Forced) makeBase(ctx context.Context) (*tree.Tree, error) {
+	if f.fork.from != nil {
+		return f.fork.Make(ctx, f.own)
+	}
+	if _, err := fork.Cut(f.own, f.fork.seen); err != nil {
+		return nil, err
+	}
+	// A later timeline makes the other servers set their disks aside.
+	if id, err := archive.ParseIdentity(identityOf(f.own)); err == nil {
+		fork.Stamp(f.own, id.Next())
+	}
+	return f.own, nil
 }

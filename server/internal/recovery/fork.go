@@ -26,18 +26,19 @@ func (r *Recovery) fromBucket(ctx context.Context, seen int64) (*image.Loader, e
 	if err != nil {
 		return nil, fmt.Errorf("%s holds no data, and the server cannot start from its bucket: %w", r.Dir.Snapshots.Path(""), err)
 	}
-	// What the directory knew was about a history that is no longer on it.
-	if err := r.Dir.UpdateState(func(s *datadir.State) { s.Identity, s.SupersededIn = "", "" }); err != nil {
+	if err := r.forgetLineage(); err != nil {
 		return nil, err
 	}
 	return &image.Loader{Tree: t}, r.Dir.Install(t.Freeze())
 }
 
+// planAlone is [Recovery.Plan] for a standalone server.
 func (r *Recovery) planAlone(ctx context.Context, seen int64) (*Fork, error) {
 	latest, err := r.Archive.Latest(ctx)
 	if errors.Is(err, archive.ErrNoTimeline) {
 		return &Fork{r: r}, r.mayBegin(ctx)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	beat, err := r.mayFork(ctx, latest, restoreCommand)
@@ -51,7 +52,7 @@ func (r *Recovery) planAlone(ctx context.Context, seen int64) (*Fork, error) {
 func (r *Recovery) mayBegin(ctx context.Context) error {
 	initialised, err := r.Archive.CheckEmpty(ctx)
 	if errors.Is(err, archive.ErrNotEmpty) {
-		if _, raced := r.Archive.Latest(ctx); raced == nil {
+		if _, err := r.Archive.Latest(ctx); err == nil {
 			return waiting("another server has just started on " + r.Archive.String())
 		}
 	}
@@ -125,39 +126,31 @@ func (r *Recovery) furthest(ctx context.Context, from archive.Timeline, own *tre
 	return r.restore(ctx, from)
 }
 
-// tip returns the last point that t, the newest timeline, is known to have reached.
-func (r *Recovery) tip(ctx context.Context, t archive.Timeline) (archive.Point, error) {
-	status, err := r.Archive.Status(ctx)
-	if errors.Is(err, archive.ErrDamaged) { // A disk that goes as far needs no object.
-		last, err := r.Archive.Tip(ctx, t)
-		return archive.Point{Zxid: last, Time: status.Heartbeat.Time}, err
-	}
-	if status.Heartbeat.Zxid > status.Tip.Zxid {
-		return archive.Point{Zxid: status.Heartbeat.Zxid, Time: status.Heartbeat.Time}, err
-	}
-	return status.Tip, err
-}
-
-func (r *Recovery) restore(ctx context.Context, from archive.Timeline) (*tree.Tree, archive.Point, error) {
-	var loader image.Loader
-	reached, err := r.Archive.Restore(ctx, from, &loader)
-	if err == nil {
-		err = r.checkDigest(&loader)
-	}
-	if err != nil {
-		return nil, reached, err
-	}
-	loader.Finish(r.Log)
-	return loader.Tree, reached, nil
-}
-
 func (r *Recovery) create(ctx context.Context, t *tree.Tree, timeline archive.Timeline) error {
+	timeline.Voters = r.voters()
 	// A member that is cut short must know its own timeline again: only it can found that one.
-	if timeline.Voters = r.voters(); r.Config.Ensemble != nil {
+	if r.Config.Ensemble != nil {
 		if err := r.Dir.UpdateState(func(s *datadir.State) { s.Forking = timeline.ID }); err != nil {
 			return err
 		}
 	}
 	fork.Stamp(t, timeline.Identity)
 	return r.Archive.Create(ctx, timeline, fork.Snapshot(t.Freeze(), r.Config.Tree.Digest))
+}
+
+// Resume returns the base of the timeline that this member was making when it
+// was cut short, or nil if that never came to be the latest.
+func (r *Recovery) Resume(ctx context.Context) (*tree.Tree, error) {
+	latest, err := r.Archive.Latest(ctx)
+	if errors.Is(err, archive.ErrNoTimeline) || err == nil && latest.ID != r.Dir.State().Forking {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	t, _, err := r.restore(ctx, latest)
+	if err == nil {
+		r.Log.Info("going on with the timeline that this server began", "timeline", latest.Timeline)
+	}
+	return t, err
 }

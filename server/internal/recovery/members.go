@@ -16,7 +16,8 @@ import (
 
 // Ensemble returns the settings, with the latest memberships that the disk or the files hold.
 func (r *Recovery) Ensemble() (e ensemble.Config, err error) {
-	if e = *r.Config.Ensemble; !e.Reconfigurable {
+	e = *r.Config.Ensemble
+	if !e.Reconfigurable {
 		return e, nil
 	}
 	active := r.Members()
@@ -52,7 +53,8 @@ func (r *Recovery) voters() []int64 { return r.Members().Voters() }
 // SetMembers stores the membership in force, and the pending one, if any.
 func (r *Recovery) SetMembers(active, next ensemble.Membership) error {
 	err := r.Dir.UpdateState(func(s *datadir.State) {
-		if s.Members, s.NextMembers = active.Text(), ""; next.IsSet() {
+		s.Members, s.NextMembers = active.Text(), ""
+		if next.IsSet() {
 			s.NextMembers = next.Text()
 		}
 	})
@@ -76,9 +78,14 @@ func (e ReconfiguredError) Error() string {
 func (r *Recovery) checkMembers(beat archive.Heartbeat) error {
 	e := r.Config.Ensemble
 	theirs, err := config.ParseMembership(beat.Members)
-	if self, _ := theirs.Find(e.ID); err == nil && e.Reconfigurable && theirs.Version > r.Members().Version &&
-		slices.ContainsFunc(self.ElectionAddrs(), func(addr string) bool { return slices.Contains(e.Self().ElectionAddrs(), addr) }) {
-		return ReconfiguredError{theirs}
+	if err != nil || !e.Reconfigurable || theirs.Version <= r.Members().Version {
+		return nil //nolint:nilerr // A heartbeat need not name the members.
+	}
+	listed, _ := theirs.Find(e.ID)
+	for _, addr := range listed.ElectionAddrs() {
+		if slices.Contains(e.Self().ElectionAddrs(), addr) {
+			return ReconfiguredError{theirs}
+		}
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ package recovery
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -68,57 +67,9 @@ func (r *Recovery) startEmpty() (*image.Loader, error) {
 	return &image.Loader{Tree: t}, r.Dir.Install(t.Freeze())
 }
 
-// Identity returns the cluster's identity, given the contents of its znode, and
-// whether that holds it. If not, the caller must store what Identity returns.
-func Identity(znode []byte, dir *datadir.Dir) (id archive.Identity, stored bool, err error) {
-	if id, err = archive.ParseIdentity(znode); err == nil || errors.Is(err, archive.ErrTooNew) {
-		return id, true, err
-	}
-	if id, err = archive.ParseIdentity([]byte(dir.State().Identity)); err == nil {
-		return id, false, nil
-	}
-	return archive.NewIdentity(), false, nil
-}
-
-// checkTimeline keeps a standalone server's disk from an older timeline out of service.
-func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*image.Loader, error) {
-	id, _, err := Identity(identityOf(loaded.Tree), r.Dir)
-	if err != nil {
-		return nil, err
-	}
-	own := lineageOf(id)
-	if r.Dir.State().SupersededIn != r.Archive.String() {
-		glance, cancel := context.WithTimeout(ctx, glanceTime)
-		defer cancel()
-		if latest, err := r.Archive.Latest(glance); err != nil || !isLater(latest.Identity, own) {
-			return loaded, nil // The shipper goes on asking, and reports.
-		}
-		if err := MarkSuperseded(r.Dir, r.Archive); err != nil {
-			return nil, err
-		}
-	}
-	// Forking again by itself would let two servers take turns for ever.
-	err = r.persist(ctx, func() error {
-		latest, err := r.Archive.Latest(ctx)
-		if errors.Is(err, archive.ErrNoTimeline) || err == nil && (!isLater(latest.Identity, own) || latest.Origin != archive.Operator) {
-			return waiting(fmt.Sprintf("another server has taken over in %s, and this disk is from the older timeline %d; "+
-				"if that server is gone for good, move version-2 in dataDir and dataLogDir aside and restart; "+
-				"to serve this disk's data instead, set bucket.url to an empty prefix", r.Archive, id.Timeline))
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	aside, err := r.Dir.SetAside(datadir.Superseded, datadir.State{})
-	if err != nil {
-		return nil, err
-	}
-	r.Log.Warn("an operator has made a later timeline; set this disk's data aside", "to", aside)
-	return r.fromBucket(ctx, loaded.Tree.Zxid())
-}
-
-// MarkSuperseded keeps dir from serving again, even while the bucket is down.
-func MarkSuperseded(dir *datadir.Dir, a *archive.Archive) error {
-	return dir.UpdateState(func(s *datadir.State) { s.SupersededIn = a.String() })
+// glanceAtLatest asks for the newest timeline on behalf of a caller that can do without it.
+func (r *Recovery) glanceAtLatest(ctx context.Context) (archive.Timeline, error) {
+	glance, cancel := context.WithTimeout(ctx, glanceTime)
+	defer cancel()
+	return r.Archive.Latest(glance)
 }

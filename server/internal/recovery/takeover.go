@@ -62,10 +62,8 @@ func describeVoters(ids []int64) string {
 
 // awaitStill checks that from's server has stopped, and that the store can settle a race between two forks.
 func (r *Recovery) awaitStill(ctx context.Context, from archive.Timeline, beat archive.Heartbeat, goOn string) error {
-	if !beat.Sealed {
-		if err := r.watch(ctx, from, beat); err != nil {
-			return err
-		}
+	if err := r.checkStopped(ctx, from, beat); err != nil {
+		return err
 	}
 	if from.Origin == archive.Operator {
 		return nil
@@ -78,8 +76,11 @@ func (r *Recovery) awaitStill(ctx context.Context, from archive.Timeline, beat a
 	return err
 }
 
-// watch needs no agreement between two machines' clocks.
-func (r *Recovery) watch(ctx context.Context, from archive.Timeline, beat archive.Heartbeat) error {
+// checkStopped watches a heartbeat that is not sealed, which needs no agreement between two machines' clocks.
+func (r *Recovery) checkStopped(ctx context.Context, from archive.Timeline, beat archive.Heartbeat) error {
+	if beat.Sealed {
+		return nil
+	}
 	r.announce.Do(func() {
 		r.Log.Info("making sure that the bucket's last server has stopped", "bucket", r.Archive.String(), "wait", r.twoBeats(beat))
 	})
@@ -111,6 +112,7 @@ func (r *Recovery) twoBeats(beat archive.Heartbeat) time.Duration {
 	return 2 * cmp.Or(time.Duration(beat.IntervalMs)*time.Millisecond, r.Config.Bucket.Heartbeat)
 }
 
+// checkStill returns nil if t's heartbeat has not moved since before.
 func (r *Recovery) checkStill(ctx context.Context, t archive.Timeline, before archive.Heartbeat) error {
 	now, err := r.Archive.Heartbeat(ctx, t)
 	if err == nil && !now.Written.Equal(before.Written) {

@@ -9,7 +9,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/fork"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/objectstore/archive"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
 
 // ErrNoRestore means that a server will not take an operator's snapshot as things stand.
@@ -69,10 +68,14 @@ func (u *Upload) Commit(ctx context.Context, seen int64) (made archive.Timeline,
 	if string(t.Get(tree.ConfigPath).Data) != members {
 		t.SetConfig(members, 0, clock.Now().UnixMilli())
 	}
-	if made.Base = archive.Zxid(t.Zxid()); r.Archive == nil {
+	made.Base = archive.Zxid(t.Zxid())
+	if r.Archive == nil {
 		return made, u.overwriteDisk()
 	}
-	made.Identity, made.Origin, made.ForkedAt, made.Voters = u.latest.Next(), archive.Operator, archive.Zxid(last), r.voters()
+	made.Identity = u.latest.Next()
+	made.Origin = archive.Operator
+	made.ForkedAt = archive.Zxid(last)
+	made.Voters = r.voters()
 	fork.Stamp(t, made.Identity)
 	if err := r.Archive.Create(ctx, made, fork.Snapshot(t.Freeze(), r.Config.Tree.Digest)); err != nil {
 		return made, fmt.Errorf("make timeline %d: %w; unless 'paddock bucket status' shows it, nothing was changed: restore again",
@@ -93,7 +96,7 @@ func (u *Upload) overwriteDisk() error {
 	if identityOf(u.tree) != nil {
 		fork.Stamp(u.tree, archive.NewIdentity())
 	}
-	if err := u.r.Dir.UpdateState(func(s *datadir.State) { s.Identity, s.SupersededIn = "", "" }); err != nil {
+	if err := u.r.forgetLineage(); err != nil {
 		return err
 	}
 	return u.r.Dir.Replace(u.tree.Freeze())

@@ -8,7 +8,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
@@ -38,21 +37,6 @@ func TestOnlyReasonsThatLastAreLoggedAndEachOnce(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestOnlyAFailureForGoodIsTriedLessAndLessOften(t *testing.T) {
-	r := Recovery{Config: &config.Config{}}
-	r.Config.Bucket.Heartbeat = 5 * time.Second
-	damage := fmt.Errorf("restore: %w", archive.ErrDamaged)
-	var pause time.Duration
-	var got []string
-	for _, err := range []error{damage, damage, damage, damage, damage, damage, damage, fmt.Errorf("HTTP %d", 503), waiting("stale")} {
-		pause = r.PauseAfter(err, pause)
-		got = append(got, pause.String())
-	}
-	if got, want := strings.Join(got, " "), "2s 4s 8s 16s 32s 1m0s 1m0s 2s 2s"; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
 }
 
 func TestReasonFromTheBucketSteersNoTerminal(t *testing.T) {

@@ -1,0 +1,84 @@
+package recovery
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc64"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+)
+
+// This file keeps which history a disk belongs to.
+
+// Identity returns the cluster's identity, given the contents of its znode, and
+// whether that holds it. If not, the caller must store what Identity returns.
+func Identity(znode []byte, dir *datadir.Dir) (id archive.Identity, stored bool, err error) {
+	if id, err = archive.ParseIdentity(znode); err == nil || errors.Is(err, archive.ErrTooNew) {
+		return id, true, err
+	}
+	if id, err = archive.ParseIdentity([]byte(dir.State().Identity)); err == nil {
+		return id, false, nil
+	}
+	return archive.NewIdentity(), false, nil
+}
+
+func identityOf(t *tree.Tree) []byte {
+	if n := t.Get(tree.IdentityPath); n != nil {
+		return n.Data
+	}
+	return nil
+}
+
+var clusterHash = crc64.MakeTable(crc64.ISO)
+
+func lineageOf(id archive.Identity) ensemble.Lineage {
+	return ensemble.Lineage{Cluster: crc64.Checksum([]byte(id.Cluster), clusterHash), Timeline: int32(id.Timeline)}
+}
+
+func isLater(id archive.Identity, than ensemble.Lineage) bool {
+	l := lineageOf(id)
+	return l.Cluster == than.Cluster && l.Timeline > than.Timeline
+}
+
+// Lineage goes by the stored identity, as the tree's may never have been committed.
+func (r *Recovery) Lineage() ensemble.Lineage {
+	state := r.Dir.State()
+	id, err := archive.ParseIdentity([]byte(state.Identity))
+	if err != nil {
+		return ensemble.Lineage{}
+	}
+	l := lineageOf(id)
+	l.Timeline, l.Superseded = max(l.Timeline, state.SupersededBy), state.SupersededBy != 0
+	return l
+}
+
+// KeepLineage stores the identity that a committed tree's znode holds, if any.
+// It fails on a member that has left that timeline.
+func (r *Recovery) KeepLineage(znode []byte) error {
+	id, err := archive.ParseIdentity(znode)
+	if err != nil {
+		return nil //nolint:nilerr // A shipper makes the znode, and reports one that it cannot read.
+	}
+	if own := r.Lineage(); r.Config.Ensemble != nil && own.Cluster == lineageOf(id).Cluster && int(own.Timeline) > id.Timeline {
+		return fmt.Errorf("the leader serves timeline %d, which timeline %d has replaced, so this server has stopped: "+
+			"restore the other servers too, or to stay with them, empty this one's dataDir and set bucket.url to an empty prefix",
+			id.Timeline, own.Timeline)
+	}
+	return r.Dir.UpdateState(func(s *datadir.State) {
+		s.Identity = string(id.Bytes())
+		if s.Trust != ensemble.Recovering.String() {
+			s.SupersededBy = 0
+		}
+	})
+}
+
+// isOn reports whether the disk's history is t's.
+func (r *Recovery) isOn(t archive.Timeline) bool { return r.Dir.State().Identity == string(t.Bytes()) }
+
+// forgetLineage is for a directory whose history is about to be replaced.
+func (r *Recovery) forgetLineage() error {
+	return r.Dir.UpdateState(func(s *datadir.State) { s.Identity, s.SupersededIn = "", "" })
+}

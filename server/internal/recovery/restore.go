@@ -1,0 +1,49 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+)
+
+// This file reads a timeline from the bucket.
+
+// tip returns the last point that t, the newest timeline, is known to have reached.
+func (r *Recovery) tip(ctx context.Context, t archive.Timeline) (archive.Point, error) {
+	status, err := r.Archive.Status(ctx)
+	if errors.Is(err, archive.ErrDamaged) { // A disk that goes as far needs no object.
+		last, err := r.Archive.Tip(ctx, t)
+		return archive.Point{Zxid: last, Time: status.Heartbeat.Time}, err
+	}
+	if status.Heartbeat.Zxid > status.Tip.Zxid {
+		return archive.Point{Zxid: status.Heartbeat.Zxid, Time: status.Heartbeat.Time}, err
+	}
+	return status.Tip, err
+}
+
+func (r *Recovery) restore(ctx context.Context, from archive.Timeline) (*tree.Tree, archive.Point, error) {
+	var loader image.Loader
+	reached, err := r.Archive.Restore(ctx, from, &loader)
+	if err == nil {
+		err = r.checkDigest(&loader)
+	}
+	if err != nil {
+		return nil, reached, err
+	}
+	loader.Finish(r.Log)
+	return loader.Tree, reached, nil
+}
+
+// checkDigest leaves it to an operator to accept a tree that may not be the one that was served.
+func (r *Recovery) checkDigest(restored *image.Loader) error {
+	if restored.Mismatch == 0 || !r.Config.Tree.Digest {
+		return nil
+	}
+	return fmt.Errorf("%w: the tree that %s restores differs from its recorded digest at %s; to go on from it as it is, "+
+		"run 'paddock restore --config FILE', or from before that, add --to-zxid", archive.ErrDamaged, r.Archive, zxid.Hex(restored.Mismatch))
+}

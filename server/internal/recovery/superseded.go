@@ -1,0 +1,55 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+)
+
+// checkTimeline keeps a standalone server's disk from an older timeline out of service.
+func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*image.Loader, error) {
+	id, _, err := Identity(identityOf(loaded.Tree), r.Dir)
+	if err != nil {
+		return nil, err
+	}
+	own := lineageOf(id)
+	if r.Dir.State().SupersededIn != r.Archive.String() {
+		if latest, err := r.glanceAtLatest(ctx); err != nil || !isLater(latest.Identity, own) {
+			return loaded, nil // The shipper goes on asking, and reports.
+		}
+		if err := MarkSuperseded(r.Dir, r.Archive); err != nil {
+			return nil, err
+		}
+	}
+	// Forking again by itself would let two servers take turns for ever.
+	err = r.persist(ctx, func() error {
+		latest, err := r.Archive.Latest(ctx)
+		if err != nil && !errors.Is(err, archive.ErrNoTimeline) {
+			return err
+		}
+		if err == nil && isLater(latest.Identity, own) && latest.Origin == archive.Operator {
+			return nil
+		}
+		return waiting(fmt.Sprintf("another server has taken over in %s, and this disk is from the older timeline %d; "+
+			"if that server is gone for good, move version-2 in dataDir and dataLogDir aside and restart; "+
+			"to serve this disk's data instead, set bucket.url to an empty prefix", r.Archive, id.Timeline))
+	})
+	if err != nil {
+		return nil, err
+	}
+	aside, err := r.Dir.SetAside(datadir.Superseded, datadir.State{})
+	if err != nil {
+		return nil, err
+	}
+	r.Log.Warn("an operator has made a later timeline; set this disk's data aside", "to", aside)
+	return r.fromBucket(ctx, loaded.Tree.Zxid())
+}
+
+// MarkSuperseded keeps dir from serving again, even while the bucket is down.
+func MarkSuperseded(dir *datadir.Dir, a *archive.Archive) error {
+	return dir.UpdateState(func(s *datadir.State) { s.SupersededIn = a.String() })
+}
