@@ -66,10 +66,14 @@ func (d *Dir) HasRecord(want wal.Record) bool {
 
 // applyUpTo stops quietly where the records do: what comes next shows whether any is missing.
 func (r *replay) applyUpTo(last int64, path string, log *wal.Reader) error {
-	for record, err := log.Next(); err == nil && record.Zxid() <= last; record, err = log.Next() {
+	record, err := log.Next()
+	for ; err == nil && record.Zxid() <= last; record, err = log.Next() {
 		if err := r.apply(path, record, log.Offset()); err != nil {
 			return err
 		}
 	}
-	return nil
+	if _, damaged := errors.AsType[*wal.DamageError](err); damaged || errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
