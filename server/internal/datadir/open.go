@@ -42,7 +42,7 @@ func (d *Dir) open() error {
 		return err
 	}
 	if d.forgotten != nil {
-		return nil // Load reports it, and promises that nothing has changed.
+		return nil //nolint:nilerr // Load reports it, and promises that nothing has changed.
 	}
 	return errors.Join(removePartial(d.Snapshots), removePartial(d.Logs))
 }

@@ -19,7 +19,7 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*im
 	own := lineageOf(id)
 	if r.Dir.State().SupersededIn != r.Archive.String() {
 		if latest, err := r.glanceAtLatest(ctx); err != nil || !isLater(latest.Identity, own) {
-			return loaded, nil // The shipper goes on asking, and reports.
+			return loaded, nil //nolint:nilerr // The shipper goes on asking, and reports.
 		}
 		if err := MarkSuperseded(r.Dir, r.Archive); err != nil {
 			return nil, err
