@@ -2,9 +2,9 @@ package server
 
 import (
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/encrypted"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/agestore"
 	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
@@ -14,7 +14,7 @@ func openArchive(store objectstore.Store, secrets config.Secrets, spoolDir vfs.D
 		return nil, nil
 	}
 	if secrets.UsesAge() {
-		store, err = agestore.OpenOn(store, agestore.Config{KeyFile: secrets.AgeKeyFile, OldKeyFile: secrets.AgeOldKeyFile}, spoolDir)
+		store, err = encrypted.Open(store, encrypted.Config{KeyFile: secrets.AgeKeyFile, OldKeyFile: secrets.AgeOldKeyFile}, spoolDir)
 		if err != nil {
 			return nil, err
 		}

@@ -10,17 +10,9 @@
 package agestore
 
 import (
-	"bytes"
-	"context"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"strings"
-
-	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/internal/encrypted"
+	"github.com/paddock-zk/paddock/internal/transfer"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/internal/transfer"
 )
 
 // Config names files of secret keys, as age-keygen writes them. They are read at
@@ -38,104 +30,22 @@ type Config struct {
 
 // Store is an [objectstore.Store] that encrypts. It also reads objects that were
 // stored in the clear. Its listings give sizes as stored.
-type Store struct {
-	inner    objectstore.Store
-	config   Config
-	spoolDir vfs.Dir
-}
+//
+// Get fails with [objectstore.ErrNoKey] if no key fits. It, or a read, fails with
+// [objectstore.ErrDamaged] at altered bytes.
+type Store struct{ *shared }
+
+// shared gives Store its methods without giving it an exported field.
+type shared = encrypted.Store
 
 var _ objectstore.Store = (*Store)(nil)
 
 // Open checks the key files. It does not touch inner.
 func Open(inner objectstore.Store, config Config) (*Store, error) {
-	return OpenOn(inner, config, transfer.SpoolDir(config.SpoolDir))
-}
-
-// OpenOn is [Open] for package server, whose disk may be a test's. It ignores config.SpoolDir.
-func OpenOn(inner objectstore.Store, config Config, spoolDir vfs.Dir) (*Store, error) {
-	if _, ok := inner.(*Store); ok {
-		return nil, fmt.Errorf("%s is encrypted already; give its keys only once", inner)
-	}
-	if config.KeyFile == "" && config.OldKeyFile == "" {
-		return nil, errors.New("encryption needs a key file; make one with age-keygen")
-	}
-	if _, err := readKeys(config.KeyFile, config.OldKeyFile); err != nil {
-		return nil, err
-	}
-	s := &Store{inner, config, spoolDir}
-	if config.KeyFile != "" {
-		if _, err := s.encrypt(io.Discard); err != nil {
-			return nil, err
-		}
-	}
-	return s, nil
-}
-
-// String returns the URL of the store inside.
-func (s *Store) String() string { return s.inner.String() }
-
-// Put implements [objectstore.Store].
-func (s *Store) Put(ctx context.Context, key string, body io.ReaderAt, size int64) error {
-	if !s.encrypts(key) {
-		return s.inner.Put(ctx, key, body, size)
-	}
-	if size < 0 {
-		return s.failed(key, fmt.Errorf("%w: size %d is negative", fs.ErrInvalid, size))
-	}
-	upload, err := s.newUpload(body, size)
-	if err != nil {
-		return s.failed(key, err)
-	}
-	defer upload.close()
-	return s.inner.Put(ctx, key, upload, upload.size)
-}
-
-// Create implements [objectstore.Store].
-func (s *Store) Create(ctx context.Context, key string, body []byte) error {
-	if !s.encrypts(key) {
-		return s.inner.Create(ctx, key, body)
-	}
-	var sealed bytes.Buffer
-	w, err := s.encrypt(&sealed)
-	if err != nil {
-		return s.failed(key, err)
-	}
-	_, err = w.Write(body)
-	if err := errors.Join(err, w.Close()); err != nil {
-		return s.failed(key, err)
-	}
-	return s.inner.Create(ctx, key, sealed.Bytes())
-}
-
-// Get implements [objectstore.Store]. It fails with [objectstore.ErrNoKey] if no
-// key fits. It, or a read, fails with [objectstore.ErrDamaged] at altered bytes.
-func (s *Store) Get(ctx context.Context, key string) (io.ReadCloser, error) {
-	body, err := s.inner.Get(ctx, key)
+	keys := encrypted.Config{KeyFile: config.KeyFile, OldKeyFile: config.OldKeyFile}
+	store, err := encrypted.Open(inner, keys, transfer.SpoolDir(config.SpoolDir))
 	if err != nil {
 		return nil, err
 	}
-	d := &download{Closer: body, name: s.String() + "/" + key, stored: transfer.Download{Body: body}}
-	if err := d.open(s.config); err != nil {
-		body.Close()
-		return nil, err
-	}
-	return d, nil
-}
-
-// List implements [objectstore.Store].
-func (s *Store) List(ctx context.Context, folder string) ([]objectstore.Object, error) {
-	return s.inner.List(ctx, folder)
-}
-
-// Delete implements [objectstore.Store].
-func (s *Store) Delete(ctx context.Context, keys ...string) error {
-	return s.inner.Delete(ctx, keys...)
-}
-
-func (s *Store) encrypts(key string) bool {
-	return s.config.KeyFile != "" && !strings.HasSuffix(key, ".json")
-}
-
-func (s *Store) failed(key string, err error) error {
-	return fmt.Errorf("encrypt %s/%s: %w", s, key, err)
+	return &Store{store}, nil
 }

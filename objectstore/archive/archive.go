@@ -18,9 +18,9 @@ package archive
 import (
 	"errors"
 
+	"github.com/paddock-zk/paddock/internal/transfer"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/internal/transfer"
 )
 
 // formatVersion is in every record and object.

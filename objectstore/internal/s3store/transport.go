@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/paddock-zk/paddock/objectstore/internal/textfile"
+	"github.com/paddock-zk/paddock/internal/textfile"
 )
 
 // CredentialsTimeout bounds each request to a service that hands out credentials.

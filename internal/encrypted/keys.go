@@ -1,4 +1,4 @@
-package agestore
+package encrypted
 
 import (
 	"errors"
@@ -9,8 +9,8 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/paddock-zk/paddock/internal/textfile"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/internal/textfile"
 )
 
 // An age header does not say whose it is, so a flipped bit there would look like

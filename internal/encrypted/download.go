@@ -1,4 +1,4 @@
-package agestore
+package encrypted
 
 import (
 	"bufio"
@@ -8,8 +8,8 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/paddock-zk/paddock/internal/transfer"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/internal/transfer"
 )
 
 const ageMagic = "age-encryption.org/"

@@ -1,12 +1,12 @@
-package agestore
+package encrypted
 
 import (
 	"errors"
 	"io"
 	"sync"
 
+	"github.com/paddock-zk/paddock/internal/transfer"
 	"github.com/paddock-zk/paddock/internal/vfs"
-	"github.com/paddock-zk/paddock/objectstore/internal/transfer"
 )
 
 // After its header, an age file is chunks that each end in a tag. There is at least one.
