@@ -47,9 +47,6 @@ func (m Member) AsObserverMaster(port int) Member {
 	return m
 }
 
-// ElectionAddr returns the first address at which m listens for votes.
-func (m Member) ElectionAddr() string { return m.ElectionAddrs()[0] }
-
 // IsWildcard reports whether host stands for every interface, as it does for
 // [net.Listen]. A member may write its own host so.
 func IsWildcard(host string) bool {

@@ -54,7 +54,7 @@ func TestObserversAndStrangersDoNotVote(t *testing.T) {
 
 func TestAddressesBracketIPv6(t *testing.T) {
 	self := (&Config{ID: 8, Members: members}).Self()
-	if quorum, election := self.QuorumAddrs()[0], self.ElectionAddr(); quorum != "[::1]:2888" || election != "[::1]:3888" {
+	if quorum, election := self.QuorumAddrs()[0], self.ElectionAddrs()[0]; quorum != "[::1]:2888" || election != "[::1]:3888" {
 		t.Errorf("got %s and %s", quorum, election)
 	}
 }

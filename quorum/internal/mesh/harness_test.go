@@ -138,7 +138,7 @@ func wire(fields ...any) (b []byte) {
 	return b
 }
 
-func helloOf(m ensemble.Member) []byte { return wire(int64(-65536), m.ID, m.ElectionAddr()) }
+func helloOf(m ensemble.Member) []byte { return wire(int64(-65536), m.ID, m.ElectionAddrs()[0]) }
 
 // socket is a peer's end of a connection, worked by the test.
 type socket struct {
@@ -167,7 +167,7 @@ func (n *node) dialledWith(first []byte) socket {
 // answerAs listens on m's port, and returns a function that takes the next call.
 func answerAs(t *testing.T, m ensemble.Member) (accept func() socket) {
 	t.Helper()
-	listener, err := net.Listen("tcp", m.ElectionAddr())
+	listener, err := net.Listen("tcp", m.ElectionAddrs()[0])
 	if err != nil {
 		t.Fatal(err)
 	}

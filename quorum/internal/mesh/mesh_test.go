@@ -262,7 +262,7 @@ func TestListenNamesATakenPort(t *testing.T) {
 	self := voter(t, 4)
 	answerAs(t, self)
 	_, err := Listen(configOf(self), self, nil, nil)
-	if err == nil || !strings.Contains(err.Error(), "server.4") || !strings.Contains(err.Error(), self.ElectionAddr()) {
+	if err == nil || !strings.Contains(err.Error(), "server.4") || !strings.Contains(err.Error(), self.ElectionAddrs()[0]) {
 		t.Errorf("got %v", err)
 	}
 }
