@@ -15,9 +15,9 @@ import (
 
 // RecoveryPlan says what [Recover] has found. It goes on from the later zxid.
 type RecoveryPlan struct {
-	DiskZxid   int64 // 0 if the disk is empty.
-	BucketZxid int64 // 0 if there is no bucket, or it is empty.
-	BucketTime time.Time
+	DiskZxid   int64     // 0 if the disk is empty.
+	BucketZxid int64     // 0 if there is no bucket, or it is empty.
+	BucketTime time.Time // The time of BucketZxid, or of the heartbeat that vouches for it.
 }
 
 // Recover lets an ensemble go on without a quorum that is gone for good. Call it

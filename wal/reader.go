@@ -19,6 +19,7 @@ type DamageError struct {
 	Torn bool
 }
 
+// Error gives the reason and the offset.
 func (e *DamageError) Error() string { return fmt.Sprintf("%s at byte %d", e.Reason, e.Offset) }
 
 // Reader reads a log as a stream.

@@ -34,13 +34,15 @@ const (
 )
 
 // Record is one encoded transaction: the payload of a log record.
+// Zxid and Time panic on one that is too short, which a [Reader] never returns:
+// check any other with [Record.HasZxid].
 type Record []byte
 
 // Zxid returns the transaction's id.
 func (r Record) Zxid() int64 { return int64(binary.BigEndian.Uint64(r[zxidOffset:])) }
 
-// Is reports whether r is long enough for a log to hold, and has this zxid.
-func (r Record) Is(zxid int64) bool { return len(r) >= minPayloadSize && r.Zxid() == zxid }
+// HasZxid reports whether r is long enough for a log to hold, and has this zxid.
+func (r Record) HasZxid(zxid int64) bool { return len(r) >= minPayloadSize && r.Zxid() == zxid }
 
 // Time returns when the transaction was proposed.
 func (r Record) Time() time.Time {

@@ -14,6 +14,7 @@ import (
 // As a JSON number it would lose digits in many readers.
 type Zxid int64
 
+// String returns z in hex, as in 0x100000001.
 func (z Zxid) String() string { return fmt.Sprintf("%#x", int64(z)) }
 
 // MarshalText implements [encoding.TextMarshaler].

@@ -51,6 +51,8 @@ type ShipperConfig struct {
 	Members func() (voters []int64, text string)
 	CatchUp func() (inCharge bool)
 
+	// Interval is how often the log is shipped, and Heartbeat how often a
+	// heartbeat is written. Both are required, as is Logger.
 	Interval  time.Duration
 	Heartbeat time.Duration
 	Logger    *slog.Logger

@@ -79,7 +79,7 @@ func (r *Reader) read() (p Packet, err error) {
 		p.Who, err = r.readIdentities()
 	}
 	if err == nil && isTransaction && r.ChecksRecords {
-		if entry, _ := p.Entry(); !wal.Record(entry.Data).Is(p.Zxid) {
+		if entry, _ := p.Entry(); !wal.Record(entry.Data).HasZxid(p.Zxid) {
 			err = errors.New("it does not hold the transaction that it names")
 		}
 	}

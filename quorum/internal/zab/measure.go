@@ -107,7 +107,7 @@ func (l *learner) timeArrival(p *wire.Packet) {
 		return
 	}
 	e, err := p.Entry()
-	if err != nil || !wal.Record(e.Data).Is(e.Zxid) {
+	if err != nil || !wal.Record(e.Data).HasZxid(e.Zxid) {
 		return
 	}
 	age := max(l.cfg.WallClock().Sub(wal.Record(e.Data).Time()), 0)
