@@ -72,8 +72,12 @@ func (r *replay) applyUpTo(last int64, path string, log *wal.Reader) error {
 			return err
 		}
 	}
-	if _, damaged := errors.AsType[*wal.DamageError](err); damaged || errors.Is(err, io.EOF) {
+	damage, isDamage := errors.AsType[*wal.DamageError](err)
+	switch {
+	case errors.Is(err, io.EOF), r.loader.Tree.Zxid() == last, isDamage && damage.Torn:
 		return nil
+	case isDamage:
+		return r.damaged("%s: %v", path, damage)
 	}
 	return err
 }

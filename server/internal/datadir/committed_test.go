@@ -1,6 +1,7 @@
 package datadir
 
 import (
+	"bytes"
 	"errors"
 	"log/slog"
 	"syscall"
@@ -18,26 +19,36 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// failingDir has one file that opens, but cannot be read.
+// failingDir has one file that opens, but whose reads go wrong.
 type failingDir struct {
 	vfs.Dir
-	name string
+	name  string
+	spoil func(read []byte) error
 }
 
 func (d failingDir) OpenFile(name string, flag int) (vfs.File, error) {
 	f, err := d.Dir.OpenFile(name, flag)
 	if name == d.name {
-		f = failingFile{f}
+		f = failingFile{f, d.spoil}
 	}
 	return f, err
 }
 
-type failingFile struct{ vfs.File }
+type failingFile struct {
+	vfs.File
+	spoil func(read []byte) error
+}
 
-func (failingFile) Read([]byte) (int, error) { return 0, syscall.EIO }
+func (f failingFile) Read(b []byte) (int, error) {
+	n, err := f.File.Read(b)
+	if failure := f.spoil(b[:n]); failure != nil {
+		return 0, failure
+	}
+	return n, err
+}
 
 // Without digests, nothing shows that the end of an epoch is missing.
-func TestLoadAtDoesNotTakeAFailedReadForTheEndOfALog(t *testing.T) {
+func TestLoadAtDoesNotTakeABadReadForTheEndOfALog(t *testing.T) {
 	check := func(errs ...error) {
 		t.Helper()
 		if err := errors.Join(errs...); err != nil {
@@ -63,8 +74,16 @@ func TestLoadAtDoesNotTakeAFailedReadForTheEndOfALog(t *testing.T) {
 	if whole.Get("/first") == nil || whole.Get("/last") == nil {
 		t.Error("a good disk gives a tree that lacks a write")
 	}
-	d.Logs = failingDir{d.Logs, wal.Name(first)}
+	good := d.Logs
+	d.Logs = failingDir{good, wal.Name(first), func([]byte) error { return syscall.EIO }}
 	if _, err := d.LoadAt(last); !errors.Is(err, syscall.EIO) {
 		t.Errorf("got %v, want the read's error", err)
+	}
+	d.Logs = failingDir{good, wal.Name(first), func(read []byte) error {
+		copy(read, bytes.ReplaceAll(read, []byte("/first"), []byte("/fir$t")))
+		return nil
+	}}
+	if _, err := d.LoadAt(last); !errors.Is(err, ErrDamaged) {
+		t.Errorf("got %v, want the damage reported", err)
 	}
 }
