@@ -86,6 +86,21 @@ func TestConsoleEndsAListOfLongNamesEarly(t *testing.T) {
 	rest.shows(0, "more")
 }
 
+func TestConsolePagesSessionsAndSaysWhatEachDidLast(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(nil)).start()
+	reader, writer := m.dial(), m.dial()
+	reader.do(getData("/"))
+	writer.do(create("/a", ""))
+	first := m.view("sessions?limit=1")
+	first.shows(fmt.Sprintf("%#x", reader.Welcome.Session), "items", 0, "id")
+	first.shows("getData", "items", 0, "connection", "lastOperation")
+	first.shows(1, "more")
+	second := m.view("sessions?after=" + first.at("items", 0, "id"))
+	second.shows(0, "more")
+	m.view("sessions/"+second.at("items", 0, "id")).shows("create", "connection", "lastOperation")
+}
+
 // fieldsOf lists each field of a JSON value, by its path and with its type.
 func fieldsOf(path string, value any) (fields []string) {
 	switch value := value.(type) {

@@ -99,6 +99,22 @@ func TestConsoleListsNoPathThatAClientCouldNotFind(t *testing.T) {
 	m.view("znode?path=/drop/token").want(http.StatusOK)
 }
 
+func TestConsolePagesGiveNoClueToAHiddenName(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(nil)).start()
+	s := m.dial()
+	for _, path := range []string{"/q", "/q/x", "/q/y"} {
+		s.do(create(path, ""))
+	}
+	s.do(createFor("/q/m", "digest", adminDigest("ann", "pw")))
+	for _, pair := range [][2]string{{"after=l", "after=n"}, {"prefix=m", "prefix=n"}} {
+		hit, miss := m.view("znode/children?path=/q&limit=1&"+pair[0]), m.view("znode/children?path=/q&limit=1&"+pair[1])
+		if hit.shows(1, "hidden"); !bytes.Equal(hit.body, miss.body) {
+			t.Errorf("%q give %s and %s", pair, hit.body, miss.body)
+		}
+	}
+}
+
 func TestConsoleSkipsACLsWhereTheClientPortDoes(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, withAdmin(settings{"skipACL": "yes"})).start()

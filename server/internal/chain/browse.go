@@ -37,9 +37,10 @@ func (c *Chain) AppendACLsUpFrom(lists []acl.List, path string) []acl.List {
 // Watched yields every path that is watched on this server.
 func (c *Chain) Watched() iter.Seq[watch.Watched] { return c.watches.Browse() }
 
-// Holdings is what a session has. Only the server that it is connected to knows its watches.
+// Holdings is what a session has. Only the server that it is connected to knows its watches and its activity.
 type Holdings struct {
 	EphemeralCount, WatchedCount int
+	Activity                     Activity
 
 	Ephemerals iter.Seq[string]
 	Watched    iter.Seq[watch.Watched]
@@ -47,12 +48,16 @@ type Holdings struct {
 
 // Holdings also reports whether the session is open, as far as this server knows.
 func (c *Chain) Holdings(session int64) (h Holdings, isOpen bool) {
-	c.state.RLock()
-	defer c.state.RUnlock()
-	client := c.clients[session]
+	c.state.Lock() // Those who hold it to read still note their activity.
+	defer c.state.Unlock()
+	client, activity := c.clients[session], NoActivity()
+	if client != nil {
+		activity = client.activity
+	}
 	ephemerals, count := c.tree.BrowseEphemerals(session)
 	return Holdings{
 		EphemeralCount: count, Ephemerals: stepwise.Under(c.state.RLocker(), ephemerals),
 		WatchedCount: c.watches.PathsOf(client), Watched: c.watches.BrowseOf(client),
+		Activity: activity,
 	}, client != nil || c.tree.HasSession(session)
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/port"
-	"github.com/paddock-zk/paddock/server/internal/words"
 )
 
 // sessionID is written in hex, since a JSON number would lose digits.
@@ -40,16 +40,23 @@ type connection struct {
 	Received      int64     `json:"received"`
 	Sent          int64     `json:"sent"`
 	Queued        int       `json:"queued"`
-	LastOperation string    `json:"lastOperation"`
+	LastOperation string    `json:"lastOperation,omitempty"`
 	MeanLatencyMs float64   `json:"meanLatencyMs"`
 }
 
 func describeConnection(d port.Detail) *connection {
-	_, mean, _ := d.Latencies()
 	return &connection{
 		Client: d.Peer.String(), Established: d.Established.UTC(), TimeoutMs: d.Timeout.Milliseconds(),
 		Received: d.Received, Sent: d.Sent, Queued: d.Queued,
-		LastOperation: words.LastOperation(d), MeanLatencyMs: float64(mean) / float64(time.Millisecond),
+	}
+}
+
+// addHoldings must follow the setting of Connection.
+func (s *sessionSummary) addHoldings(held chain.Holdings) {
+	s.EphemeralCount, s.WatchedCount = held.EphemeralCount, held.WatchedCount
+	if c := s.Connection; c != nil {
+		_, mean, _ := held.Activity.Latencies()
+		c.LastOperation, c.MeanLatencyMs = operations[held.Activity.Op], float64(mean)/float64(time.Millisecond)
 	}
 }
 
@@ -63,7 +70,7 @@ func (r *request) sessions() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, d := range r.Port.Details() {
+	for d := range r.Port.Browse() {
 		if id := sessionID(d.Session); id > after {
 			found.add(sessionSummary{ID: id, Connection: describeConnection(d)})
 		}
@@ -71,7 +78,7 @@ func (r *request) sessions() (any, error) {
 	for i := range found.finish().Items {
 		s := &found.Items[i]
 		held, _ := r.serving.Holdings(int64(s.ID))
-		s.EphemeralCount, s.WatchedCount = held.EphemeralCount, held.WatchedCount
+		s.addHoldings(held)
 	}
 	return found, nil
 }
@@ -91,12 +98,14 @@ func (r *request) session() (any, error) {
 	if !isOpen {
 		return nil, refusal{http.StatusNotFound, "no-session", "it has been closed, or has expired"}
 	}
-	view := sessionView{sessionSummary: sessionSummary{ID: id, EphemeralCount: held.EphemeralCount, WatchedCount: held.WatchedCount}}
-	for _, d := range r.Port.Details() {
+	view := sessionView{sessionSummary: sessionSummary{ID: id}}
+	for d := range r.Port.Browse() {
 		if sessionID(d.Session) == id {
 			view.Connection = describeConnection(d)
+			break
 		}
 	}
+	view.addHoldings(held)
 	if view.Ephemerals, err = newList(r, strings.Compare); err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@
  * @typedef {{bucket: string, asOf: string, retired: boolean, timelines: Timeline[]}} Bucket
  *
  * @typedef {{client: string, established: string, timeoutMs: number, received: number, sent: number,
- *   queued: number, lastOperation: string, meanLatencyMs: number}} Connection
+ *   queued: number, lastOperation?: string, meanLatencyMs: number}} Connection
  * @typedef {{id: string, ephemeralCount: number, watchedCount: number}} SessionCounts
  * @typedef {SessionCounts & {connection: Connection}} ConnectedSession
  * @typedef {SessionCounts & {connection?: Connection, ephemerals: List<string>, watched: List<Watched>}} Session
