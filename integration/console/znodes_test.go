@@ -58,6 +58,7 @@ func signingInShowsWhatACLsHide(b *tab, app client) {
 	b.shoot("session")
 	b.visit("watches", nil)
 	b.await(`main`, `^Watches .*/app/leader data 1 1 hidden`)
+	b.shoot("watches")
 	b.lacks("payroll")
 	b.browse("/app")
 	b.await(`[aria-label=Children]`, `leader ephemeral .*1 hidden`)
@@ -136,4 +137,6 @@ func largeZnodesArePaged(b *tab, app client) {
 	b.enter(`#prefix`, "item-09999")
 	b.await(names, `^item-099990 .* item-099999$`)
 	b.shoot("large")
+	b.enter(`#prefix`, "7") // It goes on from the end of what was typed.
+	b.await(names, `^item-099997$`)
 }

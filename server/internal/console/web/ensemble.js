@@ -26,7 +26,7 @@ export function memberName({ id }) {
 export function ensembleCard({ members, leader }, self) {
 	const serving = members.filter((m) => m.zxid !== undefined).length;
 	/** @param {Member} m */
-	const remark = (m) => (m.id === self ? " this one" : m.id === leader && m.role !== "leader" && " this one's leader");
+	const remark = (m) => (m.id === self ? "(this one)" : m.id === leader && m.role !== "leader" && "(this one's leader)");
 	return card(
 		"Ensemble",
 		[muted(`${serving} of ${members.length} serving`)],

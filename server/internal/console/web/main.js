@@ -62,7 +62,11 @@ async function show() {
 	main.replaceChildren(content);
 	main.ariaBusy = null;
 	if (focused) {
-		(document.getElementById(focused.id) ?? main).focus({ preventScroll: true });
+		const successor = document.getElementById(focused.id) ?? main;
+		successor.focus({ preventScroll: true });
+		if (successor instanceof HTMLInputElement) {
+			successor.selectionStart = successor.value.length;
+		}
 	}
 }
 

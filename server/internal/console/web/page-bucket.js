@@ -36,8 +36,8 @@ function rangesCard(timeline) {
 		[muted(`${origin(timeline)}, ${moment(timeline.created)}`)],
 		table(stretchesOf(timeline), [
 			["History", ({ kind }) => badge(kind, TONES[kind])],
-			["From", ({ from }) => point(from)],
-			["To", ({ to }) => point(to)],
+			["From", ({ from }) => point(from), "wraps"],
+			["To", ({ to }) => point(to), "wraps"],
 		]),
 		footer(`Snapshots: ${count(timeline.snapshots)} · Log segments: ${count(timeline.segments)} · ${bytes(timeline.bytes)}`),
 	);

@@ -34,7 +34,7 @@ function shippingCard({ shipping }) {
 	if (!shipping) {
 		return card("Shipping lag", [], notice("Nothing is shipped", "This server has no bucket."));
 	}
-	const label = shipping.state === "standby" ? "by the last heartbeat" : "behind the last commit";
+	const label = shipping.state === "standby" ? "by the last heartbeat" : "since the bucket caught up";
 	return card(
 		"Shipping lag",
 		[badge(shipping.state, SHIPPING_TONES[shipping.state])],

@@ -66,7 +66,7 @@ function childrenCard({ path, stat }, children, prefix) {
 		"Children",
 		[field("prefix", "Names that begin with", prefix, (prefix) => href("znodes", { path, prefix }))],
 		children.items.length > 0 ? rows : notice("No children to show"),
-		listFooter(children, "you may not read them", ({ name }) => name),
+		listFooter(children, "not readable by you", ({ name }) => name),
 	);
 }
 
@@ -101,7 +101,7 @@ function aclCard({ acl }) {
 		[],
 		table(acl, [
 			["Who", ({ scheme, id }) => literal(`${scheme}:${id}`), "wide"],
-			["May", ({ permissions }) => permissions.join(", ") || "nothing"],
+			["May", ({ permissions }) => permissions.join(", ") || "nothing", "wraps"],
 		]),
 	);
 }

@@ -81,7 +81,7 @@ export function terms(style, values) {
 
 /**
  * @template Row
- * @typedef {[heading: string, cell: (row: Row) => Content, style?: "number" | "wide"]} Column
+ * @typedef {[heading: string, cell: (row: Row) => Content, style?: "number" | "wide" | "wraps"]} Column
  */
 
 /**
