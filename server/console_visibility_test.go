@@ -134,6 +134,7 @@ func TestConsoleShowsNothingToWhoeverCouldNotConnect(t *testing.T) {
 	digest := start(settings{"enforce.auth.enabled": "true", "enforce.auth.schemes": "digest"})
 	digest.showsNothing("not-admitted")
 	digest.view("znode?path=/", "Authorization", login).want(http.StatusOK)
+	digest.view("znode?path=/", "Authorization", "Digest ann:pw").want(http.StatusOK)
 
 	ca := testcert.NewCA(t, "clients")
 	start(securePort(ca, nil)).showsNothing("not-admitted", "Authorization", login)

@@ -22,7 +22,7 @@ func (c *Console) viewer(r *http.Request) (*auth.Principal, error) {
 		return nil, refusal{http.StatusForbidden, "not-admitted", err.Error()}
 	}
 	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if scheme == "digest" && !who.Authenticate(scheme, []byte(credential)) {
+	if strings.EqualFold(scheme, "digest") && !who.Authenticate("digest", []byte(credential)) {
 		return nil, refusal{http.StatusForbidden, "not-admitted", "this server has the digest scheme turned off; sign out"}
 	}
 	if !who.MayBeServed() {
