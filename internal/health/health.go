@@ -74,6 +74,8 @@ func askSrvr(ctx context.Context, dialer client.Dialer, addr string) (map[string
 		return nil, fmt.Errorf("%s did not answer in time: it hangs, or is no client port", addr)
 	case err != nil && !client.IsHangUp(err):
 		return nil, err
+	case answer == "":
+		return nil, fmt.Errorf("%s hung up without an answer: it is stopping or full, needs TLS, or is no client port", addr)
 	}
 	return nil, fmt.Errorf("%s answers srvr with %.60q; is it a client port, and does it need TLS?", addr, answer)
 }
