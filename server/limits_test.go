@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -90,9 +91,32 @@ func TestMuteCallersGiveWayToPeers(t *testing.T) {
 	pair[0].dial().do(create("/a", ""))
 }
 
+func TestMetricsPortBoundsItsHeadersAndItsMuteCallers(t *testing.T) {
+	t.Parallel()
+	extra := settings{}
+	addr := withPrometheus(t, extra)
+	newMachine(t, extra).start().expectHTTPLimits("metrics", addr)
+}
+
+func (m *machine) expectHTTPLimits(port, addr string) {
+	const seats = 1024
+	askWithCookieOf := func(size int) adminReply {
+		return ask(m.t, &http.Transport{}, "http://"+addr+"/metrics", nil, "Cookie", strings.Repeat("x", size))
+	}
+	askWithCookieOf(80 << 10).want(http.StatusRequestHeaderFieldsTooLarge)
+
+	oldest := connect(m.t, addr)
+	for range seats - 1 {
+		connect(m.t, addr)
+	}
+	askWithCookieOf(60 << 10).want(http.StatusOK)
+	expectDropped(m.t, oldest, nil)
+	m.awaitLog(fmt.Sprintf("port=%s limit=%d", port, seats))
+}
+
 func TestLargeValueReachesAFollowerAfterTheLimitIsLowered(t *testing.T) {
 	t.Parallel()
-	leader, a, b := startTrio(t, settings{"jute.maxbuffer": "8000000"})
+	leader, a, b := startTrio(t, settings{"jute.maxbuffer": fmt.Sprint(1 << 30)})
 	all, value := peers{leader, a, b}, strings.Repeat("x", 3<<20)
 	a.fill("before", 1)
 	a.stop()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/lobby"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/server/internal/task"
 )
@@ -61,6 +62,7 @@ func (m *Monitor) serve(what, keys, host string, port int, handler http.Handler)
 		Handler: handler, ReadHeaderTimeout: requestTime, WriteTimeout: answerTime, IdleTimeout: idleTime,
 		ErrorLog: slog.NewLogLogger(m.log.Handler(), slog.LevelWarn),
 	}
+	lobby.New(what, lobby.HTTPSeats, m.log).Guard(server)
 	m.servers = append(m.servers, server)
 	m.serving.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
