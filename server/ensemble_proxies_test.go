@@ -3,13 +3,16 @@ package server_test
 import (
 	"errors"
 	"net"
+	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testcert"
 )
 
 func TestQuorumFormsAgainBehindProxiesAndHealthChecks(t *testing.T) {
@@ -36,7 +39,7 @@ func rollBehindProxies(t *testing.T, extra settings) {
 		leader.dial().do(createAs(proto.PersistentSequential, "/n"))
 		peers{p}.start()
 		for _, checked := range all {
-			checked.probePorts()
+			probePorts(t, append(checked.peerPorts(), checked.Addr())...)
 		}
 	}
 	all.roles()
@@ -52,13 +55,35 @@ func rollBehindProxies(t *testing.T, extra settings) {
 	}
 }
 
+func TestHealthChecksOnPortsWithTLSAreNotLogged(t *testing.T) {
+	t.Parallel()
+	ca := testcert.NewCA(t, "ca")
+	own := ca.Issue("peer", "127.0.0.1")
+	extra := withAdmin(securePort(ca, quorumStores(own, ca)))
+	extra["sslQuorum"], extra["client.portUnification"], extra["admin.portUnification"] = "true", "true", "true"
+	prometheus := withPrometheus(t, extra)
+	p := newEnsemble(t, 1, 0, extra).start()[0]
+	secured, logged := append(p.peerPorts(), p.Addr(), p.SecureAddr()), len(p.log.String())
+	probePorts(t, append(secured, p.AdminAddr(), prometheus)...)
+	// Each port takes its callers in order, so it has met the probes once it answers.
+	for _, addr := range secured {
+		presented(t, addr, ca.ClientConfig(own))
+	}
+	ask(t, &http.Transport{TLSClientConfig: ca.ClientConfig()}, "https://"+p.AdminAddr()+"/commands/ruok", nil).want(http.StatusOK)
+	scrape(t, prometheus)
+	p.stop()
+	if since := p.log.String()[logged:]; strings.Contains(since, "127.0.0.1:") {
+		t.Errorf("the log names a caller:\n%s", since)
+	}
+}
+
 // probePorts connects to each port and leaves, once politely and once with a reset.
-func (p *peer) probePorts() {
-	for _, addr := range append(p.peerPorts(), p.Addr()) {
+func probePorts(t *testing.T, addrs ...string) {
+	for _, addr := range addrs {
 		for _, linger := range []int{-1, 0} {
-			socket := connect(p.t, addr).(*net.TCPConn)
+			socket := connect(t, addr).(*net.TCPConn)
 			if err := socket.SetLinger(linger); err != nil {
-				p.t.Fatal(err)
+				t.Fatal(err)
 			}
 			socket.Close()
 		}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"syscall"
 
 	"github.com/paddock-zk/paddock/internal/dn"
 	"github.com/paddock-zk/paddock/internal/tlsconf"
@@ -96,7 +97,7 @@ func (c *conn) secure() error {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return os.ErrDeadlineExceeded
-	case errors.Is(err, io.EOF), errors.Is(err, net.ErrClosed), errors.Is(err, os.ErrDeadlineExceeded):
+	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, net.ErrClosed), errors.Is(err, os.ErrDeadlineExceeded):
 		return err
 	case err != nil:
 		return fmt.Errorf("%w: %w", errHandshake, err)
