@@ -119,12 +119,18 @@ func TestOversizedRequestChangesNothingAndIsLogged(t *testing.T) {
 	s, largest := m.dial(), setDataOfSize(limit)
 	s.do(create("/a", ""))
 	s.do(largest)
-	s.stream([]proto.Request{setDataOfSize(limit + 1)})
-	s.expectHangUp()
-	m.dialWith(s.Resume()).expectData("/a", string(largest.Data))
-	line := regexp.MustCompile(fmt.Sprintf(`client=127.0.0.1:\d+ .*%d bytes, as jute.maxbuffer is %d`, limit+1, limit))
-	if !line.MatchString(m.log.String()) {
-		t.Errorf("no line of the log matches %s", line)
+	for _, excess := range []proto.Request{
+		setDataOfSize(limit + 1), {Op: proto.OpMulti, Parts: slices.Repeat([]proto.Request{setDataOfSize(limit / 100)}, 100)},
+	} {
+		s.stream([]proto.Request{excess})
+		s.expectHangUp()
+		s = m.dialWith(s.Resume())
+		s.expectData("/a", string(largest.Data))
+		size := len(excess.AppendFrame(nil)) - 4
+		line := regexp.MustCompile(fmt.Sprintf(`client=127.0.0.1:\d+ .*%d bytes, as jute.maxbuffer is %d`, size, limit))
+		if !line.MatchString(m.log.String()) {
+			t.Errorf("no line of the log matches %s", line)
+		}
 	}
 }
 
@@ -176,10 +182,12 @@ func TestLargeRequestsShareABudget(t *testing.T) {
 
 func TestMultiReadReplyIsCapped(t *testing.T) {
 	t.Parallel()
-	s := newMachine(t, nil).start().dial()
+	m := newMachine(t, nil).start()
+	s := m.dial()
 	s.do(create("/a", strings.Repeat("x", 1_000_000)))
 	reads := slices.Repeat([]proto.Request{getData("/a")}, 68) // Just over 64 MiB.
 	s.expect(proto.MarshallingError, proto.Request{Op: proto.OpMultiRead, Parts: reads})
+	m.awaitLog("refused a multiRead")
 	if got := len(s.do(proto.Request{Op: proto.OpMultiRead, Parts: reads[1:]}).Parts); got != 67 {
 		t.Errorf("got %d parts, want 67", got)
 	}

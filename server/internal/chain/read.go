@@ -8,6 +8,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/jute"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/watch"
 )
 
@@ -166,6 +167,7 @@ func (c *Client) multiRead(b []byte, parts []proto.Request) ([]byte, proto.Code)
 			b = proto.AppendMultiError(b, code)
 		}
 		if len(b) > limit {
+			c.chain.log.Warn("refused a multiRead whose reply is too large; split it", "session", zxid.Hex(c.Session), "limit", limit)
 			return nil, proto.MarshallingError
 		}
 	}
