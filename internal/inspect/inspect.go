@@ -20,6 +20,13 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
+const (
+	labelMagic = "\x50\x2a\x4d\x18" // It leads a bucket's object, and zstd skips it.
+	zstdMagic  = "\x28\xb5\x2f\xfd"
+	// maxZstdWindow bounds the memory that a frame's header can ask for, as a restore does.
+	maxZstdWindow = 128 << 20
+)
+
 // Report has a Tree or a Log. Programs read its JSON.
 type Report struct {
 	Tree *Tree `json:"tree,omitempty"`
@@ -51,8 +58,8 @@ type Log struct {
 // File reads a snapshot or a log, as it lies on a disk or in a bucket. Its first bytes say which.
 func File(ctx context.Context, r io.Reader, tally *usage.Tally) (Report, error) {
 	in := bufio.NewReader(r)
-	if magic := peek(in); magic == "\x50\x2a\x4d\x18" || magic == "\x28\xb5\x2f\xfd" {
-		decoder, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1))
+	if magic := peek(in); magic == labelMagic || magic == zstdMagic {
+		decoder, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return Report{}, err
 		}

@@ -18,9 +18,10 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-func TestEveryFormGivesTheSameSizes(t *testing.T) {
+// everyForm returns the logs and snapshots that create paths.
+func everyForm(t testing.TB, paths ...string) [][]byte {
 	state, log := tree.New(), wal.AppendHeader(nil)
-	for i, path := range []string{"/a", "/a/b"} {
+	for i, path := range paths {
 		x := txn.Txn{Header: txn.Header{Zxid: int64(i + 1)}, Change: txn.Change{
 			Type: proto.OpCreate, Path: path, Data: make([]byte, 100), ACL: acl.Open, ParentCVersion: txn.NextCVersion,
 		}}
@@ -39,7 +40,11 @@ func TestEveryFormGivesTheSameSizes(t *testing.T) {
 		}
 		files = append(files, file.Bytes())
 	}
-	for _, file := range files {
+	return files
+}
+
+func TestEveryFormGivesTheSameSizes(t *testing.T) {
+	for _, file := range everyForm(t, "/a", "/a/b") {
 		report, err := File(t.Context(), bytes.NewReader(file), &usage.Tally{Root: "/a"})
 		if got := fmt.Sprint(report.Subtrees); err != nil || report.Err() != nil || got != "[{/a 2 206 map[]}]" {
 			t.Errorf("%.4q gives %s, %v, %v", file, got, err, report.Err())

@@ -29,6 +29,11 @@ func FuzzSASLMessages(f *testing.F) {
 	f.Add(append(bytes.Clone(magic), "\x00\x00\x00\x00\x00\x00\x00\x05token"...))
 	f.Add([]byte(`username="a\"nn", nonce="n",cnonce=c,nc=00000001,digest-uri="zookeeper/zk-sasl-md5",response=0,rspauth=0`))
 	f.Add([]byte(`RULE:[2:$1@$0](.*@HOME)s/@.*//L DEFAULT`))
+	f.Add([]byte("zookeeper/host@HOME"))
+	someRules, err := ParseRules(`RULE:[2:$1/$2@$0](.*@OTHER)s/[@.].*//g DEFAULT`)
+	if err != nil {
+		f.Fatal(err)
+	}
 	f.Fuzz(func(t *testing.T, token []byte) {
 		frugal.Check(t, len(token))
 		checkPacket(t, token)
@@ -43,6 +48,10 @@ func FuzzSASLMessages(f *testing.F) {
 			if _, done, _ := exchange.Step(token); done {
 				t.Fatalf("%T let %q in", exchange, token)
 			}
+		}
+		_, isName := ParseName(string(token))
+		if id, err := (Naming{Rules: someRules, DefaultRealm: "HOME"}).ID(string(token)); isName != (err == nil) {
+			t.Fatalf("%q gives %q (%v)", token, id, err)
 		}
 		if rules, err := ParseRules(string(token)); err == nil {
 			if _, err := (Naming{Rules: rules, DefaultRealm: "HOME"}).ID("zookeeper/host@HOME"); err != nil {

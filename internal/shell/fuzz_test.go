@@ -78,6 +78,8 @@ func checkLine(t *testing.T, line string) {
 		if addrs, err := input.Addrs(word); err == nil && len(addrs) == 0 {
 			t.Fatalf("%q was taken for no servers", word)
 		}
+		_, _ = input.Path(word)
+		_, _ = parsePath(word)
 		_, _ = input.Session(word)
 		_, _ = input.Time(word, time.Unix(1e9, 0).UTC())
 		_, _ = client.ParseCredential(word)
