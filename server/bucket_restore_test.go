@@ -214,6 +214,27 @@ func TestDamagedDiskIsRepairedFromTheBucketWithNothingLost(t *testing.T) {
 	}
 }
 
+func TestGapInTheLogsIsFilledFromTheBucket(t *testing.T) {
+	t.Parallel()
+	for name, harm := range map[string]func(versionDir){
+		"no snapshot and no first log": func(d versionDir) { d.remove("snapshot.*", d.logs()[0].Name) },
+		"emptied middle log":           func(d versionDir) { d.cut(d.logs()[1].Name, 0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			m := newTestBucket(t).machine(settings{"snapshot.trust.empty": "true"})
+			var want map[string]client.Node
+			for _, log := range []string{"first", "middle", "last"} {
+				want = m.start().fill(log, 2)
+				m.stop()
+			}
+			harm(m.versionDir())
+			m.start().serves(want)
+			m.awaitLog("repaired the local data")
+		})
+	}
+}
+
 func TestDamageThatTheBucketCannotRepairIsRefusedByFileAndOffset(t *testing.T) {
 	t.Parallel()
 	t.Run("unshipped record", func(t *testing.T) {

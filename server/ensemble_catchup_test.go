@@ -2,7 +2,6 @@ package server_test
 
 import (
 	"errors"
-	"os"
 	"sync"
 	"testing"
 	"time"
@@ -14,19 +13,16 @@ import (
 // With its epoch ahead of its history, a follower would win an election against one that has the writes.
 func TestFollowerThatCatchesUpStoresHistoryThenEpochThenAcknowledges(t *testing.T) {
 	t.Parallel()
-	leader, behind, witness := startTrio(t, nil)
+	trio := newFaultyTrio(t, settings{})
+	leader, followers := trio.start().roles()
+	behind, witness := followers[0], followers[1]
 	behind.fill("before", 1)
 	behind.stop()
 	want := witness.fill("missed", 5)
 	peers{witness, leader}.stop()
 
-	epoch := func() string {
-		text, err := os.ReadFile(behind.epochPath("currentEpoch"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(text)
-	}
+	disk := trio.disks[behind]
+	epoch := func() string { return string(behind.snapshotsOn(disk).read("currentEpoch")) }
 	behind.start()
 	old, syncs, gate := epoch(), behind.tap.syncs.Load(), make(chan struct{})
 	release := sync.OnceFunc(func() { close(gate) })
@@ -44,11 +40,12 @@ func TestFollowerThatCatchesUpStoresHistoryThenEpochThenAcknowledges(t *testing.
 	}
 	release()
 	peers{leader, behind}.roles()
-	if epoch() == old {
+	if disk = disk.PowerCut(0); epoch() == old {
 		t.Fatal("the follower acknowledged an epoch that it has not stored")
 	}
 
 	peers{behind, leader}.stop()
+	behind.use(disk)
 	peers{behind, witness}.start()
 	behind.serves(want)
 	witness.serves(want)

@@ -81,20 +81,30 @@ func TestMemberWithADamagedDiskKeepsItAndRejoins(t *testing.T) {
 
 func TestDamagedMemberAndALaggingOneNeverServeWithoutAWrite(t *testing.T) {
 	t.Parallel()
-	leader, damaged, lagging := startTrio(t, nil)
-	lagging.fill("old", 1)
-	lagging.stop()
-	want := damaged.fill("new", 3)
-	peers{leader, damaged}.stop()
+	for name, harm := range map[string]func(*peer){
+		"bad record":                   func(p *peer) { p.spoilLog("data of new-1.") },
+		"current epoch behind the log": func(p *peer) { p.writeEpoch("currentEpoch", "0") },
+		"accepted epoch behind it":     func(p *peer) { p.writeEpoch("acceptedEpoch", "0") },
+		"empty epoch":                  func(p *peer) { p.writeEpoch("currentEpoch", "") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			leader, damaged, lagging := startTrio(t, nil)
+			lagging.fill("old", 1)
+			lagging.stop()
+			want := damaged.fill("new", 3)
+			peers{leader, damaged}.stop()
 
-	damaged.spoilLog("data of new-1.")
-	files := damaged.versionDir().contents()
-	damaged.versionDir().check(os.WriteFile(filepath.Join(damaged.config.DataDir, "initialize"), nil, 0o600))
-	peers{damaged, lagging}.launch().waitFor("out of reach.*paddock recover")
-	peers{leader}.start()
-	peers{leader, damaged, lagging}.serve(want)
-	if diff := cmp.Diff(files, keptAside(t, damaged.config.DataDir)); diff != "" {
-		t.Errorf("the files that were kept (-want +got):\n%s", diff)
+			harm(damaged)
+			files := damaged.versionDir().contents()
+			damaged.versionDir().check(os.WriteFile(filepath.Join(damaged.config.DataDir, "initialize"), nil, 0o600))
+			peers{damaged, lagging}.launch().waitFor("out of reach.*paddock recover")
+			peers{leader}.start()
+			peers{leader, damaged, lagging}.serve(want)
+			if diff := cmp.Diff(files, keptAside(t, damaged.config.DataDir)); diff != "" {
+				t.Errorf("the files that were kept (-want +got):\n%s", diff)
+			}
+		})
 	}
 }
 

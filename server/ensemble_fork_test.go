@@ -88,7 +88,10 @@ func TestEnsembleComesBackFromTheLossOfEveryDisk(t *testing.T) {
 	leader, _ := all.roles()
 	guarded := createAs(proto.PersistentSequential, "/guarded-")
 	guarded.ACL = []acl.Entry{acl.Anyone(acl.Read | acl.Admin)}
-	leader.dial().do(guarded)
+	owner := leader.dial()
+	for _, req := range []proto.Request{guarded, create("/queue", ""), createAs(proto.EphemeralSequential, "/queue/n")} {
+		owner.do(req)
+	}
 	want := leader.fill("kept", 5)
 	leader.awaitShipped()
 	for _, p := range all {
@@ -97,15 +100,28 @@ func TestEnsembleComesBackFromTheLossOfEveryDisk(t *testing.T) {
 	old := leader.dial()
 	lost := old.do(create("/lost", "")).Zxid
 	all.stop()
+	tip := bucket.status().Tip
 
 	all[:3].wipe()
-	all.shipTo(bucket).start().serve(want)
+	all.shipTo(bucket).start()
+	queue := want["/queue"]
+	queue.Stat.NumChildren, queue.Stat.CVersion, queue.Stat.Pzxid = 0, 2, int64(bucket.status().Timeline.Base)
+	want["/queue"] = queue
+	delete(want, "/queue/n0000000000")
+	all.serve(want)
 	bucket.expectTimeline(2)
+	hello, logs := old.Resume(), ""
+	hello.LastZxidSeen = lost
 	for _, p := range all {
-		p.expectExpired(old.Resume())
+		p.expectExpired(hello)
+		logs += p.log.String()
 	}
-	if next := all[3].dial().do(create("/next", "")).Zxid; next <= lost {
-		t.Errorf("zxid %#x follows %#x", next, lost)
+	if report := fmt.Sprintf("zxid=%s time=%s", tip.Zxid, tip.Time.Format("2006-01-02T15:04:05.000")); !strings.Contains(logs, report) {
+		t.Errorf("no member reports %s", report)
+	}
+	next := all[3].dialWith(proto.Hello{TimeoutMs: 60_000, LastZxidSeen: lost}).do(createAs(proto.PersistentSequential, "/queue/n"))
+	if next.Zxid <= lost || next.Path != "/queue/n0000000001" {
+		t.Errorf("%s at zxid %#x follows %#x", next.Path, next.Zxid, lost)
 	}
 	if n := all[3].disksSetAside(); n != 1 {
 		t.Errorf("the observer has set %d disks aside", n)

@@ -4,6 +4,8 @@ import (
 	"crypto/rand"
 	"strings"
 	"testing"
+
+	"github.com/paddock-zk/paddock/internal/tree"
 )
 
 // name gives each member a host name that nobody has published, for all of its ports.
@@ -19,7 +21,7 @@ func (ps peers) name() (names []string) {
 
 func TestNamesThatComeLateOrMoveNeedNoOtherMembersRestart(t *testing.T) {
 	t.Parallel()
-	all := newEnsemble(t, 3, 0, nil)
+	all := newEnsemble(t, 3, 0, reconfigurable)
 	names := all.name()
 	published.Store(names[2], 13)
 	all[2].start().awaitLog("no such host")
@@ -36,7 +38,12 @@ func TestNamesThatComeLateOrMoveNeedNoOtherMembersRestart(t *testing.T) {
 		}
 	}
 	all.roles()
-	all[0].dial().do(create("/a", ""))
+	s := all[0].dial()
+	s.do(create("/a", ""))
+	members := string(s.do(getData(tree.ConfigPath)).Data)
+	if !strings.Contains(members, "server.1="+names[0]+":") {
+		t.Fatalf("the membership does not hold the name as it was written:\n%s", members)
+	}
 
 	// The lowest id can only be dialled, so the others must find it.
 	all[0].stop()
@@ -45,6 +52,9 @@ func TestNamesThatComeLateOrMoveNeedNoOtherMembersRestart(t *testing.T) {
 	all.roles()
 	if _, kept := all.agree()["/a"]; !kept || !strings.HasPrefix(all[0].Addr(), "127.0.0.21:") {
 		t.Errorf("the write is kept: %t, and the member is at %s", kept, all[0].Addr())
+	}
+	for _, p := range all { // A new address is no new membership.
+		p.dial().expectData(tree.ConfigPath, members)
 	}
 }
 

@@ -85,28 +85,33 @@ func TestSessionThatReturnsToAnotherMemberHearsOnceOfWhatItMissed(t *testing.T) 
 	s, writer := first.dial(), leader.dial()
 	s.do(createAs(proto.Ephemeral, "/lock"))
 	since := s.do(create("/a", "")).Zxid
-	for _, watch := range []proto.Request{watchData("/a"), {Op: proto.OpGetChildren, Path: "/a", Watch: true}, watchTree("/a/b")} {
+	for _, watch := range []proto.Request{
+		watchData("/a"), {Op: proto.OpGetChildren, Path: "/a", Watch: true}, watchTree("/a/b"),
+		{Op: proto.OpAddWatch, Path: "/lock", WatchKind: proto.AddPersistent},
+	} {
 		s.do(watch)
 	}
 	s.expect(proto.NoNode, proto.Request{Op: proto.OpExists, Path: "/a/b", Watch: true})
 	s.Close()
 	first.awaitGauge("watch_count", 0, 0)
-	for _, change := range []proto.Request{setData("/a", "one"), setData("/a", "two"), create("/a/b", "")} {
+	for _, change := range []proto.Request{setData("/a", "one"), setData("/a", "two"), create("/a/b", ""), setData("/lock", "missed")} {
 		writer.do(change)
 	}
 
 	s = second.redial(s.Resume())
 	s.do(syncRequest)
 	s.do(proto.Request{Op: proto.OpSetWatches2, Watches: &proto.Watches{
-		SinceZxid: since, Data: []string{"/a"}, Exist: []string{"/a/b"}, Children: []string{"/a"}, Recursive: []string{"/a/b"},
+		SinceZxid: since, Data: []string{"/a"}, Exist: []string{"/a/b"}, Children: []string{"/a"},
+		Recursive: []string{"/a/b"}, Persistent: []string{"/lock"},
 	}})
 	s.do(setData("/a", "unwatched"))
-	deleted := s.do(deleteNode("/a/b")).Zxid
+	deleted, changed := s.do(deleteNode("/a/b")).Zxid, s.do(setData("/lock", "seen")).Zxid
 	if diff := cmp.Diff([]client.Event{
 		{Type: proto.NodeDataChanged, Path: "/a", Zxid: -1},
 		{Type: proto.NodeCreated, Path: "/a/b", Zxid: -1},
 		{Type: proto.NodeChildrenChanged, Path: "/a", Zxid: -1},
 		{Type: proto.NodeDeleted, Path: "/a/b", Zxid: deleted},
+		{Type: proto.NodeDataChanged, Path: "/lock", Zxid: changed},
 	}, s.Events()); diff != "" {
 		t.Errorf("events (-want +got):\n%s", diff)
 	}
@@ -131,7 +136,8 @@ func TestSessionThatReturnsToAnotherMemberHearsOnceOfWhatItMissed(t *testing.T) 
 
 func TestEnsembleWritesThroughTheEndOfAnEpoch(t *testing.T) {
 	t.Parallel()
-	all := newEnsemble(t, 3, 0, settings{"forceSync": "no"}).shipTo(newTestBucket(t))
+	// The limits outlast the test's patience, so the change of epoch may wait for neither.
+	all := newEnsemble(t, 3, 0, settings{"forceSync": "no", "initLimit": "100000", "syncLimit": "100000"}).shipTo(newTestBucket(t))
 	for _, p := range all {
 		server.ShortenEpochs(&p.config, 100)
 	}

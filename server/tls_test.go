@@ -224,6 +224,8 @@ func TestRenewedCertificatesAreUsedWithoutARestart(t *testing.T) {
 	b.stop()
 	peers{b}.start()
 
+	mountSecret(t, dir, []byte("not a store"))
+	expectShown("second")
 	renew("third", "another")
 	expectShown("second")
 	leader.awaitLog("cannot reload")

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
@@ -26,12 +27,36 @@ func TestNothingPrecedesTheAckOfNewLeader(t *testing.T) {
 	leader.want("")
 
 	r.isDiskStuck = false
+	r.peer.Logged(r.appended)
+	leader.want("") // The epoch comes first too.
 	r.settle()
 	r.want("epochs 2 2")
 	leader.want("ACK 2:0, ACK 2:1")
 	leader.says("UPTODATE none")
 	leader.want("ACK 2:0")
 	r.want("apply 1:2, serve")
+}
+
+func TestALearnerStopsReadingWhileItsDiskIsFourWindowsBehind(t *testing.T) {
+	r := newRig(t, "0:0 1:1")
+	leader := r.follow(2)
+	leader.says("DIFF 1:1, NEWLEADER 2:0")
+	leader.says("UPTODATE none")
+	r.isDiskStuck = true
+	nearlyAWindow := make([]byte, 1_000_000)
+	for i := range uint32(5) {
+		if r.peer.IsBacklogged() {
+			t.Fatalf("it stops after %d proposals", i)
+		}
+		leader.deliver(wire.Packet{Type: wire.Proposal, Zxid: zxid.Make(2, i+1), Data: nearlyAWindow})
+	}
+	if !r.peer.IsBacklogged() {
+		t.Fatal("it reads on")
+	}
+	r.isDiskStuck = false
+	if r.settle(); r.peer.IsBacklogged() {
+		t.Error("it waits for commits that it does not read")
+	}
 }
 
 func TestProposalsInFlightMayComeBeforeNewLeader(t *testing.T) {
