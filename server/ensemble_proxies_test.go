@@ -59,21 +59,23 @@ func TestHealthChecksOnPortsWithTLSAreNotLogged(t *testing.T) {
 	t.Parallel()
 	ca := testcert.NewCA(t, "ca")
 	own := ca.Issue("peer", "127.0.0.1")
-	extra := withAdmin(securePort(ca, quorumStores(own, ca)))
-	extra["sslQuorum"], extra["client.portUnification"], extra["admin.portUnification"] = "true", "true", "true"
-	prometheus := withPrometheus(t, extra)
-	p := newEnsemble(t, 1, 0, extra).start()[0]
-	secured, logged := append(p.peerPorts(), p.Addr(), p.SecureAddr()), len(p.log.String())
-	probePorts(t, append(secured, p.AdminAddr(), prometheus)...)
-	// Each port takes its callers in order, so it has met the probes once it answers.
-	for _, addr := range secured {
-		presented(t, addr, ca.ClientConfig(own))
-	}
-	ask(t, &http.Transport{TLSClientConfig: ca.ClientConfig()}, "https://"+p.AdminAddr()+"/commands/ruok", nil).want(http.StatusOK)
-	scrape(t, prometheus)
-	p.stop()
-	if since := p.log.String()[logged:]; strings.Contains(since, "127.0.0.1:") {
-		t.Errorf("the log names a caller:\n%s", since)
+	for _, adminMode := range []string{"admin.forceHttps", "admin.portUnification"} {
+		extra := withAdmin(securePort(ca, quorumStores(own, ca)))
+		extra["sslQuorum"], extra["client.portUnification"], extra[adminMode] = "true", "true", "true"
+		prometheus := withPrometheus(t, extra)
+		p := newEnsemble(t, 1, 0, extra).start()[0]
+		secured, logged := append(p.peerPorts(), p.Addr(), p.SecureAddr()), len(p.log.String())
+		probePorts(t, append(secured, p.AdminAddr(), prometheus)...)
+		// Each port takes its callers in order, so it has met the probes once it answers.
+		for _, addr := range secured {
+			presented(t, addr, ca.ClientConfig(own))
+		}
+		ask(t, &http.Transport{TLSClientConfig: ca.ClientConfig()}, "https://"+p.AdminAddr()+"/commands/ruok", nil).want(http.StatusOK)
+		scrape(t, prometheus)
+		p.stop()
+		if since := p.log.String()[logged:]; strings.Contains(since, "127.0.0.1:") {
+			t.Errorf("with %s, the log names a caller:\n%s", adminMode, since)
+		}
 	}
 }
 

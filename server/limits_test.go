@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/jute"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testcert"
 )
 
 func proveDigest(user string) proto.Request {
@@ -98,6 +99,17 @@ func TestMetricsPortBoundsItsHeadersAndItsMuteCallers(t *testing.T) {
 	newMachine(t, extra).start().expectHTTPLimits("metrics", addr)
 }
 
+func TestAdminPortBoundsItsHeadersAndItsMuteCallers(t *testing.T) {
+	t.Parallel()
+	ca := testcert.NewCA(t, "ca")
+	for _, unified := range []string{"false", "true"} {
+		extra := withAdmin(quorumStores(ca.Issue("zk", "127.0.0.1"), ca))
+		extra["admin.portUnification"], extra["admin.idleTimeout"] = unified, "0"
+		m := newMachine(t, extra).start()
+		m.expectHTTPLimits("admin", m.AdminAddr())
+	}
+}
+
 func (m *machine) expectHTTPLimits(port, addr string) {
 	const seats = 1024
 	askWithCookieOf := func(size int) adminReply {
@@ -135,6 +147,7 @@ func TestLeaderRefusesARequestThatOnlyItsFollowersLimitAllows(t *testing.T) {
 	pair[1:].set("jute.maxbuffer", "1000") // It will lead.
 	s := pair.start()[0].dial()
 	s.expect(proto.BadArguments, create("/a", strings.Repeat("x", 200_000)))
+	pair[1].awaitLog("refused a write whose transaction is too large")
 	s.do(create("/a", ""))
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	stdlog "log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/lobby"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tlsconf"
 )
@@ -40,8 +42,9 @@ func Listen(cfg *config.Config, m *metrics.Admin, log *slog.Logger) (_ *Server, 
 		ReadTimeout:  cfg.Admin.IdleTimeout,
 		WriteTimeout: cfg.Admin.IdleTimeout, // A command that may take longer moves it on.
 		IdleTimeout:  cfg.Admin.IdleTimeout,
-		ErrorLog:     slog.NewLogLogger(log.Handler(), slog.LevelInfo),
+		ErrorLog:     stdlog.New(errorLog{log}, "", 0),
 	}
+	lobby.New("admin", lobby.HTTPSeats, log).Guard(s.http)
 	if !cfg.Admin.Enabled {
 		return s, nil
 	}
@@ -66,7 +69,7 @@ func Listen(cfg *config.Config, m *metrics.Admin, log *slog.Logger) (_ *Server, 
 	case cfg.Admin.ForceHTTPS:
 		s.listener = tls.NewListener(listener, secure)
 	case cfg.Admin.Unified:
-		s.listener = unify(listener, secure, cfg.Admin.IdleTimeout, &m.PlainAdminConnections)
+		s.listener = unify(listener, secure, cfg.Admin.IdleTimeout, &m.PlainAdminConnections, log)
 	default:
 		s.listener = listener
 	}

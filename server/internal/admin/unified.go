@@ -3,10 +3,12 @@ package admin
 import (
 	"context"
 	"crypto/tls"
+	"log/slog"
 	"net"
 	"sync"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/lobby"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tlsconf"
 )
@@ -18,6 +20,8 @@ type unifiedListener struct {
 	tls      *tls.Config
 	patience time.Duration // 0 means no limit.
 	insecure *metrics.Counter
+	// unsorted is not the HTTP server's lobby, as a caller keeps its seat until that takes it.
+	unsorted *lobby.Lobby
 
 	open     context.Context
 	close    context.CancelFunc
@@ -30,8 +34,9 @@ type accepted struct {
 	err  error
 }
 
-func unify(plain net.Listener, config *tls.Config, patience time.Duration, insecure *metrics.Counter) net.Listener {
+func unify(plain net.Listener, config *tls.Config, patience time.Duration, insecure *metrics.Counter, log *slog.Logger) net.Listener {
 	l := &unifiedListener{Listener: plain, tls: config, patience: patience, insecure: insecure, accepted: make(chan accepted)}
+	l.unsorted = lobby.New("admin", lobby.HTTPSeats, log)
 	l.open, l.close = context.WithCancel(context.Background())
 	l.running.Go(l.acceptAll)
 	return l
@@ -44,7 +49,11 @@ func (l *unifiedListener) acceptAll() {
 			l.offer(accepted{err: err})
 			continue
 		}
-		l.running.Go(func() { l.classify(socket) })
+		leave := l.unsorted.Enter(socket)
+		l.running.Go(func() {
+			defer leave()
+			l.classify(socket)
+		})
 	}
 }
 

@@ -86,6 +86,8 @@ func (p *Prep) Write(x *txn.Txn, from Origin, req *proto.Request) wal.Record {
 // refuseOversized takes back a write that its auth ACLs expanded past maxRecord.
 // Apache would log it and fail to restart.
 func (p *Prep) refuseOversized(x *txn.Txn) {
+	p.log.Warn("refused a write whose transaction is too large; split it, or raise jute.maxbuffer",
+		"session", zxid.Hex(x.Session), "limit", p.maxRecord)
 	p.draft.Rollback()
 	x.Change, x.Parts = txn.Failure(proto.BadArguments), nil
 }
