@@ -156,6 +156,23 @@ func TestCrashSweepOfAFailureAtEachStep(t *testing.T) {
 	})
 }
 
+func TestFailedWriteOfTheMarkBeforeTheFirstLogDoesNotBarARestart(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, nil)
+	var l ledger
+	disk := m.onFaultyDisk()
+	disk.Before(func(s faultfs.Step) error {
+		if s.Op == faultfs.Write && strings.HasSuffix(s.Path, "/paddock.synced") {
+			return syscall.EIO
+		}
+		return nil
+	})
+	if err := m.busyLife(disk, &l); !errors.Is(err, syscall.EIO) {
+		t.Fatalf("got %v, want EIO", err)
+	}
+	sweep(t, []crash{{"a torn write of the mark", disk.Kill(), l.acked.Load()}}, m.restartsWhole)
+}
+
 func TestWhatAFailedSyncLeftInMemoryIsStoredBeforeItIsServed(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, nil)

@@ -87,8 +87,7 @@ func (w *LogWriter) Append(records []byte, first, last int64) error {
 
 func (w *LogWriter) begin(first int64) (err error) {
 	// The mark comes first: a newer log than it names is taken for Apache's.
-	w.mark.log = first
-	if err := errors.Join(w.writeMark(), w.markFile.Sync()); err != nil {
+	if err := w.markNewLog(first); err != nil {
 		return err
 	}
 	name, header := wal.Name(first), wal.AppendHeader(nil)
@@ -102,6 +101,25 @@ func (w *LogWriter) begin(first int64) (err error) {
 	w.size, w.blanked, w.reserved = int64(len(header)), 0, 0
 	w.file, err = w.dir.OpenFile(name, os.O_WRONLY)
 	return err
+}
+
+func (w *LogWriter) markNewLog(first int64) error {
+	hasLogs := w.mark.log != 0
+	w.mark.log = first
+	if hasLogs {
+		return errors.Join(w.writeMark(), w.markFile.Sync())
+	}
+	// Not in place: a torn mark with no log beside it would look like lost logs.
+	if err := w.mark.save(w.dir); err != nil {
+		return err
+	}
+	f, err := w.dir.OpenFile(markName, os.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	replaced := w.markFile
+	w.markFile = f
+	return replaced.Close()
 }
 
 // write goes to reserved space, so that a sync seldom has a new size to store.
