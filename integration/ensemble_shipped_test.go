@@ -19,11 +19,11 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/txn"
 	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/wal"
 )
 

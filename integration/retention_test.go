@@ -12,8 +12,8 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 type flushResult struct{ Zxid archive.Zxid }

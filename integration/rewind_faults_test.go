@@ -22,8 +22,8 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // drill is a sealed history that ends in an accident. Each trial gets a copy.

@@ -15,9 +15,9 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/storetest"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/objectstore/awsstore"
 )
 

@@ -1,11 +1,11 @@
 package server
 
 import (
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/encrypted"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // openArchive returns nil for a nil store.

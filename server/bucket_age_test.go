@@ -11,8 +11,8 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 const (

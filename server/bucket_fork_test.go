@@ -13,11 +13,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // fillEveryKind makes znodes of each kind that outlives its session.

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 const bucketIdentityPath = "/zookeeper/paddock"

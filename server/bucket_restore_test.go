@@ -16,11 +16,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/restore"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // holds checks that a stopped ensemble's bucket has one unbroken history, which gives want.

@@ -9,12 +9,12 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/fork"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // newStoppedEnsemble returns three stopped members, whose bucket is sealed and holds their tree.

@@ -12,11 +12,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/vfs"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/audit"
 	"github.com/paddock-zk/paddock/server/internal/chain"

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
 )
 

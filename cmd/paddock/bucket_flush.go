@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/input"
 	"github.com/paddock-zk/paddock/internal/tend"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 func newBucketFlushCommand(f *bucketFlags) *cobra.Command {

@@ -11,9 +11,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/tend"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 type purgeResult struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/printable"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 func newBucketStatusCommand(f *bucketFlags) *cobra.Command {

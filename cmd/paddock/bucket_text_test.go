@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/internal/archive"
 )
 
 const steering = "\x1b[2J\u009b\nforged"

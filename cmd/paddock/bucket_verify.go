@@ -11,9 +11,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/restore"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 var errUnsound = errors.New("the bucket has gaps or damage: put the objects back from the bucket's versions or a copy; " +

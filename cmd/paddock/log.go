@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/input"
 	"github.com/paddock-zk/paddock/internal/restore"
 	"github.com/paddock-zk/paddock/internal/txlog"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 type logCommand struct {

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 func (s *shell) bucketStatus(args ...string) (status archive.Status) {

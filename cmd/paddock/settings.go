@@ -6,10 +6,10 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/agestore"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/objectstore/awsstore"
 	"github.com/paddock-zk/paddock/objectstore/dirstore"
 	"github.com/paddock-zk/paddock/objectstore/miniostore"

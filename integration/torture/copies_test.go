@@ -19,9 +19,9 @@ import (
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 	"github.com/paddock-zk/paddock/integration/torture/internal/crew"
 	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // This file compares the copies of the tree: each server's, and the bucket's.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
-	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/internal/archive"
 )
 
 // This file ends a run with the losses that no round may bring, since they end every session.

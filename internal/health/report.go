@@ -8,8 +8,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/printable"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // The roles that are not a server's own word for its mode.

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 func TestLagCountsTheLeadersEpoch(t *testing.T) {

@@ -12,11 +12,11 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/txlog"
 	"github.com/paddock-zk/paddock/internal/usage"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/wal"
 )
 

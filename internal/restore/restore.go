@@ -13,8 +13,8 @@ import (
 	"log/slog"
 	"text/tabwriter"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/input"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // Job is one restore.

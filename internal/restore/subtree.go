@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/subtree"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/txlog"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // Subtree puts one path's znodes back into a live ensemble.

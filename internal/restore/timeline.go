@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/fork"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // clockSlack allows for a slow upload, and for clocks that differ a little.

@@ -3,8 +3,8 @@
 package tend
 
 import (
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // Retention returns what c's bucket keeps.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/wal"
 )
 

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/clock"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/words"
 )

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // previewBytes is as much of a value as comes with its znode.

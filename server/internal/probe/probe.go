@@ -14,10 +14,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // longestRetry bounds the pause after a failure.

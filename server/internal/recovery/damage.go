@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/quorum"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/wal"

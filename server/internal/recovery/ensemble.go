@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // This file reads a census: what an ensemble without a leader waits for, and whether it may fork.

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // This file reads a timeline from the bucket.

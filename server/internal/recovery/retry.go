@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // waiting is a reason not to go on yet, with what an operator can do about it.

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 func TestOnlyAFailureForGoodIsTriedLessAndLessOften(t *testing.T) {

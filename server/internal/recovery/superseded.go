@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/image"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
 

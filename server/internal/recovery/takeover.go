@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/wake"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // This file decides whether a timeline may be taken over unasked.

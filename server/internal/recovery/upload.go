@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/fork"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 // ErrNoRestore means that a server will not take an operator's snapshot as things stand.

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/internal/archive"
 )
 
 func TestOnlyReasonsThatLastAreLoggedAndEachOnce(t *testing.T) {

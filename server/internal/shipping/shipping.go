@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/recovery"

@@ -10,13 +10,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/purge"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 )

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/health"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 )
 

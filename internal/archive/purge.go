@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/clock"
-	"github.com/paddock-zk/paddock/objectstore/internal/retention"
+	"github.com/paddock-zk/paddock/internal/retention"
 )
 
 // Retention says what a purge keeps. An object stays if any field keeps it, and

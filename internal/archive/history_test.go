@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/internal/archive"
 )
 
 func TestHistoryReadsLabelsOnlyOfTimelinesThatChanged(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/fork"
 	"github.com/paddock-zk/paddock/internal/image"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 )
 
 func (c *cluster) purge() {

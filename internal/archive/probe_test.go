@@ -7,8 +7,8 @@ import (
 	"io"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/archive"
 	"github.com/paddock-zk/paddock/objectstore/dirstore"
 )
 

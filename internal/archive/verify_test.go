@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/objectstore/archive"
+	"github.com/paddock-zk/paddock/internal/archive"
 )
 
 func TestVerifyFindsEachDamagedOrMissingObject(t *testing.T) {
