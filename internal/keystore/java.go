@@ -11,6 +11,9 @@ import (
 )
 
 func decodePKCS12(store []byte, password string) (contents, error) {
+	if rounds(store) > maxRounds {
+		return contents{}, errTooCostly
+	}
 	trusted, trustErr := pkcs12.DecodeTrustStore(store, password)
 	if trustErr == nil {
 		return contents{trusted: trusted}, nil

@@ -2,10 +2,12 @@ package keystore
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/pem"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -31,7 +33,11 @@ func block(kind string, der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
 }
 
-func jksOf(t *testing.T, trusted *testcert.Cert, chain ...*testcert.Cert) []byte {
+func encryptedKey(own *testcert.Cert, kdf pkcs8.KDFOpts) []byte {
+	return must(pkcs8.MarshalPrivateKey(own.Key, []byte(password), &pkcs8.Opts{Cipher: pkcs8.AES128CBC, KDFOpts: kdf}))
+}
+
+func jksOf(t testing.TB, trusted *testcert.Cert, chain ...*testcert.Cert) []byte {
 	store, entry := jks.New(), jks.PrivateKeyEntry{PrivateKey: must(x509.MarshalPKCS8PrivateKey(chain[0].Key))}
 	for _, c := range chain {
 		entry.CertificateChain = append(entry.CertificateChain, jks.Certificate{Type: "X509", Content: c.Raw})
@@ -53,6 +59,7 @@ func TestEveryFormGivesTheSameIdentity(t *testing.T) {
 	issuer := testcert.NewCA(t, "root").Sign(&x509.Certificate{Subject: pkix.Name{CommonName: "issuer"}, IsCA: true, BasicConstraintsValid: true})
 	own, other := issuer.Issue("own"), testcert.NewCA(t, "other")
 	chain := slices.Concat(own.PEM(), issuer.PEM())
+	scrypt := pkcs8.ScryptOpts{SaltSize: 8, CostParameter: 16384, BlockSize: 8, ParallelizationParameter: 1} // OpenSSL's defaults.
 	clean := slices.Concat(own.KeyPEM(), chain)
 	for name, store := range map[string][]byte{
 		"PEM":                clean,
@@ -62,6 +69,7 @@ func TestEveryFormGivesTheSameIdentity(t *testing.T) {
 		"PEM run together":   slices.Concat(bytes.TrimSpace(own.KeyPEM()), chain),
 		"PEM with an EC key": slices.Concat(block("EC PRIVATE KEY", must(x509.MarshalECPrivateKey(own.Key))), chain),
 		"PEM, encrypted":     slices.Concat(block("ENCRYPTED PRIVATE KEY", must(pkcs8.MarshalPrivateKey(own.Key, []byte(password), nil))), chain),
+		"PEM, with scrypt":   slices.Concat(block("ENCRYPTED PRIVATE KEY", encryptedKey(own, scrypt)), chain),
 		"PKCS12":             must(pkcs12.Modern2023.Encode(own.Key, own.Certificate, []*x509.Certificate{issuer.Certificate}, password)),
 		"PKCS12, old, mixed": must(pkcs12.LegacyDES.Encode(own.Key, other.Certificate, []*x509.Certificate{own.Certificate, issuer.Certificate}, password)),
 		"JKS":                jksOf(t, other, own, issuer),
@@ -85,6 +93,25 @@ func TestEncryptedKeyOfNoWholeBlocksIsAnError(t *testing.T) {
 	store := slices.Concat(block("ENCRYPTED PRIVATE KEY", must(asn1.Marshal(key))), own.PEM())
 	if _, err := Identities(store, password); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestStoreThatWouldTakeTooLongToUnlockIsRefused(t *testing.T) {
+	own := testcert.NewCA(t, "own")
+	// Each count takes three bytes, so that a larger one fits in its place.
+	const count, larger = 1 << 15, 1<<23 - 1
+	raise := func(der []byte) []byte {
+		return bytes.Replace(der, must(asn1.Marshal(count)), must(asn1.Marshal(larger)), 1)
+	}
+	inPEM := func(key []byte) []byte { return slices.Concat(block("ENCRYPTED PRIVATE KEY", key), own.PEM()) }
+	for name, store := range map[string][]byte{
+		"PBKDF2": inPEM(raise(encryptedKey(own, pkcs8.PBKDF2Opts{SaltSize: 8, IterationCount: count, HMACHash: crypto.SHA256}))),
+		"scrypt": inPEM(raise(encryptedKey(own, pkcs8.ScryptOpts{SaltSize: 8, CostParameter: 2, BlockSize: count, ParallelizationParameter: 1}))),
+		"PKCS12": raise(must(pkcs12.Modern2023.WithIterations(count).Encode(own.Key, own.Certificate, nil, password))),
+	} {
+		if _, err := Identities(store, password); !errors.Is(err, errTooCostly) {
+			t.Errorf("%s: got %v", name, err)
+		}
 	}
 }
 

@@ -70,6 +70,9 @@ func parseKey(block *pem.Block, password string) (key any, err error) {
 		if password == "" {
 			return nil, errors.New("its key is encrypted; set the store's password or passwordPath")
 		}
+		if rounds(block.Bytes) > maxRounds {
+			return nil, errTooCostly
+		}
 		key, err = pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(password))
 	case "RSA PRIVATE KEY":
 		key, err = x509.ParsePKCS1PrivateKey(block.Bytes)

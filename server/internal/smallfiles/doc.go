@@ -1,3 +1,3 @@
 // Package smallfiles holds one fuzz target for several small parsers: those of
-// a server's keys, of what the keys decrypt, and of the notes beside its data.
+// certificates' names, of a bucket's key and what it decrypts, and of the notes beside a server's data.
 package smallfiles

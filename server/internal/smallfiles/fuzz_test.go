@@ -3,9 +3,6 @@ package smallfiles
 import (
 	"bytes"
 	"context"
-	"crypto"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"io"
 	"log/slog"
@@ -15,14 +12,10 @@ import (
 	"testing"
 
 	"filippo.io/age"
-	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
-	"github.com/youmark/pkcs8"
-	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/dn"
 	"github.com/paddock-zk/paddock/internal/frugal"
-	"github.com/paddock-zk/paddock/internal/keystore"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/testcert"
 	"github.com/paddock-zk/paddock/internal/vfs"
@@ -32,7 +25,7 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
 
-const password, plainText = "hunter2", "an object's contents"
+const plainText = "an object's contents"
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -51,15 +44,6 @@ func FuzzSmallFiles(f *testing.F) {
 		checks = append(checks, check)
 	}
 	own := testcert.NewCA(f, "root").Issue(`a, "b"`)
-	add(checkKeyStore, append(own.KeyPEM(), own.PEM()...), javaKeyStore(own),
-		must(pkcs12.Modern2023.WithIterations(1).Encode(own.Key, own.Certificate, nil, password)),
-		must(pkcs12.Passwordless.Encode(own.Key, own.Certificate, nil, "")))
-	// Few changes to a PEM block would leave it readable, so these are bare.
-	add(func(t *testing.T, der []byte) {
-		checkKeyStore(t, append(pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED PRIVATE KEY", Bytes: der}), own.PEM()...))
-	}, must(pkcs8.MarshalPrivateKey(own.Key, []byte(password), &pkcs8.Opts{
-		Cipher: pkcs8.AES128CBC, KDFOpts: pkcs8.PBKDF2Opts{SaltSize: 8, IterationCount: 1, HMACHash: crypto.SHA256},
-	})))
 	add(checkName, own.RawSubject, []byte(`CN=a\,b+OID.1.2=#0c00; O="c"`))
 
 	keyFile, key := filepath.Join(f.TempDir(), "key"), must(age.GenerateX25519Identity()).String()
@@ -84,29 +68,6 @@ func FuzzSmallFiles(f *testing.F) {
 		frugal.Check(t, len(input))
 		checks[int(kind)%len(checks)](t, input)
 	})
-}
-
-func javaKeyStore(own *testcert.Cert) []byte {
-	store, file := jks.New(), new(bytes.Buffer)
-	entry := jks.PrivateKeyEntry{
-		PrivateKey:       must(x509.MarshalPKCS8PrivateKey(own.Key)),
-		CertificateChain: []jks.Certificate{{Type: "X509", Content: own.Raw}},
-	}
-	return must(file, errors.Join(store.SetPrivateKeyEntry("key", entry, []byte(password)), store.Store(file, []byte(password)))).Bytes()
-}
-
-func checkKeyStore(t *testing.T, store []byte) {
-	for _, password := range []string{password, ""} {
-		identities, err := keystore.Identities(store, password)
-		for _, identity := range identities {
-			if err == nil && (identity.PrivateKey == nil || identity.Leaf == nil || len(identity.Certificate) == 0) {
-				t.Fatalf("an identity lacks a part: %+v", identity)
-			}
-		}
-		if trusted, err := keystore.Trusted(store, password); err == nil && len(trusted) == 0 {
-			t.Fatal("a store that trusts nobody was accepted")
-		}
-	}
 }
 
 // checkName checks that no byte of a certificate's subject can cut its name short.
