@@ -43,7 +43,7 @@ func (s *Shell) getACL(flags *pflag.FlagSet) action {
 func (s *Shell) setACL(flags *pflag.FlagSet) action {
 	withStat, version := statFlag(flags), versionFlag(flags)
 	recursive := flags.BoolP("recursive", "R", false, "set it throughout the subtree")
-	return s.onPath(func(ctx context.Context, path string, rest []string) error {
+	return s.onExactPath(func(ctx context.Context, path string, rest []string) error {
 		entries, err := parseACL(strings.Split(rest[0], ","))
 		if err != nil {
 			return err

@@ -21,9 +21,14 @@ func (s *Shell) importFile(flags *pflag.FlagSet) action {
 	overwrite := flags.Bool("overwrite", false, "replace the data and ACLs of znodes that exist")
 	noACL := flags.Bool("no-acl", false, "make new znodes open, and leave others' ACLs alone")
 	return func(ctx context.Context, args []string) error {
+		if len(args) > 1 && *overwrite {
+			if err := s.checkExact(args[1]); err != nil {
+				return err
+			}
+		}
 		text, err := s.readText(args[0])
 		if err != nil {
-			return err
+			return BadUsage(err)
 		}
 		doc, err := parseDocument(text)
 		var creates []proto.Request

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/input"
+	"github.com/paddock-zk/paddock/internal/printable"
 )
 
 // Commands work on the server's paths. The chroot is added to those that the
@@ -41,4 +42,23 @@ func (s *Shell) onPath(run func(ctx context.Context, path string, rest []string)
 		}
 		return run(ctx, s.serverPath(p), args[1:])
 	}
+}
+
+// onExactPath is onPath for a command that overwrites or deletes.
+func (s *Shell) onExactPath(run func(ctx context.Context, path string, rest []string) error) action {
+	return func(ctx context.Context, args []string) error {
+		if err := s.checkExact(args[0]); err != nil {
+			return err
+		}
+		return s.onPath(run)(ctx, args)
+	}
+}
+
+// checkExact keeps /app/$UNSET from standing for /app.
+func (s *Shell) checkExact(text string) error {
+	p, err := parsePath(text)
+	if err != nil || text == p || s.isPrompting && text == p+"/" { // Tab adds that slash.
+		return err
+	}
+	return failf(statusUsage, "%q has an empty name, or . or ..; if you mean %s, write that", text, printable.Name(p))
 }

@@ -37,6 +37,7 @@ type Shell struct {
 	Out, Err   io.Writer      // Events are written to Out from another goroutine.
 	IsTerminal bool           // Whether Out is one.
 
+	isPrompting bool
 	link        *link
 	lastZxid    int64
 	fired       wake.Signal // Holds a token once a watch has fired.

@@ -191,6 +191,22 @@ func TestChrootHoldsEveryCommand(t *testing.T) {
 	r.expect("listquota /jail/app", 0, "count=9")
 }
 
+func TestEmptyVariableInAPathDoesNotHitItsParent(t *testing.T) {
+	r := newRig(t)
+	r.expect("create /app kept", 0, "")
+	for _, line := range []string{
+		"deleteall /app/", "deleteall /app/x/..", "delete //app", "set /app/ x", "setAcl -R /app/ world:anyone:r",
+		"import --overwrite " + sample + " /app/",
+	} {
+		r.expect(line, statusUsage, "if you mean /app, write that")
+	}
+	r.expect("get /app/", 0, "kept")
+	r.isPrompting = true
+	r.expect("deleteall /app/x/..", statusUsage, "if you mean")
+	r.expect("deleteall /app/", 0, "")
+	r.expect("ls /", 0, "[zookeeper]")
+}
+
 func TestPrintwatchesHidesEvents(t *testing.T) {
 	r := newRig(t)
 	r.expect("addWatch /", 0, "")

@@ -62,7 +62,7 @@ func (s *Shell) set(flags *pflag.FlagSet) action {
 	withStat, version := statFlag(flags), versionFlag(flags)
 	isBase64 := flags.BoolP("base64", "b", false, "the data is in base64")
 	file := flags.StringP("file", "f", "", "take the data from this `file`, or with -, from standard input")
-	return s.onPath(func(ctx context.Context, path string, rest []string) (err error) {
+	return s.onExactPath(func(ctx context.Context, path string, rest []string) (err error) {
 		var data []byte
 		switch {
 		case (len(rest) == 1) == (*file != ""):
@@ -94,14 +94,14 @@ func (s *Shell) update(ctx context.Context, req proto.Request, withStat bool) er
 
 func (s *Shell) delete(flags *pflag.FlagSet) action {
 	version := versionFlag(flags)
-	return s.onPath(func(ctx context.Context, path string, _ []string) error {
+	return s.onExactPath(func(ctx context.Context, path string, _ []string) error {
 		return s.update(ctx, proto.Request{Op: proto.OpDelete, Path: path, Version: *version}, false)
 	})
 }
 
 func (s *Shell) deleteAll(flags *pflag.FlagSet) action {
 	batch := flags.IntP("batch", "b", batchSize, "have at most this `number` of deletes in flight")
-	return s.onPath(func(ctx context.Context, path string, _ []string) error {
+	return s.onExactPath(func(ctx context.Context, path string, _ []string) error {
 		if path == s.serverPath("/") || path == tree.SystemPath {
 			return failf(statusUsage, "%s cannot be deleted; name the subtrees below it", printable.Name(path))
 		}
