@@ -18,6 +18,7 @@ import (
 func main() {
 	ctx := untilSignalled()
 	root := newRootCommand()
+	root.SetArgs(respellZkCliFlags(os.Args[1:]))
 	if filepath.Base(os.Args[0]) == scriptName {
 		root = newScriptCommand()
 	}

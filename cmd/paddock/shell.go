@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -35,6 +34,9 @@ each line of standard input until one fails. The exit status is 2 for bad usage,
 3 for no connection, 4 for no such znode, 5 for a conflict, 6 for permission
 denied, 127 for an unknown command, and 1 for any other failure.
 
+Flags go before the command. zkCli.sh's -server, -timeout and -waitforconnection
+work too, and -D takes the place of its -client-configuration.
+
 Commands ('paddock shell help COMMAND' describes one):
 ` + zkshell.Summary(),
 		Example: `  paddock shell
@@ -54,9 +56,6 @@ Commands ('paddock shell help COMMAND' describes one):
 	flags.SetInterspersed(false)
 	c.from.addFlags(flags)
 	flags.FuncP("server", "s", "connect to `host:port,...[/chroot]`, not to the servers of the settings", func(text string) (err error) {
-		if text == "erver" {
-			return errors.New("write zkCli.sh's -server as --server, or -s")
-		}
 		c.addrs, c.shell.Chroot, err = input.ConnectString(text)
 		return err
 	})
@@ -65,6 +64,8 @@ Commands ('paddock shell help COMMAND' describes one):
 	parsedFlag(flags, &c.jaasSection, "sasl", parseName, "log in by SASL, with this `section` of java.security.auth.login.config")
 	flags.BoolVarP(&c.shell.ReadOnly, "read-only", "r", false, "also accept a server that has no quorum, and serves only reads")
 	flags.DurationVar(&c.shell.Timeout, "timeout", 10*time.Second, "try to connect to each server for this `duration`")
+	flags.DurationVar(&c.shell.Wait, "wait", 0, "if no server gives a session, keep trying for this `duration`")
+	flags.DurationVar(&c.shell.SessionTimeout, "session-timeout", defaultSessionTimeout, "ask for a session timeout of this `duration`")
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return zkshell.BadUsage(explainFlagError(cmd, err)) })
 	return cmd
 }

@@ -26,7 +26,22 @@ func TestShellScriptStopsWithTheStatusOfItsFailure(t *testing.T) {
 	wantText(t, sh.ends(4, "shell", "--timeout=90s", "-s", addr), "line 4: /absent")
 	wantText(t, sh.succeeds("shell", "--timeout=90s", "-s", addr, "get", "-s", "/a"), "one two\ncZxid")
 	wantText(t, sh.succeeds("shell", "--timeout=90s", "-s", addr+"/a", "get", "/"), "one two")
-	wantText(t, sh.ends(2, "shell", "-server", addr, "ls", "/"), "--server")
+	wantText(t, sh.succeeds("shell", "-waitforconnection", "-server", addr, "-timeout", "90000", "get", "/a"), "one two")
+	wantText(t, sh.ends(2, "shell", "-client-configuration", "client.properties", "ls", "/"), "unknown flag: --client-configuration")
+}
+
+func TestZkCliFlagsAreRespelledUpToTheCommand(t *testing.T) {
+	for typed, want := range map[string]string{
+		"shell -waitforconnection -timeout 5000 -r": "shell --wait=5000ms --session-timeout 5000ms -r",
+		"shell -timeout 5s -server zk1":             "shell --session-timeout 5s --server zk1",
+		"shell -waitforconnection -timeout":         "shell --wait=30s --session-timeout",
+		"shell set /a -- -server":                   "shell set /a -- -server",
+		"status -timeout 5":                         "status -timeout 5",
+	} {
+		if got := strings.Join(respellZkCliFlags(strings.Fields(typed)), " "); got != want {
+			t.Errorf("%q gives %q, want %q", typed, got, want)
+		}
+	}
 }
 
 func TestShellStatusAndHealthSpeakTLS(t *testing.T) {

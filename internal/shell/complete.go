@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -13,40 +14,67 @@ import (
 
 // complete extends the last word of typed as far as is sure. If it cannot, it returns the choices.
 func (s *Shell) complete(ctx context.Context, typed string) (extended string, choices []string) {
-	start := strings.LastIndex(typed, " ") + 1
-	partial, ending := typed[start:], " "
+	before, quote, text := lastWord(typed)
+	dir, partial := path.Split(text)
 	switch {
-	case start == 0 || typed[:start] == "help ":
-		choices = Names()
-	case strings.HasPrefix(partial, "/"):
-		var dir string
-		dir, partial = path.Split(partial)
+	case path.IsAbs(text):
 		reply, _ := s.do(ctx, proto.Request{Op: proto.OpGetChildren, Path: s.serverPath(path.Clean(dir))}) // The command will say what is wrong.
-		choices, ending = reply.Children, ""
+		choices = reply.Children
+	case dir == "" && (before == "" || before == "help "):
+		choices = Names()
 	}
 	choices = slices.DeleteFunc(choices, func(name string) bool { return !strings.HasPrefix(name, partial) })
 	if len(choices) == 0 {
 		return typed, nil
 	}
 	slices.Sort(choices)
-	common := choices[0]
-	for !strings.HasPrefix(choices[len(choices)-1], common) || !utf8.ValidString(common) {
-		common = common[:len(common)-1]
+	common := commonStart(choices[0], choices[len(choices)-1])
+	text = dir + common
+	if strings.Contains(text, " ") {
+		quote = cmp.Or(quote, quoteFor(text))
 	}
-	if len(common) < len(partial) || common != printable.Name(common) || strings.Contains(common, " ") {
+	if len(common) < len(partial) || common != printable.Name(common) || quote != "" && strings.Contains(text, quote) {
 		return typed, choices
 	}
-	extended = typed + common[len(partial):]
-	if len(choices) > 1 {
-		if extended != typed {
-			choices = nil
-		}
-		return extended, choices
+	switch extended = before + quote + text; {
+	case len(choices) > 1 && common == partial:
+		return typed, choices
+	case len(choices) > 1:
+		return extended, nil
+	case dir == "":
+		return extended + quote + " ", nil
 	}
-	if ending == "" {
-		if reply, _ := s.do(ctx, proto.Request{Op: proto.OpExists, Path: s.serverPath(path.Clean(extended[start:]))}); reply.Stat.NumChildren > 0 {
-			ending = "/"
+	if reply, _ := s.do(ctx, proto.Request{Op: proto.OpExists, Path: s.serverPath(path.Clean(text))}); reply.Stat.NumChildren > 0 {
+		return extended + "/", nil
+	}
+	return extended + quote, nil
+}
+
+// lastWord splits off the argument that is being typed, whose quote may be open.
+func lastWord(typed string) (before, quote, text string) {
+	for _, at := range word.FindAllStringIndex(typed, -1) {
+		before, rest := typed[:at[0]], typed[at[0]:]
+		if quote := rest[:1]; quote == `"` || quote == "'" {
+			if text, after, _ := strings.Cut(rest[1:], quote); after == "" {
+				return before, quote, text
+			}
+		} else if at[1] == len(typed) {
+			return before, "", rest
 		}
 	}
-	return extended + ending, nil
+	return typed, "", ""
+}
+
+func quoteFor(text string) string {
+	if strings.Contains(text, `"`) {
+		return "'"
+	}
+	return `"`
+}
+
+func commonStart(a, b string) string {
+	for !strings.HasPrefix(b, a) || !utf8.ValidString(a) {
+		a = a[:len(a)-1]
+	}
+	return a
 }

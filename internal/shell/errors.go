@@ -73,6 +73,9 @@ func refusal(req proto.Request, code proto.Code) error {
 	if code == proto.NoNode && req.Op.IsCreate() {
 		r.text = "its parent does not exist"
 	}
+	if code == proto.BadArguments && req.Op.IsCreate() {
+		r.text = "the name has a character that ZooKeeper forbids, such as an emoji, or the TTL is out of range"
+	}
 	if req.Path != "" {
 		r.text = printable.Name(req.Path) + ": " + r.text
 	}

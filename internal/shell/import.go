@@ -2,6 +2,7 @@ package shell
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -80,6 +81,7 @@ func withLine(err error, text []byte) error {
 		offset = syntax.Offset
 	} else if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		offset = mistyped.Offset
+		err = fmt.Errorf("%s cannot be this %s", cmp.Or(mistyped.Field, "the file"), mistyped.Value) // Its own text names Go's types.
 	}
 	if offset == 0 {
 		return err
@@ -97,9 +99,13 @@ func (s *Shell) creates(doc document, withACL bool) (creates []proto.Request, _ 
 	for _, n := range doc.Znodes {
 		switch {
 		case !path.IsAbs(n.Path) || path.Clean(n.Path) != n.Path:
-			return nil, fmt.Errorf("%q is no path", n.Path)
-		case seen[n.Path] || n.Path != "/" && !seen[path.Dir(n.Path)]:
-			return nil, fmt.Errorf("%q comes twice, or before its parent", n.Path)
+			return nil, fmt.Errorf(`%q is no path; each znode needs one such as "/a/b"`, n.Path)
+		case seen[n.Path]:
+			return nil, fmt.Errorf("%q comes twice", n.Path)
+		case n.Path != "/" && !seen[path.Dir(n.Path)]:
+			return nil, fmt.Errorf(`%q comes before its parent; paths are below the root, which comes first, as "/"`, n.Path)
+		case withACL && n.ACL != nil && len(n.ACL) == 0:
+			return nil, fmt.Errorf("%q has an empty acl; give it an entry, or leave it out to make the znode open", n.Path)
 		case n.Text != nil && n.Base64 != nil:
 			return nil, fmt.Errorf("%q has both text and base64", n.Path)
 		}

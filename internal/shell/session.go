@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +17,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/wake"
 )
 
-const sessionTimeoutMs = 30_000
+// retryPause is the time between two rounds of the servers.
+const retryPause = 100 * time.Millisecond
 
 func (s *Shell) isConnected() bool { return s.link != nil && !s.link.isLost() }
 
@@ -25,30 +27,41 @@ func (s *Shell) connect(ctx context.Context) error {
 	if s.isConnected() {
 		return nil
 	}
-	var failures []string
-	for _, addr := range s.Addrs {
-		conn, err := s.dial(ctx, addr)
-		if err != nil {
-			failures = append(failures, err.Error())
-			continue
-		}
-		if err := s.logInBySASL(conn, addr); err != nil {
-			conn.Close()
+	conn, addr, err := s.dialAny(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.logInBySASL(conn, addr); err != nil {
+		conn.Close()
+		return err
+	}
+	if s.link != nil {
+		fmt.Fprintf(s.Err, "Reconnected, to %s. Watches must be set again.\n", addr)
+	}
+	s.fired = wake.NewSignal()
+	s.link = newLink(addr, conn, s.announce)
+	for _, c := range s.Credentials {
+		if err := s.prove(ctx, c); err != nil {
 			return err
 		}
-		if s.link != nil {
-			fmt.Fprintf(s.Err, "Reconnected, to %s. Watches must be set again.\n", addr)
-		}
-		s.fired = wake.NewSignal()
-		s.link = newLink(addr, conn, s.announce)
-		for _, c := range s.Credentials {
-			if err := s.prove(ctx, c); err != nil {
-				return err
-			}
-		}
-		return nil
 	}
-	return failf(statusConnection, "no server gave a session (%s); name one with --server, and check whether it needs --tls", strings.Join(failures, "; "))
+	return nil
+}
+
+func (s *Shell) dialAny(ctx context.Context) (*client.Conn, string, error) {
+	for deadline := time.Now().Add(s.Wait); ; time.Sleep(retryPause) {
+		var failures []string
+		for _, addr := range s.Addrs {
+			conn, err := s.dial(ctx, addr)
+			if err == nil {
+				return conn, addr, nil
+			}
+			failures = append(failures, err.Error())
+		}
+		if ctx.Err() != nil || !time.Now().Before(deadline) {
+			return nil, "", failf(statusConnection, "no server gave a session (%s); check --server and --tls, and whether 'paddock status' shows a quorum", strings.Join(failures, "; "))
+		}
+	}
 }
 
 func (s *Shell) dial(ctx context.Context, addr string) (*client.Conn, error) {
@@ -63,7 +76,7 @@ func (s *Shell) dial(ctx context.Context, addr string) (*client.Conn, error) {
 		fmt.Fprintln(s.Err, "The session has expired, with its ephemerals and watches. Opening another.")
 		s.link, s.lastZxid = nil, 0
 	}
-	return s.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: sessionTimeoutMs, HasReadOnly: true, ReadOnly: s.ReadOnly})
+	return s.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: int32(min(s.SessionTimeout.Milliseconds(), math.MaxInt32)), HasReadOnly: true, ReadOnly: s.ReadOnly})
 }
 
 // Close ends the session, if there is one. A later command opens another.

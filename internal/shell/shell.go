@@ -29,13 +29,15 @@ const maxLine = 16 << 20
 // Shell runs one command at a time. It connects when one first needs a server.
 type Shell struct {
 	client.Servers
-	Chroot     string         // The znode that stands for "/", or "".
-	SASL       sasl.Initiator // If it is set, each connection logs in by it.
-	ReadOnly   bool           // Whether a server without a quorum will do.
-	Timeout    time.Duration  // For connecting to one server.
-	In         io.Reader      // What "-" names as a file. It is nil while commands come from there.
-	Out, Err   io.Writer      // Events are written to Out from another goroutine.
-	IsTerminal bool           // Whether Out is one.
+	Chroot         string         // The znode that stands for "/", or "".
+	SASL           sasl.Initiator // If it is set, each connection logs in by it.
+	ReadOnly       bool           // Whether a server without a quorum will do.
+	Timeout        time.Duration  // For connecting to one server.
+	Wait           time.Duration  // How long to keep trying if no server gives a session.
+	SessionTimeout time.Duration  // What is asked of the server.
+	In             io.Reader      // What "-" names as a file. It is nil while commands come from there.
+	Out, Err       io.Writer      // Events are written to Out from another goroutine.
+	IsTerminal     bool           // Whether Out is one.
 
 	isPrompting bool
 	link        *link
@@ -77,6 +79,9 @@ func (s *Shell) run(ctx context.Context, words []string) error {
 		} else if len(arg) > 2 && arg[0] == '-' && flags.Lookup(arg[1:]) != nil {
 			args[i] = "-" + arg
 		}
+	}
+	if len(args) == 2 && flags.Lookup("watch") != nil && (args[1] == "true" || args[1] == "watch") { // The form of 3.4.
+		args[1] = "--watch"
 	}
 	switch err := flags.Parse(args); {
 	case errors.Is(err, pflag.ErrHelp):

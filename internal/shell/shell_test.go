@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"strconv"
 	"strings"
@@ -56,7 +57,7 @@ func newRig(t *testing.T) *rig {
 		"enforceQuota": "true", "minSessionTimeout": "600000", "maxSessionTimeout": "600000",
 	}}}
 	r.start()
-	r.Shell = &Shell{Servers: client.Servers{Addrs: []string{"127.0.0.1:" + port}}, Timeout: await.Patience, Out: r.out, Err: r.out}
+	r.Shell = &Shell{Servers: client.Servers{Addrs: []string{"127.0.0.1:" + port}}, Timeout: await.Patience, SessionTimeout: await.Patience, Out: r.out, Err: r.out}
 	t.Cleanup(r.Close)
 	return r
 }
@@ -114,6 +115,11 @@ func TestCommands(t *testing.T) {
 		{`export /a`, 0, "Ephemeral znodes left out: 1"},
 		{`get -w /a`, 0, "-1"},
 		{`set /a y`, 0, "NodeDataChanged /a\n"},
+		{`get /a true`, 0, "y"},
+		{`set /a true`, 0, "NodeDataChanged /a\n"},
+		{`stat /a watch`, 0, "cZxid"},
+		{`set /a y`, 0, "NodeDataChanged /a\n"},
+		{`create /a/😀`, 1, "emoji"},
 		{`addWatch /a`, 0, ""},
 		{`delete /a/t`, 0, "NodeDeleted /a/t\n"},
 		{`removewatches /a -r`, 0, ""},
@@ -275,8 +281,10 @@ func TestBadImportChangesNothing(t *testing.T) {
 		start + `{"path":"/a","data":"x"}]}`:  "unknown field",
 		start + `{"path":"/a","acl":["r"]}]}`: "no ACL entry",
 		start + "\n{\"path\":\"/a\",\"text\":\"gr\xf6\xdfe\"}]}": "line 2 is not UTF-8",
-		start + "\n\n]}":           "line 3: invalid character",
-		start + "\n{\"path\":7}]}": "line 2: json: cannot unmarshal",
+		start + "\n\n]}":                                      "line 3: invalid character",
+		start + "\n{\"path\":7}]}":                            "line 2: znodes.path cannot be this number",
+		start + `{"path":"/a","acl":[]}]}`:                    "empty acl",
+		start + `{"path":"/"}]}`:                              "comes twice",
 		`{"format":"paddock-subtree","version":2,"znodes":7}`: "later Paddock",
 	} {
 		r.In = strings.NewReader(text)
@@ -314,10 +322,38 @@ func TestSessionIsResumedAfterARestart(t *testing.T) {
 	r.expect("getEphemerals", 0, "[/mine]")
 }
 
+func TestWaitOutlastsAServerThatIsNotUpYet(t *testing.T) {
+	r := newRig(t)
+	r.server.Close()
+	early, err := net.Listen("tcp", r.Addrs[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Wait = await.Patience
+	done := make(chan error)
+	go func() { done <- r.runLine(t.Context(), "ls /") }()
+	first, err := early.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	early.Close()
+	first.Close()
+	r.start()
+	if err := <-done; err != nil {
+		t.Error(err)
+	}
+}
+
 func TestCompletion(t *testing.T) {
 	r := newRig(t)
 	r.expect("import "+sample, 0, "imported")
+	for _, p := range []string{`/my app`, `/my app/x 1`, `/my app/x 2`, `/say "hi"`} {
+		r.expect("create '"+p+"'", 0, "Created")
+	}
 	for typed, want := range map[string]string{
+		`ls /m`: `ls "/my app/[]`, `ls "/my app/`: `ls "/my app/x []`, `ls "/my app/x `: `ls "/my app/x [x 1 x 2]`,
+		`ls '/my app/x 1`: `ls '/my app/x 1'[]`, `ls "/my app"`: `ls "/my app/[]`, `ls /s`: `ls '/say "hi"'[]`, `ls "/s`: `ls "/s[say "hi"]`,
+		`export "/my app" /a`: `export "/my app" /app/[]`, `set /app "see /a`: `set /app "see /a[]`, "help cre": "help create []",
 		"cre": "create []", "get": "get[get getAcl getAllChildrenNumber getEphemerals]", "ls /a": "ls /app/[]",
 		"ls /app/c": "ls /app/config[]", "ls /app/config": "ls /app/config[config config-old]", "get /app/b": "get /app/binary[]",
 		"ls /no/x": "ls /no/x[]", "set /app d": "set /app d[]",
