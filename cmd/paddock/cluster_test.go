@@ -45,7 +45,9 @@ func TestClusterOutlivesItsLeaderAndItsDisks(t *testing.T) {
 	wantText(t, sh.succeeds("status", "--timeout=90s", addr+"/chroot"), fmt.Sprint("127.0.0.1:", port+2), "leader", "follower")
 	sh.succeeds("shell", "--timeout=90s", "-s", addr, "create", "/kept", "data")
 	wantText(t, sh.succeeds("shell", "--timeout=90s", "-s", addr, "config", "-c"), "0 "+addr+",")
-	sh.succeeds("bucket", "flush", "paddock-cluster/zoo.cfg", "-Dmyid=1")
+	sh.succeeds("bucket", "flush", "paddock-cluster/zoo.cfg")
+	wantText(t, sh.succeeds("health", "--timeout=90s", "paddock-cluster/zoo.cfg"), "ready")
+	wantText(t, sh.succeeds("config", "check", "paddock-cluster/peer-2.cfg"), "myid=2", "dataDir="+sh.path("paddock-cluster/peer-2"))
 
 	order("kill leader\n")
 	await.Until(t, "a new leader", func() error {

@@ -58,12 +58,12 @@ func (c *Cluster) Run(ctx context.Context, commands io.Reader, typed bool) error
 	if err := c.checkPorts(); err != nil {
 		return err
 	}
-	if err := c.writeConfig(); err != nil {
-		return err
-	}
 	var addrs []string
 	for id := 1; id <= size; id++ {
 		c.peers, addrs = append(c.peers, &peer{cluster: c, id: id}), append(addrs, c.addr(clientPorts, id))
+	}
+	if err := c.writeConfigs(); err != nil {
+		return err
 	}
 	defer halt(c.peers, syscall.SIGTERM)
 	if err := start(c.peers); err != nil {
@@ -119,12 +119,21 @@ func (c *Cluster) checkPorts() error {
 	return nil
 }
 
-func (c *Cluster) writeConfig() error {
-	text := []byte("# 'paddock cluster' writes this file at each start.\ndataDir=peer-1\ntickTime=2000\ninitLimit=10\nsyncLimit=5\n" +
+// writeConfigs gives each peer a whole file, for the commands that take one. Peer 1's is zoo.cfg too.
+func (c *Cluster) writeConfigs() error {
+	shared := []byte("# 'paddock cluster' writes this file at each start.\ntickTime=2000\ninitLimit=10\nsyncLimit=5\n" +
 		"4lw.commands.whitelist=*\nadmin.serverAddress=127.0.0.1\nbucket.heartbeat=1s\n" +
 		fmt.Sprintf("bucket.url=%s\n", &url.URL{Scheme: "file", Path: c.path("bucket")}))
 	for id := 1; id <= size; id++ {
-		text = fmt.Appendf(text, "server.%d=%s:%d;%s\n", id, c.addr(quorumPorts, id), c.port(electionPorts, id), c.addr(clientPorts, id))
+		shared = fmt.Appendf(shared, "server.%d=%s:%d;%s\n", id, c.addr(quorumPorts, id), c.port(electionPorts, id), c.addr(clientPorts, id))
 	}
-	return cmp.Or(os.MkdirAll(c.path("bucket"), 0o750), os.WriteFile(c.path("zoo.cfg"), text, 0o600))
+	write := func(file string, p *peer) error {
+		own := strings.ReplaceAll(strings.Join(p.settings(), "\n"), `\`, `\\`)
+		return os.WriteFile(file, fmt.Appendf(nil, "%s%s\n", shared, own), 0o600)
+	}
+	err := cmp.Or(os.MkdirAll(c.path("bucket"), 0o750), write(c.path("zoo.cfg"), c.peers[0]))
+	for _, p := range c.peers {
+		err = cmp.Or(err, write(p.configFile(), p))
+	}
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -18,6 +19,13 @@ type peer struct {
 func (p *peer) dataDir() string { return p.cluster.path(fmt.Sprint("peer-", p.id)) }
 
 func (p *peer) logFile() string { return p.dataDir() + ".log" }
+
+func (p *peer) configFile() string { return p.dataDir() + ".cfg" }
+
+// settings are those in which the peers differ.
+func (p *peer) settings() []string {
+	return []string{fmt.Sprint("myid=", p.id), "dataDir=" + p.dataDir(), fmt.Sprint("admin.serverPort=", p.cluster.port(adminPorts, p.id))}
+}
 
 func (p *peer) isRunning() bool {
 	select {
@@ -48,11 +56,10 @@ func (p *peer) launch() error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(c.Program, "serve", c.path("zoo.cfg"))
-	for _, definition := range c.Definitions {
+	cmd := exec.Command(c.Program, "serve", p.configFile())
+	for _, definition := range slices.Concat(c.Definitions, p.settings()) { // Its own come last, so that wipe finds its disk.
 		cmd.Args = append(cmd.Args, "-D"+definition)
 	}
-	cmd.Args = append(cmd.Args, fmt.Sprint("-Dmyid=", p.id), "-DdataDir="+p.dataDir(), fmt.Sprint("-Dadmin.serverPort=", c.port(adminPorts, p.id)))
 	cmd.Env, cmd.Stdout, cmd.Stderr = append([]string{}, c.Env...), log, log
 	// Ctrl-C must not reach a peer, or the SIGTERM that follows would end it before it has shipped.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
