@@ -48,7 +48,7 @@ func TestHealthWaitsUntilTheServerIsReadyOrTimeIsUp(t *testing.T) {
 	}))
 	defer admin.Close()
 	sh := newShell(t)
-	wantText(t, sh.fails("health", "--timeout=90s", admin.URL), "restoring")
+	wantText(t, sh.fails("health", "--timeout=90s", admin.URL), "not ready: restoring\n")
 	wantText(t, sh.succeeds("health", "--timeout=90s", "--wait=90s", admin.URL), "ready")
 	wantText(t, sh.fails("health", "--timeout=90s", "--wait=1ms", fmt.Sprint("127.0.0.1:", testport.Reserve(t))), "connection refused")
 	wantText(t, sh.fails("health", "--wait=1h", "missing.cfg"), "missing.cfg")

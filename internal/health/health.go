@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/printable"
 )
 
 // ErrNotReady means that a server runs, but takes no writes.
@@ -32,7 +33,7 @@ func AskClientPort(ctx context.Context, dialer client.Dialer, addr string) error
 		return nil
 	}
 	if reason := askMntr(ctx, dialer, addr)["zk_waiting_for"]; reason != "" {
-		return fmt.Errorf("%w: %q", ErrNotReady, reason)
+		return fmt.Errorf("%w: %s", ErrNotReady, printable.Name(reason))
 	}
 	return fmt.Errorf("%w: it does not serve; its log says why", ErrNotReady)
 }
@@ -57,7 +58,7 @@ func AskAdminPort(ctx context.Context, via *http.Client, base string) error {
 	case response.StatusCode == http.StatusOK && reason == "ready":
 		return nil
 	case isUnready:
-		return fmt.Errorf("%w: %q", ErrNotReady, reason)
+		return fmt.Errorf("%w: %s", ErrNotReady, printable.Name(reason))
 	}
 	return fmt.Errorf("%s answers %s, and not as Paddock's admin port does; give a client port, as host:port", req.URL, response.Status)
 }

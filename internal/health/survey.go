@@ -113,7 +113,7 @@ func (s Survey) Run(ctx context.Context, members []Member) Report {
 
 func (s Survey) ask(ctx context.Context, m *Member) {
 	if m.Address == "" {
-		m.Role, m.Problem = roleUnknown, "its server line names no client port"
+		m.Role, m.Problem = roleUnknown, "its server line names no client port; give the members' addresses, as host:port,host:port"
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)

@@ -29,6 +29,13 @@ func TestOneServerIsNotShownUnderSeveralIDs(t *testing.T) {
 	}
 }
 
+func TestMemberWithoutAnAddressSaysHowToNameIt(t *testing.T) {
+	got := Survey{}.Run(t.Context(), []Member{{ID: new(int64(1))}}).Members[0]
+	if got.Role != roleUnknown || !strings.Contains(got.Problem, "host:port,host:port") {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestReportShowsServerZeroAndNoEscapes(t *testing.T) {
 	var out strings.Builder
 	report := Report{Members: []Member{{ID: new(int64(0)), Address: "a:1", Role: RoleWaiting, Problem: "\x1b[2J"}}}
