@@ -133,6 +133,7 @@ func TestShellOnATerminal(t *testing.T) {
 	press("", "NodeCreated /application/new")
 	press("\x03", "> ")
 	press("abandoned\x03ls /ap\t\r", "[new]")
+	press("create '/my app'\rcreate '/my app/child'\rls /my\t\r", "[child]")
 	press("\x04", "")
 	p.wantExit(0)
 	if strings.Contains(shown(), "\x1b]") {

@@ -65,6 +65,14 @@ func lastWord(typed string) (before, quote, text string) {
 	return typed, "", ""
 }
 
+// closeQuote ends the quote that Tab leaves open after a parent's slash.
+func closeQuote(line string) string {
+	if _, quote, text := lastWord(line); path.IsAbs(text) && strings.HasSuffix(line, "/") {
+		return line + quote
+	}
+	return line
+}
+
 func quoteFor(text string) string {
 	if strings.Contains(text, `"`) {
 		return "'"

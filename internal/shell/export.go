@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -45,11 +46,14 @@ func (s *Shell) export(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		encoded, err := json.MarshalIndent(doc, "", "  ")
-		if err != nil {
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false) // XML in a znode stays fit to edit.
+		if err := encoder.Encode(doc); err != nil {
 			return err
 		}
-		encoded = append(printable.JSON(encoded), '\n')
+		encoded := printable.JSON(text.Bytes())
 		if len(rest) == 0 || rest[0] == "-" {
 			_, err = s.Out.Write(encoded)
 			return err

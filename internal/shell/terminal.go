@@ -88,7 +88,7 @@ func (s *Shell) prompt(screen *term.Terminal, keys *keyboard, out *os.File) erro
 		}
 		ctx, cancel := context.WithCancel(keys.ctx)
 		keys.interrupt.Store(&cancel)
-		err = s.runLine(ctx, line)
+		err = s.runLine(ctx, closeQuote(line))
 		keys.interrupt.Store(nil)
 		cancel()
 		if errors.Is(err, errQuit) {
