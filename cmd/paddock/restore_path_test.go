@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -92,6 +93,21 @@ func TestPathPutsASubtreeBackAndNamesWhatItCannot(t *testing.T) {
 	stdout = l.succeeds(restore...)
 	wantText(t, stdout, "/top/app/box exists, and cannot be read", "Created 0 znodes")
 	wantNoText(t, stdout, "differs")
+}
+
+func TestPathRestoresTheLargestValues(t *testing.T) {
+	l := newLiveServer(t)
+	fillsASet, fillsACreate := strings.Repeat("s", 0xfffff-len("/app/a")-20), strings.Repeat("c", 0xfffff-len("/app/b")-47)
+	restore := l.ship("/app", persistent("/app", ""), persistent("/app/a", ""), update("/app/a", fillsASet), persistent("/app/b", fillsACreate))
+	l.ann.must(deletion("/app/a"), deletion("/app/b"))
+
+	stdout := l.succeeds(restore...)
+	wantText(t, stdout, "Created 2 znodes")
+	wantNoText(t, stdout, "version was")
+	got, err := l.ann.Walk("/app")
+	if err != nil || string(got["/app/a"].Data) != fillsASet || string(got["/app/b"].Data) != fillsACreate {
+		t.Errorf("got %d and %d bytes, %v", len(got["/app/a"].Data), len(got["/app/b"].Data), err)
+	}
 }
 
 func TestPathOverwritesOnlyOnRequest(t *testing.T) {

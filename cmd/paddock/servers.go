@@ -98,7 +98,7 @@ func (l *logins) addFlags(flags *pflag.FlagSet, usagePrefix string) {
 
 // servers returns those at addrs or, if that is nil, those of the settings.
 func (s settings) servers(addrs []string, as logins) (servers client.Servers, err error) {
-	servers.Addrs = addrs
+	servers.Addrs, servers.MaxRequest = addrs, s.Network.MaxFrame
 	if addrs == nil {
 		servers.Addrs = s.ClientAddrs()
 	}

@@ -12,13 +12,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/tlsconf"
 )
 
-// Servers says where a command finds an ensemble, and as whom it acts there.
-type Servers struct {
-	Addrs       []string
-	Dialer      Dialer
-	Credentials []Credential
-}
-
 // Dialer says how to reach servers. Its zero value speaks plain text.
 type Dialer struct {
 	TLS *tlsconf.Source

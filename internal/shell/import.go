@@ -146,6 +146,11 @@ func (s *Shell) planImport(ctx context.Context, creates []proto.Request, overwri
 					req.ACL[j].Perms |= acl.Create | acl.Admin
 				}
 			}
+			if s.TakeOnlyBySet(req) {
+				empty := req
+				empty.Data, req.Op = nil, proto.OpSetData
+				writes = append(writes, empty)
+			}
 		case found[i].Code != proto.OK:
 			return nil, refusal(checks[i], found[i].Code)
 		case overwrite:

@@ -309,6 +309,15 @@ func TestSubtreeLargerThanABatch(t *testing.T) {
 	r.expect("ls /", 0, "[zookeeper]")
 }
 
+func TestLargestValueIsImported(t *testing.T) {
+	r := newRig(t)
+	r.MaxRequest = 0xfffff
+	largest := strings.Repeat("x", r.MaxRequest-len("/a")-20) // It fills a setData.
+	r.In = strings.NewReader(`{"format":"paddock-subtree","version":1,"root":"/a","znodes":[{"path":"/","text":"` + largest + `"}]}`)
+	r.expect("import -", 0, "imported: 1")
+	r.expect("stat /a", 0, fmt.Sprint("dataLength = ", len(largest)))
+}
+
 func TestSessionIsResumedAfterARestart(t *testing.T) {
 	r := newRig(t)
 	r.expect("addauth digest ann:secret", 0, "")

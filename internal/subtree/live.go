@@ -20,8 +20,9 @@ const (
 // Session is a session with the first server that answers. It does not ping,
 // so it must not stand idle.
 type Session struct {
-	Addr string
-	conn *client.Conn
+	Addr    string
+	conn    *client.Conn
+	servers client.Servers
 }
 
 // Use runs work in a session of its own.
@@ -47,7 +48,7 @@ func dial(ctx context.Context, servers client.Servers) (*Session, error) {
 	for _, addr := range servers.Addrs {
 		conn, err := servers.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: sessionTimeoutMs})
 		if err == nil {
-			return &Session{addr, conn}, nil
+			return &Session{addr, conn, servers}, nil
 		}
 		failures = append(failures, err.Error())
 	}
@@ -165,7 +166,19 @@ func (c *Copy) Apply(s *Session, overwrite bool, progress func()) error {
 			return err
 		}
 	}
-	return write(c.In(Missing), (*Node).create, (*Node).noteCreate)
+	var empty []*Node
+	create := func(n *Node) proto.Request {
+		req := n.create()
+		if s.servers.TakeOnlyBySet(req) {
+			req.Data, empty = nil, append(empty, n)
+		}
+		return req
+	}
+	if err := write(c.In(Missing), create, (*Node).noteCreate); err != nil {
+		return err
+	}
+	empty = slices.DeleteFunc(empty, func(n *Node) bool { return n.State != Created })
+	return write(empty, (*Node).setData, func(n *Node) { n.live.version++ })
 }
 
 func (n *Node) setACL() proto.Request {
