@@ -24,9 +24,9 @@ func (f osFile) Sync() error {
 	}
 }
 
-// WriteBehind has the kernel start on what has been written to a large file. Left
+// writeBehind has the kernel start on what has been written to a large file. Left
 // to one sync at the end, it would hold up the log's syncs on the same disk.
-func WriteBehind(f *os.File) {
+func writeBehind(f *os.File) {
 	// Unless it is told to wait, this leaves any error for the sync to report.
 	_ = unix.SyncFileRange(int(f.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
 }

@@ -11,5 +11,5 @@ func (f osFile) Reserve(size int64) {
 	}
 }
 
-// WriteBehind does nothing here.
-func WriteBehind(*os.File) {}
+// writeBehind does nothing here.
+func writeBehind(*os.File) {}

@@ -11,6 +11,12 @@ import (
 	"github.com/gofrs/flock"
 )
 
+// Files hold every znode's data, so other users may not read them.
+const (
+	fileMode = 0o640
+	dirMode  = 0o750
+)
+
 // OS returns the directory at path.
 func OS(path string) Dir { return osDir{path} }
 
@@ -23,7 +29,7 @@ func (d osDir) Stat(name string) (fs.FileInfo, error) { return os.Stat(d.Path(na
 func (d osDir) Path(name string) string { return filepath.Join(d.path, name) }
 
 func (d osDir) OpenFile(name string, flag int) (File, error) {
-	mode := fs.FileMode(0o640)
+	mode := fs.FileMode(fileMode)
 	if flag&Private != 0 {
 		mode = 0o600
 	}
@@ -38,7 +44,7 @@ func (d osDir) Rename(from, to string) error { return os.Rename(d.Path(from), d.
 
 func (d osDir) Remove(name string) error { return os.Remove(d.Path(name)) }
 
-func (d osDir) Mkdir(name string) error { return os.Mkdir(d.Path(name), 0o750) }
+func (d osDir) Mkdir(name string) error { return os.Mkdir(d.Path(name), dirMode) }
 
 func (d osDir) Lock(name string) (io.Closer, error) {
 	lock := flock.New(d.Path(name))
@@ -64,7 +70,7 @@ type osFile struct {
 func (f osFile) Write(b []byte) (int, error) {
 	n, err := f.File.Write(b)
 	if !f.appends {
-		WriteBehind(f.File)
+		writeBehind(f.File)
 	}
 	return n, err
 }

@@ -19,13 +19,15 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/internal/keys"
 )
 
 // Store is an [objectstore.Store] in a directory. Processes may share one.
 type Store struct {
-	dir string
+	dir  string
+	open func(dir string) (vfs.Tree, error)
 }
 
 var _ objectstore.Store = (*Store)(nil)
@@ -35,7 +37,7 @@ func Open(dir string) *Store {
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}
-	return &Store{dir: dir}
+	return &Store{dir, vfs.OpenTree}
 }
 
 // String returns the directory as a file:// URL.
@@ -45,14 +47,14 @@ func (s *Store) String() string {
 
 // Put implements [objectstore.Store].
 func (s *Store) Put(ctx context.Context, key string, body io.ReaderAt, size int64) error {
-	return s.within(ctx, "put", key, func(root *os.Root) error {
+	return s.within(ctx, "put", key, func(root vfs.Tree) error {
 		return write(ctx, root, key, body, size, root.Rename)
 	})
 }
 
 // Create implements [objectstore.Store].
 func (s *Store) Create(ctx context.Context, key string, body []byte) error {
-	return s.within(ctx, "create", key, func(root *os.Root) error {
+	return s.within(ctx, "create", key, func(root vfs.Tree) error {
 		return write(ctx, root, key, bytes.NewReader(body), int64(len(body)), func(staged, key string) error {
 			err := root.Link(staged, key) // Unlike a rename, a link never replaces.
 			if errors.Is(err, fs.ErrExist) {
@@ -65,7 +67,7 @@ func (s *Store) Create(ctx context.Context, key string, body []byte) error {
 
 // Get implements [objectstore.Store].
 func (s *Store) Get(ctx context.Context, key string) (body io.ReadCloser, err error) {
-	err = s.within(ctx, "get", key, func(root *os.Root) error {
+	err = s.within(ctx, "get", key, func(root vfs.Tree) error {
 		if err := findObject(root, key); err != nil {
 			return err
 		}
@@ -83,7 +85,7 @@ func (s *Store) Get(ctx context.Context, key string) (body io.ReadCloser, err er
 
 // List implements [objectstore.Store].
 func (s *Store) List(ctx context.Context, folder string) (objects []objectstore.Object, err error) {
-	err = s.within(ctx, "list", folder, func(root *os.Root) error {
+	err = s.within(ctx, "list", folder, func(root vfs.Tree) error {
 		if err := keys.CheckFolder(folder); err != nil {
 			return err
 		}
@@ -97,35 +99,37 @@ func (s *Store) List(ctx context.Context, folder string) (objects []objectstore.
 // Delete implements [objectstore.Store]. It leaves emptied folders in place,
 // since a writer may be about to use them.
 func (s *Store) Delete(ctx context.Context, names ...string) error {
-	return s.within(ctx, "delete", "", func(root *os.Root) error {
+	return s.within(ctx, "delete", "", func(root vfs.Tree) error {
 		if err := checkKeys(names...); err != nil {
 			return err
 		}
 		var errs []error
-		changed := map[string]bool{}
+		folders := map[string]bool{}
 		for _, key := range names {
+			folders[path.Dir(key)] = true // An earlier try may have removed it, and not synced.
 			err := findObject(root, key)
 			if err == nil {
-				changed[path.Dir(key)] = true
 				err = root.Remove(key)
 			}
 			if !absent(err) && !errors.Is(err, objectstore.ErrNotFound) {
 				errs = append(errs, err)
 			}
 		}
-		for folder := range changed {
-			errs = append(errs, syncFolder(root, folder))
+		for folder := range folders {
+			if err := root.Sync(folder); !absent(err) {
+				errs = append(errs, err)
+			}
 		}
 		return errors.Join(errs...)
 	})
 }
 
 // within runs one call inside the directory and explains its failure.
-func (s *Store) within(ctx context.Context, verb, name string, call func(*os.Root) error) error {
+func (s *Store) within(ctx context.Context, verb, name string, call func(vfs.Tree) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	root, err := os.OpenRoot(s.dir)
+	root, err := s.open(s.dir)
 	if err == nil {
 		defer root.Close()
 		err = call(root)
@@ -144,7 +148,7 @@ func (s *Store) within(ctx context.Context, verb, name string, call func(*os.Roo
 }
 
 // findObject returns ErrNotFound unless key names a file. A folder is no object.
-func findObject(root *os.Root, key string) error {
+func findObject(root vfs.Tree, key string) error {
 	if err := checkKeys(key); err != nil {
 		return err
 	}
@@ -156,11 +160,11 @@ func findObject(root *os.Root, key string) error {
 }
 
 // appendObjects appends the files under folder, passing over any that vanish.
-func appendObjects(ctx context.Context, objects []objectstore.Object, root *os.Root, folder string) ([]objectstore.Object, error) {
+func appendObjects(ctx context.Context, objects []objectstore.Object, root vfs.Tree, folder string) ([]objectstore.Object, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	entries, err := fs.ReadDir(root.FS(), folder)
+	entries, err := fs.ReadDir(root, folder)
 	if err != nil && !absent(err) {
 		return nil, err
 	}

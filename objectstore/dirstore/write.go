@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/objectstore"
 )
 
 const (
@@ -20,16 +20,12 @@ const (
 	// abandonedAfter is the idle time that shows a staged file's writer to be dead.
 	abandonedAfter = 24 * time.Hour
 
-	// Objects hold every znode's data, so other users may not read them.
-	fileMode   = 0o640
-	folderMode = 0o750
-
 	// copyStep is how much is copied between looks at the context.
 	copyStep = 256 << 10
 )
 
 // write stages body, has publish give it the name key, and makes that durable.
-func write(ctx context.Context, root *os.Root, key string, body io.ReaderAt, size int64, publish func(staged, key string) error) error {
+func write(ctx context.Context, root vfs.Tree, key string, body io.ReaderAt, size int64, publish func(staged, key string) error) error {
 	if err := checkKeys(key); err != nil {
 		return err
 	}
@@ -37,14 +33,14 @@ func write(ctx context.Context, root *os.Root, key string, body io.ReaderAt, siz
 		return fmt.Errorf("%w: size %d is negative", fs.ErrInvalid, size)
 	}
 	for _, folder := range []string{stagingFolder, path.Dir(key)} {
-		if err := root.MkdirAll(folder, folderMode); err != nil {
+		if err := root.MkdirAll(folder); err != nil {
 			return err
 		}
 	}
 	sweep(root)
 
 	staged := path.Join(stagingFolder, rand.Text())
-	file, err := root.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+	file, err := root.Create(staged)
 	if err != nil {
 		return err
 	}
@@ -52,47 +48,44 @@ func write(ctx context.Context, root *os.Root, key string, body io.ReaderAt, siz
 	if err := errors.Join(fill(ctx, file, body, size), file.Close()); err != nil {
 		return err
 	}
-	if err := publish(staged, key); err != nil {
+	err = publish(staged, key)
+	if err != nil && !errors.Is(err, objectstore.ErrExists) {
 		return err
 	}
 
-	// Every ancestor is synced: another writer may have made one and not yet synced it.
+	// Another writer, or an earlier try, may have made the object or any of its
+	// ancestors, and not synced it.
 	for folder := key; folder != "."; {
 		folder = path.Dir(folder)
-		if err := syncFolder(root, folder); err != nil {
+		if err := root.Sync(folder); err != nil {
 			return err
 		}
 	}
-	return nil
+	return err
 }
 
-func fill(ctx context.Context, file *os.File, body io.ReaderAt, size int64) error {
-	source := io.NewSectionReader(body, 0, size)
+func fill(ctx context.Context, file vfs.File, body io.ReaderAt, size int64) error {
+	source, buffer := io.NewSectionReader(body, 0, size), make([]byte, min(size, copyStep))
 	for left := size; left > 0; left -= copyStep {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if _, err := io.CopyN(file, source, min(left, copyStep)); errors.Is(err, io.EOF) {
+		piece := buffer[:min(left, copyStep)]
+		if _, err := io.ReadFull(source, piece); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return fmt.Errorf("the body is shorter than %d bytes: %w", size, io.ErrUnexpectedEOF)
 		} else if err != nil {
 			return err
 		}
-		vfs.WriteBehind(file)
+		if _, err := file.Write(piece); err != nil {
+			return err
+		}
 	}
 	return file.Sync()
 }
 
-func syncFolder(root *os.Root, folder string) error {
-	file, err := root.Open(folder)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
-}
-
 // sweep removes what crashed writers left. Its failure costs only space.
-func sweep(root *os.Root) {
-	entries, _ := fs.ReadDir(root.FS(), stagingFolder)
+func sweep(root vfs.Tree) {
+	entries, _ := fs.ReadDir(root, stagingFolder)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
 			_ = root.Remove(path.Join(stagingFolder, entry.Name()))

@@ -25,6 +25,7 @@ const (
 	Truncate Op = "truncate"
 	Sync     Op = "sync"
 	Rename   Op = "rename"
+	Link     Op = "link"
 	Remove   Op = "remove"
 	Mkdir    Op = "mkdir"
 	SyncDir  Op = "sync directory"
