@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -121,7 +122,8 @@ func TestCrashSweepFindsAMissingSync(t *testing.T) {
 			crashes := recordBusyLife(m, func(s faultfs.Step) bool {
 				return s.Op == missing.Op && (s.Path == missing.Path || s.Op == faultfs.Sync && strings.Contains(s.Path, missing.Path))
 			})
-			if err := firstFailure(outcomes(crashes[len(crashes)-1:]), m.restartsWhole); err == nil {
+			slices.Reverse(crashes) // The end nearly always shows the loss, but a snapshot there can hide it.
+			if err := firstFailure(outcomes(crashes), m.restartsWhole); err == nil {
 				t.Error("the sweep passed")
 			}
 		})
