@@ -20,7 +20,7 @@ type conn struct {
 	stream   net.Conn // The socket, or TLS over it.
 	peer     netip.AddrPort
 	out      *outbox.Outbox
-	client   atomic.Pointer[chain.Client] // Set once the welcome is sent.
+	client   atomic.Pointer[chain.Client] // Set just before the welcome, so that a client that has it is listed.
 	received atomic.Int64
 	reserved int64 // Of the budget for large requests.
 
@@ -120,13 +120,13 @@ func (c *conn) connect(hello proto.Hello) (*chain.Client, error) {
 	if err := c.socket.SetDeadline(time.Time{}); err != nil {
 		return client, err
 	}
+	c.client.Store(client)
 	_, err = c.stream.Write(welcome.AppendFrame(nil))
 	return client, err
 }
 
 // serveSession needs no deadline: a silent session expires, and that closes it.
 func (c *conn) serveSession(client *chain.Client, frames *frameReader) error {
-	c.client.Store(client)
 	c.port.running.Go(c.out.Run)
 	gone := func() bool { return peerGone(c.socket) }
 	for {
