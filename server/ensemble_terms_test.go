@@ -166,8 +166,14 @@ func TestNewEpochIsAboveEveryAcceptedOne(t *testing.T) {
 	pair := newEnsemble(t, 2, 0, nil).start()
 	pair.stop()
 	pair[0].writeEpoch("acceptedEpoch", "41\r\n")
-	for _, p := range pair.start() {
-		p.expectEpochs(42, 42)
+	earlier := len(pair[1].log.String())
+	epoch := int(zxid.Epoch(pair.start()[0].dial().do(create("/a", "")).Zxid))
+	// An election that is given up, as when two dials cross, can use an epoch.
+	if most := 41 + strings.Count(pair[1].log.String()[earlier:], "found a leader"); epoch <= 41 || epoch > most {
+		t.Errorf("the epoch is %d, want 42 to %d", epoch, most)
+	}
+	for _, p := range pair {
+		p.expectEpochs(epoch, epoch)
 	}
 }
 
