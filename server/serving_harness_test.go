@@ -131,8 +131,10 @@ func (m *machine) socket() net.Conn {
 // expectDropped sends b, and expects the server to hang up without a word.
 func expectDropped(t *testing.T, socket net.Conn, b []byte) {
 	t.Helper()
-	_, err := socket.Write(b)
-	if err = errors.Join(err, socket.SetDeadline(time.Now().Add(await.Patience))); err != nil {
+	if _, err := socket.Write(b); err != nil && !client.IsHangUp(err) { // A reset that came first is reported here.
+		t.Fatal(err)
+	}
+	if err := socket.SetDeadline(time.Now().Add(await.Patience)); err != nil {
 		t.Fatal(err)
 	}
 	if answer, err := io.ReadAll(socket); len(answer) > 0 || err != nil && !client.IsHangUp(err) {
