@@ -6,7 +6,7 @@
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath -vet=off
 
-.PHONY: build run test test-race build-race test-interop torture torture-short sim tools lint bench
+.PHONY: build run test test-race test-race-short test-interop test-interop-short torture torture-short sim tools lint bench
 
 build:
 	go build -o bin/paddock ./cmd/paddock
@@ -20,15 +20,23 @@ test:
 
 # The simulator has no goroutines to race, and would take a minute.
 test-race:
-	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race $(RACE_FLAGS) $$(go list ./... | grep -v '/sim$$')
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race $(if $(SKIP),-skip '$(SKIP)') \
+		$$(go list $(or $(PACKAGES),./...) | grep -v '/sim$$')
 
-# Compiles those tests and runs none, which .ci/run does ahead of time.
-build-race:
-	$(MAKE) test-race RACE_FLAGS=-exec=true >/dev/null
+# Running servers drive the other packages too. A sweep repeats one path at every step.
+test-race-short:
+	$(MAKE) test-race PACKAGES='./server/... ./quorum/...' SKIP='Sweep|CutShortAtAnyCall'
 
 # Go's test cache cannot see the programs that these tests run.
 test-interop:
-	go test -tags interop -count=1 -timeout 20m ./integration/...
+	go test -tags interop -count=1 -timeout 20m $(if $(SKIP),-skip '$(SKIP)') ./integration/...
+
+# Slow tests whose faults torture-short has too, and slow variants of tests that stay.
+interop_long := LeadersAreKilled|LossOfAnyMinority|ReplacesASilentLeader|DriversOnSeaweedFS
+interop_long := $(interop_long)|Ensemble(Roles|SyncsALearner)/Paddock_leads_Paddock|LossOfLeaders/Paddock_has
+interop_long := $(interop_long)|GrowsToFive/Apache_leads|TakeTurns/(plain|gz)|KillsUnderLoad/no_bucket
+test-interop-short:
+	$(MAKE) test-interop SKIP='$(interop_long)'
 
 # The ensemble's simulator. SEEDS=100000 runs that many seeds, FOR=10m runs fresh
 # ones for that long, and SEED=7 replays one with a trace.
