@@ -64,6 +64,7 @@ func TestHealthChecksOnPortsWithTLSAreNotLogged(t *testing.T) {
 		extra["sslQuorum"], extra["client.portUnification"], extra[adminMode] = "true", "true", "true"
 		prometheus := withPrometheus(t, extra)
 		p := newEnsemble(t, 1, 0, extra).start()[0]
+		p.awaitLog("msg=serving") // That line names its own address, just after it starts to serve.
 		secured, logged := append(p.peerPorts(), p.Addr(), p.SecureAddr()), len(p.log.String())
 		probePorts(t, append(secured, p.AdminAddr(), prometheus)...)
 		// Each port takes its callers in order, so it has met the probes once it answers.
