@@ -2,6 +2,7 @@ package rig
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
@@ -76,11 +78,16 @@ func (s *Server) run(cmd *exec.Cmd) *Process {
 	return Start(s.t, cmd)
 }
 
+// probePatience is short because Apache 3.8.0, while it starts, can answer a word and never hang up.
+const probePatience = 2 * time.Second
+
 // AwaitServing waits until the server takes sessions. It uses no zxid.
 func (s *Server) AwaitServing() {
 	s.t.Helper()
 	s.Await("the server to serve", func() error {
-		answer, err := client.Word(s.Addr, "srvr")
+		ctx, cancel := context.WithTimeout(context.Background(), probePatience)
+		defer cancel()
+		answer, err := client.Dialer{}.Ask(ctx, s.Addr, "srvr")
 		if err == nil && !strings.Contains(answer, "Mode: ") {
 			return fmt.Errorf("srvr says %q", answer)
 		}
