@@ -20,21 +20,23 @@ test:
 
 # The simulator has no goroutines to race, and would take a minute.
 test-race:
-	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race $(if $(SKIP),-skip '$(SKIP)') \
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race $(if $(ONLY),-run '$(ONLY)') \
 		$$(go list $(or $(PACKAGES),./...) | grep -v '/sim$$')
 
-# Running servers drive the other packages too. A sweep repeats one path at every step.
+# Running servers drive the other packages too, and these are the tests where most goroutines meet.
 test-race-short:
-	$(MAKE) test-race PACKAGES='./server/... ./quorum/...' SKIP='Sweep|CutShortAtAnyCall'
+	$(MAKE) test-race PACKAGES=./server ONLY='Ensemble|Leader|Follower|Learner|Observer|Role|Session|Connection|Watch|Ship'
+	$(MAKE) test-race PACKAGES='./server/internal/... ./quorum/...'
 
 # Go's test cache cannot see the programs that these tests run.
 test-interop:
 	go test -tags interop -count=1 -timeout 20m $(if $(SKIP),-skip '$(SKIP)') ./integration/...
 
-# Slow tests whose faults torture-short has too, and slow variants of tests that stay.
-interop_long := LeadersAreKilled|LossOfAnyMinority|ReplacesASilentLeader|DriversOnSeaweedFS
+# The slowest tests, and slow variants of tests that stay, so that CI fits 20 minutes on two slow cores.
+interop_long := LeadersAreKilled|LossOfAnyMinority|ReplacesASilentLeader|UnlistedObserver|GrowsToFive
+interop_long := $(interop_long)|DriversOnSeaweedFS|DriversOutliveFrozenServer|RestoreCommandEndsWellUnderFaults
 interop_long := $(interop_long)|Ensemble(Roles|SyncsALearner)/Paddock_leads_Paddock|LossOfLeaders/Paddock_has
-interop_long := $(interop_long)|GrowsToFive/Apache_leads|TakeTurns/(plain|gz)|KillsUnderLoad/no_bucket
+interop_long := $(interop_long)|TakeTurns/(plain|gz)|KillsUnderLoad/no_bucket|MinIOWasFrozen/minio|DeleteIsUndone/three
 test-interop-short:
 	$(MAKE) test-interop SKIP='$(interop_long)'
 
