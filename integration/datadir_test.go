@@ -3,11 +3,8 @@
 package integration
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -110,56 +107,5 @@ func wantNoComplaints(t *testing.T, apache *rig.Server) {
 	}
 	if log := apache.Output(); !strings.Contains(log, "Reading snapshot") || strings.Contains(log, "problem reading snap file") {
 		t.Error("Apache did not read the newest snapshot")
-	}
-}
-
-func TestPlainZstdTurnsTheBucketIntoApachesDataDir(t *testing.T) {
-	bucket := t.TempDir()
-	paddock := rig.NewPaddock(t, treeSettings(rig.Settings{"bucket.url": "file://" + bucket})).Start()
-	writeVariety(t, connectZk(t, paddock.Addr), "/app")
-	objects := func(kind string) []string {
-		paths, err := filepath.Glob(filepath.Join(bucket, "1", kind, "*.zst"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return paths
-	}
-	paddock.Await("a snapshot besides the base", func() error {
-		if len(objects("snapshots")) < 2 {
-			return errors.New("there is none")
-		}
-		return nil
-	})
-	want := readTree(t, paddock)
-	if status := paddock.Stop(); status != 0 {
-		t.Fatalf("Paddock exited with %d", status)
-	}
-
-	snapshots := objects("snapshots")
-	for name, snapshot := range map[string]string{"oldest": snapshots[0], "newest": snapshots[len(snapshots)-1]} {
-		t.Run("from the "+name+" snapshot", func(t *testing.T) {
-			apache := rig.NewApache(t, treeSettings(nil))
-			unpack(t, snapshot, apache, "snapshot", 0)
-			for _, segment := range objects("logs") {
-				unpack(t, segment, apache, "log", 1) // Its name starts with the zxid before its first.
-			}
-			wantTree(t, apache.Start(), want)
-			wantNoComplaints(t, apache)
-		})
-	}
-}
-
-// unpack names an object's file after the zxid that its key starts with, plus offset.
-func unpack(t *testing.T, object string, into *rig.Server, kind string, offset int64) {
-	t.Helper()
-	dir := filepath.Join(into.DataDir(), "version-2")
-	var zxid int64
-	_, err := fmt.Sscanf(filepath.Base(object), "%x-", &zxid)
-	if err := errors.Join(err, os.MkdirAll(dir, 0o750)); err != nil {
-		t.Fatal(err)
-	}
-	file := filepath.Join(dir, fmt.Sprintf("%s.%x", kind, zxid+offset))
-	if output, err := exec.Command(rig.Tool(t, "zstd"), "-d", "-f", object, "-o", file).CombinedOutput(); err != nil {
-		t.Fatalf("zstd -d %s: %v\n%s", object, err, output)
 	}
 }

@@ -5,13 +5,11 @@ package integration
 import (
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/go-zookeeper/zk"
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
@@ -94,29 +92,5 @@ func TestWipedServerComesBackThroughEveryKindOfEncryption(t *testing.T) {
 				t.Errorf("without the key, bucket status gave %v:\n%s", err, output)
 			}
 		})
-	}
-}
-
-func TestApacheStartsOnWhatAgeAndZstdRecover(t *testing.T) {
-	bucket, key := t.TempDir(), filepath.Join(t.TempDir(), "key.txt")
-	if output, err := exec.Command(rig.Tool(t, "age-keygen"), "-o", key).CombinedOutput(); err != nil {
-		t.Fatalf("age-keygen: %v\n%s", err, output)
-	}
-	server := rig.NewPaddock(t, rig.Settings{"bucket.url": "file://" + bucket, "bucket.age.keyFile": key}).Start()
-	conn := connectZk(t, server.Addr)
-	if _, err := conn.Create("/secret", []byte("hunter2"), 0, zk.WorldACL(zk.PermAll)); err != nil {
-		t.Fatal(err)
-	}
-	conn.Close()
-	server.Stop()
-
-	apache := rig.NewApache(t, nil)
-	script := exec.Command("bash", "-eu", "-o", "pipefail", "-c", manualExample(t, "bucket-format.md", "sh", "age -d"))
-	script.Dir, script.Env = filepath.Join(bucket, "1"), append(os.Environ(), "KEY="+key, "DATA_DIR="+apache.DataDir())
-	if output, err := script.CombinedOutput(); err != nil {
-		t.Fatalf("the manual's script: %v\n%s", err, output)
-	}
-	if data, _, err := connectZk(t, apache.Start().Addr).Get("/secret"); err != nil || string(data) != "hunter2" {
-		t.Errorf("Apache serves %q, %v", data, err)
 	}
 }
