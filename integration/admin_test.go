@@ -262,6 +262,7 @@ func TestRestoreOfApachesSnapshotIsAForkInMinIOAndIsRefusedBesideApache(t *testi
 		}
 	}
 	e.Start(apache)
+	e.KeepApacheAwake()
 	wantRestored()
 	if after := bucketStatus(t, member.Server).Timeline; after.Cluster != before.Cluster || after.Timeline <= before.Timeline {
 		t.Errorf("timeline %+v has become %+v", before, after)
