@@ -4,6 +4,10 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH=$PWD/.tools/bin:$PATH
 
+# golangci-lint caches findings by content, with their absolute paths. From a cache that another
+# checkout filled, or that moved with this one, they would miss the path rules and nolint comments.
+export GOLANGCI_LINT_CACHE=$PWD/.tools/lint-cache/${PWD//\//_}
+
 for program in golangci-lint ruff shellcheck biome tsc javac; do
 	command -v "$program" >/dev/null || {
 		echo "lint: $program is missing: run make tools" >&2
