@@ -82,7 +82,6 @@ func startInEachMode(t *testing.T, kind rig.Kind) map[string]adminSubject {
 	}
 	e.AddObserver(rig.Paddock)
 	leader := e.Start(e.Members...)
-	e.KeepApacheAwake()
 	alone.AwaitServing()
 	subjects := map[string]adminSubject{"standalone": alone, "leader": {leader.Server, t}, "follower": {e.Except(leader)[0].Server, t}}
 	for mode, s := range subjects {
@@ -262,7 +261,6 @@ func TestRestoreOfApachesSnapshotIsAForkInMinIOAndIsRefusedBesideApache(t *testi
 		}
 	}
 	e.Start(apache)
-	e.KeepApacheAwake()
 	wantRestored()
 	if after := bucketStatus(t, member.Server).Timeline; after.Cluster != before.Cluster || after.Timeline <= before.Timeline {
 		t.Errorf("timeline %+v has become %+v", before, after)

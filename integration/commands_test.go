@@ -74,7 +74,6 @@ func TestOperatorsCommandsWorkAgainstApache(t *testing.T) {
 		}
 	}
 	e.Start(e.Members...)
-	e.KeepApacheAwake()
 	alone := rig.NewPaddock(t, settings).Start()
 
 	shows(run("", "status", "--timeout=90s", apache.Addr), append(e.Addrs(), "leader", "follower", "observer")...)

@@ -89,7 +89,6 @@ func TestEnsembleOfApacheIsShippedByItsLowestLiveObserver(t *testing.T) {
 	lower, higher := e.AddObserver(rig.Paddock), e.AddObserver(rig.Paddock)
 	bucket := newSharedBucket(t, lower, higher)
 	conn := e.Start(e.Except(higher)...).Dial()
-	e.KeepApacheAwake()
 	awaitOnlyShipper(t, e, lower)
 	e.Start(higher)
 	awaitOnlyShipper(t, e, lower)

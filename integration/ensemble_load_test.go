@@ -61,7 +61,6 @@ func startLoad(t *testing.T, e *rig.Ensemble) *workload {
 	w := &workload{t: t, ensemble: e, writes: ledger.New(t, conn), history: history.Start(t, e.Addrs()...)}
 	if slices.ContainsFunc(e.Members, func(m *rig.Member) bool { return m.Kind == rig.Apache }) {
 		w.writes.Limit(1500)
-		e.KeepApacheAwake()
 	}
 	w.writes.Start(e.Addrs()...)
 	w.addResidents()

@@ -22,7 +22,6 @@ func TestLocalSessionsInAMixedEnsemble(t *testing.T) {
 			if leader.Kind = kinds.leader; e.Start(e.Members...) != leader {
 				t.Fatalf("%s does not lead", leader)
 			}
-			e.KeepApacheAwake()
 			checkLocalSession(t, follower, leader)
 			checkLocalSession(t, leader, follower)
 		})
@@ -37,11 +36,7 @@ func checkLocalSession(t *testing.T, home, other *rig.Member) {
 		t.Fatalf("%s answers %v for a session that is local to %s", other, err, home)
 	}
 	create(t, conn, path+"/e", proto.Ephemeral)
-	moved, err := client.Dial(t.Context(), other.Addr, conn.Resume())
-	if err != nil {
-		t.Fatalf("%s refuses a session that %s has upgraded: %v", other, home, err)
-	}
-	defer moved.Close()
+	moved := moveSession(t, conn, other)
 	mustDo(t, moved, proto.Request{Op: proto.OpSync, Path: "/"})
 	if owner := mustDo(t, moved, proto.Request{Op: proto.OpExists, Path: path + "/e"}).Stat.EphemeralOwner; owner != conn.Welcome.Session {
 		t.Fatalf("the owner is %#x, want %#x", owner, conn.Welcome.Session)

@@ -35,7 +35,6 @@ func TestObserverMastersAndSeveralAddressesInAMixedEnsemble(t *testing.T) {
 			if leader.Kind = kinds[1]; e.Start(follower, leader) != leader {
 				t.Fatalf("%s does not lead", leader)
 			}
-			e.KeepApacheAwake()
 			create(t, leader.Dial(), "/before", proto.Persistent)
 			e.Start(observers...)
 

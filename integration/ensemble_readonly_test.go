@@ -16,7 +16,6 @@ func TestKazooAndJavaReadWhileTheLeaderIsGone(t *testing.T) {
 	follower, leader := e.Members[0], e.Members[1]
 	leader.Kind = rig.Apache
 	e.Start(e.Members...)
-	e.KeepApacheAwake()
 	create(t, follower.Dial(), "/kept", proto.Persistent)
 	leader.Kill()
 

@@ -53,7 +53,6 @@ func TestWipedMemberNeverHelpsALaggingOneToLoseAWrite(t *testing.T) {
 				m.Settings["bucket.shipInterval"] = "1h" // The bucket must not be what saves the write.
 			}
 			e.Start(e.Members...)
-			e.KeepApacheAwake()
 			create(t, e.AwaitLeader().Dial(), "/everywhere", proto.Persistent)
 			lagging.Dial()
 			lagging.Kill()
@@ -68,7 +67,6 @@ func TestWipedMemberNeverHelpsALaggingOneToLoseAWrite(t *testing.T) {
 				t.Fatalf("%s serves as %+v", lagging, status)
 			}
 			e.Start(leader)
-			e.KeepApacheAwake() // Again, for the member that was only launched.
 			for _, m := range e.Members {
 				mustDo(t, m.Dial(), proto.Request{Op: proto.OpGetData, Path: "/on-two"})
 			}
@@ -98,7 +96,6 @@ func TestEachDiskInTurnIsWipedUnderLoad(t *testing.T) {
 func TestWipedMemberLoadsFromTheBucketUnderAnApacheLeader(t *testing.T) {
 	e := newEnsemble(t, rig.Apache, 3)
 	followers := e.Except(e.Start(e.Members...))
-	e.KeepApacheAwake()
 	bucket, wiped := newSharedBucket(t, followers...), followers[0]
 	for _, m := range slices.Backward(followers) {
 		m.Settings["bucket.heartbeat"] = "100ms"

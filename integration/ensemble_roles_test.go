@@ -37,7 +37,6 @@ func TestEnsembleRoles(t *testing.T) {
 				m.Settings["server.4"] = strings.Replace(m.Settings["server.4"], "127.0.0.1", "localhost", 1) + ";" + r.observer.Addr
 			}
 			r.leader = r.Start(r.Members...)
-			r.KeepApacheAwake()
 			r.followers = r.Except(r.leader, r.observer)
 			for _, m := range r.followers {
 				if leader := r.Swap(m, kinds.learner); leader != r.leader {
@@ -182,7 +181,7 @@ func (r roles) checkSessionMoves(t *testing.T) {
 		_, err := client.Dial(t.Context(), to.Addr, forged)
 		wantZkError(t, err, client.ErrSessionExpired)
 
-		moved := dial(t, to, conn.Resume())
+		moved := moveSession(t, conn, to)
 		write := proto.Request{Op: proto.OpSetData, Path: "/mover", Version: proto.AnyVersion}
 		if reply, err := conn.Do(write); reply.Code != sessionMoved && !client.IsHangUp(err) {
 			t.Fatalf("a write through %s after the move to %s: %v, %v", from, to, reply.Code, err)

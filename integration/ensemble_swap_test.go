@@ -44,7 +44,6 @@ func TestEnsembleSyncsALearner(t *testing.T) {
 				m.Settings["snapshotSizeFactor"] = "-1"
 			}
 			learner := e.Start(e.Members...)
-			e.KeepApacheAwake()
 			writeVariety(t, connectZk(t, learner.Addr), "/before")
 			strandProposal(t, e, learner, kinds.leader)
 			rejoin(t, e, learner, "TRUNC")
@@ -81,7 +80,6 @@ func TestEnsembleDropsAProposalThatHistoryPassedBy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := newEnsemble(t, kinds.learner, 3)
 			learner := e.Start(e.Members...)
-			e.KeepApacheAwake()
 			strandProposal(t, e, learner, kinds.leader)
 			writeVariety(t, connectZk(t, e.AwaitLeader().Addr), "/after")
 			for range 2 {

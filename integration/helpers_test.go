@@ -48,6 +48,24 @@ func dial(t *testing.T, m *rig.Member, hello proto.Hello) *client.Conn {
 	return conn
 }
 
+// moveSession resumes conn's session on another member. Unlike a real client's, the
+// new connection names no zxid and counts its xids afresh. An Apache that lags could then
+// drop a request, or answer it with an earlier transaction, so it catches up first.
+func moveSession(t *testing.T, conn *client.Conn, to *rig.Member) *client.Conn {
+	t.Helper()
+	if to.Kind == rig.Apache {
+		seen := mustDo(t, conn, proto.Request{Op: proto.OpExists, Path: "/"}).Zxid
+		to.Await("it to catch up", func() error {
+			status, err := to.Status()
+			if err == nil && status.Zxid < seen {
+				return fmt.Errorf("%s is at %#x, and the session has seen %#x", to, status.Zxid, seen)
+			}
+			return err
+		})
+	}
+	return dial(t, to, conn.Resume())
+}
+
 func connectZk(t *testing.T, addr string) *zk.Conn {
 	t.Helper()
 	conn, _, err := zk.Connect([]string{addr}, time.Minute, zk.WithLogger(log.New(io.Discard, "", 0)))

@@ -42,7 +42,6 @@ func TestMntrHasApachesKeys(t *testing.T) {
 		for _, kind := range []rig.Kind{rig.Apache, rig.Paddock} {
 			e := rig.NewEnsemble(t, kind, 2, rig.Settings{"zookeeper.leader.ackLoggingFrequency": "1"}) // Or Apache times one in 1,000.
 			leader := e.Start(e.Members...)
-			e.KeepApacheAwake()
 			writeForMetrics(t, leader.Server)
 			leaders, followers = append(leaders, leader.Server), append(followers, e.Except(leader)[0].Server)
 		}

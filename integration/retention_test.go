@@ -114,7 +114,6 @@ func TestFlushWaitsForMinIO(t *testing.T) {
 func TestFlushOfAnApacheEnsembleReachesItsObserver(t *testing.T) {
 	e := rig.NewEnsemble(t, rig.Apache, 3, nil)
 	leader := e.Start(e.Members...)
-	e.KeepApacheAwake()
 	observer := e.AddUnlistedObserver(rig.Paddock)
 	delete(observer.Settings, "clientPort")
 	delete(observer.Settings, "clientPortAddress")

@@ -263,7 +263,6 @@ func TestRestoredDirectoryTakesOldClientsBack(t *testing.T) {
 				}
 			}
 			leader := e.Start(e.Members...)
-			e.KeepApacheAwake()
 			for _, m := range e.Members {
 				wantTree(t, m.Server, a.before.forkedFrom(a.lastGood.Zxid))
 			}

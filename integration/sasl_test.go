@@ -135,7 +135,6 @@ func startPair(t *testing.T, settings rig.Settings, leaderKind, followerKind rig
 	if got := e.Start(e.Members...); got != leader {
 		t.Fatalf("%s leads, though the higher id wins a first election", got)
 	}
-	e.KeepApacheAwake()
 	return leader, follower
 }
 

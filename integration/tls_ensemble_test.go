@@ -65,7 +65,6 @@ func TestMixedEnsembleUpgradesToTLS(t *testing.T) {
 		m.Settings["secureClientPort"] = strconv.Itoa(rig.Port(t))
 	}
 	leader := e.Start(e.Members...)
-	e.KeepApacheAwake()
 	for _, step := range []rig.Settings{{"portUnification": "true"}, {"sslQuorum": "true"}, {"portUnification": "false"}} {
 		for _, m := range e.Members {
 			maps.Copy(m.Settings, step)

@@ -37,5 +37,6 @@ check tsc --checkJs --strict --noEmit --project server/internal/console
 check env -C server/internal/console biome ci --error-on-warnings
 # Without -path, it warns of an optional jar that the manifest of Debian's zookeeper.jar names.
 check javac -Xlint:all,-path -Werror -d "$classes" \
-	-cp /usr/share/java/zookeeper.jar:/usr/share/java/curator-recipes.jar integration/testdata/clients/*.java
+	-cp /usr/share/java/zookeeper.jar:/usr/share/java/curator-recipes.jar \
+	integration/testdata/clients/*.java integration/internal/rig/testdata/*.java
 exit "$status"

@@ -68,9 +68,6 @@ func (c *cluster) start() *cluster {
 		return c
 	}
 	c.ensemble.Start(c.ensemble.Members...)
-	if c.kind == rig.Apache {
-		c.ensemble.KeepApacheAwake()
-	}
 	return c
 }
 

@@ -34,7 +34,8 @@ func BenchmarkSpeed(b *testing.B) {
 	if err := checkFlags(); err != nil {
 		b.Fatal(err)
 	}
-	rig.PaddockBinary(b) // So that no start waits for the compiler.
+	rig.PaddockBinary(b) // So that no start waits for a compiler.
+	rig.ApacheLauncher(b)
 	began := time.Now()
 	defer func() {
 		results.print(os.Stdout)

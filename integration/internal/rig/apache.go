@@ -1,8 +1,11 @@
 package rig
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -21,7 +24,7 @@ func apacheCommand(s *Server) *exec.Cmd {
 		jars = append(jars, "servlet-api")
 	}
 	args := []string{
-		"-Xmx1000m", "-cp", Classpath(s.t, jars...),
+		"-Xmx1000m", "-cp", Classpath(s.t, jars...) + string(os.PathListSeparator) + ApacheLauncher(s.t),
 		"-Dzookeeper.admin.enableServer=false", "-Dzookeeper.jmx.log4j.disable=true",
 	}
 	for key, value := range s.Settings {
@@ -30,5 +33,28 @@ func apacheCommand(s *Server) *exec.Cmd {
 			args = append(args, "-D"+key+"="+value)
 		}
 	}
-	return exec.Command(Tool(s.t, "java"), append(args, "org.apache.zookeeper.server.quorum.QuorumPeerMain", s.ConfigFile)...)
+	return exec.Command(Tool(s.t, "java"), append(args, launcherClass, s.ConfigFile)...)
+}
+
+const launcherClass = "WakefulServer"
+
+var launcher struct {
+	once   sync.Once
+	output []byte
+	err    error
+}
+
+// ApacheLauncher returns the folder of the class that starts Apache, which it compiles once a test run.
+func ApacheLauncher(t testing.TB) string {
+	t.Helper()
+	root := Root(t)
+	source := filepath.Join(root, "integration", "internal", "rig", "testdata", launcherClass+".java")
+	// Test packages run side by side, and javac does not replace a file in one step.
+	classes := filepath.Join(root, "bin", buildTag, "classes", filepath.Base(os.Args[0]))
+	cmd := exec.Command(Tool(t, "javac"), "-cp", Classpath(t, "zookeeper"), "-d", classes, source)
+	launcher.once.Do(func() { launcher.output, launcher.err = cmd.CombinedOutput() })
+	if launcher.err != nil {
+		t.Fatalf("compile %s: %v\n%s", source, launcher.err, launcher.output)
+	}
+	return classes
 }

@@ -100,7 +100,6 @@ func (e *Ensemble) Start(members ...*Member) *Member {
 	}
 	for _, m := range members {
 		m.AwaitServing()
-		m.nudge()
 	}
 	return e.AwaitLeader()
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
 )
 
 // Kind is the program that a member runs.
@@ -26,8 +25,6 @@ type Member struct {
 	ID int
 	// Kind is read at each start. Both kinds get the same zoo.cfg and dataDir.
 	Kind Kind
-
-	nudger proto.Hello // The session for [Ensemble.KeepApacheAwake], if that was called.
 }
 
 func (m *Member) String() string { return fmt.Sprintf("server.%d (%s)", m.ID, m.Kind) }
