@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/paddock-zk/paddock/internal/client"
 )
@@ -61,42 +60,6 @@ func (m *Member) Status() (Status, error) {
 	}
 	zxid, err := strconv.ParseInt(fields[1], 0, 64)
 	return Status{Mode: fields[2], Zxid: zxid}, err
-}
-
-// Digests returns the digests of the tree that the member noted at recent zxids.
-func (m *Member) Digests() map[int64]string {
-	m.t.Helper()
-	answer, err := client.Word(m.Addr, "hash")
-	if err != nil {
-		m.t.Fatalf("%s: %v", m, err)
-	}
-	digests := map[int64]string{}
-	for line := range strings.Lines(answer) {
-		var zxid int64
-		var digest string
-		if _, err := fmt.Sscanf(line, "%x: %s", &zxid, &digest); err != nil {
-			m.t.Fatalf("%s answers hash with %q: %v", m, line, err)
-		}
-		digests[zxid] = digest
-	}
-	return digests
-}
-
-var snapshotReplay = regexp.MustCompile(`(?s)Getting a snapshot.*?received NEWLEADER`)
-
-var apacheMismatch = regexp.MustCompile(`.*First digest mismatch on txn.*`)
-
-// WrongDigest returns the member's own word for it if, since its latest start, it
-// has applied a transaction and not come to its digest.
-func (m *Member) WrongDigest() string {
-	m.t.Helper()
-	if m.Kind == Apache { // Its own fuzzy snapshots raise its metric, and in 3.9 are logged during a SNAP.
-		return apacheMismatch.FindString(snapshotReplay.ReplaceAllString(m.Output(), ""))
-	}
-	if count := m.Metric("zk_digest_mismatches_count"); count != "0" {
-		return "zk_digest_mismatches_count is " + count
-	}
-	return ""
 }
 
 var (
