@@ -7,7 +7,6 @@
 package differential
 
 import (
-	"errors"
 	"maps"
 	"math/rand/v2"
 	"reflect"
@@ -95,6 +94,7 @@ func (r *run) step(s *session) {
 		r.ping(s)
 		r.resume(s)
 	case n < 18:
+		r.ping(s) // Or Apache may hang up with an event unsent.
 		r.exchange(s, r.gen.fatal())
 		r.expectHangUp(s.conns)
 		r.resume(s)
@@ -114,7 +114,7 @@ func (r *run) ping(s *session) { r.exchange(s, plain(proto.Request{Op: proto.OpP
 
 func (r *run) open(s *session) {
 	hello := proto.Hello{TimeoutMs: r.gen.Int32N(1_800_000), HasReadOnly: r.gen.chance(50)}
-	s.conns = r.dial([2]proto.Hello{hello, hello}, nil)
+	s.conns = r.dial([2]proto.Hello{hello, hello})
 	r.greet(s)
 }
 
@@ -123,14 +123,14 @@ func (r *run) resume(s *session) {
 	hellos := [2]proto.Hello{s.conns[0].Resume(), s.conns[1].Resume()}
 	if ahead := hellos; r.gen.chance(10) {
 		ahead[0].LastZxidSeen, ahead[1].LastZxidSeen = r.gen.lastZxid+1, r.gen.lastZxid+1
-		r.dial(ahead, client.IsHangUp)
+		r.expectRefusal(ahead, hangsUp)
 	}
 	if wrong := hellos; r.gen.chance(10) {
 		wrong[0].Password, wrong[1].Password = nil, nil
-		r.dial(wrong, isExpired)
+		r.expectRefusal(wrong, saysExpired)
 	}
 	old := s.conns
-	s.conns = r.dial(hellos, nil)
+	s.conns = r.dial(hellos)
 	r.expectHangUp(old)
 	r.greet(s)
 	r.exchange(s, r.gen.setWatches(&s.view))
@@ -158,20 +158,15 @@ func (r *run) closeSession(s *session) {
 			r.exchange(other, request{Request: proto.Request{Op: proto.OpPing}, eventsInAnyOrder: true})
 		}
 	}
-	r.dial([2]proto.Hello{s.conns[0].Resume(), s.conns[1].Resume()}, isExpired)
+	r.expectRefusal([2]proto.Hello{s.conns[0].Resume(), s.conns[1].Resume()}, saysExpired)
 }
 
-func isExpired(err error) bool { return errors.Is(err, client.ErrSessionExpired) }
-
-// dial shakes hands with both sides. Unless refusal is nil, both must fail with it.
-func (r *run) dial(hellos [2]proto.Hello, refusal func(error) bool) (conns [2]*client.Conn) {
+// dial shakes hands with both sides.
+func (r *run) dial(hellos [2]proto.Hello) (conns [2]*client.Conn) {
 	var welcomes [2]proto.Welcome
 	for i, side := range r.sides {
 		conn, err := client.Dial(r.t.Context(), side.addr, hellos[i])
-		if refusal != nil && refusal(err) {
-			continue
-		}
-		if refusal != nil || err != nil {
+		if err != nil {
 			r.fatalf("%s met %+v with error %v", sideNames[i], hellos[i], err)
 		}
 		r.t.Cleanup(func() { conn.Close() })
