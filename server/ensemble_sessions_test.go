@@ -119,6 +119,7 @@ func TestSessionThatReturnsToAnotherMemberHearsOnceOfWhatItMissed(t *testing.T) 
 		t.Errorf("the lock belongs to %#x", owner)
 	}
 
+	writer.do(syncRequest) // A follower may answer a write before the leader has applied it.
 	writer.do(watchData("/lock"))
 	brief := s.Resume()
 	brief.TimeoutMs = 1
