@@ -399,6 +399,7 @@ func (m *shippingMachine) awaitMetric(name, want string) {
 	})
 }
 
+// awaitShipped waits for what m has applied, which may be less than another member has answered.
 func (m *shippingMachine) awaitShipped() {
 	m.t.Helper()
 	m.awaitMetric("zk_bucket_zxid", strconv.FormatInt(int64(m.zxid()), 10))

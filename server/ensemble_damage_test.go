@@ -115,6 +115,7 @@ func TestMemberRepairsFromTheBucketAndGivesUpItsDiskOnlyIfThatIsDown(t *testing.
 	for i, fault := range []bucketFault{nil, bucketDown} {
 		p := followers[i]
 		want := p.fill(p.config.Settings["myid"], 3)
+		leader.serves(want)
 		leader.awaitShipped()
 		await.Until(t, "the disk to name its timeline", func() error {
 			if !strings.Contains(string(p.versionDir().read("paddock.json")), "identity") {

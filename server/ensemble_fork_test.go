@@ -134,7 +134,7 @@ func TestEnsembleForksFromADiskThatIsAheadOfTheBucket(t *testing.T) {
 	all := newEnsemble(t, 5, 0, nil).shipTo(bucket).start()
 	leader, followers := all.roles()
 	behind, ahead := followers[0], followers[1]
-	behind.fill("shipped", 3)
+	leader.serves(behind.fill("shipped", 3))
 	leader.awaitShipped()
 	for _, p := range all {
 		p.link.inject(ignoreWrites)
