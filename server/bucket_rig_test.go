@@ -402,7 +402,13 @@ func (m *shippingMachine) awaitMetric(name, want string) {
 // awaitShipped waits for what m has applied, which may be less than another member has answered.
 func (m *shippingMachine) awaitShipped() {
 	m.t.Helper()
-	m.awaitMetric("zk_bucket_zxid", strconv.FormatInt(int64(m.zxid()), 10))
+	await.Until(m.t, "the bucket to catch up", func() error {
+		shipped := m.field("mntr", "zk_bucket_zxid")
+		if applied := strconv.FormatInt(int64(m.zxid()), 10); shipped != applied {
+			return fmt.Errorf("it is at %s, not %s", shipped, applied)
+		}
+		return nil
+	})
 }
 
 // fill creates n znodes under name, a write at a time, and returns the tree.

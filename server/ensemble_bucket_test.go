@@ -3,7 +3,6 @@ package server_test
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -49,7 +48,7 @@ func TestShipperChangesWithTheLeaderAndLeavesNoGap(t *testing.T) {
 	want := all.agree()
 	leader, followers := all.roles()
 	leader.awaitShipped()
-	followers[0].awaitMetric("zk_bucket_zxid", strconv.FormatInt(int64(leader.zxid()), 10))
+	followers[0].awaitShipped()
 	if voters := bucket.status().Timeline.Voters; !slices.Equal(voters, []int64{1, 2, 3}) {
 		t.Errorf("the timeline's voters are %v", voters)
 	}
