@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 )
 
@@ -38,11 +37,7 @@ func apacheCommand(s *Server) *exec.Cmd {
 
 const launcherClass = "WakefulServer"
 
-var launcher struct {
-	once   sync.Once
-	output []byte
-	err    error
-}
+var launcherBuild build
 
 // ApacheLauncher returns the folder of the class that starts Apache, which it compiles once a test run.
 func ApacheLauncher(t testing.TB) string {
@@ -51,10 +46,6 @@ func ApacheLauncher(t testing.TB) string {
 	source := filepath.Join(root, "integration", "internal", "rig", "testdata", launcherClass+".java")
 	// Test packages run side by side, and javac does not replace a file in one step.
 	classes := filepath.Join(root, "bin", buildTag, "classes", filepath.Base(os.Args[0]))
-	cmd := exec.Command(Tool(t, "javac"), "-cp", Classpath(t, "zookeeper"), "-d", classes, source)
-	launcher.once.Do(func() { launcher.output, launcher.err = cmd.CombinedOutput() })
-	if launcher.err != nil {
-		t.Fatalf("compile %s: %v\n%s", source, launcher.err, launcher.output)
-	}
+	launcherBuild.run(t, exec.Command(Tool(t, "javac"), "-cp", Classpath(t, "zookeeper"), "-d", classes, source))
 	return classes
 }

@@ -3,7 +3,6 @@ package rig
 import (
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 )
 
@@ -39,24 +38,15 @@ func (s *Server) Command(args ...string) (string, error) {
 	return p.Output(), err
 }
 
-var build struct {
-	once   sync.Once
-	output []byte
-	err    error
-}
+var paddockBuild build
 
 // PaddockBinary returns the path of the paddock command, which it builds once a test run.
 func PaddockBinary(t testing.TB) string {
 	t.Helper()
 	root := Root(t)
 	binary := filepath.Join(root, "bin", buildTag, "paddock")
-	build.once.Do(func() {
-		cmd := exec.Command("go", "build", "-buildvcs=false", "-tags", buildTag, "-o", binary, "./cmd/paddock")
-		cmd.Dir = root
-		build.output, build.err = cmd.CombinedOutput()
-	})
-	if build.err != nil {
-		t.Fatalf("build paddock: %v\n%s", build.err, build.output)
-	}
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-tags", buildTag, "-o", binary, "./cmd/paddock")
+	cmd.Dir = root
+	paddockBuild.run(t, cmd)
 	return binary
 }
