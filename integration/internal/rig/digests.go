@@ -43,7 +43,7 @@ func (m *Member) WrongDigest() string {
 
 var (
 	snapshotReplay = regexp.MustCompile(`(?s)Getting a snapshot.*?received NEWLEADER`)
-	apacheMismatch = regexp.MustCompile(`.*First digest mismatch on txn: -?\d+,-?\d+,(\d+),.*`)
+	apacheMismatch = regexp.MustCompile(`.*First digest mismatch on txn(?:: -?\d+,-?\d+,(\d+),)?.*`)
 )
 
 // apachesWrongDigest leaves out the false alarms of fuzzy snapshots: those of 3.9 during

@@ -12,6 +12,7 @@ func TestApachesMismatchCountsUnlessAFuzzySnapshotExplainsIt(t *testing.T) {
 		"past the snapshot":     {loaded("0x1000034c9") + mismatch, mismatch},
 		"at the snapshot's end": {loaded("0x1000034ca") + mismatch, ""},
 		"during a SNAP":         {"Getting a snapshot\n" + mismatch + "\nLearner received NEWLEADER", ""},
+		"no zxid":               {"First digest mismatch on txn: null", "First digest mismatch on txn: null"},
 		"no mismatch":           {loaded("0x1000034ca"), ""},
 	} {
 		if got := apachesWrongDigest(c.log); got != c.want {
