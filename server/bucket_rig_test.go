@@ -402,9 +402,14 @@ func (m *shippingMachine) awaitMetric(name, want string) {
 // awaitShipped waits for what m has applied, which may be less than another member has answered.
 func (m *shippingMachine) awaitShipped() {
 	m.t.Helper()
+	m.awaitBucketAt(m.zxid)
+}
+
+func (m *shippingMachine) awaitBucketAt(latest func() archive.Zxid) {
+	m.t.Helper()
 	await.Until(m.t, "the bucket to catch up", func() error {
 		shipped := m.field("mntr", "zk_bucket_zxid")
-		if applied := strconv.FormatInt(int64(m.zxid()), 10); shipped != applied {
+		if applied := strconv.FormatInt(int64(latest()), 10); shipped != applied {
 			return fmt.Errorf("it is at %s, not %s", shipped, applied)
 		}
 		return nil

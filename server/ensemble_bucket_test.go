@@ -48,7 +48,7 @@ func TestShipperChangesWithTheLeaderAndLeavesNoGap(t *testing.T) {
 	want := all.agree()
 	leader, followers := all.roles()
 	leader.awaitShipped()
-	followers[0].awaitShipped()
+	followers[0].awaitBucketAt(leader.zxid)
 	if voters := bucket.status().Timeline.Voters; !slices.Equal(voters, []int64{1, 2, 3}) {
 		t.Errorf("the timeline's voters are %v", voters)
 	}
