@@ -54,6 +54,7 @@ func keys(c *Config) []key {
 		{"throttled_op_wait_time", "0", number(&throttle.OpWaitTime, ms, property(off, maxInt))},
 
 		{"extendedTypesEnabled", "false", boolean(&tree.ExtendedTypes)},
+		{"emulate353TTLNodes", "false", boolean(&tree.Emulate353TTL)},
 		{"enforceQuota", "false", boolean(&tree.EnforceQuota)},
 		{"digest.enabled", "true", boolean(&tree.Digest)},
 		{"closeSessionTxn.enabled", "true", boolean(&tree.CloseSessionTxn)},

@@ -116,12 +116,13 @@ func TestAccepted(t *testing.T) {
 		throttled_op_wait_time=4`: func(c *Config) { c.Throttle = Throttle{1, 2, 3 * ms, false, 4 * ms} },
 
 		`extendedTypesEnabled=True
+		emulate353TTLNodes=true
 		digest.enabled=false
 		znode.container.checkIntervalMs=1
 		znode.container.maxPerMinute=2
 		znode.container.maxNeverUsedIntervalMs=3
 		maxResponseCacheSize=-1
-		maxGetChildrenResponseCacheSize=4`: func(c *Config) { c.Tree = Tree{true, false, false, true, ms, 2, 3 * ms, 0, 4} },
+		maxGetChildrenResponseCacheSize=4`: func(c *Config) { c.Tree = Tree{true, true, false, false, true, ms, 2, 3 * ms, 0, 4} },
 		"enforceQuota=true\ncloseSessionTxn.enabled=false": func(c *Config) {
 			c.Tree.EnforceQuota, c.Tree.CloseSessionTxn = true, false
 		},

@@ -43,8 +43,6 @@ func (p *parser) risks() (risks []string) {
 		"maxSessionTimeout: a dead client can keep its locks for %v; lower it", c.Sessions.MaxTimeout)
 
 	if e := c.Ensemble; e != nil {
-		risk(c.Bucket.URL == "" && c.Storage.CreateDB,
-			"db.autocreate: with no bucket, a quorum of wiped members begins a new history over an absent member's; once the ensemble has started, set it to false")
 		risk(c.TLS.QuorumDials && c.TLS.QuorumUnified,
 			"portUnification=true: the peer ports still take plain text from anyone; remove it once every member has sslQuorum=true")
 		risk(c.TLS.QuorumDials && c.TLS.Quorum.ClientAuth != tls.RequireAndVerifyClientCert,

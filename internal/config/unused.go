@@ -16,8 +16,6 @@ type gap struct {
 }
 
 var gaps = []gap{
-	{"emulate353TTLNodes", true, "Paddock cannot read the TTL nodes of ZooKeeper 3.5.3; delete them, then remove it"},
-
 	{"netty.server.outstandingHandshake.limit", false, "Paddock does not limit TLS handshakes as such; use connection_throttle_tokens"},
 	{"request_stale_latency_check", false, "Paddock does not drop a request for its age; use throttled_op_wait_time"},
 	{`pathStats.enabled pathStats.delay pathStats.initialDelay pathStats.maxDepth pathStats.sampleRate
