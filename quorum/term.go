@@ -51,10 +51,10 @@ func (t lockedTerm) Forward(req ensemble.Request) {
 	t.Term.Forward(req)
 }
 
-func (t lockedTerm) Sync(session int64, cxid int32, path string) {
+func (t lockedTerm) Sync(session int64, confirm bool) {
 	t.peer.mu.Lock()
 	defer t.peer.mu.Unlock()
-	t.Term.Sync(session, cxid, path)
+	t.Term.Sync(session, confirm)
 }
 
 func (t lockedTerm) Claim(s ensemble.Session) {

@@ -15,9 +15,9 @@ type proxy struct {
 	backend  string
 	running  sync.WaitGroup
 
-	mu    sync.Mutex
-	conns map[net.Conn]bool
-	isCut bool
+	mu                sync.Mutex
+	conns             map[net.Conn]bool // True for a caller's end.
+	isCut, isStranded bool
 }
 
 func newProxy(t *testing.T, backend string) *proxy {
@@ -51,16 +51,38 @@ func (p *proxy) carry(front net.Conn) {
 	if p.isCut {
 		return
 	}
-	p.conns[front], p.conns[back] = true, true
+	p.conns[front], p.conns[back] = true, false
 	p.mu.Unlock()
 	p.running.Go(func() {
 		_, _ = io.Copy(back, front)
-		back.Close()
+		if !p.strands() {
+			back.Close()
+		}
 	})
-	_, _ = io.Copy(front, back)
+	if _, _ = io.Copy(front, back); p.strands() {
+		_, _ = io.Copy(io.Discard, back)
+	}
 	p.mu.Lock()
 	delete(p.conns, front)
 	delete(p.conns, back)
+}
+
+func (p *proxy) strands() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.isStranded
+}
+
+// strand is a cut that only the callers notice.
+func (p *proxy) strand() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.isCut, p.isStranded = true, true
+	for conn, isCallers := range p.conns {
+		if isCallers {
+			conn.Close()
+		}
+	}
 }
 
 // cut ends all connections and lets no new one through, or with false, heals.

@@ -23,10 +23,7 @@ type standalone struct {
 
 // startStandalone returns a role to close, even with an error.
 func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
-	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, 0, s.store, s.log), due: wake.NewSignal()}
-	if s.cfg.Reconfig {
-		r.leader.AllowReconfig(nil)
-	}
+	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, nil, s.store, s.log), due: wake.NewSignal()}
 	r.tasks.Start(r.commitAll)
 	s.store.Start(r)
 	if s.shipping != nil {

@@ -48,8 +48,9 @@ type Term interface {
 
 	// Forward sends a learner's write to the leader.
 	Forward(Request)
-	// Sync asks the leader for a call of [Service.Synced].
-	Sync(session int64, cxid int32, path string)
+	// Sync asks for a call of [Service.Synced], once all that the leader has proposed is
+	// applied. With confirm, a quorum must also show that the leader has not been replaced.
+	Sync(session int64, confirm bool)
 	// Claim asks the leader to move a session here. [Service.Claimed] answers.
 	Claim(Session)
 

@@ -18,7 +18,7 @@ const (
 	refused outcome = "refused" // A versioned write met another version.
 	unknown outcome = "unknown" // A write got no answer, and may land at any later time.
 	read    outcome = "read"    // It may be stale.
-	final   outcome = "final"   // A read after a sync, which may not.
+	synced  outcome = "synced"  // A read after a sync, which may not.
 )
 
 // state is a register's. No two writes have the same value.
@@ -113,7 +113,7 @@ func checkLinearizable(record []operation, patience time.Duration) error {
 			for _, op := range ops {
 				listing = fmt.Appendf(listing, "\n%+v", op.Input)
 			}
-			return fmt.Errorf("the writes to %s are not linearizable:%s", registerPath(register), listing)
+			return fmt.Errorf("the writes and synced reads of %s are not linearizable:%s", registerPath(register), listing)
 		case porcupine.Unknown:
 			return fmt.Errorf("the check of %s timed out", registerPath(register))
 		}
@@ -127,7 +127,7 @@ var registerModel = porcupine.Model{
 }
 
 func step(before state, op operation) (legal bool, after state) {
-	if op.outcome == final {
+	if op.outcome == synced {
 		return op.state == before, before
 	}
 	if op.ifVersion != proto.AnyVersion && op.ifVersion != before.version {

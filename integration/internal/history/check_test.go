@@ -20,11 +20,12 @@ func TestCheck(t *testing.T) {
 		want   string
 	}{
 		"a stale read by another session": {[]operation{first, op(1, read, 0, "", 0)}, ""},
-		"an unknown write never lands":    {[]operation{lost, first, op(2, final, 0, "a", 1)}, ""},
-		"an unknown write lands late":     {[]operation{lost, first, op(2, final, 0, "b", 2)}, ""},
+		"an unknown write never lands":    {[]operation{lost, first, op(2, synced, 0, "a", 1)}, ""},
+		"an unknown write lands late":     {[]operation{lost, first, op(2, synced, 0, "b", 2)}, ""},
 		"a versioned write loses":         {[]operation{first, op(1, refused, 0, "b", 0)}, ""},
 
-		"an acknowledged write is lost":   {[]operation{first, op(2, final, 0, "", 0)}, "not linearizable"},
+		"an acknowledged write is lost":   {[]operation{first, op(2, synced, 0, "", 0)}, "not linearizable"},
+		"a synced read is stale":          {[]operation{first, op(1, synced, 0, "", 0), op(2, synced, 0, "a", 1)}, "not linearizable"},
 		"writes land out of order":        {[]operation{op(1, written, -1, "b", 2), first}, "not linearizable"},
 		"two versioned writes win":        {[]operation{first, op(1, written, 0, "b", 2)}, "not linearizable"},
 		"a versioned write loses wrongly": {[]operation{first, op(1, refused, 1, "b", 0)}, "not linearizable"},
@@ -44,7 +45,7 @@ func TestCheck(t *testing.T) {
 }
 
 func TestCheckFailsWhenItTimesOut(t *testing.T) {
-	record := []operation{{outcome: final, state: state{"0", 100}, call: 1, done: 2}}
+	record := []operation{{outcome: synced, state: state{"0", 100}, call: 1, done: 2}}
 	for i := range 64 { // No order of these explains the version, and there are too many to try.
 		record = append(record, operation{outcome: unknown, ifVersion: -1, state: state{value: strconv.Itoa(i)}})
 	}

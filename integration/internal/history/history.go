@@ -1,6 +1,6 @@
 // Package history records what competing sessions do to registers while a test
-// breaks servers, and checks the record against ZooKeeper's promises: writes are
-// linearizable, no session reads back in time, and no session is lost.
+// breaks servers, and checks the record against ZooKeeper's promises: writes, and reads
+// after a sync, are linearizable; no session reads back in time; and no session is lost.
 //
 // A register is a znode. The sessions all move on to a fresh one every few
 // hundred operations, because the cost of a check grows exponentially with the
@@ -117,15 +117,14 @@ func (h *History) Check(conn *client.Conn) {
 	if len(record) == 0 {
 		h.t.Fatal("the history is empty")
 	}
-	record = append(record, h.readFinalStates(conn, record)...)
-	if err := check(record, await.Patience); err != nil {
+	if err := check(append(record, h.readFinalStates(conn, record)...), await.Patience); err != nil {
 		h.t.Fatal(err)
 	}
 	outcomes := map[outcome]int{}
 	for _, op := range record {
 		outcomes[op.outcome]++
 	}
-	if outcomes[written] == 0 || outcomes[refused] == 0 || outcomes[read] == 0 {
+	if outcomes[written] == 0 || outcomes[refused] == 0 || outcomes[read] == 0 || outcomes[synced] == 0 {
 		h.t.Errorf("the history lacks a kind of operation: %v", outcomes)
 	}
 	h.t.Logf("the history is linearizable: %v", outcomes)
@@ -148,7 +147,7 @@ func (h *History) readFinalStates(conn *client.Conn, record []operation) (finals
 			h.t.Fatalf("read %s: %v, %v", registerPath(register), reply.Code, err)
 		}
 		finals = append(finals, operation{
-			session: sessionCount, register: register, outcome: final, call: call, done: h.now(),
+			session: sessionCount, register: register, outcome: synced, call: call, done: h.now(),
 			state: state{string(reply.Data), reply.Stat.Version}, zxid: reply.Zxid,
 		})
 	}

@@ -89,12 +89,19 @@ func (s *session) step(conn *client.Conn) error {
 		return s.write(conn, value, proto.AnyVersion)
 	case 1:
 		return s.write(conn, value, s.version)
+	case 2:
+		return s.read(conn, synced)
 	}
-	return s.read(conn)
+	return s.read(conn, read)
 }
 
-func (s *session) read(conn *client.Conn) error {
-	op := operation{session: s.id, register: s.register, outcome: read, call: s.history.now()}
+func (s *session) read(conn *client.Conn, kind outcome) error {
+	op := operation{session: s.id, register: s.register, outcome: kind, call: s.history.now()}
+	if kind == synced {
+		if _, err := s.do(conn, proto.Request{Op: proto.OpSync, Path: "/"}, proto.OK); err != nil {
+			return err
+		}
+	}
 	reply, err := s.do(conn, proto.Request{Op: proto.OpGetData, Path: registerPath(s.register)}, proto.OK)
 	if err != nil {
 		return err

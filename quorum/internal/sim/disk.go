@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/quorum/internal/zab"
 )
 
-// Flaw is a bug planted in every disk, to show that the checks can catch it.
+// Flaw is a bug planted in every machine, to show that the checks can catch it.
 type Flaw int
 
 // The flaws.
@@ -25,6 +25,8 @@ const (
 	TrustEmptyDisk
 	// ForgetPending does not store a membership that has been proposed.
 	ForgetPending
+	// SyncWithoutQuorum has a leader answer its own clients' syncs at once, as Apache does.
+	SyncWithoutQuorum
 )
 
 // disk is a data directory.

@@ -18,6 +18,7 @@ const (
 	mute
 	split
 	isolate
+	cutOff // Like isolate, but the others know at once.
 	pause
 	stallDisk
 	kill
@@ -32,7 +33,7 @@ const (
 
 func (f fault) String() string {
 	return [faultKinds]string{
-		"reset a connection", "delay", "block one way", "deafen", "mute", "split", "isolate",
+		"reset a connection", "delay", "block one way", "deafen", "mute", "split", "isolate", "cut off",
 		"pause", "stall the disk", "kill", "cut the power", "stop", "blackout",
 		"wipe", "wipe many", "wind back",
 	}[f]
@@ -108,6 +109,9 @@ func (w *world) strike(m *machine) {
 	switch f {
 	case delay, blockOneWay, deafen, mute, split, isolate:
 		w.harmNetwork(f, m, w.outage(2*w.longestTimeout()))
+	case cutOff:
+		w.harmNetwork(isolate, m, w.outage(2*w.longestTimeout()))
+		m.resetFarEnds()
 	case stallDisk:
 		m.disk.stalledUntil = max(m.disk.stalledUntil, w.outage(w.longestTimeout()))
 	case blackout:
@@ -155,6 +159,18 @@ func (w *world) harmNetwork(f fault, m *machine, until time.Duration) {
 				f == split && side>>from.id&1 != side>>to.id&1, f == isolate && involves:
 				r.block(until)
 			}
+		}
+	}
+}
+
+// resetFarEnds breaks the connections of a machine for all but itself.
+func (m *machine) resetFarEnds() {
+	if m.process == nil {
+		return
+	}
+	for _, s := range m.process.sockets {
+		if s.far != nil && !s.far.isClosed {
+			s.far.reset()
 		}
 	}
 }

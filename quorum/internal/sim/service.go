@@ -36,8 +36,9 @@ type service struct {
 
 // pendingSync is what must have been applied when a sync is answered.
 type pendingSync struct {
-	zxid int64
-	cxid int32
+	proposed  int64 // By this term's leader.
+	committed int64 // By any leader.
+	cxid      int32
 }
 
 func newService(r *replica, term ensemble.Term) *service {
@@ -122,8 +123,25 @@ func (s *service) reconfigure() {
 }
 
 func (s *service) sync() {
-	s.syncs = append(s.syncs, pendingSync{s.w.ledger.epoch(s.term.Epoch()).proposed, s.written})
-	s.term.Sync(s.session, 0, "/")
+	pending := pendingSync{proposed: s.w.ledger.epoch(s.term.Epoch()).proposed, cxid: s.written}
+	// An operator's restore needs no quorum, so it can end a timeline unseen.
+	if committed := s.w.ledger.committed; committed.timeline() == s.state().timeline() {
+		pending.committed = committed.last().Zxid
+	}
+	if zxid.Epoch(pending.committed) > s.term.Epoch() {
+		s.w.counts[staleSyncs]++
+	}
+	if s.w.Flaw == SyncWithoutQuorum && s.leads() {
+		s.requireFresh(pending)
+	}
+	s.syncs = append(s.syncs, pending)
+	s.term.Sync(s.session, true)
+}
+
+func (s *service) requireFresh(sync pendingSync) {
+	if zxid.Epoch(sync.committed) > s.term.Epoch() {
+		s.w.violate(FreshSync, "%v answers a sync in epoch %d, though %s was committed before it began", s.machine, s.term.Epoch(), zxid.Hex(sync.committed))
+	}
 }
 
 func (s *service) claim() {
@@ -186,7 +204,8 @@ func (s *service) TakeHeard() (heard []ensemble.Session) {
 
 func (s *service) Synced() {
 	s.require(!s.isStopped && len(s.syncs) > 0, "it answers a sync that is not pending")
-	s.require(s.state().last().Zxid >= s.syncs[0].zxid, "it answers a sync before the leader's earlier proposals")
+	s.requireFresh(s.syncs[0])
+	s.require(s.state().last().Zxid >= s.syncs[0].proposed, "it answers a sync before the leader's earlier proposals")
 	s.require(s.acknowledged >= s.syncs[0].cxid, "it answers a sync before its client's earlier writes")
 	s.syncs = s.syncs[1:]
 	s.w.counts[syncs]++

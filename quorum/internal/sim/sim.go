@@ -39,6 +39,7 @@ const (
 	OneLeader  Rule = "an epoch has one leader"
 	Durability Rule = "a committed write is durable on a quorum"
 	NoLoss     Rule = "no election can lose a committed write"
+	FreshSync  Rule = "a sync shows every earlier write"
 	SafeFork   Rule = "a fork gives up only what is gone"
 	Contract   Rule = "a peer keeps its contract with the server"
 	Recovery   Rule = "the ensemble serves again once faults stop"
@@ -69,6 +70,7 @@ const (
 	rollovers
 	writes
 	syncs
+	staleSyncs
 	claims
 	relayed
 	reconfigs
@@ -85,7 +87,7 @@ const (
 
 func (f Feat) String() string {
 	return [feats]string{
-		"elections", "DIFF", "TRUNC", "SNAP", "rollovers", "acknowledged writes", "syncs", "claims", "commits relayed to observers",
+		"elections", "DIFF", "TRUNC", "SNAP", "rollovers", "acknowledged writes", "syncs", "syncs under a replaced leader", "claims", "commits relayed to observers",
 		"reconfigs", "recoveries of a wiped disk", "loads from the bucket", "forks from the bucket", "forks from a disk", "forks resumed", "disks set aside",
 		"unsynced writes lost", "torn tasks",
 	}[f]

@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-const quickSeeds = 500
+const quickSeeds, flawSeeds = 500, 10_000
 
 var (
 	seedCount = flag.Uint64("seeds", quickSeeds, "run this many seeds, from 1")
@@ -73,16 +73,17 @@ func TestPlantedFlawsAreCaught(t *testing.T) {
 		"an ack before fsync":             {AckBeforeSync, Durability},
 		"currentEpoch before the history": {EpochBeforeHistory, NoLoss},
 		"a vote from a wiped disk":        {TrustEmptyDisk, Durability},
+		"a sync without a quorum":         {SyncWithoutQuorum, FreshSync},
 		"a forgotten reconfig":            {ForgetPending, NoLoss},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for seed := uint64(1); seed <= quickSeeds; seed++ {
+			for seed := uint64(1); seed <= flawSeeds; seed++ {
 				_, err := Run(seed, Options{Flaw: test.flaw})
 				violation, caught := errors.AsType[*Violation](err)
-				if !caught {
+				if !caught || violation.Rule != test.breaks { // A flaw can break other rules too.
 					continue
 				}
-				if violation.Rule != test.breaks || !strings.Contains(err.Error(), "make sim SEED=") {
+				if !strings.Contains(err.Error(), "make sim SEED=") {
 					t.Errorf("want a replayable breach of %q, got %v", test.breaks, err)
 				}
 				if _, err := Run(seed, Options{}); err != nil {
@@ -91,7 +92,7 @@ func TestPlantedFlawsAreCaught(t *testing.T) {
 				t.Log(err)
 				return
 			}
-			t.Errorf("%d seeds did not catch it", quickSeeds)
+			t.Errorf("%d seeds did not catch it", flawSeeds)
 		})
 	}
 }

@@ -119,9 +119,16 @@ func (p *Packet) Info() (Info, error) {
 }
 
 // AppendLeaderInfo encodes a leader's offer of a new epoch.
-func AppendLeaderInfo(b []byte, epoch int64) []byte {
+func AppendLeaderInfo(b []byte, epoch int64, t Trailer) []byte {
 	b, at := open(b, LeaderInfo, zxid.Make(epoch, 0))
-	return finish(jute.AppendInt32(b, protocolVersion), at)
+	return finish(t.append(jute.AppendInt32(b, protocolVersion)), at)
+}
+
+// LeaderTrailer decodes what follows the version in a LEADERINFO.
+func (p *Packet) LeaderTrailer() Trailer {
+	r := jute.NewReader(p.Data)
+	r.Int32()
+	return parseTrailer(r.Rest())
 }
 
 // AppendAckEpoch encodes a learner's answer to a LEADERINFO.

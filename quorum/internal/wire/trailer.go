@@ -3,7 +3,7 @@ package wire
 import "bytes"
 
 // Trailer is what a Paddock peer appends to its notifications and to its
-// FOLLOWERINFO or OBSERVERINFO, past the point where Apache stops reading:
+// LEADERINFO, FOLLOWERINFO or OBSERVERINFO, past the point where Apache stops reading:
 //
 //	"PDCK" | version, 1 byte | flags, 1 byte
 //

@@ -21,12 +21,6 @@ func recycle(b []byte) []byte {
 	return b[:0]
 }
 
-// pendingSync is a sync that waits for the proposals before it.
-type pendingSync struct {
-	after int64
-	from  *handler // Nil for the leader's own.
-}
-
 func (h *handler) hearsBroadcast() bool { return h.stage >= syncing && h.stage != dropped }
 
 func (l *leader) Propose(z int64, data []byte) {
@@ -64,18 +58,13 @@ func (l *leader) lastProposed() int64 {
 func (l *leader) Forward(ensemble.Request) { panic("zab: a leader forwarded a request") }
 func (l *leader) Claim(ensemble.Session)   { panic("zab: a leader claimed a session from itself") }
 
-func (l *leader) Sync(int64, int32, string) {
-	if !l.over {
-		l.awaitCommits(nil)
-	}
-}
-
 func (l *leader) Flush() {
 	if l.over {
 		return
 	}
 	l.timeProposals()
 	l.sendBroadcast()
+	l.askForConfirmation()
 	l.history.flush()
 	if l.isSpent && l.committed == l.lastProposed() {
 		l.End(errors.New("the epoch has run out of zxids"))
@@ -112,14 +101,9 @@ func (l *leader) quorumLogged() int64 {
 
 // commit commits what it can, and answers each sync in its place among the commits.
 func (l *leader) commit() {
-	upTo := l.quorumLogged()
-	if upTo == l.committed {
+	from, upTo := l.committed, l.quorumLogged()
+	if l.answerSyncs(upTo); upTo == from {
 		return
-	}
-	for len(l.syncs) > 0 && l.syncs[0].after <= upTo {
-		l.commitUpTo(l.syncs[0].after)
-		l.answerSync(l.syncs[0].from)
-		l.syncs = l.syncs[1:]
 	}
 	l.commitUpTo(upTo)
 	if l.cfg.Next.Version == upTo && !l.activate() {
@@ -150,22 +134,4 @@ func (l *leader) commitUpTo(z int64) {
 	}
 	l.committed = z
 	l.history.commit(z)
-}
-
-func (l *leader) awaitCommits(from *handler) {
-	switch {
-	case l.isSpent: // A write before this sync has been dropped, and the term is about to end.
-	case l.committed == l.lastProposed():
-		l.answerSync(from)
-	default:
-		l.syncs = append(l.syncs, pendingSync{l.lastProposed(), from})
-	}
-}
-
-func (l *leader) answerSync(h *handler) {
-	if h == nil {
-		l.notify(l.committed, func() { l.service.Synced() })
-	} else if h.stage != dropped {
-		l.send(h, wire.Append(nil, wire.Sync, 0, nil))
-	}
 }

@@ -61,8 +61,8 @@ func (f *feed) tellUpToDate(h *handler) {
 }
 
 // ping also drops the learners whose time has run out.
-func (f *feed) ping(z int64) {
-	ping := wire.Append(nil, wire.Ping, z, nil)
+func (f *feed) ping(number int64) {
+	ping := wire.Append(nil, wire.Ping, number, nil)
 	for _, h := range f.handlers {
 		if err := f.checkDeadline(h); err != nil {
 			f.drop(h, err)

@@ -39,6 +39,7 @@ type handler struct {
 	// logged is where its log ends: first as its ACKEPOCH says, then by its ACKs.
 	logged int64
 	lag    lag
+	echoed int64 // The number of the last ping that it has answered.
 
 	received received
 
@@ -231,11 +232,12 @@ func (l *leader) serveLearner(h *handler, packet *wire.Packet) (errand Task, err
 		var req ensemble.Request
 		req, err = packet.Request()
 		if req.Op == int32(proto.OpSync) {
-			l.awaitCommits(h)
+			l.takeSync(h)
 		} else {
 			h.requests = append(h.requests, req)
 		}
 	case wire.Ping:
+		l.countEcho(h, packet.Zxid)
 		var sessions []ensemble.Session
 		sessions, err = packet.Sessions()
 		if len(sessions) > 0 {

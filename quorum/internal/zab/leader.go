@@ -21,10 +21,13 @@ type leader struct {
 
 	chunks     wire.Chunks
 	ownLag     lag
-	unreported int  // Proposals that the metrics have yet to count.
-	isSpent    bool // The epoch has no zxid left.
-	syncs      []pendingSync
+	unreported int              // Proposals that the metrics have yet to count.
+	isSpent    bool             // The epoch has no zxid left.
 	deferred   []ensemble.Entry // Proposals that wait for a reconfig to commit.
+
+	syncs []pendingSync
+	// Pings are numbered: the last one sent, the last that a sync needs, and the last sent for a sync.
+	pings, pingWanted, pingAwaited int64
 
 	sizes proposalSizes
 }
@@ -99,7 +102,7 @@ func (l *leader) offerEpoch(h *handler) {
 	isPromiseLost := h.AcceptedEpoch == l.epoch && !l.hasPromises && !slices.Contains(l.promised, h.ID)
 	if h.AcceptedEpoch <= l.epoch && !isPromiseLost {
 		h.stage = offered
-		l.send(h, wire.AppendLeaderInfo(nil, l.epoch))
+		l.send(h, wire.AppendLeaderInfo(nil, l.epoch, wire.Trailer{Paddock: true}))
 		return
 	}
 	cause := fmt.Errorf("server %d has already accepted epoch %d, and ours is %d", h.ID, h.AcceptedEpoch, l.epoch)
@@ -158,5 +161,6 @@ func (l *leader) heartbeat() {
 		l.End(errors.New("this server's log has not synced within syncLimit: check its disk"))
 		return
 	}
-	l.ping(max(l.history.last, zxid.Make(l.epoch, 0)))
+	l.pings++
+	l.ping(l.pings)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/jute"
-	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
@@ -47,6 +46,9 @@ type learner struct {
 	began         time.Duration
 	mastersTried  int
 	syncs, claims askers
+
+	sourceConfirms bool // The source has a quorum confirm each sync.
+	hasEmptyWrite  bool // In out, where it confirms all syncs until the next Flush.
 
 	abstains, wantsSnapshot bool
 	catchUp
@@ -151,6 +153,7 @@ func (l *learner) handle(p *wire.Packet) error {
 		l.answerPing(p.Zxid)
 		return nil
 	case l.stage == awaitingEpoch && p.Type == wire.LeaderInfo:
+		l.sourceConfirms = p.LeaderTrailer().Paddock
 		return l.acceptEpoch(zxid.Epoch(p.Zxid))
 	case l.stage == awaitingMode:
 		return l.beginSync(p)
@@ -302,11 +305,6 @@ func (l *learner) Forward(req ensemble.Request) {
 	}
 }
 
-func (l *learner) Sync(session int64, cxid int32, path string) {
-	l.syncs = append(l.syncs, nil)
-	l.Forward(ensemble.Request{Session: session, Cxid: cxid, Op: int32(proto.OpSync), Body: jute.AppendText(nil, path)})
-}
-
 func (l *learner) Claim(s ensemble.Session) {
 	if !l.over {
 		l.claims = append(l.claims, nil)
@@ -321,6 +319,6 @@ func (l *learner) Flush() {
 	l.history.flush()
 	if len(l.out) > 0 {
 		l.link.Send(l.out)
-		l.out = recycle(l.out)
+		l.out, l.hasEmptyWrite = recycle(l.out), false
 	}
 }

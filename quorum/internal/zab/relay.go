@@ -42,7 +42,7 @@ func (r *relay) advance() {
 			r.drop(h, fmt.Errorf("it has accepted epoch %d, and ours is %d", h.AcceptedEpoch, r.epoch))
 		case h.stage == introduced:
 			h.stage = offered
-			r.send(h, wire.AppendLeaderInfo(nil, r.epoch))
+			r.send(h, wire.AppendLeaderInfo(nil, r.epoch, wire.Trailer{Paddock: true}))
 		case h.stage == unsynced:
 			r.synchronize(h)
 		case h.stage == synced:
@@ -78,9 +78,10 @@ func (r *relay) serveLearner(h *handler, packet *wire.Packet) (Task, error) {
 		if err != nil {
 			return Task{}, err
 		}
-		up.Forward(req)
 		if req.Op == int32(proto.OpSync) {
-			up.syncs = append(up.syncs, h)
+			up.forwardSync(h, req, true)
+		} else {
+			up.Forward(req)
 		}
 	case wire.Ping, wire.Revalidate: // A leader takes a PING's sessions at any time.
 		sessions, err := packet.Sessions()

@@ -61,6 +61,8 @@ type barrier struct {
 	client *Client
 	done   chan struct{}
 	zxid   int64 // The proposal that a leader waits for.
+	// confirm also waits until a quorum has shown that the leader has not been replaced.
+	confirm bool
 }
 
 // Chain is safe for concurrent use.
@@ -144,17 +146,22 @@ func (c *Chain) begin(start func()) bool {
 }
 
 // settle is begin, and then waits until all that is in flight has been applied.
-func (c *Chain) settle(start func()) error {
-	done := make(chan struct{})
+func (c *Chain) settle(start func()) error { return c.await(barrier{}, start) }
+
+// sync waits as a client's sync does, for all that any leader has committed.
+func (c *Chain) sync() error { return c.await(barrier{confirm: true}, func() {}) }
+
+func (c *Chain) await(b barrier, start func()) error {
+	b.done = make(chan struct{})
 	if !c.begin(func() {
-		if start(); !c.route.raise(barrier{done: done}) {
-			close(done)
+		if start(); !c.route.raise(b) {
+			close(b.done)
 		}
 	}) {
 		return ErrStopped
 	}
 	select {
-	case <-done:
+	case <-b.done:
 		return nil
 	case <-c.halted:
 		return ErrStopped

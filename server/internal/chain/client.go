@@ -217,7 +217,7 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 		switch {
 		case next.proposes:
 			chain.route.write(c, next, now)
-		case next.syncs && chain.route.raise(barrier{client: c}):
+		case next.syncs && chain.route.raise(barrier{client: c, confirm: true}):
 			c.syncs++
 		case c.waiting.len() > 0:
 			c.deferredReads += next.weight()

@@ -68,10 +68,10 @@ func (c *Chain) announce(x *txn.Txn, author *Client) {
 	}
 }
 
-// pass lets the oldest barrier's waiter go on.
-func (c *Chain) pass() {
-	b := *c.barriers.front()
-	c.barriers.pop()
+// pass lets the oldest of some barriers' waiters go on.
+func (c *Chain) pass(barriers *fifo[barrier]) {
+	b := *barriers.front()
+	barriers.pop()
 	switch client := b.client; {
 	case client == nil:
 		close(b.done)

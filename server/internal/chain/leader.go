@@ -40,6 +40,8 @@ type Leader struct {
 
 	prep      *prep.Prep
 	proposals fifo[proposal]
+	term      ensemble.Term // Nil on a standalone server, which nobody can replace.
+	syncs     fifo[barrier] // Those that the term is to confirm.
 	// owners holds the server whose writes count for each session. Those that
 	// linger on a session's old server must not overtake its new ones.
 	owners map[int64]int64
@@ -54,12 +56,17 @@ type proposal struct {
 	client *Client // Nil unless it is connected here.
 }
 
-// NewLeader returns the chain of a leader, or with epoch 0, of a standalone
+// NewLeader returns the chain of a term's leader, or with no term, of a standalone
 // server. Every session gets a fresh timeout.
-func NewLeader(cfg *config.Config, state *State, epoch int64, proposer Proposer, log *slog.Logger) *Leader {
+func NewLeader(cfg *config.Config, state *State, term ensemble.Term, proposer Proposer, log *slog.Logger) *Leader {
 	state.RLock()
 	defer state.RUnlock()
+	var epoch int64
+	if term != nil {
+		epoch = term.Epoch()
+	}
 	l := &Leader{
+		term:     term,
 		proposer: proposer,
 		sessions: session.NewTracker(cfg.Sessions),
 		prep:     prep.New(cfg.Tree, cfg.Network.MaxFrame, state.tree, log),
@@ -72,6 +79,9 @@ func NewLeader(cfg *config.Config, state *State, epoch int64, proposer Proposer,
 		l.ended, _ = lru.New[int64, struct{}](endedSessions) // It fails only on a size below one.
 	}
 	l.prep.BeginEpoch(epoch)
+	if cfg.Reconfig {
+		l.prep.AllowReconfig(term, cfg.Ensemble)
+	}
 	l.prep.OverQuota = func(path string) { l.metrics.QuotaRefusals.For(namespace(path)).Add(1) }
 	for id, timeoutMs := range l.tree.Sessions() {
 		l.sessions.Track(id, milliseconds(timeoutMs))
@@ -85,12 +95,6 @@ func NewLeader(cfg *config.Config, state *State, epoch int64, proposer Proposer,
 }
 
 func milliseconds(ms int32) time.Duration { return time.Duration(ms) * time.Millisecond }
-
-// AllowReconfig lets clients change the members of term, or with nil, tells them
-// that a standalone server has none. It must come before the first request.
-func (l *Leader) AllowReconfig(term ensemble.Term) {
-	l.prep.AllowReconfig(term, l.cfg.Ensemble)
-}
 
 // Commit applies every proposal up to last, and answers those who waited for
 // them. It fails only on a bug, and then for good.
@@ -107,10 +111,17 @@ func (l *Leader) Commit(last int64) error {
 		}
 		l.announce(&p.txn, p.client)
 		for l.barriers.len() > 0 && l.barriers.front().zxid <= p.txn.Zxid {
-			l.pass()
+			l.pass(&l.barriers)
 		}
 	}
 	return l.fault
+}
+
+// Synced takes the quorum's confirmation of the oldest sync.
+func (l *Leader) Synced() {
+	l.beginCommit()
+	defer l.endCommit()
+	l.pass(&l.syncs)
 }
 
 // Forwarded proposes the writes of a learner's clients, one transaction for each.
@@ -233,6 +244,11 @@ func (l *Leader) claim(id int64, timeout time.Duration, open *bool) {
 }
 
 func (l *Leader) raise(b barrier) bool {
+	if b.confirm && l.term != nil {
+		*l.syncs.push() = b
+		l.term.Sync(0, true)
+		return true
+	}
 	if l.proposals.len() == 0 {
 		return false
 	}

@@ -82,7 +82,7 @@ func (l *Learner) Synced() {
 	l.beginCommit()
 	defer l.endCommit()
 	if l.barriers.len() > 0 {
-		l.pass()
+		l.pass(&l.barriers)
 	}
 }
 
@@ -159,7 +159,7 @@ func (l *Learner) raise(b barrier) bool {
 	if b.client != nil {
 		session = b.client.Session
 	}
-	l.term.Sync(session, 0, "/") // The leader's answer depends on neither xid nor path.
+	l.term.Sync(session, b.confirm)
 	return true
 }
 

@@ -23,10 +23,8 @@ func (r replica) Serve(term ensemble.Term) ensemble.Service {
 	active, _ := term.Membership()
 	m.State.SetConfig(active)
 	if m.led = term.Role() == ensemble.Leading; m.led {
-		s.leader = chain.NewLeader(m.Config, m.State, term.Epoch(), proposer{term}, m.Log)
-		if s.chain = s.leader.Chain; m.Config.Reconfig {
-			s.leader.AllowReconfig(term)
-		}
+		s.leader = chain.NewLeader(m.Config, m.State, term, proposer{term}, m.Log)
+		s.chain = s.leader.Chain
 		m.apply = func(entries []ensemble.Entry) error { return s.leader.Commit(entries[len(entries)-1].Zxid) }
 		s.tasks.Start(s.leader.ExpireSilentSessions)
 		s.tasks.Start(s.leader.Sweep)
@@ -80,7 +78,13 @@ func (s *service) Heard(sessions []ensemble.Session) { s.leader.Heard(sessions) 
 
 func (s *service) TakeHeard() []ensemble.Session { return s.learner.TakeHeard() }
 
-func (s *service) Synced() { s.learner.Synced() }
+func (s *service) Synced() {
+	if s.leader != nil {
+		s.leader.Synced()
+	} else {
+		s.learner.Synced()
+	}
+}
 
 func (s *service) Claimed(_ int64, open bool) { s.learner.Claimed(open) }
 
