@@ -4,6 +4,9 @@ import "github.com/paddock-zk/paddock/internal/tlsconf"
 
 // secureQuorum reads the stores that a member needs for its peers.
 func (s *Server) secureQuorum() error {
+	if s.cfg.Ensemble != nil {
+		s.cfg.Ensemble.PeersAuthenticate = s.cfg.AuthenticatesPeers()
+	}
 	settings := &s.cfg.TLS
 	if !settings.QuorumDials && !settings.QuorumUnified {
 		return nil

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -135,4 +136,10 @@ func (c *Config) EnsembleWarnings() (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// AuthenticatesPeers reports whether every caller of the quorum port must prove who it is.
+func (c *Config) AuthenticatesPeers() bool {
+	needsCertificate := c.TLS.QuorumDials && !c.TLS.QuorumUnified && c.TLS.Quorum.ClientAuth == tls.RequireAndVerifyClientCert
+	return needsCertificate || c.PeerSASL.Enabled && c.PeerSASL.Required
 }

@@ -34,6 +34,8 @@ type Config struct {
 
 	TLS  TLS  // Nil for plain text alone.
 	SASL SASL // Nil if peers do not log in.
+	// PeersAuthenticate is true if no caller gets in without a certificate or a login.
+	PeersAuthenticate bool
 }
 
 // Membership returns the one in force.

@@ -153,7 +153,7 @@ func (s *scenario) firstMembers() (members ensemble.Members) {
 // configOf returns what a machine's zoo.cfg says.
 func (s *scenario) configOf(self seat) ensemble.Config {
 	cfg := ensemble.Config{ID: self.id, Tick: s.tick, InitLimit: s.initLimit, SyncLimit: s.syncLimit, ObserverSyncs: !self.lazy}
-	cfg.Reconfigurable = s.reconfigurable
+	cfg.Reconfigurable, cfg.PeersAuthenticate = s.reconfigurable, true // Or unlisted observers would be refused.
 	if s.observerMasters {
 		cfg.ObserverMasterPort = observerMasterPort
 	}

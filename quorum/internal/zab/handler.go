@@ -162,6 +162,9 @@ func (p *Peer) greet(h *handler, packet *wire.Packet) (err error) {
 		return errors.New("it has this server's id: give each server its own myid")
 	case h.ConfigVersion > p.cfg.Version:
 		return fmt.Errorf("its membership, version %#x, is later than this server's; if this lasts, give both the same reconfigEnabled", h.ConfigVersion)
+	case !p.mayLearn(h.ID):
+		p.refuseUnlisted(h)
+		return nil
 	case p.hasTooManyGuests(h):
 		return fmt.Errorf("%d unlisted learners are connected already; give it an id and a server line of its own", maxGuests)
 	}
@@ -175,6 +178,23 @@ func (p *Peer) greet(h *handler, packet *wire.Packet) (err error) {
 		host.advance()
 	}
 	return nil
+}
+
+// mayLearn reports whether a server may be given the data. One that the list lacks is most
+// likely a mistake, unless it has proved who it is or a reconfig may be about to add it.
+func (p *Peer) mayLearn(id int64) bool {
+	_, listed := p.cfg.Members.Find(id)
+	return listed || p.cfg.PeersAuthenticate || p.cfg.Reconfigurable
+}
+
+// refuseUnlisted logs once a minute, as the learner dials again and again.
+func (p *Peer) refuseUnlisted(h *handler) {
+	if p.now >= p.warnAt {
+		p.warnAt = p.now + time.Minute
+		p.logger.Warn("refused a server that this one does not list; if it belongs here, add its server line on every voter", "id", h.ID)
+	}
+	h.stage = greeting
+	p.drop(h, errors.New("it is not listed"))
 }
 
 // maxGuests bounds the learners that have no server line, or share one.

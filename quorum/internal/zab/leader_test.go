@@ -1,6 +1,7 @@
 package zab
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/zxid"
@@ -190,4 +191,18 @@ func TestStatusGivesTheSizesOfProposalsSinceTheLastReset(t *testing.T) {
 	want(proposalSizes{last: 7, least: 3, most: 9})
 	r.peer.ResetProposalSizes()
 	want(proposalSizes{-1, -1, -1})
+}
+
+func TestAnUnlistedLearnerGetsNothingUnlessPeersAuthenticateOrMayBeAdded(t *testing.T) {
+	r := newRig(t, "0:0 1:1")
+	r.lead()
+	r.peer.cfg.PeersAuthenticate = false
+	for _, isObserver := range []bool{true, false} {
+		r.call(wire.AppendInfo(nil, wire.Info{ID: 9, Observer: isObserver})).want("close")
+	}
+	if n := strings.Count(r.logs.String(), "id=9"); n != 1 {
+		t.Errorf("%d lines tell of it, want one:\n%s", n, &r.logs)
+	}
+	r.peer.cfg.Reconfigurable = true
+	r.call(wire.AppendInfo(nil, wire.Info{ID: 9})).want("LEADERINFO 2:0")
 }

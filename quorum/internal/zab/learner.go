@@ -88,12 +88,15 @@ func (l *learner) hangUp() {
 }
 
 func (l *learner) lost(cause error) {
-	if l.stage != awaitingEpoch || l.now >= l.redialUntil {
+	switch {
+	case l.stage != awaitingEpoch:
 		l.End(cause)
-		return
+	case l.now >= l.redialUntil:
+		l.End(fmt.Errorf("%w, before it offered an epoch; if this goes on, check that its zoo.cfg lists server.%d, and read its log", cause, l.cfg.ID))
+	default:
+		l.hangUp()
+		l.deadline = l.now + redialEvery
 	}
-	l.hangUp()
-	l.deadline = l.now + redialEvery
 }
 
 func (l *learner) expire() {

@@ -93,8 +93,9 @@ type Peer struct {
 	term           *term      // Nil between terms. Otherwise one of the next two is set.
 	leader         *leader
 	learner        *learner
-	relay          *relay // Set beside learner, while a follower serves observers.
-	masterTurn     uint64 // Spreads observers over the followers, and moves each on from one that fails.
+	relay          *relay        // Set beside learner, while a follower serves observers.
+	warnAt         time.Duration // When an unlisted learner may next be logged.
+	masterTurn     uint64        // Spreads observers over the followers, and moves each on from one that fails.
 }
 
 // New returns a peer between terms.

@@ -84,7 +84,7 @@ func newRig(t *testing.T, history string) *rig {
 		stored.Recent = append(stored.Recent, ensemble.Entry{Zxid: parse(z)})
 	}
 	r.peer = New(Config{
-		Config: ensemble.Config{ID: 1, Members: ensemble.Members{{ID: 1}, {ID: 2}, {ID: 3}}, Tick: time.Second, InitLimit: 10, SyncLimit: 5},
+		Config: ensemble.Config{ID: 1, Members: ensemble.Members{{ID: 1}, {ID: 2}, {ID: 3}}, Tick: time.Second, InitLimit: 10, SyncLimit: 5, PeersAuthenticate: true},
 		Stored: stored, Log: r, Replica: r, Logger: slog.New(slog.NewTextHandler(&r.logs, nil)),
 		Dial:        func(ensemble.Member) Link { r.dialled = r.newRemote(); return r.dialled },
 		WindowBytes: 1 << 20, RolloverAt: math.MaxUint32,
