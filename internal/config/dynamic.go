@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -23,6 +24,7 @@ import (
 const (
 	dynamicKey    = "dynamicConfigFile"
 	pendingSuffix = ".dynamic.next"
+	backupSuffix  = ".bak"
 )
 
 func isMembershipKey(name string) bool { return isServerLine(name) || isGroupKey(name) }
@@ -74,7 +76,7 @@ func ReadPending(disk vfs.Disk, file string) (ensemble.Membership, error) {
 }
 
 // WriteDynamic stores server id's memberships beside its zoo.cfg, and points that at the active one.
-func WriteDynamic(disk vfs.Disk, file string, id int64, active, next ensemble.Membership) error {
+func WriteDynamic(disk vfs.Disk, file string, id int64, active, next ensemble.Membership, log *slog.Logger) error {
 	file, err := filepath.Abs(file)
 	if err != nil {
 		return err
@@ -86,7 +88,7 @@ func WriteDynamic(disk vfs.Disk, file string, id int64, active, next ensemble.Me
 		if err := writeLines(dir, dynamic, active.Lines()); err != nil {
 			return err
 		}
-		if err := point(dir, name, dir.Path(dynamic), self.ClientPort != 0); err != nil {
+		if err := point(dir, name, dir.Path(dynamic), self.ClientPort != 0, log); err != nil {
 			return err
 		}
 	}
@@ -109,7 +111,7 @@ func writeLines(dir vfs.Dir, name string, lines []string) error {
 
 // point rewrites zoo.cfg with the pointer last, where start scripts look for it.
 // The first time, the original and its comments go to zoo.cfg.bak.
-func point(dir vfs.Dir, name, dynamic string, lineHasClient bool) error {
+func point(dir vfs.Dir, name, dynamic string, lineHasClient bool, log *slog.Logger) error {
 	original, readErr := fs.ReadFile(dir, name)
 	info, statErr := dir.Stat(name)
 	if err := errors.Join(readErr, statErr); err != nil {
@@ -138,7 +140,7 @@ func point(dir vfs.Dir, name, dynamic string, lineHasClient bool) error {
 		return nil
 	}
 	if hasMembers {
-		if err := vfs.WriteWithMode(dir, name+".bak", original, info.Mode()); err != nil {
+		if err := vfs.WriteWithMode(dir, name+backupSuffix, original, info.Mode()); err != nil {
 			return err
 		}
 	}
@@ -147,5 +149,14 @@ func point(dir vfs.Dir, name, dynamic string, lineHasClient bool) error {
 	if _, err := kept.Write(&text, properties.UTF8); err != nil {
 		return err
 	}
-	return vfs.WriteWithMode(dir, name, text.Bytes(), info.Mode()) // It may hold secrets.
+	if err := vfs.WriteWithMode(dir, name, text.Bytes(), info.Mode()); err != nil { // It may hold secrets.
+		return err
+	}
+	if log = log.With("file", dir.Path(name), dynamicKey, dynamic); hasMembers {
+		log.Warn("rewrote zoo.cfg, since reconfigEnabled is on: its comments are gone, and its server lines have moved to the dynamic file, "+
+			"so a copy of it still names this ensemble's members", "original", dir.Path(name+backupSuffix))
+	} else {
+		log.Info("rewrote zoo.cfg to name a new dynamic file; the earlier one is no longer read")
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -64,8 +65,8 @@ func TestCrashSweepOfAReconfigLeavesFilesThatStart(t *testing.T) {
 			steps, crashes = append(steps, step), append(crashes, disk.Kill())
 			return nil
 		})
-		must(WriteDynamic(disk.Dir, file, 1, active, next))
-		must(WriteDynamic(disk.Dir, file, 1, next, ensemble.Membership{}))
+		must(WriteDynamic(disk.Dir, file, 1, active, next, slog.New(slog.DiscardHandler)))
+		must(WriteDynamic(disk.Dir, file, 1, next, ensemble.Membership{}, slog.New(slog.DiscardHandler)))
 		if !slices.Contains(steps, faultfs.Step{Op: faultfs.Rename, Path: filepath.Join(root, "partial.zoo.cfg")}) {
 			t.Fatalf("zoo.cfg was not rewritten in %v", steps)
 		}

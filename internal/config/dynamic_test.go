@@ -1,6 +1,7 @@
 package config
 
 import (
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,7 +51,7 @@ func TestDynamicFilesGiveBackWhatWasStored(t *testing.T) {
 	must(err)
 
 	for _, next := range []ensemble.Membership{{Members: active.Members, Version: active.Version + 1}, {}} {
-		must(WriteDynamic(vfs.OS, file, 1, active, next))
+		must(WriteDynamic(vfs.OS, file, 1, active, next, slog.New(slog.DiscardHandler)))
 		settings, err := readProperties(file)
 		must(err)
 		cfg, _, err := Parse(FromMap("merged", Merge(settings)))

@@ -53,16 +53,49 @@ func (m Membership) Text() string {
 	return fmt.Sprintf("%s\nversion=%x", strings.Join(m.Lines(), "\n"), m.Version)
 }
 
-// Knowing returns m with the hosts that known has for members whose own files
-// name them by the wildcard. That spreads from the first leader's, and cannot be dialled.
+// IsStatic reports whether m came from a server's settings, and not from a reconfig.
+// A leader gives such a list the first zxid of an epoch, which no transaction has.
+func (m Membership) IsStatic() bool { return uint32(m.Version) == 0 }
+
+// Knowing returns m as a server must use it that has known these members so far.
+//
+// Until a reconfig, the members agree only on who they are and how they vote, and each
+// server keeps the addresses that its operator gave it. A member may name itself by the
+// wildcard, which nobody can dial, so that gives way to a host from the other list.
 func (m Membership) Knowing(known Members) Membership {
+	// Once hosts have changed, the name that m has for this server may be out of date too.
+	hostsChanged := slices.ContainsFunc(m.Members, func(member Member) bool {
+		before, _ := known.Find(member.ID)
+		return !IsWildcard(member.Host) && !IsWildcard(before.Host) && member.Host != before.Host
+	})
 	m.Members = slices.Clone(m.Members)
 	for i, member := range m.Members {
-		if before, ok := known.Find(member.ID); ok && IsWildcard(member.Host) {
-			m.Members[i].Host = before.Host
+		before, isKnown := known.Find(member.ID)
+		switch line := &m.Members[i]; {
+		case isKnown && m.IsStatic():
+			*line = before
+			line.Observer, line.Grouped, line.Group, line.Weight = member.Observer, member.Grouped, member.Group, member.Weight
+			if IsWildcard(before.Host) && !hostsChanged {
+				line.Host = member.Host
+			}
+		case isKnown && IsWildcard(member.Host):
+			line.Host = before.Host
 		}
 	}
 	return m
+}
+
+// LinesNotIn returns those of ms's lines that others lacks. The wildcard matches any host.
+func (ms Members) LinesNotIn(others Members) []string {
+	ms = slices.Clone(ms)
+	for i, m := range ms {
+		if other, ok := others.Find(m.ID); ok && (IsWildcard(m.Host) || IsWildcard(other.Host)) &&
+			m.QuorumPort == other.QuorumPort && m.ElectionPort == other.ElectionPort {
+			ms[i].Host = other.Host
+		}
+	}
+	theirs := others.Lines()
+	return slices.DeleteFunc(ms.Lines(), func(line string) bool { return slices.Contains(theirs, line) })
 }
 
 // inJavaOrder lists items by their slots in a java.util.HashMap, so that a

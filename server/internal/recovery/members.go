@@ -20,6 +20,7 @@ func (r *Recovery) Ensemble() (e ensemble.Config, err error) {
 	if !e.Reconfigurable {
 		return e, nil
 	}
+	r.warnOfConflict(MembersConflict(&e, r.Dir.State()))
 	active := r.Members()
 	e.Members, e.Version = active.Members, active.Version
 	if r.File != "" {
@@ -33,25 +34,60 @@ func (r *Recovery) Ensemble() (e ensemble.Config, err error) {
 	if e.Next.Version <= e.Version {
 		e.Next = ensemble.Membership{}
 	}
+	e.Next = e.Next.Knowing(e.Members)
 	return e, nil
 }
 
 // Members returns the membership in force. A standalone server has none.
-func (r *Recovery) Members() ensemble.Membership {
-	e := r.Config.Ensemble
+func (r *Recovery) Members() ensemble.Membership { return membersOf(r.Config.Ensemble, r.Dir.State()) }
+
+func membersOf(e *ensemble.Config, state datadir.State) ensemble.Membership {
 	if e == nil {
 		return ensemble.Membership{}
 	}
-	if stored, err := config.ParseMembership(r.Dir.State().Members); err == nil && e.Reconfigurable && stored.Version > e.Version {
-		return stored
+	if stored, err := config.ParseMembership(state.Members); err == nil && e.Reconfigurable && stored.Version > e.Version {
+		return stored.Knowing(e.Members)
 	}
 	return e.Membership()
 }
 
 func (r *Recovery) voters() []int64 { return r.Members().Voters() }
 
+// MembersConflict says which of the settings' members a data directory overrides, and what to do. It returns "" for none.
+func MembersConflict(e *ensemble.Config, state datadir.State) string {
+	if e == nil {
+		return ""
+	}
+	return describeConflict(e, membersOf(e, state), "paddock.json in the data directory")
+}
+
+func describeConflict(e *ensemble.Config, active ensemble.Membership, source string) string {
+	ignored, instead := e.Members.LinesNotIn(active.Members), active.LinesNotIn(e.Members)
+	if len(ignored)+len(instead) == 0 {
+		return ""
+	}
+	why := "a reconfig has set the members"
+	if active.IsStatic() {
+		why = "with reconfigEnabled, only a reconfig changes who the members are and how they vote"
+	}
+	return fmt.Sprintf("%s overrides the settings' members, since %s: it has %q where they have %q. If it is right, put its lines in the settings. "+
+		"If they are, send a reconfig; or stop every member, and on each move the lines to a file whose name ends in .dynamic.%x, "+
+		"and name that in dynamicConfigFile", source, why, instead, ignored, active.Version)
+}
+
+func (r *Recovery) warnOfConflict(conflict string) {
+	if conflict != "" {
+		r.Log.Warn("check the settings", "problem", conflict)
+	}
+}
+
 // SetMembers stores the membership in force, and the pending one, if any.
 func (r *Recovery) SetMembers(active, next ensemble.Membership) error {
+	// A reconfig that this server has seen proposed is an operator's word too.
+	isReconfig := !active.IsStatic() && active.Text() == r.Dir.State().NextMembers
+	if active.Version > r.Members().Version && !isReconfig {
+		r.warnOfConflict(describeConflict(r.Config.Ensemble, active, "the membership that another server or the bucket holds"))
+	}
 	err := r.Dir.UpdateState(func(s *datadir.State) {
 		s.Members, s.NextMembers = active.Text(), ""
 		if next.IsSet() {
@@ -61,7 +97,7 @@ func (r *Recovery) SetMembers(active, next ensemble.Membership) error {
 	if err != nil || r.File == "" {
 		return err
 	}
-	if err := config.WriteDynamic(r.Dir.Disk(), r.File, r.Config.Ensemble.ID, active, next); err != nil {
+	if err := config.WriteDynamic(r.Dir.Disk(), r.File, r.Config.Ensemble.ID, active, next, r.Log); err != nil {
 		r.Log.Warn("cannot write the membership beside zoo.cfg; the data directory has it, but Apache would not find it there", "error", err)
 	}
 	return nil
