@@ -17,6 +17,6 @@ func (s *Server) startMonitoring(answers *words.Words, wait *recovery.Wait) (err
 		}
 	})
 	s.admin.Handle("GET /metrics", monitor.Prometheus(s.cfg.Monitoring, s.metrics, s.log))
-	s.monitor, err = monitor.Start(s.cfg.Monitoring, s.metrics, s.log)
+	s.monitor, err = monitor.Start(s.cfg, s.metrics, s.log)
 	return err
 }

@@ -12,7 +12,7 @@ import (
 // Admin holds the settings of the admin server.
 type Admin struct {
 	Enabled     bool
-	Address     string // Empty means that of the client port.
+	Address     string // As given: see [Config.AdminHost].
 	Port        int
 	IdleTimeout time.Duration // 0 means none.
 	CommandURL  string        // With no slash at its end.
@@ -102,16 +102,22 @@ func (p *parser) finishAdmin() {
 // AdminAsInApache returns the defaults of a server that starts from a zoo.cfg.
 // Any other has no admin server until it asks for one.
 func AdminAsInApache() []Setting {
-	return FromMap(SourceDefault, map[string]string{"admin.enableServer": "true", "admin.serverAddress": "0.0.0.0"})
+	return FromMap(SourceDefault, map[string]string{"admin.enableServer": "true"})
 }
 
-// AdminHost returns the host on which the admin server listens, or "" for every
-// interface. Unless it is told to, it listens no more widely than the client port.
-func (c *Config) AdminHost() string {
-	if c.Network.NoPort {
-		return cmp.Or(c.Admin.Address, "127.0.0.1")
+// AdminHost returns the host on which the admin server listens, or "" for every interface.
+func (c *Config) AdminHost() string { return cmp.Or(c.Admin.Address, c.defaultHTTPHost()) }
+
+// defaultHTTPHost is no wider than the client ports. The plain one comes first: where only
+// TLS is open to other machines, a port for plain HTTP should not be. Call it after [Config.Identify].
+func (c *Config) defaultHTTPHost() string {
+	switch {
+	case !c.Network.NoPort:
+		return c.Network.Address
+	case c.TLS.HasPort:
+		return c.TLS.Address
 	}
-	return cmp.Or(c.Admin.Address, c.Network.Address)
+	return "127.0.0.1"
 }
 
 // Shown is [Merge] for the eyes of an admin client: it hides every secret.

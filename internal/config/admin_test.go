@@ -23,7 +23,7 @@ func TestWhereTheAdminServerListens(t *testing.T) {
 		{nil, "", off},
 		{nil, "clientPortAddress=127.0.0.1\nadmin.enableServer=true", "127.0.0.1"},
 		{nil, "clientPortAddress=127.0.0.1\nadmin.serverAddress=0.0.0.0", "0.0.0.0"},
-		{AdminAsInApache(), "clientPortAddress=127.0.0.1", "0.0.0.0"},
+		{AdminAsInApache(), "clientPortAddress=127.0.0.1", "127.0.0.1"},
 		{AdminAsInApache(), "zookeeper.admin.serverAddress=::1", "::1"},
 		{AdminAsInApache(), "admin.enableServer=false\nadmin.serverPort=9000", off},
 	} {
@@ -34,6 +34,31 @@ func TestWhereTheAdminServerListens(t *testing.T) {
 		}
 		if err != nil || got != c.want {
 			t.Errorf("%v and %q: got %q (%v), want %q", c.defaults, c.lines, got, err, c.want)
+		}
+	}
+}
+
+func TestHTTPPortsAreNoWiderThanTheClientPorts(t *testing.T) {
+	const (
+		member = "myid=1\ninitLimit=5\nsyncLimit=5\nserver.2=b:1:2;2181\nserver.1=a:1:2"
+		secure = "\nsecureClientPort=2281\nssl.keyStore.location=k.pem\nssl.trustStore.location=t.pem\n"
+	)
+	for lines, want := range map[string]string{
+		"clientPort=2181": "",
+		"clientPort=2181\nclientPortAddress=10.0.0.1":           "10.0.0.1",
+		"clientPort=2181\nclientPortAddress=127.0.0.1" + secure: "127.0.0.1",
+		secure + "secureClientPortAddress=10.0.0.2":             "10.0.0.2",
+		"server.1=a:1:2;10.0.0.1:2181":                          "10.0.0.1",
+		secure:                                                  "",
+		member:                                                  "127.0.0.1",
+		member + ";2181":                                        "0.0.0.0",
+		member + ";[::1]:2181":                                  "::1",
+		member + "\nclientPort=2181\nclientPortAddress=zk.test": "zk.test",
+		member + secure + "secureClientPortAddress=10.0.0.2":    "10.0.0.2",
+	} {
+		report, err := Check(slices.Concat(AdminAsInApache(), from("zoo.cfg", "dataDir="+t.TempDir()+"\n"+lines)))
+		if c := report.Config; err != nil || c.AdminHost() != want || c.MetricsHost() != want || c.Monitoring.PprofHost != "127.0.0.1" {
+			t.Errorf("%q: got %q, %q and %q (%v), want %q", lines, c.AdminHost(), c.MetricsHost(), c.Monitoring.PprofHost, err, want)
 		}
 	}
 }

@@ -27,6 +27,8 @@ func Check(settings []Setting) (Report, error) {
 		return Report{Warnings: warnings}, err
 	}
 	p.showMembership()
+	p.show("admin.serverAddress", cmp.Or(p.cfg.AdminHost(), "0.0.0.0"), "")
+	p.show("metricsProvider.httpHost", cmp.Or(p.cfg.MetricsHost(), "0.0.0.0"), "")
 	p.cfg.Effective = p.values
 	return Report{p.cfg, warnings, append(p.cfg.EnsembleWarnings(), p.risks()...)}, nil
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"time"
@@ -8,8 +9,8 @@ import (
 
 // Monitoring holds the settings that show a server to its operator.
 type Monitoring struct {
-	Prometheus    bool // On a port of its own.
-	MetricsHost   string
+	Prometheus    bool   // On a port of its own.
+	MetricsHost   string // As given: see [Config.MetricsHost].
 	MetricsPort   int
 	ExportRuntime bool
 
@@ -20,6 +21,9 @@ type Monitoring struct {
 	Pauses   Pauses
 	SlowSync time.Duration
 }
+
+// MetricsHost returns the host of Prometheus's own port, or "" for every interface.
+func (c *Config) MetricsHost() string { return cmp.Or(c.Monitoring.MetricsHost, c.defaultHTTPHost()) }
 
 // Pauses holds the settings of the pause monitor.
 type Pauses struct {
@@ -53,7 +57,7 @@ func monitoringKeys(c *Config) []key {
 	m, rate := &c.Monitoring, &c.ConnectionRate
 	return []key{
 		{"metricsProvider.className", defaultProvider, m.setProvider},
-		{"metricsProvider.httpHost", "0.0.0.0", address(&m.MetricsHost)},
+		{"metricsProvider.httpHost", "", address(&m.MetricsHost)},
 		{"metricsProvider.httpPort", "7000", number(&m.MetricsPort, 1, decimal(0, 65535))},
 		{"metricsProvider.exportJvmInfo", "true", boolean(&m.ExportRuntime)},
 		{"pprof.enabled", "false", boolean(&m.Pprof)},

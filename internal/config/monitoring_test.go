@@ -8,7 +8,7 @@ import (
 
 func defaultMonitoring() Monitoring {
 	return Monitoring{
-		MetricsHost: "0.0.0.0", MetricsPort: 7000, ExportRuntime: true, PprofHost: "127.0.0.1", PprofPort: 6060,
+		MetricsPort: 7000, ExportRuntime: true, PprofHost: "127.0.0.1", PprofPort: 6060,
 		Pauses: Pauses{Sleep: time.Second / 2, Info: time.Second, Warn: 10 * time.Second}, SlowSync: time.Second,
 	}
 }

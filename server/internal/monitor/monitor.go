@@ -32,13 +32,13 @@ type Monitor struct {
 }
 
 // Start opens the ports, and begins to watch for pauses.
-func Start(cfg config.Monitoring, registry *metrics.Registry, log *slog.Logger) (*Monitor, error) {
-	m := &Monitor{log: log}
+func Start(all *config.Config, registry *metrics.Registry, log *slog.Logger) (*Monitor, error) {
+	m, cfg := &Monitor{log: log}, all.Monitoring
 	var err error
 	if cfg.Prometheus {
 		mux := http.NewServeMux()
 		mux.Handle("GET /metrics", Prometheus(cfg, registry, log))
-		err = m.serve("metrics", "metricsProvider", cfg.MetricsHost, cfg.MetricsPort, mux)
+		err = m.serve("metrics", "metricsProvider", all.MetricsHost(), cfg.MetricsPort, mux)
 	}
 	if cfg.Pprof && err == nil {
 		err = m.serve("profiles", "pprof", cfg.PprofHost, cfg.PprofPort, profiles())
