@@ -55,12 +55,12 @@ func (p *parser) readEnsemble(lines []string) {
 
 func (p *parser) readMembers(lines []string) ensemble.Members {
 	var members ensemble.Members
-	owners := map[string]string{} // The line that has each id and address.
+	taken := claims{}
 	for _, name := range lines {
 		value := p.entries[name].Value
 		m, err := parseMember(name, value)
 		if err == nil {
-			err = cmp.Or(checkAddresses(m, p.cfg.Ensemble.MultiAddress), claim(owners, name, m))
+			err = cmp.Or(checkAddresses(m, p.cfg.Ensemble.MultiAddress), taken.add(name, m))
 		}
 		if err != nil {
 			p.reject(name, err)
@@ -73,27 +73,43 @@ func (p *parser) readMembers(lines []string) ensemble.Members {
 	return members
 }
 
-// claim records what only one member can have. A client address on another host
-// than the member's, such as loopback or the wildcard, can be on every line.
-func claim(owners map[string]string, line string, m ensemble.Member) error {
-	claims := []string{"id " + strconv.FormatInt(m.ID, 10)}
-	clientPortIsLeft := m.ClientPort != 0
+// A claim is a server line's hold on an id or an address.
+type claim struct {
+	line string
+	// isShared marks a client address on loopback or the wildcard. Each machine
+	// has its own, so every member may name the same one, as behind a sidecar.
+	isShared bool
+}
+
+// claims holds what only one member can have. A peer that dials a member takes whoever
+// answers for that member, so two with one address could have one server vote twice.
+type claims map[string]claim
+
+// add records a member's id and addresses. A client address on another host than
+// the member's, such as a load balancer, can be on every line.
+func (all claims) add(line string, m ensemble.Member) error {
+	var err error
+	take := func(what string, isShared bool) {
+		if other, taken := all[what]; taken && (!isShared || !other.isShared) {
+			err = cmp.Or(err, fmt.Errorf("%s already uses the %s; change one of them", other.line, what))
+		} else {
+			all[what] = claim{line, isShared}
+		}
+	}
+	address := func(host string, port int) string {
+		return "address " + net.JoinHostPort(canonical(host), strconv.Itoa(port))
+	}
+	take("id "+strconv.FormatInt(m.ID, 10), false)
+	var hasClientHost bool
 	for _, a := range m.Addresses() {
-		ports := []int{a.QuorumPort, a.ElectionPort}
-		if clientPortIsLeft && canonical(m.ClientHost) == canonical(a.Host) {
-			ports, clientPortIsLeft = append(ports, m.ClientPort), false
-		}
-		for _, port := range ports {
-			claims = append(claims, "address "+net.JoinHostPort(canonical(a.Host), strconv.Itoa(port)))
-		}
+		take(address(a.Host, a.QuorumPort), false)
+		take(address(a.Host, a.ElectionPort), false)
+		hasClientHost = hasClientHost || canonical(m.ClientHost) == canonical(a.Host)
 	}
-	for _, c := range claims {
-		if owner, taken := owners[c]; taken {
-			return fmt.Errorf("%s already uses the %s; change one of them", owner, c)
-		}
-		owners[c] = line
+	if hasClientHost && m.ClientPort != 0 {
+		take(address(m.ClientHost, m.ClientPort), isLoopback(m.ClientHost) || ensemble.IsWildcard(m.ClientHost))
 	}
-	return nil
+	return err
 }
 
 // canonical gives one spelling to a host, without resolving it.

@@ -72,10 +72,10 @@ func Reconfigure(cfg *ensemble.Config, members ensemble.Members, joining, leavin
 		m, err = ParseMembership(strings.ReplaceAll(string(whole), ",", "\n"))
 		next = m.Members
 	}
-	owners := map[string]string{}
+	taken := claims{}
 	for _, m := range next {
 		name := fmt.Sprint("server.", m.ID)
-		err = cmp.Or(err, inPart(name, checkAddresses(m, cfg.MultiAddress)), claim(owners, name, m))
+		err = cmp.Or(err, inPart(name, checkAddresses(m, cfg.MultiAddress)), taken.add(name, m))
 	}
 	return next, err
 }
