@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
 )
 
@@ -23,6 +25,7 @@ func TestEnsembleConfirmsASyncWithAQuorum(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := rig.NewEnsemble(t, kinds.leader, 2, rig.Settings{"syncLimit": "1000", "tickTime": "2000"})
 			observer := e.AddObserver(rig.Paddock)
+			apacheObserver := e.AddObserver(rig.Apache)
 			e.Members[0].Kind = kinds.followers
 			leader, follower := e.Start(e.Members...), e.Members[0]
 			if leader == follower {
@@ -39,6 +42,8 @@ func TestEnsembleConfirmsASyncWithAQuorum(t *testing.T) {
 				}
 			}
 
+			wantSyncsAndWritesAnsweredInTurn(t, apacheObserver.Dial())
+
 			follower.Pause()
 			patience := conn.Timeout
 			conn.Timeout = 300 * time.Millisecond // Time for a wrong answer to show itself.
@@ -52,5 +57,19 @@ func TestEnsembleConfirmsASyncWithAQuorum(t *testing.T) {
 			}
 			wantSameTrees(t, e)
 		})
+	}
+}
+
+// An Apache learner would never answer a write whose commit overtook the sync before it.
+func wantSyncsAndWritesAnsweredInTurn(t *testing.T, conn *client.Conn) {
+	t.Helper()
+	burst := slices.Repeat([]proto.Request{{Op: proto.OpSync, Path: "/"}, {Op: proto.OpSetData, Path: "/a", Version: proto.AnyVersion}}, 50)
+	if err := conn.Send(burst...); err != nil {
+		t.Fatal(err)
+	}
+	for i := range burst {
+		if reply, err := conn.Receive(); err != nil || reply.Code != proto.OK {
+			t.Fatalf("request %d got %v, %v", i, reply.Code, err)
+		}
 	}
 }

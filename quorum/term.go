@@ -33,6 +33,12 @@ func (t lockedTerm) Membership() (ensemble.Membership, bool) {
 	return t.Term.Membership()
 }
 
+func (t lockedTerm) VerifiesPasswords() ([]int64, map[int64]bool) {
+	t.peer.mu.Lock()
+	defer t.peer.mu.Unlock()
+	return t.Term.VerifiesPasswords()
+}
+
 func (t lockedTerm) HasQuorum(members ensemble.Members) bool {
 	t.peer.mu.Lock()
 	defer t.peer.mu.Unlock()

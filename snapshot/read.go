@@ -128,6 +128,7 @@ func (d *decoder) header() Header {
 		}
 		h.ACLs[id] = list
 	}
+	d.fail(h.takeVerifiers())
 	return h
 }
 

@@ -37,6 +37,8 @@ type Header struct {
 	Sessions map[int64]int32
 	// ACLs maps the ids that nodes use to lists.
 	ACLs map[int64][]ACL
+	// Verifiers holds what checks the password of each session that has a random one.
+	Verifiers map[int64]string
 }
 
 // ACL is one entry of an access control list.

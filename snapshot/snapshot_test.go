@@ -34,7 +34,7 @@ type contents struct {
 
 func sample() contents {
 	return contents{
-		Header{map[int64]int32{-5: 4000, 7: 6000}, map[int64][]ACL{1: {{1, "ip", "::1"}, {31, "digest", "a:b"}}}},
+		Header{map[int64]int32{-5: 4000, 7: 6000}, map[int64][]ACL{1: {{1, "ip", "::1"}, {31, "digest", "a:b"}}}, map[int64]string{-5: "\x01\xff"}},
 		[]Node{{"", []byte{}, OpenACL, Stat{}}, {"/é", nil, 1, Stat{1, 2, 3, 4, 5, 6, 7, 8, 9}}},
 		Trailer{Zxid: 9, Digest: 1 << 63, HasDigest: true},
 	}

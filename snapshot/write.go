@@ -71,10 +71,11 @@ func (e *encoder) header(h Header) {
 	for _, id := range slices.Sorted(maps.Keys(h.Sessions)) {
 		b = jute.AppendInt32(jute.AppendInt64(b, id), h.Sessions[id])
 	}
-	b = jute.AppendInt32(b, len(h.ACLs))
-	for _, id := range slices.Sorted(maps.Keys(h.ACLs)) {
-		b = jute.AppendInt32(jute.AppendInt64(b, id), len(h.ACLs[id]))
-		for _, entry := range h.ACLs[id] {
+	table := h.table()
+	b = jute.AppendInt32(b, len(table))
+	for _, id := range slices.Sorted(maps.Keys(table)) {
+		b = jute.AppendInt32(jute.AppendInt64(b, id), len(table[id]))
+		for _, entry := range table[id] {
 			b = jute.AppendText(jute.AppendText(jute.AppendInt32(b, entry.Perms), entry.Scheme), entry.ID)
 		}
 	}

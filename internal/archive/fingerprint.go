@@ -11,13 +11,16 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// fingerprint tells a transaction from another with the same zxid. Of a failed
-// multi it takes only the header: Apache rewrites the parts as it applies them,
-// so two members can hold it in different bytes.
+// fingerprint tells a transaction from another with the same zxid. It leaves out
+// what Apache logs in other bytes: a failed multi's parts, and a password's verifier.
 func fingerprint(record wal.Record) string {
 	const headerSize = 32
-	if x := new(txn.Txn); x.Decode(record) == nil && x.Type == proto.OpMulti && x.Failed() {
+	switch x := new(txn.Txn); {
+	case x.Decode(record) != nil:
+	case x.Type == proto.OpMulti && x.Failed():
 		record = record[:headerSize]
+	default:
+		record = record[:len(record)-len(x.Verifier)]
 	}
 	sum := sha256.Sum256(record)
 	return hex.EncodeToString(sum[:16])

@@ -67,10 +67,17 @@ type Sessions struct {
 	MinTimeout time.Duration
 	MaxTimeout time.Duration
 
-	HasSecret  bool
+	Passwords  string
 	SecretFile string
-	Secret     string // Set by [Config.LoadCredentials]. Without it, passwords are Apache's.
+	Secret     string // Set by [Config.LoadCredentials].
 }
+
+// The kinds of password that new sessions get.
+const (
+	RandomPasswords = "random" // Or Apache's, while some member could not check a random one.
+	SecretPasswords = "secret" // Derived from the session's id and a secret.
+	ApachePasswords = "apache" // Derived from the id alone.
+)
 
 // Throttle holds the limits on requests in flight. A limit of 0 means none.
 type Throttle struct {

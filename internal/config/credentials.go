@@ -17,7 +17,7 @@ const minSessionSecret = 32
 // LoadCredentials reads the JAAS file, its keytabs and the secret of session
 // passwords. Only a server needs them, and may be the only one allowed to read them.
 func (c *Config) LoadCredentials() (warnings []string, err error) {
-	if c.Sessions.HasSecret {
+	if c.Sessions.Passwords == SecretPasswords {
 		if err := c.Sessions.loadSecret(); err != nil {
 			return nil, err
 		}

@@ -29,7 +29,7 @@ func minimal() Config {
 			Port: 2181, MaxConnsPerHost: 60, MaxWatches: 2_000_000, MaxFrame: 1<<20 - 1, HandshakeTimeout: 10 * time.Second,
 			LargeRequestBytes: 100 << 20, Words: []string{"srvr"},
 		},
-		Sessions: Sessions{Tick: 3 * time.Second, MinTimeout: 6 * time.Second, MaxTimeout: time.Minute},
+		Sessions: Sessions{Tick: 3 * time.Second, MinTimeout: 6 * time.Second, MaxTimeout: time.Minute, Passwords: RandomPasswords},
 		Throttle: Throttle{GlobalOutstanding: 1000, StallTime: 100 * time.Millisecond, DropStale: true},
 		Tree: Tree{
 			Digest: true, CloseSessionTxn: true, SweepInterval: time.Minute, SweepMaxPerMinute: 10000,
@@ -104,9 +104,11 @@ func TestAccepted(t *testing.T) {
 		},
 		"4lw.commands.whitelist=*": func(c *Config) { c.Network.Words = []string{"*", "srvr"} },
 
-		"tickTime=100": func(c *Config) { c.Sessions = Sessions{Tick: 100 * ms, MinTimeout: 200 * ms, MaxTimeout: 2000 * ms} },
+		"tickTime=100": func(c *Config) {
+			c.Sessions = Sessions{Tick: 100 * ms, MinTimeout: 200 * ms, MaxTimeout: 2000 * ms, Passwords: RandomPasswords}
+		},
 		"minSessionTimeout=1\nmaxSessionTimeout=60000000": func(c *Config) {
-			c.Sessions = Sessions{Tick: 3000 * ms, MinTimeout: ms, MaxTimeout: 60000000 * ms}
+			c.Sessions = Sessions{Tick: 3000 * ms, MinTimeout: ms, MaxTimeout: 60000000 * ms, Passwords: RandomPasswords}
 		},
 
 		`globalOutstandingLimit=1

@@ -80,7 +80,7 @@ func authKeys(c *Config) []key {
 			return nil
 		}},
 
-		{"sessionPasswords", "apache", either(&c.Sessions.HasSecret, "secret", "apache")},
+		{"sessionPasswords", RandomPasswords, choice(&c.Sessions.Passwords, RandomPasswords, SecretPasswords, ApachePasswords)},
 		{secretFileKey, "", text(&c.Sessions.SecretFile)},
 		{"audit.enable", "false", boolean(&c.Audit.Enabled)},
 		{"audit.file", "", text(&c.Audit.File)},
@@ -212,9 +212,9 @@ func (p *parser) checkAuth() {
 	refuse(peers.Enabled && auth.SASL.JAASFile == "", "quorum.auth.enableSasl", "peers have no credentials; set "+jaasKey+" to a JAAS file")
 
 	sessions := &p.cfg.Sessions
-	refuse(sessions.HasSecret && sessions.SecretFile == "", "sessionPasswords",
+	refuse(sessions.Passwords == SecretPasswords && sessions.SecretFile == "", "sessionPasswords",
 		"there is no secret; set "+secretFileKey+" to a file that is the same on every member, made by: openssl rand -base64 32")
-	refuse(!sessions.HasSecret && sessions.SecretFile != "" && !p.given("sessionPasswords"), secretFileKey,
+	refuse(sessions.SecretFile != "" && !p.given("sessionPasswords"), secretFileKey,
 		"it would go unused; set sessionPasswords=secret")
 }
 

@@ -41,6 +41,9 @@ type Term interface {
 
 	// Membership returns the one in force, and whether a change of it is under way.
 	Membership() (active Membership, isChanging bool)
+	// VerifiesPasswords returns the other members, and whether each of those within
+	// reach can resume a session that has a random password.
+	VerifiesPasswords() (members []int64, said map[int64]bool)
 	// HasQuorum reports whether a leader and its synced followers make a quorum of members.
 	HasQuorum(members Members) bool
 	// Propose broadcasts a leader's next transaction.

@@ -62,6 +62,7 @@ func newBatch() *batch { return &batch{data: []byte{}} }
 
 func (b *builder) begin(h snapshot.Header) {
 	b.Builder, b.lists = tree.NewBuilder(h.Sessions), map[int64]acl.List{snapshot.OpenACL: acl.Open}
+	b.AddVerifiers(h.Verifiers)
 	for id, stored := range h.ACLs {
 		entries := make([]acl.Entry, len(stored))
 		for i := range stored {

@@ -34,7 +34,7 @@ func WriteBody(w io.Writer, v *tree.View) error {
 }
 
 func contents(v *tree.View) (snapshot.Header, iter.Seq[snapshot.Node]) {
-	header := snapshot.Header{Sessions: v.Sessions, ACLs: map[int64][]snapshot.ACL{}}
+	header := snapshot.Header{Sessions: v.Sessions, Verifiers: v.Verifiers, ACLs: map[int64][]snapshot.ACL{}}
 	ids := map[acl.List]int64{}
 	var last acl.List
 	for list := range v.ACLs() {

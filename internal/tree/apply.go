@@ -39,8 +39,12 @@ func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 	case x.Failed():
 	case x.Type == proto.OpCreateSession:
 		t.sessions[x.Session] = x.TimeoutMs
+		if delete(t.verifiers, x.Session); x.Verifier != "" {
+			t.verifiers[x.Session] = x.Verifier
+		}
 	case x.Type == proto.OpCloseSession:
 		delete(t.sessions, x.Session)
+		delete(t.verifiers, x.Session)
 		for _, path := range x.Ephemerals {
 			t.delete(x.Zxid, path, out)
 		}

@@ -19,6 +19,7 @@ type pathSet = map[string]struct{}
 type Tree struct {
 	nodes      *slab.Slab
 	sessions   map[int64]int32
+	verifiers  map[int64]string // Of the sessions with random passwords.
 	ephemerals map[int64]pathSet
 	reapable   pathSet // Containers and TTL nodes.
 	quotas     pathSet // Paths that have limits.
@@ -88,6 +89,9 @@ func (t *Tree) HasSession(id int64) bool {
 	_, open := t.sessions[id]
 	return open
 }
+
+// Verifier returns what checks a session's password, or "" if that is derived from its id.
+func (t *Tree) Verifier(session int64) string { return t.verifiers[session] }
 
 // Owners yields each session that has ephemerals. In a directory written by
 // Apache, some may be sessions that are no longer open.

@@ -12,16 +12,17 @@ import (
 // View is a tree as it was at one zxid. It needs no lock, and stays the same
 // while the tree moves on.
 type View struct {
-	Zxid     int64
-	Digest   uint64
-	Sessions map[int64]int32
-	Size     Size
-	nodes    slab.Nodes
+	Zxid      int64
+	Digest    uint64
+	Sessions  map[int64]int32
+	Verifiers map[int64]string
+	Size      Size
+	nodes     slab.Nodes
 }
 
 // Freeze returns a view of the tree as it is. No node is copied until it changes.
 func (t *Tree) Freeze() *View {
-	return &View{t.zxid, t.digest.total, maps.Clone(t.sessions), t.Size(), t.nodes.Freeze()}
+	return &View{t.zxid, t.digest.total, maps.Clone(t.sessions), maps.Clone(t.verifiers), t.Size(), t.nodes.Freeze()}
 }
 
 // Nodes yields every path and node, parents first. The root's path is empty.
@@ -49,6 +50,7 @@ func NewBuilder(sessions map[int64]int32) Builder {
 	t := &Tree{
 		nodes:      slab.New(),
 		sessions:   map[int64]int32{},
+		verifiers:  map[int64]string{},
 		ephemerals: map[int64]pathSet{},
 		reapable:   pathSet{},
 		quotas:     pathSet{},
@@ -56,6 +58,9 @@ func NewBuilder(sessions map[int64]int32) Builder {
 	maps.Copy(t.sessions, sessions)
 	return Builder{t}
 }
+
+// AddVerifiers adds those of the sessions' passwords.
+func (b Builder) AddVerifiers(verifiers map[int64]string) { maps.Copy(b.tree.verifiers, verifiers) }
 
 // Add adds a node, with a copy of data. The root comes first, and a parent before its children.
 func (b Builder) Add(path string, stat Stat, data []byte, list acl.List) error {

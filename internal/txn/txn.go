@@ -50,8 +50,10 @@ type Txn struct {
 	Change
 	Parts      []Change // Of a multi.
 	Ephemerals []string // Of a closeSession. Nil leaves the list out.
-	Digest     uint64   // Of the tree after this transaction.
-	HasDigest  bool
+	// Verifier checks a createSession's random password. It follows the digest, where Apache has stopped reading.
+	Verifier  string
+	Digest    uint64 // Of the tree after this transaction.
+	HasDigest bool
 }
 
 // Failed reports whether t records a refusal, and so changes nothing.
@@ -99,8 +101,10 @@ func (t *Txn) Append(b []byte) []byte {
 	}
 	if t.HasDigest {
 		b = jute.AppendInt64(jute.AppendInt32(b, digestVersion), t.Digest)
+	} else if t.Verifier != "" {
+		b = append(b, make([]byte, digestSize)...) // Apache ignores a digest of another version.
 	}
-	return b
+	return append(b, t.Verifier...)
 }
 
 func (c *Change) appendBody(b []byte) []byte {
@@ -156,8 +160,11 @@ func (t *Txn) Decode(payload []byte) error {
 			return err
 		}
 	}
-	t.HasDigest = isDigest(r.Rest())
-	if t.HasDigest {
+	rest := r.Rest()
+	if t.Type == proto.OpCreateSession && len(rest) > digestSize {
+		rest, t.Verifier = rest[:digestSize], string(rest[digestSize:])
+	}
+	if t.HasDigest = isDigest(rest); t.HasDigest {
 		r.Int32()
 		t.Digest = uint64(r.Int64())
 	}

@@ -36,6 +36,7 @@ type Pace struct {
 type History struct {
 	t        testing.TB
 	pace     Pace
+	addrs    []string
 	began    time.Time
 	sessions []*session
 	issued   atomic.Int64 // Operations begun.
@@ -53,13 +54,13 @@ func Start(t testing.TB, addrs ...string) *History {
 // Start is [Start] at this pace.
 func (p Pace) Start(t testing.TB, addrs ...string) *History {
 	ctx, cancel := context.WithCancel(t.Context())
-	h := &History{t: t, pace: p, began: time.Now(), cancel: cancel}
+	h := &History{t: t, pace: p, addrs: addrs, began: time.Now(), cancel: cancel}
 	t.Cleanup(h.Stop)
 	for id := range sessionCount {
 		s := &session{id: id, history: h, random: rand.New(rand.NewPCG(uint64(id), 0)), register: -1}
 		h.sessions = append(h.sessions, s)
 		h.running.Go(func() {
-			if err := s.run(ctx, addrs); err != nil {
+			if err := s.run(ctx); err != nil {
 				t.Errorf("session %d (%#x): %v", id, s.hello.Session, err)
 			}
 		})
@@ -117,14 +118,15 @@ func (h *History) Check(conn *client.Conn) {
 	if len(record) == 0 {
 		h.t.Fatal("the history is empty")
 	}
-	if err := check(append(record, h.readFinalStates(conn, record)...), await.Patience); err != nil {
+	record = append(record, h.readFinalStates(conn, record)...)
+	if err := check(record, await.Patience); err != nil {
 		h.t.Fatal(err)
 	}
 	outcomes := map[outcome]int{}
 	for _, op := range record {
 		outcomes[op.outcome]++
 	}
-	if outcomes[written] == 0 || outcomes[refused] == 0 || outcomes[read] == 0 || outcomes[synced] == 0 {
+	if outcomes[written] == 0 || outcomes[refused] == 0 || outcomes[read] == 0 {
 		h.t.Errorf("the history lacks a kind of operation: %v", outcomes)
 	}
 	h.t.Logf("the history is linearizable: %v", outcomes)

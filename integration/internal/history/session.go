@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/release"
 )
 
 const (
@@ -33,6 +35,8 @@ type session struct {
 	history *History
 	random  *rand.Rand
 	hello   proto.Hello
+	// trustsSync is true while its server must show all earlier writes after a sync.
+	trustsSync bool
 
 	register int   // The latest that it knows to exist.
 	version  int32 // The latest that it saw there.
@@ -41,7 +45,8 @@ type session struct {
 	connections, completed atomic.Int64
 }
 
-func (s *session) run(ctx context.Context, addrs []string) error {
+func (s *session) run(ctx context.Context) error {
+	addrs := s.history.addrs
 	s.hello.TimeoutMs = int32(s.history.pace.SessionTimeout.Milliseconds())
 	for next := s.id; ctx.Err() == nil; next++ {
 		addr := addrs[next%len(addrs)]
@@ -66,6 +71,11 @@ func (s *session) connect(ctx context.Context, addr string) error {
 	conn.Timeout = replyTimeout
 	s.hello.Session, s.hello.Password = conn.Welcome.Session, conn.Welcome.Password[:]
 	s.connections.Add(1)
+	status, err := client.Dialer{}.Ask(handshake, addr, "srvr")
+	if err != nil {
+		return err
+	}
+	s.trustsSync = keepsSyncsPromise(status, len(s.history.addrs))
 	for {
 		if err := s.step(conn); err != nil {
 			return err
@@ -73,6 +83,12 @@ func (s *session) connect(ctx context.Context, addr string) error {
 		s.completed.Add(1)
 		time.Sleep(s.history.pace.Pause)
 	}
+}
+
+// keepsSyncsPromise judges a server by its answer to srvr. An Apache leader answers a
+// sync without waiting even for its own commits, and asks no quorum for a follower's.
+func keepsSyncsPromise(status string, servers int) bool {
+	return strings.Contains(status, release.Version) || strings.Contains(status, "Mode: follower") && servers <= 3
 }
 
 func (s *session) step(conn *client.Conn) error {
@@ -98,6 +114,9 @@ func (s *session) step(conn *client.Conn) error {
 func (s *session) read(conn *client.Conn, kind outcome) error {
 	op := operation{session: s.id, register: s.register, outcome: kind, call: s.history.now()}
 	if kind == synced {
+		if !s.trustsSync {
+			op.outcome = read
+		}
 		if _, err := s.do(conn, proto.Request{Op: proto.OpSync, Path: "/"}, proto.OK); err != nil {
 			return err
 		}

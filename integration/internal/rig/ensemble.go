@@ -107,7 +107,7 @@ func (e *Ensemble) Start(members ...*Member) *Member {
 // Swap stops m, starts it as kind, and then is [Ensemble.AwaitLeader].
 func (e *Ensemble) Swap(m *Member, kind Kind) *Member {
 	e.t.Helper()
-	if status := m.Stop(); m.Kind == Paddock && status != 0 {
+	if status := m.Stop(); m.Kind != Apache && status != 0 {
 		e.t.Fatalf("%s exited with %d", m, status)
 	}
 	m.Kind = kind

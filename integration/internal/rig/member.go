@@ -16,6 +16,8 @@ type Kind string
 const (
 	Apache  Kind = "Apache"
 	Paddock Kind = "Paddock"
+	// LastRelease is the Paddock that a rolling upgrade must work from.
+	LastRelease Kind = "Paddock's last release"
 )
 
 // Member is one server of an [Ensemble].
@@ -29,8 +31,11 @@ type Member struct {
 func (m *Member) String() string { return fmt.Sprintf("server.%d (%s)", m.ID, m.Kind) }
 
 func (m *Member) kindsCommand(s *Server) *exec.Cmd {
-	if m.Kind == Apache {
+	switch m.Kind {
+	case Apache:
 		return apacheCommand(s)
+	case LastRelease:
+		return exec.Command(lastReleaseBinary(s.t), "serve", s.ConfigFile)
 	}
 	return paddockCommand(s)
 }

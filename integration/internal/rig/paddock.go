@@ -50,3 +50,22 @@ func PaddockBinary(t testing.TB) string {
 	paddockBuild.run(t, cmd)
 	return binary
 }
+
+const lastRelease = "82f7982"
+
+var lastReleaseBuild build
+
+// lastReleaseBinary builds the last release from the repository's history.
+func lastReleaseBinary(t testing.TB) string {
+	t.Helper()
+	dir := filepath.Join(Root(t), "bin", "release")
+	const script = `set -eo pipefail
+		git cat-file -e "$1" || { echo "this clone lacks the last release: run git fetch --unshallow"; exit 1; }
+		source=$(mktemp -d); trap 'rm -r "$source"' EXIT
+		git archive "$1" | tar -x -C "$source"
+		go build -C "$source" -o "$2/paddock" ./cmd/paddock`
+	cmd := exec.Command("bash", "-c", script, "build", lastRelease, dir)
+	cmd.Dir = Root(t)
+	lastReleaseBuild.run(t, cmd)
+	return filepath.Join(dir, "paddock")
+}

@@ -29,3 +29,16 @@ func (e *Election) Ships() bool {
 		return c.said.HasBucket && (c.id == e.mine.Leader || c.id < e.cfg.ID && isLive)
 	})
 }
+
+// VerifiesPasswords returns the other members, and what those within reach say of [wire.Trailer.VerifiesPasswords].
+func (e *Election) VerifiesPasswords() (members []int64, said map[int64]bool) {
+	said = map[int64]bool{}
+	for _, m := range e.cfg.Members {
+		if c := e.find(m.ID); c != nil && m.ID != e.cfg.ID {
+			if members = append(members, m.ID); c.hasSpoken {
+				said[m.ID] = c.said.VerifiesPasswords
+			}
+		}
+	}
+	return members, said
+}

@@ -14,6 +14,8 @@ type Trailer struct {
 	HasBucket bool
 	Serving   bool // The peer has a term's history, and could ship it.
 	Abstains  bool // No quorum may count the peer until a leader has synced it.
+	// VerifiesPasswords is true if the peer can resume a session that has a random password.
+	VerifiesPasswords bool
 }
 
 const (
@@ -23,7 +25,9 @@ const (
 )
 
 // flags lists the flags, from the lowest bit up.
-func (t *Trailer) flags() [3]*bool { return [...]*bool{&t.HasBucket, &t.Serving, &t.Abstains} }
+func (t *Trailer) flags() [4]*bool {
+	return [...]*bool{&t.HasBucket, &t.Serving, &t.Abstains, &t.VerifiesPasswords}
+}
 
 func (t Trailer) append(b []byte) []byte {
 	if !t.Paddock {

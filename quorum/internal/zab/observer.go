@@ -10,14 +10,6 @@ import (
 
 // This file is an observer's dealings with observer masters.
 
-// Election is what the voters have said of themselves.
-type Election interface {
-	// Followers returns the voters that back a leader.
-	Followers(leader int64) []int64
-	// MayLead reports whether an epoch can be a leader's.
-	MayLead(leader, epoch int64) bool
-}
-
 // chooseSource returns whom to learn from, and how long that one has to answer.
 // An observer tries the followers in turn, and then falls back on the leader.
 func (l *learner) chooseSource() (_ ensemble.Member, patience time.Duration) {

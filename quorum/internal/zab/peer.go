@@ -50,6 +50,16 @@ type Link interface {
 	Close()
 }
 
+// Election is what the other peers have said of themselves.
+type Election interface {
+	// Followers returns the voters that back a leader.
+	Followers(leader int64) []int64
+	// MayLead reports whether an epoch can be a leader's.
+	MayLead(leader, epoch int64) bool
+	// VerifiesPasswords is as in [ensemble.Term].
+	VerifiesPasswords() (members []int64, said map[int64]bool)
+}
+
 // Config is what a [Peer] is made from.
 type Config struct {
 	ensemble.Config
@@ -57,8 +67,7 @@ type Config struct {
 	Log     ensemble.Log
 	Replica ensemble.Replica
 	// Dial returns at once, with a link that queues until it is connected.
-	Dial func(leader ensemble.Member) Link
-	// Election is asked only with an ObserverMasterPort.
+	Dial     func(leader ensemble.Member) Link
 	Election Election
 	Logger   *slog.Logger
 	// Metrics may be nil.

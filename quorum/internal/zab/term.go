@@ -31,6 +31,10 @@ type term struct {
 func (t *term) Role() ensemble.Role { return t.role }
 func (t *term) Epoch() int64        { return t.epoch }
 
+func (t *term) VerifiesPasswords() ([]int64, map[int64]bool) {
+	return t.cfg.Election.VerifiesPasswords()
+}
+
 // serve commits the history up to z, hands the replica its term, and then calls next.
 func (t *term) serve(z int64, handle ensemble.Term, next func()) {
 	t.phase = broadcast

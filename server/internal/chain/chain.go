@@ -40,7 +40,8 @@ const standaloneID = 1
 // Unless it says otherwise, a method needs orderMu and the state's read lock.
 type route interface {
 	write(from *Client, next *call, now time.Time)
-	openSession(id int64, timeout time.Duration)
+	// openSession amends an open session instead, if v takes Apache's password too.
+	openSession(id int64, timeout time.Duration, v session.Verifier)
 	closeSession(id int64)
 	setIdentity(session int64, data []byte)
 	// claim moves a session here. It has set open when the next barrier passes.
@@ -67,6 +68,10 @@ type barrier struct {
 
 // Chain is safe for concurrent use.
 type Chain struct {
+	// AllMembersVerify reports whether the other members can check a random password.
+	// It is set before the first connection, unless sessions cannot leave this chain.
+	AllMembersVerify func() bool
+
 	cfg      *config.Config
 	log      *slog.Logger
 	route    route
@@ -97,7 +102,7 @@ type Chain struct {
 	tree    *tree.Tree
 	watches watch.Table[*Client]
 	clients map[int64]*Client // By session.
-	locals  *session.Tracker
+	locals  localSessions
 	commit  commitScratch
 	writes  writeTallies
 }
@@ -117,7 +122,7 @@ func newChain(cfg *config.Config, state *State, r route, epoch int64, log *slog.
 		state:      state,
 		tree:       state.tree,
 		clients:    map[int64]*Client{},
-		locals:     session.NewTracker(cfg.Sessions),
+		locals:     localSessions{Tracker: session.NewTracker(cfg.Sessions)},
 		opensLocal: cfg.Modes.LocalSessions,
 	}
 	if cfg.Ensemble != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/outbox"
+	"github.com/paddock-zk/paddock/server/internal/session"
 	"github.com/paddock-zk/paddock/server/internal/throttle"
 )
 
@@ -21,8 +22,9 @@ const maxDeferredReads = 128
 
 // Client is a connection that holds a session.
 type Client struct {
-	Session int64
-	Timeout time.Duration
+	Session  int64
+	Password session.Password
+	Timeout  time.Duration
 
 	chain    *Chain
 	who      *auth.Principal

@@ -8,13 +8,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/auth"
-	"github.com/paddock-zk/paddock/server/internal/session"
 )
-
-// Password returns the password of the client's session.
-func (c *Client) Password() [proto.PasswordSize]byte {
-	return session.PasswordUnder(c.chain.cfg.Sessions.Secret, c.Session)
-}
 
 // stepLogin takes a SASL token, outside the locks because that can read a keytab.
 // It leaves the reply in next.Data, and the id that has been proved in next.Path.

@@ -141,7 +141,9 @@ func (l *Leader) Forwarded(from int64, requests []ensemble.Request) {
 func (l *Leader) proposeForwarded(from int64, origin prep.Origin, r *ensemble.Request) {
 	op := proto.Op(r.Op)
 	if op == proto.OpCreateSession {
-		l.proposeSession(from, r.Session, milliseconds(jute.NewReader(r.Body).Int32()))
+		body := jute.NewReader(r.Body)
+		timeout := milliseconds(body.Int32())
+		l.proposeSession(from, r.Session, timeout, session.Verifier(body.Rest()))
 		return
 	}
 	req, code := proto.Request{Xid: r.Cxid}, proto.OK
@@ -217,18 +219,27 @@ func (l *Leader) propose(client *Client, from prep.Origin, req *proto.Request, c
 	l.proposer.Propose(l.prep.Write(&p.txn, from, req))
 }
 
-func (l *Leader) proposeSession(owner, id int64, timeout time.Duration) {
-	l.sessions.Track(id, timeout)
-	l.owners[id] = owner
-	l.proposer.Propose(l.prep.OpenSession(&l.proposals.push().txn, prep.Origin{Session: id, TimeMs: clock.Now().UnixMilli()}, timeout))
+func (l *Leader) proposeSession(owner, id int64, timeout time.Duration, v session.Verifier) {
+	if !v.IsValid() {
+		v = "" // A later release's. Its server then derives the password.
+	}
+	switch {
+	case !v.TakesApaches():
+		l.sessions.Track(id, timeout)
+		l.owners[id] = owner
+	case !l.sessions.Has(id): // To amend it would bring it back.
+		return
+	}
+	from := prep.Origin{Session: id, TimeMs: clock.Now().UnixMilli()}
+	l.proposer.Propose(l.prep.OpenSession(&l.proposals.push().txn, from, timeout, string(v)))
 }
 
 func (l *Leader) write(from *Client, next *call, now time.Time) {
 	l.propose(from, prep.Origin{Session: from.Session, Local: from.local, Who: from.who, TimeMs: now.UnixMilli()}, &next.Request, next.code)
 }
 
-func (l *Leader) openSession(id int64, timeout time.Duration) {
-	l.proposeSession(l.serverID, id, timeout)
+func (l *Leader) openSession(id int64, timeout time.Duration, v session.Verifier) {
+	l.proposeSession(l.serverID, id, timeout, v)
 }
 
 func (l *Leader) closeSession(id int64) {

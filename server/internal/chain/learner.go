@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/prep"
+	"github.com/paddock-zk/paddock/server/internal/session"
 )
 
 // Learner is the chain of a follower or an observer. The leader sends it no
@@ -131,8 +132,8 @@ func (l *Learner) write(from *Client, next *call, _ time.Time) {
 	l.forward(from.Session, &next.Request, from.who.Proofs())
 }
 
-func (l *Learner) openSession(id int64, timeout time.Duration) {
-	body := jute.AppendInt32(nil, int32(timeout.Milliseconds()))
+func (l *Learner) openSession(id int64, timeout time.Duration, v session.Verifier) {
+	body := append(jute.AppendInt32(nil, int32(timeout.Milliseconds())), v...) // An Apache leader reads only the timeout.
 	l.term.Forward(ensemble.Request{Session: id, Op: int32(proto.OpCreateSession), Body: body})
 }
 

@@ -3,27 +3,49 @@ package chain
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/session"
 )
 
 // A local session is known to one chain alone, and takes no transaction to open
 // or close. It may write, but must become global to own an ephemeral.
 
+// localSessions is safe for concurrent use.
+type localSessions struct {
+	*session.Tracker
+	verifiers sync.Map // A session.Verifier for each id.
+}
+
+func (l *localSessions) verifier(id int64) (v session.Verifier, isOpen bool) {
+	stored, isOpen := l.verifiers.Load(id)
+	v, _ = stored.(session.Verifier)
+	return v, isOpen
+}
+
+// Forget reports whether the session was live.
+func (l *localSessions) Forget(id int64) bool {
+	l.verifiers.Delete(id)
+	return l.Tracker.Forget(id)
+}
+
 // ExpireLocalSessions runs until ctx ends.
 func (c *Chain) ExpireLocalSessions(ctx context.Context) {
 	c.locals.Run(ctx, func(id int64) {
+		c.locals.Forget(id)
 		c.dropConnection(id)
 		c.log.Info("local session expired", "session", zxid.Hex(id))
 	})
 }
 
-func (c *Chain) openLocal(client *Client) error {
+func (c *Chain) openLocal(client *Client, v session.Verifier) error {
 	if !c.begin(func() { client.Session = c.ids.Next(c.tree.HasSession) }) {
 		return ErrStopped
 	}
 	client.local = true
+	c.locals.verifiers.Store(client.Session, v)
 	c.locals.Track(client.Session, client.Timeout)
 	return nil
 }
@@ -31,6 +53,7 @@ func (c *Chain) openLocal(client *Client) error {
 // screenLocal takes a local session's write or sync before its route does, under the route's locks.
 func (c *Client) screenLocal(write *call) {
 	chain := c.chain
+	v, _ := chain.locals.verifier(c.Session)
 	switch {
 	case write.Op == proto.OpCloseSession:
 		chain.locals.Forget(c.Session)
@@ -44,7 +67,7 @@ func (c *Client) screenLocal(write *call) {
 		write.code, write.proposes = proto.SessionExpired, false
 	default:
 		c.local = false
-		chain.route.openSession(c.Session, c.Timeout)
+		chain.route.openSession(c.Session, c.Timeout, v)
 	}
 }
 

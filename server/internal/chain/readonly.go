@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/server/internal/session"
 )
 
 var errReadOnly = errors.New("this server has no leader, and serves only new sessions of read-only clients")
@@ -28,10 +29,10 @@ type nowhere struct{ state *State }
 
 const noWrites = "chain: a write has reached a read-only chain"
 
-func (nowhere) write(*Client, *call, time.Time)  { panic(noWrites) }
-func (nowhere) openSession(int64, time.Duration) { panic(noWrites) }
-func (nowhere) closeSession(int64)               { panic(noWrites) }
-func (nowhere) setIdentity(int64, []byte)        { panic(noWrites) }
+func (nowhere) write(*Client, *call, time.Time)                    { panic(noWrites) }
+func (nowhere) openSession(int64, time.Duration, session.Verifier) { panic(noWrites) }
+func (nowhere) closeSession(int64)                                 { panic(noWrites) }
+func (nowhere) setIdentity(int64, []byte)                          { panic(noWrites) }
 
 // A global session may live on at the other servers. So it is turned away, and not told that it has expired.
 func (n nowhere) claim(id int64, _ time.Duration, open *bool) { *open = n.state.tree.HasSession(id) }

@@ -1,11 +1,11 @@
 package chain
 
 import (
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/internal/zxid"
@@ -41,13 +41,10 @@ func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *outbox.Outb
 		chain: c, who: who, out: out, progress: wake.NewSignal(), unvetted: c.cfg.Auth.Required != nil,
 	}
 	var err error
-	switch {
-	case client.Session != 0:
+	if client.Session != 0 {
 		err = c.resume(client, hello.Password)
-	case c.opensLocal:
-		err = c.openLocal(client)
-	default:
-		client.Session, err = c.open(client.Timeout)
+	} else {
+		err = c.open(client)
 	}
 	if err != nil {
 		return nil, err
@@ -90,33 +87,51 @@ func (c *Chain) catchUpWith(seen int64) error {
 		ErrBehind, zxid.Hex(seen), zxid.Hex(c.state.Applied()))
 }
 
-func (c *Chain) open(timeout time.Duration) (id int64, err error) {
-	err = c.settle(func() {
-		id = c.ids.Next(c.tree.HasSession)
-		c.route.openSession(id, timeout)
-	})
-	return id, err
+func (c *Chain) open(client *Client) (err error) {
+	password, v := c.newPassword()
+	if c.opensLocal {
+		err = c.openLocal(client, v)
+	} else {
+		err = c.settle(func() {
+			client.Session = c.ids.Next(c.tree.HasSession)
+			c.route.openSession(client.Session, client.Timeout, v)
+		})
+	}
+	// The verifier that was committed decides, as a leader may have left it out.
+	if _, isOwner := c.checkPassword(client.Session, password[:]); !isOwner {
+		password = session.DerivedPassword(c.cfg.Sessions.Secret, client.Session)
+	}
+	client.Password = password
+	return err
 }
 
+// resume does nothing to a session until its password has been shown.
 func (c *Chain) resume(client *Client, password []byte) error {
-	want := client.Password()
-	isOwner := subtle.ConstantTimeCompare(password, want[:]) == 1
-	// As in Apache, the old connection goes even if the password is wrong, unless passwords are secret.
-	if isOwner || !c.cfg.Sessions.HasSecret {
-		c.dropConnection(client.Session)
+	v, isOwner := c.checkPassword(client.Session, password)
+	if !isOwner { // This server may be behind, or have a leader that has been replaced.
+		if err := c.sync(); err != nil {
+			return err
+		}
+		if v, isOwner = c.checkPassword(client.Session, password); !isOwner {
+			return ErrNoSession
+		}
 	}
-	if !isOwner {
-		return ErrNoSession
-	}
+	copy(client.Password[:], password)
+	c.dropConnection(client.Session)
 	if client.local = c.locals.Has(client.Session); client.local {
 		return c.settle(func() {})
 	}
 	// The session's next read must see the writes of its last connection.
 	var open bool
-	if err := c.settle(func() { c.route.claim(client.Session, client.Timeout, &open) }); err != nil || open {
+	switch err := c.settle(func() { c.route.claim(client.Session, client.Timeout, &open) }); {
+	case err != nil:
 		return err
+	case !open:
+		return ErrNoSession
+	case v != "" && c.cfg.Sessions.Passwords == config.ApachePasswords && !c.readOnly:
+		return c.handBackApachePassword(client, v)
 	}
-	return ErrNoSession
+	return nil
 }
 
 func (c *Chain) dropConnection(session int64) {
@@ -181,7 +196,7 @@ func (c *Chain) Advance() error { return c.inOwnSession(func(int64) {}) }
 func (c *Chain) inOwnSession(write func(session int64)) error {
 	return c.settle(func() {
 		id := c.ids.Next(c.tree.HasSession)
-		c.route.openSession(id, c.cfg.Sessions.MaxTimeout)
+		c.route.openSession(id, c.cfg.Sessions.MaxTimeout, "")
 		write(id)
 		c.route.closeSession(id)
 	})

@@ -43,6 +43,8 @@ type State struct {
 	// Members is the membership that a reconfig has put in force, and NextMembers one that is pending.
 	Members     string `json:"members,omitempty"`
 	NextMembers string `json:"nextMembers,omitempty"`
+	// Verifiers is the ids of the other members that can check a random session password, separated by spaces.
+	Verifiers string `json:"verifiers,omitempty"`
 }
 
 // State returns the stored state.

@@ -59,7 +59,8 @@ type Member struct {
 	apply  func([]ensemble.Entry) error // Nil between terms.
 	led    bool                         // In its last term.
 
-	readOnly readOnly
+	readOnly  readOnly
+	verifiers verifiers
 
 	mu      sync.Mutex
 	serving *chain.Chain // Nil between terms.
@@ -68,6 +69,7 @@ type Member struct {
 // Start returns once the member listens for its peers.
 func Start(ctx context.Context, parts Parts) (*Member, error) {
 	m := &Member{Parts: parts, superseded: wake.NewSignal()}
+	m.verifiers.load(m.Dir.State().Verifiers)
 	stored, err := m.readDisk()
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 // service is an [ensemble.Service]. The peer calls only the methods of its role.
 type service struct {
 	member  *Member
+	term    ensemble.Term
 	chain   *chain.Chain
 	leader  *chain.Leader
 	learner *chain.Learner
@@ -18,7 +19,7 @@ type service struct {
 }
 
 func (r replica) Serve(term ensemble.Term) ensemble.Service {
-	m, s := r.Member, &service{member: r.Member}
+	m, s := r.Member, &service{member: r.Member, term: term}
 	defer m.excludeReads()()
 	active, _ := term.Membership()
 	m.State.SetConfig(active)
@@ -32,7 +33,9 @@ func (r replica) Serve(term ensemble.Term) ensemble.Service {
 		s.learner = chain.NewLearner(m.Config, m.State, term, m.Log)
 		s.chain, m.apply = s.learner.Chain, s.learner.Apply
 	}
+	s.chain.AllMembersVerify = s.allMembersVerify
 	s.tasks.Start(s.chain.ExpireLocalSessions)
+	s.tasks.Start(s.storeVerifiers)
 	if m.Shipping != nil {
 		m.Shipping.BeginTerm()
 	}

@@ -114,7 +114,7 @@ func (c *conn) connect(hello proto.Hello) (*chain.Client, error) {
 	case err != nil:
 		return nil, err
 	default:
-		welcome.Session, welcome.Password = client.Session, client.Password()
+		welcome.Session, welcome.Password = client.Session, client.Password
 		welcome.TimeoutMs, welcome.ReadOnly = int32(client.Timeout.Milliseconds()), serving.IsReadOnly()
 	}
 	if err := c.socket.SetDeadline(time.Time{}); err != nil {

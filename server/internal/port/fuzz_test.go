@@ -85,7 +85,7 @@ func newFuzzedSession(t *testing.T) *fuzzedSession {
 	cfg := config.Tree{ExtendedTypes: true, EnforceQuota: true, Digest: true, CloseSessionTxn: true}
 	s.prep = prep.New(cfg, 4096, s.Tree, slog.New(slog.DiscardHandler))
 	s.from = prep.Origin{Session: 1, Who: auth.NewPrincipal(&config.Auth{DigestEnabled: true}, netip.IPv6Loopback())}
-	s.commit(s.prep.OpenSession(new(txn.Txn), s.from, time.Second))
+	s.commit(s.prep.OpenSession(new(txn.Txn), s.from, time.Second, ""))
 	return s
 }
 

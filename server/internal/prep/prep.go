@@ -100,8 +100,9 @@ func (p *Prep) Refuse(x *txn.Txn, from Origin, xid int32, code proto.Code) wal.R
 }
 
 // OpenSession prepares the start of a session.
-func (p *Prep) OpenSession(x *txn.Txn, from Origin, timeout time.Duration) wal.Record {
+func (p *Prep) OpenSession(x *txn.Txn, from Origin, timeout time.Duration, verifier string) wal.Record {
 	p.begin(x, from, 0)
+	x.Verifier = verifier
 	x.Change = txn.Change{Type: proto.OpCreateSession, TimeoutMs: int32(timeout.Milliseconds())}
 	p.draft.StageOpen(&x.Header)
 	return p.finish(x)

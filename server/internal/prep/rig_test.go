@@ -46,7 +46,7 @@ func newRig(t *testing.T, cfg config.Tree) *rig {
 
 func (r *rig) openSession(id int64) {
 	r.from.Session = id
-	r.hold(r.prep.OpenSession(new(txn.Txn), r.from, time.Second))
+	r.hold(r.prep.OpenSession(new(txn.Txn), r.from, time.Second, ""))
 	r.commitAll()
 }
 

@@ -1,16 +1,14 @@
-// Package session hands out session ids and notices when sessions fall silent.
+// Package session hands out session ids and passwords, and notices when sessions fall silent.
 // Which sessions are open is replicated state, and lives in the tree.
 package session
 
 import (
 	"context"
-	"encoding/binary"
 	"sync"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/clock"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/wake"
 )
 
@@ -114,21 +112,4 @@ func (t *Tracker) Run(ctx context.Context, expire func(id int64)) {
 			expire(id)
 		}
 	}
-}
-
-// Password returns a session's password. Apache derives it from the id with
-// java.util.Random, and any other scheme would expire every session that moves
-// between the two kinds of server. It is guessable, so it proves little.
-func Password(id int64) (password [proto.PasswordSize]byte) {
-	const (
-		secret     = 0xB3415C00
-		multiplier = 0x5DEECE66D
-		mask       = 1<<48 - 1
-	)
-	state := (uint64(id) ^ secret ^ multiplier) & mask
-	for i := 0; i < len(password); i += 4 {
-		state = (state*multiplier + 11) & mask
-		binary.LittleEndian.PutUint32(password[i:], uint32(state>>16))
-	}
-	return password
 }

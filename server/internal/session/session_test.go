@@ -15,7 +15,7 @@ import (
 var limits = config.Sessions{Tick: 2 * time.Second, MinTimeout: 4 * time.Second, MaxTimeout: 40 * time.Second}
 
 func TestPasswordIsApaches(t *testing.T) {
-	if got, want := fmt.Sprintf("%x", Password(0x01000008c72b0000)), "570906fb9855bf288dcd7ea0a17b489c"; got != want {
+	if got, want := fmt.Sprintf("%x", ApachePassword(0x01000008c72b0000)), "570906fb9855bf288dcd7ea0a17b489c"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

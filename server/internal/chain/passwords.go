@@ -1,0 +1,36 @@
+package chain
+
+import (
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/server/internal/session"
+)
+
+// newPassword returns a random password if the session could then move to any
+// member. Otherwise the verifier is empty, and the password is to be derived.
+func (c *Chain) newPassword() (password session.Password, v session.Verifier) {
+	if c.cfg.Sessions.Passwords != config.RandomPasswords || c.AllMembersVerify != nil && !c.AllMembersVerify() {
+		return password, ""
+	}
+	return session.NewPassword()
+}
+
+// checkPassword goes by the sessions that this server has heard of so far.
+func (c *Chain) checkPassword(id int64, password []byte) (v session.Verifier, isOwner bool) {
+	v, isOpen := c.locals.verifier(id)
+	if !isOpen {
+		c.state.RLock()
+		v, isOpen = session.Verifier(c.tree.Verifier(id)), c.tree.HasSession(id)
+		c.state.RUnlock()
+	}
+	return v, isOpen && v.Accepts(c.cfg.Sessions.Secret, id, password)
+}
+
+// handBackApachePassword readies a session with a random password for a move to
+// Apache. Every member must accept the new password before the client has it.
+func (c *Chain) handBackApachePassword(client *Client, v session.Verifier) error {
+	client.Password = session.ApachePassword(client.Session)
+	if v.TakesApaches() {
+		return nil
+	}
+	return c.settle(func() { c.route.openSession(client.Session, client.Timeout, v.WithApaches()) })
+}

@@ -1,0 +1,76 @@
+package member
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/wake"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+)
+
+// verifiers is the other members that can check a random session password. It outlasts
+// their connections and this server's restarts, so one that is down weakens no password.
+type verifiers struct {
+	mu  sync.Mutex
+	can map[int64]bool
+}
+
+func (v *verifiers) load(stored string) {
+	v.can = map[int64]bool{}
+	for field := range strings.FieldsSeq(stored) {
+		id, err := strconv.ParseInt(field, 10, 64)
+		v.can[id] = err == nil
+	}
+}
+
+// sort divides the other members by what each last said. One that has never spoken may be Apache.
+func (v *verifiers) sort(term ensemble.Term) (can, cannot []int64) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	members, said := term.VerifiesPasswords()
+	maps.Copy(v.can, said)
+	for _, id := range members {
+		if v.can[id] {
+			can = append(can, id)
+		} else {
+			cannot = append(cannot, id)
+		}
+	}
+	return can, cannot
+}
+
+func (s *service) allMembersVerify() bool {
+	_, cannot := s.member.verifiers.sort(s.term)
+	return len(cannot) == 0
+}
+
+// storeVerifiers runs for a term, and says which members keep passwords guessable.
+func (s *service) storeVerifiers(ctx context.Context) {
+	m := s.member
+	var told []int64
+	for isOver := false; !isOver; {
+		isOver = wake.After(ctx, m.Config.Ensemble.Tick) != nil
+		can, cannot := m.verifiers.sort(s.term)
+		var stored []string
+		for _, id := range can {
+			stored = append(stored, strconv.FormatInt(id, 10))
+		}
+		m.storeIfServing(func() error {
+			return m.Dir.UpdateState(func(state *datadir.State) { state.Verifiers = strings.Join(stored, " ") })
+		})
+		switch {
+		case isOver || m.Config.Sessions.Passwords != config.RandomPasswords || slices.Equal(cannot, told):
+		case len(cannot) > 0:
+			m.Log.Warn("new sessions get Apache's guessable passwords, until these members have run this release of Paddock", "members", cannot)
+		default:
+			m.Log.Info("new sessions get random passwords")
+		}
+		told = cannot
+	}
+}
