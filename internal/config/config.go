@@ -123,6 +123,7 @@ type Storage struct {
 	CreateDirs    bool
 	CreateDB      bool
 	TrustEmpty    bool
+	TrustFuzzy    bool
 	ForceSync     bool
 	PreallocBytes int64
 	LogSizeLimit  int64 // 0 means none.

@@ -74,6 +74,7 @@ func keys(c *Config) []key {
 		{"datadir.autocreate", "true", boolean(&storage.CreateDirs)},
 		{"db.autocreate", "true", boolean(&storage.CreateDB)},
 		{"snapshot.trust.empty", "false", boolean(&storage.TrustEmpty)},
+		{"snapshot.trust.fuzzy", "false", boolean(&storage.TrustFuzzy)},
 		{"forceSync", "yes", safeguard(&storage.ForceSync, "no", "the log is still synced")},
 		{"preAllocSize", "65536", number(&storage.PreallocBytes, kib, decimal(1, maxLong))},
 		{"txnLogSizeLimitInKb", "-1", number(&storage.LogSizeLimit, kib, property(off, maxLong))},

@@ -150,7 +150,7 @@ func TestAccepted(t *testing.T) {
 		autopurge.snapRetainCount=6
 		autopurge.purgeInterval=7`: func(c *Config) {
 			c.Storage = Storage{
-				"/data", "/my logs#1", false, true, true, false, 1024, 2048,
+				"/data", "/my logs#1", false, true, true, false, false, 1024, 2048,
 				10 * ms, 3 * ms, 4, 5, false, 0, "gz", 6, 7 * time.Hour, false,
 			}
 		},

@@ -32,7 +32,7 @@ func (d *Dir) SetAside(cause Cause, next State) (string, error) {
 	if err := d.disk.MakeDirs(pending); err != nil {
 		return "", err
 	}
-	if err := next.save(d.disk(pending)); err != nil {
+	if err := next.save(d.disk(pending), stateName); err != nil {
 		return "", err
 	}
 	if err := d.finishSetAside(aside); err != nil {

@@ -64,14 +64,14 @@ func (d *Dir) UpdateState(change func(*State)) error {
 	if next == d.state {
 		return nil
 	}
-	if err := next.save(d.Snapshots); err != nil {
+	if err := next.save(d.Snapshots, stateName); err != nil {
 		return err
 	}
 	d.state = next
 	return nil
 }
 
-func (s State) save(dir vfs.Dir) error {
+func (s State) save(dir vfs.Dir, name string) error {
 	s.Version = stateVersion
 	text, err := json.Marshal(s)
 	if err != nil {
@@ -85,7 +85,7 @@ func (s State) save(dir vfs.Dir) error {
 	if text, err = json.Marshal(fields); err != nil {
 		return err
 	}
-	return vfs.WriteFile(dir, stateName, append(text, '\n'))
+	return vfs.WriteFile(dir, name, append(text, '\n'))
 }
 
 type checksums struct{ stored, due json.RawMessage }
