@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/server"
 )
 
 func newConfigCommand() *cobra.Command {
@@ -53,7 +54,7 @@ func checkConfig(cmd *cobra.Command, from sources, strict, skipFiles bool) error
 	if err == nil && !skipFiles {
 		var more []string
 		more, err = settings{Config: report.Config}.checkFiles(cmd.Context())
-		warnings = append(warnings, more...)
+		warnings = slices.Concat(warnings, more, server.Conflicts(config.Merge(all.settings)))
 	}
 	if err != nil {
 		printEach(cmd.ErrOrStderr(), "warning:", warnings)
