@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-zookeeper/zk"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
@@ -34,6 +35,7 @@ type adminSubject struct {
 func withAdminPort(t *testing.T, s *rig.Server) adminSubject {
 	maps.Copy(s.Settings, rig.Settings{
 		"admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": strconv.Itoa(rig.Port(t)),
+		"DigestAuthenticationProvider.superDigest": zk.DigestACL(zk.PermAll, "root", "pw")[0].ID,
 	})
 	return adminSubject{s, t}
 }
@@ -45,7 +47,7 @@ func (s adminSubject) request(method, path string, body []byte) (status int, ans
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	req.Header.Set("Authorization", "ip")
+	req.Header.Set("Authorization", "digest root:pw")
 	response, err := http.DefaultClient.Do(req)
 	if err == nil {
 		defer response.Body.Close()

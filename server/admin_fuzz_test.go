@@ -54,7 +54,7 @@ func FuzzAdminRequests(f *testing.F) {
 
 // startGuardedServer returns the admin address of a server that gives nobody /shut or a snapshot.
 func startGuardedServer(f *testing.F) string {
-	s, err := server.Start(f.Context(), server.Config{DataDir: f.TempDir(), Settings: withAdmin(settings{"preAllocSize": "64"}), Logger: slog.New(slog.DiscardHandler)})
+	s, err := server.Start(f.Context(), server.Config{DataDir: f.TempDir(), Settings: settings{"admin.serverPort": "0", "preAllocSize": "64"}, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -67,7 +67,6 @@ func startGuardedServer(f *testing.F) string {
 	for _, req := range []proto.Request{
 		create("/open", "value"),
 		{Op: proto.OpCreate, Path: "/shut", Data: []byte(unreadable), ACL: []acl.Entry{acl.Anyone(acl.Write)}},
-		{Op: proto.OpSetACL, Path: "/", ACL: []acl.Entry{acl.Anyone(acl.Read)}, Version: -1},
 	} {
 		if reply, err := conn.Do(req); err != nil || reply.Code != proto.OK {
 			f.Fatal(reply.Code, err)

@@ -8,12 +8,12 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/testcert"
 )
 
@@ -32,67 +32,61 @@ func (m *machine) expectGuard(status int, headers ...string) {
 	m.ask("restore", []byte{}, headers...).want(status)
 }
 
-// CVE-2025-58457.
-func TestSnapshotAndRestoreNeedEveryPermissionOnTheRoot(t *testing.T) {
+func TestSnapshotAndRestoreNeedASuperUser(t *testing.T) {
 	t.Parallel()
-	m := newMachine(t, withAdmin(settings{"DigestAuthenticationProvider.superDigest": adminDigest("root", "pw")})).start()
-	s := m.dial()
-	s.do(proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte("root:pw")})
-	ann := func(perms int32) acl.Entry {
-		return acl.Entry{Perms: perms, Scheme: "digest", ID: adminDigest("ann", "a b")}
+	for name, extra := range map[string]settings{"defaults": nil, "skipACL": {"skipACL": "yes"}, "SASL": saslRequired(t)} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, withAdmin(extra)).start()
+			if extra == nil { // While the root is open, anyone can do this.
+				m.dial().guardRoot(acl.Entry{Perms: acl.All, Scheme: "digest", ID: adminDigest("ann", "pw")},
+					acl.Entry{Perms: acl.All, Scheme: "ip", ID: "127.0.0.1"})
+			}
+			m.expectGuard(http.StatusUnauthorized)
+			for _, header := range []string{"ip", "digest ann:pw", "digest root:wrong", "digest", "world anyone", "super", "x509", "sasl root"} {
+				m.expectGuard(http.StatusForbidden, "Authorization", header)
+			}
+			wantMatch(t, m.ask("snapshot", nil, "Authorization", "ip").at("error"), superDigestKey)
+			m.expectGuard(http.StatusForbidden, "Authorization", asSuperUser, "Host", "rebound.test")
+			m.expectGuard(http.StatusOK, "Authorization", asSuperUser)
+		})
 	}
-
-	m.expectGuard(http.StatusUnauthorized)
-	for _, header := range []string{"digest", "world anyone", "super", "x509", "sasl ann", "Basic YW5uOnB3"} {
-		m.expectGuard(http.StatusUnauthorized, "Authorization", header)
+	nobodyIsSuper := newMachine(t, settings{"admin.serverPort": "0"}).start()
+	for _, header := range []string{"ip", "digest", "digest :", asSuperUser} {
+		nobodyIsSuper.expectGuard(http.StatusForbidden, "Authorization", header)
 	}
-	for _, missing := range []int32{acl.Read, acl.Write, acl.Create, acl.Delete, acl.Admin} {
-		s.guardRoot(ann(acl.All &^ missing))
-		m.expectGuard(http.StatusForbidden, "Authorization", "digest ann:a b")
-	}
-	m.expectGuard(http.StatusOK, "Authorization", "digest root:pw")
-	s.guardRoot(ann(acl.All&^acl.Read), acl.Anyone(acl.Read))
-	m.expectGuard(http.StatusOK, "Authorization", "digest ann:a b")
-	m.expectGuard(http.StatusForbidden, "Authorization", "digest ann:wrong")
 }
 
-// CVE-2024-51504.
-func TestNoHeaderStandsInForAnAdminClientsAddress(t *testing.T) {
+func TestSuperUserTakesASnapshotOfAMemberWithNoClientPort(t *testing.T) {
 	t.Parallel()
-	const trusted = "192.0.2.7"
-	m := newMachine(t, withAdmin(nil)).start()
-	s := m.dial()
-	s.guardRoot(acl.Entry{Perms: acl.All, Scheme: "ip", ID: trusted}, acl.Anyone(acl.Admin))
-	m.expectGuard(http.StatusForbidden, "Authorization", "ip "+trusted,
-		"X-Forwarded-For", trusted, "X-Real-IP", trusted, "Forwarded", "for="+trusted)
-
-	s.guardRoot(acl.Entry{Perms: acl.All, Scheme: "ip", ID: "127.0.0.1"})
-	m.expectGuard(http.StatusOK, "Authorization", "ip", "X-Forwarded-For", trusted)
-	m.expectGuard(http.StatusForbidden, "Authorization", "digest any:one")
+	all := newEnsemble(t, 1, 1, withAdmin(nil))
+	line, _, _ := strings.Cut(all[1].config.Settings["server.2"], ";")
+	all.set("server.2", line).start()
+	all[1].download()
+	all[1].ask("dump", nil).want(http.StatusForbidden)
 }
 
 func TestSnapshotAndRestoreAreLimited(t *testing.T) {
 	t.Parallel()
-	m := newMachine(t, settings{"admin.serverPort": "0"}).start()
+	m := newMachine(t, withAdmin(settings{"admin.rateLimiterIntervalInMS": "300000"})).start()
 	m.ask("snapshot", nil).want(http.StatusUnauthorized) // Neither this nor a bad upload takes a turn.
 	snapshot := m.download()
 	m.upload(snapshot[:len(snapshot)/2]).want(http.StatusBadRequest)
 	m.upload(snapshot).want(http.StatusOK)
 	m.upload(snapshot).want(http.StatusTooManyRequests)
-	wantMatch(t, m.ask("snapshot", nil, "Authorization", "ip").want(http.StatusTooManyRequests).header.Get("Retry-After"), `^\d{3}$`)
+	wantMatch(t, m.ask("snapshot", nil, "Authorization", asSuperUser).want(http.StatusTooManyRequests).header.Get("Retry-After"), `^\d{3}$`)
 	for _, name := range []string{"snapshot_rate_limited_count", "restore_rate_limited_count", "restore_error_count", "cnt_restore_time"} {
 		m.ask("monitor", nil).shows(1, name)
 	}
 
 	off := newMachine(t, withAdmin(settings{"admin.snapshot.enabled": "false", "admin.restore.enabled": "false"})).start()
-	off.expectGuard(http.StatusServiceUnavailable, "Authorization", "ip")
+	off.expectGuard(http.StatusServiceUnavailable, "Authorization", asSuperUser)
 }
 
 func TestStalledUploadGivesUpItsTurn(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, withAdmin(settings{"admin.idleTimeout": "500"})).start()
 	socket := m.adminSocket()
-	if _, err := io.WriteString(socket, "POST /commands/restore HTTP/1.1\r\nHost: a\r\nAuthorization: ip\r\nContent-Length: 99\r\n\r\nZK"); err != nil {
+	if _, err := io.WriteString(socket, "POST /commands/restore HTTP/1.1\r\nHost: localhost\r\nAuthorization: "+asSuperUser+"\r\nContent-Length: 99\r\n\r\nZK"); err != nil {
 		t.Fatal(err)
 	}
 	answer, _ := io.ReadAll(socket)
@@ -145,17 +139,17 @@ func TestAdminClientsAreNamedByTheirCertificates(t *testing.T) {
 		t.Fatal(err)
 	}
 	m := newMachine(t, withAdmin(securePort(clients, settings{
-		"admin.forceHttps": "true", "admin.needClientAuth": "true",
+		"admin.forceHttps": "true", "admin.needClientAuth": "true", "X509AuthenticationProvider.superUser": "CN=ann",
 		"ssl.quorum.keyStore.location": peers.Issue("zk", "127.0.0.1").KeyStore(), "ssl.quorum.trustStore.location": both,
 	}))).start()
-	dialTLS(t, m.SecureAddr(), clients.Issue("ann"), clients).guardRoot(acl.Entry{Perms: acl.All, Scheme: "x509", ID: "CN=ann"})
+	dialTLS(t, m.SecureAddr(), clients.Issue("bob"), clients).guardRoot(acl.Entry{Perms: acl.All, Scheme: "x509", ID: "CN=bob"})
 	as := func(own ...*testcert.Cert) adminReply {
 		via := &http.Transport{TLSClientConfig: peers.ClientConfig(own...)}
 		return ask(t, via, "https://"+m.AdminAddr()+"/commands/snapshot", nil, "Authorization", "x509")
 	}
 	as(clients.Issue("ann")).want(http.StatusOK)
 	as(clients.Issue("bob")).want(http.StatusForbidden)
-	as(peers.Issue("ann")).want(http.StatusUnauthorized)
+	as(peers.Issue("ann")).want(http.StatusForbidden)
 	for _, reply := range []adminReply{as(), as(testcert.NewCA(t, "other").Issue("ann"))} {
 		if reply.err == nil {
 			t.Errorf("a caller with no trusted certificate got %d", reply.status)

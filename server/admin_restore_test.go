@@ -25,7 +25,7 @@ func TestRestoreWindsAStandaloneServerBack(t *testing.T) {
 	for _, compression := range []string{"", "gz", "snappy"} {
 		m := newTestBucket(t).machine(withAdmin(settings{"snapshot.compression.method": compression})).withoutBucket().start()
 		want := m.fill("kept", 3)
-		reply := m.ask("snapshot", nil, "Authorization", "ip").want(http.StatusOK)
+		reply := m.ask("snapshot", nil, "Authorization", asSuperUser).want(http.StatusOK)
 		if got := reply.header.Get("last_zxid") + " " + reply.header.Get("snapshot_size"); got != "0x4 "+strconv.Itoa(len(reply.body)) {
 			t.Errorf("the headers say %s of %d bytes", got, len(reply.body))
 		}
@@ -208,7 +208,7 @@ func TestEnsembleWithoutABucketIsRestoredWhileStopped(t *testing.T) {
 	t.Parallel()
 	ps := newEnsemble(t, 3, 0, withAdmin(nil)).start()
 	want := ps[0].fill("kept", 2)
-	taken := ps[0].ask("snapshot", nil, "Authorization", "ip").want(http.StatusOK)
+	taken := ps[0].ask("snapshot", nil, "Authorization", asSuperUser).want(http.StatusOK)
 	unchanged := ps[0].fill("lost", 1)
 	wantMatch(t, ps[0].upload(taken.body).want(http.StatusConflict).at("error"), "paddock recover")
 	ps[0].serves(unchanged)
@@ -256,7 +256,7 @@ func TestSnapshotsUnderLoadAreExact(t *testing.T) {
 	})
 	var taken adminReply
 	for range 5 {
-		taken = m.ask("snapshot", nil, "Authorization", "ip").want(http.StatusOK)
+		taken = m.ask("snapshot", nil, "Authorization", asSuperUser).want(http.StatusOK)
 	}
 	m.upload(taken.body).want(http.StatusOK)
 	writer.Wait()

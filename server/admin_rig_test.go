@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,8 +14,13 @@ import (
 	"github.com/paddock-zk/paddock/internal/proto"
 )
 
+const superDigestKey, asSuperUser = "DigestAuthenticationProvider.superDigest", "digest root:pw"
+
 func withAdmin(extra settings) settings {
-	all := settings{"admin.serverPort": "0", "admin.serverAddress": "127.0.0.1", "admin.rateLimiterIntervalInMS": "0"}
+	all := settings{
+		"admin.serverPort": "0", "admin.serverAddress": "127.0.0.1", "admin.rateLimiterIntervalInMS": "0",
+		superDigestKey: adminDigest("root", "pw"),
+	}
 	maps.Copy(all, extra)
 	return all
 }
@@ -41,6 +47,7 @@ func ask(t *testing.T, via *http.Transport, url string, body []byte, headers ...
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
+	req.Host = cmp.Or(req.Header.Get("Host"), req.Host)
 	defer via.CloseIdleConnections()
 	response, err := via.RoundTrip(req)
 	if err != nil {
@@ -91,11 +98,11 @@ func (r adminReply) shows(want any, path ...any) {
 
 func (m *machine) download() []byte {
 	m.t.Helper()
-	return m.ask("snapshot", nil, "Authorization", "ip").want(http.StatusOK).body
+	return m.ask("snapshot", nil, "Authorization", asSuperUser).want(http.StatusOK).body
 }
 
 func (m *machine) upload(snapshot []byte) adminReply {
-	return m.ask("restore", snapshot, "Authorization", "ip")
+	return m.ask("restore", snapshot, "Authorization", asSuperUser)
 }
 
 func (s session) guardRoot(entries ...acl.Entry) {

@@ -36,7 +36,7 @@ func (m *machine) showsNothing(why string, headers ...string) {
 
 func TestConsoleShowsAZnodeOnlyIfAClientCouldReadIt(t *testing.T) {
 	t.Parallel()
-	m := newMachine(t, withAdmin(settings{"DigestAuthenticationProvider.superDigest": adminDigest("root", "pw")})).start()
+	m := newMachine(t, withAdmin(nil)).start()
 	ann := adminDigest("ann", "pw")
 	lists := map[string][]acl.Entry{
 		"open":       {acl.Anyone(acl.Read), {Perms: acl.All, Scheme: "digest", ID: ann}},
@@ -149,18 +149,18 @@ func TestConsoleShowsNothingToWhoeverCouldNotConnect(t *testing.T) {
 	newEnsemble(t, 3, 0, withAdmin(nil))[0].machine.start().showsNothing("not-serving")
 }
 
-func TestConsoleShowsNothingWhereSASLIsRequired(t *testing.T) {
-	t.Parallel()
-	jaas := t.TempDir() + "/jaas.conf"
-	text := `Server { org.apache.zookeeper.server.auth.DigestLoginModule required user_ann="pw"; };`
-	if err := os.WriteFile(jaas, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
+func saslRequired(t *testing.T) settings {
+	return settings{
+		"sessionRequireClientSASLAuth": "true", "authProvider.sasl": "org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
+		jaasKey: fileWith(t, `Server { org.apache.zookeeper.server.auth.DigestLoginModule required user_ann="pw"; };`),
 	}
-	m := newMachine(t, withAdmin(settings{
-		"sessionRequireClientSASLAuth": "true", "java.security.auth.login.config": jaas,
-		"authProvider.sasl": "org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
-	})).start()
+}
+
+func TestConsoleShowsNothingWhereSASLIsRequiredButToASuperUser(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(saslRequired(t))).start()
 	m.showsNothing("not-admitted", "Authorization", "digest ann:pw")
+	m.view("znode?path=/", "Authorization", asSuperUser).want(http.StatusOK)
 }
 
 func TestConsoleAnswersOnlyToItsOwnNames(t *testing.T) {

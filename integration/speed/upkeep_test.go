@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-zookeeper/zk"
+
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/bench"
@@ -59,6 +61,7 @@ func measureSnapshot(b *testing.B) {
 	maps.Copy(c.first().Settings, rig.Settings{
 		"snapCount": strconv.Itoa(math.MaxInt32), "snapSizeLimitInKb": "0", "admin.rateLimiterIntervalInMS": "0",
 		"admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": strconv.Itoa(rig.Port(b)),
+		"DigestAuthenticationProvider.superDigest": zk.DigestACL(zk.PermAll, "root", "pw")[0].ID,
 	})
 	f.create(b, c.start().first().Dial())
 	for _, load := range []struct {
@@ -89,7 +92,7 @@ func (c *cluster) snapshot() {
 	url := "http://127.0.0.1:" + c.first().Settings["admin.serverPort"] + "/commands/snapshot?streaming=false"
 	request, err := http.NewRequest(http.MethodGet, url, nil)
 	must(c.b, err)
-	request.Header.Set("Authorization", "ip")
+	request.Header.Set("Authorization", "digest root:pw")
 	response, err := (&http.Client{Timeout: await.Patience}).Do(request)
 	must(c.b, err)
 	defer response.Body.Close()

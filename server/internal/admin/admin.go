@@ -1,4 +1,5 @@
-// Package admin is the admin port: an HTTP server on which others mount routes.
+// Package admin is the admin port: an HTTP server on which others mount routes,
+// and the gate that they share.
 package admin
 
 import (
@@ -26,6 +27,7 @@ const closeGrace = 2 * time.Second
 // Server is the admin server. One that is turned off takes routes all the same,
 // and serves none.
 type Server struct {
+	cfg      *config.Config
 	log      *slog.Logger
 	routes   *http.ServeMux
 	http     *http.Server
@@ -36,7 +38,7 @@ type Server struct {
 
 // Listen binds the port. Nothing is answered until [Server.Start].
 func Listen(cfg *config.Config, m *metrics.Admin, log *slog.Logger) (_ *Server, err error) {
-	s := &Server{log: log, routes: http.NewServeMux()}
+	s := &Server{cfg: cfg, log: log, routes: http.NewServeMux()}
 	s.http = &http.Server{
 		Handler:      s.routes,
 		ReadTimeout:  cfg.Admin.IdleTimeout,

@@ -2,8 +2,6 @@ package admin
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"net/http"
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tlsconf"
@@ -26,12 +24,4 @@ func (s *Server) openTLS(cfg *config.Config) (_ *tls.Config, err error) {
 		return nil, err
 	}
 	return source.ServerConfig(), nil
-}
-
-// ClientCertificate returns the one that r came with, if the clients' trust store vouches for it.
-func (s *Server) ClientCertificate(r *http.Request) *x509.Certificate {
-	if r.TLS == nil || s.clients == nil || !s.clients.TrustsCaller(r.TLS.PeerCertificates) {
-		return nil
-	}
-	return r.TLS.PeerCertificates[0]
 }

@@ -27,13 +27,6 @@ func (c *Chain) Browse(who *auth.Principal, path string) (n tree.Node, children 
 	return n, stepwise.Under(c.state.RLocker(), c.tree.BrowseChildren(path)), proto.OK
 }
 
-// AppendACLsUpFrom is [tree.Tree.AppendACLsUpFrom]. The caller judges them, so that no write waits for that.
-func (c *Chain) AppendACLsUpFrom(lists []acl.List, path string) []acl.List {
-	c.state.RLock()
-	defer c.state.RUnlock()
-	return c.tree.AppendACLsUpFrom(lists, path)
-}
-
 // Watched yields every path that is watched on this server.
 func (c *Chain) Watched() iter.Seq[watch.Watched] { return c.watches.Browse() }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/server/internal/watch"
 )
@@ -109,11 +108,4 @@ func (s *State) Ephemerals() map[int64][]string {
 		owned[owner] = s.tree.Ephemerals(owner)
 	}
 	return owned
-}
-
-// RootACL returns the ACL of "/".
-func (s *State) RootACL() acl.List {
-	s.RLock()
-	defer s.RUnlock()
-	return s.tree.Get("/").ACL
 }

@@ -53,15 +53,32 @@ func (r *request) dump() (fields, error) {
 		at := words.Millis(deadlines[id])
 		expiring[at] = append(expiring[at], id)
 	}
-	return fields{"expiry_time_to_session_ids": expiring, "session_id_to_ephemeral_paths": r.serving.State().Ephemerals()}, nil
+	owned := r.serving.State().Ephemerals()
+	result := r.hidePaths(owned)
+	result["expiry_time_to_session_ids"], result["session_id_to_ephemeral_paths"] = expiring, owned
+	return result, nil
 }
 
 func (r *request) watches() (fields, error) {
-	return fields{"session_id_to_watched_paths": r.serving.DataWatches()}, nil
+	watches := r.serving.DataWatches()
+	result := r.hidePaths(watches)
+	result["session_id_to_watched_paths"] = watches
+	return result, nil
 }
 
 func (r *request) watchesByPath() (fields, error) {
-	return fields{"path_to_session_ids": words.Watches(r.serving.DataWatches()).ByPath()}, nil
+	watches := words.Watches(r.serving.DataWatches())
+	result := r.hidePaths(watches)
+	result["path_to_session_ids"] = watches.ByPath()
+	return result, nil
+}
+
+// hidePaths deletes those that the caller may not see, and begins an answer that counts them, if there are any.
+func (r *request) hidePaths(bySession map[int64][]string) fields {
+	if hidden := r.serving.SightOf(r.who).Filter(bySession); hidden > 0 {
+		return fields{"hidden": hidden}
+	}
+	return fields{}
 }
 
 func (r *request) watchSummary() (fields, error) {

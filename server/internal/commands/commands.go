@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/admin"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/words"
@@ -40,7 +41,8 @@ type request struct {
 	*Commands
 	http    *http.Request
 	reply   http.ResponseWriter
-	serving *chain.Chain // Nil only for a command that runs at any time.
+	serving *chain.Chain    // Nil only for a command that runs at any time.
+	who     *auth.Principal // Set by [guarded].
 }
 
 type command struct {
@@ -66,9 +68,9 @@ func (c command) allows(method string) bool {
 var table = []command{
 	{names: []string{"configuration", "conf", "config"}, run: (*request).configuration},
 	{names: []string{"connection_stat_reset", "crst"}, run: (*request).resetConnections},
-	{names: []string{"connections", "cons"}, run: (*request).connections},
+	{names: []string{"connections", "cons"}, run: guarded((*request).connections)},
 	{names: []string{"dirs"}, run: (*request).dirs},
-	{names: []string{"dump"}, run: (*request).dump},
+	{names: []string{"dump"}, run: guarded((*request).dump)},
 	{names: []string{"environment", "env", "envi"}, run: (*request).environment, anyTime: true},
 	{names: []string{"get_trace_mask", "gtmk"}, run: (*request).traceMask, anyTime: true},
 	{names: []string{"hash"}, run: (*request).hash},
@@ -89,8 +91,8 @@ var table = []command{
 	{names: []string{"system_properties", "sysp"}, run: (*request).systemProperties, anyTime: true},
 	{names: []string{"voting_view"}, run: (*request).votingView},
 	{names: []string{"watch_summary", "wchs"}, run: (*request).watchSummary},
-	{names: []string{"watches", "wchc"}, run: (*request).watches},
-	{names: []string{"watches_by_path", "wchp"}, run: (*request).watchesByPath},
+	{names: []string{"watches", "wchc"}, run: guarded((*request).watches)},
+	{names: []string{"watches_by_path", "wchp"}, run: guarded((*request).watchesByPath)},
 	{names: []string{"zabstate"}, run: (*request).zabState, anyTime: true},
 }
 

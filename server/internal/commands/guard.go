@@ -3,58 +3,38 @@ package commands
 import (
 	"fmt"
 	"net/http"
-	"net/netip"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/dn"
-	"github.com/paddock-zk/paddock/server/internal/auth"
+	"github.com/paddock-zk/paddock/server/internal/admin"
 )
 
-// This file decides who may take a snapshot or restore one, and how often.
+// This file decides who may run a command, and how often.
 
-// authorize passes a client that the root's ACL grants every permission.
-func (r *request) authorize() error {
-	header := r.http.Header.Get("Authorization")
-	if header == "" {
-		return failure{http.StatusUnauthorized, "Auth info is missing for the command"}
-	}
-	who := r.authenticate(header)
-	if who == nil {
-		return failure{http.StatusUnauthorized, "Not authenticated"}
-	}
-	root := r.serving.State().RootACL()
-	for _, permission := range []int32{acl.Read, acl.Write, acl.Create, acl.Delete, acl.Admin} {
-		if !who.May(root, permission) { // One at a time, as May is content with any of several.
-			return failure{http.StatusForbidden, "Not authorized"}
+// guarded is for a command that shows sessions or paths. It admits whom the console does.
+func guarded(run func(*request) (fields, error)) func(*request) (fields, error) {
+	return func(r *request) (_ fields, err error) {
+		if r.who, err = r.Admin.Admit(r.http, r.Port); err != nil {
+			return nil, failure{http.StatusForbidden, err.Error()}
 		}
+		return run(r)
 	}
-	return nil
 }
 
-// authenticate returns the one identity that header asks for, or nil.
-func (r *request) authenticate(header string) *auth.Principal {
-	scheme, credential, _ := strings.Cut(header, " ")
-	who := auth.NewPrincipal(&r.Config.Auth, netip.Addr{})
-	switch scheme {
-	case "ip": // The socket's address: a header can say anything.
-		if peer, err := netip.ParseAddrPort(r.http.RemoteAddr); err == nil {
-			return auth.NewPrincipal(&r.Config.Auth, peer.Addr())
-		}
-	case "digest":
-		if credential != "" && who.Authenticate(scheme, []byte(credential)) {
-			return who
-		}
-	case "x509":
-		if cert := r.Admin.ClientCertificate(r.http); cert != nil && r.Config.Auth.X509.Enabled {
-			if subject, err := dn.Format(cert.RawSubject); err == nil {
-				who.Certified(subject)
-				return who
-			}
-		}
+// authorize passes only a super user. Permissions on the root are not enough, since
+// they give no right to the znodes below it, and anyone can take them while it is open.
+func (r *request) authorize() error {
+	const remedy = ": this needs a super user; name one in DigestAuthenticationProvider.superDigest, " +
+		"and send 'Authorization: digest USER:PASSWORD'"
+	if err := admin.CheckOrigin(r.Config, r.http); err != nil {
+		return failure{http.StatusForbidden, err.Error()}
+	}
+	switch {
+	case r.http.Header.Get("Authorization") == "": // No page of another site can add it, whatever certificate the browser has.
+		return failure{http.StatusUnauthorized, "Auth info is missing for the command" + remedy}
+	case !r.Admin.IsFromSuperUser(r.http):
+		return failure{http.StatusForbidden, "Not authorized" + remedy}
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"github.com/paddock-zk/paddock/internal/printable"
+	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 )
@@ -64,6 +65,8 @@ func (c *Console) api(answer route) http.HandlerFunc {
 			send(w, http.StatusOK, result)
 		} else if refused, ok := errors.AsType[refusal](err); ok {
 			send(w, refused.status, refused)
+		} else if refused, ok := errors.AsType[admin.Refusal](err); ok {
+			send(w, http.StatusForbidden, refusal{Code: refused.Code, Message: refused.Message})
 		} else {
 			send(w, http.StatusInternalServerError, refusal{Code: "internal", Message: err.Error()})
 		}
@@ -72,10 +75,7 @@ func (c *Console) api(answer route) http.HandlerFunc {
 
 // admit is the one gate to all routes.
 func (c *Console) admit(r *http.Request) (*request, error) {
-	if err := c.checkOrigin(r); err != nil {
-		return nil, err
-	}
-	who, err := c.viewer(r)
+	who, err := c.Admin.Admit(r, c.Port)
 	if err != nil {
 		return nil, err
 	}

@@ -3,31 +3,12 @@ package console
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http/httptest"
 	"testing"
 	"testing/synctest"
 
 	"golang.org/x/sync/semaphore"
-
-	"github.com/paddock-zk/paddock/internal/acl"
 )
-
-func TestAnACLIsJudgedOnceAndFewVerdictsAreKept(t *testing.T) {
-	judged := 0
-	s := sight{judge: func(list acl.List) bool { judged++; return list == acl.Open }}
-	closed := acl.New(acl.Anyone(acl.Write))
-	for range 100 {
-		if s.hides(acl.Open) || !s.hides(closed) || judged != 2 {
-			t.Fatalf("%d judgements left %v", judged, s.verdicts)
-		}
-	}
-	for i := range 2 * maxVerdicts {
-		if !s.hides(acl.New(acl.Entry{ID: fmt.Sprint(i)})) || s.hides(acl.Open) || len(s.verdicts) > maxVerdicts {
-			t.Fatalf("at ACL %d, %d verdicts are kept, or one is wrong", i, len(s.verdicts))
-		}
-	}
-}
 
 func TestWalksTakeTurnsAndNoneStartsForAViewerWhoHasGone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

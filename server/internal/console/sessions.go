@@ -109,9 +109,9 @@ func (r *request) session() (any, error) {
 	if view.Ephemerals, err = newList(r, strings.Compare); err != nil {
 		return nil, err
 	}
-	sight := r.sight()
+	sight := r.serving.SightOf(r.who)
 	for path := range held.Ephemerals {
-		if sight.hidesPath(path) {
+		if sight.HidesPath(path) {
 			view.Ephemerals.Hidden++
 		} else {
 			view.Ephemerals.add(path)

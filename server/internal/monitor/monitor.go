@@ -41,7 +41,7 @@ func Start(all *config.Config, registry *metrics.Registry, log *slog.Logger) (*M
 		err = m.serve("metrics", "metricsProvider", all.MetricsHost(), cfg.MetricsPort, mux)
 	}
 	if cfg.Pprof && err == nil {
-		err = m.serve("profiles", "pprof", cfg.PprofHost, cfg.PprofPort, profiles())
+		err = m.serve("profiles", "pprof", cfg.PprofHost, cfg.PprofPort, profiles(all))
 	}
 	if err != nil {
 		m.Close()

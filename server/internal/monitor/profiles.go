@@ -10,7 +10,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/wake"
+	"github.com/paddock-zk/paddock/server/internal/admin"
 )
 
 const longestProfile = 5 * time.Minute
@@ -18,13 +20,20 @@ const longestProfile = 5 * time.Minute
 // profiles serves what "go tool pprof" and "go tool trace" fetch. Importing
 // net/http/pprof would also publish them on an embedding program's default mux,
 // along with the command line, which can hold secrets.
-func profiles() http.Handler {
+func profiles(cfg *config.Config) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /debug/pprof/{$}", listProfiles)
 	mux.HandleFunc("GET /debug/pprof/{name}", writeProfile)
 	mux.Handle("GET /debug/pprof/profile", recorder{pprof.StartCPUProfile, pprof.StopCPUProfile, "30"})
 	mux.Handle("GET /debug/pprof/trace", recorder{trace.Start, trace.Stop, "1"})
-	return mux
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A stack trace shows arguments, and session ids are among them.
+		if err := admin.CheckOrigin(cfg, r); err != nil {
+			http.Error(w, err.Error(), http.StatusForbidden)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
 }
 
 func listProfiles(w http.ResponseWriter, _ *http.Request) {

@@ -75,7 +75,7 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 		return nil, err
 	}
 	c.count(1)
-	if answer, ok := c.port.words(string(word), frames.after(lengthSize)); ok {
+	if answer, ok := c.port.words(string(word), frames.after(lengthSize), c.principal()); ok {
 		return nil, c.answer(answer)
 	}
 	if size := frames.size(); size > maxHello {

@@ -20,6 +20,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/lobby"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/outbox"
 	"github.com/paddock-zk/paddock/server/internal/throttle"
@@ -35,9 +36,9 @@ const (
 	maxHello = minBuffer - lengthSize
 )
 
-// Words answers a four-letter word, whose argument, if it takes one, is next in
+// Words answers a four-letter word for who. Its argument, if it takes one, is next in
 // rest. It reports false, and reads nothing, if word is not one.
-type Words func(word string, rest io.Reader) (answer string, ok bool)
+type Words func(word string, rest io.Reader, who *auth.Principal) (answer string, ok bool)
 
 // Port is a listening client port. It answers four-letter words from the start,
 // and refuses sessions until [Port.Serve].

@@ -13,11 +13,13 @@ import (
 )
 
 var (
-	errNoPort     = errors.New("this server has no client port; open the console of a member that has one")
+	errNoPort     = errors.New("this server has no client port; ask a member that has one")
 	errOutOfReach = errors.New("no client port of this server listens where you could reach it; " +
-		"browse from the server's own machine, or by an address on which it takes clients")
+		"ask from the server's own machine, or by an address on which it takes clients")
 	errNoCertificate = errors.New("this server takes only clients with a certificate that it trusts; " +
 		"show one to the admin port, which asks for it if admin.needClientAuth is set")
+	errPlainText = errors.New("this server takes clients from other machines only by TLS; " +
+		"set admin.forceHttps=true and use https, or ask on the server's own machine")
 )
 
 // Visitor is someone who has come to this server by another port.
@@ -26,6 +28,7 @@ type Visitor struct {
 	From, To netip.Addr
 	// Certificates is a chain whose key it has proved to hold, if any.
 	Certificates []*x509.Certificate
+	Encrypted    bool
 }
 
 func (v Visitor) reaches(listener netip.AddrPort) bool {
@@ -41,6 +44,9 @@ func (p *Port) Vet(ctx context.Context, v Visitor) (*auth.Principal, error) {
 	plain, secure := v.reaches(p.Addr()), v.reaches(p.SecureAddr())
 	if !plain && !secure {
 		return nil, errOutOfReach
+	}
+	if !plain && !v.Encrypted && !v.From.IsLoopback() {
+		return nil, errPlainText
 	}
 	who, settings := auth.NewPrincipal(&p.cfg.Auth, v.From), &p.cfg.TLS
 	if (secure || settings.ClientUnified) && p.tls.WouldName(ctx, v.Certificates, v.From) {

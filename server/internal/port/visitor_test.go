@@ -2,8 +2,12 @@ package port
 
 import (
 	"errors"
+	"net"
 	"net/netip"
 	"testing"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/tlsconf"
 )
 
 func TestVisitorReachesOnlyListenersThatItCouldDial(t *testing.T) {
@@ -27,5 +31,24 @@ func TestVisitorReachesOnlyListenersThatItCouldDial(t *testing.T) {
 func TestVisitorIsToldOfAServerWithNoClientPort(t *testing.T) {
 	if _, err := new(Port).Vet(t.Context(), Visitor{From: netip.IPv6Loopback()}); !errors.Is(err, errNoPort) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestVisitorFromAfarNeedsTLSWhereClientsDo(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	p := &Port{cfg: &config.Config{}, secureListener: listener, tls: &tlsconf.Source{}}
+	here, afar := netip.MustParseAddr("127.0.0.1"), netip.MustParseAddr("192.0.2.9")
+	for v, want := range map[*Visitor]error{
+		{From: afar, To: here}:                  errPlainText,
+		{From: afar, To: here, Encrypted: true}: nil,
+		{From: here, To: here}:                  nil,
+	} {
+		if _, err := p.Vet(t.Context(), *v); !errors.Is(err, want) {
+			t.Errorf("%+v: got %v, want %v", *v, err, want)
+		}
 	}
 }

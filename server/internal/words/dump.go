@@ -9,17 +9,19 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 )
 
 // javaDate is how java.util.Date prints.
 const javaDate = "Mon Jan 02 15:04:05 MST 2006"
 
-func (w *Words) dump(serving *chain.Chain) string {
+func (w *Words) dump(serving *chain.Chain, who *auth.Principal) string {
 	var b strings.Builder
 	b.WriteString("SessionTracker dump:\n")
 	w.writeSessions(&b, serving)
 	owned := serving.State().Ephemerals()
+	hidden := serving.SightOf(who).Filter(owned)
 	fmt.Fprintf(&b, "ephemeral nodes dump:\nSessions with Ephemerals (%d):\n", len(owned))
 	writePathsBySession(&b, owned, ":")
 	b.WriteString("Connections dump:\n")
@@ -29,7 +31,7 @@ func (w *Words) dump(serving *chain.Chain) string {
 		deadlines[fmt.Sprintf("ip: /%s sessionId: %s", SocketAddress(c.Peer), zxid.Hex(c.Session))] = heard.Add(c.Timeout)
 	}
 	writeDeadlines(&b, "Connections", deadlines)
-	return b.String()
+	return b.String() + hiddenNote(hidden)
 }
 
 func (w *Words) writeSessions(out io.Writer, serving *chain.Chain) {

@@ -69,6 +69,14 @@ func writePathsBySession(out io.Writer, paths map[int64][]string, afterID string
 	}
 }
 
+// hiddenNote is the last line of a list that lacks some paths.
+func hiddenNote(hidden int) string {
+	if hidden == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Hidden paths: %d. A super user sees them on the admin server.\n", hidden)
+}
+
 // oneLine quotes a path that could forge a line or steer a terminal: a client may watch any text.
 func oneLine(path string) string {
 	if quoted := strconv.Quote(path); !strings.HasPrefix(path, "/") || quoted[1:len(quoted)-1] != path {

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/member"
@@ -32,6 +33,9 @@ const notServing = NotServing + "\n"
 
 // known is all of Apache's words. One of them is never taken for a frame's length.
 var known = strings.Fields("conf cons crst dirs dump envi gtmk hash isro mntr ruok srst srvr stat stmk wchc wchp wchs")
+
+// guarded is the words that show sessions or paths. They show what their caller could learn as a client.
+var guarded = strings.Fields("cons dump wchc wchp")
 
 // Words answers for one server.
 type Words struct {
@@ -83,13 +87,16 @@ func (w *Words) peer() (status ensemble.Status, mode string) {
 }
 
 // Answer is a [port.Words].
-func (w *Words) Answer(word string, rest io.Reader) (string, bool) {
+func (w *Words) Answer(word string, rest io.Reader, who *auth.Principal) (string, bool) {
 	if !slices.Contains(known, word) {
 		return "", false
 	}
 	isProbe := word == "isro" && w.Config.Modes.ReadOnly // Clients look for a server that takes writes with it.
 	if allowed := w.Config.Network.Words; !isProbe && !slices.Contains(allowed, word) && !slices.Contains(allowed, "*") {
 		return word + " is not executed because it is not in the whitelist.\n", true
+	}
+	if slices.Contains(guarded, word) && !who.MayBeServed() {
+		return word + " is not executed because this server requires a login. A super user can ask the admin server.\n", true
 	}
 	switch serving := w.Port.Chain(); {
 	case word == "ruok":
@@ -117,27 +124,30 @@ func (w *Words) Answer(word string, rest io.Reader) (string, bool) {
 	case word == "conf":
 		return w.conf(), true
 	default:
-		return w.inspect(word, serving), true
+		return w.inspect(word, serving, who), true
 	}
 }
 
 // inspect answers the other known words.
-func (w *Words) inspect(word string, serving *chain.Chain) string {
+func (w *Words) inspect(word string, serving *chain.Chain, who *auth.Principal) string {
 	switch word {
 	case "hash":
 		return hash(serving.State().Digests())
 	case "cons":
 		return w.cons()
 	case "dump":
-		return w.dump(serving)
+		return w.dump(serving, who)
 	case "dirs":
 		return fmt.Sprintf("datadir_size: %d\nlogdir_size: %d\n", Size(w.Dir.Snapshots), Size(w.Dir.Logs))
 	case "wchs":
 		return Watches(serving.DataWatches()).wchs()
-	case "wchc":
-		return Watches(serving.DataWatches()).wchc()
-	case "wchp":
-		return Watches(serving.DataWatches()).wchp()
+	case "wchc", "wchp":
+		watches := Watches(serving.DataWatches())
+		note := hiddenNote(serving.SightOf(who).Filter(watches))
+		if word == "wchc" {
+			return watches.wchc() + note
+		}
+		return watches.wchp() + note
 	case "crst":
 		w.Port.ResetConnections()
 		return "Connection stats reset.\n"

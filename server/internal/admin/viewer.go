@@ -1,0 +1,90 @@
+package admin
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/dn"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+	"github.com/paddock-zk/paddock/server/internal/port"
+)
+
+// This file is the one gate to every route that shows paths, sessions or data.
+
+// Refusal says why a request is forbidden.
+type Refusal struct{ Code, Message string }
+
+func (r Refusal) Error() string { return r.Message }
+
+func notAdmitted(message string) error { return Refusal{"not-admitted", message} }
+
+// Admit returns the super user that r's sender has proved to be, or else the client that
+// it could be on the client port. If it could be none, the error is a [Refusal].
+func (s *Server) Admit(r *http.Request, clients *port.Port) (*auth.Principal, error) {
+	if err := CheckOrigin(s.cfg, r); err != nil {
+		return nil, err
+	}
+	if s.IsFromSuperUser(r) {
+		return s.proved(r), nil
+	}
+	who, err := clients.Vet(r.Context(), Visitor(r))
+	if err != nil {
+		return nil, notAdmitted(err.Error())
+	}
+	if password, ok := digestOf(r); ok && !who.Authenticate("digest", password) {
+		return nil, notAdmitted("this server has the digest scheme turned off; sign out, or send no password")
+	}
+	if !who.MayBeServed() {
+		return nil, notAdmitted(fmt.Sprintf("this server serves only clients that authenticate by %s; "+
+			"HTTP can carry a digest password or an x509 certificate, and a super user's always does", strings.Join(s.cfg.Auth.Required, " or ")))
+	}
+	return who, nil
+}
+
+// IsFromSuperUser goes by a password or a certificate. No ACL and no address makes a super user, nor does skipACL.
+func (s *Server) IsFromSuperUser(r *http.Request) bool { return s.proved(r).IsSuper() }
+
+// proved returns the identities that r's sender holds a secret for.
+func (s *Server) proved(r *http.Request) *auth.Principal {
+	v := Visitor(r)
+	who := auth.NewPrincipal(&s.cfg.Auth, v.From)
+	if password, ok := digestOf(r); ok {
+		who.Authenticate("digest", password) // With that scheme off, it proves nothing.
+	}
+	if s.cfg.Auth.X509.Enabled && s.clients != nil && s.clients.TrustsCaller(v.Certificates) {
+		if subject, err := dn.Format(v.Certificates[0].RawSubject); err == nil {
+			who.Certified(subject)
+		}
+	}
+	return who
+}
+
+func digestOf(r *http.Request) (userAndPassword []byte, ok bool) {
+	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return []byte(credential), strings.EqualFold(scheme, "digest")
+}
+
+// proxyHeaders show that a connection's address is not the viewer's. What they say is never believed.
+var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-Ip"}
+
+// Visitor describes r's sender, and credits it with nothing that is a proxy's.
+func Visitor(r *http.Request) (v port.Visitor) {
+	v.Encrypted = r.TLS != nil
+	if slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header[name] != nil }) {
+		return v
+	}
+	if from, err := netip.ParseAddrPort(r.RemoteAddr); err == nil {
+		v.From = from.Addr().Unmap().WithZone("")
+	}
+	if to, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok {
+		v.To = to.AddrPort().Addr().Unmap()
+	}
+	if r.TLS != nil {
+		v.Certificates = r.TLS.PeerCertificates
+	}
+	return v
+}

@@ -1,0 +1,80 @@
+package chain
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+)
+
+// maxVerdicts bounds a request's memory in a tree whose every znode has an ACL of its own.
+const maxVerdicts = 4096
+
+// Sight decides what the console, the admin commands and the four-letter words show
+// to one viewer. A million znodes can share an ACL of thousands of entries, so it
+// remembers its verdicts. It judges outside the tree's lock, so that no write waits for that.
+type Sight struct {
+	chain   *Chain
+	seesAll bool
+	judge   func(acl.List) bool
+
+	verdicts map[acl.List]bool
+	lists    []acl.List
+}
+
+// SightOf returns who's sight, for one request.
+func (c *Chain) SightOf(who *auth.Principal) *Sight {
+	return &Sight{
+		chain: c, seesAll: c.cfg.Auth.SkipACL || who.IsSuper(),
+		judge: func(list acl.List) bool { return who.May(list, acl.Read) },
+	}
+}
+
+// Hides reports whether the viewer may not read a znode with this ACL.
+func (s *Sight) Hides(list acl.List) bool {
+	mayRead, isKnown := s.verdicts[list]
+	if !isKnown {
+		if s.verdicts == nil || len(s.verdicts) == maxVerdicts {
+			s.verdicts = map[acl.List]bool{}
+		}
+		mayRead = s.judge(list)
+		s.verdicts[list] = mayRead
+	}
+	return !mayRead
+}
+
+// HidesPath is false only if the viewer could learn of path by listing from the root, and read it.
+func (s *Sight) HidesPath(path string) bool {
+	hides, _ := s.judgePath(path)
+	return hides
+}
+
+func (s *Sight) judgePath(path string) (hides, isAbsent bool) {
+	if s.seesAll {
+		return false, false
+	}
+	s.chain.state.RLock()
+	s.lists = s.chain.tree.AppendACLsUpFrom(s.lists[:0], path)
+	s.chain.state.RUnlock()
+	isAbsent = len(s.lists) == 0
+	return isAbsent || slices.ContainsFunc(s.lists, s.Hides), isAbsent
+}
+
+// Filter deletes the paths that are hidden, and the sessions that are left with none, and counts those paths.
+// Apache's lists have watches on znodes that are yet to be made, so such a path stays if its parent would.
+func (s *Sight) Filter(bySession map[int64][]string) (hidden int) {
+	for id, paths := range bySession {
+		bySession[id] = slices.DeleteFunc(paths, func(path string) bool {
+			hides, isAbsent := s.judgePath(path)
+			if slash := strings.LastIndexByte(path, '/'); isAbsent && slash >= 0 {
+				return s.HidesPath(path[:max(slash, 1)])
+			}
+			return hides
+		})
+		if hidden += len(paths) - len(bySession[id]); len(bySession[id]) == 0 {
+			delete(bySession, id)
+		}
+	}
+	return hidden
+}
