@@ -400,7 +400,7 @@ func TestDiskFromAnOlderTimelineRejoinsOnlyAnOperatorsFork(t *testing.T) {
 	b.edit("timelines/2.json", `"recovered"`, `"operator"`)
 	finish()
 	old.serves(want)
-	if aside := old.files("../version-2.superseded-*/log.*"); len(aside) != len(logs) {
+	if aside := old.files("superseded-*/log.*"); len(aside) != len(logs) {
 		t.Errorf("set aside %q, want each of %q", aside, logs)
 	}
 }

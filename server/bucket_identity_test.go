@@ -144,7 +144,7 @@ func TestSettingUnsettingAndChangingTheBucketLosesNothing(t *testing.T) {
 	}
 	m.stop()
 
-	if aside := m.files("../version-2.*"); len(aside) > 0 {
+	if aside := m.files("superseded-*"); len(aside) > 0 {
 		t.Errorf("set aside %q", aside)
 	}
 	a, b := first.status(), second.status()

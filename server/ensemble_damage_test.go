@@ -18,7 +18,7 @@ import (
 // keptAside returns the files of the newest damaged copy in a root.
 func keptAside(t *testing.T, root string) map[string][]byte {
 	t.Helper()
-	copies, _ := filepath.Glob(filepath.Join(root, "version-2.damaged-*"))
+	copies, _ := filepath.Glob(filepath.Join(root, "version-2/damaged-*"))
 	if len(copies) == 0 {
 		t.Fatalf("%s has no damaged copy", root)
 	}

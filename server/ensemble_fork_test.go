@@ -52,7 +52,7 @@ func (b testBucket) expectTimeline(want int) {
 }
 
 func (p *peer) disksSetAside() int {
-	aside, _ := filepath.Glob(filepath.Join(p.config.DataDir, "version-2.superseded-*"))
+	aside, _ := filepath.Glob(filepath.Join(p.config.DataDir, "version-2/superseded-*"))
 	return len(aside)
 }
 

@@ -85,7 +85,7 @@ func (p *peer) holdsItsPromises(c crash, isDamaged bool) error {
 }
 
 func (p *peer) damagedCopies(disk *faultfs.Disk) []string {
-	names, _ := fs.Glob(disk.Dir(p.config.DataDir), "version-2.damaged-*")
+	names, _ := fs.Glob(disk.Dir(p.config.DataDir), "version-2/damaged-*")
 	return names
 }
 
@@ -169,7 +169,7 @@ func TestCrashSweepOfAMemberThatGivesUpADamagedDisk(t *testing.T) {
 		end := record(disk, &trio.acked, nil)
 		peers{p}.start()
 		crashes := end()
-		expectSteps(t, crashes, [2]string{"rename", "version-2)"}, [2]string{"rename", "partial.snapshot."})
+		expectSteps(t, crashes, [2]string{"rename", "log."}, [2]string{"rename", "pending.damaged-"}, [2]string{"rename", "partial.snapshot."})
 		trio.sweep(p, crashes, true)
 	})
 }

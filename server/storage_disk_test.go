@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,11 +65,15 @@ func (d versionDir) flip(name string, offset int) {
 
 func (d versionDir) cut(name string, size int) { d.write(name, d.read(name)[:size]) }
 
+// names leaves out the lock file and folders.
 func (d versionDir) names(pattern string) []string {
 	d.t.Helper()
 	names, err := fs.Glob(d, pattern)
 	d.check(err)
-	return names
+	return slices.DeleteFunc(names, func(name string) bool {
+		info, err := d.Stat(name)
+		return name == "paddock.lock" || err == nil && info.IsDir()
+	})
 }
 
 func (d versionDir) remove(patterns ...string) {

@@ -3,9 +3,6 @@ package server_test
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -14,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/restore"
 	"github.com/paddock-zk/paddock/internal/vfs/faultfs"
 )
 
@@ -254,7 +250,7 @@ func TestCrashSweepOfASetAsideForALaterTimeline(t *testing.T) {
 	eachLayout(t, func(t *testing.T, layout settings) {
 		m, b, disk, want := shippedOnFaultyDisk(t, layout)
 		b.operatorRestores()
-		m.sweepStart(b, disk, want, [2]string{"rename", "version-2)"})
+		m.sweepStart(b, disk, want, [2]string{"rename", "log."}, [2]string{"rename", "pending.superseded-"})
 	})
 }
 
@@ -262,19 +258,13 @@ func TestCrashSweepOfARestoreIntoADirectory(t *testing.T) {
 	t.Parallel()
 	b, want := newSealedBucket(t)
 	m := newMachine(t, settings{"db.autocreate": "false"})
-	run := func(disk *faultfs.Disk) error {
-		return restore.Job{
-			From: b.archive(), To: restore.Directory{Path: m.config.DataDir, WithDigest: true, Disk: disk.Dir},
-			Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.New(slog.DiscardHandler),
-		}.Run(t.Context())
-	}
 	disk, finished := m.onFaultyDisk(), new(atomic.Int64)
 	end := record(disk, finished, nil)
-	b.check(run(disk))
+	b.check(b.restoreInto(m.config.DataDir, disk.Dir))
 	finished.Add(1)
 	sweep(t, sample(outcomes(end()), 4), func(c crash) error {
-		if _, err := m.snapshotsOn(c.disk).Stat("."); errors.Is(err, fs.ErrNotExist) && c.acked == 0 {
-			b.check(run(c.disk))
+		if len(m.snapshotsOn(c.disk).names("snapshot.*")) == 0 && c.acked == 0 {
+			b.check(b.restoreInto(m.config.DataDir, c.disk.Dir))
 		}
 		return m.servesOn(c.disk, want)
 	})

@@ -109,3 +109,17 @@ func TestVolumeThatFillsDuringASnapshotLosesNothing(t *testing.T) {
 		d.check(checkEntries(s.tree(), l.acked.Load()))
 	})
 }
+
+// byBindMount also makes dataDir read-only, as a container's root may be.
+func byBindMount(m *machine, volume string) {
+	d, root := m.versionDir(), m.config.DataDir
+	d.check(syscall.Mount("tmpfs", root, "tmpfs", 0, "size=64k"))
+	m.t.Cleanup(func() { d.check(syscall.Unmount(root, syscall.MNT_DETACH)) })
+	d.check(os.Mkdir(d.Path(""), 0o750))
+	d.check(syscall.Mount("", root, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+	d.check(syscall.Mount(volume, d.Path(""), "", syscall.MS_BIND, ""))
+}
+
+func TestVolumeThatIsMountedOnTheVersionDir(t *testing.T) {
+	withOwnMounts(t, func() { testVolumeOnVersionDir(t, byBindMount) })
+}

@@ -176,15 +176,15 @@ func TestIntoWritesAPlainDataDir(t *testing.T) {
 		t.Errorf("a dry run made the directory: %v", err)
 	}
 	m.mkdir("new/version-2")
-	m.mkdir("new/partial.version-2") // As a kill leaves it.
-	m.write("new/partial.version-2/snapshot.ffff00000000", "half")
+	m.mkdir("new/version-2/lost+found")
+	m.write("new/version-2/partial.snapshot.1000000000000", "half") // As a kill leaves it.
 	m.succeeds("restore", "--into=new/", "--to-zxid=6", "--yes")
 	unchanged()
 	files, err := filepath.Glob(m.path("new/*/*"))
 	for i := range files {
 		files[i] = strings.TrimPrefix(files[i], m.path("new/version-2")+"/")
 	}
-	if want := []string{"acceptedEpoch", "currentEpoch", "snapshot.1000000000000"}; err != nil || !slices.Equal(files, want) {
+	if want := []string{"acceptedEpoch", "currentEpoch", "lost+found", "paddock.lock", "snapshot.1000000000000"}; err != nil || !slices.Equal(files, want) {
 		t.Errorf("wrote %q, %v; want %q", files, err, want)
 	}
 

@@ -10,7 +10,7 @@ import (
 )
 
 const twoHistoriesFix = "to keep this server's data, set bucket.url to an empty prefix; " +
-	"to take the bucket's, stop the server and move version-2 in dataDir and dataLogDir aside"
+	"to take the bucket's, stop the server and move the files out of version-2 in dataDir and dataLogDir"
 
 // attach finds where this server's history joins the bucket's, and begins the
 // timeline there if the bucket lacks it.

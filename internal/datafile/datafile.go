@@ -11,12 +11,6 @@ import (
 	"strings"
 )
 
-// Names in a dataDir or a dataLogDir.
-const (
-	VersionDir = "version-2" // Holds the logs and snapshots.
-	LockName   = "paddock.lock"
-)
-
 // File is a log or a snapshot.
 type File struct {
 	Name string

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strconv"
 
 	"github.com/paddock-zk/paddock/internal/datafile"
@@ -37,6 +36,8 @@ func (d Directory) disk() vfs.Disk {
 	return d.Disk
 }
 
+func (d Directory) versionDir() vfs.Dir { return d.disk()(filepath.Join(d.Path, datafile.VersionDir)) }
+
 func (d Directory) plan(_ context.Context, _ *source, plan *table) error {
 	plan.add("Result", "a dataDir in %s, tied to no bucket; the bucket is only read", d.Path)
 	plan.add("Sessions", sessionsEnd)
@@ -47,13 +48,12 @@ func (d Directory) checkFree() error {
 	if filepath.Base(d.Path) == datafile.VersionDir {
 		return fmt.Errorf("%s is the folder inside a dataDir; name %s", d.Path, filepath.Dir(d.Path))
 	}
-	inner := filepath.Join(d.Path, datafile.VersionDir)
-	entries, err := fs.ReadDir(d.disk()(inner), ".")
+	names, err := datafile.Data(d.versionDir())
 	switch {
-	case len(entries) > 0:
-		return fmt.Errorf("%s holds data; name another directory, or move that one aside", inner)
+	case len(names) > 0:
+		return fmt.Errorf("%s holds data, such as %s; name another directory, or move the files out of that one", d.versionDir().Path(""), names[0])
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%w; name a directory that this user can write", err)
+		return unwritable(err)
 	}
 	// If these cannot be listed, there is no directory yet, or the write will say why.
 	snapshots, _ := snapshot.List(d.disk()(d.Path))
@@ -66,15 +66,8 @@ func (d Directory) checkFree() error {
 
 func (d Directory) carryOut(ctx context.Context, s *source) error {
 	if err := d.disk().MakeDirs(d.Path); err != nil {
-		return fmt.Errorf("%w; name a directory that this user can write", err)
+		return unwritable(err)
 	}
-	lock, err := d.disk()(d.Path).Lock(datafile.LockName)
-	if errors.Is(err, vfs.ErrLocked) {
-		return fmt.Errorf("%s is in use by a server or another restore; stop that, or name another directory", d.Path)
-	} else if err != nil {
-		return fmt.Errorf("%w; name a directory that this user can write", err)
-	}
-	defer lock.Close()
 	t, err := s.loadFork(ctx, "")
 	if err != nil {
 		return err
@@ -83,48 +76,41 @@ func (d Directory) carryOut(ctx context.Context, s *source) error {
 	dropIdentity := txn.Txn{Header: txn.Header{Zxid: t.Zxid()}, Change: txn.Change{Type: proto.OpDelete, Path: tree.IdentityPath}}
 	t.Apply(&dropIdentity, &tree.Outcome{})
 
-	aside := filepath.Join(d.Path, vfs.TempPrefix+datafile.VersionDir)
-	if err = d.build(aside, t.Freeze()); err == nil {
-		err = d.install(filepath.Base(aside))
-	}
-	if err != nil {
-		return errors.Join(err, d.disk().RemoveDir(aside))
+	if err := d.write(t.Freeze()); err != nil {
+		return err
 	}
 	return s.say("Restored %s into %s. For an ensemble, copy its %s to every member. To ship from it, set bucket.url to an empty prefix.",
 		s.Point.Zxid, d.Path, datafile.VersionDir)
 }
 
-func (d Directory) build(path string, v *tree.View) error {
-	if err := errors.Join(d.disk().RemoveDir(path), d.disk().MakeDirs(path)); err != nil { // A killed restore may have left one.
-		return err
+// write commits with the snapshot. A server that finds no epoch files takes the
+// snapshot's epoch, but one that found them alone would vote with an empty tree.
+func (d Directory) write(v *tree.View) error {
+	dir := d.versionDir()
+	if err := d.disk().MakeDirs(dir.Path("")); err != nil {
+		return unwritable(err)
 	}
-	dir := d.disk()(path)
-	writeEpoch := func(w io.Writer) error {
-		_, err := io.WriteString(w, strconv.FormatInt(zxid.Epoch(v.Zxid), 10))
+	lock, err := datafile.Lock(d.disk(), d.Path)
+	if errors.Is(err, vfs.ErrLocked) {
+		return fmt.Errorf("%s is in use by a server or another restore; stop that, or name another directory", d.Path)
+	} else if err != nil {
+		return unwritable(err)
+	}
+	defer lock.Close()
+	if err := d.checkFree(); err != nil { // It may have been filled since the plan.
 		return err
 	}
 	writeTree := func(w io.Writer) error { return image.Write(w, snapshot.Plain, v, d.WithDigest) }
-	return errors.Join(
-		vfs.WriteAtomically(dir, snapshot.Name(v.Zxid, snapshot.Plain), writeTree),
-		vfs.WriteAtomically(dir, "acceptedEpoch", writeEpoch),
-		vfs.WriteAtomically(dir, "currentEpoch", writeEpoch),
-	)
+	if err := vfs.WriteAtomically(dir, snapshot.Name(v.Zxid, snapshot.Plain), writeTree); err != nil {
+		return err
+	}
+	epoch := strconv.AppendInt(nil, zxid.Epoch(v.Zxid), 10)
+	if err := vfs.WriteFile(dir, "acceptedEpoch", epoch); err != nil {
+		return err
+	}
+	return vfs.WriteFile(dir, "currentEpoch", epoch)
 }
 
-func (d Directory) install(aside string) error {
-	if err := d.checkFree(); err != nil { // Apache takes no lock.
-		return err
-	}
-	root := d.disk()(d.Path)
-	entries, err := fs.ReadDir(root, ".")
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == datafile.VersionDir && !e.IsDir() }) {
-		return fmt.Errorf("%s is a link; restore into another directory, and move the files", root.Path(datafile.VersionDir))
-	}
-	if err := root.Remove(datafile.VersionDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return vfs.RenameDurably(root, aside, datafile.VersionDir)
+func unwritable(err error) error {
+	return fmt.Errorf("%w; name a directory that this user can write", err)
 }

@@ -19,6 +19,7 @@ type Dir interface {
 	fs.StatFS
 	// OpenFile takes the flags of [os.OpenFile], and [Private].
 	OpenFile(name string, flag int) (File, error)
+	// Rename may move a file into a folder of this directory, as "folder/name".
 	Rename(from, to string) error
 	Remove(name string) error
 	Mkdir(name string) error

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/paddock-zk/paddock/internal/vfs"
@@ -94,12 +95,25 @@ func (d dir) Rename(from, to string) error {
 		if parent.entries[from] == nil {
 			return syscall.ENOENT
 		}
+		if folder, name, moves := strings.Cut(to, "/"); moves {
+			return parent.moveInto(parent.entries[folder], from, name)
+		}
 		if old := parent.entries[to]; old != nil && old.isDir() { // As [os.Rename] has it.
 			return syscall.EEXIST
 		}
 		parent.relink(link{from, to, parent.entries[from]})
 		return nil
 	})
+}
+
+// moveInto stores the new name at once, so a power cut may leave a file both names, but never neither.
+func (n *node) moveInto(folder *node, from, to string) error {
+	if folder == nil || !folder.isDir() {
+		return syscall.ENOENT
+	}
+	folder.entries[to], folder.syncedEntries[to] = n.entries[from], n.entries[from]
+	n.relink(link{from: from})
+	return nil
 }
 
 func (d dir) Remove(name string) error {

@@ -4,18 +4,21 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/clock"
+	"github.com/paddock-zk/paddock/internal/datafile"
 	"github.com/paddock-zk/paddock/internal/vfs"
 )
 
-// No rename spans two directories, so a set-aside first builds the next version-2
-// in dataDir, as "pending.<the old one's new name>". The paddock.json in there is
-// its commit point: from then on, any start finishes the job.
+// A set-aside moves the files of each version-2 into a new folder inside it, and
+// so never leaves their volume. It first writes the next paddock.json under the
+// name "pending.<folder>". That is its commit point: from then on, any start finishes it.
 const pendingPrefix = "pending."
 
-// Cause says in a directory's new name why it was set aside.
+// Cause says in a folder's name why its files were set aside.
 type Cause string
 
 const (
@@ -23,73 +26,74 @@ const (
 	Damaged    Cause = "damaged"    // A part of it cannot be read.
 )
 
-// SetAside empties the directories by renaming what they hold, and leaves them
-// the state next. A crash leaves all of that done or none. It returns the new name
-// of the snapshots' directory.
+// SetAside empties the directories by moving what they hold, and leaves them the
+// state next. A crash leaves all of that done or none. It returns the path of the
+// folder that now holds the snapshots.
 func (d *Dir) SetAside(cause Cause, next State) (string, error) {
-	aside := fmt.Sprintf("%s.%s-%s", versionDir, cause, clock.Now().UTC().Format("20060102T150405.000"))
-	pending := d.roots[0].Path(pendingPrefix + aside)
-	if err := d.disk.MakeDirs(pending); err != nil {
+	folder := fmt.Sprintf("%s-%s", cause, clock.Now().UTC().Format("20060102T150405.000"))
+	if err := next.save(d.Snapshots, pendingPrefix+folder); err != nil {
 		return "", err
 	}
-	if err := next.save(d.disk(pending), stateName); err != nil {
+	if err := d.finishSetAside(folder); err != nil {
 		return "", err
 	}
-	if err := d.finishSetAside(aside); err != nil {
-		return "", err
-	}
-	return d.roots[0].Path(aside), d.readOwnFiles()
+	return d.Snapshots.Path(folder), d.readOwnFiles()
 }
 
-// pendingSetAside returns the name in a set-aside that was cut short, or "".
-func (d *Dir) pendingSetAside() (string, error) {
-	entries, err := fs.ReadDir(d.disk(d.cfg.Storage.DataDir), ".")
+// resumeSetAside finishes a set-aside that was cut short, if there is one.
+func (d *Dir) resumeSetAside() error {
+	if err := d.migrateSetAside(); err != nil {
+		return err
+	}
+	folder, err := findSuffix(d.Snapshots, pendingPrefix)
+	if err != nil || folder == "" {
+		return err
+	}
+	d.log.Warn("going on with setting this disk's data aside", "to", d.Snapshots.Path(folder))
+	return d.finishSetAside(folder)
+}
+
+// finishSetAside may be repeated.
+func (d *Dir) finishSetAside(folder string) error {
+	for _, dir := range d.versionDirs {
+		if err := d.moveData(dir, folder); err != nil {
+			return fmt.Errorf("%w: correct that, and start again to finish setting the data aside", err)
+		}
+	}
+	return vfs.RenameDurably(d.Snapshots, pendingPrefix+folder, stateName)
+}
+
+func (d *Dir) moveData(dir vfs.Dir, folder string) error {
+	names, err := datafile.Data(dir)
+	if err != nil {
+		return err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return name == pendingPrefix+folder })
+	if err := d.disk.MakeDirs(dir.Path(folder)); err != nil {
+		return err
+	}
+	// Snapshots go before logs. If Apache starts here halfway, it then refuses, and serves no stale tree.
+	for _, name := range slices.Backward(names) {
+		if err := dir.Rename(name, path.Join(folder, name)); err != nil {
+			return err
+		}
+	}
+	if err := d.disk(dir.Path(folder)).Sync(); err != nil {
+		return err
+	}
+	return dir.Sync()
+}
+
+// findSuffix returns the rest of the first name in dir that starts with prefix, or "".
+func findSuffix(dir vfs.Dir, prefix string) (string, error) {
+	entries, err := fs.ReadDir(dir, ".")
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), pendingPrefix+versionDir+".") {
-			return strings.TrimPrefix(entry.Name(), pendingPrefix), nil
+		if suffix, found := strings.CutPrefix(entry.Name(), prefix); found {
+			return suffix, nil
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
 	return "", err
-}
-
-func (d *Dir) resumeSetAside() error {
-	aside, err := d.pendingSetAside()
-	if err != nil || aside == "" {
-		return err
-	}
-	pending := d.roots[0].Path(pendingPrefix + aside)
-	if _, err := d.disk(pending).Stat(stateName); errors.Is(err, fs.ErrNotExist) {
-		return d.disk.RemoveDir(pending)
-	}
-	// A killed server may have left the commit point in the page cache alone.
-	if err := errors.Join(d.disk(pending).Sync(), d.roots[0].Sync()); err != nil {
-		return err
-	}
-	d.log.Warn("going on with setting this disk's data aside", "to", d.roots[0].Path(aside))
-	return d.finishSetAside(aside)
-}
-
-// finishSetAside may be repeated.
-func (d *Dir) finishSetAside(aside string) error {
-	for _, root := range d.roots {
-		if _, err := root.Stat(aside); errors.Is(err, fs.ErrNotExist) {
-			if err := root.Rename(versionDir, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return fmt.Errorf("%w: move it by hand, or to keep it in use, delete %s", err, d.roots[0].Path(pendingPrefix+aside))
-			}
-		} else if err != nil {
-			return err
-		}
-		if err := root.Sync(); err != nil {
-			return err
-		}
-	}
-	for _, logRoot := range d.roots[1:] {
-		if err := errors.Join(d.disk.MakeDirs(d.Logs.Path("")), logRoot.Sync()); err != nil {
-			return err
-		}
-	}
-	return vfs.RenameDurably(d.roots[0], pendingPrefix+aside, versionDir)
 }

@@ -30,9 +30,10 @@ type Dir struct {
 	metrics *metrics.Disk
 	disk    vfs.Disk
 	use     *logUse
-	roots   []vfs.Dir // dataDir, and then dataLogDir if that is another.
 	locks   []io.Closer
 	mark    mark
+	// versionDirs is Snapshots, and then Logs if that is another directory.
+	versionDirs []vfs.Dir
 	// forgotten is an [ErrForgotten] that is found as the directory opens, for [Dir.Load] to return.
 	forgotten error
 

@@ -23,7 +23,7 @@ func (d *Dir) LastResort(standalone string) string {
 	if d.cfg.Ensemble == nil {
 		return standalone
 	}
-	return "to give up this disk, move version-2 in dataDir and dataLogDir aside, and this server will recover from the others"
+	return "to give up this disk, move the files out of version-2 in dataDir and dataLogDir, and this server will recover from the others"
 }
 
 func tooNew(path string, version int) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/datafile"
@@ -19,21 +20,21 @@ func (d *Dir) open() error {
 	if err := d.checkMounted(); err != nil {
 		return err
 	}
-	if err := d.findRoots(); err != nil {
+	if err := d.makeDirs(); err != nil {
 		return unwritable(err)
 	}
-	for _, root := range d.roots {
-		if err := d.lock(root); err != nil {
+	for _, dir := range d.versionDirs {
+		if err := d.lock(filepath.Dir(dir.Path(""))); err != nil {
 			return err
 		}
+	}
+	if err := d.syncDirs(); err != nil {
+		return unwritable(err)
 	}
 	if err := d.resumeSetAside(); err != nil {
 		return err
 	}
-	if err := d.makeDirs(); err != nil {
-		return unwritable(err)
-	}
-	if len(d.roots) > 1 {
+	if len(d.versionDirs) > 1 {
 		if err := d.checkNotMixed(); err != nil {
 			return err
 		}
@@ -56,55 +57,51 @@ func (d *Dir) checkMounted() error {
 	if d.cfg.Storage.CreateDirs {
 		return nil
 	}
-	aside, err := d.pendingSetAside()
+	folder, err := d.v1Pending()
 	for _, path := range []string{d.cfg.Storage.DataDir, d.cfg.Storage.LogDir} {
 		root := d.disk(path)
 		lacks := func(name string) bool {
 			_, err := root.Stat(name)
 			return errors.Is(err, fs.ErrNotExist)
 		}
-		if lacks(versionDir) && (aside == "" || lacks(aside)) {
+		if lacks(versionDir) && (folder == "" || lacks(v1AsidePrefix+folder)) {
 			return fmt.Errorf("%s is missing and datadir.autocreate is false: mount or create it", root.Path(versionDir))
 		}
 	}
 	return err
 }
 
-// findRoots allows for two paths that name one directory.
-func (d *Dir) findRoots() error {
-	data, logs := d.disk(d.cfg.Storage.DataDir), d.disk(d.cfg.Storage.LogDir)
-	if err := errors.Join(d.disk.MakeDirs(data.Path("")), d.disk.MakeDirs(logs.Path(""))); err != nil {
-		return err
-	}
-	dataInfo, dataErr := data.Stat(".")
-	logsInfo, logsErr := logs.Stat(".")
-	d.roots = []vfs.Dir{data}
-	if data.Path("") != logs.Path("") && !os.SameFile(dataInfo, logsInfo) {
-		d.roots = append(d.roots, logs)
-	}
-	return errors.Join(dataErr, logsErr)
-}
-
-// makeDirs also syncs those that exist: a killed server may have left names in the page cache alone.
+// makeDirs allows for two paths that name one directory.
 func (d *Dir) makeDirs() error {
 	if err := errors.Join(d.disk.MakeDirs(d.Snapshots.Path("")), d.disk.MakeDirs(d.Logs.Path(""))); err != nil {
 		return err
 	}
-	for _, dir := range append([]vfs.Dir{d.Snapshots, d.Logs}, d.roots...) {
-		if err := dir.Sync(); err != nil {
+	snapshots, snapshotsErr := d.Snapshots.Stat(".")
+	logs, logsErr := d.Logs.Stat(".")
+	d.versionDirs = []vfs.Dir{d.Snapshots}
+	if d.Snapshots.Path("") != d.Logs.Path("") && !os.SameFile(snapshots, logs) {
+		d.versionDirs = append(d.versionDirs, d.Logs)
+	}
+	return errors.Join(snapshotsErr, logsErr)
+}
+
+// syncDirs stores the names that a killed server may have left in the page cache alone.
+func (d *Dir) syncDirs() error {
+	for _, dir := range d.versionDirs {
+		if err := errors.Join(dir.Sync(), d.disk(filepath.Dir(dir.Path(""))).Sync()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *Dir) lock(root vfs.Dir) error {
-	lock, err := root.Lock(datafile.LockName)
+func (d *Dir) lock(root string) error {
+	lock, err := datafile.Lock(d.disk, root)
 	if errors.Is(err, vfs.ErrLocked) {
-		return fmt.Errorf("%s is locked by another Paddock server: stop that one, or give this one its own directory", root.Path(""))
+		return fmt.Errorf("%s is locked by another Paddock server: stop that one, or give this one its own directory", root)
 	}
 	if err != nil {
-		return fmt.Errorf("lock %s: %w", root.Path(""), err)
+		return unwritable(err)
 	}
 	d.locks = append(d.locks, lock)
 	return nil

@@ -50,6 +50,6 @@ func (d *Dir) checkLogsPresent(markErr error) error {
 func (d *Dir) lacksLogs(how string) error {
 	return fmt.Errorf("%w: %s %s, so the snapshots may be stale: correct dataLogDir, mount it, or put the logs and %s back; %s",
 		ErrUnpaired, d.Logs.Path(""), how, markName,
-		d.LastResort(fmt.Sprintf("to restore from a bucket, move version-2 in dataDir and dataLogDir aside; "+
+		d.LastResort(fmt.Sprintf("to restore from a bucket, move the files out of version-2 in dataDir and dataLogDir; "+
 			"to serve the newest snapshot as it is, delete %s", d.Snapshots.Path(stateName))))
 }

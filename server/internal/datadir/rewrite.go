@@ -23,7 +23,7 @@ func (d *Dir) Truncate(last int64) error {
 	}
 	if len(snapshots) == 0 || snapshots[0].Zxid > last {
 		return fmt.Errorf("the leader's history leaves this one at %s, and %s has no snapshot so old: "+
-			"move version-2 in dataDir and dataLogDir aside to take the leader's", zxid.Hex(last), d.Snapshots.Path(""))
+			"move the files out of version-2 in dataDir and dataLogDir to take the leader's", zxid.Hex(last), d.Snapshots.Path(""))
 	}
 	if err := d.cutLogs(last); err != nil {
 		return err

@@ -93,7 +93,7 @@ func (r *Recovery) repair(ctx context.Context, damage error) (*image.Loader, err
 	}
 	if err != nil {
 		return nil, r.refuse(fmt.Errorf("%w; %s cannot repair it (%w)", damage, r.Archive, err),
-			"to restore what the bucket has, move version-2 in dataDir and dataLogDir aside")
+			"to restore what the bucket has, move the files out of version-2 in dataDir and dataLogDir")
 	}
 	r.Log.Info("repaired the local data from the bucket", "zxid", zxid.Hex(loader.Tree.Zxid()))
 	return loader, nil

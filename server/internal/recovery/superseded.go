@@ -35,7 +35,7 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*im
 			return nil
 		}
 		return waiting(fmt.Sprintf("another server has taken over in %s, and this disk is from the older timeline %d; "+
-			"if that server is gone for good, move version-2 in dataDir and dataLogDir aside and restart; "+
+			"if that server is gone for good, move the files out of version-2 in dataDir and dataLogDir and restart; "+
 			"to serve this disk's data instead, set bucket.url to an empty prefix", r.Archive, id.Timeline))
 	})
 	if err != nil {
