@@ -44,6 +44,9 @@ func takeTurns(t *testing.T, settings rig.Settings, snapshotSuffix string) *rig.
 		writeVariety(t, connectZk(t, from.Addr), root)
 		conn := from.Dial()
 		mustDo(t, conn, proto.Request{Op: proto.OpCreate, Path: root + "/live", Mode: proto.Ephemeral, ACL: acl.Open.Entries()})
+		if from == paddock {
+			conn = handBackApachePassword(t, paddock, conn.Resume())
+		}
 		sessions = append(sessions, conn.Resume())
 		want := readTree(t, from)
 		writes.Start(from.Addr)
@@ -73,6 +76,21 @@ func takeTurns(t *testing.T, settings rig.Settings, snapshotSuffix string) *rig.
 		from, to = to, from
 	}
 	return paddock
+}
+
+// handBackApachePassword is the manual's step before Apache takes over. The files that
+// Apache then reads still hold the session's verifier.
+func handBackApachePassword(t *testing.T, paddock *rig.Server, hello proto.Hello) *client.Conn {
+	t.Helper()
+	paddock.Stop()
+	paddock.Settings["sessionPasswords"] = "apache"
+	defer delete(paddock.Settings, "sessionPasswords")
+	conn, err := client.Dial(t.Context(), paddock.Start().Addr, hello)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	return conn
 }
 
 // awaitSnapshots waits for two new snapshots, as the second may be unfinished.
