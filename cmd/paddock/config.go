@@ -17,13 +17,16 @@ import (
 	"github.com/paddock-zk/paddock/server"
 )
 
+type checkOptions struct{ strict, skipFiles, showDefaults bool }
+
 func newConfigCommand() *cobra.Command {
 	var from sources
-	var strict, skipFiles bool
+	var options checkOptions
 	check := &cobra.Command{
 		Use:   "check [zoo.cfg]",
-		Short: "Print each effective setting with its source, and warn of risky ones",
-		Long: `Read the settings as serve would, and print each value with its source.
+		Short: "Report what is wrong or risky in the settings, and where each comes from",
+		Long: `Read the settings as serve would. Print the warnings and risks, and then each
+value that is set, with its source.
 
 It also reads the key stores, JAAS file and other files that they name. Secrets
 are hidden. It changes nothing, and opens no port or connection.
@@ -31,11 +34,12 @@ The exit status is 1 if serve would refuse the settings.`,
 		Example: `  paddock config check conf/zoo.cfg
   paddock config check conf/ensemble.cfg -Dmyid=1`,
 		Args: from.takeFileOrPort,
-		RunE: func(cmd *cobra.Command, _ []string) error { return checkConfig(cmd, from, strict, skipFiles) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return checkConfig(cmd, from, options) },
 	}
 	from.addFlags(check.Flags())
-	check.Flags().BoolVar(&strict, "strict", false, "exit with status 1 on a warning or risk too")
-	check.Flags().BoolVar(&skipFiles, "skip-files", false, "read no key store or other credentials, as when they are on another machine")
+	check.Flags().BoolVar(&options.strict, "strict", false, "exit with status 1 on a warning or risk too")
+	check.Flags().BoolVar(&options.skipFiles, "skip-files", false, "read no key store or other credentials, as when they are on another machine")
+	check.Flags().BoolVar(&options.showDefaults, "defaults", false, "also print the values that nobody has set")
 	cmd := &cobra.Command{
 		Use: "config", Short: "Look at the settings", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -44,14 +48,14 @@ The exit status is 1 if serve would refuse the settings.`,
 	return cmd
 }
 
-func checkConfig(cmd *cobra.Command, from sources, strict, skipFiles bool) error {
+func checkConfig(cmd *cobra.Command, from sources, options checkOptions) error {
 	all, err := from.collect()
 	if err != nil {
 		return err
 	}
 	report, err := config.Check(all.settings)
 	warnings := slices.Concat(all.warnings, report.Warnings)
-	if err == nil && !skipFiles {
+	if err == nil && !options.skipFiles {
 		var more []string
 		more, err = settings{Config: report.Config}.checkFiles(cmd.Context())
 		warnings = slices.Concat(warnings, more, server.Conflicts(config.Merge(all.settings)))
@@ -60,22 +64,30 @@ func checkConfig(cmd *cobra.Command, from sources, strict, skipFiles bool) error
 		printEach(cmd.ErrOrStderr(), "warning:", warnings)
 		return err
 	}
-	out := cmd.OutOrStdout()
+	out, findings := cmd.OutOrStdout(), len(warnings)+len(report.Risks)
+	printEach(out, "warning:", warnings)
+	printEach(out, "risk:", report.Risks)
+	if findings == 0 {
+		fmt.Fprintln(out, "No warnings or risks.")
+	}
+	fmt.Fprintln(out)
+	if err := printValues(out, report.Config.Effective, options.showDefaults); err != nil {
+		return err
+	}
+	if options.strict && findings > 0 {
+		return fmt.Errorf("--strict allows no warning or risk, and the check found %d", findings)
+	}
+	return nil
+}
+
+func printValues(out io.Writer, values []config.Setting, showDefaults bool) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, v := range report.Config.Effective {
-		if v.Value != "" || v.Source != config.SourceDefault {
+	for _, v := range values {
+		if v.Source != config.SourceDefault || showDefaults && v.Value != "" {
 			fmt.Fprintf(table, "%s=%s\t%s\n", v.Key, v.Value, v.Source)
 		}
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	printEach(out, "warning:", warnings)
-	printEach(out, "risk:", report.Risks)
-	if n := len(warnings) + len(report.Risks); strict && n > 0 {
-		return fmt.Errorf("--strict allows no warning or risk, and the check found %d", n)
-	}
-	return nil
+	return table.Flush()
 }
 
 // checkFiles fails where a start would for the files that the settings name. It changes none.

@@ -16,7 +16,7 @@ func TestCheckPrintsValuesSourcesAndRisks(t *testing.T) {
 	sh.env = []string{"PADDOCK_SNAP_COUNT=500", "PADDOCK_DIGEST_AUTHENTICATION_PROVIDER_SUPER_DIGEST=super:hunter2"}
 	sh.write("java.env", "SERVER_JVMFLAGS=-Djute.maxbuffer=4096\n")
 	sh.write("zoo.cfg", "dataDir=data\nclientPort=2181\nsnapCount=9\nskipACL=true\nforceSync=no\ntikTime=1\n")
-	out := sh.succeeds("config", "check", "zoo.cfg", "-DtickTime=100")
+	out := sh.succeeds("config", "check", "zoo.cfg", "-DtickTime=100", "--defaults")
 	wantText(t, regexp.MustCompile(`  +`).ReplaceAllString(out, " | "),
 		"snapCount=500 | PADDOCK_SNAP_COUNT\n", "jute.maxbuffer=4096 | SERVER_JVMFLAGS\n", "tickTime=100 | -D flag\n",
 		"maxSessionTimeout=2000 | default\n", "dataLogDir=data | default\n", "skipACL=no | zoo.cfg\n", "superDigest=*** | PADDOCK_",
@@ -26,6 +26,17 @@ func TestCheckPrintsValuesSourcesAndRisks(t *testing.T) {
 	}
 	wantText(t, sh.ends(1, "config", "check", "zoo.cfg", "--strict"), "--strict allows no")
 	wantText(t, sh.fails("config", "check", "zoo.cfg", "-DtickTime=2s"), "not a whole number", "did you mean")
+}
+
+func TestCheckLeadsWithFindingsAndLeavesDefaultsOut(t *testing.T) {
+	sh := newShell(t)
+	sh.write("zoo.cfg", "dataDir=/srv/none\nclientPort=2181\nbucket.url=file:///srv/bucket\n")
+	const values = "\n\nclientPort=2181 "
+	wantText(t, sh.succeeds("config", "check", "zoo.cfg", "--strict"), "No warnings or risks."+values)
+	out := sh.succeeds("config", "check", "zoo.cfg", "-DforceSync=no", "-Dcolour=red")
+	if !regexp.MustCompile(`^warning: .*colour.*\nrisk: forceSync.*`+values).MatchString(out) || strings.Contains(out, " default\n") {
+		t.Errorf("want the findings first, and no default; got:\n%s", out)
+	}
 }
 
 func TestCheckFailsWhereServeWouldForAFile(t *testing.T) {

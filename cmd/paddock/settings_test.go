@@ -129,7 +129,7 @@ func TestOnlyAFileTurnsTheAdminServerOnUnasked(t *testing.T) {
 	sh := newShell(t)
 	sh.write("zoo.cfg", "dataDir=data\nclientPort=0\n")
 	check := func(args ...string) string {
-		return strings.Join(strings.Fields(sh.succeeds(append([]string{"config", "check"}, args...)...)), " ")
+		return strings.Join(strings.Fields(sh.succeeds(append([]string{"config", "check", "--defaults"}, args...)...)), " ")
 	}
 	wantText(t, check("zoo.cfg"), "admin.enableServer=false JVMFLAGS") // As the harness has it for every test.
 	sh.env = []string{"JVMFLAGS="}
