@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/input"
 	"github.com/paddock-zk/paddock/internal/restore"
 )
@@ -76,7 +78,7 @@ func (c *restoreCommand) run(cmd *cobra.Command) error {
 	case c.into != "":
 		job.To = restore.Directory{Path: c.into, WithDigest: cfg.Tree.Digest}
 	case c.clone != "":
-		job.To, err = c.cloneDestination(cmd)
+		job.To, err = c.cloneDestination(cmd, job.From, &cfg.Config)
 	case c.subtree.Path != "":
 		job.To = &c.subtree
 		c.subtree.Live, err = cfg.servers(c.addrs, c.logins)
@@ -89,7 +91,7 @@ func (c *restoreCommand) run(cmd *cobra.Command) error {
 	return job.Run(cmd.Context())
 }
 
-func (c *restoreCommand) cloneDestination(cmd *cobra.Command) (restore.Destination, error) {
+func (c *restoreCommand) cloneDestination(cmd *cobra.Command, from *archive.Archive, source *config.Config) (restore.Destination, error) {
 	if strings.Contains(c.clone, "://") {
 		return nil, errors.New("--clone takes the new cluster's zoo.cfg, which names its members and its bucket.url")
 	}
@@ -101,5 +103,9 @@ func (c *restoreCommand) cloneDestination(cmd *cobra.Command) (restore.Destinati
 		return nil, fmt.Errorf("%s has no bucket.url; give the new cluster an empty prefix there, or use --into", c.clone)
 	}
 	a, err := cfg.openArchive(cmd.Context())
-	return restore.Clone{Archive: a, Config: &cfg.Config}, err
+	if err != nil {
+		return nil, err
+	}
+	clone := restore.Clone{Archive: a, Config: &cfg.Config}
+	return clone, clone.CheckApartFrom(cmd.Context(), from, source)
 }
