@@ -25,7 +25,7 @@ const (
 	TrustEmptyDisk
 	// ForgetPending does not store a membership that has been proposed.
 	ForgetPending
-	// SyncWithoutQuorum has a leader answer its own clients' syncs at once, as Apache does.
+	// SyncWithoutQuorum has a leader answer a sync as soon as its own proposals have committed.
 	SyncWithoutQuorum
 )
 

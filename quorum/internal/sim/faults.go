@@ -18,7 +18,7 @@ const (
 	mute
 	split
 	isolate
-	cutOff // Like isolate, but the others know at once.
+	cutOff // Like isolate, but the others know at once, and its client only reads.
 	pause
 	stallDisk
 	kill
@@ -110,7 +110,8 @@ func (w *world) strike(m *machine) {
 	case delay, blockOneWay, deafen, mute, split, isolate:
 		w.harmNetwork(f, m, w.outage(2*w.longestTimeout()))
 	case cutOff:
-		w.harmNetwork(isolate, m, w.outage(2*w.longestTimeout()))
+		m.readsUntil = w.outage(2 * w.longestTimeout())
+		w.harmNetwork(isolate, m, m.readsUntil)
 		m.resetFarEnds()
 	case stallDisk:
 		m.disk.stalledUntil = max(m.disk.stalledUntil, w.outage(w.longestTimeout()))

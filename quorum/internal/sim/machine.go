@@ -15,8 +15,9 @@ type machine struct {
 	disk   disk
 	routes []route // To each machine.
 
-	process *process // Nil while it is down.
-	isLost  bool     // The ensemble must do without it for good.
+	process    *process      // Nil while it is down.
+	isLost     bool          // The ensemble must do without it for good.
+	readsUntil time.Duration // Until then, its client sends only syncs.
 }
 
 func newMachine(w *world, s seat) *machine {

@@ -50,6 +50,11 @@ func (s *service) leads() bool { return s.term.Role() == ensemble.Leading }
 
 // burst is a few requests from the client. Other events may come before their Flush.
 func (s *service) burst() {
+	if s.w.now < s.readsUntil {
+		s.sync()
+		s.soon(s.flush)
+		return
+	}
 	for range s.w.between(1, 4) {
 		switch s.w.IntN(8) {
 		case 0:
@@ -128,11 +133,11 @@ func (s *service) sync() {
 	if committed := s.w.ledger.committed; committed.timeline() == s.state().timeline() {
 		pending.committed = committed.last().Zxid
 	}
-	if zxid.Epoch(pending.committed) > s.term.Epoch() {
-		s.w.counts[staleSyncs]++
-	}
-	if s.w.Flaw == SyncWithoutQuorum && s.leads() {
-		s.requireFresh(pending)
+	// Behind a write, which it cannot commit, a replaced leader would never get to the sync.
+	if s.leads() && zxid.Epoch(pending.committed) > s.term.Epoch() && s.state().last().Zxid >= pending.proposed {
+		if s.w.counts[staleSyncs]++; s.w.Flaw == SyncWithoutQuorum {
+			s.requireFresh(pending)
+		}
 	}
 	s.syncs = append(s.syncs, pending)
 	s.term.Sync(s.session, true)

@@ -87,7 +87,7 @@ const (
 
 func (f Feat) String() string {
 	return [feats]string{
-		"elections", "DIFF", "TRUNC", "SNAP", "rollovers", "acknowledged writes", "syncs", "syncs under a replaced leader", "claims", "commits relayed to observers",
+		"elections", "DIFF", "TRUNC", "SNAP", "rollovers", "acknowledged writes", "syncs", "syncs on a replaced leader", "claims", "commits relayed to observers",
 		"reconfigs", "recoveries of a wiped disk", "loads from the bucket", "forks from the bucket", "forks from a disk", "forks resumed", "disks set aside",
 		"unsynced writes lost", "torn tasks",
 	}[f]
