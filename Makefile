@@ -92,6 +92,11 @@ test-readme: build
 test-monitoring:
 	go test -tags monitoring -count=1 ./integration/monitoring
 
+# A replicated table's znodes, deleted and restored under ClickHouse. It needs: scripts/install-tools.sh clickhouse
+.PHONY: test-clickhouse
+test-clickhouse:
+	go test -tags clickhouse -count=1 ./integration/clickhouse
+
 tools:
 	scripts/install-tools.sh
 

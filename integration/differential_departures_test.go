@@ -8,6 +8,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/jute"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/tree"
 )
 
 // In these places Paddock means to differ from every version of Apache.
@@ -53,6 +54,19 @@ func TestDeparturesFromApache(t *testing.T) {
 				proto.Request{Op: proto.OpSetData, Path: p.path},
 			)
 			return []proto.Code{p.receive().Code, p.receive().Code}
+		},
+	}, {
+		name: "a quota counts a multi's earlier parts", apache: "OK", paddock: "QuotaExceeded",
+		ask: func(p *probe) any {
+			p.create(acl.All)
+			at := func(path, data string) proto.Request {
+				return proto.Request{Op: proto.OpCreate, Path: path, Data: []byte(data), ACL: acl.Open.Entries()}
+			}
+			quota := tree.QuotaPath + p.path
+			p.must(at(quota, ""))
+			p.must(at(quota+tree.LimitsNode, "count=-1,bytes=-1=;byteHardLimit=-1;countHardLimit=2"))
+			p.must(at(quota+tree.StatsNode, "count=0,bytes=0"))
+			return p.multi(at(p.path+"/a", ""), at(p.path+"/b", "")).Parts[1].Code
 		},
 	}, {
 		name: "deleteContainer needs DELETE", apache: "BadArguments", paddock: "NoAuth",

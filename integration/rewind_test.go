@@ -217,20 +217,22 @@ func undoDeletes(t *testing.T, c cluster) {
 	c.wantSurvivesAWipe()
 }
 
-// wantContents checks /app's data and ACLs, and that report names each counter that is not as it was.
+// wantContents checks /app's data, ACLs and sequence counters, and that report names each version that is not as it was.
 func wantContents(t *testing.T, server *rig.Server, before znodes, report string) {
 	t.Helper()
 	got, want := readTree(t, server).app(), before.withoutEphemerals(0).app()
 	if len(got) != len(want) {
 		t.Errorf("%d znodes are back, of %d", len(got), len(want))
 	}
-	creates := func(s proto.Stat) int32 { return (s.CVersion + s.NumChildren) / 2 }
 	for path, was := range want {
 		is := got[path]
 		if !sameData(is.Data, was.Data) || !slices.Equal(is.ACL, was.ACL) {
 			t.Errorf("%s has %.20q and %v, want %.20q and %v", path, is.Data, is.ACL, was.Data, was.ACL)
 		}
-		lost := is.Stat.Version != was.Stat.Version || is.Stat.AVersion != was.Stat.AVersion || creates(is.Stat) != creates(was.Stat)
+		if is.Stat.SequenceCounter() != was.Stat.SequenceCounter() {
+			t.Errorf("the sequence counter of %s is %d, want %d", path, is.Stat.SequenceCounter(), was.Stat.SequenceCounter())
+		}
+		lost := is.Stat.Version != was.Stat.Version || is.Stat.AVersion != was.Stat.AVersion
 		if named := strings.Contains(report, "Not restored  "+path+": "); named != lost {
 			t.Errorf("%s went from %+v to %+v; the report names it: %v", path, was.Stat, is.Stat, named)
 		}

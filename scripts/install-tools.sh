@@ -38,15 +38,15 @@ install_debian() {
 	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "${missing[@]}"
 }
 
-# unpack_debian PROGRAM PACKAGE is for a package that would start a service if it were installed.
+# unpack_debian PROGRAM PACKAGE [FOLDER] is for a package that would start a service if it were installed.
 unpack_debian() {
-	local program=$1 package=$2
-	if [[ ! -x $tools/$package/usr/bin/$program ]]; then
+	local program=$1 package=$2 folder=${3:-usr/bin}
+	if [[ ! -x $tools/$package/$folder/$program ]]; then
 		refresh_debian "$package"
 		mkdir -p "$tools/$package" "$tools/bin"
 		(cd "$tools/$package" && apt-get download "$package" && dpkg-deb --extract ./*.deb . && rm ./*.deb)
 	fi
-	ln -sf "../$package/usr/bin/$program" "$tools/bin/$program"
+	ln -sf "../$package/$folder/$program" "$tools/bin/$program"
 }
 
 # install_conda PROGRAM PACKAGE VERSION
@@ -120,6 +120,12 @@ group_containers() {
 # For make test-console.
 group_console() {
 	install_debian chromium fonts-inter fonts-dejavu-core
+}
+
+# For make test-clickhouse. Only the server's package would start a service.
+group_clickhouse() {
+	install_debian clickhouse-common
+	unpack_debian clickhouse-server clickhouse-server usr/sbin
 }
 
 (($#)) || set -- base

@@ -21,9 +21,17 @@ import (
 const (
 	annsPassword = "ann:s3,cret"
 	annsAuth     = "--auth=digest:" + annsPassword
+
+	superPassword = "super:boss"
+	superAuth     = "--auth=digest:" + superPassword
 )
 
-var annOnly = acl.Entry{Perms: acl.All, Scheme: "digest", ID: "ann:" + base64.StdEncoding.EncodeToString(new(sha1.Sum([]byte(annsPassword)))[:])}
+var annOnly = acl.Entry{Perms: acl.All, Scheme: "digest", ID: digestOf(annsPassword)}
+
+func digestOf(password string) string {
+	user, _, _ := strings.Cut(password, ":")
+	return user + ":" + base64.StdEncoding.EncodeToString(new(sha1.Sum([]byte(password)))[:])
+}
 
 // liveServer is a running server, and a session of ann's.
 type liveServer struct {
@@ -35,7 +43,7 @@ type liveServer struct {
 func newLiveServer(t *testing.T) liveServer {
 	t.Parallel()
 	sh := newShell(t)
-	server := sh.serve("-Dbucket.shipInterval=5ms", "-DextendedTypesEnabled=true")
+	server := sh.serve("-Dbucket.shipInterval=5ms", "-DextendedTypesEnabled=true", "-DDigestAuthenticationProvider.superDigest="+digestOf(superPassword))
 	return liveServer{sh, server, server.writer(annsPassword)}
 }
 
@@ -74,8 +82,7 @@ func TestPathPutsASubtreeBackAndNamesWhatItCannot(t *testing.T) {
 	l.write("auth", "\ufeff# For the restore.\r\n\r\ndigest:"+annsPassword+"\r\n")
 	stdout = l.succeeds(append(restore, "--auth-file=auth")...)
 	wantText(t, stdout, "Created 1 znode ", `"/top/app/my lock" was an ephemeral of session `+l.ann.session(),
-		"/top/app: version was 1, is 0; sequence counter was 4, is 2\n", "/top/app/box/brief: ACL version was 1, is 0\n")
-	wantText(t, stdout, "can repeat an old name")
+		"/top/app: version was 1, is 0\n", "/top/app/box/brief: ACL version was 1, is 0\n")
 	wantNoText(t, stdout, "not the cluster", "/top/app/box:", "job-")
 	got, err := l.ann.Walk("/top")
 	if err != nil || len(got) != len(want)+1 || string(got["/top"].Data) != "above" {
@@ -182,13 +189,13 @@ func TestPathResumesAfterALostConnection(t *testing.T) {
 	writes, deletes := []proto.Request{persistent("/app", "")}, []proto.Request{}
 	for i := range 200 {
 		path := fmt.Sprint("/app/", i)
-		writes, deletes = append(writes, persistent(path, fmt.Sprintf("%1000d", i))), append(deletes, deletion(path))
+		writes, deletes = append(writes, persistent(path, fmt.Sprintf("%5000d", i))), append(deletes, deletion(path))
 	}
 	restore := l.ship("/app", writes...)
 	want := l.ann.contents("/app")
 	l.ann.must(deletes...)
 
-	_, said := l.exits(1, append(restore, "--server", cutOff(t, l.server.addr(), 100_000))...)
+	_, said := l.exits(1, append(restore, "--server", cutOff(t, l.server.addr(), 500_000))...)
 	wantText(t, said, "no reply about /app/", "to resume")
 	if n := l.ann.must(proto.Request{Op: proto.OpExists, Path: "/app"}).Stat.NumChildren; n == 0 || n == 200 {
 		t.Fatalf("%d znodes were made before the cut", n)

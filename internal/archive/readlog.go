@@ -109,3 +109,13 @@ func (w *logWalk) damageBetween(after, last int64) error {
 	}
 	return fmt.Errorf("%w:%s", ErrDamaged, causes(damaged))
 }
+
+// Snapshots returns the zxids at which t has a snapshot, in order.
+func (a *Archive) Snapshots(ctx context.Context, t Timeline) ([]Zxid, error) {
+	l, err := a.list(ctx, t.Identity)
+	zxids := make([]Zxid, len(l.snapshots))
+	for i, p := range l.snapshots {
+		zxids[i] = Zxid(p.last)
+	}
+	return zxids, err
+}

@@ -23,6 +23,17 @@ type Reply struct {
 	Parts      []Reply // Of a multi or multiRead, each with its own Code.
 }
 
+// Refusal returns the code of the reply to req, and req itself. For a multi that
+// failed, it returns the part that was refused and its code.
+func (reply *Reply) Refusal(req proto.Request) (proto.Request, proto.Code) {
+	for i, part := range reply.Parts[:min(len(reply.Parts), len(req.Parts))] {
+		if part.Code != proto.OK {
+			return req.Parts[i], part.Code
+		}
+	}
+	return req, reply.Code
+}
+
 // Identity is one of the names by which the server knows a connection.
 type Identity struct{ Scheme, User string }
 

@@ -16,7 +16,9 @@ import (
 const (
 	// A session id that starts with 0xff would read as the owner of a TTL node.
 	maxIDWithTTL = 254
-	maxIDBytes   = 4096
+	// With emulate353TTLNodes, Apache takes the ephemerals of a higher id's sessions for TTL nodes.
+	maxIDWith353TTL = 127
+	maxIDBytes      = 4096
 )
 
 func (i *Identity) setID(value string) (err error) {
@@ -46,6 +48,9 @@ func (c *Config) Identify() error {
 	case id > maxIDWithTTL && c.Tree.ExtendedTypes:
 		return fmt.Errorf("%s says %d, but extendedTypesEnabled allows no id above %d; "+
 			"give this server a lower one", source, id, maxIDWithTTL)
+	case id > maxIDWith353TTL && c.Tree.ExtendedTypes && c.Tree.Emulate353TTL:
+		return fmt.Errorf("%s says %d, but emulate353TTLNodes allows no id above %d; "+
+			"give this server a lower one, or remove that key on every member", source, id, maxIDWith353TTL)
 	}
 	c.Ensemble.ID = id
 	if c.Identity.KeepsPort {

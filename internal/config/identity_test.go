@@ -48,6 +48,7 @@ func TestIdentityRefused(t *testing.T) {
 		{"-1", "", "not a server id"},
 		{"1", "myid=2", "says 1, but the myid setting says 2"},
 		{"255", "server.255=d:2888:3888\nextendedTypesEnabled=true", "no id above 254"},
+		{"128", "server.128=d:2888:3888\nextendedTypesEnabled=true\nemulate353TTLNodes=true", "no id above 127"},
 		{"1", "server.1=a:2888:3888;2181\nclientPort=2182", "disagrees with clientPort=2182"},
 		{"1", "server.1=a:2888:3888;2181\nclientPortAddress=127.0.0.1", "disagrees with clientPortAddress=127.0.0.1"},
 		{"1", "clientPortAddress=127.0.0.1", "neither clientPort nor server.1 gives a client port"},

@@ -3,9 +3,10 @@ package restore
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/client"
@@ -49,14 +50,23 @@ func (d *Subtree) plan(ctx context.Context, s *source, plan *table) error {
 	if err != nil {
 		return err
 	}
+	if err := s.raiseCounters(ctx, old, plan); err != nil {
+		return err
+	}
 	if d.copy, err = subtree.New(old, d.Path); err != nil {
 		return fmt.Errorf("%w at %s; 'paddock log --path %s' shows when it did", err, s.Point.Zxid, printable.Word(d.Path))
 	}
 	if err := subtree.Use(ctx, d.Live, d.copy.Compare); err != nil {
-		return err
+		return fmt.Errorf("%w; nothing was changed", err)
 	}
 	plan.add("To create", "%s", count(len(d.copy.In(subtree.Missing)), "znode"))
 	plan.add("Unchanged", "%s", count(len(d.copy.In(subtree.Same)), "znode"))
+	if d.copy.Steps > 0 {
+		plan.add("Counters", "%s to create and delete, so that no sequential name is given again", english.Plural(d.copy.Steps, "child", "children"))
+	}
+	for _, n := range d.copy.HiddenCounters() {
+		plan.add("Kept", "the sequence counter of %s, which cannot be read; %s", printable.Word(n.Path), refusalRemedies[proto.NoAuth])
+	}
 	for _, n := range d.copy.In(subtree.Different) {
 		if d.Overwrite {
 			plan.add("To overwrite", "%s: its %s", printable.Word(n.Path), n.Differences())
@@ -100,15 +110,10 @@ func (d *Subtree) carryOut(ctx context.Context, s *source) error {
 	}
 
 	var report table
-	restored := d.copy.In(subtree.Created, subtree.Overwritten, subtree.Same)
-	for _, n := range restored {
+	for _, n := range d.copy.In(subtree.Created, subtree.Overwritten, subtree.Same) {
 		if losses := n.Losses(); len(losses) > 0 {
 			report.add("Not restored", "%s: %s", printable.Word(n.Path), strings.Join(losses, "; "))
 		}
-	}
-	if slices.ContainsFunc(restored, (*subtree.Node).LostSequence) {
-		report.add("Warning", "under a lower sequence counter, a sequential create can repeat an old name, or fail with NodeExists; "+
-			"creating and deleting any child raises it by one")
 	}
 	undone := d.copy.In(subtree.Refused)
 	for _, n := range undone {

@@ -20,7 +20,7 @@ import (
 
 const (
 	exportFormat  = "paddock-subtree"
-	exportVersion = 1
+	exportVersion = 2
 )
 
 // document is a subtree as JSON.
@@ -37,6 +37,8 @@ type exported struct {
 	Text   *string  `json:"text,omitempty"`
 	Base64 []byte   `json:"base64,omitempty"`
 	ACL    []string `json:"acl,omitempty"` // Left out if it is open.
+	// Sequence is the number of the next sequential child. Version 1 lacks it.
+	Sequence int32 `json:"sequence,omitempty"`
 }
 
 func (s *Shell) export(flags *pflag.FlagSet) action {
@@ -96,7 +98,7 @@ func (s *Shell) readDocument(ctx context.Context, root string, withACL bool) (do
 		if err := refusal(reqs[i], min(data.Code, access.Code)); err != nil {
 			return doc, err
 		}
-		n := exported{Path: path.Join("/", strings.TrimPrefix(at, root))}
+		n := exported{Path: path.Join("/", strings.TrimPrefix(at, root)), Sequence: data.Stat.SequenceCounter()}
 		if !utf8.Valid(data.Data) {
 			n.Base64 = data.Data
 		} else if data.Data != nil {

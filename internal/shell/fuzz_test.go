@@ -32,7 +32,7 @@ func FuzzToolInput(f *testing.F) {
 		f.Add(uint8(line), c.name+" "+c.example)
 	}
 	f.Add(uint8(line), `restore 0x10000002a -7 "2026-03-14 15:09:26,5 +01:00" '1h 10m ago' "Sat Mar 14 15:09:26 UTC 2026" @1773500966 [::1]:1,b`)
-	sample, err := os.ReadFile("testdata/subtree-v1.json")
+	sample, err := os.ReadFile("testdata/subtree-v2.json")
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -94,9 +94,10 @@ func checkDocument(t *testing.T, text string) {
 		return
 	}
 	doc.Root = root
-	creates, _ := new(Shell).creates(doc, true)
+	znodes, _ := new(Shell).creates(doc, true)
 	made := map[string]bool{}
-	for _, req := range creates {
+	for _, n := range znodes {
+		req := n.Create
 		if made[req.Path] || req.Path != root && !made[path.Dir(req.Path)] || len(req.ACL) == 0 {
 			t.Fatalf("%q would be created after %v, with the ACL %v", req.Path, made, req.ACL)
 		}

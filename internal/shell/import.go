@@ -8,21 +8,22 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/printable"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/subtree"
 )
 
 func (s *Shell) importFile(flags *pflag.FlagSet) action {
-	overwrite := flags.Bool("overwrite", false, "replace the data and ACLs of znodes that exist")
-	noACL := flags.Bool("no-acl", false, "make new znodes open, and leave others' ACLs alone")
+	var options importOptions
+	flags.BoolVar(&options.overwrite, "overwrite", false, "replace the data and ACLs of znodes that exist")
+	flags.BoolVar(&options.noACL, "no-acl", false, "make new znodes open, and leave others' ACLs alone")
+	flags.BoolVar(&options.noCounters, "no-counters", false, "raise no sequence counter, so that old sequential names can be given again")
 	return func(ctx context.Context, args []string) error {
-		if len(args) > 1 && *overwrite {
+		if len(args) > 1 && options.overwrite {
 			if err := s.checkExact(args[1]); err != nil {
 				return err
 			}
@@ -32,24 +33,24 @@ func (s *Shell) importFile(flags *pflag.FlagSet) action {
 			return BadUsage(err)
 		}
 		doc, err := parseDocument(text)
-		var creates []proto.Request
+		var znodes []subtree.Target
 		if err == nil {
 			if len(args) > 1 {
 				doc.Root = args[1]
 			}
-			creates, err = s.creates(doc, !*noACL)
+			znodes, err = s.creates(doc, !options.noACL)
 		}
 		if err != nil {
 			return failf(statusUsage, "%s: %w; nothing was changed", args[0], err)
 		}
-		writes, err := s.planImport(ctx, creates, *overwrite, !*noACL)
+		writes, err := s.planImport(ctx, znodes, options)
 		if err != nil {
 			return fmt.Errorf("%w; nothing was changed", err)
 		}
 		if err := s.apply(ctx, writes); err != nil {
 			return fmt.Errorf("%w; once that is mended, --overwrite finishes the import", err)
 		}
-		return s.println(fmt.Sprint("Znodes imported: ", len(creates)))
+		return s.println(fmt.Sprint("Znodes imported: ", len(znodes)))
 	}
 }
 
@@ -89,8 +90,8 @@ func withLine(err error, text []byte) error {
 	return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:offset-1], []byte("\n")), err)
 }
 
-// creates checks all of doc, and returns the requests that would make its znodes.
-func (s *Shell) creates(doc document, withACL bool) (creates []proto.Request, _ error) {
+// creates checks all of doc, and returns its znodes, each with the request that would make it.
+func (s *Shell) creates(doc document, withACL bool) (znodes []subtree.Target, _ error) {
 	root, err := parsePath(doc.Root)
 	if err != nil {
 		return nil, err
@@ -106,6 +107,8 @@ func (s *Shell) creates(doc document, withACL bool) (creates []proto.Request, _ 
 			return nil, fmt.Errorf(`%q comes before its parent; paths are below the root, which comes first, as "/"`, n.Path)
 		case withACL && n.ACL != nil && len(n.ACL) == 0:
 			return nil, fmt.Errorf("%q has an empty acl; give it an entry, or leave it out to make the znode open", n.Path)
+		case n.Sequence < 0:
+			return nil, fmt.Errorf("%q has a negative sequence", n.Path)
 		case n.Text != nil && n.Base64 != nil:
 			return nil, fmt.Errorf("%q has both text and base64", n.Path)
 		}
@@ -118,52 +121,7 @@ func (s *Shell) creates(doc document, withACL bool) (creates []proto.Request, _ 
 				return nil, err
 			}
 		}
-		creates, seen[n.Path] = append(creates, req), true
+		znodes, seen[n.Path] = append(znodes, subtree.Target{Path: req.Path, Create: &req, Want: n.Sequence}), true
 	}
-	return creates, nil
-}
-
-// planImport returns the writes, with those that tighten ACLs last.
-func (s *Shell) planImport(ctx context.Context, creates []proto.Request, overwrite, withACL bool) (writes []proto.Request, _ error) {
-	checks, isParent := slices.Clone(creates), map[string]bool{}
-	for i := range checks {
-		checks[i].Op, isParent[path.Dir(checks[i].Path)] = proto.OpGetACL, true
-	}
-	found, err := s.doAll(ctx, checks)
-	if err != nil {
-		return nil, err
-	}
-	var last []proto.Request
-	for i, req := range creates {
-		setACL := req
-		setACL.Op = proto.OpSetACL
-		switch {
-		case found[i].Code == proto.NoNode:
-			// A parent that lets nobody create is, for now, laxer to those whom it names.
-			if isParent[req.Path] && !slices.ContainsFunc(req.ACL, func(e acl.Entry) bool { return e.Perms&acl.Create != 0 }) {
-				last, req.ACL = append(last, setACL), slices.Clone(req.ACL)
-				for j := range req.ACL {
-					req.ACL[j].Perms |= acl.Create | acl.Admin
-				}
-			}
-			if s.TakeOnlyBySet(req) {
-				empty := req
-				empty.Data, req.Op = nil, proto.OpSetData
-				writes = append(writes, empty)
-			}
-		case found[i].Code != proto.OK:
-			return nil, refusal(checks[i], found[i].Code)
-		case overwrite:
-			req.Op = proto.OpSetData
-			if withACL && !slices.Equal(found[i].ACL, req.ACL) {
-				last = append(last, setACL)
-			}
-		case req.Path == s.serverPath("/"): // That it exists is no conflict.
-			continue
-		default:
-			return nil, failf(statusConflict, "%s exists; name another path, or give --overwrite", printable.Name(req.Path))
-		}
-		writes = append(writes, req)
-	}
-	return append(writes, last...), nil
+	return znodes, nil
 }

@@ -124,8 +124,8 @@ func (s *Shell) apply(ctx context.Context, reqs []proto.Request, allowed ...prot
 			return err
 		}
 		for i, reply := range replies {
-			if reply.Code != proto.OK && !slices.Contains(allowed, reply.Code) {
-				return refusal(batch[i], reply.Code)
+			if req, code := reply.Refusal(batch[i]); code != proto.OK && !slices.Contains(allowed, code) {
+				return refusal(req, code)
 			}
 		}
 	}

@@ -54,10 +54,11 @@ func newRig(t *testing.T) *rig {
 	port := strconv.Itoa(testport.Reserve(t))
 	r := &rig{t: t, out: &output{}, config: server.Config{Settings: map[string]string{
 		"dataDir": t.TempDir(), "clientPortAddress": "127.0.0.1", "clientPort": port, "extendedTypesEnabled": "true",
-		"enforceQuota": "true", "minSessionTimeout": "600000", "maxSessionTimeout": "600000",
+		"enforceQuota": "true", "DigestAuthenticationProvider.superDigest": superDigest,
+		"minSessionTimeout": "600000", "maxSessionTimeout": "600000",
 	}}}
 	r.start()
-	r.Shell = &Shell{Servers: client.Servers{Addrs: []string{"127.0.0.1:" + port}}, Timeout: await.Patience, SessionTimeout: await.Patience, Out: r.out, Err: r.out}
+	r.Shell = &Shell{Servers: client.Servers{Addrs: []string{"127.0.0.1:" + port}, MaxRequest: 0xfffff}, Timeout: await.Patience, SessionTimeout: await.Patience, Out: r.out, Err: r.out}
 	t.Cleanup(r.Close)
 	return r
 }
@@ -239,7 +240,7 @@ func TestScriptThatWaitsForInputCanBeInterrupted(t *testing.T) {
 	}
 }
 
-const sample = "testdata/subtree-v1.json"
+const sample = "testdata/subtree-v2.json"
 
 func TestSampleSurvivesImportAndExport(t *testing.T) {
 	r := newRig(t)
@@ -287,8 +288,9 @@ func TestBadImportChangesNothing(t *testing.T) {
 		start + "\n\n]}":                                      "line 3: invalid character",
 		start + "\n{\"path\":7}]}":                            "line 2: znodes.path cannot be this number",
 		start + `{"path":"/a","acl":[]}]}`:                    "empty acl",
+		start + `{"path":"/a","sequence":-1}]}`:               "negative sequence",
 		start + `{"path":"/"}]}`:                              "comes twice",
-		`{"format":"paddock-subtree","version":2,"znodes":7}`: "later Paddock",
+		`{"format":"paddock-subtree","version":3,"znodes":7}`: "later Paddock",
 	} {
 		r.In = strings.NewReader(text)
 		r.expect("import -", statusUsage, why)
@@ -311,7 +313,6 @@ func TestSubtreeLargerThanABatch(t *testing.T) {
 
 func TestLargestValueIsImported(t *testing.T) {
 	r := newRig(t)
-	r.MaxRequest = 0xfffff
 	largest := strings.Repeat("x", r.MaxRequest-len("/a")-20) // It fills a setData.
 	r.In = strings.NewReader(`{"format":"paddock-subtree","version":1,"root":"/a","znodes":[{"path":"/","text":"` + largest + `"}]}`)
 	r.expect("import -", 0, "imported: 1")

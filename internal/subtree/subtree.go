@@ -1,8 +1,9 @@
 // Package subtree copies part of an old tree into a live one, as an ordinary client.
 //
-// Invariants: it deletes nothing. It changes an existing znode only on request,
-// and only as it saw it. Data is never under another ACL than its own. Each run
-// starts from what is live, so running again resumes.
+// Invariants: it deletes nothing, and lowers no sequence counter. It changes an
+// existing znode's data and ACL only on request, and only as it saw them. Data is
+// never under another ACL than its own. Each run starts from what is live, so
+// running again resumes.
 package subtree
 
 import (
@@ -39,14 +40,16 @@ type Node struct {
 	Refusal proto.Code
 
 	old                     *tree.Node
-	parent                  *Node
 	isAncestor              bool
 	dataDiffers, aclDiffers bool
-	live                    counters
+	lacksData               bool // It is created empty.
+	live                    versions
+	counter                 int32 // The live sequence counter.
+	isCounterHidden         bool
 }
 
-// counters is what a client cannot set.
-type counters struct{ version, aclVersion, sequence int32 }
+// versions is what a client cannot set.
+type versions struct{ version, aclVersion int32 }
 
 // Ephemeral is a znode that is left out, since it went with a session.
 type Ephemeral struct {
@@ -59,6 +62,8 @@ type Copy struct {
 	// Nodes has the subtree's ancestors and then the subtree, parents first.
 	Nodes      []*Node
 	Ephemerals []Ephemeral
+	// Steps is that of the [Plan] which [Copy.Compare] made.
+	Steps int
 }
 
 // CheckPath refuses a path whose znodes belong to the servers.
@@ -75,22 +80,20 @@ func New(old *tree.Tree, root string) (*Copy, error) {
 		return nil, fmt.Errorf("%s did not exist", root)
 	}
 	c := &Copy{}
-	c.add(old, root, c.addAncestors(old, root))
+	c.addAncestors(old, root)
+	c.add(old, root)
 	return c, nil
 }
 
-func (c *Copy) addAncestors(old *tree.Tree, of string) (parent *Node) {
-	if of == "/" {
-		return nil
+func (c *Copy) addAncestors(old *tree.Tree, of string) {
+	if above := path.Dir(of); of != "/" {
+		c.addAncestors(old, above)
+		c.Nodes = append(c.Nodes, &Node{Path: above, old: old.Get(above), isAncestor: true})
 	}
-	above := path.Dir(of)
-	parent = &Node{Path: above, old: old.Get(above), parent: c.addAncestors(old, above), isAncestor: true}
-	c.Nodes = append(c.Nodes, parent)
-	return parent
 }
 
-func (c *Copy) add(old *tree.Tree, at string, parent *Node) {
-	n := &Node{Path: at, old: old.Get(at), parent: parent}
+func (c *Copy) add(old *tree.Tree, at string) {
+	n := &Node{Path: at, old: old.Get(at)}
 	switch {
 	case at == tree.SystemPath:
 		return
@@ -100,7 +103,7 @@ func (c *Copy) add(old *tree.Tree, at string, parent *Node) {
 	}
 	c.Nodes = append(c.Nodes, n)
 	for _, name := range slices.SortedFunc(old.Children(at), bytes.Compare) {
-		c.add(old, path.Join(at, string(name)), n)
+		c.add(old, path.Join(at, string(name)))
 	}
 }
 
@@ -127,19 +130,34 @@ func (n *Node) Differences() string {
 	return "data"
 }
 
-// LostSequence reports whether n can give a child a number that it gave before.
-// A counter that has moved on is no loss.
-func (n *Node) LostSequence() bool { return n.live.sequence < n.old.CVersion }
+// isToBeRaised reports whether a node's sequence counter is the copy's concern.
+// An ancestor's is only if the copy may give it a child.
+func (c *Copy) isToBeRaised(i int) bool {
+	if n := c.Nodes[i]; !n.isAncestor || i == len(c.Nodes)-1 {
+		return n.State != Taken
+	}
+	child := c.Nodes[i+1]
+	return !child.isAncestor || child.State == Missing || child.State == Created
+}
 
-// Losses names each counter of a restored node that is not what it was.
+// HiddenCounters returns the nodes whose sequence counters cannot be read, and so are not raised.
+func (c *Copy) HiddenCounters() (nodes []*Node) {
+	for i, n := range c.Nodes {
+		if n.isCounterHidden && n.old.CVersion > 0 && c.isToBeRaised(i) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+// Losses names each version of a restored node that is not what it was.
 func (n *Node) Losses() (losses []string) {
-	note := func(lost bool, name string, was, is int32) {
-		if lost {
+	note := func(name string, was, is int32) {
+		if was != is {
 			losses = append(losses, fmt.Sprintf("%s was %d, is %d", name, was, is))
 		}
 	}
-	note(n.live.version != n.old.Version, "version", n.old.Version, n.live.version)
-	note(n.live.aclVersion != n.old.AVersion, "ACL version", n.old.AVersion, n.live.aclVersion)
-	note(n.LostSequence(), "sequence counter", n.old.CVersion, n.live.sequence)
+	note("version", n.old.Version, n.live.version)
+	note("ACL version", n.old.AVersion, n.live.aclVersion)
 	return losses
 }

@@ -81,7 +81,7 @@ func (t *Tree) change(h *txn.Header, c *txn.Change, out *Outcome) {
 			t.digest.contentChanged(path, &n)
 			t.nodes.Store(r, (*slab.Node)(&n))
 			t.dataSize += growth
-			t.chargeQuota(path, Usage{Bytes: growth})
+			charge(t, path, Usage{Bytes: growth})
 			out.event(proto.NodeDataChanged, path, n.ACL)
 		}
 	case proto.OpSetACL:
@@ -96,6 +96,7 @@ func (t *Tree) change(h *txn.Header, c *txn.Change, out *Outcome) {
 func (t *Tree) storeStat(r slab.Ref, path string, n *Node) {
 	t.digest.statChanged(path, n)
 	t.nodes.StoreStat(r, (*slab.Node)(n))
+	t.noteCounter(path, n)
 }
 
 // create returns the zero Node unless it has made one.
@@ -110,15 +111,26 @@ func (t *Tree) create(h *txn.Header, c *txn.Change, path string, out *Outcome) N
 	t.storeStat(parentRef, parentPath, &parent)
 	n := newNode(h, c)
 	if !t.insert(parentRef, path, &n) {
-		r, _ := t.find(path, &n)
-		n.ACL = c.ACL // The snapshot's table may have lacked it.
-		t.nodes.StoreStat(r, (*slab.Node)(&n))
+		t.createAgain(path, &n)
 		return Node{}
 	}
-	t.quotaNodeAdded(path, c.Data)
+	chargeCreate(t, path, c.Data)
 	out.event(proto.NodeCreated, path, c.ACL)
 	out.event(proto.NodeChildrenChanged, parentPath, parent.ACL)
 	return n
+}
+
+// createAgain mends a node that a fuzzy snapshot already had. The snapshot's tables
+// may have lacked its ACL, or the session that shows it to be an ephemeral.
+func (t *Tree) createAgain(path string, created *Node) {
+	var n Node
+	r, _ := t.find(path, &n)
+	t.unlist(path, &n)
+	if n.ACL = created.ACL; n.Owner == created.Owner {
+		n.Kind = created.Kind
+	}
+	t.list(path, &n)
+	t.nodes.Store(r, (*slab.Node)(&n))
 }
 
 func (t *Tree) delete(zxid int64, path string, out *Outcome) {

@@ -15,6 +15,7 @@ type Draft struct {
 	digest     digest
 	sessions   map[int64]draftSession
 	ephemerals map[int64][]string // Created by proposals, oldest first.
+	quotas     *draftQuotas       // Nil unless they are counted.
 
 	// Steps are numbered from 1, for good. Those before oldest have committed.
 	staged        []step
@@ -114,6 +115,9 @@ func (d *Draft) Begin() {
 	if spent := d.oldest - d.first; spent*2 >= len(d.staged) {
 		d.staged, d.first = slices.Delete(d.staged, 0, spent), d.oldest
 	}
+	if d.quotas != nil {
+		d.quotas.dropStaleIndex()
+	}
 }
 
 func (d *Draft) forget(s *step) {
@@ -152,6 +156,9 @@ func (d *Draft) Rollback() {
 		}
 	}
 	d.staged, d.digest.total, d.last.isValid = slices.Delete(d.staged, kept, len(d.staged)), d.begunDigest, false
+	if d.quotas != nil {
+		d.quotas.indexed = min(d.quotas.indexed, d.end())
+	}
 }
 
 // Stage adds a change that has passed its checks against this draft.
@@ -168,12 +175,17 @@ func (d *Draft) Stage(h *txn.Header, c *txn.Change) {
 		parent.node.noteCreate(h.Zxid, c.ParentCVersion)
 		parent.node.Children++
 		d.digest.statChanged(parent.path, &parent.node)
+		if d.quotas != nil {
+			chargeCreate(d.quotas, path, c.Data)
+		}
 	case proto.OpDelete, proto.OpDeleteContainer:
 		d.delete(h.Zxid, path)
 	case proto.OpSetData, proto.OpReconfig:
 		n := &d.edit(h.Zxid, path).node
+		growth := int64(len(c.Data) - len(n.Data))
 		n.setData(h, c)
 		d.digest.contentChanged(path, n)
+		d.charge(path, Usage{Bytes: growth})
 	case proto.OpSetACL:
 		n := &d.edit(h.Zxid, path).node
 		n.setACL(c)
@@ -205,12 +217,20 @@ func (d *Draft) stageSession(h *txn.Header, open bool) {
 
 func (d *Draft) delete(zxid int64, path string) {
 	s := d.edit(zxid, path)
+	freed := Usage{-1, -int64(len(s.node.Data))}
 	d.digest.remove(&s.node)
 	s.node, s.exists = Node{}, false
 	parent := d.edit(zxid, Parent(path))
 	parent.node.noteDelete(zxid)
 	parent.node.Children--
 	d.digest.statChanged(parent.path, &parent.node)
+	d.charge(path, freed)
+}
+
+func (d *Draft) charge(path string, change Usage) {
+	if d.quotas != nil {
+		charge(d.quotas, path, change)
+	}
 }
 
 // edit returns the transaction's step at path, which holds until the next edit.

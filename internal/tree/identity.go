@@ -18,6 +18,6 @@ func (d *Draft) IdentityChange(data []byte) txn.Change {
 	parent, _ := d.Get(SystemPath)
 	return txn.Change{
 		Type: proto.OpCreate, Path: IdentityPath, Data: data,
-		ACL: acl.New(acl.Anyone(acl.Read)), ParentCVersion: parent.CVersion + 1,
+		ACL: acl.New(acl.Anyone(acl.Read)), ParentCVersion: parent.NextCVersion(),
 	}
 }

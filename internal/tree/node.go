@@ -22,6 +22,8 @@ const MaxTTLMs = 1<<40 - 1
 const (
 	containerMark int64 = math.MinInt64
 	ttlMark       int64 = -1 << 56
+	// ZooKeeper 3.5.3 marked a TTL node by the sign bit alone, with up to this time to live.
+	maxTTLMs353 = 1<<60 - 1
 )
 
 // Stat is a znode's metadata as it is stored.
@@ -48,7 +50,9 @@ func (n *Node) Mode() (mode proto.CreateMode, ttlMs int64) {
 	case container:
 		return proto.Container, 0
 	case ttl:
-		return proto.TTL, n.Owner & MaxTTLMs
+		if ttlMs = n.Owner & MaxTTLMs; ttlMs != 0 { // Apache reads no more of 3.5.3's longer field.
+			return proto.TTL, ttlMs
+		}
 	}
 	return proto.Persistent, 0
 }
@@ -88,12 +92,17 @@ func newNode(h *txn.Header, c *txn.Change) Node {
 	return n
 }
 
-// noteCreate never moves back, as a fuzzy snapshot may be ahead of the log.
+// NextCVersion returns n's sequence counter after one more create. As in Apache,
+// the counter stays at its limit once it is there.
+func (n *Node) NextCVersion() int32 { return min(n.CVersion, math.MaxInt32-1) + 1 }
+
+// noteCreate never moves back: a fuzzy snapshot may be ahead of the log, and at
+// the limit, an Apache leader sends a counter that has overflowed.
 func (n *Node) noteCreate(zxid int64, cversion int32) {
 	if cversion == txn.NextCVersion {
-		cversion = n.CVersion + 1
+		cversion = n.NextCVersion()
 	}
-	if cversion-n.CVersion > 0 { // By difference, so that the counter can wrap.
+	if cversion > n.CVersion {
 		n.CVersion, n.Pzxid = cversion, zxid
 	}
 }

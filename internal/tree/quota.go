@@ -24,23 +24,43 @@ type Quota struct {
 	Soft, Hard, Used Usage
 }
 
+// quotaStore is a [Tree] or a [Draft], which must keep quotas by the same rules.
+type quotaStore interface {
+	data(path string) (data []byte, exists bool)
+	// quotaRoot returns the nearest path at or above path that has limits, or "".
+	quotaRoot(path string) string
+	addQuota(root string)
+	// usage measures a subtree.
+	usage(root string) Usage
+	// storeStats sets the data of a [StatsNode], if it exists.
+	storeStats(path string, text []byte)
+}
+
 // Quota returns the quota that covers path, if any: the nearest one above it.
-func (t *Tree) Quota(path string) (Quota, bool) {
-	root := t.quotaRoot(path)
-	if root == "" {
+func (t *Tree) Quota(path string) (Quota, bool) { return quotaCovering(t, path) }
+
+func quotaCovering(s quotaStore, path string) (Quota, bool) {
+	root, used, ok := usageCovering(s, path)
+	if !ok {
 		return Quota{}, false
 	}
-	limits, stats := t.Get(QuotaPath+root+LimitsNode), t.Get(QuotaPath+root+StatsNode)
-	if stats == nil {
-		return Quota{}, false
+	limits, _ := s.data(QuotaPath + root + LimitsNode)
+	soft, hard := ParseLimits(limits)
+	return Quota{Path: root, Soft: soft, Hard: hard, Used: used}, true
+}
+
+func usageCovering(s quotaStore, path string) (root string, used Usage, ok bool) {
+	if root = s.quotaRoot(path); root == "" {
+		return "", Usage{}, false
 	}
-	soft, hard := ParseLimits(limits.Data)
-	return Quota{
-		Path: root,
-		Soft: soft,
-		Hard: hard,
-		Used: parseUsage(stats.Data, "count", "bytes"),
-	}, true
+	stats, ok := s.data(QuotaPath + root + StatsNode)
+	return root, parseUsage(stats, "count", "bytes"), ok
+}
+
+func (t *Tree) data(path string) ([]byte, bool) {
+	var n Node
+	_, found := t.find(path, &n)
+	return n.Data, found
 }
 
 // Quotas returns every quota, in no set order.
@@ -98,13 +118,13 @@ func quotaOf(path, node string) (string, bool) {
 	return strings.CutSuffix(path[len(QuotaPath):], node)
 }
 
-func (t *Tree) quotaNodeAdded(path string, data []byte) {
+func chargeCreate(s quotaStore, path string, data []byte) {
 	if root, ok := quotaOf(path, LimitsNode); ok {
-		t.addQuota(root)
+		s.addQuota(root)
 	} else if root, ok := quotaOf(path, StatsNode); ok {
-		t.storeUsage(root, t.usage(root))
+		storeUsage(s, root, s.usage(root))
 	}
-	t.chargeQuota(path, Usage{1, int64(len(data))})
+	charge(s, path, Usage{1, int64(len(data))})
 }
 
 func (t *Tree) quotaNodeRemoved(path string, data []byte) {
@@ -112,18 +132,17 @@ func (t *Tree) quotaNodeRemoved(path string, data []byte) {
 		delete(t.quotas, root)
 		t.quotaRoots.Remove(root)
 	}
-	t.chargeQuota(path, Usage{-1, -int64(len(data))})
+	charge(t, path, Usage{-1, -int64(len(data))})
 }
 
-func (t *Tree) chargeQuota(path string, change Usage) {
-	root := t.quotaRoot(path)
-	if root == "" {
-		return
+func charge(s quotaStore, path string, change Usage) {
+	if root, used, ok := usageCovering(s, path); ok {
+		storeUsage(s, root, Usage{used.Count + change.Count, used.Bytes + change.Bytes})
 	}
-	if stats := t.Get(QuotaPath + root + StatsNode); stats != nil {
-		used := parseUsage(stats.Data, "count", "bytes")
-		t.storeUsage(root, Usage{used.Count + change.Count, used.Bytes + change.Bytes})
-	}
+}
+
+func storeUsage(s quotaStore, root string, used Usage) {
+	s.storeStats(QuotaPath+root+StatsNode, fmt.Appendf(nil, "count=%d,bytes=%d", used.Count, used.Bytes))
 }
 
 // recountQuotas runs on load: a snapshot's stats may not match its nodes.
@@ -135,14 +154,13 @@ func (t *Tree) recountQuotas() {
 		}
 	}
 	for root := range t.quotas {
-		t.storeUsage(root, t.usage(root))
+		storeUsage(t, root, t.usage(root))
 	}
 }
 
-func (t *Tree) storeUsage(root string, used Usage) {
+func (t *Tree) storeStats(path string, text []byte) {
 	var stats Node
-	if r, found := t.find(QuotaPath+root+StatsNode, &stats); found {
-		text := fmt.Appendf(nil, "count=%d,bytes=%d", used.Count, used.Bytes)
+	if r, found := t.find(path, &stats); found {
 		t.dataSize += int64(len(text) - len(stats.Data))
 		stats.Data = text
 		t.nodes.Store(r, (*slab.Node)(&stats))

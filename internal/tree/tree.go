@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
 )
 
@@ -17,16 +18,17 @@ type pathSet = map[string]struct{}
 // Tree is the committed state. Any number of readers may share it, but a
 // method that changes it, or [Tree.Freeze], needs it alone.
 type Tree struct {
-	nodes      *slab.Slab
-	sessions   map[int64]int32
-	verifiers  map[int64]string // Of the sessions with random passwords.
-	ephemerals map[int64]pathSet
-	reapable   pathSet // Containers and TTL nodes.
-	quotas     pathSet // Paths that have limits.
-	quotaRoots Roots
-	digest     digest
-	zxid       int64
-	dataSize   int64
+	nodes        *slab.Slab
+	sessions     map[int64]int32
+	verifiers    map[int64]string // Of the sessions with random passwords.
+	ephemerals   map[int64]pathSet
+	reapable     pathSet // Containers and TTL nodes.
+	quotas       pathSet // Paths that have limits.
+	quotaRoots   Roots
+	highCounters pathSet
+	digest       digest
+	zxid         int64
+	dataSize     int64
 }
 
 // New returns the tree of a server that has never been written to.
@@ -115,7 +117,8 @@ func (n *Node) IsSpent(nowMs, neverUsedMs int64) bool {
 	case n.Kind == container:
 		return n.CVersion != 0 || neverUsedMs > 0 && idleMs > neverUsedMs
 	}
-	return n.Kind == ttl && idleMs > n.Owner&MaxTTLMs
+	mode, ttlMs := n.Mode()
+	return mode == proto.TTL && idleMs > ttlMs
 }
 
 // Size holds the figures that operators watch.
@@ -141,6 +144,13 @@ func (t *Tree) insert(parent slab.Ref, path string, n *Node) bool {
 		return false
 	}
 	t.dataSize += int64(len(path) + len(n.Data))
+	t.list(path, n)
+	return true
+}
+
+// list enters a node in the sets that spare others a walk of the tree.
+func (t *Tree) list(path string, n *Node) {
+	t.noteCounter(path, n)
 	switch n.Kind {
 	case ephemeral:
 		if t.ephemerals[n.Owner] == nil {
@@ -150,7 +160,6 @@ func (t *Tree) insert(parent slab.Ref, path string, n *Node) bool {
 	case container, ttl:
 		t.reapable[path] = struct{}{}
 	}
-	return true
 }
 
 // remove drops a node and all below it. Only replay over a fuzzy snapshot meets
@@ -164,6 +173,14 @@ func (t *Tree) remove(r slab.Ref, path string) {
 	t.nodes.Remove(r, path)
 	t.digest.remove(&n)
 	t.dataSize -= int64(len(path) + len(n.Data))
+	t.unlist(path, &n)
+	t.quotaNodeRemoved(path, n.Data)
+}
+
+func (t *Tree) unlist(path string, n *Node) {
+	if n.hasHighCounter() {
+		delete(t.highCounters, path)
+	}
 	switch n.Kind {
 	case ephemeral:
 		delete(t.ephemerals[n.Owner], path)
@@ -173,5 +190,4 @@ func (t *Tree) remove(r slab.Ref, path string) {
 	case container, ttl:
 		delete(t.reapable, path)
 	}
-	t.quotaNodeRemoved(path, n.Data)
 }

@@ -1,9 +1,11 @@
 package tree
 
 import (
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"math"
 	"slices"
 	"testing"
 
@@ -144,14 +146,23 @@ func TestClosingASessionDeletesWhatIsListedAndWhatItOwns(t *testing.T) {
 	}
 }
 
-func TestTheChildCounterWraps(t *testing.T) {
-	b := NewBuilder(nil)
-	if err := b.Add("", Stat{CVersion: 1<<31 - 1}, nil, acl.Open); err != nil {
-		t.Fatal(err)
+func TestTheSequenceCounterStaysAtItsLimit(t *testing.T) {
+	tree := New()
+	apply(tree, create("/q", ""), create("/low", ""))
+	tree.RaiseCounter("/q", math.MaxInt32-1)
+	tree.RaiseCounter("/low", highCounter-1)
+	overflowed := create("/q/c", "")
+	overflowed.ParentCVersion = math.MinInt32 // As an Apache leader sends it.
+	apply(tree, create("/q/a", ""), create("/q/b", ""), overflowed)
+	if q := tree.Get("/q"); q.CVersion != math.MaxInt32 || q.Pzxid != 3 || q.Children != 3 {
+		t.Errorf("/q is %+v", q)
 	}
-	tree := b.Finish(0)
-	if apply(tree, create("/a", "")); tree.Get("/").CVersion != -1<<31 {
-		t.Errorf("counter = %d", tree.Get("/").CVersion)
+	if got, want := tree.HighCounters(), []Counter{{"/q", 1, math.MaxInt32}}; !slices.Equal(got, want) {
+		t.Errorf("the high counters are %v, want %v", got, want)
+	}
+	apply(tree, create("/low/a", ""), remove("/q"), create("/q", ""))
+	if got, want := tree.HighCounters(), []Counter{{"/low", 2, highCounter}}; !slices.Equal(got, want) {
+		t.Errorf("the high counters are %v, want %v", got, want)
 	}
 }
 
@@ -221,8 +232,12 @@ func TestBuilderRefusesWhatIsNotATree(t *testing.T) {
 
 func TestBuilderTellsKindsFromOwners(t *testing.T) {
 	const server255 = ttlMark | 5
-	b := NewBuilder(map[int64]int32{server255: 4000})
-	want := map[int64]slab.Kind{0: persistent, session: ephemeral, server255: ephemeral, containerMark: container, ttlMark | 6: ttl}
+	const server128, ttl353 = math.MinInt64 | 5, math.MinInt64 | 6
+	b := NewBuilder(map[int64]int32{server255: 4000, server128: 4000})
+	want := map[int64]slab.Kind{
+		0: persistent, session: ephemeral, server255: ephemeral, containerMark: container, ttlMark | 6: ttl,
+		server128: ephemeral, ttl353: ttl, math.MinInt64 | maxTTLMs353: ttl, math.MinInt64 | 1<<60: ephemeral,
+	}
 	if err := b.Add("", Stat{}, nil, acl.Open); err != nil {
 		t.Fatal(err)
 	}
@@ -231,5 +246,18 @@ func TestBuilderTellsKindsFromOwners(t *testing.T) {
 		if err := b.Add(path, Stat{Owner: owner}, nil, acl.Open); err != nil || b.tree.Get(path).Kind != kind {
 			t.Errorf("owner %x: %v, or not of kind %d", owner, err, kind)
 		}
+	}
+}
+
+func TestReplayShowsThatAnOwnerWasASessionAndNoTTL(t *testing.T) {
+	const server128 = math.MinInt64 | 5
+	b := NewBuilder(nil) // The session began while the snapshot was being written.
+	if err := errors.Join(b.Add("", Stat{}, nil, acl.Open), b.Add("/lock", Stat{Owner: server128}, nil, acl.Open)); err != nil {
+		t.Fatal(err)
+	}
+	tree := b.Finish(0)
+	tree.Apply(&txn.Txn{Header: txn.Header{Session: server128, Zxid: 1}, Change: createEphemeral("/lock")}, new(Outcome))
+	if !tree.Get("/lock").IsEphemeral() || len(tree.Ephemerals(server128)) != 1 || len(tree.reapable) > 0 {
+		t.Errorf("/lock is %+v", tree.Get("/lock"))
 	}
 }

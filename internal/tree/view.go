@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
@@ -48,12 +49,13 @@ type Builder struct{ tree *Tree }
 // NewBuilder starts a tree with the given sessions and timeouts.
 func NewBuilder(sessions map[int64]int32) Builder {
 	t := &Tree{
-		nodes:      slab.New(),
-		sessions:   map[int64]int32{},
-		verifiers:  map[int64]string{},
-		ephemerals: map[int64]pathSet{},
-		reapable:   pathSet{},
-		quotas:     pathSet{},
+		nodes:        slab.New(),
+		sessions:     map[int64]int32{},
+		verifiers:    map[int64]string{},
+		ephemerals:   map[int64]pathSet{},
+		reapable:     pathSet{},
+		quotas:       pathSet{},
+		highCounters: pathSet{},
 	}
 	maps.Copy(t.sessions, sessions)
 	return Builder{t}
@@ -70,12 +72,12 @@ func (b Builder) Add(path string, stat Stat, data []byte, list acl.List) error {
 		return fmt.Errorf("node %q has no parent", path)
 	}
 	n := Node{Stat: stat, Data: data, ACL: list}
-	// Server 255's session ids can look like TTL marks.
+	// The session ids of servers 128 to 143, and 255, can look like TTL marks.
 	switch _, isSession := t.sessions[stat.Owner]; {
 	case stat.Owner == 0:
 	case stat.Owner == containerMark:
 		n.Kind = container
-	case stat.Owner&^MaxTTLMs == ttlMark && !isSession:
+	case !isSession && (stat.Owner&^MaxTTLMs == ttlMark || stat.Owner&^maxTTLMs353 == math.MinInt64):
 		n.Kind = ttl
 	default:
 		n.Kind = ephemeral

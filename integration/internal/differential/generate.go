@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -135,8 +136,10 @@ func (g *generator) fill(v *view, op proto.Op) proto.Request {
 	case proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2:
 		req.Path = g.path()
 		req.Watch = g.chance(60) && v.mayWatch(req.Path, oneShot)
-	case proto.OpGetACL, proto.OpGetAllChildrenNumber, proto.OpSync:
+	case proto.OpGetACL, proto.OpSync:
 		req.Path = g.path()
+	case proto.OpGetAllChildrenNumber: // Under the empty path, Apache counts the root as its own child.
+		req.Path = cmp.Or(g.path(), "/")
 	case proto.OpGetEphemerals:
 		req.Path = pick(g, g.path(), "/", "", " ", " / ", "/o", "/g")
 	case proto.OpDeleteContainer: // 3.9: deleteContainer from a client.
@@ -188,7 +191,9 @@ func (g *generator) parts(v *view, op proto.Op) []proto.Request {
 			part.Path = pick(g, parts...).Path + pick(g, "", "", "/a")
 			part.ACL, part.Watch = g.acl(part.Path), false
 		}
-		if meansTheSameInAMulti(part) {
+		// Apache checks a quota without the earlier parts of the multi.
+		followsQuotaChange := op == proto.OpMulti && isCheckedByQuota(part) && slices.ContainsFunc(parts, changesUsage)
+		if meansTheSameInAMulti(part) && !followsQuotaChange {
 			parts = append(parts, part)
 		}
 	}
@@ -196,6 +201,14 @@ func (g *generator) parts(v *view, op proto.Op) []proto.Request {
 		parts = append(parts, proto.Request{Op: pick(g, proto.OpExists, proto.OpSetACL, proto.OpSync, opUnknown)})
 	}
 	return parts
+}
+
+func changesUsage(part proto.Request) bool {
+	return part.Op != proto.OpCheck && strings.HasPrefix(part.Path, limited)
+}
+
+func isCheckedByQuota(part proto.Request) bool {
+	return changesUsage(part) && part.Op != proto.OpDelete
 }
 
 func meansTheSameInAMulti(part proto.Request) bool {

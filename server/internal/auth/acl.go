@@ -11,7 +11,7 @@ import (
 
 // May reports whether list grants p any of perms.
 func (p *Principal) May(list acl.List, perms int32) bool {
-	if list == acl.Open || p.cfg.SkipACL || p.isSuper() {
+	if list == acl.Open || p.BypassesACLs() {
 		return true
 	}
 	empty := true // Only an old data directory has an empty list.
@@ -23,6 +23,9 @@ func (p *Principal) May(list acl.List, perms int32) bool {
 	}
 	return empty
 }
+
+// BypassesACLs reports whether p is a super user, or ACLs bind nobody.
+func (p *Principal) BypassesACLs() bool { return p.cfg.SkipACL || p.isSuper() }
 
 func (p *Principal) is(scheme, id string) bool {
 	switch scheme {

@@ -8,13 +8,16 @@ import (
 	"github.com/paddock-zk/paddock/internal/wake"
 )
 
-// Sweep removes spent container and TTL nodes until ctx ends.
+// Sweep removes spent container and TTL nodes until ctx ends. At the same pace,
+// it warns of sequence counters that are running out.
 func (l *Leader) Sweep(ctx context.Context) {
 	var pause time.Duration
 	if l.cfg.Tree.SweepMaxPerMinute > 0 {
 		pause = time.Minute / time.Duration(l.cfg.Tree.SweepMaxPerMinute)
 	}
+	warned := l.warnOfHighCounters(nil)
 	for wake.After(ctx, l.cfg.Tree.SweepInterval) == nil {
+		warned = l.warnOfHighCounters(warned)
 		for _, path := range l.spentNodes() {
 			l.begin(func() { l.reap(path) })
 			if wake.After(ctx, pause) != nil {

@@ -10,9 +10,10 @@ import (
 	"github.com/paddock-zk/paddock/internal/txn"
 )
 
-// judge checks one operation, and stages it if it passes.
-func (p *Prep) judge(h *txn.Header, from Origin, req *proto.Request) txn.Change {
-	change := txn.Change{Type: req.Op, Path: req.Path, Data: req.Data}
+// judge checks one operation, and stages it if it passes. A create raises its
+// parent's sequence counter to raiseTo, if that is higher than it would be.
+func (p *Prep) judge(h *txn.Header, from Origin, req *proto.Request, raiseTo int32) txn.Change {
+	change := txn.Change{Type: req.Op, Path: req.Path, Data: req.Data, ParentCVersion: raiseTo}
 	code := p.check(from, req, &change)
 	if code == proto.OK && req.Op != proto.OpCheck && isIdentity(change.Path) && !from.Who.IsServer() {
 		code = proto.NoAuth
@@ -45,7 +46,7 @@ func (p *Prep) check(from Origin, req *proto.Request, c *txn.Change) proto.Code 
 	}
 	// What is left is a multi's check.
 	n, code := p.lookUp(from, req.Path, acl.Read)
-	c.Version = n.Version + 1
+	c.Version = nextVersion(n.Version)
 	return cmp.Or(code, checkVersion(n.Version, req.Version))
 }
 
@@ -65,6 +66,15 @@ func checkVersion(have, want int32) proto.Code {
 		return proto.BadVersion
 	}
 	return proto.OK
+}
+
+// nextVersion wraps round, and skips the one number that a client could not use
+// to make a write conditional. A transaction holds the result, so Apache follows.
+func nextVersion(version int32) int32 {
+	if version+1 == proto.AnyVersion {
+		return 0
+	}
+	return version + 1
 }
 
 func (p *Prep) checkMode(req *proto.Request) proto.Code {
@@ -113,7 +123,12 @@ func (p *Prep) checkCreate(from Origin, req *proto.Request, c *txn.Change) proto
 	if parent.IsEphemeral() {
 		return proto.NoChildrenForEphemerals
 	}
-	c.Ephemeral, c.TTLMs, c.ParentCVersion = req.Mode.IsEphemeral(), req.TTLMs, parent.CVersion+1
+	c.Ephemeral, c.TTLMs = req.Mode.IsEphemeral(), req.TTLMs
+	if c.ParentCVersion > 0 { // The next part deletes this child, so it takes up no quota.
+		c.ParentCVersion = max(c.ParentCVersion, parent.NextCVersion())
+		return proto.OK
+	}
+	c.ParentCVersion = parent.NextCVersion()
 	return p.checkQuota(c.Path, tree.Usage{Count: 1, Bytes: int64(len(req.Data))})
 }
 
@@ -160,7 +175,7 @@ func (p *Prep) checkSetData(from Origin, req *proto.Request, c *txn.Change) prot
 	if code != proto.OK {
 		return code
 	}
-	c.Version = n.Version + 1
+	c.Version = nextVersion(n.Version)
 	growth := tree.Usage{Bytes: int64(len(req.Data) - len(n.Data))}
 	return cmp.Or(p.checkQuota(req.Path, growth), checkVersion(n.Version, req.Version))
 }
@@ -171,6 +186,6 @@ func (p *Prep) checkSetACL(from Origin, req *proto.Request, c *txn.Change) proto
 		return proto.InvalidACL
 	}
 	n, code := p.lookUp(from, req.Path, acl.Admin)
-	c.Version = n.AVersion + 1
+	c.Version = nextVersion(n.AVersion)
 	return cmp.Or(code, checkVersion(n.AVersion, req.Version))
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"path"
-	"slices"
 	"strings"
 	"testing"
 
@@ -170,12 +169,7 @@ func runAgainstModel(t *testing.T, seed uint64, seen map[proto.Code]bool) {
 		r.from.Session, r.from.TimeMs = 1+step*(sessions-4)/steps+random.Int64N(4), step
 		req := randomRequest(random)
 		x := r.propose(req)
-		got, want := x.Code, proto.SessionExpired
-		for _, part := range slices.Backward(x.Parts) {
-			if part.Code != proto.OK {
-				got = part.Code
-			}
-		}
+		got, want := firstFailure(x), proto.SessionExpired
 		if !closed[x.Session] || req.Op == proto.OpCloseSession {
 			want = m.write(x.Zxid, r.from, req)
 			closed[x.Session] = req.Op == proto.OpCloseSession

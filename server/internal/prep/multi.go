@@ -16,7 +16,11 @@ func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
 	x.Type, x.Parts = proto.OpMulti, make([]txn.Change, len(requests))
 	p.record = p.record[:0] // Until finish, it serves to measure the ACLs.
 	for i := range requests {
-		x.Parts[i] = p.judge(&x.Header, from, &requests[i])
+		var raiseTo int32
+		if from.Who.BypassesACLs() {
+			raiseTo = proto.RaisedCounter(requests[i:])
+		}
+		x.Parts[i] = p.judge(&x.Header, from, &requests[i], raiseTo)
 		if x.Parts[i].Type.IsCreate() {
 			// Each part can expand to a whole record, so do not wait for the last.
 			p.record = x.Parts[i].ACL.Append(p.record)

@@ -39,7 +39,11 @@ type Prep struct {
 
 // New returns a Prep whose first transaction follows t's last.
 func New(cfg config.Tree, maxFrame int, t *tree.Tree, log *slog.Logger) *Prep {
-	return &Prep{cfg: cfg, log: log, tree: t, draft: tree.NewDraft(t), zxid: t.Zxid(), maxRecord: MaxRecord(maxFrame)}
+	draft := tree.NewDraft(t)
+	if cfg.EnforceQuota {
+		draft.CountQuotas()
+	}
+	return &Prep{cfg: cfg, log: log, tree: t, draft: draft, zxid: t.Zxid(), maxRecord: MaxRecord(maxFrame)}
 }
 
 // MaxRecord returns the largest record that Apache, set as we are, can read.
@@ -74,7 +78,7 @@ func (p *Prep) Write(x *txn.Txn, from Origin, req *proto.Request) wal.Record {
 	case proto.OpMulti:
 		p.multi(x, from, req.Parts)
 	default:
-		x.Change = p.judge(&x.Header, from, req)
+		x.Change = p.judge(&x.Header, from, req, 0)
 	}
 	if record := p.finish(x); len(record) <= p.maxRecord {
 		return record

@@ -7,13 +7,9 @@ import (
 	"github.com/paddock-zk/paddock/internal/tree"
 )
 
-// checkQuota measures against committed usage, as Apache does, so writes in
-// flight together can overshoot a hard limit.
+// checkQuota counts the writes in flight, which Apache does not.
 func (p *Prep) checkQuota(path string, growth tree.Usage) proto.Code {
-	if !p.cfg.EnforceQuota {
-		return proto.OK
-	}
-	quota, ok := p.tree.Quota(path)
+	quota, ok := p.draft.Quota(path)
 	if !ok {
 		return proto.OK
 	}

@@ -27,7 +27,7 @@ var (
 // rig stands in for the rest of the chain: it holds proposals, and commits them
 // from their encoding when told to.
 type rig struct {
-	t        *testing.T
+	t        testing.TB
 	tree     *tree.Tree
 	prep     *Prep
 	from     Origin
@@ -36,7 +36,7 @@ type rig struct {
 }
 
 // newRig returns a rig whose requests come from session 1, which is open.
-func newRig(t *testing.T, cfg config.Tree) *rig {
+func newRig(t testing.TB, cfg config.Tree) *rig {
 	r := &rig{t: t, tree: tree.New()}
 	r.prep = New(cfg, testMaxFrame, r.tree, slog.New(slog.NewTextHandler(&r.logged, nil)))
 	r.from = Origin{TimeMs: 1000, Who: auth.NewPrincipal(&config.Auth{DigestEnabled: true}, netip.IPv6Loopback())}

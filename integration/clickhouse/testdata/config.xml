@@ -1,0 +1,23 @@
+<!-- The test fills in the variables. The file also serves as the list of users. -->
+<yandex>
+    <logger><level>warning</level><console>1</console></logger>
+    <listen_host>127.0.0.1</listen_host>
+    <http_port>${HTTP_PORT}</http_port>
+    <tcp_port>${TCP_PORT}</tcp_port>
+    <interserver_http_host>127.0.0.1</interserver_http_host>
+    <interserver_http_port>${REPLICATION_PORT}</interserver_http_port>
+    <path>${DIR}/</path>
+    <timezone>UTC</timezone>
+    <mark_cache_size>10000000</mark_cache_size>
+    <zookeeper><node><host>127.0.0.1</host><port>${ZOOKEEPER_PORT}</port></node></zookeeper>
+    <profiles><default/></profiles>
+    <quotas><default/></quotas>
+    <users>
+        <default>
+            <password/>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>default</profile>
+            <quota>default</quota>
+        </default>
+    </users>
+</yandex>

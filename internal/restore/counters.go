@@ -1,0 +1,118 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/snapshot"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// raiseCounters gives each znode of the restored tree the highest sequence counter
+// that its path has had since, in this timeline or a later one. Clients have been
+// given those names, though the restore leaves their creates behind.
+func (s *source) raiseCounters(ctx context.Context, restored *tree.Tree, report *table) error {
+	timelines, err := s.From.Timelines(ctx)
+	if err != nil {
+		return unchanged(err)
+	}
+	for _, t := range timelines {
+		if t.Timeline < s.timeline.Timeline {
+			continue
+		}
+		reader := counterReader{tree: restored}
+		if err := reader.read(ctx, s.From, t, s.Point.Zxid); err != nil {
+			return unchanged(err)
+		}
+		for _, g := range reader.gaps {
+			report.add("Warning", "the log after %s, up to %s, has expired or is damaged, so sequence counters come from the snapshots "+
+				"there; a znode that was deleted in that time may have had a higher one", g.after, g.last)
+		}
+	}
+	return nil
+}
+
+type gap struct{ after, last archive.Zxid }
+
+// counterReader raises a tree's counters to those of one timeline.
+type counterReader struct {
+	tree *tree.Tree
+	gaps []gap
+	err  error
+	// unverified has a snapshot's higher counters, until its checksum has passed.
+	unverified map[string]int32
+}
+
+// read goes through the log after a zxid, and the snapshots that the log does not lead to.
+func (r *counterReader) read(ctx context.Context, from *archive.Archive, t archive.Timeline, after archive.Zxid) error {
+	if err := errors.Join(from.ReadLog(ctx, t, archive.Goal{Zxid: after + 1}, r), r.err); err != nil {
+		return err
+	}
+	snapshots, err := from.Snapshots(ctx, t)
+	if err != nil {
+		return err
+	}
+	for _, zxid := range snapshots {
+		if zxid <= after || zxid != t.Base && !r.isInGap(zxid) {
+			continue
+		}
+		_, err := from.RestoreWith(ctx, t, r, archive.RestoreOptions{To: zxid})
+		if errors.Is(err, archive.ErrDamaged) || errors.Is(err, archive.ErrNoPoint) {
+			continue // It tells no more than one that has expired.
+		} else if err != nil {
+			return err
+		}
+		for path, counter := range r.unverified {
+			r.tree.RaiseCounter(path, counter)
+		}
+	}
+	return nil
+}
+
+func (r *counterReader) isInGap(zxid archive.Zxid) bool {
+	for _, g := range r.gaps {
+		if g.after < zxid && zxid <= g.last {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *counterReader) Gap(after, last archive.Zxid, _ error) bool {
+	r.gaps = append(r.gaps, gap{after, last})
+	return true
+}
+
+func (r *counterReader) Record(record wal.Record) bool {
+	r.err = r.Apply(record)
+	return r.err == nil
+}
+
+func (r *counterReader) Apply(record wal.Record) error {
+	var x txn.Txn
+	if err := x.Decode(record); err != nil || x.Failed() {
+		return err
+	}
+	for _, change := range append(x.Parts, x.Change) {
+		if change.Type.IsCreate() {
+			r.tree.RaiseCounter(tree.Parent(change.Path), change.ParentCVersion)
+		}
+	}
+	return nil
+}
+
+func (r *counterReader) LoadSnapshot(in io.Reader, c snapshot.Compression, _ int64) error {
+	r.unverified = map[string]int32{}
+	var old tree.Node
+	_, err := snapshot.Read(in, c, func(snapshot.Header) {}, func(n snapshot.Node) error {
+		if n.Stat.CVersion > 0 && r.tree.Load(n.Path, &old) && n.Stat.CVersion > old.CVersion {
+			r.unverified[n.Path] = n.Stat.CVersion
+		}
+		return nil
+	})
+	return err
+}

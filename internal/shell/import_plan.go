@@ -1,0 +1,113 @@
+package shell
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/printable"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/subtree"
+)
+
+type importOptions struct{ overwrite, noACL, noCounters bool }
+
+// planImport returns the writes: first the creates, then those of data, and last
+// those that tighten ACLs.
+func (s *Shell) planImport(ctx context.Context, znodes []subtree.Target, options importOptions) (writes []proto.Request, _ error) {
+	if options.noCounters {
+		for i := range znodes {
+			znodes[i].Want = 0
+		}
+	} else {
+		znodes = withCountersFromNames(znodes)
+	}
+	checks, children := make([]proto.Request, len(znodes)), map[string]int32{}
+	for i, n := range znodes {
+		checks[i] = proto.Request{Op: proto.OpGetACL, Path: n.Path}
+		children[path.Dir(n.Path)]++
+	}
+	found, err := s.doAll(ctx, checks)
+	if err != nil {
+		return nil, err
+	}
+	var sets, last []proto.Request
+	for i := range znodes {
+		n, live := &znodes[i], found[i]
+		switch {
+		case live.Code == proto.NoNode && n.Create != nil:
+			if lax := laxACL(*n, children[n.Path] > 0); lax != nil {
+				last, n.Create.ACL = append(last, withOp(proto.OpSetACL, n.Create)), lax
+			}
+			continue
+		case live.Code != proto.OK:
+			return nil, refusal(checks[i], live.Code)
+		case n.Create == nil: // It is the root's parent.
+		case options.overwrite:
+			sets = append(sets, withOp(proto.OpSetData, n.Create))
+			if !options.noACL && !slices.Equal(live.ACL, n.Create.ACL) {
+				last = append(last, withOp(proto.OpSetACL, n.Create))
+			}
+		case n.Path != s.serverPath("/"): // That the top exists is no conflict.
+			return nil, failf(statusConflict, "%s exists; name another path, or give --overwrite", printable.Name(n.Path))
+		}
+		n.Create, n.Have = nil, live.Stat.SequenceCounter()
+	}
+	do := func(req proto.Request) (client.Reply, error) { return s.do(ctx, req) }
+	plan, err := subtree.Packer{Do: do, MaxRequest: s.MaxRequest}.Pack(znodes)
+	for _, write := range plan.Writes {
+		writes = append(writes, write.Request)
+	}
+	for _, i := range plan.Empty {
+		sets = append(sets, withOp(proto.OpSetData, znodes[i].Create))
+	}
+	return slices.Concat(writes, sets, last), err
+}
+
+func withOp(op proto.Op, create *proto.Request) proto.Request {
+	req := *create
+	req.Op = op
+	return req
+}
+
+// withCountersFromNames gives a parent whose counter the file lacks one above its
+// children's numbers. If the root has a number, its own parent is put in front.
+func withCountersFromNames(znodes []subtree.Target) []subtree.Target {
+	next := map[string]int32{}
+	for _, n := range znodes {
+		if number, ok := subtree.SequenceNumber(n.Path); ok {
+			next[path.Dir(n.Path)] = max(next[path.Dir(n.Path)], number+1)
+		}
+	}
+	if len(znodes) > 0 && znodes[0].Path != "/" && next[path.Dir(znodes[0].Path)] > 0 {
+		znodes = slices.Insert(znodes, 0, subtree.Target{Path: path.Dir(znodes[0].Path)})
+	}
+	for i, n := range znodes {
+		if n.Want == 0 {
+			znodes[i].Want = next[n.Path]
+		}
+	}
+	return znodes
+}
+
+// laxACL returns nil if n's ACL lets somebody fill it and raise its counter.
+// Otherwise it returns one that, for now, is laxer to those whom it names.
+func laxACL(n subtree.Target, isParent bool) []acl.Entry {
+	var needed, granted int32
+	if n.Want > 0 {
+		needed = acl.Create | acl.Delete
+	} else if isParent {
+		needed = acl.Create
+	}
+	lax := slices.Clone(n.Create.ACL)
+	for i := range lax {
+		granted |= lax[i].Perms
+		lax[i].Perms |= needed | acl.Admin
+	}
+	if granted&needed == needed {
+		return nil
+	}
+	return lax
+}

@@ -1,0 +1,102 @@
+package tree
+
+import "maps"
+
+// CountQuotas makes the draft keep each quota's usage as the tree will, so that
+// [Draft.Quota] counts the writes in flight. It must come before the first change.
+func (d *Draft) CountQuotas() {
+	d.quotas = &draftQuotas{Draft: d, roots: Roots{maps.Clone(d.tree.quotaRoots.byLength)}}
+}
+
+// Quota is [Tree.Quota] once every proposal has committed. It finds none without [Draft.CountQuotas].
+func (d *Draft) Quota(path string) (Quota, bool) {
+	if d.quotas == nil {
+		return Quota{}, false
+	}
+	return quotaCovering(d.quotas, path)
+}
+
+// draftQuotas keeps usage in the draft's own copy of each [StatsNode], so it is
+// rolled back and forgotten like any other step.
+type draftQuotas struct {
+	*Draft
+	// roots only grows: one that is gone costs a look-up, and nothing else.
+	roots Roots
+
+	// stagedBelow has, for each parent, the paths of the steps before indexed. Only a
+	// new quota needs it, so it is built on demand. It lasts until the steps that it
+	// was first built for, those before staleAt, have committed.
+	stagedBelow      map[string]pathSet
+	indexed, staleAt int
+}
+
+func (q *draftQuotas) data(path string) ([]byte, bool) {
+	r := q.read(path)
+	return r.node.Data, r.exists
+}
+
+func (q *draftQuotas) quotaRoot(path string) string {
+	for root := range q.roots.Covering(path) {
+		if q.read(QuotaPath + root + LimitsNode).exists {
+			return root
+		}
+	}
+	return ""
+}
+
+func (q *draftQuotas) addQuota(root string) { q.roots.Add(root) }
+
+func (q *draftQuotas) storeStats(path string, text []byte) {
+	if q.read(path).exists {
+		cause := q.step(q.end() - 1)
+		q.edit(cause.zxid, path).node.Data = text
+	}
+}
+
+func (q *draftQuotas) usage(root string) Usage {
+	if q.stagedBelow == nil {
+		q.stagedBelow, q.staleAt = map[string]pathSet{}, q.end()
+	}
+	for q.indexed = max(q.indexed, q.oldest); q.indexed < q.end(); q.indexed++ {
+		if path := q.step(q.indexed).path; path != "" {
+			if q.stagedBelow[Parent(path)] == nil {
+				q.stagedBelow[Parent(path)] = pathSet{}
+			}
+			q.stagedBelow[Parent(path)][path] = struct{}{}
+		}
+	}
+	var used Usage
+	for due := []string{root}; len(due) > 0; {
+		path := due[len(due)-1]
+		due = due[:len(due)-1]
+		if data, exists := q.data(path); exists {
+			used = Usage{used.Count + 1, used.Bytes + int64(len(data))}
+			due = q.appendChildren(due, path)
+		}
+	}
+	return used
+}
+
+// appendChildren appends, once each, the paths that may exist just below parent.
+func (q *draftQuotas) appendChildren(paths []string, parent string) []string {
+	staged := q.stagedBelow[parent]
+	for path := range staged {
+		paths = append(paths, path)
+	}
+	if r, found := q.tree.nodes.Find(parent); found {
+		for _, name := range q.tree.nodes.Children(r) {
+			path := parent + "/" + string(name)
+			if _, isStaged := staged[path]; !isStaged {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
+// dropStaleIndex keeps the index from growing for ever.
+func (q *draftQuotas) dropStaleIndex() {
+	if q.oldest >= q.staleAt {
+		q.stagedBelow, q.indexed = nil, 0
+	}
+}
