@@ -84,5 +84,19 @@ func (c Config) parse(log *slog.Logger) (*config.Config, error) {
 	if cfg.Bucket.URL != "" && c.Bucket == nil {
 		return nil, errors.New("bucket.url is set but Config.Bucket is nil: open the bucket with a driver, and pass it there")
 	}
-	return &cfg, nil
+	return &cfg, checkEncryption(c.Bucket, cfg.Bucket.Secrets)
+}
+
+// checkEncryption keeps a server from shipping in the clear what its settings ask to have encrypted.
+func checkEncryption(bucket objectstore.Store, asked config.Secrets) error {
+	if bucket == nil || asked.SSE == "" {
+		return nil
+	}
+	if driver, ok := bucket.(interface{ Encryption() (string, string) }); ok {
+		if sse, key := driver.Encryption(); sse == asked.SSE && (asked.KMSKeyID == "" || key == asked.KMSKeyID) {
+			return nil
+		}
+	}
+	return errors.New("bucket.sse is set, but Config.Bucket does not encrypt so, and Start cannot make it: " +
+		"set SSE and KMSKeyID in the driver's Config, and remove the setting")
 }

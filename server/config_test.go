@@ -4,6 +4,8 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+
+	"github.com/paddock-zk/paddock/objectstore/miniostore"
 )
 
 func TestSettingsDescribeAMember(t *testing.T) {
@@ -37,5 +39,20 @@ func TestSettingsDescribeAMember(t *testing.T) {
 				t.Errorf("log %q, want %q", got, test.warning)
 			}
 		})
+	}
+}
+
+func TestEncryptionThatTheDriverLacksIsRefused(t *testing.T) {
+	for driver, encrypts := range map[[2]string]bool{{"aws:kms", "ours"}: true, {"aws:kms", "theirs"}: false, {"AES256"}: false, {}: false} {
+		bucket, err := miniostore.Open(t.Context(), miniostore.Config{
+			Bucket: "bucket", Endpoint: "http://127.0.0.1:1", AccessKeyID: "id", SecretAccessKey: "key", SSE: driver[0], KMSKeyID: driver[1],
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := Config{DataDir: t.TempDir(), Bucket: bucket, Settings: map[string]string{"bucket.sse": "kms", "bucket.kmsKeyId": "ours"}}
+		if _, err := c.parse(slog.New(slog.DiscardHandler)); (err == nil) != encrypts {
+			t.Errorf("a driver with %q: got %v", driver, err)
+		}
 	}
 }

@@ -44,14 +44,18 @@ type API interface {
 
 // Store is the part of a bucket under a prefix.
 type Store struct {
-	api                           API
-	bucket, prefix, endpoint, sse string
+	api                      API
+	bucket, prefix, endpoint string
+	sse, kmsKeyID            string
 }
 
 // New returns the store that a resolved config describes.
 func New(api API, config Config) *Store {
-	return &Store{api: api, bucket: config.Bucket, prefix: config.Prefix, endpoint: config.Endpoint, sse: config.SSE}
+	return &Store{api: api, bucket: config.Bucket, prefix: config.Prefix, endpoint: config.Endpoint, sse: config.SSE, kmsKeyID: config.KMSKeyID}
 }
+
+// Encryption returns the SSE and KMSKeyID that the store was opened with.
+func (s *Store) Encryption() (sse, kmsKeyID string) { return s.sse, s.kmsKeyID }
 
 // String returns the store as an s3:// URL.
 func (s *Store) String() string {
