@@ -71,6 +71,7 @@ func TestCommandsDescribeAnEnsemble(t *testing.T) {
 	ps := newEnsemble(t, 2, 1, withAdmin(nil))
 	ps[0].start()
 	ps[0].ask("ruok", nil).want(http.StatusOK).shows("This ZooKeeper instance is not currently serving requests", "error")
+	ps[0].expectGuard(http.StatusServiceUnavailable, "Authorization", asSuperUser)
 	ps[0].ask("zabstate", nil).shows("election", "zabstate")
 	ps[0].ask("monitor", nil).shows(nil, "error")
 	ps[1:].start()

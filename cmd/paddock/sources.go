@@ -89,7 +89,7 @@ func (s *sources) collect() (all collected, err error) {
 		defaults, all.defaultURL, err = defaultSettings()
 		if config.IsEnsemble(given) { // The other defaults suit only a server alone on loopback.
 			defaults = slices.DeleteFunc(defaults, func(s config.Setting) bool { return s.Key != "dataDir" })
-		} else if cfg, _, _ := config.Parse(slices.Concat(defaults, given)); cfg.IsExposed() { // Some words show paths.
+		} else if cfg, _, _ := config.Parse(slices.Concat(defaults, given)); cfg.IsExposed() { // Some words are costly, or reset statistics.
 			defaults = slices.DeleteFunc(defaults, func(s config.Setting) bool { return s.Key == "4lw.commands.whitelist" })
 		}
 	}

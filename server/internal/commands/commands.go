@@ -49,6 +49,8 @@ type command struct {
 	names   []string // The first is the one that answers carry.
 	anyTime bool     // It runs on a server that does not serve.
 	posted  bool
+	// backup makes "not serving" an HTTP failure, or else curl -f would save it as a snapshot, or take it for a restore.
+	backup bool
 	// run returns no fields and no error if it has sent the reply itself.
 	run func(*request) (fields, error)
 }
@@ -81,11 +83,11 @@ var table = []command{
 	{names: []string{"monitor", "mntr"}, run: (*request).monitor, anyTime: true},
 	{names: []string{"observer_connection_stat_reset", "orst"}, run: (*request).resetObservers},
 	{names: []string{"observers", "obsr"}, run: (*request).observers},
-	{names: []string{"restore", "rest"}, run: (*request).restore, posted: true},
+	{names: []string{"restore", "rest"}, run: (*request).restore, posted: true, backup: true},
 	{names: []string{"ruok"}, run: func(*request) (fields, error) { return fields{}, nil }},
 	{names: []string{"server_stats", "srvr"}, run: (*request).serverStats},
 	{names: []string{"set_trace_mask", "stmk"}, run: (*request).setTraceMask, anyTime: true},
-	{names: []string{"snapshot", "snap"}, run: (*request).snapshot},
+	{names: []string{"snapshot", "snap"}, run: (*request).snapshot, backup: true},
 	{names: []string{"stat_reset", "srst"}, run: (*request).resetStats},
 	{names: []string{"stats", "stat"}, run: (*request).stats},
 	{names: []string{"system_properties", "sysp"}, run: (*request).systemProperties, anyTime: true},
@@ -126,6 +128,8 @@ func (c *Commands) answer(w http.ResponseWriter, r *http.Request) {
 	case !cmd.allows(r.Method):
 		w.Header().Set("Allow", cmd.method())
 		call.send(name, nil, failure{http.StatusMethodNotAllowed, "This command takes a " + cmd.method()})
+	case call.serving == nil && cmd.backup:
+		call.send(name, nil, failure{http.StatusServiceUnavailable, words.NotServing})
 	case call.serving == nil && !cmd.anyTime:
 		call.send(name, nil, complaint(words.NotServing))
 	default:
