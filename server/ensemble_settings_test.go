@@ -99,7 +99,7 @@ func TestSettingsCannotChangeTheVotersAndAreToldSo(t *testing.T) {
 		p.stop()
 		delete(p.config.Settings, "server.3")
 	}
-	wantMatch(t, all[0].conflicts(), overrideWarning+`.*only a reconfig changes.*server\.3=.*send a reconfig`)
+	wantMatch(t, all[0].conflicts(), overrideWarning+`.*server\.3=.*send a reconfig`)
 	all[:1].start()
 	all[1:2].wipe().start()
 	all.awaitMembers(lines...)
@@ -115,7 +115,7 @@ func TestReconfigOverridesTheSettingsAndTheRemedyWorks(t *testing.T) {
 	all.agree()
 	all.stop()
 	all.giveNewPorts(all...)
-	wantMatch(t, all[0].conflicts(), overrideWarning+".*a reconfig has set.*"+old[0]+".*"+all[0].line()+".*"+suffix)
+	wantMatch(t, all[0].conflicts(), overrideWarning+".*"+old[0]+".*"+all[0].line()+".*"+suffix)
 	all.start().awaitMembers(old...)
 	all[0].awaitLog(overrideWarning)
 	all.stop()
@@ -131,6 +131,18 @@ func TestReconfigOverridesTheSettingsAndTheRemedyWorks(t *testing.T) {
 		wantMatch(t, p.conflicts(), "^$")
 	}
 	all.start().awaitMembers(lines...)
+	all.serve(want)
+}
+
+func TestRecoverGivesNewAddressesToAMemberThatAReconfigHadPlaced(t *testing.T) {
+	t.Parallel()
+	all := newEnsemble(t, 3, 0, reconfigurable).start()
+	all[0].dial().do(replaceMembers(all.lines()...))
+	want := all[0].fill("kept", 2)
+	all.agree()
+	all.stop()
+	all.giveNewPorts(all[2])[0].recover()
+	all.launch().awaitMembers(all.lines()...)
 	all.serve(want)
 }
 

@@ -57,12 +57,12 @@ func (m Membership) Text() string {
 // A leader gives such a list the first zxid of an epoch, which no transaction has.
 func (m Membership) IsStatic() bool { return uint32(m.Version) == 0 }
 
-// Knowing returns m as a server must use it that has known these members so far.
+// Knowing returns m as a server must use it that has known another membership so far.
 //
 // Until a reconfig, the members agree only on who they are and how they vote, and each
 // server keeps the addresses that its operator gave it. A member may name itself by the
 // wildcard, which nobody can dial, so that gives way to a host from the other list.
-func (m Membership) Knowing(known Members) Membership {
+func (m Membership) Knowing(known Membership) Membership {
 	// Once hosts have changed, the name that m has for this server may be out of date too.
 	hostsChanged := slices.ContainsFunc(m.Members, func(member Member) bool {
 		before, _ := known.Find(member.ID)
@@ -72,7 +72,7 @@ func (m Membership) Knowing(known Members) Membership {
 	for i, member := range m.Members {
 		before, isKnown := known.Find(member.ID)
 		switch line := &m.Members[i]; {
-		case isKnown && m.IsStatic():
+		case isKnown && m.IsStatic() && known.IsStatic():
 			*line = before
 			line.Observer, line.Grouped, line.Group, line.Weight = member.Observer, member.Grouped, member.Group, member.Weight
 			if IsWildcard(before.Host) && !hostsChanged {

@@ -22,7 +22,7 @@ func TestWhoseHostsAServerUses(t *testing.T) {
 		{static, []string{"a", "b"}, []string{"x", wildcard}, []string{"x", wildcard}},
 		{reconfigured, []string{wildcard, "b", "c"}, []string{"x", "y", wildcard}, []string{"x", "b", "c"}},
 	} {
-		got := Membership{on(c.theirs), c.version}.Knowing(on(c.known))
+		got := Membership{on(c.theirs), c.version}.Knowing(Membership{Members: on(c.known)})
 		if !slices.Equal(got.Lines(), on(c.want).Lines()) {
 			t.Errorf("%q of version %x, knowing %q: got %q, want %q", c.theirs, c.version, c.known, got.Lines(), c.want)
 		}

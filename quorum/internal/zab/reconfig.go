@@ -20,7 +20,7 @@ func (p *Peer) setMembers(active, next ensemble.Membership) {
 	if active.Version != p.cfg.Version {
 		p.logger.Info("the membership has changed", "version", zxid.Hex(active.Version), "voters", active.Voters())
 	}
-	active, next = active.Knowing(p.cfg.Members), next.Knowing(p.cfg.Members)
+	active, next = active.Knowing(p.Membership()), next.Knowing(p.Membership())
 	p.cfg.Members, p.cfg.Version, p.cfg.Next = active.Members, active.Version, next
 	p.membersChanges++
 	p.history.isPaused = true

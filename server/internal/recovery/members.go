@@ -34,7 +34,7 @@ func (r *Recovery) Ensemble() (e ensemble.Config, err error) {
 	if e.Next.Version <= e.Version {
 		e.Next = ensemble.Membership{}
 	}
-	e.Next = e.Next.Knowing(e.Members)
+	e.Next = e.Next.Knowing(active)
 	return e, nil
 }
 
@@ -46,7 +46,7 @@ func membersOf(e *ensemble.Config, state datadir.State) ensemble.Membership {
 		return ensemble.Membership{}
 	}
 	if stored, err := config.ParseMembership(state.Members); err == nil && e.Reconfigurable && stored.Version > e.Version {
-		return stored.Knowing(e.Members)
+		return stored.Knowing(e.Membership())
 	}
 	return e.Membership()
 }
@@ -66,13 +66,9 @@ func describeConflict(e *ensemble.Config, active ensemble.Membership, source str
 	if len(ignored)+len(instead) == 0 {
 		return ""
 	}
-	why := "a reconfig has set the members"
-	if active.IsStatic() {
-		why = "with reconfigEnabled, only a reconfig changes who the members are and how they vote"
-	}
-	return fmt.Sprintf("%s overrides the settings' members, since %s: it has %q where they have %q. If it is right, put its lines in the settings. "+
-		"If they are, send a reconfig; or stop every member, and on each move the lines to a file whose name ends in .dynamic.%x, "+
-		"and name that in dynamicConfigFile", source, why, instead, ignored, active.Version)
+	return fmt.Sprintf("%s overrides the settings' members, since reconfigEnabled is on and its version is later: it has %q where they have %q. "+
+		"If it is right, put its lines in the settings. If they are, send a reconfig; or stop every member, and on each "+
+		"move the lines to a file whose name ends in .dynamic.%x, and name that in dynamicConfigFile", source, instead, ignored, active.Version)
 }
 
 func (r *Recovery) warnOfConflict(conflict string) {
