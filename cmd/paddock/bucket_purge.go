@@ -38,12 +38,28 @@ autopurge.snapRetainCount. So give the servers' own zoo.cfg.`,
 		purge := a.Purge
 		if result.DryRun {
 			purge = a.PlanPurge
+		} else if err := cfg.checkRetentionIsKnown(); err != nil {
+			return err
 		}
 		if result.PurgePlan, err = purge(ctx, tend.Retention(&cfg.Config)); err != nil {
 			return err
 		}
 		return f.print(cmd, result, result.print)
 	})
+}
+
+// checkRetentionIsKnown keeps the defaults from deleting what the servers' own policy keeps.
+func (s settings) checkRetentionIsKnown() error {
+	if !s.isBare || s.usesDefaultBucket {
+		return nil
+	}
+	for _, key := range []string{"bucket.retain", "bucket.retainDaily", "bucket.retainWeekly"} {
+		if _, isSet := s.merged[key]; !isSet {
+			return fmt.Errorf("%s is not set, and its default may keep less than the servers do; give their zoo.cfg with --config, "+
+				"or set bucket.retain, bucket.retainDaily and bucket.retainWeekly with -D; nothing was deleted", key)
+		}
+	}
+	return nil
 }
 
 func (r purgeResult) print(out io.Writer) error {

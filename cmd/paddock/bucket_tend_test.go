@@ -88,6 +88,12 @@ func TestPurgeExplainsEachDeletionAndDryRunMakesNone(t *testing.T) {
 		server.stop(syscall.SIGTERM, 0)
 	}
 	wantText(t, sh.succeeds("bucket", "purge"), "Deleted 0 objects")
+	sh.mkdir("elsewhere")
+	must(t, os.CopyFS(sh.path("elsewhere"), os.DirFS(sh.path("paddock-bucket"))))
+	byURL := []string{"bucket", "purge", "-Dbucket.url=file://" + sh.path("elsewhere"), "-Dbucket.retain=7d"}
+	wantText(t, sh.fails(byURL...), "bucket.retainDaily is not set", "--config", "nothing was deleted")
+	sh.succeeds(append(byURL, "--dry-run")...)
+	sh.succeeds(append(byURL, "-Dbucket.retainDaily=0", "-Dbucket.retainWeekly=0")...)
 	wantText(t, sh.succeeds("bucket", "verify", "--timeline", "1"), "Timeline  1\n")
 	wantText(t, sh.fails("bucket", "verify", "--timeline", "5"), "has no timeline 5", "its newest 4")
 

@@ -141,6 +141,15 @@ func TestPathOverwritesOnlyOnRequest(t *testing.T) {
 	}
 }
 
+func TestPathOpensAZnodeOnlyOnceItsSecretIsGone(t *testing.T) {
+	l := newLiveServer(t)
+	readOnly := []acl.Entry{acl.Anyone(acl.Read | acl.Admin)}
+	restore := l.ship("/app", creation("/app", "old", proto.Persistent, readOnly...))
+	l.ann.must(proto.Request{Op: proto.OpSetACL, Path: "/app", ACL: []acl.Entry{annOnly}}, update("/app", "secret"))
+	l.succeeds(append(restore, "--overwrite", annsAuth)...)
+	l.server.writer().wantContents("/app", "/app=old")
+}
+
 func TestPathSparesWhatChangedWhileItAsked(t *testing.T) {
 	l := newLiveServer(t)
 	restore := l.ship("/app", persistent("/app", "old"), persistent("/app/a", "old"))
@@ -187,17 +196,17 @@ func cutOff(t *testing.T, addr string, limit int64) string {
 func TestPathResumesAfterALostConnection(t *testing.T) {
 	l := newLiveServer(t)
 	writes, deletes := []proto.Request{persistent("/app", "")}, []proto.Request{}
-	for i := range 200 {
+	for i := range 100 { // No two share a multi, so the first batch of writes is answered before the cut.
 		path := fmt.Sprint("/app/", i)
-		writes, deletes = append(writes, persistent(path, fmt.Sprintf("%5000d", i))), append(deletes, deletion(path))
+		writes, deletes = append(writes, persistent(path, fmt.Sprintf("%135000d", i))), append(deletes, deletion(path))
 	}
 	restore := l.ship("/app", writes...)
 	want := l.ann.contents("/app")
 	l.ann.must(deletes...)
 
-	_, said := l.exits(1, append(restore, "--server", cutOff(t, l.server.addr(), 500_000))...)
+	_, said := l.exits(1, append(restore, "--server", cutOff(t, l.server.addr(), 10_000_000))...)
 	wantText(t, said, "no reply about /app/", "to resume")
-	if n := l.ann.must(proto.Request{Op: proto.OpExists, Path: "/app"}).Stat.NumChildren; n == 0 || n == 200 {
+	if n := l.ann.must(proto.Request{Op: proto.OpExists, Path: "/app"}).Stat.NumChildren; n == 0 || n == 100 {
 		t.Fatalf("%d znodes were made before the cut", n)
 	}
 	l.succeeds(append(restore, "--server", cutOff(t, l.server.addr(), 0)+","+l.server.addr())...)

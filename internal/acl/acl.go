@@ -134,3 +134,8 @@ func cutText(s string) (text, rest string) {
 	n, s := cutInt32(s)
 	return s[:n], s[n:]
 }
+
+// IsPublic reports whether entries let anyone read.
+func IsPublic(entries []Entry) bool {
+	return slices.ContainsFunc(entries, func(e Entry) bool { return e.Perms&Read != 0 && e == Anyone(e.Perms) })
+}

@@ -14,8 +14,8 @@ import (
 
 type importOptions struct{ overwrite, noACL, noCounters bool }
 
-// planImport returns the writes: first the creates, then those of data, and last
-// those that tighten ACLs.
+// planImport returns the writes: the ACLs that must protect new data, the creates,
+// the data, and last the ACLs that would have shut the import out.
 func (s *Shell) planImport(ctx context.Context, znodes []subtree.Target, options importOptions) (writes []proto.Request, _ error) {
 	if options.noCounters {
 		for i := range znodes {
@@ -24,10 +24,10 @@ func (s *Shell) planImport(ctx context.Context, znodes []subtree.Target, options
 	} else {
 		znodes = withCountersFromNames(znodes)
 	}
-	checks, children := make([]proto.Request, len(znodes)), map[string]int32{}
+	checks, isParent := make([]proto.Request, len(znodes)), map[string]bool{}
 	for i, n := range znodes {
 		checks[i] = proto.Request{Op: proto.OpGetACL, Path: n.Path}
-		children[path.Dir(n.Path)]++
+		isParent[path.Dir(n.Path)] = true
 	}
 	found, err := s.doAll(ctx, checks)
 	if err != nil {
@@ -36,9 +36,15 @@ func (s *Shell) planImport(ctx context.Context, znodes []subtree.Target, options
 	var sets, last []proto.Request
 	for i := range znodes {
 		n, live := &znodes[i], found[i]
+		var needed int32
+		if n.Want > 0 {
+			needed = acl.Create | acl.Delete
+		} else if isParent[n.Path] {
+			needed = acl.Create
+		}
 		switch {
 		case live.Code == proto.NoNode && n.Create != nil:
-			if lax := laxACL(*n, children[n.Path] > 0); lax != nil {
+			if lax := laxACL(n.Create.ACL, needed); lax != nil {
 				last, n.Create.ACL = append(last, withOp(proto.OpSetACL, n.Create)), lax
 			}
 			continue
@@ -47,8 +53,16 @@ func (s *Shell) planImport(ctx context.Context, znodes []subtree.Target, options
 		case n.Create == nil: // It is the root's parent.
 		case options.overwrite:
 			sets = append(sets, withOp(proto.OpSetData, n.Create))
-			if !options.noACL && !slices.Equal(live.ACL, n.Create.ACL) {
-				last = append(last, withOp(proto.OpSetACL, n.Create))
+			setACL := withOp(proto.OpSetACL, n.Create)
+			switch lax := laxACL(setACL.ACL, needed|acl.Write); {
+			case options.noACL || slices.Equal(live.ACL, setACL.ACL):
+			case acl.IsPublic(setACL.ACL): // It protects nothing, and would show the data that is there now.
+				last = append(last, setACL)
+			case lax == nil:
+				writes = append(writes, setACL)
+			default:
+				last, setACL.ACL = append(last, setACL), lax
+				writes = append(writes, setACL)
 			}
 		case n.Path != s.serverPath("/"): // That the top exists is no conflict.
 			return nil, failf(statusConflict, "%s exists; name another path, or give --overwrite", printable.Name(n.Path))
@@ -92,16 +106,11 @@ func withCountersFromNames(znodes []subtree.Target) []subtree.Target {
 	return znodes
 }
 
-// laxACL returns nil if n's ACL lets somebody fill it and raise its counter.
-// Otherwise it returns one that, for now, is laxer to those whom it names.
-func laxACL(n subtree.Target, isParent bool) []acl.Entry {
-	var needed, granted int32
-	if n.Want > 0 {
-		needed = acl.Create | acl.Delete
-	} else if isParent {
-		needed = acl.Create
-	}
-	lax := slices.Clone(n.Create.ACL)
+// laxACL returns nil if entries grant the needed permissions to somebody.
+// Otherwise it returns entries that, for now, are laxer to those whom they name.
+func laxACL(entries []acl.Entry, needed int32) []acl.Entry {
+	var granted int32
+	lax := slices.Clone(entries)
 	for i := range lax {
 		granted |= lax[i].Perms
 		lax[i].Perms |= needed | acl.Admin

@@ -386,3 +386,34 @@ func TestEveryExampleParses(t *testing.T) {
 		}
 	}
 }
+
+func TestOverwriteNeverPutsASecretUnderAnOpenACL(t *testing.T) {
+	r := newRig(t)
+	const secret = `{"path":"/","text":"secret","acl":["digest:ann:%s:r"]}`
+	hash := base64.StdEncoding.EncodeToString(new(sha1.Sum([]byte("ann:secret")))[:])
+	r.expect("create /q public", 0, "")
+	r.importZnodes("--overwrite -", fmt.Sprintf(secret, hash), statusDenied, "NoAuth") // The ACL came first.
+	r.expect("addauth digest ann:secret", 0, "")
+	r.expect("get /q", 0, "public")
+	r.importZnodes("--overwrite -", fmt.Sprintf(secret, hash), 0, "imported")
+	r.expect("get /q", 0, "secret")
+	r.expect("getAcl /q", 0, ": r\n")
+}
+
+func TestEndOfWatchLeavesOtherWatches(t *testing.T) {
+	r := newRig(t)
+	r.expect("addWatch -m PERSISTENT /", 0, "")
+	ctx, interrupt := context.WithCancel(t.Context())
+	var watching sync.WaitGroup
+	watching.Go(func() { _ = r.runLine(ctx, "watch /") })
+	await.Until(t, "the watch", func() error {
+		if !strings.Contains(r.out.take(), "Watching") {
+			return errors.New("it has not begun")
+		}
+		return nil
+	})
+	interrupt()
+	watching.Wait()
+	r.expect("removewatches / -r", 1, "NoWatcher")
+	r.expect("removewatches / -p", 0, "")
+}

@@ -34,8 +34,11 @@ func (s *Shell) watch(flags *pflag.FlagSet) action {
 		case <-enough:
 		case <-ctx.Done():
 		}
-		// Apache before 3.9 knows no narrower kind.
-		_, err := s.do(context.WithoutCancel(ctx), proto.Request{Op: proto.OpRemoveWatches, Path: path, WatchKind: proto.WatchAny})
+		ctx = context.WithoutCancel(ctx)
+		reply, err := s.do(ctx, proto.Request{Op: proto.OpRemoveWatches, Path: path, WatchKind: proto.WatchRecursive})
+		if reply.Code == proto.MarshallingError { // Apache before 3.9 knows no such kind.
+			_, err = s.do(ctx, proto.Request{Op: proto.OpRemoveWatches, Path: path, WatchKind: proto.WatchAny})
+		}
 		return err
 	})
 }

@@ -21,12 +21,17 @@ func (c *Copy) Apply(s *Session, overwrite bool, progress func()) error {
 			}
 		})
 	}
-	if overwrite { // ACLs go first, so that old data never shows under a wider one.
-		wrongACL := slices.DeleteFunc(c.In(Different), func(n *Node) bool { return !n.aclDiffers })
-		if err := write(wrongACL, (*Node).setACL, (*Node).noteSetACL); err != nil {
+	if overwrite {
+		// The ACL goes first, so that old data never shows under a wider one. But
+		// one that opens a znode to all goes last, lest it show what is there now.
+		aclFirst := c.different(func(n *Node) bool { return n.aclDiffers && !n.becomesPublic })
+		if err := write(aclFirst, (*Node).setACL, (*Node).noteSetACL); err != nil {
 			return err
 		}
-		if err := write(c.In(Different), (*Node).setData, (*Node).noteSetData); err != nil {
+		if err := write(c.different(func(n *Node) bool { return n.dataDiffers }), (*Node).setData, (*Node).noteSetData); err != nil {
+			return err
+		}
+		if err := write(c.In(Different), (*Node).setACL, (*Node).noteSetACL); err != nil {
 			return err
 		}
 	}
@@ -38,6 +43,10 @@ func (c *Copy) Apply(s *Session, overwrite bool, progress func()) error {
 	}
 	empty := slices.DeleteFunc(c.In(Created), func(n *Node) bool { return !n.lacksData })
 	return write(empty, (*Node).setData, func(n *Node) { n.live.version++ })
+}
+
+func (c *Copy) different(keep func(*Node) bool) []*Node {
+	return slices.DeleteFunc(c.In(Different), func(n *Node) bool { return !keep(n) })
 }
 
 func (c *Copy) createAndRaise(s *Session, singly bool, progress func()) error {
@@ -87,7 +96,7 @@ func (n *Node) setACL() proto.Request {
 
 func (n *Node) noteSetACL() {
 	n.live.aclVersion++
-	if !n.dataDiffers {
+	if n.aclDiffers = false; !n.dataDiffers {
 		n.State = Overwritten
 	}
 }
@@ -98,7 +107,9 @@ func (n *Node) setData() proto.Request {
 
 func (n *Node) noteSetData() {
 	n.live.version++
-	n.State = Overwritten
+	if n.dataDiffers = false; !n.aclDiffers {
+		n.State = Overwritten
+	}
 }
 
 func (n *Node) create() proto.Request {

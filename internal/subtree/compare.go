@@ -56,6 +56,7 @@ func (n *Node) compareACL(reply client.Reply) {
 		n.State = Unreadable
 	case !slices.EqualFunc(n.old.ACL.Entries(), reply.ACL, looksLike):
 		n.State, n.aclDiffers = Different, true
+		n.becomesPublic = acl.IsPublic(n.old.ACL.Entries()) && !acl.IsPublic(reply.ACL)
 	}
 }
 

@@ -42,6 +42,7 @@ type Node struct {
 	old                     *tree.Node
 	isAncestor              bool
 	dataDiffers, aclDiffers bool
+	becomesPublic           bool // Its old ACL lets anyone read, and its live one does not.
 	lacksData               bool // It is created empty.
 	live                    versions
 	counter                 int32 // The live sequence counter.
