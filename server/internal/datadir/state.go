@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io/fs"
 
+	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/vfs"
 )
 
@@ -28,6 +29,11 @@ type State struct {
 	// SupersededIn is the bucket in which a later timeline replaced this history.
 	SupersededIn string `json:"supersededIn,omitempty"`
 
+	// History is the id of the history that the files hold, if it has one.
+	History ensemble.HistoryID `json:"history,string,omitempty"`
+	// Standalone is set if a standalone server ran here last. All that it logged is committed.
+	Standalone bool `json:"standalone,omitempty"`
+
 	// The rest are a member's. Trust is "recovering", "founding" or "intact"; if
 	// it is unset, the disk is intact from its first promise on.
 	Trust string `json:"trust,omitempty"`
@@ -38,7 +44,7 @@ type State struct {
 	// AcceptedEpoch and CurrentEpoch are what Apache's two files have reached. They may lag, but never lead.
 	AcceptedEpoch int64 `json:"acceptedEpoch,omitempty"`
 	CurrentEpoch  int64 `json:"currentEpoch,omitempty"`
-	// Committed is a zxid that this server has served, for read-only mode. It may lag.
+	// Committed is a zxid that this server has served. It may lag.
 	Committed int64 `json:"committed,string,omitempty"`
 	// Members is the membership that a reconfig has put in force, and NextMembers one that is pending.
 	Members     string `json:"members,omitempty"`
