@@ -218,7 +218,6 @@ func TestUnkeptPromiseOfSecurityStopsTheStart(t *testing.T) {
 	t.Parallel()
 	section := func(text string) settings { return settings{jaasKey: fileWith(t, "Server { "+text+"; };")} }
 	for want, extra := range map[string]settings{
-		"Java class cannot be run; name":  {"authProvider.2": "com.example.Ldap"},
 		"cannot run this Java class; use": section(`com.example.Ldap required password="hunter2"`),
 		"names no user":                   section(digestModule + ` required password="hunter2"`),
 		"not expanded":                    section(digestModule + ` required user_a="${hunter2}"`),

@@ -102,7 +102,7 @@ func TestBadInputIsNamedAndStoresNothing(t *testing.T) {
 		"file, to bucket":    {args: []string{"bucket", "status", "bad.cfg"}, want: []string{`bad.cfg: tickTime="2s"`}},
 		"flag":               {args: []string{"serve", "-DsnapCount=many"}, want: []string{`-D flag: snapCount="many"`}},
 		"flag with no value": {args: []string{"serve", "-DsnapCount"}, want: []string{"-Dkey=value"}},
-		"JVMFLAGS":           {args: []string{"serve"}, env: "JVMFLAGS=-Djute.maxbuffer=4M", want: []string{`JVMFLAGS: jute.maxbuffer="4M"`}},
+		"JVMFLAGS":           {args: []string{"serve"}, env: "JVMFLAGS=-Dzookeeper.audit.enable=yes", want: []string{`JVMFLAGS: zookeeper.audit.enable="yes"`}},
 		"SERVER_JVMFLAGS":    {args: []string{"serve"}, env: "SERVER_JVMFLAGS=-Dbucket.ulr=x", want: []string{`SERVER_JVMFLAGS: bucket.ulr="x"`}},
 		"missing file":       {args: []string{"serve", "absent.cfg"}, want: []string{"absent.cfg", "give the path"}},
 		"empty argument":     {args: []string{"serve", ""}, want: []string{"is empty"}},
