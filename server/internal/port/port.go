@@ -107,13 +107,23 @@ func (p *Port) listen(host string, port int, key string) (net.Listener, error) {
 }
 
 // Move makes a started port listen on another address. Open connections stay.
+// If that address cannot be had, the port stays where it was: a member that stopped
+// instead could cost the quorum that a correction needs.
 func (p *Port) Move(host string, port int) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.listener != nil {
-		p.listener.Close()
+	old := p.listener
+	if old != nil {
+		old.Close()
 	}
-	if err := p.bind(host, port); err != nil {
+	err := p.bind(host, port)
+	if err != nil && old != nil {
+		was := addrPort(old.Addr())
+		p.log.Error("the client port cannot move where a reconfig has put it, so it stays until a restart; free that address, or reconfig again",
+			"address", was, "error", err)
+		err = p.bind(was.Addr().String(), int(was.Port()))
+	}
+	if err != nil {
 		return err
 	}
 	p.startAccepting()
