@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/proto"
 )
 
 // selected matches a metric's name. Every selector names a job, so each has braces.
@@ -34,21 +35,26 @@ func TestRulesAndDashboardFindTheirMetricsOnRealServers(t *testing.T) {
 	for _, m := range ensemble.Members {
 		members = append(members, openAdminPort(t, m.Server))
 	}
-	stranger := rig.NewPaddock(t, rig.Settings{"bucket.url": "file://" + t.TempDir()})
+	stranger := rig.NewPaddock(t, rig.Settings{"bucket.url": "file://" + t.TempDir(), "skipACL": "yes"})
 	p := startPrometheus(t, map[string][]string{"paddock": members, "paddock-stranger": {openAdminPort(t, stranger)}})
 	ensemble.Start(ensemble.Members...)
-	stranger.Start().Stop()
+	_, err := stranger.Start().Dial().Do(proto.Request{Op: proto.OpMulti, Parts: proto.RaiseCounter("/", 2_000_000_000)})
+	check(t, err)
+	stranger.Stop()
 	stranger.Settings["bucket.url"] = bucket // It holds another cluster's history.
 	stranger.Start()
 
 	queries := dashboardQueries(t)
 	for _, r := range parseRules(t, read(t, rulesFile)) {
-		queries = append(queries, selectorsIn(r.Expr)...)
+		if r.Alert != "PaddockSequenceRunsOut" { // A sound ensemble lacks its metric, so the stranger raises it.
+			queries = append(queries, selectorsIn(r.Expr)...)
+		}
 	}
 	for _, query := range queries {
 		p.awaitSeries(query)
 	}
 	p.awaitSeries(`ALERTS{job="paddock-stranger", alertname="PaddockBucketAlarm", alertstate="firing"}`)
+	p.awaitSeries(`ALERTS{job="paddock-stranger", alertname="PaddockSequenceRunsOut", key="/", alertstate="firing"}`)
 	p.awaitSeries(`absent(ALERTS{job="paddock"})`)
 }
 

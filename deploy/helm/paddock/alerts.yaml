@@ -43,6 +43,14 @@ groups:
           summary: "The log's disk stalls on {{ $labels.instance }}."
           description: "A sync took longer than fsync.warningthresholdms. Give dataLogDir a disk of its own."
 
+      # The metric exists only for a counter that has used half of its range.
+      - alert: PaddockSequenceRunsOut
+        expr: max by (job, namespace, key) (high_sequence_counter{job=~"paddock.*"}) / 2147483647
+        labels: {severity: warning}
+        annotations:
+          summary: "The sequence counter of {{ $labels.key }} has used {{ $value | humanizePercentage }} of its range."
+          description: "At the limit, sequential creates there fail or repeat a name. Move the application to a new parent. The leader's log has the whole path."
+
       # A standby knows only the last heartbeat that it could read, so the least lag is the bucket's.
       - alert: PaddockBucketLags
         expr: min by (job, namespace) (bucket_lag_ms{job=~"paddock.*"}) / 1000 > 60

@@ -105,3 +105,15 @@ tests:
         eval_time: 6m
         exp_samples:
           - {labels: '{alertname="PaddockBucketUnreachable", job="paddock", instance="bad"}', value: 1}
+
+  - name: a sequence counter that runs out, once for all members
+    interval: 1m
+    input_series:
+      - {series: 'high_sequence_counter{job="paddock", instance="a", key="/queue"}', values: 1100000000+0x5}
+      - {series: 'high_sequence_counter{job="paddock", instance="b", key="/queue"}', values: 1100000000+0x5}
+      - {series: 'high_sequence_counters{job="paddock-other", instance="good"}', values: 0+0x5}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="PaddockSequenceRunsOut", job="paddock", key="/queue"}', value: 1}

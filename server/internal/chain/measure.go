@@ -126,7 +126,7 @@ func (c *Chain) publish() {
 	m.ReadFinalTime.Take(&c.meter.reads.final)
 }
 
-// Report brings the registry up to date, and adds the quotas to a reading.
+// Report brings the registry up to date, and adds the quotas and sequence counters to a reading.
 func (c *Chain) Report(r *metrics.Reading) {
 	c.state.Lock()
 	c.publish()
@@ -136,4 +136,5 @@ func (c *Chain) Report(r *metrics.Reading) {
 	quotas := c.tree.Quotas()
 	c.state.RUnlock()
 	reportQuotas(r, quotas)
+	c.reportCounters(r)
 }
