@@ -46,22 +46,28 @@ func (d *Dir) LoadAt(last int64) (*tree.Tree, error) {
 }
 
 // HasRecord reports whether the logs hold these very bytes.
-func (d *Dir) HasRecord(want wal.Record) bool {
+func (d *Dir) HasRecord(want wal.Record) bool { return bytes.Equal(d.RecordAt(want.Zxid()), want) }
+
+// RecordAt returns the record that the logs have for a zxid, or nil.
+func (d *Dir) RecordAt(z int64) wal.Record {
 	logs, err := wal.List(d.Logs)
 	if err != nil || len(logs) == 0 {
-		return false
+		return nil
 	}
-	f, err := d.Logs.OpenFile(wal.From(logs, want.Zxid())[0].Name, os.O_RDONLY)
+	f, err := d.Logs.OpenFile(wal.From(logs, z)[0].Name, os.O_RDONLY)
 	if err != nil {
-		return false
+		return nil
 	}
 	defer f.Close()
-	offset, err := wal.FindRecord(f, 0, want.Zxid()-1)
+	offset, err := wal.FindRecord(f, 0, z-1)
 	if err != nil {
-		return false
+		return nil
 	}
 	record, err := recordsFrom(f, offset).Next()
-	return err == nil && bytes.Equal(record, want)
+	if err != nil || record.Zxid() != z {
+		return nil
+	}
+	return bytes.Clone(record)
 }
 
 // applyUpTo stops quietly where the records do: what comes next shows whether any is missing.

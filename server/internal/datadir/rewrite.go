@@ -44,7 +44,8 @@ func (d *Dir) Replace(v *tree.View) error {
 }
 
 // Install makes v the base of this directory's history. It sets the floor there,
-// since any logs from before it may not lead up to it.
+// since any logs from before it may not lead up to it, and makes the history's id
+// tentative, since v may be of another.
 func (d *Dir) Install(v *tree.View) error {
 	// Without a mark, a crash below would look like a lost dataLogDir.
 	if err := d.mark.save(d.Logs); err != nil {
@@ -56,7 +57,7 @@ func (d *Dir) Install(v *tree.View) error {
 	if err := d.removeSnapshotsAfter(v.Zxid); err != nil {
 		return err
 	}
-	if err := d.UpdateState(func(s *State) { s.Floor, s.Pair = v.Zxid, d.mark.pair }); err != nil {
+	if err := d.UpdateState(func(s *State) { s.Floor, s.Pair, s.History = v.Zxid, d.mark.pair, s.History.Tentative() }); err != nil {
 		return err
 	}
 	return d.resetMark(v.Zxid)
