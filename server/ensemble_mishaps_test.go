@@ -76,7 +76,7 @@ func rejoinOldCopies(t *testing.T, editHeartbeat func(testBucket)) {
 func TestPurgedEpochAfterTheFloorIsBridgedAndNotSkipped(t *testing.T) {
 	t.Parallel()
 	bucket := newTestBucket(t)
-	all := newEnsemble(t, 1, 0, nil).shipTo(bucket).start()
+	all := newEnsemble(t, 1, 0, settings{"autopurge.purgeInterval": "0"}).shipTo(bucket).start()
 	p := all[0]
 	p.stop() // The bucket's tip is the disk's floor.
 	p.withoutBucket()

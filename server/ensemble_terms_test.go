@@ -63,7 +63,7 @@ func TestRestartedFollowerCatchesUpByDiff(t *testing.T) {
 
 func TestRestartedEnsembleStillSyncsByDiff(t *testing.T) {
 	t.Parallel()
-	leader, a, b := startTrio(t, settings{"snapCount": "10"})
+	leader, a, b := startTrio(t, settings{"snapCount": "10", "autopurge.purgeInterval": "0"})
 	a.fill("before", 25)
 	a.stop()
 	want := b.fill("missed", 25)

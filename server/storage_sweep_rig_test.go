@@ -68,8 +68,12 @@ func (m *machine) snapshotsOn(disk *faultfs.Disk) versionDir {
 
 // openStopped opens the directories without a server.
 func (m *machine) openStopped(disk *faultfs.Disk) (*datadir.Dir, error) {
+	return m.openStoppedOn(disk.Dir)
+}
+
+func (m *machine) openStoppedOn(disk vfs.Disk) (*datadir.Dir, error) {
 	cfg := &config.Config{Storage: config.Storage{DataDir: m.config.DataDir, LogDir: m.logRoot()}}
-	return datadir.Open(cfg, disk.Dir, new(metrics.Registry), slog.New(slog.DiscardHandler))
+	return datadir.Open(cfg, disk, new(metrics.Registry), slog.New(slog.DiscardHandler))
 }
 
 // ledger writes numbered znodes, and counts those that were acknowledged.

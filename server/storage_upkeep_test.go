@@ -180,15 +180,15 @@ func TestPurgeAtStartFollowsItsSettings(t *testing.T) {
 		settings settings
 		kept     int
 	}{
-		"default":      {settings{"autopurge.purgeInterval": "1"}, 3},
-		"more":         {settings{"autopurge.purgeInterval": "1", "autopurge.snapRetainCount": "5"}, 5},
-		"too few":      {settings{"autopurge.purgeInterval": "1", "autopurge.snapRetainCount": "1"}, 3},
-		"interval 0":   {settings{"autopurge.purgeInterval": "0"}, all},
-		"interval off": {settings{}, all},
+		"default":     {settings{"autopurge.purgeInterval": "1"}, 3},
+		"more":        {settings{"autopurge.purgeInterval": "1", "autopurge.snapRetainCount": "5"}, 5},
+		"too few":     {settings{"autopurge.purgeInterval": "1", "autopurge.snapRetainCount": "1"}, 3},
+		"interval 0":  {settings{"autopurge.purgeInterval": "0"}, all},
+		"no interval": {settings{}, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			m := newMachine(t, settings{"snapCount": "2"}).start()
+			m := newMachine(t, settings{"snapCount": "2", "autopurge.purgeInterval": "0"}).start()
 			s, d := m.dial(), m.versionDir()
 			m.writeThroughSnapshots(s, 6)
 			tree := s.tree()
@@ -248,6 +248,13 @@ func (d versionDir) awaitPurge() {
 		}
 		return nil
 	})
+}
+
+func TestPurgeFollowsEachSnapshotByDefault(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, settings{"snapCount": "2"}).start()
+	m.writeThroughSnapshots(m.dial(), 6)
+	m.versionDir().awaitPurge()
 }
 
 func TestPurgeFollowsEachSnapshotWithABucketAndNoInterval(t *testing.T) {

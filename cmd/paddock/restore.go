@@ -71,6 +71,7 @@ func (c *restoreCommand) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	job.TrustFuzzy = cfg.Storage.TrustFuzzy
 	if job.From, err = cfg.openArchive(cmd.Context()); err != nil {
 		return err
 	}

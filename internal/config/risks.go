@@ -28,8 +28,8 @@ func (p *parser) risks() (risks []string) {
 	risk(c.PeerSASL.Enabled && !c.PeerSASL.Required, "quorum.auth.serverRequireSasl is off: a peer need not log in; turn it on once all members do")
 	risk(!c.Storage.ForceSync, "forceSync=no: a power cut can lose acknowledged writes; remove it")
 	risk(c.Bucket.URL == "", "bucket.url is not set: the data lives only on the servers' disks; name a bucket")
-	risk(c.Storage.PurgeInterval == 0 && (c.Bucket.URL == "" || !c.Storage.PurgeUndecided),
-		"autopurge.purgeInterval: nothing purges old logs and snapshots, so the disk will fill; set it to 1")
+	risk(c.Storage.PurgeInterval == 0 && !c.Storage.PurgeUndecided,
+		"autopurge.purgeInterval=0: nothing purges old logs and snapshots, so the disk will fill; remove it")
 	risk(endpoint.Scheme == "http" && !isLoopback(endpoint.Hostname()) && c.Bucket.Secrets.AgeKeyFile == "",
 		"bucket.endpoint: znodes travel to the store in plain text; use https, or bucket.age.keyFile")
 	risk(!filepath.IsAbs(c.Storage.DataDir) || !filepath.IsAbs(c.Storage.LogDir),

@@ -20,7 +20,7 @@ const (
 // builder builds a tree on a goroutine of its own, while the caller's fetches,
 // decompresses and checks the snapshot.
 type builder struct {
-	tree.Builder
+	built
 	lists map[int64]acl.List
 	err   error
 
@@ -29,14 +29,20 @@ type builder struct {
 	building    sync.WaitGroup
 }
 
+// built is a snapshot's tree, which has yet to be finished.
+type built struct {
+	tree.Builder
+	newest     int64 // The latest zxid in any znode.
+	lacksAnACL bool
+}
+
 type batch struct {
 	nodes []snapshot.Node
 	data  []byte
 	size  int
 }
 
-// buildFrom returns a snapshot's tree, which has yet to be finished.
-func buildFrom(r io.Reader, c snapshot.Compression) (b tree.Builder, trailer snapshot.Trailer, err error) {
+func buildFrom(r io.Reader, c snapshot.Compression) (b built, trailer snapshot.Trailer, err error) {
 	b, err = build(func(b *builder) (err error) {
 		trailer, err = snapshot.Read(r, c, b.begin, b.queue)
 		return err
@@ -44,7 +50,7 @@ func buildFrom(r io.Reader, c snapshot.Compression) (b tree.Builder, trailer sna
 	return b, trailer, err
 }
 
-func build(read func(*builder) error) (tree.Builder, error) {
+func build(read func(*builder) error) (built, error) {
 	b := &builder{filling: newBatch(), full: make(chan *batch, batches), empty: make(chan *batch, batches)}
 	for range batches - 1 {
 		b.empty <- newBatch()
@@ -54,7 +60,7 @@ func build(read func(*builder) error) (tree.Builder, error) {
 	b.full <- b.filling
 	close(b.full)
 	b.building.Wait()
-	return b.Builder, cmp.Or(err, b.err) // Damage to the file explains a misplaced node.
+	return b.built, cmp.Or(err, b.err) // Damage to the file explains a misplaced node.
 }
 
 // newBatch has data that is not nil, as a nil slice of it would read as null.
@@ -100,7 +106,10 @@ func (b *builder) addAll() {
 func (b *builder) add(n *snapshot.Node) error {
 	list, ok := b.lists[n.ACL]
 	if !ok {
-		list = acl.New(acl.Anyone(0)) // Shut, until replay supplies the real one.
+		list, b.lacksAnACL = acl.New(acl.Anyone(0)), true // Shut, until replay supplies the real one.
+	}
+	if n.Path != tree.ConfigPath { // Its mzxid is a membership's version, which can be ahead of the tree.
+		b.newest = max(b.newest, n.Stat.Mzxid, n.Stat.Pzxid)
 	}
 	return b.Add(n.Path, tree.Stat(n.Stat), n.Data, list)
 }

@@ -4,6 +4,7 @@ package image
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"iter"
@@ -65,8 +66,10 @@ type Loader struct {
 	Mismatch int64
 
 	fuzzyUntil int64 // Digests mean nothing before this zxid.
-	txn        txn.Txn
-	outcome    tree.Outcome
+	// contradicted means that the snapshot fails its own digest, and that no record's digest has held since.
+	contradicted bool
+	txn          txn.Txn
+	outcome      tree.Outcome
 }
 
 // LoadSnapshot starts afresh from the snapshot that is named for last.
@@ -76,10 +79,8 @@ func (l *Loader) LoadSnapshot(r io.Reader, c snapshot.Compression, last int64) e
 	if err != nil {
 		return err
 	}
-	l.Tree, l.fuzzyUntil = b.Finish(last), trailer.Zxid
-	if trailer.HasDigest && trailer.Zxid == last && last != 0 {
-		l.compare(trailer.Digest)
-	}
+	l.Tree = b.Finish(last)
+	l.readTrailer(trailer, b.newest)
 	return nil
 }
 
@@ -108,28 +109,34 @@ func (l *Loader) Apply(record wal.Record) error {
 }
 
 func (l *Loader) compare(digest uint64) {
-	if l.Mismatch == 0 && digest != l.Tree.Digest() {
+	if digest == l.Tree.Digest() {
+		l.contradicted = false
+	} else if l.Mismatch == 0 {
 		l.Mismatch = l.Tree.Zxid()
 	}
 }
 
-// Finish ends the replay, and warns of what Apache would also let pass.
-func (l *Loader) Finish(log *slog.Logger) {
-	if l.Mismatch != 0 { // Not fatal, as Apache can record a wrong digest.
+// Finish ends the replay. Unless an operator has said to trust a fuzzy snapshot,
+// it fails as [Loader.CheckWhole] does, and names the word to give.
+func (l *Loader) Finish(trustFuzzy bool, log *slog.Logger) error {
+	switch fuzzy := l.CheckWhole(); {
+	case fuzzy != nil && !trustFuzzy:
+		return fmt.Errorf("%w; to take it as it is, set snapshot.trust.fuzzy=true", fuzzy)
+	case fuzzy != nil:
+		log.Warn("taking a snapshot as it is, since snapshot.trust.fuzzy is set; remove that setting now", "problem", fuzzy)
+		// Some nodes carry the missing zxids, so they must not be issued again.
+		spent := max(l.fuzzyUntil, l.Tree.Zxid()+1)
+		l.Tree.Apply(&txn.Txn{Header: txn.Header{Zxid: spent}, Change: txn.Failure(proto.RuntimeInconsistency)}, &l.outcome)
+	case l.Mismatch != 0: // Not fatal, as Apache can record a wrong digest.
 		log.Warn("the tree's digest differs from the one recorded", "zxid", zxid.Hex(l.Mismatch))
 	}
-	if l.Tree.Zxid() < l.fuzzyUntil {
-		log.Warn("the snapshot was written under load and its log is missing, so it holds only part of the last writes",
-			"from", zxid.Hex(l.Tree.Zxid()), "to", zxid.Hex(l.fuzzyUntil))
-		// Some nodes carry those zxids, so they must not be issued again.
-		l.Tree.Apply(&txn.Txn{Header: txn.Header{Zxid: l.fuzzyUntil}, Change: txn.Failure(proto.RuntimeInconsistency)}, &l.outcome)
-	}
+	return nil
 }
 
 // ReadUnnamed loads a snapshot that has come without its file's name, and so
 // takes its compression and its zxid from its bytes.
 // Past maxBytes, as it comes or uncompressed, the error is an [http.MaxBytesError].
-func ReadUnnamed(r io.Reader, maxBytes int64) (*tree.Tree, error) {
+func ReadUnnamed(r io.Reader, maxBytes int64) (Unnamed, error) {
 	in, compression := bufio.NewReader(http.MaxBytesReader(nil, io.NopCloser(r), maxBytes)), snapshot.Plain
 	switch magic, _ := in.Peek(2); string(magic) { // An error comes again at the next read.
 	case "\x1f\x8b":
@@ -139,11 +146,11 @@ func ReadUnnamed(r io.Reader, maxBytes int64) (*tree.Tree, error) {
 	}
 	plain, err := compression.NewReader(in)
 	if err != nil {
-		return nil, fmt.Errorf("%w at byte 0", err)
+		return Unnamed{}, fmt.Errorf("%w at byte 0", err)
 	}
 	b, trailer, err := buildFrom(http.MaxBytesReader(nil, io.NopCloser(plain), maxBytes), snapshot.Plain)
 	if err != nil {
-		return nil, err
+		return Unnamed{}, err
 	}
-	return b.Finish(trailer.Zxid), nil
+	return Unnamed{b.Finish(cmp.Or(trailer.Zxid, b.newest)), trailer, b.lacksAnACL}, nil
 }

@@ -2,6 +2,7 @@ package image
 
 import (
 	"bytes"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -81,7 +82,9 @@ func finish(t *testing.T, l *Loader, records []wal.Record) string {
 		}
 	}
 	var logged strings.Builder
-	l.Finish(slog.New(slog.NewTextHandler(&logged, nil)))
+	if err := l.Finish(true, slog.New(slog.NewTextHandler(&logged, nil))); err != nil {
+		t.Fatal(err)
+	}
 	return logged.String()
 }
 
@@ -113,8 +116,27 @@ func TestASnapshotAheadOfItsNameReplaysToTheSameTree(t *testing.T) {
 func TestZxidsInASnapshotAreSpentEvenIfItsLogIsMissing(t *testing.T) {
 	records, views := history()
 	l := load(t, snapshot.Plain, views[6], true, 2)
-	if logged := finish(t, l, records[2:3]); !strings.Contains(logged, "from=0x3 to=0x6") || l.Tree.Zxid() != 6 {
+	if logged := finish(t, l, records[2:3]); !strings.Contains(logged, "up to 0x6, and the log ends at 0x3") || l.Tree.Zxid() != 6 {
 		t.Errorf("zxid %d, and logged %q", l.Tree.Zxid(), logged)
+	}
+}
+
+func TestASnapshotThatFailsItsOwnDigestIsWholeOnlyIfSomethingExplainsThat(t *testing.T) {
+	records, views := history()
+	views[2].Digest++
+	l := load(t, snapshot.Plain, views[2], true, 2)
+	if err := l.Finish(false, slog.New(slog.DiscardHandler)); !errors.Is(err, ErrFuzzy) {
+		t.Errorf("alone, it gave %v", err)
+	}
+	if err := errors.Join(l.Apply(records[2]), l.CheckWhole()); err != nil {
+		t.Errorf("after a record whose digest holds, it gave %v", err)
+	}
+
+	l.Tree.Apply(&txn.Txn{Header: txn.Header{Zxid: 4}, Change: txn.Change{Type: proto.OpCreate, Path: "/é", ACL: acl.Open}}, new(tree.Outcome))
+	inOtherCharset := l.Tree.Freeze()
+	inOtherCharset.Digest++
+	if err := load(t, snapshot.Plain, inOtherCharset, true, 4).CheckWhole(); err != nil {
+		t.Errorf("with a path that Apache may hash otherwise, it gave %v", err)
 	}
 }
 

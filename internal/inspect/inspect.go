@@ -77,11 +77,11 @@ func File(ctx context.Context, r io.Reader, tally *usage.Tally) (Report, error) 
 	case magic != "ZKSN" && magic[:2] != "\x1f\x8b" && magic[:2] != "\x82S":
 		return Report{}, errors.New("it is no snapshot and no log; to read the bucket of a zoo.cfg, give --config")
 	}
-	t, err := image.ReadUnnamed(in, math.MaxInt64)
+	read, err := image.ReadUnnamed(in, math.MaxInt64)
 	if err != nil {
 		return Report{}, err
 	}
-	return describe(t, tally), nil
+	return describe(read.Tree, tally), nil
 }
 
 // peek returns four bytes, with zeros for those that are missing.

@@ -24,6 +24,8 @@ type Job struct {
 	// Timeline is the one to read. If it is 0, the goal decides.
 	Timeline int
 	To       Destination
+	// TrustFuzzy is the setting snapshot.trust.fuzzy.
+	TrustFuzzy bool
 
 	DryRun, Yes bool
 	// Out gets the plan and the result. Prompt gets the question and progress.

@@ -163,7 +163,10 @@ func (s *source) load(ctx context.Context) (*tree.Tree, error) {
 	if err != nil {
 		return nil, unchanged(err)
 	}
-	loader.Finish(s.Log)
+	loader.WaiveDigest() // This command is the operator's word for such a tree.
+	if err := loader.Finish(s.TrustFuzzy, s.Log); err != nil {
+		return nil, err
+	}
 	s.Point.Zxid = reached.Zxid
 	fmt.Fprintf(s.Prompt, "Fetched and verified %s: %s\n", humanize.IBytes(uint64(fetched)), count(loader.Tree.Size().Nodes, "znode"))
 	return loader.Tree, nil

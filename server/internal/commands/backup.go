@@ -88,7 +88,7 @@ func (r *request) loadAndRestore() (fields, error) {
 	if r.http.ContentLength > limit {
 		return nil, tooLarge
 	}
-	t, err := image.ReadUnnamed(transfer{r}, limit)
+	upload, err := image.ReadUnnamed(transfer{r}, limit)
 	if _, passed := errors.AsType[*http.MaxBytesError](err); passed {
 		return nil, tooLarge
 	}
@@ -96,9 +96,13 @@ func (r *request) loadAndRestore() (fields, error) {
 		return nil, failure{http.StatusBadRequest, "The body is no whole snapshot: " + err.Error() +
 			"; nothing was changed: send the file as it is, as curl --data-binary does"}
 	}
-	last := t.Zxid()
+	// With digests off, this server's own snapshots have none.
+	if err := upload.CheckWhole(r.Config.Tree.Digest); err != nil && r.http.URL.Query().Get("trust_fuzzy") != "true" {
+		return nil, failure{http.StatusBadRequest, "Nothing was changed, since " + err.Error() + "; to restore it as it is, add ?trust_fuzzy=true"}
+	}
+	last := upload.Tree.Zxid()
 	r.Log.Warn("restoring a snapshot for an admin client", "client", r.http.RemoteAddr, "zxid", zxid.Hex(last))
-	err = r.Restore(r.http.Context(), t)
+	err = r.Restore(r.http.Context(), upload.Tree)
 	if errors.Is(err, recovery.ErrNoRestore) {
 		return nil, failure{http.StatusConflict, err.Error()}
 	}

@@ -42,7 +42,7 @@ func (d *Dir) LoadAt(last int64) (*tree.Tree, error) {
 	if reached := r.loader.Tree.Zxid(); reached != last {
 		return nil, fmt.Errorf("the logs lead to %s, and not to %s", zxid.Hex(reached), zxid.Hex(last))
 	}
-	return r.loader.Tree, nil
+	return r.loader.Tree, r.loader.CheckWhole()
 }
 
 // HasRecord reports whether the logs hold these very bytes.

@@ -36,6 +36,8 @@ type Dir struct {
 	versionDirs []vfs.Dir
 	// forgotten is an [ErrForgotten] that is found as the directory opens, for [Dir.Load] to return.
 	forgotten error
+	// fuzzyUntil is how far the snapshot that [Dir.Load] read shows that the history went, for [Dir.Repair].
+	fuzzyUntil int64
 
 	stateMu sync.Mutex
 	state   State

@@ -17,7 +17,14 @@ import (
 
 // Load rebuilds the tree from the newest good snapshot and the logs. It returns
 // nil if the directory has no history. On [ErrDamaged] and [ErrForgotten] it has changed nothing.
-func (d *Dir) Load() (*image.Loader, error) {
+func (d *Dir) Load() (*image.Loader, error) { return d.load(false) }
+
+// LoadToFork is [Dir.Load] for a caller that will [Dir.Replace] the history with a fork of the
+// tree, or leave it alone. Only so may a member trust a fuzzy snapshot: in the same
+// history, it would differ from the other members at the same zxid.
+func (d *Dir) LoadToFork() (*image.Loader, error) { return d.load(true) }
+
+func (d *Dir) load(toFork bool) (*image.Loader, error) {
 	if d.forgotten != nil {
 		return nil, d.forgotten
 	}
@@ -42,14 +49,31 @@ func (d *Dir) Load() (*image.Loader, error) {
 		return nil, err
 	}
 	based := time.Now()
+	d.fuzzyUntil = r.loader.FuzzyUntil()
 	if err := r.run(); err != nil {
 		return nil, err
+	}
+	fuzzy := r.loader.CheckWhole()
+	trusted := d.cfg.Storage.TrustFuzzy && (d.cfg.Ensemble == nil || toFork)
+	if fuzzy != nil && !trusted {
+		return nil, r.damaged("%s: %v (%s)", d.Snapshots.Path(r.base), fuzzy, d.howToTrustFuzzy())
+	}
+	if fuzzy != nil && toFork {
+		// The history stays as it is until the fork. Without a mark, the state that comes first would look like lost logs.
+		return r.loader, errors.Join(r.loader.Finish(true, d.log), d.mark.save(d.Logs))
 	}
 	d.metrics.SnapshotLoadTime.Observe(based.Sub(began))
 	d.metrics.ReplayTime.Observe(time.Since(based))
 	d.metrics.Replayed.Observe(r.loader.Records)
 	d.metrics.LoadTime.Observe(time.Since(began))
-	return r.loader, r.settle(r.isForeign())
+	return r.loader, r.settle(fuzzy != nil || r.isForeign())
+}
+
+func (d *Dir) howToTrustFuzzy() string {
+	if d.cfg.Ensemble == nil {
+		return "if that log is lost, set snapshot.trust.fuzzy=true to serve the snapshot as it is"
+	}
+	return "if no server has that log, run 'paddock recover --config FILE -Dsnapshot.trust.fuzzy=true' on these files to serve the snapshot as it is"
 }
 
 // Repair is [Dir.Load] for a damaged directory. It starts from base, a tree of
@@ -62,6 +86,9 @@ func (d *Dir) Repair(base *image.Loader) error {
 	r.strict = true
 	if err := r.run(); err != nil {
 		return err
+	}
+	if reached := base.Tree.Zxid(); reached < d.fuzzyUntil {
+		return r.damaged("the logs end at %s, but a snapshot shows transactions up to %s", zxid.Hex(reached), zxid.Hex(d.fuzzyUntil))
 	}
 	return r.settle(true)
 }
@@ -112,5 +139,6 @@ func (r *replay) loadSnapshot(file snapshot.File) error {
 		return err
 	}
 	defer f.Close()
+	r.base = file.Name
 	return r.loader.LoadSnapshot(f, file.Compression(), file.Zxid)
 }

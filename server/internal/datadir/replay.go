@@ -22,6 +22,7 @@ type replay struct {
 	loader    *image.Loader
 	snapshots []snapshot.File
 	logs      []wal.File
+	base      string // The name of the snapshot that was loaded.
 	// strict is for a base that is only presumed to lead into the logs: their
 	// digests have to prove it.
 	strict bool
@@ -137,7 +138,18 @@ func (r *replay) apply(path string, record wal.Record, end int64) error {
 		return r.damaged("transaction %s, before byte %d of %s, does not follow from %s: their digests disagree",
 			zxid.Hex(next), end, path, zxid.Hex(last))
 	}
+	if r.loader.Mismatch == next && r.isFirstCheckOfOwnLog(last) {
+		return r.damaged("%s does not go with %s: their digests disagree at %s (to serve them together all the same, set digest.enabled=false)",
+			path, r.dir.Snapshots.Path(r.base), zxid.Hex(next))
+	}
 	return nil
+}
+
+// isFirstCheckOfOwnLog reports whether a digest that fails after last shows files from two
+// histories. A member's log is no such proof, as it holds the digests of Apache's leaders.
+func (r *replay) isFirstCheckOfOwnLog(last int64) bool {
+	cfg := r.dir.cfg
+	return cfg.Ensemble == nil && cfg.Tree.Digest && r.loader.Records == 1 && r.loader.FuzzyUntil() <= last && !r.loader.HasDoubtfulDigest()
 }
 
 // recordsFrom reads a log from its start or, given an offset, from the record there.

@@ -17,7 +17,9 @@ const damagedPrefix = "damaged."
 // makes the loaded tree the base of all that follows.
 func (r *replay) settle(rebase bool) error {
 	d := r.dir
-	r.loader.Finish(d.log)
+	if err := r.loader.Finish(d.cfg.Storage.TrustFuzzy, d.log); err != nil {
+		return err
+	}
 	if err := r.trimNewestLog(); err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ type Forced struct {
 // PlanForced changes no data. It fails if the bucket shows a server that still runs.
 func (r *Recovery) PlanForced(ctx context.Context) (*Forced, error) {
 	f := &Forced{fork: Fork{r: r}}
-	loaded, err := r.Dir.Load()
+	loaded, err := r.Dir.LoadToFork()
 	if err != nil {
 		return nil, err
 	}

@@ -35,12 +35,16 @@ func (r *Recovery) restore(ctx context.Context, from archive.Timeline) (*tree.Tr
 	if err != nil {
 		return nil, reached, err
 	}
-	loader.Finish(r.Log)
-	return loader.Tree, reached, nil
+	return loader.Tree, reached, loader.Finish(false, r.Log)
 }
 
 // checkDigest leaves it to an operator to accept a tree that may not be the one that was served.
 func (r *Recovery) checkDigest(restored *image.Loader) error {
+	restored.WaiveDigest()
+	if err := restored.CheckWhole(); err != nil {
+		return fmt.Errorf("%w: in %s, %w; to go on from it as it is, run 'paddock restore --config FILE -Dsnapshot.trust.fuzzy=true'",
+			archive.ErrDamaged, r.Archive, err)
+	}
 	if restored.Mismatch == 0 || !r.Config.Tree.Digest {
 		return nil
 	}

@@ -93,7 +93,7 @@ func (u *Upkeep) Snapshot(v *tree.View) {
 // Run works until ctx ends. It finishes a snapshot that it has begun.
 func (u *Upkeep) Run(ctx context.Context) {
 	storage := u.cfg.Storage
-	afterSnapshots := storage.PurgeUndecided && u.bucket != nil
+	afterSnapshots := storage.PurgeUndecided
 	var hourly, again <-chan time.Time
 	if storage.PurgeInterval > 0 {
 		hourly = time.Tick(storage.PurgeInterval)
