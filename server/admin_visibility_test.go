@@ -106,6 +106,33 @@ func TestWhatIsOpenToAnyoneShowsNoPathAndNoSession(t *testing.T) {
 	}
 }
 
+func TestQuotaMetricsNameOnlyWhatAnyoneCouldList(t *testing.T) {
+	t.Parallel()
+	for name, extra := range map[string]settings{"a closed root": {}, "a required login": saslRequired(t)} {
+		t.Run(name, func(t *testing.T) {
+			extra["enforceQuota"] = "true"
+			m := newMachine(t, withAdmin(extra)).start()
+			s := m.dial()
+			if extra[jaasKey] != "" {
+				s.expectLogin(proto.OK, "ann", "pw")
+			} else {
+				s.guardRoot(acl.Anyone(acl.Create))
+			}
+			s.do(create("/vault", ""))
+			label := fmt.Sprintf("czxid-%#x", s.do(create("/zookeeper/quota/vault", "")).Zxid)
+			s.do(create("/zookeeper/quota/vault/zookeeper_limits", "count=-1,bytes=-1=;countHardLimit=1"))
+			s.do(create("/zookeeper/quota/vault/zookeeper_stats", "count=0,bytes=0"))
+			s.expect(proto.QuotaExceeded, create("/vault/more", ""))
+
+			ask(t, &http.Transport{}, "http://"+m.AdminAddr()+"/metrics", nil).want(http.StatusOK).lacks("vault")
+			reply := m.ask("monitor", nil)
+			reply.lacks("vault")
+			reply.shows(1, label+"_quota_count_limit_per_namespace")
+			reply.shows(1, label+"_quota_exceeded_error_per_namespace")
+		})
+	}
+}
+
 func TestProfilesAreKeptFromOtherSites(t *testing.T) {
 	t.Parallel()
 	port := strconv.Itoa(testport.Reserve(t))

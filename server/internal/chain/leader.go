@@ -82,7 +82,7 @@ func NewLeader(cfg *config.Config, state *State, term ensemble.Term, proposer Pr
 	if cfg.Reconfig {
 		l.prep.AllowReconfig(term, cfg.Ensemble)
 	}
-	l.prep.OverQuota = func(path string) { l.metrics.QuotaRefusals.For(namespace(path)).Add(1) }
+	l.prep.OverQuota = func(path string) { l.metrics.QuotaRefusals.For(l.namespace(path)).Add(1) }
 	for id, timeoutMs := range l.tree.Sessions() {
 		l.sessions.Track(id, milliseconds(timeoutMs))
 	}

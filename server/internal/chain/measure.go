@@ -132,9 +132,6 @@ func (c *Chain) Report(r *metrics.Reading) {
 	c.publish()
 	c.state.Unlock()
 
-	c.state.RLock()
-	quotas := c.tree.Quotas()
-	c.state.RUnlock()
-	reportQuotas(r, quotas)
+	c.reportQuotas(r)
 	c.reportCounters(r)
 }

@@ -7,20 +7,29 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zxid"
 )
 
 // reportQuotas sums the quotas by namespace, as Apache does.
-func reportQuotas(r *metrics.Reading, quotas []tree.Quota) {
+func (c *Chain) reportQuotas(r *metrics.Reading) {
+	c.state.RLock()
+	quotas := c.tree.Quotas()
+	labels := make([]string, len(quotas))
+	for i, q := range quotas {
+		labels[i] = c.namespace(q.Path)
+	}
+	c.state.RUnlock()
+
 	type sum struct{ limit, used tree.Usage }
 	sums := map[string]sum{}
-	for _, q := range quotas {
-		s, ok := sums[namespace(q.Path)]
+	for i, q := range quotas {
+		s, ok := sums[labels[i]]
 		if !ok {
 			s.limit = tree.Usage{Count: -1, Bytes: -1}
 		}
 		s.limit = tree.Usage{Count: addLimit(s.limit.Count, q.Hard.Count, q.Soft.Count), Bytes: addLimit(s.limit.Bytes, q.Hard.Bytes, q.Soft.Bytes)}
 		s.used = tree.Usage{Count: s.used.Count + q.Used.Count, Bytes: s.used.Bytes + q.Used.Bytes}
-		sums[namespace(q.Path)] = s
+		sums[labels[i]] = s
 	}
 	for _, name := range slices.Sorted(maps.Keys(sums)) {
 		r.GaugeFor("quota_count_limit_per_namespace", name, sums[name].limit.Count)
@@ -41,8 +50,14 @@ func addLimit(total, hard, soft int64) int64 {
 	return total
 }
 
-// namespace returns the first name in a path.
-func namespace(path string) string {
+// namespace returns the label of a quota's path: its first name, or where that is
+// not public, the czxid that the name has below /zookeeper/quota. It needs the read lock.
+func (c *Chain) namespace(path string) string {
 	name, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
-	return name
+	if c.anyoneMayList("/") {
+		return name
+	}
+	var n tree.Node // It stays zero for a quota that has yet to commit.
+	c.tree.Load(tree.QuotaPath+"/"+name, &n)
+	return "czxid-" + zxid.Hex(n.Czxid)
 }

@@ -2,14 +2,11 @@ package chain
 
 import (
 	"math"
-	"net/netip"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 
 const (
@@ -34,11 +31,9 @@ func (c *Chain) reportCounters(r *metrics.Reading) {
 // publicName returns as much of a path as a client without credentials could find
 // by listing, since anyone can read metrics. The znode's czxid stands for the rest.
 func (c *Chain) publicName(counter tree.Counter) string {
-	anyone := auth.NewPrincipal(&c.cfg.Auth, netip.Addr{})
-	mayConnect := anyone.MayBeServed() && !c.cfg.Network.NoPort
 	var shown string
 	for name := range strings.SplitSeq(counter.Path[1:], "/") {
-		if !mayConnect || !anyone.May(c.tree.Get(shown).ACL, acl.Read) || len(shown)+len(name) >= maxCounterLabel {
+		if !c.anyoneMayList(shown) || len(shown)+len(name) >= maxCounterLabel {
 			return shown + "/...czxid=" + zxid.Hex(counter.Czxid)
 		}
 		shown += "/" + name

@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -26,7 +27,7 @@ type Sight struct {
 // SightOf returns who's sight, for one request.
 func (c *Chain) SightOf(who *auth.Principal) *Sight {
 	return &Sight{
-		chain: c, seesAll: c.cfg.Auth.SkipACL || who.IsSuper(),
+		chain: c, seesAll: who.BypassesACLs(),
 		judge: func(list acl.List) bool { return who.May(list, acl.Read) },
 	}
 }
@@ -77,4 +78,10 @@ func (s *Sight) Filter(bySession map[int64][]string) (hidden int) {
 		}
 	}
 	return hidden
+}
+
+// anyoneMayList reports whether a metric's label, which anyone can read, may name a child of path. It needs the read lock.
+func (c *Chain) anyoneMayList(path string) bool {
+	anyone := auth.NewPrincipal(&c.cfg.Auth, netip.Addr{})
+	return anyone.MayBeServed() && !c.cfg.Network.NoPort && anyone.May(c.tree.Get(path).ACL, acl.Read)
 }
