@@ -229,7 +229,6 @@ func TestOddities(t *testing.T) {
 		"colour=red":                                             {"warning: zoo.cfg: colour: unknown key, ignored; correct or remove it"},
 		"autopurge.purgeInterval=1d":                             {"refused: zoo.cfg: autopurge.purgeInterval="},
 		"bucket.url=s3://b\nbucket.endpoint=http://store":        {"risk: bucket.endpoint"},
-		"4lw.commands.whitelist=*":                               {"risk: 4lw.commands.whitelist"},
 		members + "server.1=a:1:2\nweights.1=10":                 {"refused: zoo.cfg: weights.1="},
 		members + "server.1=a:1:2;2181;2281":                     {`refused: zoo.cfg: server.1="a:1:2;2181;2281": not a server line`},
 

@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"net/url"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 )
@@ -20,7 +19,6 @@ func (p *parser) risks() (risks []string) {
 		}
 	}
 	exposed := c.IsExposed()
-	allows := func(word string) bool { return slices.Contains(c.Network.Words, word) }
 	endpoint, _ := url.Parse(c.Bucket.Endpoint) // It has been parsed before.
 
 	risk(c.Auth.SkipACL, "skipACL=yes: every client may read, change and delete every znode; remove it unless all clients are trusted")
@@ -35,8 +33,6 @@ func (p *parser) risks() (risks []string) {
 	risk(!filepath.IsAbs(c.Storage.DataDir) || !filepath.IsAbs(c.Storage.LogDir),
 		"dataDir or dataLogDir is relative: a start from another directory finds no data; write the whole path")
 	risk(strings.HasPrefix(c.Storage.DataDir+"/", "/tmp/"), "dataDir is in /tmp, which the system clears; move it")
-	risk(exposed && slices.ContainsFunc([]string{"*", "dump", "wchc", "wchp"}, allows),
-		"4lw.commands.whitelist: dump, wchc and wchp show paths to anyone who can connect; list only the words that you use")
 	risk(exposed && c.Network.MaxConns == 0 && c.Network.MaxConnsPerHost == 0,
 		"maxClientCnxns=0: one host can use up all connections; set it, or maxCnxns")
 	risk(c.Sessions.MaxTimeout > time.Hour,

@@ -25,7 +25,7 @@ func (p *Principal) May(list acl.List, perms int32) bool {
 }
 
 // BypassesACLs reports whether p is a super user, or ACLs bind nobody.
-func (p *Principal) BypassesACLs() bool { return p.cfg.SkipACL || p.isSuper() }
+func (p *Principal) BypassesACLs() bool { return p.cfg.SkipACL || p.IsSuper() }
 
 func (p *Principal) is(scheme, id string) bool {
 	switch scheme {

@@ -107,6 +107,4 @@ func (p *Principal) proved() []ensemble.Identity {
 }
 
 // IsSuper reports whether p has proved to be a super user.
-func (p *Principal) IsSuper() bool { return p.isSuper() }
-
-func (p *Principal) isSuper() bool { return p.superAt >= 0 || p.superLogin || p.superSubject }
+func (p *Principal) IsSuper() bool { return p.superAt >= 0 || p.superLogin || p.superSubject }
