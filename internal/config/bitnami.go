@@ -9,6 +9,8 @@ import (
 	"strings"
 )
 
+const allowAnonymous, enableAuth = "ALLOW_ANONYMOUS_LOGIN", "ZOO_ENABLE_AUTH"
+
 var bitnami = image{
 	name: "Bitnami's image",
 	defaults: map[string]string{
@@ -17,7 +19,7 @@ var bitnami = image{
 		"admin.enableServer": "false", "admin.serverAddress": "127.0.0.1",
 	},
 	keys: map[string]string{
-		"ALLOW_ANONYMOUS_LOGIN": "", "ZOO_ENABLE_PROMETHEUS_METRICS": "", "ZOO_FIPS_MODE": "fips-mode",
+		allowAnonymous: "", "ZOO_ENABLE_PROMETHEUS_METRICS": "", "ZOO_FIPS_MODE": "fips-mode",
 		"ZOO_SERVER_ID": "myid", "ZOO_PEER_TYPE": "peerType", "ZOO_PORT_NUMBER": "clientPort",
 		"ZOO_MAX_CNXNS": "maxCnxns", "ZOO_MAX_SESSION_TIMEOUT": "maxSessionTimeout",
 		"ZOO_PRE_ALLOC_SIZE": "preAllocSize", "ZOO_SNAPCOUNT": "snapCount",
@@ -32,7 +34,7 @@ var bitnami = image{
 // Patterns of variables, as for matches.
 const (
 	bitnamiBooleans = "ZOO_*_ENABLED ZOO_ENABLE_* ZOO_TLS_*_ENABLE ZOO_FIPS_MODE ALLOW_ANONYMOUS_LOGIN"
-	// For these the image writes a JAAS file, and for the first it also sets the root's ACL.
+	// For these the image writes a JAAS file. Here the operator gives one.
 	bitnamiLogins = "ZOO_ENABLE_AUTH ZOO_ENABLE_QUORUM_AUTH"
 	// These count only once a switch is on.
 	bitnamiDetails = `ZOO_TLS_PORT_NUMBER ZOO_TLS_*_AUTH ZOO_TLS_*STORE_FILE ZOO_TLS_*STORE_PASSWORD ZOO_TLS_*STORE_TYPE
@@ -70,15 +72,19 @@ func (g *gathering) withFileValues(env Env) Env {
 func (g *gathering) readBitnami(env Env, names []string) {
 	env = maps.Clone(env)
 	for _, name := range names {
-		switch value := strings.ToLower(trim(env[name])); {
+		switch isOn, isValid := env.bitnamiSwitch(name); {
 		case !matches(bitnamiBooleans, name) || heldInFile(name) != "":
-		case matches("yes true 1 no false 0", value):
-			env[name] = strconv.FormatBool(matches("yes true 1", value))
+		case isValid:
+			env[name] = strconv.FormatBool(isOn)
 		default:
 			g.refuse("%s: write yes or no", printable(name))
 		}
 	}
-	g.refuseBitnamiLogins(env)
+	if name := "ZOO_ENABLE_QUORUM_AUTH"; env[name] == "true" {
+		for _, key := range []string{"enableSasl", "learnerRequireSasl", "serverRequireSasl"} {
+			g.add(name, "quorum.auth."+key, "true")
+		}
+	}
 	g.readPlain(bitnami, env, names)
 	if name := "ZOO_ENABLE_PROMETHEUS_METRICS"; env[name] == "true" {
 		g.add(name, "metricsProvider.className", prometheusProvider)
@@ -101,17 +107,45 @@ func (g *gathering) readBitnami(env Env, names []string) {
 	g.takeLines(lines)
 }
 
-func (g *gathering) refuseBitnamiLogins(env Env) {
-	const remedy = "name a JAAS file in " + jaasKey + ", set %s as docs/authentication.md shows, and then remove it"
-	switch name := "ZOO_ENABLE_AUTH"; {
-	case env[name] == "true":
-		g.refuse("%s: Paddock writes no JAAS file, and sets no ACL on the root; "+remedy, name, "authProvider.sasl")
-	case env["ALLOW_ANONYMOUS_LOGIN"] == "false":
-		g.refuse("ALLOW_ANONYMOUS_LOGIN: nothing here keeps such clients out; "+remedy, requireSASLKey)
+func (e Env) bitnamiSwitch(name string) (isOn, isValid bool) {
+	value := strings.ToLower(trim(e[name]))
+	return matches("yes true 1", value), matches("yes true 1 no false 0 off", value)
+}
+
+// bitnamiLogin returns the variable that asks to keep anonymous clients out, or "".
+func (e Env) bitnamiLogin() string {
+	if isOn, _ := e.bitnamiSwitch(enableAuth); isOn {
+		return enableAuth
 	}
-	if name := "ZOO_ENABLE_QUORUM_AUTH"; env[name] == "true" {
-		g.refuse("%s: Paddock writes no JAAS file; "+remedy, name, "the quorum.auth.* keys")
+	if isOn, isValid := e.bitnamiSwitch(allowAnonymous); isValid && !isOn {
+		return allowAnonymous
 	}
+	return ""
+}
+
+// readBitnamiLogin requires a login where the image would put an ACL on the root. It counts beside a zoo.cfg too.
+func (g *gathering) readBitnamiLogin(env Env) {
+	if name := env.bitnamiLogin(); name != "" {
+		g.add(name, requireSASLKey, "true")
+		g.add(name, "authProvider.sasl", providerPackage+"SASLAuthenticationProvider")
+	}
+}
+
+// bitnamiVolume is where that image's users mount their data.
+var bitnamiVolume = "/bitnami"
+
+// allowsAnonymousInPassing reports whether ALLOW_ANONYMOUS_LOGIN=yes has only been copied from an
+// example for Bitnami's image, as it often is. It must not then move the data off the volume.
+// Others holds the settings from outside the image's variables.
+func (e Env) allowsAnonymousInPassing(names []string, others []Setting) bool {
+	if isOn, _ := e.bitnamiSwitch(allowAnonymous); !isOn || !isMissing(bitnamiVolume) {
+		return false
+	}
+	if e.isConfluent() || slices.ContainsFunc(names, func(name string) bool { return e.imageOf(name) == &official }) {
+		return true
+	}
+	// Bitnami's image keeps the logs in dataDir, and the official one would look for them elsewhere.
+	return !slices.Contains(names, "ZOO_DATA_DIR") && !parse(others).given("dataDir")
 }
 
 func (g *gathering) readBitnamiTLS(env Env, prefix, clientAuth, keyPrefix string) {

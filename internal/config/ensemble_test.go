@@ -63,6 +63,7 @@ func TestEnsembleKeys(t *testing.T) {
 func TestEnsembleKeysThatWarn(t *testing.T) {
 	for lines, want := range map[string]string{
 		"leaderServes=false": "the leader still serves",
+		"oraclePath=/oracle": "no quorum oracle",
 	} {
 		if warnings := expectMember(t, lines, nil); len(warnings) != 1 || !strings.Contains(warnings[0], want) {
 			t.Errorf("%s: warnings %q, want one with %q", lines, warnings, want)
@@ -162,7 +163,7 @@ func TestEnsembleRefused(t *testing.T) {
 		three + "weight.1=10":                                       "is in no group",
 		three + "dynamicConfigFile=zoo.cfg.dynamic":                 "lists members too",
 
-		three + "oraclePath=/oracle": "no quorum oracle",
+		three + "oraclePath=/oracle\ngroup.1=1:2:3": "ignores groups",
 	} {
 		t.Run(strings.TrimPrefix(lines, three), func(t *testing.T) {
 			settings := from("zoo.cfg", lines)

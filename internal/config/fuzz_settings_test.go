@@ -41,7 +41,7 @@ func FuzzSettings(f *testing.F) {
 		} else {
 			env := NewEnv(strings.Split(text, "\n"))
 			g.readJVMFlags("JVMFLAGS", env["JVMFLAGS"])
-			g.readImage(env)
+			g.readImage(env, nil)
 			g.readNamedKeys(env, env.names("PADDOCK_"), "PADDOCK_")
 		}
 		// No file is opened that the input names.
@@ -53,10 +53,10 @@ func FuzzSettings(f *testing.F) {
 func checkMerge(t *testing.T, settings []Setting) {
 	first := parse(settings)
 	again := parse(FromMap("merged", first.merged))
-	if (first.errs == nil) != (again.errs == nil) {
+	if (len(first.errs) == 0) != (len(again.errs) == 0) {
 		t.Fatalf("the settings gave %v, and once merged, %v", first.errs, again.errs)
 	}
-	if first.errs == nil && !maps.Equal(first.merged, again.merged) {
+	if len(first.errs) == 0 && !maps.Equal(first.merged, again.merged) {
 		t.Fatalf("%q came back as %q", first.merged, again.merged)
 	}
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -27,6 +28,10 @@ func (s Sources) Gather() (settings []Setting, warnings []string, err error) {
 		g.readJVMFlags(name, s.Env[name])
 	}
 	g.readAutocreate(s.Env)
+	g.readBitnamiLogin(s.Env)
+	var overrides gathering
+	overrides.readNamedKeys(s.Env, s.Env.names("PADDOCK_"), "PADDOCK_")
+	overrides.take(fromFlags("-D flag", s.Definitions))
 	switch {
 	case s.File != "":
 		g.readFile(s.File)
@@ -35,10 +40,9 @@ func (s Sources) Gather() (settings []Setting, warnings []string, err error) {
 		g.readArguments(s.Arguments)
 		g.passOverImage(s.Env)
 	default:
-		g.readImage(s.Env)
+		g.readImage(s.Env, slices.Concat(g.settings, overrides.settings))
 	}
-	g.readNamedKeys(s.Env, s.Env.names("PADDOCK_"), "PADDOCK_")
-	g.take(fromFlags("-D flag", s.Definitions))
+	g.take(overrides.settings, errors.Join(overrides.errs...))
 	if s.File == "" && len(s.Arguments) == 0 {
 		g.addImagesID(s.Env)
 	}
@@ -86,7 +90,10 @@ func (g *gathering) takeLines(lines []Setting) {
 		given[trim(s.Key)] = true
 	}
 	for _, s := range lines {
-		switch plain, prefixed := strings.CutPrefix(trim(s.Key), "zookeeper."); {
+		plain, prefixed := strings.CutPrefix(trim(s.Key), "zookeeper.")
+		switch protection := protectionIn(s.Key, s.Value); {
+		case protection != "" && !given[protection]:
+			g.add(s.Source, protection, s.Value)
 		case prefixed && given[plain]:
 			g.warn("%s: ignored, as in Apache ZooKeeper, since %s is set too; remove one", describe(s), printable(plain))
 		case prefixed && matches(prefixedWeakeners, trim(s.Key)):

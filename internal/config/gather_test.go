@@ -86,6 +86,8 @@ func TestVariablesBesideAFile(t *testing.T) {
 		"JVMFLAGS=-DauthProvider.1=x":                {"warning: JVMFLAGS: -DauthProvider.1: ignored"},
 		"JVMFLAGS=-DreconfigEnabled=true":            {"reconfigEnabled=false\n", "warning: JVMFLAGS: -DreconfigEnabled: ignored, as in Apache ZooKeeper; set reconfigEnabled in"},
 		"JVMFLAGS=-Dzookeeper.dataLogDir=/elsewhere": {"dataLogDir=/srv/none\n", "warning: JVMFLAGS: -Dzookeeper.dataLogDir: ignored"},
+		"JAVA_OPTS=-Djute.maxbuffer=9":               {"jute.maxbuffer=9\n"},
+		"ZOO_ENABLE_AUTH=yes":                        {"refused: ZOO_ENABLE_AUTH: sessionRequireClientSASLAuth="},
 		"ZOO_DATADIR_AUTOCREATE=false":               {"datadir.autocreate=false\n"},
 	} {
 		t.Run(variables, func(t *testing.T) { wantLines(t, outcome(from, variables), want...) })
@@ -115,10 +117,11 @@ func TestImageVariables(t *testing.T) {
 		"ZOO_CFG_EXTRA=snapCount = 9":                                       {"refused: ZOO_CFG_EXTRA: entry 1 is not key=value"},
 		`ZOO_SERVERS="server.1=a:1:2;3"`:                                    {"refused: ZOO_SERVERS: entry 1 is not key=value"},
 		"ZOO_SERVERS=server.1=a:1:2;3,server.2=b:1:2;3":                     {"refused: ZOO_SERVERS: server.1="},
-		"ZOO_DATA_DIR=/srv/none\nZOO_SERVERS=server.1=a:1:2 server.2=b:1:2": {"myid=1\n", "warning: this server has no id, so it is server.1"},
-		"ZOO_MY_ID=1\nZOO_TICKTIME=1":                                       {"warning: ZOO_TICKTIME: unknown to the official image"},
-		"ZOO_MY_ID=1\nZOO_SERVERS=a:2888:3888,b:2888:3888":                  {"refused: ZOO_MY_ID is written for the official image, but ZOO_SERVERS for Bitnami's"},
-		"ALLOW_ANONYMOUS_LOGIN=yes\nZOO_ENABLE_AUTH=no\nZOO_CLIENT_USER=me": {"dataDir=/bitnami/zookeeper/data\n", "admin.enableServer=false\n"},
+		"ZOO_DATA_DIR=/srv/none\nZOO_SERVERS=server.1=a:1:2 server.2=b:1:2": {"myid=1\n"},
+		"ZOO_CFG_EXTRA=quorumListenOnAllIPs=true dataDir=/srv/none\nZOO_SERVERS=server.1=a:1:2 server.2=b:1:2": {"refused: this server has no id"},
+		"ZOO_MY_ID=1\nZOO_TICKTIME=1":                                        {"warning: ZOO_TICKTIME: unknown to the official image"},
+		"ZOO_MY_ID=1\nZOO_SERVERS=a:2888:3888,b:2888:3888":                   {"refused: ZOO_MY_ID is written for the official image, but ZOO_SERVERS for Bitnami's"},
+		"ALLOW_ANONYMOUS_LOGIN=yes\nZOO_ENABLE_AUTH=off\nZOO_CLIENT_USER=me": {"dataDir=/bitnami/zookeeper/data\n", "admin.enableServer=false\n"},
 
 		bitnamiThree + "a:2888:3888,b:2888:3888; c:2888:3888\nZOO_PORT_NUMBER=2000\nZOO_LISTEN_ALLIPS_ENABLED=yes": {
 			"myid=2\n", "server.3=c:2888:3888;2000\n", "clientPort=2000\n", "initLimit=10\n", "quorumListenOnAllIPs=true\n",
@@ -135,9 +138,12 @@ func TestImageVariables(t *testing.T) {
 		"ZOO_TLS_CLIENT_ENABLE=on":                                                  {"refused: ZOO_TLS_CLIENT_ENABLE: write yes or no"},
 		"ZOO_TLS_CLIENT_ENABLE=true":                                                {"refused: Bitnami's image: secureClientPort="},
 		"ZOO_TLS_CLIENT_ENABLE=no\nZOO_TLS_PORT_NUMBER=1\nZOO_TLS_CLIENT_AUTH=none": {"secureClientPort=\n", "ssl.clientAuth=need\n"},
-		"ZOO_ENABLE_QUORUM_AUTH=yes":                                                {"refused: ZOO_ENABLE_QUORUM_AUTH: "},
-		"ALLOW_ANONYMOUS_LOGIN=no":                                                  {"refused: ALLOW_ANONYMOUS_LOGIN: "},
-		"ZOO_ENABLE_ADMIN_SERVER=yes":                                               {"admin.enableServer=true\n", "admin.serverAddress=127.0.0.1\n"},
+		bitnamiThree + "a:1:2 b:1:2\nZOO_ENABLE_QUORUM_AUTH=yes":                    {"refused: ZOO_ENABLE_QUORUM_AUTH: "},
+		bitnamiThree + "a:1:2 b:1:2\nZOO_ENABLE_QUORUM_AUTH=yes\nZOO_ENABLE_AUTH=yes\nJVMFLAGS=-D" + jaasKey + "=/jaas": {
+			"quorum.auth.serverRequireSasl=true\n", "sessionRequireClientSASLAuth=true\n",
+		},
+		"ALLOW_ANONYMOUS_LOGIN=no":    {"refused: ALLOW_ANONYMOUS_LOGIN: "},
+		"ZOO_ENABLE_ADMIN_SERVER=yes": {"admin.enableServer=true\n", "admin.serverAddress=127.0.0.1\n"},
 		bitnamiThree + "a:1:2 b:1:2 c:1:2\nZOO_TLS_QUORUM_ENABLE=yes\nZOO_TLS_QUORUM_KEYSTORE_FILE=/k\nZOO_TLS_QUORUM_TRUSTSTORE_FILE=/t\n" +
 			"ZOO_TLS_CLIENT_ENABLE=1\nZOO_TLS_CLIENT_KEYSTORE_FILE=/c\nZOO_TLS_CLIENT_AUTH=none": {
 			"sslQuorum=true\n", "ssl.quorum.keyStore.location=/k\n", "ssl.quorum.trustStore.location=/t\n",
@@ -145,7 +151,7 @@ func TestImageVariables(t *testing.T) {
 		},
 		"ZOO_SERVER_ID=1\nZOO_SERVERS_FILE=/list": {"refused: ZOO_SERVERS_FILE: "},
 
-		"ZOOKEEPER_CLIENT_PORT=2000\nZOOKEEPER_SSL_OCPS=true": {"refused: ZOOKEEPER_SSL_OCPS: ssl.ocsp="},
+		"ZOOKEEPER_CLIENT_PORT=2000\nZOOKEEPER_SSL_OCPS=true": {"warning: ZOOKEEPER_SSL_OCPS: ssl.ocsp="},
 		"ZOOKEEPER_CLIENT_PORT=2000\nZOOKEEPER_JUTE_MAX_BUFFER=9\nZOOKEEPER_LOG4J_ROOT_LOGLEVEL=WARN": {
 			"clientPort=2000\n", "dataLogDir=/var/lib/zookeeper/log\n", "jute.maxbuffer=9\n",
 		},
@@ -155,6 +161,48 @@ func TestImageVariables(t *testing.T) {
 		},
 	} {
 		t.Run(variables, func(t *testing.T) { wantLines(t, outcome(Sources{}, variables), want...) })
+	}
+}
+
+func TestStrayAnonymousLoginLeavesTheDataOnItsVolume(t *testing.T) {
+	defer func(path string) { bitnamiVolume = path }(bitnamiVolume)
+	mounted := t.TempDir()
+	absent := filepath.Join(mounted, "absent")
+	for _, c := range []struct{ volume, variables, want string }{
+		{absent, "", "dataDir=/data\n"},
+		{absent, "ZOO_TICK_TIME=500", "dataDir=/data\n"},
+		{absent, "ZOO_MY_ID=1\nZOO_SERVERS=server.1=a:1:2;3", "dataDir=/data\n"},
+		{absent, "ZOOKEEPER_CLIENT_PORT=2181", "dataDir=/var/lib/zookeeper/data\n"},
+		{absent, "ZOO_SERVER_ID=1", "dataDir=/bitnami/zookeeper/data\n"},
+		{absent, "ZOO_DATA_DIR=/srv/none", "dataLogDir=/srv/none\n"},
+		{absent, "PADDOCK_DATA_DIR=/srv/none", "dataLogDir=/srv/none\n"},
+		{mounted, "ZOO_TICK_TIME=500", "dataDir=/bitnami/zookeeper/data\n"},
+		{mounted, "ZOO_MY_ID=1", "refused: ZOO_MY_ID is written for the official image"},
+	} {
+		bitnamiVolume = c.volume
+		wantLines(t, outcome(Sources{}, "ALLOW_ANONYMOUS_LOGIN=yes\n"+c.variables), c.want)
+	}
+}
+
+func TestProtectionCountsInASpellingThatApacheIgnores(t *testing.T) {
+	const minimal = "dataDir=/srv/none\nclientPort=2181\n"
+	for _, c := range []struct{ lines, variables, want string }{
+		{"", "JVMFLAGS=-Dadmin.serverAddress=127.0.0.1", "admin.serverAddress=127.0.0.1\n"},
+		{"", "JVMFLAGS=-Dadmin.snapshot.enabled=false", "admin.snapshot.enabled=false\n"},
+		{"", "JVMFLAGS=-Dzookeeper.autopurge.snapRetainCount=50", "autopurge.snapRetainCount=50\n"},
+		{"zookeeper.ssl.clientHostnameVerification=true", "", "ssl.clientHostnameVerification=true\n"},
+		{"clientportaddress=localhost", "", "clientPortAddress=localhost\n"},
+		{"sessionRequireClientSaslAuth=true", "", "refused: zoo.cfg: sessionRequireClientSASLAuth="},
+
+		{"", "JVMFLAGS=-Dadmin.serverAddress=0.0.0.0", "warning: JVMFLAGS: -Dadmin.serverAddress: ignored"},
+		{"audit.enable=false\nAudit.Enable=true", "", "warning: zoo.cfg: Audit.Enable: unknown key"},
+	} {
+		wantLines(t, outcome(inFile(t, minimal+c.lines), c.variables), c.want)
+	}
+	for pair := range strings.FieldsSeq(protections) {
+		if key, _, _ := strings.Cut(pair, "="); !slices.Contains(knownNames(), key) {
+			t.Errorf("%s is no key", key)
+		}
 	}
 }
 

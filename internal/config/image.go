@@ -52,15 +52,20 @@ const imageConfDir = "ZOO_CONF_DIR"
 // ImageFile returns the zoo.cfg that is mounted into an image, or "".
 func (e Env) ImageFile() string {
 	path := filepath.Join(e[imageConfDir], "zoo.cfg")
-	if _, err := os.Lstat(path); e[imageConfDir] == "" || errors.Is(err, fs.ErrNotExist) {
+	if e[imageConfDir] == "" || isMissing(path) {
 		return ""
 	}
 	return path
 }
 
+func isMissing(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // imageVariables returns the variables that describe a server. As in the images, an empty one is unset.
 func (e Env) imageVariables() []string {
-	names := append(e.names("ZOO_"), "ALLOW_ANONYMOUS_LOGIN")
+	names := append(e.names("ZOO_"), allowAnonymous)
 	if e.isConfluent() {
 		names = append(names, e.names("ZOOKEEPER_")...)
 	}
@@ -96,13 +101,13 @@ func (e Env) imageOf(name string) *image {
 	return nil
 }
 
-// passOverImage does what the images do when they find a zoo.cfg: only the id still counts.
+// passOverImage does what the images do when they find a zoo.cfg: only the id and the login still count.
 func (g *gathering) passOverImage(env Env) {
 	var ignored []string
 	for _, name := range env.imageVariables() {
 		if matches(idVariables, name) {
 			g.add(name, "myid", env[name])
-		} else {
+		} else if !matches(allowAnonymous+" "+enableAuth, name) {
 			ignored = append(ignored, printable(name))
 		}
 	}
@@ -112,8 +117,15 @@ func (g *gathering) passOverImage(env Env) {
 	}
 }
 
-func (g *gathering) readImage(env Env) {
+// readImage takes the settings from outside the image's variables, which it only looks at.
+func (g *gathering) readImage(env Env, others []Setting) {
 	names := env.imageVariables()
+	if len(names) == 0 && env[imageConfDir] == "" {
+		return
+	}
+	if env.allowsAnonymousInPassing(names, others) {
+		names = slices.DeleteFunc(names, func(name string) bool { return name == allowAnonymous })
+	}
 	firstOf := func(i *image) string {
 		for _, name := range names {
 			if env.imageOf(name) == i {
@@ -123,7 +135,6 @@ func (g *gathering) readImage(env Env) {
 		return ""
 	}
 	switch ofOfficial, ofBitnami := firstOf(&official), firstOf(&bitnami); {
-	case len(names) == 0 && env[imageConfDir] == "":
 	case env.isConfluent():
 		g.readConfluent(env, names)
 	case ofOfficial != "" && ofBitnami != "":
@@ -177,16 +188,13 @@ func (g *gathering) addImagesID(env Env) {
 	if env.isConfluent() || len(env.imageVariables()) == 0 {
 		return
 	}
-	p := parse(g.settings)
-	if p.cfg.Ensemble == nil || p.given("myid") {
-		return
-	}
-	if _, err := os.Lstat(p.cfg.idFile()); errors.Is(err, fs.ErrNotExist) {
+	switch p := parse(g.settings); {
+	case p.cfg.Ensemble == nil || p.given("myid") || !isMissing(p.cfg.idFile()):
+	case p.cfg.Ensemble.ListenOnAllIPs && len(p.cfg.Ensemble.Members) > 1:
+		g.refuse("this server has no id, and with quorumListenOnAllIPs every member could take itself for server.1; " +
+			"set ZOO_MY_ID (ZOO_SERVER_ID for Bitnami's) on each")
+	default: // Only the machine that has server.1's address can open its ports.
 		g.add("the image's default", "myid", "1")
-		if len(p.cfg.Ensemble.Members) > 1 {
-			g.warn("this server has no id, so it is server.1, as in the image; " +
-				"set ZOO_MY_ID (ZOO_SERVER_ID for Bitnami's) on each member, since two with one id break the ensemble")
-		}
 	}
 }
 

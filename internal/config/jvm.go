@@ -8,7 +8,7 @@ import (
 )
 
 // jvmVariables hold Java's options. A later one wins.
-const jvmVariables = "JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS KAFKA_OPTS SERVER_JVMFLAGS JVMFLAGS _JAVA_OPTIONS"
+const jvmVariables = "JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS JAVA_OPTS KAFKA_OPTS SERVER_JVMFLAGS JVMFLAGS _JAVA_OPTIONS"
 
 // The options that count: those that Apache or Java reads, and the bucket's.
 const serverOptions = `zookeeper.* jute.* znode.* readonlymode.enabled fsync.warningthresholdms
@@ -39,9 +39,11 @@ func (g *gathering) readJVMFlags(source, flags string) {
 		quotes, name, value := match[1]+match[2], match[3], match[4]
 		plain, counts := strings.TrimPrefix(name, "zookeeper."), matches(serverOptions, name)
 		const ignored = "%s: -D%s: ignored, as in Apache ZooKeeper; "
-		switch {
+		switch protection := protectionIn(name, value); {
 		case counts && quotes != "":
 			g.refuse("%s: -D%s is in quotes, which count as part of the option; remove them", source, printable(name))
+		case protection != "":
+			g.add(source, protection, value)
 		case matches(fileOnlyWeakeners, "zookeeper."+plain):
 			g.warn(ignored+"set %s in zoo.cfg or by a PADDOCK_* variable", source, printable(name), printable(plain))
 		case counts:

@@ -90,6 +90,10 @@ func trim(s string) string {
 	return strings.TrimFunc(s, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cf) })
 }
 
+// freeText matches the keys that take any character: a generated password
+// may hold one, and a list of words drops what is no word.
+const freeText = "ssl.*Store.password 4lw.commands.whitelist"
+
 // apply sets a key's default, and then the user's value if there is one.
 func (p *parser) apply(k key) {
 	if k.preset != "" {
@@ -104,7 +108,7 @@ func (p *parser) apply(k key) {
 	}
 	value := e.Value
 	err := checkPlain(value)
-	if err == nil || isStorePassword(k.name) {
+	if err == nil || matches(freeText, k.name) {
 		err = k.set(value)
 	}
 	if instead, ok := errors.AsType[substitute](err); ok {
@@ -136,6 +140,7 @@ func (p *parser) finish() {
 	p.checkQuorumTLS()
 	p.checkAuth()
 	p.finishAdmin()
+	p.excuseUnneeded()
 
 	storage := &p.cfg.Storage
 	storage.LogDir = cmp.Or(storage.LogDir, storage.DataDir)
@@ -188,11 +193,27 @@ func (p *parser) names(match func(name string) bool) []string {
 	return names
 }
 
+// A rejection is the refusal of one key's setting.
+type rejection struct {
+	name    string
+	setting Setting
+	cause   error
+}
+
+func (r rejection) Error() string { return describe(r.setting) + ": " + r.cause.Error() }
+func (r rejection) Unwrap() error { return r.cause }
+
 func (p *parser) reject(name string, cause error) {
 	e := p.entries[name]
 	p.rejected[name] = true
 	p.merged[name] = e.Value
-	p.errs = append(p.errs, fmt.Errorf("%s: %w", describe(e.Setting), cause))
+	p.errs = append(p.errs, rejection{name, e.Setting, cause})
+}
+
+// ignore warns of a key that has no effect, and leaves it out of the merged settings.
+func (p *parser) ignore(name, warning string) {
+	p.warnings = append(p.warnings, describe(p.entries[name].Setting)+": "+warning)
+	delete(p.merged, name)
 }
 
 var (

@@ -210,7 +210,11 @@ func TestWarned(t *testing.T) {
 		{"tikTime=1", "zoo.cfg: tikTime: unknown key", nil},
 		{"ticktime=1", "write tickTime", nil},
 		{"metricsProvider.className=Prometheus\nmetricsProvider.httpPort=7000", "cannot load a Java class", nil},
-		{"requireClientAuthScheme=sasl", "need not authenticate", nil},
+		{"requireClientAuthScheme=sasl", "logins are not set up", nil},
+		{"requireClientAuthScheme=all", "only sasl counts", nil},
+		{"client.portUnification=true", "plain text alone", nil},
+		{`4lw.commands.whitelist="*"`, `read as ""`, nil},
+		{"4lw.commands.whitelist=ruok,stat # why", `read as "ruok"`, func(c *Config) { c.Network.Words = []string{"ruok", "srvr"} }},
 	} {
 		t.Run(test.lines, func(t *testing.T) {
 			warnings := expect(t, file(test.lines), test.change)
@@ -223,21 +227,20 @@ func TestWarned(t *testing.T) {
 
 func TestRefused(t *testing.T) {
 	for lines, want := range map[string]string{
-		"zookeeper.tickTime=2s":            `zoo.cfg: zookeeper.tickTime="2s": not a whole number; write digits`,
-		"tickTime=0":                       "out of range",
-		"tickTime=2147483647":              "from 1 to 107374182",
-		"clientPort=65536":                 "from 0 to 65535",
-		"clientPort=-1":                    "from 0 to 65535",
-		"jute.maxbuffer=0x80000000":        "out of range",
-		"flushDelay=9223372036854775807":   "out of range",
-		"autopurge.purgeInterval=3000000":  "out of range",
-		"preAllocSize=9007199254740992":    "out of range",
-		"minSessionTimeout=70000":          "(70000 ms) is above maxSessionTimeout (60000 ms)",
-		"maxSessionTimeout=1":              `maxSessionTimeout="1": minSessionTimeout (6000 ms) is above`,
-		"enforceQuota=yes":                 `"true" "false"`,
-		"dataDir=":                         "name a directory",
-		"clientPortAddress=host:2181":      "without a port",
-		"4lw.commands.whitelist=ruok srvr": "like ruok,mntr",
+		"zookeeper.tickTime=2s":           `zoo.cfg: zookeeper.tickTime="2s": not a whole number; write digits`,
+		"tickTime=0":                      "out of range",
+		"tickTime=2147483647":             "from 1 to 107374182",
+		"clientPort=65536":                "from 0 to 65535",
+		"clientPort=-1":                   "from 0 to 65535",
+		"jute.maxbuffer=0x80000000":       "out of range",
+		"flushDelay=9223372036854775807":  "out of range",
+		"autopurge.purgeInterval=3000000": "out of range",
+		"preAllocSize=9007199254740992":   "out of range",
+		"minSessionTimeout=70000":         "(70000 ms) is above maxSessionTimeout (60000 ms)",
+		"maxSessionTimeout=1":             `maxSessionTimeout="1": minSessionTimeout (6000 ms) is above`,
+		"enforceQuota=yes":                `"true" "false"`,
+		"dataDir=":                        "name a directory",
+		"clientPortAddress=host:2181":     "without a port",
 
 		"snapshot.compression.method=gzip":           `"gz"`,
 		"DigestAuthenticationProvider.digestAlg=MD5": `"SHA3-256"`,
@@ -283,8 +286,6 @@ func TestRefused(t *testing.T) {
 		"server.1=a:2888:3888;2182":                 `disagrees with clientPort="2181"`,
 
 		"secureClientPort=2281":                   "set ssl.keyStore.location",
-		"client.portUnification=true":             "set ssl.keyStore.location",
-		"authProvider.1=SASL":                     "Java class cannot be run",
 		"sessionRequireClientSASLAuth=true # yes": "# comment",
 		"zookeeper.enforce.auth.enabled=true":     "no scheme is named",
 	} {
@@ -356,5 +357,20 @@ func TestMergeKeepsOnlyUsedKeys(t *testing.T) {
 	want := map[string]string{"dataDir": "/data", "clientPort": "2181", "clientPortAddress": "b", "snapCount": "9"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestRequireClientAuthSchemeKeepsAnonymousClientsOut(t *testing.T) {
+	const asked = "requireClientAuthScheme=SASL\n" + jaasKey + "=/jaas\n"
+	for lines, want := range map[string]string{
+		"":                                   "sasl",
+		"enforce.auth.enabled=false":         "sasl",
+		"sessionRequireClientSASLAuth=false": "",
+		"enforce.auth.enabled=true\nenforce.auth.schemes=digest": "digest",
+	} {
+		cfg, warnings, err := Parse(FromMap("merged", Merge(file(asked+lines))))
+		if got := strings.Join(cfg.Auth.Required, " "); got != want || warnings != nil || err != nil {
+			t.Errorf("%q: clients must prove %q (%q, %v); want %q", lines, got, warnings, err, want)
+		}
 	}
 }

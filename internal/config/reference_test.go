@@ -40,12 +40,12 @@ func apacheKeys(t *testing.T) (names []string) {
 	return names
 }
 
-// verdictOn returns what a member of an ensemble says of lines, after the name and value.
+// verdictOn returns what a member of an ensemble says of lines, after the name and value, with every feature on.
 func verdictOn(lines string) string {
-	_, warnings, err := Parse(from("zoo.cfg", threeServers+lines))
+	_, warnings, err := Parse(from("zoo.cfg", allInUse+lines))
 	if err != nil {
 		_, cause, _ := strings.Cut(err.Error(), `": `)
-		return "Refused: " + cause
+		return "Refused while that feature is in use: " + cause
 	}
 	if len(warnings) == 0 {
 		return ""

@@ -95,9 +95,6 @@ func storeKeys(prefix string, store *tlsconf.Store) []key {
 	}
 }
 
-// isStorePassword reports whether a key's value may hold any character, as a generated password does.
-func isStorePassword(name string) bool { return matches("ssl.*Store.password", name) }
-
 // storeType stores nothing, as a store's first bytes say its type.
 func storeType(value string) error {
 	if choice(new(string), "", "PEM", "PKCS12", "JKS")(value) != nil {
@@ -106,10 +103,10 @@ func storeType(value string) error {
 	return nil
 }
 
-// only refuses every value but one, or none.
+// only refuses every value but the space-separated ones, or none.
 func only(allowed, refusal string) setter {
 	return func(value string) error {
-		if value != "" && !strings.EqualFold(value, allowed) {
+		if value != "" && choice(new(string), strings.Fields(allowed)...)(value) != nil {
 			return errors.New(refusal)
 		}
 		return nil
@@ -183,6 +180,7 @@ func cipherSuites(s *tlsconf.Settings) setter {
 		}
 		var listed13, omitted13 []string
 		names := listedNames(value)
+		s.CipherSuites = nil
 		for _, suite := range tls.CipherSuites() {
 			switch is13, listed := slices.Contains(suite.SupportedVersions, tls.VersionTLS13), slices.Contains(names, suite.Name); {
 			case is13 && listed:
@@ -199,12 +197,12 @@ func cipherSuites(s *tlsconf.Settings) setter {
 		if s.CipherSuites == nil {
 			s.MinVersion = tls.VersionTLS13
 		}
-		switch {
+		switch omitted := strings.Join(omitted13, ","); {
 		case s.MinVersion > s.MaxVersion:
 			return errors.New("none of these is a suite that Paddock has for the enabled versions of TLS; add one from docs/tls.md")
-		case s.MaxVersion == tls.VersionTLS13 && omitted13 != nil:
-			return fmt.Errorf("the suites of TLS 1.3 can only be on or off together; add %s, or remove %s",
-				strings.Join(omitted13, ","), strings.Join(listed13, ","))
+		case s.MaxVersion == tls.VersionTLS13 && omitted != "": // None of the three is weak.
+			return substitute{value + "," + omitted, fmt.Sprintf("the suites of TLS 1.3 are on or off together, so %s is on too; "+
+				"add that, or remove %s", omitted, strings.Join(listed13, ","))}
 		}
 		return nil
 	}
@@ -222,7 +220,7 @@ func (p *parser) checkClientTLS() {
 	case t.HasPort && !p.rejected["secureClientPort"]:
 		p.requireStores("secureClientPort", &t.Client, needsTrust)
 	case t.ClientUnified:
-		p.requireStores("client.portUnification", &t.Client, needsTrust)
+		t.ClientUnified = p.canUnify("client.portUnification", &t.Client, needsTrust)
 	}
 	if !t.HasPort && p.given("secureClientPortAddress") {
 		p.reject("secureClientPortAddress", errors.New("there is no such port; set secureClientPort, or remove it"))
@@ -240,25 +238,36 @@ func (p *parser) checkQuorumTLS() {
 		t.QuorumDials, t.QuorumUnified = false, false
 	case t.QuorumDials:
 		p.requireStores("sslQuorum", &t.Quorum, true)
-	case t.QuorumUnified && t.Quorum.KeyStore.Path == "":
-		t.QuorumUnified = false
-		p.warnings = append(p.warnings, describe(p.entries["portUnification"].Setting)+
-			": the peer ports take plain text alone, as ssl.quorum.keyStore.location is not set")
-		delete(p.merged, "portUnification")
 	case t.QuorumUnified:
-		p.requireStores("portUnification", &t.Quorum, true)
+		t.QuorumUnified = p.canUnify("portUnification", &t.Quorum, true)
 	}
 }
 
+// canUnify reports whether ports that take plain text anyway can take TLS too.
+func (p *parser) canUnify(asker string, s *tlsconf.Settings, needsTrust bool) bool {
+	if keyStore := s.Prefix + "keyStore.location"; s.KeyStore.Path == "" && !p.rejected[keyStore] {
+		p.ignore(asker, "plain text alone is taken, as "+keyStore+" is not set")
+		return false
+	}
+	p.requireStores(asker, s, needsTrust)
+	return true
+}
+
+func (c *Config) adminUsesTLS() bool {
+	return c.Admin.Enabled && (c.Admin.ForceHTTPS || c.Admin.Unified)
+}
+
+func (c *Config) adminChecksClients() bool { return c.adminUsesTLS() && c.Admin.NeedClientAuth }
+
 // StoresInUse returns the families of settings whose stores a server opens.
 func (c *Config) StoresInUse() (families []tlsconf.Settings) {
-	t, adminUsesTLS := &c.TLS, c.Admin.Enabled && (c.Admin.ForceHTTPS || c.Admin.Unified)
+	t := &c.TLS
 	if t.HasPort || t.ClientUnified {
 		families = append(families, t.Client)
-	} else if adminUsesTLS && c.Admin.NeedClientAuth {
+	} else if c.adminChecksClients() {
 		families = append(families, tlsconf.Settings{Prefix: t.Client.Prefix, TrustStore: t.Client.TrustStore})
 	}
-	if t.QuorumDials || t.QuorumUnified || adminUsesTLS {
+	if t.QuorumDials || t.QuorumUnified || c.adminUsesTLS() {
 		families = append(families, t.Quorum)
 	}
 	return families

@@ -44,6 +44,15 @@ func TestTLSAccepted(t *testing.T) {
 	}
 }
 
+func TestOneSuiteOfTLS13BringsTheOthers(t *testing.T) {
+	warnings := expect(t, file("ssl.ciphersuites=TLS_AES_256_GCM_SHA384,TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384"), func(c *Config) {
+		c.TLS.Client.CipherSuites = []uint16{tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384}
+	})
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "on or off together") {
+		t.Errorf("got warnings %q", warnings)
+	}
+}
+
 func TestTLSRefused(t *testing.T) {
 	for lines, want := range map[string]string{
 		"secureClientPort=2281\nssl.keyStore.location=/k": "set ssl.trustStore.location",
@@ -57,9 +66,11 @@ func TestTLSRefused(t *testing.T) {
 		"ssl.enabledProtocols=TLSv1":                      "unsafe",
 		"ssl.enabledProtocols=TLS1.2":                     "not a version",
 		"ssl.ciphersuites=TLS_RSA_WITH_RC4_128_SHA":       "none of these",
-		"ssl.ciphersuites=TLS_AES_256_GCM_SHA384":         "on or off together",
 		"X509AuthenticationProvider.superUser=admin":      "CN=admin",
 	} {
+		if strings.HasPrefix(lines, "ssl.") {
+			lines = allInUse + lines
+		}
 		if _, _, err := Parse(file(lines)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", lines, err, want)
 		}

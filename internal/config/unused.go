@@ -8,32 +8,31 @@ import (
 	"strings"
 )
 
-// A gap is a feature of Apache's that Paddock lacks.
+// A gap is a feature of Apache's that Paddock lacks, and can safely run without.
 type gap struct {
 	patterns string // Keys that ask for it, as for matches.
-	fatal    bool   // To start without it would break what the operator relies on.
 	message  string
 }
 
 var gaps = []gap{
-	{"netty.server.outstandingHandshake.limit", false, "Paddock does not limit TLS handshakes as such; use connection_throttle_tokens"},
-	{"request_stale_latency_check", false, "Paddock does not drop a request for its age; use throttled_op_wait_time"},
+	{"netty.server.outstandingHandshake.limit", "Paddock does not limit TLS handshakes as such; use connection_throttle_tokens"},
+	{"request_stale_latency_check", "Paddock does not drop a request for its age; use throttled_op_wait_time"},
 	{`pathStats.enabled pathStats.delay pathStats.initialDelay pathStats.maxDepth pathStats.sampleRate
-		pathStats.slotCapacity pathStats.slotDuration pathStats.topPathMax`, false, "Paddock does not log the busiest paths; remove it"},
-	{"jaasLoginRenew", false, "Apache ZooKeeper does not read this key either; remove it"},
-	{"requireClientAuthScheme", false, "Apache ZooKeeper does not read this key either, so clients need not authenticate"},
+		pathStats.slotCapacity pathStats.slotDuration pathStats.topPathMax`, "Paddock does not log the busiest paths; remove it"},
+	{"jaasLoginRenew", "Apache ZooKeeper does not read this key either; remove it"},
 }
+
+const oracleKey = "oraclePath"
 
 // ensembleGaps matter only to a member of an ensemble, and come before the other gaps.
 var ensembleGaps = []gap{
-	{"oraclePath", true, "Paddock has no quorum oracle, so members could disagree on a quorum; remove it on every member"},
-
+	{oracleKey, "Paddock has no quorum oracle, so of two voters neither serves alone; add a third, and remove it"},
 	{`connectToLearnerMasterLimit leader.maxTimeToWaitForEpoch leaderConnectDelayDuringRetryMs quorumCnxnTimeoutMs
 		fastleader.minNotificationInterval fastleader.maxNotificationInterval observer.election.DelayMs observer.reconnectDelayMs`,
-		false, "Paddock's waits between peers are fixed, or follow initLimit, syncLimit and cnxTimeout; remove it"},
-	{"forceSnapshotSync leader.maxConcurrentDiffSyncs leader.maxConcurrentSnapSyncs observerMaster.sizeLimit", false,
+		"Paddock's waits between peers are fixed, or follow initLimit, syncLimit and cnxTimeout; remove it"},
+	{"forceSnapshotSync leader.maxConcurrentDiffSyncs leader.maxConcurrentSnapSyncs observerMaster.sizeLimit",
 		"Paddock has no setting for how learners catch up, or how many at once; remove it"},
-	{"messageTracker.Enabled messageTracker.BufferSize", false, "Paddock keeps no trace of the last messages between peers; remove it"},
+	{"messageTracker.Enabled messageTracker.BufferSize", "Paddock keeps no trace of the last messages between peers; remove it"},
 }
 
 // matches reports whether name fits one of the space-separated glob patterns.
@@ -62,11 +61,12 @@ func (p *parser) reviewUnused(table []key) {
 		case i < len(ensembleGaps) && p.cfg.Ensemble == nil:
 		case e.Value == "", strings.EqualFold(e.Value, "false"), warned[i]:
 			// The feature is off, or the user has been told.
-		case gaps[i].fatal:
-			p.reject(name, errors.New(gaps[i].message))
+		case name == oracleKey && p.cfg.Ensemble.Members.HasGroups():
+			p.reject(name, errors.New("with an oracle, Apache ZooKeeper ignores groups and weights, so members could disagree on a quorum; "+
+				"remove one or the other on every member"))
 		default:
 			warned[i] = true
-			p.warnings = append(p.warnings, describe(e.Setting)+": ignored: "+gaps[i].message)
+			p.ignore(name, "ignored: "+gaps[i].message)
 		}
 	}
 }

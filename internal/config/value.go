@@ -230,16 +230,13 @@ var fourLetterWord = regexp.MustCompile(`^([a-z]{4}|\*)$`)
 
 func words(field *[]string) setter {
 	return func(value string) error {
-		allowed := []string{"srvr"} // zkServer.sh status needs it.
-		for word := range strings.SplitSeq(value, ",") {
-			if word = trim(word); word == "" {
-				continue
-			}
-			if !fourLetterWord.MatchString(word) {
-				return errors.New("not a list of four-letter words; write it like ruok,mntr or as *")
-			}
-			allowed = append(allowed, word)
+		listed := commaList(value)
+		allowed := slices.DeleteFunc(slices.Clone(listed), func(word string) bool { return !fourLetterWord.MatchString(word) })
+		if kept := strings.Join(allowed, ","); len(allowed) < len(listed) {
+			return substitute{kept, fmt.Sprintf("read as %q, since the rest is no four-letter word; write the list like ruok,mntr or as *, "+
+				"with no quotes or comment", kept)}
 		}
+		allowed = append(allowed, "srvr") // zkServer.sh status needs it.
 		slices.Sort(allowed)
 		*field = slices.Compact(allowed)
 		return nil

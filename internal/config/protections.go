@@ -1,0 +1,33 @@
+package config
+
+import "strings"
+
+// protections are settings that only shut something out or keep something.
+// Whoever writes one relies on it, so it counts even in a spelling that Apache ignores.
+// Each is key=pattern, as for matches.
+const protections = `sessionRequireClientSASLAuth=true requireClientAuthScheme=sasl enforce.auth.enabled=true enforce.auth.schemes=*
+	DigestAuthenticationProvider.enabled=false ssl.clientHostnameVerification=true audit.enable=true
+	admin.enableServer=false admin.snapshot.enabled=false admin.restore.enabled=false admin.forceHttps=true admin.needClientAuth=true
+	clientPortAddress=127.* clientPortAddress=localhost admin.serverAddress=127.* admin.serverAddress=localhost
+	metricsProvider.httpHost=127.* metricsProvider.httpHost=localhost
+	datadir.autocreate=false db.autocreate=false autopurge.purgeInterval=0 autopurge.snapRetainCount=*`
+
+var protectionsByLetters = func() map[string][]string {
+	all := map[string][]string{}
+	for pair := range strings.FieldsSeq(protections) {
+		key, _, _ := strings.Cut(pair, "=")
+		all[lettersOf(key)] = append(all[lettersOf(key)], pair)
+	}
+	return all
+}()
+
+// protectionIn returns the key of the protection that a setting asks for,
+// in any letter case and with or without the prefix, or else "".
+func protectionIn(name, value string) string {
+	for _, pair := range protectionsByLetters[strings.TrimPrefix(lettersOf(trim(name)), "zookeeper")] {
+		if key, pattern, _ := strings.Cut(pair, "="); matches(pattern, strings.ToLower(trim(value))) {
+			return key
+		}
+	}
+	return ""
+}
