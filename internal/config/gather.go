@@ -42,6 +42,7 @@ func (s Sources) Gather() (settings []Setting, warnings []string, err error) {
 	default:
 		g.readImage(s.Env, slices.Concat(g.settings, overrides.settings))
 	}
+	g.forgiveAsApache()
 	g.take(overrides.settings, errors.Join(overrides.errs...))
 	if s.File == "" && len(s.Arguments) == 0 {
 		g.addImagesID(s.Env)

@@ -206,6 +206,25 @@ func TestProtectionCountsInASpellingThatApacheIgnores(t *testing.T) {
 	}
 }
 
+func TestMalformedValueIsForgivenWhereApacheStartsAndThatIsSafe(t *testing.T) {
+	for _, c := range []struct {
+		lines, variables string
+		want             []string
+	}{
+		{"preAllocSize=64M", "", []string{"preAllocSize=65536\n", `warning: zoo.cfg: preAllocSize="64M": ignored: not a whole number`}},
+		{"snapCount=5 # few", "", []string{"snapCount=100000\n", "warning: zoo.cfg: snapCount="}},
+		{"extendedTypesEnabled=yes", "", []string{"extendedTypesEnabled=false\n", "warning: zoo.cfg: extendedTypesEnabled="}},
+		{"", "JVMFLAGS=-Djute.maxbuffer=4M", []string{"jute.maxbuffer=0xfffff\n", "warning: JVMFLAGS: jute.maxbuffer="}},
+		{"admin.snapshot.enabled=No\naudit.enable=0\nmaxCnxns=0", "", []string{"admin.snapshot.enabled=false\n", "audit.enable=false\n", "maxCnxns=0\n"}},
+
+		{"audit.enable=yes", "", []string{"refused: zoo.cfg: audit.enable="}},
+		{"tickTime=0", "", []string{"refused: zoo.cfg: tickTime="}},
+		{"", "PADDOCK_SNAP_COUNT=many", []string{"refused: PADDOCK_SNAP_COUNT: snapCount="}},
+	} {
+		wantLines(t, outcome(inFile(t, "dataDir=/srv/none\nclientPort=2181\n"+c.lines), c.variables), c.want...)
+	}
+}
+
 func TestImagesDefaultIDYieldsToTheFile(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "myid"), []byte("2\n"), 0o600); err != nil {

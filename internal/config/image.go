@@ -176,6 +176,7 @@ func (g *gathering) readOfficial(env Env, names []string) {
 			key, value, found := strings.Cut(pair, "=")
 			if !found || strings.ContainsAny(key, `"'`) { // The entry is left out: it may be part of a password.
 				g.refuse("%s: entry %d is not key=value; separate entries by spaces, with no quotes and no spaces inside one", name, i+1)
+				continue
 			}
 			lines = append(lines, Setting{key, value, name})
 		}

@@ -94,6 +94,13 @@ func trim(s string) string {
 // may hold one, and a list of words drops what is no word.
 const freeText = "ssl.*Store.password 4lw.commands.whitelist"
 
+func (k key) setPlain(value string) error {
+	if err := checkPlain(value); err != nil && !matches(freeText, k.name) {
+		return err
+	}
+	return k.set(value)
+}
+
 // apply sets a key's default, and then the user's value if there is one.
 func (p *parser) apply(k key) {
 	if k.preset != "" {
@@ -107,10 +114,7 @@ func (p *parser) apply(k key) {
 		return
 	}
 	value := e.Value
-	err := checkPlain(value)
-	if err == nil || matches(freeText, k.name) {
-		err = k.set(value)
-	}
+	err := k.setPlain(value)
 	if instead, ok := errors.AsType[substitute](err); ok {
 		p.warnings = append(p.warnings, describe(e.Setting)+": "+instead.reason)
 		value = instead.value

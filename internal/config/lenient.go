@@ -1,0 +1,39 @@
+package config
+
+import (
+	"errors"
+	"strings"
+)
+
+// tuningKeys matches the keys that Apache reads as Java properties, where a malformed
+// value means the default, and whose default is safe.
+const tuningKeys = `maxCnxns jute.maxbuffer nio.sessionlessCnxnTimeout largeRequest* globalOutstandingLimit request_* throttled_op_wait_time
+	extendedTypesEnabled emulate353TTLNodes digest.enabled znode.container.* max*ResponseCacheSize readonlymode.enabled
+	preAllocSize txnLogSizeLimitInKb flushDelay maxWriteQueuePollTime maxBatchSize snapCount snapSizeLimitInKb
+	electionPortBindRetry admin.idleTimeout fsync.warningthresholdms connection_throttle_*`
+
+// forgiveAsApache goes through the settings so far, which Apache would have read too, and
+// lets pass the malformed values that it starts with and that can do no harm.
+func (g *gathering) forgiveAsApache() {
+	table := map[string]key{}
+	for _, k := range allKeys() {
+		table[k.name] = k
+	}
+	given := g.settings
+	g.settings = nil
+	for _, s := range given {
+		name, value := strings.TrimPrefix(trim(s.Key), "zookeeper."), trim(s.Value)
+		if k, known := table[name]; known {
+			err := k.setPlain(value)
+			switch _, isSubstituted := errors.AsType[substitute](err); {
+			case err == nil, isSubstituted:
+			case matches("no off 0", strings.ToLower(value)) && k.set("false") == nil:
+				s.Value = "false"
+			case matches(tuningKeys, name):
+				g.warn("%s: ignored: %v", describe(s), err)
+				continue
+			}
+		}
+		g.settings = append(g.settings, s)
+	}
+}
