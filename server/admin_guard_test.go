@@ -38,11 +38,11 @@ func TestSnapshotAndRestoreNeedASuperUser(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t, withAdmin(extra)).start()
 			if extra == nil { // While the root is open, anyone can do this.
-				m.dial().guardRoot(acl.Entry{Perms: acl.All, Scheme: "digest", ID: adminDigest("ann", "pw")},
+				m.dial().guardRoot(acl.Entry{Perms: acl.All, Scheme: "digest", ID: adminDigest("ann", "a b")},
 					acl.Entry{Perms: acl.All, Scheme: "ip", ID: "127.0.0.1"})
 			}
 			m.expectGuard(http.StatusUnauthorized)
-			for _, header := range []string{"ip", "digest ann:pw", "digest root:wrong", "digest", "world anyone", "super", "x509", "sasl root"} {
+			for _, header := range []string{"ip", "digest ann:a b", "digest root:wrong", "digest", "world anyone", "super", "x509", "sasl root"} {
 				m.expectGuard(http.StatusForbidden, "Authorization", header)
 			}
 			wantMatch(t, m.ask("snapshot", nil, "Authorization", "ip").at("error"), superDigestKey)
