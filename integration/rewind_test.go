@@ -27,6 +27,7 @@ import (
 
 // accident is a recursive delete of /app, as an operator finds it in the bucket.
 type accident struct {
+	// before is the tree then, but with the sequence counters that a restore must give it.
 	before znodes
 	// lastGood is just before the first delete.
 	lastGood archive.Point
@@ -47,6 +48,9 @@ func deleteApp(t *testing.T, server *rig.Server) accident {
 		mustDo(t, conn, proto.Request{Op: proto.OpDelete, Path: path, Version: proto.AnyVersion})
 	}
 	create(t, conn, fmt.Sprintf("/since-%x", conn.Welcome.Session), proto.Persistent)
+	root := a.before["/"]
+	root.Stat.CVersion += 2 // As for a child that came and went.
+	a.before["/"] = root
 	awaitShipped(t, server)
 
 	listing := mustRun(t, server, "log", "--json", "--path=/app", "--type=delete", fmt.Sprintf("--session=%#x", conn.Welcome.Session))
@@ -277,6 +281,24 @@ func TestRestoredDirectoryTakesOldClientsBack(t *testing.T) {
 				m.Kill()
 			}
 		})
+	}
+}
+
+func TestMembersRestoredToDifferentPointsComeToOneTree(t *testing.T) {
+	t.Parallel()
+	source := rig.NewPaddock(t, treeSettings(rig.Settings{"bucket.url": "file://" + t.TempDir()})).Start()
+	var points []archive.Zxid
+	for _, path := range []string{"/a", "/b"} {
+		create(t, source.Dial(), path, proto.Persistent)
+		points = append(points, awaitShipped(t, source))
+	}
+	for _, kind := range []rig.Kind{rig.Apache, rig.Paddock} {
+		e := rig.NewEnsemble(t, kind, len(points), treeSettings(nil))
+		for i, m := range e.Members {
+			mustRun(t, source, "restore", "--yes", "--to-zxid="+points[i].String(), "--into", m.DataDir())
+		}
+		e.Start(e.Members...)
+		wantSameTrees(t, e)
 	}
 }
 

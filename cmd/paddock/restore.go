@@ -81,7 +81,7 @@ func (c *restoreCommand) run(cmd *cobra.Command) error {
 	case c.clone != "":
 		job.To, err = c.cloneDestination(cmd, job.From, &cfg.Config)
 	case c.subtree.Path != "":
-		job.To = &c.subtree
+		job.To, c.subtree.AnyCluster = &c.subtree, c.addrs != nil
 		c.subtree.Live, err = cfg.servers(c.addrs, c.logins)
 	default:
 		job.To = restore.InPlace{Config: &cfg.Config, MembersUnknown: c.from.file == "" && cfg.Ensemble == nil}

@@ -95,3 +95,15 @@ func TestPathFindsCountersInLaterTimelinesAndPastAGap(t *testing.T) {
 	l.ann.wantNextName("/app/early", 30)
 	l.ann.wantNextName("/app/late", 70)
 }
+
+func TestWholeRestoreRepeatsNoSequentialName(t *testing.T) {
+	m := newMishap(t)
+	m.succeeds("restore", "--yes", "--to-zxid=4", "--into=new")
+	m.succeeds("restore", "--yes", "--to-zxid=4")
+	for _, args := range [][]string{nil, {"-DdataDir=new", "-Dbucket.url="}} {
+		server := m.serve(args...)
+		server.writer().wantContents("/app", "/app=root /app/a=one")
+		server.writer().wantNextName("/app", 4)
+		server.stop(syscall.SIGTERM, 0)
+	}
+}

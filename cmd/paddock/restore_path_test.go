@@ -234,6 +234,7 @@ func TestPathRefusesWhatItCannotDo(t *testing.T) {
 
 	stranger := l.serve("-DdataDir=other", "-Dbucket.url=")
 	host, port, _ := net.SplitHostPort(stranger.addr())
-	wantText(t, l.succeeds("restore", "--path=/app", "--dry-run", "-DclientPortAddress="+host, "-DclientPort="+port), "not the cluster which shipped")
+	wantText(t, l.fails("restore", "--path=/app", "--yes", "-DclientPortAddress="+host, "-DclientPort="+port), "not the cluster which shipped", "--server")
+	wantText(t, l.succeeds("restore", "--path=/app", "--yes", "--server", stranger.addr()), "not the cluster which shipped", "Created 1 znode ")
 	stranger.stop(syscall.SIGTERM, 0)
 }

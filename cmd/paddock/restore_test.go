@@ -177,14 +177,20 @@ func TestIntoWritesAPlainDataDir(t *testing.T) {
 	}
 	m.mkdir("new/version-2")
 	m.mkdir("new/version-2/lost+found")
-	m.write("new/version-2/partial.snapshot.1000000000000", "half") // As a kill leaves it.
+	m.succeeds("restore", "--into=twin", "--to-zxid=6", "--yes")
+	twins, err := filepath.Glob(m.path("twin/version-2/snapshot.10000*"))
+	if len(twins) != 1 {
+		t.Fatalf("wrote %q, %v", twins, err)
+	}
+	name := filepath.Base(twins[0])
+	m.write("new/version-2/partial."+name, "half") // As a kill leaves it.
 	m.succeeds("restore", "--into=new/", "--to-zxid=6", "--yes")
 	unchanged()
 	files, err := filepath.Glob(m.path("new/*/*"))
 	for i := range files {
 		files[i] = strings.TrimPrefix(files[i], m.path("new/version-2")+"/")
 	}
-	if want := []string{"acceptedEpoch", "currentEpoch", "lost+found", "paddock.lock", "snapshot.1000000000000"}; err != nil || !slices.Equal(files, want) {
+	if want := []string{"acceptedEpoch", "currentEpoch", "lost+found", "paddock.lock", name}; err != nil || !slices.Equal(files, want) {
 		t.Errorf("wrote %q, %v; want %q", files, err, want)
 	}
 

@@ -41,7 +41,7 @@ func TestTableKeepsEveryInsertAfterItsZnodesAreRestored(t *testing.T) {
 			db.insert(0, 220)
 			db.awaitOnePart()
 
-			lastGood := deleteTable(t, paddock)
+			lastGood := deleteTable(paddock)
 			run(t, paddock, "bucket", "flush")
 			run(t, paddock, "restore", "--yes", "--path", tablePath, "--to-zxid", fmt.Sprintf("%#x", lastGood), "--auth", auth)
 
@@ -68,7 +68,7 @@ func run(t *testing.T, paddock *rig.Server, args ...string) {
 }
 
 // deleteTable deletes the table's znodes under the running ClickHouse, and returns the zxid before that.
-func deleteTable(t *testing.T, paddock *rig.Server) (lastGood int64) {
+func deleteTable(paddock *rig.Server) (lastGood int64) {
 	conn := paddock.Dial()
 	paddock.Await("a moment in which the table's znodes stand still", func() error {
 		znodes, err := conn.Walk(tablePath)

@@ -3,7 +3,9 @@ package restore
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 
 	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -15,11 +17,16 @@ import (
 // raiseCounters gives each znode of the restored tree the highest sequence counter
 // that its path has had since, in this timeline or a later one. Clients have been
 // given those names, though the restore leaves their creates behind.
-func (s *source) raiseCounters(ctx context.Context, restored *tree.Tree, report *table) error {
-	timelines, err := s.From.Timelines(ctx)
-	if err != nil {
-		return unchanged(err)
+func (s *source) raiseCounters(ctx context.Context, restored *tree.Tree, report *table) (err error) {
+	timelines := []archive.Timeline{s.timeline}
+	if s.timeline.Timeline != s.newest.Timeline {
+		if timelines, err = s.From.Timelines(ctx); err != nil {
+			return unchanged(err)
+		}
+	} else if s.Point.Zxid >= s.Tip {
+		return nil
 	}
+	fmt.Fprintln(s.Prompt, "Reading the later history for sequence counters")
 	for _, t := range timelines {
 		if t.Timeline < s.timeline.Timeline {
 			continue
@@ -42,14 +49,13 @@ type gap struct{ after, last archive.Zxid }
 type counterReader struct {
 	tree *tree.Tree
 	gaps []gap
-	err  error
 	// unverified has a snapshot's higher counters, until its checksum has passed.
 	unverified map[string]int32
 }
 
 // read goes through the log after a zxid, and the snapshots that the log does not lead to.
 func (r *counterReader) read(ctx context.Context, from *archive.Archive, t archive.Timeline, after archive.Zxid) error {
-	if err := errors.Join(from.ReadLog(ctx, t, archive.Goal{Zxid: after + 1}, r), r.err); err != nil {
+	if err := from.ReadLog(ctx, t, archive.Goal{Zxid: after + 1}, r); err != nil {
 		return err
 	}
 	snapshots, err := from.Snapshots(ctx, t)
@@ -74,12 +80,7 @@ func (r *counterReader) read(ctx context.Context, from *archive.Archive, t archi
 }
 
 func (r *counterReader) isInGap(zxid archive.Zxid) bool {
-	for _, g := range r.gaps {
-		if g.after < zxid && zxid <= g.last {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.gaps, func(g gap) bool { return g.after < zxid && zxid <= g.last })
 }
 
 func (r *counterReader) Gap(after, last archive.Zxid, _ error) bool {
@@ -87,9 +88,12 @@ func (r *counterReader) Gap(after, last archive.Zxid, _ error) bool {
 	return true
 }
 
+// Record goes on past a transaction that it cannot read, which may be the reason for the restore.
 func (r *counterReader) Record(record wal.Record) bool {
-	r.err = r.Apply(record)
-	return r.err == nil
+	if err := r.Apply(record); err != nil {
+		return r.Gap(archive.Zxid(record.Zxid()-1), archive.Zxid(record.Zxid()), err)
+	}
+	return true
 }
 
 func (r *counterReader) Apply(record wal.Record) error {

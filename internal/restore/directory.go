@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"strconv"
 
@@ -72,8 +73,10 @@ func (d Directory) carryOut(ctx context.Context, s *source) error {
 	if err != nil {
 		return err
 	}
+	// Members compare zxids, not trees, so two runs that differ must not end at the same one.
+	last := t.Zxid() + int64(t.Digest()%math.MaxInt32)
 	// With its identity, a server would claim a timeline that it has left.
-	dropIdentity := txn.Txn{Header: txn.Header{Zxid: t.Zxid()}, Change: txn.Change{Type: proto.OpDelete, Path: tree.IdentityPath}}
+	dropIdentity := txn.Txn{Header: txn.Header{Zxid: last}, Change: txn.Change{Type: proto.OpDelete, Path: tree.IdentityPath}}
 	t.Apply(&dropIdentity, &tree.Outcome{})
 
 	if err := d.write(t.Freeze()); err != nil {

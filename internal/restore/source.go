@@ -178,6 +178,10 @@ func (s *source) loadFork(ctx context.Context, membership string) (*tree.Tree, e
 	if err != nil {
 		return nil, err
 	}
+	var report table
+	if err := errors.Join(s.raiseCounters(ctx, t, &report), report.write(s.Out)); err != nil {
+		return nil, err
+	}
 	// Clients have seen the newest timeline, whichever one is restored.
 	seen, err := s.From.Tip(ctx, s.newest)
 	if err != nil {

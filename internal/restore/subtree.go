@@ -22,6 +22,8 @@ type Subtree struct {
 	Path      string
 	Live      client.Servers
 	Overwrite bool
+	// AnyCluster says that the operator has named the servers, so they may be another cluster's.
+	AnyCluster bool
 
 	copy *subtree.Copy
 }
@@ -89,10 +91,14 @@ func (d *Subtree) plan(ctx context.Context, s *source, plan *table) error {
 func (d *Subtree) checkCluster(live *subtree.Session, s *source, plan *table) error {
 	plan.add("Result", "%s goes back into the ensemble at %s; nothing is deleted", printable.Word(d.Path), live.Addr)
 	znode, err := live.Read(tree.IdentityPath)
-	if id, parseErr := archive.ParseIdentity(znode); parseErr != nil || id.Cluster != s.timeline.Cluster {
-		plan.add("Warning", "that is not the cluster which shipped this history")
+	if id, parseErr := archive.ParseIdentity(znode); err != nil || parseErr == nil && id.Cluster == s.timeline.Cluster {
+		return err
 	}
-	return err
+	if !d.AnyCluster {
+		return fmt.Errorf("%s is not the cluster which shipped this history; name the right one with --server, or this one to copy into it", live.Addr)
+	}
+	plan.add("Warning", "that is not the cluster which shipped this history")
+	return nil
 }
 
 func (d *Subtree) carryOut(ctx context.Context, s *source) error {
