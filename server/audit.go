@@ -17,6 +17,6 @@ func (s *Server) openAudit(disk vfs.Disk) (err error) {
 	} else if account, err := user.Current(); err == nil {
 		self = account.Username
 	}
-	s.audit, err = audit.Open(s.cfg.Audit, disk, self, s.log)
+	s.audit, err = audit.Open(s.cfg.Audit, disk, self, s.logQueue)
 	return err
 }

@@ -3,5 +3,8 @@ package server
 // StartOn is [Start] with the disks of the test's choosing.
 var StartOn = start
 
+// DrainLog waits until the server's logger has had every line so far.
+func DrainLog(s *Server) { s.logQueue.Drain() }
+
 // ShortenEpochs makes a member's epochs run out after so many zxids.
 func ShortenEpochs(c *Config, zxids uint32) { c.epochLength = zxids }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/acl"
@@ -49,6 +50,7 @@ func (m *machine) tryStart(ctx context.Context) error {
 	s, err := server.StartOn(ctx, m.config, m.openDir)
 	if err == nil {
 		m.Server = s
+		m.log.source.Store(s)
 		m.t.Cleanup(func() { _ = s.Close() }) // A test that cares calls stop.
 	}
 	return err
@@ -149,8 +151,9 @@ func setData(path, data string) proto.Request {
 func getData(path string) proto.Request { return proto.Request{Op: proto.OpGetData, Path: path} }
 
 type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
+	mu     sync.Mutex
+	text   bytes.Buffer
+	source atomic.Pointer[server.Server] // String waits for what it has queued.
 }
 
 func (b *logBuffer) Write(line []byte) (int, error) {
@@ -160,6 +163,9 @@ func (b *logBuffer) Write(line []byte) (int, error) {
 }
 
 func (b *logBuffer) String() string {
+	if s := b.source.Load(); s != nil {
+		server.DrainLog(s)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()

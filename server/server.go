@@ -31,6 +31,7 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/task"
 	"github.com/paddock-zk/paddock/server/internal/upkeep"
 	"github.com/paddock-zk/paddock/server/internal/words"
+	"github.com/paddock-zk/paddock/server/internal/writebehind"
 )
 
 var (
@@ -43,7 +44,8 @@ var (
 // Server is a running server. Its methods are safe for concurrent use.
 type Server struct {
 	cfg      *config.Config
-	log      *slog.Logger
+	log      *slog.Logger // It is logQueue's, so it may be called under any lock.
+	logQueue *writebehind.Log
 	metrics  *metrics.Registry
 	monitor  *monitor.Monitor // Nil if it could not start.
 	dir      *datadir.Dir
@@ -85,10 +87,17 @@ func Start(ctx context.Context, c Config) (*Server, error) { return start(ctx, c
 
 func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Server, err error) {
 	s := &Server{
-		log:     cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
-		metrics: new(metrics.Registry),
-		done:    make(chan struct{}),
+		logQueue: writebehind.NewLog(cmp.Or(c.Logger, slog.New(slog.DiscardHandler)).Handler()),
+		metrics:  new(metrics.Registry),
+		done:     make(chan struct{}),
 	}
+	s.log = s.logQueue.Logger
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.audit.Close())
+		}
+		s.logQueue.Drain()
+	}()
 	s.life, s.end = context.WithCancel(context.Background())
 	if s.cfg, err = c.parse(s.log); err != nil {
 		return nil, err
@@ -96,11 +105,6 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if err := s.openAudit(openDir); err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, s.audit.Close())
-		}
-	}()
 	if err := s.secureQuorum(); err != nil {
 		return nil, err
 	}

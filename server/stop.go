@@ -87,4 +87,5 @@ func (s *Server) shutDown() {
 	if s.role != nil {
 		s.log.Info("stopped")
 	}
+	s.logQueue.Drain()
 }

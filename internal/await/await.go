@@ -25,3 +25,18 @@ func Until(t testing.TB, what string, check func() error) {
 		time.Sleep(pause)
 	}
 }
+
+// Return fails the test unless call returns within [Patience].
+func Return(t testing.TB, what string, call func()) {
+	t.Helper()
+	returned := make(chan struct{})
+	go func() {
+		defer close(returned)
+		call()
+	}()
+	select {
+	case <-returned:
+	case <-time.After(Patience):
+		t.Fatalf("gave up waiting for %s to return after %s", what, Patience)
+	}
+}

@@ -201,7 +201,8 @@ func (c *Conn) settle(xid int32) (proto.Op, error) {
 		return 0, nil
 	}
 	op := c.pending[i].op
-	if i > 0 && op != proto.OpAuth && op != proto.OpSASL { // Apache answers these at once.
+	// Apache answers logins at once, and Paddock pings while its audit log stalls.
+	if i > 0 && op != proto.OpAuth && op != proto.OpSASL && op != proto.OpPing {
 		return 0, fmt.Errorf("the reply to xid %d overtook that to xid %d", xid, c.pending[0].xid)
 	}
 	c.pending = slices.Delete(c.pending, i, i+1)

@@ -128,7 +128,7 @@ func (l *Link) Run(connect func(context.Context) (net.Conn, error), read func(*b
 	var writer sync.WaitGroup
 	err = net.ErrClosed
 	if !wasClosed {
-		writer.Go(l.writeAll)
+		writer.Go(func() { l.writeAll(conn) })
 		err = read(bufio.NewReaderSize(conn, bufferSize))
 	}
 	if errors.Is(err, io.EOF) {
@@ -148,16 +148,21 @@ func (l *Link) end(err error) error {
 	return cmp.Or(l.failure, err)
 }
 
-func (l *Link) writeAll() {
+func (l *Link) writeAll(conn net.Conn) {
+	l.writeUntilClosed(conn)
+	// Under TLS this is a write, which can wait. So it needs to be outside the lock.
+	if conn, ok := conn.(interface{ CloseWrite() error }); ok {
+		_ = conn.CloseWrite() // The deadline ends the link in any case.
+	}
+}
+
+func (l *Link) writeUntilClosed(conn net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var spare []byte
 	for {
 		for len(l.tail) == 0 && len(l.parts) == 0 {
 			if l.closed {
-				if conn, ok := l.conn.(interface{ CloseWrite() error }); ok {
-					_ = conn.CloseWrite() // The deadline ends the link in any case.
-				}
 				return
 			}
 			l.changed.Wait()
@@ -169,7 +174,7 @@ func (l *Link) writeAll() {
 		l.parts, l.tail, l.writing, l.queued = nil, spare, l.queued, 0
 		l.sent, l.unsent = l.sent+int64(l.unsent), 0
 		l.mu.Unlock()
-		err := write(l.conn, parts, tail)
+		err := write(conn, parts, tail)
 		l.mu.Lock()
 		if err != nil {
 			l.fail(err, linger) // The reader may still have packets to take.

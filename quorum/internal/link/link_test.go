@@ -212,3 +212,28 @@ func TestClosedLinkDeliversItsLastPacketsAndReadsOn(t *testing.T) {
 		t.Errorf("the link read %q, and ended with %v", got, err)
 	}
 }
+
+// alerting is a connection whose CloseWrite waits for the other end, as that of TLS does.
+type alerting struct {
+	net.Conn
+	entered, release chan struct{}
+}
+
+func (c alerting) CloseWrite() error {
+	close(c.entered)
+	<-c.release
+	return nil
+}
+
+func TestSendDoesNotWaitForTheClosingAlert(t *testing.T) {
+	ours, theirs := net.Pipe()
+	conn, l := alerting{ours, make(chan struct{}), make(chan struct{})}, link.New(100)
+	wait := run(l, conn)
+	l.Send([]byte("a"))
+	expectRead(t, theirs, "a")
+	l.Close()
+	<-conn.entered
+	await.Return(t, "Send", func() { l.Send([]byte("b")) })
+	close(conn.release)
+	_, _ = wait() // It ends at its deadline.
+}

@@ -54,7 +54,7 @@ type Mesh struct {
 func Listen(cfg ensemble.Config, self ensemble.Member, h Handler, log *slog.Logger) (_ *Mesh, err error) {
 	m := &Mesh{cfg: cfg, self: self, handler: h, log: log, links: map[int64]*link{}}
 	m.lobby = lobby.New("election", transport.MaxHandshakes, log)
-	if m.listeners, err = m.listen(); err != nil {
+	if m.listeners, err = m.listen(m.bindAddrs()); err != nil {
 		return nil, err
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
@@ -62,10 +62,10 @@ func Listen(cfg ensemble.Config, self ensemble.Member, h Handler, log *slog.Logg
 	return m, nil
 }
 
-func (m *Mesh) listen() (transport.Listeners, error) {
+func (m *Mesh) listen(addrs []string) (transport.Listeners, error) {
 	var lc net.ListenConfig
 	lc.SetMultipathTCP(false) // It lacks a socket option that detectSilence needs.
-	return transport.Listen(&m.cfg, "the election port", lc, m.bindAddrs(), m.log)
+	return transport.Listen(&m.cfg, "the election port", lc, addrs, m.log)
 }
 
 func (m *Mesh) bindAddrs() []string { return transport.BindAddrs(&m.cfg, m.self.ElectionAddrs()) }
@@ -98,10 +98,30 @@ func (m *Mesh) Start() {
 
 // SetMembers changes whom a started mesh seeks, and where it listens. Connections that are up stay.
 func (m *Mesh) SetMembers(self ensemble.Member, active, next ensemble.Members) error {
+	addrs, moved := m.relist(self, active, next)
+	if !moved {
+		return nil
+	}
+	listeners, err := m.listen(addrs) // It may look a name up, and Send must not wait for that.
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.listeners = listeners; m.ctx.Err() != nil {
+		listeners.Close()
+	} else {
+		m.startAccepting()
+	}
+	return nil
+}
+
+// relist returns where to listen. If that has moved, it closes the old listeners.
+func (m *Mesh) relist(self ensemble.Member, active, next ensemble.Members) (addrs []string, moved bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.ctx.Err() != nil {
-		return nil
+		return nil, false
 	}
 	for _, l := range m.links {
 		l.relisted.Send()
@@ -111,16 +131,11 @@ func (m *Mesh) SetMembers(self ensemble.Member, active, next ensemble.Members) e
 	}
 	before := m.bindAddrs()
 	m.self = self
-	if slices.Equal(m.bindAddrs(), before) {
-		return nil
+	addrs = m.bindAddrs()
+	if moved = !slices.Equal(addrs, before); moved {
+		m.listeners.Close()
 	}
-	m.listeners.Close()
-	listeners, err := m.listen()
-	if err == nil {
-		m.listeners = listeners
-		m.startAccepting()
-	}
-	return err
+	return addrs, moved
 }
 
 func (m *Mesh) member(id int64) (_ ensemble.Member, listed bool) {

@@ -275,3 +275,14 @@ func TestListenOnAllIPsIgnoresTheHost(t *testing.T) {
 		t.Errorf("got %q and %q", own, all)
 	}
 }
+
+func TestSendDoesNotWaitForALookUp(t *testing.T) {
+	self := voter(t, 1)
+	n := start(t, self)
+	self.Host = "moved.test"
+	await.DuringLookUp(t, func() {
+		if n.SetMembers(self, ensemble.Members{self}, nil) == nil {
+			t.Error("it listens on a name that has no address")
+		}
+	}, func() { n.Send(2, []byte("vote")) })
+}

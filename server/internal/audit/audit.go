@@ -1,35 +1,42 @@
 // Package audit records who changed what, with Apache's fields and words.
 //
 // Invariants: an event is one line, whatever a user or a znode is called. No
-// znode's data and no password hash is recorded.
+// znode's data and no password hash is recorded. Recording an event never waits
+// for the output, so it is safe under any lock.
 package audit
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/server/internal/writebehind"
+)
+
+const (
+	// fullBytes is the backlog at which clients' writes must wait.
+	fullBytes = 4 << 20
+	// eventBytes is about what a queued event takes, besides its text.
+	eventBytes = 200
 )
 
 // Log is safe for concurrent use. Only Started and Close may be called on a nil one.
 type Log struct {
-	log     *slog.Logger
+	log     *writebehind.Log
 	file    vfs.File // Nil sends events to log.
+	queue   *writebehind.Queue[event]
 	self    string
 	started bool
 	closed  atomic.Bool
-	failing atomic.Bool
-	torn    atomic.Bool // A failed write has left part of a line.
 }
 
 // Open returns nil if auditing is off. Self is the name under which the server acts.
-func Open(cfg config.Audit, disk vfs.Disk, self string, log *slog.Logger) (*Log, error) {
+func Open(cfg config.Audit, disk vfs.Disk, self string, log *writebehind.Log) (*Log, error) {
 	if !cfg.Enabled {
 		return nil, nil
 	}
@@ -41,8 +48,20 @@ func Open(cfg config.Audit, disk vfs.Disk, self string, log *slog.Logger) (*Log,
 			return nil, fmt.Errorf("%w; set audit.file to a path that can be written", err)
 		}
 	}
+	l.queue = writebehind.NewQueue((&output{log: log, file: l.file}).write)
 	return l, nil
 }
+
+// Full returns nil if there is room for more writes, and otherwise a channel that closes when there may be.
+func (l *Log) Full() <-chan struct{} {
+	if backlog := l.queue.Backlog(); backlog.Bytes > fullBytes {
+		return backlog.Shrunk
+	}
+	return nil
+}
+
+// Delay returns how long the oldest event has waited to be written.
+func (l *Log) Delay() time.Duration { return l.queue.Backlog().Age }
 
 // Started records that the server has started.
 func (l *Log) Started() {
@@ -62,13 +81,22 @@ func (l *Log) Close() error {
 	} else {
 		l.record(event{user: l.self, operation: "serverStart", result: "failure"})
 	}
-	if l.file == nil {
-		return nil
+	var err error
+	if !l.queue.Drain() {
+		err = fmt.Errorf("the audit log has stalled, and lacks the events of the last %s: check audit.file, or what reads the server's log",
+			l.Delay().Round(time.Second))
 	}
-	return l.file.Close()
+	if l.file == nil {
+		return err
+	}
+	return errors.Join(err, l.file.Close())
 }
 
-type event struct{ session, user, ip, operation, znode, znodeType, acl, result string }
+type event struct {
+	at time.Time
+
+	session, user, ip, operation, znode, znodeType, acl, result string
+}
 
 func (e event) fields() (fields []slog.Attr) {
 	for _, field := range [][2]string{
@@ -82,42 +110,7 @@ func (e event) fields() (fields []slog.Attr) {
 	return fields
 }
 
-func (l *Log) record(e event) {
-	fields := e.fields()
-	if l.file != nil {
-		err := l.appendLine(formatLine(time.Now(), fields))
-		wasFailing := l.failing.Swap(err != nil)
-		if err == nil {
-			return
-		}
-		if !wasFailing {
-			l.log.Error("cannot write to audit.file, so its events come here; make room for it", "error", err)
-		}
-	}
-	// Going straight to the handler keeps a quiet log level from dropping the event.
-	record := slog.NewRecord(time.Now(), slog.LevelInfo, "audit", 0)
-	record.AddAttrs(fields...)
-	_ = l.log.Handler().Handle(context.Background(), record) // There is nowhere left to report it.
-}
-
-// appendLine first ends any line that a failed write has left open.
-func (l *Log) appendLine(line []byte) error {
-	wasTorn := l.torn.Swap(false)
-	if wasTorn {
-		line = append([]byte{'\n'}, line...)
-	}
-	n, err := l.file.Write(line)
-	if err != nil && (n > 0 || wasTorn) {
-		l.torn.Store(true)
-	}
-	return err
-}
-
-func formatLine(at time.Time, fields []slog.Attr) []byte {
-	line := at.UTC().AppendFormat(nil, "2006-01-02T15:04:05.000Z")
-	for _, field := range fields {
-		quoted := strconv.Quote(field.Value.String())
-		line = fmt.Appendf(line, "\t%s=%s", field.Key, quoted[1:len(quoted)-1])
-	}
-	return append(line, '\n')
+func (l *Log) record(e event) (written <-chan struct{}) {
+	e.at = time.Now()
+	return l.queue.Add(e, eventBytes+len(e.user)+len(e.znode)+len(e.acl))
 }

@@ -1,7 +1,11 @@
 package audit
 
 import (
+	"cmp"
+	"context"
+	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/proto"
@@ -11,7 +15,8 @@ import (
 )
 
 // Write records a client's write, and x, its outcome. A nil x means that it was refused unjudged.
-func (l *Log) Write(session int64, who *auth.Principal, req *proto.Request, x *txn.Txn) {
+// The channel closes once the events are written, and is nil if there are none.
+func (l *Log) Write(session int64, who *auth.Principal, req *proto.Request, x *txn.Txn) (written <-chan struct{}) {
 	from := event{session: zxid.Hex(session), result: "success"}
 	var users []string
 	for _, id := range who.Identities() {
@@ -26,21 +31,30 @@ func (l *Log) Write(session int64, who *auth.Principal, req *proto.Request, x *t
 	switch {
 	case x == nil || x.Failed():
 		from.result = "failure"
-		l.change(from, req, req.Path)
+		return l.change(from, req, req.Path)
 	case req.Op == proto.OpMulti:
 		for i := range x.Parts {
-			l.change(from, &req.Parts[i], x.Parts[i].Path)
+			written = cmp.Or(l.change(from, &req.Parts[i], x.Parts[i].Path), written)
 		}
-	default:
-		l.change(from, req, x.Path)
+		return written
 	}
+	return l.change(from, req, x.Path)
 }
 
-// EphemeralGone records that a znode went with its session.
-func (l *Log) EphemeralGone(session int64, path string) {
-	l.record(event{
-		session: zxid.Hex(session), user: l.self, operation: "ephemeralZNodeDeletionOnSessionCloseOrExpire", znode: path, result: "success",
-	})
+// Sessions end whether there is room or not. Past both of these, their events go to the server's log.
+const (
+	overflowBytes = 16 * fullBytes
+	overflowDelay = time.Second
+)
+
+// EphemeralGone records that a znode went with its session. It returns as [Log.Write] does.
+func (l *Log) EphemeralGone(session int64, path string) (written <-chan struct{}) {
+	e := event{session: zxid.Hex(session), user: l.self, operation: "ephemeralZNodeDeletionOnSessionCloseOrExpire", znode: path, result: "success"}
+	if backlog := l.queue.Backlog(); backlog.Bytes > overflowBytes && backlog.Age > overflowDelay {
+		l.log.LogAttrs(context.Background(), slog.LevelError, "the audit log has stalled, so this event comes here", e.fields()...)
+		return nil
+	}
+	return l.record(e)
 }
 
 var (
@@ -56,17 +70,17 @@ var (
 	}
 )
 
-func (l *Log) change(e event, req *proto.Request, path string) {
+func (l *Log) change(e event, req *proto.Request, path string) (written <-chan struct{}) {
 	e.operation, e.znode = operations[req.Op], path
 	switch {
 	case e.operation == "":
-		return
+		return nil
 	case req.Op.IsCreate():
 		e.znodeType = modes[req.Mode]
 	case req.Op == proto.OpSetACL:
 		e.acl = describe(req.ACL)
 	}
-	l.record(e)
+	return l.record(e)
 }
 
 // describe writes entries as zkCli takes them, with "x" for each password hash.

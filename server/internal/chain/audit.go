@@ -1,22 +1,80 @@
 package chain
 
 import (
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
 	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/txn"
 )
 
+// The audit log is written outside the locks. While it stalls, the replies to writes
+// wait for their events, and once its queue is full, new writes wait too. All else goes on.
+
 // audit records a transaction just applied: its author's write if that came
 // through this server, and the ephemerals that it ends on every server.
 func (c *Chain) audit(x *txn.Txn, author *Client) {
-	if author != nil {
-		c.state.Audit.Write(author.Session, author.who, &author.waiting.front().Request, x)
+	var written <-chan struct{}
+	if x.Type == proto.OpCloseSession {
+		for _, event := range c.commit.outcome.Events {
+			if event.Type == proto.NodeDeleted {
+				written = c.state.Audit.EphemeralGone(x.Session, event.Path)
+			}
+		}
+	} else if author != nil {
+		written = c.state.Audit.Write(author.Session, author.who, &author.waiting.front().Request, x)
 	}
-	if x.Type != proto.OpCloseSession {
-		return
+	if author != nil && !author.detached {
+		author.out.Withhold(written)
 	}
-	for _, event := range c.commit.outcome.Events {
-		if event.Type == proto.NodeDeleted {
-			c.state.Audit.EphemeralGone(x.Session, event.Path)
+}
+
+// awaitAuditRoom holds back a burst that has writes. It reports false if the connection closes first.
+func (c *Client) awaitAuditRoom(calls []call) bool {
+	if !slices.ContainsFunc(calls, func(next call) bool { return next.Op.IsWrite() && next.Op != proto.OpCloseSession }) {
+		return true
+	}
+	log := c.chain.state.Audit
+	for shrunk := log.Full(); shrunk != nil; shrunk = log.Full() {
+		select {
+		case <-shrunk:
+		case <-c.out.Closed():
+			return false
 		}
 	}
+	return true
+}
+
+// isAuditStalled reports whether the audit log is late enough to endanger the session.
+func (c *Client) isAuditStalled() bool {
+	log := c.chain.state.Audit
+	return log != nil && log.Delay() > c.Timeout/8
+}
+
+// renewal keeps a session open while a stalled audit log keeps the server from reading its pings.
+type renewal struct {
+	timer        *time.Timer
+	isSubmitting atomic.Bool
+}
+
+// renewWhileAuditStalls lasts until the call of stop.
+func (c *Client) renewWhileAuditStalls() (stop func()) {
+	r, interval := &c.renewal, c.Timeout/4
+	if r.timer == nil {
+		r.timer = time.AfterFunc(math.MaxInt64, func() {
+			if !r.isSubmitting.Load() {
+				return
+			}
+			// Without a stall, it is the client that has stopped reading.
+			if c.isAuditStalled() && !c.chain.locals.Touch(c.Session, c.Timeout) {
+				c.chain.route.touch(c)
+			}
+			r.timer.Reset(interval)
+		})
+	}
+	r.isSubmitting.Store(true)
+	r.timer.Reset(interval)
+	return func() { r.isSubmitting.Store(false) }
 }

@@ -38,6 +38,7 @@ type Client struct {
 	login     sasl.Challenge
 	loginOver bool
 	unvetted  bool // It may lack an identity that is required.
+	renewal   renewal
 
 	// Submit holds the state's read lock to touch these; all others the write lock.
 	waiting       fifo[call] // Its front is always a write or a sync.
@@ -97,6 +98,12 @@ func (c *Client) Submit(frames [][]byte, peerGone func() bool) bool {
 	}
 	calls := c.decode(frames)
 	defer clear(calls)
+	if c.chain.state.Audit != nil {
+		defer c.renewWhileAuditStalls()()
+		if !c.awaitAuditRoom(calls) {
+			return false
+		}
+	}
 	if !c.chain.throttle.Gated() {
 		return c.runAll(calls)
 	}
@@ -159,8 +166,10 @@ func (c *Client) runAll(calls []call) bool {
 		calls = calls[ran:]
 		// A call that has not run may hold a place in the throttle, which must
 		// not wait on this client's reading.
-		if why.replied || ran > 0 && c.out.Backlogged() {
+		if why.replied && !why.withheld || ran > 0 && c.out.Backlogged() {
 			c.out.Flush()
+		} else if why.replied {
+			c.out.Wake()
 		}
 		if why.full {
 			select {
@@ -181,9 +190,10 @@ func (c *Client) runAll(calls []call) bool {
 
 // pause says why run returned.
 type pause struct {
-	replied bool // Some call was answered at once.
-	full    bool // A commit must make room.
-	over    bool
+	replied  bool // Some call was answered at once.
+	withheld bool // Replies may wait for the audit log, and the next ping must still be read.
+	full     bool // A commit must make room.
+	over     bool
 }
 
 // run starts as many calls as there is room for, under one hold of the locks.
@@ -241,6 +251,7 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 	if why.replied = answered > 0; why.replied {
 		c.activity.note(&calls[answered-1], answered, chain.tree.Zxid(), now)
 		chain.meter.addReads(answered, held, time.Since(calls[0].received))
+		why.withheld = chain.state.Audit != nil && (c.waiting.len() > 0 || c.out.IsWithholding())
 	}
 	why.over = c.ending
 	return ran, why

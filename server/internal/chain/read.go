@@ -41,11 +41,14 @@ func (c *Client) answer(read *call) {
 	} else if read.Op == proto.OpSASL { // Java's client reads a token whatever the code.
 		body = jute.AppendBuffer(body, nil)
 	} else if log := c.chain.state.Audit; log != nil {
-		log.Write(c.Session, c.who, &read.Request, nil)
+		c.out.Withhold(log.Write(c.Session, c.who, &read.Request, nil))
 	}
-	if shared != nil {
+	switch {
+	case shared != nil:
 		c.out.Share(h, shared)
-	} else {
+	case read.Op == proto.OpPing && c.isAuditStalled(): // Left unanswered, its client would hang up.
+		c.out.SendAhead(h)
+	default:
 		c.send(h, body)
 	}
 	if read.last {

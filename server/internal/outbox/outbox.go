@@ -24,6 +24,7 @@ const (
 type Outbox struct {
 	conn   net.Conn
 	due    wake.Signal
+	news   wake.Signal // Tells a withheld flush of a ping or a hang-up.
 	closed chan struct{}
 	close  sync.Once
 
@@ -35,6 +36,8 @@ type Outbox struct {
 	frames     int64
 	traffic    Traffic
 	hangingUp  bool
+	release    <-chan struct{} // Nil unless frames are withheld.
+	pings      []byte          // Replies that pass those.
 
 	writeMu sync.Mutex
 	spare   []byte
@@ -42,7 +45,7 @@ type Outbox struct {
 
 // New returns an outbox that writes to conn, and owns closing it.
 func New(conn net.Conn) *Outbox {
-	return &Outbox{conn: conn, due: wake.NewSignal(), closed: make(chan struct{})}
+	return &Outbox{conn: conn, due: wake.NewSignal(), news: wake.NewSignal(), closed: make(chan struct{})}
 }
 
 // Send queues a frame with a copy of body.
@@ -79,16 +82,20 @@ func (o *Outbox) appendHeader(h proto.ReplyHeader, body []byte) (frameSize int) 
 	o.tail = h.AppendFrame(o.tail, len(body))
 	frameSize = len(o.tail) - before + len(body)
 	o.queued += frameSize
+	o.count(h, frameSize)
+	return frameSize
+}
+
+func (o *Outbox) count(h proto.ReplyHeader, frameSize int) {
 	o.frames++
 	o.traffic.count(h.Xid == proto.XidEvent, frameSize)
-	return frameSize
 }
 
 // Backlogged reports whether it is time to write before queueing more.
 func (o *Outbox) Backlogged() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.queued > backlogBytes
+	return o.queued+len(o.pings) > backlogBytes
 }
 
 // Frames returns how many frames have been queued, ever.
@@ -104,11 +111,15 @@ func (o *Outbox) Flush() {
 	o.writeMu.Lock()
 	defer o.writeMu.Unlock()
 	o.mu.Lock()
-	sealed, tail, queued := o.sealed, o.tail, o.queued
+	sealed, tail, queued, release := o.sealed, o.tail, o.queued, o.release
 	if queued > 0 {
 		o.sealed, o.tail, o.queued, o.eventBytes = nil, o.spare[:0], 0, 0
 	}
 	o.mu.Unlock()
+	if release != nil && !o.awaitRelease(release) {
+		o.Close()
+		return
+	}
 	if queued == 0 {
 		return
 	}
@@ -136,6 +147,7 @@ func (o *Outbox) HangUp() {
 	o.mu.Unlock()
 	// This fails only if the connection is closed already.
 	_ = o.conn.SetWriteDeadline(time.Now().Add(farewellTime))
+	o.news.Send()
 	o.Wake()
 }
 

@@ -142,3 +142,34 @@ func TestAFailedWriteClosesTheOutbox(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyPingsPassWithheldFrames(t *testing.T) {
+	withOutbox(t, func(t *testing.T, o *Outbox, client net.Conn) {
+		expect := func(h proto.ReplyHeader) {
+			t.Helper()
+			got := make([]byte, frameOverhead)
+			if _, err := io.ReadFull(client, got); err != nil || !bytes.Equal(got, h.AppendFrame(nil, 0)) {
+				t.Fatalf("got %x (%v), want xid %d", got, err, h.Xid)
+			}
+		}
+		release, reply, ping := make(chan struct{}), proto.ReplyHeader{Xid: 1}, proto.ReplyHeader{Xid: proto.XidPing}
+		o.Withhold(release)
+		o.Send(reply, nil)
+		o.Wake()
+		synctest.Wait()
+		o.SendAhead(ping)
+		expect(ping)
+		close(release)
+		expect(reply)
+		if o.IsWithholding() {
+			t.Error("it still withholds")
+		}
+
+		o.Withhold(make(chan struct{}))
+		o.Send(reply, nil)
+		o.HangUp()
+		if rest, err := io.ReadAll(client); len(rest) > 0 || err != nil {
+			t.Errorf("a hang-up let out %x (%v)", rest, err)
+		}
+	})
+}

@@ -1,0 +1,229 @@
+package server_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/vfs"
+)
+
+// stall blocks a writer on cue.
+type stall struct {
+	gate    sync.RWMutex
+	entered atomic.Int64
+}
+
+func (s *stall) begin(t *testing.T) (end func()) {
+	s.gate.Lock()
+	s.entered.Store(0)
+	end = sync.OnceFunc(s.gate.Unlock)
+	t.Cleanup(end)
+	return end
+}
+
+func (s *stall) write(w io.Writer, b []byte) (int, error) {
+	s.entered.Add(1)
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	return w.Write(b)
+}
+
+type stallingWriter struct {
+	io.Writer
+	stall *stall
+}
+
+func (w stallingWriter) Write(b []byte) (int, error) { return w.stall.write(w.Writer, b) }
+
+type stallingDir struct {
+	vfs.Dir
+	stall *stall
+}
+
+func (d stallingDir) OpenFile(name string, flag int) (vfs.File, error) {
+	f, err := d.Dir.OpenFile(name, flag)
+	if name == "audit.log" {
+		f = stallingFile{f, d.stall}
+	}
+	return f, err
+}
+
+type stallingFile struct {
+	vfs.File
+	stall *stall
+}
+
+func (f stallingFile) Write(b []byte) (int, error) { return f.stall.write(f.File, b) }
+
+// auditToStallingFile returns a function that reads the file.
+func (m *machine) auditToStallingFile(s *stall) (read func() string) {
+	file := filepath.Join(m.t.TempDir(), "audit.log")
+	m.config.Settings["audit.enable"], m.config.Settings["audit.file"] = "true", file
+	m.openDir = func(path string) vfs.Dir { return stallingDir{vfs.OS(path), s} }
+	return func() string {
+		text, err := os.ReadFile(file)
+		m.versionDir().check(err)
+		return string(text)
+	}
+}
+
+func (m *machine) logToStallingWriter(s *stall) (read func() string) {
+	m.config.Logger = slog.New(slog.NewTextHandler(stallingWriter{&m.log, s}, nil))
+	return m.log.String
+}
+
+func (m *machine) auditToStallingLog(s *stall) (read func() string) {
+	m.config.Settings["audit.enable"] = "true"
+	return m.logToStallingWriter(s)
+}
+
+const shortTimeoutMs = 1500
+
+// outlastASession returns once a silent session that opens now has expired. It calls meanwhile until then.
+func (m *machine) outlastASession(meanwhile func()) {
+	m.t.Helper()
+	silent := m.dialWith(proto.Hello{TimeoutMs: shortTimeoutMs})
+	expired := make(chan error, 1)
+	go func() {
+		_, err := silent.Receive()
+		expired <- err
+	}()
+	await.Until(m.t, "the end of a silent session", func() error {
+		if meanwhile(); len(expired) == 0 {
+			return errors.New("it is still open")
+		}
+		return nil
+	})
+	m.expectExpired(silent.Resume())
+}
+
+func TestOnlyWritesWaitForAStalledAuditLog(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		voters int
+		audit  func(*machine, *stall) func() string
+	}{
+		"file":               {0, (*machine).auditToStallingFile},
+		"server's log":       {0, (*machine).auditToStallingLog},
+		"file on a follower": {3, (*machine).auditToStallingFile},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var s stall
+			limits := settings{"tickTime": "100", "maxSessionTimeout": "3600000", "globalOutstandingLimit": "20"}
+			m := newMachine(t, limits)
+			if c.voters > 0 {
+				all := newEnsemble(t, c.voters, 0, limits)
+				all[1:].start()
+				m = all[0].machine
+			}
+			read := c.audit(m, &s)
+			m.versionDir().check(m.start().AwaitServing(t.Context()))
+			checkOnlyWritesWait(m, &s, read)
+		})
+	}
+}
+
+func checkOnlyWritesWait(m *machine, s *stall, read func() string) {
+	t, ping := m.t, proto.Request{Op: proto.OpPing}
+	brief := proto.Hello{TimeoutMs: shortTimeoutMs}
+	reader := m.dial()
+	reader.do(create("/a", ""))
+	end := s.begin(t)
+
+	// This one's write is committed, and its reply waits.
+	writer := m.dialWith(brief)
+	writer.send(create("/unanswered", ""))
+	var pingsAnswered, writesAnswered atomic.Int64
+	go func() {
+		for reply, err := writer.Receive(); err == nil; reply, err = writer.Receive() {
+			if reply.Op == proto.OpPing {
+				pingsAnswered.Add(1)
+			} else {
+				writesAnswered.Add(1)
+			}
+		}
+	}()
+	// This one fills the queue, so that the server stops reading from it.
+	const floods = 200
+	flooder, flood := m.dialWith(brief), make([]proto.Request, floods)
+	for i := range flood {
+		flood[i] = create(fmt.Sprint("/", strings.Repeat("x", 100<<10), i), "")
+	}
+	await.Until(t, "the first write", func() error {
+		if reply, err := reader.Do(getData("/unanswered")); err != nil || reply.Code != proto.OK {
+			return fmt.Errorf("got %v (%w)", reply.Code, err)
+		}
+		return nil
+	})
+	flooder.stream(flood)
+
+	for range 2 { // The server still reads from the flooder as the first begins.
+		m.outlastASession(func() {
+			writer.send(ping)
+			reader.do(ping)
+			reader.do(getData("/a"))
+			wantMatch(t, m.word("srvr"), "Node count")
+		})
+	}
+	if pingsAnswered.Load() == 0 || writesAnswered.Load() > 0 {
+		t.Errorf("%d pings and %d writes were answered during the stall", pingsAnswered.Load(), writesAnswered.Load())
+	}
+	if made := reader.do(getData("/")).Stat.NumChildren; made >= floods {
+		t.Errorf("%d writes were made, though none could be audited", made)
+	}
+
+	end()
+	for range floods {
+		flooder.next(proto.OK)
+	}
+	if got := strings.Count(read(), "operation=create"); got != floods+2 {
+		t.Errorf("%d creates were audited, want %d", got, floods+2)
+	}
+	await.Until(t, "the reply that waited", func() error {
+		if writesAnswered.Load() != 1 {
+			return errors.New("it has not come")
+		}
+		return nil
+	})
+}
+
+func TestNothingWaitsForAStalledLog(t *testing.T) {
+	t.Parallel()
+	var s stall
+	all := newEnsemble(t, 3, 0, nil)
+	for _, p := range all {
+		p.logToStallingWriter(&s)
+	}
+	leader, followers := all.start().roles()
+	end := s.begin(t)
+
+	// These log under the tree's lock, and an election and a sync log under the quorum's.
+	leader.dial().expect(proto.AuthFailed, addAuthOf("unknown", ""))
+	await.Until(t, "a line that blocks", func() error {
+		if s.entered.Load() == 0 {
+			return errors.New("none has been written")
+		}
+		return nil
+	})
+	leader.fill("before", 2)
+	wantMatch(t, leader.word("srvr"), "Mode: leader")
+	stopped := make(chan error)
+	go func() { stopped <- leader.Close() }()
+	followers.roles()
+	followers.serve(followers[0].fill("after", 2))
+
+	end()
+	leader.versionDir().check(<-stopped)
+	leader.awaitLog("unknown auth scheme")
+}
