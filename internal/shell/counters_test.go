@@ -71,3 +71,9 @@ func TestImportRefusesACounterThatItCannotReach(t *testing.T) {
 	r.expect("export /q", 0, `"sequence": 2000000000`)
 	r.expect("create -s /q/far/", 0, "/q/far/2000000000")
 }
+
+func TestImportLoosensNoACLForACounterThatGaveNoName(t *testing.T) {
+	r := newRig(t)
+	r.importZnodes("-", `{"path":"/","sequence":1,"acl":["world:anyone:cr"]},{"path":"/plain"}`, 0, "imported: 2")
+	r.expect("stat /q", 0, "aclVersion = 0")
+}

@@ -22,7 +22,7 @@ func (s *Shell) planImport(ctx context.Context, znodes []subtree.Target, options
 			znodes[i].Want = 0
 		}
 	} else {
-		znodes = withCountersFromNames(znodes)
+		znodes = subtree.WithoutNeedlessCounters(withCountersFromNames(znodes))
 	}
 	checks, isParent := make([]proto.Request, len(znodes)), map[string]bool{}
 	for i, n := range znodes {

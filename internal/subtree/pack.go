@@ -61,7 +61,7 @@ type Packer struct {
 
 // Pack plans the writes for targets, which come parents first.
 func (p Packer) Pack(targets []Target) (_ Plan, err error) {
-	p.targets = withoutNeedlessCounters(targets)
+	p.targets = WithoutNeedlessCounters(targets)
 	if slices.ContainsFunc(p.targets, func(t Target) bool { return t.Have < t.Want }) {
 		if p.setsCounters, err = setsCounters(p.Do); err != nil {
 			return Plan{}, err

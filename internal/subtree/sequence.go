@@ -22,9 +22,9 @@ func SequenceNumber(name string) (int32, bool) {
 	return int32(number), err == nil
 }
 
-// withoutNeedlessCounters drops each counter that has counted only children which
+// WithoutNeedlessCounters drops each counter that has counted only children which
 // are among targets and have no number. It never gave a name, and their creates raise it.
-func withoutNeedlessCounters(targets []Target) []Target {
+func WithoutNeedlessCounters(targets []Target) []Target {
 	plain := map[string]int32{}
 	for _, t := range targets {
 		if _, isNumbered := SequenceNumber(t.Path); !isNumbered && t.Path != "/" {
