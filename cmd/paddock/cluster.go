@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/localcluster"
 )
 
@@ -34,7 +35,7 @@ disks. Their files stay for the next run. Settings in the environment are ignore
 			// They could name a real bucket, or a real dataLogDir.
 			c.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 				name, _, _ := strings.Cut(variable, "=")
-				return settingVariable.MatchString(name) || strings.HasPrefix(name, "ZOO")
+				return config.MayHoldSetting(name, "") || strings.HasPrefix(name, "ZOO")
 			})
 			c.Out = cmd.OutOrStdout()
 			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)

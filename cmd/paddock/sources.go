@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/shellenv"
 )
 
 // What every command uses when it is given no file.
@@ -29,13 +27,13 @@ type sources struct {
 	file        string
 	definitions []string
 	arguments   []string // Apache's port and dataDir, in place of a file.
-	scriptDir   string   // Of java.env and zookeeper-env.sh; the file's, if empty.
+	scriptDir   string   // Of java.env and the like; the file's, if empty.
 }
 
 func (s *sources) addFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&s.file, "config", "c", "", "read settings from this zoo.cfg `file`")
 	flags.StringArrayVarP(&s.definitions, "define", "D", nil, "override one setting, as in -DtickTime=2000 (`key=value`)")
-	flags.StringVar(&s.scriptDir, "env-dir", "", "read java.env and zookeeper-env.sh from this `dir`, not from that of zoo.cfg")
+	flags.StringVar(&s.scriptDir, "env-dir", "", "read java.env, zookeeper-env.sh and environment from this `dir`, not from that of zoo.cfg")
 }
 
 // takeFileOrPort is takeFile, for a command that also takes Apache's port and dataDir.
@@ -80,7 +78,7 @@ func (s *sources) collect() (all collected, err error) {
 	if scriptDir == "" && s.file != "" {
 		scriptDir = filepath.Dir(s.file)
 	}
-	env, envWarnings, envErr := readEnvironment(scriptDir, settingVariable)
+	env, envWarnings, envErr := readEnvironment(scriptDir, config.MayHoldSetting)
 	from := config.Sources{File: s.file, Arguments: s.arguments, Definitions: s.definitions, Env: env}
 	given, warnings, givenErr := from.Gather()
 	defaults := config.AdminAsInApache()
@@ -107,28 +105,6 @@ func defaultSettings() (defaults []config.Setting, bucketURL string, err error) 
 		"bucket.url":             bucketURL,
 		"4lw.commands.whitelist": "*",
 	}), bucketURL, err
-}
-
-var settingVariable = regexp.MustCompile(`^(PADDOCK_\w+|(SERVER_)?JVMFLAGS|KAFKA_OPTS|(JAVA_TOOL|JDK_JAVA|_JAVA)_OPTIONS|ZOO_DATADIR_AUTOCREATE\w*)$`)
-
-// readEnvironment returns the process's variables, and those that Apache's two
-// scripts in dir set, if dir is not empty. Those that match needed must be beyond doubt.
-func readEnvironment(dir string, needed *regexp.Regexp) (env config.Env, warnings []string, err error) {
-	env = config.NewEnv(os.Environ())
-	if dir == "" {
-		return env, nil, nil
-	}
-	env["ZOOCFGDIR"] = dir
-	for _, name := range []string{"zookeeper-env.sh", "java.env"} {
-		unread, err := shellenv.Source(filepath.Join(dir, name), env, needed.MatchString)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return env, nil, err
-		}
-		for _, place := range unread {
-			warnings = append(warnings, place+": the script that this reads is ignored; move its JVMFLAGS here, if it has any")
-		}
-	}
-	return env, warnings, nil
 }
 
 func exists(path string) bool {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -31,7 +30,9 @@ const scriptName = "zkServer.sh"
 // fails, such as one that restores or waits for its peers.
 const startPatience = 5 * time.Second
 
-var scriptVariable = regexp.MustCompile(`^(ZOOCFG|ZOOPIDFILE|ZOO_LOG_DIR|ZOO_LOG_FILE)$`)
+func isScriptVariable(name, _ string) bool {
+	return slices.Contains([]string{"ZOOCFG", "ZOOPIDFILE", "ZOO_LOG_DIR", "ZOO_LOG_FILE"}, name)
+}
 
 // script is one run of zkServer.sh.
 type script struct {
@@ -84,7 +85,13 @@ func (s *script) locate(args []string) error {
 	if err != nil {
 		return err
 	}
-	if s.home, err = filepath.Abs(filepath.Join(filepath.Dir(self), "..")); err != nil {
+	binDir, err := filepath.Abs(filepath.Dir(self))
+	if err != nil {
+		return err
+	}
+	s.home = filepath.Dir(binDir)
+	// Apache's script gives these to the scripts that it reads. The server inherits them.
+	if err := cmp.Or(os.Setenv("ZOOKEEPER_PREFIX", s.home), os.Setenv("ZOOBINDIR", binDir)); err != nil {
 		return err
 	}
 	usual := filepath.Join(s.home, "conf")
@@ -95,7 +102,7 @@ func (s *script) locate(args []string) error {
 	if err != nil {
 		return err
 	}
-	if s.env, _, err = readEnvironment(dir, scriptVariable); err != nil {
+	if s.env, _, err = readEnvironment(dir, isScriptVariable); err != nil {
 		return err
 	}
 	named := cmp.Or(strings.Join(args, ""), s.env["ZOOCFG"])

@@ -22,6 +22,25 @@ const fileOnlyWeakeners = `zookeeper.clientPort zookeeper.secureClientPort zooke
 
 var jvmOption = regexp.MustCompile(`^(["']?)-D(["']?)([^=]*)=?(.*)`)
 
+// HoldsJVMOptions reports whether a variable is one of those that hold Java's options.
+func HoldsJVMOptions(name string) bool { return matches(jvmVariables, name) }
+
+// MayHoldSetting reports whether, in this variable, a word that starts so could set a key.
+func MayHoldSetting(variable, start string) bool {
+	if !HoldsJVMOptions(variable) {
+		return matches("PADDOCK_* ZOO_DATADIR_AUTOCREATE*", variable)
+	}
+	option, isDefinition := strings.CutPrefix(start, "-D")
+	name, _, isWhole := strings.Cut(option, "=")
+	switch {
+	case !isDefinition:
+		return start == "" || start == "-"
+	case matches(serverOptions, name) || protectionsByLetters[lettersOf(name)] != nil:
+		return !isWhole || !isInert(strings.TrimPrefix(name, "zookeeper."))
+	}
+	return !isWhole && slices.ContainsFunc(strings.Fields(serverOptions), func(pattern string) bool { return strings.HasPrefix(pattern, name) })
+}
+
 // FromJVMFlags reads the server's -D options from the value of a variable such as
 // JVMFLAGS. Like zkServer.sh, it splits at white space and knows no quoting.
 func FromJVMFlags(source, value string) ([]Setting, error) {

@@ -1,151 +1,129 @@
-// Package shellenv reads the variables that a shell script sets, without running it.
+// Package shellenv reads the variables that shell scripts set, without running them.
+//
+// Invariant: a word of a value is either what a shell would have made, or is known
+// to be in doubt. It is in doubt if it hangs on a command, or on a condition that
+// only a shell could decide. The caller says which such words it can do without.
 package shellenv
 
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/paddock-zk/paddock/internal/textfile"
 )
 
-const maxBytes = 1 << 20
+const (
+	maxBytes = 1 << 20 // Of all text that is read or expanded.
+	maxDepth = 16      // Of scripts and functions inside each other.
+)
 
-var errTooLarge = errors.New("its text or a value is larger than 1 MiB; check that it only sets variables")
+var errTooLarge = errors.New("its text and values come to more than 1 MiB, or it reads itself; check that it only sets variables")
 
-// Source adds a script's assignments to env. It follows those that stand alone
-// and need no command. If the value of a variable that matters hangs on
-// anything else, that is an error. It returns the places that read another
-// script, which it does not follow.
-func Source(path string, env map[string]string, matters func(name string) bool) (unread []string, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text := &io.LimitedReader{R: transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), N: maxBytes + 1}
-	script, err := syntax.NewParser().Parse(text, path)
-	if text.N == 0 {
-		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
-	} else if err != nil {
-		return nil, fmt.Errorf("%w; correct the script", err)
-	}
-	r := reader{env: env, unknown: map[string]uint{}}
-	for _, statement := range script.Stmts {
-		r.read(statement)
-		if r.size > maxBytes {
-			return nil, fmt.Errorf("%s: %w", path, errTooLarge)
+// Source adds to env the assignments of those scripts that exist, and of the scripts
+// that they read. A word in doubt is left out, unless matters says that one which
+// starts so would count in that variable; that is an error. Source returns the places
+// that read a script which it could not.
+func Source(env map[string]string, matters func(name, start string) bool, paths ...string) (unread []string, err error) {
+	r := reader{env: env, functions: map[string]function{}, frame: frame{entered: yes}}
+	for _, path := range paths {
+		if err := r.readFile(path, yes); err != nil {
+			return nil, err
+		}
+		if r.err != nil {
+			return nil, fmt.Errorf("%s: %w", path, r.err)
 		}
 	}
-	for name, line := range r.unknown {
-		if matters(name) {
-			err = errors.Join(err, fmt.Errorf("%s:%d: only a shell could tell the value of %s; "+
-				"assign it on a line of its own, with no command or condition", path, line, name))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if _, place := r.doubtIn(env[name]); place == "" {
+			continue
 		}
+		var certain []string
+		var doubt error
+		for word := range strings.FieldsSeq(env[name]) {
+			if start, place := r.doubtIn(word); place == "" {
+				certain = append(certain, word)
+			} else if doubt == nil && matters(name, start) {
+				option, _, _ := strings.Cut(start, "=") // What follows may be a secret.
+				if !strings.HasPrefix(option, "-D") {
+					option = "a word"
+				}
+				doubt = fmt.Errorf("%s: only a shell could tell the value of %.100s in %s; write it with no command or condition", place, option, name)
+			}
+		}
+		env[name], err = strings.Join(certain, " "), errors.Join(err, doubt)
 	}
-	for _, line := range r.includes {
-		unread = append(unread, fmt.Sprintf("%s:%d", path, line))
-	}
-	return unread, err
+	return r.unread, err
 }
 
 type reader struct {
-	env      map[string]string
-	unknown  map[string]uint // The line that left each variable's value in doubt.
-	includes []uint          // The lines that read another script.
-	size     int             // Of all expansions so far.
+	env       map[string]string
+	functions map[string]function
+	doubts    []string // The place that each mark stands for.
+	unread    []string
+
+	frame
+	size int
+	err  error // It ends the reading.
 }
 
-func (r *reader) read(statement *syntax.Stmt) {
-	assignments := plainAssignments(statement)
-	for _, a := range assignments {
-		r.assign(a)
-	}
-	if assignments != nil {
-		return
-	}
-	syntax.Walk(statement, func(node syntax.Node) bool {
-		switch node := node.(type) {
-		case *syntax.Assign:
-			if node.Name != nil && !node.Naked {
-				r.unknown[node.Name.Value] = node.Pos().Line()
-			}
-		case *syntax.CallExpr:
-			r.noteCommand(node)
-		}
-		return true
-	})
+// frame is the script or function that is being followed.
+type frame struct {
+	file    string
+	depth   int
+	entered truth // Whether a shell would have come here.
+	goesOn  truth // Whether it would then not have returned yet.
 }
 
-func plainAssignments(statement *syntax.Stmt) []*syntax.Assign {
-	switch command := statement.Cmd.(type) {
-	case *syntax.DeclClause:
-		return command.Args
-	case *syntax.CallExpr:
-		if len(command.Args) == 0 {
-			return command.Assigns
-		}
+type function struct {
+	file string
+	body *syntax.Stmt
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// readFile passes over a script that is missing, as a shell does. It returns a failure to open one.
+func (r *reader) readFile(path string, reached truth) error {
+	text, err := textfile.Read(path)
+	if errors.Is(err, fs.ErrNotExist) || !r.spend(len(text)) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	script, err := syntax.NewParser().Parse(strings.NewReader(lineEnds.Replace(string(text))), path)
+	if err != nil {
+		r.err = fmt.Errorf("%w; correct the script", err)
+	} else {
+		r.enter(path, reached, script.Stmts...)
 	}
 	return nil
 }
 
-func (r *reader) noteCommand(call *syntax.CallExpr) {
-	if len(call.Args) == 0 {
+// enter follows the statements of a script or a function.
+func (r *reader) enter(file string, reached truth, statements ...*syntax.Stmt) {
+	if r.depth == maxDepth {
+		r.err = errTooLarge
 		return
 	}
-	switch line := call.Pos().Line(); call.Args[0].Lit() {
-	case ".", "source", "eval":
-		r.includes = append(r.includes, line)
-	case "unset":
-		for _, name := range call.Args[1:] {
-			r.unknown[name.Lit()] = line
-		}
-	}
+	outer := r.frame
+	r.frame = frame{file: file, depth: outer.depth + 1, entered: min(outer.entered, reached), goesOn: yes}
+	r.followAll(statements, yes)
+	r.frame = outer
 }
 
-func (r *reader) assign(a *syntax.Assign) {
-	if a.Name == nil || a.Naked || r.size > maxBytes {
-		return
+// spend counts work against the limit, and reports whether the reading goes on.
+func (r *reader) spend(bytes int) bool {
+	if r.size += bytes; r.size > maxBytes && r.err == nil {
+		r.err = errTooLarge
 	}
-	name, known := a.Name.Value, a.Array == nil && a.Index == nil
-	if multiplies(a) {
-		r.unknown[name] = a.Pos().Line()
-		return
-	}
-	lookUp := func(other string) string {
-		if _, doubted := r.unknown[other]; doubted {
-			known = false
-		}
-		r.size += len(r.env[other])
-		if r.size > maxBytes {
-			return ""
-		}
-		return r.env[other]
-	}
-	// With no way given to run a command, the library fails on one.
-	value, err := expand.Literal(&expand.Config{Env: expand.FuncEnviron(lookUp)}, a.Value)
-	if a.Append {
-		value = lookUp(name) + value
-	}
-	if err != nil || !known {
-		r.unknown[name] = a.Pos().Line()
-		return
-	}
-	r.env[name] = value
-	delete(r.unknown, name)
+	return r.err == nil
 }
 
-// multiplies reports whether a has a ${name//old/new}, whose size is the product of two that are bounded.
-func multiplies(a *syntax.Assign) (found bool) {
-	syntax.Walk(a, func(node syntax.Node) bool {
-		if p, ok := node.(*syntax.ParamExp); ok && p.Repl != nil && p.Repl.All {
-			found = true
-		}
-		return !found
-	})
-	return found
+func (r *reader) place(node syntax.Node) string {
+	return fmt.Sprintf("%s:%d", r.file, node.Pos().Line())
 }

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"bytes"
+	"maps"
+	"os"
+	"path/filepath"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/shellenv"
+	"github.com/paddock-zk/paddock/internal/textfile"
+)
+
+// readEnvironment returns the process's variables, and those that the scripts in dir
+// set, if dir is not empty. A word that matters must be beyond doubt.
+func readEnvironment(dir string, matters func(name, start string) bool) (env config.Env, warnings []string, err error) {
+	env = config.NewEnv(os.Environ())
+	if dir == "" {
+		return env, nil, nil
+	}
+	env["ZOOCFGDIR"] = dir
+	unread, err := readDebianEnvironment(filepath.Join(dir, "environment"), env, matters)
+	if err != nil {
+		return env, nil, err
+	}
+	more, err := shellenv.Source(env, matters, filepath.Join(dir, "zookeeper-env.sh"), filepath.Join(dir, "java.env"))
+	for _, place := range append(unread, more...) {
+		warnings = append(warnings, place+": cannot read the script that this names; give its whole path, or move its JVMFLAGS here")
+	}
+	return env, warnings, err
+}
+
+// readDebianEnvironment takes Java's options from the script of Debian's package. Paddock's
+// package has a file of that name too, but that is systemd's: only root reads it, and it is no script.
+func readDebianEnvironment(path string, env config.Env, matters func(name, start string) bool) (unread []string, err error) {
+	text, _ := textfile.Read(path)
+	if !bytes.Contains(text, []byte("JAVA_OPTS")) && !bytes.Contains(text, []byte("JVMFLAGS")) {
+		return nil, nil
+	}
+	set := maps.Clone(env)
+	unread, err = shellenv.Source(set, func(name, start string) bool { return config.HoldsJVMOptions(name) && matters(name, start) }, path)
+	maps.DeleteFunc(set, func(name, _ string) bool { return !config.HoldsJVMOptions(name) })
+	maps.Copy(env, set)
+	return unread, err
+}
