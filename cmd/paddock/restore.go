@@ -103,6 +103,11 @@ func (c *restoreCommand) cloneDestination(cmd *cobra.Command, from *archive.Arch
 	if cfg.Bucket.URL == "" {
 		return nil, fmt.Errorf("%s has no bucket.url; give the new cluster an empty prefix there, or use --into", c.clone)
 	}
+	_, hasChosen := cfg.merged["bucket.sse"]
+	if theirs := source.Bucket.Secrets; (theirs.UsesAge() || theirs.SSE != "") && cfg.Bucket.Secrets.AgeKeyFile == "" && !hasChosen {
+		return nil, fmt.Errorf("the source is encrypted, and %s would store its znodes in the clear; "+
+			"set bucket.age.keyFile or bucket.sse there, or bucket.sse=none to allow that", c.clone)
+	}
 	a, err := cfg.openArchive(cmd.Context())
 	if err != nil {
 		return nil, err

@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"testing"
 
+	"filippo.io/age"
+
 	"github.com/paddock-zk/paddock/internal/testport"
 )
 
@@ -23,6 +25,22 @@ func TestCloneRefusesItsSourcesPrefix(t *testing.T) {
 	m.write("staging.cfg", "dataDir=staging\nclientPort=0\nbucket.url=file://"+m.dir)
 	wantText(t, m.fails("restore", "--clone=staging.cfg", "--yes"), "not empty")
 	unchanged()
+}
+
+func TestCloneOfAnEncryptedSourceIsInTheClearOnlyOnRequest(t *testing.T) {
+	m := newMishap(t)
+	key, err := age.GenerateX25519Identity()
+	must(t, err)
+	m.write("bucket.key", key.String())
+	m.mkdir("staging-bucket")
+	clone := []string{"restore", "-Dbucket.age.keyFile=bucket.key", "--clone=staging.cfg", "--dry-run"}
+	staging := "dataDir=staging\nclientPort=0\nbucket.url=file://" + m.path("staging-bucket") + "\n"
+	m.write("staging.cfg", staging)
+	wantText(t, m.fails(clone...), "in the clear", "bucket.sse=none")
+	for _, choice := range []string{"bucket.sse=none", "bucket.age.keyFile=bucket.key"} {
+		m.write("staging.cfg", staging+choice)
+		m.succeeds(clone...)
+	}
 }
 
 func TestCloneRefusesItsSourcesMembers(t *testing.T) {

@@ -48,8 +48,6 @@ func adminKeys(a *Admin) []key {
 		{"admin.rateLimiterIntervalInMS", "300000", number(&a.RateInterval, time.Millisecond, decimal(0, maxInt))},
 		{"admin.console.enabled", "true", boolean(&a.Console)},
 		{"admin.console.hosts", "", a.setConsoleHosts},
-		{"IPAuthenticationProvider.usexforwardedfor", "false", only("false",
-			"Paddock lets no header stand in for a client's address; remove it, and behind a proxy use the digest scheme")},
 	}
 }
 

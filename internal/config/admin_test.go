@@ -65,14 +65,13 @@ func TestHTTPPortsAreNoWiderThanTheClientPorts(t *testing.T) {
 
 func TestAdminSettingsThatAreRefused(t *testing.T) {
 	for line, want := range map[string]string{
-		"admin.commandURL=commands":                      "like /commands",
-		"admin.commandURL=/a/{b}":                        "like /commands",
-		"admin.commandURL=/a/../b":                       "like /commands",
-		"admin.commandURL=/metrics/":                     "another path",
-		"admin.console.hosts=http://zk:8080":             "no scheme or port",
-		"admin.forceHttps=true":                          "ssl.quorum.keyStore.location",
-		"admin.portUnification=true":                     "ssl.quorum.keyStore.location",
-		"IPAuthenticationProvider.usexforwardedfor=true": "no header",
+		"admin.commandURL=commands":          "like /commands",
+		"admin.commandURL=/a/{b}":            "like /commands",
+		"admin.commandURL=/a/../b":           "like /commands",
+		"admin.commandURL=/metrics/":         "another path",
+		"admin.console.hosts=http://zk:8080": "no scheme or port",
+		"admin.forceHttps=true":              "ssl.quorum.keyStore.location",
+		"admin.portUnification=true":         "ssl.quorum.keyStore.location",
 	} {
 		if _, _, err := Parse(file("admin.enableServer=true\n" + line)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", line, err, want)

@@ -25,7 +25,7 @@ var numbered = map[string]string{
 }
 
 // onlyOff matches the keys that the table has only to refuse what they ask for.
-const onlyOff = "ssl*.crl ssl*.ocsp ssl*.context.supplier.class audit.impl.class IPAuthenticationProvider.usexforwardedfor"
+const onlyOff = "ssl*.crl ssl*.ocsp ssl*.context.supplier.class audit.impl.class"
 
 func apacheKeys(t *testing.T) (names []string) {
 	text, err := os.ReadFile("testdata/apache-keys.txt")

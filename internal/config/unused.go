@@ -19,6 +19,7 @@ var gaps = []gap{
 	{"request_stale_latency_check", "Paddock does not drop a request for its age; use throttled_op_wait_time"},
 	{`pathStats.enabled pathStats.delay pathStats.initialDelay pathStats.maxDepth pathStats.sampleRate
 		pathStats.slotCapacity pathStats.slotDuration pathStats.topPathMax`, "Paddock does not log the busiest paths; remove it"},
+	{"IPAuthenticationProvider.usexforwardedfor", "Paddock lets no header stand in for a client's address; behind a proxy, use the digest scheme"},
 	{"jaasLoginRenew", "Apache ZooKeeper does not read this key either; remove it"},
 }
 
