@@ -99,6 +99,7 @@ func Start(parts Parts) (*Peer, error) {
 		Config: zab.Config{
 			Config: cfg, Stored: parts.Stored, Log: parts.Log, Replica: drivenReplica{parts.Replica, p}, Dial: p.dial, Logger: logger,
 			WindowBytes: WindowBytes, RolloverAt: cmp.Or(cfg.EpochLength, math.MaxUint32), Metrics: parts.Metrics, WallClock: time.Now,
+			NewHistoryID: ensemble.NewHistoryID,
 		},
 		HasBucket: parts.HasBucket,
 		Notify:    p.mesh.Send,

@@ -25,6 +25,14 @@ func (ps peers) wipe() peers {
 	return ps
 }
 
+// initialize lets stopped members vote though they are empty.
+func (ps peers) initialize() peers {
+	for _, p := range ps {
+		p.versionDir().check(os.WriteFile(filepath.Join(p.config.DataDir, "initialize"), nil, 0o600))
+	}
+	return ps
+}
+
 // launch starts the members, and does not wait for them to serve.
 func (ps peers) launch() peers {
 	ps[0].t.Helper()
@@ -106,11 +114,11 @@ func TestWipedMemberAndALaggingOneNeverServeWithoutAWrite(t *testing.T) {
 }
 
 func TestEmptyMajorityDoesNotBeginAfreshWhileTheIntactMemberIsLate(t *testing.T) {
-	eachGuard(t, []string{"bucket", "no autocreate"}, func(all peers) {
+	eachGuard(t, []string{"bucket", "no autocreate", "defaults"}, func(all peers) {
 		late := all[2]
 		want := late.fill("kept", 3)
 		all.stop()
-		all[:2].wipe().launch().waitFor("")
+		all[:2].wipe().launch().waitFor(`\[3\]`)
 		late.start()
 		if late.config.Bucket == nil {
 			all.waitFor("stop server 3, run 'paddock recover")
@@ -185,9 +193,7 @@ func TestStandaloneServerGrowsIntoAnEnsembleWithTheInitializeFile(t *testing.T) 
 	all[0].config.DataDir = alone.config.DataDir
 	all[:2].launch().waitFor("paddock recover")
 	all[1].stop()
-	if err := os.WriteFile(filepath.Join(all[1].config.DataDir, "initialize"), nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	all[1:2].initialize()
 	all[1:].start()
 	all.serve(want)
 }

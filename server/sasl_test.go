@@ -182,7 +182,7 @@ func TestPeersLogIn(t *testing.T) {
 		"quorum.auth.enableSasl": "true", "quorum.auth.learnerRequireSasl": "true", "quorum.auth.serverRequireSasl": "true",
 	}))
 	members, outsider := ps[:2], ps[2]
-	leader, followers := members.start().roles()
+	leader, followers := members.initialize().start().roles()
 	followers[0].dialAs("ann").do(createFor("/hers", "auth", ""))
 	followers[0].dialAs("bob").expect(proto.NoAuth, setData("/hers", ""))
 

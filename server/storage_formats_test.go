@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
 
 func dataDirV1Machine(t *testing.T) (*machine, versionDir) {
@@ -71,4 +72,21 @@ func TestSyncMarkOfVersion1WithAPairIsToldFromAnother(t *testing.T) {
 	logs.check(err)
 	logs.write("paddock.synced", mark)
 	m.refusesUntouched("does not hold the logs that go with")
+}
+
+func TestStateOfVersion1WithAHistoryIsRead(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, nil)
+	disk, d := m.onFaultyDisk(), m.versionDir()
+	text, err := os.ReadFile("testdata/formats/member-state-v1-history.json")
+	d.check(err)
+	d.check(disk.Dir(m.config.DataDir).Mkdir("version-2"))
+	m.snapshotsOn(disk).write("paddock.json", text)
+	dir, err := m.openStopped(disk)
+	d.check(err)
+	defer dir.Close()
+	want := datadir.State{Version: 1, History: 0xfedcba9876543211, Standalone: true, AcceptedEpoch: 3, CurrentEpoch: 3, Committed: 0x300000005}
+	if got := dir.State(); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
 }

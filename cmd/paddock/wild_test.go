@@ -79,8 +79,7 @@ func newSite(t *testing.T) *site { return &site{t, map[string]int{}, testcert.Ne
 func TestShapesInTheWildServe(t *testing.T) {
 	for shape, ids := range map[string]string{
 		"official-image": "1", "kafka": "1", "nifi": "1", "java-properties": "1", "pravega": "2", "bookkeeper": "2",
-		"bitnami": "1 2 3", "strimzi": "1 2 3", "ambari": "1 2 3", "ansible": "2 10 20", "by-hand": "1 2 3",
-		"altinity": "1", // Its weight makes it a quorum.
+		"bitnami": "1 2 3", "strimzi": "1 2 3", "ambari": "1 2 3", "ansible": "2 10 20", "by-hand": "1 2 3", "altinity": "1 2 3",
 	} {
 		t.Run(shape, func(t *testing.T) {
 			t.Parallel()

@@ -19,6 +19,11 @@ type Stored struct {
 	// applied all of it, though its last entries may never have been committed.
 	Base   int64
 	Recent []Entry
+	// BaseData is the transaction at Base, or nil.
+	BaseData []byte
+	// Committed is a zxid up to which the history is known to be committed. It may lag.
+	Committed int64
+	HistoryID HistoryID
 
 	Trust   Trust
 	Lineage Lineage
@@ -51,6 +56,8 @@ type Replica interface {
 	SetEpochs(accepted, current int64) error
 	// SetTrust durably marks the disk as Recovering, or as Intact.
 	SetTrust(Trust) error
+	// SetHistoryID stores the id durably.
+	SetHistoryID(HistoryID) error
 	// SetMembers durably stores the membership, and the one that is pending, if any is.
 	SetMembers(active, next Membership) error
 	// Reconfig returns the membership that a transaction proposes, or "". Like
@@ -74,7 +81,8 @@ type Replica interface {
 // Staged is a leader's snapshot, in memory.
 type Staged interface {
 	// Install applies then, which makes a fuzzy snapshot exact, and durably puts
-	// the result in place of the replica's state and log. It is called like
-	// [Replica.Truncate].
-	Install(then []Entry) error
+	// the result in place of the replica's state and log, and makes its history's id
+	// tentative. It sets the old files aside if the snapshot may lack committed
+	// writes of theirs. It is called like [Replica.Truncate].
+	Install(then []Entry, known Relation) error
 }

@@ -11,7 +11,8 @@ type Trust uint8
 const (
 	// Intact has all that it ever acknowledged.
 	Intact Trust = iota
-	// Fresh has never promised anything, and votes until it hears of a history.
+	// Fresh has never promised anything, and has heard of no history. It votes once
+	// it has seen that every voter is empty.
 	Fresh
 	// Empty is Fresh, but may not begin a history by election.
 	Empty
@@ -50,6 +51,7 @@ type Position struct {
 	Trust                       Trust
 	AcceptedEpoch, CurrentEpoch int64
 	Last                        int64
+	HistoryID                   HistoryID
 }
 
 // Census is what a peer knows of the voters, itself included.

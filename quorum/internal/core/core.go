@@ -40,15 +40,16 @@ type Core struct {
 	Election *election.Election
 	Zab      *zab.Peer
 
-	logger   *slog.Logger
-	state    state
-	now      time.Duration
-	entered  time.Duration // When the state began.
-	servedAt time.Duration // When it last served, or else the start of its clock.
-	pause    time.Duration
-	lookAt   time.Duration
-	version  int64                                     // Of the election's membership.
-	rebase   func(last int64) (ensemble.Stored, error) // It waits for Zab to be idle.
+	logger       *slog.Logger
+	newHistoryID func() ensemble.HistoryID
+	state        state
+	now          time.Duration
+	entered      time.Duration // When the state began.
+	servedAt     time.Duration // When it last served, or else the start of its clock.
+	pause        time.Duration
+	lookAt       time.Duration
+	version      int64                                     // Of the election's membership.
+	rebase       func(last int64) (ensemble.Stored, error) // It waits for Zab to be idle.
 }
 
 // New returns a peer that looks for a leader when it is first settled.
@@ -56,10 +57,11 @@ func New(cfg Config) *Core {
 	e := election.New(cfg.Config.Config, cfg.HasBucket, cfg.Notify, cfg.Logger)
 	cfg.Election = e
 	c := &Core{
-		Election: e,
-		Zab:      zab.New(cfg.Config),
-		logger:   cfg.Logger,
-		version:  cfg.Version,
+		Election:     e,
+		Zab:          zab.New(cfg.Config),
+		logger:       cfg.Logger,
+		newHistoryID: cfg.NewHistoryID,
+		version:      cfg.Version,
 	}
 	c.reset(cfg.Stored)
 	return c
@@ -180,6 +182,7 @@ func (c *Core) step() state {
 		}
 	case joining:
 		if epoch, ok := c.Zab.Serving(); ok {
+			c.Election.Identify(c.Zab.HistoryID())
 			c.Election.Serve(epoch)
 			c.pause = 0
 			return serving
@@ -190,8 +193,17 @@ func (c *Core) step() state {
 		}
 	case serving:
 		c.Zab.Ship(c.Election.Ships())
+		c.shareHistoryID()
 	}
 	return c.state
+}
+
+// shareHistoryID gets an id for a history that is served without one.
+func (c *Core) shareHistoryID() {
+	id := c.Zab.HistoryID()
+	if c.Election.Identify(id); !id.IsConfirmed() {
+		c.Zab.SetHistoryID(c.Election.NextHistoryID(c.newHistoryID))
+	}
 }
 
 // changesDisk reports whether it has given the replica a task that must come before any vote.

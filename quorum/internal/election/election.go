@@ -43,11 +43,12 @@ type Election struct {
 	heard          ensemble.Membership // The latest that another peer has told of.
 	appointedUntil time.Duration       // Until then, a leader that a reconfig named is not given up.
 
-	began   time.Duration // When it first looked.
-	isHeld  bool          // It joins no leader as a non-voter before Release.
-	sponsor *wire.Vote    // The least that a recovering peer may vote for, once it may vote.
-	claims  int32         // The number of its latest claim.
-	askedIn int32         // Its own search, when it last made a claim.
+	began    time.Duration // When it first looked.
+	isHeld   bool          // It joins no leader as a non-voter before Release.
+	mayBegin bool          // It is fresh, and has seen that every voter is empty.
+	sponsor  *wire.Vote    // The least that a recovering peer may vote for, once it may vote.
+	claims   int32         // The number of its latest claim.
+	askedIn  int32         // Its own search, when it last made a claim.
 
 	decideAt, resendAt, gossipAt time.Duration
 	resendEvery                  time.Duration
@@ -68,7 +69,7 @@ type contact struct {
 // New returns a resting election. Send must not wait or call back, and may keep msg.
 func New(cfg ensemble.Config, hasBucket bool, send func(to int64, msg []byte), logger *slog.Logger) *Election {
 	e := &Election{cfg: cfg, send: send, logger: logger}
-	e.mine.Trailer = wire.Trailer{Paddock: true, HasBucket: hasBucket, VerifiesPasswords: true}
+	e.mine.Trailer = wire.Trailer{Paddock: true, HasBucket: hasBucket, VerifiesPasswords: true, ChecksHistory: true}
 	e.SetMembers(cfg.Membership())
 	e.Rest()
 	return e
@@ -120,7 +121,7 @@ func (e *Election) Receive(from int64, msg []byte) {
 		return
 	}
 	c := e.contact(from)
-	if !e.mine.Excludes(n.Lineage) {
+	if !e.excludes(n) {
 		e.hearMembers(wire.MembersOf(msg))
 	}
 	isNewClaim := n.Claim != 0 && n.Claim != c.said.Claim
@@ -169,7 +170,7 @@ func (e *Election) Poll() (leader int64, decided bool) {
 	if !e.isLooking() {
 		return 0, false
 	}
-	e.findSponsor()
+	e.regainVote()
 	if c := e.sittingLeader(); c != nil {
 		e.mine.Vote, e.mine.Round = c.said.Vote, c.said.Round
 	} else if !e.hasWon() {

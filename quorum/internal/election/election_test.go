@@ -92,7 +92,7 @@ func TestASettledPeerTellsTheNewEpochAndTheLeadersRound(t *testing.T) {
 	r.wantLeader(3)
 	r.Serve(2)
 	want := says(ensemble.Following, 3, 8, 2, 7)
-	want.Trailer = wire.Trailer{Paddock: true, HasBucket: true, Serving: true, VerifiesPasswords: true}
+	want.Trailer = wire.Trailer{Paddock: true, HasBucket: true, Serving: true, VerifiesPasswords: true, ChecksHistory: true}
 	want.Report = wire.Report{Position: ensemble.Position{AcceptedEpoch: 1, CurrentEpoch: 1, Last: 5}, Search: 1}
 	if got := r.hear(2, says(ensemble.Looking, 2, 0, 0, 1)); len(got) != 1 || got[0] != want {
 		t.Errorf("it answers %+v, want %+v", got, want)
@@ -197,5 +197,33 @@ func TestOthersAreAQuorumWhileEnoughVotersAreWithinReach(t *testing.T) {
 	r.Reachable(2, false)
 	if r.OthersAreQuorum() {
 		t.Error("a voter and an observer are a quorum")
+	}
+}
+
+func TestAFreshPeerVotesOnlyOnceEveryVoterIsEmpty(t *testing.T) {
+	weightless := says(ensemble.Looking, nobody, math.MinInt64, math.MinInt64, 1)
+	weightless.Paddock, weightless.Last = true, 5
+	for name, test := range map[string]struct {
+		third wire.Notification
+		votes bool
+	}{
+		"an empty Apache":                      {says(ensemble.Looking, 3, 0, 0, 1), true},
+		"an Apache with db.autocreate=false":   {says(ensemble.Looking, 3, wire.None, 0, 1), true},
+		"an Apache that was standalone":        {says(ensemble.Looking, 3, 20, 0, 1), false},
+		"a voter with data but without weight": {weightless, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := looking(t, 1)
+			r.Look(ensemble.Position{Trust: ensemble.Fresh})
+			r.hear(2, says(ensemble.Looking, 2, 0, 0, 1))
+			r.Advance(time.Hour)
+			if r.wantLeader(undecided); !r.Abstains() {
+				t.Fatal("it votes while a voter is silent")
+			}
+			r.hear(3, test.third)
+			if r.Poll(); r.Abstains() == test.votes {
+				t.Errorf("it abstains: %t", r.Abstains())
+			}
+		})
 	}
 }

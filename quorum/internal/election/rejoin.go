@@ -27,7 +27,7 @@ func (e *Election) Describe(lineage ensemble.Lineage) {
 // Reset says that the disk has been replaced. With hold, the peer joins no
 // leader as a non-voter before [Election.Release].
 func (e *Election) Reset(lineage ensemble.Lineage, hold bool) {
-	e.mine.Lineage, e.mine.Claim, e.isHeld, e.sponsor = lineage, 0, hold, nil
+	e.mine.Lineage, e.mine.Claim, e.isHeld, e.sponsor, e.mayBegin = lineage, 0, hold, nil, false
 }
 
 // Release ends a hold.
@@ -44,11 +44,22 @@ func (e *Election) HearsOfHistory() bool {
 // hasHistory takes an epoch for one. That cannot block a first boot, as an epoch
 // is current only once a quorum has accepted it, and so is blank no more.
 func (c *contact) hasHistory() bool {
-	return c.isVoter && (c.said.Zxid > 0 || c.said.Epoch > 0 || c.said.Trust == ensemble.Recovering)
+	// A voter without weight votes for nobody, so only its report tells.
+	return c.isVoter && (c.said.Zxid > 0 || c.said.Epoch > 0 || c.said.Last > 0 || c.said.Trust == ensemble.Recovering)
 }
 
 // isStranger reports whether c belongs to another history than this peer.
-func (e *Election) isStranger(c *contact) bool { return e.mine.Excludes(c.said.Lineage) }
+func (e *Election) isStranger(c *contact) bool { return e.excludes(c.said) }
+
+// excludes lets any histories vote together for a founder, whose history is to replace them all.
+func (e *Election) excludes(other wire.Notification) bool {
+	if e.mine.HistoryID.Excludes(other.HistoryID) && e.cfg.Members.IsVoter(e.cfg.ID) {
+		if l := e.find(other.Leader); l == nil || l.said.Trust != ensemble.Founding {
+			return true
+		}
+	}
+	return e.mine.Excludes(other.Lineage)
+}
 
 // ownVote also says whether the peer abstains.
 func (e *Election) ownVote() (_ wire.Vote, abstains bool) {
@@ -58,7 +69,7 @@ func (e *Election) ownVote() (_ wire.Vote, abstains bool) {
 		return lowest, false
 	case at.Trust == ensemble.Recovering && e.sponsor != nil:
 		return *e.sponsor, false
-	case at.Trust == ensemble.Recovering || at.Trust == ensemble.Empty:
+	case at.Trust == ensemble.Recovering || at.Trust == ensemble.Empty || at.Trust == ensemble.Fresh && !e.mayBegin:
 		return wire.Vote{Leader: e.cfg.ID, Zxid: wire.None, Epoch: wire.None}, true
 	case !e.cfg.Members.CanLead(e.cfg.ID) && at.Trust != ensemble.Founding: // No other has a founder's history, whatever its weight.
 		return lowest, false
@@ -67,14 +78,29 @@ func (e *Election) ownVote() (_ wire.Vote, abstains bool) {
 	}
 }
 
+// regainVote ends an abstention that has lost its reason.
+func (e *Election) regainVote() {
+	switch {
+	case !e.mine.Abstains || e.mine.Claim != 0 || slices.ContainsFunc(e.contacts, (*contact).claims):
+		// A claim rests on our word that we abstain.
+	case e.mine.Trust == ensemble.Recovering:
+		e.findSponsor()
+	case e.mine.Trust == ensemble.Fresh && !slices.ContainsFunc(e.contacts, (*contact).mayHaveHistory):
+		e.mayBegin = true
+		e.Look(e.mine.Position)
+	}
+}
+
+// mayHaveHistory counts a voter that is out of reach, since a quorum of wiped peers
+// looks just like a first start, and one whose log may have grown since its vote.
+func (c *contact) mayHaveHistory() bool {
+	return c.isVoter && (!c.hasSpoken || c.said.Role != ensemble.Looking) || c.hasHistory()
+}
+
 // findSponsor lets a recovering peer vote again. A founder that was still looking
 // after this process began proves that no earlier life of this peer acknowledged
 // any of its history. So the peer merely lags, and may back any that has that history.
 func (e *Election) findSponsor() {
-	// A claim rests on our word that we abstain.
-	if e.mine.Trust != ensemble.Recovering || !e.mine.Abstains || e.mine.Claim != 0 || slices.ContainsFunc(e.contacts, (*contact).claims) {
-		return
-	}
 	for _, c := range e.contacts {
 		if c.isVoter && c.said.Trust == ensemble.Founding && c.said.Role == ensemble.Looking && !e.isStranger(c) {
 			e.sponsor = &wire.Vote{Leader: nobody, Zxid: c.said.Last, Epoch: c.said.CurrentEpoch}

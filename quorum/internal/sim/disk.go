@@ -27,6 +27,8 @@ const (
 	ForgetPending
 	// SyncWithoutQuorum has a leader answer a sync as soon as its own proposals have committed.
 	SyncWithoutQuorum
+	// ForgetCommitted does not store how far the log is committed.
+	ForgetCommitted
 )
 
 // disk is a data directory.
@@ -38,7 +40,11 @@ type disk struct {
 	active, next ensemble.Membership // Unset until one is stored.
 	forking      *timeline           // What its server may have created.
 	// hasForgotten is the truth that trust must come to match: it has been wiped, and not synced since.
-	hasForgotten bool
+	hasForgotten  bool
+	isInitialized bool // An operator has let it vote though it is empty.
+
+	historyID ensemble.HistoryID
+	committed int64 // As far as its server has noted.
 
 	log          history
 	floor        int // How much of the log only a snapshot holds.
@@ -47,8 +53,8 @@ type disk struct {
 }
 
 func (d *disk) String() string {
-	return fmt.Sprintf("acceptedEpoch %d, currentEpoch %d, durable to %v, %v on timeline %d, with voters %v of %#x and pending %v",
-		d.acceptedEpoch, d.currentEpoch, d.durable(), d.trust, d.timeline, d.active.Voters(), d.active.Version, d.next.Voters())
+	return fmt.Sprintf("acceptedEpoch %d, currentEpoch %d, durable to %v, %v on timeline %d of history %x, with voters %v of %#x and pending %v",
+		d.acceptedEpoch, d.currentEpoch, d.durable(), d.trust, d.timeline, d.historyID, d.active.Voters(), d.active.Version, d.next.Voters())
 }
 
 func (d *disk) durable() history { return d.log[:d.synced] }
@@ -76,6 +82,10 @@ func (d *disk) load(windowBytes int) ensemble.Stored {
 		windowBytes -= len(d.log[first-1].Data) + zab.EntryOverhead
 	}
 	stored := ensemble.Stored{AcceptedEpoch: d.acceptedEpoch, CurrentEpoch: d.currentEpoch, Base: d.log[:first].last().Zxid}
+	stored.HistoryID, stored.Committed = d.historyID, d.committed
+	if first > d.floor {
+		stored.BaseData = d.log[first-1].Data
+	}
 	for _, r := range d.log[first:] {
 		stored.Recent = append(stored.Recent, r.Entry)
 	}

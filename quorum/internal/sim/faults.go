@@ -103,6 +103,10 @@ func (w *world) ambush(involved ...*machine) {
 }
 
 func (w *world) strike(m *machine) {
+	if r := w.ledger.rivals; r != nil && w.oneIn(4) {
+		r.blunder(m)
+		return
+	}
 	f := pick(w.dice, w.faults...)
 	m.tracef("FAULT: %v", f)
 	w.mayNeedTimeout = w.mayNeedTimeout || f.isSilent()
@@ -141,10 +145,14 @@ func (m *machine) wipe() {
 	isSafe := w.isQuorum(func(v *machine) bool { return v != m && v.isIntact() }) &&
 		!slices.ContainsFunc(w.machines, func(v *machine) bool { return v.isVoter() && v != m && !v.isIntact() && !v.disk.hasForgotten })
 	if (w.forks || isSafe) && w.areMembersSettled() {
-		m.tracef("loses its disk")
-		m.harmProcess(pick(w.dice, kill, cutPower))
-		m.disk = disk{hasForgotten: true, active: m.disk.active} // Its zoo.cfg points at that.
+		m.loseDisk()
 	}
+}
+
+func (m *machine) loseDisk() {
+	m.tracef("loses its disk")
+	m.harmProcess(pick(m.w.dice, kill, cutPower))
+	m.disk = disk{hasForgotten: true, active: m.disk.active} // Its zoo.cfg points at that.
 }
 
 func (w *world) harmNetwork(f fault, m *machine, until time.Duration) {

@@ -11,6 +11,8 @@ import (
 // ledger is the truth about a run, which no peer can see.
 type ledger struct {
 	w *world
+	// rivals, once it is set, judges in place of the ledger.
+	rivals *rivals
 	// committed is the longest history that a replica has applied or served.
 	// Every acknowledged write is in it.
 	committed       history
@@ -45,7 +47,7 @@ func (l *ledger) epoch(number int64) *epoch {
 // adopted records that a peer has made an epoch current, under a leader.
 func (l *ledger) adopted(number, leader int64) {
 	e := l.epoch(number)
-	if e.leader != 0 && e.leader != leader {
+	if e.leader != 0 && e.leader != leader && l.rivals == nil {
 		l.w.violate(OneLeader, "epoch %d has servers %d and %d", number, e.leader, leader)
 	}
 	e.leader = leader
@@ -54,6 +56,10 @@ func (l *ledger) adopted(number, leader int64) {
 // logged records the new end of a machine's log. A zxid names one history for
 // ever, committed or not, since peers compare their histories by it.
 func (l *ledger) logged(m *machine) {
+	if l.rivals != nil {
+		l.rivals.logged(m)
+		return
+	}
 	last := m.disk.log.last()
 	digest, isKnown := l.digests[last.Zxid]
 	if isKnown && digest != last.digest {
@@ -71,6 +77,8 @@ func (l *ledger) logged(m *machine) {
 // commit records that clients can see a state.
 func (l *ledger) commit(m *machine, state history) {
 	switch {
+	case l.rivals != nil:
+		l.rivals.commit(state)
 	case state.timeline() < l.committed.timeline():
 		// A peer may be slow to apply what was committed before the fork.
 		if !l.abandoned[state.timeline()].holds(state) {
@@ -120,6 +128,10 @@ func (l *ledger) forked(base history, byOperator bool) {
 
 // served records the start of a term.
 func (l *ledger) served(s *service) {
+	if l.rivals != nil {
+		l.rivals.served(s)
+		return
+	}
 	number, state := s.term.Epoch(), s.state()
 	l.adopted(number, s.leader)
 	if e := l.epoch(number); s.leads() {
@@ -140,6 +152,9 @@ func (l *ledger) served(s *service) {
 // audit asks what would be left if every machine lost power now. So it finds a
 // write that can be lost, without waiting for the faults that would lose it.
 func (l *ledger) audit() {
+	if l.rivals != nil {
+		return
+	}
 	w := l.w
 	holds := func(m *machine) bool { return m.disk.durable().holds(l.committed) }
 	if !w.isQuorum(func(m *machine) bool { return holds(m) || m.hasNoSay() }) {

@@ -113,6 +113,12 @@ func (l *link) observe(packet *wire.Packet) {
 	if l.port == observerMasterPort && packet.Type == wire.Inform {
 		p.w.counts[relayed]++
 	}
+	if packet.Type == wire.LeaderInfo {
+		_, p.replica.offeredID = packet.LeaderTrailer()
+	}
+	if p.w.bareDiffs && (packet.Type == wire.Diff || packet.Type == wire.Trunc) {
+		packet.Data = nil
+	}
 	switch packet.Type {
 	case wire.Diff:
 		p.replica.syncedBy = diffs

@@ -43,7 +43,7 @@ func (m *machine) bootAt(at time.Duration) {
 // trust is what a process that started now would make of the disk.
 func (m *machine) trust() ensemble.Trust {
 	switch d := &m.disk; {
-	case d.trust != ensemble.Intact || d.acceptedEpoch > 0 || len(d.log) > 0:
+	case d.trust != ensemble.Intact || d.acceptedEpoch > 0 || len(d.log) > 0 || d.isInitialized:
 		return d.trust
 	case m.joinsLate || m.w.forks:
 		return ensemble.Empty
@@ -78,6 +78,9 @@ func (m *machine) isVoter() bool { return m.w.ledger.members.IsVoter(m.id) }
 func (m *machine) load() ensemble.Stored {
 	stored := m.disk.load(m.w.windowBytes)
 	stored.Trust, stored.Lineage, stored.Preloads = m.trust(), m.lineage(), m.w.forks && len(m.disk.log) == 0
+	if m.w.Flaw == ForgetCommitted {
+		stored.Committed = 0
+	}
 	return stored
 }
 

@@ -54,13 +54,15 @@ func startProcess(m *machine) {
 	p.core = core.New(core.Config{
 		Config: zab.Config{
 			Config: m.configure(), Stored: stored, Log: p.log, Replica: p.replica, Dial: p.dial, Logger: p.newLogger(),
-			WindowBytes: w.windowBytes, RolloverAt: w.rolloverAt,
+			WindowBytes: w.windowBytes, RolloverAt: w.rolloverAt, NewHistoryID: w.newHistoryID,
 		},
 		HasBucket: m.hasBucket,
 		Notify:    p.notify,
 	})
 	p.wake()
 }
+
+func (d dice) newHistoryID() ensemble.HistoryID { return ensemble.HistoryID(d.Uint64()).Confirmed() }
 
 func (p *process) newLogger() *slog.Logger {
 	if p.w.Trace == nil {

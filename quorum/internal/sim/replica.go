@@ -23,8 +23,9 @@ type replica struct {
 	hasFailed bool
 	service   *service // Nil between terms.
 
-	leader   int64 // The peer's, when the present task began.
-	syncedBy Feat
+	leader    int64 // The peer's, when the present task began.
+	syncedBy  Feat
+	offeredID ensemble.HistoryID // In the last LEADERINFO.
 }
 
 func newReplica(p *process, stored ensemble.Stored) *replica {
@@ -86,6 +87,17 @@ func (r *replica) SetTrust(trust ensemble.Trust) error {
 	return nil
 }
 
+func (r *replica) SetHistoryID(id ensemble.HistoryID) error {
+	r.tracef("stores that its history is %x", id)
+	r.busyFor += r.syncTime()
+	r.w.ambush(r.machine)
+	if r.begin(r.w.tearOdds) {
+		return errTorn
+	}
+	r.disk.historyID = id
+	return nil
+}
+
 func (r *replica) SetMembers(active, next ensemble.Membership) error {
 	r.tracef("stores members %v of %s, and pending %v", active.Voters(), zxid.Hex(active.Version), next.Voters())
 	r.require(active.Version >= r.disk.active.Version, "its membership goes back")
@@ -121,6 +133,9 @@ func (r *replica) Apply(entries []ensemble.Entry) error {
 	if r.service != nil {
 		r.service.answer(entries)
 		r.service.ship()
+		if r.w.oneIn(3) {
+			r.disk.committed = r.state().last().Zxid
+		}
 	}
 	return nil
 }
@@ -147,6 +162,9 @@ func (r *replica) rewrite(last int64, finish func()) error {
 func (r *replica) Truncate(last int64) error {
 	r.tracef("truncates to %s", zxid.Hex(last))
 	r.require(last >= r.base, "it truncates below its base")
+	if rivals := r.w.ledger.rivals; rivals != nil {
+		rivals.replaced(r.machine, r.disk.log[:r.disk.log.countUpTo(last)], last != 0)
+	}
 	return r.rewrite(last, func() {
 		r.require(r.disk.log.last().Zxid == last, "it truncates to a zxid that it lacks")
 		r.applied = min(r.applied, len(r.disk.log))
@@ -181,15 +199,40 @@ type staged struct {
 	snapshot history
 }
 
-func (s staged) Install(then []ensemble.Entry) error {
-	state := s.snapshot.with(then...)
+func (s staged) Install(then []ensemble.Entry, known ensemble.Relation) error {
+	state, d, rivals := s.snapshot.with(then...), &s.disk, s.w.ledger.rivals
 	s.tracef("installs a snapshot at %v", state)
+	switch {
+	case rivals == nil:
+		s.require(known != ensemble.Diverged, "it takes its own history for another")
+	case known == ensemble.Diverged || s.mayLose(state, known):
+		s.setAside()
+	default:
+		rivals.replaced(s.machine, state, len(d.log.shares(state)) > 0 || known == ensemble.Related && d.historyID == s.offeredID)
+	}
 	return s.rewrite(state.last().Zxid, func() {
-		d, n := &s.disk, len(state)
-		d.log, d.floor, d.synced, s.applied, s.base = state, n, n, n, state.last().Zxid
-		d.timeline = max(d.timeline, state.timeline())
+		s.install(state)
+		s.applied, s.base = len(state), state.last().Zxid
 		s.w.ledger.logged(s.machine)
 	})
+}
+
+// mayLose stands in for the server's comparison of its tree with the leader's.
+func (r *replica) mayLose(leader history, known ensemble.Relation) bool {
+	own := r.disk.log
+	return len(own) > 0 && (own.timeline() != leader.timeline() || !leader.holds(own[:own.countUpTo(r.disk.committed)]) ||
+		known != ensemble.Related && len(own.shares(leader)) == 0)
+}
+
+func (r *replica) setAside() {
+	d := &r.disk
+	r.tracef("sets its disk aside")
+	if r.isVoter() && d.historyID.IsConfirmed() && r.offeredID.IsConfirmed() && d.historyID != r.offeredID {
+		r.w.violate(NoMixing, "%v gives up history %x for %x, and should have waited", r.machine, d.historyID, r.offeredID)
+	}
+	r.w.counts[divergedDisks]++
+	d.cut(0)
+	d.historyID, d.committed, r.log.reported = 0, 0, 0
 }
 
 func (r *replica) Serve(term ensemble.Term) ensemble.Service {

@@ -33,6 +33,7 @@ type scenario struct {
 
 	reconfigurable  bool
 	observerMasters bool
+	bareDiffs       bool // A DIFF or a TRUNC comes without a header, as Apache's do.
 
 	storms int
 	// faults holds only some kinds: those that are rare beside others get runs to themselves.
@@ -92,7 +93,7 @@ func drawScenario(d dice) scenario {
 			}
 		}
 	}
-	s.observerMasters = d.oneIn(2)
+	s.observerMasters, s.bareDiffs = d.oneIn(2), d.oneIn(4)
 	return s
 }
 

@@ -14,6 +14,7 @@
 //   - Its steward stands in for the part of the server that forks, on a bucket that lags.
 //   - Faults come in storms. After each, the ensemble must recover.
 //   - The ledger sees all machines at once, and judges safety.
+//   - Rivals are the histories that lost disks and operators' mistakes can give rise to.
 package sim
 
 import (
@@ -35,15 +36,18 @@ type Rule string
 
 // The rules.
 const (
-	Agreement  Rule = "committed histories agree"
-	OneLeader  Rule = "an epoch has one leader"
-	Durability Rule = "a committed write is durable on a quorum"
-	NoLoss     Rule = "no election can lose a committed write"
-	FreshSync  Rule = "a sync shows every earlier write"
-	SafeFork   Rule = "a fork gives up only what is gone"
-	Contract   Rule = "a peer keeps its contract with the server"
-	Recovery   Rule = "the ensemble serves again once faults stop"
-	NoPanic    Rule = "a peer does not panic"
+	Agreement    Rule = "committed histories agree"
+	OneLeader    Rule = "an epoch has one leader"
+	Durability   Rule = "a committed write is durable on a quorum"
+	NoLoss       Rule = "no election can lose a committed write"
+	FreshSync    Rule = "a sync shows every earlier write"
+	SafeFork     Rule = "a fork gives up only what is gone"
+	OneBeginning Rule = "no history begins unasked beside another"
+	NoMixing     Rule = "two histories never mix"
+	NoDeletion   Rule = "no catch-up deletes committed writes"
+	Contract     Rule = "a peer keeps its contract with the server"
+	Recovery     Rule = "the ensemble serves again once faults stop"
+	NoPanic      Rule = "a peer does not panic"
 )
 
 // Violation is a broken rule.
@@ -80,6 +84,9 @@ const (
 	forksFromDisk
 	forksResumed
 	disksSetAside
+	wipedQuorums
+	secondHistories
+	divergedDisks
 	writesLostInCrashes
 	tornTasks
 	feats
@@ -89,6 +96,7 @@ func (f Feat) String() string {
 	return [feats]string{
 		"elections", "DIFF", "TRUNC", "SNAP", "rollovers", "acknowledged writes", "syncs", "syncs on a replaced leader", "claims", "commits relayed to observers",
 		"reconfigs", "recoveries of a wiped disk", "loads from the bucket", "forks from the bucket", "forks from a disk", "forks resumed", "disks set aside",
+		"quorums wiped without a bucket", "second histories", "diverged disks set aside",
 		"unsynced writes lost", "torn tasks",
 	}[f]
 }
@@ -126,6 +134,13 @@ func Run(seed uint64, options Options) (Counts, error) {
 	w := newWorld(seed, options)
 	err := w.play(func() {
 		w.populate(drawScenario(w.dice))
+		mayHaveRivals := !w.forks && !w.reconfigurable
+		if mayHaveRivals && w.oneIn(10) { // The ensemble grows from a standalone server.
+			w.admitRivals()
+			w.ledger.rivals.writeAlone(pick(w.dice, w.machines...))
+			w.playRivals()
+			return
+		}
 		for range w.storms {
 			w.storm()
 			w.awaitRecovery()
@@ -134,9 +149,20 @@ func Run(seed uint64, options Options) (Counts, error) {
 			w.storm()
 			w.loseMinority()
 			w.awaitRecovery()
+		} else if mayHaveRivals {
+			w.admitRivals()
+			w.playRivals()
 		}
 	})
 	return w.counts, err
+}
+
+func (w *world) playRivals() {
+	for range w.between(1, 3) {
+		w.storm()
+		w.runFor(w.upTo(2 * w.longestTimeout()))
+	}
+	w.ledger.rivals.reunite()
 }
 
 // play runs a story, up to the first broken rule.

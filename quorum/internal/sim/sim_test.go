@@ -74,6 +74,7 @@ func TestPlantedFlawsAreCaught(t *testing.T) {
 		"currentEpoch before the history": {EpochBeforeHistory, NoLoss},
 		"a vote from a wiped disk":        {TrustEmptyDisk, Durability},
 		"a sync without a quorum":         {SyncWithoutQuorum, FreshSync},
+		"a forgotten commit":              {ForgetCommitted, NoDeletion},
 		"a forgotten reconfig":            {ForgetPending, NoLoss},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -124,7 +124,7 @@ func (s *steward) fork(from *timeline, seen int64) {
 		}
 		s.w.ambush(s.machine)
 		if !s.w.isStormy() || !s.w.oneIn(3) {
-			s.found()
+			s.found(s.disk.forking.base)
 		}
 	})
 }
@@ -137,22 +137,26 @@ func (s *steward) resume() {
 	}
 	s.rebase(func() {
 		if s.disk.forking != nil {
-			s.found()
+			s.found(s.disk.forking.base)
 			s.w.counts[forksResumed]++
 		}
 	})
 }
 
-func (s *steward) found() {
-	d := &s.disk
-	s.install(d.forking.base)
-	d.currentEpoch, d.trust, d.forking, d.hasForgotten = zxid.Epoch(d.log.last().Zxid), ensemble.Founding, nil, false
+func (m *machine) found(base history) {
+	d := &m.disk
+	m.install(base)
+	d.currentEpoch, d.trust, d.forking, d.hasForgotten = zxid.Epoch(base.last().Zxid), ensemble.Founding, nil, false
 }
 
-func (s *steward) install(h history) {
-	d, n := &s.disk, len(h)
-	d.log, d.floor, d.synced, d.timeline = h[:n:n], n, n, max(d.timeline, h.timeline())
+// install puts a snapshot in place of the log.
+func (m *machine) install(h history) {
+	d, n := &m.disk, len(h)
+	d.log, d.floor, d.synced, d.historyID = h[:n:n], n, n, d.historyID.Tentative()
 	d.acceptedEpoch = max(d.acceptedEpoch, zxid.Epoch(h.last().Zxid))
+	if m.w.forks {
+		d.timeline = max(d.timeline, h.timeline())
+	}
 }
 
 func (s *steward) rebase(change func()) { s.rebaseThen(change, func() { s.later(s.tend) }) }

@@ -15,7 +15,7 @@ func FuzzPeerPackets(f *testing.F) {
 	f.Add(AppendAckEpoch(AppendInfo(nil, Info{ID: 1, AcceptedEpoch: 2, Trailer: Trailer{Paddock: true, HasBucket: true}}), 2, 7))
 	f.Add(AppendRequest(nil, ensemble.Request{Session: 1, Op: 5, Body: []byte("body"), Who: []ensemble.Identity{{Scheme: "ip", ID: "::1"}}}))
 	f.Add(AppendVerdict(AppendSessions(nil, Ping, 1, ensemble.Session{ID: 1, TimeoutMs: 2}), 1, true))
-	f.Add(Append(Append(AppendLeaderInfo(nil, 3, Trailer{}), InformAndActivate, 1, []byte("a transaction")), Snap, 1, nil))
+	f.Add(Append(Append(AppendLeaderInfo(nil, 3, Trailer{}, 0), InformAndActivate, 1, []byte("a transaction")), Snap, 1, nil))
 	f.Add([]byte("\x00\x00\x00\x02--zxid--\x7f\xff\x00\x00a transaction of 2 GiB"))
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		frugal.Check(t, len(stream))

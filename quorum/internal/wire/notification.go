@@ -35,7 +35,7 @@ func (n Notification) Append(b []byte, members string) []byte {
 	}
 	b = jute.AppendText(jute.AppendInt32(b, notificationVersion), members)
 	if n.Paddock {
-		b = n.Report.append(n.Trailer.append(b))
+		b = n.appendHistoryID(n.Report.append(n.Trailer.append(b)), n.HistoryID)
 	}
 	return b
 }
@@ -59,7 +59,7 @@ func ParseNotification(msg []byte) (n Notification, err error) {
 		r.Buffer() // The membership.
 		n.Trailer = parseTrailer(r.Rest())
 		if n.Paddock {
-			n.Report, err = parseReport(r.Rest()[trailerSize:])
+			n.Report, err = parseReport(r.Rest()[trailerSize:], n.Trailer)
 		}
 	}
 	if n.Role < ensemble.Looking || n.Role > ensemble.Observing {

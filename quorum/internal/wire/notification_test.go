@@ -45,6 +45,28 @@ func TestVersion1OfTheTrailerIsStillReadAndWritten(t *testing.T) {
 	}
 }
 
+func TestAHistorysIDEndsANotificationAndALeaderInfo(t *testing.T) {
+	const id = 0x0123456789abcdef
+	stored := sample(t, "notification-v1-history.bin")
+	want, err := ParseNotification(sample(t, "notification-v1.bin"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want.ChecksHistory, want.HistoryID = true, id
+	if got, err := ParseNotification(stored); err != nil || got != want {
+		t.Errorf("read %+v, %v; want %+v", got, err, want)
+	}
+	if got := want.Append(nil, string(MembersOf(stored))); !bytes.Equal(got, stored) {
+		t.Errorf("wrote %x, want %x", got, stored)
+	}
+
+	stored = unhex(t, "00000011 0000000300000000 00000012 00010000 5044434b 01 10 0123456789abcdef ffffffff")
+	trailer, got := readOne(t, stored).LeaderTrailer()
+	if wrote := AppendLeaderInfo(nil, 3, trailer, got); got != id || !bytes.Equal(wrote, stored) {
+		t.Errorf("read %x, and wrote %x; want %x", got, wrote, stored)
+	}
+}
+
 func TestOtherTrailers(t *testing.T) {
 	report := string(Report{}.append(nil))
 	for trailer, want := range map[string]Trailer{
@@ -52,7 +74,7 @@ func TestOtherTrailers(t *testing.T) {
 		"PDCK\x01":                               {},
 		"ELSE\x01\x07":                           {},
 		"PDCK\x01\x01" + report:                  {Paddock: true, HasBucket: true},
-		"PDCK\x02\xfa" + report + " more fields": {Paddock: true, Serving: true, VerifiesPasswords: true},
+		"PDCK\x02\xea" + report + " more fields": {Paddock: true, Serving: true, VerifiesPasswords: true},
 	} {
 		got, err := ParseNotification(append(Notification{}.Append(nil, "version=0"), trailer...))
 		if err != nil || got.Trailer != want {

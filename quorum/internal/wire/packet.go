@@ -119,16 +119,17 @@ func (p *Packet) Info() (Info, error) {
 }
 
 // AppendLeaderInfo encodes a leader's offer of a new epoch.
-func AppendLeaderInfo(b []byte, epoch int64, t Trailer) []byte {
+func AppendLeaderInfo(b []byte, epoch int64, t Trailer, id ensemble.HistoryID) []byte {
 	b, at := open(b, LeaderInfo, zxid.Make(epoch, 0))
-	return finish(t.append(jute.AppendInt32(b, protocolVersion)), at)
+	return finish(t.appendHistoryID(t.append(jute.AppendInt32(b, protocolVersion)), id), at)
 }
 
 // LeaderTrailer decodes what follows the version in a LEADERINFO.
-func (p *Packet) LeaderTrailer() Trailer {
+func (p *Packet) LeaderTrailer() (Trailer, ensemble.HistoryID) {
 	r := jute.NewReader(p.Data)
 	r.Int32()
-	return parseTrailer(r.Rest())
+	t, rest := parseTrailer(r.Rest()), r.Rest()
+	return t, t.readHistoryID(jute.NewReader(rest[min(trailerSize, len(rest)):]))
 }
 
 // AppendAckEpoch encodes a learner's answer to a LEADERINFO.

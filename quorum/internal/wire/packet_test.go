@@ -30,7 +30,7 @@ func TestPacketsHaveApachesLayout(t *testing.T) {
 	for want, got := range map[string][]byte{
 		"00000003 0000000100000002 ffffffff ffffffff":                           Append(nil, Ack, 0x100000002, nil),
 		"00000002 0000000100000002 00000001 78 ffffffff":                        Append(nil, Proposal, 0x100000002, []byte("x")),
-		"00000011 0000000300000000 00000004 00010000 ffffffff":                  AppendLeaderInfo(nil, 3, Trailer{}),
+		"00000011 0000000300000000 00000004 00010000 ffffffff":                  AppendLeaderInfo(nil, 3, Trailer{}, 0),
 		"00000012 0000000100000002 00000004 00000002 ffffffff":                  AppendAckEpoch(nil, 2, 0x100000002),
 		"00000012 ffffffffffffffff 00000004 ffffffff ffffffff":                  AppendAckEpoch(nil, None, None),
 		"00000005 0000000000000009 00000000 ffffffff":                           AppendSessions(nil, Ping, 9),

@@ -26,10 +26,11 @@ func (r Report) append(b []byte) []byte {
 	return b
 }
 
-func parseReport(b []byte) (r Report, err error) {
+func parseReport(b []byte, t Trailer) (r Report, err error) {
 	in := jute.NewReader(b)
 	r.Trust, r.Superseded = ensemble.Trust(in.Int32()), in.Bool()
 	r.AcceptedEpoch, r.CurrentEpoch, r.Last, r.Cluster = in.Int64(), in.Int64(), in.Int64(), uint64(in.Int64())
 	r.Timeline, r.Search, r.Claim, r.Echo = in.Int32(), in.Int32(), in.Int32(), in.Int32()
+	r.HistoryID = t.readHistoryID(in)
 	return r, in.Err()
 }

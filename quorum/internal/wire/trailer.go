@@ -1,6 +1,11 @@
 package wire
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/jute"
+)
 
 // Trailer is what a Paddock peer appends to its notifications and to its
 // LEADERINFO, FOLLOWERINFO or OBSERVERINFO, past the point where Apache stops reading:
@@ -16,6 +21,9 @@ type Trailer struct {
 	Abstains  bool // No quorum may count the peer until a leader has synced it.
 	// VerifiesPasswords is true if the peer can resume a session that has a random password.
 	VerifiesPasswords bool
+	// ChecksHistory is true of a peer that keeps histories apart. Its notifications
+	// and its LEADERINFO end in the id of its history.
+	ChecksHistory bool
 }
 
 const (
@@ -25,8 +33,8 @@ const (
 )
 
 // flags lists the flags, from the lowest bit up.
-func (t *Trailer) flags() [4]*bool {
-	return [...]*bool{&t.HasBucket, &t.Serving, &t.Abstains, &t.VerifiesPasswords}
+func (t *Trailer) flags() [5]*bool {
+	return [...]*bool{&t.HasBucket, &t.Serving, &t.Abstains, &t.VerifiesPasswords, &t.ChecksHistory}
 }
 
 func (t Trailer) append(b []byte) []byte {
@@ -51,4 +59,19 @@ func parseTrailer(b []byte) (t Trailer) {
 		}
 	}
 	return t
+}
+
+// appendHistoryID ends a message that has this trailer.
+func (t Trailer) appendHistoryID(b []byte, id ensemble.HistoryID) []byte {
+	if !t.ChecksHistory {
+		return b
+	}
+	return jute.AppendInt64(b, int64(id))
+}
+
+func (t Trailer) readHistoryID(r *jute.Reader) ensemble.HistoryID {
+	if !t.ChecksHistory {
+		return 0
+	}
+	return ensemble.HistoryID(r.Int64())
 }

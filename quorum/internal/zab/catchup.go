@@ -27,11 +27,8 @@ func (l *learner) acceptEpoch(epoch int64) error {
 	}
 	l.epoch = epoch
 	answer := func(currentEpoch int64) {
-		last := l.history.last
-		if l.wantsSnapshot {
-			last = wire.None
-		}
-		if l.wantsSnapshot || l.abstains {
+		last := l.claimedLast()
+		if last != l.history.last || l.abstains { // The leader may count no promise that hides how far the log goes.
 			currentEpoch = wire.None
 		}
 		l.stage = awaitingMode
@@ -46,6 +43,17 @@ func (l *learner) acceptEpoch(epoch int64) error {
 	return nil
 }
 
+// claimedLast returns where the leader is told that the log ends.
+func (l *learner) claimedLast() int64 {
+	switch {
+	case l.wantsSnapshot:
+		return wire.None
+	case l.resendAfter != wire.None:
+		return l.resendAfter
+	}
+	return l.history.last
+}
+
 func (l *learner) beginSync(p *wire.Packet) error {
 	l.catchUp = catchUp{mode: p.Type}
 	switch {
@@ -54,7 +62,7 @@ func (l *learner) beginSync(p *wire.Packet) error {
 	case l.wantsSnapshot:
 		return errOutOfTurn
 	case p.Type == wire.Diff:
-		l.shared = l.history.last
+		l.shared = l.claimedLast()
 	case p.Type == wire.Trunc:
 		var ok bool
 		if l.shared, ok = l.history.floor(p.Zxid); !ok || l.shared != p.Zxid && !isEpochStart(p.Zxid) {
@@ -64,7 +72,10 @@ func (l *learner) beginSync(p *wire.Packet) error {
 		return errOutOfTurn
 	}
 	l.phase, l.stage, l.received, l.committed = synchronization, receiving, l.shared, l.shared
-	return nil
+	if l.mode == wire.Snap {
+		return nil
+	}
+	return l.checkJoint(p.Data)
 }
 
 // storeHistory takes NEWLEADER.
@@ -76,6 +87,13 @@ func (l *learner) storeHistory(p *wire.Packet) error {
 	if err := l.checkMastersHistory(); err != nil {
 		return err
 	}
+	var keep int64
+	var err error
+	if l.mode != wire.Snap {
+		if keep, err = l.skipResent(); err != nil {
+			return err
+		}
+	}
 	if err := l.takeMembership(string(p.Data)); err != nil {
 		return err
 	}
@@ -83,7 +101,7 @@ func (l *learner) storeHistory(p *wire.Packet) error {
 	if l.mode == wire.Snap {
 		l.install()
 	} else {
-		l.truncate()
+		l.truncate(keep)
 	}
 	return nil
 }
@@ -92,26 +110,26 @@ func (l *learner) install() {
 	n := countUpTo(l.held, l.committed)
 	staged, then, end := l.staged, l.held[:n:n], l.committed
 	l.staged, l.held = nil, l.held[n:]
-	l.enqueue(anyTime, func() error { return staged.Install(then) }, func() {
+	if l.received < l.history.committed {
+		l.relation = ensemble.Diverged
+	}
+	relation := l.relation
+	l.enqueue(anyTime, func() error { return staged.Install(then, relation) }, func() {
 		l.history.replaced(end)
+		l.storedID = l.storedID.Tentative()
 		l.resume(l.logHeld)
 	})
 }
 
-func (l *learner) truncate() {
-	// Apache truncates proposals that are still in flight and sends them again,
-	// yet goes on counting our earlier ACKs. So what it resends must stay.
-	keep := l.shared
-	for _, ours := range l.history.between(keep, l.history.last) {
-		if len(l.held) == 0 || l.held[0].Zxid != ours.Zxid {
-			break
-		}
-		keep, l.held = ours.Zxid, l.held[1:]
+func (l *learner) truncate(keep int64) {
+	if own := l.HistoryID(); l.historyID == 0 || own.IsConfirmed() && !l.historyID.IsConfirmed() {
+		l.historyID = own // The leader has shown that it has this history.
 	}
 	if keep == l.history.last {
 		l.logHeld()
 		return
 	}
+	l.mode = wire.Trunc
 	l.enqueue(anyTime, func() error { return l.replica.Truncate(keep) }, func() {
 		l.history.truncated(keep)
 		l.resume(l.logHeld)
@@ -119,12 +137,14 @@ func (l *learner) truncate() {
 }
 
 func (l *learner) logHeld() {
-	for _, e := range l.held {
-		l.history.append(e)
-	}
-	l.stage, l.held = logging, nil
-	l.acknowledge()
-	l.Flush()
+	l.storeHistoryID(func() {
+		for _, e := range l.held {
+			l.history.append(e)
+		}
+		l.stage, l.held = logging, nil
+		l.acknowledge()
+		l.Flush()
+	})
 }
 
 func (l *learner) adoptEpoch() {

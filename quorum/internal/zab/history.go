@@ -16,8 +16,9 @@ const EntryOverhead = 32
 // committed and logged are applied, except those that the replica applied at
 // boot. Only applied entries leave the window.
 type history struct {
-	log     ensemble.Log
-	entries []ensemble.Entry // The window: all that follows base.
+	log      ensemble.Log
+	entries  []ensemble.Entry // The window: all that follows base.
+	baseData []byte           // The transaction at base, or nil.
 
 	base, applied, logged, last int64
 	committed                   int64
@@ -29,11 +30,11 @@ type history struct {
 }
 
 func newHistory(log ensemble.Log, stored ensemble.Stored, maxBytes int) history {
-	h := history{log: log, maxBytes: maxBytes, base: stored.Base, last: stored.Base}
+	h := history{log: log, maxBytes: maxBytes, base: stored.Base, baseData: stored.BaseData, last: stored.Base}
 	for _, e := range stored.Recent {
 		h.add(e)
 	}
-	h.logged = h.last
+	h.logged, h.committed = h.last, min(stored.Committed, h.last)
 	h.markApplied(h.entries)
 	return h
 }
@@ -111,7 +112,7 @@ func (h *history) markApplied(entries []ensemble.Entry) {
 	}
 	h.unappliedBytes -= sizeOf(entries...)
 	for h.bytes > h.maxBytes && h.entries[0].Zxid <= h.applied {
-		h.base = h.entries[0].Zxid
+		h.base, h.baseData = h.entries[0].Zxid, h.entries[0].Data
 		h.bytes -= sizeOf(h.entries[0])
 		h.entries[0] = ensemble.Entry{}
 		h.entries = h.entries[1:]

@@ -33,7 +33,10 @@ type leader struct {
 }
 
 func (p *Peer) lead() {
-	p.term.role = ensemble.Leading
+	p.term.role, p.term.historyID = ensemble.Leading, p.storedID
+	if p.storedID == 0 && p.history.last == 0 {
+		p.term.historyID = p.cfg.NewHistoryID()
+	}
 	p.leader = &leader{
 		feed: feed{term: p.term, committed: p.history.last}, giveUpAt: p.now + p.initLimit(), heartbeatAt: p.now + p.cfg.Tick/2,
 		sizes: noProposals,
@@ -95,14 +98,16 @@ func (l *leader) chooseEpoch() {
 		l.setMembers(l.cfg.Membership(), ensemble.Membership{Members: l.cfg.Members, Version: zxid.Make(l.epoch, 0)})
 	}
 	// The learners store the epoch while we do.
-	l.setEpochs(l.epoch, l.currentEpoch, func() { l.promise(l.cfg.ID) })
+	l.storeHistoryID(func() {
+		l.setEpochs(l.epoch, l.currentEpoch, func() { l.promise(l.cfg.ID) })
+	})
 }
 
 func (l *leader) offerEpoch(h *handler) {
 	isPromiseLost := h.AcceptedEpoch == l.epoch && !l.hasPromises && !slices.Contains(l.promised, h.ID)
 	if h.AcceptedEpoch <= l.epoch && !isPromiseLost {
 		h.stage = offered
-		l.send(h, wire.AppendLeaderInfo(nil, l.epoch, wire.Trailer{Paddock: true}))
+		l.send(h, l.leaderInfo())
 		return
 	}
 	cause := fmt.Errorf("server %d has already accepted epoch %d, and ours is %d", h.ID, h.AcceptedEpoch, l.epoch)

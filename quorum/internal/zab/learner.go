@@ -51,6 +51,8 @@ type learner struct {
 	hasEmptyWrite  bool // In out, where it confirms all syncs until the next Flush.
 
 	abstains, wantsSnapshot bool
+	resendAfter             int64 // The end of the log as the leader is told it, to have the next transaction resent; or wire.None.
+	relation                ensemble.Relation
 	catchUp
 
 	// received and committed are how far the leader's proposals and commits have come.
@@ -66,7 +68,8 @@ func (p *Peer) learn(abstains bool) {
 	}
 	p.closeHandlers()
 	p.learner = &learner{
-		term: p.term, designated: wire.None, began: p.now, redialUntil: never, abstains: abstains, wantsSnapshot: abstains && p.history.last == 0,
+		term: p.term, designated: wire.None, resendAfter: wire.None, began: p.now, redialUntil: never,
+		abstains: abstains, wantsSnapshot: abstains && p.history.last == 0,
 	}
 	p.learner.dial()
 }
@@ -76,7 +79,7 @@ func (l *learner) dial() {
 	l.link, l.stage, l.deadline = l.cfg.Dial(source), awaitingEpoch, l.now+patience
 	l.link.Send(wire.AppendInfo(nil, wire.Info{
 		ID: l.cfg.ID, Observer: l.role == ensemble.Observing, AcceptedEpoch: l.acceptedEpoch, ConfigVersion: l.cfg.Version,
-		Trailer: wire.Trailer{Paddock: true, Abstains: l.abstains},
+		Trailer: wire.Trailer{Paddock: true, Abstains: l.abstains, ChecksHistory: true},
 	}))
 }
 
@@ -138,14 +141,18 @@ func (l *learner) receive(packets []wire.Packet) {
 // errNoFit means that the leader's history does not continue ours.
 var errNoFit = errors.New("it does not fit this server's history")
 
-// refuse leaves the leader, or starts again where a snapshot would help.
+// refuse leaves the leader, or starts again where another kind of sync would help.
 func (l *learner) refuse(cause error) {
-	if !errors.Is(cause, errNoFit) || l.stage > receiving || l.wantsSnapshot {
+	switch {
+	case errors.Is(cause, errResend):
+		l.logger.Debug("dialling the leader again", "leader", l.leaderID, "cause", cause)
+	case errors.Is(cause, errNoFit) && l.stage <= receiving && !l.wantsSnapshot:
+		l.logger.Info("asking the leader for a snapshot", "leader", l.leaderID, "cause", cause)
+		l.wantsSnapshot = true
+	default:
 		l.End(cause)
 		return
 	}
-	l.logger.Info("asking the leader for a snapshot", "leader", l.leaderID, "cause", cause)
-	l.wantsSnapshot = true
 	l.hangUp()
 	l.dial()
 }
@@ -156,7 +163,11 @@ func (l *learner) handle(p *wire.Packet) error {
 		l.answerPing(p.Zxid)
 		return nil
 	case l.stage == awaitingEpoch && p.Type == wire.LeaderInfo:
-		l.sourceConfirms = p.LeaderTrailer().Paddock
+		trailer, id := p.LeaderTrailer()
+		l.sourceConfirms = trailer.Paddock
+		if err := l.takeHistoryID(id); err != nil {
+			return err
+		}
 		return l.acceptEpoch(zxid.Epoch(p.Zxid))
 	case l.stage == awaitingMode:
 		return l.beginSync(p)

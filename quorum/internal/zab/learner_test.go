@@ -12,7 +12,7 @@ import (
 // follow returns a leader whose epoch the peer has accepted.
 func (r *rig) follow(epoch int64) *remote {
 	r.peer.Begin(2, false)
-	r.dialled.sends(wire.AppendLeaderInfo(nil, epoch, wire.Trailer{}))
+	r.dialled.sends(wire.AppendLeaderInfo(nil, epoch, wire.Trailer{}, 0))
 	r.dialled.skip()
 	r.skip()
 	return r.dialled
@@ -119,7 +119,7 @@ func TestAHistoryThatDoesNotFitIsReplacedByASnapshot(t *testing.T) {
 			first.want("close")
 			r.want("")
 
-			r.dialled.sends(wire.AppendLeaderInfo(nil, 3, wire.Trailer{}))
+			r.dialled.sends(wire.AppendLeaderInfo(nil, 3, wire.Trailer{}, 0))
 			r.dialled.want("FOLLOWERINFO 3:0, ACKEPOCH none")
 			r.dialled.says("SNAP 2:3, NEWLEADER 3:0")
 			r.want("install, epochs 3 3")
@@ -150,7 +150,7 @@ func TestALearnerLeavesALeaderThatBreaksTheProtocol(t *testing.T) {
 func TestALearnerRefusesAnEarlierEpoch(t *testing.T) {
 	r := newRig(t, "0:0 3:1")
 	r.peer.Begin(2, false)
-	r.dialled.sends(wire.AppendLeaderInfo(nil, 2, wire.Trailer{}))
+	r.dialled.sends(wire.AppendLeaderInfo(nil, 2, wire.Trailer{}, 0))
 	r.dialled.want("FOLLOWERINFO 3:0, close")
 	r.want("")
 	r.wantLogged("has accepted the later epoch 3")

@@ -13,6 +13,7 @@
 //     gives up its title before it gives its history to anybody.
 //   - A proposed membership is stored before its transaction is logged. Until that
 //     commits, every step needs a quorum of it too, and nothing later is proposed.
+//   - A history's id is stored before any of its transactions is logged.
 //   - A term begins only when the peer is idle, so its vote describes its disk.
 //
 // A Peer is not safe for concurrent use.
@@ -74,6 +75,8 @@ type Config struct {
 	Metrics *metrics.Quorum
 	// WallClock serves only to measure the age of transactions, and may be nil.
 	WallClock func() time.Time
+	// NewHistoryID is the only source of chance.
+	NewHistoryID func() ensemble.HistoryID
 
 	WindowBytes int
 	// RolloverAt is the counter that a leader will not propose.
@@ -90,6 +93,8 @@ type Peer struct {
 	acceptedEpoch, currentEpoch int64 // As stored.
 	trust                       ensemble.Trust
 	history                     history
+	storedID                    ensemble.HistoryID
+	hasTimeline                 bool // Of a bucket, which the election has compared with the leader's.
 
 	membersChanges int   // Counts the changes of cfg's memberships.
 	membersStored  int   // How many of them are durable. The log waits for the rest.
@@ -118,6 +123,7 @@ func New(cfg Config) *Peer {
 
 func (p *Peer) load(stored ensemble.Stored) {
 	p.acceptedEpoch, p.currentEpoch, p.trust = stored.AcceptedEpoch, stored.CurrentEpoch, stored.Trust
+	p.storedID, p.hasTimeline = stored.HistoryID, stored.Lineage.Cluster != 0
 	p.history = newHistory(p.cfg.Log, stored, p.cfg.WindowBytes)
 	// A change that was pending ended with its timeline, and its quorum may be gone.
 	if p.trust == ensemble.Founding && p.cfg.Next.IsSet() {
@@ -168,7 +174,9 @@ func (p *Peer) IsIdle() bool {
 
 // Position returns what an idle peer's vote is made of.
 func (p *Peer) Position() ensemble.Position {
-	return ensemble.Position{Trust: p.trust, AcceptedEpoch: p.acceptedEpoch, CurrentEpoch: p.currentEpoch, Last: p.history.last}
+	return ensemble.Position{
+		Trust: p.trust, AcceptedEpoch: p.acceptedEpoch, CurrentEpoch: p.currentEpoch, Last: p.history.last, HistoryID: p.HistoryID(),
+	}
 }
 
 // Distrust marks an idle peer's disk as recovering.

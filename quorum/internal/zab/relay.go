@@ -42,7 +42,7 @@ func (r *relay) advance() {
 			r.drop(h, fmt.Errorf("it has accepted epoch %d, and ours is %d", h.AcceptedEpoch, r.epoch))
 		case h.stage == introduced:
 			h.stage = offered
-			r.send(h, wire.AppendLeaderInfo(nil, r.epoch, wire.Trailer{Paddock: true}))
+			r.send(h, r.leaderInfo())
 		case h.stage == unsynced:
 			r.synchronize(h)
 		case h.stage == synced:

@@ -40,7 +40,7 @@ func TestAnObserverTriesEachFollowerAndThenTheLeader(t *testing.T) {
 func TestAnObserverLeavesAFollowerOfAnotherLeader(t *testing.T) {
 	r := newRig(t, "0:0 1:1")
 	r.observe(3)
-	r.dialled.sends(wire.AppendLeaderInfo(nil, 2, wire.Trailer{}))
+	r.dialled.sends(wire.AppendLeaderInfo(nil, 2, wire.Trailer{}, 0))
 	r.want("dial 3:2191")
 	r.wantLogged("not known to lead")
 }
@@ -50,7 +50,7 @@ func TestAnObserverKeepsWhatALaggingFollowerLacks(t *testing.T) {
 		r := newRig(t, "0:0 1:1 1:2")
 		r.observe(3)
 		r.skip()
-		r.dialled.sends(wire.AppendLeaderInfo(nil, 1, wire.Trailer{}))
+		r.dialled.sends(wire.AppendLeaderInfo(nil, 1, wire.Trailer{}, 0))
 		r.dialled.says(mode + ", NEWLEADER 1:0")
 		r.want("")
 		r.wantLogged("server 3 has only reached")

@@ -62,6 +62,9 @@ func (tr *transcript) want(want string) {
 	tr.skip()
 }
 
+// ownTxn is each transaction of the rig's history, and otherTxn each of another.
+var ownTxn, otherTxn = []byte("own"), []byte("other")
+
 // rig is server 1 of three voters. It is the peer's log, replica and service.
 type rig struct {
 	ensemble.Service
@@ -81,13 +84,13 @@ func newRig(t *testing.T, history string) *rig {
 	epoch := zxid.Epoch(parse(zxids[len(zxids)-1]))
 	stored := ensemble.Stored{AcceptedEpoch: epoch, CurrentEpoch: epoch, Base: parse(zxids[0])}
 	for _, z := range zxids[1:] {
-		stored.Recent = append(stored.Recent, ensemble.Entry{Zxid: parse(z)})
+		stored.Recent = append(stored.Recent, ensemble.Entry{Zxid: parse(z), Data: ownTxn})
 	}
 	r.peer = New(Config{
 		Config: ensemble.Config{ID: 1, Members: ensemble.Members{{ID: 1}, {ID: 2}, {ID: 3}}, Tick: time.Second, InitLimit: 10, SyncLimit: 5, PeersAuthenticate: true},
 		Stored: stored, Log: r, Replica: r, Logger: slog.New(slog.NewTextHandler(&r.logs, nil)),
 		Dial:        func(ensemble.Member) Link { r.dialled = r.newRemote(); return r.dialled },
-		WindowBytes: 1 << 20, RolloverAt: math.MaxUint32,
+		WindowBytes: 1 << 20, RolloverAt: math.MaxUint32, NewHistoryID: func() ensemble.HistoryID { return 7 },
 	})
 	return r
 }
@@ -128,9 +131,14 @@ func (r *rig) Reconfig([]byte) string               { return "" }
 func (r *rig) SetEpochs(accepted, now int64) error  { return r.did("epochs %d %d", accepted, now) }
 func (r *rig) Apply(entries []ensemble.Entry) error { return r.did("apply%s", showAll(entries)) }
 func (r *rig) Truncate(z int64) error               { return r.did("truncate %s", show(z)) }
-func (r *rig) Install(then []ensemble.Entry) error  { return r.did("install%s", showAll(then)) }
 func (r *rig) TakeHeard() []ensemble.Session        { return nil }
 func (r *rig) Stop()                                { r.note("stop") }
+
+func (r *rig) SetHistoryID(id ensemble.HistoryID) error { return r.did("history %d", id) }
+
+func (r *rig) Install(then []ensemble.Entry, known ensemble.Relation) error {
+	return r.did("install%s%s", [...]string{"", " related", " diverged"}[known], showAll(then))
+}
 
 func (r *rig) ReadSnapshot(*bufio.Reader, int64) (ensemble.Staged, error) { return r, nil }
 
@@ -184,11 +192,13 @@ func (m *remote) deliver(packets ...wire.Packet) {
 
 func (m *remote) sends(encoded []byte) { m.deliver(m.decode(encoded)...) }
 
-// says delivers packets without data, as one batch: "PROPOSAL 1:2, COMMIT 1:2".
+// says delivers packets as one batch: "PROPOSAL 1:2, COMMIT 1:2". A DIFF, a TRUNC or a
+// PROPOSAL shows the rig's own history, unless the word "other" or "bare" follows it.
 func (m *remote) says(script string) {
 	var packets []wire.Packet
 	for line := range strings.SplitSeq(script, ", ") {
 		name, z, _ := strings.Cut(line, " ")
+		z, shows, _ := strings.Cut(z, " ")
 		p := wire.Packet{Zxid: wire.None, Staged: m.rig}
 		if z != "none" {
 			p.Zxid = parse(z)
@@ -198,6 +208,9 @@ func (m *remote) says(script string) {
 			if p.Type > wire.InformAndActivate {
 				m.t.Fatalf("there is no %s", name)
 			}
+		}
+		if p.Type == wire.Diff || p.Type == wire.Trunc || p.Type == wire.Proposal {
+			p.Data = map[string][]byte{"": ownTxn, "other": otherTxn}[shows]
 		}
 		packets = append(packets, p)
 	}

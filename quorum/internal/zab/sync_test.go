@@ -135,7 +135,7 @@ func TestALearnerSendsAWriteAheadOfSyncsThatItsLeaderWouldNotConfirm(t *testing.
 				r.growToFive()
 			}
 			r.peer.Begin(2, false)
-			r.dialled.sends(wire.AppendLeaderInfo(nil, 2, wire.Trailer{Paddock: c.paddock}))
+			r.dialled.sends(wire.AppendLeaderInfo(nil, 2, wire.Trailer{Paddock: c.paddock}, 0))
 			r.dialled.says("DIFF 1:1, NEWLEADER 2:0")
 			r.dialled.says("UPTODATE none")
 			for range 2 {

@@ -36,14 +36,22 @@ func (f *feed) synchronize(h *handler) {
 		(h.logged <= f.history.last || f.role != ensemble.Leading) {
 		return // It holds proposals still in flight, or is ahead of this follower. Once they commit here, a DIFF will do.
 	}
+	if err := f.checkLearner(h); err != nil {
+		f.drop(h, err)
+		return
+	}
 	mode, shared := f.history.planSync(h.logged, h.Paddock)
+	var joint []byte
+	if h.ChecksHistory {
+		joint = f.history.header(shared)
+	}
 	f.logger.Info("syncing a learner", "id", h.ID, "mode", mode.String(), "from", zxid.Hex(h.logged), "to", zxid.Hex(f.committed))
 	f.countSync(h, mode)
 	switch mode {
 	case wire.Diff:
-		f.sendHistory(h, wire.Append(nil, wire.Diff, f.committed, nil), shared)
+		f.sendHistory(h, wire.Append(nil, wire.Diff, f.committed, joint), shared)
 	case wire.Trunc:
-		f.sendHistory(h, wire.Append(nil, wire.Trunc, shared, nil), shared)
+		f.sendHistory(h, wire.Append(nil, wire.Trunc, shared, joint), shared)
 	default:
 		f.sendSnapshot(h)
 	}

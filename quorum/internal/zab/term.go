@@ -15,11 +15,12 @@ func (p phase) String() string { return [...]string{"discovery", "synchronizatio
 // term is what a leader and a learner have in common.
 type term struct {
 	*Peer
-	role     ensemble.Role
-	leaderID int64
-	epoch    int64 // 0 until it is known.
-	phase    phase
-	over     bool
+	role      ensemble.Role
+	leaderID  int64
+	epoch     int64              // 0 until it is known.
+	historyID ensemble.HistoryID // It may be yet to be stored.
+	phase     phase
+	over      bool
 
 	logWatch, commitWatch stopwatch
 

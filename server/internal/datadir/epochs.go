@@ -48,6 +48,9 @@ func (d *Dir) LoadEpochs(last int64) (Epochs, error) {
 // noEpoch stands for a file that has never been written.
 const noEpoch = -1
 
+// NoEpochs is what a directory holds once its files have been set aside.
+var NoEpochs = Epochs{noEpoch, noEpoch}
+
 // readEpochs checks the two files, which have no checksum, against each other and their copy.
 func (d *Dir) readEpochs() (e Epochs, err error) {
 	state := d.State()

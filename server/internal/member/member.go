@@ -62,8 +62,9 @@ type Member struct {
 	readOnly  readOnly
 	verifiers verifiers
 
-	mu      sync.Mutex
-	serving *chain.Chain // Nil between terms.
+	mu         sync.Mutex
+	serving    *chain.Chain // Nil between terms.
+	noteFailed bool         // The last try to store the committed zxid did.
 }
 
 // Start returns once the member listens for its peers.
@@ -106,6 +107,7 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 		}
 	})
 	m.stewarding.Start((&steward{Member: m}).run)
+	m.stewarding.Start(m.noteCommittedOften)
 	if m.Config.Modes.ReadOnly {
 		m.stewarding.Start(m.runReadOnly)
 	}
@@ -122,8 +124,12 @@ func (m *Member) readDisk() (stored ensemble.Stored, err error) {
 	}
 	stored.AcceptedEpoch, stored.CurrentEpoch = m.epochs.Accepted, m.epochs.Current
 	stored.Trust, stored.Lineage = m.Recovery.Trust(m.epochs.Accepted, last), m.Recovery.Lineage()
+	stored.Committed, stored.HistoryID = m.Dir.State().Committed, m.Dir.State().History
 	stored.Preloads = m.Shipping != nil && last == 0
 	stored.Base, stored.Recent, err = m.Dir.Recent(last, quorum.WindowBytes)
+	if len(stored.Recent) == 0 { // As after Apache has run here. Without this, the next sync would take a snapshot.
+		stored.BaseData = m.Dir.RecordAt(last)
+	}
 	return stored, err
 }
 

@@ -10,16 +10,11 @@ import (
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/zxid"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/task"
 )
 
-const (
-	// noteEvery is how often a serving member stores how far its tree is committed.
-	noteEvery = time.Second
-	// leastReadOnlyDelay keeps a short tick from making a member read-only during an ordinary election.
-	leastReadOnlyDelay = time.Second
-)
+// leastReadOnlyDelay keeps a short tick from making a member read-only during an ordinary election.
+const leastReadOnlyDelay = time.Second
 
 // readOnly serves reads while a member has no leader.
 //
@@ -53,32 +48,15 @@ func (m *Member) excludeReads() (done func()) {
 func (m *Member) runReadOnly(ctx context.Context) {
 	defer func() { m.excludeReads()() }()
 	for {
-		serving, changed := m.Port.Watch()
-		pause, act := max(m.Config.Ensemble.Tick, leastReadOnlyDelay), m.startReadOnly
-		if serving != nil {
-			pause, act = noteEvery, m.noteCommitted
-		}
+		_, changed := m.Port.Watch()
 		select {
-		case <-time.After(pause):
-			act()
+		case <-time.After(max(m.Config.Ensemble.Tick, leastReadOnlyDelay)):
+			m.startReadOnly()
 		case <-changed:
 		case <-ctx.Done():
 			return
 		}
 	}
-}
-
-// noteCommitted stores the zxid of a tree that a term serves.
-func (m *Member) noteCommitted() {
-	if !m.Config.Modes.ReadOnly {
-		return
-	}
-	m.storeIfServing(func() error {
-		if err := m.Dir.UpdateState(func(s *datadir.State) { s.Committed = m.State.Applied() }); err != nil {
-			return cannotStore("the last committed zxid", err)
-		}
-		return nil
-	})
 }
 
 func (m *Member) startReadOnly() {
@@ -113,7 +91,7 @@ func (m *Member) committedState() (*chain.State, error) {
 	case m.Recovery.Trust(0, m.State.Applied()) != ensemble.Intact:
 		return nil, errors.New("this disk has yet to be synced with a quorum")
 	case stored.Committed == 0 || stored.Committed < stored.Floor:
-		return nil, errors.New("this server has yet to serve this disk's history with readonlymode.enabled, so it cannot tell what was committed")
+		return nil, errors.New("this server has yet to serve this disk's history, so it cannot tell what was committed")
 	case stored.Committed == m.State.Applied():
 		return m.State, nil
 	case stored.Committed == r.unloaded:

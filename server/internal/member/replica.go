@@ -44,6 +44,13 @@ func cannotStore(what string, cause error) error {
 
 func (r replica) SetTrust(trust ensemble.Trust) error { return r.Recovery.SetTrust(trust) }
 
+func (r replica) SetHistoryID(id ensemble.HistoryID) error {
+	if err := r.Dir.UpdateState(func(s *datadir.State) { s.History = id }); err != nil {
+		return cannotStore("the history's id", err)
+	}
+	return nil
+}
+
 func (r replica) SetMembers(active, next ensemble.Membership) error {
 	if err := r.Recovery.SetMembers(active, next); err != nil {
 		return cannotStore("the membership", err)
@@ -73,7 +80,7 @@ func (r replica) Truncate(last int64) error {
 			return err
 		}
 		if reached := t.Zxid(); reached != last {
-			return fmt.Errorf("the log was cut at %s, but ends at %s: move version-2 in dataDir and dataLogDir aside "+
+			return fmt.Errorf("the log was cut at %s, but ends at %s: move the files out of version-2 in dataDir and dataLogDir "+
 				"to take the leader's history", zxid.Hex(last), zxid.Hex(reached))
 		}
 		r.State.Replace(t)
@@ -101,7 +108,7 @@ type staged struct {
 	loader image.Loader
 }
 
-func (s *staged) Install(then []ensemble.Entry) error {
+func (s *staged) Install(then []ensemble.Entry, known ensemble.Relation) error {
 	for _, entry := range then {
 		if err := s.loader.Apply(entry.Data); err != nil {
 			return err
@@ -109,7 +116,7 @@ func (s *staged) Install(then []ensemble.Entry) error {
 	}
 	defer s.excludeReads()()
 	return s.Store.Rewrite(func() error {
-		if err := s.Dir.Replace(s.loader.Tree.Freeze()); err != nil {
+		if err := s.Recovery.TakeSnapshot(s.loader.Tree, s.State.Freeze(), known, s.epochs); err != nil {
 			return cannotStore("the leader's snapshot", err)
 		}
 		s.State.Replace(s.loader.Tree)

@@ -22,9 +22,16 @@ func (r *Recovery) Explain(c ensemble.Census) error {
 	case c.Leader != nil:
 		return waiting(fmt.Sprintf("this server has lost its disk, and joins the leader once it has heard from servers %v, "+
 			"or %s after its start; it needs no command", c.Absent, 2*time.Duration(e.InitLimit)*e.Tick))
+	case len(c.Strangers) > 0 && r.Lineage().Cluster == 0:
+		return waiting(fmt.Sprintf("servers %v have another history than this one; check the server lines and dataDir; to give up this "+
+			"server's data, move the files out of version-2 in dataDir and dataLogDir; to serve it in place of theirs, stop this server, "+
+			"run 'paddock recover --config FILE' here, and start it again", c.Strangers))
 	case len(c.Strangers) > 0 && c.Later == 0:
 		return waiting(fmt.Sprintf("servers %v belong to another cluster or an earlier timeline; check the server lines and bucket.url, "+
-			"and to give up this server's data, move version-2 in dataDir and dataLogDir aside", c.Strangers))
+			"and to give up this server's data, move the files out of version-2 in dataDir and dataLogDir", c.Strangers))
+	case !c.HasHistory && len(c.Absent) > 0 && r.Archive == nil:
+		return waiting(fmt.Sprintf("there is no leader%s; this server is empty and they may hold the data, so start them, or to begin "+
+			"a new ensemble without them, create the file %s on a quorum of the servers and restart those", describeAbsent(c), r.Dir.InitializePath()))
 	case c.IsStuck && !c.HasHistory:
 		return waiting(fmt.Sprintf("servers %v are empty, and may not begin a history unasked; to begin one, create the file %s "+
 			"on each and restart them", c.Abstaining, r.Dir.InitializePath()))
@@ -32,8 +39,8 @@ func (r *Recovery) Explain(c ensemble.Census) error {
 		return waiting(fmt.Sprintf("servers %v are empty or recovering, and the rest have no quorum%s; start those, "+
 			"or to give up any write that only they have, %s", c.Abstaining, describeAbsent(c), recoverCommand(c)))
 	case c.IsStuck:
-		return waiting(fmt.Sprintf("servers %v are empty or recovering, and the rest have no quorum; to go on without "+
-			"what was lost, %s", c.Abstaining, recoverCommand(c)))
+		return waiting(fmt.Sprintf("servers %v are empty or recovering, and the rest have no quorum; to serve the data "+
+			"of server %d, without any write that only a lost disk had, %s", c.Abstaining, c.Chosen, recoverCommand(c)))
 	case len(c.Absent) > 0:
 		return waiting(fmt.Sprintf("there is no leader%s; start those, or if a quorum is gone for good, put empty servers in its "+
 			"place, or shorten the server list and run 'paddock recover --config FILE'", describeAbsent(c)))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/archive"
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
@@ -48,6 +49,20 @@ func (r *Recovery) Run(ctx context.Context) (*image.Loader, error) {
 		return nil, err
 	case r.Config.Ensemble != nil:
 		return r.join(ctx, loaded)
+	}
+	if loaded, err = r.startAlone(ctx, loaded); err != nil {
+		return nil, err
+	}
+	// A member that runs alone parts from its ensemble, so the id is always a new one.
+	return loaded, r.Dir.UpdateState(func(s *datadir.State) {
+		if !s.Standalone || !s.History.IsConfirmed() {
+			s.Standalone, s.History = true, ensemble.NewHistoryID()
+		}
+	})
+}
+
+func (r *Recovery) startAlone(ctx context.Context, loaded *image.Loader) (*image.Loader, error) {
+	switch {
 	case r.Archive == nil && loaded == nil:
 		return r.startEmpty()
 	case r.Archive == nil:

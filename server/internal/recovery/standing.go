@@ -21,6 +21,12 @@ func (r *Recovery) join(ctx context.Context, loaded *image.Loader) (*image.Loade
 			return nil, err
 		}
 	}
+	// No ensemble has an epoch 0, so that shows a standalone server that left no word.
+	if last := loaded.Tree.Zxid(); r.Dir.State().Standalone || zxid.Epoch(last) == 0 {
+		if err := r.Dir.UpdateState(func(s *datadir.State) { s.Standalone, s.Committed = false, last }); err != nil {
+			return nil, err
+		}
+	}
 	if r.Dir.HasInitialize() && r.Dir.State().Trust != ensemble.Founding.String() {
 		if err := r.SetTrust(ensemble.Intact); err != nil {
 			return nil, err

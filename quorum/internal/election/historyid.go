@@ -1,0 +1,43 @@
+package election
+
+import "github.com/paddock-zk/paddock/internal/ensemble"
+
+// This file gives an id to a history that began without one: under Apache, under
+// an earlier release, or with a fork.
+
+// Identify tells the others the id of the history that this peer serves.
+func (e *Election) Identify(id ensemble.HistoryID) {
+	if e.mine.HistoryID != id {
+		e.mine.HistoryID = id
+		if e.mine.Serving {
+			e.broadcast()
+		}
+	}
+}
+
+// NextHistoryID returns the id that a serving peer with no confirmed one should have.
+// A learner takes its leader's, and a leader takes a follower's. A leader makes an id,
+// and later confirms it, only while every voter serves under it and agrees.
+func (e *Election) NextHistoryID(newID func() ensemble.HistoryID) ensemble.HistoryID {
+	own, leads := e.mine.HistoryID, e.mine.Leader == e.cfg.ID
+	allAgree := leads
+	for _, c := range e.contacts {
+		isInTerm := c.said.Serving && c.said.Leader == e.mine.Leader && c.said.Epoch == e.mine.Epoch
+		switch theirs := c.said.HistoryID; {
+		case !c.isVoter:
+		case !isInTerm || !c.said.ChecksHistory:
+			allAgree = false
+		case theirs != 0 && (c.id == e.mine.Leader || leads && (own == 0 || theirs.IsConfirmed())):
+			return theirs
+		case theirs != own:
+			allAgree = false
+		}
+	}
+	switch {
+	case !allAgree:
+		return own
+	case own == 0:
+		return newID().Tentative()
+	}
+	return own.Confirmed()
+}

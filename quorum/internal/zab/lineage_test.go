@@ -1,0 +1,87 @@
+package zab
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
+
+// offerAgain answers a learner that has dialled again, and checks where it says that its log ends.
+func (r *rig) offerAgain(epoch int64, wantLast string) *remote {
+	r.t.Helper()
+	r.dialled.sends(wire.AppendLeaderInfo(nil, epoch, wire.Trailer{}, 0))
+	r.dialled.want(fmt.Sprintf("FOLLOWERINFO %d:0, ACKEPOCH %s", epoch, wantLast))
+	return r.dialled
+}
+
+func TestApacheMustResendTheTransactionAtWhichTheHistoriesJoin(t *testing.T) {
+	for name, test := range map[string]struct{ first, claimed, second, want string }{
+		"DIFF":  {"DIFF 1:4 bare", "1:2", "DIFF 1:4 bare, PROPOSAL 1:3, PROPOSAL 1:4, COMMIT 1:4", "log 1:4, epochs 2 2"},
+		"TRUNC": {"TRUNC 1:2 bare", "1:1", "DIFF 1:2 bare, PROPOSAL 1:2, COMMIT 1:2", "truncate 1:2, epochs 2 2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "0:0 1:1 1:2 1:3")
+			r.follow(2).says(test.first)
+			r.offerAgain(2, test.claimed).says(test.second + ", NEWLEADER 2:0")
+			r.want(test.want)
+		})
+	}
+}
+
+func TestALearnerKeepsItsLogFromAHistoryThatMayBeAnother(t *testing.T) {
+	for name, test := range map[string]struct{ first, second, want string }{
+		"another header":               {"DIFF 1:3 other", "", "install diverged"},
+		"another transaction resent":   {"DIFF 1:3 bare", "DIFF 1:3 bare, PROPOSAL 1:3 other, NEWLEADER 2:0", "install diverged"},
+		"nothing resent":               {"DIFF 1:3 bare", "DIFF 1:3 bare, NEWLEADER 2:0", "install"},
+		"a TRUNC to nothing":           {"TRUNC 0:0", "", "install"},
+		"a TRUNC of what is committed": {"TRUNC 1:1, NEWLEADER 2:0", "", "install diverged"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "0:0 1:1 1:2 1:3")
+			r.peer.history.commit(parse("1:2"))
+			r.follow(2).says(test.first)
+			if test.second != "" {
+				r.offerAgain(2, "1:2").says(test.second)
+			}
+			r.want("")
+			r.offerAgain(2, "none").says("SNAP 2:1, NEWLEADER 2:0")
+			r.want(test.want + ", epochs 2 2")
+		})
+	}
+}
+
+func TestASnapshotFromBeforeACommitHasDiverged(t *testing.T) {
+	r := newRig(t, "0:0 1:1 1:2")
+	r.peer.history.commit(parse("1:2"))
+	r.follow(2).says("SNAP 1:1, NEWLEADER 2:0")
+	r.want("install diverged, epochs 2 2")
+}
+
+func TestAVoterPromisesNothingToAHistoryWithAnotherID(t *testing.T) {
+	for id, want := range map[ensemble.HistoryID]string{5: "FOLLOWERINFO 1:0, ACKEPOCH 1:1", 7: "FOLLOWERINFO 1:0, close"} {
+		r := newRig(t, "0:0 1:1")
+		r.peer.storedID = 5
+		r.peer.Begin(2, false)
+		r.dialled.sends(wire.AppendLeaderInfo(nil, 2, wire.Trailer{Paddock: true, ChecksHistory: true}, id))
+		r.dialled.want(want)
+	}
+}
+
+func TestALeaderDoesNotSyncApacheOverAStandaloneServersWrites(t *testing.T) {
+	r := newRig(t, "0:0 1:1")
+	r.lead()
+	apache := r.call(wire.AppendInfo(nil, wire.Info{ID: 3}))
+	apache.sends(wire.AppendAckEpoch(nil, 0, parse("0:20")))
+	apache.want("LEADERINFO 2:0, close")
+	r.wantLogged("standalone server's writes up to 0x14")
+}
+
+func TestADiskThatApacheWroteNeedsNoSnapshot(t *testing.T) {
+	r := newRig(t, "1:1")
+	r.peer.history.baseData = ownTxn
+	r.follow(2).says("DIFF 1:2 bare")
+	r.offerAgain(2, "1:0").says("DIFF 1:2 bare, PROPOSAL 1:1, PROPOSAL 1:2, COMMIT 1:2, NEWLEADER 2:0")
+	r.want("log 1:2, epochs 2 2")
+}

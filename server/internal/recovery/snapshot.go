@@ -1,0 +1,77 @@
+package recovery
+
+import (
+	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/fork"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
+)
+
+// This file keeps a leader's snapshot from replacing writes that the leader lacks.
+
+// diverged is the cause for which such writes are set aside.
+const diverged datadir.Cause = "diverged"
+
+// TakeSnapshot puts the leader's tree on the disk. If it may lack committed writes of own, it first sets the files aside.
+func (r *Recovery) TakeSnapshot(leader *tree.Tree, own *tree.View, relation ensemble.Relation, epochs datadir.Epochs) error {
+	before := r.Dir.State()
+	reason := whyKeep(own, before.Committed, leader, relation)
+	if reason == "" {
+		return r.Dir.Replace(leader.Freeze())
+	}
+	// Until the disk has the snapshot and its promises again, a crash must leave it without a vote.
+	aside, err := r.Dir.SetAside(diverged, datadir.State{Trust: ensemble.Recovering.String(), Members: before.Members, NextMembers: before.NextMembers})
+	if err != nil {
+		return err
+	}
+	r.Log.Error("the leader may lack writes that this server had committed; set its data aside, and will serve the leader's; "+
+		"to serve that data again, see docs/recovery.md", "reason", reason, "zxid", zxid.Hex(own.Zxid), "to", aside)
+	if err := r.Dir.Install(leader.Freeze()); err != nil {
+		return err
+	}
+	if err := r.Dir.SaveEpochs(datadir.NoEpochs, epochs); err != nil {
+		return err
+	}
+	return r.Dir.UpdateState(func(s *datadir.State) { s.Trust = before.Trust })
+}
+
+// whyKeep says why own may have writes that leader lacks, or returns "". Own is known to be committed up to a zxid.
+func whyKeep(own *tree.View, committed int64, leader *tree.Tree, relation ensemble.Relation) string {
+	switch {
+	case own.Zxid == 0:
+		return ""
+	case relation == ensemble.Diverged:
+		return "the leader's log lacks them"
+	case fork.LiesBetween(own.Zxid, leader.Zxid()):
+		return "the leader's history has been forked"
+	}
+	var theirs tree.Node
+	hasZnodes, isRelated := false, relation == ensemble.Related
+	for path, ours := range own.Nodes() {
+		hasZnodes = hasZnodes || ours.Czxid != 0
+		if path == "" {
+			path = "/"
+		}
+		if path == tree.ConfigPath || !leader.Load(path, &theirs) || theirs.Czxid != ours.Czxid || theirs.Ctime != ours.Ctime {
+			continue
+		}
+		if lacksChange(&theirs, &ours, committed) {
+			return "the leader has an older state of " + path
+		}
+		// No two histories create a znode under the same zxid in the same millisecond.
+		isRelated = isRelated || ours.Czxid != 0
+	}
+	if hasZnodes && !isRelated {
+		return "the two trees have no znode in common"
+	}
+	return ""
+}
+
+// lacksChange reports whether theirs cannot be a later state of ours. It subtracts counters, as they may wrap.
+func lacksChange(theirs, ours *tree.Node, committed int64) bool {
+	isRewritten := theirs.Mzxid > ours.Mzxid && theirs.Version-ours.Version > 0
+	lacksData := !isRewritten && (theirs.Mzxid != ours.Mzxid || theirs.Mtime != ours.Mtime)
+	lacksChild := theirs.Pzxid < ours.Pzxid || theirs.CVersion-ours.CVersion < 0
+	return lacksData && ours.Mzxid <= committed || lacksChild && ours.Pzxid <= committed
+}
