@@ -87,6 +87,11 @@ func TestSecuredMixedEnsembleGrowsToFiveAndBackUnderLoad(t *testing.T) {
 				m.Settings["reconfigEnabled"] = "true"
 			}
 			three[0].Kind = follows
+			for _, m := range three[1:] { // They begin without the other kind, so that one of them leads.
+				if err := os.WriteFile(filepath.Join(m.DataDir(), "initialize"), nil, 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
 			leader := e.Start(three[1:]...)
 			e.Start(three[0])
 			e.Start(spares...)

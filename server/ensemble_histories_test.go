@@ -2,7 +2,9 @@ package server_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -13,6 +15,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
 
 // storedState returns the fields of paddock.json.
@@ -216,4 +220,37 @@ func TestMemberSetsAsideCommittedWritesThatALaggingLeaderLacks(t *testing.T) {
 	want := followers.start()[0].fill("new", 3)
 	peers{leader}.start().haveSetAside(acknowledged)
 	all.serve(want)
+}
+
+func TestCrashSweepOfAMemberThatSetsAnotherHistoryAside(t *testing.T) {
+	eachLayout(t, func(t *testing.T, layout settings) {
+		trio := newFaultyTrio(t, layout)
+		p, others := trio.start()[0], trio.peers[1:]
+		p.fill("old", 3)
+		trio.stop()
+		for _, other := range others {
+			disk := other.onFaultyDisk()
+			other.use(disk)
+			other.versionDir().check(vfs.WriteFile(disk.Dir(other.logRoot()), "initialize", nil))
+		}
+		others.start()[0].fill("new", 3)
+		disk := trio.disks[p].Settled()
+		dir, err := p.openStopped(disk)
+		p.versionDir().check(err)
+		p.versionDir().check(errors.Join(dir.UpdateState(func(s *datadir.State) { s.History = 0 }), dir.Close()))
+		p.use(disk)
+
+		end := record(disk, &trio.acked, nil)
+		peers{p}.start()
+		crashes, want := end(), trio.agree()
+		p.stop()
+		expectSteps(t, crashes, [2]string{"rename", "pending.diverged-"}, [2]string{"rename", "partial.currentEpoch"})
+		sweep(t, sample(outcomes(crashes), 12), func(c crash) error {
+			err := p.rejoins(c.disk, want)
+			if kept, _ := fs.Glob(c.disk.Dir(p.logRoot()), "version-2/diverged-*/log.100000001"); len(kept) == 0 {
+				return errors.Join(err, errors.New("the old log is gone"))
+			}
+			return err
+		})
+	})
 }
