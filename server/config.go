@@ -36,7 +36,8 @@ type Config struct {
 	// driver, bucket.sse among them, go there; Start applies bucket.age.* itself.
 	Bucket objectstore.Store
 
-	// Logger receives the server's log. Nil discards it.
+	// Logger receives the server's log, from a goroutine of its own, so a slow one
+	// delays no request. It has had every line when Start or Close returns. Nil discards it.
 	Logger *slog.Logger
 
 	epochLength uint32 // Lets a test reach the end of an epoch.

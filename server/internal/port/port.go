@@ -87,10 +87,13 @@ func Listen(cfg *config.Config, m *metrics.Registry, log *slog.Logger) (*Port, e
 
 func (p *Port) bind(host string, port int) error {
 	listener, err := p.listen(host, port, "clientPort")
-	if err == nil {
-		p.listener = listener
+	if err != nil {
+		return err
 	}
-	return err
+	p.mu.Lock() // Only now, since listening may have to look the host up.
+	defer p.mu.Unlock()
+	p.listener = listener
+	return nil
 }
 
 func (p *Port) listen(host string, port int, key string) (net.Listener, error) {
@@ -108,10 +111,8 @@ func (p *Port) listen(host string, port int, key string) (net.Listener, error) {
 
 // Move makes a started port listen on another address. Open connections stay.
 // If that address cannot be had, the port stays where it was: a member that stopped
-// instead could cost the quorum that a correction needs.
+// instead could cost the quorum that a correction needs. It must not run beside another Move, or a Close.
 func (p *Port) Move(host string, port int) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	old := p.listener
 	if old != nil {
 		old.Close()
