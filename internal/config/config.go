@@ -91,7 +91,7 @@ type Throttle struct {
 // Tree holds the settings that shape znodes and the replies about them.
 type Tree struct {
 	ExtendedTypes      bool
-	Emulate353TTL      bool // With ExtendedTypes, a negative owner marks a TTL node, as in ZooKeeper 3.5.3.
+	Emulate353TTL      bool // Apache members take every negative owner for a TTL, which limits server ids.
 	EnforceQuota       bool
 	Digest             bool
 	CloseSessionTxn    bool
