@@ -80,7 +80,7 @@ test-netns:
 # and a real volume that fills. CUTS is the seeded power cuts at each step.
 .PHONY: test-disks
 test-disks:
-	go test -tags disks -count=1 -timeout 0 -v -run '^Test(CrashSweep|FlipSweep|VolumeThatFills)' ./server -cuts $(or $(CUTS),3)
+	go test -tags disks -count=1 -timeout 0 -v -run '^Test(CrashSweep|FlipSweep|VolumeThat)' ./server -cuts $(or $(CUTS),3)
 
 # The README's quick start, in a copy of the checkout and a network namespace of its own. Linux only.
 # The build comes first, since modules cannot be fetched in there.
