@@ -123,9 +123,9 @@ func TestOnlyWritesWaitForAStalledAuditLog(t *testing.T) {
 			limits := settings{"tickTime": "100", "maxSessionTimeout": "3600000", "globalOutstandingLimit": "20"}
 			m := newMachine(t, limits)
 			if c.voters > 0 {
-				all := newEnsemble(t, c.voters, 0, limits)
-				all[1:].start()
-				m = all[0].machine
+				_, followers := newEnsemble(t, c.voters, 0, limits).start().roles()
+				m = followers[0].machine
+				m.stop()
 			}
 			read := c.audit(m, &s)
 			m.versionDir().check(m.start().AwaitServing(t.Context()))
