@@ -190,9 +190,7 @@ func TestProtectionCountsInASpellingThatApacheIgnores(t *testing.T) {
 		{"", "JVMFLAGS=-Dadmin.serverAddress=127.0.0.1", "admin.serverAddress=127.0.0.1\n"},
 		{"", "JVMFLAGS=-Dadmin.snapshot.enabled=false", "admin.snapshot.enabled=false\n"},
 		{"", "JVMFLAGS=-Dzookeeper.autopurge.snapRetainCount=50", "autopurge.snapRetainCount=50\n"},
-		{"zookeeper.ssl.clientHostnameVerification=true", "", "ssl.clientHostnameVerification=true\n"},
-		{"clientportaddress=localhost", "", "clientPortAddress=localhost\n"},
-		{"sessionRequireClientSaslAuth=true", "", "refused: zoo.cfg: sessionRequireClientSASLAuth="},
+		{"Audit.Enable=true", "", "audit.enable=true\n"},
 
 		{"", "JVMFLAGS=-Dadmin.serverAddress=0.0.0.0", "warning: JVMFLAGS: -Dadmin.serverAddress: ignored"},
 		{"audit.enable=false\nAudit.Enable=true", "", "warning: zoo.cfg: Audit.Enable: unknown key"},
@@ -206,6 +204,37 @@ func TestProtectionCountsInASpellingThatApacheIgnores(t *testing.T) {
 	}
 }
 
+func TestWhatApacheIgnoresNeitherStopsTheStartNorShutsClientsOut(t *testing.T) {
+	const minimal = "dataDir=/srv/none\nclientPort=2181\n" + jaasKey + "=/jaas\n"
+	parsed := func(lines, flags string) (*Config, []string) {
+		sources := inFile(t, minimal+lines)
+		sources.Env = Env{"JVMFLAGS": flags}
+		settings, warnings, gatherErr := sources.Gather()
+		cfg, more, err := Parse(settings)
+		if gatherErr != nil || err != nil {
+			t.Errorf("%s%s: %v, %v", lines, flags, gatherErr, err)
+			return nil, nil
+		}
+		return &cfg, append(warnings, more...)
+	}
+	plain, _ := parsed("", "")
+	for _, c := range []struct{ lines, flags string }{
+		{"requireClientAuthScheme=sasl", ""},
+		{"", "-Dzookeeper.requireClientAuthScheme=sasl"},
+		{"sessionRequireClientSaslAuth=true", ""},
+		{"", "-Denforce.auth.enabled=true"},
+		{"clientportaddress=localhost", ""},
+		{"", "-DclientPortAddress=127.0.0.1"},
+		{"", "-Dadmin.forceHttps=true"},
+		{"", "-Ddb.autocreate=false"},
+	} {
+		cfg, warnings := parsed(c.lines, c.flags)
+		if cfg != nil && (len(warnings) == 0 || cfg.Auth.Required != nil || cfg.Network.Address != plain.Network.Address || cfg.Storage != plain.Storage) {
+			t.Errorf("%s%s counts, or gets no warning: %q", c.lines, c.flags, warnings)
+		}
+	}
+}
+
 func TestMalformedValueIsForgivenWhereApacheStartsAndThatIsSafe(t *testing.T) {
 	for _, c := range []struct {
 		lines, variables string
@@ -214,6 +243,7 @@ func TestMalformedValueIsForgivenWhereApacheStartsAndThatIsSafe(t *testing.T) {
 		{"preAllocSize=64M", "", []string{"preAllocSize=65536\n", `warning: zoo.cfg: preAllocSize="64M": ignored: not a whole number`}},
 		{"snapCount=5 # few", "", []string{"snapCount=100000\n", "warning: zoo.cfg: snapCount="}},
 		{"extendedTypesEnabled=yes", "", []string{"extendedTypesEnabled=false\n", "warning: zoo.cfg: extendedTypesEnabled="}},
+		{"digest.enabled=yes", "", []string{"digest.enabled=false\n", "warning: zoo.cfg: digest.enabled="}},
 		{"", "JVMFLAGS=-Djute.maxbuffer=4M", []string{"jute.maxbuffer=0xfffff\n", "warning: JVMFLAGS: jute.maxbuffer="}},
 		{"admin.snapshot.enabled=No\naudit.enable=0\nmaxCnxns=0", "", []string{"admin.snapshot.enabled=false\n", "audit.enable=false\n", "maxCnxns=0\n"}},
 

@@ -8,7 +8,7 @@ import (
 // tuningKeys matches the keys that Apache reads as Java properties, where a malformed
 // value means the default, and whose default is safe.
 const tuningKeys = `maxCnxns jute.maxbuffer nio.sessionlessCnxnTimeout largeRequest* globalOutstandingLimit request_* throttled_op_wait_time
-	extendedTypesEnabled emulate353TTLNodes digest.enabled znode.container.* max*ResponseCacheSize readonlymode.enabled
+	extendedTypesEnabled emulate353TTLNodes znode.container.* max*ResponseCacheSize readonlymode.enabled
 	preAllocSize txnLogSizeLimitInKb flushDelay maxWriteQueuePollTime maxBatchSize snapCount snapSizeLimitInKb
 	electionPortBindRetry admin.idleTimeout fsync.warningthresholdms connection_throttle_*`
 
@@ -28,6 +28,9 @@ func (g *gathering) forgiveAsApache() {
 			switch _, isSubstituted := errors.AsType[substitute](err); {
 			case err == nil, isSubstituted:
 			case matches("no off 0", strings.ToLower(value)) && k.set("false") == nil:
+				s.Value = "false"
+			case name == "digest.enabled": // Members must agree on it, since it changes a snapshot's format.
+				g.warn("%s: read as false, as in Apache ZooKeeper: %v", describe(s), err)
 				s.Value = "false"
 			case matches(tuningKeys, name):
 				g.warn("%s: ignored: %v", describe(s), err)

@@ -210,8 +210,7 @@ func TestWarned(t *testing.T) {
 		{"tikTime=1", "zoo.cfg: tikTime: unknown key", nil},
 		{"ticktime=1", "write tickTime", nil},
 		{"metricsProvider.className=Prometheus\nmetricsProvider.httpPort=7000", "cannot load a Java class", nil},
-		{"requireClientAuthScheme=sasl", "logins are not set up", nil},
-		{"requireClientAuthScheme=all", "only sasl counts", nil},
+		{"requireClientAuthScheme=sasl", "need not authenticate", nil},
 		{"client.portUnification=true", "plain text alone", nil},
 		{`4lw.commands.whitelist="*"`, `read as ""`, nil},
 		{"4lw.commands.whitelist=ruok,stat # why", `read as "ruok"`, func(c *Config) { c.Network.Words = []string{"ruok", "srvr"} }},
@@ -357,20 +356,5 @@ func TestMergeKeepsOnlyUsedKeys(t *testing.T) {
 	want := map[string]string{"dataDir": "/data", "clientPort": "2181", "clientPortAddress": "b", "snapCount": "9"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
-	}
-}
-
-func TestRequireClientAuthSchemeKeepsAnonymousClientsOut(t *testing.T) {
-	const asked = "requireClientAuthScheme=SASL\n" + jaasKey + "=/jaas\n"
-	for lines, want := range map[string]string{
-		"":                                   "sasl",
-		"enforce.auth.enabled=false":         "sasl",
-		"sessionRequireClientSASLAuth=false": "",
-		"enforce.auth.enabled=true\nenforce.auth.schemes=digest": "digest",
-	} {
-		cfg, warnings, err := Parse(FromMap("merged", Merge(file(asked+lines))))
-		if got := strings.Join(cfg.Auth.Required, " "); got != want || warnings != nil || err != nil {
-			t.Errorf("%q: clients must prove %q (%q, %v); want %q", lines, got, warnings, err, want)
-		}
 	}
 }

@@ -4,13 +4,11 @@ import "strings"
 
 // protections are settings that only shut something out or keep something.
 // Whoever writes one relies on it, so it counts even in a spelling that Apache ignores.
+// None can stop a start or shut out a client that Apache serves with the same settings.
 // Each is key=pattern, as for matches.
-const protections = `sessionRequireClientSASLAuth=true requireClientAuthScheme=sasl enforce.auth.enabled=true enforce.auth.schemes=*
-	DigestAuthenticationProvider.enabled=false ssl.clientHostnameVerification=true audit.enable=true
-	admin.enableServer=false admin.snapshot.enabled=false admin.restore.enabled=false admin.forceHttps=true admin.needClientAuth=true
-	clientPortAddress=127.* clientPortAddress=localhost admin.serverAddress=127.* admin.serverAddress=localhost
-	metricsProvider.httpHost=127.* metricsProvider.httpHost=localhost
-	datadir.autocreate=false db.autocreate=false autopurge.purgeInterval=0 autopurge.snapRetainCount=*`
+const protections = `audit.enable=true admin.enableServer=false admin.snapshot.enabled=false admin.restore.enabled=false
+	admin.serverAddress=127.* admin.serverAddress=localhost metricsProvider.httpHost=127.* metricsProvider.httpHost=localhost
+	autopurge.purgeInterval=0 autopurge.snapRetainCount=*`
 
 var protectionsByLetters = func() map[string][]string {
 	all := map[string][]string{}

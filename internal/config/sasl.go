@@ -40,11 +40,10 @@ type Audit struct {
 }
 
 const (
-	jaasKey          = "java.security.auth.login.config"
-	requireSASLKey   = "sessionRequireClientSASLAuth"
-	requireSchemeKey = "requireClientAuthScheme"
-	secretFileKey    = "sessionPasswords.secretFile"
-	providerPackage  = "org.apache.zookeeper.server.auth."
+	jaasKey         = "java.security.auth.login.config"
+	requireSASLKey  = "sessionRequireClientSASLAuth"
+	secretFileKey   = "sessionPasswords.secretFile"
+	providerPackage = "org.apache.zookeeper.server.auth."
 	// auditLoggers are Apache's defaults, of 3.9 and of 3.6.
 	auditLoggers = "org.apache.zookeeper.audit.Slf4jAuditLogger org.apache.zookeeper.audit.Log4jAuditLogger"
 )
@@ -74,12 +73,6 @@ func authKeys(c *Config) []key {
 				auth.Required = []string{"sasl"}
 			}
 			return err
-		}},
-		{requireSchemeKey, "", func(value string) error { // See requireLoginIfAsked.
-			if value != "" && !strings.EqualFold(value, "sasl") {
-				return substitute{"", "ignored: only sasl counts here; for another scheme, use the enforce.auth.* keys"}
-			}
-			return nil
 		}},
 		{"enforce.auth.enabled", "false", boolean(&enforces)},
 		{"enforce.auth.schemes", "", func(value string) error {
@@ -188,21 +181,8 @@ func (a *Auth) canProve(scheme string) bool {
 	return scheme == "ip" || scheme == "digest" && a.DigestEnabled || scheme == "sasl" && a.SASL.InACLs || scheme == "x509" && a.X509.Enabled
 }
 
-// requireLoginIfAsked gives effect to a key that many guides and images set in order to keep
-// anonymous clients out, and that Apache ignores. Apache's own keys for that win over it.
-func (p *parser) requireLoginIfAsked() {
-	switch auth := &p.cfg.Auth; {
-	case p.merged[requireSchemeKey] == "", p.given(requireSASLKey), auth.Required != nil:
-	case auth.SASL.JAASFile == "":
-		p.ignore(requireSchemeKey, "ignored: logins are not set up; set "+jaasKey+" to a JAAS file")
-	default:
-		auth.Required, auth.SASL.InACLs = []string{"sasl"}, true
-	}
-}
-
 // checkAuth refuses protection that would be asked for and not given.
 func (p *parser) checkAuth() {
-	p.requireLoginIfAsked()
 	auth, peers := &p.cfg.Auth, &p.cfg.PeerSASL
 	refuse := func(when bool, name, why string) {
 		if when && !p.rejected[name] {

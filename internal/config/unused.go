@@ -21,6 +21,7 @@ var gaps = []gap{
 		pathStats.slotCapacity pathStats.slotDuration pathStats.topPathMax`, "Paddock does not log the busiest paths; remove it"},
 	{"IPAuthenticationProvider.usexforwardedfor", "Paddock lets no header stand in for a client's address; behind a proxy, use the digest scheme"},
 	{"jaasLoginRenew", "Apache ZooKeeper does not read this key either; remove it"},
+	{"requireClientAuthScheme", "Apache ZooKeeper does not read this key either, so clients need not authenticate; to make them, set " + requireSASLKey + "=true"},
 }
 
 const oracleKey = "oraclePath"
