@@ -4,8 +4,13 @@ import (
 	"crypto/sha1"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/subtree"
 )
 
 var superDigest = "super:" + base64.StdEncoding.EncodeToString(new(sha1.Sum([]byte("super:boss")))[:])
@@ -76,4 +81,32 @@ func TestImportLoosensNoACLForACounterThatGaveNoName(t *testing.T) {
 	r := newRig(t)
 	r.importZnodes("-", `{"path":"/","sequence":1,"acl":["world:anyone:cr"]},{"path":"/plain"}`, 0, "imported: 2")
 	r.expect("stat /q", 0, "aclVersion = 0")
+}
+
+func TestImportWithALoginGivesNobodyElseMoreThanTheFileDoes(t *testing.T) {
+	r := newRig(t)
+	r.expect("addauth digest ann:secret", 0, "")
+	for root, entry := range map[string]acl.Entry{"/public": acl.Anyone(acl.Read), "/dropbox": acl.Anyone(acl.Create)} {
+		r.expect("create "+root, 0, "")
+		var znodes []subtree.Target
+		for _, path := range []string{root, root + "/new"} {
+			create := proto.Request{Op: proto.OpCreate, Path: path, ACL: []acl.Entry{entry}, Version: proto.AnyVersion}
+			znodes = append(znodes, subtree.Target{Path: path, Create: &create, Want: 5})
+		}
+		writes, err := r.planImport(t.Context(), znodes, importOptions{overwrite: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, write := range writes {
+			for _, req := range append(write.Parts, write) {
+				isWider := func(e acl.Entry) bool { return e != entry && e.Scheme != "auth" }
+				if !strings.Contains(req.Path, "paddock-counter") && slices.ContainsFunc(req.ACL, isWider) {
+					t.Errorf("%s gets the ACL %v on the way to %v", req.Path, req.ACL, entry)
+				}
+			}
+		}
+		if err := r.apply(t.Context(), writes); err != nil {
+			t.Errorf("with %v: %v", entry, err)
+		}
+	}
 }

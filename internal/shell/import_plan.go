@@ -2,8 +2,10 @@ package shell
 
 import (
 	"context"
+	"math"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/client"
@@ -33,6 +35,7 @@ func (s *Shell) planImport(ctx context.Context, znodes []subtree.Target, options
 	if err != nil {
 		return nil, err
 	}
+	hasLogin := sync.OnceValue(func() bool { return s.hasLogin(ctx) })
 	var sets, last []proto.Request
 	for i := range znodes {
 		n, live := &znodes[i], found[i]
@@ -44,7 +47,7 @@ func (s *Shell) planImport(ctx context.Context, znodes []subtree.Target, options
 		}
 		switch {
 		case live.Code == proto.NoNode && n.Create != nil:
-			if lax := laxACL(n.Create.ACL, needed); lax != nil {
+			if lax := laxACL(n.Create.ACL, needed, hasLogin); lax != nil {
 				last, n.Create.ACL = append(last, withOp(proto.OpSetACL, n.Create)), lax
 			}
 			continue
@@ -54,8 +57,10 @@ func (s *Shell) planImport(ctx context.Context, znodes []subtree.Target, options
 		case options.overwrite:
 			sets = append(sets, withOp(proto.OpSetData, n.Create))
 			setACL := withOp(proto.OpSetACL, n.Create)
-			switch lax := laxACL(setACL.ACL, needed|acl.Write); {
-			case options.noACL || slices.Equal(live.ACL, setACL.ACL):
+			if options.noACL || slices.Equal(live.ACL, setACL.ACL) {
+				break
+			}
+			switch lax := laxACL(setACL.ACL, needed|acl.Write, hasLogin); {
 			case acl.IsPublic(setACL.ACL): // It protects nothing, and would show the data that is there now.
 				last = append(last, setACL)
 			case lax == nil:
@@ -106,17 +111,30 @@ func withCountersFromNames(znodes []subtree.Target) []subtree.Target {
 	return znodes
 }
 
-// laxACL returns nil if entries grant the needed permissions to somebody.
-// Otherwise it returns entries that, for now, are laxer to those whom they name.
-func laxACL(entries []acl.Entry, needed int32) []acl.Entry {
+// hasLogin reports whether an ACL can name this session. It asks with a write that
+// must fail, since servers judge its ACL before they look for its znode.
+func (s *Shell) hasLogin(ctx context.Context) bool {
+	reply, _ := s.do(ctx, proto.Request{Op: proto.OpSetACL, Path: "/paddock-login-probe", ACL: []acl.Entry{ownEntry(acl.All)}, Version: math.MinInt32})
+	return reply.Code == proto.NoNode
+}
+
+func ownEntry(perms int32) acl.Entry { return acl.Entry{Perms: perms, Scheme: "auth"} }
+
+// laxACL returns nil if entries grant the needed permissions to somebody. Otherwise it
+// returns entries that, for now, grant them to this session or, if it has no login,
+// to those whom they name.
+func laxACL(entries []acl.Entry, needed int32, hasLogin func() bool) []acl.Entry {
 	var granted int32
 	lax := slices.Clone(entries)
 	for i := range lax {
 		granted |= lax[i].Perms
 		lax[i].Perms |= needed | acl.Admin
 	}
-	if granted&needed == needed {
+	switch {
+	case granted&needed == needed:
 		return nil
+	case hasLogin():
+		return append(slices.Clone(entries), ownEntry(needed|acl.Admin))
 	}
 	return lax
 }
