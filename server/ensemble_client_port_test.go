@@ -18,3 +18,21 @@ func TestMemberKeepsItsClientPortIfAReconfigNamesOneInUse(t *testing.T) {
 		t.Errorf("the client port went from %s to %s", before, p.Addr())
 	}
 }
+
+func TestReconfigMayGiveEveryMemberOneLoopbackClientAddress(t *testing.T) {
+	t.Parallel()
+	all := newEnsemble(t, 3, 0, reconfigurable).start()
+	leader, followers := all.roles()
+	want := leader.fill("kept", 2)
+	var lines []string
+	for _, p := range all {
+		peerPart, _, _ := strings.Cut(p.line(), ";")
+		lines = append(lines, peerPart+";"+leader.Addr())
+	}
+	leader.dial().do(replaceMembers(lines...))
+	for _, p := range followers { // They share the leader's machine.
+		p.awaitLog("the client port cannot move")
+	}
+	all.awaitMembers(lines...)
+	all.serve(want)
+}

@@ -261,3 +261,13 @@ func TestReplayShowsThatAnOwnerWasASessionAndNoTTL(t *testing.T) {
 		t.Errorf("/lock is %+v", tree.Get("/lock"))
 	}
 }
+
+func TestAHighCounterInASnapshotIsReported(t *testing.T) {
+	b := NewBuilder(nil)
+	if err := errors.Join(b.Add("", Stat{}, nil, acl.Open), b.Add("/q", Stat{CVersion: highCounter}, nil, acl.Open)); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := b.Finish(0).HighCounters(), []Counter{{"/q", 0, highCounter}}; !slices.Equal(got, want) {
+		t.Errorf("the high counters are %v, want %v", got, want)
+	}
+}

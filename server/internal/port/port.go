@@ -119,10 +119,10 @@ func (p *Port) Move(host string, port int) error {
 	}
 	err := p.bind(host, port)
 	if err != nil && old != nil {
-		was := addrPort(old.Addr())
-		p.log.Error("the client port cannot move where a reconfig has put it, so it stays until a restart; free that address, or reconfig again",
-			"address", was, "error", err)
+		was, cause := addrPort(old.Addr()), err
 		err = p.bind(was.Addr().String(), int(was.Port()))
+		p.log.Error("the client port cannot move where a reconfig has put it, so it stays until a restart; free that address, or reconfig again",
+			"address", was, "error", cause)
 	}
 	if err != nil {
 		return err
