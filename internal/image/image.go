@@ -68,8 +68,10 @@ type Loader struct {
 	fuzzyUntil int64 // Digests mean nothing before this zxid.
 	// contradicted means that the snapshot fails its own digest, and that no record's digest has held since.
 	contradicted bool
-	txn          txn.Txn
-	outcome      tree.Outcome
+	// overflowed means that a leader has let a sequence counter wrap, and that no record's digest has held since.
+	overflowed bool
+	txn        txn.Txn
+	outcome    tree.Outcome
 }
 
 // LoadSnapshot starts afresh from the snapshot that is named for last.
@@ -110,8 +112,8 @@ func (l *Loader) Apply(record wal.Record) error {
 
 func (l *Loader) compare(digest uint64) {
 	if digest == l.Tree.Digest() {
-		l.contradicted = false
-	} else if l.Mismatch == 0 {
+		l.contradicted, l.overflowed = false, false
+	} else if l.overflowed = l.overflowed || overflowsACounter(&l.txn, l.Tree); !l.overflowed && l.Mismatch == 0 {
 		l.Mismatch = l.Tree.Zxid()
 	}
 }
