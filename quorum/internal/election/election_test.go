@@ -227,3 +227,11 @@ func TestAFreshPeerVotesOnlyOnceEveryVoterIsEmpty(t *testing.T) {
 		})
 	}
 }
+
+func TestAFounderDoesNotHelpALeaderThatIsBehindIt(t *testing.T) {
+	r := looking(t, 1)
+	r.Look(ensemble.Position{Trust: ensemble.Founding, AcceptedEpoch: 7, CurrentEpoch: 7, Last: 7 << 32})
+	if r.joinServer3(); !r.Abstains() {
+		t.Error("the leader may count it")
+	}
+}

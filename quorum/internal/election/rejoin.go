@@ -33,8 +33,11 @@ func (e *Election) Reset(lineage ensemble.Lineage, hold bool) {
 // Release ends a hold.
 func (e *Election) Release() { e.isHeld = false }
 
-// Abstains reports whether no quorum may count this peer.
-func (e *Election) Abstains() bool { return e.mine.Abstains }
+// Abstains reports whether no quorum may count this peer. A founder does not help
+// a leader that is behind it: that one would take an epoch above the fork's, and so undo it.
+func (e *Election) Abstains() bool {
+	return e.mine.Abstains || e.mine.Trust == ensemble.Founding && e.own.Beats(e.mine.Vote)
+}
 
 // HearsOfHistory reports whether some voter has one, or knows of one.
 func (e *Election) HearsOfHistory() bool {
