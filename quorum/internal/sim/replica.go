@@ -202,6 +202,7 @@ type staged struct {
 func (s staged) Install(then []ensemble.Entry, known ensemble.Relation) error {
 	state, d, rivals := s.snapshot.with(then...), &s.disk, s.w.ledger.rivals
 	s.tracef("installs a snapshot at %v", state)
+	trust := d.trust
 	switch {
 	case rivals == nil:
 		s.require(known != ensemble.Diverged, "it takes its own history for another")
@@ -212,6 +213,7 @@ func (s staged) Install(then []ensemble.Entry, known ensemble.Relation) error {
 	}
 	return s.rewrite(state.last().Zxid, func() {
 		s.install(state)
+		d.trust = trust
 		s.applied, s.base = len(state), state.last().Zxid
 		s.w.ledger.logged(s.machine)
 	})
@@ -224,6 +226,7 @@ func (r *replica) mayLose(leader history, known ensemble.Relation) bool {
 		known != ensemble.Related && len(own.shares(leader)) == 0)
 }
 
+// setAside leaves the disk without a vote, until it has the snapshot.
 func (r *replica) setAside() {
 	d := &r.disk
 	r.tracef("sets its disk aside")
@@ -232,7 +235,7 @@ func (r *replica) setAside() {
 	}
 	r.w.counts[divergedDisks]++
 	d.cut(0)
-	d.historyID, d.committed, r.log.reported = 0, 0, 0
+	d.trust, d.historyID, d.committed, r.log.reported = ensemble.Recovering, 0, 0, 0
 }
 
 func (r *replica) Serve(term ensemble.Term) ensemble.Service {
