@@ -2,6 +2,7 @@ package zab
 
 import (
 	"fmt"
+	"io"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/ensemble"
@@ -84,4 +85,17 @@ func TestADiskThatApacheWroteNeedsNoSnapshot(t *testing.T) {
 	r.follow(2).says("DIFF 1:2 bare")
 	r.offerAgain(2, "1:0").says("DIFF 1:2 bare, PROPOSAL 1:1, PROPOSAL 1:2, COMMIT 1:2, NEWLEADER 2:0")
 	r.want("log 1:2, epochs 2 2")
+}
+
+func TestATermThatEndsWhileAShorterHistoryIsInstalledLeavesThePeerIdle(t *testing.T) {
+	r := newRig(t, "0:0 1:1 1:2")
+	r.peer.history.commit(parse("1:2"))
+	leader := r.follow(2)
+	r.peer.Receive(leader, []wire.Packet{{Type: wire.Snap, Zxid: parse("1:1"), Staged: r}, {Type: wire.NewLeader, Zxid: parse("2:0")}})
+	install, _ := r.peer.NextTask()
+	r.peer.Lost(leader, io.EOF)
+	install.Done()
+	if r.settle(); !r.peer.IsIdle() {
+		t.Error("it waits to apply what it has set aside")
+	}
 }

@@ -67,7 +67,11 @@ func (p *Peer) End(cause error) {
 	}
 	p.closeHandlers()
 	t.over, p.term, p.leader, p.learner, p.relay, p.tasks = true, nil, nil, nil, nil, nil
-	t.notify(p.history.applicable(), func() {
+	stopAfter := p.history.applicable()
+	if t.phase != broadcast { // It has committed nothing, and a snapshot may be taking the log back.
+		stopAfter = anyTime
+	}
+	t.notify(stopAfter, func() {
 		if t.service != nil {
 			t.service.Stop()
 		}
