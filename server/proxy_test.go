@@ -15,6 +15,8 @@ type proxy struct {
 	backend  string
 	running  sync.WaitGroup
 
+	toBackend, toCaller stall
+
 	mu                sync.Mutex
 	conns             map[net.Conn]bool // True for a caller's end.
 	isCut, isStranded bool
@@ -54,12 +56,12 @@ func (p *proxy) carry(front net.Conn) {
 	p.conns[front], p.conns[back] = true, false
 	p.mu.Unlock()
 	p.running.Go(func() {
-		_, _ = io.Copy(back, front)
+		_, _ = io.Copy(stallingWriter{back, &p.toBackend}, front)
 		if !p.strands() {
 			back.Close()
 		}
 	})
-	if _, _ = io.Copy(front, back); p.strands() {
+	if _, _ = io.Copy(stallingWriter{front, &p.toCaller}, back); p.strands() {
 		_, _ = io.Copy(io.Discard, back)
 	}
 	p.mu.Lock()

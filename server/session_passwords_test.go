@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/proto"
 	sessions "github.com/paddock-zk/paddock/server/internal/session"
 )
@@ -130,6 +131,68 @@ func TestPasswordsAreRandomOnceEveryMemberHasBeenHeardAndStaySo(t *testing.T) {
 		if p.dial().isGuessable() {
 			t.Errorf("server %s gives guessable passwords while a member is down", p.id())
 		}
+	}
+}
+
+func TestWipedMemberGivesRandomPasswordsWhileAnotherIsDown(t *testing.T) {
+	t.Parallel()
+	all := newEnsemble(t, 3, 2, nil).start().awaitRandomPasswords()
+	_, followers := all[:3].roles()
+	wiped, down := followers[:1], all[4]
+	down.stop()
+	wiped.stop()
+	if wiped.wipe().start()[0].dial().isGuessable() {
+		t.Error("the password is guessable, though every member can check a random one")
+	}
+	wiped.stop()
+	if wiped.start()[0].dial().isGuessable() {
+		t.Error("the password is guessable after a restart")
+	}
+}
+
+func TestNewlyListedMemberMayBeApacheUntilItIsHeard(t *testing.T) {
+	t.Parallel()
+	voters := newEnsemble(t, 2, 1, nil)[:2]
+	line := voters[0].config.Settings["server.3"]
+	for _, p := range voters {
+		delete(p.config.Settings, "server.3")
+	}
+	voters.start().awaitRandomPasswords().stop()
+	voters.set("server.3", line)
+	for _, p := range voters.start() {
+		if !p.dial().isGuessable() {
+			t.Errorf("server %s gives random passwords, which server 3 may be unable to check", p.id())
+		}
+	}
+}
+
+func TestMemberThatHasYetToHearOfASessionResumesIt(t *testing.T) {
+	t.Parallel()
+	all := newEnsemble(t, 1, 1, nil)
+	leader, behind := all[0], all[1]
+	link := all[1:].reachThroughProxies(leader)
+	all.start().awaitRandomPasswords()
+	catchUp := link.toCaller.begin(t)
+	s := leader.dial()
+	ask := link.toBackend.begin(t)
+	resumed := make(chan error, 1)
+	go func() {
+		conn, err := client.Dial(t.Context(), behind.Addr(), s.Resume())
+		if err == nil {
+			conn.Close()
+		}
+		resumed <- err
+	}()
+	await.Until(t, "a question to the leader, or an answer to the client", func() error {
+		if link.toBackend.entered.Load() == 0 && len(resumed) == 0 {
+			return errors.New("there is neither")
+		}
+		return nil
+	})
+	ask()
+	catchUp()
+	if err := <-resumed; err != nil {
+		t.Error(err)
 	}
 }
 

@@ -27,7 +27,7 @@ func (l *localSessions) verifier(id int64) (v session.Verifier, isOpen bool) {
 
 // Forget reports whether the session was live.
 func (l *localSessions) Forget(id int64) bool {
-	l.verifiers.Delete(id)
+	defer l.verifiers.Delete(id) // Last, so that an upgrade which finds the session live has found its verifier.
 	return l.Tracker.Forget(id)
 }
 

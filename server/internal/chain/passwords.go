@@ -14,6 +14,18 @@ func (c *Chain) newPassword() (password session.Password, v session.Verifier) {
 	return session.NewPassword()
 }
 
+// HasRandomPasswords reports whether an open session accepts a random password alone.
+func (s *State) HasRandomPasswords() bool {
+	s.RLock()
+	defer s.RUnlock()
+	for id := range s.tree.Sessions() {
+		if v := session.Verifier(s.tree.Verifier(id)); v != "" && !v.TakesApaches() {
+			return true
+		}
+	}
+	return false
+}
+
 // checkPassword goes by the sessions that this server has heard of so far.
 func (c *Chain) checkPassword(id int64, password []byte) (v session.Verifier, isOwner bool) {
 	v, isOpen := c.locals.verifier(id)

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/wake"
+	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/datadir"
 )
 
@@ -26,6 +27,19 @@ func (v *verifiers) load(stored string) {
 	for field := range strings.FieldsSeq(stored) {
 		id, err := strconv.ParseInt(field, 10, 64)
 		v.can[id] = err == nil
+	}
+}
+
+// inherit gives a member that remembers nothing, as after a wipe, what the others have learnt:
+// a session gets a random password only once all members can check it. Their own word still counts for more.
+func (v *verifiers) inherit(members ensemble.Members, state *chain.State) {
+	hasRandomPasswords := state.HasRandomPasswords()
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if len(v.can) == 0 && hasRandomPasswords {
+		for _, m := range members {
+			v.can[m.ID] = true
+		}
 	}
 }
 

@@ -33,6 +33,7 @@ func (r replica) Serve(term ensemble.Term) ensemble.Service {
 		s.learner = chain.NewLearner(m.Config, m.State, term, m.Log)
 		s.chain, m.apply = s.learner.Chain, s.learner.Apply
 	}
+	m.verifiers.inherit(active.Members, m.State)
 	s.chain.AllMembersVerify = s.allMembersVerify
 	s.tasks.Start(s.chain.ExpireLocalSessions)
 	s.tasks.Start(s.storeVerifiers)
