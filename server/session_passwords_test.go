@@ -166,6 +166,19 @@ func TestNewlyListedMemberMayBeApacheUntilItIsHeard(t *testing.T) {
 	}
 }
 
+// beginResume returns the outcome of a handshake that may have to wait.
+func (p *peer) beginResume(s session) <-chan error {
+	resumed := make(chan error, 1)
+	go func() {
+		conn, err := client.Dial(p.t.Context(), p.Addr(), s.Resume())
+		if err == nil {
+			conn.Close()
+		}
+		resumed <- err
+	}()
+	return resumed
+}
+
 func TestMemberThatHasYetToHearOfASessionResumesIt(t *testing.T) {
 	t.Parallel()
 	all := newEnsemble(t, 1, 1, nil)
@@ -175,14 +188,7 @@ func TestMemberThatHasYetToHearOfASessionResumesIt(t *testing.T) {
 	catchUp := link.toCaller.begin(t)
 	s := leader.dial()
 	ask := link.toBackend.begin(t)
-	resumed := make(chan error, 1)
-	go func() {
-		conn, err := client.Dial(t.Context(), behind.Addr(), s.Resume())
-		if err == nil {
-			conn.Close()
-		}
-		resumed <- err
-	}()
+	resumed := behind.beginResume(s)
 	await.Until(t, "a question to the leader, or an answer to the client", func() error {
 		if link.toBackend.entered.Load() == 0 && len(resumed) == 0 {
 			return errors.New("there is neither")
@@ -214,6 +220,25 @@ func TestRollingRestartHandsBackApachesPasswords(t *testing.T) {
 	for _, p := range ps {
 		p.dialWith(second.Resume()).do(setData("/lock", ""))
 		p.dialWith(first.Resume()).do(setData("/lock", ""))
+	}
+}
+
+func TestHandingBackAPasswordRevivesNoSession(t *testing.T) {
+	t.Parallel()
+	all := newEnsemble(t, 1, 1, nil)
+	leader, behind := all[0], all[1]
+	behind.config.Settings["sessionPasswords"] = "apache"
+	link := all[1:].reachThroughProxies(leader)
+	all.start()[:1].awaitRandomPasswords()
+	s := leader.dial()
+	behind.dial().do(syncRequest)
+	catchUp := link.toCaller.begin(t)
+	resumed := behind.beginResume(s)
+	s.expectHangUp() // The leader has said that the session is open.
+	leader.dialWith(s.Resume()).do(proto.Request{Op: proto.OpCloseSession})
+	catchUp()
+	if err := <-resumed; !errors.Is(err, client.ErrSessionExpired) {
+		t.Errorf("got %v, want the session to have expired", err)
 	}
 }
 
