@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/proto"
@@ -154,19 +155,25 @@ func checkOnlyWritesWait(m *machine, s *stall, read func() string) {
 			}
 		}
 	}()
-	// This one fills the queue, so that the server stops reading from it.
-	const floods = 200
-	flooder, flood := m.dialWith(brief), make([]proto.Request, floods)
-	for i := range flood {
-		flood[i] = create(fmt.Sprint("/", strings.Repeat("x", 100<<10), i), "")
-	}
 	await.Until(t, "the first write", func() error {
 		if reply, err := reader.Do(getData("/unanswered")); err != nil || reply.Code != proto.OK {
 			return fmt.Errorf("got %v (%w)", reply.Code, err)
 		}
 		return nil
 	})
-	flooder.stream(flood)
+	// This one fills the queue, so that the server stops reading from it. Like a real client, it is never silent.
+	const floods = 200
+	flooder := m.dialWith(brief)
+	go func() {
+		for i := range floods {
+			if flooder.Send(create(fmt.Sprint("/", strings.Repeat("x", 100<<10), i), "")) != nil {
+				return
+			}
+		}
+		for flooder.Send(ping) == nil {
+			time.Sleep(shortTimeoutMs * time.Millisecond / 10)
+		}
+	}()
 
 	for range 2 { // The server still reads from the flooder as the first begins.
 		m.outlastASession(func() {
@@ -184,8 +191,10 @@ func checkOnlyWritesWait(m *machine, s *stall, read func() string) {
 	}
 
 	end()
-	for range floods {
-		flooder.next(proto.OK)
+	for answered := 0; answered < floods; {
+		if flooder.next(proto.OK).Op == proto.OpCreate {
+			answered++
+		}
 	}
 	if got := strings.Count(read(), "operation=create"); got != floods+2 {
 		t.Errorf("%d creates were audited, want %d", got, floods+2)
