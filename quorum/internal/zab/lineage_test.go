@@ -1,7 +1,6 @@
 package zab
 
 import (
-	"fmt"
 	"io"
 	"testing"
 
@@ -9,11 +8,11 @@ import (
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
-// offerAgain answers a learner that has dialled again, and checks where it says that its log ends.
-func (r *rig) offerAgain(epoch int64, wantLast string) *remote {
+// offerAgain offers epoch 2 to a learner that has dialled again, and checks where it says that its log ends.
+func (r *rig) offerAgain(wantLast string) *remote {
 	r.t.Helper()
-	r.dialled.sends(wire.AppendLeaderInfo(nil, epoch, wire.Trailer{}, 0))
-	r.dialled.want(fmt.Sprintf("FOLLOWERINFO %d:0, ACKEPOCH %s", epoch, wantLast))
+	r.dialled.sends(wire.AppendLeaderInfo(nil, 2, wire.Trailer{}, 0))
+	r.dialled.want("FOLLOWERINFO 2:0, ACKEPOCH " + wantLast)
 	return r.dialled
 }
 
@@ -25,7 +24,7 @@ func TestApacheMustResendTheTransactionAtWhichTheHistoriesJoin(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "0:0 1:1 1:2 1:3")
 			r.follow(2).says(test.first)
-			r.offerAgain(2, test.claimed).says(test.second + ", NEWLEADER 2:0")
+			r.offerAgain(test.claimed).says(test.second + ", NEWLEADER 2:0")
 			r.want(test.want)
 		})
 	}
@@ -44,10 +43,10 @@ func TestALearnerKeepsItsLogFromAHistoryThatMayBeAnother(t *testing.T) {
 			r.peer.history.commit(parse("1:2"))
 			r.follow(2).says(test.first)
 			if test.second != "" {
-				r.offerAgain(2, "1:2").says(test.second)
+				r.offerAgain("1:2").says(test.second)
 			}
 			r.want("")
-			r.offerAgain(2, "none").says("SNAP 2:1, NEWLEADER 2:0")
+			r.offerAgain("none").says("SNAP 2:1, NEWLEADER 2:0")
 			r.want(test.want + ", epochs 2 2")
 		})
 	}
@@ -83,7 +82,7 @@ func TestADiskThatApacheWroteNeedsNoSnapshot(t *testing.T) {
 	r := newRig(t, "1:1")
 	r.peer.history.baseData = ownTxn
 	r.follow(2).says("DIFF 1:2 bare")
-	r.offerAgain(2, "1:0").says("DIFF 1:2 bare, PROPOSAL 1:1, PROPOSAL 1:2, COMMIT 1:2, NEWLEADER 2:0")
+	r.offerAgain("1:0").says("DIFF 1:2 bare, PROPOSAL 1:1, PROPOSAL 1:2, COMMIT 1:2, NEWLEADER 2:0")
 	r.want("log 1:2, epochs 2 2")
 }
 
