@@ -195,6 +195,14 @@ func TestStandaloneServerKeepsItsFilesWhereTheOthersHaveBegunWithoutIt(t *testin
 			all[0].stop()
 			all[:1].forgetIDs().start().haveSetAside(older)
 			all.agree()
+
+			all[0].stop() // The manual's way to serve that data again.
+			aside := os.DirFS(all[0].divergedDirs()[0])
+			d := all[:1].wipe()[0].versionDir()
+			d.check(os.CopyFS(d.Path(""), aside))
+			all[0].recover()
+			all[:1].start()
+			all.serve(older)
 		})
 	}
 	t.Run("in an empty prefix", func(t *testing.T) {

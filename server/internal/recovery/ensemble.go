@@ -29,7 +29,7 @@ func (r *Recovery) Explain(c ensemble.Census) error {
 	case len(c.Strangers) > 0 && c.Later == 0:
 		return waiting(fmt.Sprintf("servers %v belong to another cluster or an earlier timeline; check the server lines and bucket.url, "+
 			"and to give up this server's data, move the files out of version-2 in dataDir and dataLogDir", c.Strangers))
-	case !c.HasHistory && len(c.Absent) > 0 && r.Archive == nil:
+	case !c.HasHistory && len(c.Absent) > 0 && len(c.Abstaining) > 0 && r.Archive == nil:
 		return waiting(fmt.Sprintf("there is no leader%s; this server is empty and they may hold the data, so start them, or to begin "+
 			"a new ensemble without them, create the file %s on a quorum of the servers and restart those", describeAbsent(c), r.Dir.InitializePath()))
 	case c.IsStuck && !c.HasHistory:
