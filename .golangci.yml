@@ -36,7 +36,7 @@ linters:
     presets: [std-error-handling, comments]
     rules:
       - linters: [forbidigo]
-        path-except: ^(server|quorum|wal|snapshot|purge|objectstore/(agestore|dirstore)|internal/(archive|image|tree|fork|encrypted|transfer))/|^internal/config/dynamic\.go
+        path-except: ^(server|quorum|wal|snapshot|purge|objectstore/(agestore|dirstore)|internal/(bucket|tree))/|^internal/(config/dynamic|vfs/spool)\.go
       - linters: [forbidigo]
         path: _test\.go
 

@@ -56,7 +56,7 @@ torture:
 
 # Every kind of fault, in about half a minute.
 torture-short:
-	go test -tags torture ./internal/clock
+	go test -tags torture ./internal/base/clock
 	$(MAKE) torture FAULTS=23 SEED=1
 
 # Every fuzz target in turn, each for FOR. ONLY=Log picks by name, and WORKERS=1 spares the other cores.

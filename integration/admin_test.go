@@ -20,10 +20,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // adminSubject is a server with its admin port on.
@@ -245,7 +245,7 @@ func TestRestoreOfApachesSnapshotIsAForkInMinIOAndIsRefusedBesideApache(t *testi
 		t.Fatalf("beside Apache, a restore got %d: %s", status, answer)
 	}
 	apache.Kill()
-	await.Until(t, "a restore without Apache", func() error {
+	testkit.Await(t, "a restore without Apache", func() error {
 		if status, answer := member.request(http.MethodPost, "/restore", snapshot); !bytes.Contains(answer, []byte(`"error" : null`)) {
 			return fmt.Errorf("got %d: %s", status, answer)
 		}

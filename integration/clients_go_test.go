@@ -11,7 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 func TestGoZookeeper(t *testing.T) {
@@ -95,7 +95,7 @@ func TestGoZookeeper(t *testing.T) {
 
 		server.Kill()
 		server.Start()
-		await.Until(t, "the owner to reconnect", func() error { _, err := owner.Sync("/"); return err })
+		testkit.Await(t, "the owner to reconnect", func() error { _, err := owner.Sync("/"); return err })
 		if _, stat, err := owner.Get("/live"); err != nil || stat.EphemeralOwner != session || owner.SessionID() != session {
 			t.Fatalf("session %#x became %#x; Get = %+v, %v", session, owner.SessionID(), stat, err)
 		}
@@ -105,7 +105,7 @@ func TestGoZookeeper(t *testing.T) {
 			if event.Type != zk.EventNodeDeleted || event.Path != "/live" {
 				t.Errorf("got %+v", event)
 			}
-		case <-time.After(await.Patience):
+		case <-time.After(testkit.Patience):
 			t.Error("the watch never fired")
 		}
 	})

@@ -16,11 +16,10 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/image"
-	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/snapshot"
 )
 
@@ -137,7 +136,7 @@ func TestTTLNodesOf353MeanWhatTheyDoToApache(t *testing.T) {
 	}
 	wantZkError(t, b.Add("/parent/child", tree.Stat{}, nil, acl.Open), nil)
 	var file bytes.Buffer
-	wantZkError(t, image.Write(&file, snapshot.Plain, b.Finish(1).Freeze(), true), nil)
+	wantZkError(t, tree.WriteSnapshot(&file, snapshot.Plain, b.Finish(1).Freeze(), true), nil)
 
 	settings := rig.Settings{"extendedTypesEnabled": "true", "emulate353TTLNodes": "true", "znode.container.checkIntervalMs": "100"}
 	for name, server := range map[string]*rig.Server{"Apache": rig.NewApache(t, settings), "Paddock": rig.NewPaddock(t, settings)} {

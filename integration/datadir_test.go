@@ -11,9 +11,9 @@ import (
 
 	"github.com/paddock-zk/paddock/integration/internal/ledger"
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestApacheAndPaddockTakeTurnsOnOneDataDir(t *testing.T) {

@@ -5,10 +5,10 @@ package integration
 import (
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/jute"
-	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // In these places Paddock means to differ from every version of Apache.

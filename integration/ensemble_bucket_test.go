@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestEnsembleBucketHasOneHistoryAfterLeadersAreKilled(t *testing.T) {
@@ -117,7 +117,7 @@ func TestEnsembleOfApacheIsShippedByItsLowestLiveObserver(t *testing.T) {
 
 func awaitOnlyShipper(t *testing.T, e *rig.Ensemble, shipper *rig.Member) {
 	t.Helper()
-	await.Until(t, "one shipper", func() error {
+	testkit.Await(t, "one shipper", func() error {
 		for _, m := range e.Answering() {
 			if m.Kind == rig.Apache {
 				continue

@@ -16,8 +16,8 @@ import (
 	"github.com/paddock-zk/paddock/integration/internal/history"
 	"github.com/paddock-zk/paddock/integration/internal/ledger"
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 var pairings = map[string]struct{ leader, learner rig.Kind }{
@@ -152,7 +152,7 @@ func wantSameDigests(t *testing.T, e *rig.Ensemble) {
 	for last := first; last/digestInterval == first/digestInterval; {
 		last = advance()
 	}
-	await.Until(t, "a new zxid at which all members have a digest", func() error {
+	testkit.Await(t, "a new zxid at which all members have a digest", func() error {
 		byZxid := map[int64][]string{}
 		for _, m := range members {
 			for zxid, digest := range m.Digests() {
@@ -204,7 +204,7 @@ func newResident(t *testing.T, addrs []string, path string) *resident {
 
 func (r *resident) awaitConnection() {
 	r.t.Helper()
-	await.Until(r.t, "a connection for "+r.path, func() error { _, err := r.conn.Sync("/"); return err })
+	testkit.Await(r.t, "a connection for "+r.path, func() error { _, err := r.conn.Sync("/"); return err })
 }
 
 func (r *resident) watch() {
@@ -243,7 +243,7 @@ func wantEvent(t *testing.T, watch <-chan zk.Event, want zk.EventType) {
 		if event.Type != want {
 			t.Fatalf("got %+v, want %s", event, want)
 		}
-	case <-time.After(await.Patience):
+	case <-time.After(testkit.Patience):
 		t.Fatalf("the watch never fired with %s", want)
 	}
 }

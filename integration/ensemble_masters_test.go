@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // Every member has two addresses, on hosts of its own, since the followers share observerMasterPort.
@@ -57,7 +57,7 @@ func TestObserverMastersAndSeveralAddressesInAMixedEnsemble(t *testing.T) {
 			key := fmt.Sprint("server.", promoted.ID)
 			promoted.Settings[key] = strings.Replace(promoted.Settings[key], ":observer", ":participant", 1)
 			reconfigure(t, e, promoted, proto.Reconfig{Members: lines(e.Members...)}, e.Members)
-			await.Until(t, "a third voter", func() error {
+			testkit.Await(t, "a third voter", func() error {
 				if status, err := promoted.Status(); status.Mode != "follower" {
 					return errors.Join(err, fmt.Errorf("%s is %q", promoted, status.Mode))
 				}

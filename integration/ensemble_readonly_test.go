@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestKazooAndJavaReadWhileTheLeaderIsGone(t *testing.T) {

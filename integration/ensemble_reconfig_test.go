@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // reconfigure sends a change through a member, which must leave just these voters.
@@ -29,7 +29,7 @@ func reconfigure(t *testing.T, e *rig.Ensemble, through *rig.Member, change prot
 	if reply, err := conn.Do(proto.Request{Op: proto.OpReconfig, Reconfig: &change}); !client.IsHangUp(err) && (err != nil || reply.Code != proto.OK) {
 		t.Fatalf("the reconfig through %s gave %v, %v", through, reply.Code, err)
 	}
-	await.Until(t, "one membership", func() error {
+	testkit.Await(t, "one membership", func() error {
 		var texts []string
 		for _, m := range e.Answering() {
 			conf, err := client.Word(m.Addr, "conf")

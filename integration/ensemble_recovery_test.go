@@ -14,9 +14,9 @@ import (
 
 	"github.com/paddock-zk/paddock/integration/internal/ledger"
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func wipe(members ...*rig.Member) {
@@ -29,7 +29,7 @@ func wipe(members ...*rig.Member) {
 // awaitWaiting checks that m's mntr and log give a reason that matches a pattern.
 func awaitWaiting(t *testing.T, m *rig.Member, reason string) {
 	t.Helper()
-	await.Until(t, m.String()+" to wait", func() error {
+	testkit.Await(t, m.String()+" to wait", func() error {
 		answer, err := client.Word(m.Addr, "mntr")
 		if strings.Contains(answer, "zk_server_state") {
 			t.Fatalf("%s serves", m)

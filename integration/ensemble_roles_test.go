@@ -14,10 +14,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // roles is a running ensemble of a leader, two followers and an observer.
@@ -63,7 +63,7 @@ func (r roles) checkMonitoring(t *testing.T) {
 			t.Errorf("%s: srvr says %+v, %v and mntr %q; want %s", m, status, err, state, want)
 		}
 	}
-	await.Until(t, "the leader to count its learners", func() error {
+	testkit.Await(t, "the leader to count its learners", func() error {
 		for name, want := range map[string]string{
 			"zk_learners": "3", "zk_synced_followers": "2", "zk_synced_observers": "1", "zk_synced_non_voting_followers": "0",
 			"zk_pending_syncs": "0", "zk_quorum_size": "3", "zk_peer_state": "leading - broadcast",
@@ -218,7 +218,7 @@ func (r roles) checkExpiry(t *testing.T) {
 	if children := mustDo(t, watcher, list).Children; len(children) != len(silent) {
 		t.Fatalf("the ephemerals are %q", children)
 	}
-	await.Until(t, "the silent sessions to expire", func() error {
+	testkit.Await(t, "the silent sessions to expire", func() error {
 		for _, conn := range pinging {
 			mustDo(t, conn, proto.Request{Op: proto.OpPing})
 		}
@@ -256,7 +256,7 @@ func (r roles) checkObserverHasNoVote(t *testing.T) {
 	for _, m := range r.followers {
 		m.Kill()
 	}
-	await.Until(t, "the leader and the observer to stop serving", func() error {
+	testkit.Await(t, "the leader and the observer to stop serving", func() error {
 		for _, m := range r.Answering() {
 			if status, err := m.Status(); err == nil {
 				return fmt.Errorf("%s serves as %s", m, status.Mode)

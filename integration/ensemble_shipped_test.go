@@ -19,11 +19,11 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/txn"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/wal"
 )
 
@@ -49,13 +49,13 @@ func newSharedBucket(t *testing.T, members ...*rig.Member) *sharedBucket {
 }
 
 // awaitCommitted waits until the bucket holds all that e has committed by now.
-func (b *sharedBucket) awaitCommitted(e *rig.Ensemble) (status archive.Status) {
+func (b *sharedBucket) awaitCommitted(e *rig.Ensemble) (status bucket.Status) {
 	b.t.Helper()
 	leader, err := e.AwaitLeader().Status()
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	await.Until(b.t, "the bucket to catch up", func() error {
+	testkit.Await(b.t, "the bucket to catch up", func() error {
 		if len(b.keys("timelines")) == 0 {
 			return errors.New("it has no timeline")
 		}
@@ -153,7 +153,7 @@ func sameTransaction(a, b wal.Record) bool {
 
 // copyForStandalone returns a new bucket that restores only by a replay of all that
 // follows a snapshot. Its heartbeat names no voters, or a standalone server would refuse it.
-func (b *sharedBucket) copyForStandalone(snapshot archive.Zxid) string {
+func (b *sharedBucket) copyForStandalone(snapshot bucket.Zxid) string {
 	b.t.Helper()
 	name := b.store.NewBucket(b.t)
 	for _, key := range b.keys("") {
@@ -173,7 +173,7 @@ func (b *sharedBucket) copyForStandalone(snapshot archive.Zxid) string {
 
 func withoutVoters(t *testing.T, record []byte) []byte {
 	t.Helper()
-	var beat archive.Heartbeat
+	var beat bucket.Heartbeat
 	if err := json.Unmarshal(record, &beat); err != nil || !slices.Equal(beat.Voters, []int64{1, 2, 3}) {
 		t.Fatalf("the heartbeat is %s: %v", record, err)
 	}

@@ -13,9 +13,9 @@ import (
 
 	"github.com/paddock-zk/paddock/integration/internal/ledger"
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestEnsembleSwapsToPaddockAndBackUnderLoad(t *testing.T) {
@@ -167,7 +167,7 @@ func rejoin(t *testing.T, e *rig.Ensemble, learner *rig.Member, mode string) {
 	if now := e.Start(learner); now != leader {
 		t.Fatalf("%s took over from %s", now, leader)
 	}
-	await.Until(t, "the logs to show a "+mode, func() error {
+	testkit.Await(t, "the logs to show a "+mode, func() error {
 		modes := learner.Syncs()
 		if len(modes) == 0 {
 			return fmt.Errorf("%s shows no sync", learner)

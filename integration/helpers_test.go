@@ -18,10 +18,10 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func mustDo(t *testing.T, conn *client.Conn, req proto.Request) client.Reply {
@@ -100,16 +100,16 @@ func bucketCommand[T any](t *testing.T, server *rig.Server, args ...string) (res
 	return result
 }
 
-func bucketStatus(t *testing.T, server *rig.Server) archive.Status {
+func bucketStatus(t *testing.T, server *rig.Server) bucket.Status {
 	t.Helper()
-	return bucketCommand[archive.Status](t, server, "status")
+	return bucketCommand[bucket.Status](t, server, "status")
 }
 
 // awaitShipped waits until the bucket holds all that server has committed, and returns its tip.
-func awaitShipped(t *testing.T, server *rig.Server) archive.Zxid {
+func awaitShipped(t *testing.T, server *rig.Server) bucket.Zxid {
 	t.Helper()
-	committed := archive.Zxid(mustDo(t, server.Dial(), proto.Request{Op: proto.OpSync, Path: "/"}).Zxid)
-	var status archive.Status
+	committed := bucket.Zxid(mustDo(t, server.Dial(), proto.Request{Op: proto.OpSync, Path: "/"}).Zxid)
+	var status bucket.Status
 	server.Await("the bucket to catch up", func() error {
 		if status = bucketStatus(t, server); status.Tip.Zxid < committed || !status.Complete {
 			return fmt.Errorf("%s is committed, and the bucket has %+v", committed, status)

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // ownKeys are Paddock's own, on a server without a bucket.
@@ -113,7 +113,7 @@ func TestPauseMonitorReportsAStoppedProcess(t *testing.T) {
 	s := rig.NewPaddock(t, rig.Settings{
 		"jvm.pause.monitor": "true", "jvm.pause.sleep.time.ms": "10", "jvm.pause.info-threshold.ms": "100", "jvm.pause.warn-threshold.ms": "200",
 	}).Start()
-	await.Until(t, "the monitor's first lap", func() error {
+	testkit.Await(t, "the monitor's first lap", func() error {
 		if s.Metric("zk_cnt_jvm_pause_time_ms") == "0" {
 			return errors.New("it has made none")
 		}
@@ -122,7 +122,7 @@ func TestPauseMonitorReportsAStoppedProcess(t *testing.T) {
 	s.Pause()
 	time.Sleep(400 * time.Millisecond) // The pause itself.
 	s.Resume()
-	await.Until(t, "a warning", func() error {
+	testkit.Await(t, "a warning", func() error {
 		longest, _ := strconv.Atoi(s.Metric("zk_max_jvm_pause_time_ms"))
 		if longest < 390 || !regexp.MustCompile(`WARN.*the process stalled`).MatchString(s.Output()) {
 			return errors.New("the longest pause is " + strconv.Itoa(longest))

@@ -16,11 +16,11 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/storetest"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/awsstore"
 	"github.com/paddock-zk/paddock/objectstore/miniostore"
+	"github.com/paddock-zk/paddock/objectstore/storetest"
 )
 
 var storeDrivers = []string{"aws", "minio"}
@@ -164,7 +164,7 @@ func TestS3DriversOutliveFrozenServer(t *testing.T) {
 	frozen, announceFreeze := context.WithCancel(t.Context())
 	defer calls.Wait()
 	defer announceFreeze()
-	ctx, cancel := context.WithTimeout(t.Context(), await.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
 	defer cancel()
 	wantStall := func(what string, err error) {
 		if !errors.Is(err, os.ErrDeadlineExceeded) {

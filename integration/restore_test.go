@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
 // wantRestore loses server's machine once the bucket has caught up, and checks what comes back.
@@ -107,7 +107,7 @@ func TestUnreadableBucketIsNeverTakenForEmpty(t *testing.T) {
 
 				server.Start() // A good disk serves all the same.
 				wantTree(t, server, want)
-				await.Until(t, "a complaint", func() error {
+				testkit.Await(t, "a complaint", func() error {
 					if state := server.Metric("zk_bucket_state"); state != "failing" || !strings.Contains(server.Output(), fault.says) {
 						return fmt.Errorf("the bucket's state is %s", state)
 					}

@@ -12,11 +12,11 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-type flushResult struct{ Zxid archive.Zxid }
+type flushResult struct{ Zxid bucket.Zxid }
 
 func TestRetentionKeepsMinIOSmallAndRestorable(t *testing.T) {
 	t.Parallel()
@@ -30,7 +30,7 @@ func TestRetentionKeepsMinIOSmallAndRestorable(t *testing.T) {
 				writeVariety(t, connectZk(t, server.Addr), root)
 			}
 			server.Stop()
-			if plan := bucketCommand[archive.PurgePlan](t, server, "purge", "--dry-run"); len(plan.Deletions) > 0 {
+			if plan := bucketCommand[bucket.PurgePlan](t, server, "purge", "--dry-run"); len(plan.Deletions) > 0 {
 				t.Fatalf("the default policy would delete %+v", plan.Deletions)
 			}
 
@@ -43,11 +43,11 @@ func TestRetentionKeepsMinIOSmallAndRestorable(t *testing.T) {
 				}
 				return nil
 			})
-			bucket, prefix, _ := strings.Cut(strings.TrimPrefix(server.Settings["bucket.url"], "s3://"), "/")
-			for object := range store.Client.ListObjects(t.Context(), bucket, minio.ListObjectsOptions{Prefix: prefix + "/1/", Recursive: true}) {
+			bucketName, prefix, _ := strings.Cut(strings.TrimPrefix(server.Settings["bucket.url"], "s3://"), "/")
+			for object := range store.Client.ListObjects(t.Context(), bucketName, minio.ListObjectsOptions{Prefix: prefix + "/1/", Recursive: true}) {
 				t.Errorf("the first timeline still has %s (%v)", object.Key, object.Err)
 			}
-			if v := bucketCommand[archive.Verification](t, server, "verify"); !v.Complete || v.Timeline != 2 {
+			if v := bucketCommand[bucket.Verification](t, server, "verify"); !v.Complete || v.Timeline != 2 {
 				t.Errorf("the bucket verifies as %+v", v)
 			}
 			wantRestore(t, server)
@@ -60,11 +60,11 @@ func TestFlippedByteInMinIOFailsVerifyUntilTheShipperMendsIt(t *testing.T) {
 	server := store.NewPaddock(t, treeSettings(rig.Settings{"snapCount": "100000"})).Start()
 	writeVariety(t, connectZk(t, server.Addr), "/kept")
 	server.Stop()
-	bucketCommand[archive.Verification](t, server, "verify")
+	bucketCommand[bucket.Verification](t, server, "verify")
 
-	bucket, prefix, _ := strings.Cut(strings.TrimPrefix(server.Settings["bucket.url"], "s3://"), "/")
-	first := <-store.Client.ListObjects(t.Context(), bucket, minio.ListObjectsOptions{Prefix: prefix + "/1/logs/"})
-	body, err := store.Client.GetObject(t.Context(), bucket, first.Key, minio.GetObjectOptions{})
+	bucketName, prefix, _ := strings.Cut(strings.TrimPrefix(server.Settings["bucket.url"], "s3://"), "/")
+	first := <-store.Client.ListObjects(t.Context(), bucketName, minio.ListObjectsOptions{Prefix: prefix + "/1/logs/"})
+	body, err := store.Client.GetObject(t.Context(), bucketName, first.Key, minio.GetObjectOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,7 +74,7 @@ func TestFlippedByteInMinIOFailsVerifyUntilTheShipperMendsIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	data[len(data)-10] ^= 1
-	if _, err := store.Client.PutObject(t.Context(), bucket, first.Key, bytes.NewReader(data), first.Size, minio.PutObjectOptions{}); err != nil {
+	if _, err := store.Client.PutObject(t.Context(), bucketName, first.Key, bytes.NewReader(data), first.Size, minio.PutObjectOptions{}); err != nil {
 		t.Fatal(err)
 	}
 	output, err := server.Command("bucket", "verify")
@@ -84,7 +84,7 @@ func TestFlippedByteInMinIOFailsVerifyUntilTheShipperMendsIt(t *testing.T) {
 
 	server.Settings["bucket.verifyInterval"] = "200ms"
 	server.Start().AwaitMetric("zk_bucket_verify_state", "ok")
-	bucketCommand[archive.Verification](t, server, "verify")
+	bucketCommand[bucket.Verification](t, server, "verify")
 	wantRestore(t, server)
 }
 
@@ -126,7 +126,7 @@ func TestFlushOfAnApacheEnsembleReachesItsObserver(t *testing.T) {
 	for range 2 { // The first may be served by the timeline's base.
 		written := mustDo(t, leader.Dial(), proto.Request{Op: proto.OpSetData, Path: "/", Version: proto.AnyVersion})
 		flushed := bucketCommand[flushResult](t, observer.Server, "flush", "--server", follower.Addr)
-		if v := bucketCommand[archive.Verification](t, observer.Server, "verify"); int64(flushed.Zxid) < written.Zxid || v.Tip < flushed.Zxid {
+		if v := bucketCommand[bucket.Verification](t, observer.Server, "verify"); int64(flushed.Zxid) < written.Zxid || v.Tip < flushed.Zxid {
 			t.Errorf("%#x was committed, %s flushed, and the bucket verifies as %+v", written.Zxid, flushed.Zxid, v)
 		}
 	}

@@ -22,8 +22,8 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // drill is a sealed history that ends in an accident. Each trial gets a copy.
@@ -36,8 +36,8 @@ type drill struct {
 
 func newDrill(t *testing.T) *drill {
 	d := &drill{store: rig.StartMinIO(t), objects: map[string][]byte{}}
-	bucket, server := d.store.NewBucket(t), rig.NewPaddock(t, treeSettings(rig.Settings{"bucket.shipInterval": "1h"}))
-	d.store.Attach(bucket, server)
+	name, server := d.store.NewBucket(t), rig.NewPaddock(t, treeSettings(rig.Settings{"bucket.shipInterval": "1h"}))
+	d.store.Attach(name, server)
 	// Each run of the server ships one segment.
 	for _, path := range []string{"/app", "/app/one"} {
 		create(t, server.Start().Dial(), path, proto.Persistent)
@@ -48,9 +48,9 @@ func newDrill(t *testing.T) *drill {
 	reply := mustDo(t, conn, proto.Request{Op: proto.OpDelete, Path: "/app/one", Version: proto.AnyVersion})
 	d.after = readTree(t, server)
 	server.Stop()
-	d.lastGood.Zxid = archive.Zxid(reply.Zxid - 1)
-	for object := range d.store.Client.ListObjects(t.Context(), bucket, minio.ListObjectsOptions{Recursive: true}) {
-		body, err := d.store.Client.GetObject(t.Context(), bucket, object.Key, minio.GetObjectOptions{})
+	d.lastGood.Zxid = bucket.Zxid(reply.Zxid - 1)
+	for object := range d.store.Client.ListObjects(t.Context(), name, minio.ListObjectsOptions{Recursive: true}) {
+		body, err := d.store.Client.GetObject(t.Context(), name, object.Key, minio.GetObjectOptions{})
 		if err == nil {
 			d.objects[object.Key], err = io.ReadAll(body)
 		}

@@ -18,11 +18,11 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
 // accident is a recursive delete of /app, as an operator finds it in the bucket.
@@ -30,7 +30,7 @@ type accident struct {
 	// before is the tree then, but with the sequence counters that a restore must give it.
 	before znodes
 	// lastGood is just before the first delete.
-	lastGood archive.Point
+	lastGood bucket.Point
 }
 
 func dialAsSuperuser(t *testing.T, server *rig.Server) *client.Conn {
@@ -43,7 +43,7 @@ func dialAsSuperuser(t *testing.T, server *rig.Server) *client.Conn {
 func deleteApp(t *testing.T, server *rig.Server) accident {
 	t.Helper()
 	a, conn := accident{before: readTree(t, server)}, dialAsSuperuser(t, server)
-	await.Until(t, "the next millisecond", isAfter(time.Now().Add(time.Millisecond)))
+	testkit.Await(t, "the next millisecond", isAfter(time.Now().Add(time.Millisecond)))
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(a.before.app()))) {
 		mustDo(t, conn, proto.Request{Op: proto.OpDelete, Path: path, Version: proto.AnyVersion})
 	}
@@ -54,11 +54,11 @@ func deleteApp(t *testing.T, server *rig.Server) accident {
 	awaitShipped(t, server)
 
 	listing := mustRun(t, server, "log", "--json", "--path=/app", "--type=delete", fmt.Sprintf("--session=%#x", conn.Welcome.Session))
-	var first archive.Point
+	var first bucket.Point
 	if err := json.Unmarshal([]byte(listing[strings.Index(listing, "{"):strings.Index(listing, "}]}")+3]), &first); err != nil {
 		t.Fatalf("%v:\n%s", err, listing)
 	}
-	a.lastGood = archive.Point{Zxid: first.Zxid - 1, Time: first.Time.Add(-time.Millisecond)}
+	a.lastGood = bucket.Point{Zxid: first.Zxid - 1, Time: first.Time.Add(-time.Millisecond)}
 	return a
 }
 
@@ -83,7 +83,7 @@ func (z znodes) app() znodes {
 }
 
 // forkedFrom returns the tree as the first fork after zxid leaves it.
-func (z znodes) forkedFrom(tip archive.Zxid) znodes {
+func (z znodes) forkedFrom(tip bucket.Zxid) znodes {
 	return z.withoutEphemerals(zxid.Make(zxid.Epoch(int64(tip))+1<<16, 0))
 }
 
@@ -117,7 +117,7 @@ func (c cluster) wipe() {
 }
 
 // awaitFork waits until every member serves a history that starts at base or later.
-func (c cluster) awaitFork(base archive.Zxid) {
+func (c cluster) awaitFork(base bucket.Zxid) {
 	c.t.Helper()
 	for _, s := range c.servers {
 		s.Await("the restored tree", func() error {
@@ -287,7 +287,7 @@ func TestRestoredDirectoryTakesOldClientsBack(t *testing.T) {
 func TestMembersRestoredToDifferentPointsComeToOneTree(t *testing.T) {
 	t.Parallel()
 	source := rig.NewPaddock(t, treeSettings(rig.Settings{"bucket.url": "file://" + t.TempDir()})).Start()
-	var points []archive.Zxid
+	var points []bucket.Zxid
 	for _, path := range []string{"/a", "/b"} {
 		create(t, source.Dial(), path, proto.Persistent)
 		points = append(points, awaitShipped(t, source))
@@ -335,7 +335,7 @@ func newOldClient(t *testing.T, addrs []string) *oldClient {
 	c.Conn, _, err = zk.Connect(addrs, time.Minute, zk.WithLogger(log.New(io.Discard, "", 0)), onEvent)
 	wantZkError(t, err, nil)
 	t.Cleanup(c.Close)
-	await.Until(t, "a session", func() error {
+	testkit.Await(t, "a session", func() error {
 		_, _, err := c.Exists("/")
 		return err
 	})
@@ -345,7 +345,7 @@ func newOldClient(t *testing.T, addrs []string) *oldClient {
 
 func (c *oldClient) wantExpiresAndCarriesOn(t *testing.T) {
 	t.Helper()
-	await.Until(t, "the old client to carry on", func() error {
+	testkit.Await(t, "the old client to carry on", func() error {
 		_, _, err := c.Exists("/app")
 		return err
 	})

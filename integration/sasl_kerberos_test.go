@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/sasl"
+	"github.com/paddock-zk/paddock/internal/security/sasl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // Apache let a principal with no host join its ensemble (CVE-2023-44981).

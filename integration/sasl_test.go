@@ -12,11 +12,10 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/jaas"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/sasl"
+	"github.com/paddock-zk/paddock/internal/security/sasl"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 const (
@@ -106,7 +105,7 @@ func byKerberos(t *testing.T) (mechanism, *rig.KDC) {
 
 func (m mechanism) initiator(t *testing.T, section string, service sasl.Service) sasl.Initiator {
 	t.Helper()
-	file, err := jaas.Parse(m.jaas)
+	file, err := sasl.ParseJAAS(m.jaas)
 	if err != nil {
 		t.Fatal(err)
 	}

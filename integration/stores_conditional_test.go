@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // frontOf returns an endpoint that passes to another the requests that intercept leaves unanswered.

@@ -16,9 +16,9 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/storetest"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/awsstore"
+	"github.com/paddock-zk/paddock/objectstore/storetest"
 )
 
 // manualPolicy returns the manual's IAM policy, for the prefix that the rig ships to.

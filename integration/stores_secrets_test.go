@@ -13,10 +13,10 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/storetest"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/awsstore"
+	"github.com/paddock-zk/paddock/objectstore/storetest"
 )
 
 // wantSSE checks how MinIO says that it has stored each of a bucket's objects.
@@ -42,8 +42,8 @@ func TestServerSideEncryption(t *testing.T) {
 	for _, driver := range storeDrivers {
 		for _, c := range []struct{ sse, key string }{{"", ""}, {"AES256", ""}, {"aws:kms", ""}, {"aws:kms", rig.MinIOKMSKey}} {
 			t.Run(driver+"/"+c.sse+"/"+c.key, func(t *testing.T) {
-				bucket := store.NewBucket(t)
-				s := openS3Store(t, driver, awsstore.Config{Endpoint: store.Endpoint, CAFile: store.CAFile, Bucket: bucket, SSE: c.sse, KMSKeyID: c.key})
+				bucketName := store.NewBucket(t)
+				s := openS3Store(t, driver, awsstore.Config{Endpoint: store.Endpoint, CAFile: store.CAFile, Bucket: bucketName, SSE: c.sse, KMSKeyID: c.key})
 				for key, data := range map[string][]byte{"small": large[:10], "large": large} {
 					storetest.Put(t, s, key, data)
 					storetest.WantObject(t, s, key, data)
@@ -51,7 +51,7 @@ func TestServerSideEncryption(t *testing.T) {
 				if first, second := s.Create(t.Context(), "once", nil), s.Create(t.Context(), "once", nil); first != nil || !errors.Is(second, objectstore.ErrExists) {
 					t.Errorf("two creates gave %v and %v", first, second)
 				}
-				wantSSE(t, store, bucket, c.sse, 3)
+				wantSSE(t, store, bucketName, c.sse, 3)
 			})
 		}
 		t.Run(driver+"/refusals", func(t *testing.T) {
@@ -60,7 +60,7 @@ func TestServerSideEncryption(t *testing.T) {
 				"unset bucket.sse":      {Endpoint: keyless.Endpoint, Bucket: keyless.NewBucket(t), SSE: "AES256"},
 				"set bucket.caFile":     {Endpoint: store.Endpoint, Bucket: store.NewBucket(t)},
 			} {
-				if _, err := archive.New(openS3Store(t, driver, config), "").Probe(t.Context(), "1"); !strings.Contains(fmt.Sprint(err), remedy) {
+				if _, err := bucket.New(openS3Store(t, driver, config), "").Probe(t.Context(), "1"); !strings.Contains(fmt.Sprint(err), remedy) {
 					t.Errorf("got %v, want %q", err, remedy)
 				}
 			}

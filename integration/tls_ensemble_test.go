@@ -14,12 +14,11 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testcert"
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // keytoolStores makes what Apache's guide does: an RSA key that signs itself and
@@ -40,7 +39,7 @@ func keytoolStores(t *testing.T) (keyStore, trustStore string) {
 
 // quorumTLS returns the settings by which peers at hosts speak nothing but TLS.
 func quorumTLS(t *testing.T, hosts ...string) rig.Settings {
-	ca := testcert.NewCA(t, "peers")
+	ca := testkit.NewCA(t, "peers")
 	return rig.Settings{
 		"sslQuorum":                      "true",
 		"ssl.quorum.keyStore.location":   ca.Issue("peer", hosts...).KeyStore(),
@@ -52,7 +51,7 @@ func quorumTLS(t *testing.T, hosts ...string) rig.Settings {
 
 func TestMixedEnsembleUpgradesToTLS(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	keyStore, trustStore := keytoolStores(t)
 	e := rig.NewEnsemble(t, rig.Paddock, 3, rig.Settings{
 		"ssl.quorum.keyStore.location": keyStore, "ssl.quorum.keyStore.password": storePassword, "ssl.quorum.trustStore.location": trustStore,
@@ -76,7 +75,7 @@ func TestMixedEnsembleUpgradesToTLS(t *testing.T) {
 		t.Fatalf("%s leads", leader)
 	}
 	checkX509Everywhere(t, e, ca, "/under-paddock")
-	await.Until(t, "Apache to lead", func() error {
+	testkit.Await(t, "Apache to lead", func() error {
 		if leader = e.Swap(leader, leader.Kind); leader.Kind != rig.Apache {
 			return fmt.Errorf("%s leads", leader)
 		}
@@ -91,7 +90,7 @@ func TestMixedEnsembleUpgradesToTLS(t *testing.T) {
 }
 
 // checkX509Everywhere writes through each member, so that the leader must go by the identities that learners forward.
-func checkX509Everywhere(t *testing.T, e *rig.Ensemble, ca *testcert.Cert, prefix string) {
+func checkX509Everywhere(t *testing.T, e *rig.Ensemble, ca *testkit.Cert, prefix string) {
 	for _, m := range e.Members {
 		as := func(name string, want proto.Code, req proto.Request) client.Reply {
 			t.Helper()

@@ -17,8 +17,8 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/dn"
-	"github.com/paddock-zk/paddock/internal/testcert"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 const storePassword = "hunter2"
@@ -57,7 +57,7 @@ func TestJavaAndTLS(t *testing.T) {
 }
 
 func connectWithEachStoreType(t *testing.T, ask func(...string) string) {
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	ann := ca.Sign(&x509.Certificate{Subject: pkix.Name{CommonName: "Zoë", Organization: []string{"Acme, Inc."}, SerialNumber: "7"}})
 	want := "500000 bytes for " + ask("format", hex.EncodeToString(ann.RawSubject))
 	for _, kind := range []string{"PEM", "PKCS12", "JKS"} {
@@ -110,7 +110,7 @@ func printNamesAsJava(t *testing.T, ask func(...string) string) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := dn.Format(der)
+		got, err := tlsconf.FormatDN(der)
 		if want := ask("format", hex.EncodeToString(der)); got != want || err != nil {
 			t.Errorf("got %q, %v; Java prints %q", got, err, want)
 		}
@@ -123,7 +123,7 @@ func acceptNamesAsJava(t *testing.T, ask func(...string) string) {
 		`CN="a,b"`, `CN="a`, `CN="a"b`, `CN=a"b`, `CN=a\,b`, `CN=a\`, `CN=a\q`, `CN=\c3\ab`, "E=a@b", "EMAILADDRESS=a@b", "GN=a",
 		"OID.1.2.3=a", "1.2.3=#0c0161", "1=a", "/CN=a/O=b", "CN=*.日本",
 	} {
-		if got, want := strconv.FormatBool(dn.IsValid(name)), ask("parses", name); got != want {
+		if got, want := strconv.FormatBool(tlsconf.IsValidDN(name)), ask("parses", name); got != want {
 			t.Errorf("%q is valid: %s, but in Java: %s", name, got, want)
 		}
 	}

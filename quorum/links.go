@@ -6,7 +6,7 @@ import (
 	"math"
 	"net"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/link"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"

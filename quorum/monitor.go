@@ -1,7 +1,7 @@
 package quorum
 
 import (
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/link"
 )
 

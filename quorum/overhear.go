@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/mesh"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"

@@ -18,9 +18,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/lobby"
 	"github.com/paddock-zk/paddock/internal/metrics"
+	"github.com/paddock-zk/paddock/internal/security/preauth"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/core"
 	"github.com/paddock-zk/paddock/quorum/internal/mesh"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
@@ -43,7 +43,7 @@ type Peer struct {
 	began      time.Time
 	mesh       *mesh.Mesh
 	ports      []*port
-	lobby      *lobby.Lobby
+	lobby      *preauth.Limiter
 	running    sync.WaitGroup
 	done       chan struct{}
 	retired    chan struct{} // Closed after the replica's last call.
@@ -83,7 +83,7 @@ func Start(parts Parts) (*Peer, error) {
 	}
 	p.hasWork.L, p.caughtUp.L = &p.mu, &p.mu
 	transport.Expect(&cfg, slices.Concat(cfg.Members, cfg.Next.Members))
-	p.ports, p.lobby = newPorts(&p.cfg), lobby.New("quorum", transport.MaxHandshakes, logger)
+	p.ports, p.lobby = newPorts(&p.cfg), preauth.NewLimiter("quorum", transport.MaxHandshakes, logger)
 	for _, port := range p.ports {
 		if _, err := p.bind(port, self); err != nil {
 			p.closePorts()

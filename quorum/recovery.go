@@ -1,8 +1,6 @@
 package quorum
 
-import (
-	"github.com/paddock-zk/paddock/internal/ensemble"
-)
+import "github.com/paddock-zk/paddock/quorum/ensemble"
 
 // Census returns what the peer knows of the voters.
 func (p *Peer) Census() ensemble.Census {

@@ -1,6 +1,6 @@
 package quorum
 
-import "github.com/paddock-zk/paddock/internal/ensemble"
+import "github.com/paddock-zk/paddock/quorum/ensemble"
 
 // drivenReplica gives a replica terms that are safe for concurrent use, and keeps
 // the sockets in step with the membership.

@@ -33,8 +33,8 @@ done
 check ruff check --no-cache
 check ruff format --no-cache --diff integration
 check shellcheck .ci/run scripts/*.sh deploy/debian/{postinst,prerm,postrm}
-check tsc --checkJs --strict --noEmit --project server/internal/console
-check env -C server/internal/console biome ci --error-on-warnings
+check tsc --checkJs --strict --noEmit --project server/internal/admin/console
+check env -C server/internal/admin/console biome ci --error-on-warnings
 # Without -path, it warns of an optional jar that the manifest of Debian's zookeeper.jar names.
 check javac -Xlint:all,-path -Werror -d "$classes" \
 	-cp /usr/share/java/zookeeper.jar:/usr/share/java/curator-recipes.jar \

@@ -21,7 +21,7 @@ trap 'rm -rf "$work"' EXIT
 compile() {
 	binary=$work/$1-$2/paddock
 	CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -trimpath -o "$binary" \
-		-ldflags "-s -w -X github.com/paddock-zk/paddock/internal/release.stamped=v$version" ./cmd/paddock
+		-ldflags "-s -w -X github.com/paddock-zk/paddock/internal/base.stamped=v$version" ./cmd/paddock
 }
 
 write_completions() {

@@ -6,21 +6,21 @@ import (
 	"net/http"
 
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/server/internal/commands"
-	"github.com/paddock-zk/paddock/server/internal/console"
-	"github.com/paddock-zk/paddock/server/internal/words"
+	"github.com/paddock-zk/paddock/server/internal/admin"
+	"github.com/paddock-zk/paddock/server/internal/admin/console"
+	"github.com/paddock-zk/paddock/server/internal/status"
 )
 
 // AdminAddr returns the host:port of the admin server, or "" if there is none.
 // The setting "admin.serverPort": "0" starts one on a free port.
 func (s *Server) AdminAddr() string { return s.admin.Addr() }
 
-func (s *Server) startAdmin(answers *words.Words, settings map[string]string) {
-	(&commands.Commands{
-		Words: answers, Admin: s.admin, Settings: config.Shown(config.FromMap("Config.Settings", settings)),
+func (s *Server) startAdmin(answers *status.Reporter, settings map[string]string) {
+	(&admin.Commands{
+		Reporter: answers, Admin: s.admin, Settings: config.Shown(config.FromMap("Config.Settings", settings)),
 		Snapshot: s.snapshot, Restore: s.restore, Log: s.log,
 	}).Mount()
-	(&console.Console{Words: answers, Admin: s.admin, Archive: s.archive, Log: s.log}).Mount()
+	(&console.Console{Reporter: answers, Admin: s.admin, Archive: s.archive, Log: s.log}).Mount()
 	s.admin.Handle("GET /healthz", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "live") }))
 	s.admin.Handle("GET /readyz", readiness(answers))
 	s.admin.Start()
@@ -28,7 +28,7 @@ func (s *Server) startAdmin(answers *words.Words, settings map[string]string) {
 
 // readiness succeeds while the server takes writes. A member does so only once its
 // disk is in step with a leader, and so counts in a quorum.
-func readiness(answers *words.Words) http.HandlerFunc {
+func readiness(answers *status.Reporter) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if serving := answers.Serving(); serving != nil && !serving.IsReadOnly() {
 			fmt.Fprintln(w, "ready")

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testcert"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // commandNames returns those that the index page links to.
@@ -26,7 +26,7 @@ func (m *machine) commandNames() (names []string) {
 
 func TestCommandsDescribeTheServer(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	m := newMachine(t, withAdmin(securePort(ca, settings{"clientPort": "0", "clientPortAddress": "127.0.0.1", "tickTime": "2000"}))).start()
 	s, secure := m.dial(), dialTLS(t, m.SecureAddr(), ca.Issue("ann"), ca)
 	secure.do(getData("/"))

@@ -11,10 +11,10 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/frugal"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -35,7 +35,7 @@ func FuzzAdminRequests(f *testing.F) {
 		if strings.ContainsFunc(target+authorization, unicode.IsControl) {
 			return // HTTP carries those only percent-encoded.
 		}
-		frugal.Check(t, len(target)+len(authorization))
+		testkit.CheckAllocations(t, len(target)+len(authorization))
 		base := map[bool]string{true: "/console/api/v1/", false: "/commands/"}[ofConsole]
 		reply, err := via.RoundTrip(&http.Request{
 			URL: &url.URL{Scheme: "http", Host: addr, Opaque: base + target}, Header: http.Header{"Authorization": {authorization}},

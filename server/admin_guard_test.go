@@ -12,9 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/testcert"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
 
 func adminDigest(user, password string) string {
@@ -109,7 +108,7 @@ func TestScraperThatNeverReadsIsDropped(t *testing.T) {
 
 func (m *machine) adminSocket() net.Conn {
 	socket, err := net.Dial("tcp", m.AdminAddr())
-	if err != nil || socket.SetDeadline(time.Now().Add(await.Patience)) != nil {
+	if err != nil || socket.SetDeadline(time.Now().Add(testkit.Patience)) != nil {
 		m.t.Fatal("cannot reach the admin port", err)
 	}
 	m.t.Cleanup(func() { socket.Close() })
@@ -118,7 +117,7 @@ func (m *machine) adminSocket() net.Conn {
 
 func TestAdminPortSpeaksTLS(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	for key, plainStatus := range map[string]int{"admin.forceHttps": http.StatusBadRequest, "admin.portUnification": http.StatusOK} {
 		m := newMachine(t, withAdmin(settings{key: "true", "ssl.quorum.keyStore.location": ca.Issue("zk", "127.0.0.1").KeyStore()})).start()
 		silent := m.adminSocket()
@@ -133,7 +132,7 @@ func TestAdminPortSpeaksTLS(t *testing.T) {
 
 func TestAdminClientsAreNamedByTheirCertificates(t *testing.T) {
 	t.Parallel()
-	clients, peers := testcert.NewCA(t, "clients"), testcert.NewCA(t, "peers")
+	clients, peers := testkit.NewCA(t, "clients"), testkit.NewCA(t, "peers")
 	both := t.TempDir() + "/both.pem"
 	if err := os.WriteFile(both, append(clients.PEM(), peers.PEM()...), 0o600); err != nil {
 		t.Fatal(err)
@@ -143,14 +142,14 @@ func TestAdminClientsAreNamedByTheirCertificates(t *testing.T) {
 		"ssl.quorum.keyStore.location": peers.Issue("zk", "127.0.0.1").KeyStore(), "ssl.quorum.trustStore.location": both,
 	}))).start()
 	dialTLS(t, m.SecureAddr(), clients.Issue("bob"), clients).guardRoot(acl.Entry{Perms: acl.All, Scheme: "x509", ID: "CN=bob"})
-	as := func(own ...*testcert.Cert) adminReply {
+	as := func(own ...*testkit.Cert) adminReply {
 		via := &http.Transport{TLSClientConfig: peers.ClientConfig(own...)}
 		return ask(t, via, "https://"+m.AdminAddr()+"/commands/snapshot", nil, "Authorization", "x509")
 	}
 	as(clients.Issue("ann")).want(http.StatusOK)
 	as(clients.Issue("bob")).want(http.StatusForbidden)
 	as(peers.Issue("ann")).want(http.StatusForbidden)
-	for _, reply := range []adminReply{as(), as(testcert.NewCA(t, "other").Issue("ann"))} {
+	for _, reply := range []adminReply{as(), as(testkit.NewCA(t, "other").Issue("ann"))} {
 		if reply.err == nil {
 			t.Errorf("a caller with no trusted certificate got %d", reply.status)
 		}

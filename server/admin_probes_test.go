@@ -8,15 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/health"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
 func TestServerThatWaitsForItsBucketIsLiveAndNotReady(t *testing.T) {
 	t.Parallel()
-	port := strconv.Itoa(testport.Reserve(t))
+	port := strconv.Itoa(testkit.ReservePort(t))
 	get := func(route string) adminReply { return ask(t, &http.Transport{}, "http://127.0.0.1:"+port+route, nil) }
 	m := newTestBucket(t).machine(withAdmin(settings{"admin.serverPort": port}))
 	m.link.inject(bucketDown)
@@ -43,7 +42,7 @@ func TestReadOnlyMemberIsLiveAndNotReady(t *testing.T) {
 		}
 		return nil
 	}
-	await.Until(t, "readiness", func() error { return verdicts(nil) })
+	testkit.Await(t, "readiness", func() error { return verdicts(nil) })
 	a.dial().do(create("/a", "")) // A member without a history serves no reads.
 	peers{b, leader}.stop()
 	a.dialReadOnly()

@@ -14,9 +14,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -191,7 +191,7 @@ func TestRestoreOnOneMemberReachesAll(t *testing.T) {
 	followers[0].serves(want)
 	followers[1].start()
 	for _, p := range ps {
-		await.Until(t, "the restored tree", func() error {
+		testkit.Await(t, "the restored tree", func() error {
 			if state := p.ask("zabstate", nil); state.at("zabstate") != "broadcast" || len(state.at("zab_epoch")) < len("65536") {
 				return fmt.Errorf("its state is %s", state.body)
 			}
@@ -233,7 +233,7 @@ func TestReadOnlyMemberTakesNoRestore(t *testing.T) {
 	ps := newEnsemble(t, 2, 0, withAdmin(settings{"readonlymode.enabled": "true"})).shipTo(newTestBucket(t)).start()
 	snapshot := ps[0].download()
 	ps[1].stop()
-	await.Until(t, "read-only mode", func() error {
+	testkit.Await(t, "read-only mode", func() error {
 		if reply := ps[0].ask("isro", nil); reply.at("read_only") != "true" {
 			return fmt.Errorf("it says %s", reply.body)
 		}

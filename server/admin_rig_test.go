@@ -10,8 +10,8 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 const superDigestKey, asSuperUser = "DigestAuthenticationProvider.superDigest", "digest root:pw"

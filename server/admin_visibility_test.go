@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 var guardedCommands = []string{"connections", "dump", "restore", "snapshot", "watches", "watches_by_path"}
@@ -135,7 +135,7 @@ func TestQuotaMetricsNameOnlyWhatAnyoneCouldList(t *testing.T) {
 
 func TestProfilesAreKeptFromOtherSites(t *testing.T) {
 	t.Parallel()
-	port := strconv.Itoa(testport.Reserve(t))
+	port := strconv.Itoa(testkit.ReservePort(t))
 	newMachine(t, settings{"pprof.enabled": "true", "pprof.httpPort": port}).start()
 	url := "http://127.0.0.1:" + port + "/debug/pprof/"
 	ask(t, &http.Transport{}, url, nil).want(http.StatusOK)

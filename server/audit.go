@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/paddock-zk/paddock/internal/vfs"
-	"github.com/paddock-zk/paddock/server/internal/audit"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 
 // openAudit has the server act under its Kerberos principal, or else as its process's user.
@@ -17,6 +17,6 @@ func (s *Server) openAudit(disk vfs.Disk) (err error) {
 	} else if account, err := user.Current(); err == nil {
 		self = account.Username
 	}
-	s.audit, err = audit.Open(s.cfg.Audit, disk, self, s.logQueue)
+	s.audit, err = auth.OpenAuditLog(s.cfg.Audit, disk, self, s.logQueue)
 	return err
 }

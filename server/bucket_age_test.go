@@ -11,7 +11,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -64,7 +64,7 @@ func TestEncryptedBucketRestoresOnlyWithItsKey(t *testing.T) {
 	} {
 		err := b.machine(keys).tryStart(t.Context())
 		wantBucketError(t, err, objectstore.ErrNoKey, says)
-		if errors.Is(err, archive.ErrDamaged) || strings.Contains(err.Error(), "damaged") {
+		if errors.Is(err, bucket.ErrDamaged) || strings.Contains(err.Error(), "damaged") {
 			t.Errorf("a lack of the key was called damage: %v", err)
 		}
 	}
@@ -86,7 +86,7 @@ func TestFlippedByteInAnEncryptedObjectIsDamage(t *testing.T) {
 		bad := []byte(good)
 		bad[at] ^= 1
 		b.write(last, string(bad))
-		b.machine(settings{ageKey: key}).refuses(archive.ErrDamaged, last)
+		b.machine(settings{ageKey: key}).refuses(bucket.ErrDamaged, last)
 	}
 }
 

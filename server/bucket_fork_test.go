@@ -12,11 +12,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -59,7 +59,7 @@ func TestLostDiskComesBackFromTheBucketWithoutSessions(t *testing.T) {
 	m := b.machine(withTTL).start()
 	m.awaitLog(fmt.Sprintf("zxid=%s time=%s", last, tip.Time.Format("2006-01-02T15:04:05.000")))
 	base := m.zxid()
-	if want := archive.Zxid(1 << 16 << 32); base != want {
+	if want := bucket.Zxid(1 << 16 << 32); base != want {
 		t.Errorf("the fork starts at %s, want %s", base, want)
 	}
 	locks := want["/locks"]
@@ -72,7 +72,7 @@ func TestLostDiskComesBackFromTheBucketWithoutSessions(t *testing.T) {
 	if got := m.dial().do(next).Path; got != "/queue/item-0000000003" {
 		t.Errorf("the next in sequence is %s", got)
 	}
-	if got := b.status().Timeline; got.Timeline != 2 || got.Origin != archive.Recovered || got.ForkedAt != last || got.Base != base {
+	if got := b.status().Timeline; got.Timeline != 2 || got.Origin != bucket.Recovered || got.ForkedAt != last || got.Base != base {
 		t.Errorf("timeline %+v", got)
 	}
 
@@ -124,7 +124,7 @@ func TestFirstBootWaitsForAListingAndThenForItsTimeline(t *testing.T) {
 			}
 			m.link.inject(nil)
 			finish()
-			if got := b.status().Timeline; got.Timeline != 1 || got.Origin != archive.FirstBoot {
+			if got := b.status().Timeline; got.Timeline != 1 || got.Origin != bucket.FirstBoot {
 				t.Errorf("timeline %+v", got)
 			}
 			want := m.fill("a", 1)
@@ -146,7 +146,7 @@ func TestFirstBootWithoutAutocreateNeedsInit(t *testing.T) {
 	want := m.fill("a", 1)
 	m.stop()
 
-	wantBucketError(t, b.archive().Init(t.Context()), archive.ErrNotEmpty)
+	wantBucketError(t, b.archive().Init(t.Context()), bucket.ErrNotEmpty)
 	b.machine(settings{"db.autocreate": "false"}).start().serves(want)
 }
 
@@ -156,7 +156,7 @@ func TestFirstBootRefusesABucketThatIsAbsentOrInUse(t *testing.T) {
 	testBucket{filepath.Join(b.dir, "typo"), t}.machine(nil).refuses(objectstore.ErrNoBucket)
 	b.write("prod/timelines/1.json", "{}")
 	unchanged := b.freeze()
-	b.machine(nil).refuses(archive.ErrNotEmpty, "prod/timelines/1.json", "bucket.url")
+	b.machine(nil).refuses(bucket.ErrNotEmpty, "prod/timelines/1.json", "bucket.url")
 	unchanged()
 }
 
@@ -339,10 +339,10 @@ func (m *shippingMachine) awaitSuperseded() {
 	m.t.Helper()
 	select {
 	case <-m.Done():
-	case <-time.After(await.Patience):
+	case <-time.After(testkit.Patience):
 		m.t.Fatal("the server is still running")
 	}
-	wantBucketError(m.t, m.Close(), archive.ErrSuperseded, "has timeline 2, and this server is on 1")
+	wantBucketError(m.t, m.Close(), bucket.ErrSuperseded, "has timeline 2, and this server is on 1")
 }
 
 func TestSupersededServerStopsAndStaysOut(t *testing.T) {
@@ -379,7 +379,7 @@ func TestCloseReportsATakeoverSinceTheLastBeat(t *testing.T) {
 	b.edit("1/heartbeat.json", `"intervalMs":\d+`, `"intervalMs":1`)
 	b.supersede(old)
 	old.link.inject(nil)
-	wantBucketError(t, old.Close(), archive.ErrSuperseded, "keep this disk")
+	wantBucketError(t, old.Close(), bucket.ErrSuperseded, "keep this disk")
 	if beat := b.read("1/heartbeat.json"); strings.Contains(beat, `"sealed":true`) {
 		t.Errorf("the old timeline was sealed: %s", beat)
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 const bucketIdentityPath = "/zookeeper/paddock"
@@ -26,7 +26,7 @@ func TestIdentityZnodeNamesTheTimelineAndRefusesClients(t *testing.T) {
 	} {
 		s.expect(proto.NoAuth, req)
 	}
-	id, err := archive.ParseIdentity(s.do(getData(bucketIdentityPath)).Data)
+	id, err := bucket.ParseIdentity(s.do(getData(bucketIdentityPath)).Data)
 	if want := b.status().Timeline.Identity; err != nil || id != want {
 		t.Errorf("the znode holds %+v (%v), want %+v", id, err, want)
 	}
@@ -79,7 +79,7 @@ func TestBucketWithAnotherHistoryStopsShippingAndPurging(t *testing.T) {
 			m.fillUntilPurged(filepath.Base(oldestSnapshot))
 			want := m.fill("more", 10)
 			m.link.awaitCalls("list timelines/", 2)
-			wantBucketError(t, m.Close(), archive.ErrAlarm, alarm, "set bucket.url to an empty prefix")
+			wantBucketError(t, m.Close(), bucket.ErrAlarm, alarm, "set bucket.url to an empty prefix")
 			unchanged()
 			if _, err := os.Stat(oldestLog); err != nil {
 				t.Errorf("an unshipped log was purged: %v", err)
@@ -87,7 +87,7 @@ func TestBucketWithAnotherHistoryStopsShippingAndPurging(t *testing.T) {
 
 			// Later writes do not hide the cause, and the fix that it names works.
 			m.start().awaitMetric("zk_bucket_state", "alarm")
-			wantBucketError(t, m.Close(), archive.ErrAlarm)
+			wantBucketError(t, m.Close(), bucket.ErrAlarm)
 			fresh := newTestBucket(t)
 			m.shipTo(fresh).start().stop()
 			fresh.restores(want)
@@ -148,7 +148,7 @@ func TestSettingUnsettingAndChangingTheBucketLosesNothing(t *testing.T) {
 		t.Errorf("set aside %q", aside)
 	}
 	a, b := first.status(), second.status()
-	if a.Timeline.Identity != b.Timeline.Identity || a.Timeline.Timeline != 1 || b.Timeline.Origin != archive.Adopted || len(a.Restorable) != 1 {
+	if a.Timeline.Identity != b.Timeline.Identity || a.Timeline.Timeline != 1 || b.Timeline.Origin != bucket.Adopted || len(a.Restorable) != 1 {
 		t.Errorf("want one unbroken timeline in both:\n%+v\n%+v", a, b)
 	}
 	first.restores(want)

@@ -16,12 +16,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/cli/restore"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/restore"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 func TestNoBucketErrorIsTakenForAnEmptyAnswer(t *testing.T) {
@@ -65,7 +65,7 @@ func TestRestoreThatFallsShortNamesThePointItCanReach(t *testing.T) {
 			b, _ := newSealedBucket(t)
 			c.harm(b)
 			unchanged, m := b.freeze(), b.machine(nil)
-			m.refuses(archive.ErrDamaged, "goes up to 0x7, but a restore can reach only 0x4", c.cause,
+			m.refuses(bucket.ErrDamaged, "goes up to 0x7, but a restore can reach only 0x4", c.cause,
 				"'paddock restore --config FILE --to-zxid 0x4'")
 			unchanged()
 			if files := m.files("snapshot.*"); len(files) > 0 {
@@ -73,7 +73,7 @@ func TestRestoreThatFallsShortNamesThePointItCanReach(t *testing.T) {
 			}
 
 			b.check(restore.Job{
-				From: b.archive(), Goal: archive.Goal{Zxid: 4}, To: restore.InPlace{Config: &config.Config{}},
+				From: b.archive(), Goal: bucket.Goal{Zxid: 4}, To: restore.InPlace{Config: &config.Config{}},
 				Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.Default(),
 			}.Run(t.Context()))
 			s := m.start().dial()
@@ -91,16 +91,16 @@ func TestRestoreRefusesABucketThatLostItsBearings(t *testing.T) {
 		want error
 		text string
 	}{
-		"no snapshot":   {func(b testBucket) { b.remove(b.keys("2/snapshots/")...) }, archive.ErrDamaged, "no good snapshot"},
-		"no records":    {func(b testBucket) { b.remove(b.keys("timelines/")...) }, archive.ErrNotEmpty, "1/heartbeat.json"},
-		"newest record": {func(b testBucket) { b.remove("timelines/2.json") }, archive.ErrDamaged, "but not timelines/2.json"},
-		"empty record":  {func(b testBucket) { b.write("timelines/2.json", "") }, archive.ErrDamaged, "timelines/2.json"},
-		"bad heartbeat": {func(b testBucket) { b.write("2/heartbeat.json", "{") }, archive.ErrDamaged, "delete it"},
+		"no snapshot":   {func(b testBucket) { b.remove(b.keys("2/snapshots/")...) }, bucket.ErrDamaged, "no good snapshot"},
+		"no records":    {func(b testBucket) { b.remove(b.keys("timelines/")...) }, bucket.ErrNotEmpty, "1/heartbeat.json"},
+		"newest record": {func(b testBucket) { b.remove("timelines/2.json") }, bucket.ErrDamaged, "but not timelines/2.json"},
+		"empty record":  {func(b testBucket) { b.write("timelines/2.json", "") }, bucket.ErrDamaged, "timelines/2.json"},
+		"bad heartbeat": {func(b testBucket) { b.write("2/heartbeat.json", "{") }, bucket.ErrDamaged, "delete it"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b := newSampleBucket(t)
-			b.remove(archive.RetiredKey)
+			b.remove(bucket.RetiredKey)
 			c.harm(b)
 			unchanged := b.freeze()
 			b.machine(nil).refuses(c.want, c.text)
@@ -241,7 +241,7 @@ func TestDamageThatTheBucketCannotRepairIsRefusedByFileAndOffset(t *testing.T) {
 		t.Parallel()
 		b, m, _, _ := newHalfShippedMachine(t)
 		path, unchanged := m.spoilLog("data of local-2."), b.freeze()
-		m.refuses(datadir.ErrDamaged, path, "at byte", "cannot repair it")
+		m.refuses(storage.ErrDamaged, path, "at byte", "cannot repair it")
 		unchanged()
 	})
 	t.Run("another cluster's bucket, and no identity on the disk", func(t *testing.T) {
@@ -249,14 +249,14 @@ func TestDamageThatTheBucketCannotRepairIsRefusedByFileAndOffset(t *testing.T) {
 		_, m, _, _ := newHalfShippedMachine(t)
 		foreign, _ := newSealedBucket(t)
 		m.versionDir().remove("snapshot.*", "paddock.json")
-		m.shipTo(foreign).refuses(datadir.ErrDamaged, "has no snapshot", "not known to hold this disk's timeline")
+		m.shipTo(foreign).refuses(storage.ErrDamaged, "has no snapshot", "not known to hold this disk's timeline")
 	})
 	t.Run("another cluster's bucket", func(t *testing.T) {
 		t.Parallel()
 		_, m, _, _ := newHalfShippedMachine(t)
 		foreign, _ := newSealedBucket(t)
 		path := m.spoilLog("data of shipped-2.")
-		m.shipTo(foreign).refuses(datadir.ErrDamaged, path, "not known to hold this disk's timeline")
+		m.shipTo(foreign).refuses(storage.ErrDamaged, path, "not known to hold this disk's timeline")
 	})
 }
 
@@ -293,10 +293,10 @@ func (b testBucket) sampleTree() (tree map[string]client.Node) {
 func TestBucketOfFormatOneRestoresWhole(t *testing.T) {
 	t.Parallel()
 	b := newSampleBucket(t)
-	if s := b.status(); !s.Retired || !s.Complete || !s.Heartbeat.Sealed || s.Timeline.Timeline != 2 || s.Timeline.Origin != archive.Recovered {
+	if s := b.status(); !s.Retired || !s.Complete || !s.Heartbeat.Sealed || s.Timeline.Timeline != 2 || s.Timeline.Origin != bucket.Recovered {
 		t.Errorf("status %+v", s)
 	}
-	b.remove(archive.RetiredKey)
+	b.remove(bucket.RetiredKey)
 	m := b.machine(settings{"extendedTypesEnabled": "true"}).start()
 	m.serves(b.sampleTree())
 	if strings.Contains(m.log.String(), "level=WARN") {
@@ -313,10 +313,10 @@ func TestBucketOfALaterFormatIsRefusedByName(t *testing.T) {
 			keys := slices.DeleteFunc(b.keys(""), func(key string) bool { return !strings.HasPrefix(key, part) })
 			key := keys[len(keys)-1]
 			b.edit(key, `"version":1`, `"version":2`)
-			if key != archive.RetiredKey {
-				b.remove(archive.RetiredKey)
+			if key != bucket.RetiredKey {
+				b.remove(bucket.RetiredKey)
 			}
-			b.machine(nil).refuses(archive.ErrTooNew, key, "format version 2")
+			b.machine(nil).refuses(bucket.ErrTooNew, key, "format version 2")
 		})
 	}
 }

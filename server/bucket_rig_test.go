@@ -19,9 +19,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/dirstore"
 )
@@ -41,11 +41,11 @@ func (b testBucket) check(err error) {
 	}
 }
 
-func (b testBucket) archive() *archive.Archive {
-	return archive.New(dirstore.Open(b.dir), b.t.TempDir())
+func (b testBucket) archive() *bucket.Bucket {
+	return bucket.New(dirstore.Open(b.dir), b.t.TempDir())
 }
 
-func (b testBucket) status() archive.Status {
+func (b testBucket) status() bucket.Status {
 	b.t.Helper()
 	status, err := b.archive().Status(b.t.Context())
 	b.check(err)
@@ -195,7 +195,7 @@ func (l *bucketLink) awaitCalls(prefix string, n int) {
 
 func (l *bucketLink) awaitTotal(prefix string, want int) {
 	l.t.Helper()
-	await.Until(l.t, prefix, func() error {
+	testkit.Await(l.t, prefix, func() error {
 		if got := len(l.called(prefix)); got < want {
 			return fmt.Errorf("%d calls of %d", got, want)
 		}
@@ -309,7 +309,7 @@ func (m *shippingMachine) files(pattern string) []string {
 // The test then sees it succeed with finish, or ends it with abandon.
 func (m *shippingMachine) startWaiting(reason string) (finish, abandon func()) {
 	m.t.Helper()
-	ctx, cancel := context.WithTimeout(m.t.Context(), await.Patience)
+	ctx, cancel := context.WithTimeout(m.t.Context(), testkit.Patience)
 	logged := len(m.log.String())
 	var err error
 	ended := make(chan struct{})
@@ -322,7 +322,7 @@ func (m *shippingMachine) startWaiting(reason string) (finish, abandon func()) {
 		<-ended
 	})
 	waitsFor := regexp.MustCompile(`not serving yet.*` + reason)
-	await.Until(m.t, "a reason to wait", func() error {
+	testkit.Await(m.t, "a reason to wait", func() error {
 		select {
 		case <-ended:
 			m.t.Fatalf("the start ended with %v; want it to wait for %q", err, reason)
@@ -351,7 +351,7 @@ func (m *shippingMachine) startWaiting(reason string) (finish, abandon func()) {
 // refuses checks that a start fails with want, and says each of texts.
 func (m *shippingMachine) refuses(want error, texts ...string) {
 	m.t.Helper()
-	ctx, cancel := context.WithTimeout(m.t.Context(), await.Patience)
+	ctx, cancel := context.WithTimeout(m.t.Context(), testkit.Patience)
 	defer cancel()
 	wantBucketError(m.t, m.tryStart(ctx), want, texts...)
 	if ctx.Err() != nil {
@@ -380,9 +380,9 @@ func (m *shippingMachine) field(word, name string) string {
 	return match[1]
 }
 
-func (m *shippingMachine) zxid() archive.Zxid {
+func (m *shippingMachine) zxid() bucket.Zxid {
 	m.t.Helper()
-	var z archive.Zxid
+	var z bucket.Zxid
 	if err := z.UnmarshalText([]byte(m.field("srvr", "Zxid:"))); err != nil {
 		m.t.Fatal(err)
 	}
@@ -391,7 +391,7 @@ func (m *shippingMachine) zxid() archive.Zxid {
 
 func (m *shippingMachine) awaitMetric(name, want string) {
 	m.t.Helper()
-	await.Until(m.t, name, func() error {
+	testkit.Await(m.t, name, func() error {
 		if got := m.field("mntr", name); got != want {
 			return fmt.Errorf("it is %s, not %s", got, want)
 		}
@@ -405,9 +405,9 @@ func (m *shippingMachine) awaitShipped() {
 	m.awaitBucketAt(m.zxid)
 }
 
-func (m *shippingMachine) awaitBucketAt(latest func() archive.Zxid) {
+func (m *shippingMachine) awaitBucketAt(latest func() bucket.Zxid) {
 	m.t.Helper()
-	await.Until(m.t, "the bucket to catch up", func() error {
+	testkit.Await(m.t, "the bucket to catch up", func() error {
 		shipped := m.field("mntr", "zk_bucket_zxid")
 		if applied := strconv.FormatInt(int64(latest()), 10); shipped != applied {
 			return fmt.Errorf("it is at %s, not %s", shipped, applied)

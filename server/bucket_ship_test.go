@@ -14,9 +14,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -94,7 +94,7 @@ func TestShippedObjectsNeverChangeThoughRepliesAreLost(t *testing.T) {
 	m.fill("a", 12)
 	m.stop()
 	want := m.start().fill("b", 12)
-	await.Until(t, "a snapshot to be sent twice", func() error {
+	testkit.Await(t, "a snapshot to be sent twice", func() error {
 		if calls := m.link.called("put 1/snapshots/"); len(slices.Compact(slices.Clone(calls))) == len(calls) {
 			return fmt.Errorf("only %q", calls)
 		}
@@ -112,7 +112,7 @@ func TestIdleServerWritesOnlyItsHeartbeat(t *testing.T) {
 	m.link.awaitCalls("put 1/heartbeat", 2)
 	calls, idleSince := len(m.link.called("")), time.Now()
 
-	await.Until(t, "the heartbeat to vouch for the idle time", func() error {
+	testkit.Await(t, "the heartbeat to vouch for the idle time", func() error {
 		if beat := b.status().Heartbeat; !beat.Time.After(idleSince) || beat.Zxid != m.zxid() || beat.Sealed {
 			return fmt.Errorf("it is %+v", beat)
 		}
@@ -180,7 +180,7 @@ func newUnmergedMachine(t *testing.T) (b testBucket, m *shippingMachine, whole s
 
 func (b testBucket) awaitKeys(folder string, want ...string) {
 	b.t.Helper()
-	await.Until(b.t, "the objects in "+folder, func() error {
+	testkit.Await(b.t, "the objects in "+folder, func() error {
 		if got := b.keys(folder); !slices.Equal(got, want) {
 			return fmt.Errorf("got %q, want %q", got, want)
 		}
@@ -225,7 +225,7 @@ func TestLocalLogsAreKeptUntilShipped(t *testing.T) {
 	m.link.inject(nil)
 	m.awaitShipped()
 	m.awaitMetric("zk_bucket_gaps", "0")
-	await.Until(t, "the shipped log to be purged", func() error {
+	testkit.Await(t, "the shipped log to be purged", func() error {
 		if left := m.files("log.2"); len(left) > 0 {
 			return fmt.Errorf("%s is there", left)
 		}
@@ -242,7 +242,7 @@ func TestLocalLogsAreKeptUntilShipped(t *testing.T) {
 func (m *shippingMachine) fillUntilPurged(name string) {
 	m.t.Helper()
 	s := m.dial()
-	await.Until(m.t, "a purge", func() error {
+	testkit.Await(m.t, "a purge", func() error {
 		for range 4 {
 			s.do(setData("/", "again"))
 		}
@@ -292,19 +292,19 @@ func TestServerMendsABucketThatLostAnObject(t *testing.T) {
 			harm(b, b.keys("1/logs/"))
 
 			last := m.start().zxid()
-			await.Until(t, "a bucket that restores", func() error {
+			testkit.Await(t, "a bucket that restores", func() error {
 				timeline, err := b.archive().Latest(t.Context())
 				if err != nil {
 					return err
 				}
-				reached, err := b.archive().Restore(t.Context(), timeline, &image.Loader{})
+				reached, err := b.archive().Restore(t.Context(), timeline, &tree.Loader{})
 				if err == nil && reached.Zxid != last {
 					err = fmt.Errorf("it reaches %s, not %s", reached.Zxid, last)
 				}
 				return err
 			})
 			m.dial() // Status names a damaged tip until a write moves past it.
-			await.Until(t, "a complete status", func() error {
+			testkit.Await(t, "a complete status", func() error {
 				s, err := b.archive().Status(t.Context())
 				if err == nil && !s.Complete {
 					err = fmt.Errorf("status %+v", s)

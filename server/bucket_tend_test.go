@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/tend"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -18,7 +18,7 @@ func TestShipperPurgesItsBucketAndCountsItsFailures(t *testing.T) {
 	m := b.machine(settings{"bucket.retain": "50ms", "bucket.minSnapshotInterval": "1ms"})
 	m.link.inject(onBucketCall("delete", "1/snapshots/", func(bucketCall) error { return objectstore.ErrDenied }))
 	s, base := m.start().dial(), b.keys("1/snapshots/")[0]
-	await.Until(t, "a purge to fail", func() error {
+	testkit.Await(t, "a purge to fail", func() error {
 		if s.do(setData("/", "again")); m.field("mntr", "zk_bucket_purge_failures") == "0" {
 			return fmt.Errorf("the bucket has %q", b.keys("1/snapshots/"))
 		}
@@ -27,7 +27,7 @@ func TestShipperPurgesItsBucketAndCountsItsFailures(t *testing.T) {
 	m.awaitMetric("zk_bucket_state", "shipping")
 
 	m.link.inject(nil)
-	await.Until(t, "three snapshots to be left", func() error {
+	testkit.Await(t, "three snapshots to be left", func() error {
 		if left := b.keys("1/snapshots/"); len(left) != 3 || slices.Contains(left, base) {
 			return fmt.Errorf("the bucket has %q", left)
 		}
@@ -51,7 +51,7 @@ func TestScheduledVerificationShowsInMntr(t *testing.T) {
 	segment := b.keys("1/logs/")[1]
 	good := b.read(segment)
 	b.edit(segment, `"firstTime":"2`, `"firstTime":"1`)
-	await.Until(t, "the segment to be mended", func() error {
+	testkit.Await(t, "the segment to be mended", func() error {
 		if b.read(segment) != good {
 			return fmt.Errorf("%s is damaged", segment)
 		}
@@ -81,7 +81,7 @@ func TestFlushThroughAFollowerReachesTheShipper(t *testing.T) {
 	if tip := b.status().Tip.Zxid; tip >= committed {
 		t.Fatalf("the bucket is at %s already", tip)
 	}
-	flushed, err := tend.Flush(t.Context(), b.archive(), client.Dialer{}, []string{followers[0].Addr()})
+	flushed, err := bucket.Flush(t.Context(), b.archive(), client.Dialer{}, []string{followers[0].Addr()})
 	if tip := b.status().Tip.Zxid; err != nil || flushed.Zxid < committed || tip < flushed.Zxid {
 		t.Errorf("got %+v, %v; %s was committed, and the bucket is at %s", flushed, err, committed, tip)
 	}

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestNothingShowsAWriteBeforeItsSync(t *testing.T) {
@@ -150,7 +150,7 @@ func TestCloseAnswersWhatIsInFlight(t *testing.T) {
 
 	go m.Close()
 	prober.Timeout = 200 * time.Millisecond
-	await.Until(t, "the server to take no more requests", func() error {
+	testkit.Await(t, "the server to take no more requests", func() error {
 		if _, err := prober.Do(pingRequest); err == nil {
 			return errors.New("it answered a ping")
 		}

@@ -3,8 +3,8 @@ package server
 import (
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/vfs"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // Conflicts returns a warning, with its remedy, if the data directory overrides the
@@ -14,7 +14,7 @@ func Conflicts(settings map[string]string) (warnings []string) {
 	if err != nil || cfg.Ensemble == nil || !cfg.Reconfig {
 		return nil
 	}
-	state, err := datadir.PeekState(&cfg, vfs.OS)
+	state, err := storage.PeekState(&cfg, vfs.OS)
 	if err != nil {
 		return []string{"cannot compare the members with those in the data directory: " + err.Error()}
 	}

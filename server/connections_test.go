@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestConnectionPastALimitIsRefusedUntilOneLeaves(t *testing.T) {
@@ -21,7 +21,7 @@ func TestConnectionPastALimitIsRefusedUntilOneLeaves(t *testing.T) {
 		stays.do(pingRequest)
 
 		leaves.Close()
-		await.Until(t, "room under "+key, func() error {
+		testkit.Await(t, "room under "+key, func() error {
 			conn, err := client.Dial(t.Context(), m.Addr(), proto.Hello{})
 			if err != nil {
 				return err

@@ -9,9 +9,9 @@ import (
 	"os"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testcert"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 var consoleRoutes = []string{
@@ -136,7 +136,7 @@ func TestConsoleShowsNothingToWhoeverCouldNotConnect(t *testing.T) {
 	digest.view("znode?path=/", "Authorization", login).want(http.StatusOK)
 	digest.view("znode?path=/", "Authorization", "Digest ann:pw").want(http.StatusOK)
 
-	ca := testcert.NewCA(t, "clients")
+	ca := testkit.NewCA(t, "clients")
 	start(securePort(ca, nil)).showsNothing("not-admitted", "Authorization", login)
 	start(securePort(ca, settings{"ssl.clientAuth": "want"})).view("znode?path=/").want(http.StatusOK)
 	start(securePort(ca, settings{"ssl.clientAuth": "want", "enforce.auth.enabled": "true", "enforce.auth.schemes": "x509"})).
@@ -177,13 +177,13 @@ func TestConsoleAnswersOnlyToItsOwnNames(t *testing.T) {
 
 func TestConsoleTakesACertificateAsTheClientPortWould(t *testing.T) {
 	t.Parallel()
-	clients, peers := testcert.NewCA(t, "clients"), testcert.NewCA(t, "peers")
+	clients, peers := testkit.NewCA(t, "clients"), testkit.NewCA(t, "peers")
 	both := t.TempDir() + "/both.pem"
 	if err := os.WriteFile(both, append(clients.PEM(), peers.PEM()...), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	ann := clients.Issue("ann", "127.0.0.1")
-	serve := func(extra settings) (errorFor func(*testcert.Cert) string) {
+	serve := func(extra settings) (errorFor func(*testkit.Cert) string) {
 		all := securePort(clients, settings{
 			"admin.forceHttps": "true", "admin.needClientAuth": "true",
 			"ssl.quorum.keyStore.location": peers.Issue("zk", "127.0.0.1").KeyStore(), "ssl.quorum.trustStore.location": both,
@@ -191,7 +191,7 @@ func TestConsoleTakesACertificateAsTheClientPortWould(t *testing.T) {
 		maps.Copy(all, extra)
 		m := newMachine(t, withAdmin(all)).start()
 		dialTLS(t, m.SecureAddr(), ann, clients).do(createFor("/anns", "x509", "CN=ann"))
-		return func(own *testcert.Cert) string {
+		return func(own *testkit.Cert) string {
 			via := &http.Transport{TLSClientConfig: peers.ClientConfig(own)}
 			return ask(t, via, "https://"+m.AdminAddr()+"/console/api/v1/znode?path=/anns", nil).at("error")
 		}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server"
 )
 

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func newPeerAddress(t *testing.T) string {
-	return fmt.Sprintf("127.0.0.1:%d:%d", testport.Reserve(t), testport.Reserve(t))
+	return fmt.Sprintf("127.0.0.1:%d:%d", testkit.ReservePort(t), testkit.ReservePort(t))
 }
 
 // withAddresses returns p's server line with other peer addresses, as Paddock writes it.
@@ -67,7 +67,7 @@ func TestAReconfigGivesServersSeveralAddresses(t *testing.T) {
 
 func TestCommandsShowEveryAddress(t *testing.T) {
 	t.Parallel()
-	quorumPort, electionPort := testport.Reserve(t), testport.Reserve(t)
+	quorumPort, electionPort := testkit.ReservePort(t), testkit.ReservePort(t)
 	p := newEnsemble(t, 1, 0, settings{"multiAddress.enabled": "true", "admin.serverPort": "0"})[0]
 	peers{p}.set("server.1", p.withAddresses(newPeerAddress(t), fmt.Sprintf("localhost:%d:%d", quorumPort, electionPort))).start()
 	p.ask("leader", nil).shows("127.0.0.1|localhost", "leader_ip")

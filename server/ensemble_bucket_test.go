@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
 // holds checks that a stopped ensemble's bucket has one unbroken history, which gives want.
@@ -58,9 +58,9 @@ func TestShipperChangesWithTheLeaderAndLeavesNoGap(t *testing.T) {
 
 func TestLowestMemberWithABucketShipsForALeaderWithout(t *testing.T) {
 	t.Parallel()
-	bucket, all := newTestBucket(t), newEnsemble(t, 1, 2, nil)
+	shared, all := newTestBucket(t), newEnsemble(t, 1, 2, nil)
 	leader, first, second := all[0], all[1], all[2]
-	all[1:].shipTo(bucket)
+	all[1:].shipTo(shared)
 	all.start().awaitShipper(first)
 	leader.fill("first", 5)
 	first.stop()
@@ -69,12 +69,12 @@ func TestLowestMemberWithABucketShipsForALeaderWithout(t *testing.T) {
 	second.serves(want)
 	second.awaitShipped()
 
-	named, err := archive.ParseIdentity(leader.dial().do(getData("/zookeeper/paddock")).Data)
-	if diff := cmp.Diff(bucket.status().Timeline.Identity, named); err != nil || diff != "" {
+	named, err := bucket.ParseIdentity(leader.dial().do(getData("/zookeeper/paddock")).Data)
+	if diff := cmp.Diff(shared.status().Timeline.Identity, named); err != nil || diff != "" {
 		t.Errorf("identity (-bucket +tree): %v\n%s", err, diff)
 	}
 	all.stop()
-	bucket.holds(want)
+	shared.holds(want)
 }
 
 func TestWriteThatOnlyTheOldLeaderLoggedIsNeverShipped(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // With its epoch ahead of its history, a follower would win an election against one that has the writes.
@@ -29,7 +29,7 @@ func TestFollowerThatCatchesUpStoresHistoryThenEpochThenAcknowledges(t *testing.
 	defer release()
 	behind.tap.gate.Store(&gate)
 	leader.start()
-	await.Until(t, "the sync of the missed history", func() error {
+	testkit.Await(t, "the sync of the missed history", func() error {
 		if behind.tap.syncs.Load() == syncs {
 			return errors.New("it has not begun")
 		}
@@ -70,7 +70,7 @@ func TestLaggingFollowerGivesNoSessionToAClientThatHasSeenMore(t *testing.T) {
 		t.Fatal("the follower answered before it had the write")
 	}
 	release()
-	if err := early.SetReadDeadline(time.Now().Add(await.Patience)); err != nil {
+	if err := early.SetReadDeadline(time.Now().Add(testkit.Patience)); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := early.Read(make([]byte, 1)); err != nil {

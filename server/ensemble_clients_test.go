@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -154,7 +154,7 @@ func TestLeaderExpiresOnlyTheSessionsThatLearnersDoNotHear(t *testing.T) {
 	silent, witness := learners[1].dialWith(brief), leader.dial()
 	silent.do(createAs(proto.Ephemeral, "/silent"))
 	witness.do(syncRequest)
-	await.Until(t, "the silent session to expire", func() error {
+	testkit.Await(t, "the silent session to expire", func() error {
 		for _, s := range heard {
 			s.do(pingRequest)
 		}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/vfs"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // keptAside returns the files of the newest damaged copy in a root.
@@ -117,7 +117,7 @@ func TestMemberRepairsFromTheBucketAndGivesUpItsDiskOnlyIfThatIsDown(t *testing.
 		want := p.fill(p.config.Settings["myid"], 3)
 		leader.serves(want)
 		leader.awaitShipped()
-		await.Until(t, "the disk to name its timeline", func() error {
+		testkit.Await(t, "the disk to name its timeline", func() error {
 			if !strings.Contains(string(p.versionDir().read("paddock.json")), "identity") {
 				return errors.New("it does not")
 			}
@@ -162,7 +162,7 @@ func TestDamagedMemberThatEveryQuorumNeedsRefuses(t *testing.T) {
 	pair.stop()
 	path := p.spoilLog("data of kept-1.")
 	p.refusesUntouched(path, "at byte", "put the damaged or missing file back")
-	if err := p.tryStart(t.Context()); !errors.Is(err, datadir.ErrDamaged) {
+	if err := p.tryStart(t.Context()); !errors.Is(err, storage.ErrDamaged) {
 		t.Errorf("got %v", err)
 	}
 }

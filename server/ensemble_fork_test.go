@@ -8,13 +8,12 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/fork"
-	"github.com/paddock-zk/paddock/internal/image"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // newStoppedEnsemble returns three stopped members, whose bucket is sealed and holds their tree.
@@ -34,14 +33,14 @@ func newStoppedEnsemble(t *testing.T) (peers, testBucket, map[string]client.Node
 func (b testBucket) operatorRestores(voters ...int64) {
 	b.t.Helper()
 	latest := b.status().Timeline
-	var loader image.Loader
+	var loader tree.Loader
 	_, err := b.archive().Restore(b.t.Context(), latest, &loader)
 	b.check(err)
-	_, err = fork.Cut(loader.Tree, 0)
+	_, err = bucket.CutTree(loader.Tree, 0)
 	b.check(err)
-	next := archive.Timeline{Identity: latest.Next(), Origin: archive.Operator, Voters: voters}
-	fork.Stamp(loader.Tree, next.Identity)
-	b.check(b.archive().Create(b.t.Context(), next, fork.Snapshot(loader.Tree.Freeze(), true)))
+	next := bucket.Timeline{Identity: latest.Next(), Origin: bucket.Operator, Voters: voters}
+	bucket.StampTree(loader.Tree, next.Identity)
+	b.check(b.archive().Create(b.t.Context(), next, bucket.SnapshotOf(loader.Tree.Freeze(), true)))
 }
 
 func (b testBucket) expectTimeline(want int) {
@@ -58,8 +57,8 @@ func (p *peer) disksSetAside() int {
 
 func TestEnsembleBeginsItsFirstTimelineBeforeItServes(t *testing.T) {
 	t.Parallel()
-	bucket := newTestBucket(t)
-	all := newEnsemble(t, 3, 0, settings{"db.autocreate": "false"}).shipTo(bucket)
+	shared := newTestBucket(t)
+	all := newEnsemble(t, 3, 0, settings{"db.autocreate": "false"}).shipTo(shared)
 	pair := all[:2]
 	for _, p := range pair {
 		p.link.inject(bucketDown)
@@ -69,11 +68,11 @@ func TestEnsembleBeginsItsFirstTimelineBeforeItServes(t *testing.T) {
 		p.link.inject(onBucketCall("create", "timelines/", bucketDown))
 	}
 	pair.waitFor("paddock bucket init")
-	bucket.check(bucket.archive().Init(t.Context()))
+	shared.check(shared.archive().Init(t.Context()))
 	pair[:1].waitFor(errBucketDown.Error())
 	pair[0].link.inject(nil)
 	pair.roles()
-	if timeline := bucket.status().Timeline; timeline.Origin != archive.FirstBoot || len(timeline.Voters) != 3 {
+	if timeline := shared.status().Timeline; timeline.Origin != bucket.FirstBoot || len(timeline.Voters) != 3 {
 		t.Errorf("got %+v", timeline)
 	}
 	want := pair[0].fill("first", 3)
@@ -309,7 +308,7 @@ func TestForkThatIsCutShortAtAnyCallEndsInTheRightTree(t *testing.T) {
 // awaitServingOr reports whether the member waits for a reason, rather than serves.
 func (p *peer) awaitServingOr(reason string) (waits bool) {
 	p.t.Helper()
-	await.Until(p.t, "the server to serve or wait", func() error {
+	testkit.Await(p.t, "the server to serve or wait", func() error {
 		answer := p.word("mntr")
 		if waits = strings.Contains(answer, reason); !waits && !strings.Contains(answer, "zk_server_state") {
 			return fmt.Errorf("mntr says %q", answer)

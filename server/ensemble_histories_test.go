@@ -12,11 +12,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/vfs"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // storedState returns the fields of paddock.json.
@@ -135,7 +135,7 @@ func TestHistoryWithoutAnIDGetsOneAndSetsNothingAside(t *testing.T) {
 		t.Fatalf("it has made the id %v while a voter is away", id)
 	}
 	all[:1].start()[0].expectSyncedBy("DIFF")
-	await.Until(t, "one id", func() error {
+	testkit.Await(t, "one id", func() error {
 		ids := map[any]bool{}
 		for _, p := range all {
 			ids[p.storedState()["history"]] = true
@@ -245,7 +245,7 @@ func TestCrashSweepOfAMemberThatSetsAnotherHistoryAside(t *testing.T) {
 		disk := trio.disks[p].Settled()
 		dir, err := p.openStopped(disk)
 		p.versionDir().check(err)
-		p.versionDir().check(errors.Join(dir.UpdateState(func(s *datadir.State) { s.History = 0 }), dir.Close()))
+		p.versionDir().check(errors.Join(dir.UpdateState(func(s *storage.State) { s.History = 0 }), dir.Close()))
 		p.use(disk)
 
 		end := record(disk, &trio.acked, nil)

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 var closeRequest = proto.Request{Op: proto.OpCloseSession}
@@ -87,7 +87,7 @@ func TestAnEndedSessionIsNotTakenForALocalOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	holder.send(setData("/a", "late"))
-	await.Until(t, "the late write's transaction", func() error {
+	testkit.Await(t, "the late write's transaction", func() error {
 		if other.do(getData("/a")).Zxid < before+2 {
 			return errors.New("it has not come")
 		}

@@ -7,9 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testcert"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // withObserverMasters gives each member a loopback address of its own, as they
@@ -19,7 +18,7 @@ func (ps peers) withObserverMasters() peers {
 		key := "server." + p.id()
 		ps.set(key, strings.Replace(p.config.Settings[key], "127.0.0.1", "127.0.0."+p.id(), 1))
 	}
-	return ps.set("observerMasterPort", fmt.Sprint(testport.Reserve(ps[0].t)))
+	return ps.set("observerMasterPort", fmt.Sprint(testkit.ReservePort(ps[0].t)))
 }
 
 func (ps peers) masterOf(observer *peer) *peer {
@@ -29,7 +28,7 @@ func (ps peers) masterOf(observer *peer) *peer {
 
 func TestAnObserverLearnsFromAFollowerOverTLSAndSASL(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	stores := quorumStores(ca.Issue("peer", "127.0.0.1", "127.0.0.2", "127.0.0.3", "127.0.0.4"), ca)
 	ps := newEnsemble(t, 3, 1, withSASL(t, stores)).withObserverMasters()
 	for _, key := range []string{"sslQuorum", "quorum.auth.enableSasl", "quorum.auth.learnerRequireSasl", "quorum.auth.serverRequireSasl"} {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 func TestMemberStopsIfItsLogFailsWhileItGivesUpItsDisk(t *testing.T) {
@@ -22,7 +22,7 @@ func TestMemberStopsIfItsLogFailsWhileItGivesUpItsDisk(t *testing.T) {
 	p.awaitLog("data is being replaced")
 	p.tap.failSync.Store(true)
 	release()
-	await.Until(t, "the server to stop", func() error {
+	testkit.Await(t, "the server to stop", func() error {
 		select {
 		case <-p.Done():
 			return nil

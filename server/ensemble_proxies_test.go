@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/health"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testcert"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestQuorumFormsAgainBehindProxiesAndHealthChecks(t *testing.T) {
@@ -57,7 +57,7 @@ func rollBehindProxies(t *testing.T, extra settings) {
 
 func TestHealthChecksOnPortsWithTLSAreNotLogged(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	own := ca.Issue("peer", "127.0.0.1")
 	for _, adminMode := range []string{"admin.forceHttps", "admin.portUnification"} {
 		extra := withAdmin(securePort(ca, quorumStores(own, ca)))

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -20,7 +20,7 @@ var (
 
 func (p *peer) dialReadOnly() session {
 	p.t.Helper()
-	await.Until(p.t, "read-only mode", func() error {
+	testkit.Await(p.t, "read-only mode", func() error {
 		if answer := p.word("isro"); answer != "ro" {
 			return fmt.Errorf("isro says %q", answer)
 		}

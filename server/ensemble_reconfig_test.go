@@ -7,9 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 var reconfigurable = settings{"reconfigEnabled": "true", "skipACL": "yes"}
@@ -50,7 +49,7 @@ func (ps peers) lines() (lines []string) {
 func (ps peers) awaitMembers(lines ...string) {
 	ps[0].t.Helper()
 	for _, p := range ps {
-		await.Until(p.t, "a membership", func() error {
+		testkit.Await(p.t, "a membership", func() error {
 			if conf := p.word("conf"); !strings.Contains(conf, "membership: \n"+strings.Join(lines, "\n")+"\nversion=") {
 				return fmt.Errorf("server %s says %s", p.id(), conf)
 			}
@@ -126,9 +125,9 @@ func TestReconfigChangesRolesAndPorts(t *testing.T) {
 	change(p, voter)
 	leader.awaitGauge("synced_followers", 2, 2)
 
-	client := fmt.Sprint("127.0.0.1:", testport.Reserve(t))
-	change(leader, fmt.Sprintf("127.0.0.1:%d:%d:participant;%s", testport.Reserve(t), testport.Reserve(t), client))
-	await.Until(t, "the new client port", func() error {
+	client := fmt.Sprint("127.0.0.1:", testkit.ReservePort(t))
+	change(leader, fmt.Sprintf("127.0.0.1:%d:%d:participant;%s", testkit.ReservePort(t), testkit.ReservePort(t), client))
+	testkit.Await(t, "the new client port", func() error {
 		if leader.Addr() != client {
 			return fmt.Errorf("it is %s", leader.Addr())
 		}

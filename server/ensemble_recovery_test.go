@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -47,7 +47,7 @@ func (ps peers) waitFor(reason string) {
 	ps[0].t.Helper()
 	shown, logged := regexp.MustCompile("\nzk_waiting_for\t.*"+reason), regexp.MustCompile("not serving yet.*"+reason)
 	for _, p := range ps {
-		await.Until(p.t, "a reason to wait", func() error {
+		testkit.Await(p.t, "a reason to wait", func() error {
 			answer := p.word("mntr")
 			if strings.Contains(answer, "zk_server_state") {
 				p.t.Fatalf("server %s serves; want it to wait for %q", p.config.Settings["myid"], reason)

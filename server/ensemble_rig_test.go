@@ -12,11 +12,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // peer is a member's machine. It has a bucket only after shipTo.
@@ -41,7 +40,7 @@ func newEnsemble(t *testing.T, voters, observers int, extra settings) (ps peers)
 			role = "observer"
 		}
 		shared[fmt.Sprint("server.", i+1)] = fmt.Sprintf("127.0.0.1:%d:%d:%s;127.0.0.1:%d",
-			testport.Reserve(t), testport.Reserve(t), role, testport.Reserve(t))
+			testkit.ReservePort(t), testkit.ReservePort(t), role, testkit.ReservePort(t))
 	}
 	maps.Copy(shared, extra)
 	for i := range voters + observers {
@@ -74,7 +73,7 @@ func (ps peers) start() peers {
 		p.start()
 	}
 	for _, p := range ps {
-		ctx, cancel := context.WithTimeout(p.t.Context(), await.Patience)
+		ctx, cancel := context.WithTimeout(p.t.Context(), testkit.Patience)
 		err := p.AwaitServing(ctx)
 		if cancel(); err != nil {
 			p.t.Fatal(err)
@@ -97,7 +96,7 @@ func (ps peers) without(gone ...*peer) peers {
 // roles waits until one of the members leads all the others.
 func (ps peers) roles() (leader *peer, learners peers) {
 	ps[0].t.Helper()
-	await.Until(ps[0].t, "a leader of them all", func() error {
+	testkit.Await(ps[0].t, "a leader of them all", func() error {
 		leader = nil
 		for _, p := range ps {
 			switch answer := p.word("mntr"); {
@@ -147,7 +146,7 @@ func (p *peer) expectSyncedBy(mode string) {
 
 func (p *peer) awaitNotServing() {
 	p.t.Helper()
-	await.Until(p.t, "the server to stop serving", func() error {
+	testkit.Await(p.t, "the server to stop serving", func() error {
 		if answer := p.word("isro"); answer != "null" {
 			return fmt.Errorf("isro says %q", answer)
 		}

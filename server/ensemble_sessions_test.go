@@ -6,17 +6,17 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/server"
 )
 
 // redial resumes a session once the member serves.
 func (p *peer) redial(hello proto.Hello) (s session) {
 	p.t.Helper()
-	await.Until(p.t, "the session", func() error {
+	testkit.Await(p.t, "the session", func() error {
 		conn, err := client.Dial(p.t.Context(), p.Addr(), hello)
 		if errors.Is(err, client.ErrSessionExpired) {
 			p.t.Fatal(err)

@@ -9,8 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -22,7 +21,7 @@ const overrideWarning = "overrides the settings' members"
 func (ps peers) giveNewPorts(moved ...*peer) peers {
 	for _, p := range moved {
 		ps.set("server."+p.id(), fmt.Sprintf("127.0.0.1:%d:%d:participant;127.0.0.1:%d",
-			testport.Reserve(p.t), testport.Reserve(p.t), testport.Reserve(p.t)))
+			testkit.ReservePort(p.t), testkit.ReservePort(p.t), testkit.ReservePort(p.t)))
 	}
 	return ps
 }
@@ -64,7 +63,7 @@ func TestAddressesCanChangeInARollingRestart(t *testing.T) {
 			all.giveNewPorts(moved)
 			before := len(moved.log.String())
 			moved.machine.start()
-			await.Until(t, "it to hear from the others, who have its old address", func() error {
+			testkit.Await(t, "it to hear from the others, who have its old address", func() error {
 				if log := moved.log.String()[before:]; !strings.Contains(log, "the membership has changed") && !strings.Contains(log, "found a leader") {
 					return errors.New(log)
 				}

@@ -11,11 +11,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/vfs/faultfs"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
 func (p *peer) use(disk *faultfs.Disk) {
@@ -91,7 +91,7 @@ func (p *peer) damagedCopies(disk *faultfs.Disk) []string {
 
 // rejoins starts a member beside the others, and wants their tree from it.
 func (p *peer) rejoins(disk *faultfs.Disk, want map[string]client.Node) error {
-	ctx, cancel := context.WithTimeout(p.t.Context(), await.Patience)
+	ctx, cancel := context.WithTimeout(p.t.Context(), testkit.Patience)
 	defer cancel()
 	p.use(disk)
 	err := p.tryStart(ctx)

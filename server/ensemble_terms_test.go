@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum"
 	"github.com/paddock-zk/paddock/server"
 )
@@ -106,7 +106,7 @@ func strand(leader, a, b *peer, write proto.Request) {
 	s := leader.dial()
 	a.dial()
 	b.dial()
-	await.Until(leader.t, "the followers to catch up", func() error {
+	testkit.Await(leader.t, "the followers to catch up", func() error {
 		if z := leader.zxid(); a.zxid() != z || b.zxid() != z {
 			return errors.New("one is behind")
 		}

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/testcert"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 // startUnlisted returns two voters that serve /a, and a running observer that they do not list.
@@ -21,7 +21,7 @@ func startUnlisted(t *testing.T, extra settings) (voters peers, observer *peer, 
 
 func TestUnlistedObserverGetsNoDataUntilItIsListed(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	optionalTLS := settings{"sslQuorum": "true", "portUnification": "true"}
 	maps.Copy(optionalTLS, quorumStores(ca.Issue("peer", "127.0.0.1"), ca))
 	for name, extra := range map[string]settings{"plain": nil, "optional TLS": optionalTLS} {
@@ -43,7 +43,7 @@ func TestUnlistedObserverGetsNoDataUntilItIsListed(t *testing.T) {
 
 func TestUnlistedObserverLearnsWhereItProvesItselfOrMayBeAdded(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	requiredTLS := quorumStores(ca.Issue("peer", "127.0.0.1"), ca)
 	requiredTLS["sslQuorum"] = "true"
 	for name, extra := range map[string]settings{"TLS": requiredTLS, "reconfig": {"reconfigEnabled": "true"}} {

@@ -11,11 +11,11 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -58,7 +58,7 @@ func (m *machine) tryStart(ctx context.Context) error {
 
 func (m *machine) start() *machine {
 	m.t.Helper()
-	ctx, cancel := context.WithTimeout(m.t.Context(), await.Patience)
+	ctx, cancel := context.WithTimeout(m.t.Context(), testkit.Patience)
 	defer cancel()
 	if err := m.tryStart(ctx); err != nil {
 		m.t.Fatal(err)
@@ -75,7 +75,7 @@ func (m *machine) stop() {
 
 func (m *machine) awaitLog(text string) {
 	m.t.Helper()
-	await.Until(m.t, "a log line", func() error {
+	testkit.Await(m.t, "a log line", func() error {
 		if !strings.Contains(m.log.String(), text) {
 			return fmt.Errorf("none has %q", text)
 		}

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/jute"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testcert"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func proveDigest(user string) proto.Request {
@@ -101,7 +101,7 @@ func TestMetricsPortBoundsItsHeadersAndItsMuteCallers(t *testing.T) {
 
 func TestAdminPortBoundsItsHeadersAndItsMuteCallers(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	for _, unified := range []string{"false", "true"} {
 		extra := withAdmin(quorumStores(ca.Issue("zk", "127.0.0.1"), ca))
 		extra["admin.portUnification"], extra["admin.idleTimeout"] = unified, "0"

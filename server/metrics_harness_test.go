@@ -11,13 +11,12 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 // withPrometheus adds the provider's settings, and returns where it listens.
 func withPrometheus(t *testing.T, to settings) (addr string) {
-	port := strconv.Itoa(testport.Reserve(t))
+	port := strconv.Itoa(testkit.ReservePort(t))
 	to["metricsProvider.className"] = "org.apache.zookeeper.metrics.prometheus.PrometheusMetricsProvider"
 	to["metricsProvider.httpHost"], to["metricsProvider.httpPort"] = "127.0.0.1", port
 	return "127.0.0.1:" + port
@@ -83,7 +82,7 @@ func (s series) expectPositive(t *testing.T, names string) {
 // awaitSeries waits until a series whose name has a prefix is above 0.
 func awaitSeries(t *testing.T, addr, prefix string) (all series) {
 	t.Helper()
-	await.Until(t, prefix, func() error {
+	testkit.Await(t, prefix, func() error {
 		all = scrape(t, addr)
 		for name, value := range all {
 			if strings.HasPrefix(name, prefix) && value > 0 {

@@ -11,10 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testcert"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestMetricsCountWhatClientsDo(t *testing.T) {
@@ -84,7 +83,7 @@ func TestMetricsCountWhatExpiresOrIsRefused(t *testing.T) {
 
 func TestMetricsCountHandshakes(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	m := newMachine(t, securePort(ca, settings{"clientPort": "0", "clientPortAddress": "127.0.0.1", "admin.serverPort": "0"})).start()
 	m.dial().Close()
 	awaitSeries(t, m.AdminAddr(), "connection_drop_count").expect(t, series{"non_mtls_local_conn_count": 1, "non_mtls_remote_conn_count": 0})
@@ -209,7 +208,7 @@ func TestMetricsShowTheBucketEvenBeforeTheStart(t *testing.T) {
 
 func TestProfilesAreServedOnlyIfAsked(t *testing.T) {
 	t.Parallel()
-	port := strconv.Itoa(testport.Reserve(t))
+	port := strconv.Itoa(testkit.ReservePort(t))
 	extra := settings{"pprof.httpPort": port, "admin.serverPort": "0"}
 	newMachine(t, extra).start() // It leaves the port free.
 	extra["pprof.enabled"] = "true"

@@ -2,13 +2,13 @@ package server
 
 import (
 	"github.com/paddock-zk/paddock/internal/metrics"
-	"github.com/paddock-zk/paddock/server/internal/monitor"
+	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
-	"github.com/paddock-zk/paddock/server/internal/words"
+	"github.com/paddock-zk/paddock/server/internal/status"
 )
 
 // startMonitoring comes before recovery, so that a server that waits can say for what.
-func (s *Server) startMonitoring(answers *words.Words, wait *recovery.Wait) (err error) {
+func (s *Server) startMonitoring(answers *status.Reporter, wait *recovery.Wait) (err error) {
 	s.metrics.AddSource(answers.Report)
 	s.metrics.AddSource(func(r *metrics.Reading) {
 		writable, _ := s.port.Watch()
@@ -16,7 +16,7 @@ func (s *Server) startMonitoring(answers *words.Words, wait *recovery.Wait) (err
 			r.Sentence("waiting_for", reason, wait.Topic())
 		}
 	})
-	s.admin.Handle("GET /metrics", monitor.Prometheus(s.cfg.Monitoring, s.metrics, s.log))
-	s.monitor, err = monitor.Start(s.cfg, s.metrics, s.log)
+	s.admin.Handle("GET /metrics", admin.Prometheus(s.cfg.Monitoring, s.metrics, s.log))
+	s.monitor, err = admin.StartMonitor(s.cfg, s.metrics, s.log)
 	return err
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/vfs"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // RecoveryPlan says what [Recover] has found. It goes on from the later zxid.
@@ -35,7 +35,7 @@ func Recover(ctx context.Context, c Config, confirm func(RecoveryPlan) error) (e
 	} else if e.Self().Observer {
 		return errors.New("an observer cannot lead: make it a participant in every server's list first")
 	}
-	if r.Dir, err = datadir.Open(r.Config, vfs.OS, new(metrics.Registry), r.Log); err != nil {
+	if r.Dir, err = storage.Open(r.Config, vfs.OS, new(metrics.Registry), r.Log); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.Dir.Close()) }()

@@ -5,18 +5,18 @@ import (
 	"errors"
 
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // This file carries out the admin server's snapshot and restore.
 
-func (s *Server) snapshot() (datadir.OpenSnapshot, error) {
+func (s *Server) snapshot() (storage.OpenSnapshot, error) {
 	s.parts.Lock()
 	defer s.parts.Unlock()
 	if s.isStopping() {
-		return datadir.OpenSnapshot{}, ErrNotServing
+		return storage.OpenSnapshot{}, ErrNotServing
 	}
 	return s.store.Snapshot(s.role)
 }

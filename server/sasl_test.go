@@ -8,9 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/jaas"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/sasl"
+	"github.com/paddock-zk/paddock/internal/security/sasl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 const (
@@ -43,7 +42,7 @@ func withSASL(t *testing.T, extra settings) settings {
 
 func (s session) expectLogin(want proto.Code, user, password string) session {
 	s.t.Helper()
-	section := []jaas.Module{{Class: digestModule, Options: map[string]string{"username": user, "password": password}}}
+	section := []sasl.JAASModule{{Class: digestModule, Options: map[string]string{"username": user, "password": password}}}
 	initiator, err := sasl.NewInitiator(section, sasl.Clients, sasl.Realms{})
 	if err != nil {
 		s.t.Fatal(err)

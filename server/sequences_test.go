@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestHighSequenceCountersAreNamedAsFarAsAnyoneMayKnow(t *testing.T) {

@@ -12,26 +12,21 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/metrics"
+	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/server/internal/admin"
-	"github.com/paddock-zk/paddock/server/internal/audit"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/member"
-	"github.com/paddock-zk/paddock/server/internal/monitor"
 	"github.com/paddock-zk/paddock/server/internal/port"
-	"github.com/paddock-zk/paddock/server/internal/probe"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
 	"github.com/paddock-zk/paddock/server/internal/shipping"
-	"github.com/paddock-zk/paddock/server/internal/store"
-	"github.com/paddock-zk/paddock/server/internal/task"
-	"github.com/paddock-zk/paddock/server/internal/upkeep"
-	"github.com/paddock-zk/paddock/server/internal/words"
-	"github.com/paddock-zk/paddock/server/internal/writebehind"
+	"github.com/paddock-zk/paddock/server/internal/status"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 var (
@@ -45,21 +40,21 @@ var (
 type Server struct {
 	cfg      *config.Config
 	log      *slog.Logger // It is logQueue's, so it may be called under any lock.
-	logQueue *writebehind.Log
+	logQueue *base.AsyncLog
 	metrics  *metrics.Registry
-	monitor  *monitor.Monitor // Nil if it could not start.
-	dir      *datadir.Dir
+	monitor  *admin.Monitor // Nil if it could not start.
+	dir      *storage.Dir
 	port     *port.Port
 	admin    *admin.Server
-	audit    *audit.Log
+	audit    *auth.AuditLog
 	recovery *recovery.Recovery
-	archive  *archive.Archive // Nil without a bucket, as is shipping.
+	archive  *bucket.Bucket // Nil without a bucket, as is shipping.
 	shipping *shipping.Shipping
-	probing  task.Group
+	probing  base.TaskGroup
 
 	// A restore replaces these two.
 	parts sync.Mutex
-	store *store.Store
+	store *storage.Writer
 	role  role
 
 	life context.Context // Ends when the server begins to stop.
@@ -72,7 +67,7 @@ type Server struct {
 
 // role is how a server commits: alone, or as a member of an ensemble.
 type role interface {
-	store.Owner
+	storage.Owner
 	// Close finishes the writes in flight.
 	Close() error
 	// EndsHistory reports, after Close, whether no server goes on.
@@ -87,7 +82,7 @@ func Start(ctx context.Context, c Config) (*Server, error) { return start(ctx, c
 
 func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Server, err error) {
 	s := &Server{
-		logQueue: writebehind.NewLog(cmp.Or(c.Logger, slog.New(slog.DiscardHandler)).Handler()),
+		logQueue: base.NewAsyncLog(cmp.Or(c.Logger, slog.New(slog.DiscardHandler)).Handler()),
 		metrics:  new(metrics.Registry),
 		done:     make(chan struct{}),
 	}
@@ -108,10 +103,10 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if err := s.secureQuorum(); err != nil {
 		return nil, err
 	}
-	if s.dir, err = datadir.Open(s.cfg, openDir, s.metrics, s.log); err != nil {
+	if s.dir, err = storage.Open(s.cfg, openDir, s.metrics, s.log); err != nil {
 		return nil, err
 	}
-	if s.archive, err = openArchive(monitor.CountCalls(c.Bucket, s.metrics), s.cfg.Bucket.Secrets, s.dir.Snapshots); err != nil {
+	if s.archive, err = openArchive(shipping.CountCalls(c.Bucket, s.metrics), s.cfg.Bucket.Secrets, s.dir.Snapshots); err != nil {
 		return nil, errors.Join(err, s.dir.Close())
 	}
 	// Binding comes before recovery, so a server that cannot serve never forks.
@@ -151,9 +146,9 @@ func (s *Server) run(ctx context.Context, c Config) error {
 	defer s.parts.Unlock()
 	recovered := &recovery.Recovery{Config: s.cfg, File: c.File, Dir: s.dir, Archive: s.archive, Log: s.log}
 	s.recovery = recovered
-	answers := &words.Words{Config: s.cfg, Port: s.port, Dir: s.dir, Metrics: s.metrics, Started: time.Now(), WaitsFor: recovered.Wait.Reason}
+	answers := &status.Reporter{Config: s.cfg, Port: s.port, Dir: s.dir, Metrics: s.metrics, Started: time.Now(), WaitsFor: recovered.Wait.Reason}
 	if s.archive != nil {
-		answers.Prober = &probe.Prober{Config: s.cfg, Archive: s.archive, Log: s.log}
+		answers.Prober = &shipping.Prober{Config: s.cfg, Archive: s.archive, Log: s.log}
 	}
 	if err := s.startMonitoring(answers, &recovered.Wait); err != nil {
 		return err
@@ -178,7 +173,7 @@ func (s *Server) run(ctx context.Context, c Config) error {
 		return err
 	}
 	if s.cfg.Ensemble == nil {
-		answers.Attach(words.Running{Shipping: s.shipping})
+		answers.Attach(status.Running{Shipping: s.shipping})
 		s.role, err = s.startStandalone(state)
 		return err
 	}
@@ -190,16 +185,16 @@ func (s *Server) run(ctx context.Context, c Config) error {
 		return err
 	}
 	s.role = m
-	answers.Attach(words.Running{Shipping: s.shipping, Member: m})
+	answers.Attach(status.Running{Shipping: s.shipping, Member: m})
 	return nil
 }
 
-func (s *Server) openStore(loaded *image.Loader) (err error) {
-	var bucket upkeep.Bucket
+func (s *Server) openStore(loaded *tree.Loader) (err error) {
+	var bucket storage.Shipper
 	if s.shipping != nil {
 		bucket = s.shipping
 	}
-	s.store, err = store.Open(s.cfg, s.dir, loaded, bucket, &s.metrics.Disk, s.log)
+	s.store, err = storage.OpenWriter(s.cfg, s.dir, loaded, bucket, &s.metrics.Disk, s.log)
 	return err
 }
 

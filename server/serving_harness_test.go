@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // logTap counts, holds and fails the writes and syncs of a machine's logs.
@@ -47,7 +47,7 @@ func (tap *logTap) holdSync(s session, write proto.Request) (release func()) {
 	tap.t.Cleanup(release)
 	before := tap.syncs.Load()
 	s.send(write)
-	await.Until(tap.t, "a sync", func() error {
+	testkit.Await(tap.t, "a sync", func() error {
 		if tap.syncs.Load() == before {
 			return errors.New("none has begun")
 		}
@@ -109,7 +109,7 @@ func (m *machine) gauge(name string) int {
 
 func (m *machine) awaitGauge(name string, least, most int) {
 	m.t.Helper()
-	await.Until(m.t, name, func() error {
+	testkit.Await(m.t, name, func() error {
 		if got := m.gauge(name); got < least || got > most {
 			return fmt.Errorf("it is %d, want %d to %d", got, least, most)
 		}
@@ -134,7 +134,7 @@ func expectDropped(t *testing.T, socket net.Conn, b []byte) {
 	if _, err := socket.Write(b); err != nil && !client.IsHangUp(err) { // A reset that came first is reported here.
 		t.Fatal(err)
 	}
-	if err := socket.SetDeadline(time.Now().Add(await.Patience)); err != nil {
+	if err := socket.SetDeadline(time.Now().Add(testkit.Patience)); err != nil {
 		t.Fatal(err)
 	}
 	if answer, err := io.ReadAll(socket); len(answer) > 0 || err != nil && !client.IsHangUp(err) {

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	sessions "github.com/paddock-zk/paddock/server/internal/session"
 )
 
@@ -29,7 +29,7 @@ func (s session) isGuessable() bool { return bytes.Equal(s.Resume().Password, s.
 // awaitRandomPasswords waits until each member has heard from all the others.
 func (ps peers) awaitRandomPasswords() peers {
 	for _, p := range ps {
-		await.Until(p.t, "a random password", func() error {
+		testkit.Await(p.t, "a random password", func() error {
 			if p.dial().isGuessable() {
 				return errors.New("it is Apache's")
 			}
@@ -189,7 +189,7 @@ func TestMemberThatHasYetToHearOfASessionResumesIt(t *testing.T) {
 	s := leader.dial()
 	ask := link.toBackend.begin(t)
 	resumed := behind.beginResume(s)
-	await.Until(t, "a question to the leader, or an answer to the client", func() error {
+	testkit.Await(t, "a question to the leader, or an answer to the client", func() error {
 		if link.toBackend.entered.Load() == 0 && len(resumed) == 0 {
 			return errors.New("there is neither")
 		}

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/vfs"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/objectstore/dirstore"
 	"github.com/paddock-zk/paddock/server"
 	"github.com/paddock-zk/paddock/snapshot"
@@ -53,7 +53,7 @@ func TestSilentSessionExpiresWhileOneThatPingsLives(t *testing.T) {
 	silent.do(createAs(proto.Ephemeral, "/lock"))
 	pinging.do(watchData("/lock"))
 
-	await.Until(t, "the ephemeral to go", func() error {
+	testkit.Await(t, "the ephemeral to go", func() error {
 		if pinging.do(pingRequest); len(pinging.Events()) == 0 {
 			return errors.New("no event")
 		}
@@ -86,7 +86,7 @@ func TestResumedSessionKeepsItsEphemeralsAndLosesItsOldConnection(t *testing.T) 
 		t.Fatalf("got %v, want no welcome while the session's write is in flight", err)
 	}
 	release()
-	if err := resumed.SetReadDeadline(time.Now().Add(await.Patience)); err != nil {
+	if err := resumed.SetReadDeadline(time.Now().Add(testkit.Patience)); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := resumed.Read(make([]byte, 1)); err != nil {

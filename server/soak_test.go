@@ -15,13 +15,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/objectstore/dirstore"
 	"github.com/paddock-zk/paddock/quorum"
-	"github.com/paddock-zk/paddock/server/internal/words"
+	"github.com/paddock-zk/paddock/server/internal/status"
 )
 
 var soakFor = flag.Duration("soak", time.Minute, "how long to churn, after the warm-up")
@@ -76,7 +76,7 @@ func TestSoakLeavesGoroutinesDescriptorsHeapAndDiskFlat(t *testing.T) {
 		{name: "heap bytes", slack: 4 << 20, measure: liveHeap},
 		{name: "disk bytes", slack: 8 << 20, measure: func() (total int64) {
 			for _, p := range all {
-				total += words.Size(vfs.OS(p.epochPath("")))
+				total += status.Size(vfs.OS(p.epochPath("")))
 			}
 			return total
 		}},

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // stall blocks a writer on cue.
@@ -99,7 +99,7 @@ func (m *machine) outlastASession(meanwhile func()) {
 		_, err := silent.Receive()
 		expired <- err
 	}()
-	await.Until(m.t, "the end of a silent session", func() error {
+	testkit.Await(m.t, "the end of a silent session", func() error {
 		if meanwhile(); len(expired) == 0 {
 			return errors.New("it is still open")
 		}
@@ -155,7 +155,7 @@ func checkOnlyWritesWait(m *machine, s *stall, read func() string) {
 			}
 		}
 	}()
-	await.Until(t, "the first write", func() error {
+	testkit.Await(t, "the first write", func() error {
 		if reply, err := reader.Do(getData("/unanswered")); err != nil || reply.Code != proto.OK {
 			return fmt.Errorf("got %v (%w)", reply.Code, err)
 		}
@@ -199,7 +199,7 @@ func checkOnlyWritesWait(m *machine, s *stall, read func() string) {
 	if got := strings.Count(read(), "operation=create"); got != floods+2 {
 		t.Errorf("%d creates were audited, want %d", got, floods+2)
 	}
-	await.Until(t, "the reply that waited", func() error {
+	testkit.Await(t, "the reply that waited", func() error {
 		if writesAnswered.Load() != 1 {
 			return errors.New("it has not come")
 		}
@@ -219,7 +219,7 @@ func TestNothingWaitsForAStalledLog(t *testing.T) {
 
 	// These log under the tree's lock, and an election and a sync log under the quorum's.
 	leader.dial().expect(proto.AuthFailed, addAuthOf("unknown", ""))
-	await.Until(t, "a line that blocks", func() error {
+	testkit.Await(t, "a line that blocks", func() error {
 		if s.entered.Load() == 0 {
 			return errors.New("none has been written")
 		}

@@ -4,26 +4,25 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/wake"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/task"
 )
 
 // standalone is a server that is its own quorum: what its log has synced is committed.
 type standalone struct {
 	server *Server
 	leader *chain.Leader
-	tasks  task.Group
+	tasks  base.TaskGroup
 
 	synced atomic.Int64
-	due    wake.Signal // Signalled when synced moves.
+	due    base.Signal // Signalled when synced moves.
 }
 
 // startStandalone returns a role to close, even with an error.
 func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
-	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, nil, s.store, s.log), due: wake.NewSignal()}
+	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, nil, s.store, s.log), due: base.NewSignal()}
 	r.tasks.Start(r.commitAll)
 	s.store.Start(r)
 	if s.shipping != nil {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
 )
 
@@ -45,7 +45,7 @@ func (s *Server) untilStop(ctx context.Context) (context.Context, context.Cancel
 }
 
 // stepAside stops a standalone server that another has replaced.
-func (s *Server) stepAside(_ archive.Identity, cause error) {
+func (s *Server) stepAside(_ bucket.Identity, cause error) {
 	s.stop(fmt.Errorf("%w; this server has stopped so that clients see one history, and its data is kept", cause))
 }
 
@@ -73,7 +73,7 @@ func (s *Server) shutDown() {
 	if s.shipping != nil {
 		s.stop(s.shipping.Close(func() bool { return s.role != nil && s.role.EndsHistory() }))
 	}
-	if errors.Is(s.failure(), archive.ErrSuperseded) {
+	if errors.Is(s.failure(), bucket.ErrSuperseded) {
 		s.stop(recovery.MarkSuperseded(s.dir, s.archive))
 	}
 	if s.store != nil {

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/objectstore/dirstore"
 )
 

@@ -10,14 +10,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/cli/restore"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/fork"
-	"github.com/paddock-zk/paddock/internal/image"
-	"github.com/paddock-zk/paddock/internal/restore"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs/faultfs"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // eachFlip checks a copy of the disk for each byte of each file, with one bit of
@@ -49,7 +47,7 @@ func (m *machine) eachFlip(disk *faultfs.Disk, n int, check func(disk *faultfs.D
 }
 
 func checkRefusal(err error, path string) error {
-	if !errors.Is(err, datadir.ErrDamaged) && !errors.Is(err, datadir.ErrForgotten) || !strings.Contains(err.Error(), path) ||
+	if !errors.Is(err, storage.ErrDamaged) && !errors.Is(err, storage.ErrForgotten) || !strings.Contains(err.Error(), path) ||
 		!strings.Contains(err.Error(), " byte ") {
 		return fmt.Errorf("want a refusal by file and offset, got: %w", err)
 	}
@@ -108,19 +106,19 @@ func TestNoFlippedBitChangesTheStateUnseen(t *testing.T) {
 	}
 	m := newMachine(t, nil)
 	disk := m.onFaultyDisk()
-	read := func(text []byte) (datadir.State, error) {
+	read := func(text []byte) (storage.State, error) {
 		disk := disk.Kill()
 		m.versionDir().check(disk.Dir(m.config.DataDir).Mkdir("version-2"))
 		m.snapshotsOn(disk).write("paddock.json", text)
 		dir, err := m.openStopped(disk)
 		if err != nil {
-			return datadir.State{}, err
+			return storage.State{}, err
 		}
 		defer dir.Close()
 		_, err = dir.Load()
 		return dir.State(), err
 	}
-	want := datadir.State{Version: 1, Floor: 0x100000002, Trust: "recovering", AcceptedEpoch: 3, CurrentEpoch: 2}
+	want := storage.State{Version: 1, Floor: 0x100000002, Trust: "recovering", AcceptedEpoch: 3, CurrentEpoch: 2}
 	if got, err := read(text); got != want || err != nil {
 		t.Fatalf("got %+v, %v", got, err)
 	}
@@ -137,19 +135,19 @@ func TestOnlyAnOperatorRestoresATreeThatDiffersFromItsDigest(t *testing.T) {
 	t.Parallel()
 	b, want := newSealedBucket(t)
 	latest := b.status().Timeline
-	var loader image.Loader
+	var loader tree.Loader
 	_, err := b.archive().Restore(t.Context(), latest, &loader)
 	b.check(err)
-	_, err = fork.Cut(loader.Tree, 0)
+	_, err = bucket.CutTree(loader.Tree, 0)
 	b.check(err)
-	next := archive.Timeline{Identity: latest.Next(), Origin: archive.Operator}
-	fork.Stamp(loader.Tree, next.Identity)
+	next := bucket.Timeline{Identity: latest.Next(), Origin: bucket.Operator}
+	bucket.StampTree(loader.Tree, next.Identity)
 	view := loader.Tree.Freeze()
 	view.Digest++
-	b.check(b.archive().Create(t.Context(), next, fork.Snapshot(view, true)))
+	b.check(b.archive().Create(t.Context(), next, bucket.SnapshotOf(view, true)))
 
 	m, unchanged := b.machine(nil), b.freeze()
-	m.refuses(archive.ErrDamaged, "differs from its recorded digest", "paddock restore")
+	m.refuses(bucket.ErrDamaged, "differs from its recorded digest", "paddock restore")
 	unchanged()
 	b.check(restore.Job{
 		From: b.archive(), To: restore.InPlace{Config: &config.Config{}},

@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 func dataDirV1Machine(t *testing.T) (*machine, versionDir) {
@@ -85,7 +85,7 @@ func TestStateOfVersion1WithAHistoryIsRead(t *testing.T) {
 	dir, err := m.openStopped(disk)
 	d.check(err)
 	defer dir.Close()
-	want := datadir.State{Version: 1, History: 0xfedcba9876543211, Standalone: true, AcceptedEpoch: 3, CurrentEpoch: 3, Committed: 0x300000005}
+	want := storage.State{Version: 1, History: 0xfedcba9876543211, Standalone: true, AcceptedEpoch: 3, CurrentEpoch: 3, Committed: 0x300000005}
 	if got := dir.State(); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/image"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/restore"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/cli/restore"
+	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 	"github.com/paddock-zk/paddock/snapshot"
 )
 
@@ -128,9 +128,9 @@ func TestRepairMustReachTheEndOfAFuzzySnapshot(t *testing.T) {
 		dir, err := m.openStoppedOn(vfs.OS)
 		d.check(err)
 		loaded, err := dir.Load()
-		d.check(errors.Join(err, dir.UpdateState(func(s *datadir.State) { s.Floor = 0 }), dir.Close()))
+		d.check(errors.Join(err, dir.UpdateState(func(s *storage.State) { s.Floor = 0 }), dir.Close()))
 		var file bytes.Buffer
-		d.check(image.Write(&file, snapshot.Plain, loaded.Tree.Freeze(), true))
+		d.check(tree.WriteSnapshot(&file, snapshot.Plain, loaded.Tree.Freeze(), true))
 		d.remove("log.*", "snapshot.*", "paddock.synced")
 		d.write(snapshot.Name(shipped-1, snapshot.Plain), file.Bytes())
 		d.write("log.1", nil)
@@ -148,19 +148,19 @@ func TestRepairMustReachTheEndOfAFuzzySnapshot(t *testing.T) {
 func TestFuzzySnapshotInABucketIsRestoredOnlyOnRequest(t *testing.T) {
 	t.Parallel()
 	b, file := newTestBucket(t), fuzzySnapshot(t)
-	b.check(b.archive().Create(t.Context(), archive.Timeline{Identity: archive.NewIdentity(), Origin: archive.Operator},
-		archive.Snapshot{Zxid: 0x2355, Write: func(w io.Writer) error {
+	b.check(b.archive().Create(t.Context(), bucket.Timeline{Identity: bucket.NewIdentity(), Origin: bucket.Operator},
+		bucket.Snapshot{Zxid: 0x2355, Write: func(w io.Writer) error {
 			_, err := w.Write(file)
 			return err
 		}}))
-	b.machine(nil).refuses(image.ErrFuzzy, "paddock restore", trustFuzzy)
+	b.machine(nil).refuses(tree.ErrFuzzy, "paddock restore", trustFuzzy)
 
 	m := newMachine(t, nil)
 	job := restore.Job{
 		From: b.archive(), To: restore.Directory{Path: m.config.DataDir, WithDigest: true},
 		Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.New(slog.DiscardHandler),
 	}
-	wantBucketError(t, job.Run(t.Context()), image.ErrFuzzy, trustFuzzy)
+	wantBucketError(t, job.Run(t.Context()), tree.ErrFuzzy, trustFuzzy)
 	job.TrustFuzzy = true
 	b.check(job.Run(t.Context()))
 	m.start().stop()

@@ -16,15 +16,15 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/metrics"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/vfs/faultfs"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 var powerCuts = flag.Int("cuts", 0, "seeded power cuts at each step of a sweep; 0 is the quick sweep, which takes a sample")
@@ -67,13 +67,13 @@ func (m *machine) snapshotsOn(disk *faultfs.Disk) versionDir {
 }
 
 // openStopped opens the directories without a server.
-func (m *machine) openStopped(disk *faultfs.Disk) (*datadir.Dir, error) {
+func (m *machine) openStopped(disk *faultfs.Disk) (*storage.Dir, error) {
 	return m.openStoppedOn(disk.Dir)
 }
 
-func (m *machine) openStoppedOn(disk vfs.Disk) (*datadir.Dir, error) {
+func (m *machine) openStoppedOn(disk vfs.Disk) (*storage.Dir, error) {
 	cfg := &config.Config{Storage: config.Storage{DataDir: m.config.DataDir, LogDir: m.logRoot()}}
-	return datadir.Open(cfg, disk, new(metrics.Registry), slog.New(slog.DiscardHandler))
+	return storage.Open(cfg, disk, new(metrics.Registry), slog.New(slog.DiscardHandler))
 }
 
 // ledger writes numbered znodes, and counts those that were acknowledged.
@@ -210,7 +210,7 @@ next:
 
 // serveOn starts a standalone server on a disk, gives use a session, and stops it.
 func (m *machine) serveOn(disk *faultfs.Disk, use func(*client.Conn) error) error {
-	ctx, cancel := context.WithTimeout(m.t.Context(), await.Patience)
+	ctx, cancel := context.WithTimeout(m.t.Context(), testkit.Patience)
 	defer cancel()
 	quiet := m.config
 	quiet.Logger = nil

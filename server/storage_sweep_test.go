@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/client"
 	"github.com/paddock-zk/paddock/internal/vfs/faultfs"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
 // busyLife appends, rolls by size, snapshots, and restarts, which purges.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/dirstore"
 	"github.com/paddock-zk/paddock/snapshot"
@@ -24,7 +24,7 @@ func (m *machine) writeThroughSnapshots(s session, count int) {
 	finished := func() int { return strings.Count(m.log.String(), `msg="wrote a snapshot"`) }
 	for range count { // A wait of its own for each, since a long wait polls slowly.
 		before := finished()
-		await.Until(m.t, "a snapshot", func() error {
+		testkit.Await(m.t, "a snapshot", func() error {
 			if finished() == before {
 				s.do(setData("/", fmt.Sprint(before)))
 				return fmt.Errorf("there are still %d", before)
@@ -111,7 +111,7 @@ func TestWritesGoOnWhileTheOneSnapshotIsHeldUp(t *testing.T) {
 	s.do(create("/before", ""))
 	want := s.tree()
 	s.createNumbered("/during", 30, 10)
-	await.Until(t, "one snapshot under way", func() error {
+	testkit.Await(t, "one snapshot under way", func() error {
 		if got := d.names("*snapshot.*"); !slices.Equal(got, []string{"partial.snapshot.2", "snapshot.0"}) {
 			return fmt.Errorf("got %v", got)
 		}
@@ -242,7 +242,7 @@ func snapshotsWithBucket(t *testing.T, extra settings, down bool) (*machine, *pu
 
 func (d versionDir) awaitPurge() {
 	d.t.Helper()
-	await.Until(d.t, "a purge", func() error {
+	testkit.Await(d.t, "a purge", func() error {
 		if snapshots, logs := d.snapshots(), d.logs(); len(snapshots) != 3 || len(logs) > 4 {
 			return fmt.Errorf("got %v and %v", snapshots, logs)
 		}

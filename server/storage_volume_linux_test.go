@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 const insideNamespace = "PADDOCK_TEST_MOUNT_NAMESPACE"
@@ -82,7 +82,7 @@ func TestVolumeThatFillsDuringASnapshotLosesNothing(t *testing.T) {
 		var l ledger
 		writeUntil := func(line string, more int) {
 			want := strings.Count(m.log.String(), line) + more
-			await.Until(t, line, func() error {
+			testkit.Await(t, line, func() error {
 				if d.check(l.write(s.Conn, 5)); strings.Count(m.log.String(), line) < want {
 					return errors.New("too few so far")
 				}

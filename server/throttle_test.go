@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestPipelineWaitsAtEachLimitAndLosesNothing(t *testing.T) {

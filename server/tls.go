@@ -1,6 +1,6 @@
 package server
 
-import "github.com/paddock-zk/paddock/internal/tlsconf"
+import "github.com/paddock-zk/paddock/internal/security/tlsconf"
 
 // secureQuorum reads the stores that a member needs for its peers.
 func (s *Server) secureQuorum() error {

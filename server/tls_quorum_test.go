@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/testcert"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
-func quorumStores(own, ca *testcert.Cert) settings {
+func quorumStores(own, ca *testkit.Cert) settings {
 	return settings{"ssl.quorum.keyStore.location": own.KeyStore(), "ssl.quorum.trustStore.location": ca.TrustStore()}
 }
 
@@ -35,7 +35,7 @@ func presented(t *testing.T, addr string, config *tls.Config) string {
 
 func TestRollingUpgradeToQuorumTLS(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	own := ca.Issue("peer", "127.0.0.1")
 	ps := newEnsemble(t, 3, 0, quorumStores(own, ca)).start()
 	writes := 0
@@ -62,10 +62,10 @@ func TestRollingUpgradeToQuorumTLS(t *testing.T) {
 
 func TestQuorumTLSKeepsOthersOut(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	for reason, change := range map[string]settings{
 		"does not speak TLS":   {"sslQuorum": "false"},
-		"unknown authority":    quorumStores(testcert.NewCA(t, "other").Issue("peer", "127.0.0.1"), ca),
+		"unknown authority":    quorumStores(testkit.NewCA(t, "other").Issue("peer", "127.0.0.1"), ca),
 		"leads to its address": quorumStores(ca.Issue("peer", "127.0.0.9"), ca),
 	} {
 		t.Run(reason, func(t *testing.T) {

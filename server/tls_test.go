@@ -15,15 +15,15 @@ import (
 
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testcert"
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // securePort returns the settings of a TLS port on loopback, and then extra.
-func securePort(ca *testcert.Cert, extra settings) settings {
+func securePort(ca *testkit.Cert, extra settings) settings {
 	all := settings{
 		"secureClientPort": "0", "secureClientPortAddress": "127.0.0.1",
 		"ssl.keyStore.location": ca.Issue("server", "127.0.0.1").KeyStore(), "ssl.trustStore.location": ca.TrustStore(),
@@ -33,7 +33,7 @@ func securePort(ca *testcert.Cert, extra settings) settings {
 }
 
 // tryTLS opens a session with a certificate, or with nil, without one.
-func tryTLS(t *testing.T, addr string, own, ca *testcert.Cert) (session, error) {
+func tryTLS(t *testing.T, addr string, own, ca *testkit.Cert) (session, error) {
 	stores := tlsconf.Settings{TrustStore: tlsconf.Store{Path: ca.TrustStore()}, VerifyHosts: true}
 	if own != nil {
 		stores.KeyStore.Path = own.KeyStore()
@@ -49,7 +49,7 @@ func tryTLS(t *testing.T, addr string, own, ca *testcert.Cert) (session, error) 
 	return session{conn, t}, err
 }
 
-func dialTLS(t *testing.T, addr string, own, ca *testcert.Cert) session {
+func dialTLS(t *testing.T, addr string, own, ca *testkit.Cert) session {
 	t.Helper()
 	s, err := tryTLS(t, addr, own, ca)
 	if err != nil {
@@ -64,7 +64,7 @@ func createFor(path, scheme, id string) proto.Request {
 
 func TestTLSOnlyServer(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	m := newMachine(t, securePort(ca, nil)).start()
 	if m.Addr() != "" {
 		t.Errorf("it takes plain text at %s", m.Addr())
@@ -73,8 +73,8 @@ func TestTLSOnlyServer(t *testing.T) {
 	s.do(create("/large", large))
 	s.expectData("/large", large)
 
-	for reason, own := range map[string]*testcert.Cert{
-		"didn't provide a certificate": nil, "unknown authority": testcert.NewCA(t, "other").Issue("ann"),
+	for reason, own := range map[string]*testkit.Cert{
+		"didn't provide a certificate": nil, "unknown authority": testkit.NewCA(t, "other").Issue("ann"),
 	} {
 		if _, err := tryTLS(t, m.SecureAddr(), own, ca); err == nil {
 			t.Errorf("%s, and yet it got a session", reason)
@@ -103,7 +103,7 @@ func TestTLSOnlyServer(t *testing.T) {
 
 func TestSilentTLSClientsHoldNothingUp(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	for _, timeout := range []string{"20", "3600000"} {
 		m := newMachine(t, securePort(ca, settings{
 			"clientPort": "0", "clientPortAddress": "127.0.0.1", "client.portUnification": "true", "nio.sessionlessCnxnTimeout": timeout,
@@ -124,14 +124,14 @@ func TestSilentTLSClientsHoldNothingUp(t *testing.T) {
 
 func TestUnifiedClientPort(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	unified := securePort(ca, settings{"secureClientPort": "", "client.portUnification": "true", "ssl.clientAuth": "want"})
 	delete(unified, "secureClientPortAddress")
 	m := newMachine(t, unified).start()
 	dialTLS(t, m.Addr(), ca.Issue("ann"), ca).do(createFor("/ann", "auth", ""))
 	m.dial().expect(proto.NoAuth, getData("/ann"))
 	dialTLS(t, m.Addr(), nil, ca).expect(proto.NoAuth, getData("/ann"))
-	if _, err := tryTLS(t, m.Addr(), testcert.NewCA(t, "ca").Issue("ann"), ca); err == nil {
+	if _, err := tryTLS(t, m.Addr(), testkit.NewCA(t, "ca").Issue("ann"), ca); err == nil {
 		t.Error("another authority's certificate got a session")
 	}
 	m.awaitGauge("unsuccessful_handshake", 1, 1)
@@ -139,7 +139,7 @@ func TestUnifiedClientPort(t *testing.T) {
 
 func TestACertificateCanBeRequired(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	m := newMachine(t, securePort(ca, settings{"ssl.clientAuth": "want", "enforce.auth.enabled": "true", "enforce.auth.schemes": "x509"})).start()
 	dialTLS(t, m.SecureAddr(), ca.Issue("ann"), ca).do(getData("/"))
 	dialTLS(t, m.SecureAddr(), nil, ca).expect(proto.AuthRequired, getData("/"))
@@ -147,7 +147,7 @@ func TestACertificateCanBeRequired(t *testing.T) {
 
 func TestX509SchemeOnEveryMember(t *testing.T) {
 	t.Parallel()
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	leader, follower, _ := startTrio(t, securePort(ca, settings{"X509AuthenticationProvider.superUser": "CN=root"}))
 	for path, p := range map[string]*peer{"/leader": leader, "/follower": follower} {
 		as := func(name string) session { return dialTLS(t, p.SecureAddr(), ca.Issue(name), ca) }
@@ -190,7 +190,7 @@ func mountSecret(t *testing.T, dir string, store []byte) {
 func TestRenewedCertificatesAreUsedWithoutARestart(t *testing.T) {
 	t.Parallel()
 	const password = "hunter2"
-	ca, dir := testcert.NewCA(t, "ca"), t.TempDir()
+	ca, dir := testkit.NewCA(t, "ca"), t.TempDir()
 	renew := func(name, password string) {
 		cert := ca.Issue(name, "127.0.0.1")
 		store, err := pkcs12.Modern2023.Encode(cert.Key, cert.Certificate, nil, password)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 // readAsSolr returns a reply's pairs, and fails on a line that Solr's status page would complain of.
@@ -41,7 +41,7 @@ func TestSolrsStatusPageReadsEveryMemberAndItsCountsAgree(t *testing.T) {
 		if got := leader.readAsSolr("mntr", "\t")["zk_followers"]; got != strconv.Itoa(len(learners)) {
 			t.Errorf("the leader reports %q followers and observers, of %d", got, len(learners))
 		}
-		await.Until(t, "the count of synced followers", func() error {
+		testkit.Await(t, "the count of synced followers", func() error {
 			if got := leader.readAsSolr("mntr", "\t")["zk_synced_followers"]; got != "2" {
 				return fmt.Errorf("it is %q, of two", got)
 			}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestWordsDescribeTheServer(t *testing.T) {
@@ -38,7 +38,7 @@ func TestWordsDescribeTheServer(t *testing.T) {
 			`minSessionTimeout=4000\nmaxSessionTimeout=40000\nclientPortListenBacklog=9\nserverId=0\n`,
 		"mntr": `zk_version\t` + version + `zk_server_state\tstandalone\n(zk_[a-z_\d]+\t[\d.]+\n)+`,
 	} {
-		await.Until(t, "the answer to "+word, func() error { // The last word's connection may still count.
+		testkit.Await(t, "the answer to "+word, func() error { // The last word's connection may still count.
 			if got := m.word(word); !regexp.MustCompile(`^` + pattern + `$`).MatchString(got) {
 				return fmt.Errorf("got %q, want %s", got, pattern)
 			}

@@ -10,15 +10,15 @@ import (
 
 	"github.com/klauspost/compress/snappy"
 
-	"github.com/paddock-zk/paddock/internal/frugal"
-	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
 func TestSnappyBlockMustExpandToTheSizeThatItDeclares(t *testing.T) {
 	const size = 1000
 	encoded := snappy.Encode(nil, make([]byte, size))[len(binary.AppendUvarint(nil, size)):]
 	for _, declared := range []uint64{size, size - 1, size + 1, 1 << 30} {
-		frugal.Check(t, len(encoded))
+		testkit.CheckAllocations(t, len(encoded))
 		file := jute.AppendBuffer([]byte(xerialHeader), append(binary.AppendUvarint(nil, declared), encoded...))
 		plain, err := expand(Snappy, file)
 		if declared == size && (err != nil || len(plain) != size) || declared != size && (!errors.Is(err, errXerial) || len(plain) > 0) {

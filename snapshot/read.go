@@ -8,8 +8,8 @@ import (
 	"hash/adler32"
 	"io"
 
-	"github.com/paddock-zk/paddock/internal/datafile"
-	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/zk/datafile"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
 var errNegative = errors.New("a field has a negative length")

@@ -15,7 +15,7 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/paddock-zk/paddock/internal/datafile"
+	"github.com/paddock-zk/paddock/internal/zk/datafile"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
 // Write writes a snapshot to w.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/klauspost/compress/snappy"
 
-	"github.com/paddock-zk/paddock/internal/datafile"
-	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/zk/datafile"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
 // Apache's snappy files use snappy-java's framing: a header, then blocks, each

@@ -8,7 +8,7 @@ import (
 	"hash/adler32"
 	"io"
 
-	"github.com/paddock-zk/paddock/internal/datafile"
+	"github.com/paddock-zk/paddock/internal/zk/datafile"
 )
 
 // DamageError says where a log stops making sense.

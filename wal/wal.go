@@ -15,8 +15,8 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/datafile"
-	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/zk/datafile"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/bench"
-	"github.com/paddock-zk/paddock/internal/input"
+	"github.com/paddock-zk/paddock/internal/cli"
+	"github.com/paddock-zk/paddock/internal/cli/bench"
 )
 
 type benchFlags struct {
@@ -41,8 +41,8 @@ servers answer, which slows their other clients.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	flags := cmd.Flags()
-	parsedFlag(flags, &f.Servers, "server", input.Addrs, "spread the connections over `host:port,...` (default 127.0.0.1:2181)")
-	parsedFlag(flags, &f.Parent, "parent", input.Path, "work in a new znode under this `path` (default /)")
+	parsedFlag(flags, &f.Servers, "server", cli.ParseAddrs, "spread the connections over `host:port,...` (default 127.0.0.1:2181)")
+	parsedFlag(flags, &f.Parent, "parent", cli.ParsePath, "work in a new znode under this `path` (default /)")
 	flags.IntVar(&f.Connections, "connections", 16, "connections in all")
 	flags.IntVar(&f.InFlight, "in-flight", 64, "most unanswered requests on each connection")
 	flags.IntVar(&f.WritePercent, "writes", 10, "`percent` of the requests that are writes")

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestBenchReportsAndCleansUpAfterCtrlC(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
 )
 
 // bucketFlags are those that every bucket subcommand takes.
@@ -32,7 +32,7 @@ func newBucketCommand() *cobra.Command {
 }
 
 // onBucket gives cmd the settings and their bucket to run on.
-func (f *bucketFlags) onBucket(cmd *cobra.Command, run func(context.Context, settings, *archive.Archive) error) *cobra.Command {
+func (f *bucketFlags) onBucket(cmd *cobra.Command, run func(context.Context, settings, *bucket.Bucket) error) *cobra.Command {
 	cmd.Args = f.takeFile
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := f.load(newLogger(cmd))
@@ -69,7 +69,7 @@ func newBucketInitCommand(f *bucketFlags) *cobra.Command {
 		Short:   "Allow a new cluster in an empty prefix, when db.autocreate is false",
 		Example: "  paddock bucket init --config conf/zoo.cfg",
 	}
-	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *archive.Archive) error {
+	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *bucket.Bucket) error {
 		if err := cfg.makeDefaultBucket(); err != nil {
 			return err
 		}
@@ -86,18 +86,18 @@ func newBucketRetireCommand(f *bucketFlags) *cobra.Command {
 		Short:   "Keep servers from restoring from this prefix by themselves",
 		Example: "  paddock bucket retire --config conf/zoo.cfg",
 	}
-	return f.onBucket(cmd, func(ctx context.Context, _ settings, a *archive.Archive) error {
+	return f.onBucket(cmd, func(ctx context.Context, _ settings, a *bucket.Bucket) error {
 		if err := a.Retire(ctx); err != nil {
 			return err
 		}
 		return f.print(cmd, map[string]any{"bucket": a.String(), "retired": true},
-			sentence("%s is retired. To undo this, delete its %s.", a, archive.RetiredKey))
+			sentence("%s is retired. To undo this, delete its %s.", a, bucket.RetiredKey))
 	})
 }
 
 // withRemedy explains an empty bucket to a command that needs history in it.
 func withRemedy(err error) error {
-	if errors.Is(err, archive.ErrNoTimeline) {
+	if errors.Is(err, bucket.ErrNoTimeline) {
 		return fmt.Errorf("%w: no server has shipped to it yet, or its timelines folder was deleted; if one should have, check bucket.url and its log", err)
 	}
 	return err

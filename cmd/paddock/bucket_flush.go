@@ -8,9 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/input"
-	"github.com/paddock-zk/paddock/internal/tend"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/cli"
 )
 
 func newBucketFlushCommand(f *bucketFlags) *cobra.Command {
@@ -24,9 +23,9 @@ watches the bucket.`,
 		Example: "  paddock bucket flush --config conf/zoo.cfg --timeout 30s",
 	}
 	var servers []string
-	parsedFlag(cmd.Flags(), &servers, "server", input.Addrs, "ask `host:port,...`, not the servers of the settings")
+	parsedFlag(cmd.Flags(), &servers, "server", cli.ParseAddrs, "ask `host:port,...`, not the servers of the settings")
 	timeout := cmd.Flags().Duration("timeout", time.Minute, "fail after this long")
-	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *archive.Archive) error {
+	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *bucket.Bucket) error {
 		if *timeout <= 0 {
 			return errors.New("--timeout must be positive; write it like 30s")
 		}
@@ -39,7 +38,7 @@ watches the bucket.`,
 		}
 		ctx, cancel := context.WithTimeoutCause(ctx, *timeout, fmt.Errorf("not flushed within %s", *timeout))
 		defer cancel()
-		flushed, err := tend.Flush(ctx, a, dialer, servers)
+		flushed, err := bucket.Flush(ctx, a, dialer, servers)
 		if err != nil {
 			return err
 		}

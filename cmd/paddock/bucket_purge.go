@@ -11,13 +11,12 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/printable"
-	"github.com/paddock-zk/paddock/internal/tend"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
 )
 
 type purgeResult struct {
-	archive.PurgePlan
+	bucket.PurgePlan
 	DryRun bool `json:"dryRun"`
 }
 
@@ -34,14 +33,14 @@ autopurge.snapRetainCount. So give the servers' own zoo.cfg.`,
 		Example: "  paddock bucket purge --config conf/zoo.cfg -Dbucket.retain=3d --dry-run",
 	}
 	cmd.Flags().BoolVar(&result.DryRun, "dry-run", false, "delete nothing")
-	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *archive.Archive) (err error) {
+	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *bucket.Bucket) (err error) {
 		purge := a.Purge
 		if result.DryRun {
 			purge = a.PlanPurge
 		} else if err := cfg.checkRetentionIsKnown(); err != nil {
 			return err
 		}
-		if result.PurgePlan, err = purge(ctx, tend.Retention(&cfg.Config)); err != nil {
+		if result.PurgePlan, err = purge(ctx, bucket.RetentionPolicy(&cfg.Config)); err != nil {
 			return err
 		}
 		return f.print(cmd, result, result.print)
@@ -65,7 +64,7 @@ func (s settings) checkRetentionIsKnown() error {
 func (r purgeResult) print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, d := range r.Deletions {
-		fmt.Fprintf(w, "%s\t%s\t%s\n", printable.Name(d.Key), humanize.IBytes(uint64(d.Bytes)), printable.Name(d.Reason))
+		fmt.Fprintf(w, "%s\t%s\t%s\n", base.PrintableName(d.Key), humanize.IBytes(uint64(d.Bytes)), base.PrintableName(d.Reason))
 	}
 	verb := "Deleted"
 	if r.DryRun {

@@ -10,8 +10,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/printable"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
 )
 
 func newBucketStatusCommand(f *bucketFlags) *cobra.Command {
@@ -20,7 +20,7 @@ func newBucketStatusCommand(f *bucketFlags) *cobra.Command {
 		Short:   "Show the timeline, its tip and what can be restored",
 		Example: "  paddock bucket status --config conf/zoo.cfg --json",
 	}
-	return f.onBucket(cmd, func(ctx context.Context, _ settings, a *archive.Archive) error {
+	return f.onBucket(cmd, func(ctx context.Context, _ settings, a *bucket.Bucket) error {
 		status, err := a.Status(ctx)
 		if err != nil {
 			return err
@@ -29,12 +29,12 @@ func newBucketStatusCommand(f *bucketFlags) *cobra.Command {
 	})
 }
 
-func printBucketStatus(out io.Writer, s archive.Status) error {
+func printBucketStatus(out io.Writer, s bucket.Status) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	point := func(p archive.Point) string { return fmt.Sprintf("%s at %s", p.Zxid, p.Time.Format(time.RFC3339)) }
+	point := func(p bucket.Point) string { return fmt.Sprintf("%s at %s", p.Zxid, p.Time.Format(time.RFC3339)) }
 	fmt.Fprintf(w, "Bucket\t%s\n", s.Bucket)
-	fmt.Fprintf(w, "Cluster\t%s\n", printable.Name(s.Timeline.Cluster))
-	fmt.Fprintf(w, "Timeline\t%d (%s, %s)\n", s.Timeline.Timeline, printable.Name(string(s.Timeline.Origin)), s.Timeline.Created.Format(time.RFC3339))
+	fmt.Fprintf(w, "Cluster\t%s\n", base.PrintableName(s.Timeline.Cluster))
+	fmt.Fprintf(w, "Timeline\t%d (%s, %s)\n", s.Timeline.Timeline, base.PrintableName(string(s.Timeline.Origin)), s.Timeline.Created.Format(time.RFC3339))
 	fmt.Fprintf(w, "Tip\t%s\n", point(s.Tip))
 	for _, r := range s.Restorable {
 		fmt.Fprintf(w, "Restorable\t%s to %s\n", point(r.From), point(r.To))

@@ -13,9 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 type jsonObject = map[string]any
@@ -153,7 +152,7 @@ func TestFlushFailsWithItsCause(t *testing.T) {
 	oldCopy := sh.serve("-DdataDir=old-copy")
 	wantText(t, flush(oldCopy.addr(), "1m"), "an old copy")
 	// Its zxid now catches up with the bucket's tip, which holds another history.
-	await.Until(t, "a flush to time out", func() error {
+	testkit.Await(t, "a flush to time out", func() error {
 		if text := flush(oldCopy.addr(), "300ms"); !strings.Contains(text, "not flushed within 300ms") || !strings.Contains(text, "short of") {
 			return errors.New(text)
 		}
@@ -162,7 +161,7 @@ func TestFlushFailsWithItsCause(t *testing.T) {
 
 	wantText(t, sh.fails("bucket", "flush", "-DclientPort=0"), "name a server with --server")
 	wantText(t, flush(oldCopy.addr(), "0s"), "must be positive")
-	wantText(t, flush(fmt.Sprint("127.0.0.1:", testport.Reserve(t)), "1s"), "not flushed within 1s")
+	wantText(t, flush(fmt.Sprint("127.0.0.1:", testkit.ReservePort(t)), "1s"), "not flushed within 1s")
 }
 
 func TestDailySnapshotOfAnExpiredTimelineDoesNotPassForALaterTime(t *testing.T) {

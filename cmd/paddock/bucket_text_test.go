@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
 )
 
 const steering = "\x1b[2J\u009b\nforged"
@@ -17,11 +17,11 @@ func expectOnlyText(t *testing.T, output string, times int) {
 }
 
 func TestTextFromTheBucketSteersNoTerminal(t *testing.T) {
-	var status archive.Status
+	var status bucket.Status
 	status.Timeline.Cluster, status.Timeline.Origin = steering, steering
 	var purged purgeResult
-	purged.Deletions = []archive.Deletion{{Key: steering, Reason: steering}}
-	verified := archive.Verification{Damage: []archive.Damage{{Key: steering, Reason: steering}}}
+	purged.Deletions = []bucket.Deletion{{Key: steering, Reason: steering}}
+	verified := bucket.Verification{Damage: []bucket.Damage{{Key: steering, Reason: steering}}}
 	var out strings.Builder
 	for _, err := range []error{printBucketStatus(&out, status), purged.print(&out), printVerification(&out, verified)} {
 		if err != nil {

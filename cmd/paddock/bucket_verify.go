@@ -11,9 +11,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/printable"
-	"github.com/paddock-zk/paddock/internal/restore"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/cli/restore"
 )
 
 var errUnsound = errors.New("the bucket has gaps or damage: put the objects back from the bucket's versions or a copy; " +
@@ -31,7 +31,7 @@ fails on damage, and on a gap inside bucket.retain.`,
 	}
 	var number int
 	parsedFlag(cmd.Flags(), &number, "timeline", parseTimeline, "verify timeline `n`, not the newest")
-	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *archive.Archive) error {
+	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *bucket.Bucket) error {
 		t, err := timelineToVerify(ctx, a, number)
 		if err != nil {
 			return err
@@ -47,7 +47,7 @@ fails on damage, and on a gap inside bucket.retain.`,
 	})
 }
 
-func timelineToVerify(ctx context.Context, a *archive.Archive, number int) (archive.Timeline, error) {
+func timelineToVerify(ctx context.Context, a *bucket.Bucket, number int) (bucket.Timeline, error) {
 	if number == 0 {
 		return a.Latest(ctx)
 	}
@@ -58,12 +58,12 @@ func timelineToVerify(ctx context.Context, a *archive.Archive, number int) (arch
 	return t, a.CheckNotExpired(ctx, t)
 }
 
-func printVerification(out io.Writer, v archive.Verification) error {
+func printVerification(out io.Writer, v bucket.Verification) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "Bucket\t%s\nTimeline\t%d\n", v.Bucket, v.Timeline)
 	fmt.Fprintf(w, "Verified\t%s, %s\n", english.Plural(v.Objects, "object", ""), humanize.IBytes(uint64(v.Bytes)))
 	for _, d := range v.Damage {
-		fmt.Fprintf(w, "Damaged\t%s: %s\n", printable.Name(d.Key), printable.Name(d.Reason))
+		fmt.Fprintf(w, "Damaged\t%s: %s\n", base.PrintableName(d.Key), base.PrintableName(d.Reason))
 	}
 	for _, gap := range v.Gaps {
 		fmt.Fprintf(w, "Gap\tafter %s, until %s\n", gap.After, gap.Until)

@@ -12,18 +12,17 @@ import (
 	"golang.org/x/term"
 
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/localcluster"
 )
 
 func newClusterCommand() *cobra.Command {
-	var c localcluster.Cluster
+	var c localCluster
 	cmd := &cobra.Command{
 		Use:   "cluster",
 		Short: "Run three local peers and a bucket, to try failovers and lost disks",
 		Long: `Run three peers and a directory bucket on 127.0.0.1, to try failovers and lost
 disks. Their files stay for the next run. Settings in the environment are ignored.
 
-` + localcluster.Commands,
+` + clusterCommands,
 		Example: `  paddock cluster
   paddock cluster --port 22181 --dir /tmp/trial -DextendedTypesEnabled=true
   printf 'kill leader\nwipe all\nquit\n' | paddock cluster`,
@@ -45,7 +44,7 @@ disks. Their files stay for the next run. Settings in the environment are ignore
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.Dir, "dir", "paddock-cluster", "keep the disks, logs and bucket in this `dir`")
-	flags.IntVar(&c.FirstPort, "port", 2181, fmt.Sprintf("take %d ports from this `port` on; the first three are for clients", localcluster.Ports))
+	flags.IntVar(&c.FirstPort, "port", 2181, fmt.Sprintf("take %d ports from this `port` on; the first three are for clients", clusterPorts))
 	flags.StringArrayVarP(&c.Definitions, "define", "D", nil, "give every peer a setting (`key=value`)")
 	return cmd
 }

@@ -10,15 +10,13 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/health"
-	"github.com/paddock-zk/paddock/internal/localcluster"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 func TestClusterOutlivesItsLeaderAndItsDisks(t *testing.T) {
 	t.Parallel()
-	sh, port := newShell(t), testport.ReserveRun(t, localcluster.Ports)
+	sh, port := newShell(t), testkit.ReservePorts(t, clusterPorts)
 	typed, keys, err := os.Pipe()
 	must(t, err)
 	defer typed.Close()
@@ -32,7 +30,7 @@ func TestClusterOutlivesItsLeaderAndItsDisks(t *testing.T) {
 		_, err := keys.WriteString(line)
 		must(t, err)
 		prompts++
-		await.Until(t, line, func() error {
+		testkit.Await(t, line, func() error {
 			if strings.Count(cluster.stdout(), "cluster> ") < prompts {
 				return fmt.Errorf("it says:\n%s%s", cluster.stdout(), cluster.stderr())
 			}
@@ -50,7 +48,7 @@ func TestClusterOutlivesItsLeaderAndItsDisks(t *testing.T) {
 	wantText(t, sh.succeeds("config", "check", "paddock-cluster/peer-2.cfg"), "myid=2", "dataDir="+sh.path("paddock-cluster/peer-2"))
 
 	order("kill leader\n")
-	await.Until(t, "a new leader", func() error {
+	testkit.Await(t, "a new leader", func() error {
 		status, roles := sh.start("status", "--timeout=90s", "--json", "paddock-cluster/zoo.cfg"), map[string]int{}
 		status.wantExit(1)
 		var report health.Report

@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 func TestCheckNamesMembersThatTheDiskOverrides(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t)
 	settings := fmt.Sprintf("dataDir=data\nmyid=1\ninitLimit=10\nsyncLimit=5\nstandaloneEnabled=false\nreconfigEnabled=true\n"+
-		"server.1=127.0.0.1:%d:%d;127.0.0.1:%d\n", testport.Reserve(t), testport.Reserve(t), testport.Reserve(t))
+		"server.1=127.0.0.1:%d:%d;127.0.0.1:%d\n", testkit.ReservePort(t), testkit.ReservePort(t), testkit.ReservePort(t))
 	sh.write("zoo.cfg", settings)
 	sh.start("serve", "zoo.cfg")
 	sh.succeeds("health", "--wait=1m", "zoo.cfg")

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/testcert"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 func TestCheckPrintsValuesSourcesAndRisks(t *testing.T) {
@@ -40,7 +40,7 @@ func TestCheckLeadsWithFindingsAndLeavesDefaultsOut(t *testing.T) {
 }
 
 func TestCheckFailsWhereServeWouldForAFile(t *testing.T) {
-	ca := testcert.NewCA(t, "ca")
+	ca := testkit.NewCA(t, "ca")
 	good := ca.Issue("zk").KeyStore()
 	const member = "myid=1\ninitLimit=5\nsyncLimit=2\nstandaloneEnabled=false\nserver.1=127.0.0.1:1:2\n"
 	const https = "admin.enableServer=true\nadmin.serverAddress=127.0.0.1\nadmin.serverPort=0\nadmin.forceHttps=true\n"
@@ -68,7 +68,7 @@ func TestCheckFailsWhereServeWouldForAFile(t *testing.T) {
 }
 
 func TestCheckWarnsOfAnExpiredCertificate(t *testing.T) {
-	expired := testcert.NewCA(t, "ca").Sign(&x509.Certificate{NotAfter: time.Unix(1, 0)})
+	expired := testkit.NewCA(t, "ca").Sign(&x509.Certificate{NotAfter: time.Unix(1, 0)})
 	out := newShell(t).succeeds("config", "check", "-DsecureClientPort=0", "-Dssl.clientAuth=none", "-Dssl.keyStore.location="+expired.KeyStore())
 	wantText(t, out, `warning: "loaded a certificate that has expired`)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/paddock-zk/paddock/internal/input"
+	"github.com/paddock-zk/paddock/internal/cli"
 )
 
 // parsedFlag adds a flag that parse reads. Parse sees an empty value too, so an
@@ -21,7 +21,7 @@ func parsedFlag[T any](flags *pflag.FlagSet, into *T, name string, parse func(st
 	})
 }
 
-func parseTime(text string) (time.Time, error) { return input.Time(text, time.Now()) }
+func parseTime(text string) (time.Time, error) { return cli.ParseTime(text, time.Now()) }
 
 func parseTimeline(text string) (int, error) {
 	if n, err := strconv.Atoi(text); err == nil && n > 0 {

@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // asCommand makes the test binary the paddock command, so that signals and exit statuses are real.
@@ -141,7 +141,7 @@ const killedBySignal = -1
 
 func (p *process) wantExit(status int) {
 	p.t.Helper()
-	defer time.AfterFunc(await.Patience, func() { _ = p.cmd.Process.Kill() }).Stop()
+	defer time.AfterFunc(testkit.Patience, func() { _ = p.cmd.Process.Kill() }).Stop()
 	if err := p.cmd.Wait(); p.cmd.ProcessState.ExitCode() != status {
 		p.t.Fatalf("%q ended with %v, want status %d:\n%s", p.cmd.Args[1:], err, status, p.stderr())
 	}
@@ -158,7 +158,7 @@ func (p *process) stop(signal os.Signal, status int) {
 // awaitLog waits for the log to match pattern, and returns the match and its groups.
 func (p *process) awaitLog(pattern string) (match []string) {
 	p.t.Helper()
-	await.Until(p.t, pattern, func() error {
+	testkit.Await(p.t, pattern, func() error {
 		if match = regexp.MustCompile(pattern).FindStringSubmatch(p.stderr()); match == nil {
 			return fmt.Errorf("the log says:\n%s", p.stderr())
 		}
@@ -229,7 +229,7 @@ func (s *shell) exits(status int, args ...string) (stdout, stderr string) {
 // awaitText repeats a command until it prints text.
 func (s *shell) awaitText(text string, args ...string) {
 	s.t.Helper()
-	await.Until(s.t, text, func() error {
+	testkit.Await(s.t, text, func() error {
 		if output := s.succeeds(args...); !strings.Contains(output, text) {
 			return fmt.Errorf("%q prints:\n%s", args, output)
 		}

@@ -8,12 +8,12 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 func TestHealthFindsTheServerOfTheSettings(t *testing.T) {
 	t.Parallel()
-	sh, port := newShell(t), testport.Reserve(t)
+	sh, port := newShell(t), testkit.ReservePort(t)
 	sh.write("zoo.cfg", fmt.Sprintf("dataDir=data\nclientPortAddress=127.0.0.1\nclientPort=%d\n", port))
 	server := sh.start("serve", "zoo.cfg")
 	wantText(t, sh.succeeds("health", "--timeout=90s", server.addr()), "ready")
@@ -28,7 +28,7 @@ func TestMemberWithoutAQuorumIsOnlyLive(t *testing.T) {
 	t.Parallel()
 	sh, cfg := newShell(t), "dataDir=data\nmyid=1\n"
 	for id := 1; id <= 3; id++ {
-		cfg += fmt.Sprintf("server.%d=127.0.0.1:%d:%d;127.0.0.1:%d\n", id, testport.Reserve(t), testport.Reserve(t), testport.Reserve(t))
+		cfg += fmt.Sprintf("server.%d=127.0.0.1:%d:%d;127.0.0.1:%d\n", id, testkit.ReservePort(t), testkit.ReservePort(t), testkit.ReservePort(t))
 	}
 	sh.write("zoo.cfg", cfg+"tickTime=50\ninitLimit=10\nsyncLimit=5\n")
 	sh.start("serve", "zoo.cfg").awaitLog("not serving yet")
@@ -50,6 +50,6 @@ func TestHealthWaitsUntilTheServerIsReadyOrTimeIsUp(t *testing.T) {
 	sh := newShell(t)
 	wantText(t, sh.fails("health", "--timeout=90s", admin.URL), "not ready: restoring\n")
 	wantText(t, sh.succeeds("health", "--timeout=90s", "--wait=90s", admin.URL), "ready")
-	wantText(t, sh.fails("health", "--timeout=90s", "--wait=1ms", fmt.Sprint("127.0.0.1:", testport.Reserve(t))), "connection refused")
+	wantText(t, sh.fails("health", "--timeout=90s", "--wait=1ms", fmt.Sprint("127.0.0.1:", testkit.ReservePort(t))), "connection refused")
 	wantText(t, sh.fails("health", "--wait=1h", "missing.cfg"), "missing.cfg")
 }

@@ -7,15 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/input"
-	"github.com/paddock-zk/paddock/internal/inspect"
-	"github.com/paddock-zk/paddock/internal/usage"
+	"github.com/paddock-zk/paddock/internal/cli"
 )
 
 func newInspectCommand() *cobra.Command {
 	var from sources
 	var asJSON bool
-	tally := &usage.Tally{Root: "/"}
+	tally := &cli.UsageTally{Root: "/"}
 	cmd := &cobra.Command{
 		Use:   "inspect [file]",
 		Short: "Show which subtrees are large in a snapshot, a log or the bucket",
@@ -29,7 +27,7 @@ name. It needs no server, and changes nothing. Sizes are of paths and data.`,
   paddock inspect --config zoo.cfg --json`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			var report inspect.Report
+			var report inspectReport
 			if len(args) == 1 {
 				report, err = inspectFile(cmd, args[0], tally)
 			} else {
@@ -43,14 +41,14 @@ name. It needs no server, and changes nothing. Sizes are of paths and data.`,
 	}
 	flags := cmd.Flags()
 	from.addFlags(flags)
-	parsedFlag(flags, &tally.Root, "path", input.Path, "count only the subtree at this `path`")
+	parsedFlag(flags, &tally.Root, "path", cli.ParsePath, "count only the subtree at this `path`")
 	flags.IntVarP(&tally.Depth, "depth", "d", 2, "list this many `levels`")
 	flags.IntVarP(&tally.Top, "top", "n", 10, "list this `number` of each znode's children, or with 0, all")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-func inspectFile(cmd *cobra.Command, name string, tally *usage.Tally) (report inspect.Report, err error) {
+func inspectFile(cmd *cobra.Command, name string, tally *cli.UsageTally) (report inspectReport, err error) {
 	if cmd.Flags().Changed("config") {
 		return report, errors.New("name a file, or give --config for its bucket, but not both")
 	}
@@ -62,13 +60,13 @@ func inspectFile(cmd *cobra.Command, name string, tally *usage.Tally) (report in
 		return report, err
 	}
 	defer file.Close()
-	if report, err = inspect.File(cmd.Context(), file, tally); err != nil {
+	if report, err = reportOnFile(cmd.Context(), file, tally); err != nil {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
 	return report, err
 }
 
-func inspectBucket(cmd *cobra.Command, from sources, tally *usage.Tally) (report inspect.Report, err error) {
+func inspectBucket(cmd *cobra.Command, from sources, tally *cli.UsageTally) (report inspectReport, err error) {
 	cfg, err := from.load(newLogger(cmd))
 	if err != nil {
 		return report, err
@@ -80,6 +78,6 @@ func inspectBucket(cmd *cobra.Command, from sources, tally *usage.Tally) (report
 	if err != nil {
 		return report, err
 	}
-	report, err = inspect.Bucket(cmd.Context(), a, tally)
+	report, err = reportOnBucket(cmd.Context(), a, tally)
 	return report, withRemedy(err)
 }

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/input"
-	"github.com/paddock-zk/paddock/internal/restore"
-	"github.com/paddock-zk/paddock/internal/txlog"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/cli"
+	"github.com/paddock-zk/paddock/internal/cli/restore"
+	"github.com/paddock-zk/paddock/internal/cli/txlog"
 )
 
 type logCommand struct {
@@ -43,10 +43,10 @@ listed whole if it matches every filter. Ranges include both ends.`,
 	c.from.addFlags(flags)
 	parsedFlag(flags, &c.dataDir, "data-dir", parseName, "read the logs in this dataDir or dataLogDir (`dir`), not the bucket")
 	parsedFlag(flags, &c.timeline, "timeline", parseTimeline, "read only the timeline with this `number`")
-	parsedFlag(flags, &filter.Path, "path", input.Path, "list changes at or below this `path`")
-	parsedFlag(flags, &filter.Session, "session", input.Session, "list what the session with this `id` did")
-	parsedFlag(flags, &filter.FromZxid, "from-zxid", input.Zxid, "start at this `zxid`")
-	parsedFlag(flags, &filter.ToZxid, "to-zxid", input.Zxid, "end at this `zxid`")
+	parsedFlag(flags, &filter.Path, "path", cli.ParsePath, "list changes at or below this `path`")
+	parsedFlag(flags, &filter.Session, "session", cli.ParseSession, "list what the session with this `id` did")
+	parsedFlag(flags, &filter.FromZxid, "from-zxid", cli.ParseZxid, "start at this `zxid`")
+	parsedFlag(flags, &filter.ToZxid, "to-zxid", cli.ParseZxid, "end at this `zxid`")
 	parsedFlag(flags, &filter.FromTime, "from-time", parseTime, "start at this `time`")
 	parsedFlag(flags, &filter.ToTime, "to-time", parseTime, "end at this `time`")
 	flags.StringSliceVar(&filter.Types, "type", nil, "list only these `types`: "+strings.Join(txlog.TypeNames(), ", "))
@@ -76,7 +76,7 @@ func (c *logCommand) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	timelines := make([]archive.Timeline, 1)
+	timelines := make([]bucket.Timeline, 1)
 	if c.timeline == 0 {
 		timelines, err = a.Timelines(ctx)
 	} else {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/printable"
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 func main() {
@@ -23,7 +23,7 @@ func main() {
 		root = newScriptCommand()
 	}
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "paddock:", printable.Lines(err.Error())) // It may quote a bucket or a server.
+		fmt.Fprintln(os.Stderr, "paddock:", base.PrintableLines(err.Error())) // It may quote a bucket or a server.
 		os.Exit(exitStatus(err))
 	}
 }

@@ -13,10 +13,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // writer is one session, so that its writes have consecutive zxids.
@@ -113,7 +113,7 @@ func newMishap(t *testing.T) mishap {
 	w := server.writer()
 	w.must(persistent("/app", "root"), persistent("/app/a", "one"), persistent("/app/b", "two"), creation("/app/lock", "", proto.Ephemeral))
 	m.session, m.lastGood = w.session(), time.Now().Truncate(time.Millisecond)
-	await.Until(t, "the next millisecond", func() error {
+	testkit.Await(t, "the next millisecond", func() error {
 		if time.Now().UnixMilli() <= m.lastGood.UnixMilli() {
 			return os.ErrDeadlineExceeded
 		}

@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/printable"
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 func printJSON(out io.Writer, value any) error {
 	encoded, err := json.MarshalIndent(value, "", "  ")
 	if err == nil {
-		_, err = out.Write(append(printable.JSON(encoded), '\n'))
+		_, err = out.Write(append(base.PrintableJSON(encoded), '\n'))
 	}
 	return err
 }

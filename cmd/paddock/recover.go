@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/input"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/cli"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -61,7 +61,7 @@ func (c *recoverCommand) run(cmd *cobra.Command) error {
 		case c.yes:
 			return nil
 		}
-		return input.Confirm(ctx, cmd.ErrOrStderr(), cmd.InOrStdin())
+		return cli.Confirm(ctx, cmd.ErrOrStderr(), cmd.InOrStdin())
 	})
 	if errors.Is(err, errDryRun) {
 		_, err = fmt.Fprintln(out, "This was a dry run: nothing was changed.")

@@ -5,15 +5,15 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestRecoverAsksAndThenLetsEmptyServersFollow(t *testing.T) {
 	t.Parallel()
 	sh, config := newShell(t), "tickTime=50\ninitLimit=1000\nsyncLimit=1000\npreAllocSize=64\n"
 	for id := 1; id <= 2; id++ {
-		config += fmt.Sprintf("server.%d=127.0.0.1:%d:%d;127.0.0.1:%d\n", id, testport.Reserve(t), testport.Reserve(t), testport.Reserve(t))
+		config += fmt.Sprintf("server.%d=127.0.0.1:%d:%d;127.0.0.1:%d\n", id, testkit.ReservePort(t), testkit.ReservePort(t), testkit.ReservePort(t))
 	}
 	sh.write("zoo.cfg", config)
 	on := func(id string, args ...string) []string {

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/cli"
+	"github.com/paddock-zk/paddock/internal/cli/restore"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/input"
-	"github.com/paddock-zk/paddock/internal/restore"
 )
 
 type restoreCommand struct {
@@ -43,16 +43,16 @@ subtree into the running ensemble. 'paddock log' finds the moment.`,
 	}
 	flags := cmd.Flags()
 	c.from.addFlags(flags)
-	parsedFlag(flags, (*int64)(&c.job.Goal.Zxid), "to-zxid", input.Zxid, "keep the transactions up to and including this `zxid`")
+	parsedFlag(flags, (*int64)(&c.job.Goal.Zxid), "to-zxid", cli.ParseZxid, "keep the transactions up to and including this `zxid`")
 	parsedFlag(flags, &c.job.Goal.Time, "to-time", parseTime, "keep the transactions made by this `time`")
 	parsedFlag(flags, &c.job.Timeline, "timeline", parseTimeline, "read the timeline with this `number`, not the one then in service")
 	flags.BoolVar(&c.job.DryRun, "dry-run", false, "show the plan, and stop")
 	flags.BoolVarP(&c.job.Yes, "yes", "y", false, "do not ask")
 	parsedFlag(flags, &c.into, "into", parseName, "write a dataDir for Paddock or Apache in this `dir`")
 	parsedFlag(flags, &c.clone, "clone", parseName, "begin the cluster that this other zoo.cfg `file` describes")
-	parsedFlag(flags, &c.subtree.Path, "path", input.Path, "put this `path` and all below it back into the running ensemble")
+	parsedFlag(flags, &c.subtree.Path, "path", cli.ParsePath, "put this `path` and all below it back into the running ensemble")
 	flags.BoolVar(&c.subtree.Overwrite, "overwrite", false, "with --path, also reset the data and ACLs of znodes that exist")
-	parsedFlag(flags, &c.addrs, "server", input.Addrs, "with --path, connect to `host:port,...`, not to the servers of the settings")
+	parsedFlag(flags, &c.addrs, "server", cli.ParseAddrs, "with --path, connect to `host:port,...`, not to the servers of the settings")
 	c.logins.addFlags(flags, "with --path, ")
 	cmd.MarkFlagsMutuallyExclusive("to-zxid", "to-time")
 	cmd.MarkFlagsMutuallyExclusive("into", "clone", "path")
@@ -92,7 +92,7 @@ func (c *restoreCommand) run(cmd *cobra.Command) error {
 	return job.Run(cmd.Context())
 }
 
-func (c *restoreCommand) cloneDestination(cmd *cobra.Command, from *archive.Archive, source *config.Config) (restore.Destination, error) {
+func (c *restoreCommand) cloneDestination(cmd *cobra.Command, from *bucket.Bucket, source *config.Config) (restore.Destination, error) {
 	if strings.Contains(c.clone, "://") {
 		return nil, errors.New("--clone takes the new cluster's zoo.cfg, which names its members and its bucket.url")
 	}

@@ -9,7 +9,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 func TestCloneRefusesItsSourcesPrefix(t *testing.T) {
@@ -50,9 +50,9 @@ func TestCloneRefusesItsSourcesMembers(t *testing.T) {
 			sh := newShell(t)
 			sh.mkdir("production")
 			sh.mkdir("staging")
-			ports, source := fmt.Sprintf(":%d:%d", testport.Reserve(t), testport.Reserve(t)), "bucket.url=file://"+sh.path("production")
+			ports, source := fmt.Sprintf(":%d:%d", testkit.ReservePort(t), testkit.ReservePort(t)), "bucket.url=file://"+sh.path("production")
 			original := fmt.Sprintf("dataDir=data\nmyid=1\ninitLimit=10\nsyncLimit=5\nstandaloneEnabled=false\nreconfigEnabled=%t\n%s\n"+
-				"clientPortAddress=127.0.0.1\nclientPort=%d\nserver.1=127.0.0.1%s\n", reconfig, source, testport.Reserve(t), ports)
+				"clientPortAddress=127.0.0.1\nclientPort=%d\nserver.1=127.0.0.1%s\n", reconfig, source, testkit.ReservePort(t), ports)
 			sh.write("zoo.cfg", original)
 			server := sh.start("serve", "zoo.cfg")
 			sh.succeeds("health", "--wait=1m", "zoo.cfg")

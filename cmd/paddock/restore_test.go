@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-func (s *shell) bucketStatus(args ...string) (status archive.Status) {
+func (s *shell) bucketStatus(args ...string) (status bucket.Status) {
 	s.t.Helper()
 	if err := json.Unmarshal([]byte(s.succeeds(append([]string{"bucket", "status", "--json"}, args...)...)), &status); err != nil {
 		s.t.Fatal(err)
@@ -53,7 +53,7 @@ func TestRestoreChangesNothingUntilItsPlanIsAccepted(t *testing.T) {
 	wantText(t, progress, "Fetched and verified ")
 	wantText(t, result, "Restored 0x6 as timeline 2")
 	status := m.bucketStatus()
-	if made := status.Timeline; made.Origin != archive.Operator || made.ForkedAt != 6 || made.Base != 1<<48 || !status.Heartbeat.Sealed {
+	if made := status.Timeline; made.Origin != bucket.Operator || made.ForkedAt != 6 || made.Base != 1<<48 || !status.Heartbeat.Sealed {
 		t.Errorf("the restore left %+v", status)
 	}
 	m.serves(beforeMishap)
@@ -153,7 +153,7 @@ func TestCloneIsANewClusterWithItsOwnMembers(t *testing.T) {
 
 	wantText(t, m.succeeds("restore", "--clone=three.cfg", "--to-zxid=6", "--yes"), "for the servers [4 5 6]")
 	made := m.bucketStatus("three.cfg").Timeline
-	if made.Timeline != 1 || made.Origin != archive.Operator || !slices.Equal(made.Voters, []int64{4, 5, 6}) ||
+	if made.Timeline != 1 || made.Origin != bucket.Operator || !slices.Equal(made.Voters, []int64{4, 5, 6}) ||
 		made.Cluster == m.bucketStatus().Timeline.Cluster {
 		t.Errorf("the clone is %+v", made)
 	}

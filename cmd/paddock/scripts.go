@@ -7,8 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/shellenv"
-	"github.com/paddock-zk/paddock/internal/textfile"
+	"github.com/paddock-zk/paddock/internal/vfs"
 )
 
 // readEnvironment returns the process's variables, and those that the scripts in dir
@@ -23,7 +22,7 @@ func readEnvironment(dir string, matters func(name, start string) bool) (env con
 	if err != nil {
 		return env, nil, err
 	}
-	more, err := shellenv.Source(env, matters, filepath.Join(dir, "zookeeper-env.sh"), filepath.Join(dir, "java.env"))
+	more, err := config.ReadScript(env, matters, filepath.Join(dir, "zookeeper-env.sh"), filepath.Join(dir, "java.env"))
 	for _, place := range append(unread, more...) {
 		warnings = append(warnings, place+": cannot read the script that this names; give its whole path, or move its JVMFLAGS here")
 	}
@@ -33,12 +32,12 @@ func readEnvironment(dir string, matters func(name, start string) bool) (env con
 // readDebianEnvironment takes Java's options from the script of Debian's package. Paddock's
 // package has a file of that name too, but that is systemd's: only root reads it, and it is no script.
 func readDebianEnvironment(path string, env config.Env, matters func(name, start string) bool) (unread []string, err error) {
-	text, _ := textfile.Read(path)
+	text, _ := vfs.ReadText(path)
 	if !bytes.Contains(text, []byte("JAVA_OPTS")) && !bytes.Contains(text, []byte("JVMFLAGS")) {
 		return nil, nil
 	}
 	set := maps.Clone(env)
-	unread, err = shellenv.Source(set, func(name, start string) bool { return config.HoldsJVMOptions(name) && matters(name, start) }, path)
+	unread, err = config.ReadScript(set, func(name, start string) bool { return config.HoldsJVMOptions(name) && matters(name, start) }, path)
 	maps.DeleteFunc(set, func(name, _ string) bool { return !config.HoldsJVMOptions(name) })
 	maps.Copy(env, set)
 	return unread, err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/tuning"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -56,8 +55,8 @@ func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 	} else {
 		log.Info("starting", append(where, "config", cmp.Or(from.file, "none"))...)
 	}
-	tuning.LimitMemory(ctx, log)
-	tuning.AddSpareThread()
+	limitMemory(ctx, log)
+	addSpareThread()
 	if err := cfg.makeDefaultBucket(); err != nil {
 		return err
 	}
@@ -73,7 +72,7 @@ func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 	if err != nil {
 		return err
 	}
-	go tuning.PaceCollector(ctx) // Until now, nearly all that was allocated was the tree.
+	go paceCollector(ctx) // Until now, nearly all that was allocated was the tree.
 	if readyFD != 0 {
 		ready := os.NewFile(uintptr(readyFD), "ready-fd")
 		fmt.Fprintln(ready) // The reader may have stopped waiting.

@@ -5,17 +5,16 @@ import (
 	"log/slog"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testcert"
-	"github.com/paddock-zk/paddock/internal/testport"
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func TestCommandsReachATLSOnlyServer(t *testing.T) {
 	t.Parallel()
-	sh, ca, port := newShell(t), testcert.NewCA(t, "ca"), testport.Reserve(t)
+	sh, ca, port := newShell(t), testkit.NewCA(t, "ca"), testkit.ReservePort(t)
 	sh.mkdir("bucket")
 	sh.write("zoo.cfg", fmt.Sprintf("dataDir=data\nbucket.url=file://%s\nbucket.shipInterval=5ms\nadmin.enableServer=false\n"+
 		"secureClientPortAddress=127.0.0.1\nsecureClientPort=%d\nssl.keyStore.location=%s\nssl.trustStore.location=%s\n",
@@ -36,13 +35,13 @@ func TestCommandsReachATLSOnlyServer(t *testing.T) {
 	wantText(t, sh.succeeds("bucket", "flush", "zoo.cfg"), "holds all that was committed")
 	restore := []string{"restore", "zoo.cfg", "--yes", "--path", "/ann/kept", "--to-zxid", fmt.Sprintf("%#x", made.Zxid)}
 	wantText(t, sh.ends(1, restore...), "NoAuth")
-	wantText(t, sh.fails(append(restore, "-Dssl.trustStore.location="+testcert.NewCA(t, "other").TrustStore())...), "unknown authority")
+	wantText(t, sh.fails(append(restore, "-Dssl.trustStore.location="+testkit.NewCA(t, "other").TrustStore())...), "unknown authority")
 	sh.succeeds(append(restore, "-Dssl.keyStore.location="+ann)...)
 	w.must(proto.Request{Op: proto.OpExists, Path: "/ann/kept"})
 
 	script, _ := newInstallation(t)
 	script.write("conf/zoo.cfg", sh.read("zoo.cfg"))
 	wantText(t, script.succeeds("status"), "Client SSL: true.", "\nMode: standalone\n")
-	script.env = []string{"CLIENT_JVMFLAGS=-Xmx1g -Dzookeeper.ssl.trustStore.location=" + testcert.NewCA(t, "other").TrustStore()}
+	script.env = []string{"CLIENT_JVMFLAGS=-Xmx1g -Dzookeeper.ssl.trustStore.location=" + testkit.NewCA(t, "other").TrustStore()}
 	wantText(t, script.ends(1, "status"), "unknown authority")
 }

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/agestore"
@@ -84,7 +84,7 @@ func (s settings) makeDefaultBucket() error {
 	return os.MkdirAll(s.Bucket.Dir, 0o750)
 }
 
-func (s settings) openArchive(ctx context.Context) (*archive.Archive, error) {
+func (s settings) openArchive(ctx context.Context) (*bucket.Bucket, error) {
 	store, err := s.openBucket(ctx)
 	if err != nil {
 		return nil, err
@@ -92,5 +92,5 @@ func (s settings) openArchive(ctx context.Context) (*archive.Archive, error) {
 	if store == nil {
 		return nil, errors.New("no bucket is set: give bucket.url in the file, or as -Dbucket.url=s3://name/prefix")
 	}
-	return archive.New(store, ""), nil
+	return bucket.New(store, ""), nil
 }

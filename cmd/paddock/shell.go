@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/paddock-zk/paddock/internal/input"
-	zkshell "github.com/paddock-zk/paddock/internal/shell"
+	"github.com/paddock-zk/paddock/internal/cli"
+	zkshell "github.com/paddock-zk/paddock/internal/cli/shell"
 )
 
 type shellCommand struct {
@@ -56,7 +56,7 @@ Commands ('paddock shell help COMMAND' describes one):
 	flags.SetInterspersed(false)
 	c.from.addFlags(flags)
 	flags.FuncP("server", "s", "connect to `host:port,...[/chroot]`, not to the servers of the settings", func(text string) (err error) {
-		c.addrs, c.shell.Chroot, err = input.ConnectString(text)
+		c.addrs, c.shell.Chroot, err = cli.ParseConnectString(text)
 		return err
 	})
 	flags.BoolVar(&c.useTLS, "tls", false, "connect by TLS, with the settings ssl.*")

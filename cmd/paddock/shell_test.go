@@ -12,10 +12,8 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/testcert"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
 func TestShellScriptStopsWithTheStatusOfItsFailure(t *testing.T) {
@@ -46,10 +44,10 @@ func TestZkCliFlagsAreRespelledUpToTheCommand(t *testing.T) {
 
 func TestShellStatusAndHealthSpeakTLS(t *testing.T) {
 	t.Parallel()
-	sh, ca := newShell(t), testcert.NewCA(t, "ca")
+	sh, ca := newShell(t), testkit.NewCA(t, "ca")
 	trust := "-Dssl.trustStore.location=" + ca.TrustStore()
 	sh.write("zoo.cfg", fmt.Sprintf("dataDir=data\nsecureClientPortAddress=127.0.0.1\nsecureClientPort=%d\nssl.keyStore.location=%s\n",
-		testport.Reserve(t), ca.Issue("server", "127.0.0.1").KeyStore()))
+		testkit.ReservePort(t), ca.Issue("server", "127.0.0.1").KeyStore()))
 	addr := sh.start("serve", "zoo.cfg", trust).addr()
 	wantText(t, sh.succeeds("shell", "--timeout=90s", "-s", addr, "--tls", trust, "-Dssl.keyStore.location="+ca.Issue("ann").KeyStore(),
 		"--auth", "digest:bob:secret", "whoami"), "x509: CN=ann", "digest: bob")
@@ -77,14 +75,14 @@ func TestShellReadsFromAMemberWithoutAQuorumOnlyIfAsked(t *testing.T) {
 	t.Parallel()
 	sh, cfg := newShell(t), "readonlymode.enabled=true\ntickTime=50\ninitLimit=1200\nsyncLimit=1200\nmaxSessionTimeout=600000\n"
 	for id := 1; id <= 2; id++ {
-		cfg += fmt.Sprintf("server.%d=127.0.0.1:%d:%d;127.0.0.1:%d\n", id, testport.Reserve(t), testport.Reserve(t), testport.Reserve(t))
+		cfg += fmt.Sprintf("server.%d=127.0.0.1:%d:%d;127.0.0.1:%d\n", id, testkit.ReservePort(t), testkit.ReservePort(t), testkit.ReservePort(t))
 	}
 	sh.write("zoo.cfg", cfg)
 	left, lost := sh.start("serve", "zoo.cfg", "-Dmyid=1", "-DdataDir=1"), sh.start("serve", "zoo.cfg", "-Dmyid=2", "-DdataDir=2")
 	addr := left.addr()
 	left.create("/kept")
 	lost.stop(syscall.SIGKILL, killedBySignal)
-	await.Until(t, "read-only mode", func() error {
+	testkit.Await(t, "read-only mode", func() error {
 		if answer, err := client.Word(addr, "srvr"); !strings.Contains(answer, "Mode: read-only") {
 			return errors.Join(err, fmt.Errorf("srvr says %q", answer))
 		}
@@ -115,7 +113,7 @@ func TestShellOnATerminal(t *testing.T) {
 		t.Helper()
 		_, err := terminal.WriteString(keys)
 		must(t, err)
-		await.Until(t, want, func() error {
+		testkit.Await(t, want, func() error {
 			i := strings.Index(shown()[read:], want)
 			if i < 0 {
 				return fmt.Errorf("the screen has %q", shown()[read:])

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/cli"
 	"github.com/paddock-zk/paddock/internal/health"
-	"github.com/paddock-zk/paddock/internal/input"
 )
 
 func newStatusCommand() *cobra.Command {
@@ -70,7 +70,7 @@ func findMembers(ctx context.Context, target target, survey *health.Survey) ([]h
 func addrsToAsk(target target, cfg *settings) ([]string, error) {
 	switch {
 	case target.address != "":
-		addrs, _, err := input.ConnectString(target.address) // A chroot makes no difference here.
+		addrs, _, err := cli.ParseConnectString(target.address) // A chroot makes no difference here.
 		return addrs, err
 	case cfg.Ensemble == nil:
 		addr, err := cfg.localAddress()

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-zk/paddock/internal/release"
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 func newVersionCommand() *cobra.Command {
@@ -19,7 +19,7 @@ func newVersionCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(release.Describe())
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(base.DescribeBuild())
 			}
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "paddock", versionLine())
 			return err
@@ -30,6 +30,6 @@ func newVersionCommand() *cobra.Command {
 }
 
 func versionLine() string {
-	b := release.Describe()
+	b := base.DescribeBuild()
 	return fmt.Sprintf("%s (ZooKeeper %s, %s, %s)", b.Version, b.Protocol, b.Go, b.Platform)
 }

@@ -10,16 +10,15 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/testcert"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // site moves a deployment to free ports on loopback, and keeps the rest of its shape.
 type site struct {
 	t     *testing.T
 	ports map[string]int
-	ca    *testcert.Cert
+	ca    *testkit.Cert
 }
 
 var (
@@ -29,7 +28,7 @@ var (
 
 func (s *site) port(use, id string) string {
 	if s.ports[use+id] == 0 {
-		s.ports[use+id] = testport.Reserve(s.t)
+		s.ports[use+id] = testkit.ReservePort(s.t)
 	}
 	return strconv.Itoa(s.ports[use+id])
 }
@@ -74,7 +73,7 @@ func (s *site) start(shape, id string) (*shell, *process) {
 	return sh, sh.start("serve", shape+".cfg")
 }
 
-func newSite(t *testing.T) *site { return &site{t, map[string]int{}, testcert.NewCA(t, "ca")} }
+func newSite(t *testing.T) *site { return &site{t, map[string]int{}, testkit.NewCA(t, "ca")} }
 
 func TestShapesInTheWildServe(t *testing.T) {
 	for shape, ids := range map[string]string{

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	zkshell "github.com/paddock-zk/paddock/internal/shell"
+	zkshell "github.com/paddock-zk/paddock/internal/cli/shell"
 )
 
 // defaultSessionTimeout is zkCli.sh's.

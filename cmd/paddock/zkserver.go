@@ -17,9 +17,8 @@ import (
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/daemon"
-	"github.com/paddock-zk/paddock/internal/release"
 )
 
 // scriptName is the name under which the binary stands in for Apache's script.
@@ -71,7 +70,7 @@ func newScriptCommand() *cobra.Command {
 	add("status", "Print the server's mode", s.status)
 	add("print-cmd", "Print the command that start runs", s.printCommand)
 	root.AddCommand(&cobra.Command{Use: "version", Short: "Print the version", Run: func(cmd *cobra.Command, _ []string) {
-		fmt.Fprintln(cmd.OutOrStdout(), "Apache ZooKeeper, version", release.Version, release.Built())
+		fmt.Fprintln(cmd.OutOrStdout(), "Apache ZooKeeper, version", base.Version, base.BuildTime())
 	}})
 	serve := newServeCommand() // What start runs, where the binary has no other name than this.
 	serve.Hidden = true
@@ -166,7 +165,7 @@ func (s *script) printCommand(cmd *cobra.Command) error {
 func (s *script) start(cmd *cobra.Command) error {
 	err := s.launch(cmd.Context())
 	outcome := "STARTED"
-	if running, ok := errors.AsType[daemon.RunningError](err); ok {
+	if running, ok := errors.AsType[runningError](err); ok {
 		outcome, err = running.Error()+".", errors.New("stop the running server first, or use restart")
 	} else if err != nil {
 		outcome = "FAILED TO START"
@@ -206,9 +205,9 @@ func (s *script) launch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server.Args = append(server.Args, fmt.Sprint("--ready-fd=", daemon.ReadyFD))
+	server.Args = append(server.Args, fmt.Sprint("--ready-fd=", readyFD))
 	server.Stdout, server.Stderr = log, log
-	if err := daemon.Start(server, pidFile, startPatience); err != nil {
+	if err := startDaemon(server, pidFile, startPatience); err != nil {
 		said, _ := io.ReadAll(io.NewSectionReader(log, begin, 1<<16)) // The error names the file.
 		return fmt.Errorf("%w; %s says:\n%s", err, logFile, strings.TrimSpace(string(said)))
 	}
@@ -221,8 +220,8 @@ func (s *script) stop(cmd *cobra.Command) error {
 		return err
 	}
 	outcome := "STOPPED"
-	switch err := daemon.Stop(cmd.Context(), pidFile); {
-	case errors.Is(err, daemon.ErrNotRunning):
+	switch err := stopDaemon(cmd.Context(), pidFile); {
+	case errors.Is(err, errNotRunning):
 		outcome = "no zookeeper to stop (the process in " + pidFile + " has ended)"
 	case errors.Is(err, fs.ErrNotExist):
 		outcome = "no zookeeper to stop (could not find file " + pidFile + ")"

@@ -10,15 +10,15 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
 const usualPIDFile = "data/zookeeper_server.pid"
 
 // newInstallation lays out bin/zkServer.sh and conf/zoo.cfg, and returns the client address too.
 func newInstallation(t *testing.T) (*shell, string) {
-	sh, port := newShell(t), testport.Reserve(t)
+	sh, port := newShell(t), testkit.ReservePort(t)
 	self, err := os.Executable()
 	must(t, err)
 	sh.program = sh.path("bin/zkServer.sh")

@@ -21,7 +21,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 var (
@@ -51,7 +51,7 @@ func openTab(t *testing.T, console string) *tab {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("disable-lcd-text", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(await.Patience))
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(testkit.Patience))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	b := &tab{t: t, ctx: ctx, console: console}
@@ -104,7 +104,7 @@ func (b *tab) expectFailedCalls(pattern string) {
 
 func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, await.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, testkit.Patience)
 	defer cancel()
 	check(b.t, chromedp.Do(ctx, steps...))
 }
@@ -131,7 +131,7 @@ func (b *tab) text(selector string) string {
 func (b *tab) await(selector, pattern string) {
 	b.t.Helper()
 	wanted := regexp.MustCompile(pattern)
-	await.Until(b.t, selector+" to match "+pattern, func() error {
+	testkit.Await(b.t, selector+" to match "+pattern, func() error {
 		if text := b.text(selector); !wanted.MatchString(text) {
 			return fmt.Errorf("it is %.500q, and the page %.1000q", text, b.text("main"))
 		}

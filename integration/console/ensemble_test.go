@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 func TestOverviewFollowsAnEnsembleThroughForksLoadAndFailures(t *testing.T) {
@@ -44,7 +44,7 @@ func TestOverviewFollowsAnEnsembleThroughForksLoadAndFailures(t *testing.T) {
 			return evaluate[string](b, `[...document.querySelectorAll('[aria-label="%s"] .trace')].map((e) => e.getAttribute("d")).join()`, plot)
 		}
 		before := trace()
-		await.Until(t, plot+" to move", func() error {
+		testkit.Await(t, plot+" to move", func() error {
 			if now := trace(); now == before || now == "" {
 				return fmt.Errorf("it is %q", now)
 			}

@@ -16,8 +16,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 // paddock returns a command that sees none of this process's settings.
@@ -55,7 +54,7 @@ func start(t *testing.T, args ...string) process {
 // awaitOutput returns the group of pattern's nth match.
 func (p process) awaitOutput(pattern string, n int) (group string) {
 	p.t.Helper()
-	await.Until(p.t, "output that matches "+pattern, func() error {
+	testkit.Await(p.t, "output that matches "+pattern, func() error {
 		text, err := os.ReadFile(p.output)
 		matches := regexp.MustCompile(pattern).FindAllSubmatch(text, -1)
 		if len(matches) < n {
@@ -69,7 +68,7 @@ func (p process) awaitOutput(pattern string, n int) (group string) {
 
 // startServer starts one with no bucket, and takes the console's address from its log.
 func startServer(t *testing.T) (console, clients string) {
-	port := testport.Reserve(t)
+	port := testkit.ReservePort(t)
 	p := start(t, "serve", fmt.Sprint(port), t.TempDir(),
 		"-DclientPortAddress=127.0.0.1", "-Dadmin.serverAddress=127.0.0.1", "-Dadmin.serverPort=0", "-DmaxSessionTimeout=600000")
 	return p.awaitOutput(`console.* url=(\S+)\n`, 1), fmt.Sprint("127.0.0.1:", port)
@@ -85,7 +84,7 @@ type cluster struct {
 func startCluster(t *testing.T) *cluster {
 	const ports = 12
 	c := &cluster{dir: t.TempDir()}
-	c.process = start(t, "cluster", "--dir", c.dir, "--port", fmt.Sprint(testport.ReserveRun(t, ports)),
+	c.process = start(t, "cluster", "--dir", c.dir, "--port", fmt.Sprint(testkit.ReservePorts(t, ports)),
 		"-DmaxSessionTimeout=600000", "-DinitLimit=100", "-DsyncLimit=100")
 	c.console, c.clients = c.awaitOutput(`Console +(\S+)\n`, 1), strings.Split(c.awaitOutput(`Clients +(\S+)\n`, 1), ",")
 	c.awaitPrompt()
@@ -121,7 +120,7 @@ func connect(t *testing.T, addr string) client {
 	conn, _, err := zk.Connect([]string{addr}, 10*time.Minute, zk.WithLogger(log.New(io.Discard, "", 0)))
 	check(t, err)
 	t.Cleanup(conn.Close)
-	await.Until(t, "a session", func() error {
+	testkit.Await(t, "a session", func() error {
 		_, _, err := conn.Exists("/")
 		return err
 	})

@@ -16,9 +16,9 @@ import (
 	"github.com/minio/minio-go/v7"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/testcert"
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
 const leastValues = "image=paddock,bucket.url=s3://backups/zk"
@@ -126,8 +126,8 @@ func TestChartOnKubernetes(t *testing.T) {
 
 // addCertificates returns a dialer that the members trust.
 func addCertificates(r *release) client.Dialer {
-	add := func(name string, hosts ...string) *testcert.Cert {
-		ca := testcert.NewCA(r.t, name)
+	add := func(name string, hosts ...string) *testkit.Cert {
+		ca := testkit.NewCA(r.t, name)
 		cert := ca.Issue(name, hosts...)
 		r.addSecret(name, map[string][]byte{"tls.key": cert.KeyPEM(), "tls.crt": cert.PEM(), "ca.crt": ca.PEM()})
 		return ca

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func check(t *testing.T, err error) {
@@ -68,7 +68,7 @@ func find(dialer client.Dialer, addr string) error {
 }
 
 func ask(dialer client.Dialer, addr string, req proto.Request) (client.Reply, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), await.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testkit.Patience)
 	defer cancel()
 	conn, err := dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: 40_000})
 	if err != nil {

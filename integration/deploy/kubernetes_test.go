@@ -14,8 +14,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/testcert"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 type object = map[string]any
@@ -38,13 +37,13 @@ const kubeconfigFormat = `{"apiVersion": "v1", "kind": "Config", "current-contex
 	"contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}`
 
 func startKubernetes(t *testing.T) *kubernetes {
-	dir, port, ca := t.TempDir(), rig.Port(t), testcert.NewCA(t, "kubernetes")
+	dir, port, ca := t.TempDir(), rig.Port(t), testkit.NewCA(t, "kubernetes")
 	cert := ca.Issue("apiserver", "127.0.0.1")
 	keyFile, certFile := writeFile(t, dir, "key", string(cert.KeyPEM())), writeFile(t, dir, "cert", string(cert.PEM()))
 	k := &kubernetes{url: fmt.Sprint("https://127.0.0.1:", port), token: adminToken}
 	k.kubeconfig = writeFile(t, dir, "kubeconfig", fmt.Sprintf(kubeconfigFormat, k.url, ca.TrustStore(), adminToken))
 	check(t, os.Chmod(k.kubeconfig, 0o600))
-	k.client = &http.Client{Timeout: await.Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.ClientConfig().RootCAs}}}
+	k.client = &http.Client{Timeout: testkit.Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.ClientConfig().RootCAs}}}
 
 	etcd, etcdData := "http://"+rig.Address(t), "/run/etcd" // In memory.
 	t.Cleanup(func() { check(t, os.RemoveAll(etcdData)) })

@@ -21,7 +21,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 const bridge, gateway = "pods", "10.244.0.1"
@@ -70,7 +70,7 @@ func (n *node) path(resource string) string {
 
 func (n *node) await(what string, done func() error) {
 	n.t.Helper()
-	await.Until(n.t, what, func() error {
+	testkit.Await(n.t, what, func() error {
 		for _, p := range n.pods() {
 			n.tend(p)
 		}
@@ -227,7 +227,7 @@ func (c *container) addr(port string) string {
 	return fmt.Sprint(c.ip, ":", ports[slices.IndexFunc(ports, func(p namedPort) bool { return p.Name == port })].ContainerPort)
 }
 
-var probeClient = &http.Client{Timeout: await.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+var probeClient = &http.Client{Timeout: testkit.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
 
 func (c *container) get(e endpoint) (string, error) {
 	resp, err := probeClient.Get("http://" + c.addr(e.Port) + e.Path)

@@ -17,7 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
 const archiveName = "paddock_0.0.0-test_linux_" + runtime.GOARCH

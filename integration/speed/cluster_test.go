@@ -12,9 +12,9 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // cluster is one server or an ensemble, of one kind.
@@ -89,7 +89,7 @@ func (c *cluster) awaitShipped() {
 	conn := c.first().Dial()
 	defer conn.Close()
 	committed := do(c.b, conn, proto.Request{Op: proto.OpExists, Path: "/"}).Zxid
-	await.Until(c.b, "the bucket to catch up", func() error {
+	testkit.Await(c.b, "the bucket to catch up", func() error {
 		for _, s := range c.servers {
 			if s.Metric("zk_bucket_state") == "shipping" && metric(c.b, s, "zk_bucket_zxid") >= committed {
 				return nil

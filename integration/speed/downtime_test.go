@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 const (
@@ -49,7 +49,7 @@ func measureFailover(b *testing.B, kind rig.Kind) {
 // untilAnswered returns the seconds from the start of event until a new session at one of addrs gets an OK for req.
 func untilAnswered(b *testing.B, event func(), req proto.Request, addrs ...string) float64 {
 	b.Helper()
-	ctx, cancel := context.WithTimeout(b.Context(), await.Patience)
+	ctx, cancel := context.WithTimeout(b.Context(), testkit.Patience)
 	var attempts sync.WaitGroup
 	defer attempts.Wait()
 	defer cancel()
@@ -83,7 +83,7 @@ func untilAnswered(b *testing.B, event func(), req proto.Request, addrs ...strin
 	case at := <-answered:
 		return at.Sub(began).Seconds()
 	case <-ctx.Done():
-		b.Fatalf("no OK from %s within %s", addrs, await.Patience)
+		b.Fatalf("no OK from %s within %s", addrs, testkit.Patience)
 		return 0
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/bench"
+	"github.com/paddock-zk/paddock/internal/cli/bench"
 )
 
 const valueSize = 100

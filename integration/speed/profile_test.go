@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 func (c *cluster) isProfiled() bool { return *profileDir != "" && c.kind == rig.Paddock }
@@ -53,7 +53,7 @@ func (c *cluster) askForProfile(s *rig.Server, query, file string) (save func())
 	return func() {
 		defer socket.Close()
 		must(c.b, socket.(*net.TCPConn).CloseWrite())
-		must(c.b, socket.SetDeadline(time.Now().Add(await.Patience)))
+		must(c.b, socket.SetDeadline(time.Now().Add(testkit.Patience)))
 		response, err := http.ReadResponse(bufio.NewReader(socket), nil)
 		must(c.b, err)
 		defer response.Body.Close()

@@ -13,9 +13,9 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/bench"
-	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/cli/bench"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
 const lagPoll = 50 * time.Millisecond
@@ -93,7 +93,7 @@ func (c *cluster) snapshot() {
 	request, err := http.NewRequest(http.MethodGet, url, nil)
 	must(c.b, err)
 	request.Header.Set("Authorization", "digest root:pw")
-	response, err := (&http.Client{Timeout: await.Patience}).Do(request)
+	response, err := (&http.Client{Timeout: testkit.Patience}).Do(request)
 	must(c.b, err)
 	defer response.Body.Close()
 	if body := c.bodyOf(response); response.Header.Get("snapshot_size") == "" {

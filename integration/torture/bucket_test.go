@@ -18,16 +18,16 @@ import (
 	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
 )
 
-// bucket is MinIO, behind a proxy on the hub that fails some servers' requests.
-type bucket struct {
+// faultyBucket is MinIO, behind a proxy on the hub that fails some servers' requests.
+type faultyBucket struct {
 	store  *rig.MinIO
 	name   string
 	proxy  *httputil.ReverseProxy
 	faults sync.Map // Its keys are the faults in force.
 }
 
-func newBucket(t *testing.T) *bucket {
-	b := &bucket{store: rig.StartMinIO(t)}
+func newFaultyBucket(t *testing.T) *faultyBucket {
+	b := &faultyBucket{store: rig.StartMinIO(t)}
 	b.name = b.store.NewBucket(t)
 	endpoint, err := url.Parse(b.store.Endpoint)
 	if err != nil {
@@ -45,12 +45,12 @@ func newBucket(t *testing.T) *bucket {
 	return b
 }
 
-func (b *bucket) attach(s *rig.Server) {
+func (b *faultyBucket) attach(s *rig.Server) {
 	b.store.Attach(b.name, s)
 	s.Settings["bucket.endpoint"] = "http://" + net.JoinHostPort(hub, bucketPort)
 }
 
-func (b *bucket) take(step schedule.Step) {
+func (b *faultyBucket) take(step schedule.Step) {
 	if step.Begins {
 		b.faults.Store(step.Fault, nil)
 	} else {
@@ -58,7 +58,7 @@ func (b *bucket) take(step schedule.Step) {
 	}
 }
 
-func (b *bucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (b *faultyBucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	caller, _, _ := net.SplitHostPort(r.RemoteAddr)
 	for key := range b.faults.Range {
 		switch f := key.(*schedule.Fault); {

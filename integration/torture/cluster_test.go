@@ -18,8 +18,8 @@ import (
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 	"github.com/paddock-zk/paddock/integration/torture/internal/crew"
 	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/clock"
+	"github.com/paddock-zk/paddock/internal/base/clock"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 var settings = rig.Settings{
@@ -41,7 +41,7 @@ type cluster struct {
 	// busy machine brings elections of its own, which no check minds.
 	tick    time.Duration
 	network *network
-	bucket  *bucket
+	bucket  *faultyBucket
 	roster  roster
 	// operator is never started. Commands take its settings.
 	operator *rig.Server
@@ -52,7 +52,7 @@ func startCluster(t *testing.T, dir string, apache []int) *cluster {
 	if len(apache) > 0 { // Or else a starved JVM, once behind, never catches up with a quorum of Paddocks.
 		c.tick *= 5
 	}
-	c.bucket, c.Ensemble = newBucket(t), rig.NewEnsemble(t, rig.Paddock, schedule.Servers, settings)
+	c.bucket, c.Ensemble = newFaultyBucket(t), rig.NewEnsemble(t, rig.Paddock, schedule.Servers, settings)
 	for _, m := range c.Members {
 		c.configure(m)
 		m.Launch()
@@ -168,7 +168,7 @@ func (c *cluster) wantRunning(m *rig.Member) {
 // until waits for check to pass. It ends a test that has failed, or whose servers do not all run.
 func (c *cluster) until(what string, check func() error) {
 	c.t.Helper()
-	await.Until(c.t, what, func() error {
+	testkit.Await(c.t, what, func() error {
 		if c.t.Failed() {
 			c.t.FailNow()
 		}

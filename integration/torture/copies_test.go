@@ -18,10 +18,10 @@ import (
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 	"github.com/paddock-zk/paddock/integration/torture/internal/crew"
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // This file compares the copies of the tree: each server's, and the bucket's.
@@ -228,7 +228,7 @@ func (c *cluster) wantSoundBucket() {
 		defer m.Resume()
 	}
 	output, _ := c.operator.Command("bucket", "verify", "--json") // It fails for a gap too.
-	var found archive.Verification
+	var found bucket.Verification
 	if err := json.NewDecoder(strings.NewReader(output)).Decode(&found); err != nil || !found.Complete || len(found.Damage) > 0 || found.Timeline != 1 {
 		c.t.Fatalf("the bucket is damaged, or the ensemble has forked: %v\n%s", err, output)
 	}

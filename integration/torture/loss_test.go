@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
 )
 
 // This file ends a run with the losses that no round may bring, since they end every session.
@@ -50,7 +50,7 @@ func (c *cluster) checkForkable(timeline int) error {
 	if err != nil {
 		return errors.New(output)
 	}
-	var status archive.Status
+	var status bucket.Status
 	c.must(json.NewDecoder(strings.NewReader(output)).Decode(&status))
 	if status.Timeline.Timeline < timeline {
 		c.t.Fatalf("a quorum's disks were lost, and the bucket is still on timeline %d", status.Timeline.Timeline)

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // roster changes the membership. Each change names the version that it replaces,

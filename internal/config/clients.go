@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // ClientAddrs returns where these settings say that a client finds a server. A

@@ -4,7 +4,7 @@ package config
 import (
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // Config is a server's settings, checked and with defaults filled in.

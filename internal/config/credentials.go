@@ -8,8 +8,7 @@ import (
 	"net"
 	"os"
 
-	"github.com/paddock-zk/paddock/internal/jaas"
-	"github.com/paddock-zk/paddock/internal/sasl"
+	"github.com/paddock-zk/paddock/internal/security/sasl"
 )
 
 const minSessionSecret = 32
@@ -73,7 +72,7 @@ func (s *Sessions) loadSecret() error {
 }
 
 // fromSection builds what the section of this name describes. Key is the setting that names it.
-func fromSection[T any](file jaas.File, name, key string, build func([]jaas.Module) (T, error)) (built T, err error) {
+func fromSection[T any](file sasl.JAASFile, name, key string, build func([]sasl.JAASModule) (T, error)) (built T, err error) {
 	section, found := file[name]
 	if !found {
 		return built, fmt.Errorf("there is no section %q; add it, or set %s", name, key)
@@ -84,12 +83,12 @@ func fromSection[T any](file jaas.File, name, key string, build func([]jaas.Modu
 	return built, nil
 }
 
-func (a *Auth) loadClientLogins(file jaas.File) (err error) {
+func (a *Auth) loadClientLogins(file sasl.JAASFile) (err error) {
 	login := &a.SASL
 	if _, found := file[login.Section]; !found && login.Section == "Server" && !a.Requires("sasl") {
 		return nil // The file may be for peers alone.
 	}
-	login.Acceptor, err = fromSection(file, login.Section, "sasl.serverconfig", func(section []jaas.Module) (sasl.Acceptor, error) {
+	login.Acceptor, err = fromSection(file, login.Section, "sasl.serverconfig", func(section []sasl.JAASModule) (sasl.Acceptor, error) {
 		for _, module := range section {
 			if _, listed := module.Options["user_super"]; listed && login.SuperPassword != "" {
 				module.Options["user_super"] = login.SuperPassword
@@ -111,7 +110,7 @@ func (a *Auth) loadClientLogins(file jaas.File) (err error) {
 	return nil
 }
 
-func (c *Config) loadPeerLogins(file jaas.File) error {
+func (c *Config) loadPeerLogins(file sasl.JAASFile) error {
 	settings, realms := c.PeerSASL, c.Auth.SASL.Realms
 	if !settings.Enabled {
 		return nil
@@ -122,12 +121,12 @@ func (c *Config) loadPeerLogins(file jaas.File) error {
 	}
 	var acceptErr, loginErr error
 	peers.Acceptor, acceptErr = fromSection(file, settings.ServerSection, "quorum.auth.server.saslLoginContext",
-		func(section []jaas.Module) (sasl.Acceptor, error) {
+		func(section []sasl.JAASModule) (sasl.Acceptor, error) {
 			return sasl.NewAcceptor(section, sasl.Peers, realms)
 		})
 	if settings.LogsIn {
 		peers.Initiator, loginErr = fromSection(file, settings.LearnerSection, "quorum.auth.learner.saslLoginContext",
-			func(section []jaas.Module) (sasl.Initiator, error) {
+			func(section []sasl.JAASModule) (sasl.Initiator, error) {
 				return sasl.NewInitiator(section, sasl.Peers, realms)
 			})
 	}
@@ -144,7 +143,7 @@ func (s *SASL) ClientLogin(section string) (sasl.Initiator, error) {
 	if err != nil {
 		return nil, err
 	}
-	initiator, err := fromSection(file, section, "--sasl", func(modules []jaas.Module) (sasl.Initiator, error) {
+	initiator, err := fromSection(file, section, "--sasl", func(modules []sasl.JAASModule) (sasl.Initiator, error) {
 		return sasl.NewInitiator(modules, sasl.Clients, s.Realms)
 	})
 	if err != nil {
@@ -153,12 +152,12 @@ func (s *SASL) ClientLogin(section string) (sasl.Initiator, error) {
 	return initiator, nil
 }
 
-func (s *SASL) readJAAS() (jaas.File, error) {
+func (s *SASL) readJAAS() (sasl.JAASFile, error) {
 	text, err := readSmallFile(jaasKey, s.JAASFile)
 	if err != nil {
 		return nil, err
 	}
-	file, err := jaas.Parse(string(text))
+	file, err := sasl.ParseJAAS(string(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.JAASFile, err)
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/magiconair/properties"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // This file reads and writes Apache's dynamic files. For zoo.cfg, those are

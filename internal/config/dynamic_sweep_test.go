@@ -10,9 +10,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/vfs/faultfs"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 const staticFile = "# Ours.\ndataDir=/data\ninitLimit=10\nsyncLimit=5\nreconfigEnabled=true\nstandaloneEnabled=false\nserver.1=a:1:2;2181\n"

@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 const groupedText = `server.1=a:2888:3888:participant;0.0.0.0:2181

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 )
 
 // excuseUnneeded turns into warnings the refusals of keys that nothing would

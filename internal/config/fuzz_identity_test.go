@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/frugal"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 // FuzzIDFile checks that a server takes no id but one whose digits its myid holds.
@@ -16,7 +16,7 @@ func FuzzIDFile(f *testing.F) {
 	}
 	c := Config{Storage: Storage{DataDir: f.TempDir()}}
 	f.Fuzz(func(t *testing.T, text string) {
-		frugal.Check(t, len(text))
+		testkit.CheckAllocations(t, len(text))
 		if err := os.WriteFile(c.idFile(), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/frugal"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 // FuzzSettings reads its input as a zoo.cfg, or as an environment with a variable on each line.
@@ -31,7 +31,7 @@ func FuzzSettings(f *testing.F) {
 	f.Add(false, "ZOOKEEPER_CLIENT_PORT=3\nZOOKEEPER_SERVER_ID=1\nZOOKEEPER_SERVERS=a:1:2;b:1:2\nZOOKEEPER_GROUPS=1:2")
 	file := filepath.Join(f.TempDir(), "zoo.cfg")
 	f.Fuzz(func(t *testing.T, isFile bool, text string) {
-		frugal.Check(t, 8*len(text)) // Each unknown key is compared with every known one.
+		testkit.CheckAllocations(t, 8*len(text)) // Each unknown key is compared with every known one.
 		var g gathering
 		if isFile {
 			if err := os.WriteFile(file, []byte(text), 0o600); err != nil {

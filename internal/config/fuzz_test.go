@@ -3,8 +3,8 @@ package config
 import (
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/frugal"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // FuzzServerLines reads its input as a peer's membership, and as each part of a
@@ -19,7 +19,7 @@ func FuzzServerLines(f *testing.F) {
 		f.Add("server.3=c:1:2;" + host + ":3")
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		frugal.Check(t, len(text))
+		testkit.CheckAllocations(t, len(text))
 		readsBack := func(m ensemble.Membership) {
 			if again, err := ParseMembership(m.Text()); err != nil || again.Text() != m.Text() {
 				t.Fatalf("%q came back as %q (%v)", m.Text(), again.Text(), err)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/sasl"
+	"github.com/paddock-zk/paddock/internal/security/sasl"
 )
 
 // outcome is all that a user is told of sources: key=value lines, then warnings, risks and errors.

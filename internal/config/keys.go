@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // key ties a setting's name to the field that it fills.

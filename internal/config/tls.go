@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/dn"
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 )
 
 // TLS holds the settings of TLS, and says where it is spoken.
@@ -58,7 +57,7 @@ func (t *TLS) setPort(value string) error {
 }
 
 func (x *X509) setSuperUser(value string) error {
-	if !dn.IsValid(value) {
+	if !tlsconf.IsValidDN(value) {
 		return errors.New("not a certificate's subject; write it as whoami prints it, like CN=admin,O=Example")
 	}
 	x.SuperUser = value

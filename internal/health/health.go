@@ -9,8 +9,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/printable"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
 // ErrNotReady means that a server runs, but takes no writes.
@@ -33,15 +33,15 @@ func AskClientPort(ctx context.Context, dialer client.Dialer, addr string) error
 		return nil
 	}
 	if reason := askMntr(ctx, dialer, addr)["zk_waiting_for"]; reason != "" {
-		return fmt.Errorf("%w: %s", ErrNotReady, printable.Name(reason))
+		return fmt.Errorf("%w: %s", ErrNotReady, base.PrintableName(reason))
 	}
 	return fmt.Errorf("%w: it does not serve; its log says why", ErrNotReady)
 }
 
 // AskAdminPort returns nil if the server at base, an http or https URL, takes writes.
-func AskAdminPort(ctx context.Context, via *http.Client, base string) error {
+func AskAdminPort(ctx context.Context, via *http.Client, url string) error {
 	const maxReason = 4 << 10
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(strings.TrimSuffix(base, "/"), "/readyz")+"/readyz", nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(strings.TrimSuffix(url, "/"), "/readyz")+"/readyz", nil)
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func AskAdminPort(ctx context.Context, via *http.Client, base string) error {
 	case response.StatusCode == http.StatusOK && reason == "ready":
 		return nil
 	case isUnready:
-		return fmt.Errorf("%w: %s", ErrNotReady, printable.Name(reason))
+		return fmt.Errorf("%w: %s", ErrNotReady, base.PrintableName(reason))
 	}
 	return fmt.Errorf("%s answers %s, and not as Paddock's admin port does; give a client port, as host:port", req.URL, response.Status)
 }

@@ -8,8 +8,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/printable"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
 )
 
 // The roles that are not a server's own word for its mode.
@@ -27,26 +27,26 @@ type Report struct {
 
 // Member is one server.
 type Member struct {
-	ID          *int64        `json:"id,omitempty"`
-	Address     string        `json:"address,omitempty"`
-	Role        string        `json:"role"`
-	Zxid        *archive.Zxid `json:"zxid,omitempty"`
-	Lag         *int64        `json:"lag,omitempty"` // In transactions, behind the leader.
-	Znodes      *int64        `json:"znodes,omitempty"`
-	Connections *int64        `json:"connections,omitempty"`
-	Version     string        `json:"version,omitempty"`
-	Problem     string        `json:"problem,omitempty"`
+	ID          *int64       `json:"id,omitempty"`
+	Address     string       `json:"address,omitempty"`
+	Role        string       `json:"role"`
+	Zxid        *bucket.Zxid `json:"zxid,omitempty"`
+	Lag         *int64       `json:"lag,omitempty"` // In transactions, behind the leader.
+	Znodes      *int64       `json:"znodes,omitempty"`
+	Connections *int64       `json:"connections,omitempty"`
+	Version     string       `json:"version,omitempty"`
+	Problem     string       `json:"problem,omitempty"`
 
 	bucket *Bucket // If it is the one that ships.
 }
 
 // Bucket is how far shipping has got.
 type Bucket struct {
-	State   string        `json:"state"`
-	Zxid    *archive.Zxid `json:"zxid,omitempty"`
-	Lag     *int64        `json:"lag,omitempty"`
-	LagMs   *int64        `json:"lagMs,omitempty"` // Since it last held all that was committed.
-	Problem string        `json:"problem,omitempty"`
+	State   string       `json:"state"`
+	Zxid    *bucket.Zxid `json:"zxid,omitempty"`
+	Lag     *int64       `json:"lag,omitempty"`
+	LagMs   *int64       `json:"lagMs,omitempty"` // Since it last held all that was committed.
+	Problem string       `json:"problem,omitempty"`
 }
 
 // Err returns nil if every member that can be asked takes writes, and shipping has not failed.
@@ -98,7 +98,7 @@ func (r Report) Print(out io.Writer) error {
 	return w.Flush()
 }
 
-func text(s string) string { return printable.Name(cmp.Or(s, "-")) }
+func text(s string) string { return base.PrintableName(cmp.Or(s, "-")) }
 
 func cell[T any](value *T) string {
 	if value == nil {

@@ -10,20 +10,20 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // Survey asks an ensemble how it is. It needs only the word srvr.
 type Survey struct {
 	Dialer  client.Dialer
-	Timeout time.Duration    // For each server, and for the bucket.
-	Archive *archive.Archive // If it is set, it is read when no server tells of its bucket.
+	Timeout time.Duration  // For each server, and for the bucket.
+	Archive *bucket.Bucket // If it is set, it is read when no server tells of its bucket.
 }
 
 // Members says where to ask each of list. Port is for lines that name none, and over TLS, for all.
@@ -128,11 +128,11 @@ func (s Survey) ask(ctx context.Context, m *Member) {
 		m.Role, m.Problem = RoleWaiting, cmp.Or(mntr["zk_waiting_for"], "it does not serve")
 		return
 	}
-	m.Role, m.Zxid = srvr["Mode"], new(archive.Zxid(number(srvr["Zxid"])))
+	m.Role, m.Zxid = srvr["Mode"], new(bucket.Zxid(number(srvr["Zxid"])))
 	m.Znodes, m.Connections = new(number(srvr["Node count"])), new(number(srvr["Connections"]))
 	m.Version, _, _ = strings.Cut(srvr["Zookeeper version"], ",")
 	if state := mntr["zk_bucket_state"]; state != "" && state != "standby" {
-		m.bucket = &Bucket{State: state, Zxid: new(archive.Zxid(number(mntr["zk_bucket_zxid"]))), LagMs: new(number(mntr["zk_bucket_lag_ms"]))}
+		m.bucket = &Bucket{State: state, Zxid: new(bucket.Zxid(number(mntr["zk_bucket_zxid"]))), LagMs: new(number(mntr["zk_bucket_lag_ms"]))}
 	}
 }
 
@@ -145,7 +145,7 @@ func number(text string) int64 {
 func (s Survey) readHeartbeat(ctx context.Context) *Bucket {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	var beat archive.Heartbeat
+	var beat bucket.Heartbeat
 	timeline, err := s.Archive.Latest(ctx)
 	if err == nil {
 		beat, err = s.Archive.Heartbeat(ctx, timeline)
@@ -162,7 +162,7 @@ func (s Survey) readHeartbeat(ctx context.Context) *Bucket {
 }
 
 func (r *Report) measureLag() {
-	var tip *archive.Zxid
+	var tip *bucket.Zxid
 	for _, m := range r.Members {
 		if (m.Role == "leader" || m.Role == "standalone") && (tip == nil || *m.Zxid > *tip) {
 			tip = m.Zxid
@@ -178,7 +178,7 @@ func (r *Report) measureLag() {
 
 // behind counts only the tip's epoch, as the lengths of earlier ones are unknown.
 // One that was asked a moment after the leader can be ahead of it.
-func behind(tip, at *archive.Zxid) *int64 {
+func behind(tip, at *bucket.Zxid) *int64 {
 	if tip == nil || at == nil {
 		return nil
 	}

@@ -4,12 +4,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 func TestLagCountsTheLeadersEpoch(t *testing.T) {
-	for _, c := range [][3]archive.Zxid{
+	for _, c := range [][3]bucket.Zxid{
 		{0x200000009, 0x200000004, 5}, {0x200000009, 0x20000000a, 0}, {0x200000000, 0x100000077, 0}, {0x200000003, 0x100000077, 3},
 	} {
 		if got := *behind(&c[0], &c[1]); got != int64(c[2]) {

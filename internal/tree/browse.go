@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
 
 // This file serves a reader that lets the tree change between two items of a list.

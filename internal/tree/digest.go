@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
 // maxJoinedData is how much data is worth a copy, to be summed with its path.

@@ -3,8 +3,8 @@ package tree
 import (
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
 )
 
 // Draft is the tree as it will be once every proposal has committed. A write is

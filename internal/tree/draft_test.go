@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
 )
 
 func stage(d *Draft, zxid int64, changes ...txn.Change) {

@@ -9,8 +9,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 type pathSet = map[string]struct{}

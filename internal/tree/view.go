@@ -6,8 +6,8 @@ import (
 	"maps"
 	"math"
 
-	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
 
 // View is a tree as it was at one zxid. It needs no lock, and stays the same

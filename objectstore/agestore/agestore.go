@@ -10,8 +10,8 @@
 package agestore
 
 import (
-	"github.com/paddock-zk/paddock/internal/encrypted"
-	"github.com/paddock-zk/paddock/internal/transfer"
+	"github.com/paddock-zk/paddock/internal/bucket/encryption"
+	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -36,14 +36,14 @@ type Config struct {
 type Store struct{ *shared }
 
 // shared gives Store its methods without giving it an exported field.
-type shared = encrypted.Store
+type shared = encryption.Store
 
 var _ objectstore.Store = (*Store)(nil)
 
 // Open checks the key files. It does not touch inner.
 func Open(inner objectstore.Store, config Config) (*Store, error) {
-	keys := encrypted.Config{KeyFile: config.KeyFile, OldKeyFile: config.OldKeyFile}
-	store, err := encrypted.Open(inner, keys, transfer.SpoolDir(config.SpoolDir))
+	keys := encryption.Config{KeyFile: config.KeyFile, OldKeyFile: config.OldKeyFile}
+	store, err := encryption.Open(inner, keys, vfs.SpoolDir(config.SpoolDir))
 	if err != nil {
 		return nil, err
 	}

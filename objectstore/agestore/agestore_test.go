@@ -14,10 +14,10 @@ import (
 	"filippo.io/age"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/paddock-zk/paddock/internal/storetest"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/agestore"
 	"github.com/paddock-zk/paddock/objectstore/dirstore"
+	"github.com/paddock-zk/paddock/objectstore/storetest"
 )
 
 func must[T any](value T, err error) T {

@@ -21,7 +21,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/internal/keys"
 )
 
 // Store is an [objectstore.Store] in a directory. Processes may share one.
@@ -86,13 +85,13 @@ func (s *Store) Get(ctx context.Context, key string) (body io.ReadCloser, err er
 // List implements [objectstore.Store].
 func (s *Store) List(ctx context.Context, folder string) (objects []objectstore.Object, err error) {
 	err = s.within(ctx, "list", folder, func(root vfs.Tree) error {
-		if err := keys.CheckFolder(folder); err != nil {
+		if err := objectstore.CheckFolder(folder); err != nil {
 			return err
 		}
 		objects, err = appendObjects(ctx, nil, root, path.Clean(folder))
 		return err
 	})
-	keys.Sort(objects)
+	objectstore.SortListing(objects)
 	return objects, err
 }
 
@@ -194,7 +193,7 @@ func checkKeys(names ...string) error {
 			return fmt.Errorf("%w: %q is a reserved name", fs.ErrInvalid, key)
 		}
 	}
-	return keys.Check(names...)
+	return objectstore.CheckKey(names...)
 }
 
 // reserved reports whether key is in a folder that holds no objects. A volume's

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/paddock-zk/paddock/internal/storetest"
 	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/storetest"
 )
 
 func must(t *testing.T, err error) {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/jute"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 const opUnknown proto.Op = 99

@@ -3,7 +3,7 @@ package differential
 import (
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 type watchMode int

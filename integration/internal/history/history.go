@@ -18,9 +18,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 const sessionCount = 6
@@ -85,7 +85,7 @@ func (h *History) Await(count int) {
 	for i, s := range h.sessions {
 		goals[i] = s.completed.Load() + int64(count)
 	}
-	await.Until(h.t, "every session to go on", func() error {
+	testkit.Await(h.t, "every session to go on", func() error {
 		if h.t.Failed() {
 			h.t.FailNow()
 		}
@@ -119,7 +119,7 @@ func (h *History) Check(conn *client.Conn) {
 		h.t.Fatal("the history is empty")
 	}
 	record = append(record, h.readFinalStates(conn, record)...)
-	if err := check(record, await.Patience); err != nil {
+	if err := check(record, testkit.Patience); err != nil {
 		h.t.Fatal(err)
 	}
 	outcomes := map[outcome]int{}

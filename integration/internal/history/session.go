@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/release"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 const (
@@ -88,7 +88,7 @@ func (s *session) connect(ctx context.Context, addr string) error {
 // keepsSyncsPromise judges a server by its answer to srvr. An Apache leader answers a
 // sync without waiting even for its own commits, and asks no quorum for a follower's.
 func keepsSyncsPromise(status string, servers int) bool {
-	return strings.Contains(status, release.Version) || strings.Contains(status, "Mode: follower") && servers <= 3
+	return strings.Contains(status, base.Version) || strings.Contains(status, "Mode: follower") && servers <= 3
 }
 
 func (s *session) step(conn *client.Conn) error {

@@ -16,10 +16,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // Root is the znode that holds all of a ledger's.
@@ -102,7 +102,7 @@ func (l *Ledger) Acknowledged() int { return int(l.acked.Load()) }
 func (l *Ledger) Await(count int) {
 	l.t.Helper()
 	goal := l.Acknowledged() + count
-	await.Until(l.t, "writes to be acknowledged", func() error {
+	testkit.Await(l.t, "writes to be acknowledged", func() error {
 		if l.t.Failed() {
 			l.t.FailNow()
 		}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/client"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
 // Digests returns the digests of the tree that the member noted at recent zxids.

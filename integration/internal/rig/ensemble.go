@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
 // Ensemble is a set of members, each of either kind.
@@ -117,7 +117,7 @@ func (e *Ensemble) Swap(m *Member, kind Kind) *Member {
 // AwaitLeader waits until all answering members serve and one leads, and returns that one.
 func (e *Ensemble) AwaitLeader() (leader *Member) {
 	e.t.Helper()
-	await.Until(e.t, "one leader", func() error {
+	testkit.Await(e.t, "one leader", func() error {
 		var leaders []*Member
 		for _, m := range e.Answering() {
 			status, err := m.Status()

@@ -14,7 +14,7 @@ import (
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/paddock-zk/paddock/internal/testcert"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 // The keys of every [MinIO].
@@ -52,7 +52,7 @@ func startMinIO(t testing.TB, secure bool, env ...string) *MinIO {
 	address, data, certs := Address(t), t.TempDir(), t.TempDir()
 	m := &MinIO{&S3{Endpoint: "http://" + address, transport: &http.Transport{DisableKeepAlives: true}}}
 	if secure {
-		ca := testcert.NewCA(t, "MinIO's CA")
+		ca := testkit.NewCA(t, "MinIO's CA")
 		cert := ca.Issue("MinIO", "127.0.0.1")
 		m.Endpoint, m.CAFile, m.transport.TLSClientConfig = "https://"+address, ca.TrustStore(), ca.ClientConfig()
 		for name, text := range map[string][]byte{"public.crt": cert.PEM(), "private.key": cert.KeyPEM()} {

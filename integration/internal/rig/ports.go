@@ -5,13 +5,13 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 // Port returns a free loopback TCP port that is the test's own until it ends.
 func Port(t testing.TB) int {
 	t.Helper()
-	return testport.Reserve(t)
+	return testkit.ReservePort(t)
 }
 
 // Address returns "127.0.0.1:port" for a new [Port].

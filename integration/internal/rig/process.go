@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 // shownOutput is how much of each end of a child's output a failed test prints.
@@ -125,21 +125,21 @@ func (p *Process) Kill() {
 }
 
 // Wait returns the result of [exec.Cmd.Wait]. It fails the test if the child
-// still runs after [await.Patience].
+// still runs after [testkit.Patience].
 func (p *Process) Wait() error {
 	p.t.Helper()
 	select {
 	case <-p.done:
-	case <-time.After(await.Patience):
-		p.t.Fatalf("%s still runs after %s", p.name, await.Patience)
+	case <-time.After(testkit.Patience):
+		p.t.Fatalf("%s still runs after %s", p.name, testkit.Patience)
 	}
 	return p.err
 }
 
-// Await is [await.Until], but fails at once if the child ends first.
+// Await is [testkit.Await], but fails at once if the child ends first.
 func (p *Process) Await(what string, check func() error) {
 	p.t.Helper()
-	await.Until(p.t, what, func() error {
+	testkit.Await(p.t, what, func() error {
 		p.t.Helper()
 		exited := p.Exited()
 		err := check()

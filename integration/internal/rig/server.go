@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // Settings are the lines of a zoo.cfg.

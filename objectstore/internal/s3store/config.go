@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/internal/keys"
 )
 
 // DefaultRegion is used when nothing names one. Self-hosted stores accept it.
@@ -36,7 +35,7 @@ func (c Config) Resolve() (Config, error) {
 	}
 	c.Prefix = strings.Trim(c.Prefix, "/")
 	if c.Prefix != "" {
-		if err := keys.Check(c.Prefix); err != nil {
+		if err := objectstore.CheckKey(c.Prefix); err != nil {
 			return c, fmt.Errorf("bucket prefix: %w", err)
 		}
 		c.Prefix += "/"

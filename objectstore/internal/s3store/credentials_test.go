@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/storetest"
 	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/storetest"
 )
 
 func writeFile(t *testing.T, content string) string {

@@ -14,10 +14,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/storetest"
 	"github.com/paddock-zk/paddock/objectstore"
 	"github.com/paddock-zk/paddock/objectstore/awsstore"
 	"github.com/paddock-zk/paddock/objectstore/miniostore"
+	"github.com/paddock-zk/paddock/objectstore/storetest"
 )
 
 // opener returns a driver's store on a fake server, for the faults that MinIO does not show on demand.

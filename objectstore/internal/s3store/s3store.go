@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-zk/paddock/objectstore"
-	"github.com/paddock-zk/paddock/objectstore/internal/keys"
 )
 
 // Attempts is how often an SDK tries a request that meets a passing fault.
@@ -64,7 +63,7 @@ func (s *Store) String() string {
 
 // Get implements [objectstore.Store].
 func (s *Store) Get(ctx context.Context, key string) (io.ReadCloser, error) {
-	if err := keys.Check(key); err != nil {
+	if err := objectstore.CheckKey(key); err != nil {
 		return nil, s.failed("get", key, err)
 	}
 	ctx, dog := watch(ctx)
@@ -80,7 +79,7 @@ func (s *Store) Get(ctx context.Context, key string) (io.ReadCloser, error) {
 
 // List implements [objectstore.Store].
 func (s *Store) List(ctx context.Context, folder string) ([]objectstore.Object, error) {
-	if err := keys.CheckFolder(folder); err != nil {
+	if err := objectstore.CheckFolder(folder); err != nil {
 		return nil, s.failed("list", folder, err)
 	}
 	var listed []objectstore.Object
@@ -94,11 +93,11 @@ func (s *Store) List(ctx context.Context, folder string) ([]objectstore.Object, 
 	objects := listed[:0]
 	for _, object := range listed {
 		object.Key = strings.TrimPrefix(object.Key, s.prefix)
-		if keys.Check(object.Key) == nil { // Web consoles make markers such as "folder/".
+		if objectstore.CheckKey(object.Key) == nil { // Web consoles make markers such as "folder/".
 			objects = append(objects, object)
 		}
 	}
-	keys.Sort(objects)
+	objectstore.SortListing(objects)
 	return objects, nil
 }
 
@@ -106,7 +105,7 @@ func (s *Store) List(ctx context.Context, folder string) ([]objectstore.Object, 
 // stores disagree on the checksum of a batch and some have no batches. It goes
 // on past a key that is forbidden, and stops at any other failure.
 func (s *Store) Delete(ctx context.Context, names ...string) error {
-	if err := keys.Check(names...); err != nil {
+	if err := objectstore.CheckKey(names...); err != nil {
 		return s.failed("delete", "", err)
 	}
 	var (

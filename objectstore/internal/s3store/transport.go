@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/textfile"
+	"github.com/paddock-zk/paddock/internal/vfs"
 )
 
 // CredentialsTimeout bounds each request to a service that hands out credentials.
@@ -22,7 +22,7 @@ func ReadAuthorities(file string) (*x509.CertPool, error) {
 	if file == "" {
 		return nil, nil
 	}
-	bundle, err := textfile.Read(file)
+	bundle, err := vfs.ReadText(file)
 	if err != nil {
 		return nil, fmt.Errorf("read the CA file: %w", err)
 	}

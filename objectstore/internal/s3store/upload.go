@@ -11,8 +11,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/wake"
-	"github.com/paddock-zk/paddock/objectstore/internal/keys"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/objectstore"
 )
 
 const (
@@ -47,7 +47,7 @@ func (s *Store) Create(ctx context.Context, key string, body []byte) error {
 }
 
 func (s *Store) put(ctx context.Context, key string, body io.ReaderAt, size int64) error {
-	if err := keys.Check(key); err != nil {
+	if err := objectstore.CheckKey(key); err != nil {
 		return err
 	}
 	if size < 0 {
@@ -65,7 +65,7 @@ func (s *Store) put(ctx context.Context, key string, body io.ReaderAt, size int6
 
 // create retries a 409, which S3 sends while a rival's write is undecided and which neither SDK retries.
 func (s *Store) create(ctx context.Context, key string, payload Payload) error {
-	if err := keys.Check(key); err != nil {
+	if err := objectstore.CheckKey(key); err != nil {
 		return err
 	}
 	for retry := 0; ; retry++ {
@@ -73,7 +73,7 @@ func (s *Store) create(ctx context.Context, key string, payload Payload) error {
 		if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Status != http.StatusConflict || retry == conflictRetries {
 			return err
 		}
-		if err := wake.After(ctx, conflictPause<<retry); err != nil {
+		if err := base.Sleep(ctx, conflictPause<<retry); err != nil {
 			return err
 		}
 	}

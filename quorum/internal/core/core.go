@@ -7,8 +7,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/election"
 	"github.com/paddock-zk/paddock/quorum/internal/zab"
 )

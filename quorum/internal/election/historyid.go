@@ -1,6 +1,6 @@
 package election
 
-import "github.com/paddock-zk/paddock/internal/ensemble"
+import "github.com/paddock-zk/paddock/quorum/ensemble"
 
 // This file gives an id to a history that began without one: under Apache, under
 // an earlier release, or with a fork.

@@ -3,7 +3,7 @@ package election
 import (
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 

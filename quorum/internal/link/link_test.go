@@ -14,7 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/await"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/quorum/internal/link"
 )
 
@@ -189,7 +189,7 @@ func TestClosedLinkDeliversItsLastPacketsAndReadsOn(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer theirs.Close()
-	if err := theirs.SetDeadline(time.Now().Add(await.Patience)); err != nil {
+	if err := theirs.SetDeadline(time.Now().Add(testkit.Patience)); err != nil {
 		t.Fatal(err)
 	}
 
@@ -233,7 +233,7 @@ func TestSendDoesNotWaitForTheClosingAlert(t *testing.T) {
 	expectRead(t, theirs, "a")
 	l.Close()
 	<-conn.entered
-	await.Return(t, "Send", func() { l.Send([]byte("b")) })
+	testkit.AwaitReturn(t, "Send", func() { l.Send([]byte("b")) })
 	close(conn.release)
 	_, _ = wait() // It ends at its deadline.
 }

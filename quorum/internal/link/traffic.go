@@ -1,6 +1,6 @@
 package link
 
-import "github.com/paddock-zk/paddock/internal/ensemble"
+import "github.com/paddock-zk/paddock/quorum/ensemble"
 
 // Traffic describes what the link has carried.
 func (l *Link) Traffic() ensemble.Traffic {

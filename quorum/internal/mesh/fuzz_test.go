@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/frugal"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/election"
 	votes "github.com/paddock-zk/paddock/quorum/internal/wire"
 )
@@ -23,7 +23,7 @@ func FuzzElectionMessages(f *testing.F) {
 	f.Add(slices.Concat(hello{2, []string{"0.0.0.0:2"}}.encode(), frame(apache.Append(nil, "")), frame(apache.Append(nil, "")[:28])))
 	f.Add(slices.Concat(hello{2, []string{"a:2", "[::1]:2"}}.encode(), frame(paddock.Append(nil, members))))
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		frugal.Check(t, len(stream))
+		testkit.CheckAllocations(t, len(stream))
 		in := bytes.NewReader(stream)
 		h, err := readHello(in)
 		if err != nil || h.id == 1 {

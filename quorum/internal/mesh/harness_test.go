@@ -17,15 +17,14 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/testport"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func voter(t *testing.T, id int64) ensemble.Member {
-	return ensemble.Member{ID: id, Host: "127.0.0.1", ElectionPort: testport.Reserve(t)}
+	return ensemble.Member{ID: id, Host: "127.0.0.1", ElectionPort: testkit.ReservePort(t)}
 }
 
 func observer(t *testing.T, id int64) ensemble.Member {
@@ -37,7 +36,7 @@ func observer(t *testing.T, id int64) ensemble.Member {
 func configOf(self ensemble.Member, others ...ensemble.Member) ensemble.Config {
 	return ensemble.Config{
 		ID: self.ID, Members: append(ensemble.Members{self}, others...),
-		Tick: await.Patience, SyncLimit: 2, DialTimeout: await.Patience,
+		Tick: testkit.Patience, SyncLimit: 2, DialTimeout: testkit.Patience,
 	}
 }
 
@@ -108,7 +107,7 @@ func (n *node) logText() string {
 // sees waits until these are the latest events about a peer.
 func (n *node) sees(id int64, want ...string) {
 	n.t.Helper()
-	await.Until(n.t, fmt.Sprintf("events %.40q from %d", want, id), func() error {
+	testkit.Await(n.t, fmt.Sprintf("events %.40q from %d", want, id), func() error {
 		if got := n.eventsOf(id); !slices.Equal(got[max(0, len(got)-len(want)):], want) {
 			return fmt.Errorf("got %.40q", got)
 		}
@@ -118,7 +117,7 @@ func (n *node) sees(id int64, want ...string) {
 
 func (n *node) logs(want string) {
 	n.t.Helper()
-	await.Until(n.t, "a log line with "+want, func() error {
+	testkit.Await(n.t, "a log line with "+want, func() error {
 		if got := n.logText(); !strings.Contains(got, want) {
 			return fmt.Errorf("got %q", got)
 		}
@@ -150,7 +149,7 @@ func own(t *testing.T, conn net.Conn, err error) socket {
 	t.Helper()
 	if err == nil {
 		t.Cleanup(func() { conn.Close() })
-		err = conn.SetDeadline(time.Now().Add(await.Patience))
+		err = conn.SetDeadline(time.Now().Add(testkit.Patience))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -172,7 +171,7 @@ func answerAs(t *testing.T, m ensemble.Member) (accept func() socket) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { listener.Close() })
-	if err := listener.(*net.TCPListener).SetDeadline(time.Now().Add(await.Patience)); err != nil {
+	if err := listener.(*net.TCPListener).SetDeadline(time.Now().Add(testkit.Patience)); err != nil {
 		t.Fatal(err)
 	}
 	return func() socket {

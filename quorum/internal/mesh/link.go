@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/wake"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
 )
 
@@ -35,9 +35,9 @@ func (c *call) discard() {
 type link struct {
 	mesh     *Mesh
 	id       int64
-	called   wake.Signal   // Signals a new call.
-	posted   wake.Signal   // Signals a new message.
-	relisted wake.Signal   // Signals a change of the server list.
+	called   base.Signal   // Signals a new call.
+	posted   base.Signal   // Signals a new message.
+	relisted base.Signal   // Signals a change of the server list.
 	wait     time.Duration // Before the next try.
 	warned   bool          // Of the present outage.
 
@@ -51,7 +51,7 @@ type link struct {
 func newLink(m *Mesh, id int64) *link {
 	return &link{
 		mesh: m, id: id, hangUp: func() {},
-		called: wake.NewSignal(), posted: wake.NewSignal(), relisted: wake.NewSignal(),
+		called: base.NewSignal(), posted: base.NewSignal(), relisted: base.NewSignal(),
 	}
 }
 

@@ -16,8 +16,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/lobby"
+	"github.com/paddock-zk/paddock/internal/security/preauth"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
 )
 
@@ -36,7 +36,7 @@ type Mesh struct {
 	cfg     ensemble.Config
 	handler Handler
 	log     *slog.Logger
-	lobby   *lobby.Lobby
+	lobby   *preauth.Limiter
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -53,7 +53,7 @@ type Mesh struct {
 // Listen binds the election port. Nothing is accepted or dialled before Start.
 func Listen(cfg ensemble.Config, self ensemble.Member, h Handler, log *slog.Logger) (_ *Mesh, err error) {
 	m := &Mesh{cfg: cfg, self: self, handler: h, log: log, links: map[int64]*link{}}
-	m.lobby = lobby.New("election", transport.MaxHandshakes, log)
+	m.lobby = preauth.NewLimiter("election", transport.MaxHandshakes, log)
 	if m.listeners, err = m.listen(m.bindAddrs()); err != nil {
 		return nil, err
 	}

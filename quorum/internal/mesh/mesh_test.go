@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 func TestEveryPairTalks(t *testing.T) {
@@ -177,7 +177,7 @@ func TestUnlistedPeersAreBoundedAndForgotten(t *testing.T) {
 	n.dialledWith(helloOf(peer)).says(wire("b?")).hears(wire("b!"))
 
 	last.Close()
-	await.Until(t, "room for another", func() error {
+	testkit.Await(t, "room for another", func() error {
 		_, err := n.dialledWith(wire(int64(99), "c?")).Read(make([]byte, 1))
 		return err
 	})
@@ -280,7 +280,7 @@ func TestSendDoesNotWaitForALookUp(t *testing.T) {
 	self := voter(t, 1)
 	n := start(t, self)
 	self.Host = "moved.test"
-	await.DuringLookUp(t, func() {
+	testkit.DuringLookUp(t, func() {
 		if n.SetMembers(self, ensemble.Members{self}, nil) == nil {
 			t.Error("it listens on a name that has no address")
 		}

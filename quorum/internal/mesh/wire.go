@@ -9,8 +9,8 @@ import (
 	"net"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 const (

@@ -3,7 +3,7 @@ package sim
 import (
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
 const epochLeap = 1 << 16

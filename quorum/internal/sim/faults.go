@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // fault is a kind of harm. Each ends by itself, at a time that is drawn when it begins.

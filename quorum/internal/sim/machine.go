@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // machine is what outlives a process.

@@ -4,7 +4,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 

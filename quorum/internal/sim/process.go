@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/core"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 	"github.com/paddock-zk/paddock/quorum/internal/zab"

@@ -3,8 +3,8 @@ package sim
 import (
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // This file is the last part of some runs without a bucket. Any number of disks may

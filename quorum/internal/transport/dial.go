@@ -6,7 +6,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // headStart is how long an address may be silent before the next is tried too.

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 const acceptRetry = 100 * time.Millisecond

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 func TestAPortIsBoundOnceOnEveryInterface(t *testing.T) {

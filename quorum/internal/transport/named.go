@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/wake"
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 // ticksPerLookUp spaces a listener's look-ups of its own name.
@@ -29,7 +29,7 @@ func followName(first net.Listener, lc net.ListenConfig, addr string, tick time.
 	ctx, stop := context.WithCancel(context.Background())
 	n := &namedListener{stop: stop, current: first}
 	n.following.Go(func() {
-		for wake.After(ctx, ticksPerLookUp*tick) == nil {
+		for base.Sleep(ctx, ticksPerLookUp*tick) == nil {
 			if !n.isStale(ctx, addr) {
 				continue
 			}

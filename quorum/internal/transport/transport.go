@@ -9,7 +9,7 @@ import (
 	"net"
 	"syscall"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // MaxHandshakes bounds the callers at one port that have yet to say who they are.

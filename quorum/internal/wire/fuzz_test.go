@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/frugal"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 func FuzzPeerPackets(f *testing.F) {
@@ -18,7 +18,7 @@ func FuzzPeerPackets(f *testing.F) {
 	f.Add(Append(Append(AppendLeaderInfo(nil, 3, Trailer{}, 0), InformAndActivate, 1, []byte("a transaction")), Snap, 1, nil))
 	f.Add([]byte("\x00\x00\x00\x02--zxid--\x7f\xff\x00\x00a transaction of 2 GiB"))
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		frugal.Check(t, len(stream))
+		testkit.CheckAllocations(t, len(stream))
 		r := Reader{In: bufio.NewReader(bytes.NewReader(stream)), MaxSize: math.MaxInt, ChecksRecords: len(stream)%2 == 0}
 		r.ReadSnapshot = func(*bufio.Reader, int64) (ensemble.Staged, error) { return staged{}, nil }
 		for err := error(nil); err == nil; {

@@ -3,9 +3,9 @@ package wire
 import (
 	"cmp"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/jute"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 const notificationVersion = 2

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 func sample(t *testing.T, name string) []byte {

@@ -7,9 +7,9 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/jute"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // Type is the kind of a packet.

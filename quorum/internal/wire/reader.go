@@ -9,9 +9,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/datafile"
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/zk/datafile"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/wal"
 )
 

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 const maxSize = 64 << 20

@@ -1,8 +1,8 @@
 package wire
 
 import (
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // Report follows the trailer of a Paddock peer's notification. It is what a

@@ -3,8 +3,8 @@ package wire
 import (
 	"bytes"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/jute"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // Trailer is what a Paddock peer appends to its notifications and to its

@@ -5,10 +5,10 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/frugal"
-	"github.com/paddock-zk/paddock/internal/jute"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
@@ -48,7 +48,7 @@ func FuzzZab(f *testing.F) {
 			of(wire.Proposal, 0x21, 0), of(wire.Commit, 0x21, 0), of(wire.Ping, 0x21, 0), of(wire.Inform, 0x22, 0))
 	}
 	f.Fuzz(func(t *testing.T, script []byte) {
-		frugal.Check(t, len(script))
+		testkit.CheckAllocations(t, len(script))
 		leading := newRig(t, "0:0 1:1 1:2")
 		leading.Service = idleService{}
 		leading.lead()

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // EntryOverhead is what the window charges for an entry beyond its data.

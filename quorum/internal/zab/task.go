@@ -3,7 +3,7 @@ package zab
 import (
 	"math"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // Task is work that may wait, or call the server, and so is done outside the

@@ -1,6 +1,6 @@
 package zab
 
-import "github.com/paddock-zk/paddock/internal/ensemble"
+import "github.com/paddock-zk/paddock/quorum/ensemble"
 
 type phase int
 

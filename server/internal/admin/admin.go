@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/lobby"
 	"github.com/paddock-zk/paddock/internal/metrics"
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/preauth"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 )
 
 // closeGrace is how long a stop waits for the answers that are under way.
@@ -46,7 +46,7 @@ func Listen(cfg *config.Config, m *metrics.Admin, log *slog.Logger) (_ *Server, 
 		IdleTimeout:  cfg.Admin.IdleTimeout,
 		ErrorLog:     stdlog.New(errorLog{log}, "", 0),
 	}
-	lobby.New("admin", lobby.HTTPSeats, log).Guard(s.http)
+	preauth.NewLimiter("admin", preauth.MaxHTTP, log).Guard(s.http)
 	if !cfg.Admin.Enabled {
 		return s, nil
 	}

@@ -4,7 +4,7 @@ import (
 	"crypto/tls"
 
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 )
 
 // openTLS reads the stores. As in Apache, the port uses the peers', and the x509

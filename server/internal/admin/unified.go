@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/lobby"
 	"github.com/paddock-zk/paddock/internal/metrics"
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/preauth"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 )
 
 // unifiedListener takes plain text and TLS. It tells them apart off the accepting
@@ -21,7 +21,7 @@ type unifiedListener struct {
 	patience time.Duration // 0 means no limit.
 	insecure *metrics.Counter
 	// unsorted is not the HTTP server's lobby, as a caller keeps its seat until that takes it.
-	unsorted *lobby.Lobby
+	unsorted *preauth.Limiter
 
 	open     context.Context
 	close    context.CancelFunc
@@ -36,7 +36,7 @@ type accepted struct {
 
 func unify(plain net.Listener, config *tls.Config, patience time.Duration, insecure *metrics.Counter, log *slog.Logger) net.Listener {
 	l := &unifiedListener{Listener: plain, tls: config, patience: patience, insecure: insecure, accepted: make(chan accepted)}
-	l.unsorted = lobby.New("admin", lobby.HTTPSeats, log)
+	l.unsorted = preauth.NewLimiter("admin", preauth.MaxHTTP, log)
 	l.open, l.close = context.WithCancel(context.Background())
 	l.running.Go(l.acceptAll)
 	return l

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/dn"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/port"
 )
@@ -56,7 +56,7 @@ func (s *Server) proved(r *http.Request) *auth.Principal {
 		who.Authenticate("digest", password) // With that scheme off, it proves nothing.
 	}
 	if s.cfg.Auth.X509.Enabled && s.clients != nil && s.clients.TrustsCaller(v.Certificates) {
-		if subject, err := dn.Format(v.Certificates[0].RawSubject); err == nil {
+		if subject, err := tlsconf.FormatDN(v.Certificates[0].RawSubject); err == nil {
 			who.Certified(subject)
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/dn"
-	"github.com/paddock-zk/paddock/internal/sasl"
+	"github.com/paddock-zk/paddock/internal/security/sasl"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
 
 // May reports whether list grants p any of perms.
@@ -108,7 +108,7 @@ func (p *Principal) isValid(entry acl.Entry) bool {
 	case worldScheme:
 		return entry.ID == "anyone"
 	case x509Scheme:
-		return p.cfg.X509.Enabled && dn.IsValid(entry.ID)
+		return p.cfg.X509.Enabled && tlsconf.IsValidDN(entry.ID)
 	case digestScheme:
 		return p.cfg.DigestEnabled && strings.Count(strings.TrimRight(entry.ID, ":"), ":") == 1
 	case saslScheme:

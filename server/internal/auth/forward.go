@@ -3,7 +3,7 @@ package auth
 import (
 	"net/netip"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // serverScheme marks a peer's own write. No client can prove it, and Apache's

@@ -3,10 +3,10 @@ package chain
 import (
 	"iter"
 
-	"github.com/paddock-zk/paddock/internal/acl"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/stepwise"
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/watch"
 )
@@ -24,7 +24,7 @@ func (c *Chain) Browse(who *auth.Principal, path string) (n tree.Node, children 
 	if code := (&Client{chain: c, who: who}).lookUp(path, acl.Read, &n); code != proto.OK {
 		return tree.Node{}, nil, code
 	}
-	return n, stepwise.Under(c.state.RLocker(), c.tree.BrowseChildren(path)), proto.OK
+	return n, base.UnderBriefLocks(c.state.RLocker(), c.tree.BrowseChildren(path)), proto.OK
 }
 
 // Watched yields every path that is watched on this server.
@@ -49,7 +49,7 @@ func (c *Chain) Holdings(session int64) (h Holdings, isOpen bool) {
 	}
 	ephemerals, count := c.tree.BrowseEphemerals(session)
 	return Holdings{
-		EphemeralCount: count, Ephemerals: stepwise.Under(c.state.RLocker(), ephemerals),
+		EphemeralCount: count, Ephemerals: base.UnderBriefLocks(c.state.RLocker(), ephemerals),
 		WatchedCount: c.watches.PathsOf(client), Watched: c.watches.BrowseOf(client),
 		Activity: activity,
 	}, client != nil || c.tree.HasSession(session)

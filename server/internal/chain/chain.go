@@ -24,9 +24,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/server/internal/session"
-	"github.com/paddock-zk/paddock/server/internal/throttle"
 	"github.com/paddock-zk/paddock/server/internal/watch"
 )
 
@@ -83,7 +82,7 @@ type Chain struct {
 	opensLocal     bool // New sessions are local.
 	readOnly       bool
 	forwards       bool // It is a learner's.
-	throttle       *throttle.Throttle
+	throttle       *throttle
 	cache          responseCache
 	meter          meter
 	metrics        *metrics.Chain
@@ -115,7 +114,7 @@ func newChain(cfg *config.Config, state *State, r route, epoch int64, log *slog.
 		serverID:   standaloneID,
 		began:      time.Now(),
 		epochStart: zxid.Make(epoch, 0),
-		throttle:   throttle.New(cfg.Throttle, &state.metrics.ThrottleWaits),
+		throttle:   newThrottle(cfg.Throttle, &state.metrics.ThrottleWaits),
 		metrics:    state.metrics,
 		cache:      newResponseCache(cfg.Tree, state.metrics),
 		halted:     make(chan struct{}),

@@ -6,14 +6,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/clock"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/sasl"
-	"github.com/paddock-zk/paddock/internal/wake"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/base/clock"
+	"github.com/paddock-zk/paddock/internal/security/sasl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server/internal/auth"
-	"github.com/paddock-zk/paddock/server/internal/outbox"
 	"github.com/paddock-zk/paddock/server/internal/session"
-	"github.com/paddock-zk/paddock/server/internal/throttle"
 )
 
 // maxDeferredReads bounds the reads that wait behind a connection's writes.
@@ -28,8 +26,8 @@ type Client struct {
 
 	chain    *Chain
 	who      *auth.Principal
-	out      *outbox.Outbox
-	progress wake.Signal  // Signalled when a commit answers something here.
+	out      *Outbox
+	progress base.Signal  // Signalled when a commit answers something here.
 	queued   atomic.Int32 // The length of waiting, for those without the lock.
 	burst    []call       // Belongs to Submit, as does local.
 	local    bool         // Only this chain knows the session.
@@ -140,20 +138,20 @@ func (c *Client) decode(frames [][]byte) []call {
 }
 
 func (c *Client) admit(next *call, peerGone func() bool) bool {
-	switch c.chain.throttle.Admit(throttle.Request{
+	switch c.chain.throttle.Admit(throttleRequest{
 		Received: next.received,
 		Vital:    next.last || next.Op == proto.OpPing || next.Op == proto.OpAuth || next.Op == proto.OpSASL,
 		Stale:    peerGone,
 		Halted:   c.chain.halted,
 	}) {
-	case throttle.Dropped:
+	case dropped:
 		c.chain.metrics.StaleRequestsDropped.Add(1)
 		c.out.Close()
 		return false
-	case throttle.Throttled:
+	case throttled:
 		c.chain.metrics.ThrottledOps.Add(1)
 		next.code, next.proposes, next.syncs = proto.Throttled, false, false
-	case throttle.Admitted:
+	case admitted:
 		next.admitted = true
 	}
 	return true

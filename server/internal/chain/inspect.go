@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server/internal/watch"
 )
 

@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/internal/wake"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/server/internal/auth"
-	"github.com/paddock-zk/paddock/server/internal/outbox"
 	"github.com/paddock-zk/paddock/server/internal/session"
 )
 
@@ -26,7 +25,7 @@ var (
 
 // Connect opens or resumes the session that hello asks for. The caller must
 // [Client.Detach] the client when its connection ends.
-func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *outbox.Outbox) (*Client, error) {
+func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *Outbox) (*Client, error) {
 	if c.refusesClients {
 		return nil, errNoClients
 	}
@@ -38,7 +37,7 @@ func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *outbox.Outb
 	}
 	client := &Client{
 		Session: hello.Session, Timeout: session.Negotiate(c.cfg.Sessions, hello.TimeoutMs),
-		chain: c, who: who, out: out, progress: wake.NewSignal(), unvetted: c.cfg.Auth.Required != nil,
+		chain: c, who: who, out: out, progress: base.NewSignal(), unvetted: c.cfg.Auth.Required != nil,
 	}
 	var err error
 	if client.Session != 0 {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
 
 func TestAnACLIsJudgedOnceAndFewVerdictsAreKept(t *testing.T) {

@@ -6,13 +6,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/paddock-zk/paddock/internal/clock"
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/base/clock"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/txn"
-	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/server/internal/audit"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 
 // Servers are compared by their digests at the same zxids, so these are Apache's.
@@ -24,7 +24,7 @@ const (
 // State is a server's tree. It outlives the chains that serve it, one a term.
 // It is safe for concurrent use.
 type State struct {
-	Audit *audit.Log // Nil records nothing. It is set before the first chain.
+	Audit *auth.AuditLog // Nil records nothing. It is set before the first chain.
 
 	sync.RWMutex
 	tree    *tree.Tree

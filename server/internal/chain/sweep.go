@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/clock"
-	"github.com/paddock-zk/paddock/internal/wake"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/base/clock"
 )
 
 // Sweep removes spent container and TTL nodes until ctx ends. At the same pace,
@@ -16,11 +16,11 @@ func (l *Leader) Sweep(ctx context.Context) {
 		pause = time.Minute / time.Duration(l.cfg.Tree.SweepMaxPerMinute)
 	}
 	warned := l.warnOfHighCounters(nil)
-	for wake.After(ctx, l.cfg.Tree.SweepInterval) == nil {
+	for base.Sleep(ctx, l.cfg.Tree.SweepInterval) == nil {
 		warned = l.warnOfHighCounters(warned)
 		for _, path := range l.spentNodes() {
 			l.begin(func() { l.reap(path) })
-			if wake.After(ctx, pause) != nil {
+			if base.Sleep(ctx, pause) != nil {
 				return
 			}
 		}

@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/metrics"
-	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/wal"
 )
 
@@ -43,7 +43,7 @@ type Batch struct {
 type Journal struct {
 	cfg     config.Storage
 	log     Log
-	kick    wake.Signal
+	kick    base.Signal
 	metrics *metrics.Disk
 
 	mu      sync.Mutex
@@ -53,7 +53,7 @@ type Journal struct {
 
 // New returns a journal that writes to log.
 func New(cfg config.Storage, log Log, m *metrics.Disk) *Journal {
-	return &Journal{cfg: cfg, log: log, kick: wake.NewSignal(), metrics: m}
+	return &Journal{cfg: cfg, log: log, kick: base.NewSignal(), metrics: m}
 }
 
 // Propose copies a transaction into the next batch. Calls come in zxid order.

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/wake"
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 const (
@@ -27,7 +27,7 @@ func UntilBound(ctx context.Context, tries int, log *slog.Logger, bind func() er
 		if try%triesPerWarning == 1 {
 			log.Warn("waiting for this server's address; if it never comes, check myid and the host on its server line", "try", try, "error", err)
 		}
-		if err := wake.After(ctx, bindPause); err != nil {
+		if err := base.Sleep(ctx, bindPause); err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // This file stores how far a member's history is committed, which its log does not say.
@@ -27,7 +27,7 @@ func (m *Member) noteCommittedOften(ctx context.Context) {
 // full dataDir is no reason to stop while the log has room.
 func (m *Member) noteCommitted() {
 	m.storeIfServing(func() error {
-		err := m.Dir.UpdateState(func(s *datadir.State) { s.Committed = m.State.Applied() })
+		err := m.Dir.UpdateState(func(s *storage.State) { s.Committed = m.State.Applied() })
 		if err != nil && !m.noteFailed {
 			m.Log.Warn("cannot store the last committed zxid; free space in dataDir, or replace its disk", "error", err)
 		}

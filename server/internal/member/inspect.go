@@ -1,6 +1,6 @@
 package member
 
-import "github.com/paddock-zk/paddock/internal/ensemble"
+import "github.com/paddock-zk/paddock/quorum/ensemble"
 
 // Status returns the peer's state.
 func (m *Member) Status() ensemble.Status { return m.peer.Status() }

@@ -9,29 +9,27 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/quorum"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/port"
 	"github.com/paddock-zk/paddock/server/internal/prep"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
 	"github.com/paddock-zk/paddock/server/internal/shipping"
-	"github.com/paddock-zk/paddock/server/internal/store"
-	"github.com/paddock-zk/paddock/server/internal/task"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // Parts is what a member is made of.
 type Parts struct {
 	Config   *config.Config
-	Dir      *datadir.Dir
+	Dir      *storage.Dir
 	State    *chain.State
-	Store    *store.Store
+	Store    *storage.Writer
 	Port     *port.Port
 	Shipping *shipping.Shipping // Nil without a bucket.
 	Recovery *recovery.Recovery
@@ -45,17 +43,17 @@ type Parts struct {
 type Member struct {
 	Parts
 	peer              *quorum.Peer
-	tasks, stewarding task.Group
+	tasks, stewarding base.TaskGroup
 	failed            atomic.Bool
 	left              ensemble.Status // As it closed.
 	leftAt            time.Time
 
 	later      atomic.Int32 // A timeline that has replaced an earlier one of this cluster.
-	superseded wake.Signal  // Wakes the steward.
+	superseded base.Signal  // Wakes the steward.
 
 	// These belong to the peer's calls of its replica.
 	self   ensemble.Member // The line that the client port follows.
-	epochs datadir.Epochs
+	epochs storage.Epochs
 	apply  func([]ensemble.Entry) error // Nil between terms.
 	led    bool                         // In its last term.
 
@@ -69,14 +67,14 @@ type Member struct {
 
 // Start returns once the member listens for its peers.
 func Start(ctx context.Context, parts Parts) (*Member, error) {
-	m := &Member{Parts: parts, superseded: wake.NewSignal()}
+	m := &Member{Parts: parts, superseded: base.NewSignal()}
 	m.verifiers.load(m.Dir.State().Verifiers)
 	stored, err := m.readDisk()
 	if err != nil {
 		return nil, err
 	}
 	if m.Shipping != nil {
-		m.Shipping.Superseded = func(id archive.Identity, _ error) { m.Supersede(int32(id.Timeline) + 1) }
+		m.Shipping.Superseded = func(id bucket.Identity, _ error) { m.Supersede(int32(id.Timeline) + 1) }
 	}
 	cfg, err := m.Recovery.Ensemble()
 	if err != nil {
@@ -179,13 +177,13 @@ func (m *Member) storeIfServing(write func() error) (ok bool) {
 	return err == nil
 }
 
-// Synced implements [store.Owner].
+// Synced implements [storage.Owner].
 func (m *Member) Synced(last int64) error {
 	m.peer.Logged(last)
 	return nil
 }
 
-// FreezeCommitted implements [store.Owner].
+// FreezeCommitted implements [storage.Owner].
 func (m *Member) FreezeCommitted() *tree.View {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -195,7 +193,7 @@ func (m *Member) FreezeCommitted() *tree.View {
 	return m.State.Freeze()
 }
 
-// Fail implements [store.Owner].
+// Fail implements [storage.Owner].
 func (m *Member) Fail(cause error) {
 	m.failed.Store(true)
 	if c := m.chain(); c != nil {

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/wake"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // verifiers is the other members that can check a random session password. It outlasts
@@ -69,14 +69,14 @@ func (s *service) storeVerifiers(ctx context.Context) {
 	m := s.member
 	var told []int64
 	for isOver := false; !isOver; {
-		isOver = wake.After(ctx, m.Config.Ensemble.Tick) != nil
+		isOver = base.Sleep(ctx, m.Config.Ensemble.Tick) != nil
 		can, cannot := m.verifiers.sort(s.term)
 		var stored []string
 		for _, id := range can {
 			stored = append(stored, strconv.FormatInt(id, 10))
 		}
 		m.storeIfServing(func() error {
-			return m.Dir.UpdateState(func(state *datadir.State) { state.Verifiers = strings.Join(stored, " ") })
+			return m.Dir.UpdateState(func(state *storage.State) { state.Verifiers = strings.Join(stored, " ") })
 		})
 		switch {
 		case isOver || m.Config.Sessions.Passwords != config.RandomPasswords || slices.Equal(cannot, told):

@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/task"
 )
 
 // leastReadOnlyDelay keeps a short tick from making a member read-only during an ordinary election.
@@ -25,7 +25,7 @@ type readOnly struct {
 	// mu is held to start or stop the chain, and to change the tree or the disk between terms.
 	mu       sync.Mutex
 	chain    *chain.Chain
-	tasks    task.Group
+	tasks    base.TaskGroup
 	refusal  string // The last that was logged.
 	unloaded int64  // A zxid that the disk could not give.
 }
@@ -76,7 +76,7 @@ func (m *Member) startReadOnly() {
 		return
 	}
 	state.SetConfig(status.Membership)
-	r.chain, r.tasks, r.refusal = chain.NewReadOnly(m.Config, state, m.Log), task.Group{}, ""
+	r.chain, r.tasks, r.refusal = chain.NewReadOnly(m.Config, state, m.Log), base.TaskGroup{}, ""
 	r.tasks.Start(r.chain.ExpireLocalSessions)
 	m.Port.ServeReadOnly(r.chain)
 	m.Log.Info("serving", "address", m.Port.String(), "mode", "read-only", "zxid", zxid.Hex(state.Applied()))

@@ -5,17 +5,15 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/txn"
-	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
-	"github.com/paddock-zk/paddock/server/internal/store"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // peerLog is an [ensemble.Log].
-type peerLog struct{ store *store.Store }
+type peerLog struct{ store *storage.Writer }
 
 func (l peerLog) Append(entry ensemble.Entry) { l.store.Propose(entry.Data) }
 
@@ -25,9 +23,9 @@ func (l peerLog) Flush() { l.store.Flush() }
 type replica struct{ *Member }
 
 func (r replica) SetEpochs(accepted, current int64) error {
-	next := datadir.Epochs{Accepted: accepted, Current: current}
+	next := storage.Epochs{Accepted: accepted, Current: current}
 	// After a promise, it is too late to found a timeline that was left unfinished.
-	err := r.Dir.UpdateState(func(s *datadir.State) { s.Forking = "" })
+	err := r.Dir.UpdateState(func(s *storage.State) { s.Forking = "" })
 	if err == nil {
 		err = r.Dir.SaveEpochs(r.epochs, next)
 	}
@@ -45,7 +43,7 @@ func cannotStore(what string, cause error) error {
 func (r replica) SetTrust(trust ensemble.Trust) error { return r.Recovery.SetTrust(trust) }
 
 func (r replica) SetHistoryID(id ensemble.HistoryID) error {
-	if err := r.Dir.UpdateState(func(s *datadir.State) { s.History = id }); err != nil {
+	if err := r.Dir.UpdateState(func(s *storage.State) { s.History = id }); err != nil {
 		return cannotStore("the history's id", err)
 	}
 	return nil
@@ -94,7 +92,7 @@ func (r replica) Freeze() ensemble.Snapshot {
 		// The learner will have no log up to here, and may be the next to ship.
 		r.Shipping.ShipTail()
 	}
-	return ensemble.Snapshot{Zxid: view.Zxid, Write: func(w io.Writer) error { return image.WriteBody(w, view) }}
+	return ensemble.Snapshot{Zxid: view.Zxid, Write: func(w io.Writer) error { return tree.WriteSnapshotBody(w, view) }}
 }
 
 func (r replica) ReadSnapshot(from *bufio.Reader, last int64) (ensemble.Staged, error) {
@@ -105,7 +103,7 @@ func (r replica) ReadSnapshot(from *bufio.Reader, last int64) (ensemble.Staged, 
 // staged is an [ensemble.Staged].
 type staged struct {
 	*Member
-	loader image.Loader
+	loader tree.Loader
 }
 
 func (s *staged) Install(then []ensemble.Entry, known ensemble.Relation) error {

@@ -1,10 +1,10 @@
 package member
 
 import (
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/task"
 	"github.com/paddock-zk/paddock/wal"
 )
 
@@ -15,7 +15,7 @@ type service struct {
 	chain   *chain.Chain
 	leader  *chain.Leader
 	learner *chain.Learner
-	tasks   task.Group
+	tasks   base.TaskGroup
 }
 
 func (r replica) Serve(term ensemble.Term) ensemble.Service {

@@ -6,10 +6,10 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 const (
@@ -145,7 +145,7 @@ func (s *steward) resumeFork(ctx context.Context) error {
 		return err
 	}
 	if t == nil {
-		return s.Dir.UpdateState(func(state *datadir.State) { state.Forking = "" })
+		return s.Dir.UpdateState(func(state *storage.State) { state.Forking = "" })
 	}
 	s.rebase(func(int64) (*tree.Tree, error) {
 		if s.Dir.State().Forking == "" { // It has made a promise meanwhile.

@@ -9,9 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/outbox"
 )
 
 type conn struct {
@@ -19,7 +18,7 @@ type conn struct {
 	socket   net.Conn
 	stream   net.Conn // The socket, or TLS over it.
 	peer     netip.AddrPort
-	out      *outbox.Outbox
+	out      *chain.Outbox
 	client   atomic.Pointer[chain.Client] // Set just before the welcome, so that a client that has it is listed.
 	received atomic.Int64
 	reserved int64 // Of the budget for large requests.

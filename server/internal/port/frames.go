@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/paddock-zk/paddock/internal/datafile"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/datafile"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 const (

@@ -9,13 +9,12 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/acl"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/frugal"
-	"github.com/paddock-zk/paddock/internal/image"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/prep"
 	"github.com/paddock-zk/paddock/snapshot"
@@ -52,7 +51,7 @@ func seedStreams(f *testing.F) {
 func FuzzClientFrames(f *testing.F) {
 	seedStreams(f)
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		frugal.Check(t, len(stream))
+		testkit.CheckAllocations(t, len(stream))
 		frames := &frameReader{source: iotest.HalfReader(bytes.NewReader(stream)), maxFrame: 1 << 30, reserve: func(int) error { return nil }}
 		first, err := frames.next(1)
 		if err != nil {
@@ -75,13 +74,13 @@ func FuzzClientFrames(f *testing.F) {
 
 type fuzzedSession struct {
 	*testing.T
-	image.Loader
+	tree.Loader
 	prep *prep.Prep
 	from prep.Origin
 }
 
 func newFuzzedSession(t *testing.T) *fuzzedSession {
-	s := &fuzzedSession{T: t, Loader: image.Loader{Tree: tree.New()}}
+	s := &fuzzedSession{T: t, Loader: tree.Loader{Tree: tree.New()}}
 	cfg := config.Tree{ExtendedTypes: true, EnforceQuota: true, Digest: true, CloseSessionTxn: true}
 	s.prep = prep.New(cfg, 4096, s.Tree, slog.New(slog.DiscardHandler))
 	s.from = prep.Origin{Session: 1, Who: auth.NewPrincipal(&config.Auth{DigestEnabled: true}, netip.IPv6Loopback())}
@@ -112,8 +111,8 @@ func (s *fuzzedSession) commit(record wal.Record) {
 
 func (s *fuzzedSession) reload() {
 	var file bytes.Buffer
-	var loaded image.Loader
-	if err := image.Write(&file, snapshot.Plain, s.Tree.Freeze(), true); err != nil {
+	var loaded tree.Loader
+	if err := tree.WriteSnapshot(&file, snapshot.Plain, s.Tree.Freeze(), true); err != nil {
 		s.Fatal(err)
 	}
 	if err := loaded.LoadSnapshot(&file, snapshot.Plain, s.Tree.Zxid()); err != nil || loaded.Mismatch != 0 {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/outbox"
 )
 
 // Detail describes one open connection in full.
@@ -77,5 +76,5 @@ func (p *Port) ResetStats() {
 	for c := range p.conns {
 		p.collect(c)
 	}
-	p.replies = outbox.Traffic{}
+	p.replies = chain.Traffic{}
 }

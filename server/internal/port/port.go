@@ -17,13 +17,11 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/lobby"
 	"github.com/paddock-zk/paddock/internal/metrics"
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/preauth"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/outbox"
-	"github.com/paddock-zk/paddock/server/internal/throttle"
 )
 
 // acceptRetry is the pause after a failed accept, as when descriptors run out.
@@ -47,9 +45,9 @@ type Port struct {
 	log         *slog.Logger
 	words       Words
 	metrics     *metrics.Port
-	rate        *throttle.Connections
+	rate        *connectionThrottle
 	rateWarning rate.Sometimes
-	lobby       *lobby.Lobby
+	lobby       *preauth.Limiter
 	largeBytes  atomic.Int64
 	received    atomic.Int64
 	running     sync.WaitGroup
@@ -62,7 +60,7 @@ type Port struct {
 	listener net.Listener // Nil on a server that takes no clients.
 	conns    map[*conn]struct{}
 	perHost  map[netip.Addr]int
-	replies  outbox.Traffic
+	replies  chain.Traffic
 	closing  bool
 
 	term
@@ -71,9 +69,9 @@ type Port struct {
 // Listen binds the port. Nothing is accepted until [Port.Start].
 func Listen(cfg *config.Config, m *metrics.Registry, log *slog.Logger) (*Port, error) {
 	p := &Port{cfg: cfg, log: log, conns: map[*conn]struct{}{}, perHost: map[netip.Addr]int{}}
-	p.metrics, p.rate = &m.Port, throttle.NewConnections(cfg.ConnectionRate)
+	p.metrics, p.rate = &m.Port, newConnectionThrottle(cfg.ConnectionRate)
 	p.rateWarning.Interval = time.Minute
-	p.lobby = lobby.New("client", maxHandshakes, log)
+	p.lobby = preauth.NewLimiter("client", maxHandshakes, log)
 	p.changed = make(chan struct{})
 	err := p.listenSecurely()
 	if err == nil && !cfg.Network.NoPort {
@@ -184,7 +182,7 @@ func (p *Port) accept(listener net.Listener) {
 			continue
 		}
 		stream := p.streamOf(socket, listener)
-		c := &conn{port: p, socket: socket, stream: stream, peer: addrPort(socket.RemoteAddr()), out: outbox.New(stream)}
+		c := &conn{port: p, socket: socket, stream: stream, peer: addrPort(socket.RemoteAddr()), out: chain.NewOutbox(stream)}
 		if err := p.register(c); err != nil {
 			p.metrics.ConnectionsRejected.Add(1)
 			p.log.Warn("refused a connection", "client", c.peer, "reason", err)

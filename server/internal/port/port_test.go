@@ -4,9 +4,9 @@ import (
 	"log/slog"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/await"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/metrics"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 func TestWordsDoNotWaitForTheLookUpOfANewAddress(t *testing.T) {
@@ -15,7 +15,7 @@ func TestWordsDoNotWaitForTheLookUpOfANewAddress(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer p.Close()
-	await.DuringLookUp(t, func() {
+	testkit.DuringLookUp(t, func() {
 		if err := p.Move("moved.test", 0); err != nil {
 			t.Errorf("it did not stay where it was: %v", err)
 		}

@@ -1,17 +1,14 @@
 package port
 
-import (
-	"github.com/paddock-zk/paddock/internal/proto"
-	"github.com/paddock-zk/paddock/server/internal/throttle"
-)
+import "github.com/paddock-zk/paddock/internal/zk/proto"
 
 // admit reports whether the limit on new connections lets a client ask for its session.
 func (p *Port) admit(hello proto.Hello) bool {
-	kind := throttle.GlobalSession
+	kind := GlobalSession
 	if hello.Session != 0 {
-		kind = throttle.ResumedSession
+		kind = ResumedSession
 	} else if p.cfg.Modes.LocalSessions {
-		kind = throttle.LocalSession
+		kind = LocalSession
 	}
 	deficit, ok := p.rate.Admit(kind)
 	if !ok {
@@ -24,7 +21,7 @@ func (p *Port) admit(hello proto.Hello) bool {
 	}
 	p.metrics.ConnectionRequests.Add(1)
 	p.metrics.TokenDeficit.Observe(deficit)
-	if kind == throttle.ResumedSession {
+	if kind == ResumedSession {
 		p.metrics.ConnectionsResumed.Add(1)
 	}
 	return true

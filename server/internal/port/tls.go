@@ -10,8 +10,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/paddock-zk/paddock/internal/dn"
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 
@@ -104,7 +103,7 @@ func (c *conn) secure() error {
 	}
 	s.carrier = secured
 	if chain := secured.ConnectionState().PeerCertificates; len(chain) > 0 {
-		subject, err := dn.Format(chain[0].RawSubject)
+		subject, err := tlsconf.FormatDN(chain[0].RawSubject)
 		if err != nil {
 			return fmt.Errorf("%w: its certificate's subject: %w", errHandshake, err)
 		}

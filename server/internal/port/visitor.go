@@ -7,8 +7,7 @@ import (
 	"errors"
 	"net/netip"
 
-	"github.com/paddock-zk/paddock/internal/dn"
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 
@@ -50,7 +49,7 @@ func (p *Port) Vet(ctx context.Context, v Visitor) (*auth.Principal, error) {
 	}
 	who, settings := auth.NewPrincipal(&p.cfg.Auth, v.From), &p.cfg.TLS
 	if (secure || settings.ClientUnified) && p.tls.WouldName(ctx, v.Certificates, v.From) {
-		if subject, err := dn.Format(v.Certificates[0].RawSubject); err == nil {
+		if subject, err := tlsconf.FormatDN(v.Certificates[0].RawSubject); err == nil {
 			who.Certified(subject)
 			return who, nil
 		}

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/tlsconf"
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 )
 
 func TestVisitorReachesOnlyListenersThatItCouldDial(t *testing.T) {

@@ -4,9 +4,9 @@ import (
 	"math"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/txn"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 

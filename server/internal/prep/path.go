@@ -3,8 +3,8 @@ package prep
 import (
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // ChangesIdentity reports whether req would write at or below [tree.IdentityPath].

@@ -3,8 +3,8 @@ package prep
 import (
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/proto"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // checkQuota counts the writes in flight, which Apache does not.

@@ -6,28 +6,28 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/image"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 	"github.com/paddock-zk/paddock/wal"
 )
 
 // This file deals with a damaged disk: it mends it from the bucket, gives it up, or refuses.
 
 // load returns the disk's history, or nil if it has none or has been given up.
-func (r *Recovery) load(ctx context.Context) (*image.Loader, error) {
+func (r *Recovery) load(ctx context.Context) (*tree.Loader, error) {
 	loaded, err := r.Dir.Load()
-	if errors.Is(err, datadir.ErrDamaged) {
+	if errors.Is(err, storage.ErrDamaged) {
 		loaded, err = r.repair(ctx, err)
 	}
-	isLost := errors.Is(err, datadir.ErrDamaged) || errors.Is(err, datadir.ErrForgotten)
+	isLost := errors.Is(err, storage.ErrDamaged) || errors.Is(err, storage.ErrForgotten)
 	if !isLost || !r.canRejoin() || ctx.Err() != nil {
 		return loaded, err
 	}
-	if errors.Is(err, datadir.ErrUnpaired) {
+	if errors.Is(err, storage.ErrUnpaired) {
 		if err := r.awaitOthers(ctx, err); err != nil {
 			return nil, err
 		}
@@ -69,7 +69,7 @@ func (r *Recovery) giveUp(damage error) error {
 		return err
 	}
 	before := r.Dir.State()
-	aside, err := r.Dir.SetAside(datadir.Damaged, datadir.State{
+	aside, err := r.Dir.SetAside(storage.Damaged, storage.State{
 		Trust: ensemble.Recovering.String(), Identity: before.Identity, SupersededBy: before.SupersededBy, Members: before.Members,
 	})
 	if err != nil {
@@ -82,7 +82,7 @@ func (r *Recovery) giveUp(damage error) error {
 
 // repair rebuilds the tree from the bucket and the local records after its tip.
 // Nothing is lost, so sessions and the timeline go on.
-func (r *Recovery) repair(ctx context.Context, damage error) (*image.Loader, error) {
+func (r *Recovery) repair(ctx context.Context, damage error) (*tree.Loader, error) {
 	if r.Archive == nil {
 		return nil, r.refuse(damage, "docs/runbooks.md says how to go on without it")
 	}
@@ -108,7 +108,7 @@ func (r *Recovery) refuse(damage error, lastResort string) error {
 }
 
 // fetchBase waits for a bucket that is down only if nothing else can help.
-func (r *Recovery) fetchBase(ctx context.Context) (base *image.Loader, err error) {
+func (r *Recovery) fetchBase(ctx context.Context) (base *tree.Loader, err error) {
 	if !r.canRejoin() {
 		err = r.persist(ctx, func() (err error) {
 			base, err = r.fetchOwnHistory(ctx)
@@ -124,14 +124,14 @@ func (r *Recovery) fetchBase(ctx context.Context) (base *image.Loader, err error
 
 var errOtherHistory = permanent{errors.New("it is not known to hold this disk's timeline")}
 
-func (r *Recovery) fetchOwnHistory(ctx context.Context) (*image.Loader, error) {
+func (r *Recovery) fetchOwnHistory(ctx context.Context) (*tree.Loader, error) {
 	latest, err := r.Archive.Latest(ctx)
 	if err != nil {
 		return nil, err
 	}
 	stored := r.Dir.State().Identity
 	isUnnamed := stored == "" && r.Config.Ensemble == nil
-	if id, err := archive.ParseIdentity([]byte(stored)); !isUnnamed && (err != nil || id != latest.Identity) {
+	if id, err := bucket.ParseIdentity([]byte(stored)); !isUnnamed && (err != nil || id != latest.Identity) {
 		return nil, errOtherHistory
 	}
 	var loader tipKeeper
@@ -147,7 +147,7 @@ func (r *Recovery) fetchOwnHistory(ctx context.Context) (*image.Loader, error) {
 
 // tipKeeper is a loader that remembers its last record.
 type tipKeeper struct {
-	image.Loader
+	tree.Loader
 	tip wal.Record
 }
 

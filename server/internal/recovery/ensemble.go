@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // This file reads a census: what an ensemble without a leader waits for, and whether it may fork.
@@ -76,12 +76,12 @@ func (r *Recovery) Plan(ctx context.Context, c ensemble.Census) (*Fork, error) {
 	f := &Fork{r: r, seen: zxid.Make(c.Epoch, 0)}
 	latest, err := r.Archive.Latest(ctx)
 	switch {
-	case errors.Is(err, archive.ErrNoTimeline) && !c.HasHistory:
+	case errors.Is(err, bucket.ErrNoTimeline) && !c.HasHistory:
 		if err := r.mayBegin(ctx); err != nil {
 			return nil, err
 		}
 		return f, r.mayAct(ctx, c)
-	case errors.Is(err, archive.ErrNoTimeline):
+	case errors.Is(err, bucket.ErrNoTimeline):
 		return nil, waiting(fmt.Sprintf("%s is empty, so check bucket.url; %v", r.Archive, r.Explain(c)))
 	case err != nil:
 		return nil, err
@@ -92,7 +92,7 @@ func (r *Recovery) Plan(ctx context.Context, c ensemble.Census) (*Fork, error) {
 	if c.HasData {
 		goOn = recoverCommand(c)
 	}
-	byOperator := latest.Origin == archive.Operator
+	byOperator := latest.Origin == bucket.Operator
 	f.beat, err = r.mayFork(ctx, latest, goOn)
 	if reason, ok := errors.AsType[waiting](err); ok && len(c.Absent) > 0 { // Its command would give up their writes.
 		err = waiting(fmt.Sprintf("servers %v are out of reach and may have later writes, so start those first; besides, %s", c.Absent, reason))

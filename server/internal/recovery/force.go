@@ -5,18 +5,17 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/fork"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // Forced is an operator's fork of a stopped member, for a quorum that is gone for good.
 type Forced struct {
-	Disk   int64         // Where the disk's history ends.
-	Bucket archive.Point // Where the bucket's does.
+	Disk   int64        // Where the disk's history ends.
+	Bucket bucket.Point // Where the bucket's does.
 
 	fork Fork
 	own  *tree.Tree
@@ -38,7 +37,7 @@ func (r *Recovery) PlanForced(ctx context.Context) (*Forced, error) {
 		f.fork.seen = zxid.Make(epochs.Accepted, 0)
 	}
 	if r.Archive != nil {
-		if err := f.lookAtBucket(ctx); err != nil && !errors.Is(err, archive.ErrNoTimeline) {
+		if err := f.lookAtBucket(ctx); err != nil && !errors.Is(err, bucket.ErrNoTimeline) {
 			return nil, err
 		}
 	}
@@ -82,7 +81,7 @@ func (f *Forced) lookAtBucket(ctx context.Context) error {
 func (f *Forced) Commit(ctx context.Context) error {
 	r := f.fork.r
 	// The operator's file says who the members are now.
-	if err := r.Dir.UpdateState(func(s *datadir.State) { s.Members, s.NextMembers = "", "" }); err != nil {
+	if err := r.Dir.UpdateState(func(s *storage.State) { s.Members, s.NextMembers = "", "" }); err != nil {
 		return err
 	}
 	t, err := f.makeBase(ctx)
@@ -102,12 +101,12 @@ func (f *Forced) makeBase(ctx context.Context) (*tree.Tree, error) {
 	if f.fork.from != nil {
 		return f.fork.Make(ctx, f.own)
 	}
-	if _, err := fork.Cut(f.own, f.fork.seen); err != nil {
+	if _, err := bucket.CutTree(f.own, f.fork.seen); err != nil {
 		return nil, err
 	}
 	// A later timeline makes the other servers set their disks aside.
-	if id, err := archive.ParseIdentity(identityOf(f.own)); err == nil {
-		fork.Stamp(f.own, id.Next())
+	if id, err := bucket.ParseIdentity(identityOf(f.own)); err == nil {
+		bucket.StampTree(f.own, id.Next())
 	}
 	return f.own, nil
 }

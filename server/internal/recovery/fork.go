@@ -5,16 +5,14 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/fork"
-	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/wake"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // fromBucket fills a standalone server's empty disk. seen is the last zxid of data set aside.
-func (r *Recovery) fromBucket(ctx context.Context, seen int64) (*image.Loader, error) {
+func (r *Recovery) fromBucket(ctx context.Context, seen int64) (*tree.Loader, error) {
 	var t *tree.Tree
 	err := r.persist(ctx, func() error {
 		f, err := r.planAlone(ctx, seen)
@@ -29,13 +27,13 @@ func (r *Recovery) fromBucket(ctx context.Context, seen int64) (*image.Loader, e
 	if err := r.forgetLineage(); err != nil {
 		return nil, err
 	}
-	return &image.Loader{Tree: t}, r.Dir.Install(t.Freeze())
+	return &tree.Loader{Tree: t}, r.Dir.Install(t.Freeze())
 }
 
 // planAlone is [Recovery.Plan] for a standalone server.
 func (r *Recovery) planAlone(ctx context.Context, seen int64) (*Fork, error) {
 	latest, err := r.Archive.Latest(ctx)
-	if errors.Is(err, archive.ErrNoTimeline) {
+	if errors.Is(err, bucket.ErrNoTimeline) {
 		return &Fork{r: r}, r.mayBegin(ctx)
 	}
 	if err != nil {
@@ -51,7 +49,7 @@ func (r *Recovery) planAlone(ctx context.Context, seen int64) (*Fork, error) {
 // mayBegin returns nil if a new cluster may start in the bucket.
 func (r *Recovery) mayBegin(ctx context.Context) error {
 	initialised, err := r.Archive.CheckEmpty(ctx)
-	if errors.Is(err, archive.ErrNotEmpty) {
+	if errors.Is(err, bucket.ErrNotEmpty) {
 		if _, err := r.Archive.Latest(ctx); err == nil {
 			return waiting("another server has just started on " + r.Archive.String())
 		}
@@ -66,8 +64,8 @@ func (r *Recovery) mayBegin(ctx context.Context) error {
 // Fork is a timeline that is yet to be made.
 type Fork struct {
 	r    *Recovery
-	from *archive.Timeline // Nil for a first boot, which is a fork from nothing.
-	beat archive.Heartbeat
+	from *bucket.Timeline // Nil for a first boot, which is a fork from nothing.
+	beat bucket.Heartbeat
 	seen int64 // The latest zxid that any disk may have reached.
 }
 
@@ -76,7 +74,7 @@ type Fork struct {
 func (f *Fork) Make(ctx context.Context, own *tree.Tree) (*tree.Tree, error) {
 	r := f.r
 	if f.from == nil {
-		t, timeline := tree.New(), archive.Timeline{Identity: archive.NewIdentity(), Origin: archive.FirstBoot}
+		t, timeline := tree.New(), bucket.Timeline{Identity: bucket.NewIdentity(), Origin: bucket.FirstBoot}
 		if err := r.create(ctx, t, timeline); err != nil {
 			return nil, err
 		}
@@ -91,8 +89,8 @@ func (f *Fork) Make(ctx context.Context, own *tree.Tree) (*tree.Tree, error) {
 	if err := r.checkStill(ctx, *f.from, f.beat); err != nil {
 		return nil, err
 	}
-	timeline := archive.Timeline{Identity: f.from.Next(), Origin: archive.Recovered, ForkedAt: reached.Zxid}
-	dropped, err := fork.Cut(t, f.seen)
+	timeline := bucket.Timeline{Identity: f.from.Next(), Origin: bucket.Recovered, ForkedAt: reached.Zxid}
+	dropped, err := bucket.CutTree(t, f.seen)
 	if err != nil {
 		return nil, permanent{err}
 	}
@@ -102,7 +100,7 @@ func (f *Fork) Make(ctx context.Context, own *tree.Tree) (*tree.Tree, error) {
 	// A server that came back during the upload stops at its next poll.
 	if err := r.checkStill(ctx, *f.from, f.beat); err != nil {
 		r.Log.Warn("the last server may be back; giving it time to see the new timeline", "wait", r.twoBeats(f.beat), "reason", err)
-		if err := wake.After(ctx, r.twoBeats(f.beat)); err != nil {
+		if err := base.Sleep(ctx, r.twoBeats(f.beat)); err != nil {
 			return nil, err
 		}
 	}
@@ -117,32 +115,32 @@ func (f *Fork) Make(ctx context.Context, own *tree.Tree) (*tree.Tree, error) {
 }
 
 // furthest returns own, or else what the bucket restores.
-func (r *Recovery) furthest(ctx context.Context, from archive.Timeline, own *tree.Tree) (*tree.Tree, archive.Point, error) {
+func (r *Recovery) furthest(ctx context.Context, from bucket.Timeline, own *tree.Tree) (*tree.Tree, bucket.Point, error) {
 	if own != nil && own.Zxid() != 0 {
 		if tip, err := r.tip(ctx, from); err != nil || own.Zxid() >= int64(tip.Zxid) {
-			return own, archive.Point{Zxid: archive.Zxid(own.Zxid())}, err
+			return own, bucket.Point{Zxid: bucket.Zxid(own.Zxid())}, err
 		}
 	}
 	return r.restore(ctx, from)
 }
 
-func (r *Recovery) create(ctx context.Context, t *tree.Tree, timeline archive.Timeline) error {
+func (r *Recovery) create(ctx context.Context, t *tree.Tree, timeline bucket.Timeline) error {
 	timeline.Voters = r.voters()
 	// A member that is cut short must know its own timeline again: only it can found that one.
 	if r.Config.Ensemble != nil {
-		if err := r.Dir.UpdateState(func(s *datadir.State) { s.Forking = timeline.ID }); err != nil {
+		if err := r.Dir.UpdateState(func(s *storage.State) { s.Forking = timeline.ID }); err != nil {
 			return err
 		}
 	}
-	fork.Stamp(t, timeline.Identity)
-	return r.Archive.Create(ctx, timeline, fork.Snapshot(t.Freeze(), r.Config.Tree.Digest))
+	bucket.StampTree(t, timeline.Identity)
+	return r.Archive.Create(ctx, timeline, bucket.SnapshotOf(t.Freeze(), r.Config.Tree.Digest))
 }
 
 // Resume returns the base of the timeline that this member was making when it
 // was cut short, or nil if that never came to be the latest.
 func (r *Recovery) Resume(ctx context.Context) (*tree.Tree, error) {
 	latest, err := r.Archive.Latest(ctx)
-	if errors.Is(err, archive.ErrNoTimeline) || err == nil && latest.ID != r.Dir.State().Forking {
+	if errors.Is(err, bucket.ErrNoTimeline) || err == nil && latest.ID != r.Dir.State().Forking {
 		return nil, nil
 	}
 	if err != nil {

@@ -5,24 +5,24 @@ import (
 	"fmt"
 	"hash/crc64"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // This file keeps which history a disk belongs to.
 
 // Identity returns the cluster's identity, given the contents of its znode, and
 // whether that holds it. If not, the caller must store what Identity returns.
-func Identity(znode []byte, dir *datadir.Dir) (id archive.Identity, stored bool, err error) {
-	if id, err = archive.ParseIdentity(znode); err == nil || errors.Is(err, archive.ErrTooNew) {
+func Identity(znode []byte, dir *storage.Dir) (id bucket.Identity, stored bool, err error) {
+	if id, err = bucket.ParseIdentity(znode); err == nil || errors.Is(err, bucket.ErrTooNew) {
 		return id, true, err
 	}
-	if id, err = archive.ParseIdentity([]byte(dir.State().Identity)); err == nil {
+	if id, err = bucket.ParseIdentity([]byte(dir.State().Identity)); err == nil {
 		return id, false, nil
 	}
-	return archive.NewIdentity(), false, nil
+	return bucket.NewIdentity(), false, nil
 }
 
 func identityOf(t *tree.Tree) []byte {
@@ -34,11 +34,11 @@ func identityOf(t *tree.Tree) []byte {
 
 var clusterHash = crc64.MakeTable(crc64.ISO)
 
-func lineageOf(id archive.Identity) ensemble.Lineage {
+func lineageOf(id bucket.Identity) ensemble.Lineage {
 	return ensemble.Lineage{Cluster: crc64.Checksum([]byte(id.Cluster), clusterHash), Timeline: int32(id.Timeline)}
 }
 
-func isLater(id archive.Identity, than ensemble.Lineage) bool {
+func isLater(id bucket.Identity, than ensemble.Lineage) bool {
 	l := lineageOf(id)
 	return l.Cluster == than.Cluster && l.Timeline > than.Timeline
 }
@@ -46,7 +46,7 @@ func isLater(id archive.Identity, than ensemble.Lineage) bool {
 // Lineage goes by the stored identity, as the tree's may never have been committed.
 func (r *Recovery) Lineage() ensemble.Lineage {
 	state := r.Dir.State()
-	id, err := archive.ParseIdentity([]byte(state.Identity))
+	id, err := bucket.ParseIdentity([]byte(state.Identity))
 	if err != nil {
 		return ensemble.Lineage{}
 	}
@@ -58,7 +58,7 @@ func (r *Recovery) Lineage() ensemble.Lineage {
 // KeepLineage stores the identity that a committed tree's znode holds, if any.
 // It fails on a member that has left that timeline.
 func (r *Recovery) KeepLineage(znode []byte) error {
-	id, err := archive.ParseIdentity(znode)
+	id, err := bucket.ParseIdentity(znode)
 	if err != nil {
 		return nil //nolint:nilerr // A shipper makes the znode, and reports one that it cannot read.
 	}
@@ -67,7 +67,7 @@ func (r *Recovery) KeepLineage(znode []byte) error {
 			"restore the other servers too, or to stay with them, empty this one's dataDir and set bucket.url to an empty prefix",
 			id.Timeline, own.Timeline)
 	}
-	return r.Dir.UpdateState(func(s *datadir.State) {
+	return r.Dir.UpdateState(func(s *storage.State) {
 		s.Identity = string(id.Bytes())
 		if s.Trust != ensemble.Recovering.String() {
 			s.SupersededBy = 0
@@ -76,9 +76,9 @@ func (r *Recovery) KeepLineage(znode []byte) error {
 }
 
 // isOn reports whether the disk's history is t's.
-func (r *Recovery) isOn(t archive.Timeline) bool { return r.Dir.State().Identity == string(t.Bytes()) }
+func (r *Recovery) isOn(t bucket.Timeline) bool { return r.Dir.State().Identity == string(t.Bytes()) }
 
 // forgetLineage is for a directory whose history is about to be replaced.
 func (r *Recovery) forgetLineage() error {
-	return r.Dir.UpdateState(func(s *datadir.State) { s.Identity, s.SupersededIn = "", "" })
+	return r.Dir.UpdateState(func(s *storage.State) { s.Identity, s.SupersededIn = "", "" })
 }

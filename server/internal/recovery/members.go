@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // This file keeps the membership that reconfigs have made. The data directory
@@ -41,7 +41,7 @@ func (r *Recovery) Ensemble() (e ensemble.Config, err error) {
 // Members returns the membership in force. A standalone server has none.
 func (r *Recovery) Members() ensemble.Membership { return membersOf(r.Config.Ensemble, r.Dir.State()) }
 
-func membersOf(e *ensemble.Config, state datadir.State) ensemble.Membership {
+func membersOf(e *ensemble.Config, state storage.State) ensemble.Membership {
 	if e == nil {
 		return ensemble.Membership{}
 	}
@@ -54,7 +54,7 @@ func membersOf(e *ensemble.Config, state datadir.State) ensemble.Membership {
 func (r *Recovery) voters() []int64 { return r.Members().Voters() }
 
 // MembersConflict says which of the settings' members a data directory overrides, and what to do. It returns "" for none.
-func MembersConflict(e *ensemble.Config, state datadir.State) string {
+func MembersConflict(e *ensemble.Config, state storage.State) string {
 	if e == nil {
 		return ""
 	}
@@ -84,7 +84,7 @@ func (r *Recovery) SetMembers(active, next ensemble.Membership) error {
 	if active.Version > r.Members().Version && !isReconfig {
 		r.warnOfConflict(describeConflict(r.Config.Ensemble, active, "the membership that another server or the bucket holds"))
 	}
-	err := r.Dir.UpdateState(func(s *datadir.State) {
+	err := r.Dir.UpdateState(func(s *storage.State) {
 		s.Members, s.NextMembers = active.Text(), ""
 		if next.IsSet() {
 			s.NextMembers = next.Text()
@@ -107,7 +107,7 @@ func (e ReconfiguredError) Error() string {
 }
 
 // checkMembers goes by this server's own address, so that a drill elsewhere never dials production's members.
-func (r *Recovery) checkMembers(beat archive.Heartbeat) error {
+func (r *Recovery) checkMembers(beat bucket.Heartbeat) error {
 	e := r.Config.Ensemble
 	theirs, err := config.ParseMembership(beat.Members)
 	if err != nil || !e.Reconfigurable || theirs.Version <= r.Members().Version {

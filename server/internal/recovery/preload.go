@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/clock"
-	"github.com/paddock-zk/paddock/internal/ensemble"
+	"github.com/paddock-zk/paddock/internal/base/clock"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // clockSlack allows for a slow upload, and for clocks that differ a little.

@@ -14,12 +14,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // glanceTime is all that a good disk gives the bucket before it serves.
@@ -28,8 +27,8 @@ const glanceTime = time.Second
 // Recovery is one start of a server, and for a member, all that follows.
 type Recovery struct {
 	Config  *config.Config
-	Dir     *datadir.Dir
-	Archive *archive.Archive // Nil without a bucket.
+	Dir     *storage.Dir
+	Archive *bucket.Bucket // Nil without a bucket.
 	Log     *slog.Logger
 
 	// File is the zoo.cfg that a reconfig rewrites, or "".
@@ -42,7 +41,7 @@ type Recovery struct {
 }
 
 // Run returns the state to serve, which by then is on the local disk.
-func (r *Recovery) Run(ctx context.Context) (*image.Loader, error) {
+func (r *Recovery) Run(ctx context.Context) (*tree.Loader, error) {
 	loaded, err := r.load(ctx)
 	switch {
 	case err != nil:
@@ -54,14 +53,14 @@ func (r *Recovery) Run(ctx context.Context) (*image.Loader, error) {
 		return nil, err
 	}
 	// A member that runs alone parts from its ensemble, so the id is always a new one.
-	return loaded, r.Dir.UpdateState(func(s *datadir.State) {
+	return loaded, r.Dir.UpdateState(func(s *storage.State) {
 		if !s.Standalone || !s.History.IsConfirmed() {
 			s.Standalone, s.History = true, ensemble.NewHistoryID()
 		}
 	})
 }
 
-func (r *Recovery) startAlone(ctx context.Context, loaded *image.Loader) (*image.Loader, error) {
+func (r *Recovery) startAlone(ctx context.Context, loaded *tree.Loader) (*tree.Loader, error) {
 	switch {
 	case r.Archive == nil && loaded == nil:
 		return r.startEmpty()
@@ -73,17 +72,17 @@ func (r *Recovery) startAlone(ctx context.Context, loaded *image.Loader) (*image
 	return r.checkTimeline(ctx, loaded)
 }
 
-func (r *Recovery) startEmpty() (*image.Loader, error) {
+func (r *Recovery) startEmpty() (*tree.Loader, error) {
 	if !r.Dir.MayStartEmpty() {
 		return nil, fmt.Errorf("%s holds no data and db.autocreate is false: correct dataDir, or create the file %s to start empty",
 			r.Dir.Snapshots.Path(""), r.Dir.InitializePath())
 	}
 	t := tree.New()
-	return &image.Loader{Tree: t}, r.Dir.Install(t.Freeze())
+	return &tree.Loader{Tree: t}, r.Dir.Install(t.Freeze())
 }
 
 // glanceAtLatest asks for the newest timeline on behalf of a caller that can do without it.
-func (r *Recovery) glanceAtLatest(ctx context.Context) (archive.Timeline, error) {
+func (r *Recovery) glanceAtLatest(ctx context.Context) (bucket.Timeline, error) {
 	glance, cancel := context.WithTimeout(ctx, glanceTime)
 	defer cancel()
 	return r.Archive.Latest(glance)

@@ -5,29 +5,28 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/image"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/zxid"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
 // This file reads a timeline from the bucket.
 
 // tip returns the last point that t, the newest timeline, is known to have reached.
-func (r *Recovery) tip(ctx context.Context, t archive.Timeline) (archive.Point, error) {
+func (r *Recovery) tip(ctx context.Context, t bucket.Timeline) (bucket.Point, error) {
 	status, err := r.Archive.Status(ctx)
-	if errors.Is(err, archive.ErrDamaged) { // A disk that goes as far needs no object.
+	if errors.Is(err, bucket.ErrDamaged) { // A disk that goes as far needs no object.
 		last, err := r.Archive.Tip(ctx, t)
-		return archive.Point{Zxid: last, Time: status.Heartbeat.Time}, err
+		return bucket.Point{Zxid: last, Time: status.Heartbeat.Time}, err
 	}
 	if status.Heartbeat.Zxid > status.Tip.Zxid {
-		return archive.Point{Zxid: status.Heartbeat.Zxid, Time: status.Heartbeat.Time}, err
+		return bucket.Point{Zxid: status.Heartbeat.Zxid, Time: status.Heartbeat.Time}, err
 	}
 	return status.Tip, err
 }
 
-func (r *Recovery) restore(ctx context.Context, from archive.Timeline) (*tree.Tree, archive.Point, error) {
-	var loader image.Loader
+func (r *Recovery) restore(ctx context.Context, from bucket.Timeline) (*tree.Tree, bucket.Point, error) {
+	var loader tree.Loader
 	reached, err := r.Archive.Restore(ctx, from, &loader)
 	if err == nil {
 		err = r.checkDigest(&loader)
@@ -39,15 +38,15 @@ func (r *Recovery) restore(ctx context.Context, from archive.Timeline) (*tree.Tr
 }
 
 // checkDigest leaves it to an operator to accept a tree that may not be the one that was served.
-func (r *Recovery) checkDigest(restored *image.Loader) error {
+func (r *Recovery) checkDigest(restored *tree.Loader) error {
 	restored.WaiveDigest()
 	if err := restored.CheckWhole(); err != nil {
 		return fmt.Errorf("%w: in %s, %w; to go on from it as it is, run 'paddock restore --config FILE -Dsnapshot.trust.fuzzy=true'",
-			archive.ErrDamaged, r.Archive, err)
+			bucket.ErrDamaged, r.Archive, err)
 	}
 	if restored.Mismatch == 0 || !r.Config.Tree.Digest {
 		return nil
 	}
 	return fmt.Errorf("%w: the tree that %s restores differs from its recorded digest at %s; to go on from it as it is, "+
-		"run 'paddock restore --config FILE', or from before that, add --to-zxid", archive.ErrDamaged, r.Archive, zxid.Hex(restored.Mismatch))
+		"run 'paddock restore --config FILE', or from before that, add --to-zxid", bucket.ErrDamaged, r.Archive, zxid.Hex(restored.Mismatch))
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/wake"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -28,7 +28,7 @@ func isPermanent(err error) bool {
 	_, marked := errors.AsType[permanent](err)
 	return marked || slices.ContainsFunc([]error{
 		objectstore.ErrNoBucket, objectstore.ErrDenied,
-		archive.ErrDamaged, archive.ErrTooNew, archive.ErrNotEmpty, archive.ErrNoTimeline,
+		bucket.ErrDamaged, bucket.ErrTooNew, bucket.ErrNotEmpty, bucket.ErrNoTimeline,
 	}, func(target error) bool { return errors.Is(err, target) })
 }
 
@@ -57,7 +57,7 @@ func (r *Recovery) persist(ctx context.Context, step func() error) error {
 			r.Wait.Report(r.Log, err, 0)
 			last = err
 		}
-		if wake.After(ctx, r.retryPause()) != nil {
+		if base.Sleep(ctx, r.retryPause()) != nil {
 			return errors.Join(ctx.Err(), last)
 		}
 	}

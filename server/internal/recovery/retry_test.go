@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
 )
 
 func TestOnlyAFailureForGoodIsTriedLessAndLessOften(t *testing.T) {
 	r := Recovery{Config: &config.Config{}}
 	r.Config.Bucket.Heartbeat = 5 * time.Second
-	damage := fmt.Errorf("restore: %w", archive.ErrDamaged)
+	damage := fmt.Errorf("restore: %w", bucket.ErrDamaged)
 	var pause time.Duration
 	var got []string
 	for _, err := range []error{damage, damage, damage, damage, damage, damage, damage, fmt.Errorf("HTTP %d", 503), waiting("stale")} {

@@ -1,27 +1,27 @@
 package recovery
 
 import (
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/fork"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // This file keeps a leader's snapshot from replacing writes that the leader lacks.
 
 // diverged is the cause for which such writes are set aside.
-const diverged datadir.Cause = "diverged"
+const diverged storage.Cause = "diverged"
 
 // TakeSnapshot puts the leader's tree on the disk. If it may lack committed writes of own, it first sets the files aside.
-func (r *Recovery) TakeSnapshot(leader *tree.Tree, own *tree.View, relation ensemble.Relation, epochs datadir.Epochs) error {
+func (r *Recovery) TakeSnapshot(leader *tree.Tree, own *tree.View, relation ensemble.Relation, epochs storage.Epochs) error {
 	before := r.Dir.State()
 	reason := whyKeep(own, before.Committed, leader, relation)
 	if reason == "" {
 		return r.Dir.Replace(leader.Freeze())
 	}
 	// Until the disk has the snapshot and its promises again, a crash must leave it without a vote.
-	aside, err := r.Dir.SetAside(diverged, datadir.State{Trust: ensemble.Recovering.String(), Members: before.Members, NextMembers: before.NextMembers})
+	aside, err := r.Dir.SetAside(diverged, storage.State{Trust: ensemble.Recovering.String(), Members: before.Members, NextMembers: before.NextMembers})
 	if err != nil {
 		return err
 	}
@@ -30,10 +30,10 @@ func (r *Recovery) TakeSnapshot(leader *tree.Tree, own *tree.View, relation ense
 	if err := r.Dir.Install(leader.Freeze()); err != nil {
 		return err
 	}
-	if err := r.Dir.SaveEpochs(datadir.NoEpochs, epochs); err != nil {
+	if err := r.Dir.SaveEpochs(storage.NoEpochs, epochs); err != nil {
 		return err
 	}
-	return r.Dir.UpdateState(func(s *datadir.State) { s.Trust = before.Trust })
+	return r.Dir.UpdateState(func(s *storage.State) { s.Trust = before.Trust })
 }
 
 // whyKeep says why own may have writes that leader lacks, or returns "". Own is known to be committed up to a zxid.
@@ -43,7 +43,7 @@ func whyKeep(own *tree.View, committed int64, leader *tree.Tree, relation ensemb
 		return ""
 	case relation == ensemble.Diverged:
 		return "the leader's log lacks them"
-	case fork.LiesBetween(own.Zxid, leader.Zxid()):
+	case bucket.LiesBetween(own.Zxid, leader.Zxid()):
 		return "the leader's history has been forked"
 	}
 	var theirs tree.Node

@@ -3,27 +3,26 @@ package recovery
 import (
 	"context"
 
-	"github.com/paddock-zk/paddock/internal/ensemble"
-	"github.com/paddock-zk/paddock/internal/image"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/zxid"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // This file keeps what a member's disk is worth.
 
 // join readies a member's disk. It never waits: whatever the disk lacks, the
 // member finds out from the others how to get.
-func (r *Recovery) join(ctx context.Context, loaded *image.Loader) (*image.Loader, error) {
+func (r *Recovery) join(ctx context.Context, loaded *tree.Loader) (*tree.Loader, error) {
 	if loaded == nil {
-		loaded = &image.Loader{Tree: tree.New()}
+		loaded = &tree.Loader{Tree: tree.New()}
 		if err := r.Dir.Install(loaded.Tree.Freeze()); err != nil {
 			return nil, err
 		}
 	}
 	// No ensemble has an epoch 0, so that shows a standalone server that left no word.
 	if last := loaded.Tree.Zxid(); r.Dir.State().Standalone || zxid.Epoch(last) == 0 {
-		if err := r.Dir.UpdateState(func(s *datadir.State) { s.Standalone, s.Committed = false, last }); err != nil {
+		if err := r.Dir.UpdateState(func(s *storage.State) { s.Standalone, s.Committed = false, last }); err != nil {
 			return nil, err
 		}
 	}
@@ -43,7 +42,7 @@ func (r *Recovery) join(ctx context.Context, loaded *image.Loader) (*image.Loade
 	if own := r.Lineage(); own.Cluster != 0 {
 		if latest, err := r.glanceAtLatest(ctx); err == nil && isLater(latest.Identity, own) {
 			t, err := r.StepAside(int32(latest.Timeline), loaded.Tree.Zxid())
-			return &image.Loader{Tree: t}, err
+			return &tree.Loader{Tree: t}, err
 		}
 	}
 	return loaded, nil
@@ -66,14 +65,14 @@ func (r *Recovery) Trust(acceptedEpoch, last int64) ensemble.Trust {
 
 // SetTrust stores what [Recovery.Trust] is to return.
 func (r *Recovery) SetTrust(trust ensemble.Trust) error {
-	return r.Dir.UpdateState(func(s *datadir.State) { s.Trust = trust.String() })
+	return r.Dir.UpdateState(func(s *storage.State) { s.Trust = trust.String() })
 }
 
 // StepAside gives up a history that ends at last for a later timeline, and
 // returns the empty tree that is on the disk instead.
 func (r *Recovery) StepAside(later int32, last int64) (*tree.Tree, error) {
 	before, t := r.Dir.State(), tree.New()
-	forget := func(s *datadir.State) {
+	forget := func(s *storage.State) {
 		s.Trust = ensemble.Recovering.String()
 		s.Identity, s.Members = before.Identity, before.Members
 		s.SupersededBy, s.Forking = later, ""
@@ -81,9 +80,9 @@ func (r *Recovery) StepAside(later int32, last int64) (*tree.Tree, error) {
 	if last == 0 {
 		return t, r.Dir.UpdateState(forget)
 	}
-	var next datadir.State
+	var next storage.State
 	forget(&next)
-	aside, err := r.Dir.SetAside(datadir.Superseded, next)
+	aside, err := r.Dir.SetAside(storage.Superseded, next)
 	if err != nil {
 		return nil, err
 	}
@@ -100,10 +99,10 @@ func (r *Recovery) Found(t *tree.Tree) error {
 	if err != nil {
 		return err
 	}
-	if err := r.Dir.SaveEpochs(before, datadir.Epochs{Accepted: before.Accepted, Current: zxid.Epoch(t.Zxid())}); err != nil {
+	if err := r.Dir.SaveEpochs(before, storage.Epochs{Accepted: before.Accepted, Current: zxid.Epoch(t.Zxid())}); err != nil {
 		return err
 	}
-	return r.Dir.UpdateState(func(s *datadir.State) {
+	return r.Dir.UpdateState(func(s *storage.State) {
 		s.Trust = ensemble.Founding.String()
 		s.Identity = string(identityOf(t))
 		s.SupersededBy, s.Forking = 0, ""

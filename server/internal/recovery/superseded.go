@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/image"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // checkTimeline keeps a standalone server's disk from an older timeline out of service.
-func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*image.Loader, error) {
+func (r *Recovery) checkTimeline(ctx context.Context, loaded *tree.Loader) (*tree.Loader, error) {
 	id, _, err := Identity(identityOf(loaded.Tree), r.Dir)
 	if err != nil {
 		return nil, err
@@ -28,10 +28,10 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*im
 	// Forking again by itself would let two servers take turns for ever.
 	err = r.persist(ctx, func() error {
 		latest, err := r.Archive.Latest(ctx)
-		if err != nil && !errors.Is(err, archive.ErrNoTimeline) {
+		if err != nil && !errors.Is(err, bucket.ErrNoTimeline) {
 			return err
 		}
-		if err == nil && isLater(latest.Identity, own) && latest.Origin == archive.Operator {
+		if err == nil && isLater(latest.Identity, own) && latest.Origin == bucket.Operator {
 			return nil
 		}
 		return waiting(fmt.Sprintf("another server has taken over in %s, and this disk is from the older timeline %d; "+
@@ -41,7 +41,7 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*im
 	if err != nil {
 		return nil, err
 	}
-	aside, err := r.Dir.SetAside(datadir.Superseded, datadir.State{})
+	aside, err := r.Dir.SetAside(storage.Superseded, storage.State{})
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +50,6 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *image.Loader) (*im
 }
 
 // MarkSuperseded keeps dir from serving again, even while the bucket is down.
-func MarkSuperseded(dir *datadir.Dir, a *archive.Archive) error {
-	return dir.UpdateState(func(s *datadir.State) { s.SupersededIn = a.String() })
+func MarkSuperseded(dir *storage.Dir, a *bucket.Bucket) error {
+	return dir.UpdateState(func(s *storage.State) { s.SupersededIn = a.String() })
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/clock"
-	"github.com/paddock-zk/paddock/internal/wake"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/base/clock"
+	"github.com/paddock-zk/paddock/internal/bucket"
 )
 
 // This file decides whether a timeline may be taken over unasked.
@@ -18,7 +18,7 @@ const restoreCommand = "run 'paddock restore --config FILE'"
 
 // mayFork returns from's last heartbeat if nothing but a live server forbids a
 // fork. goOn is the command by which an operator can overrule it.
-func (r *Recovery) mayFork(ctx context.Context, from archive.Timeline, goOn string) (beat archive.Heartbeat, err error) {
+func (r *Recovery) mayFork(ctx context.Context, from bucket.Timeline, goOn string) (beat bucket.Heartbeat, err error) {
 	cfg := r.Config.Bucket
 	retired, err := r.Archive.IsRetired(ctx)
 	if err != nil {
@@ -32,16 +32,16 @@ func (r *Recovery) mayFork(ctx context.Context, from archive.Timeline, goOn stri
 		loss = fmt.Sprintf("its server stopped cleanly at %s (%s)", beat.Time.Format(time.RFC3339), beat.Zxid)
 	}
 	theirs := beat.Voters
-	if from.Origin == archive.Operator {
+	if from.Origin == bucket.Operator {
 		theirs = from.Voters
 	}
 	switch {
 	case retired:
-		return beat, waiting(fmt.Sprintf("%s is retired; correct bucket.url, or delete its %s to restore from it", r.Archive, archive.RetiredKey))
+		return beat, waiting(fmt.Sprintf("%s is retired; correct bucket.url, or delete its %s to restore from it", r.Archive, bucket.RetiredKey))
 	case !slices.Equal(theirs, r.voters()):
 		return beat, waiting(fmt.Sprintf("%s belongs to %s, and this is %s; correct bucket.url, or to take it over, where %s, %s",
 			r.Archive, describeVoters(theirs), describeVoters(r.voters()), loss, goOn))
-	case from.Origin == archive.Operator: // The operator has accepted the loss.
+	case from.Origin == bucket.Operator: // The operator has accepted the loss.
 		return beat, nil
 	case cfg.ManualRecovery:
 		return beat, waiting(fmt.Sprintf("bucket.recovery is manual; to restore from %s, where %s, %s, "+
@@ -61,11 +61,11 @@ func describeVoters(ids []int64) string {
 }
 
 // awaitStill checks that from's server has stopped, and that the store can settle a race between two forks.
-func (r *Recovery) awaitStill(ctx context.Context, from archive.Timeline, beat archive.Heartbeat, goOn string) error {
+func (r *Recovery) awaitStill(ctx context.Context, from bucket.Timeline, beat bucket.Heartbeat, goOn string) error {
 	if err := r.checkStopped(ctx, from, beat); err != nil {
 		return err
 	}
-	if from.Origin == archive.Operator {
+	if from.Origin == bucket.Operator {
 		return nil
 	}
 	conditional, err := r.isConditional(ctx)
@@ -77,7 +77,7 @@ func (r *Recovery) awaitStill(ctx context.Context, from archive.Timeline, beat a
 }
 
 // checkStopped watches a heartbeat that is not sealed, which needs no agreement between two machines' clocks.
-func (r *Recovery) checkStopped(ctx context.Context, from archive.Timeline, beat archive.Heartbeat) error {
+func (r *Recovery) checkStopped(ctx context.Context, from bucket.Timeline, beat bucket.Heartbeat) error {
 	if beat.Sealed {
 		return nil
 	}
@@ -87,7 +87,7 @@ func (r *Recovery) checkStopped(ctx context.Context, from archive.Timeline, beat
 	if !r.isLive { // Otherwise mntr would flicker between two reasons.
 		r.Wait.Set(waiting("making sure that the last server of " + r.Archive.String() + " has stopped"))
 	}
-	if err := wake.After(ctx, r.twoBeats(beat)); err != nil {
+	if err := base.Sleep(ctx, r.twoBeats(beat)); err != nil {
 		return err
 	}
 	err := r.checkStill(ctx, from, beat)
@@ -108,12 +108,12 @@ func (r *Recovery) isConditional(ctx context.Context) (bool, error) {
 }
 
 // twoBeats goes by the interval of the server that wrote beat, if beat gives it.
-func (r *Recovery) twoBeats(beat archive.Heartbeat) time.Duration {
+func (r *Recovery) twoBeats(beat bucket.Heartbeat) time.Duration {
 	return 2 * cmp.Or(time.Duration(beat.IntervalMs)*time.Millisecond, r.Config.Bucket.Heartbeat)
 }
 
 // checkStill returns nil if t's heartbeat has not moved since before.
-func (r *Recovery) checkStill(ctx context.Context, t archive.Timeline, before archive.Heartbeat) error {
+func (r *Recovery) checkStill(ctx context.Context, t bucket.Timeline, before bucket.Heartbeat) error {
 	now, err := r.Archive.Heartbeat(ctx, t)
 	if err == nil && !now.Written.Equal(before.Written) {
 		return waiting(fmt.Sprintf("another server is still writing to %s; stop it, or give this one its own bucket.url", r.Archive))

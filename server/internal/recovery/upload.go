@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/clock"
-	"github.com/paddock-zk/paddock/internal/fork"
+	"github.com/paddock-zk/paddock/internal/base/clock"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
 )
 
@@ -20,7 +19,7 @@ var ErrNoRestore = errors.New("nothing was restored")
 type Upload struct {
 	r      *Recovery
 	tree   *tree.Tree
-	latest archive.Timeline
+	latest bucket.Timeline
 }
 
 // PlanUpload changes nothing. Its error is an [ErrNoRestore].
@@ -49,16 +48,16 @@ func (u *Upload) check(ctx context.Context) (err error) {
 	}
 	retired, err := r.Archive.IsRetired(ctx)
 	if retired {
-		return fmt.Errorf("%s is retired; correct bucket.url, or delete its %s", r.Archive, archive.RetiredKey)
+		return fmt.Errorf("%s is retired; correct bucket.url, or delete its %s", r.Archive, bucket.RetiredKey)
 	}
 	return err
 }
 
 // Commit forks the snapshot from a history that has reached seen. It returns the
 // fork's zxid, and with a bucket, its timeline. Without one, the log must be closed.
-func (u *Upload) Commit(ctx context.Context, seen int64) (made archive.Timeline, err error) {
+func (u *Upload) Commit(ctx context.Context, seen int64) (made bucket.Timeline, err error) {
 	r, t, last := u.r, u.tree, u.tree.Zxid()
-	if _, err := fork.Cut(t, seen); err != nil {
+	if _, err := bucket.CutTree(t, seen); err != nil {
 		return made, err
 	}
 	var members string
@@ -68,16 +67,16 @@ func (u *Upload) Commit(ctx context.Context, seen int64) (made archive.Timeline,
 	if string(t.Get(tree.ConfigPath).Data) != members {
 		t.SetConfig(members, 0, clock.Now().UnixMilli())
 	}
-	made.Base = archive.Zxid(t.Zxid())
+	made.Base = bucket.Zxid(t.Zxid())
 	if r.Archive == nil {
 		return made, u.overwriteDisk()
 	}
 	made.Identity = u.latest.Next()
-	made.Origin = archive.Operator
-	made.ForkedAt = archive.Zxid(last)
+	made.Origin = bucket.Operator
+	made.ForkedAt = bucket.Zxid(last)
 	made.Voters = r.voters()
-	fork.Stamp(t, made.Identity)
-	if err := r.Archive.Create(ctx, made, fork.Snapshot(t.Freeze(), r.Config.Tree.Digest)); err != nil {
+	bucket.StampTree(t, made.Identity)
+	if err := r.Archive.Create(ctx, made, bucket.SnapshotOf(t.Freeze(), r.Config.Tree.Digest)); err != nil {
 		return made, fmt.Errorf("make timeline %d: %w; unless 'paddock bucket status' shows it, nothing was changed: restore again",
 			made.Timeline, err)
 	}
@@ -94,7 +93,7 @@ func (u *Upload) Commit(ctx context.Context, seen int64) (made archive.Timeline,
 // overwriteDisk leaves the tree tied to no bucket, lest it pass for the history in one.
 func (u *Upload) overwriteDisk() error {
 	if identityOf(u.tree) != nil {
-		fork.Stamp(u.tree, archive.NewIdentity())
+		bucket.StampTree(u.tree, bucket.NewIdentity())
 	}
 	if err := u.r.forgetLineage(); err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/printable"
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 // Wait holds why a server does not serve. It is safe for concurrent use.
@@ -47,7 +47,7 @@ func (w *Wait) Set(reason error) {
 		w.latest, w.logged = nil, nil
 		return
 	}
-	w.reason = printable.Name(strings.Join(strings.Fields(reason.Error()), " "))
+	w.reason = base.PrintableName(strings.Join(strings.Fields(reason.Error()), " "))
 	w.topic = "a failure, which the log describes"
 	if isWaiting(reason) {
 		w.topic = firstClauseEnd.Split(w.reason, 2)[0]

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
 )
 
 func TestOnlyReasonsThatLastAreLoggedAndEachOnce(t *testing.T) {
@@ -41,7 +41,7 @@ func TestOnlyReasonsThatLastAreLoggedAndEachOnce(t *testing.T) {
 
 func TestReasonFromTheBucketSteersNoTerminal(t *testing.T) {
 	var w Wait
-	w.Set(fmt.Errorf("%w: 1/logs/\x1b[2J\nzk_forged", archive.ErrDamaged))
+	w.Set(fmt.Errorf("%w: 1/logs/\x1b[2J\nzk_forged", bucket.ErrDamaged))
 	if got := w.Reason(); !strings.Contains(got, `1/logs/\x1b[2J zk_forged`) {
 		t.Errorf("mntr has %q", got)
 	}

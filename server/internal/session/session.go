@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/clock"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/base/clock"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/wake"
 )
 
 // Negotiate returns the timeout granted to a client that asks for one.
@@ -102,7 +102,7 @@ func (t *Tracker) Forget(id int64) bool {
 // Run calls expire, each tick, for the sessions whose time ran out.
 func (t *Tracker) Run(ctx context.Context, expire func(id int64)) {
 	for {
-		if wake.After(ctx, t.cfg.Tick-time.Since(t.start)%t.cfg.Tick) != nil {
+		if base.Sleep(ctx, t.cfg.Tick-time.Since(t.start)%t.cfg.Tick) != nil {
 			return
 		}
 		t.mu.Lock()

@@ -11,20 +11,20 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/ensemble"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/datadir"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // Shipping is safe for concurrent use.
 type Shipping struct {
 	Config  *config.Config
-	Archive *archive.Archive
-	Dir     *datadir.Dir
+	Archive *bucket.Bucket
+	Dir     *storage.Dir
 	State   *chain.State
 	Log     *slog.Logger
 	// Members returns the membership in force.
@@ -32,14 +32,14 @@ type Shipping struct {
 	// KeepLineage stores the identity that a znode holds.
 	KeepLineage func(znode []byte) error
 	// Superseded says that a later timeline has replaced id's. It must not wait.
-	Superseded func(id archive.Identity, cause error)
+	Superseded func(id bucket.Identity, cause error)
 
 	turns sync.WaitGroup
 
 	mu      sync.Mutex
 	current *turn
-	last    *turn            // The latest turn, until another term begins.
-	vouched archive.Progress // What the heartbeat last said.
+	last    *turn           // The latest turn, until another term begins.
+	vouched bucket.Progress // What the heartbeat last said.
 }
 
 // Take begins a turn on c's term.
@@ -87,7 +87,7 @@ func (s *Shipping) Close(endsHistory func() bool) error {
 }
 
 // Progress returns how far the bucket has come, and whether this server ships.
-func (s *Shipping) Progress() (p archive.Progress, ships bool) {
+func (s *Shipping) Progress() (p bucket.Progress, ships bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.current == nil {
@@ -100,12 +100,12 @@ func (s *Shipping) Progress() (p archive.Progress, ships bool) {
 }
 
 // ShipSnapshot asks for a snapshot to be shipped, if this server ships.
-func (s *Shipping) ShipSnapshot() { s.ask((*archive.Shipper).ShipSnapshot) }
+func (s *Shipping) ShipSnapshot() { s.ask((*bucket.Shipper).ShipSnapshot) }
 
 // ShipTail asks for the log to be shipped at once, if this server ships.
-func (s *Shipping) ShipTail() { s.ask((*archive.Shipper).ShipTail) }
+func (s *Shipping) ShipTail() { s.ask((*bucket.Shipper).ShipTail) }
 
-func (s *Shipping) ask(request func(*archive.Shipper)) {
+func (s *Shipping) ask(request func(*bucket.Shipper)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.current != nil {
@@ -116,7 +116,7 @@ func (s *Shipping) ask(request func(*archive.Shipper)) {
 }
 
 // KeepIdentity returns the cluster's identity, once c's tree and the disk hold it.
-func (s *Shipping) KeepIdentity(c *chain.Chain) (archive.Identity, error) {
+func (s *Shipping) KeepIdentity(c *chain.Chain) (bucket.Identity, error) {
 	id, stored, err := s.identity()
 	if err != nil || stored {
 		return id, err
@@ -133,7 +133,7 @@ func (s *Shipping) KeepIdentity(c *chain.Chain) (archive.Identity, error) {
 
 var errNoIdentity = fmt.Errorf("the leader did not store %s, which shipping needs", tree.IdentityPath)
 
-func (s *Shipping) identity() (id archive.Identity, stored bool, err error) {
+func (s *Shipping) identity() (id bucket.Identity, stored bool, err error) {
 	znode := s.State.Data(tree.IdentityPath)
 	if id, stored, err = recovery.Identity(znode, s.Dir); err == nil && stored {
 		err = s.KeepLineage(znode)
@@ -158,7 +158,7 @@ func (s *Shipping) StandBy(ctx context.Context) {
 
 // watch keeps quiet about a bucket that fails: the shipper reports that.
 func (s *Shipping) watch(ctx context.Context) {
-	id, err := archive.ParseIdentity([]byte(s.Dir.State().Identity))
+	id, err := bucket.ParseIdentity([]byte(s.Dir.State().Identity))
 	if err != nil {
 		return
 	}
@@ -170,13 +170,13 @@ func (s *Shipping) watch(ctx context.Context) {
 		s.Superseded(id, err)
 		return
 	}
-	var p archive.Progress
+	var p bucket.Progress
 	if latest.ID == id.ID {
 		beat, err := s.Archive.Heartbeat(ctx, latest)
 		if err != nil {
 			return
 		}
-		p = archive.Progress{Attached: true, Shipped: int64(beat.Zxid), Time: beat.Time}
+		p = bucket.Progress{Attached: true, Shipped: int64(beat.Zxid), Time: beat.Time}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

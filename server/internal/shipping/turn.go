@@ -7,11 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/archive"
-	"github.com/paddock-zk/paddock/internal/fork"
-	"github.com/paddock-zk/paddock/internal/tend"
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/wake"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 )
 
@@ -20,7 +18,7 @@ type turn struct {
 	*Shipping
 	chain   *chain.Chain
 	cancel  context.CancelFunc
-	shipper atomic.Pointer[archive.Shipper] // Nil until the identity is known.
+	shipper atomic.Pointer[bucket.Shipper] // Nil until the identity is known.
 
 	superseded bool // Read, like drained, once run has returned.
 	drained    error
@@ -55,20 +53,20 @@ func (t *turn) run(ctx context.Context) {
 	}
 }
 
-func (t *turn) shipperConfig(id archive.Identity) archive.ShipperConfig {
-	cfg := archive.ShipperConfig{
+func (t *turn) shipperConfig(id bucket.Identity) bucket.ShipperConfig {
+	cfg := bucket.ShipperConfig{
 		Identity:  id,
 		Logs:      t.Dir.Logs,
 		Floor:     t.Dir.State().Floor,
 		Committed: t.committed,
-		Snapshot:  func() archive.Snapshot { return fork.Snapshot(t.freeze(), t.Config.Tree.Digest) },
+		Snapshot:  func() bucket.Snapshot { return bucket.SnapshotOf(t.freeze(), t.Config.Tree.Digest) },
 		Interval:  t.Config.Bucket.ShipInterval,
 		Heartbeat: t.Config.Bucket.Heartbeat,
 		Logger:    t.Log,
 
 		ReachesFloor:        t.Dir.ReachesFloor,
 		MinSnapshotInterval: t.Config.Retention.MinSnapshotInterval,
-		Retention:           tend.Retention(t.Config),
+		Retention:           bucket.RetentionPolicy(t.Config),
 		VerifyInterval:      t.Config.Retention.VerifyInterval,
 	}
 	if t.Config.Ensemble != nil {
@@ -77,14 +75,14 @@ func (t *turn) shipperConfig(id archive.Identity) archive.ShipperConfig {
 	return cfg
 }
 
-func (t *turn) awaitIdentity(ctx context.Context) (archive.Identity, bool) {
+func (t *turn) awaitIdentity(ctx context.Context) (bucket.Identity, bool) {
 	for {
 		id, err := t.KeepIdentity(t.chain)
 		if err == nil || errors.Is(err, chain.ErrStopped) {
 			return id, err == nil
 		}
 		t.Log.Error("ALARM: writes are not reaching the bucket", "error", err)
-		if wake.After(ctx, t.Config.Bucket.Heartbeat) != nil {
+		if base.Sleep(ctx, t.Config.Bucket.Heartbeat) != nil {
 			return id, false
 		}
 	}
@@ -105,17 +103,17 @@ func (t *turn) guardIdentity(ctx context.Context) {
 }
 
 // heedFlushes shortens a long interval for as long as a flush waits.
-func (t *turn) heedFlushes(ctx context.Context, shipper *archive.Shipper) {
-	if t.Config.Bucket.ShipInterval <= tend.FlushInterval {
+func (t *turn) heedFlushes(ctx context.Context, shipper *bucket.Shipper) {
+	if t.Config.Bucket.ShipInterval <= bucket.FlushInterval {
 		return
 	}
-	for ticks := time.Tick(tend.FlushInterval); ; {
+	for ticks := time.Tick(bucket.FlushInterval); ; {
 		select {
 		case <-ticks:
 		case <-ctx.Done():
 			return
 		}
-		if len(t.State.Data(tend.FlushPath)) > 0 {
+		if len(t.State.Data(bucket.FlushPath)) > 0 {
 			shipper.ShipTail()
 		}
 	}

@@ -3,7 +3,7 @@ package watch
 import (
 	"iter"
 
-	"github.com/paddock-zk/paddock/internal/stepwise"
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 // Watched is a path, and the watches on it.
@@ -18,7 +18,7 @@ func (t *Table[W]) Browse() iter.Seq[Watched] {
 	return func(yield func(Watched) bool) {
 		var sum Watched
 		// One path can have any number of watchers, so each of those is a step.
-		for one := range stepwise.Under(&t.mu, t.byWatch) {
+		for one := range base.UnderBriefLocks(&t.mu, t.byWatch) {
 			if sum.Watchers > 0 && one.Path != sum.Path {
 				if !yield(sum) {
 					return
@@ -46,7 +46,7 @@ func (t *Table[W]) byWatch(yield func(Watched) bool) {
 
 // BrowseOf is [Table.Browse] for the watches of w alone. It counts no watchers.
 func (t *Table[W]) BrowseOf(w W) iter.Seq[Watched] {
-	return stepwise.Under(&t.mu, func(yield func(Watched) bool) {
+	return base.UnderBriefLocks(&t.mu, func(yield func(Watched) bool) {
 		for path := range t.byWatcher[w] {
 			if !yield(Watched{Path: path, Kinds: t.byPath[path][w]}) {
 				return

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 func fire(table *Table[Kinds], event proto.EventType, path string) []Kinds {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/integration/internal/ledger"
-	"github.com/paddock-zk/paddock/internal/await"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // Lasting is the timeout of the sessions that must outlive every fault, and Brief
@@ -65,7 +65,7 @@ func (c *Crew) Await() {
 	for i, s := range c.sessions {
 		before[i] = s.done.Load()
 	}
-	await.Until(c.t, "every client to go on", func() error {
+	testkit.Await(c.t, "every client to go on", func() error {
 		if c.t.Failed() {
 			c.t.FailNow()
 		}

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // A torture run is only as good as its checks, so each must notice its broken promise.

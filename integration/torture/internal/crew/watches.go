@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/paddock-zk/paddock/integration/internal/ledger"
-	"github.com/paddock-zk/paddock/internal/client"
-	"github.com/paddock-zk/paddock/internal/proto"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // oneShot keeps a plain watch on a ledger's folder, and takes it from server to server.

@@ -3,7 +3,7 @@ package slab
 import (
 	"iter"
 
-	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
 
 // mark names a node for good, though its place is used again once it has gone.

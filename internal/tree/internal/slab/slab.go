@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
 
 // Ref is a node's place.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
 
 func withRoot() *Slab {

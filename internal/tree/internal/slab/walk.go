@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/acl"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
 
 // Below yields the node r and all below it. What it yields is valid until the next step.

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/gofrs/flock"
+)
+
+// This file runs three peers and a directory bucket on loopback, to be broken at will.
+
+const (
+	size = 3
+	// clusterPorts is how many a cluster takes, in a row.
+	clusterPorts = 4 * size
+
+	lockName = "cluster.lock"
+)
+
+// Each kind has a port for each peer.
+const (
+	clientPorts = iota * size
+	adminPorts
+	quorumPorts
+	electionPorts
+)
+
+// localCluster is three processes. What they store outlasts them.
+type localCluster struct {
+	Dir         string
+	FirstPort   int
+	Program     string   // The paddock binary.
+	Env         []string // Of the peers.
+	Definitions []string // More settings, as key=value.
+	Out         io.Writer
+
+	peers []*peer
+}
+
+// Run starts the peers, and obeys each line of commands until quit or the end of
+// ctx. The end of commands is a quit only if they are typed.
+func (c *localCluster) Run(ctx context.Context, commands io.Reader, typed bool) error {
+	lock, err := c.claimDir()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := c.checkPorts(); err != nil {
+		return err
+	}
+	var addrs []string
+	for id := 1; id <= size; id++ {
+		c.peers, addrs = append(c.peers, &peer{cluster: c, id: id}), append(addrs, c.addr(clientPorts, id))
+	}
+	if err := c.writeConfigs(); err != nil {
+		return err
+	}
+	defer halt(c.peers, syscall.SIGTERM)
+	if err := start(c.peers); err != nil {
+		return err
+	}
+	fmt.Fprintf(c.Out, "Clients  %s\nShell    paddock shell -s %[1]s\nAdmin    http://%s, and the next two ports\nConsole  http://%[2]s/console/\nFiles    %s\n\n",
+		strings.Join(addrs, ","), c.addr(adminPorts, 1), c.Dir)
+	if err := c.settle(ctx); err != nil {
+		return err
+	}
+	fmt.Fprint(c.Out, "\n", clusterCommands, "\n")
+	return c.obey(ctx, commands, typed)
+}
+
+func (c *localCluster) addr(kind, id int) string {
+	return net.JoinHostPort("127.0.0.1", strconv.Itoa(c.port(kind, id)))
+}
+
+func (c *localCluster) port(kind, id int) int { return c.FirstPort + kind + id - 1 }
+
+func (c *localCluster) path(name string) string { return filepath.Join(c.Dir, name) }
+
+// claimDir takes no directory that is another's, since files in it are replaced and wiped.
+func (c *localCluster) claimDir() (lock *flock.Flock, err error) {
+	if c.Dir, err = filepath.Abs(c.Dir); err != nil {
+		return nil, err
+	}
+	entries, _ := os.ReadDir(c.Dir) // If it cannot be read, it cannot be written either.
+	if _, err := os.Stat(c.path(lockName)); len(entries) > 0 && errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s holds other files; name a new directory with --dir", c.Dir)
+	}
+	if err := os.MkdirAll(c.Dir, 0o750); err != nil {
+		return nil, err
+	}
+	lock = flock.New(c.path(lockName))
+	if locked, err := lock.TryLock(); !locked {
+		return nil, cmp.Or(err, fmt.Errorf("a cluster is running in %s; stop it, or give another --dir and --port", c.Dir))
+	}
+	return lock, nil
+}
+
+func (c *localCluster) checkPorts() error {
+	if c.FirstPort < 1 {
+		return errors.New("--port must be above 0, since the peers have to know each other's")
+	}
+	for offset := range clusterPorts {
+		listener, err := net.Listen("tcp", c.addr(offset, 1))
+		if err != nil {
+			return fmt.Errorf("%w; give --port the first of %d free ports", err, clusterPorts)
+		}
+		listener.Close()
+	}
+	return nil
+}
+
+// writeConfigs gives each peer a whole file, for the commands that take one. Peer 1's is zoo.cfg too.
+func (c *localCluster) writeConfigs() error {
+	shared := []byte("# 'paddock cluster' writes this file at each start.\ntickTime=2000\ninitLimit=10\nsyncLimit=5\n" +
+		"4lw.commands.whitelist=*\nadmin.serverAddress=127.0.0.1\nbucket.heartbeat=1s\n" +
+		fmt.Sprintf("bucket.url=%s\n", &url.URL{Scheme: "file", Path: c.path("bucket")}))
+	for id := 1; id <= size; id++ {
+		shared = fmt.Appendf(shared, "server.%d=%s:%d;%s\n", id, c.addr(quorumPorts, id), c.port(electionPorts, id), c.addr(clientPorts, id))
+	}
+	write := func(file string, p *peer) error {
+		own := strings.ReplaceAll(strings.Join(p.settings(), "\n"), `\`, `\\`)
+		return os.WriteFile(file, fmt.Appendf(nil, "%s%s\n", shared, own), 0o600)
+	}
+	err := cmp.Or(os.MkdirAll(c.path("bucket"), 0o750), write(c.path("zoo.cfg"), c.peers[0]))
+	for _, p := range c.peers {
+		err = cmp.Or(err, write(p.configFile(), p))
+	}
+	return err
+}

@@ -1,0 +1,167 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/health"
+)
+
+// clusterCommands describes what a running cluster obeys.
+const clusterCommands = `Commands, where PEERS is any of 1, 2, 3, leader and all:
+  status         show the table again, as Enter does
+  kill PEERS     end them as a crash would
+  stop PEERS     end them cleanly
+  start PEERS    start them on their disks
+  restart PEERS  stop them, and start them
+  wipe PEERS     kill them, delete their disks, and start them empty
+  quit           stop the cluster and keep its files, as Ctrl-C does`
+
+const (
+	// settleTime is how long a command waits for the peers to serve.
+	settleTime = 90 * time.Second
+	// pairTime is how long it waits for two. They may never serve, as when one of them is empty.
+	pairTime = 5 * time.Second
+)
+
+var verbs = map[string]func([]*peer) error{
+	"kill":    sending(syscall.SIGKILL),
+	"stop":    sending(syscall.SIGTERM),
+	"restart": func(peers []*peer) error { halt(peers, syscall.SIGTERM); return start(peers) },
+	"start":   start,
+	"wipe":    wipe,
+}
+
+func sending(signal syscall.Signal) func([]*peer) error {
+	return func(peers []*peer) error {
+		halt(peers, signal)
+		return nil
+	}
+}
+
+func (c *localCluster) obey(ctx context.Context, commands io.Reader, typed bool) error {
+	lines := make(chan string)
+	go func() {
+		for scanner := bufio.NewScanner(commands); scanner.Scan(); {
+			lines <- scanner.Text()
+		}
+		if typed {
+			lines <- "quit"
+		}
+	}()
+	for {
+		fmt.Fprint(c.Out, "\ncluster> ")
+		var line string
+		select {
+		case <-ctx.Done():
+			line = "quit"
+		case line = <-lines:
+		}
+		if !typed {
+			fmt.Fprintln(c.Out, line)
+		}
+		words := strings.Fields(strings.ToLower(strings.ReplaceAll(line, ",", " ")))
+		if slices.Equal(words, []string{"quit"}) || slices.Equal(words, []string{"exit"}) {
+			_, err := fmt.Fprintln(c.Out, "Stopping.")
+			return err
+		}
+		if err := c.do(ctx, words); err != nil {
+			fmt.Fprintln(c.Out, err)
+		}
+	}
+}
+
+func (c *localCluster) do(ctx context.Context, words []string) error {
+	if len(words) == 0 || words[0] == "status" {
+		return c.survey(ctx).Print(c.Out)
+	}
+	verb := verbs[words[0]]
+	if verb == nil || len(words) == 1 {
+		return errors.New(clusterCommands) //nolint:staticcheck // It is shown as it is.
+	}
+	var chosen []*peer
+	for _, name := range words[1:] {
+		named, err := c.choose(ctx, name)
+		if err != nil {
+			return err
+		}
+		chosen = append(chosen, named...)
+	}
+	if err := verb(chosen); err != nil {
+		return err
+	}
+	return c.settle(ctx)
+}
+
+func (c *localCluster) choose(ctx context.Context, name string) ([]*peer, error) {
+	switch id, _ := strconv.Atoi(name); {
+	case id >= 1 && id <= size:
+		return c.peers[id-1 : id], nil
+	case name == "all":
+		return c.peers, nil
+	case name != "leader":
+		return nil, fmt.Errorf("there is no peer %q; name 1, 2, 3, leader or all", name)
+	}
+	if i := slices.IndexFunc(c.survey(ctx).Members, leads); i >= 0 {
+		return c.peers[i : i+1], nil
+	}
+	return nil, errors.New("there is no leader now")
+}
+
+func leads(m health.Member) bool { return m.Role == "leader" }
+
+func (c *localCluster) survey(ctx context.Context) health.Report {
+	var members []health.Member
+	for _, p := range c.peers {
+		members = append(members, health.Member{ID: new(int64(p.id)), Address: c.addr(clientPorts, p.id)})
+	}
+	report := health.Survey{Timeout: 5 * time.Second}.Run(ctx, members)
+	for i, p := range c.peers {
+		if p.process == nil {
+			report.Members[i].Problem = "" // That it is down says all.
+		}
+	}
+	return report
+}
+
+// settle waits until the peers that run are in their new roles, and then shows them.
+func (c *localCluster) settle(ctx context.Context) error {
+	for began := time.Now(); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		report := c.survey(ctx)
+		var running []health.Member
+		for i, p := range c.peers {
+			if err := p.crash(); err != nil {
+				return err
+			}
+			if p.isRunning() {
+				running = append(running, report.Members[i])
+			}
+		}
+		if isSettled(running, time.Since(began)) {
+			return report.Print(c.Out)
+		}
+	}
+	return nil
+}
+
+func isSettled(running []health.Member, waited time.Duration) bool {
+	allServe := !slices.ContainsFunc(running, func(m health.Member) bool { return m.Zxid == nil })
+	allWait := !slices.ContainsFunc(running, func(m health.Member) bool { return m.Role != health.RoleWaiting })
+	switch {
+	case waited > settleTime:
+		return true
+	case len(running) < 2:
+		return allWait
+	case allWait:
+		return len(running) == 2 && waited > pairTime
+	}
+	return allServe && slices.ContainsFunc(running, leads)
+}

@@ -1,0 +1,52 @@
+package base
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// This file keeps clients' text from steering a terminal.
+
+// PrintableJSON escapes what encoding/json leaves raw, though a terminal acts on it: DEL,
+// the C1 controls, and the marks that reorder or hide text. The value is the same.
+func PrintableJSON(encoded []byte) []byte {
+	escaped := make([]byte, 0, len(encoded))
+	for _, r := range string(encoded) {
+		if r == '\n' || unicode.IsPrint(r) {
+			escaped = append(escaped, string(r)...)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped
+}
+
+// PrintableName returns s, in quotes and with escapes unless all of it is printable.
+func PrintableName(s string) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return s
+	}
+	return strconv.Quote(s)
+}
+
+// PrintableLines is [PrintableName] for text that may hold tabs and newlines.
+func PrintableLines(s string) string {
+	if flat := strings.NewReplacer("\n", " ", "\t", " ").Replace(s); PrintableName(flat) == flat {
+		return s
+	}
+	return strconv.Quote(s)
+}
+
+// PrintableWord quotes a client's text if it could pass for several words, or steer a terminal.
+func PrintableWord(text string) string {
+	if quoted := strconv.Quote(text); strings.Contains(text, " ") || quoted[1:len(quoted)-1] != text {
+		return quoted
+	}
+	return text
+}

@@ -1,0 +1,53 @@
+// Package bucket keeps a server's history in a bucket, and brings it back.
+//
+//	timelines/<n>.json                  one unbroken history begins
+//	<n>/heartbeat.json                  "complete up to this zxid at this time"
+//	<n>/snapshots/<zxid>-<id>.zst
+//	<n>/logs/<after-zxid>-<last-zxid>.zst
+//	init.json, retired.json             an operator's marks
+//	probes/<name>.json                  a server's test of its access
+//
+// Invariants: only committed history is stored. Objects never change, bar the
+// heartbeat, so the listing is the index and overlaps do no harm. Creating a
+// timeline's record is the one conditional write. An error never means "empty".
+//
+// A [Shipper] writes, merges, mends and purges a timeline's objects. Whatever
+// reads them, such as [Bucket.Restore] or [Bucket.Verify], is safe beside it.
+package bucket
+
+import (
+	"errors"
+
+	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+// formatVersion is in every record and object.
+const formatVersion = 1
+
+var (
+	// ErrNoTimeline means that the bucket was listed and has no timeline.
+	ErrNoTimeline = errors.New("no timeline")
+	// ErrDamaged means that the bucket answered, but not with what was stored.
+	ErrDamaged = objectstore.ErrDamaged
+	// ErrTooNew means that a later release wrote in a format unknown to this one.
+	ErrTooNew = errors.New("written by a later Paddock")
+)
+
+// Bucket is a bucket, or one prefix of it. It is safe for concurrent use.
+type Bucket struct {
+	store    objectstore.Store
+	spoolDir vfs.Dir
+}
+
+// New returns the archive in store. Objects are compressed into unnamed files
+// in spoolDir before they are uploaded.
+func New(store objectstore.Store, spoolDir string) *Bucket {
+	return NewOn(store, vfs.SpoolDir(spoolDir))
+}
+
+// NewOn is [New] for package server, whose disk may be a test's.
+func NewOn(store objectstore.Store, spoolDir vfs.Dir) *Bucket { return &Bucket{store, spoolDir} }
+
+// String returns the bucket's URL.
+func (a *Bucket) String() string { return a.store.String() }

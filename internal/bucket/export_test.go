@@ -1,0 +1,11 @@
+package bucket
+
+import (
+	"context"
+	"time"
+)
+
+func (a *Bucket) VerifyNewest(ctx context.Context, t Timeline, window time.Duration, enough int64) (Verification, error) {
+	v, err := a.verifyNewest(ctx, t, window, enough)
+	return v.result, err
+}

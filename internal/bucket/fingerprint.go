@@ -1,0 +1,66 @@
+package bucket
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// fingerprint tells a transaction from another with the same zxid. It leaves out
+// what Apache logs in other bytes: a failed multi's parts, and a password's verifier.
+func fingerprint(record wal.Record) string {
+	const headerSize = 32
+	switch x := new(txn.Txn); {
+	case x.Decode(record) != nil:
+	case x.Type == proto.OpMulti && x.Failed():
+		record = record[:headerSize]
+	default:
+		record = record[:len(record)-len(x.Verifier)]
+	}
+	sum := sha256.Sum256(record)
+	return hex.EncodeToString(sum[:16])
+}
+
+// findFingerprint returns the fingerprint of zxid, or "" if no log holds it.
+func findFingerprint(dir fs.FS, zxid int64) (found string, err error) {
+	files, err := wal.List(dir)
+	if files = wal.From(files, zxid); err != nil || len(files) == 0 || files[0].FirstZxid > zxid {
+		return "", err
+	}
+	err = scanLog(dir, files[0].Name, cursor{zxid: zxid}, func(record wal.Record, _ int64) (bool, error) {
+		if record.Zxid() == zxid {
+			found = fingerprint(record)
+		}
+		return record.Zxid() < zxid, nil
+	})
+	if errors.Is(err, errGap) {
+		return "", nil
+	}
+	return found, err
+}
+
+// skipsOver reports whether the logs go from before zxid straight into a later
+// epoch. Then their history does not have it.
+func skipsOver(dir fs.FS, floor, zxid int64) (skipped bool, err error) {
+	files, err := wal.List(dir)
+	if files = wal.From(files, zxid); err != nil || zxid <= floor || len(files) == 0 || files[0].FirstZxid > zxid {
+		return false, err
+	}
+	var next int64
+	err = scanLog(dir, files[0].Name, cursor{}, func(record wal.Record, _ int64) (bool, error) {
+		next = record.Zxid()
+		return next < zxid, nil
+	})
+	if errors.Is(err, errGap) {
+		return false, nil
+	}
+	if next < zxid && len(files) > 1 {
+		next = files[1].FirstZxid
+	}
+	return next>>32 > zxid>>32 && uint32(next) == 1, err
+}

@@ -1,0 +1,98 @@
+package bucket
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/base/clock"
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+// Heartbeat vouches for how complete a timeline is.
+type Heartbeat struct {
+	Version int `json:"version"`
+	// The bucket held everything committed by Time, which was all up to Zxid.
+	Zxid Zxid      `json:"zxid"`
+	Time time.Time `json:"time"`
+	// Written moves with every beat, even while shipping is stuck.
+	Written    time.Time `json:"written"`
+	IntervalMs int64     `json:"intervalMs"`
+	// Sealed says that the server stopped cleanly, with nothing left to ship.
+	Sealed bool `json:"sealed"`
+	// Voters is the ensemble as it is now, which its timeline's record may not show.
+	Voters []int64 `json:"voters,omitempty"`
+	// Members is the text of /zookeeper/config, if a reconfig can change that.
+	Members string `json:"members,omitempty"`
+}
+
+// Heartbeat returns t's last heartbeat. Until the first, t's record stands in.
+func (a *Bucket) Heartbeat(ctx context.Context, t Timeline) (beat Heartbeat, err error) {
+	err = a.getRecord(ctx, heartbeatKey(t.Timeline), &beat)
+	if errors.Is(err, objectstore.ErrNotFound) {
+		return Heartbeat{Version: formatVersion, Zxid: t.Base, Time: t.Created, Written: t.Created, Voters: t.Voters}, nil
+	}
+	if errors.Is(err, ErrDamaged) {
+		err = fmt.Errorf("%w: it holds no znodes, so if no server is running, delete it", err)
+	}
+	return beat, err
+}
+
+// SealBase records that no server writes to t, which ends at its base. Call it
+// only for a timeline that an [Operator] has just made.
+func (a *Bucket) SealBase(ctx context.Context, t Timeline) error {
+	now := clock.Now().UTC()
+	beat := Heartbeat{Version: formatVersion, Zxid: t.Base, Time: now, Written: now, Sealed: true, Voters: t.Voters}
+	if err := a.putRecord(ctx, heartbeatKey(t.Timeline), beat); err != nil {
+		return fmt.Errorf("seal timeline %d: %w", t.Timeline, err)
+	}
+	return nil
+}
+
+// Seal records that the history ends with what [Shipper.Drain] shipped, unless
+// the bucket shows that it went on.
+func (s *Shipper) Seal(ctx context.Context) {
+	err := s.retry(ctx, "heartbeat", func(ctx context.Context) error {
+		if !s.Progress().Attached {
+			return nil
+		}
+		l, err := s.archive.list(ctx, s.cfg.Identity)
+		if err != nil || l.tip().last != s.Progress().Shipped {
+			return err
+		}
+		return s.beat(ctx, true)
+	})
+	if err != nil {
+		s.cfg.Logger.Warn("the bucket has every write, but its heartbeat is not sealed", "error", cmp.Or(s.Progress().Err, err))
+	}
+}
+
+// ownTimeline makes sure that the bucket is still this server's to tend. It reads
+// the whole record, not just its number: the bucket may have been emptied and
+// taken by another cluster since the last beat.
+func (s *Shipper) ownTimeline(ctx context.Context) (Timeline, error) {
+	latest, err := s.archive.Latest(ctx)
+	if errors.Is(err, ErrNoTimeline) || err == nil && latest.ID != s.cfg.Identity.ID {
+		return latest, errMoved
+	}
+	return latest, err
+}
+
+func (s *Shipper) pollAndBeat(ctx context.Context) error {
+	if _, err := s.ownTimeline(ctx); err != nil {
+		return err
+	}
+	return s.beat(ctx, false)
+}
+
+func (s *Shipper) beat(ctx context.Context, sealed bool) error {
+	p := s.Progress()
+	voters, members := s.cfg.Members()
+	return s.archive.putRecord(ctx, heartbeatKey(s.cfg.Identity.Timeline), Heartbeat{
+		Version: formatVersion, Zxid: Zxid(p.Shipped), Time: p.Time.UTC(),
+		Written: clock.Now().UTC(), IntervalMs: s.cfg.Heartbeat.Milliseconds(), Sealed: sealed,
+		Voters: voters, Members: members,
+	})
+}

@@ -1,0 +1,117 @@
+package bucket
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+// The bounds of a [History], and so of what it costs to read one.
+const (
+	historyTimelines = 8
+	historySnapshots = 24
+)
+
+// History is the last eight timelines, oldest first.
+type History []TimelineStatus
+
+// TimelineStatus is the [Status] of any timeline.
+type TimelineStatus struct {
+	Status
+	// NewestSnapshots holds up to 24, oldest first.
+	NewestSnapshots []Point
+
+	listing listing
+}
+
+// History describes the archive, or returns [ErrNoTimeline]. Known is an earlier result,
+// or nil. It saves reading the labels of NewestSnapshots, and any of an unchanged timeline.
+func (a *Bucket) History(ctx context.Context, known History) (History, error) {
+	latest, err := a.Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	retired, err := a.IsRetired(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var history History
+	for n := max(1, latest.Timeline-historyTimelines+1); n < latest.Timeline; n++ {
+		// A prefix that a cluster moved to lacks the timelines from before the move.
+		if t, err := a.timeline(ctx, n); err == nil {
+			history = append(history, TimelineStatus{Status: Status{Timeline: t}})
+		} else if !isUnusable(err) {
+			return nil, err
+		}
+	}
+	history = append(history, TimelineStatus{Status: Status{Timeline: latest}})
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range history {
+		s := &history[i]
+		s.Bucket, s.Retired = a.String(), retired
+		group.Go(func() error { return a.describeTimeline(ctx, s, known.of(s.Timeline)) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return history, nil
+}
+
+func (h History) of(t Timeline) TimelineStatus {
+	for _, s := range h {
+		if s.Timeline.Identity == t.Identity {
+			return s
+		}
+	}
+	return TimelineStatus{}
+}
+
+func (a *Bucket) describeTimeline(ctx context.Context, s *TimelineStatus, known TimelineStatus) (err error) {
+	if s.Heartbeat, err = a.Heartbeat(ctx, s.Timeline); err != nil {
+		return err
+	}
+	return a.onListing(ctx, s.Timeline, func(l listing) error {
+		if known.Restorable != nil && s.Heartbeat.Zxid == known.Heartbeat.Zxid &&
+			slices.Equal(l.snapshots, known.listing.snapshots) && slices.Equal(l.segments, known.listing.segments) {
+			known.Heartbeat, known.Retired = s.Heartbeat, s.Retired
+			*s = known
+			return nil
+		}
+		s.listing = l
+		if err := a.describe(ctx, &s.Status, l); err != nil {
+			return err
+		}
+		s.NewestSnapshots, err = a.newestSnapshots(ctx, l, known.NewestSnapshots)
+		return err
+	})
+}
+
+func (a *Bucket) newestSnapshots(ctx context.Context, l listing, known []Point) (points []Point, err error) {
+	newest := l.snapshots[max(0, len(l.snapshots)-historySnapshots):]
+	points = make([]Point, len(newest))
+	for i, p := range newest {
+		if at := slices.IndexFunc(known, func(k Point) bool { return k.Zxid == Zxid(p.last) }); at >= 0 {
+			points[i] = known[at]
+		} else if points[i], err = a.point(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	return points, nil
+}
+
+// onListing lists again if read misses an object: a live shipper deletes the segments that it has merged.
+func (a *Bucket) onListing(ctx context.Context, t Timeline, read func(listing) error) error {
+	for attempts := 3; ; attempts-- {
+		l, err := a.list(ctx, t.Identity)
+		if err == nil {
+			err = read(l)
+		}
+		if attempts == 0 || !errors.Is(err, objectstore.ErrNotFound) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package bucket
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+// inventory is what a purge may consider. It leaves out foreign files, and any
+// timeline whose record cannot be read.
+type inventory struct {
+	timelines []heldTimeline // Oldest first; only those that have objects, and the current one.
+	orphans   []piece        // Snapshots that no record names.
+	sizes     map[string]int64
+}
+
+type heldTimeline struct {
+	Timeline
+	listing
+	replaced time.Time // When the next began. Zero for the current one.
+}
+
+func (i inventory) has(key string) bool {
+	_, listed := i.sizes[key]
+	return listed
+}
+
+// takeInventory lists the whole prefix once. Its reads do not grow with the
+// timelines that have been purged.
+func (a *Bucket) takeInventory(ctx context.Context, current Timeline) (inventory, error) {
+	held := inventory{sizes: map[string]int64{}}
+	objects, err := a.store.List(ctx, "")
+	if err != nil {
+		return held, err
+	}
+	folders := map[int][]objectstore.Object{current.Timeline: nil}
+	for _, object := range objects {
+		held.sizes[object.Key] = object.Size
+		name, _, _ := strings.Cut(object.Key, "/")
+		if n, err := strconv.Atoi(name); err == nil && n > 0 && strings.HasPrefix(object.Key, folder(n)) {
+			folders[n] = append(folders[n], object)
+		}
+	}
+	for _, n := range slices.Sorted(maps.Keys(folders)) {
+		switch {
+		case n == current.Timeline:
+			held.add(heldTimeline{Timeline: current}, folders[n])
+		case !held.has(timelineKey(n)):
+			// Anything but snapshots shows that a server ran here, and so that the record was lost.
+			if bases := snapshotsOf(n, folders[n]); len(bases) == len(folders[n]) {
+				held.orphans = append(held.orphans, bases...)
+			}
+		case n < current.Timeline:
+			t, err := a.earlierTimeline(ctx, n, current)
+			if err == nil && t.Cluster == current.Cluster {
+				held.add(t, folders[n])
+			} else if err != nil && !errors.Is(err, ErrDamaged) {
+				return held, err
+			}
+		}
+	}
+	return held, nil
+}
+
+func (i *inventory) add(t heldTimeline, objects []objectstore.Object) {
+	t.listing = newListing(t.Identity, objects)
+	i.timelines = append(i.timelines, t)
+	i.orphans = append(i.orphans, slices.DeleteFunc(snapshotsOf(t.Timeline.Timeline, objects), func(p piece) bool {
+		_, owner, _ := parseSnapshotKey(t.Timeline.Timeline, p.key)
+		return owner == t.ID
+	})...)
+}
+
+func snapshotsOf(n int, objects []objectstore.Object) (snapshots []piece) {
+	for _, object := range objects {
+		if zxid, _, ok := parseSnapshotKey(n, object.Key); ok {
+			snapshots = append(snapshots, piece{object.Key, zxid, zxid, object.Size})
+		}
+	}
+	return snapshots
+}
+
+func (a *Bucket) earlierTimeline(ctx context.Context, n int, current Timeline) (t heldTimeline, err error) {
+	if t.Timeline, err = a.timeline(ctx, n); err != nil {
+		return t, err
+	}
+	next, err := a.timeline(ctx, n+1)
+	if isUnusable(err) { // A later time only keeps more.
+		next, err = current, nil
+	}
+	t.replaced = next.Created
+	return t, err
+}

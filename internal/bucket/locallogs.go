@@ -1,0 +1,106 @@
+package bucket
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// errGap means that the local logs cannot continue the bucket's history.
+var errGap = errors.New("the local logs have a gap")
+
+// cursor is a place in the local logs: just after the record zxid.
+type cursor struct {
+	zxid   int64
+	file   string // Empty if the place has yet to be found.
+	offset int64
+}
+
+// readLogs passes on the records after from and up to upTo that are in one log
+// file, and returns where it stopped. Records past upTo may be uncommitted, or
+// half written, so it never looks at them.
+func (s *Shipper) readLogs(from cursor, upTo int64, each func(wal.Record) error) (cursor, error) {
+	dir, floor := s.cfg.Logs, s.cfg.Floor
+	if from.zxid < floor {
+		return from, fmt.Errorf("%w: they vouch only for what follows %s", errGap, Zxid(floor))
+	}
+	files, err := wal.List(dir)
+	if err != nil {
+		return from, err
+	}
+	// After a jump to a new epoch, only the record before it shows that none is missing.
+	at, anchored := from, slices.ContainsFunc(files, func(file wal.File) bool { return file.Name == from.file }) ||
+		from.zxid == floor && (s.cfg.ReachesFloor == nil || s.cfg.ReachesFloor())
+	for _, file := range wal.From(files, from.zxid) {
+		err := scanLog(dir, file.Name, from, func(record wal.Record, end int64) (bool, error) {
+			z := record.Zxid()
+			if z <= from.zxid {
+				anchored = anchored || z == from.zxid
+				return true, nil
+			}
+			if isNext := z == at.zxid+1 || anchored && zxid.Follows(at.zxid, z); !isNext || z > upTo {
+				return false, fmt.Errorf("%w: %s is followed by %s", errGap, Zxid(at.zxid), Zxid(z))
+			}
+			at, anchored = cursor{z, file.Name, end}, true
+			return z < upTo, each(record)
+		})
+		if at != from && errors.Is(err, errGap) {
+			return at, nil // What came before the gap is good. The next call meets it.
+		}
+		if at != from || err != nil {
+			return at, err
+		}
+	}
+	return from, fmt.Errorf("%w: they end after %s", errGap, Zxid(from.zxid))
+}
+
+// scanLog calls visit for each record of a log until it returns false. It starts
+// at from if that is in this log.
+func scanLog(dir fs.FS, name string, from cursor, visit func(record wal.Record, end int64) (bool, error)) error {
+	opened, err := dir.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: %s was purged", errGap, name)
+	} else if err != nil {
+		return err
+	}
+	defer opened.Close()
+	file, ok := opened.(io.ReaderAt)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	offset, seen := int64(0), int64(math.MinInt64)
+	if from.file == name {
+		offset, seen = from.offset, from.zxid
+	}
+	for {
+		records := wal.NewReader(io.NewSectionReader(file, offset, math.MaxInt64-offset), offset)
+		record, err := records.Next()
+		for ; err == nil; record, err = records.Next() {
+			if more, err := visit(record, records.Offset()); !more || err != nil {
+				return err
+			}
+			seen = record.Zxid()
+		}
+		damage, damaged := errors.AsType[*wal.DamageError](err)
+		switch {
+		case !damaged && !errors.Is(err, io.EOF):
+			return err
+		case seen >= from.zxid && damaged:
+			return fmt.Errorf("%w: %s: %w", errGap, name, damage)
+		case seen >= from.zxid:
+			return nil
+		}
+		// The records stopped before the part that is wanted: look past the damage.
+		if offset, err = wal.FindRecord(file, records.Offset()+1, max(seen, from.zxid-1)); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package bucket
+
+import (
+	"context"
+	"errors"
+	"slices"
+)
+
+// scheduledBytes is where a shipper stops reading older history, so that a busy
+// server does not replay its whole window every day.
+const scheduledBytes = 1 << 30
+
+// verify reads the bucket back, mends what it can, and records what is left.
+func (s *Shipper) verify(ctx context.Context, p *purger) error {
+	v, err := s.readBack(ctx)
+	if err == nil && !v.result.IsSound() {
+		s.cfg.Logger.Warn("verification found gaps or damage in the bucket; mending what this server can",
+			"gaps", v.result.Gaps, "damage", v.result.Damage)
+		p.forget()
+		if err = s.mend(ctx, v); err == nil {
+			v, err = s.readBack(ctx)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	result := v.result
+	if result.IsSound() {
+		s.cfg.Logger.Info("verified the bucket", "tip", result.Tip, "objects", result.Objects, "bytes", result.Bytes)
+	} else {
+		s.cfg.Logger.Error("the bucket has gaps or damage that this server cannot mend; put the objects back from the "+
+			"bucket's versions or a copy, or let them expire", "tip_restorable", result.Complete, "gaps", result.Gaps, "damage", result.Damage)
+	}
+	s.update(func(p *Progress) { p.Verified = &result })
+	return nil
+}
+
+func (s *Shipper) readBack(ctx context.Context) (*verifier, error) {
+	t, err := s.ownTimeline(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.archive.verifyNewest(ctx, t, s.cfg.Retention.Window, scheduledBytes)
+}
+
+// mend ships again what the local logs still hold, and a snapshot if the tip
+// needs one. It keeps v's listing up to date as it goes.
+func (s *Shipper) mend(ctx context.Context, v *verifier) error {
+	all, err := s.archive.list(ctx, s.cfg.Identity)
+	if err != nil {
+		return err
+	}
+	damaged := all.without(func(p piece) bool { return !errors.Is(v.unusable[p.key], ErrDamaged) })
+	for _, p := range damaged.segments {
+		if _, err := s.reship(ctx, &v.usable, p.after, p.last); err != nil {
+			return err
+		}
+	}
+	for _, gap := range v.result.Gaps {
+		if err := s.fill(ctx, &v.usable, gap); err != nil {
+			return err
+		}
+	}
+	// A damaged snapshot is of no use, and no loss if good history leads through it.
+	for _, p := range damaged.snapshots {
+		if _, err := v.routeTo(p.last); err == nil {
+			if err := s.archive.store.Delete(ctx, p.key); err != nil {
+				return err
+			}
+		}
+	}
+	_, err = v.routeTo(int64(v.result.Tip))
+	if err != nil || len(all.snapshots) > 0 && slices.Contains(damaged.snapshots, all.snapshots[len(all.snapshots)-1]) {
+		s.lastSnapshot.Store(0)
+		return s.shipSnapshot(ctx)
+	}
+	return nil
+}
+
+// fill ships the segments that a gap lacks, up to the first that it cannot.
+func (s *Shipper) fill(ctx context.Context, l *listing, gap Gap) error {
+	for {
+		after, last := reach(l.route(piece{last: int64(gap.After)})), int64(gap.Until)
+		if after >= last {
+			return nil
+		}
+		if next := slices.IndexFunc(l.segments, func(p piece) bool { return p.after > after }); next >= 0 {
+			last = min(last, l.segments[next].after)
+		}
+		if shipped, err := s.reship(ctx, l, after, last); !shipped {
+			return err
+		}
+	}
+}
+
+// reship puts a segment in the bucket and in l, if the local logs hold all of it.
+func (s *Shipper) reship(ctx context.Context, l *listing, after, last int64) (shipped bool, err error) {
+	if last > s.cfg.Committed() {
+		return false, nil
+	}
+	p, err := s.packRecords(after, func(add recordSink) (err error) {
+		for at := (cursor{zxid: after}); err == nil && at.zxid < last; {
+			at, err = s.readLogs(at, last, add)
+		}
+		return err
+	})
+	if errors.Is(err, errGap) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer p.Close()
+	if err := s.archive.put(ctx, p); err != nil {
+		return false, err
+	}
+	l.segments = withPiece(l.segments, p.piece)
+	return true, nil
+}

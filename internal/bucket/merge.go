@@ -1,0 +1,130 @@
+package bucket
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/paddock-zk/paddock/wal"
+)
+
+const (
+	// maxLoose is how many small segments gather at the tip before they are merged.
+	maxLoose = 100
+	// largeSegment is the size from which a segment stays as it is. It restores at
+	// full speed, and a server that makes them has no time to compress them twice.
+	largeSegment = 1 << 20
+)
+
+// merge joins small segments. It reads them from the bucket, so it does not
+// matter which server shipped them, or what the local logs still hold.
+func (s *Shipper) merge(ctx context.Context) error {
+	for {
+		s.mu.Lock()
+		group := s.recent.nextMerge()
+		if len(group) == 0 {
+			s.recent = s.recent.sinceNewestSnapshot()
+		}
+		s.mu.Unlock()
+		if len(group) == 0 {
+			return nil
+		}
+		whole, err := s.replace(ctx, group)
+		if _, sourceIsBad := errors.AsType[unusableError](err); sourceIsBad {
+			// Another shipper may have merged them. If not, they need mending.
+			s.cfg.Logger.Warn("left some segments unmerged", "reason", err)
+			s.verifyDue.Send()
+		} else if err != nil {
+			return err
+		}
+		s.mu.Lock()
+		s.recent.segments = slices.DeleteFunc(s.recent.segments, func(p piece) bool { return slices.Contains(group, p) })
+		if err == nil {
+			s.recent.segments = withPiece(s.recent.segments, whole)
+		}
+		s.mu.Unlock()
+	}
+}
+
+// nextMerge returns segments to join, or none. A run of small segments that can
+// grow no more is joined whole, and the one at the tip once it is long. No merge
+// spans a snapshot, so retention can cut there, or takes the newest segment, so
+// a listing that races with it still finds the tip.
+func (l listing) nextMerge() []piece {
+	for segments := l.segments; len(segments) > 0; {
+		earlier, _ := slices.BinarySearchFunc(l.snapshots, segments[0].last, func(p piece, last int64) int { return cmp.Compare(p.last, last) })
+		snapshots := l.snapshots[earlier:]
+		n, reached := 0, segments[0].after
+		for ; n < len(segments); n++ {
+			p := segments[n]
+			if p.size >= largeSegment || p.after > reached || len(snapshots) > 0 && p.last > snapshots[0].last {
+				break
+			}
+			reached = max(reached, p.last)
+		}
+		run := segments[:min(n, len(segments)-1)]
+		if isOpen := n == len(segments) && len(snapshots) == 0; isOpen {
+			if len(run) < maxLoose {
+				return nil
+			}
+			run = worthRewriting(run)
+		}
+		if len(run) > 1 {
+			return slices.Clone(run[:min(len(run), maxLoose)])
+		}
+		segments = segments[max(n, 1):]
+	}
+	return nil
+}
+
+// worthRewriting leaves out the leading segments that outweigh all that follow.
+// So a byte is rewritten only when its object doubles. It stops at an overlap,
+// since what follows one need not be unbroken.
+func worthRewriting(run []piece) []piece {
+	for size := totalSize(run); len(run) > 2 && 2*run[0].size > size && run[0].last == run[1].after; run = run[1:] {
+		size -= run[0].size
+	}
+	return run
+}
+
+// replace deletes group only after reading back an object that covers it.
+func (s *Shipper) replace(ctx context.Context, group []piece) (piece, error) {
+	id, reached := s.cfg.Identity, group[0].after
+	route := listing{segments: group}.onward(reached)
+	whole, err := s.packRecords(reached, func(add recordSink) error {
+		source := &survey{archive: s.archive, timeline: Timeline{Identity: id}}
+		var spoolErr error // It must not be taken for damage to the source.
+		visit := func(record wal.Record) (bool, error) {
+			reached, spoolErr = record.Zxid(), add(record)
+			return true, spoolErr
+		}
+		err := source.fetch(ctx, download{
+			route:   route,
+			consume: func(p piece, r io.Reader) error { return eachRecord(r, reached, p.last, visit) },
+		})
+		return cmp.Or(spoolErr, err)
+	})
+	if err != nil {
+		return piece{}, err
+	}
+	defer whole.Close()
+	// The upload may replace one of the group, so it is retried until it is good.
+	err = s.retry(ctx, "merge", func(ctx context.Context) error {
+		if err := s.archive.put(ctx, whole); err != nil {
+			return err
+		}
+		return s.archive.checkSum(ctx, id, whole.piece)
+	})
+	if err != nil {
+		return piece{}, err
+	}
+	var covered []string
+	for _, p := range group {
+		if p.key != whole.key && p.last <= whole.last {
+			covered = append(covered, p.key)
+		}
+	}
+	return whole.piece, s.retry(ctx, "merge", func(ctx context.Context) error { return s.archive.store.Delete(ctx, covered...) })
+}

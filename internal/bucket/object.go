@@ -1,0 +1,151 @@
+package bucket
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+// An object is a file in Apache's format under zstd, led by a frame that zstd
+// skips, so "zstd -d" recovers the file without Paddock.
+//
+//	0x184D2A50 u32 | size u32 | SHA-256 | label: JSON, padded with spaces | zstd frame
+//
+// The integers are little-endian. The hash is of the zstd frame, then the label.
+const (
+	skippableMagic = 0x184D2A50
+	ageMagic       = 'a' | 'g'<<8 | 'e'<<16 | '-'<<24 // An object that no agestore has decrypted.
+	labelSize      = 344
+	maxLabelSize   = 64 << 10
+	headSize       = 8 + sha256.Size + labelSize
+	zstdWindow     = 1 << 20
+	largeObject    = 4 << 20
+	maxZstdWindow  = 128 << 20
+)
+
+// label describes an object's contents.
+type label struct {
+	Version  int    `json:"version"`
+	Timeline string `json:"timelineId"`
+	After    Zxid   `json:"after"`
+	Last     Zxid   `json:"last"`
+	// The times of a segment's transactions, or when a snapshot was taken.
+	FirstTime time.Time `json:"firstTime"`
+	LastTime  time.Time `json:"lastTime"`
+	Size      int64     `json:"size"` // Uncompressed.
+	// LastTxn is the fingerprint of the transaction Last, if it was at hand.
+	LastTxn string `json:"lastTxn,omitempty"`
+}
+
+// blame tells a failure to download from damage, which is what else err means.
+func blame(source *vfs.Download, key string, err error) error {
+	switch {
+	case source.Err != nil:
+		return fmt.Errorf("download %s: %w", key, source.Err)
+	case err == nil || errors.Is(err, ErrTooNew) || errors.Is(err, ErrDamaged) || errors.Is(err, objectstore.ErrNoKey):
+		return err
+	}
+	return fmt.Errorf("%w: %s: %w", ErrDamaged, key, err)
+}
+
+// readHead returns an object's label, the label's bytes and the stored hash.
+func readHead(r io.Reader, key string) (l label, text, sum []byte, err error) {
+	var frame struct{ Magic, Size uint32 }
+	if err := binary.Read(r, binary.LittleEndian, &frame); err != nil {
+		return l, nil, nil, err
+	}
+	if frame.Magic == ageMagic {
+		return l, nil, nil, fmt.Errorf("%s is encrypted with age: %w: set bucket.age.keyFile to the cluster's key file", key, objectstore.ErrNoKey)
+	}
+	if frame.Magic != skippableMagic || frame.Size < sha256.Size || frame.Size > maxLabelSize {
+		return l, nil, nil, errors.New("it does not start with a label")
+	}
+	head := make([]byte, frame.Size)
+	if _, err := io.ReadFull(r, head); err != nil {
+		return l, nil, nil, err
+	}
+	sum, text = head[:sha256.Size], head[sha256.Size:]
+	return l, text, sum, decode(key, text, &l)
+}
+
+// label fetches an object's label alone, so its hash is not checked.
+func (a *Bucket) label(ctx context.Context, key string) (label, error) {
+	body, err := a.store.Get(ctx, key)
+	if err != nil {
+		return label{}, err
+	}
+	defer body.Close()
+	source := &vfs.Download{Body: body}
+	l, _, _, err := readHead(source, key)
+	return l, blame(source, key, err)
+}
+
+// unpack passes an object's contents to consume, and then verifies every byte.
+func unpack(body io.Reader, id Identity, p piece, consume func(io.Reader) error) (label, error) {
+	source := &vfs.Download{Body: body}
+	l, err := readObject(bufio.NewReader(source), id, p, consume)
+	return l, blame(source, p.key, err)
+}
+
+func readObject(source io.Reader, id Identity, p piece, consume func(io.Reader) error) (label, error) {
+	l, text, sum, err := readHead(source, p.key)
+	if err != nil {
+		return l, err
+	}
+	if l.Timeline != id.ID || int64(l.After) != p.after || int64(l.Last) != p.last {
+		return l, errors.New("its label is another object's")
+	}
+	hash := sha256.New()
+	concurrency := 1
+	if l.Size > largeObject { // It is then fetched and decompressed while it is consumed.
+		concurrency = 4
+	}
+	decoder, err := zstd.NewReader(io.TeeReader(source, hash), zstd.WithDecoderConcurrency(concurrency), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	if err != nil {
+		return l, err
+	}
+	defer decoder.Close()
+	plain := &io.LimitedReader{R: decoder, N: l.Size + 1}
+	if err := consume(plain); err != nil {
+		return l, err
+	}
+	if _, err := io.Copy(io.Discard, plain); err != nil {
+		return l, err
+	}
+	if plain.N != 1 {
+		return l, fmt.Errorf("it does not hold the %d bytes that its label says", l.Size)
+	}
+	hash.Write(text)
+	if !bytes.Equal(hash.Sum(nil), sum) {
+		return l, errors.New("its checksum does not match")
+	}
+	return l, nil
+}
+
+// checkSum reads an object whole, only to verify it.
+func (a *Bucket) checkSum(ctx context.Context, id Identity, p piece) error {
+	body, err := a.store.Get(ctx, p.key)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	_, err = unpack(body, id, p, func(io.Reader) error { return nil })
+	return err
+}
+
+// point returns where a piece ends, with the time from its label.
+func (a *Bucket) point(ctx context.Context, p piece) (Point, error) {
+	l, err := a.label(ctx, p.key)
+	return Point{Zxid(p.last), l.LastTime}, err
+}

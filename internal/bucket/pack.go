@@ -1,0 +1,131 @@
+package bucket
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/paddock-zk/paddock/internal/base/clock"
+	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// packed is an object that is ready to upload, as often as that takes.
+type packed struct {
+	vfs.File
+	piece
+}
+
+// Pools of encoders. Shipping keeps to one core, beside the clients. A fork has nobody to serve yet.
+var gentle, hurried = encoders(1), encoders(2)
+
+func encoders(concurrency int) *sync.Pool {
+	return &sync.Pool{New: func() any {
+		encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
+			zstd.WithEncoderConcurrency(concurrency), zstd.WithWindowSize(zstdWindow))
+		if err != nil {
+			panic(err) // The options are constants.
+		}
+		return encoder
+	}}
+}
+
+// pack compresses what fill writes. Fill returns its label, less the size.
+func (a *Bucket) pack(encoders *sync.Pool, fill func(io.Writer) (label, error)) (*packed, error) {
+	file, err := vfs.Spool(a.spoolDir)
+	if err != nil {
+		return nil, err
+	}
+	p := &packed{File: file}
+	if err := p.write(encoders, fill); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return p, nil
+}
+
+func (p *packed) write(encoders *sync.Pool, fill func(io.Writer) (label, error)) error {
+	hash := sha256.New()
+	compressed := &countingWriter{w: io.MultiWriter(hash, io.NewOffsetWriter(p.File, headSize))}
+	encoder := encoders.Get().(*zstd.Encoder)
+	defer encoders.Put(encoder)
+	encoder.Reset(compressed)
+	plain := &countingWriter{w: encoder}
+	l, err := fill(plain)
+	if err := cmp.Or(err, encoder.Close()); err != nil {
+		return err
+	}
+
+	l.Version, l.Size = formatVersion, plain.n
+	text := fmt.Appendf(nil, "%-*s", labelSize, encode(l))
+	if len(text) != labelSize {
+		return fmt.Errorf("an object's label is over %d bytes: %s", labelSize, text)
+	}
+	hash.Write(text)
+	head := binary.LittleEndian.AppendUint32(nil, skippableMagic)
+	head = binary.LittleEndian.AppendUint32(head, sha256.Size+labelSize)
+	_, err = p.WriteAt(append(hash.Sum(head), text...), 0)
+	p.piece = piece{after: int64(l.After), last: int64(l.Last), size: headSize + compressed.n}
+	return err
+}
+
+type countingWriter struct {
+	w io.Writer
+	n int64
+}
+
+func (c *countingWriter) Write(b []byte) (int, error) {
+	n, err := c.w.Write(b)
+	c.n += int64(n)
+	return n, err
+}
+
+func (a *Bucket) packSnapshot(encoders *sync.Pool, id Identity, s Snapshot, lastTxn string) (*packed, error) {
+	now := clock.Now().UTC().Truncate(time.Millisecond)
+	p, err := a.pack(encoders, func(w io.Writer) (label, error) {
+		return label{Timeline: id.ID, After: Zxid(s.Zxid), Last: Zxid(s.Zxid), FirstTime: now, LastTime: now, LastTxn: lastTxn}, s.Write(w)
+	})
+	if err == nil {
+		p.key = snapshotKey(id, s.Zxid)
+	}
+	return p, err
+}
+
+type recordSink func(wal.Record) error
+
+// packRecords packs a segment, as a log of its own. Fill adds at least one record.
+func (s *Shipper) packRecords(after int64, fill func(add recordSink) error) (*packed, error) {
+	p, err := s.archive.pack(gentle, func(w io.Writer) (label, error) {
+		l := label{Timeline: s.cfg.Identity.ID, After: Zxid(after)}
+		var last wal.Record
+		buffer := wal.AppendHeader(nil)
+		err := fill(func(record wal.Record) error {
+			if last == nil {
+				l.FirstTime = record.Time().UTC()
+			}
+			last, buffer = append(last[:0], record...), wal.AppendRecord(buffer, record)
+			_, err := w.Write(buffer)
+			buffer = buffer[:0]
+			return err
+		})
+		if err == nil {
+			l.Last, l.LastTime, l.LastTxn = Zxid(last.Zxid()), last.Time().UTC(), fingerprint(last)
+		}
+		return l, err
+	})
+	if err == nil {
+		p.key = segmentKey(s.cfg.Identity.Timeline, after, p.last)
+	}
+	return p, err
+}
+
+func (a *Bucket) put(ctx context.Context, p *packed) error {
+	return a.store.Put(ctx, p.key, p.File, p.size)
+}

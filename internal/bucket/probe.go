@@ -1,0 +1,78 @@
+package bucket
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+// probesFolder holds objects that mean nothing and that nobody reads.
+const probesFolder = "probes/"
+
+func isProbeKey(key string) bool { return strings.HasPrefix(key, probesFolder) }
+
+// Probe proves that the caller may write and delete, and reports whether the
+// store honours the condition of [objectstore.Store.Create]. A store that fails
+// gives an error, so false with no error is a fact about the store.
+//
+// Name tells the caller from its peers. A probe that is cut short leaves one
+// small object, which counts for nothing and which the next by that name removes.
+func (a *Bucket) Probe(ctx context.Context, name string) (conditional bool, err error) {
+	key, body := probesFolder+url.PathEscape(name)+".json", newMark()
+	if err := a.putRecord(ctx, key, body); err != nil {
+		return false, fmt.Errorf("probe write access: %w", err)
+	}
+	conditional, createErr := a.refusesToReplace(ctx, key, encode(body))
+	deleteErr := a.store.Delete(ctx, key)
+	switch {
+	case createErr != nil:
+		return false, fmt.Errorf("probe conditional writes: %w", createErr)
+	case deleteErr != nil:
+		return false, fmt.Errorf("probe delete access: %w", deleteErr)
+	}
+	return conditional, nil
+}
+
+// refusesToReplace tries to create key, which was just written. It tries more
+// than once, since another probe by the same name may have deleted the key.
+func (a *Bucket) refusesToReplace(ctx context.Context, key string, body []byte) (bool, error) {
+	const attempts = 3
+	for range attempts {
+		switch err := a.store.Create(ctx, key, body); {
+		case errors.Is(err, objectstore.ErrExists):
+			return true, nil
+		case errors.Is(err, errors.ErrUnsupported):
+			return false, nil
+		case err != nil:
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// CheckReadable proves that the caller can list the newest timeline, and open
+// its tip and its newest snapshot. Above all, it finds a missing or wrong key,
+// as [objectstore.ErrNoKey]. It does not look for damage, nor report any.
+func (a *Bucket) CheckReadable(ctx context.Context) error {
+	latest, err := a.Latest(ctx)
+	if errors.Is(err, ErrNoTimeline) || errors.Is(err, ErrDamaged) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	l, err := a.list(ctx, latest.Identity)
+	if err != nil || len(l.snapshots) == 0 {
+		return err
+	}
+	for _, p := range []piece{l.snapshots[len(l.snapshots)-1], l.tip()} {
+		// A live shipper deletes the segments that it has merged.
+		if _, err := a.label(ctx, p.key); err != nil && !isUnusable(err) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+package bucket_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/tree"
+)
+
+func (c *cluster) purge() {
+	c.t.Helper()
+	before := c.store.keys("")
+	planned, err := c.archive.PlanPurge(c.t.Context(), c.config.Retention)
+	c.must(err)
+	done, err := c.archive.Purge(c.t.Context(), c.config.Retention)
+	c.must(err)
+	want := slices.DeleteFunc(before, func(key string) bool {
+		return slices.ContainsFunc(planned.Deletions, func(d bucket.Deletion) bool { return d.Key == key })
+	})
+	if got := c.store.keys(""); !slices.Equal(got, want) || !slices.Equal(planned.Deletions, done.Deletions) {
+		c.t.Fatalf("planned %v, and left %q", planned.Deletions, got)
+	}
+}
+
+func TestPurgeRequestsDoNotGrowWithTheObjects(t *testing.T) {
+	onCluster(t, bucket.Retention{Window: 30 * day}, func(t *testing.T, c *cluster) {
+		shipper, _ := c.ship()
+		for range 40 {
+			c.write(3)
+			shipper.ShipSnapshot()
+		}
+		time.Sleep(2 * day)
+		c.store.takeCalls("")
+		time.Sleep(10 * time.Hour)
+		calls := slices.DeleteFunc(c.store.takeCalls(""), func(call string) bool {
+			return strings.HasSuffix(call, "timelines/") || strings.HasSuffix(call, ".json")
+		})
+		if len(c.store.keys("1/snapshots/")) < 30 || !slices.Equal(calls, slices.Repeat([]string{"list "}, 10)) {
+			t.Errorf("ten purges of %d objects called %q", len(c.store.keys("")), calls)
+		}
+	})
+}
+
+func TestPurgeDoesNotCountOnADamagedSnapshot(t *testing.T) {
+	for name, at := range map[string]int{"label": 0, "contents": -9} {
+		t.Run(name, func(t *testing.T) {
+			onCluster(t, bucket.Retention{Window: day}, func(t *testing.T, c *cluster) {
+				snapshots := c.age()
+				c.store.flip(snapshots[3], at)
+				c.purge()
+				if left := c.store.keys("1/snapshots/"); !slices.Equal(left, snapshots[2:]) {
+					t.Errorf("left %q of %q; want the last three", left, snapshots)
+				}
+				c.wantRestores(time.Now().Add(-day))
+			})
+		})
+	}
+}
+
+func TestPurgeHoldsBackWhileTheTipCannotBeRestored(t *testing.T) {
+	onCluster(t, bucket.Retention{Window: day}, func(t *testing.T, c *cluster) {
+		c.age()
+		segments := c.store.keys("1/logs/")
+		c.store.remove(segments[len(segments)-1])
+		before := c.store.keys("")
+		if _, err := c.archive.Purge(t.Context(), c.config.Retention); !errors.Is(err, bucket.ErrDamaged) || !slices.Equal(before, c.store.keys("")) {
+			t.Errorf("got %v, and %q is left", err, c.store.keys(""))
+		}
+	})
+}
+
+func TestShipperPurgesNothingDuringAnAlarm(t *testing.T) {
+	onCluster(t, bucket.Retention{Window: day}, func(t *testing.T, c *cluster) {
+		c.age()
+		before := c.store.keys("")
+		c.timeline.Identity = bucket.NewIdentity()
+		shipper, _ := c.ship()
+		time.Sleep(3 * day)
+		if err := shipper.Progress().Err; !errors.Is(err, bucket.ErrAlarm) || !slices.Equal(before, c.store.keys("")) {
+			t.Errorf("got %v, and %q is left", err, c.store.keys(""))
+		}
+	})
+}
+
+func TestShipperPurgesEarlierTimelinesAndFailedForksButNothingElse(t *testing.T) {
+	onCluster(t, bucket.Retention{Window: 2 * day, Snapshots: 1}, func(t *testing.T, c *cluster) {
+		c.age()
+		failedFork := func(id bucket.Identity) {
+			c.must(c.archive.Create(t.Context(), bucket.Timeline{Identity: id}, bucket.SnapshotOf(c.tree.Freeze(), true)))
+			c.store.remove(fmt.Sprintf("timelines/%d.json", id.Timeline))
+		}
+		failedFork(c.timeline.Next())
+		failedFork(c.timeline.Next().Next())
+		failedFork(c.timeline.Next().Next().Next())
+		strangers := map[string][]byte{"notes.txt": {1}, "1/notes.txt": {1}, "1/logs/notes.txt": {1}, "4/heartbeat.json": {1}}
+		maps.Copy(c.store.objects, strangers)
+		c.begin(c.timeline.Next())
+		want := slices.Concat(slices.Collect(maps.Keys(strangers)), c.store.keys("timelines/"), c.store.keys("4/snapshots/"),
+			[]string{"2/heartbeat.json", fmt.Sprintf("2/snapshots/%016x-%s.zst", int64(c.timeline.Base), c.timeline.ID)})
+
+		c.ship()
+		time.Sleep(day)
+		c.wantRestores(time.Now().Add(-2 * day))
+		time.Sleep(day + 2*time.Hour)
+		slices.Sort(want)
+		if !slices.Equal(c.store.keys(""), want) {
+			t.Errorf("left %q, want %q", c.store.keys(""), want)
+		}
+	})
+}
+
+func TestDailySnapshotsOutliveTheWindowAndAreNoGap(t *testing.T) {
+	onCluster(t, bucket.Retention{Window: time.Hour, Daily: 4}, func(t *testing.T, c *cluster) {
+		snapshots := c.age()
+		c.purge()
+		if v := c.verify(); !v.IsSound() || !slices.Equal(c.store.keys("1/snapshots/"), snapshots[1:]) || len(c.store.keys("1/logs/")) != 3 {
+			t.Errorf("left %q, which verifies as %+v", c.store.keys(""), v)
+		}
+		var loader tree.Loader
+		c.must(c.restore(c.history[2], &loader, &loader))
+	})
+}
+
+func TestPurgeRefusesANegativeCount(t *testing.T) {
+	onCluster(t, bucket.Retention{}, func(t *testing.T, c *cluster) {
+		for _, r := range []bucket.Retention{{Window: day, Snapshots: -1}, {Window: day, Daily: -1}, {Window: day, Weekly: -1}} {
+			if _, err := c.archive.Purge(t.Context(), r); err == nil || !strings.Contains(err.Error(), "negative") {
+				t.Errorf("%+v gave %v", r, err)
+			}
+		}
+	})
+}

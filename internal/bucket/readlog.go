@@ -1,0 +1,121 @@
+package bucket
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// LogVisitor is shown a timeline's transactions, in order and once each.
+type LogVisitor interface {
+	// Record takes a transaction that is valid until it returns, and says whether to go on.
+	Record(wal.Record) (more bool)
+	// Gap says that those after one zxid, up to and including the other, cannot
+	// be read. Damage is nil if they are merely absent, as when they have expired.
+	Gap(after, last Zxid, damage error) (more bool)
+}
+
+var errVisitEnded = errors.New("the visitor has seen enough")
+
+// ReadLog shows v what t holds now, from its start or else from a zxid or time.
+// With a time, it may begin a little early. Each record has passed its own
+// checksum, but the object around it is verified only afterwards.
+func (a *Bucket) ReadLog(ctx context.Context, t Timeline, from Goal, v LogVisitor) error {
+	s, err := a.survey(ctx, t)
+	if err != nil {
+		return err
+	}
+	walk := logWalk{survey: s, visitor: v, reached: int64(max(t.Base, from.Zxid-1)), goal: s.tip}
+	if !from.Time.IsZero() {
+		err = s.try(ctx, func() error {
+			before, _, err := s.splitAt(ctx, s.usable.segments, from.Time.Add(-1))
+			if err == nil {
+				walk.reached = max(walk.reached, furthest(before).last)
+			}
+			return err
+		})
+	}
+	for err == nil && walk.reached < walk.goal {
+		if err = s.try(ctx, func() error { return walk.advance(ctx) }); errors.Is(err, errNoRoute) {
+			err = walk.crossGap()
+		}
+	}
+	if errors.Is(err, errVisitEnded) {
+		return nil
+	}
+	return err
+}
+
+type logWalk struct {
+	*survey
+	visitor       LogVisitor
+	reached, goal int64
+	ended         bool
+}
+
+func (w *logWalk) advance(ctx context.Context) error {
+	route := w.usable.onward(w.reached)
+	switch {
+	case w.ended: // In an object that then proved damaged.
+		return errVisitEnded
+	case w.reached >= w.goal:
+		return nil
+	case len(route) == 0:
+		return errNoRoute
+	}
+	return w.fetch(ctx, download{
+		route:   route,
+		consume: func(p piece, r io.Reader) error { return eachRecord(r, w.reached, p.last, w.visit) },
+		verified: func(label) error {
+			if w.ended {
+				return errVisitEnded
+			}
+			return nil
+		},
+	})
+}
+
+func (w *logWalk) visit(record wal.Record) (bool, error) {
+	w.reached, w.ended = record.Zxid(), !w.visitor.Record(record)
+	return !w.ended, nil
+}
+
+func (w *logWalk) crossGap() error {
+	after, resume := w.reached, w.goal
+	if i := slices.IndexFunc(w.usable.segments, func(p piece) bool { return p.after > after }); i >= 0 {
+		resume = w.usable.segments[i].after
+	}
+	w.reached = resume
+	if !w.visitor.Gap(Zxid(after), Zxid(resume), w.damageBetween(after, resume)) {
+		return errVisitEnded
+	}
+	return nil
+}
+
+// damageBetween returns nil unless a damaged segment holds a part of (after, last].
+func (w *logWalk) damageBetween(after, last int64) error {
+	damaged := map[string]error{}
+	for key, err := range w.unusable {
+		if from, to, _ := parseSegmentKey(w.timeline.Timeline, key); from < last && after < to && errors.Is(err, ErrDamaged) {
+			damaged[key] = err
+		}
+	}
+	if len(damaged) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w:%s", ErrDamaged, causes(damaged))
+}
+
+// Snapshots returns the zxids at which t has a snapshot, in order.
+func (a *Bucket) Snapshots(ctx context.Context, t Timeline) ([]Zxid, error) {
+	l, err := a.list(ctx, t.Identity)
+	zxids := make([]Zxid, len(l.snapshots))
+	for i, p := range l.snapshots {
+		zxids[i] = Zxid(p.last)
+	}
+	return zxids, err
+}

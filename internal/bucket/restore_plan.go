@@ -1,0 +1,187 @@
+package bucket
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// Goal names a place in a timeline by one of its fields. The zero Goal is the tip.
+type Goal struct {
+	// Zxid is a transaction, or the start of an epoch.
+	Zxid Zxid
+	// Time stands for the last transaction that was made by then.
+	Time time.Time
+}
+
+// RestorePlan is what a restore would do, were the bucket to stay as it is.
+type RestorePlan struct {
+	// Point is where it would end, and Tip where the timeline does.
+	Point Point
+	Tip   Zxid
+	// Snapshot is where it would start.
+	Snapshot Zxid
+	Segments int
+	Bytes    int64
+}
+
+// PlanRestore finds the point that goal names. It reads labels and a segment or
+// two, so it cannot see damage in the other objects. It fails as a restore would.
+func (a *Bucket) PlanRestore(ctx context.Context, t Timeline, goal Goal) (plan RestorePlan, err error) {
+	s, err := a.survey(ctx, t)
+	if err != nil {
+		return plan, err
+	}
+	var wanted int64
+	err = s.try(ctx, func() (err error) {
+		wanted = s.zxidOf(goal)
+		if !goal.Time.IsZero() {
+			if wanted, err = s.zxidAt(ctx, goal.Time); err != nil {
+				return err
+			}
+		}
+		point, err := s.locate(ctx, wanted)
+		if err != nil {
+			return err
+		}
+		route, err := s.routeTo(int64(point.Zxid))
+		if err == nil {
+			plan = RestorePlan{point, Zxid(s.tip), Zxid(route[0].last), len(route) - 1, totalSize(route)}
+		}
+		return err
+	})
+	if errors.Is(err, errNoRoute) {
+		err = s.cannotReach(ctx, goal, wanted)
+	}
+	return plan, err
+}
+
+func (s *survey) zxidOf(goal Goal) int64 {
+	if goal.Zxid == 0 {
+		return s.tip
+	}
+	return int64(goal.Zxid)
+}
+
+func (s *survey) cannotReach(ctx context.Context, goal Goal, wanted int64) error {
+	switch {
+	case wanted > s.tip && !s.isOpenEnded():
+		return fmt.Errorf("%w: %s ends at %s, before %s; leave the zxid out to restore all of it", ErrNoPoint, s, Zxid(s.tip), Zxid(wanted))
+	case wanted == s.tip && (goal.Time.IsZero() || !s.isOpenEnded()):
+		return s.fallsShort()
+	case goal.Time.IsZero():
+		return s.outOfReach(ctx, goal.Zxid.String(), wanted)
+	}
+	return s.outOfReach(ctx, goal.Time.UTC().Format(time.RFC3339Nano), wanted)
+}
+
+// zxidAt returns the last transaction made by a time. If that falls in a gap,
+// it returns errNoRoute and the last transaction before the gap.
+func (s *survey) zxidAt(ctx context.Context, at time.Time) (int64, error) {
+	by, after, err := s.splitAt(ctx, s.usable.segments, at)
+	if err != nil {
+		return 0, err
+	}
+	// The answer is at least known and at most bound.
+	known, bound := furthest(by).last, s.tip
+	if len(after) > 0 {
+		holder := slices.MinFunc(after, func(a, b piece) int { return cmp.Compare(a.after, b.after) })
+		last, _, err := s.straddle(ctx, holder, func(record wal.Record) bool { return record.Time().After(at) })
+		if err != nil || int64(last.Zxid) > holder.after {
+			return int64(last.Zxid), err
+		}
+		bound = holder.after
+	}
+	if known >= bound {
+		return bound, nil
+	}
+	taken, _, err := s.splitAt(ctx, s.usable.snapshots, at)
+	if err != nil || len(taken) == 0 {
+		return known, cmp.Or(err, errNoRoute)
+	}
+	newest, err := s.end(ctx, taken[len(taken)-1])
+	if err != nil || int64(newest.Zxid) >= bound && !s.isOpenEnded() || newest.Time.Equal(at) {
+		return min(int64(newest.Zxid), bound), err
+	}
+	return max(known, int64(newest.Zxid)), errNoRoute
+}
+
+// locate returns the point of a zxid. The start of an epoch, which is what a
+// new leader reports and what precedes its first write, is the point before it.
+func (s *survey) locate(ctx context.Context, wanted int64) (Point, error) {
+	holder := slices.IndexFunc(s.usable.segments, func(p piece) bool { return p.after < wanted && wanted <= p.last })
+	var last, next Point
+	if holder >= 0 {
+		var err error
+		last, next, err = s.straddle(ctx, s.usable.segments[holder], func(record wal.Record) bool { return record.Zxid() > wanted })
+		if err != nil || int64(last.Zxid) == wanted {
+			return last, err
+		}
+	}
+	switch i := slices.IndexFunc(s.usable.snapshots, func(p piece) bool { return p.last == wanted }); {
+	case i >= 0:
+		return s.end(ctx, s.usable.snapshots[i])
+	case holder < 0:
+		return Point{}, errNoRoute
+	case wanted == zxid.Make(zxid.Epoch(int64(next.Zxid)), 0):
+		return s.locate(ctx, int64(last.Zxid))
+	}
+	return Point{}, fmt.Errorf("%w: %s has no transaction %s: it goes from %s to %s", ErrNoPoint, s, Zxid(wanted), last.Zxid, next.Zxid)
+}
+
+// straddle returns the first record of a segment that is past, and the point
+// before it. That has no time if it is before the segment.
+func (s *survey) straddle(ctx context.Context, segment piece, past func(wal.Record) bool) (last, next Point, err error) {
+	last.Zxid = Zxid(segment.after)
+	consume := func(p piece, r io.Reader) error {
+		return eachRecord(r, p.after, p.last, func(record wal.Record) (bool, error) {
+			if past(record) {
+				next = pointOf(record)
+				return false, nil
+			}
+			last = pointOf(record)
+			return true, nil
+		})
+	}
+	err = s.fetch(ctx, download{route: []piece{segment}, consume: consume})
+	return last, next, err
+}
+
+// Tip returns the last zxid that t is known to have had, even if it is lost.
+func (a *Bucket) Tip(ctx context.Context, t Timeline) (Zxid, error) {
+	s, err := a.survey(ctx, t)
+	if err != nil {
+		return 0, err
+	}
+	return Zxid(s.tip), nil
+}
+
+// CheckNotExpired returns [ErrNoPoint] if a later timeline has replaced t, and
+// none of t's history is left.
+func (a *Bucket) CheckNotExpired(ctx context.Context, t Timeline) error {
+	if s, err := a.survey(ctx, t); err != nil || len(s.usable.snapshots)+len(s.usable.segments) > 0 {
+		return err
+	}
+	all, err := a.Timelines(ctx)
+	if err != nil {
+		return err
+	}
+	for _, later := range slices.DeleteFunc(all, func(other Timeline) bool { return other.Timeline <= t.Timeline }) {
+		l, err := a.list(ctx, later.Identity)
+		if err != nil {
+			return err
+		}
+		if len(l.snapshots) > 0 {
+			return fmt.Errorf("%w: all of timeline %d in %s has expired or been lost; the next point is --to-zxid %s, in timeline %d",
+				ErrNoPoint, t.Timeline, a, Zxid(l.snapshots[0].last), later.Timeline)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package bucket
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/base/clock"
+)
+
+// longestSnapshotPeriod bounds what a quiet server leaves for a restore to replay.
+const longestSnapshotPeriod = 24 * time.Hour
+
+// snapshotIfDue goes by the bucket's newest snapshot, whoever shipped it.
+func (s *Shipper) snapshotIfDue(ctx context.Context) error {
+	if !s.snapshotIsDue(clock.Now()) {
+		return nil
+	}
+	return s.shipSnapshot(ctx)
+}
+
+func (s *Shipper) snapshotIsDue(now time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	since := s.recent.sinceNewestSnapshot()
+	switch {
+	case s.lastSnapshot.Load() == 0 || len(since.snapshots) == 0:
+		return true
+	case s.progress.Shipped <= since.snapshots[0].last, now.Sub(s.snapshotTaken).Abs() < s.cfg.MinSnapshotInterval:
+		return false
+	}
+	// Retention cuts history only at snapshots, so a short window needs more of them.
+	period := longestSnapshotPeriod
+	if window := s.cfg.Retention.Window; window > 0 {
+		period = min(period, window)
+	}
+	isNewPeriod := !now.Truncate(period).Equal(s.snapshotTaken.Truncate(period))
+	// Snapshots then cost no more than the logs whose replay they spare.
+	return isNewPeriod || s.snapshotAsked && totalSize(since.segments) >= since.snapshots[0].size
+}
+
+// shipSnapshot lets the tail pass the snapshot first. Otherwise the snapshot
+// would be the tip, and a shipper that resumed there would leave a gap.
+func (s *Shipper) shipSnapshot(ctx context.Context) error {
+	if err := s.snapshotting.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.snapshotting.Release(1)
+	s.mu.Lock()
+	s.snapshotAsked = false
+	s.mu.Unlock()
+	p, err := s.archive.packSnapshot(gentle, s.cfg.Identity, s.cfg.Snapshot(), "")
+	if err != nil {
+		return err
+	}
+	taken := clock.Now()
+	for {
+		s.mu.Lock()
+		shipped, advanced := s.progress.Shipped, s.advanced
+		s.mu.Unlock()
+		if s.lastSnapshot.Load() >= p.last {
+			return p.Close()
+		}
+		if shipped >= p.last {
+			err := s.upload(ctx, "snapshot", p)
+			if err == nil {
+				s.noteSnapshot(p.piece, taken)
+			}
+			return err
+		}
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), p.Close())
+		}
+	}
+}
+
+func (s *Shipper) noteSnapshot(p piece, taken time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.recent.snapshots, s.snapshotTaken = withPiece(s.recent.snapshots, p), taken
+	s.lastSnapshot.Store(s.recent.snapshots[len(s.recent.snapshots)-1].last)
+	s.mergeDue.Send()
+}

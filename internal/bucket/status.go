@@ -1,0 +1,68 @@
+package bucket
+
+import (
+	"cmp"
+	"context"
+)
+
+// Status describes the newest timeline, from its listing and labels.
+type Status struct {
+	Bucket    string    `json:"bucket"`
+	Timeline  Timeline  `json:"timeline"`
+	Heartbeat Heartbeat `json:"heartbeat"`
+	// Tip is the last transaction in the bucket.
+	Tip Point `json:"tip"`
+	// Restorable lists the stretches of history that have no gap, oldest first.
+	Restorable []Range `json:"restorable"`
+	// Complete is true if the last stretch reaches the tip and the heartbeat.
+	Complete  bool  `json:"complete"`
+	Retired   bool  `json:"retired"`
+	Snapshots int   `json:"snapshots"`
+	Segments  int   `json:"segments"`
+	Bytes     int64 `json:"bytes"`
+}
+
+// Range runs from a snapshot to the furthest transaction that follows from it.
+type Range struct {
+	From Point `json:"from"`
+	To   Point `json:"to"`
+}
+
+// Status describes the archive, or returns [ErrNoTimeline].
+func (a *Bucket) Status(ctx context.Context) (s Status, err error) {
+	s.Bucket = a.String()
+	if s.Timeline, err = a.Latest(ctx); err != nil {
+		return s, err
+	}
+	if s.Retired, err = a.IsRetired(ctx); err != nil {
+		return s, err
+	}
+	if s.Heartbeat, err = a.Heartbeat(ctx, s.Timeline); err != nil {
+		return s, err
+	}
+	err = a.onListing(ctx, s.Timeline, func(l listing) error { return a.describe(ctx, &s, l) })
+	return s, err
+}
+
+func (a *Bucket) describe(ctx context.Context, s *Status, l listing) (err error) {
+	s.Snapshots, s.Segments, s.Restorable = len(l.snapshots), len(l.segments), []Range{}
+	s.Bytes = totalSize(l.snapshots) + totalSize(l.segments)
+	reached := int64(-1)
+	for _, base := range l.snapshots {
+		if base.last <= reached {
+			continue
+		}
+		route := l.route(base)
+		from, fromErr := a.point(ctx, base)
+		to, toErr := a.point(ctx, route[len(route)-1])
+		if err := cmp.Or(fromErr, toErr); err != nil {
+			return err
+		}
+		s.Restorable, reached = append(s.Restorable, Range{from, to}), int64(to.Zxid)
+	}
+	if tip := l.tip(); tip.key != "" {
+		s.Tip, err = a.point(ctx, tip)
+	}
+	s.Complete = reached >= int64(max(s.Tip.Zxid, s.Heartbeat.Zxid))
+	return err
+}

@@ -1,0 +1,186 @@
+package bucket
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/base/clock"
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+// Identity ties a tree to a timeline. The tree holds it in a znode, so it is
+// replicated, and survives whatever the data survives.
+type Identity struct {
+	Version  int    `json:"version"`
+	Cluster  string `json:"cluster"`
+	Timeline int    `json:"timeline"`
+	// ID tells apart two attempts at one timeline number.
+	ID string `json:"id"`
+}
+
+// NewIdentity returns the first timeline of a new cluster.
+func NewIdentity() Identity { return Identity{Cluster: newID()}.Next() }
+
+// Next returns the identity of a fork of id.
+func (id Identity) Next() Identity {
+	return Identity{formatVersion, id.Cluster, id.Timeline + 1, newID()}
+}
+
+func newID() string { return strings.ToLower(rand.Text()) }
+
+// ParseIdentity reads what [Identity.Bytes] wrote.
+func ParseIdentity(text []byte) (id Identity, err error) {
+	err = decode("the identity znode", text, &id)
+	return id, err
+}
+
+// Bytes returns the contents of the identity znode.
+func (id Identity) Bytes() []byte { return encode(id) }
+
+// Origin says how a timeline came to be.
+type Origin string
+
+// Origins.
+const (
+	FirstBoot Origin = "first-boot" // An empty server met an empty bucket.
+	Adopted   Origin = "adopted"    // A server brought its history to the bucket.
+	Recovered Origin = "recovered"  // A server with no history forked from the bucket.
+	Operator  Origin = "operator"   // A command forked from the bucket.
+)
+
+// Timeline is the record of one unbroken history. It needs nothing from the
+// timeline before it.
+type Timeline struct {
+	Identity
+	Origin  Origin    `json:"origin"`
+	Created time.Time `json:"created"`
+	Base    Zxid      `json:"base"` // Of its first snapshot.
+	// ForkedAt is the last transaction taken from the timeline before.
+	ForkedAt Zxid `json:"forkedAt,omitempty"`
+	// Voters holds the ids of the ensemble. It is empty for a standalone server.
+	Voters []int64 `json:"voters,omitempty"`
+}
+
+// Snapshot is an exact image of committed state.
+type Snapshot struct {
+	Zxid int64
+	// Write writes it in Apache's format, uncompressed.
+	Write func(io.Writer) error
+}
+
+// Latest returns the newest timeline, or [ErrNoTimeline].
+func (a *Bucket) Latest(ctx context.Context) (Timeline, error) {
+	n, err := a.latestNumber(ctx)
+	if err != nil {
+		return Timeline{}, err
+	}
+	if n == 0 {
+		return Timeline{}, fmt.Errorf("%s has %w", a, ErrNoTimeline)
+	}
+	return a.timeline(ctx, n)
+}
+
+// Timelines returns every timeline, oldest first, or [ErrNoTimeline].
+func (a *Bucket) Timelines(ctx context.Context) ([]Timeline, error) {
+	latest, err := a.Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var all []Timeline
+	for n := 1; n < latest.Timeline; n++ {
+		// A prefix that a cluster moved to lacks the timelines from before the move.
+		if t, err := a.timeline(ctx, n); err == nil {
+			all = append(all, t)
+		} else if !errors.Is(err, objectstore.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return append(all, latest), nil
+}
+
+func (a *Bucket) timeline(ctx context.Context, n int) (t Timeline, err error) {
+	if err = a.getRecord(ctx, timelineKey(n), &t); err == nil && t.Timeline != n {
+		err = fmt.Errorf("%w: %s describes timeline %d", ErrDamaged, timelineKey(n), t.Timeline)
+	}
+	return t, err
+}
+
+// Create begins t from base. The conditional write of t's record is the only
+// commit point: if another timeline took the number, Create returns
+// [objectstore.ErrExists] and has changed nothing that counts. Where
+// [Bucket.Probe] reports false, two that create at once can both succeed.
+func (a *Bucket) Create(ctx context.Context, t Timeline, base Snapshot) error {
+	return a.create(ctx, t, base, "")
+}
+
+func (a *Bucket) create(ctx context.Context, t Timeline, base Snapshot, lastTxn string) error {
+	if err := a.checkUnused(ctx, t.Timeline); err != nil {
+		return err
+	}
+	t.Base, t.Created = Zxid(base.Zxid), clock.Now().UTC()
+	packed, err := a.packSnapshot(hurried, t.Identity, base, lastTxn)
+	if err != nil {
+		return err
+	}
+	defer packed.Close()
+	if err := a.put(ctx, packed); err != nil {
+		return err
+	}
+	createErr := a.putIfAbsent(ctx, t)
+	// A lost reply can hide a success, even behind ErrExists. Reading back also
+	// catches most rivals on a store that ignores the condition.
+	switch stored, err := a.timeline(ctx, t.Timeline); {
+	case err != nil:
+		return errors.Join(createErr, err)
+	case stored.ID != t.ID:
+		return fmt.Errorf("another server created %s first: %w", timelineKey(t.Timeline), objectstore.ErrExists)
+	}
+	return nil
+}
+
+// putIfAbsent writes t's record unless there is one. On a store without
+// conditional writes, only a rival between the look and the write is replaced.
+func (a *Bucket) putIfAbsent(ctx context.Context, t Timeline) error {
+	if _, err := a.timeline(ctx, t.Timeline); !errors.Is(err, objectstore.ErrNotFound) {
+		return err
+	}
+	err := a.store.Create(ctx, timelineKey(t.Timeline), encode(t))
+	if errors.Is(err, errors.ErrUnsupported) {
+		return a.putRecord(ctx, timelineKey(t.Timeline), t)
+	}
+	return err
+}
+
+// checkUnused refuses to mix a new history into one whose record has gone.
+func (a *Bucket) checkUnused(ctx context.Context, n int) error {
+	objects, err := a.store.List(ctx, folder(n))
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		if strings.HasPrefix(object.Key, snapshotFolder(n)) {
+			continue // A failed attempt leaves its base, under an id of its own.
+		}
+		if _, err := a.timeline(ctx, n); err == nil {
+			return nil // The conditional write will settle whose it is.
+		} else if !errors.Is(err, objectstore.ErrNotFound) {
+			return err
+		}
+		return fmt.Errorf("%w: %s has %s but not %s: put that record back, or delete the folder %s",
+			ErrDamaged, a, object.Key, timelineKey(n), folder(n))
+	}
+	return nil
+}
+
+// CheckNotSuperseded returns [ErrSuperseded] if latest has replaced id's timeline.
+func (a *Bucket) CheckNotSuperseded(id Identity, latest Timeline) error {
+	if latest.Cluster != id.Cluster || latest.Timeline <= id.Timeline {
+		return nil
+	}
+	return fmt.Errorf("%w: %s has timeline %d, and this server is on %d", ErrSuperseded, a, latest.Timeline, id.Timeline)
+}

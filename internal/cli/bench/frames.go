@@ -1,0 +1,58 @@
+package bench
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+// farewellXid marks the request after a connection's last. No other has it.
+const farewellXid = 1<<31 - 1
+
+// templates are the frames that all connections copy and patch.
+type templates struct {
+	read, write     []byte
+	nameAt, valueAt int
+	names           [][nameSize]byte
+	writeBelow      uint64 // Of 1<<32.
+	farewell        []byte
+
+	readReplySize, writeReplySize int
+}
+
+func newTemplates(root string, cfg Config) *templates {
+	path := root + "/" + znodeName(0)
+	pathEnd := lengthSize + proto.RequestHeaderSize + lengthSize + len(path)
+	t := &templates{
+		read:       (&proto.Request{Op: proto.OpGetData, Path: path}).AppendFrame(nil),
+		write:      (&proto.Request{Op: proto.OpSetData, Path: path, Data: make([]byte, cfg.ValueSize), Version: proto.AnyVersion}).AppendFrame(nil),
+		nameAt:     pathEnd - nameSize,
+		valueAt:    pathEnd + lengthSize,
+		names:      make([][nameSize]byte, cfg.Znodes),
+		writeBelow: uint64(cfg.WritePercent) << 32 / 100,
+		farewell:   (&proto.Request{Xid: farewellXid, Op: proto.OpExists, Path: "/"}).AppendFrame(nil),
+
+		readReplySize:  headerSize + lengthSize + cfg.ValueSize + proto.StatSize,
+		writeReplySize: headerSize + proto.StatSize,
+	}
+	for i := range t.names {
+		copy(t.names[i][:], znodeName(i))
+	}
+	return t
+}
+
+// appendRequest appends a read or a write of a random znode.
+func (t *templates) appendRequest(b []byte, xid int32, values *Values) []byte {
+	at, draw := len(b), values.random.Uint64()
+	if uint64(uint32(draw)) < t.writeBelow {
+		b = append(b, t.write...)
+		copy(b[at+t.valueAt:], values.Next())
+	} else {
+		b = append(b, t.read...)
+	}
+	znode, _ := bits.Mul64(draw, uint64(len(t.names)))
+	*(*[nameSize]byte)(b[at+t.nameAt:]) = t.names[znode]
+	binary.BigEndian.PutUint32(b[at+xidAt:], uint32(xid))
+	return b
+}

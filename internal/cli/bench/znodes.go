@@ -1,0 +1,76 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"path"
+
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+const (
+	rootPrefix    = "paddock-bench-"
+	nameSize      = 8 // One width, so that a name can be patched into a frame.
+	setUpInFlight = 500
+)
+
+func znodeName(i int) string { return fmt.Sprintf("%0*d", nameSize, i) }
+
+// plant creates a sequential root, which no other run shares, and the znodes in it.
+func (l *Load) plant(ctx context.Context) error {
+	session, err := dial(ctx, l.cfg.Servers[0])
+	if err != nil {
+		return err
+	}
+	defer hangUp(session)
+	open := acl.Open.Entries()
+	reply, err := session.Do(proto.Request{Op: proto.OpCreate, Path: path.Join(l.cfg.Parent, rootPrefix), ACL: open, Mode: proto.PersistentSequential})
+	if err != nil {
+		return err
+	}
+	if reply.Code != proto.OK {
+		return fmt.Errorf("cannot create a znode in %s: %v; choose a parent that exists, and that anyone may write to", l.cfg.Parent, reply.Code)
+	}
+	l.root = reply.Path
+	values := NewValues(l.cfg.ValueSize)
+	for first := 0; first < l.cfg.Znodes && ctx.Err() == nil; first += setUpInFlight {
+		err := Pipe(session, min(setUpInFlight, l.cfg.Znodes-first), setUpInFlight, func(i int) proto.Request {
+			return proto.Request{Op: proto.OpCreate, Path: l.root + "/" + znodeName(first+i), Data: values.Next(), ACL: open}
+		})
+		if client.IsHangUp(err) {
+			return fmt.Errorf("create the znodes: %w; a server hangs up on a value above its jute.maxbuffer", err)
+		} else if err != nil {
+			return fmt.Errorf("create the znodes: %w", err)
+		}
+	}
+	return ctx.Err()
+}
+
+// uproot deletes the root and its children, through any server that answers.
+func (l *Load) uproot() (err error) {
+	for _, addr := range l.cfg.Servers {
+		var session *client.Conn
+		if session, err = dial(context.Background(), addr); err == nil {
+			defer hangUp(session)
+			return deleteTree(session, l.root)
+		}
+	}
+	return err
+}
+
+func deleteTree(session *client.Conn, root string) error {
+	replies, err := session.DoAll([]proto.Request{{Op: proto.OpSync, Path: root}, {Op: proto.OpGetChildren, Path: root}})
+	if err != nil || replies[1].Code == proto.NoNode {
+		return err
+	}
+	names := replies[1].Children
+	return Pipe(session, len(names)+1, setUpInFlight, func(i int) proto.Request {
+		target := root
+		if i < len(names) {
+			target += "/" + names[i]
+		}
+		return proto.Request{Op: proto.OpDelete, Path: target, Version: proto.AnyVersion}
+	})
+}

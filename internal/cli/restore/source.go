@@ -1,0 +1,207 @@
+package restore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/cli/txlog"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+const progressInterval = time.Second
+
+// source is the point that a job restores, and what surrounds it.
+type source struct {
+	Job
+	bucket.RestorePlan
+	timeline, newest bucket.Timeline
+	beat             bucket.Heartbeat // The newest timeline's.
+}
+
+func (j Job) find(ctx context.Context) (s *source, err error) {
+	if j.Goal.Time.After(time.Now()) {
+		return nil, fmt.Errorf("%s is in the future; check its zone, or leave the time out to restore all there is", stamp(j.Goal.Time))
+	}
+	s = &source{Job: j}
+	if s.newest, err = j.From.Latest(ctx); err != nil {
+		return nil, err
+	}
+	if s.beat, err = j.From.Heartbeat(ctx, s.newest); err != nil {
+		return nil, err
+	}
+	if s.timeline, err = s.chooseTimeline(ctx); err != nil {
+		return nil, err
+	}
+	if s.RestorePlan, err = j.From.PlanRestore(ctx, s.timeline, j.Goal); err != nil {
+		if expired := j.From.CheckNotExpired(ctx, s.timeline); errors.Is(expired, bucket.ErrNoPoint) {
+			return nil, expired
+		}
+	}
+	return s, err
+}
+
+// chooseTimeline returns the one that was in service at the goal. No two
+// timelines share a zxid, as each starts far above the last.
+func (s *source) chooseTimeline(ctx context.Context) (bucket.Timeline, error) {
+	if s.Timeline != 0 {
+		return FindTimeline(ctx, s.From, s.Timeline)
+	}
+	hadBegun := func(t bucket.Timeline) bool {
+		return (s.Goal.Zxid == 0 || t.Base <= s.Goal.Zxid) &&
+			(s.Goal.Time.IsZero() || !t.Created.Truncate(time.Millisecond).After(s.Goal.Time))
+	}
+	if hadBegun(s.newest) {
+		return s.newest, nil
+	}
+	all, err := s.From.Timelines(ctx)
+	if err != nil {
+		return bucket.Timeline{}, err
+	}
+	for _, t := range slices.Backward(all) {
+		if hadBegun(t) {
+			return t, nil
+		}
+	}
+	return all[0], nil // Its plan names the earliest point there is.
+}
+
+// FindTimeline returns timeline n, or an error that says which there are.
+func FindTimeline(ctx context.Context, a *bucket.Bucket, n int) (bucket.Timeline, error) {
+	all, err := a.Timelines(ctx)
+	if err != nil {
+		return bucket.Timeline{}, err
+	}
+	if i := slices.IndexFunc(all, func(t bucket.Timeline) bool { return t.Timeline == n }); i >= 0 {
+		return all[i], nil
+	}
+	return bucket.Timeline{}, fmt.Errorf("%s has no timeline %d; its oldest is %d and its newest %d", a, n, all[0].Timeline, all[len(all)-1].Timeline)
+}
+
+func (s *source) describe(ctx context.Context, plan *table) error {
+	n := s.timeline.Timeline
+	plan.add("From", "%s, timeline %d", s.From, n)
+	around := neighbours{point: s.Point.Zxid}
+	if err := s.From.ReadLog(ctx, s.timeline, bucket.Goal{Zxid: s.Point.Zxid}, &around); err != nil {
+		return err
+	}
+	plan.add("Up to", "%s at %s%s", s.Point.Zxid, stamp(s.Point.Time), around.last)
+	switch point, tip := int64(s.Point.Zxid), int64(s.Tip); {
+	case point == tip && n == s.newest.Timeline:
+		plan.add("Left behind", "nothing that the bucket holds")
+	case point == tip:
+		plan.add("Left behind", "nothing of timeline %d", n)
+	case zxid.Epoch(point) == zxid.Epoch(tip):
+		plan.add("Left behind", "%s, up to %s", count(int(tip-point), "transaction"), s.Tip)
+	default:
+		plan.add("Left behind", "the later transactions, up to %s", s.Tip)
+	}
+	if around.next != "" {
+		plan.add("", "the first is %s", around.next)
+	}
+	if n != s.newest.Timeline {
+		plan.add("", "all of the later timelines, up to %d, which began at %s", s.newest.Timeline, stamp(s.newest.Created))
+	} else if s.Point.Zxid == s.Tip && !s.beat.Sealed {
+		plan.add("", "any later write that was not shipped; the heartbeat vouches for all up to %s", stamp(s.beat.Time))
+	}
+	plan.add("To fetch", "%s: the snapshot at %s and %s", humanize.IBytes(uint64(s.Bytes)), s.Snapshot, count(s.Segments, "log segment"))
+	return nil
+}
+
+// neighbours describes the transactions on both sides of a restore's point, so
+// that the operator sees where the cut falls. Either may be unreadable.
+type neighbours struct {
+	point      bucket.Zxid
+	last, next string
+}
+
+func (n *neighbours) Record(record wal.Record) bool {
+	entry, err := txlog.Decode(record, false)
+	if err != nil {
+		return false
+	}
+	actions := entry.Actions()
+	if len(actions) > 1 {
+		actions[0] += fmt.Sprintf(", and %d more", len(actions)-1)
+	}
+	if bucket.Zxid(entry.Zxid) == n.point {
+		n.last = " (" + actions[0] + ")"
+		return true
+	}
+	n.next = fmt.Sprintf("%s at %s (%s)", entry.Zxid, stamp(entry.Time), actions[0])
+	return false
+}
+
+func (n *neighbours) Gap(_, last bucket.Zxid, _ error) bool { return last <= n.point }
+
+// load fetches the tree. A restore to the tip takes what has come since the plan.
+func (s *source) load(ctx context.Context) (*tree.Tree, error) {
+	reported := time.Now()
+	var fetched int64
+	options := bucket.RestoreOptions{Progress: func(done, total int64) {
+		fetched = done
+		if time.Since(reported) >= progressInterval {
+			reported = time.Now()
+			fmt.Fprintf(s.Prompt, "Fetched %s of %s\n", humanize.IBytes(uint64(done)), humanize.IBytes(uint64(total)))
+		}
+	}}
+	if s.Goal.Zxid != 0 || !s.Goal.Time.IsZero() {
+		options.To = s.Point.Zxid
+	}
+	var loader tree.Loader
+	reached, err := s.From.RestoreWith(ctx, s.timeline, &loader, options)
+	if err != nil {
+		return nil, unchanged(err)
+	}
+	loader.WaiveDigest() // This command is the operator's word for such a tree.
+	if err := loader.Finish(s.TrustFuzzy, s.Log); err != nil {
+		return nil, err
+	}
+	s.Point.Zxid = reached.Zxid
+	fmt.Fprintf(s.Prompt, "Fetched and verified %s: %s\n", humanize.IBytes(uint64(fetched)), count(loader.Tree.Size().Nodes, "znode"))
+	return loader.Tree, nil
+}
+
+// loadFork is load for the start of a new history, with the given membership.
+func (s *source) loadFork(ctx context.Context, membership string) (*tree.Tree, error) {
+	t, err := s.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var report table
+	if err := errors.Join(s.raiseCounters(ctx, t, &report), report.write(s.Out)); err != nil {
+		return nil, err
+	}
+	// Clients have seen the newest timeline, whichever one is restored.
+	seen, err := s.From.Tip(ctx, s.newest)
+	if err != nil {
+		return nil, unchanged(err)
+	}
+	if _, err := bucket.CutTree(t, int64(seen)); err != nil {
+		return nil, err
+	}
+	if string(t.Get(tree.ConfigPath).Data) != membership {
+		t.SetConfig(membership, 0, time.Now().UnixMilli())
+	}
+	return t, nil
+}
+
+// unchanged explains a failure to read. Those about a bucket's contents name their own remedy.
+func unchanged(err error) error {
+	if errors.Is(err, bucket.ErrDamaged) || errors.Is(err, bucket.ErrNoPoint) {
+		return err
+	}
+	return fmt.Errorf("%w; nothing was changed: run the restore again", err)
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(txlog.TimeLayout) }
+
+func count(n int, noun string) string { return english.Plural(n, noun, "") }

@@ -1,0 +1,127 @@
+package restore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/config"
+)
+
+// clockSlack allows for a slow upload, and for clocks that differ a little.
+const clockSlack = 3 * time.Second
+
+const sessionsEnd = "all end, and their ephemeral znodes go"
+
+// InPlace makes the bucket's next timeline, which replaces what its servers hold.
+type InPlace struct {
+	Config *config.Config
+	// MembersUnknown says that Config is standalone only for want of a zoo.cfg.
+	MembersUnknown bool
+}
+
+func (d InPlace) plan(ctx context.Context, s *source, plan *table) error {
+	if d.MembersUnknown && len(s.beat.Voters) > 0 {
+		return fmt.Errorf("%s belongs to %s; give their zoo.cfg with --config", s.From, describeVoters(s.beat.Voters))
+	}
+	voters, _ := membersOf(d.Config)
+	plan.add("Result", "timeline %d, for %s; the earlier ones stay until retention removes them", s.newest.Timeline+1, describeVoters(voters))
+	plan.add("Sessions", sessionsEnd)
+
+	fate := "will stop, and serve the restored tree once started again"
+	if len(s.beat.Voters) > 0 {
+		fate = "will set their disks aside and come back with the restored tree"
+	}
+	interval := time.Duration(s.beat.IntervalMs) * time.Millisecond
+	switch written := stamp(s.beat.Written); {
+	case s.beat.Sealed:
+		plan.add("Servers", "are stopped: the heartbeat was sealed at %s", written)
+	case interval > 0 && time.Since(s.beat.Written) < 2*interval+clockSlack:
+		plan.add("Servers", "seem to be STILL RUNNING, by their heartbeat at %s: they %s", written, fate)
+		plan.add("", "what they write until then is lost; to avoid that, stop them first")
+	default:
+		plan.add("Servers", "were last heard from at %s; any that still run %s", written, fate)
+	}
+
+	if !slices.Equal(voters, s.beat.Voters) {
+		plan.add("Warning", "timeline %d is for %s; unless that is meant to change, give their zoo.cfg", s.newest.Timeline, describeVoters(s.beat.Voters))
+	}
+	retired, err := s.From.IsRetired(ctx)
+	if retired {
+		plan.add("Warning", "the prefix is retired, so no server starts from it until you delete its %s", bucket.RetiredKey)
+	}
+	return err
+}
+
+func (d InPlace) carryOut(ctx context.Context, s *source) error {
+	made, err := s.create(ctx, s.From, s.newest.Next(), d.Config)
+	if err != nil {
+		return err
+	}
+	// Without a seal, servers first wait for any that is still on the old timeline.
+	if now, err := s.From.Heartbeat(ctx, s.newest); err == nil && now.Sealed && s.beat.Sealed {
+		s.seal(ctx, s.From, made)
+	}
+	return s.say("Restored %s as timeline %d. Servers come back with it, on empty disks or old ones.", s.Point.Zxid, made.Timeline)
+}
+
+// Clone begins a new cluster in an empty prefix. It only reads the source.
+type Clone struct {
+	Archive *bucket.Bucket
+	Config  *config.Config
+}
+
+func (d Clone) plan(ctx context.Context, _ *source, plan *table) error {
+	voters, _ := membersOf(d.Config)
+	plan.add("Result", "a new cluster in %s, for %s; the source is only read", d.Archive, describeVoters(voters))
+	plan.add("Sessions", "none is copied, nor any ephemeral znode")
+	return d.Archive.CheckEmptyForClone(ctx)
+}
+
+func (d Clone) carryOut(ctx context.Context, s *source) error {
+	made, err := s.create(ctx, d.Archive, bucket.NewIdentity(), d.Config)
+	if err != nil {
+		return err
+	}
+	s.seal(ctx, d.Archive, made) // No server has ever written there.
+	return s.say("Cloned %s into %s. Start its servers on empty disks.", s.Point.Zxid, d.Archive)
+}
+
+func (s *source) create(ctx context.Context, in *bucket.Bucket, id bucket.Identity, cfg *config.Config) (bucket.Timeline, error) {
+	voters, membership := membersOf(cfg)
+	t, err := s.loadFork(ctx, membership)
+	if err != nil {
+		return bucket.Timeline{}, err
+	}
+	bucket.StampTree(t, id)
+	made := bucket.Timeline{Identity: id, Origin: bucket.Operator, Base: bucket.Zxid(t.Zxid()), ForkedAt: s.Point.Zxid, Voters: voters}
+	fmt.Fprintf(s.Prompt, "Uploading the base of timeline %d\n", id.Timeline)
+	if err := in.Create(ctx, made, bucket.SnapshotOf(t.Freeze(), cfg.Tree.Digest)); err != nil {
+		return made, fmt.Errorf("make timeline %d: %w; unless 'paddock bucket status' shows that an operator made it, "+
+			"nothing was changed: run the restore again", id.Timeline, err)
+	}
+	return made, nil
+}
+
+func (s *source) seal(ctx context.Context, in *bucket.Bucket, made bucket.Timeline) {
+	if err := in.SealBase(ctx, made); err != nil {
+		s.Log.Warn("the restore is complete, but servers will wait two heartbeats before they serve it", "error", err)
+	}
+}
+
+// membersOf returns nothing for a standalone server.
+func membersOf(cfg *config.Config) (voters []int64, membership string) {
+	if cfg.Ensemble == nil {
+		return nil, ""
+	}
+	return cfg.Ensemble.Members.Voters(), cfg.Ensemble.Membership().Text()
+}
+
+func describeVoters(voters []int64) string {
+	if len(voters) == 0 {
+		return "a standalone server"
+	}
+	return fmt.Sprint("the servers ", voters)
+}

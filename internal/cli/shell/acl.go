@@ -1,0 +1,66 @@
+package shell
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+func parseACL(texts []string) (entries []acl.Entry, _ error) {
+	for _, text := range texts {
+		first, last := strings.Index(text, ":"), strings.LastIndex(text, ":")
+		perms, ok := acl.ParsePerms(text[last+1:])
+		if first == last || !ok {
+			return nil, failf(statusUsage, "%q is no ACL entry; write scheme:id:perms, with perms from %s, as in world:anyone:r", text, acl.Letters)
+		}
+		entries = append(entries, acl.Entry{Scheme: text[:first], ID: text[first+1 : last], Perms: perms})
+	}
+	return entries, nil
+}
+
+func (s *Shell) getACL(flags *pflag.FlagSet) action {
+	withStat := statFlag(flags)
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
+		reply, err := s.do(ctx, proto.Request{Op: proto.OpGetACL, Path: path})
+		if err != nil {
+			return err
+		}
+		var lines []string
+		for _, e := range reply.ACL {
+			lines = append(lines, fmt.Sprintf("'%s,'%s\n: %s", base.PrintableName(e.Scheme), base.PrintableName(e.ID), acl.FormatPerms(e.Perms)))
+		}
+		return s.println(strings.Join(lines, "\n") + statIf(*withStat, reply.Stat))
+	})
+}
+
+func (s *Shell) setACL(flags *pflag.FlagSet) action {
+	withStat, version := statFlag(flags), versionFlag(flags)
+	recursive := flags.BoolP("recursive", "R", false, "set it throughout the subtree")
+	return s.onExactPath(func(ctx context.Context, path string, rest []string) error {
+		entries, err := parseACL(strings.Split(rest[0], ","))
+		if err != nil {
+			return err
+		}
+		if *recursive {
+			nodes, err := s.list(ctx, walk{root: path, skipsSystem: true})
+			if err != nil {
+				return err
+			}
+			var reqs []proto.Request
+			for _, n := range slices.Backward(nodes[1:]) {
+				reqs = append(reqs, proto.Request{Op: proto.OpSetACL, Path: n.path, ACL: entries, Version: *version})
+			}
+			if err := s.apply(ctx, reqs, proto.NoNode); err != nil {
+				return err
+			}
+		}
+		return s.update(ctx, proto.Request{Op: proto.OpSetACL, Path: path, ACL: entries, Version: *version}, *withStat)
+	})
+}

@@ -1,0 +1,141 @@
+package shell
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+func statFlag(flags *pflag.FlagSet) *bool {
+	return flags.BoolP("stat", "s", false, "print the metadata too")
+}
+
+func watchFlag(flags *pflag.FlagSet) *bool {
+	return flags.BoolP("watch", "w", false, "print the next change, when it comes")
+}
+
+func (s *Shell) ls(flags *pflag.FlagSet) action {
+	withStat, watch := statFlag(flags), watchFlag(flags)
+	recursive := flags.BoolP("recursive", "R", false, "print every path in the subtree")
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
+		if *recursive {
+			return s.show(ctx, walk{root: path, watch: *watch}, func(nodes []znode) error {
+				lines := make([]string, len(nodes))
+				for i, n := range nodes {
+					lines[i] = base.PrintableName(s.userPath(n.path))
+				}
+				return s.println(strings.Join(lines, "\n"))
+			})
+		}
+		reply, err := s.do(ctx, proto.Request{Op: proto.OpGetChildren2, Path: path, Watch: *watch})
+		if err != nil {
+			return err
+		}
+		return s.println(bracketed(reply.Children) + statIf(*withStat, reply.Stat))
+	})
+}
+
+func bracketed(names []string) string {
+	slices.Sort(names)
+	for i, name := range names {
+		names[i] = base.PrintableName(name)
+	}
+	return "[" + strings.Join(names, ", ") + "]"
+}
+
+func (s *Shell) get(flags *pflag.FlagSet) action {
+	withStat, watch := statFlag(flags), watchFlag(flags)
+	asBase64, asHex := flags.BoolP("base64", "b", false, "print in base64"), flags.BoolP("hex", "x", false, "print a hex dump")
+	exact := flags.BoolP("no-newline", "n", false, "add no newline, so that a file gets the exact bytes")
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
+		reply, err := s.do(ctx, proto.Request{Op: proto.OpGetData, Path: path, Watch: *watch})
+		if err != nil {
+			return err
+		}
+		text := string(reply.Data)
+		switch {
+		case *asBase64:
+			text = base64.StdEncoding.EncodeToString(reply.Data)
+		case *asHex:
+			text = strings.TrimSuffix(hex.Dump(reply.Data), "\n")
+		case reply.Data == nil && !*exact:
+			text = "null"
+		case s.IsTerminal:
+			text = base.PrintableLines(text)
+		}
+		text += statIf(*withStat, reply.Stat)
+		if !*exact || s.IsTerminal {
+			text += "\n"
+		}
+		_, err = fmt.Fprint(s.Out, text)
+		return err
+	})
+}
+
+func (s *Shell) stat(flags *pflag.FlagSet) action {
+	watch := watchFlag(flags)
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
+		reply, err := s.do(ctx, proto.Request{Op: proto.OpExists, Path: path, Watch: *watch})
+		if err != nil {
+			return err
+		}
+		return s.println(describeStat(reply.Stat))
+	})
+}
+
+func statIf(wanted bool, stat proto.Stat) string {
+	if !wanted {
+		return ""
+	}
+	return "\n" + describeStat(stat)
+}
+
+// describeStat has zkCli.sh's lines, which scripts parse.
+func describeStat(s proto.Stat) string {
+	date := func(ms int64) string { return time.UnixMilli(ms).Format("Mon Jan 02 15:04:05 MST 2006") }
+	return fmt.Sprintf("cZxid = %#x\nctime = %s\nmZxid = %#x\nmtime = %s\npZxid = %#x\ncversion = %d\ndataVersion = %d\n"+
+		"aclVersion = %d\nephemeralOwner = %#x\ndataLength = %d\nnumChildren = %d",
+		uint64(s.Czxid), date(s.Ctime), uint64(s.Mzxid), date(s.Mtime), uint64(s.Pzxid), s.CVersion, s.Version,
+		s.AVersion, uint64(s.EphemeralOwner), s.DataLength, s.NumChildren)
+}
+
+func (s *Shell) ephemerals(*pflag.FlagSet) action {
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
+		reply, err := s.do(ctx, proto.Request{Op: proto.OpGetEphemerals, Path: path})
+		if err != nil {
+			return err
+		}
+		for i, p := range reply.Children {
+			reply.Children[i] = s.userPath(p)
+		}
+		return s.println(bracketed(reply.Children))
+	})
+}
+
+func (s *Shell) count(*pflag.FlagSet) action {
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
+		reply, err := s.do(ctx, proto.Request{Op: proto.OpGetAllChildrenNumber, Path: path})
+		if err != nil {
+			return err
+		}
+		return s.println(fmt.Sprint(reply.Count))
+	})
+}
+
+func (s *Shell) sync(*pflag.FlagSet) action {
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
+		if _, err := s.do(ctx, proto.Request{Op: proto.OpSync, Path: path}); err != nil {
+			return err
+		}
+		return s.println("Sync is OK")
+	})
+}

@@ -1,0 +1,164 @@
+// Package subtree copies part of an old tree into a live one, as an ordinary client.
+//
+// Invariants: it deletes nothing, and lowers no sequence counter. It changes an
+// existing znode's data and ACL only on request, and only as it saw them. Data is
+// never under another ACL than its own. Each run starts from what is live, so
+// running again resumes.
+package subtree
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+// State is how a znode of the old tree stands in the live one.
+type State int
+
+// States.
+const (
+	Missing     State = iota
+	Same              // Or an ancestor that exists, whatever it holds.
+	Different         // In its data or its ACL.
+	Unreadable        // With these credentials.
+	Taken             // By an ephemeral.
+	Created           // By this run.
+	Overwritten       // By this run.
+	Refused           // The server would not take a write.
+)
+
+// Node is a znode to put back.
+type Node struct {
+	Path  string
+	State State
+	// Refusal is the server's answer, in the state Refused.
+	Refusal proto.Code
+
+	old                     *tree.Node
+	isAncestor              bool
+	dataDiffers, aclDiffers bool
+	becomesPublic           bool // Its old ACL lets anyone read, and its live one does not.
+	lacksData               bool // It is created empty.
+	live                    versions
+	counter                 int32 // The live sequence counter.
+	isCounterHidden         bool
+}
+
+// versions is what a client cannot set.
+type versions struct{ version, aclVersion int32 }
+
+// Ephemeral is a znode that is left out, since it went with a session.
+type Ephemeral struct {
+	Path  string
+	Owner int64
+}
+
+// Copy is the work of putting one subtree back.
+type Copy struct {
+	// Nodes has the subtree's ancestors and then the subtree, parents first.
+	Nodes      []*Node
+	Ephemerals []Ephemeral
+	// Steps is that of the [Plan] which [Copy.Compare] made.
+	Steps int
+}
+
+// CheckPath refuses a path whose znodes belong to the servers.
+func CheckPath(root string) error {
+	if strings.HasPrefix(root+"/", tree.SystemPath+"/") {
+		return fmt.Errorf("%s belongs to the servers; restore another path, and set any quota again with 'paddock shell'", tree.SystemPath)
+	}
+	return nil
+}
+
+// New takes root and all below it from old, which must not change afterwards.
+func New(old *tree.Tree, root string) (*Copy, error) {
+	if old.Get(root) == nil {
+		return nil, fmt.Errorf("%s did not exist", root)
+	}
+	c := &Copy{}
+	c.addAncestors(old, root)
+	c.add(old, root)
+	return c, nil
+}
+
+func (c *Copy) addAncestors(old *tree.Tree, of string) {
+	if above := path.Dir(of); of != "/" {
+		c.addAncestors(old, above)
+		c.Nodes = append(c.Nodes, &Node{Path: above, old: old.Get(above), isAncestor: true})
+	}
+}
+
+func (c *Copy) add(old *tree.Tree, at string) {
+	n := &Node{Path: at, old: old.Get(at)}
+	switch {
+	case at == tree.SystemPath:
+		return
+	case n.old.IsEphemeral():
+		c.Ephemerals = append(c.Ephemerals, Ephemeral{at, n.old.Owner})
+		return
+	}
+	c.Nodes = append(c.Nodes, n)
+	for _, name := range slices.SortedFunc(old.Children(at), bytes.Compare) {
+		c.add(old, path.Join(at, string(name)))
+	}
+}
+
+// In returns the nodes that are in any of states, but for ancestors that exist.
+func (c *Copy) In(states ...State) (nodes []*Node) {
+	for _, n := range c.Nodes {
+		if slices.Contains(states, n.State) && !n.isUntouchedAncestor() {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+func (n *Node) isUntouchedAncestor() bool { return n.isAncestor && n.State == Same }
+
+// Differences names the parts of a Different node that differ.
+func (n *Node) Differences() string {
+	switch {
+	case n.dataDiffers && n.aclDiffers:
+		return "data and ACL"
+	case n.aclDiffers:
+		return "ACL"
+	}
+	return "data"
+}
+
+// isToBeRaised reports whether a node's sequence counter is the copy's concern.
+// An ancestor's is only if the copy may give it a child.
+func (c *Copy) isToBeRaised(i int) bool {
+	if n := c.Nodes[i]; !n.isAncestor || i == len(c.Nodes)-1 {
+		return n.State != Taken
+	}
+	child := c.Nodes[i+1]
+	return !child.isAncestor || child.State == Missing || child.State == Created
+}
+
+// HiddenCounters returns the nodes whose sequence counters cannot be read, and so are not raised.
+func (c *Copy) HiddenCounters() (nodes []*Node) {
+	for i, n := range c.Nodes {
+		if n.isCounterHidden && n.old.CVersion > 0 && c.isToBeRaised(i) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+// Losses names each version of a restored node that is not what it was.
+func (n *Node) Losses() (losses []string) {
+	note := func(name string, was, is int32) {
+		if was != is {
+			losses = append(losses, fmt.Sprintf("%s was %d, is %d", name, was, is))
+		}
+	}
+	note("version", n.old.Version, n.live.version)
+	note("ACL version", n.old.AVersion, n.live.aclVersion)
+	return losses
+}

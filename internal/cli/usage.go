@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/paddock-zk/paddock/internal/base"
+)
+
+// This file adds up znodes by subtree, and lists the largest.
+
+// SubtreeUsage is the total at and below a path. Programs read its JSON.
+type SubtreeUsage struct {
+	Path  string `json:"path"`
+	Count int64  `json:"count"`
+	Bytes int64  `json:"bytes"` // Of paths and data.
+
+	children map[string]*SubtreeUsage
+}
+
+// UsageTally keeps totals for Root, and for Depth levels below it.
+type UsageTally struct {
+	Root  string
+	Depth int
+	Top   int // How many of a znode's children are listed; 0 is all.
+
+	total SubtreeUsage
+}
+
+// Add counts a znode, or a write to it, unless it lies outside the root.
+func (t *UsageTally) Add(path string, dataLength int) {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(t.Root, "/"))
+	if !ok || rest != "" && rest[0] != '/' {
+		return
+	}
+	for s, depth := &t.total, 0; ; depth++ {
+		s.Count++
+		s.Bytes += int64(len(path) + dataLength)
+		if depth >= t.Depth || len(rest) <= 1 {
+			return
+		}
+		name, _, _ := strings.Cut(rest[1:], "/")
+		rest = rest[1+len(name):]
+		if s.children == nil {
+			s.children = map[string]*SubtreeUsage{}
+		}
+		if s.children[name] == nil {
+			s.children[name] = &SubtreeUsage{Path: path[:len(path)-len(rest)]}
+		}
+		s = s.children[name]
+	}
+}
+
+// Largest lists each subtree before its children, and those by size.
+func (t *UsageTally) Largest() (list []SubtreeUsage) {
+	var visit func(*SubtreeUsage)
+	visit = func(s *SubtreeUsage) {
+		list = append(list, *s)
+		children := slices.SortedFunc(maps.Values(s.children), func(a, b *SubtreeUsage) int {
+			return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path))
+		})
+		if t.Top > 0 {
+			children = children[:min(t.Top, len(children))]
+		}
+		for _, child := range children {
+			visit(child)
+		}
+	}
+	t.total.Path = t.Root
+	visit(&t.total)
+	return list
+}
+
+// PrintUsage writes a table, whose column of counts has the heading counted.
+func PrintUsage(out io.Writer, counted string, list []SubtreeUsage) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(w, "SIZE\t%s\tPATH\n", counted)
+	for _, s := range list {
+		fmt.Fprintf(w, "%s\t%d\t%s\n", humanize.IBytes(uint64(s.Bytes)), s.Count, base.PrintableName(s.Path))
+	}
+	return w.Flush()
+}

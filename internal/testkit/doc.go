@@ -1,0 +1,3 @@
+// Package testkit holds what tests share: waiting for a condition, free ports, certificates,
+// and a check on a parser's allocations.
+package testkit

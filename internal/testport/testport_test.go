@@ -1,9 +1,0 @@
-package testport
-
-import "testing"
-
-func TestPortIsReservedWhileUnused(t *testing.T) {
-	if port := Reserve(t); hold(t, port) == nil {
-		t.Errorf("port %d was given out twice", port)
-	}
-}

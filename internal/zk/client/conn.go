@@ -1,0 +1,260 @@
+// Package client is a plain ZooKeeper client for Paddock's own commands and
+// tests. It does only what it is told: it never pings or reconnects.
+package client
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/zk/datafile"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+// ErrSessionExpired means that the server would not resume a session: it has
+// ended, or the password is wrong.
+var ErrSessionExpired = errors.New("session expired")
+
+// IsHangUp reports whether err means that the server closed the connection.
+func IsHangUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+const (
+	defaultTimeout = 30 * time.Second
+	maxFrameSize   = 256 << 20 // Text from another kind of server reads as more.
+)
+
+// Conn is one connection of a session. One goroutine may send while another
+// receives.
+type Conn struct {
+	Welcome proto.Welcome
+	Timeout time.Duration // For each send, and each wait for a frame.
+
+	socket net.Conn
+	in     *bufio.Reader
+	events []Event
+
+	mu      sync.Mutex
+	lastXid int32
+	pending []call
+}
+
+type call struct {
+	xid int32
+	op  proto.Op
+}
+
+func (c *Conn) handshake(hello proto.Hello) error {
+	if err := c.SendRaw(hello.AppendFrame(nil)); err != nil {
+		return err
+	}
+	payload, err := c.readFrame()
+	if err != nil {
+		return err
+	}
+	if c.Welcome, err = proto.DecodeWelcome(payload); err == nil && c.Welcome.TimeoutMs <= 0 {
+		return ErrSessionExpired
+	}
+	return err
+}
+
+// Resume returns the hello that takes c's session to a new connection.
+func (c *Conn) Resume() proto.Hello {
+	w := c.Welcome
+	return proto.Hello{TimeoutMs: w.TimeoutMs, Session: w.Session, Password: w.Password[:]}
+}
+
+// Close drops the connection. The session lives on until it expires; to end it
+// now, first send [proto.OpCloseSession].
+func (c *Conn) Close() error { return c.socket.Close() }
+
+// Socket returns the connection itself, for use while no reply or event is due.
+func (c *Conn) Socket() net.Conn { return c.socket }
+
+// Do sends req and returns the next reply. A refusal by the server is not an
+// error: it is the reply's Code.
+func (c *Conn) Do(req proto.Request) (Reply, error) {
+	if err := c.Send(req); err != nil {
+		return Reply{}, err
+	}
+	return c.Receive()
+}
+
+// DoAll is [Conn.Do] for many requests in one round trip. On an error it closes
+// the connection, and names the first request that has no reply.
+func (c *Conn) DoAll(reqs []proto.Request) ([]Reply, error) {
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	// A server stops reading while its replies are unread.
+	sending.Go(func() { _ = c.Send(reqs...) }) // What fails a send fails a receive too.
+	replies := make([]Reply, len(reqs))
+	for i := range replies {
+		var err error
+		if replies[i], err = c.Receive(); err != nil {
+			c.Close()
+			return nil, fmt.Errorf("no reply about %s: %w", reqs[i].Path, err)
+		}
+	}
+	return replies, nil
+}
+
+// Send writes reqs at once, and waits for no reply. It numbers those whose Xid
+// is zero.
+func (c *Conn) Send(reqs ...proto.Request) error {
+	var frames []byte
+	for _, req := range reqs {
+		frames = append(frames, c.Encode(req)...)
+	}
+	return c.SendRaw(frames)
+}
+
+// Encode returns the frame that [Conn.Send] would write for req, and expects
+// its reply. The caller may alter the frame, and must pass it to [Conn.SendRaw].
+func (c *Conn) Encode(req proto.Request) []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if req.Xid == 0 {
+		req.Xid = c.nextXid(req.Op)
+	}
+	c.pending = append(c.pending, call{req.Xid, req.Op})
+	return req.AppendFrame(nil)
+}
+
+func (c *Conn) nextXid(op proto.Op) int32 {
+	switch op {
+	case proto.OpPing:
+		return proto.XidPing
+	case proto.OpAuth:
+		return proto.XidAuth
+	case proto.OpSetWatches, proto.OpSetWatches2:
+		return proto.XidSetWatches
+	}
+	c.lastXid++
+	return c.lastXid
+}
+
+// SendRaw writes b as it is. Of a reply that is not expected, only the header
+// is decoded.
+func (c *Conn) SendRaw(b []byte) error {
+	if err := c.socket.SetWriteDeadline(time.Now().Add(c.Timeout)); err != nil {
+		return err
+	}
+	_, err := c.socket.Write(b)
+	return err
+}
+
+// Receive returns the next reply, and keeps the events before it for
+// [Conn.Events]. A reply out of its turn is an error.
+func (c *Conn) Receive() (Reply, error) {
+	return c.receive(func(e Event) { c.events = append(c.events, e) })
+}
+
+// Listen passes on replies and events as they come, until the connection fails.
+// It takes the place of every other way to receive.
+func (c *Conn) Listen(onReply func(Reply), onEvent func(Event)) error {
+	for {
+		reply, err := c.receive(onEvent)
+		if err != nil {
+			return err
+		}
+		onReply(reply)
+	}
+}
+
+func (c *Conn) receive(onEvent func(Event)) (Reply, error) {
+	for {
+		header, body, err := c.readMessage()
+		if err != nil {
+			return Reply{}, err
+		}
+		if header.Xid != proto.XidEvent {
+			op, err := c.settle(header.Xid)
+			if err != nil {
+				return Reply{}, err
+			}
+			return decodeReply(op, header, body)
+		}
+		event, err := decodeEvent(header, body)
+		if err != nil {
+			return Reply{}, err
+		}
+		onEvent(event)
+	}
+}
+
+// settle returns the opcode of the request that xid answers, or 0 if no such
+// reply is expected.
+func (c *Conn) settle(xid int32) (proto.Op, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.IndexFunc(c.pending, func(p call) bool { return p.xid == xid })
+	if i < 0 {
+		return 0, nil
+	}
+	op := c.pending[i].op
+	// Apache answers logins at once, and Paddock pings while its audit log stalls.
+	if i > 0 && op != proto.OpAuth && op != proto.OpSASL && op != proto.OpPing {
+		return 0, fmt.Errorf("the reply to xid %d overtook that to xid %d", xid, c.pending[0].xid)
+	}
+	c.pending = slices.Delete(c.pending, i, i+1)
+	return op, nil
+}
+
+// Events takes the watch events that arrived before the last reply received,
+// oldest first.
+func (c *Conn) Events() []Event {
+	events := c.events
+	c.events = nil
+	return events
+}
+
+// NextEvent takes the oldest watch event, waiting if there is none. A reply
+// that arrives first is an error.
+func (c *Conn) NextEvent() (Event, error) {
+	if len(c.events) > 0 {
+		event := c.events[0]
+		c.events = c.events[1:]
+		return event, nil
+	}
+	header, body, err := c.readMessage()
+	if err != nil {
+		return Event{}, err
+	}
+	if header.Xid != proto.XidEvent {
+		return Event{}, fmt.Errorf("got the reply to xid %d while waiting for an event", header.Xid)
+	}
+	return decodeEvent(header, body)
+}
+
+func (c *Conn) readMessage() (header proto.ReplyHeader, body []byte, err error) {
+	payload, err := c.readFrame()
+	if err != nil {
+		return header, nil, err
+	}
+	r := jute.NewReader(payload)
+	header = proto.ReadReplyHeader(r)
+	return header, r.Rest(), r.Err()
+}
+
+func (c *Conn) readFrame() ([]byte, error) {
+	if err := c.socket.SetReadDeadline(time.Now().Add(c.Timeout)); err != nil {
+		return nil, err
+	}
+	var size uint32
+	if err := binary.Read(c.in, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	if size > maxFrameSize {
+		return nil, fmt.Errorf("%s sent a frame of %d bytes; is it a ZooKeeper client port?", c.socket.RemoteAddr(), size)
+	}
+	return datafile.ReadField(c.in, nil, int(size))
+}

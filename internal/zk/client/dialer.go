@@ -1,0 +1,81 @@
+package client
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/paddock-zk/paddock/internal/security/tlsconf"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+// Dialer says how to reach servers. Its zero value speaks plain text.
+type Dialer struct {
+	TLS *tlsconf.Source
+}
+
+// Dial is [Dialer.Dial] in plain text.
+func Dial(ctx context.Context, addr string, hello proto.Hello) (*Conn, error) {
+	return Dialer{}.Dial(ctx, addr, hello)
+}
+
+// Word is [Dialer.Ask] in plain text, with a fixed time limit.
+func Word(addr, word string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), defaultTimeout)
+	defer cancel()
+	return Dialer{}.Ask(ctx, addr, word)
+}
+
+func (d Dialer) connect(ctx context.Context, addr string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+	defer cancel()
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil || d.TLS == nil {
+		return socket, err
+	}
+	secured, err := d.TLS.Client(ctx, socket, addr)
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", addr, err)
+	}
+	return secured, nil
+}
+
+// Dial connects to addr and opens or resumes the session that hello describes.
+func (d Dialer) Dial(ctx context.Context, addr string, hello proto.Hello) (*Conn, error) {
+	socket, err := d.connect(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{Timeout: defaultTimeout, socket: socket, in: bufio.NewReader(socket)}
+	stop := context.AfterFunc(ctx, func() { c.Close() })
+	err = c.handshake(hello)
+	if !stop() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		c.Close()
+		return nil, fmt.Errorf("handshake with %s: %w", addr, err)
+	}
+	return c, nil
+}
+
+// Ask sends a four-letter word, such as "srvr", and returns the answer.
+func (d Dialer) Ask(ctx context.Context, addr, word string) (string, error) {
+	socket, err := d.connect(ctx, addr)
+	if err != nil {
+		return "", err
+	}
+	defer socket.Close()
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	var answer []byte
+	if _, err = io.WriteString(socket, word); err == nil {
+		answer, err = io.ReadAll(io.LimitReader(socket, maxFrameSize))
+	}
+	if err != nil {
+		err = cmp.Or(ctx.Err(), err)
+	}
+	return string(answer), err
+}

@@ -1,0 +1,113 @@
+package client
+
+import (
+	"fmt"
+
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+// Reply is the answer to any request. Op says which fields count.
+type Reply struct {
+	proto.ReplyHeader
+	Op proto.Op // The request's. In a part of a multi, the type of its result.
+
+	Path       string
+	Data       []byte
+	Stat       proto.Stat
+	ACL        []acl.Entry
+	Children   []string // In getEphemerals, whole paths.
+	Count      int32    // Of getAllChildrenNumber.
+	Identities []Identity
+	Parts      []Reply // Of a multi or multiRead, each with its own Code.
+}
+
+// Refusal returns the code of the reply to req, and req itself. For a multi that
+// failed, it returns the part that was refused and its code.
+func (reply *Reply) Refusal(req proto.Request) (proto.Request, proto.Code) {
+	for i, part := range reply.Parts[:min(len(reply.Parts), len(req.Parts))] {
+		if part.Code != proto.OK {
+			return req.Parts[i], part.Code
+		}
+	}
+	return req, reply.Code
+}
+
+// Identity is one of the names by which the server knows a connection.
+type Identity struct{ Scheme, User string }
+
+// Event says that a watch fired.
+type Event struct {
+	Type proto.EventType
+	Path string
+	Zxid int64 // Of the change; -1 from setWatches, and from servers before 3.9.
+}
+
+func decodeEvent(header proto.ReplyHeader, body []byte) (Event, error) {
+	const stateConnected = 3
+	r := jute.NewReader(body)
+	kind, state, path := proto.EventType(r.Int32()), r.Int32(), r.Text()
+	if r.Err() != nil || len(r.Rest()) > 0 || state != stateConnected || header.Code != proto.OK {
+		return Event{}, fmt.Errorf("watch event %+v %x: %w", header, body, jute.ErrMalformed)
+	}
+	return Event{kind, path, header.Zxid}, nil
+}
+
+func decodeReply(op proto.Op, header proto.ReplyHeader, body []byte) (Reply, error) {
+	reply := Reply{ReplyHeader: header, Op: op}
+	if op == 0 {
+		return reply, nil
+	}
+	r := jute.NewReader(body)
+	if header.Code == proto.OK || op == proto.OpSASL {
+		reply.decodeBody(r)
+	}
+	if r.Err() != nil || len(r.Rest()) > 0 {
+		return reply, fmt.Errorf("reply %+v to opcode %d: %w", header, op, jute.ErrMalformed)
+	}
+	return reply, nil
+}
+
+func (reply *Reply) decodeBody(r *jute.Reader) {
+	switch reply.Op {
+	case proto.OpCreate, proto.OpSync:
+		reply.Path = r.Text()
+	case proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
+		reply.Path, reply.Stat = r.Text(), proto.ReadStat(r)
+	case proto.OpExists, proto.OpSetData, proto.OpSetACL:
+		reply.Stat = proto.ReadStat(r)
+	case proto.OpGetData, proto.OpReconfig:
+		reply.Data, reply.Stat = r.Buffer(), proto.ReadStat(r)
+	case proto.OpGetACL:
+		reply.ACL, reply.Stat = acl.ReadEntries(r), proto.ReadStat(r)
+	case proto.OpGetChildren, proto.OpGetEphemerals:
+		reply.Children = r.Texts()
+	case proto.OpGetChildren2:
+		reply.Children, reply.Stat = r.Texts(), proto.ReadStat(r)
+	case proto.OpGetAllChildrenNumber:
+		reply.Count = r.Int32()
+	case proto.OpSASL:
+		reply.Data = r.Buffer()
+	case proto.OpWhoAmI:
+		const minIdentitySize = 8
+		for range r.Count(minIdentitySize) {
+			reply.Identities = append(reply.Identities, Identity{r.Text(), r.Text()})
+		}
+	case proto.OpAddWatch, proto.OpError: // The body repeats the header's code.
+		if proto.Code(r.Int32()) != reply.Code {
+			r.Fail()
+		}
+	case proto.OpMulti, proto.OpMultiRead:
+		for h := proto.ReadMultiHeader(r); !h.Done && r.Err() == nil; h = proto.ReadMultiHeader(r) {
+			if h.Op == proto.OpMulti || h.Op == proto.OpMultiRead { // Nesting could exhaust the stack.
+				r.Fail()
+				return
+			}
+			part := Reply{Op: h.Op}
+			part.Code = h.Code
+			part.decodeBody(r)
+			reply.Parts = append(reply.Parts, part)
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package proto
+
+import (
+	"encoding/hex"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+)
+
+func sampleRequests() []Request {
+	data, list := []byte("data"), []acl.Entry{acl.Anyone(acl.Read)}
+	create := Request{Op: OpCreate, Path: "/a", Data: data, ACL: list, Mode: Ephemeral}
+	getData := Request{Op: OpGetData, Path: "/a", Watch: true}
+	watches := Watches{SinceZxid: 9, Data: []string{"/d"}, Exist: []string{"/e"}, Children: []string{"/c"}}
+	watches2 := watches
+	watches2.Persistent, watches2.Recursive = []string{"/p"}, []string{"/r"}
+	return []Request{
+		create,
+		getData,
+		{Op: OpCreate2, Path: "/a", ACL: list},
+		{Op: OpCreateContainer, Path: "/a", Data: []byte{}, ACL: list, Mode: Container},
+		{Op: OpCreateTTL, Path: "/a", ACL: list, Mode: TTL, TTLMs: 1 << 35},
+		{Op: OpDelete, Path: "/a", Version: 3},
+		{Op: OpSetData, Path: "/a", Data: data, Version: AnyVersion},
+		{Op: OpSetACL, Path: "/a", ACL: list, Version: 3},
+		{Op: OpGetACL, Path: "/a"},
+		{Op: OpAddWatch, Path: "/a", WatchKind: AddRecursive},
+		{Op: OpSetWatches, Watches: &watches},
+		{Op: OpSetWatches2, Watches: &watches2},
+		{Op: OpMulti},
+		{Op: OpMulti, Parts: []Request{create, {Op: OpCheck, Path: "/a", Version: 3}}},
+		{Op: OpMultiRead, Parts: []Request{getData, {Op: OpGetChildren, Path: "/a"}}},
+		{Op: OpAuth, Path: "digest", Data: data},
+		{Op: OpSASL, Data: data},
+		{Op: OpPing},
+	}
+}
+
+func payloadOf(t *testing.T, frame []byte) []byte {
+	t.Helper()
+	r := jute.NewReader(frame)
+	payload := r.Buffer()
+	if r.Err() != nil || len(r.Rest()) > 0 {
+		t.Fatalf("frame %x has the wrong length", frame)
+	}
+	return payload
+}
+
+func TestRequestsRoundTripAndKeepNothingOfTheFrame(t *testing.T) {
+	var got Request
+	for _, want := range sampleRequests() {
+		want.Xid = 7
+		payload := append(payloadOf(t, want.AppendFrame(nil)), "surplus"...)
+		err := got.Decode(payload)
+		clear(payload)
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("op %d: %v\n%s", want.Op, err, diff)
+		}
+	}
+}
+
+func TestACutRequestIsMalformedButKeepsItsHeader(t *testing.T) {
+	for _, req := range sampleRequests() {
+		req.Xid = 7
+		payload := payloadOf(t, req.AppendFrame(nil))
+		for n := RequestHeaderSize; n < len(payload); n++ {
+			var got Request
+			if err := got.Decode(payload[:n]); !errors.Is(err, jute.ErrMalformed) || got.Xid != 7 || got.Op != req.Op {
+				t.Errorf("op %d cut to %d bytes: %+v, %v", req.Op, n, got, err)
+			}
+		}
+	}
+}
+
+func TestOpcodesOutOfPlaceAreRefused(t *testing.T) {
+	for _, test := range []struct {
+		req  Request
+		want error
+	}{
+		{Request{Op: 999}, ErrUnknownOp},
+		{Request{Op: OpCheck}, ErrUnknownOp},
+		{Request{Op: OpCreateSession}, ErrUnknownOp},
+		{Request{Op: OpMulti, Parts: []Request{{Op: OpMulti}}}, jute.ErrMalformed},
+		{Request{Op: OpMulti, Parts: []Request{{Op: OpGetData}}}, jute.ErrMalformed},
+		{Request{Op: OpMulti, Parts: []Request{{Op: OpSetACL}}}, jute.ErrMalformed},
+		{Request{Op: OpMultiRead, Parts: []Request{{Op: OpDelete}}}, jute.ErrMalformed},
+	} {
+		if err := new(Request).Decode(payloadOf(t, test.req.AppendFrame(nil))); !errors.Is(err, test.want) {
+			t.Errorf("%+v: got %v, want %v", test.req, err, test.want)
+		}
+	}
+}
+
+func TestHandshakesRoundTripWithAndWithoutTheReadOnlyFlag(t *testing.T) {
+	for _, flag := range []bool{false, true} {
+		hello := Hello{1, 2, 3, []byte("password"), flag, flag}
+		if got, err := DecodeHello(payloadOf(t, hello.AppendFrame(nil))); err != nil || !cmp.Equal(got, hello) {
+			t.Errorf("got %+v, %v, want %+v", got, err, hello)
+		}
+		welcome := Welcome{1, 2, [PasswordSize]byte{3, 15: 4}, flag, flag}
+		if got, err := DecodeWelcome(payloadOf(t, welcome.AppendFrame(nil))); err != nil || got != welcome {
+			t.Errorf("got %+v, %v, want %+v", got, err, welcome)
+		}
+	}
+	if _, err := DecodeHello(make([]byte, 27)); err == nil {
+		t.Error("a cut hello is accepted")
+	}
+}
+
+func TestRepliesHaveApachesLayout(t *testing.T) {
+	header, stat := ReplyHeader{1, 2, NoNode}, Stat{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}
+	for want, got := range map[string][]byte{
+		"00000015 00000001 0000000000000002 ffffff9b": header.AppendFrame(nil, 5),
+		"00000002 00000003 00000002 2f61":             AppendEvent(nil, NodeDeleted, "/a"),
+		"ffffffff 00 ffffff9b ffffff9b":               AppendMultiError(nil, NoNode),
+		"ffffffff 01 ffffffff":                        MultiEnd.Append(nil),
+		"0000000000000001 0000000000000002 0000000000000003 0000000000000004 00000005 00000006 00000007 " +
+			"0000000000000008 00000009 0000000a 000000000000000b": stat.Append(nil),
+	} {
+		if hex.EncodeToString(got) != strings.ReplaceAll(want, " ", "") {
+			t.Errorf("got %x, want %s", got, want)
+		}
+	}
+	r := jute.NewReader(payloadOf(t, stat.Append(header.AppendFrame(nil, StatSize))))
+	if gotHeader, gotStat := ReadReplyHeader(r), ReadStat(r); gotHeader != header || gotStat != stat {
+		t.Errorf("read back %+v, %+v", gotHeader, gotStat)
+	}
+}

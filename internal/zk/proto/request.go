@@ -1,0 +1,181 @@
+package proto
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+)
+
+// ErrUnknownOp means that no client may send this opcode.
+var ErrUnknownOp = errors.New("unknown opcode")
+
+// RequestHeaderSize is the size of a request's xid and opcode.
+const RequestHeaderSize = 8
+
+// Request is any request after the handshake. Op says which fields count.
+type Request struct {
+	Xid int32
+	Op  Op
+
+	Path      string // In auth, the scheme.
+	Data      []byte // In auth and sasl, the credential.
+	ACL       []acl.Entry
+	Mode      CreateMode
+	Version   int32
+	TTLMs     int64
+	Watch     bool
+	WatchKind int32
+	Parts     []Request // Of a multi or multiRead.
+	Watches   *Watches  // Of setWatches and setWatches2.
+	Reconfig  *Reconfig
+}
+
+// Reconfig asks for a change of members. Its lists are separated by commas.
+type Reconfig struct {
+	Joining, Leaving []byte
+	Members          []byte // Unless it is nil, it replaces the whole list.
+	FromVersion      int64
+}
+
+// Watches lists what a reconnecting client was watching, and since when.
+type Watches struct {
+	SinceZxid             int64
+	Data, Exist, Children []string
+	Persistent, Recursive []string
+}
+
+// Decode fills req from a frame's payload, and keeps no reference to it. Xid
+// and Op are set even when the body is malformed. Surplus bytes are ignored.
+func (req *Request) Decode(payload []byte) error {
+	r := jute.NewReader(payload)
+	return req.decode(r.Int32(), Op(r.Int32()), r)
+}
+
+// DecodeBody is [Request.Decode] for a body that comes apart from its header.
+func (req *Request) DecodeBody(xid int32, op Op, body []byte) error {
+	return req.decode(xid, op, jute.NewReader(body))
+}
+
+func (req *Request) decode(xid int32, op Op, r *jute.Reader) error {
+	*req = Request{Xid: xid, Op: op}
+	if req.Op == OpCheck || !req.decodeBody(r) {
+		return ErrUnknownOp
+	}
+	return r.Err()
+}
+
+func (req *Request) decodeBody(r *jute.Reader) (known bool) {
+	switch req.Op {
+	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL:
+		req.Path, req.Data = r.Text(), bytes.Clone(r.Buffer())
+		req.ACL, req.Mode = acl.ReadEntries(r), CreateMode(r.Int32())
+		if req.Op == OpCreateTTL {
+			req.TTLMs = r.Int64()
+		}
+	case OpDelete, OpCheck:
+		req.Path, req.Version = r.Text(), r.Int32()
+	case OpSetData:
+		req.Path, req.Data, req.Version = r.Text(), bytes.Clone(r.Buffer()), r.Int32()
+	case OpSetACL:
+		req.Path, req.ACL, req.Version = r.Text(), acl.ReadEntries(r), r.Int32()
+	case OpExists, OpGetData, OpGetChildren, OpGetChildren2:
+		req.Path, req.Watch = r.Text(), r.Bool()
+	case OpGetACL, OpSync, OpGetEphemerals, OpGetAllChildrenNumber, OpDeleteContainer:
+		req.Path = r.Text()
+	case OpAddWatch, OpCheckWatches, OpRemoveWatches:
+		req.Path, req.WatchKind = r.Text(), r.Int32()
+	case OpSetWatches, OpSetWatches2:
+		req.Watches = &Watches{SinceZxid: r.Int64(), Data: r.Texts(), Exist: r.Texts(), Children: r.Texts()}
+		if req.Op == OpSetWatches2 {
+			req.Watches.Persistent, req.Watches.Recursive = r.Texts(), r.Texts()
+		}
+	case OpMulti, OpMultiRead:
+		req.decodeParts(r)
+	case OpAuth:
+		r.Int32()
+		req.Path, req.Data = r.Text(), bytes.Clone(r.Buffer())
+	case OpSASL:
+		req.Data = bytes.Clone(r.Buffer())
+	case OpReconfig:
+		req.Reconfig = &Reconfig{bytes.Clone(r.Buffer()), bytes.Clone(r.Buffer()), bytes.Clone(r.Buffer()), r.Int64()}
+	case OpPing, OpCloseSession, OpWhoAmI:
+	default:
+		return false
+	}
+	return true
+}
+
+func (req *Request) decodeParts(r *jute.Reader) {
+	for h := ReadMultiHeader(r); !h.Done; h = ReadMultiHeader(r) {
+		if !req.Op.mayHold(h.Op) { // As is the zero header after a failed read.
+			r.Fail()
+			return
+		}
+		part := Request{Op: h.Op}
+		part.decodeBody(r)
+		req.Parts = append(req.Parts, part)
+	}
+}
+
+func (op Op) mayHold(part Op) bool {
+	if op == OpMultiRead {
+		return part == OpGetData || part == OpGetChildren
+	}
+	return part.IsCreate() || part == OpDelete || part == OpSetData || part == OpCheck
+}
+
+// AppendFrame appends req with its length.
+func (req *Request) AppendFrame(b []byte) []byte {
+	b, length := jute.Open(b)
+	b = jute.AppendInt32(b, req.Xid)
+	b = jute.AppendInt32(b, req.Op)
+	return jute.Close(req.AppendBody(b), length)
+}
+
+// AppendBody appends what follows req's header.
+func (req *Request) AppendBody(b []byte) []byte {
+	switch req.Op {
+	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL:
+		b = jute.AppendBuffer(jute.AppendText(b, req.Path), req.Data)
+		b = jute.AppendInt32(acl.AppendEntries(b, req.ACL), req.Mode)
+		if req.Op == OpCreateTTL {
+			b = jute.AppendInt64(b, req.TTLMs)
+		}
+	case OpDelete, OpCheck:
+		b = jute.AppendInt32(jute.AppendText(b, req.Path), req.Version)
+	case OpSetData:
+		b = jute.AppendInt32(jute.AppendBuffer(jute.AppendText(b, req.Path), req.Data), req.Version)
+	case OpSetACL:
+		b = jute.AppendInt32(acl.AppendEntries(jute.AppendText(b, req.Path), req.ACL), req.Version)
+	case OpExists, OpGetData, OpGetChildren, OpGetChildren2:
+		b = jute.AppendBool(jute.AppendText(b, req.Path), req.Watch)
+	case OpGetACL, OpSync, OpGetEphemerals, OpGetAllChildrenNumber, OpDeleteContainer:
+		b = jute.AppendText(b, req.Path)
+	case OpAddWatch, OpCheckWatches, OpRemoveWatches:
+		b = jute.AppendInt32(jute.AppendText(b, req.Path), req.WatchKind)
+	case OpSetWatches, OpSetWatches2:
+		w := req.Watches
+		b = jute.AppendInt64(b, w.SinceZxid)
+		b = jute.AppendTexts(jute.AppendTexts(jute.AppendTexts(b, w.Data), w.Exist), w.Children)
+		if req.Op == OpSetWatches2 {
+			b = jute.AppendTexts(jute.AppendTexts(b, w.Persistent), w.Recursive)
+		}
+	case OpMulti, OpMultiRead:
+		for i := range req.Parts {
+			part := &req.Parts[i]
+			b = part.AppendBody(MultiHeader{Op: part.Op, Code: -1}.Append(b))
+		}
+		b = MultiEnd.Append(b)
+	case OpAuth:
+		b = jute.AppendBuffer(jute.AppendText(jute.AppendInt32(b, 0), req.Path), req.Data)
+	case OpSASL:
+		b = jute.AppendBuffer(b, req.Data)
+	case OpReconfig:
+		c := cmp.Or(req.Reconfig, &Reconfig{FromVersion: -1})
+		b = jute.AppendInt64(jute.AppendBuffer(jute.AppendBuffer(jute.AppendBuffer(b, c.Joining), c.Leaving), c.Members), c.FromVersion)
+	}
+	return b
+}

@@ -1,0 +1,87 @@
+package admin
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/paddock-zk/paddock/server/internal/port"
+	"github.com/paddock-zk/paddock/server/internal/status"
+)
+
+// This file holds the commands about connections, sessions and watches.
+
+func (r *request) connections() (fields, error) { return r.listConnections(true), nil }
+
+func (r *request) listConnections(inFull bool) fields {
+	plain, secure := []fields{}, []fields{}
+	for _, c := range r.Port.Details() {
+		info := fields{
+			"remote_socket_address": status.SocketAddress(c.Peer), "interest_ops": 1,
+			"outstanding_requests": c.Queued, "packets_received": c.Received, "packets_sent": c.Sent,
+		}
+		if inFull {
+			maps.Copy(info, describeSession(c))
+		}
+		if c.Secure {
+			secure = append(secure, info)
+		} else {
+			plain = append(plain, info)
+		}
+	}
+	return fields{"connections": plain, "secure_connections": secure}
+}
+
+func describeSession(c port.Detail) fields {
+	least, mean, most := c.Latencies()
+	return fields{
+		"session_id": c.Session, "session_timeout": c.Timeout.Milliseconds(), "established": status.Millis(c.Established),
+		"last_operation": status.LastOperation(c), "last_cxid": c.Xid, "last_zxid": c.Zxid,
+		"last_response_time": status.Millis(c.Answered), "last_latency": c.Latency.Milliseconds(),
+		"min_latency": least.Milliseconds(), "avg_latency": mean.Milliseconds(), "max_latency": most.Milliseconds(),
+	}
+}
+
+func (r *request) resetConnections() (fields, error) {
+	r.Port.ResetConnections()
+	return fields{}, nil
+}
+
+func (r *request) dump() (fields, error) {
+	deadlines, _ := r.serving.Deadlines()
+	expiring := map[int64][]int64{}
+	for _, id := range slices.Sorted(maps.Keys(deadlines)) {
+		at := status.Millis(deadlines[id])
+		expiring[at] = append(expiring[at], id)
+	}
+	owned := r.serving.State().Ephemerals()
+	result := r.hidePaths(owned)
+	result["expiry_time_to_session_ids"], result["session_id_to_ephemeral_paths"] = expiring, owned
+	return result, nil
+}
+
+func (r *request) watches() (fields, error) {
+	watches := r.serving.DataWatches()
+	result := r.hidePaths(watches)
+	result["session_id_to_watched_paths"] = watches
+	return result, nil
+}
+
+func (r *request) watchesByPath() (fields, error) {
+	watches := status.Watches(r.serving.DataWatches())
+	result := r.hidePaths(watches)
+	result["path_to_session_ids"] = watches.ByPath()
+	return result, nil
+}
+
+// hidePaths deletes those that the caller may not see, and begins an answer that counts them, if there are any.
+func (r *request) hidePaths(bySession map[int64][]string) fields {
+	if hidden := r.serving.SightOf(r.who).Filter(bySession); hidden > 0 {
+		return fields{"hidden": hidden}
+	}
+	return fields{}
+}
+
+func (r *request) watchSummary() (fields, error) {
+	connections, paths, total := status.Watches(r.serving.DataWatches()).Count()
+	return fields{"num_connections": connections, "num_paths": paths, "num_total_watches": total}, nil
+}

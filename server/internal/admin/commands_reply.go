@@ -1,0 +1,81 @@
+package admin
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"regexp"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/base"
+)
+
+// failure is an error with its HTTP status. Any other error is a 500.
+type failure struct {
+	status int
+	text   string
+}
+
+func (f failure) Error() string { return f.text }
+
+// complaint is a failure that Apache sends with the status of a success.
+func complaint(text string) error { return failure{http.StatusOK, text} }
+
+func statusOf(err error) int {
+	if known, ok := errors.AsType[failure](err); ok {
+		return known.status
+	}
+	return http.StatusInternalServerError
+}
+
+// jsonKey matches up to the colon in a line of indented JSON.
+var jsonKey = regexp.MustCompile(`(?m)^( *"(?:[^"\\]|\\.)*"):`)
+
+func (r *request) send(name string, result fields, err error) {
+	if result == nil {
+		result = fields{}
+	}
+	result["command"], result["error"] = name, nil
+	status := http.StatusOK
+	if err != nil {
+		result["error"] = err.Error()
+		status = statusOf(err)
+	}
+	text, err := json.MarshalIndent(result, "", "  ")
+	if err != nil {
+		http.Error(r.reply, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	// Probes grep for text such as `"error" : null`, so the colons are spaced as Apache's are.
+	text = jsonKey.ReplaceAll(base.PrintableJSON(text), []byte("$1 :"))
+	r.reply.Header().Set("Content-Type", "application/json")
+	r.reply.WriteHeader(status)
+	_, _ = transfer{r}.Write(append(text, '\n')) // It fails only if the client has gone.
+}
+
+// transfer is the body of a request or its reply. It may take any time, but
+// fails once it stands still for admin.idleTimeout.
+type transfer struct{ *request }
+
+func (t transfer) Read(b []byte) (int, error) {
+	conn := http.NewResponseController(t.reply)
+	_ = conn.SetReadDeadline(t.deadline()) // It fails only on a closed connection, as the read then does.
+	n, err := t.http.Body.Read(b)
+	if errors.Is(err, io.EOF) { // The client has nothing more to say, and may wait long for its answer.
+		_ = conn.SetReadDeadline(time.Time{})
+	}
+	return n, err
+}
+
+func (t transfer) Write(b []byte) (int, error) {
+	_ = http.NewResponseController(t.reply).SetWriteDeadline(t.deadline())
+	return t.reply.Write(b)
+}
+
+func (t transfer) deadline() time.Time {
+	if limit := t.Config.Admin.IdleTimeout; limit > 0 {
+		return time.Now().Add(limit)
+	}
+	return time.Time{}
+}

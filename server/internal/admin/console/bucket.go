@@ -1,0 +1,78 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/base/clock"
+	"github.com/paddock-zk/paddock/internal/bucket"
+)
+
+const (
+	// A store bills each call, and a tab can stay open for weeks.
+	historyLife    = time.Minute
+	historyTimeout = 20 * time.Second
+)
+
+type bucketReading struct {
+	history bucket.History // After a failure, the last that was read.
+	at      time.Time
+	failed  bool
+}
+
+type bucketView struct {
+	Bucket    string         `json:"bucket"`
+	AsOf      time.Time      `json:"asOf"`
+	Retired   bool           `json:"retired"`
+	Timelines []timelineView `json:"timelines"`
+}
+
+type timelineView struct {
+	Timeline int           `json:"timeline"`
+	Origin   bucket.Origin `json:"origin"`
+	Created  time.Time     `json:"created"`
+	Base     bucket.Zxid   `json:"base"`
+	ForkedAt bucket.Zxid   `json:"forkedAt,omitempty"`
+	// Last is the last zxid that it is known to have had, even if that is gone.
+	Last            bucket.Zxid    `json:"last"`
+	Restorable      []bucket.Range `json:"restorable"`
+	NewestSnapshots []bucket.Point `json:"newestSnapshots"`
+	Snapshots       int            `json:"snapshots"`
+	Segments        int            `json:"segments"`
+	Bytes           int64          `json:"bytes"`
+}
+
+func (r *request) bucket() (any, error) {
+	if r.Archive == nil {
+		return nil, refusal{http.StatusNotFound, "no-bucket", "the data lives only on the servers' disks; set bucket.url to ship it"}
+	}
+	reading := r.history.get(r.readBucket)
+	if reading.failed { // A store's own words can name accounts, roles and keys.
+		return nil, refusal{http.StatusBadGateway, "bucket-failed", "this server's log says why; it tries again within a minute"}
+	}
+	view := bucketView{Bucket: r.Archive.String(), AsOf: reading.at, Timelines: []timelineView{}}
+	for _, s := range reading.history {
+		t := s.Timeline
+		view.Retired = s.Retired
+		view.Timelines = append(view.Timelines, timelineView{
+			Timeline: t.Timeline, Origin: t.Origin, Created: t.Created, Base: t.Base, ForkedAt: t.ForkedAt,
+			Last: max(t.Base, s.Tip.Zxid, s.Heartbeat.Zxid), Restorable: s.Restorable, NewestSnapshots: s.NewestSnapshots,
+			Snapshots: s.Snapshots, Segments: s.Segments, Bytes: s.Bytes,
+		})
+	}
+	return view, nil
+}
+
+func (r *request) readBucket(stale bucketReading) (bucketReading, time.Duration) {
+	// Other viewers share the result, so this one's leaving must not cut it short.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.http.Context()), historyTimeout)
+	defer cancel()
+	history, err := r.Archive.History(ctx, stale.history)
+	if err != nil && !errors.Is(err, bucket.ErrNoTimeline) {
+		r.Log.Warn("the console cannot read the bucket", "error", err)
+		return bucketReading{history: stale.history, failed: true}, historyLife
+	}
+	return bucketReading{history: history, at: clock.Now().UTC()}, historyLife
+}

@@ -1,0 +1,83 @@
+// Package console is the admin port's web console: static pages, and the JSON that they read.
+//
+// Invariants: it changes nothing. It answers only a super user or a viewer who could connect
+// as a client now, and shows no znode that such a client could not read. It does no work
+// while nobody looks, and holds the tree's lock for a few znodes at a time.
+package console
+
+import (
+	"embed"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/admin"
+	"github.com/paddock-zk/paddock/server/internal/status"
+)
+
+//go:embed web
+var embedded embed.FS
+
+// Console answers for one server.
+type Console struct {
+	// Words holds the parts of the server, and the facts that both report.
+	*status.Reporter
+	Admin   *admin.Server
+	Archive *bucket.Bucket // Nil without a bucket.
+	Log     *slog.Logger
+
+	turn    *semaphore.Weighted
+	members cache[ensembleView]
+	history cache[bucketReading]
+}
+
+const apiPath = config.ConsolePath + "api/v1/"
+
+// routes are below apiPath. Later releases must keep them, and the fields that they give.
+var routes = map[string]route{
+	"server":         (*request).server,
+	"ensemble":       (*request).ensemble,
+	"bucket":         (*request).bucket,
+	"sessions":       inTurn((*request).sessions),
+	"sessions/{id}":  inTurn((*request).session),
+	"watches":        inTurn((*request).watches),
+	"znode":          (*request).znode,
+	"znode/children": inTurn((*request).children),
+	"znode/data":     (*request).data,
+	"{other...}":     (*request).noRoute,
+}
+
+// Mount adds the console to the admin server, unless either is off.
+func (c *Console) Mount() {
+	if !c.Config.Admin.Console || c.Admin.Addr() == "" {
+		return
+	}
+	c.turn = semaphore.NewWeighted(1)
+	pages, _ := fs.Sub(embedded, "web") // It fails only for a malformed name.
+	c.Admin.Handle("GET "+config.ConsolePath, confined(http.StripPrefix(config.ConsolePath, http.FileServerFS(pages))))
+	for pattern, answer := range routes {
+		c.Admin.Handle("GET "+apiPath+pattern, confined(c.api(answer)))
+	}
+	if c.Config.Admin.CommandURL != "" { // Otherwise their index is there.
+		c.Admin.Handle("GET /{$}", http.RedirectHandler(config.ConsolePath, http.StatusFound))
+	}
+	c.Log.Info("the web console is on", "url", c.url())
+}
+
+func (c *Console) url() string {
+	address := url.URL{Scheme: "http", Host: c.Admin.Addr(), Path: config.ConsolePath}
+	if c.Config.Admin.ForceHTTPS {
+		address.Scheme = "https"
+	}
+	if host, port, _ := net.SplitHostPort(address.Host); ensemble.IsWildcard(host) {
+		address.Host = net.JoinHostPort("localhost", port)
+	}
+	return address.String()
+}

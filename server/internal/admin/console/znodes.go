@@ -1,0 +1,138 @@
+package console
+
+import (
+	"bytes"
+	"iter"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+// previewBytes is as much of a value as comes with its znode.
+const previewBytes = 64 << 10
+
+var modes = map[proto.CreateMode]string{
+	proto.Persistent: "persistent", proto.Ephemeral: "ephemeral", proto.Container: "container", proto.TTL: "ttl",
+}
+
+type znodeView struct {
+	Path    string     `json:"path"`
+	Mode    string     `json:"mode"`
+	TTLMs   int64      `json:"ttlMs,omitempty"`
+	Stat    statView   `json:"stat"`
+	ACL     []aclEntry `json:"acl"`
+	Preview []byte     `json:"preview"` // Nil for null data.
+}
+
+type statView struct {
+	Czxid          bucket.Zxid `json:"czxid"`
+	Mzxid          bucket.Zxid `json:"mzxid"`
+	Pzxid          bucket.Zxid `json:"pzxid"`
+	Ctime          time.Time   `json:"ctime"`
+	Mtime          time.Time   `json:"mtime"`
+	Version        int32       `json:"version"`
+	CVersion       int32       `json:"cversion"`
+	AVersion       int32       `json:"aversion"`
+	EphemeralOwner sessionID   `json:"ephemeralOwner,omitempty"`
+	DataLength     int32       `json:"dataLength"`
+	NumChildren    int32       `json:"numChildren"`
+}
+
+type aclEntry struct {
+	identity
+	Permissions []string `json:"permissions"`
+}
+
+type childView struct {
+	Name        childName `json:"name"`
+	Mode        string    `json:"mode"`
+	DataLength  int       `json:"dataLength"`
+	NumChildren int32     `json:"numChildren"`
+}
+
+// childName is the tree's own bytes, since most are passed over.
+type childName []byte
+
+func (n childName) MarshalText() ([]byte, error) { return n, nil }
+
+// browse is the only way to a znode.
+func (r *request) browse() (tree.Node, iter.Seq[tree.Child], error) {
+	path := r.query.Get("path")
+	if !strings.HasPrefix(path, "/") {
+		return tree.Node{}, nil, badRequest("a path begins with /")
+	}
+	n, children, code := r.serving.Browse(r.who, path)
+	switch code {
+	case proto.OK:
+		return n, children, nil
+	case proto.NoNode:
+		return n, nil, refusal{http.StatusNotFound, "no-node", "it has been deleted, or the path is mistyped"}
+	}
+	return n, nil, refusal{http.StatusForbidden, "no-auth", "its ACL does not let you read it; sign in as a user that it names"}
+}
+
+func (r *request) znode() (any, error) {
+	n, _, err := r.browse()
+	if err != nil {
+		return nil, err
+	}
+	mode, ttlMs := n.Mode()
+	view := znodeView{
+		Path: r.query.Get("path"), Mode: modes[mode], TTLMs: ttlMs, Stat: describeStat(n.ClientStat()),
+		ACL: []aclEntry{}, Preview: n.Data[:min(len(n.Data), previewBytes)],
+	}
+	for _, entry := range r.who.Show(n.ACL) { // Whoever may read a znode may read its ACL.
+		view.ACL = append(view.ACL, aclEntry{identity{entry.Scheme, entry.ID}, permissionNames(entry.Perms)})
+	}
+	return view, nil
+}
+
+func describeStat(s proto.Stat) statView {
+	return statView{
+		Czxid: bucket.Zxid(s.Czxid), Mzxid: bucket.Zxid(s.Mzxid), Pzxid: bucket.Zxid(s.Pzxid),
+		Ctime: time.UnixMilli(s.Ctime).UTC(), Mtime: time.UnixMilli(s.Mtime).UTC(),
+		Version: s.Version, CVersion: s.CVersion, AVersion: s.AVersion,
+		EphemeralOwner: sessionID(s.EphemeralOwner), DataLength: s.DataLength, NumChildren: s.NumChildren,
+	}
+}
+
+func permissionNames(perms int32) []string {
+	names := []string{}
+	for bit, name := range []string{"read", "write", "create", "delete", "admin"} {
+		if perms&(acl.Read<<bit) != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (r *request) data() (any, error) {
+	n, _, err := r.browse()
+	return download(n.Data), err
+}
+
+func (r *request) children() (any, error) {
+	found, err := newList(r, func(a, b childView) int { return bytes.Compare(a.Name, b.Name) })
+	if err != nil {
+		return nil, err
+	}
+	_, children, err := r.browse()
+	if err != nil {
+		return nil, err
+	}
+	after, prefix, sight := []byte(r.query.Get("after")), []byte(r.query.Get("prefix")), r.serving.SightOf(r.who)
+	for child := range children {
+		if sight.Hides(child.ACL) {
+			found.Hidden++
+		} else if bytes.Compare(child.Name, after) > 0 && bytes.HasPrefix(child.Name, prefix) {
+			mode, _ := child.Mode()
+			found.add(childView{child.Name, modes[mode], len(child.Data), child.Children})
+		}
+	}
+	return found.finish(), nil
+}

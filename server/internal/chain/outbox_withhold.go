@@ -1,0 +1,71 @@
+package chain
+
+import (
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+// Withhold keeps what is queued, now or later, from going out until release closes.
+// It must close after that of any earlier call. A nil one withholds nothing.
+func (o *Outbox) Withhold(release <-chan struct{}) {
+	if release != nil {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.release = release
+	}
+}
+
+// IsWithholding reports whether [Outbox.Flush] may wait for a release.
+func (o *Outbox) IsWithholding() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.release != nil
+}
+
+// SendAhead queues the reply to a ping, ahead of any frames that are withheld.
+func (o *Outbox) SendAhead(h proto.ReplyHeader) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.release == nil {
+		o.appendHeader(h, nil)
+		return
+	}
+	before := len(o.pings)
+	o.pings = h.AppendFrame(o.pings, 0)
+	o.count(h, len(o.pings)-before)
+	o.news.Send()
+}
+
+// awaitRelease answers pings meanwhile. It reports false if the connection is to close first.
+func (o *Outbox) awaitRelease(release <-chan struct{}) bool {
+	var farewell <-chan time.Time
+	for released := false; ; {
+		o.mu.Lock()
+		pings, hangingUp := o.pings, o.hangingUp
+		if o.pings = nil; released && o.release == release {
+			o.release = nil
+		}
+		o.mu.Unlock()
+		if len(pings) > 0 {
+			if _, err := o.conn.Write(pings); err != nil {
+				return false
+			}
+		}
+		if released {
+			return true
+		}
+		if hangingUp && farewell == nil {
+			farewell = time.After(farewellTime)
+		}
+		select {
+		case <-release:
+			released = true
+		case <-o.news:
+		case <-farewell:
+			return false
+		case <-o.closed:
+			return false
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package shipping
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/objectstore"
+)
+
+// This file tries a server's access to its bucket ahead of need. A member
+// may stand by for months, and must not learn of a bad credential or key on the
+// day that it has to ship.
+//
+// Invariant: nothing waits for a probe.
+
+// longestRetry bounds the pause after a failure.
+const longestRetry = time.Minute
+
+// Prober is safe for concurrent use.
+type Prober struct {
+	Config  *config.Config
+	Archive *bucket.Bucket
+	Log     *slog.Logger
+
+	warned time.Time // Belongs to Run.
+
+	mu     sync.Mutex
+	result ProbeResult
+}
+
+// ProbeResult is what the last probe found, in the words of mntr.
+type ProbeResult struct {
+	// Access is pending, ok, denied, no_key or failing.
+	Access string
+	// Conditional is unknown, yes or no. A failed probe leaves it as it was.
+	Conditional string
+}
+
+// Result returns what is known so far.
+func (p *Prober) Result() ProbeResult {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return ProbeResult{cmp.Or(p.result.Access, "pending"), cmp.Or(p.result.Conditional, "unknown")}
+}
+
+// Run probes at once, and then now and again until ctx ends.
+func (p *Prober) Run(ctx context.Context) {
+	cfg := p.Config.Bucket
+	for retry := cfg.Heartbeat; ; {
+		found, err := p.probe(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		p.report(found, err)
+		pause := cfg.ProbeInterval
+		if err == nil {
+			retry = cfg.Heartbeat
+		} else {
+			pause, retry = min(pause, retry, longestRetry), min(2*retry, longestRetry)
+		}
+		if base.Sleep(ctx, pause) != nil {
+			return
+		}
+	}
+}
+
+func (p *Prober) probe(ctx context.Context) (ProbeResult, error) {
+	found, name := p.Result(), "access"
+	if e := p.Config.Ensemble; e != nil {
+		name += "-" + strconv.FormatInt(e.ID, 10)
+	}
+	conditional, err := p.Archive.Probe(ctx, name)
+	if err == nil {
+		found.Conditional = "no"
+		if conditional {
+			found.Conditional = "yes"
+		}
+		if p.Config.Ensemble != nil { // A standalone server always ships, and so reads.
+			err = p.Archive.CheckReadable(ctx)
+		}
+	}
+	switch {
+	case err == nil:
+		found.Access = "ok"
+	case errors.Is(err, objectstore.ErrNoKey):
+		found.Access = "no_key"
+	case errors.Is(err, objectstore.ErrDenied):
+		found.Access = "denied"
+	default:
+		found.Access = "failing"
+	}
+	return found, err
+}
+
+// report logs each change, and a lasting failure once an interval.
+func (p *Prober) report(found ProbeResult, err error) {
+	before, bucket := p.Result(), p.Archive.String()
+	if found.Conditional == "no" && before.Conditional != "no" {
+		p.Log.Warn("the store does not honour conditional writes (If-None-Match); shipping works, but no server will restore "+
+			"by itself once every disk is lost: run 'paddock restore' then, or move to a store that has them", "bucket", bucket)
+	}
+	switch {
+	case err != nil && (found.Access != before.Access || time.Since(p.warned) >= p.Config.Bucket.ProbeInterval):
+		p.warned = time.Now()
+		p.Log.Warn("this server cannot use its bucket in full; mend that before it has to ship or restore", "bucket", bucket, "error", err)
+	case err == nil && before.Access != "ok" && before.Access != "pending":
+		p.Log.Info("this server can use its bucket again", "bucket", bucket)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.result = found
+}

@@ -1,0 +1,75 @@
+package status
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+	"github.com/paddock-zk/paddock/server/internal/chain"
+)
+
+// javaDate is how java.util.Date prints.
+const javaDate = "Mon Jan 02 15:04:05 MST 2006"
+
+func (w *Reporter) dump(serving *chain.Chain, who *auth.Principal) string {
+	var b strings.Builder
+	b.WriteString("SessionTracker dump:\n")
+	w.writeSessions(&b, serving)
+	owned := serving.State().Ephemerals()
+	hidden := serving.SightOf(who).Filter(owned)
+	fmt.Fprintf(&b, "ephemeral nodes dump:\nSessions with Ephemerals (%d):\n", len(owned))
+	writePathsBySession(&b, owned, ":")
+	b.WriteString("Connections dump:\n")
+	deadlines := map[string]time.Time{}
+	for _, c := range w.Port.Details() {
+		heard := time.UnixMilli(max(Millis(c.Established), Millis(c.Answered)))
+		deadlines[fmt.Sprintf("ip: /%s sessionId: %s", SocketAddress(c.Peer), zxid.Hex(c.Session))] = heard.Add(c.Timeout)
+	}
+	writeDeadlines(&b, "Connections", deadlines)
+	return b.String() + hiddenNote(hidden)
+}
+
+func (w *Reporter) writeSessions(out io.Writer, serving *chain.Chain) {
+	deadlines, known := serving.Deadlines()
+	if w.Config.Modes.LocalSessions {
+		writeDeadlines(out, "Local Session", byHexID(serving.LocalDeadlines()))
+	}
+	if known && w.Config.Modes.LocalSessions {
+		fmt.Fprint(out, "Global ")
+	}
+	if known {
+		writeDeadlines(out, "Session", byHexID(deadlines))
+		return
+	}
+	timeouts := serving.State().Sessions()
+	fmt.Fprintf(out, "Global Sessions(%d):\n", len(timeouts))
+	for _, id := range slices.Sorted(maps.Keys(timeouts)) {
+		fmt.Fprintf(out, "%s\t%dms\n", zxid.Hex(id), timeouts[id])
+	}
+}
+
+func byHexID(deadlines map[int64]time.Time) map[string]time.Time {
+	named := make(map[string]time.Time, len(deadlines))
+	for id, deadline := range deadlines {
+		named[zxid.Hex(id)] = deadline
+	}
+	return named
+}
+
+func writeDeadlines(out io.Writer, heading string, deadlines map[string]time.Time) {
+	bySecond := map[int64][]string{}
+	for name, deadline := range deadlines {
+		bySecond[deadline.Unix()] = append(bySecond[deadline.Unix()], name)
+	}
+	fmt.Fprintf(out, "%s Sets (%d)/(%d):\n", heading, len(bySecond), len(deadlines))
+	for _, second := range slices.Sorted(maps.Keys(bySecond)) {
+		names := bySecond[second]
+		slices.Sort(names)
+		fmt.Fprintf(out, "%d expire at %s:\n\t%s\n", len(names), time.Unix(second, 0).Format(javaDate), strings.Join(names, "\n\t"))
+	}
+}

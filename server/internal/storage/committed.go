@@ -1,0 +1,88 @@
+package storage
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/snapshot"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// LoadAt returns the tree as it was after one transaction. Unlike [Dir.Load] it
+// changes nothing, so the log may be open.
+func (d *Dir) LoadAt(last int64) (*tree.Tree, error) {
+	r, err := d.newReplay(&tree.Loader{})
+	if err != nil {
+		return nil, err
+	}
+	floor := d.State().Floor
+	r.snapshots = slices.DeleteFunc(r.snapshots, func(f snapshot.File) bool { return f.Zxid < floor || f.Zxid > last })
+	if len(r.snapshots) == 0 {
+		return nil, fmt.Errorf("no snapshot leads to %s", zxid.Hex(last))
+	}
+	if err := r.loadBase(); err != nil {
+		return nil, err
+	}
+	for _, file := range wal.From(r.logs, r.loader.Tree.Zxid()+1) {
+		f, err := d.Logs.OpenFile(file.Name, os.O_RDONLY)
+		if err != nil {
+			return nil, err
+		}
+		if err := errors.Join(r.applyUpTo(last, d.Logs.Path(file.Name), wal.NewReader(f, 0)), f.Close()); err != nil {
+			return nil, err
+		}
+	}
+	if reached := r.loader.Tree.Zxid(); reached != last {
+		return nil, fmt.Errorf("the logs lead to %s, and not to %s", zxid.Hex(reached), zxid.Hex(last))
+	}
+	return r.loader.Tree, r.loader.CheckWhole()
+}
+
+// HasRecord reports whether the logs hold these very bytes.
+func (d *Dir) HasRecord(want wal.Record) bool { return bytes.Equal(d.RecordAt(want.Zxid()), want) }
+
+// RecordAt returns the record that the logs have for a zxid, or nil.
+func (d *Dir) RecordAt(z int64) wal.Record {
+	logs, err := wal.List(d.Logs)
+	if err != nil || len(logs) == 0 {
+		return nil
+	}
+	f, err := d.Logs.OpenFile(wal.From(logs, z)[0].Name, os.O_RDONLY)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	offset, err := wal.FindRecord(f, 0, z-1)
+	if err != nil {
+		return nil
+	}
+	record, err := recordsFrom(f, offset).Next()
+	if err != nil || record.Zxid() != z {
+		return nil
+	}
+	return bytes.Clone(record)
+}
+
+// applyUpTo stops quietly where the records do: what comes next shows whether any is missing.
+func (r *replay) applyUpTo(last int64, path string, log *wal.Reader) error {
+	record, err := log.Next()
+	for ; err == nil && record.Zxid() <= last; record, err = log.Next() {
+		if err := r.apply(path, record, log.Offset()); err != nil {
+			return err
+		}
+	}
+	damage, isDamage := errors.AsType[*wal.DamageError](err)
+	switch {
+	case errors.Is(err, io.EOF), r.loader.Tree.Zxid() == last, isDamage && damage.Torn:
+		return nil
+	case isDamage:
+		return r.damaged("%s: %v", path, damage)
+	}
+	return err
+}

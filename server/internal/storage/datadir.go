@@ -1,0 +1,73 @@
+// Package storage owns a server's directories: Apache's logs and snapshots, and
+// beside them a few files of Paddock's, which Apache ignores.
+//
+// Invariant: [Dir.Load] returns every transaction that was ever synced here, or
+// an error. It never serves a tree with a hole in its history.
+package storage
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
+	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/internal/zk/datafile"
+)
+
+const versionDir = datafile.VersionDir
+
+// Dir is a locked dataDir and dataLogDir. Only its [State] may be used concurrently.
+type Dir struct {
+	Snapshots, Logs vfs.Dir
+
+	cfg     *config.Config
+	log     *slog.Logger
+	metrics *metrics.Disk
+	disk    vfs.Disk
+	use     *logUse
+	locks   []io.Closer
+	mark    mark
+	// versionDirs is Snapshots, and then Logs if that is another directory.
+	versionDirs []vfs.Dir
+	// forgotten is an [ErrForgotten] that is found as the directory opens, for [Dir.Load] to return.
+	forgotten error
+	// fuzzyUntil is how far the snapshot that [Dir.Load] read shows that the history went, for [Dir.Repair].
+	fuzzyUntil int64
+
+	stateMu sync.Mutex
+	state   State
+}
+
+// Open locks the directories and reads Paddock's own files.
+func Open(cfg *config.Config, disk vfs.Disk, m *metrics.Registry, log *slog.Logger) (*Dir, error) {
+	d := &Dir{
+		Snapshots: disk(filepath.Join(cfg.Storage.DataDir, versionDir)),
+		Logs:      disk(filepath.Join(cfg.Storage.LogDir, versionDir)),
+		cfg:       cfg,
+		disk:      disk,
+		use:       &logUse{origin: time.Now()},
+		log:       log,
+		metrics:   &m.Disk,
+	}
+	if err := d.open(); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+// Close releases the locks.
+func (d *Dir) Close() (err error) {
+	for _, lock := range d.locks {
+		err = errors.Join(err, lock.Close())
+	}
+	d.locks = nil
+	return err
+}
+
+// Disk returns what the directories are on, and with them the server's other files.
+func (d *Dir) Disk() vfs.Disk { return d.disk }

@@ -1,0 +1,43 @@
+package storage
+
+import (
+	"io"
+	"sync/atomic"
+	"time"
+)
+
+// At full speed, a snapshot takes a core and the disk from the clients. So while
+// the log is in use, it rests after each stride.
+const (
+	stride   = 256 << 10
+	rest     = time.Millisecond
+	inUseFor = 20 * time.Millisecond
+)
+
+// logUse is when the log was last appended to. It is safe for concurrent use.
+type logUse struct {
+	origin time.Time
+	until  atomic.Int64
+}
+
+func (u *logUse) note() { u.until.Store(int64(time.Since(u.origin) + inUseFor)) }
+
+func (u *logUse) isRecent() bool { return int64(time.Since(u.origin)) < u.until.Load() }
+
+// pacedWriter gives way to the log.
+type pacedWriter struct {
+	io.Writer
+	log      *logUse
+	unrested int
+}
+
+func (w *pacedWriter) Write(b []byte) (int, error) {
+	w.unrested += len(b)
+	if w.unrested >= stride {
+		w.unrested = 0
+		if w.log.isRecent() {
+			time.Sleep(rest)
+		}
+	}
+	return w.Writer.Write(b)
+}
