@@ -2,11 +2,11 @@ package quorum
 
 import "github.com/paddock-zk/paddock/quorum/ensemble"
 
-// Census returns what the peer knows of the voters.
-func (p *Peer) Census() ensemble.Census {
+// VoterStates returns what the peer knows of the voters.
+func (p *Peer) VoterStates() ensemble.VoterStates {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.core.Election.Census()
+	return p.core.Election.VoterStates()
 }
 
 // Describe says which history the peer belongs to.

@@ -54,8 +54,8 @@ type Position struct {
 	HistoryID                   HistoryID
 }
 
-// Census is what a peer knows of the voters, itself included.
-type Census struct {
+// VoterStates is what a peer knows of the voters, itself included.
+type VoterStates struct {
 	// Later is a timeline of this cluster, after this peer's, that a voter is on; or 0.
 	Later int32
 	// Leader is set if a quorum of the others serves under a leader that this peer has yet to join.
@@ -85,10 +85,10 @@ type Census struct {
 }
 
 // IsComplete reports whether every voter is present, and is Paddock.
-func (c *Census) IsComplete() bool { return len(c.Absent)+len(c.Strangers)+len(c.Apache) == 0 }
+func (c *VoterStates) IsComplete() bool { return len(c.Absent)+len(c.Strangers)+len(c.Apache) == 0 }
 
 // Confirms reports whether c is confirmed, and otherwise the census that a fork was planned on.
-func (c *Census) Confirms(planned Census) bool {
+func (c *VoterStates) Confirms(planned VoterStates) bool {
 	planned.IsConfirmed = true
 	return reflect.DeepEqual(*c, planned)
 }

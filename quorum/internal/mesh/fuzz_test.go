@@ -54,7 +54,7 @@ func FuzzElectionMessages(f *testing.F) {
 			}
 			e.Receive(h.id, msg)
 			e.Poll()
-			e.Census()
+			e.VoterStates()
 		}
 	})
 }

@@ -205,7 +205,7 @@ func (m *machine) harmProcess(f fault) {
 // boast wins an election with a history that the peer lacks, as a stale vote
 // can. Zab must be safe whoever is elected, and honest votes hardly test that.
 func (p *process) boast() {
-	if p.w.forks { // It would also falsify the report that a census reads, which no stale vote can.
+	if p.w.forks { // It would also falsify the report that a states reads, which no stale vote can.
 		return
 	}
 	if at := p.core.Zab.Position(); p.isLooking && !p.isClosed && p.core.Zab.IsIdle() && at.CurrentEpoch > 0 && at.Trust == ensemble.Intact {

@@ -46,18 +46,18 @@ func (s *steward) tell(do func()) {
 
 func (s *steward) tend() {
 	s.tell(func() { s.core.Election.Describe(s.lineage()) })
-	census, latest := s.core.Election.Census(), s.w.bucket.latest()
-	switch later := max(census.Later, latest.number); {
+	states, latest := s.core.Election.VoterStates(), s.w.bucket.latest()
+	switch later := max(states.Later, latest.number); {
 	case s.disk.forking != nil:
 		s.resume()
 	case s.disk.timeline != 0 && later > s.disk.timeline:
 		s.rebase(func() { s.stepAside(later) })
-	case census.Leader != nil && census.IsHeld:
-		s.preload(*census.Leader)
-	case census.IsStuck && census.Chosen == s.id && (census.IsComplete() || latest.isOperators || latest.number == 0):
+	case states.Leader != nil && states.IsHeld:
+		s.preload(*states.Leader)
+	case states.IsStuck && states.Chosen == s.id && (states.IsComplete() || latest.isOperators || latest.number == 0):
 		s.later(func() {
 			s.tell(s.core.Election.Claim)
-			s.awaitConfirmation(census, latest, s.w.now+claimTime)
+			s.awaitConfirmation(states, latest, s.w.now+claimTime)
 		})
 	default:
 		s.rest()
@@ -95,11 +95,11 @@ func (s *steward) preload(leader ensemble.Lineage) {
 	release()
 }
 
-func (s *steward) awaitConfirmation(planned ensemble.Census, from *timeline, deadline time.Duration) {
-	switch census := s.core.Election.Census(); {
-	case census.Confirms(planned):
-		s.fork(from, census.Epoch)
-	case census.IsStuck && !census.IsConfirmed && s.w.now < deadline:
+func (s *steward) awaitConfirmation(planned ensemble.VoterStates, from *timeline, deadline time.Duration) {
+	switch states := s.core.Election.VoterStates(); {
+	case states.Confirms(planned):
+		s.fork(from, states.Epoch)
+	case states.IsStuck && !states.IsConfirmed && s.w.now < deadline:
 		s.later(func() { s.awaitConfirmation(planned, from, deadline) })
 	default:
 		s.tell(s.core.Election.Unclaim)

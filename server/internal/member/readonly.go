@@ -85,7 +85,7 @@ func (m *Member) startReadOnly() {
 // committedState returns a tree that is fit to be read.
 func (m *Member) committedState() (*chain.State, error) {
 	stored, r := m.Dir.State(), &m.readOnly
-	switch later := max(m.peer.Census().Later, m.later.Load()); {
+	switch later := max(m.peer.VoterStates().Later, m.later.Load()); {
 	case later > m.Recovery.Lineage().Timeline || stored.SupersededBy != 0 || stored.Forking != "":
 		return nil, errors.New("this disk's timeline is being replaced")
 	case m.Recovery.Trust(0, m.State.Applied()) != ensemble.Intact:

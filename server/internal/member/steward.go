@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// censusEvery is how often a member without a leader looks at the others.
-	censusEvery = 10 * time.Millisecond
+	// pollEvery is how often a member without a leader looks at the others.
+	pollEvery = 10 * time.Millisecond
 	// quietTime is how long a reason to wait must hold before it is logged.
 	quietTime = time.Second
 	// claimTime is how long the others have to confirm a claim.
@@ -29,7 +29,7 @@ type steward struct {
 	*Member
 
 	// The bucket is asked again once the census differs, or at askAt.
-	askedFor ensemble.Census
+	askedFor ensemble.VoterStates
 	askAt    time.Time
 	pause    time.Duration // From the last answer to askAt.
 	answer   error
@@ -38,7 +38,7 @@ type steward struct {
 func (s *steward) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		serving, changed := s.Port.Watch()
-		pause, reason := censusEvery, s.tend(ctx, serving != nil)
+		pause, reason := pollEvery, s.tend(ctx, serving != nil)
 		switch {
 		case serving != nil:
 			pause = s.Config.Bucket.Heartbeat
@@ -57,31 +57,31 @@ func (s *steward) run(ctx context.Context) {
 
 // tend does what is due, and returns what the member waits for.
 func (s *steward) tend(ctx context.Context, isServing bool) error {
-	census := s.peer.Census()
-	switch later := max(census.Later, s.later.Load()); {
+	states := s.peer.VoterStates()
+	switch later := max(states.Later, s.later.Load()); {
 	case s.Dir.State().Forking != "" && s.Shipping != nil && !isServing:
-		return s.ask(census, func() error { return s.resumeFork(ctx) })
+		return s.ask(states, func() error { return s.resumeFork(ctx) })
 	case later > s.Recovery.Lineage().Timeline:
 		s.rebase(func(last int64) (*tree.Tree, error) { return s.Recovery.StepAside(later, last) })
 	case isServing:
 		s.keepLineage()
 		s.peer.Describe(s.Recovery.Lineage())
-	case census.Leader != nil && census.IsHeld:
-		s.preload(ctx, *census.Leader)
-	case census.IsStuck && s.Shipping != nil:
-		return s.ask(census, func() error { return s.fork(ctx, census) })
+	case states.Leader != nil && states.IsHeld:
+		s.preload(ctx, *states.Leader)
+	case states.IsStuck && s.Shipping != nil:
+		return s.ask(states, func() error { return s.fork(ctx, states) })
 	default:
-		return s.Recovery.Explain(census)
+		return s.Recovery.Explain(states)
 	}
 	return nil
 }
 
 // ask keeps a member that waits from asking its bucket at every census.
-func (s *steward) ask(census ensemble.Census, bucket func() error) error {
-	if !reflect.DeepEqual(census, s.askedFor) || s.answer == nil || time.Now().After(s.askAt) {
+func (s *steward) ask(states ensemble.VoterStates, bucket func() error) error {
+	if !reflect.DeepEqual(states, s.askedFor) || s.answer == nil || time.Now().After(s.askAt) {
 		s.answer = bucket()
 		s.pause = s.Recovery.PauseAfter(s.answer, s.pause)
-		s.askedFor, s.askAt = census, time.Now().Add(s.pause)
+		s.askedFor, s.askAt = states, time.Now().Add(s.pause)
 	}
 	return s.answer
 }
@@ -98,8 +98,8 @@ func (s *steward) preload(ctx context.Context, leader ensemble.Lineage) {
 	s.peer.Release()
 }
 
-func (s *steward) fork(ctx context.Context, census ensemble.Census) error {
-	plan, err := s.Recovery.Plan(ctx, census)
+func (s *steward) fork(ctx context.Context, states ensemble.VoterStates) error {
+	plan, err := s.Recovery.Plan(ctx, states)
 	if later, ok := errors.AsType[recovery.LaterError](err); ok {
 		s.Supersede(later.Timeline)
 		return nil
@@ -110,7 +110,7 @@ func (s *steward) fork(ctx context.Context, census ensemble.Census) error {
 		return err
 	}
 	defer s.peer.Claim()()
-	if err := s.awaitConfirmation(ctx, census); err != nil {
+	if err := s.awaitConfirmation(ctx, states); err != nil {
 		return err
 	}
 	s.rebase(func(int64) (*tree.Tree, error) {
@@ -127,12 +127,12 @@ func (s *steward) fork(ctx context.Context, census ensemble.Census) error {
 	return err
 }
 
-func (s *steward) awaitConfirmation(ctx context.Context, planned ensemble.Census) error {
+func (s *steward) awaitConfirmation(ctx context.Context, planned ensemble.VoterStates) error {
 	for deadline := time.Now().Add(claimTime); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		switch census := s.peer.Census(); {
-		case census.Confirms(planned):
+		switch states := s.peer.VoterStates(); {
+		case states.Confirms(planned):
 			return nil
-		case !census.IsStuck || census.IsConfirmed:
+		case !states.IsStuck || states.IsConfirmed:
 			return errUnconfirmed
 		}
 	}

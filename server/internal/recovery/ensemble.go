@@ -16,7 +16,7 @@ import (
 // This file reads a census: what an ensemble without a leader waits for, and whether it may fork.
 
 // Explain says what a member waits for, as far as the census alone tells.
-func (r *Recovery) Explain(c ensemble.Census) error {
+func (r *Recovery) Explain(c ensemble.VoterStates) error {
 	e := r.Config.Ensemble
 	switch {
 	case c.Leader != nil:
@@ -52,14 +52,14 @@ func (r *Recovery) Explain(c ensemble.Census) error {
 	return waiting("an election is under way")
 }
 
-func describeAbsent(c ensemble.Census) string {
+func describeAbsent(c ensemble.VoterStates) string {
 	if len(c.Absent) == 0 {
 		return ""
 	}
 	return fmt.Sprintf(", with servers %v out of reach", c.Absent)
 }
 
-func recoverCommand(c ensemble.Census) string {
+func recoverCommand(c ensemble.VoterStates) string {
 	return fmt.Sprintf("stop server %d, run 'paddock recover --config FILE' there, and start it again", c.Chosen)
 }
 
@@ -72,7 +72,7 @@ func (e LaterError) Error() string {
 
 // Plan returns the fork that this member is to make for a stuck ensemble, or why
 // there is none. The caller must then have the census confirmed.
-func (r *Recovery) Plan(ctx context.Context, c ensemble.Census) (*Fork, error) {
+func (r *Recovery) Plan(ctx context.Context, c ensemble.VoterStates) (*Fork, error) {
 	f := &Fork{r: r, seen: zxid.Make(c.Epoch, 0)}
 	latest, err := r.Archive.Latest(ctx)
 	switch {
@@ -121,7 +121,7 @@ func (r *Recovery) Plan(ctx context.Context, c ensemble.Census) (*Fork, error) {
 }
 
 // mayAct returns nil if this member is the one to fork, and no other can do so unseen.
-func (r *Recovery) mayAct(ctx context.Context, c ensemble.Census) error {
+func (r *Recovery) mayAct(ctx context.Context, c ensemble.VoterStates) error {
 	if c.Chosen != r.Config.Ensemble.ID {
 		return waiting(fmt.Sprintf("the intact servers have no quorum, and server %d is to begin a timeline; if it does not, its log says why", c.Chosen))
 	}

@@ -35,49 +35,49 @@ func (e *Election) Unclaim() {
 	}
 }
 
-// Census returns what this peer knows of the voters.
-func (e *Election) Census() (census ensemble.Census) {
+// VoterStates returns what this peer knows of the voters.
+func (e *Election) VoterStates() (states ensemble.VoterStates) {
 	self := &contact{id: e.cfg.ID, isVoter: true, hasSpoken: true, said: e.mine, askedIn: e.askedIn}
 	self.said.Echo = e.mine.Claim
-	census.IsHeld = e.isHeld
+	states.IsHeld = e.isHeld
 	var present []*contact
 	for _, id := range e.cfg.Members.Voters() {
 		c := cmp.Or(e.find(id), self)
 		switch {
 		case !c.hasSpoken:
-			census.Absent = append(census.Absent, id)
+			states.Absent = append(states.Absent, id)
 			continue
 		case e.isStranger(c):
-			census.Strangers = append(census.Strangers, id)
+			states.Strangers = append(states.Strangers, id)
 			if c.said.Cluster == e.mine.Cluster && c.said.Timeline > e.mine.Timeline {
-				census.Later = max(census.Later, c.said.Timeline)
+				states.Later = max(states.Later, c.said.Timeline)
 			}
 			continue
 		case c.abstains():
-			census.Abstaining = append(census.Abstaining, id)
+			states.Abstaining = append(states.Abstaining, id)
 		default:
-			census.Voting = append(census.Voting, id)
+			states.Voting = append(states.Voting, id)
 		}
 		present = append(present, c)
 		if !c.said.Paddock {
-			census.Apache = append(census.Apache, id)
+			states.Apache = append(states.Apache, id)
 		}
 		if e.isLooking() && c.said.Role == ensemble.Leading && e.isEstablished(c) {
-			census.Leader = new(e.lineageUnder(c))
+			states.Leader = new(e.lineageUnder(c))
 		}
-		census.HasHistory = census.HasHistory || c.hasHistory()
-		census.HasData = census.HasData || c.said.Last > 0 || c.said.Zxid > 0 && !c.said.Paddock
-		census.Superseded = census.Superseded || c.said.Superseded
-		census.Epoch = max(census.Epoch, c.said.AcceptedEpoch)
+		states.HasHistory = states.HasHistory || c.hasHistory()
+		states.HasData = states.HasData || c.said.Last > 0 || c.said.Zxid > 0 && !c.said.Paddock
+		states.Superseded = states.Superseded || c.said.Superseded
+		states.Epoch = max(states.Epoch, c.said.AcceptedEpoch)
 	}
-	census.IsStuck = e.isLooking() && e.cfg.Members.IsVoter(e.cfg.ID) && census.Later == 0 && e.areStuck(present)
-	if census.IsStuck {
-		census.Chosen = slices.MaxFunc(present, compareHistories).id
-		census.IsConfirmed = e.mine.Claim != 0 && !slices.ContainsFunc(present, func(c *contact) bool {
+	states.IsStuck = e.isLooking() && e.cfg.Members.IsVoter(e.cfg.ID) && states.Later == 0 && e.areStuck(present)
+	if states.IsStuck {
+		states.Chosen = slices.MaxFunc(present, compareHistories).id
+		states.IsConfirmed = e.mine.Claim != 0 && !slices.ContainsFunc(present, func(c *contact) bool {
 			return c.said.Paddock && (c.said.Echo != e.mine.Claim || c.said.Search != c.askedIn)
 		})
 	}
-	return census
+	return states
 }
 
 // lineageUnder asks those who serve under a leader, as Apache's does not say.
