@@ -28,7 +28,7 @@ func measureStart(b *testing.B, kind rig.Kind) {
 	for range 3 * *runs {
 		s := newCluster(b, kind, 1).first()
 		took := untilAnswered(b, s.Launch, anyWrite, s.Addr)
-		line{againstApache, "Process start to first write", seconds, timesLess, 10}.record(sideOf(kind), took)
+		line{againstApache, "Process start to first write", seconds}.record(sideOf(kind), took)
 		s.Kill()
 	}
 }
@@ -41,7 +41,7 @@ func measureFailover(b *testing.B, kind rig.Kind) {
 		c.awaitShipped()
 		others := c.ensemble.Except(leader)
 		took := untilAnswered(b, leader.Kill, anyWrite, others[0].Addr, others[1].Addr)
-		line{againstApache, "Leader of three killed, to the next write", seconds, timesLess, 4}.record(sideOf(kind), took)
+		line{againstApache, "Leader of three killed, to the next write", seconds}.record(sideOf(kind), took)
 		c.ensemble.Start(leader)
 	}
 }

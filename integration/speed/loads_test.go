@@ -30,20 +30,19 @@ type load struct {
 // reading is a figure that a load gives.
 type reading struct {
 	work       string
-	percentile float64         // Of the latency. 0 reads the rate.
-	targets    map[int]float64 // By the number of servers.
+	percentile float64 // Of the latency. 0 reads the rate.
 }
 
 var loads = []load{
 	{"piped-writes", pipedWrites, []reading{
-		{"Piped writes", 0, map[int]float64{1: 10, 3: 10}},
-		{"p99 of piped writes", 99, map[int]float64{1: 4, 3: 4}},
+		{"Piped writes", 0},
+		{"p99 of piped writes", 99},
 	}},
-	{"piped-reads", shape{16, 64, 0, 0}, []reading{{"Piped reads", 0, map[int]float64{1: 15, 3: 15}}}},
-	{"piped-mixed", shape{16, 64, 10, 0}, []reading{{"Piped, 10% writes", 0, map[int]float64{1: 10, 3: 10}}}},
-	{"unpiped-writes", shape{64, 1, 100, 0}, []reading{{"64 connections, one write each", 0, map[int]float64{1: 1.2, 3: 2}}}},
-	{"unpiped-reads", shape{64, 1, 0, 0}, []reading{{"64 connections, one read each", 0, map[int]float64{1: 1.5, 3: 2}}}},
-	{"unpiped-latency", shape{1, 1, 100, 0}, []reading{{"One write at a time, median", 50, map[int]float64{1: 1.5, 3: 1.5}}}},
+	{"piped-reads", shape{16, 64, 0, 0}, []reading{{"Piped reads", 0}}},
+	{"piped-mixed", shape{16, 64, 10, 0}, []reading{{"Piped, 10% writes", 0}}},
+	{"unpiped-writes", shape{64, 1, 100, 0}, []reading{{"64 connections, one write each", 0}}},
+	{"unpiped-reads", shape{64, 1, 0, 0}, []reading{{"64 connections, one read each", 0}}},
+	{"unpiped-latency", shape{1, 1, 100, 0}, []reading{{"One write at a time, median", 50}}},
 }
 
 func measureLoads(b *testing.B, kind rig.Kind, servers int) {
@@ -65,9 +64,9 @@ func measureLoads(b *testing.B, kind rig.Kind, servers int) {
 		})
 		for _, r := range l.readings {
 			if work := where + ": " + r.work; r.percentile == 0 {
-				line{againstApache, work, perSecond, timesMore, r.targets[servers]}.record(sideOf(kind), s.PerSecond())
+				line{againstApache, work, perSecond}.record(sideOf(kind), s.PerSecond())
 			} else {
-				line{againstApache, work, seconds, timesLess, r.targets[servers]}.record(sideOf(kind), s.Latency(r.percentile).Seconds())
+				line{againstApache, work, seconds}.record(sideOf(kind), s.Latency(r.percentile).Seconds())
 			}
 		}
 		c.awaitShipped()

@@ -15,9 +15,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// aboutTen is the most that ten times the size may cost.
-const aboutTen = 12
-
 type scaleCase struct {
 	row, what string
 	full      int
@@ -56,7 +53,7 @@ func (c scaleCase) measure(b *testing.B) {
 }
 
 func (t *trial) line(part string, u unit) line {
-	return line{againstATenth, fmt.Sprintf("%s %s: %s", humanize.Comma(int64(10*sized(t.full/10))), t.what, part), u, timesAtMost, aboutTen}
+	return line{againstATenth, fmt.Sprintf("%s %s: %s", humanize.Comma(int64(10*sized(t.full/10))), t.what, part), u}
 }
 
 func (t *trial) time(part string, work func()) {
@@ -84,7 +81,6 @@ func manyChildren(t *trial) {
 	t.time("relist", func() { list(repeats) })
 	if t.side == subject {
 		uncached := t.line("relistings that the cache did not serve", percent)
-		uncached.goal, uncached.target = atMost, 0
 		uncached.record(subject, 100-100*float64(metric(t.b, t.first(), hits)-before)/repeats)
 	}
 	t.weigh()

@@ -1,7 +1,7 @@
 //go:build interop
 
 // Package speed measures Paddock against Apache ZooKeeper, and against itself.
-// "make bench" runs it. A missed target fails nothing: only a wrong answer does.
+// "make bench" runs it. Only a wrong answer fails the run, never a slow one.
 package speed
 
 import (
@@ -55,7 +55,7 @@ func BenchmarkSpeed(b *testing.B) {
 	}
 	if wanted("tree") {
 		inTurn(b, "tree", measureTree)
-	} else if wanted("restore") && runsKind(rig.Apache) { // Its restart is the yardstick.
+	} else if wanted("restore") && runsKind(rig.Apache) { // Its restart is the baseline.
 		step(b, "tree/Apache", func(b *testing.B) { measureTree(b, rig.Apache) })
 	}
 	for _, alone := range paddockRows() {

@@ -28,13 +28,13 @@ var (
 type side int
 
 const (
-	yardstick side = iota
+	baseline side = iota
 	subject
 )
 
 func sideOf(kind rig.Kind) side {
 	if kind == rig.Apache {
-		return yardstick
+		return baseline
 	}
 	return subject
 }
@@ -64,23 +64,11 @@ func (u unit) format(figure float64) string {
 	return fmt.Sprintf("%.3f ms", figure*1000)
 }
 
-// goal says what a line's target means.
-type goal int
-
-const (
-	timesMore   goal = iota // The subject is at least so many times the yardstick.
-	timesLess               // The yardstick is at least so many times the subject.
-	timesAtMost             // The subject is at most so many times the yardstick.
-	atMost                  // The subject's own figure has this limit.
-)
-
 // line is one line of a table.
 type line struct {
-	table  table
-	work   string
-	unit   unit
-	goal   goal
-	target float64
+	table table
+	work  string
+	unit  unit
 }
 
 // record adds a figure. A table shows the median of each side's.
@@ -115,8 +103,8 @@ func (r report) print(out io.Writer) {
 		fmt.Fprintln(out)
 		w := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
 		printCells := func(cells ...string) { fmt.Fprintf(w, "| %s\t|\n", strings.Join(cells, "\t| ")) }
-		printCells("Work", t[yardstick], t[subject], "Ratio", "Target", "Met")
-		printCells(slices.Repeat([]string{"-"}, 6)...)
+		printCells("Work", t[baseline], t[subject], "Ratio")
+		printCells(slices.Repeat([]string{"-"}, 4)...)
 		for _, e := range r {
 			if e.table == t {
 				printCells(e.cells()...)
@@ -136,51 +124,43 @@ func (e *entry) cells() []string {
 			shown[s] = e.unit.format(medians[s])
 		}
 	}
-	verdict := map[bool]string{true: "yes", false: "no"}
-	if e.goal == atMost {
-		return []string{e.work, "", shown[subject], "", "at most " + e.unit.format(e.target), verdict[medians[subject] <= e.target]}
+	if medians[baseline] <= 0 || medians[subject] <= 0 {
+		return []string{e.work, shown[baseline], shown[subject], ""}
 	}
-	ratio, target := medians[subject]/medians[yardstick], fmt.Sprintf("%gx", e.target)
-	if e.goal == timesLess {
-		ratio = 1 / ratio
+	ratio := medians[subject] / medians[baseline]
+	if e.table == againstApache && e.unit != perSecond {
+		ratio = 1 / ratio // Against Apache, a ratio says how many times better Paddock does.
 	}
-	isMet := ratio >= e.target
-	if e.goal == timesAtMost {
-		isMet, target = ratio <= e.target, "at most "+target
-	}
-	if medians[yardstick] <= 0 || medians[subject] <= 0 {
-		return []string{e.work, shown[yardstick], shown[subject], "", target, ""}
-	}
-	return []string{e.work, shown[yardstick], shown[subject], fmt.Sprintf("%.2fx", ratio), target, verdict[isMet]}
+	return []string{e.work, shown[baseline], shown[subject], fmt.Sprintf("%.2fx", ratio)}
 }
 
-func TestTablesJudgeEachKindOfGoal(t *testing.T) {
+func TestTablesShowMediansAndRatios(t *testing.T) {
 	var r report
-	add := func(l line, yardsticks []float64, subjects ...float64) {
-		for s, figures := range [][]float64{yardsticks, subjects} {
+	add := func(l line, baselines []float64, subjects ...float64) {
+		for s, figures := range [][]float64{baselines, subjects} {
 			for _, figure := range figures {
 				r.add(l, side(s), figure)
 			}
 		}
 	}
-	add(line{againstApache, "Writes", perSecond, timesMore, 10}, []float64{1000}, 9000)
-	add(line{againstItself, "p99", seconds, timesAtMost, 2}, []float64{0.001}, 0.003)
-	add(line{againstApache, "Start", seconds, timesLess, 10}, []float64{0.4}, 0.5, 0.01, 0.02)
-	add(line{againstApache, "Memory", memory, timesLess, 3}, nil, 1<<20)
-	add(line{againstItself, "Lag", seconds, atMost, 2}, nil, 1.5)
+	add(line{againstApache, "Writes", perSecond}, []float64{1000}, 9000)
+	add(line{againstItself, "p99", seconds}, []float64{0.001}, 0.003)
+	add(line{againstApache, "Start", seconds}, []float64{0.4}, 0.5, 0.01, 0.02)
+	add(line{againstApache, "Memory", memory}, nil, 1<<20)
+	add(line{againstItself, "Lag", seconds}, nil, 1.5)
 	var got bytes.Buffer
 	r.print(&got)
 	const want = `
-| Work   | Apache   | Paddock | Ratio  | Target | Met |
-| -      | -        | -       | -      | -      | -   |
-| Writes | 1,000/s  | 9,000/s | 9.00x  | 10x    | no  |
-| Start  | 400.0 ms | 20.0 ms | 20.00x | 10x    | yes |
-| Memory |          | 1.0 MiB |        | 3x     |     |
+| Work   | Apache   | Paddock | Ratio  |
+| -      | -        | -       | -      |
+| Writes | 1,000/s  | 9,000/s | 9.00x  |
+| Start  | 400.0 ms | 20.0 ms | 20.00x |
+| Memory |          | 1.0 MiB |        |
 
-| Work | Without  | With     | Ratio | Target         | Met |
-| -    | -        | -        | -     | -              | -   |
-| p99  | 1.000 ms | 3.000 ms | 3.00x | at most 2x     | no  |
-| Lag  |          | 1.50 s   |       | at most 2.00 s | yes |
+| Work | Without  | With     | Ratio |
+| -    | -        | -        | -     |
+| p99  | 1.000 ms | 3.000 ms | 3.00x |
+| Lag  |          | 1.50 s   |       |
 `
 	if got.String() != want {
 		t.Errorf("got:%s\nwant:%s", &got, want)

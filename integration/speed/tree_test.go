@@ -87,17 +87,17 @@ func measureTree(b *testing.B, kind rig.Kind) {
 		rehearsal.delete(b, conn)
 	}
 	took := c.timed("tree", func() { f.create(b, conn) })
-	line{againstApache, "Creating " + f.String(), perSecond, timesMore, 10}.record(sideOf(kind), float64(f.znodes)/took)
+	line{againstApache, "Creating " + f.String(), perSecond}.record(sideOf(kind), float64(f.znodes)/took)
 	time.Sleep(5 * time.Second)
-	line{againstApache, "Resident memory 5 s later", memory, timesLess, 3}.record(sideOf(kind), c.residentBytes())
+	line{againstApache, "Resident memory 5 s later", memory}.record(sideOf(kind), c.residentBytes())
 	took = f.untilServedAfterKill(b, c.first())
-	line{againstApache, "SIGKILL, to serving them again", seconds, timesLess, 8}.record(sideOf(kind), took)
+	line{againstApache, "SIGKILL, to serving them again", seconds}.record(sideOf(kind), took)
 	if kind == rig.Apache && wanted("restore") {
-		restoreLine.record(yardstick, took)
+		restoreLine.record(baseline, took)
 	}
 }
 
-var restoreLine = line{againstApache, "Serving them from MinIO after a wipe, against that restart", seconds, timesLess, 2}
+var restoreLine = line{againstApache, "Serving them from MinIO after a wipe, against that restart", seconds}
 
 func measureRestore(b *testing.B) {
 	store, s, f := rig.StartMinIO(b), newCluster(b, rig.Paddock, 1).first(), largeForest()

@@ -22,11 +22,11 @@ const lagPoll = 50 * time.Millisecond
 
 // measureShipping takes the two sides in turn, so that a drift of the machine meets both.
 func measureShipping(b *testing.B) {
-	latency := line{againstItself, "Shipping to MinIO: median at 20,000 writes/s", seconds, timesAtMost, 1.1}
+	latency := line{againstItself, "Shipping to MinIO: median at 20,000 writes/s", seconds}
 	store := rig.StartMinIO(b)
 	var greatestLagMs int64
 	for range *runs {
-		for _, s := range []side{yardstick, subject} {
+		for _, s := range []side{baseline, subject} {
 			c := newCluster(b, rig.Paddock, 1)
 			server := c.first()
 			delete(server.Settings, "bucket.url")
@@ -52,7 +52,7 @@ func measureShipping(b *testing.B) {
 			server.Kill()
 		}
 	}
-	line{againstItself, "Shipping to MinIO: the bucket's greatest lag", seconds, atMost, 2}.record(subject, float64(greatestLagMs)/1000)
+	line{againstItself, "Shipping to MinIO: the bucket's greatest lag", seconds}.record(subject, float64(greatestLagMs)/1000)
 }
 
 // measureSnapshot turns the server's own snapshots off, and asks for each, so that it knows when one runs.
@@ -81,8 +81,8 @@ func measureSnapshot(b *testing.B) {
 				})
 			}
 		})
-		p99 := line{againstItself, "A snapshot of " + f.String() + ": p99 " + load.work, seconds, timesAtMost, 2}
-		p99.record(yardstick, c.checked(without).Latency(99).Seconds())
+		p99 := line{againstItself, "A snapshot of " + f.String() + ": p99 " + load.work, seconds}
+		p99.record(baseline, c.checked(without).Latency(99).Seconds())
 		p99.record(subject, c.checked(with).Latency(99).Seconds())
 	}
 }
