@@ -24,6 +24,31 @@ compile() {
 		-ldflags "-s -w -X github.com/paddock-zk/paddock/internal/base.stamped=v$version" ./cmd/paddock
 }
 
+# write_licenses OS ARCH DIR writes Paddock's licence to DIR, and below it in licenses/ those of
+# Go and of each module that is linked for that platform.
+write_licenses() {
+	local goroot dir root module copies
+	goroot=$(go env GOROOT)
+	install -D -m 644 -t "$3" LICENSE
+	CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go list -deps -f '
+		{{- if .Standard}}{{.Dir}}|'"$goroot"'|go
+		{{- else if not .Module.Main}}{{.Dir}}|{{.Module.Dir}}|{{.Module.Path}}{{end}}' ./cmd/paddock |
+		while IFS='|' read -r dir root module; do
+			copies=$3/licenses/$module
+			# Code that a module has borrowed keeps its licence in a folder of its own.
+			while [[ $dir == "${root:?}"* ]]; do
+				find "$dir/" -maxdepth 1 -type f ! -name '*.go' \
+					\( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' -o -iname 'patents*' \) \
+					-exec install -D -m 644 -t "$copies${dir#"$root"}" {} +
+				dir=${dir%/*}
+			done
+			[[ $(find "$root/" -maxdepth 1 -iname 'licen[cs]e*' -o -iname 'copying*') ]] || {
+				echo "release: $module has no licence file in $root, so it cannot be shipped; use a version that has one" >&2
+				exit 1
+			}
+		done
+}
+
 write_completions() {
 	local shell
 	compile "$(go env GOHOSTOS)" "$(go env GOHOSTARCH)"
@@ -39,7 +64,8 @@ write_archive() {
 	local tree=$work/$name
 	install -D "$binary" "$tree/bin/paddock"
 	ln -s paddock "$tree/bin/zkServer.sh"
-	cp -R README.md conf docs "$work/completions" "$tree"
+	cp -R README.md CONTRIBUTING.md conf docs "$work/completions" "$tree"
+	write_licenses "$1" "$2" "$tree"
 	tar --create --gzip --file "$dist/$name.tar.gz" --owner 0 --group 0 --numeric-owner --directory "$work" "$name"
 }
 
@@ -52,8 +78,10 @@ write_deb() {
 	install -D -m 644 -t "$root/etc/paddock" deploy/debian/zoo.cfg
 	install -D -m 600 -t "$root/etc/paddock" deploy/debian/environment
 	install -D -m 644 -t "$root/lib/systemd/system" deploy/debian/paddock.service
-	install -D -m 644 -t "$root/usr/share/doc/paddock" README.md
+	install -D -m 644 -t "$root/usr/share/doc/paddock" README.md CONTRIBUTING.md
 	install -D -m 644 -t "$root/usr/share/doc/paddock/docs" docs/*
+	write_licenses linux "$1" "$root/usr/share/doc/paddock"
+	ln -s LICENSE "$root/usr/share/doc/paddock/copyright" # Debian's name for it.
 	install -D -m 644 "$work/completions/paddock.bash" "$root/usr/share/bash-completion/completions/paddock"
 	install -D -m 644 "$work/completions/paddock.zsh" "$root/usr/share/zsh/vendor-completions/_paddock"
 	install -D -m 644 "$work/completions/paddock.fish" "$root/usr/share/fish/vendor_completions.d/paddock.fish"
@@ -76,18 +104,19 @@ write_dist() {
 }
 
 write_image_context() {
-	local context=$dist/image roots=${CA_ROOTS:-/etc/ssl/certs/ca-certificates.crt}
+	local arch=${1:-$(go env GOHOSTARCH)} context=$dist/image roots=${CA_ROOTS:-/etc/ssl/certs/ca-certificates.crt}
 	[[ -f $roots ]] || {
 		echo "release: $roots is missing; set CA_ROOTS to a PEM file of authorities, such as /etc/ssl/cert.pem" >&2
 		exit 1
 	}
 	rm -rf "$context"
 	mkdir -p "$context"/system/{bin,etc/ssl/certs} "$context"/writable/{conf,data,datalog,logs,tmp}
-	compile linux "${1:-$(go env GOHOSTARCH)}"
+	compile linux "$arch"
 	cp "$binary" "$context/system/bin"
 	ln -s paddock "$context/system/bin/zkServer.sh"
 	install -m 644 "$roots" "$context/system/etc/ssl/certs/ca-certificates.crt"
 	install -m 644 deploy/image/{passwd,group} "$context/system/etc"
+	write_licenses linux "$arch" "$context/system/usr/share/doc/paddock"
 	cp deploy/image/Containerfile "$context/Dockerfile"
 }
 
