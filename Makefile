@@ -46,7 +46,7 @@ sim:
 	go test -count=1 -timeout 0 -v -run '^TestSeeds$$' ./quorum/internal/sim \
 		$(if $(SEEDS),-seeds $(SEEDS)) $(if $(FOR),-for $(FOR)) $(if $(SEED),-seed $(SEED))
 
-# Five servers and MinIO under faults: see docs/guarantees.md. FAULTS=200 or FOR=10m
+# Five servers and MinIO under faults: see CONTRIBUTING.md. FAULTS=200 or FOR=10m
 # says how long, SEED=7 repeats a schedule, and APACHE=2 makes two servers Apache's.
 # The run has no network but its own, so the modules come first.
 torture:
@@ -127,6 +127,7 @@ image:
 # The packages and the chart. It needs root or sudo, and: scripts/install-tools.sh deploy
 test-deploy:
 	DIST=bin/deploy VERSION=0.0.0-test scripts/release.sh dist linux/$(ARCH)
+	DIST=bin/deploy VERSION=0.0.0-test scripts/release.sh image-context $(ARCH)
 	go test -tags deploy -count=1 -parallel 8 -exec $(CURDIR)/scripts/isolated.sh ./integration/deploy
 
 # The image and the Compose file, on the engine at DOCKER_HOST. Without that variable it

@@ -169,7 +169,7 @@ func (s adminSubject) commandNames() (names []string) {
 	return names
 }
 
-// allowForDifferences removes from two shapes what docs/admin.md says may differ.
+// allowForDifferences removes from two shapes what docs/monitoring.md says may differ.
 func allowForDifferences(command, mode string, apache, paddock map[string]string) {
 	switch command {
 	case "environment":

@@ -80,7 +80,7 @@ func TestApacheStartsOnWhatAgeAndZstdRecover(t *testing.T) {
 // recoverByHand runs the manual's script on a directory bucket. Without a key, it leaves out age.
 func recoverByHand(t *testing.T, bucket, key string, into *rig.Server) {
 	t.Helper()
-	text := manualExample(t, "bucket-format.md", "sh", "age -d")
+	text := manualExample(t, "formats.md", "sh", "age -d")
 	if key == "" {
 		text = strings.Replace(text, `age -d -i "$KEY"`, "cat", 1)
 	}

@@ -23,7 +23,7 @@ import (
 
 // manualPolicy returns the manual's IAM policy, for the prefix that the rig ships to.
 func manualPolicy(t *testing.T, bucket string) string {
-	return strings.NewReplacer("my-bucket", bucket, "zookeeper/production", "some/prefix").Replace(manualExample(t, "stores.md", "json", "s3:ListBucket"))
+	return strings.NewReplacer("my-bucket", bucket, "zookeeper/production", "some/prefix").Replace(manualExample(t, "bucket.md", "json", "s3:ListBucket"))
 }
 
 // withoutAction puts an action that Paddock has no use for in the place of one.

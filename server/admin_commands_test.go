@@ -144,7 +144,7 @@ func TestNoSecretIsShown(t *testing.T) {
 
 func TestManualListsEveryCommand(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile("../docs/admin.md")
+	manual, err := os.ReadFile("../docs/monitoring.md")
 	if err != nil {
 		t.Fatal(err)
 	}

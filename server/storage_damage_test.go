@@ -190,7 +190,7 @@ func TestLogsWithoutASnapshotAreTrustedOnlyFromTheFirstTransaction(t *testing.T)
 	m.startsWithTree(h.trees[lastStoredZxid])
 }
 
-// These are the steps that docs/runbooks.md gives.
+// These are the steps that docs/recovery.md gives.
 func TestOperatorCanAcceptTheLossOfWhatFollowsDamage(t *testing.T) {
 	t.Parallel()
 	h := writeStoredHistory(t)

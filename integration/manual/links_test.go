@@ -19,7 +19,7 @@ func docs(t *testing.T) []string {
 
 func TestEveryRelativeLinkResolves(t *testing.T) {
 	pages := map[string]page{}
-	for _, path := range append(docs(t), filepath.Join(root, "README.md")) {
+	for _, path := range append(docs(t), filepath.Join(root, "README.md"), filepath.Join(root, "CONTRIBUTING.md")) {
 		pages[path] = readPage(t, path)
 	}
 	for path, p := range pages {

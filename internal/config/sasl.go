@@ -170,7 +170,7 @@ func (a *Auth) addProvider(class string) error {
 		a.EnsembleScheme = true
 	case providerPackage + "IPAuthenticationProvider", "":
 	default:
-		return errors.New("this Java class cannot be run; name a provider that docs/authentication.md lists, " +
+		return errors.New("this Java class cannot be run; name a provider that docs/security.md lists, " +
 			"such as " + providerPackage + "SASLAuthenticationProvider")
 	}
 	return nil

@@ -198,7 +198,7 @@ func cipherSuites(s *tlsconf.Settings) setter {
 		}
 		switch omitted := strings.Join(omitted13, ","); {
 		case s.MinVersion > s.MaxVersion:
-			return errors.New("none of these is a suite that Paddock has for the enabled versions of TLS; add one from docs/tls.md")
+			return errors.New("none of these is a suite that Paddock has for the enabled versions of TLS; add one from docs/security.md")
 		case s.MaxVersion == tls.VersionTLS13 && omitted != "": // None of the three is weak.
 			return substitute{value + "," + omitted, fmt.Sprintf("the suites of TLS 1.3 are on or off together, so %s is on too; "+
 				"add that, or remove %s", omitted, strings.Join(listed13, ","))}

@@ -84,7 +84,7 @@ func (r *Recovery) giveUp(damage error) error {
 // Nothing is lost, so sessions and the timeline go on.
 func (r *Recovery) repair(ctx context.Context, damage error) (*tree.Loader, error) {
 	if r.Archive == nil {
-		return nil, r.refuse(damage, "docs/runbooks.md says how to go on without it")
+		return nil, r.refuse(damage, "docs/recovery.md says how to go on without it")
 	}
 	r.Log.Warn("the local data is damaged; repairing it from the bucket", "error", damage)
 	loader, err := r.fetchBase(ctx)
