@@ -45,10 +45,10 @@ func (t lockedTerm) HasQuorum(members ensemble.Members) bool {
 	return t.Term.HasQuorum(members)
 }
 
-func (t lockedTerm) Propose(zxid int64, data []byte) {
+func (t lockedTerm) Append(e ensemble.Entry) {
 	t.peer.mu.Lock()
 	defer t.peer.mu.Unlock()
-	t.Term.Propose(zxid, data)
+	t.Term.Append(e)
 }
 
 func (t lockedTerm) Forward(req ensemble.Request) {
@@ -63,10 +63,10 @@ func (t lockedTerm) Sync(session int64, confirm bool) {
 	t.Term.Sync(session, confirm)
 }
 
-func (t lockedTerm) Claim(s ensemble.Session) {
+func (t lockedTerm) Revalidate(s ensemble.Session) {
 	t.peer.mu.Lock()
 	defer t.peer.mu.Unlock()
-	t.Term.Claim(s)
+	t.Term.Revalidate(s)
 }
 
 func (t lockedTerm) Flush() {

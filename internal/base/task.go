@@ -7,7 +7,7 @@ import (
 
 // This file runs goroutines that stop together.
 
-// TaskGroup is used by one goroutine at a time. The zero Group is empty.
+// TaskGroup is used by one goroutine at a time. The zero value is empty.
 type TaskGroup struct {
 	running sync.WaitGroup
 	cancels []context.CancelFunc
@@ -27,8 +27,9 @@ func (g *TaskGroup) Cancel() {
 	}
 }
 
-// Stop returns once every task has.
+// Stop returns once every task has. The group can then be used again.
 func (g *TaskGroup) Stop() {
 	g.Cancel()
 	g.running.Wait()
+	g.cancels = nil
 }

@@ -40,9 +40,10 @@ type Snapshot struct {
 	Write func(io.Writer) error
 }
 
-// Log is a peer's transaction log. Neither method waits, or calls the peer: the
-// server reports later how far the log is durable.
+// Log is a transaction log. Neither method waits, or calls back: whoever appends
+// is told later how far the log is durable.
 type Log interface {
+	// Append copies the next entry.
 	Append(Entry)
 	// Flush ends a burst of appends.
 	Flush()
@@ -63,7 +64,7 @@ type Replica interface {
 	// Reconfig returns the membership that a transaction proposes, or "". Like
 	// ReadSnapshot it changes nothing, and any goroutine may call it, under any lock.
 	Reconfig(txn []byte) string
-	// Apply applies the next committed entries, which are durable in the log.
+	// Apply applies the next committed entries between terms. They are durable in the log.
 	Apply([]Entry) error
 	// Truncate durably drops what follows zxid from the log and, if need be,
 	// from the state. It is called only between terms, with the log idle, and
@@ -74,8 +75,14 @@ type Replica interface {
 	// ReadSnapshot reads what [Snapshot.Write] wrote, and no further. It changes
 	// nothing, any goroutine may call it, and its error ends only the link.
 	ReadSnapshot(r *bufio.Reader, zxid int64) (Staged, error)
-	// Serve begins a term, once all history before it has been applied.
+	// Serve begins a term, once all history before it has been applied. It returns a
+	// [LeaderService] or a [LearnerService], according to the term's role.
 	Serve(Term) Service
+	// SetShipping says whether this peer is now the one that ships to the bucket.
+	// When a term begins, it is not.
+	SetShipping(bool)
+	// EndTerm follows the last call of the term's service.
+	EndTerm()
 }
 
 // Staged is a leader's snapshot, in memory.

@@ -36,6 +36,10 @@ type Session struct {
 // concurrent use, never wait for I/O and never call a [Service]. They keep no
 // slice that they are given, and do nothing once the term is over.
 type Term interface {
+	// Log is the replicated log: a leader's Append proposes the entry to its
+	// followers. In any role, Flush ends a burst of this interface's calls.
+	Log
+
 	Role() Role
 	Epoch() int64
 
@@ -46,44 +50,44 @@ type Term interface {
 	VerifiesPasswords() (members []int64, said map[int64]bool)
 	// HasQuorum reports whether a leader and its synced followers make a quorum of members.
 	HasQuorum(members Members) bool
-	// Propose broadcasts a leader's next transaction.
-	Propose(zxid int64, data []byte)
 
 	// Forward sends a learner's write to the leader.
 	Forward(Request)
 	// Sync asks for a call of [Service.Synced], once all that the leader has proposed is
 	// applied. With confirm, a quorum must also show that the leader has not been replaced.
 	Sync(session int64, confirm bool)
-	// Claim asks the leader to move a session here. [Service.Claimed] answers.
-	Claim(Session)
-
-	// Flush ends a burst of the calls above.
-	Flush()
+	// Revalidate asks the leader to move a session here. [LearnerService.Revalidated] answers.
+	Revalidate(Session)
 }
 
-// Service is a server's side of a [Term].
+// Service serves clients for one [Term]. Apply and Synced are called like a
+// [Replica]'s methods, so Synced comes after Apply has had all that the sync waits for.
 type Service interface {
-	// A leader's service takes these three from each learner's link, in that
-	// link's order and with no lock of the peer's held. They do not wait for
-	// commits, keep no slice that they are given, and may come after Stop.
-	Forwarded(from int64, requests []Request)
-	Claim(from int64, s Session) (open bool)
-	Heard([]Session)
-
-	// TakeHeard returns the sessions that a learner has heard from since the last
-	// call. It is quick and never calls the peer, so it can be called under any lock.
-	TakeHeard() []Session
-
-	// The rest are called like a [Replica]'s methods, and so after Apply has had
-	// all that the leader committed before its answer.
-
+	// Apply takes the place of [Replica.Apply] while the term lasts.
+	Apply([]Entry) error
 	// Synced answers the oldest [Term.Sync].
 	Synced()
-	// Claimed answers the oldest [Term.Claim].
-	Claimed(session int64, open bool)
-	// Ship says whether this peer is now the one that ships to the bucket. Until
-	// the first call, it is not.
-	Ship(bool)
-	// Stop ends the term.
-	Stop()
+}
+
+// LeaderService is a leader's [Service]. Its own methods are called for each learner's
+// link, in that link's order and with no lock of the peer's held. They do not wait
+// for commits, keep no slice that they are given, and may come after the term has ended.
+type LeaderService interface {
+	Service
+	// Forwarded proposes the writes of a learner's clients.
+	Forwarded(from int64, requests []Request)
+	// Revalidate moves a session to a learner, and reports whether it is open.
+	Revalidate(from int64, s Session) (open bool)
+	// Touch renews sessions that a learner has heard from.
+	Touch([]Session)
+}
+
+// LearnerService is the [Service] of a follower or an observer.
+type LearnerService interface {
+	Service
+	// Revalidated answers the oldest [Term.Revalidate]. It is called like Synced.
+	Revalidated(session int64, open bool)
+	// TakeTouched returns the sessions that have been heard from since the last
+	// call. It is quick and never calls the peer, so it can be called under any lock.
+	TakeTouched() []Session
 }

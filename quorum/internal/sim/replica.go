@@ -117,6 +117,11 @@ func (r *replica) SetMembers(active, next ensemble.Membership) error {
 func (r *replica) Reconfig(data []byte) string { return membershipIn(data) }
 
 func (r *replica) Apply(entries []ensemble.Entry) error {
+	r.require(r.service == nil, "it applies behind its service's back")
+	return r.apply(entries)
+}
+
+func (r *replica) apply(entries []ensemble.Entry) error {
 	const rarer = 20 // Than other tasks, as there are so many.
 	if r.begin(rarer * r.w.tearOdds) {
 		return errTorn

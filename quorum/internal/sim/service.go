@@ -93,7 +93,7 @@ func (s *service) write() {
 func (s *service) propose(w write) {
 	s.proposed++
 	data := w.encode(s.proposed, bodyOf(w.cxid))
-	s.term.Propose(s.proposed, data)
+	s.term.Append(ensemble.Entry{Zxid: s.proposed, Data: data})
 	clear(data)
 }
 
@@ -123,7 +123,7 @@ func (s *service) reconfigure() {
 	if !isChanging && w.isStormy() && s.term.HasQuorum(next.Members) && w.isQuorumOf(next.Members, canHelp) {
 		s.tracef("proposes members %v", next.Voters())
 		s.proposed, w.ledger.proposedMembers = next.Version, next.Version
-		s.term.Propose(s.proposed, write{session: reconfigSession}.encode(s.proposed, []byte(next.Text())))
+		s.term.Append(ensemble.Entry{Zxid: s.proposed, Data: write{session: reconfigSession}.encode(s.proposed, []byte(next.Text()))})
 	}
 }
 
@@ -153,13 +153,18 @@ func (s *service) claim() {
 	if !s.leads() {
 		s.w.sessions++
 		s.claims = append(s.claims, s.w.sessions)
-		s.term.Claim(sessionOf(s.w.sessions))
+		s.term.Revalidate(sessionOf(s.w.sessions))
 	}
 }
 
 // A session's id decides its timeout and whether it is open, so that either end can check them.
 func sessionOf(id int64) ensemble.Session { return ensemble.Session{ID: id, TimeoutMs: int32(3 * id)} }
 func isOpen(id int64) bool                { return id%2 == 0 }
+
+func (s *service) Apply(entries []ensemble.Entry) error {
+	s.require(!s.isStopped, "it applies through the service of a term that has ended")
+	return s.apply(entries)
+}
 
 // answer acknowledges the client's writes.
 func (s *service) answer(applied []ensemble.Entry) {
@@ -187,19 +192,19 @@ func (s *service) Forwarded(from int64, requests []ensemble.Request) {
 	s.flush()
 }
 
-func (s *service) Claim(_ int64, session ensemble.Session) bool {
+func (s *service) Revalidate(_ int64, session ensemble.Session) bool {
 	s.require(s.leads() && session == sessionOf(session.ID), "a claim has changed on its way")
 	s.w.ledger.claimedAt[session.ID] = s.state().last().Zxid
 	return isOpen(session.ID)
 }
 
-func (s *service) Heard(sessions []ensemble.Session) {
+func (s *service) Touch(sessions []ensemble.Session) {
 	for _, session := range sessions {
 		s.require(s.leads() && session == sessionOf(session.ID), "a ping's sessions have changed on their way")
 	}
 }
 
-func (s *service) TakeHeard() (heard []ensemble.Session) {
+func (s *service) TakeTouched() (heard []ensemble.Session) {
 	s.require(!s.leads() && !s.isStopped, "it asks a service that is not a learner's for its sessions")
 	if s.isHeard {
 		s.isHeard, heard = false, []ensemble.Session{sessionOf(s.session)}
@@ -216,7 +221,7 @@ func (s *service) Synced() {
 	s.w.counts[syncs]++
 }
 
-func (s *service) Claimed(session int64, open bool) {
+func (s *service) Revalidated(session int64, open bool) {
 	s.require(!s.isStopped && len(s.claims) > 0 && s.claims[0] == session, "it answers a claim that is not the oldest")
 	committed, isDecided := s.w.ledger.claimedAt[session]
 	s.require(isDecided && open == isOpen(session), "it answers a claim with a verdict that is not the leader's")
@@ -225,15 +230,17 @@ func (s *service) Claimed(session int64, open bool) {
 	s.w.counts[claims]++
 }
 
-func (s *service) Ship(ships bool) {
+func (r *replica) SetShipping(ships bool) {
+	s := r.service
+	r.require(s != nil && r.hasBucket, "it ships outside a term, or without a bucket")
 	s.tracef("ships: %t", ships)
-	s.require(!s.isStopped && s.hasBucket, "it ships outside a term, or without a bucket")
 	s.ships = ships
 }
 
-func (s *service) Stop() {
-	s.tracef("stops serving")
-	s.require(!s.isStopped, "it stops a service twice")
+func (r *replica) EndTerm() {
+	s := r.service
+	r.tracef("stops serving")
+	r.require(s != nil, "it ends a term twice")
 	s.isStopped, s.service = true, nil
 	// It ran out of zxids, and committed all that it had.
 	if last := zxid.Make(s.term.Epoch(), s.w.rolloverAt-1); s.proposed > last && s.state().last().Zxid == last {

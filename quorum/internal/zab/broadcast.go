@@ -23,7 +23,9 @@ func recycle(b []byte) []byte {
 
 func (h *handler) hearsBroadcast() bool { return h.stage >= syncing && h.stage != dropped }
 
-func (l *leader) Propose(z int64, data []byte) {
+// Append proposes a transaction.
+func (l *leader) Append(e ensemble.Entry) {
+	z, data := e.Zxid, e.Data
 	l.isSpent = l.isSpent || uint32(z) >= l.cfg.RolloverAt
 	if l.over || l.isSpent {
 		return
@@ -55,8 +57,8 @@ func (l *leader) lastProposed() int64 {
 	return l.history.last
 }
 
-func (l *leader) Forward(ensemble.Request) { panic("zab: a leader forwarded a request") }
-func (l *leader) Claim(ensemble.Session)   { panic("zab: a leader claimed a session from itself") }
+func (l *leader) Forward(ensemble.Request)    { panic("zab: a leader forwarded a request") }
+func (l *leader) Revalidate(ensemble.Session) { panic("zab: a leader asked itself for a session") }
 
 func (l *leader) Flush() {
 	if l.over {

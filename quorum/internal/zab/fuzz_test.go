@@ -50,7 +50,6 @@ func FuzzZab(f *testing.F) {
 	f.Fuzz(func(t *testing.T, script []byte) {
 		testkit.CheckAllocations(t, len(script))
 		leading := newRig(t, "0:0 1:1 1:2")
-		leading.Service = idleService{}
 		leading.lead()
 		leading.propose("2:1")
 		learner := leading.newRemote()
@@ -61,7 +60,6 @@ func FuzzZab(f *testing.F) {
 		}
 
 		following := newRig(t, "0:0 1:1 1:2")
-		following.Service = idleService{}
 		following.peer.Begin(2, false)
 		following.dialled.plays(script)
 	})
@@ -79,12 +77,3 @@ func (m *remote) plays(script []byte) {
 		m.deliver(packets...)
 	}
 }
-
-type idleService struct{ ensemble.Service }
-
-func (idleService) Synced()                             {}
-func (idleService) Claimed(int64, bool)                 {}
-func (idleService) Ship(bool)                           {}
-func (idleService) Heard([]ensemble.Session)            {}
-func (idleService) Forwarded(int64, []ensemble.Request) {}
-func (idleService) Claim(int64, ensemble.Session) bool  { return true }

@@ -128,7 +128,7 @@ func (p *Peer) receiveFrom(h *handler, packets []wire.Packet) (rest []wire.Packe
 		return nil, Task{}
 	}
 	if len(h.requests) > 0 && h.stage != dropped {
-		service := l.service
+		service := l.service.(ensemble.LeaderService)
 		errand = Task{func() error { service.Forwarded(h.ID, h.requests); return nil }, nothing}
 	}
 	l.timeAck(h)
@@ -244,7 +244,7 @@ func (p *Peer) admit(h *handler, packet *wire.Packet) error {
 
 // serveLearner takes a packet from a learner that is up to date.
 func (l *leader) serveLearner(h *handler, packet *wire.Packet) (errand Task, err error) {
-	service := l.service
+	service := l.service.(ensemble.LeaderService)
 	switch packet.Type {
 	case wire.Ack:
 		err = l.countAck(h, packet.Zxid)
@@ -261,7 +261,7 @@ func (l *leader) serveLearner(h *handler, packet *wire.Packet) (errand Task, err
 		var sessions []ensemble.Session
 		sessions, err = packet.Sessions()
 		if len(sessions) > 0 {
-			errand = Task{func() error { service.Heard(sessions); return nil }, nothing}
+			errand = Task{func() error { service.Touch(sessions); return nil }, nothing}
 		}
 	case wire.Revalidate:
 		var sessions []ensemble.Session
@@ -276,9 +276,9 @@ func (l *leader) serveLearner(h *handler, packet *wire.Packet) (errand Task, err
 
 func (l *leader) claim(h *handler, s ensemble.Session) Task {
 	l.cfg.Metrics.Revalidations.Add(1)
-	service, isOpen := l.service, false
+	service, isOpen := l.service.(ensemble.LeaderService), false
 	return Task{
-		Run: func() error { isOpen = service.Claim(h.ID, s); return nil },
+		Run: func() error { isOpen = service.Revalidate(h.ID, s); return nil },
 		Done: func() {
 			if h.stage != dropped {
 				l.send(h, wire.AppendVerdict(nil, s.ID, isOpen))

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
@@ -35,7 +36,7 @@ func (r *rig) lead() *remote {
 
 func (r *rig) propose(zxids ...string) {
 	for _, z := range zxids {
-		r.term.Propose(parse(z), nil)
+		r.term.Append(ensemble.Entry{Zxid: parse(z)})
 	}
 	r.term.Flush()
 	r.settle()
@@ -186,7 +187,7 @@ func TestStatusGivesTheSizesOfProposalsSinceTheLastReset(t *testing.T) {
 	want(proposalSizes{-1, -1, -1})
 	r.lead()
 	for i, size := range []int{5, 9, 3, 7} {
-		r.term.Propose(zxid.Make(1, uint32(i+1)), make([]byte, size))
+		r.term.Append(ensemble.Entry{Zxid: zxid.Make(1, uint32(i+1)), Data: make([]byte, size)})
 	}
 	want(proposalSizes{last: 7, least: 3, most: 9})
 	r.peer.ResetProposalSizes()

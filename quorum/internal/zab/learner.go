@@ -198,7 +198,7 @@ func (l *learner) answerPing(z int64) {
 	}
 	var heard []ensemble.Session
 	if l.service != nil {
-		heard = l.service.TakeHeard()
+		heard = l.service.(ensemble.LearnerService).TakeTouched()
 	}
 	l.out = wire.AppendSessions(l.out, wire.Ping, z, heard...)
 	if l.relay != nil {
@@ -293,7 +293,7 @@ func (l *learner) takeAnswer(p *wire.Packet) error {
 			l.relay.passAnswer(observer, p)
 			return nil
 		}
-		l.notify(l.committed, func() { l.service.Claimed(session, isOpen) })
+		l.notify(l.committed, func() { l.service.(ensemble.LearnerService).Revalidated(session, isOpen) })
 	default:
 		return errOutOfTurn
 	}
@@ -311,7 +311,7 @@ func (l *learner) acknowledge() {
 	}
 }
 
-func (l *learner) Propose(int64, []byte) { panic("zab: a learner made a proposal") }
+func (l *learner) Append(ensemble.Entry) { panic("zab: a learner made a proposal") }
 
 func (l *learner) Forward(req ensemble.Request) {
 	if !l.over {
@@ -319,7 +319,7 @@ func (l *learner) Forward(req ensemble.Request) {
 	}
 }
 
-func (l *learner) Claim(s ensemble.Session) {
+func (l *learner) Revalidate(s ensemble.Session) {
 	if !l.over {
 		l.claims = append(l.claims, nil)
 		l.out = wire.AppendSessions(l.out, wire.Revalidate, wire.None, s)

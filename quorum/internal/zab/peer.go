@@ -87,8 +87,10 @@ type Config struct {
 type Peer struct {
 	cfg     Config
 	replica ensemble.Replica
-	logger  *slog.Logger
-	now     time.Duration
+	// apply is the replica's, or from Serve to EndTerm, the service's.
+	apply  func([]ensemble.Entry) error
+	logger *slog.Logger
+	now    time.Duration
 
 	acceptedEpoch, currentEpoch int64 // As stored.
 	trust                       ensemble.Trust
@@ -115,7 +117,7 @@ type Peer struct {
 // New returns a peer between terms.
 func New(cfg Config) *Peer {
 	cfg.Metrics = cmp.Or(cfg.Metrics, new(metrics.Quorum))
-	p := &Peer{replica: cfg.Replica, logger: cfg.Logger, cfg: cfg, successor: wire.None, masterTurn: uint64(cfg.ID)}
+	p := &Peer{replica: cfg.Replica, apply: cfg.Replica.Apply, logger: cfg.Logger, cfg: cfg, successor: wire.None, masterTurn: uint64(cfg.ID)}
 	p.load(cfg.Stored)
 	p.cfg.Stored.Recent = nil // So that what leaves the window is freed.
 	return p
@@ -274,11 +276,11 @@ func (p *Peer) Lost(link Link, cause error) {
 	}
 }
 
-// Ship tells a serving peer's service whether it is the one that ships.
+// Ship tells a serving peer's replica whether it is the one that ships.
 func (p *Peer) Ship(ships bool) {
 	if t := p.term; t.ships != ships {
 		t.ships = ships
-		t.notify(anyTime, func() { t.service.Ship(ships) })
+		t.notify(anyTime, func() { p.replica.SetShipping(ships) })
 	}
 }
 
@@ -289,7 +291,7 @@ func (p *Peer) Close() {
 	p.closeHandlers()
 }
 
-// Fail takes the place of a failed task's Done. Only the service's Stop remains.
+// Fail takes the place of a failed task's Done. Only the replica's EndTerm remains.
 func (p *Peer) Fail(cause error) {
 	p.working, p.failed = false, true
 	p.End(cause)

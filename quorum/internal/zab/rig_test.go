@@ -67,7 +67,6 @@ var ownTxn, otherTxn = []byte("own"), []byte("other")
 
 // rig is server 1 of three voters. It is the peer's log, replica and service.
 type rig struct {
-	ensemble.Service
 	transcript
 	peer    *Peer
 	term    ensemble.Term
@@ -127,12 +126,17 @@ func (r *rig) SetTrust(t ensemble.Trust) error { return r.did("trust %v", t) }
 func (r *rig) SetMembers(active, next ensemble.Membership) error {
 	return r.did("members %x %x", active.Version, next.Version)
 }
-func (r *rig) Reconfig([]byte) string               { return "" }
-func (r *rig) SetEpochs(accepted, now int64) error  { return r.did("epochs %d %d", accepted, now) }
-func (r *rig) Apply(entries []ensemble.Entry) error { return r.did("apply%s", showAll(entries)) }
-func (r *rig) Truncate(z int64) error               { return r.did("truncate %s", show(z)) }
-func (r *rig) TakeHeard() []ensemble.Session        { return nil }
-func (r *rig) Stop()                                { r.note("stop") }
+func (r *rig) Reconfig([]byte) string                  { return "" }
+func (r *rig) SetEpochs(accepted, now int64) error     { return r.did("epochs %d %d", accepted, now) }
+func (r *rig) Apply(entries []ensemble.Entry) error    { return r.did("apply%s", showAll(entries)) }
+func (r *rig) Truncate(z int64) error                  { return r.did("truncate %s", show(z)) }
+func (r *rig) TakeTouched() []ensemble.Session         { return nil }
+func (r *rig) Forwarded(int64, []ensemble.Request)     {}
+func (r *rig) Revalidate(int64, ensemble.Session) bool { return true }
+func (r *rig) Revalidated(int64, bool)                 {}
+func (r *rig) Touch([]ensemble.Session)                {}
+func (r *rig) SetShipping(bool)                        {}
+func (r *rig) EndTerm()                                { r.note("stop") }
 
 func (r *rig) SetHistoryID(id ensemble.HistoryID) error { return r.did("history %d", id) }
 

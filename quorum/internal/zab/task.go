@@ -53,7 +53,7 @@ func (p *Peer) NextTask() (Task, bool) {
 		task = p.storeMembers()
 	case upTo > p.history.applied:
 		entries := p.history.between(p.history.applied, upTo)
-		task = Task{func() error { return p.replica.Apply(entries) }, func() { p.history.markApplied(entries) }}
+		task = Task{func() error { return p.apply(entries) }, func() { p.history.markApplied(entries) }}
 	default:
 		task, p.tasks[0] = p.tasks[0].Task, queuedTask{}
 		p.tasks = p.tasks[1:]

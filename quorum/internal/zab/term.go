@@ -42,7 +42,7 @@ func (t *term) serve(z int64, handle ensemble.Term, next func()) {
 	t.history.commit(z)
 	var service ensemble.Service
 	t.enqueue(z, func() error { service = t.replica.Serve(handle); return nil }, func() {
-		t.service = service
+		t.service, t.apply = service, service.Apply
 		t.resume(next)
 	})
 }
@@ -73,7 +73,8 @@ func (p *Peer) End(cause error) {
 	}
 	t.notify(stopAfter, func() {
 		if t.service != nil {
-			t.service.Stop()
+			p.apply = p.replica.Apply // Only tasks read it, one at a time.
+			p.replica.EndTerm()
 		}
 	})
 }

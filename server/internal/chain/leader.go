@@ -22,19 +22,10 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// Proposer makes transactions durable on a quorum, which may be this server
-// alone, and then calls [Leader.Commit]. Neither method may wait for that.
-type Proposer interface {
-	// Propose copies the next transaction.
-	Propose(wal.Record)
-	// Flush ends a burst of proposals.
-	Flush()
-}
-
 // Leader is a chain that orders writes, and decides when sessions end.
 type Leader struct {
 	*Chain
-	proposer Proposer
+	txnLog   ensemble.Log // The replicated log, or a standalone server's own.
 	sessions *session.Tracker
 	lost     []int64 // Owners of ephemerals that had no session at the start.
 
@@ -58,7 +49,7 @@ type proposal struct {
 
 // NewLeader returns the chain of a term's leader, or with no term, of a standalone
 // server. Every session gets a fresh timeout.
-func NewLeader(cfg *config.Config, state *State, term ensemble.Term, proposer Proposer, log *slog.Logger) *Leader {
+func NewLeader(cfg *config.Config, state *State, term ensemble.Term, txnLog ensemble.Log, log *slog.Logger) *Leader {
 	state.RLock()
 	defer state.RUnlock()
 	var epoch int64
@@ -67,7 +58,7 @@ func NewLeader(cfg *config.Config, state *State, term ensemble.Term, proposer Pr
 	}
 	l := &Leader{
 		term:     term,
-		proposer: proposer,
+		txnLog:   txnLog,
 		sessions: session.NewTracker(cfg.Sessions),
 		prep:     prep.New(cfg.Tree, cfg.Network.MaxFrame, state.tree, log),
 		owners:   map[int64]int64{},
@@ -95,6 +86,9 @@ func NewLeader(cfg *config.Config, state *State, term ensemble.Term, proposer Pr
 }
 
 func milliseconds(ms int32) time.Duration { return time.Duration(ms) * time.Millisecond }
+
+// Apply commits entries, which this leader has proposed.
+func (l *Leader) Apply(entries []ensemble.Entry) error { return l.Commit(entries[len(entries)-1].Zxid) }
 
 // Commit applies every proposal up to last, and answers those who waited for
 // them. It fails only on a bug, and then for good.
@@ -160,8 +154,8 @@ func (l *Leader) proposeForwarded(from int64, origin prep.Origin, r *ensemble.Re
 	l.propose(nil, origin, &req, code)
 }
 
-// Claim moves a session to a learner, and reports whether it is open.
-func (l *Leader) Claim(from int64, s ensemble.Session) bool {
+// Revalidate moves a session to a learner, and reports whether it is open.
+func (l *Leader) Revalidate(from int64, s ensemble.Session) bool {
 	l.state.Lock()
 	defer l.state.Unlock()
 	if l.locals.Has(s.ID) {
@@ -178,8 +172,8 @@ func (l *Leader) move(to, id int64, timeout time.Duration) (open bool) {
 	return open
 }
 
-// Heard renews sessions that a learner has heard from.
-func (l *Leader) Heard(sessions []ensemble.Session) {
+// Touch renews sessions that a learner has heard from.
+func (l *Leader) Touch(sessions []ensemble.Session) {
 	for _, s := range sessions {
 		l.sessions.Touch(s.ID, milliseconds(s.TimeoutMs))
 	}
@@ -204,7 +198,7 @@ func (l *Leader) propose(client *Client, from prep.Origin, req *proto.Request, c
 	p := l.proposals.push()
 	p.client = client
 	if code != proto.OK {
-		l.proposer.Propose(l.prep.Refuse(&p.txn, from, req.Xid, code))
+		l.append(l.prep.Refuse(&p.txn, from, req.Xid, code))
 		return
 	}
 	if req.Op == proto.OpCloseSession {
@@ -216,7 +210,7 @@ func (l *Leader) propose(client *Client, from prep.Origin, req *proto.Request, c
 			l.ended.Add(from.Session, struct{}{})
 		}
 	}
-	l.proposer.Propose(l.prep.Write(&p.txn, from, req))
+	l.append(l.prep.Write(&p.txn, from, req))
 }
 
 func (l *Leader) proposeSession(owner, id int64, timeout time.Duration, v session.Verifier) {
@@ -231,7 +225,7 @@ func (l *Leader) proposeSession(owner, id int64, timeout time.Duration, v sessio
 		return
 	}
 	from := prep.Origin{Session: id, TimeMs: clock.Now().UnixMilli()}
-	l.proposer.Propose(l.prep.OpenSession(&l.proposals.push().txn, from, timeout, string(v)))
+	l.append(l.prep.OpenSession(&l.proposals.push().txn, from, timeout, string(v)))
 }
 
 func (l *Leader) write(from *Client, next *call, now time.Time) {
@@ -247,7 +241,7 @@ func (l *Leader) closeSession(id int64) {
 }
 
 func (l *Leader) setIdentity(_ int64, data []byte) {
-	l.proposer.Propose(l.prep.SetIdentity(&l.proposals.push().txn, data, clock.Now().UnixMilli()))
+	l.append(l.prep.SetIdentity(&l.proposals.push().txn, data, clock.Now().UnixMilli()))
 }
 
 func (l *Leader) claim(id int64, timeout time.Duration, open *bool) {
@@ -280,4 +274,8 @@ func (l *Leader) admit(client *Client) error {
 
 func (l *Leader) touch(client *Client) { l.sessions.Touch(client.Session, client.Timeout) }
 
-func (l *Leader) flush() { l.proposer.Flush() }
+func (l *Leader) flush() { l.txnLog.Flush() }
+
+func (l *Leader) append(record wal.Record) {
+	l.txnLog.Append(ensemble.Entry{Zxid: record.Zxid(), Data: record})
+}

@@ -87,8 +87,8 @@ func (l *Learner) Synced() {
 	}
 }
 
-// Claimed takes the leader's answer to the oldest claim.
-func (l *Learner) Claimed(open bool) {
+// Revalidated takes the leader's answer about the oldest session that is resuming.
+func (l *Learner) Revalidated(_ int64, open bool) {
 	l.state.Lock()
 	defer l.state.Unlock()
 	if l.claims.len() > 0 {
@@ -97,8 +97,8 @@ func (l *Learner) Claimed(open bool) {
 	}
 }
 
-// TakeHeard returns the sessions that were heard from since the last call.
-func (l *Learner) TakeHeard() []ensemble.Session {
+// TakeTouched returns the sessions that were heard from since the last call.
+func (l *Learner) TakeTouched() []ensemble.Session {
 	l.heardMu.Lock()
 	defer l.heardMu.Unlock()
 	sessions := make([]ensemble.Session, 0, len(l.heard))
@@ -151,7 +151,7 @@ func (l *Learner) setIdentity(session int64, data []byte) {
 
 func (l *Learner) claim(id int64, timeout time.Duration, open *bool) {
 	*l.claims.push() = open
-	l.term.Claim(ensemble.Session{ID: id, TimeoutMs: int32(timeout.Milliseconds())})
+	l.term.Revalidate(ensemble.Session{ID: id, TimeoutMs: int32(timeout.Milliseconds())})
 }
 
 func (l *Learner) raise(b barrier) bool {

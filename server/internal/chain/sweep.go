@@ -31,7 +31,7 @@ func (l *Leader) reap(path string) {
 	var p proposal
 	if record := l.prep.Reap(&p.txn, path, clock.Now().UnixMilli()); record != nil {
 		*l.proposals.push() = p
-		l.proposer.Propose(record)
+		l.append(record)
 	}
 }
 

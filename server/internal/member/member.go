@@ -51,11 +51,11 @@ type Member struct {
 	later      atomic.Int32 // A timeline that has replaced an earlier one of this cluster.
 	superseded base.Signal  // Wakes the steward.
 
-	// These belong to the peer's calls of its replica.
-	self   ensemble.Member // The line that the client port follows.
-	epochs storage.Epochs
-	apply  func([]ensemble.Entry) error // Nil between terms.
-	led    bool                         // In its last term.
+	// Only the peer's calls of its replica use these, and they come one at a time.
+	self      ensemble.Member // The line that the client port follows.
+	epochs    storage.Epochs
+	termTasks base.TaskGroup
+	led       bool // In its last term.
 
 	readOnly  readOnly
 	verifiers verifiers
@@ -89,7 +89,7 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 	err = UntilBound(ctx, m.Config.Ensemble.BindTries, m.Log, func() (err error) {
 		m.peer, err = quorum.Start(quorum.Parts{
 			Config: cfg, Self: self, MaxTxnSize: prep.MaxRecord(m.Config.Network.MaxFrame), HasBucket: m.Shipping != nil,
-			Stored: stored, Log: peerLog{m.Store}, Replica: replica{m}, Metrics: m.Metrics, Logger: m.Log,
+			Stored: stored, Log: storage.TxnLog{Writer: m.Store}, Replica: replica{m}, Metrics: m.Metrics, Logger: m.Log,
 		})
 		return err
 	})

@@ -59,18 +59,17 @@ func (v *verifiers) sort(term ensemble.Term) (can, cannot []int64) {
 	return can, cannot
 }
 
-func (s *service) allMembersVerify() bool {
-	_, cannot := s.member.verifiers.sort(s.term)
+func (v *verifiers) areAll(term ensemble.Term) bool {
+	_, cannot := v.sort(term)
 	return len(cannot) == 0
 }
 
 // storeVerifiers runs for a term, and says which members keep passwords guessable.
-func (s *service) storeVerifiers(ctx context.Context) {
-	m := s.member
+func (m *Member) storeVerifiers(ctx context.Context, term ensemble.Term) {
 	var told []int64
 	for isOver := false; !isOver; {
 		isOver = base.Sleep(ctx, m.Config.Ensemble.Tick) != nil
-		can, cannot := m.verifiers.sort(s.term)
+		can, cannot := m.verifiers.sort(term)
 		var stored []string
 		for _, id := range can {
 			stored = append(stored, strconv.FormatInt(id, 10))

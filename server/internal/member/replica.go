@@ -12,13 +12,6 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
-// peerLog is an [ensemble.Log].
-type peerLog struct{ store *storage.Writer }
-
-func (l peerLog) Append(entry ensemble.Entry) { l.store.Propose(entry.Data) }
-
-func (l peerLog) Flush() { l.store.Flush() }
-
 // replica is an [ensemble.Replica].
 type replica struct{ *Member }
 
@@ -59,9 +52,6 @@ func (r replica) SetMembers(active, next ensemble.Membership) error {
 func (r replica) Reconfig(record []byte) string { return txn.Membership(record) }
 
 func (r replica) Apply(entries []ensemble.Entry) error {
-	if r.apply != nil {
-		return r.apply(entries)
-	}
 	defer r.excludeReads()()
 	return r.State.CatchUp(entries)
 }
