@@ -2,11 +2,15 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 const allowAnonymous, enableAuth = "ALLOW_ANONYMOUS_LOGIN", "ZOO_ENABLE_AUTH"
@@ -63,7 +67,10 @@ func (g *gathering) withFileValues(env Env) Env {
 	for _, name := range env.names("") {
 		if held := heldInFile(name); held != "" && env[name] != "" {
 			text, err := readSmallFile(name, env[name])
-			filled[held], g.errs = strings.TrimRight(string(text), "\r\n"), append(g.errs, inPart(name, err))
+			if err != nil {
+				g.errs = append(g.errs, fmt.Errorf("%s: %w", name, err))
+			}
+			filled[held] = strings.TrimRight(string(text), "\r\n")
 		}
 	}
 	return filled
@@ -97,7 +104,7 @@ func (g *gathering) readBitnami(env Env, names []string) {
 	if env["ZOO_TLS_QUORUM_ENABLE"] == "true" {
 		g.readBitnamiTLS(env, "ZOO_TLS_QUORUM_", "ZOO_TLS_QUORUM_CLIENT_AUTH", "ssl.quorum.")
 	}
-	g.readBitnamiServers(env["ZOO_SERVERS"], cmp.Or(trim(env["ZOO_PORT_NUMBER"]), bitnami.defaults["clientPort"]))
+	g.readBitnamiServers(env["ZOO_SERVERS"], cmp.Or(base.Trim(env["ZOO_PORT_NUMBER"]), bitnami.defaults["clientPort"]))
 	var lines []Setting
 	for _, name := range names {
 		if key, found := strings.CutPrefix(name, "ZOO_CFG_"); found {
@@ -108,7 +115,7 @@ func (g *gathering) readBitnami(env Env, names []string) {
 }
 
 func (e Env) bitnamiSwitch(name string) (isOn, isValid bool) {
-	value := strings.ToLower(trim(e[name]))
+	value := strings.ToLower(base.Trim(e[name]))
 	return matches("yes true 1", value), matches("yes true 1 no false 0 off", value)
 }
 
@@ -156,13 +163,13 @@ func (g *gathering) readBitnamiTLS(env Env, prefix, clientAuth, keyPrefix string
 }
 
 func (g *gathering) addIfSet(env Env, name, key string) {
-	if trim(env[name]) != "" {
+	if base.Trim(env[name]) != "" {
 		g.add(name, key, env[name])
 	}
 }
 
 // An id follows the ports, so the :: of an IPv6 address is never taken for its mark.
-var bitnamiServer = regexp.MustCompile(`^(` + hostPattern + `:\d+:\d+(?::[A-Za-z]+)?)(?:::(\d+))?$`)
+var bitnamiServer = regexp.MustCompile(`^(` + ensemble.HostPattern + `:\d+:\d+(?::[A-Za-z]+)?)(?:::(\d+))?$`)
 
 func (g *gathering) readBitnamiServers(list, clientPort string) {
 	entries := strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(list))

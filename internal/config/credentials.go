@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/security/sasl"
 )
 
@@ -65,7 +66,7 @@ func (s *Sessions) loadSecret() error {
 		return err
 	}
 	// Reading it as text lets members agree on a file that editors have saved differently.
-	if s.Secret = trim(string(text)); len(s.Secret) < minSessionSecret || bytes.ContainsRune(text, '\uFFFD') {
+	if s.Secret = base.Trim(string(text)); len(s.Secret) < minSessionSecret || bytes.ContainsRune(text, '\uFFFD') {
 		return fmt.Errorf("%s: not text of at least %d characters; make it with: openssl rand -base64 32", s.SecretFile, minSessionSecret)
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/magiconair/properties"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
@@ -27,7 +28,7 @@ const (
 	backupSuffix  = ".bak"
 )
 
-func isMembershipKey(name string) bool { return isServerLine(name) || isGroupKey(name) }
+func isMembershipKey(name string) bool { return isServerLine(name) || ensemble.IsGroupKey(name) }
 
 // readDynamicFile adds the lines of the dynamic file, if there is one, and returns their version.
 func (p *parser) readDynamicFile() (version int64) {
@@ -44,7 +45,7 @@ func (p *parser) readDynamicFile() (version int64) {
 		p.reject(dynamicKey, err)
 	}
 	for _, line := range lines {
-		line.Key, line.Value = trim(line.Key), trim(line.Value)
+		line.Key, line.Value = base.Trim(line.Key), base.Trim(line.Value)
 		if !isMembershipKey(line.Key) {
 			p.reject(dynamicKey, fmt.Errorf("it may hold only server, group and weight lines; take out %s", printable(line.Key)))
 			continue
@@ -68,7 +69,7 @@ func ReadPending(disk vfs.Disk, file string) (ensemble.Membership, error) {
 	} else if err != nil {
 		return ensemble.Membership{}, err
 	}
-	next, err := ParseMembership(string(text))
+	next, err := ensemble.ParseMembership(string(text))
 	if err != nil {
 		return next, fmt.Errorf("%s%s: %w; copy it from another member, or delete it if no reconfig is under way", file, pendingSuffix, err)
 	}
@@ -125,8 +126,8 @@ func point(dir vfs.Dir, name, dynamic string, lineHasClient bool, log *slog.Logg
 	kept.DisableExpansion, kept.WriteSeparator = true, "="
 	var hasMembers, hasPointer bool
 	for _, s := range settings {
-		switch key := trim(s.Key); {
-		case key == dynamicKey && trim(s.Value) == dynamic:
+		switch key := base.Trim(s.Key); {
+		case key == dynamicKey && base.Trim(s.Value) == dynamic:
 			return nil
 		case key == dynamicKey:
 			hasPointer = true

@@ -53,11 +53,11 @@ func TestCrashSweepOfAReconfigLeavesFilesThatStart(t *testing.T) {
 	must(vfs.WriteWithMode(disk.Dir(root), "zoo.cfg", []byte(staticFile), 0o600))
 
 	lines := "server.1=a:1:2;2181\n"
-	active, err := ParseMembership(lines + "version=0")
+	active, err := ensemble.ParseMembership(lines + "version=0")
 	must(err)
 	for version := int64(1); version <= 2; version++ { // The first also makes the pointer and the backup.
 		lines += fmt.Sprintf("server.%d=host%[1]d:1:2;2181\n", version+1)
-		next, err := ParseMembership(fmt.Sprint(lines, "version=", version))
+		next, err := ensemble.ParseMembership(fmt.Sprint(lines, "version=", version))
 		must(err)
 		var steps []faultfs.Step
 		var crashes []*faultfs.Disk

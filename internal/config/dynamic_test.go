@@ -24,7 +24,7 @@ weight.10=1
 version=200000005`
 
 func TestMembershipTextIsReadAsItIsWritten(t *testing.T) {
-	m, err := ParseMembership(groupedText)
+	m, err := ensemble.ParseMembership(groupedText)
 	if err != nil || m.Text() != groupedText {
 		t.Errorf("got %v:\n%s", err, m.Text())
 	}
@@ -47,7 +47,7 @@ func TestDynamicFilesGiveBackWhatWasStored(t *testing.T) {
 		return string(text)
 	}
 	must(os.WriteFile(file, []byte(original), 0o600))
-	active, err := ParseMembership(groupedText)
+	active, err := ensemble.ParseMembership(groupedText)
 	must(err)
 
 	for _, next := range []ensemble.Membership{{Members: active.Members, Version: active.Version + 1}, {}} {

@@ -5,14 +5,18 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
+
+var misspeltServerKey = regexp.MustCompile(`^servers?[._-]?(\d+)$`)
+
+func isServerLine(name string) bool {
+	return strings.HasPrefix(name, "server.") && !isInert(name)
+}
 
 // serverLines returns the names of the server lines. If all are empty, they are
 // a sample's placeholders; an empty one among others is a member gone missing.
@@ -55,12 +59,12 @@ func (p *parser) readEnsemble(lines []string) {
 
 func (p *parser) readMembers(lines []string) ensemble.Members {
 	var members ensemble.Members
-	taken := claims{}
+	taken := ensemble.Claims{}
 	for _, name := range lines {
 		value := p.entries[name].Value
-		m, err := parseMember(name, value)
+		m, err := ensemble.ParseMember(name, value)
 		if err == nil {
-			err = cmp.Or(checkAddresses(m, p.cfg.Ensemble.MultiAddress), taken.add(name, m))
+			err = cmp.Or(m.CheckAddresses(p.cfg.Ensemble.MultiAddress), taken.Add(name, m))
 		}
 		if err != nil {
 			p.reject(name, err)
@@ -73,51 +77,15 @@ func (p *parser) readMembers(lines []string) ensemble.Members {
 	return members
 }
 
-// A claim is a server line's hold on an id or an address.
-type claim struct {
-	line string
-	// isShared marks a client address on loopback or the wildcard. Each machine
-	// has its own, so every member may name the same one, as behind a sidecar.
-	isShared bool
-}
-
-// claims holds what only one member can have. A peer that dials a member takes whoever
-// answers for that member, so two with one address could have one server vote twice.
-type claims map[string]claim
-
-// add records a member's id and addresses. A client address on another host than
-// the member's, such as a load balancer, can be on every line.
-func (all claims) add(line string, m ensemble.Member) error {
-	var err error
-	take := func(what string, isShared bool) {
-		if other, taken := all[what]; taken && (!isShared || !other.isShared) {
-			err = cmp.Or(err, fmt.Errorf("%s already uses the %s; change one of them", other.line, what))
-		} else {
-			all[what] = claim{line, isShared}
-		}
+func (p *parser) readGroups(members ensemble.Members) {
+	var lines []ensemble.Line
+	for _, name := range p.names(ensemble.IsGroupKey) {
+		lines = append(lines, ensemble.Line{Key: name, Value: p.entries[name].Value})
+		p.merged[name] = p.entries[name].Value
 	}
-	address := func(host string, port int) string {
-		return "address " + net.JoinHostPort(canonical(host), strconv.Itoa(port))
+	if name, err := members.ApplyGroups(lines); err != nil {
+		p.reject(name, err)
 	}
-	take("id "+strconv.FormatInt(m.ID, 10), false)
-	var hasClientHost bool
-	for _, a := range m.Addresses() {
-		take(address(a.Host, a.QuorumPort), false)
-		take(address(a.Host, a.ElectionPort), false)
-		hasClientHost = hasClientHost || canonical(m.ClientHost) == canonical(a.Host)
-	}
-	if hasClientHost && m.ClientPort != 0 {
-		take(address(m.ClientHost, m.ClientPort), isLoopback(m.ClientHost) || ensemble.IsWildcard(m.ClientHost))
-	}
-	return err
-}
-
-// canonical gives one spelling to a host, without resolving it.
-func canonical(host string) string {
-	if ip, err := netip.ParseAddr(host); err == nil {
-		return ip.Unmap().String()
-	}
-	return strings.ToLower(host)
 }
 
 func (p *parser) checkVoters(lines []string) {
@@ -129,6 +97,33 @@ func (p *parser) checkVoters(lines []string) {
 	case voters == 1 && !strings.EqualFold(p.entries["standaloneEnabled"].Value, "false"):
 		p.reject(lines[0], errors.New("one participant is a standalone server, which has no observers; "+
 			"add participants, or set standaloneEnabled=false"))
+	}
+}
+
+// foldServerLine reads a standalone server's line as clientPort and clientPortAddress.
+func (p *parser) foldServerLine(name string) {
+	host, port, err := ensemble.ParseStandaloneLine(p.entries[name].Value)
+	if err != nil {
+		p.reject(name, err)
+		return
+	}
+	p.fold(name, "clientPortAddress", host)
+	p.fold(name, "clientPort", port)
+}
+
+// fold gives key the value that a server line holds for it. Within one source
+// the two must agree, as in Apache; between sources the later wins.
+func (p *parser) fold(lineName, key, value string) {
+	line := p.entries[lineName]
+	other, given := p.entries[key]
+	switch {
+	case value == "":
+	case given && other.Source == line.Source:
+		if strings.Trim(other.Value, "[]") != strings.Trim(value, "[]") {
+			p.reject(lineName, fmt.Errorf("disagrees with %s=%.200q; make them equal or remove one", key, other.Value))
+		}
+	case !given || other.rank < line.rank:
+		p.entries[key] = entry{Setting{key, value, line.Source + ": " + line.Key}, line.rank}
 	}
 }
 

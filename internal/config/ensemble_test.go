@@ -94,7 +94,7 @@ func TestSeveralAddressesAreWrittenInApachesOrder(t *testing.T) {
 	}
 	const want = "server.4=[0:0:0:0:0:0:0:1]:3:4|y:5:6|z:1:2:observer;y:7\n"
 	text := cfg.Ensemble.Membership().Text()
-	if again, err := ParseMembership(text); err != nil || !strings.Contains(text, want) || again.Text() != text {
+	if again, err := ensemble.ParseMembership(text); err != nil || !strings.Contains(text, want) || again.Text() != text {
 		t.Errorf("got %q, which reads back as %q, %v; want %q in it", text, again.Text(), err, want)
 	}
 }

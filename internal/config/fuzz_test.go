@@ -21,16 +21,16 @@ func FuzzServerLines(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		testkit.CheckAllocations(t, len(text))
 		readsBack := func(m ensemble.Membership) {
-			if again, err := ParseMembership(m.Text()); err != nil || again.Text() != m.Text() {
+			if again, err := ensemble.ParseMembership(m.Text()); err != nil || again.Text() != m.Text() {
 				t.Fatalf("%q came back as %q (%v)", m.Text(), again.Text(), err)
 			}
 		}
-		if m, err := ParseMembership(text); err == nil {
+		if m, err := ensemble.ParseMembership(text); err == nil {
 			readsBack(m)
 		}
 		present := ensemble.Members{{ID: 1, Host: "a", QuorumPort: 1, ElectionPort: 2}, {ID: 2, Host: "b", QuorumPort: 1, ElectionPort: 2}}
 		for _, parts := range [][3][]byte{{0: []byte(text)}, {1: []byte(text)}, {2: []byte(text)}} {
-			next, err := Reconfigure(&ensemble.Config{MultiAddress: true}, present, parts[0], parts[1], parts[2])
+			next, err := ensemble.Reconfigure(&ensemble.Config{MultiAddress: true}, present, parts[0], parts[1], parts[2])
 			if err == nil && len(next.Voters()) > 0 {
 				readsBack(ensemble.Membership{Members: next})
 			}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 // Sources is everything that a command's settings come from.
@@ -88,16 +90,16 @@ func (g *gathering) readFile(path string) {
 func (g *gathering) takeLines(lines []Setting) {
 	given := map[string]bool{}
 	for _, s := range lines {
-		given[trim(s.Key)] = true
+		given[base.Trim(s.Key)] = true
 	}
 	for _, s := range lines {
-		plain, prefixed := strings.CutPrefix(trim(s.Key), "zookeeper.")
+		plain, prefixed := strings.CutPrefix(base.Trim(s.Key), "zookeeper.")
 		switch protection := protectionIn(s.Key, s.Value); {
 		case protection != "" && !given[protection]:
 			g.add(s.Source, protection, s.Value)
 		case prefixed && given[plain]:
 			g.warn("%s: ignored, as in Apache ZooKeeper, since %s is set too; remove one", describe(s), printable(plain))
-		case prefixed && matches(prefixedWeakeners, trim(s.Key)):
+		case prefixed && matches(prefixedWeakeners, base.Trim(s.Key)):
 			g.warn(`%s: ignored, as in Apache ZooKeeper; to make it count, remove "zookeeper."`, describe(s))
 		default:
 			g.settings = append(g.settings, s)
@@ -119,7 +121,7 @@ func (g *gathering) readArguments(args []string) {
 // readAutocreate reads the two variables of zkServer.sh, where the first holds a JVM option.
 func (g *gathering) readAutocreate(env Env) {
 	const option, disable = "ZOO_DATADIR_AUTOCREATE", "ZOO_DATADIR_AUTOCREATE_DISABLE"
-	switch value := trim(env[option]); {
+	switch value := base.Trim(env[option]); {
 	case env[disable] != "":
 		g.add(disable, "datadir.autocreate", "false")
 	case value != "":

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
@@ -22,7 +23,7 @@ const (
 )
 
 func (i *Identity) setID(value string) (err error) {
-	i.ID, err = parseID(value)
+	i.ID, err = ensemble.ParseID(value)
 	i.HasID = true
 	return err
 }
@@ -72,7 +73,7 @@ func (c *Config) findID() (id int64, source string, err error) {
 	case err != nil:
 		return 0, "", fmt.Errorf("%w; make it a readable file that holds this server's id", err)
 	}
-	if id, err = parseID(line); err != nil {
+	if id, err = ensemble.ParseID(line); err != nil {
 		return 0, "", fmt.Errorf("%s: %.40q is not a server id; write the N of this server's server.N line, and nothing else", path, line)
 	}
 	if c.Identity.HasID && c.Identity.ID != id {
@@ -90,8 +91,8 @@ func firstLine(path string) (string, error) {
 	}
 	defer file.Close()
 	text, err := readText(file, maxIDBytes)
-	line, _, _ := strings.Cut(trim(strings.ReplaceAll(string(text), "\r", "\n")), "\n")
-	return trim(line), err
+	line, _, _ := strings.Cut(base.Trim(strings.ReplaceAll(string(text), "\r", "\n")), "\n")
+	return base.Trim(line), err
 }
 
 // adopt takes the client address on a member's own line, which clientPort and
@@ -111,7 +112,7 @@ func (n *Network) adopt(self ensemble.Member) error {
 	if !n.NoPort && n.Port != self.ClientPort {
 		return disagreement("clientPort", n.Port)
 	}
-	if !ensemble.IsWildcard(n.Address) && canonical(n.Address) != canonical(self.ClientHost) {
+	if !ensemble.IsWildcard(n.Address) && ensemble.CanonicalHost(n.Address) != ensemble.CanonicalHost(self.ClientHost) {
 		return disagreement("clientPortAddress", n.Address)
 	}
 	n.Address, n.Port, n.NoPort = self.ClientHost, self.ClientPort, false

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 // This file reads the variables from which three container images write a zoo.cfg.
@@ -69,7 +71,7 @@ func (e Env) imageVariables() []string {
 	if e.isConfluent() {
 		names = append(names, e.names("ZOOKEEPER_")...)
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return trim(e[name]) == "" || matches(scriptVariables, name) })
+	names = slices.DeleteFunc(names, func(name string) bool { return base.Trim(e[name]) == "" || matches(scriptVariables, name) })
 	if !e.isConfluent() && !slices.ContainsFunc(names, func(name string) bool { return isShared(name) || e.imageOf(name) != nil }) {
 		return nil
 	}
@@ -164,9 +166,9 @@ func (g *gathering) readPlain(i image, env Env, names []string) {
 
 func (g *gathering) readOfficial(env Env, names []string) {
 	g.readPlain(official, env, names)
-	if trim(env["ZOO_SERVERS"]) == "" {
+	if base.Trim(env["ZOO_SERVERS"]) == "" {
 		g.add(official.name, "clientPort", "2181")
-		if strings.EqualFold(trim(env["ZOO_STANDALONE_ENABLED"]), "false") {
+		if strings.EqualFold(base.Trim(env["ZOO_STANDALONE_ENABLED"]), "false") {
 			g.add(official.name, "server.1", "localhost:2888:3888")
 		}
 	}
@@ -210,7 +212,7 @@ func (g *gathering) readConfluent(env Env, names []string) {
 		case !strings.HasPrefix(name, prefix):
 			g.refuse("%s is not a variable of Confluent's image, as the ZOOKEEPER_* ones are; keep to one image's", printable(name))
 		case lists[name] != "":
-			for i, value := range strings.Split(strings.TrimSuffix(trim(env[name]), ";"), ";") {
+			for i, value := range strings.Split(strings.TrimSuffix(base.Trim(env[name]), ";"), ";") {
 				g.add(name, lists[name]+strconv.Itoa(i+1), value)
 			}
 		case name == "ZOOKEEPER_SERVER_ID":

@@ -3,6 +3,8 @@ package config
 import (
 	"errors"
 	"strings"
+
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 // tuningKeys matches the keys that Apache reads as Java properties, where a malformed
@@ -22,7 +24,7 @@ func (g *gathering) forgiveAsApache() {
 	given := g.settings
 	g.settings = nil
 	for _, s := range given {
-		name, value := strings.TrimPrefix(trim(s.Key), "zookeeper."), trim(s.Value)
+		name, value := strings.TrimPrefix(base.Trim(s.Key), "zookeeper."), base.Trim(s.Value)
 		if k, known := table[name]; known {
 			err := k.setPlain(value)
 			switch _, isSubstituted := errors.AsType[substitute](err); {

@@ -23,13 +23,13 @@ func TestWhichAddressesTwoMembersMayShare(t *testing.T) {
 		{"127.0.0.1:1:2;127.0.0.1:9", "127.0.0.1:3:4;127.0.0.1:2", "127.0.0.1:2"},
 	} {
 		first, second := "server.1="+c.first, "server.2="+c.second
-		present, err := ParseMembership(first)
+		present, err := ensemble.ParseMembership(first)
 		if err != nil {
 			t.Fatal(err)
 		}
 		_, _, inFile := Parse(from("zoo.cfg", limits+first+"\n"+second))
-		_, inWhole := Reconfigure(&ensemble.Config{}, present.Members, nil, nil, []byte(first+","+second))
-		_, inJoining := Reconfigure(&ensemble.Config{}, present.Members, []byte(second), nil, nil)
+		_, inWhole := ensemble.Reconfigure(&ensemble.Config{}, present.Members, nil, nil, []byte(first+","+second))
+		_, inJoining := ensemble.Reconfigure(&ensemble.Config{}, present.Members, []byte(second), nil, nil)
 		for way, err := range map[string]error{"zoo.cfg": inFile, "a whole list": inWhole, "a server that joins": inJoining} {
 			if c.shared == "" && err != nil || c.shared != "" && !strings.Contains(fmt.Sprint(err), "already uses the address "+c.shared) {
 				t.Errorf("%s and %s, in %s: got %v, want a conflict over %q", first, second, way, err, c.shared)

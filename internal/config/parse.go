@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
+
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 // Parse checks settings and fills in defaults. Of two settings for one key,
@@ -58,7 +59,7 @@ type parser struct {
 func parse(settings []Setting) *parser {
 	p := &parser{entries: map[string]entry{}, merged: map[string]string{}, rejected: map[string]bool{}}
 	for rank, s := range settings {
-		s.Key, s.Value = trim(s.Key), trim(s.Value)
+		s.Key, s.Value = base.Trim(s.Key), base.Trim(s.Value)
 		p.entries[strings.TrimPrefix(s.Key, "zookeeper.")] = entry{s, rank}
 	}
 	version := p.readDynamicFile()
@@ -85,17 +86,12 @@ func parse(settings []Setting) *parser {
 	return p
 }
 
-// trim drops the white space and invisible marks that pasted text carries.
-func trim(s string) string {
-	return strings.TrimFunc(s, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cf) })
-}
-
 // freeText matches the keys that take any character: a generated password
 // may hold one, and a list of words drops what is no word.
 const freeText = "ssl.*Store.password 4lw.commands.whitelist"
 
 func (k key) setPlain(value string) error {
-	if err := checkPlain(value); err != nil && !matches(freeText, k.name) {
+	if err := base.CheckPlain(value); err != nil && !matches(freeText, k.name) {
 		return err
 	}
 	return k.set(value)

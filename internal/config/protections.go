@@ -1,6 +1,10 @@
 package config
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/base"
+)
 
 // protections are settings that only shut something out or keep something.
 // Whoever writes one relies on it, so it counts even in a spelling that Apache ignores.
@@ -22,8 +26,8 @@ var protectionsByLetters = func() map[string][]string {
 // protectionIn returns the key of the protection that a setting asks for,
 // in any letter case and with or without the prefix, or else "".
 func protectionIn(name, value string) string {
-	for _, pair := range protectionsByLetters[strings.TrimPrefix(lettersOf(trim(name)), "zookeeper")] {
-		if key, pattern, _ := strings.Cut(pair, "="); matches(pattern, strings.ToLower(trim(value))) {
+	for _, pair := range protectionsByLetters[strings.TrimPrefix(lettersOf(base.Trim(name)), "zookeeper")] {
+		if key, pattern, _ := strings.Cut(pair, "="); matches(pattern, strings.ToLower(base.Trim(value))) {
 			return key
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 var update = flag.Bool("update", false, "bring docs/keys.md into line with the table")
@@ -34,7 +36,7 @@ func apacheKeys(t *testing.T) (names []string) {
 	}
 	for line := range strings.Lines(string(text)) {
 		if !strings.HasPrefix(line, "#") {
-			names = append(names, trim(line))
+			names = append(names, base.Trim(line))
 		}
 	}
 	return names

@@ -3,11 +3,12 @@ package config
 import (
 	"crypto/tls"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // risks returns what is legal but unwise in settings that have been identified.
@@ -28,7 +29,7 @@ func (p *parser) risks() (risks []string) {
 	risk(c.Bucket.URL == "", "bucket.url is not set: the data lives only on the servers' disks; name a bucket")
 	risk(c.Storage.PurgeInterval == 0 && !c.Storage.PurgeUndecided,
 		"autopurge.purgeInterval=0: nothing purges old logs and snapshots, so the disk will fill; remove it")
-	risk(endpoint.Scheme == "http" && !isLoopback(endpoint.Hostname()) && c.Bucket.Secrets.AgeKeyFile == "",
+	risk(endpoint.Scheme == "http" && !ensemble.IsLoopback(endpoint.Hostname()) && c.Bucket.Secrets.AgeKeyFile == "",
 		"bucket.endpoint: znodes travel to the store in plain text; use https, or bucket.age.keyFile")
 	risk(!filepath.IsAbs(c.Storage.DataDir) || !filepath.IsAbs(c.Storage.LogDir),
 		"dataDir or dataLogDir is relative: a start from another directory finds no data; write the whole path")
@@ -55,10 +56,5 @@ func (p *parser) risks() (risks []string) {
 
 // IsExposed reports whether clients on other machines can connect.
 func (c *Config) IsExposed() bool {
-	return !c.Network.NoPort && !isLoopback(c.Network.Address) || c.TLS.HasPort && !isLoopback(c.TLS.Address)
-}
-
-func isLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
+	return !c.Network.NoPort && !ensemble.IsLoopback(c.Network.Address) || c.TLS.HasPort && !ensemble.IsLoopback(c.TLS.Address)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/security/sasl"
 )
 
@@ -133,7 +134,7 @@ func onlyIfTrue(field *bool) setter {
 
 func commaList(value string) (items []string) {
 	for item := range strings.SplitSeq(value, ",") {
-		if item = trim(item); item != "" {
+		if item = base.Trim(item); item != "" {
 			items = append(items, item)
 		}
 	}

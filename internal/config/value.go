@@ -4,16 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 	"github.com/xhit/go-str2duration/v2"
+
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 // A setter checks a value and stores it. Its error gives cause and remedy.
@@ -24,28 +24,6 @@ type setter func(value string) error
 type substitute struct{ value, reason string }
 
 func (s substitute) Error() string { return s.reason }
-
-var (
-	inlineComment = regexp.MustCompile(`(^|[\s\pZ])#`)
-	outerQuote    = regexp.MustCompile(`^["'“”‘’]|["'“”‘’]$`)
-)
-
-// checkPlain refuses a value that would be read otherwise than it was meant.
-func checkPlain(value string) error {
-	switch {
-	case strings.ContainsRune(value, unicode.ReplacementChar):
-		return errors.New("holds bytes that are not UTF-8; save the file as UTF-8")
-	case inlineComment.MatchString(value):
-		return errors.New("a # comment after a value counts as part of it; move the comment to its own line")
-	case outerQuote.MatchString(value):
-		return errors.New("quotes count as part of the value; remove them")
-	case strings.Contains(value, "${"):
-		return errors.New("variables are not expanded; write the value itself")
-	case strings.ContainsFunc(value, unicode.IsControl):
-		return errors.New("holds a control character; remove it, or double the backslash that made it")
-	}
-	return nil
-}
 
 const (
 	maxInt  = math.MaxInt32
@@ -68,15 +46,14 @@ func property(least, most int64) span { return span{least, most, 0} }
 func number[T ~int | ~int64](field *T, unit T, s span) setter {
 	most := min(s.most, maxLong/int64(unit))
 	return func(value string) error {
-		n, err := strconv.ParseInt(value, s.base, 64)
-		switch {
-		case errors.Is(err, strconv.ErrSyntax):
-			return errors.New("not a whole number; write digits alone, with no unit or separator")
-		case err != nil, n > most, n < s.least && s.least != off:
-			return fmt.Errorf("out of range; use a number from %d to %d", s.least, most)
+		if n, err := strconv.ParseInt(value, s.base, 64); err == nil && n < 0 && s.least == off {
+			value = "0"
 		}
-		*field = T(max(n, 0)) * unit
-		return nil
+		n, err := base.ParseNumber(value, s.base, s.least, most)
+		if err == nil {
+			*field = T(max(n, 0)) * unit
+		}
+		return err
 	}
 }
 
@@ -152,20 +129,17 @@ func size(field *int64) setter {
 // choice takes one of options, in any letter case.
 func choice(field *string, options ...string) setter {
 	return func(value string) error {
-		for _, option := range options {
-			if strings.EqualFold(value, option) {
-				*field = option
-				return nil
-			}
+		chosen, err := base.ParseChoice(value, options...)
+		if err == nil {
+			*field = chosen
 		}
-		return fmt.Errorf("unknown value; use one of %q", options)
+		return err
 	}
 }
 
 func either(field *bool, yes, no string) setter {
 	return func(value string) error {
-		var chosen string
-		err := choice(&chosen, yes, no)(value)
+		chosen, err := base.ParseChoice(value, yes, no)
 		*field = chosen == yes
 		return err
 	}
@@ -210,19 +184,16 @@ func directory(field *string) setter {
 	}
 }
 
-var hostName = regexp.MustCompile(`^[\w.-]+$`)
-
 func address(field *string) setter {
 	return func(value string) error {
 		if value == "" {
 			return substitute{"127.0.0.1", "empty means loopback, as in Apache ZooKeeper; use 0.0.0.0 for every interface"}
 		}
-		host := strings.Trim(value, "[]")
-		if _, err := netip.ParseAddr(host); err != nil && !hostName.MatchString(host) {
-			return errors.New("not an IP address or host name; write one alone, without a port")
+		host, err := base.ParseHost(value)
+		if err == nil {
+			*field = host
 		}
-		*field = host
-		return nil
+		return err
 	}
 }
 

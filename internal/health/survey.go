@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
-	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -60,7 +59,7 @@ func (s Survey) Discover(ctx context.Context, addrs []string) (members []Member)
 	for _, addr := range addrs {
 		_, portText, _ := net.SplitHostPort(addr)
 		port, _ := strconv.Atoi(portText)
-		if known, err := config.ParseMembership(s.membership(ctx, addr)); err == nil && len(known.Members) > 0 {
+		if known, err := ensemble.ParseMembership(s.membership(ctx, addr)); err == nil && len(known.Members) > 0 {
 			if found := s.Members(known.Members, port); slices.ContainsFunc(found, func(m Member) bool { return m.Address != "" }) {
 				return found
 			}

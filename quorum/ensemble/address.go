@@ -54,6 +54,20 @@ func IsWildcard(host string) bool {
 	return host == "" || err == nil && ip.IsUnspecified()
 }
 
+// IsLoopback reports whether host is localhost or a loopback address.
+func IsLoopback(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
+}
+
+// CanonicalHost gives one spelling to a host, without resolving it.
+func CanonicalHost(host string) string {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return ip.Unmap().String()
+	}
+	return strings.ToLower(host)
+}
+
 // SetAddresses gives m one address or several, in the order in which Apache writes them.
 func (m *Member) SetAddresses(all []Address) {
 	spelling := func(a Address) string { return strings.Trim(javaHost(a.Host), "[]") }

@@ -48,7 +48,7 @@ func sourceMembers(ctx context.Context, from *bucket.Bucket, cfg *config.Config)
 	if err != nil {
 		return nil, err
 	}
-	inBucket, _ := config.ParseMembership(beat.Members) // A heartbeat need not name them.
+	inBucket, _ := ensemble.ParseMembership(beat.Members) // A heartbeat need not name them.
 	if cfg.Ensemble != nil {
 		return slices.Concat(cfg.Ensemble.Members, inBucket.Members), nil
 	}

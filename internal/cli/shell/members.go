@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 func (s *Shell) config(flags *pflag.FlagSet) action {
@@ -24,7 +24,7 @@ func (s *Shell) config(flags *pflag.FlagSet) action {
 		}
 		text := string(reply.Data)
 		if *forClients && text != "" {
-			membership, err := config.ParseMembership(text)
+			membership, err := ensemble.ParseMembership(text)
 			if err != nil {
 				return err
 			}
@@ -73,7 +73,7 @@ func (s *Shell) readMembers(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	membership, err := config.ParseMembership(string(text))
+	membership, err := ensemble.ParseMembership(string(text))
 	if err != nil {
 		return nil, err
 	}

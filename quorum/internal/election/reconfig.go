@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
@@ -37,7 +36,7 @@ func (e *Election) hearMembers(text []byte) {
 	if !e.cfg.Reconfigurable || len(text) == 0 || string(text) == e.members {
 		return
 	}
-	m, err := config.ParseMembership(string(text))
+	m, err := ensemble.ParseMembership(string(text))
 	if err != nil {
 		e.logger.Warn("cannot read another server's membership", "error", err)
 		return

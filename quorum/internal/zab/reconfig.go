@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
@@ -82,7 +81,7 @@ func (t *term) noteReconfig(e ensemble.Entry) error {
 	if text == "" {
 		return nil
 	}
-	next, err := config.ParseMembership(text)
+	next, err := ensemble.ParseMembership(text)
 	if err != nil {
 		return fmt.Errorf("the membership that %s proposes: %w", zxid.Hex(e.Zxid), err)
 	}
@@ -157,7 +156,7 @@ func (l *learner) takeMembership(text string) error {
 	if !l.cfg.Reconfigurable {
 		return nil
 	}
-	next, err := config.ParseMembership(text)
+	next, err := ensemble.ParseMembership(text)
 	if err != nil {
 		return fmt.Errorf("its membership: %w", err)
 	}

@@ -1,7 +1,6 @@
 package prep
 
 import (
-	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -36,7 +35,7 @@ func (p *Prep) checkReconfig(from Origin, req *proto.Reconfig, c *txn.Change) pr
 	case req.FromVersion != -1 && req.FromVersion != active.Version:
 		return proto.BadVersion
 	}
-	next, err := config.Reconfigure(p.reconfig.cfg, active.Members, req.Joining, req.Leaving, req.Members)
+	next, err := ensemble.Reconfigure(p.reconfig.cfg, active.Members, req.Joining, req.Leaving, req.Members)
 	switch {
 	case err != nil: // The protocol has no room to tell the client why.
 		p.log.Warn("refused a reconfig", "session", zxid.Hex(from.Session), "reason", err)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
-	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
@@ -45,7 +44,7 @@ func (r *Recovery) Explain(c ensemble.VoterStates) error {
 		return waiting(fmt.Sprintf("there is no leader%s; start those, or if a quorum is gone for good, put empty servers in its "+
 			"place, or shorten the server list and run 'paddock recover --config FILE'", describeAbsent(c)))
 	}
-	if next, err := config.ParseMembership(r.Dir.State().NextMembers); err == nil {
+	if next, err := ensemble.ParseMembership(r.Dir.State().NextMembers); err == nil {
 		return waiting(fmt.Sprintf("a reconfig is pending, so a leader also needs a quorum of servers %v; "+
 			"if that is gone for good, run 'paddock recover --config FILE'", next.Voters()))
 	}

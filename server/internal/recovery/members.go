@@ -28,7 +28,7 @@ func (r *Recovery) Ensemble() (e ensemble.Config, err error) {
 			return e, err
 		}
 	}
-	if stored, err := config.ParseMembership(r.Dir.State().NextMembers); err == nil && stored.Version > e.Next.Version {
+	if stored, err := ensemble.ParseMembership(r.Dir.State().NextMembers); err == nil && stored.Version > e.Next.Version {
 		e.Next = stored
 	}
 	if e.Next.Version <= e.Version {
@@ -45,7 +45,7 @@ func membersOf(e *ensemble.Config, state storage.State) ensemble.Membership {
 	if e == nil {
 		return ensemble.Membership{}
 	}
-	if stored, err := config.ParseMembership(state.Members); err == nil && e.Reconfigurable && stored.Version > e.Version {
+	if stored, err := ensemble.ParseMembership(state.Members); err == nil && e.Reconfigurable && stored.Version > e.Version {
 		return stored.Knowing(e.Membership())
 	}
 	return e.Membership()
@@ -109,7 +109,7 @@ func (e ReconfiguredError) Error() string {
 // checkMembers goes by this server's own address, so that a drill elsewhere never dials production's members.
 func (r *Recovery) checkMembers(beat bucket.Heartbeat) error {
 	e := r.Config.Ensemble
-	theirs, err := config.ParseMembership(beat.Members)
+	theirs, err := ensemble.ParseMembership(beat.Members)
 	if err != nil || !e.Reconfigurable || theirs.Version <= r.Members().Version {
 		return nil //nolint:nilerr // A heartbeat need not name the members.
 	}
