@@ -20,7 +20,7 @@ func (s *Server) startAdmin(answers *status.Reporter, settings map[string]string
 		Reporter: answers, Admin: s.admin, Settings: config.Shown(config.FromMap("Config.Settings", settings)),
 		Snapshot: s.snapshot, Restore: s.restore, Log: s.log,
 	}).Mount()
-	(&console.Console{Reporter: answers, Admin: s.admin, Archive: s.archive, Log: s.log}).Mount()
+	(&console.Console{Reporter: answers, Admin: s.admin, Bucket: s.bucket, Log: s.log}).Mount()
 	s.admin.Handle("GET /healthz", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "live") }))
 	s.admin.Handle("GET /readyz", readiness(answers))
 	s.admin.Start()

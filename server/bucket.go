@@ -8,8 +8,8 @@ import (
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
-// openArchive returns nil for a nil store.
-func openArchive(store objectstore.Store, secrets config.Secrets, spoolDir vfs.Dir) (_ *bucket.Bucket, err error) {
+// openBucket returns nil for a nil store.
+func openBucket(store objectstore.Store, secrets config.Secrets, spoolDir vfs.Dir) (_ *bucket.Bucket, err error) {
 	if store == nil {
 		return nil, nil
 	}

@@ -141,12 +141,12 @@ func TestFirstBootWithoutAutocreateNeedsInit(t *testing.T) {
 	m := b.machine(settings{"db.autocreate": "false"})
 	finish, _ := m.startWaiting("paddock bucket init")
 	unchanged()
-	b.check(b.archive().Init(t.Context()))
+	b.check(b.open().Init(t.Context()))
 	finish()
 	want := m.fill("a", 1)
 	m.stop()
 
-	wantBucketError(t, b.archive().Init(t.Context()), bucket.ErrNotEmpty)
+	wantBucketError(t, b.open().Init(t.Context()), bucket.ErrNotEmpty)
 	b.machine(settings{"db.autocreate": "false"}).start().serves(want)
 }
 
@@ -182,7 +182,7 @@ func TestEmptyDiskWaitsUnlessTakingOverIsSafe(t *testing.T) {
 			},
 		},
 		"retired": {
-			[]func(testBucket){age, func(b testBucket) { b.check(b.archive().Retire(b.t.Context())) }}, nil, "is retired.*delete its retired.json",
+			[]func(testBucket){age, func(b testBucket) { b.check(b.open().Retire(b.t.Context())) }}, nil, "is retired.*delete its retired.json",
 			func(_ *shippingMachine, b testBucket) { b.remove("retired.json") }, // A seal never goes stale.
 		},
 		"an ensemble's": {

@@ -73,7 +73,7 @@ func TestRestoreThatFallsShortNamesThePointItCanReach(t *testing.T) {
 			}
 
 			b.check(restore.Job{
-				From: b.archive(), Goal: bucket.Goal{Zxid: 4}, To: restore.InPlace{Config: &config.Config{}},
+				From: b.open(), Target: bucket.Target{Zxid: 4}, To: restore.InPlace{Config: &config.Config{}},
 				Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.Default(),
 			}.Run(t.Context()))
 			s := m.start().dial()

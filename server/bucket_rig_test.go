@@ -41,13 +41,13 @@ func (b testBucket) check(err error) {
 	}
 }
 
-func (b testBucket) archive() *bucket.Bucket {
+func (b testBucket) open() *bucket.Bucket {
 	return bucket.New(dirstore.Open(b.dir), b.t.TempDir())
 }
 
 func (b testBucket) status() bucket.Status {
 	b.t.Helper()
-	status, err := b.archive().Status(b.t.Context())
+	status, err := b.open().Status(b.t.Context())
 	b.check(err)
 	return status
 }

@@ -293,11 +293,11 @@ func TestServerMendsABucketThatLostAnObject(t *testing.T) {
 
 			last := m.start().zxid()
 			testkit.Await(t, "a bucket that restores", func() error {
-				timeline, err := b.archive().Latest(t.Context())
+				timeline, err := b.open().Latest(t.Context())
 				if err != nil {
 					return err
 				}
-				reached, err := b.archive().Restore(t.Context(), timeline, &tree.Loader{})
+				reached, err := b.open().Restore(t.Context(), timeline, &tree.Loader{})
 				if err == nil && reached.Zxid != last {
 					err = fmt.Errorf("it reaches %s, not %s", reached.Zxid, last)
 				}
@@ -305,7 +305,7 @@ func TestServerMendsABucketThatLostAnObject(t *testing.T) {
 			})
 			m.dial() // Status names a damaged tip until a write moves past it.
 			testkit.Await(t, "a complete status", func() error {
-				s, err := b.archive().Status(t.Context())
+				s, err := b.open().Status(t.Context())
 				if err == nil && !s.Complete {
 					err = fmt.Errorf("status %+v", s)
 				}

@@ -81,11 +81,11 @@ func TestFlushThroughAFollowerReachesTheShipper(t *testing.T) {
 	if tip := b.status().Tip.Zxid; tip >= committed {
 		t.Fatalf("the bucket is at %s already", tip)
 	}
-	flushed, err := bucket.Flush(t.Context(), b.archive(), client.Dialer{}, []string{followers[0].Addr()})
+	flushed, err := bucket.Flush(t.Context(), b.open(), client.Dialer{}, []string{followers[0].Addr()})
 	if tip := b.status().Tip.Zxid; err != nil || flushed.Zxid < committed || tip < flushed.Zxid {
 		t.Errorf("got %+v, %v; %s was committed, and the bucket is at %s", flushed, err, committed, tip)
 	}
-	if v, err := b.archive().Verify(t.Context(), b.status().Timeline, time.Hour); err != nil || !v.IsSound() {
+	if v, err := b.open().Verify(t.Context(), b.status().Timeline, time.Hour); err != nil || !v.IsSound() {
 		t.Errorf("an ensemble's bucket verifies as %+v, %v", v, err)
 	}
 }

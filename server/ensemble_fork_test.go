@@ -34,13 +34,11 @@ func (b testBucket) operatorRestores(voters ...int64) {
 	b.t.Helper()
 	latest := b.status().Timeline
 	var loader tree.Loader
-	_, err := b.archive().Restore(b.t.Context(), latest, &loader)
-	b.check(err)
-	_, err = bucket.CutTree(loader.Tree, 0)
+	_, err := b.open().Restore(b.t.Context(), latest, &loader)
 	b.check(err)
 	next := bucket.Timeline{Identity: latest.Next(), Origin: bucket.Operator, Voters: voters}
-	bucket.StampTree(loader.Tree, next.Identity)
-	b.check(b.archive().Create(b.t.Context(), next, bucket.SnapshotOf(loader.Tree.Freeze(), true)))
+	_, err = b.open().Fork(b.t.Context(), next, loader.Tree, 0, true)
+	b.check(err)
 }
 
 func (b testBucket) expectTimeline(want int) {
@@ -68,7 +66,7 @@ func TestEnsembleBeginsItsFirstTimelineBeforeItServes(t *testing.T) {
 		p.link.inject(onBucketCall("create", "timelines/", bucketDown))
 	}
 	pair.waitFor("paddock bucket init")
-	shared.check(shared.archive().Init(t.Context()))
+	shared.check(shared.open().Init(t.Context()))
 	pair[:1].waitFor(errBucketDown.Error())
 	pair[0].link.inject(nil)
 	pair.roles()
@@ -343,7 +341,7 @@ func TestRollingMoveToAnotherBucketLosesNothing(t *testing.T) {
 			t.Errorf("server %s has set its disk aside", p.config.Settings["myid"])
 		}
 	}
-	old.check(old.archive().Retire(t.Context()))
+	old.check(old.open().Retire(t.Context()))
 	all.wipe().shipTo(old).launch().waitFor("is retired")
 	all.stop()
 	all.shipTo(next).start().serve(want)

@@ -39,7 +39,7 @@ func Recover(ctx context.Context, c Config, confirm func(RecoveryPlan) error) (e
 		return err
 	}
 	defer func() { err = errors.Join(err, r.Dir.Close()) }()
-	if r.Archive, err = openArchive(c.Bucket, r.Config.Bucket.Secrets, r.Dir.Snapshots); err != nil {
+	if r.Bucket, err = openBucket(c.Bucket, r.Config.Bucket.Secrets, r.Dir.Snapshots); err != nil {
 		return err
 	}
 	plan, err := r.PlanForced(ctx)

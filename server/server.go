@@ -48,7 +48,7 @@ type Server struct {
 	admin    *admin.Server
 	audit    *auth.AuditLog
 	recovery *recovery.Recovery
-	archive  *bucket.Bucket // Nil without a bucket, as is shipping.
+	bucket   *bucket.Bucket // Nil without a bucket, as is shipping.
 	shipping *shipping.Shipping
 	probing  base.TaskGroup
 
@@ -106,7 +106,7 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if s.dir, err = storage.Open(s.cfg, openDir, s.metrics, s.log); err != nil {
 		return nil, err
 	}
-	if s.archive, err = openArchive(shipping.CountCalls(c.Bucket, s.metrics), s.cfg.Bucket.Secrets, s.dir.Snapshots); err != nil {
+	if s.bucket, err = openBucket(shipping.CountCalls(c.Bucket, s.metrics), s.cfg.Bucket.Secrets, s.dir.Snapshots); err != nil {
 		return nil, errors.Join(err, s.dir.Close())
 	}
 	// Binding comes before recovery, so a server that cannot serve never forks.
@@ -144,11 +144,11 @@ func (s *Server) listen(ctx context.Context) error {
 func (s *Server) run(ctx context.Context, c Config) error {
 	s.parts.Lock()
 	defer s.parts.Unlock()
-	recovered := &recovery.Recovery{Config: s.cfg, File: c.File, Dir: s.dir, Archive: s.archive, Log: s.log}
+	recovered := &recovery.Recovery{Config: s.cfg, File: c.File, Dir: s.dir, Bucket: s.bucket, Log: s.log}
 	s.recovery = recovered
 	answers := &status.Reporter{Config: s.cfg, Port: s.port, Dir: s.dir, Metrics: s.metrics, Started: time.Now(), WaitsFor: recovered.Wait.Reason}
-	if s.archive != nil {
-		answers.Prober = &shipping.Prober{Config: s.cfg, Archive: s.archive, Log: s.log}
+	if s.bucket != nil {
+		answers.Prober = &shipping.Prober{Config: s.cfg, Bucket: s.bucket, Log: s.log}
 	}
 	if err := s.startMonitoring(answers, &recovered.Wait); err != nil {
 		return err
@@ -164,8 +164,8 @@ func (s *Server) run(ctx context.Context, c Config) error {
 	}
 	state := chain.NewState(loaded.Tree, &s.metrics.Chain)
 	state.Audit = s.audit
-	if s.archive != nil {
-		s.shipping = &shipping.Shipping{Config: s.cfg, Archive: s.archive, Dir: s.dir, State: state, Log: s.log, Superseded: s.stepAside}
+	if s.bucket != nil {
+		s.shipping = &shipping.Shipping{Config: s.cfg, Bucket: s.bucket, Dir: s.dir, State: state, Log: s.log, Superseded: s.stepAside}
 		s.shipping.Members, s.shipping.KeepLineage = recovered.Members, recovered.KeepLineage
 		s.probing.Start(answers.Prober.Run)
 	}

@@ -74,7 +74,7 @@ func (s *Server) shutDown() {
 		s.stop(s.shipping.Close(func() bool { return s.role != nil && s.role.EndsHistory() }))
 	}
 	if errors.Is(s.failure(), bucket.ErrSuperseded) {
-		s.stop(recovery.MarkSuperseded(s.dir, s.archive))
+		s.stop(recovery.MarkSuperseded(s.dir, s.bucket))
 	}
 	if s.store != nil {
 		s.store.Close()

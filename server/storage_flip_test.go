@@ -136,21 +136,20 @@ func TestOnlyAnOperatorRestoresATreeThatDiffersFromItsDigest(t *testing.T) {
 	b, want := newSealedBucket(t)
 	latest := b.status().Timeline
 	var loader tree.Loader
-	_, err := b.archive().Restore(t.Context(), latest, &loader)
+	_, err := b.open().Restore(t.Context(), latest, &loader)
 	b.check(err)
-	_, err = bucket.CutTree(loader.Tree, 0)
-	b.check(err)
+	b.check(bucket.CutTree(loader.Tree, 0))
 	next := bucket.Timeline{Identity: latest.Next(), Origin: bucket.Operator}
 	bucket.StampTree(loader.Tree, next.Identity)
 	view := loader.Tree.Freeze()
 	view.Digest++
-	b.check(b.archive().Create(t.Context(), next, bucket.SnapshotOf(view, true)))
+	b.check(b.open().Create(t.Context(), next, bucket.SnapshotOf(view, true)))
 
 	m, unchanged := b.machine(nil), b.freeze()
 	m.refuses(bucket.ErrDamaged, "differs from its recorded digest", "paddock restore")
 	unchanged()
 	b.check(restore.Job{
-		From: b.archive(), To: restore.InPlace{Config: &config.Config{}},
+		From: b.open(), To: restore.InPlace{Config: &config.Config{}},
 		Yes: true, Out: io.Discard, Prompt: io.Discard, Log: m.config.Logger,
 	}.Run(t.Context()))
 	m.start().serves(want)

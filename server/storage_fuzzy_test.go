@@ -148,7 +148,7 @@ func TestRepairMustReachTheEndOfAFuzzySnapshot(t *testing.T) {
 func TestFuzzySnapshotInABucketIsRestoredOnlyOnRequest(t *testing.T) {
 	t.Parallel()
 	b, file := newTestBucket(t), fuzzySnapshot(t)
-	b.check(b.archive().Create(t.Context(), bucket.Timeline{Identity: bucket.NewIdentity(), Origin: bucket.Operator},
+	b.check(b.open().Create(t.Context(), bucket.Timeline{Identity: bucket.NewIdentity(), Origin: bucket.Operator},
 		bucket.Snapshot{Zxid: 0x2355, Write: func(w io.Writer) error {
 			_, err := w.Write(file)
 			return err
@@ -157,7 +157,7 @@ func TestFuzzySnapshotInABucketIsRestoredOnlyOnRequest(t *testing.T) {
 
 	m := newMachine(t, nil)
 	job := restore.Job{
-		From: b.archive(), To: restore.Directory{Path: m.config.DataDir, WithDigest: true},
+		From: b.open(), To: restore.Directory{Path: m.config.DataDir, WithDigest: true},
 		Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.New(slog.DiscardHandler),
 	}
 	wantBucketError(t, job.Run(t.Context()), tree.ErrFuzzy, trustFuzzy)

@@ -39,7 +39,7 @@ func (f *bucketFlags) onBucket(cmd *cobra.Command, run func(context.Context, set
 		if err != nil {
 			return err
 		}
-		a, err := cfg.openArchive(cmd.Context())
+		a, err := cfg.openBucket(cmd.Context())
 		if err != nil {
 			return err
 		}

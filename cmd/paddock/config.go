@@ -108,7 +108,7 @@ func (s settings) checkFiles(ctx context.Context) (warnings []string, err error)
 			err = errors.Join(err, fmt.Errorf("%s is missing, and datadir.autocreate is off; correct the path, or make it", dir))
 		}
 	}
-	_, bucketErr := s.openBucket(ctx)
+	_, bucketErr := s.openStore(ctx)
 	return warnings, errors.Join(err, bucketErr)
 }
 

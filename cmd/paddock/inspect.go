@@ -74,7 +74,7 @@ func inspectBucket(cmd *cobra.Command, from sources, tally *cli.UsageTally) (rep
 	if cfg.usesDefaultBucket && !exists(cfg.Bucket.Dir) {
 		return report, errors.New("name a snapshot or a log, or give --config for the bucket of a zoo.cfg")
 	}
-	a, err := cfg.openArchive(cmd.Context())
+	a, err := cfg.openBucket(cmd.Context())
 	if err != nil {
 		return report, err
 	}

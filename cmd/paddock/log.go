@@ -72,7 +72,7 @@ func (c *logCommand) run(cmd *cobra.Command) error {
 	if cfg.Bucket.URL == "" && c.timeline == 0 {
 		return c.listing.FromDirectory(ctx, cfg.Storage.LogDir)
 	}
-	a, err := cfg.openArchive(ctx)
+	a, err := cfg.openBucket(ctx)
 	if err != nil {
 		return err
 	}

@@ -43,8 +43,8 @@ subtree into the running ensemble. 'paddock log' finds the moment.`,
 	}
 	flags := cmd.Flags()
 	c.from.addFlags(flags)
-	parsedFlag(flags, (*int64)(&c.job.Goal.Zxid), "to-zxid", cli.ParseZxid, "keep the transactions up to and including this `zxid`")
-	parsedFlag(flags, &c.job.Goal.Time, "to-time", parseTime, "keep the transactions made by this `time`")
+	parsedFlag(flags, (*int64)(&c.job.Target.Zxid), "to-zxid", cli.ParseZxid, "keep the transactions up to and including this `zxid`")
+	parsedFlag(flags, &c.job.Target.Time, "to-time", parseTime, "keep the transactions made by this `time`")
 	parsedFlag(flags, &c.job.Timeline, "timeline", parseTimeline, "read the timeline with this `number`, not the one then in service")
 	flags.BoolVar(&c.job.DryRun, "dry-run", false, "show the plan, and stop")
 	flags.BoolVarP(&c.job.Yes, "yes", "y", false, "do not ask")
@@ -72,7 +72,7 @@ func (c *restoreCommand) run(cmd *cobra.Command) error {
 		return err
 	}
 	job.TrustFuzzy = cfg.Storage.TrustFuzzy
-	if job.From, err = cfg.openArchive(cmd.Context()); err != nil {
+	if job.From, err = cfg.openBucket(cmd.Context()); err != nil {
 		return err
 	}
 	switch {
@@ -108,10 +108,10 @@ func (c *restoreCommand) cloneDestination(cmd *cobra.Command, from *bucket.Bucke
 		return nil, fmt.Errorf("the source is encrypted, and %s would store its znodes in the clear; "+
 			"set bucket.age.keyFile or bucket.sse there, or bucket.sse=none to allow that", c.clone)
 	}
-	a, err := cfg.openArchive(cmd.Context())
+	a, err := cfg.openBucket(cmd.Context())
 	if err != nil {
 		return nil, err
 	}
-	clone := restore.Clone{Archive: a, Config: &cfg.Config}
+	clone := restore.Clone{Bucket: a, Config: &cfg.Config}
 	return clone, clone.CheckApartFrom(cmd.Context(), from, source)
 }

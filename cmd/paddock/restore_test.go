@@ -62,13 +62,13 @@ func TestRestoreChangesNothingUntilItsPlanIsAccepted(t *testing.T) {
 func TestAbandonedTimelineStaysRestorable(t *testing.T) {
 	m := newMishap(t)
 	byTime := "--to-time=" + m.lastGood.In(time.FixedZone("", -7*3600)).Format("2006-01-02 15:04:05,000 -0700")
-	for _, step := range []struct{ goal, want string }{
+	for _, step := range []struct{ target, want string }{
 		{byTime, beforeMishap}, {"--timeline=1", afterMishap}, {"--to-zxid=4", "/app=root /app/a=one"}, {byTime, beforeMishap},
 	} {
 		before := m.bucketStatus()
-		wantText(t, m.succeeds("restore", "--yes", step.goal), "paddock-bucket, timeline 1\n")
+		wantText(t, m.succeeds("restore", "--yes", step.target), "paddock-bucket, timeline 1\n")
 		if base := m.bucketStatus().Timeline.Base; base <= before.Tip.Zxid {
-			t.Errorf("%s began at %s, though clients have seen %s", step.goal, base, before.Tip.Zxid)
+			t.Errorf("%s began at %s, though clients have seen %s", step.target, base, before.Tip.Zxid)
 		}
 		m.serves(step.want)
 	}

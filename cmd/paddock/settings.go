@@ -48,8 +48,8 @@ func (s *sources) loadQuietly() (settings, error) {
 	return cfg, err
 }
 
-// openBucket returns nil if no bucket is set. It touches no network.
-func (s settings) openBucket(ctx context.Context) (objectstore.Store, error) {
+// openStore returns nil if no bucket is set. It touches no network.
+func (s settings) openStore(ctx context.Context) (objectstore.Store, error) {
 	store, err := s.openDriver(ctx)
 	if secrets := s.Bucket.Secrets; err == nil && store != nil && secrets.UsesAge() {
 		return agestore.Open(store, agestore.Config{KeyFile: secrets.AgeKeyFile, OldKeyFile: secrets.AgeOldKeyFile})
@@ -57,7 +57,7 @@ func (s settings) openBucket(ctx context.Context) (objectstore.Store, error) {
 	return store, err
 }
 
-// openDriver is openBucket without age, which a server adds by itself.
+// openDriver is openStore without age, which a server adds by itself.
 func (s settings) openDriver(ctx context.Context) (objectstore.Store, error) {
 	b := s.Bucket
 	s3 := awsstore.Config{
@@ -84,8 +84,8 @@ func (s settings) makeDefaultBucket() error {
 	return os.MkdirAll(s.Bucket.Dir, 0o750)
 }
 
-func (s settings) openArchive(ctx context.Context) (*bucket.Bucket, error) {
-	store, err := s.openBucket(ctx)
+func (s settings) openBucket(ctx context.Context) (*bucket.Bucket, error) {
+	store, err := s.openStore(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func findMembers(ctx context.Context, target target, survey *health.Survey) ([]h
 		return nil, err
 	}
 	if target.address == "" && cfg.Bucket.URL != "" && !cfg.usesDefaultBucket {
-		if survey.Archive, err = cfg.openArchive(ctx); err != nil {
+		if survey.Bucket, err = cfg.openBucket(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -67,7 +67,7 @@ func (c *cluster) must(err error) {
 
 // begin starts a timeline. No shipper may be running.
 func (c *cluster) begin(id bucket.Identity) {
-	_, err := bucket.CutTree(c.tree, 0)
+	err := bucket.CutTree(c.tree, 0)
 	c.must(err)
 	bucket.StampTree(c.tree, id)
 	for err = errOutage; errors.Is(err, errOutage); {

@@ -91,7 +91,7 @@ func (f *flush) step(ctx context.Context) error {
 	}
 	switch {
 	case latest.ID == f.identity.ID && tip >= f.target:
-		_, err := f.archive.PlanRestore(ctx, latest, Goal{})
+		_, err := f.archive.PlanRestore(ctx, latest, Target{})
 		return err
 	case latest.ID == f.identity.ID, latest.ID == "":
 	case latest.Cluster != f.identity.Cluster, latest.Timeline >= f.identity.Timeline:

@@ -28,6 +28,22 @@ type Heartbeat struct {
 	Members string `json:"members,omitempty"`
 }
 
+// clockSlack allows for a slow upload, and for clocks that differ a little.
+const clockSlack = 5 * time.Second
+
+// Timeout is two of the writer's intervals, in which a running server beats again.
+// The stand-in for a first heartbeat has no interval, and uses fallback.
+func (h Heartbeat) Timeout(fallback time.Duration) time.Duration {
+	return 2 * cmp.Or(time.Duration(h.IntervalMs)*time.Millisecond, fallback)
+}
+
+// IsLive reports whether a server seems to be writing heartbeats now. It compares
+// two machines' clocks, so false does not prove that the server has stopped.
+func (h Heartbeat) IsLive(fallback time.Duration) bool {
+	timeout := h.Timeout(fallback)
+	return !h.Sealed && timeout > 0 && clock.Since(h.Written) <= timeout+clockSlack
+}
+
 // Heartbeat returns t's last heartbeat. Until the first, t's record stands in.
 func (a *Bucket) Heartbeat(ctx context.Context, t Timeline) (beat Heartbeat, err error) {
 	err = a.getRecord(ctx, heartbeatKey(t.Timeline), &beat)

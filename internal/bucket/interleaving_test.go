@@ -126,7 +126,7 @@ func (c *cluster) restoreInWindow(r *rand.Rand, n int) bool {
 		return false
 	}
 	want := states[min(r.IntN(len(states)), r.IntN(len(states)))] // The oldest are the most at risk.
-	plan, err := c.archive.PlanRestore(c.t.Context(), want.timeline, bucket.Goal{Time: want.made})
+	plan, err := c.archive.PlanRestore(c.t.Context(), want.timeline, bucket.Target{Time: want.made})
 	if err == nil && int64(plan.Point.Zxid) != want.zxid {
 		err = fmt.Errorf("its time leads to %s", plan.Point.Zxid)
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// LogVisitor is shown a timeline's transactions, in order and once each.
-type LogVisitor interface {
+// LogHandler is shown a timeline's transactions, in order and once each.
+type LogHandler interface {
 	// Record takes a transaction that is valid until it returns, and says whether to go on.
 	Record(wal.Record) (more bool)
 	// Gap says that those after one zxid, up to and including the other, cannot
@@ -24,12 +24,12 @@ var errVisitEnded = errors.New("the visitor has seen enough")
 // ReadLog shows v what t holds now, from its start or else from a zxid or time.
 // With a time, it may begin a little early. Each record has passed its own
 // checksum, but the object around it is verified only afterwards.
-func (a *Bucket) ReadLog(ctx context.Context, t Timeline, from Goal, v LogVisitor) error {
+func (a *Bucket) ReadLog(ctx context.Context, t Timeline, from Target, v LogHandler) error {
 	s, err := a.survey(ctx, t)
 	if err != nil {
 		return err
 	}
-	walk := logWalk{survey: s, visitor: v, reached: int64(max(t.Base, from.Zxid-1)), goal: s.tip}
+	walk := logWalk{survey: s, visitor: v, reached: int64(max(t.Base, from.Zxid-1)), target: s.tip}
 	if !from.Time.IsZero() {
 		err = s.try(ctx, func() error {
 			before, _, err := s.splitAt(ctx, s.usable.segments, from.Time.Add(-1))
@@ -39,7 +39,7 @@ func (a *Bucket) ReadLog(ctx context.Context, t Timeline, from Goal, v LogVisito
 			return err
 		})
 	}
-	for err == nil && walk.reached < walk.goal {
+	for err == nil && walk.reached < walk.target {
 		if err = s.try(ctx, func() error { return walk.advance(ctx) }); errors.Is(err, errNoRoute) {
 			err = walk.crossGap()
 		}
@@ -52,9 +52,9 @@ func (a *Bucket) ReadLog(ctx context.Context, t Timeline, from Goal, v LogVisito
 
 type logWalk struct {
 	*survey
-	visitor       LogVisitor
-	reached, goal int64
-	ended         bool
+	visitor         LogHandler
+	reached, target int64
+	ended           bool
 }
 
 func (w *logWalk) advance(ctx context.Context) error {
@@ -62,7 +62,7 @@ func (w *logWalk) advance(ctx context.Context) error {
 	switch {
 	case w.ended: // In an object that then proved damaged.
 		return errVisitEnded
-	case w.reached >= w.goal:
+	case w.reached >= w.target:
 		return nil
 	case len(route) == 0:
 		return errNoRoute
@@ -85,7 +85,7 @@ func (w *logWalk) visit(record wal.Record) (bool, error) {
 }
 
 func (w *logWalk) crossGap() error {
-	after, resume := w.reached, w.goal
+	after, resume := w.reached, w.target
 	if i := slices.IndexFunc(w.usable.segments, func(p piece) bool { return p.after > after }); i >= 0 {
 		resume = w.usable.segments[i].after
 	}

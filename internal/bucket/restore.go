@@ -53,10 +53,10 @@ func (a *Bucket) RestoreWith(ctx context.Context, t Timeline, into Loader, optio
 	if err != nil {
 		return Point{}, err
 	}
-	goal, l := Goal{Zxid: options.To}, &loading{survey: s, into: into}
-	err = s.try(ctx, func() error { return l.load(ctx, s.zxidOf(goal), options.Progress) })
+	target, l := Target{Zxid: options.To}, &loading{survey: s, into: into}
+	err = s.try(ctx, func() error { return l.load(ctx, s.zxidOf(target), options.Progress) })
 	if errors.Is(err, errNoRoute) {
-		err = s.cannotReach(ctx, goal, s.zxidOf(goal))
+		err = s.cannotReach(ctx, target, s.zxidOf(target))
 	}
 	return l.reached, err
 }

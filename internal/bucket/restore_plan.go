@@ -13,8 +13,8 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// Goal names a place in a timeline by one of its fields. The zero Goal is the tip.
-type Goal struct {
+// Target names a place in a timeline by one of its fields. The zero Target is the tip.
+type Target struct {
 	// Zxid is a transaction, or the start of an epoch.
 	Zxid Zxid
 	// Time stands for the last transaction that was made by then.
@@ -32,18 +32,18 @@ type RestorePlan struct {
 	Bytes    int64
 }
 
-// PlanRestore finds the point that goal names. It reads labels and a segment or
+// PlanRestore finds the point that target names. It reads labels and a segment or
 // two, so it cannot see damage in the other objects. It fails as a restore would.
-func (a *Bucket) PlanRestore(ctx context.Context, t Timeline, goal Goal) (plan RestorePlan, err error) {
+func (a *Bucket) PlanRestore(ctx context.Context, t Timeline, target Target) (plan RestorePlan, err error) {
 	s, err := a.survey(ctx, t)
 	if err != nil {
 		return plan, err
 	}
 	var wanted int64
 	err = s.try(ctx, func() (err error) {
-		wanted = s.zxidOf(goal)
-		if !goal.Time.IsZero() {
-			if wanted, err = s.zxidAt(ctx, goal.Time); err != nil {
+		wanted = s.zxidOf(target)
+		if !target.Time.IsZero() {
+			if wanted, err = s.zxidAt(ctx, target.Time); err != nil {
 				return err
 			}
 		}
@@ -58,28 +58,28 @@ func (a *Bucket) PlanRestore(ctx context.Context, t Timeline, goal Goal) (plan R
 		return err
 	})
 	if errors.Is(err, errNoRoute) {
-		err = s.cannotReach(ctx, goal, wanted)
+		err = s.cannotReach(ctx, target, wanted)
 	}
 	return plan, err
 }
 
-func (s *survey) zxidOf(goal Goal) int64 {
-	if goal.Zxid == 0 {
+func (s *survey) zxidOf(target Target) int64 {
+	if target.Zxid == 0 {
 		return s.tip
 	}
-	return int64(goal.Zxid)
+	return int64(target.Zxid)
 }
 
-func (s *survey) cannotReach(ctx context.Context, goal Goal, wanted int64) error {
+func (s *survey) cannotReach(ctx context.Context, target Target, wanted int64) error {
 	switch {
 	case wanted > s.tip && !s.isOpenEnded():
 		return fmt.Errorf("%w: %s ends at %s, before %s; leave the zxid out to restore all of it", ErrNoPoint, s, Zxid(s.tip), Zxid(wanted))
-	case wanted == s.tip && (goal.Time.IsZero() || !s.isOpenEnded()):
+	case wanted == s.tip && (target.Time.IsZero() || !s.isOpenEnded()):
 		return s.fallsShort()
-	case goal.Time.IsZero():
-		return s.outOfReach(ctx, goal.Zxid.String(), wanted)
+	case target.Time.IsZero():
+		return s.outOfReach(ctx, target.Zxid.String(), wanted)
 	}
-	return s.outOfReach(ctx, goal.Time.UTC().Format(time.RFC3339Nano), wanted)
+	return s.outOfReach(ctx, target.Time.UTC().Format(time.RFC3339Nano), wanted)
 }
 
 // zxidAt returns the last transaction made by a time. If that falls in a gap,

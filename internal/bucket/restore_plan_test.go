@@ -107,12 +107,12 @@ func (l *trail) Gap(after, last Zxid, damage error) bool {
 	return true
 }
 
-func (h *madeHistory) wantRestore(goal Goal, point int) {
+func (h *madeHistory) wantRestore(target Target, point int) {
 	h.t.Helper()
 	want := Point{Zxid(h.zxids[point]), second(2 * point)}
-	plan, err := h.archive.PlanRestore(h.t.Context(), h.timeline, goal)
+	plan, err := h.archive.PlanRestore(h.t.Context(), h.timeline, target)
 	if plan.Point != want || err != nil {
-		h.t.Fatalf("the plan for %v is %+v, %v; want %v", goal, plan, err, want)
+		h.t.Fatalf("the plan for %v is %+v, %v; want %v", target, plan, err, want)
 	}
 	var loaded trail
 	var fetched int64
@@ -126,14 +126,14 @@ func (h *madeHistory) wantRestore(goal Goal, point int) {
 	}
 }
 
-func (h *madeHistory) wantRefusal(goal Goal, texts ...string) {
+func (h *madeHistory) wantRefusal(target Target, texts ...string) {
 	h.t.Helper()
-	plan, err := h.archive.PlanRestore(h.t.Context(), h.timeline, goal)
+	plan, err := h.archive.PlanRestore(h.t.Context(), h.timeline, target)
 	if err == nil {
 		_, err = h.archive.RestoreWith(h.t.Context(), h.timeline, &trail{}, RestoreOptions{To: plan.Point.Zxid})
 	}
 	if !errors.Is(err, ErrNoPoint) && !errors.Is(err, ErrDamaged) {
-		h.t.Fatalf("a restore to %v planned %+v and gave %v", goal, plan, err)
+		h.t.Fatalf("a restore to %v planned %+v and gave %v", target, plan, err)
 	}
 	for _, text := range texts {
 		if !strings.Contains(err.Error(), text) {
@@ -168,14 +168,14 @@ func TestEveryPointIsRestoredExactlyOrRefused(t *testing.T) {
 			var wantLog []int64
 			for i := range points {
 				// A time names a point only if what follows that point is known.
-				for goal, ok := range map[Goal]bool{
+				for target, ok := range map[Target]bool{
 					{Zxid: Zxid(h.zxids[i])}: reachable[i],
 					{Time: second(2*i + 1)}:  reachable[i] && (logged[i+1] || i == points-1),
 				} {
 					if ok {
-						h.wantRestore(goal, i)
+						h.wantRestore(target, i)
 					} else {
-						h.wantRefusal(goal)
+						h.wantRefusal(target)
 					}
 				}
 				if logged[i] {
@@ -183,7 +183,7 @@ func TestEveryPointIsRestoredExactlyOrRefused(t *testing.T) {
 				}
 			}
 			var walked trail
-			if err := h.archive.ReadLog(t.Context(), h.timeline, Goal{}, &walked); err != nil || !slices.Equal(walked.zxids, wantLog) {
+			if err := h.archive.ReadLog(t.Context(), h.timeline, Target{}, &walked); err != nil || !slices.Equal(walked.zxids, wantLog) {
 				t.Errorf("the log is %x, %v; want %x", walked.zxids, err, wantLog)
 			}
 		})
@@ -195,13 +195,13 @@ func TestSnapshotWithNoLogsAroundItIsAPoint(t *testing.T) {
 	h.add(3, 3)
 	h.add(8, 8)
 	h.add(8, 11)
-	h.wantRestore(Goal{Zxid: 4}, 3)
-	h.wantRestore(Goal{Time: second(6)}, 3)
+	h.wantRestore(Target{Zxid: 4}, 3)
+	h.wantRestore(Target{Time: second(6)}, 3)
 	nearest := "the nearest is --to-zxid 0x4 (2023-11-14T22:13:26Z) or --to-zxid 0x9 (2023-11-14T22:13:36Z)"
-	h.wantRefusal(Goal{Zxid: 6}, nearest)
-	h.wantRefusal(Goal{Time: second(7)}, nearest)
-	h.wantRefusal(Goal{Time: second(5)}, "the nearest is --to-zxid 0x4 (")
-	h.wantRefusal(Goal{Zxid: 13}, "ends at 0xc")
+	h.wantRefusal(Target{Zxid: 6}, nearest)
+	h.wantRefusal(Target{Time: second(7)}, nearest)
+	h.wantRefusal(Target{Time: second(5)}, "the nearest is --to-zxid 0x4 (")
+	h.wantRefusal(Target{Zxid: 13}, "ends at 0xc")
 }
 
 func TestStartOfAnEpochIsThePointBeforeIt(t *testing.T) {
@@ -210,8 +210,8 @@ func TestStartOfAnEpochIsThePointBeforeIt(t *testing.T) {
 		h.add(0, 0)
 		h.add(0, segmentEnd)
 		h.add(segmentEnd, 5)
-		h.wantRestore(Goal{Zxid: 0x100000000}, 2)
-		h.wantRefusal(Goal{Zxid: 0x99}, "no transaction 0x99: it goes from 0x3 to 0x100000001")
+		h.wantRestore(Target{Zxid: 0x100000000}, 2)
+		h.wantRefusal(Target{Zxid: 0x99}, "no transaction 0x99: it goes from 0x3 to 0x100000001")
 		if _, err := h.archive.RestoreWith(t.Context(), h.timeline, &trail{}, RestoreOptions{To: 0x99}); !errors.Is(err, ErrNoPoint) {
 			t.Errorf("a restore to a zxid that never was gave %v", err)
 		}
@@ -225,14 +225,14 @@ func TestDamageCostsOnlyThePointsThatNeedIt(t *testing.T) {
 	spoilt := h.add(3, 6)
 	h.add(6, 9)
 	h.spoil(spoilt)
-	h.wantRestore(Goal{Zxid: 4}, 3)
-	h.wantRestore(Goal{Time: second(5)}, 2)
-	h.wantRefusal(Goal{Zxid: 5}, spoilt, "--to-zxid 0x4")
-	h.wantRefusal(Goal{Time: second(15)}, spoilt, "--to-zxid 0x4")
-	h.wantRefusal(Goal{}, spoilt, "'paddock restore --config FILE --to-zxid 0x4'")
+	h.wantRestore(Target{Zxid: 4}, 3)
+	h.wantRestore(Target{Time: second(5)}, 2)
+	h.wantRefusal(Target{Zxid: 5}, spoilt, "--to-zxid 0x4")
+	h.wantRefusal(Target{Time: second(15)}, spoilt, "--to-zxid 0x4")
+	h.wantRefusal(Target{}, spoilt, "'paddock restore --config FILE --to-zxid 0x4'")
 
 	var walked trail
-	h.must(h.archive.ReadLog(t.Context(), h.timeline, Goal{Time: second(4)}, &walked))
+	h.must(h.archive.ReadLog(t.Context(), h.timeline, Target{Time: second(4)}, &walked))
 	if got := fmt.Sprint(walked); got != "{[2 3 4 8 9 10] [0x4 0x7 true]}" {
 		t.Errorf("the walk saw %s", got)
 	}
@@ -246,7 +246,7 @@ func TestLogBlamesDamageOnlyForTheGapThatItMakes(t *testing.T) {
 	h.add(4, 6)
 	h.add(8, 11)
 	var walked trail
-	h.must(h.archive.ReadLog(t.Context(), h.timeline, Goal{}, &walked))
+	h.must(h.archive.ReadLog(t.Context(), h.timeline, Target{}, &walked))
 	if want := []string{"0x3 0x5 true", "0x7 0x9 false"}; !slices.Equal(walked.gaps, want) {
 		t.Errorf("the gaps are %q, want %q", walked.gaps, want)
 	}
@@ -271,7 +271,7 @@ func TestReadersListAgainBesideAMerge(t *testing.T) {
 		},
 		"log": func(h *madeHistory, into *trail) error {
 			into.zxids = []int64{1}
-			return h.archive.ReadLog(t.Context(), h.timeline, Goal{}, into)
+			return h.archive.ReadLog(t.Context(), h.timeline, Target{}, into)
 		},
 	}
 	for name, read := range readers {

@@ -22,7 +22,7 @@ import (
 type Survey struct {
 	Dialer  client.Dialer
 	Timeout time.Duration  // For each server, and for the bucket.
-	Archive *bucket.Bucket // If it is set, it is read when no server tells of its bucket.
+	Bucket  *bucket.Bucket // If it is set, it is read when no server tells of its bucket.
 }
 
 // Members says where to ask each of list. Port is for lines that name none, and over TLS, for all.
@@ -103,7 +103,7 @@ func (s Survey) Run(ctx context.Context, members []Member) Report {
 	for _, m := range r.Members {
 		r.Bucket = cmp.Or(r.Bucket, m.bucket)
 	}
-	if r.Bucket == nil && s.Archive != nil {
+	if r.Bucket == nil && s.Bucket != nil {
 		r.Bucket = s.readHeartbeat(ctx)
 	}
 	r.measureLag()
@@ -145,9 +145,9 @@ func (s Survey) readHeartbeat(ctx context.Context) *Bucket {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	var beat bucket.Heartbeat
-	timeline, err := s.Archive.Latest(ctx)
+	timeline, err := s.Bucket.Latest(ctx)
 	if err == nil {
-		beat, err = s.Archive.Heartbeat(ctx, timeline)
+		beat, err = s.Bucket.Heartbeat(ctx, timeline)
 	}
 	switch {
 	case err != nil:

@@ -55,7 +55,7 @@ type counterReader struct {
 
 // read goes through the log after a zxid, and the snapshots that the log does not lead to.
 func (r *counterReader) read(ctx context.Context, from *bucket.Bucket, t bucket.Timeline, after bucket.Zxid) error {
-	if err := from.ReadLog(ctx, t, bucket.Goal{Zxid: after + 1}, r); err != nil {
+	if err := from.ReadLog(ctx, t, bucket.Target{Zxid: after + 1}, r); err != nil {
 		return err
 	}
 	snapshots, err := from.Snapshots(ctx, t)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/zk/datafile"
@@ -68,8 +69,11 @@ func (d Directory) carryOut(ctx context.Context, s *source) error {
 	if err := d.disk().MakeDirs(d.Path); err != nil {
 		return unwritable(err)
 	}
-	t, err := s.loadFork(ctx, "")
+	t, seen, err := s.loadFork(ctx, "")
 	if err != nil {
+		return err
+	}
+	if err := bucket.CutTree(t, seen); err != nil {
 		return err
 	}
 	// Members compare zxids, not trees, so two runs that differ must not end at the same one.

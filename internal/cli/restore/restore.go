@@ -19,9 +19,9 @@ import (
 
 // Job is one restore.
 type Job struct {
-	From *bucket.Bucket
-	Goal bucket.Goal
-	// Timeline is the one to read. If it is 0, the goal decides.
+	From   *bucket.Bucket
+	Target bucket.Target
+	// Timeline is the one to read. If it is 0, the target decides.
 	Timeline int
 	To       Destination
 	// TrustFuzzy is the setting snapshot.trust.fuzzy.

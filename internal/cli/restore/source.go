@@ -28,8 +28,8 @@ type source struct {
 }
 
 func (j Job) find(ctx context.Context) (s *source, err error) {
-	if j.Goal.Time.After(time.Now()) {
-		return nil, fmt.Errorf("%s is in the future; check its zone, or leave the time out to restore all there is", stamp(j.Goal.Time))
+	if j.Target.Time.After(time.Now()) {
+		return nil, fmt.Errorf("%s is in the future; check its zone, or leave the time out to restore all there is", stamp(j.Target.Time))
 	}
 	s = &source{Job: j}
 	if s.newest, err = j.From.Latest(ctx); err != nil {
@@ -41,7 +41,7 @@ func (j Job) find(ctx context.Context) (s *source, err error) {
 	if s.timeline, err = s.chooseTimeline(ctx); err != nil {
 		return nil, err
 	}
-	if s.RestorePlan, err = j.From.PlanRestore(ctx, s.timeline, j.Goal); err != nil {
+	if s.RestorePlan, err = j.From.PlanRestore(ctx, s.timeline, j.Target); err != nil {
 		if expired := j.From.CheckNotExpired(ctx, s.timeline); errors.Is(expired, bucket.ErrNoPoint) {
 			return nil, expired
 		}
@@ -49,15 +49,15 @@ func (j Job) find(ctx context.Context) (s *source, err error) {
 	return s, err
 }
 
-// chooseTimeline returns the one that was in service at the goal. No two
+// chooseTimeline returns the one that was in service at the target. No two
 // timelines share a zxid, as each starts far above the last.
 func (s *source) chooseTimeline(ctx context.Context) (bucket.Timeline, error) {
 	if s.Timeline != 0 {
 		return FindTimeline(ctx, s.From, s.Timeline)
 	}
 	hadBegun := func(t bucket.Timeline) bool {
-		return (s.Goal.Zxid == 0 || t.Base <= s.Goal.Zxid) &&
-			(s.Goal.Time.IsZero() || !t.Created.Truncate(time.Millisecond).After(s.Goal.Time))
+		return (s.Target.Zxid == 0 || t.Base <= s.Target.Zxid) &&
+			(s.Target.Time.IsZero() || !t.Created.Truncate(time.Millisecond).After(s.Target.Time))
 	}
 	if hadBegun(s.newest) {
 		return s.newest, nil
@@ -90,7 +90,7 @@ func (s *source) describe(ctx context.Context, plan *table) error {
 	n := s.timeline.Timeline
 	plan.add("From", "%s, timeline %d", s.From, n)
 	around := neighbours{point: s.Point.Zxid}
-	if err := s.From.ReadLog(ctx, s.timeline, bucket.Goal{Zxid: s.Point.Zxid}, &around); err != nil {
+	if err := s.From.ReadLog(ctx, s.timeline, bucket.Target{Zxid: s.Point.Zxid}, &around); err != nil {
 		return err
 	}
 	plan.add("Up to", "%s at %s%s", s.Point.Zxid, stamp(s.Point.Time), around.last)
@@ -153,7 +153,7 @@ func (s *source) load(ctx context.Context) (*tree.Tree, error) {
 			fmt.Fprintf(s.Prompt, "Fetched %s of %s\n", humanize.IBytes(uint64(done)), humanize.IBytes(uint64(total)))
 		}
 	}}
-	if s.Goal.Zxid != 0 || !s.Goal.Time.IsZero() {
+	if s.Target.Zxid != 0 || !s.Target.Time.IsZero() {
 		options.To = s.Point.Zxid
 	}
 	var loader tree.Loader
@@ -170,28 +170,25 @@ func (s *source) load(ctx context.Context) (*tree.Tree, error) {
 	return loader.Tree, nil
 }
 
-// loadFork is load for the start of a new history, with the given membership.
-func (s *source) loadFork(ctx context.Context, membership string) (*tree.Tree, error) {
-	t, err := s.load(ctx)
-	if err != nil {
-		return nil, err
+// loadFork is load for the start of a new history, with the given membership. It
+// also returns the latest zxid that clients may have seen, for [bucket.CutTree].
+func (s *source) loadFork(ctx context.Context, membership string) (t *tree.Tree, seen int64, err error) {
+	if t, err = s.load(ctx); err != nil {
+		return nil, 0, err
 	}
 	var report table
 	if err := errors.Join(s.raiseCounters(ctx, t, &report), report.write(s.Out)); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	// Clients have seen the newest timeline, whichever one is restored.
-	seen, err := s.From.Tip(ctx, s.newest)
+	tip, err := s.From.Tip(ctx, s.newest)
 	if err != nil {
-		return nil, unchanged(err)
-	}
-	if _, err := bucket.CutTree(t, int64(seen)); err != nil {
-		return nil, err
+		return nil, 0, unchanged(err)
 	}
 	if string(t.Get(tree.ConfigPath).Data) != membership {
 		t.SetConfig(membership, 0, time.Now().UnixMilli())
 	}
-	return t, nil
+	return t, int64(tip), nil
 }
 
 // unchanged explains a failure to read. Those about a bucket's contents name their own remedy.

@@ -2,16 +2,13 @@ package restore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
 )
-
-// clockSlack allows for a slow upload, and for clocks that differ a little.
-const clockSlack = 3 * time.Second
 
 const sessionsEnd = "all end, and their ephemeral znodes go"
 
@@ -34,11 +31,10 @@ func (d InPlace) plan(ctx context.Context, s *source, plan *table) error {
 	if len(s.beat.Voters) > 0 {
 		fate = "will set their disks aside and come back with the restored tree"
 	}
-	interval := time.Duration(s.beat.IntervalMs) * time.Millisecond
 	switch written := stamp(s.beat.Written); {
 	case s.beat.Sealed:
 		plan.add("Servers", "are stopped: the heartbeat was sealed at %s", written)
-	case interval > 0 && time.Since(s.beat.Written) < 2*interval+clockSlack:
+	case s.beat.IsLive(0):
 		plan.add("Servers", "seem to be STILL RUNNING, by their heartbeat at %s: they %s", written, fate)
 		plan.add("", "what they write until then is lost; to avoid that, stop them first")
 	default:
@@ -69,40 +65,40 @@ func (d InPlace) carryOut(ctx context.Context, s *source) error {
 
 // Clone begins a new cluster in an empty prefix. It only reads the source.
 type Clone struct {
-	Archive *bucket.Bucket
-	Config  *config.Config
+	Bucket *bucket.Bucket
+	Config *config.Config
 }
 
 func (d Clone) plan(ctx context.Context, _ *source, plan *table) error {
 	voters, _ := membersOf(d.Config)
-	plan.add("Result", "a new cluster in %s, for %s; the source is only read", d.Archive, describeVoters(voters))
+	plan.add("Result", "a new cluster in %s, for %s; the source is only read", d.Bucket, describeVoters(voters))
 	plan.add("Sessions", "none is copied, nor any ephemeral znode")
-	return d.Archive.CheckEmptyForClone(ctx)
+	return d.Bucket.CheckEmptyForClone(ctx)
 }
 
 func (d Clone) carryOut(ctx context.Context, s *source) error {
-	made, err := s.create(ctx, d.Archive, bucket.NewIdentity(), d.Config)
+	made, err := s.create(ctx, d.Bucket, bucket.NewIdentity(), d.Config)
 	if err != nil {
 		return err
 	}
-	s.seal(ctx, d.Archive, made) // No server has ever written there.
-	return s.say("Cloned %s into %s. Start its servers on empty disks.", s.Point.Zxid, d.Archive)
+	s.seal(ctx, d.Bucket, made) // No server has ever written there.
+	return s.say("Cloned %s into %s. Start its servers on empty disks.", s.Point.Zxid, d.Bucket)
 }
 
 func (s *source) create(ctx context.Context, in *bucket.Bucket, id bucket.Identity, cfg *config.Config) (bucket.Timeline, error) {
 	voters, membership := membersOf(cfg)
-	t, err := s.loadFork(ctx, membership)
+	t, seen, err := s.loadFork(ctx, membership)
 	if err != nil {
 		return bucket.Timeline{}, err
 	}
-	bucket.StampTree(t, id)
-	made := bucket.Timeline{Identity: id, Origin: bucket.Operator, Base: bucket.Zxid(t.Zxid()), ForkedAt: s.Point.Zxid, Voters: voters}
+	made := bucket.Timeline{Identity: id, Origin: bucket.Operator, ForkedAt: s.Point.Zxid, Voters: voters}
 	fmt.Fprintf(s.Prompt, "Uploading the base of timeline %d\n", id.Timeline)
-	if err := in.Create(ctx, made, bucket.SnapshotOf(t.Freeze(), cfg.Tree.Digest)); err != nil {
+	made, err = in.Fork(ctx, made, t, seen, cfg.Tree.Digest)
+	if err != nil && !errors.Is(err, bucket.ErrEpochsExhausted) {
 		return made, fmt.Errorf("make timeline %d: %w; unless 'paddock bucket status' shows that an operator made it, "+
 			"nothing was changed: run the restore again", id.Timeline, err)
 	}
-	return made, nil
+	return made, err
 }
 
 func (s *source) seal(ctx context.Context, in *bucket.Bucket, made bucket.Timeline) {

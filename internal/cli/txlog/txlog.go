@@ -84,7 +84,7 @@ func (l *lister) result() error {
 	return l.err
 }
 
-// Record implements [bucket.LogVisitor].
+// Record implements [bucket.LogHandler].
 func (l *lister) Record(record wal.Record) bool {
 	if l.Filter.isPast(record) {
 		return false
@@ -104,7 +104,7 @@ func (l *lister) Record(record wal.Record) bool {
 	return l.err == nil
 }
 
-// Gap implements [bucket.LogVisitor].
+// Gap implements [bucket.LogHandler].
 func (l *lister) Gap(after, last bucket.Zxid, damage error) bool {
 	if l.Filter.ToZxid != 0 && int64(after) >= l.Filter.ToZxid {
 		return false
@@ -124,7 +124,7 @@ func (l *lister) skipDamage(err error) {
 // FromBucket lists timelines of a, one after another.
 func (listing Listing) FromBucket(ctx context.Context, a *bucket.Bucket, timelines []bucket.Timeline) error {
 	l := &lister{Listing: listing}
-	from := bucket.Goal{Zxid: bucket.Zxid(l.Filter.FromZxid), Time: l.Filter.FromTime}
+	from := bucket.Target{Zxid: bucket.Zxid(l.Filter.FromZxid), Time: l.Filter.FromTime}
 	for _, t := range timelines {
 		l.timeline = t.Timeline
 		if err := a.ReadLog(ctx, t, from, l); err != nil {

@@ -83,7 +83,7 @@ func (r *Recovery) giveUp(damage error) error {
 // repair rebuilds the tree from the bucket and the local records after its tip.
 // Nothing is lost, so sessions and the timeline go on.
 func (r *Recovery) repair(ctx context.Context, damage error) (*tree.Loader, error) {
-	if r.Archive == nil {
+	if r.Bucket == nil {
 		return nil, r.refuse(damage, "docs/recovery.md says how to go on without it")
 	}
 	r.Log.Warn("the local data is damaged; repairing it from the bucket", "error", damage)
@@ -92,7 +92,7 @@ func (r *Recovery) repair(ctx context.Context, damage error) (*tree.Loader, erro
 		err = r.Dir.Repair(loader)
 	}
 	if err != nil {
-		return nil, r.refuse(fmt.Errorf("%w; %s cannot repair it (%w)", damage, r.Archive, err),
+		return nil, r.refuse(fmt.Errorf("%w; %s cannot repair it (%w)", damage, r.Bucket, err),
 			"to restore what the bucket has, move the files out of version-2 in dataDir and dataLogDir")
 	}
 	r.Log.Info("repaired the local data from the bucket", "zxid", zxid.Hex(loader.Tree.Zxid()))
@@ -125,7 +125,7 @@ func (r *Recovery) fetchBase(ctx context.Context) (base *tree.Loader, err error)
 var errOtherHistory = permanent{errors.New("it is not known to hold this disk's timeline")}
 
 func (r *Recovery) fetchOwnHistory(ctx context.Context) (*tree.Loader, error) {
-	latest, err := r.Archive.Latest(ctx)
+	latest, err := r.Bucket.Latest(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func (r *Recovery) fetchOwnHistory(ctx context.Context) (*tree.Loader, error) {
 		return nil, errOtherHistory
 	}
 	var loader tipKeeper
-	if _, err := r.Archive.Restore(ctx, latest, &loader); err != nil {
+	if _, err := r.Bucket.Restore(ctx, latest, &loader); err != nil {
 		return nil, err
 	}
 	// The identity is lost with dataDir. A record, with its session and time, tells as much.

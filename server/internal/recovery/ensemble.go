@@ -28,7 +28,7 @@ func (r *Recovery) Explain(c ensemble.VoterStates) error {
 	case len(c.Strangers) > 0 && c.Later == 0:
 		return waiting(fmt.Sprintf("servers %v belong to another cluster or an earlier timeline; check the server lines and bucket.url, "+
 			"and to give up this server's data, move the files out of version-2 in dataDir and dataLogDir", c.Strangers))
-	case !c.HasHistory && len(c.Absent) > 0 && len(c.Abstaining) > 0 && r.Archive == nil:
+	case !c.HasHistory && len(c.Absent) > 0 && len(c.Abstaining) > 0 && r.Bucket == nil:
 		return waiting(fmt.Sprintf("there is no leader%s; this server is empty and they may hold the data, so start them, or to begin "+
 			"a new ensemble without them, create the file %s on a quorum of the servers and restart those", describeAbsent(c), r.Dir.InitializePath()))
 	case c.IsStuck && !c.HasHistory:
@@ -73,7 +73,7 @@ func (e LaterError) Error() string {
 // there is none. The caller must then have the census confirmed.
 func (r *Recovery) Plan(ctx context.Context, c ensemble.VoterStates) (*Fork, error) {
 	f := &Fork{r: r, seen: zxid.Make(c.Epoch, 0)}
-	latest, err := r.Archive.Latest(ctx)
+	latest, err := r.Bucket.Latest(ctx)
 	switch {
 	case errors.Is(err, bucket.ErrNoTimeline) && !c.HasHistory:
 		if err := r.mayBegin(ctx); err != nil {
@@ -81,7 +81,7 @@ func (r *Recovery) Plan(ctx context.Context, c ensemble.VoterStates) (*Fork, err
 		}
 		return f, r.mayAct(ctx, c)
 	case errors.Is(err, bucket.ErrNoTimeline):
-		return nil, waiting(fmt.Sprintf("%s is empty, so check bucket.url; %v", r.Archive, r.Explain(c)))
+		return nil, waiting(fmt.Sprintf("%s is empty, so check bucket.url; %v", r.Bucket, r.Explain(c)))
 	case err != nil:
 		return nil, err
 	case isLater(latest.Identity, r.Lineage()):
@@ -107,13 +107,13 @@ func (r *Recovery) Plan(ctx context.Context, c ensemble.VoterStates) (*Fork, err
 			c.Abstaining, describeAbsent(c), goOn))
 	case !byOperator && c.Superseded: // Or else two ensembles could take turns for ever.
 		return nil, waiting(fmt.Sprintf("timeline %d in %s has replaced this ensemble's, and may be another's; "+
-			"if that one is gone for good, %s", latest.Timeline, r.Archive, goOn))
+			"if that one is gone for good, %s", latest.Timeline, r.Bucket, goOn))
 	}
 	if err := r.mayAct(ctx, c); err != nil {
 		return nil, err
 	}
 	if c.HasData && !r.isOn(latest) {
-		return nil, waiting(fmt.Sprintf("%s is not known to hold this disk's history, so check bucket.url; %v", r.Archive, r.Explain(c)))
+		return nil, waiting(fmt.Sprintf("%s is not known to hold this disk's history, so check bucket.url; %v", r.Bucket, r.Explain(c)))
 	}
 	f.from = &latest
 	return f, r.awaitStill(ctx, latest, f.beat, goOn)
@@ -129,7 +129,7 @@ func (r *Recovery) mayAct(ctx context.Context, c ensemble.VoterStates) error {
 	}
 	conditional, err := r.isConditional(ctx)
 	if err == nil && !conditional {
-		err = waiting(fmt.Sprintf("%s has no conditional writes, so a timeline begins only once servers %v are started too", r.Archive, c.Absent))
+		err = waiting(fmt.Sprintf("%s has no conditional writes, so a timeline begins only once servers %v are started too", r.Bucket, c.Absent))
 	}
 	return err
 }

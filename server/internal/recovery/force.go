@@ -36,7 +36,7 @@ func (r *Recovery) PlanForced(ctx context.Context) (*Forced, error) {
 		f.own, f.Disk = loaded.Tree, loaded.Tree.Zxid()
 		f.fork.seen = zxid.Make(epochs.Accepted, 0)
 	}
-	if r.Archive != nil {
+	if r.Bucket != nil {
 		if err := f.lookAtBucket(ctx); err != nil && !errors.Is(err, bucket.ErrNoTimeline) {
 			return nil, err
 		}
@@ -50,7 +50,7 @@ func (r *Recovery) PlanForced(ctx context.Context) (*Forced, error) {
 
 func (f *Forced) lookAtBucket(ctx context.Context) error {
 	r := f.fork.r
-	latest, err := r.Archive.Latest(ctx)
+	latest, err := r.Bucket.Latest(ctx)
 	if err != nil {
 		return err
 	}
@@ -61,12 +61,12 @@ func (f *Forced) lookAtBucket(ctx context.Context) error {
 			return err
 		case isLater(latest.Identity, lineageOf(id)):
 			return fmt.Errorf("timeline %d in %s has replaced this disk's: to go on from it, start this server once, "+
-				"which sets the disk aside; to go on from the disk, set bucket.url to an empty prefix", latest.Timeline, r.Archive)
+				"which sets the disk aside; to go on from the disk, set bucket.url to an empty prefix", latest.Timeline, r.Bucket)
 		case id != latest.Identity:
-			return fmt.Errorf("%s does not hold this disk's history: correct bucket.url, or set it to an empty prefix", r.Archive)
+			return fmt.Errorf("%s does not hold this disk's history: correct bucket.url, or set it to an empty prefix", r.Bucket)
 		}
 	}
-	if f.fork.beat, err = r.Archive.Heartbeat(ctx, latest); err != nil {
+	if f.fork.beat, err = r.Bucket.Heartbeat(ctx, latest); err != nil {
 		return err
 	}
 	if err := r.checkStopped(ctx, latest, f.fork.beat); err != nil {
@@ -101,7 +101,7 @@ func (f *Forced) makeBase(ctx context.Context) (*tree.Tree, error) {
 	if f.fork.from != nil {
 		return f.fork.Make(ctx, f.own)
 	}
-	if _, err := bucket.CutTree(f.own, f.fork.seen); err != nil {
+	if err := bucket.CutTree(f.own, f.fork.seen); err != nil {
 		return nil, err
 	}
 	// A later timeline makes the other servers set their disks aside.

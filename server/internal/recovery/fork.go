@@ -32,7 +32,7 @@ func (r *Recovery) fromBucket(ctx context.Context, seen int64) (*tree.Loader, er
 
 // planAlone is [Recovery.Plan] for a standalone server.
 func (r *Recovery) planAlone(ctx context.Context, seen int64) (*Fork, error) {
-	latest, err := r.Archive.Latest(ctx)
+	latest, err := r.Bucket.Latest(ctx)
 	if errors.Is(err, bucket.ErrNoTimeline) {
 		return &Fork{r: r}, r.mayBegin(ctx)
 	}
@@ -48,15 +48,15 @@ func (r *Recovery) planAlone(ctx context.Context, seen int64) (*Fork, error) {
 
 // mayBegin returns nil if a new cluster may start in the bucket.
 func (r *Recovery) mayBegin(ctx context.Context) error {
-	initialised, err := r.Archive.CheckEmpty(ctx)
+	initialised, err := r.Bucket.CheckEmpty(ctx)
 	if errors.Is(err, bucket.ErrNotEmpty) {
-		if _, err := r.Archive.Latest(ctx); err == nil {
-			return waiting("another server has just started on " + r.Archive.String())
+		if _, err := r.Bucket.Latest(ctx); err == nil {
+			return waiting("another server has just started on " + r.Bucket.String())
 		}
 	}
 	if err == nil && !initialised && !r.Dir.MayStartEmpty() {
 		return waiting(fmt.Sprintf("%s is empty and db.autocreate is false; check bucket.url, "+
-			"or run 'paddock bucket init' with the same configuration to start a new cluster", r.Archive))
+			"or run 'paddock bucket init' with the same configuration to start a new cluster", r.Bucket))
 	}
 	return err
 }
@@ -75,10 +75,10 @@ func (f *Fork) Make(ctx context.Context, own *tree.Tree) (*tree.Tree, error) {
 	r := f.r
 	if f.from == nil {
 		t, timeline := tree.New(), bucket.Timeline{Identity: bucket.NewIdentity(), Origin: bucket.FirstBoot}
-		if err := r.create(ctx, t, timeline); err != nil {
+		if err := f.create(ctx, t, timeline); err != nil {
 			return nil, err
 		}
-		r.Log.Info("started a new cluster in an empty bucket", "bucket", r.Archive.String(), "cluster", timeline.Cluster)
+		r.Log.Info("started a new cluster in an empty bucket", "bucket", r.Bucket.String(), "cluster", timeline.Cluster)
 		return t, nil
 	}
 	t, reached, err := r.furthest(ctx, *f.from, own)
@@ -90,25 +90,23 @@ func (f *Fork) Make(ctx context.Context, own *tree.Tree) (*tree.Tree, error) {
 		return nil, err
 	}
 	timeline := bucket.Timeline{Identity: f.from.Next(), Origin: bucket.Recovered, ForkedAt: reached.Zxid}
-	dropped, err := bucket.CutTree(t, f.seen)
-	if err != nil {
-		return nil, permanent{err}
-	}
-	if err := r.create(ctx, t, timeline); err != nil {
+	dropped := t.Size().Sessions
+	if err := f.create(ctx, t, timeline); err != nil {
 		return nil, err
 	}
 	// A server that came back during the upload stops at its next poll.
 	if err := r.checkStill(ctx, *f.from, f.beat); err != nil {
-		r.Log.Warn("the last server may be back; giving it time to see the new timeline", "wait", r.twoBeats(f.beat), "reason", err)
-		if err := base.Sleep(ctx, r.twoBeats(f.beat)); err != nil {
+		wait := f.beat.Timeout(r.Config.Bucket.Heartbeat)
+		r.Log.Warn("the last server may be back; giving it time to see the new timeline", "wait", wait, "reason", err)
+		if err := base.Sleep(ctx, wait); err != nil {
 			return nil, err
 		}
 	}
 	if t == own {
-		r.Log.Info("forked from this disk, which has all that the bucket has", "bucket", r.Archive.String(), "zxid", reached.Zxid,
+		r.Log.Info("forked from this disk, which has all that the bucket has", "bucket", r.Bucket.String(), "zxid", reached.Zxid,
 			"sessions_expired", dropped, "new_timeline", timeline.Timeline)
 	} else {
-		r.Log.Info("restored from the bucket", "bucket", r.Archive.String(), "zxid", reached.Zxid, "time", reached.Time,
+		r.Log.Info("restored from the bucket", "bucket", r.Bucket.String(), "zxid", reached.Zxid, "time", reached.Time,
 			"complete_as_of", f.beat.Time, "sealed", f.beat.Sealed, "sessions_expired", dropped, "new_timeline", timeline.Timeline)
 	}
 	return t, nil
@@ -124,7 +122,8 @@ func (r *Recovery) furthest(ctx context.Context, from bucket.Timeline, own *tree
 	return r.restore(ctx, from)
 }
 
-func (r *Recovery) create(ctx context.Context, t *tree.Tree, timeline bucket.Timeline) error {
+func (f *Fork) create(ctx context.Context, t *tree.Tree, timeline bucket.Timeline) error {
+	r := f.r
 	timeline.Voters = r.voters()
 	// A member that is cut short must know its own timeline again: only it can found that one.
 	if r.Config.Ensemble != nil {
@@ -132,14 +131,17 @@ func (r *Recovery) create(ctx context.Context, t *tree.Tree, timeline bucket.Tim
 			return err
 		}
 	}
-	bucket.StampTree(t, timeline.Identity)
-	return r.Archive.Create(ctx, timeline, bucket.SnapshotOf(t.Freeze(), r.Config.Tree.Digest))
+	_, err := r.Bucket.Fork(ctx, timeline, t, f.seen, r.Config.Tree.Digest)
+	if errors.Is(err, bucket.ErrEpochsExhausted) {
+		return permanent{err}
+	}
+	return err
 }
 
 // Resume returns the base of the timeline that this member was making when it
 // was cut short, or nil if that never came to be the latest.
 func (r *Recovery) Resume(ctx context.Context) (*tree.Tree, error) {
-	latest, err := r.Archive.Latest(ctx)
+	latest, err := r.Bucket.Latest(ctx)
 	if errors.Is(err, bucket.ErrNoTimeline) || err == nil && latest.ID != r.Dir.State().Forking {
 		return nil, nil
 	}

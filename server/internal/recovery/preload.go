@@ -2,15 +2,10 @@ package recovery
 
 import (
 	"context"
-	"time"
 
-	"github.com/paddock-zk/paddock/internal/base/clock"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
-
-// clockSlack allows for a slow upload, and for clocks that differ a little.
-const clockSlack = 5 * time.Second
 
 // Preload returns the bucket's tree if that is of the leader's history, or nil.
 // It is never needed: it only spares the leader a snapshot.
@@ -20,22 +15,22 @@ func (r *Recovery) Preload(ctx context.Context, leader ensemble.Lineage) *tree.T
 	}
 	glance, cancel := context.WithTimeout(ctx, glanceTime)
 	defer cancel()
-	latest, err := r.Archive.Latest(glance)
+	latest, err := r.Bucket.Latest(glance)
 	if err != nil || lineageOf(latest.Identity).Excludes(leader) {
 		return nil
 	}
 	// A bucket that nobody ships to may hold other transactions under the leader's zxids.
-	beat, err := r.Archive.Heartbeat(glance, latest)
-	if err != nil || beat.Sealed || clock.Since(beat.Written) > r.twoBeats(beat)+clockSlack {
+	beat, err := r.Bucket.Heartbeat(glance, latest)
+	if err != nil || !beat.IsLive(r.Config.Bucket.Heartbeat) {
 		return nil
 	}
-	r.Wait.Set(waiting("loading from " + r.Archive.String() + ", to spare the leader a snapshot"))
+	r.Wait.Set(waiting("loading from " + r.Bucket.String() + ", to spare the leader a snapshot"))
 	t, reached, err := r.restore(ctx, latest)
 	if err != nil {
 		r.Log.Warn("cannot load from the bucket; taking the leader's snapshot instead", "error", err)
 		return nil
 	}
-	r.Log.Info("loaded from the bucket, to spare the leader a snapshot", "bucket", r.Archive.String(), "zxid", reached.Zxid)
+	r.Log.Info("loaded from the bucket, to spare the leader a snapshot", "bucket", r.Bucket.String(), "zxid", reached.Zxid)
 	return t
 }
 

@@ -26,10 +26,10 @@ const glanceTime = time.Second
 
 // Recovery is one start of a server, and for a member, all that follows.
 type Recovery struct {
-	Config  *config.Config
-	Dir     *storage.Dir
-	Archive *bucket.Bucket // Nil without a bucket.
-	Log     *slog.Logger
+	Config *config.Config
+	Dir    *storage.Dir
+	Bucket *bucket.Bucket // Nil without a bucket.
+	Log    *slog.Logger
 
 	// File is the zoo.cfg that a reconfig rewrites, or "".
 	File string
@@ -62,9 +62,9 @@ func (r *Recovery) Run(ctx context.Context) (*tree.Loader, error) {
 
 func (r *Recovery) startAlone(ctx context.Context, loaded *tree.Loader) (*tree.Loader, error) {
 	switch {
-	case r.Archive == nil && loaded == nil:
+	case r.Bucket == nil && loaded == nil:
 		return r.startEmpty()
-	case r.Archive == nil:
+	case r.Bucket == nil:
 		return loaded, nil
 	case loaded == nil || loaded.Tree.Zxid() == 0:
 		return r.fromBucket(ctx, 0)
@@ -85,5 +85,5 @@ func (r *Recovery) startEmpty() (*tree.Loader, error) {
 func (r *Recovery) glanceAtLatest(ctx context.Context) (bucket.Timeline, error) {
 	glance, cancel := context.WithTimeout(ctx, glanceTime)
 	defer cancel()
-	return r.Archive.Latest(glance)
+	return r.Bucket.Latest(glance)
 }

@@ -14,9 +14,9 @@ import (
 
 // tip returns the last point that t, the newest timeline, is known to have reached.
 func (r *Recovery) tip(ctx context.Context, t bucket.Timeline) (bucket.Point, error) {
-	status, err := r.Archive.Status(ctx)
+	status, err := r.Bucket.Status(ctx)
 	if errors.Is(err, bucket.ErrDamaged) { // A disk that goes as far needs no object.
-		last, err := r.Archive.Tip(ctx, t)
+		last, err := r.Bucket.Tip(ctx, t)
 		return bucket.Point{Zxid: last, Time: status.Heartbeat.Time}, err
 	}
 	if status.Heartbeat.Zxid > status.Tip.Zxid {
@@ -27,7 +27,7 @@ func (r *Recovery) tip(ctx context.Context, t bucket.Timeline) (bucket.Point, er
 
 func (r *Recovery) restore(ctx context.Context, from bucket.Timeline) (*tree.Tree, bucket.Point, error) {
 	var loader tree.Loader
-	reached, err := r.Archive.Restore(ctx, from, &loader)
+	reached, err := r.Bucket.Restore(ctx, from, &loader)
 	if err == nil {
 		err = r.checkDigest(&loader)
 	}
@@ -42,11 +42,11 @@ func (r *Recovery) checkDigest(restored *tree.Loader) error {
 	restored.WaiveDigest()
 	if err := restored.CheckWhole(); err != nil {
 		return fmt.Errorf("%w: in %s, %w; to go on from it as it is, run 'paddock restore --config FILE -Dsnapshot.trust.fuzzy=true'",
-			bucket.ErrDamaged, r.Archive, err)
+			bucket.ErrDamaged, r.Bucket, err)
 	}
 	if restored.Mismatch == 0 || !r.Config.Tree.Digest {
 		return nil
 	}
 	return fmt.Errorf("%w: the tree that %s restores differs from its recorded digest at %s; to go on from it as it is, "+
-		"run 'paddock restore --config FILE', or from before that, add --to-zxid", bucket.ErrDamaged, r.Archive, zxid.Hex(restored.Mismatch))
+		"run 'paddock restore --config FILE', or from before that, add --to-zxid", bucket.ErrDamaged, r.Bucket, zxid.Hex(restored.Mismatch))
 }

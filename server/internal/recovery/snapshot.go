@@ -43,7 +43,7 @@ func whyKeep(own *tree.View, committed int64, leader *tree.Tree, relation ensemb
 		return ""
 	case relation == ensemble.Diverged:
 		return "the leader's log lacks them"
-	case bucket.LiesBetween(own.Zxid, leader.Zxid()):
+	case bucket.IsForkBetween(own.Zxid, leader.Zxid()):
 		return "the leader's history has been forked"
 	}
 	var theirs tree.Node

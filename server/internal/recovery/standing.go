@@ -36,7 +36,7 @@ func (r *Recovery) join(ctx context.Context, loaded *tree.Loader) (*tree.Loader,
 			return nil, err
 		}
 	}
-	if r.Archive == nil || r.Dir.State().Forking != "" {
+	if r.Bucket == nil || r.Dir.State().Forking != "" {
 		return loaded, nil
 	}
 	if own := r.Lineage(); own.Cluster != 0 {
@@ -57,7 +57,7 @@ func (r *Recovery) Trust(acceptedEpoch, last int64) ensemble.Trust {
 		return ensemble.Founding
 	case stored != "" || acceptedEpoch > 0 || last > 0:
 		return ensemble.Intact
-	case r.Archive == nil && r.Config.Storage.CreateDB:
+	case r.Bucket == nil && r.Config.Storage.CreateDB:
 		return ensemble.Fresh
 	}
 	return ensemble.Empty

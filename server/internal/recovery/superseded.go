@@ -17,17 +17,17 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *tree.Loader) (*tre
 		return nil, err
 	}
 	own := lineageOf(id)
-	if r.Dir.State().SupersededIn != r.Archive.String() {
+	if r.Dir.State().SupersededIn != r.Bucket.String() {
 		if latest, err := r.glanceAtLatest(ctx); err != nil || !isLater(latest.Identity, own) {
 			return loaded, nil //nolint:nilerr // The shipper goes on asking, and reports.
 		}
-		if err := MarkSuperseded(r.Dir, r.Archive); err != nil {
+		if err := MarkSuperseded(r.Dir, r.Bucket); err != nil {
 			return nil, err
 		}
 	}
 	// Forking again by itself would let two servers take turns for ever.
 	err = r.persist(ctx, func() error {
-		latest, err := r.Archive.Latest(ctx)
+		latest, err := r.Bucket.Latest(ctx)
 		if err != nil && !errors.Is(err, bucket.ErrNoTimeline) {
 			return err
 		}
@@ -36,7 +36,7 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *tree.Loader) (*tre
 		}
 		return waiting(fmt.Sprintf("another server has taken over in %s, and this disk is from the older timeline %d; "+
 			"if that server is gone for good, move the files out of version-2 in dataDir and dataLogDir and restart; "+
-			"to serve this disk's data instead, set bucket.url to an empty prefix", r.Archive, id.Timeline))
+			"to serve this disk's data instead, set bucket.url to an empty prefix", r.Bucket, id.Timeline))
 	})
 	if err != nil {
 		return nil, err

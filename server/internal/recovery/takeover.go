@@ -1,7 +1,6 @@
 package recovery
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,11 +19,11 @@ const restoreCommand = "run 'paddock restore --config FILE'"
 // fork. goOn is the command by which an operator can overrule it.
 func (r *Recovery) mayFork(ctx context.Context, from bucket.Timeline, goOn string) (beat bucket.Heartbeat, err error) {
 	cfg := r.Config.Bucket
-	retired, err := r.Archive.IsRetired(ctx)
+	retired, err := r.Bucket.IsRetired(ctx)
 	if err != nil {
 		return beat, err
 	}
-	if beat, err = r.Archive.Heartbeat(ctx, from); err != nil {
+	if beat, err = r.Bucket.Heartbeat(ctx, from); err != nil {
 		return beat, err
 	}
 	loss := fmt.Sprintf("writes after %s (%s) may be lost", beat.Time.Format(time.RFC3339), beat.Zxid)
@@ -37,18 +36,18 @@ func (r *Recovery) mayFork(ctx context.Context, from bucket.Timeline, goOn strin
 	}
 	switch {
 	case retired:
-		return beat, waiting(fmt.Sprintf("%s is retired; correct bucket.url, or delete its %s to restore from it", r.Archive, bucket.RetiredKey))
+		return beat, waiting(fmt.Sprintf("%s is retired; correct bucket.url, or delete its %s to restore from it", r.Bucket, bucket.RetiredKey))
 	case !slices.Equal(theirs, r.voters()):
 		return beat, waiting(fmt.Sprintf("%s belongs to %s, and this is %s; correct bucket.url, or to take it over, where %s, %s",
-			r.Archive, describeVoters(theirs), describeVoters(r.voters()), loss, goOn))
+			r.Bucket, describeVoters(theirs), describeVoters(r.voters()), loss, goOn))
 	case from.Origin == bucket.Operator: // The operator has accepted the loss.
 		return beat, nil
 	case cfg.ManualRecovery:
 		return beat, waiting(fmt.Sprintf("bucket.recovery is manual; to restore from %s, where %s, %s, "+
-			"or start with -Dbucket.recovery=auto", r.Archive, loss, goOn))
+			"or start with -Dbucket.recovery=auto", r.Bucket, loss, goOn))
 	case !beat.Sealed && clock.Since(beat.Time) > cfg.MaxLoss:
 		return beat, waiting(fmt.Sprintf("%s is staler than bucket.maxLoss (%s): %s; to restore it anyway, %s, "+
-			"or start with -Dbucket.maxLoss=%dh", r.Archive, cfg.MaxLoss, loss, goOn, int(clock.Since(beat.Time).Hours())+2))
+			"or start with -Dbucket.maxLoss=%dh", r.Bucket, cfg.MaxLoss, loss, goOn, int(clock.Since(beat.Time).Hours())+2))
 	}
 	return beat, nil
 }
@@ -71,7 +70,7 @@ func (r *Recovery) awaitStill(ctx context.Context, from bucket.Timeline, beat bu
 	conditional, err := r.isConditional(ctx)
 	if err == nil && !conditional {
 		err = waiting(fmt.Sprintf("%s has no conditional writes, so two servers could both take it over; "+
-			"make sure that no other runs on it, and %s", r.Archive, goOn))
+			"make sure that no other runs on it, and %s", r.Bucket, goOn))
 	}
 	return err
 }
@@ -81,13 +80,14 @@ func (r *Recovery) checkStopped(ctx context.Context, from bucket.Timeline, beat 
 	if beat.Sealed {
 		return nil
 	}
+	wait := beat.Timeout(r.Config.Bucket.Heartbeat)
 	r.announce.Do(func() {
-		r.Log.Info("making sure that the bucket's last server has stopped", "bucket", r.Archive.String(), "wait", r.twoBeats(beat))
+		r.Log.Info("making sure that the bucket's last server has stopped", "bucket", r.Bucket.String(), "wait", wait)
 	})
 	if !r.isLive { // Otherwise mntr would flicker between two reasons.
-		r.Wait.Set(waiting("making sure that the last server of " + r.Archive.String() + " has stopped"))
+		r.Wait.Set(waiting("making sure that the last server of " + r.Bucket.String() + " has stopped"))
 	}
-	if err := base.Sleep(ctx, r.twoBeats(beat)); err != nil {
+	if err := base.Sleep(ctx, wait); err != nil {
 		return err
 	}
 	err := r.checkStill(ctx, from, beat)
@@ -98,7 +98,7 @@ func (r *Recovery) checkStopped(ctx context.Context, from bucket.Timeline, beat 
 // isConditional asks the store once.
 func (r *Recovery) isConditional(ctx context.Context) (bool, error) {
 	if r.conditional == nil {
-		conditional, err := r.Archive.Probe(ctx, "fork")
+		conditional, err := r.Bucket.Probe(ctx, "fork")
 		if err != nil {
 			return false, err
 		}
@@ -107,16 +107,11 @@ func (r *Recovery) isConditional(ctx context.Context) (bool, error) {
 	return *r.conditional, nil
 }
 
-// twoBeats goes by the interval of the server that wrote beat, if beat gives it.
-func (r *Recovery) twoBeats(beat bucket.Heartbeat) time.Duration {
-	return 2 * cmp.Or(time.Duration(beat.IntervalMs)*time.Millisecond, r.Config.Bucket.Heartbeat)
-}
-
 // checkStill returns nil if t's heartbeat has not moved since before.
 func (r *Recovery) checkStill(ctx context.Context, t bucket.Timeline, before bucket.Heartbeat) error {
-	now, err := r.Archive.Heartbeat(ctx, t)
+	now, err := r.Bucket.Heartbeat(ctx, t)
 	if err == nil && !now.Written.Equal(before.Written) {
-		return waiting(fmt.Sprintf("another server is still writing to %s; stop it, or give this one its own bucket.url", r.Archive))
+		return waiting(fmt.Sprintf("another server is still writing to %s; stop it, or give this one its own bucket.url", r.Bucket))
 	}
 	return err
 }

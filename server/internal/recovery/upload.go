@@ -34,21 +34,21 @@ func (r *Recovery) PlanUpload(ctx context.Context, t *tree.Tree) (*Upload, error
 func (u *Upload) check(ctx context.Context) (err error) {
 	r := u.r
 	switch {
-	case r.Archive == nil && r.Config.Ensemble != nil:
+	case r.Bucket == nil && r.Config.Ensemble != nil:
 		return errors.New("without a bucket, the members have no one place at which to agree on a restore; set bucket.url on each, " +
 			"or stop them all, empty their data directories, put the snapshot in version-2 of one, and run 'paddock recover' there")
-	case r.Archive == nil:
+	case r.Bucket == nil:
 		return nil
 	}
-	if u.latest, err = r.Archive.Latest(ctx); err != nil {
-		return fmt.Errorf("%w; try again once the server ships to %s", err, r.Archive)
+	if u.latest, err = r.Bucket.Latest(ctx); err != nil {
+		return fmt.Errorf("%w; try again once the server ships to %s", err, r.Bucket)
 	}
 	if !r.isOn(u.latest) {
-		return fmt.Errorf("%s is not known to hold this server's history; see 'paddock bucket status'", r.Archive)
+		return fmt.Errorf("%s is not known to hold this server's history; see 'paddock bucket status'", r.Bucket)
 	}
-	retired, err := r.Archive.IsRetired(ctx)
+	retired, err := r.Bucket.IsRetired(ctx)
 	if retired {
-		return fmt.Errorf("%s is retired; correct bucket.url, or delete its %s", r.Archive, bucket.RetiredKey)
+		return fmt.Errorf("%s is retired; correct bucket.url, or delete its %s", r.Bucket, bucket.RetiredKey)
 	}
 	return err
 }
@@ -56,10 +56,7 @@ func (u *Upload) check(ctx context.Context) (err error) {
 // Commit forks the snapshot from a history that has reached seen. It returns the
 // fork's zxid, and with a bucket, its timeline. Without one, the log must be closed.
 func (u *Upload) Commit(ctx context.Context, seen int64) (made bucket.Timeline, err error) {
-	r, t, last := u.r, u.tree, u.tree.Zxid()
-	if _, err := bucket.CutTree(t, seen); err != nil {
-		return made, err
-	}
+	r, t := u.r, u.tree
 	var members string
 	if r.Config.Ensemble != nil {
 		members = r.Members().Text()
@@ -67,16 +64,17 @@ func (u *Upload) Commit(ctx context.Context, seen int64) (made bucket.Timeline, 
 	if string(t.Get(tree.ConfigPath).Data) != members {
 		t.SetConfig(members, 0, clock.Now().UnixMilli())
 	}
-	made.Base = bucket.Zxid(t.Zxid())
-	if r.Archive == nil {
+	if r.Bucket == nil {
+		if err := bucket.CutTree(t, seen); err != nil {
+			return made, err
+		}
+		made.Base = bucket.Zxid(t.Zxid())
 		return made, u.overwriteDisk()
 	}
-	made.Identity = u.latest.Next()
-	made.Origin = bucket.Operator
-	made.ForkedAt = bucket.Zxid(last)
-	made.Voters = r.voters()
-	bucket.StampTree(t, made.Identity)
-	if err := r.Archive.Create(ctx, made, bucket.SnapshotOf(t.Freeze(), r.Config.Tree.Digest)); err != nil {
+	made = bucket.Timeline{Identity: u.latest.Next(), Origin: bucket.Operator, ForkedAt: bucket.Zxid(t.Zxid()), Voters: r.voters()}
+	if made, err = r.Bucket.Fork(ctx, made, t, seen, r.Config.Tree.Digest); errors.Is(err, bucket.ErrEpochsExhausted) {
+		return made, err
+	} else if err != nil {
 		return made, fmt.Errorf("make timeline %d: %w; unless 'paddock bucket status' shows it, nothing was changed: restore again",
 			made.Timeline, err)
 	}
@@ -84,10 +82,10 @@ func (u *Upload) Commit(ctx context.Context, seen int64) (made bucket.Timeline, 
 		return made, nil
 	}
 	// The one server of the old timeline has stopped, so no start need wait for it.
-	if err := r.Archive.SealBase(ctx, made); err != nil {
+	if err := r.Bucket.SealBase(ctx, made); err != nil {
 		r.Log.Warn("the restore will wait two heartbeats before it serves", "error", err)
 	}
-	return made, MarkSuperseded(r.Dir, r.Archive)
+	return made, MarkSuperseded(r.Dir, r.Bucket)
 }
 
 // overwriteDisk leaves the tree tied to no bucket, lest it pass for the history in one.

@@ -26,9 +26,9 @@ const longestRetry = time.Minute
 
 // Prober is safe for concurrent use.
 type Prober struct {
-	Config  *config.Config
-	Archive *bucket.Bucket
-	Log     *slog.Logger
+	Config *config.Config
+	Bucket *bucket.Bucket
+	Log    *slog.Logger
 
 	warned time.Time // Belongs to Run.
 
@@ -77,14 +77,14 @@ func (p *Prober) probe(ctx context.Context) (ProbeResult, error) {
 	if e := p.Config.Ensemble; e != nil {
 		name += "-" + strconv.FormatInt(e.ID, 10)
 	}
-	conditional, err := p.Archive.Probe(ctx, name)
+	conditional, err := p.Bucket.Probe(ctx, name)
 	if err == nil {
 		found.Conditional = "no"
 		if conditional {
 			found.Conditional = "yes"
 		}
 		if p.Config.Ensemble != nil { // A standalone server always ships, and so reads.
-			err = p.Archive.CheckReadable(ctx)
+			err = p.Bucket.CheckReadable(ctx)
 		}
 	}
 	switch {
@@ -102,7 +102,7 @@ func (p *Prober) probe(ctx context.Context) (ProbeResult, error) {
 
 // report logs each change, and a lasting failure once an interval.
 func (p *Prober) report(found ProbeResult, err error) {
-	before, bucket := p.Result(), p.Archive.String()
+	before, bucket := p.Result(), p.Bucket.String()
 	if found.Conditional == "no" && before.Conditional != "no" {
 		p.Log.Warn("the store does not honour conditional writes (If-None-Match); shipping works, but no server will restore "+
 			"by itself once every disk is lost: run 'paddock restore' then, or move to a store that has them", "bucket", bucket)

@@ -22,11 +22,11 @@ import (
 
 // Shipping is safe for concurrent use.
 type Shipping struct {
-	Config  *config.Config
-	Archive *bucket.Bucket
-	Dir     *storage.Dir
-	State   *chain.State
-	Log     *slog.Logger
+	Config *config.Config
+	Bucket *bucket.Bucket
+	Dir    *storage.Dir
+	State  *chain.State
+	Log    *slog.Logger
 	// Members returns the membership in force.
 	Members func() ensemble.Membership
 	// KeepLineage stores the identity that a znode holds.
@@ -162,17 +162,17 @@ func (s *Shipping) watch(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	latest, err := s.Archive.Latest(ctx)
+	latest, err := s.Bucket.Latest(ctx)
 	if err != nil {
 		return
 	}
-	if err := s.Archive.CheckNotSuperseded(id, latest); err != nil {
+	if err := s.Bucket.CheckNotSuperseded(id, latest); err != nil {
 		s.Superseded(id, err)
 		return
 	}
 	var p bucket.Progress
 	if latest.ID == id.ID {
-		beat, err := s.Archive.Heartbeat(ctx, latest)
+		beat, err := s.Bucket.Heartbeat(ctx, latest)
 		if err != nil {
 			return
 		}

@@ -32,11 +32,11 @@ func (t *turn) run(ctx context.Context) {
 	if !ok {
 		return
 	}
-	shipper := t.Archive.NewShipper(t.shipperConfig(id))
+	shipper := t.Bucket.NewShipper(t.shipperConfig(id))
 	t.shipper.Store(shipper)
 	t.turns.Go(func() { t.heedFlushes(ctx, shipper) })
 	if t.Config.Ensemble != nil {
-		t.Log.Info("shipping to the bucket", "bucket", t.Archive.String())
+		t.Log.Info("shipping to the bucket", "bucket", t.Bucket.String())
 		t.turns.Go(func() { t.guardIdentity(ctx) })
 	}
 	if err := shipper.Run(ctx); err != nil {

@@ -45,14 +45,14 @@ type timelineView struct {
 }
 
 func (r *request) bucket() (any, error) {
-	if r.Archive == nil {
+	if r.Bucket == nil {
 		return nil, refusal{http.StatusNotFound, "no-bucket", "the data lives only on the servers' disks; set bucket.url to ship it"}
 	}
 	reading := r.history.get(r.readBucket)
 	if reading.failed { // A store's own words can name accounts, roles and keys.
 		return nil, refusal{http.StatusBadGateway, "bucket-failed", "this server's log says why; it tries again within a minute"}
 	}
-	view := bucketView{Bucket: r.Archive.String(), AsOf: reading.at, Timelines: []timelineView{}}
+	view := bucketView{Bucket: r.Bucket.String(), AsOf: reading.at, Timelines: []timelineView{}}
 	for _, s := range reading.history {
 		t := s.Timeline
 		view.Retired = s.Retired
@@ -69,7 +69,7 @@ func (r *request) readBucket(stale bucketReading) (bucketReading, time.Duration)
 	// Other viewers share the result, so this one's leaving must not cut it short.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.http.Context()), historyTimeout)
 	defer cancel()
-	history, err := r.Archive.History(ctx, stale.history)
+	history, err := r.Bucket.History(ctx, stale.history)
 	if err != nil && !errors.Is(err, bucket.ErrNoTimeline) {
 		r.Log.Warn("the console cannot read the bucket", "error", err)
 		return bucketReading{history: stale.history, failed: true}, historyLife

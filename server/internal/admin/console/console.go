@@ -29,9 +29,9 @@ var embedded embed.FS
 type Console struct {
 	// Words holds the parts of the server, and the facts that both report.
 	*status.Reporter
-	Admin   *admin.Server
-	Archive *bucket.Bucket // Nil without a bucket.
-	Log     *slog.Logger
+	Admin  *admin.Server
+	Bucket *bucket.Bucket // Nil without a bucket.
+	Log    *slog.Logger
 
 	turn    *semaphore.Weighted
 	members cache[ensembleView]
