@@ -16,7 +16,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
-	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // storedState returns the fields of paddock.json.
@@ -37,13 +36,7 @@ func (p *peer) hasConfirmedID() bool {
 // forgetIDs leaves stopped members' disks as the first release would have.
 func (ps peers) forgetIDs() peers {
 	for _, p := range ps {
-		fields := p.storedState()
-		for _, name := range []string{"history", "standalone", "committed", "checksum"} {
-			delete(fields, name)
-		}
-		text, err := json.Marshal(fields)
-		p.versionDir().check(err)
-		p.versionDir().write("paddock.json", text)
+		p.versionDir().dropFromState("history", "standalone", "committed")
 	}
 	return ps
 }
@@ -243,9 +236,7 @@ func TestCrashSweepOfAMemberThatSetsAnotherHistoryAside(t *testing.T) {
 		}
 		others.start()[0].fill("new", 3)
 		disk := trio.disks[p].Settled()
-		dir, err := p.openStopped(disk)
-		p.versionDir().check(err)
-		p.versionDir().check(errors.Join(dir.UpdateState(func(s *storage.State) { s.History = 0 }), dir.Close()))
+		p.snapshotsOn(disk).dropFromState("history")
 		p.use(disk)
 
 		end := record(disk, &trio.acked, nil)

@@ -159,7 +159,7 @@ func (s *Server) run(ctx context.Context, c Config) error {
 	if err != nil {
 		return err
 	}
-	if err := s.dir.SpendInitialize(); err != nil {
+	if err := s.dir.RemoveInitialize(); err != nil {
 		return err
 	}
 	state := chain.NewState(loaded.Tree, &s.metrics.Chain)

@@ -138,7 +138,7 @@ func checkNote(t *testing.T, name string, text []byte) {
 	if epochs, err := dir.LoadEpochs(0); err == nil && (epochs.Current < 0 || epochs.Accepted < epochs.Current) {
 		t.Fatalf("the epochs are %+v", epochs)
 	}
-	if err := errors.Join(dir.UpdateState(func(s *storage.State) { s.Floor++ }), dir.Close()); err != nil {
+	if err := errors.Join(dir.SetCommitted(dir.State().Committed+1), dir.Close()); err != nil {
 		t.Fatal(err)
 	}
 	if again := must(open()).State(); again != dir.State() {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
-	"github.com/paddock-zk/paddock/server/internal/recovery"
 )
 
 // Close answers the requests in flight, closes every connection, and gives the
@@ -74,7 +73,7 @@ func (s *Server) shutDown() {
 		s.stop(s.shipping.Close(func() bool { return s.role != nil && s.role.EndsHistory() }))
 	}
 	if errors.Is(s.failure(), bucket.ErrSuperseded) {
-		s.stop(recovery.MarkSuperseded(s.dir, s.bucket))
+		s.stop(s.dir.MarkSupersededIn(s.bucket.String()))
 	}
 	if s.store != nil {
 		s.store.Close()

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -183,4 +184,14 @@ func (m *machine) refusesUntouched(phrases ...string) {
 			m.t.Fatalf("a refused start changed files (-before +after):\n%s", diff)
 		}
 	}
+}
+
+// dropFromState deletes fields from paddock.json, and with them its checksum, which is optional.
+func (d versionDir) dropFromState(names ...string) {
+	var fields map[string]json.RawMessage
+	d.check(json.Unmarshal(d.read("paddock.json"), &fields))
+	for _, name := range append(names, "checksum") {
+		delete(fields, name)
+	}
+	d.write("paddock.json", must(json.Marshal(fields)))
 }

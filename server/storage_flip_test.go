@@ -47,7 +47,7 @@ func (m *machine) eachFlip(disk *faultfs.Disk, n int, check func(disk *faultfs.D
 }
 
 func checkRefusal(err error, path string) error {
-	if !errors.Is(err, storage.ErrDamaged) && !errors.Is(err, storage.ErrForgotten) || !strings.Contains(err.Error(), path) ||
+	if !errors.Is(err, storage.ErrDamaged) && !errors.Is(err, storage.ErrStateLost) || !strings.Contains(err.Error(), path) ||
 		!strings.Contains(err.Error(), " byte ") {
 		return fmt.Errorf("want a refusal by file and offset, got: %w", err)
 	}

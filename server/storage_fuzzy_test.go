@@ -14,7 +14,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server"
-	"github.com/paddock-zk/paddock/server/internal/storage"
 	"github.com/paddock-zk/paddock/snapshot"
 )
 
@@ -128,7 +127,8 @@ func TestRepairMustReachTheEndOfAFuzzySnapshot(t *testing.T) {
 		dir, err := m.openStoppedOn(vfs.OS)
 		d.check(err)
 		loaded, err := dir.Load()
-		d.check(errors.Join(err, dir.UpdateState(func(s *storage.State) { s.Floor = 0 }), dir.Close()))
+		d.check(errors.Join(err, dir.Close()))
+		d.dropFromState("floor")
 		var file bytes.Buffer
 		d.check(tree.WriteSnapshot(&file, snapshot.Plain, loaded.Tree.Freeze(), true))
 		d.remove("log.*", "snapshot.*", "paddock.synced")

@@ -18,7 +18,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/cli/restore"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/vfs/faultfs"
-	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // attach makes a volume the version-2 of a machine's dataDir.
@@ -191,7 +190,7 @@ func TestCrashSweepOfASetAsideAndOfTheStartThatFinishesIt(t *testing.T) {
 		r.versionDir().check(err)
 		var finished atomic.Int64
 		end := record(r.disk, &finished, nil)
-		_, err = dir.SetAside(storage.Damaged, storage.State{Trust: "recovering"})
+		_, err = dir.SetAsideDamaged()
 		r.versionDir().check(err)
 		finished.Add(1)
 		crashes := end()
@@ -215,7 +214,7 @@ func TestSetAsideThatFailsIsFinishedByTheNextStart(t *testing.T) {
 		}
 		return nil
 	})
-	if _, err := dir.SetAside(storage.Damaged, storage.State{Trust: "recovering"}); err == nil {
+	if _, err := dir.SetAsideDamaged(); err == nil {
 		t.Fatal("a rename failed, and the set-aside did not")
 	}
 	r.versionDir().check(r.opensAllOrNone(crash{disk: r.disk.Kill(), acked: 1}))

@@ -3,8 +3,6 @@ package member
 import (
 	"context"
 	"time"
-
-	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // This file stores how far a member's history is committed, which its log does not say.
@@ -27,7 +25,7 @@ func (m *Member) noteCommittedOften(ctx context.Context) {
 // full dataDir is no reason to stop while the log has room.
 func (m *Member) noteCommitted() {
 	m.storeIfServing(func() error {
-		err := m.Dir.UpdateState(func(s *storage.State) { s.Committed = m.State.Applied() })
+		err := m.Dir.SetCommitted(m.State.Applied())
 		if err != nil && !m.noteFailed {
 			m.Log.Warn("cannot store the last committed zxid; free space in dataDir, or replace its disk", "error", err)
 		}

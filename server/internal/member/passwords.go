@@ -12,7 +12,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // verifiers is the other members that can check a random session password. It outlasts
@@ -75,7 +74,7 @@ func (m *Member) storeVerifiers(ctx context.Context, term ensemble.Term) {
 			stored = append(stored, strconv.FormatInt(id, 10))
 		}
 		m.storeIfServing(func() error {
-			return m.Dir.UpdateState(func(state *storage.State) { state.Verifiers = strings.Join(stored, " ") })
+			return m.Dir.SetVerifiers(strings.Join(stored, " "))
 		})
 		switch {
 		case isOver || m.Config.Sessions.Passwords != config.RandomPasswords || slices.Equal(cannot, told):

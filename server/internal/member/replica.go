@@ -18,7 +18,7 @@ type replica struct{ *Member }
 func (r replica) SetEpochs(accepted, current int64) error {
 	next := storage.Epochs{Accepted: accepted, Current: current}
 	// After a promise, it is too late to found a timeline that was left unfinished.
-	err := r.Dir.UpdateState(func(s *storage.State) { s.Forking = "" })
+	err := r.Dir.AbandonFork()
 	if err == nil {
 		err = r.Dir.SaveEpochs(r.epochs, next)
 	}
@@ -33,10 +33,10 @@ func cannotStore(what string, cause error) error {
 	return fmt.Errorf("cannot store %s, so the server has stopped: %w; free space or replace the disk, and start again", what, cause)
 }
 
-func (r replica) SetTrust(trust ensemble.Trust) error { return r.Recovery.SetTrust(trust) }
+func (r replica) SetTrust(trust ensemble.Trust) error { return r.Dir.SetTrust(trust) }
 
 func (r replica) SetHistoryID(id ensemble.HistoryID) error {
-	if err := r.Dir.UpdateState(func(s *storage.State) { s.History = id }); err != nil {
+	if err := r.Dir.SetHistoryID(id); err != nil {
 		return cannotStore("the history's id", err)
 	}
 	return nil

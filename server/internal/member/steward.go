@@ -9,7 +9,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
-	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 const (
@@ -145,7 +144,7 @@ func (s *steward) resumeFork(ctx context.Context) error {
 		return err
 	}
 	if t == nil {
-		return s.Dir.UpdateState(func(state *storage.State) { state.Forking = "" })
+		return s.Dir.AbandonFork()
 	}
 	s.rebase(func(int64) (*tree.Tree, error) {
 		if s.Dir.State().Forking == "" { // It has made a promise meanwhile.

@@ -10,7 +10,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum"
-	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/storage"
 	"github.com/paddock-zk/paddock/wal"
 )
@@ -23,7 +22,7 @@ func (r *Recovery) load(ctx context.Context) (*tree.Loader, error) {
 	if errors.Is(err, storage.ErrDamaged) {
 		loaded, err = r.repair(ctx, err)
 	}
-	isLost := errors.Is(err, storage.ErrDamaged) || errors.Is(err, storage.ErrForgotten)
+	isLost := errors.Is(err, storage.ErrDamaged) || errors.Is(err, storage.ErrStateLost)
 	if !isLost || !r.canRejoin() || ctx.Err() != nil {
 		return loaded, err
 	}
@@ -65,13 +64,10 @@ func (r *Recovery) canRejoin() bool {
 
 // giveUp keeps the damaged files for inspection, and leaves an empty disk that does not vote.
 func (r *Recovery) giveUp(damage error) error {
-	if err := r.Dir.SpendInitialize(); err != nil { // It would vouch for the empty disk.
+	if err := r.Dir.RemoveInitialize(); err != nil { // It would vouch for the empty disk.
 		return err
 	}
-	before := r.Dir.State()
-	aside, err := r.Dir.SetAside(storage.Damaged, storage.State{
-		Trust: ensemble.Recovering.String(), Identity: before.Identity, SupersededBy: before.SupersededBy, Members: before.Members,
-	})
+	aside, err := r.Dir.SetAsideDamaged()
 	if err != nil {
 		return fmt.Errorf("%w; nor can the data be set aside: %w", damage, err)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
-	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // Forced is an operator's fork of a stopped member, for a quorum that is gone for good.
@@ -81,7 +80,7 @@ func (f *Forced) lookAtBucket(ctx context.Context) error {
 func (f *Forced) Commit(ctx context.Context) error {
 	r := f.fork.r
 	// The operator's file says who the members are now.
-	if err := r.Dir.UpdateState(func(s *storage.State) { s.Members, s.NextMembers = "", "" }); err != nil {
+	if err := r.Dir.SetMembers("", ""); err != nil {
 		return err
 	}
 	t, err := f.makeBase(ctx)

@@ -8,7 +8,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // fromBucket fills a standalone server's empty disk. seen is the last zxid of data set aside.
@@ -24,7 +23,7 @@ func (r *Recovery) fromBucket(ctx context.Context, seen int64) (*tree.Loader, er
 	if err != nil {
 		return nil, fmt.Errorf("%s holds no data, and the server cannot start from its bucket: %w", r.Dir.Snapshots.Path(""), err)
 	}
-	if err := r.forgetLineage(); err != nil {
+	if err := r.Dir.ForgetIdentity(); err != nil {
 		return nil, err
 	}
 	return &tree.Loader{Tree: t}, r.Dir.Install(t.Freeze())
@@ -127,7 +126,7 @@ func (f *Fork) create(ctx context.Context, t *tree.Tree, timeline bucket.Timelin
 	timeline.Voters = r.voters()
 	// A member that is cut short must know its own timeline again: only it can found that one.
 	if r.Config.Ensemble != nil {
-		if err := r.Dir.UpdateState(func(s *storage.State) { s.Forking = timeline.ID }); err != nil {
+		if err := r.Dir.BeginFork(timeline.ID); err != nil {
 			return err
 		}
 	}

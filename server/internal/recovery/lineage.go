@@ -67,18 +67,8 @@ func (r *Recovery) KeepLineage(znode []byte) error {
 			"restore the other servers too, or to stay with them, empty this one's dataDir and set bucket.url to an empty prefix",
 			id.Timeline, own.Timeline)
 	}
-	return r.Dir.UpdateState(func(s *storage.State) {
-		s.Identity = string(id.Bytes())
-		if s.Trust != ensemble.Recovering.String() {
-			s.SupersededBy = 0
-		}
-	})
+	return r.Dir.SetIdentity(id.Bytes())
 }
 
 // isOn reports whether the disk's history is t's.
 func (r *Recovery) isOn(t bucket.Timeline) bool { return r.Dir.State().Identity == string(t.Bytes()) }
-
-// forgetLineage is for a directory whose history is about to be replaced.
-func (r *Recovery) forgetLineage() error {
-	return r.Dir.UpdateState(func(s *storage.State) { s.Identity, s.SupersededIn = "", "" })
-}

@@ -84,13 +84,11 @@ func (r *Recovery) SetMembers(active, next ensemble.Membership) error {
 	if active.Version > r.Members().Version && !isReconfig {
 		r.warnOfConflict(describeConflict(r.Config.Ensemble, active, "the membership that another server or the bucket holds"))
 	}
-	err := r.Dir.UpdateState(func(s *storage.State) {
-		s.Members, s.NextMembers = active.Text(), ""
-		if next.IsSet() {
-			s.NextMembers = next.Text()
-		}
-	})
-	if err != nil || r.File == "" {
+	var pending string
+	if next.IsSet() {
+		pending = next.Text()
+	}
+	if err := r.Dir.SetMembers(active.Text(), pending); err != nil || r.File == "" {
 		return err
 	}
 	if err := config.WriteDynamic(r.Dir.Disk(), r.File, r.Config.Ensemble.ID, active, next, r.Log); err != nil {

@@ -17,7 +17,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
@@ -52,12 +51,7 @@ func (r *Recovery) Run(ctx context.Context) (*tree.Loader, error) {
 	if loaded, err = r.startAlone(ctx, loaded); err != nil {
 		return nil, err
 	}
-	// A member that runs alone parts from its ensemble, so the id is always a new one.
-	return loaded, r.Dir.UpdateState(func(s *storage.State) {
-		if !s.Standalone || !s.History.IsConfirmed() {
-			s.Standalone, s.History = true, ensemble.NewHistoryID()
-		}
-	})
+	return loaded, r.Dir.MarkStandalone()
 }
 
 func (r *Recovery) startAlone(ctx context.Context, loaded *tree.Loader) (*tree.Loader, error) {

@@ -10,9 +10,6 @@ import (
 
 // This file keeps a leader's snapshot from replacing writes that the leader lacks.
 
-// diverged is the cause for which such writes are set aside.
-const diverged storage.Cause = "diverged"
-
 // TakeSnapshot puts the leader's tree on the disk. If it may lack committed writes of own, it first sets the files aside.
 func (r *Recovery) TakeSnapshot(leader *tree.Tree, own *tree.View, relation ensemble.Relation, epochs storage.Epochs) error {
 	before := r.Dir.State()
@@ -21,7 +18,7 @@ func (r *Recovery) TakeSnapshot(leader *tree.Tree, own *tree.View, relation ense
 		return r.Dir.Replace(leader.Freeze())
 	}
 	// Until the disk has the snapshot and its promises again, a crash must leave it without a vote.
-	aside, err := r.Dir.SetAside(diverged, storage.State{Trust: ensemble.Recovering.String(), Members: before.Members, NextMembers: before.NextMembers})
+	aside, err := r.Dir.SetAsideDiverged()
 	if err != nil {
 		return err
 	}
@@ -33,7 +30,7 @@ func (r *Recovery) TakeSnapshot(leader *tree.Tree, own *tree.View, relation ense
 	if err := r.Dir.SaveEpochs(storage.NoEpochs, epochs); err != nil {
 		return err
 	}
-	return r.Dir.UpdateState(func(s *storage.State) { s.Trust = before.Trust })
+	return r.Dir.RestoreTrust(before)
 }
 
 // whyKeep says why own may have writes that leader lacks, or returns "". Own is known to be committed up to a zxid.

@@ -22,12 +22,12 @@ func (r *Recovery) join(ctx context.Context, loaded *tree.Loader) (*tree.Loader,
 	}
 	// No ensemble has an epoch 0, so that shows a standalone server that left no word.
 	if last := loaded.Tree.Zxid(); r.Dir.State().Standalone || zxid.Epoch(last) == 0 {
-		if err := r.Dir.UpdateState(func(s *storage.State) { s.Standalone, s.Committed = false, last }); err != nil {
+		if err := r.Dir.MarkMember(last); err != nil {
 			return nil, err
 		}
 	}
 	if r.Dir.HasInitialize() && r.Dir.State().Trust != ensemble.Founding.String() {
-		if err := r.SetTrust(ensemble.Intact); err != nil {
+		if err := r.Dir.SetTrust(ensemble.Intact); err != nil {
 			return nil, err
 		}
 	}
@@ -63,26 +63,14 @@ func (r *Recovery) Trust(acceptedEpoch, last int64) ensemble.Trust {
 	return ensemble.Empty
 }
 
-// SetTrust stores what [Recovery.Trust] is to return.
-func (r *Recovery) SetTrust(trust ensemble.Trust) error {
-	return r.Dir.UpdateState(func(s *storage.State) { s.Trust = trust.String() })
-}
-
 // StepAside gives up a history that ends at last for a later timeline, and
 // returns the empty tree that is on the disk instead.
 func (r *Recovery) StepAside(later int32, last int64) (*tree.Tree, error) {
-	before, t := r.Dir.State(), tree.New()
-	forget := func(s *storage.State) {
-		s.Trust = ensemble.Recovering.String()
-		s.Identity, s.Members = before.Identity, before.Members
-		s.SupersededBy, s.Forking = later, ""
-	}
+	t := tree.New()
 	if last == 0 {
-		return t, r.Dir.UpdateState(forget)
+		return t, r.Dir.MarkSupersededBy(later)
 	}
-	var next storage.State
-	forget(&next)
-	aside, err := r.Dir.SetAside(storage.Superseded, next)
+	aside, err := r.Dir.SetAsideSuperseded(later)
 	if err != nil {
 		return nil, err
 	}
@@ -102,9 +90,5 @@ func (r *Recovery) Found(t *tree.Tree) error {
 	if err := r.Dir.SaveEpochs(before, storage.Epochs{Accepted: before.Accepted, Current: zxid.Epoch(t.Zxid())}); err != nil {
 		return err
 	}
-	return r.Dir.UpdateState(func(s *storage.State) {
-		s.Trust = ensemble.Founding.String()
-		s.Identity = string(identityOf(t))
-		s.SupersededBy, s.Forking = 0, ""
-	})
+	return r.Dir.FinishFork(identityOf(t))
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // checkTimeline keeps a standalone server's disk from an older timeline out of service.
@@ -21,7 +20,7 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *tree.Loader) (*tre
 		if latest, err := r.glanceAtLatest(ctx); err != nil || !isLater(latest.Identity, own) {
 			return loaded, nil //nolint:nilerr // The shipper goes on asking, and reports.
 		}
-		if err := MarkSuperseded(r.Dir, r.Bucket); err != nil {
+		if err := r.Dir.MarkSupersededIn(r.Bucket.String()); err != nil {
 			return nil, err
 		}
 	}
@@ -41,15 +40,10 @@ func (r *Recovery) checkTimeline(ctx context.Context, loaded *tree.Loader) (*tre
 	if err != nil {
 		return nil, err
 	}
-	aside, err := r.Dir.SetAside(storage.Superseded, storage.State{})
+	aside, err := r.Dir.SetAsideSuperseded(0)
 	if err != nil {
 		return nil, err
 	}
 	r.Log.Warn("an operator has made a later timeline; set this disk's data aside", "to", aside)
 	return r.fromBucket(ctx, loaded.Tree.Zxid())
-}
-
-// MarkSuperseded keeps dir from serving again, even while the bucket is down.
-func MarkSuperseded(dir *storage.Dir, a *bucket.Bucket) error {
-	return dir.UpdateState(func(s *storage.State) { s.SupersededIn = a.String() })
 }

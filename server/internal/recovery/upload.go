@@ -85,7 +85,7 @@ func (u *Upload) Commit(ctx context.Context, seen int64) (made bucket.Timeline, 
 	if err := r.Bucket.SealBase(ctx, made); err != nil {
 		r.Log.Warn("the restore will wait two heartbeats before it serves", "error", err)
 	}
-	return made, MarkSuperseded(r.Dir, r.Bucket)
+	return made, r.Dir.MarkSupersededIn(r.Bucket.String())
 }
 
 // overwriteDisk leaves the tree tied to no bucket, lest it pass for the history in one.
@@ -93,7 +93,7 @@ func (u *Upload) overwriteDisk() error {
 	if identityOf(u.tree) != nil {
 		bucket.StampTree(u.tree, bucket.NewIdentity())
 	}
-	if err := u.r.forgetLineage(); err != nil {
+	if err := u.r.Dir.ForgetIdentity(); err != nil {
 		return err
 	}
 	return u.r.Dir.Replace(u.tree.Freeze())

@@ -18,18 +18,10 @@ import (
 // name "pending.<folder>". That is its commit point: from then on, any start finishes it.
 const pendingPrefix = "pending."
 
-// Cause says in a folder's name why its files were set aside.
-type Cause string
-
-const (
-	Superseded Cause = "superseded" // A later timeline has replaced the history.
-	Damaged    Cause = "damaged"    // A part of it cannot be read.
-)
-
-// SetAside empties the directories by moving what they hold, and leaves them the
+// setAside empties the directories by moving what they hold, and leaves them the
 // state next. A crash leaves all of that done or none. It returns the path of the
 // folder that now holds the snapshots.
-func (d *Dir) SetAside(cause Cause, next State) (string, error) {
+func (d *Dir) setAside(cause string, next State) (string, error) {
 	folder := fmt.Sprintf("%s-%s", cause, clock.Now().UTC().Format("20060102T150405.000"))
 	if err := next.save(d.Snapshots, pendingPrefix+folder); err != nil {
 		return "", err

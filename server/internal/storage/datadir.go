@@ -34,7 +34,7 @@ type Dir struct {
 	mark    mark
 	// versionDirs is Snapshots, and then Logs if that is another directory.
 	versionDirs []vfs.Dir
-	// forgotten is an [ErrForgotten] that is found as the directory opens, for [Dir.Load] to return.
+	// forgotten is an [ErrStateLost] that is found as the directory opens, for [Dir.Load] to return.
 	forgotten error
 	// fuzzyUntil is how far the snapshot that [Dir.Load] read shows that the history went, for [Dir.Repair].
 	fuzzyUntil int64

@@ -85,7 +85,7 @@ func (d *Dir) readEpoch(name string, reached int64) (int64, error) {
 }
 
 func (d *Dir) badEpoch(name, problem string) error {
-	return fmt.Errorf("%w: %s %s: put it back from a copy; %s", ErrForgotten, d.Snapshots.Path(name), problem, d.LastResort(""))
+	return fmt.Errorf("%w: %s %s: put it back from a copy; %s", ErrStateLost, d.Snapshots.Path(name), problem, d.LastResort(""))
 }
 
 // SaveEpochs durably stores the epochs that differ from those before.
@@ -96,11 +96,7 @@ func (d *Dir) SaveEpochs(before, after Epochs) error {
 		}
 		return vfs.WriteFile(d.Snapshots, name, strconv.AppendInt(nil, after, 10))
 	}
-	// The copy never leads, even if a new history winds an epoch back.
-	err := d.UpdateState(func(s *State) {
-		s.AcceptedEpoch, s.CurrentEpoch = min(s.AcceptedEpoch, after.Accepted), min(s.CurrentEpoch, after.Current)
-	})
-	if err != nil {
+	if err := d.lowerEpochs(after); err != nil {
 		return err
 	}
 	// Apache refuses to start if the accepted epoch is behind the current one.
@@ -110,5 +106,5 @@ func (d *Dir) SaveEpochs(before, after Epochs) error {
 	if err := save(currentEpochName, before.Current, after.Current); err != nil {
 		return err
 	}
-	return d.UpdateState(func(s *State) { s.AcceptedEpoch, s.CurrentEpoch = after.Accepted, after.Current })
+	return d.copyEpochs(after)
 }

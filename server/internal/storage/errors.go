@@ -8,13 +8,13 @@ import (
 // ErrDamaged means that history which was synced here cannot be read back.
 var ErrDamaged = errors.New("damaged data")
 
-// ErrForgotten means that the directory cannot tell how far its history went, or
+// ErrStateLost means that the directory cannot tell how far its history went, or
 // what it has promised. No copy of the history can mend that.
-var ErrForgotten = errors.New("damaged data directory")
+var ErrStateLost = errors.New("damaged data directory")
 
-// ErrUnpaired is an [ErrForgotten] that a wrong path or a missing mount would
+// ErrUnpaired is an [ErrStateLost] that a wrong path or a missing mount would
 // explain. So the other half may be whole, and every member may have the same fault.
-var ErrUnpaired = fmt.Errorf("%w", ErrForgotten)
+var ErrUnpaired = fmt.Errorf("%w", ErrStateLost)
 
 // LastResort returns the remedy for a directory that cannot be made whole, given a
 // standalone server's. A member that went on from part of its disk would vote

@@ -29,8 +29,8 @@ func (d *Dir) InitializePath() string {
 	return filepath.Join(d.cfg.Storage.LogDir, datafile.InitializeName)
 }
 
-// SpendInitialize removes the marker, once the directory has a history.
-func (d *Dir) SpendInitialize() error {
+// RemoveInitialize removes the marker, once the directory has a history.
+func (d *Dir) RemoveInitialize() error {
 	for _, dir := range d.initializeDirs() {
 		if err := vfs.RemoveDurably(dir, datafile.InitializeName); err != nil {
 			return err

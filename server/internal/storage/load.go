@@ -15,7 +15,7 @@ import (
 )
 
 // Load rebuilds the tree from the newest good snapshot and the logs. It returns
-// nil if the directory has no history. On [ErrDamaged] and [ErrForgotten] it has changed nothing.
+// nil if the directory has no history. On [ErrDamaged] and [ErrStateLost] it has changed nothing.
 func (d *Dir) Load() (*tree.Loader, error) { return d.load(false) }
 
 // LoadToFork is [Dir.Load] for a caller that will [Dir.Replace] the history with a fork of the

@@ -123,13 +123,13 @@ func (d *Dir) checkNotMixed() error {
 	return errors.Join(logErr, snapshotErr)
 }
 
-// readOwnFiles keeps an [ErrForgotten] for [Dir.Load], whose caller may have a cure.
+// readOwnFiles keeps an [ErrStateLost] for [Dir.Load], whose caller may have a cure.
 func (d *Dir) readOwnFiles() error {
 	d.stateMu.Lock()
 	defer d.stateMu.Unlock()
 	d.forgotten = nil
 	err := d.readStateAndMark()
-	if errors.Is(err, ErrForgotten) {
+	if errors.Is(err, ErrStateLost) {
 		d.forgotten = err
 		return nil
 	}

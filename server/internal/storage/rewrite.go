@@ -57,7 +57,7 @@ func (d *Dir) Install(v *tree.View) error {
 	if err := d.removeSnapshotsAfter(v.Zxid); err != nil {
 		return err
 	}
-	if err := d.UpdateState(func(s *State) { s.Floor, s.Pair, s.History = v.Zxid, d.mark.pair, s.History.Tentative() }); err != nil {
+	if err := d.setFloor(v.Zxid); err != nil {
 		return err
 	}
 	return d.resetMark(v.Zxid)
@@ -76,7 +76,7 @@ func (d *Dir) resetMark(synced int64) error {
 	if err := d.mark.save(d.Logs); err != nil {
 		return err
 	}
-	return d.UpdateState(func(s *State) { s.Pair = d.mark.pair })
+	return d.pairWithMark()
 }
 
 // cutLogs works from the end, so that a crash leaves a prefix of the history.

@@ -60,23 +60,6 @@ func (d *Dir) State() State {
 	return d.state
 }
 
-// UpdateState changes the stored state durably.
-func (d *Dir) UpdateState(change func(*State)) error {
-	d.stateMu.Lock()
-	defer d.stateMu.Unlock()
-	next := d.state
-	next.Version = stateVersion
-	change(&next)
-	if next == d.state {
-		return nil
-	}
-	if err := next.save(d.Snapshots, stateName); err != nil {
-		return err
-	}
-	d.state = next
-	return nil
-}
-
 func (s State) save(dir vfs.Dir, name string) error {
 	s.Version = stateVersion
 	text, err := json.Marshal(s)
@@ -122,7 +105,7 @@ func (d *Dir) readState() (State, error) {
 	case s.Version > stateVersion: // Its other fields need not parse.
 		return State{}, tooNew(path, s.Version)
 	case err != nil:
-		return State{}, fmt.Errorf("%w: read %s: %w: %s", ErrForgotten, path, withOffset(err),
+		return State{}, fmt.Errorf("%w: read %s: %w: %s", ErrStateLost, path, withOffset(err),
 			d.LastResort("it holds no znodes, so if it is damaged, delete it"))
 	}
 	return s, nil
