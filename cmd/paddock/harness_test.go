@@ -39,6 +39,8 @@ type shell struct {
 	env []string
 	// stdin is what commands read. If it is nil, they meet its end at once.
 	stdin io.Reader
+	// stderr, if it is set, takes the commands' standard error, which the test then cannot read.
+	stderr *os.File
 	// program is a link to the command under another name, if it is set.
 	program string
 }
@@ -85,6 +87,9 @@ func (s *shell) start(args ...string) *process {
 	p.cmd.Env = append([]string{asCommand + "=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1", "JVMFLAGS=" + noAdminPort}, s.env...)
 	p.cmd.Stdout, p.stdout = capture(s.t)
 	p.cmd.Stderr, p.stderr = capture(s.t)
+	if s.stderr != nil {
+		p.cmd.Stderr = s.stderr
+	}
 	if err := p.cmd.Start(); err != nil {
 		s.t.Fatal(err)
 	}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -41,35 +43,15 @@ is in the file myid, in dataDir, or in the setting myid.`,
 
 // serve tells readyFD, unless that is 0, when the server has started.
 func serve(cmd *cobra.Command, from sources, readyFD uint) error {
-	ctx, log := cmd.Context(), newLogger(cmd)
-	cfg, err := from.load(log)
+	// The command shares the server's queue, so that a stalled stderr holds up neither a start nor a stop.
+	ctx, log := cmd.Context(), base.NewAsyncLog(newLogger(cmd).Handler())
+	s, err := startServer(ctx, from, log.Logger)
 	if err != nil {
-		return err
-	}
-	if err := cfg.Identify(); err != nil {
-		return err
-	}
-	where := cfg.summary()
-	if cfg.isBare {
-		log.Info("starting with no zoo.cfg, on the defaults", where...)
-	} else {
-		log.Info("starting", append(where, "config", cmp.Or(from.file, "none"))...)
-	}
-	limitMemory(ctx, log)
-	addSpareThread()
-	if err := cfg.makeDefaultBucket(); err != nil {
-		return err
-	}
-	bucket, err := cfg.openDriver(ctx)
-	if err != nil {
-		return err
-	}
-	s, err := server.Start(ctx, server.Config{Settings: cfg.merged, File: from.file, Bucket: bucket, Logger: log})
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		log.Info("stopped before serving")
-		return nil
-	}
-	if err != nil {
+		defer log.Drain()
+		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+			log.Info("stopped before serving")
+			return nil
+		}
 		return err
 	}
 	go paceCollector(ctx) // Until now, nearly all that was allocated was the tree.
@@ -83,7 +65,33 @@ func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 		log.Info("stopping")
 	case <-s.Done():
 	}
-	return s.Close()
+	return s.Close() // It drains the log.
+}
+
+func startServer(ctx context.Context, from sources, log *slog.Logger) (*server.Server, error) {
+	cfg, err := from.load(log)
+	if err != nil {
+		return nil, err
+	}
+	if err := cfg.Identify(); err != nil {
+		return nil, err
+	}
+	where := cfg.summary()
+	if cfg.isBare {
+		log.Info("starting with no zoo.cfg, on the defaults", where...)
+	} else {
+		log.Info("starting", append(where, "config", cmp.Or(from.file, "none"))...)
+	}
+	limitMemory(ctx, log)
+	addSpareThread()
+	if err := cfg.makeDefaultBucket(); err != nil {
+		return nil, err
+	}
+	bucket, err := cfg.openDriver(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return server.Start(ctx, server.Config{Settings: cfg.merged, File: from.file, Bucket: bucket, Logger: log})
 }
 
 // summary returns the attributes of the line that a server logs first.

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"io"
 	"os"
 	"syscall"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
@@ -33,6 +37,22 @@ func TestSignalDrainsTheShipperAndExitsZero(t *testing.T) {
 			server.awaitLog(`msg="restored from the bucket" .* zxid=` + zxid.Hex(last) + ` time=\S+ .*sealed=true`)
 		})
 	}
+}
+
+func TestSignalDrainsTheShipperWhileNobodyReadsTheLog(t *testing.T) {
+	t.Parallel()
+	unread, full := fullPipe(t)
+	stalled := newShell(t)
+	sh := *stalled
+	stalled.stderr = full
+	port := testkit.ReservePort(t)
+	server := stalled.serve(fmt.Sprint("-DclientPort=", port))
+	sh.succeeds("health", "--wait", testkit.Patience.String(), hostPort("127.0.0.1", port))
+
+	must(t, server.cmd.Process.Signal(syscall.SIGTERM))
+	sh.awaitText("sealed by a clean stop", "bucket", "status")
+	go io.Copy(io.Discard, unread) //nolint:errcheck // It ends when the pipe is closed.
+	server.wantExit(0)
 }
 
 func TestStopThatCannotDrainExitsOne(t *testing.T) {
@@ -87,4 +107,21 @@ func TestGivenMemoryLimitOutranksTheContainers(t *testing.T) {
 	server := s.serve("-D4lw.commands.whitelist=envi")
 	wantText(t, server.word("envi"), "os.memory.max=300MB")
 	wantText(t, server.stderr(), `msg="keeping memory within a limit" limit="300 MiB"`)
+}
+
+// fullPipe returns a pipe whose next write waits for a read.
+func fullPipe(t *testing.T) (r, w *os.File) {
+	r, w, err := os.Pipe()
+	must(t, err)
+	t.Cleanup(func() { must(t, r.Close(), w.Close()) })
+	fd := int(w.Fd())
+	must(t, syscall.SetNonblock(fd, true))
+	for err == nil {
+		_, err = syscall.Write(fd, []byte{0})
+	}
+	if !errors.Is(err, syscall.EAGAIN) {
+		t.Fatal(err)
+	}
+	must(t, syscall.SetNonblock(fd, false))
+	return r, w
 }

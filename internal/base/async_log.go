@@ -30,8 +30,12 @@ type line struct {
 	record slog.Record
 }
 
-// NewAsyncLog returns a log that passes its lines to output.
+// NewAsyncLog returns a log that passes its lines to output. If output belongs to another
+// AsyncLog, the two share one queue, so their lines stay in order.
 func NewAsyncLog(output slog.Handler) *AsyncLog {
+	if h, ok := output.(handler); ok {
+		return &AsyncLog{Logger: slog.New(h), Output: h.Handler, queue: h.log.queue}
+	}
 	l := &AsyncLog{Output: output}
 	l.Logger, l.queue = slog.New(handler{output, l}), NewWriteQueue(l.write)
 	return l

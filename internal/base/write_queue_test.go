@@ -3,6 +3,7 @@ package base
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 	"strings"
@@ -63,5 +64,13 @@ func TestStalledLogStaysBoundedAndCountsWhatItDrops(t *testing.T) {
 	kept := strings.Count(out.String(), "msg=long session=7")
 	if kept == 0 || !strings.Contains(out.String(), fmt.Sprintf(" lines=%d\n", lines-kept)) {
 		t.Errorf("%d lines were kept, and the rest not counted", kept)
+	}
+}
+
+// The audit log writes to Output, and must wait there, since a queue could drop its events.
+func TestLogOverAnotherHasTheSameOutputAndQueue(t *testing.T) {
+	first := NewAsyncLog(slog.NewTextHandler(io.Discard, nil))
+	if second := NewAsyncLog(first.Handler()); second.Output != first.Output || second.queue != first.queue {
+		t.Errorf("got %+v over %+v", second, first)
 	}
 }
