@@ -7,7 +7,6 @@ import (
 	"net"
 
 	"github.com/paddock-zk/paddock/quorum/ensemble"
-	"github.com/paddock-zk/paddock/quorum/internal/link"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 	"github.com/paddock-zk/paddock/quorum/internal/zab"
@@ -28,7 +27,7 @@ const (
 )
 
 // takeLearner carries a link that a learner has dialled, and calls greeted after its first packet.
-func (p *Peer) takeLearner(l *link.Link, socket net.Conn, greeted func()) {
+func (p *Peer) takeLearner(l *transport.Link, socket net.Conn, greeted func()) {
 	defer greeted()
 	r := &wire.Reader{MaxSize: maxGreeting}
 	p.carry(l, r, func(ctx context.Context) (net.Conn, error) { return p.admit(ctx, socket) }, func() {
@@ -64,10 +63,10 @@ func (p *Peer) dial(leader ensemble.Member) zab.Link {
 	return l
 }
 
-func (p *Peer) newLink() *link.Link { return link.New(maxQueued + p.maxTxnSize) }
+func (p *Peer) newLink() *transport.Link { return transport.NewLink(maxQueued + p.maxTxnSize) }
 
 // carry gives Zab a link's packets, and then its end. It calls heard before each batch.
-func (p *Peer) carry(l *link.Link, r *wire.Reader, connect func(context.Context) (net.Conn, error), heard func()) {
+func (p *Peer) carry(l *transport.Link, r *wire.Reader, connect func(context.Context) (net.Conn, error), heard func()) {
 	cause := l.Run(connect, func(in *bufio.Reader) error {
 		r.In = in
 		for {
@@ -83,24 +82,24 @@ func (p *Peer) carry(l *link.Link, r *wire.Reader, connect func(context.Context)
 	})
 	p.enter()
 	defer p.leave()
-	p.core.Zab.Lost(l, cause)
+	p.protocol.Zab.Lost(l, cause)
 }
 
 // deliver gives Zab a batch. It returns only once the link may read on.
-func (p *Peer) deliver(l *link.Link, packets []wire.Packet) {
+func (p *Peer) deliver(l *transport.Link, packets []wire.Packet) {
 	p.enter()
 	defer p.mu.Unlock()
 	for len(packets) > 0 {
-		var errand zab.Task
-		if packets, errand = p.core.Zab.Receive(l, packets); errand.Run != nil {
+		var task zab.Task
+		if packets, task = p.protocol.Zab.Receive(l, packets); task.Run != nil {
 			p.leave()
-			_ = errand.Run() // An errand never fails.
+			_ = task.Run() // Such a task never fails.
 			p.enter()
-			errand.Done()
+			task.Done()
 		}
 	}
 	p.settle()
-	for p.core.Zab.IsBacklogged() {
+	for p.protocol.Zab.IsBacklogged() {
 		p.caughtUp.Wait()
 	}
 }

@@ -2,22 +2,22 @@ package quorum
 
 import (
 	"github.com/paddock-zk/paddock/quorum/ensemble"
-	"github.com/paddock-zk/paddock/quorum/internal/link"
+	"github.com/paddock-zk/paddock/quorum/internal/transport"
 )
 
 // Status returns the peer's state, for monitoring.
 func (p *Peer) Status() ensemble.Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.core.Status()
+	return p.protocol.Status()
 }
 
 // Observers describes the observers that learn from this peer and are up to date.
 func (p *Peer) Observers() (observers []ensemble.Observer) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for l, o := range p.core.Zab.Observers() {
-		o.Traffic = l.(*link.Link).Traffic()
+	for l, o := range p.protocol.Zab.Observers() {
+		o.Traffic = l.(*transport.Link).Traffic()
 		observers = append(observers, o)
 	}
 	return observers
@@ -27,9 +27,9 @@ func (p *Peer) Observers() (observers []ensemble.Observer) {
 func (p *Peer) ResetObservers() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.core.Zab.ResetObservers()
-	for l := range p.core.Zab.Observers() {
-		l.(*link.Link).ResetTraffic()
+	p.protocol.Zab.ResetObservers()
+	for l := range p.protocol.Zab.Observers() {
+		l.(*transport.Link).ResetTraffic()
 	}
 }
 
@@ -37,5 +37,5 @@ func (p *Peer) ResetObservers() {
 func (p *Peer) ResetProposalSizes() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.core.Zab.ResetProposalSizes()
+	p.protocol.Zab.ResetProposalSizes()
 }

@@ -103,9 +103,9 @@ func (p *Peer) follow(active, next ensemble.Membership) error {
 
 func (p *Peer) accept(port *port) {
 	port.listeners.Serve(&p.running, "learners", p.logger, func(socket net.Conn) {
-		l, greeted := p.newLink(), p.lobby.Enter(socket)
+		l, greeted := p.newLink(), p.handshakes.Enter(socket)
 		p.enter()
-		port.hand(p.core.Zab, l)
+		port.hand(p.protocol.Zab, l)
 		p.leave()
 		p.running.Go(func() { p.takeLearner(l, socket, greeted) })
 	})

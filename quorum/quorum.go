@@ -21,8 +21,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/security/preauth"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
-	"github.com/paddock-zk/paddock/quorum/internal/core"
-	"github.com/paddock-zk/paddock/quorum/internal/mesh"
+	"github.com/paddock-zk/paddock/quorum/internal/protocol"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
 	"github.com/paddock-zk/paddock/quorum/internal/zab"
 )
@@ -41,15 +40,15 @@ type Peer struct {
 	replica    ensemble.Replica
 	logger     *slog.Logger
 	began      time.Time
-	mesh       *mesh.Mesh
+	mesh       *transport.Mesh
 	ports      []*port
-	lobby      *preauth.Limiter
+	handshakes *preauth.Limiter
 	running    sync.WaitGroup
 	done       chan struct{}
 	retired    chan struct{} // Closed after the replica's last call.
 
 	mu       sync.Mutex
-	core     *core.Core
+	protocol *protocol.Peer
 	timer    *time.Timer
 	timerAt  time.Duration
 	hasWork  sync.Cond // The replica has a task, or the peer is closed.
@@ -83,7 +82,7 @@ func Start(parts Parts) (*Peer, error) {
 	}
 	p.hasWork.L, p.caughtUp.L = &p.mu, &p.mu
 	transport.Expect(&cfg, slices.Concat(cfg.Members, cfg.Next.Members))
-	p.ports, p.lobby = newPorts(&p.cfg), preauth.NewLimiter("quorum", transport.MaxHandshakes, logger)
+	p.ports, p.handshakes = newPorts(&p.cfg), preauth.NewLimiter("quorum", transport.MaxHandshakes, logger)
 	for _, port := range p.ports {
 		if _, err := p.bind(port, self); err != nil {
 			p.closePorts()
@@ -91,11 +90,11 @@ func Start(parts Parts) (*Peer, error) {
 		}
 	}
 	var err error
-	if p.mesh, err = mesh.Listen(cfg, self, ballotBox{p}, logger); err != nil {
+	if p.mesh, err = transport.ListenMesh(cfg, self, electionHandler{p}, logger); err != nil {
 		p.closePorts()
 		return nil, err
 	}
-	p.core = core.New(core.Config{
+	p.protocol = protocol.New(protocol.Config{
 		Config: zab.Config{
 			Config: cfg, Stored: parts.Stored, Log: parts.Log, Replica: drivenReplica{parts.Replica, p}, Dial: p.dial, Logger: logger,
 			WindowBytes: WindowBytes, RolloverAt: cmp.Or(cfg.EpochLength, math.MaxUint32), Metrics: parts.Metrics, WallClock: time.Now,
@@ -117,7 +116,7 @@ func Start(parts Parts) (*Peer, error) {
 // enter begins an event.
 func (p *Peer) enter() {
 	p.mu.Lock()
-	p.core.Advance(time.Since(p.began))
+	p.protocol.Advance(time.Since(p.began))
 }
 
 // leave ends an event.
@@ -128,14 +127,14 @@ func (p *Peer) leave() {
 
 func (p *Peer) settle() {
 	// Most events only put the deadline off, and one early wake-up costs less than a reset each.
-	if deadline := p.core.Settle(); deadline < p.timerAt && !p.closed {
+	if deadline := p.protocol.Settle(); deadline < p.timerAt && !p.closed {
 		p.timerAt = deadline
 		p.timer.Reset(deadline - time.Since(p.began))
 	}
-	if p.closed || p.core.Zab.HasTask() {
+	if p.closed || p.protocol.Zab.HasTask() {
 		p.hasWork.Signal()
 	}
-	if !p.core.Zab.IsBacklogged() {
+	if !p.protocol.Zab.IsBacklogged() {
 		p.caughtUp.Broadcast()
 	}
 }
@@ -152,7 +151,7 @@ func (p *Peer) work() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for {
-		task, ok := p.core.Zab.NextTask()
+		task, ok := p.protocol.Zab.NextTask()
 		if !ok {
 			if p.closed {
 				return
@@ -167,7 +166,7 @@ func (p *Peer) work() {
 			task.Done()
 		} else {
 			p.failure = err
-			p.core.Zab.Fail(err)
+			p.protocol.Zab.Fail(err)
 			p.shut()
 		}
 		p.settle()
@@ -178,7 +177,7 @@ func (p *Peer) work() {
 func (p *Peer) Logged(zxid int64) {
 	p.enter()
 	defer p.leave()
-	p.core.Zab.Logged(zxid)
+	p.protocol.Zab.Logged(zxid)
 }
 
 // Done is closed once the peer has left the ensemble: by Close, or because its replica failed.
@@ -199,23 +198,23 @@ func (p *Peer) Close() error {
 func (p *Peer) shut() {
 	if !p.closed {
 		p.closed = true
-		p.core.Close()
+		p.protocol.Close()
 		p.timer.Stop()
 		close(p.done)
 	}
 }
 
-// ballotBox takes what the mesh hears to the election.
-type ballotBox struct{ *Peer }
+// electionHandler takes what the mesh hears to the election.
+type electionHandler struct{ *Peer }
 
-func (b ballotBox) Received(from int64, msg []byte) {
-	b.enter()
-	defer b.leave()
-	b.core.Election.Receive(from, msg)
+func (h electionHandler) Received(from int64, msg []byte) {
+	h.enter()
+	defer h.leave()
+	h.protocol.Election.Receive(from, msg)
 }
 
-func (b ballotBox) Reachable(id int64, up bool) {
-	b.enter()
-	defer b.leave()
-	b.core.Election.Reachable(id, up)
+func (h electionHandler) Reachable(id int64, up bool) {
+	h.enter()
+	defer h.leave()
+	h.protocol.Election.Reachable(id, up)
 }

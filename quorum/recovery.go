@@ -6,28 +6,28 @@ import "github.com/paddock-zk/paddock/quorum/ensemble"
 func (p *Peer) VoterStates() ensemble.VoterStates {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.core.Election.VoterStates()
+	return p.protocol.Election.VoterStates()
 }
 
 // Describe says which history the peer belongs to.
 func (p *Peer) Describe(lineage ensemble.Lineage) {
 	p.enter()
 	defer p.leave()
-	p.core.Election.Describe(lineage)
+	p.protocol.Election.Describe(lineage)
 }
 
 // Adopt offers a membership that has been committed. The peer takes it if it is later than its own, and has no leader.
 func (p *Peer) Adopt(m ensemble.Membership) {
 	p.enter()
 	defer p.leave()
-	p.core.Election.Hear(m)
+	p.protocol.Election.Hear(m)
 }
 
 // Release ends the wait that [ensemble.Stored.Preloads] asked for.
 func (p *Peer) Release() {
 	p.enter()
 	defer p.leave()
-	p.core.Election.Release()
+	p.protocol.Election.Release()
 }
 
 // Claim tells the others that this peer means to fork, until unclaim or [Peer.Rebase].
@@ -35,11 +35,11 @@ func (p *Peer) Release() {
 func (p *Peer) Claim() (unclaim func()) {
 	p.enter()
 	defer p.leave()
-	p.core.Election.Claim()
+	p.protocol.Election.Claim()
 	return func() {
 		p.enter()
 		defer p.leave()
-		p.core.Election.Unclaim()
+		p.protocol.Election.Unclaim()
 	}
 }
 
@@ -49,7 +49,7 @@ func (p *Peer) Claim() (unclaim func()) {
 func (p *Peer) Rebase(change func(last int64) (ensemble.Stored, error)) {
 	changed := make(chan struct{})
 	p.enter()
-	p.core.Rebase(func(last int64) (ensemble.Stored, error) {
+	p.protocol.Rebase(func(last int64) (ensemble.Stored, error) {
 		defer close(changed)
 		return change(last)
 	})

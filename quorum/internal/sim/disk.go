@@ -155,7 +155,7 @@ func (l *logWriter) report(batch history) {
 	l.tracef("has logged %v", batch)
 	l.isSyncing, l.reported = false, len(batch)
 	l.enter()
-	l.core.Zab.Logged(batch.last().Zxid)
+	l.protocol.Zab.Logged(batch.last().Zxid)
 	l.leave()
 	l.sync()
 }

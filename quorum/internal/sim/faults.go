@@ -208,12 +208,12 @@ func (p *process) boast() {
 	if p.w.forks { // It would also falsify the report that a states reads, which no stale vote can.
 		return
 	}
-	if at := p.core.Zab.Position(); p.isLooking && !p.isClosed && p.core.Zab.IsIdle() && at.CurrentEpoch > 0 && at.Trust == ensemble.Intact {
+	if at := p.protocol.Zab.Position(); p.isLooking && !p.isClosed && p.protocol.Zab.IsIdle() && at.CurrentEpoch > 0 && at.Trust == ensemble.Intact {
 		p.tracef("FAULT: it boasts")
 		p.w.faultsUntil = max(p.w.faultsUntil, p.w.now)
 		p.enter()
 		at.CurrentEpoch += 100
-		p.core.Election.Look(at)
+		p.protocol.Election.Look(at)
 		p.leave()
 	}
 }

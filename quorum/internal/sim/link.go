@@ -61,9 +61,9 @@ func (l *link) handshake() {
 			accepted := newLink(far)
 			listener.enter()
 			if l.port == observerMasterPort {
-				listener.core.Zab.AcceptObserver(accepted)
+				listener.protocol.Zab.AcceptObserver(accepted)
 			} else {
-				listener.core.Zab.Accept(accepted)
+				listener.protocol.Zab.Accept(accepted)
 			}
 			listener.leave()
 			accepted.read()
@@ -138,7 +138,7 @@ func (l *link) deliver(packets []wire.Packet, err error) {
 	defer p.leave()
 	for len(packets) > 0 {
 		var errand zab.Task
-		if packets, errand = p.core.Zab.Receive(l, packets); errand.Run != nil {
+		if packets, errand = p.protocol.Zab.Receive(l, packets); errand.Run != nil {
 			p.soon(func() {
 				p.require(errand.Run() == nil, "an errand failed")
 				p.soon(func() {
@@ -153,8 +153,8 @@ func (l *link) deliver(packets []wire.Packet, err error) {
 	switch {
 	case err != nil:
 		l.close()
-		p.core.Zab.Lost(l, err)
-	case p.core.Zab.IsBacklogged():
+		p.protocol.Zab.Lost(l, err)
+	case p.protocol.Zab.IsBacklogged():
 		p.backlogged = append(p.backlogged, l)
 	case l.hasInput():
 		p.soon(l.read)

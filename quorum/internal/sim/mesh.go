@@ -149,7 +149,7 @@ func (l *line) read(s *socket) {
 	for _, msg := range s.inbox {
 		l.trace(msg)
 		p.enter()
-		p.core.Election.Receive(l.remote.id, msg)
+		p.protocol.Election.Receive(l.remote.id, msg)
 		p.leave()
 	}
 	s.inbox = s.inbox[:0]
@@ -182,6 +182,6 @@ func (l *line) hangUp() {
 func (l *line) report(up bool) {
 	l.p.tracef("reaches %v: %t", l.remote, up)
 	l.p.enter()
-	l.p.core.Election.Reachable(l.remote.id, up)
+	l.p.protocol.Election.Reachable(l.remote.id, up)
 	l.p.leave()
 }

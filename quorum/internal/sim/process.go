@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/quorum/ensemble"
-	"github.com/paddock-zk/paddock/quorum/internal/core"
+	"github.com/paddock-zk/paddock/quorum/internal/protocol"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 	"github.com/paddock-zk/paddock/quorum/internal/zab"
 )
@@ -20,12 +20,12 @@ const never = time.Duration(math.MaxInt64 / 2) // It leaves room to add to it.
 // its lock, this one lets other events in.
 type process struct {
 	*machine
-	core    *core.Core
-	replica *replica
-	log     *logWriter
-	mesh    *mesh
-	steward steward
-	sockets []*socket
+	protocol *protocol.Peer
+	replica  *replica
+	log      *logWriter
+	mesh     *mesh
+	steward  steward
+	sockets  []*socket
 
 	began       time.Duration
 	timerAt     time.Duration
@@ -51,7 +51,7 @@ func startProcess(m *machine) {
 	p.steward = steward{process: p}
 	m.tracef("starts with %v", &m.disk)
 	p.log, p.replica, p.mesh = newLogWriter(p), newReplica(p, stored), newMesh(p)
-	p.core = core.New(core.Config{
+	p.protocol = protocol.New(protocol.Config{
 		Config: zab.Config{
 			Config: m.configure(), Stored: stored, Log: p.log, Replica: p.replica, Dial: p.dial, Logger: p.newLogger(),
 			WindowBytes: w.windowBytes, RolloverAt: w.rolloverAt, NewHistoryID: w.newHistoryID,
@@ -113,11 +113,11 @@ func (p *process) after(delay time.Duration, do func()) { p.w.schedule(p.w.now+d
 func (p *process) soon(do func()) { p.after(p.w.upTo(p.w.wakeUp), do) }
 
 // enter begins an event.
-func (p *process) enter() { p.core.Advance(p.w.now - p.began) }
+func (p *process) enter() { p.protocol.Advance(p.w.now - p.began) }
 
 // leave ends an event.
 func (p *process) leave() {
-	deadline := p.core.Settle()
+	deadline := p.protocol.Settle()
 	if deadline <= p.w.now-p.began {
 		p.w.violate(Recovery, "%v spins: it has settled, and is due again at once", p)
 	}
@@ -129,12 +129,12 @@ func (p *process) leave() {
 			}
 		})
 	}
-	if !p.isWorking && (p.isClosed || p.core.Zab.HasTask()) {
+	if !p.isWorking && (p.isClosed || p.protocol.Zab.HasTask()) {
 		p.isWorking = true
 		p.soon(p.work)
 	}
 	p.steward.wake()
-	if len(p.backlogged) > 0 && !p.core.Zab.IsBacklogged() {
+	if len(p.backlogged) > 0 && !p.protocol.Zab.IsBacklogged() {
 		for _, l := range p.backlogged {
 			p.soon(l.read)
 		}
@@ -150,7 +150,7 @@ func (p *process) wake() {
 
 // work takes the next task. Its effect comes later, and its Done later still.
 func (p *process) work() {
-	task, ok := p.core.Zab.NextTask()
+	task, ok := p.protocol.Zab.NextTask()
 	p.isWorking = ok
 	if !ok {
 		if p.isClosed {
@@ -158,7 +158,7 @@ func (p *process) work() {
 		}
 		return
 	}
-	p.replica.leader = p.core.Zab.Status().Leader
+	p.replica.leader = p.protocol.Zab.Status().Leader
 	p.soon(func() {
 		p.busyFor = p.w.upTo(p.w.wakeUp)
 		err := task.Run()
@@ -176,7 +176,7 @@ func (p *process) report(task zab.Task, err error) {
 	if err == nil {
 		task.Done()
 	} else {
-		p.core.Zab.Fail(err)
+		p.protocol.Zab.Fail(err)
 		p.shut()
 	}
 	p.leave()
@@ -196,7 +196,7 @@ func (p *process) stop() {
 func (p *process) shut() {
 	if !p.isClosed {
 		p.isStopping, p.isClosed, p.timerAt = true, true, never
-		p.core.Close()
+		p.protocol.Close()
 	}
 }
 

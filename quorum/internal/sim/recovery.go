@@ -109,7 +109,7 @@ func (w *world) describe() string {
 			b.WriteString("; lost")
 		}
 		if m.process != nil {
-			status := m.process.core.Status()
+			status := m.process.protocol.Status()
 			fmt.Fprintf(&b, "; %s under %d, in %s", status.Role.Mode(), status.Leader, status.Phase)
 		}
 		if s := m.service(); s != nil {

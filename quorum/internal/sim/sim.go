@@ -1,4 +1,4 @@
-// Package sim runs whole ensembles of [core.Core] on a fake clock, network and
+// Package sim runs whole ensembles of [protocol.Peer] on a fake clock, network and
 // disk, injects faults, and checks the protocol's promises after every step.
 //
 // Invariant: a seed decides everything. There is no goroutine, no real time and

@@ -45,8 +45,8 @@ func (s *steward) tell(do func()) {
 }
 
 func (s *steward) tend() {
-	s.tell(func() { s.core.Election.Describe(s.lineage()) })
-	states, latest := s.core.Election.VoterStates(), s.w.bucket.latest()
+	s.tell(func() { s.protocol.Election.Describe(s.lineage()) })
+	states, latest := s.protocol.Election.VoterStates(), s.w.bucket.latest()
 	switch later := max(states.Later, latest.number); {
 	case s.disk.forking != nil:
 		s.resume()
@@ -56,7 +56,7 @@ func (s *steward) tend() {
 		s.preload(*states.Leader)
 	case states.IsStuck && states.Chosen == s.id && (states.IsComplete() || latest.isOperators || latest.number == 0):
 		s.later(func() {
-			s.tell(s.core.Election.Claim)
+			s.tell(s.protocol.Election.Claim)
 			s.awaitConfirmation(states, latest, s.w.now+claimTime)
 		})
 	default:
@@ -79,7 +79,7 @@ func (m *machine) stepAside(later int32) {
 
 func (s *steward) preload(leader ensemble.Lineage) {
 	release := func() {
-		s.tell(s.core.Election.Release)
+		s.tell(s.protocol.Election.Release)
 		s.rest()
 	}
 	latest := s.w.bucket.latest()
@@ -96,13 +96,13 @@ func (s *steward) preload(leader ensemble.Lineage) {
 }
 
 func (s *steward) awaitConfirmation(planned ensemble.VoterStates, from *timeline, deadline time.Duration) {
-	switch states := s.core.Election.VoterStates(); {
+	switch states := s.protocol.Election.VoterStates(); {
 	case states.Confirms(planned):
 		s.fork(from, states.Epoch)
 	case states.IsStuck && !states.IsConfirmed && s.w.now < deadline:
 		s.later(func() { s.awaitConfirmation(planned, from, deadline) })
 	default:
-		s.tell(s.core.Election.Unclaim)
+		s.tell(s.protocol.Election.Unclaim)
 		s.rest()
 	}
 }
@@ -163,7 +163,7 @@ func (s *steward) rebase(change func()) { s.rebaseThen(change, func() { s.later(
 
 func (s *steward) rebaseThen(change, then func()) {
 	s.tell(func() {
-		s.core.Rebase(func(last int64) (ensemble.Stored, error) {
+		s.protocol.Rebase(func(last int64) (ensemble.Stored, error) {
 			s.require(s.replica.service == nil && s.log.reported == len(s.disk.log), "it replaces a disk that is in use")
 			s.require(last == s.disk.log.last().Zxid, "it is wrong about the end of its log")
 			change()

@@ -1,5 +1,6 @@
-// Package transport is where every connection between peers begins, dialled or
-// accepted, on the election port and on the quorum port alike.
+// Package transport holds the sockets between peers. A [Mesh] carries election
+// messages among all members, and a [Link] carries Zab's packets between a leader
+// and one learner. Both listen, dial and authenticate in the same way.
 package transport
 
 import (

@@ -1,4 +1,4 @@
-package mesh
+package transport
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
-	"github.com/paddock-zk/paddock/quorum/internal/transport"
 )
 
 const (
@@ -31,8 +30,8 @@ func (c *call) discard() {
 	}
 }
 
-// link is the mesh's dealings with one peer, which one goroutine conducts.
-type link struct {
+// meshPeer is the mesh's dealings with one peer, which one goroutine conducts.
+type meshPeer struct {
 	mesh     *Mesh
 	id       int64
 	called   base.Signal   // Signals a new call.
@@ -48,22 +47,22 @@ type link struct {
 	unsent bool
 }
 
-func newLink(m *Mesh, id int64) *link {
-	return &link{
+func newMeshPeer(m *Mesh, id int64) *meshPeer {
+	return &meshPeer{
 		mesh: m, id: id, hangUp: func() {},
 		called: base.NewSignal(), posted: base.NewSignal(), relisted: base.NewSignal(),
 	}
 }
 
 // putCall needs mesh.mu. A peer calls only when it has no connection, so ours is dead.
-func (l *link) putCall(c *call) {
+func (l *meshPeer) putCall(c *call) {
 	l.call.discard()
 	l.call = c
 	l.hangUp()
 	l.called.Send()
 }
 
-func (l *link) takeCall() *call {
+func (l *meshPeer) takeCall() *call {
 	l.mesh.mu.Lock()
 	defer l.mesh.mu.Unlock()
 	select {
@@ -76,7 +75,7 @@ func (l *link) takeCall() *call {
 }
 
 // untilCall returns a context that the peer's next call ends, or one that waits.
-func (l *link) untilCall() (context.Context, context.CancelFunc) {
+func (l *meshPeer) untilCall() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(l.mesh.ctx)
 	l.mesh.mu.Lock()
 	defer l.mesh.mu.Unlock()
@@ -88,7 +87,7 @@ func (l *link) untilCall() (context.Context, context.CancelFunc) {
 }
 
 // run serves a peer for as long as it is listed, or calls.
-func (l *link) run() {
+func (l *meshPeer) run() {
 	for l.mesh.ctx.Err() == nil && !l.mesh.dismiss(l) {
 		if peer, listed := l.mesh.member(l.id); listed {
 			l.seek(peer)
@@ -102,7 +101,7 @@ func (l *link) run() {
 
 // seek tries once to reach a listed peer. An observer calls the voters itself,
 // but observers seek each other, to agree on which one ships.
-func (l *link) seek(peer ensemble.Member) {
+func (l *meshPeer) seek(peer ensemble.Member) {
 	self := l.mesh.ownLine()
 	var retry <-chan time.Time
 	if !peer.Observer || self.Observer {
@@ -137,7 +136,7 @@ func (l *link) seek(peer ensemble.Member) {
 }
 
 // connect dials a lower id, and returns how long the connection lasted.
-func (l *link) connect(addrs []string) time.Duration {
+func (l *meshPeer) connect(addrs []string) time.Duration {
 	conn, err := l.dial(l.mesh.ctx, addrs)
 	if err != nil {
 		l.warn(err)
@@ -147,7 +146,7 @@ func (l *link) connect(addrs []string) time.Duration {
 }
 
 // knock asks a higher id to dial us, and reports whether the request was delivered.
-func (l *link) knock(addrs []string) bool {
+func (l *meshPeer) knock(addrs []string) bool {
 	ctx, cancel := l.untilCall()
 	defer cancel()
 	conn, err := l.dial(ctx, addrs)
@@ -162,11 +161,11 @@ func (l *link) knock(addrs []string) bool {
 }
 
 // dial resolves addrs afresh, connects and says who we are.
-func (l *link) dial(ctx context.Context, addrs []string) (net.Conn, error) {
+func (l *meshPeer) dial(ctx context.Context, addrs []string) (net.Conn, error) {
 	cfg := &l.mesh.cfg
 	ctx, cancel := context.WithTimeout(ctx, cfg.DialTimeout)
 	defer cancel()
-	conn, addr, err := transport.Dial(ctx, cfg, addrs)
+	conn, addr, err := Dial(ctx, cfg, addrs)
 	if err != nil {
 		return nil, err
 	}
@@ -177,11 +176,11 @@ func (l *link) dial(ctx context.Context, addrs []string) (net.Conn, error) {
 		conn.Close()
 		return nil, err
 	}
-	return conn, transport.LogIn(ctx, cfg, conn, addr)
+	return conn, LogIn(ctx, cfg, conn, addr)
 }
 
 // warn logs once for each outage.
-func (l *link) warn(err error) {
+func (l *meshPeer) warn(err error) {
 	if !l.warned && l.mesh.ctx.Err() == nil {
 		l.mesh.log.Warn("no election connection to a peer", "peer", l.id, "error", err)
 		l.warned = true

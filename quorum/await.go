@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/paddock-zk/paddock/quorum/ensemble"
-	"github.com/paddock-zk/paddock/quorum/internal/mesh"
 	"github.com/paddock-zk/paddock/quorum/internal/transport"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
@@ -20,8 +19,8 @@ func AwaitOthers(ctx context.Context, cfg ensemble.Config, self ensemble.Member,
 	transport.Expect(&cfg, slices.Concat(cfg.Members, cfg.Next.Members))
 	served, announce := context.WithCancel(context.Background())
 	defer announce()
-	ear := &eavesdropper{voters: cfg.Members, announce: announce, serving: map[int64]wire.Vote{}}
-	m, err := mesh.Listen(cfg, ownLine(self, cfg.Members), ear, logger)
+	watcher := &quorumWatcher{voters: cfg.Members, announce: announce, serving: map[int64]wire.Vote{}}
+	m, err := transport.ListenMesh(cfg, ownLine(self, cfg.Members), watcher, logger)
 	if err != nil {
 		return err
 	}
@@ -35,8 +34,8 @@ func AwaitOthers(ctx context.Context, cfg ensemble.Config, self ensemble.Member,
 	}
 }
 
-// eavesdropper announces a quorum that serves.
-type eavesdropper struct {
+// quorumWatcher reads election messages, and announces a quorum that serves.
+type quorumWatcher struct {
 	voters   ensemble.Members
 	announce func()
 
@@ -44,25 +43,25 @@ type eavesdropper struct {
 	serving map[int64]wire.Vote
 }
 
-func (e *eavesdropper) Received(from int64, msg []byte) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+func (w *quorumWatcher) Received(from int64, msg []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	n, err := wire.ParseNotification(msg)
 	if err != nil || !n.Serving {
-		delete(e.serving, from)
+		delete(w.serving, from)
 		return
 	}
-	e.serving[from] = n.Vote
-	if e.voters.IsQuorum(func(id int64) bool {
-		vote, serves := e.serving[id]
+	w.serving[from] = n.Vote
+	if w.voters.IsQuorum(func(id int64) bool {
+		vote, serves := w.serving[id]
 		return serves && vote.Leader == n.Leader && vote.Epoch == n.Epoch
 	}) {
-		e.announce()
+		w.announce()
 	}
 }
 
-func (e *eavesdropper) Reachable(id int64, _ bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	delete(e.serving, id)
+func (w *quorumWatcher) Reachable(id int64, _ bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.serving, id)
 }

@@ -1,4 +1,4 @@
-package mesh
+package transport
 
 import (
 	"bytes"
@@ -54,7 +54,7 @@ func listen(t *testing.T, cfg ensemble.Config) *node {
 	t.Helper()
 	n := &node{t: t, events: map[int64][]string{}}
 	var err error
-	if n.Mesh, err = Listen(cfg, cfg.Self(), n, slog.New(slog.NewTextHandler(n, nil))); err != nil {
+	if n.Mesh, err = ListenMesh(cfg, cfg.Self(), n, slog.New(slog.NewTextHandler(n, nil))); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(n.Close)

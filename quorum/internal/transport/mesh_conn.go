@@ -1,4 +1,4 @@
-package mesh
+package transport
 
 import (
 	"bufio"
@@ -7,8 +7,6 @@ import (
 	"net"
 	"sync"
 	"time"
-
-	"github.com/paddock-zk/paddock/quorum/internal/transport"
 )
 
 const (
@@ -18,9 +16,9 @@ const (
 )
 
 // serve carries messages until conn fails or is obsolete, and returns how long that took.
-func (l *link) serve(conn net.Conn) time.Duration {
+func (l *meshPeer) serve(conn net.Conn) time.Duration {
 	began, log := time.Now(), l.mesh.log.With("peer", l.id)
-	if err := detectSilence(transport.Socket(conn)); err != nil {
+	if err := detectSilence(Socket(conn)); err != nil {
 		log.Debug("cannot set an election connection's timeouts", "error", err)
 	}
 	ctx, cancel := l.untilCall()
@@ -43,13 +41,13 @@ func (l *link) serve(conn net.Conn) time.Duration {
 	if lasted > maxWait {
 		l.warned = false
 	}
-	if errors.Is(err, errNotElection) || transport.IsRefusal(err) {
+	if errors.Is(err, errNotElection) || IsRefusal(err) {
 		l.warn(err)
 	}
 	return lasted
 }
 
-func (l *link) read(conn net.Conn) error {
+func (l *meshPeer) read(conn net.Conn) error {
 	r := bufio.NewReader(conn)
 	for {
 		msg, err := readFrame(r, maxMessage)
@@ -61,7 +59,7 @@ func (l *link) read(conn net.Conn) error {
 }
 
 // write starts with the newest message, sent or not: the last connection may have lost it.
-func (l *link) write(ctx context.Context, conn net.Conn) {
+func (l *meshPeer) write(ctx context.Context, conn net.Conn) {
 	for again := true; ; again = false {
 		isLast := ctx.Err() != nil
 		if msg := l.takeMessage(again); msg != nil {
@@ -79,7 +77,7 @@ func (l *link) write(ctx context.Context, conn net.Conn) {
 	}
 }
 
-func (l *link) takeMessage(evenIfSent bool) []byte {
+func (l *meshPeer) takeMessage(evenIfSent bool) []byte {
 	l.mesh.mu.Lock()
 	defer l.mesh.mu.Unlock()
 	if !l.unsent && !evenIfSent {

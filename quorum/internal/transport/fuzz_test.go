@@ -1,4 +1,4 @@
-package mesh
+package transport
 
 import (
 	"bytes"

@@ -1,9 +1,4 @@
-// Package link carries packets between a leader and a learner.
-//
-// Sending never waits. What is sent while a write is under way leaves in the
-// next one, and a link whose queue outgrows its bound is cut, so that a stalled
-// peer cannot stall or exhaust the other.
-package link
+package transport
 
 import (
 	"bufio"
@@ -16,6 +11,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 const (
@@ -26,8 +23,12 @@ const (
 	linger = 500 * time.Millisecond
 )
 
-// Link is one end of a connection. It queues from the start, and carries packets
-// while [Link.Run] runs. Its methods are safe for concurrent use.
+// Link is one end of the connection between a leader and a learner. It queues from the start,
+// and carries packets while [Link.Run] runs. Its methods are safe for concurrent use.
+//
+// Sending never waits. What is sent while a write is under way leaves in the
+// next one, and a link whose queue outgrows its bound is cut, so that a stalled
+// peer cannot stall or exhaust the other.
 type Link struct {
 	maxQueued int
 	made      time.Time
@@ -53,8 +54,8 @@ type part struct {
 	stream func(io.Writer) error
 }
 
-// New returns a link that holds at most maxQueued unsent bytes.
-func New(maxQueued int) *Link {
+// NewLink returns a link that holds at most maxQueued unsent bytes.
+func NewLink(maxQueued int) *Link {
 	l := &Link{maxQueued: maxQueued, made: time.Now()}
 	l.changed.L = &l.mu
 	l.dialing, l.stopDial = context.WithCancel(context.Background())
@@ -203,4 +204,22 @@ func write(conn io.Writer, parts []part, tail []byte) error {
 	}
 	_, _ = w.Write(tail) // Flush reports the error.
 	return w.Flush()
+}
+
+// Traffic describes what the link has carried.
+func (l *Link) Traffic() ensemble.Traffic {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	t := ensemble.Traffic{Established: l.made, Sent: l.sent, Queued: l.unsent, QueuedBytes: l.queued}
+	if l.conn != nil {
+		t.Remote = l.conn.RemoteAddr().String()
+	}
+	return t
+}
+
+// ResetTraffic starts the count of sends afresh.
+func (l *Link) ResetTraffic() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sent = 0
 }

@@ -1,4 +1,4 @@
-package mesh
+package transport
 
 import (
 	"context"
@@ -6,19 +6,17 @@ import (
 	"math"
 	"net"
 	"time"
-
-	"github.com/paddock-zk/paddock/quorum/internal/transport"
 )
 
-// maxGuests bounds the peers that are connected though the server list does not name them.
-const maxGuests = 256
+// maxUnlisted bounds the peers that are connected though the server list does not name them.
+const maxUnlisted = 256
 
 func (m *Mesh) startAccepting() {
 	m.listeners.Serve(&m.running, "election connections", m.log, m.accept)
 }
 
 func (m *Mesh) accept(conn net.Conn) {
-	leave := m.lobby.Enter(conn)
+	leave := m.handshakes.Enter(conn)
 	m.running.Go(func() {
 		err := m.admit(conn)
 		leave()
@@ -26,7 +24,7 @@ func (m *Mesh) accept(conn net.Conn) {
 			return
 		}
 		conn.Close()
-		if !transport.IsHangUp(err) && m.ctx.Err() == nil {
+		if !IsHangUp(err) && m.ctx.Err() == nil {
 			m.log.Warn("refused an election connection", "from", conn.RemoteAddr(), "reason", err)
 		}
 	})
@@ -39,13 +37,13 @@ func (m *Mesh) admit(socket net.Conn) error {
 	if err := socket.SetReadDeadline(time.Now().Add(patience)); err != nil {
 		return err
 	}
-	conn, err := transport.Accept(m.ctx, &m.cfg, socket)
+	conn, err := Accept(m.ctx, &m.cfg, socket)
 	if err != nil {
 		return err
 	}
 	h, err := readHello(conn)
 	if err == nil {
-		conn, err = transport.Vet(m.ctx, &m.cfg, conn)
+		conn, err = Vet(m.ctx, &m.cfg, conn)
 	}
 	switch {
 	case err != nil:
@@ -69,16 +67,16 @@ func (m *Mesh) route(id int64, c *call) error {
 		m.anonymous++
 		id = math.MinInt64 + m.anonymous
 	}
-	l := m.links[id]
+	l := m.peers[id]
 	if l == nil {
 		if c.conn == nil && len(c.addrs) == 0 {
 			return fmt.Errorf("there is no server.%d line, and it gave no address to dial back; add the line", id)
 		}
-		if len(m.links)-len(m.others) >= maxGuests {
-			return fmt.Errorf("%d unlisted peers are connected already; add a server.%d line", maxGuests, id)
+		if len(m.peers)-len(m.others) >= maxUnlisted {
+			return fmt.Errorf("%d unlisted peers are connected already; add a server.%d line", maxUnlisted, id)
 		}
-		l = newLink(m, id)
-		m.links[id] = l
+		l = newMeshPeer(m, id)
+		m.peers[id] = l
 		m.running.Go(l.run)
 	}
 	l.putCall(c)

@@ -1,4 +1,4 @@
-package link_test
+package transport
 
 import (
 	"bufio"
@@ -15,11 +15,10 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/testkit"
-	"github.com/paddock-zk/paddock/quorum/internal/link"
 )
 
 // run carries l over conn, and returns a wait for its end and for what it read.
-func run(l *link.Link, conn net.Conn) (wait func() (string, error)) {
+func run(l *Link, conn net.Conn) (wait func() (string, error)) {
 	var received bytes.Buffer
 	ended := make(chan error, 1)
 	go func() {
@@ -37,11 +36,11 @@ func run(l *link.Link, conn net.Conn) (wait func() (string, error)) {
 }
 
 // overPipe runs a test on a fake clock, over a connection that buffers nothing.
-func overPipe(t *testing.T, maxQueued int, test func(t *testing.T, l *link.Link, other net.Conn, wait func() (string, error))) {
+func overPipe(t *testing.T, maxQueued int, test func(t *testing.T, l *Link, other net.Conn, wait func() (string, error))) {
 	synctest.Test(t, func(t *testing.T) {
 		ours, theirs := net.Pipe()
 		defer theirs.Close()
-		l := link.New(maxQueued)
+		l := NewLink(maxQueued)
 		wait := run(l, ours)
 		synctest.Wait()
 		test(t, l, theirs, wait)
@@ -71,7 +70,7 @@ func expectEnd(t *testing.T, wait func() (string, error), cause string) {
 }
 
 func TestWhatIsSentDuringAWriteLeavesInTheNextOneInOrder(t *testing.T) {
-	overPipe(t, 100, func(t *testing.T, l *link.Link, other net.Conn, _ func() (string, error)) {
+	overPipe(t, 100, func(t *testing.T, l *Link, other net.Conn, _ func() (string, error)) {
 		for round := range 4 { // Each of the link's two buffers is used again.
 			packet := fmt.Append(nil, "first ", round)
 			l.Send(packet)
@@ -89,7 +88,7 @@ func TestWhatIsSentDuringAWriteLeavesInTheNextOneInOrder(t *testing.T) {
 }
 
 func TestLinkIsCutOnceItsUnsentBytesPassTheBound(t *testing.T) {
-	overPipe(t, 10, func(t *testing.T, l *link.Link, other net.Conn, wait func() (string, error)) {
+	overPipe(t, 10, func(t *testing.T, l *Link, other net.Conn, wait func() (string, error)) {
 		long := strings.Repeat("x", 50)
 		l.Stream(streamOf(long)) // It is not held, and so does not count.
 		expectRead(t, other, long)
@@ -110,7 +109,7 @@ func TestLinkIsCutOnceItsUnsentBytesPassTheBound(t *testing.T) {
 }
 
 func TestCloseDoesNotWaitLongForAStalledPeer(t *testing.T) {
-	overPipe(t, 10, func(t *testing.T, l *link.Link, _ net.Conn, wait func() (string, error)) {
+	overPipe(t, 10, func(t *testing.T, l *Link, _ net.Conn, wait func() (string, error)) {
 		l.Stream(streamOf(strings.Repeat("x", 1<<20)))
 		began := time.Now()
 		l.Close()
@@ -121,7 +120,7 @@ func TestCloseDoesNotWaitLongForAStalledPeer(t *testing.T) {
 }
 
 func TestFailedStreamEndsTheLinkBeforeWhatFollowsIt(t *testing.T) {
-	overPipe(t, 10, func(t *testing.T, l *link.Link, other net.Conn, wait func() (string, error)) {
+	overPipe(t, 10, func(t *testing.T, l *Link, other net.Conn, wait func() (string, error)) {
 		l.Stream(func(io.Writer) error { return errors.New("no snapshot") })
 		l.Send([]byte("later"))
 		if got, err := io.ReadAll(other); len(got) > 0 || err != nil {
@@ -132,7 +131,7 @@ func TestFailedStreamEndsTheLinkBeforeWhatFollowsIt(t *testing.T) {
 }
 
 func TestHangUpEndsALinkThatIsWriting(t *testing.T) {
-	overPipe(t, 10, func(t *testing.T, l *link.Link, other net.Conn, wait func() (string, error)) {
+	overPipe(t, 10, func(t *testing.T, l *Link, other net.Conn, wait func() (string, error)) {
 		l.Send([]byte("unread"))
 		synctest.Wait()
 		other.Close()
@@ -141,12 +140,12 @@ func TestHangUpEndsALinkThatIsWriting(t *testing.T) {
 }
 
 func TestDialThatHangsEndsWithTheLinkAndItsCause(t *testing.T) {
-	for cause, end := range map[string]func(*link.Link){
-		"canceled":          (*link.Link).Close,
-		"more than 2 bytes": func(l *link.Link) { l.Send([]byte("abc")) },
+	for cause, end := range map[string]func(*Link){
+		"canceled":          (*Link).Close,
+		"more than 2 bytes": func(l *Link) { l.Send([]byte("abc")) },
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			l := link.New(2)
+			l := NewLink(2)
 			time.AfterFunc(time.Second, func() { end(l) })
 			err := l.Run(func(ctx context.Context) (net.Conn, error) {
 				<-ctx.Done()
@@ -159,7 +158,7 @@ func TestDialThatHangsEndsWithTheLinkAndItsCause(t *testing.T) {
 
 func TestLinkThatIsClosedBeforeItRunsClosesItsConnection(t *testing.T) {
 	ours, theirs := net.Pipe()
-	l := link.New(10)
+	l := NewLink(10)
 	l.Send([]byte("early"))
 	l.Close()
 	wait := run(l, ours)
@@ -193,7 +192,7 @@ func TestClosedLinkDeliversItsLastPacketsAndReadsOn(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	l := link.New(100)
+	l := NewLink(100)
 	l.Send([]byte("queued before it ran"))
 	wait := run(l, patientConn{ours})
 	expectRead(t, theirs, "queued before it ran")
@@ -227,7 +226,7 @@ func (c alerting) CloseWrite() error {
 
 func TestSendDoesNotWaitForTheClosingAlert(t *testing.T) {
 	ours, theirs := net.Pipe()
-	conn, l := alerting{ours, make(chan struct{}), make(chan struct{})}, link.New(100)
+	conn, l := alerting{ours, make(chan struct{}), make(chan struct{})}, NewLink(100)
 	wait := run(l, conn)
 	l.Send([]byte("a"))
 	expectRead(t, theirs, "a")

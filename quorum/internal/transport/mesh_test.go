@@ -1,4 +1,4 @@
-package mesh
+package transport
 
 import (
 	"fmt"
@@ -151,9 +151,9 @@ func TestUnlistedLowerIDIsDialledWhereItSays(t *testing.T) {
 		"wildcard":      func(port string) []byte { return wire(int64(-65536), int64(1), "[0:0:0:0:0:0:0:0]:"+port) },
 		"two addresses": func(port string) []byte { return wire(int64(-65535), int64(2), "localhost:"+port+"|127.0.0.1:"+port) },
 	} {
-		guest := observer(t, 0)
-		accept := answerAs(t, guest)
-		n.dialledWith(helloTo(strconv.Itoa(guest.ElectionPort))).isClosed()
+		unlisted := observer(t, 0)
+		accept := answerAs(t, unlisted)
+		n.dialledWith(helloTo(strconv.Itoa(unlisted.ElectionPort))).isClosed()
 		accept().hears(helloOf(self)).says(wire(name + "?")).hears(wire(name + "!"))
 	}
 }
@@ -169,7 +169,7 @@ func TestUnlistedPeersAreBoundedAndForgotten(t *testing.T) {
 	peer := voter(t, 2)
 	n := start(t, voter(t, 1), peer)
 	var last socket
-	for i := range int64(maxGuests) {
+	for i := range int64(maxUnlisted) {
 		last = n.dialledWith(wire(100+i, "a?")).hears(wire("a!"))
 	}
 	n.dialledWith(wire(int64(99))).isClosed()
@@ -261,7 +261,7 @@ func TestCloseSendsTheLastMessage(t *testing.T) {
 func TestListenNamesATakenPort(t *testing.T) {
 	self := voter(t, 4)
 	answerAs(t, self)
-	_, err := Listen(configOf(self), self, nil, nil)
+	_, err := ListenMesh(configOf(self), self, nil, nil)
 	if err == nil || !strings.Contains(err.Error(), "server.4") || !strings.Contains(err.Error(), self.ElectionAddrs()[0]) {
 		t.Errorf("got %v", err)
 	}

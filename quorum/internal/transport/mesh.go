@@ -1,13 +1,4 @@
-// Package mesh carries election messages between the members of an ensemble,
-// in Apache's wire format.
-//
-// Invariant: two peers share at most one connection, dialled by the one with the
-// higher id. The lower can only knock: it dials, names itself and hangs up, and
-// the higher then drops what connection it has and dials back.
-//
-// A message may be skipped for a newer one, or arrive twice, but while two peers
-// stay connected the newest gets through.
-package mesh
+package transport
 
 import (
 	"context"
@@ -18,12 +9,11 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/security/preauth"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
-	"github.com/paddock-zk/paddock/quorum/internal/transport"
 )
 
-// Handler hears from the mesh. Calls about one peer come in order, from one
+// MeshHandler hears from the mesh. Calls about one peer come in order, from one
 // goroutine, with no lock held. They may call Send, but not Close.
-type Handler interface {
+type MeshHandler interface {
 	// Received hands over a message, which the handler may keep.
 	Received(from int64, msg []byte)
 	// Reachable brackets each connection's messages with true and false. False
@@ -33,27 +23,27 @@ type Handler interface {
 
 // Mesh keeps a connection to every listed peer, and to any other that calls.
 type Mesh struct {
-	cfg     ensemble.Config
-	handler Handler
-	log     *slog.Logger
-	lobby   *preauth.Limiter
+	cfg        ensemble.Config
+	handler    MeshHandler
+	log        *slog.Logger
+	handshakes *preauth.Limiter
 
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
 	mu        sync.Mutex
-	links     map[int64]*link
-	listeners transport.Listeners
+	peers     map[int64]*meshPeer
+	listeners Listeners
 	self      ensemble.Member
 	others    map[int64]ensemble.Member // Those listed.
 	anonymous int64                     // How many peers have called without an id.
 }
 
-// Listen binds the election port. Nothing is accepted or dialled before Start.
-func Listen(cfg ensemble.Config, self ensemble.Member, h Handler, log *slog.Logger) (_ *Mesh, err error) {
-	m := &Mesh{cfg: cfg, self: self, handler: h, log: log, links: map[int64]*link{}}
-	m.lobby = preauth.NewLimiter("election", transport.MaxHandshakes, log)
+// ListenMesh binds the election port. Nothing is accepted or dialled before Start.
+func ListenMesh(cfg ensemble.Config, self ensemble.Member, h MeshHandler, log *slog.Logger) (_ *Mesh, err error) {
+	m := &Mesh{cfg: cfg, self: self, handler: h, log: log, peers: map[int64]*meshPeer{}}
+	m.handshakes = preauth.NewLimiter("election", MaxHandshakes, log)
 	if m.listeners, err = m.listen(m.bindAddrs()); err != nil {
 		return nil, err
 	}
@@ -62,25 +52,25 @@ func Listen(cfg ensemble.Config, self ensemble.Member, h Handler, log *slog.Logg
 	return m, nil
 }
 
-func (m *Mesh) listen(addrs []string) (transport.Listeners, error) {
+func (m *Mesh) listen(addrs []string) (Listeners, error) {
 	var lc net.ListenConfig
 	lc.SetMultipathTCP(false) // It lacks a socket option that detectSilence needs.
-	return transport.Listen(&m.cfg, "the election port", lc, addrs, m.log)
+	return Listen(&m.cfg, "the election port", lc, addrs, m.log)
 }
 
-func (m *Mesh) bindAddrs() []string { return transport.BindAddrs(&m.cfg, m.self.ElectionAddrs()) }
+func (m *Mesh) bindAddrs() []string { return BindAddrs(&m.cfg, m.self.ElectionAddrs()) }
 
 // list takes a new server list, and returns the links that it has had to make.
-func (m *Mesh) list(active, next ensemble.Members) (added []*link) {
+func (m *Mesh) list(active, next ensemble.Members) (added []*meshPeer) {
 	m.others = map[int64]ensemble.Member{}
 	for _, member := range slices.Concat(next, active) {
 		if member.ID == m.cfg.ID {
 			continue
 		}
 		m.others[member.ID] = member
-		if m.links[member.ID] == nil {
-			m.links[member.ID] = newLink(m, member.ID)
-			added = append(added, m.links[member.ID])
+		if m.peers[member.ID] == nil {
+			m.peers[member.ID] = newMeshPeer(m, member.ID)
+			added = append(added, m.peers[member.ID])
 		}
 	}
 	return added
@@ -90,7 +80,7 @@ func (m *Mesh) list(active, next ensemble.Members) (added []*link) {
 func (m *Mesh) Start() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, l := range m.links {
+	for _, l := range m.peers {
 		m.running.Go(l.run)
 	}
 	m.startAccepting()
@@ -123,7 +113,7 @@ func (m *Mesh) relist(self ensemble.Member, active, next ensemble.Members) (addr
 	if m.ctx.Err() != nil {
 		return nil, false
 	}
-	for _, l := range m.links {
+	for _, l := range m.peers {
 		l.relisted.Send()
 	}
 	for _, l := range m.list(active, next) {
@@ -157,7 +147,7 @@ func (m *Mesh) ownLine() ensemble.Member {
 func (m *Mesh) Send(to int64, msg []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if l := m.links[to]; l != nil {
+	if l := m.peers[to]; l != nil {
 		l.newest, l.unsent = frame(msg), true
 		l.posted.Send()
 	}
@@ -171,18 +161,18 @@ func (m *Mesh) Close() {
 	m.listeners.Close()
 	m.mu.Unlock()
 	m.running.Wait()
-	for _, l := range m.links {
+	for _, l := range m.peers {
 		l.takeCall().discard()
 	}
 }
 
 // dismiss forgets an unlisted peer, unless it has called again.
-func (m *Mesh) dismiss(l *link) bool {
+func (m *Mesh) dismiss(l *meshPeer) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if _, listed := m.others[l.id]; listed || l.call != nil {
 		return false
 	}
-	delete(m.links, l.id)
+	delete(m.peers, l.id)
 	return true
 }

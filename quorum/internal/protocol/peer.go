@@ -1,0 +1,236 @@
+// Package protocol joins the election and Zab into the state machine of a whole peer.
+// It does no I/O: package quorum gives it sockets and a clock, and the simulator fake ones.
+package protocol
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/election"
+	"github.com/paddock-zk/paddock/quorum/internal/zab"
+)
+
+// The pause before an election grows while terms keep failing to begin.
+const shortestPause, longestPause = 10 * time.Millisecond, time.Second
+
+// Config is what a [Peer] is made from.
+type Config struct {
+	zab.Config
+	HasBucket bool
+	// Notify sends an election message. It must not wait or call back.
+	Notify func(to int64, msg []byte)
+}
+
+type state int
+
+const (
+	resting state = iota // Until Zab is idle, and the pause is over.
+	looking
+	joining // A term has begun, but does not serve yet.
+	serving
+	closed
+)
+
+// Peer is one peer. For each event its owner calls [Peer.Advance], gives the
+// event to Election or to Zab, and calls [Peer.Settle].
+type Peer struct {
+	Election *election.Election
+	Zab      *zab.Peer
+
+	logger       *slog.Logger
+	newHistoryID func() ensemble.HistoryID
+	state        state
+	now          time.Duration
+	entered      time.Duration // When the state began.
+	servedAt     time.Duration // When it last served, or else the start of its clock.
+	pause        time.Duration
+	lookAt       time.Duration
+	version      int64                                     // Of the election's membership.
+	rebase       func(last int64) (ensemble.Stored, error) // It waits for Zab to be idle.
+}
+
+// New returns a peer that looks for a leader when it is first settled.
+func New(cfg Config) *Peer {
+	e := election.New(cfg.Config.Config, cfg.HasBucket, cfg.Notify, cfg.Logger)
+	cfg.Election = e
+	p := &Peer{
+		Election:     e,
+		Zab:          zab.New(cfg.Config),
+		logger:       cfg.Logger,
+		newHistoryID: cfg.NewHistoryID,
+		version:      cfg.Version,
+	}
+	p.reset(cfg.Stored)
+	return p
+}
+
+func (p *Peer) reset(stored ensemble.Stored) { p.Election.Reset(stored.Lineage, stored.Preloads) }
+
+// Rebase ends the term or the search, and makes change the replica's task once
+// all is at rest. The peer goes on from what that returns. There may be one at a time.
+func (p *Peer) Rebase(change func(last int64) (ensemble.Stored, error)) {
+	if p.state != closed {
+		p.Zab.End(errors.New("this server's data is being replaced"))
+		p.Election.Rest()
+		p.enter(resting)
+		p.rebase = change
+	}
+}
+
+// Advance tells the time, which may count from any moment.
+func (p *Peer) Advance(now time.Duration) {
+	p.now = now
+	p.Election.Advance(now)
+	p.Zab.Advance(now)
+}
+
+// Settle draws the consequences of an event and of the time. It returns when it
+// is next due, if no event comes first.
+func (p *Peer) Settle() (deadline time.Duration) {
+	for {
+		p.Zab.Poll()
+		next := p.step()
+		if next == p.state {
+			break
+		}
+		p.enter(next)
+	}
+	deadline = min(p.Election.Deadline(), p.Zab.Deadline())
+	if p.state == resting && p.lookAt > p.now {
+		deadline = min(deadline, p.lookAt)
+	}
+	return deadline
+}
+
+// enter changes the state, and times the one that ends.
+func (p *Peer) enter(next state) {
+	m, took := p.Zab.Metrics(), p.now-p.entered
+	switch {
+	case next == looking:
+		m.Elections.Add(1)
+	case next == joining && p.state == looking:
+		m.ElectionTime.Observe(took)
+	case next == serving:
+		m.UnavailableTime.Observe(p.now - p.servedAt)
+		switch p.Zab.Status().Role {
+		case ensemble.Leading:
+			m.LeaderUnavailableTime.Observe(p.now - p.servedAt)
+		case ensemble.Observing:
+			m.ObserverSyncTime.Observe(took)
+		default:
+			m.FollowerSyncTime.Observe(took)
+		}
+	case p.state == serving:
+		p.servedAt = p.now
+	}
+	p.state, p.entered = next, p.now
+}
+
+// alignMembers reports whether the election's membership has changed.
+func (p *Peer) alignMembers() bool {
+	// A learner with a leader is told of a change in its place in the history.
+	later := p.Election.LatestMembers()
+	if later.Version > p.Zab.Membership().Version && p.state <= joining && !p.Zab.IsLinkedToLeader() {
+		p.Zab.Adopt(later)
+	}
+	active := p.Zab.Membership()
+	if active.Version == p.version {
+		return false
+	}
+	p.version = active.Version
+	p.Election.SetMembers(active)
+	return true
+}
+
+func (p *Peer) step() state {
+	if p.alignMembers() && p.state == looking {
+		p.Election.Rest()
+		return resting
+	}
+	if p.state >= joining && p.state != closed && !p.Zab.InTerm() {
+		p.Election.Rest()
+		p.lookAt = p.now + p.pause
+		p.pause = min(max(2*p.pause, shortestPause), longestPause)
+		return resting
+	}
+	if p.state <= looking && p.Zab.IsIdle() && p.changesDisk() {
+		p.Election.Rest()
+		return resting
+	}
+	leader, decided := p.Election.Poll()
+	switch p.state {
+	case resting:
+		if p.now >= p.lookAt && p.Zab.IsIdle() {
+			at := p.Zab.Position()
+			p.logger.Info("looking for a leader", "epoch", at.CurrentEpoch, "zxid", zxid.Hex(at.Last), "disk", at.Trust.String())
+			p.Election.Look(at)
+			if successor, ok := p.Zab.TakeSuccessor(); ok && p.Election.Appoint(successor) {
+				p.logger.Info("a reconfig has named the leader", "leader", successor)
+				p.Zab.Begin(successor, false)
+				return joining
+			}
+			return looking
+		}
+	case looking:
+		if decided {
+			p.logger.Info("found a leader", "leader", leader)
+			p.Zab.Begin(leader, p.Election.Abstains())
+			return joining
+		}
+	case joining:
+		if epoch, ok := p.Zab.Serving(); ok {
+			p.Election.Identify(p.Zab.HistoryID())
+			p.Election.Serve(epoch)
+			p.pause = 0
+			return serving
+		}
+		if p.Election.IsFutile(p.Zab.IsLinked) {
+			p.Zab.End(errors.New("the election has moved on"))
+			return p.step()
+		}
+	case serving:
+		p.Zab.Ship(p.Election.Ships())
+		p.shareHistoryID()
+	}
+	return p.state
+}
+
+// shareHistoryID gets an id for a history that is served without one.
+func (p *Peer) shareHistoryID() {
+	id := p.Zab.HistoryID()
+	if p.Election.Identify(id); !id.IsConfirmed() {
+		p.Zab.SetHistoryID(p.Election.NextHistoryID(p.newHistoryID))
+	}
+}
+
+// changesDisk reports whether it has given the replica a task that must come before any vote.
+func (p *Peer) changesDisk() bool {
+	switch {
+	case p.rebase != nil:
+		p.Zab.Rebase(p.rebase, p.reset)
+		p.rebase = nil
+	case p.Zab.Position().Trust.IsBlank() && p.Election.HearsOfHistory():
+		p.logger.Info("this server is empty and the ensemble has a history, so it will not vote until it has synced")
+		p.Zab.Distrust()
+	default:
+		return false
+	}
+	return true
+}
+
+// Close ends the peer's part for good. Zab's remaining tasks must still be run.
+func (p *Peer) Close() {
+	p.state = closed
+	p.Election.Rest()
+	p.Zab.Close()
+}
+
+// Status returns the peer's state, for monitoring.
+func (p *Peer) Status() ensemble.Status {
+	s := p.Zab.Status()
+	s.OthersAreQuorum = p.Election.OthersAreQuorum()
+	return s
+}
