@@ -12,7 +12,7 @@ import (
 )
 
 func TestCallerThatNeverEndsItsHeadersGivesWayToARequest(t *testing.T) {
-	// An httptest server would hold a lock while its caller waits for a seat.
+	// An httptest server would hold a lock while its caller waits for a slot.
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

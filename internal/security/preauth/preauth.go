@@ -1,6 +1,6 @@
 // Package preauth bounds the connections that have yet to say who they are.
 //
-// To refuse a newcomer when the lobby is full would let those that never speak
+// To refuse a newcomer at the limit would let those that never speak
 // lock everybody out. So the one that has waited longest gives way, once it has
 // had a fair time. Until then the newcomers wait, in the kernel's backlog.
 package preauth
@@ -21,48 +21,48 @@ const grace = time.Second
 
 // Limiter is safe for concurrent use.
 type Limiter struct {
-	seats   chan struct{}
+	slots   chan struct{}
 	port    string
 	log     *slog.Logger
 	warning rate.Sometimes
 
 	mu      sync.Mutex
-	waiting list.List // Of guest, oldest first.
+	waiting list.List // Of waiter, oldest first.
 }
 
-type caller struct {
+type waiter struct {
 	conn    io.Closer
 	arrived time.Time
 }
 
-// NewLimiter returns a lobby for size connections to the named port.
+// NewLimiter returns a limit of size connections to the named port.
 func NewLimiter(port string, size int, log *slog.Logger) *Limiter {
-	return &Limiter{seats: make(chan struct{}, size), port: port, log: log, warning: rate.Sometimes{Interval: time.Minute}}
+	return &Limiter{slots: make(chan struct{}, size), port: port, log: log, warning: rate.Sometimes{Interval: time.Minute}}
 }
 
-// Enter waits for a seat. Conn may be closed at any time until leave, which must
+// Enter waits for a slot. Conn may be closed at any time until leave, which must
 // be called in any case, and may be called again.
 func (l *Limiter) Enter(conn io.Closer) (leave func()) {
 	select {
-	case l.seats <- struct{}{}:
+	case l.slots <- struct{}{}:
 	default:
-		l.awaitSeat()
+		l.awaitSlot()
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	seat := l.waiting.PushBack(caller{conn, time.Now()})
+	slot := l.waiting.PushBack(waiter{conn, time.Now()})
 	return sync.OnceFunc(func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.waiting.Remove(seat)
-		<-l.seats
+		l.waiting.Remove(slot)
+		<-l.slots
 	})
 }
 
-func (l *Limiter) awaitSeat() {
+func (l *Limiter) awaitSlot() {
 	for {
 		select {
-		case l.seats <- struct{}{}:
+		case l.slots <- struct{}{}:
 			return
 		case <-time.After(l.evictOverdue()):
 		}
@@ -76,14 +76,14 @@ func (l *Limiter) evictOverdue() time.Duration {
 	if l.waiting.Len() == 0 {
 		return grace
 	}
-	oldest := l.waiting.Front().Value.(caller)
+	oldest := l.waiting.Front().Value.(waiter)
 	if left := grace - time.Since(oldest.arrived); left > 0 {
 		return left
 	}
 	l.waiting.Remove(l.waiting.Front())
 	oldest.conn.Close()
 	l.warning.Do(func() {
-		l.log.Warn("closing the oldest connections that have not finished a handshake; find out what opens them", "port", l.port, "limit", cap(l.seats))
+		l.log.Warn("closing the oldest connections that have not finished a handshake; find out what opens them", "port", l.port, "limit", cap(l.slots))
 	})
 	return grace
 }

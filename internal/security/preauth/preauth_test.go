@@ -7,19 +7,19 @@ import (
 	"time"
 )
 
-type visitor struct {
+type fakeConn struct {
 	leave   func()
 	evicted bool
 }
 
-func (v *visitor) Close() error {
+func (v *fakeConn) Close() error {
 	v.evicted = true
 	go v.leave()
 	return nil
 }
 
-func enter(l *Limiter) (v *visitor, waited time.Duration) {
-	v, began := &visitor{}, time.Now()
+func enter(l *Limiter) (v *fakeConn, waited time.Duration) {
+	v, began := &fakeConn{}, time.Now()
 	v.leave = l.Enter(v)
 	return v, time.Since(began)
 }
@@ -36,14 +36,14 @@ func TestOldestGivesWayOnceItsGraceIsOver(t *testing.T) {
 	})
 }
 
-func TestOneThatLeavesFreesOneSeatAndIsNeverEvicted(t *testing.T) {
+func TestOneThatLeavesFreesOneSlotAndIsNeverEvicted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := NewLimiter("a port", 1, slog.New(slog.DiscardHandler))
 		honest, _ := enter(l)
 		time.AfterFunc(grace/2, honest.leave)
 		mute, waited := enter(l)
 		if waited != grace/2 {
-			t.Errorf("waited %s for a seat that was free after %s", waited, grace/2)
+			t.Errorf("waited %s for a slot that was free after %s", waited, grace/2)
 		}
 		honest.leave()
 		if enter(l); honest.evicted || !mute.evicted {

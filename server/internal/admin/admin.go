@@ -1,5 +1,6 @@
-// Package admin is the admin port: an HTTP server on which others mount routes,
-// and the gate that they share.
+// Package admin is the admin port: an HTTP server with Apache's admin commands, on which
+// others mount routes, and the access checks that all routes share. It also has the ports
+// for Prometheus and for profiles, and the pause monitor.
 package admin
 
 import (
@@ -71,7 +72,7 @@ func Listen(cfg *config.Config, m *metrics.Admin, log *slog.Logger) (_ *Server, 
 	case cfg.Admin.ForceHTTPS:
 		s.listener = tls.NewListener(listener, secure)
 	case cfg.Admin.Unified:
-		s.listener = unify(listener, secure, cfg.Admin.IdleTimeout, &m.PlainAdminConnections, log)
+		s.listener = newUnifiedListener(listener, secure, cfg.Admin.IdleTimeout, &m.PlainAdminConnections, log)
 	default:
 		s.listener = listener
 	}

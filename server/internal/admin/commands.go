@@ -19,7 +19,6 @@ import (
 
 // Commands answers for one server.
 type Commands struct {
-	// Words holds the parts of the server, and the facts that both report.
 	*status.Reporter
 	Admin *Server
 	// Settings are those that the server started with, with their secrets hidden.
@@ -30,7 +29,7 @@ type Commands struct {
 	Restore func(context.Context, *tree.Tree) error
 	Log     *slog.Logger
 
-	snapshots, restores turns
+	snapshots, restores rateLimit
 }
 
 // fields is a JSON object.
@@ -48,7 +47,7 @@ type request struct {
 type command struct {
 	names   []string // The first is the one that answers carry.
 	anyTime bool     // It runs on a server that does not serve.
-	posted  bool
+	isPost  bool
 	// backup makes "not serving" an HTTP failure, or else curl -f would save it as a snapshot, or take it for a restore.
 	backup bool
 	// run returns no fields and no error if it has sent the reply itself.
@@ -56,18 +55,18 @@ type command struct {
 }
 
 func (c command) method() string {
-	if c.posted {
+	if c.isPost {
 		return http.MethodPost
 	}
 	return http.MethodGet
 }
 
 func (c command) allows(method string) bool {
-	return method == c.method() || method == http.MethodHead && !c.posted
+	return method == c.method() || method == http.MethodHead && !c.isPost
 }
 
-// table is in the order of the index page.
-var table = []command{
+// commands is in the order of the index page.
+var commands = []command{
 	{names: []string{"configuration", "conf", "config"}, run: (*request).configuration},
 	{names: []string{"connection_stat_reset", "crst"}, run: (*request).resetConnections},
 	{names: []string{"connections", "cons"}, run: guarded((*request).connections)},
@@ -83,7 +82,7 @@ var table = []command{
 	{names: []string{"monitor", "mntr"}, run: (*request).monitor, anyTime: true},
 	{names: []string{"observer_connection_stat_reset", "orst"}, run: (*request).resetObservers},
 	{names: []string{"observers", "obsr"}, run: (*request).observers},
-	{names: []string{"restore", "rest"}, run: (*request).restore, posted: true, backup: true},
+	{names: []string{"restore", "rest"}, run: (*request).restore, isPost: true, backup: true},
 	{names: []string{"ruok"}, run: func(*request) (fields, error) { return fields{}, nil }},
 	{names: []string{"server_stats", "srvr"}, run: (*request).serverStats},
 	{names: []string{"set_trace_mask", "stmk"}, run: (*request).setTraceMask, anyTime: true},
@@ -110,7 +109,7 @@ func (c *Commands) Mount() {
 
 func (c *Commands) index(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	for _, cmd := range table {
+	for _, cmd := range commands {
 		fmt.Fprintf(w, "<a href=\"%s/%s\">%[2]s</a>\n<br/>\n", html.EscapeString(c.Config.Admin.CommandURL), cmd.names[0])
 	}
 }
@@ -118,12 +117,12 @@ func (c *Commands) index(w http.ResponseWriter, _ *http.Request) {
 func (c *Commands) answer(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("name")
 	call := &request{Commands: c, http: r, reply: w, serving: c.Serving()}
-	i := slices.IndexFunc(table, func(cmd command) bool { return slices.Contains(cmd.names, name) })
+	i := slices.IndexFunc(commands, func(cmd command) bool { return slices.Contains(cmd.names, name) })
 	if i < 0 {
-		call.send(name, nil, complaint("Unknown command: "+name))
+		call.send(name, nil, softFailure("Unknown command: "+name))
 		return
 	}
-	cmd := table[i]
+	cmd := commands[i]
 	switch {
 	case !cmd.allows(r.Method):
 		w.Header().Set("Allow", cmd.method())
@@ -131,7 +130,7 @@ func (c *Commands) answer(w http.ResponseWriter, r *http.Request) {
 	case call.serving == nil && cmd.backup:
 		call.send(name, nil, failure{http.StatusServiceUnavailable, status.NotServing})
 	case call.serving == nil && !cmd.anyTime:
-		call.send(name, nil, complaint(status.NotServing))
+		call.send(name, nil, softFailure(status.NotServing))
 	default:
 		if result, err := cmd.run(call); result != nil || err != nil {
 			call.send(cmd.names[0], result, err)

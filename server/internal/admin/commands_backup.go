@@ -16,8 +16,8 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/recovery"
 )
 
-// begin does what comes before a snapshot or a restore, in Apache's order.
-func (r *request) begin(name string, enabled bool, t *turns, limited *metrics.Counter) (end func(spent bool), err error) {
+// beginBackup does what comes before a snapshot or a restore, in Apache's order.
+func (r *request) beginBackup(name string, enabled bool, limit *rateLimit, limited *metrics.Counter) (end func(counted bool), err error) {
 	if err := r.authorize(); err != nil {
 		r.Log.Warn("refused an admin command", "command", name, "client", r.http.RemoteAddr, "reason", err)
 		return nil, err
@@ -25,7 +25,7 @@ func (r *request) begin(name string, enabled bool, t *turns, limited *metrics.Co
 	if !enabled {
 		return nil, failure{http.StatusServiceUnavailable, "This command is turned off: set admin." + name + ".enabled=true"}
 	}
-	if end, err = r.takeTurn(t); err != nil {
+	if end, err = r.acquire(limit); err != nil {
 		limited.Add(1)
 	}
 	return end, err
@@ -33,7 +33,7 @@ func (r *request) begin(name string, enabled bool, t *turns, limited *metrics.Co
 
 func (r *request) snapshot() (fields, error) {
 	counts := &r.Metrics.Admin
-	end, err := r.begin("snapshot", r.Config.Admin.Snapshot, &r.snapshots, &counts.SnapshotsLimited)
+	end, err := r.beginBackup("snapshot", r.Config.Admin.Snapshot, &r.snapshots, &counts.SnapshotsLimited)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (r *request) snapshot() (fields, error) {
 
 func (r *request) restore() (fields, error) {
 	counts, began := &r.Metrics.Admin, time.Now()
-	end, err := r.begin("restore", r.Config.Admin.Restore, &r.restores, &counts.RestoresLimited)
+	end, err := r.beginBackup("restore", r.Config.Admin.Restore, &r.restores, &counts.RestoresLimited)
 	if err != nil {
 		return nil, err
 	}

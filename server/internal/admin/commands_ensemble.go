@@ -31,7 +31,7 @@ func hostsOf(m ensemble.Member) (list []string) {
 
 func (r *request) leader() (fields, error) {
 	if r.Member() == nil {
-		return nil, complaint("server is not initialized")
+		return nil, softFailure("server is not initialized")
 	}
 	status := r.status()
 	leader, _ := status.Membership.Find(status.Leader)

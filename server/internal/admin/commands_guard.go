@@ -10,7 +10,7 @@ import (
 
 // This file decides who may run a command, and how often.
 
-// guarded is for a command that shows sessions or paths. It admits whom the console does.
+// guarded is for a command that shows sessions or paths. It admits the same callers as the console.
 func guarded(run func(*request) (fields, error)) func(*request) (fields, error) {
 	return func(r *request) (_ fields, err error) {
 		if r.who, err = r.Admin.Admit(r.http, r.Port); err != nil {
@@ -25,47 +25,47 @@ func guarded(run func(*request) (fields, error)) func(*request) (fields, error) 
 func (r *request) authorize() error {
 	const remedy = ": this needs a super user; name one in DigestAuthenticationProvider.superDigest, " +
 		"and send 'Authorization: digest USER:PASSWORD'"
-	if err := CheckOrigin(r.Config, r.http); err != nil {
+	if err := checkOrigin(r.Config, r.http); err != nil {
 		return failure{http.StatusForbidden, err.Error()}
 	}
 	switch {
 	case r.http.Header.Get("Authorization") == "": // No page of another site can add it, whatever certificate the browser has.
 		return failure{http.StatusUnauthorized, "Auth info is missing for the command" + remedy}
-	case !r.Admin.IsFromSuperUser(r.http):
+	case !r.Admin.isFromSuperUser(r.http):
 		return failure{http.StatusForbidden, "Not authorized" + remedy}
 	}
 	return nil
 }
 
-// turns lets a command run once at a time, and once an interval.
-type turns struct {
+// rateLimit lets a command run once at a time, and once an interval.
+type rateLimit struct {
 	mu      sync.Mutex
 	running bool
 	next    time.Time
 }
 
-// takeTurn returns a function that ends the turn. One that was not spent leaves
-// the next caller free to go at once.
-func (r *request) takeTurn(t *turns) (end func(spent bool), err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+// acquire returns a function that ends the run. After a run that is not counted,
+// the next caller may go at once.
+func (r *request) acquire(limit *rateLimit) (end func(counted bool), err error) {
+	limit.mu.Lock()
+	defer limit.mu.Unlock()
 	now := time.Now()
-	if t.running {
+	if limit.running {
 		return nil, failure{http.StatusTooManyRequests, "The last one is still running: try again after it"}
 	}
-	if now.Before(t.next) {
-		seconds := int(t.next.Sub(now).Seconds()) + 1
+	if now.Before(limit.next) {
+		seconds := int(limit.next.Sub(now).Seconds()) + 1
 		r.reply.Header().Set("Retry-After", strconv.Itoa(seconds))
 		return nil, failure{http.StatusTooManyRequests,
 			fmt.Sprintf("The last one was too recent: try again in %d s, or lower admin.rateLimiterIntervalInMS", seconds)}
 	}
-	t.running = true
-	return func(spent bool) {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.running = false
-		if spent {
-			t.next = now.Add(r.Config.Admin.RateInterval)
+	limit.running = true
+	return func(counted bool) {
+		limit.mu.Lock()
+		defer limit.mu.Unlock()
+		limit.running = false
+		if counted {
+			limit.next = now.Add(r.Config.Admin.RateInterval)
 		}
 	}, nil
 }

@@ -19,8 +19,8 @@ type failure struct {
 
 func (f failure) Error() string { return f.text }
 
-// complaint is a failure that Apache sends with the status of a success.
-func complaint(text string) error { return failure{http.StatusOK, text} }
+// softFailure is a failure that Apache sends with the status of a success.
+func softFailure(text string) error { return failure{http.StatusOK, text} }
 
 func statusOf(err error) int {
 	if known, ok := errors.AsType[failure](err); ok {

@@ -139,11 +139,11 @@ func (r *request) setTraceMask() (fields, error) {
 	const usage = "setTraceMask requires long traceMask argument"
 	query := r.http.URL.Query()
 	if !query.Has("traceMask") {
-		return nil, complaint(usage)
+		return nil, softFailure(usage)
 	}
 	mask, err := strconv.ParseInt(query.Get("traceMask"), 10, 64)
 	if err != nil {
-		return nil, complaint(usage + ", got " + query.Get("traceMask"))
+		return nil, softFailure(usage + ", got " + query.Get("traceMask"))
 	}
 	r.SetTraceMask(mask)
 	return fields{"tracemask": mask}, nil

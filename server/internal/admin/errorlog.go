@@ -6,8 +6,8 @@ import (
 	"syscall"
 )
 
-// errorLog takes net/http's complaints. It drops those about a caller that hangs
-// up before a TLS handshake, as a health check does. Only their text tells them.
+// errorLog takes net/http's error messages. It drops those about a caller that hangs
+// up before a TLS handshake, as a health check does. Only their text tells them apart.
 type errorLog struct{ log *slog.Logger }
 
 func (l errorLog) Write(line []byte) (int, error) {

@@ -23,7 +23,8 @@ const (
 	idleTime   = 5 * time.Minute
 )
 
-// Monitor runs what the settings ask for.
+// Monitor runs the ports for Prometheus and for profiles, and the pause monitor, if the
+// settings ask for them. None of them needs a leader.
 type Monitor struct {
 	log     *slog.Logger
 	servers []*http.Server
@@ -73,7 +74,7 @@ func (m *Monitor) serve(what, keys, host string, port int, handler http.Handler)
 	return nil
 }
 
-// Close ends all that Start began.
+// Close ends all that [StartMonitor] began.
 func (m *Monitor) Close() {
 	for _, server := range m.servers {
 		server.Close()

@@ -12,21 +12,21 @@ import (
 	"github.com/paddock-zk/paddock/internal/config"
 )
 
-// CheckOrigin keeps out the other sites that are open in a viewer's browser, and so
-// share the viewer's address and certificate. Its error is a [Refusal].
-func CheckOrigin(cfg *config.Config, r *http.Request) error {
+// checkOrigin keeps out the other sites that are open in a caller's browser, and so
+// share the caller's address and certificate. Its error is a [Refusal].
+func checkOrigin(cfg *config.Config, r *http.Request) error {
 	if site := r.Header.Get("Sec-Fetch-Site"); site == "cross-site" || site == "same-site" {
 		return Refusal{"other-origin", "a page of another origin may not ask for this; open the address itself"}
 	}
 	// A site can point its own name at this server, and is then of the same origin. It cannot pass TLS.
-	if host := (&url.URL{Host: r.Host}).Hostname(); r.TLS == nil && !goesBy(cfg, host) {
+	if host := (&url.URL{Host: r.Host}).Hostname(); r.TLS == nil && !isOwnHostName(cfg, host) {
 		return Refusal{"unknown-host",
 			fmt.Sprintf("this server does not know itself as %.255q; use its IP address, or add that name to admin.console.hosts", host)}
 	}
 	return nil
 }
 
-func goesBy(cfg *config.Config, host string) bool {
+func isOwnHostName(cfg *config.Config, host string) bool {
 	if _, err := netip.ParseAddr(host); err == nil {
 		return true
 	}

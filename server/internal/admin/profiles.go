@@ -23,11 +23,11 @@ func profiles(cfg *config.Config) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /debug/pprof/{$}", listProfiles)
 	mux.HandleFunc("GET /debug/pprof/{name}", writeProfile)
-	mux.Handle("GET /debug/pprof/profile", recorder{pprof.StartCPUProfile, pprof.StopCPUProfile, "30"})
-	mux.Handle("GET /debug/pprof/trace", recorder{trace.Start, trace.Stop, "1"})
+	mux.Handle("GET /debug/pprof/profile", timedProfile{pprof.StartCPUProfile, pprof.StopCPUProfile, "30"})
+	mux.Handle("GET /debug/pprof/trace", timedProfile{trace.Start, trace.Stop, "1"})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// A stack trace shows arguments, and session ids are among them.
-		if err := CheckOrigin(cfg, r); err != nil {
+		if err := checkOrigin(cfg, r); err != nil {
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
 		}
@@ -57,14 +57,14 @@ func writeProfile(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// recorder serves a profile that takes time.
-type recorder struct {
+// timedProfile serves a profile that takes time.
+type timedProfile struct {
 	start          func(io.Writer) error
 	stop           func()
 	defaultSeconds string
 }
 
-func (p recorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (p timedProfile) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	seconds, err := strconv.ParseFloat(cmp.Or(r.FormValue("seconds"), p.defaultSeconds), 64)
 	if inRange := seconds > 0 && seconds <= longestProfile.Seconds(); err != nil || !inRange {
 		http.Error(w, fmt.Sprintf("seconds must be above 0, and at most %v", longestProfile.Seconds()), http.StatusBadRequest)

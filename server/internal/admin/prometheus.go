@@ -13,16 +13,13 @@ import (
 	"github.com/paddock-zk/paddock/internal/metrics"
 )
 
-// This file shows a server to its operator: metrics for Prometheus,
-// profiles, and reports of pauses. None of it needs a leader.
-
 // maxScrapes bounds the readings under way, as anybody may ask for one.
 const maxScrapes = 8
 
 // Prometheus returns the handler of /metrics.
 func Prometheus(cfg config.Monitoring, registry *metrics.Registry, log *slog.Logger) http.Handler {
 	gatherer := prometheus.NewRegistry()
-	gatherer.MustRegister(collector{registry})
+	gatherer.MustRegister(prometheusCollector{registry})
 	if cfg.ExportRuntime {
 		gatherer.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	}
@@ -33,19 +30,19 @@ func Prometheus(cfg config.Monitoring, registry *metrics.Registry, log *slog.Log
 	})
 }
 
-type collector struct{ registry *metrics.Registry }
+type prometheusCollector struct{ registry *metrics.Registry }
 
 // Describe promises nothing, since the gauges come and go with the server's role.
-func (collector) Describe(chan<- *prometheus.Desc) {}
+func (prometheusCollector) Describe(chan<- *prometheus.Desc) {}
 
-func (c collector) Collect(into chan<- prometheus.Metric) {
+func (c prometheusCollector) Collect(into chan<- prometheus.Metric) {
 	for _, sample := range c.registry.Read() {
-		into <- convert(sample)
+		into <- toPrometheus(sample)
 	}
 }
 
-// convert gives a sample the labels and quantiles of Apache's provider.
-func convert(s metrics.Sample) prometheus.Metric {
+// toPrometheus gives a sample the labels and quantiles of Apache's provider.
+func toPrometheus(s metrics.Sample) prometheus.Metric {
 	labels := prometheus.Labels{}
 	if s.Key != "" {
 		labels["key"] = strings.ToValidUTF8(s.Key, "\uFFFD")

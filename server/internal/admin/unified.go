@@ -18,10 +18,10 @@ import (
 type unifiedListener struct {
 	net.Listener
 	tls      *tls.Config
-	patience time.Duration // 0 means no limit.
+	timeout  time.Duration // 0 means no limit.
 	insecure *metrics.Counter
-	// unsorted is not the HTTP server's lobby, as a caller keeps its seat until that takes it.
-	unsorted *preauth.Limiter
+	// unclassified is apart from the HTTP server's limiter, since a caller keeps its slot here until that server accepts it.
+	unclassified *preauth.Limiter
 
 	open     context.Context
 	close    context.CancelFunc
@@ -34,9 +34,9 @@ type accepted struct {
 	err  error
 }
 
-func unify(plain net.Listener, config *tls.Config, patience time.Duration, insecure *metrics.Counter, log *slog.Logger) net.Listener {
-	l := &unifiedListener{Listener: plain, tls: config, patience: patience, insecure: insecure, accepted: make(chan accepted)}
-	l.unsorted = preauth.NewLimiter("admin", preauth.MaxHTTP, log)
+func newUnifiedListener(plain net.Listener, config *tls.Config, timeout time.Duration, insecure *metrics.Counter, log *slog.Logger) net.Listener {
+	l := &unifiedListener{Listener: plain, tls: config, timeout: timeout, insecure: insecure, accepted: make(chan accepted)}
+	l.unclassified = preauth.NewLimiter("admin", preauth.MaxHTTP, log)
 	l.open, l.close = context.WithCancel(context.Background())
 	l.running.Go(l.acceptAll)
 	return l
@@ -49,7 +49,7 @@ func (l *unifiedListener) acceptAll() {
 			l.offer(accepted{err: err})
 			continue
 		}
-		leave := l.unsorted.Enter(socket)
+		leave := l.unclassified.Enter(socket)
 		l.running.Go(func() {
 			defer leave()
 			l.classify(socket)
@@ -61,8 +61,8 @@ func (l *unifiedListener) acceptAll() {
 func (l *unifiedListener) classify(socket net.Conn) {
 	stop := context.AfterFunc(l.open, func() { socket.Close() })
 	defer stop()
-	if l.patience > 0 {
-		_ = socket.SetReadDeadline(time.Now().Add(l.patience)) // It fails only if Sniff will. The HTTP server sets its own.
+	if l.timeout > 0 {
+		_ = socket.SetReadDeadline(time.Now().Add(l.timeout)) // It fails only if Sniff will. The HTTP server sets its own.
 	}
 	isTLS, err := tlsconf.Sniff(socket)
 	if err != nil {

@@ -13,24 +13,24 @@ import (
 	"github.com/paddock-zk/paddock/internal/vfs"
 )
 
-// This file records who changed what, with Apache's fields and words.
+// This file records who changed what, with Apache's fields and terms.
 //
 // Invariants: an event is one line, whatever a user or a znode is called. No
 // znode's data and no password hash is recorded. Recording an event never waits
 // for the output, so it is safe under any lock.
 
 const (
-	// fullBytes is the backlog at which clients' writes must wait.
-	fullBytes = 4 << 20
-	// eventBytes is about what a queued event takes, besides its text.
-	eventBytes = 200
+	// auditFullBytes is the backlog at which clients' writes must wait.
+	auditFullBytes = 4 << 20
+	// auditEventBytes is about what a queued event takes, besides its text.
+	auditEventBytes = 200
 )
 
 // AuditLog is safe for concurrent use. Only Started and Close may be called on a nil one.
 type AuditLog struct {
 	log     *base.AsyncLog
 	file    vfs.File // Nil sends events to log.
-	queue   *base.WriteQueue[event]
+	queue   *base.WriteQueue[auditEvent]
 	self    string
 	started bool
 	closed  atomic.Bool
@@ -49,13 +49,13 @@ func OpenAuditLog(cfg config.Audit, disk vfs.Disk, self string, log *base.AsyncL
 			return nil, fmt.Errorf("%w; set audit.file to a path that can be written", err)
 		}
 	}
-	l.queue = base.NewWriteQueue((&output{log: log, file: l.file}).write)
+	l.queue = base.NewWriteQueue((&auditOutput{log: log, file: l.file}).write)
 	return l, nil
 }
 
 // Full returns nil if there is room for more writes, and otherwise a channel that closes when there may be.
 func (l *AuditLog) Full() <-chan struct{} {
-	if backlog := l.queue.Backlog(); backlog.Bytes > fullBytes {
+	if backlog := l.queue.Backlog(); backlog.Bytes > auditFullBytes {
 		return backlog.Shrunk
 	}
 	return nil
@@ -68,7 +68,7 @@ func (l *AuditLog) Delay() time.Duration { return l.queue.Backlog().Age }
 func (l *AuditLog) Started() {
 	if l != nil {
 		l.started = true
-		l.record(event{user: l.self, operation: "serverStart", result: "success"})
+		l.record(auditEvent{user: l.self, operation: "serverStart", result: "success"})
 	}
 }
 
@@ -78,9 +78,9 @@ func (l *AuditLog) Close() error {
 		return nil
 	}
 	if l.started {
-		l.record(event{user: l.self, operation: "serverStop", result: "invoked"})
+		l.record(auditEvent{user: l.self, operation: "serverStop", result: "invoked"})
 	} else {
-		l.record(event{user: l.self, operation: "serverStart", result: "failure"})
+		l.record(auditEvent{user: l.self, operation: "serverStart", result: "failure"})
 	}
 	var err error
 	if !l.queue.Drain() {
@@ -93,13 +93,13 @@ func (l *AuditLog) Close() error {
 	return errors.Join(err, l.file.Close())
 }
 
-type event struct {
+type auditEvent struct {
 	at time.Time
 
 	session, user, ip, operation, znode, znodeType, acl, result string
 }
 
-func (e event) fields() (fields []slog.Attr) {
+func (e auditEvent) fields() (fields []slog.Attr) {
 	for _, field := range [][2]string{
 		{"session", e.session}, {"user", e.user}, {"ip", e.ip}, {"operation", e.operation},
 		{"znode", e.znode}, {"znode_type", e.znodeType}, {"acl", e.acl}, {"result", e.result},
@@ -111,7 +111,7 @@ func (e event) fields() (fields []slog.Attr) {
 	return fields
 }
 
-func (l *AuditLog) record(e event) (written <-chan struct{}) {
+func (l *AuditLog) record(e auditEvent) (written <-chan struct{}) {
 	e.at = time.Now()
-	return l.queue.Add(e, eventBytes+len(e.user)+len(e.znode)+len(e.acl))
+	return l.queue.Add(e, auditEventBytes+len(e.user)+len(e.znode)+len(e.acl))
 }

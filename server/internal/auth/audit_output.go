@@ -10,8 +10,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/vfs"
 )
 
-// output writes events to audit.file, and those that it does not take to the server's log.
-type output struct {
+// auditOutput writes events to audit.file, and those that it does not take to the server's log.
+type auditOutput struct {
 	log     *base.AsyncLog
 	file    vfs.File // It may be nil.
 	lines   []byte
@@ -19,7 +19,7 @@ type output struct {
 	torn    bool // A failed write has left part of a line.
 }
 
-func (o *output) write(events []event) {
+func (o *auditOutput) write(events []auditEvent) {
 	if o.file != nil {
 		events = events[o.appendToFile(events):]
 	}
@@ -32,7 +32,7 @@ func (o *output) write(events []event) {
 }
 
 // appendToFile returns how many of the events the file has taken whole.
-func (o *output) appendToFile(events []event) int {
+func (o *auditOutput) appendToFile(events []auditEvent) int {
 	o.lines = o.lines[:0]
 	if o.torn {
 		o.lines = append(o.lines, '\n')
@@ -52,7 +52,7 @@ func (o *output) appendToFile(events []event) int {
 	return bytes.Count(o.lines[first:max(first, n)], []byte{'\n'})
 }
 
-func (e event) appendLine(b []byte) []byte {
+func (e auditEvent) appendLine(b []byte) []byte {
 	b = e.at.UTC().AppendFormat(b, "2006-01-02T15:04:05.000Z")
 	for _, field := range e.fields() {
 		quoted := strconv.Quote(field.Value.String())

@@ -42,9 +42,9 @@ func TestEventsThatCannotWaitStayBoundedAndAreNotLostInSilence(t *testing.T) {
 		path := strings.Repeat("x", size)
 		for range events {
 			l.EphemeralGone(1, path)
-			time.Sleep(overflowDelay / 10)
+			time.Sleep(auditOverflowDelay / 10)
 		}
-		if held := l.queue.Backlog().Bytes; held > overflowBytes+2*size {
+		if held := l.queue.Backlog().Bytes; held > auditOverflowBytes+2*size {
 			t.Errorf("it holds %d bytes", held)
 		}
 		if err := l.Close(); err == nil || !strings.Contains(err.Error(), "has stalled") {

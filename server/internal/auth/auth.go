@@ -1,4 +1,4 @@
-// Package auth knows who a connection is, and what ACLs let it do.
+// Package auth knows who a connection is and what ACLs let it do, and keeps the audit log of what it did.
 package auth
 
 import (

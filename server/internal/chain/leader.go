@@ -218,7 +218,7 @@ func (l *Leader) proposeSession(owner, id int64, timeout time.Duration, v sessio
 		v = "" // A later release's. Its server then derives the password.
 	}
 	switch {
-	case !v.TakesApaches():
+	case !v.AcceptsApachePassword():
 		l.sessions.Track(id, timeout)
 		l.owners[id] = owner
 	case !l.sessions.Has(id): // To amend it would bring it back.

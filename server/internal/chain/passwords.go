@@ -19,7 +19,7 @@ func (s *State) HasRandomPasswords() bool {
 	s.RLock()
 	defer s.RUnlock()
 	for id := range s.tree.Sessions() {
-		if v := session.Verifier(s.tree.Verifier(id)); v != "" && !v.TakesApaches() {
+		if v := session.Verifier(s.tree.Verifier(id)); v != "" && !v.AcceptsApachePassword() {
 			return true
 		}
 	}
@@ -41,8 +41,8 @@ func (c *Chain) checkPassword(id int64, password []byte) (v session.Verifier, is
 // Apache. Every member must accept the new password before the client has it.
 func (c *Chain) handBackApachePassword(client *Client, v session.Verifier) error {
 	client.Password = session.ApachePassword(client.Session)
-	if v.TakesApaches() {
+	if v.AcceptsApachePassword() {
 		return nil
 	}
-	return c.settle(func() { c.route.openSession(client.Session, client.Timeout, v.WithApaches()) })
+	return c.settle(func() { c.route.openSession(client.Session, client.Timeout, v.WithApachePassword()) })
 }

@@ -21,13 +21,13 @@ type conn struct {
 	out      *chain.Outbox
 	client   atomic.Pointer[chain.Client] // Set just before the welcome, so that a client that has it is listed.
 	received atomic.Int64
-	reserved int64 // Of the budget for large requests.
+	reserved int64 // Bytes taken from the budget for large requests.
 
-	leaveLobby  func()
+	endPreauth  func()
 	established time.Time
-	sentBefore  int64 // The last reset of the figures. The port's lock guards it.
+	sentBefore  int64 // Frames sent before the last reset. The port's lock guards it.
 
-	unreported atomic.Int64 // Bytes received.
+	unreported atomic.Int64 // Bytes received that the metrics do not count yet.
 }
 
 func (c *conn) serve() {
@@ -74,14 +74,14 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 		return nil, err
 	}
 	c.count(1)
-	if answer, ok := c.port.words(string(word), frames.after(lengthSize), c.principal()); ok {
+	if answer, ok := c.port.answerWord(string(word), frames.after(lengthSize), c.principal()); ok {
 		return nil, c.answer(answer)
 	}
 	if size := frames.size(); size > maxHello {
 		return nil, fmt.Errorf("%w of %d bytes for a session: check that the client speaks ZooKeeper, and uses TLS only on a secure port", errRefused, size)
 	}
 	first, err := frames.next(1)
-	if c.leaveLobby(); err != nil {
+	if c.endPreauth(); err != nil {
 		return nil, err
 	}
 	hello, err := proto.DecodeHello(first[0])
@@ -109,7 +109,7 @@ func (c *conn) connect(hello proto.Hello) (*chain.Client, error) {
 	}
 	welcome := proto.Welcome{HasReadOnly: hello.HasReadOnly}
 	switch {
-	case errors.Is(err, chain.ErrNoSession): // The zero welcome says so.
+	case errors.Is(err, chain.ErrNoSession): // A welcome with no session tells the client that its own has expired.
 	case err != nil:
 		return nil, err
 	default:

@@ -28,29 +28,29 @@ import (
 const acceptRetry = 50 * time.Millisecond
 
 const (
-	// maxHandshakes bounds the connections that have yet to ask for a session or a word.
+	// maxHandshakes bounds the connections that have yet to ask for a session or a four-letter word.
 	maxHandshakes = 4096
 	// maxHello bounds the request for a session, which every client fits in 45 bytes.
 	maxHello = minBuffer - lengthSize
 )
 
-// Words answers a four-letter word for who. Its argument, if it takes one, is next in
+// FourLetterWords answers a four-letter word for who. Its argument, if it takes one, is next in
 // rest. It reports false, and reads nothing, if word is not one.
-type Words func(word string, rest io.Reader, who *auth.Principal) (answer string, ok bool)
+type FourLetterWords func(word string, rest io.Reader, who *auth.Principal) (answer string, ok bool)
 
 // Port is a listening client port. It answers four-letter words from the start,
 // and refuses sessions until [Port.Serve].
 type Port struct {
-	cfg         *config.Config
-	log         *slog.Logger
-	words       Words
-	metrics     *metrics.Port
-	rate        *connectionThrottle
-	rateWarning rate.Sometimes
-	lobby       *preauth.Limiter
-	largeBytes  atomic.Int64
-	received    atomic.Int64
-	running     sync.WaitGroup
+	cfg             *config.Config
+	log             *slog.Logger
+	answerWord      FourLetterWords
+	metrics         *metrics.Port
+	throttle        *connectionThrottle
+	throttleWarning rate.Sometimes
+	preauth         *preauth.Limiter
+	largeBytes      atomic.Int64
+	received        atomic.Int64
+	running         sync.WaitGroup
 
 	tls            *tlsconf.Source // Nil if no listener takes TLS.
 	handshakes     atomic.Int64    // Under way.
@@ -69,9 +69,9 @@ type Port struct {
 // Listen binds the port. Nothing is accepted until [Port.Start].
 func Listen(cfg *config.Config, m *metrics.Registry, log *slog.Logger) (*Port, error) {
 	p := &Port{cfg: cfg, log: log, conns: map[*conn]struct{}{}, perHost: map[netip.Addr]int{}}
-	p.metrics, p.rate = &m.Port, newConnectionThrottle(cfg.ConnectionRate)
-	p.rateWarning.Interval = time.Minute
-	p.lobby = preauth.NewLimiter("client", maxHandshakes, log)
+	p.metrics, p.throttle = &m.Port, newConnectionThrottle(cfg.ConnectionRate)
+	p.throttleWarning.Interval = time.Minute
+	p.preauth = preauth.NewLimiter("client", maxHandshakes, log)
 	p.changed = make(chan struct{})
 	err := p.listenSecurely()
 	if err == nil && !cfg.Network.NoPort {
@@ -156,8 +156,8 @@ func addrPort(addr net.Addr) netip.AddrPort {
 }
 
 // Start begins to accept connections.
-func (p *Port) Start(words Words) {
-	if p.words = words; p.listener != nil {
+func (p *Port) Start(answerWord FourLetterWords) {
+	if p.answerWord = answerWord; p.listener != nil {
 		p.startAccepting()
 	}
 	if p.secureListener != nil {
@@ -189,10 +189,10 @@ func (p *Port) accept(listener net.Listener) {
 			socket.Close()
 			continue
 		}
-		c.leaveLobby = p.lobby.Enter(socket)
+		c.endPreauth = p.preauth.Enter(socket)
 		p.running.Go(func() {
 			defer p.unregister(c)
-			defer c.leaveLobby()
+			defer c.endPreauth()
 			c.serve()
 		})
 	}
@@ -249,5 +249,5 @@ func (p *Port) Connections() int {
 	return len(p.conns)
 }
 
-// Received returns how many frames and words have arrived.
+// Received returns how many frames and four-letter words have arrived.
 func (p *Port) Received() int64 { return p.received.Load() }

@@ -17,7 +17,7 @@ const electionHold = time.Second
 type term struct {
 	termMu    sync.Mutex
 	chain     *chain.Chain
-	readOnly  *chain.Chain // It stands in while chain is nil.
+	readOnly  *chain.Chain // It is served while chain is nil.
 	holdUntil time.Time
 	held      bool          // Connections wait for a chain however long it takes.
 	changed   chan struct{} // Closed and replaced at each change.
@@ -29,7 +29,7 @@ func (t *term) Serve(c *chain.Chain) { t.set(c, time.Time{}) }
 // Pause says that there is no chain, but that one may come soon.
 func (t *term) Pause() { t.set(nil, time.Now().Add(electionHold)) }
 
-// ServeReadOnly lets c stand in while there is no chain, or with nil, ends that.
+// ServeReadOnly serves c whenever there is no other chain. A nil c ends that.
 func (t *term) ServeReadOnly(c *chain.Chain) {
 	t.termMu.Lock()
 	defer t.termMu.Unlock()

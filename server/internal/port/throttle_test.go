@@ -10,7 +10,7 @@ import (
 
 func admitted(c *connectionThrottle, kind sessionKind, tries int) (n int) {
 	for range tries {
-		if _, ok := c.Admit(kind); ok {
+		if _, ok := c.allow(kind); ok {
 			n++
 		}
 	}
@@ -23,11 +23,11 @@ func TestConnectionsSpendTokensThatRefill(t *testing.T) {
 		kind             sessionKind
 		burst, perSecond int
 	}{
-		{false, GlobalSession, 10, 4},
-		{false, LocalSession, 10, 4},
-		{true, GlobalSession, 10, 4},
-		{true, ResumedSession, 15, 6},
-		{true, LocalSession, 30, 12},
+		{false, globalSession, 10, 4},
+		{false, localSession, 10, 4},
+		{true, globalSession, 10, 4},
+		{true, resumedSession, 15, 6},
+		{true, localSession, 30, 12},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			limit := newConnectionThrottle(config.ConnectionRate{
@@ -51,8 +51,8 @@ func TestConnectionsAreShedWhileTokensAreShort(t *testing.T) {
 		step := func(pause time.Duration, wantChance float64) {
 			t.Helper()
 			time.Sleep(pause)
-			if limit.Admit(GlobalSession); limit.DropChance() != wantChance {
-				t.Fatalf("the chance is %v, want %v", limit.DropChance(), wantChance)
+			if limit.allow(globalSession); limit.dropProbability() != wantChance {
+				t.Fatalf("the chance is %v, want %v", limit.dropProbability(), wantChance)
 			}
 		}
 		step(0, 0)
@@ -62,7 +62,7 @@ func TestConnectionsAreShedWhileTokensAreShort(t *testing.T) {
 		time.Sleep(time.Hour - 3500*time.Millisecond - time.Second/2)
 		step(0, 1)
 		time.Sleep(time.Second * 3 / 4) // The token is back, and the chance is frozen.
-		if n := admitted(limit, GlobalSession, 100); n != 0 {
+		if n := admitted(limit, globalSession, 100); n != 0 {
 			t.Errorf("%d got in against a certain refusal", n)
 		}
 		for _, chance := range []float64{0.75, 0.5, 0.25, 0, 0} {

@@ -63,7 +63,7 @@ func (p *Port) streamOf(socket net.Conn, listener net.Listener) net.Conn {
 
 func (s *tlsStream) Write(b []byte) (int, error) { return s.carrier.Write(b) }
 
-// Read leaves an end that comes with the last bytes to the next call, as a socket does.
+// Read, like a socket's, never returns bytes together with an error. The next call gets the error.
 func (s *tlsStream) Read(b []byte) (int, error) {
 	n, err := s.carrier.Read(b)
 	if n > 0 {

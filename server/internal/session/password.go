@@ -21,9 +21,9 @@ type Password = [proto.PasswordSize]byte
 type Verifier string
 
 const (
-	verifierVersion = 1
-	verifierSize    = 2 + proto.PasswordSize
-	takesApaches    = 1 // The flag of a session that has been handed Apache's password too.
+	verifierVersion    = 1
+	verifierSize       = 2 + proto.PasswordSize
+	flagApachePassword = 1 // The flag of a session that has been handed Apache's password too.
 )
 
 // NewPassword returns a random password.
@@ -40,13 +40,13 @@ func verifierOf(password []byte, flags byte) Verifier {
 // IsValid reports whether v is of a version that this release knows.
 func (v Verifier) IsValid() bool { return len(v) == verifierSize && v[0] == verifierVersion }
 
-// TakesApaches reports whether v accepts Apache's password beside the random one.
-func (v Verifier) TakesApaches() bool { return v.IsValid() && v[1]&takesApaches != 0 }
+// AcceptsApachePassword reports whether v accepts Apache's password beside the random one.
+func (v Verifier) AcceptsApachePassword() bool { return v.IsValid() && v[1]&flagApachePassword != 0 }
 
-// WithApaches returns a valid v that accepts both passwords, as a client that is
+// WithApachePassword returns a valid v that accepts both passwords, as a client that is
 // handed Apache's may never get the reply.
-func (v Verifier) WithApaches() Verifier {
-	return v[:1] + Verifier([]byte{v[1] | takesApaches}) + v[2:]
+func (v Verifier) WithApachePassword() Verifier {
+	return v[:1] + Verifier([]byte{v[1] | flagApachePassword}) + v[2:]
 }
 
 // Accepts reports whether password is that of the session that v belongs to.
@@ -55,7 +55,7 @@ func (v Verifier) Accepts(secret string, id int64, password []byte) bool {
 	if v == "" {
 		return is(DerivedPassword(secret, id))
 	}
-	return v.IsValid() && v == verifierOf(password, v[1]) || v.TakesApaches() && is(ApachePassword(id))
+	return v.IsValid() && v == verifierOf(password, v[1]) || v.AcceptsApachePassword() && is(ApachePassword(id))
 }
 
 // DerivedPassword returns a password that only those who hold secret can derive,

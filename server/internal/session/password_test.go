@@ -15,7 +15,7 @@ func TestPasswordUnderASecret(t *testing.T) {
 func TestVerifierOfALaterVersionAcceptsNoPassword(t *testing.T) {
 	password, v := NewPassword()
 	apaches := ApachePassword(7)
-	for _, known := range []Verifier{v, v.WithApaches()} {
+	for _, known := range []Verifier{v, v.WithApachePassword()} {
 		later := "\x02" + known[1:]
 		if !known.Accepts("", 7, password[:]) || later.Accepts("", 7, password[:]) || later.Accepts("", 7, apaches[:]) {
 			t.Errorf("%x must accept its password, and %x none", known, later)

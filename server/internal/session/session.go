@@ -17,7 +17,7 @@ func Negotiate(cfg config.Sessions, askedMs int32) time.Duration {
 	return min(max(time.Duration(askedMs)*time.Millisecond, cfg.MinTimeout), cfg.MaxTimeout)
 }
 
-// IDs is the last session id that a server issued.
+// IDs issues a server's session ids. Its value is the last one issued.
 type IDs int64
 
 // NewIDs follows Apache's layout: the server, 40 bits of the clock, then a counter.
@@ -51,17 +51,17 @@ func NewTracker(cfg config.Sessions) *Tracker {
 func (t *Tracker) Track(id int64, timeout time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.queue.Set(id, time.Since(t.start)+timeout)
+	t.queue.set(id, time.Since(t.start)+timeout)
 }
 
 // Touch renews a session, and reports whether it was live.
 func (t *Tracker) Touch(id int64, timeout time.Duration) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.queue.Has(id) {
+	if !t.queue.has(id) {
 		return false
 	}
-	t.queue.Set(id, time.Since(t.start)+timeout)
+	t.queue.set(id, time.Since(t.start)+timeout)
 	return true
 }
 
@@ -69,14 +69,14 @@ func (t *Tracker) Touch(id int64, timeout time.Duration) bool {
 func (t *Tracker) Has(id int64) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.queue.Has(id)
+	return t.queue.has(id)
 }
 
 // Len returns how many sessions are live.
 func (t *Tracker) Len() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.queue.Len()
+	return t.queue.len()
 }
 
 // Deadlines returns when each live session will expire, unless it is touched.
@@ -84,7 +84,7 @@ func (t *Tracker) Deadlines() map[int64]time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	deadlines := map[int64]time.Time{}
-	for id, due := range t.queue.All {
+	for id, due := range t.queue.all {
 		deadlines[id] = t.start.Add(due)
 	}
 	return deadlines
@@ -94,8 +94,8 @@ func (t *Tracker) Deadlines() map[int64]time.Time {
 func (t *Tracker) Forget(id int64) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	live := t.queue.Has(id)
-	t.queue.Remove(id)
+	live := t.queue.has(id)
+	t.queue.remove(id)
 	return live
 }
 
@@ -106,7 +106,7 @@ func (t *Tracker) Run(ctx context.Context, expire func(id int64)) {
 			return
 		}
 		t.mu.Lock()
-		due := t.queue.TakeDue(time.Since(t.start))
+		due := t.queue.takeDue(time.Since(t.start))
 		t.mu.Unlock()
 		for _, id := range due {
 			expire(id)

@@ -8,18 +8,18 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/port"
 )
 
-func (w *Reporter) conf() string {
+func (r *Reporter) conf() string {
 	observed := map[string]any{
-		"clientPort": port.Number(w.Port.Addr()), "secureClientPort": port.Number(w.Port.SecureAddr()),
-		"dataDir": w.Dir.Snapshots.Path(""), "dataDirSize": Size(w.Dir.Snapshots),
-		"dataLogDir": w.Dir.Logs.Path(""), "dataLogSize": Size(w.Dir.Logs),
+		"clientPort": port.Number(r.Port.Addr()), "secureClientPort": port.Number(r.Port.SecureAddr()),
+		"dataDir": r.Dir.Snapshots.Path(""), "dataDirSize": Size(r.Dir.Snapshots),
+		"dataLogDir": r.Dir.Logs.Path(""), "dataLogSize": Size(r.Dir.Logs),
 		"serverId": 0,
 	}
-	e := w.Config.Ensemble
+	e := r.Config.Ensemble
 	if e == nil {
-		return w.Config.Conf(observed)
+		return r.Config.Conf(observed)
 	}
-	peer, _ := w.peer()
+	peer, _ := r.peer()
 	self, listed := peer.Membership.Find(e.ID)
 	if !listed {
 		self.SetAddresses(e.Self().Addresses())
@@ -33,5 +33,5 @@ func (w *Reporter) conf() string {
 	if observed["serverId"], observed["peerType"] = e.ID, 0; self.Observer {
 		observed["peerType"] = 1
 	}
-	return w.Config.Conf(observed) + "membership: \n" + peer.Membership.Text()
+	return r.Config.Conf(observed) + "membership: \n" + peer.Membership.Text()
 }

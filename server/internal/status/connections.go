@@ -64,8 +64,8 @@ func writeSession(out io.Writer, c port.Detail) {
 		zxid.Hex(c.Zxid), Millis(c.Answered), c.Latency.Milliseconds(), least.Milliseconds(), mean.Milliseconds(), most.Milliseconds())
 }
 
-func (w *Reporter) cons() string {
+func (r *Reporter) cons() string {
 	var b strings.Builder
-	writeConnections(&b, w.Port.Details(), true)
+	writeConnections(&b, r.Port.Details(), true)
 	return b.String()
 }

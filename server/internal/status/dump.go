@@ -16,17 +16,17 @@ import (
 // javaDate is how java.util.Date prints.
 const javaDate = "Mon Jan 02 15:04:05 MST 2006"
 
-func (w *Reporter) dump(serving *chain.Chain, who *auth.Principal) string {
+func (r *Reporter) dump(serving *chain.Chain, who *auth.Principal) string {
 	var b strings.Builder
 	b.WriteString("SessionTracker dump:\n")
-	w.writeSessions(&b, serving)
+	r.writeSessions(&b, serving)
 	owned := serving.State().Ephemerals()
 	hidden := serving.SightOf(who).Filter(owned)
 	fmt.Fprintf(&b, "ephemeral nodes dump:\nSessions with Ephemerals (%d):\n", len(owned))
 	writePathsBySession(&b, owned, ":")
 	b.WriteString("Connections dump:\n")
 	deadlines := map[string]time.Time{}
-	for _, c := range w.Port.Details() {
+	for _, c := range r.Port.Details() {
 		heard := time.UnixMilli(max(Millis(c.Established), Millis(c.Answered)))
 		deadlines[fmt.Sprintf("ip: /%s sessionId: %s", SocketAddress(c.Peer), zxid.Hex(c.Session))] = heard.Add(c.Timeout)
 	}
@@ -34,12 +34,12 @@ func (w *Reporter) dump(serving *chain.Chain, who *auth.Principal) string {
 	return b.String() + hiddenNote(hidden)
 }
 
-func (w *Reporter) writeSessions(out io.Writer, serving *chain.Chain) {
+func (r *Reporter) writeSessions(out io.Writer, serving *chain.Chain) {
 	deadlines, known := serving.Deadlines()
-	if w.Config.Modes.LocalSessions {
+	if r.Config.Modes.LocalSessions {
 		writeDeadlines(out, "Local Session", byHexID(serving.LocalDeadlines()))
 	}
-	if known && w.Config.Modes.LocalSessions {
+	if known && r.Config.Modes.LocalSessions {
 		fmt.Fprint(out, "Global ")
 	}
 	if known {

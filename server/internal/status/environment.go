@@ -2,14 +2,18 @@ package status
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/user"
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 // unknown is what Apache prints for a property that is not set.
@@ -51,4 +55,13 @@ func envi() string {
 	b.WriteString("Environment:\n")
 	Environment(func(key string, value any) { fmt.Fprintf(&b, "%s=%v\n", key, value) })
 	return b.String()
+}
+
+func version() string { return base.Version + ", built on " + base.BuildTime() }
+
+func descriptors() (open int, limit uint64, err error) {
+	var files syscall.Rlimit
+	entries, err := os.ReadDir("/dev/fd") //nolint:forbidigo // It is on no disk.
+	err = errors.Join(err, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files))
+	return len(entries), files.Cur, err
 }

@@ -13,33 +13,33 @@ import (
 )
 
 // Self returns what a [health.Survey] would find out by asking this server, which must be serving.
-func (w *Reporter) Self(s chain.Stats) health.Member {
-	peer, mode := w.peer()
+func (r *Reporter) Self(s chain.Stats) health.Member {
+	peer, mode := r.peer()
 	if peer.Role == ensemble.Leading {
 		s.Zxid = max(s.Zxid, s.EpochStart)
 	}
 	self := health.Member{
 		Role: mode, Zxid: new(bucket.Zxid(s.Zxid)),
-		Znodes: new(int64(nodeCount(s))), Connections: new(int64(w.Port.Connections())),
+		Znodes: new(int64(nodeCount(s))), Connections: new(int64(r.Port.Connections())),
 	}
-	if self.Version, _, _ = strings.Cut(version(), ","); w.Config.Ensemble != nil {
-		self.ID = new(w.Config.Ensemble.ID)
+	if self.Version, _, _ = strings.Cut(version(), ","); r.Config.Ensemble != nil {
+		self.ID = new(r.Config.Ensemble.ID)
 	}
 	return self
 }
 
 // Shipped returns what the metrics say of shipping, or nil without a bucket. The server must be serving.
-func (w *Reporter) Shipped() *health.Bucket {
-	shipped := w.running.Load().Shipping
+func (r *Reporter) Shipped() *health.Bucket {
+	shipped := r.running.Load().Shipping
 	if shipped == nil {
 		return nil
 	}
 	progress, ships := shipped.Progress()
 	return &health.Bucket{
-		State: bucketState(progress, ships), Zxid: new(bucket.Zxid(progress.Shipped)), LagMs: new(w.bucketLag(progress).Milliseconds()),
+		State: bucketState(progress, ships), Zxid: new(bucket.Zxid(progress.Shipped)), LagMs: new(r.bucketLag(progress).Milliseconds()),
 	}
 }
 
-func (w *Reporter) bucketLag(p bucket.Progress) time.Duration {
-	return clock.Since(cmp.Or(p.Time, w.Started))
+func (r *Reporter) bucketLag(p bucket.Progress) time.Duration {
+	return clock.Since(cmp.Or(p.Time, r.Started))
 }

@@ -17,17 +17,17 @@ func averageLatency(s chain.Stats) string {
 	return fmt.Sprintf("%.4f", float64(s.AvgLatency)/float64(time.Millisecond))
 }
 
-func (w *Reporter) srvr(s chain.Stats, withClients bool) string {
+func (r *Reporter) srvr(s chain.Stats, withClients bool) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Zookeeper version: %s\n", version())
 	if withClients {
 		b.WriteString("Clients:\n")
-		writeConnections(&b, w.Port.Details(), false)
+		writeConnections(&b, r.Port.Details(), false)
 	}
 	fmt.Fprintf(&b, "Latency min/avg/max: %d/%s/%d\n", s.MinLatency.Milliseconds(), averageLatency(s), s.MaxLatency.Milliseconds())
-	fmt.Fprintf(&b, "Received: %d\nSent: %d\n", w.Port.Received(), s.Sent)
-	fmt.Fprintf(&b, "Connections: %d\nOutstanding: %d\n", w.Port.Connections(), s.Outstanding)
-	peer, mode := w.peer()
+	fmt.Fprintf(&b, "Received: %d\nSent: %d\n", r.Port.Received(), s.Sent)
+	fmt.Fprintf(&b, "Connections: %d\nOutstanding: %d\n", r.Port.Connections(), s.Outstanding)
+	peer, mode := r.peer()
 	if peer.Role == ensemble.Leading {
 		s.Zxid = max(s.Zxid, s.EpochStart)
 	}

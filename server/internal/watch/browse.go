@@ -17,7 +17,7 @@ type Watched struct {
 func (t *Table[W]) Browse() iter.Seq[Watched] {
 	return func(yield func(Watched) bool) {
 		var sum Watched
-		// One path can have any number of watchers, so each of those is a step.
+		// One path can have any number of watchers, so the lock is released between watchers, not paths.
 		for one := range base.UnderBriefLocks(&t.mu, t.byWatch) {
 			if sum.Watchers > 0 && one.Path != sum.Path {
 				if !yield(sum) {

@@ -13,7 +13,7 @@ import (
 // Kinds is a set of watch kinds. One watcher can hold all of them on one path.
 type Kinds uint8
 
-// Watch kinds. Data and Children are spent when they fire.
+// Watch kinds. Data and Children are removed when they fire.
 const (
 	Data Kinds = 1 << iota
 	Children
@@ -36,26 +36,26 @@ func firedBy(event proto.EventType) Kinds {
 // safe for concurrent use.
 type Table[W comparable] struct {
 	// Limit, unless 0, bounds the paths that one watcher may watch. A path counts
-	// once more for each [PathUnit] bytes of its length.
+	// once more for each pathUnit bytes of its length.
 	Limit int
 
-	mu        sync.Mutex
-	byPath    map[string]map[W]Kinds
-	byWatcher map[W]map[string]struct{}
-	surcharge map[W]int    // For long paths.
-	count     atomic.Int64 // Changed only under the lock.
-	recursive tree.Roots
+	mu           sync.Mutex
+	byPath       map[string]map[W]Kinds
+	byWatcher    map[W]map[string]struct{}
+	longPathCost map[W]int    // What long paths add to a watcher's count.
+	count        atomic.Int64 // Changed only under the lock.
+	recursive    tree.Roots
 }
 
-// PathUnit is about what a watch costs besides its path, in bytes.
-const PathUnit = 256
+// pathUnit is about what a watch costs besides its path, in bytes.
+const pathUnit = 256
 
 // Add sets a watch, unless that would take w past the limit.
 func (t *Table[W]) Add(w W, path string, kind Kinds) (ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	held := t.byPath[path][w]
-	if held == 0 && t.Limit > 0 && len(t.byWatcher[w])+t.surcharge[w]+len(path)/PathUnit >= t.Limit {
+	if held == 0 && t.Limit > 0 && len(t.byWatcher[w])+t.longPathCost[w]+len(path)/pathUnit >= t.Limit {
 		return false
 	}
 	t.set(w, path, held|kind)
@@ -105,36 +105,36 @@ func (t *Table[W]) Paths(kinds Kinds) map[W][]string {
 	return paths
 }
 
-// Fire appends to told each watcher that the event concerns, once however many
-// of its watches match, and spends the one-shot watches among those.
-func (t *Table[W]) Fire(event proto.EventType, path string, told []W) []W {
+// Fire appends to notify each watcher that the event concerns, once however many
+// of its watches match, and removes the one-shot watches among those.
+func (t *Table[W]) Fire(event proto.EventType, path string, notify []W) []W {
 	if t.Len() == 0 {
-		return told
+		return notify
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	fired, start := firedBy(event), len(told)
+	fired, start := firedBy(event), len(notify)
 	for w, held := range t.byPath[path] {
 		if held&fired != 0 {
-			told = append(told, w)
+			notify = append(notify, w)
 			t.set(w, path, held&^(fired&(Data|Children)))
 		}
 	}
 	if t.recursive.IsEmpty() || fired&Recursive == 0 {
-		return told
+		return notify
 	}
 	seen := map[W]bool{}
-	for _, w := range told[start:] {
+	for _, w := range notify[start:] {
 		seen[w] = true
 	}
 	for root := range t.recursive.Covering(path) {
 		for w, held := range t.byPath[root] {
 			if held&Recursive != 0 && !seen[w] {
-				told, seen[w] = append(told, w), true
+				notify, seen[w] = append(notify, w), true
 			}
 		}
 	}
-	return told
+	return notify
 }
 
 func (t *Table[W]) set(w W, path string, kinds Kinds) {
@@ -151,11 +151,11 @@ func (t *Table[W]) set(w W, path string, kinds Kinds) {
 	if kinds == 0 {
 		unset(t.byPath, path, w)
 		unset(t.byWatcher, w, path)
-		t.charge(w, -len(path)/PathUnit)
+		t.charge(w, -len(path)/pathUnit)
 		return
 	}
 	if held == 0 {
-		t.charge(w, len(path)/PathUnit)
+		t.charge(w, len(path)/pathUnit)
 	}
 	inner(&t.byPath, path)[w] = kinds
 	inner(&t.byWatcher, w)[path] = struct{}{}
@@ -165,11 +165,11 @@ func (t *Table[W]) charge(w W, units int) {
 	if units == 0 {
 		return
 	}
-	if t.surcharge == nil {
-		t.surcharge = map[W]int{}
+	if t.longPathCost == nil {
+		t.longPathCost = map[W]int{}
 	}
-	if t.surcharge[w] += units; t.surcharge[w] == 0 {
-		delete(t.surcharge, w)
+	if t.longPathCost[w] += units; t.longPathCost[w] == 0 {
+		delete(t.longPathCost, w)
 	}
 }
 

@@ -76,14 +76,14 @@ func TestRemoveAndForgetTouchOnlyWhatTheyName(t *testing.T) {
 }
 
 func TestLimitCountsEachWatchersPathsByTheirLength(t *testing.T) {
-	table, long := Table[string]{Limit: 4}, "/"+strings.Repeat("x", 2*PathUnit)
+	table, long := Table[string]{Limit: 4}, "/"+strings.Repeat("x", 2*pathUnit)
 	if !table.Add("w", long, Data) || !table.Add("w", "/a", Data) || !table.Add("w", long, Children) || !table.Add("other", "/b", Data) {
 		t.Error("a watch within the limit was refused")
 	}
 	if table.Add("w", "/b", Data) || table.Add("other", long+long, Data) || table.Has("w", "/b", Any) {
 		t.Error("a watch past the limit was set")
 	}
-	if table.Fire(proto.NodeDeleted, long, nil); len(table.surcharge) > 0 || !table.Add("w", long, Data) {
-		t.Errorf("a spent watch still counts: %v", table.surcharge)
+	if table.Fire(proto.NodeDeleted, long, nil); len(table.longPathCost) > 0 || !table.Add("w", long, Data) {
+		t.Errorf("a spent watch still counts: %v", table.longPathCost)
 	}
 }

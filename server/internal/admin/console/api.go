@@ -38,14 +38,14 @@ type download []byte
 
 type route func(*request) (any, error)
 
-// inTurn is for a route that walks a collection of any size. One runs at a time, so
+// oneAtATime is for a route that walks a collection of any size. One runs at a time, so
 // that all viewers together take one core, and none starts for a viewer who has gone.
-func inTurn(answer route) route {
+func oneAtATime(answer route) route {
 	return func(r *request) (any, error) {
-		if err := r.turn.Acquire(r.http.Context(), 1); err != nil {
+		if err := r.walking.Acquire(r.http.Context(), 1); err != nil {
 			return nil, err
 		}
-		defer r.turn.Release(1)
+		defer r.walking.Release(1)
 		return answer(r)
 	}
 }

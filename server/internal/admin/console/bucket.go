@@ -12,7 +12,7 @@ import (
 
 const (
 	// A store bills each call, and a tab can stay open for weeks.
-	historyLife    = time.Minute
+	historyTTL     = time.Minute
 	historyTimeout = 20 * time.Second
 )
 
@@ -49,7 +49,7 @@ func (r *request) bucket() (any, error) {
 		return nil, refusal{http.StatusNotFound, "no-bucket", "the data lives only on the servers' disks; set bucket.url to ship it"}
 	}
 	reading := r.history.get(r.readBucket)
-	if reading.failed { // A store's own words can name accounts, roles and keys.
+	if reading.failed { // A store's own error can name accounts, roles and keys.
 		return nil, refusal{http.StatusBadGateway, "bucket-failed", "this server's log says why; it tries again within a minute"}
 	}
 	view := bucketView{Bucket: r.Bucket.String(), AsOf: reading.at, Timelines: []timelineView{}}
@@ -72,7 +72,7 @@ func (r *request) readBucket(stale bucketReading) (bucketReading, time.Duration)
 	history, err := r.Bucket.History(ctx, stale.history)
 	if err != nil && !errors.Is(err, bucket.ErrNoTimeline) {
 		r.Log.Warn("the console cannot read the bucket", "error", err)
-		return bucketReading{history: stale.history, failed: true}, historyLife
+		return bucketReading{history: stale.history, failed: true}, historyTTL
 	}
-	return bucketReading{history: history, at: clock.Now().UTC()}, historyLife
+	return bucketReading{history: history, at: clock.Now().UTC()}, historyTTL
 }

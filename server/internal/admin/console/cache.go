@@ -12,13 +12,13 @@ type cache[T any] struct {
 	expires time.Time
 }
 
-// get calls read, with the value that has expired, for a new one and its life.
+// get calls read, with the value that has expired, for a new one and its time to live.
 func (c *cache[T]) get(read func(stale T) (T, time.Duration)) T {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !time.Now().Before(c.expires) {
-		value, life := read(c.value)
-		c.value, c.expires = value, time.Now().Add(life)
+		value, ttl := read(c.value)
+		c.value, c.expires = value, time.Now().Add(ttl)
 	}
 	return c.value
 }

@@ -27,13 +27,12 @@ var embedded embed.FS
 
 // Console answers for one server.
 type Console struct {
-	// Words holds the parts of the server, and the facts that both report.
 	*status.Reporter
 	Admin  *admin.Server
 	Bucket *bucket.Bucket // Nil without a bucket.
 	Log    *slog.Logger
 
-	turn    *semaphore.Weighted
+	walking *semaphore.Weighted
 	members cache[ensembleView]
 	history cache[bucketReading]
 }
@@ -45,11 +44,11 @@ var routes = map[string]route{
 	"server":         (*request).server,
 	"ensemble":       (*request).ensemble,
 	"bucket":         (*request).bucket,
-	"sessions":       inTurn((*request).sessions),
-	"sessions/{id}":  inTurn((*request).session),
-	"watches":        inTurn((*request).watches),
+	"sessions":       oneAtATime((*request).sessions),
+	"sessions/{id}":  oneAtATime((*request).session),
+	"watches":        oneAtATime((*request).watches),
 	"znode":          (*request).znode,
-	"znode/children": inTurn((*request).children),
+	"znode/children": oneAtATime((*request).children),
 	"znode/data":     (*request).data,
 	"{other...}":     (*request).noRoute,
 }
@@ -59,11 +58,11 @@ func (c *Console) Mount() {
 	if !c.Config.Admin.Console || c.Admin.Addr() == "" {
 		return
 	}
-	c.turn = semaphore.NewWeighted(1)
+	c.walking = semaphore.NewWeighted(1)
 	pages, _ := fs.Sub(embedded, "web") // It fails only for a malformed name.
-	c.Admin.Handle("GET "+config.ConsolePath, confined(http.StripPrefix(config.ConsolePath, http.FileServerFS(pages))))
+	c.Admin.Handle("GET "+config.ConsolePath, withSecurityHeaders(http.StripPrefix(config.ConsolePath, http.FileServerFS(pages))))
 	for pattern, answer := range routes {
-		c.Admin.Handle("GET "+apiPath+pattern, confined(c.api(answer)))
+		c.Admin.Handle("GET "+apiPath+pattern, withSecurityHeaders(c.api(answer)))
 	}
 	if c.Config.Admin.CommandURL != "" { // Otherwise their index is there.
 		c.Admin.Handle("GET /{$}", http.RedirectHandler(config.ConsolePath, http.StatusFound))

@@ -12,11 +12,11 @@ import (
 
 func TestWalksTakeTurnsAndNoneStartsForAViewerWhoHasGone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		console, started, end := &Console{turn: semaphore.NewWeighted(1)}, make(chan struct{}, 3), make(chan struct{})
+		console, started, end := &Console{walking: semaphore.NewWeighted(1)}, make(chan struct{}, 3), make(chan struct{})
 		walk := func(ctx context.Context) <-chan error {
 			result := make(chan error, 1)
 			go func() {
-				_, err := inTurn(func(*request) (any, error) {
+				_, err := oneAtATime(func(*request) (any, error) {
 					started <- struct{}{}
 					return <-end, nil
 				})(&request{Console: console, http: httptest.NewRequestWithContext(ctx, "", "/", nil)})

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	surveyLife    = time.Second
+	surveyTTL     = time.Second
 	surveyTimeout = 2 * time.Second
 )
 
@@ -21,7 +21,7 @@ type ensembleView struct {
 }
 
 func (r *request) ensemble() (any, error) {
-	return r.members.get(func(ensembleView) (ensembleView, time.Duration) { return r.survey(), surveyLife }), nil
+	return r.members.get(func(ensembleView) (ensembleView, time.Duration) { return r.survey(), surveyTTL }), nil
 }
 
 // survey asks the other members on their client ports, as "paddock status" does.

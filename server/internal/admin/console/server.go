@@ -35,7 +35,7 @@ func (r *request) server() (any, error) {
 		Requests: s.Answered, LatencySumMs: s.LatencySumNs / float64(time.Millisecond),
 		Shipping: r.Shipped(), Viewer: []identity{},
 	}
-	hasAddress := admin.Visitor(r.http).From.IsValid()
+	hasAddress := admin.CallerOf(r.http).From.IsValid()
 	for _, id := range r.who.Identities() {
 		if id.Scheme != "ip" || hasAddress {
 			view.Viewer = append(view.Viewer, identity{id.Scheme, id.User})

@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/port"
 )
 
-// This file is the one gate to every route that shows paths, sessions or data.
+// This file decides who may use the routes that show paths, sessions or data.
 
 // Refusal says why a request is forbidden.
 type Refusal struct{ Code, Message string }
@@ -25,13 +25,13 @@ func notAdmitted(message string) error { return Refusal{"not-admitted", message}
 // Admit returns the super user that r's sender has proved to be, or else the client that
 // it could be on the client port. If it could be none, the error is a [Refusal].
 func (s *Server) Admit(r *http.Request, clients *port.Port) (*auth.Principal, error) {
-	if err := CheckOrigin(s.cfg, r); err != nil {
+	if err := checkOrigin(s.cfg, r); err != nil {
 		return nil, err
 	}
-	if s.IsFromSuperUser(r) {
-		return s.proved(r), nil
+	if s.isFromSuperUser(r) {
+		return s.provenIdentity(r), nil
 	}
-	who, err := clients.Vet(r.Context(), Visitor(r))
+	who, err := clients.CheckCaller(r.Context(), CallerOf(r))
 	if err != nil {
 		return nil, notAdmitted(err.Error())
 	}
@@ -45,18 +45,18 @@ func (s *Server) Admit(r *http.Request, clients *port.Port) (*auth.Principal, er
 	return who, nil
 }
 
-// IsFromSuperUser goes by a password or a certificate. No ACL and no address makes a super user, nor does skipACL.
-func (s *Server) IsFromSuperUser(r *http.Request) bool { return s.proved(r).IsSuper() }
+// isFromSuperUser goes by a password or a certificate. No ACL and no address makes a super user, nor does skipACL.
+func (s *Server) isFromSuperUser(r *http.Request) bool { return s.provenIdentity(r).IsSuper() }
 
-// proved returns the identities that r's sender holds a secret for.
-func (s *Server) proved(r *http.Request) *auth.Principal {
-	v := Visitor(r)
-	who := auth.NewPrincipal(&s.cfg.Auth, v.From)
+// provenIdentity returns the identities that r's sender holds a secret for.
+func (s *Server) provenIdentity(r *http.Request) *auth.Principal {
+	caller := CallerOf(r)
+	who := auth.NewPrincipal(&s.cfg.Auth, caller.From)
 	if password, ok := digestOf(r); ok {
 		who.Authenticate("digest", password) // With that scheme off, it proves nothing.
 	}
-	if s.cfg.Auth.X509.Enabled && s.clients != nil && s.clients.TrustsCaller(v.Certificates) {
-		if subject, err := tlsconf.FormatDN(v.Certificates[0].RawSubject); err == nil {
+	if s.cfg.Auth.X509.Enabled && s.clients != nil && s.clients.TrustsCaller(caller.Certificates) {
+		if subject, err := tlsconf.FormatDN(caller.Certificates[0].RawSubject); err == nil {
 			who.Certified(subject)
 		}
 	}
@@ -68,23 +68,23 @@ func digestOf(r *http.Request) (userAndPassword []byte, ok bool) {
 	return []byte(credential), strings.EqualFold(scheme, "digest")
 }
 
-// proxyHeaders show that a connection's address is not the viewer's. What they say is never believed.
+// proxyHeaders show that a connection's address is not the caller's. What they say is never believed.
 var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-Ip"}
 
-// Visitor describes r's sender, and credits it with nothing that is a proxy's.
-func Visitor(r *http.Request) (v port.Visitor) {
-	v.Encrypted = r.TLS != nil
+// CallerOf describes r's sender, and credits it with nothing that is a proxy's.
+func CallerOf(r *http.Request) (caller port.Caller) {
+	caller.Encrypted = r.TLS != nil
 	if slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header[name] != nil }) {
-		return v
+		return caller
 	}
 	if from, err := netip.ParseAddrPort(r.RemoteAddr); err == nil {
-		v.From = from.Addr().Unmap().WithZone("")
+		caller.From = from.Addr().Unmap().WithZone("")
 	}
 	if to, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr); ok {
-		v.To = to.AddrPort().Addr().Unmap()
+		caller.To = to.AddrPort().Addr().Unmap()
 	}
 	if r.TLS != nil {
-		v.Certificates = r.TLS.PeerCertificates
+		caller.Certificates = r.TLS.PeerCertificates
 	}
-	return v
+	return caller
 }

@@ -53,7 +53,7 @@ func (p *Port) collect(c *conn) {
 // Report adds the port's gauges to a reading, and brings its counters up to date.
 func (p *Port) Report(r *metrics.Reading) {
 	r.Gauge("packets_received", p.Received())
-	r.Fraction("connection_drop_probability", p.rate.DropChance())
+	r.Fraction("connection_drop_probability", p.throttle.dropProbability())
 	r.Gauge("outstanding_tls_handshake", p.handshakes.Load())
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -17,30 +17,30 @@ func newExpiryQueue[K comparable](tick time.Duration) *expiryQueue[K] {
 	return &expiryQueue[K]{tick, map[K]int64{}, map[int64]map[K]struct{}{}}
 }
 
-// Set adds key, or moves it, to fall due at the first tick after deadline.
-func (q *expiryQueue[K]) Set(key K, deadline time.Duration) {
+// set adds key, or moves it, to fall due at the first tick after deadline.
+func (q *expiryQueue[K]) set(key K, deadline time.Duration) {
 	due := int64(deadline/q.tick) + 1
 	if was, ok := q.dueTick[key]; ok && was == due {
 		return
 	}
-	q.Remove(key)
+	q.remove(key)
 	if q.buckets[due] == nil {
 		q.buckets[due] = map[K]struct{}{}
 	}
 	q.dueTick[key], q.buckets[due][key] = due, struct{}{}
 }
 
-// Has reports whether key is waiting.
-func (q *expiryQueue[K]) Has(key K) bool {
+// has reports whether key is waiting.
+func (q *expiryQueue[K]) has(key K) bool {
 	_, ok := q.dueTick[key]
 	return ok
 }
 
-// Len returns how many keys are waiting.
-func (q *expiryQueue[K]) Len() int { return len(q.dueTick) }
+// len returns how many keys are waiting.
+func (q *expiryQueue[K]) len() int { return len(q.dueTick) }
 
-// All yields each key, and when it falls due.
-func (q *expiryQueue[K]) All(yield func(K, time.Duration) bool) {
+// all yields each key, and when it falls due.
+func (q *expiryQueue[K]) all(yield func(K, time.Duration) bool) {
 	for key, due := range q.dueTick {
 		if !yield(key, time.Duration(due)*q.tick) {
 			return
@@ -48,8 +48,8 @@ func (q *expiryQueue[K]) All(yield func(K, time.Duration) bool) {
 	}
 }
 
-// Remove forgets key.
-func (q *expiryQueue[K]) Remove(key K) {
+// remove forgets key.
+func (q *expiryQueue[K]) remove(key K) {
 	due := q.dueTick[key]
 	delete(q.dueTick, key)
 	delete(q.buckets[due], key)
@@ -58,8 +58,8 @@ func (q *expiryQueue[K]) Remove(key K) {
 	}
 }
 
-// TakeDue removes and returns the keys that are due at now.
-func (q *expiryQueue[K]) TakeDue(now time.Duration) []K {
+// takeDue removes and returns the keys that are due at now.
+func (q *expiryQueue[K]) takeDue(now time.Duration) []K {
 	var keys []K
 	for due, bucket := range q.buckets {
 		if due > int64(now/q.tick) {

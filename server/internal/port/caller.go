@@ -21,8 +21,8 @@ var (
 		"set admin.forceHttps=true and use https, or ask on the server's own machine")
 )
 
-// Visitor is someone who has come to this server by another port.
-type Visitor struct {
+// Caller is someone who has reached this server by another port, such as the admin server's.
+type Caller struct {
 	// The two ends of its connection. They are zero if a proxy hides them.
 	From, To netip.Addr
 	// Certificates is a chain whose key it has proved to hold, if any.
@@ -30,26 +30,26 @@ type Visitor struct {
 	Encrypted    bool
 }
 
-func (v Visitor) reaches(listener netip.AddrPort) bool {
+func (c Caller) reaches(listener netip.AddrPort) bool {
 	bound := listener.Addr()
-	return bound.IsValid() && (bound.IsUnspecified() || bound == v.To || v.From.IsLoopback())
+	return bound.IsValid() && (bound.IsUnspecified() || bound == c.To || c.From.IsLoopback())
 }
 
-// Vet returns who v would be as a client that has said nothing yet, or why it could not connect.
-func (p *Port) Vet(ctx context.Context, v Visitor) (*auth.Principal, error) {
+// CheckCaller returns who caller would be as a client that has not logged in, or why it could not connect.
+func (p *Port) CheckCaller(ctx context.Context, caller Caller) (*auth.Principal, error) {
 	if !p.Addr().IsValid() && !p.SecureAddr().IsValid() {
 		return nil, errNoPort
 	}
-	plain, secure := v.reaches(p.Addr()), v.reaches(p.SecureAddr())
+	plain, secure := caller.reaches(p.Addr()), caller.reaches(p.SecureAddr())
 	if !plain && !secure {
 		return nil, errOutOfReach
 	}
-	if !plain && !v.Encrypted && !v.From.IsLoopback() {
+	if !plain && !caller.Encrypted && !caller.From.IsLoopback() {
 		return nil, errPlainText
 	}
-	who, settings := auth.NewPrincipal(&p.cfg.Auth, v.From), &p.cfg.TLS
-	if (secure || settings.ClientUnified) && p.tls.WouldName(ctx, v.Certificates, v.From) {
-		if subject, err := tlsconf.FormatDN(v.Certificates[0].RawSubject); err == nil {
+	who, settings := auth.NewPrincipal(&p.cfg.Auth, caller.From), &p.cfg.TLS
+	if (secure || settings.ClientUnified) && p.tls.WouldName(ctx, caller.Certificates, caller.From) {
+		if subject, err := tlsconf.FormatDN(caller.Certificates[0].RawSubject); err == nil {
 			who.Certified(subject)
 			return who, nil
 		}

@@ -1,10 +1,12 @@
 package port
 
 import (
+	"iter"
 	"net/netip"
 	"slices"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 )
 
@@ -77,4 +79,15 @@ func (p *Port) ResetStats() {
 		p.collect(c)
 	}
 	p.replies = chain.Traffic{}
+}
+
+// Browse is [Port.Details] without the sorting and the activities, so that it holds up no client for long.
+func (p *Port) Browse() iter.Seq[Detail] {
+	return base.UnderBriefLocks(&p.mu, func(yield func(Detail) bool) {
+		for c := range p.conns {
+			if !yield(c.detail(nil)) {
+				return
+			}
+		}
+	})
 }

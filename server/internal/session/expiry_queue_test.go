@@ -13,20 +13,20 @@ func TestKeysFallDueAtTheFirstTickAfterTheirDeadline(t *testing.T) {
 	deadlines := map[int]time.Duration{}
 	for now := time.Duration(0); now < 5000; now += time.Duration(random.IntN(4)) {
 		if key := random.IntN(keys); random.IntN(5) == 0 {
-			q.Remove(key)
+			q.remove(key)
 			delete(deadlines, key)
 		} else {
 			deadlines[key] = now + time.Duration(random.IntN(5*tick))
-			q.Set(key, deadlines[key])
+			q.set(key, deadlines[key])
 		}
-		got := slices.Sorted(slices.Values(q.TakeDue(now)))
+		got := slices.Sorted(slices.Values(q.takeDue(now)))
 		var want []int
 		for key := range keys {
 			if deadline, ok := deadlines[key]; ok && deadline < now.Truncate(tick) {
 				want = append(want, key)
 				delete(deadlines, key)
 			}
-			if _, waiting := deadlines[key]; q.Has(key) != waiting {
+			if _, waiting := deadlines[key]; q.has(key) != waiting {
 				t.Fatalf("at %d: Has(%d) = %t", now, key, !waiting)
 			}
 		}
@@ -35,7 +35,7 @@ func TestKeysFallDueAtTheFirstTickAfterTheirDeadline(t *testing.T) {
 		}
 	}
 	for key := range keys {
-		q.Remove(key)
+		q.remove(key)
 	}
 	if len(q.buckets) > 0 {
 		t.Errorf("%d empty buckets are left", len(q.buckets))
@@ -44,8 +44,8 @@ func TestKeysFallDueAtTheFirstTickAfterTheirDeadline(t *testing.T) {
 
 func TestADeadlineBeforeTheClocksStartIsDue(t *testing.T) {
 	q := newExpiryQueue[string](time.Second)
-	q.Set("late", -time.Second)
-	if got := q.TakeDue(0); !slices.Equal(got, []string{"late"}) {
+	q.set("late", -time.Second)
+	if got := q.takeDue(0); !slices.Equal(got, []string{"late"}) {
 		t.Errorf("due %q", got)
 	}
 }

@@ -1,0 +1,81 @@
+// Package status describes a running server to its operator. It answers the four-letter
+// words, in the shapes that Apache's monitoring tools parse, and supplies the gauges and
+// facts that the admin server and the console show.
+package status
+
+import (
+	"cmp"
+	"io/fs"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
+	"github.com/paddock-zk/paddock/internal/vfs"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/chain"
+	"github.com/paddock-zk/paddock/server/internal/member"
+	"github.com/paddock-zk/paddock/server/internal/port"
+	"github.com/paddock-zk/paddock/server/internal/shipping"
+	"github.com/paddock-zk/paddock/server/internal/storage"
+)
+
+// Reporter answers for one server.
+type Reporter struct {
+	Config  *config.Config
+	Port    *port.Port
+	Dir     *storage.Dir
+	Prober  *shipping.Prober // Nil without a bucket.
+	Metrics *metrics.Registry
+	Started time.Time
+	// WaitsFor returns why the server does not serve, in one line, or "".
+	WaitsFor func() string
+
+	running   atomic.Pointer[Running]
+	traceMask atomic.Pointer[int64]
+}
+
+// Running is what a server has only once it has loaded its data.
+type Running struct {
+	Shipping *shipping.Shipping // Nil without a bucket.
+	Member   *member.Member     // Nil on a standalone server.
+}
+
+// Attach must come before r can say that the server serves.
+func (r *Reporter) Attach(running Running) { r.running.Store(&running) }
+
+// Serving returns the chain that r describes, or nil.
+func (r *Reporter) Serving() *chain.Chain {
+	if r.running.Load() == nil {
+		return nil
+	}
+	return r.Port.Chain()
+}
+
+// Member returns nil on a standalone server, and until a member has loaded its data.
+func (r *Reporter) Member() *member.Member {
+	return cmp.Or(r.running.Load(), &Running{}).Member
+}
+
+// peer returns a member's status, and any server's mode as srvr gives it.
+func (r *Reporter) peer() (status ensemble.Status, mode string) {
+	if r.Config.Ensemble == nil {
+		return status, "standalone"
+	}
+	status = r.Member().Status()
+	if serving := r.Port.Chain(); serving != nil && serving.IsReadOnly() {
+		return status, "read-only"
+	}
+	return status, status.Role.Mode()
+}
+
+// Size returns the bytes in dir. It leaves out what it cannot read, such as a file that was just purged.
+func Size(dir vfs.Dir) (total int64) {
+	entries, _ := fs.ReadDir(dir, ".")
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			total += info.Size()
+		}
+	}
+	return total
+}
