@@ -193,5 +193,5 @@ func (d versionDir) dropFromState(names ...string) {
 	for _, name := range append(names, "checksum") {
 		delete(fields, name)
 	}
-	d.write("paddock.json", must(json.Marshal(fields)))
+	d.check(vfs.WriteFile(d, "paddock.json", must(json.Marshal(fields))))
 }
