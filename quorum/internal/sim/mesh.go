@@ -1,134 +1,149 @@
 package sim
 
 import (
+	"cmp"
 	"os"
-	"time"
+	"slices"
 
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/election"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
-// These are package mesh's.
-const (
-	shortestRedial, longestRedial = 20 * time.Millisecond, time.Second
-	knockWait                     = 200 * time.Millisecond
-	maxSilence                    = 10 * time.Second
-)
+const maxSilence = election.MaxSilence
 
-// mesh carries election messages as package mesh does. The higher id dials and
-// the lower knocks; a message may be skipped for a newer one; the newest is sent
-// again on each connection; and Reachable brackets a connection's messages.
-type mesh struct{ lines []*line }
+// mesh carries election messages over simulated sockets. As in the real mesh,
+// an [election.Connection] for each peer makes the decisions.
+type mesh struct {
+	self  ensemble.Member
+	peers []*meshPeer // By id, from 1.
+}
 
-// line is a process's dealings with one other machine.
-type line struct {
+// meshPeer carries out the steps of one connection.
+type meshPeer struct {
 	p      *process
 	remote *machine
-	socket *socket // Nil while there is no connection.
-	newest []byte
-
-	isSeeking bool
-	wait      time.Duration
+	member *ensemble.Member     // Nil while it is not listed.
+	state  *election.Connection // Nil while it is forgotten.
+	socket *socket              // The open connection, or nil.
+	call   *socket              // The peer's latest, until it is accepted.
+	steps  int                  // How many have ended.
 }
 
 func newMesh(p *process) *mesh {
-	m := &mesh{}
+	m := &mesh{self: p.config.Self()}
 	for _, remote := range p.w.machines {
-		l := &line{p: p, remote: remote}
-		m.lines = append(m.lines, l)
-		if remote != p.machine {
-			l.seek()
-		}
+		m.peers = append(m.peers, &meshPeer{p: p, remote: remote})
 	}
+	cfg := p.configure()
+	m.setMembers(cfg.Members, cfg.Next.Members)
 	return m
 }
 
-func (m *mesh) send(to int64, msg []byte) {
-	l := m.lines[to-1]
-	s := l.socket
-	if s != nil || !l.remote.unlisted {
-		l.newest = msg
+func (m *mesh) setMembers(active, next ensemble.Members) {
+	if self, listed := active.Find(m.self.ID); listed {
+		m.self = self
 	}
+	members := slices.Concat(active, next)
+	for _, l := range m.peers {
+		l.member = nil
+		if member, listed := members.Find(l.remote.id); listed && member.ID != m.self.ID {
+			l.member, l.state = &member, cmp.Or(l.state, new(election.Connection))
+		}
+		if l.state != nil {
+			l.state.Relisted()
+			l.p.soon(l.next)
+		}
+	}
+}
+
+func (m *mesh) send(to int64, msg []byte) {
+	if l := m.peers[to-1]; l.state != nil {
+		l.state.Post(msg)
+		l.write()
+	}
+}
+
+// next begins the step that is due, if one is.
+func (l *meshPeer) next() {
+	if l.state == nil {
+		return
+	}
+	p, steps := l.p, l.steps
+	switch step, deadline := l.state.Next(p.w.now, p.mesh.self, l.member); step {
+	case election.Wait:
+		if deadline < never {
+			p.after(deadline-p.w.now, l.next)
+		}
+	case election.Forget:
+		l.state = nil
+	case election.Accept:
+		l.open(l.call)
+	default:
+		p.after(p.latencyTo(l.remote), func() {
+			if l.steps == steps {
+				l.dial(step == election.Knock)
+			}
+		})
+	}
+}
+
+func (l *meshPeer) dial(isKnock bool) {
+	p := l.p
+	if l.remote.process == nil || !p.canReach(l.remote) {
+		l.end()
+		return
+	}
+	l.state.Reached()
+	far := l.remote.process.mesh.peers[p.id-1]
+	if isKnock {
+		far.p.after(p.latencyTo(l.remote), func() { far.called(nil) })
+		l.state.Knocked()
+		l.end()
+		return
+	}
+	s := p.newSocket(l.remote)
+	accepted := s.connect()
+	far.p.after(p.latencyTo(l.remote), func() { far.called(accepted) })
+	l.open(s)
+}
+
+// called takes the peer's connection, or with nil its knock.
+func (l *meshPeer) called(s *socket) {
+	l.state, l.call = cmp.Or(l.state, new(election.Connection)), s
+	if l.state.Called(s == nil); l.state.IsObsolete() {
+		l.end()
+	} else {
+		l.next()
+	}
+}
+
+func (l *meshPeer) open(s *socket) {
+	l.socket = s
+	l.state.Opened(l.p.w.now)
+	l.write()
+	l.report(true)
+	l.keepAlive(s)
+	s.onReadable = func() { l.read(s) }
+	l.read(s)
+}
+
+// write may skip an earlier message, as a writer that wakes late does.
+func (l *meshPeer) write() {
+	s := l.socket
 	if s == nil {
 		return
 	}
 	if n := len(s.outbox); n > 0 && !s.isClosed && s.err == nil && l.p.w.oneIn(2) {
 		s.outbox = s.outbox[:n-1]
 	}
-	s.send(msg)
-}
-
-// seek keeps calling a listed peer until there is a connection. A voter leaves that to an observer.
-func (l *line) seek() {
-	if l.isSeeking || l.remote.unlisted || l.remote.observer && !l.p.observer && !l.p.w.reconfigurable {
-		return
-	}
-	l.isSeeking = true
-	l.p.after(l.wait+l.p.latencyTo(l.remote), func() {
-		l.isSeeking = false
-		if l.socket != nil {
-			return
-		}
-		l.wait = min(max(2*l.wait, shortestRedial), longestRedial)
-		if l.remote.id < l.p.id {
-			l.dial()
-		} else {
-			l.knock()
-		}
-		if l.socket == nil {
-			l.seek()
-		}
-	})
-}
-
-// opposite returns the remote process's line to this one, or nil if a call would fail.
-func (l *line) opposite() *line {
-	if l.remote.process == nil || !l.p.canReach(l.remote) {
-		return nil
-	}
-	return l.remote.process.mesh.lines[l.p.id-1]
-}
-
-func (l *line) knock() {
-	if far := l.opposite(); far != nil {
-		l.wait = max(l.wait, knockWait)
-		known := far.socket
-		far.p.after(l.p.latencyTo(l.remote), func() {
-			if far.socket == nil || far.socket == known || far.p.w.oneIn(4) { // Or else a dial has answered it.
-				far.hangUp()
-				far.dial()
-			}
-		})
+	if msg := l.state.Take(); msg != nil {
+		s.send(msg)
 	}
 }
 
-func (l *line) dial() {
-	if far := l.opposite(); far != nil {
-		s := l.p.newSocket(l.remote)
-		accepted := s.connect()
-		far.p.after(l.p.latencyTo(l.remote), func() { far.adopt(accepted) })
-		l.adopt(s)
-	}
-}
-
-func (l *line) adopt(s *socket) {
-	l.hangUp()
-	l.socket = s
-	if l.newest != nil {
-		s.send(l.newest)
-	}
-	l.report(true)
-	l.keepAlive(s)
-	l.p.after(longestRedial, func() {
-		if l.socket == s {
-			l.wait = shortestRedial
-		}
-	})
-	s.onReadable = func() { l.read(s) }
-	l.read(s)
-}
-
-func (l *line) keepAlive(s *socket) {
+func (l *meshPeer) keepAlive(s *socket) {
 	l.p.w.after(maxSilence, func() {
 		switch {
 		case s.isClosed:
@@ -141,7 +156,7 @@ func (l *line) keepAlive(s *socket) {
 	})
 }
 
-func (l *line) read(s *socket) {
+func (l *meshPeer) read(s *socket) {
 	p := l.p
 	if l.socket != s {
 		return
@@ -154,11 +169,11 @@ func (l *line) read(s *socket) {
 	}
 	s.inbox = s.inbox[:0]
 	if s.err != nil {
-		l.hangUp()
+		l.end()
 	}
 }
 
-func (l *line) trace(msg []byte) {
+func (l *meshPeer) trace(msg []byte) {
 	if l.p.w.Trace != nil {
 		n, _ := wire.ParseNotification(msg) // Its sender has checked it.
 		l.p.tracef("hears %v: %s for %d at %s of epoch %d, round %d, serving %t",
@@ -166,22 +181,32 @@ func (l *line) trace(msg []byte) {
 	}
 }
 
-func (l *line) hangUp() {
-	if l.socket == nil {
-		return
+// end ends the step under way, and goes on to the next.
+func (l *meshPeer) end() {
+	if s := l.socket; s != nil {
+		l.socket = nil
+		s.close()
+		l.report(false)
 	}
-	l.socket.close()
-	l.socket = nil
-	if l.remote.unlisted {
-		l.newest = nil
-	}
-	l.report(false)
-	l.seek()
+	l.steps++
+	l.state.End(l.p.w.now)
+	l.next()
 }
 
-func (l *line) report(up bool) {
+func (l *meshPeer) report(up bool) {
 	l.p.tracef("reaches %v: %t", l.remote, up)
 	l.p.enter()
 	l.p.protocol.Election.Reachable(l.remote.id, up)
 	l.p.leave()
+}
+
+// meshReplica keeps the mesh in step with the membership that the replica stores.
+type meshReplica struct{ *replica }
+
+func (r meshReplica) SetMembers(active, next ensemble.Membership) error {
+	err := r.replica.SetMembers(active, next)
+	if err == nil {
+		r.mesh.setMembers(active.Members, next.Members)
+	}
+	return err
 }

@@ -53,7 +53,7 @@ func startProcess(m *machine) {
 	p.log, p.replica, p.mesh = newLogWriter(p), newReplica(p, stored), newMesh(p)
 	p.protocol = protocol.New(protocol.Config{
 		Config: zab.Config{
-			Config: m.configure(), Stored: stored, Log: p.log, Replica: p.replica, Dial: p.dial, Logger: p.newLogger(),
+			Config: m.configure(), Stored: stored, Log: p.log, Replica: meshReplica{p.replica}, Dial: p.dial, Logger: p.newLogger(),
 			WindowBytes: w.windowBytes, RolloverAt: w.rolloverAt, NewHistoryID: w.newHistoryID,
 		},
 		HasBucket: m.hasBucket,

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/paddock-zk/paddock/quorum/internal/election"
 )
 
 // tell runs a story for many seeds, on voters with a fast network and disk and a long tick.
@@ -23,7 +25,7 @@ func tell(t *testing.T, voters int, story func(*world)) {
 		err := w.play(func() {
 			w.populate(s)
 			w.awaitRecovery()
-			w.runFor(2 * longestRedial)
+			w.runFor(2 * election.MaxRedial)
 			w.faultsUntil = w.now
 			story(w)
 		})

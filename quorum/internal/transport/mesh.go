@@ -6,7 +6,9 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/security/preauth"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
@@ -21,13 +23,15 @@ type MeshHandler interface {
 	Reachable(id int64, up bool)
 }
 
-// Mesh keeps a connection to every listed peer, and to any other that calls.
+// Mesh carries election messages in Apache's wire format. It keeps a connection to every
+// listed peer, and to any other that calls, by the rules of [election.Connection].
 type Mesh struct {
 	cfg        ensemble.Config
 	handler    MeshHandler
 	log        *slog.Logger
 	handshakes *preauth.Limiter
 
+	began   time.Time
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -36,13 +40,13 @@ type Mesh struct {
 	peers     map[int64]*meshPeer
 	listeners Listeners
 	self      ensemble.Member
-	others    map[int64]ensemble.Member // Those listed.
-	anonymous int64                     // How many peers have called without an id.
+	listed    map[int64]*ensemble.Member // The other members.
+	anonymous int64                      // How many peers have called without an id.
 }
 
 // ListenMesh binds the election port. Nothing is accepted or dialled before Start.
 func ListenMesh(cfg ensemble.Config, self ensemble.Member, h MeshHandler, log *slog.Logger) (_ *Mesh, err error) {
-	m := &Mesh{cfg: cfg, self: self, handler: h, log: log, peers: map[int64]*meshPeer{}}
+	m := &Mesh{cfg: cfg, self: self, handler: h, log: log, began: time.Now(), peers: map[int64]*meshPeer{}}
 	m.handshakes = preauth.NewLimiter("election", MaxHandshakes, log)
 	if m.listeners, err = m.listen(m.bindAddrs()); err != nil {
 		return nil, err
@@ -60,28 +64,34 @@ func (m *Mesh) listen(addrs []string) (Listeners, error) {
 
 func (m *Mesh) bindAddrs() []string { return BindAddrs(&m.cfg, m.self.ElectionAddrs()) }
 
-// list takes a new server list, and returns the links that it has had to make.
+func (m *Mesh) now() time.Duration { return time.Since(m.began) }
+
+// list takes a new server list, and returns the peers that it has had to add.
 func (m *Mesh) list(active, next ensemble.Members) (added []*meshPeer) {
-	m.others = map[int64]ensemble.Member{}
+	m.listed = map[int64]*ensemble.Member{}
 	for _, member := range slices.Concat(next, active) {
 		if member.ID == m.cfg.ID {
 			continue
 		}
-		m.others[member.ID] = member
+		m.listed[member.ID] = &member
 		if m.peers[member.ID] == nil {
-			m.peers[member.ID] = newMeshPeer(m, member.ID)
-			added = append(added, m.peers[member.ID])
+			added = append(added, m.addPeer(member.ID))
 		}
 	}
 	return added
+}
+
+func (m *Mesh) addPeer(id int64) *meshPeer {
+	m.peers[id] = &meshPeer{mesh: m, id: id, changed: base.NewSignal(), posted: base.NewSignal()}
+	return m.peers[id]
 }
 
 // Start begins to accept and to dial. Call it once.
 func (m *Mesh) Start() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, l := range m.peers {
-		m.running.Go(l.run)
+	for _, p := range m.peers {
+		m.running.Go(p.run)
 	}
 	m.startAccepting()
 }
@@ -113,11 +123,12 @@ func (m *Mesh) relist(self ensemble.Member, active, next ensemble.Members) (addr
 	if m.ctx.Err() != nil {
 		return nil, false
 	}
-	for _, l := range m.peers {
-		l.relisted.Send()
+	for _, p := range m.peers {
+		p.state.Relisted()
+		p.changed.Send()
 	}
-	for _, l := range m.list(active, next) {
-		m.running.Go(l.run)
+	for _, p := range m.list(active, next) {
+		m.running.Go(p.run)
 	}
 	before := m.bindAddrs()
 	m.self = self
@@ -128,17 +139,10 @@ func (m *Mesh) relist(self ensemble.Member, active, next ensemble.Members) (addr
 	return addrs, moved
 }
 
-func (m *Mesh) member(id int64) (_ ensemble.Member, listed bool) {
+func (m *Mesh) ownAddrs() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	member, listed := m.others[id]
-	return member, listed
-}
-
-func (m *Mesh) ownLine() ensemble.Member {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.self
+	return m.self.ElectionAddrs()
 }
 
 // Send makes a copy of msg, of 1 byte to 512 KiB, the newest message for a peer.
@@ -147,9 +151,9 @@ func (m *Mesh) ownLine() ensemble.Member {
 func (m *Mesh) Send(to int64, msg []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if l := m.peers[to]; l != nil {
-		l.newest, l.unsent = frame(msg), true
-		l.posted.Send()
+	if p := m.peers[to]; p != nil {
+		p.state.Post(frame(msg))
+		p.posted.Send()
 	}
 }
 
@@ -161,18 +165,7 @@ func (m *Mesh) Close() {
 	m.listeners.Close()
 	m.mu.Unlock()
 	m.running.Wait()
-	for _, l := range m.peers {
-		l.takeCall().discard()
+	for _, p := range m.peers {
+		p.call.discard()
 	}
-}
-
-// dismiss forgets an unlisted peer, unless it has called again.
-func (m *Mesh) dismiss(l *meshPeer) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if _, listed := m.others[l.id]; listed || l.call != nil {
-		return false
-	}
-	delete(m.peers, l.id)
-	return true
 }

@@ -7,62 +7,58 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/paddock-zk/paddock/quorum/internal/election"
 )
 
-const (
-	flushTime = 100 * time.Millisecond
-	// The protocol has no heartbeat, so TCP must notice a peer that has vanished.
-	maxSilence = 10 * time.Second
-)
+// flushTime is how long the last message may take to leave.
+const flushTime = 100 * time.Millisecond
 
-// serve carries messages until conn fails or is obsolete, and returns how long that took.
-func (l *meshPeer) serve(conn net.Conn) time.Duration {
-	began, log := time.Now(), l.mesh.log.With("peer", l.id)
-	if err := detectSilence(Socket(conn)); err != nil {
+// serve carries messages until conn fails or ctx ends. It returns only an error that is worth a warning.
+func (p *meshPeer) serve(ctx context.Context, conn net.Conn) error {
+	log := p.mesh.log.With("peer", p.id)
+	if err := detectSilence(tcpConn(conn)); err != nil {
 		log.Debug("cannot set an election connection's timeouts", "error", err)
 	}
-	ctx, cancel := l.untilCall()
+	p.update(func() { p.state.Opened(p.mesh.now()) })
+	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { _ = conn.SetWriteDeadline(time.Now().Add(flushTime)) }) // Fails only once closed.
 
 	var writer sync.WaitGroup
 	writer.Go(func() {
 		defer conn.Close()
-		l.write(ctx, conn)
+		p.write(ctx, conn)
 	})
 	log.Debug("opened an election connection")
-	l.mesh.handler.Reachable(l.id, true)
-	err := l.read(conn)
+	p.mesh.handler.Reachable(p.id, true)
+	err := p.read(conn)
 	cancel()
 	writer.Wait()
-	l.mesh.handler.Reachable(l.id, false)
+	p.mesh.handler.Reachable(p.id, false)
 	log.Debug("closed an election connection", "reason", err)
 
-	lasted := time.Since(began)
-	if lasted > maxWait {
-		l.warned = false
+	if errors.Is(err, errNotElection) || isRefusal(err) {
+		return err
 	}
-	if errors.Is(err, errNotElection) || IsRefusal(err) {
-		l.warn(err)
-	}
-	return lasted
+	return nil
 }
 
-func (l *meshPeer) read(conn net.Conn) error {
+func (p *meshPeer) read(conn net.Conn) error {
 	r := bufio.NewReader(conn)
 	for {
 		msg, err := readFrame(r, maxMessage)
 		if err != nil {
 			return err
 		}
-		l.mesh.handler.Received(l.id, msg)
+		p.mesh.handler.Received(p.id, msg)
 	}
 }
 
-// write starts with the newest message, sent or not: the last connection may have lost it.
-func (l *meshPeer) write(ctx context.Context, conn net.Conn) {
-	for again := true; ; again = false {
+func (p *meshPeer) write(ctx context.Context, conn net.Conn) {
+	for {
 		isLast := ctx.Err() != nil
-		if msg := l.takeMessage(again); msg != nil {
+		var msg []byte
+		if p.update(func() { msg = p.state.Take() }); msg != nil {
 			if _, err := conn.Write(msg); err != nil {
 				return
 			}
@@ -71,24 +67,14 @@ func (l *meshPeer) write(ctx context.Context, conn net.Conn) {
 			return
 		}
 		select {
-		case <-l.posted:
+		case <-p.posted:
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (l *meshPeer) takeMessage(evenIfSent bool) []byte {
-	l.mesh.mu.Lock()
-	defer l.mesh.mu.Unlock()
-	if !l.unsent && !evenIfSent {
-		return nil
-	}
-	l.unsent = false
-	return l.newest
-}
-
 func detectSilence(conn *net.TCPConn) error {
 	const probes = 5
-	probing := net.KeepAliveConfig{Enable: true, Idle: maxSilence / 2, Interval: maxSilence / 2 / probes, Count: probes}
+	probing := net.KeepAliveConfig{Enable: true, Idle: election.MaxSilence / 2, Interval: election.MaxSilence / 2 / probes, Count: probes}
 	return errors.Join(conn.SetKeepAliveConfig(probing), limitRetransmission(conn))
 }

@@ -8,181 +8,146 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/base"
-	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/election"
 )
 
-const (
-	minWait = 20 * time.Millisecond
-	maxWait = time.Second
-	// A knock that crosses the call back ends it, so each gets time to be answered.
-	knockWait = 200 * time.Millisecond
-)
-
-// call is a peer's approach: a connection from a higher id, or a lower one's knock.
+// call is an accepted connection from a higher id, or a lower id's knock.
 type call struct {
-	conn  net.Conn
-	addrs []string // Where one who knocked says it listens; may be empty.
+	conn  net.Conn // Nil for a knock.
+	addrs []string // Where a peer that knocked says it listens; may be empty.
 }
 
 func (c *call) discard() {
-	if c != nil && c.conn != nil {
+	if c.conn != nil {
 		c.conn.Close()
 	}
 }
 
-// meshPeer is the mesh's dealings with one peer, which one goroutine conducts.
+// meshPeer carries out the steps of one peer's [election.Connection], on a goroutine of its own.
 type meshPeer struct {
-	mesh     *Mesh
-	id       int64
-	called   base.Signal   // Signals a new call.
-	posted   base.Signal   // Signals a new message.
-	relisted base.Signal   // Signals a change of the server list.
-	wait     time.Duration // Before the next try.
-	warned   bool          // Of the present outage.
+	mesh    *Mesh
+	id      int64
+	changed base.Signal // There is a new call, or a new membership.
+	posted  base.Signal // There is a new message.
+	warned  bool        // The present outage has been logged.
 
 	// Guarded by mesh.mu.
-	call   *call              // The latest, until it is taken up.
-	hangUp context.CancelFunc // Ends what a new call makes obsolete.
-	newest []byte             // Framed.
-	unsent bool
-}
-
-func newMeshPeer(m *Mesh, id int64) *meshPeer {
-	return &meshPeer{
-		mesh: m, id: id, hangUp: func() {},
-		called: base.NewSignal(), posted: base.NewSignal(), relisted: base.NewSignal(),
-	}
-}
-
-// putCall needs mesh.mu. A peer calls only when it has no connection, so ours is dead.
-func (l *meshPeer) putCall(c *call) {
-	l.call.discard()
-	l.call = c
-	l.hangUp()
-	l.called.Send()
-}
-
-func (l *meshPeer) takeCall() *call {
-	l.mesh.mu.Lock()
-	defer l.mesh.mu.Unlock()
-	select {
-	case <-l.called:
-	default:
-	}
-	c := l.call
-	l.call = nil
-	return c
-}
-
-// untilCall returns a context that the peer's next call ends, or one that waits.
-func (l *meshPeer) untilCall() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(l.mesh.ctx)
-	l.mesh.mu.Lock()
-	defer l.mesh.mu.Unlock()
-	l.hangUp = cancel
-	if l.call != nil {
-		cancel()
-	}
-	return ctx, cancel
+	state  election.Connection
+	call   call               // The latest, until it is answered.
+	hangUp context.CancelFunc // Ends the step under way.
 }
 
 // run serves a peer for as long as it is listed, or calls.
-func (l *meshPeer) run() {
-	for l.mesh.ctx.Err() == nil && !l.mesh.dismiss(l) {
-		if peer, listed := l.mesh.member(l.id); listed {
-			l.seek(peer)
-		} else if c := l.takeCall(); c != nil && c.conn != nil {
-			l.serve(c.conn)
-		} else if c != nil && len(c.addrs) > 0 {
-			l.connect(c.addrs)
+func (p *meshPeer) run() {
+	for p.mesh.ctx.Err() == nil {
+		ctx, cancel := context.WithCancel(p.mesh.ctx)
+		switch step, deadline, c := p.next(cancel); step {
+		case election.Forget:
+			cancel()
+			return
+		case election.Wait:
+			select {
+			case <-ctx.Done():
+			case <-p.changed:
+			case <-time.After(deadline - p.mesh.now()):
+			}
+		case election.Accept:
+			p.end(p.serve(ctx, c.conn))
+		case election.Dial:
+			p.end(p.connect(ctx, c.addrs))
+		case election.Knock:
+			p.end(p.knock(ctx, c.addrs))
 		}
+		cancel()
 	}
 }
 
-// seek tries once to reach a listed peer. An observer calls the voters itself,
-// but observers seek each other, to agree on which one ships.
-func (l *meshPeer) seek(peer ensemble.Member) {
-	self := l.mesh.ownLine()
-	var retry <-chan time.Time
-	if !peer.Observer || self.Observer {
-		retry = time.After(l.wait)
+// next begins a step, and returns the connection or the addresses that it needs.
+func (p *meshPeer) next(hangUp context.CancelFunc) (_ election.Step, deadline time.Duration, c call) {
+	m := p.mesh
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	member := m.listed[p.id]
+	step, deadline := p.state.Next(m.now(), m.self, member)
+	c, p.call, p.hangUp = p.call, call{}, hangUp
+	if member != nil {
+		c.addrs = member.ElectionAddrs()
 	}
-	select {
-	case <-l.mesh.ctx.Done():
-		return
-	case <-l.relisted:
-		l.wait = 0
-		return
-	case <-l.called:
-	case <-retry:
+	if step == election.Forget {
+		delete(m.peers, p.id)
 	}
-	l.wait = min(max(2*l.wait, minWait), maxWait)
+	return step, deadline, c
+}
 
-	switch c := l.takeCall(); {
-	case l.id < self.ID:
-		if l.connect(peer.ElectionAddrs()) > maxWait {
-			l.wait = 0
-		}
-	case c != nil:
-		if l.serve(c.conn) > maxWait {
-			l.wait = minWait // The peer is likely dialling already, and a knock would undo that.
-		}
-	case l.knock(peer.ElectionAddrs()):
-		l.wait = max(l.wait, knockWait)
-		if l.wait == maxWait {
-			l.warn(fmt.Errorf("it listens, but has not dialled back; check that it can reach %s", strings.Join(self.ElectionAddrs(), " or ")))
-		}
+// update tells the state machine of an event, and ends a step that it has made obsolete.
+func (p *meshPeer) update(event func()) {
+	p.mesh.mu.Lock()
+	defer p.mesh.mu.Unlock()
+	event()
+	p.endIfObsolete()
+}
+
+// endIfObsolete needs mesh.mu.
+func (p *meshPeer) endIfObsolete() {
+	if p.state.IsObsolete() {
+		p.hangUp()
 	}
 }
 
-// connect dials a lower id, and returns how long the connection lasted.
-func (l *meshPeer) connect(addrs []string) time.Duration {
-	conn, err := l.dial(l.mesh.ctx, addrs)
+// end ends a step, and logs its error, if it has one, once for each outage.
+func (p *meshPeer) end(err error) {
+	p.update(func() {
+		if p.state.End(p.mesh.now()) {
+			p.warned = false
+		}
+	})
+	if err != nil && !p.warned && p.mesh.ctx.Err() == nil {
+		p.mesh.log.Warn("no election connection to a peer", "peer", p.id, "error", err)
+		p.warned = true
+	}
+}
+
+func (p *meshPeer) connect(ctx context.Context, addrs []string) error {
+	if len(addrs) == 0 { // An unlisted peer has knocked, and not said where it listens.
+		return nil
+	}
+	conn, err := p.dial(ctx, addrs)
 	if err != nil {
-		l.warn(err)
-		return 0
+		return err
 	}
-	return l.serve(conn)
+	return p.serve(ctx, conn)
 }
 
-// knock asks a higher id to dial us, and reports whether the request was delivered.
-func (l *meshPeer) knock(addrs []string) bool {
-	ctx, cancel := l.untilCall()
-	defer cancel()
-	conn, err := l.dial(ctx, addrs)
+// knock asks a higher id to dial us.
+func (p *meshPeer) knock(ctx context.Context, addrs []string) error {
+	conn, err := p.dial(ctx, addrs)
 	if err != nil {
-		if ctx.Err() == nil {
-			l.warn(err)
+		if ctx.Err() != nil { // The peer has called meanwhile.
+			err = nil
 		}
-		return false
+		return err
 	}
 	conn.Close()
-	return true
+	var isOverdue bool
+	if p.update(func() { isOverdue = p.state.Knocked() }); isOverdue {
+		return fmt.Errorf("it listens, but has not dialled back; check that it can reach %s", strings.Join(p.mesh.ownAddrs(), " or "))
+	}
+	return nil
 }
 
 // dial resolves addrs afresh, connects and says who we are.
-func (l *meshPeer) dial(ctx context.Context, addrs []string) (net.Conn, error) {
-	cfg := &l.mesh.cfg
+func (p *meshPeer) dial(ctx context.Context, addrs []string) (net.Conn, error) {
+	cfg := &p.mesh.cfg
 	ctx, cancel := context.WithTimeout(ctx, cfg.DialTimeout)
 	defer cancel()
 	conn, addr, err := Dial(ctx, cfg, addrs)
 	if err != nil {
 		return nil, err
 	}
-	if l.id < cfg.ID {
-		l.takeCall() // This connection also answers knocks that came meanwhile.
-	}
-	if _, err := conn.Write(hello{cfg.ID, l.mesh.ownLine().ElectionAddrs()}.encode()); err != nil {
+	p.update(p.state.Reached)
+	if _, err := conn.Write(hello{cfg.ID, p.mesh.ownAddrs()}.encode()); err != nil {
 		conn.Close()
 		return nil, err
 	}
 	return conn, LogIn(ctx, cfg, conn, addr)
-}
-
-// warn logs once for each outage.
-func (l *meshPeer) warn(err error) {
-	if !l.warned && l.mesh.ctx.Err() == nil {
-		l.mesh.log.Warn("no election connection to a peer", "peer", l.id, "error", err)
-		l.warned = true
-	}
 }

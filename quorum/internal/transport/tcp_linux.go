@@ -5,6 +5,8 @@ import (
 	"net"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-zk/paddock/quorum/internal/election"
 )
 
 // limitRetransmission covers the time when data is in flight, and no keep-alive
@@ -16,7 +18,7 @@ func limitRetransmission(conn *net.TCPConn) error {
 	}
 	var optionErr error
 	err = raw.Control(func(fd uintptr) {
-		optionErr = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(maxSilence.Milliseconds()))
+		optionErr = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(election.MaxSilence.Milliseconds()))
 	})
 	return errors.Join(err, optionErr)
 }

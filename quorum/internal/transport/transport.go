@@ -52,9 +52,9 @@ func Expect(cfg *ensemble.Config, members ensemble.Members) {
 	}
 }
 
-// IsRefusal reports whether err is the other end's TLS alert. Under TLS 1.3 a
+// isRefusal reports whether err is the other end's TLS alert. Under TLS 1.3 a
 // caller hears that its certificate is refused only when it first reads.
-func IsRefusal(err error) bool {
+func isRefusal(err error) bool {
 	failure, ok := errors.AsType[*net.OpError](err)
 	return ok && failure.Op == "remote error"
 }
@@ -65,10 +65,10 @@ func IsHangUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, net.ErrClosed)
 }
 
-// Socket returns what a connection from Dial or Accept runs over.
-func Socket(conn net.Conn) *net.TCPConn {
+// tcpConn returns what a connection from Dial or Accept runs over.
+func tcpConn(conn net.Conn) *net.TCPConn {
 	if layered, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		return Socket(layered.NetConn())
+		return tcpConn(layered.NetConn())
 	}
 	return conn.(*net.TCPConn)
 }
