@@ -33,7 +33,7 @@ func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
 		s.shipping.Take(r.leader.Chain)
 	}
 	r.tasks.Start(r.leader.ExpireSilentSessions)
-	r.tasks.Start(r.leader.Sweep)
+	r.tasks.Start(r.leader.Reap)
 	s.port.Serve(r.leader.Chain)
 	s.log.Info("serving", "address", s.port.String(), "zxid", zxid.Hex(state.Applied()))
 	return r, nil

@@ -64,7 +64,7 @@ func IsForkBetween(earlier, later int64) bool {
 func StampTree(t *tree.Tree, id Identity) {
 	t.Apply(&txn.Txn{
 		Header: txn.Header{Zxid: max(t.Zxid(), zxid.Next(0)), TimeMs: clock.Now().UnixMilli()},
-		Change: tree.NewDraft(t).IdentityChange(id.Bytes()),
+		Change: tree.NewOutstanding(t).IdentityChange(id.Bytes()),
 	}, &tree.Outcome{})
 }
 

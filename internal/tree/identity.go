@@ -11,11 +11,11 @@ import (
 const IdentityPath = SystemPath + "/paddock"
 
 // IdentityChange returns the change that stores data at [IdentityPath].
-func (d *Draft) IdentityChange(data []byte) txn.Change {
-	if n, ok := d.Get(IdentityPath); ok {
+func (o *Outstanding) IdentityChange(data []byte) txn.Change {
+	if n, ok := o.Get(IdentityPath); ok {
 		return txn.Change{Type: proto.OpSetData, Path: IdentityPath, Data: data, Version: n.Version + 1}
 	}
-	parent, _ := d.Get(SystemPath)
+	parent, _ := o.Get(SystemPath)
 	return txn.Change{
 		Type: proto.OpCreate, Path: IdentityPath, Data: data,
 		ACL: acl.New(acl.Anyone(acl.Read)), ParentCVersion: parent.NextCVersion(),

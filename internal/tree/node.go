@@ -73,7 +73,7 @@ func (n *Node) ClientStat() proto.Stat {
 	return s
 }
 
-// The rules below are shared by Tree and Draft, so that the two cannot disagree.
+// The rules below are shared by Tree and Outstanding, so that the two cannot disagree.
 
 func newNode(h *txn.Header, c *txn.Change) Node {
 	n := Node{

@@ -24,7 +24,7 @@ type Quota struct {
 	Soft, Hard, Used Usage
 }
 
-// quotaStore is a [Tree] or a [Draft], which must keep quotas by the same rules.
+// quotaStore is a [Tree] or a [Outstanding], which must keep quotas by the same rules.
 type quotaStore interface {
 	data(path string) (data []byte, exists bool)
 	// quotaRoot returns the nearest path at or above path that has limits, or "".

@@ -75,7 +75,7 @@ func (r *request) watchesByPath() (fields, error) {
 
 // hidePaths deletes those that the caller may not see, and begins an answer that counts them, if there are any.
 func (r *request) hidePaths(bySession map[int64][]string) fields {
-	if hidden := r.serving.SightOf(r.who).Filter(bySession); hidden > 0 {
+	if hidden := r.serving.VisibleTo(r.who).Filter(bySession); hidden > 0 {
 		return fields{"hidden": hidden}
 	}
 	return fields{}

@@ -32,8 +32,8 @@ func (c *Chain) audit(x *txn.Txn, author *Client) {
 }
 
 // awaitAuditRoom holds back a burst that has writes. It reports false if the connection closes first.
-func (c *Client) awaitAuditRoom(calls []call) bool {
-	if !slices.ContainsFunc(calls, func(next call) bool { return next.Op.IsWrite() && next.Op != proto.OpCloseSession }) {
+func (c *Client) awaitAuditRoom(burst []request) bool {
+	if !slices.ContainsFunc(burst, func(next request) bool { return next.Op.IsWrite() && next.Op != proto.OpCloseSession }) {
 		return true
 	}
 	log := c.chain.state.Audit
@@ -59,7 +59,7 @@ type renewal struct {
 	isSubmitting atomic.Bool
 }
 
-// renewWhileAuditStalls lasts until the call of stop.
+// renewWhileAuditStalls lasts until the request of stop.
 func (c *Client) renewWhileAuditStalls() (stop func()) {
 	r, interval := &c.renewal, c.Timeout/4
 	if r.timer == nil {

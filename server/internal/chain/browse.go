@@ -7,6 +7,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/watch"
 )
@@ -15,7 +16,9 @@ import (
 // items at a time, so one that is long may mix what was there at different moments.
 
 // TakesClients is false on a leader that has been told to serve none.
-func (c *Chain) TakesClients() bool { return !c.refusesClients }
+func (c *Chain) TakesClients() bool {
+	return c.role != ensemble.Leading || c.cfg.Ensemble == nil || c.cfg.Ensemble.LeaderServes
+}
 
 // Browse returns a znode and its children, or the code that getData would give who.
 func (c *Chain) Browse(who *auth.Principal, path string) (n tree.Node, children iter.Seq[tree.Child], code proto.Code) {
@@ -30,8 +33,8 @@ func (c *Chain) Browse(who *auth.Principal, path string) (n tree.Node, children 
 // Watched yields every path that is watched on this server.
 func (c *Chain) Watched() iter.Seq[watch.Watched] { return c.watches.Browse() }
 
-// Holdings is what a session has. Only the server that it is connected to knows its watches and its activity.
-type Holdings struct {
+// SessionDetails is what a session has. Only the server that it is connected to knows its watches and its activity.
+type SessionDetails struct {
 	EphemeralCount, WatchedCount int
 	Activity                     Activity
 
@@ -39,8 +42,8 @@ type Holdings struct {
 	Watched    iter.Seq[watch.Watched]
 }
 
-// Holdings also reports whether the session is open, as far as this server knows.
-func (c *Chain) Holdings(session int64) (h Holdings, isOpen bool) {
+// SessionDetails also reports whether the session is open, as far as this server knows.
+func (c *Chain) SessionDetails(session int64) (h SessionDetails, isOpen bool) {
 	c.state.Lock() // Those who hold it to read still note their activity.
 	defer c.state.Unlock()
 	client, activity := c.clients[session], NoActivity()
@@ -48,7 +51,7 @@ func (c *Chain) Holdings(session int64) (h Holdings, isOpen bool) {
 		activity = client.activity
 	}
 	ephemerals, count := c.tree.BrowseEphemerals(session)
-	return Holdings{
+	return SessionDetails{
 		EphemeralCount: count, Ephemerals: base.UnderBriefLocks(c.state.RLocker(), ephemerals),
 		WatchedCount: c.watches.PathsOf(client), Watched: c.watches.BrowseOf(client),
 		Activity: activity,

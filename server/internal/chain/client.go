@@ -29,45 +29,45 @@ type Client struct {
 	out      *Outbox
 	progress base.Signal  // Signalled when a commit answers something here.
 	queued   atomic.Int32 // The length of waiting, for those without the lock.
-	burst    []call       // Belongs to Submit, as does local.
-	local    bool         // Only this chain knows the session.
 
-	// These belong to Submit too.
-	login     sasl.Challenge
-	loginOver bool
-	unvetted  bool // It may lack an identity that is required.
-	renewal   renewal
+	// Only the connection's own goroutine, in Submit, uses these.
+	burst        []request
+	local        bool // Only this chain knows the session.
+	login        sasl.Challenge
+	loginOver    bool
+	mayLackLogin bool // It may lack an identity that is required.
+	renewal      renewal
 
-	// Submit holds the state's read lock to touch these; all others the write lock.
-	waiting       fifo[call] // Its front is always a write or a sync.
+	// Submit uses these under the state's read lock, and all others under its write lock.
+	waiting       fifo[request] // Its front is always a write or a sync.
 	syncs         int
 	deferredReads int
 	body          []byte
 	activity      Activity
 	ending        bool // Nothing after the last request will be answered.
 	detached      bool
-	touched       bool // The commit in hand has queued something here.
+	touched       bool // The current commit has queued a reply or an event here.
 }
 
-// call is a request on its way through the chain.
-type call struct {
+// request is a request on its way through the chain.
+type request struct {
 	proto.Request
 	size     int
 	received time.Time
 	held     time.Duration // From received until it ran.
-	code     proto.Code    // If not OK, the answer, whatever the tree holds.
+	code     proto.Code    // A refusal that has been decided already, or OK.
 	proposes bool
 	syncs    bool
 	last     bool // The connection ends after this reply.
 	admitted bool // It holds a place in the throttle.
 }
 
-// waits reports whether the call's answer depends on what is in flight.
-func (next *call) waits() bool { return next.proposes || next.syncs }
+// waits reports whether the request's answer depends on what is in flight.
+func (next *request) waits() bool { return next.proposes || next.syncs }
 
-func anyWaits(calls []call) bool {
-	for i := range calls {
-		if calls[i].waits() {
+func anyWaits(burst []request) bool {
+	for i := range burst {
+		if burst[i].waits() {
 			return true
 		}
 	}
@@ -94,26 +94,26 @@ func (c *Client) Submit(frames [][]byte, peerGone func() bool) bool {
 	} else {
 		c.chain.route.touch(c)
 	}
-	calls := c.decode(frames)
-	defer clear(calls)
+	burst := c.decode(frames)
+	defer clear(burst)
 	if c.chain.state.Audit != nil {
 		defer c.renewWhileAuditStalls()()
-		if !c.awaitAuditRoom(calls) {
+		if !c.awaitAuditRoom(burst) {
 			return false
 		}
 	}
 	if !c.chain.throttle.Gated() {
-		return c.runAll(calls)
+		return c.runAll(burst)
 	}
-	for i := range calls {
-		if !c.admit(&calls[i], peerGone) || !c.runAll(calls[i:i+1]) {
+	for i := range burst {
+		if !c.admit(&burst[i], peerGone) || !c.runAll(burst[i:i+1]) {
 			return false
 		}
 	}
 	return true
 }
 
-func (c *Client) decode(frames [][]byte) []call {
+func (c *Client) decode(frames [][]byte) []request {
 	c.burst = slices.Grow(c.burst[:0], len(frames))[:len(frames)]
 	now := time.Now()
 	for i, frame := range frames {
@@ -130,14 +130,14 @@ func (c *Client) decode(frames [][]byte) []call {
 			next.last = true
 		}
 		next.syncs = next.Op == proto.OpSync && next.code == proto.OK
-		if next.proposes = next.Op.IsWrite() && next.code != proto.Unimplemented; next.proposes && c.chain.forwards {
-			screen(next)
+		if next.proposes = next.Op.IsWrite() && next.code != proto.Unimplemented; next.proposes && c.chain.isLearner() {
+			refuseBeforeForwarding(next)
 		}
 	}
 	return c.burst
 }
 
-func (c *Client) admit(next *call, peerGone func() bool) bool {
+func (c *Client) admit(next *request, peerGone func() bool) bool {
 	switch c.chain.throttle.Admit(throttleRequest{
 		Received: next.received,
 		Vital:    next.last || next.Op == proto.OpPing || next.Op == proto.OpAuth || next.Op == proto.OpSASL,
@@ -158,27 +158,27 @@ func (c *Client) admit(next *call, peerGone func() bool) bool {
 }
 
 // runAll alternates between running calls and waiting for room to run more.
-func (c *Client) runAll(calls []call) bool {
-	for len(calls) > 0 {
-		ran, why := c.run(calls)
-		calls = calls[ran:]
-		// A call that has not run may hold a place in the throttle, which must
+func (c *Client) runAll(burst []request) bool {
+	for len(burst) > 0 {
+		ran, result := c.run(burst)
+		burst = burst[ran:]
+		// A request that has not run may hold a place in the throttle, which must
 		// not wait on this client's reading.
-		if why.replied && !why.withheld || ran > 0 && c.out.Backlogged() {
+		if result.replied && !result.withheld || ran > 0 && c.out.Backlogged() {
 			c.out.Flush()
-		} else if why.replied {
+		} else if result.replied {
 			c.out.Wake()
 		}
-		if why.full {
+		if result.full {
 			select {
 			case <-c.progress:
 			case <-c.out.Closed():
-				why.over = true
+				result.over = true
 			}
 		}
-		if why.over {
-			for i := range calls {
-				c.chain.release(&calls[i])
+		if result.over {
+			for i := range burst {
+				c.chain.release(&burst[i])
 			}
 			return false
 		}
@@ -186,18 +186,18 @@ func (c *Client) runAll(calls []call) bool {
 	return true
 }
 
-// pause says why run returned.
-type pause struct {
-	replied  bool // Some call was answered at once.
+// runResult says why run returned.
+type runResult struct {
+	replied  bool // Some request was answered at once.
 	withheld bool // Replies may wait for the audit log, and the next ping must still be read.
 	full     bool // A commit must make room.
 	over     bool
 }
 
-// run starts as many calls as there is room for, under one hold of the locks.
-func (c *Client) run(calls []call) (ran int, why pause) {
+// run starts as many requests as there is room for, under one hold of the locks.
+func (c *Client) run(burst []request) (ran int, result runResult) {
 	chain := c.chain
-	if anyWaits(calls) {
+	if anyWaits(burst) {
 		defer chain.route.flush()
 		chain.orderMu.Lock()
 		defer chain.orderMu.Unlock()
@@ -205,29 +205,29 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 	chain.state.RLock()
 	defer chain.state.RUnlock()
 	if c.detached || chain.closed.Load() {
-		chain.metrics.StaleRequests.Add(len(calls))
-		return 0, pause{over: true}
+		chain.metrics.StaleRequests.Add(len(burst))
+		return 0, runResult{over: true}
 	}
 
 	var answered, waitingBytes int
 	now := clock.Now()
-	held := now.Sub(calls[0].received)
-	for ; ran < len(calls) && !c.ending; ran++ {
-		next := &calls[ran]
-		if why.full = c.isFull(next); why.full || answered > 0 && c.out.Backlogged() {
+	held := now.Sub(burst[0].received)
+	for ; ran < len(burst) && !c.ending; ran++ {
+		next := &burst[ran]
+		if result.full = c.isFull(next); result.full || answered > 0 && c.out.Backlogged() {
 			break
 		}
-		if c.unvetted || next.Op == proto.OpAuth || next.Op == proto.OpSASL {
-			c.identify(next)
+		if c.mayLackLogin || next.Op == proto.OpAuth || next.Op == proto.OpSASL {
+			c.authenticate(next)
 		}
 		if c.local && next.waits() {
-			c.screenLocal(next)
+			c.checkLocalWrite(next)
 		}
 		c.ending = next.last
 		switch {
 		case next.proposes:
 			chain.route.write(c, next, now)
-		case next.syncs && chain.route.raise(barrier{client: c, confirm: true}):
+		case next.syncs && chain.route.addBarrier(barrier{client: c, confirm: true}):
 			c.syncs++
 		case c.waiting.len() > 0:
 			c.deferredReads += next.weight()
@@ -244,33 +244,33 @@ func (c *Client) run(calls []call) (ran int, why pause) {
 	if ran > answered {
 		chain.throttle.Count(ran-answered, waitingBytes)
 		c.queued.Add(int32(ran - answered))
-		chain.notePrepared(calls[:ran], now, held)
+		chain.notePrepared(burst[:ran], now, held)
 	}
-	if why.replied = answered > 0; why.replied {
-		c.activity.note(&calls[answered-1], answered, chain.tree.Zxid(), now)
-		chain.meter.addReads(answered, held, time.Since(calls[0].received))
-		why.withheld = chain.state.Audit != nil && (c.waiting.len() > 0 || c.out.IsWithholding())
+	if result.replied = answered > 0; result.replied {
+		c.activity.note(&burst[answered-1], answered, chain.tree.Zxid(), now)
+		chain.meter.addReads(answered, held, time.Since(burst[0].received))
+		result.withheld = chain.state.Audit != nil && (c.waiting.len() > 0 || c.out.IsWithholding())
 	}
-	why.over = c.ending
-	return ran, why
+	result.over = c.ending
+	return ran, result
 }
 
 // isFull is never true of a client that waits for nothing, so none starves. A
 // write waits for an earlier sync, whose answer its commit could overtake.
-func (c *Client) isFull(next *call) bool {
+func (c *Client) isFull(next *request) bool {
 	return c.waiting.len() > 0 &&
 		(c.deferredReads >= maxDeferredReads || c.chain.throttle.Overloaded() || next.proposes && c.syncs > 0)
 }
 
 // weight is a read's share of maxDeferredReads.
-func (next *call) weight() int {
+func (next *request) weight() int {
 	if next.Op == proto.OpMultiRead {
 		return maxDeferredReads
 	}
 	return 1
 }
 
-func (c *Chain) release(done *call) {
+func (c *Chain) release(done *request) {
 	if done.admitted {
 		c.throttle.Release()
 	}

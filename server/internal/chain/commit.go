@@ -44,9 +44,9 @@ func (c *Chain) endCommit() {
 	s.touched = s.touched[:0]
 }
 
-// announce tells of a transaction just applied: watchers, then its author if
-// that is connected here.
-func (c *Chain) announce(x *txn.Txn, author *Client) {
+// notifyClients reports a transaction that has just been applied: first to its
+// watchers, and then to its author if that is connected here.
+func (c *Chain) notifyClients(x *txn.Txn, author *Client) {
 	c.noteApplied(x)
 	if c.state.Audit != nil {
 		c.audit(x, author)
@@ -68,8 +68,8 @@ func (c *Chain) announce(x *txn.Txn, author *Client) {
 	}
 }
 
-// pass lets the oldest of some barriers' waiters go on.
-func (c *Chain) pass(barriers *fifo[barrier]) {
+// releaseBarrier takes the oldest barrier from a queue, and lets its waiter go on.
+func (c *Chain) releaseBarrier(barriers *fifo[barrier]) {
 	b := *barriers.front()
 	barriers.pop()
 	switch client := b.client; {
@@ -115,10 +115,10 @@ func (c *Chain) wake(client *Client) {
 	}
 }
 
-// answerReads retires a client's oldest call, and answers the reads just behind it.
+// answerReads finishes a client's oldest request, and answers the reads just behind it.
 func (c *Chain) answerReads(client *Client) {
 	c.wake(client)
-	for c.retire(client); client.waiting.len() > 0 && !client.waiting.front().waits(); c.retire(client) {
+	for c.finish(client); client.waiting.len() > 0 && !client.waiting.front().waits(); c.finish(client) {
 		read := client.waiting.front()
 		if client.deferredReads -= read.weight(); !client.detached {
 			client.answer(read)
@@ -126,11 +126,11 @@ func (c *Chain) answerReads(client *Client) {
 	}
 }
 
-func (c *Chain) retire(client *Client) {
+func (c *Chain) finish(client *Client) {
 	s, done := &c.commit, client.waiting.front()
 	s.answered.merge(tallyOf(1, s.now.Sub(done.received)))
 	client.activity.note(done, 1, c.tree.Zxid(), s.now)
-	c.noteRetired(client, done)
+	c.noteFinished(client, done)
 	s.bytes += done.size
 	c.release(done)
 	client.waiting.pop()

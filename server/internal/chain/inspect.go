@@ -32,9 +32,9 @@ func (a *Activity) Latencies() (least, mean, most time.Duration) {
 	return t.min, time.Duration(t.totalNs / float64(max(t.requests, 1))), t.max
 }
 
-// note records the answer to count calls that came together, and of which last
+// note records the answer to count requests that came together, and of which last
 // is the last. It needs no lock or clock of its own: whoever answers has both.
-func (a *Activity) note(last *call, count int, zxid int64, now time.Time) {
+func (a *Activity) note(last *request, count int, zxid int64, now time.Time) {
 	a.Op, a.Zxid, a.Answered, a.Latency = last.Op, zxid, now, now.Sub(last.received)
 	a.latencies.merge(tallyOf(count, a.Latency))
 	if last.Xid >= 0 {
@@ -42,7 +42,7 @@ func (a *Activity) note(last *call, count int, zxid int64, now time.Time) {
 	}
 }
 
-// Activities returns that of each connected client.
+// Activities returns the activity of each connected client.
 func (c *Chain) Activities() map[*Client]Activity {
 	c.state.Lock()
 	defer c.state.Unlock()

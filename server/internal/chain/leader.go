@@ -25,13 +25,14 @@ import (
 // Leader is a chain that orders writes, and decides when sessions end.
 type Leader struct {
 	*Chain
-	txnLog   ensemble.Log // The replicated log, or a standalone server's own.
-	sessions *session.Tracker
-	lost     []int64 // Owners of ephemerals that had no session at the start.
+	txnLog       ensemble.Log // The replicated log, or a standalone server's own.
+	sessions     *session.Tracker
+	orphanOwners []int64 // Owners of ephemerals that had no session at the start.
 
 	prep      *prep.Prep
 	proposals fifo[proposal]
 	term      ensemble.Term // Nil on a standalone server, which nobody can replace.
+	barriers  fifo[barrier] // Those that wait only for a commit.
 	syncs     fifo[barrier] // Those that the term is to confirm.
 	// owners holds the server whose writes count for each session. Those that
 	// linger on a session's old server must not overtake its new ones.
@@ -64,8 +65,7 @@ func NewLeader(cfg *config.Config, state *State, term ensemble.Term, txnLog ense
 		owners:   map[int64]int64{},
 		remote:   auth.NewPrincipal(&cfg.Auth, netip.Addr{}),
 	}
-	l.Chain = newChain(cfg, state, l, epoch, log)
-	l.refusesClients = cfg.Ensemble != nil && !cfg.Ensemble.LeaderServes
+	l.Chain = newChain(cfg, state, ensemble.Leading, l, epoch, log)
 	if cfg.Modes.LocalSessions {
 		l.ended, _ = lru.New[int64, struct{}](endedSessions) // It fails only on a size below one.
 	}
@@ -79,7 +79,7 @@ func NewLeader(cfg *config.Config, state *State, term ensemble.Term, txnLog ense
 	}
 	for owner := range l.tree.Owners() {
 		if !l.tree.HasSession(owner) {
-			l.lost = append(l.lost, owner)
+			l.orphanOwners = append(l.orphanOwners, owner)
 		}
 	}
 	return l
@@ -103,9 +103,9 @@ func (l *Leader) Commit(last int64) error {
 				zxid.Hex(p.txn.Zxid), l.tree.Digest(), p.txn.Digest)
 			break
 		}
-		l.announce(&p.txn, p.client)
+		l.notifyClients(&p.txn, p.client)
 		for l.barriers.len() > 0 && l.barriers.front().zxid <= p.txn.Zxid {
-			l.pass(&l.barriers)
+			l.releaseBarrier(&l.barriers)
 		}
 	}
 	return l.fault
@@ -115,12 +115,12 @@ func (l *Leader) Commit(last int64) error {
 func (l *Leader) Synced() {
 	l.beginCommit()
 	defer l.endCommit()
-	l.pass(&l.syncs)
+	l.releaseBarrier(&l.syncs)
 }
 
 // Forwarded proposes the writes of a learner's clients, one transaction for each.
 func (l *Leader) Forwarded(from int64, requests []ensemble.Request) {
-	l.begin(func() {
+	l.order(func() {
 		now := clock.Now()
 		defer l.writes.prepared(len(requests), now)
 		origin := prep.Origin{Who: l.remote, TimeMs: now.UnixMilli()}
@@ -182,12 +182,12 @@ func (l *Leader) Touch(sessions []ensemble.Session) {
 // ExpireSilentSessions runs until ctx ends.
 func (l *Leader) ExpireSilentSessions(ctx context.Context) {
 	expire := func(id int64) {
-		if l.begin(func() { l.closeSession(id) }) {
+		if l.order(func() { l.closeSession(id) }) {
 			l.metrics.SessionsExpired.Add(1)
 			l.log.Info("session expired", "session", zxid.Hex(id))
 		}
 	}
-	for _, id := range l.lost { // An ephemeral must not outlive its session.
+	for _, id := range l.orphanOwners { // An ephemeral must not outlive its session.
 		expire(id)
 	}
 	l.sessions.Run(ctx, expire)
@@ -228,7 +228,7 @@ func (l *Leader) proposeSession(owner, id int64, timeout time.Duration, v sessio
 	l.append(l.prep.OpenSession(&l.proposals.push().txn, from, timeout, string(v)))
 }
 
-func (l *Leader) write(from *Client, next *call, now time.Time) {
+func (l *Leader) write(from *Client, next *request, now time.Time) {
 	l.propose(from, prep.Origin{Session: from.Session, Local: from.local, Who: from.who, TimeMs: now.UnixMilli()}, &next.Request, next.code)
 }
 
@@ -244,11 +244,11 @@ func (l *Leader) setIdentity(_ int64, data []byte) {
 	l.append(l.prep.SetIdentity(&l.proposals.push().txn, data, clock.Now().UnixMilli()))
 }
 
-func (l *Leader) claim(id int64, timeout time.Duration, open *bool) {
+func (l *Leader) revalidate(id int64, timeout time.Duration, open *bool) {
 	*open = l.move(l.serverID, id, timeout)
 }
 
-func (l *Leader) raise(b barrier) bool {
+func (l *Leader) addBarrier(b barrier) bool {
 	if b.confirm && l.term != nil {
 		*l.syncs.push() = b
 		l.term.Sync(0, true)

@@ -25,23 +25,23 @@ type Learner struct {
 	*Chain
 	term ensemble.Term
 
-	forwarded fifo[*Client] // One entry for each write at the leader.
-	claims    fifo[*bool]
-	body      []byte
-	txn       txn.Txn
-	diverged  bool
+	forwarded     fifo[*Client] // One entry for each write at the leader.
+	barriers      fifo[barrier]
+	revalidations fifo[*bool]
+	body          []byte
+	txn           txn.Txn
+	diverged      bool
 
-	heardMu sync.Mutex
-	heard   map[int64]time.Duration
+	touchedMu sync.Mutex
+	touched   map[int64]time.Duration
 }
 
 // NewLearner returns the chain that serves state for term.
 func NewLearner(cfg *config.Config, state *State, term ensemble.Term, log *slog.Logger) *Learner {
 	state.RLock()
 	defer state.RUnlock()
-	l := &Learner{term: term, heard: map[int64]time.Duration{}}
-	l.Chain = newChain(cfg, state, l, term.Epoch(), log)
-	l.forwards = true
+	l := &Learner{term: term, touched: map[int64]time.Duration{}}
+	l.Chain = newChain(cfg, state, term.Role(), l, term.Epoch(), log)
 	return l
 }
 
@@ -65,7 +65,7 @@ func (l *Learner) Apply(entries []ensemble.Entry) error {
 			author = *l.forwarded.front()
 			l.forwarded.pop()
 		}
-		l.announce(x, author)
+		l.notifyClients(x, author)
 	}
 	return nil
 }
@@ -83,7 +83,7 @@ func (l *Learner) Synced() {
 	l.beginCommit()
 	defer l.endCommit()
 	if l.barriers.len() > 0 {
-		l.pass(&l.barriers)
+		l.releaseBarrier(&l.barriers)
 	}
 }
 
@@ -91,26 +91,26 @@ func (l *Learner) Synced() {
 func (l *Learner) Revalidated(_ int64, open bool) {
 	l.state.Lock()
 	defer l.state.Unlock()
-	if l.claims.len() > 0 {
-		**l.claims.front() = open
-		l.claims.pop()
+	if l.revalidations.len() > 0 {
+		**l.revalidations.front() = open
+		l.revalidations.pop()
 	}
 }
 
 // TakeTouched returns the sessions that were heard from since the last call.
 func (l *Learner) TakeTouched() []ensemble.Session {
-	l.heardMu.Lock()
-	defer l.heardMu.Unlock()
-	sessions := make([]ensemble.Session, 0, len(l.heard))
-	for id, timeout := range l.heard {
+	l.touchedMu.Lock()
+	defer l.touchedMu.Unlock()
+	sessions := make([]ensemble.Session, 0, len(l.touched))
+	for id, timeout := range l.touched {
 		sessions = append(sessions, ensemble.Session{ID: id, TimeoutMs: int32(timeout.Milliseconds())})
 	}
-	clear(l.heard)
+	clear(l.touched)
 	return sessions
 }
 
-// screen refuses what an Apache leader would mishandle or wrongly allow.
-func screen(next *call) {
+// refuseBeforeForwarding refuses what an Apache leader would mishandle or wrongly allow.
+func refuseBeforeForwarding(next *request) {
 	switch {
 	case next.code != proto.OK: // It would reuse a zxid for a malformed request.
 	case prep.ChangesIdentity(&next.Request):
@@ -127,7 +127,7 @@ func (l *Learner) forward(session int64, req *proto.Request, who []ensemble.Iden
 	}
 }
 
-func (l *Learner) write(from *Client, next *call, _ time.Time) {
+func (l *Learner) write(from *Client, next *request, _ time.Time) {
 	*l.forwarded.push() = from
 	l.forward(from.Session, &next.Request, from.who.Proofs())
 }
@@ -149,12 +149,12 @@ func (l *Learner) setIdentity(session int64, data []byte) {
 	l.forward(session, &req, auth.ServerProofs())
 }
 
-func (l *Learner) claim(id int64, timeout time.Duration, open *bool) {
-	*l.claims.push() = open
+func (l *Learner) revalidate(id int64, timeout time.Duration, open *bool) {
+	*l.revalidations.push() = open
 	l.term.Revalidate(ensemble.Session{ID: id, TimeoutMs: int32(timeout.Milliseconds())})
 }
 
-func (l *Learner) raise(b barrier) bool {
+func (l *Learner) addBarrier(b barrier) bool {
 	*l.barriers.push() = b
 	var session int64
 	if b.client != nil {
@@ -173,9 +173,9 @@ func (l *Learner) admit(client *Client) error {
 }
 
 func (l *Learner) touch(client *Client) {
-	l.heardMu.Lock()
-	defer l.heardMu.Unlock()
-	l.heard[client.Session] = client.Timeout
+	l.touchedMu.Lock()
+	defer l.touchedMu.Unlock()
+	l.touched[client.Session] = client.Timeout
 }
 
 func (l *Learner) flush() { l.term.Flush() }

@@ -17,8 +17,8 @@ const (
 	backlogBytes = 256 << 10
 	// maxEventBytes bounds unsent events, which pausing the reader cannot do.
 	maxEventBytes = 32 << 20
-	// farewellTime bounds the last write to a client that may not be reading.
-	farewellTime = time.Second
+	// lingerTime bounds the last write to a client that may not be reading.
+	lingerTime = time.Second
 )
 
 // Outbox is safe for concurrent use.
@@ -147,7 +147,7 @@ func (o *Outbox) HangUp() {
 	o.hangingUp = true
 	o.mu.Unlock()
 	// This fails only if the connection is closed already.
-	_ = o.conn.SetWriteDeadline(time.Now().Add(farewellTime))
+	_ = o.conn.SetWriteDeadline(time.Now().Add(lingerTime))
 	o.news.Send()
 	o.Wake()
 }

@@ -124,7 +124,7 @@ func TestHangUpGivesUpOnAClientThatDoesNotRead(t *testing.T) {
 		synctest.Wait()
 		start := time.Now()
 		o.HangUp()
-		if <-o.Closed(); time.Since(start) != farewellTime {
+		if <-o.Closed(); time.Since(start) != lingerTime {
 			t.Errorf("closed after %v", time.Since(start))
 		}
 	})

@@ -39,7 +39,7 @@ func (o *Outbox) SendAhead(h proto.ReplyHeader) {
 
 // awaitRelease answers pings meanwhile. It reports false if the connection is to close first.
 func (o *Outbox) awaitRelease(release <-chan struct{}) bool {
-	var farewell <-chan time.Time
+	var lingerOver <-chan time.Time
 	for released := false; ; {
 		o.mu.Lock()
 		pings, hangingUp := o.pings, o.hangingUp
@@ -55,14 +55,14 @@ func (o *Outbox) awaitRelease(release <-chan struct{}) bool {
 		if released {
 			return true
 		}
-		if hangingUp && farewell == nil {
-			farewell = time.After(farewellTime)
+		if hangingUp && lingerOver == nil {
+			lingerOver = time.After(lingerTime)
 		}
 		select {
 		case <-release:
 			released = true
 		case <-o.news:
-		case <-farewell:
+		case <-lingerOver:
 			return false
 		case <-o.closed:
 			return false

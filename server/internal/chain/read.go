@@ -21,8 +21,8 @@ const (
 	maxMultiReadFrames = 2
 )
 
-// answer replies to a call that is not a write. It needs the state's lock.
-func (c *Client) answer(read *call) {
+// answer replies to a request that is not a write. It needs the state's lock.
+func (c *Client) answer(read *request) {
 	h := proto.ReplyHeader{Xid: read.Xid, Zxid: c.chain.tree.Zxid(), Code: read.code}
 	switch {
 	case read.Op == proto.OpAuth && (read.code == proto.MarshallingError || read.code == proto.BadArguments): // Apache sends no reply.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/session"
 )
 
@@ -16,28 +17,28 @@ var errReadOnly = errors.New("this server has no leader, and serves only new ses
 func NewReadOnly(cfg *config.Config, state *State, log *slog.Logger) *Chain {
 	state.RLock()
 	defer state.RUnlock()
-	c := newChain(cfg, state, nowhere{state}, 0, log)
-	c.readOnly, c.opensLocal = true, true
-	return c
+	return newChain(cfg, state, ensemble.Looking, readOnlyRoute{state}, 0, log)
 }
 
 // IsReadOnly reports whether c refuses all writes.
-func (c *Chain) IsReadOnly() bool { return c.readOnly }
+func (c *Chain) IsReadOnly() bool { return c.role == ensemble.Looking }
 
-// nowhere is the route of a read-only chain, which no write reaches.
-type nowhere struct{ state *State }
+// readOnlyRoute is that of a read-only chain, which no write reaches.
+type readOnlyRoute struct{ state *State }
 
 const noWrites = "chain: a write has reached a read-only chain"
 
-func (nowhere) write(*Client, *call, time.Time)                    { panic(noWrites) }
-func (nowhere) openSession(int64, time.Duration, session.Verifier) { panic(noWrites) }
-func (nowhere) closeSession(int64)                                 { panic(noWrites) }
-func (nowhere) setIdentity(int64, []byte)                          { panic(noWrites) }
+func (readOnlyRoute) write(*Client, *request, time.Time)                 { panic(noWrites) }
+func (readOnlyRoute) openSession(int64, time.Duration, session.Verifier) { panic(noWrites) }
+func (readOnlyRoute) closeSession(int64)                                 { panic(noWrites) }
+func (readOnlyRoute) setIdentity(int64, []byte)                          { panic(noWrites) }
 
 // A global session may live on at the other servers. So it is turned away, and not told that it has expired.
-func (n nowhere) claim(id int64, _ time.Duration, open *bool) { *open = n.state.tree.HasSession(id) }
-func (nowhere) admit(*Client) error                           { return errReadOnly }
+func (r readOnlyRoute) revalidate(id int64, _ time.Duration, open *bool) {
+	*open = r.state.tree.HasSession(id)
+}
+func (readOnlyRoute) admit(*Client) error { return errReadOnly }
 
-func (nowhere) raise(barrier) bool { return false }
-func (nowhere) touch(*Client)      {}
-func (nowhere) flush()             {}
+func (readOnlyRoute) addBarrier(barrier) bool { return false }
+func (readOnlyRoute) touch(*Client)           {}
+func (readOnlyRoute) flush()                  {}

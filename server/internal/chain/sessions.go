@@ -23,13 +23,39 @@ var (
 	errNoClients = errors.New("leaderServes is off")
 )
 
+// standaloneID is the server id in a standalone server's session ids.
+const standaloneID = 1
+
+// sessionTable is what a chain knows of sessions beyond the tree.
+type sessionTable struct {
+	// AllMembersVerify reports whether the other members can check a random password.
+	// It is set before the first connection, unless sessions cannot leave this chain.
+	AllMembersVerify func() bool
+
+	serverID int64
+	ids      session.IDs       // Under a route's locks.
+	clients  map[int64]*Client // Those connected here, by session. Under the state's lock.
+	locals   *localSessions
+}
+
+func newSessionTable(cfg *config.Config) sessionTable {
+	serverID := int64(standaloneID)
+	if cfg.Ensemble != nil {
+		serverID = cfg.Ensemble.ID
+	}
+	return sessionTable{
+		serverID: serverID, ids: session.NewIDs(serverID), clients: map[int64]*Client{},
+		locals: &localSessions{Tracker: session.NewTracker(cfg.Sessions)},
+	}
+}
+
 // Connect opens or resumes the session that hello asks for. The caller must
 // [Client.Detach] the client when its connection ends.
 func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *Outbox) (*Client, error) {
-	if c.refusesClients {
+	if !c.TakesClients() {
 		return nil, errNoClients
 	}
-	if c.readOnly && !hello.ReadOnly {
+	if c.IsReadOnly() && !hello.ReadOnly {
 		return nil, errReadOnly
 	}
 	if err := c.catchUpWith(hello.LastZxidSeen); err != nil {
@@ -37,7 +63,7 @@ func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *Outbox) (*C
 	}
 	client := &Client{
 		Session: hello.Session, Timeout: session.Negotiate(c.cfg.Sessions, hello.TimeoutMs),
-		chain: c, who: who, out: out, progress: base.NewSignal(), unvetted: c.cfg.Auth.Required != nil,
+		chain: c, who: who, out: out, progress: base.NewSignal(), mayLackLogin: c.cfg.Auth.Required != nil,
 	}
 	var err error
 	if client.Session != 0 {
@@ -79,7 +105,7 @@ func (c *Chain) catchUpWith(seen int64) error {
 	if !isBehind() {
 		return nil
 	}
-	if err := c.settle(func() {}); err != nil || !isBehind() {
+	if err := c.orderAndWait(func() {}); err != nil || !isBehind() {
 		return err
 	}
 	return fmt.Errorf("%w (%s, against %s): if this server's data was reset, restart the client",
@@ -88,10 +114,10 @@ func (c *Chain) catchUpWith(seen int64) error {
 
 func (c *Chain) open(client *Client) (err error) {
 	password, v := c.newPassword()
-	if c.opensLocal {
+	if c.cfg.Modes.LocalSessions || c.IsReadOnly() {
 		err = c.openLocal(client, v)
 	} else {
-		err = c.settle(func() {
+		err = c.orderAndWait(func() {
 			client.Session = c.ids.Next(c.tree.HasSession)
 			c.route.openSession(client.Session, client.Timeout, v)
 		})
@@ -118,16 +144,16 @@ func (c *Chain) resume(client *Client, password []byte) error {
 	copy(client.Password[:], password)
 	c.dropConnection(client.Session)
 	if client.local = c.locals.Has(client.Session); client.local {
-		return c.settle(func() {})
+		return c.orderAndWait(func() {})
 	}
 	// The session's next read must see the writes of its last connection.
 	var open bool
-	switch err := c.settle(func() { c.route.claim(client.Session, client.Timeout, &open) }); {
+	switch err := c.orderAndWait(func() { c.route.revalidate(client.Session, client.Timeout, &open) }); {
 	case err != nil:
 		return err
 	case !open:
 		return ErrNoSession
-	case v != "" && c.cfg.Sessions.Passwords == config.ApachePasswords && !c.readOnly:
+	case v != "" && c.cfg.Sessions.Passwords == config.ApachePasswords && !c.IsReadOnly():
 		return c.handBackApachePassword(client, v)
 	}
 	return nil
@@ -161,14 +187,14 @@ func (c *Chain) Expire(id int64) error {
 		c.dropConnection(id)
 		return nil
 	}
-	if c.readOnly {
+	if c.IsReadOnly() {
 		return ErrStopped
 	}
 	var open bool
 	// A learner may not have heard yet of a session that another server opened.
-	err := c.settle(func() {})
+	err := c.orderAndWait(func() {})
 	if err == nil {
-		err = c.settle(func() {
+		err = c.orderAndWait(func() {
 			if open = c.tree.HasSession(id); open {
 				c.route.closeSession(id)
 			}
@@ -182,8 +208,8 @@ func (c *Chain) Expire(id int64) error {
 
 // SetIdentity stores data in the identity znode, and waits for the outcome.
 func (c *Chain) SetIdentity(data []byte) error {
-	if !c.forwards {
-		return c.settle(func() { c.route.setIdentity(0, data) })
+	if !c.isLearner() {
+		return c.orderAndWait(func() { c.route.setIdentity(0, data) })
 	}
 	return c.inOwnSession(func(id int64) { c.route.setIdentity(id, data) })
 }
@@ -193,7 +219,7 @@ func (c *Chain) SetIdentity(data []byte) error {
 func (c *Chain) Advance() error { return c.inOwnSession(func(int64) {}) }
 
 func (c *Chain) inOwnSession(write func(session int64)) error {
-	return c.settle(func() {
+	return c.orderAndWait(func() {
 		id := c.ids.Next(c.tree.HasSession)
 		c.route.openSession(id, c.cfg.Sessions.MaxTimeout, "")
 		write(id)

@@ -39,15 +39,15 @@ type Digest struct {
 	Value uint64
 }
 
-// NewState returns the state that t begins.
+// NewState returns a state that starts as t.
 func NewState(t *tree.Tree, m *metrics.Chain) *State {
 	s := &State{metrics: m}
 	s.Replace(t)
 	return s
 }
 
-// Beside returns a second state of the same server, which t begins.
-func (s *State) Beside(t *tree.Tree) *State { return NewState(t, s.metrics) }
+// WithTree returns a second state for the same server, which starts as t.
+func (s *State) WithTree(t *tree.Tree) *State { return NewState(t, s.metrics) }
 
 // Replace puts t in place of the tree, between terms.
 func (s *State) Replace(t *tree.Tree) {

@@ -45,7 +45,7 @@ type Member struct {
 	peer              *quorum.Peer
 	tasks, stewarding base.TaskGroup
 	failed            atomic.Bool
-	left              ensemble.Status // As it closed.
+	left              ensemble.Status // The peer's, at the moment that it closed.
 	leftAt            time.Time
 
 	later      atomic.Int32 // A timeline that has replaced an earlier one of this cluster.

@@ -102,5 +102,5 @@ func (m *Member) committedState() (*chain.State, error) {
 		r.unloaded = stored.Committed
 		return nil, fmt.Errorf("the committed part of the log cannot be loaded: %w", err)
 	}
-	return m.State.Beside(t), nil
+	return m.State.WithTree(t), nil
 }

@@ -20,7 +20,7 @@ func (r replica) Serve(term ensemble.Term) (service ensemble.Service) {
 		leader := chain.NewLeader(m.Config, m.State, term, term, m.Log)
 		service, c = ensemble.LeaderService(leader), leader.Chain
 		m.termTasks.Start(leader.ExpireSilentSessions)
-		m.termTasks.Start(leader.Sweep)
+		m.termTasks.Start(leader.Reap)
 	} else {
 		learner := chain.NewLearner(m.Config, m.State, term, m.Log)
 		service, c = ensemble.LearnerService(learner), learner.Chain

@@ -21,7 +21,7 @@ func (p *Prep) judge(h *txn.Header, from Origin, req *proto.Request, raiseTo int
 	if code != proto.OK {
 		return txn.Failure(code)
 	}
-	p.draft.Stage(h, &change)
+	p.outstanding.Stage(h, &change)
 	return change
 }
 
@@ -31,7 +31,7 @@ func (p *Prep) check(from Origin, req *proto.Request, c *txn.Change) proto.Code 
 		return p.checkReconfig(from, req.Reconfig, c)
 	case req.Op.IsCreate():
 		return p.checkCreate(from, req, c)
-	case !from.Local && !p.draft.IsOpen(from.Session):
+	case !from.Local && !p.outstanding.IsOpen(from.Session):
 		return proto.SessionExpired
 	case req.Op == proto.OpDelete:
 		return p.checkDelete(from, req)
@@ -51,7 +51,7 @@ func (p *Prep) check(from Origin, req *proto.Request, c *txn.Change) proto.Code 
 }
 
 func (p *Prep) lookUp(from Origin, path string, perm int32) (tree.Node, proto.Code) {
-	n, exists := p.draft.Get(path)
+	n, exists := p.outstanding.Get(path)
 	switch {
 	case !exists:
 		return n, proto.NoNode
@@ -97,7 +97,7 @@ func (p *Prep) checkCreate(from Origin, req *proto.Request, c *txn.Change) proto
 	if code := p.checkMode(req); code != proto.OK {
 		return code
 	}
-	if (!from.Local || req.Mode.IsEphemeral()) && !p.draft.IsOpen(from.Session) {
+	if (!from.Local || req.Mode.IsEphemeral()) && !p.outstanding.IsOpen(from.Session) {
 		return proto.SessionExpired
 	}
 	if !hasParent(req.Path) {
@@ -117,7 +117,7 @@ func (p *Prep) checkCreate(from Origin, req *proto.Request, c *txn.Change) proto
 	if !isValidPath(c.Path) {
 		return proto.BadArguments
 	}
-	if _, exists := p.draft.Get(c.Path); exists {
+	if _, exists := p.outstanding.Get(c.Path); exists {
 		return proto.NodeExists
 	}
 	if parent.IsEphemeral() {
@@ -139,7 +139,7 @@ func (p *Prep) checkDelete(from Origin, req *proto.Request) proto.Code {
 	if _, code := p.lookUp(from, tree.Parent(req.Path), acl.Delete); code != proto.OK {
 		return code
 	}
-	n, exists := p.draft.Get(req.Path)
+	n, exists := p.outstanding.Get(req.Path)
 	switch {
 	case !exists:
 		return proto.NoNode
@@ -155,7 +155,7 @@ func (p *Prep) checkDelete(from Origin, req *proto.Request) proto.Code {
 // Apache takes it from any client, for any childless node, with no ACL check.
 // Paddock departs on purpose, and asks for the permission that a delete needs.
 func (p *Prep) checkDeleteContainer(from Origin, req *proto.Request) proto.Code {
-	n, exists := p.draft.Get(req.Path)
+	n, exists := p.outstanding.Get(req.Path)
 	switch {
 	case !hasParent(req.Path) || isBuiltIn(req.Path):
 		return proto.BadArguments

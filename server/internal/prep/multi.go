@@ -33,7 +33,7 @@ func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
 		case proto.OpCreate2:
 			x.Parts[i].Type = proto.OpCreate // Apache 3.8 abandons a multi at a create2.
 		case proto.OpError:
-			p.draft.Rollback()
+			p.outstanding.Rollback()
 			for later := i + 1; later < len(requests); later++ {
 				x.Parts[later] = txn.Failure(proto.RuntimeInconsistency)
 			}

@@ -25,12 +25,12 @@ type Prep struct {
 	// OverQuota, if set, is told the path of each quota that refuses a write.
 	OverQuota func(path string)
 
-	cfg      config.Tree
-	log      *slog.Logger
-	tree     *tree.Tree
-	draft    *tree.Draft
-	zxid     int64
-	reconfig *reconfigurer // Nil while reconfig is disabled.
+	cfg         config.Tree
+	log         *slog.Logger
+	tree        *tree.Tree
+	outstanding *tree.Outstanding
+	zxid        int64
+	reconfig    *reconfigurer // Nil while reconfig is disabled.
 
 	maxRecord   int
 	record      wal.Record
@@ -39,11 +39,11 @@ type Prep struct {
 
 // New returns a Prep whose first transaction follows t's last.
 func New(cfg config.Tree, maxFrame int, t *tree.Tree, log *slog.Logger) *Prep {
-	draft := tree.NewDraft(t)
+	outstanding := tree.NewOutstanding(t)
 	if cfg.EnforceQuota {
-		draft.CountQuotas()
+		outstanding.CountQuotas()
 	}
-	return &Prep{cfg: cfg, log: log, tree: t, draft: draft, zxid: t.Zxid(), maxRecord: MaxRecord(maxFrame)}
+	return &Prep{cfg: cfg, log: log, tree: t, outstanding: outstanding, zxid: t.Zxid(), maxRecord: MaxRecord(maxFrame)}
 }
 
 // MaxRecord returns the largest record that Apache, set as we are, can read.
@@ -92,7 +92,7 @@ func (p *Prep) Write(x *txn.Txn, from Origin, req *proto.Request) wal.Record {
 func (p *Prep) refuseOversized(x *txn.Txn) {
 	p.log.Warn("refused a write whose transaction is too large; split it, or raise jute.maxbuffer",
 		"session", zxid.Hex(x.Session), "limit", p.maxRecord)
-	p.draft.Rollback()
+	p.outstanding.Rollback()
 	x.Change, x.Parts = txn.Failure(proto.BadArguments), nil
 }
 
@@ -108,14 +108,14 @@ func (p *Prep) OpenSession(x *txn.Txn, from Origin, timeout time.Duration, verif
 	p.begin(x, from, 0)
 	x.Verifier = verifier
 	x.Change = txn.Change{Type: proto.OpCreateSession, TimeoutMs: int32(timeout.Milliseconds())}
-	p.draft.StageOpen(&x.Header)
+	p.outstanding.StageOpen(&x.Header)
 	return p.finish(x)
 }
 
 // Reap prepares the removal of a spent container or TTL node. It returns nil if
 // a write has given the node a new lease.
 func (p *Prep) Reap(x *txn.Txn, path string, nowMs int64) wal.Record {
-	if n, ok := p.draft.Get(path); !ok || !n.IsSpent(nowMs, p.cfg.SweepNeverUsed.Milliseconds()) {
+	if n, ok := p.outstanding.Get(path); !ok || !n.IsSpent(nowMs, p.cfg.SweepNeverUsed.Milliseconds()) {
 		return nil
 	}
 	return p.own(x, nowMs, txn.Change{Type: proto.OpDeleteContainer, Path: path})
@@ -123,31 +123,31 @@ func (p *Prep) Reap(x *txn.Txn, path string, nowMs int64) wal.Record {
 
 // SetIdentity prepares the server's own write of [tree.IdentityPath].
 func (p *Prep) SetIdentity(x *txn.Txn, data []byte, nowMs int64) wal.Record {
-	return p.own(x, nowMs, p.draft.IdentityChange(data))
+	return p.own(x, nowMs, p.outstanding.IdentityChange(data))
 }
 
 func (p *Prep) own(x *txn.Txn, nowMs int64, change txn.Change) wal.Record {
 	p.begin(x, Origin{TimeMs: nowMs}, 0)
 	x.Change = change
-	p.draft.Stage(&x.Header, &x.Change)
+	p.outstanding.Stage(&x.Header, &x.Change)
 	return p.finish(x)
 }
 
 func (p *Prep) begin(x *txn.Txn, from Origin, xid int32) {
-	p.draft.Begin()
+	p.outstanding.Begin()
 	p.zxid = zxid.Next(p.zxid)
 	*x = txn.Txn{Header: txn.Header{Session: from.Session, Cxid: xid, Zxid: p.zxid, TimeMs: from.TimeMs}}
 }
 
 func (p *Prep) finish(x *txn.Txn) wal.Record {
-	x.Digest = p.draft.Digest()
+	x.Digest = p.outstanding.Digest()
 	x.HasDigest = p.cfg.Digest && x.Type != proto.OpError
 	p.record = x.Append(p.record[:0])
 	return p.record
 }
 
 func (p *Prep) closeSession(x *txn.Txn) wal.Record {
-	x.Type, x.Ephemerals = proto.OpCloseSession, p.draft.StageClose(&x.Header)
+	x.Type, x.Ephemerals = proto.OpCloseSession, p.outstanding.StageClose(&x.Header)
 	if record := p.finish(x); p.cfg.CloseSessionTxn && len(record) <= p.maxRecord {
 		return record
 	}

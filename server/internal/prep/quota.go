@@ -9,7 +9,7 @@ import (
 
 // checkQuota counts the writes in flight, which Apache does not.
 func (p *Prep) checkQuota(path string, growth tree.Usage) proto.Code {
-	quota, ok := p.draft.Quota(path)
+	quota, ok := p.outstanding.Quota(path)
 	if !ok {
 		return proto.OK
 	}

@@ -115,9 +115,9 @@ func TestQuotasInFlightAreWhatTheTreeComesTo(t *testing.T) {
 			}
 			serial.commitAll()
 			for _, path := range []string{"/a", "/a/b", "/b"} {
-				staged, _ := piped.prep.draft.Quota(path)
+				staged, _ := piped.prep.outstanding.Quota(path)
 				if committed, _ := serial.tree.Quota(path); staged != committed {
-					t.Fatalf("seed %d, step %d: after %+v the draft has %+v, and the tree %+v", seed, step, req, staged, committed)
+					t.Fatalf("seed %d, step %d: after %+v the outstanding has %+v, and the tree %+v", seed, step, req, staged, committed)
 				}
 			}
 			if req.Op == proto.OpCloseSession {

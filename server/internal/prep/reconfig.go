@@ -23,7 +23,7 @@ func (p *Prep) checkReconfig(from Origin, req *proto.Reconfig, c *txn.Change) pr
 	switch {
 	case p.reconfig == nil:
 		return proto.ReconfigDisabled
-	case !from.Local && !p.draft.IsOpen(from.Session):
+	case !from.Local && !p.outstanding.IsOpen(from.Session):
 		return proto.SessionExpired
 	case p.reconfig.term == nil:
 		return proto.Unimplemented

@@ -21,7 +21,7 @@ func (r *Reporter) dump(serving *chain.Chain, who *auth.Principal) string {
 	b.WriteString("SessionTracker dump:\n")
 	r.writeSessions(&b, serving)
 	owned := serving.State().Ephemerals()
-	hidden := serving.SightOf(who).Filter(owned)
+	hidden := serving.VisibleTo(who).Filter(owned)
 	fmt.Fprintf(&b, "ephemeral nodes dump:\nSessions with Ephemerals (%d):\n", len(owned))
 	writePathsBySession(&b, owned, ":")
 	b.WriteString("Connections dump:\n")

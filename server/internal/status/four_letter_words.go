@@ -79,7 +79,7 @@ func (r *Reporter) answerOther(word string, serving *chain.Chain, who *auth.Prin
 		return Watches(serving.DataWatches()).wchs()
 	case "wchc", "wchp":
 		watches := Watches(serving.DataWatches())
-		note := hiddenNote(serving.SightOf(who).Filter(watches))
+		note := hiddenNote(serving.VisibleTo(who).Filter(watches))
 		if word == "wchc" {
 			return watches.wchc() + note
 		}

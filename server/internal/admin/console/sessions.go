@@ -52,7 +52,7 @@ func describeConnection(d port.Detail) *connection {
 }
 
 // addHoldings must follow the setting of Connection.
-func (s *sessionSummary) addHoldings(held chain.Holdings) {
+func (s *sessionSummary) addHoldings(held chain.SessionDetails) {
 	s.EphemeralCount, s.WatchedCount = held.EphemeralCount, held.WatchedCount
 	if c := s.Connection; c != nil {
 		_, mean, _ := held.Activity.Latencies()
@@ -77,7 +77,7 @@ func (r *request) sessions() (any, error) {
 	}
 	for i := range found.finish().Items {
 		s := &found.Items[i]
-		held, _ := r.serving.Holdings(int64(s.ID))
+		held, _ := r.serving.SessionDetails(int64(s.ID))
 		s.addHoldings(held)
 	}
 	return found, nil
@@ -94,7 +94,7 @@ func (r *request) session() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	held, isOpen := r.serving.Holdings(int64(id))
+	held, isOpen := r.serving.SessionDetails(int64(id))
 	if !isOpen {
 		return nil, refusal{http.StatusNotFound, "no-session", "it has been closed, or has expired"}
 	}
@@ -109,9 +109,9 @@ func (r *request) session() (any, error) {
 	if view.Ephemerals, err = newList(r, strings.Compare); err != nil {
 		return nil, err
 	}
-	sight := r.serving.SightOf(r.who)
+	visible := r.serving.VisibleTo(r.who)
 	for path := range held.Ephemerals {
-		if sight.HidesPath(path) {
+		if visible.HidesPath(path) {
 			view.Ephemerals.Hidden++
 		} else {
 			view.Ephemerals.add(path)

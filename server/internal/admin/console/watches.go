@@ -38,9 +38,9 @@ func (r *request) listWatched(all iter.Seq[watch.Watched]) (*list[watchedPath], 
 	if err != nil {
 		return nil, err
 	}
-	prefix, sight := r.query.Get("prefix"), r.serving.SightOf(r.who)
+	prefix, visible := r.query.Get("prefix"), r.serving.VisibleTo(r.who)
 	for w := range all {
-		if sight.HidesPath(w.Path) {
+		if visible.HidesPath(w.Path) {
 			found.Hidden++
 		} else if strings.HasPrefix(w.Path, prefix) {
 			found.add(watchedPath{w.Path, watchKinds(w.Kinds), w.Watchers})

@@ -125,9 +125,9 @@ func (r *request) children() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	after, prefix, sight := []byte(r.query.Get("after")), []byte(r.query.Get("prefix")), r.serving.SightOf(r.who)
+	after, prefix, visible := []byte(r.query.Get("after")), []byte(r.query.Get("prefix")), r.serving.VisibleTo(r.who)
 	for child := range children {
-		if sight.Hides(child.ACL) {
+		if visible.Hides(child.ACL) {
 			found.Hidden++
 		} else if bytes.Compare(child.Name, after) > 0 && bytes.HasPrefix(child.Name, prefix) {
 			mode, _ := child.Mode()

@@ -44,5 +44,5 @@ func (c *Chain) handBackApachePassword(client *Client, v session.Verifier) error
 	if v.AcceptsApachePassword() {
 		return nil
 	}
-	return c.settle(func() { c.route.openSession(client.Session, client.Timeout, v.WithApachePassword()) })
+	return c.orderAndWait(func() { c.route.openSession(client.Session, client.Timeout, v.WithApachePassword()) })
 }

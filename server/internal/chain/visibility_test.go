@@ -9,7 +9,7 @@ import (
 
 func TestAnACLIsJudgedOnceAndFewVerdictsAreKept(t *testing.T) {
 	judged := 0
-	s := Sight{judge: func(list acl.List) bool { judged++; return list == acl.Open }}
+	s := Visibility{judge: func(list acl.List) bool { judged++; return list == acl.Open }}
 	closed := acl.New(acl.Anyone(acl.Write))
 	for range 100 {
 		if s.Hides(acl.Open) || !s.Hides(closed) || judged != 2 {

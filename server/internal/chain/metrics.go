@@ -8,8 +8,14 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/txn"
 )
 
-// Requests are tallied under the locks that they hold anyway, by the times that
-// were read anyway. The registry takes the tallies over only when it is read.
+// measurements are kept under locks that requests hold anyway, from times that were
+// read anyway. They move to the registry only when somebody reads that.
+type measurements struct {
+	metrics *metrics.Chain
+	began   time.Time
+	meter   meter
+	writes  writeTallies
+}
 
 // prepSample is how many bursts of writes, or ends of sessions, pass for each that is timed.
 const prepSample = 16
@@ -38,15 +44,15 @@ func (m *meter) addReads(reads int, held, latency time.Duration) {
 	m.reads.final.AddEach((latency-held)/time.Duration(reads), reads)
 }
 
-// notePrepared counts the writes among calls that began to run together.
-func (c *Chain) notePrepared(calls []call, began time.Time, held time.Duration) {
+// notePrepared counts the writes among requests that began to run together.
+func (c *Chain) notePrepared(burst []request, began time.Time, held time.Duration) {
 	var writes int
-	for i := range calls {
-		if calls[i].proposes {
+	for i := range burst {
+		if burst[i].proposes {
 			writes++
 		}
 	}
-	if writes > 0 && !c.forwards { // Only then is orderMu sure to be held.
+	if writes > 0 && !c.isLearner() { // Only then is orderMu sure to be held.
 		c.writes.prepQueueTime.AddEach(held, writes)
 		c.writes.prepared(writes, began)
 	}
@@ -60,14 +66,14 @@ func (w *writeTallies) prepared(writes int, began time.Time) {
 	}
 }
 
-func (c *Chain) timeClose(began time.Time) { c.metrics.ClosePrepTime.Observe(time.Since(began)) }
+func (c *measurements) timeClose(began time.Time) { c.metrics.ClosePrepTime.Observe(time.Since(began)) }
 
 func (c *Chain) noteApplied(x *txn.Txn) {
 	c.commit.applied++
 	c.writes.propagation.AddEach(time.Duration(c.commit.now.UnixMilli()-x.TimeMs)*time.Millisecond, 1)
 }
 
-func (c *Chain) noteRetired(client *Client, done *call) {
+func (c *Chain) noteFinished(client *Client, done *request) {
 	w, latency := &c.writes, c.commit.now.Sub(done.received)
 	w.held.AddEach(done.held, 1)
 	if done.proposes {
@@ -96,7 +102,7 @@ func (c *Chain) noteCommit() {
 }
 
 // publish hands the tallies over. It needs the write lock.
-func (c *Chain) publish() {
+func (c *measurements) publish() {
 	m, w := c.metrics, &c.writes
 	m.PrepQueued.Add(w.prepQueued)
 	m.Applied.Add(w.applied)

@@ -8,7 +8,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/txn"
 )
 
-func stage(d *Draft, zxid int64, changes ...txn.Change) {
+func stage(d *Outstanding, zxid int64, changes ...txn.Change) {
 	d.Begin()
 	for i := range changes {
 		d.Stage(new(header(zxid)), &changes[i])
@@ -16,7 +16,7 @@ func stage(d *Draft, zxid int64, changes ...txn.Change) {
 }
 
 func TestRollbackKeepsEarlierProposals(t *testing.T) {
-	d := NewDraft(New())
+	d := NewOutstanding(New())
 	stage(d, 1, createEphemeral("/kept"))
 	digest := d.Digest()
 	stage(d, 2, createEphemeral("/undone"), setData("/kept", "x"), remove("/kept"))
@@ -31,10 +31,10 @@ func TestRollbackKeepsEarlierProposals(t *testing.T) {
 	}
 }
 
-func TestADraftForgetsWhatHasCommitted(t *testing.T) {
+func TestAOutstandingForgetsWhatHasCommitted(t *testing.T) {
 	tree := New()
 	apply(tree, txn.Change{Type: proto.OpCreateSession})
-	d, changes := NewDraft(tree), []txn.Change{createEphemeral("/a"), remove("/a"), createEphemeral("/a"), createEphemeral("/b")}
+	d, changes := NewOutstanding(tree), []txn.Change{createEphemeral("/a"), remove("/a"), createEphemeral("/a"), createEphemeral("/b")}
 	for i, c := range changes {
 		stage(d, int64(2+i), c)
 	}
@@ -48,6 +48,6 @@ func TestADraftForgetsWhatHasCommitted(t *testing.T) {
 	}
 	apply(tree, changes[2], changes[3], txn.Change{Type: proto.OpCloseSession})
 	if d.Begin(); len(d.latest)+len(d.sessions)+len(d.ephemerals)+len(d.staged) > 0 || d.Digest() != tree.Digest() {
-		t.Errorf("the draft still holds %+v", d)
+		t.Errorf("the outstanding still holds %+v", d)
 	}
 }

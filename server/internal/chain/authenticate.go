@@ -12,7 +12,7 @@ import (
 
 // stepLogin takes a SASL token, outside the locks because that can read a keytab.
 // It leaves the reply in next.Data, and the id that has been proved in next.Path.
-func (c *Client) stepLogin(next *call) {
+func (c *Client) stepLogin(next *request) {
 	cfg := &c.chain.cfg.Auth
 	var err error
 	if next.Data, next.Path, err = c.answerToken(next.Data); err == nil {
@@ -47,13 +47,13 @@ func (c *Client) answerToken(token []byte) (reply []byte, id string, err error) 
 	return reply, id, nil
 }
 
-// identify takes a client's proofs, and refuses any other request until it has
+// authenticate takes a client's proofs, and refuses any other request until it has
 // given one that is required. It needs the state's lock.
-func (c *Client) identify(next *call) {
+func (c *Client) authenticate(next *request) {
 	log := c.chain.log.With("session", zxid.Hex(c.Session))
 	switch {
 	case next.Op != proto.OpAuth && next.Op != proto.OpSASL:
-		if c.unvetted = !c.who.MayBeServed(); c.unvetted {
+		if c.mayLackLogin = !c.who.MayBeServed(); c.mayLackLogin {
 			log.Warn("closing a connection that has not authenticated", "required", c.chain.cfg.Auth.Required)
 			next.code, next.last, next.proposes, next.syncs = proto.AuthRequired, true, false, false
 		}
@@ -64,7 +64,7 @@ func (c *Client) identify(next *call) {
 			log.Info("a client logged in by SASL", "user", next.Path)
 		}
 	case next.Path == "ensemble" && c.chain.cfg.Auth.EnsembleScheme:
-		if !c.chain.answersTo(string(next.Data)) {
+		if !c.chain.hasEnsembleName(string(next.Data)) {
 			log.Warn("closing a connection that is meant for another ensemble; check its addresses, and ensembleAuthName")
 			next.code, next.last = proto.BadArguments, true
 		}
@@ -77,8 +77,8 @@ func (c *Client) identify(next *call) {
 	}
 }
 
-// answersTo reports whether a client that looks for the ensemble of this name may stay.
-func (c *Chain) answersTo(name string) bool {
+// hasEnsembleName reports whether a client that looks for the ensemble of this name may stay.
+func (c *Chain) hasEnsembleName(name string) bool {
 	switch names := c.cfg.Auth.EnsembleNames; {
 	case name == "" || names == nil:
 		c.metrics.EnsembleNamesUnchecked.Add(1)

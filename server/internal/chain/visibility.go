@@ -12,10 +12,10 @@ import (
 // maxVerdicts bounds a request's memory in a tree whose every znode has an ACL of its own.
 const maxVerdicts = 4096
 
-// Sight decides what the console, the admin commands and the four-letter words show
+// Visibility decides what the console, the admin commands and the four-letter words show
 // to one viewer. A million znodes can share an ACL of thousands of entries, so it
 // remembers its verdicts. It judges outside the tree's lock, so that no write waits for that.
-type Sight struct {
+type Visibility struct {
 	chain   *Chain
 	seesAll bool
 	judge   func(acl.List) bool
@@ -24,16 +24,16 @@ type Sight struct {
 	lists    []acl.List
 }
 
-// SightOf returns who's sight, for one request.
-func (c *Chain) SightOf(who *auth.Principal) *Sight {
-	return &Sight{
+// VisibleTo returns what who may be shown. It is for one request.
+func (c *Chain) VisibleTo(who *auth.Principal) *Visibility {
+	return &Visibility{
 		chain: c, seesAll: who.BypassesACLs(),
 		judge: func(list acl.List) bool { return who.May(list, acl.Read) },
 	}
 }
 
 // Hides reports whether the viewer may not read a znode with this ACL.
-func (s *Sight) Hides(list acl.List) bool {
+func (s *Visibility) Hides(list acl.List) bool {
 	mayRead, isKnown := s.verdicts[list]
 	if !isKnown {
 		if s.verdicts == nil || len(s.verdicts) == maxVerdicts {
@@ -46,12 +46,12 @@ func (s *Sight) Hides(list acl.List) bool {
 }
 
 // HidesPath is false only if the viewer could learn of path by listing from the root, and read it.
-func (s *Sight) HidesPath(path string) bool {
+func (s *Visibility) HidesPath(path string) bool {
 	hides, _ := s.judgePath(path)
 	return hides
 }
 
-func (s *Sight) judgePath(path string) (hides, isAbsent bool) {
+func (s *Visibility) judgePath(path string) (hides, isAbsent bool) {
 	if s.seesAll {
 		return false, false
 	}
@@ -64,7 +64,7 @@ func (s *Sight) judgePath(path string) (hides, isAbsent bool) {
 
 // Filter deletes the paths that are hidden, and the sessions that are left with none, and counts those paths.
 // Apache's lists have watches on znodes that are yet to be made, so such a path stays if its parent would.
-func (s *Sight) Filter(bySession map[int64][]string) (hidden int) {
+func (s *Visibility) Filter(bySession map[int64][]string) (hidden int) {
 	for id, paths := range bySession {
 		bySession[id] = slices.DeleteFunc(paths, func(path string) bool {
 			hides, isAbsent := s.judgePath(path)

@@ -8,9 +8,9 @@ import (
 	"github.com/paddock-zk/paddock/internal/base/clock"
 )
 
-// Sweep removes spent container and TTL nodes until ctx ends. At the same pace,
+// Reap removes spent container and TTL nodes until ctx ends. At the same pace,
 // it warns of sequence counters that are running out.
-func (l *Leader) Sweep(ctx context.Context) {
+func (l *Leader) Reap(ctx context.Context) {
 	var pause time.Duration
 	if l.cfg.Tree.SweepMaxPerMinute > 0 {
 		pause = time.Minute / time.Duration(l.cfg.Tree.SweepMaxPerMinute)
@@ -19,7 +19,7 @@ func (l *Leader) Sweep(ctx context.Context) {
 	for base.Sleep(ctx, l.cfg.Tree.SweepInterval) == nil {
 		warned = l.warnOfHighCounters(warned)
 		for _, path := range l.spentNodes() {
-			l.begin(func() { l.reap(path) })
+			l.order(func() { l.reap(path) })
 			if base.Sleep(ctx, pause) != nil {
 				return
 			}

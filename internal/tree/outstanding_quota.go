@@ -2,24 +2,24 @@ package tree
 
 import "maps"
 
-// CountQuotas makes the draft keep each quota's usage as the tree will, so that
-// [Draft.Quota] counts the writes in flight. It must come before the first change.
-func (d *Draft) CountQuotas() {
-	d.quotas = &draftQuotas{Draft: d, roots: Roots{maps.Clone(d.tree.quotaRoots.byLength)}}
+// CountQuotas makes o keep each quota's usage as the tree will, so that
+// [Outstanding.Quota] counts the writes in flight. It must come before the first change.
+func (o *Outstanding) CountQuotas() {
+	o.quotas = &outstandingQuotas{Outstanding: o, roots: Roots{maps.Clone(o.tree.quotaRoots.byLength)}}
 }
 
-// Quota is [Tree.Quota] once every proposal has committed. It finds none without [Draft.CountQuotas].
-func (d *Draft) Quota(path string) (Quota, bool) {
-	if d.quotas == nil {
+// Quota is [Tree.Quota] once every proposal has committed. It finds none without [Outstanding.CountQuotas].
+func (o *Outstanding) Quota(path string) (Quota, bool) {
+	if o.quotas == nil {
 		return Quota{}, false
 	}
-	return quotaCovering(d.quotas, path)
+	return quotaCovering(o.quotas, path)
 }
 
-// draftQuotas keeps usage in the draft's own copy of each [StatsNode], so it is
+// outstandingQuotas keeps usage in an outstanding copy of each [StatsNode], so it is
 // rolled back and forgotten like any other step.
-type draftQuotas struct {
-	*Draft
+type outstandingQuotas struct {
+	*Outstanding
 	// roots only grows: one that is gone costs a look-up, and nothing else.
 	roots Roots
 
@@ -30,12 +30,12 @@ type draftQuotas struct {
 	indexed, staleAt int
 }
 
-func (q *draftQuotas) data(path string) ([]byte, bool) {
+func (q *outstandingQuotas) data(path string) ([]byte, bool) {
 	r := q.read(path)
 	return r.node.Data, r.exists
 }
 
-func (q *draftQuotas) quotaRoot(path string) string {
+func (q *outstandingQuotas) quotaRoot(path string) string {
 	for root := range q.roots.Covering(path) {
 		if q.read(QuotaPath + root + LimitsNode).exists {
 			return root
@@ -44,16 +44,16 @@ func (q *draftQuotas) quotaRoot(path string) string {
 	return ""
 }
 
-func (q *draftQuotas) addQuota(root string) { q.roots.Add(root) }
+func (q *outstandingQuotas) addQuota(root string) { q.roots.Add(root) }
 
-func (q *draftQuotas) storeStats(path string, text []byte) {
+func (q *outstandingQuotas) storeStats(path string, text []byte) {
 	if q.read(path).exists {
 		cause := q.step(q.end() - 1)
 		q.edit(cause.zxid, path).node.Data = text
 	}
 }
 
-func (q *draftQuotas) usage(root string) Usage {
+func (q *outstandingQuotas) usage(root string) Usage {
 	if q.stagedBelow == nil {
 		q.stagedBelow, q.staleAt = map[string]pathSet{}, q.end()
 	}
@@ -78,7 +78,7 @@ func (q *draftQuotas) usage(root string) Usage {
 }
 
 // appendChildren appends, once each, the paths that may exist just below parent.
-func (q *draftQuotas) appendChildren(paths []string, parent string) []string {
+func (q *outstandingQuotas) appendChildren(paths []string, parent string) []string {
 	staged := q.stagedBelow[parent]
 	for path := range staged {
 		paths = append(paths, path)
@@ -95,7 +95,7 @@ func (q *draftQuotas) appendChildren(paths []string, parent string) []string {
 }
 
 // dropStaleIndex keeps the index from growing for ever.
-func (q *draftQuotas) dropStaleIndex() {
+func (q *outstandingQuotas) dropStaleIndex() {
 	if q.oldest >= q.staleAt {
 		q.stagedBelow, q.indexed = nil, 0
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // answerWrite replies to a write from its committed transaction. It needs the write lock.
-func (c *Client) answerWrite(write *call, x *txn.Txn, stats []proto.Stat) {
+func (c *Client) answerWrite(write *request, x *txn.Txn, stats []proto.Stat) {
 	b := c.body[:0]
 	switch x.Type {
 	case proto.OpError, proto.OpCloseSession:

@@ -41,7 +41,7 @@ func (c *Chain) ExpireLocalSessions(ctx context.Context) {
 }
 
 func (c *Chain) openLocal(client *Client, v session.Verifier) error {
-	if !c.begin(func() { client.Session = c.ids.Next(c.tree.HasSession) }) {
+	if !c.order(func() { client.Session = c.ids.Next(c.tree.HasSession) }) {
 		return ErrStopped
 	}
 	client.local = true
@@ -50,15 +50,15 @@ func (c *Chain) openLocal(client *Client, v session.Verifier) error {
 	return nil
 }
 
-// screenLocal takes a local session's write or sync before its route does, under the route's locks.
-func (c *Client) screenLocal(write *call) {
+// checkLocalWrite takes a local session's write or sync before its route does, under the route's locks.
+func (c *Client) checkLocalWrite(write *request) {
 	chain := c.chain
 	v, _ := chain.locals.verifier(c.Session)
 	switch {
 	case write.Op == proto.OpCloseSession:
 		chain.locals.Forget(c.Session)
 		write.proposes = false
-	case chain.readOnly:
+	case chain.IsReadOnly():
 		write.code, write.proposes, write.syncs = proto.NotReadOnly, false, false
 	case write.code != proto.OK || !createsEphemeral(write.Request):
 	case !chain.cfg.Modes.UpgradeSessions:

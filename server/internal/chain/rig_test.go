@@ -1,0 +1,173 @@
+package chain
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+)
+
+// rig joins a leader's chain to a follower's, and commits only when a test says so. It runs under synctest.
+type rig struct {
+	t       *testing.T
+	leader  *Leader
+	learner *Learner
+
+	proposed []ensemble.Entry
+	// answers are the leader's to syncs and revalidations, which follow the next commit.
+	answers []func()
+	// alter may change what the follower forwards.
+	alter func(*ensemble.Request)
+}
+
+type term struct {
+	ensemble.Term
+	*rig
+	role ensemble.Role
+}
+
+const followerID = 2
+
+func newRig(t *testing.T) *rig {
+	r, log := &rig{t: t, alter: func(*ensemble.Request) {}}, slog.New(slog.DiscardHandler)
+	member := func(id int64) (*config.Config, *State) {
+		cfg, _, err := config.Parse(config.FromMap("a test", map[string]string{"dataDir": "/data", "clientPort": "2181"}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		cfg.Ensemble = &ensemble.Config{ID: id, LeaderServes: true}
+		return &cfg, NewState(tree.New(), new(metrics.Chain))
+	}
+	cfg, state := member(1)
+	leading := term{rig: r, role: ensemble.Leading}
+	r.leader = NewLeader(cfg, state, leading, leading, log)
+	cfg, state = member(followerID)
+	r.learner = NewLearner(cfg, state, term{rig: r, role: ensemble.Following}, log)
+	return r
+}
+
+func (t term) Role() ensemble.Role { return t.role }
+func (t term) Epoch() int64        { return 1 }
+func (t term) Flush()              {}
+
+func (t term) Append(e ensemble.Entry) {
+	t.proposed = append(t.proposed, ensemble.Entry{Zxid: e.Zxid, Data: bytes.Clone(e.Data)})
+}
+
+func (t term) Forward(req ensemble.Request) {
+	req.Body = bytes.Clone(req.Body)
+	t.alter(&req)
+	t.leader.Forwarded(followerID, []ensemble.Request{req})
+}
+
+func (t term) Sync(int64, bool) {
+	if t.role == ensemble.Leading {
+		t.answers = append(t.answers, t.leader.Synced)
+	} else {
+		t.answers = append(t.answers, t.learner.Synced)
+	}
+}
+
+func (t term) Revalidate(s ensemble.Session) {
+	open := t.leader.Revalidate(followerID, s)
+	t.answers = append(t.answers, func() { t.learner.Revalidated(s.ID, open) })
+}
+
+// commit applies all that has been proposed on both servers.
+func (r *rig) commit() {
+	synctest.Wait()
+	if entries := r.proposed; len(entries) > 0 {
+		r.proposed = nil
+		if r.leader.Apply(entries) != nil || r.learner.Apply(entries) != nil {
+			r.t.Fatal("a commit failed")
+		}
+	}
+	synctest.Wait()
+}
+
+// settle commits and answers until nothing is in flight.
+func (r *rig) settle() {
+	for r.commit(); len(r.answers)+len(r.proposed) > 0; r.commit() {
+		answers := r.answers
+		r.answers = nil
+		for _, answer := range answers {
+			answer()
+		}
+	}
+}
+
+// conn is a client's connection, and keeps what the server has written to it.
+type conn struct {
+	net.Conn
+	*Client
+	t        *testing.T
+	received []byte
+	lastXid  int32
+}
+
+func (c *conn) Write(b []byte) (int, error) {
+	c.received = append(c.received, b...)
+	return len(b), nil
+}
+func (c *conn) Close() error                     { return nil }
+func (c *conn) SetWriteDeadline(time.Time) error { return nil }
+
+func (r *rig) connect(to *Chain, hello proto.Hello) (c *conn, err error) {
+	c = &conn{t: r.t}
+	go func() {
+		c.Client, err = to.Connect(hello, auth.NewPrincipal(&to.cfg.Auth, netip.IPv6Loopback()), NewOutbox(c))
+	}()
+	r.settle()
+	return c, err
+}
+
+func (r *rig) open(on *Chain) *conn {
+	c, err := r.connect(on, proto.Hello{})
+	if err != nil || c.Client == nil {
+		r.t.Fatalf("no session: %v", err)
+	}
+	return c
+}
+
+// send submits a burst. Its xids go on from the last.
+func (c *conn) send(requests ...proto.Request) {
+	var frames [][]byte
+	for _, req := range requests {
+		c.lastXid++
+		req.Xid = c.lastXid
+		frames = append(frames, req.AppendFrame(nil)[4:])
+	}
+	go c.Submit(frames, func() bool { return false })
+	synctest.Wait()
+}
+
+// want checks the frames since its last call: "event" for a watch event, and otherwise the xid and the code.
+func (c *conn) want(frames ...any) {
+	c.t.Helper()
+	c.out.Flush()
+	var got []string
+	for r := jute.NewReader(c.received); len(r.Rest()) > 0; {
+		if h := proto.ReadReplyHeader(jute.NewReader(r.Buffer())); h.Xid == proto.XidEvent {
+			got = append(got, "event")
+		} else {
+			got = append(got, fmt.Sprint(h.Xid, " ", h.Code))
+		}
+	}
+	c.received = nil
+	if want := strings.TrimSpace(fmt.Sprintln(frames...)); strings.Join(got, " ") != want {
+		c.t.Fatalf("got %q, want %q", got, want)
+	}
+}
