@@ -3,13 +3,11 @@ package objectstore
 import (
 	"fmt"
 	"io/fs"
-	"slices"
 	"strings"
 )
 
-// This file holds the rules for keys and listings that every driver obeys.
-
-// CheckKey refuses a key that could leave its store or that stores spell differently.
+// CheckKey returns an [fs.ErrInvalid] for a key that could reach outside its store,
+// or that stores spell differently. A driver calls it before it uses any of the keys.
 func CheckKey(keys ...string) error {
 	for _, key := range keys {
 		if key == "." || !fs.ValidPath(key) {
@@ -19,7 +17,7 @@ func CheckKey(keys ...string) error {
 	return nil
 }
 
-// CheckFolder refuses a folder that is neither empty nor a key and a slash.
+// CheckFolder is [CheckKey] for the argument of [Store.List].
 func CheckFolder(folder string) error {
 	if folder == "" {
 		return nil
@@ -29,9 +27,4 @@ func CheckFolder(folder string) error {
 		return fmt.Errorf("%w: folder %q must end in a slash", fs.ErrInvalid, folder)
 	}
 	return CheckKey(key)
-}
-
-// SortListing puts a listing in the byte order of its keys.
-func SortListing(objects []Object) {
-	slices.SortFunc(objects, func(a, b Object) int { return strings.Compare(a.Key, b.Key) })
 }

@@ -1,6 +1,9 @@
-// Package objectstore is the little that Paddock asks of a bucket.
+// Package objectstore defines [Store], the interface through which Paddock uses a bucket.
 //
-// The drivers are subpackages, so a program links only the SDK that it uses.
+// The drivers are subpackages, so a program links only the SDK that it uses:
+// awsstore and miniostore for S3, dirstore for a directory, and agestore to encrypt
+// any other. A new driver implements Store, checks its arguments with [CheckKey]
+// and [CheckFolder], and passes the suite in package storetest.
 //
 // Invariant: a failure is always an error. No method answers "empty" or "not
 // found" for a store that it could not reach, may not read, or that is absent.
@@ -43,7 +46,8 @@ type Object struct {
 // write returns nil. A write that returns an error may still have landed.
 // A call, or a read of a body, that stops making progress fails by itself.
 type Store interface {
-	// Put stores the first size bytes of body, replacing any object at key.
+	// Put stores the first size bytes of body, replacing any object at key. A shorter
+	// body is an [io.ErrUnexpectedEOF], and a negative size an [io/fs.ErrInvalid].
 	Put(ctx context.Context, key string, body io.ReaderAt, size int64) error
 
 	// Create stores a small object only if key is free. After a lost reply it

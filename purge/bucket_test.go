@@ -14,7 +14,7 @@ var now = time.Date(2026, time.March, 18, 12, 0, 0, 0, time.UTC) // A Wednesday.
 
 // history is a random bucket, with the facts that a listing hides.
 type history struct {
-	Listing
+	BucketListing
 	made  []map[int64]time.Time // By timeline and zxid.
 	after map[string]int64      // By a segment's key.
 }
@@ -43,7 +43,7 @@ func newHistory(r *rand.Rand) history {
 				t.Snapshots = append(t.Snapshots, s)
 			}
 		}
-		t.Ended = clock
+		t.Replaced = clock
 		h.Timelines, h.made = append(h.Timelines, t), append(h.made, made)
 	}
 	return h
@@ -85,7 +85,7 @@ func (h history) restorable(i int) map[int64]bool {
 func (h history) wasCurrentSince(i int, z int64, start time.Time) bool {
 	replaced, ok := h.made[i][z+1]
 	if !ok {
-		return i == len(h.Timelines)-1 || !h.Timelines[i].Ended.Before(start)
+		return i == len(h.Timelines)-1 || !h.Timelines[i].Replaced.Before(start)
 	}
 	return replaced.After(start)
 }
@@ -107,7 +107,7 @@ func TestNoPolicyBreaksARestoreInsideTheWindow(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		h := newHistory(r)
 		p := BucketPolicy{time.Duration(1+r.IntN(20*24)) * time.Hour, r.IntN(5), r.IntN(4), r.IntN(3)}
-		plan := p.Plan(h.Listing, now)
+		plan := p.Plan(h.BucketListing, now)
 		purged := h.without(slices.Concat(plan.First, plan.Then)...)
 		deleted += len(plan.First) + len(plan.Then)
 
@@ -120,7 +120,7 @@ func TestNoPolicyBreaksARestoreInsideTheWindow(t *testing.T) {
 					}
 				}
 			}
-			if again := p.Plan(left.Listing, now); !reflect.DeepEqual(left.without(slices.Concat(again.First, again.Then)...).Listing, purged.Listing) {
+			if again := p.Plan(left.BucketListing, now); !reflect.DeepEqual(left.without(slices.Concat(again.First, again.Then)...).BucketListing, purged.BucketListing) {
 				t.Fatalf("seed %d: a second purge ends elsewhere than the first would have", seed)
 			}
 		}
@@ -143,8 +143,8 @@ func TestNoPolicyBreaksARestoreInsideTheWindow(t *testing.T) {
 func timeline(n int, ages ...int) Timeline {
 	t := Timeline{Number: n, Heartbeat: fmt.Sprint(n, "/beat")}
 	for i, age := range ages {
-		t.Ended = now.Add(-time.Duration(age) * time.Hour)
-		t.Snapshots = append(t.Snapshots, Snapshot{fmt.Sprint(n, "/snap", age), int64(i), t.Ended})
+		t.Replaced = now.Add(-time.Duration(age) * time.Hour)
+		t.Snapshots = append(t.Snapshots, Snapshot{fmt.Sprint(n, "/snap", age), int64(i), t.Replaced})
 		if i > 0 {
 			t.Segments = append(t.Segments, Segment{fmt.Sprint(n, "/log", age), int64(i)})
 		}
@@ -154,29 +154,34 @@ func timeline(n int, ages ...int) Timeline {
 
 func TestPlanDeletesWhatNothingKeeps(t *testing.T) {
 	orphans := []Snapshot{{"old", 1, now.Add(-25 * time.Hour)}, {"young", 1, now.Add(-23 * time.Hour)}, {"undated", 1, time.Time{}}}
+	writtenLately := timeline(1, 50, 30)
+	writtenLately.LastWrite = now.Add(-time.Hour)
 	for name, c := range map[string]struct {
 		policy  BucketPolicy
-		listing Listing
+		listing BucketListing
 		want    string
 	}{
-		"window":         {BucketPolicy{Window: day}, Listing{Timelines: []Timeline{timeline(1, 50, 30, 20, 1)}}, "[1/log30 1/snap50]"},
-		"count":          {BucketPolicy{Window: time.Minute, Snapshots: 3}, Listing{Timelines: []Timeline{timeline(1, 50, 30, 20, 1)}}, "[1/log30 1/snap50]"},
-		"idle":           {BucketPolicy{Window: day}, Listing{Timelines: []Timeline{timeline(1, 900)}}, "[]"},
-		"ended lately":   {BucketPolicy{Window: day}, Listing{Timelines: []Timeline{timeline(1, 50, 30, 20), timeline(2, 20)}}, "[1/log30 1/snap50]"},
-		"ended long ago": {BucketPolicy{Window: day}, Listing{Timelines: []Timeline{timeline(1, 50, 30), timeline(2, 30)}}, "[1/beat 1/log30 1/snap30 1/snap50]"},
+		"window":         {BucketPolicy{Window: day}, BucketListing{Timelines: []Timeline{timeline(1, 50, 30, 20, 1)}}, "[1/log30 1/snap50]"},
+		"count":          {BucketPolicy{Window: time.Minute, Snapshots: 3}, BucketListing{Timelines: []Timeline{timeline(1, 50, 30, 20, 1)}}, "[1/log30 1/snap50]"},
+		"idle":           {BucketPolicy{Window: day}, BucketListing{Timelines: []Timeline{timeline(1, 900)}}, "[]"},
+		"ended lately":   {BucketPolicy{Window: day}, BucketListing{Timelines: []Timeline{timeline(1, 50, 30, 20), timeline(2, 20)}}, "[1/log30 1/snap50]"},
+		"ended long ago": {BucketPolicy{Window: day}, BucketListing{Timelines: []Timeline{timeline(1, 50, 30), timeline(2, 30)}}, "[1/beat 1/log30 1/snap30 1/snap50]"},
+		"written to after it was replaced": {
+			BucketPolicy{Window: day}, BucketListing{Timelines: []Timeline{writtenLately, timeline(2, 30)}}, "[1/log30 1/snap50]",
+		},
 		"count spans timelines": {
-			BucketPolicy{Window: day, Snapshots: 2}, Listing{Timelines: []Timeline{timeline(1, 50, 30), timeline(2, 30)}}, "[1/log30 1/snap50]",
+			BucketPolicy{Window: day, Snapshots: 2}, BucketListing{Timelines: []Timeline{timeline(1, 50, 30), timeline(2, 30)}}, "[1/log30 1/snap50]",
 		},
 		"first of each day": { // Midnight was 12 hours ago.
-			BucketPolicy{Window: time.Minute, Daily: 2}, Listing{Timelines: []Timeline{timeline(1, 200, 100, 90, 12, 11, 1)}},
+			BucketPolicy{Window: time.Minute, Daily: 2}, BucketListing{Timelines: []Timeline{timeline(1, 200, 100, 90, 12, 11, 1)}},
 			"[1/log1 1/log100 1/log11 1/log12 1/log90 1/snap11 1/snap200 1/snap90]",
 		},
 		"first of each week": { // Monday began 60 hours ago.
-			BucketPolicy{Window: time.Minute, Weekly: 2}, Listing{Timelines: []Timeline{timeline(1, 300, 100, 61), timeline(2, 60, 59, 1)}},
+			BucketPolicy{Window: time.Minute, Weekly: 2}, BucketListing{Timelines: []Timeline{timeline(1, 300, 100, 61), timeline(2, 60, 59, 1)}},
 			"[1/beat 1/log100 1/log61 1/snap300 1/snap61 2/log1 2/log59 2/snap59]",
 		},
-		"orphans":             {BucketPolicy{Window: time.Minute}, Listing{Orphans: orphans}, "[old]"},
-		"orphans in a window": {BucketPolicy{Window: week}, Listing{Orphans: orphans}, "[]"},
+		"orphans":             {BucketPolicy{Window: time.Minute}, BucketListing{Orphans: orphans}, "[old]"},
+		"orphans in a window": {BucketPolicy{Window: week}, BucketListing{Orphans: orphans}, "[]"},
 	} {
 		plan, reasons := c.policy.Plan(c.listing, now), map[string]string{}
 		for _, d := range slices.Concat(plan.First, plan.Then) {

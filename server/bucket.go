@@ -2,10 +2,10 @@ package server
 
 import (
 	"github.com/paddock-zk/paddock/internal/bucket"
-	"github.com/paddock-zk/paddock/internal/bucket/encryption"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/objectstore/agestore"
 )
 
 // openBucket returns nil for a nil store.
@@ -14,8 +14,8 @@ func openBucket(store objectstore.Store, secrets config.Secrets, spoolDir vfs.Di
 		return nil, nil
 	}
 	if secrets.UsesAge() {
-		store, err = encryption.Open(store, encryption.Config{KeyFile: secrets.AgeKeyFile, OldKeyFile: secrets.AgeOldKeyFile}, spoolDir)
-		if err != nil {
+		age := agestore.Config{KeyFile: secrets.AgeKeyFile, OldKeyFile: secrets.AgeOldKeyFile, SpoolDir: spoolDir.Path("")}
+		if store, err = agestore.Open(store, age); err != nil {
 			return nil, err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/purge"
 )
 
 const steering = "\x1b[2J\u009b\nforged"
@@ -20,7 +21,7 @@ func TestTextFromTheBucketSteersNoTerminal(t *testing.T) {
 	var status bucket.Status
 	status.Timeline.Cluster, status.Timeline.Origin = steering, steering
 	var purged purgeResult
-	purged.Deletions = []bucket.Deletion{{Key: steering, Reason: steering}}
+	purged.Deletions = []purge.Deletion{{Key: steering, Reason: steering}}
 	verified := bucket.Verification{Damage: []bucket.Damage{{Key: steering, Reason: steering}}}
 	var out strings.Builder
 	for _, err := range []error{printBucketStatus(&out, status), purged.print(&out), printVerification(&out, verified)} {

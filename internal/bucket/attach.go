@@ -89,7 +89,7 @@ func (s *Shipper) resume(ctx context.Context, t Timeline) error {
 	if tip.last > committed {
 		return s.alarm("is at %s, ahead of this server at %s, so this disk is an old copy", Zxid(tip.last), Zxid(committed))
 	}
-	theirs, err := s.tipLabel(ctx, tip)
+	theirs, err := s.archive.labelOrZero(ctx, tip)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (s *Shipper) resume(ctx context.Context, t Timeline) error {
 	if theirs.LastTxn != "" && (skipped || ours != "" && ours != theirs.LastTxn) {
 		return s.alarm("ends in a transaction %s that is not this server's", Zxid(tip.last))
 	}
-	base, err := s.tipLabel(ctx, furthest(l.snapshots))
+	base, err := s.archive.labelOrZero(ctx, furthest(l.snapshots))
 	if err != nil {
 		return err
 	}
@@ -123,18 +123,6 @@ func (s *Shipper) resume(ctx context.Context, t Timeline) error {
 	}
 	s.attached(tip.last, asOf)
 	return nil
-}
-
-// tipLabel returns the zero label if the tip is missing or damaged.
-func (s *Shipper) tipLabel(ctx context.Context, tip piece) (label, error) {
-	if tip.key == "" {
-		return label{}, nil
-	}
-	l, err := s.archive.label(ctx, tip.key)
-	if isUnusable(err) {
-		return label{}, nil
-	}
-	return l, err
 }
 
 // takeOver carries on the merges and the snapshots of whoever shipped l.

@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
+	"github.com/paddock-zk/paddock/purge"
 	"github.com/paddock-zk/paddock/wal"
 )
 
@@ -47,7 +48,7 @@ type cluster struct {
 	history  []state
 }
 
-func newCluster(t *testing.T, r bucket.Retention) *cluster {
+func newCluster(t *testing.T, r purge.BucketPolicy) *cluster {
 	c := &cluster{t: t, store: &memoryStore{objects: map[string][]byte{}}, tree: tree.New()}
 	c.archive = bucket.New(c.store, t.TempDir())
 	c.config = bucket.ShipperConfig{
@@ -169,7 +170,7 @@ func (c *cluster) verify() bucket.Verification {
 	return v
 }
 
-func onCluster(t *testing.T, r bucket.Retention, test func(*testing.T, *cluster)) {
+func onCluster(t *testing.T, r purge.BucketPolicy, test func(*testing.T, *cluster)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) { test(t, newCluster(t, r)) })
 }
@@ -177,7 +178,7 @@ func onCluster(t *testing.T, r bucket.Retention, test func(*testing.T, *cluster)
 // age leaves a snapshot and three transactions for each of five days, and no shipper.
 func (c *cluster) age() (snapshots []string) {
 	policy := c.config.Retention
-	c.config.Retention = bucket.Retention{}
+	c.config.Retention = purge.BucketPolicy{}
 	_, stop := c.ship()
 	for range 4 {
 		c.write(3)

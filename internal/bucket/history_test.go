@@ -6,10 +6,11 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/purge"
 )
 
 func TestHistoryReadsLabelsOnlyOfTimelinesThatChanged(t *testing.T) {
-	onCluster(t, bucket.Retention{}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
 		for range 9 {
 			c.begin(c.timeline.Next())
 		}

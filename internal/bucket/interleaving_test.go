@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/purge"
 	"github.com/paddock-zk/paddock/wal"
 )
 
@@ -39,7 +40,7 @@ func TestNoInterleavingBreaksARestoreInsideTheWindow(t *testing.T) {
 func interleave(t *testing.T, seed uint64) {
 	dice := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, stream)) }
 	r := dice(0)
-	policy := bucket.Retention{Window: time.Duration(4+r.IntN(30)) * time.Hour, Snapshots: r.IntN(4), Daily: r.IntN(3), Weekly: r.IntN(2)}
+	policy := purge.BucketPolicy{Window: time.Duration(4+r.IntN(30)) * time.Hour, Snapshots: r.IntN(4), Daily: r.IntN(3), Weekly: r.IntN(2)}
 	c := newCluster(t, policy)
 	c.store.dice, c.config.VerifyInterval = dice(1), day
 	first := c.store.keys("1/")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/objectstore"
+	"github.com/paddock-zk/paddock/purge"
 )
 
 // inventory is what a purge may consider. It leaves out foreign files, and any
@@ -96,4 +97,52 @@ func (a *Bucket) earlierTimeline(ctx context.Context, n int, current Timeline) (
 	}
 	t.replaced = next.Created
 	return t, err
+}
+
+// date turns an inventory into a listing, with the times that retention goes by.
+func (p *purger) date(ctx context.Context, held inventory) (l purge.BucketListing, err error) {
+	for _, t := range held.timelines {
+		dated := purge.Timeline{Number: t.Timeline.Timeline, Replaced: t.replaced}
+		if key := heartbeatKey(dated.Number); held.has(key) {
+			dated.Heartbeat = key
+		}
+		if dated.Snapshots, err = p.dateSnapshots(ctx, t.snapshots); err != nil {
+			return l, err
+		}
+		for _, s := range t.segments {
+			dated.Segments = append(dated.Segments, purge.Segment{Key: s.key, Last: s.last})
+		}
+		if tip := t.tip(); !t.replaced.IsZero() && tip.key != "" {
+			if dated.LastWrite, err = p.end(ctx, tip); err != nil {
+				return l, err
+			}
+		}
+		l.Timelines = append(l.Timelines, dated)
+	}
+	l.Sizes = held.sizes
+	l.Orphans, err = p.dateSnapshots(ctx, held.orphans)
+	return l, err
+}
+
+func (p *purger) dateSnapshots(ctx context.Context, snapshots []piece) (dated []purge.Snapshot, err error) {
+	for _, s := range snapshots {
+		taken, err := p.end(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		dated = append(dated, purge.Snapshot{Key: s.key, Zxid: s.last, Taken: taken})
+	}
+	return dated, nil
+}
+
+// end returns the zero time for an object that is damaged or gone.
+func (p *purger) end(ctx context.Context, object piece) (time.Time, error) {
+	if at, known := p.ends[object.key]; known {
+		return at, nil
+	}
+	l, err := p.archive.labelOrZero(ctx, object)
+	if err == nil {
+		p.ends[object.key] = l.LastTime
+	}
+	return l.LastTime, err
 }

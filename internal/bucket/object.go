@@ -91,6 +91,16 @@ func (a *Bucket) label(ctx context.Context, key string) (label, error) {
 	return l, blame(source, key, err)
 }
 
+// labelOrZero returns the zero label for an object that is damaged or gone, or has no key.
+func (a *Bucket) labelOrZero(ctx context.Context, p piece) (label, error) {
+	if p.key != "" {
+		if l, err := a.label(ctx, p.key); !isUnusable(err) {
+			return l, err
+		}
+	}
+	return label{}, nil
+}
+
 // unpack passes an object's contents to consume, and then verifies every byte.
 func unpack(body io.Reader, id Identity, p piece, consume func(io.Reader) error) (label, error) {
 	source := &vfs.Download{Body: body}

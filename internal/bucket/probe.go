@@ -70,7 +70,7 @@ func (a *Bucket) CheckReadable(ctx context.Context) error {
 	}
 	for _, p := range []piece{l.snapshots[len(l.snapshots)-1], l.tip()} {
 		// A live shipper deletes the segments that it has merged.
-		if _, err := a.label(ctx, p.key); err != nil && !isUnusable(err) {
+		if _, err := a.labelOrZero(ctx, p); err != nil {
 			return err
 		}
 	}

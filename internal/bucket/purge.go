@@ -9,54 +9,42 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/base/clock"
+	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/purge"
 )
 
-// Retention says what a purge keeps. An object stays if any field keeps it, and
-// so does whatever a restore of the newest timeline's tip needs.
-type Retention struct {
-	// Window is how far back every transaction stays restorable. It must be positive.
-	Window time.Duration
-	// Snapshots is how many of the newest stay, with the logs that follow them.
-	Snapshots int
-	// Daily and Weekly keep the first snapshot of so many UTC days and weeks,
-	// counting only those that have one.
-	Daily, Weekly int
+// RetentionPolicy returns what c's bucket keeps.
+func RetentionPolicy(c *config.Config) purge.BucketPolicy {
+	r := c.Retention
+	return purge.BucketPolicy{Window: r.Window, Snapshots: c.Storage.RetainCount, Daily: r.Daily, Weekly: r.Weekly}
 }
 
 // PurgePlan is what a purge deletes.
 type PurgePlan struct {
-	Bucket      string     `json:"bucket"`
-	WindowStart time.Time  `json:"windowStart"`
-	Deletions   []Deletion `json:"deletions"`
-	Bytes       int64      `json:"bytes"`
+	Bucket      string           `json:"bucket"`
+	WindowStart time.Time        `json:"windowStart"`
+	Deletions   []purge.Deletion `json:"deletions"`
+	Bytes       int64            `json:"bytes"`
 }
 
-// Deletion is an object that retention does not keep.
-type Deletion struct {
-	Key    string `json:"key"`
-	Bytes  int64  `json:"bytes"`
-	Reason string `json:"reason"`
-}
-
-// Purge deletes what r does not keep, from every timeline. It is safe beside
+// Purge deletes what policy does not keep, from every timeline. It is safe beside
 // shippers, restores and other purges, and can be cut short at any point. It
 // deletes nothing if the newest timeline's tip cannot be restored.
-func (a *Bucket) Purge(ctx context.Context, r Retention) (PurgePlan, error) {
+func (a *Bucket) Purge(ctx context.Context, policy purge.BucketPolicy) (PurgePlan, error) {
 	latest, err := a.Latest(ctx)
 	if err != nil {
 		return PurgePlan{}, err
 	}
-	return a.newPurger(r).run(ctx, latest)
+	return a.newPurger(policy).run(ctx, latest)
 }
 
 // PlanPurge returns what [Bucket.Purge] would delete, and changes nothing.
-func (a *Bucket) PlanPurge(ctx context.Context, r Retention) (PurgePlan, error) {
+func (a *Bucket) PlanPurge(ctx context.Context, policy purge.BucketPolicy) (PurgePlan, error) {
 	latest, err := a.Latest(ctx)
 	if err != nil {
 		return PurgePlan{}, err
 	}
-	plan, _, err := a.newPurger(r).plan(ctx, latest)
+	plan, _, err := a.newPurger(policy).plan(ctx, latest)
 	return plan, err
 }
 
@@ -69,11 +57,11 @@ type purger struct {
 	sound   map[string]bool      // Whether a base passed its checksum, by key.
 }
 
-func (a *Bucket) newPurger(r Retention) *purger {
-	return &purger{a, purge.BucketPolicy(r), map[string]time.Time{}, map[string]bool{}}
+func (a *Bucket) newPurger(policy purge.BucketPolicy) *purger {
+	return &purger{a, policy, map[string]time.Time{}, map[string]bool{}}
 }
 
-// forget is for when objects turn out to have changed after all.
+// forget drops what the purger remembers, since objects have been damaged or replaced.
 func (p *purger) forget() {
 	clear(p.ends)
 	clear(p.sound)
@@ -98,12 +86,9 @@ func (p *purger) run(ctx context.Context, current Timeline) (PurgePlan, error) {
 	return plan, nil
 }
 
-func (p *purger) plan(ctx context.Context, current Timeline) (plan PurgePlan, steps purge.PlanBucket, err error) {
-	if p.policy.Window <= 0 {
-		return plan, steps, fmt.Errorf("the retention window is %s: make it positive", p.policy.Window)
-	}
-	if min(p.policy.Snapshots, p.policy.Daily, p.policy.Weekly) < 0 {
-		return plan, steps, fmt.Errorf("the retention %+v has a negative count: use 0 to keep none", p.policy)
+func (p *purger) plan(ctx context.Context, current Timeline) (plan PurgePlan, steps purge.BucketPlan, err error) {
+	if err := p.policy.Check(); err != nil {
+		return plan, steps, err
 	}
 	now := clock.Now().UTC()
 	held, err := p.archive.takeInventory(ctx, current)
@@ -123,10 +108,10 @@ func (p *purger) plan(ctx context.Context, current Timeline) (plan PurgePlan, st
 		}
 	}
 
-	plan = PurgePlan{Bucket: p.archive.String(), WindowStart: now.Add(-p.policy.Window), Deletions: []Deletion{}}
+	plan = PurgePlan{Bucket: p.archive.String(), WindowStart: now.Add(-p.policy.Window), Deletions: []purge.Deletion{}}
 	for _, d := range slices.Concat(steps.First, steps.Then) {
-		plan.Deletions = append(plan.Deletions, Deletion{d.Key, held.sizes[d.Key], d.Reason})
-		plan.Bytes += held.sizes[d.Key]
+		plan.Deletions = append(plan.Deletions, d)
+		plan.Bytes += d.Bytes
 	}
 	if len(plan.Deletions) > 0 {
 		err = p.checkTip(ctx, held.timelines[len(held.timelines)-1])
@@ -134,62 +119,7 @@ func (p *purger) plan(ctx context.Context, current Timeline) (plan PurgePlan, st
 	return plan, steps, err
 }
 
-// date gives an inventory the times that retention goes by.
-func (p *purger) date(ctx context.Context, held inventory) (l purge.Listing, err error) {
-	for _, t := range held.timelines {
-		dated := purge.Timeline{Number: t.Timeline.Timeline, Ended: t.replaced}
-		if key := heartbeatKey(dated.Number); held.has(key) {
-			dated.Heartbeat = key
-		}
-		if dated.Snapshots, err = p.dateSnapshots(ctx, t.snapshots); err != nil {
-			return l, err
-		}
-		for _, s := range t.segments {
-			dated.Segments = append(dated.Segments, purge.Segment{Key: s.key, Last: s.last})
-		}
-		// A superseded server that was cut off can have shipped on.
-		if tip := t.tip(); !t.replaced.IsZero() && tip.key != "" {
-			last, err := p.end(ctx, tip)
-			if err != nil {
-				return l, err
-			}
-			if last.After(dated.Ended) {
-				dated.Ended = last
-			}
-		}
-		l.Timelines = append(l.Timelines, dated)
-	}
-	l.Orphans, err = p.dateSnapshots(ctx, held.orphans)
-	return l, err
-}
-
-func (p *purger) dateSnapshots(ctx context.Context, snapshots []piece) (dated []purge.Snapshot, err error) {
-	for _, s := range snapshots {
-		taken, err := p.end(ctx, s)
-		if err != nil {
-			return nil, err
-		}
-		dated = append(dated, purge.Snapshot{Key: s.key, Zxid: s.last, Taken: taken})
-	}
-	return dated, nil
-}
-
-// end returns the zero time for an object that is damaged or gone.
-func (p *purger) end(ctx context.Context, object piece) (time.Time, error) {
-	if at, known := p.ends[object.key]; known {
-		return at, nil
-	}
-	l, err := p.archive.label(ctx, object.key)
-	if isUnusable(err) {
-		l = label{}
-	} else if err != nil {
-		return time.Time{}, err
-	}
-	p.ends[object.key] = l.LastTime
-	return l.LastTime, nil
-}
-
-// checkBases reads each of the snapshots whole, and disowns those that fail.
+// checkBases reads each of the snapshots whole, and marks the first that fails as damaged.
 func (p *purger) checkBases(ctx context.Context, held inventory, keys []string) (allSound bool, err error) {
 	for _, t := range held.timelines {
 		for _, s := range t.snapshots {

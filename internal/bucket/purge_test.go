@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/purge"
 )
 
 func (c *cluster) purge() {
@@ -21,7 +22,7 @@ func (c *cluster) purge() {
 	done, err := c.archive.Purge(c.t.Context(), c.config.Retention)
 	c.must(err)
 	want := slices.DeleteFunc(before, func(key string) bool {
-		return slices.ContainsFunc(planned.Deletions, func(d bucket.Deletion) bool { return d.Key == key })
+		return slices.ContainsFunc(planned.Deletions, func(d purge.Deletion) bool { return d.Key == key })
 	})
 	if got := c.store.keys(""); !slices.Equal(got, want) || !slices.Equal(planned.Deletions, done.Deletions) {
 		c.t.Fatalf("planned %v, and left %q", planned.Deletions, got)
@@ -29,7 +30,7 @@ func (c *cluster) purge() {
 }
 
 func TestPurgeRequestsDoNotGrowWithTheObjects(t *testing.T) {
-	onCluster(t, bucket.Retention{Window: 30 * day}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{Window: 30 * day}, func(t *testing.T, c *cluster) {
 		shipper, _ := c.ship()
 		for range 40 {
 			c.write(3)
@@ -50,7 +51,7 @@ func TestPurgeRequestsDoNotGrowWithTheObjects(t *testing.T) {
 func TestPurgeDoesNotCountOnADamagedSnapshot(t *testing.T) {
 	for name, at := range map[string]int{"label": 0, "contents": -9} {
 		t.Run(name, func(t *testing.T) {
-			onCluster(t, bucket.Retention{Window: day}, func(t *testing.T, c *cluster) {
+			onCluster(t, purge.BucketPolicy{Window: day}, func(t *testing.T, c *cluster) {
 				snapshots := c.age()
 				c.store.flip(snapshots[3], at)
 				c.purge()
@@ -64,7 +65,7 @@ func TestPurgeDoesNotCountOnADamagedSnapshot(t *testing.T) {
 }
 
 func TestPurgeHoldsBackWhileTheTipCannotBeRestored(t *testing.T) {
-	onCluster(t, bucket.Retention{Window: day}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{Window: day}, func(t *testing.T, c *cluster) {
 		c.age()
 		segments := c.store.keys("1/logs/")
 		c.store.remove(segments[len(segments)-1])
@@ -76,7 +77,7 @@ func TestPurgeHoldsBackWhileTheTipCannotBeRestored(t *testing.T) {
 }
 
 func TestShipperPurgesNothingDuringAnAlarm(t *testing.T) {
-	onCluster(t, bucket.Retention{Window: day}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{Window: day}, func(t *testing.T, c *cluster) {
 		c.age()
 		before := c.store.keys("")
 		c.timeline.Identity = bucket.NewIdentity()
@@ -89,7 +90,7 @@ func TestShipperPurgesNothingDuringAnAlarm(t *testing.T) {
 }
 
 func TestShipperPurgesEarlierTimelinesAndFailedForksButNothingElse(t *testing.T) {
-	onCluster(t, bucket.Retention{Window: 2 * day, Snapshots: 1}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{Window: 2 * day, Snapshots: 1}, func(t *testing.T, c *cluster) {
 		c.age()
 		failedFork := func(id bucket.Identity) {
 			c.must(c.archive.Create(t.Context(), bucket.Timeline{Identity: id}, bucket.SnapshotOf(c.tree.Freeze(), true)))
@@ -116,7 +117,7 @@ func TestShipperPurgesEarlierTimelinesAndFailedForksButNothingElse(t *testing.T)
 }
 
 func TestDailySnapshotsOutliveTheWindowAndAreNoGap(t *testing.T) {
-	onCluster(t, bucket.Retention{Window: time.Hour, Daily: 4}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{Window: time.Hour, Daily: 4}, func(t *testing.T, c *cluster) {
 		snapshots := c.age()
 		c.purge()
 		if v := c.verify(); !v.IsSound() || !slices.Equal(c.store.keys("1/snapshots/"), snapshots[1:]) || len(c.store.keys("1/logs/")) != 3 {
@@ -128,8 +129,8 @@ func TestDailySnapshotsOutliveTheWindowAndAreNoGap(t *testing.T) {
 }
 
 func TestPurgeRefusesANegativeCount(t *testing.T) {
-	onCluster(t, bucket.Retention{}, func(t *testing.T, c *cluster) {
-		for _, r := range []bucket.Retention{{Window: day, Snapshots: -1}, {Window: day, Daily: -1}, {Window: day, Weekly: -1}} {
+	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+		for _, r := range []purge.BucketPolicy{{Window: day, Snapshots: -1}, {Window: day, Daily: -1}, {Window: day, Weekly: -1}} {
 			if _, err := c.archive.Purge(t.Context(), r); err == nil || !strings.Contains(err.Error(), "negative") {
 				t.Errorf("%+v gave %v", r, err)
 			}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/purge"
 )
 
 var (
@@ -62,7 +63,7 @@ type ShipperConfig struct {
 	MinSnapshotInterval time.Duration
 	// Retention is what the shipper's purges keep. Without a window, it neither
 	// purges nor verifies.
-	Retention Retention
+	Retention purge.BucketPolicy
 	// VerifyInterval is how often it reads the bucket back. Zero means never.
 	VerifyInterval time.Duration
 }

@@ -13,11 +13,12 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
 	"github.com/paddock-zk/paddock/objectstore/storetest"
+	"github.com/paddock-zk/paddock/purge"
 	"github.com/paddock-zk/paddock/snapshot"
 )
 
 func TestQuietServerStaysSmallAcrossShippersThatLackItsLogs(t *testing.T) {
-	onCluster(t, bucket.Retention{Window: 2 * day, Snapshots: 3}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{Window: 2 * day, Snapshots: 3}, func(t *testing.T, c *cluster) {
 		for range 30 { // A week, in turns of fewer segments than a merge waits for.
 			_, stop := c.ship()
 			c.write(33)
@@ -37,7 +38,7 @@ func TestQuietServerStaysSmallAcrossShippersThatLackItsLogs(t *testing.T) {
 }
 
 func TestIdleServerShipsOneLastSnapshot(t *testing.T) {
-	onCluster(t, bucket.Retention{Window: day, Snapshots: 1}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{Window: day, Snapshots: 1}, func(t *testing.T, c *cluster) {
 		c.ship()
 		c.write(3)
 		c.store.takeCalls("")
@@ -50,7 +51,7 @@ func TestIdleServerShipsOneLastSnapshot(t *testing.T) {
 }
 
 func TestMergesRewriteEachByteOnlyAFewTimes(t *testing.T) {
-	onCluster(t, bucket.Retention{}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
 		c.config.Interval = time.Second
 		c.ship()
 		for data := range slices.Chunk(storetest.Random(1200*2000), 2000) {
@@ -78,7 +79,7 @@ func TestBusyServerPacesItsSnapshots(t *testing.T) {
 		"by size": {150_000, 2, 3}, // The logs come to about 400,000 bytes.
 	} {
 		t.Run(name, func(t *testing.T) {
-			onCluster(t, bucket.Retention{}, func(t *testing.T, c *cluster) {
+			onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
 				c.config.Interval = 3 * time.Second
 				c.tree.Apply(&txn.Txn{Header: txn.Header{Zxid: c.tree.Zxid()}, Change: txn.Change{
 					Type: proto.OpCreate, Path: "/large", Data: storetest.Random(want.treeSize), ACL: acl.Open, ParentCVersion: txn.NextCVersion,
@@ -118,7 +119,7 @@ func (l *countingLoader) LoadSnapshot(r io.Reader, c snapshot.Compression, last 
 
 // A large tree takes longer to load than a shipper takes between merges.
 func TestRestoreKeepsItsTreeWhenAMergeOvertakesIt(t *testing.T) {
-	onCluster(t, bucket.Retention{}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
 		c.ship()
 		c.write(90)
 		loader := &countingLoader{afterFirst: func() { c.write(20) }}

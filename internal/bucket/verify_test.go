@@ -8,10 +8,11 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/purge"
 )
 
 func TestVerifyFindsEachDamagedOrMissingObject(t *testing.T) {
-	onCluster(t, bucket.Retention{Window: 30 * day}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{Window: 30 * day}, func(t *testing.T, c *cluster) {
 		snapshots := c.age()
 		objects := slices.Concat(snapshots, c.store.keys("1/logs/"))
 		if v := c.verify(); !v.IsSound() || !v.Complete || v.Objects != len(objects) || int64(v.Tip) != c.tree.Zxid() {
@@ -41,7 +42,7 @@ func TestVerifyFindsEachDamagedOrMissingObject(t *testing.T) {
 }
 
 func TestScheduledVerifyReadsTheNewestHistoryButSeesEveryGap(t *testing.T) {
-	onCluster(t, bucket.Retention{Window: 30 * day}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{Window: 30 * day}, func(t *testing.T, c *cluster) {
 		c.age()
 		c.store.remove(c.store.keys("1/logs/")[0])
 		v, err := c.archive.VerifyNewest(t.Context(), c.timeline, 30*day, 1)
@@ -52,7 +53,7 @@ func TestScheduledVerifyReadsTheNewestHistoryButSeesEveryGap(t *testing.T) {
 }
 
 func TestVerifyChecksTheTreesDigest(t *testing.T) {
-	onCluster(t, bucket.Retention{Window: day}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{Window: day}, func(t *testing.T, c *cluster) {
 		c.ship()
 		c.write(2)
 		c.commit(nil, 1)
@@ -83,7 +84,7 @@ func TestShipperMendsWhatItCanAndReportsTheRest(t *testing.T) {
 		"segment damaged, and no log": {folder: "logs", fromEnd: 2, harm: flip(-9), logsLost: true, left: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onCluster(t, bucket.Retention{Window: 30 * day}, func(t *testing.T, c *cluster) {
+			onCluster(t, purge.BucketPolicy{Window: 30 * day}, func(t *testing.T, c *cluster) {
 				c.age()
 				if test.logsLost {
 					c.loseLogs()
@@ -115,7 +116,7 @@ func TestShipperMendsWhatItCanAndReportsTheRest(t *testing.T) {
 }
 
 func TestMergeThatMeetsDamageDeletesNothingAndHasItMended(t *testing.T) {
-	onCluster(t, bucket.Retention{Window: day}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{Window: day}, func(t *testing.T, c *cluster) {
 		c.config.VerifyInterval = 30 * day
 		c.ship()
 		c.write(50)

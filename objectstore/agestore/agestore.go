@@ -10,7 +10,14 @@
 package agestore
 
 import (
-	"github.com/paddock-zk/paddock/internal/bucket/encryption"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/objectstore"
 )
@@ -33,19 +40,100 @@ type Config struct {
 //
 // Get fails with [objectstore.ErrNoKey] if no key fits. It, or a read, fails with
 // [objectstore.ErrDamaged] at altered bytes.
-type Store struct{ *shared }
-
-// shared gives Store its methods without giving it an exported field.
-type shared = encryption.Store
+type Store struct {
+	inner  objectstore.Store
+	config Config
+}
 
 var _ objectstore.Store = (*Store)(nil)
 
+// encrypter is a [Store], or a type that embeds one.
+type encrypter interface{ encrypts(key string) bool }
+
 // Open checks the key files. It does not touch inner.
 func Open(inner objectstore.Store, config Config) (*Store, error) {
-	keys := encryption.Config{KeyFile: config.KeyFile, OldKeyFile: config.OldKeyFile}
-	store, err := encryption.Open(inner, keys, vfs.SpoolDir(config.SpoolDir))
+	if _, ok := inner.(encrypter); ok {
+		return nil, fmt.Errorf("%s is encrypted already; give its keys only once", inner)
+	}
+	if config.KeyFile == "" && config.OldKeyFile == "" {
+		return nil, errors.New("encryption needs a key file; make one with age-keygen")
+	}
+	if _, err := readKeys(config.KeyFile, config.OldKeyFile); err != nil {
+		return nil, err
+	}
+	s := &Store{inner, config}
+	if config.KeyFile != "" {
+		if _, err := s.encrypt(io.Discard); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// String returns the URL of the store inside.
+func (s *Store) String() string { return s.inner.String() }
+
+// Put implements [objectstore.Store].
+func (s *Store) Put(ctx context.Context, key string, body io.ReaderAt, size int64) error {
+	if !s.encrypts(key) {
+		return s.inner.Put(ctx, key, body, size)
+	}
+	if size < 0 {
+		return s.failed(key, fmt.Errorf("%w: size %d is negative", fs.ErrInvalid, size))
+	}
+	upload, err := s.newUpload(body, size)
+	if err != nil {
+		return s.failed(key, err)
+	}
+	defer upload.spool.Close()
+	return s.inner.Put(ctx, key, upload, upload.size)
+}
+
+// Create implements [objectstore.Store].
+func (s *Store) Create(ctx context.Context, key string, body []byte) error {
+	if !s.encrypts(key) {
+		return s.inner.Create(ctx, key, body)
+	}
+	var ciphertext bytes.Buffer
+	w, err := s.encrypt(&ciphertext)
+	if err != nil {
+		return s.failed(key, err)
+	}
+	_, err = w.Write(body)
+	if err := errors.Join(err, w.Close()); err != nil {
+		return s.failed(key, err)
+	}
+	return s.inner.Create(ctx, key, ciphertext.Bytes())
+}
+
+// Get implements [objectstore.Store].
+func (s *Store) Get(ctx context.Context, key string) (io.ReadCloser, error) {
+	body, err := s.inner.Get(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	return &Store{store}, nil
+	d := &download{Closer: body, name: s.String() + "/" + key, stored: vfs.Download{Body: body}}
+	if err := d.open(s.config); err != nil {
+		body.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+// List implements [objectstore.Store].
+func (s *Store) List(ctx context.Context, folder string) ([]objectstore.Object, error) {
+	return s.inner.List(ctx, folder)
+}
+
+// Delete implements [objectstore.Store].
+func (s *Store) Delete(ctx context.Context, keys ...string) error {
+	return s.inner.Delete(ctx, keys...)
+}
+
+func (s *Store) encrypts(key string) bool {
+	return s.config.KeyFile != "" && !strings.HasSuffix(key, ".json")
+}
+
+func (s *Store) failed(key string, err error) error {
+	return fmt.Errorf("encrypt %s/%s: %w", s, key, err)
 }

@@ -16,6 +16,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -91,7 +92,7 @@ func (s *Store) List(ctx context.Context, folder string) (objects []objectstore.
 		objects, err = appendObjects(ctx, nil, root, path.Clean(folder))
 		return err
 	})
-	objectstore.SortListing(objects)
+	slices.SortFunc(objects, func(a, b objectstore.Object) int { return strings.Compare(a.Key, b.Key) })
 	return objects, err
 }
 

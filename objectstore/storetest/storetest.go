@@ -1,4 +1,12 @@
 // Package storetest is the acceptance suite that every [objectstore.Store] passes.
+// A driver, in this module or any other, runs it from a test of its own:
+//
+//	func TestAcceptance(t *testing.T) {
+//		storetest.Run(t, func(t *testing.T) objectstore.Store { return mystore.Open(newEmptyPrefix(t)) })
+//	}
+//
+// The checks run in parallel, so each store must be separate from the others. Call
+// [EveryCallFails] too, on a store whose bucket is absent and on one with bad credentials.
 package storetest
 
 import (

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
-// Attempts is how often an SDK tries a request that meets a passing fault.
+// Attempts is how often an SDK tries a request that meets a transient fault.
 const Attempts = 3
 
 const (
@@ -97,7 +98,7 @@ func (s *Store) List(ctx context.Context, folder string) ([]objectstore.Object, 
 			objects = append(objects, object)
 		}
 	}
-	objectstore.SortListing(objects)
+	slices.SortFunc(objects, func(a, b objectstore.Object) int { return strings.Compare(a.Key, b.Key) })
 	return objects, nil
 }
 

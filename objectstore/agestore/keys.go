@@ -1,4 +1,4 @@
-package encryption
+package agestore
 
 import (
 	"errors"
@@ -112,8 +112,8 @@ func parseKeys(text string) (ring keyring, err error) {
 	return ring, nil
 }
 
-// encrypt writes a header to sealed, and returns the writer of what follows.
-func (s *Store) encrypt(sealed io.Writer) (io.WriteCloser, error) {
+// encrypt writes a header to ciphertext, and returns the writer of what follows.
+func (s *Store) encrypt(ciphertext io.Writer) (io.WriteCloser, error) {
 	ring, err := readKeys(s.config.KeyFile)
 	if err != nil {
 		return nil, err
@@ -122,7 +122,7 @@ func (s *Store) encrypt(sealed io.Writer) (io.WriteCloser, error) {
 	for _, k := range ring {
 		recipients = append(recipients, k)
 	}
-	w, err := age.Encrypt(sealed, recipients...)
+	w, err := age.Encrypt(ciphertext, recipients...)
 	if err != nil {
 		return nil, fmt.Errorf("encrypt to the keys in %s: %w", s.config.KeyFile, err)
 	}

@@ -1,4 +1,4 @@
-package encryption
+package agestore
 
 import (
 	"bufio"
@@ -32,16 +32,16 @@ func (d *download) open(config Config) error {
 	if err == nil {
 		d.plain, err = age.Decrypt(stored, ring)
 	}
-	return d.blame(err)
+	return d.classify(err)
 }
 
 func (d *download) Read(p []byte) (int, error) {
 	n, err := d.plain.Read(p)
-	return n, d.blame(err)
+	return n, d.classify(err)
 }
 
-// blame tells a failure to download from a lack of the key, and both from damage.
-func (d *download) blame(err error) error {
+// classify tells a failure to download from a lack of the key, and both from damage.
+func (d *download) classify(err error) error {
 	switch {
 	case err == nil:
 		return nil

@@ -1,4 +1,4 @@
-package encryption
+package agestore
 
 import (
 	"errors"
@@ -14,33 +14,33 @@ const (
 	tagSize   = 16
 )
 
-// upload is a body, encrypted. It is made only as far as it is read, so retrying
+// upload is the ciphertext of a body. It is encrypted only as far as it is read, so retrying
 // a large snapshot against a store that is down costs next to nothing.
 type upload struct {
 	size int64
 
 	mu        sync.Mutex
 	spool     vfs.File
-	end       *io.OffsetWriter // Of spool.
+	end       *io.OffsetWriter // Appends to spool.
 	plain     io.Reader
-	left      int64 // Of plain.
+	left      int64 // The bytes of plain that are not yet read.
 	encrypter io.WriteCloser
 	finished  bool
 	err       error
 }
 
 func (s *Store) newUpload(body io.ReaderAt, size int64) (*upload, error) {
-	spool, err := vfs.Spool(s.spoolDir)
+	spool, err := vfs.Spool(vfs.SpoolDir(s.config.SpoolDir))
 	if err != nil {
 		return nil, err
 	}
 	u := &upload{spool: spool, end: io.NewOffsetWriter(spool, 0), plain: io.NewSectionReader(body, 0, size), left: size}
 	var headerSize int64
 	if u.encrypter, err = s.encrypt(u.end); err == nil {
-		headerSize, err = u.made()
+		headerSize, err = u.spooled()
 	}
 	if err != nil {
-		u.close()
+		spool.Close()
 		return nil, err
 	}
 	u.size = headerSize + size + tagSize*max(1, (size+chunkSize-1)/chunkSize)
@@ -48,25 +48,25 @@ func (s *Store) newUpload(body io.ReaderAt, size int64) (*upload, error) {
 }
 
 func (u *upload) ReadAt(p []byte, offset int64) (int, error) {
-	if err := u.makeUntil(offset + int64(len(p))); err != nil {
+	if err := u.encryptUntil(offset + int64(len(p))); err != nil {
 		return 0, err
 	}
 	return u.spool.ReadAt(p, offset)
 }
 
-func (u *upload) makeUntil(end int64) error {
+func (u *upload) encryptUntil(end int64) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for u.err == nil && !u.finished {
-		if made, err := u.made(); err != nil || made >= end {
+		if spooled, err := u.spooled(); err != nil || spooled >= end {
 			return err
 		}
-		u.err = u.makeMore()
+		u.err = u.encryptChunk()
 	}
 	return u.err
 }
 
-func (u *upload) makeMore() error {
+func (u *upload) encryptChunk() error {
 	n, err := io.CopyN(u.encrypter, u.plain, min(u.left, chunkSize))
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
@@ -79,6 +79,4 @@ func (u *upload) makeMore() error {
 	return u.encrypter.Close()
 }
 
-func (u *upload) made() (int64, error) { return u.end.Seek(0, io.SeekCurrent) }
-
-func (u *upload) close() { u.spool.Close() }
+func (u *upload) spooled() (int64, error) { return u.end.Seek(0, io.SeekCurrent) }

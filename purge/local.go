@@ -1,6 +1,3 @@
-// Package purge deletes the snapshots and logs that a server no longer needs.
-//
-// Invariant: each snapshot that is kept can still be replayed to the present.
 package purge
 
 import (
@@ -15,7 +12,7 @@ import (
 
 const minSnapshots = 3
 
-// Policy says what to keep.
+// Policy says what a disk keeps.
 type Policy struct {
 	// Snapshots is how many finished snapshots to keep. Under 3 counts as 3.
 	Snapshots int
@@ -32,7 +29,7 @@ type Hold struct {
 	MaxBytes int64
 }
 
-// Plan names the files to delete, oldest first.
+// Plan names the files to delete from a disk, oldest first.
 type Plan struct {
 	Snapshots []string
 	Logs      []string
@@ -42,6 +39,7 @@ type Plan struct {
 	Unshipped int
 }
 
+// listing is what a disk holds.
 type listing struct {
 	snapshots []snapshot.File
 	finished  []int64 // The zxids of the snapshots that count.
@@ -49,6 +47,7 @@ type listing struct {
 	logSizes  []int64
 }
 
+// plan returns what p does not keep of l.
 func (p Policy) plan(l listing) (plan Plan) {
 	finished := slices.Compact(slices.Clone(l.finished))
 	oldestKept := int64(math.MinInt64)
@@ -61,14 +60,14 @@ func (p Policy) plan(l listing) (plan Plan) {
 		}
 	}
 
-	spent := len(l.logs) - len(wal.From(l.logs, oldestKept))
-	deleted := spent
+	unneeded := len(l.logs) - len(wal.From(l.logs, oldestKept))
+	deleted := unneeded
 	if p.Hold != nil {
 		shipped, room := len(l.logs)-len(wal.From(l.logs, p.Hold.From)), p.Hold.MaxBytes
 		for ; deleted > shipped && l.logSizes[deleted-1] <= room; deleted-- {
 			room -= l.logSizes[deleted-1]
 		}
-		plan.Held, plan.Unshipped = spent-deleted, max(deleted-shipped, 0)
+		plan.Held, plan.Unshipped = unneeded-deleted, max(deleted-shipped, 0)
 	}
 	for _, file := range l.logs[:deleted] {
 		plan.Logs = append(plan.Logs, file.Name)
