@@ -34,7 +34,7 @@ type adminSubject struct {
 
 func withAdminPort(t *testing.T, s *rig.Server) adminSubject {
 	maps.Copy(s.Settings, rig.Settings{
-		"admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": strconv.Itoa(rig.Port(t)),
+		"admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": strconv.Itoa(testkit.ReservePort(t)),
 		"DigestAuthenticationProvider.superDigest": zk.DigestACL(zk.PermAll, "root", "pw")[0].ID,
 	})
 	return adminSubject{s, t}

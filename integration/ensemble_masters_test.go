@@ -24,7 +24,7 @@ func TestObserverMastersAndSeveralAddressesInAMixedEnsemble(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := rig.NewEnsemble(t, kinds[0], 2, treeSettings(rig.Settings{
-				"observerMasterPort": fmt.Sprint(rig.Port(t)), "multiAddress.enabled": "true", "zookeeper.multiAddress.enabled": "true",
+				"observerMasterPort": fmt.Sprint(testkit.ReservePort(t)), "multiAddress.enabled": "true", "zookeeper.multiAddress.enabled": "true",
 				"reconfigEnabled": "true",
 			}))
 			for _, kind := range kinds[2:] {
@@ -77,7 +77,7 @@ func giveTwoAddresses(t *testing.T, e *rig.Ensemble) {
 	for _, m := range e.Members {
 		maps.Copy(m.Settings, tls)
 		key := fmt.Sprint("server.", m.ID)
-		line := fmt.Sprintf("127.0.2.%d:%d:%d|127.0.1.%[1]d%[4]s", m.ID, rig.Port(t), rig.Port(t), strings.TrimPrefix(m.Settings[key], "127.0.0.1"))
+		line := fmt.Sprintf("127.0.2.%d:%d:%d|127.0.1.%[1]d%[4]s", m.ID, testkit.ReservePort(t), testkit.ReservePort(t), strings.TrimPrefix(m.Settings[key], "127.0.0.1"))
 		for _, other := range e.Members {
 			other.Settings[key] = line
 		}

@@ -61,7 +61,7 @@ func TestMixedEnsembleUpgradesToTLS(t *testing.T) {
 	})
 	e.Members[2].Kind = rig.Apache
 	for _, m := range e.Members {
-		m.Settings["secureClientPort"] = strconv.Itoa(rig.Port(t))
+		m.Settings["secureClientPort"] = strconv.Itoa(testkit.ReservePort(t))
 	}
 	leader := e.Start(e.Members...)
 	for _, step := range []rig.Settings{{"portUnification": "true"}, {"sslQuorum": "true"}, {"portUnification": "false"}} {

@@ -67,7 +67,7 @@ func connectWithEachStoreType(t *testing.T, ask func(...string) string) {
 				stores[i] = ask("convert", pem, kind)
 			}
 		}
-		port := strconv.Itoa(rig.Port(t))
+		port := strconv.Itoa(testkit.ReservePort(t))
 		server := rig.NewPaddock(t, rig.Settings{
 			"secureClientPortAddress": "127.0.0.1", "secureClientPort": port, "client.portUnification": "true",
 			"ssl.keyStore.location": stores[0], "ssl.keyStore.password": storePassword, "ssl.keyStore.type": kind,

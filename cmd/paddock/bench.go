@@ -126,7 +126,7 @@ func watchLoad(ctx context.Context, load *bench.Load, phase string, length time.
 		s := load.Take()
 		total.Add(s)
 		fmt.Fprintf(progress, "%-10s %4.0f s %11s/s   median %s   p99 %s   errors %d\n", phase, total.Elapsed.Seconds(),
-			humanize.Comma(int64(s.PerSecond())), inMs(s.Latency(50)), inMs(s.Latency(99)), s.Refused())
+			humanize.Comma(int64(s.PerSecond())), formatMs(s.Latency(50)), formatMs(s.Latency(99)), s.Refused())
 	}
 	return total
 }
@@ -139,7 +139,7 @@ func (f *benchFlags) print(out io.Writer, s *bench.Sample) error {
 	fmt.Fprintf(w, "Requests\t%s in %.1f s\n", humanize.Comma(s.Succeeded()), s.Elapsed.Seconds())
 	fmt.Fprintf(w, "Rate\t%s/s\n", humanize.Comma(int64(s.PerSecond())))
 	for _, p := range percentiles {
-		fmt.Fprintf(w, "Latency, %s\t%s\n", p.name, inMs(s.Latency(p.rank)))
+		fmt.Fprintf(w, "Latency, %s\t%s\n", p.name, formatMs(s.Latency(p.rank)))
 	}
 	fmt.Fprintf(w, "Errors\t%d\n", s.Refused())
 	return w.Flush()
@@ -169,7 +169,7 @@ func (f *benchFlags) printJSON(out io.Writer, s *bench.Sample) error {
 	return printJSON(out, report)
 }
 
-func inMs(d time.Duration) string { return fmt.Sprintf("%.3f ms", d.Seconds()*1000) }
+func formatMs(d time.Duration) string { return fmt.Sprintf("%.3f ms", d.Seconds()*1000) }
 
 func describeRefusals(s *bench.Sample) string {
 	var counts []string

@@ -39,11 +39,11 @@ func (f *bucketFlags) onBucket(cmd *cobra.Command, run func(context.Context, set
 		if err != nil {
 			return err
 		}
-		a, err := cfg.openBucket(cmd.Context())
+		b, err := cfg.openBucket(cmd.Context())
 		if err != nil {
 			return err
 		}
-		return withRemedy(run(cmd.Context(), cfg, a))
+		return withRemedy(run(cmd.Context(), cfg, b))
 	}
 	return cmd
 }
@@ -69,14 +69,14 @@ func newBucketInitCommand(f *bucketFlags) *cobra.Command {
 		Short:   "Allow a new cluster in an empty prefix, when db.autocreate is false",
 		Example: "  paddock bucket init --config conf/zoo.cfg",
 	}
-	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *bucket.Bucket) error {
+	return f.onBucket(cmd, func(ctx context.Context, cfg settings, b *bucket.Bucket) error {
 		if err := cfg.makeDefaultBucket(); err != nil {
 			return err
 		}
-		if err := a.Init(ctx); err != nil {
+		if err := b.Init(ctx); err != nil {
 			return err
 		}
-		return f.print(cmd, map[string]any{"bucket": a.String(), "ready": true}, sentence("%s is ready for a new cluster.", a))
+		return f.print(cmd, map[string]any{"bucket": b.String(), "ready": true}, sentence("%s is ready for a new cluster.", b))
 	})
 }
 
@@ -86,12 +86,12 @@ func newBucketRetireCommand(f *bucketFlags) *cobra.Command {
 		Short:   "Keep servers from restoring from this prefix by themselves",
 		Example: "  paddock bucket retire --config conf/zoo.cfg",
 	}
-	return f.onBucket(cmd, func(ctx context.Context, _ settings, a *bucket.Bucket) error {
-		if err := a.Retire(ctx); err != nil {
+	return f.onBucket(cmd, func(ctx context.Context, _ settings, b *bucket.Bucket) error {
+		if err := b.Retire(ctx); err != nil {
 			return err
 		}
-		return f.print(cmd, map[string]any{"bucket": a.String(), "retired": true},
-			sentence("%s is retired. To undo this, delete its %s.", a, bucket.RetiredKey))
+		return f.print(cmd, map[string]any{"bucket": b.String(), "retired": true},
+			sentence("%s is retired. To undo this, delete its %s.", b, bucket.RetiredKey))
 	})
 }
 

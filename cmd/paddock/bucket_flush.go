@@ -25,7 +25,7 @@ watches the bucket.`,
 	var servers []string
 	parsedFlag(cmd.Flags(), &servers, "server", cli.ParseAddrs, "ask `host:port,...`, not the servers of the settings")
 	timeout := cmd.Flags().Duration("timeout", time.Minute, "fail after this long")
-	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *bucket.Bucket) error {
+	return f.onBucket(cmd, func(ctx context.Context, cfg settings, b *bucket.Bucket) error {
 		if *timeout <= 0 {
 			return errors.New("--timeout must be positive; write it like 30s")
 		}
@@ -38,10 +38,10 @@ watches the bucket.`,
 		}
 		ctx, cancel := context.WithTimeoutCause(ctx, *timeout, fmt.Errorf("not flushed within %s", *timeout))
 		defer cancel()
-		flushed, err := bucket.Flush(ctx, a, dialer, servers)
+		flushed, err := bucket.Flush(ctx, b, dialer, servers)
 		if err != nil {
 			return err
 		}
-		return f.print(cmd, flushed, sentence("%s holds all that was committed, up to %s.", a, flushed.Zxid))
+		return f.print(cmd, flushed, sentence("%s holds all that was committed, up to %s.", b, flushed.Zxid))
 	})
 }

@@ -33,10 +33,10 @@ autopurge.snapRetainCount. So give the servers' own zoo.cfg.`,
 		Example: "  paddock bucket purge --config conf/zoo.cfg -Dbucket.retain=3d --dry-run",
 	}
 	cmd.Flags().BoolVar(&result.DryRun, "dry-run", false, "delete nothing")
-	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *bucket.Bucket) (err error) {
-		purge := a.Purge
+	return f.onBucket(cmd, func(ctx context.Context, cfg settings, b *bucket.Bucket) (err error) {
+		purge := b.Purge
 		if result.DryRun {
-			purge = a.PlanPurge
+			purge = b.PlanPurge
 		} else if err := cfg.checkRetentionIsKnown(); err != nil {
 			return err
 		}

@@ -20,8 +20,8 @@ func newBucketStatusCommand(f *bucketFlags) *cobra.Command {
 		Short:   "Show the timeline, its tip and what can be restored",
 		Example: "  paddock bucket status --config conf/zoo.cfg --json",
 	}
-	return f.onBucket(cmd, func(ctx context.Context, _ settings, a *bucket.Bucket) error {
-		status, err := a.Status(ctx)
+	return f.onBucket(cmd, func(ctx context.Context, _ settings, b *bucket.Bucket) error {
+		status, err := b.Status(ctx)
 		if err != nil {
 			return err
 		}

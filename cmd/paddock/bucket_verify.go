@@ -31,12 +31,12 @@ fails on damage, and on a gap inside bucket.retain.`,
 	}
 	var number int
 	parsedFlag(cmd.Flags(), &number, "timeline", parseTimeline, "verify timeline `n`, not the newest")
-	return f.onBucket(cmd, func(ctx context.Context, cfg settings, a *bucket.Bucket) error {
-		t, err := timelineToVerify(ctx, a, number)
+	return f.onBucket(cmd, func(ctx context.Context, cfg settings, b *bucket.Bucket) error {
+		t, err := timelineToVerify(ctx, b, number)
 		if err != nil {
 			return err
 		}
-		v, err := a.Verify(ctx, t, cfg.Retention.Window)
+		v, err := b.Verify(ctx, t, cfg.Retention.Window)
 		if err != nil {
 			return err
 		}
@@ -47,15 +47,15 @@ fails on damage, and on a gap inside bucket.retain.`,
 	})
 }
 
-func timelineToVerify(ctx context.Context, a *bucket.Bucket, number int) (bucket.Timeline, error) {
+func timelineToVerify(ctx context.Context, b *bucket.Bucket, number int) (bucket.Timeline, error) {
 	if number == 0 {
-		return a.Latest(ctx)
+		return b.Latest(ctx)
 	}
-	t, err := restore.FindTimeline(ctx, a, number)
+	t, err := restore.FindTimeline(ctx, b, number)
 	if err != nil {
 		return t, err
 	}
-	return t, a.CheckNotExpired(ctx, t)
+	return t, b.CheckNotExpired(ctx, t)
 }
 
 func printVerification(out io.Writer, v bucket.Verification) error {

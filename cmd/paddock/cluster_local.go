@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -21,16 +20,16 @@ import (
 // This file runs three peers and a directory bucket on loopback, to be broken at will.
 
 const (
-	size = 3
+	clusterSize = 3
 	// clusterPorts is how many a cluster takes, in a row.
-	clusterPorts = 4 * size
+	clusterPorts = 4 * clusterSize
 
-	lockName = "cluster.lock"
+	clusterLockName = "cluster.lock"
 )
 
 // Each kind has a port for each peer.
 const (
-	clientPorts = iota * size
+	clientPorts = iota * clusterSize
 	adminPorts
 	quorumPorts
 	electionPorts
@@ -38,19 +37,17 @@ const (
 
 // localCluster is three processes. What they store outlasts them.
 type localCluster struct {
-	Dir         string
-	FirstPort   int
-	Program     string   // The paddock binary.
-	Env         []string // Of the peers.
-	Definitions []string // More settings, as key=value.
-	Out         io.Writer
+	dir         string
+	firstPort   int
+	definitions []string // More settings, as key=value.
+	out         io.Writer
 
-	peers []*peer
+	peers []*localPeer
 }
 
-// Run starts the peers, and obeys each line of commands until quit or the end of
-// ctx. The end of commands is a quit only if they are typed.
-func (c *localCluster) Run(ctx context.Context, commands io.Reader, typed bool) error {
+// run starts the peers, and runs each line of commands until quit or the end of
+// ctx. The end of input is a quit only on a terminal.
+func (c *localCluster) run(ctx context.Context, commands io.Reader, isTerminal bool) error {
 	lock, err := c.claimDir()
 	if err != nil {
 		return err
@@ -60,54 +57,54 @@ func (c *localCluster) Run(ctx context.Context, commands io.Reader, typed bool) 
 		return err
 	}
 	var addrs []string
-	for id := 1; id <= size; id++ {
-		c.peers, addrs = append(c.peers, &peer{cluster: c, id: id}), append(addrs, c.addr(clientPorts, id))
+	for id := 1; id <= clusterSize; id++ {
+		c.peers, addrs = append(c.peers, &localPeer{cluster: c, id: id}), append(addrs, c.addr(clientPorts, id))
 	}
 	if err := c.writeConfigs(); err != nil {
 		return err
 	}
-	defer halt(c.peers, syscall.SIGTERM)
-	if err := start(c.peers); err != nil {
+	defer stopPeers(c.peers, syscall.SIGTERM)
+	if err := startPeers(c.peers); err != nil {
 		return err
 	}
-	fmt.Fprintf(c.Out, "Clients  %s\nShell    paddock shell -s %[1]s\nAdmin    http://%s, and the next two ports\nConsole  http://%[2]s/console/\nFiles    %s\n\n",
-		strings.Join(addrs, ","), c.addr(adminPorts, 1), c.Dir)
+	fmt.Fprintf(c.out, "Clients  %s\nShell    paddock shell -s %[1]s\nAdmin    http://%s, and the next two ports\nConsole  http://%[2]s/console/\nFiles    %s\n\n",
+		strings.Join(addrs, ","), c.addr(adminPorts, 1), c.dir)
 	if err := c.settle(ctx); err != nil {
 		return err
 	}
-	fmt.Fprint(c.Out, "\n", clusterCommands, "\n")
-	return c.obey(ctx, commands, typed)
+	fmt.Fprint(c.out, "\n", clusterCommands, "\n")
+	return c.runCommands(ctx, commands, isTerminal)
 }
 
 func (c *localCluster) addr(kind, id int) string {
-	return net.JoinHostPort("127.0.0.1", strconv.Itoa(c.port(kind, id)))
+	return hostPort("127.0.0.1", c.port(kind, id))
 }
 
-func (c *localCluster) port(kind, id int) int { return c.FirstPort + kind + id - 1 }
+func (c *localCluster) port(kind, id int) int { return c.firstPort + kind + id - 1 }
 
-func (c *localCluster) path(name string) string { return filepath.Join(c.Dir, name) }
+func (c *localCluster) path(name string) string { return filepath.Join(c.dir, name) }
 
-// claimDir takes no directory that is another's, since files in it are replaced and wiped.
+// claimDir refuses a directory that holds other files, since files in it are replaced and wiped.
 func (c *localCluster) claimDir() (lock *flock.Flock, err error) {
-	if c.Dir, err = filepath.Abs(c.Dir); err != nil {
+	if c.dir, err = filepath.Abs(c.dir); err != nil {
 		return nil, err
 	}
-	entries, _ := os.ReadDir(c.Dir) // If it cannot be read, it cannot be written either.
-	if _, err := os.Stat(c.path(lockName)); len(entries) > 0 && errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s holds other files; name a new directory with --dir", c.Dir)
+	entries, _ := os.ReadDir(c.dir) // If it cannot be read, it cannot be written either.
+	if _, err := os.Stat(c.path(clusterLockName)); len(entries) > 0 && errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s holds other files; name a new directory with --dir", c.dir)
 	}
-	if err := os.MkdirAll(c.Dir, 0o750); err != nil {
+	if err := os.MkdirAll(c.dir, 0o750); err != nil {
 		return nil, err
 	}
-	lock = flock.New(c.path(lockName))
+	lock = flock.New(c.path(clusterLockName))
 	if locked, err := lock.TryLock(); !locked {
-		return nil, cmp.Or(err, fmt.Errorf("a cluster is running in %s; stop it, or give another --dir and --port", c.Dir))
+		return nil, cmp.Or(err, fmt.Errorf("a cluster is running in %s; stop it, or give another --dir and --port", c.dir))
 	}
 	return lock, nil
 }
 
 func (c *localCluster) checkPorts() error {
-	if c.FirstPort < 1 {
+	if c.firstPort < 1 {
 		return errors.New("--port must be above 0, since the peers have to know each other's")
 	}
 	for offset := range clusterPorts {
@@ -125,10 +122,10 @@ func (c *localCluster) writeConfigs() error {
 	shared := []byte("# 'paddock cluster' writes this file at each start.\ntickTime=2000\ninitLimit=10\nsyncLimit=5\n" +
 		"4lw.commands.whitelist=*\nadmin.serverAddress=127.0.0.1\nbucket.heartbeat=1s\n" +
 		fmt.Sprintf("bucket.url=%s\n", &url.URL{Scheme: "file", Path: c.path("bucket")}))
-	for id := 1; id <= size; id++ {
+	for id := 1; id <= clusterSize; id++ {
 		shared = fmt.Appendf(shared, "server.%d=%s:%d;%s\n", id, c.addr(quorumPorts, id), c.port(electionPorts, id), c.addr(clientPorts, id))
 	}
-	write := func(file string, p *peer) error {
+	write := func(file string, p *localPeer) error {
 		own := strings.ReplaceAll(strings.Join(p.settings(), "\n"), `\`, `\\`)
 		return os.WriteFile(file, fmt.Appendf(nil, "%s%s\n", shared, own), 0o600)
 	}

@@ -7,27 +7,29 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/paddock-zk/paddock/internal/config"
 )
 
-type peer struct {
+type localPeer struct {
 	cluster *localCluster
 	id      int
 	process *os.Process // Nil unless it should be running.
 	exited  chan struct{}
 }
 
-func (p *peer) dataDir() string { return p.cluster.path(fmt.Sprint("peer-", p.id)) }
+func (p *localPeer) dataDir() string { return p.cluster.path(fmt.Sprint("peer-", p.id)) }
 
-func (p *peer) logFile() string { return p.dataDir() + ".log" }
+func (p *localPeer) logFile() string { return p.dataDir() + ".log" }
 
-func (p *peer) configFile() string { return p.dataDir() + ".cfg" }
+func (p *localPeer) configFile() string { return p.dataDir() + ".cfg" }
 
 // settings are those in which the peers differ.
-func (p *peer) settings() []string {
+func (p *localPeer) settings() []string {
 	return []string{fmt.Sprint("myid=", p.id), "dataDir=" + p.dataDir(), fmt.Sprint("admin.serverPort=", p.cluster.port(adminPorts, p.id))}
 }
 
-func (p *peer) isRunning() bool {
+func (p *localPeer) isRunning() bool {
 	select {
 	case <-p.exited:
 		return false
@@ -36,8 +38,8 @@ func (p *peer) isRunning() bool {
 	}
 }
 
-// start leaves alone those that run.
-func start(peers []*peer) error {
+// startPeers skips those that run already.
+func startPeers(peers []*localPeer) error {
 	for _, p := range peers {
 		if p.isRunning() {
 			continue
@@ -49,18 +51,26 @@ func start(peers []*peer) error {
 	return nil
 }
 
-func (p *peer) launch() error {
+func (p *localPeer) launch() error {
 	c := p.cluster
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	log, err := os.OpenFile(p.logFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(c.Program, "serve", p.configFile())
-	for _, definition := range slices.Concat(c.Definitions, p.settings()) { // Its own come last, so that wipe finds its disk.
+	cmd := exec.Command(self, "serve", p.configFile())
+	for _, definition := range slices.Concat(c.definitions, p.settings()) { // Its own come last, so that a wipe finds its disk.
 		cmd.Args = append(cmd.Args, "-D"+definition)
 	}
-	cmd.Env, cmd.Stdout, cmd.Stderr = append([]string{}, c.Env...), log, log
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { // Settings could name a real bucket, or a real dataLogDir.
+		name, _, _ := strings.Cut(variable, "=")
+		return config.MayHoldSetting(name, "") || strings.HasPrefix(name, "ZOO")
+	})
 	// Ctrl-C must not reach a peer, or the SIGTERM that follows would end it before it has shipped.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	dieWithParent(cmd.SysProcAttr)
@@ -76,8 +86,8 @@ func (p *peer) launch() error {
 	return nil
 }
 
-// halt returns once the peers have exited.
-func halt(peers []*peer, signal syscall.Signal) {
+// stopPeers returns once the peers have exited.
+func stopPeers(peers []*localPeer, signal syscall.Signal) {
 	for _, p := range peers {
 		if p.process != nil {
 			_ = p.process.Signal(signal) // It fails only if the peer has exited.
@@ -91,18 +101,18 @@ func halt(peers []*peer, signal syscall.Signal) {
 	}
 }
 
-func wipe(peers []*peer) error {
-	halt(peers, syscall.SIGKILL)
+func wipePeers(peers []*localPeer) error {
+	stopPeers(peers, syscall.SIGKILL)
 	for _, p := range peers {
 		if err := os.RemoveAll(p.dataDir()); err != nil {
 			return err
 		}
 	}
-	return start(peers)
+	return startPeers(peers)
 }
 
-// crash reports, once, that the peer has exited unasked.
-func (p *peer) crash() error {
+// checkAlive returns an error, once, if the peer has exited by itself.
+func (p *localPeer) checkAlive() error {
 	if p.process == nil || p.isRunning() {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/health"
 )
 
-// clusterCommands describes what a running cluster obeys.
+// clusterCommands is the help of a running cluster's prompt.
 const clusterCommands = `Commands, where PEERS is any of 1, 2, 3, leader and all:
   status         show the table again, as Enter does
   kill PEERS     end them as a crash would
@@ -28,66 +28,66 @@ const clusterCommands = `Commands, where PEERS is any of 1, 2, 3, leader and all
 const (
 	// settleTime is how long a command waits for the peers to serve.
 	settleTime = 90 * time.Second
-	// pairTime is how long it waits for two. They may never serve, as when one of them is empty.
-	pairTime = 5 * time.Second
+	// twoPeersTime is how long it waits for two. They may never serve, as when one of them is empty.
+	twoPeersTime = 5 * time.Second
 )
 
-var verbs = map[string]func([]*peer) error{
-	"kill":    sending(syscall.SIGKILL),
-	"stop":    sending(syscall.SIGTERM),
-	"restart": func(peers []*peer) error { halt(peers, syscall.SIGTERM); return start(peers) },
-	"start":   start,
-	"wipe":    wipe,
+var peerCommands = map[string]func([]*localPeer) error{
+	"kill":    stopWith(syscall.SIGKILL),
+	"stop":    stopWith(syscall.SIGTERM),
+	"restart": func(peers []*localPeer) error { stopPeers(peers, syscall.SIGTERM); return startPeers(peers) },
+	"start":   startPeers,
+	"wipe":    wipePeers,
 }
 
-func sending(signal syscall.Signal) func([]*peer) error {
-	return func(peers []*peer) error {
-		halt(peers, signal)
+func stopWith(signal syscall.Signal) func([]*localPeer) error {
+	return func(peers []*localPeer) error {
+		stopPeers(peers, signal)
 		return nil
 	}
 }
 
-func (c *localCluster) obey(ctx context.Context, commands io.Reader, typed bool) error {
+func (c *localCluster) runCommands(ctx context.Context, commands io.Reader, isTerminal bool) error {
 	lines := make(chan string)
 	go func() {
 		for scanner := bufio.NewScanner(commands); scanner.Scan(); {
 			lines <- scanner.Text()
 		}
-		if typed {
+		if isTerminal {
 			lines <- "quit"
 		}
 	}()
 	for {
-		fmt.Fprint(c.Out, "\ncluster> ")
+		fmt.Fprint(c.out, "\ncluster> ")
 		var line string
 		select {
 		case <-ctx.Done():
 			line = "quit"
 		case line = <-lines:
 		}
-		if !typed {
-			fmt.Fprintln(c.Out, line)
+		if !isTerminal {
+			fmt.Fprintln(c.out, line)
 		}
 		words := strings.Fields(strings.ToLower(strings.ReplaceAll(line, ",", " ")))
 		if slices.Equal(words, []string{"quit"}) || slices.Equal(words, []string{"exit"}) {
-			_, err := fmt.Fprintln(c.Out, "Stopping.")
+			_, err := fmt.Fprintln(c.out, "Stopping.")
 			return err
 		}
 		if err := c.do(ctx, words); err != nil {
-			fmt.Fprintln(c.Out, err)
+			fmt.Fprintln(c.out, err)
 		}
 	}
 }
 
 func (c *localCluster) do(ctx context.Context, words []string) error {
 	if len(words) == 0 || words[0] == "status" {
-		return c.survey(ctx).Print(c.Out)
+		return c.survey(ctx).Print(c.out)
 	}
-	verb := verbs[words[0]]
-	if verb == nil || len(words) == 1 {
+	command := peerCommands[words[0]]
+	if command == nil || len(words) == 1 {
 		return errors.New(clusterCommands) //nolint:staticcheck // It is shown as it is.
 	}
-	var chosen []*peer
+	var chosen []*localPeer
 	for _, name := range words[1:] {
 		named, err := c.choose(ctx, name)
 		if err != nil {
@@ -95,28 +95,28 @@ func (c *localCluster) do(ctx context.Context, words []string) error {
 		}
 		chosen = append(chosen, named...)
 	}
-	if err := verb(chosen); err != nil {
+	if err := command(chosen); err != nil {
 		return err
 	}
 	return c.settle(ctx)
 }
 
-func (c *localCluster) choose(ctx context.Context, name string) ([]*peer, error) {
+func (c *localCluster) choose(ctx context.Context, name string) ([]*localPeer, error) {
 	switch id, _ := strconv.Atoi(name); {
-	case id >= 1 && id <= size:
+	case id >= 1 && id <= clusterSize:
 		return c.peers[id-1 : id], nil
 	case name == "all":
 		return c.peers, nil
 	case name != "leader":
 		return nil, fmt.Errorf("there is no peer %q; name 1, 2, 3, leader or all", name)
 	}
-	if i := slices.IndexFunc(c.survey(ctx).Members, leads); i >= 0 {
+	if i := slices.IndexFunc(c.survey(ctx).Members, isLeader); i >= 0 {
 		return c.peers[i : i+1], nil
 	}
 	return nil, errors.New("there is no leader now")
 }
 
-func leads(m health.Member) bool { return m.Role == "leader" }
+func isLeader(m health.Member) bool { return m.Role == "leader" }
 
 func (c *localCluster) survey(ctx context.Context) health.Report {
 	var members []health.Member
@@ -138,7 +138,7 @@ func (c *localCluster) settle(ctx context.Context) error {
 		report := c.survey(ctx)
 		var running []health.Member
 		for i, p := range c.peers {
-			if err := p.crash(); err != nil {
+			if err := p.checkAlive(); err != nil {
 				return err
 			}
 			if p.isRunning() {
@@ -146,7 +146,7 @@ func (c *localCluster) settle(ctx context.Context) error {
 			}
 		}
 		if isSettled(running, time.Since(began)) {
-			return report.Print(c.Out)
+			return report.Print(c.out)
 		}
 	}
 	return nil
@@ -161,7 +161,7 @@ func isSettled(running []health.Member, waited time.Duration) bool {
 	case len(running) < 2:
 		return allWait
 	case allWait:
-		return len(running) == 2 && waited > pairTime
+		return len(running) == 2 && waited > twoPeersTime
 	}
-	return allServe && slices.ContainsFunc(running, leads)
+	return allServe && slices.ContainsFunc(running, isLeader)
 }

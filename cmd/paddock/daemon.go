@@ -24,12 +24,12 @@ import (
 // readyFD is the descriptor to which the server writes a byte once it is up.
 const readyFD = 4
 
-const pollInterval = 20 * time.Millisecond
+const stopPollInterval = 20 * time.Millisecond
 
 // runningError says that the pid file's server runs already.
-type runningError struct{ PID int }
+type runningError struct{ pid int }
 
-func (e runningError) Error() string { return fmt.Sprintf("already running as process %d", e.PID) }
+func (e runningError) Error() string { return fmt.Sprintf("already running as process %d", e.pid) }
 
 // errNotRunning says that a pid file has outlived its server.
 var errNotRunning = errors.New("its process has ended")
@@ -42,7 +42,7 @@ func startDaemon(server *exec.Cmd, pidFile string, patience time.Duration) error
 		return err
 	}
 	defer file.Close()
-	if pid, running, err := owner(file); err != nil {
+	if pid, running, err := lockPIDFile(file); err != nil {
 		return err
 	} else if running {
 		return runningError{pid}
@@ -57,7 +57,7 @@ func startDaemon(server *exec.Cmd, pidFile string, patience time.Duration) error
 	if err := errors.Join(server.Start(), notify.Close()); err != nil {
 		return err
 	}
-	if err := errors.Join(record(file, server.Process.Pid), ready.SetReadDeadline(time.Now().Add(patience))); err != nil {
+	if err := errors.Join(writePID(file, server.Process.Pid), ready.SetReadDeadline(time.Now().Add(patience))); err != nil {
 		return errors.Join(err, server.Process.Kill()) // Nobody could stop it otherwise.
 	}
 	if _, err := ready.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
@@ -67,7 +67,7 @@ func startDaemon(server *exec.Cmd, pidFile string, patience time.Duration) error
 	return errors.Join(fmt.Errorf("the server ended with %v", server.ProcessState), os.Remove(pidFile))
 }
 
-func record(file *os.File, pid int) error {
+func writePID(file *os.File, pid int) error {
 	if err := file.Truncate(0); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func stopDaemon(ctx context.Context, pidFile string) error {
 		return err
 	}
 	defer file.Close()
-	pid, running, err := owner(file)
+	pid, running, err := lockPIDFile(file)
 	switch {
 	case err != nil:
 		return err
@@ -95,18 +95,18 @@ func stopDaemon(ctx context.Context, pidFile string) error {
 		return fmt.Errorf("process %d: %w; stop it as the user who started it", pid, err)
 	}
 	for running {
-		if base.Sleep(ctx, pollInterval) != nil {
+		if base.Sleep(ctx, stopPollInterval) != nil {
 			return fmt.Errorf("process %d is still stopping: %w", pid, ctx.Err())
 		}
-		if _, running, err = owner(file); err != nil {
+		if _, running, err = lockPIDFile(file); err != nil {
 			return err
 		}
 	}
 	return os.Remove(pidFile)
 }
 
-// owner tells whether the file's server runs. If it does not, the caller now holds the lock.
-func owner(file *os.File) (pid int, running bool, err error) {
+// lockPIDFile reports whether the file's server runs. If it does not, the caller now holds the lock.
+func lockPIDFile(file *os.File) (pid int, running bool, err error) {
 	lockErr := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 	text, err := io.ReadAll(io.NewSectionReader(file, 0, 64))
 	pid, _ = strconv.Atoi(strings.TrimSpace(string(text))) // A new file is empty.

@@ -74,10 +74,10 @@ func inspectBucket(cmd *cobra.Command, from sources, tally *cli.UsageTally) (rep
 	if cfg.usesDefaultBucket && !exists(cfg.Bucket.Dir) {
 		return report, errors.New("name a snapshot or a log, or give --config for the bucket of a zoo.cfg")
 	}
-	a, err := cfg.openBucket(cmd.Context())
+	b, err := cfg.openBucket(cmd.Context())
 	if err != nil {
 		return report, err
 	}
-	report, err = reportOnBucket(cmd.Context(), a, tally)
+	report, err = reportOnBucket(cmd.Context(), b, tally)
 	return report, withRemedy(err)
 }

@@ -58,7 +58,7 @@ type logReport struct {
 // reportOnFile reads a snapshot or a log, as it lies on a disk or in a bucket. Its first bytes say which.
 func reportOnFile(ctx context.Context, r io.Reader, tally *cli.UsageTally) (inspectReport, error) {
 	in := bufio.NewReader(r)
-	if magic := peek(in); magic == labelMagic || magic == zstdMagic {
+	if magic := peekMagic(in); magic == labelMagic || magic == zstdMagic {
 		decoder, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return inspectReport{}, err
@@ -69,9 +69,9 @@ func reportOnFile(ctx context.Context, r io.Reader, tally *cli.UsageTally) (insp
 	if _, err := in.Peek(1); err != nil && !errors.Is(err, io.EOF) {
 		return inspectReport{}, err
 	}
-	switch magic := peek(in); {
+	switch magic := peekMagic(in); {
 	case magic == "ZKLG":
-		return readLog(ctx, in, tally)
+		return reportOnLog(ctx, in, tally)
 	case magic == "age-":
 		return inspectReport{}, errors.New("it is encrypted; decrypt it with 'age -d', or read the whole bucket with --config")
 	case magic != "ZKSN" && magic[:2] != "\x1f\x8b" && magic[:2] != "\x82S":
@@ -81,11 +81,11 @@ func reportOnFile(ctx context.Context, r io.Reader, tally *cli.UsageTally) (insp
 	if err != nil {
 		return inspectReport{}, err
 	}
-	return describe(read.Tree, tally), nil
+	return reportOnTree(read.Tree, tally), nil
 }
 
-// peek returns four bytes, with zeros for those that are missing.
-func peek(in *bufio.Reader) string {
+// peekMagic returns four bytes, with zeros for those that are missing.
+func peekMagic(in *bufio.Reader) string {
 	var magic [4]byte
 	start, _ := in.Peek(len(magic)) // An error comes again at the next read.
 	copy(magic[:], start)
@@ -93,19 +93,19 @@ func peek(in *bufio.Reader) string {
 }
 
 // reportOnBucket restores the newest timeline in memory.
-func reportOnBucket(ctx context.Context, a *bucket.Bucket, tally *cli.UsageTally) (inspectReport, error) {
-	timeline, err := a.Latest(ctx)
+func reportOnBucket(ctx context.Context, b *bucket.Bucket, tally *cli.UsageTally) (inspectReport, error) {
+	timeline, err := b.Latest(ctx)
 	if err != nil {
 		return inspectReport{}, err
 	}
 	var loader tree.Loader
-	if _, err := a.Restore(ctx, timeline, &loader); err != nil {
+	if _, err := b.Restore(ctx, timeline, &loader); err != nil {
 		return inspectReport{}, err
 	}
-	return describe(loader.Tree, tally), nil
+	return reportOnTree(loader.Tree, tally), nil
 }
 
-func describe(t *tree.Tree, tally *cli.UsageTally) inspectReport {
+func reportOnTree(t *tree.Tree, tally *cli.UsageTally) inspectReport {
 	view := t.Freeze()
 	found := &treeReport{Zxid: txlog.ID(view.Zxid), Sessions: len(view.Sessions)}
 	for path, node := range view.Nodes() {
@@ -121,7 +121,7 @@ func describe(t *tree.Tree, tally *cli.UsageTally) inspectReport {
 	return inspectReport{Tree: found, Subtrees: tally.Largest()}
 }
 
-func readLog(ctx context.Context, r io.Reader, tally *cli.UsageTally) (inspectReport, error) {
+func reportOnLog(ctx context.Context, r io.Reader, tally *cli.UsageTally) (inspectReport, error) {
 	found, records := &logReport{Types: map[string]int{}}, wal.NewReader(r, 0)
 	for ctx.Err() == nil {
 		record, err := records.Next()

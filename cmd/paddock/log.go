@@ -72,18 +72,18 @@ func (c *logCommand) run(cmd *cobra.Command) error {
 	if cfg.Bucket.URL == "" && c.timeline == 0 {
 		return c.listing.FromDirectory(ctx, cfg.Storage.LogDir)
 	}
-	a, err := cfg.openBucket(ctx)
+	b, err := cfg.openBucket(ctx)
 	if err != nil {
 		return err
 	}
 	timelines := make([]bucket.Timeline, 1)
 	if c.timeline == 0 {
-		timelines, err = a.Timelines(ctx)
+		timelines, err = b.Timelines(ctx)
 	} else {
-		timelines[0], err = restore.FindTimeline(ctx, a, c.timeline)
+		timelines[0], err = restore.FindTimeline(ctx, b, c.timeline)
 	}
 	if err != nil {
 		return err
 	}
-	return c.listing.FromBucket(ctx, a, timelines)
+	return c.listing.FromBucket(ctx, b, timelines)
 }

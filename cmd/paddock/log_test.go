@@ -30,7 +30,7 @@ func zxidsIn(listing string) string {
 }
 
 func TestLogFiltersAlikeInBucketAndDirectory(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	unchanged := m.freeze(".")
 	for _, source := range []string{"--timeline=1", "--data-dir=paddock-data"} {
 		for flags, want := range map[string]string{
@@ -135,7 +135,7 @@ func TestLogTakesNoWriteInProgressForDamage(t *testing.T) {
 }
 
 func TestLogGoesOnPastDamageAndSaysSo(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	logs, err := filepath.Glob(m.path("paddock-data/version-2/log.*"))
 	if err != nil || len(logs) != 1 {
 		t.Fatalf("got %q, %v", logs, err)

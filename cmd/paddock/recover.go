@@ -47,11 +47,11 @@ func (c *recoverCommand) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	bucket, err := cfg.openDriver(ctx)
+	store, err := cfg.openDriver(ctx)
 	if err != nil {
 		return err
 	}
-	stopped := server.Config{Settings: cfg.merged, File: c.from.file, Bucket: bucket, Logger: log}
+	stopped := server.Config{Settings: cfg.merged, File: c.from.file, Bucket: store, Logger: log}
 	err = server.Recover(ctx, stopped, func(plan server.RecoveryPlan) error {
 		switch _, err := fmt.Fprint(out, describeRecovery(plan)); {
 		case err != nil:

@@ -108,10 +108,10 @@ func (c *restoreCommand) cloneDestination(cmd *cobra.Command, from *bucket.Bucke
 		return nil, fmt.Errorf("the source is encrypted, and %s would store its znodes in the clear; "+
 			"set bucket.age.keyFile or bucket.sse there, or bucket.sse=none to allow that", c.clone)
 	}
-	a, err := cfg.openBucket(cmd.Context())
+	b, err := cfg.openBucket(cmd.Context())
 	if err != nil {
 		return nil, err
 	}
-	clone := restore.Clone{Bucket: a, Config: &cfg.Config}
+	clone := restore.Clone{Bucket: b, Config: &cfg.Config}
 	return clone, clone.CheckApartFrom(cmd.Context(), from, source)
 }

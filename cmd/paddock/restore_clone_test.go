@@ -13,7 +13,7 @@ import (
 )
 
 func TestCloneRefusesItsSourcesPrefix(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	m.mkdir("paddock-bucket/staging")
 	must(t, os.Symlink(m.path("paddock-bucket/staging"), m.path("link")))
 	unchanged := m.freeze("paddock-bucket")
@@ -28,7 +28,7 @@ func TestCloneRefusesItsSourcesPrefix(t *testing.T) {
 }
 
 func TestCloneOfAnEncryptedSourceIsInTheClearOnlyOnRequest(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	key, err := age.GenerateX25519Identity()
 	must(t, err)
 	m.write("bucket.key", key.String())

@@ -97,7 +97,7 @@ func TestPathFindsCountersInLaterTimelinesAndPastAGap(t *testing.T) {
 }
 
 func TestWholeRestoreRepeatsNoSequentialName(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	m.succeeds("restore", "--yes", "--to-zxid=4", "--into=new")
 	m.succeeds("restore", "--yes", "--to-zxid=4")
 	for _, args := range [][]string{nil, {"-DdataDir=new", "-Dbucket.url="}} {

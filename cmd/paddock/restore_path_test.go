@@ -232,9 +232,9 @@ func TestPathRefusesWhatItCannotDo(t *testing.T) {
 		wantNoText(t, said, "hunter2")
 	}
 
-	stranger := l.serve("-DdataDir=other", "-Dbucket.url=")
-	host, port, _ := net.SplitHostPort(stranger.addr())
+	otherCluster := l.serve("-DdataDir=other", "-Dbucket.url=")
+	host, port, _ := net.SplitHostPort(otherCluster.addr())
 	wantText(t, l.fails("restore", "--path=/app", "--yes", "-DclientPortAddress="+host, "-DclientPort="+port), "not the cluster which shipped", "--server")
-	wantText(t, l.succeeds("restore", "--path=/app", "--yes", "--server", stranger.addr()), "not the cluster which shipped", "Created 1 znode ")
-	stranger.stop(syscall.SIGTERM, 0)
+	wantText(t, l.succeeds("restore", "--path=/app", "--yes", "--server", otherCluster.addr()), "not the cluster which shipped", "Created 1 znode ")
+	otherCluster.stop(syscall.SIGTERM, 0)
 }

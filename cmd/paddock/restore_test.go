@@ -23,7 +23,7 @@ func (s *shell) bucketStatus(args ...string) (status bucket.Status) {
 }
 
 func TestRestoreChangesNothingUntilItsPlanIsAccepted(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	unchanged := m.freeze("paddock-bucket")
 	wantText(t, m.succeeds("restore", "--to-zxid", "0x6", "--dry-run", "--yes"),
 		"Up to        0x6 at ", "(create /app/lock mode=ephemeral bytes=0)", "Left behind  4 transactions, up to 0xa",
@@ -60,7 +60,7 @@ func TestRestoreChangesNothingUntilItsPlanIsAccepted(t *testing.T) {
 }
 
 func TestAbandonedTimelineStaysRestorable(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	byTime := "--to-time=" + m.lastGood.In(time.FixedZone("", -7*3600)).Format("2006-01-02 15:04:05,000 -0700")
 	for _, step := range []struct{ target, want string }{
 		{byTime, beforeMishap}, {"--timeline=1", afterMishap}, {"--to-zxid=4", "/app=root /app/a=one"}, {byTime, beforeMishap},
@@ -75,7 +75,7 @@ func TestAbandonedTimelineStaysRestorable(t *testing.T) {
 }
 
 func TestRestoreWarnsOfARunningServerWhichThenYields(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	server := m.serve("-Dbucket.heartbeat=1s")
 	server.writer().wantContents("/app", afterMishap)
 	m.awaitText("STILL RUNNING", "restore", "--dry-run")
@@ -88,7 +88,7 @@ func TestRestoreWarnsOfARunningServerWhichThenYields(t *testing.T) {
 }
 
 func TestRestoreYieldsToATimelineMadeWhileItAsked(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	answers, keyboard, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
@@ -107,7 +107,7 @@ func TestRestoreYieldsToATimelineMadeWhileItAsked(t *testing.T) {
 }
 
 func TestRestoreRefusesWhatItCannotDo(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	m.mkdir("empty")
 	m.write("plain.cfg", "dataDir=data\nclientPort=0")
 	unchanged := m.freeze("paddock-bucket")
@@ -141,7 +141,7 @@ func TestRestoreRefusesWhatItCannotDo(t *testing.T) {
 }
 
 func TestCloneIsANewClusterWithItsOwnMembers(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	unchanged := m.freeze("paddock-bucket")
 	for _, name := range []string{"alone", "three"} {
 		m.mkdir(name)
@@ -169,7 +169,7 @@ func TestCloneIsANewClusterWithItsOwnMembers(t *testing.T) {
 }
 
 func TestIntoWritesAPlainDataDir(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	unchanged := m.freeze("paddock-bucket")
 	m.succeeds("restore", "--into=new", "--dry-run")
 	if _, err := os.Stat(m.path("new")); !os.IsNotExist(err) {
@@ -204,14 +204,14 @@ func TestIntoWritesAPlainDataDir(t *testing.T) {
 }
 
 func TestIntoRefusesTheDirectoryOfAWaitingServer(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	m.serve("-DdataDir=new", "-Dbucket.recovery=manual").awaitLog("not serving yet")
 	_, said := m.exits(1, "restore", "--into=new", "--yes")
 	wantText(t, said, "in use by a server")
 }
 
 func TestRestoreLetsAWaitingServerGoOn(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	server := m.serve("-DdataDir=new", "-Dbucket.recovery=manual", "-Dbucket.heartbeat=20ms")
 	server.awaitLog("not serving yet.*paddock restore")
 	wantText(t, m.succeeds("restore", "--yes"), "Left behind  nothing that the bucket holds")

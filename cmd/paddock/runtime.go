@@ -29,7 +29,7 @@ func limitMemory(ctx context.Context, log *slog.Logger) {
 	}
 }
 
-// fewCores is the most on which one waiting thread shows in the figures.
+// fewCores is the most cores on which one blocked thread measurably slows the server.
 const fewCores = 4
 
 // addSpareThread makes up for the thread that waits in the log's sync, whose place

@@ -11,66 +11,66 @@ import (
 
 const (
 	// Between collections the heap may grow by half, or by this much.
-	leastRoom = 32 << 20
-	// smallestHeap is what the runtime takes any smaller one for.
+	minHeapGrowth = 32 << 20
+	// smallestHeap is the runtime's minimum: it treats a smaller heap as this size.
 	smallestHeap = 4 << 20
 
-	restInterval = time.Second
-	// restingBytes is the most that a server at rest allocates in one interval.
-	restingBytes = 1 << 20
+	idleInterval = time.Second
+	// idleBytes is the most that an idle server allocates in one interval.
+	idleBytes = 1 << 20
 )
 
-// paceCollector suits the collector to a heap of one long-lived tree and a stream
+// tuneGC suits the collector to a heap of one long-lived tree and a stream
 // of short-lived requests, until ctx ends. It does nothing if GOGC is set.
 //
 // Go's default lets the heap double. A small tree is then collected dozens of
 // times a second, and a large one holds twice its memory, even at rest.
-func paceCollector(ctx context.Context) {
+func tuneGC(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	pace(ctx)
-	ticker := time.NewTicker(restInterval)
+	setGCPercent(ctx)
+	ticker := time.NewTicker(idleInterval)
 	defer ticker.Stop()
-	for w := (watcher{}); ; {
+	for w := (idleDetector{}); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		if w.isTrimDue(read("/gc/heap/allocs:bytes"), read("/gc/heap/live:bytes")) {
+		if w.isTrimDue(runtimeMetric("/gc/heap/allocs:bytes"), runtimeMetric("/gc/heap/live:bytes")) {
 			debug.FreeOSMemory()
 		}
 	}
 }
 
-// pace sets the room for the next collection, now and after each one.
-func pace(ctx context.Context) {
+// setGCPercent sets how far the heap may grow until the next collection, now and after each one.
+func setGCPercent(ctx context.Context) {
 	if ctx.Err() == nil {
-		debug.SetGCPercent(percentFor(read("/gc/heap/live:bytes")))
-		runtime.AddCleanup(new(*int), pace, ctx) // With a pointer in it, it shares its block with nothing.
+		debug.SetGCPercent(gcPercentFor(runtimeMetric("/gc/heap/live:bytes")))
+		runtime.AddCleanup(new(*int), setGCPercent, ctx) // Having a pointer keeps it out of the tiny allocator, so the next collection frees it.
 	}
 }
 
-func percentFor(live uint64) int { return int(max(50, 100*leastRoom/max(live, smallestHeap))) }
+func gcPercentFor(live uint64) int { return int(max(50, 100*minHeapGrowth/max(live, smallestHeap))) }
 
-// watcher notices when work has left garbage behind, and has stopped.
-type watcher struct {
+// idleDetector notices when work has left garbage behind, and has stopped.
+type idleDetector struct {
 	allocatedAtTick, allocatedAtTrim uint64
-	rests                            bool
+	isIdle                           bool
 }
 
-func (w *watcher) isTrimDue(allocated, live uint64) bool {
-	rested := w.rests
-	w.rests, w.allocatedAtTick = allocated-w.allocatedAtTick <= restingBytes, allocated
-	if rested || !w.rests || allocated-w.allocatedAtTrim < max(leastRoom, live/8) {
+func (w *idleDetector) isTrimDue(allocated, live uint64) bool {
+	wasIdle := w.isIdle
+	w.isIdle, w.allocatedAtTick = allocated-w.allocatedAtTick <= idleBytes, allocated
+	if wasIdle || !w.isIdle || allocated-w.allocatedAtTrim < max(minHeapGrowth, live/8) {
 		return false
 	}
 	w.allocatedAtTrim = allocated
 	return true
 }
 
-func read(name string) uint64 {
+func runtimeMetric(name string) uint64 {
 	sample := []metrics.Sample{{Name: name}}
 	metrics.Read(sample)
 	return sample[0].Value.Uint64()

@@ -11,11 +11,11 @@ import (
 
 func TestTheRoomFollowsTheLiveHeap(t *testing.T) {
 	defer debug.SetGCPercent(100)
-	pace(t.Context())
+	setGCPercent(t.Context())
 	awaitPercent := func(want uint64) {
 		t.Helper()
 		testkit.Await(t, "the collector's pace", func() error {
-			if runtime.GC(); read("/gc/gogc:percent") != want {
+			if runtime.GC(); runtimeMetric("/gc/gogc:percent") != want {
 				return fmt.Errorf("it is not %d percent", want)
 			}
 			return nil
@@ -30,7 +30,7 @@ func TestTheRoomFollowsTheLiveHeap(t *testing.T) {
 
 func TestMemoryIsReturnedOnceAfterWorkStops(t *testing.T) {
 	const mib = 1 << 20
-	var w watcher
+	var w idleDetector
 	for i, step := range []struct {
 		allocated, live uint64
 		want            bool

@@ -54,7 +54,7 @@ func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 		}
 		return err
 	}
-	go paceCollector(ctx) // Until now, nearly all that was allocated was the tree.
+	go tuneGC(ctx) // Until now, nearly all that was allocated was the tree.
 	if readyFD != 0 {
 		ready := os.NewFile(uintptr(readyFD), "ready-fd")
 		fmt.Fprintln(ready) // The reader may have stopped waiting.
@@ -87,11 +87,11 @@ func startServer(ctx context.Context, from sources, log *slog.Logger) (*server.S
 	if err := cfg.makeDefaultBucket(); err != nil {
 		return nil, err
 	}
-	bucket, err := cfg.openDriver(ctx)
+	store, err := cfg.openDriver(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return server.Start(ctx, server.Config{Settings: cfg.merged, File: from.file, Bucket: bucket, Logger: log})
+	return server.Start(ctx, server.Config{Settings: cfg.merged, File: from.file, Bucket: store, Logger: log})
 }
 
 // summary returns the attributes of the line that a server logs first.

@@ -44,13 +44,8 @@ func (t *target) settings() (settings, error) {
 // localPort returns the client port of the server on this machine. It turns off the
 // check of the certificate's names, since few have "localhost", and no secret is sent.
 func (s *settings) localPort() (host string, port int, err error) {
-	host, port = s.Network.Address, s.Network.Port
-	if s.CommandsUseTLS() && s.TLS.HasPort {
-		host, port = s.TLS.Address, s.TLS.Port
-	} else if s.Network.NoPort {
-		port = 0
-	}
-	if port == 0 {
+	host, port, isSecurePort := s.CommandPort()
+	if port == 0 || s.Network.NoPort && !isSecurePort {
 		return "", 0, errors.New("the settings name no client port to ask; set clientPort")
 	}
 	s.TLS.Client.VerifyHosts = false

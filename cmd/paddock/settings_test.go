@@ -151,6 +151,6 @@ func TestCommandsInTheImageFindTheirSettings(t *testing.T) {
 func TestEveryWordIsAllowedUnaskedOnlyOnLoopback(t *testing.T) {
 	for address, want := range map[string]string{"::1": "[* srvr]", "0.0.0.0": "[srvr]"} {
 		cfg, _ := identify(t, sources{definitions: []string{"clientPortAddress=" + address}})
-		wantText(t, fmt.Sprint(cfg.Network.Words), want)
+		wantText(t, fmt.Sprint(cfg.Network.AllowedWords), want)
 	}
 }

@@ -78,7 +78,7 @@ func (s *sources) collect() (all collected, err error) {
 	if scriptDir == "" && s.file != "" {
 		scriptDir = filepath.Dir(s.file)
 	}
-	env, envWarnings, envErr := readEnvironment(scriptDir, config.MayHoldSetting)
+	env, envWarnings, envErr := config.ReadEnv(scriptDir, config.MayHoldSetting)
 	from := config.Sources{File: s.file, Arguments: s.arguments, Definitions: s.definitions, Env: env}
 	given, warnings, givenErr := from.Gather()
 	defaults := config.AdminAsInApache()

@@ -57,13 +57,11 @@ func findMembers(ctx context.Context, target target, survey *health.Survey) ([]h
 			return nil, err
 		}
 	}
-	switch {
-	case addrs != nil:
+	if addrs != nil {
 		return survey.Discover(ctx, addrs), nil
-	case cfg.CommandsUseTLS() && cfg.TLS.HasPort:
-		return survey.Members(cfg.Ensemble.Members, cfg.TLS.Port), nil
 	}
-	return survey.Members(cfg.Ensemble.Members, cfg.Network.Port), nil
+	_, port, _ := cfg.CommandPort()
+	return survey.Members(cfg.Ensemble.Members, port), nil
 }
 
 // addrsToAsk returns the servers that know the members, or nil if the settings list those.

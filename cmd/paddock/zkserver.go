@@ -101,7 +101,7 @@ func (s *script) locate(args []string) error {
 	if err != nil {
 		return err
 	}
-	if s.env, _, err = readEnvironment(dir, isScriptVariable); err != nil {
+	if s.env, _, err = config.ReadEnv(dir, isScriptVariable); err != nil {
 		return err
 	}
 	named := cmp.Or(strings.Join(args, ""), s.env["ZOOCFG"])

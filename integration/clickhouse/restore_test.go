@@ -18,6 +18,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
@@ -96,9 +97,9 @@ type clickHouse struct {
 }
 
 func startClickHouse(t *testing.T, zookeeper *rig.Server) *clickHouse {
-	dir, port := t.TempDir(), strconv.Itoa(rig.Port(t))
+	dir, port := t.TempDir(), strconv.Itoa(testkit.ReservePort(t))
 	variables := map[string]string{
-		"DIR": dir, "HTTP_PORT": port, "TCP_PORT": strconv.Itoa(rig.Port(t)), "REPLICATION_PORT": strconv.Itoa(rig.Port(t)),
+		"DIR": dir, "HTTP_PORT": port, "TCP_PORT": strconv.Itoa(testkit.ReservePort(t)), "REPLICATION_PORT": strconv.Itoa(testkit.ReservePort(t)),
 		"ZOOKEEPER_PORT": zookeeper.Settings["clientPort"],
 	}
 	template, err := os.ReadFile("testdata/config.xml")

@@ -37,7 +37,7 @@ const kubeconfigFormat = `{"apiVersion": "v1", "kind": "Config", "current-contex
 	"contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}`
 
 func startKubernetes(t *testing.T) *kubernetes {
-	dir, port, ca := t.TempDir(), rig.Port(t), testkit.NewCA(t, "kubernetes")
+	dir, port, ca := t.TempDir(), testkit.ReservePort(t), testkit.NewCA(t, "kubernetes")
 	cert := ca.Issue("apiserver", "127.0.0.1")
 	keyFile, certFile := writeFile(t, dir, "key", string(cert.KeyPEM())), writeFile(t, dir, "cert", string(cert.PEM()))
 	k := &kubernetes{url: fmt.Sprint("https://127.0.0.1:", port), token: adminToken}
@@ -45,10 +45,10 @@ func startKubernetes(t *testing.T) *kubernetes {
 	check(t, os.Chmod(k.kubeconfig, 0o600))
 	k.client = &http.Client{Timeout: testkit.Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: ca.ClientConfig().RootCAs}}}
 
-	etcd, etcdData := "http://"+rig.Address(t), "/run/etcd" // In memory.
+	etcd, etcdData := "http://"+testkit.ReserveAddress(t), "/run/etcd" // In memory.
 	t.Cleanup(func() { check(t, os.RemoveAll(etcdData)) })
 	rig.Start(t, exec.Command(rig.Tool(t, "etcd"), "--data-dir", etcdData, "--heartbeat-interval=10", "--election-timeout=100",
-		"--listen-client-urls", etcd, "--advertise-client-urls", etcd, "--listen-peer-urls", "http://"+rig.Address(t)))
+		"--listen-client-urls", etcd, "--advertise-client-urls", etcd, "--listen-peer-urls", "http://"+testkit.ReserveAddress(t)))
 	server := rig.Start(t, exec.Command(rig.Tool(t, "kube-apiserver"), "--etcd-servers", etcd,
 		"--bind-address=127.0.0.1", "--secure-port", fmt.Sprint(port), "--advertise-address", gateway,
 		"--tls-cert-file", certFile, "--tls-private-key-file", keyFile, "--service-cluster-ip-range=10.96.0.0/24",

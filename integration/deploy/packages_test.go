@@ -17,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
@@ -49,7 +50,7 @@ func TestArchiveServesAndRestores(t *testing.T) {
 		t.Error("the binary is not static")
 	}
 
-	port := rig.Port(t)
+	port := testkit.ReservePort(t)
 	addr := fmt.Sprint("127.0.0.1:", port)
 	serve := func() *rig.Process {
 		p := rig.Start(t, exec.Command("env", "--chdir", dir, paddock, "serve", fmt.Sprint("-DclientPort=", port)))

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
@@ -59,7 +60,7 @@ func TestRulesAndDashboardFindTheirMetricsOnRealServers(t *testing.T) {
 }
 
 func openAdminPort(t *testing.T, s *rig.Server) (addr string) {
-	port := strconv.Itoa(rig.Port(t))
+	port := strconv.Itoa(testkit.ReservePort(t))
 	s.Settings["admin.enableServer"], s.Settings["admin.serverAddress"], s.Settings["admin.serverPort"] = "true", "127.0.0.1", port
 	return "127.0.0.1:" + port
 }
@@ -108,7 +109,7 @@ func startPrometheus(t *testing.T, targetsByJob map[string][]string) prometheus 
 	for job, targets := range targetsByJob {
 		config = fmt.Appendf(config, "- {job_name: %s, static_configs: [{targets: [%s]}]}\n", job, strings.Join(targets, ", "))
 	}
-	dir, addr := t.TempDir(), rig.Address(t)
+	dir, addr := t.TempDir(), testkit.ReserveAddress(t)
 	check(t, os.WriteFile(filepath.Join(dir, "prometheus.yml"), config, 0o600))
 	cmd := exec.Command(rig.Tool(t, "prometheus"), "--config.file", "prometheus.yml", "--storage.tsdb.path", "data", "--web.listen-address", addr)
 	cmd.Dir = dir

@@ -47,7 +47,7 @@ func newCluster(b *testing.B, kind rig.Kind, servers int) *cluster {
 	}
 	if c.isProfiled() {
 		for _, s := range c.servers {
-			s.Settings["pprof.enabled"], s.Settings["pprof.httpPort"] = "true", strconv.Itoa(rig.Port(b))
+			s.Settings["pprof.enabled"], s.Settings["pprof.httpPort"] = "true", strconv.Itoa(testkit.ReservePort(b))
 		}
 	}
 	return c

@@ -60,7 +60,7 @@ func measureSnapshot(b *testing.B) {
 	c, f := newCluster(b, rig.Paddock, 1), largeForest()
 	maps.Copy(c.first().Settings, rig.Settings{
 		"snapCount": strconv.Itoa(math.MaxInt32), "snapSizeLimitInKb": "0", "admin.rateLimiterIntervalInMS": "0",
-		"admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": strconv.Itoa(rig.Port(b)),
+		"admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": strconv.Itoa(testkit.ReservePort(b)),
 		"DigestAuthenticationProvider.superDigest": zk.DigestACL(zk.PermAll, "root", "pw")[0].ID,
 	})
 	f.create(b, c.start().first().Dial())

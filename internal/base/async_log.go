@@ -9,8 +9,8 @@ import (
 
 const (
 	maxLogBacklog = 4 << 20
-	// lineBytes is about what a queued line takes, besides its text.
-	lineBytes = 400
+	// logLineBytes is about what a queued line takes, besides its text.
+	logLineBytes = 400
 )
 
 // AsyncLog is a logger whose calls never wait for its output, so they are safe under
@@ -21,11 +21,11 @@ type AsyncLog struct {
 	// Output is the handler behind the queue, for what must wait rather than be dropped.
 	Output slog.Handler
 
-	queue   *WriteQueue[line]
+	queue   *WriteQueue[logLine]
 	dropped atomic.Int64
 }
 
-type line struct {
+type logLine struct {
 	output slog.Handler
 	record slog.Record
 }
@@ -33,11 +33,11 @@ type line struct {
 // NewAsyncLog returns a log that passes its lines to output. If output belongs to another
 // AsyncLog, the two share one queue, so their lines stay in order.
 func NewAsyncLog(output slog.Handler) *AsyncLog {
-	if h, ok := output.(handler); ok {
+	if h, ok := output.(asyncHandler); ok {
 		return &AsyncLog{Logger: slog.New(h), Output: h.Handler, queue: h.log.queue}
 	}
 	l := &AsyncLog{Output: output}
-	l.Logger, l.queue = slog.New(handler{output, l}), NewWriteQueue(l.write)
+	l.Logger, l.queue = slog.New(asyncHandler{output, l}), NewWriteQueue(l.write)
 	return l
 }
 
@@ -45,7 +45,7 @@ func NewAsyncLog(output slog.Handler) *AsyncLog {
 func (l *AsyncLog) Drain() { l.queue.Drain() }
 
 // write has nowhere to report an error, as with any [slog.Logger].
-func (l *AsyncLog) write(lines []line) {
+func (l *AsyncLog) write(lines []logLine) {
 	for _, next := range lines {
 		_ = next.output.Handle(context.Background(), next.record)
 	}
@@ -56,28 +56,28 @@ func (l *AsyncLog) write(lines []line) {
 	}
 }
 
-type handler struct {
+type asyncHandler struct {
 	slog.Handler
 	log *AsyncLog
 }
 
-func (h handler) Handle(_ context.Context, record slog.Record) error {
+func (h asyncHandler) Handle(_ context.Context, record slog.Record) error {
 	if h.log.queue.Backlog().Bytes > maxLogBacklog {
 		h.log.dropped.Add(1)
 		return nil
 	}
-	bytes := lineBytes + len(record.Message)
+	bytes := logLineBytes + len(record.Message)
 	for attr := range record.Attrs {
 		bytes += len(attr.Value.String())
 	}
-	h.log.queue.Add(line{h.Handler, record.Clone()}, bytes)
+	h.log.queue.Add(logLine{h.Handler, record.Clone()}, bytes)
 	return nil
 }
 
-func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return handler{h.Handler.WithAttrs(attrs), h.log}
+func (h asyncHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return asyncHandler{h.Handler.WithAttrs(attrs), h.log}
 }
 
-func (h handler) WithGroup(name string) slog.Handler {
-	return handler{h.Handler.WithGroup(name), h.log}
+func (h asyncHandler) WithGroup(name string) slog.Handler {
+	return asyncHandler{h.Handler.WithGroup(name), h.log}
 }

@@ -5,9 +5,6 @@ import (
 	"time"
 )
 
-// This file has the two ways in which a goroutine here rests between rounds
-// of work: until it is signalled, or for a time.
-
 // Signal tells the goroutine that receives from it to look again. Signals that
 // come while it is busy count as one.
 type Signal chan struct{}

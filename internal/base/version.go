@@ -7,15 +7,13 @@ import (
 	"time"
 )
 
-// This file says which build of Paddock this is.
-
 // Version leads with the Apache release whose protocol Paddock speaks, since
 // clients read it to choose their features.
 const Version = protocol + "-paddock"
 
 const protocol = "3.9.5"
 
-// stamped is set by: -ldflags "-X github.com/paddock-zk/paddock/internal/release.stamped=v1.2.3".
+// stamped is set by: -ldflags "-X github.com/paddock-zk/paddock/internal/base.stamped=v1.2.3".
 var stamped string
 
 // Build describes this binary.

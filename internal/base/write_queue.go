@@ -12,8 +12,8 @@ import (
 
 const (
 	batchBytes = 64 << 10
-	// patience is how long [WriteQueue.Drain] waits for one batch.
-	patience = 5 * time.Second
+	// drainTimeout is how long [WriteQueue.Drain] waits for one batch.
+	drainTimeout = 5 * time.Second
 )
 
 // WriteQueue is safe for concurrent use. It has a goroutine only while it has items, and
@@ -93,7 +93,7 @@ func (q *WriteQueue[T]) Drain() bool {
 	for left := q.Backlog(); left.Shrunk != nil; left = q.Backlog() {
 		select {
 		case <-left.Shrunk:
-		case <-time.After(patience):
+		case <-time.After(drainTimeout):
 			return false
 		}
 	}

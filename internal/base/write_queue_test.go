@@ -23,7 +23,7 @@ func TestItemsAreWrittenInOrderAndOnlyThenReleased(t *testing.T) {
 		for i := range 1000 {
 			last, want = q.Add(i, 1000), append(want, i)
 		}
-		if q.Drain() || q.Backlog().Bytes != 1_000_000 || q.Backlog().Age != patience {
+		if q.Drain() || q.Backlog().Bytes != 1_000_000 || q.Backlog().Age != drainTimeout {
 			t.Errorf("a stalled queue drained, or has the backlog %+v", q.Backlog())
 		}
 		select {

@@ -67,7 +67,7 @@ func (a *Admin) setCommandURL(value string) error {
 var consoleHost = regexp.MustCompile(`^(\*|[\w-]+(\.[\w-]+)*\.?)$`)
 
 func (a *Admin) setConsoleHosts(value string) error {
-	a.ConsoleHosts = strings.Fields(strings.ReplaceAll(value, ",", " "))
+	a.ConsoleHosts = listedNames(value)
 	if slices.ContainsFunc(a.ConsoleHosts, func(host string) bool { return !consoleHost.MatchString(host) }) {
 		return errors.New("not a list of host names; write it like zk.example.com,zk, with no scheme or port, or as * for any")
 	}
@@ -118,7 +118,7 @@ func (c *Config) defaultHTTPHost() string {
 	return "127.0.0.1"
 }
 
-// Shown is [Merge] for the eyes of an admin client: it hides every secret.
+// Shown is [Merge] with every secret hidden, for an admin client.
 func Shown(settings []Setting) map[string]string {
 	shown := Merge(settings)
 	for key, value := range shown {

@@ -52,20 +52,20 @@ var bitnamiTLS = map[string]string{
 	"TRUSTSTORE_FILE": "trustStore.location", "TRUSTSTORE_PASSWORD": "trustStore.password", "TRUSTSTORE_TYPE": "trustStore.type",
 }
 
-// heldInFile returns the variable whose value is in the file that this one names, or "".
-func heldInFile(name string) string {
+// variableInFile returns the variable whose value is in the file that this one names, or "".
+func variableInFile(name string) string {
 	held, found := strings.CutSuffix(name, "_FILE")
-	if _, known := bitnami.keys[held]; found && (known || isShared(held) || matches("JVMFLAGS "+bitnamiLogins+" "+bitnamiDetails, held)) {
+	if _, known := bitnami.keys[held]; found && (known || isInBothImages(held) || matches("JVMFLAGS "+bitnamiLogins+" "+bitnamiDetails, held)) {
 		return held
 	}
 	return ""
 }
 
 // withFileValues returns env with the values of Bitnami's *_FILE variables in place.
-func (g *gathering) withFileValues(env Env) Env {
+func (g *gatherer) withFileValues(env Env) Env {
 	filled := maps.Clone(env)
 	for _, name := range env.names("") {
-		if held := heldInFile(name); held != "" && env[name] != "" {
+		if held := variableInFile(name); held != "" && env[name] != "" {
 			text, err := readSmallFile(name, env[name])
 			if err != nil {
 				g.errs = append(g.errs, fmt.Errorf("%s: %w", name, err))
@@ -76,11 +76,11 @@ func (g *gathering) withFileValues(env Env) Env {
 	return filled
 }
 
-func (g *gathering) readBitnami(env Env, names []string) {
+func (g *gatherer) readBitnami(env Env, names []string) {
 	env = maps.Clone(env)
 	for _, name := range names {
 		switch isOn, isValid := env.bitnamiSwitch(name); {
-		case !matches(bitnamiBooleans, name) || heldInFile(name) != "":
+		case !matches(bitnamiBooleans, name) || variableInFile(name) != "":
 		case isValid:
 			env[name] = strconv.FormatBool(isOn)
 		default:
@@ -131,7 +131,7 @@ func (e Env) bitnamiLogin() string {
 }
 
 // readBitnamiLogin requires a login where the image would put an ACL on the root. It counts beside a zoo.cfg too.
-func (g *gathering) readBitnamiLogin(env Env) {
+func (g *gatherer) readBitnamiLogin(env Env) {
 	if name := env.bitnamiLogin(); name != "" {
 		g.add(name, requireSASLKey, "true")
 		g.add(name, "authProvider.sasl", providerPackage+"SASLAuthenticationProvider")
@@ -141,10 +141,10 @@ func (g *gathering) readBitnamiLogin(env Env) {
 // bitnamiVolume is where that image's users mount their data.
 var bitnamiVolume = "/bitnami"
 
-// allowsAnonymousInPassing reports whether ALLOW_ANONYMOUS_LOGIN=yes has only been copied from an
+// hasStrayAllowAnonymous reports whether ALLOW_ANONYMOUS_LOGIN=yes has only been copied from an
 // example for Bitnami's image, as it often is. It must not then move the data off the volume.
 // Others holds the settings from outside the image's variables.
-func (e Env) allowsAnonymousInPassing(names []string, others []Setting) bool {
+func (e Env) hasStrayAllowAnonymous(names []string, others []Setting) bool {
 	if isOn, _ := e.bitnamiSwitch(allowAnonymous); !isOn || !isMissing(bitnamiVolume) {
 		return false
 	}
@@ -155,14 +155,14 @@ func (e Env) allowsAnonymousInPassing(names []string, others []Setting) bool {
 	return !slices.Contains(names, "ZOO_DATA_DIR") && !parse(others).given("dataDir")
 }
 
-func (g *gathering) readBitnamiTLS(env Env, prefix, clientAuth, keyPrefix string) {
+func (g *gatherer) readBitnamiTLS(env Env, prefix, clientAuth, keyPrefix string) {
 	g.addIfSet(env, clientAuth, keyPrefix+"clientAuth")
 	for _, name := range slices.Sorted(maps.Keys(bitnamiTLS)) {
 		g.addIfSet(env, prefix+name, keyPrefix+bitnamiTLS[name])
 	}
 }
 
-func (g *gathering) addIfSet(env Env, name, key string) {
+func (g *gatherer) addIfSet(env Env, name, key string) {
 	if base.Trim(env[name]) != "" {
 		g.add(name, key, env[name])
 	}
@@ -171,7 +171,7 @@ func (g *gathering) addIfSet(env Env, name, key string) {
 // An id follows the ports, so the :: of an IPv6 address is never taken for its mark.
 var bitnamiServer = regexp.MustCompile(`^(` + ensemble.HostPattern + `:\d+:\d+(?::[A-Za-z]+)?)(?:::(\d+))?$`)
 
-func (g *gathering) readBitnamiServers(list, clientPort string) {
+func (g *gatherer) readBitnamiServers(list, clientPort string) {
 	entries := strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(list))
 	var lines []Setting
 	ids, numbered := map[string]bool{}, 0

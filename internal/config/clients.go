@@ -20,10 +20,7 @@ func (c *Config) ClientAddrs() (addrs []string) {
 			addrs = append(addrs, addr)
 		}
 	}
-	host, port, isSecurePort := c.Network.Address, c.Network.Port, c.CommandsUseTLS() && c.TLS.HasPort
-	if isSecurePort {
-		host, port = c.TLS.Address, c.TLS.Port
-	}
+	host, port, isSecurePort := c.CommandPort()
 	if c.Ensemble == nil {
 		add(host, "localhost", port)
 		return addrs
@@ -37,6 +34,14 @@ func (c *Config) ClientAddrs() (addrs []string) {
 		}
 	}
 	return addrs
+}
+
+// CommandPort returns the client port that Paddock's own commands use, as the settings bind it.
+func (c *Config) CommandPort() (host string, port int, isSecurePort bool) {
+	if c.CommandsUseTLS() && c.TLS.HasPort {
+		return c.TLS.Address, c.TLS.Port, true
+	}
+	return c.Network.Address, c.Network.Port, false
 }
 
 // CommandsUseTLS reports whether Paddock's own commands reach the servers by TLS:

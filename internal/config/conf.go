@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The lines of the word conf, in Apache's order. The bucket's keys come between the first two lists.
+// The lines of the four-letter word conf, in Apache's order. The bucket's keys come between the first two lists.
 const (
 	serverConf = `clientPort secureClientPort dataDir dataDirSize dataLogDir dataLogSize
 		tickTime maxClientCnxns minSessionTimeout maxSessionTimeout clientPortListenBacklog`
@@ -15,7 +15,7 @@ const (
 	memberConf = "initLimit syncLimit electionAlg electionPort quorumPort peerType"
 )
 
-// Conf returns the key=value lines of the word conf. Each has its key's effective
+// Conf returns the key=value lines of the four-letter word conf. Each has its key's effective
 // value, unless observed has one: what only a running server knows, such as the port that it got.
 func (c *Config) Conf(observed map[string]any) string {
 	values, names := map[string]any{}, strings.Fields(serverConf)

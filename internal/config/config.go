@@ -1,4 +1,6 @@
-// Package config turns zoo.cfg, -D flags and JVMFLAGS into a server's settings.
+// Package config turns what an operator has set into a server's checked settings. It reads
+// zoo.cfg and its dynamic file, -D flags, JVMFLAGS and the scripts that set it, PADDOCK_*
+// variables, and the variables of container images.
 package config
 
 import (
@@ -58,7 +60,7 @@ type Network struct {
 	HandshakeTimeout  time.Duration
 	LargeRequest      int // Requests above this size share LargeRequestBytes.
 	LargeRequestBytes int64
-	Words             []string // Allowed four-letter words; "*" allows all.
+	AllowedWords      []string // Four-letter words; "*" allows all.
 }
 
 // Sessions holds the bounds within which session timeouts are negotiated.
@@ -133,7 +135,7 @@ type Storage struct {
 	MaxBatch      int // 0 means no limit.
 
 	SnapCount          int
-	SnapCountUndecided bool   // None was given.
+	SnapCountUndecided bool   // No snapCount was given.
 	SnapSizeLimit      int64  // 0 means none.
 	SnapCompression    string // "", "gz" or "snappy".
 

@@ -32,7 +32,7 @@ func (e Env) names(prefix string) []string {
 }
 
 // readNamedKeys reads variables that spell a key after their prefix.
-func (g *gathering) readNamedKeys(env Env, names []string, prefix string) {
+func (g *gatherer) readNamedKeys(env Env, names []string, prefix string) {
 	setBy := map[string]string{}
 	for _, name := range names {
 		key := keyOfVariable(strings.TrimPrefix(name, prefix))
@@ -47,15 +47,15 @@ func (g *gathering) readNamedKeys(env Env, names []string, prefix string) {
 // keyOfVariable finds the key with a variable's letters and digits. Any other
 // name is made into a key, which is then judged like one in a file.
 func keyOfVariable(name string) string {
-	letters := lettersOf(name)
+	letters := normalize(name)
 	for _, key := range knownNames() {
-		if lettersOf(key) == letters {
+		if normalize(key) == letters {
 			return key
 		}
 	}
 	dotted := strings.ToLower(strings.ReplaceAll(name, "_", "."))
 	if match := keyFamily.FindStringSubmatch(dotted); match != nil {
-		return map[string]string{"authprovider": "authProvider.", "superuser": "superUser."}[lettersOf(match[1])] + match[2]
+		return map[string]string{"authprovider": "authProvider.", "superuser": "superUser."}[normalize(match[1])] + match[2]
 	}
 	return dotted
 }
@@ -65,4 +65,5 @@ var (
 	separators = strings.NewReplacer(".", "", "_", "", "-", "")
 )
 
-func lettersOf(name string) string { return strings.ToLower(separators.Replace(name)) }
+// normalize drops letter case and separators, in which spellings of one key differ.
+func normalize(name string) string { return strings.ToLower(separators.Replace(name)) }

@@ -25,14 +25,14 @@ func FuzzShellVariables(f *testing.F) {
 		if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		const expansions = maxBytes >> 5 // They may cost some tens of times their own limit.
+		const expansions = maxScriptBytes >> 5 // They may cost some tens of times their own limit.
 		testkit.CheckAllocations(t, len(script)+expansions)
 		env := map[string]string{}
-		if _, err := ReadScript(env, func(_, _ string) bool { return true }, path); err != nil && !strings.Contains(err.Error(), path) {
+		if _, err := readScripts(env, func(_, _ string) bool { return true }, path); err != nil && !strings.Contains(err.Error(), path) {
 			t.Fatalf("%q does not name the file", err)
 		}
 		for name, value := range env {
-			if len(value) > 8*maxBytes {
+			if len(value) > 8*maxScriptBytes {
 				t.Fatalf("%s has %d bytes", name, len(value))
 			}
 		}

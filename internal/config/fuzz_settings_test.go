@@ -13,7 +13,7 @@ import (
 
 // FuzzSettings reads its input as a zoo.cfg, or as an environment with a variable on each line.
 func FuzzSettings(f *testing.F) {
-	samples, err := filepath.Glob("testdata/wild/*.cfg")
+	samples, err := filepath.Glob("testdata/deployments/*.cfg")
 	if err != nil || len(samples) == 0 {
 		f.Fatal("there are no samples", err)
 	}
@@ -32,7 +32,7 @@ func FuzzSettings(f *testing.F) {
 	file := filepath.Join(f.TempDir(), "zoo.cfg")
 	f.Fuzz(func(t *testing.T, isFile bool, text string) {
 		testkit.CheckAllocations(t, 8*len(text)) // Each unknown key is compared with every known one.
-		var g gathering
+		var g gatherer
 		if isFile {
 			if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 				t.Fatal(err)

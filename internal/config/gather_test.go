@@ -295,7 +295,7 @@ func TestFilesInTheWild(t *testing.T) {
 		"java-properties": {"clientPort=2181\n", "tickTime=2000\n", "dataDir=/srv/none/caf\u00e9 1\n", "4lw.commands.whitelist=ruok,mntr\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Chdir(filepath.Join("testdata", "wild"))
+			t.Chdir(filepath.Join("testdata", "deployments"))
 			got := outcome(Sources{File: name + ".cfg"}, "ZOO_MY_ID=2")
 			wantLines(t, got, want...)
 

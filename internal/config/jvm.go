@@ -16,18 +16,18 @@ const serverOptions = `zookeeper.* jute.* znode.* readonlymode.enabled fsync.war
 
 // Apache reads these keys from the file alone, and with no prefix. To honour them
 // anywhere else would open a port, move the data or change the members of a deployment.
-const fileOnlyWeakeners = `zookeeper.clientPort zookeeper.secureClientPort zookeeper.observerMasterPort zookeeper.metricsProvider.className
+const fileOnlyKeys = `zookeeper.clientPort zookeeper.secureClientPort zookeeper.observerMasterPort zookeeper.metricsProvider.className
 	zookeeper.portUnification zookeeper.quorumListenOnAllIPs zookeeper.dataLogDir zookeeper.syncEnabled zookeeper.autopurge.*
 	zookeeper.reconfigEnabled zookeeper.dynamicConfigFile zookeeper.server.[0-9]* zookeeper.group.* zookeeper.weight.*`
 
 var jvmOption = regexp.MustCompile(`^(["']?)-D(["']?)([^=]*)=?(.*)`)
 
-// HoldsJVMOptions reports whether a variable is one of those that hold Java's options.
-func HoldsJVMOptions(name string) bool { return matches(jvmVariables, name) }
+// holdsJVMOptions reports whether a variable is one of those that hold Java's options.
+func holdsJVMOptions(name string) bool { return matches(jvmVariables, name) }
 
 // MayHoldSetting reports whether, in this variable, a word that starts so could set a key.
 func MayHoldSetting(variable, start string) bool {
-	if !HoldsJVMOptions(variable) {
+	if !holdsJVMOptions(variable) {
 		return matches("PADDOCK_* ZOO_DATADIR_AUTOCREATE*", variable)
 	}
 	option, isDefinition := strings.CutPrefix(start, "-D")
@@ -35,7 +35,7 @@ func MayHoldSetting(variable, start string) bool {
 	switch {
 	case !isDefinition:
 		return start == "" || start == "-"
-	case matches(serverOptions, name) || protectionsByLetters[lettersOf(name)] != nil:
+	case matches(serverOptions, name) || protectionsByKey[normalize(name)] != nil:
 		return !isWhole || !isInert(strings.TrimPrefix(name, "zookeeper."))
 	}
 	return !isWhole && slices.ContainsFunc(strings.Fields(serverOptions), func(pattern string) bool { return strings.HasPrefix(pattern, name) })
@@ -44,12 +44,12 @@ func MayHoldSetting(variable, start string) bool {
 // FromJVMFlags reads the server's -D options from the value of a variable such as
 // JVMFLAGS. Like zkServer.sh, it splits at white space and knows no quoting.
 func FromJVMFlags(source, value string) ([]Setting, error) {
-	var g gathering
+	var g gatherer
 	g.readJVMFlags(source, value)
 	return g.settings, errors.Join(g.errs...)
 }
 
-func (g *gathering) readJVMFlags(source, flags string) {
+func (g *gatherer) readJVMFlags(source, flags string) {
 	for word := range strings.FieldsSeq(flags) {
 		match := jvmOption.FindStringSubmatch(word)
 		if match == nil {
@@ -63,7 +63,7 @@ func (g *gathering) readJVMFlags(source, flags string) {
 			g.refuse("%s: -D%s is in quotes, which count as part of the option; remove them", source, printable(name))
 		case protection != "":
 			g.add(source, protection, value)
-		case matches(fileOnlyWeakeners, "zookeeper."+plain):
+		case matches(fileOnlyKeys, "zookeeper."+plain):
 			g.warn(ignored+"set %s in zoo.cfg or by a PADDOCK_* variable", source, printable(name), printable(plain))
 		case counts:
 			g.add(source, name, value)

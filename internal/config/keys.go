@@ -39,7 +39,7 @@ func keys(c *Config) []key {
 		{"nio.sessionlessCnxnTimeout", "10000", number(&net.HandshakeTimeout, ms, property(1, maxInt))},
 		{"largeRequestThreshold", "-1", number(&net.LargeRequest, 1, property(off, maxInt))},
 		{"largeRequestMaxBytes", "104857600", number(&net.LargeRequestBytes, 1, property(1, maxLong))},
-		{"4lw.commands.whitelist", "srvr", words(&net.Words)},
+		{"4lw.commands.whitelist", "srvr", fourLetterWords(&net.AllowedWords)},
 
 		// Twenty ticks must fit the protocol's 32-bit timeout.
 		{"tickTime", "3000", number(&sessions.Tick, ms, decimal(1, maxInt/20))},

@@ -14,9 +14,9 @@ const tuningKeys = `maxCnxns jute.maxbuffer nio.sessionlessCnxnTimeout largeRequ
 	preAllocSize txnLogSizeLimitInKb flushDelay maxWriteQueuePollTime maxBatchSize snapCount snapSizeLimitInKb
 	electionPortBindRetry admin.idleTimeout fsync.warningthresholdms connection_throttle_*`
 
-// forgiveAsApache goes through the settings so far, which Apache would have read too, and
+// tolerateAsApache goes through the settings so far, which Apache would have read too, and
 // lets pass the malformed values that it starts with and that can do no harm.
-func (g *gathering) forgiveAsApache() {
+func (g *gatherer) tolerateAsApache() {
 	table := map[string]key{}
 	for _, k := range allKeys() {
 		table[k.name] = k

@@ -140,7 +140,7 @@ func (p *parser) finish() {
 	p.checkQuorumTLS()
 	p.checkAuth()
 	p.finishAdmin()
-	p.excuseUnneeded()
+	p.warnOfUnneeded()
 
 	storage := &p.cfg.Storage
 	storage.LogDir = cmp.Or(storage.LogDir, storage.DataDir)

@@ -27,7 +27,7 @@ func minimal() Config {
 	return Config{
 		Network: Network{
 			Port: 2181, MaxConnsPerHost: 60, MaxWatches: 2_000_000, MaxFrame: 1<<20 - 1, HandshakeTimeout: 10 * time.Second,
-			LargeRequestBytes: 100 << 20, Words: []string{"srvr"},
+			LargeRequestBytes: 100 << 20, AllowedWords: []string{"srvr"},
 		},
 		Sessions: Sessions{Tick: 3 * time.Second, MinTimeout: 6 * time.Second, MaxTimeout: time.Minute, Passwords: RandomPasswords},
 		Throttle: Throttle{GlobalOutstanding: 1000, StallTime: 100 * time.Millisecond, DropStale: true},
@@ -102,7 +102,7 @@ func TestAccepted(t *testing.T) {
 		4lw.commands.whitelist=stat, ruok ,,srvr`: func(c *Config) {
 			c.Network = Network{"::1", 0, false, 5, 6, 0, 9, 1 << 30, 7 * ms, 8, 9, []string{"ruok", "srvr", "stat"}}
 		},
-		"4lw.commands.whitelist=*": func(c *Config) { c.Network.Words = []string{"*", "srvr"} },
+		"4lw.commands.whitelist=*": func(c *Config) { c.Network.AllowedWords = []string{"*", "srvr"} },
 
 		"tickTime=100": func(c *Config) {
 			c.Sessions = Sessions{Tick: 100 * ms, MinTimeout: 200 * ms, MaxTimeout: 2000 * ms, Passwords: RandomPasswords}
@@ -213,7 +213,7 @@ func TestWarned(t *testing.T) {
 		{"requireClientAuthScheme=sasl", "need not authenticate", nil},
 		{"client.portUnification=true", "plain text alone", nil},
 		{`4lw.commands.whitelist="*"`, `read as ""`, nil},
-		{"4lw.commands.whitelist=ruok,stat # why", `read as "ruok"`, func(c *Config) { c.Network.Words = []string{"ruok", "srvr"} }},
+		{"4lw.commands.whitelist=ruok,stat # why", `read as "ruok"`, func(c *Config) { c.Network.AllowedWords = []string{"ruok", "srvr"} }},
 	} {
 		t.Run(test.lines, func(t *testing.T) {
 			warnings := expect(t, file(test.lines), test.change)

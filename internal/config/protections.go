@@ -14,11 +14,11 @@ const protections = `audit.enable=true admin.enableServer=false admin.snapshot.e
 	admin.serverAddress=127.* admin.serverAddress=localhost metricsProvider.httpHost=127.* metricsProvider.httpHost=localhost
 	autopurge.purgeInterval=0 autopurge.snapRetainCount=*`
 
-var protectionsByLetters = func() map[string][]string {
+var protectionsByKey = func() map[string][]string {
 	all := map[string][]string{}
 	for pair := range strings.FieldsSeq(protections) {
 		key, _, _ := strings.Cut(pair, "=")
-		all[lettersOf(key)] = append(all[lettersOf(key)], pair)
+		all[normalize(key)] = append(all[normalize(key)], pair)
 	}
 	return all
 }()
@@ -26,7 +26,7 @@ var protectionsByLetters = func() map[string][]string {
 // protectionIn returns the key of the protection that a setting asks for,
 // in any letter case and with or without the prefix, or else "".
 func protectionIn(name, value string) string {
-	for _, pair := range protectionsByLetters[strings.TrimPrefix(lettersOf(base.Trim(name)), "zookeeper")] {
+	for _, pair := range protectionsByKey[strings.TrimPrefix(normalize(base.Trim(name)), "zookeeper")] {
 		if key, pattern, _ := strings.Cut(pair, "="); matches(pattern, strings.ToLower(base.Trim(value))) {
 			return key
 		}

@@ -20,18 +20,18 @@ import (
 // only a shell could decide. The caller says which such words it can do without.
 
 const (
-	maxBytes = 1 << 20 // Of all text that is read or expanded.
-	maxDepth = 16      // Of scripts and functions inside each other.
+	maxScriptBytes = 1 << 20 // Of all text that is read or expanded.
+	maxScriptDepth = 16      // Of scripts and functions inside each other.
 )
 
-var errTooLarge = errors.New("its text and values come to more than 1 MiB, or it reads itself; check that it only sets variables")
+var errScriptTooLarge = errors.New("its text and values come to more than 1 MiB, or it reads itself; check that it only sets variables")
 
-// ReadScript adds to env the assignments of those scripts that exist, and of the scripts
+// readScripts adds to env the assignments of those scripts that exist, and of the scripts
 // that they read. A word in doubt is left out, unless matters says that one which
-// starts so would count in that variable; that is an error. Source returns the places
-// that read a script which it could not.
-func ReadScript(env map[string]string, matters func(name, start string) bool, paths ...string) (unread []string, err error) {
-	r := reader{env: env, functions: map[string]function{}, frame: frame{entered: yes}}
+// starts so would count in that variable; that is an error. It returns the places
+// that name a script which it could not read.
+func readScripts(env map[string]string, matters func(name, start string) bool, paths ...string) (unread []string, err error) {
+	r := scriptReader{env: env, functions: map[string]shellFunction{}, scriptFrame: scriptFrame{entered: yes}}
 	for _, path := range paths {
 		if err := r.readFile(path, yes); err != nil {
 			return nil, err
@@ -62,26 +62,26 @@ func ReadScript(env map[string]string, matters func(name, start string) bool, pa
 	return r.unread, err
 }
 
-type reader struct {
+type scriptReader struct {
 	env       map[string]string
-	functions map[string]function
-	doubts    []string // The place that each mark stands for.
+	functions map[string]shellFunction
+	doubts    []string // The place in a script that each mark stands for.
 	unread    []string
 
-	frame
+	scriptFrame
 	size int
 	err  error // It ends the reading.
 }
 
-// frame is the script or function that is being followed.
-type frame struct {
+// scriptFrame is the script or function that is being followed.
+type scriptFrame struct {
 	file    string
 	depth   int
 	entered truth // Whether a shell would have come here.
 	goesOn  truth // Whether it would then not have returned yet.
 }
 
-type function struct {
+type shellFunction struct {
 	file string
 	body *syntax.Stmt
 }
@@ -89,7 +89,7 @@ type function struct {
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // readFile passes over a script that is missing, as a shell does. It returns a failure to open one.
-func (r *reader) readFile(path string, reached truth) error {
+func (r *scriptReader) readFile(path string, reached truth) error {
 	text, err := vfs.ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) || !r.spend(len(text)) {
 		return nil
@@ -106,25 +106,25 @@ func (r *reader) readFile(path string, reached truth) error {
 }
 
 // enter follows the statements of a script or a function.
-func (r *reader) enter(file string, reached truth, statements ...*syntax.Stmt) {
-	if r.depth == maxDepth {
-		r.err = errTooLarge
+func (r *scriptReader) enter(file string, reached truth, statements ...*syntax.Stmt) {
+	if r.depth == maxScriptDepth {
+		r.err = errScriptTooLarge
 		return
 	}
-	outer := r.frame
-	r.frame = frame{file: file, depth: outer.depth + 1, entered: min(outer.entered, reached), goesOn: yes}
+	outer := r.scriptFrame
+	r.scriptFrame = scriptFrame{file: file, depth: outer.depth + 1, entered: min(outer.entered, reached), goesOn: yes}
 	r.followAll(statements, yes)
-	r.frame = outer
+	r.scriptFrame = outer
 }
 
 // spend counts work against the limit, and reports whether the reading goes on.
-func (r *reader) spend(bytes int) bool {
-	if r.size += bytes; r.size > maxBytes && r.err == nil {
-		r.err = errTooLarge
+func (r *scriptReader) spend(bytes int) bool {
+	if r.size += bytes; r.size > maxScriptBytes && r.err == nil {
+		r.err = errScriptTooLarge
 	}
 	return r.err == nil
 }
 
-func (r *reader) place(node syntax.Node) string {
+func (r *scriptReader) place(node syntax.Node) string {
 	return fmt.Sprintf("%s:%d", r.file, node.Pos().Line())
 }

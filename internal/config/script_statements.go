@@ -27,7 +27,7 @@ func truthOf(holds bool) truth {
 	return no
 }
 
-func (r *reader) followAll(statements []*syntax.Stmt, reached truth) (succeeds truth) {
+func (r *scriptReader) followAll(statements []*syntax.Stmt, reached truth) (succeeds truth) {
 	succeeds = yes
 	for _, statement := range statements {
 		succeeds = r.follow(statement, reached)
@@ -36,7 +36,7 @@ func (r *reader) followAll(statements []*syntax.Stmt, reached truth) (succeeds t
 }
 
 // follow does what a statement does to the variables. Pipes and subshells do nothing to them.
-func (r *reader) follow(statement *syntax.Stmt, reached truth) (succeeds truth) {
+func (r *scriptReader) follow(statement *syntax.Stmt, reached truth) (succeeds truth) {
 	if reached = min(reached, r.goesOn); reached == no || statement.Background || r.err != nil {
 		return maybe
 	}
@@ -74,7 +74,7 @@ func (r *reader) follow(statement *syntax.Stmt, reached truth) (succeeds truth) 
 		r.followAll(slices.Concat(c.Cond, c.Do), inDoubt)
 	case *syntax.FuncDecl:
 		if c.Name != nil {
-			r.functions[c.Name.Value] = function{r.file, c.Body}
+			r.functions[c.Name.Value] = shellFunction{r.file, c.Body}
 		}
 	}
 	if statement.Negated {
@@ -83,7 +83,7 @@ func (r *reader) follow(statement *syntax.Stmt, reached truth) (succeeds truth) 
 	return succeeds
 }
 
-func (r *reader) andOr(c *syntax.BinaryCmd, reached truth) (succeeds truth) {
+func (r *scriptReader) andOr(c *syntax.BinaryCmd, reached truth) (succeeds truth) {
 	switch c.Op { //nolint:exhaustive // The others are pipes.
 	case syntax.AndStmt:
 		first := r.follow(c.X, reached)
@@ -95,7 +95,7 @@ func (r *reader) andOr(c *syntax.BinaryCmd, reached truth) (succeeds truth) {
 	return maybe
 }
 
-func (r *reader) call(c *syntax.CallExpr, reached truth) (succeeds truth) {
+func (r *scriptReader) call(c *syntax.CallExpr, reached truth) (succeeds truth) {
 	if len(c.Args) == 0 {
 		r.assignAll(c.Assigns, reached)
 		return maybe
@@ -135,13 +135,13 @@ func (r *reader) call(c *syntax.CallExpr, reached truth) (succeeds truth) {
 	return maybe
 }
 
-func (r *reader) include(path string, reached truth) (wasRead bool) {
+func (r *scriptReader) include(path string, reached truth) (wasRead bool) {
 	_, place := r.doubtIn(path)
 	return place == "" && r.readFile(path, reached) == nil
 }
 
 // test decides the arguments of [ or test, unless a shell would split one or expand it as a pattern.
-func (r *reader) test(args []*syntax.Word) truth {
+func (r *scriptReader) test(args []*syntax.Word) truth {
 	var operands []string
 	for _, arg := range args {
 		value := r.expand(arg, maybe)
@@ -154,7 +154,7 @@ func (r *reader) test(args []*syntax.Word) truth {
 	return r.decide(operands...)
 }
 
-func (r *reader) doubleBrackets(test syntax.TestExpr) truth {
+func (r *scriptReader) doubleBrackets(test syntax.TestExpr) truth {
 	switch t := test.(type) {
 	case *syntax.UnaryTest:
 		if t.Op == syntax.TsNot {
@@ -174,7 +174,7 @@ func (r *reader) doubleBrackets(test syntax.TestExpr) truth {
 }
 
 // decide knows the tests of text and of files that such scripts make.
-func (r *reader) decide(operands ...string) truth {
+func (r *scriptReader) decide(operands ...string) truth {
 	if _, place := r.doubtIn(strings.Join(operands, "")); place != "" {
 		return maybe
 	}

@@ -17,7 +17,7 @@ func source(t *testing.T, script string) (flags string, unread []string, err err
 		}
 	}
 	env := map[string]string{"FLAGS": "old"}
-	unread, err = ReadScript(env, func(name, start string) bool { return name == "FLAGS" && !strings.HasPrefix(start, "-X") }, "absent", "java.env")
+	unread, err = readScripts(env, func(name, start string) bool { return name == "FLAGS" && !strings.HasPrefix(start, "-X") }, "absent", "java.env")
 	return env["FLAGS"], unread, err
 }
 
@@ -88,7 +88,7 @@ func TestWordInDoubtIsRefusedIfItMatters(t *testing.T) {
 		"FLAGS=<(date)":                              "java.env:1: only a shell",
 		"FLAGS=\"open":                               "correct the script",
 		". ./java.env":                               "reads itself",
-		strings.Repeat("#", maxBytes+1):              "more than 1 MiB",
+		strings.Repeat("#", maxScriptBytes+1):        "more than 1 MiB",
 		strings.Repeat("FLAGS=$FLAGS$FLAGS\n", 100):  "more than 1 MiB",
 	} {
 		if _, _, err := source(t, script); err == nil || !strings.Contains(err.Error(), want) {

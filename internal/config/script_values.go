@@ -16,7 +16,7 @@ const (
 	markCost  = 32 // So that the limit is reached before the marks run out.
 )
 
-func (r *reader) mark(at syntax.Node) string {
+func (r *scriptReader) mark(at syntax.Node) string {
 	if !r.spend(markCost) {
 		return ""
 	}
@@ -25,7 +25,7 @@ func (r *reader) mark(at syntax.Node) string {
 }
 
 // doubtIn returns the text before the first mark and that mark's place, or no place.
-func (r *reader) doubtIn(text string) (start, place string) {
+func (r *scriptReader) doubtIn(text string) (start, place string) {
 	for i, c := range text {
 		if n := int(c - firstMark); n >= 0 && n < len(r.doubts) {
 			return text[:i], r.doubts[n]
@@ -34,7 +34,7 @@ func (r *reader) doubtIn(text string) (start, place string) {
 	return text, ""
 }
 
-func (r *reader) assignAll(assignments []*syntax.Assign, reached truth) {
+func (r *scriptReader) assignAll(assignments []*syntax.Assign, reached truth) {
 	for _, a := range assignments {
 		if a.Name == nil || a.Naked {
 			continue
@@ -50,7 +50,7 @@ func (r *reader) assignAll(assignments []*syntax.Assign, reached truth) {
 	}
 }
 
-func (r *reader) set(name, value string, at syntax.Node, reached truth) {
+func (r *scriptReader) set(name, value string, at syntax.Node, reached truth) {
 	if min(reached, r.entered) == maybe {
 		value = r.either(r.lookUp(name, at), value, at)
 	}
@@ -58,7 +58,7 @@ func (r *reader) set(name, value string, at syntax.Node, reached truth) {
 }
 
 // either returns the words of two values that a variable may have, with a mark on those that only one has.
-func (r *reader) either(old, next string, at syntax.Node) string {
+func (r *scriptReader) either(old, next string, at syntax.Node) string {
 	if old == next {
 		return old
 	}
@@ -89,7 +89,7 @@ func (r *reader) either(old, next string, at syntax.Node) string {
 // the environment: by the shell, or by the script of Apache's that reads it.
 var setByShell = regexp.MustCompile(`^(\W|\d+|BASH\w*|E?UID|PPID|HOST(NAME|TYPE)|OSTYPE|MACHTYPE|PWD|RANDOM|SECONDS|ZOOBIN(DIR)?|ZOOKEEPER_PREFIX)$`)
 
-func (r *reader) lookUp(name string, at syntax.Node) string {
+func (r *scriptReader) lookUp(name string, at syntax.Node) string {
 	value, isSet := r.env[name]
 	switch {
 	case !r.spend(len(value)):
@@ -101,7 +101,7 @@ func (r *reader) lookUp(name string, at syntax.Node) string {
 }
 
 // expand returns a word's value. Each part is expanded alone, so that one that is not known spoils no other.
-func (r *reader) expand(word *syntax.Word, reached truth) string {
+func (r *scriptReader) expand(word *syntax.Word, reached truth) string {
 	if word == nil {
 		return ""
 	}
@@ -120,7 +120,7 @@ func (r *reader) expand(word *syntax.Word, reached truth) string {
 }
 
 // expandPart takes a part, and the same with any quotes that it stands in.
-func (r *reader) expandPart(part, withQuotes syntax.WordPart, reached truth) string {
+func (r *scriptReader) expandPart(part, withQuotes syntax.WordPart, reached truth) string {
 	if value, ok := r.expandVariable(part, reached); ok {
 		return value
 	}
@@ -143,7 +143,7 @@ func (r *reader) expandPart(part, withQuotes syntax.WordPart, reached truth) str
 }
 
 // expandVariable does $name, ${name:-}, and ${name:=default}, which keep the words of a value and so its marks.
-func (r *reader) expandVariable(part syntax.WordPart, reached truth) (value string, ok bool) {
+func (r *scriptReader) expandVariable(part syntax.WordPart, reached truth) (value string, ok bool) {
 	p, ok := part.(*syntax.ParamExp)
 	if !ok || p.Param == nil || p.Excl || p.Length || p.Index != nil || p.Slice != nil || p.Repl != nil {
 		return "", false

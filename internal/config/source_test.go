@@ -83,7 +83,7 @@ func TestSample(t *testing.T) {
 	warnings := expect(t, settings, func(c *Config) {
 		c.Network.Address = "127.0.0.1"
 		c.Admin.Enabled, c.Admin.Address = true, "127.0.0.1"
-		c.Network.Words = []string{"conf", "isro", "mntr", "ruok", "srvr", "stat"}
+		c.Network.AllowedWords = []string{"conf", "isro", "mntr", "ruok", "srvr", "stat"}
 		c.Sessions = Sessions{Tick: 2 * time.Second, MinTimeout: 4 * time.Second, MaxTimeout: 40 * time.Second, Passwords: RandomPasswords}
 		c.Storage.DataDir, c.Storage.LogDir = "./paddock-data", "./paddock-data"
 	})

@@ -243,12 +243,12 @@ func (p *parser) checkQuorumTLS() {
 }
 
 // canUnify reports whether ports that take plain text anyway can take TLS too.
-func (p *parser) canUnify(asker string, s *tlsconf.Settings, needsTrust bool) bool {
+func (p *parser) canUnify(askingKey string, s *tlsconf.Settings, needsTrust bool) bool {
 	if keyStore := s.Prefix + "keyStore.location"; s.KeyStore.Path == "" && !p.rejected[keyStore] {
-		p.ignore(asker, "plain text alone is taken, as "+keyStore+" is not set")
+		p.ignore(askingKey, "plain text alone is taken, as "+keyStore+" is not set")
 		return false
 	}
-	p.requireStores(asker, s, needsTrust)
+	p.requireStores(askingKey, s, needsTrust)
 	return true
 }
 
@@ -272,11 +272,11 @@ func (c *Config) StoresInUse() (families []tlsconf.Settings) {
 	return families
 }
 
-func (p *parser) requireStores(asker string, s *tlsconf.Settings, needsTrust bool) {
+func (p *parser) requireStores(askingKey string, s *tlsconf.Settings, needsTrust bool) {
 	keyStore, trustStore := s.Prefix+"keyStore.location", s.Prefix+"trustStore.location"
 	if s.KeyStore.Path == "" && !p.rejected[keyStore] {
-		p.reject(asker, fmt.Errorf("TLS needs this server's key and certificate; set %s", keyStore))
+		p.reject(askingKey, fmt.Errorf("TLS needs this server's key and certificate; set %s", keyStore))
 	} else if needsTrust && s.TrustStore.Path == "" && !p.rejected[trustStore] {
-		p.reject(asker, fmt.Errorf("nothing says whose certificates to trust; set %s", trustStore))
+		p.reject(askingKey, fmt.Errorf("nothing says whose certificates to trust; set %s", trustStore))
 	}
 }

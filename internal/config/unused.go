@@ -6,15 +6,17 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 )
 
-// A gap is a feature of Apache's that Paddock lacks, and can safely run without.
-type gap struct {
+// A missingFeature is a feature of Apache's that Paddock lacks, and can safely run without.
+type missingFeature struct {
 	patterns string // Keys that ask for it, as for matches.
 	message  string
 }
 
-var gaps = []gap{
+var missingFeatures = []missingFeature{
 	{"netty.server.outstandingHandshake.limit", "Paddock does not limit TLS handshakes as such; use connection_throttle_tokens"},
 	{"request_stale_latency_check", "Paddock does not drop a request for its age; use throttled_op_wait_time"},
 	{`pathStats.enabled pathStats.delay pathStats.initialDelay pathStats.maxDepth pathStats.sampleRate
@@ -26,8 +28,8 @@ var gaps = []gap{
 
 const oracleKey = "oraclePath"
 
-// ensembleGaps matter only to a member of an ensemble, and come before the other gaps.
-var ensembleGaps = []gap{
+// missingEnsembleFeatures matter only to a member of an ensemble, and come before the others.
+var missingEnsembleFeatures = []missingFeature{
 	{oracleKey, "Paddock has no quorum oracle, so of two voters neither serves alone; add a third, and remove it"},
 	{`connectToLearnerMasterLimit leader.maxTimeToWaitForEpoch leaderConnectDelayDuringRetryMs quorumCnxnTimeoutMs
 		fastleader.minNotificationInterval fastleader.maxNotificationInterval observer.election.DelayMs observer.reconnectDelayMs`,
@@ -52,15 +54,15 @@ func (p *parser) reviewUnused(table []key) {
 	unused := p.names(func(name string) bool {
 		return !isMembershipKey(name) && !isInert(name) && !slices.ContainsFunc(table, func(k key) bool { return k.name == name })
 	})
-	gaps := slices.Concat(ensembleGaps, gaps)
+	missingFeatures := slices.Concat(missingEnsembleFeatures, missingFeatures)
 	warned, known := map[int]bool{}, knownNames()
 	for _, name := range unused {
 		e := p.entries[name]
-		i := slices.IndexFunc(gaps, func(g gap) bool { return matches(g.patterns, name) })
+		i := slices.IndexFunc(missingFeatures, func(g missingFeature) bool { return matches(g.patterns, name) })
 		switch {
 		case i < 0:
 			p.reportUnknown(name, known)
-		case i < len(ensembleGaps) && p.cfg.Ensemble == nil:
+		case i < len(missingEnsembleFeatures) && p.cfg.Ensemble == nil:
 		case e.Value == "", strings.EqualFold(e.Value, "false"), warned[i]:
 			// The feature is off, or the user has been told.
 		case name == oracleKey && p.cfg.Ensemble.Members.HasGroups():
@@ -68,7 +70,7 @@ func (p *parser) reviewUnused(table []key) {
 				"remove one or the other on every member"))
 		default:
 			warned[i] = true
-			p.ignore(name, "ignored: "+gaps[i].message)
+			p.ignore(name, "ignored: "+missingFeatures[i].message)
 		}
 	}
 }
@@ -97,4 +99,31 @@ func (p *parser) reportUnknown(name string, known []string) {
 	// The value is left out: it may be a secret under a misspelt key.
 	e := p.entries[name]
 	p.warnings = append(p.warnings, fmt.Sprintf("%s: %s: unknown key, ignored; %s", e.Source, printable(e.Key), remedy))
+}
+
+// knownNames lists the keys that a variable can spell, or a typo be meant for.
+func knownNames() (names []string) {
+	for _, k := range allKeys() {
+		names = append(names, k.name)
+	}
+	for _, g := range slices.Concat(missingFeatures, missingEnsembleFeatures) {
+		names = append(names, strings.Fields(g.patterns)...)
+	}
+	return append(names, inertNames...)
+}
+
+// nearestKey returns the known key that name is most likely a slip for, or "".
+func nearestKey(name string, known []string) (nearest string) {
+	letters := normalize(name)
+	limit := min(len(letters)/3, 4) + 1
+	for _, key := range known {
+		other := normalize(key)
+		if max(len(other)-len(letters), len(letters)-len(other)) >= limit {
+			continue
+		}
+		if distance := levenshtein.ComputeDistance(letters, other); distance < limit {
+			nearest, limit = key, distance
+		}
+	}
+	return nearest
 }

@@ -31,19 +31,19 @@ const (
 	off     = -1 // As a lower bound: a negative number turns the feature off, and is stored as 0.
 )
 
-// span describes the whole numbers that a key takes.
-type span struct {
+// numberRange describes the whole numbers that a key takes.
+type numberRange struct {
 	least, most int64
 	base        int
 }
 
 // decimal is for the keys that Apache reads in base 10.
-func decimal(least, most int64) span { return span{least, most, 10} }
+func decimal(least, most int64) numberRange { return numberRange{least, most, 10} }
 
 // property is for Java system properties, where 0x starts hexadecimal and 0 octal.
-func property(least, most int64) span { return span{least, most, 0} }
+func property(least, most int64) numberRange { return numberRange{least, most, 0} }
 
-func number[T ~int | ~int64](field *T, unit T, s span) setter {
+func number[T ~int | ~int64](field *T, unit T, s numberRange) setter {
 	most := min(s.most, maxLong/int64(unit))
 	return func(value string) error {
 		if n, err := strconv.ParseInt(value, s.base, 64); err == nil && n < 0 && s.least == off {
@@ -58,7 +58,7 @@ func number[T ~int | ~int64](field *T, unit T, s span) setter {
 }
 
 // raisedTo is for a count that Apache raises to a minimum.
-func raisedTo(least int, field *int, s span) setter {
+func raisedTo(least int, field *int, s numberRange) setter {
 	return func(value string) error {
 		if err := number(field, 1, s)(value); err != nil {
 			return err
@@ -199,7 +199,7 @@ func address(field *string) setter {
 
 var fourLetterWord = regexp.MustCompile(`^([a-z]{4}|\*)$`)
 
-func words(field *[]string) setter {
+func fourLetterWords(field *[]string) setter {
 	return func(value string) error {
 		listed := commaList(value)
 		allowed := slices.DeleteFunc(slices.Clone(listed), func(word string) bool { return !fourLetterWord.MatchString(word) })

@@ -21,8 +21,8 @@ const (
 	readOnly   = "read-only"
 )
 
-// AskClientPort returns nil if the server takes writes. It needs only the word
-// srvr, which Apache always allows too.
+// AskClientPort returns nil if the server takes writes. It needs only the four-letter
+// word srvr, which Apache always allows too.
 func AskClientPort(ctx context.Context, dialer client.Dialer, addr string) error {
 	switch srvr, err := askSrvr(ctx, dialer, addr); {
 	case err != nil:
@@ -38,7 +38,7 @@ func AskClientPort(ctx context.Context, dialer client.Dialer, addr string) error
 	return fmt.Errorf("%w: it does not serve; its log says why", ErrNotReady)
 }
 
-// AskAdminPort returns nil if the server at base, an http or https URL, takes writes.
+// AskAdminPort returns nil if the server at url, an http or https URL, takes writes.
 func AskAdminPort(ctx context.Context, via *http.Client, url string) error {
 	const maxReason = 4 << 10
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(strings.TrimSuffix(url, "/"), "/readyz")+"/readyz", nil)

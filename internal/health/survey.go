@@ -69,7 +69,7 @@ func (s Survey) Discover(ctx context.Context, addrs []string) (members []Member)
 	return members
 }
 
-// membership returns "" if the server will not say. It tries the word first, since a session is two writes.
+// membership returns "" if the server will not say. It tries the four-letter word conf first, since a session is two writes.
 func (s Survey) membership(ctx context.Context, addr string) string {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
@@ -90,7 +90,7 @@ func (s Survey) membership(ctx context.Context, addr string) string {
 	return string(replies[0].Data)
 }
 
-// Run asks all members at once, but for those that come with a role.
+// Run asks all members at once, except those whose role is filled in already.
 func (s Survey) Run(ctx context.Context, members []Member) Report {
 	r := Report{Members: slices.Clone(members)}
 	var asking sync.WaitGroup

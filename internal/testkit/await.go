@@ -5,8 +5,6 @@ import (
 	"time"
 )
 
-// This file lets a test wait for a condition.
-
 // Patience bounds every wait. It allows for several JVMs starting on a busy machine.
 const Patience = 90 * time.Second
 

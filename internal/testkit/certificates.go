@@ -15,8 +15,6 @@ import (
 	"time"
 )
 
-// This file issues certificates for tests.
-
 // Cert is a certificate and its key.
 type Cert struct {
 	*x509.Certificate

@@ -7,8 +7,6 @@ import (
 	"testing"
 )
 
-// This file finds ports for servers that must know theirs before they start.
-
 // Ports lie below the ranges that Linux (from 32768) and macOS (from 49152) give
 // to outgoing connections, so none is taken while its server restarts.
 const firstPort, portCount = 20000, 12000
@@ -19,6 +17,12 @@ func ReservePort(t testing.TB) int {
 	return ReservePorts(t, 1)
 }
 
+// ReserveAddress returns "127.0.0.1:port" for a port from [ReservePort].
+func ReserveAddress(t testing.TB) string {
+	t.Helper()
+	return LoopbackAddress(ReservePort(t))
+}
+
 // ReservePorts is [ReservePort] for count ports in a row. It returns the first.
 func ReservePorts(t testing.TB, count int) int {
 	t.Helper()
@@ -26,7 +30,7 @@ func ReservePorts(t testing.TB, count int) int {
 	for range 1000 {
 		port := firstPort + rand.IntN(portCount-count+1)
 		for i := range count {
-			if err = hold(t, port+i); err != nil {
+			if err = lockPort(t, port+i); err != nil {
 				break
 			}
 		}
@@ -38,19 +42,20 @@ func ReservePorts(t testing.TB, count int) int {
 	return 0
 }
 
-// hold binds the UDP port of the same number, as a lock that all test
+// lockPort binds the UDP port of the same number, as a lock that all test
 // binaries see and that a crash releases.
-func hold(t testing.TB, port int) error {
-	lock, err := net.ListenPacket("udp", loopback(port))
+func lockPort(t testing.TB, port int) error {
+	lock, err := net.ListenPacket("udp", LoopbackAddress(port))
 	if err != nil {
 		return err
 	}
 	t.Cleanup(func() { lock.Close() })
-	listener, err := net.Listen("tcp", loopback(port))
+	listener, err := net.Listen("tcp", LoopbackAddress(port))
 	if err != nil {
 		return err
 	}
 	return listener.Close()
 }
 
-func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
+// LoopbackAddress returns "127.0.0.1:port".
+func LoopbackAddress(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

@@ -3,7 +3,7 @@ package testkit
 import "testing"
 
 func TestPortIsReservedWhileUnused(t *testing.T) {
-	if port := ReservePort(t); hold(t, port) == nil {
+	if port := ReservePort(t); lockPort(t, port) == nil {
 		t.Errorf("port %d was given out twice", port)
 	}
 }

@@ -53,7 +53,7 @@ func (e *Ensemble) add(kind Kind, role string) *Member {
 	e.t.Helper()
 	m := &Member{ID: len(e.Members) + 1, Kind: kind}
 	m.Server = newServer(e.t, e.settings, m.kindsCommand)
-	m.Settings[m.key()] = fmt.Sprintf("%s:%d:%s", Address(e.t), Port(e.t), role)
+	m.Settings[m.key()] = fmt.Sprintf("%s:%d:%s", testkit.ReserveAddress(e.t), testkit.ReservePort(e.t), role)
 	err := errors.Join(
 		os.MkdirAll(m.DataDir(), 0o750),
 		os.WriteFile(filepath.Join(m.DataDir(), "myid"), fmt.Appendln(nil, m.ID), 0o600),

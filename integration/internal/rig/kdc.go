@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 // Realm is that of every [KDC].
@@ -24,8 +26,8 @@ type KDC struct {
 // StartKDC returns a KDC that knows principals, each with a keytab. They need pre-authentication, as is usual.
 func StartKDC(t testing.TB, principals ...string) *KDC {
 	t.Helper()
-	k, port := &KDC{dir: t.TempDir()}, Port(t)
-	addr := loopback(port)
+	k, port := &KDC{dir: t.TempDir()}, testkit.ReservePort(t)
+	addr := testkit.LoopbackAddress(port)
 	k.ConfigFile = filepath.Join(k.dir, "krb5.conf")
 	// Clients use TCP. UDP cannot be turned off, and on 127.0.0.1 the port's reservation holds it.
 	config := fmt.Sprintf(`[libdefaults]

@@ -49,7 +49,7 @@ func StartMinIOKMS(t testing.TB) *MinIO {
 
 func startMinIO(t testing.TB, secure bool, env ...string) *MinIO {
 	t.Helper()
-	address, data, certs := Address(t), t.TempDir(), t.TempDir()
+	address, data, certs := testkit.ReserveAddress(t), t.TempDir(), t.TempDir()
 	m := &MinIO{&S3{Endpoint: "http://" + address, transport: &http.Transport{DisableKeepAlives: true}}}
 	if secure {
 		ca := testkit.NewCA(t, "MinIO's CA")

@@ -10,13 +10,15 @@ import (
 	"testing"
 
 	"github.com/minio/minio-go/v7"
+
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 // StartSeaweedFS starts a master, a volume server, a filer and an S3 gateway in
 // one process, and waits until they store an object.
 func StartSeaweedFS(t testing.TB) *S3 {
 	t.Helper()
-	dir, port := t.TempDir(), Port(t)
+	dir, port := t.TempDir(), testkit.ReservePort(t)
 	users := filepath.Join(dir, "users.json")
 	// Paddock is no administrator, since a write of theirs creates a missing bucket.
 	identities := fmt.Sprintf(`{"identities": [
@@ -32,17 +34,17 @@ func StartSeaweedFS(t testing.TB) *S3 {
 		"-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
 		"-s3", "-s3.config="+users, "-s3.port.iceberg=0", fmt.Sprint("-s3.port=", port))
 	for _, part := range []string{"master", "volume", "filer"} {
-		cmd.Args = append(cmd.Args, fmt.Sprintf("-%s.port=%d", part, Port(t)))
+		cmd.Args = append(cmd.Args, fmt.Sprintf("-%s.port=%d", part, testkit.ReservePort(t)))
 	}
 	for _, part := range []string{"master", "volume", "filer", "s3"} {
-		grpc := Port(t)
+		grpc := testkit.ReservePort(t)
 		cmd.Args = append(cmd.Args, fmt.Sprintf("-%s.port.grpc=%d", part, grpc))
 		// No flag moves these, and a kill leaves them behind.
 		t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, grpc)) })
 	}
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "TMPDIR=" + dir}
 
-	s := &S3{Process: Start(t, cmd), Endpoint: "http://" + loopback(port), transport: &http.Transport{DisableKeepAlives: true}}
+	s := &S3{Process: Start(t, cmd), Endpoint: "http://" + testkit.LoopbackAddress(port), transport: &http.Transport{DisableKeepAlives: true}}
 	s.connect(t, "admin")
 	// The first bucket gets a volume at once, and any other only some 15 s after the start.
 	for _, bucket := range []string{"first", "second"} {

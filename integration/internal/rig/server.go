@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
@@ -42,8 +43,8 @@ type Server struct {
 
 func newServer(t testing.TB, settings Settings, command func(*Server) *exec.Cmd) *Server {
 	t.Helper()
-	port, dir := Port(t), t.TempDir()
-	s := &Server{Addr: loopback(port), ConfigFile: filepath.Join(dir, "zoo.cfg"), t: t, command: command}
+	port, dir := testkit.ReservePort(t), t.TempDir()
+	s := &Server{Addr: testkit.LoopbackAddress(port), ConfigFile: filepath.Join(dir, "zoo.cfg"), t: t, command: command}
 	s.Settings = Settings{"dataDir": filepath.Join(dir, "data"), "4lw.commands.whitelist": "*", "admin.enableServer": "false"}
 	maps.Copy(s.Settings, settings)
 	s.Settings["clientPortAddress"], s.Settings["clientPort"] = "127.0.0.1", strconv.Itoa(port)

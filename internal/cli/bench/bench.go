@@ -27,8 +27,8 @@ const (
 	MaxRate        = 10_000_000
 )
 
-// patience bounds each wait for a server that has stopped answering.
-const patience = 30 * time.Second
+// serverTimeout bounds each wait for a server that has stopped answering.
+const serverTimeout = 30 * time.Second
 
 // Config describes a load of getData and setData on random znodes.
 type Config struct {
@@ -58,7 +58,7 @@ type Load struct {
 // only that.
 func Start(ctx context.Context, cfg Config) (*Load, error) {
 	l := &Load{cfg: cfg}
-	err := l.plant(ctx)
+	err := l.createZnodes(ctx)
 	if err == nil {
 		err = l.connect(ctx)
 	}
@@ -107,7 +107,7 @@ func (l *Load) run() {
 		c.start, c.tally, c.stopping = start, l.meter.tally(i), l.running.Done()
 		if l.cfg.Rate > 0 {
 			gap := time.Second / time.Duration(l.cfg.Rate)
-			c.timetable = timetable{first: gap * time.Duration(i+1), every: gap * time.Duration(len(l.conns))}
+			c.schedule = schedule{first: gap * time.Duration(i+1), every: gap * time.Duration(len(l.conns))}
 		}
 		l.workers.Go(c.run)
 	}
@@ -129,7 +129,7 @@ func (l *Load) Failed() <-chan struct{} { return l.running.Done() }
 func (l *Load) Stop() error {
 	l.stop()
 	for _, c := range l.conns {
-		_ = c.session.Socket().SetDeadline(time.Now().Add(patience)) // It fails only on a closed socket.
+		_ = c.session.Socket().SetDeadline(time.Now().Add(serverTimeout)) // It fails only on a closed socket.
 	}
 	return errors.Join(l.workers.Wait(), l.cleanUp())
 }
@@ -138,20 +138,20 @@ func (l *Load) cleanUp() error {
 	var closing sync.WaitGroup
 	for _, c := range l.conns {
 		if c != nil {
-			closing.Go(func() { hangUp(c.session) })
+			closing.Go(func() { closeSession(c.session) })
 		}
 	}
 	closing.Wait()
 	if l.root == "" {
 		return nil
 	}
-	if err := l.uproot(); err != nil {
+	if err := l.deleteZnodes(); err != nil {
 		return fmt.Errorf("%s is left behind, so delete it with its children: %w", l.root, err)
 	}
 	return nil
 }
 
-func hangUp(session *client.Conn) {
+func closeSession(session *client.Conn) {
 	_, _ = session.Do(proto.Request{Op: proto.OpCloseSession}) // If it fails, the session expires.
 	session.Close()
 }

@@ -98,8 +98,8 @@ func TestCountsEachWriteThatTheServerMade(t *testing.T) {
 			total.Add(load.Take())
 
 			// Each znode and each session is made and ended. Two sessions do that for the znodes.
-			upkeep := int64(2 * (cfg.Znodes + 1 + cfg.Connections + 2))
-			if writes := lastZxid() - before - upkeep; total.Succeeded() != writes {
+			setUpWrites := int64(2 * (cfg.Znodes + 1 + cfg.Connections + 2))
+			if writes := lastZxid() - before - setUpWrites; total.Succeeded() != writes {
 				t.Errorf("counted %d writes, and the server made %d", total.Succeeded(), writes)
 			}
 			if due := float64(rate) * total.Elapsed.Seconds(); rate > 0 && float64(total.Succeeded()) > due {

@@ -15,28 +15,28 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// errFinished means that the farewell was answered.
+// errFinished means that the end marker was answered.
 var errFinished = errors.New("finished")
 
 // conn is one connection under load. Its goroutine receives, and sends too unless
-// there is a timetable: then [pace] does.
+// there is a schedule: then [pace] does.
 type conn struct {
-	session   *client.Conn
-	frames    *templates
-	inFlight  int64
-	start     time.Time // Times count from here.
-	timetable timetable
-	stopping  <-chan struct{}
-	tally     *tally
+	session  *client.Conn
+	frames   *templates
+	inFlight int64
+	start    time.Time // Times count from here.
+	schedule schedule
+	stopping <-chan struct{}
+	tally    *tally
 
-	// The sender's.
-	values       *Values
-	out          []byte
-	sent         int64
-	sentAt       []time.Duration // A ring, of a power of two.
-	saidFarewell bool
+	// Only the sender uses these.
+	values        *Values
+	out           []byte
+	sent          int64
+	sentAt        []time.Duration // A ring, of a power of two.
+	sentEndMarker bool
 
-	// The receiver's.
+	// Only the receiver changes these.
 	in       []byte
 	answered atomic.Int64
 }
@@ -77,15 +77,15 @@ func (c *conn) exchange(fd int) error {
 			return err
 		}
 		now := time.Since(c.start)
-		if err := c.settle(now); err != nil {
+		if err := c.countReplies(now); err != nil {
 			return err
 		}
-		if c.timetable.every == 0 {
+		if c.schedule.every == 0 {
 			if err := c.send(fd, now); err != nil {
 				return err
 			}
 			if len(c.out) > 0 { // The server may be waiting for us to read.
-				if err := awaitEitherWay(fd); err != nil {
+				if err := awaitReadOrWrite(fd); err != nil {
 					return err
 				}
 				continue
@@ -112,8 +112,8 @@ func (c *conn) fill(fd int) (emptied bool, err error) {
 	return n < len(room), nil
 }
 
-// settle checks and counts the whole replies that have arrived.
-func (c *conn) settle(now time.Duration) error {
+// countReplies checks and counts the whole replies that have arrived.
+func (c *conn) countReplies(now time.Duration) error {
 	c.tally.Lock()
 	defer c.tally.Unlock()
 	rest, answered := c.in, c.answered.Load()
@@ -121,14 +121,14 @@ func (c *conn) settle(now time.Duration) error {
 		size, xid, code := readHeader(rest)
 		isOK := code == proto.OK && (size == c.frames.readReplySize || size == c.frames.writeReplySize)
 		isRefusal := code != proto.OK && size == headerSize
-		if xid != farewellXid && (xid != xidOf(answered) || !isOK && !isRefusal) {
+		if xid != endMarkerXid && (xid != xidOf(answered) || !isOK && !isRefusal) {
 			return fmt.Errorf("expected the reply to xid %d, and got %d bytes with xid %d and the code %v", xidOf(answered), size, xid, code)
 		}
 		if size > len(rest) {
 			break
 		}
 		switch rest = rest[size:]; {
-		case xid == farewellXid:
+		case xid == endMarkerXid:
 			return errFinished
 		case isOK:
 			c.tally.count(now - c.due(answered))
@@ -143,8 +143,8 @@ func (c *conn) settle(now time.Duration) error {
 
 // due returns when a request in flight was meant to be sent.
 func (c *conn) due(request int64) time.Duration {
-	if c.timetable.every > 0 {
-		return c.timetable.due(request)
+	if c.schedule.every > 0 {
+		return c.schedule.due(request)
 	}
 	return c.sentAt[int(request)&(len(c.sentAt)-1)]
 }
@@ -166,7 +166,7 @@ func (c *conn) send(fd int, now time.Duration) error {
 func (c *conn) compose(now time.Duration) {
 	select {
 	case <-c.stopping:
-		c.appendFarewell()
+		c.appendEndMarker()
 	default:
 		for c.hasRoom() {
 			c.sentAt[int(c.sent)&(len(c.sentAt)-1)] = now
@@ -184,21 +184,21 @@ func (c *conn) appendRequest() {
 	c.sent++
 }
 
-func (c *conn) appendFarewell() {
-	if !c.saidFarewell {
-		c.out, c.saidFarewell = append(c.out, c.frames.farewell...), true
+func (c *conn) appendEndMarker() {
+	if !c.sentEndMarker {
+		c.out, c.sentEndMarker = append(c.out, c.frames.endMarker...), true
 	}
 }
 
-// awaitEitherWay waits until fd can be read or written. It holds up a thread,
+// awaitReadOrWrite waits until fd can be read or written. It holds up a thread,
 // which matters little, as only large values fill a socket.
-func awaitEitherWay(fd int) error {
-	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN | unix.POLLOUT}}, int(patience.Milliseconds()))
+func awaitReadOrWrite(fd int) error {
+	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN | unix.POLLOUT}}, int(serverTimeout.Milliseconds()))
 	switch {
 	case errors.Is(err, syscall.EINTR):
 		return nil
 	case err == nil && ready == 0:
-		return fmt.Errorf("it has read nothing for %s", patience)
+		return fmt.Errorf("it has read nothing for %s", serverTimeout)
 	}
 	return err
 }

@@ -29,7 +29,7 @@ func TestABatchAllocatesNothing(t *testing.T) {
 		for i := c.answered.Load(); i < c.sent; i++ {
 			c.in = appendReply(c.in, xidOf(i), proto.StatSize)
 		}
-		if err := c.settle(1); err != nil {
+		if err := c.countReplies(1); err != nil {
 			t.Fatal(err)
 		}
 	})
@@ -68,7 +68,7 @@ func TestWrongRepliesFailTheConnection(t *testing.T) {
 		c := idleConn(Config{InFlight: 2, Znodes: 1, ValueSize: 100})
 		c.compose(0)
 		c.in = append(c.in, reply...)
-		if err := c.settle(1); err == nil || !strings.Contains(err.Error(), "expected the reply to xid 1") {
+		if err := c.countReplies(1); err == nil || !strings.Contains(err.Error(), "expected the reply to xid 1") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -7,16 +7,16 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// farewellXid marks the request after a connection's last. No other has it.
-const farewellXid = 1<<31 - 1
+// endMarkerXid is the xid of a connection's last request, whose reply shows that all are answered.
+const endMarkerXid = 1<<31 - 1
 
 // templates are the frames that all connections copy and patch.
 type templates struct {
 	read, write     []byte
 	nameAt, valueAt int
 	names           [][nameSize]byte
-	writeBelow      uint64 // Of 1<<32.
-	farewell        []byte
+	writeBelow      uint64 // A random 32-bit number below this means a write.
+	endMarker       []byte
 
 	readReplySize, writeReplySize int
 }
@@ -31,7 +31,7 @@ func newTemplates(root string, cfg Config) *templates {
 		valueAt:    pathEnd + lengthSize,
 		names:      make([][nameSize]byte, cfg.Znodes),
 		writeBelow: uint64(cfg.WritePercent) << 32 / 100,
-		farewell:   (&proto.Request{Xid: farewellXid, Op: proto.OpExists, Path: "/"}).AppendFrame(nil),
+		endMarker:  (&proto.Request{Xid: endMarkerXid, Op: proto.OpExists, Path: "/"}).AppendFrame(nil),
 
 		readReplySize:  headerSize + lengthSize + cfg.ValueSize + proto.StatSize,
 		writeReplySize: headerSize + proto.StatSize,

@@ -9,10 +9,10 @@ import (
 // shortestTick bounds the wake-ups of a high rate, which then sends in batches.
 const shortestTick = 50 * time.Microsecond
 
-// timetable says when one connection's requests are due, at a fixed rate.
-type timetable struct{ first, every time.Duration }
+// schedule says when one connection's requests are due, at a fixed rate.
+type schedule struct{ first, every time.Duration }
 
-func (t timetable) due(request int64) time.Duration { return t.first + t.every*time.Duration(request) }
+func (t schedule) due(request int64) time.Duration { return t.first + t.every*time.Duration(request) }
 
 // pace sends each request when it is due, on the connections in turn, until ctx
 // ends. A request that finds its connection full waits, and so do those after it.
@@ -20,11 +20,11 @@ func (t timetable) due(request int64) time.Duration { return t.first + t.every*t
 func pace(ctx context.Context, conns []*conn, start time.Time) error {
 	defer func() {
 		for _, c := range conns {
-			c.appendFarewell()
+			c.appendEndMarker()
 			_ = c.flush() // What fails a send fails the receiver too.
 		}
 	}()
-	gap := conns[0].timetable.first
+	gap := conns[0].schedule.first
 	ticks, err := newTicker(start, (shortestTick+gap-1)/gap*gap)
 	if err != nil {
 		return err
@@ -35,7 +35,7 @@ func pace(ctx context.Context, conns []*conn, start time.Time) error {
 			return err
 		}
 		now, first := time.Since(start), next
-		for c := conns[next%len(conns)]; c.timetable.due(c.sent) <= now && c.hasRoom(); c = conns[next%len(conns)] {
+		for c := conns[next%len(conns)]; c.schedule.due(c.sent) <= now && c.hasRoom(); c = conns[next%len(conns)] {
 			c.appendRequest()
 			next++
 		}

@@ -18,13 +18,13 @@ const (
 
 func znodeName(i int) string { return fmt.Sprintf("%0*d", nameSize, i) }
 
-// plant creates a sequential root, which no other run shares, and the znodes in it.
-func (l *Load) plant(ctx context.Context) error {
+// createZnodes creates a sequential root, which no other run shares, and the znodes in it.
+func (l *Load) createZnodes(ctx context.Context) error {
 	session, err := dial(ctx, l.cfg.Servers[0])
 	if err != nil {
 		return err
 	}
-	defer hangUp(session)
+	defer closeSession(session)
 	open := acl.Open.Entries()
 	reply, err := session.Do(proto.Request{Op: proto.OpCreate, Path: path.Join(l.cfg.Parent, rootPrefix), ACL: open, Mode: proto.PersistentSequential})
 	if err != nil {
@@ -48,12 +48,12 @@ func (l *Load) plant(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// uproot deletes the root and its children, through any server that answers.
-func (l *Load) uproot() (err error) {
+// deleteZnodes deletes the root and its children, through any server that answers.
+func (l *Load) deleteZnodes() (err error) {
 	for _, addr := range l.cfg.Servers {
 		var session *client.Conn
 		if session, err = dial(context.Background(), addr); err == nil {
-			defer hangUp(session)
+			defer closeSession(session)
 			return deleteTree(session, l.root)
 		}
 	}

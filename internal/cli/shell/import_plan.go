@@ -47,8 +47,8 @@ func (s *Shell) planImport(ctx context.Context, znodes []subtree.Target, options
 		}
 		switch {
 		case live.Code == proto.NoNode && n.Create != nil:
-			if lax := laxACL(n.Create.ACL, needed, hasLogin); lax != nil {
-				last, n.Create.ACL = append(last, withOp(proto.OpSetACL, n.Create)), lax
+			if temporary := temporaryACL(n.Create.ACL, needed, hasLogin); temporary != nil {
+				last, n.Create.ACL = append(last, withOp(proto.OpSetACL, n.Create)), temporary
 			}
 			continue
 		case live.Code != proto.OK:
@@ -60,13 +60,13 @@ func (s *Shell) planImport(ctx context.Context, znodes []subtree.Target, options
 			if options.noACL || slices.Equal(live.ACL, setACL.ACL) {
 				break
 			}
-			switch lax := laxACL(setACL.ACL, needed|acl.Write, hasLogin); {
+			switch temporary := temporaryACL(setACL.ACL, needed|acl.Write, hasLogin); {
 			case acl.IsPublic(setACL.ACL): // It protects nothing, and would show the data that is there now.
 				last = append(last, setACL)
-			case lax == nil:
+			case temporary == nil:
 				writes = append(writes, setACL)
 			default:
-				last, setACL.ACL = append(last, setACL), lax
+				last, setACL.ACL = append(last, setACL), temporary
 				writes = append(writes, setACL)
 			}
 		case n.Path != s.serverPath("/"): // That the top exists is no conflict.
@@ -120,15 +120,15 @@ func (s *Shell) hasLogin(ctx context.Context) bool {
 
 func ownEntry(perms int32) acl.Entry { return acl.Entry{Perms: perms, Scheme: "auth"} }
 
-// laxACL returns nil if entries grant the needed permissions to somebody. Otherwise it
+// temporaryACL returns nil if entries grant the needed permissions to somebody. Otherwise it
 // returns entries that, for now, grant them to this session or, if it has no login,
 // to those whom they name.
-func laxACL(entries []acl.Entry, needed int32, hasLogin func() bool) []acl.Entry {
+func temporaryACL(entries []acl.Entry, needed int32, hasLogin func() bool) []acl.Entry {
 	var granted int32
-	lax := slices.Clone(entries)
-	for i := range lax {
-		granted |= lax[i].Perms
-		lax[i].Perms |= needed | acl.Admin
+	temporary := slices.Clone(entries)
+	for i := range temporary {
+		granted |= temporary[i].Perms
+		temporary[i].Perms |= needed | acl.Admin
 	}
 	switch {
 	case granted&needed == needed:
@@ -136,5 +136,5 @@ func laxACL(entries []acl.Entry, needed int32, hasLogin func() bool) []acl.Entry
 	case hasLogin():
 		return append(slices.Clone(entries), ownEntry(needed|acl.Admin))
 	}
-	return lax
+	return temporary
 }

@@ -14,13 +14,13 @@ const batchSize = 256
 
 // link is a connection that pings, and passes on events while no command runs.
 type link struct {
-	addr    string
-	conn    *client.Conn
-	sending sync.Mutex
-	replies chan client.Reply
-	owed    int           // Replies to a command that was interrupted.
-	lost    chan struct{} // Closed once cause is set.
-	cause   error
+	addr       string
+	conn       *client.Conn
+	sending    sync.Mutex
+	replies    chan client.Reply
+	unanswered int           // Above 0 between commands only if one was interrupted.
+	lost       chan struct{} // Closed once cause is set.
+	cause      error
 }
 
 func newLink(addr string, conn *client.Conn, onEvent func(client.Event)) *link {
@@ -59,16 +59,16 @@ func (l *link) exchange(ctx context.Context, reqs ...proto.Request) ([]client.Re
 	if _, err := l.collect(ctx); err != nil {
 		return nil, err
 	}
-	l.owed = len(reqs)
+	l.unanswered = len(reqs)
 	l.send(reqs...)
 	return l.collect(ctx)
 }
 
 func (l *link) collect(ctx context.Context) (replies []client.Reply, _ error) {
-	for l.owed > 0 {
+	for l.unanswered > 0 {
 		select {
 		case reply := <-l.replies:
-			replies, l.owed = append(replies, reply), l.owed-1
+			replies, l.unanswered = append(replies, reply), l.unanswered-1
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-l.lost:

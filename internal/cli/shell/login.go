@@ -25,7 +25,7 @@ func (s *Shell) logInBySASL(conn *client.Conn, addr string) error {
 	return nil
 }
 
-func (s *Shell) prove(ctx context.Context, c client.Credential) error {
+func (s *Shell) sendCredential(ctx context.Context, c client.Credential) error {
 	replies, err := s.link.exchange(ctx, c.Request())
 	if err == nil && replies[0].Code != proto.OK {
 		s.Close() // The server ends it too.
@@ -43,7 +43,7 @@ func (s *Shell) addAuth(*pflag.FlagSet) action {
 		if err := s.connect(ctx); err != nil {
 			return err
 		}
-		if err := s.prove(ctx, credential); err != nil {
+		if err := s.sendCredential(ctx, credential); err != nil {
 			return err
 		}
 		s.Credentials = append(s.Credentials, credential)

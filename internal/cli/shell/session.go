@@ -39,9 +39,9 @@ func (s *Shell) connect(ctx context.Context) error {
 		fmt.Fprintf(s.Err, "Reconnected, to %s. Watches must be set again.\n", addr)
 	}
 	s.fired = base.NewSignal()
-	s.link = newLink(addr, conn, s.announce)
+	s.link = newLink(addr, conn, s.printEvent)
 	for _, c := range s.Credentials {
-		if err := s.prove(ctx, c); err != nil {
+		if err := s.sendCredential(ctx, c); err != nil {
 			return err
 		}
 	}

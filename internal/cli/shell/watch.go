@@ -100,7 +100,7 @@ var eventNames = map[proto.EventType]string{
 	proto.NodeDataChanged: "NodeDataChanged", proto.NodeChildrenChanged: "NodeChildrenChanged",
 }
 
-func (s *Shell) announce(e client.Event) {
+func (s *Shell) printEvent(e client.Event) {
 	if !s.hidesEvents.Load() {
 		fmt.Fprintln(s.Out, eventNames[e.Type], base.PrintableName(s.userPath(e.Path)))
 	}

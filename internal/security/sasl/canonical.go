@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-const lookupPatience = 5 * time.Second
+const lookupTimeout = 5 * time.Second
 
 // Resolver is the part of [net.Resolver] that finds a host's canonical name.
 type Resolver interface {
@@ -22,7 +22,7 @@ func (p *PeerLogins) principalHost(host string) string {
 	if p.Canonical == nil {
 		return host
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lookupPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
 	addrs, _ := p.Canonical.LookupNetIP(ctx, "ip", host) // After a failed lookup, the host stands for itself.
 	for _, addr := range addrs {

@@ -140,7 +140,7 @@ func parseDirectives(token []byte) (directives, error) {
 
 // proof is the response-value of RFC 2831, section 2.1.2.1. The acceptor's has no method.
 func (d directives) proof(password, method string) string {
-	secret := md5.Sum([]byte(narrow(d["username"]) + ":" + narrow(d["realm"]) + ":" + narrow(password)))
+	secret := md5.Sum([]byte(latin1IfFits(d["username"]) + ":" + latin1IfFits(d["realm"]) + ":" + latin1IfFits(password)))
 	a1 := string(secret[:]) + ":" + d["nonce"] + ":" + d["cnonce"]
 	if actAs, ok := d["authzid"]; ok {
 		a1 += ":" + actAs
@@ -152,8 +152,8 @@ func hexMD5(parts ...string) string {
 	return fmt.Sprintf("%x", md5.Sum([]byte(strings.Join(parts, ":"))))
 }
 
-// narrow returns text as the RFC hashes it: in ISO 8859-1 if it fits, and else in UTF-8.
-func narrow(text string) string {
+// latin1IfFits returns text as the RFC hashes it: in ISO 8859-1 if it fits, and else in UTF-8.
+func latin1IfFits(text string) string {
 	if narrowed, err := charmap.ISO8859_1.NewEncoder().String(text); err == nil {
 		return narrowed
 	}

@@ -25,7 +25,7 @@ type JAASModule struct {
 
 // ParseJAAS reads the text of a file.
 func ParseJAAS(text string) (JAASFile, error) {
-	p := &parser{rest: text, line: 1}
+	p := &jaasParser{rest: text, line: 1}
 	file := JAASFile{}
 	for p.advance(); p.token != "" && p.err == nil; {
 		line, name := p.line, p.value("the name of a section")
@@ -44,14 +44,14 @@ func ParseJAAS(text string) (JAASFile, error) {
 	return file, p.err
 }
 
-type parser struct {
+type jaasParser struct {
 	rest  string
 	token string // Empty at the end.
 	line  int
 	err   error
 }
 
-func (p *parser) module() JAASModule {
+func (p *jaasParser) module() JAASModule {
 	m := JAASModule{Line: p.line, Options: map[string]string{}}
 	m.Class = p.value("the class of a login module, or a }")
 	if !slices.Contains([]string{"required", "requisite", "sufficient", "optional"}, strings.ToLower(p.token)) {
@@ -66,25 +66,25 @@ func (p *parser) module() JAASModule {
 	return m
 }
 
-const wordPattern = `[\pL\pN_$*.-]+`
+const jaasWordPattern = `[\pL\pN_$*.-]+`
 
 var (
-	blank  = regexp.MustCompile(`\A(?:[\s\pZ]+|//[^\r\n]*|/\*(?s:.*?)\*/)`)
-	token  = regexp.MustCompile(`\A(?:` + wordPattern + `|"(?:[^"\\\r\n]|\\.)*"|'(?:[^'\\\r\n]|\\.)*'|(?s:.))`)
-	word   = regexp.MustCompile(`\A` + wordPattern + `\z`)
-	escape = regexp.MustCompile(`\\(?:[0-3][0-7]{0,2}|[4-7][0-7]?|.)`)
+	jaasBlank  = regexp.MustCompile(`\A(?:[\s\pZ]+|//[^\r\n]*|/\*(?s:.*?)\*/)`)
+	jaasToken  = regexp.MustCompile(`\A(?:` + jaasWordPattern + `|"(?:[^"\\\r\n]|\\.)*"|'(?:[^'\\\r\n]|\\.)*'|(?s:.))`)
+	jaasWord   = regexp.MustCompile(`\A` + jaasWordPattern + `\z`)
+	jaasEscape = regexp.MustCompile(`\\(?:[0-3][0-7]{0,2}|[4-7][0-7]?|.)`)
 )
 
-func (p *parser) advance() {
-	for skipped := blank.FindString(p.rest); skipped != ""; skipped = blank.FindString(p.rest) {
+func (p *jaasParser) advance() {
+	for skipped := jaasBlank.FindString(p.rest); skipped != ""; skipped = jaasBlank.FindString(p.rest) {
 		p.line += strings.Count(skipped, "\n")
 		p.rest = p.rest[len(skipped):]
 	}
-	p.token = token.FindString(p.rest)
+	p.token = jaasToken.FindString(p.rest)
 	p.rest = p.rest[len(p.token):]
 }
 
-func (p *parser) expect(token, what string) {
+func (p *jaasParser) expect(token, what string) {
 	if p.token != token {
 		p.fail(what)
 	}
@@ -92,14 +92,14 @@ func (p *parser) expect(token, what string) {
 }
 
 // value takes a word or a quoted string.
-func (p *parser) value(what string) string {
+func (p *jaasParser) value(what string) string {
 	text := p.token
 	switch {
 	case strings.ContainsRune(text, '\uFFFD'):
 		p.fail("UTF-8 text; save the file as UTF-8")
-	case word.MatchString(text):
+	case jaasWord.MatchString(text):
 	case len(text) > 1 && (text[0] == '"' || text[0] == '\''):
-		text = escape.ReplaceAllStringFunc(text[1:len(text)-1], unescape)
+		text = jaasEscape.ReplaceAllStringFunc(text[1:len(text)-1], unescapeJAAS)
 	default:
 		p.fail(what)
 	}
@@ -107,8 +107,8 @@ func (p *parser) value(what string) string {
 	return text
 }
 
-// unescape follows Java's StreamTokenizer, which drops a backslash that it does not know.
-func unescape(sequence string) string {
+// unescapeJAAS follows Java's StreamTokenizer, which drops a backslash that it does not know.
+func unescapeJAAS(sequence string) string {
 	if code, err := strconv.ParseUint(sequence[1:], 8, 8); err == nil {
 		return string(rune(code))
 	}
@@ -118,7 +118,7 @@ func unescape(sequence string) string {
 	return sequence[1:]
 }
 
-func (p *parser) fail(want string) {
+func (p *jaasParser) fail(want string) {
 	switch {
 	case p.err != nil:
 	case p.token == "#":

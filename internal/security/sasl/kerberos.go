@@ -156,8 +156,8 @@ func (s side) checkLayer(key types.EncryptionKey, raw []byte) error {
 
 var errNotKerberos = errors.New("the token is not Kerberos; give both sides the same login module")
 
-// survive turns a panic into an error. The library indexes what it decodes without checking its length.
-func survive(err *error) {
+// recoverMalformed turns a panic into an error. The library indexes what it decodes without checking its length.
+func recoverMalformed(err *error) {
 	if recover() != nil {
 		*err = errors.New("a Kerberos message is malformed")
 	}

@@ -61,7 +61,7 @@ type kerberosChallenge struct {
 func (c *kerberosChallenge) User() string { return c.user }
 
 func (c *kerberosChallenge) Step(token []byte) (reply []byte, done bool, err error) {
-	defer survive(&err)
+	defer recoverMalformed(&err)
 	if c.offered {
 		err = initiatorSide.checkLayer(c.key, token)
 		return nil, err == nil, err
@@ -72,7 +72,7 @@ func (c *kerberosChallenge) Step(token []byte) (reply []byte, done bool, err err
 			return nil, false, err
 		}
 		if types.IsFlagSet(&request.APOptions, flags.APOptionMutualRequired) {
-			reply, err = proveSelf(request)
+			reply, err = newAPRep(request)
 			return reply, false, err
 		}
 	}
@@ -122,8 +122,8 @@ func (c *kerberosChallenge) verify(token []byte) (*messages.APReq, error) {
 	return request, nil
 }
 
-// proveSelf returns the AP-REP of RFC 4120, section 5.5.2, which the library can only read.
-func proveSelf(request *messages.APReq) ([]byte, error) {
+// newAPRep returns the AP-REP of RFC 4120, section 5.5.2, which the library can only read.
+func newAPRep(request *messages.APReq) ([]byte, error) {
 	theirs := &request.Authenticator
 	part, err := asn1.Marshal(messages.EncAPRepPart{CTime: theirs.CTime, Cusec: theirs.Cusec, SequenceNumber: theirs.SeqNumber})
 	if err != nil {

@@ -87,7 +87,7 @@ type kerberosExchange struct {
 }
 
 func (e *kerberosExchange) Step(token []byte) (reply []byte, done bool, err error) {
-	defer survive(&err)
+	defer recoverMalformed(&err)
 	if e.mine == nil {
 		reply, err = e.request()
 		return reply, false, err
@@ -114,8 +114,8 @@ func (e *kerberosExchange) request() ([]byte, error) {
 	}
 	// RFC 4121, section 4.1.1: the size of the channel bindings, none, and the flags.
 	const bindingsSize = 16
-	wishes := append(binary.LittleEndian.AppendUint32(nil, bindingsSize), make([]byte, bindingsSize)...)
-	mine.Cksum = types.Checksum{CksumType: chksumtype.GSSAPI, Checksum: binary.LittleEndian.AppendUint32(wishes, gssapi.ContextFlagInteg)}
+	bindings := append(binary.LittleEndian.AppendUint32(nil, bindingsSize), make([]byte, bindingsSize)...)
+	mine.Cksum = types.Checksum{CksumType: chksumtype.GSSAPI, Checksum: binary.LittleEndian.AppendUint32(bindings, gssapi.ContextFlagInteg)}
 	request, err := messages.NewAPReq(granted.Ticket, key, mine)
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ func (c Conn) Close() error { return c.NetConn().Close() }
 // Server makes the handshake with a caller, whose certificate may stand for one of
 // the expected hosts. A failure closes the socket.
 func (s *Source) Server(ctx context.Context, socket net.Conn, expected ...string) (Conn, error) {
-	return shakeHands(ctx, tls.Server(socket, s.serverConfig(expected)))
+	return handshake(ctx, tls.Server(socket, s.serverConfig(expected)))
 }
 
 // Client makes the handshake with the server that was dialled at addr. A failure closes the socket.
@@ -48,10 +48,10 @@ func (s *Source) Client(ctx context.Context, socket net.Conn, addr string) (Conn
 		}
 		return s.verifyServer(ctx, state.PeerCertificates[0], host, remoteIP(socket))
 	}
-	return shakeHands(ctx, tls.Client(socket, config))
+	return handshake(ctx, tls.Client(socket, config))
 }
 
-func shakeHands(ctx context.Context, conn *tls.Conn) (Conn, error) {
+func handshake(ctx context.Context, conn *tls.Conn) (Conn, error) {
 	err := conn.HandshakeContext(ctx)
 	if err == nil {
 		return Conn{conn}, nil

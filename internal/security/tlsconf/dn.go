@@ -10,16 +10,16 @@ import (
 // This file handles X.500 distinguished names as Java does, since ACLs in the
 // x509 scheme hold them as text, and that text is compared byte for byte.
 
-type attribute struct {
+type dnAttribute struct {
 	Type  asn1.ObjectIdentifier
 	Value asn1.RawValue
 }
 
-// attributeSET is a part of a name. Package asn1 goes by the suffix.
-type attributeSET []attribute
+// dnAttributeSET is a part of a name. Package asn1 goes by the suffix.
+type dnAttributeSET []dnAttribute
 
-// keywords are the types that RFC 2253 names. Any other is printed as numbers and hex.
-var keywords = map[string]string{
+// dnKeywords are the types that RFC 2253 names. Any other is printed as numbers and hex.
+var dnKeywords = map[string]string{
 	"2.5.4.3": "CN", "2.5.4.6": "C", "2.5.4.7": "L", "2.5.4.8": "ST", "2.5.4.9": "STREET", "2.5.4.10": "O", "2.5.4.11": "OU",
 	"0.9.2342.19200300.100.1.25": "DC", "0.9.2342.19200300.100.1.1": "UID",
 }
@@ -30,7 +30,7 @@ var stringTags = []int{
 
 // FormatDN prints a DER name, such as a certificate's raw subject, as X500Principal.getName does.
 func FormatDN(der []byte) (string, error) {
-	var name []attributeSET
+	var name []dnAttributeSET
 	if _, err := asn1.Unmarshal(der, &name); err != nil {
 		return "", err
 	}
@@ -45,19 +45,19 @@ func FormatDN(der []byte) (string, error) {
 	return strings.Join(parts, ","), nil
 }
 
-func (a attribute) String() string {
-	keyword, known := keywords[a.Type.String()]
+func (a dnAttribute) String() string {
+	keyword, known := dnKeywords[a.Type.String()]
 	if !known {
 		keyword = a.Type.String()
 	}
 	if !known || a.Value.Class != asn1.ClassUniversal || !slices.Contains(stringTags, a.Value.Tag) {
 		return keyword + "=#" + hex.EncodeToString(a.Value.FullBytes)
 	}
-	return keyword + "=" + escape(string(a.Value.Bytes))
+	return keyword + "=" + escapeDN(string(a.Value.Bytes))
 }
 
-// escape reads every kind of string as UTF-8, as Java 17 does.
-func escape(value string) string {
+// escapeDN reads every kind of string as UTF-8, as Java 17 does.
+func escapeDN(value string) string {
 	const blanks = " \r"
 	start, end := len(value)-len(strings.TrimLeft(value, blanks)), len(strings.TrimRight(value, blanks))
 	var b strings.Builder

@@ -10,11 +10,11 @@ import (
 )
 
 func TestFormat(t *testing.T) {
-	of := func(tag int, value string, oid ...int) attribute {
-		return attribute{oid, asn1.RawValue{Tag: tag, Bytes: []byte(value)}}
+	of := func(tag int, value string, oid ...int) dnAttribute {
+		return dnAttribute{oid, asn1.RawValue{Tag: tag, Bytes: []byte(value)}}
 	}
-	cn := func(value string) attribute { return of(asn1.TagUTF8String, value, 2, 5, 4, 3) }
-	for want, name := range map[string][]attributeSET{
+	cn := func(value string) dnAttribute { return of(asn1.TagUTF8String, value, 2, 5, 4, 3) }
+	for want, name := range map[string][]dnAttributeSET{
 		"":                             {},
 		"CN=Zoë,C=NZ":                  {{of(asn1.TagPrintableString, "NZ", 2, 5, 4, 6)}, {cn("Zoë")}},
 		"CN=a+CN=b":                    {{cn("a"), cn("b")}},

@@ -6,10 +6,10 @@ import (
 )
 
 const (
-	spaces     = " \t\n\f\r"
-	digits     = "0123456789"
-	hexDigits  = digits + "abcdefABCDEF"
-	separators = ",;+"
+	spaces       = " \t\n\f\r"
+	digits       = "0123456789"
+	hexDigits    = digits + "abcdefABCDEF"
+	dnSeparators = ",;+"
 )
 
 var parsedKeywords = strings.Fields("CN C L S ST STREET O OU T IP DC UID DNQ DNQUALIFIER SURNAME GIVENNAME INITIALS GENERATION " +
@@ -23,14 +23,14 @@ func IsValidDN(text string) bool {
 	}
 	for {
 		kind, value, ok := strings.Cut(text, "=")
-		if !ok || !isType(strings.ToUpper(strings.Trim(kind, spaces))) {
+		if !ok || !isDNType(strings.ToUpper(strings.Trim(kind, spaces))) {
 			return false
 		}
-		rest, ok := cutValue(strings.TrimLeft(value, " \n"))
+		rest, ok := cutDNValue(strings.TrimLeft(value, " \n"))
 		if !ok || rest == "" {
 			return ok
 		}
-		if !isAny(rest[0], separators) {
+		if !isAny(rest[0], dnSeparators) {
 			return false
 		}
 		text = rest[1:]
@@ -39,7 +39,7 @@ func IsValidDN(text string) bool {
 
 func isAny(b byte, of string) bool { return strings.IndexByte(of, b) >= 0 }
 
-func isType(kind string) bool {
+func isDNType(kind string) bool {
 	if slices.Contains(parsedKeywords, kind) {
 		return true
 	}
@@ -52,8 +52,8 @@ func isType(kind string) bool {
 	return first == "0" || first == "1" || first == "2"
 }
 
-// cutValue returns what follows a value that is in hex, in quotes or bare.
-func cutValue(text string) (rest string, ok bool) {
+// cutDNValue returns what follows a value that is in hex, in quotes or bare.
+func cutDNValue(text string) (rest string, ok bool) {
 	if encoded, isHex := strings.CutPrefix(text, "#"); isHex {
 		rest = strings.TrimLeft(encoded, hexDigits)
 		length := len(encoded) - len(rest)
@@ -63,7 +63,7 @@ func cutValue(text string) (rest string, ok bool) {
 		rest, ok = strings.CutPrefix(skipEscaped(quoted, `"`), `"`)
 		return strings.TrimLeft(rest, " "), ok
 	}
-	return skipEscaped(text, separators+`<>"`), true
+	return skipEscaped(text, dnSeparators+`<>"`), true
 }
 
 // skipEscaped stops at any of ends that is not escaped, or at a bad escape.

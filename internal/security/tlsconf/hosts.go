@@ -22,7 +22,7 @@ type resolver interface {
 func (s *Source) verifyServer(ctx context.Context, cert *x509.Certificate, host string, ip netip.Addr) error {
 	// A public authority certifies an address to whoever holds it, wherever the name should lead.
 	isPrivate := s.settings.TrustStore.Path != ""
-	if names(cert, host) || isPrivate && names(cert, ip.String()) || s.namesInReverse(ctx, cert, ip) {
+	if namesHost(cert, host) || isPrivate && namesHost(cert, ip.String()) || s.namesInReverse(ctx, cert, ip) {
 		return nil
 	}
 	return fmt.Errorf("its certificate is for %s, not for %s; issue one that names that host, or dial it by a name that it has "+
@@ -33,7 +33,7 @@ func (s *Source) verifyServer(ctx context.Context, cert *x509.Certificate, host 
 // name that resolves to it. A wildcard cannot be resolved, but may cover an expected host.
 func (s *Source) verifyCaller(ctx context.Context, cert *x509.Certificate, ip netip.Addr, expected []string) error {
 	leadsToCaller := func(host string) bool { return s.leadsTo(ctx, cert, host, ip) }
-	if names(cert, ip.String()) || slices.ContainsFunc(expected, leadsToCaller) ||
+	if namesHost(cert, ip.String()) || slices.ContainsFunc(expected, leadsToCaller) ||
 		slices.ContainsFunc(hostsOf(cert).DNSNames, leadsToCaller) || s.namesInReverse(ctx, cert, ip) {
 		return nil
 	}
@@ -51,14 +51,14 @@ func (s *Source) namesInReverse(ctx context.Context, cert *x509.Certificate, ip 
 
 // leadsTo reports whether cert names host, and host resolves to ip.
 func (s *Source) leadsTo(ctx context.Context, cert *x509.Certificate, host string, ip netip.Addr) bool {
-	if strings.Contains(host, "*") || !names(cert, host) {
+	if strings.Contains(host, "*") || !namesHost(cert, host) {
 		return false
 	}
 	addrs, _ := s.resolver.LookupNetIP(ctx, "ip", host) // As above.
 	return slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return addr.Unmap().WithZone("") == ip })
 }
 
-func names(cert *x509.Certificate, host string) bool {
+func namesHost(cert *x509.Certificate, host string) bool {
 	return hostsOf(cert).VerifyHostname(host) == nil
 }
 

@@ -16,8 +16,8 @@ import (
 //
 // No error holds a password, or any of a key.
 
-// contents is what a store holds.
-type contents struct {
+// storeContents is what a store holds.
+type storeContents struct {
 	identities []tls.Certificate
 	trusted    []*x509.Certificate
 }
@@ -26,7 +26,7 @@ var errPassword = errors.New("the password is wrong, or the file is damaged; che
 
 // decodeIdentities returns a store's private keys, each with its chain of certificates.
 func decodeIdentities(store []byte, password string) ([]tls.Certificate, error) {
-	c, err := decode(store, password, pemIdentity)
+	c, err := decodeStore(store, password, pemIdentity)
 	if err == nil && len(c.identities) == 0 {
 		err = errors.New("it holds no private key; check that it is the key store, and not the trust store")
 	}
@@ -35,14 +35,14 @@ func decodeIdentities(store []byte, password string) ([]tls.Certificate, error) 
 
 // decodeTrusted returns the certificates that a store trusts.
 func decodeTrusted(store []byte, password string) ([]*x509.Certificate, error) {
-	c, err := decode(store, password, pemTrusted)
+	c, err := decodeStore(store, password, pemTrusted)
 	if err == nil && len(c.trusted) == 0 {
 		err = errors.New("it trusts no certificate; give a store that holds the CA's, and no private key")
 	}
 	return c.trusted, err
 }
 
-func decode(store []byte, password string, decodePEM func([]byte, string) (contents, error)) (_ contents, err error) {
+func decodeStore(store []byte, password string, decodePEM func([]byte, string) (storeContents, error)) (_ storeContents, err error) {
 	// The libraries hand a store's IV and ciphertext unchecked to ciphers that panic at a wrong length.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -58,8 +58,8 @@ func decode(store []byte, password string, decodePEM func([]byte, string) (conte
 	return decodePEM(store, password)
 }
 
-// pair finds a key's chain among certificates in any order, and returns the rest too.
-func pair(key any, certs []*x509.Certificate) (identity tls.Certificate, rest []*x509.Certificate, err error) {
+// chainOf finds a key's chain among certificates in any order, and returns the rest too.
+func chainOf(key any, certs []*x509.Certificate) (identity tls.Certificate, rest []*x509.Certificate, err error) {
 	signer, ok := key.(crypto.Signer)
 	if !ok {
 		return identity, nil, errors.New("its key cannot sign; use an RSA, ECDSA or Ed25519 key")

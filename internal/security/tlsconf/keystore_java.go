@@ -10,33 +10,33 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 )
 
-func decodePKCS12(store []byte, password string) (contents, error) {
+func decodePKCS12(store []byte, password string) (storeContents, error) {
 	if rounds(store) > maxRounds {
-		return contents{}, errTooCostly
+		return storeContents{}, errTooCostly
 	}
 	trusted, trustErr := pkcs12.DecodeTrustStore(store, password)
 	if trustErr == nil {
-		return contents{trusted: trusted}, nil
+		return storeContents{trusted: trusted}, nil
 	}
 	if errors.Is(trustErr, pkcs12.ErrIncorrectPassword) {
-		return contents{}, errPassword
+		return storeContents{}, errPassword
 	}
 	key, first, others, err := pkcs12.DecodeChain(store, password)
 	if err != nil {
-		return contents{}, fmt.Errorf("it is neither a PKCS12 store of one key (%w) nor one of trusted certificates (%w); "+
+		return storeContents{}, fmt.Errorf("it is neither a PKCS12 store of one key (%w) nor one of trusted certificates (%w); "+
 			"write it again with keytool, or use PEM", err, trustErr)
 	}
 	// As in Java, the key's own chain is not trusted for being there.
-	identity, trusted, err := pair(key, append(others, first))
+	identity, trusted, err := chainOf(key, append(others, first))
 	if err != nil {
-		return contents{}, err
+		return storeContents{}, err
 	}
-	c := contents{trusted: trusted}
+	c := storeContents{trusted: trusted}
 	c.identities = append(c.identities, identity)
 	return c, nil
 }
 
-func decodeJKS(data []byte, password string) (c contents, err error) {
+func decodeJKS(data []byte, password string) (c storeContents, err error) {
 	store := jks.New(jks.WithOrderedAliases(), jks.WithCaseExactAliases())
 	if err := store.Load(bytes.NewReader(data), []byte(password)); err != nil {
 		return c, fmt.Errorf("%w (JKS: %w)", errPassword, err)
@@ -48,13 +48,13 @@ func decodeJKS(data []byte, password string) (c contents, err error) {
 			err = c.addJKSTrusted(store, alias)
 		}
 		if err != nil {
-			return contents{}, fmt.Errorf("entry %q: %w", alias, err)
+			return storeContents{}, fmt.Errorf("entry %q: %w", alias, err)
 		}
 	}
 	return c, nil
 }
 
-func (c *contents) addJKSKey(store jks.KeyStore, alias, password string) error {
+func (c *storeContents) addJKSKey(store jks.KeyStore, alias, password string) error {
 	entry, err := store.GetPrivateKeyEntry(alias, []byte(password))
 	if err != nil {
 		return fmt.Errorf("%w; give the key the store's password, with keytool -keypasswd", err)
@@ -69,12 +69,12 @@ func (c *contents) addJKSKey(store jks.KeyStore, alias, password string) error {
 			return err
 		}
 	}
-	identity, _, err := pair(key, chain)
+	identity, _, err := chainOf(key, chain)
 	c.identities = append(c.identities, identity)
 	return err
 }
 
-func (c *contents) addJKSTrusted(store jks.KeyStore, alias string) error {
+func (c *storeContents) addJKSTrusted(store jks.KeyStore, alias string) error {
 	entry, err := store.GetTrustedCertificateEntry(alias)
 	if err != nil {
 		return err

@@ -14,25 +14,25 @@ import (
 	"golang.org/x/text/transform"
 )
 
-func pemTrusted(store []byte, _ string) (contents, error) {
+func pemTrusted(store []byte, _ string) (storeContents, error) {
 	certs, _, err := readPEM(store)
-	return contents{trusted: certs}, err
+	return storeContents{trusted: certs}, err
 }
 
-func pemIdentity(store []byte, password string) (contents, error) {
+func pemIdentity(store []byte, password string) (storeContents, error) {
 	certs, block, err := readPEM(store)
 	if err != nil {
-		return contents{}, err
+		return storeContents{}, err
 	}
 	if block == nil {
-		return contents{}, errors.New("it holds no private key; a PEM key store is the key and its certificates in one file")
+		return storeContents{}, errors.New("it holds no private key; a PEM key store is the key and its certificates in one file")
 	}
 	key, err := parseKey(block, password)
 	if err != nil {
-		return contents{}, err
+		return storeContents{}, err
 	}
-	identity, _, err := pair(key, certs)
-	return contents{identities: []tls.Certificate{identity}}, err
+	identity, _, err := chainOf(key, certs)
+	return storeContents{identities: []tls.Certificate{identity}}, err
 }
 
 // readPEM returns a file's certificates, and its first private key.

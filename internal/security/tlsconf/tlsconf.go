@@ -1,5 +1,6 @@
 // Package tlsconf turns a family of settings, ssl.* or ssl.quorum.*, into TLS for
-// connections that are accepted or dialled.
+// connections that are accepted or dialled. It reads Java's key and trust stores, and
+// prints and checks distinguished names as Java does.
 //
 // Invariant: each handshake uses the stores as they are on disk at that moment or,
 // of one that is broken, the last contents that were sound. Open connections stay.
@@ -54,7 +55,7 @@ func Open(settings Settings, log *slog.Logger) (*Source, error) {
 		decode: func(store []byte, password string) ([]tls.Certificate, error) {
 			identities, err := decodeIdentities(store, password)
 			if err == nil {
-				announce(identities, settings.KeyStore.Path, log)
+				logCertificates(identities, settings.KeyStore.Path, log)
 			}
 			return identities, err
 		},
@@ -69,7 +70,7 @@ func Open(settings Settings, log *slog.Logger) (*Source, error) {
 	return s, nil
 }
 
-func announce(identities []tls.Certificate, path string, log *slog.Logger) {
+func logCertificates(identities []tls.Certificate, path string, log *slog.Logger) {
 	for _, identity := range identities {
 		subject, _ := FormatDN(identity.Leaf.RawSubject) // It has been parsed before.
 		log := log.With("file", path, "subject", subject, "expires", identity.Leaf.NotAfter)

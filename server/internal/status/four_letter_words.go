@@ -28,7 +28,7 @@ func (r *Reporter) Answer(word string, rest io.Reader, who *auth.Principal) (str
 		return "", false
 	}
 	isProbe := word == "isro" && r.Config.Modes.ReadOnly // Clients look for a server that takes writes with it.
-	if allowed := r.Config.Network.Words; !isProbe && !slices.Contains(allowed, word) && !slices.Contains(allowed, "*") {
+	if allowed := r.Config.Network.AllowedWords; !isProbe && !slices.Contains(allowed, word) && !slices.Contains(allowed, "*") {
 		return word + " is not executed because it is not in the whitelist.\n", true
 	}
 	if slices.Contains(guardedWords, word) && !who.MayBeServed() {

@@ -26,9 +26,10 @@ func (r *request) ensemble() (any, error) {
 
 // survey asks the other members on their client ports, as "paddock status" does.
 func (r *request) survey() (view ensembleView) {
-	survey, port := health.Survey{Timeout: surveyTimeout}, r.Config.Network.Port
-	if r.Config.CommandsUseTLS() && r.Config.TLS.HasPort {
-		survey.Dialer.TLS, port = r.Port.TLS(), r.Config.TLS.Port
+	survey := health.Survey{Timeout: surveyTimeout}
+	_, port, isSecurePort := r.Config.CommandPort()
+	if isSecurePort {
+		survey.Dialer.TLS = r.Port.TLS()
 	}
 	self := r.Self(r.serving.Stats())
 	var members []health.Member

@@ -93,8 +93,8 @@ func deletion(path string) proto.Request {
 	return proto.Request{Op: proto.OpDelete, Path: path, Version: proto.AnyVersion}
 }
 
-// mishap is a stopped server's history, in which /app/a and /app/b were deleted by mistake.
-type mishap struct {
+// mistakenDelete is a stopped server's history, in which /app/a and /app/b were deleted by mistake.
+type mistakenDelete struct {
 	*shell
 	session string
 	// lastGood is a time between 0x6, the last good write, and 0x7, the first delete.
@@ -106,9 +106,9 @@ const (
 	afterMishap  = "/app=root /app/later=three"
 )
 
-func newMishap(t *testing.T) mishap {
+func newMistakenDelete(t *testing.T) mistakenDelete {
 	t.Parallel()
-	m := mishap{shell: newShell(t)}
+	m := mistakenDelete{shell: newShell(t)}
 	server := m.serve()
 	w := server.writer()
 	w.must(persistent("/app", "root"), persistent("/app/a", "one"), persistent("/app/b", "two"), creation("/app/lock", "", proto.Ephemeral))

@@ -5,9 +5,8 @@ import (
 	"sync"
 )
 
-// This file runs goroutines that stop together.
-
-// TaskGroup is used by one goroutine at a time. The zero value is empty.
+// TaskGroup runs goroutines that stop together. It is used by one goroutine at a time,
+// and its zero value is empty.
 type TaskGroup struct {
 	running sync.WaitGroup
 	cancels []context.CancelFunc

@@ -14,7 +14,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// site moves a deployment to free ports on loopback, and keeps the rest of its shape.
+// site moves a deployment to free ports on loopback, and keeps the rest of its deployment.
 type site struct {
 	t     *testing.T
 	ports map[string]int
@@ -51,10 +51,10 @@ func (s *site) move(text, id string) string {
 	).Replace(text)
 }
 
-// start serves one of the shapes that internal/config reads, as member id.
-func (s *site) start(shape, id string) (*shell, *process) {
+// start serves one of the deployments that internal/config reads, as member id.
+func (s *site) start(deployment, id string) (*shell, *process) {
 	sh := newShell(s.t)
-	files, err := filepath.Glob("../../internal/config/testdata/wild/" + shape + ".cfg*")
+	files, err := filepath.Glob("../../internal/config/testdata/deployments/" + deployment + ".cfg*")
 	must(s.t, err)
 	for _, file := range files {
 		text, err := os.ReadFile(file)
@@ -70,22 +70,22 @@ func (s *site) start(shape, id string) (*shell, *process) {
 			sh.env = append(sh.env, variable+"=127.0.0.1")
 		}
 	}
-	return sh, sh.start("serve", shape+".cfg")
+	return sh, sh.start("serve", deployment+".cfg")
 }
 
 func newSite(t *testing.T) *site { return &site{t, map[string]int{}, testkit.NewCA(t, "ca")} }
 
-func TestShapesInTheWildServe(t *testing.T) {
-	for shape, ids := range map[string]string{
+func TestCommonDeploymentsServe(t *testing.T) {
+	for deployment, ids := range map[string]string{
 		"official-image": "1", "kafka": "1", "nifi": "1", "java-properties": "1", "pravega": "2", "bookkeeper": "2",
 		"bitnami": "1 2 3", "strimzi": "1 2 3", "ambari": "1 2 3", "ansible": "2 10 20", "by-hand": "1 2 3", "altinity": "1 2 3",
 	} {
-		t.Run(shape, func(t *testing.T) {
+		t.Run(deployment, func(t *testing.T) {
 			t.Parallel()
 			site := newSite(t)
 			var servers []*process
 			for id := range strings.FieldsSeq(ids) {
-				_, server := site.start(shape, id)
+				_, server := site.start(deployment, id)
 				servers = append(servers, server)
 			}
 			for _, server := range servers {
@@ -99,7 +99,7 @@ func TestShapesInTheWildServe(t *testing.T) {
 	}
 }
 
-func TestShapeWithTLSAloneServes(t *testing.T) {
+func TestDeploymentWithTLSAloneServes(t *testing.T) {
 	site := newSite(t)
 	sh, server := site.start("confluent", "1")
 	server.awaitLog("msg=serving")

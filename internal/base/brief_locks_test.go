@@ -14,8 +14,8 @@ func TestItemsAreReadUnderTheLockAFewAtATime(t *testing.T) {
 		lock.Unlock()
 		return false
 	}
-	const total = 3*step + 1
-	for _, wanted := range []int{1, step, total} {
+	const total = 3*itemsPerLock + 1
+	for _, wanted := range []int{1, itemsPerLock, total} {
 		read, seen := 0, 0
 		for item := range UnderBriefLocks(&lock, func(yield func(int) bool) {
 			for read < total {
@@ -27,7 +27,7 @@ func TestItemsAreReadUnderTheLockAFewAtATime(t *testing.T) {
 				}
 			}
 		}) {
-			if seen++; item != seen || isHeld() || read-seen >= step {
+			if seen++; item != seen || isHeld() || read-seen >= itemsPerLock {
 				t.Fatalf("item %d came as number %d, after %d were read; locked: %v", item, seen, read, isHeld())
 			}
 			if seen == wanted {

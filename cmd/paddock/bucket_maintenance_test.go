@@ -165,7 +165,7 @@ func TestFlushFailsWithItsCause(t *testing.T) {
 }
 
 func TestDailySnapshotOfAnExpiredTimelineDoesNotPassForALaterTime(t *testing.T) {
-	m := newMishap(t)
+	m := newMistakenDelete(t)
 	for range 3 {
 		m.remove("paddock-data")
 		m.serves(afterMishap)

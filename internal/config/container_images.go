@@ -72,13 +72,13 @@ func (e Env) imageVariables() []string {
 		names = append(names, e.names("ZOOKEEPER_")...)
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return base.Trim(e[name]) == "" || matches(scriptVariables, name) })
-	if !e.isConfluent() && !slices.ContainsFunc(names, func(name string) bool { return isShared(name) || e.imageOf(name) != nil }) {
+	if !e.isConfluent() && !slices.ContainsFunc(names, func(name string) bool { return isInBothImages(name) || e.imageOf(name) != nil }) {
 		return nil
 	}
 	return names
 }
 
-func isShared(name string) bool {
+func isInBothImages(name string) bool {
 	_, shared := keysOfBothImages[name]
 	return shared
 }
@@ -97,14 +97,14 @@ func (e Env) imageOf(name string) *image {
 	switch {
 	case isOfficial, name == "ZOO_SERVERS" && strings.Contains(e[name], "="):
 		return &official
-	case isBitnami, name == "ZOO_SERVERS", matches(bitnamiLogins+" ZOO_CFG_*", name), heldInFile(name) != "":
+	case isBitnami, name == "ZOO_SERVERS", matches(bitnamiLogins+" ZOO_CFG_*", name), variableInFile(name) != "":
 		return &bitnami
 	}
 	return nil
 }
 
-// passOverImage does what the images do when they find a zoo.cfg: only the id and the login still count.
-func (g *gathering) passOverImage(env Env) {
+// ignoreImageVariables does what the images do when they find a zoo.cfg: only the id and the login still count.
+func (g *gatherer) ignoreImageVariables(env Env) {
 	var ignored []string
 	for _, name := range env.imageVariables() {
 		if matches(idVariables, name) {
@@ -120,12 +120,12 @@ func (g *gathering) passOverImage(env Env) {
 }
 
 // readImage takes the settings from outside the image's variables, which it only looks at.
-func (g *gathering) readImage(env Env, others []Setting) {
+func (g *gatherer) readImage(env Env, others []Setting) {
 	names := env.imageVariables()
 	if len(names) == 0 && env[imageConfDir] == "" {
 		return
 	}
-	if env.allowsAnonymousInPassing(names, others) {
+	if env.hasStrayAllowAnonymous(names, others) {
 		names = slices.DeleteFunc(names, func(name string) bool { return name == allowAnonymous })
 	}
 	firstOf := func(i *image) string {
@@ -150,21 +150,21 @@ func (g *gathering) readImage(env Env, others []Setting) {
 }
 
 // readPlain adds an image's defaults, and the variables that stand for one key each.
-func (g *gathering) readPlain(i image, env Env, names []string) {
+func (g *gatherer) readPlain(i image, env Env, names []string) {
 	g.take(FromMap(i.name, i.defaults), nil)
 	for _, name := range names {
 		key, known := i.keys[name]
 		switch key = cmp.Or(key, keysOfBothImages[name]); {
 		case key != "":
 			g.add(name, key, env[name])
-		case known, isShared(name), env.imageOf(name) != nil, matches(bitnamiDetails, name):
+		case known, isInBothImages(name), env.imageOf(name) != nil, matches(bitnamiDetails, name):
 		default:
 			g.warn("%s: unknown to %s, and ignored; correct or remove it", printable(name), i.name)
 		}
 	}
 }
 
-func (g *gathering) readOfficial(env Env, names []string) {
+func (g *gatherer) readOfficial(env Env, names []string) {
 	g.readPlain(official, env, names)
 	if base.Trim(env["ZOO_SERVERS"]) == "" {
 		g.add(official.name, "clientPort", "2181")
@@ -186,8 +186,8 @@ func (g *gathering) readOfficial(env Env, names []string) {
 	g.takeLines(lines)
 }
 
-// addImagesID gives a member that has no id the default of the images that use ZOO_* variables.
-func (g *gathering) addImagesID(env Env) {
+// addDefaultID gives a member that has no id the default of the images that use ZOO_* variables.
+func (g *gatherer) addDefaultID(env Env) {
 	if env.isConfluent() || len(env.imageVariables()) == 0 {
 		return
 	}
@@ -201,7 +201,7 @@ func (g *gathering) addImagesID(env Env) {
 	}
 }
 
-func (g *gathering) readConfluent(env Env, names []string) {
+func (g *gatherer) readConfluent(env Env, names []string) {
 	const prefix = "ZOOKEEPER_"
 	g.add("Confluent's image", "dataDir", "/var/lib/zookeeper/data")
 	g.add("Confluent's image", "dataLogDir", "/var/lib/zookeeper/log")
