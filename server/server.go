@@ -194,7 +194,7 @@ func (s *Server) openStore(loaded *tree.Loader) (err error) {
 	if s.shipping != nil {
 		bucket = s.shipping
 	}
-	s.store, err = storage.OpenWriter(s.cfg, s.dir, loaded, bucket, &s.metrics.Disk, s.log)
+	s.store, err = s.dir.OpenWriter(loaded, bucket)
 	return err
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // standalone is a server that is its own quorum: what its log has synced is committed.
@@ -23,7 +22,7 @@ type standalone struct {
 
 // startStandalone returns a role to close, even with an error.
 func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
-	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, nil, storage.TxnLog{Writer: s.store}, s.log), due: base.NewSignal()}
+	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, nil, s.store, s.log), due: base.NewSignal()}
 	r.tasks.Start(r.commitAll)
 	s.store.Start(r)
 	if s.shipping != nil {

@@ -1,4 +1,5 @@
-// Package wal reads and writes Apache ZooKeeper's transaction log.
+// Package wal reads and writes Apache ZooKeeper's transaction log. A [Writer]
+// preallocates its files and commits records in groups.
 //
 //	file:    "ZKLG" | version i32 | dbid i64 | record... | zeros
 //	record:  Adler-32 of payload i64 | length i32 | payload | 0x42
@@ -7,6 +8,10 @@
 // Invariant: a record that a [Reader] returns is whole and has passed its
 // checksum. Whether a bad one is a harmless torn tail depends on how far the
 // log was synced, which only the caller knows.
+//
+// Invariant: [Writer.Commit] returns a batch only after syncing it, unless
+// [Options.NoSync] is set. After a failure nothing is retried: the kernel may have
+// dropped the pages, so a second sync that succeeds would prove nothing.
 package wal
 
 import (

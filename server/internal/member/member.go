@@ -89,7 +89,7 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 	err = UntilBound(ctx, m.Config.Ensemble.BindTries, m.Log, func() (err error) {
 		m.peer, err = quorum.Start(quorum.Parts{
 			Config: cfg, Self: self, MaxTxnSize: prep.MaxRecord(m.Config.Network.MaxFrame), HasBucket: m.Shipping != nil,
-			Stored: stored, Log: storage.TxnLog{Writer: m.Store}, Replica: replica{m}, Metrics: m.Metrics, Logger: m.Log,
+			Stored: stored, Log: m.Store, Replica: replica{m}, Metrics: m.Metrics, Logger: m.Log,
 		})
 		return err
 	})

@@ -59,11 +59,13 @@ func TestLoadAtDoesNotTakeABadReadForTheEndOfALog(t *testing.T) {
 	d, err := Open(cfg, faultfs.New().Dir, new(metrics.Registry), slog.New(slog.DiscardHandler))
 	check(err)
 	check(d.Install(tree.New().Freeze()))
-	log, err := d.OpenLog()
-	check(err)
+	log := wal.NewWriter(wal.Options{})
+	check(d.openLog(log))
 	logCreate := func(id int64, path string) {
 		x := txn.Txn{Header: txn.Header{Zxid: id}, Change: txn.Change{Type: proto.OpCreate, Path: path, ACL: acl.Open}}
-		check(log.Append(wal.AppendRecord(nil, x.Append(nil)), id, id), log.Roll())
+		log.Append(x.Append(nil))
+		_, err := log.Commit(t.Context())
+		check(err, log.Roll())
 	}
 	first, last := zxid.Make(1, 1), zxid.Make(2, 1)
 	logCreate(first, "/first")

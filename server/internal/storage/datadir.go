@@ -25,13 +25,13 @@ const versionDir = datafile.VersionDir
 type Dir struct {
 	Snapshots, Logs vfs.Dir
 
-	cfg     *config.Config
-	log     *slog.Logger
-	metrics *metrics.Disk
-	disk    vfs.Disk
-	use     *logUse
-	locks   []io.Closer
-	mark    mark
+	cfg      *config.Config
+	log      *slog.Logger
+	metrics  *metrics.Disk
+	disk     vfs.Disk
+	activity *logActivity
+	locks    []io.Closer
+	mark     mark
 	// versionDirs is Snapshots, and then Logs if that is another directory.
 	versionDirs []vfs.Dir
 	// forgotten is an [ErrStateLost] that is found as the directory opens, for [Dir.Load] to return.
@@ -50,7 +50,7 @@ func Open(cfg *config.Config, disk vfs.Disk, m *metrics.Registry, log *slog.Logg
 		Logs:      disk(filepath.Join(cfg.Storage.LogDir, versionDir)),
 		cfg:       cfg,
 		disk:      disk,
-		use:       &logUse{origin: time.Now()},
+		activity:  &logActivity{origin: time.Now()},
 		log:       log,
 		metrics:   &m.Disk,
 	}

@@ -14,20 +14,20 @@ const (
 	inUseFor = 20 * time.Millisecond
 )
 
-// logUse is when the log was last appended to. It is safe for concurrent use.
-type logUse struct {
+// logActivity is when the log was last appended to. It is safe for concurrent use.
+type logActivity struct {
 	origin time.Time
 	until  atomic.Int64
 }
 
-func (u *logUse) note() { u.until.Store(int64(time.Since(u.origin) + inUseFor)) }
+func (a *logActivity) note() { a.until.Store(int64(time.Since(a.origin) + inUseFor)) }
 
-func (u *logUse) isRecent() bool { return int64(time.Since(u.origin)) < u.until.Load() }
+func (a *logActivity) isRecent() bool { return int64(time.Since(a.origin)) < a.until.Load() }
 
 // pacedWriter gives way to the log.
 type pacedWriter struct {
 	io.Writer
-	log      *logUse
+	log      *logActivity
 	unrested int
 }
 

@@ -9,7 +9,7 @@ import (
 
 func TestASnapshotRestsOnlyWhileTheLogIsInUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		log := &logUse{origin: time.Now()}
+		log := &logActivity{origin: time.Now()}
 		w := pacedWriter{Writer: io.Discard, log: log}
 		for _, want := range []time.Duration{0, inUseFor} {
 			began := time.Now()

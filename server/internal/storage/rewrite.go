@@ -15,7 +15,7 @@ import (
 
 // This file cuts or replaces the history.
 
-// Truncate durably drops all that follows last. No [LogWriter] may be open.
+// Truncate durably drops all that follows last. The log must be closed.
 func (d *Dir) Truncate(last int64) error {
 	snapshots, err := snapshot.List(d.Snapshots)
 	if err != nil {
@@ -34,8 +34,7 @@ func (d *Dir) Truncate(last int64) error {
 	return d.resetMark(last)
 }
 
-// Replace puts a leader's tree in place of the directory's history. No
-// [LogWriter] may be open.
+// Replace puts a leader's tree in place of the directory's history. The log must be closed.
 func (d *Dir) Replace(v *tree.View) error {
 	if err := d.cutLogs(v.Zxid); err != nil {
 		return err
@@ -51,7 +50,7 @@ func (d *Dir) Install(v *tree.View) error {
 	if err := d.mark.save(d.Logs); err != nil {
 		return err
 	}
-	if err := d.SaveSnapshot(v); err != nil {
+	if err := d.saveSnapshot(v); err != nil {
 		return err
 	}
 	if err := d.removeSnapshotsAfter(v.Zxid); err != nil {

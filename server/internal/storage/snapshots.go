@@ -11,12 +11,12 @@ import (
 	"github.com/paddock-zk/paddock/snapshot"
 )
 
-// SaveSnapshot writes v durably.
-func (d *Dir) SaveSnapshot(v *tree.View) error {
+// saveSnapshot writes v durably.
+func (d *Dir) saveSnapshot(v *tree.View) error {
 	began := time.Now()
 	defer func() { d.metrics.SnapshotTime.Observe(time.Since(began)) }()
 	return vfs.WriteAtomically(d.Snapshots, snapshot.Name(v.Zxid, d.compression()), func(w io.Writer) error {
-		return tree.WriteSnapshot(&pacedWriter{Writer: w, log: d.use}, d.compression(), v, d.cfg.Tree.Digest)
+		return tree.WriteSnapshot(&pacedWriter{Writer: w, log: d.activity}, d.compression(), v, d.cfg.Tree.Digest)
 	})
 }
 
@@ -26,8 +26,8 @@ type OpenSnapshot struct {
 	Zxid, Size int64
 }
 
-// OpenSnapshot opens the file that [Dir.SaveSnapshot] wrote for a zxid.
-func (d *Dir) OpenSnapshot(zxid int64) (OpenSnapshot, error) {
+// openSnapshot opens the file that [Dir.saveSnapshot] wrote for a zxid.
+func (d *Dir) openSnapshot(zxid int64) (OpenSnapshot, error) {
 	file, err := d.Snapshots.Open(snapshot.Name(zxid, d.compression()))
 	if err != nil {
 		return OpenSnapshot{}, err

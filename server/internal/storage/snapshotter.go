@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
-	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
@@ -27,18 +25,16 @@ type Shipper interface {
 }
 
 const (
-	// leastLog keeps a busy server from several snapshots a second.
-	leastLog = 64 << 20
+	// minLogBytes keeps a busy server from several snapshots a second.
+	minLogBytes = 64 << 20
 	// nodeBytes is a znode's size in a snapshot, less its path and data.
 	nodeBytes = 76
 )
 
 // snapshotter works for one data directory.
 type snapshotter struct {
-	cfg     *config.Config
 	dir     *Dir
-	bucket  Shipper // Nil without a bucket.
-	log     *slog.Logger
+	shipper Shipper                   // Nil without a bucket.
 	view    atomic.Pointer[tree.View] // Set until it has been written.
 	due     base.Signal
 	working sync.Mutex // Held while the directory is in use.
@@ -46,101 +42,95 @@ type snapshotter struct {
 	// What may still be logged before a snapshot is due.
 	recordsLeft int
 	bytesLeft   int64
-	// What must be logged before the count of records counts.
+	// What must still be logged before recordsLeft applies.
 	bytesOwed int64
 }
 
-// newSnapshotter returns an Upkeep that does nothing until [snapshotter.Run].
-func newSnapshotter(cfg *config.Config, dir *Dir, bucket Shipper, log *slog.Logger) *snapshotter {
-	u := &snapshotter{cfg: cfg, dir: dir, bucket: bucket, log: log, due: base.NewSignal()}
-	u.reset(tree.Size{})
-	return u
+// newSnapshotter counts what a start has replayed over its snapshot. It writes nothing until [snapshotter.run].
+func newSnapshotter(dir *Dir, shipper Shipper, loaded *tree.Loader) *snapshotter {
+	s := &snapshotter{dir: dir, shipper: shipper, due: base.NewSignal()}
+	s.reset(loaded.Tree.Size())
+	s.logged(loaded.Records, loaded.Bytes)
+	return s
 }
 
 // reset draws the limits at random, so that peers do not all snapshot at once.
-func (u *snapshotter) reset(last tree.Size) {
-	count, size := u.cfg.Storage.SnapCount/2, u.cfg.Storage.SnapSizeLimit/2
-	u.recordsLeft, u.bytesLeft = count+rand.N(count), size+rand.N(size+1)
-	if u.bytesOwed = 0; u.cfg.Storage.SnapCountUndecided {
+func (s *snapshotter) reset(last tree.Size) {
+	count, size := s.dir.cfg.Storage.SnapCount/2, s.dir.cfg.Storage.SnapSizeLimit/2
+	s.recordsLeft, s.bytesLeft = count+rand.N(count), size+rand.N(size+1)
+	if s.bytesOwed = 0; s.dir.cfg.Storage.SnapCountUndecided {
 		// A snapshot then costs about as much as the replay that it spares.
-		half := max(leastLog, (last.Bytes+nodeBytes*int64(last.Nodes))/2) / 2
-		u.bytesOwed = half + rand.N(half)
+		half := max(minLogBytes, (last.Bytes+nodeBytes*int64(last.Nodes))/2) / 2
+		s.bytesOwed = half + rand.N(half)
 	}
 }
 
-// Loaded counts what a start has replayed over its snapshot.
-func (u *snapshotter) Loaded(l *tree.Loader) {
-	u.reset(l.Tree.Size())
-	u.Logged(l.Records, l.Bytes)
-}
-
-// Logged counts records, and reports whether to call [snapshotter.Snapshot] now. One
+// logged counts records, and reports whether to call [snapshotter.begin] now. One
 // goroutine makes all calls of both.
-func (u *snapshotter) Logged(records, bytes int) (due bool) {
-	u.recordsLeft, u.bytesLeft, u.bytesOwed = u.recordsLeft-records, u.bytesLeft-int64(bytes), u.bytesOwed-int64(bytes)
-	byCount, bySize := u.recordsLeft < 0 && u.bytesOwed <= 0, u.cfg.Storage.SnapSizeLimit > 0 && u.bytesLeft < 0
-	return (byCount || bySize) && u.view.Load() == nil
+func (s *snapshotter) logged(records, bytes int) (due bool) {
+	s.recordsLeft, s.bytesLeft, s.bytesOwed = s.recordsLeft-records, s.bytesLeft-int64(bytes), s.bytesOwed-int64(bytes)
+	byCount, bySize := s.recordsLeft < 0 && s.bytesOwed <= 0, s.dir.cfg.Storage.SnapSizeLimit > 0 && s.bytesLeft < 0
+	return (byCount || bySize) && s.view.Load() == nil
 }
 
-// Snapshot has v written in the background.
-func (u *snapshotter) Snapshot(v *tree.View) {
-	u.reset(v.Size)
-	u.view.Store(v)
-	u.due.Send()
+// begin has v written in the background.
+func (s *snapshotter) begin(v *tree.View) {
+	s.reset(v.Size)
+	s.view.Store(v)
+	s.due.Send()
 }
 
-// Run works until ctx ends. It finishes a snapshot that it has begun.
-func (u *snapshotter) Run(ctx context.Context) {
-	storage := u.cfg.Storage
+// run works until ctx ends. It finishes a snapshot that it has begun.
+func (s *snapshotter) run(ctx context.Context) {
+	storage := s.dir.cfg.Storage
 	afterSnapshots := storage.PurgeUndecided
-	var hourly, again <-chan time.Time
+	var interval, retry <-chan time.Time
 	if storage.PurgeInterval > 0 {
-		hourly = time.Tick(storage.PurgeInterval)
+		interval = time.Tick(storage.PurgeInterval)
 	}
-	for purgeNow := afterSnapshots || hourly != nil; ; {
+	for purgeNow := afterSnapshots || interval != nil; ; {
 		if purgeNow {
-			if again = nil; u.purge() {
-				again = time.After(u.cfg.Bucket.Heartbeat)
+			if retry = nil; s.purge() {
+				retry = time.After(s.dir.cfg.Bucket.Heartbeat)
 			}
 		}
 		purgeNow = true
 		select {
 		case <-ctx.Done():
 			return
-		case <-u.due:
-			purgeNow = u.save() && afterSnapshots
-		case <-hourly:
-		case <-again:
+		case <-s.due:
+			purgeNow = s.save() && afterSnapshots
+		case <-interval:
+		case <-retry:
 		}
 	}
 }
 
-// Pause runs other work on the directory, between snapshots and purges. It drops
-// a snapshot that has yet to begin, as work may replace the history that it is of.
-func (u *snapshotter) Pause(work func() error) error {
-	u.working.Lock()
-	defer u.working.Unlock()
-	u.view.Store(nil)
-	return work()
+// pause stops snapshots and purges until resume. It drops a snapshot that
+// has yet to begin, as the caller may replace the history that it is of.
+func (s *snapshotter) pause() (resume func()) {
+	s.working.Lock()
+	s.view.Store(nil)
+	return s.working.Unlock
 }
 
-func (u *snapshotter) save() bool {
-	u.working.Lock()
-	defer u.working.Unlock()
-	v := u.view.Load()
+func (s *snapshotter) save() bool {
+	s.working.Lock()
+	defer s.working.Unlock()
+	v := s.view.Load()
 	if v == nil {
 		return false
 	}
-	defer u.view.Store(nil)
-	if u.bucket != nil {
-		u.bucket.ShipSnapshot()
+	defer s.view.Store(nil)
+	if s.shipper != nil {
+		s.shipper.ShipSnapshot()
 	}
 	start := time.Now()
-	if err := u.dir.SaveSnapshot(v); err != nil {
-		u.log.Error("cannot write a snapshot; the logs still hold every write, and grow until there is space for one", "error", err)
+	if err := s.dir.saveSnapshot(v); err != nil {
+		s.dir.log.Error("cannot write a snapshot; the logs still hold every write, and grow until there is space for one", "error", err)
 		return false
 	}
-	u.log.Info("wrote a snapshot", "zxid", zxid.Hex(v.Zxid), "took", time.Since(start).Round(time.Millisecond))
+	s.dir.log.Info("wrote a snapshot", "zxid", zxid.Hex(v.Zxid), "took", time.Since(start).Round(time.Millisecond))
 	return true
 }
 
@@ -151,23 +141,23 @@ type inOrder struct{ vfs.Dir }
 func (d inOrder) Remove(name string) error { return vfs.RemoveDurably(d.Dir, name) }
 
 // purge reports whether it left logs only because the bucket lacks them.
-func (u *snapshotter) purge() (held bool) {
-	u.working.Lock()
-	defer u.working.Unlock()
-	policy := purge.Policy{Snapshots: u.cfg.Storage.RetainCount}
-	if u.bucket != nil {
+func (s *snapshotter) purge() (held bool) {
+	s.working.Lock()
+	defer s.working.Unlock()
+	policy := purge.Policy{Snapshots: s.dir.cfg.Storage.RetainCount}
+	if s.shipper != nil {
 		// Until the bucket is known to hold this history, it counts as having none.
-		policy.Hold = &purge.Hold{MaxBytes: u.cfg.Bucket.MaxBacklog}
-		if progress, _ := u.bucket.Progress(); progress.Attached {
+		policy.Hold = &purge.Hold{MaxBytes: s.dir.cfg.Bucket.MaxBacklog}
+		if progress, _ := s.shipper.Progress(); progress.Attached {
 			policy.Hold.From = progress.Shipped
 		}
 	}
-	plan, err := policy.Run(inOrder{u.dir.Snapshots}, inOrder{u.dir.Logs})
+	plan, err := policy.Run(inOrder{s.dir.Snapshots}, inOrder{s.dir.Logs})
 	if err != nil {
-		u.log.Error("cannot purge old snapshots and logs", "error", err)
+		s.dir.log.Error("cannot purge old snapshots and logs", "error", err)
 	}
 	if plan.Unshipped > 0 {
-		u.log.Error("deleted logs that the bucket may lack, to keep the disk within bucket.maxBacklog; "+
+		s.dir.log.Error("deleted logs that the bucket may lack, to keep the disk within bucket.maxBacklog; "+
 			"once the bucket is back, a snapshot will stand in for them", "logs", plan.Unshipped)
 	}
 	return plan.Held > 0

@@ -17,6 +17,10 @@ import (
 
 var quiet = slog.New(slog.DiscardHandler)
 
+func emptySnapshotter(dir *Dir) *snapshotter {
+	return newSnapshotter(dir, nil, &tree.Loader{Tree: tree.New()})
+}
+
 func TestSnapshotFallsDueAtRandomInTheUpperHalfOfALimit(t *testing.T) {
 	for name, storage := range map[string]config.Storage{
 		"count": {SnapCount: 10},
@@ -24,8 +28,8 @@ func TestSnapshotFallsDueAtRandomInTheUpperHalfOfALimit(t *testing.T) {
 	} {
 		seen := map[int]bool{}
 		for range 1000 { // The odds of missing a value are below 1 in 10^90.
-			u, records := newSnapshotter(&config.Config{Storage: storage}, nil, nil, quiet), 1
-			for !u.Logged(1, 1000) {
+			s, records := emptySnapshotter(&Dir{cfg: &config.Config{Storage: storage}}), 1
+			for !s.logged(1, 1000) {
 				records++
 			}
 			seen[records] = true
@@ -39,11 +43,11 @@ func TestSnapshotFallsDueAtRandomInTheUpperHalfOfALimit(t *testing.T) {
 
 func TestWithNoSnapCountGivenASnapshotWaitsForALogInProportionToTheTree(t *testing.T) {
 	const mib = 1 << 20
-	u := newSnapshotter(&config.Config{Storage: config.Storage{SnapCount: 10, SnapCountUndecided: true}}, nil, nil, quiet)
+	s := emptySnapshotter(&Dir{cfg: &config.Config{Storage: config.Storage{SnapCount: 10, SnapCountUndecided: true}}})
 	for treeMiB, most := range map[int64]int{0: 64, 100: 64, 1000: 500} {
-		u.reset(tree.Size{Bytes: treeMiB * mib})
+		s.reset(tree.Size{Bytes: treeMiB * mib})
 		logged := 1
-		for !u.Logged(1000, mib) {
+		for !s.logged(1000, mib) {
 			logged++
 		}
 		if logged < most/2 || logged > most {
@@ -64,8 +68,8 @@ func TestPurgeRepeatsAtItsInterval(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer dir.Close()
-		u := newSnapshotter(cfg, dir, nil, quiet)
-		go u.Run(t.Context())
+		s := emptySnapshotter(dir)
+		go s.run(t.Context())
 		expectAfter := func(wait time.Duration, want int) {
 			t.Helper()
 			time.Sleep(wait)
@@ -79,7 +83,7 @@ func TestPurgeRepeatsAtItsInterval(t *testing.T) {
 		for _, want := range []int{5, 8} {
 			for range 5 {
 				last++
-				u.Snapshot(tree.NewBuilder(nil).Finish(last).Freeze())
+				s.begin(tree.NewBuilder(nil).Finish(last).Freeze())
 				synctest.Wait()
 			}
 			expectAfter(interval-time.Second, want)
@@ -104,17 +108,19 @@ func TestSnapshotFromBeforeAPauseIsNotWrittenAfterIt(t *testing.T) {
 				t.Fatalf("got %v (%v), want %d snapshots", files, err, want)
 			}
 		}
-		u := newSnapshotter(cfg, dir, nil, quiet)
-		u.Snapshot(tree.New().Freeze())
-		if err := u.Pause(func() error { _, err := dir.SetAside(Superseded, State{}); return err }); err != nil {
+		s := emptySnapshotter(dir)
+		s.begin(tree.New().Freeze())
+		resume := s.pause()
+		if _, err := dir.SetAsideSuperseded(0); err != nil {
 			t.Fatal(err)
 		}
-		go u.Run(t.Context())
+		resume()
+		go s.run(t.Context())
 		expect(0)
-		if !u.Logged(2, 0) {
+		if !s.logged(2, 0) {
 			t.Fatal("no later snapshot falls due")
 		}
-		u.Snapshot(tree.New().Freeze())
+		s.begin(tree.New().Freeze())
 		expect(1)
 	})
 }

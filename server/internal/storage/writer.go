@@ -4,22 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/server/internal/journal"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/wal"
 )
-
-// This file writes to a running server's data directory: it joins the
-// journal, the log files and their upkeep.
 
 // Owner is told what becomes of proposals. One goroutine calls Synced.
 type Owner interface {
-	// Synced says that the log is durable up to last. An error stops the store.
+	// Synced says that the log is durable up to last. An error stops the writer.
 	Synced(last int64) error
 	// FreezeCommitted returns the state for a snapshot, or nil while that may
 	// hold what is not committed.
@@ -28,125 +25,141 @@ type Owner interface {
 	Fail(error)
 }
 
-// Writer takes proposals through its Journal.
+// Writer is a running server's [ensemble.Log]. It logs proposals, takes snapshots and purges old files.
 type Writer struct {
-	*journal.Journal
-	dir    *Dir
-	keeper *snapshotter
+	dir         *Dir
+	log         *wal.Writer
+	snapshotter *snapshotter
 
-	logging, upkeep base.TaskGroup
+	logging, snapshotting base.TaskGroup
 	// rewriting keeps a rewrite from coming between a snapshot's freeze and its roll.
 	rewriting sync.Mutex
-
-	mu   sync.Mutex
-	logs *LogWriter // Nil once it has failed or closed.
 }
 
-var errNoLog = errors.New("the log is closed")
-
-// OpenWriter returns a store that goes on from loaded. bucket may be nil.
-func OpenWriter(cfg *config.Config, dir *Dir, loaded *tree.Loader, bucket Shipper, m *metrics.Disk, log *slog.Logger) (*Writer, error) {
-	logs, err := dir.OpenLog()
-	if err != nil {
+// OpenWriter returns a writer that goes on from loaded. shipper may be nil.
+func (d *Dir) OpenWriter(loaded *tree.Loader, shipper Shipper) (*Writer, error) {
+	w := &Writer{dir: d, log: wal.NewWriter(logOptions(d.cfg)), snapshotter: newSnapshotter(d, shipper, loaded)}
+	if err := d.openLog(w.log); err != nil {
 		return nil, err
 	}
-	s := &Writer{dir: dir, logs: logs, keeper: newSnapshotter(cfg, dir, bucket, log)}
-	s.Journal = journal.New(cfg.Storage, s, m)
-	s.keeper.Loaded(loaded)
-	return s, nil
+	return w, nil
 }
 
+func logOptions(cfg *config.Config) wal.Options {
+	s, e := cfg.Storage, cfg.Ensemble
+	// An observer acknowledges nothing, so it may leave syncing to the kernel, unless a reconfig could give it a vote.
+	maySkipSync := e != nil && e.Self().Observer && !e.ObserverSyncs && !e.Reconfigurable
+	return wal.Options{
+		Preallocate: s.PreallocBytes, SizeLimit: s.LogSizeLimit, NoSync: !s.ForceSync || maySkipSync,
+		MaxBatch: s.MaxBatch, FlushDelay: s.FlushDelay, PollTime: s.QueuePollTime,
+	}
+}
+
+// Append queues a proposal for the next batch.
+func (w *Writer) Append(e ensemble.Entry) { w.log.Append(e.Data) }
+
+// Flush says that a burst of proposals is complete. It does not wait.
+func (w *Writer) Flush() { w.log.Flush() }
+
 // Start begins to log what is proposed.
-func (s *Writer) Start(owner Owner) {
-	s.upkeep.Start(s.keeper.Run)
-	s.logging.Start(func(ctx context.Context) {
-		if err := s.Run(ctx, func(batch journal.Batch) error { return s.synced(batch, owner) }); err != nil {
+func (w *Writer) Start(owner Owner) {
+	w.snapshotting.Start(w.snapshotter.run)
+	w.logging.Start(func(ctx context.Context) {
+		if err := w.commitAll(ctx, owner); err != nil {
 			owner.Fail(err)
 		}
 	})
 }
 
-// Append implements [journal.Log].
-func (s *Writer) Append(records []byte, first, last int64) error {
-	return s.useLogs(func() error { return s.logs.Append(records, first, last) })
+func (w *Writer) commitAll(ctx context.Context, owner Owner) error {
+	for m := w.dir.metrics; ; {
+		b, err := w.log.Commit(ctx)
+		if errors.Is(err, context.Canceled) {
+			return nil
+		}
+		if err != nil {
+			return logFailed(err)
+		}
+		w.dir.activity.note()
+		m.SyncQueued.Add(b.Count)
+		m.SyncQueueSize.Observe(b.Queued)
+		m.SyncBatchSize.Observe(b.Count)
+		m.SyncQueueTime.Observe(b.Taken.Sub(b.Opened))
+		m.SyncFlushTime.Observe(b.Synced.Sub(b.Taken))
+		m.SyncQueueAndFlushTime.Observe(b.Synced.Sub(b.Opened))
+		if err := w.synced(b, owner); err != nil {
+			return err
+		}
+		m.SyncTime.Observe(time.Since(b.Taken))
+	}
 }
 
-func (s *Writer) synced(batch journal.Batch, owner Owner) error {
-	if err := owner.Synced(batch.Last); err != nil || !s.keeper.Logged(batch.Count, len(batch.Records)) {
+// synced reports a batch, and begins a snapshot if one is due.
+func (w *Writer) synced(b wal.Batch, owner Owner) error {
+	if err := owner.Synced(b.Last); err != nil || !w.snapshotter.logged(b.Count, b.Bytes) {
 		return err
 	}
-	s.rewriting.Lock()
-	defer s.rewriting.Unlock()
+	w.rewriting.Lock()
+	defer w.rewriting.Unlock()
 	view := owner.FreezeCommitted()
 	if view == nil {
 		return nil
 	}
-	err := s.useLogs(func() error { return s.logs.Roll() })
-	if err == nil {
-		s.keeper.Snapshot(view)
+	if err := w.log.Roll(); err != nil {
+		return logFailed(err)
 	}
-	return err
+	w.snapshotter.begin(view)
+	return nil
 }
 
-// useLogs abandons the log at its first failure.
-func (s *Writer) useLogs(use func() error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.logs == nil {
-		return errNoLog
-	}
-	err := use()
-	if err == nil {
-		return nil
-	}
-	if s.logs != nil {
-		_ = s.logs.Close() // The first error is the one to tell.
-		s.logs = nil
+// logFailed adds the remedy to the log's first error.
+func logFailed(err error) error {
+	if errors.Is(err, wal.ErrClosed) {
+		return err
 	}
 	return fmt.Errorf("the transaction log failed, so the server has stopped: %w; "+
 		"no acknowledged write is lost: free space or replace the disk, and start again", err)
 }
 
-// Rewrite gives change the directory to itself. The journal must be idle.
-func (s *Writer) Rewrite(change func() error) error {
-	s.rewriting.Lock()
-	defer s.rewriting.Unlock()
-	return s.keeper.Pause(func() error {
-		if err := s.closeLogs(); err != nil {
-			return err
-		}
-		if err := change(); err != nil {
-			return err
-		}
-		logs, err := s.dir.OpenLog()
-		if err == nil {
-			s.mu.Lock()
-			s.logs = logs
-			s.mu.Unlock()
-		}
-		return err
-	})
+// Snapshot writes one of the committed state now, while writes go on, and opens it.
+func (w *Writer) Snapshot(owner Owner) (OpenSnapshot, error) {
+	defer w.snapshotter.pause()()
+	view := owner.FreezeCommitted()
+	if view == nil {
+		return OpenSnapshot{}, errors.New("this member has no leader: try again once it has, or ask another")
+	}
+	if err := w.log.Roll(); err != nil {
+		owner.Fail(logFailed(err))
+		return OpenSnapshot{}, logFailed(err)
+	}
+	if err := w.dir.saveSnapshot(view); err != nil {
+		return OpenSnapshot{}, err
+	}
+	return w.dir.openSnapshot(view.Zxid)
 }
 
-func (s *Writer) closeLogs() error {
-	return s.useLogs(func() error {
-		if err := s.logs.Roll(); err != nil {
-			return err
-		}
-		logs := s.logs
-		s.logs = nil
-		return logs.Close()
-	})
-}
-
-// CloseLog syncs what was proposed, and ends the log.
-func (s *Writer) CloseLog() error {
-	s.logging.Stop()
-	if err := s.closeLogs(); !errors.Is(err, errNoLog) {
+// Rewrite gives change the directory to itself. No proposal may be waiting.
+func (w *Writer) Rewrite(change func() error) error {
+	w.rewriting.Lock()
+	defer w.rewriting.Unlock()
+	defer w.snapshotter.pause()()
+	if err := w.log.Close(); err != nil {
+		return logFailed(err)
+	}
+	if err := change(); err != nil {
 		return err
 	}
-	return nil // It failed earlier, and said so.
+	return w.dir.openLog(w.log)
+}
+
+// CloseLog syncs what was proposed, and ends the log. It does not repeat an earlier failure.
+func (w *Writer) CloseLog() error {
+	w.logging.Stop()
+	if err := w.log.Close(); err != nil && !errors.Is(err, wal.ErrClosed) {
+		return logFailed(err)
+	}
+	return nil
 }
 
 // Close waits for a snapshot that is being written.
-func (s *Writer) Close() { s.upkeep.Stop() }
+func (w *Writer) Close() { w.snapshotting.Stop() }

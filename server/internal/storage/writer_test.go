@@ -9,7 +9,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs"
-	"github.com/paddock-zk/paddock/server/internal/journal"
+	"github.com/paddock-zk/paddock/wal"
 )
 
 type freezingOwner struct {
@@ -33,13 +33,13 @@ func TestRewriteThatMeetsADueSnapshotDoesNotFailTheLog(t *testing.T) {
 	if err := dir.Install(tree.New().Freeze()); err != nil {
 		t.Fatal(err)
 	}
-	s, err := OpenWriter(cfg, dir, &tree.Loader{Tree: tree.New()}, nil, new(metrics.Disk), quiet)
+	s, err := dir.OpenWriter(&tree.Loader{Tree: tree.New()}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 
 	changing, reported, rewritten := make(chan struct{}), make(chan struct{}), make(chan error)
-	err = s.synced(journal.Batch{Count: 2}, freezingOwner{freeze: func() *tree.View {
+	err = s.synced(wal.Batch{Count: 2}, freezingOwner{freeze: func() *tree.View {
 		go func() { rewritten <- s.Rewrite(func() error { close(changing); <-reported; return nil }) }()
 		select {
 		case <-changing:
