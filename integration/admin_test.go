@@ -59,8 +59,8 @@ func (s adminSubject) request(method, path string, body []byte) (status int, ans
 	return response.StatusCode, answer
 }
 
-// furnish leaves no list empty: it makes a digest, an ephemeral and a watch.
-func (s adminSubject) furnish(name string) {
+// populate leaves no list empty: it makes a digest, an ephemeral and a watch.
+func (s adminSubject) populate(name string) {
 	s.t.Helper()
 	conn := s.Dial()
 	requests := []proto.Request{{Op: proto.OpCreate, Path: "/" + name, Mode: proto.Ephemeral, ACL: []acl.Entry{acl.Anyone(acl.All)}}}
@@ -87,7 +87,7 @@ func startInEachMode(t *testing.T, kind rig.Kind) map[string]adminSubject {
 	alone.AwaitServing()
 	subjects := map[string]adminSubject{"standalone": alone, "leader": {leader.Server, t}, "follower": {e.Except(leader)[0].Server, t}}
 	for mode, s := range subjects {
-		s.furnish(mode)
+		s.populate(mode)
 	}
 	return subjects
 }

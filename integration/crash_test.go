@@ -78,7 +78,7 @@ func killUnderLoad(t *testing.T, server *rig.Server) *ledger.Ledger {
 	return writes
 }
 
-// wantLogHeaders looks for what would stop Apache, which Paddock itself could mend.
+// wantLogHeaders looks for what would stop Apache, which Paddock itself could repair.
 func wantLogHeaders(t *testing.T, server *rig.Server) {
 	t.Helper()
 	for _, path := range server.Files("log.*") {

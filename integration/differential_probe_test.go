@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/integration/internal/differential"
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/client"
@@ -26,8 +25,8 @@ const notAsked = ""
 
 // checkDifferences asks Apache too, so that no entry outlives its reason.
 func checkDifferences(t *testing.T, differences []difference) {
-	apache := rig.NewApache(t, differential.Settings()).Start()
-	paddock := rig.NewPaddock(t, differential.Settings()).Start()
+	apache := rig.NewApache(t, differentialSettings()).Start()
+	paddock := rig.NewPaddock(t, differentialSettings()).Start()
 	for i, d := range differences {
 		t.Run(d.name, func(t *testing.T) {
 			expect := func(name string, server *rig.Server, want string) {

@@ -6,7 +6,6 @@ import (
 	"flag"
 	"testing"
 
-	"github.com/paddock-zk/paddock/integration/internal/differential"
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 )
 
@@ -14,7 +13,7 @@ var differentialSeed = flag.Uint64("differential.seed", 1, "seed of the requests
 
 func TestSameAnswersAsApache(t *testing.T) {
 	t.Parallel()
-	apache := rig.NewApache(t, differential.Settings()).Start()
-	paddock := rig.NewPaddock(t, differential.Settings()).Start()
-	differential.Run(t, apache, paddock, *differentialSeed, 50_000)
+	apache := rig.NewApache(t, differentialSettings()).Start()
+	paddock := rig.NewPaddock(t, differentialSettings()).Start()
+	runDifferential(t, apache, paddock, *differentialSeed, 50_000)
 }

@@ -24,7 +24,7 @@ func TestEnsembleBucketHasOneHistoryAfterLeadersAreKilled(t *testing.T) {
 		leader := e.AwaitLeader()
 		if kill%3 == 0 { // The other leaders may die before they have shipped anything.
 			awaitOnlyShipper(t, e, leader)
-			writeVariety(t, load.residents[0].conn, fmt.Sprint("/kill", kill))
+			writeVariety(t, load.owners[0].conn, fmt.Sprint("/kill", kill))
 		}
 		leader.Kill()
 		load.writes.Await(1)
@@ -43,7 +43,7 @@ func TestEnsembleOfApacheIsBackedUpByAnUnlistedObserver(t *testing.T) {
 	t.Parallel()
 	e := newEnsemble(t, rig.Apache, 3)
 	load := startWorkload(t, e)
-	writeVariety(t, load.residents[0].conn, "/before")
+	writeVariety(t, load.owners[0].conn, "/before")
 	epoch, connections, config := e.Epoch(), load.history.Connections(), readConfigZnode(t, e.AwaitLeader())
 
 	observer := e.AddUnlistedObserver(rig.Paddock)
@@ -70,7 +70,7 @@ func TestEnsembleOfApacheIsBackedUpByAnUnlistedObserver(t *testing.T) {
 	leader.Kill()
 	load.wantCarriesOn()
 	e.Start(leader)
-	writeVariety(t, load.residents[0].conn, "/after")
+	writeVariety(t, load.owners[0].conn, "/after")
 	load.finish()
 	bucket.awaitCommitted(e)
 

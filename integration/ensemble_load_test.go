@@ -36,11 +36,11 @@ func newEnsemble(t *testing.T, kind rig.Kind, voters int) *rig.Ensemble {
 
 // workload is all that clients do to an ensemble while a test disturbs it.
 type workload struct {
-	t         *testing.T
-	ensemble  *rig.Ensemble
-	writes    *ledger.Ledger
-	history   *history.History
-	residents []*resident
+	t        *testing.T
+	ensemble *rig.Ensemble
+	writes   *ledger.Ledger
+	history  *history.History
+	owners   []*ephemeralOwner
 }
 
 const signalPath = "/signal"
@@ -63,16 +63,16 @@ func startLoad(t *testing.T, e *rig.Ensemble) *workload {
 		w.writes.Limit(1500)
 	}
 	w.writes.Start(e.Addrs()...)
-	w.addResidents()
+	w.addEphemeralOwners()
 	w.awaitProgress()
 	return w
 }
 
-// addResidents opens a session for each member, with a real client that chooses its own server.
-func (w *workload) addResidents() {
+// addEphemeralOwners opens a session for each member, with a real client that chooses its own server.
+func (w *workload) addEphemeralOwners() {
 	w.t.Helper()
 	for range w.ensemble.Members {
-		w.residents = append(w.residents, newResident(w.t, w.ensemble.Addrs(), fmt.Sprint("/resident-", len(w.residents))))
+		w.owners = append(w.owners, newEphemeralOwner(w.t, w.ensemble.Addrs(), fmt.Sprint("/owner-", len(w.owners))))
 	}
 }
 
@@ -87,11 +87,11 @@ func (w *workload) awaitProgress() {
 func (w *workload) wantCarriesOn() {
 	w.t.Helper()
 	w.awaitProgress()
-	for _, r := range w.residents {
+	for _, r := range w.owners {
 		r.wantQuiet()
 	}
 	mustDo(w.t, w.ensemble.AwaitLeader().Dial(), proto.Request{Op: proto.OpSetData, Path: signalPath, Version: proto.AnyVersion})
-	for _, r := range w.residents {
+	for _, r := range w.owners {
 		r.awaitSignal()
 		r.wantSession()
 		r.watch()
@@ -179,8 +179,8 @@ func wantSameDigests(t *testing.T, e *rig.Ensemble) {
 	}
 }
 
-// resident is a session that holds an ephemeral and watches signalPath.
-type resident struct {
+// ephemeralOwner is a session that holds an ephemeral and watches signalPath.
+type ephemeralOwner struct {
 	t       *testing.T
 	conn    *zk.Conn
 	path    string
@@ -188,12 +188,12 @@ type resident struct {
 	signal  <-chan zk.Event
 }
 
-func newResident(t *testing.T, addrs []string, path string) *resident {
+func newEphemeralOwner(t *testing.T, addrs []string, path string) *ephemeralOwner {
 	t.Helper()
 	conn, _, err := zk.Connect(addrs, 40*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
 	wantZkError(t, err, nil)
 	t.Cleanup(conn.Close)
-	r := &resident{t: t, conn: conn, path: path}
+	r := &ephemeralOwner{t: t, conn: conn, path: path}
 	r.awaitConnection()
 	_, err = conn.Create(path, nil, zk.FlagEphemeral, zk.WorldACL(zk.PermAll))
 	wantZkError(t, err, nil)
@@ -202,19 +202,19 @@ func newResident(t *testing.T, addrs []string, path string) *resident {
 	return r
 }
 
-func (r *resident) awaitConnection() {
+func (r *ephemeralOwner) awaitConnection() {
 	r.t.Helper()
 	testkit.Await(r.t, "a connection for "+r.path, func() error { _, err := r.conn.Sync("/"); return err })
 }
 
-func (r *resident) watch() {
+func (r *ephemeralOwner) watch() {
 	r.t.Helper()
 	var err error
 	_, _, r.signal, err = r.conn.GetW(signalPath)
 	wantZkError(r.t, err, nil)
 }
 
-func (r *resident) wantQuiet() {
+func (r *ephemeralOwner) wantQuiet() {
 	r.t.Helper()
 	r.awaitConnection()
 	select {
@@ -224,12 +224,12 @@ func (r *resident) wantQuiet() {
 	}
 }
 
-func (r *resident) awaitSignal() {
+func (r *ephemeralOwner) awaitSignal() {
 	r.t.Helper()
 	wantEvent(r.t, r.signal, zk.EventNodeDataChanged)
 }
 
-func (r *resident) wantSession() {
+func (r *ephemeralOwner) wantSession() {
 	r.t.Helper()
 	if _, stat, err := r.conn.Get(r.path); err != nil || stat.EphemeralOwner != r.session || r.conn.SessionID() != r.session {
 		r.t.Fatalf("session %#x became %#x, and %s is %+v, %v", r.session, r.conn.SessionID(), r.path, stat, err)

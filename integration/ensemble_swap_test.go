@@ -30,10 +30,10 @@ func TestEnsembleSwapsToPaddockAndBackUnderLoad(t *testing.T) {
 		leader := e.AwaitLeader()
 		for _, m := range append(e.Except(leader), leader) {
 			load.restart(m, kind)
-			writeVariety(t, load.residents[0].conn, fmt.Sprintf("/epoch%d-%s%d", e.Epoch(), kind, m.ID))
+			writeVariety(t, load.owners[0].conn, fmt.Sprintf("/epoch%d-%s%d", e.Epoch(), kind, m.ID))
 			wantSameDigests(t, e)
 		}
-		load.addResidents() // Their sessions and passwords come from this kind alone.
+		load.addEphemeralOwners() // Their sessions and passwords come from this kind alone.
 	}
 	load.finish()
 }

@@ -34,8 +34,8 @@ func TestEnsembleUpgradesFromTheLastReleaseUnderLoad(t *testing.T) {
 					first = next
 					first.AwaitOutput("guessable passwords")
 				}
-				load.addResidents()
-				writeVariety(t, load.residents[0].conn, fmt.Sprint("/upgraded-", next.ID))
+				load.addEphemeralOwners()
+				writeVariety(t, load.owners[0].conn, fmt.Sprint("/upgraded-", next.ID))
 				wantSameDigests(t, e)
 			}
 			first.AwaitOutput("new sessions get random passwords")

@@ -106,7 +106,7 @@ func checkS3Driver(t *testing.T, driver string, server *rig.S3, quirks storetest
 
 	t.Run("WrongKeys", func(t *testing.T) {
 		const secret = "mistyped-secret"
-		for _, id := range []string{rig.MinIOAccessKey, "stranger"} {
+		for _, id := range []string{rig.MinIOAccessKey, "unknown"} {
 			config := awsstore.Config{Endpoint: server.Endpoint, Bucket: server.NewBucket(t), AccessKeyID: id, SecretAccessKey: secret}
 			err := storetest.EveryCallFails(t.Context(), t, openS3Store(t, driver, config), objectstore.ErrDenied)
 			if text := fmt.Sprint(err); strings.Contains(text, secret) || !strings.Contains(text, "check the access key id") {

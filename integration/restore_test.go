@@ -90,7 +90,7 @@ func TestUnreadableBucketIsNeverTakenForEmpty(t *testing.T) {
 		settings   rig.Settings
 	}{
 		{name: "wrong secret", says: "check the access key id", env: []string{"AWS_SECRET_ACCESS_KEY=mistyped"}},
-		{name: "unknown key", says: "check the access key id", env: []string{"AWS_ACCESS_KEY_ID=stranger"}},
+		{name: "unknown key", says: "check the access key id", env: []string{"AWS_ACCESS_KEY_ID=unknown"}},
 		{name: "missing bucket", says: "create the bucket absent", settings: rig.Settings{"bucket.url": "s3://absent/prefix"}},
 	}
 	for _, driver := range storeDrivers {

@@ -55,7 +55,7 @@ func TestRetentionKeepsMinIOSmallAndRestorable(t *testing.T) {
 	}
 }
 
-func TestFlippedByteInMinIOFailsVerifyUntilTheShipperMendsIt(t *testing.T) {
+func TestFlippedByteInMinIOFailsVerifyUntilTheShipperRepairsIt(t *testing.T) {
 	store := rig.StartMinIO(t)
 	server := store.NewPaddock(t, treeSettings(rig.Settings{"snapCount": "100000"})).Start()
 	writeVariety(t, connectZk(t, server.Addr), "/kept")

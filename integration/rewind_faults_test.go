@@ -26,16 +26,16 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// drill is a sealed history that ends in an accident. Each trial gets a copy.
-type drill struct {
+// sealedHistory is a bucket whose history ends in an accident. Each trial gets a copy.
+type sealedHistory struct {
 	store   *rig.MinIO
 	objects map[string][]byte
 	after   znodes
 	accident
 }
 
-func newDrill(t *testing.T) *drill {
-	d := &drill{store: rig.StartMinIO(t), objects: map[string][]byte{}}
+func newSealedHistory(t *testing.T) *sealedHistory {
+	d := &sealedHistory{store: rig.StartMinIO(t), objects: map[string][]byte{}}
 	name, server := d.store.NewBucket(t), rig.NewPaddock(t, treeSettings(rig.Settings{"bucket.shipInterval": "1h"}))
 	d.store.Attach(name, server)
 	// Each run of the server ships one segment.
@@ -61,15 +61,15 @@ func newDrill(t *testing.T) *drill {
 	return d
 }
 
-// trial is a server with an empty disk, and its own copy of a drill's bucket.
+// trial is a server with an empty disk, and its own copy of a sealedHistory's bucket.
 type trial struct {
-	*drill
+	*sealedHistory
 	t      *testing.T
 	server *rig.Server
 }
 
 // newTrial passes each object through harm, which may return nil to lose it.
-func (d *drill) newTrial(t *testing.T, harm func(key string, body []byte) []byte) trial {
+func (d *sealedHistory) newTrial(t *testing.T, harm func(key string, body []byte) []byte) trial {
 	bucket, server := d.store.NewBucket(t), rig.NewPaddock(t, treeSettings(nil))
 	d.store.Attach(bucket, server)
 	for key, body := range d.objects {
@@ -176,7 +176,7 @@ func sendHalf(stall bool) interference {
 func TestRestoreCommandEndsWellUnderFaults(t *testing.T) {
 	t.Parallel()
 	const always = 1000
-	d := newDrill(t)
+	d := newSealedHistory(t)
 	denied, broken := failWith(http.StatusForbidden, "AccessDenied"), failWith(http.StatusInternalServerError, "InternalError")
 	faults := map[string]struct {
 		interference
@@ -216,7 +216,7 @@ func TestRestoreCommandEndsWellUnderFaults(t *testing.T) {
 }
 
 // checkDamage harms the segment that holds the creation of /app/one, 0x5.
-func (d *drill) checkDamage(t *testing.T) {
+func (d *sealedHistory) checkDamage(t *testing.T) {
 	const segment = "1/logs/0000000000000003-0000000000000005.zst"
 	for name, harm := range map[string]func([]byte) []byte{
 		"missing": func([]byte) []byte { return nil },
@@ -271,7 +271,7 @@ func undisturbed(w http.ResponseWriter, r *http.Request, forward http.Handler, _
 	forward.ServeHTTP(w, r)
 }
 
-func (d *drill) checkKills(t *testing.T) {
+func (d *sealedHistory) checkKills(t *testing.T) {
 	const base, record, seal = 1, 2, 3 // A restore's writes.
 	for write := int64(base); write <= seal; write++ {
 		for _, lands := range []bool{false, true} {

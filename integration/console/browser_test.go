@@ -164,8 +164,8 @@ func (b *tab) capture(file, scheme string) {
 	check(b.t, os.WriteFile(file, png, 0o600))
 }
 
-// shoot checks that the page fits a phone, and keeps pictures of it if they are wanted.
-func (b *tab) shoot(name string) {
+// screenshot checks that the page fits a phone, and keeps pictures of it if they are wanted.
+func (b *tab) screenshot(name string) {
 	b.t.Helper()
 	keep := func(kind, scheme string) {
 		if *shots != "" {

@@ -55,21 +55,21 @@ func TestOverviewFollowsAnEnsembleThroughForksLoadAndFailures(t *testing.T) {
 		b.await(`.tiles > :last-child dd`, `^(2[89]|[3-5]\d)\S* s$`) // The plots are then full.
 		b.capture(*screenshot, "light")
 	}
-	b.shoot("overview")
+	b.screenshot("overview")
 	stopLoad()
 
 	b.visit("bucket", nil)
 	b.await(`[aria-label="Timeline 1"] tbody`, `^restorable 0x\w+ 20\S+ \S+Z 0x`)
-	b.shoot("bucket")
+	b.screenshot("bucket")
 
 	b.visit("", nil)
 	b.expectFailedCalls(`(server|ensemble|bucket)\?`)
 	c.do("kill 3")
 	b.await(members, `2 of 3 serving.* Server 3 down`)
-	b.shoot("member-down")
+	b.screenshot("member-down")
 	c.do("kill 2")
 	b.await(`main`, `^The server is not serving`)
-	b.shoot("not-serving")
+	b.screenshot("not-serving")
 	c.do("kill 1")
 	b.await(`main`, `^The server does not answer`)
 	c.do("start all")

@@ -19,13 +19,13 @@ func TestBrowsingAStandaloneServer(t *testing.T) {
 	b := openTab(t, console)
 	b.expectFailedCalls(`(bucket\?|znode\S*(payroll|nowhere))`)
 	b.await(`main`, `Nothing is shipped.* standalone .*There is no bucket`)
-	b.shoot("no-bucket")
+	b.screenshot("no-bucket")
 	b.visit("watches", nil)
 	b.await(`main`, `No watches to show`)
-	b.shoot("no-watches")
+	b.screenshot("no-watches")
 	b.browse("/")
 	b.await(`[aria-label=Stat]`, `Created 0x0 Modified 0x0`)
-	b.shoot("root")
+	b.screenshot("root")
 
 	signingInShowsWhatACLsHide(b, app)
 	hostileTextStaysText(b, app)
@@ -34,7 +34,7 @@ func TestBrowsingAStandaloneServer(t *testing.T) {
 
 	b.enter(`#path`, " nowhere/ ")
 	b.await(`main`, `^/nowhere .*There is no such znode`)
-	b.shoot("no-node")
+	b.screenshot("no-node")
 }
 
 func (b *tab) browse(path string) { b.visit("znodes", url.Values{"path": {path}}) }
@@ -51,27 +51,27 @@ func signingInShowsWhatACLsHide(b *tab, app client) {
 
 	b.visit("sessions", nil)
 	b.await(`main tbody`, `^`+session.Get("id")+` .* 3 2$`)
-	b.shoot("sessions")
+	b.screenshot("sessions")
 	b.enter(`main tbody a`, "")
 	b.await(`[aria-label=Ephemerals]`, `/app/leader 1 hidden`)
 	b.lacks("payroll")
-	b.shoot("session")
+	b.screenshot("session")
 	b.visit("watches", nil)
 	b.await(`main`, `^Watches .*/app/leader data 1 1 hidden`)
-	b.shoot("watches")
+	b.screenshot("watches")
 	b.lacks("payroll")
 	b.browse("/app")
 	b.await(`[aria-label=Children]`, `leader ephemeral .*1 hidden`)
 	b.await(`[aria-label=ACL]`, `digest:ann:x `)
 	b.lacks("payroll")
 	b.lacks(hash)
-	b.shoot("znode")
+	b.screenshot("znode")
 	b.browse("/app/payroll")
 	b.await(`main`, `You may not read this znode`)
-	b.shoot("no-auth")
+	b.screenshot("no-auth")
 
 	b.enter(`#account`, "")
-	b.shoot("sign-in")
+	b.screenshot("sign-in")
 	b.do(chromedp.KeyEvent("ann" + kb.Tab))
 	evaluate[string](b, "document.activeElement.value = %q", password)
 	b.do(chromedp.KeyEvent(kb.Enter))
@@ -104,7 +104,7 @@ func hostileTextStaysText(b *tab, app client) {
 	if made := evaluate[int](b, `document.querySelectorAll("main img, main script").length`); made > 0 {
 		b.t.Errorf("a client's text became %d elements", made)
 	}
-	b.shoot("hostile")
+	b.screenshot("hostile")
 }
 
 func namesKeepTheirOrderAndSpaces(b *tab, app client) {
@@ -136,7 +136,7 @@ func largeZnodesArePaged(b *tab, app client) {
 	b.await(names, `^item-000200 `)
 	b.enter(`#prefix`, "item-09999")
 	b.await(names, `^item-099990 .* item-099999$`)
-	b.shoot("large")
+	b.screenshot("large")
 	b.enter(`#prefix`, "7") // It goes on from the end of what was typed.
 	b.await(names, `^item-099997$`)
 }

@@ -72,7 +72,7 @@ func (n *node) await(what string, done func() error) {
 	n.t.Helper()
 	testkit.Await(n.t, what, func() error {
 		for _, p := range n.pods() {
-			n.tend(p)
+			n.reconcile(p)
 		}
 		return done()
 	})
@@ -84,8 +84,8 @@ func (n *node) pods() []pod {
 	return list.Items
 }
 
-// tend leaves a failed call for the next round, since a pod may be deleted at any moment.
-func (n *node) tend(p pod) {
+// reconcile leaves a failed call for the next round, since a pod may be deleted at any moment.
+func (n *node) reconcile(p pod) {
 	path, c := n.path("pods/"+p.Metadata.Name), n.containers[p.Metadata.Name]
 	isNew := c == nil || c.pod.Metadata.UID != p.Metadata.UID
 	switch {

@@ -36,26 +36,26 @@ func TestRulesAndDashboardFindTheirMetricsOnRealServers(t *testing.T) {
 	for _, m := range ensemble.Members {
 		members = append(members, openAdminPort(t, m.Server))
 	}
-	stranger := rig.NewPaddock(t, rig.Settings{"bucket.url": "file://" + t.TempDir(), "skipACL": "yes"})
-	p := startPrometheus(t, map[string][]string{"paddock": members, "paddock-stranger": {openAdminPort(t, stranger)}})
+	foreign := rig.NewPaddock(t, rig.Settings{"bucket.url": "file://" + t.TempDir(), "skipACL": "yes"})
+	p := startPrometheus(t, map[string][]string{"paddock": members, "paddock-foreign": {openAdminPort(t, foreign)}})
 	ensemble.Start(ensemble.Members...)
-	_, err := stranger.Start().Dial().Do(proto.Request{Op: proto.OpMulti, Parts: proto.RaiseCounter("/", 2_000_000_000)})
+	_, err := foreign.Start().Dial().Do(proto.Request{Op: proto.OpMulti, Parts: proto.RaiseCounter("/", 2_000_000_000)})
 	check(t, err)
-	stranger.Stop()
-	stranger.Settings["bucket.url"] = bucket // It holds another cluster's history.
-	stranger.Start()
+	foreign.Stop()
+	foreign.Settings["bucket.url"] = bucket // It holds another cluster's history.
+	foreign.Start()
 
 	queries := dashboardQueries(t)
 	for _, r := range parseRules(t, read(t, rulesFile)) {
-		if r.Alert != "PaddockSequenceRunsOut" { // A sound ensemble lacks its metric, so the stranger raises it.
+		if r.Alert != "PaddockSequenceRunsOut" { // A sound ensemble lacks its metric, so the foreign server raises it.
 			queries = append(queries, selectorsIn(r.Expr)...)
 		}
 	}
 	for _, query := range queries {
 		p.awaitSeries(query)
 	}
-	p.awaitSeries(`ALERTS{job="paddock-stranger", alertname="PaddockBucketAlarm", alertstate="firing"}`)
-	p.awaitSeries(`ALERTS{job="paddock-stranger", alertname="PaddockSequenceRunsOut", key="/", alertstate="firing"}`)
+	p.awaitSeries(`ALERTS{job="paddock-foreign", alertname="PaddockBucketAlarm", alertstate="firing"}`)
+	p.awaitSeries(`ALERTS{job="paddock-foreign", alertname="PaddockSequenceRunsOut", key="/", alertstate="firing"}`)
 	p.awaitSeries(`absent(ALERTS{job="paddock"})`)
 }
 

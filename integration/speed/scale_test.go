@@ -60,13 +60,15 @@ func (t *trial) time(part string, work func()) {
 	t.line(part, seconds).record(t.side, t.timed(fmt.Sprintf("%s-%s-%d", t.row, part, t.size), work))
 }
 
-// weigh records how much the server has grown since it was idle.
-func (t *trial) weigh() { t.line("memory", memory).record(t.side, t.residentBytes()-t.idleBytes) }
+// recordMemory records how much the server has grown since it was idle.
+func (t *trial) recordMemory() {
+	t.line("memory", memory).record(t.side, t.residentBytes()-t.idleBytes)
+}
 
 func manyZnodes(t *trial) {
 	f, conn := forest{znodes: t.size, parents: 1000}, t.first().Dial()
 	t.time("create", func() { f.create(t.b, conn) })
-	t.weigh()
+	t.recordMemory()
 	t.line("restart", seconds).record(t.side, f.untilServedAfterKill(t.b, t.first()))
 }
 
@@ -83,7 +85,7 @@ func manyChildren(t *trial) {
 		uncached := t.line("relistings that the cache did not serve", percent)
 		uncached.record(subject, 100-100*float64(metric(t.b, t.first(), hits)-before)/repeats)
 	}
-	t.weigh()
+	t.recordMemory()
 	if names := do(t.b, conn, listing).Children; len(names) != t.size {
 		t.b.Fatalf("%d of %d children are listed", len(names), t.size)
 	}
@@ -93,7 +95,7 @@ func manyConnections(t *trial) {
 	var conns []*client.Conn
 	t.time("open", func() { conns = t.dial(t.size) })
 	t.time("read", func() { t.askAll(conns, proto.Request{Op: proto.OpGetData, Path: "/"}) })
-	t.weigh()
+	t.recordMemory()
 	t.time("close", func() { t.askAll(conns, proto.Request{Op: proto.OpCloseSession}) })
 }
 
@@ -109,7 +111,7 @@ func manyWatches(t *trial) {
 			}))
 		}
 	})
-	t.weigh()
+	t.recordMemory()
 	t.time("fire", func() {
 		var receivers errgroup.Group
 		for _, conn := range conns {
@@ -131,13 +133,13 @@ func manyWatchers(t *trial) {
 			must(t.b, awaitChanges(conn, 1, func(int) string { return anyWrite.Path }))
 		}
 	})
-	t.weigh()
+	t.recordMemory()
 }
 
 func manyEphemerals(t *trial) {
 	f, owner, other := forest{t.size, 1, proto.Ephemeral}, t.first().Dial(), t.first().Dial()
 	t.time("create", func() { f.create(t.b, owner) })
-	t.weigh()
+	t.recordMemory()
 	t.time("close", func() {
 		do(t.b, owner, proto.Request{Op: proto.OpCloseSession})
 		if left := do(t.b, other, proto.Request{Op: proto.OpExists, Path: f.parent(0)}).Stat.NumChildren; left > 0 {

@@ -15,7 +15,6 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
 )
 
 // faultyBucket is MinIO, behind a proxy on the hub that fails some servers' requests.
@@ -50,20 +49,20 @@ func (b *faultyBucket) attach(s *rig.Server) {
 	s.Settings["bucket.endpoint"] = "http://" + net.JoinHostPort(hub, bucketPort)
 }
 
-func (b *faultyBucket) take(step schedule.Step) {
+func (b *faultyBucket) take(step faultStep) {
 	if step.Begins {
-		b.faults.Store(step.Fault, nil)
+		b.faults.Store(step.fault, nil)
 	} else {
-		b.faults.Delete(step.Fault)
+		b.faults.Delete(step.fault)
 	}
 }
 
 func (b *faultyBucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	caller, _, _ := net.SplitHostPort(r.RemoteAddr)
 	for key := range b.faults.Range {
-		switch f := key.(*schedule.Fault); {
+		switch f := key.(*fault); {
 		case !slices.ContainsFunc(f.Targets, func(id int) bool { return host(id) == caller }):
-		case f.Kind == schedule.BucketErrors:
+		case f.Kind == faultBucketErrors:
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		default:

@@ -16,15 +16,13 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/integration/torture/internal/crew"
-	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
 	"github.com/paddock-zk/paddock/internal/base/clock"
 	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 var settings = rig.Settings{
 	"initLimit": "30", "syncLimit": "5",
-	"minSessionTimeout": fmt.Sprint(crew.Brief.Milliseconds()), "maxSessionTimeout": fmt.Sprint(crew.Lasting.Milliseconds()),
+	"minSessionTimeout": fmt.Sprint(briefSession.Milliseconds()), "maxSessionTimeout": fmt.Sprint(lastingSession.Milliseconds()),
 	"maxClientCnxns": "0", "reconfigEnabled": "true", "skipACL": "yes",
 	"snapCount": "3000", "preAllocSize": "256",
 	"bucket.shipInterval": "200ms", "bucket.heartbeat": "500ms", "bucket.minSnapshotInterval": "5s",
@@ -39,10 +37,10 @@ type cluster struct {
 	apache []int
 	// tick sets the pace of servers, clients and faults alike. It is short, so a
 	// busy machine brings elections of its own, which no check minds.
-	tick    time.Duration
-	network *network
-	bucket  *faultyBucket
-	roster  roster
+	tick         time.Duration
+	network      *network
+	bucket       *faultyBucket
+	reconfigurer reconfigurer
 	// operator is never started. Commands take its settings.
 	operator *rig.Server
 }
@@ -52,12 +50,12 @@ func startCluster(t *testing.T, dir string, apache []int) *cluster {
 	if len(apache) > 0 { // Or else a starved JVM, once behind, never catches up with a quorum of Paddocks.
 		c.tick *= 5
 	}
-	c.bucket, c.Ensemble = newFaultyBucket(t), rig.NewEnsemble(t, rig.Paddock, schedule.Servers, settings)
+	c.bucket, c.Ensemble = newFaultyBucket(t), rig.NewEnsemble(t, rig.Paddock, serverCount, settings)
 	for _, m := range c.Members {
 		c.configure(m)
 		m.Launch()
 	}
-	c.roster.addrs, c.operator = c.Addrs(), rig.NewPaddock(t, nil)
+	c.reconfigurer.addrs, c.operator = c.Addrs(), rig.NewPaddock(t, nil)
 	c.bucket.attach(c.operator)
 	return c
 }
@@ -110,50 +108,50 @@ func (c *cluster) setClock(m *rig.Member, offset time.Duration) {
 }
 
 // take begins or ends a fault.
-func (c *cluster) take(step schedule.Step) {
+func (c *cluster) take(step faultStep) {
 	switch step.Kind {
-	case schedule.Kill, schedule.Stop, schedule.Pause, schedule.Wipe, schedule.ClockJump:
+	case faultKill, faultStop, faultPause, faultWipe, faultClockJump:
 		for _, id := range step.Targets {
 			if step.Begins {
-				c.harm(c.Members[id-1], step.Fault)
+				c.harm(c.Members[id-1], step.fault)
 			} else {
-				c.revive(c.Members[id-1], step.Fault)
+				c.revive(c.Members[id-1], step.fault)
 			}
 		}
-	case schedule.Remove, schedule.Demote:
+	case faultRemove, faultDemote:
 		if step.Begins {
-			c.roster.change(c.t.Context(), step.Fault)
+			c.reconfigurer.change(c.t.Context(), step.fault)
 		}
-	case schedule.BucketErrors, schedule.BucketNoReply:
+	case faultBucketErrors, faultBucketNoReply:
 		c.bucket.take(step)
 	default:
 		c.network.take(step)
 	}
 }
 
-func (c *cluster) harm(m *rig.Member, f *schedule.Fault) {
-	if f.Kind == schedule.ClockJump {
+func (c *cluster) harm(m *rig.Member, f *fault) {
+	if f.Kind == faultClockJump {
 		c.setClock(m, f.Offset)
 		return
 	}
 	switch c.wantRunning(m); f.Kind {
-	case schedule.Kill:
+	case faultKill:
 		m.Kill()
-	case schedule.Stop:
+	case faultStop:
 		m.Signal(syscall.SIGTERM)
-	case schedule.Pause:
+	case faultPause:
 		m.Pause()
-	case schedule.Wipe:
+	case faultWipe:
 		m.Wipe()
 		c.newDisk(m)
 	}
 }
 
-func (c *cluster) revive(m *rig.Member, f *schedule.Fault) {
+func (c *cluster) revive(m *rig.Member, f *fault) {
 	switch f.Kind {
-	case schedule.Pause:
+	case faultPause:
 		m.Resume()
-	case schedule.Kill, schedule.Stop, schedule.Wipe:
+	case faultKill, faultStop, faultWipe:
 		m.Kill() // A clean stop may be cut short.
 		m.Launch()
 	}
@@ -181,8 +179,8 @@ func (c *cluster) until(what string, check func() error) {
 
 // settle waits until all five are voters and serve, and returns the leader.
 func (c *cluster) settle() (leader *rig.Member) {
-	c.roster.changing.Wait()
-	c.until("all servers to vote again", func() error { return c.roster.restore(c.t.Context()) })
+	c.reconfigurer.changing.Wait()
+	c.until("all servers to vote again", func() error { return c.reconfigurer.restore(c.t.Context()) })
 	c.until("all servers to serve", func() error {
 		leader = nil
 		for _, m := range c.Members {

@@ -17,7 +17,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/integration/torture/internal/crew"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/client"
@@ -104,7 +103,7 @@ func (c *cluster) wantSameDigests() {
 
 // withSession opens a new session. That is a write, so its server has all that was acknowledged before.
 func (c *cluster) withSession(addr string, use func(*client.Conn) error) error {
-	conn, err := client.Dial(c.t.Context(), addr, proto.Hello{TimeoutMs: int32(crew.Lasting.Milliseconds())})
+	conn, err := client.Dial(c.t.Context(), addr, proto.Hello{TimeoutMs: int32(lastingSession.Milliseconds())})
 	if err != nil {
 		return err
 	}
@@ -181,7 +180,7 @@ func TestTreesThatDifferAreNoticed(t *testing.T) {
 // dropEphemerals returns an error if there were any. A restore would drop them.
 func (c *cluster) dropEphemerals(nodes tree) (err error) {
 	for name := range nodes {
-		if path.Dir(name) == crew.LockPath {
+		if path.Dir(name) == lockPath {
 			err = errors.Join(fmt.Errorf("%s was left", name), c.withSession(c.Members[0].Addr, func(conn *client.Conn) error {
 				_, err := do(conn, proto.Request{Op: proto.OpDelete, Path: name, Version: proto.AnyVersion})
 				return err
@@ -245,8 +244,8 @@ func TestCrashInALogIsNoticed(t *testing.T) {
 	}
 }
 
-// wantCalmLogs finds a crash that a kill has covered up.
-func (c *cluster) wantCalmLogs() {
+// wantNoCrashLogged finds a crash that a kill has covered up.
+func (c *cluster) wantNoCrashLogged() {
 	for _, m := range c.Members {
 		log, err := os.ReadFile(c.path(m, ".log"))
 		c.must(err)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
 	"github.com/paddock-zk/paddock/internal/bucket"
 )
 
@@ -17,7 +16,7 @@ import (
 // wantTreeToOutliveDisks kills all servers and wipes a quorum's disks, and then
 // does so with all disks. The bucket is flushed first, so nothing at all may be lost.
 func (c *cluster) wantTreeToOutliveDisks(want tree) {
-	for i, wiped := range []int{schedule.Servers/2 + 1, schedule.Servers} {
+	for i, wiped := range []int{serverCount/2 + 1, serverCount} {
 		c.until("the bucket to be ready for a fork", func() error { return c.checkForkable(1 + i) })
 		for _, m := range c.Members {
 			m.Kill()
@@ -55,7 +54,7 @@ func (c *cluster) checkForkable(timeline int) error {
 	if status.Timeline.Timeline < timeline {
 		c.t.Fatalf("a quorum's disks were lost, and the bucket is still on timeline %d", status.Timeline.Timeline)
 	}
-	if voters := status.Heartbeat.Voters; len(voters) != schedule.Servers {
+	if voters := status.Heartbeat.Voters; len(voters) != serverCount {
 		return fmt.Errorf("its heartbeat names the voters %v", voters)
 	}
 	return nil

@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
 )
 
 // TestMain runs the tests in user and network namespaces of their own. So they
@@ -62,17 +61,17 @@ func hosts(ids []int) string {
 type network struct {
 	t          *testing.T
 	namespaces map[int]string
-	rules      map[*schedule.Fault][]string
+	rules      map[*fault][]string
 }
 
 func newNetwork(t *testing.T) *network {
-	n := &network{t: t, namespaces: map[int]string{}, rules: map[*schedule.Fault][]string{}}
+	n := &network{t: t, namespaces: map[int]string{}, rules: map[*fault][]string{}}
 	ip := []string{"ip", "-batch", "-"}
 	n.run(ip, "link set lo up", "address add "+hub+" dev lo")
 	if err := os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0); err != nil {
 		t.Fatal(err)
 	}
-	for id := 1; id <= schedule.Servers; id++ {
+	for id := 1; id <= serverCount; id++ {
 		holder := exec.Command("sleep", "infinity")
 		holder.Stdout, holder.Stderr = os.Stderr, os.Stderr
 		holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
@@ -107,29 +106,29 @@ func (n *network) run(args []string, input ...string) {
 	}
 }
 
-func (n *network) take(step schedule.Step) {
-	if delete(n.rules, step.Fault); step.Begins {
-		n.rules[step.Fault] = firewallRules(step.Fault)
+func (n *network) take(step faultStep) {
+	if delete(n.rules, step.fault); step.Begins {
+		n.rules[step.fault] = firewallRules(step.fault)
 	}
 	rules := slices.Concat(slices.Collect(maps.Values(n.rules))...)
 	n.run([]string{"iptables-restore"}, slices.Concat([]string{"*filter"}, rules, []string{"COMMIT"})...)
 }
 
-func firewallRules(f *schedule.Fault) []string {
+func firewallRules(f *fault) []string {
 	targets, others := hosts(f.Targets), hosts(f.Others)
 	bothWays := func(verdict string) []string {
 		return []string{"-A FORWARD -s " + targets + " -d " + others + verdict, "-A FORWARD -s " + others + " -d " + targets + verdict}
 	}
 	switch f.Kind {
-	case schedule.OneWay:
+	case faultOneWay:
 		return bothWays(" -j DROP")[:1]
-	case schedule.Reset:
+	case faultReset:
 		return bothWays(" -p tcp -j REJECT --reject-with tcp-reset")
-	case schedule.Lossy:
+	case faultLossy:
 		return bothWays(" -m statistic --mode random --probability 0.2 -j DROP")
-	case schedule.NoClients:
+	case faultNoClients:
 		return []string{"-A OUTPUT -d " + targets + " -p tcp --dport " + clientPort + " -j DROP"}
-	case schedule.BucketSilent:
+	case faultBucketSilent:
 		return []string{"-A INPUT -s " + targets + " -p tcp --dport " + bucketPort + " -j DROP"}
 	}
 	return bothWays(" -j DROP")

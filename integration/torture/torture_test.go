@@ -16,8 +16,6 @@ import (
 	"github.com/paddock-zk/paddock/integration/internal/history"
 	"github.com/paddock-zk/paddock/integration/internal/ledger"
 	"github.com/paddock-zk/paddock/integration/internal/rig"
-	"github.com/paddock-zk/paddock/integration/torture/internal/crew"
-	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
@@ -34,29 +32,29 @@ type run struct {
 	*cluster
 	registers *history.History
 	ledger    *ledger.Ledger
-	crew      *crew.Crew
+	clients   *clients
 	digests   digests
 
 	began   time.Time
 	journal *os.File // The schedule, as it was carried out.
 	recent  []string // Its last rounds.
-	counts  map[schedule.Kind]int
+	counts  map[faultKind]int
 	faults  int
 }
 
 func TestTorture(t *testing.T) {
-	if *apacheFlag < 0 || *apacheFlag >= schedule.Servers {
-		t.Fatalf("APACHE must be between 0 and %d", schedule.Servers-1)
+	if *apacheFlag < 0 || *apacheFlag >= serverCount {
+		t.Fatalf("APACHE must be between 0 and %d", serverCount-1)
 	}
 	seed := cmp.Or(*seedFlag, 1+rand.Uint64N(1e9))
 	r := newRun(t, seed)
-	rounds := schedule.New(seed, r.tick)
+	rounds := newSchedule(seed, r.tick)
 	for leader := r.recover(); !r.isOver(); leader = r.recover() {
-		r.play(rounds.Next(schedule.Cast{Leader: leader.ID, Apache: r.apache}), leader)
+		r.play(rounds.Next(roles{Leader: leader.ID, Apache: r.apache}), leader)
 	}
 	r.registers.Stop()
 	r.ledger.Stop()
-	r.crew.Stop()
+	r.clients.stop()
 	r.wantSameDigests()
 	// The copy is known to be the ensemble's tree, and no election can interrupt its audit.
 	final, restored := r.wantSameTrees()
@@ -66,12 +64,12 @@ func TestTorture(t *testing.T) {
 	if len(r.apache) == 0 {
 		r.wantTreeToOutliveDisks(final)
 	}
-	r.wantCalmLogs()
-	t.Logf("%d multis were acknowledged, and the other clients did this: %v", r.ledger.Acknowledged(), r.crew.Done())
+	r.wantNoCrashLogged()
+	t.Logf("%d multis were acknowledged, and the other clients did this: %v", r.ledger.Acknowledged(), r.clients.counts())
 }
 
 func newRun(t *testing.T, seed uint64) *run {
-	r := &run{digests: digests{}, counts: map[schedule.Kind]int{}, began: time.Now()}
+	r := &run{digests: digests{}, counts: map[faultKind]int{}, began: time.Now()}
 	dir, err := os.MkdirTemp(filepath.Dir(rig.PaddockBinary(t)), fmt.Sprint("seed-", seed, "-"))
 	if err == nil {
 		r.journal, err = os.Create(filepath.Join(dir, "schedule.txt"))
@@ -83,7 +81,7 @@ func newRun(t *testing.T, seed uint64) *run {
 	t.Cleanup(func() { r.report(t, seed, dir) })
 
 	var apache []int
-	for _, i := range rand.New(rand.NewPCG(seed, 1)).Perm(schedule.Servers)[:*apacheFlag] {
+	for _, i := range rand.New(rand.NewPCG(seed, 1)).Perm(serverCount)[:*apacheFlag] {
 		apache = append(apache, i+1)
 	}
 	r.cluster = startCluster(t, dir, apache)
@@ -91,8 +89,8 @@ func newRun(t *testing.T, seed uint64) *run {
 	r.until("the ledger's folders", func() error { return r.withSession(r.settle().Addr, r.openLedger) })
 	r.ledger.Limit(int(time.Minute / r.tick)) // 60 writes a tick.
 	r.ledger.Start(r.Addrs()...)
-	r.registers = history.Pace{Pause: r.tick / 6, OperationsPerRegister: 60, SessionTimeout: crew.Lasting}.Start(t, r.Addrs()...)
-	r.crew, r.began = crew.Start(t, r.Addrs(), r.tick), time.Now()
+	r.registers = history.Pace{Pause: r.tick / 6, OperationsPerRegister: 60, SessionTimeout: lastingSession}.Start(t, r.Addrs()...)
+	r.clients, r.began = startClients(t, r.Addrs(), r.tick), time.Now()
 	return r
 }
 
@@ -129,7 +127,7 @@ func (r *run) isOver() bool {
 	return r.faults >= *faultsFlag
 }
 
-func (r *run) play(round schedule.Round, leader *rig.Member) {
+func (r *run) play(round faultRound, leader *rig.Member) {
 	began := time.Now()
 	text := fmt.Appendf(nil, "%s %s leads\n", began.Format("15:04:05.000"), leader)
 	for _, f := range round {
@@ -145,7 +143,7 @@ func (r *run) play(round schedule.Round, leader *rig.Member) {
 	}
 	r.settle()
 	for _, f := range round {
-		if (f.Kind == schedule.Remove || f.Kind == schedule.Demote) && !r.roster.changed {
+		if (f.Kind == faultRemove || f.Kind == faultDemote) && !r.reconfigurer.changed {
 			continue // The other faults kept it from being made.
 		}
 		r.counts[f.Kind]++
@@ -157,7 +155,7 @@ func (r *run) play(round schedule.Round, leader *rig.Member) {
 
 // recover waits until every client goes on and every server serves, and returns the leader.
 func (r *run) recover() *rig.Member {
-	r.crew.Await()
+	r.clients.await()
 	r.registers.Await(1)
 	if len(r.apache) == 0 {
 		_ = r.compareDigests(r.digests, 0) // Under writes, the servers need not have come equally far.
@@ -167,7 +165,7 @@ func (r *run) recover() *rig.Member {
 
 func (r *run) report(t *testing.T, seed uint64, dir string) {
 	var table []byte
-	for _, kind := range schedule.Kinds {
+	for _, kind := range faultKinds {
 		table = fmt.Appendf(table, "\n%6d  %s", r.counts[kind], kind)
 	}
 	t.Logf("%d faults in %v:%s", r.faults, time.Since(r.began).Round(time.Second), table)

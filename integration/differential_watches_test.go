@@ -1,4 +1,6 @@
-package differential
+//go:build interop
+
+package integration
 
 import (
 	"strings"
@@ -16,7 +18,7 @@ const (
 
 // mayWatch reports whether path is free of watches in other modes, and if
 // so takes it to be set.
-func (v *view) mayWatch(path string, mode watchMode) bool {
+func (v *connModel) mayWatch(path string, mode watchMode) bool {
 	if earlier, ok := v.modes[path]; ok { // 3.9: watch modes coexist.
 		return earlier == mode
 	}
@@ -24,7 +26,7 @@ func (v *view) mayWatch(path string, mode watchMode) bool {
 	return true
 }
 
-func (g *generator) addWatch(v *view) proto.Request {
+func (g *generator) addWatch(v *connModel) proto.Request {
 	req := proto.Request{Op: proto.OpAddWatch, Path: g.path()}
 	switch {
 	case g.chance(50) && v.mayWatch(req.Path, persistent):
@@ -37,7 +39,7 @@ func (g *generator) addWatch(v *view) proto.Request {
 	return req
 }
 
-func (g *generator) removeWatches(v *view) proto.Request {
+func (g *generator) removeWatches(v *connModel) proto.Request {
 	req := proto.Request{Op: proto.OpRemoveWatches, Path: g.path(), WatchKind: proto.WatchAny}
 	if len(v.watched) > 0 && g.chance(80) {
 		req.Path = pick(g, v.watched...)
@@ -51,7 +53,7 @@ func (g *generator) removeWatches(v *view) proto.Request {
 	return req
 }
 
-func (g *generator) checkAndRemoveWatches(v *view) []request {
+func (g *generator) checkAndRemoveWatches(v *connModel) []fuzzedRequest {
 	g.count += 2
 	remove := g.removeWatches(v)
 	for !strings.HasPrefix(remove.Path, "/") { // 3.9: checkWatches of a relative path.
@@ -59,10 +61,10 @@ func (g *generator) checkAndRemoveWatches(v *view) []request {
 	}
 	check := remove
 	check.Op = proto.OpCheckWatches
-	return []request{plain(check), plain(remove)}
+	return []fuzzedRequest{wholeRequest(check), wholeRequest(remove)}
 }
 
-func (g *generator) setWatches(v *view) request {
+func (g *generator) setWatches(v *connModel) fuzzedRequest {
 	paths := func(mode watchMode) (list []string) {
 		for range g.IntN(5) {
 			if path := g.path(); v.mayWatch(path, mode) {
@@ -76,8 +78,8 @@ func (g *generator) setWatches(v *view) request {
 		Data:      paths(oneShot), Exist: paths(oneShot), Children: paths(oneShot),
 	}
 	if g.chance(50) {
-		return plain(proto.Request{Op: proto.OpSetWatches, Watches: watches})
+		return wholeRequest(proto.Request{Op: proto.OpSetWatches, Watches: watches})
 	}
 	watches.Persistent, watches.Recursive = paths(persistent), paths(recursive)
-	return plain(proto.Request{Op: proto.OpSetWatches2, Watches: watches})
+	return wholeRequest(proto.Request{Op: proto.OpSetWatches2, Watches: watches})
 }

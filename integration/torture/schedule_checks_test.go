@@ -1,4 +1,4 @@
-package schedule
+package torture
 
 import (
 	"reflect"
@@ -8,19 +8,19 @@ import (
 )
 
 func TestRoundsStayWithinWhatPaddockPromises(t *testing.T) {
-	s, apache := New(1, 100*time.Millisecond), []int{2, 5}
+	s, apache := newSchedule(1, 100*time.Millisecond), []int{2, 5}
 	for i := range 5000 {
-		round := s.Next(Cast{Leader: 1 + i%Servers, Apache: apache})
-		voters, wiped, down := Servers, map[int]bool{}, map[int]bool{}
+		round := s.Next(roles{Leader: 1 + i%serverCount, Apache: apache})
+		voters, wiped, down := serverCount, map[int]bool{}, map[int]bool{}
 		for _, step := range round.Steps() {
 			if step.Kind.isReconfig() && step.Begins {
 				voters -= len(step.Targets)
 			}
 			for _, id := range step.Targets {
-				if step.Kind == Wipe {
+				if step.Kind == faultWipe {
 					wiped[id] = true
 				}
-				if (step.Kind == Wipe || step.Kind == Kill || step.Kind == Stop) && slices.Contains(apache, id) {
+				if (step.Kind == faultWipe || step.Kind == faultKill || step.Kind == faultStop) && slices.Contains(apache, id) {
 					t.Fatalf("%v ends an Apache server", round)
 				}
 				if step.Kind.takesProcess() {
@@ -38,10 +38,10 @@ func TestRoundsStayWithinWhatPaddockPromises(t *testing.T) {
 }
 
 func TestSeedRepeatsItsRoundsAndSoonDealsEveryKind(t *testing.T) {
-	a, b, dealt := New(7, time.Second), New(7, time.Second), map[Kind]bool{}
-	for faults := 0; faults < len(Kinds)+len(favourites); {
-		round := a.Next(Cast{Leader: 3})
-		if again := b.Next(Cast{Leader: 3}); !reflect.DeepEqual(round, again) {
+	a, b, dealt := newSchedule(7, time.Second), newSchedule(7, time.Second), map[faultKind]bool{}
+	for faults := 0; faults < len(faultKinds)+len(frequentKinds); {
+		round := a.Next(roles{Leader: 3})
+		if again := b.Next(roles{Leader: 3}); !reflect.DeepEqual(round, again) {
 			t.Fatalf("got %v, and then %v", round, again)
 		}
 		for _, f := range round {
@@ -49,7 +49,7 @@ func TestSeedRepeatsItsRoundsAndSoonDealsEveryKind(t *testing.T) {
 			faults++
 		}
 	}
-	if len(dealt) != len(Kinds) {
+	if len(dealt) != len(faultKinds) {
 		t.Errorf("only %v were dealt", dealt)
 	}
 }

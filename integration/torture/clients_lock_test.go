@@ -1,4 +1,4 @@
-package crew
+package torture
 
 import (
 	"fmt"
@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// LockPath is the parent of the lock's tickets, which are the crew's only ephemerals.
-	LockPath = "/lock"
+	// lockPath is the parent of the lock's tickets, which are the clients' only ephemerals.
+	lockPath = "/lock"
 	// guardedPath holds the number of the last ticket whose holder wrote there.
 	guardedPath = "/guarded"
 )
@@ -30,14 +30,14 @@ type contender struct {
 
 func ticketPrefix(session int64) string { return fmt.Sprintf("%x-", session) }
 
-// number returns digits of a fixed width, so they compare as text.
-func number(ticket string) string { return ticket[strings.LastIndex(ticket, "-")+1:] }
+// ticketNumber returns digits of a fixed width, so they compare as text.
+func ticketNumber(ticket string) string { return ticket[strings.LastIndex(ticket, "-")+1:] }
 
 func (w *contender) connected(s *session) error {
 	if !strings.HasPrefix(w.ticket, ticketPrefix(s.hello.Session)) {
 		w.ticket = ""
 	}
-	if err := s.ensure(LockPath); err != nil {
+	if err := s.ensure(lockPath); err != nil {
 		return err
 	}
 	return s.ensure(guardedPath)
@@ -46,19 +46,19 @@ func (w *contender) connected(s *session) error {
 func (w *contender) step(s *session) (bool, error) {
 	prefix := ticketPrefix(s.hello.Session)
 	if w.ticket == "" {
-		reply, err := s.do(proto.Request{Op: proto.OpCreate, Path: path.Join(LockPath, prefix), Mode: proto.EphemeralSequential, ACL: acl.Open.Entries()})
+		reply, err := s.do(proto.Request{Op: proto.OpCreate, Path: path.Join(lockPath, prefix), Mode: proto.EphemeralSequential, ACL: acl.Open.Entries()})
 		if err != nil {
 			return false, err
 		}
 		w.ticket = path.Base(reply.Path)
 	}
-	queue, err := s.do(proto.Request{Op: proto.OpGetChildren, Path: LockPath})
+	queue, err := s.do(proto.Request{Op: proto.OpGetChildren, Path: lockPath})
 	if err != nil {
 		return false, err
 	}
 	for _, other := range queue.Children {
 		if other != w.ticket && strings.HasPrefix(other, prefix) { // The reply to its create or delete was lost.
-			return false, drop(s, other)
+			return false, deleteTicket(s, other)
 		}
 	}
 	if waits, err := w.waitsIn(queue.Children); waits || err != nil {
@@ -72,7 +72,7 @@ func (w *contender) waitsIn(queue []string) (waits bool, _ error) {
 		if strings.HasPrefix(other, ticketPrefix(w.closed)) {
 			return false, fmt.Errorf("the ephemeral %s has outlived its session", other)
 		}
-		waits = waits || number(other) < number(w.ticket)
+		waits = waits || ticketNumber(other) < ticketNumber(w.ticket)
 	}
 	return waits && slices.Contains(queue, w.ticket), nil
 }
@@ -85,7 +85,7 @@ func (w *contender) takeTurn(s *session, isListed bool) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	write, err := s.do(proto.Request{Op: proto.OpSetData, Path: guardedPath, Data: []byte(number(ticket)), Version: before.Stat.Version}, proto.BadVersion)
+	write, err := s.do(proto.Request{Op: proto.OpSetData, Path: guardedPath, Data: []byte(ticketNumber(ticket)), Version: before.Stat.Version}, proto.BadVersion)
 	if err != nil {
 		return false, err
 	}
@@ -101,11 +101,11 @@ func (w *contender) takeTurn(s *session, isListed bool) (bool, error) {
 		}
 		return true, errLeft
 	}
-	return true, drop(s, ticket)
+	return true, deleteTicket(s, ticket)
 }
 
-func drop(s *session, ticket string) error {
-	_, err := s.do(proto.Request{Op: proto.OpDelete, Path: path.Join(LockPath, ticket), Version: proto.AnyVersion}, proto.NoNode)
+func deleteTicket(s *session, ticket string) error {
+	_, err := s.do(proto.Request{Op: proto.OpDelete, Path: path.Join(lockPath, ticket), Version: proto.AnyVersion}, proto.NoNode)
 	return err
 }
 
@@ -123,7 +123,7 @@ func (t turn) check() error {
 		return fmt.Errorf("the ephemeral %s has vanished from under a live session", t.ticket)
 	case t.write != proto.OK:
 		return fmt.Errorf("the lock had two holders: another wrote during the turn of %s", t.ticket)
-	case t.lastHolder >= number(t.ticket):
+	case t.lastHolder >= ticketNumber(t.ticket):
 		return fmt.Errorf("the lock went out of turn: %s held it after %s", t.ticket, t.lastHolder)
 	}
 	return nil

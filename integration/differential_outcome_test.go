@@ -1,4 +1,6 @@
-package differential
+//go:build interop
+
+package integration
 
 import (
 	"cmp"
@@ -18,7 +20,7 @@ type outcome struct {
 }
 
 // normalise removes what two correct servers may differ in.
-func (o *outcome) normalise(req request, from side, start time.Time) {
+func (o *outcome) normalise(req fuzzedRequest, from comparedServer, start time.Time) {
 	for i := range o.Events {
 		o.Events[i].Zxid = 0 // 3.9: event zxid.
 	}
@@ -37,7 +39,7 @@ func (o *outcome) normalise(req request, from side, start time.Time) {
 	}
 }
 
-func normaliseReply(reply *client.Reply, from side, start time.Time) {
+func normaliseReply(reply *client.Reply, from comparedServer, start time.Time) {
 	normaliseStat(&reply.Stat, from, start)
 	sortDigests(reply.ACL)
 	slices.Sort(reply.Children)
@@ -47,7 +49,7 @@ func normaliseReply(reply *client.Reply, from side, start time.Time) {
 }
 
 // normaliseStat turns each time within the run into 1, and a session's id into its ordinal.
-func normaliseStat(stat *proto.Stat, from side, start time.Time) {
+func normaliseStat(stat *proto.Stat, from comparedServer, start time.Time) {
 	for _, ms := range []*int64{&stat.Ctime, &stat.Mtime} {
 		if *ms >= start.UnixMilli() && *ms <= time.Now().UnixMilli() {
 			*ms = 1

@@ -1,4 +1,6 @@
-package differential
+//go:build interop
+
+package integration
 
 import (
 	"cmp"
@@ -67,22 +69,22 @@ func (g *generator) learn(req proto.Request, reply client.Reply) {
 }
 
 // freshStart returns the creates that set up an empty tree.
-func (g *generator) freshStart() []request {
+func (g *generator) freshStart() []fuzzedRequest {
 	g.known = nil
-	var creates []request
-	for _, path := range []string{open, guarded, limited, quotas + limited, quotas + limited + "/a"} {
-		creates = append(creates, plain(proto.Request{Op: proto.OpCreate, Path: path, ACL: acl.Open.Entries()}))
+	var creates []fuzzedRequest
+	for _, path := range []string{openArea, guardedArea, quotaArea, quotaRoot + quotaArea, quotaRoot + quotaArea + "/a"} {
+		creates = append(creates, wholeRequest(proto.Request{Op: proto.OpCreate, Path: path, ACL: acl.Open.Entries()}))
 	}
 	return creates
 }
 
 // next returns a request that leaves the connection open.
-func (g *generator) next(v *view) request {
+func (g *generator) next(v *connModel) fuzzedRequest {
 	g.count++
 	if !g.pipelining && g.chance(4) {
-		return plain(g.quota())
+		return wholeRequest(g.quota())
 	}
-	req := plain(g.fill(v, pick(g, singleOps...)))
+	req := wholeRequest(g.fill(v, pick(g, singleOps...)))
 	switch size := req.bodySize(); {
 	case req.Op == proto.OpReconfig: // Apache spends no zxid on a malformed one, unlike any other write.
 	case size > 0 && req.Op != proto.OpDeleteContainer && g.chance(3):
@@ -93,10 +95,10 @@ func (g *generator) next(v *view) request {
 	return req
 }
 
-func (g *generator) burst(v *view) []request {
+func (g *generator) burst(v *connModel) []fuzzedRequest {
 	g.pipelining = true
 	defer func() { g.pipelining = false }()
-	reqs := make([]request, 2+g.IntN(30))
+	reqs := make([]fuzzedRequest, 2+g.IntN(30))
 	for i := range reqs {
 		reqs[i] = g.next(v)
 	}
@@ -104,18 +106,18 @@ func (g *generator) burst(v *view) []request {
 }
 
 // fatal returns a request that ends the connection but not the session.
-func (g *generator) fatal() request {
+func (g *generator) fatal() fuzzedRequest {
 	g.count++
 	return pick(g,
-		plain(proto.Request{Op: opUnknown}),
-		plain(proto.Request{Op: pick[proto.Op](g, proto.OpError, 0, 10, 23, 108)}),
-		plain(proto.Request{Op: proto.OpAuth, Path: pick(g, "world", "auth", "super", "x509", ""), Data: []byte("a:b")}),
-		request{Request: proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte("a:b")}, cut: 1},
-		request{Request: proto.Request{Op: proto.OpPing}, cut: 1 + g.IntN(proto.RequestHeaderSize)},
+		wholeRequest(proto.Request{Op: opUnknown}),
+		wholeRequest(proto.Request{Op: pick[proto.Op](g, proto.OpError, 0, 10, 23, 108)}),
+		wholeRequest(proto.Request{Op: proto.OpAuth, Path: pick(g, "world", "auth", "super", "x509", ""), Data: []byte("a:b")}),
+		fuzzedRequest{Request: proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte("a:b")}, cut: 1},
+		fuzzedRequest{Request: proto.Request{Op: proto.OpPing}, cut: 1 + g.IntN(proto.RequestHeaderSize)},
 	)
 }
 
-func (g *generator) fill(v *view, op proto.Op) proto.Request {
+func (g *generator) fill(v *connModel, op proto.Op) proto.Request {
 	req := proto.Request{Op: op}
 	switch op {
 	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
@@ -179,7 +181,7 @@ func (g *generator) create(op proto.Op) proto.Request {
 	return req
 }
 
-func (g *generator) parts(v *view, op proto.Op) []proto.Request {
+func (g *generator) parts(v *connModel, op proto.Op) []proto.Request {
 	ops := multiOps
 	if op == proto.OpMultiRead {
 		ops = multiReadOps
@@ -204,7 +206,7 @@ func (g *generator) parts(v *view, op proto.Op) []proto.Request {
 }
 
 func changesUsage(part proto.Request) bool {
-	return part.Op != proto.OpCheck && strings.HasPrefix(part.Path, limited)
+	return part.Op != proto.OpCheck && strings.HasPrefix(part.Path, quotaArea)
 }
 
 func isCheckedByQuota(part proto.Request) bool {
@@ -224,7 +226,7 @@ func meansTheSameInAMulti(part proto.Request) bool {
 // quota returns a request on a node of a quota. Its data is well formed, since
 // anything else would crash Apache.
 func (g *generator) quota() proto.Request {
-	dir := quotas + pick(g, limited, limited+"/a")
+	dir := quotaRoot + pick(g, quotaArea, quotaArea+"/a")
 	req := proto.Request{Path: dir + "/zookeeper_stats", Data: []byte("count=0,bytes=0"), ACL: acl.Open.Entries(), Version: proto.AnyVersion}
 	req.Op = pick(g, proto.OpCreate, proto.OpCreate, proto.OpCreate, proto.OpGetData, proto.OpGetData, proto.OpSetData, proto.OpDelete)
 	if req.Op != proto.OpGetData && g.chance(50) {

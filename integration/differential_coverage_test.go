@@ -1,4 +1,6 @@
-package differential
+//go:build interop
+
+package integration
 
 import (
 	"fmt"
@@ -18,7 +20,7 @@ func partName(op proto.Op) string                { return fmt.Sprintf("op %3d: O
 func modeName(mode proto.CreateMode) string      { return fmt.Sprintf("created: mode %d", mode) }
 func eventName(event proto.EventType) string     { return fmt.Sprintf("event: type %d", event) }
 
-func (c coverage) add(req request, o outcome) {
+func (c coverage) add(req fuzzedRequest, o outcome) {
 	for _, event := range o.Events {
 		c[eventName(event.Type)]++
 	}
@@ -41,11 +43,11 @@ func (c coverage) addReply(req proto.Request, reply client.Reply) {
 	}
 }
 
-// reachable lists the codes that each opcode must have met. A multi's include
+// reachableCodes lists the codes that each opcode must have met. A multi's include
 // those of its parts. Three things are left to other tests: sasl, where
 // Paddock departs from Apache, and the codes SessionExpired and Throttled,
 // which a reply carries only when it loses a race with a clock.
-func reachable() map[proto.Op][]proto.Code {
+func reachableCodes() map[proto.Op][]proto.Code {
 	const ok, malformed = proto.OK, proto.MarshallingError
 	read := []proto.Code{ok, malformed, proto.NoNode, proto.NoAuth}
 	write := append(slices.Clip(read), proto.BadArguments)
@@ -86,7 +88,7 @@ func reachable() map[proto.Op][]proto.Code {
 
 func (c coverage) missing() []string {
 	var names []string
-	for op, codes := range reachable() {
+	for op, codes := range reachableCodes() {
 		for _, code := range codes {
 			names = append(names, opName(op, code))
 		}

@@ -1,4 +1,4 @@
-package crew
+package torture
 
 import (
 	"strings"
@@ -10,7 +10,7 @@ import (
 
 // A torture run is only as good as its checks, so each must notice its broken promise.
 
-func want(t *testing.T, name string, err error, text string) {
+func wantError(t *testing.T, name string, err error, text string) {
 	t.Helper()
 	if (err == nil) != (text == "") || err != nil && !strings.Contains(err.Error(), text) {
 		t.Errorf("%s: got %v, want %q", name, err, text)
@@ -39,7 +39,7 @@ func TestOneShotWatchFiresOnceAndBeforeItsChangeShows(t *testing.T) {
 		"no watch":      {false, []client.Event{changed}, 6, "nothing explains"},
 	} {
 		w := oneShot{path: "/f", want: proto.NodeDataChanged, isSet: c.isSet, version: 5}
-		want(t, name, w.observe(c.events, c.version), c.want)
+		wantError(t, name, w.observe(c.events, c.version), c.want)
 	}
 }
 
@@ -56,7 +56,7 @@ func TestRecursiveWatchGivesEveryEventInOrder(t *testing.T) {
 		"all are late":     {nil, "before its events"},
 	} {
 		w := subscriber{folder: "/f", version: 100}
-		want(t, name, w.observe(c.events, 101), c.want)
+		wantError(t, name, w.observe(c.events, 101), c.want)
 	}
 }
 
@@ -75,7 +75,7 @@ func TestPipelineRunsInOrder(t *testing.T) {
 	} {
 		w := pipeliner{version: 5, isSure: c.isSure}
 		write, read := client.Reply{Stat: proto.Stat{Version: c.wrote}}, client.Reply{Data: []byte(c.value), Stat: proto.Stat{Version: c.read}}
-		want(t, name, w.observe("new", write, read), c.want)
+		wantError(t, name, w.observe("new", write, read), c.want)
 	}
 }
 
@@ -86,8 +86,8 @@ func TestLockHasOneHolderAndEphemeralsLastAsLongAsTheirSessions(t *testing.T) {
 		"two holders": {"a-05", true, "04", proto.BadVersion},
 		"out of turn": {"a-05", true, "06", proto.OK},
 	} {
-		want(t, "a turn", turn.check(), text)
+		wantError(t, "a turn", turn.check(), text)
 	}
 	_, err := (&contender{ticket: "a-05", closed: 0xb}).waitsIn([]string{"a-05", "b-04"})
-	want(t, "a closed session's ticket", err, "outlived")
+	wantError(t, "a closed session's ticket", err, "outlived")
 }

@@ -12,14 +12,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/integration/torture/internal/schedule"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// roster changes the membership. Each change names the version that it replaces,
+// reconfigurer changes the membership. Each change names the version that it replaces,
 // so one whose reply was lost cannot land in a later round.
-type roster struct {
+type reconfigurer struct {
 	addrs    []string
 	changing sync.WaitGroup // The rest belongs to the change, while that runs.
 
@@ -32,12 +31,12 @@ type roster struct {
 func peerAddress(id int, role string) string { return host(id) + ":2888:3888:" + role }
 
 // members returns the server lines under a fault, or with none, of five voters.
-func members(f schedule.Fault) string {
+func members(f fault) string {
 	var lines []string
-	for id := 1; id <= schedule.Servers; id++ {
+	for id := 1; id <= serverCount; id++ {
 		role := "participant"
 		if slices.Contains(f.Targets, id) {
-			if role = "observer"; f.Kind == schedule.Remove {
+			if role = "observer"; f.Kind == faultRemove {
 				continue
 			}
 		}
@@ -47,11 +46,11 @@ func members(f schedule.Fault) string {
 }
 
 // change makes f's membership and later undoes it, as far as the other faults allow.
-func (r *roster) change(ctx context.Context, f *schedule.Fault) {
+func (r *reconfigurer) change(ctx context.Context, f *fault) {
 	r.changed = false
 	r.changing.Go(func() {
 		end := time.Now().Add(f.For)
-		for range schedule.Servers {
+		for range serverCount {
 			if r.changed = r.changed || r.shrink(ctx, f) == nil; r.isOpen {
 				break
 			}
@@ -61,7 +60,7 @@ func (r *roster) change(ctx context.Context, f *schedule.Fault) {
 	})
 }
 
-func (r *roster) shrink(ctx context.Context, f *schedule.Fault) error {
+func (r *reconfigurer) shrink(ctx context.Context, f *fault) error {
 	return r.withMembership(ctx, func(conn *client.Conn, _ string, version int64) error {
 		r.isOpen, r.from = true, version
 		return reconfig(conn, members(*f), version)
@@ -69,14 +68,14 @@ func (r *roster) shrink(ctx context.Context, f *schedule.Fault) error {
 }
 
 // restore returns nil once all five vote, for good.
-func (r *roster) restore(ctx context.Context) error {
+func (r *reconfigurer) restore(ctx context.Context) error {
 	if !r.isOpen {
 		return nil
 	}
 	return r.withMembership(ctx, func(conn *client.Conn, text string, version int64) (err error) {
-		isWhole := strings.Count(text, ":participant") == schedule.Servers
+		isWhole := strings.Count(text, ":participant") == serverCount
 		if r.changed = r.changed || !isWhole; !isWhole || version == r.from {
-			err = reconfig(conn, members(schedule.Fault{}), version)
+			err = reconfig(conn, members(fault{}), version)
 		}
 		r.isOpen = err != nil
 		return err
@@ -84,7 +83,7 @@ func (r *roster) restore(ctx context.Context) error {
 }
 
 // withMembership reads it in a new session, on the next server.
-func (r *roster) withMembership(ctx context.Context, use func(conn *client.Conn, text string, version int64) error) error {
+func (r *reconfigurer) withMembership(ctx context.Context, use func(conn *client.Conn, text string, version int64) error) error {
 	r.calls++
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()

@@ -1,4 +1,4 @@
-package crew
+package torture
 
 import (
 	"context"
@@ -54,7 +54,7 @@ func (s *session) run(ctx context.Context, w worker, addrs []string, first int) 
 		switch {
 		case errors.Is(err, context.Canceled):
 			return nil
-		case errors.Is(err, errLeft), errors.Is(err, client.ErrSessionExpired) && s.timeout == Brief:
+		case errors.Is(err, errLeft), errors.Is(err, client.ErrSessionExpired) && s.timeout == briefSession:
 			s.hello.Session, s.hello.Password = 0, nil
 		case !isNetwork && !client.IsHangUp(err) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, errMoved):
 			return fmt.Errorf("at %s: %w", addr, err)

@@ -1,10 +1,6 @@
-// Package differential sends the same seeded random requests to Apache
-// ZooKeeper 3.8 and to Paddock, and compares all that comes back.
-//
-// Paddock follows 3.9. A comment that starts with "3.9:" marks where this
-// package avoids or evens out a difference, and names the entry of
-// TestDifferencesFrom38 that tests it instead.
-package differential
+//go:build interop
+
+package integration
 
 import (
 	"maps"
@@ -21,17 +17,24 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
+// The differential_* files send the same seeded random requests to Apache
+// ZooKeeper 3.8 and to Paddock, and compare all that comes back.
+//
+// Paddock follows 3.9. A comment that starts with "3.9:" marks where the
+// requests avoid or even out a difference, and names the entry of
+// TestDifferencesFrom38 that tests it instead.
+
 const (
 	sessionCount = 5
 	roundSize    = 1000 // Requests between fresh starts, since deep trees and strict ACLs pile up.
 )
 
-// Settings turn on all that the requests use, and keep clocks from changing the tree.
-func Settings() rig.Settings {
+// differentialSettings turn on all that the requests use, and keep clocks from changing the tree.
+func differentialSettings() rig.Settings {
 	return rig.Settings{
 		"extendedTypesEnabled":                     "true",
 		"enforceQuota":                             "true",
-		"DigestAuthenticationProvider.superDigest": digest(superCredential),
+		"DigestAuthenticationProvider.superDigest": digestID(superCredential),
 		"forceSync":                                "no",
 		"minSessionTimeout":                        "600000",
 		"maxSessionTimeout":                        "1200000",
@@ -39,37 +42,37 @@ func Settings() rig.Settings {
 	}
 }
 
-// side is one of the two servers.
-type side struct {
+// comparedServer is one of the two servers.
+type comparedServer struct {
 	addr    string
 	ordinal map[int64]int64 // By session id.
 }
 
-// session is the same session on both sides.
-type session struct {
+// sessionPair is the same session on both sides.
+type sessionPair struct {
 	conns [2]*client.Conn
-	view
+	connModel
 }
 
-type run struct {
+type differentialRun struct {
 	t        *testing.T
 	seed     uint64
 	start    time.Time
-	sides    [2]side
-	sessions [sessionCount]*session // The first is always the superuser's.
+	sides    [2]comparedServer
+	sessions [sessionCount]*sessionPair // The first is always the superuser's.
 	gen      *generator
 	seen     coverage
 	sent     int
 }
 
-// Run sends count random requests, and the few that set the scene,
-// to two fresh servers with [Settings]. It stops at the first difference.
-func Run(t *testing.T, apache, paddock *rig.Server, seed uint64, count int) {
-	r := &run{t: t, seed: seed, start: time.Now(), seen: coverage{}}
-	r.sides = [2]side{{apache.Addr, map[int64]int64{}}, {paddock.Addr, map[int64]int64{}}}
+// runDifferential sends count random requests, and the few that set the scene,
+// to two fresh servers with [differentialSettings]. It stops at the first difference.
+func runDifferential(t *testing.T, apache, paddock *rig.Server, seed uint64, count int) {
+	r := &differentialRun{t: t, seed: seed, start: time.Now(), seen: coverage{}}
+	r.sides = [2]comparedServer{{apache.Addr, map[int64]int64{}}, {paddock.Addr, map[int64]int64{}}}
 	r.gen = &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 	for i := range r.sessions {
-		r.sessions[i] = &session{}
+		r.sessions[i] = &sessionPair{}
 		r.open(r.sessions[i])
 	}
 	for done := 0; done < count; done += roundSize {
@@ -85,7 +88,7 @@ func Run(t *testing.T, apache, paddock *rig.Server, seed uint64, count int) {
 	}
 }
 
-func (r *run) step(s *session) {
+func (r *differentialRun) step(s *sessionPair) {
 	switch n := r.gen.IntN(1000); {
 	case n < 4:
 		r.closeSession(s)
@@ -99,27 +102,29 @@ func (r *run) step(s *session) {
 		r.expectHangUp(s.conns)
 		r.resume(s)
 	case n < 24:
-		r.exchange(s, r.gen.auth(&s.view))
+		r.exchange(s, r.gen.auth(&s.connModel))
 	case n < 60:
-		r.exchange(s, r.gen.burst(&s.view)...)
+		r.exchange(s, r.gen.burst(&s.connModel)...)
 	case n < 100:
-		r.exchange(s, r.gen.checkAndRemoveWatches(&s.view)...)
+		r.exchange(s, r.gen.checkAndRemoveWatches(&s.connModel)...)
 	default:
-		r.exchange(s, r.gen.next(&s.view))
+		r.exchange(s, r.gen.next(&s.connModel))
 	}
 }
 
 // ping compares the events that wait for s.
-func (r *run) ping(s *session) { r.exchange(s, plain(proto.Request{Op: proto.OpPing})) }
+func (r *differentialRun) ping(s *sessionPair) {
+	r.exchange(s, wholeRequest(proto.Request{Op: proto.OpPing}))
+}
 
-func (r *run) open(s *session) {
+func (r *differentialRun) open(s *sessionPair) {
 	hello := proto.Hello{TimeoutMs: r.gen.Int32N(1_800_000), HasReadOnly: r.gen.chance(50)}
 	s.conns = r.dial([2]proto.Hello{hello, hello})
 	r.greet(s)
 }
 
 // resume takes s to new connections, sometimes after attempts that must fail.
-func (r *run) resume(s *session) {
+func (r *differentialRun) resume(s *sessionPair) {
 	hellos := [2]proto.Hello{s.conns[0].Resume(), s.conns[1].Resume()}
 	if ahead := hellos; r.gen.chance(10) {
 		ahead[0].LastZxidSeen, ahead[1].LastZxidSeen = r.gen.lastZxid+1, r.gen.lastZxid+1
@@ -133,36 +138,36 @@ func (r *run) resume(s *session) {
 	s.conns = r.dial(hellos)
 	r.expectHangUp(old)
 	r.greet(s)
-	r.exchange(s, r.gen.setWatches(&s.view))
+	r.exchange(s, r.gen.setWatches(&s.connModel))
 }
 
 // greet gives new connections their identities.
-func (r *run) greet(s *session) {
-	s.view = newView()
+func (r *differentialRun) greet(s *sessionPair) {
+	s.connModel = newConnModel()
 	if s == r.sessions[0] {
 		r.exchange(s, s.logIn(superCredential))
 	} else if r.gen.chance(70) {
-		r.exchange(s, r.gen.auth(&s.view))
+		r.exchange(s, r.gen.auth(&s.connModel))
 	}
 }
 
-func (r *run) closeSession(s *session) {
+func (r *differentialRun) closeSession(s *sessionPair) {
 	for _, other := range r.sessions {
 		r.ping(other)
 	}
 	// Ephemerals go in no set order.
-	r.exchange(s, request{Request: proto.Request{Op: proto.OpCloseSession}, eventsInAnyOrder: true})
+	r.exchange(s, fuzzedRequest{Request: proto.Request{Op: proto.OpCloseSession}, eventsInAnyOrder: true})
 	r.expectHangUp(s.conns)
 	for _, other := range r.sessions {
 		if other != s {
-			r.exchange(other, request{Request: proto.Request{Op: proto.OpPing}, eventsInAnyOrder: true})
+			r.exchange(other, fuzzedRequest{Request: proto.Request{Op: proto.OpPing}, eventsInAnyOrder: true})
 		}
 	}
 	r.expectRefusal([2]proto.Hello{s.conns[0].Resume(), s.conns[1].Resume()}, saysExpired)
 }
 
 // dial shakes hands with both sides.
-func (r *run) dial(hellos [2]proto.Hello) (conns [2]*client.Conn) {
+func (r *differentialRun) dial(hellos [2]proto.Hello) (conns [2]*client.Conn) {
 	var welcomes [2]proto.Welcome
 	for i, side := range r.sides {
 		conn, err := client.Dial(r.t.Context(), side.addr, hellos[i])
@@ -180,7 +185,7 @@ func (r *run) dial(hellos [2]proto.Hello) (conns [2]*client.Conn) {
 	return conns
 }
 
-func (r *run) expectHangUp(conns [2]*client.Conn) {
+func (r *differentialRun) expectHangUp(conns [2]*client.Conn) {
 	for i, conn := range conns {
 		if reply, err := conn.Receive(); !client.IsHangUp(err) {
 			r.fatalf("%s did not hang up: %+v, %v", sideNames[i], reply, err)
@@ -189,7 +194,7 @@ func (r *run) expectHangUp(conns [2]*client.Conn) {
 }
 
 // exchange pipelines reqs to both sides and compares the outcomes.
-func (r *run) exchange(s *session, reqs ...request) {
+func (r *differentialRun) exchange(s *sessionPair, reqs ...fuzzedRequest) {
 	for i, conn := range s.conns {
 		var frames []byte
 		for _, req := range reqs {
@@ -221,7 +226,7 @@ func (r *run) exchange(s *session, reqs ...request) {
 }
 
 // compareTrees returns the paths of the tree that both sides hold.
-func (r *run) compareTrees() []string {
+func (r *differentialRun) compareTrees() []string {
 	var trees [2]map[string]client.Node
 	for i, conn := range r.sessions[0].conns {
 		var err error
@@ -239,22 +244,22 @@ func (r *run) compareTrees() []string {
 }
 
 // clear deletes what can be deleted, children first.
-func (r *run) clear(sortedPaths []string) {
-	var deletes []request
+func (r *differentialRun) clear(sortedPaths []string) {
+	var deletes []fuzzedRequest
 	for _, path := range slices.Backward(sortedPaths) {
-		deletes = append(deletes, plain(proto.Request{Op: proto.OpDelete, Path: path, Version: proto.AnyVersion}))
+		deletes = append(deletes, wholeRequest(proto.Request{Op: proto.OpDelete, Path: path, Version: proto.AnyVersion}))
 	}
 	r.exchange(r.sessions[0], deletes...)
 }
 
 var sideNames = [2]string{"Apache", "Paddock"}
 
-func (r *run) compare(asked, apache, paddock any) {
+func (r *differentialRun) compare(asked, apache, paddock any) {
 	if !reflect.DeepEqual(apache, paddock) {
 		r.fatalf("answers differ for %+v\n(-Apache +Paddock):\n%s", asked, cmp.Diff(apache, paddock))
 	}
 }
 
-func (r *run) fatalf(format string, args ...any) {
+func (r *differentialRun) fatalf(format string, args ...any) {
 	r.t.Fatalf("seed %d, step %d: "+format, append([]any{r.seed, r.sent}, args...)...)
 }

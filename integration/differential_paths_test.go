@@ -1,19 +1,21 @@
-package differential
+//go:build interop
+
+package integration
 
 import "strings"
 
 // The tree has three areas.
 const (
-	open    = "/open"
-	guarded = "/guarded" // Only here may an ACL keep anyone from reading.
-	limited = "/limited" // Only here are there quotas.
+	openArea    = "/open"
+	guardedArea = "/guarded" // Only here may an ACL keep anyone from reading.
+	quotaArea   = "/limited" // Only here are there quotas.
 )
 
-const quotas = "/zookeeper/quota"
+const quotaRoot = "/zookeeper/quota"
 
 var (
-	builtIn = []string{"/", "/zookeeper", quotas, "/zookeeper/config"}
-	names   = []string{"a", "a", "b", "c", "é.."}
+	builtInPaths = []string{"/", "/zookeeper", quotaRoot, "/zookeeper/config"}
+	znodeNames   = []string{"a", "a", "b", "c", "é.."}
 )
 
 // until draws paths until one is good.
@@ -29,14 +31,14 @@ func (g *generator) until(draw func() string, good func(string) bool) string {
 func (g *generator) path() string {
 	return g.until(g.anyPath, func(path string) bool {
 		// Apache checks a quota against the tree without the writes in flight.
-		return !g.pipelining || !strings.HasPrefix(path, limited)
+		return !g.pipelining || !strings.HasPrefix(path, quotaArea)
 	})
 }
 
 func (g *generator) anyPath() string {
 	switch n := g.IntN(100); {
 	case n < 3:
-		return pick(g, builtIn...)
+		return pick(g, builtInPaths...)
 	case n < 4:
 		return pick(g, "", "a", "open/a", "//", "/zookeeper/a")
 	case n < 7:
@@ -50,7 +52,7 @@ func (g *generator) anyPath() string {
 }
 
 func (g *generator) shallowPath() string {
-	parts := []string{pick(g, open, guarded, limited), pick(g, names...), pick(g, names...)}
+	parts := []string{pick(g, openArea, guardedArea, quotaArea), pick(g, znodeNames...), pick(g, znodeNames...)}
 	return strings.Join(parts[:pick(g, 1, 2, 2, 2, 3, 3)], "/")
 }
 
@@ -65,8 +67,8 @@ func (g *generator) writePath() string {
 // newPath returns one that is often free. None is below the quotas.
 func (g *generator) newPath() string {
 	parent := g.writePath()
-	if parent == quotas || g.chance(30) {
+	if parent == quotaRoot || g.chance(30) {
 		return parent
 	}
-	return parent + "/" + pick(g, names...)
+	return parent + "/" + pick(g, znodeNames...)
 }

@@ -1,4 +1,6 @@
-package differential
+//go:build interop
+
+package integration
 
 import (
 	"crypto/sha1"
@@ -13,39 +15,41 @@ const superCredential = "super:secret"
 
 var credentials = []string{"ann:1", "ann:1", "ann:2", "bob:1", "bob:1", "no-password", superCredential}
 
-// view is what the generator knows of one connection.
-type view struct {
+// connModel is what the generator knows of one connection.
+type connModel struct {
 	super   bool
 	modes   map[string]watchMode // By path.
 	watched []string
 }
 
-func newView() view { return view{modes: map[string]watchMode{}} }
+func newConnModel() connModel { return connModel{modes: map[string]watchMode{}} }
 
-func (v *view) surelyReads(path string) bool { return v.super || !strings.HasPrefix(path, guarded) }
-
-func (v *view) logIn(credential string) request {
-	v.super = v.super || credential == superCredential
-	return plain(proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte(credential)})
+func (v *connModel) surelyReads(path string) bool {
+	return v.super || !strings.HasPrefix(path, guardedArea)
 }
 
-func digest(credential string) string {
+func (v *connModel) logIn(credential string) fuzzedRequest {
+	v.super = v.super || credential == superCredential
+	return wholeRequest(proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte(credential)})
+}
+
+func digestID(credential string) string {
 	user, _, _ := strings.Cut(credential, ":")
 	sum := sha1.Sum([]byte(credential))
 	return user + ":" + base64.StdEncoding.EncodeToString(sum[:])
 }
 
-func (g *generator) auth(v *view) request {
+func (g *generator) auth(v *connModel) fuzzedRequest {
 	g.count++
 	if g.chance(10) {
-		return plain(proto.Request{Op: proto.OpAuth, Path: "ip", Data: []byte("10.0.0.1")})
+		return wholeRequest(proto.Request{Op: proto.OpAuth, Path: "ip", Data: []byte("10.0.0.1")})
 	}
 	return v.logIn(pick(g, credentials...))
 }
 
 // acl returns a list for path, sometimes an invalid one.
 func (g *generator) acl(path string) []acl.Entry {
-	isGuarded := strings.HasPrefix(path, guarded)
+	isGuarded := strings.HasPrefix(path, guardedArea)
 	switch {
 	case g.chance(1):
 		return nil
@@ -67,7 +71,7 @@ func (g *generator) acl(path string) []acl.Entry {
 
 func (g *generator) entry() acl.Entry {
 	identity := pick(g, // 3.9: IPv6 in an ACL.
-		"world anyone", "auth ", "auth ignored", "digest "+digest(pick(g, credentials...)), "digest "+digest(pick(g, credentials...)),
+		"world anyone", "auth ", "auth ignored", "digest "+digestID(pick(g, credentials...)), "digest "+digestID(pick(g, credentials...)),
 		"ip "+pick(g, "127.0.0.1", "127.0.0.2", "127.9.9.9/8", "127.0.0.2/30", "127.0.0.2/31", "10.0.0.1", "10.0.0.0/0", "127.000.0.1"),
 	)
 	if g.chance(6) {

@@ -1,4 +1,6 @@
-package differential
+//go:build interop
+
+package integration
 
 import (
 	"github.com/paddock-zk/paddock/internal/zk/client"
@@ -8,7 +10,7 @@ import (
 
 // expectRefusal sends hellos that both sides must refuse, and waits until they hang up. While
 // Apache closes a refused connection, it can lose track of the session's next one.
-func (r *run) expectRefusal(hellos [2]proto.Hello, isRefusal func(answer []byte) bool) {
+func (r *differentialRun) expectRefusal(hellos [2]proto.Hello, isRefusal func(answer []byte) bool) {
 	for i, side := range r.sides {
 		answer, err := client.Word(side.addr, string(hellos[i].AppendFrame(nil))) // It reads until the hang-up.
 		if err != nil || !isRefusal([]byte(answer)) {

@@ -1,0 +1,223 @@
+package torture
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// This file draws rounds of overlapping faults from a seed.
+//
+// Invariant: a round leaves a quorum of intact disks in every membership that it
+// can bring about, so Paddock must lose nothing to it.
+
+// faultKind is a kind of fault.
+type faultKind string
+
+// A partition lies between a fault's Targets and its Others.
+const (
+	faultKill  faultKind = "kill"
+	faultStop  faultKind = "clean stop"
+	faultPause faultKind = "pause"
+	faultWipe  faultKind = "wipe"
+
+	faultBlackHole faultKind = "partition, silent"
+	faultDepose    faultKind = "partition, of the leader" // It is silent, and long enough for the others to elect.
+	faultReset     faultKind = "partition, with resets"
+	faultOneWay    faultKind = "partition, one-way"
+	faultFlap      faultKind = "partition, flapping"
+	faultPartial   faultKind = "partition, partial"
+	faultLossy     faultKind = "packet loss"
+	faultNoClients faultKind = "clients cut off"
+
+	faultClockJump faultKind = "clock jump" // It is not undone.
+	faultRemove    faultKind = "reconfig, removal"
+	faultDemote    faultKind = "reconfig, to observer"
+
+	faultBucketSilent  faultKind = "bucket, silent"
+	faultBucketErrors  faultKind = "bucket, errors"
+	faultBucketNoReply faultKind = "bucket, lost replies"
+)
+
+// faultKinds lists them all.
+var faultKinds = []faultKind{
+	faultKill, faultStop, faultPause, faultWipe, faultBlackHole, faultDepose, faultReset, faultOneWay, faultFlap, faultPartial, faultLossy, faultNoClients,
+	faultClockJump, faultRemove, faultDemote, faultBucketSilent, faultBucketErrors, faultBucketNoReply,
+}
+
+// frequentKinds are dealt more than once from each deck.
+var frequentKinds = []faultKind{faultKill, faultKill, faultWipe, faultDepose, faultReset}
+
+func (k faultKind) takesProcess() bool {
+	return k == faultKill || k == faultStop || k == faultPause || k == faultWipe
+}
+func (k faultKind) isReconfig() bool { return k == faultRemove || k == faultDemote }
+func (k faultKind) sparesApache() bool {
+	return k == faultKill || k == faultStop || k == faultWipe || k == faultClockJump
+}
+
+// fault is something that goes wrong for a while.
+type fault struct {
+	Kind            faultKind
+	At, For         time.Duration // At counts from the start of the round.
+	Targets, Others []int         // Server ids.
+	Offset          time.Duration // Of a clock, from the true time.
+}
+
+func (f *fault) String() string {
+	text := fmt.Sprintf("at %v for %v: %s %v", f.At, f.For, f.Kind, f.Targets)
+	if f.Others != nil {
+		text += fmt.Sprint(" from ", f.Others)
+	}
+	if f.Offset != 0 {
+		text += fmt.Sprint(" to ", f.Offset)
+	}
+	return text
+}
+
+// roles is the five servers as a round finds them.
+type roles struct {
+	Leader int
+	Apache []int
+}
+
+// serverCount is how many there are. Their ids start at 1.
+const serverCount = 5
+
+const (
+	maxFaults    = 5  // In a round.
+	latestStart  = 9  // Ticks.
+	longestFault = 13 // Ticks.
+	flapEvery    = 130 * time.Millisecond
+)
+
+var clockOffsets = []time.Duration{700 * time.Millisecond, 20 * time.Minute, 3 * time.Hour, 400 * 24 * time.Hour}
+
+// schedule is an endless series of rounds.
+type schedule struct {
+	random *rand.Rand
+	tick   time.Duration
+	deck   []faultKind // Dealt from the front, so that a short run meets every kind.
+}
+
+// newSchedule returns the schedule of a seed, for servers with this tick.
+func newSchedule(seed uint64, tick time.Duration) *schedule {
+	return &schedule{random: rand.New(rand.NewPCG(seed, 0)), tick: tick}
+}
+
+// faultRound is faults that begin with all servers serving, and have all ended when it ends.
+type faultRound []*fault
+
+// Next draws a round. Its targets depend on who leads.
+func (s *schedule) Next(now roles) (round faultRound) {
+	ranked := []int{now.Leader}
+	for id := 1; id <= serverCount; id++ {
+		if id != now.Leader {
+			ranked = append(ranked, id)
+		}
+	}
+	for range 1 + s.random.IntN(maxFaults) {
+		if len(s.deck) == 0 {
+			s.deck = slices.Concat(faultKinds, frequentKinds)
+			shuffle(s.random, s.deck)
+		}
+		f := s.draw(s.deck[0], ranked, now.Apache)
+		if !round.admits(f) {
+			break // Its kind opens the next round.
+		}
+		round, s.deck = append(round, f), s.deck[1:]
+	}
+	return round
+}
+
+func shuffle[T any](random *rand.Rand, list []T) {
+	random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+}
+
+func (s *schedule) draw(kind faultKind, ranked, apache []int) *fault {
+	upTo := func(limit time.Duration) time.Duration {
+		return time.Duration(s.random.Int64N(int64(limit))).Truncate(time.Millisecond)
+	}
+	pick := func(counts ...int) int { return counts[s.random.IntN(len(counts))] }
+	f := &fault{Kind: kind, At: upTo(latestStart * s.tick), For: time.Millisecond + upTo(longestFault*s.tick)}
+
+	ids := slices.Clone(ranked)
+	shuffle(s.random, ids[s.random.IntN(2):]) // Half the time, the leader stays first.
+	if kind.sparesApache() {
+		ids = slices.DeleteFunc(ids, func(id int) bool { return slices.Contains(apache, id) })
+	}
+	count := pick(1, 1, 2)
+	switch kind {
+	case faultKill, faultStop, faultPause:
+		count = pick(1, 1, 1, 2, 2, 3, serverCount)
+	case faultBucketSilent, faultBucketErrors, faultBucketNoReply:
+		count = pick(2, serverCount, serverCount)
+	case faultClockJump:
+		f.Offset = clockOffsets[s.random.IntN(len(clockOffsets))] * time.Duration(pick(-1, 1))
+	case faultBlackHole, faultReset, faultFlap, faultLossy:
+		f.Others = ids[count:]
+	case faultDepose: // It comes first, while that server still leads.
+		f.At, f.For, f.Targets, f.Others = 0, longestFault*s.tick, ranked[:1], ranked[1:]
+		return f
+	case faultPartial: // Some reach both sides.
+		f.Others = ids[count : serverCount-pick(1, 2)]
+	case faultOneWay:
+		count = pick(1, 2, 3, 4)
+		f.Others = ids[count:]
+		if pick(0, 1) == 1 {
+			f.Targets, f.Others = f.Others, ids[:count]
+			return f
+		}
+	}
+	f.Targets = ids[:min(count, len(ids))]
+	return f
+}
+
+// admits reports whether f can join the round.
+func (r faultRound) admits(f *fault) bool {
+	wiped, reconfigs := map[int]bool{}, 0
+	for _, g := range append(slices.Clip(r), f) {
+		if g != f && g.Kind.takesProcess() && f.Kind.takesProcess() && g.overlaps(f) {
+			return false
+		}
+		if g.Kind.isReconfig() {
+			reconfigs++
+		}
+		if g.Kind == faultWipe {
+			for _, id := range g.Targets {
+				wiped[id] = true
+			}
+		}
+	}
+	// Five voters can spare two disks, and the three or four of a reconfig, one.
+	return reconfigs <= 1 && len(wiped) <= 2-reconfigs
+}
+
+func (f *fault) overlaps(g *fault) bool {
+	return f.At <= g.At+g.For && g.At <= f.At+f.For &&
+		slices.ContainsFunc(f.Targets, func(id int) bool { return slices.Contains(g.Targets, id) })
+}
+
+// faultStep is the moment when a fault begins or ends.
+type faultStep struct {
+	*fault
+	When   time.Duration
+	Begins bool
+}
+
+// Steps returns the round's steps in their order. A flapping partition has many.
+func (r faultRound) Steps() (steps []faultStep) {
+	for _, f := range r {
+		span := f.For
+		if f.Kind == faultFlap {
+			span = flapEvery
+		}
+		for at := f.At; at < f.At+f.For; at += 2 * span {
+			steps = append(steps, faultStep{f, at, true}, faultStep{f, at + span, false})
+		}
+	}
+	slices.SortStableFunc(steps, func(a, b faultStep) int { return cmp.Compare(a.When, b.When) })
+	return steps
+}
