@@ -15,7 +15,7 @@ import (
 // This file has the clients that lock, watch and pipeline. Each
 // checks every answer as it comes, and no verdict depends on when it came.
 
-// lastingSession is the timeout of the sessions that must outlive every fault, and Brief
+// lastingSession is the timeout of the sessions that must outlive every fault, and briefSession
 // that of the ones that are meant to expire.
 const (
 	lastingSession = 10 * time.Minute

@@ -83,7 +83,7 @@ type roles struct {
 	Apache []int
 }
 
-// serverCount is how many there are. Their ids start at 1.
+// serverCount is how many servers a run has. Their ids start at 1.
 const serverCount = 5
 
 const (

@@ -3,7 +3,6 @@ package base
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"log/slog"
 	"slices"
 	"strings"
@@ -69,7 +68,7 @@ func TestStalledLogStaysBoundedAndCountsWhatItDrops(t *testing.T) {
 
 // The audit log writes to Output, and must wait there, since a queue could drop its events.
 func TestLogOverAnotherHasTheSameOutputAndQueue(t *testing.T) {
-	first := NewAsyncLog(slog.NewTextHandler(io.Discard, nil))
+	first := NewAsyncLog(slog.DiscardHandler)
 	if second := NewAsyncLog(first.Handler()); second.Output != first.Output || second.queue != first.queue {
 		t.Errorf("got %+v over %+v", second, first)
 	}
