@@ -50,4 +50,4 @@ func New(store objectstore.Store, spoolDir string) *Bucket {
 func NewOn(store objectstore.Store, spoolDir vfs.Dir) *Bucket { return &Bucket{store, spoolDir} }
 
 // String returns the bucket's URL.
-func (a *Bucket) String() string { return a.store.String() }
+func (b *Bucket) String() string { return b.store.String() }

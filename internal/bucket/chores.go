@@ -17,7 +17,7 @@ const (
 
 // doChores purges and verifies on their schedules. Their failures cost no
 // writes, so they are not retried as eagerly as shipping is.
-func (s *Shipper) doChores(ctx context.Context) error {
+func (s *Shipper) purgeAndVerify(ctx context.Context) error {
 	if s.cfg.Retention.Window <= 0 {
 		return nil
 	}
@@ -32,7 +32,7 @@ func (s *Shipper) doChores(ctx context.Context) error {
 	}
 	verifyIn(firstVerify)
 
-	for purger := s.archive.newPurger(s.cfg.Retention); ; {
+	for purger := s.bucket.newPurger(s.cfg.Retention); ; {
 		var err error
 		select {
 		case <-ctx.Done():
@@ -40,34 +40,34 @@ func (s *Shipper) doChores(ctx context.Context) error {
 		case <-s.verifyDue:
 			verifyIn(0)
 		case <-purging.C:
-			if err = s.purge(ctx, purger); s.isSetback(ctx, err, "cannot purge the bucket, which grows meanwhile") {
+			if err = s.purge(ctx, purger); s.logFailure(ctx, err, "cannot purge the bucket, which grows meanwhile") {
 				s.update(func(p *Progress) { p.PurgeFailures++ })
 			}
 			purging.Reset(purgeInterval)
 		case <-verifying.C:
 			err = s.verify(ctx, purger)
 			verifyIn(never)
-			if s.isSetback(ctx, err, "cannot verify the bucket") {
+			if s.logFailure(ctx, err, "cannot verify the bucket") {
 				verifyIn(firstVerify)
 			}
 		}
-		if isVerdict(err) {
+		if endsAttachment(err) {
 			return err
 		}
 	}
 }
 
 // isSetback logs an error after which the shipper goes on.
-func (s *Shipper) isSetback(ctx context.Context, err error, message string) bool {
-	if err == nil || isVerdict(err) || ctx.Err() != nil {
+func (s *Shipper) logFailure(ctx context.Context, err error, message string) bool {
+	if err == nil || endsAttachment(err) || ctx.Err() != nil {
 		return false
 	}
-	s.cfg.Logger.Warn(message, "bucket", s.archive.String(), "error", err)
+	s.cfg.Logger.Warn(message, "bucket", s.bucket.String(), "error", err)
 	return true
 }
 
 func (s *Shipper) purge(ctx context.Context, p *purger) error {
-	t, err := s.ownTimeline(ctx)
+	t, err := s.checkOwnTimeline(ctx)
 	if err != nil {
 		return err
 	}

@@ -35,10 +35,10 @@ type state struct {
 
 // cluster commits transactions to a tree and a log, for real shippers to ship.
 type cluster struct {
-	t       *testing.T
-	store   *memoryStore
-	archive *bucket.Bucket
-	config  bucket.ShipperConfig
+	t      *testing.T
+	store  *memoryStore
+	bucket *bucket.Bucket
+	config bucket.ShipperConfig
 
 	mu       sync.Mutex
 	tree     *tree.Tree
@@ -50,7 +50,7 @@ type cluster struct {
 
 func newCluster(t *testing.T, r purge.BucketPolicy) *cluster {
 	c := &cluster{t: t, store: &memoryStore{objects: map[string][]byte{}}, tree: tree.New()}
-	c.archive = bucket.New(c.store, t.TempDir())
+	c.bucket = bucket.New(c.store, t.TempDir())
 	c.config = bucket.ShipperConfig{
 		Interval: 10 * time.Minute, Heartbeat: time.Hour, MinSnapshotInterval: 5 * time.Minute,
 		Retention: r, Logger: slog.New(slog.DiscardHandler),
@@ -72,10 +72,10 @@ func (c *cluster) begin(id bucket.Identity) {
 	c.must(err)
 	bucket.StampTree(c.tree, id)
 	for err = errOutage; errors.Is(err, errOutage); {
-		err = c.archive.Create(c.t.Context(), bucket.Timeline{Identity: id}, bucket.SnapshotOf(c.tree.Freeze(), true))
+		err = c.bucket.Create(c.t.Context(), bucket.Timeline{Identity: id}, bucket.SnapshotOf(c.tree.Freeze(), true))
 	}
 	c.must(err)
-	c.timeline, err = c.archive.Latest(c.t.Context())
+	c.timeline, err = c.bucket.Latest(c.t.Context())
 	c.must(err)
 	c.loseLogs()
 }
@@ -127,7 +127,7 @@ func (c *cluster) ship() (s *bucket.Shipper, stop func()) {
 		defer c.mu.Unlock()
 		return bucket.SnapshotOf(c.tree.Freeze(), true)
 	}
-	s = c.archive.NewShipper(cfg)
+	s = c.bucket.NewShipper(cfg)
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- s.Run(ctx) }()
@@ -144,7 +144,7 @@ func (c *cluster) ship() (s *bucket.Shipper, stop func()) {
 
 // restore checks the tree that the bucket gives for want.
 func (c *cluster) restore(want state, loader bucket.Loader, got *tree.Loader) error {
-	_, err := c.archive.RestoreWith(c.t.Context(), want.timeline, loader, bucket.RestoreOptions{To: bucket.Zxid(want.zxid)})
+	_, err := c.bucket.RestoreWith(c.t.Context(), want.timeline, loader, bucket.RestoreOptions{To: bucket.Zxid(want.zxid)})
 	if err == nil && (got.Tree.Zxid() != want.zxid || got.Tree.Digest() != want.digest) {
 		return errors.New("the tree is not the one that was committed")
 	}
@@ -165,7 +165,7 @@ func (c *cluster) wantRestores(since time.Time) {
 
 func (c *cluster) verify() bucket.Verification {
 	c.t.Helper()
-	v, err := c.archive.Verify(c.t.Context(), c.timeline, c.config.Retention.Window)
+	v, err := c.bucket.Verify(c.t.Context(), c.timeline, c.config.Retention.Window)
 	c.must(err)
 	return v
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-func (a *Bucket) VerifyNewest(ctx context.Context, t Timeline, window time.Duration, enough int64) (Verification, error) {
-	v, err := a.verifyNewest(ctx, t, window, enough)
+func (b *Bucket) VerifyNewest(ctx context.Context, t Timeline, window time.Duration, enough int64) (Verification, error) {
+	v, err := b.verifyNewest(ctx, t, window, enough)
 	return v.result, err
 }

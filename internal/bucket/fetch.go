@@ -16,36 +16,36 @@ const (
 
 // download reads pieces in order, and verifies each once it has been consumed.
 type download struct {
-	route   []piece
-	consume func(p piece, contents io.Reader) error
+	route   []objectInfo
+	consume func(o objectInfo, contents io.Reader) error
 	// verified may be nil. It may end the download early, with an error of its own.
 	verified func(label) error
 	progress func(fetched, total int64) // May be nil.
 }
 
-func (s *survey) fetch(ctx context.Context, d download) error {
+func (v *timelineView) fetch(ctx context.Context, d download) error {
 	var fetching sync.WaitGroup
 	defer fetching.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	opens := make([]func() (io.ReadCloser, error), len(d.route))
-	meter := &meter{total: totalSize(d.route), report: d.progress}
+	progress := &progressWriter{total: totalSize(d.route), report: d.progress}
 
-	for i, p := range d.route {
+	for i, o := range d.route {
 		for ahead := i; ahead < min(i+prefetchCount, len(d.route)); ahead++ {
 			if opens[ahead] == nil {
-				opens[ahead] = s.archive.prefetch(ctx, &fetching, d.route[ahead])
+				opens[ahead] = v.bucket.prefetch(ctx, &fetching, d.route[ahead])
 			}
 		}
 		body, err := opens[i]()
 		opens[i] = nil
 		if err != nil {
-			return blamePiece(p, err)
+			return tagUnusable(o, err)
 		}
-		l, err := unpack(io.TeeReader(body, meter), s.timeline.Identity, p, func(r io.Reader) error { return d.consume(p, r) })
+		l, err := unpack(io.TeeReader(body, progress), v.timeline.Identity, o, func(r io.Reader) error { return d.consume(o, r) })
 		body.Close()
 		if err != nil {
-			return blamePiece(p, err)
+			return tagUnusable(o, err)
 		}
 		if d.verified != nil {
 			if err := d.verified(l); err != nil {
@@ -57,12 +57,12 @@ func (s *survey) fetch(ctx context.Context, d download) error {
 }
 
 // prefetch starts to download a small piece, and returns a function that opens it.
-func (a *Bucket) prefetch(ctx context.Context, fetching *sync.WaitGroup, p piece) func() (io.ReadCloser, error) {
-	if p.size > prefetchSize {
-		return func() (io.ReadCloser, error) { return a.store.Get(ctx, p.key) }
+func (b *Bucket) prefetch(ctx context.Context, fetching *sync.WaitGroup, o objectInfo) func() (io.ReadCloser, error) {
+	if o.size > prefetchSize {
+		return func() (io.ReadCloser, error) { return b.store.Get(ctx, o.key) }
 	}
 	fetch := sync.OnceValues(func() (io.ReadCloser, error) {
-		body, err := a.store.Get(ctx, p.key)
+		body, err := b.store.Get(ctx, o.key)
 		if err != nil {
 			return nil, err
 		}
@@ -74,12 +74,12 @@ func (a *Bucket) prefetch(ctx context.Context, fetching *sync.WaitGroup, p piece
 	return fetch
 }
 
-type meter struct {
+type progressWriter struct {
 	fetched, total int64
 	report         func(fetched, total int64)
 }
 
-func (m *meter) Write(b []byte) (int, error) {
+func (m *progressWriter) Write(b []byte) (int, error) {
 	m.fetched += int64(len(b))
 	if m.report != nil {
 		m.report(m.fetched, m.total)

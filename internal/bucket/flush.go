@@ -37,38 +37,38 @@ type Flushed struct {
 
 // Flush returns once a can restore all that the cluster at servers had committed
 // when Flush was called. It outlasts elections and outages, until ctx ends.
-func Flush(ctx context.Context, a *Bucket, dialer client.Dialer, servers []string) (Flushed, error) {
+func Flush(ctx context.Context, b *Bucket, dialer client.Dialer, servers []string) (Flushed, error) {
 	if len(servers) == 0 {
 		return Flushed{}, errors.New("the settings give no client port; name a server with --server host:port")
 	}
-	f := &flush{archive: a, dialer: dialer, servers: servers, began: time.Now()}
-	defer f.hangUp()
-	var obstacle error
+	f := &flush{bucket: b, dialer: dialer, servers: servers, began: time.Now()}
+	defer f.close()
+	var lastErr error
 	for {
 		err := f.step(ctx)
 		if err == nil {
-			return Flushed{a.String(), f.identity.Timeline, f.target}, nil
+			return Flushed{b.String(), f.identity.Timeline, f.target}, nil
 		}
-		if isFinal(err) {
+		if isPermanent(err) {
 			return Flushed{}, err
 		}
-		if ctx.Err() == nil || obstacle == nil {
-			obstacle = err
+		if ctx.Err() == nil || lastErr == nil {
+			lastErr = err
 		}
 		if base.Sleep(ctx, pollInterval) != nil {
-			return Flushed{}, fmt.Errorf("%w: %w", context.Cause(ctx), obstacle)
+			return Flushed{}, fmt.Errorf("%w: %w", context.Cause(ctx), lastErr)
 		}
 	}
 }
 
 var errOtherHistory = errors.New("the server does not ship to this bucket")
 
-func isFinal(err error) bool {
+func isPermanent(err error) bool {
 	return errors.Is(err, errOtherHistory) || errors.Is(err, objectstore.ErrDenied) || errors.Is(err, objectstore.ErrNoBucket)
 }
 
 type flush struct {
-	archive *Bucket
+	bucket  *Bucket
 	dialer  client.Dialer
 	servers []string
 	began   time.Time
@@ -80,34 +80,34 @@ type flush struct {
 
 // step returns nil once the flush is done, and otherwise what it waits for.
 func (f *flush) step(ctx context.Context) error {
-	latest, tip, err := f.look(ctx)
+	latest, tip, err := f.bucketTip(ctx)
 	if err != nil {
 		return err
 	}
 	if f.target == 0 {
-		if err := f.aim(ctx, latest, tip); err != nil {
+		if err := f.chooseTarget(ctx, latest, tip); err != nil {
 			return err
 		}
 	}
 	switch {
 	case latest.ID == f.identity.ID && tip >= f.target:
-		_, err := f.archive.PlanRestore(ctx, latest, Target{})
+		_, err := f.bucket.PlanRestore(ctx, latest, Target{})
 		return err
 	case latest.ID == f.identity.ID, latest.ID == "":
 	case latest.Cluster != f.identity.Cluster, latest.Timeline >= f.identity.Timeline:
 		return fmt.Errorf("%w: it is on timeline %d of cluster %s, and %s has another, timeline %d of cluster %s; check bucket.url and --server",
-			errOtherHistory, f.identity.Timeline, f.identity.Cluster, f.archive, latest.Timeline, latest.Cluster)
+			errOtherHistory, f.identity.Timeline, f.identity.Cluster, f.bucket, latest.Timeline, latest.Cluster)
 	}
 	if time.Since(f.began) > askAfter {
-		f.ask(ctx)
+		f.requestFlush(ctx)
 	}
-	return fmt.Errorf("%s is at %s, short of %s; see zk_bucket_state in the servers' mntr, and the shipper's log", f.archive, tip, f.target)
+	return fmt.Errorf("%s is at %s, short of %s; see zk_bucket_state in the servers' mntr, and the shipper's log", f.bucket, tip, f.target)
 }
 
 // look returns the zero timeline if the bucket has none yet.
-func (f *flush) look(ctx context.Context) (latest Timeline, tip Zxid, err error) {
-	if latest, err = f.archive.Latest(ctx); err == nil {
-		tip, err = f.archive.Tip(ctx, latest)
+func (f *flush) bucketTip(ctx context.Context) (latest Timeline, tip Zxid, err error) {
+	if latest, err = f.bucket.Latest(ctx); err == nil {
+		tip, err = f.bucket.Tip(ctx, latest)
 	}
 	if errors.Is(err, ErrNoTimeline) {
 		err = nil
@@ -117,7 +117,7 @@ func (f *flush) look(ctx context.Context) (latest Timeline, tip Zxid, err error)
 
 // aim opens a session, which is a write. So it proves that the server has a
 // quorum, and its zxid follows all that was committed, and so the tip just seen.
-func (f *flush) aim(ctx context.Context, latest Timeline, tip Zxid) error {
+func (f *flush) chooseTarget(ctx context.Context, latest Timeline, tip Zxid) error {
 	synced, err := f.do(ctx, proto.Request{Op: proto.OpSync, Path: "/"})
 	if err != nil {
 		return err
@@ -135,7 +135,7 @@ func (f *flush) aim(ctx context.Context, latest Timeline, tip Zxid) error {
 	}
 	if tip > committed {
 		return fmt.Errorf("%w: %s is at %s, ahead of the server at %s, whose disk is an old copy; its log has the remedy",
-			errOtherHistory, f.archive, tip, committed)
+			errOtherHistory, f.bucket, tip, committed)
 	}
 	// Only a bucket that moves shows that this history is the one being shipped.
 	f.target = max(committed, tip+1)
@@ -143,7 +143,7 @@ func (f *flush) aim(ctx context.Context, latest Timeline, tip Zxid) error {
 }
 
 // ask can fail without harm: the shipper's own interval then does the work.
-func (f *flush) ask(ctx context.Context) {
+func (f *flush) requestFlush(ctx context.Context) {
 	if reply, err := f.do(ctx, proto.Request{Op: proto.OpExists, Path: FlushPath}); err == nil && reply.Code == proto.NoNode {
 		_, _ = f.do(ctx, proto.Request{
 			Op: proto.OpCreate, Path: FlushPath, Data: []byte("paddock bucket flush"), Mode: proto.Ephemeral, ACL: acl.Open.Entries(),
@@ -187,7 +187,7 @@ func (f *flush) dial(ctx context.Context) error {
 }
 
 // hangUp waits only briefly, since the session would expire by itself.
-func (f *flush) hangUp() {
+func (f *flush) close() {
 	if f.conn != nil {
 		f.conn.Timeout = time.Second
 		_, _ = f.conn.Do(proto.Request{Op: proto.OpCloseSession})

@@ -26,7 +26,7 @@ var ErrEpochsExhausted = errors.New("this cluster has forked so often that its e
 // Fork makes base the start of the timeline next: it calls [CutTree], unless next is
 // a [FirstBoot], then [StampTree] and [Bucket.Create]. It changes base even if it
 // fails. It returns next with its Base set.
-func (a *Bucket) Fork(ctx context.Context, next Timeline, base *tree.Tree, seen int64, withDigest bool) (Timeline, error) {
+func (b *Bucket) Fork(ctx context.Context, next Timeline, base *tree.Tree, seen int64, withDigest bool) (Timeline, error) {
 	if next.Origin != FirstBoot {
 		if err := CutTree(base, seen); err != nil {
 			return next, err
@@ -34,7 +34,7 @@ func (a *Bucket) Fork(ctx context.Context, next Timeline, base *tree.Tree, seen 
 	}
 	StampTree(base, next.Identity)
 	next.Base = Zxid(base.Zxid())
-	return next, a.Create(ctx, next, SnapshotOf(base.Freeze(), withDigest))
+	return next, b.Create(ctx, next, SnapshotOf(base.Freeze(), withDigest))
 }
 
 // CutTree takes t to the start of an epoch far above its own and that of seen, the

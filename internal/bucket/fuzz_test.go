@@ -27,7 +27,7 @@ func FuzzBucketObjects(f *testing.F) {
 		}
 		checkRecord[Timeline](t, input)
 		checkRecord[Heartbeat](t, input)
-		checkRecord[mark](t, input)
+		checkRecord[marker](t, input)
 
 		var objects []objectstore.Object
 		for key := range strings.FieldsSeq(string(input)) {

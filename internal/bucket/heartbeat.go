@@ -45,8 +45,8 @@ func (h Heartbeat) IsLive(fallback time.Duration) bool {
 }
 
 // Heartbeat returns t's last heartbeat. Until the first, t's record stands in.
-func (a *Bucket) Heartbeat(ctx context.Context, t Timeline) (beat Heartbeat, err error) {
-	err = a.getRecord(ctx, heartbeatKey(t.Timeline), &beat)
+func (b *Bucket) Heartbeat(ctx context.Context, t Timeline) (beat Heartbeat, err error) {
+	err = b.getRecord(ctx, heartbeatKey(t.Timeline), &beat)
 	if errors.Is(err, objectstore.ErrNotFound) {
 		return Heartbeat{Version: formatVersion, Zxid: t.Base, Time: t.Created, Written: t.Created, Voters: t.Voters}, nil
 	}
@@ -58,10 +58,10 @@ func (a *Bucket) Heartbeat(ctx context.Context, t Timeline) (beat Heartbeat, err
 
 // SealBase records that no server writes to t, which ends at its base. Call it
 // only for a timeline that an [Operator] has just made.
-func (a *Bucket) SealBase(ctx context.Context, t Timeline) error {
+func (b *Bucket) SealBase(ctx context.Context, t Timeline) error {
 	now := clock.Now().UTC()
 	beat := Heartbeat{Version: formatVersion, Zxid: t.Base, Time: now, Written: now, Sealed: true, Voters: t.Voters}
-	if err := a.putRecord(ctx, heartbeatKey(t.Timeline), beat); err != nil {
+	if err := b.putRecord(ctx, heartbeatKey(t.Timeline), beat); err != nil {
 		return fmt.Errorf("seal timeline %d: %w", t.Timeline, err)
 	}
 	return nil
@@ -74,7 +74,7 @@ func (s *Shipper) Seal(ctx context.Context) {
 		if !s.Progress().Attached {
 			return nil
 		}
-		l, err := s.archive.list(ctx, s.cfg.Identity)
+		l, err := s.bucket.list(ctx, s.cfg.Identity)
 		if err != nil || l.tip().last != s.Progress().Shipped {
 			return err
 		}
@@ -88,16 +88,16 @@ func (s *Shipper) Seal(ctx context.Context) {
 // ownTimeline makes sure that the bucket is still this server's to tend. It reads
 // the whole record, not just its number: the bucket may have been emptied and
 // taken by another cluster since the last beat.
-func (s *Shipper) ownTimeline(ctx context.Context) (Timeline, error) {
-	latest, err := s.archive.Latest(ctx)
+func (s *Shipper) checkOwnTimeline(ctx context.Context) (Timeline, error) {
+	latest, err := s.bucket.Latest(ctx)
 	if errors.Is(err, ErrNoTimeline) || err == nil && latest.ID != s.cfg.Identity.ID {
-		return latest, errMoved
+		return latest, errTimelineChanged
 	}
 	return latest, err
 }
 
 func (s *Shipper) pollAndBeat(ctx context.Context) error {
-	if _, err := s.ownTimeline(ctx); err != nil {
+	if _, err := s.checkOwnTimeline(ctx); err != nil {
 		return err
 	}
 	return s.beat(ctx, false)
@@ -106,7 +106,7 @@ func (s *Shipper) pollAndBeat(ctx context.Context) error {
 func (s *Shipper) beat(ctx context.Context, sealed bool) error {
 	p := s.Progress()
 	voters, members := s.cfg.Members()
-	return s.archive.putRecord(ctx, heartbeatKey(s.cfg.Identity.Timeline), Heartbeat{
+	return s.bucket.putRecord(ctx, heartbeatKey(s.cfg.Identity.Timeline), Heartbeat{
 		Version: formatVersion, Zxid: Zxid(p.Shipped), Time: p.Time.UTC(),
 		Written: clock.Now().UTC(), IntervalMs: s.cfg.Heartbeat.Milliseconds(), Sealed: sealed,
 		Voters: voters, Members: members,

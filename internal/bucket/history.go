@@ -30,19 +30,19 @@ type TimelineStatus struct {
 
 // History describes the archive, or returns [ErrNoTimeline]. Known is an earlier result,
 // or nil. It saves reading the labels of NewestSnapshots, and any of an unchanged timeline.
-func (a *Bucket) History(ctx context.Context, known History) (History, error) {
-	latest, err := a.Latest(ctx)
+func (b *Bucket) History(ctx context.Context, known History) (History, error) {
+	latest, err := b.Latest(ctx)
 	if err != nil {
 		return nil, err
 	}
-	retired, err := a.IsRetired(ctx)
+	retired, err := b.IsRetired(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var history History
 	for n := max(1, latest.Timeline-historyTimelines+1); n < latest.Timeline; n++ {
 		// A prefix that a cluster moved to lacks the timelines from before the move.
-		if t, err := a.timeline(ctx, n); err == nil {
+		if t, err := b.timeline(ctx, n); err == nil {
 			history = append(history, TimelineStatus{Status: Status{Timeline: t}})
 		} else if !isUnusable(err) {
 			return nil, err
@@ -52,8 +52,8 @@ func (a *Bucket) History(ctx context.Context, known History) (History, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range history {
 		s := &history[i]
-		s.Bucket, s.Retired = a.String(), retired
-		group.Go(func() error { return a.describeTimeline(ctx, s, known.of(s.Timeline)) })
+		s.Bucket, s.Retired = b.String(), retired
+		group.Go(func() error { return b.describeTimeline(ctx, s, known.of(s.Timeline)) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -70,11 +70,11 @@ func (h History) of(t Timeline) TimelineStatus {
 	return TimelineStatus{}
 }
 
-func (a *Bucket) describeTimeline(ctx context.Context, s *TimelineStatus, known TimelineStatus) (err error) {
-	if s.Heartbeat, err = a.Heartbeat(ctx, s.Timeline); err != nil {
+func (b *Bucket) describeTimeline(ctx context.Context, s *TimelineStatus, known TimelineStatus) (err error) {
+	if s.Heartbeat, err = b.Heartbeat(ctx, s.Timeline); err != nil {
 		return err
 	}
-	return a.onListing(ctx, s.Timeline, func(l listing) error {
+	return b.onListing(ctx, s.Timeline, func(l listing) error {
 		if known.Restorable != nil && s.Heartbeat.Zxid == known.Heartbeat.Zxid &&
 			slices.Equal(l.snapshots, known.listing.snapshots) && slices.Equal(l.segments, known.listing.segments) {
 			known.Heartbeat, known.Retired = s.Heartbeat, s.Retired
@@ -82,21 +82,21 @@ func (a *Bucket) describeTimeline(ctx context.Context, s *TimelineStatus, known 
 			return nil
 		}
 		s.listing = l
-		if err := a.describe(ctx, &s.Status, l); err != nil {
+		if err := b.describe(ctx, &s.Status, l); err != nil {
 			return err
 		}
-		s.NewestSnapshots, err = a.newestSnapshots(ctx, l, known.NewestSnapshots)
+		s.NewestSnapshots, err = b.newestSnapshots(ctx, l, known.NewestSnapshots)
 		return err
 	})
 }
 
-func (a *Bucket) newestSnapshots(ctx context.Context, l listing, known []Point) (points []Point, err error) {
+func (b *Bucket) newestSnapshots(ctx context.Context, l listing, known []Point) (points []Point, err error) {
 	newest := l.snapshots[max(0, len(l.snapshots)-historySnapshots):]
 	points = make([]Point, len(newest))
-	for i, p := range newest {
-		if at := slices.IndexFunc(known, func(k Point) bool { return k.Zxid == Zxid(p.last) }); at >= 0 {
+	for i, o := range newest {
+		if at := slices.IndexFunc(known, func(k Point) bool { return k.Zxid == Zxid(o.last) }); at >= 0 {
 			points[i] = known[at]
-		} else if points[i], err = a.point(ctx, p); err != nil {
+		} else if points[i], err = b.point(ctx, o); err != nil {
 			return nil, err
 		}
 	}
@@ -104,9 +104,9 @@ func (a *Bucket) newestSnapshots(ctx context.Context, l listing, known []Point) 
 }
 
 // onListing lists again if read misses an object: a live shipper deletes the segments that it has merged.
-func (a *Bucket) onListing(ctx context.Context, t Timeline, read func(listing) error) error {
+func (b *Bucket) onListing(ctx context.Context, t Timeline, read func(listing) error) error {
 	for attempts := 3; ; attempts-- {
-		l, err := a.list(ctx, t.Identity)
+		l, err := b.list(ctx, t.Identity)
 		if err == nil {
 			err = read(l)
 		}

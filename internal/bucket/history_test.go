@@ -18,7 +18,7 @@ func TestHistoryReadsLabelsOnlyOfTimelinesThatChanged(t *testing.T) {
 		read := func() (labels []string) {
 			c.store.takeCalls("")
 			var err error
-			known, err = c.archive.History(t.Context(), known)
+			known, err = c.bucket.History(t.Context(), known)
 			c.must(err)
 			return slices.DeleteFunc(c.store.takeCalls("get"), func(call string) bool { return strings.HasSuffix(call, ".json") })
 		}

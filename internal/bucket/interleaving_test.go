@@ -57,7 +57,7 @@ func interleave(t *testing.T, seed uint64) {
 		})
 	}
 	repeat(dice(2), func(*rand.Rand) {
-		if _, err := c.archive.Purge(ctx, policy); err != nil && !errors.Is(err, errOutage) && ctx.Err() == nil {
+		if _, err := c.bucket.Purge(ctx, policy); err != nil && !errors.Is(err, errOutage) && ctx.Err() == nil {
 			t.Errorf("purge: %v", err)
 		}
 	})
@@ -127,7 +127,7 @@ func (c *cluster) restoreInWindow(r *rand.Rand, n int) bool {
 		return false
 	}
 	want := states[min(r.IntN(len(states)), r.IntN(len(states)))] // The oldest are the most at risk.
-	plan, err := c.archive.PlanRestore(c.t.Context(), want.timeline, bucket.Target{Time: want.made})
+	plan, err := c.bucket.PlanRestore(c.t.Context(), want.timeline, bucket.Target{Time: want.made})
 	if err == nil && int64(plan.Point.Zxid) != want.zxid {
 		err = fmt.Errorf("its time leads to %s", plan.Point.Zxid)
 	}

@@ -16,12 +16,12 @@ import (
 // inventory is what a purge may consider. It leaves out foreign files, and any
 // timeline whose record cannot be read.
 type inventory struct {
-	timelines []heldTimeline // Oldest first; only those that have objects, and the current one.
-	orphans   []piece        // Snapshots that no record names.
+	timelines []listedTimeline // Oldest first; only those that have objects, and the current one.
+	orphans   []objectInfo     // Snapshots that no record names.
 	sizes     map[string]int64
 }
 
-type heldTimeline struct {
+type listedTimeline struct {
 	Timeline
 	listing
 	replaced time.Time // When the next began. Zero for the current one.
@@ -34,15 +34,15 @@ func (i inventory) has(key string) bool {
 
 // takeInventory lists the whole prefix once. Its reads do not grow with the
 // timelines that have been purged.
-func (a *Bucket) takeInventory(ctx context.Context, current Timeline) (inventory, error) {
-	held := inventory{sizes: map[string]int64{}}
-	objects, err := a.store.List(ctx, "")
+func (b *Bucket) takeInventory(ctx context.Context, current Timeline) (inventory, error) {
+	listed := inventory{sizes: map[string]int64{}}
+	objects, err := b.store.List(ctx, "")
 	if err != nil {
-		return held, err
+		return listed, err
 	}
 	folders := map[int][]objectstore.Object{current.Timeline: nil}
 	for _, object := range objects {
-		held.sizes[object.Key] = object.Size
+		listed.sizes[object.Key] = object.Size
 		name, _, _ := strings.Cut(object.Key, "/")
 		if n, err := strconv.Atoi(name); err == nil && n > 0 && strings.HasPrefix(object.Key, folder(n)) {
 			folders[n] = append(folders[n], object)
@@ -51,47 +51,47 @@ func (a *Bucket) takeInventory(ctx context.Context, current Timeline) (inventory
 	for _, n := range slices.Sorted(maps.Keys(folders)) {
 		switch {
 		case n == current.Timeline:
-			held.add(heldTimeline{Timeline: current}, folders[n])
-		case !held.has(timelineKey(n)):
+			listed.add(listedTimeline{Timeline: current}, folders[n])
+		case !listed.has(timelineKey(n)):
 			// Anything but snapshots shows that a server ran here, and so that the record was lost.
 			if bases := snapshotsOf(n, folders[n]); len(bases) == len(folders[n]) {
-				held.orphans = append(held.orphans, bases...)
+				listed.orphans = append(listed.orphans, bases...)
 			}
 		case n < current.Timeline:
-			t, err := a.earlierTimeline(ctx, n, current)
+			t, err := b.earlierTimeline(ctx, n, current)
 			if err == nil && t.Cluster == current.Cluster {
-				held.add(t, folders[n])
+				listed.add(t, folders[n])
 			} else if err != nil && !errors.Is(err, ErrDamaged) {
-				return held, err
+				return listed, err
 			}
 		}
 	}
-	return held, nil
+	return listed, nil
 }
 
-func (i *inventory) add(t heldTimeline, objects []objectstore.Object) {
+func (i *inventory) add(t listedTimeline, objects []objectstore.Object) {
 	t.listing = newListing(t.Identity, objects)
 	i.timelines = append(i.timelines, t)
-	i.orphans = append(i.orphans, slices.DeleteFunc(snapshotsOf(t.Timeline.Timeline, objects), func(p piece) bool {
-		_, owner, _ := parseSnapshotKey(t.Timeline.Timeline, p.key)
+	i.orphans = append(i.orphans, slices.DeleteFunc(snapshotsOf(t.Timeline.Timeline, objects), func(o objectInfo) bool {
+		_, owner, _ := parseSnapshotKey(t.Timeline.Timeline, o.key)
 		return owner == t.ID
 	})...)
 }
 
-func snapshotsOf(n int, objects []objectstore.Object) (snapshots []piece) {
+func snapshotsOf(n int, objects []objectstore.Object) (snapshots []objectInfo) {
 	for _, object := range objects {
 		if zxid, _, ok := parseSnapshotKey(n, object.Key); ok {
-			snapshots = append(snapshots, piece{object.Key, zxid, zxid, object.Size})
+			snapshots = append(snapshots, objectInfo{object.Key, zxid, zxid, object.Size})
 		}
 	}
 	return snapshots
 }
 
-func (a *Bucket) earlierTimeline(ctx context.Context, n int, current Timeline) (t heldTimeline, err error) {
-	if t.Timeline, err = a.timeline(ctx, n); err != nil {
+func (b *Bucket) earlierTimeline(ctx context.Context, n int, current Timeline) (t listedTimeline, err error) {
+	if t.Timeline, err = b.timeline(ctx, n); err != nil {
 		return t, err
 	}
-	next, err := a.timeline(ctx, n+1)
+	next, err := b.timeline(ctx, n+1)
 	if isUnusable(err) { // A later time only keeps more.
 		next, err = current, nil
 	}
@@ -100,10 +100,10 @@ func (a *Bucket) earlierTimeline(ctx context.Context, n int, current Timeline) (
 }
 
 // date turns an inventory into a listing, with the times that retention goes by.
-func (p *purger) date(ctx context.Context, held inventory) (l purge.BucketListing, err error) {
-	for _, t := range held.timelines {
+func (p *purger) dateInventory(ctx context.Context, listed inventory) (l purge.BucketListing, err error) {
+	for _, t := range listed.timelines {
 		dated := purge.Timeline{Number: t.Timeline.Timeline, Replaced: t.replaced}
-		if key := heartbeatKey(dated.Number); held.has(key) {
+		if key := heartbeatKey(dated.Number); listed.has(key) {
 			dated.Heartbeat = key
 		}
 		if dated.Snapshots, err = p.dateSnapshots(ctx, t.snapshots); err != nil {
@@ -119,12 +119,12 @@ func (p *purger) date(ctx context.Context, held inventory) (l purge.BucketListin
 		}
 		l.Timelines = append(l.Timelines, dated)
 	}
-	l.Sizes = held.sizes
-	l.Orphans, err = p.dateSnapshots(ctx, held.orphans)
+	l.Sizes = listed.sizes
+	l.Orphans, err = p.dateSnapshots(ctx, listed.orphans)
 	return l, err
 }
 
-func (p *purger) dateSnapshots(ctx context.Context, snapshots []piece) (dated []purge.Snapshot, err error) {
+func (p *purger) dateSnapshots(ctx context.Context, snapshots []objectInfo) (dated []purge.Snapshot, err error) {
 	for _, s := range snapshots {
 		taken, err := p.end(ctx, s)
 		if err != nil {
@@ -136,11 +136,11 @@ func (p *purger) dateSnapshots(ctx context.Context, snapshots []piece) (dated []
 }
 
 // end returns the zero time for an object that is damaged or gone.
-func (p *purger) end(ctx context.Context, object piece) (time.Time, error) {
+func (p *purger) end(ctx context.Context, object objectInfo) (time.Time, error) {
 	if at, known := p.ends[object.key]; known {
 		return at, nil
 	}
-	l, err := p.archive.labelOrZero(ctx, object)
+	l, err := p.bucket.labelOrZero(ctx, object)
 	if err == nil {
 		p.ends[object.key] = l.LastTime
 	}

@@ -53,8 +53,8 @@ func parseSegmentKey(n int, key string) (after, last int64, ok bool) {
 	return after, last, ok && err == nil && last > after
 }
 
-func (a *Bucket) latestNumber(ctx context.Context) (latest int, err error) {
-	objects, err := a.store.List(ctx, timelinesFolder)
+func (b *Bucket) latestNumber(ctx context.Context) (latest int, err error) {
+	objects, err := b.store.List(ctx, timelinesFolder)
 	for _, object := range objects {
 		number := strings.TrimSuffix(strings.TrimPrefix(object.Key, timelinesFolder), ".json")
 		if n, err := strconv.Atoi(number); err == nil && object.Key == timelineKey(n) {

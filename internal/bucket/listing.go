@@ -9,61 +9,61 @@ import (
 )
 
 // piece is a segment that holds (after, last], or a snapshot at last.
-type piece struct {
+type objectInfo struct {
 	key         string
 	after, last int64
 	size        int64
 }
 
 // listing is a timeline's objects, each kind in the order of history.
-type listing struct{ snapshots, segments []piece }
+type listing struct{ snapshots, segments []objectInfo }
 
-func (a *Bucket) list(ctx context.Context, id Identity) (listing, error) {
-	objects, err := a.store.List(ctx, folder(id.Timeline))
+func (b *Bucket) list(ctx context.Context, id Identity) (listing, error) {
+	objects, err := b.store.List(ctx, folder(id.Timeline))
 	return newListing(id, objects), err
 }
 
 func newListing(id Identity, objects []objectstore.Object) (l listing) {
 	for _, object := range objects {
 		if zxid, owner, ok := parseSnapshotKey(id.Timeline, object.Key); ok && owner == id.ID {
-			l.snapshots = append(l.snapshots, piece{object.Key, zxid, zxid, object.Size})
+			l.snapshots = append(l.snapshots, objectInfo{object.Key, zxid, zxid, object.Size})
 		} else if after, last, ok := parseSegmentKey(id.Timeline, object.Key); ok {
-			l.segments = append(l.segments, piece{object.Key, after, last, object.Size})
+			l.segments = append(l.segments, objectInfo{object.Key, after, last, object.Size})
 		}
 	}
 	return l
 }
 
 // withPiece puts p in its place among pieces, once.
-func withPiece(pieces []piece, p piece) []piece {
-	i, found := slices.BinarySearchFunc(pieces, p, func(a, b piece) int {
+func withObject(pieces []objectInfo, o objectInfo) []objectInfo {
+	i, found := slices.BinarySearchFunc(pieces, o, func(a, b objectInfo) int {
 		return cmp.Or(cmp.Compare(a.after, b.after), cmp.Compare(a.last, b.last))
 	})
 	if found {
 		return pieces
 	}
-	return slices.Insert(pieces, i, p)
+	return slices.Insert(pieces, i, o)
 }
 
-func totalSize(pieces []piece) (size int64) {
-	for _, p := range pieces {
-		size += p.size
+func totalSize(pieces []objectInfo) (size int64) {
+	for _, o := range pieces {
+		size += o.size
 	}
 	return size
 }
 
 // furthest returns the piece that goes furthest, the later one of a tie, or else the zero piece.
-func furthest(pieces []piece) (found piece) {
-	for _, p := range pieces {
-		if p.last >= found.last {
-			found = p
+func furthest(pieces []objectInfo) (found objectInfo) {
+	for _, o := range pieces {
+		if o.last >= found.last {
+			found = o
 		}
 	}
 	return found
 }
 
 // tip returns the piece that goes furthest; a segment, if there is a tie.
-func (l listing) tip() piece { return furthest(slices.Concat(l.snapshots, l.segments)) }
+func (l listing) tip() objectInfo { return furthest(slices.Concat(l.snapshots, l.segments)) }
 
 // sinceNewestSnapshot returns that snapshot and the segments that go past it.
 func (l listing) sinceNewestSnapshot() listing {
@@ -71,24 +71,24 @@ func (l listing) sinceNewestSnapshot() listing {
 		return l
 	}
 	newest := l.snapshots[len(l.snapshots)-1]
-	return l.without(func(p piece) bool { return p.last <= newest.last && p != newest })
+	return l.without(func(o objectInfo) bool { return o.last <= newest.last && o != newest })
 }
 
 // without returns l less the pieces that reject picks.
-func (l listing) without(reject func(piece) bool) listing {
+func (l listing) without(reject func(objectInfo) bool) listing {
 	return listing{slices.DeleteFunc(slices.Clone(l.snapshots), reject), slices.DeleteFunc(slices.Clone(l.segments), reject)}
 }
 
 // route returns the fewest pieces that lead as far as any can from start, which is the first of them.
-func (l listing) route(start piece) []piece {
-	route, ahead := []piece{start}, l.segments
+func (l listing) route(start objectInfo) []objectInfo {
+	route, ahead := []objectInfo{start}, l.segments
 	for {
 		reached := reach(route)
-		usable, _ := slices.BinarySearchFunc(ahead, reached+1, func(p piece, after int64) int { return cmp.Compare(p.after, after) })
+		usable, _ := slices.BinarySearchFunc(ahead, reached+1, func(o objectInfo, after int64) int { return cmp.Compare(o.after, after) })
 		if usable == 0 {
 			return route
 		}
-		best := slices.MaxFunc(ahead[:usable], func(a, b piece) int { return cmp.Compare(a.last, b.last) })
+		best := slices.MaxFunc(ahead[:usable], func(a, b objectInfo) int { return cmp.Compare(a.last, b.last) })
 		if best.last <= reached {
 			return route
 		}
@@ -97,7 +97,7 @@ func (l listing) route(start piece) []piece {
 }
 
 // newestRoute goes furthest of all routes. It is empty if there is no snapshot.
-func (l listing) newestRoute() []piece {
+func (l listing) newestRoute() []objectInfo {
 	if len(l.snapshots) == 0 {
 		return nil
 	}
@@ -105,14 +105,14 @@ func (l listing) newestRoute() []piece {
 }
 
 // onward returns the segments of the route from a zxid. There may be none.
-func (l listing) onward(zxid int64) []piece { return l.route(piece{last: zxid})[1:] }
+func (l listing) onward(zxid int64) []objectInfo { return l.route(objectInfo{last: zxid})[1:] }
 
 // reach returns where a route ends. It must not be empty.
-func reach(route []piece) int64 { return route[len(route)-1].last }
+func reach(route []objectInfo) int64 { return route[len(route)-1].last }
 
 // cutAt ends a route with the first piece that reaches zxid, if any does.
-func cutAt(route []piece, zxid int64) []piece {
-	if end := slices.IndexFunc(route, func(p piece) bool { return p.last >= zxid }); end >= 0 {
+func cutAt(route []objectInfo, zxid int64) []objectInfo {
+	if end := slices.IndexFunc(route, func(o objectInfo) bool { return o.last >= zxid }); end >= 0 {
 		return route[:end+1]
 	}
 	return route

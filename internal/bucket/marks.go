@@ -14,23 +14,23 @@ import (
 var ErrNotEmpty = errors.New("the prefix is not empty")
 
 // mark is a record that says all that it has to by existing.
-type mark struct {
+type marker struct {
 	Version int       `json:"version"`
 	Time    time.Time `json:"time"`
 }
 
-func newMark() mark { return mark{formatVersion, clock.Now().UTC()} }
+func newMarker() marker { return marker{formatVersion, clock.Now().UTC()} }
 
 // CheckEmpty returns nil only if a successful listing shows that a new cluster
 // can start here. It also reports whether [Bucket.Init] has been run.
-func (a *Bucket) CheckEmpty(ctx context.Context) (initialised bool, err error) {
-	return a.checkEmpty(ctx, isFirstBootBase)
+func (b *Bucket) CheckEmpty(ctx context.Context) (initialised bool, err error) {
+	return b.checkEmpty(ctx, isFirstBootBase)
 }
 
 // CheckEmptyForClone is [Bucket.CheckEmpty], but passes over the base of a
 // clone that was cut short. No server may: it would start with an empty tree.
-func (a *Bucket) CheckEmptyForClone(ctx context.Context) error {
-	_, err := a.checkEmpty(ctx, func(base int64) bool { return isFirstBootBase(base) || isForkBase(base) })
+func (b *Bucket) CheckEmptyForClone(ctx context.Context) error {
+	_, err := b.checkEmpty(ctx, func(base int64) bool { return isFirstBootBase(base) || isForkBase(base) })
 	return err
 }
 
@@ -41,40 +41,40 @@ func isFirstBootBase(zxid int64) bool { return zxid <= 1 }
 func isForkBase(zxid int64) bool { return uint32(zxid) == 0 }
 
 // checkEmpty passes over probes, and the bases that are left from attempts at timeline 1.
-func (a *Bucket) checkEmpty(ctx context.Context, isLeftOver func(base int64) bool) (initialised bool, err error) {
-	objects, err := a.store.List(ctx, "")
+func (b *Bucket) checkEmpty(ctx context.Context, isLeftOver func(base int64) bool) (initialised bool, err error) {
+	objects, err := b.store.List(ctx, "")
 	for _, object := range objects {
 		zxid, _, isBase := parseSnapshotKey(1, object.Key)
 		if object.Key == initKey {
 			initialised = true
 		} else if !isProbeKey(object.Key) && (!isBase || !isLeftOver(zxid)) {
 			return false, fmt.Errorf("%w: %s holds %q; give each cluster an empty prefix of its own in bucket.url",
-				ErrNotEmpty, a, object.Key)
+				ErrNotEmpty, b, object.Key)
 		}
 	}
 	return initialised, err
 }
 
 // Init marks an empty prefix as meant for a new cluster.
-func (a *Bucket) Init(ctx context.Context) error {
-	if _, err := a.CheckEmpty(ctx); err != nil {
+func (b *Bucket) Init(ctx context.Context) error {
+	if _, err := b.CheckEmpty(ctx); err != nil {
 		return err
 	}
-	return a.putRecord(ctx, initKey, newMark())
+	return b.putRecord(ctx, initKey, newMarker())
 }
 
 // Retire marks the archive as one that no server may restore from by itself.
 // Deleting [RetiredKey] takes the mark back.
-func (a *Bucket) Retire(ctx context.Context) error {
-	if _, err := a.Latest(ctx); err != nil {
+func (b *Bucket) Retire(ctx context.Context) error {
+	if _, err := b.Latest(ctx); err != nil {
 		return err
 	}
-	return a.putRecord(ctx, RetiredKey, newMark())
+	return b.putRecord(ctx, RetiredKey, newMarker())
 }
 
 // IsRetired reports whether [Bucket.Retire] has been run.
-func (a *Bucket) IsRetired(ctx context.Context) (bool, error) {
-	err := a.getRecord(ctx, RetiredKey, &mark{})
+func (b *Bucket) IsRetired(ctx context.Context) (bool, error) {
+	err := b.getRecord(ctx, RetiredKey, &marker{})
 	if errors.Is(err, objectstore.ErrNotFound) {
 		return false, nil
 	}

@@ -8,7 +8,7 @@ import (
 
 // scheduledBytes is where a shipper stops reading older history, so that a busy
 // server does not replay its whole window every day.
-const scheduledBytes = 1 << 30
+const maxScheduledVerifyBytes = 1 << 30
 
 // verify reads the bucket back, mends what it can, and records what is left.
 func (s *Shipper) verify(ctx context.Context, p *purger) error {
@@ -17,7 +17,7 @@ func (s *Shipper) verify(ctx context.Context, p *purger) error {
 		s.cfg.Logger.Warn("verification found gaps or damage in the bucket; mending what this server can",
 			"gaps", v.result.Gaps, "damage", v.result.Damage)
 		p.forget()
-		if err = s.mend(ctx, v); err == nil {
+		if err = s.repair(ctx, v); err == nil {
 			v, err = s.readBack(ctx)
 		}
 	}
@@ -36,23 +36,23 @@ func (s *Shipper) verify(ctx context.Context, p *purger) error {
 }
 
 func (s *Shipper) readBack(ctx context.Context) (*verifier, error) {
-	t, err := s.ownTimeline(ctx)
+	t, err := s.checkOwnTimeline(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.archive.verifyNewest(ctx, t, s.cfg.Retention.Window, scheduledBytes)
+	return s.bucket.verifyNewest(ctx, t, s.cfg.Retention.Window, maxScheduledVerifyBytes)
 }
 
 // mend ships again what the local logs still hold, and a snapshot if the tip
 // needs one. It keeps v's listing up to date as it goes.
-func (s *Shipper) mend(ctx context.Context, v *verifier) error {
-	all, err := s.archive.list(ctx, s.cfg.Identity)
+func (s *Shipper) repair(ctx context.Context, v *verifier) error {
+	all, err := s.bucket.list(ctx, s.cfg.Identity)
 	if err != nil {
 		return err
 	}
-	damaged := all.without(func(p piece) bool { return !errors.Is(v.unusable[p.key], ErrDamaged) })
-	for _, p := range damaged.segments {
-		if _, err := s.reship(ctx, &v.usable, p.after, p.last); err != nil {
+	damaged := all.without(func(o objectInfo) bool { return !errors.Is(v.unusable[o.key], ErrDamaged) })
+	for _, o := range damaged.segments {
+		if _, err := s.reship(ctx, &v.usable, o.after, o.last); err != nil {
 			return err
 		}
 	}
@@ -62,9 +62,9 @@ func (s *Shipper) mend(ctx context.Context, v *verifier) error {
 		}
 	}
 	// A damaged snapshot is of no use, and no loss if good history leads through it.
-	for _, p := range damaged.snapshots {
-		if _, err := v.routeTo(p.last); err == nil {
-			if err := s.archive.store.Delete(ctx, p.key); err != nil {
+	for _, o := range damaged.snapshots {
+		if _, err := v.routeTo(o.last); err == nil {
+			if err := s.bucket.store.Delete(ctx, o.key); err != nil {
 				return err
 			}
 		}
@@ -80,11 +80,11 @@ func (s *Shipper) mend(ctx context.Context, v *verifier) error {
 // fill ships the segments that a gap lacks, up to the first that it cannot.
 func (s *Shipper) fill(ctx context.Context, l *listing, gap Gap) error {
 	for {
-		after, last := reach(l.route(piece{last: int64(gap.After)})), int64(gap.Until)
+		after, last := reach(l.route(objectInfo{last: int64(gap.After)})), int64(gap.Until)
 		if after >= last {
 			return nil
 		}
-		if next := slices.IndexFunc(l.segments, func(p piece) bool { return p.after > after }); next >= 0 {
+		if next := slices.IndexFunc(l.segments, func(o objectInfo) bool { return o.after > after }); next >= 0 {
 			last = min(last, l.segments[next].after)
 		}
 		if shipped, err := s.reship(ctx, l, after, last); !shipped {
@@ -110,9 +110,9 @@ func (s *Shipper) reship(ctx context.Context, l *listing, after, last int64) (sh
 		return false, err
 	}
 	defer p.Close()
-	if err := s.archive.put(ctx, p); err != nil {
+	if err := s.bucket.put(ctx, p); err != nil {
 		return false, err
 	}
-	l.segments = withPiece(l.segments, p.piece)
+	l.segments = withObject(l.segments, p.objectInfo)
 	return true, nil
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxLoose is how many small segments gather at the tip before they are merged.
-	maxLoose = 100
+	maxUnmerged = 100
 	// largeSegment is the size from which a segment stays as it is. It restores at
 	// full speed, and a server that makes them has no time to compress them twice.
 	largeSegment = 1 << 20
@@ -40,9 +40,9 @@ func (s *Shipper) merge(ctx context.Context) error {
 			return err
 		}
 		s.mu.Lock()
-		s.recent.segments = slices.DeleteFunc(s.recent.segments, func(p piece) bool { return slices.Contains(group, p) })
+		s.recent.segments = slices.DeleteFunc(s.recent.segments, func(o objectInfo) bool { return slices.Contains(group, o) })
 		if err == nil {
-			s.recent.segments = withPiece(s.recent.segments, whole)
+			s.recent.segments = withObject(s.recent.segments, whole)
 		}
 		s.mu.Unlock()
 	}
@@ -52,27 +52,27 @@ func (s *Shipper) merge(ctx context.Context) error {
 // grow no more is joined whole, and the one at the tip once it is long. No merge
 // spans a snapshot, so retention can cut there, or takes the newest segment, so
 // a listing that races with it still finds the tip.
-func (l listing) nextMerge() []piece {
+func (l listing) nextMerge() []objectInfo {
 	for segments := l.segments; len(segments) > 0; {
-		earlier, _ := slices.BinarySearchFunc(l.snapshots, segments[0].last, func(p piece, last int64) int { return cmp.Compare(p.last, last) })
+		earlier, _ := slices.BinarySearchFunc(l.snapshots, segments[0].last, func(o objectInfo, last int64) int { return cmp.Compare(o.last, last) })
 		snapshots := l.snapshots[earlier:]
 		n, reached := 0, segments[0].after
 		for ; n < len(segments); n++ {
-			p := segments[n]
-			if p.size >= largeSegment || p.after > reached || len(snapshots) > 0 && p.last > snapshots[0].last {
+			o := segments[n]
+			if o.size >= largeSegment || o.after > reached || len(snapshots) > 0 && o.last > snapshots[0].last {
 				break
 			}
-			reached = max(reached, p.last)
+			reached = max(reached, o.last)
 		}
 		run := segments[:min(n, len(segments)-1)]
 		if isOpen := n == len(segments) && len(snapshots) == 0; isOpen {
-			if len(run) < maxLoose {
+			if len(run) < maxUnmerged {
 				return nil
 			}
 			run = worthRewriting(run)
 		}
 		if len(run) > 1 {
-			return slices.Clone(run[:min(len(run), maxLoose)])
+			return slices.Clone(run[:min(len(run), maxUnmerged)])
 		}
 		segments = segments[max(n, 1):]
 	}
@@ -82,7 +82,7 @@ func (l listing) nextMerge() []piece {
 // worthRewriting leaves out the leading segments that outweigh all that follow.
 // So a byte is rewritten only when its object doubles. It stops at an overlap,
 // since what follows one need not be unbroken.
-func worthRewriting(run []piece) []piece {
+func worthRewriting(run []objectInfo) []objectInfo {
 	for size := totalSize(run); len(run) > 2 && 2*run[0].size > size && run[0].last == run[1].after; run = run[1:] {
 		size -= run[0].size
 	}
@@ -90,11 +90,11 @@ func worthRewriting(run []piece) []piece {
 }
 
 // replace deletes group only after reading back an object that covers it.
-func (s *Shipper) replace(ctx context.Context, group []piece) (piece, error) {
+func (s *Shipper) replace(ctx context.Context, group []objectInfo) (objectInfo, error) {
 	id, reached := s.cfg.Identity, group[0].after
 	route := listing{segments: group}.onward(reached)
 	whole, err := s.packRecords(reached, func(add recordSink) error {
-		source := &survey{archive: s.archive, timeline: Timeline{Identity: id}}
+		source := &timelineView{bucket: s.bucket, timeline: Timeline{Identity: id}}
 		var spoolErr error // It must not be taken for damage to the source.
 		visit := func(record wal.Record) (bool, error) {
 			reached, spoolErr = record.Zxid(), add(record)
@@ -102,29 +102,29 @@ func (s *Shipper) replace(ctx context.Context, group []piece) (piece, error) {
 		}
 		err := source.fetch(ctx, download{
 			route:   route,
-			consume: func(p piece, r io.Reader) error { return eachRecord(r, reached, p.last, visit) },
+			consume: func(o objectInfo, r io.Reader) error { return eachRecord(r, reached, o.last, visit) },
 		})
 		return cmp.Or(spoolErr, err)
 	})
 	if err != nil {
-		return piece{}, err
+		return objectInfo{}, err
 	}
 	defer whole.Close()
 	// The upload may replace one of the group, so it is retried until it is good.
 	err = s.retry(ctx, "merge", func(ctx context.Context) error {
-		if err := s.archive.put(ctx, whole); err != nil {
+		if err := s.bucket.put(ctx, whole); err != nil {
 			return err
 		}
-		return s.archive.checkSum(ctx, id, whole.piece)
+		return s.bucket.checkSum(ctx, id, whole.objectInfo)
 	})
 	if err != nil {
-		return piece{}, err
+		return objectInfo{}, err
 	}
 	var covered []string
-	for _, p := range group {
-		if p.key != whole.key && p.last <= whole.last {
-			covered = append(covered, p.key)
+	for _, o := range group {
+		if o.key != whole.key && o.last <= whole.last {
+			covered = append(covered, o.key)
 		}
 	}
-	return whole.piece, s.retry(ctx, "merge", func(ctx context.Context) error { return s.archive.store.Delete(ctx, covered...) })
+	return whole.objectInfo, s.retry(ctx, "merge", func(ctx context.Context) error { return s.bucket.store.Delete(ctx, covered...) })
 }

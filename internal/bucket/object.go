@@ -49,7 +49,7 @@ type label struct {
 }
 
 // blame tells a failure to download from damage, which is what else err means.
-func blame(source *vfs.Download, key string, err error) error {
+func classifyError(source *vfs.Download, key string, err error) error {
 	switch {
 	case source.Err != nil:
 		return fmt.Errorf("download %s: %w", key, source.Err)
@@ -80,21 +80,21 @@ func readHead(r io.Reader, key string) (l label, text, sum []byte, err error) {
 }
 
 // label fetches an object's label alone, so its hash is not checked.
-func (a *Bucket) label(ctx context.Context, key string) (label, error) {
-	body, err := a.store.Get(ctx, key)
+func (b *Bucket) label(ctx context.Context, key string) (label, error) {
+	body, err := b.store.Get(ctx, key)
 	if err != nil {
 		return label{}, err
 	}
 	defer body.Close()
 	source := &vfs.Download{Body: body}
 	l, _, _, err := readHead(source, key)
-	return l, blame(source, key, err)
+	return l, classifyError(source, key, err)
 }
 
 // labelOrZero returns the zero label for an object that is damaged or gone, or has no key.
-func (a *Bucket) labelOrZero(ctx context.Context, p piece) (label, error) {
-	if p.key != "" {
-		if l, err := a.label(ctx, p.key); !isUnusable(err) {
+func (b *Bucket) labelOrZero(ctx context.Context, o objectInfo) (label, error) {
+	if o.key != "" {
+		if l, err := b.label(ctx, o.key); !isUnusable(err) {
 			return l, err
 		}
 	}
@@ -102,18 +102,18 @@ func (a *Bucket) labelOrZero(ctx context.Context, p piece) (label, error) {
 }
 
 // unpack passes an object's contents to consume, and then verifies every byte.
-func unpack(body io.Reader, id Identity, p piece, consume func(io.Reader) error) (label, error) {
+func unpack(body io.Reader, id Identity, o objectInfo, consume func(io.Reader) error) (label, error) {
 	source := &vfs.Download{Body: body}
-	l, err := readObject(bufio.NewReader(source), id, p, consume)
-	return l, blame(source, p.key, err)
+	l, err := readObject(bufio.NewReader(source), id, o, consume)
+	return l, classifyError(source, o.key, err)
 }
 
-func readObject(source io.Reader, id Identity, p piece, consume func(io.Reader) error) (label, error) {
-	l, text, sum, err := readHead(source, p.key)
+func readObject(source io.Reader, id Identity, o objectInfo, consume func(io.Reader) error) (label, error) {
+	l, text, sum, err := readHead(source, o.key)
 	if err != nil {
 		return l, err
 	}
-	if l.Timeline != id.ID || int64(l.After) != p.after || int64(l.Last) != p.last {
+	if l.Timeline != id.ID || int64(l.After) != o.after || int64(l.Last) != o.last {
 		return l, errors.New("its label is another object's")
 	}
 	hash := sha256.New()
@@ -144,18 +144,18 @@ func readObject(source io.Reader, id Identity, p piece, consume func(io.Reader) 
 }
 
 // checkSum reads an object whole, only to verify it.
-func (a *Bucket) checkSum(ctx context.Context, id Identity, p piece) error {
-	body, err := a.store.Get(ctx, p.key)
+func (b *Bucket) checkSum(ctx context.Context, id Identity, o objectInfo) error {
+	body, err := b.store.Get(ctx, o.key)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	_, err = unpack(body, id, p, func(io.Reader) error { return nil })
+	_, err = unpack(body, id, o, func(io.Reader) error { return nil })
 	return err
 }
 
 // point returns where a piece ends, with the time from its label.
-func (a *Bucket) point(ctx context.Context, p piece) (Point, error) {
-	l, err := a.label(ctx, p.key)
-	return Point{Zxid(p.last), l.LastTime}, err
+func (b *Bucket) point(ctx context.Context, o objectInfo) (Point, error) {
+	l, err := b.label(ctx, o.key)
+	return Point{Zxid(o.last), l.LastTime}, err
 }

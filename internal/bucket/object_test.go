@@ -14,7 +14,7 @@ var someTimeline = Identity{Version: formatVersion, Cluster: "cluster", Timeline
 
 func packText(t testing.TB, text string) []byte {
 	t.Helper()
-	p, err := New(nil, t.TempDir()).pack(gentle, func(w io.Writer) (label, error) {
+	p, err := New(nil, t.TempDir()).pack(shipperEncoders, func(w io.Writer) (label, error) {
 		_, err := io.WriteString(w, text)
 		return label{Timeline: someTimeline.ID}, err
 	})
@@ -30,7 +30,7 @@ func packText(t testing.TB, text string) []byte {
 }
 
 func expand(object []byte) (l label, size int64, err error) {
-	l, err = unpack(bytes.NewReader(object), someTimeline, piece{key: "key"}, func(plain io.Reader) (err error) {
+	l, err = unpack(bytes.NewReader(object), someTimeline, objectInfo{key: "key"}, func(plain io.Reader) (err error) {
 		size, err = io.Copy(io.Discard, plain)
 		return err
 	})
@@ -45,7 +45,7 @@ func TestLargeObjectTellsACutDownloadFromDamage(t *testing.T) {
 		t.Errorf("expanded %d bytes, and got %v", size, err)
 	}
 	half := io.MultiReader(bytes.NewReader(object[:len(object)/2]), iotest.ErrReader(cut))
-	if _, err := unpack(half, someTimeline, piece{}, func(io.Reader) error { return nil }); !errors.Is(err, cut) || errors.Is(err, ErrDamaged) {
+	if _, err := unpack(half, someTimeline, objectInfo{}, func(io.Reader) error { return nil }); !errors.Is(err, cut) || errors.Is(err, ErrDamaged) {
 		t.Errorf("a cut download gave %v", err)
 	}
 	object[len(object)/2] ^= 1

@@ -21,11 +21,11 @@ import (
 // packed is an object that is ready to upload, as often as that takes.
 type packed struct {
 	vfs.File
-	piece
+	objectInfo
 }
 
 // Pools of encoders. Shipping keeps to one core, beside the clients. A fork has nobody to serve yet.
-var gentle, hurried = encoders(1), encoders(2)
+var shipperEncoders, forkEncoders = encoders(1), encoders(2)
 
 func encoders(concurrency int) *sync.Pool {
 	return &sync.Pool{New: func() any {
@@ -39,8 +39,8 @@ func encoders(concurrency int) *sync.Pool {
 }
 
 // pack compresses what fill writes. Fill returns its label, less the size.
-func (a *Bucket) pack(encoders *sync.Pool, fill func(io.Writer) (label, error)) (*packed, error) {
-	file, err := vfs.Spool(a.spoolDir)
+func (b *Bucket) pack(encoders *sync.Pool, fill func(io.Writer) (label, error)) (*packed, error) {
+	file, err := vfs.Spool(b.spoolDir)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (p *packed) write(encoders *sync.Pool, fill func(io.Writer) (label, error))
 	head := binary.LittleEndian.AppendUint32(nil, skippableMagic)
 	head = binary.LittleEndian.AppendUint32(head, sha256.Size+labelSize)
 	_, err = p.WriteAt(append(hash.Sum(head), text...), 0)
-	p.piece = piece{after: int64(l.After), last: int64(l.Last), size: headSize + compressed.n}
+	p.objectInfo = objectInfo{after: int64(l.After), last: int64(l.Last), size: headSize + compressed.n}
 	return err
 }
 
@@ -87,9 +87,9 @@ func (c *countingWriter) Write(b []byte) (int, error) {
 	return n, err
 }
 
-func (a *Bucket) packSnapshot(encoders *sync.Pool, id Identity, s Snapshot, lastTxn string) (*packed, error) {
+func (b *Bucket) packSnapshot(encoders *sync.Pool, id Identity, s Snapshot, lastTxn string) (*packed, error) {
 	now := clock.Now().UTC().Truncate(time.Millisecond)
-	p, err := a.pack(encoders, func(w io.Writer) (label, error) {
+	p, err := b.pack(encoders, func(w io.Writer) (label, error) {
 		return label{Timeline: id.ID, After: Zxid(s.Zxid), Last: Zxid(s.Zxid), FirstTime: now, LastTime: now, LastTxn: lastTxn}, s.Write(w)
 	})
 	if err == nil {
@@ -102,7 +102,7 @@ type recordSink func(wal.Record) error
 
 // packRecords packs a segment, as a log of its own. Fill adds at least one record.
 func (s *Shipper) packRecords(after int64, fill func(add recordSink) error) (*packed, error) {
-	p, err := s.archive.pack(gentle, func(w io.Writer) (label, error) {
+	p, err := s.bucket.pack(shipperEncoders, func(w io.Writer) (label, error) {
 		l := label{Timeline: s.cfg.Identity.ID, After: Zxid(after)}
 		var last wal.Record
 		buffer := wal.AppendHeader(nil)
@@ -126,6 +126,6 @@ func (s *Shipper) packRecords(after int64, fill func(add recordSink) error) (*pa
 	return p, err
 }
 
-func (a *Bucket) put(ctx context.Context, p *packed) error {
-	return a.store.Put(ctx, p.key, p.File, p.size)
+func (b *Bucket) put(ctx context.Context, p *packed) error {
+	return b.store.Put(ctx, p.key, p.File, p.size)
 }

@@ -21,13 +21,13 @@ func isProbeKey(key string) bool { return strings.HasPrefix(key, probesFolder) }
 //
 // Name tells the caller from its peers. A probe that is cut short leaves one
 // small object, which counts for nothing and which the next by that name removes.
-func (a *Bucket) Probe(ctx context.Context, name string) (conditional bool, err error) {
-	key, body := probesFolder+url.PathEscape(name)+".json", newMark()
-	if err := a.putRecord(ctx, key, body); err != nil {
+func (b *Bucket) Probe(ctx context.Context, name string) (conditional bool, err error) {
+	key, body := probesFolder+url.PathEscape(name)+".json", newMarker()
+	if err := b.putRecord(ctx, key, body); err != nil {
 		return false, fmt.Errorf("probe write access: %w", err)
 	}
-	conditional, createErr := a.refusesToReplace(ctx, key, encode(body))
-	deleteErr := a.store.Delete(ctx, key)
+	conditional, createErr := b.refusesToReplace(ctx, key, encode(body))
+	deleteErr := b.store.Delete(ctx, key)
 	switch {
 	case createErr != nil:
 		return false, fmt.Errorf("probe conditional writes: %w", createErr)
@@ -39,10 +39,10 @@ func (a *Bucket) Probe(ctx context.Context, name string) (conditional bool, err 
 
 // refusesToReplace tries to create key, which was just written. It tries more
 // than once, since another probe by the same name may have deleted the key.
-func (a *Bucket) refusesToReplace(ctx context.Context, key string, body []byte) (bool, error) {
+func (b *Bucket) refusesToReplace(ctx context.Context, key string, body []byte) (bool, error) {
 	const attempts = 3
 	for range attempts {
-		switch err := a.store.Create(ctx, key, body); {
+		switch err := b.store.Create(ctx, key, body); {
 		case errors.Is(err, objectstore.ErrExists):
 			return true, nil
 		case errors.Is(err, errors.ErrUnsupported):
@@ -57,20 +57,20 @@ func (a *Bucket) refusesToReplace(ctx context.Context, key string, body []byte) 
 // CheckReadable proves that the caller can list the newest timeline, and open
 // its tip and its newest snapshot. Above all, it finds a missing or wrong key,
 // as [objectstore.ErrNoKey]. It does not look for damage, nor report any.
-func (a *Bucket) CheckReadable(ctx context.Context) error {
-	latest, err := a.Latest(ctx)
+func (b *Bucket) CheckReadable(ctx context.Context) error {
+	latest, err := b.Latest(ctx)
 	if errors.Is(err, ErrNoTimeline) || errors.Is(err, ErrDamaged) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	l, err := a.list(ctx, latest.Identity)
+	l, err := b.list(ctx, latest.Identity)
 	if err != nil || len(l.snapshots) == 0 {
 		return err
 	}
-	for _, p := range []piece{l.snapshots[len(l.snapshots)-1], l.tip()} {
+	for _, o := range []objectInfo{l.snapshots[len(l.snapshots)-1], l.tip()} {
 		// A live shipper deletes the segments that it has merged.
-		if _, err := a.labelOrZero(ctx, p); err != nil {
+		if _, err := b.labelOrZero(ctx, o); err != nil {
 			return err
 		}
 	}

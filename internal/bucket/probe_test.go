@@ -47,7 +47,7 @@ func (s *oddStore) Delete(ctx context.Context, keys ...string) error {
 	return s.Store.Delete(ctx, keys...)
 }
 
-func (s *oddStore) archive(t *testing.T) *bucket.Bucket {
+func (s *oddStore) bucket(t *testing.T) *bucket.Bucket {
 	s.Store = dirstore.Open(t.TempDir())
 	return bucket.New(s, t.TempDir())
 }
@@ -69,19 +69,19 @@ func TestProbeTellsStoresApartAndLeavesThePrefixEmpty(t *testing.T) {
 		"may not delete":    {store: oddStore{keepErr: objectstore.ErrDenied}, err: objectstore.ErrDenied, left: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			a := c.store.archive(t)
+			b := c.store.bucket(t)
 			for range 2 {
-				if conditional, err := a.Probe(t.Context(), "../peer 1"); conditional != c.conditional || !errors.Is(err, c.err) {
+				if conditional, err := b.Probe(t.Context(), "../peer 1"); conditional != c.conditional || !errors.Is(err, c.err) {
 					t.Errorf("got %v, %v; want %v, %v", conditional, err, c.conditional, c.err)
 				}
 			}
 			if left, err := c.store.List(t.Context(), ""); len(left) != c.left || err != nil {
 				t.Errorf("left %v, %v; want %d objects", left, err, c.left)
 			}
-			if _, err := a.CheckEmpty(t.Context()); err != nil {
+			if _, err := b.CheckEmpty(t.Context()); err != nil {
 				t.Error(err)
 			}
-			if _, err := a.Latest(t.Context()); !errors.Is(err, bucket.ErrNoTimeline) {
+			if _, err := b.Latest(t.Context()); !errors.Is(err, bucket.ErrNoTimeline) {
 				t.Errorf("Latest gave %v", err)
 			}
 		})
@@ -95,7 +95,7 @@ func TestProbeIsNotMisledByAnotherOfItsName(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	if conditional, err := store.archive(t).Probe(t.Context(), "1"); !conditional || err != nil {
+	if conditional, err := store.bucket(t).Probe(t.Context(), "1"); !conditional || err != nil {
 		t.Errorf("got %v, %v", conditional, err)
 	}
 }
@@ -106,16 +106,16 @@ func TestTimelineBeginsOnceWithoutConditionalWrites(t *testing.T) {
 		"not implemented": {createErr: errors.ErrUnsupported},
 	} {
 		t.Run(name, func(t *testing.T) {
-			a := store.archive(t)
+			b := store.bucket(t)
 			base := bucket.Snapshot{Zxid: 1, Write: func(io.Writer) error { return nil }}
 			first, second := bucket.Timeline{Identity: bucket.NewIdentity()}, bucket.Timeline{Identity: bucket.NewIdentity()}
-			if err := a.Create(t.Context(), first, base); err != nil {
+			if err := b.Create(t.Context(), first, base); err != nil {
 				t.Fatal(err)
 			}
-			if err := a.Create(t.Context(), second, base); !errors.Is(err, objectstore.ErrExists) {
+			if err := b.Create(t.Context(), second, base); !errors.Is(err, objectstore.ErrExists) {
 				t.Errorf("a second timeline 1 gave %v", err)
 			}
-			if latest, err := a.Latest(t.Context()); latest.ID != first.ID || err != nil {
+			if latest, err := b.Latest(t.Context()); latest.ID != first.ID || err != nil {
 				t.Errorf("the latest is %+v, %v; want the first", latest, err)
 			}
 		})

@@ -30,35 +30,35 @@ type PurgePlan struct {
 // Purge deletes what policy does not keep, from every timeline. It is safe beside
 // shippers, restores and other purges, and can be cut short at any point. It
 // deletes nothing if the newest timeline's tip cannot be restored.
-func (a *Bucket) Purge(ctx context.Context, policy purge.BucketPolicy) (PurgePlan, error) {
-	latest, err := a.Latest(ctx)
+func (b *Bucket) Purge(ctx context.Context, policy purge.BucketPolicy) (PurgePlan, error) {
+	latest, err := b.Latest(ctx)
 	if err != nil {
 		return PurgePlan{}, err
 	}
-	return a.newPurger(policy).run(ctx, latest)
+	return b.newPurger(policy).run(ctx, latest)
 }
 
 // PlanPurge returns what [Bucket.Purge] would delete, and changes nothing.
-func (a *Bucket) PlanPurge(ctx context.Context, policy purge.BucketPolicy) (PurgePlan, error) {
-	latest, err := a.Latest(ctx)
+func (b *Bucket) PlanPurge(ctx context.Context, policy purge.BucketPolicy) (PurgePlan, error) {
+	latest, err := b.Latest(ctx)
 	if err != nil {
 		return PurgePlan{}, err
 	}
-	plan, _, err := a.newPurger(policy).plan(ctx, latest)
+	plan, _, err := b.newPurger(policy).plan(ctx, latest)
 	return plan, err
 }
 
 // purger remembers what it has read of objects, which never change. So a run
 // costs a listing, and reads only the snapshots that are new to it.
 type purger struct {
-	archive *Bucket
-	policy  purge.BucketPolicy
-	ends    map[string]time.Time // From labels, by key. Zero for a damaged object.
-	sound   map[string]bool      // Whether a base passed its checksum, by key.
+	bucket *Bucket
+	policy purge.BucketPolicy
+	ends   map[string]time.Time // From labels, by key. Zero for a damaged object.
+	sound  map[string]bool      // Whether a base passed its checksum, by key.
 }
 
-func (a *Bucket) newPurger(policy purge.BucketPolicy) *purger {
-	return &purger{a, policy, map[string]time.Time{}, map[string]bool{}}
+func (b *Bucket) newPurger(policy purge.BucketPolicy) *purger {
+	return &purger{b, policy, map[string]time.Time{}, map[string]bool{}}
 }
 
 // forget drops what the purger remembers, since objects have been damaged or replaced.
@@ -78,7 +78,7 @@ func (p *purger) run(ctx context.Context, current Timeline) (PurgePlan, error) {
 			keys = append(keys, d.Key)
 		}
 		if len(keys) > 0 {
-			if err := p.archive.store.Delete(ctx, keys...); err != nil {
+			if err := p.bucket.store.Delete(ctx, keys...); err != nil {
 				return plan, err
 			}
 		}
@@ -91,42 +91,42 @@ func (p *purger) plan(ctx context.Context, current Timeline) (plan PurgePlan, st
 		return plan, steps, err
 	}
 	now := clock.Now().UTC()
-	held, err := p.archive.takeInventory(ctx, current)
+	listed, err := p.bucket.takeInventory(ctx, current)
 	if err != nil {
 		return plan, steps, err
 	}
-	maps.DeleteFunc(p.ends, func(key string, _ time.Time) bool { return !held.has(key) })
-	maps.DeleteFunc(p.sound, func(key string, _ bool) bool { return !held.has(key) })
+	maps.DeleteFunc(p.ends, func(key string, _ time.Time) bool { return !listed.has(key) })
+	maps.DeleteFunc(p.sound, func(key string, _ bool) bool { return !listed.has(key) })
 	for settled := false; !settled; {
-		l, err := p.date(ctx, held)
+		l, err := p.dateInventory(ctx, listed)
 		if err != nil {
 			return plan, steps, err
 		}
 		steps = p.policy.Plan(l, now)
-		if settled, err = p.checkBases(ctx, held, steps.Bases); err != nil {
+		if settled, err = p.checkBases(ctx, listed, steps.Bases); err != nil {
 			return plan, steps, err
 		}
 	}
 
-	plan = PurgePlan{Bucket: p.archive.String(), WindowStart: now.Add(-p.policy.Window), Deletions: []purge.Deletion{}}
+	plan = PurgePlan{Bucket: p.bucket.String(), WindowStart: now.Add(-p.policy.Window), Deletions: []purge.Deletion{}}
 	for _, d := range slices.Concat(steps.First, steps.Then) {
 		plan.Deletions = append(plan.Deletions, d)
 		plan.Bytes += d.Bytes
 	}
 	if len(plan.Deletions) > 0 {
-		err = p.checkTip(ctx, held.timelines[len(held.timelines)-1])
+		err = p.checkTip(ctx, listed.timelines[len(listed.timelines)-1])
 	}
 	return plan, steps, err
 }
 
 // checkBases reads each of the snapshots whole, and marks the first that fails as damaged.
-func (p *purger) checkBases(ctx context.Context, held inventory, keys []string) (allSound bool, err error) {
-	for _, t := range held.timelines {
+func (p *purger) checkBases(ctx context.Context, listed inventory, keys []string) (allSound bool, err error) {
+	for _, t := range listed.timelines {
 		for _, s := range t.snapshots {
 			if p.sound[s.key] || !slices.Contains(keys, s.key) {
 				continue
 			}
-			if err := p.archive.checkSum(ctx, t.Identity, s); isUnusable(err) {
+			if err := p.bucket.checkSum(ctx, t.Identity, s); isUnusable(err) {
 				p.ends[s.key] = time.Time{}
 				return false, nil
 			} else if err != nil {
@@ -139,27 +139,27 @@ func (p *purger) checkBases(ctx context.Context, held inventory, keys []string) 
 }
 
 // checkTip holds a purge back while older objects may be all that is left.
-func (p *purger) checkTip(ctx context.Context, current heldTimeline) error {
-	beat, err := p.archive.Heartbeat(ctx, current.Timeline)
+func (p *purger) checkTip(ctx context.Context, current listedTimeline) error {
+	beat, err := p.bucket.Heartbeat(ctx, current.Timeline)
 	if err != nil {
 		return err
 	}
-	s := &survey{
-		archive: p.archive, timeline: current.Timeline, unusable: map[string]error{},
+	v := &timelineView{
+		bucket: p.bucket, timeline: current.Timeline, unusable: map[string]error{},
 		tip: max(int64(beat.Zxid), current.tip().last),
 	}
 	for _, snapshot := range current.snapshots {
 		if p.ends[snapshot.key].IsZero() {
-			s.unusable[snapshot.key] = fmt.Errorf("%s is damaged or gone", snapshot.key)
+			v.unusable[snapshot.key] = fmt.Errorf("%s is damaged or gone", snapshot.key)
 		}
 	}
-	s.usable = current.without(func(p piece) bool { return s.unusable[p.key] != nil })
-	err = s.try(ctx, func() error {
-		_, err := s.routeTo(s.tip)
+	v.usable = current.without(func(o objectInfo) bool { return v.unusable[o.key] != nil })
+	err = v.try(ctx, func() error {
+		_, err := v.routeTo(v.tip)
 		return err
 	})
 	if errors.Is(err, errNoRoute) {
-		return fmt.Errorf("nothing was purged, since %w", s.fallsShort())
+		return fmt.Errorf("nothing was purged, since %w", v.explainLostTip())
 	}
 	return err
 }

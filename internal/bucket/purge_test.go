@@ -17,9 +17,9 @@ import (
 func (c *cluster) purge() {
 	c.t.Helper()
 	before := c.store.keys("")
-	planned, err := c.archive.PlanPurge(c.t.Context(), c.config.Retention)
+	planned, err := c.bucket.PlanPurge(c.t.Context(), c.config.Retention)
 	c.must(err)
-	done, err := c.archive.Purge(c.t.Context(), c.config.Retention)
+	done, err := c.bucket.Purge(c.t.Context(), c.config.Retention)
 	c.must(err)
 	want := slices.DeleteFunc(before, func(key string) bool {
 		return slices.ContainsFunc(planned.Deletions, func(d purge.Deletion) bool { return d.Key == key })
@@ -70,7 +70,7 @@ func TestPurgeHoldsBackWhileTheTipCannotBeRestored(t *testing.T) {
 		segments := c.store.keys("1/logs/")
 		c.store.remove(segments[len(segments)-1])
 		before := c.store.keys("")
-		if _, err := c.archive.Purge(t.Context(), c.config.Retention); !errors.Is(err, bucket.ErrDamaged) || !slices.Equal(before, c.store.keys("")) {
+		if _, err := c.bucket.Purge(t.Context(), c.config.Retention); !errors.Is(err, bucket.ErrDamaged) || !slices.Equal(before, c.store.keys("")) {
 			t.Errorf("got %v, and %q is left", err, c.store.keys(""))
 		}
 	})
@@ -93,16 +93,16 @@ func TestShipperPurgesEarlierTimelinesAndFailedForksButNothingElse(t *testing.T)
 	onCluster(t, purge.BucketPolicy{Window: 2 * day, Snapshots: 1}, func(t *testing.T, c *cluster) {
 		c.age()
 		failedFork := func(id bucket.Identity) {
-			c.must(c.archive.Create(t.Context(), bucket.Timeline{Identity: id}, bucket.SnapshotOf(c.tree.Freeze(), true)))
+			c.must(c.bucket.Create(t.Context(), bucket.Timeline{Identity: id}, bucket.SnapshotOf(c.tree.Freeze(), true)))
 			c.store.remove(fmt.Sprintf("timelines/%d.json", id.Timeline))
 		}
 		failedFork(c.timeline.Next())
 		failedFork(c.timeline.Next().Next())
 		failedFork(c.timeline.Next().Next().Next())
-		strangers := map[string][]byte{"notes.txt": {1}, "1/notes.txt": {1}, "1/logs/notes.txt": {1}, "4/heartbeat.json": {1}}
-		maps.Copy(c.store.objects, strangers)
+		foreign := map[string][]byte{"notes.txt": {1}, "1/notes.txt": {1}, "1/logs/notes.txt": {1}, "4/heartbeat.json": {1}}
+		maps.Copy(c.store.objects, foreign)
 		c.begin(c.timeline.Next())
-		want := slices.Concat(slices.Collect(maps.Keys(strangers)), c.store.keys("timelines/"), c.store.keys("4/snapshots/"),
+		want := slices.Concat(slices.Collect(maps.Keys(foreign)), c.store.keys("timelines/"), c.store.keys("4/snapshots/"),
 			[]string{"2/heartbeat.json", fmt.Sprintf("2/snapshots/%016x-%s.zst", int64(c.timeline.Base), c.timeline.ID)})
 
 		c.ship()
@@ -131,7 +131,7 @@ func TestDailySnapshotsOutliveTheWindowAndAreNoGap(t *testing.T) {
 func TestPurgeRefusesANegativeCount(t *testing.T) {
 	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
 		for _, r := range []purge.BucketPolicy{{Window: day, Snapshots: -1}, {Window: day, Daily: -1}, {Window: day, Weekly: -1}} {
-			if _, err := c.archive.Purge(t.Context(), r); err == nil || !strings.Contains(err.Error(), "negative") {
+			if _, err := c.bucket.Purge(t.Context(), r); err == nil || !strings.Contains(err.Error(), "negative") {
 				t.Errorf("%+v gave %v", r, err)
 			}
 		}

@@ -19,20 +19,20 @@ type LogHandler interface {
 	Gap(after, last Zxid, damage error) (more bool)
 }
 
-var errVisitEnded = errors.New("the visitor has seen enough")
+var errHandlerDone = errors.New("the visitor has seen enough")
 
 // ReadLog shows v what t holds now, from its start or else from a zxid or time.
 // With a time, it may begin a little early. Each record has passed its own
 // checksum, but the object around it is verified only afterwards.
-func (a *Bucket) ReadLog(ctx context.Context, t Timeline, from Target, v LogHandler) error {
-	s, err := a.survey(ctx, t)
+func (b *Bucket) ReadLog(ctx context.Context, t Timeline, from Target, h LogHandler) error {
+	v, err := b.view(ctx, t)
 	if err != nil {
 		return err
 	}
-	walk := logWalk{survey: s, visitor: v, reached: int64(max(t.Base, from.Zxid-1)), target: s.tip}
+	walk := logWalk{timelineView: v, handler: h, reached: int64(max(t.Base, from.Zxid-1)), target: v.tip}
 	if !from.Time.IsZero() {
-		err = s.try(ctx, func() error {
-			before, _, err := s.splitAt(ctx, s.usable.segments, from.Time.Add(-1))
+		err = v.try(ctx, func() error {
+			before, _, err := v.splitAt(ctx, v.usable.segments, from.Time.Add(-1))
 			if err == nil {
 				walk.reached = max(walk.reached, furthest(before).last)
 			}
@@ -40,19 +40,19 @@ func (a *Bucket) ReadLog(ctx context.Context, t Timeline, from Target, v LogHand
 		})
 	}
 	for err == nil && walk.reached < walk.target {
-		if err = s.try(ctx, func() error { return walk.advance(ctx) }); errors.Is(err, errNoRoute) {
+		if err = v.try(ctx, func() error { return walk.advance(ctx) }); errors.Is(err, errNoRoute) {
 			err = walk.crossGap()
 		}
 	}
-	if errors.Is(err, errVisitEnded) {
+	if errors.Is(err, errHandlerDone) {
 		return nil
 	}
 	return err
 }
 
 type logWalk struct {
-	*survey
-	visitor         LogHandler
+	*timelineView
+	handler         LogHandler
 	reached, target int64
 	ended           bool
 }
@@ -61,7 +61,7 @@ func (w *logWalk) advance(ctx context.Context) error {
 	route := w.usable.onward(w.reached)
 	switch {
 	case w.ended: // In an object that then proved damaged.
-		return errVisitEnded
+		return errHandlerDone
 	case w.reached >= w.target:
 		return nil
 	case len(route) == 0:
@@ -69,10 +69,10 @@ func (w *logWalk) advance(ctx context.Context) error {
 	}
 	return w.fetch(ctx, download{
 		route:   route,
-		consume: func(p piece, r io.Reader) error { return eachRecord(r, w.reached, p.last, w.visit) },
+		consume: func(o objectInfo, r io.Reader) error { return eachRecord(r, w.reached, o.last, w.visit) },
 		verified: func(label) error {
 			if w.ended {
-				return errVisitEnded
+				return errHandlerDone
 			}
 			return nil
 		},
@@ -80,18 +80,18 @@ func (w *logWalk) advance(ctx context.Context) error {
 }
 
 func (w *logWalk) visit(record wal.Record) (bool, error) {
-	w.reached, w.ended = record.Zxid(), !w.visitor.Record(record)
+	w.reached, w.ended = record.Zxid(), !w.handler.Record(record)
 	return !w.ended, nil
 }
 
 func (w *logWalk) crossGap() error {
 	after, resume := w.reached, w.target
-	if i := slices.IndexFunc(w.usable.segments, func(p piece) bool { return p.after > after }); i >= 0 {
+	if i := slices.IndexFunc(w.usable.segments, func(o objectInfo) bool { return o.after > after }); i >= 0 {
 		resume = w.usable.segments[i].after
 	}
 	w.reached = resume
-	if !w.visitor.Gap(Zxid(after), Zxid(resume), w.damageBetween(after, resume)) {
-		return errVisitEnded
+	if !w.handler.Gap(Zxid(after), Zxid(resume), w.damageBetween(after, resume)) {
+		return errHandlerDone
 	}
 	return nil
 }
@@ -111,11 +111,11 @@ func (w *logWalk) damageBetween(after, last int64) error {
 }
 
 // Snapshots returns the zxids at which t has a snapshot, in order.
-func (a *Bucket) Snapshots(ctx context.Context, t Timeline) ([]Zxid, error) {
-	l, err := a.list(ctx, t.Identity)
+func (b *Bucket) Snapshots(ctx context.Context, t Timeline) ([]Zxid, error) {
+	l, err := b.list(ctx, t.Identity)
 	zxids := make([]Zxid, len(l.snapshots))
-	for i, p := range l.snapshots {
-		zxids[i] = Zxid(p.last)
+	for i, o := range l.snapshots {
+		zxids[i] = Zxid(o.last)
 	}
 	return zxids, err
 }

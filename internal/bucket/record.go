@@ -56,9 +56,9 @@ func encode(record any) []byte {
 	return append(text, '\n')
 }
 
-func (a *Bucket) getRecord(ctx context.Context, key string, into any) error {
+func (b *Bucket) getRecord(ctx context.Context, key string, into any) error {
 	const maxRecordSize = 1 << 20
-	body, err := a.store.Get(ctx, key)
+	body, err := b.store.Get(ctx, key)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (a *Bucket) getRecord(ctx context.Context, key string, into any) error {
 	return decode(key, text, into)
 }
 
-func (a *Bucket) putRecord(ctx context.Context, key string, record any) error {
+func (b *Bucket) putRecord(ctx context.Context, key string, record any) error {
 	text := encode(record)
-	return a.store.Put(ctx, key, bytes.NewReader(text), int64(len(text)))
+	return b.store.Put(ctx, key, bytes.NewReader(text), int64(len(text)))
 }

@@ -42,28 +42,28 @@ type RestoreOptions struct {
 
 // Restore loads t up to its tip. It works round an object that is damaged or
 // gone if others cover it; if not, its [ErrDamaged] says how far it could get.
-func (a *Bucket) Restore(ctx context.Context, t Timeline, into Loader) (Point, error) {
-	return a.RestoreWith(ctx, t, into, RestoreOptions{})
+func (b *Bucket) Restore(ctx context.Context, t Timeline, into Loader) (Point, error) {
+	return b.RestoreWith(ctx, t, into, RestoreOptions{})
 }
 
 // RestoreWith is [Bucket.Restore] with options. It reaches exactly the point
 // asked for or fails; for a point before the tip, with [ErrNoPoint].
-func (a *Bucket) RestoreWith(ctx context.Context, t Timeline, into Loader, options RestoreOptions) (Point, error) {
-	s, err := a.survey(ctx, t)
+func (b *Bucket) RestoreWith(ctx context.Context, t Timeline, into Loader, options RestoreOptions) (Point, error) {
+	v, err := b.view(ctx, t)
 	if err != nil {
 		return Point{}, err
 	}
-	target, l := Target{Zxid: options.To}, &loading{survey: s, into: into}
-	err = s.try(ctx, func() error { return l.load(ctx, s.zxidOf(target), options.Progress) })
+	target, l := Target{Zxid: options.To}, &restorer{timelineView: v, into: into}
+	err = v.try(ctx, func() error { return l.load(ctx, v.zxidOf(target), options.Progress) })
 	if errors.Is(err, errNoRoute) {
-		err = s.cannotReach(ctx, target, s.zxidOf(target))
+		err = v.explainNoRoute(ctx, target, v.zxidOf(target))
 	}
 	return l.reached, err
 }
 
 // loading is a restore under way.
-type loading struct {
-	*survey
+type restorer struct {
+	*timelineView
 	into     Loader
 	reached  Point
 	verified bool // Whether all that into holds has passed its checksum.
@@ -71,15 +71,15 @@ type loading struct {
 
 // nextRoute goes on from what is loaded if it can. A large tree takes longer to
 // load than a live shipper takes between merges, so to start again might never end.
-func (l *loading) nextRoute(to int64) ([]piece, error) {
-	onward := l.usable.route(piece{last: int64(l.reached.Zxid)})
-	if end := slices.IndexFunc(onward, func(p piece) bool { return p.last >= to }); l.verified && end > 0 {
+func (l *restorer) nextRoute(to int64) ([]objectInfo, error) {
+	onward := l.usable.route(objectInfo{last: int64(l.reached.Zxid)})
+	if end := slices.IndexFunc(onward, func(o objectInfo) bool { return o.last >= to }); l.verified && end > 0 {
 		return onward[1 : end+1], nil
 	}
 	return l.routeTo(to)
 }
 
-func (l *loading) load(ctx context.Context, to int64, progress func(fetched, total int64)) error {
+func (l *restorer) load(ctx context.Context, to int64, progress func(fetched, total int64)) error {
 	route, err := l.nextRoute(to)
 	if err != nil {
 		return err
@@ -93,13 +93,13 @@ func (l *loading) load(ctx context.Context, to int64, progress func(fetched, tot
 	}
 	err = l.fetch(ctx, download{
 		route: route, progress: progress,
-		consume: func(p piece, r io.Reader) error {
+		consume: func(o objectInfo, r io.Reader) error {
 			l.verified = false
-			if p.after == p.last {
-				l.reached = Point{Zxid: Zxid(p.last)}
-				return l.into.LoadSnapshot(r, snapshot.Plain, p.last)
+			if o.after == o.last {
+				l.reached = Point{Zxid: Zxid(o.last)}
+				return l.into.LoadSnapshot(r, snapshot.Plain, o.last)
 			}
-			return eachRecord(r, int64(l.reached.Zxid), p.last, apply)
+			return eachRecord(r, int64(l.reached.Zxid), o.last, apply)
 		},
 		verified: func(object label) error {
 			l.verified = true

@@ -34,66 +34,66 @@ type RestorePlan struct {
 
 // PlanRestore finds the point that target names. It reads labels and a segment or
 // two, so it cannot see damage in the other objects. It fails as a restore would.
-func (a *Bucket) PlanRestore(ctx context.Context, t Timeline, target Target) (plan RestorePlan, err error) {
-	s, err := a.survey(ctx, t)
+func (b *Bucket) PlanRestore(ctx context.Context, t Timeline, target Target) (plan RestorePlan, err error) {
+	v, err := b.view(ctx, t)
 	if err != nil {
 		return plan, err
 	}
 	var wanted int64
-	err = s.try(ctx, func() (err error) {
-		wanted = s.zxidOf(target)
+	err = v.try(ctx, func() (err error) {
+		wanted = v.zxidOf(target)
 		if !target.Time.IsZero() {
-			if wanted, err = s.zxidAt(ctx, target.Time); err != nil {
+			if wanted, err = v.zxidAt(ctx, target.Time); err != nil {
 				return err
 			}
 		}
-		point, err := s.locate(ctx, wanted)
+		point, err := v.locate(ctx, wanted)
 		if err != nil {
 			return err
 		}
-		route, err := s.routeTo(int64(point.Zxid))
+		route, err := v.routeTo(int64(point.Zxid))
 		if err == nil {
-			plan = RestorePlan{point, Zxid(s.tip), Zxid(route[0].last), len(route) - 1, totalSize(route)}
+			plan = RestorePlan{point, Zxid(v.tip), Zxid(route[0].last), len(route) - 1, totalSize(route)}
 		}
 		return err
 	})
 	if errors.Is(err, errNoRoute) {
-		err = s.cannotReach(ctx, target, wanted)
+		err = v.explainNoRoute(ctx, target, wanted)
 	}
 	return plan, err
 }
 
-func (s *survey) zxidOf(target Target) int64 {
+func (v *timelineView) zxidOf(target Target) int64 {
 	if target.Zxid == 0 {
-		return s.tip
+		return v.tip
 	}
 	return int64(target.Zxid)
 }
 
-func (s *survey) cannotReach(ctx context.Context, target Target, wanted int64) error {
+func (v *timelineView) explainNoRoute(ctx context.Context, target Target, wanted int64) error {
 	switch {
-	case wanted > s.tip && !s.isOpenEnded():
-		return fmt.Errorf("%w: %s ends at %s, before %s; leave the zxid out to restore all of it", ErrNoPoint, s, Zxid(s.tip), Zxid(wanted))
-	case wanted == s.tip && (target.Time.IsZero() || !s.isOpenEnded()):
-		return s.fallsShort()
+	case wanted > v.tip && !v.isOpenEnded():
+		return fmt.Errorf("%w: %s ends at %s, before %s; leave the zxid out to restore all of it", ErrNoPoint, v, Zxid(v.tip), Zxid(wanted))
+	case wanted == v.tip && (target.Time.IsZero() || !v.isOpenEnded()):
+		return v.explainLostTip()
 	case target.Time.IsZero():
-		return s.outOfReach(ctx, target.Zxid.String(), wanted)
+		return v.explainLostPoint(ctx, target.Zxid.String(), wanted)
 	}
-	return s.outOfReach(ctx, target.Time.UTC().Format(time.RFC3339Nano), wanted)
+	return v.explainLostPoint(ctx, target.Time.UTC().Format(time.RFC3339Nano), wanted)
 }
 
 // zxidAt returns the last transaction made by a time. If that falls in a gap,
 // it returns errNoRoute and the last transaction before the gap.
-func (s *survey) zxidAt(ctx context.Context, at time.Time) (int64, error) {
-	by, after, err := s.splitAt(ctx, s.usable.segments, at)
+func (v *timelineView) zxidAt(ctx context.Context, at time.Time) (int64, error) {
+	by, after, err := v.splitAt(ctx, v.usable.segments, at)
 	if err != nil {
 		return 0, err
 	}
 	// The answer is at least known and at most bound.
-	known, bound := furthest(by).last, s.tip
+	known, bound := furthest(by).last, v.tip
 	if len(after) > 0 {
-		holder := slices.MinFunc(after, func(a, b piece) int { return cmp.Compare(a.after, b.after) })
-		last, _, err := s.straddle(ctx, holder, func(record wal.Record) bool { return record.Time().After(at) })
+		holder := slices.MinFunc(after, func(a, b objectInfo) int { return cmp.Compare(a.after, b.after) })
+		last, _, err := v.splitSegment(ctx, holder, func(record wal.Record) bool { return record.Time().After(at) })
 		if err != nil || int64(last.Zxid) > holder.after {
 			return int64(last.Zxid), err
 		}
@@ -102,12 +102,12 @@ func (s *survey) zxidAt(ctx context.Context, at time.Time) (int64, error) {
 	if known >= bound {
 		return bound, nil
 	}
-	taken, _, err := s.splitAt(ctx, s.usable.snapshots, at)
+	taken, _, err := v.splitAt(ctx, v.usable.snapshots, at)
 	if err != nil || len(taken) == 0 {
 		return known, cmp.Or(err, errNoRoute)
 	}
-	newest, err := s.end(ctx, taken[len(taken)-1])
-	if err != nil || int64(newest.Zxid) >= bound && !s.isOpenEnded() || newest.Time.Equal(at) {
+	newest, err := v.end(ctx, taken[len(taken)-1])
+	if err != nil || int64(newest.Zxid) >= bound && !v.isOpenEnded() || newest.Time.Equal(at) {
 		return min(int64(newest.Zxid), bound), err
 	}
 	return max(known, int64(newest.Zxid)), errNoRoute
@@ -115,33 +115,33 @@ func (s *survey) zxidAt(ctx context.Context, at time.Time) (int64, error) {
 
 // locate returns the point of a zxid. The start of an epoch, which is what a
 // new leader reports and what precedes its first write, is the point before it.
-func (s *survey) locate(ctx context.Context, wanted int64) (Point, error) {
-	holder := slices.IndexFunc(s.usable.segments, func(p piece) bool { return p.after < wanted && wanted <= p.last })
+func (v *timelineView) locate(ctx context.Context, wanted int64) (Point, error) {
+	holder := slices.IndexFunc(v.usable.segments, func(o objectInfo) bool { return o.after < wanted && wanted <= o.last })
 	var last, next Point
 	if holder >= 0 {
 		var err error
-		last, next, err = s.straddle(ctx, s.usable.segments[holder], func(record wal.Record) bool { return record.Zxid() > wanted })
+		last, next, err = v.splitSegment(ctx, v.usable.segments[holder], func(record wal.Record) bool { return record.Zxid() > wanted })
 		if err != nil || int64(last.Zxid) == wanted {
 			return last, err
 		}
 	}
-	switch i := slices.IndexFunc(s.usable.snapshots, func(p piece) bool { return p.last == wanted }); {
+	switch i := slices.IndexFunc(v.usable.snapshots, func(o objectInfo) bool { return o.last == wanted }); {
 	case i >= 0:
-		return s.end(ctx, s.usable.snapshots[i])
+		return v.end(ctx, v.usable.snapshots[i])
 	case holder < 0:
 		return Point{}, errNoRoute
 	case wanted == zxid.Make(zxid.Epoch(int64(next.Zxid)), 0):
-		return s.locate(ctx, int64(last.Zxid))
+		return v.locate(ctx, int64(last.Zxid))
 	}
-	return Point{}, fmt.Errorf("%w: %s has no transaction %s: it goes from %s to %s", ErrNoPoint, s, Zxid(wanted), last.Zxid, next.Zxid)
+	return Point{}, fmt.Errorf("%w: %s has no transaction %s: it goes from %s to %s", ErrNoPoint, v, Zxid(wanted), last.Zxid, next.Zxid)
 }
 
 // straddle returns the first record of a segment that is past, and the point
 // before it. That has no time if it is before the segment.
-func (s *survey) straddle(ctx context.Context, segment piece, past func(wal.Record) bool) (last, next Point, err error) {
+func (v *timelineView) splitSegment(ctx context.Context, segment objectInfo, past func(wal.Record) bool) (last, next Point, err error) {
 	last.Zxid = Zxid(segment.after)
-	consume := func(p piece, r io.Reader) error {
-		return eachRecord(r, p.after, p.last, func(record wal.Record) (bool, error) {
+	consume := func(o objectInfo, r io.Reader) error {
+		return eachRecord(r, o.after, o.last, func(record wal.Record) (bool, error) {
 			if past(record) {
 				next = pointOf(record)
 				return false, nil
@@ -150,37 +150,37 @@ func (s *survey) straddle(ctx context.Context, segment piece, past func(wal.Reco
 			return true, nil
 		})
 	}
-	err = s.fetch(ctx, download{route: []piece{segment}, consume: consume})
+	err = v.fetch(ctx, download{route: []objectInfo{segment}, consume: consume})
 	return last, next, err
 }
 
 // Tip returns the last zxid that t is known to have had, even if it is lost.
-func (a *Bucket) Tip(ctx context.Context, t Timeline) (Zxid, error) {
-	s, err := a.survey(ctx, t)
+func (b *Bucket) Tip(ctx context.Context, t Timeline) (Zxid, error) {
+	v, err := b.view(ctx, t)
 	if err != nil {
 		return 0, err
 	}
-	return Zxid(s.tip), nil
+	return Zxid(v.tip), nil
 }
 
 // CheckNotExpired returns [ErrNoPoint] if a later timeline has replaced t, and
 // none of t's history is left.
-func (a *Bucket) CheckNotExpired(ctx context.Context, t Timeline) error {
-	if s, err := a.survey(ctx, t); err != nil || len(s.usable.snapshots)+len(s.usable.segments) > 0 {
+func (b *Bucket) CheckNotExpired(ctx context.Context, t Timeline) error {
+	if v, err := b.view(ctx, t); err != nil || len(v.usable.snapshots)+len(v.usable.segments) > 0 {
 		return err
 	}
-	all, err := a.Timelines(ctx)
+	all, err := b.Timelines(ctx)
 	if err != nil {
 		return err
 	}
 	for _, later := range slices.DeleteFunc(all, func(other Timeline) bool { return other.Timeline <= t.Timeline }) {
-		l, err := a.list(ctx, later.Identity)
+		l, err := b.list(ctx, later.Identity)
 		if err != nil {
 			return err
 		}
 		if len(l.snapshots) > 0 {
 			return fmt.Errorf("%w: all of timeline %d in %s has expired or been lost; the next point is --to-zxid %s, in timeline %d",
-				ErrNoPoint, t.Timeline, a, Zxid(l.snapshots[0].last), later.Timeline)
+				ErrNoPoint, t.Timeline, b, Zxid(l.snapshots[0].last), later.Timeline)
 		}
 	}
 	return nil

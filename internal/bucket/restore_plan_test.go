@@ -24,7 +24,7 @@ import (
 // and point i is made at second 2i, so that odd seconds fall between two.
 type madeHistory struct {
 	t        *testing.T
-	archive  *Bucket
+	bucket   *Bucket
 	timeline Timeline
 	zxids    []int64
 }
@@ -33,7 +33,7 @@ func second(n int) time.Time { return time.Unix(1_700_000_000+int64(n), 0).UTC()
 
 // newMadeHistory starts a new epoch at each of the points in elections.
 func newMadeHistory(t *testing.T, points int, elections ...int) *madeHistory {
-	h := &madeHistory{t: t, archive: New(dirstore.Open(t.TempDir()), t.TempDir()), zxids: []int64{1}}
+	h := &madeHistory{t: t, bucket: New(dirstore.Open(t.TempDir()), t.TempDir()), zxids: []int64{1}}
 	h.timeline = Timeline{Identity: NewIdentity(), Base: 1}
 	for i := 1; i < points; i++ {
 		next := h.zxids[i-1] + 1
@@ -63,25 +63,25 @@ func (h *madeHistory) add(after, last int) (key string) {
 		x := txn.Txn{Header: txn.Header{Zxid: h.zxids[i], TimeMs: second(2 * i).UnixMilli()}, Change: txn.Failure(proto.NoNode)}
 		contents = wal.AppendRecord(contents, x.Append(nil))
 	}
-	p, err := h.archive.pack(gentle, func(w io.Writer) (label, error) {
+	p, err := h.bucket.pack(shipperEncoders, func(w io.Writer) (label, error) {
 		_, err := w.Write(contents)
 		return label{Timeline: h.timeline.ID, After: Zxid(h.zxids[after]), Last: Zxid(h.zxids[last]), LastTime: second(2 * last)}, err
 	})
 	h.must(err)
 	defer p.Close()
 	p.key = key
-	h.must(h.archive.put(h.t.Context(), p))
+	h.must(h.bucket.put(h.t.Context(), p))
 	return key
 }
 
 func (h *madeHistory) spoil(key string) {
-	body, err := h.archive.store.Get(h.t.Context(), key)
+	body, err := h.bucket.store.Get(h.t.Context(), key)
 	h.must(err)
 	defer body.Close()
 	all, err := io.ReadAll(body)
 	h.must(err)
 	all[len(all)/4] ^= 1
-	h.must(h.archive.store.Put(h.t.Context(), key, strings.NewReader(string(all)), int64(len(all))))
+	h.must(h.bucket.store.Put(h.t.Context(), key, strings.NewReader(string(all)), int64(len(all))))
 }
 
 // trail is what a restore or a walk of the log was given.
@@ -110,14 +110,14 @@ func (l *trail) Gap(after, last Zxid, damage error) bool {
 func (h *madeHistory) wantRestore(target Target, point int) {
 	h.t.Helper()
 	want := Point{Zxid(h.zxids[point]), second(2 * point)}
-	plan, err := h.archive.PlanRestore(h.t.Context(), h.timeline, target)
+	plan, err := h.bucket.PlanRestore(h.t.Context(), h.timeline, target)
 	if plan.Point != want || err != nil {
 		h.t.Fatalf("the plan for %v is %+v, %v; want %v", target, plan, err, want)
 	}
 	var loaded trail
 	var fetched int64
 	options := RestoreOptions{To: want.Zxid, Progress: func(done, _ int64) { fetched = done }}
-	reached, err := h.archive.RestoreWith(h.t.Context(), h.timeline, &loaded, options)
+	reached, err := h.bucket.RestoreWith(h.t.Context(), h.timeline, &loaded, options)
 	if from := slices.Index(h.zxids, int64(plan.Snapshot)); err != nil || reached != want || !slices.Equal(loaded.zxids, h.zxids[from:point+1]) {
 		h.t.Fatalf("the restore to %v loaded %x and gave %v, %v", want, loaded.zxids, reached, err)
 	}
@@ -128,9 +128,9 @@ func (h *madeHistory) wantRestore(target Target, point int) {
 
 func (h *madeHistory) wantRefusal(target Target, texts ...string) {
 	h.t.Helper()
-	plan, err := h.archive.PlanRestore(h.t.Context(), h.timeline, target)
+	plan, err := h.bucket.PlanRestore(h.t.Context(), h.timeline, target)
 	if err == nil {
-		_, err = h.archive.RestoreWith(h.t.Context(), h.timeline, &trail{}, RestoreOptions{To: plan.Point.Zxid})
+		_, err = h.bucket.RestoreWith(h.t.Context(), h.timeline, &trail{}, RestoreOptions{To: plan.Point.Zxid})
 	}
 	if !errors.Is(err, ErrNoPoint) && !errors.Is(err, ErrDamaged) {
 		h.t.Fatalf("a restore to %v planned %+v and gave %v", target, plan, err)
@@ -163,7 +163,7 @@ func TestEveryPointIsRestoredExactlyOrRefused(t *testing.T) {
 					reachable[i] = true
 				}
 			}
-			h.must(h.archive.putRecord(t.Context(), heartbeatKey(1), Heartbeat{Version: 1, Zxid: Zxid(h.zxids[points-1])}))
+			h.must(h.bucket.putRecord(t.Context(), heartbeatKey(1), Heartbeat{Version: 1, Zxid: Zxid(h.zxids[points-1])}))
 
 			var wantLog []int64
 			for i := range points {
@@ -183,7 +183,7 @@ func TestEveryPointIsRestoredExactlyOrRefused(t *testing.T) {
 				}
 			}
 			var walked trail
-			if err := h.archive.ReadLog(t.Context(), h.timeline, Target{}, &walked); err != nil || !slices.Equal(walked.zxids, wantLog) {
+			if err := h.bucket.ReadLog(t.Context(), h.timeline, Target{}, &walked); err != nil || !slices.Equal(walked.zxids, wantLog) {
 				t.Errorf("the log is %x, %v; want %x", walked.zxids, err, wantLog)
 			}
 		})
@@ -212,7 +212,7 @@ func TestStartOfAnEpochIsThePointBeforeIt(t *testing.T) {
 		h.add(segmentEnd, 5)
 		h.wantRestore(Target{Zxid: 0x100000000}, 2)
 		h.wantRefusal(Target{Zxid: 0x99}, "no transaction 0x99: it goes from 0x3 to 0x100000001")
-		if _, err := h.archive.RestoreWith(t.Context(), h.timeline, &trail{}, RestoreOptions{To: 0x99}); !errors.Is(err, ErrNoPoint) {
+		if _, err := h.bucket.RestoreWith(t.Context(), h.timeline, &trail{}, RestoreOptions{To: 0x99}); !errors.Is(err, ErrNoPoint) {
 			t.Errorf("a restore to a zxid that never was gave %v", err)
 		}
 	}
@@ -222,17 +222,17 @@ func TestDamageCostsOnlyThePointsThatNeedIt(t *testing.T) {
 	h := newMadeHistory(t, 10)
 	h.add(0, 0)
 	h.add(0, 3)
-	spoilt := h.add(3, 6)
+	unverified := h.add(3, 6)
 	h.add(6, 9)
-	h.spoil(spoilt)
+	h.spoil(unverified)
 	h.wantRestore(Target{Zxid: 4}, 3)
 	h.wantRestore(Target{Time: second(5)}, 2)
-	h.wantRefusal(Target{Zxid: 5}, spoilt, "--to-zxid 0x4")
-	h.wantRefusal(Target{Time: second(15)}, spoilt, "--to-zxid 0x4")
-	h.wantRefusal(Target{}, spoilt, "'paddock restore --config FILE --to-zxid 0x4'")
+	h.wantRefusal(Target{Zxid: 5}, unverified, "--to-zxid 0x4")
+	h.wantRefusal(Target{Time: second(15)}, unverified, "--to-zxid 0x4")
+	h.wantRefusal(Target{}, unverified, "'paddock restore --config FILE --to-zxid 0x4'")
 
 	var walked trail
-	h.must(h.archive.ReadLog(t.Context(), h.timeline, Target{Time: second(4)}, &walked))
+	h.must(h.bucket.ReadLog(t.Context(), h.timeline, Target{Time: second(4)}, &walked))
 	if got := fmt.Sprint(walked); got != "{[2 3 4 8 9 10] [0x4 0x7 true]}" {
 		t.Errorf("the walk saw %s", got)
 	}
@@ -246,7 +246,7 @@ func TestLogBlamesDamageOnlyForTheGapThatItMakes(t *testing.T) {
 	h.add(4, 6)
 	h.add(8, 11)
 	var walked trail
-	h.must(h.archive.ReadLog(t.Context(), h.timeline, Target{}, &walked))
+	h.must(h.bucket.ReadLog(t.Context(), h.timeline, Target{}, &walked))
 	if want := []string{"0x3 0x5 true", "0x7 0x9 false"}; !slices.Equal(walked.gaps, want) {
 		t.Errorf("the gaps are %q, want %q", walked.gaps, want)
 	}
@@ -266,19 +266,19 @@ func (s changingStore) List(ctx context.Context, folder string) ([]objectstore.O
 func TestReadersListAgainBesideAMerge(t *testing.T) {
 	readers := map[string]func(h *madeHistory, into *trail) error{
 		"restore": func(h *madeHistory, into *trail) error {
-			_, err := h.archive.RestoreWith(t.Context(), h.timeline, into, RestoreOptions{To: 7})
+			_, err := h.bucket.RestoreWith(t.Context(), h.timeline, into, RestoreOptions{To: 7})
 			return err
 		},
 		"log": func(h *madeHistory, into *trail) error {
 			into.zxids = []int64{1}
-			return h.archive.ReadLog(t.Context(), h.timeline, Target{}, into)
+			return h.bucket.ReadLog(t.Context(), h.timeline, Target{}, into)
 		},
 	}
 	for name, read := range readers {
 		for _, listingIsTorn := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, " ", listingIsTorn), func(t *testing.T) {
 				h := newMadeHistory(t, 7)
-				store := h.archive.store
+				store := h.bucket.store
 				h.add(0, 0)
 				parts := []string{h.add(0, 2), h.add(2, 4)}
 				h.add(4, 6)
@@ -286,7 +286,7 @@ func TestReadersListAgainBesideAMerge(t *testing.T) {
 					h.must(store.Delete(t.Context(), parts[1]))
 				}
 				merged := false
-				h.archive.store = changingStore{store, func() {
+				h.bucket.store = changingStore{store, func() {
 					if !merged {
 						merged = true
 						h.add(0, 4)

@@ -54,7 +54,7 @@ func (s *Shipper) retry(ctx context.Context, activity string, step func(context.
 		if err != nil && ctx.Err() != nil {
 			return err
 		}
-		if err == nil || isVerdict(err) {
+		if err == nil || endsAttachment(err) {
 			s.report(activity, nil)
 			return err
 		}
@@ -66,8 +66,8 @@ func (s *Shipper) retry(ctx context.Context, activity string, step func(context.
 }
 
 // isVerdict reports whether err ends an attachment, so that no retry could help.
-func isVerdict(err error) bool {
-	return errors.Is(err, ErrAlarm) || errors.Is(err, ErrSuperseded) || errors.Is(err, errMoved) || errors.Is(err, errRelieved)
+func endsAttachment(err error) bool {
+	return errors.Is(err, ErrAlarm) || errors.Is(err, ErrSuperseded) || errors.Is(err, errTimelineChanged) || errors.Is(err, errOtherShipper)
 }
 
 // report logs the start and the end of an outage, not each attempt.
@@ -78,13 +78,13 @@ func (s *Shipper) report(activity string, err error) {
 	if err == nil {
 		delete(s.failures, activity)
 		if wasFailing && len(s.failures) == 0 {
-			s.cfg.Logger.Info("the bucket is answering again", "bucket", s.archive.String())
+			s.cfg.Logger.Info("the bucket is answering again", "bucket", s.bucket.String())
 		}
 		return
 	}
 	s.failures[activity] = err
 	if !wasFailing || time.Since(s.warned) > repeatWarning {
 		s.warned = time.Now()
-		s.cfg.Logger.Warn("cannot ship to the bucket; serving and retrying meanwhile", "bucket", s.archive.String(), "error", err)
+		s.cfg.Logger.Warn("cannot ship to the bucket; serving and retrying meanwhile", "bucket", s.bucket.String(), "error", err)
 	}
 }

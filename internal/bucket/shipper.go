@@ -27,8 +27,8 @@ var (
 	// ErrAlarm means that shipping would mix two histories, and has stopped.
 	ErrAlarm = errors.New("shipping has stopped")
 
-	errRelieved = errors.New("another server ships now")
-	errMoved    = errors.New("the bucket's timelines have changed")
+	errOtherShipper    = errors.New("another server ships now")
+	errTimelineChanged = errors.New("the bucket's timelines have changed")
 )
 
 // ShipperConfig is what a [Shipper] ships, and how often.
@@ -71,7 +71,7 @@ type ShipperConfig struct {
 // Shipper copies committed history to an archive. It reads the log files, so an
 // outage costs disk rather than memory, and no client ever waits for it.
 type Shipper struct {
-	archive     *Bucket
+	bucket      *Bucket
 	cfg         ShipperConfig
 	tailDue     base.Signal
 	snapshotDue base.Signal
@@ -112,12 +112,12 @@ type Progress struct {
 }
 
 // NewShipper returns a shipper that does nothing until [Shipper.Run].
-func (a *Bucket) NewShipper(cfg ShipperConfig) *Shipper {
+func (b *Bucket) NewShipper(cfg ShipperConfig) *Shipper {
 	if cfg.Members == nil {
 		cfg.Members = func() ([]int64, string) { return nil, "" }
 	}
 	return &Shipper{
-		archive: a, cfg: cfg,
+		bucket: b, cfg: cfg,
 		tailDue:     base.NewSignal(),
 		snapshotDue: base.NewSignal(),
 		mergeDue:    base.NewSignal(),
@@ -163,16 +163,16 @@ func (s *Shipper) Run(ctx context.Context) error {
 			group.Go(func() error { return s.every(ctx, s.cfg.Heartbeat, nil, "heartbeat", s.pollAndBeat) })
 			group.Go(func() error { return s.every(ctx, s.cfg.Heartbeat, s.snapshotDue, "snapshot", s.snapshotIfDue) })
 			group.Go(func() error { return s.on(ctx, s.mergeDue, "merge", s.merge) })
-			group.Go(func() error { return s.doChores(ctx) })
+			group.Go(func() error { return s.purgeAndVerify(ctx) })
 			err = group.Wait()
 		}
 		if errors.Is(err, ErrAlarm) {
-			err = s.standBy(ctx, err)
+			err = s.holdAlarm(ctx, err)
 		}
 		if errors.Is(err, ErrSuperseded) {
 			return err
 		}
-		if ctx.Err() != nil || errors.Is(err, errRelieved) {
+		if ctx.Err() != nil || errors.Is(err, errOtherShipper) {
 			return nil //nolint:nilerr // Ending ctx is how a shipper is stopped.
 		}
 		s.update(func(p *Progress) { *p = Progress{Gaps: p.Gaps, PurgeFailures: p.PurgeFailures} })
@@ -186,7 +186,7 @@ func (s *Shipper) Drain(ctx context.Context) error {
 	if !errors.Is(err, ErrAlarm) {
 		err = s.retry(ctx, "attach", func(ctx context.Context) error {
 			// Nothing must land on a timeline that was replaced since the last beat.
-			if _, err := s.ownTimeline(ctx); !errors.Is(err, errMoved) && (err != nil || s.Progress().Attached) {
+			if _, err := s.checkOwnTimeline(ctx); !errors.Is(err, errTimelineChanged) && (err != nil || s.Progress().Attached) {
 				return err
 			}
 			return s.attach(ctx)
@@ -195,11 +195,11 @@ func (s *Shipper) Drain(ctx context.Context) error {
 	if err == nil {
 		err = s.retry(ctx, "log", s.shipTail)
 	}
-	if err != nil && !errors.Is(err, errRelieved) {
+	if err != nil && !errors.Is(err, errOtherShipper) {
 		if ctx.Err() != nil { // What failed before the deadline says more than the deadline.
 			err = cmp.Or(s.Progress().Err, err)
 		}
-		return fmt.Errorf("%s may lack the last writes, so keep this disk: %w", s.archive, err)
+		return fmt.Errorf("%s may lack the last writes, so keep this disk: %w", s.bucket, err)
 	}
 	return nil
 }

@@ -49,7 +49,7 @@ func (s *Shipper) shipSnapshot(ctx context.Context) error {
 	s.mu.Lock()
 	s.snapshotAsked = false
 	s.mu.Unlock()
-	p, err := s.archive.packSnapshot(gentle, s.cfg.Identity, s.cfg.Snapshot(), "")
+	p, err := s.bucket.packSnapshot(shipperEncoders, s.cfg.Identity, s.cfg.Snapshot(), "")
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (s *Shipper) shipSnapshot(ctx context.Context) error {
 		if shipped >= p.last {
 			err := s.upload(ctx, "snapshot", p)
 			if err == nil {
-				s.noteSnapshot(p.piece, taken)
+				s.noteSnapshot(p.objectInfo, taken)
 			}
 			return err
 		}
@@ -76,10 +76,10 @@ func (s *Shipper) shipSnapshot(ctx context.Context) error {
 	}
 }
 
-func (s *Shipper) noteSnapshot(p piece, taken time.Time) {
+func (s *Shipper) noteSnapshot(o objectInfo, taken time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.recent.snapshots, s.snapshotTaken = withPiece(s.recent.snapshots, p), taken
+	s.recent.snapshots, s.snapshotTaken = withObject(s.recent.snapshots, o), taken
 	s.lastSnapshot.Store(s.recent.snapshots[len(s.recent.snapshots)-1].last)
 	s.mergeDue.Send()
 }

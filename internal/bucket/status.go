@@ -29,22 +29,22 @@ type Range struct {
 }
 
 // Status describes the archive, or returns [ErrNoTimeline].
-func (a *Bucket) Status(ctx context.Context) (s Status, err error) {
-	s.Bucket = a.String()
-	if s.Timeline, err = a.Latest(ctx); err != nil {
+func (b *Bucket) Status(ctx context.Context) (s Status, err error) {
+	s.Bucket = b.String()
+	if s.Timeline, err = b.Latest(ctx); err != nil {
 		return s, err
 	}
-	if s.Retired, err = a.IsRetired(ctx); err != nil {
+	if s.Retired, err = b.IsRetired(ctx); err != nil {
 		return s, err
 	}
-	if s.Heartbeat, err = a.Heartbeat(ctx, s.Timeline); err != nil {
+	if s.Heartbeat, err = b.Heartbeat(ctx, s.Timeline); err != nil {
 		return s, err
 	}
-	err = a.onListing(ctx, s.Timeline, func(l listing) error { return a.describe(ctx, &s, l) })
+	err = b.onListing(ctx, s.Timeline, func(l listing) error { return b.describe(ctx, &s, l) })
 	return s, err
 }
 
-func (a *Bucket) describe(ctx context.Context, s *Status, l listing) (err error) {
+func (b *Bucket) describe(ctx context.Context, s *Status, l listing) (err error) {
 	s.Snapshots, s.Segments, s.Restorable = len(l.snapshots), len(l.segments), []Range{}
 	s.Bytes = totalSize(l.snapshots) + totalSize(l.segments)
 	reached := int64(-1)
@@ -53,15 +53,15 @@ func (a *Bucket) describe(ctx context.Context, s *Status, l listing) (err error)
 			continue
 		}
 		route := l.route(base)
-		from, fromErr := a.point(ctx, base)
-		to, toErr := a.point(ctx, route[len(route)-1])
+		from, fromErr := b.point(ctx, base)
+		to, toErr := b.point(ctx, route[len(route)-1])
 		if err := cmp.Or(fromErr, toErr); err != nil {
 			return err
 		}
 		s.Restorable, reached = append(s.Restorable, Range{from, to}), int64(to.Zxid)
 	}
 	if tip := l.tip(); tip.key != "" {
-		s.Tip, err = a.point(ctx, tip)
+		s.Tip, err = b.point(ctx, tip)
 	}
 	s.Complete = reached >= int64(max(s.Tip.Zxid, s.Heartbeat.Zxid))
 	return err

@@ -19,15 +19,15 @@ var errNoRoute = errors.New("no route")
 
 // survey is a reader's view of a timeline that others change: a shipper adds
 // and merges objects, and retention deletes them.
-type survey struct {
-	archive  *Bucket
+type timelineView struct {
+	bucket   *Bucket
 	timeline Timeline
 	// tip is the last zxid that the timeline is known to have had.
 	tip      int64
 	usable   listing
 	unusable map[string]error // By key.
 	// lacksBeat is set if a server began the timeline, and no heartbeat says how far it went.
-	lacksBeat bool
+	lacksHeartbeat bool
 }
 
 // unusableError is about one object, which others may cover.
@@ -41,44 +41,44 @@ func isUnusable(err error) bool {
 	return errors.Is(err, ErrDamaged) || errors.Is(err, objectstore.ErrNotFound)
 }
 
-func blamePiece(p piece, err error) error {
+func tagUnusable(o objectInfo, err error) error {
 	if isUnusable(err) {
-		return unusableError{p.key, err}
+		return unusableError{o.key, err}
 	}
 	return err
 }
 
-func (a *Bucket) survey(ctx context.Context, t Timeline) (*survey, error) {
-	beat, err := a.Heartbeat(ctx, t)
+func (b *Bucket) view(ctx context.Context, t Timeline) (*timelineView, error) {
+	beat, err := b.Heartbeat(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{archive: a, timeline: t, tip: int64(max(beat.Zxid, t.Base)), unusable: map[string]error{}}
-	s.lacksBeat = t.Origin != Operator && beat.Written.Equal(t.Created)
-	return s, s.list(ctx)
+	v := &timelineView{bucket: b, timeline: t, tip: int64(max(beat.Zxid, t.Base)), unusable: map[string]error{}}
+	v.lacksHeartbeat = t.Origin != Operator && beat.Written.Equal(t.Created)
+	return v, v.list(ctx)
 }
 
 // isOpenEnded reports whether history may have gone on past the tip, and expired.
-func (s *survey) isOpenEnded() bool { return s.lacksBeat && len(s.usable.segments) == 0 }
+func (v *timelineView) isOpenEnded() bool { return v.lacksHeartbeat && len(v.usable.segments) == 0 }
 
-func (s *survey) list(ctx context.Context) error {
-	l, err := s.archive.list(ctx, s.timeline.Identity)
-	s.tip = max(s.tip, l.tip().last)
-	s.usable = l.without(func(p piece) bool { return s.unusable[p.key] != nil })
+func (v *timelineView) list(ctx context.Context) error {
+	l, err := v.bucket.list(ctx, v.timeline.Identity)
+	v.tip = max(v.tip, l.tip().last)
+	v.usable = l.without(func(o objectInfo) bool { return v.unusable[o.key] != nil })
 	return err
 }
 
 // try repeats attempt on a fresh listing for as long as that may help.
-func (s *survey) try(ctx context.Context, attempt func() error) error {
+func (v *timelineView) try(ctx context.Context, attempt func() error) error {
 	// A listing is not atomic: it can miss both a merged object and its parts.
-	for secondLooks := 2; ; {
+	for relistings := 2; ; {
 		err := attempt()
 		if bad, ok := errors.AsType[unusableError](err); ok {
-			s.unusable[bad.key] = bad.error
-		} else if secondLooks--; !errors.Is(err, errNoRoute) || secondLooks < 0 {
+			v.unusable[bad.key] = bad.error
+		} else if relistings--; !errors.Is(err, errNoRoute) || relistings < 0 {
 			return err
 		}
-		if err := s.list(ctx); err != nil {
+		if err := v.list(ctx); err != nil {
 			return err
 		}
 	}
@@ -86,12 +86,12 @@ func (s *survey) try(ctx context.Context, attempt func() error) error {
 
 // towards returns the route that comes closest to zxid, and ends with the piece
 // that holds it if any does. It is empty if no snapshot is so old.
-func (s *survey) towards(zxid int64) []piece {
-	return cutAt(s.usable.without(func(p piece) bool { return p.after > zxid }).newestRoute(), zxid)
+func (v *timelineView) routeTowards(zxid int64) []objectInfo {
+	return cutAt(v.usable.without(func(o objectInfo) bool { return o.after > zxid }).newestRoute(), zxid)
 }
 
-func (s *survey) routeTo(zxid int64) ([]piece, error) {
-	route := s.towards(zxid)
+func (v *timelineView) routeTo(zxid int64) ([]objectInfo, error) {
+	route := v.routeTowards(zxid)
 	if len(route) == 0 || reach(route) < zxid {
 		return nil, errNoRoute
 	}
@@ -100,21 +100,21 @@ func (s *survey) routeTo(zxid int64) ([]piece, error) {
 
 // splitAt orders pieces by their ends, and parts those that end by the given
 // time from the rest. It reads a few labels.
-func (s *survey) splitAt(ctx context.Context, pieces []piece, at time.Time) (by, after []piece, err error) {
-	pieces = slices.SortedFunc(slices.Values(pieces), func(a, b piece) int { return cmp.Compare(a.last, b.last) })
+func (v *timelineView) splitAt(ctx context.Context, pieces []objectInfo, at time.Time) (by, after []objectInfo, err error) {
+	pieces = slices.SortedFunc(slices.Values(pieces), func(a, b objectInfo) int { return cmp.Compare(a.last, b.last) })
 	i := sort.Search(len(pieces), func(i int) bool {
 		var end Point
 		if err == nil {
-			end, err = s.end(ctx, pieces[i])
+			end, err = v.end(ctx, pieces[i])
 		}
 		return end.Time.After(at)
 	})
 	return pieces[:i], pieces[i:], err
 }
 
-func (s *survey) end(ctx context.Context, p piece) (Point, error) {
-	end, err := s.archive.point(ctx, p)
-	return end, blamePiece(p, err)
+func (v *timelineView) end(ctx context.Context, o objectInfo) (Point, error) {
+	end, err := v.bucket.point(ctx, o)
+	return end, tagUnusable(o, err)
 }
 
 // causes lists what was wrong with each unusable object, in brackets.
@@ -126,41 +126,41 @@ func causes(unusable map[string]error) string {
 	return text.String()
 }
 
-func (s *survey) String() string {
-	return fmt.Sprintf("timeline %d in %s", s.timeline.Timeline, s.archive)
+func (v *timelineView) String() string {
+	return fmt.Sprintf("timeline %d in %s", v.timeline.Timeline, v.bucket)
 }
 
 // fallsShort explains why no route leads to the tip.
-func (s *survey) fallsShort() error {
-	route := s.usable.newestRoute()
+func (v *timelineView) explainLostTip() error {
+	route := v.usable.newestRoute()
 	if len(route) == 0 {
-		return fmt.Errorf("%w: %s has no good snapshot%s: put one back from the bucket's versions or a copy", ErrDamaged, s, causes(s.unusable))
+		return fmt.Errorf("%w: %s has no good snapshot%s: put one back from the bucket's versions or a copy", ErrDamaged, v, causes(v.unusable))
 	}
 	return fmt.Errorf("%w: %s goes up to %s, but a restore can reach only %s%s: put the missing part back from the "+
 		"bucket's versions or a copy, or accept the loss with 'paddock restore --config FILE --to-zxid %[4]s'",
-		ErrDamaged, s, Zxid(s.tip), Zxid(reach(route)), causes(s.unusable))
+		ErrDamaged, v, Zxid(v.tip), Zxid(reach(route)), causes(v.unusable))
 }
 
 // outOfReach explains why no route leads to what was wanted, which lies at or
 // just after zxid. It names the nearest points on both sides.
-func (s *survey) outOfReach(ctx context.Context, wanted string, zxid int64) error {
-	var nearest []piece
-	if route := s.towards(zxid); len(route) > 0 {
+func (v *timelineView) explainLostPoint(ctx context.Context, wanted string, zxid int64) error {
+	var nearest []objectInfo
+	if route := v.routeTowards(zxid); len(route) > 0 {
 		nearest = append(nearest, route[len(route)-1])
 	}
-	if i := slices.IndexFunc(s.usable.snapshots, func(p piece) bool { return p.last > zxid }); i >= 0 {
-		nearest = append(nearest, s.usable.snapshots[i])
+	if i := slices.IndexFunc(v.usable.snapshots, func(o objectInfo) bool { return o.last > zxid }); i >= 0 {
+		nearest = append(nearest, v.usable.snapshots[i])
 	}
 	if len(nearest) == 0 {
-		return s.fallsShort()
+		return v.explainLostTip()
 	}
 	choices := make([]string, len(nearest))
-	for i, p := range nearest {
-		choices[i] = "--to-zxid " + Zxid(p.last).String()
-		if end, err := s.end(ctx, p); err == nil {
+	for i, o := range nearest {
+		choices[i] = "--to-zxid " + Zxid(o.last).String()
+		if end, err := v.end(ctx, o); err == nil {
 			choices[i] += " (" + end.Time.UTC().Format(time.RFC3339Nano) + ")"
 		}
 	}
 	return fmt.Errorf("%w: %s lacks the history that leads to %s, which has expired or been lost%s; the nearest is %s",
-		ErrNoPoint, s, wanted, causes(s.unusable), strings.Join(choices, " or "))
+		ErrNoPoint, v, wanted, causes(v.unusable), strings.Join(choices, " or "))
 }

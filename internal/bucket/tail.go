@@ -14,7 +14,7 @@ func (s *Shipper) shipTail(ctx context.Context) error {
 	for s.tail.zxid < committed {
 		p, end, err := s.packSegment(s.tail, committed)
 		if errors.Is(err, errGap) {
-			err = s.bridge(ctx, err)
+			err = s.shipSnapshotOverGap(ctx, err)
 		} else if err == nil {
 			err = s.shipSegment(ctx, p, end)
 		}
@@ -33,20 +33,20 @@ func (s *Shipper) shipSegment(ctx context.Context, p *packed, end cursor) error 
 	s.tail = end
 	s.update(func(progress *Progress) {
 		progress.Shipped = end.zxid
-		s.recent.segments = withPiece(s.recent.segments, p.piece)
+		s.recent.segments = withObject(s.recent.segments, p.objectInfo)
 	})
 	s.mergeDue.Send()
 	return nil
 }
 
 // bridge ships a snapshot in place of transactions that the logs cannot supply.
-func (s *Shipper) bridge(ctx context.Context, gap error) error {
+func (s *Shipper) shipSnapshotOverGap(ctx context.Context, gap error) error {
 	snapshot := s.cfg.Snapshot()
 	lastTxn, err := findFingerprint(s.cfg.Logs, snapshot.Zxid)
 	if err != nil {
 		return err
 	}
-	p, err := s.archive.packSnapshot(gentle, s.cfg.Identity, snapshot, lastTxn)
+	p, err := s.bucket.packSnapshot(shipperEncoders, s.cfg.Identity, snapshot, lastTxn)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (s *Shipper) bridge(ctx context.Context, gap error) error {
 	s.cfg.Logger.Warn("shipped a snapshot over a gap; the bucket cannot restore to a point inside it",
 		"after", Zxid(s.tail.zxid), "until", Zxid(snapshot.Zxid), "reason", gap)
 	s.tail = cursor{zxid: snapshot.Zxid}
-	s.noteSnapshot(p.piece, clock.Now())
+	s.noteSnapshot(p.objectInfo, clock.Now())
 	s.update(func(p *Progress) { p.Shipped, p.Gaps = snapshot.Zxid, p.Gaps+1 })
 	return nil
 }
@@ -64,7 +64,7 @@ func (s *Shipper) bridge(ctx context.Context, gap error) error {
 // upload retries the packed bytes, so an outage costs no compression. It closes p.
 func (s *Shipper) upload(ctx context.Context, activity string, p *packed) error {
 	defer p.Close()
-	return s.retry(ctx, activity, func(ctx context.Context) error { return s.archive.put(ctx, p) })
+	return s.retry(ctx, activity, func(ctx context.Context) error { return s.bucket.put(ctx, p) })
 }
 
 // packSegment packs what [Shipper.readLogs] yields.

@@ -74,27 +74,27 @@ type Snapshot struct {
 }
 
 // Latest returns the newest timeline, or [ErrNoTimeline].
-func (a *Bucket) Latest(ctx context.Context) (Timeline, error) {
-	n, err := a.latestNumber(ctx)
+func (b *Bucket) Latest(ctx context.Context) (Timeline, error) {
+	n, err := b.latestNumber(ctx)
 	if err != nil {
 		return Timeline{}, err
 	}
 	if n == 0 {
-		return Timeline{}, fmt.Errorf("%s has %w", a, ErrNoTimeline)
+		return Timeline{}, fmt.Errorf("%s has %w", b, ErrNoTimeline)
 	}
-	return a.timeline(ctx, n)
+	return b.timeline(ctx, n)
 }
 
 // Timelines returns every timeline, oldest first, or [ErrNoTimeline].
-func (a *Bucket) Timelines(ctx context.Context) ([]Timeline, error) {
-	latest, err := a.Latest(ctx)
+func (b *Bucket) Timelines(ctx context.Context) ([]Timeline, error) {
+	latest, err := b.Latest(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var all []Timeline
 	for n := 1; n < latest.Timeline; n++ {
 		// A prefix that a cluster moved to lacks the timelines from before the move.
-		if t, err := a.timeline(ctx, n); err == nil {
+		if t, err := b.timeline(ctx, n); err == nil {
 			all = append(all, t)
 		} else if !errors.Is(err, objectstore.ErrNotFound) {
 			return nil, err
@@ -103,8 +103,8 @@ func (a *Bucket) Timelines(ctx context.Context) ([]Timeline, error) {
 	return append(all, latest), nil
 }
 
-func (a *Bucket) timeline(ctx context.Context, n int) (t Timeline, err error) {
-	if err = a.getRecord(ctx, timelineKey(n), &t); err == nil && t.Timeline != n {
+func (b *Bucket) timeline(ctx context.Context, n int) (t Timeline, err error) {
+	if err = b.getRecord(ctx, timelineKey(n), &t); err == nil && t.Timeline != n {
 		err = fmt.Errorf("%w: %s describes timeline %d", ErrDamaged, timelineKey(n), t.Timeline)
 	}
 	return t, err
@@ -114,27 +114,27 @@ func (a *Bucket) timeline(ctx context.Context, n int) (t Timeline, err error) {
 // commit point: if another timeline took the number, Create returns
 // [objectstore.ErrExists] and has changed nothing that counts. Where
 // [Bucket.Probe] reports false, two that create at once can both succeed.
-func (a *Bucket) Create(ctx context.Context, t Timeline, base Snapshot) error {
-	return a.create(ctx, t, base, "")
+func (b *Bucket) Create(ctx context.Context, t Timeline, base Snapshot) error {
+	return b.create(ctx, t, base, "")
 }
 
-func (a *Bucket) create(ctx context.Context, t Timeline, base Snapshot, lastTxn string) error {
-	if err := a.checkUnused(ctx, t.Timeline); err != nil {
+func (b *Bucket) create(ctx context.Context, t Timeline, base Snapshot, lastTxn string) error {
+	if err := b.checkUnused(ctx, t.Timeline); err != nil {
 		return err
 	}
 	t.Base, t.Created = Zxid(base.Zxid), clock.Now().UTC()
-	packed, err := a.packSnapshot(hurried, t.Identity, base, lastTxn)
+	packed, err := b.packSnapshot(forkEncoders, t.Identity, base, lastTxn)
 	if err != nil {
 		return err
 	}
 	defer packed.Close()
-	if err := a.put(ctx, packed); err != nil {
+	if err := b.put(ctx, packed); err != nil {
 		return err
 	}
-	createErr := a.putIfAbsent(ctx, t)
+	createErr := b.putIfAbsent(ctx, t)
 	// A lost reply can hide a success, even behind ErrExists. Reading back also
 	// catches most rivals on a store that ignores the condition.
-	switch stored, err := a.timeline(ctx, t.Timeline); {
+	switch stored, err := b.timeline(ctx, t.Timeline); {
 	case err != nil:
 		return errors.Join(createErr, err)
 	case stored.ID != t.ID:
@@ -145,20 +145,20 @@ func (a *Bucket) create(ctx context.Context, t Timeline, base Snapshot, lastTxn 
 
 // putIfAbsent writes t's record unless there is one. On a store without
 // conditional writes, only a rival between the look and the write is replaced.
-func (a *Bucket) putIfAbsent(ctx context.Context, t Timeline) error {
-	if _, err := a.timeline(ctx, t.Timeline); !errors.Is(err, objectstore.ErrNotFound) {
+func (b *Bucket) putIfAbsent(ctx context.Context, t Timeline) error {
+	if _, err := b.timeline(ctx, t.Timeline); !errors.Is(err, objectstore.ErrNotFound) {
 		return err
 	}
-	err := a.store.Create(ctx, timelineKey(t.Timeline), encode(t))
+	err := b.store.Create(ctx, timelineKey(t.Timeline), encode(t))
 	if errors.Is(err, errors.ErrUnsupported) {
-		return a.putRecord(ctx, timelineKey(t.Timeline), t)
+		return b.putRecord(ctx, timelineKey(t.Timeline), t)
 	}
 	return err
 }
 
 // checkUnused refuses to mix a new history into one whose record has gone.
-func (a *Bucket) checkUnused(ctx context.Context, n int) error {
-	objects, err := a.store.List(ctx, folder(n))
+func (b *Bucket) checkUnused(ctx context.Context, n int) error {
+	objects, err := b.store.List(ctx, folder(n))
 	if err != nil {
 		return err
 	}
@@ -166,21 +166,21 @@ func (a *Bucket) checkUnused(ctx context.Context, n int) error {
 		if strings.HasPrefix(object.Key, snapshotFolder(n)) {
 			continue // A failed attempt leaves its base, under an id of its own.
 		}
-		if _, err := a.timeline(ctx, n); err == nil {
+		if _, err := b.timeline(ctx, n); err == nil {
 			return nil // The conditional write will settle whose it is.
 		} else if !errors.Is(err, objectstore.ErrNotFound) {
 			return err
 		}
 		return fmt.Errorf("%w: %s has %s but not %s: put that record back, or delete the folder %s",
-			ErrDamaged, a, object.Key, timelineKey(n), folder(n))
+			ErrDamaged, b, object.Key, timelineKey(n), folder(n))
 	}
 	return nil
 }
 
 // CheckNotSuperseded returns [ErrSuperseded] if latest has replaced id's timeline.
-func (a *Bucket) CheckNotSuperseded(id Identity, latest Timeline) error {
+func (b *Bucket) CheckNotSuperseded(id Identity, latest Timeline) error {
 	if latest.Cluster != id.Cluster || latest.Timeline <= id.Timeline {
 		return nil
 	}
-	return fmt.Errorf("%w: %s has timeline %d, and this server is on %d", ErrSuperseded, a, latest.Timeline, id.Timeline)
+	return fmt.Errorf("%w: %s has timeline %d, and this server is on %d", ErrSuperseded, b, latest.Timeline, id.Timeline)
 }

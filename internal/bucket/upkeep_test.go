@@ -24,7 +24,7 @@ func TestQuietServerStaysSmallAcrossShippersThatLackItsLogs(t *testing.T) {
 			c.write(33)
 			stop()
 			c.loseLogs()
-			plan, err := c.archive.PlanRestore(t.Context(), c.timeline, bucket.Target{})
+			plan, err := c.bucket.PlanRestore(t.Context(), c.timeline, bucket.Target{})
 			c.must(err)
 			if keys := c.store.keys(""); len(keys) > 115 || plan.Segments > 101 || int64(plan.Tip-plan.Snapshot) > 150 {
 				t.Fatalf("the bucket has %d objects, and a restore plans %+v", len(keys), plan)

@@ -51,13 +51,13 @@ type Damage struct {
 // Verify restores t in memory, from each of its snapshots to the next, and so
 // reads all of it. History older than window may be missing. An error means that
 // Verify could not tell; what is wrong with t is in the result.
-func (a *Bucket) Verify(ctx context.Context, t Timeline, window time.Duration) (Verification, error) {
-	v, err := a.verifyNewest(ctx, t, window, math.MaxInt64)
+func (b *Bucket) Verify(ctx context.Context, t Timeline, window time.Duration) (Verification, error) {
+	v, err := b.verifyNewest(ctx, t, window, math.MaxInt64)
 	return v.result, err
 }
 
 type verifier struct {
-	*survey
+	*timelineView
 	windowStart time.Time
 	result      Verification
 	passed      map[string]bool // By key.
@@ -65,13 +65,13 @@ type verifier struct {
 
 // verifyNewest goes back from the tip, a snapshot at a time, until it has read
 // enough bytes. It looks for gaps in all of t.
-func (a *Bucket) verifyNewest(ctx context.Context, t Timeline, window time.Duration, enough int64) (v *verifier, err error) {
+func (b *Bucket) verifyNewest(ctx context.Context, t Timeline, window time.Duration, enough int64) (v *verifier, err error) {
 	now := clock.Now().UTC()
 	v = &verifier{
 		windowStart: now.Add(-window), passed: map[string]bool{},
-		result: Verification{Bucket: a.String(), Timeline: t.Timeline, Time: now, Damage: []Damage{}},
+		result: Verification{Bucket: b.String(), Timeline: t.Timeline, Time: now, Damage: []Damage{}},
 	}
-	if v.survey, err = a.survey(ctx, t); err != nil {
+	if v.timelineView, err = b.view(ctx, t); err != nil {
 		return v, err
 	}
 	v.result.Tip = Zxid(v.tip) // A live shipper moves the survey's own.
@@ -104,9 +104,9 @@ func (a *Bucket) verifyNewest(ctx context.Context, t Timeline, window time.Durat
 }
 
 // replay builds the tree from base up to until, or as far as it can.
-func (v *verifier) replay(ctx context.Context, base piece, until int64) error {
+func (v *verifier) replay(ctx context.Context, base objectInfo, until int64) error {
 	var tree tree.Loader
-	reached, spoilt := base.last, false
+	reached, unverified := base.last, false
 	checked := func(err error) error {
 		if err == nil && tree.Mismatch != 0 {
 			return fmt.Errorf("the tree's digest at %s differs from the one recorded", Zxid(tree.Mismatch))
@@ -117,23 +117,23 @@ func (v *verifier) replay(ctx context.Context, base piece, until int64) error {
 		reached = record.Zxid()
 		return true, checked(tree.Apply(record))
 	}
-	consume := func(p piece, r io.Reader) error {
-		spoilt = true
-		if p == base {
-			return checked(tree.LoadSnapshot(r, snapshot.Plain, p.last))
+	consume := func(o objectInfo, r io.Reader) error {
+		unverified = true
+		if o == base {
+			return checked(tree.LoadSnapshot(r, snapshot.Plain, o.last))
 		}
-		return eachRecord(r, reached, p.last, apply)
+		return eachRecord(r, reached, o.last, apply)
 	}
 	err := v.try(ctx, func() error {
-		if _, isBad := v.unusable[base.key]; isBad || spoilt {
+		if _, isBad := v.unusable[base.key]; isBad || unverified {
 			return nil
 		}
-		route := cutAt(v.usable.route(piece{last: reached}), until)
+		route := cutAt(v.usable.route(objectInfo{last: reached}), until)
 		route[0] = base
 		if v.passed[base.key] {
 			route = route[1:]
 		}
-		err := v.read(ctx, route, consume, func() { spoilt = false })
+		err := v.read(ctx, route, consume, func() { unverified = false })
 		if err == nil && reached < until && until == int64(v.result.Tip) {
 			return errNoRoute
 		}
@@ -148,19 +148,19 @@ func (v *verifier) replay(ctx context.Context, base piece, until int64) error {
 // checkRest checks the sums of the segments that no replay came to.
 func (v *verifier) checkRest(ctx context.Context, since int64) error {
 	return v.try(ctx, func() error {
-		rest := v.usable.without(func(p piece) bool { return v.passed[p.key] || p.last <= since || p.last > int64(v.result.Tip) })
+		rest := v.usable.without(func(o objectInfo) bool { return v.passed[o.key] || o.last <= since || o.last > int64(v.result.Tip) })
 		return v.read(ctx, rest.segments, ignoreContents, func() {})
 	})
 }
 
-func ignoreContents(piece, io.Reader) error { return nil }
+func ignoreContents(objectInfo, io.Reader) error { return nil }
 
-func (v *verifier) read(ctx context.Context, route []piece, consume func(piece, io.Reader) error, passed func()) error {
+func (v *verifier) read(ctx context.Context, route []objectInfo, consume func(objectInfo, io.Reader) error, passed func()) error {
 	next := route
 	return v.fetch(ctx, download{route: route, consume: consume, verified: func(label) error {
-		if p := next[0]; !v.passed[p.key] {
-			v.passed[p.key] = true
-			v.result.Objects, v.result.Bytes = v.result.Objects+1, v.result.Bytes+p.size
+		if o := next[0]; !v.passed[o.key] {
+			v.passed[o.key] = true
+			v.result.Objects, v.result.Bytes = v.result.Objects+1, v.result.Bytes+o.size
 		}
 		next = next[1:]
 		passed()

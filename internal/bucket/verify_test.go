@@ -45,7 +45,7 @@ func TestScheduledVerifyReadsTheNewestHistoryButSeesEveryGap(t *testing.T) {
 	onCluster(t, purge.BucketPolicy{Window: 30 * day}, func(t *testing.T, c *cluster) {
 		c.age()
 		c.store.remove(c.store.keys("1/logs/")[0])
-		v, err := c.archive.VerifyNewest(t.Context(), c.timeline, 30*day, 1)
+		v, err := c.bucket.VerifyNewest(t.Context(), c.timeline, 30*day, 1)
 		if err != nil || v.Objects != 4 || len(v.Gaps) != 1 || !v.Complete {
 			t.Errorf("got %+v, %v; want one snapshot and three segments read, and the gap", v, err)
 		}

@@ -65,7 +65,7 @@ func (d Directory) checkFree() error {
 	return nil
 }
 
-func (d Directory) carryOut(ctx context.Context, s *source) error {
+func (d Directory) execute(ctx context.Context, s *source) error {
 	if err := d.disk().MakeDirs(d.Path); err != nil {
 		return unwritable(err)
 	}
@@ -85,7 +85,7 @@ func (d Directory) carryOut(ctx context.Context, s *source) error {
 	if err := d.write(t.Freeze()); err != nil {
 		return err
 	}
-	return s.say("Restored %s into %s. For an ensemble, copy its %s to every member. To ship from it, set bucket.url to an empty prefix.",
+	return s.printf("Restored %s into %s. For an ensemble, copy its %s to every member. To ship from it, set bucket.url to an empty prefix.",
 		s.Point.Zxid, d.Path, datafile.VersionDir)
 }
 

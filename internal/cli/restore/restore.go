@@ -38,7 +38,7 @@ type Job struct {
 type Destination interface {
 	// plan checks what it can, and says what carryOut would do.
 	plan(context.Context, *source, *table) error
-	carryOut(context.Context, *source) error
+	execute(context.Context, *source) error
 }
 
 // Run does the job.
@@ -58,17 +58,17 @@ func (j Job) Run(ctx context.Context) error {
 		return err
 	}
 	if j.DryRun {
-		return j.say("This was a dry run: nothing was changed.")
+		return j.printf("This was a dry run: nothing was changed.")
 	}
 	if !j.Yes {
 		if err := cli.Confirm(ctx, j.Prompt, j.Answers); err != nil {
 			return err
 		}
 	}
-	return j.To.carryOut(ctx, from)
+	return j.To.execute(ctx, from)
 }
 
-func (j Job) say(format string, args ...any) error {
+func (j Job) printf(format string, args ...any) error {
 	_, err := fmt.Fprintf(j.Out, format+"\n", args...)
 	return err
 }

@@ -29,7 +29,7 @@ type source struct {
 
 func (j Job) find(ctx context.Context) (s *source, err error) {
 	if j.Target.Time.After(time.Now()) {
-		return nil, fmt.Errorf("%s is in the future; check its zone, or leave the time out to restore all there is", stamp(j.Target.Time))
+		return nil, fmt.Errorf("%s is in the future; check its zone, or leave the time out to restore all there is", formatTime(j.Target.Time))
 	}
 	s = &source{Job: j}
 	if s.newest, err = j.From.Latest(ctx); err != nil {
@@ -75,15 +75,15 @@ func (s *source) chooseTimeline(ctx context.Context) (bucket.Timeline, error) {
 }
 
 // FindTimeline returns timeline n, or an error that says which there are.
-func FindTimeline(ctx context.Context, a *bucket.Bucket, n int) (bucket.Timeline, error) {
-	all, err := a.Timelines(ctx)
+func FindTimeline(ctx context.Context, b *bucket.Bucket, n int) (bucket.Timeline, error) {
+	all, err := b.Timelines(ctx)
 	if err != nil {
 		return bucket.Timeline{}, err
 	}
 	if i := slices.IndexFunc(all, func(t bucket.Timeline) bool { return t.Timeline == n }); i >= 0 {
 		return all[i], nil
 	}
-	return bucket.Timeline{}, fmt.Errorf("%s has no timeline %d; its oldest is %d and its newest %d", a, n, all[0].Timeline, all[len(all)-1].Timeline)
+	return bucket.Timeline{}, fmt.Errorf("%s has no timeline %d; its oldest is %d and its newest %d", b, n, all[0].Timeline, all[len(all)-1].Timeline)
 }
 
 func (s *source) describe(ctx context.Context, plan *table) error {
@@ -93,7 +93,7 @@ func (s *source) describe(ctx context.Context, plan *table) error {
 	if err := s.From.ReadLog(ctx, s.timeline, bucket.Target{Zxid: s.Point.Zxid}, &around); err != nil {
 		return err
 	}
-	plan.add("Up to", "%s at %s%s", s.Point.Zxid, stamp(s.Point.Time), around.last)
+	plan.add("Up to", "%s at %s%s", s.Point.Zxid, formatTime(s.Point.Time), around.last)
 	switch point, tip := int64(s.Point.Zxid), int64(s.Tip); {
 	case point == tip && n == s.newest.Timeline:
 		plan.add("Left behind", "nothing that the bucket holds")
@@ -108,9 +108,9 @@ func (s *source) describe(ctx context.Context, plan *table) error {
 		plan.add("", "the first is %s", around.next)
 	}
 	if n != s.newest.Timeline {
-		plan.add("", "all of the later timelines, up to %d, which began at %s", s.newest.Timeline, stamp(s.newest.Created))
+		plan.add("", "all of the later timelines, up to %d, which began at %s", s.newest.Timeline, formatTime(s.newest.Created))
 	} else if s.Point.Zxid == s.Tip && !s.beat.Sealed {
-		plan.add("", "any later write that was not shipped; the heartbeat vouches for all up to %s", stamp(s.beat.Time))
+		plan.add("", "any later write that was not shipped; the heartbeat vouches for all up to %s", formatTime(s.beat.Time))
 	}
 	plan.add("To fetch", "%s: the snapshot at %s and %s", humanize.IBytes(uint64(s.Bytes)), s.Snapshot, count(s.Segments, "log segment"))
 	return nil
@@ -136,7 +136,7 @@ func (n *neighbours) Record(record wal.Record) bool {
 		n.last = " (" + actions[0] + ")"
 		return true
 	}
-	n.next = fmt.Sprintf("%s at %s (%s)", entry.Zxid, stamp(entry.Time), actions[0])
+	n.next = fmt.Sprintf("%s at %s (%s)", entry.Zxid, formatTime(entry.Time), actions[0])
 	return false
 }
 
@@ -199,6 +199,6 @@ func unchanged(err error) error {
 	return fmt.Errorf("%w; nothing was changed: run the restore again", err)
 }
 
-func stamp(t time.Time) string { return t.UTC().Format(txlog.TimeLayout) }
+func formatTime(t time.Time) string { return t.UTC().Format(txlog.TimeLayout) }
 
 func count(n int, noun string) string { return english.Plural(n, noun, "") }

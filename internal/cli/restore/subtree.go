@@ -101,7 +101,7 @@ func (d *Subtree) checkCluster(live *subtree.Session, s *source, plan *table) er
 	return nil
 }
 
-func (d *Subtree) carryOut(ctx context.Context, s *source) error {
+func (d *Subtree) execute(ctx context.Context, s *source) error {
 	resume := fmt.Sprintf("to resume, run the restore again with --to-zxid %s", s.Point.Zxid)
 	writes, reported := 0, time.Now()
 	progress := func() {
@@ -129,7 +129,7 @@ func (d *Subtree) carryOut(ctx context.Context, s *source) error {
 		return err
 	}
 	kept := d.copy.In(subtree.Different, subtree.Unreadable, subtree.Taken)
-	err := s.say("Created %s and overwrote %d from %s; kept %d that may differ.",
+	err := s.printf("Created %s and overwrote %d from %s; kept %d that may differ.",
 		count(len(d.copy.In(subtree.Created)), "znode"), len(d.copy.In(subtree.Overwritten)), s.Point.Zxid, len(kept))
 	if d.Overwrite {
 		undone = append(undone, kept...)

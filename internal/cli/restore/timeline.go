@@ -31,7 +31,7 @@ func (d InPlace) plan(ctx context.Context, s *source, plan *table) error {
 	if len(s.beat.Voters) > 0 {
 		fate = "will set their disks aside and come back with the restored tree"
 	}
-	switch written := stamp(s.beat.Written); {
+	switch written := formatTime(s.beat.Written); {
 	case s.beat.Sealed:
 		plan.add("Servers", "are stopped: the heartbeat was sealed at %s", written)
 	case s.beat.IsLive(0):
@@ -51,7 +51,7 @@ func (d InPlace) plan(ctx context.Context, s *source, plan *table) error {
 	return err
 }
 
-func (d InPlace) carryOut(ctx context.Context, s *source) error {
+func (d InPlace) execute(ctx context.Context, s *source) error {
 	made, err := s.create(ctx, s.From, s.newest.Next(), d.Config)
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func (d InPlace) carryOut(ctx context.Context, s *source) error {
 	if now, err := s.From.Heartbeat(ctx, s.newest); err == nil && now.Sealed && s.beat.Sealed {
 		s.seal(ctx, s.From, made)
 	}
-	return s.say("Restored %s as timeline %d. Servers come back with it, on empty disks or old ones.", s.Point.Zxid, made.Timeline)
+	return s.printf("Restored %s as timeline %d. Servers come back with it, on empty disks or old ones.", s.Point.Zxid, made.Timeline)
 }
 
 // Clone begins a new cluster in an empty prefix. It only reads the source.
@@ -76,13 +76,13 @@ func (d Clone) plan(ctx context.Context, _ *source, plan *table) error {
 	return d.Bucket.CheckEmptyForClone(ctx)
 }
 
-func (d Clone) carryOut(ctx context.Context, s *source) error {
+func (d Clone) execute(ctx context.Context, s *source) error {
 	made, err := s.create(ctx, d.Bucket, bucket.NewIdentity(), d.Config)
 	if err != nil {
 		return err
 	}
 	s.seal(ctx, d.Bucket, made) // No server has ever written there.
-	return s.say("Cloned %s into %s. Start its servers on empty disks.", s.Point.Zxid, d.Bucket)
+	return s.printf("Cloned %s into %s. Start its servers on empty disks.", s.Point.Zxid, d.Bucket)
 }
 
 func (s *source) create(ctx context.Context, in *bucket.Bucket, id bucket.Identity, cfg *config.Config) (bucket.Timeline, error) {

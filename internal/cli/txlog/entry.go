@@ -122,14 +122,14 @@ func newChange(part txn.Change, contents bool) Change {
 	}
 	if contents && (part.Type.IsCreate() || part.Type == proto.OpSetACL) {
 		for entry := range part.ACL.All() {
-			c.ACL = append(c.ACL, Access{entry.Scheme, entry.ID, letters(entry.Perms)})
+			c.ACL = append(c.ACL, Access{entry.Scheme, entry.ID, permLetters(entry.Perms)})
 		}
 	}
 	return c
 }
 
 // letters spells permissions as zkCli takes them. Programs may rely on the order, which is that of the bits.
-func letters(perms int32) string {
+func permLetters(perms int32) string {
 	var granted []rune
 	for bit, letter := range "rwcda" {
 		if perms&(1<<bit) != 0 {
@@ -160,26 +160,26 @@ func (e Entry) Actions() []string {
 }
 
 func (c Change) String() string {
-	words := []string{c.Type, base.PrintableWord(c.Path)}
+	fields := []string{c.Type, base.PrintableWord(c.Path)}
 	if c.Mode != "" {
-		words = append(words, "mode="+c.Mode)
+		fields = append(fields, "mode="+c.Mode)
 	}
 	if c.TTLMs != 0 {
-		words = append(words, fmt.Sprint("ttlMs=", c.TTLMs))
+		fields = append(fields, fmt.Sprint("ttlMs=", c.TTLMs))
 	}
 	if c.Version != nil {
-		words = append(words, fmt.Sprint("version=", *c.Version))
+		fields = append(fields, fmt.Sprint("version=", *c.Version))
 	}
 	if c.DataLength != nil {
-		words = append(words, fmt.Sprint("bytes=", *c.DataLength))
+		fields = append(fields, fmt.Sprint("bytes=", *c.DataLength))
 	}
 	for _, a := range c.ACL {
-		words = append(words, "acl="+base.PrintableWord(a.Scheme+":"+a.ID+":"+a.Perms))
+		fields = append(fields, "acl="+base.PrintableWord(a.Scheme+":"+a.ID+":"+a.Perms))
 	}
 	if c.Data != nil {
-		words = append(words, "data="+strconv.Quote(string(c.Data)))
+		fields = append(fields, "data="+strconv.Quote(string(c.Data)))
 	}
-	return strings.Join(words, " ")
+	return strings.Join(fields, " ")
 }
 
 func (e Entry) write(out io.Writer, asJSON bool) error {

@@ -122,12 +122,12 @@ func (l *lister) skipDamage(err error) {
 }
 
 // FromBucket lists timelines of a, one after another.
-func (listing Listing) FromBucket(ctx context.Context, a *bucket.Bucket, timelines []bucket.Timeline) error {
+func (listing Listing) FromBucket(ctx context.Context, b *bucket.Bucket, timelines []bucket.Timeline) error {
 	l := &lister{Listing: listing}
 	from := bucket.Target{Zxid: bucket.Zxid(l.Filter.FromZxid), Time: l.Filter.FromTime}
 	for _, t := range timelines {
 		l.timeline = t.Timeline
-		if err := a.ReadLog(ctx, t, from, l); err != nil {
+		if err := b.ReadLog(ctx, t, from, l); err != nil {
 			return err
 		}
 		if l.err != nil {

@@ -14,22 +14,22 @@ func CountCalls(store objectstore.Store, registry *metrics.Registry) objectstore
 	if store == nil {
 		return nil
 	}
-	count := func(verb string) calls {
-		return calls{registry.BucketRequests.For(verb), registry.BucketErrors.For(verb)}
+	count := func(verb string) callCounters {
+		return callCounters{registry.BucketRequests.For(verb), registry.BucketErrors.For(verb)}
 	}
 	return countedStore{store, count("put"), count("get"), count("list"), count("delete")}
 }
 
-type calls struct{ made, failed *metrics.Counter }
+type callCounters struct{ made, failed *metrics.Counter }
 
-func (c calls) count(ctx context.Context, err error) error {
+func (c callCounters) count(ctx context.Context, err error) error {
 	c.made.Add(1)
 	c.countFailure(ctx, err)
 	return err
 }
 
 // countFailure passes over the answers of a healthy bucket, and calls that the server gave up.
-func (c calls) countFailure(ctx context.Context, err error) {
+func (c callCounters) countFailure(ctx context.Context, err error) {
 	isAnswer := err == nil || errors.Is(err, objectstore.ErrNotFound) || errors.Is(err, objectstore.ErrExists) ||
 		errors.Is(err, errors.ErrUnsupported)
 	if !isAnswer && !errors.Is(ctx.Err(), context.Canceled) {
@@ -39,7 +39,7 @@ func (c calls) countFailure(ctx context.Context, err error) {
 
 type countedStore struct {
 	objectstore.Store
-	puts, gets, lists, deletes calls
+	puts, gets, lists, deletes callCounters
 }
 
 func (s countedStore) Put(ctx context.Context, key string, body io.ReaderAt, size int64) error {

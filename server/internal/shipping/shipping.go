@@ -36,10 +36,10 @@ type Shipping struct {
 
 	turns sync.WaitGroup
 
-	mu      sync.Mutex
-	current *turn
-	last    *turn           // The latest turn, until another term begins.
-	vouched bucket.Progress // What the heartbeat last said.
+	mu            sync.Mutex
+	current       *turn
+	last          *turn           // The latest turn, until another term begins.
+	fromHeartbeat bucket.Progress // What the heartbeat last said.
 }
 
 // Take begins a turn on c's term.
@@ -91,7 +91,7 @@ func (s *Shipping) Progress() (p bucket.Progress, ships bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.current == nil {
-		return s.vouched, false
+		return s.fromHeartbeat, false
 	}
 	if shipper := s.current.shipper.Load(); shipper != nil {
 		p = shipper.Progress()
@@ -146,7 +146,7 @@ func (s *Shipping) identity() (id bucket.Identity, stored bool, err error) {
 func (s *Shipping) StandBy(ctx context.Context) {
 	for beats := time.Tick(s.Config.Bucket.Heartbeat); ; {
 		if _, ships := s.Progress(); !ships {
-			s.watch(ctx)
+			s.pollHeartbeat(ctx)
 		}
 		select {
 		case <-beats:
@@ -157,7 +157,7 @@ func (s *Shipping) StandBy(ctx context.Context) {
 }
 
 // watch keeps quiet about a bucket that fails: the shipper reports that.
-func (s *Shipping) watch(ctx context.Context) {
+func (s *Shipping) pollHeartbeat(ctx context.Context) {
 	id, err := bucket.ParseIdentity([]byte(s.Dir.State().Identity))
 	if err != nil {
 		return
@@ -180,5 +180,5 @@ func (s *Shipping) watch(ctx context.Context) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.vouched = p
+	s.fromHeartbeat = p
 }

@@ -21,7 +21,7 @@ type turn struct {
 	shipper atomic.Pointer[bucket.Shipper] // Nil until the identity is known.
 
 	superseded bool // Read, like drained, once run has returned.
-	drained    error
+	drainErr   error
 
 	finalMu sync.Mutex
 	final   *tree.View // The state as the turn left it.
@@ -34,7 +34,7 @@ func (t *turn) run(ctx context.Context) {
 	}
 	shipper := t.Bucket.NewShipper(t.shipperConfig(id))
 	t.shipper.Store(shipper)
-	t.turns.Go(func() { t.heedFlushes(ctx, shipper) })
+	t.turns.Go(func() { t.watchFlushes(ctx, shipper) })
 	if t.Config.Ensemble != nil {
 		t.Log.Info("shipping to the bucket", "bucket", t.Bucket.String())
 		t.turns.Go(func() { t.guardIdentity(ctx) })
@@ -48,8 +48,8 @@ func (t *turn) run(ctx context.Context) {
 	// The next shipper's logs may not reach back to the bucket's tip.
 	deadline, cancel := context.WithTimeout(context.Background(), t.Config.Bucket.DrainTimeout)
 	defer cancel()
-	if t.drained = shipper.Drain(deadline); t.drained != nil && t.Config.Ensemble != nil {
-		t.Log.Warn("left writes for the next shipper", "reason", t.drained)
+	if t.drainErr = shipper.Drain(deadline); t.drainErr != nil && t.Config.Ensemble != nil {
+		t.Log.Warn("left writes for the next shipper", "reason", t.drainErr)
 	}
 }
 
@@ -103,7 +103,7 @@ func (t *turn) guardIdentity(ctx context.Context) {
 }
 
 // heedFlushes shortens a long interval for as long as a flush waits.
-func (t *turn) heedFlushes(ctx context.Context, shipper *bucket.Shipper) {
+func (t *turn) watchFlushes(ctx context.Context, shipper *bucket.Shipper) {
 	if t.Config.Bucket.ShipInterval <= bucket.FlushInterval {
 		return
 	}
@@ -127,7 +127,7 @@ func (t *turn) members() (voters []int64, text string) {
 	return m.Voters(), text
 }
 
-func (t *turn) catchUp() (inCharge bool) { return t.chain.Advance() == nil && !t.isOver() }
+func (t *turn) catchUp() (isShipper bool) { return t.chain.Advance() == nil && !t.isOver() }
 
 func (t *turn) end() {
 	t.finalMu.Lock()
@@ -166,11 +166,11 @@ func (t *turn) seal(ctx context.Context) error {
 		return nil
 	}
 	// A turn that ended during an outage gets a second chance.
-	if t.drained != nil && ctx.Err() == nil {
-		t.drained = shipper.Drain(ctx)
+	if t.drainErr != nil && ctx.Err() == nil {
+		t.drainErr = shipper.Drain(ctx)
 	}
-	if t.drained == nil {
+	if t.drainErr == nil {
 		shipper.Seal(ctx)
 	}
-	return t.drained
+	return t.drainErr
 }
