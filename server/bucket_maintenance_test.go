@@ -51,7 +51,7 @@ func TestScheduledVerificationShowsInMntr(t *testing.T) {
 	segment := b.keys("1/logs/")[1]
 	good := b.read(segment)
 	b.edit(segment, `"firstTime":"2`, `"firstTime":"1`)
-	testkit.Await(t, "the segment to be mended", func() error {
+	testkit.Await(t, "the segment to be repaired", func() error {
 		if b.read(segment) != good {
 			return fmt.Errorf("%s is damaged", segment)
 		}

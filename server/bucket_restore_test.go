@@ -84,7 +84,7 @@ func TestRestoreThatFallsShortNamesThePointItCanReach(t *testing.T) {
 	}
 }
 
-func TestRestoreRefusesABucketThatLostItsBearings(t *testing.T) {
+func TestRestoreRefusesABucketWithLostOrDamagedRecords(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		harm func(testBucket)

@@ -274,7 +274,7 @@ func TestBacklogLimitGivesUpLogsAndASnapshotBridgesThem(t *testing.T) {
 	b.restores(want)
 }
 
-func TestServerMendsABucketThatLostAnObject(t *testing.T) {
+func TestServerRepairsABucketThatLostAnObject(t *testing.T) {
 	t.Parallel()
 	for name, harm := range map[string]func(b testBucket, segments []string){
 		"middle segment": func(b testBucket, segments []string) { b.remove(segments[2]) },

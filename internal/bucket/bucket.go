@@ -1,18 +1,27 @@
 // Package bucket keeps a server's history in a bucket, and brings it back.
 //
-//	timelines/<n>.json                  one unbroken history begins
-//	<n>/heartbeat.json                  "complete up to this zxid at this time"
-//	<n>/snapshots/<zxid>-<id>.zst
-//	<n>/logs/<after-zxid>-<last-zxid>.zst
-//	init.json, retired.json             an operator's marks
-//	probes/<name>.json                  a server's test of its access
+//	timelines/<n>.json                     a timeline's record: one unbroken history
+//	<n>/heartbeat.json                     "complete up to this zxid at this time"
+//	<n>/snapshots/<zxid>-<id>.zst          a snapshot; the first is the timeline's base
+//	<n>/logs/<after-zxid>-<last-zxid>.zst  a segment of the log
+//	init.json, retired.json                an operator's markers
+//	probes/<name>.json                     a server's test of its access
 //
-// Invariants: only committed history is stored. Objects never change, bar the
+// The files are grouped by the first word of their names:
+//
+//	format   the keys, the JSON records, and the objects, each led by a label
+//	fork     [Bucket.Fork] begins a timeline from a tree
+//	shipper  a [Shipper] uploads, merges, purges, verifies and repairs; [Flush] waits for it
+//	restore  [Bucket.Restore] loads a route: a snapshot, then the segments after it
+//	verify   [Bucket.Verify] replays a timeline, to find gaps and damage
+//	history  [Bucket.Status], [Bucket.History] and [Bucket.ReadLog] show what is there
+//	purge    [Bucket.Purge] lists and deletes; the rules are in package purge
+//	probe    [Bucket.Probe] tests access to the store
+//
+// Invariants: only committed history is stored. Objects never change, except the
 // heartbeat, so the listing is the index and overlaps do no harm. Creating a
 // timeline's record is the one conditional write. An error never means "empty".
-//
-// A [Shipper] writes, merges, mends and purges a timeline's objects. Whatever
-// reads them, such as [Bucket.Restore] or [Bucket.Verify], is safe beside it.
+// Every reader is safe beside a running shipper.
 package bucket
 
 import (
@@ -40,7 +49,7 @@ type Bucket struct {
 	spoolDir vfs.Dir
 }
 
-// New returns the archive in store. Objects are compressed into unnamed files
+// New returns the bucket in store. Objects are compressed into unnamed files
 // in spoolDir before they are uploaded.
 func New(store objectstore.Store, spoolDir string) *Bucket {
 	return NewOn(store, vfs.SpoolDir(spoolDir))

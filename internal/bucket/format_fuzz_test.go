@@ -15,7 +15,7 @@ func FuzzBucketObjects(f *testing.F) {
 	f.Add(packText(f, strings.Repeat("some text, ", 20)))
 	f.Add(encode(Timeline{Identity: someTimeline, Origin: FirstBoot, Voters: []int64{1, 2}}))
 	f.Add(encode(Heartbeat{Version: formatVersion, Zxid: 7, Sealed: true}))
-	f.Add([]byte(strings.Join([]string{snapshotKey(someTimeline, 2), segmentKey(1, 1, 4), segmentKey(1, 4, 9)}, " ")))
+	f.Add([]byte(strings.Join([]string{objectKey(someTimeline, 2, 2), objectKey(someTimeline, 1, 4), objectKey(someTimeline, 4, 9)}, " ")))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		const window = maxZstdWindow >> 10 // The decoder may take twice its window, which is checked.
 		testkit.CheckAllocations(t, len(input)+window)

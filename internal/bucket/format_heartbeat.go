@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
-// Heartbeat vouches for how complete a timeline is.
+// Heartbeat says how complete a timeline is.
 type Heartbeat struct {
 	Version int `json:"version"`
 	// The bucket held everything committed by Time, which was all up to Zxid.
@@ -32,7 +32,7 @@ type Heartbeat struct {
 const clockSlack = 5 * time.Second
 
 // Timeout is two of the writer's intervals, in which a running server beats again.
-// The stand-in for a first heartbeat has no interval, and uses fallback.
+// Fallback is the interval for a heartbeat that was made up from a timeline's record.
 func (h Heartbeat) Timeout(fallback time.Duration) time.Duration {
 	return 2 * cmp.Or(time.Duration(h.IntervalMs)*time.Millisecond, fallback)
 }
@@ -44,7 +44,7 @@ func (h Heartbeat) IsLive(fallback time.Duration) bool {
 	return !h.Sealed && timeout > 0 && clock.Since(h.Written) <= timeout+clockSlack
 }
 
-// Heartbeat returns t's last heartbeat. Until the first, t's record stands in.
+// Heartbeat returns t's last heartbeat. Before the first, it makes one up from t's record.
 func (b *Bucket) Heartbeat(ctx context.Context, t Timeline) (beat Heartbeat, err error) {
 	err = b.getRecord(ctx, heartbeatKey(t.Timeline), &beat)
 	if errors.Is(err, objectstore.ErrNotFound) {
@@ -65,50 +65,4 @@ func (b *Bucket) SealBase(ctx context.Context, t Timeline) error {
 		return fmt.Errorf("seal timeline %d: %w", t.Timeline, err)
 	}
 	return nil
-}
-
-// Seal records that the history ends with what [Shipper.Drain] shipped, unless
-// the bucket shows that it went on.
-func (s *Shipper) Seal(ctx context.Context) {
-	err := s.retry(ctx, "heartbeat", func(ctx context.Context) error {
-		if !s.Progress().Attached {
-			return nil
-		}
-		l, err := s.bucket.list(ctx, s.cfg.Identity)
-		if err != nil || l.tip().last != s.Progress().Shipped {
-			return err
-		}
-		return s.beat(ctx, true)
-	})
-	if err != nil {
-		s.cfg.Logger.Warn("the bucket has every write, but its heartbeat is not sealed", "error", cmp.Or(s.Progress().Err, err))
-	}
-}
-
-// ownTimeline makes sure that the bucket is still this server's to tend. It reads
-// the whole record, not just its number: the bucket may have been emptied and
-// taken by another cluster since the last beat.
-func (s *Shipper) checkOwnTimeline(ctx context.Context) (Timeline, error) {
-	latest, err := s.bucket.Latest(ctx)
-	if errors.Is(err, ErrNoTimeline) || err == nil && latest.ID != s.cfg.Identity.ID {
-		return latest, errTimelineChanged
-	}
-	return latest, err
-}
-
-func (s *Shipper) pollAndBeat(ctx context.Context) error {
-	if _, err := s.checkOwnTimeline(ctx); err != nil {
-		return err
-	}
-	return s.beat(ctx, false)
-}
-
-func (s *Shipper) beat(ctx context.Context, sealed bool) error {
-	p := s.Progress()
-	voters, members := s.cfg.Members()
-	return s.bucket.putRecord(ctx, heartbeatKey(s.cfg.Identity.Timeline), Heartbeat{
-		Version: formatVersion, Zxid: Zxid(p.Shipped), Time: p.Time.UTC(),
-		Written: clock.Now().UTC(), IntervalMs: s.cfg.Heartbeat.Milliseconds(), Sealed: sealed,
-		Voters: voters, Members: members,
-	})
 }

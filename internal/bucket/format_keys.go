@@ -1,7 +1,6 @@
 package bucket
 
 import (
-	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -22,16 +21,14 @@ func logFolder(n int) string      { return folder(n) + "logs/" }
 func heartbeatKey(n int) string   { return folder(n) + "heartbeat.json" }
 func timelineKey(n int) string    { return timelinesFolder + strconv.Itoa(n) + ".json" }
 
-// Zxids are padded, so that keys sort in the order of history.
-
-func snapshotKey(id Identity, zxid int64) string {
-	return fmt.Sprintf("%s%016x-%s%s", snapshotFolder(id.Timeline), zxid, id.ID, objectSuffix)
-}
-
-// segmentKey names the transaction before the segment's first, because zxids
-// jump between epochs and a gap could not be seen otherwise.
-func segmentKey(n int, after, last int64) string {
-	return fmt.Sprintf("%s%016x-%016x%s", logFolder(n), after, last, objectSuffix)
+// objectKey names the segment (after, last], or a snapshot if the two are equal. Zxids are
+// padded, so that keys sort in the order of history. A segment's key has the zxid before
+// its first, because zxids jump between epochs and a gap could not be seen otherwise.
+func objectKey(id Identity, after, last int64) string {
+	if after == last {
+		return fmt.Sprintf("%s%016x-%s%s", snapshotFolder(id.Timeline), last, id.ID, objectSuffix)
+	}
+	return fmt.Sprintf("%s%016x-%016x%s", logFolder(id.Timeline), after, last, objectSuffix)
 }
 
 // splitKey reads a key of the form "<folder><zxid>-<rest>.zst".
@@ -53,13 +50,7 @@ func parseSegmentKey(n int, key string) (after, last int64, ok bool) {
 	return after, last, ok && err == nil && last > after
 }
 
-func (b *Bucket) latestNumber(ctx context.Context) (latest int, err error) {
-	objects, err := b.store.List(ctx, timelinesFolder)
-	for _, object := range objects {
-		number := strings.TrimSuffix(strings.TrimPrefix(object.Key, timelinesFolder), ".json")
-		if n, err := strconv.Atoi(number); err == nil && object.Key == timelineKey(n) {
-			latest = max(latest, n)
-		}
-	}
-	return latest, err
+func parseTimelineKey(key string) (n int, ok bool) {
+	n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(key, timelinesFolder), ".json"))
+	return n, err == nil && key == timelineKey(n)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
-// piece is a segment that holds (after, last], or a snapshot at last.
+// objectInfo is a segment that holds (after, last], or a snapshot at last.
 type objectInfo struct {
 	key         string
 	after, last int64
@@ -34,27 +34,27 @@ func newListing(id Identity, objects []objectstore.Object) (l listing) {
 	return l
 }
 
-// withPiece puts p in its place among pieces, once.
-func withObject(pieces []objectInfo, o objectInfo) []objectInfo {
-	i, found := slices.BinarySearchFunc(pieces, o, func(a, b objectInfo) int {
+// withObject inserts o in order, unless it is there already.
+func withObject(objects []objectInfo, o objectInfo) []objectInfo {
+	i, found := slices.BinarySearchFunc(objects, o, func(a, b objectInfo) int {
 		return cmp.Or(cmp.Compare(a.after, b.after), cmp.Compare(a.last, b.last))
 	})
 	if found {
-		return pieces
+		return objects
 	}
-	return slices.Insert(pieces, i, o)
+	return slices.Insert(objects, i, o)
 }
 
-func totalSize(pieces []objectInfo) (size int64) {
-	for _, o := range pieces {
+func totalSize(objects []objectInfo) (size int64) {
+	for _, o := range objects {
 		size += o.size
 	}
 	return size
 }
 
-// furthest returns the piece that goes furthest, the later one of a tie, or else the zero piece.
-func furthest(pieces []objectInfo) (found objectInfo) {
-	for _, o := range pieces {
+// furthest returns the object that goes furthest, the later one of a tie, or else the zero object.
+func furthest(objects []objectInfo) (found objectInfo) {
+	for _, o := range objects {
 		if o.last >= found.last {
 			found = o
 		}
@@ -62,7 +62,7 @@ func furthest(pieces []objectInfo) (found objectInfo) {
 	return found
 }
 
-// tip returns the piece that goes furthest; a segment, if there is a tie.
+// tip returns the object that goes furthest; a segment, if there is a tie.
 func (l listing) tip() objectInfo { return furthest(slices.Concat(l.snapshots, l.segments)) }
 
 // sinceNewestSnapshot returns that snapshot and the segments that go past it.
@@ -74,12 +74,12 @@ func (l listing) sinceNewestSnapshot() listing {
 	return l.without(func(o objectInfo) bool { return o.last <= newest.last && o != newest })
 }
 
-// without returns l less the pieces that reject picks.
+// without returns l without the objects that reject picks.
 func (l listing) without(reject func(objectInfo) bool) listing {
 	return listing{slices.DeleteFunc(slices.Clone(l.snapshots), reject), slices.DeleteFunc(slices.Clone(l.segments), reject)}
 }
 
-// route returns the fewest pieces that lead as far as any can from start, which is the first of them.
+// route returns the fewest objects that lead as far as any can from start, which is the first of them.
 func (l listing) route(start objectInfo) []objectInfo {
 	route, ahead := []objectInfo{start}, l.segments
 	for {
@@ -96,7 +96,7 @@ func (l listing) route(start objectInfo) []objectInfo {
 	}
 }
 
-// newestRoute goes furthest of all routes. It is empty if there is no snapshot.
+// newestRoute starts at the newest snapshot, and so goes furthest. It is empty if there is no snapshot.
 func (l listing) newestRoute() []objectInfo {
 	if len(l.snapshots) == 0 {
 		return nil
@@ -110,7 +110,7 @@ func (l listing) onward(zxid int64) []objectInfo { return l.route(objectInfo{las
 // reach returns where a route ends. It must not be empty.
 func reach(route []objectInfo) int64 { return route[len(route)-1].last }
 
-// cutAt ends a route with the first piece that reaches zxid, if any does.
+// cutAt ends a route with the first object that reaches zxid, if any does.
 func cutAt(route []objectInfo, zxid int64) []objectInfo {
 	if end := slices.IndexFunc(route, func(o objectInfo) bool { return o.last >= zxid }); end >= 0 {
 		return route[:end+1]

@@ -13,7 +13,7 @@ import (
 // ErrNotEmpty means that a prefix holds something already.
 var ErrNotEmpty = errors.New("the prefix is not empty")
 
-// mark is a record that says all that it has to by existing.
+// marker is a record whose presence is its whole meaning.
 type marker struct {
 	Version int       `json:"version"`
 	Time    time.Time `json:"time"`
@@ -63,8 +63,8 @@ func (b *Bucket) Init(ctx context.Context) error {
 	return b.putRecord(ctx, initKey, newMarker())
 }
 
-// Retire marks the archive as one that no server may restore from by itself.
-// Deleting [RetiredKey] takes the mark back.
+// Retire marks the bucket as one that no server may restore from by itself.
+// Deleting [RetiredKey] undoes that.
 func (b *Bucket) Retire(ctx context.Context) error {
 	if _, err := b.Latest(ctx); err != nil {
 		return err

@@ -44,11 +44,11 @@ type label struct {
 	FirstTime time.Time `json:"firstTime"`
 	LastTime  time.Time `json:"lastTime"`
 	Size      int64     `json:"size"` // Uncompressed.
-	// LastTxn is the fingerprint of the transaction Last, if it was at hand.
+	// LastTxn is the fingerprint of the transaction Last, if it was known.
 	LastTxn string `json:"lastTxn,omitempty"`
 }
 
-// blame tells a failure to download from damage, which is what else err means.
+// classifyError makes err an [ErrDamaged], unless the download failed or err has a known cause.
 func classifyError(source *vfs.Download, key string, err error) error {
 	switch {
 	case source.Err != nil:
@@ -154,7 +154,7 @@ func (b *Bucket) checkSum(ctx context.Context, id Identity, o objectInfo) error 
 	return err
 }
 
-// point returns where a piece ends, with the time from its label.
+// point returns where an object ends, with the time from its label.
 func (b *Bucket) point(ctx context.Context, o objectInfo) (Point, error) {
 	l, err := b.label(ctx, o.key)
 	return Point{Zxid(o.last), l.LastTime}, err

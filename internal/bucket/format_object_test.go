@@ -14,9 +14,9 @@ var someTimeline = Identity{Version: formatVersion, Cluster: "cluster", Timeline
 
 func packText(t testing.TB, text string) []byte {
 	t.Helper()
-	p, err := New(nil, t.TempDir()).pack(shipperEncoders, func(w io.Writer) (label, error) {
+	p, err := New(nil, t.TempDir()).pack(shipperEncoders, someTimeline, func(w io.Writer) (label, error) {
 		_, err := io.WriteString(w, text)
-		return label{Timeline: someTimeline.ID}, err
+		return label{}, err
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -24,7 +24,7 @@ type packed struct {
 	objectInfo
 }
 
-// Pools of encoders. Shipping keeps to one core, beside the clients. A fork has nobody to serve yet.
+// A shipper compresses on one core, as its server has clients to serve. A fork has none yet.
 var shipperEncoders, forkEncoders = encoders(1), encoders(2)
 
 func encoders(concurrency int) *sync.Pool {
@@ -38,20 +38,20 @@ func encoders(concurrency int) *sync.Pool {
 	}}
 }
 
-// pack compresses what fill writes. Fill returns its label, less the size.
-func (b *Bucket) pack(encoders *sync.Pool, fill func(io.Writer) (label, error)) (*packed, error) {
+// pack compresses what fill writes. Fill returns the zxids and times of its label.
+func (b *Bucket) pack(encoders *sync.Pool, id Identity, fill func(io.Writer) (label, error)) (*packed, error) {
 	file, err := vfs.Spool(b.spoolDir)
 	if err != nil {
 		return nil, err
 	}
 	p := &packed{File: file}
-	if err := p.write(encoders, fill); err != nil {
+	if err := p.write(encoders, id, fill); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return p, nil
 }
 
-func (p *packed) write(encoders *sync.Pool, fill func(io.Writer) (label, error)) error {
+func (p *packed) write(encoders *sync.Pool, id Identity, fill func(io.Writer) (label, error)) error {
 	hash := sha256.New()
 	compressed := &countingWriter{w: io.MultiWriter(hash, io.NewOffsetWriter(p.File, headSize))}
 	encoder := encoders.Get().(*zstd.Encoder)
@@ -63,7 +63,7 @@ func (p *packed) write(encoders *sync.Pool, fill func(io.Writer) (label, error))
 		return err
 	}
 
-	l.Version, l.Size = formatVersion, plain.n
+	l.Version, l.Timeline, l.Size = formatVersion, id.ID, plain.n
 	text := fmt.Appendf(nil, "%-*s", labelSize, encode(l))
 	if len(text) != labelSize {
 		return fmt.Errorf("an object's label is over %d bytes: %s", labelSize, text)
@@ -72,7 +72,7 @@ func (p *packed) write(encoders *sync.Pool, fill func(io.Writer) (label, error))
 	head := binary.LittleEndian.AppendUint32(nil, skippableMagic)
 	head = binary.LittleEndian.AppendUint32(head, sha256.Size+labelSize)
 	_, err = p.WriteAt(append(hash.Sum(head), text...), 0)
-	p.objectInfo = objectInfo{after: int64(l.After), last: int64(l.Last), size: headSize + compressed.n}
+	p.objectInfo = objectInfo{objectKey(id, int64(l.After), int64(l.Last)), int64(l.After), int64(l.Last), headSize + compressed.n}
 	return err
 }
 
@@ -87,23 +87,19 @@ func (c *countingWriter) Write(b []byte) (int, error) {
 	return n, err
 }
 
-func (b *Bucket) packSnapshot(encoders *sync.Pool, id Identity, s Snapshot, lastTxn string) (*packed, error) {
+func (b *Bucket) packSnapshot(encoders *sync.Pool, id Identity, s Snapshot) (*packed, error) {
 	now := clock.Now().UTC().Truncate(time.Millisecond)
-	p, err := b.pack(encoders, func(w io.Writer) (label, error) {
-		return label{Timeline: id.ID, After: Zxid(s.Zxid), Last: Zxid(s.Zxid), FirstTime: now, LastTime: now, LastTxn: lastTxn}, s.Write(w)
+	return b.pack(encoders, id, func(w io.Writer) (label, error) {
+		return label{After: Zxid(s.Zxid), Last: Zxid(s.Zxid), FirstTime: now, LastTime: now, LastTxn: s.lastTxn}, s.Write(w)
 	})
-	if err == nil {
-		p.key = snapshotKey(id, s.Zxid)
-	}
-	return p, err
 }
 
 type recordSink func(wal.Record) error
 
 // packRecords packs a segment, as a log of its own. Fill adds at least one record.
 func (s *Shipper) packRecords(after int64, fill func(add recordSink) error) (*packed, error) {
-	p, err := s.bucket.pack(shipperEncoders, func(w io.Writer) (label, error) {
-		l := label{Timeline: s.cfg.Identity.ID, After: Zxid(after)}
+	return s.bucket.pack(shipperEncoders, s.cfg.Identity, func(w io.Writer) (label, error) {
+		l := label{After: Zxid(after)}
 		var last wal.Record
 		buffer := wal.AppendHeader(nil)
 		err := fill(func(record wal.Record) error {
@@ -120,10 +116,6 @@ func (s *Shipper) packRecords(after int64, fill func(add recordSink) error) (*pa
 		}
 		return l, err
 	})
-	if err == nil {
-		p.key = segmentKey(s.cfg.Identity.Timeline, after, p.last)
-	}
-	return p, err
 }
 
 func (b *Bucket) put(ctx context.Context, p *packed) error {

@@ -45,7 +45,7 @@ func (id Identity) Bytes() []byte { return encode(id) }
 // Origin says how a timeline came to be.
 type Origin string
 
-// Origins.
+// The origins of a timeline.
 const (
 	FirstBoot Origin = "first-boot" // An empty server met an empty bucket.
 	Adopted   Origin = "adopted"    // A server brought its history to the bucket.
@@ -59,30 +59,38 @@ type Timeline struct {
 	Identity
 	Origin  Origin    `json:"origin"`
 	Created time.Time `json:"created"`
-	Base    Zxid      `json:"base"` // Of its first snapshot.
+	Base    Zxid      `json:"base"` // The zxid of its first snapshot.
 	// ForkedAt is the last transaction taken from the timeline before.
 	ForkedAt Zxid `json:"forkedAt,omitempty"`
 	// Voters holds the ids of the ensemble. It is empty for a standalone server.
 	Voters []int64 `json:"voters,omitempty"`
 }
 
-// Snapshot is an exact image of committed state.
+// Snapshot is an exact copy of committed state.
 type Snapshot struct {
 	Zxid int64
 	// Write writes it in Apache's format, uncompressed.
 	Write func(io.Writer) error
+
+	lastTxn string // The fingerprint of the transaction Zxid, if it is known.
 }
 
 // Latest returns the newest timeline, or [ErrNoTimeline].
 func (b *Bucket) Latest(ctx context.Context) (Timeline, error) {
-	n, err := b.latestNumber(ctx)
+	objects, err := b.store.List(ctx, timelinesFolder)
 	if err != nil {
 		return Timeline{}, err
 	}
-	if n == 0 {
+	latest := 0
+	for _, object := range objects {
+		if n, ok := parseTimelineKey(object.Key); ok {
+			latest = max(latest, n)
+		}
+	}
+	if latest == 0 {
 		return Timeline{}, fmt.Errorf("%s has %w", b, ErrNoTimeline)
 	}
-	return b.timeline(ctx, n)
+	return b.timeline(ctx, latest)
 }
 
 // Timelines returns every timeline, oldest first, or [ErrNoTimeline].
@@ -91,12 +99,16 @@ func (b *Bucket) Timelines(ctx context.Context) ([]Timeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all []Timeline
-	for n := 1; n < latest.Timeline; n++ {
-		// A prefix that a cluster moved to lacks the timelines from before the move.
+	return b.timelinesBetween(ctx, 1, latest, func(err error) bool { return errors.Is(err, objectstore.ErrNotFound) })
+}
+
+// timelinesBetween leaves out each record whose error canSkip accepts. Some may be
+// absent: a prefix that a cluster moved to lacks the timelines from before the move.
+func (b *Bucket) timelinesBetween(ctx context.Context, first int, latest Timeline, canSkip func(error) bool) (all []Timeline, err error) {
+	for n := max(first, 1); n < latest.Timeline; n++ {
 		if t, err := b.timeline(ctx, n); err == nil {
 			all = append(all, t)
-		} else if !errors.Is(err, objectstore.ErrNotFound) {
+		} else if !canSkip(err) {
 			return nil, err
 		}
 	}
@@ -115,15 +127,11 @@ func (b *Bucket) timeline(ctx context.Context, n int) (t Timeline, err error) {
 // [objectstore.ErrExists] and has changed nothing that counts. Where
 // [Bucket.Probe] reports false, two that create at once can both succeed.
 func (b *Bucket) Create(ctx context.Context, t Timeline, base Snapshot) error {
-	return b.create(ctx, t, base, "")
-}
-
-func (b *Bucket) create(ctx context.Context, t Timeline, base Snapshot, lastTxn string) error {
 	if err := b.checkUnused(ctx, t.Timeline); err != nil {
 		return err
 	}
 	t.Base, t.Created = Zxid(base.Zxid), clock.Now().UTC()
-	packed, err := b.packSnapshot(forkEncoders, t.Identity, base, lastTxn)
+	packed, err := b.packSnapshot(forkEncoders, t.Identity, base)
 	if err != nil {
 		return err
 	}
@@ -133,7 +141,7 @@ func (b *Bucket) create(ctx context.Context, t Timeline, base Snapshot, lastTxn 
 	}
 	createErr := b.putIfAbsent(ctx, t)
 	// A lost reply can hide a success, even behind ErrExists. Reading back also
-	// catches most rivals on a store that ignores the condition.
+	// catches most races on a store that ignores the condition.
 	switch stored, err := b.timeline(ctx, t.Timeline); {
 	case err != nil:
 		return errors.Join(createErr, err)
@@ -144,7 +152,7 @@ func (b *Bucket) create(ctx context.Context, t Timeline, base Snapshot, lastTxn 
 }
 
 // putIfAbsent writes t's record unless there is one. On a store without
-// conditional writes, only a rival between the look and the write is replaced.
+// conditional writes, it can still replace a record that appears after its read.
 func (b *Bucket) putIfAbsent(ctx context.Context, t Timeline) error {
 	if _, err := b.timeline(ctx, t.Timeline); !errors.Is(err, objectstore.ErrNotFound) {
 		return err

@@ -28,8 +28,8 @@ type TimelineStatus struct {
 	listing listing
 }
 
-// History describes the archive, or returns [ErrNoTimeline]. Known is an earlier result,
-// or nil. It saves reading the labels of NewestSnapshots, and any of an unchanged timeline.
+// History describes the bucket, or returns [ErrNoTimeline]. Known is an earlier result,
+// or nil. The labels that it covers are not read again.
 func (b *Bucket) History(ctx context.Context, known History) (History, error) {
 	latest, err := b.Latest(ctx)
 	if err != nil {
@@ -39,21 +39,16 @@ func (b *Bucket) History(ctx context.Context, known History) (History, error) {
 	if err != nil {
 		return nil, err
 	}
-	var history History
-	for n := max(1, latest.Timeline-historyTimelines+1); n < latest.Timeline; n++ {
-		// A prefix that a cluster moved to lacks the timelines from before the move.
-		if t, err := b.timeline(ctx, n); err == nil {
-			history = append(history, TimelineStatus{Status: Status{Timeline: t}})
-		} else if !isUnusable(err) {
-			return nil, err
-		}
+	timelines, err := b.timelinesBetween(ctx, latest.Timeline-historyTimelines+1, latest, isUnusable)
+	if err != nil {
+		return nil, err
 	}
-	history = append(history, TimelineStatus{Status: Status{Timeline: latest}})
+	history := make(History, len(timelines))
 	group, ctx := errgroup.WithContext(ctx)
-	for i := range history {
+	for i, t := range timelines {
 		s := &history[i]
-		s.Bucket, s.Retired = b.String(), retired
-		group.Go(func() error { return b.describeTimeline(ctx, s, known.of(s.Timeline)) })
+		s.Status = Status{Bucket: b.String(), Timeline: t, Retired: retired}
+		group.Go(func() error { return b.describeTimeline(ctx, s, known.of(t)) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err

@@ -19,9 +19,9 @@ type LogHandler interface {
 	Gap(after, last Zxid, damage error) (more bool)
 }
 
-var errHandlerDone = errors.New("the visitor has seen enough")
+var errHandlerDone = errors.New("the handler has seen enough")
 
-// ReadLog shows v what t holds now, from its start or else from a zxid or time.
+// ReadLog shows h what t holds now, from its start or else from a zxid or time.
 // With a time, it may begin a little early. Each record has passed its own
 // checksum, but the object around it is verified only afterwards.
 func (b *Bucket) ReadLog(ctx context.Context, t Timeline, from Target, h LogHandler) error {
@@ -60,7 +60,7 @@ type logWalk struct {
 func (w *logWalk) advance(ctx context.Context) error {
 	route := w.usable.onward(w.reached)
 	switch {
-	case w.ended: // In an object that then proved damaged.
+	case w.ended: // The handler stopped inside an object that then proved damaged.
 		return errHandlerDone
 	case w.reached >= w.target:
 		return nil

@@ -28,7 +28,7 @@ type Range struct {
 	To   Point `json:"to"`
 }
 
-// Status describes the archive, or returns [ErrNoTimeline].
+// Status describes the bucket, or returns [ErrNoTimeline].
 func (b *Bucket) Status(ctx context.Context) (s Status, err error) {
 	s.Bucket = b.String()
 	if s.Timeline, err = b.Latest(ctx); err != nil {

@@ -47,7 +47,7 @@ func (s *oddStore) Delete(ctx context.Context, keys ...string) error {
 	return s.Store.Delete(ctx, keys...)
 }
 
-func (s *oddStore) bucket(t *testing.T) *bucket.Bucket {
+func (s *oddStore) open(t *testing.T) *bucket.Bucket {
 	s.Store = dirstore.Open(t.TempDir())
 	return bucket.New(s, t.TempDir())
 }
@@ -69,7 +69,7 @@ func TestProbeTellsStoresApartAndLeavesThePrefixEmpty(t *testing.T) {
 		"may not delete":    {store: oddStore{keepErr: objectstore.ErrDenied}, err: objectstore.ErrDenied, left: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := c.store.bucket(t)
+			b := c.store.open(t)
 			for range 2 {
 				if conditional, err := b.Probe(t.Context(), "../peer 1"); conditional != c.conditional || !errors.Is(err, c.err) {
 					t.Errorf("got %v, %v; want %v, %v", conditional, err, c.conditional, c.err)
@@ -95,7 +95,7 @@ func TestProbeIsNotMisledByAnotherOfItsName(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	if conditional, err := store.bucket(t).Probe(t.Context(), "1"); !conditional || err != nil {
+	if conditional, err := store.open(t).Probe(t.Context(), "1"); !conditional || err != nil {
 		t.Errorf("got %v, %v", conditional, err)
 	}
 }
@@ -106,7 +106,7 @@ func TestTimelineBeginsOnceWithoutConditionalWrites(t *testing.T) {
 		"not implemented": {createErr: errors.ErrUnsupported},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := store.bucket(t)
+			b := store.open(t)
 			base := bucket.Snapshot{Zxid: 1, Write: func(io.Writer) error { return nil }}
 			first, second := bucket.Timeline{Identity: bucket.NewIdentity()}, bucket.Timeline{Identity: bucket.NewIdentity()}
 			if err := b.Create(t.Context(), first, base); err != nil {

@@ -138,7 +138,7 @@ func (p *purger) checkBases(ctx context.Context, listed inventory, keys []string
 	return true, nil
 }
 
-// checkTip holds a purge back while older objects may be all that is left.
+// checkTip fails if the tip cannot be restored: older objects may then be all that is left.
 func (p *purger) checkTip(ctx context.Context, current listedTimeline) error {
 	beat, err := p.bucket.Heartbeat(ctx, current.Timeline)
 	if err != nil {

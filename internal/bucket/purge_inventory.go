@@ -24,7 +24,7 @@ type inventory struct {
 type listedTimeline struct {
 	Timeline
 	listing
-	replaced time.Time // When the next began. Zero for the current one.
+	replaced time.Time // When the next timeline began. Zero for the current one.
 }
 
 func (i inventory) has(key string) bool {
@@ -99,7 +99,7 @@ func (b *Bucket) earlierTimeline(ctx context.Context, n int, current Timeline) (
 	return t, err
 }
 
-// date turns an inventory into a listing, with the times that retention goes by.
+// dateInventory turns an inventory into a listing, with the times that retention goes by.
 func (p *purger) dateInventory(ctx context.Context, listed inventory) (l purge.BucketListing, err error) {
 	for _, t := range listed.timelines {
 		dated := purge.Timeline{Number: t.Timeline.Timeline, Replaced: t.replaced}

@@ -61,12 +61,12 @@ func (b *Bucket) RestoreWith(ctx context.Context, t Timeline, into Loader, optio
 	return l.reached, err
 }
 
-// loading is a restore under way.
+// restorer is a restore under way.
 type restorer struct {
 	*timelineView
 	into     Loader
 	reached  Point
-	verified bool // Whether all that into holds has passed its checksum.
+	verified bool // Whether everything loaded so far has passed its checksum.
 }
 
 // nextRoute goes on from what is loaded if it can. A large tree takes longer to

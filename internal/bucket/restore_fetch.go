@@ -14,7 +14,7 @@ const (
 	prefetchSize  = 1 << 20
 )
 
-// download reads pieces in order, and verifies each once it has been consumed.
+// download reads objects in order, and verifies each once it has been consumed.
 type download struct {
 	route   []objectInfo
 	consume func(o objectInfo, contents io.Reader) error
@@ -56,7 +56,7 @@ func (v *timelineView) fetch(ctx context.Context, d download) error {
 	return nil
 }
 
-// prefetch starts to download a small piece, and returns a function that opens it.
+// prefetch starts to download a small object, and returns a function that opens it.
 func (b *Bucket) prefetch(ctx context.Context, fetching *sync.WaitGroup, o objectInfo) func() (io.ReadCloser, error) {
 	if o.size > prefetchSize {
 		return func() (io.ReadCloser, error) { return b.store.Get(ctx, o.key) }

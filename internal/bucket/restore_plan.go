@@ -136,8 +136,8 @@ func (v *timelineView) locate(ctx context.Context, wanted int64) (Point, error) 
 	return Point{}, fmt.Errorf("%w: %s has no transaction %s: it goes from %s to %s", ErrNoPoint, v, Zxid(wanted), last.Zxid, next.Zxid)
 }
 
-// straddle returns the first record of a segment that is past, and the point
-// before it. That has no time if it is before the segment.
+// splitSegment returns the first record of a segment for which past is true, and the
+// point before that record. This point has no time if it precedes the segment.
 func (v *timelineView) splitSegment(ctx context.Context, segment objectInfo, past func(wal.Record) bool) (last, next Point, err error) {
 	last.Zxid = Zxid(segment.after)
 	consume := func(o objectInfo, r io.Reader) error {

@@ -55,23 +55,21 @@ func (h *madeHistory) must(err error) {
 // add stores the segment (after, last], or a snapshot if the two are equal.
 func (h *madeHistory) add(after, last int) (key string) {
 	var contents []byte
-	key = snapshotKey(h.timeline.Identity, h.zxids[last])
 	if after < last {
-		key, contents = segmentKey(1, h.zxids[after], h.zxids[last]), wal.AppendHeader(nil)
+		contents = wal.AppendHeader(nil)
 	}
 	for i := after + 1; i <= last; i++ {
 		x := txn.Txn{Header: txn.Header{Zxid: h.zxids[i], TimeMs: second(2 * i).UnixMilli()}, Change: txn.Failure(proto.NoNode)}
 		contents = wal.AppendRecord(contents, x.Append(nil))
 	}
-	p, err := h.bucket.pack(shipperEncoders, func(w io.Writer) (label, error) {
+	p, err := h.bucket.pack(shipperEncoders, h.timeline.Identity, func(w io.Writer) (label, error) {
 		_, err := w.Write(contents)
-		return label{Timeline: h.timeline.ID, After: Zxid(h.zxids[after]), Last: Zxid(h.zxids[last]), LastTime: second(2 * last)}, err
+		return label{After: Zxid(h.zxids[after]), Last: Zxid(h.zxids[last]), LastTime: second(2 * last)}, err
 	})
 	h.must(err)
 	defer p.Close()
-	p.key = key
 	h.must(h.bucket.put(h.t.Context(), p))
-	return key
+	return p.key
 }
 
 func (h *madeHistory) spoil(key string) {

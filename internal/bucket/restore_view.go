@@ -17,7 +17,7 @@ import (
 // errNoRoute means that the listed objects do not lead to what was asked for.
 var errNoRoute = errors.New("no route")
 
-// survey is a reader's view of a timeline that others change: a shipper adds
+// timelineView is a reader's view of a timeline that others change: a shipper adds
 // and merges objects, and retention deletes them.
 type timelineView struct {
 	bucket   *Bucket
@@ -26,11 +26,11 @@ type timelineView struct {
 	tip      int64
 	usable   listing
 	unusable map[string]error // By key.
-	// lacksBeat is set if a server began the timeline, and no heartbeat says how far it went.
+	// lacksHeartbeat is set if a server began the timeline, and no heartbeat says how far it went.
 	lacksHeartbeat bool
 }
 
-// unusableError is about one object, which others may cover.
+// unusableError names an object that is damaged or gone. Others may cover it.
 type unusableError struct {
 	key string
 	error
@@ -84,7 +84,7 @@ func (v *timelineView) try(ctx context.Context, attempt func() error) error {
 	}
 }
 
-// towards returns the route that comes closest to zxid, and ends with the piece
+// routeTowards returns the route that comes closest to zxid, and ends with the object
 // that holds it if any does. It is empty if no snapshot is so old.
 func (v *timelineView) routeTowards(zxid int64) []objectInfo {
 	return cutAt(v.usable.without(func(o objectInfo) bool { return o.after > zxid }).newestRoute(), zxid)
@@ -98,18 +98,18 @@ func (v *timelineView) routeTo(zxid int64) ([]objectInfo, error) {
 	return route, nil
 }
 
-// splitAt orders pieces by their ends, and parts those that end by the given
+// splitAt orders objects by their ends, and separates those that end by the given
 // time from the rest. It reads a few labels.
-func (v *timelineView) splitAt(ctx context.Context, pieces []objectInfo, at time.Time) (by, after []objectInfo, err error) {
-	pieces = slices.SortedFunc(slices.Values(pieces), func(a, b objectInfo) int { return cmp.Compare(a.last, b.last) })
-	i := sort.Search(len(pieces), func(i int) bool {
+func (v *timelineView) splitAt(ctx context.Context, objects []objectInfo, at time.Time) (by, after []objectInfo, err error) {
+	objects = slices.SortedFunc(slices.Values(objects), func(a, b objectInfo) int { return cmp.Compare(a.last, b.last) })
+	i := sort.Search(len(objects), func(i int) bool {
 		var end Point
 		if err == nil {
-			end, err = v.end(ctx, pieces[i])
+			end, err = v.end(ctx, objects[i])
 		}
 		return end.Time.After(at)
 	})
-	return pieces[:i], pieces[i:], err
+	return objects[:i], objects[i:], err
 }
 
 func (v *timelineView) end(ctx context.Context, o objectInfo) (Point, error) {
@@ -130,7 +130,7 @@ func (v *timelineView) String() string {
 	return fmt.Sprintf("timeline %d in %s", v.timeline.Timeline, v.bucket)
 }
 
-// fallsShort explains why no route leads to the tip.
+// explainLostTip explains why no route leads to the tip.
 func (v *timelineView) explainLostTip() error {
 	route := v.usable.newestRoute()
 	if len(route) == 0 {
@@ -141,7 +141,7 @@ func (v *timelineView) explainLostTip() error {
 		ErrDamaged, v, Zxid(v.tip), Zxid(reach(route)), causes(v.unusable))
 }
 
-// outOfReach explains why no route leads to what was wanted, which lies at or
+// explainLostPoint explains why no route leads to what was wanted, which lies at or
 // just after zxid. It names the nearest points on both sides.
 func (v *timelineView) explainLostPoint(ctx context.Context, wanted string, zxid int64) error {
 	var nearest []objectInfo

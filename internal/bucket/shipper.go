@@ -46,11 +46,11 @@ type ShipperConfig struct {
 	// Snapshot returns the committed state as it is now.
 	Snapshot func() Snapshot
 
-	// Members and CatchUp are for a member of an ensemble, which can find the
-	// bucket ahead of it for good reasons. CatchUp brings Committed past all that
-	// the ensemble has committed, or reports that this shipper's turn is over.
+	// Members and CatchUp are set only in an ensemble. There the bucket can be ahead
+	// of a server that lags, so CatchUp brings Committed up to all that the ensemble
+	// has committed. It returns false if another server ships now.
 	Members func() (voters []int64, text string)
-	CatchUp func() (inCharge bool)
+	CatchUp func() (isShipper bool)
 
 	// Interval is how often the log is shipped, and Heartbeat how often a
 	// heartbeat is written. Both are required, as is Logger.
@@ -68,7 +68,7 @@ type ShipperConfig struct {
 	VerifyInterval time.Duration
 }
 
-// Shipper copies committed history to an archive. It reads the log files, so an
+// Shipper copies committed history to a bucket. It reads the log files, so an
 // outage costs disk rather than memory, and no client ever waits for it.
 type Shipper struct {
 	bucket      *Bucket
@@ -77,7 +77,7 @@ type Shipper struct {
 	snapshotDue base.Signal
 	mergeDue    base.Signal
 	verifyDue   base.Signal
-	tail        cursor // Belongs to whoever ships the tail.
+	tail        cursor // Only shipTail and attach use it, and never at once.
 	// lastSnapshot keeps a snapshot's key from being written twice. It is 0 while
 	// the bucket needs a snapshot to be whole.
 	lastSnapshot atomic.Int64
@@ -89,8 +89,8 @@ type Shipper struct {
 	failures map[string]error // By activity.
 	warned   time.Time
 
-	recent        listing   // From the newest snapshot on, and whatever awaits a merge.
-	snapshotTaken time.Time // Of the newest.
+	recent        listing   // The objects from the newest snapshot on, and any that await a merge.
+	snapshotTaken time.Time // When the newest snapshot was taken.
 	snapshotAsked bool
 }
 
@@ -105,7 +105,7 @@ type Progress struct {
 	Gaps int
 	// Err is why shipping is failing, or wraps [ErrAlarm].
 	Err error
-	// Verified is what the last verification left unmended. It is nil before the first.
+	// Verified is what the last verification left unrepaired. It is nil before the first.
 	Verified *Verification
 	// PurgeFailures counts the purges that ended in an error.
 	PurgeFailures int
@@ -152,8 +152,8 @@ func (s *Shipper) ShipSnapshot() {
 // ShipTail asks for the log to be shipped without waiting out the interval.
 func (s *Shipper) ShipTail() { s.tailDue.Send() }
 
-// Run ships until ctx or its turn ends, and then returns nil. It outlasts every
-// failure of the bucket, and fails only with [ErrSuperseded].
+// Run ships until ctx ends or another server takes over, and then returns nil.
+// It retries every failure of the bucket, and fails only with [ErrSuperseded].
 func (s *Shipper) Run(ctx context.Context) error {
 	for {
 		err := s.retry(ctx, "attach", s.attach)
@@ -162,7 +162,7 @@ func (s *Shipper) Run(ctx context.Context) error {
 			group.Go(func() error { return s.every(ctx, s.cfg.Interval, s.tailDue, "log", s.shipTail) })
 			group.Go(func() error { return s.every(ctx, s.cfg.Heartbeat, nil, "heartbeat", s.pollAndBeat) })
 			group.Go(func() error { return s.every(ctx, s.cfg.Heartbeat, s.snapshotDue, "snapshot", s.snapshotIfDue) })
-			group.Go(func() error { return s.on(ctx, s.mergeDue, "merge", s.merge) })
+			group.Go(func() error { return s.every(ctx, never, s.mergeDue, "merge", s.merge) })
 			group.Go(func() error { return s.purgeAndVerify(ctx) })
 			err = group.Wait()
 		}

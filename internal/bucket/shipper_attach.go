@@ -40,12 +40,12 @@ func (s *Shipper) alarm(format string, args ...any) error {
 
 func (s *Shipper) begin(ctx context.Context) error {
 	asOf, base := clock.Now(), s.cfg.Snapshot()
-	lastTxn, err := findFingerprint(s.cfg.Logs, base.Zxid)
-	if err != nil {
+	var err error
+	if base.lastTxn, err = findFingerprint(s.cfg.Logs, base.Zxid); err != nil {
 		return err
 	}
 	voters, _ := s.cfg.Members()
-	if err := s.bucket.create(ctx, Timeline{Identity: s.cfg.Identity, Origin: Adopted, Voters: voters}, base, lastTxn); err != nil {
+	if err := s.bucket.Create(ctx, Timeline{Identity: s.cfg.Identity, Origin: Adopted, Voters: voters}, base); err != nil {
 		return err
 	}
 	t, err := s.bucket.timeline(ctx, s.cfg.Identity.Timeline)
@@ -64,7 +64,7 @@ func (s *Shipper) begin(ctx context.Context) error {
 	return nil
 }
 
-// dropFalseStarts deletes the bases of the attempts at t that failed: earlier
+// deleteFailedBases deletes the bases of the attempts at t that failed: earlier
 // ones, and perhaps this shipper's own. No log leads to them, or on from them.
 func (s *Shipper) deleteFailedBases(ctx context.Context, t Timeline, own int64) error {
 	l, err := s.bucket.list(ctx, t.Identity)
@@ -114,7 +114,7 @@ func (s *Shipper) resume(ctx context.Context, t Timeline) error {
 		s.lastSnapshot.Store(0)
 	}
 	if tip.last < committed {
-		// Any failure here only makes the next heartbeat vouch for less.
+		// Any failure here only makes the next heartbeat claim less.
 		if beat, err := s.bucket.Heartbeat(ctx, t); err == nil && int64(beat.Zxid) <= tip.last {
 			asOf = beat.Time
 		} else {
@@ -125,13 +125,12 @@ func (s *Shipper) resume(ctx context.Context, t Timeline) error {
 	return nil
 }
 
-// takeOver carries on the merges and the snapshots of whoever shipped l.
+// inherit has merges and snapshots go on from l, which another shipper may have written.
 func (s *Shipper) inherit(l listing, snapshotTaken time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.recent, s.snapshotTaken = l, snapshotTaken
 	s.lastSnapshot.Store(furthest(l.snapshots).last)
-	s.mergeDue.Send()
 }
 
 func (s *Shipper) attached(tip int64, asOf time.Time) {
@@ -139,7 +138,7 @@ func (s *Shipper) attached(tip int64, asOf time.Time) {
 	s.update(func(p *Progress) { p.Attached, p.Shipped, p.Time = true, tip, asOf })
 }
 
-// standBy holds an alarm, since later writes could hide its cause. It ends only
+// holdAlarm keeps an alarm raised, since later writes could hide its cause. It ends only
 // if the bucket is emptied or this server is superseded.
 func (s *Shipper) holdAlarm(ctx context.Context, alarm error) error {
 	s.update(func(p *Progress) { p.Attached, p.Err = false, alarm })

@@ -22,7 +22,7 @@ const (
 	// FlushInterval is how often a shipper ships, at least, while FlushPath has data.
 	FlushInterval = time.Second
 
-	// askAfter spares the tree of a shipper that is quick enough unasked.
+	// askAfter is when Flush creates FlushPath. With a quick shipper, it never does.
 	askAfter     = FlushInterval * 3 / 2
 	pollInterval = 200 * time.Millisecond
 	replyTimeout = 5 * time.Second
@@ -35,7 +35,7 @@ type Flushed struct {
 	Zxid     Zxid   `json:"zxid"`
 }
 
-// Flush returns once a can restore all that the cluster at servers had committed
+// Flush returns once b can restore all that the cluster at servers had committed
 // when Flush was called. It outlasts elections and outages, until ctx ends.
 func Flush(ctx context.Context, b *Bucket, dialer client.Dialer, servers []string) (Flushed, error) {
 	if len(servers) == 0 {
@@ -104,7 +104,7 @@ func (f *flush) step(ctx context.Context) error {
 	return fmt.Errorf("%s is at %s, short of %s; see zk_bucket_state in the servers' mntr, and the shipper's log", f.bucket, tip, f.target)
 }
 
-// look returns the zero timeline if the bucket has none yet.
+// bucketTip returns the zero timeline if the bucket has none yet.
 func (f *flush) bucketTip(ctx context.Context) (latest Timeline, tip Zxid, err error) {
 	if latest, err = f.bucket.Latest(ctx); err == nil {
 		tip, err = f.bucket.Tip(ctx, latest)
@@ -115,8 +115,8 @@ func (f *flush) bucketTip(ctx context.Context) (latest Timeline, tip Zxid, err e
 	return latest, tip, err
 }
 
-// aim opens a session, which is a write. So it proves that the server has a
-// quorum, and its zxid follows all that was committed, and so the tip just seen.
+// chooseTarget opens a session, which is a write. That proves that the server has a
+// quorum, and gives a zxid above all that was committed, the tip just seen included.
 func (f *flush) chooseTarget(ctx context.Context, latest Timeline, tip Zxid) error {
 	synced, err := f.do(ctx, proto.Request{Op: proto.OpSync, Path: "/"})
 	if err != nil {
@@ -142,7 +142,7 @@ func (f *flush) chooseTarget(ctx context.Context, latest Timeline, tip Zxid) err
 	return nil
 }
 
-// ask can fail without harm: the shipper's own interval then does the work.
+// requestFlush can fail without harm: the shipper's own interval then does the work.
 func (f *flush) requestFlush(ctx context.Context) {
 	if reply, err := f.do(ctx, proto.Request{Op: proto.OpExists, Path: FlushPath}); err == nil && reply.Code == proto.NoNode {
 		_, _ = f.do(ctx, proto.Request{
@@ -186,7 +186,7 @@ func (f *flush) dial(ctx context.Context) error {
 		"name one with --server, or if all have stopped, look for the seal in 'paddock bucket status'", f.servers, first)
 }
 
-// hangUp waits only briefly, since the session would expire by itself.
+// close ends the session. It waits only briefly, as it would expire by itself.
 func (f *flush) close() {
 	if f.conn != nil {
 		f.conn.Timeout = time.Second

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxLoose is how many small segments gather at the tip before they are merged.
+	// maxUnmerged is how many small segments gather at the tip before they are merged.
 	maxUnmerged = 100
 	// largeSegment is the size from which a segment stays as it is. It restores at
 	// full speed, and a server that makes them has no time to compress them twice.
@@ -33,7 +33,7 @@ func (s *Shipper) merge(ctx context.Context) error {
 		}
 		whole, err := s.replace(ctx, group)
 		if _, sourceIsBad := errors.AsType[unusableError](err); sourceIsBad {
-			// Another shipper may have merged them. If not, they need mending.
+			// Another shipper may have merged them. If not, they need repair.
 			s.cfg.Logger.Warn("left some segments unmerged", "reason", err)
 			s.verifyDue.Send()
 		} else if err != nil {

@@ -6,11 +6,11 @@ import (
 	"slices"
 )
 
-// scheduledBytes is where a shipper stops reading older history, so that a busy
+// maxScheduledVerifyBytes is where a shipper stops reading older history, so that a busy
 // server does not replay its whole window every day.
 const maxScheduledVerifyBytes = 1 << 30
 
-// verify reads the bucket back, mends what it can, and records what is left.
+// verify reads the bucket back, repairs what it can, and records what is left.
 func (s *Shipper) verify(ctx context.Context, p *purger) error {
 	v, err := s.readBack(ctx)
 	if err == nil && !v.result.IsSound() {
@@ -43,7 +43,7 @@ func (s *Shipper) readBack(ctx context.Context) (*verifier, error) {
 	return s.bucket.verifyNewest(ctx, t, s.cfg.Retention.Window, maxScheduledVerifyBytes)
 }
 
-// mend ships again what the local logs still hold, and a snapshot if the tip
+// repair ships again what the local logs still hold, and a snapshot if the tip
 // needs one. It keeps v's listing up to date as it goes.
 func (s *Shipper) repair(ctx context.Context, v *verifier) error {
 	all, err := s.bucket.list(ctx, s.cfg.Identity)

@@ -32,22 +32,7 @@ func (s *Shipper) every(ctx context.Context, interval time.Duration, sooner <-ch
 	}
 }
 
-// on runs step whenever it is due. One that is cut short stays due.
-func (s *Shipper) on(ctx context.Context, due base.Signal, activity string, step func(context.Context) error) error {
-	for {
-		select {
-		case <-due:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		if err := s.retry(ctx, activity, step); err != nil {
-			due.Send()
-			return err
-		}
-	}
-}
-
-// retry repeats step until it succeeds, reaches a verdict, or ctx ends.
+// retry repeats step until it succeeds, ends the attachment, or ctx ends.
 func (s *Shipper) retry(ctx context.Context, activity string, step func(context.Context) error) error {
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry, max(s.cfg.Interval, firstRetry)) {
 		err := step(ctx)
@@ -65,7 +50,7 @@ func (s *Shipper) retry(ctx context.Context, activity string, step func(context.
 	}
 }
 
-// isVerdict reports whether err ends an attachment, so that no retry could help.
+// endsAttachment reports whether err means that this timeline can no longer be shipped to.
 func endsAttachment(err error) bool {
 	return errors.Is(err, ErrAlarm) || errors.Is(err, ErrSuperseded) || errors.Is(err, errTimelineChanged) || errors.Is(err, errOtherShipper)
 }

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// A turn's first chores come early, or a server that restarts often would do none.
+	// The first of each comes early, or a server that restarts often would never reach it.
 	firstPurge  = time.Minute
 	firstVerify = 10 * time.Minute
 
@@ -15,7 +15,7 @@ const (
 	never                = time.Duration(math.MaxInt64)
 )
 
-// doChores purges and verifies on their schedules. Their failures cost no
+// purgeAndVerify purges and verifies on their schedules. Their failures cost no
 // writes, so they are not retried as eagerly as shipping is.
 func (s *Shipper) purgeAndVerify(ctx context.Context) error {
 	if s.cfg.Retention.Window <= 0 {
@@ -57,7 +57,7 @@ func (s *Shipper) purgeAndVerify(ctx context.Context) error {
 	}
 }
 
-// isSetback logs an error after which the shipper goes on.
+// logFailure logs err and returns true, unless it is nil or the shipper is stopping.
 func (s *Shipper) logFailure(ctx context.Context, err error, message string) bool {
 	if err == nil || endsAttachment(err) || ctx.Err() != nil {
 		return false

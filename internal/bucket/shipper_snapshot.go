@@ -11,7 +11,7 @@ import (
 // longestSnapshotPeriod bounds what a quiet server leaves for a restore to replay.
 const longestSnapshotPeriod = 24 * time.Hour
 
-// snapshotIfDue goes by the bucket's newest snapshot, whoever shipped it.
+// snapshotIfDue judges by the bucket's newest snapshot, whoever shipped it.
 func (s *Shipper) snapshotIfDue(ctx context.Context) error {
 	if !s.snapshotIsDue(clock.Now()) {
 		return nil
@@ -39,8 +39,8 @@ func (s *Shipper) snapshotIsDue(now time.Time) bool {
 	return isNewPeriod || s.snapshotAsked && totalSize(since.segments) >= since.snapshots[0].size
 }
 
-// shipSnapshot lets the tail pass the snapshot first. Otherwise the snapshot
-// would be the tip, and a shipper that resumed there would leave a gap.
+// shipSnapshot waits until the log is shipped up to the snapshot.
+// Otherwise the snapshot would be the tip, and a shipper that resumed there would leave a gap.
 func (s *Shipper) shipSnapshot(ctx context.Context) error {
 	if err := s.snapshotting.Acquire(ctx, 1); err != nil {
 		return err
@@ -49,7 +49,7 @@ func (s *Shipper) shipSnapshot(ctx context.Context) error {
 	s.mu.Lock()
 	s.snapshotAsked = false
 	s.mu.Unlock()
-	p, err := s.bucket.packSnapshot(shipperEncoders, s.cfg.Identity, s.cfg.Snapshot(), "")
+	p, err := s.bucket.packSnapshot(shipperEncoders, s.cfg.Identity, s.cfg.Snapshot())
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,11 @@ import (
 func (s *Shipper) shipTail(ctx context.Context) error {
 	asOf, committed := clock.Now(), s.cfg.Committed()
 	for s.tail.zxid < committed {
-		p, end, err := s.packSegment(s.tail, committed)
+		var end cursor
+		p, err := s.packRecords(s.tail.zxid, func(add recordSink) (err error) {
+			end, err = s.readLogs(s.tail, committed, add)
+			return err
+		})
 		if errors.Is(err, errGap) {
 			err = s.shipSnapshotOverGap(ctx, err)
 		} else if err == nil {
@@ -39,14 +43,13 @@ func (s *Shipper) shipSegment(ctx context.Context, p *packed, end cursor) error 
 	return nil
 }
 
-// bridge ships a snapshot in place of transactions that the logs cannot supply.
-func (s *Shipper) shipSnapshotOverGap(ctx context.Context, gap error) error {
+// shipSnapshotOverGap ships a snapshot in place of transactions that the logs cannot supply.
+func (s *Shipper) shipSnapshotOverGap(ctx context.Context, gap error) (err error) {
 	snapshot := s.cfg.Snapshot()
-	lastTxn, err := findFingerprint(s.cfg.Logs, snapshot.Zxid)
-	if err != nil {
+	if snapshot.lastTxn, err = findFingerprint(s.cfg.Logs, snapshot.Zxid); err != nil {
 		return err
 	}
-	p, err := s.bucket.packSnapshot(shipperEncoders, s.cfg.Identity, snapshot, lastTxn)
+	p, err := s.bucket.packSnapshot(shipperEncoders, s.cfg.Identity, snapshot)
 	if err != nil {
 		return err
 	}
@@ -61,17 +64,8 @@ func (s *Shipper) shipSnapshotOverGap(ctx context.Context, gap error) error {
 	return nil
 }
 
-// upload retries the packed bytes, so an outage costs no compression. It closes p.
+// upload retries the packed bytes, so nothing is compressed twice in an outage. It closes p.
 func (s *Shipper) upload(ctx context.Context, activity string, p *packed) error {
 	defer p.Close()
 	return s.retry(ctx, activity, func(ctx context.Context) error { return s.bucket.put(ctx, p) })
-}
-
-// packSegment packs what [Shipper.readLogs] yields.
-func (s *Shipper) packSegment(from cursor, upTo int64) (p *packed, end cursor, err error) {
-	p, err = s.packRecords(from.zxid, func(add recordSink) (err error) {
-		end, err = s.readLogs(from, upTo, add)
-		return err
-	})
-	return p, end, err
 }

@@ -74,7 +74,7 @@ func (b *Bucket) verifyNewest(ctx context.Context, t Timeline, window time.Durat
 	if v.timelineView, err = b.view(ctx, t); err != nil {
 		return v, err
 	}
-	v.result.Tip = Zxid(v.tip) // A live shipper moves the survey's own.
+	v.result.Tip = Zxid(v.tip) // A live shipper moves the view's tip on.
 	until, since := v.tip, int64(-1)
 	for _, base := range slices.Backward(v.usable.snapshots) {
 		if err := v.replay(ctx, base, until); err != nil {
@@ -124,7 +124,7 @@ func (v *verifier) replay(ctx context.Context, base objectInfo, until int64) err
 		}
 		return eachRecord(r, reached, o.last, apply)
 	}
-	err := v.try(ctx, func() error {
+	return v.tryRoute(ctx, func() error {
 		if _, isBad := v.unusable[base.key]; isBad || unverified {
 			return nil
 		}
@@ -139,13 +139,17 @@ func (v *verifier) replay(ctx context.Context, base objectInfo, until int64) err
 		}
 		return err
 	})
-	if errors.Is(err, errNoRoute) {
-		return nil
-	}
-	return err
 }
 
-// checkRest checks the sums of the segments that no replay came to.
+// tryRoute is try for an attempt that may find no route, which then shows as a gap.
+func (v *verifier) tryRoute(ctx context.Context, attempt func() error) error {
+	if err := v.try(ctx, attempt); !errors.Is(err, errNoRoute) {
+		return err
+	}
+	return nil
+}
+
+// checkRest checks the checksums of the segments that no replay read.
 func (v *verifier) checkRest(ctx context.Context, since int64) error {
 	return v.try(ctx, func() error {
 		rest := v.usable.without(func(o objectInfo) bool { return v.passed[o.key] || o.last <= since || o.last > int64(v.result.Tip) })
@@ -169,19 +173,15 @@ func (v *verifier) read(ctx context.Context, route []objectInfo, consume func(ob
 }
 
 func (v *verifier) findGaps(ctx context.Context) error {
-	err := v.try(ctx, func() (err error) {
+	return v.tryRoute(ctx, func() (err error) {
 		if v.result.Gaps, v.result.Complete, err = v.gaps(ctx); err == nil && len(v.result.Gaps) > 0 {
 			return errNoRoute
 		}
 		return err
 	})
-	if errors.Is(err, errNoRoute) {
-		return nil
-	}
-	return err
 }
 
-// gaps leaves out those that a snapshot ended before the window: retention makes them.
+// gaps leaves out those that end before the window, since retention makes such gaps.
 func (v *verifier) gaps(ctx context.Context) (gaps []Gap, complete bool, err error) {
 	gaps = []Gap{}
 	reached, restorable := int64(math.MaxInt64), false

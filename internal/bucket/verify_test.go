@@ -65,7 +65,7 @@ func TestVerifyChecksTheTreesDigest(t *testing.T) {
 	})
 }
 
-func TestShipperMendsWhatItCanAndReportsTheRest(t *testing.T) {
+func TestShipperRepairsWhatItCanAndReportsTheRest(t *testing.T) {
 	flip := func(at int) func(*cluster, string) { return func(c *cluster, key string) { c.store.flip(key, at) } }
 	remove := func(c *cluster, key string) { c.store.remove(key) }
 	for name, test := range map[string]struct {
@@ -115,7 +115,7 @@ func TestShipperMendsWhatItCanAndReportsTheRest(t *testing.T) {
 	}
 }
 
-func TestMergeThatMeetsDamageDeletesNothingAndHasItMended(t *testing.T) {
+func TestMergeThatMeetsDamageDeletesNothingAndHasItRepaired(t *testing.T) {
 	onCluster(t, purge.BucketPolicy{Window: day}, func(t *testing.T, c *cluster) {
 		c.config.VerifyInterval = 30 * day
 		c.ship()

@@ -28,7 +28,7 @@ type chain struct {
 	region string
 	client *http.Client
 	files  *s3store.SharedFiles
-	source credentials.Provider // Of the keys in use.
+	source credentials.Provider // Where the keys in use came from.
 	// lasting is set for keys written in a file, which minio-go always calls expired.
 	lasting bool
 }

@@ -68,7 +68,7 @@ func (r *counterReader) read(ctx context.Context, from *bucket.Bucket, t bucket.
 		}
 		_, err := from.RestoreWith(ctx, t, r, bucket.RestoreOptions{To: zxid})
 		if errors.Is(err, bucket.ErrDamaged) || errors.Is(err, bucket.ErrNoPoint) {
-			continue // It tells no more than one that has expired.
+			continue // Skip it, as if it had expired.
 		} else if err != nil {
 			return err
 		}

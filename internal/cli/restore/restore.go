@@ -36,7 +36,7 @@ type Job struct {
 
 // Destination is an [InPlace], a [Clone], a [Directory] or a [Subtree].
 type Destination interface {
-	// plan checks what it can, and says what carryOut would do.
+	// plan checks what it can, and says what execute would do.
 	plan(context.Context, *source, *table) error
 	execute(context.Context, *source) error
 }

@@ -161,7 +161,7 @@ func (s *source) load(ctx context.Context) (*tree.Tree, error) {
 	if err != nil {
 		return nil, unchanged(err)
 	}
-	loader.WaiveDigest() // This command is the operator's word for such a tree.
+	loader.WaiveDigest() // By running this command, the operator accepts a wrong digest.
 	if err := loader.Finish(s.TrustFuzzy, s.Log); err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ const sessionsEnd = "all end, and their ephemeral znodes go"
 // InPlace makes the bucket's next timeline, which replaces what its servers hold.
 type InPlace struct {
 	Config *config.Config
-	// MembersUnknown says that Config is standalone only for want of a zoo.cfg.
+	// MembersUnknown says that Config is standalone only because no zoo.cfg was given.
 	MembersUnknown bool
 }
 

@@ -32,7 +32,7 @@ type Write struct {
 	from, to int
 }
 
-// Plan is the writes that bring targets about.
+// Plan is the writes that create targets and raise their counters.
 type Plan struct {
 	Writes []Write
 	// Empty has the indexes of the targets whose data leaves no room for the rest
@@ -56,7 +56,7 @@ type Packer struct {
 	targets      []Target
 	setsCounters bool
 	plan         Plan
-	creates      []proto.Request // Of the multi in hand.
+	creates      []proto.Request // The parts of the multi that is being built.
 }
 
 // Pack plans the writes for targets, which come parents first.
@@ -123,7 +123,7 @@ func (p *Packer) raise(t Target) []proto.Request {
 	return proto.RaiseCounter(t.Path, 0)
 }
 
-// finishMulti adds to the creates in hand what their targets' counters still lack.
+// finishMulti adds to the pending creates what their targets' counters still lack.
 func (p *Packer) finishMulti(from, to int) {
 	parts, children := p.creates, map[string]int{}
 	for _, create := range parts {

@@ -40,8 +40,8 @@ func WithoutNeedlessCounters(targets []Target) []Target {
 	return targets
 }
 
-// setsCounters reports whether the leader takes [proto.RaiseCounter] at its word
-// from this session. It asks with a multi that must fail, and only a leader that
+// setsCounters reports whether the leader lets this session set a counter with
+// [proto.RaiseCounter]. It asks with a multi that must fail, and only a leader that
 // has set the counter comes as far as the last part.
 func setsCounters(do func(proto.Request) (client.Reply, error)) (bool, error) {
 	const parent, counter = "/paddock-counter-probe", 7

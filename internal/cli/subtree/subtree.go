@@ -1,4 +1,5 @@
 // Package subtree copies part of an old tree into a live one, as an ordinary client.
+// Its [Packer], which groups creates and raises sequence counters, also serves imports.
 //
 // Invariants: it deletes nothing, and lowers no sequence counter. It changes an
 // existing znode's data and ACL only on request, and only as it saw them. Data is
@@ -17,18 +18,18 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// State is how a znode of the old tree stands in the live one.
+// State is how a znode of the old tree compares with the live one, or what became of it.
 type State int
 
-// States.
+// The states of a [Node].
 const (
 	Missing     State = iota
-	Same              // Or an ancestor that exists, whatever it holds.
-	Different         // In its data or its ACL.
-	Unreadable        // With these credentials.
-	Taken             // By an ephemeral.
-	Created           // By this run.
-	Overwritten       // By this run.
+	Same              // It is equal, or is an ancestor that exists.
+	Different         // Its data or its ACL differs.
+	Unreadable        // These credentials cannot read it.
+	Taken             // An ephemeral has its path now.
+	Created           // This run created it.
+	Overwritten       // This run reset it.
 	Refused           // The server would not take a write.
 )
 
@@ -49,7 +50,7 @@ type Node struct {
 	isCounterHidden         bool
 }
 
-// versions is what a client cannot set.
+// versions are the counts of changes to a znode, which no client can set.
 type versions struct{ version, aclVersion int32 }
 
 // Ephemeral is a znode that is left out, since it went with a session.
@@ -63,7 +64,7 @@ type Copy struct {
 	// Nodes has the subtree's ancestors and then the subtree, parents first.
 	Nodes      []*Node
 	Ephemerals []Ephemeral
-	// Steps is that of the [Plan] which [Copy.Compare] made.
+	// Steps is [Plan.Steps], as [Copy.Compare] found it.
 	Steps int
 }
 

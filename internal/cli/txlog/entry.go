@@ -128,7 +128,7 @@ func newChange(part txn.Change, contents bool) Change {
 	return c
 }
 
-// letters spells permissions as zkCli takes them. Programs may rely on the order, which is that of the bits.
+// permLetters spells permissions as zkCli takes them. Programs may rely on the order, which is that of the bits.
 func permLetters(perms int32) string {
 	var granted []rune
 	for bit, letter := range "rwcda" {

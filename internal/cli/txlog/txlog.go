@@ -21,7 +21,7 @@ import (
 // Filter picks the transactions that match all of its fields that are set.
 // Ranges include both ends.
 type Filter struct {
-	Path             string // And all below it.
+	Path             string // It matches the znodes below it too.
 	Session          int64
 	Types            []string
 	FromZxid, ToZxid int64
@@ -66,7 +66,7 @@ type Listing struct {
 	// Contents adds znodes' data and ACLs, which may hold secrets.
 	Contents bool
 	Out      io.Writer
-	Log      *slog.Logger // Is told of gaps and damage.
+	Log      *slog.Logger // Gets a warning for each gap and all damage.
 }
 
 // lister is one run of a [Listing].
@@ -121,7 +121,7 @@ func (l *lister) skipDamage(err error) {
 	l.Log.Warn("passing over damage", "error", err)
 }
 
-// FromBucket lists timelines of a, one after another.
+// FromBucket lists timelines of b, one after another.
 func (listing Listing) FromBucket(ctx context.Context, b *bucket.Bucket, timelines []bucket.Timeline) error {
 	l := &lister{Listing: listing}
 	from := bucket.Target{Zxid: bucket.Zxid(l.Filter.FromZxid), Time: l.Filter.FromTime}

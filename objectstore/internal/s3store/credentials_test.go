@@ -101,7 +101,7 @@ func TestRotatedCredentialsFileTakesEffect(t *testing.T) {
 			{"a file that is being replaced", "", "two"},
 			{"a file that lacks the secret", "[default]\naws_access_key_id = half\n", ""},
 			{"the same file again", "[default]\naws_access_key_id = half\n", ""},
-			{"a mended file", profile("three"), "three"},
+			{"a corrected file", profile("three"), "three"},
 		} {
 			if err := os.WriteFile(file, []byte(step.contents), 0o600); err != nil {
 				t.Fatal(err)

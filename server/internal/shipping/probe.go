@@ -15,28 +15,24 @@ import (
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
-// This file tries a server's access to its bucket ahead of need. A member
-// may stand by for months, and must not learn of a bad credential or key on the
-// day that it has to ship.
-//
-// Invariant: nothing waits for a probe.
-
 // longestRetry bounds the pause after a failure.
 const longestRetry = time.Minute
 
-// Prober is safe for concurrent use.
+// Prober tests a server's access to its bucket in the background; nothing waits for it.
+// A member may stand by for months, and must not learn of a bad credential or key on
+// the day that it has to ship. It is safe for concurrent use.
 type Prober struct {
 	Config *config.Config
 	Bucket *bucket.Bucket
 	Log    *slog.Logger
 
-	warned time.Time // Belongs to Run.
+	warned time.Time // Only Run uses it.
 
 	mu     sync.Mutex
 	result ProbeResult
 }
 
-// ProbeResult is what the last probe found, in the words of mntr.
+// ProbeResult is what the last probe found, as mntr shows it.
 type ProbeResult struct {
 	// Access is pending, ok, denied, no_key or failing.
 	Access string
@@ -51,7 +47,7 @@ func (p *Prober) Result() ProbeResult {
 	return ProbeResult{cmp.Or(p.result.Access, "pending"), cmp.Or(p.result.Conditional, "unknown")}
 }
 
-// Run probes at once, and then now and again until ctx ends.
+// Run probes at once, and then at intervals until ctx ends.
 func (p *Prober) Run(ctx context.Context) {
 	cfg := p.Config.Bucket
 	for retry := cfg.Heartbeat; ; {

@@ -1,5 +1,6 @@
-// Package shipping is a server's side of its bucket. The server ships in turns,
-// each within one term, and otherwise stands by and watches the heartbeat.
+// Package shipping decides when a server ships to its bucket. A turn is one stretch of
+// running a [bucket.Shipper], within one term. Between turns the server stands by and
+// reads the heartbeat. The package also probes the store, and counts the calls to it.
 //
 // Invariant: a turn ships only what was committed in its term or before.
 package shipping
@@ -20,7 +21,7 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
-// Shipping is safe for concurrent use.
+// Shipping starts and ends a server's turns. It is safe for concurrent use.
 type Shipping struct {
 	Config *config.Config
 	Bucket *bucket.Bucket
@@ -29,7 +30,7 @@ type Shipping struct {
 	Log    *slog.Logger
 	// Members returns the membership in force.
 	Members func() ensemble.Membership
-	// KeepLineage stores the identity that a znode holds.
+	// KeepLineage saves the identity znode's contents to the disk.
 	KeepLineage func(znode []byte) error
 	// Superseded says that a later timeline has replaced id's. It must not wait.
 	Superseded func(id bucket.Identity, cause error)
@@ -66,7 +67,7 @@ func (s *Shipping) Leave() {
 	}
 }
 
-// BeginTerm says that the history has gone on since the last turn.
+// BeginTerm forgets the last turn, which can no longer seal the history.
 func (s *Shipping) BeginTerm() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -144,20 +145,26 @@ func (s *Shipping) identity() (id bucket.Identity, stored bool, err error) {
 // StandBy follows the bucket between turns, until ctx ends. So purge knows which
 // logs the next turn will need, and a superseded server hears of it.
 func (s *Shipping) StandBy(ctx context.Context) {
-	for beats := time.Tick(s.Config.Bucket.Heartbeat); ; {
-		if _, ships := s.Progress(); !ships {
-			s.pollHeartbeat(ctx)
-		}
+	s.pollHeartbeat(ctx)
+	every(ctx, s.Config.Bucket.Heartbeat, func() { s.pollHeartbeat(ctx) })
+}
+
+// every calls do after each interval, until ctx ends.
+func every(ctx context.Context, interval time.Duration, do func()) {
+	for ticks := time.Tick(interval); ; do() {
 		select {
-		case <-beats:
+		case <-ticks:
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// watch keeps quiet about a bucket that fails: the shipper reports that.
+// pollHeartbeat logs no failure of the bucket: the shipper reports those.
 func (s *Shipping) pollHeartbeat(ctx context.Context) {
+	if _, ships := s.Progress(); ships {
+		return
+	}
 	id, err := bucket.ParseIdentity([]byte(s.Dir.State().Identity))
 	if err != nil {
 		return

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
@@ -20,7 +19,8 @@ type turn struct {
 	cancel  context.CancelFunc
 	shipper atomic.Pointer[bucket.Shipper] // Nil until the identity is known.
 
-	superseded bool // Read, like drained, once run has returned.
+	// Only run writes these, and seal uses them after it has returned.
+	superseded bool
 	drainErr   error
 
 	finalMu sync.Mutex
@@ -90,33 +90,23 @@ func (t *turn) awaitIdentity(ctx context.Context) (bucket.Identity, bool) {
 
 // guardIdentity puts the znode back if it goes: Apache lets any client delete it.
 func (t *turn) guardIdentity(ctx context.Context) {
-	for beats := time.Tick(t.Config.Bucket.Heartbeat); ; {
-		select {
-		case <-beats:
-		case <-ctx.Done():
-			return
-		}
+	every(ctx, t.Config.Bucket.Heartbeat, func() {
 		if _, err := t.KeepIdentity(t.chain); err != nil && !errors.Is(err, chain.ErrStopped) {
 			t.Log.Warn("cannot keep the cluster's identity", "error", err)
 		}
-	}
+	})
 }
 
-// heedFlushes shortens a long interval for as long as a flush waits.
+// watchFlushes shortens a long interval for as long as a flush waits.
 func (t *turn) watchFlushes(ctx context.Context, shipper *bucket.Shipper) {
 	if t.Config.Bucket.ShipInterval <= bucket.FlushInterval {
 		return
 	}
-	for ticks := time.Tick(bucket.FlushInterval); ; {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
+	every(ctx, bucket.FlushInterval, func() {
 		if len(t.State.Data(bucket.FlushPath)) > 0 {
 			shipper.ShipTail()
 		}
-	}
+	})
 }
 
 func (t *turn) members() (voters []int64, text string) {
