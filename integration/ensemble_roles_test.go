@@ -91,7 +91,10 @@ func (r roles) checkProposalSizes(t *testing.T) {
 	for _, size := range []int{1000, 100} {
 		mustDo(t, conn, proto.Request{Op: proto.OpSetData, Path: "/sized", Data: make([]byte, size), Version: proto.AnyVersion})
 	}
-	const want = "162/48/1062" // The least is the session's.
+	want := "162/48/1062" // The least is the session's.
+	if !slices.ContainsFunc(r.Members, func(m *rig.Member) bool { return m.Kind == rig.Apache }) {
+		want = "162/66/1062" // With its password's verifier.
+	}
 	metric := func(which string) string { return r.leader.Metric("zk_" + which + "_proposal_size") }
 	if got := metric("last") + "/" + metric("min") + "/" + metric("max"); got != want {
 		t.Errorf("mntr has the sizes %s, want %s", got, want)
