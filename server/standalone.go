@@ -24,7 +24,7 @@ type standalone struct {
 func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
 	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, nil, s.store, s.log), due: base.NewSignal()}
 	r.tasks.Start(r.commitAll)
-	s.store.Start(r)
+	s.store.Start(r, r.logged)
 	if s.shipping != nil {
 		if _, err := s.shipping.KeepIdentity(r.leader.Chain); err != nil {
 			return r, err
@@ -38,10 +38,9 @@ func (s *Server) startStandalone(state *chain.State) (*standalone, error) {
 	return r, nil
 }
 
-func (r *standalone) Synced(last int64) error {
+func (r *standalone) logged(last int64) {
 	r.synced.Store(last)
 	r.due.Send()
-	return nil
 }
 
 // commitAll applies one batch while the next is being synced.

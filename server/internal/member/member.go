@@ -96,7 +96,7 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.Store.Start(m)
+	m.Store.Start(m, m.peer.Logged)
 	m.tasks.Start(func(ctx context.Context) {
 		select {
 		case <-m.peer.Done():
@@ -175,12 +175,6 @@ func (m *Member) storeIfServing(write func() error) (ok bool) {
 		m.Fail(err)
 	}
 	return err == nil
-}
-
-// Synced implements [storage.Owner].
-func (m *Member) Synced(last int64) error {
-	m.peer.Logged(last)
-	return nil
 }
 
 // FreezeCommitted implements [storage.Owner].

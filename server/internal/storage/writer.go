@@ -14,10 +14,8 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// Owner is told what becomes of proposals. One goroutine calls Synced.
+// Owner is the server whose log a [Writer] keeps.
 type Owner interface {
-	// Synced says that the log is durable up to last. An error stops the writer.
-	Synced(last int64) error
 	// FreezeCommitted returns the state for a snapshot, or nil while that may
 	// hold what is not committed.
 	FreezeCommitted() *tree.View
@@ -61,17 +59,17 @@ func (w *Writer) Append(e ensemble.Entry) { w.log.Append(e.Data) }
 // Flush says that a burst of proposals is complete. It does not wait.
 func (w *Writer) Flush() { w.log.Flush() }
 
-// Start begins to log what is proposed.
-func (w *Writer) Start(owner Owner) {
+// Start begins to log what is proposed. One goroutine tells logged how far the log is durable.
+func (w *Writer) Start(owner Owner, logged func(last int64)) {
 	w.snapshotting.Start(w.snapshotter.run)
 	w.logging.Start(func(ctx context.Context) {
-		if err := w.commitAll(ctx, owner); err != nil {
+		if err := w.commitAll(ctx, owner, logged); err != nil {
 			owner.Fail(err)
 		}
 	})
 }
 
-func (w *Writer) commitAll(ctx context.Context, owner Owner) error {
+func (w *Writer) commitAll(ctx context.Context, owner Owner, logged func(last int64)) error {
 	for m := w.dir.metrics; ; {
 		b, err := w.log.Commit(ctx)
 		if errors.Is(err, context.Canceled) {
@@ -87,17 +85,17 @@ func (w *Writer) commitAll(ctx context.Context, owner Owner) error {
 		m.SyncQueueTime.Observe(b.Taken.Sub(b.Opened))
 		m.SyncFlushTime.Observe(b.Synced.Sub(b.Taken))
 		m.SyncQueueAndFlushTime.Observe(b.Synced.Sub(b.Opened))
-		if err := w.synced(b, owner); err != nil {
+		logged(b.Last)
+		if err := w.snapshotIfDue(b, owner); err != nil {
 			return err
 		}
 		m.SyncTime.Observe(time.Since(b.Taken))
 	}
 }
 
-// synced reports a batch, and begins a snapshot if one is due.
-func (w *Writer) synced(b wal.Batch, owner Owner) error {
-	if err := owner.Synced(b.Last); err != nil || !w.snapshotter.logged(b.Count, b.Bytes) {
-		return err
+func (w *Writer) snapshotIfDue(b wal.Batch, owner Owner) error {
+	if !w.snapshotter.logged(b.Count, b.Bytes) {
+		return nil
 	}
 	w.rewriting.Lock()
 	defer w.rewriting.Unlock()

@@ -17,8 +17,6 @@ type freezingOwner struct {
 	freeze func() *tree.View
 }
 
-func (freezingOwner) Synced(int64) error { return nil }
-
 func (o freezingOwner) FreezeCommitted() *tree.View { return o.freeze() }
 
 // The report of a term's last batch is what lets a rewrite begin.
@@ -39,7 +37,7 @@ func TestRewriteThatMeetsADueSnapshotDoesNotFailTheLog(t *testing.T) {
 	}
 
 	changing, reported, rewritten := make(chan struct{}), make(chan struct{}), make(chan error)
-	err = s.synced(wal.Batch{Count: 2}, freezingOwner{freeze: func() *tree.View {
+	err = s.snapshotIfDue(wal.Batch{Count: 2}, freezingOwner{freeze: func() *tree.View {
 		go func() { rewritten <- s.Rewrite(func() error { close(changing); <-reported; return nil }) }()
 		select {
 		case <-changing:
