@@ -3,7 +3,6 @@ package quorum
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 
 	"github.com/paddock-zk/paddock/quorum/ensemble"
@@ -16,7 +15,6 @@ import (
 // member that has not started. It says nothing, so the others take it for absent;
 // and Apache's servers, which speak only when asked, do not count.
 func AwaitOthers(ctx context.Context, cfg ensemble.Config, self ensemble.Member, logger *slog.Logger) error {
-	transport.Expect(&cfg, slices.Concat(cfg.Members, cfg.Next.Members))
 	served, announce := context.WithCancel(context.Background())
 	defer announce()
 	watcher := &quorumWatcher{voters: cfg.Members, announce: announce, serving: map[int64]wire.Vote{}}

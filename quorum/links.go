@@ -26,22 +26,27 @@ const (
 	maxLeaderPacket = math.MaxInt
 )
 
-// takeLearner carries a link that a learner has dialled, and calls greeted after its first packet.
-func (p *Peer) takeLearner(l *transport.Link, socket net.Conn, greeted func()) {
-	defer greeted()
-	r := &wire.Reader{MaxSize: maxGreeting}
-	p.carry(l, r, func(ctx context.Context) (net.Conn, error) { return p.admit(ctx, socket) }, func() {
-		greeted()
-		r.MaxSize = p.maxTxnSize + learnerRoom
-	})
+// acceptLearner returns a port's handler, which gives each learner's link to Zab through accept.
+func (p *Peer) acceptLearner(accept func(zab.Link)) func(net.Conn) {
+	return func(socket net.Conn) {
+		l, greeted := p.newLink(), p.handshakes.Enter(socket)
+		p.enter()
+		accept(l)
+		p.leave()
+		p.running.Go(func() {
+			defer greeted()
+			r := &wire.Reader{MaxSize: maxGreeting}
+			p.carry(l, r, func(ctx context.Context) (net.Conn, error) { return p.admit(ctx, socket) }, func() {
+				greeted()
+				r.MaxSize = p.maxTxnSize + learnerRoom
+			})
+		})
+	}
 }
 
 // admit readies a learner's connection. Zab's own deadline ends a handshake that hangs.
 func (p *Peer) admit(ctx context.Context, socket net.Conn) (net.Conn, error) {
-	conn, err := transport.Accept(ctx, &p.cfg, socket)
-	if err == nil {
-		conn, err = transport.Vet(ctx, &p.cfg, conn)
-	}
+	conn, err := transport.Accept(ctx, &p.cfg, socket, nil)
 	if err != nil && !transport.IsHangUp(err) && ctx.Err() == nil {
 		p.logger.Warn("refused a connection to the quorum port", "from", socket.RemoteAddr(), "to", socket.LocalAddr(), "reason", err)
 	}
@@ -53,11 +58,7 @@ func (p *Peer) dial(leader ensemble.Member) zab.Link {
 	l := p.newLink()
 	r := &wire.Reader{MaxSize: maxLeaderPacket, ChecksRecords: true, ReadSnapshot: p.replica.ReadSnapshot}
 	connect := func(ctx context.Context) (net.Conn, error) {
-		conn, addr, err := transport.Dial(ctx, &p.cfg, leader.QuorumAddrs())
-		if err != nil {
-			return nil, err
-		}
-		return conn, transport.LogIn(ctx, &p.cfg, conn, addr)
+		return transport.Dial(ctx, &p.cfg, leader.QuorumAddrs(), nil)
 	}
 	p.running.Go(func() { p.carry(l, r, connect, func() {}) })
 	return l

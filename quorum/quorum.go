@@ -14,7 +14,6 @@ import (
 	"cmp"
 	"log/slog"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -34,18 +33,19 @@ const never = time.Duration(math.MaxInt64)
 
 // Peer is a running member. Its methods are safe for concurrent use.
 type Peer struct {
-	cfg        ensemble.Config // As at the start.
-	self       ensemble.Member // Where it listens. The replica's goroutine changes it.
-	maxTxnSize int
-	replica    ensemble.Replica
-	logger     *slog.Logger
-	began      time.Time
-	mesh       *transport.Mesh
-	ports      []*port
-	handshakes *preauth.Limiter
-	running    sync.WaitGroup
-	done       chan struct{}
-	retired    chan struct{} // Closed after the replica's last call.
+	cfg          ensemble.Config // As at the start.
+	self         ensemble.Member // Where it listens. The replica's goroutine changes it.
+	maxTxnSize   int
+	replica      ensemble.Replica
+	logger       *slog.Logger
+	began        time.Time
+	mesh         *transport.Mesh
+	quorumPort   *transport.Port
+	observerPort *transport.Port
+	handshakes   *preauth.Limiter
+	running      sync.WaitGroup
+	done         chan struct{}
+	retired      chan struct{} // Closed after the replica's last call.
 
 	mu       sync.Mutex
 	protocol *protocol.Peer
@@ -75,22 +75,19 @@ type Parts struct {
 // may be called before Start returns.
 func Start(parts Parts) (*Peer, error) {
 	cfg, logger := parts.Config, parts.Logger
-	self := ownLine(parts.Self, cfg.Members)
 	p := &Peer{
-		cfg: cfg, self: self, maxTxnSize: parts.MaxTxnSize, replica: parts.Replica, logger: logger,
+		cfg: cfg, self: ownLine(parts.Self, cfg.Members), maxTxnSize: parts.MaxTxnSize, replica: parts.Replica, logger: logger,
 		began: time.Now(), done: make(chan struct{}), retired: make(chan struct{}), timerAt: never,
 	}
 	p.hasWork.L, p.caughtUp.L = &p.mu, &p.mu
-	transport.Expect(&cfg, slices.Concat(cfg.Members, cfg.Next.Members))
-	p.ports, p.handshakes = newPorts(&p.cfg), preauth.NewLimiter("quorum", transport.MaxHandshakes, logger)
-	for _, port := range p.ports {
-		if _, err := p.bind(port, self); err != nil {
-			p.closePorts()
-			return nil, err
-		}
+	p.handshakes = preauth.NewLimiter("quorum", transport.MaxHandshakes, logger)
+	p.quorumPort = &transport.Port{Name: "the quorum port", Callers: "learners", Config: &p.cfg, Log: logger}
+	p.observerPort = &transport.Port{Name: "observerMasterPort", Callers: "learners", Config: &p.cfg, Log: logger}
+	err := p.bindPorts()
+	if err == nil {
+		p.mesh, err = transport.ListenMesh(cfg, p.self, electionHandler{p}, logger)
 	}
-	var err error
-	if p.mesh, err = transport.ListenMesh(cfg, self, electionHandler{p}, logger); err != nil {
+	if err != nil {
 		p.closePorts()
 		return nil, err
 	}
@@ -106,9 +103,8 @@ func Start(parts Parts) (*Peer, error) {
 	p.timer = time.AfterFunc(never, p.wake)
 	p.wake()
 	p.mesh.Start()
-	for _, port := range p.ports {
-		p.accept(port)
-	}
+	p.quorumPort.Serve(&p.running, p.acceptLearner(p.protocol.Zab.Accept))
+	p.observerPort.Serve(&p.running, p.acceptLearner(p.protocol.Zab.AcceptObserver))
 	p.running.Go(p.work)
 	return p, nil
 }

@@ -45,6 +45,13 @@ func (r *replica) begin(tearOdds int) (isTorn bool) {
 	return r.hasFailed
 }
 
+// beginSync is begin for a task that syncs a small file.
+func (r *replica) beginSync() (isTorn bool) {
+	r.busyFor += r.syncTime()
+	r.w.ambush(r.machine)
+	return r.begin(r.w.tearOdds)
+}
+
 func (r *replica) SetEpochs(accepted, current int64) error {
 	d := &r.disk
 	r.tracef("stores acceptedEpoch %d and currentEpoch %d", accepted, current)
@@ -55,9 +62,7 @@ func (r *replica) SetEpochs(accepted, current int64) error {
 		r.w.ledger.adopted(current, r.leader)
 	}
 	d.forking = nil
-	r.busyFor += r.syncTime()
-	r.w.ambush(r.machine)
-	if !r.begin(r.w.tearOdds) {
+	if !r.beginSync() {
 		d.acceptedEpoch, d.currentEpoch = accepted, current
 		return nil
 	}
@@ -69,9 +74,7 @@ func (r *replica) SetEpochs(accepted, current int64) error {
 
 func (r *replica) SetTrust(trust ensemble.Trust) error {
 	r.tracef("stores that it is %v", trust)
-	r.busyFor += r.syncTime()
-	r.w.ambush(r.machine)
-	if r.begin(r.w.tearOdds) {
+	if r.beginSync() {
 		return errTorn
 	}
 	if r.w.Flaw == TrustEmptyDisk {
@@ -89,9 +92,7 @@ func (r *replica) SetTrust(trust ensemble.Trust) error {
 
 func (r *replica) SetHistoryID(id ensemble.HistoryID) error {
 	r.tracef("stores that its history is %x", id)
-	r.busyFor += r.syncTime()
-	r.w.ambush(r.machine)
-	if r.begin(r.w.tearOdds) {
+	if r.beginSync() {
 		return errTorn
 	}
 	r.disk.historyID = id
@@ -101,9 +102,7 @@ func (r *replica) SetHistoryID(id ensemble.HistoryID) error {
 func (r *replica) SetMembers(active, next ensemble.Membership) error {
 	r.tracef("stores members %v of %s, and pending %v", active.Voters(), zxid.Hex(active.Version), next.Voters())
 	r.require(active.Version >= r.disk.active.Version, "its membership goes back")
-	r.busyFor += r.syncTime()
-	r.w.ambush(r.machine)
-	if r.begin(r.w.tearOdds) {
+	if r.beginSync() {
 		return errTorn
 	}
 	r.disk.active, r.disk.next = active, next

@@ -3,7 +3,6 @@ package transport
 import (
 	"context"
 	"log/slog"
-	"net"
 	"slices"
 	"sync"
 	"time"
@@ -29,6 +28,7 @@ type Mesh struct {
 	cfg        ensemble.Config
 	handler    MeshHandler
 	log        *slog.Logger
+	port       *Port
 	handshakes *preauth.Limiter
 
 	began   time.Time
@@ -38,37 +38,61 @@ type Mesh struct {
 
 	mu        sync.Mutex
 	peers     map[int64]*meshPeer
-	listeners Listeners
 	self      ensemble.Member
 	listed    map[int64]*ensemble.Member // The other members.
 	anonymous int64                      // How many peers have called without an id.
 }
 
 // ListenMesh binds the election port. Nothing is accepted or dialled before Start.
-func ListenMesh(cfg ensemble.Config, self ensemble.Member, h MeshHandler, log *slog.Logger) (_ *Mesh, err error) {
-	m := &Mesh{cfg: cfg, self: self, handler: h, log: log, began: time.Now(), peers: map[int64]*meshPeer{}}
+func ListenMesh(cfg ensemble.Config, self ensemble.Member, h MeshHandler, log *slog.Logger) (*Mesh, error) {
+	m := &Mesh{cfg: cfg, handler: h, log: log, began: time.Now(), peers: map[int64]*meshPeer{}}
 	m.handshakes = preauth.NewLimiter("election", MaxHandshakes, log)
-	if m.listeners, err = m.listen(m.bindAddrs()); err != nil {
+	m.port = &Port{Name: "the election port", Callers: "election connections", Config: &m.cfg, Log: log}
+	m.port.options.SetMultipathTCP(false) // It lacks a socket option that detectSilence needs.
+	if err := m.port.Bind(self.ElectionAddrs()); err != nil {
 		return nil, err
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
-	m.list(cfg.Members, cfg.Next.Members)
+	expect(&m.cfg, cfg.Members, cfg.Next.Members)
+	m.list(self, cfg.Members, cfg.Next.Members)
 	return m, nil
 }
 
-func (m *Mesh) listen(addrs []string) (Listeners, error) {
-	var lc net.ListenConfig
-	lc.SetMultipathTCP(false) // It lacks a socket option that detectSilence needs.
-	return Listen(&m.cfg, "the election port", lc, addrs, m.log)
-}
-
-func (m *Mesh) bindAddrs() []string { return BindAddrs(&m.cfg, m.self.ElectionAddrs()) }
-
 func (m *Mesh) now() time.Duration { return time.Since(m.began) }
 
+// Start begins to accept and to dial. Call it once.
+func (m *Mesh) Start() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range m.peers {
+		m.running.Go(p.run)
+	}
+	m.port.Serve(&m.running, m.accept)
+}
+
+// SetMembers changes whom a started mesh seeks, where it listens, and whose certificates
+// and logins every port expects. Connections that are up stay.
+func (m *Mesh) SetMembers(self ensemble.Member, active, next ensemble.Members) error {
+	expect(&m.cfg, active, next)
+	m.mu.Lock()
+	if m.ctx.Err() != nil {
+		m.mu.Unlock()
+		return nil
+	}
+	for _, p := range m.list(self, active, next) {
+		m.running.Go(p.run)
+	}
+	m.mu.Unlock()
+	return m.port.Bind(self.ElectionAddrs())
+}
+
 // list takes a new server list, and returns the peers that it has had to add.
-func (m *Mesh) list(active, next ensemble.Members) (added []*meshPeer) {
-	m.listed = map[int64]*ensemble.Member{}
+func (m *Mesh) list(self ensemble.Member, active, next ensemble.Members) (added []*meshPeer) {
+	m.self, m.listed = self, map[int64]*ensemble.Member{}
+	for _, p := range m.peers {
+		p.state.Relisted()
+		p.changed.Send()
+	}
 	for _, member := range slices.Concat(next, active) {
 		if member.ID == m.cfg.ID {
 			continue
@@ -84,59 +108,6 @@ func (m *Mesh) list(active, next ensemble.Members) (added []*meshPeer) {
 func (m *Mesh) addPeer(id int64) *meshPeer {
 	m.peers[id] = &meshPeer{mesh: m, id: id, changed: base.NewSignal(), posted: base.NewSignal()}
 	return m.peers[id]
-}
-
-// Start begins to accept and to dial. Call it once.
-func (m *Mesh) Start() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, p := range m.peers {
-		m.running.Go(p.run)
-	}
-	m.startAccepting()
-}
-
-// SetMembers changes whom a started mesh seeks, and where it listens. Connections that are up stay.
-func (m *Mesh) SetMembers(self ensemble.Member, active, next ensemble.Members) error {
-	addrs, moved := m.relist(self, active, next)
-	if !moved {
-		return nil
-	}
-	listeners, err := m.listen(addrs) // It may look a name up, and Send must not wait for that.
-	if err != nil {
-		return err
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.listeners = listeners; m.ctx.Err() != nil {
-		listeners.Close()
-	} else {
-		m.startAccepting()
-	}
-	return nil
-}
-
-// relist returns where to listen. If that has moved, it closes the old listeners.
-func (m *Mesh) relist(self ensemble.Member, active, next ensemble.Members) (addrs []string, moved bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.ctx.Err() != nil {
-		return nil, false
-	}
-	for _, p := range m.peers {
-		p.state.Relisted()
-		p.changed.Send()
-	}
-	for _, p := range m.list(active, next) {
-		m.running.Go(p.run)
-	}
-	before := m.bindAddrs()
-	m.self = self
-	addrs = m.bindAddrs()
-	if moved = !slices.Equal(addrs, before); moved {
-		m.listeners.Close()
-	}
-	return addrs, moved
 }
 
 func (m *Mesh) ownAddrs() []string {
@@ -162,8 +133,8 @@ func (m *Mesh) Send(to int64, msg []byte) {
 func (m *Mesh) Close() {
 	m.mu.Lock()
 	m.stop()
-	m.listeners.Close()
 	m.mu.Unlock()
+	m.port.Close()
 	m.running.Wait()
 	for _, p := range m.peers {
 		p.call.discard()

@@ -13,10 +13,6 @@ import (
 // maxUnlisted bounds the peers that are connected though the server list does not name them.
 const maxUnlisted = 256
 
-func (m *Mesh) startAccepting() {
-	m.listeners.Serve(&m.running, "election connections", m.log, m.accept)
-}
-
 func (m *Mesh) accept(conn net.Conn) {
 	leave := m.handshakes.Enter(conn)
 	m.running.Go(func() {
@@ -39,14 +35,11 @@ func (m *Mesh) admit(socket net.Conn) error {
 	if err := socket.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 		return err
 	}
-	conn, err := Accept(m.ctx, &m.cfg, socket)
-	if err != nil {
+	var h hello
+	conn, err := Accept(m.ctx, &m.cfg, socket, func(conn net.Conn) (err error) {
+		h, err = readHello(conn)
 		return err
-	}
-	h, err := readHello(conn)
-	if err == nil {
-		conn, err = Vet(m.ctx, &m.cfg, conn)
-	}
+	})
 	switch {
 	case err != nil:
 		return err

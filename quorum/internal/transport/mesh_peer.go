@@ -140,14 +140,9 @@ func (p *meshPeer) dial(ctx context.Context, addrs []string) (net.Conn, error) {
 	cfg := &p.mesh.cfg
 	ctx, cancel := context.WithTimeout(ctx, cfg.DialTimeout)
 	defer cancel()
-	conn, addr, err := Dial(ctx, cfg, addrs)
-	if err != nil {
-		return nil, err
-	}
-	p.update(p.state.Reached)
-	if _, err := conn.Write(hello{cfg.ID, p.mesh.ownAddrs()}.encode()); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, LogIn(ctx, cfg, conn, addr)
+	return Dial(ctx, cfg, addrs, func(conn net.Conn) error {
+		p.update(p.state.Reached)
+		_, err := conn.Write(hello{cfg.ID, p.mesh.ownAddrs()}.encode())
+		return err
+	})
 }

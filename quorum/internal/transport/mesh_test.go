@@ -269,9 +269,9 @@ func TestListenNamesATakenPort(t *testing.T) {
 
 func TestListenOnAllIPsIgnoresTheHost(t *testing.T) {
 	cfg := configOf(ensemble.Member{ID: 1, Host: "zk1.example", ElectionPort: 3888})
-	own := (&Mesh{cfg: cfg, self: cfg.Self()}).bindAddrs()[0]
+	own := bindAddrs(&cfg, cfg.Self().ElectionAddrs())[0]
 	cfg.ListenOnAllIPs = true
-	if all := (&Mesh{cfg: cfg, self: cfg.Self()}).bindAddrs()[0]; own != "zk1.example:3888" || all != ":3888" {
+	if all := bindAddrs(&cfg, cfg.Self().ElectionAddrs())[0]; own != "zk1.example:3888" || all != ":3888" {
 		t.Errorf("got %q and %q", own, all)
 	}
 }

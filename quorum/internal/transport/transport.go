@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"syscall"
 
 	"github.com/paddock-zk/paddock/quorum/ensemble"
@@ -16,34 +17,45 @@ import (
 // MaxHandshakes bounds the callers at one port that have yet to say who they are.
 const MaxHandshakes = 256
 
-// Accept makes a socket that a listener gave ready for the peer protocol, or
-// closes it. It may wait for the other end, until ctx ends.
-func Accept(ctx context.Context, cfg *ensemble.Config, socket net.Conn) (net.Conn, error) {
-	if cfg.TLS == nil {
-		return socket, nil
+// Dial resolves a peer's addresses afresh, and connects to the first that answers.
+// Then come the TLS handshake, hello unless it is nil, and the SASL login.
+func Dial(ctx context.Context, cfg *ensemble.Config, addrs []string, hello func(net.Conn) error) (net.Conn, error) {
+	conn, addr, err := race(ctx, addrs, func(ctx context.Context, addr string) (net.Conn, error) {
+		socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+		if err != nil || cfg.TLS == nil {
+			return socket, err
+		}
+		return cfg.TLS.Dialled(ctx, socket, addr)
+	})
+	if err == nil && hello != nil {
+		if err = hello(conn); err != nil {
+			conn.Close()
+		}
 	}
-	return cfg.TLS.Accepted(ctx, socket)
+	if err == nil && cfg.SASL != nil {
+		err = cfg.SASL.LogIn(ctx, conn, addr)
+	}
+	return conn, err
 }
 
-// LogIn proves this server on a connection from Dial, or closes it. On the
-// election port it comes after the hello, and on the quorum port first.
-func LogIn(ctx context.Context, cfg *ensemble.Config, conn net.Conn, addr string) error {
-	if cfg.SASL == nil {
-		return nil
+// Accept is the other end of [Dial]. It may wait for the caller until ctx ends.
+// A failed handshake or login closes conn; a failed hello does not.
+func Accept(ctx context.Context, cfg *ensemble.Config, conn net.Conn, hello func(net.Conn) error) (_ net.Conn, err error) {
+	if cfg.TLS != nil {
+		conn, err = cfg.TLS.Accepted(ctx, conn)
 	}
-	return cfg.SASL.LogIn(ctx, conn, addr)
+	if err == nil && hello != nil {
+		err = hello(conn)
+	}
+	if err == nil && cfg.SASL != nil {
+		return cfg.SASL.Vet(ctx, conn)
+	}
+	return conn, err
 }
 
-// Vet is the other end of [LogIn]. It returns the connection to use from then on, or closes it.
-func Vet(ctx context.Context, cfg *ensemble.Config, conn net.Conn) (net.Conn, error) {
-	if cfg.SASL == nil {
-		return conn, nil
-	}
-	return cfg.SASL.Vet(ctx, conn)
-}
-
-// Expect says which members may call from now on.
-func Expect(cfg *ensemble.Config, members ensemble.Members) {
+// expect says which members may call from now on.
+func expect(cfg *ensemble.Config, active, next ensemble.Members) {
+	members := slices.Concat(active, next)
 	if cfg.TLS != nil {
 		cfg.TLS.Expect(members)
 	}

@@ -5,25 +5,12 @@ import (
 	"errors"
 	"net"
 	"time"
-
-	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // headStart is how long an address may be silent before the next is tried too.
 const headStart = 200 * time.Millisecond
 
-// Dial resolves a peer's addresses afresh, and returns a connection that is ready
-// for the peer protocol. The first address to answer wins.
-func Dial(ctx context.Context, cfg *ensemble.Config, addrs []string) (_ net.Conn, addr string, _ error) {
-	return race(ctx, addrs, func(ctx context.Context, addr string) (net.Conn, error) {
-		socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
-		if err != nil || cfg.TLS == nil {
-			return socket, err
-		}
-		return cfg.TLS.Dialled(ctx, socket, addr)
-	})
-}
-
+// race dials a peer's addresses one after another, without waiting for failures, and returns the first to answer.
 func race(ctx context.Context, addrs []string, dial func(context.Context, string) (net.Conn, error)) (_ net.Conn, addr string, err error) {
 	type outcome struct {
 		conn net.Conn
