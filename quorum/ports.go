@@ -35,7 +35,7 @@ func (p *Peer) follow(active, next ensemble.Membership) error {
 	return p.mesh.SetMembers(p.self, active.Members, next.Members)
 }
 
-// ownLine returns where a peer listens under a membership, given its last line.
+// ownLine returns the server line that says where a peer listens: the membership's, or else its last one.
 func ownLine(last ensemble.Member, active ensemble.Members) ensemble.Member {
 	self, listed := active.Find(last.ID)
 	if !listed {

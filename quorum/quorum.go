@@ -33,7 +33,7 @@ const never = time.Duration(math.MaxInt64)
 
 // Peer is a running member. Its methods are safe for concurrent use.
 type Peer struct {
-	cfg          ensemble.Config // As at the start.
+	cfg          ensemble.Config // As it was at the start. Zab has the current membership.
 	self         ensemble.Member // Where it listens. The replica's goroutine changes it.
 	maxTxnSize   int
 	replica      ensemble.Replica
@@ -109,13 +109,13 @@ func Start(parts Parts) (*Peer, error) {
 	return p, nil
 }
 
-// enter begins an event.
+// enter takes the lock and sets the clock, before an event.
 func (p *Peer) enter() {
 	p.mu.Lock()
 	p.protocol.Advance(time.Since(p.began))
 }
 
-// leave ends an event.
+// leave acts on the event, and releases the lock.
 func (p *Peer) leave() {
 	p.settle()
 	p.mu.Unlock()

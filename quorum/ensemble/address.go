@@ -17,7 +17,7 @@ type Address struct {
 	QuorumPort, ElectionPort int
 }
 
-// Addresses returns all of m's, in the order of their hosts.
+// Addresses returns all of m's addresses, in the order of their hosts.
 func (m Member) Addresses() []Address {
 	return append([]Address{{m.Host, m.QuorumPort, m.ElectionPort}}, m.Others...)
 }

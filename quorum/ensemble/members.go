@@ -1,5 +1,6 @@
-// Package ensemble says who the members of an ensemble are, and holds the
-// contract between a server and its quorum peer.
+// Package ensemble says who the members of an ensemble are and which of them make a
+// quorum, reads and writes their server lines, and holds the contract between a
+// server and its quorum peer. It does no I/O.
 package ensemble
 
 import (
@@ -21,8 +22,8 @@ type Config struct {
 
 	Tick                 time.Duration
 	InitLimit, SyncLimit int           // In ticks.
-	DialTimeout          time.Duration // Of an election connection.
-	BindTries            int           // At a start, while the peer's address is missing; 0 is no limit.
+	DialTimeout          time.Duration // For an election connection.
+	BindTries            int           // How often a start tries to bind an address that is missing; 0 is no limit.
 	ListenOnAllIPs       bool
 	ObserverMasterPort   int  // Where followers serve observers, or 0.
 	MultiAddress         bool // A member may be given several addresses.
@@ -38,7 +39,7 @@ type Config struct {
 	PeersAuthenticate bool
 }
 
-// Membership returns the one in force.
+// Membership returns the membership in force.
 func (c *Config) Membership() Membership { return Membership{c.Members, c.Version} }
 
 // Self returns this peer's own line. One that has none follows the leader, and has no vote.

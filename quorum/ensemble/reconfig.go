@@ -16,8 +16,8 @@ import (
 // and takes no write meanwhile.
 const maxReconfig = 64 << 10
 
-// Reconfigure returns what a client's request makes of members: the whole list
-// if that is not nil, or else those that are left, with those that join.
+// Reconfigure returns the members after a client's reconfig request: the whole list
+// if that is not nil, or else the present members without leaving and with joining.
 func Reconfigure(cfg *Config, members Members, joining, leaving, whole []byte) (next Members, err error) {
 	if size := len(joining) + len(leaving) + len(whole); size > maxReconfig {
 		return nil, fmt.Errorf("it has %d bytes, and the limit is %d; list fewer servers", size, maxReconfig)
@@ -68,7 +68,7 @@ func amend(members Members, joining, leaving string) (Members, error) {
 	return members, nil
 }
 
-// CheckAddresses judges a line that an operator has written, and not one that a peer has sent.
+// CheckAddresses checks a line that an operator has written. Lines from peers are not checked.
 func (m Member) CheckAddresses(allowsSeveral bool) error {
 	switch {
 	case len(m.Others) == 0:

@@ -28,7 +28,7 @@ var (
 		"with any IPv6 address in brackets, and any TLS port in secureClientPort")
 )
 
-// ParseID takes the ids that peers can tell apart on the wire, where a negative
+// ParseID reads a server id. It takes only those that peers can tell apart on the wire, where a negative
 // number is a protocol version and the largest is an observer without an id.
 func ParseID(text string) (int64, error) {
 	id, err := strconv.ParseInt(text, 10, 64)

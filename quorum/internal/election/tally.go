@@ -90,10 +90,10 @@ func (e *Election) sittingLeader() *contact {
 	return nil
 }
 
-// IsFutile reports whether the others have moved on from the leader that this
+// HasMovedOn reports whether the others have moved on from the leader that this
 // peer settled on, so that its term will never begin. IsLinked says whether
 // this peer has a working link with another, which outweighs silence.
-func (e *Election) IsFutile(isLinked func(id int64) bool) bool {
+func (e *Election) HasMovedOn(isLinked func(id int64) bool) bool {
 	if e.now < e.appointedUntil {
 		return false
 	}

@@ -48,8 +48,8 @@ type Peer struct {
 	servedAt     time.Duration // When it last served, or else the start of its clock.
 	pause        time.Duration
 	lookAt       time.Duration
-	version      int64                                     // Of the election's membership.
-	rebase       func(last int64) (ensemble.Stored, error) // It waits for Zab to be idle.
+	version      int64                                     // The version of the election's membership.
+	rebase       func(last int64) (ensemble.Stored, error) // A change of the disk that waits for Zab to be idle.
 }
 
 // New returns a peer that looks for a leader when it is first settled.
@@ -70,7 +70,7 @@ func New(cfg Config) *Peer {
 func (p *Peer) reset(stored ensemble.Stored) { p.Election.Reset(stored.Lineage, stored.Preloads) }
 
 // Rebase ends the term or the search, and makes change the replica's task once
-// all is at rest. The peer goes on from what that returns. There may be one at a time.
+// Zab is idle. The peer continues from what that returns. There may be one at a time.
 func (p *Peer) Rebase(change func(last int64) (ensemble.Stored, error)) {
 	if p.state != closed {
 		p.Zab.End(errors.New("this server's data is being replaced"))
@@ -80,14 +80,14 @@ func (p *Peer) Rebase(change func(last int64) (ensemble.Stored, error)) {
 	}
 }
 
-// Advance tells the time, which may count from any moment.
+// Advance sets the clock, which may count from any moment.
 func (p *Peer) Advance(now time.Duration) {
 	p.now = now
 	p.Election.Advance(now)
 	p.Zab.Advance(now)
 }
 
-// Settle draws the consequences of an event and of the time. It returns when it
+// Settle acts on the last event, and on the timers that are due. It returns when it
 // is next due, if no event comes first.
 func (p *Peer) Settle() (deadline time.Duration) {
 	for {
@@ -187,7 +187,7 @@ func (p *Peer) step() state {
 			p.pause = 0
 			return serving
 		}
-		if p.Election.IsFutile(p.Zab.IsLinked) {
+		if p.Election.HasMovedOn(p.Zab.IsLinked) {
 			p.Zab.End(errors.New("the election has moved on"))
 			return p.step()
 		}
@@ -214,7 +214,7 @@ func (p *Peer) changesDisk() bool {
 		p.rebase = nil
 	case p.Zab.Position().Trust.IsBlank() && p.Election.HearsOfHistory():
 		p.logger.Info("this server is empty and the ensemble has a history, so it will not vote until it has synced")
-		p.Zab.Distrust()
+		p.Zab.MarkRecovering()
 	default:
 		return false
 	}

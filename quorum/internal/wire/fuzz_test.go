@@ -14,7 +14,7 @@ import (
 func FuzzPeerPackets(f *testing.F) {
 	f.Add(AppendAckEpoch(AppendInfo(nil, Info{ID: 1, AcceptedEpoch: 2, Trailer: Trailer{Paddock: true, HasBucket: true}}), 2, 7))
 	f.Add(AppendRequest(nil, ensemble.Request{Session: 1, Op: 5, Body: []byte("body"), Who: []ensemble.Identity{{Scheme: "ip", ID: "::1"}}}))
-	f.Add(AppendVerdict(AppendSessions(nil, Ping, 1, ensemble.Session{ID: 1, TimeoutMs: 2}), 1, true))
+	f.Add(AppendRevalidated(AppendSessions(nil, Ping, 1, ensemble.Session{ID: 1, TimeoutMs: 2}), 1, true))
 	f.Add(Append(Append(AppendLeaderInfo(nil, 3, Trailer{}, 0), InformAndActivate, 1, []byte("a transaction")), Snap, 1, nil))
 	f.Add([]byte("\x00\x00\x00\x02--zxid--\x7f\xff\x00\x00a transaction of 2 GiB"))
 	f.Fuzz(func(t *testing.T, stream []byte) {
@@ -37,8 +37,8 @@ func checkPacket(t *testing.T, p *Packet) {
 	roundTrip(t, p, (*Packet).Request, AppendRequest)
 	roundTrip(t, p, (*Packet).Sessions, func(b []byte, all []ensemble.Session) []byte { return AppendSessions(b, Ping, 0, all...) })
 	roundTrip(t, p, (*Packet).CurrentEpoch, func(b []byte, epoch int64) []byte { return AppendAckEpoch(b, epoch, 0) })
-	if session, isOpen, err := p.Verdict(); err == nil {
-		if again, stillOpen, _ := reread(t, AppendVerdict(nil, session, isOpen)).Verdict(); again != session || stillOpen != isOpen {
+	if session, isOpen, err := p.Revalidated(); err == nil {
+		if again, stillOpen, _ := reread(t, AppendRevalidated(nil, session, isOpen)).Revalidated(); again != session || stillOpen != isOpen {
 			t.Fatalf("the verdict in %+v changed", p)
 		}
 	}

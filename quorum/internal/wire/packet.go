@@ -195,14 +195,14 @@ func (p *Packet) Sessions() ([]ensemble.Session, error) {
 	return sessions, nil
 }
 
-// AppendVerdict encodes a leader's REVALIDATE.
-func AppendVerdict(b []byte, session int64, isOpen bool) []byte {
+// AppendRevalidated encodes a leader's REVALIDATE.
+func AppendRevalidated(b []byte, session int64, isOpen bool) []byte {
 	b, at := open(b, Revalidate, None)
 	return finish(jute.AppendBool(jute.AppendInt64(b, session), isOpen), at)
 }
 
-// Verdict decodes a leader's REVALIDATE.
-func (p *Packet) Verdict() (session int64, isOpen bool, err error) {
+// Revalidated decodes a leader's REVALIDATE.
+func (p *Packet) Revalidated() (session int64, isOpen bool, err error) {
 	r := jute.NewReader(p.Data)
 	session, isOpen = r.Int64(), r.Bool()
 	return session, isOpen, r.Err()

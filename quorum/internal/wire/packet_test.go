@@ -35,7 +35,7 @@ func TestPacketsHaveApachesLayout(t *testing.T) {
 		"00000012 ffffffffffffffff 00000004 ffffffff ffffffff":                  AppendAckEpoch(nil, None, None),
 		"00000005 0000000000000009 00000000 ffffffff":                           AppendSessions(nil, Ping, 9),
 		"00000006 ffffffffffffffff 0000000c 0000000000000005 00000010 ffffffff": AppendSessions(nil, Revalidate, None, sessions[0]),
-		"00000006 ffffffffffffffff 00000009 0000000000000005 01 ffffffff":       AppendVerdict(nil, 5, true),
+		"00000006 ffffffffffffffff 00000009 0000000000000005 01 ffffffff":       AppendRevalidated(nil, 5, true),
 
 		"00000010 0000000300000000 00000014 0000000000000004 00010000 0000000000000000 ffffffff": AppendInfo(nil,
 			Info{ID: 4, Observer: true, AcceptedEpoch: 3}),
@@ -61,7 +61,7 @@ func TestPacketsDecodeToWhatWasEncoded(t *testing.T) {
 	same(sessions, heard, err)
 	epoch, err := readOne(t, AppendAckEpoch(nil, None, 7)).CurrentEpoch()
 	same(int64(None), epoch, err)
-	session, isOpen, err := readOne(t, AppendVerdict(nil, 5, true)).Verdict()
+	session, isOpen, err := readOne(t, AppendRevalidated(nil, 5, true)).Revalidated()
 	same([]any{int64(5), true}, []any{session, isOpen}, err)
 	entry, err := readOne(t, Append(nil, InformAndActivate, 7, []byte("leaderidtxn"))).Entry()
 	same(ensemble.Entry{Zxid: 7, Data: []byte("txn")}, entry, err)
@@ -79,7 +79,7 @@ func TestDataOfTheWrongShapeIsRefused(t *testing.T) {
 	_, errs["PING"] = packet(Ping, 13).Sessions()
 	_, errs["REVALIDATE of no session"] = packet(Revalidate, 0).Sessions()
 	_, errs["REVALIDATE of two"] = packet(Revalidate, 24).Sessions()
-	_, _, errs["a verdict"] = packet(Revalidate, 8).Verdict()
+	_, _, errs["a verdict"] = packet(Revalidate, 8).Revalidated()
 	_, errs["INFORMANDACTIVATE"] = packet(InformAndActivate, 7).Entry()
 	for name, err := range errs {
 		if err == nil {

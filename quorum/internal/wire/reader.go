@@ -20,15 +20,15 @@ const (
 	lengthOffset, headerSize = 12, 16
 	// maxScratch is the largest field that shares its memory with others.
 	maxScratch = 64 << 10
-	// maxTrusted is the largest field that gets its memory before it has arrived.
-	maxTrusted = 2 << 20
-	maxBatch   = 4096
+	// maxPreallocated is the largest field that gets its memory before it has arrived.
+	maxPreallocated = 2 << 20
+	maxBatch        = 4096
 )
 
 // Reader reads the packets of one link.
 type Reader struct {
 	In      *bufio.Reader
-	MaxSize int // Of a packet, without a snapshot. It may change between batches.
+	MaxSize int // The most bytes in a packet, not counting a snapshot. It may change between batches.
 	// ReadSnapshot is nil on a leader's end of a link, where no SNAP is due.
 	ReadSnapshot func(r *bufio.Reader, zxid int64) (ensemble.Staged, error)
 	// ChecksRecords refuses a transaction that is not a log's record with its packet's zxid.
@@ -115,7 +115,7 @@ func (r *Reader) readBuffer(keep bool) ([]byte, error) {
 	if err != nil || n == null {
 		return nil, err
 	}
-	if n > maxTrusted {
+	if n > maxPreallocated {
 		return datafile.ReadField(r.In, nil, n)
 	}
 	var b []byte

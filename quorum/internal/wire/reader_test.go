@@ -88,7 +88,7 @@ func TestBadInputIsRefusedAfterThePacketsBeforeIt(t *testing.T) {
 }
 
 func TestAPacketOfAnySizeUpToTheLimitArrivesWhole(t *testing.T) {
-	for _, size := range []int{maxScratch, maxScratch + 1, maxTrusted, maxTrusted + 1} {
+	for _, size := range []int{maxScratch, maxScratch + 1, maxPreallocated, maxPreallocated + 1} {
 		data := bytes.Repeat([]byte("data"), size)[:size]
 		if got := readOne(t, Append(nil, Ping, 0, data)).Data; !bytes.Equal(got, data) {
 			t.Errorf("%d bytes came as %d others", size, len(got))

@@ -5,8 +5,8 @@ import (
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
-// Report follows the trailer of a Paddock peer's notification. It is what a
-// census needs, and unlike the vote it is always about the sender.
+// Report follows the trailer of a Paddock peer's notification. Recovery decides
+// from it. Unlike the vote, it is always about the sender.
 type Report struct {
 	ensemble.Position // As of its latest search.
 	ensemble.Lineage

@@ -21,13 +21,13 @@ func recycle(b []byte) []byte {
 	return b[:0]
 }
 
-func (h *handler) hearsBroadcast() bool { return h.stage >= syncing && h.stage != dropped }
+func (h *learnerHandler) hearsBroadcast() bool { return h.stage >= syncing && h.stage != dropped }
 
 // Append proposes a transaction.
 func (l *leader) Append(e ensemble.Entry) {
 	z, data := e.Zxid, e.Data
-	l.isSpent = l.isSpent || uint32(z) >= l.cfg.RolloverAt
-	if l.over || l.isSpent {
+	l.isExhausted = l.isExhausted || uint32(z) >= l.cfg.RolloverAt
+	if l.over || l.isExhausted {
 		return
 	}
 	if want := max(l.lastProposed(), zxid.Make(l.epoch, 0)) + 1; z != want {
@@ -68,12 +68,12 @@ func (l *leader) Flush() {
 	l.sendBroadcast()
 	l.askForConfirmation()
 	l.history.flush()
-	if l.isSpent && l.committed == l.lastProposed() {
+	if l.isExhausted && l.committed == l.lastProposed() {
 		l.End(errors.New("the epoch has run out of zxids"))
 	}
 }
 
-func (l *leader) countAck(h *handler, z int64) error {
+func (l *leader) countAck(h *learnerHandler, z int64) error {
 	if z <= zxid.Make(l.epoch, 0) { // It is committed already, or is no transaction.
 		return nil
 	}
@@ -87,7 +87,7 @@ func (l *leader) countAck(h *handler, z int64) error {
 // quorumLogged returns the last zxid that the leader and a quorum have logged.
 func (l *leader) quorumLogged() int64 {
 	hasQuorum := func(z int64) bool {
-		return l.isQuorum(func(h *handler) bool { return h.stage >= synced && h.logged >= z })
+		return l.isQuorum(func(h *learnerHandler) bool { return h.stage >= synced && h.logged >= z })
 	}
 	own, best := l.history.logged, l.committed
 	if own > best && hasQuorum(own) {
@@ -119,7 +119,7 @@ func (l *leader) commit() {
 }
 
 func (l *leader) commitUpTo(z int64) {
-	hasObservers := slices.ContainsFunc(l.handlers, func(h *handler) bool { return h.Observer })
+	hasObservers := slices.ContainsFunc(l.handlers, func(h *learnerHandler) bool { return h.Observer })
 	entries := l.history.between(l.committed, z)
 	l.timeCommit(z, len(entries))
 	for _, e := range entries {

@@ -13,17 +13,17 @@ import (
 
 // leader is a term as the leader. This file takes it as far as the broadcast.
 type leader struct {
-	feed
+	learnerMaster
 	promised    []int64 // The voters that accepted our epoch from us. A promise outlives its link.
-	hasPromises bool    // They are a quorum.
+	hasPromises bool    // Those in promised make a quorum.
 	giveUpAt    time.Duration
 	heartbeatAt time.Duration
 
-	chunks     wire.Chunks
-	ownLag     lag
-	unreported int              // Proposals that the metrics have yet to count.
-	isSpent    bool             // The epoch has no zxid left.
-	deferred   []ensemble.Entry // Proposals that wait for a reconfig to commit.
+	chunks      wire.Chunks
+	ownLag      lag
+	unreported  int              // Proposals that the metrics have yet to count.
+	isExhausted bool             // The epoch has no zxid left.
+	deferred    []ensemble.Entry // Proposals that wait for a reconfig to commit.
 
 	syncs []pendingSync
 	// Pings are numbered: the last one sent, the last that a sync needs, and the last sent for a sync.
@@ -38,33 +38,35 @@ func (p *Peer) lead() {
 		p.term.historyID = p.cfg.NewHistoryID()
 	}
 	p.leader = &leader{
-		feed: feed{term: p.term, committed: p.history.last}, giveUpAt: p.now + p.initLimit(), heartbeatAt: p.now + p.cfg.Tick/2,
+		learnerMaster: learnerMaster{term: p.term, committed: p.history.last}, giveUpAt: p.now + p.initLimit(), heartbeatAt: p.now + p.cfg.Tick/2,
 		sizes: noProposals,
 	}
 	p.leader.advance()
 }
 
 // isQuorum reports whether the leader, with the linked voters for which has is true, is a quorum.
-func (l *leader) isQuorum(has func(*handler) bool) bool { return l.isJointQuorum(l.selfOr(has)) }
+func (l *leader) isQuorum(has func(*learnerHandler) bool) bool { return l.isJointQuorum(l.selfOr(has)) }
 
-func (l *leader) selfOr(has func(*handler) bool) func(id int64) bool {
+func (l *leader) selfOr(has func(*learnerHandler) bool) func(id int64) bool {
 	return func(id int64) bool {
-		return id == l.cfg.ID || slices.ContainsFunc(l.handlers, func(h *handler) bool { return h.isFollower(id) && has(h) })
+		return id == l.cfg.ID || slices.ContainsFunc(l.handlers, func(h *learnerHandler) bool { return h.isFollower(id) && has(h) })
 	}
 }
 
-func (h *handler) isFollower(id int64) bool { return h.stage > greeting && !h.Observer && h.ID == id }
+func (h *learnerHandler) isFollower(id int64) bool {
+	return h.stage > awaitingInfo && !h.Observer && h.ID == id
+}
 
-// isFounder reports whether a learner may help to establish the epoch. The
+// canEstablishEpoch reports whether a learner may help to establish the epoch. The
 // rest wait for the broadcast, and so never hear of an epoch that fails.
-func (h *handler) isFounder() bool { return h.isVoter && !h.Abstains }
+func (h *learnerHandler) canEstablishEpoch() bool { return h.isVoter && !h.Abstains }
 
 // advance takes the term and each learner as far as they can go.
 func (l *leader) advance() {
-	if l.epoch == 0 && l.isQuorum((*handler).isFounder) {
+	if l.epoch == 0 && l.isQuorum((*learnerHandler).canEstablishEpoch) {
 		l.chooseEpoch()
 	}
-	if l.phase == synchronization && l.isQuorum(func(h *handler) bool { return h.stage == synced }) {
+	if l.phase == synchronization && l.isQuorum(func(h *learnerHandler) bool { return h.stage == synced }) {
 		if l.cfg.Next.IsSet() && !l.activate() {
 			return
 		}
@@ -75,7 +77,7 @@ func (l *leader) advance() {
 	}
 	for _, h := range l.handlers {
 		switch {
-		case h.stage == introduced && l.epoch != 0 && (h.isFounder() || l.phase == broadcast):
+		case h.stage == introduced && l.epoch != 0 && (h.canEstablishEpoch() || l.phase == broadcast):
 			l.offerEpoch(h)
 		case h.stage == unsynced && l.phase != discovery:
 			l.synchronize(h)
@@ -88,7 +90,7 @@ func (l *leader) advance() {
 func (l *leader) chooseEpoch() {
 	highest := max(l.acceptedEpoch, zxid.Epoch(l.history.last))
 	for _, h := range l.handlers {
-		if h.isFounder() {
+		if h.canEstablishEpoch() {
 			highest = max(highest, h.AcceptedEpoch)
 		}
 	}
@@ -103,7 +105,7 @@ func (l *leader) chooseEpoch() {
 	})
 }
 
-func (l *leader) offerEpoch(h *handler) {
+func (l *leader) offerEpoch(h *learnerHandler) {
 	isPromiseLost := h.AcceptedEpoch == l.epoch && !l.hasPromises && !slices.Contains(l.promised, h.ID)
 	if h.AcceptedEpoch <= l.epoch && !isPromiseLost {
 		h.stage = offered
@@ -119,7 +121,7 @@ func (l *leader) offerEpoch(h *handler) {
 }
 
 // countPromise takes a learner's ACKEPOCH.
-func (l *leader) countPromise(h *handler, currentEpoch int64) {
+func (l *leader) countPromise(h *learnerHandler, currentEpoch int64) {
 	if !l.hasPromises && currentEpoch != wire.None && h.logged != wire.None {
 		theirs, ours := wire.Vote{Epoch: currentEpoch, Zxid: h.logged}, wire.Vote{Epoch: l.currentEpoch, Zxid: l.history.last}
 		switch isAhead := theirs.Beats(ours); {
@@ -150,7 +152,7 @@ func (l *leader) promise(id int64) {
 
 // requireQuorum steps down if the links that remain could commit nothing.
 func (l *leader) requireQuorum() {
-	if l.phase == broadcast && !l.isQuorum(func(h *handler) bool { return h.stage >= freezing }) {
+	if l.phase == broadcast && !l.isQuorum(func(h *learnerHandler) bool { return h.stage >= freezing }) {
 		l.End(errors.New("too few followers are left for a quorum"))
 	}
 }

@@ -155,7 +155,7 @@ func TestAnAckOfWhatWasNeverProposedCommitsNothing(t *testing.T) {
 func TestUnlistedLearnersAreBoundedAndKeepNoMemberOut(t *testing.T) {
 	r := newRig(t, "0:0 1:1")
 	r.lead()
-	for range maxGuests {
+	for range maxUnlisted {
 		r.join(wire.Info{ID: 9, Observer: true}, "1:1").want("DIFF 1:1, NEWLEADER 2:0")
 	}
 	extra := r.newRemote()

@@ -42,13 +42,13 @@ type learner struct {
 	deadline    time.Duration
 	redialUntil time.Duration
 
-	source        int64 // The leader, or an observer master.
-	began         time.Duration
-	mastersTried  int
-	syncs, claims askers
+	source               int64 // The leader, or an observer master.
+	began                time.Duration
+	mastersTried         int
+	syncs, revalidations waiters
 
 	sourceConfirms bool // The source has a quorum confirm each sync.
-	hasEmptyWrite  bool // In out, where it confirms all syncs until the next Flush.
+	hasBarrier     bool // Out holds a write that confirms every sync until the next Flush.
 
 	abstains, wantsSnapshot bool
 	resendAfter             int64 // The end of the log as the leader is told it, to have the next transaction resent; or wire.None.
@@ -75,8 +75,8 @@ func (p *Peer) learn(abstains bool) {
 }
 
 func (l *learner) dial() {
-	source, patience := l.chooseSource()
-	l.link, l.stage, l.deadline = l.cfg.Dial(source), awaitingEpoch, l.now+patience
+	source, timeout := l.chooseSource()
+	l.link, l.stage, l.deadline = l.cfg.Dial(source), awaitingEpoch, l.now+timeout
 	l.link.Send(wire.AppendInfo(nil, wire.Info{
 		ID: l.cfg.ID, Observer: l.role == ensemble.Observing, AcceptedEpoch: l.acceptedEpoch, ConfigVersion: l.cfg.Version,
 		Trailer: wire.Trailer{Paddock: true, Abstains: l.abstains, ChecksHistory: true},
@@ -126,9 +126,9 @@ func (l *learner) receive(packets []wire.Packet) {
 			return
 		}
 	}
-	if l.relay != nil {
-		l.relay.advance()
-		l.relay.sendBroadcast()
+	if l.observerMaster != nil {
+		l.observerMaster.advance()
+		l.observerMaster.sendBroadcast()
 	}
 	// A snapshot arrives as one packet, so it gets all the time that the leader allows.
 	l.deadline = l.now + l.syncLimit()
@@ -201,8 +201,8 @@ func (l *learner) answerPing(z int64) {
 		heard = l.service.(ensemble.LearnerService).TakeTouched()
 	}
 	l.out = wire.AppendSessions(l.out, wire.Ping, z, heard...)
-	if l.relay != nil {
-		l.relay.ping(z)
+	if l.observerMaster != nil {
+		l.observerMaster.ping(z)
 	}
 }
 
@@ -237,8 +237,8 @@ func (l *learner) takeCommit(p *wire.Packet) error {
 	if p.Type == wire.CommitAndActivate || p.Type == wire.InformAndActivate {
 		l.designated = jute.NewReader(p.Data).Int64()
 	}
-	if l.relay != nil {
-		l.relay.inform(p)
+	if l.observerMaster != nil {
+		l.observerMaster.inform(p)
 	}
 	l.committed = max(l.committed, p.Zxid)
 	l.release()
@@ -271,26 +271,26 @@ func (l *learner) release() {
 	case l.over || l.phase == broadcast:
 	case l.stage == toldUpToDate && l.committed >= l.history.applied:
 		// Until then the replica holds proposals from before its boot, which no client may see.
-		l.serve(l.committed, l, l.beginRelay)
+		l.serve(l.committed, l, l.beginObserverMaster)
 	}
 }
 
-// takeAnswer takes the leader's answer to a sync or a claim.
+// takeAnswer takes the leader's answer to a sync or a revalidation.
 func (l *learner) takeAnswer(p *wire.Packet) error {
 	switch {
 	case l.phase == broadcast && p.Type == wire.Sync:
 		if observer := l.syncs.take(); observer != nil {
-			l.relay.passAnswer(observer, p)
+			l.observerMaster.passAnswer(observer, p)
 			return nil
 		}
 		l.notify(l.committed, func() { l.service.Synced() })
 	case l.phase == broadcast && p.Type == wire.Revalidate:
-		session, isOpen, err := p.Verdict()
+		session, isOpen, err := p.Revalidated()
 		if err != nil {
 			return err
 		}
-		if observer := l.claims.take(); observer != nil {
-			l.relay.passAnswer(observer, p)
+		if observer := l.revalidations.take(); observer != nil {
+			l.observerMaster.passAnswer(observer, p)
 			return nil
 		}
 		l.notify(l.committed, func() { l.service.(ensemble.LearnerService).Revalidated(session, isOpen) })
@@ -321,7 +321,7 @@ func (l *learner) Forward(req ensemble.Request) {
 
 func (l *learner) Revalidate(s ensemble.Session) {
 	if !l.over {
-		l.claims = append(l.claims, nil)
+		l.revalidations = append(l.revalidations, nil)
 		l.out = wire.AppendSessions(l.out, wire.Revalidate, wire.None, s)
 	}
 }
@@ -333,6 +333,6 @@ func (l *learner) Flush() {
 	l.history.flush()
 	if len(l.out) > 0 {
 		l.link.Send(l.out)
-		l.out, l.hasEmptyWrite = recycle(l.out), false
+		l.out, l.hasBarrier = recycle(l.out), false
 	}
 }

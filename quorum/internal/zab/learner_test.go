@@ -158,7 +158,7 @@ func TestALearnerRefusesAnEarlierEpoch(t *testing.T) {
 
 func TestAFailureBetweenTermsDropsTheDisksNextTask(t *testing.T) {
 	r := newRig(t, "0:0")
-	r.peer.Distrust()
+	r.peer.MarkRecovering()
 	r.peer.Adopt(ensemble.Membership{Members: r.peer.cfg.Members, Version: parse("1:1")})
 	if _, ok := r.peer.NextTask(); !ok {
 		t.Fatal("the membership is not stored")

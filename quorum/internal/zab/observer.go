@@ -8,11 +8,11 @@ import (
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
-// This file is an observer's dealings with observer masters.
+// This file is how an observer chooses and checks an observer master.
 
 // chooseSource returns whom to learn from, and how long that one has to answer.
 // An observer tries the followers in turn, and then falls back on the leader.
-func (l *learner) chooseSource() (_ ensemble.Member, patience time.Duration) {
+func (l *learner) chooseSource() (_ ensemble.Member, timeout time.Duration) {
 	if l.role == ensemble.Observing && l.cfg.ObserverMasterPort != 0 {
 		ids := l.cfg.Election.Followers(l.leaderID)
 		if len(ids) > 0 && (l.mastersTried < len(ids) || l.now < l.began+l.masterWait()) {

@@ -1,7 +1,7 @@
 // Package zab is ZooKeeper's atomic broadcast, as a state machine without I/O:
 // discovery, synchronisation and broadcast, for a leader and for a learner.
 //
-// Its safety rests on what is durable before what is said:
+// Its safety rests on storing things before sending them:
 //
 //   - A peer stores an epoch as accepted before it promises it, and promises it once.
 //   - A learner stores the leader's history, then the epoch as current, and only
@@ -9,8 +9,8 @@
 //   - A proposal is acknowledged once it is logged, and committed once a quorum
 //     that includes the leader has logged it.
 //   - Nothing is applied before a quorum has acknowledged NEWLEADER.
-//   - A recovering peer is intact only once it has stored all that, and a founder
-//     gives up its title before it gives its history to anybody.
+//   - A recovering peer is intact only once it has stored all that, and the founder
+//     of a new history stores that it is intact before it syncs any learner.
 //   - A proposed membership is stored before its transaction is logged. Until that
 //     commits, every step needs a quorum of it too, and nothing later is proposed.
 //   - A history's id is stored before any of its transactions is logged.
@@ -51,7 +51,7 @@ type Link interface {
 	Close()
 }
 
-// Election is what the other peers have said of themselves.
+// Election answers from the other peers' election messages.
 type Election interface {
 	// Followers returns the voters that back a leader.
 	Followers(leader int64) []int64
@@ -75,11 +75,11 @@ type Config struct {
 	Metrics *metrics.Quorum
 	// WallClock serves only to measure the age of transactions, and may be nil.
 	WallClock func() time.Time
-	// NewHistoryID is the only source of chance.
+	// NewHistoryID is the only source of randomness.
 	NewHistoryID func() ensemble.HistoryID
 
 	WindowBytes int
-	// RolloverAt is the counter that a leader will not propose.
+	// RolloverAt is the zxid counter at which a leader ends its epoch.
 	RolloverAt uint32
 }
 
@@ -87,31 +87,31 @@ type Config struct {
 type Peer struct {
 	cfg     Config
 	replica ensemble.Replica
-	// apply is the replica's, or from Serve to EndTerm, the service's.
+	// apply is the service's Apply between Serve and EndTerm, and the replica's otherwise.
 	apply  func([]ensemble.Entry) error
 	logger *slog.Logger
 	now    time.Duration
 
-	acceptedEpoch, currentEpoch int64 // As stored.
+	acceptedEpoch, currentEpoch int64 // As stored on disk.
 	trust                       ensemble.Trust
 	history                     history
 	storedID                    ensemble.HistoryID
-	hasTimeline                 bool // Of a bucket, which the election has compared with the leader's.
+	hasTimeline                 bool // It is on a bucket's timeline, which the election has compared with the leader's.
 
 	membersChanges int   // Counts the changes of cfg's memberships.
 	membersStored  int   // How many of them are durable. The log waits for the rest.
 	successor      int64 // The leader that a reconfig has named for the next term, or wire.None.
 
 	tasks          []queuedTask
-	working        bool // A task is out.
+	working        bool // A task is running.
 	closed, failed bool
-	handlers       []*handler // The links that others dialled. They can come before we lead.
-	term           *term      // Nil between terms. Otherwise one of the next two is set.
+	handlers       []*learnerHandler // The links that others dialled. They can come before we lead.
+	term           *term             // Nil between terms. Otherwise one of the next two is set.
 	leader         *leader
 	learner        *learner
-	relay          *relay        // Set beside learner, while a follower serves observers.
-	warnAt         time.Duration // When an unlisted learner may next be logged.
-	masterTurn     uint64        // Spreads observers over the followers, and moves each on from one that fails.
+	observerMaster *observerMaster // Set beside learner, while a follower serves observers.
+	warnAt         time.Duration   // When an unlisted learner may next be logged.
+	masterTurn     uint64          // Spreads observers over the followers, and moves each on from one that fails.
 }
 
 // New returns a peer between terms.
@@ -136,10 +136,10 @@ func (p *Peer) load(stored ensemble.Stored) {
 func (p *Peer) initLimit() time.Duration { return time.Duration(p.cfg.InitLimit) * p.cfg.Tick }
 func (p *Peer) syncLimit() time.Duration { return time.Duration(p.cfg.SyncLimit) * p.cfg.Tick }
 
-// Metrics returns what the peer records in.
+// Metrics returns the peer's metrics.
 func (p *Peer) Metrics() *metrics.Quorum { return p.cfg.Metrics }
 
-// Advance tells the time.
+// Advance sets the clock.
 func (p *Peer) Advance(now time.Duration) { p.now = now }
 
 // Deadline returns when [Peer.Poll] is next due.
@@ -181,13 +181,13 @@ func (p *Peer) Position() ensemble.Position {
 	}
 }
 
-// Distrust marks an idle peer's disk as recovering.
-func (p *Peer) Distrust() {
+// MarkRecovering marks an idle peer's disk as recovering.
+func (p *Peer) MarkRecovering() {
 	p.enqueue(anyTime, func() error { return p.replica.SetTrust(ensemble.Recovering) }, func() { p.trust = ensemble.Recovering })
 }
 
-// Rebase lets change do what it will with an idle peer's disk and replica, and
-// goes on from what it returns, as after a restart.
+// Rebase lets change replace an idle peer's disk and replica, and
+// continues from what it returns, as after a restart.
 func (p *Peer) Rebase(change func(last int64) (ensemble.Stored, error), done func(ensemble.Stored)) {
 	var stored ensemble.Stored
 	last := p.history.last
@@ -226,9 +226,9 @@ func (p *Peer) Serving() (epoch int64, ok bool) {
 // can help the term to begin.
 func (p *Peer) IsLinked(id int64) bool {
 	if p.learner != nil {
-		return id == p.learner.leaderID && p.learner.stage > awaitingEpoch
+		return id == p.learner.leaderID && p.IsLinkedToLeader()
 	}
-	return slices.ContainsFunc(p.handlers, func(h *handler) bool { return h.isFounder() && h.ID == id })
+	return slices.ContainsFunc(p.handlers, func(h *learnerHandler) bool { return h.canEstablishEpoch() && h.ID == id })
 }
 
 // IsBacklogged reports whether a learner should stop reading until its disk and replica catch up.
@@ -256,9 +256,9 @@ func (p *Peer) Logged(z int64) {
 }
 
 // Receive takes packets from a link. It stops early where the service must be
-// called first: the caller then runs the errand, and comes back with the rest.
-// An errand never fails, and its Run is nil if there is none.
-func (p *Peer) Receive(link Link, packets []wire.Packet) (rest []wire.Packet, errand Task) {
+// called first: the caller then runs the task, and comes back with the rest.
+// The task never fails, and its Run is nil if there is none.
+func (p *Peer) Receive(link Link, packets []wire.Packet) (rest []wire.Packet, task Task) {
 	if p.learner != nil && p.learner.link == link {
 		p.learner.receive(packets)
 	} else if h := p.handlerOf(link); h != nil {
@@ -291,12 +291,12 @@ func (p *Peer) Close() {
 	p.closeHandlers()
 }
 
-// Fail takes the place of a failed task's Done. Only the replica's EndTerm remains.
+// Fail is called instead of a failed task's Done. It drops every task but those that call the service.
 func (p *Peer) Fail(cause error) {
 	p.working, p.failed = false, true
 	p.End(cause)
 	p.Close()
-	p.tasks = slices.DeleteFunc(p.tasks, func(t queuedTask) bool { return !t.isNotice })
+	p.tasks = slices.DeleteFunc(p.tasks, func(t queuedTask) bool { return !t.callsService })
 	for i := range p.tasks {
 		p.tasks[i].after = anyTime
 	}

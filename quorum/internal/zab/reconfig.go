@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
-// Membership returns the one in force.
+// Membership returns the membership in force.
 func (p *Peer) Membership() ensemble.Membership { return p.cfg.Membership() }
 
 // setMembers takes effect at once. Nothing more is logged until it is durable: a
@@ -30,7 +30,7 @@ func (p *Peer) setMembers(active, next ensemble.Membership) {
 
 func (p *Peer) areMembersDue() bool { return p.membersStored < p.membersChanges && !p.failed }
 
-// storeMembers is no term's task, so it is done whatever becomes of the term.
+// storeMembers returns a task that belongs to no term, so it runs even if the term ends.
 func (p *Peer) storeMembers() Task {
 	active, next, changes := p.cfg.Membership(), p.cfg.Next, p.membersChanges
 	return Task{
@@ -44,8 +44,8 @@ func (p *Peer) storeMembers() Task {
 	}
 }
 
-func (p *Peer) mayVote(h *handler) bool {
-	return h.stage > greeting && !h.Observer && (p.cfg.Members.IsVoter(h.ID) || p.cfg.Next.IsVoter(h.ID))
+func (p *Peer) mayVote(h *learnerHandler) bool {
+	return h.stage > awaitingInfo && !h.Observer && (p.cfg.Members.IsVoter(h.ID) || p.cfg.Next.IsVoter(h.ID))
 }
 
 func (p *Peer) isJointQuorum(has func(id int64) bool) bool {
@@ -104,19 +104,19 @@ func (t *term) Membership() (active ensemble.Membership, isChanging bool) {
 }
 
 func (l *leader) HasQuorum(members ensemble.Members) bool {
-	return members.IsQuorum(l.selfOr(func(h *handler) bool {
+	return members.IsQuorum(l.selfOr(func(h *learnerHandler) bool {
 		line, _ := l.cfg.Members.Find(h.ID) // One that has just been made an observer is about to hang up.
 		return h.stage == upToDate && !line.Observer
 	}))
 }
 
-// offeredMembership is for NEWLEADER. Apache puts that one in force at UPTODATE,
+// offeredMembership returns the one for NEWLEADER. Apache puts it in force at UPTODATE,
 // so once the epoch is established, a pending one must come as a proposal.
-func (f *feed) offeredMembership() ensemble.Membership {
-	if f.phase != broadcast && f.cfg.Next.IsSet() {
-		return f.cfg.Next
+func (m *learnerMaster) offeredMembership() ensemble.Membership {
+	if m.phase != broadcast && m.cfg.Next.IsSet() {
+		return m.cfg.Next
 	}
-	return f.cfg.Membership()
+	return m.cfg.Membership()
 }
 
 // chooseSuccessor returns the leader under the pending membership, which a quorum of it has logged.
@@ -151,7 +151,7 @@ func (l *leader) activate() bool {
 
 func (l *learner) HasQuorum(ensemble.Members) bool { panic("zab: a learner was asked for its quorum") }
 
-// takeMembership takes NEWLEADER's in place of any that was pending here.
+// takeMembership makes NEWLEADER's membership the pending one, if it is later than ours.
 func (l *learner) takeMembership(text string) error {
 	if !l.cfg.Reconfigurable {
 		return nil

@@ -17,8 +17,8 @@ type Task struct {
 // queuedTask is a task that waits until the replica has applied a zxid.
 type queuedTask struct {
 	Task
-	after    int64
-	isNotice bool // It calls the service, and so is due even after a failure.
+	after        int64
+	callsService bool // It calls the service, and so is due even after a failure.
 }
 
 // anyTime is the zxid of a task that waits only for the tasks before it.

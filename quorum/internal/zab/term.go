@@ -62,11 +62,11 @@ func (p *Peer) End(cause error) {
 		p.logger.Info("leaving the leader", "leader", t.leaderID, "phase", t.phase.String(), "cause", cause)
 		p.learner.hangUp()
 	}
-	if p.relay != nil {
-		p.relay.sendBroadcast()
+	if p.observerMaster != nil {
+		p.observerMaster.sendBroadcast()
 	}
 	p.closeHandlers()
-	t.over, p.term, p.leader, p.learner, p.relay, p.tasks = true, nil, nil, nil, nil, nil
+	t.over, p.term, p.leader, p.learner, p.observerMaster, p.tasks = true, nil, nil, nil, nil, nil
 	stopAfter := p.history.applicable()
 	if t.phase != broadcast { // It has committed nothing, and a snapshot may be taking the log back.
 		stopAfter = anyTime

@@ -75,7 +75,7 @@ func (l *learner) beginSync(p *wire.Packet) error {
 	if l.mode == wire.Snap {
 		return nil
 	}
-	return l.checkJoint(p.Data)
+	return l.checkSharedTxn(p.Data)
 }
 
 // storeHistory takes NEWLEADER.

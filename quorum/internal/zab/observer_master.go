@@ -10,67 +10,67 @@ import (
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
-// relay is a serving follower's work as an observer master. It gives observers
+// observerMaster is a follower that serves observers. It gives them
 // what the leader has committed, and passes their requests up as its own.
-type relay struct {
-	feed
-	up *learner
+type observerMaster struct {
+	learnerMaster
+	upstream *learner
 }
 
 // AcceptObserver takes a link that was dialled to the observer-master port.
 func (p *Peer) AcceptObserver(link Link) {
-	if p.relay == nil {
+	if p.observerMaster == nil {
 		link.Close()
 		return
 	}
-	p.handlers = append(p.handlers, &handler{link: link, acceptedAt: p.now})
+	p.handlers = append(p.handlers, &learnerHandler{link: link, acceptedAt: p.now})
 }
 
-func (l *learner) beginRelay() {
+func (l *learner) beginObserverMaster() {
 	if l.role == ensemble.Following && l.cfg.ObserverMasterPort != 0 {
-		l.relay = &relay{feed{term: l.term, committed: l.committed}, l}
+		l.observerMaster = &observerMaster{learnerMaster{term: l.term, committed: l.committed}, l}
 	}
 }
 
 // advance takes each observer as far as it can go. None waits for a quorum.
-func (r *relay) advance() {
-	for _, h := range r.handlers {
+func (m *observerMaster) advance() {
+	for _, h := range m.handlers {
 		switch {
 		case h.stage == introduced && !h.Observer:
-			r.drop(h, errors.New("it is no observer, yet dialled observerMasterPort"))
-		case h.stage == introduced && h.AcceptedEpoch > r.epoch:
-			r.drop(h, fmt.Errorf("it has accepted epoch %d, and ours is %d", h.AcceptedEpoch, r.epoch))
+			m.drop(h, errors.New("it is no observer, yet dialled observerMasterPort"))
+		case h.stage == introduced && h.AcceptedEpoch > m.epoch:
+			m.drop(h, fmt.Errorf("it has accepted epoch %d, and ours is %d", h.AcceptedEpoch, m.epoch))
 		case h.stage == introduced:
 			h.stage = offered
-			r.send(h, r.leaderInfo())
+			m.send(h, m.leaderInfo())
 		case h.stage == unsynced:
-			r.synchronize(h)
+			m.synchronize(h)
 		case h.stage == synced:
-			r.tellUpToDate(h)
+			m.tellUpToDate(h)
 		}
 	}
 }
 
-func (r *relay) countPromise(*handler, int64) { r.advance() }
+func (m *observerMaster) countPromise(*learnerHandler, int64) { m.advance() }
 
-func (r *relay) countAck(*handler, int64) error { return nil }
+func (m *observerMaster) countAck(*learnerHandler, int64) error { return nil }
 
 // inform passes on the leader's commit, before the history may drop its entry.
-func (r *relay) inform(commit *wire.Packet) {
-	if len(r.handlers) > 0 {
-		for _, e := range r.history.between(r.committed, commit.Zxid) {
+func (m *observerMaster) inform(commit *wire.Packet) {
+	if len(m.handlers) > 0 {
+		for _, e := range m.history.between(m.committed, commit.Zxid) {
 			if commit.Type == wire.CommitAndActivate && e.Zxid == commit.Zxid {
-				r.toObservers = wire.Append(r.toObservers, wire.InformAndActivate, e.Zxid, slices.Concat(commit.Data, e.Data))
+				m.toObservers = wire.Append(m.toObservers, wire.InformAndActivate, e.Zxid, slices.Concat(commit.Data, e.Data))
 			} else {
-				r.toObservers = wire.Append(r.toObservers, wire.Inform, e.Zxid, e.Data)
+				m.toObservers = wire.Append(m.toObservers, wire.Inform, e.Zxid, e.Data)
 			}
 		}
 	}
-	r.committed = max(r.committed, commit.Zxid)
+	m.committed = max(m.committed, commit.Zxid)
 }
 
-func (r *relay) serveLearner(h *handler, packet *wire.Packet) (Task, error) {
-	up := r.up
+func (m *observerMaster) serveLearner(h *learnerHandler, packet *wire.Packet) (Task, error) {
+	up := m.upstream
 	switch packet.Type {
 	case wire.Ack:
 	case wire.Request:
@@ -90,7 +90,7 @@ func (r *relay) serveLearner(h *handler, packet *wire.Packet) (Task, error) {
 		}
 		up.out = wire.AppendSessions(up.out, packet.Type, packet.Zxid, sessions...)
 		if packet.Type == wire.Revalidate {
-			up.claims = append(up.claims, h)
+			up.revalidations = append(up.revalidations, h)
 		}
 	default:
 		return Task{}, errOutOfTurn
@@ -98,11 +98,11 @@ func (r *relay) serveLearner(h *handler, packet *wire.Packet) (Task, error) {
 	return Task{}, nil
 }
 
-// askers holds who waits for each of the leader's answers of one kind: an
+// waiters holds who waits for each of the leader's answers of one kind: an
 // observer, or with nil, this server.
-type askers []*handler
+type waiters []*learnerHandler
 
-func (a *askers) take() (oldest *handler) {
+func (a *waiters) take() (oldest *learnerHandler) {
 	if len(*a) > 0 {
 		oldest, *a = (*a)[0], (*a)[1:]
 	}
@@ -110,8 +110,8 @@ func (a *askers) take() (oldest *handler) {
 }
 
 // passAnswer gives an observer the leader's answer, behind the commits that came before it.
-func (r *relay) passAnswer(h *handler, answer *wire.Packet) {
+func (m *observerMaster) passAnswer(h *learnerHandler, answer *wire.Packet) {
 	if h.stage != dropped {
-		r.send(h, wire.Append(nil, answer.Type, answer.Zxid, answer.Data))
+		m.send(h, wire.Append(nil, answer.Type, answer.Zxid, answer.Data))
 	}
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// stopwatch times one proposal at a time, by the time that the peer is told.
+// stopwatch times one proposal at a time, on the peer's clock.
 type stopwatch struct {
-	zxid  int64 // 0 while it stands.
+	zxid  int64 // 0 while it is stopped.
 	since time.Duration
 }
 
@@ -45,7 +45,7 @@ func (l *leader) timeProposals() {
 	}
 }
 
-func (l *leader) timeAck(h *handler) {
+func (l *leader) timeAck(h *learnerHandler) {
 	if took, ok := h.ackWatch.stop(h.logged, l.now); ok {
 		if h.ackLatency == nil {
 			h.ackLatency = l.cfg.Metrics.AckLatency.For(strconv.FormatInt(h.ID, 10))
@@ -61,20 +61,20 @@ func (l *leader) timeCommit(upTo int64, transactions int) {
 	}
 }
 
-func (f *feed) countSync(h *handler, mode wire.Type) {
+func (m *learnerMaster) countSync(h *learnerHandler, mode wire.Type) {
 	h.getsSnapshot = mode == wire.Snap
 	inFlight := 1
-	for _, other := range f.handlers {
+	for _, other := range m.handlers {
 		if (other.stage == freezing || other.stage == syncing) && other.getsSnapshot == h.getsSnapshot {
 			inFlight++
 		}
 	}
-	if m := f.cfg.Metrics; h.getsSnapshot {
-		m.SnapSyncs.Add(1)
-		m.SnapsInFlight.Observe(inFlight)
+	if h.getsSnapshot {
+		m.cfg.Metrics.SnapSyncs.Add(1)
+		m.cfg.Metrics.SnapsInFlight.Observe(inFlight)
 	} else {
-		m.DiffSyncs.Add(1)
-		m.DiffsInFlight.Observe(inFlight)
+		m.cfg.Metrics.DiffSyncs.Add(1)
+		m.cfg.Metrics.DiffsInFlight.Observe(inFlight)
 	}
 }
 

@@ -17,7 +17,7 @@ func (r *received) count(packet *wire.Packet) {
 	}
 }
 
-// Observers yields those that are up to date, with all but their Traffic.
+// Observers yields the observers that are up to date. Their Traffic is left unset.
 func (p *Peer) Observers() iter.Seq2[Link, ensemble.Observer] {
 	return func(yield func(Link, ensemble.Observer) bool) {
 		for _, h := range p.handlers {
@@ -48,14 +48,14 @@ func (s *proposalSizes) note(size int) {
 	s.last, s.least, s.most = size, min(s.least, size), max(s.most, size)
 }
 
-// ResetProposalSizes forgets those that [Peer.Status] gives.
+// ResetProposalSizes resets the sizes that [Peer.Status] gives.
 func (p *Peer) ResetProposalSizes() {
 	if l := p.leader; l != nil {
 		l.sizes = noProposals
 	}
 }
 
-// Status returns all but OthersAreQuorum, which Zab does not know.
+// Status returns the peer's state, except for OthersAreQuorum, which only the election knows.
 func (p *Peer) Status() ensemble.Status {
 	s := ensemble.Status{Membership: p.cfg.Membership(), Leader: wire.None, Source: wire.None, Phase: "election"}
 	if p.term != nil {
@@ -68,7 +68,7 @@ func (p *Peer) Status() ensemble.Status {
 		s.Source = p.learner.source
 	}
 	s.LastProposal, s.MinProposal, s.MaxProposal = sizes.last, sizes.least, sizes.most
-	if p.host() != nil {
+	if p.master() != nil {
 		p.countLearners(&s)
 	}
 	return s
@@ -76,7 +76,7 @@ func (p *Peer) Status() ensemble.Status {
 
 func (p *Peer) countLearners(s *ensemble.Status) {
 	for _, h := range p.handlers {
-		if h.stage > greeting {
+		if h.stage > awaitingInfo {
 			s.Learners++
 		}
 		switch {

@@ -31,55 +31,55 @@ func (h *history) planSync(theirs int64, isPaddock bool) (mode wire.Type, shared
 }
 
 // synchronize begins to bring a learner to this server's history.
-func (f *feed) synchronize(h *handler) {
-	if zxid.Epoch(h.logged) == f.epoch && !isEpochStart(h.logged) && f.committed < h.logged &&
-		(h.logged <= f.history.last || f.role != ensemble.Leading) {
+func (m *learnerMaster) synchronize(h *learnerHandler) {
+	if zxid.Epoch(h.logged) == m.epoch && !isEpochStart(h.logged) && m.committed < h.logged &&
+		(h.logged <= m.history.last || m.role != ensemble.Leading) {
 		return // It holds proposals still in flight, or is ahead of this follower. Once they commit here, a DIFF will do.
 	}
-	if err := f.checkLearner(h); err != nil {
-		f.drop(h, err)
+	if err := m.checkLearner(h); err != nil {
+		m.drop(h, err)
 		return
 	}
-	mode, shared := f.history.planSync(h.logged, h.Paddock)
-	var joint []byte
+	mode, shared := m.history.planSync(h.logged, h.Paddock)
+	var sharedHeader []byte
 	if h.ChecksHistory {
-		joint = f.history.header(shared)
+		sharedHeader = m.history.header(shared)
 	}
-	f.logger.Info("syncing a learner", "id", h.ID, "mode", mode.String(), "from", zxid.Hex(h.logged), "to", zxid.Hex(f.committed))
-	f.countSync(h, mode)
+	m.logger.Info("syncing a learner", "id", h.ID, "mode", mode.String(), "from", zxid.Hex(h.logged), "to", zxid.Hex(m.committed))
+	m.countSync(h, mode)
 	switch mode {
 	case wire.Diff:
-		f.sendHistory(h, wire.Append(nil, wire.Diff, f.committed, joint), shared)
+		m.sendHistory(h, wire.Append(nil, wire.Diff, m.committed, sharedHeader), shared)
 	case wire.Trunc:
-		f.sendHistory(h, wire.Append(nil, wire.Trunc, shared, joint), shared)
+		m.sendHistory(h, wire.Append(nil, wire.Trunc, shared, sharedHeader), shared)
 	default:
-		f.sendSnapshot(h)
+		m.sendSnapshot(h)
 	}
 }
 
-func (f *feed) sendSnapshot(h *handler) {
+func (m *learnerMaster) sendSnapshot(h *learnerHandler) {
 	h.stage = freezing
 	var snapshot ensemble.Snapshot
-	f.enqueue(anyTime, func() error { snapshot = f.replica.Freeze(); return nil }, func() {
+	m.enqueue(anyTime, func() error { snapshot = m.replica.Freeze(); return nil }, func() {
 		if h.stage != dropped {
 			h.link.Stream(func(w io.Writer) error { return wire.WriteSnapshot(w, snapshot) })
-			f.sendHistory(h, nil, f.history.applied)
+			m.sendHistory(h, nil, m.history.applied)
 		}
 	})
 }
 
 // sendHistory sends b and all that follows a zxid, and joins the learner to the broadcast.
-func (f *feed) sendHistory(h *handler, b []byte, after int64) {
-	for _, e := range f.history.between(after, f.committed) {
+func (m *learnerMaster) sendHistory(h *learnerHandler, b []byte, after int64) {
+	for _, e := range m.history.between(after, m.committed) {
 		b = wire.Append(wire.Append(b, wire.Proposal, e.Zxid, e.Data), wire.Commit, e.Zxid, nil)
 	}
-	b = wire.Append(b, wire.NewLeader, zxid.Make(f.epoch, 0), []byte(f.offeredMembership().Text()))
+	b = wire.Append(b, wire.NewLeader, zxid.Make(m.epoch, 0), []byte(m.offeredMembership().Text()))
 	if !h.Observer {
 		// Before 3.9.3, Apache fails if NEWLEADER parts a proposal from its commit.
-		for _, e := range f.history.between(f.committed, f.history.last) {
+		for _, e := range m.history.between(m.committed, m.history.last) {
 			b = wire.Append(b, wire.Proposal, e.Zxid, e.Data)
 		}
 	}
-	f.send(h, b)
-	h.stage, h.logged = syncing, f.committed
+	m.send(h, b)
+	h.stage, h.logged = syncing, m.committed
 }

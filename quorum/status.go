@@ -33,7 +33,7 @@ func (p *Peer) ResetObservers() {
 	}
 }
 
-// ResetProposalSizes forgets those that [Peer.Status] gives.
+// ResetProposalSizes resets the sizes that [Peer.Status] gives.
 func (p *Peer) ResetProposalSizes() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

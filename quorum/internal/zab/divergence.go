@@ -22,7 +22,7 @@ const headerSize = 28
 
 func headerOf(txn []byte) []byte { return txn[:min(len(txn), headerSize)] }
 
-// header returns that of the transaction at z, or nil if the window lacks it.
+// header returns the header of the transaction at z, or nil if the window lacks it.
 func (h *history) header(z int64) []byte {
 	if found := h.between(z-1, z); len(found) > 0 {
 		return headerOf(found[0].Data)
@@ -70,14 +70,14 @@ func (t *term) storeHistoryID(next func()) {
 	})
 }
 
-func (f *feed) leaderInfo() []byte {
-	return wire.AppendLeaderInfo(nil, f.epoch, wire.Trailer{Paddock: true, ChecksHistory: true}, f.historyID)
+func (m *learnerMaster) leaderInfo() []byte {
+	return wire.AppendLeaderInfo(nil, m.epoch, wire.Trailer{Paddock: true, ChecksHistory: true}, m.historyID)
 }
 
 // checkLearner protects a learner that would drop whatever it is told to. No leader
 // can lack a standalone server's transaction, which has epoch 0, within one history.
-func (f *feed) checkLearner(h *handler) error {
-	shared, ok := f.history.floor(h.logged)
+func (m *learnerMaster) checkLearner(h *learnerHandler) error {
+	shared, ok := m.history.floor(h.logged)
 	if h.ChecksHistory || !ok || shared == h.logged || zxid.Epoch(h.logged) != 0 {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (f *feed) checkLearner(h *handler) error {
 		"to give them up, move the files out of version-2 in its dataDir and dataLogDir", zxid.Hex(h.logged))
 }
 
-// takeHistoryID takes the leader's. An observer sways no election, so it may set its data aside and go on.
+// takeHistoryID takes the leader's history id. An observer has no vote, so it may set its data aside and go on.
 func (l *learner) takeHistoryID(id ensemble.HistoryID) error {
 	if l.HistoryID().Excludes(id) && l.cfg.Members.IsVoter(l.cfg.ID) {
 		return errors.New("it has another history than this server")
@@ -103,8 +103,8 @@ var (
 	errResend = errors.New("it must send a transaction again, to show that it has this server's history")
 )
 
-// checkJoint takes the header that came with a DIFF or a TRUNC, if any did.
-func (l *learner) checkJoint(theirs []byte) error {
+// checkSharedTxn takes the header that came with a DIFF or a TRUNC, if any did.
+func (l *learner) checkSharedTxn(theirs []byte) error {
 	ours := l.history.header(l.shared)
 	switch {
 	case l.history.last == 0, l.resendAfter != wire.None:

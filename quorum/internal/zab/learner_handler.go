@@ -17,19 +17,19 @@ import (
 type handlerStage int
 
 const (
-	greeting   handlerStage = iota // Its INFO is due.
-	introduced                     // It waits for LEADERINFO.
-	offered                        // Its ACKEPOCH is due.
-	unsynced                       // It waits for its history.
-	freezing                       // It waits for a snapshot to be taken.
-	syncing                        // It gets the broadcast. Its ACK of NEWLEADER is due.
-	synced                         // It waits for UPTODATE.
+	awaitingInfo handlerStage = iota // Its INFO is due.
+	introduced                       // It waits for LEADERINFO.
+	offered                          // Its ACKEPOCH is due.
+	unsynced                         // It waits for its history.
+	freezing                         // It waits for a snapshot to be taken.
+	syncing                          // It gets the broadcast. Its ACK of NEWLEADER is due.
+	synced                           // It waits for UPTODATE.
 	upToDate
 	dropped
 )
 
-// handler is a leader's or an observer master's end of a link.
-type handler struct {
+// learnerHandler is a leader's or an observer master's end of a link.
+type learnerHandler struct {
 	link Link
 	wire.Info
 	isVoter bool
@@ -47,7 +47,7 @@ type handler struct {
 	ackWatch     stopwatch
 	ackLatency   *metrics.Timer // Nil until it is needed.
 
-	requests []ensemble.Request // For the next errand.
+	requests []ensemble.Request // Writes that have yet to be passed to the service.
 }
 
 // Accept takes a link that a learner dialled.
@@ -56,10 +56,10 @@ func (p *Peer) Accept(link Link) {
 		link.Close()
 		return
 	}
-	p.handlers = append(p.handlers, &handler{link: link, acceptedAt: p.now})
+	p.handlers = append(p.handlers, &learnerHandler{link: link, acceptedAt: p.now})
 }
 
-func (p *Peer) handlerOf(link Link) *handler {
+func (p *Peer) handlerOf(link Link) *learnerHandler {
 	for _, h := range p.handlers {
 		if h.link == link {
 			return h
@@ -68,18 +68,18 @@ func (p *Peer) handlerOf(link Link) *handler {
 	return nil
 }
 
-func (p *Peer) drop(h *handler, cause error) {
+func (p *Peer) drop(h *learnerHandler, cause error) {
 	if h.stage == dropped {
 		return
 	}
-	if h.stage > greeting {
+	if h.stage > awaitingInfo {
 		p.logger.Info("dropping a learner", "id", h.ID, "cause", cause)
 	} else {
 		p.logger.Debug("closing a connection to the quorum port", "cause", cause)
 	}
 	h.close()
 	// A copy, since a caller may be ranging over them.
-	p.handlers = slices.DeleteFunc(slices.Clone(p.handlers), func(other *handler) bool { return other == h })
+	p.handlers = slices.DeleteFunc(slices.Clone(p.handlers), func(other *learnerHandler) bool { return other == h })
 	if p.leader != nil {
 		p.leader.requireQuorum()
 	}
@@ -92,24 +92,24 @@ func (p *Peer) closeHandlers() {
 	p.handlers = nil
 }
 
-func (h *handler) close() {
+func (h *learnerHandler) close() {
 	h.stage = dropped
 	h.link.Close()
 }
 
-func (p *Peer) receiveFrom(h *handler, packets []wire.Packet) (rest []wire.Packet, errand Task) {
+func (p *Peer) receiveFrom(h *learnerHandler, packets []wire.Packet) (rest []wire.Packet, task Task) {
 	h.heardAt, h.requests = p.now, h.requests[:0]
-	for len(packets) > 0 && errand.Run == nil && h.stage != dropped {
+	for len(packets) > 0 && task.Run == nil && h.stage != dropped {
 		packet := &packets[0]
 		if len(h.requests) > 0 && !joinsRequests(packet) {
 			break
 		}
 		var err error
 		switch h.stage {
-		case greeting:
+		case awaitingInfo:
 			err = p.greet(h, packet)
 		case upToDate:
-			errand, err = p.host().serveLearner(h, packet)
+			task, err = p.master().serveLearner(h, packet)
 		default:
 			err = p.admit(h, packet)
 		}
@@ -119,7 +119,7 @@ func (p *Peer) receiveFrom(h *handler, packets []wire.Packet) (rest []wire.Packe
 		h.received.count(packet)
 		packets = packets[1:]
 	}
-	if p.relay != nil {
+	if p.observerMaster != nil {
 		p.learner.Flush()
 		return packets, Task{}
 	}
@@ -129,12 +129,12 @@ func (p *Peer) receiveFrom(h *handler, packets []wire.Packet) (rest []wire.Packe
 	}
 	if len(h.requests) > 0 && h.stage != dropped {
 		service := l.service.(ensemble.LeaderService)
-		errand = Task{func() error { service.Forwarded(h.ID, h.requests); return nil }, nothing}
+		task = Task{func() error { service.Forwarded(h.ID, h.requests); return nil }, nothing}
 	}
 	l.timeAck(h)
 	l.commit()
 	l.Flush()
-	return packets, errand
+	return packets, task
 }
 
 // joinsRequests reports whether a packet can be handled while earlier writes
@@ -149,7 +149,7 @@ func joinsRequests(packet *wire.Packet) bool {
 
 var errOutOfTurn = errors.New("it is out of turn")
 
-func (p *Peer) greet(h *handler, packet *wire.Packet) (err error) {
+func (p *Peer) greet(h *learnerHandler, packet *wire.Packet) (err error) {
 	if packet.Type != wire.FollowerInfo && packet.Type != wire.ObserverInfo {
 		return errOutOfTurn
 	}
@@ -162,11 +162,11 @@ func (p *Peer) greet(h *handler, packet *wire.Packet) (err error) {
 		return errors.New("it has this server's id: give each server its own myid")
 	case h.ConfigVersion > p.cfg.Version:
 		return fmt.Errorf("its membership, version %#x, is later than this server's; if this lasts, give both the same reconfigEnabled", h.ConfigVersion)
-	case !p.mayLearn(h.ID):
+	case !p.mayBeSynced(h.ID):
 		p.refuseUnlisted(h)
 		return nil
-	case p.hasTooManyGuests(h):
-		return fmt.Errorf("%d unlisted learners are connected already; give it an id and a server line of its own", maxGuests)
+	case p.hasTooManyUnlisted(h):
+		return fmt.Errorf("%d unlisted learners are connected already; give it an id and a server line of its own", maxUnlisted)
 	}
 	h.isVoter = p.mayVote(h)
 	for _, old := range p.handlers {
@@ -174,51 +174,51 @@ func (p *Peer) greet(h *handler, packet *wire.Packet) (err error) {
 			p.drop(old, errors.New("it has dialled again"))
 		}
 	}
-	if host := p.host(); host != nil {
-		host.advance()
+	if master := p.master(); master != nil {
+		master.advance()
 	}
 	return nil
 }
 
-// mayLearn reports whether a server may be given the data. One that the list lacks is most
+// mayBeSynced reports whether a server may be given the data. One that the list lacks is most
 // likely a mistake, unless it has proved who it is or a reconfig may be about to add it.
-func (p *Peer) mayLearn(id int64) bool {
+func (p *Peer) mayBeSynced(id int64) bool {
 	_, listed := p.cfg.Members.Find(id)
 	return listed || p.cfg.PeersAuthenticate || p.cfg.Reconfigurable
 }
 
 // refuseUnlisted logs once a minute, as the learner dials again and again.
-func (p *Peer) refuseUnlisted(h *handler) {
+func (p *Peer) refuseUnlisted(h *learnerHandler) {
 	if p.now >= p.warnAt {
 		p.warnAt = p.now + time.Minute
 		p.logger.Warn("refused a server that this one does not list; if it belongs here, add its server line on every voter", "id", h.ID)
 	}
-	h.stage = greeting
+	h.stage = awaitingInfo
 	p.drop(h, errors.New("it is not listed"))
 }
 
-// maxGuests bounds the learners that have no server line, or share one.
-const maxGuests = 256
+// maxUnlisted bounds the learners that have no server line, or share one.
+const maxUnlisted = 256
 
-func (p *Peer) hasTooManyGuests(newcomer *handler) bool {
-	seated, guests := map[int64]bool{}, 0
+func (p *Peer) hasTooManyUnlisted(newcomer *learnerHandler) bool {
+	counted, unlisted := map[int64]bool{}, 0
 	for _, h := range p.handlers {
 		switch _, listed := p.cfg.Members.Find(h.ID); {
-		case h.stage == greeting:
-		case listed && !seated[h.ID]:
-			seated[h.ID] = true
+		case h.stage == awaitingInfo:
+		case listed && !counted[h.ID]:
+			counted[h.ID] = true
 			if h == newcomer {
 				return false
 			}
 		default:
-			guests++
+			unlisted++
 		}
 	}
-	return guests > maxGuests && !p.mayVote(newcomer)
+	return unlisted > maxUnlisted && !p.mayVote(newcomer)
 }
 
 // admit takes a packet from a learner that has yet to be told UPTODATE.
-func (p *Peer) admit(h *handler, packet *wire.Packet) error {
+func (p *Peer) admit(h *learnerHandler, packet *wire.Packet) error {
 	switch {
 	case h.stage == offered && packet.Type == wire.AckEpoch:
 		currentEpoch, err := packet.CurrentEpoch()
@@ -226,15 +226,15 @@ func (p *Peer) admit(h *handler, packet *wire.Packet) error {
 			return err
 		}
 		h.stage, h.logged = unsynced, packet.Zxid
-		p.host().countPromise(h, currentEpoch)
+		p.master().countPromise(h, currentEpoch)
 	case h.stage == syncing && packet.Type == wire.Ack:
 		// Before 3.9.2, Apache may acknowledge a DIFF's transactions first.
 		if packet.Zxid == zxid.Make(p.term.epoch, 0) {
 			h.stage = synced
-			p.host().advance()
+			p.master().advance()
 		}
 	case h.stage == synced && packet.Type == wire.Ack:
-		return p.host().countAck(h, packet.Zxid)
+		return p.master().countAck(h, packet.Zxid)
 	case h.stage == synced && packet.Type == wire.Ping: // It has no sessions yet.
 	default:
 		return errOutOfTurn
@@ -243,7 +243,7 @@ func (p *Peer) admit(h *handler, packet *wire.Packet) error {
 }
 
 // serveLearner takes a packet from a learner that is up to date.
-func (l *leader) serveLearner(h *handler, packet *wire.Packet) (errand Task, err error) {
+func (l *leader) serveLearner(h *learnerHandler, packet *wire.Packet) (task Task, err error) {
 	service := l.service.(ensemble.LeaderService)
 	switch packet.Type {
 	case wire.Ack:
@@ -261,27 +261,27 @@ func (l *leader) serveLearner(h *handler, packet *wire.Packet) (errand Task, err
 		var sessions []ensemble.Session
 		sessions, err = packet.Sessions()
 		if len(sessions) > 0 {
-			errand = Task{func() error { service.Touch(sessions); return nil }, nothing}
+			task = Task{func() error { service.Touch(sessions); return nil }, nothing}
 		}
 	case wire.Revalidate:
 		var sessions []ensemble.Session
 		if sessions, err = packet.Sessions(); err == nil {
-			errand = l.claim(h, sessions[0])
+			task = l.revalidate(h, sessions[0])
 		}
 	default:
 		err = errOutOfTurn
 	}
-	return errand, err
+	return task, err
 }
 
-func (l *leader) claim(h *handler, s ensemble.Session) Task {
+func (l *leader) revalidate(h *learnerHandler, s ensemble.Session) Task {
 	l.cfg.Metrics.Revalidations.Add(1)
 	service, isOpen := l.service.(ensemble.LeaderService), false
 	return Task{
 		Run: func() error { isOpen = service.Revalidate(h.ID, s); return nil },
 		Done: func() {
 			if h.stage != dropped {
-				l.send(h, wire.AppendVerdict(nil, s.ID, isOpen))
+				l.send(h, wire.AppendRevalidated(nil, s.ID, isOpen))
 			}
 		},
 	}

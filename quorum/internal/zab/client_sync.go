@@ -14,8 +14,8 @@ import (
 // pendingSync is a sync that waits for the proposals before it, and for a quorum's confirmation.
 type pendingSync struct {
 	after int64
-	ping  int64    // The number of the first ping sent after it came.
-	from  *handler // Nil for the leader's own.
+	ping  int64           // The number of the first ping sent after it came.
+	from  *learnerHandler // Nil for the leader's own.
 }
 
 func (l *leader) Sync(int64, bool) {
@@ -24,8 +24,8 @@ func (l *leader) Sync(int64, bool) {
 	}
 }
 
-func (l *leader) takeSync(from *handler) {
-	if l.isSpent { // A write before this sync has been dropped, and the term is about to end.
+func (l *leader) takeSync(from *learnerHandler) {
+	if l.isExhausted { // A write before this sync has been dropped, and the term is about to end.
 		return
 	}
 	s := pendingSync{after: l.lastProposed(), ping: l.pings + 1, from: from}
@@ -37,7 +37,7 @@ func (l *leader) takeSync(from *handler) {
 }
 
 func (l *leader) isConfirmed(s pendingSync) bool {
-	return l.isQuorum(func(h *handler) bool { return h == s.from || h.echoed >= s.ping })
+	return l.isQuorum(func(h *learnerHandler) bool { return h == s.from || h.echoed >= s.ping })
 }
 
 // answerSyncs answers what it can once a quorum has logged a zxid. Each answer comes
@@ -76,7 +76,7 @@ func (l *leader) askForConfirmation() {
 }
 
 // countEcho takes the number that a learner's ping repeats, as Apache's do too.
-func (l *leader) countEcho(h *handler, ping int64) {
+func (l *leader) countEcho(h *learnerHandler, ping int64) {
 	if ping <= l.pings {
 		h.echoed = max(h.echoed, ping)
 	}
@@ -88,13 +88,13 @@ func (l *learner) Sync(session int64, confirm bool) {
 }
 
 // forwardSync takes an observer's sync, or with nil, this server's. An Apache leader asks
-// no quorum, but answers only after the writes before the sync. So one goes ahead, which must fail.
-func (l *learner) forwardSync(from *handler, sync ensemble.Request, confirm bool) {
+// no quorum, but answers only after the writes before the sync. So a write that is sure to fail goes first.
+func (l *learner) forwardSync(from *learnerHandler, sync ensemble.Request, confirm bool) {
 	isUsOrLeader := func(id int64) bool { return id == l.leaderID || id == l.cfg.ID && l.role == ensemble.Following }
-	if confirm && !l.sourceConfirms && !l.hasEmptyWrite && !l.isJointQuorum(isUsOrLeader) {
+	if confirm && !l.sourceConfirms && !l.hasBarrier && !l.isJointQuorum(isUsOrLeader) {
 		deleteRoot := proto.Request{Op: proto.OpDelete, Path: "/", Version: proto.AnyVersion}
 		l.Forward(ensemble.Request{Op: int32(proto.OpDelete), Body: deleteRoot.AppendBody(nil)})
-		l.hasEmptyWrite = true
+		l.hasBarrier = true
 	}
 	l.syncs = append(l.syncs, from)
 	l.Forward(sync)
