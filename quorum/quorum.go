@@ -81,8 +81,8 @@ func Start(parts Parts) (*Peer, error) {
 	}
 	p.hasWork.L, p.caughtUp.L = &p.mu, &p.mu
 	p.handshakes = preauth.NewLimiter("quorum", transport.MaxHandshakes, logger)
-	p.quorumPort = &transport.Port{Name: "the quorum port", Callers: "learners", Config: &p.cfg, Log: logger}
-	p.observerPort = &transport.Port{Name: "observerMasterPort", Callers: "learners", Config: &p.cfg, Log: logger}
+	p.quorumPort = transport.NewPort("the quorum port", "learners", &p.cfg, logger)
+	p.observerPort = transport.NewPort("observerMasterPort", "learners", &p.cfg, logger)
 	err := p.bindPorts()
 	if err == nil {
 		p.mesh, err = transport.ListenMesh(cfg, p.self, electionHandler{p}, logger)

@@ -104,23 +104,6 @@ func (f Feat) String() string {
 // Counts says how often each feat was achieved.
 type Counts [feats]int
 
-// Add adds other to c.
-func (c *Counts) Add(other Counts) {
-	for feat, n := range other {
-		c[feat] += n
-	}
-}
-
-// Missing returns the feats that were never achieved.
-func (c Counts) Missing() (missing []Feat) {
-	for feat := range feats {
-		if c[feat] == 0 {
-			missing = append(missing, feat)
-		}
-	}
-	return missing
-}
-
 func (c Counts) String() string {
 	var parts []string
 	for feat := range feats {

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -51,7 +52,9 @@ func TestSeeds(t *testing.T) {
 				mu.Unlock()
 				counts, err := Run(seed, Options{})
 				mu.Lock()
-				total.Add(counts)
+				for feat, n := range counts {
+					total[feat] += n
+				}
 				if err != nil {
 					t.Error(err)
 				}
@@ -60,8 +63,8 @@ func TestSeeds(t *testing.T) {
 	}
 	workers.Wait()
 	t.Logf("%d seeds from %d, in %v: %v", ran, first, time.Since(began).Round(time.Millisecond), total)
-	if missing := total.Missing(); len(missing) > 0 && !t.Failed() {
-		t.Errorf("the seeds prove too little, as they had no %v", missing)
+	if missing := slices.Index(total[:], 0); missing >= 0 && !t.Failed() {
+		t.Errorf("the seeds prove too little, as they had no %v", Feat(missing))
 	}
 }
 

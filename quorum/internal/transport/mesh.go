@@ -47,7 +47,7 @@ type Mesh struct {
 func ListenMesh(cfg ensemble.Config, self ensemble.Member, h MeshHandler, log *slog.Logger) (*Mesh, error) {
 	m := &Mesh{cfg: cfg, handler: h, log: log, began: time.Now(), peers: map[int64]*meshPeer{}}
 	m.handshakes = preauth.NewLimiter("election", MaxHandshakes, log)
-	m.port = &Port{Name: "the election port", Callers: "election connections", Config: &m.cfg, Log: log}
+	m.port = NewPort("the election port", "election connections", &m.cfg, log)
 	m.port.options.SetMultipathTCP(false) // It lacks a socket option that detectSilence needs.
 	if err := m.port.Bind(self.ElectionAddrs()); err != nil {
 		return nil, err

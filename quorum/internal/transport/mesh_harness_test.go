@@ -159,7 +159,7 @@ func own(t *testing.T, conn net.Conn, err error) socket {
 
 func (n *node) dialledWith(first []byte) socket {
 	n.t.Helper()
-	conn, err := net.Dial("tcp", n.port.listeners[0].Addr().String())
+	conn, err := net.Dial("tcp", n.cfg.Self().ElectionAddrs()[0])
 	return own(n.t, conn, err).says(first)
 }
 

@@ -64,10 +64,7 @@ func (t *term) storeHistoryID(next func()) {
 		next()
 		return
 	}
-	t.enqueue(anyTime, func() error { return t.replica.SetHistoryID(id) }, func() {
-		t.storedID = id
-		t.resume(next)
-	})
+	t.store(func() error { return t.replica.SetHistoryID(id) }, func() { t.storedID = id }, next)
 }
 
 func (m *learnerMaster) leaderInfo() []byte {

@@ -41,7 +41,7 @@ type learnerHandler struct {
 	lag    lag
 	echoed int64 // The number of the last ping that it has answered.
 
-	received received
+	packets, requestPackets int64 // Received, for monitoring.
 
 	getsSnapshot bool
 	ackWatch     stopwatch
@@ -116,7 +116,9 @@ func (p *Peer) receiveFrom(h *learnerHandler, packets []wire.Packet) (rest []wir
 		if err != nil {
 			p.drop(h, fmt.Errorf("its %s: %w", packet.Type, err))
 		}
-		h.received.count(packet)
+		if h.packets++; packet.Type == wire.Request {
+			h.requestPackets++
+		}
 		packets = packets[1:]
 	}
 	if p.observerMaster != nil {

@@ -114,11 +114,10 @@ func (l *learner) install() {
 		l.relation = ensemble.Diverged
 	}
 	relation := l.relation
-	l.enqueue(anyTime, func() error { return staged.Install(then, relation) }, func() {
+	l.store(func() error { return staged.Install(then, relation) }, func() {
 		l.history.replaced(end)
 		l.storedID = l.storedID.Tentative()
-		l.resume(l.logHeld)
-	})
+	}, l.logHeld)
 }
 
 func (l *learner) truncate(keep int64) {
@@ -130,10 +129,7 @@ func (l *learner) truncate(keep int64) {
 		return
 	}
 	l.mode = wire.Trunc
-	l.enqueue(anyTime, func() error { return l.replica.Truncate(keep) }, func() {
-		l.history.truncated(keep)
-		l.resume(l.logHeld)
-	})
+	l.store(func() error { return l.replica.Truncate(keep) }, func() { l.history.truncated(keep) }, l.logHeld)
 }
 
 func (l *learner) logHeld() {

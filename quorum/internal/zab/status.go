@@ -7,21 +7,11 @@ import (
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
-// received counts what a learner has sent.
-type received struct{ packets, requests int64 }
-
-func (r *received) count(packet *wire.Packet) {
-	r.packets++
-	if packet.Type == wire.Request {
-		r.requests++
-	}
-}
-
 // Observers yields the observers that are up to date. Their Traffic is left unset.
 func (p *Peer) Observers() iter.Seq2[Link, ensemble.Observer] {
 	return func(yield func(Link, ensemble.Observer) bool) {
 		for _, h := range p.handlers {
-			o := ensemble.Observer{ID: h.ID, Received: h.received.packets, Requests: h.received.requests, LastZxid: p.history.applied}
+			o := ensemble.Observer{ID: h.ID, Received: h.packets, Requests: h.requestPackets, LastZxid: p.history.applied}
 			if h.Observer && h.stage == upToDate && !yield(h.link, o) {
 				return
 			}
@@ -32,7 +22,7 @@ func (p *Peer) Observers() iter.Seq2[Link, ensemble.Observer] {
 // ResetObservers starts the counts of [Peer.Observers] afresh.
 func (p *Peer) ResetObservers() {
 	for _, h := range p.handlers {
-		h.received = received{}
+		h.packets, h.requestPackets = 0, 0
 	}
 }
 

@@ -64,34 +64,30 @@ func (p *Peer) NextTask() (Task, bool) {
 	return task, true
 }
 
-// setEpochs stores the epochs and then calls next, unless the term has ended.
+// store queues a write to the disk. After it, stored notes the result, and next goes on with the term unless that has ended.
+func (t *term) store(write func() error, stored, next func()) {
+	t.enqueue(anyTime, write, func() {
+		if stored(); !t.over {
+			next()
+		}
+	})
+}
+
 func (t *term) setEpochs(accepted, current int64, next func()) {
-	t.enqueue(anyTime, func() error { return t.replica.SetEpochs(accepted, current) }, func() {
+	t.store(func() error { return t.replica.SetEpochs(accepted, current) }, func() {
 		t.acceptedEpoch, t.currentEpoch = accepted, current
 		if t.trust == ensemble.Fresh {
 			t.trust = ensemble.Intact
 		}
-		t.resume(next)
-	})
+	}, next)
 }
 
-// becomeIntact stores that the disk is intact and then calls next, unless the term has ended.
 func (t *term) becomeIntact(next func()) {
 	if t.trust == ensemble.Intact {
 		next()
 		return
 	}
-	t.enqueue(anyTime, func() error { return t.replica.SetTrust(ensemble.Intact) }, func() {
-		t.trust = ensemble.Intact
-		t.resume(next)
-	})
-}
-
-// resume goes on with a term after a task, unless it has ended meanwhile.
-func (t *term) resume(next func()) {
-	if !t.over {
-		next()
-	}
+	t.store(func() error { return t.replica.SetTrust(ensemble.Intact) }, func() { t.trust = ensemble.Intact }, next)
 }
 
 // notify calls the service once the replica has applied a zxid.

@@ -43,7 +43,9 @@ func (t *term) serve(z int64, handle ensemble.Term, next func()) {
 	var service ensemble.Service
 	t.enqueue(z, func() error { service = t.replica.Serve(handle); return nil }, func() {
 		t.service, t.apply = service, service.Apply
-		t.resume(next)
+		if !t.over {
+			next()
+		}
 	})
 }
 
