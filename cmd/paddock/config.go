@@ -104,7 +104,7 @@ func (s settings) checkFiles(ctx context.Context) (warnings []string, err error)
 		warnings = append(warnings, warning)
 	}
 	for _, dir := range slices.Compact([]string{s.Storage.DataDir, s.Storage.LogDir}) {
-		if !s.Storage.CreateDirs && !exists(dir) {
+		if !s.Storage.CreateDirs && !config.Exists(dir) {
 			err = errors.Join(err, fmt.Errorf("%s is missing, and datadir.autocreate is off; correct the path, or make it", dir))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/internal/cli"
+	"github.com/paddock-zk/paddock/internal/config"
 )
 
 func newInspectCommand() *cobra.Command {
@@ -71,7 +72,7 @@ func inspectBucket(cmd *cobra.Command, from sources, tally *cli.UsageTally) (rep
 	if err != nil {
 		return report, err
 	}
-	if cfg.usesDefaultBucket && !exists(cfg.Bucket.Dir) {
+	if cfg.usesDefaultBucket && !config.Exists(cfg.Bucket.Dir) {
 		return report, errors.New("name a snapshot or a log, or give --config for the bucket of a zoo.cfg")
 	}
 	b, err := cfg.openBucket(cmd.Context())

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
@@ -24,7 +25,7 @@ type target struct {
 
 // takeFileOrAddress is takeFile, but takes what has a colon and is no file for an address.
 func (t *target) takeFileOrAddress(cmd *cobra.Command, args []string) error {
-	if len(args) == 1 && args[0] != "" && !exists(args[0]) {
+	if len(args) == 1 && args[0] != "" && !config.Exists(args[0]) {
 		if !strings.Contains(args[0], ":") {
 			return fmt.Errorf("there is no file %s; give the path of a zoo.cfg, or an address with its port, as in zk1:2181", args[0])
 		}

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -105,9 +104,4 @@ func defaultSettings() (defaults []config.Setting, bucketURL string, err error) 
 		"bucket.url":             bucketURL,
 		"4lw.commands.whitelist": "*",
 	}), bucketURL, err
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
 }

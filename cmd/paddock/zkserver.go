@@ -94,7 +94,7 @@ func (s *script) locate(args []string) error {
 		return err
 	}
 	usual := filepath.Join(s.home, "conf")
-	if packaged := filepath.Join(s.home, "etc", "zookeeper"); !exists(usual) && exists(packaged) {
+	if packaged := filepath.Join(s.home, "etc", "zookeeper"); !config.Exists(usual) && config.Exists(packaged) {
 		usual = packaged
 	}
 	dir, err := filepath.Abs(cmp.Or(s.confDir, os.Getenv("ZOOCFGDIR"), os.Getenv("ZOO_CONF_DIR"), usual))
@@ -109,7 +109,7 @@ func (s *script) locate(args []string) error {
 	if filepath.Base(s.from.file) == s.from.file {
 		s.from.file = filepath.Join(dir, s.from.file)
 	}
-	if named == "" && !exists(s.from.file) && !(config.Sources{Env: s.env}).IsBare() {
+	if named == "" && !config.Exists(s.from.file) && !(config.Sources{Env: s.env}).IsBare() {
 		s.from.file = "" // An image's variables stand in for it.
 	}
 	return nil

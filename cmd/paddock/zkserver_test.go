@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 )
@@ -107,7 +108,7 @@ func TestScriptSaysWhyAStartFailed(t *testing.T) {
 	must(t, err)
 	defer taken.Close()
 	wantText(t, sh.ends(1, "start"), "FAILED TO START", "address already in use")
-	if exists(sh.path(usualPIDFile)) {
+	if config.Exists(sh.path(usualPIDFile)) {
 		t.Error("the pid file stayed")
 	}
 }

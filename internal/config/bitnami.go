@@ -145,7 +145,7 @@ var bitnamiVolume = "/bitnami"
 // example for Bitnami's image, as it often is. It must not then move the data off the volume.
 // Others holds the settings from outside the image's variables.
 func (e Env) hasStrayAllowAnonymous(names []string, others []Setting) bool {
-	if isOn, _ := e.bitnamiSwitch(allowAnonymous); !isOn || !isMissing(bitnamiVolume) {
+	if isOn, _ := e.bitnamiSwitch(allowAnonymous); !isOn || Exists(bitnamiVolume) {
 		return false
 	}
 	if e.isConfluent() || slices.ContainsFunc(names, func(name string) bool { return e.imageOf(name) == &official }) {

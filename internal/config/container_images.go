@@ -54,15 +54,16 @@ const imageConfDir = "ZOO_CONF_DIR"
 // ImageFile returns the zoo.cfg that is mounted into an image, or "".
 func (e Env) ImageFile() string {
 	path := filepath.Join(e[imageConfDir], "zoo.cfg")
-	if e[imageConfDir] == "" || isMissing(path) {
+	if e[imageConfDir] == "" || !Exists(path) {
 		return ""
 	}
 	return path
 }
 
-func isMissing(path string) bool {
+// Exists reports whether anything is at path. One that cannot be looked up counts as there.
+func Exists(path string) bool {
 	_, err := os.Lstat(path)
-	return errors.Is(err, fs.ErrNotExist)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // imageVariables returns the variables that describe a server. As in the images, an empty one is unset.
@@ -192,7 +193,7 @@ func (g *gatherer) addDefaultID(env Env) {
 		return
 	}
 	switch p := parse(g.settings); {
-	case p.cfg.Ensemble == nil || p.given("myid") || !isMissing(p.cfg.idFile()):
+	case p.cfg.Ensemble == nil || p.given("myid") || Exists(p.cfg.idFile()):
 	case p.cfg.Ensemble.ListenOnAllIPs && len(p.cfg.Ensemble.Members) > 1:
 		g.refuse("this server has no id, and with quorumListenOnAllIPs every member could take itself for server.1; " +
 			"set ZOO_MY_ID (ZOO_SERVER_ID for Bitnami's) on each")

@@ -111,7 +111,7 @@ func lastSections(t *testing.T) string {
 			}
 		case slices.Contains(supported, name), isInert(name) && verdict == "":
 		case verdict == "" || strings.HasSuffix(verdict, ": "):
-			t.Errorf("%s is not in the table, inert or among the gaps", name)
+			t.Errorf("%s is not in the table, inert or among the missing features", name)
 		default:
 			missing[verdict] = append(missing[verdict], name)
 		}

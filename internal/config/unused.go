@@ -54,11 +54,11 @@ func (p *parser) reviewUnused(table []key) {
 	unused := p.names(func(name string) bool {
 		return !isMembershipKey(name) && !isInert(name) && !slices.ContainsFunc(table, func(k key) bool { return k.name == name })
 	})
-	missingFeatures := slices.Concat(missingEnsembleFeatures, missingFeatures)
+	missing := slices.Concat(missingEnsembleFeatures, missingFeatures)
 	warned, known := map[int]bool{}, knownNames()
 	for _, name := range unused {
 		e := p.entries[name]
-		i := slices.IndexFunc(missingFeatures, func(g missingFeature) bool { return matches(g.patterns, name) })
+		i := slices.IndexFunc(missing, func(f missingFeature) bool { return matches(f.patterns, name) })
 		switch {
 		case i < 0:
 			p.reportUnknown(name, known)
@@ -70,7 +70,7 @@ func (p *parser) reviewUnused(table []key) {
 				"remove one or the other on every member"))
 		default:
 			warned[i] = true
-			p.ignore(name, "ignored: "+missingFeatures[i].message)
+			p.ignore(name, "ignored: "+missing[i].message)
 		}
 	}
 }
@@ -106,8 +106,8 @@ func knownNames() (names []string) {
 	for _, k := range allKeys() {
 		names = append(names, k.name)
 	}
-	for _, g := range slices.Concat(missingFeatures, missingEnsembleFeatures) {
-		names = append(names, strings.Fields(g.patterns)...)
+	for _, f := range slices.Concat(missingFeatures, missingEnsembleFeatures) {
+		names = append(names, strings.Fields(f.patterns)...)
 	}
 	return append(names, inertNames...)
 }

@@ -2,6 +2,7 @@ package tlsconf
 
 import (
 	"bytes"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -31,9 +32,7 @@ func decodePKCS12(store []byte, password string) (storeContents, error) {
 	if err != nil {
 		return storeContents{}, err
 	}
-	c := storeContents{trusted: trusted}
-	c.identities = append(c.identities, identity)
-	return c, nil
+	return storeContents{[]tls.Certificate{identity}, trusted}, nil
 }
 
 func decodeJKS(data []byte, password string) (c storeContents, err error) {

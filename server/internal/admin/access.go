@@ -28,8 +28,8 @@ func (s *Server) Admit(r *http.Request, clients *port.Port) (*auth.Principal, er
 	if err := checkOrigin(s.cfg, r); err != nil {
 		return nil, err
 	}
-	if s.isFromSuperUser(r) {
-		return s.provenIdentity(r), nil
+	if proven := s.provenIdentity(r); proven.IsSuper() {
+		return proven, nil
 	}
 	who, err := clients.CheckCaller(r.Context(), CallerOf(r))
 	if err != nil {
@@ -45,10 +45,8 @@ func (s *Server) Admit(r *http.Request, clients *port.Port) (*auth.Principal, er
 	return who, nil
 }
 
-// isFromSuperUser goes by a password or a certificate. No ACL and no address makes a super user, nor does skipACL.
-func (s *Server) isFromSuperUser(r *http.Request) bool { return s.provenIdentity(r).IsSuper() }
-
-// provenIdentity returns the identities that r's sender holds a secret for.
+// provenIdentity returns who r's sender has proved to be, by a password or a certificate.
+// No ACL and no address makes a super user, nor does skipACL.
 func (s *Server) provenIdentity(r *http.Request) *auth.Principal {
 	caller := CallerOf(r)
 	who := auth.NewPrincipal(&s.cfg.Auth, caller.From)

@@ -13,7 +13,9 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
@@ -115,4 +117,36 @@ func (s *Server) Close() {
 	}
 	s.running.Wait()
 	s.listener.Close() // In case it never started.
+}
+
+// errorLog takes net/http's error messages. It drops those about a caller that hangs
+// up before a TLS handshake, as a health check does. Only their text tells them apart.
+type errorLog struct{ log *slog.Logger }
+
+func (l errorLog) Write(line []byte) (int, error) {
+	text := strings.TrimSpace(string(line))
+	isHangUp := strings.HasSuffix(text, ": EOF") || strings.HasSuffix(text, syscall.ECONNRESET.Error())
+	if !isHangUp || !strings.HasPrefix(text, "http: TLS handshake error") {
+		l.log.Info(text)
+	}
+	return len(line), nil
+}
+
+// openTLS reads the stores. As in Apache, the port uses the peers', and the x509
+// scheme names only those whom the clients' trust store knows too.
+func (s *Server) openTLS(cfg *config.Config) (_ *tls.Config, err error) {
+	settings := cfg.TLS.Quorum
+	settings.ClientAuth, settings.VerifyCallerHosts = tls.NoClientCert, false
+	if cfg.Admin.NeedClientAuth {
+		settings.ClientAuth = tls.RequireAndVerifyClientCert
+		clients := tlsconf.Settings{Prefix: cfg.TLS.Client.Prefix, TrustStore: cfg.TLS.Client.TrustStore, Reload: cfg.TLS.Client.Reload}
+		if s.clients, err = tlsconf.Open(clients, s.log); err != nil {
+			return nil, err
+		}
+	}
+	source, err := tlsconf.Open(settings, s.log)
+	if err != nil {
+		return nil, err
+	}
+	return source.ServerConfig(), nil
 }

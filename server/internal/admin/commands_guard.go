@@ -31,7 +31,7 @@ func (r *request) authorize() error {
 	switch {
 	case r.http.Header.Get("Authorization") == "": // No page of another site can add it, whatever certificate the browser has.
 		return failure{http.StatusUnauthorized, "Auth info is missing for the command" + remedy}
-	case !r.Admin.isFromSuperUser(r.http):
+	case !r.Admin.provenIdentity(r.http).IsSuper():
 		return failure{http.StatusForbidden, "Not authorized" + remedy}
 	}
 	return nil

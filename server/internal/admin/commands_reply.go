@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -22,13 +23,6 @@ func (f failure) Error() string { return f.text }
 // softFailure is a failure that Apache sends with the status of a success.
 func softFailure(text string) error { return failure{http.StatusOK, text} }
 
-func statusOf(err error) int {
-	if known, ok := errors.AsType[failure](err); ok {
-		return known.status
-	}
-	return http.StatusInternalServerError
-}
-
 // jsonKey matches up to the colon in a line of indented JSON.
 var jsonKey = regexp.MustCompile(`(?m)^( *"(?:[^"\\]|\\.)*"):`)
 
@@ -39,8 +33,8 @@ func (r *request) send(name string, result fields, err error) {
 	result["command"], result["error"] = name, nil
 	status := http.StatusOK
 	if err != nil {
-		result["error"] = err.Error()
-		status = statusOf(err)
+		known, _ := errors.AsType[failure](err)
+		result["error"], status = err.Error(), cmp.Or(known.status, http.StatusInternalServerError)
 	}
 	text, err := json.MarshalIndent(result, "", "  ")
 	if err != nil {

@@ -108,3 +108,26 @@ func (p *Principal) proved() []ensemble.Identity {
 
 // IsSuper reports whether p has proved to be a super user.
 func (p *Principal) IsSuper() bool { return p.superAt >= 0 || p.superLogin || p.superSubject }
+
+// LoggedIn gives p the id that a SASL login has proved.
+func (p *Principal) LoggedIn(id string) {
+	p.login, p.proofs = id, nil
+	p.superLogin = slices.Contains(p.cfg.SASL.SuperUsers, id)
+}
+
+// hasLogin reports whether p has an id that ACLs can name in the sasl scheme.
+func (p *Principal) hasLogin() bool { return p.login != "" && p.cfg.SASL.InACLs }
+
+// isLogin follows Apache, where the user "super" fits every entry of the scheme.
+func (p *Principal) isLogin(id string) bool {
+	return p.hasLogin() && (id == p.login || p.login == "super" || id != "" && id == p.cfg.SASL.AnyUser)
+}
+
+// Certified gives p the subject of a certificate that TLS has verified.
+func (p *Principal) Certified(subject string) {
+	p.subject, p.proofs = &subject, nil
+	p.superSubject = subject != "" && subject == p.cfg.X509.SuperUser
+}
+
+// hasSubject reports whether p has an id that ACLs can name in the x509 scheme.
+func (p *Principal) hasSubject() bool { return p.subject != nil && p.cfg.X509.Enabled }

@@ -3,6 +3,7 @@
 package port
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -125,7 +126,7 @@ func (p *Port) Move(host string, port int) error {
 	if err != nil {
 		return err
 	}
-	p.startAccepting()
+	p.startAccepting(p.listener)
 	return nil
 }
 
@@ -133,21 +134,22 @@ func (p *Port) Move(host string, port int) error {
 func (p *Port) Addr() netip.AddrPort {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.listener == nil {
-		return netip.AddrPort{}
-	}
-	return addrPort(p.listener.Addr())
+	return boundAddr(p.listener)
 }
 
 // String returns the address for a log.
 func (p *Port) String() string {
-	if addr := p.Addr(); addr.IsValid() {
-		return addr.String()
-	}
-	if addr := p.SecureAddr(); addr.IsValid() {
+	if addr := cmp.Or(p.Addr(), p.SecureAddr()); addr.IsValid() {
 		return addr.String()
 	}
 	return "none"
+}
+
+func boundAddr(listener net.Listener) netip.AddrPort {
+	if listener == nil {
+		return netip.AddrPort{}
+	}
+	return addrPort(listener.Addr())
 }
 
 func addrPort(addr net.Addr) netip.AddrPort {
@@ -157,17 +159,15 @@ func addrPort(addr net.Addr) netip.AddrPort {
 
 // Start begins to accept connections.
 func (p *Port) Start(answerWord FourLetterWords) {
-	if p.answerWord = answerWord; p.listener != nil {
-		p.startAccepting()
-	}
-	if p.secureListener != nil {
-		p.running.Go(func() { p.accept(p.secureListener) })
-	}
+	p.answerWord = answerWord
+	p.startAccepting(p.listener)
+	p.startAccepting(p.secureListener)
 }
 
-func (p *Port) startAccepting() {
-	listener := p.listener
-	p.running.Go(func() { p.accept(listener) })
+func (p *Port) startAccepting(listener net.Listener) {
+	if listener != nil {
+		p.running.Go(func() { p.accept(listener) })
+	}
 }
 
 func (p *Port) accept(listener net.Listener) {

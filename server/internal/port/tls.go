@@ -29,12 +29,7 @@ func (p *Port) listenSecurely() (err error) {
 }
 
 // SecureAddr returns the address that takes TLS alone, if one does.
-func (p *Port) SecureAddr() netip.AddrPort {
-	if p.secureListener == nil {
-		return netip.AddrPort{}
-	}
-	return addrPort(p.secureListener.Addr())
-}
+func (p *Port) SecureAddr() netip.AddrPort { return boundAddr(p.secureListener) }
 
 // Number returns an address's port as Apache reports it: -1 if there is none.
 func Number(addr netip.AddrPort) int {

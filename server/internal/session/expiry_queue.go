@@ -36,18 +36,6 @@ func (q *expiryQueue[K]) has(key K) bool {
 	return ok
 }
 
-// len returns how many keys are waiting.
-func (q *expiryQueue[K]) len() int { return len(q.dueTick) }
-
-// all yields each key, and when it falls due.
-func (q *expiryQueue[K]) all(yield func(K, time.Duration) bool) {
-	for key, due := range q.dueTick {
-		if !yield(key, time.Duration(due)*q.tick) {
-			return
-		}
-	}
-}
-
 // remove forgets key.
 func (q *expiryQueue[K]) remove(key K) {
 	due := q.dueTick[key]

@@ -76,7 +76,7 @@ func (t *Tracker) Has(id int64) bool {
 func (t *Tracker) Len() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.queue.len()
+	return len(t.queue.dueTick)
 }
 
 // Deadlines returns when each live session will expire, unless it is touched.
@@ -84,8 +84,8 @@ func (t *Tracker) Deadlines() map[int64]time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	deadlines := map[int64]time.Time{}
-	for id, due := range t.queue.all {
-		deadlines[id] = t.start.Add(due)
+	for id, due := range t.queue.dueTick {
+		deadlines[id] = t.start.Add(time.Duration(due) * t.cfg.Tick)
 	}
 	return deadlines
 }
@@ -101,10 +101,7 @@ func (t *Tracker) Forget(id int64) bool {
 
 // Run calls expire, each tick, for the sessions whose time ran out.
 func (t *Tracker) Run(ctx context.Context, expire func(id int64)) {
-	for {
-		if base.Sleep(ctx, t.cfg.Tick-time.Since(t.start)%t.cfg.Tick) != nil {
-			return
-		}
+	for base.Sleep(ctx, t.cfg.Tick-time.Since(t.start)%t.cfg.Tick) == nil {
 		t.mu.Lock()
 		due := t.queue.takeDue(time.Since(t.start))
 		t.mu.Unlock()

@@ -8,18 +8,14 @@ import (
 	"github.com/paddock-zk/paddock/internal/base/clock"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/health"
-	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 )
 
 // Self returns what a [health.Survey] would find out by asking this server, which must be serving.
 func (r *Reporter) Self(s chain.Stats) health.Member {
 	peer, mode := r.peer()
-	if peer.Role == ensemble.Leading {
-		s.Zxid = max(s.Zxid, s.EpochStart)
-	}
 	self := health.Member{
-		Role: mode, Zxid: new(bucket.Zxid(s.Zxid)),
+		Role: mode, Zxid: new(bucket.Zxid(shownZxid(s, peer))),
 		Znodes: new(int64(nodeCount(s))), Connections: new(int64(r.Port.Connections())),
 	}
 	if self.Version, _, _ = strings.Cut(version(), ","); r.Config.Ensemble != nil {

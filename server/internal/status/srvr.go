@@ -13,8 +13,12 @@ import (
 // nodeCount counts the root twice, as Apache does.
 func nodeCount(s chain.Stats) int { return s.Nodes + 1 }
 
-func averageLatency(s chain.Stats) string {
-	return fmt.Sprintf("%.4f", float64(s.AvgLatency)/float64(time.Millisecond))
+// shownZxid is, on a leader, never below the start of its epoch.
+func shownZxid(s chain.Stats, peer ensemble.Status) int64 {
+	if peer.Role == ensemble.Leading {
+		return max(s.Zxid, s.EpochStart)
+	}
+	return s.Zxid
 }
 
 func (r *Reporter) srvr(s chain.Stats, withClients bool) string {
@@ -24,14 +28,12 @@ func (r *Reporter) srvr(s chain.Stats, withClients bool) string {
 		b.WriteString("Clients:\n")
 		writeConnections(&b, r.Port.Details(), false)
 	}
-	fmt.Fprintf(&b, "Latency min/avg/max: %d/%s/%d\n", s.MinLatency.Milliseconds(), averageLatency(s), s.MaxLatency.Milliseconds())
+	fmt.Fprintf(&b, "Latency min/avg/max: %d/%.4f/%d\n",
+		s.MinLatency.Milliseconds(), float64(s.AvgLatency)/float64(time.Millisecond), s.MaxLatency.Milliseconds())
 	fmt.Fprintf(&b, "Received: %d\nSent: %d\n", r.Port.Received(), s.Sent)
 	fmt.Fprintf(&b, "Connections: %d\nOutstanding: %d\n", r.Port.Connections(), s.Outstanding)
 	peer, mode := r.peer()
-	if peer.Role == ensemble.Leading {
-		s.Zxid = max(s.Zxid, s.EpochStart)
-	}
-	fmt.Fprintf(&b, "Zxid: %s\nMode: %s\nNode count: %d\n", zxid.Hex(s.Zxid), mode, nodeCount(s))
+	fmt.Fprintf(&b, "Zxid: %s\nMode: %s\nNode count: %d\n", zxid.Hex(shownZxid(s, peer)), mode, nodeCount(s))
 	if peer.Role == ensemble.Leading {
 		fmt.Fprintf(&b, "Proposal sizes last/min/max: %d/%d/%d\n", peer.LastProposal, peer.MinProposal, peer.MaxProposal)
 	}
