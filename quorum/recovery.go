@@ -30,17 +30,19 @@ func (p *Peer) Release() {
 	p.protocol.Election.Release()
 }
 
-// Claim tells the others that this peer means to fork, until unclaim or [Peer.Rebase].
-// It may do so once its census is confirmed.
-func (p *Peer) Claim() (unclaim func()) {
+// Claim tells the others that this peer means to fork, until [Peer.Unclaim] or
+// [Peer.Rebase]. It may fork once they have confirmed that.
+func (p *Peer) Claim() {
 	p.enter()
 	defer p.leave()
 	p.protocol.Election.Claim()
-	return func() {
-		p.enter()
-		defer p.leave()
-		p.protocol.Election.Unclaim()
-	}
+}
+
+// Unclaim takes a claim back.
+func (p *Peer) Unclaim() {
+	p.enter()
+	defer p.leave()
+	p.protocol.Election.Unclaim()
 }
 
 // Rebase ends the peer's term, and calls change as if it were the replica's method,

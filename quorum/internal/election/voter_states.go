@@ -48,8 +48,8 @@ func (e *Election) VoterStates() (states ensemble.VoterStates) {
 			states.Absent = append(states.Absent, id)
 			continue
 		case e.isStranger(c):
-			states.Strangers = append(states.Strangers, id)
-			if c.said.Cluster == e.mine.Cluster && c.said.Timeline > e.mine.Timeline {
+			states.Foreign = append(states.Foreign, id)
+			if c.said.Replaces(e.mine.Lineage) {
 				states.Later = max(states.Later, c.said.Timeline)
 			}
 			continue

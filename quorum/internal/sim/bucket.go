@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 const epochLeap = 1 << 16
@@ -13,6 +14,7 @@ type bucket []*timeline
 
 type timeline struct {
 	number        int32
+	id            string // It tells apart two attempts at one number.
 	base, shipped history
 	isOperators   bool
 }
@@ -23,6 +25,13 @@ func (b bucket) latest() *timeline {
 		return &timeline{}
 	}
 	return b[len(b)-1]
+}
+
+func lineageOf(timeline int32) ensemble.Lineage {
+	if timeline == 0 {
+		return ensemble.Lineage{}
+	}
+	return ensemble.Lineage{Cluster: 1, Timeline: timeline}
 }
 
 // next returns a fork of t that goes on from h, above the epoch seen.

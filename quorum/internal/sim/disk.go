@@ -29,6 +29,8 @@ const (
 	SyncWithoutQuorum
 	// ForgetCommitted does not store how far the log is committed.
 	ForgetCommitted
+	// ForkWithoutEveryVoter hides from the recovery rules that a voter is out of reach.
+	ForkWithoutEveryVoter
 )
 
 // disk is a data directory.

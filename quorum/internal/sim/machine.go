@@ -42,13 +42,11 @@ func (m *machine) bootAt(at time.Duration) {
 
 // trust is what a process that started now would make of the disk.
 func (m *machine) trust() ensemble.Trust {
-	switch d := &m.disk; {
-	case d.trust != ensemble.Intact || d.acceptedEpoch > 0 || len(d.log) > 0 || d.isInitialized:
-		return d.trust
-	case m.joinsLate || m.w.forks:
-		return ensemble.Empty
+	d, cfg, stored := &m.disk, m.recoveryConfig(), ""
+	if d.trust != ensemble.Intact || d.isInitialized {
+		stored = d.trust.String()
 	}
-	return ensemble.Fresh
+	return cfg.Trust(stored, d.acceptedEpoch > 0 || len(d.log) > 0)
 }
 
 // isIntact reports whether the machine has synced with the latest timeline, and has all that it acknowledged.
@@ -84,12 +82,7 @@ func (m *machine) load() ensemble.Stored {
 	return stored
 }
 
-func (m *machine) lineage() ensemble.Lineage {
-	if m.disk.timeline == 0 {
-		return ensemble.Lineage{}
-	}
-	return ensemble.Lineage{Cluster: 1, Timeline: m.disk.timeline}
-}
+func (m *machine) lineage() ensemble.Lineage { return lineageOf(m.disk.timeline) }
 
 // service returns the term that the machine serves, or nil.
 func (m *machine) service() *service {

@@ -24,7 +24,7 @@ type process struct {
 	replica  *replica
 	log      *logWriter
 	mesh     *mesh
-	steward  steward
+	recovery recoverer
 	sockets  []*socket
 
 	began       time.Duration
@@ -42,13 +42,13 @@ func startProcess(m *machine) {
 	w := m.w
 	p := &process{machine: m, began: w.now, timerAt: never}
 	m.process = p
-	// A fork must be safe though this glance at the bucket fails. But only the bucket knows of an operator's restore.
+	// A fork must be safe even if this read of the bucket fails. But only the bucket knows of an operator's restore.
 	isWoundBack := slices.ContainsFunc(w.bucket[m.disk.timeline:], func(t *timeline) bool { return t.isOperators })
-	if w.forks && m.disk.forking == nil && (isWoundBack || w.oneIn(2)) {
-		m.stepAside(w.bucket.latest().number)
+	if latest := w.bucket.latest().number; lineageOf(latest).Replaces(m.lineage()) && m.disk.forking == nil && (isWoundBack || w.oneIn(2)) {
+		m.stepAside(latest)
 	}
 	stored := m.load()
-	p.steward = steward{process: p}
+	p.recovery.process, p.recovery.rules.Config = p, m.recoveryConfig()
 	m.tracef("starts with %v", &m.disk)
 	p.log, p.replica, p.mesh = newLogWriter(p), newReplica(p, stored), newMesh(p)
 	p.protocol = protocol.New(protocol.Config{
@@ -133,7 +133,7 @@ func (p *process) leave() {
 		p.isWorking = true
 		p.soon(p.work)
 	}
-	p.steward.wake()
+	p.recovery.wake()
 	if len(p.backlogged) > 0 && !p.protocol.Zab.IsBacklogged() {
 		for _, l := range p.backlogged {
 			p.soon(l.read)

@@ -1,120 +1,213 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/quorum/recovery"
 )
 
-// patience is how long recovery may take from the end of the last fault. A dead
-// connection takes maxSilence to notice, and a peer may wait out one leader that
-// has gone and then one term that cannot begin. A wiped one may wait for its promises to lapse.
-func (w *world) patience() time.Duration {
-	if !w.mayNeedTimeout && !w.forks && !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.isLost && len(w.machines) > 3 }) {
-		return 4 * time.Second // It is for the pauses between redials and between elections, however long a tick is.
-	}
-	return maxSilence + 2*w.longestTimeout() + w.ticks(2*w.initLimit)
+const bucketCall = 200 * time.Millisecond
+
+var errBucket = errors.New("the request to the bucket has failed")
+
+// recoverer drives the machine of package recovery, as a server does.
+type recoverer struct {
+	*process
+	rules     recovery.Machine
+	latest    *timeline // As the machine has read it since it last waited; or nil.
+	isBusy    bool      // A step is due or under way.
+	described *service  // The last term whose lineage the election was told.
 }
 
-// awaitRecovery requires that all machines come to serve one epoch with one
-// shipper, that each then gets a write and a sync through, and that this lasts.
-func (w *world) awaitRecovery() {
-	w.tracef("no more faults begin")
-	// To outlast every timeout costs many steps, so only some runs do.
-	steady := pick(w.dice, 0, 0, 0, w.ticks(w.syncLimit+1))
-	for {
-		w.await("the servers do not all serve one epoch", w.allServe)
-		probed := w.probe()
-		isOver := func() bool {
-			return slices.ContainsFunc(probed, func(s *service) bool { return s.isStopped || s.isDead })
-		}
-		isWell := func() bool {
-			return !isOver() && !slices.ContainsFunc(probed, (*service).isBehind) && hasOneShipper(probed)
-		}
-		w.await("a request is not answered, or there is not one shipper", func() bool { return isOver() || isWell() })
-		if !w.runUntil(w.now+steady, func() bool { return !isWell() }) {
-			w.tracef("the ensemble has recovered")
-			return
-		}
+func (m *machine) recoveryConfig() recovery.Config {
+	cfg := recovery.Config{Ensemble: &m.config, AutoCreate: !m.joinsLate, HeartbeatInterval: bucketCall, MaxLoss: never}
+	if m.w.forks {
+		cfg.BucketURL = "the bucket"
+	}
+	return cfg
+}
+
+// wake follows each of the peer's events.
+func (r *recoverer) wake() {
+	if s := r.replica.service; r.w.forks && !r.isBusy && !r.isClosed && (s == nil || s != r.described) {
+		r.isBusy = true
+		r.stepLater()
 	}
 }
 
-func (w *world) await(otherwise string, done func() bool) {
-	for !w.runUntil(w.faultsUntil+w.patience(), done) || w.now > w.faultsUntil+w.patience() {
-		if w.now >= w.faultsUntil+w.patience() { // A stop that ends late puts faultsUntil off.
-			w.violate(Recovery, "%v after the last fault, %s:%s", w.patience(), otherwise, w.describe())
+func (r *recoverer) stepLater() { r.after(r.w.span(time.Millisecond, bucketCall), r.step) }
+
+func (r *recoverer) tell(do func()) {
+	r.enter()
+	do()
+	r.leave()
+}
+
+func (r *recoverer) input() recovery.Input {
+	in := recovery.Input{Uptime: r.w.now - r.began, Voters: r.protocol.Election.VoterStates(), IsServing: r.replica.service != nil}
+	cfg := r.configure()
+	in.Disk = recovery.Disk{Lineage: r.lineage(), Members: cfg.Membership(), NextMembers: cfg.Next}
+	if n := r.disk.log.timeline(); n != 0 {
+		in.Disk.TimelineID = r.w.bucket[n-1].id
+	}
+	if t := r.disk.forking; t != nil {
+		in.Disk.Forking = t.id
+	}
+	if r.w.Flaw == ForkWithoutEveryVoter {
+		in.Voters.Absent = nil
+	}
+	return in
+}
+
+func (r *recoverer) step() {
+	if r.isClosed {
+		return
+	}
+	in := r.input()
+	switch action, election := r.rules.Next(in), r.protocol.Election; action.Kind {
+	case recovery.Wait:
+		// The peer's next event wakes it. None comes for a retry, or for a change that it missed while it read the bucket.
+		if r.isBusy = r.latest != nil || in.Voters.IsStuck || in.Disk.Forking != ""; r.isBusy {
+			r.latest = nil
+			r.stepLater()
 		}
+	case recovery.Serve:
+		r.tell(func() { election.Describe(in.Disk.Lineage) })
+		r.isBusy, r.described = false, r.replica.service
+	case recovery.StepAside:
+		r.rebase(func() { r.stepAside(action.Timeline) })
+	case recovery.Preload:
+		r.preload(r.latest.shipped)
+	case recovery.Release:
+		r.tell(election.Release)
+		r.stepLater()
+	case recovery.Claim:
+		r.tell(election.Claim)
+		r.step()
+	case recovery.AwaitConfirmation:
+		r.stepLater()
+	case recovery.Unclaim:
+		r.tell(election.Unclaim)
+		r.stepLater()
+	case recovery.Fork:
+		r.rebase(func() { r.fork(action.Epoch) })
+	case recovery.ResumeFork:
+		r.rebase(r.resumeFork)
+	case recovery.AbandonFork:
+		r.disk.forking = nil
+		r.stepLater()
+	default:
+		r.read(action, in.Disk)
 	}
 }
 
-func (w *world) allServe() bool {
-	var epoch int64
-	for _, m := range w.machines {
-		if m.isLost {
-			continue
+// read never gives an answer that forbids a fork: the heartbeat stands still, names
+// these voters, and so on. So the voters' states alone must keep a fork safe.
+func (r *recoverer) read(action recovery.Action, disk recovery.Disk) {
+	w, facts, next := r.w, &r.rules.Bucket, r.step
+	switch action.Kind {
+	case recovery.ReadLatest:
+		r.latest, next = w.bucket.latest(), r.stepLater // The answer may be stale when it arrives.
+		facts.Latest = &recovery.Timeline{
+			ID: r.latest.id, Lineage: lineageOf(r.latest.number), ByOperator: r.latest.isOperators, Voters: disk.Members.Voters(),
 		}
-		s := m.service()
-		if s == nil || s.isStopping || epoch != 0 && s.term.Epoch() != epoch {
-			return false
-		}
-		epoch = s.term.Epoch()
+	case recovery.ReadPrefix:
+		facts.Prefix = recovery.Initialized
+	case recovery.ReadRetired:
+		facts.IsRetired = new(false)
+	case recovery.ReadHeartbeat:
+		facts.Heartbeat = &recovery.Heartbeat{IsSealed: !w.oneIn(4), IsLive: !w.oneIn(4), Voters: disk.Members.Voters()}
+	case recovery.WatchHeartbeat:
+		facts.Watched, next = facts.Heartbeat, r.stepLater
+	case recovery.ProbeStore:
+		facts.IsConditional = new(true)
+	default:
+		r.require(false, "its recovery asks for an action that has no cause")
 	}
-	return true
+	if w.isStormy() && !action.IsOptional && w.oneIn(50) {
+		r.rules.Fail(errBucket, false)
+	}
+	next()
 }
 
-// probe has each client send a write and a sync.
-func (w *world) probe() (probed []*service) {
-	for _, m := range w.machines {
-		if m.isLost {
-			continue
+// stepAside gives up a disk from before a timeline.
+func (m *machine) stepAside(later int32) {
+	if len(m.disk.log) > 0 {
+		m.tracef("sets its disk aside")
+		m.w.counts[disksSetAside]++
+		m.disk = disk{active: m.disk.active}
+	}
+	m.disk.trust, m.disk.timeline, m.disk.forking = ensemble.Recovering, later, nil
+}
+
+func (r *recoverer) preload(shipped history) {
+	r.rebase(func() {
+		if len(r.disk.log) == 0 {
+			r.install(shipped)
+			r.w.counts[preloads]++
 		}
-		s := m.service()
-		probed, s.awaited = append(probed, s), s.written+1
-		s.soon(func() {
-			if !s.isStopped {
-				s.write()
-				s.sync()
-				s.flush()
-			}
+	})
+}
+
+// fork may lose the reply to its conditional write, or crash just after it.
+func (r *recoverer) fork(seenEpoch int64) {
+	source, feat := r.latest.shipped, forksFromBucket
+	if own := r.disk.log; recovery.ForksFromDisk(own.last().Zxid, source.last().Zxid) {
+		source, feat = own, forksFromDisk
+	}
+	r.disk.forking = r.latest.next(source, seenEpoch)
+	r.disk.forking.id = fmt.Sprint(r.w.Uint64())
+	r.busyFor += r.w.upTo(bucketCall)
+	isCreated := r.w.create(r.disk.forking)
+	if isCreated && r.latest.number > 0 {
+		r.w.counts[feat]++
+	}
+	r.w.ambush(r.machine)
+	if !isCreated || r.w.isStormy() && r.w.oneIn(3) {
+		r.rules.Fail(errBucket, false)
+	} else {
+		r.found(r.disk.forking.base)
+	}
+}
+
+func (r *recoverer) resumeFork() {
+	if r.disk.forking != nil {
+		r.found(r.disk.forking.base)
+		r.w.counts[forksResumed]++
+	}
+}
+
+func (m *machine) found(base history) {
+	d := &m.disk
+	m.install(base)
+	d.currentEpoch, d.trust, d.forking, d.hasForgotten = zxid.Epoch(base.last().Zxid), ensemble.Founding, nil, false
+}
+
+// install puts a snapshot in place of the log.
+func (m *machine) install(h history) {
+	d, n := &m.disk, len(h)
+	d.log, d.floor, d.synced, d.historyID = h[:n:n], n, n, d.historyID.Tentative()
+	d.acceptedEpoch = max(d.acceptedEpoch, zxid.Epoch(h.last().Zxid))
+	if m.w.forks {
+		d.timeline = max(d.timeline, h.timeline())
+	}
+}
+
+func (r *recoverer) rebase(change func()) {
+	r.tell(func() {
+		r.protocol.Rebase(func(last int64) (ensemble.Stored, error) {
+			r.require(r.replica.service == nil && r.log.reported == len(r.disk.log), "it replaces a disk that is in use")
+			r.require(last == r.disk.log.last().Zxid, "it is wrong about the end of its log")
+			change()
+			stored := r.load()
+			r.log.flushed, r.log.reported = len(r.disk.log), len(r.disk.log)
+			r.replica.applied, r.replica.base = len(r.disk.log), stored.Base
+			r.soon(r.step) // As in the server, perhaps before the peer has taken the new disk in.
+			return stored, nil
 		})
-	}
-	return probed
-}
-
-func (s *service) isBehind() bool {
-	return s.acknowledged < max(s.awaited, s.written) || len(s.syncs)+len(s.claims) > 0 || s.applied < len(s.w.ledger.committed)
-}
-
-// hasOneShipper is also true if none has a bucket to ship to.
-func hasOneShipper(services []*service) bool {
-	var shippers, wanted int
-	for _, s := range services {
-		if s.hasBucket {
-			wanted = 1
-		}
-		if s.ships {
-			shippers++
-		}
-	}
-	return shippers == wanted
-}
-
-// describe gives each machine a line.
-func (w *world) describe() string {
-	var b strings.Builder
-	for _, m := range w.machines {
-		fmt.Fprintf(&b, "\n\t%v has %v", m, &m.disk)
-		if m.isLost {
-			b.WriteString("; lost")
-		}
-		if m.process != nil {
-			status := m.process.protocol.Status()
-			fmt.Fprintf(&b, "; %s under %d, in %s", status.Role.Mode(), status.Leader, status.Phase)
-		}
-		if s := m.service(); s != nil {
-			fmt.Fprintf(&b, "; behind %t, ships %t", s.isBehind(), s.ships)
-		}
-	}
-	return b.String()
+	})
 }

@@ -11,7 +11,7 @@
 //   - A process drives a core as package quorum does, over the real encoding.
 //   - Its replica and service stand in for the server, and hold the core to the
 //     contract in package ensemble.
-//   - Its steward stands in for the part of the server that forks, on a bucket that lags.
+//   - Its recoverer runs the server's recovery rules, on a bucket that lags.
 //   - Faults come in storms. After each, the ensemble must recover.
 //   - The ledger sees all machines at once, and judges safety.
 //   - Rivals are the histories that lost disks and operators' mistakes can give rise to.

@@ -78,6 +78,7 @@ func TestPlantedFlawsAreCaught(t *testing.T) {
 		"a vote from a wiped disk":        {TrustEmptyDisk, Durability},
 		"a sync without a quorum":         {SyncWithoutQuorum, FreshSync},
 		"a forgotten commit":              {ForgetCommitted, NoDeletion},
+		"a fork without every voter":      {ForkWithoutEveryVoter, SafeFork},
 		"a forgotten reconfig":            {ForgetPending, NoLoss},
 	} {
 		t.Run(name, func(t *testing.T) {

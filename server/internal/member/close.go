@@ -12,13 +12,13 @@ const lastLook = 250 * time.Millisecond
 // Close finishes what is in flight and leaves the ensemble, which elects at once
 // if need be.
 func (m *Member) Close() error {
-	m.stewarding.Cancel()
+	m.loops.Cancel()
 	if c := m.chain(); c != nil && !m.failed.Load() {
 		_ = c.Drain() // It fails only if the term ends first.
 	}
 	m.left, m.leftAt = m.peer.Status(), time.Now()
 	err := m.peer.Close()
-	m.stewarding.Stop() // Only now: it may have been waiting for a log that has failed.
+	m.loops.Stop() // Only now: it may have been waiting for a log that has failed.
 	m.tasks.Stop()
 	return err
 }

@@ -42,14 +42,14 @@ type Parts struct {
 // Member is a running member.
 type Member struct {
 	Parts
-	peer              *quorum.Peer
-	tasks, stewarding base.TaskGroup
-	failed            atomic.Bool
-	left              ensemble.Status // The peer's, at the moment that it closed.
-	leftAt            time.Time
+	peer         *quorum.Peer
+	tasks, loops base.TaskGroup
+	failed       atomic.Bool
+	left         ensemble.Status // The peer's, at the moment that it closed.
+	leftAt       time.Time
 
 	later      atomic.Int32 // A timeline that has replaced an earlier one of this cluster.
-	superseded base.Signal  // Wakes the steward.
+	superseded base.Signal  // Wakes runRecovery.
 
 	// Only the peer's calls of its replica use these, and they come one at a time.
 	self      ensemble.Member // The line that the client port follows.
@@ -104,10 +104,10 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 		case <-ctx.Done():
 		}
 	})
-	m.stewarding.Start((&steward{Member: m}).run)
-	m.stewarding.Start(m.noteCommittedOften)
+	m.loops.Start(m.runRecovery)
+	m.loops.Start(m.noteCommittedOften)
 	if m.Config.Modes.ReadOnly {
-		m.stewarding.Start(m.runReadOnly)
+		m.loops.Start(m.runReadOnly)
 	}
 	if m.Shipping != nil {
 		m.tasks.Start(m.Shipping.StandBy)

@@ -10,11 +10,12 @@ import (
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum"
+	rules "github.com/paddock-zk/paddock/quorum/recovery"
 	"github.com/paddock-zk/paddock/server/internal/storage"
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// This file deals with a damaged disk: it mends it from the bucket, gives it up, or refuses.
+// This file deals with a damaged disk: it repairs it from the bucket, gives it up, or refuses.
 
 // load returns the disk's history, or nil if it has none or has been given up.
 func (r *Recovery) load(ctx context.Context) (*tree.Loader, error) {
@@ -41,16 +42,16 @@ func (r *Recovery) awaitOthers(ctx context.Context, unpaired error) error {
 	if err != nil {
 		return err
 	}
-	patience := time.Duration(e.InitLimit) * e.Tick
-	r.Wait.Report(r.Log, waiting(fmt.Sprintf("this disk is incomplete, and is given up only if the other servers serve without it: %v", unpaired)), 0)
+	timeout := time.Duration(e.InitLimit) * e.Tick
+	r.Wait.Report(r.Log, rules.Waiting(fmt.Sprintf("this disk is incomplete, and is given up only if the other servers serve without it: %v", unpaired)), 0)
 	defer r.Wait.Set(nil)
-	limited, cancel := context.WithTimeout(ctx, patience)
+	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	switch err := quorum.AwaitOthers(limited, e, r.Config.Ensemble.Self(), r.Log); {
 	case err == nil:
 		return nil
 	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%w; nothing was changed, as no quorum of other Paddock servers served within %s", unpaired, patience)
+		return fmt.Errorf("%w; nothing was changed, as no quorum of other Paddock servers served within %s", unpaired, timeout)
 	default:
 		return errors.Join(unpaired, err)
 	}
@@ -112,7 +113,7 @@ func (r *Recovery) fetchBase(ctx context.Context) (base *tree.Loader, err error)
 		})
 		return base, err
 	}
-	if _, err := r.glanceAtLatest(ctx); err != nil {
+	if _, err := r.tryLatest(ctx); err != nil {
 		return nil, err
 	}
 	return r.fetchOwnHistory(ctx)

@@ -38,11 +38,6 @@ func lineageOf(id bucket.Identity) ensemble.Lineage {
 	return ensemble.Lineage{Cluster: crc64.Checksum([]byte(id.Cluster), clusterHash), Timeline: int32(id.Timeline)}
 }
 
-func isLater(id bucket.Identity, than ensemble.Lineage) bool {
-	l := lineageOf(id)
-	return l.Cluster == than.Cluster && l.Timeline > than.Timeline
-}
-
 // Lineage goes by the stored identity, as the tree's may never have been committed.
 func (r *Recovery) Lineage() ensemble.Lineage {
 	state := r.Dir.State()
@@ -62,13 +57,10 @@ func (r *Recovery) KeepLineage(znode []byte) error {
 	if err != nil {
 		return nil //nolint:nilerr // A shipper makes the znode, and reports one that it cannot read.
 	}
-	if own := r.Lineage(); r.Config.Ensemble != nil && own.Cluster == lineageOf(id).Cluster && int(own.Timeline) > id.Timeline {
+	if own := r.Lineage(); r.Config.Ensemble != nil && own.Replaces(lineageOf(id)) {
 		return fmt.Errorf("the leader serves timeline %d, which timeline %d has replaced, so this server has stopped: "+
 			"restore the other servers too, or to stay with them, empty this one's dataDir and set bucket.url to an empty prefix",
 			id.Timeline, own.Timeline)
 	}
 	return r.Dir.SetIdentity(id.Bytes())
 }
-
-// isOn reports whether the disk's history is t's.
-func (r *Recovery) isOn(t bucket.Timeline) bool { return r.Dir.State().Identity == string(t.Bytes()) }

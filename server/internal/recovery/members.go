@@ -2,9 +2,7 @@ package recovery
 
 import (
 	"fmt"
-	"slices"
 
-	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/storage"
@@ -79,7 +77,7 @@ func (r *Recovery) warnOfConflict(conflict string) {
 
 // SetMembers stores the membership in force, and the pending one, if any.
 func (r *Recovery) SetMembers(active, next ensemble.Membership) error {
-	// A reconfig that this server has seen proposed is an operator's word too.
+	// A reconfig that this server has seen proposed is the operator's choice too.
 	isReconfig := !active.IsStatic() && active.Text() == r.Dir.State().NextMembers
 	if active.Version > r.Members().Version && !isReconfig {
 		r.warnOfConflict(describeConflict(r.Config.Ensemble, active, "the membership that another server or the bucket holds"))
@@ -93,29 +91,6 @@ func (r *Recovery) SetMembers(active, next ensemble.Membership) error {
 	}
 	if err := config.WriteDynamic(r.Dir.Disk(), r.File, r.Config.Ensemble.ID, active, next, r.Log); err != nil {
 		r.Log.Warn("cannot write the membership beside zoo.cfg; the data directory has it, but Apache would not find it there", "error", err)
-	}
-	return nil
-}
-
-// ReconfiguredError says that the bucket knows of a later membership.
-type ReconfiguredError struct{ ensemble.Membership }
-
-func (e ReconfiguredError) Error() string {
-	return fmt.Sprint("the bucket shows that a reconfig has made the voters ", e.Voters())
-}
-
-// checkMembers goes by this server's own address, so that a drill elsewhere never dials production's members.
-func (r *Recovery) checkMembers(beat bucket.Heartbeat) error {
-	e := r.Config.Ensemble
-	theirs, err := ensemble.ParseMembership(beat.Members)
-	if err != nil || !e.Reconfigurable || theirs.Version <= r.Members().Version {
-		return nil //nolint:nilerr // A heartbeat need not name the members.
-	}
-	listed, _ := theirs.Find(e.ID)
-	for _, addr := range listed.ElectionAddrs() {
-		if slices.Contains(e.Self().ElectionAddrs(), addr) {
-			return ReconfiguredError{theirs}
-		}
 	}
 	return nil
 }

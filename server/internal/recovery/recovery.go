@@ -1,15 +1,15 @@
-// Package recovery decides what a starting server serves: its own disk, that
-// disk mended from the bucket, a fork of the bucket, or a new, empty history.
+// Package recovery gives a server the data that it is to serve: its own disk, that
+// disk repaired from the bucket, a fork, an operator's snapshot, or an empty tree.
+// It does the I/O. Whether to fork, to give up a disk for a later timeline or to
+// wait is decided in quorum/recovery, which it imports as rules.
 //
 // Invariants: a good disk never waits for the bucket. An empty disk never
 // guesses: it serves only after the bucket has answered, and it takes over a
-// timeline only when that one's server has stopped. A member of an ensemble asks
-// the same questions later, once its census shows that no election can succeed.
+// timeline only when that one's server has stopped.
 package recovery
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -17,11 +17,9 @@ import (
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
+	rules "github.com/paddock-zk/paddock/quorum/recovery"
 	"github.com/paddock-zk/paddock/server/internal/storage"
 )
-
-// glanceTime is all that a good disk gives the bucket before it serves.
-const glanceTime = time.Second
 
 // Recovery is one start of a server, and for a member, all that follows.
 type Recovery struct {
@@ -34,13 +32,17 @@ type Recovery struct {
 	File string
 	Wait Wait
 
-	announce    sync.Once
-	isLive      bool  // The heartbeat moved when it was last watched.
-	conditional *bool // Nil until the store has been probed.
+	machine rules.Machine
+	began   time.Time
+	latest  bucket.Timeline // As the machine last read it; zero if there was none.
+
+	announce sync.Once
+	wasLive  bool // The heartbeat moved when it was last watched.
 }
 
 // Run returns the state to serve, which by then is on the local disk.
 func (r *Recovery) Run(ctx context.Context) (*tree.Loader, error) {
+	r.configure(false)
 	loaded, err := r.load(ctx)
 	switch {
 	case err != nil:
@@ -54,30 +56,9 @@ func (r *Recovery) Run(ctx context.Context) (*tree.Loader, error) {
 	return loaded, r.Dir.MarkStandalone()
 }
 
-func (r *Recovery) startAlone(ctx context.Context, loaded *tree.Loader) (*tree.Loader, error) {
-	switch {
-	case r.Bucket == nil && loaded == nil:
-		return r.startEmpty()
-	case r.Bucket == nil:
-		return loaded, nil
-	case loaded == nil || loaded.Tree.Zxid() == 0:
-		return r.fromBucket(ctx, 0)
-	}
-	return r.checkTimeline(ctx, loaded)
-}
-
-func (r *Recovery) startEmpty() (*tree.Loader, error) {
-	if !r.Dir.MayStartEmpty() {
-		return nil, fmt.Errorf("%s holds no data and db.autocreate is false: correct dataDir, or create the file %s to start empty",
-			r.Dir.Snapshots.Path(""), r.Dir.InitializePath())
-	}
-	t := tree.New()
-	return &tree.Loader{Tree: t}, r.Dir.Install(t.Freeze())
-}
-
-// glanceAtLatest asks for the newest timeline on behalf of a caller that can do without it.
-func (r *Recovery) glanceAtLatest(ctx context.Context) (bucket.Timeline, error) {
-	glance, cancel := context.WithTimeout(ctx, glanceTime)
+// tryLatest asks for the newest timeline on behalf of a caller that can do without it.
+func (r *Recovery) tryLatest(ctx context.Context) (bucket.Timeline, error) {
+	ctx, cancel := context.WithTimeout(ctx, optionalTimeout)
 	defer cancel()
-	return r.Bucket.Latest(glance)
+	return r.Bucket.Latest(ctx)
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
-// This file reads a timeline from the bucket.
+// This file reads the latest timeline from the bucket.
 
-// tip returns the last point that t, the newest timeline, is known to have reached.
-func (r *Recovery) tip(ctx context.Context, t bucket.Timeline) (bucket.Point, error) {
+// tip returns the last point that it is known to have reached.
+func (r *Recovery) tip(ctx context.Context) (bucket.Point, error) {
 	status, err := r.Bucket.Status(ctx)
 	if errors.Is(err, bucket.ErrDamaged) { // A disk that goes as far needs no object.
-		last, err := r.Bucket.Tip(ctx, t)
+		last, err := r.Bucket.Tip(ctx, r.latest)
 		return bucket.Point{Zxid: last, Time: status.Heartbeat.Time}, err
 	}
 	if status.Heartbeat.Zxid > status.Tip.Zxid {
@@ -25,9 +25,9 @@ func (r *Recovery) tip(ctx context.Context, t bucket.Timeline) (bucket.Point, er
 	return status.Tip, err
 }
 
-func (r *Recovery) restore(ctx context.Context, from bucket.Timeline) (*tree.Tree, bucket.Point, error) {
+func (r *Recovery) restore(ctx context.Context) (*tree.Tree, bucket.Point, error) {
 	var loader tree.Loader
-	reached, err := r.Bucket.Restore(ctx, from, &loader)
+	reached, err := r.Bucket.Restore(ctx, r.latest, &loader)
 	if err == nil {
 		err = r.checkDigest(&loader)
 	}

@@ -4,20 +4,15 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/objectstore"
+	rules "github.com/paddock-zk/paddock/quorum/recovery"
 )
 
-// waiting is a reason not to go on yet, with what an operator can do about it.
-type waiting string
-
-func (w waiting) Error() string { return string(w) }
-
 func isWaiting(err error) bool {
-	_, ok := errors.AsType[waiting](err)
+	_, ok := errors.AsType[rules.Waiting](err)
 	return ok
 }
 
@@ -32,18 +27,6 @@ func isPermanent(err error) bool {
 	}, func(target error) bool { return errors.Is(err, target) })
 }
 
-// PauseAfter is how long to leave the bucket alone after err, given the pause before.
-// It grows while err is one that only an operator can cure: each try may fetch the whole tree.
-func (r *Recovery) PauseAfter(err error, before time.Duration) time.Duration {
-	if isPermanent(err) {
-		return min(max(2*before, r.retryPause()), time.Minute)
-	}
-	return r.retryPause()
-}
-
-// retryPause is how long to leave the bucket alone after a reason to wait.
-func (r *Recovery) retryPause() time.Duration { return min(r.Config.Bucket.Heartbeat, 2*time.Second) }
-
 // persist repeats step until it succeeds, fails for good, or ctx ends.
 func (r *Recovery) persist(ctx context.Context, step func() error) error {
 	defer r.Wait.Set(nil)
@@ -57,7 +40,7 @@ func (r *Recovery) persist(ctx context.Context, step func() error) error {
 			r.Wait.Report(r.Log, err, 0)
 			last = err
 		}
-		if base.Sleep(ctx, r.retryPause()) != nil {
+		if base.Sleep(ctx, r.machine.RetryPause()) != nil {
 			return errors.Join(ctx.Err(), last)
 		}
 	}

@@ -43,7 +43,7 @@ func (u *Upload) check(ctx context.Context) (err error) {
 	if u.latest, err = r.Bucket.Latest(ctx); err != nil {
 		return fmt.Errorf("%w; try again once the server ships to %s", err, r.Bucket)
 	}
-	if !r.isOn(u.latest) {
+	if r.Dir.State().Identity != string(u.latest.Bytes()) {
 		return fmt.Errorf("%s is not known to hold this server's history; see 'paddock bucket status'", r.Bucket)
 	}
 	retired, err := r.Bucket.IsRetired(ctx)

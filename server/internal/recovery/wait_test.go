@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
+	rules "github.com/paddock-zk/paddock/quorum/recovery"
 )
 
 func TestOnlyReasonsThatLastAreLoggedAndEachOnce(t *testing.T) {
@@ -24,9 +25,9 @@ func TestOnlyReasonsThatLastAreLoggedAndEachOnce(t *testing.T) {
 			time.Sleep(then)
 		}
 		for range 3 {
-			report(waiting("lasting"), time.Second)
-			report(waiting("lasting"), time.Second)
-			report(waiting("fleeting"), time.Millisecond)
+			report(rules.Waiting("lasting"), time.Second)
+			report(rules.Waiting("lasting"), time.Second)
+			report(rules.Waiting("fleeting"), time.Millisecond)
 		}
 		for id := range 3 {
 			report(fmt.Errorf("failed request %d", id), time.Second)

@@ -2,7 +2,7 @@ package ensemble
 
 import "reflect"
 
-// Trust is what a voter's disk is worth to the ensemble. A peer that has lost
+// Trust is how far elections may rely on a voter's disk. A peer that has lost
 // its disk has forgotten what it acknowledged: if it voted, it and a peer that
 // lags could elect a leader that lacks committed writes.
 type Trust uint8
@@ -46,6 +46,11 @@ func (l Lineage) Excludes(other Lineage) bool {
 	return l.Cluster != 0 && other.Cluster != 0 && (l.Cluster != other.Cluster || l.Timeline != other.Timeline)
 }
 
+// Replaces reports whether l is a later timeline of other's cluster.
+func (l Lineage) Replaces(other Lineage) bool {
+	return l.Cluster == other.Cluster && l.Timeline > other.Timeline
+}
+
 // Position is how far an idle peer's disk has come.
 type Position struct {
 	Trust                       Trust
@@ -65,14 +70,14 @@ type VoterStates struct {
 
 	// Each voter is in one of these.
 	Absent     []int64 // Out of reach.
-	Strangers  []int64 // Of another cluster or timeline.
+	Foreign    []int64 // Of another cluster or timeline.
 	Voting     []int64
 	Abstaining []int64
 
 	Apache     []int64 // Those present that are not Paddock.
 	HasHistory bool    // One of those present has, or has heard of, a history.
 	HasData    bool    // One of those present has a transaction.
-	Superseded bool    // One of those present is.
+	Superseded bool    // One of those present has given up its disk for this timeline.
 	Epoch      int64   // The highest that one of those present has accepted.
 
 	// IsStuck is true if a quorum is present, and only a new history can give it a leader.
@@ -85,9 +90,9 @@ type VoterStates struct {
 }
 
 // IsComplete reports whether every voter is present, and is Paddock.
-func (c *VoterStates) IsComplete() bool { return len(c.Absent)+len(c.Strangers)+len(c.Apache) == 0 }
+func (c *VoterStates) IsComplete() bool { return len(c.Absent)+len(c.Foreign)+len(c.Apache) == 0 }
 
-// Confirms reports whether c is confirmed, and otherwise the census that a fork was planned on.
+// Confirms reports whether c is confirmed, and in all else equals the states that a fork was planned on.
 func (c *VoterStates) Confirms(planned VoterStates) bool {
 	planned.IsConfirmed = true
 	return reflect.DeepEqual(*c, planned)

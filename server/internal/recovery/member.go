@@ -3,13 +3,15 @@ package recovery
 import (
 	"context"
 
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
+	rules "github.com/paddock-zk/paddock/quorum/recovery"
 	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
-// This file keeps what a member's disk is worth.
+// This file readies a member's disk, and makes the changes to it that the machine asks for.
 
 // join readies a member's disk. It never waits: whatever the disk lacks, the
 // member finds out from the others how to get.
@@ -20,7 +22,7 @@ func (r *Recovery) join(ctx context.Context, loaded *tree.Loader) (*tree.Loader,
 			return nil, err
 		}
 	}
-	// No ensemble has an epoch 0, so that shows a standalone server that left no word.
+	// No ensemble has an epoch 0, so that shows a standalone server that did not mark the disk.
 	if last := loaded.Tree.Zxid(); r.Dir.State().Standalone || zxid.Epoch(last) == 0 {
 		if err := r.Dir.MarkMember(last); err != nil {
 			return nil, err
@@ -40,7 +42,7 @@ func (r *Recovery) join(ctx context.Context, loaded *tree.Loader) (*tree.Loader,
 		return loaded, nil
 	}
 	if own := r.Lineage(); own.Cluster != 0 {
-		if latest, err := r.glanceAtLatest(ctx); err == nil && isLater(latest.Identity, own) {
+		if latest, err := r.tryLatest(ctx); err == nil && lineageOf(latest.Identity).Replaces(own) {
 			t, err := r.StepAside(int32(latest.Timeline), loaded.Tree.Zxid())
 			return &tree.Loader{Tree: t}, err
 		}
@@ -48,19 +50,39 @@ func (r *Recovery) join(ctx context.Context, loaded *tree.Loader) (*tree.Loader,
 	return loaded, nil
 }
 
-// Trust returns the worth of a disk whose history ends at last.
+// Trust returns how far elections may rely on a disk whose history ends at last.
 func (r *Recovery) Trust(acceptedEpoch, last int64) ensemble.Trust {
-	switch stored := r.Dir.State().Trust; {
-	case stored == ensemble.Recovering.String():
-		return ensemble.Recovering
-	case stored == ensemble.Founding.String():
-		return ensemble.Founding
-	case stored != "" || acceptedEpoch > 0 || last > 0:
-		return ensemble.Intact
-	case r.Bucket == nil && r.Config.Storage.CreateDB:
-		return ensemble.Fresh
+	return r.machine.Trust(r.Dir.State().Trust, acceptedEpoch > 0 || last > 0)
+}
+
+// Disk returns the machine's input about a member's disk.
+func (r *Recovery) Disk() rules.Disk {
+	state := r.Dir.State()
+	id, _ := bucket.ParseIdentity([]byte(state.Identity)) // A disk that has none is on no timeline.
+	return rules.Disk{
+		Lineage: r.Lineage(), TimelineID: id.ID, Forking: state.Forking,
+		Members: r.Members(), NextMembers: parseMembers(state.NextMembers),
 	}
-	return ensemble.Empty
+}
+
+// Preload returns the latest timeline's tree, or nil if it cannot be read.
+func (r *Recovery) Preload(ctx context.Context) *tree.Tree {
+	r.Wait.Set(rules.Waiting("loading from " + r.Bucket.String() + ", to spare the leader a snapshot"))
+	t, reached, err := r.restore(ctx)
+	if err != nil {
+		r.Log.Warn("cannot load from the bucket; taking the leader's snapshot instead", "error", err)
+		return nil
+	}
+	r.Log.Info("loaded from the bucket, to spare the leader a snapshot", "bucket", r.Bucket.String(), "zxid", reached.Zxid)
+	return t
+}
+
+// Adopt puts a preloaded tree on the disk, whose trust stays as it is.
+func (r *Recovery) Adopt(t *tree.Tree) error {
+	if err := r.Dir.Replace(t.Freeze()); err != nil {
+		return err
+	}
+	return r.KeepLineage(identityOf(t))
 }
 
 // StepAside gives up a history that ends at last for a later timeline, and

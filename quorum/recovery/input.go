@@ -1,0 +1,92 @@
+package recovery
+
+import (
+	"time"
+
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+)
+
+// Config is the settings that recovery goes by.
+type Config struct {
+	Ensemble *ensemble.Config // Nil for a standalone server.
+	IsForced bool             // An operator has run 'paddock recover'.
+
+	AutoCreate        bool   // db.autocreate.
+	BucketURL         string // Empty without a bucket.
+	IsManual          bool   // bucket.recovery is manual.
+	MaxLoss           time.Duration
+	HeartbeatInterval time.Duration
+
+	// Reasons to wait name these two.
+	InitializePath, RetiredKey string
+}
+
+// HasBucket reports whether the server ships to a bucket.
+func (c *Config) HasBucket() bool { return c.BucketURL != "" }
+
+// RetryPause is how long to leave the bucket alone after a reason to wait.
+func (c *Config) RetryPause() time.Duration { return min(c.HeartbeatInterval, 2*time.Second) }
+
+// Input is what a server knows without asking the bucket. A standalone server gives only the times and the disk.
+type Input struct {
+	Now    time.Time     // To compare with a heartbeat's.
+	Uptime time.Duration // For timeouts: it never jumps.
+	Disk   Disk
+
+	Voters    ensemble.VoterStates
+	IsServing bool
+	Later     int32 // A timeline that the shipper or a restore has found to replace an earlier one; or 0.
+}
+
+// Disk is the state of the data directory.
+type Disk struct {
+	Lineage    ensemble.Lineage
+	TimelineID string // Of the timeline that it holds.
+	Forking    string // The id of a timeline that this member may have created.
+
+	Members, NextMembers ensemble.Membership // In force, and pending.
+
+	// Only a standalone server and 'paddock recover' give these. A member's are among its voters' states.
+	HasData, IsSuperseded bool
+}
+
+// Bucket is what the present attempt has read. A field is nil or zero until then.
+type Bucket struct {
+	Latest             *Timeline
+	Prefix             Prefix
+	IsRetired          *bool
+	Heartbeat, Watched *Heartbeat // The latest timeline's, before and after a watch.
+	IsConditional      *bool      // The store has conditional writes. It is probed only once.
+}
+
+// Timeline is a timeline's record. The zero value means that the bucket has none.
+type Timeline struct {
+	ID         string
+	Lineage    ensemble.Lineage
+	ByOperator bool
+	Voters     []int64
+}
+
+func (t *Timeline) exists() bool { return t.Lineage.Timeline != 0 }
+
+// Prefix is what a listing shows of a bucket that had no timeline.
+type Prefix int
+
+// A prefix that holds anything else is a failure.
+const (
+	Empty       Prefix = iota + 1
+	Initialized        // Empty, and an operator has run 'paddock bucket init' or made the file initialize.
+	JustTaken          // It has a timeline by now.
+)
+
+// Heartbeat says that the bucket held every write up to Zxid at Time.
+type Heartbeat struct {
+	Zxid     int64
+	Time     time.Time
+	Written  time.Time     // It moves with every beat.
+	Timeout  time.Duration // Two beats, in which a running server writes it again.
+	IsSealed bool
+	IsLive   bool // It is recent by this server's clock.
+	Voters   []int64
+	Members  ensemble.Membership // Unset unless a reconfig can change it.
+}

@@ -1,0 +1,113 @@
+package recovery
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+)
+
+// checkPrefix requires that a new cluster may start in a bucket without a timeline.
+func (m *Machine) checkPrefix() Action {
+	switch prefix := m.Bucket.Prefix; {
+	case prefix == 0:
+		return Action{Kind: ReadPrefix}
+	case prefix == JustTaken:
+		return waitf("another server has just started on %s", m.BucketURL)
+	case prefix == Empty && !m.AutoCreate:
+		return waitf("%s is empty and db.autocreate is false; check bucket.url, "+
+			"or run 'paddock bucket init' with the same configuration to start a new cluster", m.BucketURL)
+	}
+	return Action{}
+}
+
+// checkTakeover requires that the latest timeline is this cluster's to fork, and that the settings allow the loss.
+func (m *Machine) checkTakeover() Action {
+	latest, beat := m.Bucket.Latest, m.Bucket.Heartbeat
+	if m.Bucket.IsRetired == nil {
+		return Action{Kind: ReadRetired}
+	}
+	if beat == nil {
+		return Action{Kind: ReadHeartbeat}
+	}
+	theirs, ours := beat.Voters, m.in.Disk.Members.Voters()
+	if latest.ByOperator {
+		theirs = latest.Voters
+	}
+	switch age := m.in.Now.Sub(beat.Time); {
+	case *m.Bucket.IsRetired:
+		return waitf("%s is retired; correct bucket.url, or delete its %s to restore from it", m.BucketURL, m.RetiredKey)
+	case !slices.Equal(theirs, ours):
+		return waitf("%s belongs to %s, and this is %s; correct bucket.url, or to take it over, where %s, %s",
+			m.BucketURL, describeVoters(theirs), describeVoters(ours), describeLoss(beat), m.override())
+	case latest.ByOperator: // The operator has accepted the loss.
+	case m.IsManual:
+		return waitf("bucket.recovery is manual; to restore from %s, where %s, %s, or start with -Dbucket.recovery=auto",
+			m.BucketURL, describeLoss(beat), m.override())
+	case !beat.IsSealed && age > m.MaxLoss:
+		return waitf("%s is staler than bucket.maxLoss (%s): %s; to restore it anyway, %s, or start with -Dbucket.maxLoss=%dh",
+			m.BucketURL, m.MaxLoss, describeLoss(beat), m.override(), int(age.Hours())+2)
+	}
+	return Action{}
+}
+
+// checkStopped watches a heartbeat that is not sealed, which needs no agreement between two machines' clocks.
+func (m *Machine) checkStopped() Action {
+	switch beat := m.Bucket.Heartbeat; {
+	case beat == nil:
+		return Action{Kind: ReadHeartbeat}
+	case beat.IsSealed:
+	case m.Bucket.Watched == nil:
+		return Action{Kind: WatchHeartbeat}
+	default:
+		if err := m.CheckStill(m.Bucket.Watched); err != nil {
+			return Action{Kind: Wait, Reason: err}
+		}
+	}
+	return Action{}
+}
+
+// CheckStill returns nil if now is the heartbeat that the fork was planned on. A driver asks again during a long fork.
+func (m *Machine) CheckStill(now *Heartbeat) error {
+	if now.Written.Equal(m.Bucket.Heartbeat.Written) {
+		return nil
+	}
+	return waitf("another server is still writing to %s; stop it, or give this one its own bucket.url", m.BucketURL).Reason
+}
+
+// checkConditional requires that the store can settle a race between two forks.
+func (m *Machine) checkConditional() Action {
+	switch isConditional := m.Bucket.IsConditional; {
+	case m.Bucket.Latest.ByOperator:
+	case isConditional == nil:
+		return Action{Kind: ProbeStore}
+	case !*isConditional:
+		return waitf("%s has no conditional writes, so two servers could both take it over; "+
+			"make sure that no other runs on it, and %s", m.BucketURL, m.override())
+	}
+	return Action{}
+}
+
+// override returns the command by which an operator can fork anyway.
+func (m *Machine) override() string {
+	if m.planned.HasData {
+		return recoverCommand(m.planned)
+	}
+	return "run 'paddock restore --config FILE'"
+}
+
+func describeLoss(beat *Heartbeat) string {
+	point := fmt.Sprintf("%s (%s)", beat.Time.Format(time.RFC3339), zxid.Hex(beat.Zxid))
+	if beat.IsSealed {
+		return "its server stopped cleanly at " + point
+	}
+	return "writes after " + point + " may be lost"
+}
+
+func describeVoters(ids []int64) string {
+	if len(ids) == 0 {
+		return "a standalone server"
+	}
+	return fmt.Sprint("an ensemble of servers ", ids)
+}

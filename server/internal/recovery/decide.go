@@ -1,0 +1,136 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/base/clock"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	rules "github.com/paddock-zk/paddock/quorum/recovery"
+)
+
+// This file gives the state machine its input, and answers its reads of the bucket.
+
+// optionalTimeout is all that the bucket gets for a read that the server can do without.
+const optionalTimeout = time.Second
+
+func (r *Recovery) configure(isForced bool) {
+	b := r.Config.Bucket
+	r.began, r.machine.Config = time.Now(), rules.Config{
+		Ensemble: r.Config.Ensemble, IsForced: isForced, AutoCreate: r.Config.Storage.CreateDB,
+		IsManual: b.ManualRecovery, MaxLoss: b.MaxLoss, HeartbeatInterval: b.Heartbeat,
+		InitializePath: r.Dir.InitializePath(), RetiredKey: bucket.RetiredKey,
+	}
+	if r.Bucket != nil {
+		r.machine.BucketURL = r.Bucket.String()
+	}
+}
+
+// Next returns the next action that is not a read. It adds the times to what input returns.
+func (r *Recovery) Next(ctx context.Context, input func() rules.Input) rules.Action {
+	for {
+		in := input()
+		in.Now, in.Uptime = clock.Now(), time.Since(r.began)
+		action := r.machine.Next(in)
+		if !action.IsRead() {
+			return action
+		}
+		r.Done(r.read(ctx, action))
+	}
+}
+
+// decide is Next for a server whose disk is all that it knows.
+func (r *Recovery) decide(ctx context.Context, disk rules.Disk) rules.Action {
+	return r.Next(ctx, func() rules.Input { return rules.Input{Disk: disk} })
+}
+
+// Done takes the outcome of an action.
+func (r *Recovery) Done(err error) {
+	if err != nil {
+		r.machine.Fail(err, isPermanent(err))
+	}
+}
+
+func (r *Recovery) read(ctx context.Context, action rules.Action) (err error) {
+	if action.IsOptional {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, optionalTimeout)
+		defer cancel()
+	}
+	facts := &r.machine.Bucket
+	switch action.Kind {
+	case rules.ReadLatest:
+		if r.latest, err = r.Bucket.Latest(ctx); err == nil {
+			t := r.latest
+			facts.Latest = &rules.Timeline{ID: t.ID, Lineage: lineageOf(t.Identity), ByOperator: t.Origin == bucket.Operator, Voters: t.Voters}
+		} else if action.IsOptional || errors.Is(err, bucket.ErrNoTimeline) {
+			r.latest, facts.Latest, err = bucket.Timeline{}, new(rules.Timeline), nil
+		}
+	case rules.ReadPrefix:
+		facts.Prefix, err = r.readPrefix(ctx)
+	case rules.ReadRetired:
+		facts.IsRetired = new(bool)
+		*facts.IsRetired, err = r.Bucket.IsRetired(ctx)
+	case rules.ReadHeartbeat:
+		if facts.Heartbeat, err = r.readHeartbeat(ctx); err != nil && action.IsOptional {
+			facts.Heartbeat, err = new(rules.Heartbeat), nil
+		}
+	case rules.WatchHeartbeat:
+		facts.Watched, err = r.watchHeartbeat(ctx)
+	case rules.ProbeStore:
+		var isConditional bool
+		if isConditional, err = r.Bucket.Probe(ctx, "fork"); err == nil {
+			facts.IsConditional = &isConditional
+		}
+	}
+	return err
+}
+
+func (r *Recovery) readPrefix(ctx context.Context) (rules.Prefix, error) {
+	isInitialized, err := r.Bucket.CheckEmpty(ctx)
+	if errors.Is(err, bucket.ErrNotEmpty) {
+		if _, err := r.Bucket.Latest(ctx); err == nil {
+			return rules.JustTaken, nil
+		}
+	}
+	if isInitialized || r.Dir.HasInitialize() {
+		return rules.Initialized, err
+	}
+	return rules.Empty, err
+}
+
+func (r *Recovery) readHeartbeat(ctx context.Context) (*rules.Heartbeat, error) {
+	beat, err := r.Bucket.Heartbeat(ctx, r.latest)
+	interval := r.Config.Bucket.Heartbeat
+	return &rules.Heartbeat{
+		Zxid: int64(beat.Zxid), Time: beat.Time, Written: beat.Written, Timeout: beat.Timeout(interval),
+		IsSealed: beat.Sealed, IsLive: beat.IsLive(interval), Voters: beat.Voters, Members: parseMembers(beat.Members),
+	}, err
+}
+
+func (r *Recovery) watchHeartbeat(ctx context.Context) (*rules.Heartbeat, error) {
+	timeout := r.machine.Bucket.Heartbeat.Timeout
+	r.announce.Do(func() {
+		r.Log.Info("making sure that the bucket's last server has stopped", "bucket", r.Bucket.String(), "wait", timeout)
+	})
+	if !r.wasLive { // Otherwise mntr would flicker between two reasons.
+		r.Wait.Set(rules.Waiting("making sure that the last server of " + r.Bucket.String() + " has stopped"))
+	}
+	if err := base.Sleep(ctx, timeout); err != nil {
+		return nil, err
+	}
+	beat, err := r.readHeartbeat(ctx)
+	r.wasLive = err != nil || r.machine.CheckStill(beat) != nil
+	return beat, err
+}
+
+// parseMembers returns the zero membership for text that holds none.
+func parseMembers(text string) ensemble.Membership {
+	if m, err := ensemble.ParseMembership(text); err == nil {
+		return m
+	}
+	return ensemble.Membership{}
+}
