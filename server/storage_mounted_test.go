@@ -20,15 +20,15 @@ import (
 	"github.com/paddock-zk/paddock/internal/vfs/faultfs"
 )
 
-// attach makes a volume the version-2 of a machine's dataDir.
-type attach func(m *machine, volume string)
+// attachFunc makes a volume the version-2 of a machine's dataDir.
+type attachFunc func(m *machine, volume string)
 
 func byLink(m *machine, volume string) {
 	m.versionDir().check(os.Symlink(volume, m.versionDir().Path("")))
 }
 
 // onNewVolume gives m a new dataDir, with an empty file system on its version-2.
-func (m *machine) onNewVolume(how attach) (volume string) {
+func (m *machine) onNewVolume(how attachFunc) (volume string) {
 	volume = m.t.TempDir()
 	m.versionDir().check(os.Mkdir(filepath.Join(volume, "lost+found"), 0o700))
 	m.replaceContainer(how, volume)
@@ -36,7 +36,7 @@ func (m *machine) onNewVolume(how attach) (volume string) {
 }
 
 // replaceContainer keeps nothing of dataDir but the volume.
-func (m *machine) replaceContainer(how attach, volume string) {
+func (m *machine) replaceContainer(how attachFunc, volume string) {
 	m.config.DataDir = m.t.TempDir()
 	how(m, volume)
 }
@@ -53,7 +53,7 @@ func TestVersionDirMayBeALinkToAVolume(t *testing.T) {
 	testVolumeOnVersionDir(t, byLink)
 }
 
-func testVolumeOnVersionDir(t *testing.T, how attach) {
+func testVolumeOnVersionDir(t *testing.T, how attachFunc) {
 	expectKept := func(t *testing.T, volume string, patterns ...string) {
 		t.Helper()
 		for _, pattern := range append(patterns, "lost+found") {

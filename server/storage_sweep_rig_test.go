@@ -131,8 +131,8 @@ type recording struct {
 	crashes []crash
 }
 
-// record begins a recording. Steps for which isForgotten holds do not sync.
-func record(disk *faultfs.Disk, acked *atomic.Int64, isForgotten func(faultfs.Step) bool) (end func() []crash) {
+// record begins a recording. Steps for which skipsSync holds do not sync.
+func record(disk *faultfs.Disk, acked *atomic.Int64, skipsSync func(faultfs.Step) bool) (end func() []crash) {
 	var r recording
 	keep := func(when string) {
 		r.mu.Lock()
@@ -140,7 +140,7 @@ func record(disk *faultfs.Disk, acked *atomic.Int64, isForgotten func(faultfs.St
 		r.crashes = append(r.crashes, crash{when: fmt.Sprintf("step %d (%s)", len(r.crashes), when), acked: acked.Load(), disk: disk.Kill()})
 	}
 	disk.Before(func(step faultfs.Step) error {
-		if keep(step.String()); isForgotten != nil && isForgotten(step) {
+		if keep(step.String()); skipsSync != nil && skipsSync(step) {
 			return faultfs.ErrForgotten
 		}
 		return nil

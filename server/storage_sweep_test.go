@@ -14,8 +14,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
-// busyLife appends, rolls by size, snapshots, and restarts, which purges.
-func (m *machine) busyLife(disk *faultfs.Disk, l *ledger) error {
+// runWorkload appends, rolls by size, snapshots, and restarts, which purges.
+func (m *machine) runWorkload(disk *faultfs.Disk, l *ledger) error {
 	m.config.Settings["snapCount"], m.config.Settings["txnLogSizeLimitInKb"] = "4", "2"
 	m.config.Settings["preAllocSize"], m.config.Settings["autopurge.purgeInterval"] = "4", "1"
 	defer func() { m.config.Settings["snapCount"], m.config.Settings["autopurge.purgeInterval"] = "1000", "0" }()
@@ -32,11 +32,11 @@ func (m *machine) busyLife(disk *faultfs.Disk, l *ledger) error {
 	return m.serveOn(disk, func(conn *client.Conn) error { return l.write(conn, 1) })
 }
 
-func recordBusyLife(m *machine, isForgotten func(faultfs.Step) bool) []crash {
+func recordWorkload(m *machine, skipsSync func(faultfs.Step) bool) []crash {
 	var l ledger
 	disk := m.onFaultyDisk()
-	end := record(disk, &l.acked, isForgotten)
-	m.versionDir().check(m.busyLife(disk, &l))
+	end := record(disk, &l.acked, skipsSync)
+	m.versionDir().check(m.runWorkload(disk, &l))
 	return end()
 }
 
@@ -58,7 +58,7 @@ func eachLayout(t *testing.T, test func(*testing.T, settings)) {
 func TestCrashSweepOfAppendRollSnapshotAndPurge(t *testing.T) {
 	eachLayout(t, func(t *testing.T, layout settings) {
 		m := newMachine(t, layout)
-		crashes := recordBusyLife(m, nil)
+		crashes := recordWorkload(m, nil)
 		expectSteps(t, crashes, [2]string{"sync", "log."}, [2]string{"rename", "partial.snapshot."},
 			[2]string{"remove", "snapshot."}, [2]string{"remove", "log."})
 		sweep(t, sample(outcomes(crashes), 13), m.restartsWhole)
@@ -69,7 +69,7 @@ func TestCrashSweepOfAppendRollSnapshotAndPurge(t *testing.T) {
 func TestCrashSweepOfAStartAfterACrash(t *testing.T) {
 	eachLayout(t, func(t *testing.T, layout settings) {
 		m := newMachine(t, layout)
-		first := outcomes(recordBusyLife(m, nil))
+		first := outcomes(recordWorkload(m, nil))
 		var second []crash
 		for i := 0; i < len(first); i += len(first)/(2+10**powerCuts) + 1 {
 			var acked atomic.Int64
@@ -89,7 +89,7 @@ func TestCrashSweepOfAStartAfterACrash(t *testing.T) {
 func TestCrashSweepOfAPurgeLeavesNoSnapshotWithoutItsLogs(t *testing.T) {
 	eachLayout(t, func(t *testing.T, layout settings) {
 		m := newMachine(t, layout)
-		crashes := recordBusyLife(m, nil)
+		crashes := recordWorkload(m, nil)
 		for len(crashes) > 0 && !strings.Contains(crashes[0].when, "(remove ") {
 			crashes = crashes[1:]
 		}
@@ -115,7 +115,7 @@ func TestCrashSweepFindsAMissingSync(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			m := newMachine(t, settings{"dataLogDir": "/logs"})
-			crashes := recordBusyLife(m, func(s faultfs.Step) bool {
+			crashes := recordWorkload(m, func(s faultfs.Step) bool {
 				return s.Op == missing.Op && (s.Path == missing.Path || s.Op == faultfs.Sync && strings.Contains(s.Path, missing.Path))
 			})
 			slices.Reverse(crashes) // The end nearly always shows the loss, but a snapshot there can hide it.
@@ -130,7 +130,7 @@ func TestCrashSweepFindsAMissingSync(t *testing.T) {
 func TestCrashSweepOfAFailureAtEachStep(t *testing.T) {
 	eachLayout(t, func(t *testing.T, layout settings) {
 		m := newMachine(t, layout)
-		steps := make([]int, len(recordBusyLife(m, nil)))
+		steps := make([]int, len(recordWorkload(m, nil)))
 		for i := range steps {
 			steps[i] = i
 		}
@@ -145,7 +145,7 @@ func TestCrashSweepOfAFailureAtEachStep(t *testing.T) {
 				when = fmt.Sprintf("a failure at step %d (%s)", failAt, s)
 				return syscall.EIO
 			})
-			if err := m.busyLife(disk, &l); err != nil && !errors.Is(err, syscall.EIO) {
+			if err := m.runWorkload(disk, &l); err != nil && !errors.Is(err, syscall.EIO) {
 				t.Fatalf("after %s, the server did not give the cause: %v", when, err)
 			}
 			crashes = append(crashes, crash{when, disk.Kill(), l.acked.Load()})
@@ -165,7 +165,7 @@ func TestFailedWriteOfTheMarkBeforeTheFirstLogDoesNotBarARestart(t *testing.T) {
 		}
 		return nil
 	})
-	if err := m.busyLife(disk, &l); !errors.Is(err, syscall.EIO) {
+	if err := m.runWorkload(disk, &l); !errors.Is(err, syscall.EIO) {
 		t.Fatalf("got %v, want EIO", err)
 	}
 	sweep(t, []crash{{"a torn write of the mark", disk.Kill(), l.acked.Load()}}, m.restartsWhole)

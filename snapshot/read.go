@@ -40,7 +40,7 @@ func Read(r io.Reader, c Compression, onHeader func(Header), onNode func(Node) e
 func ReadBody(r *bufio.Reader, onHeader func(Header), onNode func(Node) error) error {
 	d := decoder{source: r, sum: adler32.New()}
 	d.body(onHeader, onNode)
-	d.settle()
+	d.consume()
 	return d.err
 }
 
@@ -50,7 +50,7 @@ type decoder struct {
 	source  *bufio.Reader
 	sum     hash.Hash32
 	window  []byte // What the source has buffered.
-	used    int    // Of window.
+	used    int    // How much of window has been read.
 	offset  int64
 	scratch []byte // For a field that goes past the window.
 	err     error
@@ -62,8 +62,8 @@ func (d *decoder) fail(err error) {
 	}
 }
 
-// settle brings the source and the sum up to what has been read.
-func (d *decoder) settle() {
+// consume brings the source and the sum up to what has been read.
+func (d *decoder) consume() {
 	d.sum.Write(d.window[:d.used])
 	_, _ = d.source.Discard(d.used) // They are buffered.
 	d.window, d.used = nil, 0
@@ -82,7 +82,7 @@ func (d *decoder) read(n int) []byte {
 		return nil
 	}
 	var err error
-	d.settle()
+	d.consume()
 	d.scratch, err = datafile.ReadField(d.source, d.scratch, n)
 	d.fail(err)
 	d.sum.Write(d.scratch)
@@ -150,7 +150,7 @@ func (d *decoder) node(path string) Node {
 }
 
 func (d *decoder) seal() {
-	d.settle()
+	d.consume()
 	want := int64(d.sum.Sum32())
 	if d.fixed(8).Int64() != want || d.text() != endOfNodes {
 		d.fail(errors.New("the checksum does not match"))
@@ -159,7 +159,7 @@ func (d *decoder) seal() {
 
 // left returns how many bytes remain, up to limit.
 func (d *decoder) left(limit int) int {
-	d.settle()
+	d.consume()
 	rest, err := d.source.Peek(limit)
 	if err != io.EOF {
 		d.fail(err)

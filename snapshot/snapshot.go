@@ -6,8 +6,8 @@
 //
 // A seal is the Adler-32 of all that precedes it, then the string "/".
 //
-// Invariant: [Read] returns nil only if every seal holds. What it has handed
-// over before then may be damaged, so callers build aside.
+// Invariant: [Read] returns nil only if every seal holds. The nodes that it has
+// passed on may be damaged, so callers must not serve them before it returns.
 package snapshot
 
 import (

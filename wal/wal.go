@@ -32,7 +32,7 @@ const (
 	prefixSize    = checksumSize + 4 // A record's checksum and length.
 	endMark       = 0x42
 
-	// Of a payload.
+	// The layout of a payload.
 	zxidOffset     = 12
 	timeOffset     = 20
 	minPayloadSize = 32

@@ -29,7 +29,7 @@ func WriteFile(dir Dir, name string, data []byte) error {
 
 // WriteWithMode is [WriteFile] for a file that is never more open than mode.
 func WriteWithMode(dir Dir, name string, data []byte, mode fs.FileMode) error {
-	// One that a crash has left may be read-only.
+	// A temporary file from before a crash may be read-only.
 	if err := dir.Remove(TempPrefix + name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -99,7 +99,7 @@ func (disk Disk) RemoveDir(path string) error {
 	return disk(filepath.Dir(path)).Remove(filepath.Base(path))
 }
 
-// RemoveDurably removes a file, so that no later change can reach the disk without that.
+// RemoveDurably removes a file and syncs dir, so that no later change reaches the disk first.
 func RemoveDurably(dir Dir, name string) error {
 	if err := dir.Remove(name); err != nil {
 		return err
@@ -107,7 +107,7 @@ func RemoveDurably(dir Dir, name string) error {
 	return dir.Sync()
 }
 
-// RenameDurably renames a file, so that no later change can reach the disk without that.
+// RenameDurably renames a file and syncs dir, so that no later change reaches the disk first.
 func RenameDurably(dir Dir, from, to string) error {
 	if err := dir.Rename(from, to); err != nil {
 		return err

@@ -54,8 +54,9 @@ func (d osDir) Lock(name string) (io.Closer, error) {
 	return lock, nil
 }
 
-func (d osDir) Sync() error {
-	f, err := os.Open(d.path)
+func (d osDir) Sync() error { return syncAndClose(os.Open(d.path)) }
+
+func syncAndClose(f *os.File, err error) error {
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func (d osDir) Sync() error {
 
 type osFile struct {
 	*os.File
-	appends bool // It grows a line at a time, and no sync waits at its end.
+	appends bool // Such a file grows a line at a time and is not synced, so it needs no writeBehind.
 }
 
 func (f osFile) Write(b []byte) (int, error) {

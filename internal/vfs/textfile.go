@@ -11,7 +11,7 @@ import (
 
 // This file reads the small files of keys and certificates that an operator saves.
 
-const maxSize = 4 << 20
+const maxTextSize = 4 << 20
 
 // ReadText returns a file as UTF-8, whatever byte-order mark it starts with.
 func ReadText(path string) ([]byte, error) {
@@ -20,9 +20,9 @@ func ReadText(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxSize+1))
-	if len(text) > maxSize {
-		return nil, fmt.Errorf("%s is over %d MiB; check the path", path, maxSize>>20)
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxTextSize+1))
+	if len(text) > maxTextSize {
+		return nil, fmt.Errorf("%s is over %d MiB; check the path", path, maxTextSize>>20)
 	}
 	return text, err
 }

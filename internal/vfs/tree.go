@@ -1,7 +1,6 @@
 package vfs
 
 import (
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -46,10 +45,4 @@ func (t osTree) Create(name string) (File, error) {
 
 func (t osTree) MkdirAll(folder string) error { return t.Root.MkdirAll(folder, dirMode) }
 
-func (t osTree) Sync(folder string) error {
-	f, err := t.Root.Open(folder)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
-}
+func (t osTree) Sync(folder string) error { return syncAndClose(t.Root.Open(folder)) }

@@ -1,4 +1,5 @@
-// Package vfs is the seam between the server and its disks.
+// Package vfs is Paddock's access to files: interfaces that tests can put on a faulty
+// disk, writes that survive a crash, spool files for uploads, and operators' text files.
 package vfs
 
 import (

@@ -15,22 +15,22 @@ func (d *Disk) Kill() *Disk {
 	return newDisk(copies{}.of(d.root))
 }
 
-// copies makes one twin of each node, however many names and links lead to it.
+// copies makes one copy of each node, however many names and links lead to it.
 type copies map[*node]*node
 
 func (c copies) of(n *node) *node {
 	if n == nil || c[n] != nil {
 		return c[n]
 	}
-	twin := &node{
+	copied := &node{
 		data: bytes.Clone(n.data), syncedData: n.syncedData, edits: slices.Clone(n.edits),
 		entries: c.ofAll(n.entries), syncedEntries: c.ofAll(n.syncedEntries),
 	}
 	for _, l := range n.links {
-		twin.links = append(twin.links, link{l.from, l.to, c.of(l.node)})
+		copied.links = append(copied.links, link{l.from, l.to, c.of(l.node)})
 	}
-	c[n] = twin
-	return twin
+	c[n] = copied
+	return copied
 }
 
 func (c copies) ofAll(entries map[string]*node) map[string]*node {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"testing/fstest"
 
 	"github.com/paddock-zk/paddock/internal/vfs"
 )
@@ -43,10 +44,22 @@ func (d dir) open(name string) (*file, error) {
 	if n == nil {
 		return nil, &fs.PathError{Op: "open", Path: d.Path(name), Err: syscall.ENOENT}
 	}
-	return &file{disk: d.disk, node: n, path: d.Path(name), unlisted: maps.Clone(n.entries)}, nil
+	return &file{disk: d.disk, node: n, path: d.Path(name)}, nil
 }
 
-func (d dir) Open(name string) (fs.File, error) { return d.open(name) }
+func (d dir) Open(name string) (fs.File, error) {
+	f, err := d.open(name)
+	if err != nil || !f.node.isDir() {
+		return f, err
+	}
+	d.disk.mu.Lock()
+	defer d.disk.mu.Unlock()
+	listing := fstest.MapFS{}
+	for entry, n := range f.node.entries {
+		listing[entry] = n.mapFile()
+	}
+	return listing.Open(".")
+}
 
 func (d dir) Stat(name string) (fs.FileInfo, error) {
 	f, err := d.open(name)

@@ -3,21 +3,17 @@ package faultfs
 import (
 	"bytes"
 	"errors"
-	"io"
 	"io/fs"
-	"maps"
-	"path/filepath"
-	"slices"
-	"time"
+	"path"
+	"testing/fstest"
 )
 
 // file is an open file or directory.
 type file struct {
-	disk     *Disk
-	node     *node
-	path     string
-	offset   int64
-	unlisted map[string]*node // The entries that ReadDir has yet to return.
+	disk   *Disk
+	node   *node
+	path   string
+	offset int64
 }
 
 func (f *file) Close() error { return nil }
@@ -94,42 +90,14 @@ func (f *file) Sync() error {
 func (f *file) Stat() (fs.FileInfo, error) {
 	f.disk.mu.Lock()
 	defer f.disk.mu.Unlock()
-	return f.node.info(filepath.Base(f.path)), nil
+	name := path.Base(path.Join(".", f.path))
+	return fstest.MapFS{name: f.node.mapFile()}.Stat(name)
 }
 
-func (f *file) ReadDir(count int) (entries []fs.DirEntry, err error) {
-	f.disk.mu.Lock()
-	defer f.disk.mu.Unlock()
-	names := slices.Sorted(maps.Keys(f.unlisted))
-	if count > 0 && len(names) == 0 {
-		return nil, io.EOF
-	}
-	if count > 0 {
-		names = names[:min(count, len(names))]
-	}
-	for _, name := range names {
-		entries = append(entries, fs.FileInfoToDirEntry(f.unlisted[name].info(name)))
-		delete(f.unlisted, name)
-	}
-	return entries, nil
-}
-
-func (n *node) info(name string) info {
+// mapFile lets package fstest describe and list nodes.
+func (n *node) mapFile() *fstest.MapFile {
 	if n.isDir() {
-		return info{name, 0, fs.ModeDir | 0o750}
+		return &fstest.MapFile{Mode: fs.ModeDir | 0o750}
 	}
-	return info{name, int64(len(n.data)), 0o640}
+	return &fstest.MapFile{Data: n.data, Mode: 0o640}
 }
-
-type info struct {
-	name string
-	size int64
-	mode fs.FileMode
-}
-
-func (i info) Name() string       { return i.name }
-func (i info) Size() int64        { return i.size }
-func (i info) Mode() fs.FileMode  { return i.mode }
-func (i info) ModTime() time.Time { return time.Time{} }
-func (i info) IsDir() bool        { return i.mode.IsDir() }
-func (i info) Sys() any           { return nil }

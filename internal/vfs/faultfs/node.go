@@ -4,7 +4,7 @@ import "bytes"
 
 const sectorSize = 512
 
-// node is a file or a directory: as it reads now, as it was synced, and the changes between.
+// node is a file or a directory. It holds what reads see, what has been synced, and the changes between them.
 type node struct {
 	data, syncedData []byte // syncedData is shared among copies, and so never changed in place.
 	edits            []edit

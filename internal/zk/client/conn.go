@@ -30,7 +30,7 @@ func IsHangUp(err error) bool {
 
 const (
 	defaultTimeout = 30 * time.Second
-	maxFrameSize   = 256 << 20 // Text from another kind of server reads as more.
+	maxFrameSize   = 256 << 20 // Another protocol's text, read as a length, is larger.
 )
 
 // Conn is one connection of a session. One goroutine may send while another
@@ -95,7 +95,7 @@ func (c *Conn) DoAll(reqs []proto.Request) ([]Reply, error) {
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	// A server stops reading while its replies are unread.
-	sending.Go(func() { _ = c.Send(reqs...) }) // What fails a send fails a receive too.
+	sending.Go(func() { _ = c.Send(reqs...) }) // If the send fails, so does a receive below.
 	replies := make([]Reply, len(reqs))
 	for i := range replies {
 		var err error
@@ -177,7 +177,7 @@ func (c *Conn) receive(onEvent func(Event)) (Reply, error) {
 			return Reply{}, err
 		}
 		if header.Xid != proto.XidEvent {
-			op, err := c.settle(header.Xid)
+			op, err := c.takePending(header.Xid)
 			if err != nil {
 				return Reply{}, err
 			}
@@ -191,9 +191,9 @@ func (c *Conn) receive(onEvent func(Event)) (Reply, error) {
 	}
 }
 
-// settle returns the opcode of the request that xid answers, or 0 if no such
+// takePending returns the opcode of the request that xid answers, or 0 if no such
 // reply is expected.
-func (c *Conn) settle(xid int32) (proto.Op, error) {
+func (c *Conn) takePending(xid int32) (proto.Op, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	i := slices.IndexFunc(c.pending, func(p call) bool { return p.xid == xid })

@@ -79,3 +79,11 @@ func (d Dialer) Ask(ctx context.Context, addr, word string) (string, error) {
 	}
 	return string(answer), err
 }
+
+// Servers says where a command finds an ensemble, and as whom it acts there.
+type Servers struct {
+	Addrs       []string
+	Dialer      Dialer
+	Credentials []Credential
+	MaxRequest  int // Their jute.maxbuffer, as far as the command knows.
+}

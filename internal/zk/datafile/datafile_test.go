@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func TestListSortsByNumberAndPassesOverStrangers(t *testing.T) {
+func TestListSortsByNumberAndSkipsOtherNames(t *testing.T) {
 	want := []File{{"log.0", 0}, {"log.9.gz", 9}, {"log.a", 10}, {"log.10", 16}, {Name("log", math.MaxInt64), math.MaxInt64}}
 	dir := fstest.MapFS{}
 	for _, file := range want {

@@ -18,7 +18,7 @@ const (
 	updatingEpochName = "updatingEpoch"
 )
 
-// Epochs is what a member of an ensemble has promised.
+// Epochs is the contents of a member's acceptedEpoch and currentEpoch files.
 type Epochs struct {
 	Accepted int64 // It follows no leader of an earlier epoch.
 	Current  int64 // Its history is that of this epoch's leader.

@@ -9,7 +9,7 @@ import (
 var ErrDamaged = errors.New("damaged data")
 
 // ErrStateLost means that the directory cannot tell how far its history went, or
-// what it has promised. No copy of the history can mend that.
+// which epochs it has accepted. No copy of the history can repair that.
 var ErrStateLost = errors.New("damaged data directory")
 
 // ErrUnpaired is an [ErrStateLost] that a wrong path or a missing mount would

@@ -19,13 +19,13 @@ import (
 func (d *Dir) Load() (*tree.Loader, error) { return d.load(false) }
 
 // LoadToFork is [Dir.Load] for a caller that will [Dir.Replace] the history with a fork of the
-// tree, or leave it alone. Only so may a member trust a fuzzy snapshot: in the same
-// history, it would differ from the other members at the same zxid.
+// tree, or leave it alone. Only then may a member trust a fuzzy snapshot: without
+// a fork, it would differ from the other members at the same zxid.
 func (d *Dir) LoadToFork() (*tree.Loader, error) { return d.load(true) }
 
 func (d *Dir) load(toFork bool) (*tree.Loader, error) {
-	if d.forgotten != nil {
-		return nil, d.forgotten
+	if d.stateLost != nil {
+		return nil, d.stateLost
 	}
 	if d.cfg.Ensemble != nil {
 		if _, err := d.readEpochs(); err != nil {
@@ -58,14 +58,14 @@ func (d *Dir) load(toFork bool) (*tree.Loader, error) {
 		return nil, r.damaged("%s: %v (%s)", d.Snapshots.Path(r.base), fuzzy, d.howToTrustFuzzy())
 	}
 	if fuzzy != nil && toFork {
-		// The history stays as it is until the fork. Without a mark, the state that comes first would look like lost logs.
+		// Leave the history as it is until the fork. That writes paddock.json first, which without a mark would look like lost logs.
 		return r.loader, errors.Join(r.loader.Finish(true, d.log), d.mark.save(d.Logs))
 	}
 	d.metrics.SnapshotLoadTime.Observe(based.Sub(began))
 	d.metrics.ReplayTime.Observe(time.Since(based))
 	d.metrics.Replayed.Observe(r.loader.Records)
 	d.metrics.LoadTime.Observe(time.Since(began))
-	return r.loader, r.settle(fuzzy != nil || r.isForeign())
+	return r.loader, r.finish(fuzzy != nil || r.hasForeignFiles())
 }
 
 func (d *Dir) howToTrustFuzzy() string {
@@ -89,7 +89,7 @@ func (d *Dir) Repair(base *tree.Loader) error {
 	if reached := base.Tree.Zxid(); reached < d.fuzzyUntil {
 		return r.damaged("the logs end at %s, but a snapshot shows transactions up to %s", zxid.Hex(reached), zxid.Hex(d.fuzzyUntil))
 	}
-	return r.settle(true)
+	return r.finish(true)
 }
 
 func (d *Dir) newReplay(loader *tree.Loader) (*replay, error) {
@@ -98,10 +98,10 @@ func (d *Dir) newReplay(loader *tree.Loader) (*replay, error) {
 	return &replay{dir: d, loader: loader, snapshots: snapshots, logs: logs}, errors.Join(snapshotErr, logErr)
 }
 
-// isForeign reports whether another kind of server wrote here last. Paddock
+// hasForeignFiles reports whether another kind of server wrote here last. Paddock
 // moves the mark before it begins a log or a snapshot, and Apache never does.
-// A rewrite of history that was cut short looks the same, and has the same cure.
-func (r *replay) isForeign() bool {
+// A rewrite of history that was cut short looks the same, and is handled in the same way.
+func (r *replay) hasForeignFiles() bool {
 	state, mark := r.dir.State(), r.dir.mark
 	if state.Version == 0 || len(r.snapshots) == 0 || state.Floor > r.loader.Tree.Zxid() {
 		return true
@@ -127,7 +127,7 @@ func (r *replay) loadBase() error {
 			return err
 		}
 		r.badSnapshots = append(r.badSnapshots, file.Name)
-		r.suspects = append(r.suspects, fmt.Sprintf("%s: %v", d.Snapshots.Path(file.Name), err))
+		r.damage = append(r.damage, fmt.Sprintf("%s: %v", d.Snapshots.Path(file.Name), err))
 	}
 	return r.damaged("no snapshot can be read")
 }

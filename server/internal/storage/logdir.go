@@ -14,7 +14,7 @@ import (
 // logDir is dataLogDir as a [wal.Dir]. It keeps the sync mark in step with the logs.
 type logDir struct {
 	dir      *Dir
-	mark     mark
+	mark     syncMark
 	markFile vfs.File
 	scratch  []byte
 }

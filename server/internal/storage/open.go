@@ -42,7 +42,7 @@ func (d *Dir) open() error {
 	if err := d.readOwnFiles(); err != nil {
 		return err
 	}
-	if d.forgotten != nil {
+	if d.stateLost != nil {
 		return nil //nolint:nilerr // Load reports it, and promises that nothing has changed.
 	}
 	return errors.Join(removePartial(d.Snapshots), removePartial(d.Logs))
@@ -52,7 +52,7 @@ func unwritable(err error) error {
 	return fmt.Errorf("%w: dataDir and dataLogDir must be directories that this user can write", err)
 }
 
-// checkMounted goes by version-2, as a mount point exists without its volume.
+// checkMounted looks for version-2, since a mount point exists even when its volume is missing.
 func (d *Dir) checkMounted() error {
 	if d.cfg.Storage.CreateDirs {
 		return nil
@@ -85,7 +85,7 @@ func (d *Dir) makeDirs() error {
 	return errors.Join(snapshotsErr, logsErr)
 }
 
-// syncDirs stores the names that a killed server may have left in the page cache alone.
+// syncDirs makes durable the entries that a killed server may have left unsynced.
 func (d *Dir) syncDirs() error {
 	for _, dir := range d.versionDirs {
 		if err := errors.Join(dir.Sync(), d.disk(filepath.Dir(dir.Path(""))).Sync()); err != nil {
@@ -123,14 +123,14 @@ func (d *Dir) checkNotMixed() error {
 	return errors.Join(logErr, snapshotErr)
 }
 
-// readOwnFiles keeps an [ErrStateLost] for [Dir.Load], whose caller may have a cure.
+// readOwnFiles keeps an [ErrStateLost] for [Dir.Load], whose caller may be able to recover.
 func (d *Dir) readOwnFiles() error {
 	d.stateMu.Lock()
 	defer d.stateMu.Unlock()
-	d.forgotten = nil
+	d.stateLost = nil
 	err := d.readStateAndMark()
 	if errors.Is(err, ErrStateLost) {
-		d.forgotten = err
+		d.stateLost = err
 		return nil
 	}
 	return err

@@ -24,17 +24,17 @@ func (a *logActivity) note() { a.until.Store(int64(time.Since(a.origin) + inUseF
 
 func (a *logActivity) isRecent() bool { return int64(time.Since(a.origin)) < a.until.Load() }
 
-// pacedWriter gives way to the log.
+// pacedWriter slows a snapshot while the log is in use.
 type pacedWriter struct {
 	io.Writer
-	log      *logActivity
-	unrested int
+	log       *logActivity
+	sinceRest int
 }
 
 func (w *pacedWriter) Write(b []byte) (int, error) {
-	w.unrested += len(b)
-	if w.unrested >= stride {
-		w.unrested = 0
+	w.sinceRest += len(b)
+	if w.sinceRest >= stride {
+		w.sinceRest = 0
 		if w.log.isRecent() {
 			time.Sleep(rest)
 		}

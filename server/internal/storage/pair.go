@@ -13,7 +13,7 @@ import (
 
 // This file checks that dataDir and dataLogDir are the two halves of one history.
 
-// checkPair takes what reading the mark has returned. It gives the mark the id that the two halves share.
+// checkPair takes the error from reading the sync mark. If the pair is good, it gives the mark their shared id.
 func (d *Dir) checkPair(markErr error) error {
 	switch {
 	case markErr != nil:

@@ -29,7 +29,7 @@ func (d *Dir) Recent(last int64, maxBytes int) (base int64, entries []ensemble.E
 		}
 		size += info.Size()
 	}
-	w := window{floor: floor, maxBytes: maxBytes, base: floor, anchored: first == 0 && d.ReachesFloor()}
+	w := window{floor: floor, maxBytes: maxBytes, base: floor, contiguous: first == 0 && d.ReachesFloor()}
 	for _, file := range logs[first:] {
 		if err := w.read(d.Logs, file.Name); err != nil {
 			return 0, nil, err
@@ -53,10 +53,10 @@ type window struct {
 	floor    int64
 	maxBytes int
 
-	base     int64
-	entries  []ensemble.Entry
-	bytes    int
-	anchored bool // No record is missing between last() and the next one read.
+	base       int64
+	entries    []ensemble.Entry
+	bytes      int
+	contiguous bool // No record is missing between last() and the next one read.
 }
 
 func (w *window) last() int64 {
@@ -80,7 +80,7 @@ func (w *window) read(dir fs.FS, name string) error {
 		}
 	}
 	if _, damaged := errors.AsType[*wal.DamageError](err); damaged {
-		w.anchored = false
+		w.contiguous = false
 	} else if !errors.Is(err, io.EOF) {
 		return err
 	}
@@ -88,8 +88,8 @@ func (w *window) read(dir fs.FS, name string) error {
 }
 
 func (w *window) add(record wal.Record) {
-	if !w.anchored || !zxid.Follows(w.last(), record.Zxid()) {
-		w.base, w.entries, w.bytes, w.anchored = record.Zxid(), nil, 0, true
+	if !w.contiguous || !zxid.Follows(w.last(), record.Zxid()) {
+		w.base, w.entries, w.bytes, w.contiguous = record.Zxid(), nil, 0, true
 		return
 	}
 	w.entries = append(w.entries, ensemble.Entry{Zxid: record.Zxid(), Data: bytes.Clone(record)})

@@ -28,30 +28,38 @@ type replay struct {
 	strict bool
 
 	goodEnd   int64            // Where the last log's records end, or 0 if it has none.
-	syncedEnd int64            // Where those that the mark vouches for do.
-	torn      *wal.DamageError // What follows them, unless it is blank.
-	suspects  []string         // Damage that replay has worked round so far.
-	stop      string           // Where the records last stopped, until more follow.
+	syncedEnd int64            // Where the records that the sync mark covers end.
+	torn      *wal.DamageError // What follows goodEnd, unless that is zeros.
+	damage    []string         // Damage that replay has worked round so far.
+	lastStop  string           // Says where the records last broke off. A later record clears it.
 
 	badSnapshots, badLogs []string
 }
 
 func (r *replay) damaged(format string, args ...any) error {
-	if r.stop != "" {
-		r.suspects = append(r.suspects, r.stop)
+	if r.lastStop != "" {
+		r.damage = append(r.damage, r.lastStop)
 	}
-	return fmt.Errorf("%w: %s", ErrDamaged, strings.Join(append(r.suspects, fmt.Sprintf(format, args...)), "; "))
+	return fmt.Errorf("%w: %s", ErrDamaged, strings.Join(append(r.damage, fmt.Sprintf(format, args...)), "; "))
 }
 
-func (r *replay) run() error {
+// eachLog opens each log that may hold records which the tree lacks.
+func (r *replay) eachLog(read func(wal.File, vfs.File) error) error {
 	for _, file := range wal.From(r.logs, r.loader.Tree.Zxid()+1) {
 		f, err := r.dir.Logs.OpenFile(file.Name, os.O_RDONLY)
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(r.readLog(file, f), f.Close()); err != nil {
+		if err := errors.Join(read(file, f), f.Close()); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (r *replay) run() error {
+	if err := r.eachLog(r.readLog); err != nil {
+		return err
 	}
 	reached := r.loader.Tree.Zxid()
 	if reached < r.dir.mark.synced {
@@ -64,7 +72,7 @@ func (r *replay) run() error {
 	return nil
 }
 
-// readLog applies a log's records, and judges each place where they stop.
+// readLog applies a log's records, and decides at each break whether it is a torn tail or damage.
 func (r *replay) readLog(file wal.File, f vfs.File) error {
 	path := r.dir.Logs.Path(file.Name)
 	seen := file.FirstZxid - 1
@@ -94,13 +102,13 @@ func (r *replay) readLog(file wal.File, f vfs.File) error {
 		if !isDamage {
 			damage = &wal.DamageError{Offset: reader.Offset(), Reason: "the records stop", Torn: true}
 		}
-		r.stop = fmt.Sprintf("%s: %v", path, damage)
+		r.lastStop = fmt.Sprintf("%s: %v", path, damage)
 
 		applied := r.loader.Tree.Zxid()
 		offset, err = wal.FindRecord(f, damage.Offset+1, applied)
 		nothingFollows := errors.Is(err, io.EOF)
 		switch {
-		case nothingFollows && damage.Torn: // What comes next shows whether any is missing.
+		case nothingFollows && damage.Torn: // The next log or the mark shows whether a record is missing.
 			return nil
 		case err != nil && !nothingFollows:
 			return err
@@ -108,8 +116,8 @@ func (r *replay) readLog(file wal.File, f vfs.File) error {
 			return r.damaged("the transactions after %s cannot be read", zxid.Hex(applied))
 		}
 		// The damage is in records that the tree holds already.
-		r.suspects = append(r.suspects, r.stop)
-		r.stop = ""
+		r.damage = append(r.damage, r.lastStop)
+		r.lastStop = ""
 		if !slices.Contains(r.badLogs, file.Name) {
 			r.badLogs = append(r.badLogs, file.Name)
 		}
@@ -129,7 +137,7 @@ func (r *replay) apply(path string, record wal.Record, end int64) error {
 		return r.damaged("the transactions between %s and %s are missing before byte %d of %s",
 			zxid.Hex(last), zxid.Hex(next), end, path)
 	}
-	r.stop = ""
+	r.lastStop = ""
 	if err := r.loader.Apply(record); err != nil {
 		return r.damaged("%s: %v before byte %d", path, err, end)
 	}

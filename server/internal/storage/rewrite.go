@@ -43,8 +43,7 @@ func (d *Dir) Replace(v *tree.View) error {
 }
 
 // Install makes v the base of this directory's history. It sets the floor there,
-// since any logs from before it may not lead up to it, and makes the history's id
-// tentative, since v may be of another.
+// since any logs from before it may not lead up to it.
 func (d *Dir) Install(v *tree.View) error {
 	// Without a mark, a crash below would look like a lost dataLogDir.
 	if err := d.mark.save(d.Logs); err != nil {
@@ -62,13 +61,13 @@ func (d *Dir) Install(v *tree.View) error {
 	return d.resetMark(v.Zxid)
 }
 
-// resetMark vouches for the logs as they now are, up to synced.
+// resetMark writes a sync mark for the logs as they now are.
 func (d *Dir) resetMark(synced int64) error {
 	logs, err := wal.List(d.Logs)
 	if err != nil {
 		return err
 	}
-	d.mark = mark{synced: synced, pair: d.mark.pair}
+	d.mark = syncMark{synced: synced, pair: d.mark.pair}
 	if len(logs) > 0 {
 		d.mark.log = logs[len(logs)-1].FirstZxid
 	}
@@ -79,9 +78,9 @@ func (d *Dir) resetMark(synced int64) error {
 }
 
 // cutLogs works from the end, so that a crash leaves a prefix of the history.
-// It leaves the mark void, as the old one vouched for what is cut.
+// It first clears the sync mark, which may cover what is cut.
 func (d *Dir) cutLogs(last int64) error {
-	d.mark = mark{pair: d.mark.pair}
+	d.mark = syncMark{pair: d.mark.pair}
 	if err := d.mark.save(d.Logs); err != nil {
 		return err
 	}

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"path/filepath"
 
+	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
@@ -17,12 +19,12 @@ const (
 	checksumField = "checksum"
 )
 
-// State is what a directory knows of itself that Apache's files cannot hold.
+// State is the contents of paddock.json: what Apache's files have no place for.
 type State struct {
 	Version int `json:"version"`
 	// Floor is the zxid up to which the logs may have holes or uncommitted records.
 	Floor int64 `json:"floor,string"`
-	// Pair is a random id that the sync mark has too, if it is this directory's.
+	// Pair is a random id that the sync mark holds too. It shows that a dataDir and a dataLogDir belong together.
 	Pair int64 `json:"pair,string,omitempty"`
 	// Identity is a copy of the identity znode, for when the tree cannot be read.
 	Identity string `json:"identity,omitempty"`
@@ -35,13 +37,13 @@ type State struct {
 	Standalone bool `json:"standalone,omitempty"`
 
 	// The rest are a member's. Trust is "recovering", "founding" or "intact"; if
-	// it is unset, the disk is intact from its first promise on.
+	// it is unset, the disk is intact once it has accepted an epoch.
 	Trust string `json:"trust,omitempty"`
 	// SupersededBy is the timeline for which this disk's last history was set aside.
 	SupersededBy int32 `json:"supersededBy,omitempty"`
 	// Forking is the id of a timeline that this server may have created.
 	Forking string `json:"forking,omitempty"`
-	// AcceptedEpoch and CurrentEpoch are what Apache's two files have reached. They may lag, but never lead.
+	// AcceptedEpoch and CurrentEpoch are copies of Apache's two files. They may lag, but never lead.
 	AcceptedEpoch int64 `json:"acceptedEpoch,omitempty"`
 	CurrentEpoch  int64 `json:"currentEpoch,omitempty"`
 	// Committed is a zxid that this server has served. It may lag.
@@ -60,35 +62,37 @@ func (d *Dir) State() State {
 	return d.state
 }
 
+// PeekState reads a directory's state without its lock, so it is safe beside a running server.
+func PeekState(cfg *config.Config, disk vfs.Disk) (State, error) {
+	d := &Dir{Snapshots: disk(filepath.Join(cfg.Storage.DataDir, versionDir)), cfg: cfg}
+	return d.readState()
+}
+
 func (s State) save(dir vfs.Dir, name string) error {
 	s.Version = stateVersion
 	text, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
-	fields, checksum, err := splitChecksum(text)
-	if err != nil {
+	var fields stateFields
+	if err := json.Unmarshal(text, &fields); err != nil {
 		return err
 	}
-	fields[checksumField] = checksum.due
+	fields[checksumField] = fields.checksum()
 	if text, err = json.Marshal(fields); err != nil {
 		return err
 	}
 	return vfs.WriteFile(dir, name, append(text, '\n'))
 }
 
-type checksums struct{ stored, due json.RawMessage }
+// stateFields is paddock.json as it is written, so that the checksum covers a later release's fields too.
+type stateFields map[string]json.RawMessage
 
-// splitChecksum works on the fields as they are written, so that it covers those of a later release too.
-func splitChecksum(text []byte) (fields map[string]json.RawMessage, c checksums, err error) {
-	if err := json.Unmarshal(text, &fields); err != nil {
-		return nil, c, err
-	}
-	c.stored = fields[checksumField]
-	delete(fields, checksumField)
-	covered, err := json.Marshal(fields)
-	c.due = fmt.Append(nil, crc32.ChecksumIEEE(covered))
-	return fields, c, err
+// checksum drops the stored checksum, and returns that of the other fields.
+func (f stateFields) checksum() json.RawMessage {
+	delete(f, checksumField)
+	covered, _ := json.Marshal(f) // They have been parsed as JSON.
+	return fmt.Append(nil, crc32.ChecksumIEEE(covered))
 }
 
 func (d *Dir) readState() (State, error) {
@@ -113,11 +117,11 @@ func (d *Dir) readState() (State, error) {
 
 // parseState returns the fields that it could read, even with an error.
 func parseState(text []byte) (s State, err error) {
-	_, checksum, err := splitChecksum(text)
-	if err != nil {
+	var fields stateFields
+	if err := json.Unmarshal(text, &fields); err != nil {
 		return s, err
 	}
-	if checksum.stored != nil && string(checksum.stored) != string(checksum.due) {
+	if stored := fields[checksumField]; stored != nil && string(stored) != string(fields.checksum()) {
 		return s, fmt.Errorf("it has a bad checksum between byte 0 and byte %d", len(text))
 	}
 	err = json.Unmarshal(text, &s)

@@ -1,5 +1,6 @@
-// Package storage owns a server's directories: Apache's logs and snapshots, and
-// beside them a few files of Paddock's, which Apache ignores.
+// Package storage owns a server's dataDir and dataLogDir: Apache's logs, snapshots and
+// epoch files, and Paddock's paddock.json and sync mark, which Apache ignores. A [Dir]
+// loads, repairs, replaces or sets aside the history, and a [Writer] adds to it.
 //
 // Invariant: [Dir.Load] returns every transaction that was ever synced here, or
 // an error. It never serves a tree with a hole in its history.
@@ -21,7 +22,7 @@ import (
 
 const versionDir = datafile.VersionDir
 
-// Dir is a locked dataDir and dataLogDir. Only its [State] may be used concurrently.
+// Dir is a locked dataDir and dataLogDir. Only its [State] and the changes to that are safe for concurrent use.
 type Dir struct {
 	Snapshots, Logs vfs.Dir
 
@@ -31,12 +32,12 @@ type Dir struct {
 	disk     vfs.Disk
 	activity *logActivity
 	locks    []io.Closer
-	mark     mark
+	mark     syncMark
 	// versionDirs is Snapshots, and then Logs if that is another directory.
 	versionDirs []vfs.Dir
-	// forgotten is an [ErrStateLost] that is found as the directory opens, for [Dir.Load] to return.
-	forgotten error
-	// fuzzyUntil is how far the snapshot that [Dir.Load] read shows that the history went, for [Dir.Repair].
+	// stateLost is an [ErrStateLost] that is found as the directory opens, for [Dir.Load] to return.
+	stateLost error
+	// fuzzyUntil is the last zxid that shows in the snapshot that [Dir.Load] read. [Dir.Repair] must reach it.
 	fuzzyUntil int64
 
 	stateMu sync.Mutex
@@ -69,5 +70,5 @@ func (d *Dir) Close() (err error) {
 	return err
 }
 
-// Disk returns what the directories are on, and with them the server's other files.
+// Disk returns the file system that holds the directories and the server's other files.
 func (d *Dir) Disk() vfs.Disk { return d.disk }

@@ -13,9 +13,9 @@ import (
 
 const damagedPrefix = "damaged."
 
-// settle leaves the directory as a clean stop would have. With rebase, it also
+// finish leaves the directory as a clean stop would have. With rebase, it also
 // makes the loaded tree the base of all that follows.
-func (r *replay) settle(rebase bool) error {
+func (r *replay) finish(rebase bool) error {
 	d := r.dir
 	if err := r.loader.Finish(d.cfg.Storage.TrustFuzzy, d.log); err != nil {
 		return err
@@ -34,11 +34,11 @@ func (r *replay) settle(rebase bool) error {
 	}
 	d.log.Info("wrote a snapshot as the base of this directory's history", "zxid", zxid.Hex(r.loader.Tree.Zxid()))
 	r.loader.Records, r.loader.Bytes = 0, 0
-	return r.setDamagedAside(d.Logs, r.badLogs) // Only now are their later records safe.
+	return r.setDamagedAside(d.Logs, r.badLogs) // Their records are now in the snapshot.
 }
 
 // trimNewestLog cuts a torn tail. It also syncs what replay read, which a
-// killed server may have left in the page cache alone.
+// killed server may have left unsynced.
 func (r *replay) trimNewestLog() error {
 	if len(r.logs) == 0 {
 		return nil
@@ -71,7 +71,7 @@ func (r *replay) setDamagedAside(dir vfs.Dir, names []string) error {
 			return err
 		}
 		r.dir.log.Warn("set a damaged file aside; the history is whole without it",
-			"file", dir.Path(damagedPrefix+name), "damage", strings.Join(r.suspects, "; "))
+			"file", dir.Path(damagedPrefix+name), "damage", strings.Join(r.damage, "; "))
 	}
 	return nil
 }

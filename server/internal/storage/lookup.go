@@ -9,10 +9,13 @@ import (
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/snapshot"
 	"github.com/paddock-zk/paddock/wal"
 )
+
+// This file reads past states and records, without changing the directory.
 
 // LoadAt returns the tree as it was after one transaction. Unlike [Dir.Load] it
 // changes nothing, so the log may be open.
@@ -29,14 +32,11 @@ func (d *Dir) LoadAt(last int64) (*tree.Tree, error) {
 	if err := r.loadBase(); err != nil {
 		return nil, err
 	}
-	for _, file := range wal.From(r.logs, r.loader.Tree.Zxid()+1) {
-		f, err := d.Logs.OpenFile(file.Name, os.O_RDONLY)
-		if err != nil {
-			return nil, err
-		}
-		if err := errors.Join(r.applyUpTo(last, d.Logs.Path(file.Name), wal.NewReader(f, 0)), f.Close()); err != nil {
-			return nil, err
-		}
+	err = r.eachLog(func(file wal.File, f vfs.File) error {
+		return r.applyUpTo(last, d.Logs.Path(file.Name), wal.NewReader(f, 0))
+	})
+	if err != nil {
+		return nil, err
 	}
 	if reached := r.loader.Tree.Zxid(); reached != last {
 		return nil, fmt.Errorf("the logs lead to %s, and not to %s", zxid.Hex(reached), zxid.Hex(last))
@@ -69,7 +69,7 @@ func (d *Dir) RecordAt(z int64) wal.Record {
 	return bytes.Clone(record)
 }
 
-// applyUpTo stops quietly where the records do: what comes next shows whether any is missing.
+// applyUpTo takes a torn tail for the end of a log. The next log shows whether a record is missing.
 func (r *replay) applyUpTo(last int64, path string, log *wal.Reader) error {
 	record, err := log.Next()
 	for ; err == nil && record.Zxid() <= last; record, err = log.Next() {
