@@ -27,7 +27,7 @@ func sequential(parent string) proto.Request {
 	return proto.Request{Op: proto.OpCreate, Path: parent + "/n", Mode: proto.PersistentSequential, ACL: acl.Open.Entries()}
 }
 
-// importCounter creates a znode with a sequence counter, as the super user.
+// importCounter creates a znode with a sequence counter, as the superuser.
 func importCounter(t *testing.T, via *rig.Server, path string, counter int32) (string, error) {
 	file := filepath.Join(t.TempDir(), "export.json")
 	text := fmt.Appendf(nil, `{"format":"paddock-subtree","version":2,"root":%q,"znodes":[{"path":"/","sequence":%d}]}`, path, counter)

@@ -26,7 +26,7 @@ const (
 )
 
 // mechanism is one way to log in. Its JAAS file has sections for servers and
-// peers, and for the clients Alice, Bob and Root, who is a super user.
+// peers, and for the clients Alice, Bob and Root, who is a superuser.
 type mechanism struct {
 	jaas     string
 	settings rig.Settings

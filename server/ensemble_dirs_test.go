@@ -57,7 +57,7 @@ func TestMemberWithAWrongLogDirIsAbsentToOneThatCouldFork(t *testing.T) {
 }
 
 // The volume is missing at one start, and back at the next with logs that are stale by then.
-func TestLogVolumeThatComesAndGoesIsMendedByTheOthers(t *testing.T) {
+func TestLogVolumeThatComesAndGoesIsRepairedByTheOthers(t *testing.T) {
 	t.Parallel()
 	all := splitDirTrio(t)
 	_, followers := all.roles()

@@ -48,7 +48,7 @@ func (trio *faultyTrio) writeWithOnly(p *peer) {
 	down.start()
 }
 
-// holdsItsPromises starts a member that has no peer to mend it, and then reads its disk.
+// holdsItsPromises starts a member that has no peer to repair it, and then reads its disk.
 // Only one that has been damaged may give that up, and then it must not vote.
 func (p *peer) holdsItsPromises(c crash, isDamaged bool) error {
 	p.use(c.disk)

@@ -21,7 +21,7 @@ func newBucketCommand() *cobra.Command {
 	f := &bucketFlags{}
 	cmd := &cobra.Command{
 		Use:   "bucket",
-		Short: "Look at, check and tend the bucket",
+		Short: "Look at, check and maintain the bucket",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}

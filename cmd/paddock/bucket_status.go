@@ -46,7 +46,7 @@ func printBucketStatus(out io.Writer, s bucket.Status) error {
 	}
 	fmt.Fprintf(w, "Objects\tsnapshots %d, log segments %d, %s\n", s.Snapshots, s.Segments, humanize.IBytes(uint64(s.Bytes)))
 	if !s.Complete {
-		fmt.Fprintln(w, "Warning\tobjects are missing, so a restore cannot reach the tip; restarting a server with a good disk mends this")
+		fmt.Fprintln(w, "Warning\tobjects are missing, so a restore cannot reach the tip; restarting a server with a good disk repairs this")
 	}
 	if s.Retired {
 		fmt.Fprintln(w, "Retired\tno server restores from here by itself")

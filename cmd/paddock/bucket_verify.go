@@ -17,7 +17,7 @@ import (
 )
 
 var errUnsound = errors.New("the bucket has gaps or damage: put the objects back from the bucket's versions or a copy; " +
-	"a running shipper mends what it can every bucket.verifyInterval")
+	"a running shipper repairs what it can every bucket.verifyInterval")
 
 func newBucketVerifyCommand(f *bucketFlags) *cobra.Command {
 	cmd := &cobra.Command{

@@ -57,7 +57,7 @@ func TestPathRefusesACounterThatOnlyASuperUserCanReach(t *testing.T) {
 	restore := l.ship("/app", update("/app", "old"))
 	l.ann.must(deletion("/app/blocks"), update("/app", "new"))
 
-	wantText(t, l.fails(append(restore, "--overwrite")...), "/app/blocks must rise from 0 to 1500000000", "limit is 1000000", "super user", "nothing was changed")
+	wantText(t, l.fails(append(restore, "--overwrite")...), "/app/blocks must rise from 0 to 1500000000", "limit is 1000000", "superuser", "nothing was changed")
 	l.ann.wantContents("/app", "/app=new")
 
 	l.succeeds(append(restore, superAuth)...)

@@ -30,7 +30,7 @@ const (
 )
 
 func TestTableKeepsEveryInsertAfterItsZnodesAreRestored(t *testing.T) {
-	for name, auth := range map[string]string{"super user": "digest:super:secret", "ordinary user": "digest:ann:secret"} {
+	for name, auth := range map[string]string{"superuser": "digest:super:secret", "ordinary user": "digest:ann:secret"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			paddock := rig.NewPaddock(t, rig.Settings{

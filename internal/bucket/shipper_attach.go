@@ -110,7 +110,7 @@ func (s *Shipper) resume(ctx context.Context, t Timeline) error {
 	}
 	s.inherit(l, base.LastTime)
 	if route := l.newestRoute(); theirs.Version == 0 || base.Version == 0 || reach(route) < tip.last {
-		s.cfg.Logger.Warn("the bucket cannot restore its own tip; shipping a snapshot to mend that", "bucket", s.bucket.String())
+		s.cfg.Logger.Warn("the bucket cannot restore its own tip; shipping a snapshot to repair that", "bucket", s.bucket.String())
 		s.lastSnapshot.Store(0)
 	}
 	if tip.last < committed {

@@ -28,7 +28,7 @@ func (s *Shipper) verify(ctx context.Context, p *purger) error {
 	if result.IsSound() {
 		s.cfg.Logger.Info("verified the bucket", "tip", result.Tip, "objects", result.Objects, "bytes", result.Bytes)
 	} else {
-		s.cfg.Logger.Error("the bucket has gaps or damage that this server cannot mend; put the objects back from the "+
+		s.cfg.Logger.Error("the bucket has gaps or damage that this server cannot repair; put the objects back from the "+
 			"bucket's versions or a copy, or let them expire", "tip_restorable", result.Complete, "gaps", result.Gaps, "damage", result.Damage)
 	}
 	s.update(func(p *Progress) { p.Verified = &result })

@@ -120,7 +120,7 @@ func (t *Tree) create(h *txn.Header, c *txn.Change, path string, out *Outcome) N
 	return n
 }
 
-// createAgain mends a node that a fuzzy snapshot already had. The snapshot's tables
+// createAgain repairs a node that a fuzzy snapshot already had. The snapshot's tables
 // may have lacked its ACL, or the session that shows it to be an ephemeral.
 func (t *Tree) createAgain(path string, created *Node) {
 	var n Node

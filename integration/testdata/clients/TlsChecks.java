@@ -24,8 +24,8 @@ public final class TlsChecks {
     public static void main(String[] args) throws Exception {
         Scanner input = new Scanner(System.in, "UTF-8");
         for (int n = 0; input.hasNextLine(); n++) {
-            Path draft = Files.writeString(Path.of(args[0], "draft"), answer(input.nextLine().split("\t", -1)));
-            Files.move(draft, Path.of(args[0], "answer" + n));
+            Path partial = Files.writeString(Path.of(args[0], "partial"), answer(input.nextLine().split("\t", -1)));
+            Files.move(partial, Path.of(args[0], "answer" + n));
         }
     }
 

@@ -48,7 +48,7 @@ func (s *Shell) importFile(flags *pflag.FlagSet) action {
 			return fmt.Errorf("%w; nothing was changed", err)
 		}
 		if err := s.apply(ctx, writes); err != nil {
-			return fmt.Errorf("%w; once that is mended, --overwrite finishes the import", err)
+			return fmt.Errorf("%w; once that is repaired, --overwrite finishes the import", err)
 		}
 		return s.println(fmt.Sprint("Znodes imported: ", len(znodes)))
 	}

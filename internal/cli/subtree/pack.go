@@ -81,7 +81,7 @@ func (p Packer) Pack(targets []Target) (_ Plan, err error) {
 	if p.plan.Steps > maxSteps {
 		worst := slices.MaxFunc(p.targets, func(a, b Target) int { return cmp.Compare(a.Want-a.Have, b.Want-b.Have) })
 		return Plan{}, fmt.Errorf("the sequence counter of %s must rise from %d to %d, or old names would be given again; "+
-			"to raise all counters takes %d creates and deletes, and the limit is %d; give a super user's credentials, "+
+			"to raise all counters takes %d creates and deletes, and the limit is %d; give a superuser's credentials, "+
 			"for whom a Paddock leader sets each in one step", base.PrintableName(worst.Path), worst.Have, worst.Want, p.plan.Steps, maxSteps)
 	}
 	return p.plan, nil

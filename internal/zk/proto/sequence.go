@@ -17,7 +17,7 @@ func (s *Stat) SequenceCounter() int32 { return int32(uint32(s.CVersion+s.NumChi
 
 // RaiseCounter returns two parts for a multi, which create and delete a child of
 // parent. On any server, that raises the parent's sequence counter by one. For a
-// super user, a Paddock leader also raises it to at least counter.
+// superuser, a Paddock leader also raises it to at least counter.
 func RaiseCounter(parent string, counter int32) []Request {
 	child := path.Join(parent, counterMarker+strconv.Itoa(int(counter)))
 	return []Request{
@@ -28,7 +28,7 @@ func RaiseCounter(parent string, counter int32) []Request {
 
 // RaisedCounter returns the counter that parts ask for, if they begin as
 // [RaiseCounter] makes them, or else 0. A create alone asks for nothing, so a
-// super user can safely copy a znode that someone has given such a name.
+// superuser can safely copy a znode that someone has given such a name.
 func RaisedCounter(parts []Request) int32 {
 	if len(parts) < 2 || parts[0].Op != OpCreate || parts[1].Op != OpDelete || parts[0].Path != parts[1].Path {
 		return 0

@@ -22,7 +22,7 @@ func (r Refusal) Error() string { return r.Message }
 
 func notAdmitted(message string) error { return Refusal{"not-admitted", message} }
 
-// Admit returns the super user that r's sender has proved to be, or else the client that
+// Admit returns the superuser that r's sender has proved to be, or else the client that
 // it could be on the client port. If it could be none, the error is a [Refusal].
 func (s *Server) Admit(r *http.Request, clients *port.Port) (*auth.Principal, error) {
 	if err := checkOrigin(s.cfg, r); err != nil {
@@ -40,13 +40,13 @@ func (s *Server) Admit(r *http.Request, clients *port.Port) (*auth.Principal, er
 	}
 	if !who.MayBeServed() {
 		return nil, notAdmitted(fmt.Sprintf("this server serves only clients that authenticate by %s; "+
-			"HTTP can carry a digest password or an x509 certificate, and a super user's always does", strings.Join(s.cfg.Auth.Required, " or ")))
+			"HTTP can carry a digest password or an x509 certificate, and a superuser's always does", strings.Join(s.cfg.Auth.Required, " or ")))
 	}
 	return who, nil
 }
 
 // provenIdentity returns who r's sender has proved to be, by a password or a certificate.
-// No ACL and no address makes a super user, nor does skipACL.
+// No ACL and no address makes a superuser, nor does skipACL.
 func (s *Server) provenIdentity(r *http.Request) *auth.Principal {
 	caller := CallerOf(r)
 	who := auth.NewPrincipal(&s.cfg.Auth, caller.From)

@@ -20,10 +20,10 @@ func guarded(run func(*request) (fields, error)) func(*request) (fields, error) 
 	}
 }
 
-// authorize passes only a super user. Permissions on the root are not enough, since
+// authorize passes only a superuser. Permissions on the root are not enough, since
 // they give no right to the znodes below it, and anyone can take them while it is open.
 func (r *request) authorize() error {
-	const remedy = ": this needs a super user; name one in DigestAuthenticationProvider.superDigest, " +
+	const remedy = ": this needs a superuser; name one in DigestAuthenticationProvider.superDigest, " +
 		"and send 'Authorization: digest USER:PASSWORD'"
 	if err := checkOrigin(r.Config, r.http); err != nil {
 		return failure{http.StatusForbidden, err.Error()}

@@ -24,7 +24,7 @@ func (p *Principal) May(list acl.List, perms int32) bool {
 	return empty
 }
 
-// BypassesACLs reports whether p is a super user, or ACLs bind nobody.
+// BypassesACLs reports whether p is a superuser, or ACLs bind nobody.
 func (p *Principal) BypassesACLs() bool { return p.cfg.SkipACL || p.IsSuper() }
 
 func (p *Principal) is(scheme, id string) bool {

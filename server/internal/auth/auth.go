@@ -28,7 +28,7 @@ type Principal struct {
 	proofs []ensemble.Identity // A cache for [Principal.Proofs], which each new identity clears.
 
 	digests []string // "user:hash", in the order proved.
-	superAt int      // The index of the digest that is the super user's, or -1.
+	superAt int      // The index of the digest that is the superuser's, or -1.
 
 	login      string // Proved by SASL.
 	superLogin bool
@@ -106,7 +106,7 @@ func (p *Principal) proved() []ensemble.Identity {
 	return ids
 }
 
-// IsSuper reports whether p has proved to be a super user.
+// IsSuper reports whether p has proved to be a superuser.
 func (p *Principal) IsSuper() bool { return p.superAt >= 0 || p.superLogin || p.superSubject }
 
 // LoggedIn gives p the id that a SASL login has proved.

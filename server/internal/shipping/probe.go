@@ -106,7 +106,7 @@ func (p *Prober) report(found ProbeResult, err error) {
 	switch {
 	case err != nil && (found.Access != before.Access || time.Since(p.warned) >= p.Config.Bucket.ProbeInterval):
 		p.warned = time.Now()
-		p.Log.Warn("this server cannot use its bucket in full; mend that before it has to ship or restore", "bucket", bucket, "error", err)
+		p.Log.Warn("this server cannot use its bucket in full; repair that before it has to ship or restore", "bucket", bucket, "error", err)
 	case err == nil && before.Access != "ok" && before.Access != "pending":
 		p.Log.Info("this server can use its bucket again", "bucket", bucket)
 	}

@@ -32,7 +32,7 @@ func (r *Reporter) Answer(word string, rest io.Reader, who *auth.Principal) (str
 		return word + " is not executed because it is not in the whitelist.\n", true
 	}
 	if slices.Contains(guardedWords, word) && !who.MayBeServed() {
-		return word + " is not executed because this server requires a login. A super user can ask the admin server.\n", true
+		return word + " is not executed because this server requires a login. A superuser can ask the admin server.\n", true
 	}
 	switch serving := r.Port.Chain(); {
 	case word == "ruok":

@@ -74,7 +74,7 @@ func hiddenNote(hidden int) string {
 	if hidden == 0 {
 		return ""
 	}
-	return fmt.Sprintf("Hidden paths: %d. A super user sees them on the admin server.\n", hidden)
+	return fmt.Sprintf("Hidden paths: %d. A superuser sees them on the admin server.\n", hidden)
 }
 
 // oneLine quotes a path that could forge a line or steer a terminal: a client may watch any text.

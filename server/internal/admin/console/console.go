@@ -1,6 +1,6 @@
 // Package console is the admin port's web console: static pages, and the JSON that they read.
 //
-// Invariants: it changes nothing. It answers only a super user or a viewer who could connect
+// Invariants: it changes nothing. It answers only a superuser or a viewer who could connect
 // as a client now, and shows no znode that such a client could not read. It does no work
 // while nobody looks, and holds the tree's lock for a few znodes at a time.
 package console

@@ -15,7 +15,7 @@ const PATIENCE_MS = 10_000;
 export const samples = [];
 
 /** @type {Server | Refusal | undefined} */
-export let standing;
+export let serverState;
 
 const changes = new EventTarget();
 let asked = 0;
@@ -57,16 +57,16 @@ export async function ask() {
 		return;
 	}
 	const atMs = Date.now();
-	if (answer instanceof Refusal || standing instanceof Refusal || !standing) {
+	if (answer instanceof Refusal || serverState instanceof Refusal || !serverState) {
 		samples.push({ atMs });
 	} else {
-		samples.push({ atMs, ...rates(standing, answer), shippingLagMs: answer.shipping?.lagMs });
+		samples.push({ atMs, ...rates(serverState, answer), shippingLagMs: answer.shipping?.lagMs });
 	}
 	samples.splice(
 		0,
 		samples.findIndex((sample) => atMs - sample.atMs <= HISTORY_MS),
 	);
-	standing = answer;
+	serverState = answer;
 	changes.dispatchEvent(new Event("change"));
 }
 

@@ -4,7 +4,7 @@ import { offerSignIn } from "./account.js";
 import { Refusal } from "./api.js";
 import { find, html, update } from "./dom.js";
 import { memberName, roleBadge } from "./ensemble.js";
-import { ask, follow, keepAsking, standing } from "./live.js";
+import { ask, follow, keepAsking, serverState } from "./live.js";
 import { bucketPage } from "./page-bucket.js";
 import { overviewPage } from "./page-overview.js";
 import { sessionsPage } from "./page-sessions.js";
@@ -48,12 +48,12 @@ async function show() {
 	visit = new AbortController();
 	const [{ signal }, { page, query }] = [visit, currentRoute()];
 	markInNavigation(page);
-	if (!standing) {
+	if (!serverState) {
 		return;
 	}
 	main.ariaBusy = "true";
 	const content =
-		standing instanceof Refusal ? refusedCard(standing) : await (PAGES.get(page) ?? missingPage)(query, signal).catch(refusedCard);
+		serverState instanceof Refusal ? refusedCard(serverState) : await (PAGES.get(page) ?? missingPage)(query, signal).catch(refusedCard);
 	if (signal.aborted) {
 		return;
 	}
@@ -70,20 +70,20 @@ async function show() {
 	}
 }
 
-function standingLine() {
-	if (!standing || standing instanceof Refusal) {
-		return standing?.code === "gone" ? badge("no answer", "bad") : html("span");
+function serverStateLine() {
+	if (!serverState || serverState instanceof Refusal) {
+		return serverState?.code === "gone" ? badge("no answer", "bad") : html("span");
 	}
-	const viewer = standing.viewer.map(({ scheme, id }) => `${scheme}:${id}`).join(", ") || "anyone";
-	return html("span", { title: `You see what ${viewer} may read` }, muted(`${memberName(standing)} `), roleBadge(standing.role));
+	const viewer = serverState.viewer.map(({ scheme, id }) => `${scheme}:${id}`).join(", ") || "anyone";
+	return html("span", { title: `You see what ${viewer} may read` }, muted(`${memberName(serverState)} `), roleBadge(serverState.role));
 }
 
 /** @type {string | undefined} */
 let shownFor;
 const forever = new AbortController().signal;
 follow(forever, () => {
-	update(find("#standing", HTMLElement), standingLine());
-	const state = standing instanceof Refusal ? standing.message : standing && "serving";
+	update(find("#server-state", HTMLElement), serverStateLine());
+	const state = serverState instanceof Refusal ? serverState.message : serverState && "serving";
 	if (state !== shownFor) {
 		shownFor = state;
 		show();

@@ -4,7 +4,7 @@ import { get, Refusal, repeat } from "./api.js";
 import { html, update } from "./dom.js";
 import { ensembleCard } from "./ensemble.js";
 import { bytes, compact, count, duration } from "./format.js";
-import { follow, samples, standing } from "./live.js";
+import { follow, samples, serverState } from "./live.js";
 import { withBucket } from "./page-bucket.js";
 import { badge, card, columns, muted, notice, refused, stack, terms } from "./parts.js";
 import { plot } from "./plot.js";
@@ -62,10 +62,10 @@ export async function overviewPage(_, signal) {
 	/** @type {number | undefined} */
 	let self;
 	follow(signal, () => {
-		if (standing && !(standing instanceof Refusal)) {
-			self = standing.id;
-			update(tiles, totals(standing));
-			update(graphs, plots(standing));
+		if (serverState && !(serverState instanceof Refusal)) {
+			self = serverState.id;
+			update(tiles, totals(serverState));
+			update(graphs, plots(serverState));
 		}
 	});
 	repeat(SURVEY_PAUSE_MS, signal, async () => {

@@ -29,7 +29,7 @@ import { valueCard } from "./value.js";
 const MAX_CRUMBS = 32;
 
 /**
- * Mends the slashes of a path that was typed.
+ * Repairs the slashes of a path that was typed.
  * @param {string} typed
  */
 function cleanPath(typed) {
