@@ -6,20 +6,20 @@ import "math/rand/v2"
 // the same epochs and zxids. It is 0 where a disk or a peer has none, as Apache's never do.
 type HistoryID uint64
 
-// confirmed is the bit of an id that no other can replace. The id of a history that
-// is under way lacks it until every voter has that id: its maker may fail before it tells them.
+// confirmed is the bit that makes an id final. An id that is made for an existing history
+// lacks it until every voter has that id, as the leader may fail before it has told them all.
 const confirmed HistoryID = 1
 
 // NewHistoryID returns a random id that is confirmed.
 func NewHistoryID() HistoryID { return HistoryID(rand.Uint64()).Confirmed() }
 
-// Confirmed returns id as it is once it has been confirmed.
+// Confirmed returns id with the bit set.
 func (id HistoryID) Confirmed() HistoryID { return id | confirmed }
 
-// Tentative returns id as it is before that.
+// Tentative returns id with the bit clear.
 func (id HistoryID) Tentative() HistoryID { return id &^ confirmed }
 
-// IsConfirmed is false of 0 too.
+// IsConfirmed reports whether the bit is set, which it is not in the zero id.
 func (id HistoryID) IsConfirmed() bool { return id&confirmed != 0 }
 
 // Excludes reports whether the two ids are known to name different histories.

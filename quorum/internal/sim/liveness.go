@@ -7,12 +7,12 @@ import (
 	"time"
 )
 
-// patience is how long recovery may take from the end of the last fault. A dead
+// recoveryTimeout is how long recovery may take from the end of the last fault. A dead
 // connection takes maxSilence to notice, and a peer may wait out one leader that
 // has gone and then one term that cannot begin. A wiped one may wait for its promises to lapse.
-func (w *world) patience() time.Duration {
+func (w *world) recoveryTimeout() time.Duration {
 	if !w.mayNeedTimeout && !w.forks && !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.isLost && len(w.machines) > 3 }) {
-		return 4 * time.Second // It is for the pauses between redials and between elections, however long a tick is.
+		return 4 * time.Second // The pauses between redials and between elections do not grow with the tick.
 	}
 	return maxSilence + 2*w.longestTimeout() + w.ticks(2*w.initLimit)
 }
@@ -29,11 +29,11 @@ func (w *world) awaitRecovery() {
 		isOver := func() bool {
 			return slices.ContainsFunc(probed, func(s *service) bool { return s.isStopped || s.isDead })
 		}
-		isWell := func() bool {
+		isHealthy := func() bool {
 			return !isOver() && !slices.ContainsFunc(probed, (*service).isBehind) && hasOneShipper(probed)
 		}
-		w.await("a request is not answered, or there is not one shipper", func() bool { return isOver() || isWell() })
-		if !w.runUntil(w.now+steady, func() bool { return !isWell() }) {
+		w.await("a request is not answered, or there is not one shipper", func() bool { return isOver() || isHealthy() })
+		if !w.runUntil(w.now+steady, func() bool { return !isHealthy() }) {
 			w.tracef("the ensemble has recovered")
 			return
 		}
@@ -41,9 +41,9 @@ func (w *world) awaitRecovery() {
 }
 
 func (w *world) await(otherwise string, done func() bool) {
-	for !w.runUntil(w.faultsUntil+w.patience(), done) || w.now > w.faultsUntil+w.patience() {
-		if w.now >= w.faultsUntil+w.patience() { // A stop that ends late puts faultsUntil off.
-			w.violate(Recovery, "%v after the last fault, %s:%s", w.patience(), otherwise, w.describe())
+	for !w.runUntil(w.faultsUntil+w.recoveryTimeout(), done) || w.now > w.faultsUntil+w.recoveryTimeout() {
+		if w.now >= w.faultsUntil+w.recoveryTimeout() { // A stop that ends late puts faultsUntil off.
+			w.violate(Recovery, "%v after the last fault, %s:%s", w.recoveryTimeout(), otherwise, w.describe())
 		}
 	}
 }

@@ -77,10 +77,10 @@ func (m *Member) perform(ctx context.Context, action rules.Action) (pause time.D
 func (m *Member) preload(ctx context.Context) {
 	if t := m.Recovery.Preload(ctx); t != nil {
 		m.rebase(func(last int64) (*tree.Tree, error) {
-			if last != 0 { // It has found a founder meanwhile.
+			if last != 0 { // It has been synced by a fork's founder meanwhile.
 				return nil, nil
 			}
-			return t, m.Recovery.Adopt(t)
+			return t, m.Recovery.InstallPreloaded(t)
 		})
 	}
 }
@@ -95,7 +95,7 @@ func (m *Member) fork(ctx context.Context, seenEpoch int64) (err error) {
 		if t, err = m.Recovery.Fork(ctx, own, zxid.Make(seenEpoch, 0)); err != nil {
 			return nil, nil //nolint:nilerr // The bucket's failure is a reason to wait, and not to stop.
 		}
-		return t, m.Recovery.Found(t)
+		return t, m.Recovery.InstallFork(t)
 	})
 	return err
 }
@@ -106,10 +106,10 @@ func (m *Member) resumeFork(ctx context.Context) error {
 		return err
 	}
 	m.rebase(func(int64) (*tree.Tree, error) {
-		if m.Dir.State().Forking == "" { // It has made a promise meanwhile.
+		if m.Dir.State().Forking == "" { // It has accepted an epoch meanwhile.
 			return nil, nil
 		}
-		return t, m.Recovery.Found(t)
+		return t, m.Recovery.InstallFork(t)
 	})
 	return nil
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// This file deals with a damaged disk: it repairs it from the bucket, gives it up, or refuses.
+// This file deals with a damaged disk, which is repaired from the bucket, set aside, or refused.
 
 // load returns the disk's history, or nil if it has none or has been given up.
 func (r *Recovery) load(ctx context.Context) (*tree.Loader, error) {
@@ -65,7 +65,7 @@ func (r *Recovery) canRejoin() bool {
 
 // giveUp keeps the damaged files for inspection, and leaves an empty disk that does not vote.
 func (r *Recovery) giveUp(damage error) error {
-	if err := r.Dir.RemoveInitialize(); err != nil { // It would vouch for the empty disk.
+	if err := r.Dir.RemoveInitialize(); err != nil { // It would let the empty disk vote.
 		return err
 	}
 	aside, err := r.Dir.SetAsideDamaged()
@@ -107,7 +107,7 @@ func (r *Recovery) refuse(damage error, lastResort string) error {
 // fetchBase waits for a bucket that is down only if nothing else can help.
 func (r *Recovery) fetchBase(ctx context.Context) (base *tree.Loader, err error) {
 	if !r.canRejoin() {
-		err = r.persist(ctx, func() (err error) {
+		err = r.retry(ctx, func() (err error) {
 			base, err = r.fetchOwnHistory(ctx)
 			return err
 		})
@@ -127,28 +127,28 @@ func (r *Recovery) fetchOwnHistory(ctx context.Context) (*tree.Loader, error) {
 		return nil, err
 	}
 	stored := r.Dir.State().Identity
-	isUnnamed := stored == "" && r.Config.Ensemble == nil
-	if id, err := bucket.ParseIdentity([]byte(stored)); !isUnnamed && (err != nil || id != latest.Identity) {
+	lacksIdentity := stored == "" && r.Config.Ensemble == nil
+	if id, err := bucket.ParseIdentity([]byte(stored)); !lacksIdentity && (err != nil || id != latest.Identity) {
 		return nil, errOtherHistory
 	}
-	var loader tipKeeper
+	var loader tipLoader
 	if _, err := r.Bucket.Restore(ctx, latest, &loader); err != nil {
 		return nil, err
 	}
-	// The identity is lost with dataDir. A record, with its session and time, tells as much.
-	if isUnnamed && (loader.tip == nil || !r.Dir.HasRecord(loader.tip)) {
+	// The identity is lost with dataDir. A shared record, with its session and time, shows the same history as well.
+	if lacksIdentity && (loader.tip == nil || !r.Dir.HasRecord(loader.tip)) {
 		return nil, errOtherHistory
 	}
 	return &loader.Loader, r.checkDigest(&loader.Loader)
 }
 
-// tipKeeper is a loader that remembers its last record.
-type tipKeeper struct {
+// tipLoader is a loader that remembers its last record.
+type tipLoader struct {
 	tree.Loader
 	tip wal.Record
 }
 
-func (k *tipKeeper) Apply(record wal.Record) error {
+func (k *tipLoader) Apply(record wal.Record) error {
 	k.tip = append(k.tip[:0], record...)
 	return k.Loader.Apply(record)
 }

@@ -42,12 +42,7 @@ func (r *Recovery) Next(ctx context.Context, input func() rules.Input) rules.Act
 	}
 }
 
-// decide is Next for a server whose disk is all that it knows.
-func (r *Recovery) decide(ctx context.Context, disk rules.Disk) rules.Action {
-	return r.Next(ctx, func() rules.Input { return rules.Input{Disk: disk} })
-}
-
-// Done takes the outcome of an action.
+// Done tells the machine the outcome of an action that may fail.
 func (r *Recovery) Done(err error) {
 	if err != nil {
 		r.machine.Fail(err, isPermanent(err))

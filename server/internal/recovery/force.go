@@ -58,7 +58,10 @@ func (f *Forced) readBucket(ctx context.Context) (err error) {
 		}
 		disk = rules.Disk{HasData: true, Lineage: lineageOf(id), TimelineID: id.ID}
 	}
-	if err = f.r.decide(ctx, disk).Reason; err == nil && f.r.latest.Timeline != 0 {
+	if action := f.r.Next(ctx, func() rules.Input { return rules.Input{Disk: disk} }); action.Kind != rules.Fork {
+		return action.Reason
+	}
+	if f.r.latest.Timeline != 0 {
 		f.Bucket, err = f.r.tip(ctx)
 	}
 	return err
@@ -80,7 +83,7 @@ func (f *Forced) Commit(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.Found(t)
+	return r.InstallFork(t)
 }
 
 // makeBase returns the first tree of the new history. It forks in the bucket, if that has a timeline.

@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
-// This file keeps which history a disk belongs to.
+// This file records which history a disk belongs to.
 
 // Identity returns the cluster's identity, given the contents of its znode, and
 // whether that holds it. If not, the caller must store what Identity returns.
@@ -38,7 +38,7 @@ func lineageOf(id bucket.Identity) ensemble.Lineage {
 	return ensemble.Lineage{Cluster: crc64.Checksum([]byte(id.Cluster), clusterHash), Timeline: int32(id.Timeline)}
 }
 
-// Lineage goes by the stored identity, as the tree's may never have been committed.
+// Lineage returns the disk's. It goes by the stored identity, as the tree's may never have been committed.
 func (r *Recovery) Lineage() ensemble.Lineage {
 	state := r.Dir.State()
 	id, err := bucket.ParseIdentity([]byte(state.Identity))

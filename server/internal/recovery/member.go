@@ -77,8 +77,8 @@ func (r *Recovery) Preload(ctx context.Context) *tree.Tree {
 	return t
 }
 
-// Adopt puts a preloaded tree on the disk, whose trust stays as it is.
-func (r *Recovery) Adopt(t *tree.Tree) error {
+// InstallPreloaded puts a preloaded tree on the disk, whose trust stays as it is.
+func (r *Recovery) InstallPreloaded(t *tree.Tree) error {
 	if err := r.Dir.Replace(t.Freeze()); err != nil {
 		return err
 	}
@@ -100,8 +100,8 @@ func (r *Recovery) StepAside(later int32, last int64) (*tree.Tree, error) {
 	return t, r.Dir.Install(t.Freeze())
 }
 
-// Found puts a fork's base on the disk, as a history that this member alone has.
-func (r *Recovery) Found(t *tree.Tree) error {
+// InstallFork puts a fork's base on the disk, as a history that this member alone has.
+func (r *Recovery) InstallFork(t *tree.Tree) error {
 	if err := r.Dir.Replace(t.Freeze()); err != nil {
 		return err
 	}

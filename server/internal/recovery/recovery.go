@@ -50,7 +50,7 @@ func (r *Recovery) Run(ctx context.Context) (*tree.Loader, error) {
 	case r.Config.Ensemble != nil:
 		return r.join(ctx, loaded)
 	}
-	if loaded, err = r.startAlone(ctx, loaded); err != nil {
+	if loaded, err = r.startStandalone(ctx, loaded); err != nil {
 		return nil, err
 	}
 	return loaded, r.Dir.MarkStandalone()

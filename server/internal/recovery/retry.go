@@ -19,6 +19,8 @@ func isWaiting(err error) bool {
 // permanent is a failure that no retry will cure.
 type permanent struct{ error }
 
+func (p permanent) Unwrap() error { return p.error }
+
 func isPermanent(err error) bool {
 	_, marked := errors.AsType[permanent](err)
 	return marked || slices.ContainsFunc([]error{
@@ -27,8 +29,8 @@ func isPermanent(err error) bool {
 	}, func(target error) bool { return errors.Is(err, target) })
 }
 
-// persist repeats step until it succeeds, fails for good, or ctx ends.
-func (r *Recovery) persist(ctx context.Context, step func() error) error {
+// retry repeats step until it succeeds, fails for good, or ctx ends.
+func (r *Recovery) retry(ctx context.Context, step func() error) error {
 	defer r.Wait.Set(nil)
 	var last error
 	for {

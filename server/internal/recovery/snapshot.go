@@ -13,7 +13,7 @@ import (
 // TakeSnapshot puts the leader's tree on the disk. If it may lack committed writes of own, it first sets the files aside.
 func (r *Recovery) TakeSnapshot(leader *tree.Tree, own *tree.View, relation ensemble.Relation, epochs storage.Epochs) error {
 	before := r.Dir.State()
-	reason := whyKeep(own, before.Committed, leader, relation)
+	reason := reasonToKeep(own, before.Committed, leader, relation)
 	if reason == "" {
 		return r.Dir.Replace(leader.Freeze())
 	}
@@ -33,8 +33,8 @@ func (r *Recovery) TakeSnapshot(leader *tree.Tree, own *tree.View, relation ense
 	return r.Dir.RestoreTrust(before)
 }
 
-// whyKeep says why own may have writes that leader lacks, or returns "". Own is known to be committed up to a zxid.
-func whyKeep(own *tree.View, committed int64, leader *tree.Tree, relation ensemble.Relation) string {
+// reasonToKeep says why own may have writes that leader lacks, or returns "". Only its writes up to committed count.
+func reasonToKeep(own *tree.View, committed int64, leader *tree.Tree, relation ensemble.Relation) string {
 	switch {
 	case own.Zxid == 0:
 		return ""

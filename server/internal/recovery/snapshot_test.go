@@ -51,7 +51,7 @@ func TestASnapshotReplacesATreeOnlyIfItShowsNoLossOfACommittedWrite(t *testing.T
 		"it lacks a delete":             {own: "+/a +/b -/b", leader: "+/a +/b | =/a", committed: 3, want: "older state of /"},
 		"it lacks creates":              {own: "+/a +/b +/c", leader: "+/a | +/d", committed: 3, want: "older state of /"},
 	} {
-		got := whyKeep(treeOf(test.own, 1).Freeze(), zxid.Make(1, test.committed), treeOf(test.leader, 1+test.laterMs), test.known)
+		got := reasonToKeep(treeOf(test.own, 1).Freeze(), zxid.Make(1, test.committed), treeOf(test.leader, 1+test.laterMs), test.known)
 		if !strings.HasSuffix(got, test.want) || test.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
@@ -65,6 +65,6 @@ func BenchmarkWhyKeep(b *testing.B) {
 	}
 	own, leader := treeOf(script.String(), 1).Freeze(), treeOf(script.String(), 1)
 	for b.Loop() {
-		whyKeep(own, own.Zxid, leader, ensemble.Related)
+		reasonToKeep(own, own.Zxid, leader, ensemble.Related)
 	}
 }

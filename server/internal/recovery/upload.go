@@ -88,7 +88,7 @@ func (u *Upload) Commit(ctx context.Context, seen int64) (made bucket.Timeline, 
 	return made, r.Dir.MarkSupersededIn(r.Bucket.String())
 }
 
-// overwriteDisk leaves the tree tied to no bucket, lest it pass for the history in one.
+// overwriteDisk gives the tree a new identity, so that it cannot be taken for the history in a bucket.
 func (u *Upload) overwriteDisk() error {
 	if identityOf(u.tree) != nil {
 		bucket.StampTree(u.tree, bucket.NewIdentity())
