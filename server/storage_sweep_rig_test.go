@@ -141,7 +141,7 @@ func record(disk *faultfs.Disk, acked *atomic.Int64, skipsSync func(faultfs.Step
 	}
 	disk.Before(func(step faultfs.Step) error {
 		if keep(step.String()); skipsSync != nil && skipsSync(step) {
-			return faultfs.ErrForgotten
+			return faultfs.ErrSkipSync
 		}
 		return nil
 	})

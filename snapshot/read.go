@@ -8,7 +8,6 @@ import (
 	"hash/adler32"
 	"io"
 
-	"github.com/paddock-zk/paddock/internal/zk/datafile"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
@@ -83,7 +82,7 @@ func (d *decoder) read(n int) []byte {
 	}
 	var err error
 	d.consume()
-	d.scratch, err = datafile.ReadField(d.source, d.scratch, n)
+	d.scratch, err = jute.ReadField(d.source, d.scratch, n)
 	d.fail(err)
 	d.sum.Write(d.scratch)
 	d.offset += int64(len(d.scratch))

@@ -8,7 +8,6 @@ import (
 
 	"github.com/klauspost/compress/snappy"
 
-	"github.com/paddock-zk/paddock/internal/zk/datafile"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
@@ -45,7 +44,7 @@ type xerialReader struct {
 }
 
 func newXerialReader(r io.Reader) (io.Reader, error) {
-	header, err := datafile.ReadField(r, nil, len(xerialHeader))
+	header, err := jute.ReadField(r, nil, len(xerialHeader))
 	if err == nil && string(header[:len(xerialMagic)]) != xerialMagic {
 		err = errXerial
 	}
@@ -68,7 +67,7 @@ func (x *xerialReader) nextBlock() (err error) {
 	if err := binary.Read(x.r, binary.BigEndian, &length); err != nil {
 		return err
 	}
-	if x.block, err = datafile.ReadField(x.r, x.block, int(length)); err != nil {
+	if x.block, err = jute.ReadField(x.r, x.block, int(length)); err != nil {
 		return err
 	}
 	if size, err := snappy.DecodedLen(x.block); err != nil || size > xerialBlockSize {

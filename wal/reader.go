@@ -8,7 +8,7 @@ import (
 	"hash/adler32"
 	"io"
 
-	"github.com/paddock-zk/paddock/internal/zk/datafile"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
 // DamageError says where a log stops making sense.
@@ -92,7 +92,7 @@ func (r *Reader) read(n int, what string) (err error) {
 		_, err = r.source.Discard(n)
 		return err
 	}
-	r.scratch, err = datafile.ReadField(r.source, r.scratch, n)
+	r.scratch, err = jute.ReadField(r.source, r.scratch, n)
 	r.field = r.scratch
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return r.torn(what + " is cut short")

@@ -101,7 +101,7 @@ func crashAtEveryStep(t *testing.T, forgotten faultfs.Op) (losses []error) {
 			must(t, c.apply(t.Context(), storeOn(restarted)))
 			note(fmt.Sprint("a retry after a kill at ", step), survives(t, restarted, after))
 			if step.Op == forgotten {
-				return faultfs.ErrForgotten
+				return faultfs.ErrSkipSync
 			}
 			return nil
 		})

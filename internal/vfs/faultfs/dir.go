@@ -25,7 +25,7 @@ func (d dir) Path(name string) string { return filepath.Join(d.path, name) }
 func (d dir) change(op Op, name string, do func(parent *node) error) error {
 	return d.disk.step(op, d.Path(name), func(fault error) error {
 		switch parent := d.disk.find(d.path); {
-		case op == SyncDir && errors.Is(fault, ErrForgotten):
+		case op == SyncDir && errors.Is(fault, ErrSkipSync):
 			return nil
 		case fault != nil:
 			return fault

@@ -39,8 +39,8 @@ type Step struct {
 
 func (s Step) String() string { return string(s.Op) + " " + s.Path }
 
-// ErrForgotten, from a hook, makes a sync succeed and do nothing, as if the code lacked it.
-var ErrForgotten = errors.New("the sync is left out")
+// ErrSkipSync, from a hook, makes a sync succeed and do nothing, as if the code lacked it.
+var ErrSkipSync = errors.New("the sync is left out")
 
 // Disk is safe for concurrent use. Its paths are absolute.
 type Disk struct {

@@ -75,7 +75,7 @@ func (f *file) Reserve(size int64) {
 func (f *file) Sync() error {
 	return f.disk.step(Sync, f.path, func(fault error) error {
 		n := f.node
-		if errors.Is(fault, ErrForgotten) {
+		if errors.Is(fault, ErrSkipSync) {
 			return nil
 		}
 		if fault == nil {

@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/zk/datafile"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
@@ -256,5 +255,5 @@ func (c *Conn) readFrame() ([]byte, error) {
 	if size > maxFrameSize {
 		return nil, fmt.Errorf("%s sent a frame of %d bytes; is it a ZooKeeper client port?", c.socket.RemoteAddr(), size)
 	}
-	return datafile.ReadField(c.in, nil, int(size))
+	return jute.ReadField(c.in, nil, int(size))
 }

@@ -1,10 +1,9 @@
-// Package datafile holds what logs and snapshots share: their place, names that
-// carry a zxid, and fields whose stated length cannot be trusted.
+// Package datafile knows the layout of a data directory: the names of logs and
+// snapshots, the folder that holds them, and its lock.
 package datafile
 
 import (
 	"cmp"
-	"io"
 	"io/fs"
 	"slices"
 	"strconv"
@@ -38,22 +37,4 @@ func List(dir fs.FS, kind string, suffixes ...string) ([]File, error) {
 	}
 	slices.SortStableFunc(files, func(a, b File) int { return cmp.Compare(a.Zxid, b.Zxid) })
 	return files, nil
-}
-
-// ReadField reads n bytes into buf, which grows only as they arrive: a damaged
-// length costs no more memory than the stream holds. It returns
-// [io.ErrUnexpectedEOF] if the stream ends first.
-func ReadField(r io.Reader, buf []byte, n int) ([]byte, error) {
-	const firstStep = 64 << 10
-	for buf = buf[:0]; len(buf) < n; {
-		have := len(buf)
-		step := min(n-have, max(have, firstStep))
-		buf = slices.Grow(buf, step)[:have+step]
-		if _, err := io.ReadFull(r, buf[have:]); err == io.EOF {
-			return nil, io.ErrUnexpectedEOF
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return buf, nil
 }

@@ -6,6 +6,8 @@ package jute
 import (
 	"encoding/binary"
 	"errors"
+	"io"
+	"slices"
 )
 
 // ErrMalformed means that a record ended early or held an impossible length.
@@ -159,4 +161,22 @@ func Open(b []byte) (extended []byte, at int) {
 func Close(b []byte, at int) []byte {
 	binary.BigEndian.PutUint32(b[at:], uint32(len(b)-at-4))
 	return b
+}
+
+// ReadField reads n bytes of a stream into buf, which grows only as they arrive:
+// a damaged length costs no more memory than the stream holds. It returns
+// [io.ErrUnexpectedEOF] if the stream ends first.
+func ReadField(r io.Reader, buf []byte, n int) ([]byte, error) {
+	const firstStep = 64 << 10
+	for buf = buf[:0]; len(buf) < n; {
+		have := len(buf)
+		step := min(n-have, max(have, firstStep))
+		buf = slices.Grow(buf, step)[:have+step]
+		if _, err := io.ReadFull(r, buf[have:]); err == io.EOF {
+			return nil, io.ErrUnexpectedEOF
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return buf, nil
 }

@@ -1,8 +1,12 @@
 package jute
 
 import (
+	"bytes"
 	"errors"
+	"io"
+	"math"
 	"testing"
+	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -71,5 +75,28 @@ func TestCloseFillsInTheLength(t *testing.T) {
 	b, at := Open([]byte("x"))
 	if got := Close(append(b, "abc"...), at); string(got) != "x\x00\x00\x00\x03abc" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestReadFieldReadsExactlyItsLength(t *testing.T) {
+	stream := bytes.Repeat([]byte("0123456"), 50_000)
+	for _, n := range []int{0, 1, 64 << 10, 64<<10 + 1, len(stream)} {
+		r := bytes.NewReader(stream)
+		got, err := ReadField(iotest.HalfReader(r), []byte("stale"), n)
+		if err != nil || !bytes.Equal(got, stream[:n]) || r.Len() != len(stream)-n {
+			t.Errorf("%d bytes: got %d, left %d, %v", n, len(got), r.Len(), err)
+		}
+	}
+}
+
+func TestReadFieldTrustsNoLength(t *testing.T) {
+	for _, size := range []int{0, 5, 64 << 10} {
+		// Allocating this length would panic.
+		if _, err := ReadField(bytes.NewReader(make([]byte, size)), nil, math.MaxInt); !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Errorf("a stream of %d bytes: %v", size, err)
+		}
+	}
+	if _, err := ReadField(iotest.ErrReader(io.ErrClosedPipe), nil, 1); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("a failing stream: %v", err)
 	}
 }

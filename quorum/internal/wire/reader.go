@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/paddock-zk/paddock/internal/zk/datafile"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/wal"
@@ -116,7 +115,7 @@ func (r *Reader) readBuffer(keep bool) ([]byte, error) {
 		return nil, err
 	}
 	if n > maxPreallocated {
-		return datafile.ReadField(r.In, nil, n)
+		return jute.ReadField(r.In, nil, n)
 	}
 	var b []byte
 	if keep || n > maxScratch {

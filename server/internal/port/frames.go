@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/paddock-zk/paddock/internal/zk/datafile"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
@@ -94,7 +94,7 @@ func (r *frameReader) waitForFrame() ([]byte, error) {
 	}
 	buffered := bytes.NewReader(r.buf[r.start+lengthSize : r.end])
 	r.start, r.end = 0, 0
-	return datafile.ReadField(io.MultiReader(buffered, r.source), nil, size)
+	return jute.ReadField(io.MultiReader(buffered, r.source), nil, size)
 }
 
 func (r *frameReader) size() int { return int(int32(binary.BigEndian.Uint32(r.buf[r.start:]))) }
