@@ -41,7 +41,7 @@ func TestQuorumIsMoreThanHalfOfTheVoters(t *testing.T) {
 	}
 }
 
-func TestObserversAndStrangersDoNotVote(t *testing.T) {
+func TestObserversAndUnlistedServersDoNotVote(t *testing.T) {
 	if got := members.Voters(); !slices.Equal(got, []int64{3, 4, 17}) {
 		t.Errorf("voters %v", got)
 	}

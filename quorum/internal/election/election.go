@@ -1,6 +1,7 @@
-// Package election is Fast Leader Election, as a state machine without I/O.
+// Package election is Fast Leader Election, as a state machine without I/O, and the
+// rules of the connections that carry its messages.
 //
-// It only makes it likely that the peers pick one leader, and the right one.
+// The election only makes it likely that the peers pick one leader, and the right one.
 // Safety is Zab's, which checks the choice. So the election can afford to decide
 // early, and to give up on a choice at the first sign that it will not hold.
 package election
@@ -37,76 +38,76 @@ type Election struct {
 
 	contacts []*contact
 	resting  bool
-	own      wire.Vote         // For this peer itself.
-	mine     wire.Notification // What it tells the others.
+	own      wire.Vote         // Its vote for itself.
+	state    wire.Notification // What it sends to the others.
 
-	heard          ensemble.Membership // The latest that another peer has told of.
+	heard          ensemble.Membership // The latest that another peer has sent.
 	appointedUntil time.Duration       // Until then, a leader that a reconfig named is not given up.
 
-	began    time.Duration // When it first looked.
-	isHeld   bool          // It joins no leader as a non-voter before Release.
-	mayBegin bool          // It is fresh, and has seen that every voter is empty.
-	sponsor  *wire.Vote    // The least that a recovering peer may vote for, once it may vote.
-	claims   int32         // The number of its latest claim.
-	askedIn  int32         // Its own search, when it last made a claim.
+	began         time.Duration // When it first looked.
+	isHeld        bool          // It joins no leader as a non-voter before Release.
+	mayBegin      bool          // It is fresh, and has seen that every voter is empty.
+	minVote       *wire.Vote    // The lowest history that a recovering peer may vote for, once it may vote.
+	claims        int32         // The number of its latest claim.
+	searchAtClaim int32         // Its own search, when it last made a claim.
 
-	decideAt, resendAt, gossipAt time.Duration
-	resendEvery                  time.Duration
+	decideAt, resendAt, aliveAt time.Duration
+	resendEvery                 time.Duration
 }
 
 // contact is another peer, in the membership or not.
 type contact struct {
-	id        int64
-	isVoter   bool
-	reachable bool
-	hasSpoken bool              // On this connection.
-	said      wire.Notification // Its latest.
-	saidAt    time.Duration
-	current   bool  // What it said bears on this search, or on its outcome.
-	askedIn   int32 // Its search, when this peer last made a claim.
+	id            int64
+	isVoter       bool
+	reachable     bool
+	hasSpoken     bool              // It has sent a notification on this connection.
+	latest        wire.Notification // Its latest notification.
+	heardAt       time.Duration
+	current       bool  // Its notification belongs to this search, or to its outcome.
+	searchAtClaim int32 // Its search, when this peer last made a claim.
 }
 
 // New returns a resting election. Send must not wait or call back, and may keep msg.
 func New(cfg ensemble.Config, hasBucket bool, send func(to int64, msg []byte), logger *slog.Logger) *Election {
 	e := &Election{cfg: cfg, send: send, logger: logger}
-	e.mine.Trailer = wire.Trailer{Paddock: true, HasBucket: hasBucket, VerifiesPasswords: true, ChecksHistory: true}
+	e.state.Trailer = wire.Trailer{Paddock: true, HasBucket: hasBucket, VerifiesPasswords: true, ChecksHistory: true}
 	e.SetMembers(cfg.Membership())
 	e.Rest()
 	return e
 }
 
-// Advance tells the time.
+// Advance sets the clock.
 func (e *Election) Advance(now time.Duration) { e.now = now }
 
 // Deadline returns when [Election.Poll] is next due.
-func (e *Election) Deadline() time.Duration { return min(e.decideAt, e.resendAt, e.gossipAt) }
+func (e *Election) Deadline() time.Duration { return min(e.decideAt, e.resendAt, e.aliveAt) }
 
-// Rest withdraws the peer: it listens, but has no vote to tell until its log is still.
+// Rest withdraws the peer: it listens, but sends no vote until the next [Election.Look].
 func (e *Election) Rest() {
-	e.resting, e.mine.Role, e.mine.Serving = true, ensemble.Looking, false
-	e.decideAt, e.resendAt, e.gossipAt = never, never, never
+	e.resting, e.state.Role, e.state.Serving = true, ensemble.Looking, false
+	e.decideAt, e.resendAt, e.aliveAt = never, never, never
 }
 
 // Look begins a search.
 func (e *Election) Look(at ensemble.Position) {
-	e.mine.Search++
-	if e.mine.Search == 1 {
+	e.state.Search++
+	if e.state.Search == 1 {
 		e.began = e.now
 	}
-	e.resting, e.mine.Position, e.gossipAt = false, at, e.now+e.cfg.Tick
-	e.own, e.mine.Abstains = e.ownVote()
+	e.resting, e.state.Position, e.aliveAt = false, at, e.now+e.cfg.Tick
+	e.own, e.state.Abstains = e.ownVote()
 	e.isHeld = e.isHeld && at.Last == 0 // A founder may have filled the disk.
 	e.nextRound()
 }
 
 func (e *Election) nextRound() {
-	e.mine.Round++
-	e.mine.Vote, e.decideAt = e.own, never
+	e.state.Round++
+	e.state.Vote, e.decideAt = e.own, never
 	for _, c := range e.contacts {
 		// Those who noticed a leader's death first have voted already.
-		c.current = c.current && c.said.Role == ensemble.Looking && e.now-c.saidAt < replayAge
+		c.current = c.current && c.latest.Role == ensemble.Looking && e.now-c.heardAt < replayAge
 		if e.isCounted(c) && e.votes() {
-			e.consider(c.said)
+			e.consider(c.latest)
 		}
 	}
 	e.resendEvery, e.resendAt = firstResend, e.now+firstResend
@@ -124,22 +125,22 @@ func (e *Election) Receive(from int64, msg []byte) {
 	if !e.excludes(n) {
 		e.hearMembers(wire.MembersOf(msg))
 	}
-	isNewClaim := n.Claim != 0 && n.Claim != c.said.Claim
-	c.said, c.saidAt, c.current, c.hasSpoken = n, e.now, true, true
-	if isNewClaim && !e.resting {
-		e.tell(c)
+	isNewClaim := n.Claim != 0 && n.Claim != c.latest.Claim
+	c.latest, c.heardAt, c.current, c.hasSpoken = n, e.now, true, true
+	if isNewClaim {
+		e.notify(c)
 	}
 	// Apache answers whatever a non-voter says, and whatever LOOKING peer it
 	// hears once settled. To answer more than we do here would never end.
 	switch {
 	case e.resting || n.Role != ensemble.Looking || !e.votes():
-	case e.mine.Role != ensemble.Looking:
-		e.tell(c)
-	case !e.isCounted(c) || e.mine.Trust.IsBlank() && c.hasHistory():
+	case e.state.Role != ensemble.Looking:
+		e.notify(c)
+	case !e.isCounted(c) || e.state.Trust.IsBlank() && c.hasHistory():
 	case e.consider(n):
 		e.broadcast()
-	case n.Round < e.mine.Round || n.Vote != e.mine.Vote:
-		e.tell(c)
+	case n.Round < e.state.Round || n.Vote != e.state.Vote:
+		e.notify(c)
 	}
 }
 
@@ -148,31 +149,29 @@ func (e *Election) Reachable(id int64, up bool) {
 	c := e.contact(id)
 	c.reachable = up
 	if up {
-		if !e.resting {
-			e.tell(c)
-		}
+		e.notify(c)
 		return
 	}
 	*c = contact{id: id, isVoter: c.isVoter}
 	if _, isMember := e.cfg.Members.Find(id); !isMember {
 		e.contacts = slices.DeleteFunc(e.contacts, func(other *contact) bool { return other == c })
 	}
-	if e.isLooking() && e.mine.Leader == id {
+	if e.isLooking() && e.state.Leader == id {
 		e.nextRound() // Nothing else could displace the vote for it.
 	}
 }
 
 // Poll does what is due, and reports the leader at the moment of deciding.
 func (e *Election) Poll() (leader int64, decided bool) {
-	if e.now >= e.gossipAt {
-		e.gossip()
+	if e.now >= e.aliveAt {
+		e.announceAlive()
 	}
 	if !e.isLooking() {
 		return 0, false
 	}
 	e.regainVote()
-	if c := e.sittingLeader(); c != nil {
-		e.mine.Vote, e.mine.Round = c.said.Vote, c.said.Round
+	if c := e.currentLeader(); c != nil {
+		e.state.Vote, e.state.Round = c.latest.Vote, c.latest.Round
 	} else if !e.hasWon() {
 		if e.now >= e.resendAt {
 			// An observer's asking delays no voter, and Apache tells it nothing unasked.
@@ -186,31 +185,31 @@ func (e *Election) Poll() (leader int64, decided bool) {
 	}
 	e.decideAt, e.resendAt = never, never
 	e.announce()
-	return e.mine.Leader, true
+	return e.state.Leader, true
 }
 
 // Serve records that the peer has begun to serve in an epoch. Apache matches
 // settled votes by their epoch, so the vote takes the new one.
 func (e *Election) Serve(epoch int64) {
-	e.mine.Epoch, e.mine.Serving, e.mine.Abstains, e.mine.Trust = epoch, true, false, ensemble.Intact
+	e.state.Epoch, e.state.Serving, e.state.Abstains, e.state.Trust = epoch, true, false, ensemble.Intact
 	e.announce()
 }
 
 func (e *Election) announce() {
 	switch {
 	case !e.votes():
-		e.mine.Role = ensemble.Observing // Which no peer counts.
-	case e.mine.Leader == e.cfg.ID:
-		e.mine.Role = ensemble.Leading
+		e.state.Role = ensemble.Observing // Which no peer counts.
+	case e.state.Leader == e.cfg.ID:
+		e.state.Role = ensemble.Leading
 	default:
-		e.mine.Role = ensemble.Following
+		e.state.Role = ensemble.Following
 	}
 	e.broadcast()
 }
 
-func (e *Election) isLooking() bool { return !e.resting && e.mine.Role == ensemble.Looking }
+func (e *Election) isLooking() bool { return !e.resting && e.state.Role == ensemble.Looking }
 
-func (e *Election) votes() bool { return !e.mine.Abstains && e.cfg.Members.IsVoter(e.cfg.ID) }
+func (e *Election) votes() bool { return !e.state.Abstains && e.cfg.Members.IsVoter(e.cfg.ID) }
 
 func (e *Election) find(id int64) *contact {
 	for _, c := range e.contacts {
@@ -221,7 +220,7 @@ func (e *Election) find(id int64) *contact {
 	return nil
 }
 
-// contact is find, but makes room for a stranger: an observer that the membership does not list.
+// contact is like find, but adds a peer that is not known yet, such as an unlisted observer.
 func (e *Election) contact(id int64) *contact {
 	c := e.find(id)
 	if c == nil {
@@ -231,15 +230,19 @@ func (e *Election) contact(id int64) *contact {
 	return c
 }
 
-func (e *Election) tell(c *contact) {
+// notify sends our notification, unless the election is resting.
+func (e *Election) notify(c *contact) {
+	if e.resting {
+		return
+	}
 	const fixedSize = 128
-	n := e.mine
-	n.Echo = c.said.Claim
+	n := e.state
+	n.Echo = c.latest.Claim
 	e.send(c.id, n.Append(make([]byte, 0, fixedSize+len(e.members)), e.members))
 }
 
 func (e *Election) broadcast() {
 	for _, c := range e.contacts {
-		e.tell(c)
+		e.notify(c)
 	}
 }

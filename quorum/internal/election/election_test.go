@@ -148,7 +148,7 @@ func TestVotesThatDoNotCount(t *testing.T) {
 		n    wire.Notification
 	}{
 		"an observer's":      {4, says(ensemble.Looking, 1, 5, 1, 1)},
-		"a stranger's":       {9, says(ensemble.Looking, 1, 5, 1, 1)},
+		"an unlisted peer's": {9, says(ensemble.Looking, 1, 5, 1, 1)},
 		"for an observer":    {2, says(ensemble.Looking, 4, 9, 9, 1)},
 		"an abstainer's":     {2, says(ensemble.Looking, 2, wire.None, 9, 1)},
 		"an earlier round's": {2, says(ensemble.Looking, 1, 5, 1, 0)},
@@ -175,9 +175,9 @@ func TestUnderApacheTheLowestLivePaddockPeerShips(t *testing.T) {
 	want(false, "before it serves")
 	r.Serve(2)
 	want(true, "as the only Paddock peer")
-	rival := says(ensemble.Following, 3, 8, 2, 7)
-	rival.Trailer = wire.Trailer{Paddock: true, HasBucket: true, Serving: true}
-	r.hear(1, rival)
+	other := says(ensemble.Following, 3, 8, 2, 7)
+	other.Trailer = wire.Trailer{Paddock: true, HasBucket: true, Serving: true}
+	r.hear(1, other)
 	want(false, "beside a lower id")
 
 	clear(r.sent)
@@ -185,7 +185,7 @@ func TestUnderApacheTheLowestLivePaddockPeerShips(t *testing.T) {
 	r.Poll()
 	want(true, "once that has been silent for syncLimit")
 	if len(r.sent) != 1 || len(r.sent[1]) != 1 {
-		t.Errorf("only Paddock's peers should get gossip, as Apache's would answer it: sent %+v", r.sent)
+		t.Errorf("only Paddock's peers should hear that it is up, as Apache's would answer it: sent %+v", r.sent)
 	}
 }
 

@@ -27,7 +27,7 @@ func (e *Election) SetMembers(m ensemble.Membership) {
 	for _, c := range e.contacts {
 		c.isVoter = m.IsVoter(c.id)
 	}
-	if e.mine.Serving {
+	if e.state.Serving {
 		e.announce()
 	}
 }
@@ -44,7 +44,7 @@ func (e *Election) hearMembers(text []byte) {
 	e.Hear(m)
 }
 
-// Hear takes word of a membership that has been committed.
+// Hear records a membership that has been committed.
 func (e *Election) Hear(m ensemble.Membership) {
 	if m.Version > e.heard.Version {
 		e.heard = m
@@ -57,10 +57,10 @@ func (e *Election) LatestMembers() ensemble.Membership { return e.heard }
 // Appoint ends a search with no vote, as Apache's peers do when a reconfig names
 // the next leader. It reports false if this peer may not take that on trust.
 func (e *Election) Appoint(leader int64) bool {
-	if e.mine.Trust != ensemble.Intact {
+	if e.state.Trust != ensemble.Intact {
 		return false
 	}
-	e.mine.Vote = wire.Vote{Leader: leader, Zxid: e.mine.Last, Epoch: e.mine.CurrentEpoch}
+	e.state.Vote = wire.Vote{Leader: leader, Zxid: e.state.Last, Epoch: e.state.CurrentEpoch}
 	e.decideAt, e.resendAt, e.appointedUntil = never, never, e.now+appointmentTime
 	e.announce()
 	return true

@@ -16,18 +16,16 @@ const nobody = math.MinInt64
 
 // Describe says which history the peer belongs to.
 func (e *Election) Describe(lineage ensemble.Lineage) {
-	if e.mine.Lineage != lineage {
-		e.mine.Lineage = lineage
-		if !e.resting {
-			e.broadcast()
-		}
+	if e.state.Lineage != lineage {
+		e.state.Lineage = lineage
+		e.broadcast()
 	}
 }
 
 // Reset says that the disk has been replaced. With hold, the peer joins no
 // leader as a non-voter before [Election.Release].
 func (e *Election) Reset(lineage ensemble.Lineage, hold bool) {
-	e.mine.Lineage, e.mine.Claim, e.isHeld, e.sponsor, e.mayBegin = lineage, 0, hold, nil, false
+	e.state.Lineage, e.state.Claim, e.isHeld, e.minVote, e.mayBegin = lineage, 0, hold, nil, false
 }
 
 // Release ends a hold.
@@ -36,42 +34,42 @@ func (e *Election) Release() { e.isHeld = false }
 // Abstains reports whether no quorum may count this peer. A founder does not help
 // a leader that is behind it: that one would take an epoch above the fork's, and so undo it.
 func (e *Election) Abstains() bool {
-	return e.mine.Abstains || e.mine.Trust == ensemble.Founding && e.own.Beats(e.mine.Vote)
+	return e.state.Abstains || e.state.Trust == ensemble.Founding && e.own.Beats(e.state.Vote)
 }
 
-// HearsOfHistory reports whether some voter has one, or knows of one.
+// HearsOfHistory reports whether some voter has a history, or knows of one.
 func (e *Election) HearsOfHistory() bool {
 	return slices.ContainsFunc(e.contacts, (*contact).hasHistory)
 }
 
-// hasHistory takes an epoch for one. That cannot block a first boot, as an epoch
+// hasHistory counts an epoch as a history. That cannot block a first boot, as an epoch
 // is current only once a quorum has accepted it, and so is blank no more.
 func (c *contact) hasHistory() bool {
 	// A voter without weight votes for nobody, so only its report tells.
-	return c.isVoter && (c.said.Zxid > 0 || c.said.Epoch > 0 || c.said.Last > 0 || c.said.Trust == ensemble.Recovering)
+	return c.isVoter && (c.latest.Zxid > 0 || c.latest.Epoch > 0 || c.latest.Last > 0 || c.latest.Trust == ensemble.Recovering)
 }
 
-// isStranger reports whether c belongs to another history than this peer.
-func (e *Election) isStranger(c *contact) bool { return e.excludes(c.said) }
+// hasOtherHistory reports whether c belongs to another history than this peer.
+func (e *Election) hasOtherHistory(c *contact) bool { return e.excludes(c.latest) }
 
 // excludes lets any histories vote together for a founder, whose history is to replace them all.
 func (e *Election) excludes(other wire.Notification) bool {
-	if e.mine.HistoryID.Excludes(other.HistoryID) && e.cfg.Members.IsVoter(e.cfg.ID) {
-		if l := e.find(other.Leader); l == nil || l.said.Trust != ensemble.Founding {
+	if e.state.HistoryID.Excludes(other.HistoryID) && e.cfg.Members.IsVoter(e.cfg.ID) {
+		if l := e.find(other.Leader); l == nil || l.latest.Trust != ensemble.Founding {
 			return true
 		}
 	}
-	return e.mine.Excludes(other.Lineage)
+	return e.state.Excludes(other.Lineage)
 }
 
-// ownVote also says whether the peer abstains.
+// ownVote returns the peer's first vote in a round, and whether it abstains.
 func (e *Election) ownVote() (_ wire.Vote, abstains bool) {
 	lowest := wire.Vote{Leader: nobody, Zxid: math.MinInt64, Epoch: math.MinInt64}
-	switch at := e.mine.Position; {
+	switch at := e.state.Position; {
 	case e.cfg.Self().Observer:
 		return lowest, false
-	case at.Trust == ensemble.Recovering && e.sponsor != nil:
-		return *e.sponsor, false
+	case at.Trust == ensemble.Recovering && e.minVote != nil:
+		return *e.minVote, false
 	case at.Trust == ensemble.Recovering || at.Trust == ensemble.Empty || at.Trust == ensemble.Fresh && !e.mayBegin:
 		return wire.Vote{Leader: e.cfg.ID, Zxid: wire.None, Epoch: wire.None}, true
 	case !e.cfg.Members.CanLead(e.cfg.ID) && at.Trust != ensemble.Founding: // No other has a founder's history, whatever its weight.
@@ -84,30 +82,30 @@ func (e *Election) ownVote() (_ wire.Vote, abstains bool) {
 // regainVote ends an abstention that has lost its reason.
 func (e *Election) regainVote() {
 	switch {
-	case !e.mine.Abstains || e.mine.Claim != 0 || slices.ContainsFunc(e.contacts, (*contact).claims):
-		// A claim rests on our word that we abstain.
-	case e.mine.Trust == ensemble.Recovering:
-		e.findSponsor()
-	case e.mine.Trust == ensemble.Fresh && !slices.ContainsFunc(e.contacts, (*contact).mayHaveHistory):
+	case !e.state.Abstains || e.state.Claim != 0 || slices.ContainsFunc(e.contacts, (*contact).claims):
+		// A claim to fork holds only while we abstain.
+	case e.state.Trust == ensemble.Recovering:
+		e.findFounder()
+	case e.state.Trust == ensemble.Fresh && !slices.ContainsFunc(e.contacts, (*contact).mayHaveHistory):
 		e.mayBegin = true
-		e.Look(e.mine.Position)
+		e.Look(e.state.Position)
 	}
 }
 
 // mayHaveHistory counts a voter that is out of reach, since a quorum of wiped peers
 // looks just like a first start, and one whose log may have grown since its vote.
 func (c *contact) mayHaveHistory() bool {
-	return c.isVoter && (!c.hasSpoken || c.said.Role != ensemble.Looking) || c.hasHistory()
+	return c.isVoter && (!c.hasSpoken || c.latest.Role != ensemble.Looking) || c.hasHistory()
 }
 
-// findSponsor lets a recovering peer vote again. A founder that was still looking
+// findFounder lets a recovering peer vote again. A founder that was still looking
 // after this process began proves that no earlier life of this peer acknowledged
 // any of its history. So the peer merely lags, and may back any that has that history.
-func (e *Election) findSponsor() {
+func (e *Election) findFounder() {
 	for _, c := range e.contacts {
-		if c.isVoter && c.said.Trust == ensemble.Founding && c.said.Role == ensemble.Looking && !e.isStranger(c) {
-			e.sponsor = &wire.Vote{Leader: nobody, Zxid: c.said.Last, Epoch: c.said.CurrentEpoch}
-			e.Look(e.mine.Position)
+		if c.isVoter && c.latest.Trust == ensemble.Founding && c.latest.Role == ensemble.Looking && !e.hasOtherHistory(c) {
+			e.minVote = &wire.Vote{Leader: nobody, Zxid: c.latest.Last, Epoch: c.latest.CurrentEpoch}
+			e.Look(e.state.Position)
 			return
 		}
 	}
@@ -117,19 +115,19 @@ func (e *Election) findSponsor() {
 // Apache gives a settled vote the new epoch once its peer has synced.
 func (e *Election) isEstablished(l *contact) bool {
 	return e.isQuorum(false, func(c *contact) bool {
-		return e.backs(c, l.id, l.said.Round) && c.said.Role != ensemble.Looking &&
-			c.said.Epoch == l.said.Epoch && (c.said.Serving || !c.said.Paddock)
+		return e.backs(c, l.id, l.latest.Round) && c.latest.Role != ensemble.Looking &&
+			c.latest.Epoch == l.latest.Epoch && (c.latest.Serving || !c.latest.Paddock)
 	})
 }
 
-// admits reports whether a peer that abstains may follow l. Before it lost its
+// mayFollow reports whether a peer that abstains may follow l. Before it lost its
 // disk it may have promised a later epoch to a leader that is still gathering
 // promises. So each voter must show that it is no such leader, or that must lapse.
-func (e *Election) admits(l *contact) bool {
+func (e *Election) mayFollow(l *contact) bool {
 	mayHoldPromise := func(c *contact) bool {
-		return c.isVoter && c != l && (!c.hasSpoken || c.said.Role == ensemble.Leading)
+		return c.isVoter && c != l && (!c.hasSpoken || c.latest.Role == ensemble.Leading)
 	}
 	lapse := 2 * time.Duration(e.cfg.InitLimit) * e.cfg.Tick
-	return e.mine.Trust == ensemble.Recovering && e.isEstablished(l) &&
+	return e.state.Trust == ensemble.Recovering && e.isEstablished(l) &&
 		(e.now >= e.began+lapse || !slices.ContainsFunc(e.contacts, mayHoldPromise))
 }

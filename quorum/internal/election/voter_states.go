@@ -11,7 +11,7 @@ import (
 
 // This file finds out that no election can succeed, and who is to fork.
 
-func (c *contact) claims() bool { return c.isVoter && c.said.Claim != 0 }
+func (c *contact) claims() bool { return c.isVoter && c.latest.Claim != 0 }
 
 // Claim asks the others to confirm what they last said, and keeps them from
 // forking, until [Election.Unclaim] or [Election.Reset].
@@ -19,26 +19,22 @@ func (e *Election) Claim() {
 	e.claims++
 	for _, c := range e.contacts {
 		// An echo of an earlier process's claim must not pass for an answer.
-		e.claims, c.askedIn = max(e.claims, c.said.Echo+1), c.said.Search
+		e.claims, c.searchAtClaim = max(e.claims, c.latest.Echo+1), c.latest.Search
 	}
-	e.mine.Claim, e.askedIn = e.claims, e.mine.Search
-	if !e.resting {
-		e.broadcast()
-	}
+	e.state.Claim, e.searchAtClaim = e.claims, e.state.Search
+	e.broadcast()
 }
 
 // Unclaim gives up a claim.
 func (e *Election) Unclaim() {
-	e.mine.Claim = 0
-	if !e.resting {
-		e.broadcast()
-	}
+	e.state.Claim = 0
+	e.broadcast()
 }
 
 // VoterStates returns what this peer knows of the voters.
 func (e *Election) VoterStates() (states ensemble.VoterStates) {
-	self := &contact{id: e.cfg.ID, isVoter: true, hasSpoken: true, said: e.mine, askedIn: e.askedIn}
-	self.said.Echo = e.mine.Claim
+	self := &contact{id: e.cfg.ID, isVoter: true, hasSpoken: true, latest: e.state, searchAtClaim: e.searchAtClaim}
+	self.latest.Echo = e.state.Claim
 	states.IsHeld = e.isHeld
 	var present []*contact
 	for _, id := range e.cfg.Members.Voters() {
@@ -47,10 +43,10 @@ func (e *Election) VoterStates() (states ensemble.VoterStates) {
 		case !c.hasSpoken:
 			states.Absent = append(states.Absent, id)
 			continue
-		case e.isStranger(c):
+		case e.hasOtherHistory(c):
 			states.Foreign = append(states.Foreign, id)
-			if c.said.Replaces(e.mine.Lineage) {
-				states.Later = max(states.Later, c.said.Timeline)
+			if c.latest.Replaces(e.state.Lineage) {
+				states.Later = max(states.Later, c.latest.Timeline)
 			}
 			continue
 		case c.abstains():
@@ -59,22 +55,22 @@ func (e *Election) VoterStates() (states ensemble.VoterStates) {
 			states.Voting = append(states.Voting, id)
 		}
 		present = append(present, c)
-		if !c.said.Paddock {
+		if !c.latest.Paddock {
 			states.Apache = append(states.Apache, id)
 		}
-		if e.isLooking() && c.said.Role == ensemble.Leading && e.isEstablished(c) {
+		if e.isLooking() && c.latest.Role == ensemble.Leading && e.isEstablished(c) {
 			states.Leader = new(e.lineageUnder(c))
 		}
 		states.HasHistory = states.HasHistory || c.hasHistory()
-		states.HasData = states.HasData || c.said.Last > 0 || c.said.Zxid > 0 && !c.said.Paddock
-		states.Superseded = states.Superseded || c.said.Superseded
-		states.Epoch = max(states.Epoch, c.said.AcceptedEpoch)
+		states.HasData = states.HasData || c.latest.Last > 0 || c.latest.Zxid > 0 && !c.latest.Paddock
+		states.Superseded = states.Superseded || c.latest.Superseded
+		states.Epoch = max(states.Epoch, c.latest.AcceptedEpoch)
 	}
 	states.IsStuck = e.isLooking() && e.cfg.Members.IsVoter(e.cfg.ID) && states.Later == 0 && e.areStuck(present)
 	if states.IsStuck {
 		states.Chosen = slices.MaxFunc(present, compareHistories).id
-		states.IsConfirmed = e.mine.Claim != 0 && !slices.ContainsFunc(present, func(c *contact) bool {
-			return c.said.Paddock && (c.said.Echo != e.mine.Claim || c.said.Search != c.askedIn)
+		states.IsConfirmed = e.state.Claim != 0 && !slices.ContainsFunc(present, func(c *contact) bool {
+			return c.latest.Paddock && (c.latest.Echo != e.state.Claim || c.latest.Search != c.searchAtClaim)
 		})
 	}
 	return states
@@ -83,8 +79,8 @@ func (e *Election) VoterStates() (states ensemble.VoterStates) {
 // lineageUnder asks those who serve under a leader, as Apache's does not say.
 func (e *Election) lineageUnder(leader *contact) ensemble.Lineage {
 	for _, c := range e.contacts {
-		if c.said.Serving && c.said.Leader == leader.id && c.said.Epoch == leader.said.Epoch && c.said.Cluster != 0 {
-			return c.said.Lineage
+		if c.latest.Serving && c.latest.Leader == leader.id && c.latest.Epoch == leader.latest.Epoch && c.latest.Cluster != 0 {
+			return c.latest.Lineage
 		}
 	}
 	return ensemble.Lineage{}
@@ -97,11 +93,11 @@ func (e *Election) areStuck(present []*contact) bool {
 		})
 	}
 	isBusy := func(c *contact) bool {
-		return c.said.Role != ensemble.Looking || c.said.Trust == ensemble.Founding || c.claims() && c.id != e.cfg.ID
+		return c.latest.Role != ensemble.Looking || c.latest.Trust == ensemble.Founding || c.claims() && c.id != e.cfg.ID
 	}
 	votes := func(c *contact) bool { return !c.abstains() }
 	canLead := func(c *contact) bool {
-		return votes(c) && c.said.Trust != ensemble.Recovering && e.cfg.Members.CanLead(c.id)
+		return votes(c) && c.latest.Trust != ensemble.Recovering && e.cfg.Members.CanLead(c.id)
 	}
 	return areQuorum(func(*contact) bool { return true }) && !slices.ContainsFunc(present, isBusy) &&
 		(!areQuorum(votes) || !slices.ContainsFunc(present, canLead))
@@ -110,7 +106,7 @@ func (e *Election) areStuck(present []*contact) bool {
 func compareHistories(a, b *contact) int {
 	rank := func(c *contact) []int64 {
 		// A recovering peer has its history before it has the epoch.
-		return []int64{max(c.said.CurrentEpoch, zxid.Epoch(c.said.Last)), c.said.Last, canFork(c.said.Trailer), -c.id}
+		return []int64{max(c.latest.CurrentEpoch, zxid.Epoch(c.latest.Last)), c.latest.Last, canFork(c.latest.Trailer), -c.id}
 	}
 	return slices.Compare(rank(a), rank(b))
 }

@@ -50,7 +50,7 @@ func (w *world) create(t *timeline) bool {
 		return false
 	}
 	w.tracef("timeline %d begins at %v", t.number, t.base)
-	w.ledger.forked(t.base, t.isOperators)
+	w.checker.forked(t.base, t.isOperators)
 	w.bucket = append(w.bucket, t)
 	return true
 }
@@ -66,14 +66,14 @@ func (s *service) ship() {
 	}
 }
 
-// windBack is an operator's restore to an earlier point, with the servers stopped.
-func (w *world) windBack() {
+// restoreEarlier is an operator's restore to an earlier point, with the servers stopped.
+func (w *world) restoreEarlier() {
 	latest := w.bucket.latest()
 	if latest.number == 0 || !w.areMembersSettled() {
 		return
 	}
 	for _, m := range w.machines {
-		m.harmProcess(kill)
+		m.injectProcessFault(kill)
 	}
 	t := latest.next(latest.shipped[:w.between(len(latest.base), len(latest.shipped))], zxid.Epoch(latest.shipped.last().Zxid))
 	t.isOperators = true

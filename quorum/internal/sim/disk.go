@@ -40,13 +40,13 @@ type disk struct {
 	trust        ensemble.Trust      // Intact also stands for none stored.
 	timeline     int32               // The latest that it knows of; 0 if none.
 	active, next ensemble.Membership // Unset until one is stored.
-	forking      *timeline           // What its server may have created.
-	// hasForgotten is the truth that trust must come to match: it has been wiped, and not synced since.
+	forking      *timeline           // A timeline that its server may have created.
+	// hasForgotten is true from a wipe until the next sync. Trust must come to reflect it.
 	hasForgotten  bool
 	isInitialized bool // An operator has let it vote though it is empty.
 
 	historyID ensemble.HistoryID
-	committed int64 // As far as its server has noted.
+	committed int64 // The last commit that its server has stored.
 
 	log          history
 	floor        int // How much of the log only a snapshot holds.
@@ -72,8 +72,8 @@ func (d *disk) cut(n int) {
 }
 
 // crash loses an end of what was never synced.
-func (d *disk) crash(dice dice) (lost int) {
-	lost = len(d.log) - pick(dice, d.synced, dice.between(d.synced, len(d.log)))
+func (d *disk) crash(random random) (lost int) {
+	lost = len(d.log) - pick(random, d.synced, random.between(d.synced, len(d.log)))
 	d.cut(len(d.log) - lost)
 	return lost
 }
@@ -118,7 +118,7 @@ func (l *logWriter) Append(e ensemble.Entry) {
 	l.require(!l.isRewriting, "it logs while the log is rewritten")
 	l.takeHistory()
 	l.disk.log = l.disk.log.with(e)
-	l.w.ledger.logged(l.machine)
+	l.w.checker.logged(l.machine)
 }
 
 // takeHistory precedes each change to the log.
@@ -138,7 +138,7 @@ func (l *logWriter) sync() {
 		return
 	}
 	l.isSyncing = true
-	batch, isEarly := l.disk.log[:l.flushed], l.lazy || l.w.Flaw == AckBeforeSync
+	batch, isEarly := l.disk.log[:l.flushed], l.skipsSync || l.w.Flaw == AckBeforeSync
 	report := func() { l.report(batch) }
 	if isEarly {
 		l.soon(report)

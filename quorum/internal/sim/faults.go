@@ -7,42 +7,38 @@ import (
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
-// fault is a kind of harm. Each ends by itself, at a time that is drawn when it begins.
-type fault int
+// fault is a kind of failure. Each ends by itself, at a time that is drawn when it begins.
+type fault string
 
 const (
-	resetConnection fault = iota
-	delay
-	blockOneWay
-	deafen
-	mute
-	split
-	isolate
-	cutOff // Like isolate, but the others know at once, and its client only reads.
-	pause
-	stallDisk
-	kill
-	cutPower
-	stop
-	blackout
-	wipe
-	wipeMany
-	windBack
-	faultKinds
+	resetConnection fault = "reset a connection"
+	delay           fault = "delay"
+	blockOneWay     fault = "block one way"
+	blockInbound    fault = "block inbound"
+	blockOutbound   fault = "block outbound"
+	split           fault = "split"
+	isolate         fault = "isolate"
+	cutOff          fault = "cut off" // Like isolate, but the others know at once, and its client only reads.
+	pause           fault = "pause"
+	stallDisk       fault = "stall the disk"
+	kill            fault = "kill"
+	cutPower        fault = "cut the power"
+	stop            fault = "stop"
+	cutAllPower     fault = "cut all power"
+	wipe            fault = "wipe"
+	wipeMany        fault = "wipe many"
+	restoreEarlier  fault = "restore an earlier point"
 )
 
-func (f fault) String() string {
-	return [faultKinds]string{
-		"reset a connection", "delay", "block one way", "deafen", "mute", "split", "isolate", "cut off",
-		"pause", "stall the disk", "kill", "cut the power", "stop", "blackout",
-		"wipe", "wipe many", "wind back",
-	}[f]
+var allFaults = []fault{
+	resetConnection, delay, blockOneWay, blockInbound, blockOutbound, split, isolate, cutOff,
+	pause, stallDisk, kill, cutPower, stop, cutAllPower, wipe, wipeMany, restoreEarlier,
 }
 
 // isSilent is false for the faults that the other peers hear of at once.
 func (f fault) isSilent() bool { return f != kill && f != stop }
 
-func (w *world) isStormy() bool { return w.now < w.stormUntil }
+func (w *world) inFaultPhase() bool { return w.now < w.phaseUntil }
 
 // outage returns when a fault that begins now will end.
 func (w *world) outage(longest time.Duration) (until time.Duration) {
@@ -51,20 +47,20 @@ func (w *world) outage(longest time.Duration) (until time.Duration) {
 	return until
 }
 
-// storm strikes again and again, mostly with writes in flight.
-func (w *world) storm() {
-	w.stormUntil = never
+// runFaultPhase injects one fault after another, mostly with writes in flight.
+func (w *world) runFaultPhase() {
+	w.phaseUntil = never
 	for range w.between(2, 10) {
 		w.runFor(w.span(w.roundTrip(), w.ticks(2)))
 		for range w.between(0, 5) {
 			w.load()
 			w.runFor(w.span(w.wakeUp, 2*w.roundTrip()))
 		}
-		w.strike(w.victim())
+		w.injectFault(w.pickTarget())
 		w.load()
 	}
 	w.runFor(w.span(w.roundTrip(), w.tick))
-	w.stormUntil, w.faultsUntil = w.now, max(w.faultsUntil, w.now)
+	w.phaseUntil, w.faultsUntil = w.now, max(w.faultsUntil, w.now)
 }
 
 // load has some of the clients send requests.
@@ -80,48 +76,48 @@ func (w *world) load() {
 	}
 }
 
-// victim picks a leader more often than another.
-func (w *world) victim() *machine {
+// pickTarget picks a leader more often than another.
+func (w *world) pickTarget() *machine {
 	leads := func(m *machine) bool { return m.service() != nil && m.service().leads() }
 	if i := slices.IndexFunc(w.machines, leads); i >= 0 && w.oneIn(3) {
 		return w.machines[i]
 	}
-	return pick(w.dice, w.machines...)
+	return pick(w.random, w.machines...)
 }
 
-// ambush may strike within a moment. It marks the steps of a sync, which are
-// too brief for blind faults to hit often.
-func (w *world) ambush(involved ...*machine) {
-	if w.isStormy() && w.oneIn(w.ambushOdds) {
-		m := pick(w.dice, involved...)
+// maybeInjectFault may inject a fault within a moment. It marks the steps of a sync, which are
+// too brief for random faults to hit often.
+func (w *world) maybeInjectFault(involved ...*machine) {
+	if w.inFaultPhase() && w.oneIn(w.syncFaultOdds) {
+		m := pick(w.random, involved...)
 		w.after(w.span(w.wakeUp/2, w.roundTrip()), func() {
-			if w.isStormy() {
-				w.strike(m)
+			if w.inFaultPhase() {
+				w.injectFault(m)
 			}
 		})
 	}
 }
 
-func (w *world) strike(m *machine) {
-	if r := w.ledger.rivals; r != nil && w.oneIn(4) {
-		r.blunder(m)
+func (w *world) injectFault(m *machine) {
+	if r := w.checker.multiHistory; r != nil && w.oneIn(4) {
+		r.injectDisaster(m)
 		return
 	}
-	f := pick(w.dice, w.faults...)
+	f := pick(w.random, w.faults...)
 	m.tracef("FAULT: %v", f)
 	w.mayNeedTimeout = w.mayNeedTimeout || f.isSilent()
 	switch f {
-	case delay, blockOneWay, deafen, mute, split, isolate:
-		w.harmNetwork(f, m, w.outage(2*w.longestTimeout()))
+	case delay, blockOneWay, blockInbound, blockOutbound, split, isolate:
+		w.injectNetworkFault(f, m, w.outage(2*w.longestTimeout()))
 	case cutOff:
 		m.readsUntil = w.outage(2 * w.longestTimeout())
-		w.harmNetwork(isolate, m, m.readsUntil)
+		w.injectNetworkFault(isolate, m, m.readsUntil)
 		m.resetFarEnds()
 	case stallDisk:
 		m.disk.stalledUntil = max(m.disk.stalledUntil, w.outage(w.longestTimeout()))
-	case blackout:
+	case cutAllPower:
 		for _, m := range w.machines {
-			m.harmProcess(cutPower)
+			m.injectProcessFault(cutPower)
 		}
 	case wipe:
 		m.wipe()
@@ -131,10 +127,10 @@ func (w *world) strike(m *machine) {
 				m.wipe()
 			}
 		}
-	case windBack:
-		w.windBack()
+	case restoreEarlier:
+		w.restoreEarlier()
 	default:
-		m.harmProcess(f)
+		m.injectProcessFault(f)
 	}
 }
 
@@ -151,20 +147,20 @@ func (m *machine) wipe() {
 
 func (m *machine) loseDisk() {
 	m.tracef("loses its disk")
-	m.harmProcess(pick(m.w.dice, kill, cutPower))
-	m.disk = disk{hasForgotten: true, active: m.disk.active} // Its zoo.cfg points at that.
+	m.injectProcessFault(pick(m.w.random, kill, cutPower))
+	m.disk = disk{hasForgotten: true, active: m.disk.active} // The membership is stored beside zoo.cfg, and survives.
 }
 
-func (w *world) harmNetwork(f fault, m *machine, until time.Duration) {
+func (w *world) injectNetworkFault(f fault, m *machine, until time.Duration) {
 	w.tracef("the fault lasts until %.6f", until.Seconds())
-	other, side := pick(w.dice, w.machines...), w.Uint64()
+	other, side := pick(w.random, w.machines...), w.Uint64()
 	for _, from := range w.machines {
 		for _, to := range w.machines {
 			r, involves := from.routeTo(to), from == m || to == m
 			switch {
 			case f == delay && involves:
 				r.slowUntil = max(r.slowUntil, until)
-			case f == blockOneWay && from == m && to == other, f == deafen && to == m, f == mute && from == m,
+			case f == blockOneWay && from == m && to == other, f == blockInbound && to == m, f == blockOutbound && from == m,
 				f == split && side>>from.id&1 != side>>to.id&1, f == isolate && involves:
 				r.block(until)
 			}
@@ -184,13 +180,13 @@ func (m *machine) resetFarEnds() {
 	}
 }
 
-func (m *machine) harmProcess(f fault) {
+func (m *machine) injectProcessFault(f fault) {
 	w, p := m.w, m.process
 	switch {
 	case p == nil:
 	case f == resetConnection && len(p.sockets) > 0:
 		// The newest is the likeliest to carry a sync.
-		pick(w.dice, p.sockets[len(p.sockets)-1], pick(w.dice, p.sockets...)).reset()
+		pick(w.random, p.sockets[len(p.sockets)-1], pick(w.random, p.sockets...)).reset()
 	case f == pause:
 		p.pausedUntil = max(p.pausedUntil, w.outage(2*w.longestTimeout()))
 	case f == kill:
@@ -202,14 +198,14 @@ func (m *machine) harmProcess(f fault) {
 	}
 }
 
-// boast wins an election with a history that the peer lacks, as a stale vote
+// inflateVote wins an election with a history that the peer lacks, as a stale vote
 // can. Zab must be safe whoever is elected, and honest votes hardly test that.
-func (p *process) boast() {
-	if p.w.forks { // It would also falsify the report that a states reads, which no stale vote can.
+func (p *process) inflateVote() {
+	if p.w.forks { // It would also falsify the report that recovery reads, which no stale vote can.
 		return
 	}
 	if at := p.protocol.Zab.Position(); p.isLooking && !p.isClosed && p.protocol.Zab.IsIdle() && at.CurrentEpoch > 0 && at.Trust == ensemble.Intact {
-		p.tracef("FAULT: it boasts")
+		p.tracef("FAULT: it inflates its vote")
 		p.w.faultsUntil = max(p.w.faultsUntil, p.w.now)
 		p.enter()
 		at.CurrentEpoch += 100
@@ -221,11 +217,11 @@ func (p *process) boast() {
 // loseMinority takes machines away for good, and leaves a quorum that can vote.
 func (w *world) loseMinority() {
 	for range w.machines {
-		m := w.victim()
+		m := w.pickTarget()
 		if m.isLost || !w.areMembersSettled() || !w.isQuorum(func(v *machine) bool { return v != m && !v.isLost && v.isIntact() }) {
 			continue
 		}
-		f := pick(w.dice, isolate, pause, kill, cutPower, stop)
+		f := pick(w.random, isolate, pause, kill, cutPower, stop)
 		m.tracef("FAULT: %v, for good", f)
 		w.mayNeedTimeout = w.mayNeedTimeout || f.isSilent()
 		switch m.isLost = true; {
@@ -235,7 +231,7 @@ func (w *world) loseMinority() {
 			m.isolate(never)
 			fallthrough
 		default:
-			m.harmProcess(f)
+			m.injectProcessFault(f)
 		}
 	}
 }

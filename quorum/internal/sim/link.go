@@ -28,7 +28,7 @@ type link struct {
 	*socket
 	reader    wire.Reader
 	port      int  // The one that it dialled.
-	isReading bool // A batch is on its way to the core, or the link has ended.
+	isReading bool // A batch is on its way to the peer, or the link has ended.
 }
 
 func newLink(s *socket) *link {
@@ -127,23 +127,23 @@ func (l *link) observe(packet *wire.Packet) {
 	case wire.Snap:
 		p.replica.syncedBy = snaps
 	case wire.LeaderInfo, wire.AckEpoch, wire.NewLeader, wire.UpToDate:
-		p.w.ambush(p.machine, l.remote)
+		p.w.maybeInjectFault(p.machine, l.remote)
 	}
 }
 
-// deliver gives the core a batch, and then the link's end if err is set.
+// deliver gives the peer a batch, and then the link's end if err is set.
 func (l *link) deliver(packets []wire.Packet, err error) {
 	p := l.owner
 	p.enter()
 	defer p.leave()
 	for len(packets) > 0 {
-		var errand zab.Task
-		if packets, errand = p.protocol.Zab.Receive(l, packets); errand.Run != nil {
+		var task zab.Task
+		if packets, task = p.protocol.Zab.Receive(l, packets); task.Run != nil {
 			p.soon(func() {
-				p.require(errand.Run() == nil, "an errand failed")
+				p.require(task.Run() == nil, "a task for the service failed")
 				p.soon(func() {
 					p.enter()
-					errand.Done()
+					task.Done()
 					l.deliver(packets, err)
 				})
 			})

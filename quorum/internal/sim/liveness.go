@@ -5,16 +5,18 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/paddock-zk/paddock/quorum/internal/election"
 )
 
 // recoveryTimeout is how long recovery may take from the end of the last fault. A dead
-// connection takes maxSilence to notice, and a peer may wait out one leader that
+// connection takes MaxSilence to notice, and a peer may wait out one leader that
 // has gone and then one term that cannot begin. A wiped one may wait for its promises to lapse.
 func (w *world) recoveryTimeout() time.Duration {
 	if !w.mayNeedTimeout && !w.forks && !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.isLost && len(w.machines) > 3 }) {
 		return 4 * time.Second // The pauses between redials and between elections do not grow with the tick.
 	}
-	return maxSilence + 2*w.longestTimeout() + w.ticks(2*w.initLimit)
+	return election.MaxSilence + 2*w.longestTimeout() + w.ticks(2*w.initLimit)
 }
 
 // awaitRecovery requires that all machines come to serve one epoch with one
@@ -22,7 +24,7 @@ func (w *world) recoveryTimeout() time.Duration {
 func (w *world) awaitRecovery() {
 	w.tracef("no more faults begin")
 	// To outlast every timeout costs many steps, so only some runs do.
-	steady := pick(w.dice, 0, 0, 0, w.ticks(w.syncLimit+1))
+	steady := pick(w.random, 0, 0, 0, w.ticks(w.syncLimit+1))
 	for {
 		w.await("the servers do not all serve one epoch", w.allServe)
 		probed := w.probe()
@@ -83,7 +85,7 @@ func (w *world) probe() (probed []*service) {
 }
 
 func (s *service) isBehind() bool {
-	return s.acknowledged < max(s.awaited, s.written) || len(s.syncs)+len(s.claims) > 0 || s.applied < len(s.w.ledger.committed)
+	return s.acknowledged < max(s.awaited, s.written) || len(s.syncs)+len(s.revalidations) > 0 || s.applied < len(s.w.checker.committed)
 }
 
 // hasOneShipper is also true if none has a bucket to ship to.

@@ -9,7 +9,7 @@ import (
 
 // machine is what outlives a process.
 type machine struct {
-	seat
+	serverSpec
 	w      *world
 	config ensemble.Config
 	disk   disk
@@ -20,8 +20,8 @@ type machine struct {
 	readsUntil time.Duration // Until then, its client sends only syncs.
 }
 
-func newMachine(w *world, s seat) *machine {
-	return &machine{seat: s, w: w, config: w.configOf(s), routes: make([]route, len(w.seats))}
+func newMachine(w *world, s serverSpec) *machine {
+	return &machine{serverSpec: s, w: w, config: w.configOf(s), routes: make([]route, len(w.specs))}
 }
 
 func (m *machine) String() string { return fmt.Sprintf("server %d", m.id) }
@@ -54,9 +54,9 @@ func (m *machine) isIntact() bool {
 	return m.trust() == ensemble.Intact && m.disk.currentEpoch > 0 && m.disk.log.timeline() == m.w.bucket.latest().number
 }
 
-// hasNoSay reports whether the ensemble has to do without the machine's word:
+// cannotVote reports whether the ensemble has to do without the machine's vote:
 // it has lost its disk, or has never had the latest timeline.
-func (m *machine) hasNoSay() bool {
+func (m *machine) cannotVote() bool {
 	trust := m.trust()
 	return m.disk.hasForgotten || trust == ensemble.Empty || trust == ensemble.Recovering ||
 		m.disk.log.timeline() != m.w.bucket.latest().number
@@ -71,7 +71,7 @@ func (m *machine) configure() ensemble.Config {
 	return cfg
 }
 
-func (m *machine) isVoter() bool { return m.w.ledger.members.IsVoter(m.id) }
+func (m *machine) isVoter() bool { return m.w.checker.members.IsVoter(m.id) }
 
 func (m *machine) load() ensemble.Stored {
 	stored := m.disk.load(m.w.windowBytes)
@@ -99,13 +99,13 @@ func (m *machine) exit() (bootAt time.Duration) {
 	for _, s := range p.sockets {
 		s.close()
 	}
-	m.w.counts[writesLostInCrashes] += m.disk.crash(m.w.dice)
+	m.w.counts[writesLostInCrashes] += m.disk.crash(m.w.random)
 	bootAt = m.w.outage(m.w.longestTimeout())
 	m.bootAt(bootAt)
 	return bootAt
 }
 
-// cutPower is exit without a word to anybody.
+// cutPower is exit without closing any socket.
 func (m *machine) cutPower() {
 	for _, s := range m.process.sockets {
 		s.vanish()

@@ -11,8 +11,6 @@ import (
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
-const maxSilence = election.MaxSilence
-
 // mesh carries election messages over simulated sockets. As in the real mesh,
 // an [election.Connection] for each peer makes the decisions.
 type mesh struct {
@@ -46,167 +44,156 @@ func (m *mesh) setMembers(active, next ensemble.Members) {
 		m.self = self
 	}
 	members := slices.Concat(active, next)
-	for _, l := range m.peers {
-		l.member = nil
-		if member, listed := members.Find(l.remote.id); listed && member.ID != m.self.ID {
-			l.member, l.state = &member, cmp.Or(l.state, new(election.Connection))
+	for _, c := range m.peers {
+		c.member = nil
+		if member, listed := members.Find(c.remote.id); listed && member.ID != m.self.ID {
+			c.member, c.state = &member, cmp.Or(c.state, new(election.Connection))
 		}
-		if l.state != nil {
-			l.state.Relisted()
-			l.p.soon(l.next)
+		if c.state != nil {
+			c.state.Relisted()
+			c.p.soon(c.next)
 		}
 	}
 }
 
 func (m *mesh) send(to int64, msg []byte) {
-	if l := m.peers[to-1]; l.state != nil {
-		l.state.Post(msg)
-		l.write()
+	if c := m.peers[to-1]; c.state != nil {
+		c.state.Post(msg)
+		c.write()
 	}
 }
 
 // next begins the step that is due, if one is.
-func (l *meshPeer) next() {
-	if l.state == nil {
+func (c *meshPeer) next() {
+	if c.state == nil {
 		return
 	}
-	p, steps := l.p, l.steps
-	switch step, deadline := l.state.Next(p.w.now, p.mesh.self, l.member); step {
+	p, steps := c.p, c.steps
+	switch step, deadline := c.state.Next(p.w.now, p.mesh.self, c.member); step {
 	case election.Wait:
 		if deadline < never {
-			p.after(deadline-p.w.now, l.next)
+			p.after(deadline-p.w.now, c.next)
 		}
 	case election.Forget:
-		l.state = nil
+		c.state = nil
 	case election.Accept:
-		l.open(l.call)
+		c.open(c.call)
 	default:
-		p.after(p.latencyTo(l.remote), func() {
-			if l.steps == steps {
-				l.dial(step == election.Knock)
+		p.after(p.latencyTo(c.remote), func() {
+			if c.steps == steps {
+				c.dial(step == election.Knock)
 			}
 		})
 	}
 }
 
-func (l *meshPeer) dial(isKnock bool) {
-	p := l.p
-	if l.remote.process == nil || !p.canReach(l.remote) {
-		l.end()
+func (c *meshPeer) dial(isKnock bool) {
+	p := c.p
+	if c.remote.process == nil || !p.canReach(c.remote) {
+		c.end()
 		return
 	}
-	l.state.Reached()
-	far := l.remote.process.mesh.peers[p.id-1]
+	c.state.Reached()
+	far := c.remote.process.mesh.peers[p.id-1]
 	if isKnock {
-		far.p.after(p.latencyTo(l.remote), func() { far.called(nil) })
-		l.state.Knocked()
-		l.end()
+		far.p.after(p.latencyTo(c.remote), func() { far.called(nil) })
+		c.state.Knocked()
+		c.end()
 		return
 	}
-	s := p.newSocket(l.remote)
+	s := p.newSocket(c.remote)
 	accepted := s.connect()
-	far.p.after(p.latencyTo(l.remote), func() { far.called(accepted) })
-	l.open(s)
+	far.p.after(p.latencyTo(c.remote), func() { far.called(accepted) })
+	c.open(s)
 }
 
 // called takes the peer's connection, or with nil its knock.
-func (l *meshPeer) called(s *socket) {
-	l.state, l.call = cmp.Or(l.state, new(election.Connection)), s
-	if l.state.Called(s == nil); l.state.IsObsolete() {
-		l.end()
+func (c *meshPeer) called(s *socket) {
+	c.state, c.call = cmp.Or(c.state, new(election.Connection)), s
+	if c.state.Called(s == nil); c.state.IsObsolete() {
+		c.end()
 	} else {
-		l.next()
+		c.next()
 	}
 }
 
-func (l *meshPeer) open(s *socket) {
-	l.socket = s
-	l.state.Opened(l.p.w.now)
-	l.write()
-	l.report(true)
-	l.keepAlive(s)
-	s.onReadable = func() { l.read(s) }
-	l.read(s)
+func (c *meshPeer) open(s *socket) {
+	c.socket = s
+	c.state.Opened(c.p.w.now)
+	c.write()
+	c.report(true)
+	c.keepAlive(s)
+	s.onReadable = func() { c.read(s) }
+	c.read(s)
 }
 
 // write may skip an earlier message, as a writer that wakes late does.
-func (l *meshPeer) write() {
-	s := l.socket
+func (c *meshPeer) write() {
+	s := c.socket
 	if s == nil {
 		return
 	}
-	if n := len(s.outbox); n > 0 && !s.isClosed && s.err == nil && l.p.w.oneIn(2) {
+	if n := len(s.outbox); n > 0 && !s.isClosed && s.err == nil && c.p.w.oneIn(2) {
 		s.outbox = s.outbox[:n-1]
 	}
-	if msg := l.state.Take(); msg != nil {
+	if msg := c.state.Take(); msg != nil {
 		s.send(msg)
 	}
 }
 
-func (l *meshPeer) keepAlive(s *socket) {
-	l.p.w.after(maxSilence, func() {
+func (c *meshPeer) keepAlive(s *socket) {
+	c.p.w.after(election.MaxSilence, func() {
 		switch {
 		case s.isClosed:
-		case s.far.isClosed || !l.p.canReach(l.remote):
+		case s.far.isClosed || !c.p.canReach(c.remote):
 			s.vanish()
 			s.fail(os.ErrDeadlineExceeded)
 		default:
-			l.keepAlive(s)
+			c.keepAlive(s)
 		}
 	})
 }
 
-func (l *meshPeer) read(s *socket) {
-	p := l.p
-	if l.socket != s {
+func (c *meshPeer) read(s *socket) {
+	p := c.p
+	if c.socket != s {
 		return
 	}
 	for _, msg := range s.inbox {
-		l.trace(msg)
+		c.trace(msg)
 		p.enter()
-		p.protocol.Election.Receive(l.remote.id, msg)
+		p.protocol.Election.Receive(c.remote.id, msg)
 		p.leave()
 	}
 	s.inbox = s.inbox[:0]
 	if s.err != nil {
-		l.end()
+		c.end()
 	}
 }
 
-func (l *meshPeer) trace(msg []byte) {
-	if l.p.w.Trace != nil {
+func (c *meshPeer) trace(msg []byte) {
+	if c.p.w.Trace != nil {
 		n, _ := wire.ParseNotification(msg) // Its sender has checked it.
-		l.p.tracef("hears %v: %s for %d at %s of epoch %d, round %d, serving %t",
-			l.remote, n.Role.Mode(), n.Leader, zxid.Hex(n.Zxid), n.Epoch, n.Round, n.Serving)
+		c.p.tracef("hears %v: %s for %d at %s of epoch %d, round %d, serving %t",
+			c.remote, n.Role.Mode(), n.Leader, zxid.Hex(n.Zxid), n.Epoch, n.Round, n.Serving)
 	}
 }
 
 // end ends the step under way, and goes on to the next.
-func (l *meshPeer) end() {
-	if s := l.socket; s != nil {
-		l.socket = nil
+func (c *meshPeer) end() {
+	if s := c.socket; s != nil {
+		c.socket = nil
 		s.close()
-		l.report(false)
+		c.report(false)
 	}
-	l.steps++
-	l.state.End(l.p.w.now)
-	l.next()
+	c.steps++
+	c.state.End(c.p.w.now)
+	c.next()
 }
 
-func (l *meshPeer) report(up bool) {
-	l.p.tracef("reaches %v: %t", l.remote, up)
-	l.p.enter()
-	l.p.protocol.Election.Reachable(l.remote.id, up)
-	l.p.leave()
-}
-
-// meshReplica keeps the mesh in step with the membership that the replica stores.
-type meshReplica struct{ *replica }
-
-func (r meshReplica) SetMembers(active, next ensemble.Membership) error {
-	err := r.replica.SetMembers(active, next)
-	if err == nil {
-		r.mesh.setMembers(active.Members, next.Members)
-	}
-	return err
+func (c *meshPeer) report(up bool) {
+	c.p.tracef("reaches %v: %t", c.remote, up)
+	c.p.enter()
+	c.p.protocol.Election.Reachable(c.remote.id, up)
+	c.p.leave()
 }

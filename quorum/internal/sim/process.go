@@ -16,7 +16,7 @@ import (
 
 const never = time.Duration(math.MaxInt64 / 2) // It leaves room to add to it.
 
-// process drives a core as package quorum does. Wherever that driver lets go of
+// process drives a peer as package quorum does. Wherever that driver lets go of
 // its lock, this one lets other events in.
 type process struct {
 	*machine
@@ -43,8 +43,8 @@ func startProcess(m *machine) {
 	p := &process{machine: m, began: w.now, timerAt: never}
 	m.process = p
 	// A fork must be safe even if this read of the bucket fails. But only the bucket knows of an operator's restore.
-	isWoundBack := slices.ContainsFunc(w.bucket[m.disk.timeline:], func(t *timeline) bool { return t.isOperators })
-	if latest := w.bucket.latest().number; lineageOf(latest).Replaces(m.lineage()) && m.disk.forking == nil && (isWoundBack || w.oneIn(2)) {
+	isRestored := slices.ContainsFunc(w.bucket[m.disk.timeline:], func(t *timeline) bool { return t.isOperators })
+	if latest := w.bucket.latest().number; lineageOf(latest).Replaces(m.lineage()) && m.disk.forking == nil && (isRestored || w.oneIn(2)) {
 		m.stepAside(latest)
 	}
 	stored := m.load()
@@ -53,7 +53,7 @@ func startProcess(m *machine) {
 	p.log, p.replica, p.mesh = newLogWriter(p), newReplica(p, stored), newMesh(p)
 	p.protocol = protocol.New(protocol.Config{
 		Config: zab.Config{
-			Config: m.configure(), Stored: stored, Log: p.log, Replica: meshReplica{p.replica}, Dial: p.dial, Logger: p.newLogger(),
+			Config: m.configure(), Stored: stored, Log: p.log, Replica: p.replica, Dial: p.dial, Logger: p.newLogger(),
 			WindowBytes: w.windowBytes, RolloverAt: w.rolloverAt, NewHistoryID: w.newHistoryID,
 		},
 		HasBucket: m.hasBucket,
@@ -62,7 +62,7 @@ func startProcess(m *machine) {
 	p.wake()
 }
 
-func (d dice) newHistoryID() ensemble.HistoryID { return ensemble.HistoryID(d.Uint64()).Confirmed() }
+func (d random) newHistoryID() ensemble.HistoryID { return ensemble.HistoryID(d.Uint64()).Confirmed() }
 
 func (p *process) newLogger() *slog.Logger {
 	if p.w.Trace == nil {
@@ -79,7 +79,7 @@ func (p *process) newLogger() *slog.Logger {
 	}))
 }
 
-// Write takes a line of the core's log to the trace.
+// Write takes a line of the peer's log to the trace.
 func (p *process) Write(line []byte) (int, error) {
 	p.tracef("%s", strings.TrimSpace(string(line)))
 	return len(line), nil
@@ -90,8 +90,8 @@ func (p *process) notify(to int64, msg []byte) {
 	p.require(err == nil, "it sends a malformed notification")
 	wasLooking := p.isLooking
 	p.isLooking = n.Role == ensemble.Looking
-	if p.isLooking && !wasLooking && p.w.isStormy() && p.w.oneIn(p.w.boastOdds) {
-		p.soon(p.boast)
+	if p.isLooking && !wasLooking && p.w.inFaultPhase() && p.w.oneIn(p.w.inflatedVoteOdds) {
+		p.soon(p.inflateVote)
 	}
 	p.mesh.send(to, msg)
 }
@@ -208,7 +208,7 @@ func (p *process) finish() {
 	p.exit()
 }
 
-// require holds the core to its contract.
+// require holds the peer to its contract.
 func (p *process) require(holds bool, otherwise string) {
 	if !holds {
 		p.w.violate(Contract, "%v: %s", p, otherwise)

@@ -128,7 +128,7 @@ func (r *recoverer) read(action recovery.Action, disk recovery.Disk) {
 	default:
 		r.require(false, "its recovery asks for an action that has no cause")
 	}
-	if w.isStormy() && !action.IsOptional && w.oneIn(50) {
+	if w.inFaultPhase() && !action.IsOptional && w.oneIn(50) {
 		r.rules.Fail(errBucket, false)
 	}
 	next()
@@ -155,19 +155,19 @@ func (r *recoverer) preload(shipped history) {
 
 // fork may lose the reply to its conditional write, or crash just after it.
 func (r *recoverer) fork(seenEpoch int64) {
-	source, feat := r.latest.shipped, forksFromBucket
+	source, milestone := r.latest.shipped, forksFromBucket
 	if own := r.disk.log; recovery.ForksFromDisk(own.last().Zxid, source.last().Zxid) {
-		source, feat = own, forksFromDisk
+		source, milestone = own, forksFromDisk
 	}
 	r.disk.forking = r.latest.next(source, seenEpoch)
 	r.disk.forking.id = fmt.Sprint(r.w.Uint64())
 	r.busyFor += r.w.upTo(bucketCall)
 	isCreated := r.w.create(r.disk.forking)
 	if isCreated && r.latest.number > 0 {
-		r.w.counts[feat]++
+		r.w.counts[milestone]++
 	}
-	r.w.ambush(r.machine)
-	if !isCreated || r.w.isStormy() && r.w.oneIn(3) {
+	r.w.maybeInjectFault(r.machine)
+	if !isCreated || r.w.inFaultPhase() && r.w.oneIn(3) {
 		r.rules.Fail(errBucket, false)
 	} else {
 		r.found(r.disk.forking.base)

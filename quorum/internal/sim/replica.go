@@ -24,7 +24,7 @@ type replica struct {
 	service   *service // Nil between terms.
 
 	leader    int64 // The peer's, when the present task began.
-	syncedBy  Feat
+	syncedBy  Milestone
 	offeredID ensemble.HistoryID // In the last LEADERINFO.
 }
 
@@ -37,7 +37,7 @@ func (r *replica) state() history { return r.disk.log[:r.applied] }
 // begin opens a task that may fail, and reports whether it will.
 func (r *replica) begin(tearOdds int) (isTorn bool) {
 	r.require(!r.hasFailed, "it uses a replica that has failed")
-	r.hasFailed = r.w.isStormy() && r.w.oneIn(tearOdds)
+	r.hasFailed = r.w.inFaultPhase() && r.w.oneIn(tearOdds)
 	if r.hasFailed {
 		r.tracef("FAULT: its task is torn")
 		r.w.counts[tornTasks]++
@@ -48,7 +48,7 @@ func (r *replica) begin(tearOdds int) (isTorn bool) {
 // beginSync is begin for a task that syncs a small file.
 func (r *replica) beginSync() (isTorn bool) {
 	r.busyFor += r.syncTime()
-	r.w.ambush(r.machine)
+	r.w.maybeInjectFault(r.machine)
 	return r.begin(r.w.tearOdds)
 }
 
@@ -59,7 +59,7 @@ func (r *replica) SetEpochs(accepted, current int64) error {
 	r.require(accepted >= d.acceptedEpoch, "its acceptedEpoch goes back")
 	r.require(current >= d.currentEpoch || r.w.Flaw == EpochBeforeHistory, "its currentEpoch goes back")
 	if current > d.currentEpoch {
-		r.w.ledger.adopted(current, r.leader)
+		r.w.checker.adopted(current, r.leader)
 	}
 	d.forking = nil
 	if !r.beginSync() {
@@ -109,7 +109,8 @@ func (r *replica) SetMembers(active, next ensemble.Membership) error {
 	if r.w.Flaw == ForgetPending {
 		r.disk.next = ensemble.Membership{}
 	}
-	r.w.ledger.activated(r.machine, active)
+	r.mesh.setMembers(active.Members, next.Members)
+	r.w.checker.activated(r.machine, active)
 	return nil
 }
 
@@ -133,7 +134,7 @@ func (r *replica) apply(entries []ensemble.Entry) error {
 		r.applied++
 	}
 	r.tracef("applies up to %v", r.state())
-	r.w.ledger.commit(r.machine, r.state())
+	r.w.checker.commit(r.machine, r.state())
 	if r.service != nil {
 		r.service.answer(entries)
 		r.service.ship()
@@ -166,8 +167,8 @@ func (r *replica) rewrite(last int64, finish func()) error {
 func (r *replica) Truncate(last int64) error {
 	r.tracef("truncates to %s", zxid.Hex(last))
 	r.require(last >= r.base, "it truncates below its base")
-	if rivals := r.w.ledger.rivals; rivals != nil {
-		rivals.replaced(r.machine, r.disk.log[:r.disk.log.countUpTo(last)], last != 0)
+	if multi := r.w.checker.multiHistory; multi != nil {
+		multi.replaced(r.machine, r.disk.log[:r.disk.log.countUpTo(last)], last != 0)
 	}
 	return r.rewrite(last, func() {
 		r.require(r.disk.log.last().Zxid == last, "it truncates to a zxid that it lacks")
@@ -204,22 +205,22 @@ type staged struct {
 }
 
 func (s staged) Install(then []ensemble.Entry, known ensemble.Relation) error {
-	state, d, rivals := s.snapshot.with(then...), &s.disk, s.w.ledger.rivals
+	state, d, multi := s.snapshot.with(then...), &s.disk, s.w.checker.multiHistory
 	s.tracef("installs a snapshot at %v", state)
 	trust := d.trust
 	switch {
-	case rivals == nil:
+	case multi == nil:
 		s.require(known != ensemble.Diverged, "it takes its own history for another")
 	case known == ensemble.Diverged || s.mayLose(state, known):
 		s.setAside()
 	default:
-		rivals.replaced(s.machine, state, len(d.log.shares(state)) > 0 || known == ensemble.Related && d.historyID == s.offeredID)
+		multi.replaced(s.machine, state, len(d.log.shares(state)) > 0 || known == ensemble.Related && d.historyID == s.offeredID)
 	}
 	return s.rewrite(state.last().Zxid, func() {
 		s.install(state)
 		d.trust = trust
 		s.applied, s.base = len(state), state.last().Zxid
-		s.w.ledger.logged(s.machine)
+		s.w.checker.logged(s.machine)
 	})
 }
 
@@ -249,14 +250,14 @@ func (r *replica) Serve(term ensemble.Term) ensemble.Service {
 	r.require(term.Epoch() == r.disk.currentEpoch, "it serves in an epoch that is not its currentEpoch")
 	r.require(w.reconfigurable || r.observer == (term.Role() == ensemble.Observing), "it serves in another's role")
 	r.service = newService(r, term)
-	w.ledger.served(r.service)
+	w.checker.served(r.service)
 	if term.Role() == ensemble.Leading {
 		r.require(r.applied == len(r.disk.log), "it leads before it has applied its log")
 		w.counts[elections]++
 	} else {
 		w.counts[r.syncedBy]++
 	}
-	if w.isStormy() && w.oneIn(2) {
+	if w.inFaultPhase() && w.oneIn(2) {
 		r.service.burst() // The real service, too, is at work before Serve returns.
 	}
 	return r.service

@@ -25,11 +25,11 @@ type service struct {
 
 	written, acknowledged int32 // The client's cxids.
 	syncs                 []pendingSync
-	claims                []int64
+	revalidations         []int64
 	isHeard               bool
 	awaited               int32 // The write that shows recovery.
 
-	// A leader's.
+	// Only a leader uses these.
 	proposed  int64
 	forwarded map[int64]int32 // Each session's last cxid.
 }
@@ -60,7 +60,7 @@ func (s *service) burst() {
 		case 0:
 			s.sync()
 		case 1:
-			s.claim()
+			s.revalidate()
 		case 2:
 			s.reconfigure()
 		default:
@@ -104,7 +104,7 @@ func (s *service) reconfigure() {
 		return
 	}
 	active, isChanging := s.term.Membership()
-	next, odds := ensemble.Membership{Version: s.proposed + 1}, pick(w.dice, 1, 3, 3)
+	next, odds := ensemble.Membership{Version: s.proposed + 1}, pick(w.random, 1, 3, 3)
 	for _, m := range w.machines {
 		line, listed := active.Find(m.id)
 		if w.oneIn(odds) {
@@ -120,17 +120,17 @@ func (s *service) reconfigure() {
 		line, _ := active.Find(m.id)
 		return m.isIntact() && !line.Observer
 	}
-	if !isChanging && w.isStormy() && s.term.HasQuorum(next.Members) && w.isQuorumOf(next.Members, canHelp) {
+	if !isChanging && w.inFaultPhase() && s.term.HasQuorum(next.Members) && w.isQuorumOf(next.Members, canHelp) {
 		s.tracef("proposes members %v", next.Voters())
-		s.proposed, w.ledger.proposedMembers = next.Version, next.Version
+		s.proposed, w.checker.proposedMembers = next.Version, next.Version
 		s.term.Append(ensemble.Entry{Zxid: s.proposed, Data: write{session: reconfigSession}.encode(s.proposed, []byte(next.Text()))})
 	}
 }
 
 func (s *service) sync() {
-	pending := pendingSync{proposed: s.w.ledger.epoch(s.term.Epoch()).proposed, cxid: s.written}
+	pending := pendingSync{proposed: s.w.checker.epoch(s.term.Epoch()).proposed, cxid: s.written}
 	// An operator's restore needs no quorum, so it can end a timeline unseen.
-	if committed := s.w.ledger.committed; committed.timeline() == s.state().timeline() {
+	if committed := s.w.checker.committed; committed.timeline() == s.state().timeline() {
 		pending.committed = committed.last().Zxid
 	}
 	// Behind a write, which it cannot commit, a replaced leader would never get to the sync.
@@ -149,10 +149,10 @@ func (s *service) requireFresh(sync pendingSync) {
 	}
 }
 
-func (s *service) claim() {
+func (s *service) revalidate() {
 	if !s.leads() {
 		s.w.sessions++
-		s.claims = append(s.claims, s.w.sessions)
+		s.revalidations = append(s.revalidations, s.w.sessions)
 		s.term.Revalidate(sessionOf(s.w.sessions))
 	}
 }
@@ -193,8 +193,8 @@ func (s *service) Forwarded(from int64, requests []ensemble.Request) {
 }
 
 func (s *service) Revalidate(_ int64, session ensemble.Session) bool {
-	s.require(s.leads() && session == sessionOf(session.ID), "a claim has changed on its way")
-	s.w.ledger.claimedAt[session.ID] = s.state().last().Zxid
+	s.require(s.leads() && session == sessionOf(session.ID), "a revalidation has changed on its way")
+	s.w.checker.revalidatedAt[session.ID] = s.state().last().Zxid
 	return isOpen(session.ID)
 }
 
@@ -222,12 +222,12 @@ func (s *service) Synced() {
 }
 
 func (s *service) Revalidated(session int64, open bool) {
-	s.require(!s.isStopped && len(s.claims) > 0 && s.claims[0] == session, "it answers a claim that is not the oldest")
-	committed, isDecided := s.w.ledger.claimedAt[session]
-	s.require(isDecided && open == isOpen(session), "it answers a claim with a verdict that is not the leader's")
-	s.require(s.state().last().Zxid >= committed, "it answers a claim before the leader's earlier commits")
-	s.claims = s.claims[1:]
-	s.w.counts[claims]++
+	s.require(!s.isStopped && len(s.revalidations) > 0 && s.revalidations[0] == session, "it answers a revalidation that is not the oldest")
+	committed, isDecided := s.w.checker.revalidatedAt[session]
+	s.require(isDecided && open == isOpen(session), "it answers a revalidation with a verdict that is not the leader's")
+	s.require(s.state().last().Zxid >= committed, "it answers a revalidation before the leader's earlier commits")
+	s.revalidations = s.revalidations[1:]
+	s.w.counts[revalidations]++
 }
 
 func (r *replica) SetShipping(ships bool) {

@@ -4,17 +4,17 @@
 // Invariant: a seed decides everything. There is no goroutine, no real time and
 // no iteration over a map, so a run that fails once fails the same way again.
 //
-// The parts, each of which can grow without the others:
+// The parts:
 //
-//   - A scenario is the ensemble and the weather that a seed stands for.
+//   - A scenario is the ensemble and the timings and faults that a seed stands for.
 //   - A machine has a disk, which outlives its processes.
-//   - A process drives a core as package quorum does, over the real encoding.
-//   - Its replica and service stand in for the server, and hold the core to the
+//   - A process drives a peer as package quorum does, over the real encoding.
+//   - Its replica and service stand in for the server, and hold the peer to the
 //     contract in package ensemble.
 //   - Its recoverer runs the server's recovery rules, on a bucket that lags.
-//   - Faults come in storms. After each, the ensemble must recover.
-//   - The ledger sees all machines at once, and judges safety.
-//   - Rivals are the histories that lost disks and operators' mistakes can give rise to.
+//   - Faults come in phases. After each phase, the ensemble must recover.
+//   - The checker sees all machines at once, and checks safety.
+//   - Some runs end with lost disks and operators' mistakes, and so with several histories.
 package sim
 
 import (
@@ -63,11 +63,11 @@ func (v *Violation) Error() string {
 		v.Seed, v.At, v.Rule, v.Detail, v.Seed)
 }
 
-// Feat is something that runs must achieve now and then, or they prove little.
-type Feat int
+// Milestone is something that runs must reach now and then, or they prove little.
+type Milestone int
 
 const (
-	elections Feat = iota
+	elections Milestone = iota
 	diffs
 	truncs
 	snaps
@@ -75,7 +75,7 @@ const (
 	writes
 	syncs
 	staleSyncs
-	claims
+	revalidations
 	relayed
 	reconfigs
 	recoveries
@@ -89,67 +89,67 @@ const (
 	divergedDisks
 	writesLostInCrashes
 	tornTasks
-	feats
+	milestones
 )
 
-func (f Feat) String() string {
-	return [feats]string{
-		"elections", "DIFF", "TRUNC", "SNAP", "rollovers", "acknowledged writes", "syncs", "syncs on a replaced leader", "claims", "commits relayed to observers",
+func (f Milestone) String() string {
+	return [milestones]string{
+		"elections", "DIFF", "TRUNC", "SNAP", "rollovers", "acknowledged writes", "syncs", "syncs on a replaced leader", "revalidations", "commits relayed to observers",
 		"reconfigs", "recoveries of a wiped disk", "loads from the bucket", "forks from the bucket", "forks from a disk", "forks resumed", "disks set aside",
 		"quorums wiped without a bucket", "second histories", "diverged disks set aside",
 		"unsynced writes lost", "torn tasks",
 	}[f]
 }
 
-// Counts says how often each feat was achieved.
-type Counts [feats]int
+// Counts says how often each milestone was reached.
+type Counts [milestones]int
 
 func (c Counts) String() string {
 	var parts []string
-	for feat := range feats {
-		parts = append(parts, fmt.Sprintf("%d %s", c[feat], feat))
+	for milestone := range milestones {
+		parts = append(parts, fmt.Sprintf("%d %s", c[milestone], milestone))
 	}
 	return strings.Join(parts, ", ")
 }
 
-// Run plays one seed. Its error is a [*Violation].
+// Run runs one seed. Its error is a [*Violation].
 func Run(seed uint64, options Options) (Counts, error) {
 	w := newWorld(seed, options)
-	err := w.play(func() {
-		w.populate(drawScenario(w.dice))
-		mayHaveRivals := !w.forks && !w.reconfigurable
-		if mayHaveRivals && w.oneIn(10) { // The ensemble grows from a standalone server.
-			w.admitRivals()
-			w.ledger.rivals.writeAlone(pick(w.dice, w.machines...))
-			w.playRivals()
+	err := w.run(func() {
+		w.populate(drawScenario(w.random))
+		mayHaveManyHistories := !w.forks && !w.reconfigurable
+		if mayHaveManyHistories && w.oneIn(10) { // The ensemble grows from a standalone server.
+			w.allowManyHistories()
+			w.checker.multiHistory.writeAlone(pick(w.random, w.machines...))
+			w.runManyHistories()
 			return
 		}
-		for range w.storms {
-			w.storm()
+		for range w.faultPhases {
+			w.runFaultPhase()
 			w.awaitRecovery()
 		}
 		if w.oneIn(2) {
-			w.storm()
+			w.runFaultPhase()
 			w.loseMinority()
 			w.awaitRecovery()
-		} else if mayHaveRivals {
-			w.admitRivals()
-			w.playRivals()
+		} else if mayHaveManyHistories {
+			w.allowManyHistories()
+			w.runManyHistories()
 		}
 	})
 	return w.counts, err
 }
 
-func (w *world) playRivals() {
+func (w *world) runManyHistories() {
 	for range w.between(1, 3) {
-		w.storm()
+		w.runFaultPhase()
 		w.runFor(w.upTo(2 * w.longestTimeout()))
 	}
-	w.ledger.rivals.reunite()
+	w.checker.multiHistory.awaitOperatorRecovery()
 }
 
-// play runs a story, up to the first broken rule.
-func (w *world) play(story func()) (err error) {
+// run runs a script, up to the first broken rule.
+func (w *world) run(script func()) (err error) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -159,7 +159,7 @@ func (w *world) play(story func()) (err error) {
 			err = &Violation{NoPanic, w.seed, w.now, fmt.Sprintf("%v\n%s", cause, debug.Stack())}
 		}
 	}()
-	story()
+	script()
 	return nil
 }
 

@@ -52,8 +52,8 @@ func TestSeeds(t *testing.T) {
 				mu.Unlock()
 				counts, err := Run(seed, Options{})
 				mu.Lock()
-				for feat, n := range counts {
-					total[feat] += n
+				for milestone, n := range counts {
+					total[milestone] += n
 				}
 				if err != nil {
 					t.Error(err)
@@ -64,7 +64,7 @@ func TestSeeds(t *testing.T) {
 	workers.Wait()
 	t.Logf("%d seeds from %d, in %v: %v", ran, first, time.Since(began).Round(time.Millisecond), total)
 	if missing := slices.Index(total[:], 0); missing >= 0 && !t.Failed() {
-		t.Errorf("the seeds prove too little, as they had no %v", Feat(missing))
+		t.Errorf("the seeds prove too little, as they had no %v", Milestone(missing))
 	}
 }
 

@@ -13,41 +13,41 @@ const maxSteps = 2_000_000
 // world is one run: the clock, and all that it moves.
 type world struct {
 	Options
-	dice
+	random
 	scenario
 	seed   uint64
 	counts Counts
 
 	now    time.Duration
-	agenda agenda
+	events eventQueue
 	steps  int
 
 	machines []*machine
 	bucket   bucket
-	ledger   ledger
+	checker  checker
 	sessions int64 // How many have been opened.
 
-	stormUntil     time.Duration // No fault begins after it.
+	phaseUntil     time.Duration // No fault begins after it.
 	faultsUntil    time.Duration // None lasts beyond it, save the loss of a machine.
 	mayNeedTimeout bool          // There has been a silent fault.
 }
 
 func newWorld(seed uint64, options Options) *world {
-	w := &world{Options: options, dice: newDice(seed), seed: seed}
-	w.ledger = newLedger(w)
+	w := &world{Options: options, random: newRandom(seed), seed: seed}
+	w.checker = newChecker(w)
 	return w
 }
 
 // populate builds the scenario's machines, which start one by one.
 func (w *world) populate(s scenario) {
 	w.scenario = s
-	w.ledger.members.Members = s.firstMembers()
+	w.checker.members.Members = s.firstMembers()
 	w.tracef("%+v", s)
-	for _, seat := range s.seats {
-		w.machines = append(w.machines, newMachine(w, seat))
+	for _, spec := range s.specs {
+		w.machines = append(w.machines, newMachine(w, spec))
 	}
 	for _, m := range w.machines {
-		m.bootAt(w.outage(s.staggering))
+		m.bootAt(w.outage(s.bootSpread))
 	}
 }
 
@@ -60,22 +60,22 @@ type event struct {
 	do    func()
 }
 
-// agenda is a heap of events, the earliest first.
-type agenda []*event
+// eventQueue is a heap of events, the earliest first.
+type eventQueue []*event
 
-func (a agenda) Len() int           { return len(a) }
-func (a agenda) Less(i, j int) bool { return a[i].at < a[j].at }
-func (a agenda) Swap(i, j int)      { a[i], a[j] = a[j], a[i] }
-func (a *agenda) Push(e any)        { *a = append(*a, e.(*event)) }
+func (q eventQueue) Len() int           { return len(q) }
+func (q eventQueue) Less(i, j int) bool { return q[i].at < q[j].at }
+func (q eventQueue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *eventQueue) Push(e any)        { *q = append(*q, e.(*event)) }
 
-func (a *agenda) Pop() any {
-	last := (*a)[len(*a)-1]
-	*a = (*a)[:len(*a)-1]
+func (q *eventQueue) Pop() any {
+	last := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
 	return last
 }
 
 func (w *world) schedule(at time.Duration, owner *process, do func()) {
-	heap.Push(&w.agenda, &event{at, owner, do})
+	heap.Push(&w.events, &event{at, owner, do})
 }
 
 func (w *world) after(delay time.Duration, do func()) { w.schedule(w.now+delay, nil, do) }
@@ -83,11 +83,11 @@ func (w *world) after(delay time.Duration, do func()) { w.schedule(w.now+delay, 
 // runUntil takes steps until done is true, which it reports, or until the deadline.
 func (w *world) runUntil(deadline time.Duration, done func() bool) bool {
 	for !done() {
-		if len(w.agenda) == 0 || w.agenda[0].at > deadline {
+		if len(w.events) == 0 || w.events[0].at > deadline {
 			w.now = max(w.now, deadline)
 			return false
 		}
-		w.step(heap.Pop(&w.agenda).(*event))
+		w.step(heap.Pop(&w.events).(*event))
 	}
 	return true
 }
@@ -104,7 +104,7 @@ func (w *world) step(e *event) {
 	} else {
 		e.owner.run(e.do)
 	}
-	w.ledger.audit()
+	w.checker.checkDurability()
 }
 
 func (w *world) tracef(format string, args ...any) {

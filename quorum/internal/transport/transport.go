@@ -10,12 +10,16 @@ import (
 	"net"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // MaxHandshakes bounds the callers at one port that have yet to say who they are.
 const MaxHandshakes = 256
+
+// headStart is how long an address may be silent before the next is tried too.
+const headStart = 200 * time.Millisecond
 
 // Dial resolves a peer's addresses afresh, and connects to the first that answers.
 // Then come the TLS handshake, hello unless it is nil, and the SASL login.
@@ -36,6 +40,46 @@ func Dial(ctx context.Context, cfg *ensemble.Config, addrs []string, hello func(
 		err = cfg.SASL.LogIn(ctx, conn, addr)
 	}
 	return conn, err
+}
+
+// race dials a peer's addresses one after another, without waiting for failures, and returns the first to answer.
+func race(ctx context.Context, addrs []string, dial func(context.Context, string) (net.Conn, error)) (_ net.Conn, addr string, err error) {
+	type outcome struct {
+		conn net.Conn
+		addr string
+		err  error
+	}
+	var winner outcome
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	outcomes := make(chan outcome)
+	for running := 0; running > 0 || len(addrs) > 0; {
+		var next <-chan time.Time
+		if len(addrs) > 0 {
+			go func(addr string) {
+				conn, err := dial(ctx, addr)
+				outcomes <- outcome{conn, addr, err}
+			}(addrs[0])
+			running, addrs, next = running+1, addrs[1:], time.After(headStart)
+		}
+		select {
+		case <-next:
+		case o := <-outcomes:
+			switch running--; {
+			case o.err != nil:
+				err = errors.Join(err, o.err)
+			case winner.conn != nil:
+				o.conn.Close()
+			default:
+				winner, addrs = o, nil
+				cancel()
+			}
+		}
+	}
+	if winner.conn != nil {
+		return winner.conn, winner.addr, nil
+	}
+	return nil, "", err
 }
 
 // Accept is the other end of [Dial]. It may wait for the caller until ctx ends.

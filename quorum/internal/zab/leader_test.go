@@ -99,11 +99,11 @@ func TestEachProposalGetsItsOwnCommit(t *testing.T) {
 func TestAFollowerThatTheListLacksIsServedButNotCounted(t *testing.T) {
 	r := newRig(t, "0:0")
 	r.lead()
-	guest := r.join(wire.Info{ID: 9}, "0:0")
-	guest.says("ACK 1:0")
+	unlisted := r.join(wire.Info{ID: 9}, "0:0")
+	unlisted.says("ACK 1:0")
 	r.propose("1:1")
-	guest.says("ACK 1:1")
-	guest.want("DIFF 0:0, NEWLEADER 1:0, UPTODATE none, PROPOSAL 1:1")
+	unlisted.says("ACK 1:1")
+	unlisted.want("DIFF 0:0, NEWLEADER 1:0, UPTODATE none, PROPOSAL 1:1")
 	if s := r.peer.Status(); s.Learners != 2 || s.SyncedFollowers != 2 || s.SyncedNonVoters != 1 {
 		t.Errorf("the status is %+v", s)
 	}

@@ -10,24 +10,24 @@ import (
 	"github.com/paddock-zk/paddock/quorum/internal/election"
 )
 
-// tell runs a story for many seeds, on voters with a fast network and disk and a long tick.
-func tell(t *testing.T, voters int, story func(*world)) {
+// runScript runs a script for many seeds, on voters with a fast network and disk and a long tick.
+func runScript(t *testing.T, voters int, script func(*world)) {
 	t.Helper()
 	s := scenario{
 		tick: 2 * time.Second, initLimit: 10, syncLimit: 5, windowBytes: 1 << 20, rolloverAt: math.MaxUint32,
-		latency: time.Millisecond, fsync: 2 * time.Millisecond, wakeUp: 100 * time.Microsecond, staggering: 10 * time.Millisecond,
+		latency: time.Millisecond, fsync: 2 * time.Millisecond, wakeUp: 100 * time.Microsecond, bootSpread: 10 * time.Millisecond,
 	}
 	for i := range voters {
-		s.seats = append(s.seats, seat{id: int64(i + 1), hasBucket: true})
+		s.specs = append(s.specs, serverSpec{id: int64(i + 1), hasBucket: true})
 	}
 	for seed := range uint64(50) {
 		w := newWorld(seed, Options{})
-		err := w.play(func() {
+		err := w.run(func() {
 			w.populate(s)
 			w.awaitRecovery()
 			w.runFor(2 * election.MaxRedial)
 			w.faultsUntil = w.now
-			story(w)
+			script(w)
 		})
 		if err != nil {
 			t.Fatalf("%+v", *err.(*Violation)) //nolint:errorlint // Its usual text would replay the seed's own scenario.
@@ -42,15 +42,15 @@ func (w *world) leader() *machine {
 func TestALeaderThatEndsIsReplacedWithoutWaitingForABetterVote(t *testing.T) {
 	for _, voters := range []int{3, 5} {
 		for _, f := range []fault{stop, kill} {
-			t.Run(fmt.Sprint(f, voters), func(t *testing.T) {
-				tell(t, voters, func(w *world) {
+			t.Run(fmt.Sprint(f, " ", voters), func(t *testing.T) {
+				runScript(t, voters, func(w *world) {
 					old := w.leader()
 					epoch := old.service().term.Epoch()
 					w.load()
 					w.runFor(w.upTo(w.roundTrip()))
 					old.isLost = true
-					old.harmProcess(f)
-					if !w.runUntil(w.now+150*time.Millisecond, func() bool { return w.allServe() && w.ledger.epoch(epoch+1).isLed }) {
+					old.injectProcessFault(f)
+					if !w.runUntil(w.now+150*time.Millisecond, func() bool { return w.allServe() && w.checker.epoch(epoch+1).isLed }) {
 						w.violate(Recovery, "the next epoch is late:%s", w.describe())
 					}
 				})
@@ -60,14 +60,14 @@ func TestALeaderThatEndsIsReplacedWithoutWaitingForABetterVote(t *testing.T) {
 }
 
 func TestAFollowerThatComesAndGoesLeavesTheLeaderAlone(t *testing.T) {
-	for _, f := range []fault{stop, kill, cutPower, pause, isolate, deafen, mute, stallDisk} {
-		t.Run(f.String(), func(t *testing.T) {
-			tell(t, 3, func(w *world) {
+	for _, f := range []fault{stop, kill, cutPower, pause, isolate, blockInbound, blockOutbound, stallDisk} {
+		t.Run(string(f), func(t *testing.T) {
+			runScript(t, 3, func(w *world) {
 				leader := w.leader()
 				term := leader.service()
 				w.faults = []fault{f}
 				w.load()
-				w.strike(w.machine(leader.id%3 + 1))
+				w.injectFault(w.machine(leader.id%3 + 1))
 				w.load()
 				w.runFor(w.faultsUntil - w.now + w.tick)
 				w.awaitRecovery()
@@ -80,7 +80,7 @@ func TestAFollowerThatComesAndGoesLeavesTheLeaderAlone(t *testing.T) {
 }
 
 func TestALeaderThatIsCutOffStepsDownAfterSyncLimit(t *testing.T) {
-	tell(t, 3, func(w *world) {
+	runScript(t, 3, func(w *world) {
 		old := w.leader()
 		old.isolate(never)
 		old.isLost, w.mayNeedTimeout = true, true

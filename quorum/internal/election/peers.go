@@ -5,12 +5,14 @@ import (
 	"time"
 )
 
-// gossip repeats our notification to the Paddock peers, who learn from it that we live.
-func (e *Election) gossip() {
-	e.gossipAt = e.now + e.cfg.Tick
+// This file is what Paddock peers learn of each other outside an election.
+
+// announceAlive repeats our notification to the Paddock peers, who learn from it that we are up.
+func (e *Election) announceAlive() {
+	e.aliveAt = e.now + e.cfg.Tick
 	for _, c := range e.contacts {
-		if c.said.Paddock {
-			e.tell(c)
+		if c.latest.Paddock {
+			e.notify(c)
 		}
 	}
 }
@@ -19,14 +21,14 @@ func (e *Election) gossip() {
 // if it can, or else the live, serving peer with a bucket and the lowest id.
 // For a moment two peers may both think so, which the bucket allows.
 func (e *Election) Ships() bool {
-	if !e.mine.Serving || !e.mine.HasBucket {
+	if !e.state.Serving || !e.state.HasBucket {
 		return false
 	}
-	// Gossip comes once a tick, so one tick's patience would be too little.
-	patience := time.Duration(max(e.cfg.SyncLimit, 2)) * e.cfg.Tick
-	return e.mine.Leader == e.cfg.ID || !slices.ContainsFunc(e.contacts, func(c *contact) bool {
-		isLive := c.said.Serving && e.now-c.saidAt < patience
-		return c.said.HasBucket && (c.id == e.mine.Leader || c.id < e.cfg.ID && isLive)
+	// Peers announce themselves once a tick, so one tick would be too short.
+	timeout := time.Duration(max(e.cfg.SyncLimit, 2)) * e.cfg.Tick
+	return e.state.Leader == e.cfg.ID || !slices.ContainsFunc(e.contacts, func(c *contact) bool {
+		isLive := c.latest.Serving && e.now-c.heardAt < timeout
+		return c.latest.HasBucket && (c.id == e.state.Leader || c.id < e.cfg.ID && isLive)
 	})
 }
 
@@ -36,7 +38,7 @@ func (e *Election) VerifiesPasswords() (members []int64, said map[int64]bool) {
 	for _, m := range e.cfg.Members {
 		if c := e.find(m.ID); c != nil && m.ID != e.cfg.ID {
 			if members = append(members, m.ID); c.hasSpoken {
-				said[m.ID] = c.said.VerifiesPasswords
+				said[m.ID] = c.latest.VerifiesPasswords
 			}
 		}
 	}

@@ -7,9 +7,9 @@ import "github.com/paddock-zk/paddock/quorum/ensemble"
 
 // Identify tells the others the id of the history that this peer serves.
 func (e *Election) Identify(id ensemble.HistoryID) {
-	if e.mine.HistoryID != id {
-		e.mine.HistoryID = id
-		if e.mine.Serving {
+	if e.state.HistoryID != id {
+		e.state.HistoryID = id
+		if e.state.Serving {
 			e.broadcast()
 		}
 	}
@@ -19,15 +19,15 @@ func (e *Election) Identify(id ensemble.HistoryID) {
 // A learner takes its leader's, and a leader takes a follower's. A leader makes an id,
 // and later confirms it, only while every voter serves under it and agrees.
 func (e *Election) NextHistoryID(newID func() ensemble.HistoryID) ensemble.HistoryID {
-	own, leads := e.mine.HistoryID, e.mine.Leader == e.cfg.ID
+	own, leads := e.state.HistoryID, e.state.Leader == e.cfg.ID
 	allAgree := leads
 	for _, c := range e.contacts {
-		isInTerm := c.said.Serving && c.said.Leader == e.mine.Leader && c.said.Epoch == e.mine.Epoch
-		switch theirs := c.said.HistoryID; {
+		isInTerm := c.latest.Serving && c.latest.Leader == e.state.Leader && c.latest.Epoch == e.state.Epoch
+		switch theirs := c.latest.HistoryID; {
 		case !c.isVoter:
-		case !isInTerm || !c.said.ChecksHistory:
+		case !isInTerm || !c.latest.ChecksHistory:
 			allAgree = false
-		case theirs != 0 && (c.id == e.mine.Leader || leads && (own == 0 || theirs.IsConfirmed())):
+		case theirs != 0 && (c.id == e.state.Leader || leads && (own == 0 || theirs.IsConfirmed())):
 			return theirs
 		case theirs != own:
 			allAgree = false
