@@ -110,7 +110,7 @@ var wordBlanks = []struct {
 // wordShape returns the kinds of line in an answer, in the order of their first use.
 func (s adminSubject) wordShape(word string) (shape []string) {
 	s.t.Helper()
-	answer, err := client.Word(s.Addr, word)
+	answer, err := client.FourLetterWord(s.Addr, word)
 	if err != nil {
 		s.t.Fatal(err)
 	}

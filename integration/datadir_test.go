@@ -36,7 +36,7 @@ func takeTurns(t *testing.T, settings rig.Settings, snapshotSuffix string) *rig.
 	settings["dataDir"] = t.TempDir()
 	apache, paddock := rig.NewApache(t, settings).Start(), rig.NewPaddock(t, settings)
 	writes := ledger.New(t, apache.Dial())
-	var sessions []proto.Hello
+	var sessions []proto.ConnectRequest
 
 	from, to := apache, paddock
 	for turn, killed := range []bool{false, false, true, true, true} {
@@ -80,7 +80,7 @@ func takeTurns(t *testing.T, settings rig.Settings, snapshotSuffix string) *rig.
 
 // handBackApachePassword is the manual's step before Apache takes over. The files that
 // Apache then reads still hold the session's verifier.
-func handBackApachePassword(t *testing.T, paddock *rig.Server, hello proto.Hello) *client.Conn {
+func handBackApachePassword(t *testing.T, paddock *rig.Server, hello proto.ConnectRequest) *client.Conn {
 	t.Helper()
 	paddock.Stop()
 	paddock.Settings["sessionPasswords"] = "apache"
@@ -104,7 +104,7 @@ func awaitSnapshots(server *rig.Server, old []string, suffix string) {
 	})
 }
 
-func wantSessionOwns(t *testing.T, server *rig.Server, hello proto.Hello, path string) {
+func wantSessionOwns(t *testing.T, server *rig.Server, hello proto.ConnectRequest, path string) {
 	t.Helper()
 	conn, err := client.Dial(t.Context(), server.Addr, hello)
 	if err != nil {

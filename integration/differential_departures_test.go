@@ -31,7 +31,7 @@ func TestDeparturesFromApache(t *testing.T) {
 		name: "createSession as a request", apache: "a second handshake", paddock: "Unimplemented closed",
 		ask: func(p *probe) any {
 			frame := p.conn.Encode(proto.Request{Op: proto.OpCreateSession})
-			if err := p.conn.SendRaw(jute.Close(jute.AppendInt32(frame, p.conn.Welcome.TimeoutMs), 0)); err != nil {
+			if err := p.conn.SendRaw(jute.Close(jute.AppendInt32(frame, p.conn.Handshake.TimeoutMs), 0)); err != nil {
 				return err
 			}
 			if reply := p.receive(); reply.Xid != 0 {

@@ -118,14 +118,14 @@ func (r *differentialRun) ping(s *sessionPair) {
 }
 
 func (r *differentialRun) open(s *sessionPair) {
-	hello := proto.Hello{TimeoutMs: r.gen.Int32N(1_800_000), HasReadOnly: r.gen.chance(50)}
-	s.conns = r.dial([2]proto.Hello{hello, hello})
+	hello := proto.ConnectRequest{TimeoutMs: r.gen.Int32N(1_800_000), HasReadOnly: r.gen.chance(50)}
+	s.conns = r.dial([2]proto.ConnectRequest{hello, hello})
 	r.greet(s)
 }
 
 // resume takes s to new connections, sometimes after attempts that must fail.
 func (r *differentialRun) resume(s *sessionPair) {
-	hellos := [2]proto.Hello{s.conns[0].Resume(), s.conns[1].Resume()}
+	hellos := [2]proto.ConnectRequest{s.conns[0].Resume(), s.conns[1].Resume()}
 	if ahead := hellos; r.gen.chance(10) {
 		ahead[0].LastZxidSeen, ahead[1].LastZxidSeen = r.gen.lastZxid+1, r.gen.lastZxid+1
 		r.expectRefusal(ahead, hangsUp)
@@ -163,23 +163,23 @@ func (r *differentialRun) closeSession(s *sessionPair) {
 			r.exchange(other, fuzzedRequest{Request: proto.Request{Op: proto.OpPing}, eventsInAnyOrder: true})
 		}
 	}
-	r.expectRefusal([2]proto.Hello{s.conns[0].Resume(), s.conns[1].Resume()}, saysExpired)
+	r.expectRefusal([2]proto.ConnectRequest{s.conns[0].Resume(), s.conns[1].Resume()}, saysExpired)
 }
 
 // dial shakes hands with both sides.
-func (r *differentialRun) dial(hellos [2]proto.Hello) (conns [2]*client.Conn) {
-	var welcomes [2]proto.Welcome
+func (r *differentialRun) dial(hellos [2]proto.ConnectRequest) (conns [2]*client.Conn) {
+	var welcomes [2]proto.ConnectResponse
 	for i, side := range r.sides {
 		conn, err := client.Dial(r.t.Context(), side.addr, hellos[i])
 		if err != nil {
 			r.fatalf("%s met %+v with error %v", sideNames[i], hellos[i], err)
 		}
 		r.t.Cleanup(func() { conn.Close() })
-		w := conn.Welcome
+		w := conn.Handshake
 		if hellos[i].Session == 0 {
 			side.ordinal[w.Session] = int64(len(side.ordinal) + 1)
 		}
-		conns[i], welcomes[i] = conn, proto.Welcome{TimeoutMs: w.TimeoutMs, Session: side.ordinal[w.Session], HasReadOnly: w.HasReadOnly}
+		conns[i], welcomes[i] = conn, proto.ConnectResponse{TimeoutMs: w.TimeoutMs, Session: side.ordinal[w.Session], HasReadOnly: w.HasReadOnly}
 	}
 	r.compare(hellos[0], welcomes[0], welcomes[1])
 	return conns

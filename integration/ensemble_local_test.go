@@ -38,8 +38,8 @@ func checkLocalSession(t *testing.T, home, other *rig.Member) {
 	create(t, conn, path+"/e", proto.Ephemeral)
 	moved := moveSession(t, conn, other)
 	mustDo(t, moved, proto.Request{Op: proto.OpSync, Path: "/"})
-	if owner := mustDo(t, moved, proto.Request{Op: proto.OpExists, Path: path + "/e"}).Stat.EphemeralOwner; owner != conn.Welcome.Session {
-		t.Fatalf("the owner is %#x, want %#x", owner, conn.Welcome.Session)
+	if owner := mustDo(t, moved, proto.Request{Op: proto.OpExists, Path: path + "/e"}).Stat.EphemeralOwner; owner != conn.Handshake.Session {
+		t.Fatalf("the owner is %#x, want %#x", owner, conn.Handshake.Session)
 	}
 	mustDo(t, moved, proto.Request{Op: proto.OpCloseSession})
 	// It fails if the ephemeral has outlived its session.

@@ -32,7 +32,7 @@ func reconfigure(t *testing.T, e *rig.Ensemble, through *rig.Member, change prot
 	testkit.Await(t, "one membership", func() error {
 		var texts []string
 		for _, m := range e.Answering() {
-			conf, err := client.Word(m.Addr, "conf")
+			conf, err := client.FourLetterWord(m.Addr, "conf")
 			_, text, _ := strings.Cut(conf, "membership: \n")
 			if strings.Count(text, "server.") != len(voters) || slices.ContainsFunc(voters, func(v *rig.Member) bool { return !strings.Contains(text, asWritten(v.Line())) }) {
 				return errors.Join(err, fmt.Errorf("%s has %q", m, conf))

@@ -30,7 +30,7 @@ func wipe(members ...*rig.Member) {
 func awaitWaiting(t *testing.T, m *rig.Member, reason string) {
 	t.Helper()
 	testkit.Await(t, m.String()+" to wait", func() error {
-		answer, err := client.Word(m.Addr, "mntr")
+		answer, err := client.FourLetterWord(m.Addr, "mntr")
 		if strings.Contains(answer, "zk_server_state") {
 			t.Fatalf("%s serves", m)
 		}

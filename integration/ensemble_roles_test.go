@@ -100,7 +100,7 @@ func (r roles) checkProposalSizes(t *testing.T) {
 		t.Errorf("mntr has the sizes %s, want %s", got, want)
 	}
 	for _, m := range r.Members {
-		answer, err := client.Word(m.Addr, "srvr")
+		answer, err := client.FourLetterWord(m.Addr, "srvr")
 		_, sizes, _ := strings.Cut(answer, "\nProposal sizes last/min/max: ")
 		if err != nil || m == r.leader && sizes != want+"\n" || m != r.leader && sizes != "" {
 			t.Errorf("%s answers srvr with %q, %v; want the sizes %s from the leader alone", m, answer, err, want)
@@ -189,7 +189,7 @@ func (r roles) checkSessionMoves(t *testing.T) {
 		if reply, err := conn.Do(write); reply.Code != sessionMoved && !client.IsHangUp(err) {
 			t.Fatalf("a write through %s after the move to %s: %v, %v", from, to, reply.Code, err)
 		}
-		if stat := mustDo(t, moved, write).Stat; stat.Version != int32(i+1) || stat.EphemeralOwner != conn.Welcome.Session {
+		if stat := mustDo(t, moved, write).Stat; stat.Version != int32(i+1) || stat.EphemeralOwner != conn.Handshake.Session {
 			t.Fatalf("after move %d, to %s: %+v", i+1, to, stat)
 		}
 		from, conn = to, moved
@@ -204,7 +204,7 @@ func (r roles) checkSessionMoves(t *testing.T) {
 
 // Only the leader expires sessions, so it must hear of those that ping a learner.
 func (r roles) checkExpiry(t *testing.T) {
-	brief, watcher := proto.Hello{TimeoutMs: 3000}, r.followers[1].Dial()
+	brief, watcher := proto.ConnectRequest{TimeoutMs: 3000}, r.followers[1].Dial()
 	learners := []*rig.Member{r.followers[0], r.observer}
 	var pinging, silent []*client.Conn
 	for _, m := range learners {
@@ -212,7 +212,7 @@ func (r roles) checkExpiry(t *testing.T) {
 	}
 	create(t, watcher, "/silent", proto.Persistent)
 	for _, m := range learners { // These begin later, so would not expire first if pings were lost.
-		conn := dial(t, m, proto.Hello{TimeoutMs: brief.TimeoutMs + 1500})
+		conn := dial(t, m, proto.ConnectRequest{TimeoutMs: brief.TimeoutMs + 1500})
 		create(t, conn, fmt.Sprint("/silent/", m.ID), proto.Ephemeral)
 		silent = append(silent, conn)
 	}

@@ -38,7 +38,7 @@ func create(t *testing.T, conn *client.Conn, path string, mode proto.CreateMode)
 	mustDo(t, conn, proto.Request{Op: proto.OpCreate, Path: path, Mode: mode, ACL: acl.Open.Entries()})
 }
 
-func dial(t *testing.T, m *rig.Member, hello proto.Hello) *client.Conn {
+func dial(t *testing.T, m *rig.Member, hello proto.ConnectRequest) *client.Conn {
 	t.Helper()
 	conn, err := client.Dial(t.Context(), m.Addr, hello)
 	if err != nil {

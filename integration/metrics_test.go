@@ -61,7 +61,7 @@ func writeForMetrics(t *testing.T, s *rig.Server) {
 // mntrTypes returns the type that a collector would give each key.
 func mntrTypes(t *testing.T, s *rig.Server) map[string]string {
 	t.Helper()
-	answer, err := client.Word(s.Addr, "mntr")
+	answer, err := client.FourLetterWord(s.Addr, "mntr")
 	if err != nil {
 		t.Fatal(err)
 	}

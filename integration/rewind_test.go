@@ -47,13 +47,13 @@ func deleteApp(t *testing.T, server *rig.Server) accident {
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(a.before.app()))) {
 		mustDo(t, conn, proto.Request{Op: proto.OpDelete, Path: path, Version: proto.AnyVersion})
 	}
-	create(t, conn, fmt.Sprintf("/since-%x", conn.Welcome.Session), proto.Persistent)
+	create(t, conn, fmt.Sprintf("/since-%x", conn.Handshake.Session), proto.Persistent)
 	root := a.before["/"]
 	root.Stat.CVersion += 2 // As for a child that came and went.
 	a.before["/"] = root
 	awaitShipped(t, server)
 
-	listing := mustRun(t, server, "log", "--json", "--path=/app", "--type=delete", fmt.Sprintf("--session=%#x", conn.Welcome.Session))
+	listing := mustRun(t, server, "log", "--json", "--path=/app", "--type=delete", fmt.Sprintf("--session=%#x", conn.Handshake.Session))
 	var first bucket.Point
 	if err := json.Unmarshal([]byte(listing[strings.Index(listing, "{"):strings.Index(listing, "}]}")+3]), &first); err != nil {
 		t.Fatalf("%v:\n%s", err, listing)

@@ -100,7 +100,7 @@ func checkX509Everywhere(t *testing.T, e *rig.Ensemble, ca *testkit.Cert, prefix
 			if err != nil {
 				t.Fatal(err)
 			}
-			conn, err := client.Dialer{TLS: source}.Dial(t.Context(), "127.0.0.1:"+m.Settings["secureClientPort"], proto.Hello{TimeoutMs: 10_000})
+			conn, err := client.Dialer{TLS: source}.Dial(t.Context(), "127.0.0.1:"+m.Settings["secureClientPort"], proto.ConnectRequest{TimeoutMs: 10_000})
 			if err != nil {
 				t.Fatalf("%s: %v", m, err)
 			}

@@ -32,7 +32,7 @@ func TestCommandsDescribeTheServer(t *testing.T) {
 	secure.do(getData("/"))
 	s.do(createAs(proto.Ephemeral, "/a"))
 	s.do(watchData("/a"))
-	id := fmt.Sprint(s.Welcome.Session)
+	id := fmt.Sprint(s.Handshake.Session)
 
 	if got := string(m.ask("ruok", nil).body); got != "{\n  \"command\" : \"ruok\",\n  \"error\" : null\n}\n" {
 		t.Errorf("ruok gives %q", got)
@@ -42,7 +42,7 @@ func TestCommandsDescribeTheServer(t *testing.T) {
 	cons.shows("connections", "command")
 	cons.shows(id, "connections", 0, "session_id")
 	cons.shows("GETD", "connections", 0, "last_operation")
-	cons.shows(secure.Welcome.Session, "secure_connections", 0, "session_id")
+	cons.shows(secure.Handshake.Session, "secure_connections", 0, "session_id")
 	m.ask("dump", nil).shows("[/a]", "session_id_to_ephemeral_paths", id)
 	m.ask("wchc", nil).shows("[/a]", "session_id_to_watched_paths", id)
 	m.ask("wchp", nil).shows(id, "path_to_session_ids", "/a", 0)

@@ -59,7 +59,7 @@ func startGuardedServer(f *testing.F) string {
 		f.Fatal(err)
 	}
 	f.Cleanup(func() { _ = s.Close() })
-	conn, err := client.Dial(f.Context(), s.Addr(), proto.Hello{TimeoutMs: 3_600_000})
+	conn, err := client.Dial(f.Context(), s.Addr(), proto.ConnectRequest{TimeoutMs: 3_600_000})
 	if err != nil {
 		f.Fatal(err)
 	}

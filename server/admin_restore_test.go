@@ -112,7 +112,7 @@ func (m *machine) expectClientWaitsFor(want map[string]client.Node, proceed func
 	waiter, err := make(chan *client.Conn), error(nil)
 	go func() {
 		var conn *client.Conn
-		conn, err = client.Dial(t.Context(), m.Addr(), proto.Hello{TimeoutMs: 60_000})
+		conn, err = client.Dial(t.Context(), m.Addr(), proto.ConnectRequest{TimeoutMs: 60_000})
 		waiter <- conn
 	}()
 	select {

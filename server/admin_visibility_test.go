@@ -61,7 +61,7 @@ func TestNoHeaderStandsInForAnAdminClientsAddress(t *testing.T) {
 	for name, address := range map[string]string{"/near": "127.0.0.1", "/far": trusted} {
 		s.do(proto.Request{Op: proto.OpCreate, Path: name, Mode: proto.Ephemeral, ACL: []acl.Entry{{Perms: acl.Read, Scheme: "ip", ID: address}}})
 	}
-	m.ask("dump", nil, "Authorization", "ip "+trusted).shows("[/near]", "session_id_to_ephemeral_paths", fmt.Sprint(s.Welcome.Session))
+	m.ask("dump", nil, "Authorization", "ip "+trusted).shows("[/near]", "session_id_to_ephemeral_paths", fmt.Sprint(s.Handshake.Session))
 	for _, header := range []string{"X-Forwarded-For", "X-Real-IP", "Forwarded"} {
 		m.ask("dump", nil, header, trusted).want(http.StatusForbidden) // Behind a proxy, it is not known to be on loopback.
 	}
@@ -85,10 +85,10 @@ func TestWhatIsOpenToAnyoneShowsNoPathAndNoSession(t *testing.T) {
 			for _, word := range []string{"cons", "dump", "wchc", "wchp"} {
 				wantMatch(t, m.word(word), "^"+word+" is not executed because this server requires a login")
 			}
-			m.ask("cons", nil, "Authorization", asSuperUser).shows(s.Welcome.Session, "connections", 0, "session_id")
+			m.ask("cons", nil, "Authorization", asSuperUser).shows(s.Handshake.Session, "connections", 0, "session_id")
 		}
 		holdVault(s)
-		secrets := []string{"vault", "public", fmt.Sprint(s.Welcome.Session), fmt.Sprintf("%x", s.Welcome.Session)}
+		secrets := []string{"vault", "public", fmt.Sprint(s.Handshake.Session), fmt.Sprintf("%x", s.Handshake.Session)}
 		for _, name := range m.commandNames() {
 			reply := m.ask(name, nil, c.headers...)
 			if reply.lacks(secrets...); !slices.Contains(guardedCommands, name) {

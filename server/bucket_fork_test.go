@@ -103,7 +103,7 @@ func TestClientThatSawLostWritesIsToldItsSessionExpired(t *testing.T) {
 	if _, err := client.Dial(t.Context(), m.Addr(), hello); !errors.Is(err, client.ErrSessionExpired) {
 		t.Fatalf("resuming: %v, want an expired session", err)
 	}
-	s = m.dialWith(proto.Hello{TimeoutMs: 60_000, LastZxidSeen: hello.LastZxidSeen})
+	s = m.dialWith(proto.ConnectRequest{TimeoutMs: 60_000, LastZxidSeen: hello.LastZxidSeen})
 	s.do(getData("/kept"))
 	if z := s.do(create("/lost", "")).Zxid; z <= hello.LastZxidSeen {
 		t.Errorf("a new write has zxid %#x, and a lost one had %#x", z, hello.LastZxidSeen)

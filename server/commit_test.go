@@ -123,9 +123,9 @@ func TestFailedLogReleasesAllWhoWait(t *testing.T) {
 	release := tap.holdSync(writer, create("/a", ""))
 	stalled.send(create("/b", ""))
 	errs := make(chan error, 2)
-	go func() { errs <- m.ExpireSession(expiring.Welcome.Session) }()
+	go func() { errs <- m.ExpireSession(expiring.Handshake.Session) }()
 	go func() {
-		_, err := client.Dial(t.Context(), m.Addr(), proto.Hello{})
+		_, err := client.Dial(t.Context(), m.Addr(), proto.ConnectRequest{})
 		errs <- err
 	}()
 	stalled.expectSilence()

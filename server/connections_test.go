@@ -16,13 +16,13 @@ func TestConnectionPastALimitIsRefusedUntilOneLeaves(t *testing.T) {
 	for _, key := range []string{"maxClientCnxns", "maxCnxns"} {
 		m := newMachine(t, settings{key: "2"}).start()
 		stays, leaves := m.dial(), m.dial()
-		expectDropped(t, m.socket(), proto.Hello{}.AppendFrame(nil))
+		expectDropped(t, m.socket(), proto.ConnectRequest{}.AppendFrame(nil))
 		m.awaitLog("raise " + key)
 		stays.do(pingRequest)
 
 		leaves.Close()
 		testkit.Await(t, "room under "+key, func() error {
-			conn, err := client.Dial(t.Context(), m.Addr(), proto.Hello{})
+			conn, err := client.Dial(t.Context(), m.Addr(), proto.ConnectRequest{})
 			if err != nil {
 				return err
 			}
@@ -36,7 +36,7 @@ func TestConnectionThatOpensNoSessionIsClosed(t *testing.T) {
 	m := newMachine(t, settings{"nio.sessionlessCnxnTimeout": "1000"}).start()
 	s, began := m.dial(), time.Now()
 	mute, stammering := m.socket(), m.socket()
-	expectDropped(t, stammering, proto.Hello{}.AppendFrame(nil)[:10])
+	expectDropped(t, stammering, proto.ConnectRequest{}.AppendFrame(nil)[:10])
 	if waited := time.Since(began); waited < time.Second {
 		t.Errorf("closed after only %s", waited)
 	}

@@ -93,7 +93,7 @@ func TestConsolePagesSessionsAndSaysWhatEachDidLast(t *testing.T) {
 	reader.do(getData("/"))
 	writer.do(create("/a", ""))
 	first := m.view("sessions?limit=1")
-	first.shows(fmt.Sprintf("%#x", reader.Welcome.Session), "items", 0, "id")
+	first.shows(fmt.Sprintf("%#x", reader.Handshake.Session), "items", 0, "id")
 	first.shows("getData", "items", 0, "connection", "lastOperation")
 	first.shows(1, "more")
 	second := m.view("sessions?after=" + first.at("items", 0, "id"))
@@ -133,7 +133,7 @@ func TestConsoleGivesTheFieldsOfItsSample(t *testing.T) {
 	bucket.check(json.Unmarshal(text, &samples))
 	for route, sample := range samples {
 		var answer any
-		bucket.check(json.Unmarshal(m.view(strings.Replace(route, "ID", fmt.Sprintf("%#x", s.Welcome.Session), 1)).body, &answer))
+		bucket.check(json.Unmarshal(m.view(strings.Replace(route, "ID", fmt.Sprintf("%#x", s.Handshake.Session), 1)).body, &answer))
 		if got, want := fieldsOf("", answer), fieldsOf("", sample); !slices.Equal(got, want) {
 			t.Errorf("%s gives %q, and its sample %q", route, got, want)
 		}

@@ -58,7 +58,7 @@ func TestConsoleShowsAZnodeOnlyIfAClientCouldReadIt(t *testing.T) {
 			as = []string{"Authorization", "digest " + credential}
 		}
 		children, watches := m.view("znode/children?path=/", as...), m.view("watches", as...)
-		held := m.view(fmt.Sprintf("sessions/%#x", owner.Welcome.Session), as...)
+		held := m.view(fmt.Sprintf("sessions/%#x", owner.Handshake.Session), as...)
 		for name := range lists {
 			reply, err := client.Do(getData("/" + name))
 			if err != nil {

@@ -149,7 +149,7 @@ func TestLeaderExpiresOnlyTheSessionsThatLearnersDoNotHear(t *testing.T) {
 	t.Parallel()
 	all := newEnsemble(t, 3, 1, nil).start()
 	leader, learners := all.roles()
-	brief := proto.Hello{TimeoutMs: 2000}
+	brief := proto.ConnectRequest{TimeoutMs: 2000}
 	heard := []session{learners[0].dialWith(brief), learners[2].dialWith(brief)}
 	silent, witness := learners[1].dialWith(brief), leader.dial()
 	silent.do(createAs(proto.Ephemeral, "/silent"))
@@ -174,12 +174,12 @@ func TestAnyMemberCanExpireASession(t *testing.T) {
 	_, a, b := startTrio(t, nil)
 	s, witness := a.dial(), b.dial()
 	s.do(createAs(proto.Ephemeral, "/lock"))
-	if err := b.ExpireSession(s.Welcome.Session); err != nil {
+	if err := b.ExpireSession(s.Handshake.Session); err != nil {
 		t.Fatal(err)
 	}
 	witness.expect(proto.NoNode, getData("/lock"))
 	s.expectHangUp()
-	if err := a.ExpireSession(s.Welcome.Session); !errors.Is(err, server.ErrNoSession) {
+	if err := a.ExpireSession(s.Handshake.Session); !errors.Is(err, server.ErrNoSession) {
 		t.Errorf("got %v, want %v", err, server.ErrNoSession)
 	}
 }
@@ -200,7 +200,7 @@ func TestLeaderThatDoesNotServeSendsClientsAway(t *testing.T) {
 	t.Parallel()
 	leader, follower, _ := startTrio(t, settings{"leaderServes": "no"})
 	follower.dial().do(create("/through-a-follower", ""))
-	if _, err := client.Dial(t.Context(), leader.Addr(), proto.Hello{TimeoutMs: 1000}); !client.IsHangUp(err) {
+	if _, err := client.Dial(t.Context(), leader.Addr(), proto.ConnectRequest{TimeoutMs: 1000}); !client.IsHangUp(err) {
 		t.Errorf("got %v, want a hang-up", err)
 	}
 }

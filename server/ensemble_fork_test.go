@@ -116,7 +116,7 @@ func TestEnsembleComesBackFromTheLossOfEveryDisk(t *testing.T) {
 	if report := fmt.Sprintf("zxid=%s time=%s", tip.Zxid, tip.Time.Format("2006-01-02T15:04:05.000")); !strings.Contains(logs, report) {
 		t.Errorf("no member reports %s", report)
 	}
-	next := all[3].dialWith(proto.Hello{TimeoutMs: 60_000, LastZxidSeen: lost}).do(createAs(proto.PersistentSequential, "/queue/n"))
+	next := all[3].dialWith(proto.ConnectRequest{TimeoutMs: 60_000, LastZxidSeen: lost}).do(createAs(proto.PersistentSequential, "/queue/n"))
 	if next.Zxid <= lost || next.Path != "/queue/n0000000001" {
 		t.Errorf("%s at zxid %#x follows %#x", next.Path, next.Zxid, lost)
 	}

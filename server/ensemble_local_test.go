@@ -49,8 +49,8 @@ func TestAnEphemeralMakesALocalSessionGlobal(t *testing.T) {
 		for range 3 {
 			s.next(proto.OK)
 		}
-		if owner := s.next(proto.OK).Stat.EphemeralOwner; owner != s.Welcome.Session {
-			t.Fatalf("the owner is %#x, want %#x", owner, s.Welcome.Session)
+		if owner := s.next(proto.OK).Stat.EphemeralOwner; owner != s.Handshake.Session {
+			t.Fatalf("the owner is %#x, want %#x", owner, s.Handshake.Session)
 		}
 		moved := ps[(i+1)%len(ps)].dialWith(s.Resume())
 		moved.do(closeRequest)
@@ -64,8 +64,8 @@ func TestAnEphemeralMakesALocalSessionGlobal(t *testing.T) {
 func TestALocalSessionEnds(t *testing.T) {
 	t.Parallel()
 	_, follower, _ := startTrio(t, settings{"localSessionsEnabled": "true"})
-	silent, expired := follower.dialWith(proto.Hello{TimeoutMs: 500}), follower.dial()
-	if err := follower.ExpireSession(expired.Welcome.Session); err != nil {
+	silent, expired := follower.dialWith(proto.ConnectRequest{TimeoutMs: 500}), follower.dial()
+	if err := follower.ExpireSession(expired.Handshake.Session); err != nil {
 		t.Fatal(err)
 	}
 	for _, s := range []session{silent, expired} {
@@ -83,7 +83,7 @@ func TestAnEndedSessionIsNotTakenForALocalOne(t *testing.T) {
 	other := leader.dial()
 	release := follower.tap.holdSync(other, create("/a", "kept"))
 	before := other.next(proto.OK).Zxid
-	if err := leader.ExpireSession(holder.Welcome.Session); err != nil {
+	if err := leader.ExpireSession(holder.Handshake.Session); err != nil {
 		t.Fatal(err)
 	}
 	holder.send(setData("/a", "late"))

@@ -41,7 +41,7 @@ func TestAnObserverLearnsFromAFollowerOverTLSAndSASL(t *testing.T) {
 	master.awaitGauge("synced_observers", 1, 1)
 	leader.awaitGauge("synced_observers", 0, 0)
 
-	s := observer.dialWith(proto.Hello{TimeoutMs: 1500})
+	s := observer.dialWith(proto.ConnectRequest{TimeoutMs: 1500})
 	s.do(createAs(proto.Ephemeral, "/e"))
 	for end := time.Now().Add(1800 * time.Millisecond); time.Now().Before(end); { // The session outlives its timeout.
 		s.do(getData("/e"))

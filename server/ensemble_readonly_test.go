@@ -15,7 +15,7 @@ import (
 
 var (
 	readOnlyMode  = settings{"readonlymode.enabled": "true"}
-	readOnlyHello = proto.Hello{TimeoutMs: 3_600_000, HasReadOnly: true, ReadOnly: true}
+	readOnlyHello = proto.ConnectRequest{TimeoutMs: 3_600_000, HasReadOnly: true, ReadOnly: true}
 )
 
 func (p *peer) dialReadOnly() session {
@@ -27,13 +27,13 @@ func (p *peer) dialReadOnly() session {
 		return nil
 	})
 	s := p.dialWith(readOnlyHello)
-	if !s.Welcome.ReadOnly {
+	if !s.Handshake.ReadOnly {
 		p.t.Fatal("the welcome does not say read-only")
 	}
 	return s
 }
 
-func (p *peer) expectTurnedAway(hello proto.Hello) {
+func (p *peer) expectTurnedAway(hello proto.ConnectRequest) {
 	p.t.Helper()
 	if _, err := client.Dial(p.t.Context(), p.Addr(), hello); !client.IsHangUp(err) {
 		p.t.Fatalf("got %v, want a hang-up", err)
@@ -45,7 +45,7 @@ func TestAMemberWithoutALeaderServesReads(t *testing.T) {
 	leader, a, b := startTrio(t, readOnlyMode)
 	global := a.dialWith(readOnlyHello)
 	last := global.do(create("/a", "kept")).Zxid
-	if global.Welcome.ReadOnly {
+	if global.Handshake.ReadOnly {
 		t.Fatal("a follower says that it is read-only")
 	}
 	peers{b, leader}.stop()
@@ -58,12 +58,12 @@ func TestAMemberWithoutALeaderServesReads(t *testing.T) {
 	if answer := a.word("srvr"); !strings.Contains(answer, "Mode: read-only\n") {
 		t.Fatalf("srvr says %q", answer)
 	}
-	if err := a.ExpireSession(global.Welcome.Session); !errors.Is(err, server.ErrNotServing) {
+	if err := a.ExpireSession(global.Handshake.Session); !errors.Is(err, server.ErrNotServing) {
 		t.Fatalf("expiring a global session: got %v", err)
 	}
 	resume, ahead := readOnlyHello, readOnlyHello
-	resume.Session, resume.Password, ahead.LastZxidSeen = global.Welcome.Session, global.Welcome.Password[:], last+1
-	for _, hello := range []proto.Hello{{TimeoutMs: 1000}, resume, ahead} {
+	resume.Session, resume.Password, ahead.LastZxidSeen = global.Handshake.Session, global.Handshake.Password[:], last+1
+	for _, hello := range []proto.ConnectRequest{{TimeoutMs: 1000}, resume, ahead} {
 		a.expectTurnedAway(hello)
 	}
 	a.dialReadOnly().do(closeRequest)

@@ -14,7 +14,7 @@ import (
 )
 
 // redial resumes a session once the member serves.
-func (p *peer) redial(hello proto.Hello) (s session) {
+func (p *peer) redial(hello proto.ConnectRequest) (s session) {
 	p.t.Helper()
 	testkit.Await(p.t, "the session", func() error {
 		conn, err := client.Dial(p.t.Context(), p.Addr(), hello)
@@ -64,7 +64,7 @@ func TestEphemeralGoesOnAFollowerThatWasCutOffAsItsSessionClosed(t *testing.T) {
 func TestEphemeralGoesOnEveryMemberIfItsOwnerMissesAFullRestart(t *testing.T) {
 	t.Parallel()
 	all := newEnsemble(t, 3, 0, settings{"forceSync": "no"}).start()
-	created := all[0].dialWith(proto.Hello{TimeoutMs: 1500}).do(createAs(proto.Ephemeral, "/lock")).Zxid
+	created := all[0].dialWith(proto.ConnectRequest{TimeoutMs: 1500}).do(createAs(proto.Ephemeral, "/lock")).Zxid
 	all.stop()
 	all.start().roles()
 	var watchers []session
@@ -115,7 +115,7 @@ func TestSessionThatReturnsToAnotherMemberHearsOnceOfWhatItMissed(t *testing.T) 
 	}, s.Events()); diff != "" {
 		t.Errorf("events (-want +got):\n%s", diff)
 	}
-	if owner := s.do(getData("/lock")).Stat.EphemeralOwner; owner != s.Welcome.Session {
+	if owner := s.do(getData("/lock")).Stat.EphemeralOwner; owner != s.Handshake.Session {
 		t.Errorf("the lock belongs to %#x", owner)
 	}
 

@@ -43,7 +43,7 @@ func TestLeaderWithoutAQuorumStopsServingUntilItHasOne(t *testing.T) {
 	peers{a, b}.stop()
 	s.expectHangUp()
 	leader.awaitNotServing()
-	if err := leader.ExpireSession(s.Welcome.Session); !errors.Is(err, server.ErrNotServing) {
+	if err := leader.ExpireSession(s.Handshake.Session); !errors.Is(err, server.ErrNotServing) {
 		t.Errorf("got %v, want %v", err, server.ErrNotServing)
 	}
 	peers{a}.start()

@@ -86,7 +86,7 @@ func (m *machine) awaitLog(text string) {
 // word returns the answer to a four-letter word.
 func (m *machine) word(word string) string {
 	m.t.Helper()
-	answer, err := client.Word(m.Addr(), word)
+	answer, err := client.FourLetterWord(m.Addr(), word)
 	if err != nil {
 		m.t.Fatal(err)
 	}
@@ -102,10 +102,10 @@ type session struct {
 // dial opens a session with the longest timeout that the server allows.
 func (m *machine) dial() session {
 	m.t.Helper()
-	return m.dialWith(proto.Hello{TimeoutMs: 3_600_000})
+	return m.dialWith(proto.ConnectRequest{TimeoutMs: 3_600_000})
 }
 
-func (m *machine) dialWith(hello proto.Hello) session {
+func (m *machine) dialWith(hello proto.ConnectRequest) session {
 	m.t.Helper()
 	conn, err := client.Dial(m.t.Context(), m.Addr(), hello)
 	if err != nil {

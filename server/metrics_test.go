@@ -68,7 +68,7 @@ func TestMetricsCountWhatExpiresOrIsRefused(t *testing.T) {
 	s.send(setDataOfSize(300))
 	s.expectHangUp()
 	m.dialWith(s.Resume())
-	m.dialWith(proto.Hello{TimeoutMs: 500})
+	m.dialWith(proto.ConnectRequest{TimeoutMs: 500})
 	for name, want := range map[string]int{
 		"stale_sessions_expired": 1, "cnt_close_session_prep_time": 1, "large_requests_rejected": 1, "connection_revalidate_count": 1, "q_quota_exceeded_error_per_namespace": 1,
 		"q_quota_count_limit_per_namespace": 1, "q_quota_count_usage_per_namespace": 1, "q_quota_bytes_usage_per_namespace": 5,
@@ -133,7 +133,7 @@ func TestClientsThatConnectTooFastAreRefused(t *testing.T) {
 	m := newMachine(t, settings{"connection_throttle_tokens": "2", "connection_throttle_fill_time": "3600000"}).start()
 	s := m.dial()
 	m.dial()
-	if _, err := client.Dial(t.Context(), m.Addr(), proto.Hello{}); !client.IsHangUp(err) {
+	if _, err := client.Dial(t.Context(), m.Addr(), proto.ConnectRequest{}); !client.IsHangUp(err) {
 		t.Fatalf("the third client got %v, want a hang-up", err)
 	}
 	m.awaitLog("raise connection_throttle_tokens")

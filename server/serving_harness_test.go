@@ -142,7 +142,7 @@ func expectDropped(t *testing.T, socket net.Conn, b []byte) {
 	}
 }
 
-func (m *machine) expectExpired(hello proto.Hello) {
+func (m *machine) expectExpired(hello proto.ConnectRequest) {
 	m.t.Helper()
 	if _, err := client.Dial(m.t.Context(), m.Addr(), hello); !errors.Is(err, client.ErrSessionExpired) {
 		m.t.Fatalf("resuming session %#x: got %v, want %v", hello.Session, err, client.ErrSessionExpired)

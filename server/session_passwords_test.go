@@ -17,7 +17,7 @@ import (
 )
 
 // guess is the handshake of somebody who knows only the session's id.
-func (s session) guess() proto.Hello {
+func (s session) guess() proto.ConnectRequest {
 	hello := s.Resume()
 	password := sessions.ApachePassword(hello.Session)
 	hello.Password = password[:]
@@ -267,11 +267,11 @@ func TestVerifiersOfVersion1StillResumeTheirSessions(t *testing.T) {
 	m := newMachine(t, nil)
 	d := m.versionDir()
 	d.check(os.CopyFS(m.config.DataDir, os.DirFS("testdata/formats/verifiers-v1")))
-	var hellos struct{ InSnapshot, InLog proto.Hello }
+	var hellos struct{ InSnapshot, InLog proto.ConnectRequest }
 	text, err := os.ReadFile("testdata/formats/verifiers-v1/expected.json")
 	d.check(errors.Join(err, json.Unmarshal(text, &hellos)))
 	m.start()
-	for _, hello := range []proto.Hello{hellos.InSnapshot, hellos.InLog} {
+	for _, hello := range []proto.ConnectRequest{hellos.InSnapshot, hellos.InLog} {
 		m.expectExpired(m.dialWith(hello).guess())
 	}
 }

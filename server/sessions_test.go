@@ -32,8 +32,8 @@ func TestSessionTimeoutIsNegotiated(t *testing.T) {
 		resumed := m.dial().Resume()
 		for asked, want := range c.granted {
 			resumed.TimeoutMs = asked
-			for _, hello := range []proto.Hello{{TimeoutMs: asked}, resumed} {
-				if got := m.dialWith(hello).Welcome.TimeoutMs; got != want {
+			for _, hello := range []proto.ConnectRequest{{TimeoutMs: asked}, resumed} {
+				if got := m.dialWith(hello).Handshake.TimeoutMs; got != want {
 					t.Errorf("%v: session %#x asked for %d ms and got %d, want %d", c.settings, hello.Session, asked, got, want)
 				}
 			}
@@ -45,7 +45,7 @@ func TestSilentSessionExpiresWhileOneThatPingsLives(t *testing.T) {
 	t.Parallel()
 	const timeout = 1500 * time.Millisecond
 	m := newMachine(t, settings{"tickTime": "100", "forceSync": "no"}).start()
-	hello := proto.Hello{TimeoutMs: int32(timeout.Milliseconds())}
+	hello := proto.ConnectRequest{TimeoutMs: int32(timeout.Milliseconds())}
 	pinging := m.dialWith(hello)
 	pinging.expectSilence()
 	pinging.expectSilence() // Without pings, it would now expire a tick before the other.
@@ -94,8 +94,8 @@ func TestResumedSessionKeepsItsEphemeralsAndLosesItsOldConnection(t *testing.T) 
 	}
 
 	s := m.dialWith(old.Resume())
-	if owner := s.do(getData("/lock")).Stat.EphemeralOwner; s.Welcome != old.Welcome || owner != old.Welcome.Session {
-		t.Errorf("resumed %+v as %+v, and the owner is %d", old.Welcome, s.Welcome, owner)
+	if owner := s.do(getData("/lock")).Stat.EphemeralOwner; s.Handshake != old.Handshake || owner != old.Handshake.Session {
+		t.Errorf("resumed %+v as %+v, and the owner is %d", old.Handshake, s.Handshake, owner)
 	}
 }
 
@@ -106,7 +106,7 @@ func TestWrongPasswordNeitherResumesNorEndsASession(t *testing.T) {
 	s.do(createAs(proto.Ephemeral, "/lock"))
 	right := s.Resume()
 	for _, password := range [][]byte{nil, right.Password[:8], other.Resume().Password} {
-		m.expectExpired(proto.Hello{Session: right.Session, Password: password})
+		m.expectExpired(proto.ConnectRequest{Session: right.Session, Password: password})
 	}
 	m.dialWith(right).do(getData("/lock"))
 }
@@ -129,17 +129,17 @@ func TestExpireSessionReturnsOnceTheEphemeralsAreGone(t *testing.T) {
 	owner, watcher := m.dial(), m.dial()
 	owner.do(createAs(proto.Ephemeral, "/lock"))
 	watcher.do(watchData("/lock"))
-	if err := m.ExpireSession(owner.Welcome.Session); err != nil {
+	if err := m.ExpireSession(owner.Handshake.Session); err != nil {
 		t.Fatal(err)
 	}
 	watcher.expect(proto.NoNode, getData("/lock"))
 	watcher.expectEvent(proto.NodeDeleted, "/lock")
 	owner.expectHangUp()
 	m.expectExpired(owner.Resume())
-	if err := m.ExpireSession(owner.Welcome.Session); !errors.Is(err, server.ErrNoSession) {
+	if err := m.ExpireSession(owner.Handshake.Session); !errors.Is(err, server.ErrNoSession) {
 		t.Errorf("the second time returned %v, want %v", err, server.ErrNoSession)
 	}
-	if m.stop(); m.ExpireSession(watcher.Welcome.Session) == nil {
+	if m.stop(); m.ExpireSession(watcher.Handshake.Session) == nil {
 		t.Error("a stopped server claims to have expired a session")
 	}
 }
@@ -151,7 +151,7 @@ func TestEphemeralsInFlightGoWithTheirSession(t *testing.T) {
 		s := m.dial()
 		s.stream(slices.Repeat([]proto.Request{createAs(proto.EphemeralSequential, "/e")}, 500))
 		s.next(proto.OK)
-		if err := m.ExpireSession(s.Welcome.Session); err != nil {
+		if err := m.ExpireSession(s.Handshake.Session); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -164,7 +164,7 @@ func TestEphemeralsInFlightGoWithTheirSession(t *testing.T) {
 func TestEphemeralGoesIfItsOwnerDoesNotReturnAfterARestart(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, settings{"tickTime": "100", "maxSessionTimeout": "60000", "forceSync": "no"}).start()
-	m.dialWith(proto.Hello{TimeoutMs: 1500}).do(createAs(proto.Ephemeral, "/lock"))
+	m.dialWith(proto.ConnectRequest{TimeoutMs: 1500}).do(createAs(proto.Ephemeral, "/lock"))
 	m.stop()
 	watcher := m.start().dial()
 	watcher.do(watchData("/lock"))

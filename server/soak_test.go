@@ -131,12 +131,12 @@ func (ps peers) churn() {
 
 // visit uses a path, an ACL and an identity that no other session has.
 func (p *peer) visit(abandons bool) error {
-	conn, err := client.Dial(p.t.Context(), p.Addr(), proto.Hello{TimeoutMs: 60_000})
+	conn, err := client.Dial(p.t.Context(), p.Addr(), proto.ConnectRequest{TimeoutMs: 60_000})
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	path := fmt.Sprintf("/%x", conn.Welcome.Session)
+	path := fmt.Sprintf("/%x", conn.Handshake.Session)
 	own := []acl.Entry{{Perms: acl.All, Scheme: "auth"}}
 	requests := []proto.Request{
 		proveDigest(path),

@@ -93,7 +93,7 @@ const shortTimeoutMs = 1500
 // outlastASession returns once a silent session that opens now has expired. It calls meanwhile until then.
 func (m *machine) outlastASession(meanwhile func()) {
 	m.t.Helper()
-	silent := m.dialWith(proto.Hello{TimeoutMs: shortTimeoutMs})
+	silent := m.dialWith(proto.ConnectRequest{TimeoutMs: shortTimeoutMs})
 	expired := make(chan error, 1)
 	go func() {
 		_, err := silent.Receive()
@@ -137,7 +137,7 @@ func TestOnlyWritesWaitForAStalledAuditLog(t *testing.T) {
 
 func checkOnlyWritesWait(m *machine, s *stall, read func() string) {
 	t, ping := m.t, proto.Request{Op: proto.OpPing}
-	brief := proto.Hello{TimeoutMs: shortTimeoutMs}
+	brief := proto.ConnectRequest{TimeoutMs: shortTimeoutMs}
 	reader := m.dial()
 	reader.do(create("/a", ""))
 	end := s.begin(t)

@@ -26,7 +26,7 @@ func TestDataDirOfVersion1OpensWhole(t *testing.T) {
 	t.Parallel()
 	m, d := dataDirV1Machine(t)
 	var want struct {
-		Session proto.Hello
+		Session proto.ConnectRequest
 		Nodes   map[string]client.Node
 	}
 	text, err := os.ReadFile("testdata/formats/datadir-v1/expected.json")

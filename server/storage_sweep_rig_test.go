@@ -218,7 +218,7 @@ func (m *machine) serveOn(disk *faultfs.Disk, use func(*client.Conn) error) erro
 	if err != nil {
 		return err
 	}
-	conn, err := client.Dial(ctx, s.Addr(), proto.Hello{TimeoutMs: 3_600_000})
+	conn, err := client.Dial(ctx, s.Addr(), proto.ConnectRequest{TimeoutMs: 3_600_000})
 	if err == nil {
 		err = errors.Join(use(conn), conn.Close())
 	}

@@ -42,7 +42,7 @@ func tryTLS(t *testing.T, addr string, own, ca *testkit.Cert) (session, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	conn, err := client.Dialer{TLS: source}.Dial(t.Context(), addr, proto.Hello{TimeoutMs: 3_600_000})
+	conn, err := client.Dialer{TLS: source}.Dial(t.Context(), addr, proto.ConnectRequest{TimeoutMs: 3_600_000})
 	if err == nil {
 		t.Cleanup(func() { conn.Close() })
 	}
@@ -81,7 +81,7 @@ func TestTLSOnlyServer(t *testing.T) {
 		}
 		m.awaitLog(reason)
 	}
-	if _, err := client.Dial(t.Context(), m.SecureAddr(), proto.Hello{TimeoutMs: 10_000}); err == nil {
+	if _, err := client.Dial(t.Context(), m.SecureAddr(), proto.ConnectRequest{TimeoutMs: 10_000}); err == nil {
 		t.Error("plain text got a session")
 	}
 	m.awaitLog("does not speak TLS")

@@ -18,7 +18,7 @@ func wantMatch(t *testing.T, got, pattern string) {
 	}
 }
 
-func (s session) hexID() string { return fmt.Sprintf("%#x", s.Welcome.Session) }
+func (s session) hexID() string { return fmt.Sprintf("%#x", s.Handshake.Session) }
 
 func TestConsFollowsEachConnection(t *testing.T) {
 	t.Parallel()

@@ -27,7 +27,7 @@ type writer struct {
 
 func (p *process) writer(credentials ...string) writer {
 	p.t.Helper()
-	conn, err := client.Dial(p.t.Context(), p.addr(), proto.Hello{TimeoutMs: 60_000})
+	conn, err := client.Dial(p.t.Context(), p.addr(), proto.ConnectRequest{TimeoutMs: 60_000})
 	if err != nil {
 		p.t.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func (w writer) must(reqs ...proto.Request) client.Reply {
 	return replies[len(replies)-1]
 }
 
-func (w writer) session() string { return fmt.Sprintf("%#x", w.Welcome.Session) }
+func (w writer) session() string { return fmt.Sprintf("%#x", w.Handshake.Session) }
 
 // contents returns "path=data" for root and all below it, sorted.
 func (w writer) contents(root string) string {

@@ -181,7 +181,7 @@ func (p *process) addr() string {
 // do sends req in a new session, and fails the test unless the answer is OK.
 func (p *process) do(req proto.Request) client.Reply {
 	p.t.Helper()
-	conn, err := client.Dial(p.t.Context(), p.addr(), proto.Hello{TimeoutMs: 60_000})
+	conn, err := client.Dial(p.t.Context(), p.addr(), proto.ConnectRequest{TimeoutMs: 60_000})
 	if err != nil {
 		p.t.Fatal(err)
 	}
@@ -200,7 +200,7 @@ func (p *process) create(path string) client.Reply {
 
 func (p *process) word(word string) string {
 	p.t.Helper()
-	answer, err := client.Word(p.addr(), word)
+	answer, err := client.FourLetterWord(p.addr(), word)
 	if err != nil {
 		p.t.Fatal(err)
 	}

@@ -25,7 +25,7 @@ func TestCommandsReachATLSOnlyServer(t *testing.T) {
 	ann := ca.Issue("ann").KeyStore()
 	source, err := tlsconf.Open(tlsconf.Settings{KeyStore: tlsconf.Store{Path: ann}, TrustStore: tlsconf.Store{Path: ca.TrustStore()}}, slog.New(slog.DiscardHandler))
 	must(t, err)
-	conn, err := client.Dialer{TLS: source}.Dial(t.Context(), server.addr(), proto.Hello{TimeoutMs: 60_000})
+	conn, err := client.Dialer{TLS: source}.Dial(t.Context(), server.addr(), proto.ConnectRequest{TimeoutMs: 60_000})
 	must(t, err)
 	defer conn.Close()
 	w := writer{Conn: conn, t: t}

@@ -83,7 +83,7 @@ func TestShellReadsFromAMemberWithoutAQuorumOnlyIfAsked(t *testing.T) {
 	left.create("/kept")
 	lost.stop(syscall.SIGKILL, killedBySignal)
 	testkit.Await(t, "read-only mode", func() error {
-		if answer, err := client.Word(addr, "srvr"); !strings.Contains(answer, "Mode: read-only") {
+		if answer, err := client.FourLetterWord(addr, "srvr"); !strings.Contains(answer, "Mode: read-only") {
 			return errors.Join(err, fmt.Errorf("srvr says %q", answer))
 		}
 		return nil

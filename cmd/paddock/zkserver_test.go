@@ -75,7 +75,7 @@ func TestScriptTakesItsVariablesAndEnvFiles(t *testing.T) {
 	sh.write("my conf/java.env", "JVMFLAGS=\"$JVMFLAGS -Xmx1g -Dzookeeper.maxClientCnxns=7\"\n")
 	wantText(t, sh.succeeds("--config", "my conf", "print-cmd"), " serve ", "'"+sh.path("my conf/other.cfg")+"' >> ")
 	sh.startDaemon("run/zk.pid", "--config", "my conf", "start")
-	conf, err := client.Word(addr, "conf")
+	conf, err := client.FourLetterWord(addr, "conf")
 	must(t, err)
 	wantText(t, conf, "maxClientCnxns=7\n")
 	wantText(t, sh.succeeds("--config", "my conf", "stop"), "STOPPED")

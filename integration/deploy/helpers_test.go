@@ -70,7 +70,7 @@ func find(dialer client.Dialer, addr string) error {
 func ask(dialer client.Dialer, addr string, req proto.Request) (client.Reply, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), testkit.Patience)
 	defer cancel()
-	conn, err := dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: 40_000})
+	conn, err := dialer.Dial(ctx, addr, proto.ConnectRequest{TimeoutMs: 40_000})
 	if err != nil {
 		return client.Reply{}, err
 	}

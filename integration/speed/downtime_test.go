@@ -89,7 +89,7 @@ func untilAnswered(b *testing.B, event func(), req proto.Request, addrs ...strin
 }
 
 func attempt(ctx context.Context, addr string, req proto.Request) error {
-	conn, err := client.Dial(ctx, addr, proto.Hello{TimeoutMs: 30_000})
+	conn, err := client.Dial(ctx, addr, proto.ConnectRequest{TimeoutMs: 30_000})
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func measureShipping(b *testing.B) {
 			server := c.first()
 			delete(server.Settings, "bucket.url")
 			poll := func() { // Without a bucket too, so that both sides pay for it.
-				_, err := client.Word(server.Addr, "mntr")
+				_, err := client.FourLetterWord(server.Addr, "mntr")
 				must(b, err)
 			}
 			if s == subject {

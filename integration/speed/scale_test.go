@@ -154,7 +154,7 @@ func (t *trial) dial(count int) []*client.Conn {
 	dialing.SetLimit(64)
 	for i := range conns {
 		dialing.Go(func() (err error) {
-			if conns[i], err = client.Dial(t.b.Context(), t.first().Addr, proto.Hello{TimeoutMs: 600_000}); err == nil {
+			if conns[i], err = client.Dial(t.b.Context(), t.first().Addr, proto.ConnectRequest{TimeoutMs: 600_000}); err == nil {
 				t.b.Cleanup(func() { conns[i].Close() })
 			}
 			return err

@@ -61,7 +61,7 @@ func TestDigestsThatDifferAreNoticed(t *testing.T) {
 func (c *cluster) compareDigests(seen digests, floor int64) error {
 	latests := map[int64]bool{}
 	for _, m := range c.Members {
-		answer, err := client.Word(m.Addr, "hash")
+		answer, err := client.FourLetterWord(m.Addr, "hash")
 		if err != nil {
 			return err
 		}
@@ -103,7 +103,7 @@ func (c *cluster) wantSameDigests() {
 
 // withSession opens a new session. That is a write, so its server has all that was acknowledged before.
 func (c *cluster) withSession(addr string, use func(*client.Conn) error) error {
-	conn, err := client.Dial(c.t.Context(), addr, proto.Hello{TimeoutMs: int32(lastingSession.Milliseconds())})
+	conn, err := client.Dial(c.t.Context(), addr, proto.ConnectRequest{TimeoutMs: int32(lastingSession.Milliseconds())})
 	if err != nil {
 		return err
 	}

@@ -87,7 +87,7 @@ func (r *reconfigurer) withMembership(ctx context.Context, use func(conn *client
 	r.calls++
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	conn, err := client.Dial(ctx, r.addrs[r.calls%len(r.addrs)], proto.Hello{TimeoutMs: 10_000})
+	conn, err := client.Dial(ctx, r.addrs[r.calls%len(r.addrs)], proto.ConnectRequest{TimeoutMs: 10_000})
 	if err != nil {
 		return err
 	}

@@ -174,7 +174,7 @@ func (f *flush) dial(ctx context.Context) error {
 	var first error
 	for _, server := range f.servers {
 		attempt, cancel := context.WithTimeout(ctx, replyTimeout)
-		conn, err := f.dialer.Dial(attempt, server, proto.Hello{TimeoutMs: int32(2 * replyTimeout.Milliseconds())})
+		conn, err := f.dialer.Dial(attempt, server, proto.ConnectRequest{TimeoutMs: int32(2 * replyTimeout.Milliseconds())})
 		cancel()
 		if err == nil {
 			conn.Timeout, f.conn = replyTimeout, conn

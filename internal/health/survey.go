@@ -77,7 +77,7 @@ func (s Survey) membership(ctx context.Context, addr string) string {
 		_, text, _ := strings.Cut(conf, "membership: \n")
 		return text
 	}
-	conn, err := s.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: 10_000})
+	conn, err := s.Dialer.Dial(ctx, addr, proto.ConnectRequest{TimeoutMs: 10_000})
 	if err != nil {
 		return ""
 	}

@@ -34,7 +34,7 @@ type session struct {
 	id      int
 	history *History
 	random  *rand.Rand
-	hello   proto.Hello
+	hello   proto.ConnectRequest
 	// trustsSync is true while its server must show all earlier writes after a sync.
 	trustsSync bool
 
@@ -69,7 +69,7 @@ func (s *session) connect(ctx context.Context, addr string) error {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	conn.Timeout = replyTimeout
-	s.hello.Session, s.hello.Password = conn.Welcome.Session, conn.Welcome.Password[:]
+	s.hello.Session, s.hello.Password = conn.Handshake.Session, conn.Handshake.Password[:]
 	s.connections.Add(1)
 	status, err := client.Dialer{}.Ask(handshake, addr, "srvr")
 	if err != nil {

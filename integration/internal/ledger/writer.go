@@ -47,7 +47,7 @@ func (w *writer) run(ctx context.Context, addrs []string, first int) error {
 
 // session writes until something fails.
 func (w *writer) session(ctx context.Context, addr string) error {
-	conn, err := client.Dial(ctx, addr, proto.Hello{TimeoutMs: 30_000})
+	conn, err := client.Dial(ctx, addr, proto.ConnectRequest{TimeoutMs: 30_000})
 	if err != nil {
 		return err
 	}

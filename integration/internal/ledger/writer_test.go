@@ -51,7 +51,7 @@ func dialNewServer(t *testing.T) *client.Conn {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { s.Close() })
-	conn, err := client.Dial(t.Context(), s.Addr(), proto.Hello{TimeoutMs: 60_000})
+	conn, err := client.Dial(t.Context(), s.Addr(), proto.ConnectRequest{TimeoutMs: 60_000})
 	if err != nil {
 		t.Fatal(err)
 	}

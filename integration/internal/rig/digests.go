@@ -12,7 +12,7 @@ import (
 // Digests returns the digests of the tree that the member noted at recent zxids.
 func (m *Member) Digests() map[int64]string {
 	m.t.Helper()
-	answer, err := client.Word(m.Addr, "hash")
+	answer, err := client.FourLetterWord(m.Addr, "hash")
 	if err != nil {
 		m.t.Fatalf("%s: %v", m, err)
 	}

@@ -55,7 +55,7 @@ var statusLines = regexp.MustCompile(`Zxid: (0x[0-9a-f]+)\nMode: (\w+)\n`)
 
 // Status fails if the member does not serve.
 func (m *Member) Status() (Status, error) {
-	answer, err := client.Word(m.Addr, "srvr")
+	answer, err := client.FourLetterWord(m.Addr, "srvr")
 	if err != nil {
 		return Status{}, fmt.Errorf("%s: %w", m, err)
 	}

@@ -143,7 +143,7 @@ func (s *Server) Files(pattern string) (paths []string) {
 // Metric returns a value from the answer to mntr, such as that of zk_znode_count.
 func (s *Server) Metric(name string) string {
 	s.t.Helper()
-	answer, err := client.Word(s.Addr, "mntr")
+	answer, err := client.FourLetterWord(s.Addr, "mntr")
 	for line := range strings.Lines(answer) {
 		if value, found := strings.CutPrefix(line, name+"\t"); found {
 			return strings.TrimSpace(value)
@@ -169,7 +169,7 @@ func (s *Server) AwaitMetric(name, want string) {
 func (s *Server) Dial() *client.Conn {
 	s.t.Helper()
 	const hourMs = 3_600_000
-	conn, err := client.Dial(s.t.Context(), s.Addr, proto.Hello{TimeoutMs: hourMs})
+	conn, err := client.Dial(s.t.Context(), s.Addr, proto.ConnectRequest{TimeoutMs: hourMs})
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -95,7 +95,7 @@ func (l *Load) connect(ctx context.Context) error {
 }
 
 func dial(ctx context.Context, addr string) (*client.Conn, error) {
-	return client.Dial(ctx, addr, proto.Hello{TimeoutMs: int32(time.Minute.Milliseconds())})
+	return client.Dial(ctx, addr, proto.ConnectRequest{TimeoutMs: int32(time.Minute.Milliseconds())})
 }
 
 func (l *Load) run() {

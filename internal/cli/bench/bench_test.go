@@ -24,7 +24,7 @@ func serve(t *testing.T, settings map[string]string) (*server.Server, *client.Co
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { s.Close() })
-	conn, err := client.Dial(t.Context(), s.Addr(), proto.Hello{TimeoutMs: 60_000})
+	conn, err := client.Dial(t.Context(), s.Addr(), proto.ConnectRequest{TimeoutMs: 60_000})
 	if err != nil {
 		t.Fatal(err)
 	}

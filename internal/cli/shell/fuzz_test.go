@@ -140,8 +140,8 @@ var asked = []proto.Op{
 }
 
 func (s *cannedServer) checkReplies(t *testing.T, stream string) {
-	s.text.Store(string(proto.Welcome{TimeoutMs: 1}.AppendFrame(nil)) + stream)
-	conn, err := client.Dial(t.Context(), s.addr, proto.Hello{})
+	s.text.Store(string(proto.ConnectResponse{TimeoutMs: 1}.AppendFrame(nil)) + stream)
+	conn, err := client.Dial(t.Context(), s.addr, proto.ConnectRequest{})
 	if err != nil {
 		t.Fatal(err)
 	}

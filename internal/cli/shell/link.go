@@ -25,7 +25,7 @@ type link struct {
 
 func newLink(addr string, conn *client.Conn, onEvent func(client.Event)) *link {
 	l := &link{addr: addr, conn: conn, replies: make(chan client.Reply, batchSize), lost: make(chan struct{})}
-	conn.Timeout = time.Duration(conn.Welcome.TimeoutMs) * time.Millisecond
+	conn.Timeout = time.Duration(conn.Handshake.TimeoutMs) * time.Millisecond
 	go func() {
 		defer close(l.lost)
 		defer conn.Close()

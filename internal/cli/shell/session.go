@@ -76,7 +76,7 @@ func (s *Shell) dial(ctx context.Context, addr string) (*client.Conn, error) {
 		fmt.Fprintln(s.Err, "The session has expired, with its ephemerals and watches. Opening another.")
 		s.link, s.lastZxid = nil, 0
 	}
-	return s.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: int32(min(s.SessionTimeout.Milliseconds(), math.MaxInt32)), HasReadOnly: true, ReadOnly: s.ReadOnly})
+	return s.Dialer.Dial(ctx, addr, proto.ConnectRequest{TimeoutMs: int32(min(s.SessionTimeout.Milliseconds(), math.MaxInt32)), HasReadOnly: true, ReadOnly: s.ReadOnly})
 }
 
 // Close ends the session, if there is one. A later command opens another.

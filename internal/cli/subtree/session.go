@@ -43,7 +43,7 @@ func Use(ctx context.Context, servers client.Servers, work func(*Session) error)
 func dial(ctx context.Context, servers client.Servers) (*Session, error) {
 	var failures []string
 	for _, addr := range servers.Addrs {
-		conn, err := servers.Dialer.Dial(ctx, addr, proto.Hello{TimeoutMs: sessionTimeoutMs})
+		conn, err := servers.Dialer.Dial(ctx, addr, proto.ConnectRequest{TimeoutMs: sessionTimeoutMs})
 		if err == nil {
 			return &Session{addr, conn, servers}, nil
 		}

@@ -35,8 +35,8 @@ const (
 // Conn is one connection of a session. One goroutine may send while another
 // receives.
 type Conn struct {
-	Welcome proto.Welcome
-	Timeout time.Duration // For each send, and each wait for a frame.
+	Handshake proto.ConnectResponse
+	Timeout   time.Duration // For each send, and each wait for a frame.
 
 	socket net.Conn
 	in     *bufio.Reader
@@ -52,24 +52,24 @@ type call struct {
 	op  proto.Op
 }
 
-func (c *Conn) handshake(hello proto.Hello) error {
-	if err := c.SendRaw(hello.AppendFrame(nil)); err != nil {
+func (c *Conn) handshake(req proto.ConnectRequest) error {
+	if err := c.SendRaw(req.AppendFrame(nil)); err != nil {
 		return err
 	}
 	payload, err := c.readFrame()
 	if err != nil {
 		return err
 	}
-	if c.Welcome, err = proto.DecodeWelcome(payload); err == nil && c.Welcome.TimeoutMs <= 0 {
+	if c.Handshake, err = proto.DecodeConnectResponse(payload); err == nil && c.Handshake.TimeoutMs <= 0 {
 		return ErrSessionExpired
 	}
 	return err
 }
 
-// Resume returns the hello that takes c's session to a new connection.
-func (c *Conn) Resume() proto.Hello {
-	w := c.Welcome
-	return proto.Hello{TimeoutMs: w.TimeoutMs, Session: w.Session, Password: w.Password[:]}
+// Resume returns the request that takes c's session to a new connection.
+func (c *Conn) Resume() proto.ConnectRequest {
+	w := c.Handshake
+	return proto.ConnectRequest{TimeoutMs: w.TimeoutMs, Session: w.Session, Password: w.Password[:]}
 }
 
 // Close drops the connection. The session lives on until it expires; to end it

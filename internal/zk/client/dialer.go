@@ -18,12 +18,12 @@ type Dialer struct {
 }
 
 // Dial is [Dialer.Dial] in plain text.
-func Dial(ctx context.Context, addr string, hello proto.Hello) (*Conn, error) {
-	return Dialer{}.Dial(ctx, addr, hello)
+func Dial(ctx context.Context, addr string, req proto.ConnectRequest) (*Conn, error) {
+	return Dialer{}.Dial(ctx, addr, req)
 }
 
-// Word is [Dialer.Ask] in plain text, with a fixed time limit.
-func Word(addr, word string) (string, error) {
+// FourLetterWord is [Dialer.Ask] in plain text, with a fixed time limit.
+func FourLetterWord(addr, word string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), defaultTimeout)
 	defer cancel()
 	return Dialer{}.Ask(ctx, addr, word)
@@ -43,15 +43,15 @@ func (d Dialer) connect(ctx context.Context, addr string) (net.Conn, error) {
 	return secured, nil
 }
 
-// Dial connects to addr and opens or resumes the session that hello describes.
-func (d Dialer) Dial(ctx context.Context, addr string, hello proto.Hello) (*Conn, error) {
+// Dial connects to addr and opens or resumes the session that req describes.
+func (d Dialer) Dial(ctx context.Context, addr string, req proto.ConnectRequest) (*Conn, error) {
 	socket, err := d.connect(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
 	c := &Conn{Timeout: defaultTimeout, socket: socket, in: bufio.NewReader(socket)}
 	stop := context.AfterFunc(ctx, func() { c.Close() })
-	err = c.handshake(hello)
+	err = c.handshake(req)
 	if !stop() {
 		err = ctx.Err()
 	}

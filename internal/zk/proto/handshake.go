@@ -5,8 +5,8 @@ import "github.com/paddock-zk/paddock/internal/zk/jute"
 // PasswordSize is the length of a session's password.
 const PasswordSize = 16
 
-// Hello is a connection's first frame, which opens or resumes a session.
-type Hello struct {
+// ConnectRequest is a connection's first frame, which opens or resumes a session.
+type ConnectRequest struct {
 	LastZxidSeen int64
 	TimeoutMs    int32
 	Session      int64 // 0 asks for a new one.
@@ -18,11 +18,11 @@ type Hello struct {
 	ReadOnly    bool
 }
 
-// DecodeHello decodes a frame's payload.
-func DecodeHello(payload []byte) (Hello, error) {
+// DecodeConnectRequest decodes a frame's payload.
+func DecodeConnectRequest(payload []byte) (ConnectRequest, error) {
 	r := jute.NewReader(payload)
 	r.Int32() // Protocol version: always 0, and never checked.
-	h := Hello{LastZxidSeen: r.Int64(), TimeoutMs: r.Int32(), Session: r.Int64(), Password: r.Buffer()}
+	h := ConnectRequest{LastZxidSeen: r.Int64(), TimeoutMs: r.Int32(), Session: r.Int64(), Password: r.Buffer()}
 	h.HasReadOnly = len(r.Rest()) > 0
 	if h.HasReadOnly {
 		h.ReadOnly = r.Bool()
@@ -31,7 +31,7 @@ func DecodeHello(payload []byte) (Hello, error) {
 }
 
 // AppendFrame appends h with its length.
-func (h Hello) AppendFrame(b []byte) []byte {
+func (h ConnectRequest) AppendFrame(b []byte) []byte {
 	b, length := jute.Open(b)
 	b = jute.AppendInt32(b, 0)
 	b = jute.AppendInt64(b, h.LastZxidSeen)
@@ -44,8 +44,8 @@ func (h Hello) AppendFrame(b []byte) []byte {
 	return jute.Close(b, length)
 }
 
-// Welcome answers a [Hello]. A zero timeout says that the session has expired.
-type Welcome struct {
+// ConnectResponse answers a [ConnectRequest]. A zero timeout says that the session has expired.
+type ConnectResponse struct {
 	TimeoutMs   int32
 	Session     int64
 	Password    [PasswordSize]byte
@@ -53,11 +53,11 @@ type Welcome struct {
 	ReadOnly    bool // The server has no leader.
 }
 
-// DecodeWelcome decodes a frame's payload.
-func DecodeWelcome(payload []byte) (Welcome, error) {
+// DecodeConnectResponse decodes a frame's payload.
+func DecodeConnectResponse(payload []byte) (ConnectResponse, error) {
 	r := jute.NewReader(payload)
 	r.Int32()
-	w := Welcome{TimeoutMs: r.Int32(), Session: r.Int64()}
+	w := ConnectResponse{TimeoutMs: r.Int32(), Session: r.Int64()}
 	copy(w.Password[:], r.Buffer())
 	w.HasReadOnly = len(r.Rest()) > 0
 	if w.HasReadOnly {
@@ -67,7 +67,7 @@ func DecodeWelcome(payload []byte) (Welcome, error) {
 }
 
 // AppendFrame appends w with its length.
-func (w Welcome) AppendFrame(b []byte) []byte {
+func (w ConnectResponse) AppendFrame(b []byte) []byte {
 	b, length := jute.Open(b)
 	b = jute.AppendInt32(b, 0)
 	b = jute.AppendInt32(b, w.TimeoutMs)

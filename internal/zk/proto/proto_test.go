@@ -98,16 +98,16 @@ func TestOpcodesOutOfPlaceAreRefused(t *testing.T) {
 
 func TestHandshakesRoundTripWithAndWithoutTheReadOnlyFlag(t *testing.T) {
 	for _, flag := range []bool{false, true} {
-		hello := Hello{1, 2, 3, []byte("password"), flag, flag}
-		if got, err := DecodeHello(payloadOf(t, hello.AppendFrame(nil))); err != nil || !cmp.Equal(got, hello) {
+		hello := ConnectRequest{1, 2, 3, []byte("password"), flag, flag}
+		if got, err := DecodeConnectRequest(payloadOf(t, hello.AppendFrame(nil))); err != nil || !cmp.Equal(got, hello) {
 			t.Errorf("got %+v, %v, want %+v", got, err, hello)
 		}
-		welcome := Welcome{1, 2, [PasswordSize]byte{3, 15: 4}, flag, flag}
-		if got, err := DecodeWelcome(payloadOf(t, welcome.AppendFrame(nil))); err != nil || got != welcome {
+		welcome := ConnectResponse{1, 2, [PasswordSize]byte{3, 15: 4}, flag, flag}
+		if got, err := DecodeConnectResponse(payloadOf(t, welcome.AppendFrame(nil))); err != nil || got != welcome {
 			t.Errorf("got %+v, %v, want %+v", got, err, welcome)
 		}
 	}
-	if _, err := DecodeHello(make([]byte, 27)); err == nil {
+	if _, err := DecodeConnectRequest(make([]byte, 27)); err == nil {
 		t.Error("a cut hello is accepted")
 	}
 }

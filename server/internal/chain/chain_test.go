@@ -96,7 +96,7 @@ func TestASessionGetsApachesPasswordIfItsLeaderLeavesTheVerifierOut(t *testing.T
 		if c.Password != session.ApachePassword(c.Session) {
 			t.Error("the password is a random one, which no server can check")
 		}
-		if _, err := r.connect(r.leader.Chain, proto.Hello{Session: c.Session, Password: c.Password[:]}); err != nil {
+		if _, err := r.connect(r.leader.Chain, proto.ConnectRequest{Session: c.Session, Password: c.Password[:]}); err != nil {
 			t.Errorf("the session does not resume: %v", err)
 		}
 	})

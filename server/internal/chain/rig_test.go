@@ -125,7 +125,7 @@ func (c *conn) Write(b []byte) (int, error) {
 func (c *conn) Close() error                     { return nil }
 func (c *conn) SetWriteDeadline(time.Time) error { return nil }
 
-func (r *rig) connect(to *Chain, hello proto.Hello) (c *conn, err error) {
+func (r *rig) connect(to *Chain, hello proto.ConnectRequest) (c *conn, err error) {
 	c = &conn{t: r.t}
 	go func() {
 		c.Client, err = to.Connect(hello, auth.NewPrincipal(&to.cfg.Auth, netip.IPv6Loopback()), NewOutbox(c))
@@ -135,7 +135,7 @@ func (r *rig) connect(to *Chain, hello proto.Hello) (c *conn, err error) {
 }
 
 func (r *rig) open(on *Chain) *conn {
-	c, err := r.connect(on, proto.Hello{})
+	c, err := r.connect(on, proto.ConnectRequest{})
 	if err != nil || c.Client == nil {
 		r.t.Fatalf("no session: %v", err)
 	}

@@ -51,7 +51,7 @@ func newSessionTable(cfg *config.Config) sessionTable {
 
 // Connect opens or resumes the session that hello asks for. The caller must
 // [Client.Detach] the client when its connection ends.
-func (c *Chain) Connect(hello proto.Hello, who *auth.Principal, out *Outbox) (*Client, error) {
+func (c *Chain) Connect(hello proto.ConnectRequest, who *auth.Principal, out *Outbox) (*Client, error) {
 	if !c.TakesClients() {
 		return nil, errNoClients
 	}

@@ -84,7 +84,7 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 	if c.endPreauth(); err != nil {
 		return nil, err
 	}
-	hello, err := proto.DecodeHello(first[0])
+	hello, err := proto.DecodeConnectRequest(first[0])
 	if err != nil {
 		return nil, fmt.Errorf("%w for a session: %w", errRefused, err)
 	}
@@ -95,7 +95,7 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 	return c.connect(hello)
 }
 
-func (c *conn) connect(hello proto.Hello) (*chain.Client, error) {
+func (c *conn) connect(hello proto.ConnectRequest) (*chain.Client, error) {
 	who := c.principal()
 	var serving *chain.Chain
 	var client *chain.Client
@@ -107,7 +107,7 @@ func (c *conn) connect(hello proto.Hello) (*chain.Client, error) {
 		}
 		client, err = serving.Connect(hello, who, c.out)
 	}
-	welcome := proto.Welcome{HasReadOnly: hello.HasReadOnly}
+	welcome := proto.ConnectResponse{HasReadOnly: hello.HasReadOnly}
 	switch {
 	case errors.Is(err, chain.ErrNoSession): // A welcome with no session tells the client that its own has expired.
 	case err != nil:

@@ -39,7 +39,7 @@ func seedStreams(f *testing.F) {
 		{{Op: proto.OpCreateTTL, Path: "/t", Mode: proto.TTL, TTLMs: 5, ACL: acl.Open.Entries()}, {Op: proto.OpReconfig}},
 		{{Op: proto.OpSetWatches2, Watches: &proto.Watches{Data: []string{"/a"}}}, {Op: proto.OpMultiRead, Parts: []proto.Request{{Op: proto.OpGetData}}}},
 	} {
-		stream := proto.Hello{Password: make([]byte, proto.PasswordSize)}.AppendFrame(nil)
+		stream := proto.ConnectRequest{Password: make([]byte, proto.PasswordSize)}.AppendFrame(nil)
 		for _, req := range requests {
 			stream = req.AppendFrame(stream)
 		}
@@ -57,8 +57,8 @@ func FuzzClientFrames(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if hello, err := proto.DecodeHello(first[0]); err == nil {
-			if again, err := proto.DecodeHello(hello.AppendFrame(nil)[lengthSize:]); err != nil || !reflect.DeepEqual(hello, again) {
+		if hello, err := proto.DecodeConnectRequest(first[0]); err == nil {
+			if again, err := proto.DecodeConnectRequest(hello.AppendFrame(nil)[lengthSize:]); err != nil || !reflect.DeepEqual(hello, again) {
 				t.Fatalf("%+v came back as %+v (%v)", hello, again, err)
 			}
 		}

@@ -84,7 +84,7 @@ func (c *connectionThrottle) dropProbability() float64 {
 }
 
 // admit reports whether the limit on new connections lets a client ask for its session.
-func (p *Port) admit(hello proto.Hello) bool {
+func (p *Port) admit(hello proto.ConnectRequest) bool {
 	kind := globalSession
 	if hello.Session != 0 {
 		kind = resumedSession
