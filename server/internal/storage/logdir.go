@@ -41,7 +41,8 @@ func (l *logDir) Create(firstZxid int64) (wal.WritableFile, error) {
 	if err := vfs.WriteFile(logs, name, wal.AppendHeader(nil)); err != nil {
 		return nil, err
 	}
-	return logs.OpenFile(name, os.O_WRONLY)
+	f, err := logs.OpenFile(name, os.O_WRONLY)
+	return activeLog{f, l.dir.activity}, err
 }
 
 func (l *logDir) markNewLog(firstZxid int64) error {

@@ -4,6 +4,8 @@ import (
 	"io"
 	"sync/atomic"
 	"time"
+
+	"github.com/paddock-zk/paddock/wal"
 )
 
 // At full speed, a snapshot takes a core and the disk from the clients. So while
@@ -23,6 +25,17 @@ type logActivity struct {
 func (a *logActivity) note() { a.until.Store(int64(time.Since(a.origin) + inUseFor)) }
 
 func (a *logActivity) isRecent() bool { return int64(time.Since(a.origin)) < a.until.Load() }
+
+// activeLog notes each write, so that a snapshot gives way to the sync that follows it.
+type activeLog struct {
+	wal.WritableFile
+	activity *logActivity
+}
+
+func (f activeLog) WriteAt(b []byte, offset int64) (int, error) {
+	defer f.activity.note()
+	return f.WritableFile.WriteAt(b, offset)
+}
 
 // pacedWriter slows a snapshot while the log is in use.
 type pacedWriter struct {

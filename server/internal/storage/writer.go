@@ -78,7 +78,6 @@ func (w *Writer) commitAll(ctx context.Context, owner Owner, logged func(last in
 		if err != nil {
 			return logFailed(err)
 		}
-		w.dir.activity.note()
 		m.SyncQueued.Add(b.Count)
 		m.SyncQueueSize.Observe(b.Queued)
 		m.SyncBatchSize.Observe(b.Count)
