@@ -2,11 +2,13 @@ package wal
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/adler32"
 	"io"
+	"math"
 
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
@@ -34,6 +36,11 @@ type Reader struct {
 // offset: 0, or a value from [Reader.Offset] or [FindRecord].
 func NewReader(source io.Reader, offset int64) *Reader {
 	return &Reader{source: bufio.NewReaderSize(source, 64<<10), offset: offset}
+}
+
+// NewReaderAt is [NewReader] for a whole log, which it reads from offset on.
+func NewReaderAt(log io.ReaderAt, offset int64) *Reader {
+	return NewReader(io.NewSectionReader(log, offset, math.MaxInt64-offset), offset)
 }
 
 // Offset returns where the good part of the log, as read so far, ends.
@@ -104,11 +111,4 @@ func (r *Reader) torn(reason string) error {
 	return &DamageError{Offset: r.offset, Reason: reason, Torn: true}
 }
 
-func allZero(b []byte) bool {
-	for _, v := range b {
-		if v != 0 {
-			return false
-		}
-	}
-	return true
-}
+func allZero(b []byte) bool { return len(bytes.TrimLeft(b, "\x00")) == 0 }

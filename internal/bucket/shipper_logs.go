@@ -79,7 +79,7 @@ func scanLog(dir fs.FS, name string, from cursor, visit func(record wal.Record, 
 		offset, seen = from.offset, from.zxid
 	}
 	for {
-		records := wal.NewReader(io.NewSectionReader(file, offset, math.MaxInt64-offset), offset)
+		records := wal.NewReaderAt(file, offset)
 		record, err := records.Next()
 		for ; err == nil; record, err = records.Next() {
 			if more, err := visit(record, records.Offset()); !more || err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 
@@ -88,7 +87,7 @@ func (r *logReader) read(ctx context.Context, path string, isNewest bool) error 
 
 // readFrom returns where the records stop, and why. That is nil if no more are wanted.
 func (r *logReader) readFrom(ctx context.Context, file io.ReaderAt, offset int64) (end int64, stop error) {
-	records := wal.NewReader(io.NewSectionReader(file, offset, math.MaxInt64-offset), offset)
+	records := wal.NewReaderAt(file, offset)
 	for !r.ended && ctx.Err() == nil {
 		record, err := records.Next()
 		if err != nil {

@@ -62,7 +62,7 @@ func (d *Dir) RecordAt(z int64) wal.Record {
 	if err != nil {
 		return nil
 	}
-	record, err := recordsFrom(f, offset).Next()
+	record, err := wal.NewReaderAt(f, offset).Next()
 	if err != nil || record.Zxid() != z {
 		return nil
 	}

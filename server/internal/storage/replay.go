@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -78,7 +77,7 @@ func (r *replay) readLog(file wal.File, f vfs.File) error {
 	seen := file.FirstZxid - 1
 	r.goodEnd, r.syncedEnd = 0, 0
 	for offset := int64(0); ; {
-		reader := recordsFrom(f, offset)
+		reader := wal.NewReaderAt(f, offset)
 		record, err := reader.Next()
 		for ; err == nil; record, err = reader.Next() {
 			if err := r.apply(path, record, reader.Offset()); err != nil {
@@ -158,9 +157,4 @@ func (r *replay) apply(path string, record wal.Record, end int64) error {
 func (r *replay) isFirstCheckOfOwnLog(last int64) bool {
 	cfg := r.dir.cfg
 	return cfg.Ensemble == nil && cfg.Tree.Digest && r.loader.Records == 1 && r.loader.FuzzyUntil() <= last && !r.loader.HasDoubtfulDigest()
-}
-
-// recordsFrom reads a log from its start or, given an offset, from the record there.
-func recordsFrom(f io.ReaderAt, offset int64) *wal.Reader {
-	return wal.NewReader(io.NewSectionReader(f, offset, math.MaxInt64-offset), offset)
 }

@@ -106,7 +106,7 @@ func (d *Dir) cutLog(name string, last int64) error {
 	}
 	defer f.Close()
 	for offset := int64(0); ; {
-		reader := recordsFrom(f, offset)
+		reader := wal.NewReaderAt(f, offset)
 		record, err := reader.Next()
 		for ; err == nil; record, err = reader.Next() {
 			if record.Zxid() > last {
