@@ -41,9 +41,12 @@ type Config struct {
 // Get fails with [objectstore.ErrNoKey] if no key fits. It, or a read, fails with
 // [objectstore.ErrDamaged] at altered bytes.
 type Store struct {
-	inner  objectstore.Store
+	inner
 	config Config
 }
+
+// inner gives Store its List, Delete and String without giving it an exported field.
+type inner = objectstore.Store
 
 var _ objectstore.Store = (*Store)(nil)
 
@@ -69,9 +72,6 @@ func Open(inner objectstore.Store, config Config) (*Store, error) {
 	}
 	return s, nil
 }
-
-// String returns the URL of the store inside.
-func (s *Store) String() string { return s.inner.String() }
 
 // Put implements [objectstore.Store].
 func (s *Store) Put(ctx context.Context, key string, body io.ReaderAt, size int64) error {
@@ -118,16 +118,6 @@ func (s *Store) Get(ctx context.Context, key string) (io.ReadCloser, error) {
 		return nil, err
 	}
 	return d, nil
-}
-
-// List implements [objectstore.Store].
-func (s *Store) List(ctx context.Context, folder string) ([]objectstore.Object, error) {
-	return s.inner.List(ctx, folder)
-}
-
-// Delete implements [objectstore.Store].
-func (s *Store) Delete(ctx context.Context, keys ...string) error {
-	return s.inner.Delete(ctx, keys...)
 }
 
 func (s *Store) encrypts(key string) bool {
