@@ -157,7 +157,7 @@ func TestFuzzySnapshotInABucketIsRestoredOnlyOnRequest(t *testing.T) {
 
 	m := newMachine(t, nil)
 	job := restore.Job{
-		From: b.open(), To: restore.Directory{Path: m.config.DataDir, WithDigest: true},
+		From: b.open(), To: restore.Directory{Path: m.config.DataDir, WithDigest: true, Disk: vfs.OS},
 		Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.New(slog.DiscardHandler),
 	}
 	wantBucketError(t, job.Run(t.Context()), tree.ErrFuzzy, trustFuzzy)

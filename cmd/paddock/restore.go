@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/cli"
 	"github.com/paddock-zk/paddock/internal/cli/restore"
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/vfs"
 )
 
 type restoreCommand struct {
@@ -77,7 +78,7 @@ func (c *restoreCommand) run(cmd *cobra.Command) error {
 	}
 	switch {
 	case c.into != "":
-		job.To = restore.Directory{Path: c.into, WithDigest: cfg.Tree.Digest}
+		job.To = restore.Directory{Path: c.into, WithDigest: cfg.Tree.Digest, Disk: vfs.OS}
 	case c.clone != "":
 		job.To, err = c.cloneDestination(cmd, job.From, &cfg.Config)
 	case c.subtree.Path != "":

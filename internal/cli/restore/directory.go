@@ -26,18 +26,10 @@ import (
 type Directory struct {
 	Path       string
 	WithDigest bool
-	// Disk is [vfs.OS] if it is nil.
-	Disk vfs.Disk
+	Disk       vfs.Disk
 }
 
-func (d Directory) disk() vfs.Disk {
-	if d.Disk == nil {
-		return vfs.OS
-	}
-	return d.Disk
-}
-
-func (d Directory) versionDir() vfs.Dir { return d.disk()(filepath.Join(d.Path, datafile.VersionDir)) }
+func (d Directory) versionDir() vfs.Dir { return d.Disk(filepath.Join(d.Path, datafile.VersionDir)) }
 
 func (d Directory) plan(_ context.Context, _ *source, plan *table) error {
 	plan.add("Result", "a dataDir in %s, tied to no bucket; the bucket is only read", d.Path)
@@ -57,8 +49,8 @@ func (d Directory) checkFree() error {
 		return unwritable(err)
 	}
 	// If these cannot be listed, there is no directory yet, or the write will say why.
-	snapshots, _ := snapshot.List(d.disk()(d.Path))
-	logs, _ := wal.List(d.disk()(d.Path))
+	snapshots, _ := snapshot.List(d.Disk(d.Path))
+	logs, _ := wal.List(d.Disk(d.Path))
 	if len(snapshots)+len(logs) > 0 {
 		return fmt.Errorf("%s holds data: snapshots or logs; name another directory", d.Path)
 	}
@@ -66,7 +58,7 @@ func (d Directory) checkFree() error {
 }
 
 func (d Directory) execute(ctx context.Context, s *source) error {
-	if err := d.disk().MakeDirs(d.Path); err != nil {
+	if err := d.Disk.MakeDirs(d.Path); err != nil {
 		return unwritable(err)
 	}
 	t, seen, err := s.loadFork(ctx, "")
@@ -93,10 +85,10 @@ func (d Directory) execute(ctx context.Context, s *source) error {
 // snapshot's epoch, but one that found them alone would vote with an empty tree.
 func (d Directory) write(v *tree.View) error {
 	dir := d.versionDir()
-	if err := d.disk().MakeDirs(dir.Path("")); err != nil {
+	if err := d.Disk.MakeDirs(dir.Path("")); err != nil {
 		return unwritable(err)
 	}
-	lock, err := datafile.Lock(d.disk(), d.Path)
+	lock, err := datafile.Lock(d.Disk, d.Path)
 	if errors.Is(err, vfs.ErrLocked) {
 		return fmt.Errorf("%s is in use by a server or another restore; stop that, or name another directory", d.Path)
 	} else if err != nil {
