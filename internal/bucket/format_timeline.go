@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -167,22 +168,16 @@ func (b *Bucket) putIfAbsent(ctx context.Context, t Timeline) error {
 // checkUnused refuses to mix a new history into one whose record has gone.
 func (b *Bucket) checkUnused(ctx context.Context, n int) error {
 	objects, err := b.store.List(ctx, folder(n))
-	if err != nil {
+	// A failed attempt leaves its base, under an id of its own.
+	used := slices.IndexFunc(objects, func(o objectstore.Object) bool { return !strings.HasPrefix(o.Key, snapshotFolder(n)) })
+	if err != nil || used < 0 {
 		return err
 	}
-	for _, object := range objects {
-		if strings.HasPrefix(object.Key, snapshotFolder(n)) {
-			continue // A failed attempt leaves its base, under an id of its own.
-		}
-		if _, err := b.timeline(ctx, n); err == nil {
-			return nil // The conditional write will settle whose it is.
-		} else if !errors.Is(err, objectstore.ErrNotFound) {
-			return err
-		}
-		return fmt.Errorf("%w: %s has %s but not %s: put that record back, or delete the folder %s",
-			ErrDamaged, b, object.Key, timelineKey(n), folder(n))
+	if _, err := b.timeline(ctx, n); !errors.Is(err, objectstore.ErrNotFound) {
+		return err // If there is a record, the conditional write will settle whose it is.
 	}
-	return nil
+	return fmt.Errorf("%w: %s has %s but not %s: put that record back, or delete the folder %s",
+		ErrDamaged, b, objects[used].Key, timelineKey(n), folder(n))
 }
 
 // CheckNotSuperseded returns [ErrSuperseded] if latest has replaced id's timeline.

@@ -70,7 +70,7 @@ func (w *logWalk) advance(ctx context.Context) error {
 	return w.fetch(ctx, download{
 		route:   route,
 		consume: func(o objectInfo, r io.Reader) error { return eachRecord(r, w.reached, o.last, w.visit) },
-		verified: func(label) error {
+		verified: func(objectInfo, label) error {
 			if w.ended {
 				return errHandlerDone
 			}

@@ -101,7 +101,7 @@ func (l *restorer) load(ctx context.Context, to int64, progress func(fetched, to
 			}
 			return eachRecord(r, int64(l.reached.Zxid), o.last, apply)
 		},
-		verified: func(object label) error {
+		verified: func(_ objectInfo, object label) error {
 			l.verified = true
 			if object.Last == l.reached.Zxid {
 				l.reached.Time = object.LastTime

@@ -19,7 +19,7 @@ type download struct {
 	route   []objectInfo
 	consume func(o objectInfo, contents io.Reader) error
 	// verified may be nil. It may end the download early, with an error of its own.
-	verified func(label) error
+	verified func(objectInfo, label) error
 	progress func(fetched, total int64) // May be nil.
 }
 
@@ -48,7 +48,7 @@ func (v *timelineView) fetch(ctx context.Context, d download) error {
 			return tagUnusable(o, err)
 		}
 		if d.verified != nil {
-			if err := d.verified(l); err != nil {
+			if err := d.verified(o, l); err != nil {
 				return err
 			}
 		}

@@ -63,12 +63,7 @@ func (b *Bucket) PlanRestore(ctx context.Context, t Timeline, target Target) (pl
 	return plan, err
 }
 
-func (v *timelineView) zxidOf(target Target) int64 {
-	if target.Zxid == 0 {
-		return v.tip
-	}
-	return int64(target.Zxid)
-}
+func (v *timelineView) zxidOf(target Target) int64 { return cmp.Or(int64(target.Zxid), v.tip) }
 
 func (v *timelineView) explainNoRoute(ctx context.Context, target Target, wanted int64) error {
 	switch {

@@ -160,13 +160,11 @@ func (v *verifier) checkRest(ctx context.Context, since int64) error {
 func ignoreContents(objectInfo, io.Reader) error { return nil }
 
 func (v *verifier) read(ctx context.Context, route []objectInfo, consume func(objectInfo, io.Reader) error, passed func()) error {
-	next := route
-	return v.fetch(ctx, download{route: route, consume: consume, verified: func(label) error {
-		if o := next[0]; !v.passed[o.key] {
+	return v.fetch(ctx, download{route: route, consume: consume, verified: func(o objectInfo, _ label) error {
+		if !v.passed[o.key] {
 			v.passed[o.key] = true
 			v.result.Objects, v.result.Bytes = v.result.Objects+1, v.result.Bytes+o.size
 		}
-		next = next[1:]
 		passed()
 		return nil
 	}})
