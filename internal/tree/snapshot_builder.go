@@ -3,6 +3,7 @@ package tree
 import (
 	"cmp"
 	"io"
+	"maps"
 	"sync"
 
 	"github.com/paddock-zk/paddock/internal/zk/acl"
@@ -67,7 +68,7 @@ func newBatch() *batch { return &batch{data: []byte{}} }
 
 func (b *snapshotBuilder) begin(h snapshot.Header) {
 	b.Builder, b.lists = NewBuilder(h.Sessions), map[int64]acl.List{snapshot.OpenACL: acl.Open}
-	b.AddVerifiers(h.Verifiers)
+	maps.Copy(b.tree.verifiers, h.Verifiers)
 	for id, stored := range h.ACLs {
 		entries := make([]acl.Entry, len(stored))
 		for i := range stored {

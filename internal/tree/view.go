@@ -61,9 +61,6 @@ func NewBuilder(sessions map[int64]int32) Builder {
 	return Builder{t}
 }
 
-// AddVerifiers adds those of the sessions' passwords.
-func (b Builder) AddVerifiers(verifiers map[int64]string) { maps.Copy(b.tree.verifiers, verifiers) }
-
 // Add adds a node, with a copy of data. The root comes first, and a parent before its children.
 func (b Builder) Add(path string, stat Stat, data []byte, list acl.List) error {
 	t := b.tree
