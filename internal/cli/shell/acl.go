@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
@@ -27,16 +28,12 @@ func parseACL(texts []string) (entries []acl.Entry, _ error) {
 
 func (s *Shell) getACL(flags *pflag.FlagSet) action {
 	withStat := statFlag(flags)
-	return s.onPath(func(ctx context.Context, path string, _ []string) error {
-		reply, err := s.do(ctx, proto.Request{Op: proto.OpGetACL, Path: path})
-		if err != nil {
-			return err
-		}
+	return s.queryPath(proto.OpGetACL, func(reply client.Reply) string {
 		var lines []string
 		for _, e := range reply.ACL {
 			lines = append(lines, fmt.Sprintf("'%s,'%s\n: %s", base.PrintableName(e.Scheme), base.PrintableName(e.ID), acl.FormatPerms(e.Perms)))
 		}
-		return s.println(strings.Join(lines, "\n") + statIf(*withStat, reply.Stat))
+		return strings.Join(lines, "\n") + statIf(*withStat, reply)
 	})
 }
 

@@ -53,14 +53,12 @@ func (s *Shell) addAuth(*pflag.FlagSet) action {
 
 func (s *Shell) whoAmI(*pflag.FlagSet) action {
 	return func(ctx context.Context, _ []string) error {
-		reply, err := s.do(ctx, proto.Request{Op: proto.OpWhoAmI})
-		if err != nil {
-			return err
-		}
-		lines := []string{"Auth scheme: User"}
-		for _, id := range reply.Identities {
-			lines = append(lines, id.Scheme+": "+id.User)
-		}
-		return s.println(strings.Join(lines, "\n"))
+		return s.query(ctx, proto.Request{Op: proto.OpWhoAmI}, func(reply client.Reply) string {
+			lines := []string{"Auth scheme: User"}
+			for _, id := range reply.Identities {
+				lines = append(lines, id.Scheme+": "+id.User)
+			}
+			return strings.Join(lines, "\n")
+		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
@@ -36,7 +37,7 @@ func (s *Shell) config(flags *pflag.FlagSet) action {
 			}
 			text = fmt.Sprintf("%x %s", membership.Version, strings.Join(addrs, ","))
 		}
-		return s.println(text + statIf(*withStat, reply.Stat))
+		return s.println(text + statIf(*withStat, reply))
 	}
 }
 
@@ -60,11 +61,9 @@ func (s *Shell) reconfig(flags *pflag.FlagSet) action {
 		if (change.Members != nil) == (change.Joining != nil || change.Leaving != nil) {
 			return failf(statusUsage, "give -add, -remove or both, or else -members or -file")
 		}
-		reply, err := s.do(ctx, proto.Request{Op: proto.OpReconfig, Reconfig: &change})
-		if err != nil {
-			return err
-		}
-		return s.println("Committed new configuration:\n" + string(reply.Data) + statIf(*withStat, reply.Stat))
+		return s.query(ctx, proto.Request{Op: proto.OpReconfig, Reconfig: &change}, func(reply client.Reply) string {
+			return "Committed new configuration:\n" + string(reply.Data) + statIf(*withStat, reply)
+		})
 	}
 }
 

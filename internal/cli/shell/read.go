@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
@@ -21,6 +22,13 @@ func statFlag(flags *pflag.FlagSet) *bool {
 
 func watchFlag(flags *pflag.FlagSet) *bool {
 	return flags.BoolP("watch", "w", false, "print the next change, when it comes")
+}
+
+// queryPath is an action that sends op for a path, and prints what render makes of the reply.
+func (s *Shell) queryPath(op proto.Op, render func(client.Reply) string) action {
+	return s.onPath(func(ctx context.Context, path string, _ []string) error {
+		return s.query(ctx, proto.Request{Op: op, Path: path}, render)
+	})
 }
 
 func (s *Shell) ls(flags *pflag.FlagSet) action {
@@ -36,11 +44,9 @@ func (s *Shell) ls(flags *pflag.FlagSet) action {
 				return s.println(strings.Join(lines, "\n"))
 			})
 		}
-		reply, err := s.do(ctx, proto.Request{Op: proto.OpGetChildren2, Path: path, Watch: *watch})
-		if err != nil {
-			return err
-		}
-		return s.println(bracketed(reply.Children) + statIf(*withStat, reply.Stat))
+		return s.query(ctx, proto.Request{Op: proto.OpGetChildren2, Path: path, Watch: *watch}, func(reply client.Reply) string {
+			return bracketed(reply.Children) + statIf(*withStat, reply)
+		})
 	})
 }
 
@@ -72,7 +78,7 @@ func (s *Shell) get(flags *pflag.FlagSet) action {
 		case s.IsTerminal:
 			text = base.PrintableLines(text)
 		}
-		text += statIf(*withStat, reply.Stat)
+		text += statIf(*withStat, reply)
 		if !*exact || s.IsTerminal {
 			text += "\n"
 		}
@@ -84,23 +90,20 @@ func (s *Shell) get(flags *pflag.FlagSet) action {
 func (s *Shell) stat(flags *pflag.FlagSet) action {
 	watch := watchFlag(flags)
 	return s.onPath(func(ctx context.Context, path string, _ []string) error {
-		reply, err := s.do(ctx, proto.Request{Op: proto.OpExists, Path: path, Watch: *watch})
-		if err != nil {
-			return err
-		}
-		return s.println(describeStat(reply.Stat))
+		return s.query(ctx, proto.Request{Op: proto.OpExists, Path: path, Watch: *watch}, describeStat)
 	})
 }
 
-func statIf(wanted bool, stat proto.Stat) string {
+func statIf(wanted bool, reply client.Reply) string {
 	if !wanted {
 		return ""
 	}
-	return "\n" + describeStat(stat)
+	return "\n" + describeStat(reply)
 }
 
 // describeStat has zkCli.sh's lines, which scripts parse.
-func describeStat(s proto.Stat) string {
+func describeStat(reply client.Reply) string {
+	s := reply.Stat
 	date := func(ms int64) string { return time.UnixMilli(ms).Format("Mon Jan 02 15:04:05 MST 2006") }
 	return fmt.Sprintf("cZxid = %#x\nctime = %s\nmZxid = %#x\nmtime = %s\npZxid = %#x\ncversion = %d\ndataVersion = %d\n"+
 		"aclVersion = %d\nephemeralOwner = %#x\ndataLength = %d\nnumChildren = %d",
@@ -109,33 +112,18 @@ func describeStat(s proto.Stat) string {
 }
 
 func (s *Shell) ephemerals(*pflag.FlagSet) action {
-	return s.onPath(func(ctx context.Context, path string, _ []string) error {
-		reply, err := s.do(ctx, proto.Request{Op: proto.OpGetEphemerals, Path: path})
-		if err != nil {
-			return err
-		}
+	return s.queryPath(proto.OpGetEphemerals, func(reply client.Reply) string {
 		for i, p := range reply.Children {
 			reply.Children[i] = s.userPath(p)
 		}
-		return s.println(bracketed(reply.Children))
+		return bracketed(reply.Children)
 	})
 }
 
 func (s *Shell) count(*pflag.FlagSet) action {
-	return s.onPath(func(ctx context.Context, path string, _ []string) error {
-		reply, err := s.do(ctx, proto.Request{Op: proto.OpGetAllChildrenNumber, Path: path})
-		if err != nil {
-			return err
-		}
-		return s.println(fmt.Sprint(reply.Count))
-	})
+	return s.queryPath(proto.OpGetAllChildrenNumber, func(reply client.Reply) string { return fmt.Sprint(reply.Count) })
 }
 
 func (s *Shell) sync(*pflag.FlagSet) action {
-	return s.onPath(func(ctx context.Context, path string, _ []string) error {
-		if _, err := s.do(ctx, proto.Request{Op: proto.OpSync, Path: path}); err != nil {
-			return err
-		}
-		return s.println("Sync is OK")
-	})
+	return s.queryPath(proto.OpSync, func(client.Reply) string { return "Sync is OK" })
 }

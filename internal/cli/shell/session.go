@@ -116,6 +116,15 @@ func (s *Shell) do(ctx context.Context, req proto.Request) (client.Reply, error)
 	return replies[0], refusal(req, replies[0].Code)
 }
 
+// query prints what render makes of the reply to req.
+func (s *Shell) query(ctx context.Context, req proto.Request, render func(client.Reply) string) error {
+	reply, err := s.do(ctx, req)
+	if err != nil {
+		return err
+	}
+	return s.println(render(reply))
+}
+
 // apply stops after the first batch with a refusal that is not among those allowed.
 func (s *Shell) apply(ctx context.Context, reqs []proto.Request, allowed ...proto.Code) error {
 	for batch := range slices.Chunk(reqs, batchSize) {

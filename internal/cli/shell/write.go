@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
@@ -50,11 +51,7 @@ func (s *Shell) create(flags *pflag.FlagSet) action {
 				return err
 			}
 		}
-		reply, err := s.do(ctx, req)
-		if err != nil {
-			return err
-		}
-		return s.println("Created " + base.PrintableName(s.userPath(reply.Path)))
+		return s.query(ctx, req, func(reply client.Reply) string { return "Created " + base.PrintableName(s.userPath(reply.Path)) })
 	})
 }
 
@@ -89,7 +86,7 @@ func (s *Shell) update(ctx context.Context, req proto.Request, withStat bool) er
 	if err != nil || !withStat {
 		return err
 	}
-	return s.println(describeStat(reply.Stat))
+	return s.println(describeStat(reply))
 }
 
 func (s *Shell) delete(flags *pflag.FlagSet) action {
