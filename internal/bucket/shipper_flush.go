@@ -190,7 +190,6 @@ func (f *flush) dial(ctx context.Context) error {
 func (f *flush) close() {
 	if f.conn != nil {
 		f.conn.Timeout = time.Second
-		_, _ = f.conn.Do(proto.Request{Op: proto.OpCloseSession})
-		f.conn.Close()
+		f.conn.EndSession()
 	}
 }

@@ -138,7 +138,7 @@ func (l *Load) cleanUp() error {
 	var closing sync.WaitGroup
 	for _, c := range l.conns {
 		if c != nil {
-			closing.Go(func() { closeSession(c.session) })
+			closing.Go(c.session.EndSession)
 		}
 	}
 	closing.Wait()
@@ -149,9 +149,4 @@ func (l *Load) cleanUp() error {
 		return fmt.Errorf("%s is left behind, so delete it with its children: %w", l.root, err)
 	}
 	return nil
-}
-
-func closeSession(session *client.Conn) {
-	_, _ = session.Do(proto.Request{Op: proto.OpCloseSession}) // If it fails, the session expires.
-	session.Close()
 }

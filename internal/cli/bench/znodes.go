@@ -24,7 +24,7 @@ func (l *Load) createZnodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer closeSession(session)
+	defer session.EndSession()
 	open := acl.Open.Entries()
 	reply, err := session.Do(proto.Request{Op: proto.OpCreate, Path: path.Join(l.cfg.Parent, rootPrefix), ACL: open, Mode: proto.PersistentSequential})
 	if err != nil {
@@ -53,7 +53,7 @@ func (l *Load) deleteZnodes() (err error) {
 	for _, addr := range l.cfg.Servers {
 		var session *client.Conn
 		if session, err = dial(context.Background(), addr); err == nil {
-			defer closeSession(session)
+			defer session.EndSession()
 			return deleteTree(session, l.root)
 		}
 	}

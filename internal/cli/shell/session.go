@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -50,16 +49,12 @@ func (s *Shell) connect(ctx context.Context) error {
 
 func (s *Shell) dialAny(ctx context.Context) (*client.Conn, string, error) {
 	for deadline := time.Now().Add(s.Wait); ; time.Sleep(retryPause) {
-		var failures []string
-		for _, addr := range s.Addrs {
-			conn, err := s.dial(ctx, addr)
-			if err == nil {
-				return conn, addr, nil
-			}
-			failures = append(failures, err.Error())
+		conn, addr, err := client.DialFirst(s.Addrs, func(addr string) (*client.Conn, error) { return s.dial(ctx, addr) })
+		if err == nil {
+			return conn, addr, nil
 		}
 		if ctx.Err() != nil || !time.Now().Before(deadline) {
-			return nil, "", failf(statusConnection, "no server gave a session (%s); check --server and --tls, and whether 'paddock status' shows a quorum", strings.Join(failures, "; "))
+			return nil, "", failf(statusConnection, "%w; check --server and --tls, and whether 'paddock status' shows a quorum", err)
 		}
 	}
 }

@@ -1,9 +1,9 @@
 package subtree
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -24,32 +24,19 @@ type Session struct {
 
 // Use runs work in a session of its own.
 func Use(ctx context.Context, servers client.Servers, work func(*Session) error) error {
-	s, err := dial(ctx, servers)
+	conn, addr, err := client.DialFirst(servers.Addrs, func(addr string) (*client.Conn, error) {
+		return servers.Dialer.Dial(ctx, addr, proto.ConnectRequest{TimeoutMs: sessionTimeoutMs})
+	})
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; start the ensemble, or name it with --server", err)
 	}
-	defer s.conn.Close()
-	defer context.AfterFunc(ctx, func() { s.conn.Close() })()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	defer conn.EndSession()
+	s := &Session{addr, conn, servers}
 	if err = s.prepare(servers.Credentials); err == nil {
 		err = work(s)
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	_, _ = s.conn.Do(proto.Request{Op: proto.OpCloseSession}) // Otherwise it expires.
-	return err
-}
-
-func dial(ctx context.Context, servers client.Servers) (*Session, error) {
-	var failures []string
-	for _, addr := range servers.Addrs {
-		conn, err := servers.Dialer.Dial(ctx, addr, proto.ConnectRequest{TimeoutMs: sessionTimeoutMs})
-		if err == nil {
-			return &Session{addr, conn, servers}, nil
-		}
-		failures = append(failures, err.Error())
-	}
-	return nil, fmt.Errorf("no server gave a session (%s); start the ensemble, or name it with --server", strings.Join(failures, "; "))
+	return cmp.Or(ctx.Err(), err)
 }
 
 func (s *Session) prepare(credentials []client.Credential) error {

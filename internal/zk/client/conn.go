@@ -72,9 +72,14 @@ func (c *Conn) Resume() proto.ConnectRequest {
 	return proto.ConnectRequest{TimeoutMs: w.TimeoutMs, Session: w.Session, Password: w.Password[:]}
 }
 
-// Close drops the connection. The session lives on until it expires; to end it
-// now, first send [proto.OpCloseSession].
+// Close drops the connection. The session lives on until it expires.
 func (c *Conn) Close() error { return c.socket.Close() }
+
+// EndSession closes the session, and then the connection.
+func (c *Conn) EndSession() {
+	_, _ = c.Do(proto.Request{Op: proto.OpCloseSession}) // If it fails, the session expires.
+	c.Close()
+}
 
 // Socket returns the connection itself, for use while no reply or event is due.
 func (c *Conn) Socket() net.Conn { return c.socket }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 
 	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -60,6 +61,19 @@ func (d Dialer) Dial(ctx context.Context, addr string, req proto.ConnectRequest)
 		return nil, fmt.Errorf("handshake with %s: %w", addr, err)
 	}
 	return c, nil
+}
+
+// DialFirst returns the first session that dial gets from addrs, and its address. The error lists every failure.
+func DialFirst(addrs []string, dial func(addr string) (*Conn, error)) (*Conn, string, error) {
+	var failures []string
+	for _, addr := range addrs {
+		conn, err := dial(addr)
+		if err == nil {
+			return conn, addr, nil
+		}
+		failures = append(failures, err.Error())
+	}
+	return nil, "", fmt.Errorf("no server gave a session (%s)", strings.Join(failures, "; "))
 }
 
 // Ask sends a four-letter word, such as "srvr", and returns the answer.
