@@ -91,9 +91,7 @@ func (p *parser) finishAdmin() {
 	case a.Unified:
 		p.requireStores("admin.portUnification", &p.cfg.TLS.Quorum, a.NeedClientAuth)
 	case a.NeedClientAuth:
-		p.warnings = append(p.warnings, describe(p.entries["admin.needClientAuth"].Setting)+
-			": ignored: the admin server takes plain text from anyone; set admin.forceHttps=true")
-		delete(p.merged, "admin.needClientAuth")
+		p.ignore("admin.needClientAuth", "ignored: the admin server takes plain text from anyone; set admin.forceHttps=true")
 	}
 }
 

@@ -49,12 +49,12 @@ func (p *parser) readEnsemble(lines []string) {
 	p.require("initLimit", "10")
 	p.require("syncLimit", "5")
 
+	e.AllowsOneVoter = strings.EqualFold(p.entries["standaloneEnabled"].Value, "false")
 	e.Members = p.readMembers(lines)
 	if len(e.Members) == len(lines) { // Otherwise a bad line would be blamed twice.
 		p.checkVoters(lines)
 		p.readGroups(e.Members)
 	}
-	e.AllowsOneVoter = strings.EqualFold(p.entries["standaloneEnabled"].Value, "false")
 }
 
 func (p *parser) readMembers(lines []string) ensemble.Members {
@@ -94,7 +94,7 @@ func (p *parser) checkVoters(lines []string) {
 		p.reject("standaloneEnabled", errors.New("there is no server line; add one for each member, or set it to true"))
 	case voters == 0:
 		p.reject(lines[0], errors.New("every server is an observer; list the ensemble's participants too"))
-	case voters == 1 && !strings.EqualFold(p.entries["standaloneEnabled"].Value, "false"):
+	case voters == 1 && !p.cfg.Ensemble.AllowsOneVoter:
 		p.reject(lines[0], errors.New("one participant is a standalone server, which has no observers; "+
 			"add participants, or set standaloneEnabled=false"))
 	}

@@ -68,15 +68,13 @@ func parse(settings []Setting) *parser {
 	if !isEnsemble && len(lines) == 1 {
 		p.foldServerLine(lines[0])
 	}
-	for _, k := range slices.Concat(keys(&p.cfg), monitoringKeys(&p.cfg), adminKeys(&p.cfg.Admin), tlsKeys(&p.cfg)) {
-		p.apply(k)
-	}
-	for _, k := range append(authKeys(&p.cfg), p.numberedAuthKeys(&p.cfg.Auth)...) {
+	c := &p.cfg
+	for _, k := range slices.Concat(keys(c), monitoringKeys(c), adminKeys(&c.Admin), tlsKeys(c), authKeys(c), p.numberedAuthKeys(&c.Auth)) {
 		p.apply(k)
 	}
 	if isEnsemble {
 		p.readEnsemble(lines)
-		p.cfg.Ensemble.Version, p.cfg.Ensemble.Reconfigurable = version, p.cfg.Reconfig
+		c.Ensemble.Version, c.Ensemble.Reconfigurable = version, c.Reconfig
 	}
 	p.reviewUnused(append(allKeys(), p.numberedAuthKeys(new(Auth))...))
 	p.finish()

@@ -1,12 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/security/tlsconf"
 )
 
@@ -90,16 +92,9 @@ func storeKeys(prefix string, store *tlsconf.Store) []key {
 		{prefix + "location", "", text(&store.Path)},
 		{prefix + "password", "", text(&store.Password)},
 		{prefix + "passwordPath", "", text(&store.PasswordFile)},
-		{prefix + "type", "", storeType},
+		// The type is not stored, as a store's first bytes say it.
+		{prefix + "type", "", only("PEM PKCS12 JKS", "Paddock reads PEM, PKCS12 and JKS stores; convert this one with keytool -importkeystore")},
 	}
-}
-
-// storeType stores nothing, as a store's first bytes say its type.
-func storeType(value string) error {
-	if choice(new(string), "", "PEM", "PKCS12", "JKS")(value) != nil {
-		return errors.New("Paddock reads PEM, PKCS12 and JKS stores; convert this one with keytool -importkeystore") //nolint:staticcheck // A name.
-	}
-	return nil
 }
 
 // only refuses every value but the space-separated ones, or none.
@@ -113,30 +108,20 @@ func only(allowed, refusal string) setter {
 }
 
 func clientAuth(field *tls.ClientAuthType) setter {
+	kinds := map[string]tls.ClientAuthType{"need": tls.RequireAndVerifyClientCert, "want": tls.VerifyClientCertIfGiven, "none": tls.NoClientCert}
 	return func(value string) error {
-		var chosen string
-		if value != "" {
-			if err := choice(&chosen, "need", "want", "none")(value); err != nil {
-				return err
-			}
+		chosen, err := base.ParseChoice(cmp.Or(value, "need"), "need", "want", "none")
+		if err == nil {
+			*field = kinds[chosen]
 		}
-		switch chosen {
-		case "none":
-			*field = tls.NoClientCert
-		case "want":
-			*field = tls.VerifyClientCertIfGiven
-		default:
-			*field = tls.RequireAndVerifyClientCert
-		}
-		return nil
+		return err
 	}
 }
 
 // protocol names the newest version and, on Apache's client port, the oldest too.
 func protocol(s *tlsconf.Settings, forPeers bool) setter {
 	return func(value string) error {
-		var chosen string
-		err := choice(&chosen, "TLS", "TLSv1.2", "TLSv1.3")(value)
+		chosen, err := base.ParseChoice(value, "TLS", "TLSv1.2", "TLSv1.3")
 		s.MinVersion, s.MaxVersion = tls.VersionTLS12, tls.VersionTLS13
 		if chosen == "TLSv1.2" {
 			s.MaxVersion = tls.VersionTLS12
