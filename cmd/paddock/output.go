@@ -33,6 +33,9 @@ func printReport(out io.Writer, r report, asJSON bool) error {
 	return cmp.Or(r.Print(out), r.Err())
 }
 
+// quiet is the log of a command that leaves the warnings to the server.
+var quiet = slog.New(slog.DiscardHandler)
+
 func newLogger(cmd *cobra.Command) *slog.Logger {
 	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 }

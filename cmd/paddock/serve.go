@@ -69,11 +69,8 @@ func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 }
 
 func startServer(ctx context.Context, from sources, log *slog.Logger) (*server.Server, error) {
-	cfg, err := from.load(log)
+	cfg, err := from.loadMember(log)
 	if err != nil {
-		return nil, err
-	}
-	if err := cfg.Identify(); err != nil {
 		return nil, err
 	}
 	where := cfg.summary()

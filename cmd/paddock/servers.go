@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"strconv"
 	"strings"
@@ -37,9 +36,9 @@ func (t *target) takeFileOrAddress(cmd *cobra.Command, args []string) error {
 // settings needs no myid if there is an address.
 func (t *target) settings() (settings, error) {
 	if t.address != "" {
-		return t.load(slog.New(slog.DiscardHandler))
+		return t.load(quiet)
 	}
-	return t.loadQuietly()
+	return t.loadMember(quiet)
 }
 
 // localPort returns the client port of the server on this machine. It turns off the
@@ -77,7 +76,7 @@ func (s settings) dialer() (client.Dialer, error) {
 	if !s.CommandsUseTLS() {
 		return client.Dialer{}, nil
 	}
-	source, err := tlsconf.Open(s.TLS.Client, slog.New(slog.DiscardHandler))
+	source, err := tlsconf.Open(s.TLS.Client, quiet)
 	return client.Dialer{TLS: source}, err
 }
 

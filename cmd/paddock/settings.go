@@ -39,9 +39,9 @@ func (s *sources) load(log *slog.Logger) (settings, error) {
 	}, err
 }
 
-// loadQuietly leaves the warnings to the server, and finds out which member it is.
-func (s *sources) loadQuietly() (settings, error) {
-	cfg, err := s.load(slog.New(slog.DiscardHandler))
+// loadMember is load, and also finds out which member the server is.
+func (s *sources) loadMember(log *slog.Logger) (settings, error) {
+	cfg, err := s.load(log)
 	if err == nil {
 		err = cfg.Identify()
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -97,7 +96,7 @@ func (c *shellCommand) configure() error {
 	if c.useTLS {
 		c.from.definitions = append(c.from.definitions, "client.secure=true")
 	}
-	cfg, err := c.from.load(slog.New(slog.DiscardHandler))
+	cfg, err := c.from.load(quiet)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,11 +40,17 @@ Apache's. The exit status is 1 if one is not ready, or if shipping fails.`,
 
 // findMembers also tells survey how to reach them and their bucket.
 func findMembers(ctx context.Context, target target, survey *health.Survey) ([]health.Member, error) {
-	cfg, err := target.load(slog.New(slog.DiscardHandler))
+	cfg, err := target.load(quiet)
 	if err != nil {
 		return nil, err
 	}
-	addrs, err := addrsToAsk(target, &cfg)
+	var addrs []string // Of servers that know the members, unless the settings list those.
+	if target.address != "" {
+		addrs, _, err = cli.ParseConnectString(target.address) // A chroot makes no difference here.
+	} else if cfg.Ensemble == nil {
+		addrs = make([]string, 1)
+		addrs[0], err = cfg.localAddress()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -62,17 +67,4 @@ func findMembers(ctx context.Context, target target, survey *health.Survey) ([]h
 	}
 	_, port, _ := cfg.CommandPort()
 	return survey.Members(cfg.Ensemble.Members, port), nil
-}
-
-// addrsToAsk returns the servers that know the members, or nil if the settings list those.
-func addrsToAsk(target target, cfg *settings) ([]string, error) {
-	switch {
-	case target.address != "":
-		addrs, _, err := cli.ParseConnectString(target.address) // A chroot makes no difference here.
-		return addrs, err
-	case cfg.Ensemble == nil:
-		addr, err := cfg.localAddress()
-		return []string{addr}, err
-	}
-	return nil, nil
 }

@@ -176,7 +176,7 @@ func (s *script) start(cmd *cobra.Command) error {
 
 // check fails where the settings, or the files that they name, would stop a start.
 func (s *script) check(ctx context.Context) error {
-	cfg, err := s.from.loadQuietly()
+	cfg, err := s.from.loadMember(quiet)
 	if err == nil {
 		_, err = cfg.checkFiles(ctx)
 	}

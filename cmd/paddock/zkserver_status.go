@@ -24,7 +24,7 @@ func (s *script) status(cmd *cobra.Command) error {
 	for _, option := range options {
 		s.from.definitions = append(s.from.definitions, option.Key+"="+option.Value)
 	}
-	cfg, err := s.from.loadQuietly()
+	cfg, err := s.from.loadMember(quiet)
 	if err != nil {
 		return err
 	}
