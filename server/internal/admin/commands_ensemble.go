@@ -17,7 +17,7 @@ import (
 // status is zero on a standalone server, and until a member has loaded its data.
 func (r *request) status() ensemble.Status {
 	if m := r.Member(); m != nil {
-		return m.Status()
+		return m.Peer.Status()
 	}
 	return ensemble.Status{}
 }
@@ -60,7 +60,7 @@ func (r *request) zabState() (fields, error) {
 	if m == nil {
 		return fields{"voting": false, "zabstate": ""}, nil
 	}
-	peer, e, last := m.Status(), r.Config.Ensemble, m.State.Applied()
+	peer, e, last := m.Peer.Status(), r.Config.Ensemble, m.State.Applied()
 	self, listed := peer.Membership.Find(e.ID)
 	if !listed {
 		self = e.Self()
@@ -97,7 +97,7 @@ func describeAddresses(all []string) fields {
 func (r *request) observers() (fields, error) {
 	list := []fields{}
 	if m := r.Member(); m != nil {
-		for _, o := range m.Observers() {
+		for _, o := range m.Peer.Observers() {
 			list = append(list, fields{
 				"sid": o.ID, "remote_socket_address": "/" + o.Remote, "established": status.Millis(o.Established),
 				"queued_packets": o.Queued, "queued_packets_size": o.QueuedBytes,
@@ -110,7 +110,7 @@ func (r *request) observers() (fields, error) {
 
 func (r *request) resetObservers() (fields, error) {
 	if m := r.Member(); m != nil {
-		m.ResetObservers()
+		m.Peer.ResetObservers()
 	}
 	return fields{}, nil
 }

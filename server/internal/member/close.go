@@ -16,8 +16,8 @@ func (m *Member) Close() error {
 	if c := m.chain(); c != nil && !m.failed.Load() {
 		_ = c.Drain() // It fails only if the term ends first.
 	}
-	m.left, m.leftAt = m.peer.Status(), time.Now()
-	err := m.peer.Close()
+	m.left, m.leftAt = m.Peer.Status(), time.Now()
+	err := m.Peer.Close()
 	m.loops.Stop() // Only now: it may have been waiting for a log that has failed.
 	m.tasks.Stop()
 	return err

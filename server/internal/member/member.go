@@ -42,7 +42,8 @@ type Parts struct {
 // Member is a running member.
 type Member struct {
 	Parts
-	peer         *quorum.Peer
+	Peer *quorum.Peer
+
 	tasks, loops base.TaskGroup
 	failed       atomic.Bool
 	left         ensemble.Status // The peer's, at the moment that it closed.
@@ -87,7 +88,7 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 	}
 	m.Port.Pause()
 	err = UntilBound(ctx, m.Config.Ensemble.BindTries, m.Log, func() (err error) {
-		m.peer, err = quorum.Start(quorum.Parts{
+		m.Peer, err = quorum.Start(quorum.Parts{
 			Config: cfg, Self: self, MaxTxnSize: prep.MaxRecord(m.Config.Network.MaxFrame), HasBucket: m.Shipping != nil,
 			Stored: stored, Log: m.Store, Replica: replica{m}, Metrics: m.Metrics, Logger: m.Log,
 		})
@@ -96,10 +97,10 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.Store.Start(m, m.peer.Logged)
+	m.Store.Start(m, m.Peer.Logged)
 	m.tasks.Start(func(ctx context.Context) {
 		select {
-		case <-m.peer.Done():
+		case <-m.Peer.Done():
 			m.Fail(nil) // Close returns the cause.
 		case <-ctx.Done():
 		}

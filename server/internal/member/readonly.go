@@ -63,7 +63,7 @@ func (m *Member) startReadOnly() {
 	r := &m.readOnly
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	status := m.peer.Status()
+	status := m.Peer.Status()
 	if r.chain != nil || m.chain() != nil || status.Role != ensemble.Looking || m.failed.Load() {
 		return
 	}
@@ -85,7 +85,7 @@ func (m *Member) startReadOnly() {
 // committedState returns a tree that is fit to be read.
 func (m *Member) committedState() (*chain.State, error) {
 	stored, r := m.Dir.State(), &m.readOnly
-	switch later := max(m.peer.VoterStates().Later, m.later.Load()); {
+	switch later := max(m.Peer.VoterStates().Later, m.later.Load()); {
 	case later > m.Recovery.Lineage().Timeline || stored.SupersededBy != 0 || stored.Forking != "":
 		return nil, errors.New("this disk's timeline is being replaced")
 	case m.Recovery.Trust(0, m.State.Applied()) != ensemble.Intact:

@@ -32,7 +32,7 @@ func (m *Member) runRecovery(ctx context.Context) {
 
 func (m *Member) recoveryInput() rules.Input {
 	serving, _ := m.Port.Watch()
-	return rules.Input{IsServing: serving != nil, Voters: m.peer.VoterStates(), Later: m.later.Load(), Disk: m.Recovery.Disk()}
+	return rules.Input{IsServing: serving != nil, Voters: m.Peer.VoterStates(), Later: m.later.Load(), Disk: m.Recovery.Disk()}
 }
 
 // perform returns how long to leave the machine alone after the action.
@@ -44,7 +44,7 @@ func (m *Member) perform(ctx context.Context, action rules.Action) (pause time.D
 		}
 	case rules.Serve:
 		m.keepLineage()
-		m.peer.Describe(r.Lineage())
+		m.Peer.Describe(r.Lineage())
 		r.Wait.Set(nil)
 		return m.Config.Bucket.Heartbeat
 	case rules.StepAside:
@@ -53,16 +53,16 @@ func (m *Member) perform(ctx context.Context, action rules.Action) (pause time.D
 		m.preload(ctx)
 		return 0
 	case rules.Release:
-		m.peer.Release()
+		m.Peer.Release()
 	case rules.AdoptMembers:
-		m.peer.Adopt(*action.Members)
+		m.Peer.Adopt(*action.Members)
 	case rules.Claim:
-		m.peer.Claim()
+		m.Peer.Claim()
 		return 0
 	case rules.AwaitConfirmation:
 		return time.Millisecond
 	case rules.Unclaim:
-		m.peer.Unclaim()
+		m.Peer.Unclaim()
 	case rules.Fork:
 		r.Done(m.fork(ctx, action.Epoch))
 		return 0
@@ -118,7 +118,7 @@ func (m *Member) resumeFork(ctx context.Context) error {
 // last. Change returns the tree that it has put there, or nil if it has left the
 // history as it was. Its error stops the server.
 func (m *Member) rebase(change func(last int64) (*tree.Tree, error)) {
-	m.peer.Rebase(func(last int64) (stored ensemble.Stored, err error) {
+	m.Peer.Rebase(func(last int64) (stored ensemble.Stored, err error) {
 		defer m.excludeReads()()
 		err = m.Store.Rewrite(func() error {
 			t, err := change(last)

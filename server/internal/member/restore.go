@@ -11,7 +11,7 @@ import (
 // it. No member takes it on its own: each finds the later timeline, sets its disk
 // aside, and follows the one that forks from the bucket.
 func (m *Member) Restore(ctx context.Context, upload *recovery.Upload) error {
-	if apache := m.peer.VoterStates().Apache; len(apache) > 0 {
+	if apache := m.Peer.VoterStates().Apache; len(apache) > 0 {
 		return fmt.Errorf("%w: servers %v run Apache ZooKeeper, which would keep the old data; stop them or swap them for Paddock first",
 			recovery.ErrNoRestore, apache)
 	}

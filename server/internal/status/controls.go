@@ -38,6 +38,6 @@ func (r *Reporter) ResetStats(serving *chain.Chain) {
 	serving.ResetStats()
 	r.Port.ResetStats()
 	if m := r.Member(); m != nil {
-		m.ResetProposalSizes()
+		m.Peer.ResetProposalSizes()
 	}
 }

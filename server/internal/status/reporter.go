@@ -62,7 +62,7 @@ func (r *Reporter) peer() (status ensemble.Status, mode string) {
 	if r.Config.Ensemble == nil {
 		return status, "standalone"
 	}
-	status = r.Member().Status()
+	status = r.Member().Peer.Status()
 	if serving := r.Port.Chain(); serving != nil && serving.IsReadOnly() {
 		return status, "read-only"
 	}

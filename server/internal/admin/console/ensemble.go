@@ -34,7 +34,7 @@ func (r *request) survey() (view ensembleView) {
 	self := r.Self(r.serving.Stats())
 	var members []health.Member
 	if m := r.Member(); m != nil {
-		status := m.Status()
+		status := m.Peer.Status()
 		members = survey.Members(status.Membership.Members, port)
 		if leader, ok := status.Membership.Find(status.Leader); ok {
 			view.Leader = &leader.ID
