@@ -3,6 +3,8 @@ package member
 import (
 	"context"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 // This file stores how far a member's history is committed, which its log does not say.
@@ -11,13 +13,8 @@ import (
 const noteEvery = time.Second
 
 func (m *Member) noteCommittedOften(ctx context.Context) {
-	for ticks := time.Tick(noteEvery); ; {
-		select {
-		case <-ticks:
-			m.noteCommitted()
-		case <-ctx.Done():
-			return
-		}
+	for base.Sleep(ctx, noteEvery) == nil {
+		m.noteCommitted()
 	}
 }
 

@@ -81,15 +81,14 @@ func Start(ctx context.Context, parts Parts) (*Member, error) {
 	if err != nil {
 		return nil, err
 	}
-	self := m.Config.Ensemble.Self()
-	m.self = self
+	m.self = m.Config.Ensemble.Self()
 	if err := m.followClientAddress(cfg.Membership()); err != nil {
 		return nil, err
 	}
 	m.Port.Pause()
 	err = UntilBound(ctx, m.Config.Ensemble.BindTries, m.Log, func() (err error) {
 		m.Peer, err = quorum.Start(quorum.Parts{
-			Config: cfg, Self: self, MaxTxnSize: prep.MaxRecord(m.Config.Network.MaxFrame), HasBucket: m.Shipping != nil,
+			Config: cfg, Self: m.Config.Ensemble.Self(), MaxTxnSize: prep.MaxRecord(m.Config.Network.MaxFrame), HasBucket: m.Shipping != nil,
 			Stored: stored, Log: m.Store, Replica: replica{m}, Metrics: m.Metrics, Logger: m.Log,
 		})
 		return err

@@ -76,7 +76,7 @@ func (m *Member) startReadOnly() {
 		return
 	}
 	state.SetConfig(status.Membership)
-	r.chain, r.tasks, r.refusal = chain.NewReadOnly(m.Config, state, m.Log), base.TaskGroup{}, ""
+	r.chain, r.refusal = chain.NewReadOnly(m.Config, state, m.Log), ""
 	r.tasks.Start(r.chain.ExpireLocalSessions)
 	m.Port.ServeReadOnly(r.chain)
 	m.Log.Info("serving", "address", m.Port.String(), "mode", "read-only", "zxid", zxid.Hex(state.Applied()))
