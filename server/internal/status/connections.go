@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/netip"
@@ -25,12 +26,7 @@ var opNames = map[proto.Op]string{
 }
 
 // LastOperation returns Apache's name for what c was last answered.
-func LastOperation(c port.Detail) string {
-	if name, ok := opNames[c.Op]; ok {
-		return name
-	}
-	return "NA"
-}
+func LastOperation(c port.Detail) string { return cmp.Or(opNames[c.Op], "NA") }
 
 // Millis returns t in milliseconds since 1970, or 0 for never.
 func Millis(t time.Time) int64 { return max(t.UnixMilli(), 0) }
@@ -43,7 +39,8 @@ func SocketAddress(addr netip.AddrPort) string {
 	return addr.String()
 }
 
-func writeConnections(out io.Writer, conns []port.Detail, withSessions bool) {
+func listConnections(conns []port.Detail, withSessions bool) string {
+	out := new(strings.Builder)
 	for _, c := range conns {
 		fmt.Fprintf(out, " /%s[1](queued=%d,recved=%d,sent=%d", SocketAddress(c.Peer), c.Queued, c.Received, c.Sent)
 		if withSessions && c.Session != 0 {
@@ -51,7 +48,7 @@ func writeConnections(out io.Writer, conns []port.Detail, withSessions bool) {
 		}
 		fmt.Fprintln(out, ")")
 	}
-	fmt.Fprintln(out)
+	return out.String() + "\n"
 }
 
 func writeSession(out io.Writer, c port.Detail) {
@@ -62,10 +59,4 @@ func writeSession(out io.Writer, c port.Detail) {
 	least, mean, most := c.Latencies()
 	fmt.Fprintf(out, ",lzxid=%s,lresp=%d,llat=%d,minlat=%d,avglat=%d,maxlat=%d",
 		zxid.Hex(c.Zxid), Millis(c.Answered), c.Latency.Milliseconds(), least.Milliseconds(), mean.Milliseconds(), most.Milliseconds())
-}
-
-func (r *Reporter) cons() string {
-	var b strings.Builder
-	writeConnections(&b, r.Port.Details(), true)
-	return b.String()
 }

@@ -23,7 +23,7 @@ func (r *Reporter) dump(serving *chain.Chain, who *auth.Principal) string {
 	owned := serving.State().Ephemerals()
 	hidden := serving.VisibleTo(who).Filter(owned)
 	fmt.Fprintf(&b, "ephemeral nodes dump:\nSessions with Ephemerals (%d):\n", len(owned))
-	writePathsBySession(&b, owned, ":")
+	b.WriteString(listPathsBySession(owned, ":"))
 	b.WriteString("Connections dump:\n")
 	deadlines := map[string]time.Time{}
 	for _, c := range r.Port.Details() {
@@ -36,14 +36,13 @@ func (r *Reporter) dump(serving *chain.Chain, who *auth.Principal) string {
 
 func (r *Reporter) writeSessions(out io.Writer, serving *chain.Chain) {
 	deadlines, known := serving.Deadlines()
+	heading := "Session"
 	if r.Config.Modes.LocalSessions {
 		writeDeadlines(out, "Local Session", byHexID(serving.LocalDeadlines()))
-	}
-	if known && r.Config.Modes.LocalSessions {
-		fmt.Fprint(out, "Global ")
+		heading = "Global Session"
 	}
 	if known {
-		writeDeadlines(out, "Session", byHexID(deadlines))
+		writeDeadlines(out, heading, byHexID(deadlines))
 		return
 	}
 	timeouts := serving.State().Sessions()

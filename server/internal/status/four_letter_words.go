@@ -53,24 +53,24 @@ func (r *Reporter) Answer(word string, rest io.Reader, who *auth.Principal) (str
 		return notServing + "zk_waiting_for\t" + r.WaitsFor() + "\n", true
 	case serving == nil || r.running.Load() == nil:
 		return notServing, true
-	case word == "srvr" || word == "stat":
-		return r.srvr(serving.Stats(), word == "stat"), true
-	case word == "mntr":
-		return r.mntr(), true
-	case word == "conf":
-		return r.conf(), true
 	default:
-		return r.answerOther(word, serving, who), true
+		return r.answerServing(word, serving, who), true
 	}
 }
 
-// answerOther answers the other known words.
-func (r *Reporter) answerOther(word string, serving *chain.Chain, who *auth.Principal) string {
+// answerServing answers the words that need a server that serves.
+func (r *Reporter) answerServing(word string, serving *chain.Chain, who *auth.Principal) string {
 	switch word {
+	case "srvr", "stat":
+		return r.srvr(serving.Stats(), word == "stat")
+	case "mntr":
+		return r.mntr()
+	case "conf":
+		return r.conf()
 	case "hash":
 		return hash(serving.State().Digests())
 	case "cons":
-		return r.cons()
+		return listConnections(r.Port.Details(), true)
 	case "dump":
 		return r.dump(serving, who)
 	case "dirs":
@@ -81,7 +81,7 @@ func (r *Reporter) answerOther(word string, serving *chain.Chain, who *auth.Prin
 		watches := Watches(serving.DataWatches())
 		note := hiddenNote(serving.VisibleTo(who).Filter(watches))
 		if word == "wchc" {
-			return watches.wchc() + note
+			return listPathsBySession(watches, "") + "\n" + note
 		}
 		return watches.wchp() + note
 	case "crst":

@@ -25,8 +25,7 @@ func (r *Reporter) srvr(s chain.Stats, withClients bool) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Zookeeper version: %s\n", version())
 	if withClients {
-		b.WriteString("Clients:\n")
-		writeConnections(&b, r.Port.Details(), false)
+		b.WriteString("Clients:\n" + listConnections(r.Port.Details(), false))
 	}
 	fmt.Fprintf(&b, "Latency min/avg/max: %d/%.4f/%d\n",
 		s.MinLatency.Milliseconds(), float64(s.AvgLatency)/float64(time.Millisecond), s.MaxLatency.Milliseconds())

@@ -2,7 +2,6 @@ package status
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -42,12 +41,6 @@ func (w Watches) wchs() string {
 	return fmt.Sprintf("%d connections watching %d paths\nTotal watches:%d\n", connections, paths, total)
 }
 
-func (w Watches) wchc() string {
-	var b strings.Builder
-	writePathsBySession(&b, w, "")
-	return b.String() + "\n"
-}
-
 func (w Watches) wchp() string {
 	var b strings.Builder
 	byPath := w.ByPath()
@@ -60,13 +53,15 @@ func (w Watches) wchp() string {
 	return b.String() + "\n"
 }
 
-func writePathsBySession(out io.Writer, paths map[int64][]string, afterID string) {
+func listPathsBySession(paths map[int64][]string, afterID string) string {
+	out := new(strings.Builder)
 	for _, id := range slices.Sorted(maps.Keys(paths)) {
 		fmt.Fprintln(out, zxid.Hex(id)+afterID)
 		for _, path := range paths[id] {
 			fmt.Fprintf(out, "\t%s\n", oneLine(path))
 		}
 	}
+	return out.String()
 }
 
 // hiddenNote is the last line of a list that lacks some paths.
