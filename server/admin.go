@@ -21,6 +21,7 @@ func (s *Server) startAdmin(answers *status.Reporter, settings map[string]string
 		Snapshot: s.snapshot, Restore: s.restore, Log: s.log,
 	}).Mount()
 	(&console.Console{Reporter: answers, Admin: s.admin, Bucket: s.bucket, Log: s.log}).Mount()
+	s.admin.Handle("GET /metrics", admin.Prometheus(s.cfg.Monitoring, s.metrics, s.log))
 	s.admin.Handle("GET /healthz", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "live") }))
 	s.admin.Handle("GET /readyz", readiness(answers))
 	s.admin.Start()
@@ -34,6 +35,6 @@ func readiness(answers *status.Reporter) http.HandlerFunc {
 			fmt.Fprintln(w, "ready")
 			return
 		}
-		http.Error(w, "not ready: "+cmp.Or(answers.WaitsFor(), "it is loading its data, or looking for a leader"), http.StatusServiceUnavailable)
+		http.Error(w, "not ready: "+cmp.Or(answers.Wait.Reason(), "it is loading its data, or looking for a leader"), http.StatusServiceUnavailable)
 	}
 }

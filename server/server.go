@@ -141,21 +141,22 @@ func (s *Server) listen(ctx context.Context) error {
 }
 
 // run loads the data, and wires up the write path.
-func (s *Server) run(ctx context.Context, c Config) error {
+func (s *Server) run(ctx context.Context, c Config) (err error) {
 	s.parts.Lock()
 	defer s.parts.Unlock()
-	recovered := &recovery.Recovery{Config: s.cfg, File: c.File, Dir: s.dir, Bucket: s.bucket, Log: s.log}
-	s.recovery = recovered
-	answers := &status.Reporter{Config: s.cfg, Port: s.port, Dir: s.dir, Metrics: s.metrics, Started: time.Now(), WaitsFor: recovered.Wait.Reason}
+	s.recovery = &recovery.Recovery{Config: s.cfg, File: c.File, Dir: s.dir, Bucket: s.bucket, Log: s.log}
+	answers := &status.Reporter{Config: s.cfg, Port: s.port, Dir: s.dir, Metrics: s.metrics, Started: time.Now(), Wait: &s.recovery.Wait}
 	if s.bucket != nil {
 		answers.Prober = &shipping.Prober{Config: s.cfg, Bucket: s.bucket, Log: s.log}
 	}
-	if err := s.startMonitoring(answers, &recovered.Wait); err != nil {
+	// Monitoring starts before recovery, so that a server that waits can say for what.
+	s.metrics.AddSource(answers.Report)
+	if s.monitor, err = admin.StartMonitor(s.cfg, s.metrics, s.log); err != nil {
 		return err
 	}
 	s.port.Start(answers.Answer)
 	s.startAdmin(answers, c.Settings)
-	loaded, err := recovered.Run(ctx)
+	loaded, err := s.recovery.Run(ctx)
 	if err != nil {
 		return err
 	}
@@ -166,7 +167,7 @@ func (s *Server) run(ctx context.Context, c Config) error {
 	state.Audit = s.audit
 	if s.bucket != nil {
 		s.shipping = &shipping.Shipping{Config: s.cfg, Bucket: s.bucket, Dir: s.dir, State: state, Log: s.log, Superseded: s.stepAside}
-		s.shipping.Members, s.shipping.KeepLineage = recovered.Members, recovered.KeepLineage
+		s.shipping.Members, s.shipping.KeepLineage = s.recovery.Members, s.recovery.KeepLineage
 		s.probing.Start(answers.Prober.Run)
 	}
 	if err := s.openStore(loaded); err != nil {
@@ -179,7 +180,7 @@ func (s *Server) run(ctx context.Context, c Config) error {
 	}
 	m, err := member.Start(ctx, member.Parts{
 		Config: s.cfg, Dir: s.dir, State: state, Store: s.store, Port: s.port, Shipping: s.shipping,
-		Recovery: recovered, Metrics: &s.metrics.Quorum, Log: s.log, Stop: s.stop,
+		Recovery: s.recovery, Metrics: &s.metrics.Quorum, Log: s.log, Stop: s.stop,
 	})
 	if err != nil {
 		return err

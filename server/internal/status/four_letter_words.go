@@ -49,8 +49,8 @@ func (r *Reporter) Answer(word string, rest io.Reader, who *auth.Principal) (str
 		return "ro", true
 	case word == "isro":
 		return "rw", true
-	case word == "mntr" && serving == nil && r.WaitsFor() != "":
-		return notServing + "zk_waiting_for\t" + r.WaitsFor() + "\n", true
+	case word == "mntr" && serving == nil && r.Wait.Reason() != "":
+		return notServing + "zk_waiting_for\t" + r.Wait.Reason() + "\n", true
 	case serving == nil || r.running.Load() == nil:
 		return notServing, true
 	default:

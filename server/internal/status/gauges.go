@@ -66,6 +66,10 @@ func (r *Reporter) Report(into *metrics.Reading) {
 	if running != nil && running.Shipping != nil {
 		r.reportBucket(into, running.Shipping)
 	}
+	writable, _ := r.Port.Watch()
+	if reason := r.Wait.Reason(); reason != "" && writable == nil {
+		into.Sentence("waiting_for", reason, r.Wait.Topic())
+	}
 }
 
 func reportChain(into *metrics.Reading, s chain.Stats) {

@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/port"
+	"github.com/paddock-zk/paddock/server/internal/recovery"
 	"github.com/paddock-zk/paddock/server/internal/shipping"
 	"github.com/paddock-zk/paddock/server/internal/storage"
 )
@@ -28,8 +29,7 @@ type Reporter struct {
 	Prober  *shipping.Prober // Nil without a bucket.
 	Metrics *metrics.Registry
 	Started time.Time
-	// WaitsFor returns why the server does not serve, in one line, or "".
-	WaitsFor func() string
+	Wait    *recovery.Wait // Why the server does not serve.
 
 	running   atomic.Pointer[Running]
 	traceMask atomic.Pointer[int64]

@@ -85,7 +85,7 @@ func (c *Console) admit(r *http.Request) (*request, error) {
 	}
 	switch serving := c.Serving(); {
 	case serving == nil:
-		return nil, refusal{http.StatusServiceUnavailable, "not-serving", cmp.Or(c.WaitsFor(), "it is loading its data, or looking for a leader")}
+		return nil, refusal{http.StatusServiceUnavailable, "not-serving", cmp.Or(c.Wait.Reason(), "it is loading its data, or looking for a leader")}
 	case !serving.TakesClients():
 		return nil, refusal{http.StatusServiceUnavailable, "not-serving", "it leads, and leaderServes is off; open another member's console"}
 	default:
