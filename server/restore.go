@@ -27,8 +27,9 @@ func (s *Server) restore(ctx context.Context, t *tree.Tree) error {
 	if s.isStopping() {
 		return ErrNotServing
 	}
-	ctx, cancel := s.untilStop(ctx)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer context.AfterFunc(s.life, cancel)() // A stop ends the restore too.
 	upload, err := s.recovery.PlanUpload(ctx, t)
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -32,16 +31,6 @@ func (s *Server) stop(cause error) {
 }
 
 func (s *Server) isStopping() bool { return s.life.Err() != nil }
-
-// untilStop returns a context that also ends when the server begins to stop.
-func (s *Server) untilStop(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	release := context.AfterFunc(s.life, cancel)
-	return ctx, func() {
-		release()
-		cancel()
-	}
-}
 
 // stepAside stops a standalone server that another has replaced.
 func (s *Server) stepAside(_ bucket.Identity, cause error) {
