@@ -15,12 +15,19 @@ import (
 
 // This file decides who may use the routes that show paths, sessions or data.
 
-// Refusal says why a request is forbidden.
-type Refusal struct{ Code, Message string }
+// Refusal is an error with its HTTP status. Any other error is a 500. The console sends it as JSON.
+type Refusal struct {
+	Status  int    `json:"-"`
+	Code    string `json:"error"`
+	Message string `json:"message"`
+}
+
+// Refuse returns a [Refusal].
+func Refuse(status int, code, message string) error { return Refusal{status, code, message} }
 
 func (r Refusal) Error() string { return r.Message }
 
-func notAdmitted(message string) error { return Refusal{"not-admitted", message} }
+func notAdmitted(message string) error { return Refuse(http.StatusForbidden, "not-admitted", message) }
 
 // Admit returns the superuser that r's sender has proved to be, or else the client that
 // it could be on the client port. If it could be none, the error is a [Refusal].

@@ -126,9 +126,9 @@ func (c *Commands) answer(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !cmd.allows(r.Method):
 		w.Header().Set("Allow", cmd.method())
-		call.send(name, nil, failure{http.StatusMethodNotAllowed, "This command takes a " + cmd.method()})
+		call.send(name, nil, failure(http.StatusMethodNotAllowed, "This command takes a "+cmd.method()))
 	case call.serving == nil && cmd.backup:
-		call.send(name, nil, failure{http.StatusServiceUnavailable, status.NotServing})
+		call.send(name, nil, failure(http.StatusServiceUnavailable, status.NotServing))
 	case call.serving == nil && !cmd.anyTime:
 		call.send(name, nil, softFailure(status.NotServing))
 	default:

@@ -23,7 +23,7 @@ func (r *request) beginBackup(name string, enabled bool, limit *rateLimit, limit
 		return nil, err
 	}
 	if !enabled {
-		return nil, failure{http.StatusServiceUnavailable, "This command is turned off: set admin." + name + ".enabled=true"}
+		return nil, failure(http.StatusServiceUnavailable, "This command is turned off: set admin."+name+".enabled=true")
 	}
 	if end, err = r.acquire(limit); err != nil {
 		limited.Add(1)
@@ -66,7 +66,7 @@ func (r *request) restore() (fields, error) {
 		return nil, err
 	}
 	result, err := r.loadAndRestore()
-	_, refused := errors.AsType[failure](err)
+	_, refused := errors.AsType[Refusal](err)
 	end(!refused)
 	if err != nil {
 		counts.RestoreErrors.Add(1)
@@ -77,14 +77,14 @@ func (r *request) restore() (fields, error) {
 	return result, nil
 }
 
-// loadAndRestore returns a [failure] only if it has disturbed nothing.
+// loadAndRestore returns a [Refusal] only if it has disturbed nothing.
 func (r *request) loadAndRestore() (fields, error) {
 	if r.serving.IsReadOnly() { // The root's ACL here may be stale.
-		return nil, failure{http.StatusConflict, "This member is read-only: restore on one that has a leader"}
+		return nil, failure(http.StatusConflict, "This member is read-only: restore on one that has a leader")
 	}
 	limit := r.Config.Admin.MaxRestoreBytes
-	tooLarge := failure{http.StatusRequestEntityTooLarge, "The snapshot is larger than " + humanize.IBytes(uint64(limit)) +
-		"; nothing was changed: if the server has the memory for it beside its own tree, raise admin.restore.maxSize"}
+	tooLarge := failure(http.StatusRequestEntityTooLarge, "The snapshot is larger than "+humanize.IBytes(uint64(limit))+
+		"; nothing was changed: if the server has the memory for it beside its own tree, raise admin.restore.maxSize")
 	if r.http.ContentLength > limit {
 		return nil, tooLarge
 	}
@@ -93,18 +93,18 @@ func (r *request) loadAndRestore() (fields, error) {
 		return nil, tooLarge
 	}
 	if err != nil {
-		return nil, failure{http.StatusBadRequest, "The body is no whole snapshot: " + err.Error() +
-			"; nothing was changed: send the file as it is, as curl --data-binary does"}
+		return nil, failure(http.StatusBadRequest, "The body is no whole snapshot: "+err.Error()+
+			"; nothing was changed: send the file as it is, as curl --data-binary does")
 	}
 	// With digests off, this server's own snapshots have none.
 	if err := upload.CheckWhole(r.Config.Tree.Digest); err != nil && r.http.URL.Query().Get("trust_fuzzy") != "true" {
-		return nil, failure{http.StatusBadRequest, "Nothing was changed, since " + err.Error() + "; to restore it as it is, add ?trust_fuzzy=true"}
+		return nil, failure(http.StatusBadRequest, "Nothing was changed, since "+err.Error()+"; to restore it as it is, add ?trust_fuzzy=true")
 	}
 	last := upload.Tree.Zxid()
 	r.Log.Warn("restoring a snapshot for an admin client", "client", r.http.RemoteAddr, "zxid", zxid.Hex(last))
 	err = r.Restore(r.http.Context(), upload.Tree)
 	if errors.Is(err, recovery.ErrNoRestore) {
-		return nil, failure{http.StatusConflict, err.Error()}
+		return nil, failure(http.StatusConflict, err.Error())
 	}
 	return fields{"last_zxid": last}, err
 }

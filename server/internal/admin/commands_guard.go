@@ -14,7 +14,7 @@ import (
 func guarded(run func(*request) (fields, error)) func(*request) (fields, error) {
 	return func(r *request) (_ fields, err error) {
 		if r.who, err = r.Admin.Admit(r.http, r.Port); err != nil {
-			return nil, failure{http.StatusForbidden, err.Error()}
+			return nil, err
 		}
 		return run(r)
 	}
@@ -26,13 +26,13 @@ func (r *request) authorize() error {
 	const remedy = ": this needs a superuser; name one in DigestAuthenticationProvider.superDigest, " +
 		"and send 'Authorization: digest USER:PASSWORD'"
 	if err := checkOrigin(r.Config, r.http); err != nil {
-		return failure{http.StatusForbidden, err.Error()}
+		return err
 	}
 	switch {
 	case r.http.Header.Get("Authorization") == "": // No page of another site can add it, whatever certificate the browser has.
-		return failure{http.StatusUnauthorized, "Auth info is missing for the command" + remedy}
+		return failure(http.StatusUnauthorized, "Auth info is missing for the command"+remedy)
 	case !r.Admin.provenIdentity(r.http).IsSuper():
-		return failure{http.StatusForbidden, "Not authorized" + remedy}
+		return failure(http.StatusForbidden, "Not authorized"+remedy)
 	}
 	return nil
 }
@@ -51,13 +51,13 @@ func (r *request) acquire(limit *rateLimit) (end func(counted bool), err error) 
 	defer limit.mu.Unlock()
 	now := time.Now()
 	if limit.running {
-		return nil, failure{http.StatusTooManyRequests, "The last one is still running: try again after it"}
+		return nil, failure(http.StatusTooManyRequests, "The last one is still running: try again after it")
 	}
 	if now.Before(limit.next) {
 		seconds := int(limit.next.Sub(now).Seconds()) + 1
 		r.reply.Header().Set("Retry-After", strconv.Itoa(seconds))
-		return nil, failure{http.StatusTooManyRequests,
-			fmt.Sprintf("The last one was too recent: try again in %d s, or lower admin.rateLimiterIntervalInMS", seconds)}
+		return nil, failure(http.StatusTooManyRequests,
+			fmt.Sprintf("The last one was too recent: try again in %d s, or lower admin.rateLimiterIntervalInMS", seconds))
 	}
 	limit.running = true
 	return func(counted bool) {

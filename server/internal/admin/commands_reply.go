@@ -12,16 +12,11 @@ import (
 	"github.com/paddock-zk/paddock/internal/base"
 )
 
-// failure is an error with its HTTP status. Any other error is a 500.
-type failure struct {
-	status int
-	text   string
-}
-
-func (f failure) Error() string { return f.text }
+// failure is a command's [Refusal], which has no code.
+func failure(status int, text string) error { return Refuse(status, "", text) }
 
 // softFailure is a failure that Apache sends with the status of a success.
-func softFailure(text string) error { return failure{http.StatusOK, text} }
+func softFailure(text string) error { return failure(http.StatusOK, text) }
 
 // jsonKey matches up to the colon in a line of indented JSON.
 var jsonKey = regexp.MustCompile(`(?m)^( *"(?:[^"\\]|\\.)*"):`)
@@ -33,8 +28,8 @@ func (r *request) send(name string, result fields, err error) {
 	result["command"], result["error"] = name, nil
 	status := http.StatusOK
 	if err != nil {
-		known, _ := errors.AsType[failure](err)
-		result["error"], status = err.Error(), cmp.Or(known.status, http.StatusInternalServerError)
+		known, _ := errors.AsType[Refusal](err)
+		result["error"], status = err.Error(), cmp.Or(known.Status, http.StatusInternalServerError)
 	}
 	text, err := json.MarshalIndent(result, "", "  ")
 	if err != nil {

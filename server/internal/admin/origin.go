@@ -16,12 +16,12 @@ import (
 // share the caller's address and certificate. Its error is a [Refusal].
 func checkOrigin(cfg *config.Config, r *http.Request) error {
 	if site := r.Header.Get("Sec-Fetch-Site"); site == "cross-site" || site == "same-site" {
-		return Refusal{"other-origin", "a page of another origin may not ask for this; open the address itself"}
+		return Refuse(http.StatusForbidden, "other-origin", "a page of another origin may not ask for this; open the address itself")
 	}
 	// A site can point its own name at this server, and is then of the same origin. It cannot pass TLS.
 	if host := (&url.URL{Host: r.Host}).Hostname(); r.TLS == nil && !isOwnHostName(cfg, host) {
-		return Refusal{"unknown-host",
-			fmt.Sprintf("this server does not know itself as %.255q; use its IP address, or add that name to admin.console.hosts", host)}
+		return Refuse(http.StatusForbidden, "unknown-host",
+			fmt.Sprintf("this server does not know itself as %.255q; use its IP address, or add that name to admin.console.hosts", host))
 	}
 	return nil
 }

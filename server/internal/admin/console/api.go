@@ -22,16 +22,9 @@ type request struct {
 	serving *chain.Chain
 }
 
-// refusal is every answer but a success.
-type refusal struct {
-	status  int
-	Code    string `json:"error"`
-	Message string `json:"message"`
+func badRequest(message string) error {
+	return admin.Refuse(http.StatusBadRequest, "bad-request", message)
 }
-
-func (r refusal) Error() string { return r.Message }
-
-func badRequest(message string) error { return refusal{http.StatusBadRequest, "bad-request", message} }
 
 // download is an answer that is sent as it is.
 type download []byte
@@ -51,7 +44,7 @@ func oneAtATime(answer route) route {
 }
 
 func (r *request) noRoute() (any, error) {
-	return nil, refusal{http.StatusNotFound, "no-route", "the console has no such route; its manual lists them"}
+	return nil, admin.Refuse(http.StatusNotFound, "no-route", "the console has no such route; its manual lists them")
 }
 
 func (c *Console) api(answer route) http.HandlerFunc {
@@ -63,12 +56,10 @@ func (c *Console) api(answer route) http.HandlerFunc {
 		}
 		if err == nil {
 			send(w, http.StatusOK, result)
-		} else if refused, ok := errors.AsType[refusal](err); ok {
-			send(w, refused.status, refused)
 		} else if refused, ok := errors.AsType[admin.Refusal](err); ok {
-			send(w, http.StatusForbidden, refusal{Code: refused.Code, Message: refused.Message})
+			send(w, refused.Status, refused)
 		} else {
-			send(w, http.StatusInternalServerError, refusal{Code: "internal", Message: err.Error()})
+			send(w, http.StatusInternalServerError, admin.Refusal{Code: "internal", Message: err.Error()})
 		}
 	}
 }
@@ -85,9 +76,9 @@ func (c *Console) admit(r *http.Request) (*request, error) {
 	}
 	switch serving := c.Serving(); {
 	case serving == nil:
-		return nil, refusal{http.StatusServiceUnavailable, "not-serving", cmp.Or(c.Wait.Reason(), "it is loading its data, or looking for a leader")}
+		return nil, admin.Refuse(http.StatusServiceUnavailable, "not-serving", cmp.Or(c.Wait.Reason(), "it is loading its data, or looking for a leader"))
 	case !serving.TakesClients():
-		return nil, refusal{http.StatusServiceUnavailable, "not-serving", "it leads, and leaderServes is off; open another member's console"}
+		return nil, admin.Refuse(http.StatusServiceUnavailable, "not-serving", "it leads, and leaderServes is off; open another member's console")
 	default:
 		return &request{c, r, query, who, serving}, nil
 	}

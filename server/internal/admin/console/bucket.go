@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base/clock"
 	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/server/internal/admin"
 )
 
 const (
@@ -46,11 +47,11 @@ type timelineView struct {
 
 func (r *request) bucket() (any, error) {
 	if r.Bucket == nil {
-		return nil, refusal{http.StatusNotFound, "no-bucket", "the data lives only on the servers' disks; set bucket.url to ship it"}
+		return nil, admin.Refuse(http.StatusNotFound, "no-bucket", "the data lives only on the servers' disks; set bucket.url to ship it")
 	}
 	reading := r.history.get(r.readBucket)
 	if reading.failed { // A store's own error can name accounts, roles and keys.
-		return nil, refusal{http.StatusBadGateway, "bucket-failed", "this server's log says why; it tries again within a minute"}
+		return nil, admin.Refuse(http.StatusBadGateway, "bucket-failed", "this server's log says why; it tries again within a minute")
 	}
 	view := bucketView{Bucket: r.Bucket.String(), AsOf: reading.at, Timelines: []timelineView{}}
 	for _, s := range reading.history {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/port"
 )
@@ -97,7 +98,7 @@ func (r *request) session() (any, error) {
 	}
 	held, isOpen := r.serving.SessionDetails(int64(id))
 	if !isOpen {
-		return nil, refusal{http.StatusNotFound, "no-session", "it has been closed, or has expired"}
+		return nil, admin.Refuse(http.StatusNotFound, "no-session", "it has been closed, or has expired")
 	}
 	view := sessionView{sessionSummary: sessionSummary{ID: id}}
 	for d := range r.Port.Browse() {

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/server/internal/admin"
 )
 
 // previewBytes is as much of a value as comes with its znode.
@@ -71,9 +72,9 @@ func (r *request) browse() (tree.Node, iter.Seq[tree.Child], error) {
 	case proto.OK:
 		return n, children, nil
 	case proto.NoNode:
-		return n, nil, refusal{http.StatusNotFound, "no-node", "it has been deleted, or the path is mistyped"}
+		return n, nil, admin.Refuse(http.StatusNotFound, "no-node", "it has been deleted, or the path is mistyped")
 	}
-	return n, nil, refusal{http.StatusForbidden, "no-auth", "its ACL does not let you read it; sign in as a user that it names"}
+	return n, nil, admin.Refuse(http.StatusForbidden, "no-auth", "its ACL does not let you read it; sign in as a user that it names")
 }
 
 func (r *request) znode() (any, error) {
