@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"html"
@@ -47,22 +48,11 @@ type request struct {
 type command struct {
 	names   []string // The first is the one that answers carry.
 	anyTime bool     // It runs on a server that does not serve.
-	isPost  bool
+	method  string   // GET if it is empty.
 	// backup makes "not serving" an HTTP failure, or else curl -f would save it as a snapshot, or take it for a restore.
 	backup bool
 	// run returns no fields and no error if it has sent the reply itself.
 	run func(*request) (fields, error)
-}
-
-func (c command) method() string {
-	if c.isPost {
-		return http.MethodPost
-	}
-	return http.MethodGet
-}
-
-func (c command) allows(method string) bool {
-	return method == c.method() || method == http.MethodHead && !c.isPost
 }
 
 // commands is in the order of the index page.
@@ -82,7 +72,7 @@ var commands = []command{
 	{names: []string{"monitor", "mntr"}, run: (*request).monitor, anyTime: true},
 	{names: []string{"observer_connection_stat_reset", "orst"}, run: (*request).resetObservers},
 	{names: []string{"observers", "obsr"}, run: (*request).observers},
-	{names: []string{"restore", "rest"}, run: (*request).restore, isPost: true, backup: true},
+	{names: []string{"restore", "rest"}, run: (*request).restore, method: http.MethodPost, backup: true},
 	{names: []string{"ruok"}, run: func(*request) (fields, error) { return fields{}, nil }},
 	{names: []string{"server_stats", "srvr"}, run: (*request).serverStats},
 	{names: []string{"set_trace_mask", "stmk"}, run: (*request).setTraceMask, anyTime: true},
@@ -123,10 +113,10 @@ func (c *Commands) answer(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	cmd := commands[i]
-	switch {
-	case !cmd.allows(r.Method):
-		w.Header().Set("Allow", cmd.method())
-		call.send(name, nil, failure(http.StatusMethodNotAllowed, "This command takes a "+cmd.method()))
+	switch method := cmp.Or(cmd.method, http.MethodGet); {
+	case r.Method != method && (r.Method != http.MethodHead || method != http.MethodGet):
+		w.Header().Set("Allow", method)
+		call.send(name, nil, failure(http.StatusMethodNotAllowed, "This command takes a "+method))
 	case call.serving == nil && cmd.backup:
 		call.send(name, nil, failure(http.StatusServiceUnavailable, status.NotServing))
 	case call.serving == nil && !cmd.anyTime:
