@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 )
 
@@ -66,7 +67,8 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 			return nil, err
 		}
 	}
-	if err := c.secure(); err != nil {
+	who := auth.NewPrincipal(&c.port.cfg.Auth, c.peer.Addr())
+	if err := c.secure(who); err != nil {
 		return nil, err
 	}
 	word, err := frames.peek(lengthSize)
@@ -74,7 +76,7 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 		return nil, err
 	}
 	c.count(1)
-	if answer, ok := c.port.answerWord(string(word), frames.after(lengthSize), c.principal()); ok {
+	if answer, ok := c.port.answerWord(string(word), frames.after(lengthSize), who); ok {
 		return nil, c.answer(answer)
 	}
 	if size := frames.size(); size > maxHello {
@@ -92,11 +94,10 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 	if !c.port.admit(hello) {
 		return nil, nil
 	}
-	return c.connect(hello)
+	return c.connect(hello, who)
 }
 
-func (c *conn) connect(hello proto.ConnectRequest) (*chain.Client, error) {
-	who := c.principal()
+func (c *conn) connect(hello proto.ConnectRequest, who *auth.Principal) (*chain.Client, error) {
 	var serving *chain.Chain
 	var client *chain.Client
 	err := chain.ErrStopped

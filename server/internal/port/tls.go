@@ -45,7 +45,6 @@ type tlsStream struct {
 	net.Conn
 	required bool
 	carrier  net.Conn // The socket, until a handshake.
-	subject  *string  // Of the client's certificate.
 }
 
 // streamOf returns what the frames of a socket from listener travel over.
@@ -67,8 +66,8 @@ func (s *tlsStream) Read(b []byte) (int, error) {
 	return 0, err
 }
 
-// secure makes the TLS handshake, if the port or the client wants one.
-func (c *conn) secure() error {
+// secure makes the TLS handshake, if the port or the client wants one, and gives who its certificate's subject.
+func (c *conn) secure(who *auth.Principal) error {
 	s, ok := c.stream.(*tlsStream)
 	if !ok {
 		c.countPlain()
@@ -102,18 +101,9 @@ func (c *conn) secure() error {
 		if err != nil {
 			return fmt.Errorf("%w: its certificate's subject: %w", errHandshake, err)
 		}
-		s.subject = &subject
+		who.Certified(subject)
 	}
 	return nil
-}
-
-// principal returns who the client is before it has said anything.
-func (c *conn) principal() *auth.Principal {
-	who := auth.NewPrincipal(&c.port.cfg.Auth, c.peer.Addr())
-	if s, ok := c.stream.(*tlsStream); ok && s.subject != nil {
-		who.Certified(*s.subject)
-	}
-	return who
 }
 
 // answer writes text that has no frame, and so needs TLS to say where it ends.
