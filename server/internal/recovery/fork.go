@@ -71,7 +71,7 @@ func (r *Recovery) furthest(ctx context.Context, own *tree.Tree) (*tree.Tree, bu
 }
 
 func (r *Recovery) create(ctx context.Context, t *tree.Tree, timeline bucket.Timeline, seen int64) error {
-	timeline.Voters = r.voters()
+	timeline.Voters = r.Members().Voters()
 	// A member that is cut short must know its own timeline again: only it can found that one.
 	if r.Config.Ensemble != nil {
 		if err := r.Dir.BeginFork(timeline.ID); err != nil {

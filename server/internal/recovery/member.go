@@ -15,10 +15,9 @@ import (
 
 // join readies a member's disk. It never waits: whatever the disk lacks, the
 // member finds out from the others how to get.
-func (r *Recovery) join(ctx context.Context, loaded *tree.Loader) (*tree.Loader, error) {
+func (r *Recovery) join(ctx context.Context, loaded *tree.Loader) (_ *tree.Loader, err error) {
 	if loaded == nil {
-		loaded = &tree.Loader{Tree: tree.New()}
-		if err := r.Dir.Install(loaded.Tree.Freeze()); err != nil {
+		if loaded, err = r.install(tree.New()); err != nil {
 			return nil, err
 		}
 	}

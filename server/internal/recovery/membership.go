@@ -49,13 +49,8 @@ func membersOf(e *ensemble.Config, state storage.State) ensemble.Membership {
 	return e.Membership()
 }
 
-func (r *Recovery) voters() []int64 { return r.Members().Voters() }
-
 // MembersConflict says which of the settings' members a data directory overrides, and what to do. It returns "" for none.
 func MembersConflict(e *ensemble.Config, state storage.State) string {
-	if e == nil {
-		return ""
-	}
 	return describeConflict(e, membersOf(e, state), "paddock.json in the data directory")
 }
 

@@ -11,10 +11,13 @@ import (
 // startStandalone returns what a standalone server is to serve, given what its disk holds, if anything.
 func (r *Recovery) startStandalone(ctx context.Context, loaded *tree.Loader) (*tree.Loader, error) {
 	switch {
-	case r.Bucket == nil && loaded == nil:
-		return r.startEmpty()
-	case r.Bucket == nil:
+	case r.Bucket == nil && loaded != nil:
 		return loaded, nil
+	case r.Bucket == nil && r.Dir.MayStartEmpty():
+		return r.install(tree.New())
+	case r.Bucket == nil:
+		return nil, fmt.Errorf("%s holds no data and db.autocreate is false: correct dataDir, or create the file %s to start empty",
+			r.Dir.Snapshots.Path(""), r.Dir.InitializePath())
 	}
 	var disk rules.Disk
 	var last int64
@@ -40,7 +43,7 @@ func (r *Recovery) startStandalone(ctx context.Context, loaded *tree.Loader) (*t
 	if err := r.Dir.ForgetIdentity(); err != nil {
 		return nil, err
 	}
-	return &tree.Loader{Tree: forked}, r.Dir.Install(forked.Freeze())
+	return r.install(forked)
 }
 
 // runStandalone carries out the machine's actions, and keeps disk up to date. It returns
@@ -71,11 +74,7 @@ func (r *Recovery) runStandalone(ctx context.Context, disk *rules.Disk, last int
 	}
 }
 
-func (r *Recovery) startEmpty() (*tree.Loader, error) {
-	if !r.Dir.MayStartEmpty() {
-		return nil, fmt.Errorf("%s holds no data and db.autocreate is false: correct dataDir, or create the file %s to start empty",
-			r.Dir.Snapshots.Path(""), r.Dir.InitializePath())
-	}
-	t := tree.New()
+// install puts t on a disk that holds no history.
+func (r *Recovery) install(t *tree.Tree) (*tree.Loader, error) {
 	return &tree.Loader{Tree: t}, r.Dir.Install(t.Freeze())
 }

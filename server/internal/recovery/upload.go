@@ -71,7 +71,7 @@ func (u *Upload) Commit(ctx context.Context, seen int64) (made bucket.Timeline, 
 		made.Base = bucket.Zxid(t.Zxid())
 		return made, u.overwriteDisk()
 	}
-	made = bucket.Timeline{Identity: u.latest.Next(), Origin: bucket.Operator, ForkedAt: bucket.Zxid(t.Zxid()), Voters: r.voters()}
+	made = bucket.Timeline{Identity: u.latest.Next(), Origin: bucket.Operator, ForkedAt: bucket.Zxid(t.Zxid()), Voters: r.Members().Voters()}
 	if made, err = r.Bucket.Fork(ctx, made, t, seen, r.Config.Tree.Digest); errors.Is(err, bucket.ErrEpochsExhausted) {
 		return made, err
 	} else if err != nil {
