@@ -20,23 +20,17 @@ type Activity struct {
 	Answered time.Time // Zero since a reset.
 	Latency  time.Duration
 
-	latencies tally
+	tally
 }
 
 // NoActivity is that of a connection that has had no answer.
 func NoActivity() Activity { return Activity{Xid: -1, Zxid: -1} }
 
-// Latencies returns the least, mean and greatest.
-func (a *Activity) Latencies() (least, mean, most time.Duration) {
-	t := a.latencies
-	return t.min, time.Duration(t.totalNs / float64(max(t.requests, 1))), t.max
-}
-
 // note records the answer to count requests that came together, and of which last
 // is the last. It needs no lock or clock of its own: whoever answers has both.
 func (a *Activity) note(last *request, count int, zxid int64, now time.Time) {
 	a.Op, a.Zxid, a.Answered, a.Latency = last.Op, zxid, now, now.Sub(last.received)
-	a.latencies.merge(tallyOf(count, a.Latency))
+	a.merge(tallyOf(count, a.Latency))
 	if last.Xid >= 0 {
 		a.Xid = last.Xid
 	}

@@ -89,7 +89,11 @@ func (o *Outbox) appendHeader(h proto.ReplyHeader, body []byte) (frameSize int) 
 
 func (o *Outbox) count(h proto.ReplyHeader, frameSize int) {
 	o.frames++
-	o.traffic.count(h.Xid == proto.XidEvent, frameSize)
+	if h.Xid == proto.XidEvent {
+		o.traffic.EventBytes += frameSize
+	} else {
+		o.traffic.Add(Traffic{ReplyBytes: frameSize, LastReply: frameSize, SmallestReply: frameSize, LargestReply: frameSize})
+	}
 }
 
 // Backlogged reports whether it is time to write before queueing more.

@@ -8,14 +8,6 @@ type Traffic struct {
 	LastReply, SmallestReply, LargestReply int
 }
 
-func (t *Traffic) count(isEvent bool, size int) {
-	if isEvent {
-		t.EventBytes += size
-	} else {
-		t.Add(Traffic{ReplyBytes: size, LastReply: size, SmallestReply: size, LargestReply: size})
-	}
-}
-
 // Add adds what came later.
 func (t *Traffic) Add(later Traffic) {
 	t.EventBytes += later.EventBytes

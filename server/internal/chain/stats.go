@@ -36,11 +36,8 @@ func (c *Chain) Stats() Stats {
 	c.meter.mu.Lock()
 	defer c.meter.mu.Unlock()
 	t := c.meter.total
-	s.Sent, s.MinLatency, s.MaxLatency = int64(t.requests+t.events), t.min, t.max
-	s.Answered, s.LatencySumNs = int64(t.requests), t.totalNs
-	if t.requests > 0 {
-		s.AvgLatency = time.Duration(t.totalNs / float64(t.requests))
-	}
+	s.MinLatency, s.AvgLatency, s.MaxLatency = t.Latencies()
+	s.Sent, s.Answered, s.LatencySumNs = int64(t.requests+t.events), int64(t.requests), t.totalNs
 	return s
 }
 
@@ -53,6 +50,11 @@ type tally struct {
 
 func tallyOf(requests int, latency time.Duration) tally {
 	return tally{requests: requests, totalNs: float64(requests) * float64(latency), min: latency, max: latency}
+}
+
+// Latencies returns the least, mean and greatest.
+func (t *tally) Latencies() (least, mean, most time.Duration) {
+	return t.min, time.Duration(t.totalNs / float64(max(t.requests, 1))), t.max
 }
 
 func (t *tally) merge(other tally) {
