@@ -27,21 +27,12 @@ func fingerprint(record wal.Record) string {
 }
 
 // findFingerprint returns the fingerprint of zxid, or "" if no log holds it.
-func findFingerprint(dir fs.FS, zxid int64) (found string, err error) {
-	files, err := wal.List(dir)
-	if files = wal.From(files, zxid); err != nil || len(files) == 0 || files[0].FirstZxid > zxid {
+func findFingerprint(dir fs.FS, zxid int64) (string, error) {
+	record, err := wal.Lookup(dir, zxid)
+	if record == nil {
 		return "", err
 	}
-	err = scanLog(dir, files[0].Name, cursor{zxid: zxid}, func(record wal.Record, _ int64) (bool, error) {
-		if record.Zxid() == zxid {
-			found = fingerprint(record)
-		}
-		return record.Zxid() < zxid, nil
-	})
-	if errors.Is(err, errGap) {
-		return "", nil
-	}
-	return found, err
+	return fingerprint(record), nil
 }
 
 // skipsOver reports whether the logs go from before zxid straight into a later

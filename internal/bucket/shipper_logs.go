@@ -3,9 +3,7 @@ package bucket
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"math"
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
@@ -60,47 +58,17 @@ func (s *Shipper) readLogs(from cursor, upTo int64, each func(wal.Record) error)
 	return from, fmt.Errorf("%w: they end after %s", errGap, Zxid(from.zxid))
 }
 
-// scanLog calls visit for each record of a log until it returns false. It starts
-// at from if that is in this log.
+// scanLog is [wal.Scan], starting at from if that is in this log. A log that is damaged or gone is a gap.
 func scanLog(dir fs.FS, name string, from cursor, visit func(record wal.Record, end int64) (bool, error)) error {
-	opened, err := dir.Open(name)
+	if from.file != name {
+		from.offset = 0
+	}
+	err := wal.Scan(dir, name, from.offset, from.zxid, visit)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w: %s was purged", errGap, name)
-	} else if err != nil {
-		return err
 	}
-	defer opened.Close()
-	file, ok := opened.(io.ReaderAt)
-	if !ok {
-		return errors.ErrUnsupported
+	if damage, damaged := errors.AsType[*wal.DamageError](err); damaged {
+		return fmt.Errorf("%w: %s: %w", errGap, name, damage)
 	}
-	offset, seen := int64(0), int64(math.MinInt64)
-	if from.file == name {
-		offset, seen = from.offset, from.zxid
-	}
-	for {
-		records := wal.NewReaderAt(file, offset)
-		record, err := records.Next()
-		for ; err == nil; record, err = records.Next() {
-			if more, err := visit(record, records.Offset()); !more || err != nil {
-				return err
-			}
-			seen = record.Zxid()
-		}
-		damage, damaged := errors.AsType[*wal.DamageError](err)
-		switch {
-		case !damaged && !errors.Is(err, io.EOF):
-			return err
-		case seen >= from.zxid && damaged:
-			return fmt.Errorf("%w: %s: %w", errGap, name, damage)
-		case seen >= from.zxid:
-			return nil
-		}
-		// The records stopped before the part that is wanted: look past the damage.
-		if offset, err = wal.FindRecord(file, records.Offset()+1, max(seen, from.zxid-1)); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
+	return err
 }

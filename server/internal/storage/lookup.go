@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -49,24 +48,8 @@ func (d *Dir) HasRecord(want wal.Record) bool { return bytes.Equal(d.RecordAt(wa
 
 // RecordAt returns the record that the logs have for a zxid, or nil.
 func (d *Dir) RecordAt(z int64) wal.Record {
-	logs, err := wal.List(d.Logs)
-	if err != nil || len(logs) == 0 {
-		return nil
-	}
-	f, err := d.Logs.OpenFile(wal.From(logs, z)[0].Name, os.O_RDONLY)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	offset, err := wal.FindRecord(f, 0, z-1)
-	if err != nil {
-		return nil
-	}
-	record, err := wal.NewReaderAt(f, offset).Next()
-	if err != nil || record.Zxid() != z {
-		return nil
-	}
-	return bytes.Clone(record)
+	record, _ := wal.Lookup(d.Logs, z) // One that cannot be read counts as absent.
+	return record
 }
 
 // applyUpTo takes a torn tail for the end of a log. The next log shows whether a record is missing.

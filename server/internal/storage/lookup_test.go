@@ -89,3 +89,23 @@ func TestLoadAtDoesNotTakeABadReadForTheEndOfALog(t *testing.T) {
 		t.Errorf("got %v, want the damage reported", err)
 	}
 }
+
+func TestRecordAtPassesOverARecordInsideAZnode(t *testing.T) {
+	cfg := &config.Config{Storage: config.Storage{DataDir: "/data", LogDir: "/data", CreateDirs: true}}
+	d, err := Open(cfg, faultfs.New().Dir, new(metrics.Registry), slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	set := func(id int64, data []byte) wal.Record {
+		x := txn.Txn{Header: txn.Header{Zxid: id}, Change: txn.Change{Type: proto.OpSetData, Path: "/a", Data: data}}
+		return x.Append(nil)
+	}
+	stored, logged := set(2, []byte("another cluster's")), set(2, []byte("ours"))
+	log := wal.AppendRecord(wal.AppendHeader(nil), set(1, wal.AppendRecord(nil, stored)))
+	if err := vfs.WriteFile(d.Logs, wal.Name(1), wal.AppendRecord(log, logged)); err != nil {
+		t.Fatal(err)
+	}
+	if d.HasRecord(stored) || !d.HasRecord(logged) {
+		t.Errorf("the record at 2 is %q, want %q", d.RecordAt(2), logged)
+	}
+}
