@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 const (
@@ -30,18 +32,12 @@ func tuneGC(ctx context.Context) {
 		return
 	}
 	setGCPercent(ctx)
-	ticker := time.NewTicker(idleInterval)
-	defer ticker.Stop()
-	for w := (idleDetector{}); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	var w idleDetector
+	base.Every(ctx, idleInterval, func() {
 		if w.isTrimDue(runtimeMetric("/gc/heap/allocs:bytes"), runtimeMetric("/gc/heap/live:bytes")) {
 			debug.FreeOSMemory()
 		}
-	}
+	})
 }
 
 // setGCPercent sets how far the heap may grow until the next collection, now and after each one.

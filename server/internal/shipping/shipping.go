@@ -10,8 +10,8 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -146,18 +146,7 @@ func (s *Shipping) identity() (id bucket.Identity, stored bool, err error) {
 // logs the next turn will need, and a superseded server hears of it.
 func (s *Shipping) StandBy(ctx context.Context) {
 	s.pollHeartbeat(ctx)
-	every(ctx, s.Config.Bucket.Heartbeat, func() { s.pollHeartbeat(ctx) })
-}
-
-// every calls do after each interval, until ctx ends.
-func every(ctx context.Context, interval time.Duration, do func()) {
-	for ticks := time.Tick(interval); ; do() {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
-	}
+	base.Every(ctx, s.Config.Bucket.Heartbeat, func() { s.pollHeartbeat(ctx) })
 }
 
 // pollHeartbeat logs no failure of the bucket: the shipper reports those.

@@ -90,7 +90,7 @@ func (t *turn) awaitIdentity(ctx context.Context) (bucket.Identity, bool) {
 
 // guardIdentity puts the znode back if it goes: Apache lets any client delete it.
 func (t *turn) guardIdentity(ctx context.Context) {
-	every(ctx, t.Config.Bucket.Heartbeat, func() {
+	base.Every(ctx, t.Config.Bucket.Heartbeat, func() {
 		if _, err := t.KeepIdentity(t.chain); err != nil && !errors.Is(err, chain.ErrStopped) {
 			t.Log.Warn("cannot keep the cluster's identity", "error", err)
 		}
@@ -102,7 +102,7 @@ func (t *turn) watchFlushes(ctx context.Context, shipper *bucket.Shipper) {
 	if t.Config.Bucket.ShipInterval <= bucket.FlushInterval {
 		return
 	}
-	every(ctx, bucket.FlushInterval, func() {
+	base.Every(ctx, bucket.FlushInterval, func() {
 		if len(t.State.Data(bucket.FlushPath)) > 0 {
 			shipper.ShipTail()
 		}
