@@ -89,7 +89,7 @@ func testVolumeOnVersionDir(t *testing.T, how attachFunc) {
 		b, want := newSealedBucket(t)
 		m := newMachine(t, nil)
 		volume := m.onNewVolume(how)
-		b.check(b.restoreInto(m.config.DataDir, nil))
+		b.check(b.restoreInto(m.config.DataDir, vfs.OS))
 		m.replaceContainer(how, volume)
 		m.startsWithTree(want)
 		expectKept(t, volume)
