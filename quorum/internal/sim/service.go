@@ -231,10 +231,9 @@ func (s *service) Revalidated(session int64, open bool) {
 }
 
 func (r *replica) SetShipping(ships bool) {
-	s := r.service
-	r.require(s != nil && r.hasBucket, "it ships outside a term, or without a bucket")
-	s.tracef("ships: %t", ships)
-	s.ships = ships
+	r.require(r.service != nil && r.hasBucket, "it ships outside a term, or without a bucket")
+	r.tracef("ships: %t", ships)
+	r.service.ships = ships
 }
 
 func (r *replica) EndTerm() {

@@ -77,7 +77,7 @@ func (m *Mesh) SetMembers(self ensemble.Member, active, next ensemble.Members) e
 	m.mu.Lock()
 	if m.ctx.Err() != nil {
 		m.mu.Unlock()
-		return nil
+		return nil //nolint:nilerr // A closed mesh has nothing to change.
 	}
 	for _, p := range m.list(self, active, next) {
 		m.running.Go(p.run)
