@@ -67,6 +67,7 @@ func (w *world) next() Action {
 		case ReadHeartbeat:
 			facts.Heartbeat = new(w.beat)
 		case WatchHeartbeat:
+			w.Now = w.Now.Add(2 * w.HeartbeatInterval)
 			if w.isBeating {
 				w.beat.Written = w.beat.Written.Add(time.Second)
 			}
@@ -152,6 +153,7 @@ func takeovers(proceed Kind) decisions {
 		"a still heartbeat":             {nil, proceed, ""},
 		"a moving heartbeat":            {changes{beating}, Wait, "another server is still writing to s3://b"},
 		"a stale heartbeat":             {changes{stale}, Wait, "writes after 2030-01-01T09:00:00Z (0x10) may be lost; to restore it anyway, run 'paddock restore --config FILE', or start with -Dbucket.maxLoss=5h"},
+		"stale only after the watch":    {changes{func(w *world) { w.MaxLoss = time.Minute + time.Second }}, proceed, ""},
 		"an old seal":                   {changes{stale, sealed}, proceed, ""},
 		"manual recovery":               {changes{manual, sealed}, Wait, "bucket.recovery is manual; to restore from s3://b, where its server stopped cleanly"},
 		"a retired prefix":              {changes{retired}, Wait, "delete its retired.json"},

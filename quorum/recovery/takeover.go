@@ -45,6 +45,7 @@ func (m *Machine) checkTakeover() Action {
 	case m.IsManual:
 		return waitf("bucket.recovery is manual; to restore from %s, where %s, %s, or start with -Dbucket.recovery=auto",
 			m.BucketURL, describeLoss(beat), m.override())
+	case m.Bucket.Watched != nil: // It was fresh enough before the watch, whose time loses no write.
 	case !beat.IsSealed && age > m.MaxLoss:
 		return waitf("%s is staler than bucket.maxLoss (%s): %s; to restore it anyway, %s, or start with -Dbucket.maxLoss=%dh",
 			m.BucketURL, m.MaxLoss, describeLoss(beat), m.override(), int(age.Hours())+2)
