@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
 // stall blocks a writer on cue.
@@ -30,6 +32,16 @@ func (s *stall) begin(t *testing.T) (end func()) {
 	end = sync.OnceFunc(s.gate.Unlock)
 	t.Cleanup(end)
 	return end
+}
+
+func (s *stall) awaitBlocked(t *testing.T) {
+	t.Helper()
+	testkit.Await(t, "a write that blocks", func() error {
+		if s.entered.Load() == 0 {
+			return errors.New("none has begun")
+		}
+		return nil
+	})
 }
 
 func (s *stall) write(w io.Writer, b []byte) (int, error) {
@@ -49,11 +61,12 @@ func (w stallingWriter) Write(b []byte) (int, error) { return w.stall.write(w.Wr
 type stallingDir struct {
 	vfs.Dir
 	stall *stall
+	file  string
 }
 
 func (d stallingDir) OpenFile(name string, flag int) (vfs.File, error) {
 	f, err := d.Dir.OpenFile(name, flag)
-	if name == "audit.log" {
+	if name == d.file {
 		f = stallingFile{f, d.stall}
 	}
 	return f, err
@@ -70,7 +83,7 @@ func (f stallingFile) Write(b []byte) (int, error) { return f.stall.write(f.File
 func (m *machine) auditToStallingFile(s *stall) (read func() string) {
 	file := filepath.Join(m.t.TempDir(), "audit.log")
 	m.config.Settings["audit.enable"], m.config.Settings["audit.file"] = "true", file
-	m.openDir = func(path string) vfs.Dir { return stallingDir{vfs.OS(path), s} }
+	m.openDir = func(path string) vfs.Dir { return stallingDir{vfs.OS(path), s, "audit.log"} }
 	return func() string {
 		text, err := os.ReadFile(file)
 		m.versionDir().check(err)
@@ -219,12 +232,7 @@ func TestNothingWaitsForAStalledLog(t *testing.T) {
 
 	// These log under the tree's lock, and an election and a sync log under the quorum's.
 	leader.dial().expect(proto.AuthFailed, addAuthOf("unknown", ""))
-	testkit.Await(t, "a line that blocks", func() error {
-		if s.entered.Load() == 0 {
-			return errors.New("none has been written")
-		}
-		return nil
-	})
+	s.awaitBlocked(t)
 	leader.fill("before", 2)
 	wantMatch(t, leader.word("srvr"), "Mode: leader")
 	stopped := make(chan error)
@@ -235,4 +243,34 @@ func TestNothingWaitsForAStalledLog(t *testing.T) {
 	end()
 	leader.versionDir().check(<-stopped)
 	leader.awaitLog("unknown auth scheme")
+}
+
+// A member notes its committed zxid in dataDir, which need not be the log's disk.
+func TestWritesDoNotWaitForTheNoteOfTheCommittedZxid(t *testing.T) {
+	t.Parallel()
+	all := newEnsemble(t, 3, 0, settings{"snapCount": "10"})
+	stalls := map[*machine]*stall{}
+	for _, p := range all {
+		s := new(stall)
+		stalls[p.machine] = s
+		p.openDir = func(path string) vfs.Dir { return stallingDir{vfs.OS(path), s, vfs.TempPrefix + "paddock.json"} }
+	}
+	leader, _ := all.start().roles()
+	// Until its id is confirmed, a history has more to store.
+	testkit.Await(t, "a confirmed history", func() error {
+		var state storage.State
+		if err := json.Unmarshal(leader.versionDir().read("paddock.json"), &state); err != nil || state.History.IsConfirmed() {
+			return err
+		}
+		return errors.New("it is tentative")
+	})
+	s, client := stalls[leader.machine], leader.dial()
+	defer s.begin(t)()
+	client.do(create("/a", ""))
+	s.awaitBlocked(t)
+
+	for range 30 { // A snapshot falls due.
+		client.do(setData("/a", "x"))
+	}
+	wantMatch(t, leader.word("srvr"), "Mode: leader")
 }

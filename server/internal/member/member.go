@@ -61,9 +61,12 @@ type Member struct {
 	readOnly  readOnly
 	verifiers verifiers
 
-	mu         sync.Mutex
-	serving    *chain.Chain // Nil between terms.
-	noteFailed bool         // The last try to store the committed zxid did.
+	// storing keeps a term from ending during a write to dataDir. The log must not wait for that, so mu covers no I/O.
+	storing    sync.Mutex
+	noteFailed bool // The last try to store the committed zxid did.
+
+	mu      sync.Mutex
+	serving *chain.Chain // Nil between terms.
 }
 
 // Start returns once the member listens for its peers.
@@ -165,12 +168,12 @@ func (m *Member) keepLineage() (ok bool) {
 
 // storeIfServing calls write during a term, when the tree is committed. Its failure stops the server.
 func (m *Member) storeIfServing(write func() error) (ok bool) {
-	m.mu.Lock() // So that the term cannot end, and the tree go, meanwhile.
+	m.storing.Lock()
 	var err error
-	if m.serving != nil {
+	if m.chain() != nil {
 		err = write()
 	}
-	m.mu.Unlock()
+	m.storing.Unlock()
 	if err != nil {
 		m.Fail(err)
 	}
@@ -203,6 +206,8 @@ func (m *Member) chain() *chain.Chain {
 }
 
 func (m *Member) setChain(c *chain.Chain) {
+	m.storing.Lock()
+	defer m.storing.Unlock()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.serving = c

@@ -40,8 +40,10 @@ type Dir struct {
 	// fuzzyUntil is the last zxid that shows in the snapshot that [Dir.Load] read. [Dir.Repair] must reach it.
 	fuzzyUntil int64
 
-	stateMu sync.Mutex
-	state   State
+	// updating is held while paddock.json is written, so that readers of state need not wait for the disk.
+	updating sync.Mutex
+	stateMu  sync.Mutex
+	state    State
 }
 
 // Open locks the directories and reads Paddock's own files.

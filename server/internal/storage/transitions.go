@@ -6,17 +6,20 @@ import "github.com/paddock-zk/paddock/quorum/ensemble"
 
 // update writes nothing if the state stays the same.
 func (d *Dir) update(change func(*State)) error {
-	d.stateMu.Lock()
-	defer d.stateMu.Unlock()
-	next := d.state
+	d.updating.Lock()
+	defer d.updating.Unlock()
+	before := d.State()
+	next := before
 	next.Version = stateVersion
 	change(&next)
-	if next == d.state {
+	if next == before {
 		return nil
 	}
 	if err := next.save(d.Snapshots, stateName); err != nil {
 		return err
 	}
+	d.stateMu.Lock()
+	defer d.stateMu.Unlock()
 	d.state = next
 	return nil
 }
