@@ -59,6 +59,14 @@ func TestASnapshotFromBeforeACommitHasDiverged(t *testing.T) {
 	r.want("install diverged, epochs 2 2")
 }
 
+// An Apache leader that has had no write names its snapshot for the start of its epoch.
+func TestASnapshotFromBeforeTheStartOfAnIdleEpochHasNotDiverged(t *testing.T) {
+	r := newRig(t, "2:0")
+	r.peer.history.commit(parse("2:0"))
+	r.follow(3).says("SNAP 1:5, NEWLEADER 3:0")
+	r.want("install, epochs 3 3")
+}
+
 func TestAVoterPromisesNothingToAHistoryWithAnotherID(t *testing.T) {
 	for id, want := range map[ensemble.HistoryID]string{5: "FOLLOWERINFO 1:0, ACKEPOCH 1:1", 7: "FOLLOWERINFO 1:0, close"} {
 		r := newRig(t, "0:0 1:1")

@@ -110,7 +110,8 @@ func (l *learner) install() {
 	n := countUpTo(l.held, l.committed)
 	staged, then, end := l.staged, l.held[:n:n], l.committed
 	l.staged, l.held = nil, l.held[n:]
-	if l.received < l.history.committed {
+	// The start of an epoch names no transaction, so an earlier zxid may hold the same history. The replica can tell.
+	if l.received < l.history.committed && !isEpochStart(l.history.committed) {
 		l.relation = ensemble.Diverged
 	}
 	relation := l.relation

@@ -42,6 +42,8 @@ func reasonToKeep(own *tree.View, committed int64, leader *tree.Tree, relation e
 		return "the leader's log lacks them"
 	case bucket.IsForkBetween(own.Zxid, leader.Zxid()):
 		return "the leader's history has been forked"
+	case bucket.IsForkBetween(leader.Zxid(), own.Zxid):
+		return "the leader's history is from before a fork"
 	}
 	var theirs tree.Node
 	hasZnodes, isRelated := false, relation == ensemble.Related
@@ -53,7 +55,9 @@ func reasonToKeep(own *tree.View, committed int64, leader *tree.Tree, relation e
 		if path == tree.ConfigPath || !leader.Load(path, &theirs) || theirs.Czxid != ours.Czxid || theirs.Ctime != ours.Ctime {
 			continue
 		}
-		if lacksChange(&theirs, &ours, committed) {
+		// A change of an ACL leaves no zxid, so it is known to be committed only if all of own is.
+		lacksACL := theirs.AVersion-ours.AVersion < 0 && own.Zxid <= committed
+		if lacksACL || lacksChange(&theirs, &ours, committed) {
 			return "the leader has an older state of " + path
 		}
 		// No two histories create a znode under the same zxid in the same millisecond.

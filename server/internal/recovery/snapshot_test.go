@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
@@ -12,7 +13,7 @@ import (
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
-// treeOf applies writes such as "+/a =/a -/a", which create, set and delete. A "|" begins the next epoch.
+// treeOf applies writes such as "+/a =/a !/a -/a", which create, set, set an ACL and delete. A "|" begins the next epoch.
 func treeOf(script string, timeMs int64) *tree.Tree {
 	t, z := tree.New(), zxid.Make(1, 0)
 	for word := range strings.FieldsSeq(script) {
@@ -27,6 +28,8 @@ func treeOf(script string, timeMs int64) *tree.Tree {
 			change.Type, change.ParentCVersion = proto.OpCreate, t.Get("/").CVersion+1
 		case '=':
 			change.Type, change.Version = proto.OpSetData, t.Get(change.Path).Version+1
+		case '!':
+			change.Type, change.Version = proto.OpSetACL, t.Get(change.Path).AVersion+1
 		}
 		t.Apply(&txn.Txn{Header: txn.Header{Zxid: z, TimeMs: timeMs}, Change: change}, &tree.Outcome{})
 	}
@@ -48,6 +51,8 @@ func TestASnapshotReplacesATreeOnlyIfItShowsNoLossOfACommittedWrite(t *testing.T
 		"the same writes, made later":   {own: "+/a =/a", leader: "+/a =/a", laterMs: 1, want: "no znode in common"},
 		"it lacks a value":              {own: "+/a =/a", leader: "+/a | +/b", committed: 2, want: "older state of /a"},
 		"it has another value":          {own: "+/a =/a", leader: "+/a | =/a", committed: 2, want: "older state of /a"},
+		"it lacks an ACL":               {own: "+/a !/a", leader: "+/a | +/b", committed: 2, want: "older state of /a"},
+		"it lacks an ACL in flight":     {own: "+/a !/a", leader: "+/a | +/b", committed: 1},
 		"it lacks a delete":             {own: "+/a +/b -/b", leader: "+/a +/b | =/a", committed: 3, want: "older state of /"},
 		"it lacks creates":              {own: "+/a +/b +/c", leader: "+/a | +/d", committed: 3, want: "older state of /"},
 	} {
@@ -55,6 +60,16 @@ func TestASnapshotReplacesATreeOnlyIfItShowsNoLossOfACommittedWrite(t *testing.T
 		if !strings.HasSuffix(got, test.want) || test.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
+	}
+}
+
+func TestASnapshotFromBeforeAForkDoesNotReplaceIt(t *testing.T) {
+	own := treeOf("+/a", 1)
+	if err := bucket.CutTree(own, 0); err != nil {
+		t.Fatal(err)
+	}
+	if got := reasonToKeep(own.Freeze(), own.Zxid(), treeOf("+/a", 1), ensemble.Unknown); !strings.Contains(got, "before a fork") {
+		t.Errorf("got %q", got)
 	}
 }
 
