@@ -45,6 +45,13 @@ func (p *Peer) Unclaim() {
 	p.protocol.Election.Unclaim()
 }
 
+// EndFork lets the peer confirm the others' claims again, after [ensemble.Stored.IsForking].
+func (p *Peer) EndFork() {
+	p.enter()
+	defer p.leave()
+	p.protocol.Election.EndFork()
+}
+
 // Rebase ends the peer's term, and calls change as if it were the replica's method,
 // with the log idle at last. The peer goes on from what it returns, as after a restart.
 // Rebase returns after change, or once a closed peer is sure not to call it. There may be one at a time.

@@ -30,6 +30,9 @@ type Stored struct {
 	// Preloads keeps the peer from joining a leader as a non-voter until it is
 	// released, so that its server can first fill the disk from a bucket.
 	Preloads bool
+	// IsForking is true if this server may have created a timeline, and has yet to find out. Until
+	// then it confirms no other's claim, or it could go on to found a timeline that has been replaced.
+	IsForking bool
 }
 
 // Snapshot is a replica's state at one zxid.

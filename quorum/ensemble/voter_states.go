@@ -67,6 +67,8 @@ type VoterStates struct {
 	Leader *Lineage
 	// IsHeld is true while this peer joins no leader, as [Stored.Preloads] asked.
 	IsHeld bool
+	// IsForking is true while this peer confirms no claim, as [Stored.IsForking] asked.
+	IsForking bool
 
 	// Each voter is in one of these.
 	Absent     []int64 // Out of reach.

@@ -32,6 +32,7 @@ const (
 	Fork              // Create the timeline after the latest, or the first, and put its base on the disk.
 	ResumeFork        // Put the latest timeline, which this server created, on the disk.
 	AbandonFork       // Forget a timeline that this server began, and that is not the latest.
+	EndFork           // Let the peer confirm claims again, as no fork of its own is in doubt.
 )
 
 // Action is what the driver is to do next.

@@ -60,6 +60,8 @@ func (m *Machine) Next(in Input) Action {
 		return m.begin(m.forceFork, none)
 	case m.Ensemble == nil:
 		return m.begin(m.startStandalone, none)
+	case in.Disk.Forking == "" && in.Voters.IsForking:
+		return Action{Kind: EndFork}
 	case in.Disk.Forking != "" && m.HasBucket() && !in.IsServing:
 		return m.retry(m.resumeFork)
 	case later > in.Disk.Lineage.Timeline:

@@ -222,6 +222,7 @@ func TestMemberForks(t *testing.T) {
 		"a reconfig of other hosts":       {changes{reconfigured, elsewhere}, Wait, "belongs to an ensemble of servers [1 2 4]"},
 		"its fork was cut short":          {changes{forking}, ResumeFork, ""},
 		"its fork was overtaken":          {changes{forking, laterTimeline}, AbandonFork, ""},
+		"its fork is no longer in doubt":  {changes{func(w *world) { w.Voters.IsForking = true }}, EndFork, ""},
 		"its fork was never created":      {changes{forking, noTimeline}, AbandonFork, ""},
 	}.run(t, emptyEnsemble)
 }

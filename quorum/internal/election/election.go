@@ -46,6 +46,7 @@ type Election struct {
 
 	began         time.Duration // When it first looked.
 	isHeld        bool          // It joins no leader as a non-voter before Release.
+	isForking     bool          // It confirms no claim before EndFork.
 	mayBegin      bool          // It is fresh, and has seen that every voter is empty.
 	minVote       *wire.Vote    // The lowest history that a recovering peer may vote for, once it may vote.
 	claims        int32         // The number of its latest claim.
@@ -237,7 +238,9 @@ func (e *Election) notify(c *contact) {
 	}
 	const fixedSize = 128
 	n := e.state
-	n.Echo = c.latest.Claim
+	if !e.isForking {
+		n.Echo = c.latest.Claim
+	}
 	e.send(c.id, n.Append(make([]byte, 0, fixedSize+len(e.members)), e.members))
 }
 

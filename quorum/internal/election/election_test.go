@@ -235,3 +235,17 @@ func TestAFounderDoesNotHelpALeaderThatIsBehindIt(t *testing.T) {
 		t.Error("the leader may count it")
 	}
 }
+
+func TestAPeerWhoseOwnForkIsInDoubtConfirmsNoClaim(t *testing.T) {
+	r := looking(t, 1)
+	r.Reset(ensemble.Stored{IsForking: true})
+	claim := says(ensemble.Looking, 2, wire.None, wire.None, 1)
+	claim.Paddock, claim.Claim = true, 7
+	if answers := r.hear(2, claim); len(answers) != 1 || answers[0].Echo != 0 {
+		t.Fatalf("it answered %+v, want no echo", answers)
+	}
+	clear(r.sent)
+	if r.EndFork(); len(r.sent[2]) != 1 || r.sent[2][0].Echo != 7 {
+		t.Errorf("then it sent %+v, want the echo", r.sent[2])
+	}
+}

@@ -22,13 +22,13 @@ func (e *Election) Describe(lineage ensemble.Lineage) {
 	}
 }
 
-// Reset says that the disk has been replaced. With hold, the peer joins no
-// leader as a non-voter before [Election.Release].
-func (e *Election) Reset(lineage ensemble.Lineage, hold bool) {
-	e.state.Lineage, e.state.Claim, e.isHeld, e.minVote, e.mayBegin = lineage, 0, hold, nil, false
+// Reset says that the disk has been replaced.
+func (e *Election) Reset(stored ensemble.Stored) {
+	e.state.Lineage, e.state.Claim, e.minVote, e.mayBegin = stored.Lineage, 0, nil, false
+	e.isHeld, e.isForking = stored.Preloads, stored.IsForking
 }
 
-// Release ends a hold.
+// Release ends the wait that [ensemble.Stored.Preloads] asked for.
 func (e *Election) Release() { e.isHeld = false }
 
 // Abstains reports whether no quorum may count this peer. A founder does not help

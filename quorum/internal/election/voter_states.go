@@ -31,11 +31,17 @@ func (e *Election) Unclaim() {
 	e.broadcast()
 }
 
+// EndFork lets the peer confirm claims again, after [ensemble.Stored.IsForking].
+func (e *Election) EndFork() {
+	e.isForking = false
+	e.broadcast()
+}
+
 // VoterStates returns what this peer knows of the voters.
 func (e *Election) VoterStates() (states ensemble.VoterStates) {
 	self := &contact{id: e.cfg.ID, isVoter: true, hasSpoken: true, latest: e.state, searchAtClaim: e.searchAtClaim}
 	self.latest.Echo = e.state.Claim
-	states.IsHeld = e.isHeld
+	states.IsHeld, states.IsForking = e.isHeld, e.isForking
 	var present []*contact
 	for _, id := range e.cfg.Members.Voters() {
 		c := cmp.Or(e.find(id), self)

@@ -63,11 +63,9 @@ func New(cfg Config) *Peer {
 		newHistoryID: cfg.NewHistoryID,
 		version:      cfg.Version,
 	}
-	p.reset(cfg.Stored)
+	p.Election.Reset(cfg.Stored)
 	return p
 }
-
-func (p *Peer) reset(stored ensemble.Stored) { p.Election.Reset(stored.Lineage, stored.Preloads) }
 
 // Rebase ends the term or the search, and makes change the replica's task once
 // Zab is idle. The peer continues from what that returns. There may be one at a time.
@@ -210,7 +208,7 @@ func (p *Peer) shareHistoryID() {
 func (p *Peer) changesDisk() bool {
 	switch {
 	case p.rebase != nil:
-		p.Zab.Rebase(p.rebase, p.reset)
+		p.Zab.Rebase(p.rebase, p.Election.Reset)
 		p.rebase = nil
 	case p.Zab.Position().Trust.IsBlank() && p.Election.HearsOfHistory():
 		p.logger.Info("this server is empty and the ensemble has a history, so it will not vote until it has synced")

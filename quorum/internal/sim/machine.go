@@ -76,6 +76,7 @@ func (m *machine) isVoter() bool { return m.w.checker.members.IsVoter(m.id) }
 func (m *machine) load() ensemble.Stored {
 	stored := m.disk.load(m.w.windowBytes)
 	stored.Trust, stored.Lineage, stored.Preloads = m.trust(), m.lineage(), m.w.forks && len(m.disk.log) == 0
+	stored.IsForking = m.disk.forking != nil
 	if m.w.Flaw == ForgetCommitted {
 		stored.Committed = 0
 	}

@@ -93,6 +93,9 @@ func (r *recoverer) step() {
 	case recovery.Unclaim:
 		r.tell(election.Unclaim)
 		r.stepLater()
+	case recovery.EndFork:
+		r.tell(election.EndFork)
+		r.stepLater()
 	case recovery.Fork:
 		r.rebase(func() { r.fork(action.Epoch) })
 	case recovery.ResumeFork:

@@ -127,6 +127,7 @@ func (m *Member) readDisk() (stored ensemble.Stored, err error) {
 	stored.Trust, stored.Lineage = m.Recovery.Trust(m.epochs.Accepted, last), m.Recovery.Lineage()
 	stored.Committed, stored.HistoryID = m.Dir.State().Committed, m.Dir.State().History
 	stored.Preloads = m.Shipping != nil && last == 0
+	stored.IsForking = m.Shipping != nil && m.Dir.State().Forking != ""
 	stored.Base, stored.Recent, err = m.Dir.Recent(last, quorum.WindowBytes)
 	if len(stored.Recent) == 0 { // As after Apache has run here. Without this, the next sync would take a snapshot.
 		stored.BaseData = m.Dir.RecordAt(last)

@@ -70,6 +70,8 @@ func (m *Member) perform(ctx context.Context, action rules.Action) (pause time.D
 		r.Done(m.resumeFork(ctx))
 	case rules.AbandonFork:
 		r.Done(m.Dir.AbandonFork())
+	case rules.EndFork:
+		m.Peer.EndFork()
 	}
 	return pollEvery
 }
