@@ -12,7 +12,7 @@ import (
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 )
 
-const shellScript = `import ../internal/shell/testdata/subtree-v1.json
+const shellScript = `import ../internal/cli/shell/testdata/subtree-v1.json
 export /app
 tree /app
 du -d 2 /app
