@@ -1,6 +1,9 @@
 package quorum
 
-import "github.com/paddock-zk/paddock/quorum/ensemble"
+import (
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/quorum/recovery"
+)
 
 // VoterStates returns what the peer knows of the voters.
 func (p *Peer) VoterStates() ensemble.VoterStates {
@@ -16,40 +19,12 @@ func (p *Peer) Describe(lineage ensemble.Lineage) {
 	p.protocol.Election.Describe(lineage)
 }
 
-// Adopt offers a membership that has been committed. The peer takes it if it is later than its own, and has no leader.
-func (p *Peer) Adopt(m ensemble.Membership) {
+// Perform carries out a recovery action that concerns only the election:
+// Release, AdoptMembers, Claim, Unclaim or EndFork.
+func (p *Peer) Perform(action recovery.Action) {
 	p.enter()
 	defer p.leave()
-	p.protocol.Election.Hear(m)
-}
-
-// Release ends the wait that [ensemble.Stored.Preloads] asked for.
-func (p *Peer) Release() {
-	p.enter()
-	defer p.leave()
-	p.protocol.Election.Release()
-}
-
-// Claim tells the others that this peer means to fork, until [Peer.Unclaim] or
-// [Peer.Rebase]. It may fork once they have confirmed that.
-func (p *Peer) Claim() {
-	p.enter()
-	defer p.leave()
-	p.protocol.Election.Claim()
-}
-
-// Unclaim takes a claim back.
-func (p *Peer) Unclaim() {
-	p.enter()
-	defer p.leave()
-	p.protocol.Election.Unclaim()
-}
-
-// EndFork lets the peer confirm the others' claims again, after [ensemble.Stored.IsForking].
-func (p *Peer) EndFork() {
-	p.enter()
-	defer p.leave()
-	p.protocol.Election.EndFork()
+	p.protocol.Perform(action)
 }
 
 // Rebase ends the peer's term, and calls change as if it were the replica's method,

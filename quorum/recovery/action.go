@@ -25,7 +25,7 @@ const (
 	StepAside         // Set the disk aside for a later timeline.
 	Preload           // Fill the empty disk from the bucket.
 	Release           // Let the peer join the leader.
-	AdoptMembers      // Offer the election the membership that the bucket has.
+	AdoptMembers      // Offer the bucket's membership, which a peer without a leader takes if it is later.
 	Claim             // Tell the other voters that this one means to fork.
 	AwaitConfirmation // Ask again in a moment.
 	Unclaim           // Take the claim back.

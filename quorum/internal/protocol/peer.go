@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/election"
 	"github.com/paddock-zk/paddock/quorum/internal/zab"
+	"github.com/paddock-zk/paddock/quorum/recovery"
 )
 
 // The pause before an election grows while terms keep failing to begin.
@@ -75,6 +76,22 @@ func (p *Peer) Rebase(change func(last int64) (ensemble.Stored, error)) {
 		p.Election.Rest()
 		p.enter(resting)
 		p.rebase = change
+	}
+}
+
+// Perform carries out a recovery action that concerns only the election.
+func (p *Peer) Perform(action recovery.Action) {
+	switch action.Kind {
+	case recovery.Release:
+		p.Election.Release()
+	case recovery.AdoptMembers:
+		p.Election.Hear(*action.Members)
+	case recovery.Claim:
+		p.Election.Claim()
+	case recovery.Unclaim:
+		p.Election.Unclaim()
+	case recovery.EndFork:
+		p.Election.EndFork()
 	}
 }
 

@@ -68,7 +68,7 @@ func (r *recoverer) step() {
 		return
 	}
 	in := r.input()
-	switch action, election := r.rules.Next(in), r.protocol.Election; action.Kind {
+	switch action := r.rules.Next(in); action.Kind {
 	case recovery.Wait:
 		// The peer's next event wakes it. None comes for a retry, or for a change that it missed while it read the bucket.
 		if r.isBusy = r.latest != nil || in.Voters.IsStuck || in.Disk.Forking != ""; r.isBusy {
@@ -76,25 +76,19 @@ func (r *recoverer) step() {
 			r.stepLater()
 		}
 	case recovery.Serve:
-		r.tell(func() { election.Describe(in.Disk.Lineage) })
+		r.tell(func() { r.protocol.Election.Describe(in.Disk.Lineage) })
 		r.isBusy, r.described = false, r.replica.service
 	case recovery.StepAside:
 		r.rebase(func() { r.stepAside(action.Timeline) })
 	case recovery.Preload:
 		r.preload(r.latest.shipped)
-	case recovery.Release:
-		r.tell(election.Release)
+	case recovery.Release, recovery.Unclaim, recovery.EndFork:
+		r.tell(func() { r.protocol.Perform(action) })
 		r.stepLater()
 	case recovery.Claim:
-		r.tell(election.Claim)
+		r.tell(func() { r.protocol.Perform(action) })
 		r.step()
 	case recovery.AwaitConfirmation:
-		r.stepLater()
-	case recovery.Unclaim:
-		r.tell(election.Unclaim)
-		r.stepLater()
-	case recovery.EndFork:
-		r.tell(election.EndFork)
 		r.stepLater()
 	case recovery.Fork:
 		r.rebase(func() { r.fork(action.Epoch) })

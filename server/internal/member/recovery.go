@@ -52,17 +52,13 @@ func (m *Member) perform(ctx context.Context, action rules.Action) (pause time.D
 	case rules.Preload:
 		m.preload(ctx)
 		return 0
-	case rules.Release:
-		m.Peer.Release()
-	case rules.AdoptMembers:
-		m.Peer.Adopt(*action.Members)
+	case rules.Release, rules.AdoptMembers, rules.Unclaim, rules.EndFork:
+		m.Peer.Perform(action)
 	case rules.Claim:
-		m.Peer.Claim()
+		m.Peer.Perform(action)
 		return 0
 	case rules.AwaitConfirmation:
 		return time.Millisecond
-	case rules.Unclaim:
-		m.Peer.Unclaim()
 	case rules.Fork:
 		r.Done(m.fork(ctx, action.Epoch))
 		return 0
@@ -70,8 +66,6 @@ func (m *Member) perform(ctx context.Context, action rules.Action) (pause time.D
 		r.Done(m.resumeFork(ctx))
 	case rules.AbandonFork:
 		r.Done(m.Dir.AbandonFork())
-	case rules.EndFork:
-		m.Peer.EndFork()
 	}
 	return pollEvery
 }
