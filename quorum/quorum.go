@@ -91,15 +91,11 @@ func Start(parts Parts) (*Peer, error) {
 		p.closePorts()
 		return nil, err
 	}
-	p.protocol = protocol.New(protocol.Config{
-		Config: zab.Config{
-			Config: cfg, Stored: parts.Stored, Log: parts.Log, Replica: drivenReplica{parts.Replica, p}, Dial: p.dial, Logger: logger,
-			WindowBytes: WindowBytes, RolloverAt: cmp.Or(cfg.EpochLength, math.MaxUint32), Metrics: parts.Metrics, WallClock: time.Now,
-			NewHistoryID: ensemble.NewHistoryID,
-		},
-		HasBucket: parts.HasBucket,
-		Notify:    p.mesh.Send,
-	})
+	p.protocol = protocol.New(zab.Config{
+		Config: cfg, Stored: parts.Stored, Log: parts.Log, Replica: drivenReplica{parts.Replica, p}, Dial: p.dial, Logger: logger,
+		WindowBytes: WindowBytes, RolloverAt: cmp.Or(cfg.EpochLength, math.MaxUint32), Metrics: parts.Metrics, WallClock: time.Now,
+		NewHistoryID: ensemble.NewHistoryID,
+	}, parts.HasBucket, p.mesh.Send)
 	p.timer = time.AfterFunc(never, p.wake)
 	p.wake()
 	p.mesh.Start()

@@ -17,14 +17,6 @@ import (
 // The pause before an election grows while terms keep failing to begin.
 const shortestPause, longestPause = 10 * time.Millisecond, time.Second
 
-// Config is what a [Peer] is made from.
-type Config struct {
-	zab.Config
-	HasBucket bool
-	// Notify sends an election message. It must not wait or call back.
-	Notify func(to int64, msg []byte)
-}
-
 type state int
 
 const (
@@ -54,12 +46,13 @@ type Peer struct {
 }
 
 // New returns a peer that looks for a leader when it is first settled.
-func New(cfg Config) *Peer {
-	e := election.New(cfg.Config.Config, cfg.HasBucket, cfg.Notify, cfg.Logger)
+// Notify sends an election message, and must not wait or call back.
+func New(cfg zab.Config, hasBucket bool, notify func(to int64, msg []byte)) *Peer {
+	e := election.New(cfg.Config, hasBucket, notify, cfg.Logger)
 	cfg.Election = e
 	p := &Peer{
 		Election:     e,
-		Zab:          zab.New(cfg.Config),
+		Zab:          zab.New(cfg),
 		logger:       cfg.Logger,
 		newHistoryID: cfg.NewHistoryID,
 		version:      cfg.Version,

@@ -51,14 +51,10 @@ func startProcess(m *machine) {
 	p.recovery.process, p.recovery.rules.Config = p, m.recoveryConfig()
 	m.tracef("starts with %v", &m.disk)
 	p.log, p.replica, p.mesh = newLogWriter(p), newReplica(p, stored), newMesh(p)
-	p.protocol = protocol.New(protocol.Config{
-		Config: zab.Config{
-			Config: m.configure(), Stored: stored, Log: p.log, Replica: p.replica, Dial: p.dial, Logger: p.newLogger(),
-			WindowBytes: w.windowBytes, RolloverAt: w.rolloverAt, NewHistoryID: w.newHistoryID,
-		},
-		HasBucket: m.hasBucket,
-		Notify:    p.notify,
-	})
+	p.protocol = protocol.New(zab.Config{
+		Config: m.configure(), Stored: stored, Log: p.log, Replica: p.replica, Dial: p.dial, Logger: p.newLogger(),
+		WindowBytes: w.windowBytes, RolloverAt: w.rolloverAt, NewHistoryID: w.newHistoryID,
+	}, m.hasBucket, p.notify)
 	p.wake()
 }
 
