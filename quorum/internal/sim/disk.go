@@ -156,8 +156,6 @@ func (l *logWriter) sync() {
 func (l *logWriter) report(batch history) {
 	l.tracef("has logged %v", batch)
 	l.isSyncing, l.reported = false, len(batch)
-	l.enter()
-	l.protocol.Zab.Logged(batch.last().Zxid)
-	l.leave()
+	l.handle(func() { l.protocol.Zab.Logged(batch.last().Zxid) })
 	l.sync()
 }

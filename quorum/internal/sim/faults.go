@@ -207,10 +207,8 @@ func (p *process) inflateVote() {
 	if at := p.protocol.Zab.Position(); p.isLooking && !p.isClosed && p.protocol.Zab.IsIdle() && at.CurrentEpoch > 0 && at.Trust == ensemble.Intact {
 		p.tracef("FAULT: it inflates its vote")
 		p.w.faultsUntil = max(p.w.faultsUntil, p.w.now)
-		p.enter()
 		at.CurrentEpoch += 100
-		p.protocol.Election.Look(at)
-		p.leave()
+		p.handle(func() { p.protocol.Election.Look(at) })
 	}
 }
 

@@ -58,14 +58,11 @@ func (l *link) handshake() {
 	default:
 		far := l.connect()
 		listener.soon(func() {
-			accepted := newLink(far)
-			listener.enter()
+			accepted, accept := newLink(far), listener.protocol.Zab.Accept
 			if l.port == observerMasterPort {
-				listener.protocol.Zab.AcceptObserver(accepted)
-			} else {
-				listener.protocol.Zab.Accept(accepted)
+				accept = listener.protocol.Zab.AcceptObserver
 			}
-			listener.leave()
+			listener.handle(func() { accept(accepted) })
 			accepted.read()
 		})
 	}

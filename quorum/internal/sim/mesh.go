@@ -161,9 +161,7 @@ func (c *meshPeer) read(s *socket) {
 	}
 	for _, msg := range s.inbox {
 		c.trace(msg)
-		p.enter()
-		p.protocol.Election.Receive(c.remote.id, msg)
-		p.leave()
+		p.handle(func() { p.protocol.Election.Receive(c.remote.id, msg) })
 	}
 	s.inbox = s.inbox[:0]
 	if s.err != nil {
@@ -193,7 +191,5 @@ func (c *meshPeer) end() {
 
 func (c *meshPeer) report(up bool) {
 	c.p.tracef("reaches %v: %t", c.remote, up)
-	c.p.enter()
-	c.p.protocol.Election.Reachable(c.remote.id, up)
-	c.p.leave()
+	c.p.handle(func() { c.p.protocol.Election.Reachable(c.remote.id, up) })
 }

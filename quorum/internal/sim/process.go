@@ -108,6 +108,13 @@ func (p *process) after(delay time.Duration, do func()) { p.w.schedule(p.w.now+d
 // soon does something once a goroutine has woken up for it.
 func (p *process) soon(do func()) { p.after(p.w.upTo(p.w.wakeUp), do) }
 
+// handle gives the peer one event.
+func (p *process) handle(event func()) {
+	p.enter()
+	event()
+	p.leave()
+}
+
 // enter begins an event.
 func (p *process) enter() { p.protocol.Advance(p.w.now - p.began) }
 
@@ -138,11 +145,7 @@ func (p *process) leave() {
 	}
 }
 
-func (p *process) wake() {
-	p.enter()
-	p.timerAt = never
-	p.leave()
-}
+func (p *process) wake() { p.handle(func() { p.timerAt = never }) }
 
 // work takes the next task. Its effect comes later, and its Done later still.
 func (p *process) work() {
@@ -182,11 +185,7 @@ func (p *process) report(task zab.Task, err error) {
 // stop is a graceful stop, after a moment for the writes in flight.
 func (p *process) stop() {
 	p.isStopping = true
-	p.after(p.w.upTo(p.w.roundTrip()), func() {
-		p.enter()
-		p.shut()
-		p.leave()
-	})
+	p.after(p.w.upTo(p.w.roundTrip()), func() { p.handle(p.shut) })
 }
 
 func (p *process) shut() {

@@ -41,12 +41,6 @@ func (r *recoverer) wake() {
 
 func (r *recoverer) stepLater() { r.after(r.w.span(time.Millisecond, bucketCall), r.step) }
 
-func (r *recoverer) tell(do func()) {
-	r.enter()
-	do()
-	r.leave()
-}
-
 func (r *recoverer) input() recovery.Input {
 	in := recovery.Input{Uptime: r.w.now - r.began, Voters: r.protocol.Election.VoterStates(), IsServing: r.replica.service != nil}
 	cfg := r.configure()
@@ -76,17 +70,17 @@ func (r *recoverer) step() {
 			r.stepLater()
 		}
 	case recovery.Serve:
-		r.tell(func() { r.protocol.Election.Describe(in.Disk.Lineage) })
+		r.handle(func() { r.protocol.Election.Describe(in.Disk.Lineage) })
 		r.isBusy, r.described = false, r.replica.service
 	case recovery.StepAside:
 		r.rebase(func() { r.stepAside(action.Timeline) })
 	case recovery.Preload:
 		r.preload(r.latest.shipped)
 	case recovery.Release, recovery.Unclaim, recovery.EndFork:
-		r.tell(func() { r.protocol.Perform(action) })
+		r.handle(func() { r.protocol.Perform(action) })
 		r.stepLater()
 	case recovery.Claim:
-		r.tell(func() { r.protocol.Perform(action) })
+		r.handle(func() { r.protocol.Perform(action) })
 		r.step()
 	case recovery.AwaitConfirmation:
 		r.stepLater()
@@ -195,7 +189,7 @@ func (m *machine) install(h history) {
 }
 
 func (r *recoverer) rebase(change func()) {
-	r.tell(func() {
+	r.handle(func() {
 		r.protocol.Rebase(func(last int64) (ensemble.Stored, error) {
 			r.require(r.replica.service == nil && r.log.reported == len(r.disk.log), "it replaces a disk that is in use")
 			r.require(last == r.disk.log.last().Zxid, "it is wrong about the end of its log")

@@ -70,11 +70,7 @@ func (s *service) burst() {
 	s.soon(s.flush)
 }
 
-func (s *service) flush() {
-	s.enter()
-	s.term.Flush()
-	s.leave()
-}
+func (s *service) flush() { s.handle(s.term.Flush) }
 
 func bodyOf(cxid int32) []byte { return padding[:cxid*7%maxPadding] }
 
