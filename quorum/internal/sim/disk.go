@@ -107,10 +107,6 @@ type logWriter struct {
 	isRewriting       bool // A task has the files.
 }
 
-func newLogWriter(p *process) *logWriter {
-	return &logWriter{process: p, flushed: len(p.disk.log), reported: len(p.disk.log)}
-}
-
 func (l *logWriter) Append(e ensemble.Entry) {
 	z, _ := decodeWrite(e.Data)
 	l.require(z == e.Zxid, "it logs a transaction under another's zxid")

@@ -47,15 +47,23 @@ func startProcess(m *machine) {
 	if latest := w.bucket.latest().number; lineageOf(latest).Replaces(m.lineage()) && m.disk.forking == nil && (isRestored || w.oneIn(2)) {
 		m.stepAside(latest)
 	}
-	stored := m.load()
 	p.recovery.process, p.recovery.rules.Config = p, m.recoveryConfig()
 	m.tracef("starts with %v", &m.disk)
-	p.log, p.replica, p.mesh = newLogWriter(p), newReplica(p, stored), newMesh(p)
+	p.log, p.replica, p.mesh = &logWriter{process: p}, &replica{process: p}, newMesh(p)
+	stored := p.openDisk()
 	p.protocol = protocol.New(zab.Config{
 		Config: m.configure(), Stored: stored, Log: p.log, Replica: p.replica, Dial: p.dial, Logger: p.newLogger(),
 		WindowBytes: w.windowBytes, RolloverAt: w.rolloverAt, NewHistoryID: w.newHistoryID,
 	}, m.hasBucket, p.notify)
 	p.wake()
+}
+
+// openDisk starts the log and the replica from all that the disk holds.
+func (p *process) openDisk() ensemble.Stored {
+	stored, n := p.load(), len(p.disk.log)
+	p.log.flushed, p.log.reported = n, n
+	p.replica.applied, p.replica.base = n, stored.Base
+	return stored
 }
 
 func (d random) newHistoryID() ensemble.HistoryID { return ensemble.HistoryID(d.Uint64()).Confirmed() }

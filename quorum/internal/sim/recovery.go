@@ -194,11 +194,8 @@ func (r *recoverer) rebase(change func()) {
 			r.require(r.replica.service == nil && r.log.reported == len(r.disk.log), "it replaces a disk that is in use")
 			r.require(last == r.disk.log.last().Zxid, "it is wrong about the end of its log")
 			change()
-			stored := r.load()
-			r.log.flushed, r.log.reported = len(r.disk.log), len(r.disk.log)
-			r.replica.applied, r.replica.base = len(r.disk.log), stored.Base
 			r.soon(r.step) // As in the server, perhaps before the peer has taken the new disk in.
-			return stored, nil
+			return r.openDisk(), nil
 		})
 	})
 }

@@ -28,10 +28,6 @@ type replica struct {
 	offeredID ensemble.HistoryID // In the last LEADERINFO.
 }
 
-func newReplica(p *process, stored ensemble.Stored) *replica {
-	return &replica{process: p, applied: len(p.disk.log), base: stored.Base}
-}
-
 func (r *replica) state() history { return r.disk.log[:r.applied] }
 
 // begin opens a task that may fail, and reports whether it will.

@@ -141,10 +141,10 @@ func (s serverSpec) line() ensemble.Member {
 	}
 }
 
-// firstMembers returns the list that the ensemble begins with.
-func (s *scenario) firstMembers() (members ensemble.Members) {
+// firstMembers returns the list that the ensemble begins with, and with it the line of server self, unless that is 0.
+func (s *scenario) firstMembers(self int64) (members ensemble.Members) {
 	for _, spec := range s.specs {
-		if !spec.unlisted && !spec.spare {
+		if !spec.unlisted && !spec.spare || spec.id == self {
 			members = append(members, spec.line())
 		}
 	}
@@ -158,11 +158,7 @@ func (s *scenario) configOf(self serverSpec) ensemble.Config {
 	if s.observerMasters {
 		cfg.ObserverMasterPort = observerMasterPort
 	}
-	for _, other := range s.specs {
-		if !other.unlisted && !other.spare || other == self {
-			cfg.Members = append(cfg.Members, other.line())
-		}
-	}
+	cfg.Members = s.firstMembers(self.id)
 	return cfg
 }
 

@@ -41,7 +41,7 @@ func newWorld(seed uint64, options Options) *world {
 // populate builds the scenario's machines, which start one by one.
 func (w *world) populate(s scenario) {
 	w.scenario = s
-	w.checker.members.Members = s.firstMembers()
+	w.checker.members.Members = s.firstMembers(0)
 	w.tracef("%+v", s)
 	for _, spec := range s.specs {
 		w.machines = append(w.machines, newMachine(w, spec))
