@@ -31,7 +31,7 @@ func TestRollbackKeepsEarlierProposals(t *testing.T) {
 	}
 }
 
-func TestAOutstandingForgetsWhatHasCommitted(t *testing.T) {
+func TestOutstandingForgetsWhatHasCommitted(t *testing.T) {
 	tree := New()
 	apply(tree, txn.Change{Type: proto.OpCreateSession})
 	d, changes := NewOutstanding(tree), []txn.Change{createEphemeral("/a"), remove("/a"), createEphemeral("/a"), createEphemeral("/b")}
