@@ -17,7 +17,6 @@ import (
 
 const (
 	linkBuffer = 256 // Small, so that batches end anywhere.
-	linger     = 500 * time.Millisecond
 	synRetry   = time.Second
 )
 
@@ -80,7 +79,7 @@ func (l *link) Stream(write func(io.Writer) error) {
 func (l *link) Close() {
 	if !l.isClosed {
 		l.close()
-		l.owner.after(linger, func() { l.fail(net.ErrClosed) })
+		l.owner.after(zab.Linger, func() { l.fail(net.ErrClosed) })
 	}
 }
 

@@ -13,14 +13,13 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/zab"
 )
 
 const (
 	bufferSize = 128 << 10
 	// partSize cuts a long queue up. In one piece it would be copied as it grew.
 	partSize = 1 << 20
-	// linger is how long a closed link may take to deliver its last packets.
-	linger = 500 * time.Millisecond
 )
 
 // Link is one end of the connection between a leader and a learner. It queues from the start,
@@ -93,7 +92,7 @@ func (l *Link) Stream(write func(io.Writer) error) {
 func (l *Link) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.closeWithin(linger)
+	l.closeWithin(zab.Linger)
 }
 
 func (l *Link) closeWithin(grace time.Duration) {
@@ -178,7 +177,7 @@ func (l *Link) writeUntilClosed(conn net.Conn) {
 		err := write(conn, parts, tail)
 		l.mu.Lock()
 		if err != nil {
-			l.fail(err, linger) // The reader may still have packets to take.
+			l.fail(err, zab.Linger) // The reader may still have packets to take.
 		}
 		l.writing, spare = 0, tail[:0]
 		if cap(spare) > 2*partSize {

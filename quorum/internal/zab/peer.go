@@ -40,6 +40,9 @@ const (
 	never = time.Duration(math.MaxInt64)
 )
 
+// Linger is how long a closed [Link] may take to deliver its last packets.
+const Linger = 500 * time.Millisecond
+
 // Link is a connection between a leader and a learner. Its methods neither wait
 // nor call the peer. Its owner reports its end to [Peer.Lost].
 type Link interface {
@@ -47,7 +50,7 @@ type Link interface {
 	Send([]byte)
 	// Stream queues whatever write will write.
 	Stream(write func(io.Writer) error)
-	// Close ends the link, after a brief try at sending what is queued.
+	// Close ends the link, after trying for [Linger] to send what is queued.
 	Close()
 }
 
