@@ -1,11 +1,14 @@
 package sim
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
 // checker checks the safety rules. It sees every machine at once, which no peer can.
@@ -19,6 +22,7 @@ type checker struct {
 	members         ensemble.Membership // The latest that has been committed.
 	proposedMembers int64               // The version of the latest that has been proposed.
 	abandoned       map[int32]history   // What each earlier timeline had committed.
+	announced       map[int32]int64     // The last zxid that a leader of each timeline had sent as committed, before its end.
 	digests         map[int64]uint64    // The digest of the history that ends at each zxid.
 	epochs          map[int64]*epoch
 	revalidatedAt   map[int64]int64 // What the leader had applied when it revalidated each session.
@@ -32,7 +36,7 @@ type epoch struct {
 
 func newChecker(w *world) checker {
 	return checker{
-		w: w, abandoned: map[int32]history{},
+		w: w, abandoned: map[int32]history{}, announced: map[int32]int64{},
 		digests: map[int64]uint64{}, epochs: map[int64]*epoch{}, revalidatedAt: map[int64]int64{},
 	}
 }
@@ -74,6 +78,21 @@ func (c *checker) logged(m *machine) {
 	}
 }
 
+// sent records a serving peer's commits. A lone voter can lose its disk before any replica has applied them.
+func (c *checker) sent(m *machine, encoded []byte) {
+	timeline := m.disk.log.timeline()
+	if timeline != c.committed.timeline() {
+		return
+	}
+	r := wire.Reader{In: bufio.NewReaderSize(bytes.NewReader(encoded), len(encoded)), MaxSize: len(encoded)}
+	packets, _ := r.ReadBatch() // The far end checks them.
+	for _, p := range packets {
+		if p.Type == wire.Commit || p.Type == wire.Inform || p.Type == wire.CommitAndActivate || p.Type == wire.InformAndActivate {
+			c.announced[timeline] = max(c.announced[timeline], p.Zxid)
+		}
+	}
+}
+
 // commit records that clients can see a state.
 func (c *checker) commit(m *machine, state history) {
 	switch {
@@ -81,7 +100,8 @@ func (c *checker) commit(m *machine, state history) {
 		c.multiHistory.commit(state)
 	case state.timeline() < c.committed.timeline():
 		// A peer may be slow to apply what was committed before the fork.
-		if !c.abandoned[state.timeline()].holds(state) {
+		applied := c.abandoned[state.timeline()]
+		if wasOnItsWay := state.holds(applied) && state.last().Zxid <= c.announced[state.timeline()]; !applied.holds(state) && !wasOnItsWay {
 			c.w.violate(SafeFork, "%v commits %v on timeline %d, after its end", m, state, state.timeline())
 		}
 	case state.holds(c.committed):

@@ -67,7 +67,12 @@ func (l *link) handshake() {
 	}
 }
 
-func (l *link) Send(b []byte) { l.send(bytes.Clone(b)) }
+func (l *link) Send(b []byte) {
+	if p := l.owner; p.w.forks && p.replica.service != nil {
+		p.w.checker.sent(p.machine, b)
+	}
+	l.send(bytes.Clone(b))
+}
 
 func (l *link) Stream(write func(io.Writer) error) {
 	var b bytes.Buffer
