@@ -4,10 +4,9 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"hash"
-	"hash/adler32"
 	"io"
 
+	"github.com/paddock-zk/paddock/internal/zk/adler"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
@@ -24,7 +23,7 @@ func Read(r io.Reader, c Compression, onHeader func(Header), onNode func(Node) e
 	if err != nil {
 		return Trailer{}, fmt.Errorf("%w at byte 0", err)
 	}
-	d := decoder{source: bufio.NewReaderSize(plain, bufferSize), sum: adler32.New()}
+	d := decoder{source: bufio.NewReaderSize(plain, bufferSize), sum: adler.Empty}
 	if string(d.fixed(len(magic)).Rest()) != magic {
 		d.fail(errors.New("the header is not a snapshot's"))
 	}
@@ -37,7 +36,7 @@ func Read(r io.Reader, c Compression, onHeader func(Header), onNode func(Node) e
 
 // ReadBody reads what [WriteBody] wrote, and not a byte more.
 func ReadBody(r *bufio.Reader, onHeader func(Header), onNode func(Node) error) error {
-	d := decoder{source: r, sum: adler32.New()}
+	d := decoder{source: r, sum: adler.Empty}
 	d.body(onHeader, onNode)
 	d.consume()
 	return d.err
@@ -47,7 +46,7 @@ func ReadBody(r *bufio.Reader, onHeader func(Header), onNode func(Node) error) e
 // buffer, and sums a buffer's worth at a time.
 type decoder struct {
 	source  *bufio.Reader
-	sum     hash.Hash32
+	sum     uint32
 	window  []byte // What the source has buffered.
 	used    int    // How much of window has been read.
 	offset  int64
@@ -63,7 +62,7 @@ func (d *decoder) fail(err error) {
 
 // consume brings the source and the sum up to what has been read.
 func (d *decoder) consume() {
-	d.sum.Write(d.window[:d.used])
+	d.sum = adler.Update(d.sum, d.window[:d.used])
 	_, _ = d.source.Discard(d.used) // They are buffered.
 	d.window, d.used = nil, 0
 }
@@ -84,7 +83,7 @@ func (d *decoder) read(n int) []byte {
 	d.consume()
 	d.scratch, err = jute.ReadField(d.source, d.scratch, n)
 	d.fail(err)
-	d.sum.Write(d.scratch)
+	d.sum = adler.Update(d.sum, d.scratch)
 	d.offset += int64(len(d.scratch))
 	d.window, _ = d.source.Peek(d.source.Buffered()) // They are buffered.
 	return d.scratch
@@ -150,7 +149,7 @@ func (d *decoder) node(path string) Node {
 
 func (d *decoder) seal() {
 	d.consume()
-	want := int64(d.sum.Sum32())
+	want := int64(d.sum)
 	if d.fixed(8).Int64() != want || d.text() != endOfNodes {
 		d.fail(errors.New("the checksum does not match"))
 	}

@@ -2,13 +2,12 @@ package snapshot
 
 import (
 	"errors"
-	"hash"
-	"hash/adler32"
 	"io"
 	"iter"
 	"maps"
 	"slices"
 
+	"github.com/paddock-zk/paddock/internal/zk/adler"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
@@ -19,7 +18,7 @@ func Write(w io.Writer, c Compression, header Header, nodes iter.Seq[Node], trai
 		return err
 	}
 	const dbid int64 = -1
-	e := encoder{w: compressed, sum: adler32.New()}
+	e := encoder{w: compressed, sum: adler.Empty}
 	e.buf = jute.AppendInt64(jute.AppendInt32([]byte(magic), formatVersion), dbid)
 	e.body(header, nodes)
 	e.seal()
@@ -39,7 +38,7 @@ func Write(w io.Writer, c Compression, header Header, nodes iter.Seq[Node], trai
 // WriteBody writes only the sessions, ACL table and nodes. It is the form in
 // which a leader sends its tree to a learner.
 func WriteBody(w io.Writer, header Header, nodes iter.Seq[Node]) error {
-	e := encoder{w: w, sum: adler32.New()}
+	e := encoder{w: w, sum: adler.Empty}
 	e.body(header, nodes)
 	e.flush()
 	return e.err
@@ -47,7 +46,7 @@ func WriteBody(w io.Writer, header Header, nodes iter.Seq[Node]) error {
 
 type encoder struct {
 	w   io.Writer
-	sum hash.Hash32
+	sum uint32
 	buf []byte
 	err error
 }
@@ -99,12 +98,13 @@ func (e *encoder) node(n Node) {
 
 func (e *encoder) seal() {
 	e.flush()
-	e.buf = jute.AppendText(jute.AppendInt64(e.buf, uint64(e.sum.Sum32())), endOfNodes)
+	e.buf = jute.AppendText(jute.AppendInt64(e.buf, uint64(e.sum)), endOfNodes)
 }
 
 func (e *encoder) flush() {
 	if e.err == nil {
-		_, e.err = io.MultiWriter(e.sum, e.w).Write(e.buf)
+		e.sum = adler.Update(e.sum, e.buf)
+		_, e.err = e.w.Write(e.buf)
 	}
 	e.buf = e.buf[:0]
 }

@@ -6,11 +6,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/adler32"
 	"io"
 	"math"
 	"sync"
 
+	"github.com/paddock-zk/paddock/internal/zk/adler"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
@@ -88,7 +88,7 @@ func (r *Reader) Next() (Record, error) {
 	if r.field[prefixSize+length] != endMark {
 		return nil, r.torn("a record has no end mark")
 	}
-	if checksum != uint64(adler32.Checksum(record)) {
+	if checksum != uint64(adler.Checksum(record)) {
 		return nil, &DamageError{Offset: r.offset, Reason: "a record has a bad checksum"}
 	}
 	r.offset += int64(len(r.field))

@@ -16,10 +16,10 @@ package wal
 
 import (
 	"encoding/binary"
-	"hash/adler32"
 	"io/fs"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/zk/adler"
 	"github.com/paddock-zk/paddock/internal/zk/datafile"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
@@ -61,7 +61,7 @@ func AppendHeader(b []byte) []byte {
 
 // AppendRecord appends r with its checksum, length and end mark.
 func AppendRecord(b []byte, r Record) []byte {
-	b = jute.AppendInt64(b, uint64(adler32.Checksum(r)))
+	b = jute.AppendInt64(b, uint64(adler.Checksum(r)))
 	return append(jute.AppendBuffer(b, r), endMark)
 }
 

@@ -101,27 +101,24 @@ func (t *Tree) change(h *txn.Header, c *txn.Change, out *Outcome) {
 		t.delete(h.Zxid, path, out)
 	case proto.OpSetData, proto.OpReconfig:
 		if r, found := t.find(path, &n); found {
-			growth := int64(len(c.Data) - len(n.Data))
-			n.setData(h, c)
-			t.digest.contentChanged(path, &n)
+			growth := n.setData(&t.digest, path, h, c)
 			t.nodes.Store(r, (*slab.Node)(&n))
-			t.expiries.set(path, &n)
+			t.expiries.set(r, &n)
 			t.dataSize += growth
 			charge(t, path, Usage{Bytes: growth})
 			out.event(proto.NodeDataChanged, path, n.ACL)
 		}
 	case proto.OpSetACL:
 		if r, found := t.find(path, &n); found {
-			n.setACL(c)
-			t.storeStat(r, path, &n)
+			n.setACL(&t.digest, path, c)
+			t.nodes.Store(r, (*slab.Node)(&n))
 		}
 	}
 	out.Stats = append(out.Stats, n.ClientStat())
 }
 
-func (t *Tree) storeStat(r slab.Ref, path string, n *Node) {
-	t.digest.statChanged(path, n)
-	t.nodes.StoreStat(r, (*slab.Node)(n))
+func (t *Tree) storeCounters(r slab.Ref, path string, n *Node) {
+	t.nodes.StoreCounters(r, (*slab.Node)(n))
 	t.noteCounter(path, n)
 }
 
@@ -133,15 +130,15 @@ func (t *Tree) create(h *txn.Header, c *txn.Change, path string, out *Outcome) N
 	if !found || !strings.HasPrefix(path, "/") {
 		return Node{}
 	}
-	parent.noteCreate(h.Zxid, c.ParentCVersion)
-	t.storeStat(parentRef, parentPath, &parent)
+	parent.noteCreate(&t.digest, parentPath, h.Zxid, c.ParentCVersion)
+	t.storeCounters(parentRef, parentPath, &parent)
 	n := newNode(h, c)
 	if !t.insert(parentRef, path, &n) {
 		t.createAgain(path, &n)
 		return Node{}
 	}
 	parent.Children++
-	t.expiries.set(parentPath, &parent)
+	t.expiries.set(parentRef, &parent)
 	chargeCreate(t, path, c.Data)
 	out.event(proto.NodeCreated, path, c.ACL)
 	out.event(proto.NodeChildrenChanged, parentPath, parent.ACL)
@@ -168,13 +165,13 @@ func (t *Tree) delete(zxid int64, path string, out *Outcome) {
 	if !found {
 		return
 	}
-	parent.noteDelete(zxid)
-	t.storeStat(parentRef, parentPath, &parent)
+	parent.noteDelete(&t.digest, parentPath, zxid)
+	t.storeCounters(parentRef, parentPath, &parent)
 	if r, _ := t.find(path, &n); r != slab.Root {
 		out.event(proto.NodeDeleted, path, n.ACL)
 		out.event(proto.NodeChildrenChanged, parentPath, parent.ACL)
 		t.remove(r, path)
 		parent.Children--
-		t.expiries.set(parentPath, &parent)
+		t.expiries.set(parentRef, &parent)
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"hash/crc32"
 	"math"
 	"strings"
-
-	"github.com/paddock-zk/paddock/internal/zk/jute"
 )
 
 // maxJoinedData is how much data is worth a copy, to be summed with its path.
@@ -22,28 +20,51 @@ func (d *digest) remove(n *Node) { d.total -= uint64(n.Sum) }
 
 // contentChanged accounts for a new node, or one with new data.
 func (d *digest) contentChanged(path string, n *Node) {
-	joined := min(len(n.Data), maxJoinedData)
-	n.ContentSum = d.sum(0, append(append(d.begin(), path...), n.Data[:joined]...))
-	if joined < len(n.Data) {
-		n.ContentSum = crc32.Update(n.ContentSum, crc32.IEEETable, n.Data[joined:])
+	if isLeftOutOfDigest(path) {
+		return
 	}
-	d.statChanged(path, n)
+	var crc uint32
+	b := append(d.begin(), path...)
+	if len(n.Data) <= maxJoinedData {
+		b = append(b, n.Data...)
+	} else {
+		crc, b = crc32.Update(d.sum(0, b), crc32.IEEETable, n.Data), d.begin()
+	}
+	d.replace(n, d.sum(crc, appendSummed(b, &n.Stat)))
 }
 
-func (d *digest) statChanged(path string, n *Node) {
-	if strings.HasPrefix(path, SystemPath+"/") {
-		return // Servers may differ here.
+// statChanged accounts for a new Pzxid, CVersion or AVersion. A CRC is linear, so it
+// changes by the CRC of what has changed, and the path and data need not be read again.
+func (d *digest) statChanged(path string, n *Node, was *Stat) {
+	if isLeftOutOfDigest(path) {
+		return
 	}
-	b := d.begin()
-	for _, v := range [...]int64{n.Czxid, n.Mzxid, n.Pzxid, n.Ctime, n.Mtime} {
-		b = jute.AppendInt64(b, v)
-	}
-	for _, v := range [...]int32{n.Version, n.CVersion, n.AVersion} {
-		b = jute.AppendInt32(b, v)
-	}
+	change := Stat{Pzxid: n.Pzxid ^ was.Pzxid, CVersion: n.CVersion ^ was.CVersion, AVersion: n.AVersion ^ was.AVersion}
+	d.replace(n, n.Sum^^d.sum(math.MaxUint32, appendSummed(d.begin(), &change)))
+}
+
+func (d *digest) replace(n *Node, sum uint32) {
 	d.remove(n)
-	n.Sum = d.sum(n.ContentSum, jute.AppendInt64(b, n.Owner))
-	d.total += uint64(n.Sum)
+	n.Sum, d.total = sum, d.total+uint64(sum)
+}
+
+// isLeftOutOfDigest is true where servers may differ.
+func isLeftOutOfDigest(path string) bool { return strings.HasPrefix(path, SystemPath+"/") }
+
+// appendSummed appends a Stat in the digest's order.
+func appendSummed(b []byte, s *Stat) []byte {
+	var fields [60]byte
+	order := binary.BigEndian
+	order.PutUint64(fields[0:], uint64(s.Czxid))
+	order.PutUint64(fields[8:], uint64(s.Mzxid))
+	order.PutUint64(fields[16:], uint64(s.Pzxid))
+	order.PutUint64(fields[24:], uint64(s.Ctime))
+	order.PutUint64(fields[32:], uint64(s.Mtime))
+	order.PutUint32(fields[40:], uint32(s.Version))
+	order.PutUint32(fields[44:], uint32(s.CVersion))
+	order.PutUint32(fields[48:], uint32(s.AVersion))
+	order.PutUint64(fields[52:], uint64(s.Owner))
+	return append(b, fields[:]...)
 }
 
 // Package crc32 is fast only on whole blocks, and on a run of four or more.

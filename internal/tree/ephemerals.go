@@ -42,11 +42,6 @@ func (t *Tree) removeEphemeral(session int64, r slab.Ref, path string) {
 // Apache, some may be sessions that are no longer open.
 func (t *Tree) Owners() iter.Seq[int64] { return maps.Keys(t.ephemerals) }
 
-// Ephemerals returns the paths that session owns, sorted.
-func (t *Tree) Ephemerals(session int64) []string {
-	return slices.Sorted(t.Names().Paths(t.OwnedBy(session)))
-}
-
 // MeasureEphemerals returns how many znodes session owns, and the length of their paths together.
 func (t *Tree) MeasureEphemerals(session int64) (count, pathBytes int) {
 	if o := t.ephemerals[session]; o != nil {

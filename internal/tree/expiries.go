@@ -3,6 +3,7 @@ package tree
 import (
 	"iter"
 
+	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
@@ -25,9 +26,11 @@ func (n *Node) IsSpent(nowMs, neverUsedMs int64) bool {
 
 // expiries files the container and TTL nodes by when they can be spent, so that a sweep passes over the rest.
 type expiries struct {
-	byStep map[expiryStep]pathSet
-	stepOf map[string]expiryStep
+	byStep map[expiryStep]refSet
+	stepOf map[slab.Ref]expiryStep
 }
+
+type refSet = map[slab.Ref]struct{}
 
 type expiryStep struct {
 	number int64
@@ -35,10 +38,12 @@ type expiryStep struct {
 	isUnused bool
 }
 
-func newExpiries() expiries { return expiries{map[expiryStep]pathSet{}, map[string]expiryStep{}} }
+func newExpiries() expiries {
+	return expiries{map[expiryStep]refSet{}, map[slab.Ref]expiryStep{}}
+}
 
 // set files n, which may be of any kind, as it is now.
-func (e expiries) set(path string, n *Node) {
+func (e expiries) set(r slab.Ref, n *Node) {
 	if n.Kind != container && n.Kind != ttl {
 		return
 	}
@@ -48,21 +53,21 @@ func (e expiries) set(path string, n *Node) {
 		step.number = 0
 	}
 	isDue := n.Children == 0 && mode != proto.Persistent
-	if filed, isFiled := e.stepOf[path]; isFiled && isDue && filed == step {
+	if filed, isFiled := e.stepOf[r]; isFiled && isDue && filed == step {
 		return
 	}
-	if e.remove(path); isDue {
+	if e.remove(r); isDue {
 		if e.byStep[step] == nil {
-			e.byStep[step] = pathSet{}
+			e.byStep[step] = refSet{}
 		}
-		e.stepOf[path], e.byStep[step][path] = step, struct{}{}
+		e.stepOf[r], e.byStep[step][r] = step, struct{}{}
 	}
 }
 
-func (e expiries) remove(path string) {
-	if step, isFiled := e.stepOf[path]; isFiled {
-		delete(e.stepOf, path)
-		if delete(e.byStep[step], path); len(e.byStep[step]) == 0 {
+func (e expiries) remove(r slab.Ref) {
+	if step, isFiled := e.stepOf[r]; isFiled {
+		delete(e.stepOf, r)
+		if delete(e.byStep[step], r); len(e.byStep[step]) == 0 {
 			delete(e.byStep, step)
 		}
 	}
@@ -73,15 +78,15 @@ func (e expiries) remove(path string) {
 // passes over, so that the caller can let go of its lock: every node may have a step of its own.
 func (t *Tree) Expiring(nowMs, neverUsedMs int64) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for step, paths := range t.expiries.byStep {
+		for step, refs := range t.expiries.byStep {
 			if step.number > nowMs/expiryStepMs || step.isUnused && (neverUsedMs == 0 || step.number > (nowMs-neverUsedMs)/expiryStepMs) {
 				if !yield("") {
 					return
 				}
 				continue
 			}
-			for path := range paths {
-				if !yield(path) {
+			for r := range refs {
+				if !yield(t.pathOf(r)) {
 					return
 				}
 			}

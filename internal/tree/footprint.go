@@ -10,18 +10,19 @@ import (
 const (
 	// ownedShare is what an ephemeral takes in [owned].
 	ownedShare = 20
-	// expiryShare is what [expiries] takes for a node besides its path: an entry in each of two maps.
-	expiryShare = 125
+	// expiryShare is what [expiries] takes for a node: an entry in each of two maps.
+	expiryShare = 60
 )
 
 // Footprint estimates the bytes of heap that a znode takes. Its ACL is shared, and does not count.
 func Footprint(path string, dataLength int, mode proto.CreateMode) int {
-	bytes := slab.Footprint(len(path)-strings.LastIndexByte(path, '/')-1, dataLength)
+	isExpiring := mode == proto.Container || mode.IsTTL()
+	bytes := slab.Footprint(len(path)-strings.LastIndexByte(path, '/')-1, dataLength, mode.IsEphemeral() || isExpiring)
 	switch {
 	case mode.IsEphemeral():
 		bytes += ownedShare
-	case mode == proto.Container || mode.IsTTL():
-		bytes += expiryShare + len(path)
+	case isExpiring:
+		bytes += expiryShare
 	}
 	return bytes
 }

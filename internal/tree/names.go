@@ -7,10 +7,10 @@ import (
 )
 
 // Names lists what was looked up in a tree, as of the moment of both.
-type Names struct{ nodes slab.Nodes }
+type Names struct{ nodes *slab.Nodes }
 
 // Names holds until the tree changes.
-func (t *Tree) Names() Names { return Names{t.nodes.Nodes} }
+func (t *Tree) Names() Names { return Names{&t.nodes.Nodes} }
 
 // FreezeNames holds for good, so a long list can be made with no lock. It counts as a read.
 func (t *Tree) FreezeNames() Names { return Names{t.nodes.Freeze()} }

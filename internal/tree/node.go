@@ -98,22 +98,36 @@ func (n *Node) NextCVersion() int32 { return min(n.CVersion, math.MaxInt32-1) + 
 
 // noteCreate never moves back: a fuzzy snapshot may be ahead of the log, and at
 // the limit, an Apache leader sends a counter that has overflowed.
-func (n *Node) noteCreate(zxid int64, cversion int32) {
+func (n *Node) noteCreate(d *digest, path string, zxid int64, cversion int32) {
 	if cversion == txn.NextCVersion {
 		cversion = n.NextCVersion()
 	}
-	if cversion > n.CVersion {
+	if was := n.Stat; cversion > n.CVersion {
 		n.CVersion, n.Pzxid = cversion, zxid
+		d.statChanged(path, n, &was)
 	}
 }
 
-func (n *Node) noteDelete(zxid int64) { n.Pzxid = max(n.Pzxid, zxid) }
-
-func (n *Node) setData(h *txn.Header, c *txn.Change) {
-	n.Data, n.Version, n.Mzxid, n.Mtime = c.Data, c.Version, h.Zxid, h.TimeMs
+func (n *Node) noteDelete(d *digest, path string, zxid int64) {
+	if was := n.Stat; zxid > n.Pzxid {
+		n.Pzxid = zxid
+		d.statChanged(path, n, &was)
+	}
 }
 
-func (n *Node) setACL(c *txn.Change) { n.ACL, n.AVersion = c.ACL, c.Version }
+// setData returns how much the data has grown.
+func (n *Node) setData(d *digest, path string, h *txn.Header, c *txn.Change) int64 {
+	growth := len(c.Data) - len(n.Data)
+	n.Data, n.Version, n.Mzxid, n.Mtime = c.Data, c.Version, h.Zxid, h.TimeMs
+	d.contentChanged(path, n)
+	return int64(growth)
+}
+
+func (n *Node) setACL(d *digest, path string, c *txn.Change) {
+	was := n.Stat
+	n.ACL, n.AVersion = c.ACL, c.Version
+	d.statChanged(path, n, &was)
+}
 
 // Parent returns the path above path. The root's path comes back empty, which
 // every lookup accepts.

@@ -172,24 +172,17 @@ func (o *Outstanding) Stage(h *txn.Header, c *txn.Change) {
 			s.owner, o.ephemerals[h.Session] = h.Session, append(o.ephemerals[h.Session], path)
 		}
 		parent := o.edit(h.Zxid, Parent(path))
-		parent.node.noteCreate(h.Zxid, c.ParentCVersion)
+		parent.node.noteCreate(&o.digest, parent.path, h.Zxid, c.ParentCVersion)
 		parent.node.Children++
-		o.digest.statChanged(parent.path, &parent.node)
 		if o.quotas != nil {
 			chargeCreate(o.quotas, path, c.Data)
 		}
 	case proto.OpDelete, proto.OpDeleteContainer:
 		o.delete(h.Zxid, path)
 	case proto.OpSetData, proto.OpReconfig:
-		n := &o.edit(h.Zxid, path).node
-		growth := int64(len(c.Data) - len(n.Data))
-		n.setData(h, c)
-		o.digest.contentChanged(path, n)
-		o.charge(path, Usage{Bytes: growth})
+		o.charge(path, Usage{Bytes: o.edit(h.Zxid, path).node.setData(&o.digest, path, h, c)})
 	case proto.OpSetACL:
-		n := &o.edit(h.Zxid, path).node
-		n.setACL(c)
-		o.digest.statChanged(path, n)
+		o.edit(h.Zxid, path).node.setACL(&o.digest, path, c)
 	}
 }
 
@@ -222,9 +215,8 @@ func (o *Outstanding) delete(zxid int64, path string) {
 	o.digest.remove(&s.node)
 	s.node, s.exists = Node{}, false
 	parent := o.edit(zxid, Parent(path))
-	parent.node.noteDelete(zxid)
+	parent.node.noteDelete(&o.digest, parent.path, zxid)
 	parent.node.Children--
-	o.digest.statChanged(parent.path, &parent.node)
 	o.charge(path, freed)
 }
 

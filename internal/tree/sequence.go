@@ -39,7 +39,7 @@ func (t *Tree) noteCounter(path string, n *Node) {
 func (t *Tree) RaiseCounter(path string, counter int32) {
 	var n Node
 	if r, found := t.find(key(path), &n); found && counter > n.CVersion {
-		n.CVersion = counter
-		t.storeStat(r, key(path), &n)
+		n.noteCreate(&t.digest, key(path), n.Pzxid, counter)
+		t.storeCounters(r, key(path), &n)
 	}
 }

@@ -37,16 +37,13 @@ func WriteSnapshotBody(w io.Writer, v *View) error {
 func contents(v *View) (snapshot.Header, iter.Seq[snapshot.Node]) {
 	header := snapshot.Header{Sessions: v.Sessions, Verifiers: v.Verifiers, ACLs: map[int64][]snapshot.ACL{}}
 	ids := map[acl.List]int64{}
-	var last acl.List
-	for list := range v.ACLs() {
-		if list != last && ids[list] == 0 {
-			id := int64(len(ids) + 1)
-			ids[list], header.ACLs[id] = id, nil
-			for entry := range list.All() {
-				header.ACLs[id] = append(header.ACLs[id], snapshot.ACL(entry))
-			}
+	for list := range v.nodes.ACLs() {
+		ids[list] = int64(len(ids) + 1)
+		entries := []snapshot.ACL{}
+		for entry := range list.All() {
+			entries = append(entries, snapshot.ACL(entry))
 		}
-		last = list
+		header.ACLs[ids[list]] = entries
 	}
 	return header, func(yield func(snapshot.Node) bool) {
 		for path, n := range v.Nodes() {

@@ -50,10 +50,7 @@ func history() (records []wal.Record, views []*View) {
 func expectTree(t *testing.T, got *Tree, want *View) {
 	t.Helper()
 	describe := func(v *View) []any { return []any{v.Zxid, v.Digest, v.Sessions, maps.Collect(v.Nodes())} }
-	diff := cmp.Diff(describe(want), describe(got.Freeze()),
-		cmpopts.IgnoreFields(Node{}, "ContentSum"), // A cache, which quota stats nodes never use.
-		cmpopts.EquateComparable(acl.List{}))
-	if diff != "" {
+	if diff := cmp.Diff(describe(want), describe(got.Freeze()), cmpopts.EquateComparable(acl.List{})); diff != "" {
 		t.Errorf("at zxid %d (-want +got):\n%s", want.Zxid, diff)
 	}
 }

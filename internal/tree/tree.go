@@ -116,7 +116,7 @@ func (t *Tree) list(r slab.Ref, path string, n *Node) {
 	case ephemeral:
 		t.addEphemeral(n.Owner, r, path)
 	case container, ttl:
-		t.expiries.set(path, n)
+		t.expiries.set(r, n)
 	}
 }
 
@@ -143,6 +143,6 @@ func (t *Tree) unlist(r slab.Ref, path string, n *Node) {
 	case ephemeral:
 		t.removeEphemeral(n.Owner, r, path)
 	case container, ttl:
-		t.expiries.remove(path)
+		t.expiries.remove(r)
 	}
 }

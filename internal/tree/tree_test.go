@@ -137,7 +137,7 @@ func TestReplayOverAFuzzySnapshot(t *testing.T) {
 func TestClosingASessionDeletesWhatIsListedAndWhatItOwns(t *testing.T) {
 	tree := New()
 	apply(tree, txn.Change{Type: proto.OpCreateSession, TimeoutMs: 4000}, createEphemeral("/b"), createEphemeral("/a"), create("/listed", ""))
-	if got := tree.Ephemerals(session); !slices.Equal(got, []string{"/a", "/b"}) || maps.Collect(tree.Sessions())[session] != 4000 {
+	if got := ephemeralsOf(tree, session); !slices.Equal(got, []string{"/a", "/b"}) || maps.Collect(tree.Sessions())[session] != 4000 {
 		t.Errorf("the open session owns %q", got)
 	}
 	tree.Apply(&txn.Txn{Header: header(9), Change: txn.Change{Type: proto.OpCloseSession}, Ephemerals: []string{"/listed"}}, new(Outcome))
@@ -271,7 +271,7 @@ func TestReplayShowsThatAnOwnerWasASessionAndNoTTL(t *testing.T) {
 	}
 	tree := b.Finish(0)
 	tree.Apply(&txn.Txn{Header: txn.Header{Session: server128, Zxid: 1}, Change: createEphemeral("/lock")}, new(Outcome))
-	if !tree.Get("/lock").IsEphemeral() || len(tree.Ephemerals(server128)) != 1 || len(tree.expiries.stepOf) > 0 {
+	if !tree.Get("/lock").IsEphemeral() || len(ephemeralsOf(tree, server128)) != 1 || len(tree.expiries.stepOf) > 0 {
 		t.Errorf("/lock is %+v", tree.Get("/lock"))
 	}
 }
@@ -285,3 +285,5 @@ func TestAHighCounterInASnapshotIsReported(t *testing.T) {
 		t.Errorf("the high counters are %v, want %v", got, want)
 	}
 }
+
+func ephemeralsOf(t *Tree, session int64) []string { return slices.Sorted(t.BrowseEphemerals(session)) }

@@ -18,7 +18,7 @@ type View struct {
 	Sessions  map[int64]int32
 	Verifiers map[int64]string
 	Size      Size
-	nodes     slab.Nodes
+	nodes     *slab.Nodes
 }
 
 // Freeze returns a view of the tree as it is. No node is copied until it changes.
@@ -39,9 +39,6 @@ func (v *View) Nodes() iter.Seq2[string, Node] {
 		}
 	}
 }
-
-// ACLs yields each node's, at less cost than [View.Nodes].
-func (v *View) ACLs() iter.Seq[acl.List] { return v.nodes.ACLs() }
 
 // Builder makes a tree from the nodes of a snapshot.
 type Builder struct{ tree *Tree }
@@ -94,8 +91,10 @@ func (b Builder) Finish(zxid int64) *Tree {
 		addIfAbsent(path, Stat{}, acl.Open)
 	}
 	addIfAbsent(ConfigPath, Stat{AVersion: -1}, acl.New(acl.Anyone(acl.Read)))
-	for path := range t.expiries.stepOf { // Each was filed before its children came.
-		t.expiries.set(path, t.Get(path))
+	var n Node
+	for r := range t.expiries.stepOf { // Each was filed before its children came.
+		t.nodes.Load(r, (*slab.Node)(&n))
+		t.expiries.set(r, &n)
 	}
 	t.recountQuotas()
 	return t

@@ -90,12 +90,12 @@ func TestRunningTotalsMatchARebuiltTree(t *testing.T) {
 			}
 		}
 		rebuilt := b.Finish(view.Zxid)
-		if !maps.Equal(rebuilt.expiries.stepOf, tree.expiries.stepOf) {
-			t.Fatalf("expiries %v, want %v", tree.expiries.stepOf, rebuilt.expiries.stepOf)
+		if got, want := expirySteps(tree), expirySteps(rebuilt); !maps.Equal(got, want) {
+			t.Fatalf("expiries %v, want %v", got, want)
 		}
-		owned := rebuilt.Ephemerals(session)
-		if count, bytes := tree.MeasureEphemerals(session); !slices.Equal(tree.Ephemerals(session), owned) || count != len(owned) || bytes != len(strings.Join(owned, "")) {
-			t.Fatalf("%d ephemerals of %d bytes are %q, want %q", count, bytes, tree.Ephemerals(session), owned)
+		owned := ephemeralsOf(rebuilt, session)
+		if count, bytes := tree.MeasureEphemerals(session); !slices.Equal(ephemeralsOf(tree, session), owned) || count != len(owned) || bytes != len(strings.Join(owned, "")) {
+			t.Fatalf("%d ephemerals of %d bytes are %q, want %q", count, bytes, ephemeralsOf(tree, session), owned)
 		}
 		if rebuilt.Digest() != tree.Digest() || rebuilt.Size() != tree.Size() {
 			t.Fatalf("digest %d and %+v, want %d and %+v", tree.Digest(), tree.Size(), rebuilt.Digest(), rebuilt.Size())
@@ -150,4 +150,12 @@ func TestWhatShowsNoPartOfATransactionIsAsItWas(t *testing.T) {
 	if passed < 10_000 {
 		t.Errorf("only %d reads could go on", passed)
 	}
+}
+
+func expirySteps(t *Tree) map[string]expiryStep {
+	steps := map[string]expiryStep{}
+	for r, step := range t.expiries.stepOf {
+		steps[t.pathOf(r)] = step
+	}
+	return steps
 }

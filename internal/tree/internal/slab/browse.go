@@ -18,7 +18,7 @@ func (s *Slab) mark(r Ref) mark {
 	return mark{r, n.Czxid}
 }
 
-func (s *Slab) has(m mark) bool { return s.read(m.at).record != nil && s.mark(m.at) == m }
+func (s *Slab) has(m mark) bool { return s.slots.has(uint32(m.at)) && s.mark(m.at) == m }
 
 // ChildrenAmidChange is [Nodes.Children] for a slab that may change at any yield,
 // and before the first. A child that stays throughout is yielded once. That rests on
@@ -31,15 +31,15 @@ func (s *Slab) ChildrenAmidChange(r Ref) iter.Seq2[Ref, []byte] {
 			for len(passed) > 0 && !s.has(passed[len(passed)-1]) {
 				passed = passed[:len(passed)-1]
 			}
-			child := s.read(r).firstChild
+			child := s.directory(r).firstChild
 			if len(passed) > 0 {
-				child = s.read(passed[len(passed)-1].at).next
+				child = s.slot(passed[len(passed)-1].at).next
 			}
 			if child == Root {
 				return
 			}
 			passed = append(passed, s.mark(child))
-			if name, _ := s.read(child).record.cutName(); !yield(child, name) {
+			if !yield(child, s.name(s.slot(child))) {
 				return
 			}
 		}
@@ -47,10 +47,13 @@ func (s *Slab) ChildrenAmidChange(r Ref) iter.Seq2[Ref, []byte] {
 }
 
 // ACLsUpFrom yields that of r, and then of each node above it.
-func (s Nodes) ACLsUpFrom(r Ref) iter.Seq[acl.List] {
+func (s *Nodes) ACLsUpFrom(r Ref) iter.Seq[acl.List] {
 	return func(yield func(acl.List) bool) {
-		for at := r; yield(s.read(at).acl) && at != Root; {
-			at = s.read(at).parent
+		var n Node
+		for at := r; ; at = s.Parent(at) {
+			if s.Load(at, &n); !yield(n.ACL) || at == Root {
+				return
+			}
 		}
 	}
 }

@@ -3,16 +3,21 @@ package slab
 import "unsafe"
 
 const (
-	// indexShare is a node's share of the index, whose shards are between three eighths and three quarters full.
-	indexShare = 2 * unsafe.Sizeof(entry{})
-	// usualStat is a record's size, head and numbers, for a znode of a server that has been in use for a while.
-	usualStat = 1 + headSize + 16
-	// The allocator rounds up to one of its classes, which are about an eighth apart, or to whole pages of 8 KiB.
-	classesPerDoubling, mostMeanRounding = 8, 4 << 10
+	indexShare = 2 * 100 * unsafe.Sizeof(entry{}) / (usualLoad + mostLoad)
+	// usualRecord is all but the name and data, for a znode of a server that has been in use for a while.
+	usualRecord = nameAt + 1 + 11
+	// The allocator rounds outsize data up to whole pages of 8 KiB.
+	meanRounding = 4 << 10
 )
 
-// Footprint estimates the bytes of heap that a node takes.
-func Footprint(nameLength, dataLength int) int {
-	record := usualStat + nameLength + max(dataLength, wordSize)
-	return int(unsafe.Sizeof(slot{})+indexShare) + record + min(record/classesPerDoubling/2, mostMeanRounding)
+// Footprint estimates the bytes of heap that a node takes, if it has had no children.
+func Footprint(nameLength, dataLength int, hasOwner bool) int {
+	bytes := int(unsafe.Sizeof(slot{})+indexShare) + usualRecord + nameLength + dataLength
+	switch {
+	case dataLength > maxInline:
+		bytes += rareSize + meanRounding
+	case hasOwner:
+		bytes += rareSize
+	}
+	return bytes
 }

@@ -1,18 +1,26 @@
 package slab
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // index finds nodes by a hash of their path. Go's map takes two or three cache
 // misses where this takes one, which made it a third of a restart.
 //
-// Each shard grows by itself, so that no write waits for a large tree to be rehashed.
+// Each shard is resized by itself, so that no write waits for a large tree to be rehashed.
 type index [1 << shardBits]shard
 
-const shardBits = 8
+const (
+	shardBits = 8
+	// A shard is resized when it is fuller or emptier than these, in percent, and then has the usual load.
+	mostLoad, leastLoad, usualLoad = 80, 25, 62
+	minEntries                     = 4
+)
 
-// shard is a table with linear probing, at most three quarters full.
+// shard is a table with linear probing. Homes are in the order of their hashes, so a resize runs through memory once.
 type shard struct {
-	entries []entry // Its length is 0 or a power of two.
+	entries []entry
 	count   int
 }
 
@@ -24,13 +32,22 @@ type entry struct {
 
 func (x *index) shard(hash uint32) *shard { return &x[hash>>(32-shardBits)] }
 
-func (s *shard) wrap(i uint32) uint32 { return i & uint32(len(s.entries)-1) }
+func (s *shard) home(hash uint32) int {
+	return int(uint64(hash<<shardBits) * uint64(len(s.entries)) >> 32)
+}
+
+func (s *shard) after(i int) int {
+	if i++; i < len(s.entries) {
+		return i
+	}
+	return 0
+}
 
 // candidates yields the nodes that have a hash.
 func (x *index) candidates(hash uint32) iter.Seq[Ref] {
 	return func(yield func(Ref) bool) {
 		s := x.shard(hash)
-		for i := s.wrap(hash); s.count > 0 && s.entries[i].ref != Root; i = s.wrap(i + 1) {
+		for i := s.home(hash); s.count > 0 && s.entries[i].ref != Root; i = s.after(i) {
 			if s.entries[i].hash == hash && !yield(s.entries[i].ref) {
 				return
 			}
@@ -40,37 +57,52 @@ func (x *index) candidates(hash uint32) iter.Seq[Ref] {
 
 func (x *index) add(e entry) {
 	s := x.shard(e.hash)
-	s.count++
-	if 4*s.count > 3*len(s.entries) {
-		old := s.entries
-		s.entries = make([]entry, max(2*len(old), 2))
-		for _, e := range old {
-			if e.ref != Root {
-				s.place(e)
-			}
-		}
+	if s.count++; 100*s.count > mostLoad*len(s.entries) {
+		s.resize()
 	}
 	s.place(e)
 }
 
+func (s *shard) resize() {
+	old := s.entries
+	s.entries = slices.Grow([]entry(nil), max(100*s.count/usualLoad, minEntries))
+	s.entries = s.entries[:cap(s.entries)] // The allocator has rounded it up.
+	for _, e := range old {
+		if e.ref != Root {
+			s.place(e)
+		}
+	}
+}
+
 func (s *shard) place(e entry) {
-	i := s.wrap(e.hash)
+	i := s.home(e.hash)
 	for s.entries[i].ref != Root {
-		i = s.wrap(i + 1)
+		i = s.after(i)
 	}
 	s.entries[i] = e
 }
 
-// remove drops an entry that is there, and places anew those that had to pass it.
+// remove drops an entry that is there, and moves up those that had to pass it.
 func (x *index) remove(e entry) {
 	s := x.shard(e.hash)
-	i := s.wrap(e.hash)
-	for s.entries[i] != e {
-		i = s.wrap(i + 1)
+	hole := s.home(e.hash)
+	for s.entries[hole] != e {
+		hole = s.after(hole)
 	}
-	s.entries[i], s.count = entry{}, s.count-1
-	for i = s.wrap(i + 1); s.entries[i].ref != Root; i = s.wrap(i + 1) {
-		e, s.entries[i] = s.entries[i], entry{}
-		s.place(e)
+	for i := s.after(hole); s.entries[i].ref != Root; i = s.after(i) {
+		if s.distance(s.home(s.entries[i].hash), i) >= s.distance(hole, i) {
+			s.entries[hole], hole = s.entries[i], i
+		}
 	}
+	s.entries[hole] = entry{}
+	if s.count--; 100*(s.count+minEntries) < leastLoad*len(s.entries) {
+		s.resize()
+	}
+}
+
+func (s *shard) distance(from, to int) int {
+	if to < from {
+		to += len(s.entries)
+	}
+	return to - from
 }

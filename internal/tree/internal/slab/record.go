@@ -3,7 +3,6 @@ package slab
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
@@ -18,7 +17,7 @@ type Stat struct {
 	Pzxid                      int64
 }
 
-// Kind says what ends a znode's life.
+// Kind says what ends a znode's life. There are at most four.
 type Kind uint8
 
 // Node is a znode, unpacked.
@@ -27,65 +26,115 @@ type Node struct {
 	Data     []byte
 	ACL      acl.List
 	Children int32
-
-	ContentSum uint32 // CRC of path and data, so a new child does not rehash them.
-	Sum        uint32 // This node's term of the tree's digest.
-	Kind       Kind
+	Sum      uint32 // This node's term of the tree's digest.
+	Kind     Kind
 }
 
-// record is a znode's name, and all that only a create or a setData sets. It
-// never leaves memory.
+// record is a znode's name, and all that its children do not change. It never leaves
+// memory. The slice may go on past the record's end.
 //
-//	size varint | name | head u32 | czxid | mzxid - czxid | ctime | mtime - ctime | version | owner | data
+//	ref u32 | sum u32 | head u32 | length varint | name | numbers | rare fields | data
 //
-// Each number lacks its leading zero bytes. From its low end, the head has four bits
-// for the size of each, then the kind. Varints are much slower to read.
+// Each number lacks its leading zero bytes. From its low end, the head has four bits for
+// the size of each, and then the flags. Varints are much slower to read.
 type record []byte
 
 const (
-	headSize = 4
-	numbers  = 6
+	sumAt, headAt, nameAt = 4, 8, 12
+
+	numbers  = 7
 	wordSize = 8
-	kindAt   = 4 * numbers
-	nullData = 1 << 31
+	// The rare fields are the owner, the ACL's version, and the chunk of outsize data.
+	rareSize = 16
+
+	kindAt        = 4 * numbers
+	hasNullData   = 1 << 30
+	hasRareFields = 1 << 31
+
+	// epochMs is in 2020. A time since then takes five bytes until 2055.
+	epochMs = 1_600_000_000_000
 )
 
-func pack[Name string | []byte](name Name, n *Node) record {
-	head := uint32(n.Kind) << kindAt
-	if n.Data == nil {
-		head |= nullData
+// header says where the parts of a record are.
+type header struct {
+	dataAt, dataLength int
+	acl, outsize       uint32
+}
+
+func (h header) size() int {
+	if h.outsize != 0 {
+		return h.dataAt
 	}
-	var stat [headSize + numbers*wordSize]byte
-	end := headSize
-	for i, v := range [numbers]int64{n.Czxid, n.Mzxid - n.Czxid, n.Ctime, n.Mtime - n.Ctime, int64(n.Version), n.Owner} {
+	return h.dataAt + h.dataLength
+}
+
+// pack adds a record of n to the arena. Its data is in the chunk outsize, unless that is 0.
+func pack[Name string | []byte](a *arena, r Ref, name Name, n *Node, aclNumber, outsize uint32) address {
+	head, data := uint32(n.Kind)<<kindAt, n.Data
+	if data == nil {
+		head |= hasNullData
+	}
+	var stat [numbers*wordSize + rareSize]byte
+	var end int
+	for i, v := range [numbers]int64{
+		int64(len(data)), int64(aclNumber), n.Czxid, n.Mzxid - n.Czxid, n.Ctime - epochMs, n.Mtime - n.Ctime, int64(uint32(n.Version)),
+	} {
 		size := (bits.Len64(uint64(v)) + 7) / 8
 		binary.LittleEndian.PutUint64(stat[end:], uint64(v))
 		head, end = head|uint32(size)<<(4*i), end+size
 	}
-	binary.LittleEndian.PutUint32(stat[:], head)
-	size := binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen64), uint64(len(name)))
-	// A whole word can be read at each number.
-	r := make(record, 0, len(size)+len(name)+end+max(len(n.Data), wordSize))
-	return append(append(append(append(r, size...), name...), stat[:end]...), n.Data...)
+	if n.Owner != 0 || n.AVersion != 0 || outsize != 0 {
+		binary.LittleEndian.PutUint64(stat[end:], uint64(n.Owner))
+		binary.LittleEndian.PutUint64(stat[end+wordSize:], uint64(outsize)<<32|uint64(uint32(n.AVersion)))
+		head, end = head|hasRareFields, end+rareSize
+	}
+	if outsize != 0 {
+		data = nil
+	}
+	length := binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen64), uint64(len(name)))
+	at, room := a.allocate(nameAt + len(length) + len(name) + end + len(data))
+	binary.LittleEndian.PutUint32(room, uint32(r))
+	binary.LittleEndian.PutUint32(room[sumAt:], n.Sum)
+	binary.LittleEndian.PutUint32(room[headAt:], head)
+	_ = append(append(append(append(room[:nameAt], length...), name...), stat[:end]...), data...)
+	return at
 }
 
-func (r record) cutName() (name []byte, rest record) {
-	size, start := binary.Uvarint(r)
-	return r[start:][:size:size], r[start:][size:]
+func (r record) ref() Ref { return Ref(binary.LittleEndian.Uint32(r)) }
+
+func (r record) nameBounds() (start, end int) {
+	length, size := binary.Uvarint(r[nameAt:])
+	return nameAt + size, nameAt + size + int(length)
 }
 
-func (r record) unpack(n *Node) {
-	_, r = r.cutName()
-	head, end := binary.LittleEndian.Uint32(r), uint32(headSize)
+func (r record) name() []byte {
+	start, end := r.nameBounds()
+	return r[start:end:end]
+}
+
+func (r record) header() header { return r.unpack(new(Node)) }
+
+// unpack fills n as for a node that has never had a child, but for its ACL and any outsize data.
+func (r record) unpack(n *Node) header {
+	_, end := r.nameBounds()
+	head := binary.LittleEndian.Uint32(r[headAt:])
 	var v [numbers]int64
 	for i := range v {
 		size := head >> (4 * i) & 0xf
-		v[i] = int64(binary.LittleEndian.Uint64(r[end:end+wordSize]) & (1<<(8*size) - 1))
-		end += size
+		end += int(size)
+		// The word that ends here is read, since the bytes after a record may be being written.
+		v[i] = int64(binary.LittleEndian.Uint64(r[end-wordSize:end]) >> (64 - 8*size))
 	}
-	n.Czxid, n.Mzxid, n.Ctime, n.Mtime, n.Version, n.Owner = v[0], v[0]+v[1], v[2], v[2]+v[3], int32(v[4]), v[5]
-	n.Kind, n.Data = Kind(head&^nullData>>kindAt), slices.Clip(r[end:])
-	if head&nullData != 0 {
+	h := header{dataAt: end, dataLength: int(v[0]), acl: uint32(v[1])}
+	n.Stat = Stat{Czxid: v[2], Pzxid: v[2], Mzxid: v[2] + v[3], Ctime: v[4] + epochMs, Mtime: v[4] + epochMs + v[5], Version: int32(v[6])}
+	n.Kind, n.Sum, n.Children = Kind(head>>kindAt&3), binary.LittleEndian.Uint32(r[sumAt:]), 0
+	if head&hasRareFields != 0 {
+		rest := binary.LittleEndian.Uint64(r[end+wordSize:])
+		n.Owner, n.AVersion = int64(binary.LittleEndian.Uint64(r[end:])), int32(rest)
+		h.dataAt, h.outsize = end+rareSize, uint32(rest>>32)
+	}
+	if n.Data = r[h.dataAt:h.size():h.size()]; head&hasNullData != 0 {
 		n.Data = nil
 	}
+	return h
 }

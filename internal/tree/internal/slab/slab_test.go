@@ -2,11 +2,13 @@ package slab
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"reflect"
 	"runtime"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/zk/acl"
@@ -23,7 +25,9 @@ func TestANodeComesBackAsItWasStored(t *testing.T) {
 	for i, want := range []Node{
 		{},
 		{Data: []byte{}},
-		{Data: []byte("x"), Kind: 3, ACL: acl.Open, ContentSum: 1, Sum: 2, Stat: Stat{1, 2, 3, 4, 5, 6, 7, 8, 9}},
+		{Data: make([]byte, maxInline)},
+		{Data: make([]byte, maxInline+1), ACL: acl.New(acl.Anyone(acl.Read))},
+		{Data: []byte("x"), Kind: 3, ACL: acl.Open, Sum: 2, Stat: Stat{1, 2, 3, 4, 5, 6, 7, 8, 9}},
 		{Stat: Stat{Czxid: math.MaxInt64, Mzxid: math.MinInt64, Ctime: 5, Mtime: -5, Version: -1, Owner: math.MinInt64}},
 	} {
 		path := fmt.Sprintf("/%0200d", i)
@@ -70,7 +74,7 @@ func TestTheIndexAgreesWithAMap(t *testing.T) {
 	random, x, held := rand.New(rand.NewPCG(1, 0)), new(index), map[entry]bool{}
 	for range 100_000 { // Few hashes, all of one shard, so that runs are long and wrap round.
 		r := Ref(1 + random.IntN(180))
-		e := entry{uint32(r) * 0x9e3779b9 % 100 * 41, r}
+		e := entry{uint32(r) * 0x9e3779b9 % 100 * 167_771, r}
 		if found := slices.Contains(slices.Collect(x.candidates(e.hash)), r); found != held[e] {
 			t.Fatalf("%v found: %t", e, found)
 		}
@@ -82,20 +86,131 @@ func TestTheIndexAgreesWithAMap(t *testing.T) {
 	}
 }
 
-func TestAZnodeWith100BytesTakesUnder240(t *testing.T) {
-	liveBytes := func() uint64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return stats.HeapAlloc
-	}
-	const count = 100_000
+func liveBytes() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestAZnodeTakesUnder60BytesBeyondItsNameAndDataAndGivesThemBack(t *testing.T) {
+	const count, nameLength = 300_000, 8
 	before, s := liveBytes(), withRoot()
-	n := Node{Data: make([]byte, 100), Stat: Stat{Czxid: 1 << 33, Mzxid: 1 << 33, Ctime: 1 << 41, Mtime: 1 << 41}}
+	n := Node{Data: make([]byte, 100), ACL: acl.Open, Stat: Stat{Czxid: 1 << 33, Mzxid: 1 << 33, Pzxid: 1 << 33, Ctime: 1 << 41, Mtime: 1 << 41}}
+	pathOf := func(i int) string { return fmt.Sprintf("/%0*d", nameLength, i) }
 	for i := range count {
-		s.Insert(Root, fmt.Sprint("/n", i), &n)
+		s.Insert(Root, pathOf(i), &n)
 	}
-	if each := (liveBytes() - before) / count; each >= 240 || s.Len() != count+1 {
-		t.Errorf("each of %d takes %d bytes", s.Len(), each)
+	if each := (liveBytes()-before)/count - nameLength - len(n.Data); each >= 60 {
+		t.Errorf("each takes %d bytes more", each)
+	}
+	for _, i := range rand.New(rand.NewPCG(1, 0)).Perm(count) {
+		r, _ := s.Find(pathOf(i))
+		s.Remove(r, pathOf(i))
+	}
+	if left := liveBytes() - before; left > 1<<20 || s.Len() != 1 {
+		t.Errorf("%d nodes take %d bytes", s.Len(), left)
+	}
+}
+
+func TestSurvivorsOfChangingSizesPinNoMoreThanHalfAsMuchAgain(t *testing.T) {
+	before, s, kept := liveBytes(), withRoot(), 0
+	for size := 200; size < 2*maxInline; size = size * 3 / 2 {
+		n, refs := Node{Data: make([]byte, size)}, map[string]Ref{}
+		for i := range 10 << 20 / size {
+			path := fmt.Sprint("/", size, "-", i)
+			if r, _ := s.Insert(Root, path, &n); i%10 == 0 {
+				kept += Footprint(len(path), size, false)
+			} else {
+				refs[path] = r
+			}
+		}
+		for path, r := range refs {
+			s.Remove(r, path)
+		}
+	}
+	if held := liveBytes() - before; held > kept*3/2 {
+		t.Errorf("%d nodes of %d bytes hold %d", s.Len(), kept, held)
+	}
+	runtime.KeepAlive(s)
+}
+
+func TestANewACLCopiesNoOutsizeValue(t *testing.T) {
+	s := withRoot()
+	r, _ := s.Insert(Root, "/a", &Node{Data: make([]byte, maxInline+1)})
+	var was, is Node
+	s.Load(r, &was)
+	was.ACL = acl.Open
+	s.Store(r, &was)
+	if s.Load(r, &is); &is.Data[0] != &was.Data[0] || is.ACL != acl.Open {
+		t.Error("the value has moved, or the ACL is not stored")
+	}
+}
+
+func contents(s *Nodes) map[string]Node {
+	all := map[string]Node{}
+	for r := range s.All() {
+		var n Node
+		s.Load(r, &n)
+		n.Children = 0
+		all[string(s.AppendPath(nil, r))] = n
+	}
+	return all
+}
+
+func TestCompactionChangesNeitherTheNodesNorAFrozenView(t *testing.T) {
+	random, s, want := rand.New(rand.NewPCG(2, 0)), withRoot(), map[string]Node{"": {ACL: acl.Open}}
+	noise := make([]byte, 3*maxInline)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	var checks sync.WaitGroup
+	defer checks.Wait()
+	var sweeping int
+	for step := range 60_000 {
+		path, parent := fmt.Sprint("/", random.IntN(50)), Root
+		if r, found := s.Find(path); found && step%20 != 0 {
+			path, parent = fmt.Sprint(path, "/", random.IntN(100)), r
+		}
+		n := Node{Data: noise[step%maxInline:][:random.IntN(1<<random.IntN(17))], ACL: acl.New(acl.Anyone(random.Int32N(32))), Sum: uint32(step)}
+		switch r, found := s.Find(path); {
+		case !found:
+			s.Insert(parent, path, &n)
+			want[path] = n
+		case step%3 == 0 && s.CountBelow(r) == 0:
+			s.Remove(r, path)
+			delete(want, path)
+		default:
+			s.Store(r, &n)
+			want[path] = n
+		}
+		if s.records.swept.chunk != 0 {
+			sweeping++
+		}
+		if step%5000 == 4999 {
+			frozen, then := s.Freeze(), maps.Clone(want)
+			checks.Go(func() {
+				if !reflect.DeepEqual(contents(frozen), then) {
+					t.Errorf("the nodes differ after step %d", step)
+				}
+			})
+		}
+	}
+	used := map[acl.List]bool{}
+	for _, n := range want {
+		used[n.ACL] = true
+	}
+	if listed := slices.Collect(s.ACLs()); sweeping == 0 || len(listed) != len(used) {
+		t.Errorf("%d steps ended in a sweep, and %d ACLs are listed of %d", sweeping, len(listed), len(used))
+	}
+}
+
+func TestAnACLGoesWithItsLastNode(t *testing.T) {
+	s, private := withRoot(), acl.New(acl.Anyone(acl.Read))
+	a, _ := s.Insert(Root, "/a", &Node{ACL: private})
+	b, _ := s.Insert(Root, "/b", &Node{ACL: private})
+	if s.Remove(a, "/a"); !slices.Contains(slices.Collect(s.ACLs()), private) {
+		t.Error("it has gone while a node has it")
+	}
+	if s.Store(b, &Node{ACL: acl.Open}); slices.Contains(slices.Collect(s.ACLs()), private) {
+		t.Error("it stays")
 	}
 }

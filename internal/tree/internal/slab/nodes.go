@@ -1,0 +1,116 @@
+package slab
+
+import (
+	"iter"
+	"math"
+)
+
+// Ref is a node's place.
+type Ref uint32
+
+// Root is the first node inserted. It is nobody's child or sibling, so in a link it means none.
+const Root Ref = 0
+
+// slot is what every node has besides its record.
+type slot struct {
+	// record is the number of a directory instead, which then has the address, if its chunk is isDirectory.
+	record             address
+	parent, next, prev Ref
+}
+
+const isDirectory = math.MaxUint32
+
+// directory is all that a node's children change. Only one that has had children has it.
+type directory struct {
+	record          address
+	pzxid           int64
+	nameBytes       int // Of its children.
+	cversion        int32
+	children, below int32 // Below counts at any depth.
+	sum             uint32
+	firstChild      Ref
+}
+
+// Nodes is the reading side of a [Slab].
+type Nodes struct {
+	slots       table[slot]
+	directories table[directory]
+	records     arena
+	acls        aclTable
+}
+
+func (s *Nodes) slot(r Ref) *slot { return s.slots.read(uint32(r)) }
+
+var noDirectory directory
+
+func (s *Nodes) directory(r Ref) *directory {
+	if at := s.slot(r).record; at.chunk == isDirectory {
+		return s.directories.read(at.offset)
+	}
+	return &noDirectory
+}
+
+func (s *Nodes) address(at *slot) address {
+	if at.record.chunk == isDirectory {
+		return s.directories.read(at.record.offset).record
+	}
+	return at.record
+}
+
+func (s *Nodes) name(at *slot) []byte { return s.records.read(s.address(at)).name() }
+
+// Load fills n, whose Data is then the slab's own and must not be changed.
+func (s *Nodes) Load(r Ref, n *Node) {
+	at := s.slot(r)
+	h := s.records.read(s.address(at)).unpack(n)
+	if n.ACL = *s.acls.lists.read(h.acl); h.outsize != 0 {
+		n.Data = s.records.read(address{chunk: h.outsize})[:h.dataLength:h.dataLength]
+	}
+	if at.record.chunk == isDirectory {
+		d := s.directories.read(at.record.offset)
+		n.Pzxid, n.CVersion, n.Children, n.Sum = d.pzxid, d.cversion, d.children, d.sum
+	}
+}
+
+// Parent returns the node above r, or the root for itself.
+func (s *Nodes) Parent(r Ref) Ref { return s.slot(r).parent }
+
+// NameBytes returns the length of the names of r's children, together.
+func (s *Nodes) NameBytes(r Ref) int { return s.directory(r).nameBytes }
+
+// Children yields the nodes just below r, and their names, in no set order. The
+// loop may remove the one that it is given.
+func (s *Nodes) Children(r Ref) iter.Seq2[Ref, []byte] {
+	return func(yield func(Ref, []byte) bool) {
+		for child := s.directory(r).firstChild; child != Root; {
+			at := s.slot(child)
+			next := at.next
+			if !yield(child, s.name(at)) {
+				return
+			}
+			child = next
+		}
+	}
+}
+
+// AppendPath appends the path of r. The root's is empty.
+func (s *Nodes) AppendPath(b []byte, r Ref) []byte {
+	if r == Root {
+		return b
+	}
+	at := s.slot(r)
+	return append(append(s.AppendPath(b, at.parent), '/'), s.name(at)...)
+}
+
+func (s *Nodes) isAt(r Ref, path string) bool {
+	for r != Root {
+		at := s.slot(r)
+		name := s.name(at)
+		slash := len(path) - len(name) - 1
+		if slash < 0 || path[slash] != '/' || path[slash+1:] != string(name) {
+			return false
+		}
+		r, path = at.parent, path[:slash]
+	}
+	return path == ""
+}
