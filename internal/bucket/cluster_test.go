@@ -85,13 +85,17 @@ func (c *cluster) begin(id bucket.Identity) {
 
 // loseLogs gives the next shipper a disk that has none of the history so far.
 func (c *cluster) loseLogs() {
-	c.logs = c.t.TempDir()
+	c.logs, c.config.Floor = c.t.TempDir(), c.tree.Zxid()
+	c.rollLog()
+}
+
+func (c *cluster) rollLog() {
 	log, err := os.Create(filepath.Join(c.logs, wal.Name(c.tree.Zxid()+1)))
 	c.must(err)
 	c.t.Cleanup(func() { log.Close() })
 	_, err = log.Write(wal.AppendHeader(nil))
 	c.must(err)
-	c.log, c.config.Floor = log, c.tree.Zxid()
+	c.log = log
 }
 
 func (c *cluster) commit(data []byte, digestError uint64) {

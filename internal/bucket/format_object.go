@@ -20,9 +20,9 @@ import (
 // An object is a file in Apache's format under zstd, led by a frame that zstd
 // skips, so "zstd -d" recovers the file without Paddock.
 //
-//	0x184D2A50 u32 | size u32 | SHA-256 | label: JSON, padded with spaces | zstd frame
+//	0x184D2A50 u32 | size u32 | SHA-256 | label: JSON, padded with spaces | zstd frames
 //
-// The integers are little-endian. The hash is of the zstd frame, then the label.
+// The integers are little-endian. The hash is of the zstd frames, then the label.
 const (
 	skippableMagic = 0x184D2A50
 	ageMagic       = 'a' | 'g'<<8 | 'e'<<16 | '-'<<24 // An object that no agestore has decrypted.
@@ -174,7 +174,7 @@ func (b *Bucket) refresh(ctx context.Context, id Identity, o objectInfo) error {
 	if _, err := unpack(io.NewSectionReader(file, 0, o.size), id, o, func(io.Reader) error { return nil }); err != nil {
 		return err
 	}
-	return b.put(ctx, &packed{file, o})
+	return b.store.Put(ctx, o.key, file, o.size)
 }
 
 // point returns where an object ends, with the time from its label.

@@ -14,15 +14,15 @@ var someTimeline = Identity{Version: formatVersion, Cluster: "cluster", Timeline
 
 func packText(t testing.TB, text string) []byte {
 	t.Helper()
-	p, err := New(damagedStore{}, t.TempDir()).pack(shipperEncoders, someTimeline, objectInfo{}, func(w io.Writer) (label, error) {
+	p, err := New(damagedStore{}, t.TempDir()).pack(shipperEncoders, someTimeline, objectInfo{}, contents{fill: func(w io.Writer) (label, error) {
 		_, err := io.WriteString(w, text)
 		return label{}, err
-	})
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer p.Close()
-	object, err := io.ReadAll(io.NewSectionReader(p, 0, p.size))
+	object, err := io.ReadAll(io.NewSectionReader(p.body, 0, p.size))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,8 +21,19 @@ import (
 
 // packed is an object that is ready to upload, as often as that takes.
 type packed struct {
-	spool
+	body *joined
+	closers
 	objectInfo
+}
+
+// closers are the files that something is read from.
+type closers []io.Closer
+
+func (all closers) Close() (err error) {
+	for _, c := range all {
+		err = errors.Join(err, c.Close())
+	}
+	return err
 }
 
 // spool holds an object until it is uploaded.
@@ -60,33 +71,54 @@ func encoders(concurrency int) *sync.Pool {
 	}}
 }
 
-// pack compresses what fill writes. Fill returns the zxids and times of its label, and name has the writer and the slot.
-func (b *Bucket) pack(encoders *sync.Pool, id Identity, name objectInfo, fill func(io.Writer) (label, error)) (_ *packed, err error) {
-	p := &packed{spool: new(memorySpool), objectInfo: name}
+// contents is what goes into an object.
+type contents struct {
+	// fill writes what is to be compressed, and returns the zxids and times of the label.
+	fill func(io.Writer) (label, error)
+	// stored follows that uncompressed, and is read again by each upload. It may be nil.
+	stored *io.SectionReader
+	// compressed is told the size that fill's bytes came to, as soon as they have. It may be nil.
+	compressed func(size int64)
+}
+
+// pack makes an object. Name has the writer and the slot.
+func (b *Bucket) pack(encoders *sync.Pool, id Identity, name objectInfo, c contents) (_ *packed, err error) {
+	var to spool = new(memorySpool)
 	if name.slot == 0 {
-		if p.spool, err = vfs.Spool(b.spoolDir); err != nil {
+		if to, err = vfs.Spool(b.spoolDir); err != nil {
 			return nil, err
 		}
 	}
-	if err := p.write(encoders, id, fill); err != nil {
+	p := &packed{new(joined), closers{to}, name}
+	if err := p.write(to, encoders, id, c); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
 }
 
-func (p *packed) write(encoders *sync.Pool, id Identity, fill func(io.Writer) (label, error)) error {
+func (p *packed) write(to spool, encoders *sync.Pool, id Identity, c contents) error {
 	hash := sha256.New()
-	compressed := &countingWriter{w: io.MultiWriter(hash, io.NewOffsetWriter(p.spool, headSize))}
+	compressed := &countingWriter{w: io.MultiWriter(hash, io.NewOffsetWriter(to, headSize))}
 	encoder := encoders.Get().(*zstd.Encoder)
 	defer encoders.Put(encoder)
 	encoder.Reset(compressed)
 	plain := &countingWriter{w: encoder}
-	l, err := fill(plain)
+	l, err := c.fill(plain)
 	if err := cmp.Or(err, encoder.Close()); err != nil {
 		return err
 	}
-
+	if c.compressed != nil {
+		c.compressed(compressed.n)
+	}
+	p.body.add(to, 0, headSize+compressed.n)
 	l.Version, l.Timeline, l.Size = unownedVersion, id.ID, plain.n
+	if c.stored != nil {
+		if err := appendStoredFrame(p.body, c.stored, hash); err != nil {
+			return err
+		}
+		l.Size += c.stored.Size()
+	}
+
 	text := fmt.Appendf(nil, "%-*s", labelSize, encode(l))
 	if len(text) != labelSize {
 		return fmt.Errorf("an object's label is over %d bytes: %s", labelSize, text)
@@ -94,8 +126,8 @@ func (p *packed) write(encoders *sync.Pool, id Identity, fill func(io.Writer) (l
 	hash.Write(text)
 	head := binary.LittleEndian.AppendUint32(nil, skippableMagic)
 	head = binary.LittleEndian.AppendUint32(head, sha256.Size+labelSize)
-	_, err = p.WriteAt(append(hash.Sum(head), text...), 0)
-	p.after, p.last, p.size = int64(l.After), int64(l.Last), headSize+compressed.n
+	_, err = to.WriteAt(append(hash.Sum(head), text...), 0)
+	p.after, p.last, p.size = int64(l.After), int64(l.Last), p.body.size
 	p.objectInfo = p.named(id)
 	return err
 }
@@ -113,36 +145,41 @@ func (c *countingWriter) Write(b []byte) (int, error) {
 
 func (b *Bucket) packSnapshot(encoders *sync.Pool, id Identity, writer string, s Snapshot) (*packed, error) {
 	now := clock.Now().UTC().Truncate(time.Millisecond)
-	return b.pack(encoders, id, objectInfo{writer: writer}, func(w io.Writer) (label, error) {
+	return b.pack(encoders, id, objectInfo{writer: writer}, contents{fill: func(w io.Writer) (label, error) {
 		return label{After: Zxid(s.Zxid), Last: Zxid(s.Zxid), FirstTime: now, LastTime: now, LastTxn: s.lastTxn, Term: s.term}, s.Write(w)
-	})
+	}})
 }
 
 type recordSink func(wal.Record) error
 
-// packRecords packs a segment as a log of its own, for a slot unless that is 0. Fill adds at least one record.
-func (s *Shipper) packRecords(after, slot int64, fill func(add recordSink) error) (*packed, error) {
-	return s.bucket.pack(shipperEncoders, s.cfg.Identity, objectInfo{writer: s.claim().Writer, slot: slot}, func(w io.Writer) (label, error) {
-		l := label{After: Zxid(after)}
+// packRecords packs a segment as a log of its own. Fill adds at least one record.
+func (s *Shipper) packRecords(after int64, fill func(add recordSink) error) (*packed, error) {
+	return s.bucket.pack(shipperEncoders, s.cfg.Identity, objectInfo{writer: s.claim().Writer}, contents{fill: func(w io.Writer) (label, error) {
+		var firstTime time.Time
 		var last wal.Record
 		buffer := wal.AppendHeader(nil)
 		err := fill(func(record wal.Record) error {
 			if last == nil {
-				l.FirstTime = record.Time().UTC()
+				firstTime = record.Time().UTC()
 			}
 			last, buffer = append(last[:0], record...), wal.AppendRecord(buffer, record)
 			_, err := w.Write(buffer)
 			buffer = buffer[:0]
 			return err
 		})
-		if err == nil {
-			l.Last, l.LastTime, l.LastTxn = Zxid(last.Zxid()), last.Time().UTC(), fingerprint(last)
-			l.Term, _ = s.cfg.Terms.at(last.Zxid())
+		if err != nil {
+			return label{}, err
 		}
-		return l, err
-	})
+		return s.segmentLabel(after, firstTime, last), nil
+	}})
+}
+
+func (s *Shipper) segmentLabel(after int64, firstTime time.Time, last wal.Record) label {
+	l := label{After: Zxid(after), Last: Zxid(last.Zxid()), FirstTime: firstTime, LastTime: last.Time().UTC(), LastTxn: fingerprint(last)}
+	l.Term, _ = s.cfg.Terms.at(last.Zxid())
+	return l
 }
 
 func (b *Bucket) put(ctx context.Context, p *packed) error {
-	return b.store.Put(ctx, p.key, p.spool, p.size)
+	return b.store.Put(ctx, p.key, p.body, p.size)
 }

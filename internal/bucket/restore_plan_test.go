@@ -54,18 +54,18 @@ func (h *madeHistory) must(err error) {
 
 // add stores the segment (after, last], or a snapshot if the two are equal.
 func (h *madeHistory) add(after, last int) (key string) {
-	var contents []byte
+	var plain []byte
 	if after < last {
-		contents = wal.AppendHeader(nil)
+		plain = wal.AppendHeader(nil)
 	}
 	for i := after + 1; i <= last; i++ {
 		x := txn.Txn{Header: txn.Header{Zxid: h.zxids[i], TimeMs: second(2 * i).UnixMilli()}, Change: txn.Failure(proto.NoNode)}
-		contents = wal.AppendRecord(contents, x.Append(nil))
+		plain = wal.AppendRecord(plain, x.Append(nil))
 	}
-	p, err := h.bucket.pack(shipperEncoders, h.timeline.Identity, objectInfo{}, func(w io.Writer) (label, error) {
-		_, err := w.Write(contents)
+	p, err := h.bucket.pack(shipperEncoders, h.timeline.Identity, objectInfo{}, contents{fill: func(w io.Writer) (label, error) {
+		_, err := w.Write(plain)
 		return label{After: Zxid(h.zxids[after]), Last: Zxid(h.zxids[last]), LastTime: second(2 * last)}, err
-	})
+	}})
 	h.must(err)
 	defer p.Close()
 	h.must(h.bucket.put(h.t.Context(), p))

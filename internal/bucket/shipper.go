@@ -102,6 +102,7 @@ type Shipper struct {
 	verifyDue   base.Signal
 	beatDue     base.Signal
 	tail        cursor   // Only one of attach, shipTail and fillSlots uses it at a time.
+	effort      effort   // It goes with tail.
 	inheritance *listing // What attach listed, if that was all, until it is inherited.
 	mayBeMixed  bool     // It has taken over objects with no claim to say which of them count.
 	puts        *rate.Limiter

@@ -23,8 +23,8 @@ type cursor struct {
 	offset int64
 }
 
-// readLogs passes on the records after from and up to upTo that are in one log
-// file, and returns where it stopped. Records past upTo may be uncommitted, or
+// readLogs passes on the records after from and up to upTo that lie side by side in
+// one log, and returns where it stopped. Records past upTo may be uncommitted, or
 // half written, so it never looks at them. It stops early once it has maxBytes.
 func (s *Shipper) readLogs(from cursor, upTo, maxBytes int64, each func(wal.Record) error) (cursor, error) {
 	dir, floor := s.cfg.Logs, s.cfg.Floor
@@ -41,7 +41,7 @@ func (s *Shipper) readLogs(from cursor, upTo, maxBytes int64, each func(wal.Reco
 	for _, file := range wal.From(files, from.zxid) {
 		err := scanLog(dir, file.Name, from, func(record wal.Record, end int64) (bool, error) {
 			z := record.Zxid()
-			if z <= from.zxid {
+			if z <= from.zxid && at == from {
 				anchored = anchored || z == from.zxid
 				return true, nil
 			}
@@ -66,7 +66,10 @@ func scanLog(dir fs.FS, name string, from cursor, visit func(record wal.Record, 
 	if from.file != name {
 		from.offset = 0
 	}
-	err := wal.Scan(dir, name, from.offset, from.zxid, visit)
+	return asGap(name, wal.Scan(dir, name, from.offset, from.zxid, visit))
+}
+
+func asGap(name string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w: %s was purged", errGap, name)
 	}

@@ -118,7 +118,7 @@ func worthRewriting(run []objectInfo) []objectInfo {
 func (s *Shipper) replace(ctx context.Context, group []objectInfo) (objectInfo, error) {
 	id, reached := s.cfg.Identity, group[0].after
 	route := listing{segments: group}.onward(reached)
-	whole, err := s.packRecords(reached, 0, func(add recordSink) error {
+	whole, err := s.packRecords(reached, func(add recordSink) error {
 		source := &timelineView{bucket: s.bucket, timeline: Timeline{Identity: id}}
 		var spoolErr error // It must not be taken for damage to the source.
 		visit := func(record wal.Record) (bool, error) {

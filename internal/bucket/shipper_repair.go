@@ -104,7 +104,7 @@ func (s *Shipper) reship(ctx context.Context, l *listing, after, last int64) (ke
 	if last > s.Progress().Shipped {
 		return "", nil
 	}
-	p, err := s.packRecords(after, 0, func(add recordSink) (err error) {
+	p, err := s.packRecords(after, func(add recordSink) (err error) {
 		for at := (cursor{zxid: after}); err == nil && at.zxid < last; {
 			at, err = s.readLogs(at, last, unbounded, add)
 		}

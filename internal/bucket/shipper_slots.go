@@ -131,6 +131,10 @@ func (s *Shipper) awaitSlot(ctx context.Context, u slotUpload) error {
 // createSlot returns errReattach if a successor's fence has the slot.
 func (s *Shipper) createSlot(ctx context.Context, p *packed) error {
 	store := s.bucket.store
+	object := make([]byte, p.size)
+	if _, err := p.body.ReadAt(object, 0); err != nil {
+		return err
+	}
 	var first sync.Once
 	err := hedgeWrite(ctx, &store.running, uploadPatience(s.latencies.patience(), p.size), func(ctx context.Context) error {
 		isHedge := true
@@ -138,7 +142,7 @@ func (s *Shipper) createSlot(ctx context.Context, p *packed) error {
 			s.puts.Reserve() // It goes at once, and the next slot waits for it.
 		}
 		began := time.Now()
-		err := store.Store.Create(ctx, p.key, p.spool.(*memorySpool).bytes)
+		err := store.Store.Create(ctx, p.key, object)
 		if err == nil {
 			s.latencies.add(time.Since(began))
 		}

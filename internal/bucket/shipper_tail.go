@@ -3,26 +3,31 @@ package bucket
 import (
 	"context"
 	"errors"
+	"io"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/base/clock"
 )
 
-// shipTail ships all that is committed now. A segment never spans two logs, so
-// a log that rolls within one interval goes whole.
+// maxSegmentBytes lets a backlog reach the bucket in steps. Segments must land in order, so only
+// the parts of one are sent in parallel, and a smaller one would leave a distant store's link idle.
+const maxSegmentBytes = 256 << 20
+
+// shipTail ships all that is committed now.
 func (s *Shipper) shipTail(ctx context.Context) error {
 	asOf, committed := clock.Now(), s.cfg.Committed()
 	for s.tail.zxid < committed {
 		if err := s.puts.Wait(ctx); err != nil {
 			return err
 		}
-		p, end, err := s.packTail(0, committed, unbounded)
+		p, end, err := s.packTail(0, committed, maxSegmentBytes)
 		sent := time.Now()
 		if errors.Is(err, errGap) {
 			err = s.shipSnapshotOverGap(ctx, err)
 		} else if err == nil {
 			if err = s.upload(ctx, "log", p); err == nil {
 				s.tail = end
+				s.effort.noteUpload(p.size, time.Since(sent))
 				s.noteSegment(p.objectInfo, sent)
 			}
 		}
@@ -35,12 +40,30 @@ func (s *Shipper) shipTail(ctx context.Context) error {
 }
 
 // packTail packs what follows the tail, up to a zxid or until it has maxBytes.
-func (s *Shipper) packTail(slot, upTo, maxBytes int64) (p *packed, end cursor, err error) {
-	p, err = s.packRecords(s.tail.zxid, slot, func(add recordSink) (err error) {
-		end, err = s.readLogs(s.tail, upTo, maxBytes, add)
-		return err
+func (s *Shipper) packTail(slot, upTo, maxBytes int64) (*packed, cursor, error) {
+	e, err := s.openExcerpt(s.tail, upTo, maxBytes)
+	if err != nil {
+		return nil, cursor{}, err
+	}
+	l, cut := s.segmentLabel(s.tail.zxid, e.firstTime, e.last), e.size
+	if slot == 0 { // Clients wait for every byte of a slot, and a store limits its size.
+		cut = s.effort.bytesToCompress(e.size, l.FirstTime, l.LastTime)
+	}
+	began := time.Now()
+	p, err := s.bucket.pack(shipperEncoders, s.cfg.Identity, objectInfo{writer: s.claim().Writer, slot: slot}, contents{
+		fill: func(w io.Writer) (label, error) {
+			_, err := io.CopyN(w, io.NewSectionReader(e, 0, cut), cut)
+			return l, err
+		},
+		stored:     io.NewSectionReader(e, cut, e.size-cut),
+		compressed: func(size int64) { s.effort.noteCompression(cut, size, time.Since(began)) },
 	})
-	return p, end, err
+	if err != nil || cut == e.size {
+		_ = e.files.Close() // They were only read.
+	} else {
+		p.closers = append(p.closers, e.files)
+	}
+	return p, e.end, err
 }
 
 // noteSegment counts a segment as shipped. Its upload was first sent at the given time.

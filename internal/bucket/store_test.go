@@ -24,6 +24,7 @@ type memoryStore struct {
 	objects map[string][]byte
 	calls   []string // Each as "verb key".
 	dice    *rand.Rand
+	putTime time.Duration
 	// archived holds when each object that is in cold storage was stored.
 	archived map[string]time.Time
 }
@@ -65,6 +66,7 @@ func (s *memoryStore) write(ctx context.Context, call string, do func()) error {
 
 func (s *memoryStore) Put(ctx context.Context, key string, body io.ReaderAt, size int64) error {
 	data, err := io.ReadAll(io.NewSectionReader(body, 0, size))
+	time.Sleep(s.putTime)
 	return errors.Join(err, s.write(ctx, "put "+key, func() {
 		s.objects[key] = data
 		delete(s.archived, key)

@@ -1,0 +1,86 @@
+package bucket
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"sort"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// A stored frame is a zstd frame of raw blocks (RFC 8878, 3.1.1), which the library has no way to ask for.
+const (
+	// storedFrameHeader is the magic number, the flag for a checksum, and a window of 1 MiB.
+	storedFrameHeader = "\x28\xb5\x2f\xfd\x04\x50"
+	maxZstdBlock      = 128 << 10
+)
+
+// appendStoredFrame adds plain to object without a copy, so plain must stay as it is.
+// It writes the frame to hash too. If plain is empty, there is no frame.
+func appendStoredFrame(object *joined, plain *io.SectionReader, hash io.Writer) error {
+	if plain.Size() == 0 {
+		return nil
+	}
+	addFraming := func(b []byte) {
+		object.addBytes(b)
+		_, _ = hash.Write(b) // A hash never fails.
+	}
+	addFraming([]byte(storedFrameHeader))
+	checksum, buffer := xxhash.New(), make([]byte, maxZstdBlock)
+	hashes := io.MultiWriter(hash, checksum)
+	for at := int64(0); at < plain.Size(); at += maxZstdBlock {
+		size := min(maxZstdBlock, plain.Size()-at)
+		header := uint32(size) << 3
+		if at+size == plain.Size() {
+			header |= 1 // The last block.
+		}
+		addFraming(binary.LittleEndian.AppendUint32(nil, header)[:3])
+		if _, err := io.CopyBuffer(hashes, io.NewSectionReader(plain, at, size), buffer); err != nil {
+			return err
+		}
+		object.add(plain, at, size)
+	}
+	addFraming(binary.LittleEndian.AppendUint32(nil, uint32(checksum.Sum64())))
+	return nil
+}
+
+// joined reads several sections as one. A section that turns out short is an [io.ErrUnexpectedEOF].
+type joined struct {
+	sections []section
+	size     int64
+}
+
+// section is the part of a [joined] that ends at end. Its bytes lie shift further on in source.
+type section struct {
+	source     io.ReaderAt
+	shift, end int64
+}
+
+func (j *joined) add(source io.ReaderAt, offset, size int64) {
+	j.sections = append(j.sections, section{source, offset - j.size, j.size + size})
+	j.size += size
+}
+
+func (j *joined) addBytes(b []byte) { j.add(bytes.NewReader(b), 0, int64(len(b))) }
+
+func (j *joined) ReadAt(b []byte, at int64) (read int, err error) {
+	first := sort.Search(len(j.sections), func(i int) bool { return j.sections[i].end > at })
+	for _, s := range j.sections[first:] {
+		if read == len(b) {
+			break
+		}
+		part := b[read:][:min(int64(len(b)-read), s.end-at)]
+		n, err := s.source.ReadAt(part, at+s.shift)
+		if read, at = read+n, at+int64(n); n < len(part) {
+			if err == io.EOF {
+				err = io.ErrUnexpectedEOF
+			}
+			return read, err
+		}
+	}
+	if read < len(b) {
+		return read, io.EOF
+	}
+	return read, nil
+}

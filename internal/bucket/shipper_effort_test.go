@@ -1,0 +1,72 @@
+package bucket_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/paddock-zk/paddock/objectstore/storetest"
+	"github.com/paddock-zk/paddock/purge"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+func TestCompressionFollowsTheLoadAndTheLink(t *testing.T) {
+	value := bytes.Repeat([]byte("compressible "), 80_000)
+	for name, test := range map[string]struct {
+		writeGap, putTime time.Duration
+		isCompressed      bool
+	}{
+		"a moderate load":             {writeGap: 300 * time.Millisecond, isCompressed: true},
+		"a heavy load on a slow link": {putTime: time.Second, isCompressed: true},
+		"a heavy load on a fast link": {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+				c.config.Interval, c.store.putTime = time.Minute, test.putTime
+				c.ship()
+				c.commit(append(storetest.Random(2<<20), value...), 0) // The shipper measures its link and its compressor by this.
+				time.Sleep(c.config.Interval)
+				const writes = 40
+				for i := range writes {
+					c.commit(value, 0)
+					if time.Sleep(test.writeGap); i == writes/2 {
+						c.rollLog()
+					}
+				}
+				time.Sleep(c.config.Interval)
+
+				keys := c.store.keys("1/logs/")
+				var object []byte
+				c.store.locked(func() { object = c.store.objects[keys[len(keys)-1]] })
+				if isCompressed := len(object) < writes*len(value)/10; len(keys) != 2 || isCompressed != test.isCompressed {
+					t.Errorf("the last of %q has %d bytes", keys, len(object))
+				}
+				if got := countRecords(t, object); got != writes {
+					t.Errorf("zstd alone finds %d records", got)
+				}
+				if v := c.verify(); !v.IsSound() || int64(v.Tip) != c.tree.Zxid() {
+					t.Errorf("got %+v", v)
+				}
+			})
+		})
+	}
+}
+
+func countRecords(t *testing.T, object []byte) (count int) {
+	plain, err := zstd.NewReader(bytes.NewReader(object), zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer plain.Close()
+	for records := wal.NewReader(plain, 0); ; count++ {
+		if _, err := records.Next(); errors.Is(err, io.EOF) {
+			return count
+		} else if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
