@@ -35,7 +35,7 @@ func TestMetricsCountWhatClientsDo(t *testing.T) {
 			"readlatency_count": 3, "updatelatency_count": 2, "propagation_latency_count": 3, "request_throttle_queue_time_ms_count": 5,
 			"prep_processor_request_queued": 2, "sync_processor_request_queued": 3, "request_commit_queued": 3,
 			"fsynctime_count": 3, "sync_processor_batch_size_sum": 3, `sync_processor_batch_size{quantile="0.5"}`: 1,
-			"response_packet_cache_hits": 2, "response_packet_cache_misses": 1,
+			"response_packet_cache_hits": 0, "response_packet_cache_misses": 3,
 			"node_changed_watch_count_sum": 1, "node_deleted_watch_count_sum": 0, "watch_bytes": 4 + 16 + 8 + 4 + 2,
 			"max_client_response_size": 16 + 4 + 5000 + proto.StatSize, "min_client_response_size": 16 + 4 + 2,
 			"connection_request_count": 1, "znode_count": 6, "serving": 1, `server_state{value="standalone"}`: 1,

@@ -111,7 +111,6 @@ type Tree struct {
 	SweepInterval      time.Duration
 	SweepMaxPerMinute  int
 	SweepNeverUsed     time.Duration // 0 keeps containers that never had a child.
-	DataCacheEntries   int           // 0 turns the cache off.
 	ChildrenCacheLists int           // 0 turns the cache off.
 }
 

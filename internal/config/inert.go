@@ -22,6 +22,8 @@ var inert = []inertGroup{
 	{`watchManagerName watcherCleanIntervalInSeconds watcherCleanThreadsNum watcherCleanThreshold
 		maxInProcessingDeadWatchers bitHashCacheSize`,
 		"They choose or tune Apache's watch manager"},
+	{"maxResponseCacheSize",
+		"Paddock sends values straight from the tree, so it needs no cache of them"},
 	{"commitLogCount snapshotSizeFactor",
 		"They size Apache's two sources of a DIFF; Paddock sends one from its logs whenever that is less than a snapshot"},
 	{`tcpKeepAlive clientTcpKeepAlive leader.nodelay follower.nodelay serializeLastProcessedZxid.enabled

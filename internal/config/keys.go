@@ -62,7 +62,6 @@ func keys(c *Config) []key {
 		{"znode.container.checkIntervalMs", "60000", number(&tree.SweepInterval, ms, property(1, maxInt))},
 		{"znode.container.maxPerMinute", "10000", number(&tree.SweepMaxPerMinute, 1, property(1, maxInt))},
 		{"znode.container.maxNeverUsedIntervalMs", "0", number(&tree.SweepNeverUsed, ms, property(0, maxLong))},
-		{"maxResponseCacheSize", "400", number(&tree.DataCacheEntries, 1, property(off, maxInt))},
 		{"maxGetChildrenResponseCacheSize", "400", number(&tree.ChildrenCacheLists, 1, property(off, maxInt))},
 
 		{"skipACL", "no", safeguard(&auth.SkipACL, "yes", "ACLs are still checked")},

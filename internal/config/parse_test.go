@@ -33,7 +33,7 @@ func minimal() Config {
 		Throttle: Throttle{GlobalOutstanding: 1000, StallTime: 100 * time.Millisecond, DropStale: true},
 		Tree: Tree{
 			Digest: true, CloseSessionTxn: true, SweepInterval: time.Minute, SweepMaxPerMinute: 10000,
-			DataCacheEntries: 400, ChildrenCacheLists: 400,
+			ChildrenCacheLists: 400,
 		},
 		Monitoring:     defaultMonitoring(),
 		ConnectionRate: defaultConnectionRate(),
@@ -125,8 +125,7 @@ func TestAccepted(t *testing.T) {
 		znode.container.checkIntervalMs=1
 		znode.container.maxPerMinute=2
 		znode.container.maxNeverUsedIntervalMs=3
-		maxResponseCacheSize=-1
-		maxGetChildrenResponseCacheSize=4`: func(c *Config) { c.Tree = Tree{true, true, false, false, true, ms, 2, 3 * ms, 0, 4} },
+		maxGetChildrenResponseCacheSize=4`: func(c *Config) { c.Tree = Tree{true, true, false, false, true, ms, 2, 3 * ms, 4} },
 		"enforceQuota=true\ncloseSessionTxn.enabled=false": func(c *Config) {
 			c.Tree.EnforceQuota, c.Tree.CloseSessionTxn = true, false
 		},

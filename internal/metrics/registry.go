@@ -89,8 +89,8 @@ type Chain struct {
 	ChangedWatches  Summary `metric:"node_changed_watch_count"`
 	ChildrenWatches Summary `metric:"node_children_watch_count"`
 
-	DataCacheHits       Counter `metric:"response_packet_cache_hits"`
-	DataCacheMisses     Counter `metric:"response_packet_cache_misses"`
+	DataShared          Counter `metric:"response_packet_cache_hits"`
+	DataCopied          Counter `metric:"response_packet_cache_misses"`
 	ChildrenCacheHits   Counter `metric:"response_packet_get_children_cache_hits"`
 	ChildrenCacheMisses Counter `metric:"response_packet_get_children_cache_misses"`
 

@@ -19,6 +19,9 @@ const (
 // MaxTTLMs is the longest time to live that fits beside its mark in Stat.Owner.
 const MaxTTLMs = 1<<40 - 1
 
+// MaxPackedData is the most data that shares its memory with other znodes'. To keep such data is to keep all of that.
+const MaxPackedData = slab.MaxInline
+
 const (
 	containerMark int64 = math.MinInt64
 	ttlMark       int64 = -1 << 56

@@ -263,19 +263,3 @@ func TestLongPathsCannotPileUpBehindACommit(t *testing.T) {
 		})
 	}
 }
-
-func TestTheCacheIsBoundedInBytes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t)
-		c, cache := r.open(r.leader.Chain), r.leader.values
-		cache.maxBytes = 5 * large / 2
-		for i := range 10 {
-			path := fmt.Sprint("/", i%5)
-			r.do(c, create(path, 0, 0), proto.Request{Op: proto.OpSetData, Path: path, Data: make([]byte, large), Version: proto.AnyVersion})
-			r.do(c, read(proto.OpGetData, path))
-		}
-		if cache.entries.Len() != 2 || cache.bytes < 2*large || cache.bytes > cache.maxBytes {
-			t.Errorf("it has %d entries, and counts %d bytes", cache.entries.Len(), cache.bytes)
-		}
-	})
-}

@@ -93,13 +93,13 @@ type Chain struct {
 	lease      lease
 	durability durability // It needs orderMu.
 
-	throttle      *throttle
-	window        *window
-	turns         *fair.Queue
-	values, lists *responseCache
-	watches       watch.Table[*Client]
-	quotas        rateQuotas
-	usage         *usage.Recorder
+	throttle *throttle
+	window   *window
+	turns    *fair.Queue
+	listings *listingCache
+	watches  watch.Table[*Client]
+	quotas   rateQuotas
+	usage    *usage.Recorder
 	sessionTable
 	measurements
 	shutdown
@@ -113,14 +113,13 @@ type shutdown struct {
 }
 
 func newChain(cfg *config.Config, state *State, role ensemble.Role, r route, epoch int64, log *slog.Logger) *Chain {
-	m, cacheBytes := state.metrics, budgetSize(cfg)/8
+	m := state.metrics
 	c := &Chain{
 		cfg: cfg, log: log, role: role, route: r, epochStart: zxid.Make(epoch, 0), state: state, tree: state.tree,
 		throttle:     newThrottle(cfg.Throttle, &m.ThrottleWaits),
 		window:       newWindow(cfg),
 		turns:        newTurns(),
-		values:       newResponseCache(cfg.Tree.DataCacheEntries, cacheBytes, &m.DataCacheHits, &m.DataCacheMisses),
-		lists:        newResponseCache(cfg.Tree.ChildrenCacheLists, cacheBytes, &m.ChildrenCacheHits, &m.ChildrenCacheMisses),
+		listings:     newListingCache(cfg.Tree.ChildrenCacheLists, budgetSize(cfg)/4, m),
 		usage:        usage.NewRecorder(),
 		sessionTable: newSessionTable(cfg),
 		measurements: measurements{metrics: m, began: time.Now()},

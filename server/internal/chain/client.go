@@ -28,7 +28,6 @@ type Client struct {
 
 	// Only the connection's own goroutine, in Submit, uses these.
 	burst        []request
-	local        bool // Only this chain knows the session.
 	login        sasl.Challenge
 	loginOver    bool
 	mayLackLogin bool // It may lack an identity that is required.
@@ -36,6 +35,7 @@ type Client struct {
 	turnsAccount, windowAccount   fair.Account
 	requestsTenant, repliesTenant tenant
 
+	local            atomic.Bool // Only this chain knows the session.
 	isBusy, hasTurn  atomic.Bool
 	renewal, turnEnd *lazyTimer
 
@@ -120,7 +120,7 @@ func (c *Client) Submit(frames [][]byte, peerGone func() bool) bool {
 
 // touch renews the session, and reports whether it is live.
 func (c *Client) touch() bool {
-	if c.local {
+	if c.local.Load() {
 		return c.chain.locals.Touch(c.Session, c.Timeout)
 	}
 	return c.chain.route.touch(c)

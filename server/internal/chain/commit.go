@@ -93,7 +93,9 @@ func (c *Chain) notifyClients(x *txn.Txn, author *Client) {
 	if c.state.Audit != nil {
 		c.audit(x, author)
 	}
-	for _, event := range c.commit.outcome.Events {
+	for i := range c.commit.outcome.Events {
+		event := &c.commit.outcome.Events[i]
+		c.listings.note(event)
 		c.fire(event, x.Zxid)
 	}
 	c.commit.applying = 0
@@ -128,7 +130,7 @@ func (c *Chain) releaseBarrier(barriers *fifo[barrier]) {
 	}
 }
 
-func (c *Chain) fire(event tree.Event, cause int64) {
+func (c *Chain) fire(event *tree.Event, cause int64) {
 	s := &c.commit
 	s.watchers = c.watches.Fire(event.Type, event.Path, s.watchers[:0])
 	if len(s.watchers) == 0 {

@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -52,7 +53,7 @@ func (c *Client) find(read *request) (total cost) {
 
 func (c *Client) findParts(read *request) (total cost) {
 	defer c.who.RememberVerdicts()()
-	c.partSizes = make([]int, len(read.Parts))
+	c.partSizes, c.found = make([]int, len(read.Parts)), slices.Grow(c.found, len(read.Parts))
 	for i := range read.Parts {
 		before, f := total.bytes, c.findNode(&read.Parts[i])
 		if total.add(f.cost); f.code != proto.OK || f.op != proto.OpGetData {
@@ -120,7 +121,11 @@ func (f *finding) appendContents(b []byte, names tree.Names, p *pacer) []byte {
 	if b = jute.AppendInt32(b, f.node.Children); f.node.Children == 0 { // Then names need not be frozen.
 		return b
 	}
-	for name := range names.Children(f.directory) {
+	return appendNames(b, names, f.directory, p)
+}
+
+func appendNames(b []byte, names tree.Names, d tree.Directory, p *pacer) []byte {
+	for name := range names.Children(d) {
 		b = jute.AppendBuffer(b, name)
 		p.step(len(name))
 	}

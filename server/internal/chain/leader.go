@@ -245,7 +245,7 @@ func (l *Leader) proposeSession(owner, id int64, timeout time.Duration, v sessio
 }
 
 func (l *Leader) write(from *Client, next *request, now time.Time) {
-	l.propose(from, prep.Origin{Session: from.Session, Local: from.local, Who: from.who, TimeMs: now.UnixMilli()}, &next.Request, next.code)
+	l.propose(from, prep.Origin{Session: from.Session, Local: from.local.Load(), Who: from.who, TimeMs: now.UnixMilli()}, &next.Request, next.code)
 }
 
 func (l *Leader) openSession(id int64, timeout time.Duration, v session.Verifier) {

@@ -47,31 +47,46 @@ type Outbox struct {
 	stallCheck         *lazyTimer
 }
 
-// sharedBody is a reply's, and never changes once it is encoded.
+// sharedBody is a part of a reply, and never changes once it is encoded.
 type sharedBody struct {
-	done  chan struct{} // Nil, or closed once bytes is set.
-	bytes []byte
-	size  int // It is no more than this.
+	done   chan struct{} // Nil, or closed once pieces is set.
+	pieces [][]byte
+	size   int // They come to no more than this.
 }
 
-// sharedPart is a body less its last bytes.
-type sharedPart struct {
-	*sharedBody
-	cut int
-}
-
-func (p sharedPart) len() int {
-	if p.sharedBody == nil {
-		return 0
+// isEncoded is true of nil.
+func (b *sharedBody) isEncoded() bool {
+	if b == nil || b.done == nil {
+		return true
 	}
-	return p.size - p.cut
+	select {
+	case <-b.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// splice is what goes into a reply's body at one place, and is spared a copy into it: data, or a shared body.
+type splice struct {
+	at     int
+	data   []byte
+	shared *sharedBody
+}
+
+func (s *splice) len() int {
+	if s.shared != nil {
+		return s.shared.size
+	}
+	return len(s.data)
 }
 
 // insert is a shared body and its place in what an outbox has queued.
 type insert struct {
-	sharedPart
-	header proto.ReplyHeader
-	at     int // Where its header is to be.
+	*sharedBody
+	header       proto.ReplyHeader
+	headerAt, at int
+	ownSize      int // Of the rest of the reply's body.
 }
 
 const frameOverhead = 20
@@ -90,12 +105,18 @@ func (o *Outbox) Send(h proto.ReplyHeader, body []byte) {
 	o.appendFrame(h, body)
 }
 
-// Share queues a frame without copying its body, which need not have been encoded yet.
-func (o *Outbox) Share(h proto.ReplyHeader, body sharedPart) {
+// SendSpliced is Send for a body that has s in it. A shared one is not copied, and need not have been encoded yet.
+func (o *Outbox) SendSpliced(h proto.ReplyHeader, body []byte, s splice) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.shared = append(o.shared, insert{body, h, len(o.own)})
-	o.appendHeader(h, body.len())
+	size := len(body) + s.len()
+	o.appendHeader(h, size)
+	if s.shared == nil {
+		o.count(h, frameOverhead+size)
+	} else {
+		o.shared = append(o.shared, insert{s.shared, h, len(o.own) - frameOverhead, len(o.own) + s.at, len(body)})
+	}
+	o.own = append(append(append(o.own, body[:s.at]...), s.data...), body[s.at:]...)
 }
 
 // SendEvent is Send for a watch event. It reports false, and queues nothing, if
@@ -179,12 +200,15 @@ func (o *Outbox) write(own []byte, shared []insert) error {
 		if in.done != nil {
 			<-in.done
 		}
-		body := in.bytes[:len(in.bytes)-in.cut]
-		in.header.AppendFrame(own[in.at:in.at], len(body)) // Only now is its length sure.
+		size := in.ownSize
+		for _, piece := range in.pieces {
+			size += len(piece)
+		}
+		in.header.AppendFrame(own[in.headerAt:in.headerAt], size) // Only now is its length sure.
 		o.mu.Lock()
-		o.count(in.header, frameOverhead+len(body))
+		o.count(in.header, frameOverhead+size)
 		o.mu.Unlock()
-		pieces, from = append(pieces, own[from:in.at+frameOverhead], body), in.at+frameOverhead
+		pieces, from = append(append(pieces, own[from:in.at]), in.pieces...), in.at
 	}
 	for pieces = append(pieces, own[from:]); len(pieces) > 0; {
 		var next net.Buffers

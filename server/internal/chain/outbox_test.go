@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,8 +20,8 @@ func newTestBudget(size int64) *Budget {
 	return NewBudget(&config.Config{Network: config.Network{MaxMemory: size}}, new(metrics.Port), slog.New(slog.DiscardHandler))
 }
 
-func share(body []byte) sharedPart {
-	return sharedPart{sharedBody: &sharedBody{bytes: body, size: len(body)}}
+func share(body []byte) splice {
+	return splice{shared: &sharedBody{pieces: [][]byte{body}, size: len(body)}}
 }
 
 // withOutbox runs test against a running outbox. Its connection has no buffer,
@@ -49,9 +50,14 @@ func TestFramesArriveWholeAndInOrderBeforeAHangUp(t *testing.T) {
 		for i := range frames {
 			h, body := proto.ReplyHeader{Xid: proto.XidEvent, Zxid: int64(i)}, bytes.Repeat([]byte{byte(i)}, random.IntN(300))
 			want = append(h.AppendFrame(want, len(body)), body...)
-			switch random.IntN(3) {
+			from, to := len(body)/3, len(body)/2
+			around, middle := slices.Concat(body[:from], body[to:]), share(body[from:to])
+			switch middle.at = from; random.IntN(4) {
 			case 0:
-				o.Share(h, share(body))
+				o.SendSpliced(h, around, middle)
+			case 2:
+				o.SendSpliced(h, around, splice{at: from, data: body[from:to]})
+				clear(body)
 			case 1:
 				o.Send(h, body)
 				clear(body)
@@ -96,7 +102,7 @@ func TestQueueingDoesNotDisturbAWriteInProgress(t *testing.T) {
 
 func TestBacklogLastsUntilAFlush(t *testing.T) {
 	withOutbox(t, func(t *testing.T, o *Outbox, client net.Conn) {
-		if o.Share(proto.ReplyHeader{}, share(make([]byte, backlogBytes-frameOverhead))); o.Room() != 0 {
+		if o.SendSpliced(proto.ReplyHeader{}, nil, share(make([]byte, backlogBytes-frameOverhead))); o.Room() != 0 {
 			t.Error("backlogged at the limit")
 		}
 		if o.Send(proto.ReplyHeader{}, make([]byte, 3*backlogBytes)); o.Room() >= 0 {

@@ -20,9 +20,8 @@ func (c *Client) renewIfBusy() {
 		return
 	}
 	interval := c.Timeout / 4
-	hasStoppedReading := c.out.sending.stalledFor() >= interval
-	if !hasStoppedReading && !c.chain.locals.Touch(c.Session, c.Timeout) {
-		c.chain.route.touch(c)
+	if hasStoppedReading := c.out.sending.stalledFor() >= interval; !hasStoppedReading {
+		c.touch()
 	}
 	c.renewal.arm(interval)
 }

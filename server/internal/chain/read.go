@@ -11,8 +11,12 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/watch"
 )
 
-// maxKeptBody keeps one large reply from pinning its memory.
-const maxKeptBody = 8 << 10
+const (
+	// maxKeptBody keeps one large reply from pinning its memory.
+	maxKeptBody = 8 << 10
+	// minSpliced is the least data that is worth sparing a copy.
+	minSpliced = 4 << 10
+)
 
 // answer replies to a request that is not a write, from what [Client.find] has found. It needs the state's lock.
 func (c *Client) answer(read *request, cost cost) {
@@ -28,18 +32,18 @@ func (c *Client) answer(read *request, cost cost) {
 	case read.Op == proto.OpPing:
 		h.Xid = proto.XidPing
 	}
-	body, shared := c.body[:0], sharedPart{}
+	body, middle := c.body[:0], splice{}
 	if h.Code == proto.OK {
-		body, shared, h.Code = c.read(body, &read.Request, cost)
+		body, middle, h.Code = c.read(body, &read.Request, cost)
 	} else if read.Op == proto.OpSASL { // Java's client reads a token whatever the code.
 		body = jute.AppendBuffer(body, nil)
 	} else if log := c.chain.state.Audit; log != nil {
 		c.out.Withhold(log.Write(c.Session, c.who, &read.Request, nil))
 	}
-	c.count(read, len(body)+shared.len())
+	c.count(read, len(body)+middle.len())
 	switch {
-	case shared.sharedBody != nil:
-		c.out.Share(h, shared)
+	case middle.shared != nil || middle.data != nil:
+		c.out.SendSpliced(h, body, middle)
 	case read.Op == proto.OpPing && c.isAuditStalled(): // Left unanswered, its client would hang up.
 		c.out.SendAhead(h)
 	default:
@@ -58,8 +62,8 @@ func (c *Client) send(h proto.ReplyHeader, body []byte) {
 	}
 }
 
-// read appends a reply's body to b, or returns it as shared. On failure it does neither.
-func (c *Client) read(b []byte, req *proto.Request, cost cost) (body []byte, shared sharedPart, code proto.Code) {
+// read appends a reply's body to b, but for any part that is to be spliced in. On failure it does nothing.
+func (c *Client) read(b []byte, req *proto.Request, cost cost) (body []byte, middle splice, code proto.Code) {
 	switch req.Op {
 	case proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2:
 		return c.readNode(b, req, &c.found[0])
@@ -80,13 +84,13 @@ func (c *Client) read(b []byte, req *proto.Request, cost cost) (body []byte, sha
 			b = jute.AppendInt32(b, c.chain.tree.Descendants(req.Path))
 		}
 	case proto.OpGetEphemerals:
-		b, shared = c.encode(b, cost, ephemeralsEncoder(c.names(cost), c.chain.tree.OwnedBy(c.Session), req.Path))
+		b, middle = c.encode(b, cost, ephemeralsEncoder(c.names(cost), c.chain.tree.OwnedBy(c.Session), req.Path))
 	case proto.OpMultiRead:
 		found := c.found
 		if cost.isLong() {
 			c.found = nil
 		}
-		b, shared = c.encode(b, cost, multiReadEncoder(c.names(cost), found))
+		b, middle = c.encode(b, cost, multiReadEncoder(c.names(cost), found))
 	case proto.OpSync:
 		b = jute.AppendText(b, req.Path)
 	case proto.OpSASL:
@@ -104,42 +108,61 @@ func (c *Client) read(b []byte, req *proto.Request, cost cost) (body []byte, sha
 	case proto.OpCheckWatches, proto.OpRemoveWatches:
 		code = c.checkOrRemoveWatches(req)
 	}
-	return b, shared, code
+	return b, middle, code
 }
 
-func (c *Client) readNode(b []byte, req *proto.Request, f *finding) (body []byte, shared sharedPart, code proto.Code) {
+func (c *Client) readNode(b []byte, req *proto.Request, f *finding) (body []byte, middle splice, code proto.Code) {
 	if f.code != proto.OK {
-		return b, shared, f.code
+		return b, middle, f.code
 	}
-	kind, cache, isSmall := watch.Children, c.chain.lists, f.node.Children < minCachedChildren && f.cost.bytes < minCachedData
+	kind, stat := watch.Children, f.node.ClientStat()
+	switch {
+	case req.Op == proto.OpGetData && len(f.node.Data) >= minSpliced:
+		b = jute.AppendInt32(b, len(f.node.Data))
+		middle = c.spliceData(f.node.Data)
+	case req.Op != proto.OpGetData && (f.node.Children >= minCachedChildren || f.cost.bytes >= minSpliced):
+		b = jute.AppendInt32(b, f.node.Children)
+		middle.shared = c.chain.listings.get(req.Path, stat, func(earlier *sharedBody, changes []nameChange) *sharedBody {
+			return c.encodeListing(f, earlier, changes)
+		})
+	default:
+		b = f.appendContents(b, c.chain.tree.Names(), nil)
+	}
+	if middle.at = len(b); req.Op != proto.OpGetChildren {
+		b = stat.Append(b)
+	}
 	if req.Op == proto.OpGetData {
-		kind, cache, isSmall = watch.Data, c.chain.values, len(f.node.Data) < minCachedData
+		kind = watch.Data
 	}
 	if req.Watch {
 		c.watch(req.Path, kind)
 	}
-	if req.Op == proto.OpGetChildren {
-		shared.cut = proto.StatSize
-	}
-	stat := f.node.ClientStat()
-	if isSmall {
-		b = stat.Append(f.appendContents(b, c.chain.tree.Names(), nil))
-		return b[:len(b)-shared.cut], sharedPart{}, proto.OK
-	}
-	if shared.sharedBody = cache.get(req.Path, stat); shared.sharedBody == nil {
-		shared.sharedBody = c.encodeShared(*f, stat)
-		cache.add(req.Path, stat, shared.sharedBody)
-	}
-	return b, shared, proto.OK
+	return b, middle, proto.OK
 }
 
-func (c *Client) encodeShared(f finding, stat proto.Stat) *sharedBody {
-	names := c.names(f.cost)
-	encode := func(b []byte, p *pacer) []byte { return stat.Append(f.appendContents(b, names, p)) }
-	if f.cost.isLong() {
-		return c.encodeLater(f.cost, encode)
+// spliceData shares only what holds no more memory than the budget counts for it.
+func (c *Client) spliceData(data []byte) splice {
+	if len(data) <= tree.MaxPackedData {
+		c.chain.metrics.DataCopied.Add(1)
+		return splice{data: data}
 	}
-	return &sharedBody{size: f.cost.bytes, bytes: encode(make([]byte, 0, f.cost.bytes), nil)}
+	c.chain.metrics.DataShared.Add(1)
+	return splice{shared: &sharedBody{pieces: [][]byte{data}, size: len(data)}}
+}
+
+// encodeListing patches an earlier listing, if there is one.
+func (c *Client) encodeListing(f *finding, earlier *sharedBody, changes []nameChange) *sharedBody {
+	size, directory := f.cost.bytes-lengthSize-proto.StatSize, f.directory
+	work := cost{bytes: size, names: f.cost.names}
+	encode := func(p *pacer) [][]byte { return listing(earlier.pieces).with(changes, size, p) }
+	if earlier == nil {
+		names := c.names(work)
+		encode = func(p *pacer) [][]byte { return listing{appendNames(make([]byte, 0, size), names, directory, p)} }
+	}
+	if work.isLong() || !earlier.isEncoded() {
+		return c.encodeLater(work, earlier, encode)
+	}
+	return &sharedBody{pieces: encode(nil), size: size}
 }
 
 // names returns what a reply of this cost can be encoded from.
@@ -150,11 +173,11 @@ func (c *Client) names(cost cost) tree.Names {
 	return c.chain.tree.Names()
 }
 
-func (c *Client) encode(b []byte, cost cost, encode encoder) ([]byte, sharedPart) {
+func (c *Client) encode(b []byte, cost cost, encode encoder) ([]byte, splice) {
 	if cost.isLong() {
-		return b, sharedPart{sharedBody: c.encodeLater(cost, encode)}
+		return b, splice{shared: c.encodeLater(cost, nil, func(p *pacer) [][]byte { return [][]byte{encode(make([]byte, 0, cost.bytes), p)} })}
 	}
-	return encode(b, nil), sharedPart{}
+	return encode(b, nil), splice{}
 }
 
 func ephemeralsEncoder(names tree.Names, owned tree.Owned, prefix string) encoder {

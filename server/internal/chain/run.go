@@ -168,7 +168,7 @@ func (c *Client) start(next *request, now time.Time, held time.Duration, done *p
 	if next.proposes && chain.isLearner() {
 		c.refuseBeforeForwarding(next)
 	}
-	if c.local && next.waits() {
+	if c.local.Load() && next.waits() {
 		c.checkLocalWrite(next)
 	}
 	switch {

@@ -79,7 +79,7 @@ func (c *Chain) Connect(hello proto.ConnectRequest, who *auth.Principal, out *Ou
 	c.state.Lock()
 	defer c.state.Unlock()
 	// A leader that is stopping may have dropped the request for a new session.
-	if c.isClosed() || hello.Session == 0 && !client.local && !c.tree.HasSession(client.Session) {
+	if c.isClosed() || hello.Session == 0 && !client.local.Load() && !c.tree.HasSession(client.Session) {
 		return nil, ErrStopped
 	}
 	if err := c.admit(client); err != nil {
@@ -94,7 +94,7 @@ func (c *Chain) Connect(hello proto.ConnectRequest, who *auth.Principal, out *Ou
 
 func (c *Chain) admit(client *Client) error {
 	switch {
-	case !client.local:
+	case !client.local.Load():
 		return c.route.admit(client)
 	case !c.locals.Touch(client.Session, client.Timeout):
 		return errMoved // It has just ended, or become global. The client's next try finds out which.
@@ -146,7 +146,7 @@ func (c *Chain) resume(client *Client, password []byte) error {
 	}
 	copy(client.Password[:], password)
 	c.dropConnection(client.Session)
-	if client.local = c.locals.Has(client.Session); client.local {
+	if client.local.Store(c.locals.Has(client.Session)); client.local.Load() {
 		return c.orderAndWait(func() {})
 	}
 	// The session's next read must see the writes of its last connection.

@@ -44,7 +44,7 @@ func (c *Chain) openLocal(client *Client, v session.Verifier) error {
 	if !c.order(func() { client.Session = c.ids.Next(c.tree.HasSession) }) {
 		return ErrStopped
 	}
-	client.local = true
+	client.local.Store(true)
 	c.locals.verifiers.Store(client.Session, v)
 	c.locals.Track(client.Session, client.Timeout)
 	return nil
@@ -66,7 +66,7 @@ func (c *Client) checkLocalWrite(write *request) {
 	case !chain.locals.Forget(c.Session):
 		write.code, write.proposes = proto.SessionExpired, false
 	default:
-		c.local = false
+		c.local.Store(false)
 		chain.route.openSession(c.Session, c.Timeout, v)
 	}
 }

@@ -62,15 +62,18 @@ func (p *pacer) step(size int) {
 // encoder appends a reply's body.
 type encoder func(b []byte, p *pacer) []byte
 
-// encodeLater runs encode, which must need no lock, on a goroutine of its own.
-func (c *Client) encodeLater(cost cost, encode encoder) *sharedBody {
+// encodeLater runs encode, which must need no lock, on a goroutine of its own. It first waits for after, unless that is nil.
+func (c *Client) encodeLater(cost cost, after *sharedBody, encode func(*pacer) [][]byte) *sharedBody {
 	c.meter.Spend(time.Duration(cost.units()) * time.Microsecond)
 	body := &sharedBody{done: make(chan struct{}), size: cost.bytes}
 	go func() {
+		if !after.isEncoded() {
+			<-after.done
+		}
 		p := &pacer{turns: c.chain.turns}
 		p.takeTurn()
 		defer p.turns.Add(-1)
-		body.bytes = encode(make([]byte, 0, body.size), p)
+		body.pieces = encode(p)
 		close(body.done)
 	}()
 	return body

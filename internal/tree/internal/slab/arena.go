@@ -5,9 +5,9 @@ import "bytes"
 const (
 	// Chunks double from the smallest size, as most trees are small.
 	minChunk, maxChunk = 4 << 10, 256 << 10
-	// maxInline is the most data that a record holds. More has a chunk to itself. From this
+	// MaxInline is the most data that a record holds. More has a chunk to itself. From this
 	// size on the allocator gives it whole pages, which it cannot fragment.
-	maxInline = 32 << 10
+	MaxInline = 32 << 10
 
 	// Dead records may take a third as much as the live, or minSlack. Random writes then move
 	// about one and a half records each, and those to a few busy znodes move none.

@@ -14,7 +14,7 @@ const (
 func Footprint(nameLength, dataLength int, hasOwner bool) int {
 	bytes := int(unsafe.Sizeof(slot{})+indexShare) + usualRecord + nameLength + dataLength
 	switch {
-	case dataLength > maxInline:
+	case dataLength > MaxInline:
 		bytes += rareSize + meanRounding
 	case hasOwner:
 		bytes += rareSize

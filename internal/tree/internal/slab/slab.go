@@ -94,7 +94,7 @@ func (s *Slab) StoreCounters(r Ref, n *Node) {
 }
 
 func (s *Slab) storeIfOutsize(data []byte) (chunk uint32) {
-	if len(data) <= maxInline {
+	if len(data) <= MaxInline {
 		return 0
 	}
 	return s.records.addOutsize(data)

@@ -25,8 +25,8 @@ func TestANodeComesBackAsItWasStored(t *testing.T) {
 	for i, want := range []Node{
 		{},
 		{Data: []byte{}},
-		{Data: make([]byte, maxInline)},
-		{Data: make([]byte, maxInline+1), ACL: acl.New(acl.Anyone(acl.Read))},
+		{Data: make([]byte, MaxInline)},
+		{Data: make([]byte, MaxInline+1), ACL: acl.New(acl.Anyone(acl.Read))},
 		{Data: []byte("x"), Kind: 3, ACL: acl.Open, Sum: 2, Stat: Stat{1, 2, 3, 4, 5, 6, 7, 8, 9}},
 		{Stat: Stat{Czxid: math.MaxInt64, Mzxid: math.MinInt64, Ctime: 5, Mtime: -5, Version: -1, Owner: math.MinInt64}},
 	} {
@@ -115,7 +115,7 @@ func TestAZnodeTakesUnder60BytesBeyondItsNameAndDataAndGivesThemBack(t *testing.
 
 func TestSurvivorsOfChangingSizesPinNoMoreThanHalfAsMuchAgain(t *testing.T) {
 	before, s, kept := liveBytes(), withRoot(), 0
-	for size := 200; size < 2*maxInline; size = size * 3 / 2 {
+	for size := 200; size < 2*MaxInline; size = size * 3 / 2 {
 		n, refs := Node{Data: make([]byte, size)}, map[string]Ref{}
 		for i := range 10 << 20 / size {
 			path := fmt.Sprint("/", size, "-", i)
@@ -137,7 +137,7 @@ func TestSurvivorsOfChangingSizesPinNoMoreThanHalfAsMuchAgain(t *testing.T) {
 
 func TestANewACLCopiesNoOutsizeValue(t *testing.T) {
 	s := withRoot()
-	r, _ := s.Insert(Root, "/a", &Node{Data: make([]byte, maxInline+1)})
+	r, _ := s.Insert(Root, "/a", &Node{Data: make([]byte, MaxInline+1)})
 	var was, is Node
 	s.Load(r, &was)
 	was.ACL = acl.Open
@@ -160,7 +160,7 @@ func contents(s *Nodes) map[string]Node {
 
 func TestCompactionChangesNeitherTheNodesNorAFrozenView(t *testing.T) {
 	random, s, want := rand.New(rand.NewPCG(2, 0)), withRoot(), map[string]Node{"": {ACL: acl.Open}}
-	noise := make([]byte, 3*maxInline)
+	noise := make([]byte, 3*MaxInline)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	var checks sync.WaitGroup
 	defer checks.Wait()
@@ -170,7 +170,7 @@ func TestCompactionChangesNeitherTheNodesNorAFrozenView(t *testing.T) {
 		if r, found := s.Find(path); found && step%20 != 0 {
 			path, parent = fmt.Sprint(path, "/", random.IntN(100)), r
 		}
-		n := Node{Data: noise[step%maxInline:][:random.IntN(1<<random.IntN(17))], ACL: acl.New(acl.Anyone(random.Int32N(32))), Sum: uint32(step)}
+		n := Node{Data: noise[step%MaxInline:][:random.IntN(1<<random.IntN(17))], ACL: acl.New(acl.Anyone(random.Int32N(32))), Sum: uint32(step)}
 		switch r, found := s.Find(path); {
 		case !found:
 			s.Insert(parent, path, &n)
