@@ -45,16 +45,16 @@ func (t lockedTerm) HasQuorum(members ensemble.Members) bool {
 	return t.Term.HasQuorum(members)
 }
 
-func (t lockedTerm) Append(e ensemble.Entry) {
+func (t lockedTerm) Append(entries ...ensemble.Entry) {
 	t.peer.mu.Lock()
 	defer t.peer.mu.Unlock()
-	t.Term.Append(e)
+	t.Term.Append(entries...)
 }
 
-func (t lockedTerm) Forward(req ensemble.Request) {
+func (t lockedTerm) Forward(requests ...ensemble.Request) {
 	t.peer.mu.Lock()
 	defer t.peer.mu.Unlock()
-	t.Term.Forward(req)
+	t.Term.Forward(requests...)
 }
 
 func (t lockedTerm) Sync(session int64, confirm bool) {

@@ -28,8 +28,14 @@ type Batch struct {
 	records []byte
 }
 
-// Append copies a record into the next batch. Calls come in zxid order.
-func (w *Writer) Append(r Record) { w.queue.add(r, w.options.MaxBatch) }
+// Append copies records into the next batch. They come in zxid order.
+func (w *Writer) Append(records ...Record) {
+	w.queue.mu.Lock()
+	defer w.queue.mu.Unlock()
+	for _, r := range records {
+		w.queue.add(r, w.options.MaxBatch)
+	}
+}
 
 // Flush wakes [Writer.Commit] after a burst of appends. It does not wait.
 func (w *Writer) Flush() { w.flushed.Send() }
@@ -81,9 +87,8 @@ type queue struct {
 	spare   [][]byte
 }
 
+// add needs the lock.
 func (q *queue) add(r Record, maxCount int) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	if n := len(q.batches); n == 0 || q.batches[n-1].Count == maxCount {
 		q.batches = append(q.batches, Batch{First: r.Zxid(), Opened: time.Now(), records: q.takeSpare()})
 	}

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	// Between collections the heap may grow by half, or by this much.
 	minHeapGrowth = 32 << 20
 	// smallestHeap is the runtime's minimum: it treats a smaller heap as this size.
 	smallestHeap = 4 << 20
@@ -43,12 +42,16 @@ func tuneGC(ctx context.Context) {
 // setGCPercent sets how far the heap may grow until the next collection, now and after each one.
 func setGCPercent(ctx context.Context) {
 	if ctx.Err() == nil {
-		debug.SetGCPercent(gcPercentFor(runtimeMetric("/gc/heap/live:bytes")))
+		debug.SetGCPercent(gcPercentFor(runtimeMetric("/gc/heap/live:bytes"), runtimeMetric("/gc/scan/total:bytes")))
 		runtime.AddCleanup(new(*int), setGCPercent, ctx) // Having a pointer keeps it out of the tiny allocator, so the next collection frees it.
 	}
 }
 
-func gcPercentFor(live uint64) int { return int(max(50, 100*minHeapGrowth/max(live, smallestHeap))) }
+// gcPercentFor goes by what a collection costs. That is little for the tree, which holds no pointers.
+func gcPercentFor(live, scanned uint64) int {
+	live = max(live, smallestHeap)
+	return int(100 * max(minHeapGrowth, live/10+min(scanned, live)/2) / live)
+}
 
 // idleDetector notices when work has left garbage behind, and has stopped.
 type idleDetector struct {
@@ -59,7 +62,7 @@ type idleDetector struct {
 func (w *idleDetector) isTrimDue(allocated, live uint64) bool {
 	wasIdle := w.isIdle
 	w.isIdle, w.allocatedAtTick = allocated-w.allocatedAtTick <= idleBytes, allocated
-	if wasIdle || !w.isIdle || allocated-w.allocatedAtTrim < max(minHeapGrowth, live/8) {
+	if wasIdle || !w.isIdle || allocated-w.allocatedAtTrim < max(minHeapGrowth/4, live/32) {
 		return false
 	}
 	w.allocatedAtTrim = allocated

@@ -22,10 +22,13 @@ func TestTheRoomFollowsTheLiveHeap(t *testing.T) {
 		})
 	}
 	awaitPercent(800)
-	tree := make([]byte, 100<<20)
-	awaitPercent(50)
+	tree := make([]byte, 400<<20)
+	awaitPercent(10)
 	runtime.KeepAlive(tree)
 	awaitPercent(800)
+	if got := gcPercentFor(400<<20, 400<<20); got != 60 {
+		t.Errorf("a heap of pointers may grow by %d percent", got)
+	}
 }
 
 func TestMemoryIsReturnedOnceAfterWorkStops(t *testing.T) {
@@ -36,7 +39,7 @@ func TestMemoryIsReturnedOnceAfterWorkStops(t *testing.T) {
 		want            bool
 	}{
 		{1, 1, false}, {500, 200, false}, {900, 400, false}, {901, 400, true}, {902, 400, false},
-		{940, 400, false}, {940, 400, false}, {960, 400, false}, {960, 400, true},
+		{910, 400, false}, {910, 400, false}, {960, 400, false}, {960, 400, true},
 	} {
 		if got := w.isTrimDue(step.allocated*mib, step.live*mib); got != step.want {
 			t.Errorf("step %d: got %t", i, got)

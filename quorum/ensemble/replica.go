@@ -50,8 +50,8 @@ type Snapshot struct {
 // Log is a transaction log. Neither method waits, or calls back: whoever appends
 // is told later how far the log is durable.
 type Log interface {
-	// Append copies the next entry.
-	Append(Entry)
+	// Append copies the next entries. One call for many is much the quicker, as each takes locks.
+	Append(...Entry)
 	// Flush ends a burst of appends.
 	Flush()
 }

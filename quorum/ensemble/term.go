@@ -54,8 +54,8 @@ type Term interface {
 	// Gate returns nil unless the peer leads.
 	Gate() Gate
 
-	// Forward sends a learner's write to the leader.
-	Forward(Request)
+	// Forward sends copies of a learner's writes to the leader.
+	Forward(...Request)
 	// Sync asks for a call of [Service.Synced], once all that the leader has proposed is
 	// applied. With confirm, a quorum must also show that the leader has not been replaced.
 	Sync(session int64, confirm bool)

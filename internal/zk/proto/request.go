@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
@@ -109,14 +110,19 @@ func (req *Request) decodeBody(r *jute.Reader) (known bool) {
 }
 
 func (req *Request) decodeParts(r *jute.Reader) {
+	const usualParts = 8
+	size := len(r.Rest())
 	for h := ReadMultiHeader(r); !h.Done; h = ReadMultiHeader(r) {
 		if !req.Op.mayHold(h.Op) { // As is the zero header after a failed read.
 			r.Fail()
 			return
 		}
-		part := Request{Op: h.Op}
-		part.decodeBody(r)
-		req.Parts = append(req.Parts, part)
+		if decoded := len(req.Parts); decoded == cap(req.Parts) {
+			// The rest are likely to be as long as these, and a large multi's parts are then not copied again and again.
+			req.Parts = slices.Grow(req.Parts, max(usualParts, decoded*len(r.Rest())/(size-len(r.Rest()))))
+		}
+		req.Parts = append(req.Parts, Request{Op: h.Op})
+		req.Parts[len(req.Parts)-1].decodeBody(r)
 	}
 }
 

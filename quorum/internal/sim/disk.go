@@ -117,7 +117,13 @@ type logWriter struct {
 	isRewriting       bool // A task has the files.
 }
 
-func (l *logWriter) Append(e ensemble.Entry) {
+func (l *logWriter) Append(entries ...ensemble.Entry) {
+	for _, e := range entries {
+		l.append(e)
+	}
+}
+
+func (l *logWriter) append(e ensemble.Entry) {
 	z, _ := decodeWrite(e.Data)
 	l.require(z == e.Zxid, "it logs a transaction under another's zxid")
 	l.require(zxid.Follows(l.disk.log.last().Zxid, z), "it leaves a hole in its log")

@@ -11,21 +11,16 @@ import (
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
-// maxIdleBuffer is the largest buffer that is kept for reuse.
-const maxIdleBuffer = 1 << 20
-
-func recycle(b []byte) []byte {
-	if cap(b) > maxIdleBuffer {
-		return nil
-	}
-	return b[:0]
-}
-
 func (h *learnerHandler) hearsBroadcast() bool { return h.stage >= syncing && h.stage != dropped }
 
-// Append proposes a transaction.
-func (l *leader) Append(e ensemble.Entry) {
-	z, data := e.Zxid, e.Data
+// Append proposes transactions.
+func (l *leader) Append(entries ...ensemble.Entry) {
+	for _, e := range entries {
+		l.propose(e.Zxid, e.Data)
+	}
+}
+
+func (l *leader) propose(z int64, data []byte) {
 	l.isExhausted = l.isExhausted || uint32(z) >= l.cfg.RolloverAt
 	if l.over || l.isExhausted {
 		return
@@ -57,7 +52,7 @@ func (l *leader) lastProposed() int64 {
 	return l.history.last
 }
 
-func (l *leader) Forward(ensemble.Request)    { panic("zab: a leader forwarded a request") }
+func (l *leader) Forward(...ensemble.Request) { panic("zab: a leader forwarded a request") }
 func (l *leader) Revalidate(ensemble.Session) { panic("zab: a leader asked itself for a session") }
 
 func (l *leader) Flush() {

@@ -4,11 +4,15 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 )
 
 // EntryOverhead is what the window charges for an entry beyond its data.
 const EntryOverhead = 32
+
+// maxIdleEntries is the longest list of entries that is kept for reuse.
+const maxIdleEntries = 4096
 
 // history is the end of the log, and how far each stage has come through it.
 //
@@ -25,9 +29,8 @@ type history struct {
 	replayTo                    int64 // How far the replica may go without a commit.
 
 	maxBytes, bytes, unappliedBytes int
-	unflushed                       bool
 	isPaused                        bool
-	waiting                         []ensemble.Entry // In the window, but not given to the log while it is paused.
+	waiting                         []ensemble.Entry // In the window, but given to the log only at a flush while it is not paused.
 }
 
 func newHistory(log ensemble.Log, stored ensemble.Stored, maxBytes int) history {
@@ -77,27 +80,24 @@ func (h *history) add(e ensemble.Entry) {
 
 func (h *history) append(e ensemble.Entry) {
 	h.add(e)
-	if h.isPaused {
-		h.waiting = append(h.waiting, e)
-		return
-	}
-	h.log.Append(e)
-	h.unflushed = true
+	h.waiting = append(h.waiting, e)
+}
+
+func (h *history) pause() {
+	h.flush()
+	h.isPaused = true
 }
 
 func (h *history) resume() {
-	for _, e := range h.waiting {
-		h.log.Append(e)
-		h.unflushed = true
-	}
-	h.isPaused, h.waiting = false, nil
+	h.isPaused = false
 	h.flush()
 }
 
 func (h *history) flush() {
-	if h.unflushed {
-		h.unflushed = false
+	if len(h.waiting) > 0 && !h.isPaused {
+		h.log.Append(h.waiting...)
 		h.log.Flush()
+		h.waiting = base.Recycle(h.waiting, maxIdleEntries)
 	}
 }
 

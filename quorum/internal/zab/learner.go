@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
@@ -307,11 +308,11 @@ func (l *learner) acknowledge() {
 	}
 }
 
-func (l *learner) Append(ensemble.Entry) { panic("zab: a learner made a proposal") }
+func (l *learner) Append(...ensemble.Entry) { panic("zab: a learner made a proposal") }
 
-func (l *learner) Forward(req ensemble.Request) {
-	if !l.over {
-		l.out = wire.AppendRequest(l.out, req)
+func (l *learner) Forward(requests ...ensemble.Request) {
+	for i := 0; i < len(requests) && !l.over; i++ {
+		l.out = wire.AppendRequest(l.out, requests[i])
 	}
 }
 
@@ -329,6 +330,6 @@ func (l *learner) Flush() {
 	l.history.flush()
 	if len(l.out) > 0 {
 		l.link.Send(l.out)
-		l.out, l.hasBarrier = recycle(l.out), false
+		l.out, l.hasBarrier = base.RecycleBytes(l.out), false
 	}
 }

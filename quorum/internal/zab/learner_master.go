@@ -1,6 +1,9 @@
 package zab
 
-import "github.com/paddock-zk/paddock/quorum/internal/wire"
+import (
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/quorum/internal/wire"
+)
 
 // learnerMaster is what a leader and an observer master have in common: it syncs learners, and broadcasts to them.
 type learnerMaster struct {
@@ -41,7 +44,7 @@ func (m *learnerMaster) sendBroadcast() {
 			h.link.Send(b)
 		}
 	}
-	m.toFollowers, m.toObservers = recycle(m.toFollowers), recycle(m.toObservers)
+	m.toFollowers, m.toObservers = base.RecycleBytes(m.toFollowers), base.RecycleBytes(m.toObservers)
 }
 
 // send sends to one learner, behind all that has been broadcast.

@@ -22,7 +22,7 @@ func (p *Peer) setMembers(active, next ensemble.Membership) {
 	active, next = active.Knowing(p.Membership()), next.Knowing(p.Membership())
 	p.cfg.Members, p.cfg.Version, p.cfg.Next = active.Members, active.Version, next
 	p.membersChanges++
-	p.history.isPaused = true
+	p.history.pause()
 	for _, h := range p.handlers {
 		h.isVoter = p.mayVote(h)
 	}

@@ -152,7 +152,13 @@ func (r *rig) wantLogged(text string) {
 
 func (r *rig) did(format string, args ...any) error { r.note(format, args...); return nil }
 
-func (r *rig) Append(e ensemble.Entry)         { r.appended = e.Zxid; r.note("log %s", show(e.Zxid)) }
+func (r *rig) Append(entries ...ensemble.Entry) {
+	for _, e := range entries {
+		r.appended = e.Zxid
+		r.note("log %s", show(e.Zxid))
+	}
+}
+
 func (r *rig) Flush()                          {}
 func (r *rig) SetTrust(t ensemble.Trust) error { return r.did("trust %v", t) }
 func (r *rig) SetMembers(active, next ensemble.Membership) error {

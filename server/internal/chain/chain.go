@@ -53,6 +53,8 @@ type route interface {
 	// addBarrier reports false if there is nothing to wait for. Otherwise the route calls
 	// [Chain.releaseBarrier] once all that came before b has been applied here.
 	addBarrier(b barrier) bool
+	// handOver passes on what the calls above have gathered. It ends each hold of the locks.
+	handOver()
 
 	// admit makes the last check on a connection. It needs the write lock.
 	admit(*Client) error
@@ -148,6 +150,7 @@ func (c *Chain) order(start func()) bool {
 		return false
 	}
 	start()
+	c.route.handOver()
 	return true
 }
 

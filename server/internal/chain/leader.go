@@ -9,6 +9,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/base/clock"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
@@ -31,9 +32,10 @@ type Leader struct {
 
 	prep      *prep.Prep
 	proposals fifo[proposal]
-	term      ensemble.Term // Nil on a standalone server, which nobody can replace.
-	barriers  fifo[barrier] // Those that wait only for a commit.
-	syncs     fifo[barrier] // Those that the term is to confirm.
+	unlogged  []ensemble.Entry // The last of those, until handOver.
+	term      ensemble.Term    // Nil on a standalone server, which nobody can replace.
+	barriers  fifo[barrier]    // Those that wait only for a commit.
+	syncs     fifo[barrier]    // Those that the term is to confirm.
 	// owners holds the server whose writes count for each session. Those that
 	// linger on a session's old server must not overtake its new ones.
 	owners map[int64]int64
@@ -270,6 +272,7 @@ func (l *Leader) addBarrier(b barrier) bool {
 	}
 	if b.confirm && l.term != nil {
 		*l.syncs.push() = b
+		l.handOver()
 		l.term.Sync(0, true)
 		return true
 	}
@@ -295,8 +298,16 @@ func (l *Leader) touch(client *Client) bool { return l.sessions.Touch(client.Ses
 
 func (l *Leader) flush() { l.txnLog.Flush() }
 
-// append logs the last of the proposals.
+// append takes the record of the last of the proposals.
 func (l *Leader) append(record wal.Record) {
 	l.proposals.back().size = len(record)
-	l.txnLog.Append(ensemble.Entry{Zxid: record.Zxid(), Data: record})
+	l.unlogged = append(l.unlogged, ensemble.Entry{Zxid: record.Zxid(), Data: record})
+}
+
+func (l *Leader) handOver() {
+	if len(l.unlogged) > 0 {
+		l.txnLog.Append(l.unlogged...)
+		l.unlogged = base.Recycle(l.unlogged, maxIdleRing)
+		l.prep.DropRecords()
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
@@ -28,7 +29,8 @@ type Learner struct {
 	forwarded     fifo[*Client] // One entry for each write at the leader.
 	barriers      fifo[barrier]
 	revalidations fifo[*bool]
-	body          []byte
+	unsent        []ensemble.Request // Until handOver.
+	bodies        []byte             // Of those.
 	txn           txn.Txn
 	diverged      bool
 
@@ -129,10 +131,15 @@ func (c *Client) refuseBeforeForwarding(next *request) {
 }
 
 func (l *Learner) forward(session int64, req *proto.Request, who []ensemble.Identity) {
-	body := req.AppendBody(l.body[:0])
-	l.term.Forward(ensemble.Request{Session: session, Cxid: req.Xid, Op: int32(req.Op), Body: body, Who: who})
-	if cap(body) <= backlogBytes {
-		l.body = body
+	start := len(l.bodies)
+	l.bodies = req.AppendBody(l.bodies)
+	l.unsent = append(l.unsent, ensemble.Request{Session: session, Cxid: req.Xid, Op: int32(req.Op), Body: l.bodies[start:], Who: who})
+}
+
+func (l *Learner) handOver() {
+	if len(l.unsent) > 0 {
+		l.term.Forward(l.unsent...)
+		l.unsent, l.bodies = base.Recycle(l.unsent, maxIdleRing), base.RecycleBytes(l.bodies)
 	}
 }
 
@@ -143,7 +150,7 @@ func (l *Learner) write(from *Client, next *request, _ time.Time) {
 
 func (l *Learner) openSession(id int64, timeout time.Duration, v session.Verifier) {
 	body := append(jute.AppendInt32(nil, int32(timeout.Milliseconds())), v...) // An Apache leader reads only the timeout.
-	l.term.Forward(ensemble.Request{Session: id, Op: int32(proto.OpCreateSession), Body: body})
+	l.unsent = append(l.unsent, ensemble.Request{Session: id, Op: int32(proto.OpCreateSession), Body: body})
 }
 
 func (l *Learner) closeSession(id int64) {
@@ -160,6 +167,7 @@ func (l *Learner) setIdentity(session int64, data []byte) {
 
 func (l *Learner) revalidate(id int64, timeout time.Duration, open *bool) {
 	*l.revalidations.push() = open
+	l.handOver()
 	l.term.Revalidate(ensemble.Session{ID: id, TimeoutMs: int32(timeout.Milliseconds())})
 }
 
@@ -172,6 +180,7 @@ func (l *Learner) addBarrier(b barrier) bool {
 	if b.client != nil {
 		session = b.client.Session
 	}
+	l.handOver()
 	l.term.Sync(session, b.confirm)
 	return true
 }

@@ -41,4 +41,5 @@ func (readOnlyRoute) admit(*Client) error { return errReadOnly }
 
 func (readOnlyRoute) addBarrier(barrier) bool { return false }
 func (readOnlyRoute) touch(*Client) bool      { return true }
+func (readOnlyRoute) handOver()               {}
 func (readOnlyRoute) flush()                  {}

@@ -65,14 +65,18 @@ func (t term) Role() ensemble.Role { return t.role }
 func (t term) Epoch() int64        { return 1 }
 func (t term) Flush()              {}
 
-func (t term) Append(e ensemble.Entry) {
-	t.proposed = append(t.proposed, ensemble.Entry{Zxid: e.Zxid, Data: bytes.Clone(e.Data)})
+func (t term) Append(entries ...ensemble.Entry) {
+	for _, e := range entries {
+		t.proposed = append(t.proposed, ensemble.Entry{Zxid: e.Zxid, Data: bytes.Clone(e.Data)})
+	}
 }
 
-func (t term) Forward(req ensemble.Request) {
-	req.Body = bytes.Clone(req.Body)
-	t.alter(&req)
-	t.leader.Forwarded(followerID, []ensemble.Request{req})
+func (t term) Forward(requests ...ensemble.Request) {
+	for _, req := range requests {
+		req.Body = bytes.Clone(req.Body)
+		t.alter(&req)
+		t.leader.Forwarded(followerID, []ensemble.Request{req})
+	}
 }
 
 func (t term) Sync(int64, bool) {

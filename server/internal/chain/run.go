@@ -128,6 +128,9 @@ func (c *Client) runLocked(s slice, maxUnits int, seesWhole bool) (done progress
 			break
 		}
 	}
+	if s.waits() {
+		chain.route.handOver()
+	}
 	if waiting := done.ran - done.answered; waiting > 0 {
 		chain.throttle.Count(waiting)
 		c.queued.Add(int32(waiting))

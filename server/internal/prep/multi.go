@@ -15,7 +15,7 @@ func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
 	}
 	defer from.Who.RememberVerdicts()()
 	x.Type, x.Parts = proto.OpMulti, make([]txn.Change, len(requests))
-	p.record = p.record[:0] // Until finish, it serves to measure the ACLs.
+	var aclBytes int
 	for i := range requests {
 		var raiseTo int32
 		if from.Who.BypassesACLs() {
@@ -24,8 +24,7 @@ func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
 		x.Parts[i] = p.judge(&x.Header, from, &requests[i], raiseTo)
 		if x.Parts[i].Type.IsCreate() {
 			// Each part can expand to a whole record, so do not wait for the last.
-			p.record = x.Parts[i].ACL.Append(p.record)
-			if len(p.record) > p.maxRecord {
+			if aclBytes += x.Parts[i].ACL.Size(); aclBytes > p.maxRecord {
 				p.refuseOversized(x)
 				return
 			}

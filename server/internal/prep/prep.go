@@ -11,6 +11,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -33,7 +34,7 @@ type Prep struct {
 	reconfig    *reconfigurer // Nil while reconfig is disabled.
 
 	maxRecord   int
-	record      wal.Record
+	records     []byte
 	quotaWarned time.Time
 }
 
@@ -66,8 +67,11 @@ type Origin struct {
 	TimeMs  int64
 }
 
-// Each method below fills x and returns its encoding, which is valid until the
-// next call. The caller must propose it.
+// DropRecords lets the memory of the records so far be used again.
+func (p *Prep) DropRecords() { p.records = base.RecycleBytes(p.records) }
+
+// Each method below fills x and returns its encoding, which is valid until
+// [Prep.DropRecords]. The caller must propose it.
 
 // Write prepares a client's request.
 func (p *Prep) Write(x *txn.Txn, from Origin, req *proto.Request) wal.Record {
@@ -142,8 +146,13 @@ func (p *Prep) begin(x *txn.Txn, from Origin, xid int32) {
 func (p *Prep) finish(x *txn.Txn) wal.Record {
 	x.Digest = p.outstanding.Digest()
 	x.HasDigest = p.cfg.Digest && x.Type != proto.OpError
-	p.record = x.Append(p.record[:0])
-	return p.record
+	return p.encode(x)
+}
+
+func (p *Prep) encode(x *txn.Txn) wal.Record {
+	start := len(p.records)
+	p.records = x.Append(p.records)
+	return p.records[start:]
 }
 
 func (p *Prep) closeSession(x *txn.Txn) wal.Record {
@@ -153,6 +162,5 @@ func (p *Prep) closeSession(x *txn.Txn) wal.Record {
 	}
 	// The list is optional. Without it, Apache would take a digest for a list.
 	x.Ephemerals, x.HasDigest = nil, false
-	p.record = x.Append(p.record[:0])
-	return p.record
+	return p.encode(x)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -54,8 +55,17 @@ func logOptions(cfg *config.Config) wal.Options {
 	}
 }
 
-// Append queues a proposal for the next batch.
-func (w *Writer) Append(e ensemble.Entry) { w.log.Append(e.Data) }
+// Append queues proposals for the next batch.
+func (w *Writer) Append(entries ...ensemble.Entry) {
+	records := make([]wal.Record, 0, 128) // It is on the stack.
+	for run := range slices.Chunk(entries, cap(records)) {
+		for _, e := range run {
+			records = append(records, e.Data)
+		}
+		w.log.Append(records...)
+		records = records[:0]
+	}
+}
 
 // Flush says that a burst of proposals is complete. It does not wait.
 func (w *Writer) Flush() { w.log.Flush() }

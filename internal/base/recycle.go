@@ -1,0 +1,21 @@
+package base
+
+// maxIdleBuffer holds a slice of the largest requests that ZooKeeper takes by default.
+const maxIdleBuffer = 2 << 20
+
+// Recycle empties a list for reuse, unless it has room for more than most. A burst then pins no memory.
+func Recycle[T any](list []T, most int) []T {
+	if cap(list) > most {
+		return nil
+	}
+	clear(list)
+	return list[:0]
+}
+
+// RecycleBytes is [Recycle] for a buffer, which it does not clear.
+func RecycleBytes(b []byte) []byte {
+	if cap(b) > maxIdleBuffer {
+		return nil
+	}
+	return b[:0]
+}
