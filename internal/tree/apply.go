@@ -68,7 +68,8 @@ func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 	case x.Type == proto.OpCloseSession:
 		delete(t.sessions, x.Session)
 		delete(t.verifiers, x.Session)
-		for _, path := range x.Ephemerals {
+		for i, path := range x.Ephemerals {
+			t.Prefetch(i, len(x.Ephemerals), func(i int) string { return x.Ephemerals[i] })
 			t.delete(x.Zxid, path, out)
 			t.endPart()
 		}
@@ -77,6 +78,7 @@ func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 		}
 	case x.Type == proto.OpMulti:
 		for i := range x.Parts {
+			t.Prefetch(i, len(x.Parts), func(i int) string { return x.Parts[i].Path })
 			t.change(&x.Header, &x.Parts[i], out)
 			t.endPart()
 		}

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math"
+	"math/bits"
+	"slices"
 	"strings"
 )
 
@@ -33,14 +35,33 @@ func (d *digest) contentChanged(path string, n *Node) {
 	d.replace(n, d.sum(crc, appendSummed(b, &n.Stat)))
 }
 
-// statChanged accounts for a new Pzxid, CVersion or AVersion. A CRC is linear, so it
-// changes by the CRC of what has changed, and the path and data need not be read again.
+// statChanged accounts for a new Pzxid, CVersion or AVersion. A CRC is linear, so each bit that
+// has flipped changes it by a term of its own, and the path and data need not be read again.
 func (d *digest) statChanged(path string, n *Node, was *Stat) {
 	if isLeftOutOfDigest(path) {
 		return
 	}
-	change := Stat{Pzxid: n.Pzxid ^ was.Pzxid, CVersion: n.CVersion ^ was.CVersion, AVersion: n.AVersion ^ was.AVersion}
-	d.replace(n, n.Sum^^d.sum(math.MaxUint32, appendSummed(d.begin(), &change)))
+	sum := n.Sum
+	for flipped := uint64(n.Pzxid ^ was.Pzxid); flipped != 0; flipped &= flipped - 1 {
+		sum ^= pzxidTerms[bits.TrailingZeros64(flipped)]
+	}
+	for flipped := uint64(uint32(n.AVersion^was.AVersion))<<32 | uint64(uint32(n.CVersion^was.CVersion)); flipped != 0; flipped &= flipped - 1 {
+		sum ^= versionTerms[bits.TrailingZeros64(flipped)]
+	}
+	d.replace(n, sum)
+}
+
+var (
+	pzxidTerms   = termsOf(func(bit uint64) Stat { return Stat{Pzxid: int64(bit)} })
+	versionTerms = termsOf(func(bit uint64) Stat { return Stat{CVersion: int32(bit), AVersion: int32(bit >> 32)} })
+)
+
+func termsOf(only func(bit uint64) Stat) (terms [64]uint32) {
+	crc := func(s Stat) uint32 { return crc32.ChecksumIEEE(appendSummed(nil, &s)) }
+	for i := range terms {
+		terms[i] = crc(only(1<<i)) ^ crc(Stat{})
+	}
+	return terms
 }
 
 func (d *digest) replace(n *Node, sum uint32) {
@@ -53,8 +74,9 @@ func isLeftOutOfDigest(path string) bool { return strings.HasPrefix(path, System
 
 // appendSummed appends a Stat in the digest's order.
 func appendSummed(b []byte, s *Stat) []byte {
-	var fields [60]byte
-	order := binary.BigEndian
+	const size = 60
+	b = slices.Grow(b, size)[:len(b)+size]
+	fields, order := (*[size]byte)(b[len(b)-size:]), binary.BigEndian
 	order.PutUint64(fields[0:], uint64(s.Czxid))
 	order.PutUint64(fields[8:], uint64(s.Mzxid))
 	order.PutUint64(fields[16:], uint64(s.Pzxid))
@@ -64,7 +86,7 @@ func appendSummed(b []byte, s *Stat) []byte {
 	order.PutUint32(fields[44:], uint32(s.CVersion))
 	order.PutUint32(fields[48:], uint32(s.AVersion))
 	order.PutUint64(fields[52:], uint64(s.Owner))
-	return append(b, fields[:]...)
+	return b
 }
 
 // Package crc32 is fast only on whole blocks, and on a run of four or more.

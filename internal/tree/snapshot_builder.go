@@ -96,6 +96,7 @@ func (b *snapshotBuilder) queue(n snapshot.Node) error {
 func (b *snapshotBuilder) addAll() {
 	for next := range b.full {
 		for i := 0; i < len(next.nodes) && b.err == nil; i++ {
+			b.tree.Prefetch(i, len(next.nodes), func(i int) string { return next.nodes[i].Path })
 			b.err = b.add(&next.nodes[i])
 		}
 		*next = batch{nodes: next.nodes[:0], data: next.data[:0]}

@@ -56,6 +56,14 @@ func (t *Tree) Load(path string, n *Node) bool {
 	return found
 }
 
+// Prefetch is for step i of a loop that looks up count paths. Now and then, it
+// speeds up the look-ups of the next steps. It counts as a read.
+func (t *Tree) Prefetch(i, count int, pathOf func(int) string) {
+	if i%slab.PrefetchRun == 0 && count-i > 1 {
+		t.nodes.Prefetch(min(count-i, slab.PrefetchRun), func(j int) string { return pathOf(i + j) })
+	}
+}
+
 func (t *Tree) find(path string, n *Node) (slab.Ref, bool) {
 	r, found := t.nodes.Find(path)
 	if found {

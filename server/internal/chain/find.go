@@ -55,6 +55,7 @@ func (c *Client) findParts(read *request) (total cost) {
 	defer c.who.RememberVerdicts()()
 	c.partSizes, c.found = make([]int, len(read.Parts)), slices.Grow(c.found, len(read.Parts))
 	for i := range read.Parts {
+		c.chain.tree.Prefetch(i, len(read.Parts), func(i int) string { return read.Parts[i].Path })
 		before, f := total.bytes, c.findNode(&read.Parts[i])
 		if total.add(f.cost); f.code != proto.OK || f.op != proto.OpGetData {
 			total.bytes -= proto.StatSize

@@ -13,6 +13,9 @@ import (
 // maxDeferredReads bounds the reads that wait behind a connection's writes, since a commit answers them all at once.
 const maxDeferredReads = 128
 
+// cachedNodes is about how many znodes stay in a processor's own cache, unless another is changing them.
+const cachedNodes = 10_000
+
 // obstacle is what keeps a slice's next request from running.
 type obstacle int
 
@@ -122,8 +125,12 @@ func (c *Client) runLocked(s slice, maxUnits int, seesWhole bool) (done progress
 	now := clock.Now()
 	held := now.Sub(s.requests[0].received)
 	done.room = c.out.Room()
+	mayMiss := s.waits() && !chain.isLearner() || chain.tree.Size().Nodes > cachedNodes
 	c.beginMetering()
 	for done.ran < len(s.requests) && done.units <= maxUnits && !c.ending {
+		if mayMiss {
+			chain.tree.Prefetch(done.ran, len(s.requests), func(i int) string { return s.requests[i].Path })
+		}
 		if !c.start(&s.requests[done.ran], now, held, &done) {
 			break
 		}

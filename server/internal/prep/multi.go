@@ -17,6 +17,7 @@ func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
 	x.Type, x.Parts = proto.OpMulti, make([]txn.Change, len(requests))
 	var aclBytes int
 	for i := range requests {
+		p.tree.Prefetch(i, len(requests), func(i int) string { return requests[i].Path })
 		var raiseTo int32
 		if from.Who.BypassesACLs() {
 			raiseTo = proto.RaisedCounter(requests[i:])
