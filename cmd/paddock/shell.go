@@ -78,6 +78,9 @@ func (c *shellCommand) run(cmd *cobra.Command, args []string) error {
 	s := &c.shell
 	defer s.Close()
 	s.Out, s.Err, s.IsTerminal = os.Stdout, os.Stderr, term.IsTerminal(int(os.Stdout.Fd()))
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		s.Progress = os.Stderr
+	}
 	switch {
 	case len(args) > 0:
 		s.In = os.Stdin

@@ -32,11 +32,19 @@ type SubtreeUsage struct {
 // size is what ranks a subtree: the memory of znodes, or the bytes of writes.
 func (s *SubtreeUsage) size() int64 { return cmp.Or(s.Memory, s.Bytes) }
 
+func (s *SubtreeUsage) childrenBySize() []*SubtreeUsage {
+	return slices.SortedFunc(maps.Values(s.children), func(a, b *SubtreeUsage) int {
+		return cmp.Or(cmp.Compare(b.size(), a.size()), cmp.Compare(a.Path, b.Path))
+	})
+}
+
 // UsageTally keeps totals for Root, and for Depth levels below it.
 type UsageTally struct {
 	Root  string
 	Depth int
 	Top   int // How many of a znode's children are listed; 0 is all.
+	// IsDepthFirst says that each subtree comes in one run, so those that are too small to be listed can be dropped.
+	IsDepthFirst bool
 
 	total SubtreeUsage
 }
@@ -67,6 +75,11 @@ func (t *UsageTally) add(path string, dataLength, memory int) {
 			s.children = map[string]*SubtreeUsage{}
 		}
 		if s.children[name] == nil {
+			if t.IsDepthFirst && t.Top > 0 && len(s.children) >= 2*t.Top {
+				for _, small := range s.childrenBySize()[t.Top:] {
+					delete(s.children, small.Path[strings.LastIndexByte(small.Path, '/')+1:])
+				}
+			}
 			s.children[name] = &SubtreeUsage{Path: path[:len(path)-len(rest)]}
 		}
 		s = s.children[name]
@@ -78,9 +91,7 @@ func (t *UsageTally) Largest() (list []SubtreeUsage) {
 	var visit func(*SubtreeUsage)
 	visit = func(s *SubtreeUsage) {
 		list = append(list, *s)
-		children := slices.SortedFunc(maps.Values(s.children), func(a, b *SubtreeUsage) int {
-			return cmp.Or(cmp.Compare(b.size(), a.size()), cmp.Compare(a.Path, b.Path))
-		})
+		children := s.childrenBySize()
 		if t.Top > 0 {
 			children = children[:min(t.Top, len(children))]
 		}

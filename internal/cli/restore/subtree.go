@@ -62,7 +62,7 @@ func (d *Subtree) plan(ctx context.Context, s *source, plan *table) error {
 		}
 		return fmt.Errorf("%w at %s; 'paddock log %s' shows when it did", err, s.Point.Zxid, flags)
 	}
-	if err := subtree.Use(ctx, d.Live, d.copy.Compare); err != nil {
+	if err := subtree.Use(ctx, d.Live, func(live *subtree.Session) error { return d.copy.Compare(live, s.znodeProgress()) }); err != nil {
 		return fmt.Errorf("%w; nothing was changed", err)
 	}
 	plan.add("To create", "%s", count(len(d.copy.In(subtree.Missing)), "znode"))
@@ -106,17 +106,19 @@ func (d *Subtree) checkCluster(live *subtree.Session, s *source, plan *table) er
 	return nil
 }
 
-func (d *Subtree) execute(ctx context.Context, s *source) error {
-	resume := fmt.Sprintf("to resume, run the restore again with --to-zxid %s", s.Point.Zxid)
-	writes, reported := 0, time.Now()
-	progress := func() {
-		writes++
+func (s *source) znodeProgress() subtree.Progress {
+	reported := time.Now()
+	return func(stage string, done, total int) {
 		if time.Since(reported) >= progressInterval {
 			reported = time.Now()
-			fmt.Fprintf(s.Prompt, "Made %s\n", count(writes, "write"))
+			fmt.Fprintf(s.Prompt, "%s %d of %s\n", stage, done, count(total, "znode"))
 		}
 	}
-	if err := subtree.Use(ctx, d.Live, func(live *subtree.Session) error { return d.copy.Apply(live, d.Overwrite, progress) }); err != nil {
+}
+
+func (d *Subtree) execute(ctx context.Context, s *source) error {
+	resume := fmt.Sprintf("to resume, run the restore again with --to-zxid %s", s.Point.Zxid)
+	if err := subtree.Use(ctx, d.Live, func(live *subtree.Session) error { return d.copy.Apply(live, d.Overwrite, s.znodeProgress()) }); err != nil {
 		return fmt.Errorf("%w; %s", err, resume)
 	}
 

@@ -3,12 +3,12 @@ package shell
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -46,15 +46,11 @@ func (s *Shell) setACL(flags *pflag.FlagSet) action {
 			return err
 		}
 		if *recursive {
-			nodes, err := s.list(ctx, walk{root: path, skipsSystem: true})
+			how := client.Traversal{Root: path, Skip: tree.SystemPath}
+			err := s.changeEach(ctx, how, "Set the ACLs of", client.MaxInFlight, func(n *client.Visit) (proto.Request, bool) {
+				return proto.Request{Op: proto.OpSetACL, Path: n.Path, ACL: entries, Version: *version}, n.Depth > 0
+			})
 			if err != nil {
-				return err
-			}
-			var reqs []proto.Request
-			for _, n := range slices.Backward(nodes[1:]) {
-				reqs = append(reqs, proto.Request{Op: proto.OpSetACL, Path: n.path, ACL: entries, Version: *version})
-			}
-			if err := s.apply(ctx, reqs, proto.NoNode); err != nil {
 				return err
 			}
 		}

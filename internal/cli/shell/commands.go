@@ -23,7 +23,7 @@ func commands() []command {
 		{"du", "[-d depth] [-n top] [path]", "Show which subtrees take the most memory", "-d 2 /", 0, 1, (*Shell).du},
 		{"watch", "[--once] path", "Print each change in a subtree, until Ctrl-C", "/app", 1, 1, (*Shell).watch},
 		{"export", "[--no-acl] path [file]", "Write a subtree as JSON", "/app app.json", 1, 2, (*Shell).export},
-		{"import", "[--overwrite] [--no-acl] [--no-counters] file [path]", "Create a subtree from JSON", "app.json /copy", 1, 2, (*Shell).importFile},
+		{"import", "[--overwrite] [--no-acl] [--no-counters] file [path]", "Create a subtree from JSON", "app.json /copy", 1, 2, (*Shell).importSubtree},
 		{"getAcl", "[-s] path", "Print an ACL", "/app", 1, 1, (*Shell).getACL},
 		{"setAcl", "[-s] [-v version] [-R] path acl", "Replace an ACL", "/app auth::cdrwa,world:anyone:r", 2, 2, (*Shell).setACL},
 		{"addauth", "scheme credential", "Log in", "digest user:password", 2, 2, (*Shell).addAuth},

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"encoding/base64"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/cli/subtree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
@@ -88,24 +88,28 @@ func TestImportWithALoginGivesNobodyElseMoreThanTheFileDoes(t *testing.T) {
 	r.expect("addauth digest ann:secret", 0, "")
 	for root, entry := range map[string]acl.Entry{"/public": acl.Anyone(acl.Read), "/dropbox": acl.Anyone(acl.Create)} {
 		r.expect("create "+root, 0, "")
-		var znodes []subtree.Target
-		for _, path := range []string{root, root + "/new"} {
-			create := proto.Request{Op: proto.OpCreate, Path: path, ACL: []acl.Entry{entry}, Version: proto.AnyVersion}
-			znodes = append(znodes, subtree.Target{Path: path, Create: &create, Want: 5})
-		}
-		writes, err := r.planImport(t.Context(), znodes, importOptions{overwrite: true})
-		if err != nil {
+		spelt := `"sequence":5,"acl":["world:anyone:` + acl.FormatPerms(entry.Perms) + `"]}`
+		r.In = strings.NewReader(`{"format":"paddock-subtree","version":2,"znodes":[{"path":"/",` + spelt + `,{"path":"/new",` + spelt + `]}`)
+		var file importFile
+		var plan importPlan
+		if err := cmp.Or(r.readImport(t.Context(), &file, []string{"-", root}, true), r.planImport(t.Context(), &file, &plan, importOptions{overwrite: true})); err != nil {
 			t.Fatal(err)
 		}
-		for _, write := range writes {
-			for _, req := range append(write.Parts, write) {
-				isWider := func(e acl.Entry) bool { return e != entry && e.Scheme != "auth" }
-				if !strings.Contains(req.Path, "paddock-counter") && slices.ContainsFunc(req.ACL, isWider) {
-					t.Errorf("%s gets the ACL %v on the way to %v", req.Path, req.ACL, entry)
+		for _, step := range plan.steps() {
+			err := step.writes.each(func(write proto.Request, _ int32) error {
+				for _, req := range append(write.Parts, write) {
+					isWider := func(e acl.Entry) bool { return e != entry && e.Scheme != "auth" }
+					if !strings.Contains(req.Path, "paddock-counter") && slices.ContainsFunc(req.ACL, isWider) {
+						return fmt.Errorf("%s gets the ACL %v on the way to %v", req.Path, req.ACL, entry)
+					}
 				}
+				return nil
+			})
+			if err != nil {
+				t.Error(err)
 			}
 		}
-		if err := r.apply(t.Context(), writes); err != nil {
+		if err := r.applyImport(t.Context(), &plan); err != nil {
 			t.Errorf("with %v: %v", entry, err)
 		}
 	}

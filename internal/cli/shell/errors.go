@@ -3,8 +3,10 @@ package shell
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
@@ -80,4 +82,12 @@ func refusal(req proto.Request, code proto.Code) error {
 		r.text = base.PrintableName(req.Path) + ": " + r.text
 	}
 	return failf(r.status, "%s (%v)", r.text, code)
+}
+
+// refusalUnless returns the refusal of req, or of a part of it, unless its code is allowed.
+func refusalUnless(req proto.Request, reply client.Reply, allowed ...proto.Code) error {
+	if req, code := reply.Refusal(req); !slices.Contains(allowed, code) {
+		return refusal(req, code)
+	}
+	return nil
 }

@@ -1,10 +1,13 @@
 package shell
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"slices"
@@ -14,22 +17,17 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
+// An export is a JSON object with format, version, root and znodes, of which parents come first.
 const (
 	exportFormat  = "paddock-subtree"
 	exportVersion = 2
 )
-
-// document is a subtree as JSON.
-type document struct {
-	Format  string     `json:"format"`
-	Version int        `json:"version"`
-	Root    string     `json:"root"`
-	Znodes  []exported `json:"znodes"` // Parents come first.
-}
 
 // exported has neither Text nor Base64 if its data is null.
 type exported struct {
@@ -44,75 +42,111 @@ type exported struct {
 func (s *Shell) export(flags *pflag.FlagSet) action {
 	noACL := flags.Bool("no-acl", false, "leave out the ACLs")
 	return s.onPath(func(ctx context.Context, root string, rest []string) error {
-		doc, err := s.readDocument(ctx, root, !*noACL)
+		if len(rest) == 0 || rest[0] == "-" {
+			_, err := s.writeExport(ctx, s.Out, root, !*noACL, s.beginPrinting("Exported"))
+			return err
+		}
+		var whole spool // So that a failure leaves an earlier export as it was.
+		defer whole.close()
+		count, err := s.writeExport(ctx, &whole, root, !*noACL, s.beginStage("Exported", 0))
 		if err != nil {
 			return err
 		}
-		var text bytes.Buffer
-		encoder := json.NewEncoder(&text)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false) // XML in a znode stays fit to edit.
-		if err := encoder.Encode(doc); err != nil {
+		file, err := os.OpenFile(rest[0], os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err != nil {
 			return err
 		}
-		encoded := base.PrintableJSON(text.Bytes())
-		if len(rest) == 0 || rest[0] == "-" {
-			_, err = s.Out.Write(encoded)
+		_, err = io.Copy(file, whole.from(0))
+		if err := cmp.Or(err, file.Close()); err != nil {
 			return err
 		}
-		if err := os.WriteFile(rest[0], encoded, 0o600); err != nil {
-			return err
-		}
-		return s.println(fmt.Sprint("Znodes exported: ", len(doc.Znodes)))
+		return s.println(fmt.Sprint("Znodes exported: ", count))
 	})
 }
 
-func (s *Shell) readDocument(ctx context.Context, root string, withACL bool) (document, error) {
-	doc := document{Format: exportFormat, Version: exportVersion, Root: s.userPath(root)}
+// writeExport ends the JSON only if all went well, so a part of one cannot be imported.
+func (s *Shell) writeExport(ctx context.Context, out io.Writer, root string, withACL bool, stage *progress) (count int, _ error) {
 	if _, err := s.do(ctx, proto.Request{Op: proto.OpSync, Path: root}); err != nil {
-		return doc, err
+		return 0, err
 	}
-	nodes, err := s.list(ctx, walk{root: root, skipsSystem: true})
+	w := newExportWriter(out)
+	err := w.write(fmt.Sprintf("{\n  \"format\": %q,\n  \"version\": %d,\n  \"root\": ", exportFormat, exportVersion), s.userPath(root))
 	if err != nil {
-		return doc, err
+		return 0, err
 	}
-	var reqs []proto.Request
-	for _, n := range nodes {
-		if n.stat.EphemeralOwner == 0 {
-			reqs = append(reqs, proto.Request{Op: proto.OpGetData, Path: n.path}, proto.Request{Op: proto.OpGetACL, Path: n.path})
+	ephemerals, before := 0, ",\n  \"znodes\": [\n    "
+	how := client.Traversal{Root: root, Skip: tree.SystemPath, WithData: true, WithACL: withACL}
+	err = s.walk(ctx, how, stage, func(n *client.Visit) error {
+		switch {
+		case n.Code != proto.OK:
+			return refusal(proto.Request{Path: n.Path}, n.Code)
+		case n.Stat.EphemeralOwner != 0:
+			ephemerals++
+			return nil
 		}
-	}
-	if left := len(nodes) - len(reqs)/2; left > 0 {
-		fmt.Fprintln(s.Err, "Ephemeral znodes left out:", left)
-	}
-	replies, err := s.doAll(ctx, reqs)
+		znode, err := exportOf(n, root)
+		if err == nil {
+			err = w.write(before, &znode)
+		}
+		count, before = count+1, ",\n    "
+		return err
+	})
 	if err != nil {
-		return doc, err
+		return 0, err
 	}
-	kept := map[string]bool{path.Dir(root): true}
-	for i := 0; i < len(replies); i += 2 {
-		at, data, access := reqs[i].Path, replies[i], replies[i+1]
-		if data.Code == proto.NoNode || access.Code == proto.NoNode || !kept[path.Dir(at)] {
-			continue
-		}
-		if err := refusal(reqs[i], min(data.Code, access.Code)); err != nil {
-			return doc, err
-		}
-		n := exported{Path: path.Join("/", strings.TrimPrefix(at, root)), Sequence: data.Stat.SequenceCounter()}
-		if !utf8.Valid(data.Data) {
-			n.Base64 = data.Data
-		} else if data.Data != nil {
-			n.Text = new(string(data.Data))
-		}
-		if withACL && !slices.Equal(access.ACL, acl.Open.Entries()) {
-			for _, e := range access.ACL {
-				if e.Scheme == "digest" && strings.HasSuffix(e.ID, ":x") {
-					return doc, failf(statusDenied, "%s: the server hides its ACL's digests; log in with the permission a, or give --no-acl", base.PrintableName(at))
-				}
-				n.ACL = append(n.ACL, e.Scheme+":"+e.ID+":"+acl.FormatPerms(e.Perms))
-			}
-		}
-		doc.Znodes, kept[at] = append(doc.Znodes, n), true
+	end := "\n  ]\n}\n"
+	if count == 0 {
+		end = ",\n  \"znodes\": null\n}\n"
 	}
-	return doc, nil
+	_, err = w.out.WriteString(end)
+	if err = cmp.Or(err, w.out.Flush()); err == nil && ephemerals > 0 {
+		fmt.Fprintln(s.Err, "Ephemeral znodes left out:", ephemerals)
+	}
+	return count, err
+}
+
+func exportOf(n *client.Visit, root string) (exported, error) {
+	znode := exported{Path: path.Join("/", strings.TrimPrefix(n.Path, root)), Sequence: n.Stat.SequenceCounter()}
+	if !utf8.Valid(n.Data) {
+		znode.Base64 = n.Data
+	} else if n.Data != nil {
+		znode.Text = new(string(n.Data))
+	}
+	if slices.Equal(n.ACL, openACL) {
+		return znode, nil
+	}
+	for _, e := range n.ACL {
+		if e.Scheme == "digest" && strings.HasSuffix(e.ID, ":x") {
+			return znode, failf(statusDenied, "%s: the server hides its ACL's digests; log in with the permission a, or give --no-acl", base.PrintableName(n.Path))
+		}
+		znode.ACL = append(znode.ACL, e.Scheme+":"+e.ID+":"+acl.FormatPerms(e.Perms))
+	}
+	return znode, nil
+}
+
+var openACL = acl.Open.Entries()
+
+// exportWriter encodes one value at a time, indented as a znode is.
+type exportWriter struct {
+	out     *bufio.Writer
+	encoded bytes.Buffer
+	encoder *json.Encoder
+}
+
+func newExportWriter(out io.Writer) *exportWriter {
+	w := &exportWriter{out: bufio.NewWriterSize(out, bufferSize)}
+	w.encoder = json.NewEncoder(&w.encoded)
+	w.encoder.SetIndent("    ", "  ")
+	w.encoder.SetEscapeHTML(false) // XML in a znode stays fit to edit.
+	return w
+}
+
+func (w *exportWriter) write(before string, value any) error {
+	w.encoded.Reset()
+	w.encoded.WriteString(before)
+	if err := w.encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := w.out.Write(base.PrintableJSON(bytes.TrimSuffix(w.encoded.Bytes(), []byte("\n"))))
+	return err
 }

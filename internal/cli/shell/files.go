@@ -9,14 +9,23 @@ import (
 	"golang.org/x/text/transform"
 )
 
-func (s *Shell) readFile(name string) ([]byte, error) {
+func (s *Shell) open(name string) (io.ReadCloser, error) {
 	switch {
 	case name != "-":
-		return os.ReadFile(name)
+		return os.Open(name)
 	case s.In == nil:
 		return nil, failf(statusUsage, "standard input holds the commands; name a file")
 	}
-	return io.ReadAll(s.In)
+	return io.NopCloser(s.In), nil
+}
+
+func (s *Shell) readFile(name string) ([]byte, error) {
+	file, err := s.open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
 }
 
 func (s *Shell) readText(name string) ([]byte, error) {

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"encoding/json"
 	"io"
 	"net"
 	"os"
@@ -88,20 +89,24 @@ func checkLine(t *testing.T, line string) {
 
 // checkDocument checks that an import stays below its root, and creates parents first.
 func checkDocument(t *testing.T, text string) {
-	const root = "/copy"
-	doc, err := parseDocument([]byte(text))
-	if err != nil {
+	var file importFile
+	defer file.creates.close()
+	if file.read(t.Context(), strings.NewReader(text), true, new(Shell).beginStage("", 0)) != nil {
 		return
 	}
-	doc.Root = root
-	znodes, _ := new(Shell).creates(doc, true)
+	if !json.Valid([]byte(text)) {
+		t.Fatal("it was taken, though it is no JSON")
+	}
 	made := map[string]bool{}
-	for _, n := range znodes {
-		req := n.Create
-		if made[req.Path] || req.Path != root && !made[path.Dir(req.Path)] || len(req.ACL) == 0 {
+	err := file.creates.each(func(req proto.Request, _ int32) error {
+		if made[req.Path] || req.Path != "/" && !made[path.Dir(req.Path)] || len(req.ACL) == 0 {
 			t.Fatalf("%q would be created after %v, with the ACL %v", req.Path, made, req.ACL)
 		}
 		made[req.Path] = true
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 
@@ -150,11 +155,11 @@ func (s *cannedServer) checkReplies(t *testing.T, stream string) {
 	if xid := jute.NewReader([]byte(stream[min(4, len(stream)):])).Int32(); xid > 0 {
 		conn.Encode(proto.Request{Xid: xid, Op: asked[int(xid-1)%len(asked)]})
 	}
-	_ = conn.Listen(func(reply client.Reply) {
+	for reply, err := conn.Receive(); err == nil; reply, err = conn.Receive() {
 		if slices.ContainsFunc(reply.Parts, func(part client.Reply) bool { return part.Parts != nil }) {
 			t.Error("a multi inside a multi was read, so a reply can exhaust the stack")
 		}
-	}, func(client.Event) {})
+	}
 }
 
 func (s *cannedServer) checkAnswer(t *testing.T, answer string) {

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"path"
@@ -16,99 +17,170 @@ import (
 
 type importOptions struct{ overwrite, noACL, noCounters bool }
 
-// planImport returns the writes: the ACLs that must protect new data, the creates,
-// the data, and last the ACLs that would have shut the import out.
-func (s *Shell) planImport(ctx context.Context, znodes []subtree.Target, options importOptions) (writes []proto.Request, _ error) {
-	if options.noCounters {
-		for i := range znodes {
-			znodes[i].Want = 0
+// importPlan is an import's writes, each with the number of znodes that it finishes.
+type importPlan struct {
+	protect requestSpool // The ACLs that must protect new data.
+	create  requestSpool
+	set     requestSpool
+	last    requestSpool // The ACLs that would have shut the import out.
+	znodes  int
+}
+
+type importStep struct {
+	stage  string
+	writes *requestSpool
+	znodes int
+}
+
+func (p *importPlan) steps() []importStep {
+	return []importStep{
+		{"Protected", &p.protect, p.protect.count}, {"Imported", &p.create, p.znodes},
+		{"Set the data of", &p.set, p.set.count}, {"Set the ACLs of", &p.last, p.last.count},
+	}
+}
+
+func (p *importPlan) close() {
+	for _, step := range p.steps() {
+		step.writes.close()
+	}
+}
+
+// planBatchBytes bounds the paths and data of the znodes that are looked up together.
+const planBatchBytes = 2 << 20
+
+// planner compares a file's znodes with the live ones, a batch at a time.
+type planner struct {
+	importOptions
+	shell    *Shell
+	plan     *importPlan
+	packer   subtree.Packer
+	hasLogin func() bool
+
+	batch      []plannedZnode
+	batchBytes int
+	root       string
+	isRootNew  bool // Then nothing below it need be looked up.
+}
+
+type plannedZnode struct {
+	create proto.Request // It has only a path if this is the root's parent.
+	znodeFacts
+}
+
+func (s *Shell) planImport(ctx context.Context, file *importFile, plan *importPlan, options importOptions) error {
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	p := &planner{importOptions: options, shell: s, plan: plan, root: s.serverPath(file.root)}
+	p.hasLogin = sync.OnceValue(func() bool { return s.hasLogin(ctx) })
+	written := 0
+	p.packer = subtree.Packer{
+		Do:         func(req proto.Request) (client.Reply, error) { return s.do(ctx, req) },
+		MaxRequest: s.MaxRequest,
+		Write: func(req proto.Request, _, to int) error {
+			defer func() { written = to }()
+			return plan.create.add(req, int32(to-written))
+		},
+	}
+	var siblings subtree.ChildNames
+	if siblings.Add(p.root); siblings.Next > 0 && !options.noCounters && file.creates.count > 0 {
+		p.batch = append(p.batch, plannedZnode{proto.Request{Path: path.Dir(p.root)}, znodeFacts{siblings.Next, true}})
+	}
+	plan.znodes = len(p.batch) + file.creates.count
+	stage := s.beginStage("Checked", file.creates.count)
+	defer stage.end()
+	err := file.creates.each(func(create proto.Request, _ int32) error {
+		n := plannedZnode{create, file.facts[stage.done]}
+		n.create.Path, n.create.Version = path.Join(p.root, create.Path), proto.AnyVersion
+		stage.add(1)
+		p.batch, p.batchBytes = append(p.batch, n), p.batchBytes+len(create.Path)+len(create.Data)
+		if len(p.batch) < client.MaxInFlight && p.batchBytes < planBatchBytes {
+			return nil
 		}
-	} else {
-		znodes = subtree.WithoutNeedlessCounters(withCountersFromNames(znodes))
+		return p.planBatch(ctx)
+	})
+	if err == nil {
+		err = p.planBatch(ctx)
 	}
-	checks, isParent := make([]proto.Request, len(znodes)), map[string]bool{}
-	for i, n := range znodes {
-		checks[i] = proto.Request{Op: proto.OpGetACL, Path: n.Path}
-		isParent[path.Dir(n.Path)] = true
-	}
-	found, err := s.doAll(ctx, checks)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	hasLogin := sync.OnceValue(func() bool { return s.hasLogin(ctx) })
-	var sets, last []proto.Request
-	for i := range znodes {
-		n, live := &znodes[i], found[i]
-		var needed int32
-		if n.Want > 0 {
-			needed = acl.Create | acl.Delete
-		} else if isParent[n.Path] {
-			needed = acl.Create
+	return p.packer.Finish()
+}
+
+func (p *planner) planBatch(ctx context.Context) (err error) {
+	var found []client.Reply
+	if !p.isRootNew {
+		checks := make([]proto.Request, len(p.batch))
+		for i := range p.batch {
+			checks[i] = proto.Request{Op: proto.OpGetACL, Path: p.batch[i].create.Path}
 		}
-		switch {
-		case live.Code == proto.NoNode && n.Create != nil:
-			if temporary := temporaryACL(n.Create.ACL, needed, hasLogin); temporary != nil {
-				last, n.Create.ACL = append(last, withOp(proto.OpSetACL, n.Create)), temporary
-			}
-			continue
-		case live.Code != proto.OK:
-			return nil, refusal(checks[i], live.Code)
-		case n.Create == nil: // It is the root's parent.
-		case options.overwrite:
-			sets = append(sets, withOp(proto.OpSetData, n.Create))
-			setACL := withOp(proto.OpSetACL, n.Create)
-			if options.noACL || slices.Equal(live.ACL, setACL.ACL) {
-				break
-			}
-			switch temporary := temporaryACL(setACL.ACL, needed|acl.Write, hasLogin); {
-			case acl.IsPublic(setACL.ACL): // It protects nothing, and would show the data that is there now.
-				last = append(last, setACL)
-			case temporary == nil:
-				writes = append(writes, setACL)
-			default:
-				last, setACL.ACL = append(last, setACL), temporary
-				writes = append(writes, setACL)
-			}
-		case n.Path != s.serverPath("/"): // That the top exists is no conflict.
-			return nil, failf(statusConflict, "%s exists; name another path, or give --overwrite", base.PrintableName(n.Path))
+		found, err = p.shell.doAll(ctx, checks)
+	}
+	missing := client.Reply{ReplyHeader: proto.ReplyHeader{Code: proto.NoNode}}
+	for i := 0; i < len(p.batch) && err == nil; i++ {
+		live := &missing
+		if found != nil {
+			live = &found[i]
 		}
-		n.Create, n.Have = nil, live.Stat.SequenceCounter()
+		err = p.planZnode(&p.batch[i], live)
 	}
-	do := func(req proto.Request) (client.Reply, error) { return s.do(ctx, req) }
-	plan, err := subtree.Packer{Do: do, MaxRequest: s.MaxRequest}.Pack(znodes)
-	for _, write := range plan.Writes {
-		writes = append(writes, write.Request)
+	clear(p.batch)
+	p.batch, p.batchBytes = p.batch[:0], 0
+	return cmp.Or(err, ctx.Err())
+}
+
+func (p *planner) planZnode(n *plannedZnode, live *client.Reply) (err error) {
+	target := subtree.Target{Path: n.create.Path, Have: live.Stat.SequenceCounter()}
+	var needed int32
+	if n.counter > 0 && !p.noCounters {
+		target.Want, needed = n.counter, acl.Create|acl.Delete
+	} else if n.isParent {
+		needed = acl.Create
 	}
-	for _, i := range plan.Empty {
-		sets = append(sets, withOp(proto.OpSetData, znodes[i].Create))
+	switch isInFile := n.create.Op == proto.OpCreate; {
+	case live.Code == proto.NoNode && isInFile:
+		target.Create, p.isRootNew = &n.create, p.isRootNew || target.Path == p.root
+		if temporary := temporaryACL(n.create.ACL, needed, p.hasLogin); temporary != nil {
+			err, n.create.ACL = p.plan.last.add(withOp(proto.OpSetACL, &n.create), 1), temporary
+		}
+	case live.Code != proto.OK:
+		err = refusal(proto.Request{Path: target.Path}, live.Code)
+	case !isInFile:
+	case p.overwrite:
+		err = p.planOverwrite(&n.create, live.ACL, needed)
+	case target.Path != p.shell.serverPath("/"): // That the top exists is no conflict.
+		err = failf(statusConflict, "%s exists; name another path, or give --overwrite", base.PrintableName(target.Path))
 	}
-	return slices.Concat(writes, sets, last), err
+	if err != nil {
+		return err
+	}
+	if lacksData, err := p.packer.Add(target); err != nil || !lacksData {
+		return err
+	}
+	return p.plan.set.add(withOp(proto.OpSetData, &n.create), 1)
+}
+
+func (p *planner) planOverwrite(create *proto.Request, live []acl.Entry, needed int32) error {
+	err := p.plan.set.add(withOp(proto.OpSetData, create), 1)
+	if err != nil || p.noACL || slices.Equal(live, create.ACL) {
+		return err
+	}
+	final := withOp(proto.OpSetACL, create)
+	if acl.IsPublic(final.ACL) { // It protects nothing, and would show the data that is there now.
+		return p.plan.last.add(final, 1)
+	}
+	first := final
+	if temporary := temporaryACL(final.ACL, needed|acl.Write, p.hasLogin); temporary != nil {
+		first.ACL, err = temporary, p.plan.last.add(final, 1)
+	}
+	return cmp.Or(err, p.plan.protect.add(first, 1))
 }
 
 func withOp(op proto.Op, create *proto.Request) proto.Request {
 	req := *create
 	req.Op = op
 	return req
-}
-
-// withCountersFromNames gives a parent whose counter the file lacks one above its
-// children's numbers. If the root has a number, its own parent is put in front.
-func withCountersFromNames(znodes []subtree.Target) []subtree.Target {
-	next := map[string]int32{}
-	for _, n := range znodes {
-		if number, ok := subtree.SequenceNumber(n.Path); ok {
-			next[path.Dir(n.Path)] = max(next[path.Dir(n.Path)], number+1)
-		}
-	}
-	if len(znodes) > 0 && znodes[0].Path != "/" && next[path.Dir(znodes[0].Path)] > 0 {
-		znodes = slices.Insert(znodes, 0, subtree.Target{Path: path.Dir(znodes[0].Path)})
-	}
-	for i, n := range znodes {
-		if n.Want == 0 {
-			znodes[i].Want = next[n.Path]
-		}
-	}
-	return znodes
 }
 
 // hasLogin reports whether an ACL can name this session. It asks with a write that
@@ -125,16 +197,18 @@ func ownEntry(perms int32) acl.Entry { return acl.Entry{Perms: perms, Scheme: "a
 // to those whom they name.
 func temporaryACL(entries []acl.Entry, needed int32, hasLogin func() bool) []acl.Entry {
 	var granted int32
-	temporary := slices.Clone(entries)
-	for i := range temporary {
-		granted |= temporary[i].Perms
-		temporary[i].Perms |= needed | acl.Admin
+	for _, e := range entries {
+		granted |= e.Perms
 	}
 	switch {
 	case granted&needed == needed:
 		return nil
 	case hasLogin():
 		return append(slices.Clone(entries), ownEntry(needed|acl.Admin))
+	}
+	temporary := slices.Clone(entries)
+	for i := range temporary {
+		temporary[i].Perms |= needed | acl.Admin
 	}
 	return temporary
 }

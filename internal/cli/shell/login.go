@@ -26,10 +26,10 @@ func (s *Shell) logInBySASL(conn *client.Conn, addr string) error {
 }
 
 func (s *Shell) sendCredential(ctx context.Context, c client.Credential) error {
-	replies, err := s.link.exchange(ctx, c.Request())
-	if err == nil && replies[0].Code != proto.OK {
+	reply, err := s.link.Do(ctx, c.Request())
+	if err == nil && reply.Code != proto.OK {
 		s.Close() // The server ends it too.
-		return refusal(c.Request(), replies[0].Code)
+		return refusal(c.Request(), reply.Code)
 	}
 	return err
 }

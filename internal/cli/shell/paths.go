@@ -16,6 +16,9 @@ func (s *Shell) serverPath(typed string) string { return path.Join(s.Chroot, typ
 
 // userPath leaves a path outside the chroot as it is.
 func (s *Shell) userPath(p string) string {
+	if s.Chroot == "" {
+		return p
+	}
 	if rest, ok := strings.CutPrefix(p+"/", s.Chroot+"/"); ok {
 		return "/" + strings.TrimSuffix(rest, "/")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
@@ -85,15 +86,15 @@ func (s *Shell) createQuota(ctx context.Context, p string, l limits) error {
 	if _, err := s.do(ctx, proto.Request{Op: proto.OpExists, Path: p}); err != nil {
 		return err
 	}
-	existing, err := s.list(ctx, walk{root: tree.QuotaPath})
-	if err != nil {
-		return err
-	}
-	for _, n := range existing {
-		other, isQuota := strings.CutSuffix(strings.TrimPrefix(n.path, tree.QuotaPath), tree.LimitsNode)
+	err := s.walk(ctx, client.Traversal{Root: tree.QuotaPath}, s.beginStage("Checked", 0), func(n *client.Visit) error {
+		other, isQuota := strings.CutSuffix(strings.TrimPrefix(n.Path, tree.QuotaPath), tree.LimitsNode)
 		if isQuota && (strings.HasPrefix(p, other+"/") || strings.HasPrefix(other, p+"/")) {
 			return failf(statusConflict, "%s has a quota, and quotas do not nest; remove it with delquota", base.PrintableName(other))
 		}
+		return unreadable(n)
+	})
+	if err != nil {
+		return err
 	}
 	var reqs []proto.Request
 	create := func(node string, data []byte) {

@@ -36,12 +36,8 @@ func (s *Shell) ls(flags *pflag.FlagSet) action {
 	recursive := flags.BoolP("recursive", "R", false, "print every path in the subtree")
 	return s.onPath(func(ctx context.Context, path string, _ []string) error {
 		if *recursive {
-			return s.show(ctx, walk{root: path, watch: *watch}, func(nodes []znode) error {
-				lines := make([]string, len(nodes))
-				for i, n := range nodes {
-					lines[i] = base.PrintableName(s.userPath(n.path))
-				}
-				return s.println(strings.Join(lines, "\n"))
+			return s.printEach(ctx, client.Traversal{Root: path, Watch: *watch}, func(line []byte, n *client.Visit) []byte {
+				return append(line, base.PrintableName(s.userPath(n.Path))...)
 			})
 		}
 		return s.query(ctx, proto.Request{Op: proto.OpGetChildren2, Path: path, Watch: *watch}, func(reply client.Reply) string {

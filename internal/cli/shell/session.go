@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -34,11 +33,14 @@ func (s *Shell) connect(ctx context.Context) error {
 		conn.Close()
 		return err
 	}
+	var lastZxid int64
 	if s.link != nil {
 		fmt.Fprintf(s.Err, "Reconnected, to %s. Watches must be set again.\n", addr)
+		lastZxid = s.link.LastZxid
 	}
 	s.fired = base.NewSignal()
 	s.link = newLink(addr, conn, s.printEvent)
+	s.link.LastZxid = lastZxid
 	for _, c := range s.Credentials {
 		if err := s.sendCredential(ctx, c); err != nil {
 			return err
@@ -64,12 +66,12 @@ func (s *Shell) dial(ctx context.Context, addr string) (*client.Conn, error) {
 	defer cancel()
 	if s.link != nil {
 		hello := s.link.conn.Resume()
-		hello.LastZxidSeen, hello.HasReadOnly, hello.ReadOnly = s.lastZxid, true, s.ReadOnly
+		hello.LastZxidSeen, hello.HasReadOnly, hello.ReadOnly = s.link.LastZxid, true, s.ReadOnly
 		if conn, err := s.Dialer.Dial(ctx, addr, hello); !errors.Is(err, client.ErrSessionExpired) {
 			return conn, err
 		}
 		fmt.Fprintln(s.Err, "The session has expired, with its ephemerals and watches. Opening another.")
-		s.link, s.lastZxid = nil, 0
+		s.link = nil
 	}
 	return s.Dialer.Dial(ctx, addr, proto.ConnectRequest{TimeoutMs: int32(min(s.SessionTimeout.Milliseconds(), math.MaxInt32)), HasReadOnly: true, ReadOnly: s.ReadOnly})
 }
@@ -81,25 +83,27 @@ func (s *Shell) Close() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), min(s.Timeout, 5*time.Second))
 	defer cancel()
-	_, _ = s.link.exchange(ctx, proto.Request{Op: proto.OpCloseSession}) // Otherwise it expires.
-	s.link.conn.Close()
-	<-s.link.lost
-	s.link, s.lastZxid = nil, 0
+	s.link.EndSession(ctx)
+	s.link = nil
 }
 
 // doAll leaves refusals in the replies.
-func (s *Shell) doAll(ctx context.Context, reqs []proto.Request) (all []client.Reply, _ error) {
+func (s *Shell) doAll(ctx context.Context, reqs []proto.Request) ([]client.Reply, error) {
 	if err := s.connect(ctx); err != nil {
 		return nil, err
 	}
-	for batch := range slices.Chunk(reqs, batchSize) {
-		replies, err := s.link.exchange(ctx, batch...)
-		if err != nil {
+	replies := make([]client.Reply, 0, len(reqs))
+	keep := func(reply client.Reply) error {
+		replies = append(replies, reply)
+		return nil
+	}
+	for _, req := range reqs {
+		if err := s.link.Send(ctx, req, 0, keep); err != nil {
 			return nil, err
 		}
-		all, s.lastZxid = append(all, replies...), max(s.lastZxid, replies[len(replies)-1].Zxid)
 	}
-	return all, nil
+	err := s.link.Wait(ctx)
+	return replies, err
 }
 
 // do takes a refusal for an error.
@@ -120,20 +124,13 @@ func (s *Shell) query(ctx context.Context, req proto.Request, render func(client
 	return s.println(render(reply))
 }
 
-// apply stops after the first batch with a refusal that is not among those allowed.
+// apply sends all of reqs, and returns the first refusal that is not among those allowed.
 func (s *Shell) apply(ctx context.Context, reqs []proto.Request, allowed ...proto.Code) error {
-	for batch := range slices.Chunk(reqs, batchSize) {
-		replies, err := s.doAll(ctx, batch)
-		if err != nil {
-			return err
-		}
-		for i, reply := range replies {
-			if req, code := reply.Refusal(batch[i]); code != proto.OK && !slices.Contains(allowed, code) {
-				return refusal(req, code)
-			}
-		}
+	replies, err := s.doAll(ctx, reqs)
+	for i := 0; i < len(replies) && err == nil; i++ {
+		err = refusalUnless(reqs[i], replies[i], allowed...)
 	}
-	return nil
+	return err
 }
 
 func (s *Shell) reconnect(*pflag.FlagSet) action {

@@ -37,11 +37,12 @@ type Shell struct {
 	In             io.Reader      // What "-" names as a file. It is nil while commands come from there.
 	Out, Err       io.Writer      // Events are written to Out from another goroutine.
 	IsTerminal     bool           // Whether Out is one.
+	Progress       io.Writer      // A terminal on which long commands count their znodes, or nil.
 
 	isPrompting bool
 	link        *link
-	lastZxid    int64
-	fired       base.Signal // Holds a token once a watch has fired.
+	now         func() time.Time // If it is nil, progress goes by the real clock.
+	fired       base.Signal      // Holds a token once a watch has fired.
 	hidesEvents atomic.Bool
 	history     history
 }

@@ -300,7 +300,7 @@ func TestBadImportChangesNothing(t *testing.T) {
 func TestSubtreeLargerThanABatch(t *testing.T) {
 	r := newRig(t)
 	text := []byte(`{"format":"paddock-subtree","version":1,"root":"/big","znodes":[{"path":"/"}`)
-	for i := range 2*batchSize + 1 {
+	for i := range client.MaxInFlight + 1 {
 		text = fmt.Appendf(text, `,{"path":"/%d"}`, i)
 	}
 	r.In = strings.NewReader(string(text) + "]}")
@@ -324,7 +324,7 @@ func TestSessionIsResumedAfterARestart(t *testing.T) {
 	r.expect("create -e /mine kept auth::r", 0, "Created")
 	r.server.Close()
 	select {
-	case <-r.link.lost:
+	case <-r.link.Lost():
 	case <-time.After(testkit.Patience):
 		t.Fatal("the loss went unnoticed")
 	}

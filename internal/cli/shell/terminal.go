@@ -56,7 +56,8 @@ func (s *Shell) Interact(ctx context.Context, in, out *os.File, historyFile stri
 		}
 		return extended + line[pos:], len(extended), true
 	}
-	s.In, s.Out, s.Err, s.IsTerminal, s.isPrompting = nil, screen, screen, true, true
+	s.In, s.Out, s.Err, s.Progress = nil, screen, screen, screen
+	s.IsTerminal, s.isPrompting = true, true
 	fmt.Fprintln(screen, "Tab completes, 'help' lists the commands, and Ctrl-D leaves.")
 	if historyFile != "" {
 		s.warn(s.history.load(historyFile))

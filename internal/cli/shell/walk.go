@@ -4,133 +4,131 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/cli"
 	"github.com/paddock-zk/paddock/internal/ratequota"
-	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-type walk struct {
-	root        string
-	depth       int // 0 is no limit.
-	watch       bool
-	skipsSystem bool
-}
-
-type znode struct {
-	path   string
-	stat   proto.Stat
-	depth  int
-	isLast bool // Among its siblings.
-}
-
-// list returns a subtree depth first, without the znodes that vanish meanwhile. If
-// some cannot be read, it returns them and the rest together with the first refusal.
-func (s *Shell) list(ctx context.Context, w walk) (nodes []znode, denied error) {
-	for level, depth := []string{w.root}, 0; len(level) > 0; depth++ {
-		reqs := make([]proto.Request, len(level))
-		for i, p := range level {
-			reqs[i] = proto.Request{Op: proto.OpGetChildren2, Path: p, Watch: w.watch}
-		}
-		replies, err := s.doAll(ctx, reqs)
-		if err != nil {
-			return nil, err
-		}
-		level = nil
-		for i, reply := range replies {
-			switch err := refusal(reqs[i], reply.Code); {
-			case err != nil && depth == 0:
-				return nil, err
-			case reply.Code == proto.NoNode:
-				continue
-			case reply.Code == proto.NoAuth && reqs[i].Path == ratequota.Path: // It is the servers' own, and hides no user's znode.
-			default:
-				denied = cmp.Or(denied, err)
-			}
-			nodes = append(nodes, znode{path: reqs[i].Path, stat: reply.Stat, depth: depth})
-			for _, name := range reply.Children {
-				child := path.Join(reqs[i].Path, name)
-				if (w.depth == 0 || depth < w.depth) && (!w.skipsSystem || child != tree.SystemPath) {
-					level = append(level, child)
-				}
-			}
-		}
-	}
-	slices.SortFunc(nodes, func(a, b znode) int { return comparePaths(a.path, b.path) })
-	hasLater := map[string]bool{}
-	for i := len(nodes) - 1; i > 0; i-- {
-		parent := path.Dir(nodes[i].path)
-		nodes[i].isLast, hasLater[parent] = !hasLater[parent], true
-	}
-	return nodes, denied
-}
-
-// comparePaths puts "/a/b" before "/a-b", so that a subtree stays together.
-func comparePaths(a, b string) int {
-	for i := range min(len(a), len(b)) {
-		switch {
-		case a[i] == b[i]:
-		case a[i] == '/':
-			return -1
-		case b[i] == '/':
-			return 1
-		default:
-			return cmp.Compare(a[i], b[i])
-		}
-	}
-	return cmp.Compare(len(a), len(b))
-}
-
-// show prints what can be read, and then fails if that was not all.
-func (s *Shell) show(ctx context.Context, w walk, render func([]znode) error) error {
-	nodes, err := s.list(ctx, w)
-	if nodes == nil {
+// walk visits a subtree, and ends the stage that counts its znodes. It fails at once
+// if the root cannot be read.
+func (s *Shell) walk(ctx context.Context, how client.Traversal, stage *progress, visit func(*client.Visit) error) error {
+	defer stage.end()
+	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(render(nodes), err)
+	return s.link.Traverse(ctx, how, func(n *client.Visit) error {
+		if n.Depth == 0 && n.Code != proto.OK {
+			return refusal(proto.Request{Path: n.Path}, n.Code)
+		}
+		stage.add(1)
+		return visit(n)
+	})
+}
+
+// unreadable returns an error if n may hide a user's znodes.
+func unreadable(n *client.Visit) error {
+	if n.Code == proto.OK || n.Code == proto.NoAuth && n.Path == ratequota.Path { // That one is the servers' own.
+		return nil
+	}
+	return refusal(proto.Request{Path: n.Path}, n.Code)
+}
+
+// printEach prints a line for each znode that it finds, and then fails if some could not be read.
+func (s *Shell) printEach(ctx context.Context, how client.Traversal, appendLine func([]byte, *client.Visit) []byte) error {
+	var denied error
+	var lines []byte
+	flush := func() error { // Whole lines go out, since events may come between two writes.
+		_, err := s.Out.Write(lines)
+		lines = lines[:0]
+		return err
+	}
+	err := s.walk(ctx, how, s.beginPrinting("Listed"), func(n *client.Visit) error {
+		denied = cmp.Or(denied, unreadable(n))
+		if lines = append(appendLine(lines, n), '\n'); len(lines) >= bufferSize {
+			return flush()
+		}
+		return nil
+	})
+	return cmp.Or(err, flush(), denied)
+}
+
+// changeEach sends a write for each znode, children first, with at most batch of them in flight.
+// It begins only once it has found that all can be read.
+func (s *Shell) changeEach(ctx context.Context, how client.Traversal, stage string, batch int, write func(*client.Visit) (proto.Request, bool)) error {
+	check, found := how, s.beginStage("Found", 0)
+	check.ListsLeaves = true
+	if err := s.walk(ctx, check, found, unreadable); err != nil {
+		return err
+	}
+	how.Backward = true
+	inFlight := 0
+	err := s.walk(ctx, how, s.beginStage(stage, found.done), func(n *client.Visit) error {
+		req, ok := write(n)
+		if err := unreadable(n); err != nil || !ok {
+			return err
+		}
+		if inFlight >= batch {
+			if err := s.link.Wait(ctx); err != nil {
+				return err
+			}
+		}
+		inFlight++
+		return s.link.Send(ctx, req, 0, func(reply client.Reply) error {
+			inFlight--
+			return refusalUnless(req, reply, proto.NoNode)
+		})
+	})
+	if hasStatus(err, statusNoNode) { // The root has gone since it was found.
+		return nil
+	}
+	return err
 }
 
 func (s *Shell) tree(flags *pflag.FlagSet) action {
 	depth := flags.UintP("depth", "d", 0, "stop after this many `levels`")
 	return s.onPath(func(ctx context.Context, root string, _ []string) error {
-		return s.show(ctx, walk{root: root, depth: int(*depth)}, func(nodes []znode) error {
-			lines := []string{base.PrintableName(s.userPath(root))}
-			var stems []string
-			for _, n := range nodes[1:] {
-				branch, stem := "├── ", "│   "
-				if n.isLast {
-					branch, stem = "└── ", "    "
-				}
-				stems = stems[:n.depth-1]
-				lines = append(lines, strings.Join(stems, "")+branch+base.PrintableName(path.Base(n.path)))
-				stems = append(stems, stem)
+		var stems []string
+		return s.printEach(ctx, client.Traversal{Root: root, Depth: int(*depth)}, func(line []byte, n *client.Visit) []byte {
+			if n.Depth == 0 {
+				return append(line, base.PrintableName(s.userPath(root))...)
 			}
-			return s.println(strings.Join(lines, "\n"))
+			branch, stem := "├── ", "│   "
+			if n.IsLast {
+				branch, stem = "└── ", "    "
+			}
+			for _, above := range stems[:n.Depth-1] {
+				line = append(line, above...)
+			}
+			stems = append(stems[:n.Depth-1], stem)
+			return append(append(line, branch...), base.PrintableName(path.Base(n.Path))...)
 		})
 	})
 }
 
 func (s *Shell) du(flags *pflag.FlagSet) action {
-	var tally cli.UsageTally
+	tally := cli.UsageTally{IsDepthFirst: true}
 	flags.IntVarP(&tally.Depth, "depth", "d", 1, "list this many `levels`")
 	flags.IntVarP(&tally.Top, "top", "n", 20, "list this `number` of each znode's children, or with 0, all")
 	return s.onPath(func(ctx context.Context, root string, _ []string) error {
 		tally.Root = s.userPath(root)
-		return s.show(ctx, walk{root: root}, func(nodes []znode) error {
-			for _, n := range nodes {
-				mode := proto.Persistent // A Stat shows no container or TTL.
-				if n.stat.EphemeralOwner != 0 {
-					mode = proto.Ephemeral
-				}
-				tally.AddZnode(s.userPath(n.path), int(n.stat.DataLength), mode)
+		var denied error
+		err := s.walk(ctx, client.Traversal{Root: root}, s.beginStage("Counted", 0), func(n *client.Visit) error {
+			denied = cmp.Or(denied, unreadable(n))
+			mode := proto.Persistent // A Stat shows no container or TTL.
+			if n.Stat.EphemeralOwner != 0 {
+				mode = proto.Ephemeral
 			}
-			return cli.PrintUsage(s.Out, "ZNODES", tally.Largest())
+			tally.AddZnode(s.userPath(n.Path), int(n.Stat.DataLength), mode)
+			return nil
 		})
+		if err != nil {
+			return err
+		}
+		return cmp.Or(cli.PrintUsage(s.Out, "ZNODES", tally.Largest()), denied)
 	})
 }

@@ -29,8 +29,8 @@ func (s *Shell) watch(flags *pflag.FlagSet) action {
 			enough = s.fired
 		}
 		select {
-		case <-s.link.lost:
-			return s.link.failure("changes from now on would be missed")
+		case <-s.link.Lost():
+			return s.link.failure(s.link.Cause(), "changes from now on would be missed")
 		case <-enough:
 		case <-ctx.Done():
 		}

@@ -3,7 +3,6 @@ package shell
 import (
 	"context"
 	"encoding/base64"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -97,28 +96,13 @@ func (s *Shell) delete(flags *pflag.FlagSet) action {
 }
 
 func (s *Shell) deleteAll(flags *pflag.FlagSet) action {
-	batch := flags.IntP("batch", "b", batchSize, "have at most this `number` of deletes in flight")
+	batch := flags.IntP("batch", "b", client.MaxInFlight, "have at most this `number` of deletes in flight")
 	return s.onExactPath(func(ctx context.Context, path string, _ []string) error {
 		if path == s.serverPath("/") || path == tree.SystemPath {
 			return failf(statusUsage, "%s cannot be deleted; name the subtrees below it", base.PrintableName(path))
 		}
-		return s.deleteSubtree(ctx, path, max(*batch, 1))
+		return s.changeEach(ctx, client.Traversal{Root: path}, "Deleted", max(*batch, 1), func(n *client.Visit) (proto.Request, bool) {
+			return proto.Request{Op: proto.OpDelete, Path: n.Path, Version: proto.AnyVersion}, true
+		})
 	})
-}
-
-func (s *Shell) deleteSubtree(ctx context.Context, root string, batch int) error {
-	nodes, err := s.list(ctx, walk{root: root})
-	if err != nil {
-		return err
-	}
-	var reqs []proto.Request
-	for _, n := range slices.Backward(nodes) {
-		reqs = append(reqs, proto.Request{Op: proto.OpDelete, Path: n.path, Version: proto.AnyVersion})
-	}
-	for part := range slices.Chunk(reqs, batch) {
-		if err := s.apply(ctx, part, proto.NoNode); err != nil {
-			return err
-		}
-	}
-	return nil
 }

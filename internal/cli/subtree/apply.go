@@ -8,18 +8,16 @@ import (
 )
 
 // Apply creates what [Copy.Compare] found missing, raises sequence counters and,
-// with overwrite, resets what it found different. It calls progress after each
-// write. A refusal is no error: it is a node's state.
-func (c *Copy) Apply(s *Session, overwrite bool, progress func()) error {
+// with overwrite, resets what it found different. A refusal is no error: it is a node's state.
+func (c *Copy) Apply(s *Session, overwrite bool, progress Progress) error {
 	write := func(nodes []*Node, request func(*Node) proto.Request, done func(*Node)) error {
-		return s.each(nodes, request, func(n *Node, reply client.Reply) {
-			progress()
+		return s.each(nodes, request, progress.counting("Updated", len(nodes), func(n *Node, reply client.Reply) {
 			if reply.Code == proto.OK {
 				done(n)
 			} else {
 				n.State, n.Refusal = Refused, reply.Code
 			}
-		})
+		}))
 	}
 	if overwrite {
 		// The ACL goes first, so that old data never shows under a wider one. But
@@ -49,45 +47,69 @@ func (c *Copy) different(keep func(*Node) bool) []*Node {
 	return slices.DeleteFunc(c.In(Different), func(n *Node) bool { return !keep(n) })
 }
 
-func (c *Copy) createAndRaise(s *Session, singly bool, progress func()) error {
+func (c *Copy) createAndRaise(s *Session, singly bool, progress Progress) error {
 	existing := slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return n.State == Missing || n.old.CVersion == 0 })
-	if err := s.each(existing, read(proto.OpExists), (*Node).noteCounter); err != nil {
+	if err := s.each(existing, read(proto.OpExists), progress.counting("Read the counters of", len(existing), (*Node).noteCounter)); err != nil {
 		return err
 	}
-	plan, err := c.pack(s, singly)
-	if err != nil {
+	if _, err := c.countSteps(s, singly); err != nil {
 		return err
 	}
-	for _, i := range plan.Empty {
-		c.Nodes[i].lacksData = true
-	}
-	return s.doAll(len(plan.Writes), func(i int) proto.Request { return plan.Writes[i].Request }, func(i int, reply client.Reply) {
-		progress()
-		write := plan.Writes[i]
-		_, code := reply.Refusal(write.Request)
-		for _, n := range c.Nodes[write.from:write.to] {
-			switch {
-			case code == proto.OK && n.State == Missing:
-				n.State = Created
-			case code != proto.OK && singly && n.State != Refused:
-				n.State, n.Refusal = Refused, code
+	_, err := c.pack(s, singly, func(req proto.Request, from, to int) error {
+		return s.pipeline.Send(s.ctx, req, 0, func(reply client.Reply) error {
+			progress("Restored", to, len(c.Nodes))
+			code := reply.Outcome()
+			for _, n := range c.Nodes[from:to] {
+				n.noteCreate(code, singly)
 			}
-		}
+			return nil
+		})
 	})
+	if err != nil {
+		s.pipeline.Abandon()
+		return err
+	}
+	return s.pipeline.Wait(s.ctx)
 }
 
-func (c *Copy) pack(s *Session, singly bool) (Plan, error) {
-	targets := make([]Target, len(c.Nodes))
+func (n *Node) noteCreate(code proto.Code, isFinal bool) {
+	switch {
+	case code == proto.OK && n.State == Missing:
+		n.State = Created
+	case code != proto.OK && isFinal && n.State != Refused:
+		n.State, n.Refusal = Refused, code
+	}
+}
+
+// countSteps packs without writing, and so fails first if the counters cannot all be raised.
+func (c *Copy) countSteps(s *Session, singly bool) (int, error) {
+	if !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.counter < n.wantedCounter }) {
+		return 0, nil
+	}
+	return c.pack(s, singly, func(proto.Request, int, int) error { return nil })
+}
+
+func (c *Copy) pack(s *Session, singly bool, write func(req proto.Request, from, to int) error) (steps int, _ error) {
+	packer := Packer{Do: s.Do, Write: write, MaxRequest: s.maxRequest, Singly: singly}
+	var create proto.Request
 	for i, n := range c.Nodes {
-		targets[i] = Target{Path: n.Path, Have: n.counter}
+		target := Target{Path: n.Path, Have: n.counter}
 		if n.State == Missing {
-			targets[i].Create = new(n.create())
+			create, target.Create = n.create(), &create
 		}
 		if c.isToBeRaised(i) && !n.isCounterHidden {
-			targets[i].Want = n.old.CVersion
+			target.Want = n.wantedCounter
+		}
+		lacksData, err := packer.Add(target)
+		if err != nil {
+			return 0, err
+		}
+		if target.Create != nil {
+			n.lacksData = lacksData
 		}
 	}
-	return Packer{Do: s.conn.Do, MaxRequest: s.servers.MaxRequest, Singly: singly}.Pack(targets)
+	err := packer.Finish()
+	return packer.Steps, err
 }
 
 func (n *Node) setACL() proto.Request {

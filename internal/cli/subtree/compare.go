@@ -12,15 +12,22 @@ import (
 
 // Compare sets each node's state from what is live. It fails if the sequence
 // counters are too far below the old ones for this session to raise.
-func (c *Copy) Compare(s *Session) error {
-	if err := s.each(c.Nodes, read(proto.OpGetData), (*Node).compareData); err != nil {
+func (c *Copy) Compare(s *Session, progress Progress) (err error) {
+	// Below a znode that is missing, all are, so a subtree that is gone takes no more reads.
+	above := c.Nodes[:min(c.ancestors+1, len(c.Nodes))]
+	if err := s.each(above, read(proto.OpGetData), (*Node).compareData); err != nil {
 		return err
 	}
-	if err := s.each(c.In(Same, Different), read(proto.OpGetACL), (*Node).compareACL); err != nil {
+	if below := c.Nodes[len(above):]; len(below) > 0 && above[c.ancestors].State != Missing {
+		if err := s.each(below, read(proto.OpGetData), progress.counting("Compared the data of", len(below), (*Node).compareData)); err != nil {
+			return err
+		}
+	}
+	found := c.In(Same, Different)
+	if err := s.each(found, read(proto.OpGetACL), progress.counting("Compared the ACLs of", len(found), (*Node).compareACL)); err != nil {
 		return err
 	}
-	plan, err := c.pack(s, false)
-	c.Steps = plan.Steps
+	c.Steps, err = c.countSteps(s, false)
 	return err
 }
 

@@ -1,7 +1,6 @@
 package subtree
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -26,81 +25,84 @@ type Target struct {
 	Have, Want int32
 }
 
-// Write is a request, and the indexes of the targets that it is for.
-type Write struct {
-	proto.Request
-	from, to int
-}
-
-// Plan is the writes that create targets and raise their counters.
-type Plan struct {
-	Writes []Write
-	// Empty has the indexes of the targets whose data leaves no room for the rest
-	// of their create. It is left out, and the caller must set it afterwards.
-	Empty []int
-	// Steps counts the children that the writes create and delete one by one,
-	// because the server would not set a counter.
-	Steps int
-}
-
 // Packer gathers creates into multis, and raises each znode's sequence counter
 // in the multi that creates it. So no client can be given an old name meanwhile,
-// unless the counter takes more steps than one multi holds.
+// unless the counter takes more steps than one multi holds. It holds one multi at a time.
 type Packer struct {
 	// Do sends a request that changes nothing, to learn what the server allows.
-	Do         func(proto.Request) (client.Reply, error)
+	Do func(proto.Request) (client.Reply, error)
+	// Write takes a request for the targets numbered from up to to, and must not keep
+	// its parts. Only [Packer.Finish] says whether the requests raise every counter.
+	Write      func(req proto.Request, from, to int) error
 	MaxRequest int
 	// Singly gives each target writes of its own, so that a refusal stops no other.
 	Singly bool
+	// Steps counts the children that the writes create and delete one by one,
+	// because the server would not set a counter.
+	Steps int
 
-	targets      []Target
-	setsCounters bool
-	plan         Plan
-	creates      []proto.Request // The parts of the multi that is being built.
+	hasAsked, setsCounters bool
+	furthest               Target // The one whose counter must rise most.
+
+	// These describe the multi that is being built.
+	from, to, size int
+	creates        []proto.Request
+	short          []Target // Those whose counters are too low.
 }
 
-// Pack plans the writes for targets, which come parents first.
-func (p Packer) Pack(targets []Target) (_ Plan, err error) {
-	p.targets = WithoutNeedlessCounters(targets)
-	if slices.ContainsFunc(p.targets, func(t Target) bool { return t.Have < t.Want }) {
+// Add takes the next target; parents come first. It reports whether the target's data
+// leaves no room for the rest of its create. The caller must then set that afterwards.
+func (p *Packer) Add(t Target) (lacksData bool, err error) {
+	if t.Have < t.Want && !p.hasAsked {
 		if p.setsCounters, err = setsCounters(p.Do); err != nil {
-			return Plan{}, err
+			return false, err
+		}
+		p.hasAsked = true
+	}
+	raise := p.raise(t)
+	cost := p.raises(t, 0) * sizeOf(raise...)
+	var create proto.Request
+	if t.Create != nil {
+		create = *t.Create
+		if lacksData = p.mustLeaveData(create, raise); lacksData {
+			create.Data = nil
+		}
+		cost += sizeOf(create)
+	}
+	if p.to > p.from && (p.Singly || p.size+cost > p.multiBytes()) {
+		err = p.finishMulti()
+	}
+	if t.Create != nil {
+		p.creates = append(p.creates, create)
+	}
+	if raise != nil {
+		p.short = append(p.short, t)
+		if t.Want-t.Have > p.furthest.Want-p.furthest.Have {
+			p.furthest = t
 		}
 	}
-	from, size := 0, 0
-	for i, t := range p.targets {
-		create := p.create(i)
-		cost := sizeOf(create...) + p.raises(t, 0)*sizeOf(p.raise(t)...)
-		if i > from && (p.Singly || size+cost > p.multiBytes()) {
-			p.finishMulti(from, i)
-			from, size = i, 0
-		}
-		p.creates, size = append(p.creates, create...), size+cost
+	p.to, p.size = p.to+1, p.size+cost
+	return lacksData, err
+}
+
+// Finish writes the last multi. It fails if the counters take too many steps.
+func (p *Packer) Finish() error {
+	if err := p.finishMulti(); err != nil || p.Steps <= maxSteps {
+		return err
 	}
-	p.finishMulti(from, len(targets))
-	if p.plan.Steps > maxSteps {
-		worst := slices.MaxFunc(p.targets, func(a, b Target) int { return cmp.Compare(a.Want-a.Have, b.Want-b.Have) })
-		return Plan{}, fmt.Errorf("the sequence counter of %s must rise from %d to %d, or old names would be given again; "+
-			"to raise all counters takes %d creates and deletes, and the limit is %d; give a superuser's credentials, "+
-			"for whom a Paddock leader sets each in one step", base.PrintableName(worst.Path), worst.Have, worst.Want, p.plan.Steps, maxSteps)
-	}
-	return p.plan, nil
+	return fmt.Errorf("the sequence counter of %s must rise from %d to %d, or old names would be given again; "+
+		"to raise all counters takes %d creates and deletes, and the limit is %d; give a superuser's credentials, "+
+		"for whom a Paddock leader sets each in one step", base.PrintableName(p.furthest.Path), p.furthest.Have, p.furthest.Want, p.Steps, maxSteps)
 }
 
 func (p *Packer) multiBytes() int { return min(maxMultiBytes, p.MaxRequest/2) }
 
-// create returns the request that makes a target, or none if it exists.
-func (p *Packer) create(i int) []proto.Request {
-	t := p.targets[i]
-	if t.Create == nil {
-		return nil
+func (p *Packer) mustLeaveData(create proto.Request, raise []proto.Request) bool {
+	if sizeOf(create)+sizeOf(raise...) < p.multiBytes() {
+		return false
 	}
-	create := *t.Create
-	smallest := join(append([]proto.Request{create}, p.raise(t)...))
-	if !p.fits(smallest) && p.fits(proto.Request{Op: proto.OpSetData, Path: t.Path, Data: create.Data}) {
-		create.Data, p.plan.Empty = nil, append(p.plan.Empty, i)
-	}
-	return []proto.Request{create}
+	smallest := join(append([]proto.Request{create}, raise...))
+	return !p.fits(smallest) && p.fits(proto.Request{Op: proto.OpSetData, Path: create.Path, Data: create.Data})
 }
 
 // raises returns how often the parts from [Packer.raise] must be sent, after
@@ -124,19 +126,21 @@ func (p *Packer) raise(t Target) []proto.Request {
 }
 
 // finishMulti adds to the pending creates what their targets' counters still lack.
-func (p *Packer) finishMulti(from, to int) {
-	parts, children := p.creates, map[string]int{}
-	for _, create := range parts {
-		children[path.Dir(create.Path)]++
+func (p *Packer) finishMulti() error {
+	parts, children, room := p.creates, map[string]int{}, p.multiBytes()
+	if len(p.short) > 0 {
+		for _, create := range parts {
+			children[path.Dir(create.Path)]++
+		}
+		room -= sizeOf(parts...)
 	}
-	room := p.multiBytes() - sizeOf(parts...)
 	var later [][]proto.Request // Only a target that is alone overflows its multi.
-	for _, t := range p.targets[from:to] {
+	for _, t := range p.short {
 		raises := p.raises(t, children[t.Path])
 		if !p.setsCounters {
-			p.plan.Steps += raises
+			p.Steps += raises
 		}
-		if raises == 0 || p.plan.Steps > maxSteps {
+		if raises == 0 || p.Steps > maxSteps {
 			continue
 		}
 		raise := p.raise(t)
@@ -147,12 +151,17 @@ func (p *Packer) finishMulti(from, to int) {
 			later = append(later, full[:min(len(full), raises*len(raise))])
 		}
 	}
-	p.creates = nil
+	from := p.from
+	p.from, p.size, p.creates, p.short = p.to, 0, parts[:0], nil
 	for _, multi := range slices.Insert(later, 0, parts) {
-		if len(multi) > 0 {
-			p.plan.Writes = append(p.plan.Writes, Write{join(multi), from, to})
+		if len(multi) == 0 {
+			continue
+		}
+		if err := p.Write(join(multi), from, p.to); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // join makes one request of parts. A multi's path is not sent, and serves in messages.
@@ -170,10 +179,11 @@ func (p *Packer) fits(req proto.Request) bool {
 // sizeOf returns what parts take in a multi.
 func sizeOf(parts ...proto.Request) (size int) {
 	const multiHeaderSize = 9
+	var scratch [512]byte
 	for _, part := range parts {
 		size += multiHeaderSize + len(part.Data)
 		part.Data = nil
-		size += len(part.AppendBody(nil))
+		size += len(part.AppendBody(scratch[:0]))
 	}
 	return size
 }

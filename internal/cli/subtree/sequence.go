@@ -2,7 +2,6 @@ package subtree
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 
@@ -11,9 +10,9 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// SequenceNumber returns the number that a path ends in, if that looks like a
+// sequenceNumber returns the number that a path ends in, if that looks like a
 // sequential name's. Ten digits with no zero in front are more often a Unix time.
-func SequenceNumber(name string) (int32, bool) {
+func sequenceNumber(name string) (int32, bool) {
 	const digits = 10
 	if len(name) < digits || name[len(name)-digits] != '0' {
 		return 0, false
@@ -22,22 +21,28 @@ func SequenceNumber(name string) (int32, bool) {
 	return int32(number), err == nil
 }
 
-// WithoutNeedlessCounters drops each counter that has counted only children which
-// are among targets and have no number. It never gave a name, and their creates raise it.
-func WithoutNeedlessCounters(targets []Target) []Target {
-	plain := map[string]int32{}
-	for _, t := range targets {
-		if _, isNumbered := SequenceNumber(t.Path); !isNumbered && t.Path != "/" {
-			plain[path.Dir(t.Path)]++
-		}
+// ChildNames sums up the children that a znode is about to be given.
+type ChildNames struct {
+	Next  int32 // One above the highest number in their names.
+	plain int32
+}
+
+// Add takes a child's name or path.
+func (c *ChildNames) Add(name string) {
+	if number, ok := sequenceNumber(name); ok {
+		c.Next = max(c.Next, number+1)
+	} else {
+		c.plain++
 	}
-	targets = slices.Clone(targets)
-	for i, t := range targets {
-		if t.Want <= plain[t.Path] {
-			targets[i].Want = 0
-		}
+}
+
+// Needed returns counter, or 0 if that has counted only these children and they have
+// no number. It then never gave a name, and their creates raise it.
+func (c *ChildNames) Needed(counter int32) int32 {
+	if counter <= c.plain {
+		return 0
 	}
-	return targets
+	return counter
 }
 
 // setsCounters reports whether the leader lets this session set a counter with

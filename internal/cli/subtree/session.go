@@ -9,17 +9,14 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-const (
-	batchSize        = 64
-	sessionTimeoutMs = 30_000
-)
+const sessionTimeoutMs = 30_000
 
-// Session is a session with the first server that answers. It does not ping,
-// so it must not stand idle.
+// Session is a session with the first server that answers.
 type Session struct {
-	Addr    string
-	conn    *client.Conn
-	servers client.Servers
+	Addr       string
+	ctx        context.Context // That of [Use], which it does not outlive.
+	pipeline   *client.Pipeline
+	maxRequest int
 }
 
 // Use runs work in a session of its own.
@@ -31,8 +28,11 @@ func Use(ctx context.Context, servers client.Servers, work func(*Session) error)
 		return fmt.Errorf("%w; start the ensemble, or name it with --server", err)
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	defer conn.EndSession()
-	s := &Session{addr, conn, servers}
+	s := &Session{Addr: addr, ctx: ctx, maxRequest: servers.MaxRequest}
+	s.pipeline = client.NewPipeline(conn, func(client.Event) {}, func(cause error, unanswered string) error {
+		return fmt.Errorf("lost %s: no reply about %s: %w", addr, unanswered, cause)
+	})
+	defer s.pipeline.EndSession(ctx)
 	if err = s.prepare(servers.Credentials); err == nil {
 		err = work(s)
 	}
@@ -41,7 +41,7 @@ func Use(ctx context.Context, servers client.Servers, work func(*Session) error)
 
 func (s *Session) prepare(credentials []client.Credential) error {
 	for i, c := range credentials {
-		reply, err := s.conn.Do(c.Request())
+		reply, err := s.Do(c.Request())
 		if err != nil {
 			return fmt.Errorf("authenticate with %s: %w", s.Addr, err)
 		}
@@ -49,42 +49,31 @@ func (s *Session) prepare(credentials []client.Credential) error {
 			return fmt.Errorf("%s answered credential %d with %v; write it as digest:user:password", s.Addr, i+1, reply.Code)
 		}
 	}
-	_, err := s.conn.DoAll([]proto.Request{{Op: proto.OpSync, Path: "/"}}) // A follower may lag.
+	_, err := s.Do(proto.Request{Op: proto.OpSync, Path: "/"}) // A follower may lag.
 	return err
 }
 
 // Read returns a znode's data, or nil if it has none or cannot be read.
 func (s *Session) Read(path string) ([]byte, error) {
-	reply, err := s.conn.Do(proto.Request{Op: proto.OpGetData, Path: path})
+	reply, err := s.Do(proto.Request{Op: proto.OpGetData, Path: path})
 	return reply.Data, err
 }
 
 // Do sends one request. A refusal is the reply's code.
-func (s *Session) Do(req proto.Request) (client.Reply, error) { return s.conn.Do(req) }
+func (s *Session) Do(req proto.Request) (client.Reply, error) { return s.pipeline.Do(s.ctx, req) }
 
-// doAll sends count requests in batches, and passes on the replies in order.
-func (s *Session) doAll(count int, request func(i int) proto.Request, handle func(i int, reply client.Reply)) error {
-	for first := 0; first < count; first += batchSize {
-		reqs := make([]proto.Request, min(batchSize, count-first))
-		for i := range reqs {
-			reqs[i] = request(first + i)
+// each makes a request about every node, and handles the replies in order.
+func (s *Session) each(nodes []*Node, request func(*Node) proto.Request, handle func(*Node, client.Reply)) error {
+	for _, n := range nodes {
+		req, replyBytes := request(n), 0
+		if req.Op == proto.OpGetData {
+			replyBytes = len(n.old.Data) // The best guess there is.
 		}
-		replies, err := s.conn.DoAll(reqs)
-		if err != nil {
-			return fmt.Errorf("lost %s: %w", s.Addr, err)
-		}
-		for i, reply := range replies {
-			handle(first+i, reply)
+		if err := s.pipeline.Send(s.ctx, req, replyBytes, func(reply client.Reply) error { handle(n, reply); return nil }); err != nil {
+			return err
 		}
 	}
-	return nil
-}
-
-// each makes a request about every node.
-func (s *Session) each(nodes []*Node, request func(*Node) proto.Request, handle func(*Node, client.Reply)) error {
-	return s.doAll(len(nodes),
-		func(i int) proto.Request { return request(nodes[i]) },
-		func(i int, reply client.Reply) { handle(nodes[i], reply) })
+	return s.pipeline.Wait(s.ctx)
 }
 
 func read(op proto.Op) func(*Node) proto.Request {

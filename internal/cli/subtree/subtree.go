@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
@@ -47,6 +48,7 @@ type Node struct {
 	lacksData               bool // It is created empty.
 	live                    versions
 	counter                 int32 // The live sequence counter.
+	wantedCounter           int32 // The old one, if it may have given a name.
 	isCounterHidden         bool
 }
 
@@ -64,8 +66,22 @@ type Copy struct {
 	// Nodes has the subtree's ancestors and then the subtree, parents first.
 	Nodes      []*Node
 	Ephemerals []Ephemeral
-	// Steps is [Plan.Steps], as [Copy.Compare] found it.
+	// Steps is [Packer.Steps], as [Copy.Compare] found it.
 	Steps int
+
+	ancestors int
+}
+
+// Progress is told how many znodes a stage of the work has done, and has in all.
+type Progress func(stage string, done, total int)
+
+func (p Progress) counting(stage string, total int, handle func(*Node, client.Reply)) func(*Node, client.Reply) {
+	done := 0
+	return func(n *Node, reply client.Reply) {
+		handle(n, reply)
+		done++
+		p(stage, done, total)
+	}
 }
 
 // CheckPath refuses a path whose znodes belong to the servers.
@@ -83,7 +99,15 @@ func New(old *tree.Tree, root string) (*Copy, error) {
 	}
 	c := &Copy{}
 	c.addAncestors(old, root)
-	c.add(old, root)
+	c.ancestors = len(c.Nodes)
+	c.add(old, root, old.Get(root))
+	for i, n := range c.Nodes[:c.ancestors] {
+		var children ChildNames
+		if i+1 < len(c.Nodes) {
+			children.Add(c.Nodes[i+1].Path)
+		}
+		n.wantedCounter = children.Needed(n.old.CVersion)
+	}
 	return c, nil
 }
 
@@ -94,19 +118,32 @@ func (c *Copy) addAncestors(old *tree.Tree, of string) {
 	}
 }
 
-func (c *Copy) add(old *tree.Tree, at string) {
-	n := &Node{Path: at, old: old.Get(at)}
+// add reports whether the znode is one to put back.
+func (c *Copy) add(old *tree.Tree, at string, node *tree.Node) bool {
 	switch {
 	case at == tree.SystemPath:
-		return
-	case n.old.IsEphemeral():
-		c.Ephemerals = append(c.Ephemerals, Ephemeral{at, n.old.Owner})
-		return
+		return false
+	case node.IsEphemeral():
+		c.Ephemerals = append(c.Ephemerals, Ephemeral{at, node.Owner})
+		return false
 	}
+	n := &Node{Path: at, old: node}
 	c.Nodes = append(c.Nodes, n)
-	for _, name := range slices.SortedFunc(old.Children(at), bytes.Compare) {
-		c.add(old, path.Join(at, string(name)))
+	var names ChildNames
+	if node.Children > 0 {
+		children := make([]*tree.Child, 0, node.Children)
+		for child := range old.BrowseChildren(at) {
+			children = append(children, &child)
+		}
+		slices.SortFunc(children, func(a, b *tree.Child) int { return bytes.Compare(a.Name, b.Name) })
+		for _, child := range children {
+			if below := strings.TrimSuffix(at, "/") + "/" + string(child.Name); c.add(old, below, &child.Node) {
+				names.Add(below)
+			}
+		}
 	}
+	n.wantedCounter = names.Needed(node.CVersion)
+	return true
 }
 
 // In returns the nodes that are in any of states, but for ancestors that exist.

@@ -1,5 +1,5 @@
 // Package client is a plain ZooKeeper client for Paddock's own commands and
-// tests. It does only what it is told: it never pings or reconnects.
+// tests. It never reconnects, and only a [Pipeline] pings.
 package client
 
 import (
@@ -116,21 +116,23 @@ func (c *Conn) DoAll(reqs []proto.Request) ([]Reply, error) {
 func (c *Conn) Send(reqs ...proto.Request) error {
 	var frames []byte
 	for _, req := range reqs {
-		frames = append(frames, c.Encode(req)...)
+		frames = c.appendFrame(frames, req)
 	}
 	return c.SendRaw(frames)
 }
 
 // Encode returns the frame that [Conn.Send] would write for req, and expects
 // its reply. The caller may alter the frame, and must pass it to [Conn.SendRaw].
-func (c *Conn) Encode(req proto.Request) []byte {
+func (c *Conn) Encode(req proto.Request) []byte { return c.appendFrame(nil, req) }
+
+func (c *Conn) appendFrame(b []byte, req proto.Request) []byte {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if req.Xid == 0 {
 		req.Xid = c.nextXid(req.Op)
 	}
 	c.pending = append(c.pending, call{req.Xid, req.Op})
-	return req.AppendFrame(nil)
+	return req.AppendFrame(b)
 }
 
 func (c *Conn) nextXid(op proto.Op) int32 {
@@ -159,37 +161,26 @@ func (c *Conn) SendRaw(b []byte) error {
 // Receive returns the next reply, and keeps the events before it for
 // [Conn.Events]. A reply out of its turn is an error.
 func (c *Conn) Receive() (Reply, error) {
-	return c.receive(func(e Event) { c.events = append(c.events, e) })
-}
-
-// Listen passes on replies and events as they come, until the connection fails.
-// It takes the place of every other way to receive.
-func (c *Conn) Listen(onReply func(Reply), onEvent func(Event)) error {
-	for {
-		reply, err := c.receive(onEvent)
-		if err != nil {
-			return err
-		}
-		onReply(reply)
+	raw, err := c.receive(func(e Event) { c.events = append(c.events, e) })
+	if err != nil {
+		return Reply{}, err
 	}
+	return raw.decode()
 }
 
-func (c *Conn) receive(onEvent func(Event)) (Reply, error) {
+func (c *Conn) receive(onEvent func(Event)) (rawReply, error) {
 	for {
 		header, body, err := c.readMessage()
 		if err != nil {
-			return Reply{}, err
+			return rawReply{}, err
 		}
 		if header.Xid != proto.XidEvent {
 			op, err := c.takePending(header.Xid)
-			if err != nil {
-				return Reply{}, err
-			}
-			return decodeReply(op, header, body)
+			return rawReply{header, op, body}, err
 		}
 		event, err := decodeEvent(header, body)
 		if err != nil {
-			return Reply{}, err
+			return rawReply{}, err
 		}
 		onEvent(event)
 	}
@@ -209,7 +200,8 @@ func (c *Conn) takePending(xid int32) (proto.Op, error) {
 	if i > 0 && op != proto.OpAuth && op != proto.OpSASL && op != proto.OpPing {
 		return 0, fmt.Errorf("the reply to xid %d overtook that to xid %d", xid, c.pending[0].xid)
 	}
-	c.pending = slices.Delete(c.pending, i, i+1)
+	copy(c.pending[1:], c.pending[:i]) // Nearly always nothing, however many follow.
+	c.pending = c.pending[1:]
 	return op, nil
 }
 
@@ -260,8 +252,10 @@ func (c *Conn) awaitsPing() bool {
 }
 
 func (c *Conn) readFrame() ([]byte, error) {
-	if err := c.socket.SetReadDeadline(time.Now().Add(c.Timeout)); err != nil {
-		return nil, err
+	if !c.hasFrame() {
+		if err := c.socket.SetReadDeadline(time.Now().Add(c.Timeout)); err != nil {
+			return nil, err
+		}
 	}
 	var size uint32
 	if err := binary.Read(c.in, binary.BigEndian, &size); err != nil {
@@ -271,4 +265,11 @@ func (c *Conn) readFrame() ([]byte, error) {
 		return nil, fmt.Errorf("%s sent a frame of %d bytes; is it a ZooKeeper client port?", c.socket.RemoteAddr(), size)
 	}
 	return jute.ReadField(c.in, nil, int(size))
+}
+
+// hasFrame reports whether the next frame can be read without the socket.
+func (c *Conn) hasFrame() bool {
+	buffered, _ := c.in.Peek(c.in.Buffered()) // That much is there.
+	r := jute.NewReader(buffered)
+	return r.Buffer() != nil && r.Err() == nil
 }

@@ -34,6 +34,16 @@ func (reply *Reply) Refusal(req proto.Request) (proto.Request, proto.Code) {
 	return req, reply.Code
 }
 
+// Outcome returns the code that [Reply.Refusal] does.
+func (reply *Reply) Outcome() proto.Code {
+	for i := range reply.Parts {
+		if code := reply.Parts[i].Code; code != proto.OK {
+			return code
+		}
+	}
+	return reply.Code
+}
+
 // Identity is one of the names by which the server knows a connection.
 type Identity struct{ Scheme, User string }
 
@@ -54,19 +64,30 @@ func decodeEvent(header proto.ReplyHeader, body []byte) (Event, error) {
 	return Event{kind, path, header.Zxid}, nil
 }
 
-func decodeReply(op proto.Op, header proto.ReplyHeader, body []byte) (Reply, error) {
-	reply := Reply{ReplyHeader: header, Op: op}
-	if op == 0 {
+// rawReply is a reply whose body is not yet decoded.
+type rawReply struct {
+	proto.ReplyHeader
+	op   proto.Op // 0 if it was not expected.
+	body []byte
+}
+
+func (raw rawReply) decode() (Reply, error) {
+	reply := Reply{ReplyHeader: raw.ReplyHeader, Op: raw.op}
+	if raw.op == 0 {
 		return reply, nil
 	}
-	r := jute.NewReader(body)
-	if header.Code == proto.OK || op == proto.OpSASL {
+	r := jute.NewReader(raw.body)
+	if raw.Code == proto.OK || raw.op == proto.OpSASL {
 		reply.decodeBody(r)
 	}
+	return reply, raw.checkEnd(r)
+}
+
+func (raw rawReply) checkEnd(r *jute.Reader) error {
 	if r.Err() != nil || len(r.Rest()) > 0 {
-		return reply, fmt.Errorf("reply %+v to opcode %d: %w", header, op, jute.ErrMalformed)
+		return fmt.Errorf("reply %+v to opcode %d: %w", raw.ReplyHeader, raw.op, jute.ErrMalformed)
 	}
-	return reply, nil
+	return nil
 }
 
 func (reply *Reply) decodeBody(r *jute.Reader) {
@@ -104,10 +125,8 @@ func (reply *Reply) decodeBody(r *jute.Reader) {
 				r.Fail()
 				return
 			}
-			part := Reply{Op: h.Op}
-			part.Code = h.Code
-			part.decodeBody(r)
-			reply.Parts = append(reply.Parts, part)
+			reply.Parts = append(reply.Parts, Reply{ReplyHeader: proto.ReplyHeader{Code: h.Code}, Op: h.Op})
+			reply.Parts[len(reply.Parts)-1].decodeBody(r)
 		}
 	}
 }
