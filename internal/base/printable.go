@@ -2,6 +2,7 @@ package base
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -14,10 +15,14 @@ import (
 // PrintableJSON escapes what encoding/json leaves raw, though a terminal acts on it: DEL,
 // the C1 controls, and the marks that reorder or hide text. The value is the same.
 func PrintableJSON(encoded []byte) []byte {
-	escaped := make([]byte, 0, len(encoded))
-	for _, r := range string(encoded) {
+	plain := slices.IndexFunc(encoded, func(b byte) bool { return b > '~' || b < ' ' && b != '\n' })
+	if plain < 0 {
+		return encoded
+	}
+	escaped := append(make([]byte, 0, len(encoded)), encoded[:plain]...)
+	for _, r := range string(encoded[plain:]) {
 		if r == '\n' || unicode.IsPrint(r) {
-			escaped = append(escaped, string(r)...)
+			escaped = utf8.AppendRune(escaped, r)
 			continue
 		}
 		for _, unit := range utf16.AppendRune(nil, r) {
@@ -35,9 +40,11 @@ func PrintableName(s string) string {
 	return strconv.Quote(s)
 }
 
+var flattener = strings.NewReplacer("\n", " ", "\t", " ")
+
 // PrintableLines is [PrintableName] for text that may hold tabs and newlines.
 func PrintableLines(s string) string {
-	if flat := strings.NewReplacer("\n", " ", "\t", " ").Replace(s); PrintableName(flat) == flat {
+	if flat := flattener.Replace(s); PrintableName(flat) == flat {
 		return s
 	}
 	return strconv.Quote(s)

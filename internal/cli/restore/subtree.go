@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/paddock-zk/paddock/internal/base"
@@ -111,7 +112,7 @@ func (s *source) znodeProgress() subtree.Progress {
 	return func(stage string, done, total int) {
 		if time.Since(reported) >= progressInterval {
 			reported = time.Now()
-			fmt.Fprintf(s.Prompt, "%s %d of %s\n", stage, done, count(total, "znode"))
+			fmt.Fprintf(s.Prompt, "%s %s of %s\n", stage, humanize.Comma(int64(done)), count(total, "znode"))
 		}
 	}
 }

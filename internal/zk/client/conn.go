@@ -30,6 +30,8 @@ func IsHangUp(err error) bool {
 const (
 	defaultTimeout = 30 * time.Second
 	maxFrameSize   = 256 << 20 // Another protocol's text, read as a length, is larger.
+	// trustedAfter is how much of a frame must come before the rest gets its memory, in one piece.
+	trustedAfter = 256 << 10
 )
 
 // Conn is one connection of a session. One goroutine may send while another
@@ -264,7 +266,13 @@ func (c *Conn) readFrame() ([]byte, error) {
 	if size > maxFrameSize {
 		return nil, fmt.Errorf("%s sent a frame of %d bytes; is it a ZooKeeper client port?", c.socket.RemoteAddr(), size)
 	}
-	return jute.ReadField(c.in, nil, int(size))
+	payload, err := jute.ReadField(c.in, nil, min(int(size), trustedAfter))
+	if err != nil || len(payload) == int(size) {
+		return payload, err
+	}
+	whole := make([]byte, size)
+	_, err = io.ReadFull(c.in, whole[copy(whole, payload):])
+	return whole, err
 }
 
 // hasFrame reports whether the next frame can be read without the socket.
