@@ -32,10 +32,30 @@ type SubtreeUsage struct {
 // size is what ranks a subtree: the memory of znodes, or the bytes of writes.
 func (s *SubtreeUsage) size() int64 { return cmp.Or(s.Memory, s.Bytes) }
 
-func (s *SubtreeUsage) childrenBySize() []*SubtreeUsage {
-	return slices.SortedFunc(maps.Values(s.children), func(a, b *SubtreeUsage) int {
-		return cmp.Or(cmp.Compare(b.size(), a.size()), cmp.Compare(a.Path, b.Path))
-	})
+func compareSizes(a, b *SubtreeUsage) int {
+	return cmp.Or(cmp.Compare(b.size(), a.size()), cmp.Compare(a.Path, b.Path))
+}
+
+// largestChildren returns the top ones in order, or with 0, all.
+func (s *SubtreeUsage) largestChildren(top int) (largest []*SubtreeUsage) {
+	if top <= 0 || top >= len(s.children) {
+		return slices.SortedFunc(maps.Values(s.children), compareSizes)
+	}
+	var least *SubtreeUsage // What is smaller need not be sorted.
+	trim := func() {
+		slices.SortFunc(largest, compareSizes)
+		largest, least = largest[:top], largest[top-1]
+	}
+	for _, child := range s.children {
+		if least != nil && compareSizes(child, least) > 0 {
+			continue
+		}
+		if largest = append(largest, child); len(largest) == 2*top {
+			trim()
+		}
+	}
+	trim()
+	return largest
 }
 
 // UsageTally keeps totals for Root, and for Depth levels below it.
@@ -75,8 +95,8 @@ func (t *UsageTally) add(path string, dataLength, memory int) {
 			s.children = map[string]*SubtreeUsage{}
 		}
 		if s.children[name] == nil {
-			if t.IsDepthFirst && t.Top > 0 && len(s.children) >= 2*t.Top {
-				for _, small := range s.childrenBySize()[t.Top:] {
+			if t.IsDepthFirst && t.Top > 0 && len(s.children)/2 >= t.Top {
+				for _, small := range s.largestChildren(0)[t.Top:] {
 					delete(s.children, small.Path[strings.LastIndexByte(small.Path, '/')+1:])
 				}
 			}
@@ -91,11 +111,7 @@ func (t *UsageTally) Largest() (list []SubtreeUsage) {
 	var visit func(*SubtreeUsage)
 	visit = func(s *SubtreeUsage) {
 		list = append(list, *s)
-		children := s.childrenBySize()
-		if t.Top > 0 {
-			children = children[:min(t.Top, len(children))]
-		}
-		for _, child := range children {
+		for _, child := range s.largestChildren(t.Top) {
 			visit(child)
 		}
 	}

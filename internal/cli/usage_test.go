@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,5 +37,25 @@ func TestManyEmptyZnodesOutrankOneLargeValue(t *testing.T) {
 	}
 	if list := tally.Largest(); list[1].Path != "/many" || list[1].Bytes >= list[2].Bytes {
 		t.Errorf("got %+v", list[1:])
+	}
+}
+
+func TestDepthFirstTallyHoldsLittleAndListsTheSame(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	all := UsageTally{Root: "/", Depth: 2, Top: 3}
+	pruned := UsageTally{Root: "/", Depth: 2, Top: 3, IsDepthFirst: true}
+	for parent := range 100 {
+		for child := range random.IntN(30) {
+			path, size := fmt.Sprintf("/%d/%d", parent, child), random.IntN(5)
+			all.AddWrite(path, size)
+			pruned.AddWrite(path, size)
+		}
+	}
+	isSame := func(a, b SubtreeUsage) bool { return a.Path == b.Path && a.Count == b.Count && a.Bytes == b.Bytes }
+	if got, want := pruned.Largest(), all.Largest(); !slices.EqualFunc(got, want, isSame) || len(pruned.total.children) > 6 {
+		t.Errorf("it holds %d subtrees and lists %v, want %v", len(pruned.total.children), got, want)
+	}
+	if got, want := all.total.largestChildren(3), all.total.largestChildren(0)[:3]; !slices.Equal(got, want) {
+		t.Errorf("the largest are %v, and a full sort gives %v", got, want)
 	}
 }

@@ -1,0 +1,249 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/vnet"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+// createAll takes paths whose parents come first.
+func (r *rig) createAll(paths []string, data []byte) {
+	r.t.Helper()
+	var reqs []proto.Request
+	for _, p := range paths {
+		reqs = append(reqs, proto.Request{Op: proto.OpCreate, Path: p, Data: data, ACL: openACL})
+	}
+	if err := r.apply(r.t.Context(), reqs); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) output(line string) string {
+	r.t.Helper()
+	if err := r.runLine(r.t.Context(), line); err != nil {
+		r.t.Fatalf("%s: %v", line, err)
+	}
+	return r.out.take()
+}
+
+// randomPaths has wide, bushy and deep parts, and names that sort on both sides of a slash.
+func randomPaths(random *rand.Rand, root string, count int) []string {
+	paths := []string{root}
+	for i := range count {
+		among := [][]string{paths, paths[:min(3, len(paths))], paths[len(paths)-1:]}[random.IntN(3)]
+		paths = append(paths, fmt.Sprintf("%s/a%s%d", among[random.IntN(len(among))], []string{"", "-", "é"}[random.IntN(3)], i))
+	}
+	return paths
+}
+
+func drawTree(children map[string][]string, at, stem string) (text string) {
+	for i, child := range children[at] {
+		branch, below := "├── ", "│   "
+		if i == len(children[at])-1 {
+			branch, below = "└── ", "    "
+		}
+		text += stem + branch + path.Base(child) + "\n" + drawTree(children, child, stem+below)
+	}
+	return text
+}
+
+func TestWalksKeepTheirOrderOnAnyShape(t *testing.T) {
+	r := newRig(t)
+	for seed, count := range []int{0, 1, 40, 8 * client.MaxInFlight} {
+		paths := randomPaths(rand.New(rand.NewPCG(uint64(seed), 0)), "/t", count)
+		r.createAll(paths, []byte("x"))
+		slices.SortFunc(paths, func(a, b string) int { return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/")) })
+		children := map[string][]string{}
+		for _, p := range paths {
+			children[path.Dir(p)] = append(children[path.Dir(p)], p)
+		}
+		if r.output("ls -R /t") != strings.Join(paths, "\n")+"\n" {
+			t.Errorf("ls -R of %d znodes differs", count)
+		}
+		if r.output("tree /t") != "/t\n"+drawTree(children, "/t", "") {
+			t.Errorf("the tree of %d znodes differs", count)
+		}
+		if r.output("tree -d 1 /t") != "/t\n"+drawTree(map[string][]string{"/t": children["/t"]}, "/t", "") {
+			t.Errorf("one level of %d znodes differs", count)
+		}
+		exported := r.output("export /t")
+
+		r.output("addWatch /t")
+		slices.Reverse(paths)
+		if r.output("deleteall /t") != "NodeDeleted "+strings.Join(paths, "\nNodeDeleted ")+"\n" {
+			t.Errorf("%d znodes were deleted in another order", count)
+		}
+		r.output("removewatches /t")
+
+		r.In = strings.NewReader(exported)
+		if r.output("import -"); r.output("export /t") != exported {
+			t.Errorf("%d znodes came back otherwise", count)
+		}
+		r.output("deleteall /t")
+	}
+}
+
+// meter counts what a shell's sockets carry.
+type meter struct {
+	vnet.Simulated
+	net.Conn
+	received, writes atomic.Int64
+}
+
+func (m *meter) Dial(ctx context.Context, address string) (_ net.Conn, err error) {
+	m.Conn, err = vnet.Network{}.Dial(ctx, address)
+	return m, err
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.Conn.Read(p)
+	m.received.Add(int64(n))
+	return n, err
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	m.writes.Add(1)
+	return m.Conn.Write(p)
+}
+
+func (r *rig) meter() *meter {
+	r.Close()
+	m := &meter{}
+	r.Dialer.Network.Simulated = m
+	return m
+}
+
+type writerFunc func(p []byte)
+
+func (w writerFunc) Write(p []byte) (int, error) {
+	w(p)
+	return len(p), nil
+}
+
+func TestExportReadsLittleAheadOfWhatItHasWritten(t *testing.T) {
+	r := newRig(t)
+	paths := []string{"/t"}
+	for i := range 40 {
+		paths = append(paths, fmt.Sprint("/t/", i))
+	}
+	r.createAll(paths, []byte(strings.Repeat("x", 900_000)))
+	m := r.meter()
+	var written, ahead int64
+	r.Out = writerFunc(func(p []byte) {
+		ahead = max(ahead, m.received.Load()-written)
+		written += int64(len(p))
+	})
+	r.output("export /t")
+	if written < 36_000_000 || ahead > 10<<20 {
+		t.Errorf("it wrote %d bytes, and held up to %d", written, ahead)
+	}
+}
+
+func TestSmallDirectoriesShareRoundTrips(t *testing.T) {
+	r := newRig(t)
+	paths := []string{"/t"}
+	for i := 0; len(paths) < 4000; i++ {
+		paths = append(paths, paths[i]+"/left", paths[i]+"/right")
+	}
+	r.createAll(paths, nil)
+	m := r.meter()
+	if lines := strings.Count(r.output("ls -R /t"), "\n"); lines != len(paths) || m.writes.Load() > 80 {
+		t.Errorf("%d of %d znodes took %d writes", lines, len(paths), m.writes.Load())
+	}
+}
+
+func TestWalkPassesOverZnodesThatVanish(t *testing.T) {
+	r := newRig(t)
+	paths := []string{"/t"}
+	for i := range 6 * client.MaxInFlight {
+		paths = append(paths, fmt.Sprintf("/t/%04d", i))
+	}
+	r.createAll(paths, nil)
+	var seen []string
+	err := r.link.Traverse(t.Context(), client.Traversal{Root: "/t", WithData: true}, func(n *client.Visit) (err error) {
+		if seen = append(seen, n.Path); n.Depth == 0 {
+			_, err = r.do(t.Context(), proto.Request{Op: proto.OpDelete, Path: paths[len(paths)-2], Version: proto.AnyVersion})
+		}
+		return err
+	})
+	if err != nil || !slices.Equal(seen, slices.Delete(paths, len(paths)-2, len(paths)-1)) {
+		t.Errorf("it saw %d znodes (%v)", len(seen), err)
+	}
+}
+
+func TestAnUnreadableZnodeStopsAChangeBeforeItBegins(t *testing.T) {
+	r := newRig(t)
+	r.createAll(randomPaths(rand.New(rand.NewPCG(1, 0)), "/t", 4*client.MaxInFlight), nil)
+	for _, hidden := range []string{"/t/0", "/t/z"} { // They come first and last.
+		r.expect("create "+hidden+" x world:anyone:a", 0, "Created")
+		file := filepath.Join(t.TempDir(), "earlier.json")
+		if err := os.WriteFile(file, []byte("earlier"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		before := r.link.LastZxid
+		for _, line := range []string{"deleteall /t", "setAcl -R /t world:anyone:r", "export /t " + file} {
+			r.expect(line, statusDenied, hidden+": permission denied")
+		}
+		r.expect("ls -R /t", statusDenied, hidden+"\n")
+		if kept, err := os.ReadFile(file); string(kept) != "earlier" || r.link.LastZxid != before {
+			t.Errorf("the file holds %.20q (%v), and %d writes were made", kept, err, r.link.LastZxid-before)
+		}
+		r.expect("delete "+hidden, 0, "")
+	}
+}
+
+func TestShellGoesOnAfterAnInterruptedWalk(t *testing.T) {
+	r := newRig(t)
+	r.createAll(randomPaths(rand.New(rand.NewPCG(1, 0)), "/t", 20*client.MaxInFlight), []byte("x"))
+	ctx, interrupt := context.WithCancel(t.Context())
+	r.Out = writerFunc(func([]byte) { interrupt() })
+	if err := r.runLine(ctx, "ls -R /t"); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	r.Out = r.out
+	r.expect("get /t", 0, "x\n")
+}
+
+func TestProgressKeepsToItsTerminalAndIsErased(t *testing.T) {
+	r := newRig(t)
+	r.expect("addauth digest super:boss", 0, "")
+	r.expect("import "+sample, 0, "imported")
+	var shown output
+	var now time.Time
+	r.now = func() time.Time {
+		now = now.Add(progressInterval)
+		return now
+	}
+	for _, c := range [][2]string{
+		{"ls -R /app", "Listed 5 znodes"}, {"tree /app", "Listed 5 znodes"}, {"du /app", "Counted 5 znodes"}, {"export /app", "Exported 5 znodes"},
+		{"import --overwrite " + sample, "Set the data of 5 of 5 znodes"},
+	} {
+		r.Progress = nil
+		want := r.output(c[0])
+		r.Progress = &shown
+		if got, progress := r.output(c[0]), shown.take(); got != want || !strings.Contains(progress, c[1]) || !strings.HasSuffix(progress, "\r\x1b[K") {
+			t.Errorf("%s printed %q, and showed %q", c[0], got, progress)
+		}
+	}
+	r.IsTerminal = true
+	if r.output("ls -R /app"); shown.take() != "" {
+		t.Error("progress was mixed into a listing")
+	}
+	if r.output("deleteall /app"); !strings.Contains(shown.take(), "Deleted 5 of 5 znodes") {
+		t.Error("deleteall showed no progress")
+	}
+}
