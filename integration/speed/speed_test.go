@@ -84,7 +84,7 @@ func paddockRows() []paddockRow {
 	for _, c := range scaleCases {
 		rows = append(rows, paddockRow{c.row, c.measure})
 	}
-	return rows
+	return append(rows, commandRows()...)
 }
 
 func checkFlags() error {

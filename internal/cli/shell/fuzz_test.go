@@ -155,11 +155,11 @@ func (s *cannedServer) checkReplies(t *testing.T, stream string) {
 	if xid := jute.NewReader([]byte(stream[min(4, len(stream)):])).Int32(); xid > 0 {
 		conn.Encode(proto.Request{Xid: xid, Op: asked[int(xid-1)%len(asked)]})
 	}
-	for reply, err := conn.Receive(); err == nil; reply, err = conn.Receive() {
+	_ = conn.Listen(func(reply client.Reply) {
 		if slices.ContainsFunc(reply.Parts, func(part client.Reply) bool { return part.Parts != nil }) {
 			t.Error("a multi inside a multi was read, so a reply can exhaust the stack")
 		}
-	}
+	}, func(client.Event) {})
 }
 
 func (s *cannedServer) checkAnswer(t *testing.T, answer string) {

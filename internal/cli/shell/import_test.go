@@ -134,3 +134,10 @@ func TestSpoolNeedsAFileOnlyWhenLargeAndLeavesNone(t *testing.T) {
 		t.Errorf("it ends in %q, and left %v (%v)", end, left, err)
 	}
 }
+
+func TestDataIsNotSentOnceItsACLWasRefused(t *testing.T) {
+	r := newRig(t)
+	r.expect("create /q public world:anyone:rw", 0, "")
+	r.importZnodes("--overwrite -", `{"path":"/","text":"secret","acl":["digest:`+superDigest+`:cdrwa"]}`, statusDenied, "NoAuth")
+	r.expect("get /q", 0, "public")
+}

@@ -163,7 +163,23 @@ func (c *Conn) SendRaw(b []byte) error {
 // Receive returns the next reply, and keeps the events before it for
 // [Conn.Events]. A reply out of its turn is an error.
 func (c *Conn) Receive() (Reply, error) {
-	raw, err := c.receive(func(e Event) { c.events = append(c.events, e) })
+	return c.receiveDecoded(func(e Event) { c.events = append(c.events, e) })
+}
+
+// Listen passes on replies and events as they come, until the connection fails.
+// It takes the place of every other way to receive.
+func (c *Conn) Listen(onReply func(Reply), onEvent func(Event)) error {
+	for {
+		reply, err := c.receiveDecoded(onEvent)
+		if err != nil {
+			return err
+		}
+		onReply(reply)
+	}
+}
+
+func (c *Conn) receiveDecoded(onEvent func(Event)) (Reply, error) {
+	raw, err := c.receive(onEvent)
 	if err != nil {
 		return Reply{}, err
 	}

@@ -29,7 +29,7 @@ type Traversal struct {
 	Depth    int    // How many levels below the root are visited; 0 is all.
 	Skip     string // This znode is left out with its subtree, unless it is the root.
 	Backward bool   // Whether the order is reversed, so that children come first.
-	// ListsLeaves asks even a znode without children for them. Apache before 3.9
+	// ListsLeaves asks even a znode without children for them. Apache 3.8.0
 	// tells only then that it may not be read.
 	ListsLeaves       bool
 	Watch             bool // Whether to set a watch on each znode's children.
