@@ -30,6 +30,9 @@ type Outstanding struct {
 	begunDigest uint64
 }
 
+// maxIdleSteps keeps one large transaction from pinning its memory.
+const maxIdleSteps = 1 << 16
+
 type outstandingSession struct {
 	zxid int64
 	open bool
@@ -114,6 +117,9 @@ func (o *Outstanding) Begin() {
 	}
 	if spent := o.oldest - o.first; spent*2 >= len(o.staged) {
 		o.staged, o.first = slices.Delete(o.staged, 0, spent), o.oldest
+	}
+	if len(o.staged) == 0 && cap(o.staged) > maxIdleSteps {
+		o.staged, o.latest = nil, map[string]int{}
 	}
 	if o.quotas != nil {
 		o.quotas.dropStaleIndex()

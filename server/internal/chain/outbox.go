@@ -17,15 +17,12 @@ const (
 	backlogBytes = 256 << 10
 	// maxEventBytes bounds unsent events, which pausing the reader cannot do.
 	maxEventBytes = 32 << 20
-	// lingerTime bounds the last write to a client that may not be reading.
-	lingerTime = time.Second
 )
 
 // Outbox is safe for concurrent use.
 type Outbox struct {
 	conn   net.Conn
 	budget *Budget
-	due    base.Signal
 	news   base.Signal // Tells a withheld flush of a ping or a hang-up.
 	closed chan struct{}
 	close  sync.Once
@@ -39,8 +36,9 @@ type Outbox struct {
 	frames     int64
 	traffic    Traffic
 	hangingUp  bool
-	release    <-chan struct{} // Nil unless frames are withheld.
-	pings      []byte          // Replies that pass those.
+	writer
+	release <-chan struct{} // Nil unless frames are withheld.
+	pings   []byte          // Replies that pass those.
 
 	writeMu            sync.Mutex
 	sending, receiving transfer
@@ -93,8 +91,10 @@ const frameOverhead = 20
 
 // NewOutbox returns an outbox that writes to conn, and owns closing it.
 func NewOutbox(conn net.Conn, budget *Budget) *Outbox {
-	o := &Outbox{conn: conn, budget: budget, due: base.NewSignal(), news: base.NewSignal(), closed: make(chan struct{})}
+	o := &Outbox{conn: conn, budget: budget, news: base.NewSignal(), closed: make(chan struct{})}
 	o.sending.origin, o.receiving.origin, o.stallCheck = time.Now(), time.Now(), newLazyTimer(o.evictIfStalled)
+	o.signal = base.NewSignal()
+	o.retirement = newLazyTimer(o.signal.Send)
 	return o
 }
 
@@ -233,37 +233,6 @@ func cutBuffers(all net.Buffers, size int) (front, rest net.Buffers) {
 	return all, nil
 }
 
-// Wake has [Outbox.Run] flush, for a caller that must not wait on the network.
-func (o *Outbox) Wake() { o.due.Send() }
-
-// HangUp has [Outbox.Run] flush and then close the connection.
-func (o *Outbox) HangUp() {
-	o.mu.Lock()
-	o.hangingUp = true
-	o.mu.Unlock()
-	// This fails only if the connection is closed already.
-	_ = o.conn.SetWriteDeadline(time.Now().Add(lingerTime))
-	o.news.Send()
-	o.Wake()
-}
-
-// Run writes on request until the connection closes.
-func (o *Outbox) Run() {
-	for {
-		select {
-		case <-o.closed:
-			return
-		case <-o.due:
-		}
-		o.mu.Lock()
-		last := o.hangingUp
-		o.mu.Unlock()
-		if o.Flush(); last {
-			o.Close()
-		}
-	}
-}
-
 // Close closes the connection at once.
 func (o *Outbox) Close() {
 	o.close.Do(func() {
@@ -272,6 +241,7 @@ func (o *Outbox) Close() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		o.isClosed = true
+		o.signal.Send()
 		o.settle()
 	})
 }

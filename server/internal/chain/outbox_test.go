@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -32,7 +33,7 @@ func withOutbox(t *testing.T, test func(t *testing.T, o *Outbox, client net.Conn
 		server, client := net.Pipe()
 		o := NewOutbox(server, newTestBudget(1<<30))
 		defer o.Close()
-		go o.Run()
+		o.Start(func(write func()) { go write() })
 		test(t, o, client)
 	})
 }
@@ -185,6 +186,26 @@ func TestOnlyPingsPassWithheldFrames(t *testing.T) {
 		o.HangUp()
 		if rest, err := io.ReadAll(client); len(rest) > 0 || err != nil {
 			t.Errorf("a hang-up let out %x (%v)", rest, err)
+		}
+	})
+}
+
+func TestAnIdleOutboxHasNoWriterAndStillWrites(t *testing.T) {
+	withOutbox(t, func(t *testing.T, o *Outbox, client net.Conn) {
+		var running atomic.Int32
+		o.Start(func(write func()) {
+			running.Add(1)
+			go func() { write(); running.Add(-1) }()
+		})
+		for range 3 {
+			o.Send(proto.ReplyHeader{}, nil)
+			o.Wake()
+			if _, err := io.ReadFull(client, make([]byte, frameOverhead)); err != nil || running.Load() != 1 {
+				t.Fatalf("%d writers gave %v", running.Load(), err)
+			}
+			if pass(writerIdleTime); running.Load() != 0 {
+				t.Fatal("the writer stays")
+			}
 		}
 	})
 }

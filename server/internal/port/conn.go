@@ -132,7 +132,7 @@ func (c *conn) connect(hello proto.ConnectRequest, who *auth.Principal) (*chain.
 
 // serveSession needs no deadline: a silent session expires, and that closes it.
 func (c *conn) serveSession(client *chain.Client, frames *frameReader) error {
-	c.port.running.Go(c.out.Run)
+	c.out.Start(c.port.running.Go)
 	// The session of a connection that is held back is renewed, so a dead machine must be noticed in another way.
 	if socket, isTCP := c.socket.(*net.TCPConn); isTCP {
 		if err := base.LimitRetransmission(socket, client.Timeout); err != nil {
