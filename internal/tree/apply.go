@@ -25,14 +25,14 @@ type Outcome struct {
 	// node's Stat just after that change.
 	Stats []proto.Stat
 
-	// AfterPart, if set, follows each part of a multi, each ephemeral of a session's end and each znode that a
-	// new quota counts. It may let others read the tree, who must pass over what [Tree.ShowsPartOf] the transaction.
+	// AfterPart, if set, follows each part of a multi and each ephemeral of a session's end. It
+	// may let others read the tree, who must pass over what [Tree.ShowsPartOf] the transaction.
 	AfterPart func()
 }
 
-func (t *Tree) endPart() {
-	if t.afterPart != nil {
-		t.afterPart()
+func (o *Outcome) endPart() {
+	if o.AfterPart != nil {
+		o.AfterPart()
 	}
 }
 
@@ -56,8 +56,7 @@ func (o *Outcome) event(event proto.EventType, path string, list acl.List) {
 // each rule sets absolute values and passes over a node that is absent.
 func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 	out.Events, out.Stats = out.Events[:0], out.Stats[:0]
-	t.zxid, t.afterPart = x.Zxid, out.AfterPart
-	defer func() { t.afterPart = nil }()
+	t.zxid = x.Zxid
 	switch {
 	case x.Failed():
 	case x.Type == proto.OpCreateSession:
@@ -71,16 +70,16 @@ func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 		for i, path := range x.Ephemerals {
 			t.Prefetch(i, len(x.Ephemerals), func(i int) string { return x.Ephemerals[i] })
 			t.delete(x.Zxid, path, out)
-			t.endPart()
+			out.endPart()
 		}
-		for o := t.ephemerals[x.Session]; o != nil && len(o.refs) > 0; t.endPart() {
+		for o := t.ephemerals[x.Session]; o != nil && len(o.refs) > 0; out.endPart() {
 			t.delete(x.Zxid, t.pathOf(o.refs[len(o.refs)-1]), out)
 		}
 	case x.Type == proto.OpMulti:
 		for i := range x.Parts {
 			t.Prefetch(i, len(x.Parts), func(i int) string { return x.Parts[i].Path })
 			t.change(&x.Header, &x.Parts[i], out)
-			t.endPart()
+			out.endPart()
 		}
 	default:
 		t.change(&x.Header, &x.Change, out)

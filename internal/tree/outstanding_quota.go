@@ -1,6 +1,9 @@
 package tree
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 // CountQuotas makes o keep each quota's usage as the tree will, so that
 // [Outstanding.Quota] counts the writes in flight. It must come before the first change.
@@ -23,7 +26,7 @@ type outstandingQuotas struct {
 	// roots only grows: one that is gone costs a look-up, and nothing else.
 	roots Roots
 
-	// stagedBelow has, for each parent, the paths of the steps before indexed. Only a
+	// stagedBelow has, for each parent, the paths at or above the steps before indexed. Only a
 	// new quota needs it, so it is built on demand. It lasts until the steps that it
 	// was first built for, those before staleAt, have committed.
 	stagedBelow      map[string]pathSet
@@ -58,40 +61,31 @@ func (q *outstandingQuotas) usage(root string) Usage {
 		q.stagedBelow, q.staleAt = map[string]pathSet{}, q.end()
 	}
 	for q.indexed = max(q.indexed, q.oldest); q.indexed < q.end(); q.indexed++ {
-		if path := q.step(q.indexed).path; path != "" {
-			if q.stagedBelow[Parent(path)] == nil {
-				q.stagedBelow[Parent(path)] = pathSet{}
-			}
-			q.stagedBelow[Parent(path)][path] = struct{}{}
-		}
+		q.index(q.step(q.indexed).path)
 	}
-	var used Usage
+	used := q.tree.usage(root)
 	for due := []string{root}; len(due) > 0; {
 		path := due[len(due)-1]
-		due = due[:len(due)-1]
+		due = slices.AppendSeq(due[:len(due)-1], maps.Keys(q.stagedBelow[path]))
+		if data, exists := q.tree.data(path); exists {
+			used = Usage{used.Count - 1, used.Bytes - int64(len(data))}
+		}
 		if data, exists := q.data(path); exists {
 			used = Usage{used.Count + 1, used.Bytes + int64(len(data))}
-			due = q.appendChildren(due, path)
 		}
 	}
 	return used
 }
 
-// appendChildren appends, once each, the paths that may exist just below parent.
-func (q *outstandingQuotas) appendChildren(paths []string, parent string) []string {
-	staged := q.stagedBelow[parent]
-	for path := range staged {
-		paths = append(paths, path)
-	}
-	if r, found := q.tree.nodes.Find(parent); found {
-		for _, name := range q.tree.nodes.Children(r) {
-			path := parent + "/" + string(name)
-			if _, isStaged := staged[path]; !isStaged {
-				paths = append(paths, path)
-			}
+func (q *outstandingQuotas) index(path string) {
+	for isNew := true; path != "" && isNew; path = Parent(path) {
+		siblings := q.stagedBelow[Parent(path)]
+		if isNew = siblings == nil; isNew {
+			siblings = pathSet{}
+			q.stagedBelow[Parent(path)] = siblings
 		}
+		siblings[path] = struct{}{}
 	}
-	return paths
 }
 
 // dropStaleIndex keeps the index from growing for ever.

@@ -162,13 +162,12 @@ func (t *Tree) storeStats(path string, text []byte) {
 	}
 }
 
-func (t *Tree) usage(path string) (used Usage) {
-	if top, found := t.nodes.Find(path); found {
-		for _, n := range t.nodes.Below(top) {
-			used.Count++
-			used.Bytes += int64(len(n.Data))
-			t.endPart()
-		}
+func (t *Tree) usage(path string) Usage {
+	var n Node
+	r, found := t.find(path, &n)
+	if !found {
+		return Usage{}
 	}
-	return used
+	nodes, bytes := t.nodes.MeasureBelow(r)
+	return Usage{int64(1 + nodes), int64(len(n.Data) + bytes)}
 }

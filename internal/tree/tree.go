@@ -29,7 +29,6 @@ type Tree struct {
 	dataSize     int64
 
 	ephemeralCount int
-	afterPart      func() // That of the transaction being applied.
 }
 
 // New returns the tree of a server that has never been written to.
@@ -78,7 +77,8 @@ func (t *Tree) Children(path string) iter.Seq[[]byte] { return t.Names().Childre
 // Descendants counts the nodes at any depth below path, which must exist.
 func (t *Tree) Descendants(path string) int {
 	r, _ := t.nodes.Find(key(path))
-	return t.nodes.CountBelow(r)
+	count, _ := t.nodes.MeasureBelow(r)
+	return count
 }
 
 // Sessions yields each open session and its timeout in milliseconds.

@@ -101,9 +101,13 @@ func TestRunningTotalsMatchARebuiltTree(t *testing.T) {
 			t.Fatalf("digest %d and %+v, want %d and %+v", tree.Digest(), tree.Size(), rebuilt.Digest(), rebuilt.Size())
 		}
 		for path, n := range view.Nodes() {
-			names, below := []string{}, 0
+			names, below, bytes := []string{}, 0, int64(len(n.Data))
 			for name := range tree.Children(path) {
 				names, below = append(names, string(name)), below+1+tree.Descendants(path+"/"+string(name))
+				bytes += tree.usage(path + "/" + string(name)).Bytes
+			}
+			if got, want := tree.usage(path), (Usage{int64(1 + below), bytes}); got != want {
+				t.Fatalf("%q counts %+v, but has %+v", path, got, want)
 			}
 			if got := tree.Directory(path).NameBytes; got != len(strings.Join(names, "")) {
 				t.Fatalf("%q counts %d bytes of names, but has %q", path, got, names)

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -95,17 +94,6 @@ func TestReadersAreLetInBetweenTheWritesOfALargeBatch(t *testing.T) {
 		r.do(writer, create("/1", 0, 600<<10), create("/2", 0, 600<<10))
 		if !seen[on.tree.Zxid()-1] {
 			t.Errorf("a reader saw only %v", seen)
-		}
-	})
-}
-
-func TestReadsGoOnWhileANewQuotaCountsItsSubtree(t *testing.T) {
-	onEachRole(t, func(t *testing.T, r *rig, on *Chain) {
-		writer, reader, answered := r.open(on), r.open(on), 0
-		r.do(writer, createA, create("/dir", 0, 0), createChildren(proto.Persistent), create(tree.QuotaPath+"/dir", 0, 0))
-		on.betweenSteps = func() { answered += reader.try(existsA).ran }
-		if r.do(writer, create(tree.QuotaPath+"/dir"+tree.StatsNode, 0, 0)); answered < many/commitUnits {
-			t.Errorf("%d reads were answered", answered)
 		}
 	})
 }

@@ -25,6 +25,7 @@ type directory struct {
 	record          address
 	pzxid           int64
 	nameBytes       int // Of its children.
+	dataBelow       int // In bytes, at any depth.
 	cversion        int32
 	children, below int32 // Below counts at any depth.
 	sum             uint32
@@ -77,6 +78,12 @@ func (s *Nodes) Parent(r Ref) Ref { return s.slot(r).parent }
 
 // NameBytes returns the length of the names of r's children, together.
 func (s *Nodes) NameBytes(r Ref) int { return s.directory(r).nameBytes }
+
+// MeasureBelow returns how many nodes are below r, at any depth, and the length of their data together.
+func (s *Nodes) MeasureBelow(r Ref) (nodes, dataBytes int) {
+	d := s.directory(r)
+	return int(d.below), d.dataBelow
+}
 
 // Children yields the nodes just below r, and their names, in no set order. The
 // loop may remove the one that it is given.

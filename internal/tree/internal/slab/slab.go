@@ -74,6 +74,9 @@ func (s *Slab) Store(r Ref, n *Node) {
 	at := s.editAddress(r)
 	was, old := *at, s.records.read(*at)
 	h := old.header()
+	if growth := len(n.Data) - h.dataLength; growth != 0 {
+		s.countAbove(r, 0, growth)
+	}
 	aclNumber, outsize := s.acls.hold(n.ACL), h.outsize
 	if outsize != 0 && len(n.Data) == h.dataLength && &n.Data[0] == &s.records.read(address{chunk: outsize})[0] {
 		h.dataLength, h.outsize = 0, 0 // It stays, so a new ACL copies no large value.
@@ -138,35 +141,28 @@ func (s *Slab) Insert(parent Ref, path string, n *Node) (Ref, bool) {
 	}
 	at.next, above.firstChild = above.firstChild, r
 	above.children, above.nameBytes = above.children+1, above.nameBytes+len(name)
-	s.countBelow(parent, 1)
+	s.countAbove(r, 1, len(n.Data))
 	return r, true
 }
 
 func nameOf(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
 
-// countBelow changes the count of r and of each node above it, but for the root, whose count is [Slab.Len].
-func (s *Slab) countBelow(r Ref, change int32) {
-	for r != Root {
-		at := s.slot(r)
-		s.directories.edit(at.record.offset).below += change
-		r = at.parent
+// countAbove changes the counts of each node above r.
+func (s *Slab) countAbove(r Ref, nodes int32, dataBytes int) {
+	for at := s.slot(r); r != Root; {
+		r, at = at.parent, s.slot(at.parent)
+		d := s.directories.edit(at.record.offset)
+		d.below, d.dataBelow = d.below+nodes, d.dataBelow+dataBytes
 	}
-}
-
-// CountBelow returns how many nodes are below r, at any depth.
-func (s *Slab) CountBelow(r Ref) int {
-	if r == Root {
-		return s.Len() - 1
-	}
-	return int(s.directory(r).below)
 }
 
 // Remove drops the node r at path, which has no children.
 func (s *Slab) Remove(r Ref, path string) {
-	at := *s.slot(r)
+	at, record := *s.slot(r), s.address(s.slot(r))
+	h := s.records.read(record).header()
 	above := s.editDirectory(at.parent)
 	above.children, above.nameBytes = above.children-1, above.nameBytes-len(nameOf(path))
-	s.countBelow(at.parent, -1)
+	s.countAbove(r, -1, -h.dataLength)
 	if at.prev == Root {
 		above.firstChild = at.next
 	} else {
@@ -176,9 +172,8 @@ func (s *Slab) Remove(r Ref, path string) {
 		s.editSlot(at.next).prev = at.prev
 	}
 	s.index.remove(entry{s.hash(path), r})
-	record := s.address(&at)
 	if s.slots.remove(uint32(r)); at.record.chunk == isDirectory {
 		s.directories.remove(at.record.offset)
 	}
-	s.free(record, s.records.read(record).header())
+	s.free(record, h)
 }

@@ -175,7 +175,7 @@ func TestCompactionChangesNeitherTheNodesNorAFrozenView(t *testing.T) {
 		case !found:
 			s.Insert(parent, path, &n)
 			want[path] = n
-		case step%3 == 0 && s.CountBelow(r) == 0:
+		case step%3 == 0 && s.NameBytes(r) == 0:
 			s.Remove(r, path)
 			delete(want, path)
 		default:

@@ -5,15 +5,10 @@ import (
 	"slices"
 )
 
-// Below yields the node r and all below it. What it yields is valid until the next step.
-func (s *Nodes) Below(r Ref) iter.Seq2[Ref, *Node] {
-	return func(yield func(Ref, *Node) bool) {
-		var n Node
-		for at := r; ; {
-			s.Load(at, &n)
-			if !yield(at, &n) {
-				return
-			}
+// Below yields the node r and all below it.
+func (s *Nodes) Below(r Ref) iter.Seq[Ref] {
+	return func(yield func(Ref) bool) {
+		for at := r; yield(at); {
 			next := s.directory(at).firstChild
 			for ; next == Root; at = s.Parent(at) {
 				if at == r {
