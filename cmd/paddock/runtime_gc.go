@@ -12,7 +12,9 @@ import (
 )
 
 const (
-	minHeapGrowth = 32 << 20
+	// Between collections, a server's heap and the shell's may grow by at least these.
+	minHeapGrowth  = 32 << 20
+	minShellGrowth = 12 << 20
 	// smallestHeap is the runtime's minimum: it treats a smaller heap as this size.
 	smallestHeap = 4 << 20
 
@@ -30,7 +32,7 @@ func tuneGC(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	setGCPercent(ctx)
+	setGCPercent(ctx, minHeapGrowth)
 	var w idleDetector
 	base.Every(ctx, idleInterval, func() {
 		if w.isTrimDue(runtimeMetric("/gc/heap/allocs:bytes"), runtimeMetric("/gc/heap/live:bytes")) {
@@ -39,18 +41,26 @@ func tuneGC(ctx context.Context) {
 	})
 }
 
+// tuneShellGC keeps the listing of a wide directory from costing twice its size. It yields to GOGC.
+func tuneShellGC(ctx context.Context) {
+	if os.Getenv("GOGC") == "" {
+		setGCPercent(ctx, minShellGrowth)
+	}
+}
+
 // setGCPercent sets how far the heap may grow until the next collection, now and after each one.
-func setGCPercent(ctx context.Context) {
+func setGCPercent(ctx context.Context, minGrowth uint64) {
 	if ctx.Err() == nil {
-		debug.SetGCPercent(gcPercentFor(runtimeMetric("/gc/heap/live:bytes"), runtimeMetric("/gc/scan/total:bytes")))
-		runtime.AddCleanup(new(*int), setGCPercent, ctx) // Having a pointer keeps it out of the tiny allocator, so the next collection frees it.
+		debug.SetGCPercent(gcPercentFor(runtimeMetric("/gc/heap/live:bytes"), runtimeMetric("/gc/scan/total:bytes"), minGrowth))
+		// Having a pointer keeps it out of the tiny allocator, so the next collection frees it.
+		runtime.AddCleanup(new(*int), func(ctx context.Context) { setGCPercent(ctx, minGrowth) }, ctx)
 	}
 }
 
 // gcPercentFor goes by what a collection costs. That is little for the tree, which holds no pointers.
-func gcPercentFor(live, scanned uint64) int {
+func gcPercentFor(live, scanned, minGrowth uint64) int {
 	live = max(live, smallestHeap)
-	return int(100 * max(minHeapGrowth, live/10+min(scanned, live)/2) / live)
+	return int(100 * max(minGrowth, live/10+min(scanned, live)/2) / live)
 }
 
 // idleDetector notices when work has left garbage behind, and has stopped.

@@ -11,7 +11,7 @@ import (
 
 func TestTheRoomFollowsTheLiveHeap(t *testing.T) {
 	defer debug.SetGCPercent(100)
-	setGCPercent(t.Context())
+	setGCPercent(t.Context(), minHeapGrowth)
 	awaitPercent := func(want uint64) {
 		t.Helper()
 		testkit.Await(t, "the collector's pace", func() error {
@@ -26,7 +26,7 @@ func TestTheRoomFollowsTheLiveHeap(t *testing.T) {
 	awaitPercent(10)
 	runtime.KeepAlive(tree)
 	awaitPercent(800)
-	if got := gcPercentFor(400<<20, 400<<20); got != 60 {
+	if got := gcPercentFor(400<<20, 400<<20, minHeapGrowth); got != 60 {
 		t.Errorf("a heap of pointers may grow by %d percent", got)
 	}
 }

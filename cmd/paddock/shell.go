@@ -75,6 +75,7 @@ func (c *shellCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.configure(); err != nil {
 		return err
 	}
+	tuneShellGC(cmd.Context())
 	s := &c.shell
 	defer s.Close()
 	s.Out, s.Err, s.IsTerminal = os.Stdout, os.Stderr, term.IsTerminal(int(os.Stdout.Fd()))

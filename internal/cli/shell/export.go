@@ -70,7 +70,7 @@ func (s *Shell) writeExport(ctx context.Context, out io.Writer, root string, wit
 		return 0, err
 	}
 	w := newExportWriter(out)
-	err := w.write(fmt.Sprintf("{\n  \"format\": %q,\n  \"version\": %d,\n  \"root\": ", exportFormat, exportVersion), s.userPath(root))
+	err := w.encode(fmt.Sprintf("{\n  \"format\": %q,\n  \"version\": %d,\n  \"root\": ", exportFormat, exportVersion), s.userPath(root))
 	if err != nil {
 		return 0, err
 	}
@@ -86,7 +86,7 @@ func (s *Shell) writeExport(ctx context.Context, out io.Writer, root string, wit
 		}
 		znode, err := exportOf(n, root)
 		if err == nil {
-			err = w.write(before, &znode)
+			err = w.encode(before, &znode)
 		}
 		count, before = count+1, ",\n    "
 		return err
@@ -129,24 +129,26 @@ var openACL = acl.Open.Entries()
 // exportWriter encodes one value at a time, indented as a znode is.
 type exportWriter struct {
 	out     *bufio.Writer
-	encoded bytes.Buffer
 	encoder *json.Encoder
 }
 
 func newExportWriter(out io.Writer) *exportWriter {
 	w := &exportWriter{out: bufio.NewWriterSize(out, bufferSize)}
-	w.encoder = json.NewEncoder(&w.encoded)
+	w.encoder = json.NewEncoder(w)
 	w.encoder.SetIndent("    ", "  ")
 	w.encoder.SetEscapeHTML(false) // XML in a znode stays fit to edit.
 	return w
 }
 
-func (w *exportWriter) write(before string, value any) error {
-	w.encoded.Reset()
-	w.encoded.WriteString(before)
-	if err := w.encoder.Encode(value); err != nil {
+func (w *exportWriter) encode(before string, value any) error {
+	if _, err := w.out.WriteString(before); err != nil {
 		return err
 	}
-	_, err := w.out.Write(base.PrintableJSON(bytes.TrimSuffix(w.encoded.Bytes(), []byte("\n"))))
-	return err
+	return w.encoder.Encode(value)
+}
+
+// Write takes a whole value from the encoder, and drops its newline, since a comma may be due.
+func (w *exportWriter) Write(value []byte) (int, error) {
+	_, err := w.out.Write(base.PrintableJSON(bytes.TrimSuffix(value, []byte("\n"))))
+	return len(value), err
 }

@@ -28,28 +28,30 @@ type spool struct {
 }
 
 func (s *spool) Write(p []byte) (int, error) {
-	if len(s.tail)+len(p) > spoolMemory {
-		if err := s.flush(); err != nil {
-			return 0, err
-		}
+	if len(s.tail)+len(p) <= spoolMemory {
+		s.tail = append(s.tail, p...)
+		return len(p), nil
 	}
-	s.tail = append(s.tail, p...)
-	return len(p), nil
+	if err := s.store(s.tail); err != nil {
+		return 0, err
+	}
+	s.tail = s.tail[:0]
+	return len(p), s.store(p)
 }
 
-func (s *spool) flush() (err error) {
+func (s *spool) store(p []byte) (err error) {
 	if s.file == nil {
 		if s.file, err = os.CreateTemp("", "paddock-spool-"); err == nil {
 			err = os.Remove(s.file.Name())
 		}
 	}
 	if err == nil {
-		_, err = s.file.Write(s.tail)
+		_, err = s.file.Write(p)
 	}
 	if err != nil {
 		return failf(1, "%w; set TMPDIR to a writable directory with room for the subtree twice", err)
 	}
-	s.inFile, s.tail = s.inFile+int64(len(s.tail)), s.tail[:0]
+	s.inFile += int64(len(p))
 	return nil
 }
 

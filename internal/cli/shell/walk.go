@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"runtime"
 
 	"github.com/spf13/pflag"
 
@@ -57,6 +58,9 @@ func (s *Shell) printEach(ctx context.Context, how client.Traversal, appendLine 
 	return cmp.Or(err, flush(), denied)
 }
 
+// manyNames take megabytes in a listing.
+const manyNames = 100_000
+
 // changeEach sends a write for each znode, children first, with at most batch of them in flight.
 // It begins only once it has found that all can be read.
 func (s *Shell) changeEach(ctx context.Context, how client.Traversal, stage string, batch int, write func(*client.Visit) (proto.Request, bool)) error {
@@ -64,6 +68,9 @@ func (s *Shell) changeEach(ctx context.Context, how client.Traversal, stage stri
 	check.ListsLeaves = true
 	if err := s.walk(ctx, check, found, unreadable); err != nil {
 		return err
+	}
+	if found.done >= manyNames {
+		runtime.GC() // Or a wide directory's listing would be in memory twice.
 	}
 	how.Backward = true
 	inFlight := 0
