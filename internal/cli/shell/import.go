@@ -66,6 +66,9 @@ func (s *Shell) readImport(ctx context.Context, file *importFile, args []string,
 
 // applyImport begins a step only once the one before has succeeded.
 func (s *Shell) applyImport(ctx context.Context, plan *importPlan) error {
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
 	for _, step := range plan.steps() {
 		stage := s.beginStage(step.stage, step.znodes)
 		err := step.writes.each(func(req proto.Request, znodes int32) error {

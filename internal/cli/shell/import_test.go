@@ -1,10 +1,12 @@
 package shell
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -140,4 +142,24 @@ func TestDataIsNotSentOnceItsACLWasRefused(t *testing.T) {
 	r.expect("create /q public world:anyone:rw", 0, "")
 	r.importZnodes("--overwrite -", `{"path":"/","text":"secret","acl":["digest:`+superDigest+`:cdrwa"]}`, statusDenied, "NoAuth")
 	r.expect("get /q", 0, "public")
+}
+
+func TestReaderTakesOnlyJSONWhereverAFileIsDamaged(t *testing.T) {
+	whole, err := os.ReadFile(sample)
+	if err != nil {
+		t.Fatal(err)
+	}
+	explained := regexp.MustCompile(`line \d+|needs a later Paddock`) // A digit can change the version.
+	for at := range whole {
+		before, after := string(whole[:at]), string(whole[at+1:])
+		checkDocument(t, before)
+		for _, typed := range []string{"", ",", ":", "{", "}", "[", "]", `"`, "7", "\n"} {
+			text := before + typed + after
+			checkDocument(t, text)
+			_, err := readExport(strings.NewReader(text), func(*exported) error { return nil })
+			if !json.Valid([]byte(text)) && !explained.MatchString(fmt.Sprint(err)) {
+				t.Errorf("with %q at byte %d, the error names no line: %v", typed, at, err)
+			}
+		}
+	}
 }

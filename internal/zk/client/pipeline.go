@@ -61,8 +61,8 @@ func NewPipeline(conn *Conn, onEvent func(Event), explain func(cause error, unan
 }
 
 func (p *Pipeline) listen(onEvent func(Event)) {
-	defer close(p.lost)
 	defer close(p.replies)
+	defer close(p.lost) // First, so that whoever gets the error also finds it lost.
 	defer p.conn.Close()
 	for {
 		var raw rawReply
