@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"strings"
@@ -51,7 +52,7 @@ func (o *Outcome) event(event proto.EventType, path string, list acl.List) {
 	o.Events = append(o.Events, Event{event, cmp.Or(path, "/"), list})
 }
 
-// Apply applies x, copies its data and overwrites out. It checks nothing and cannot fail: a
+// Apply applies x, copies any data that x does not own, and overwrites out. It checks nothing and cannot fail: a
 // snapshot that Apache wrote under load may hold any part of x already, so
 // each rule sets absolute values and passes over a node that is absent.
 func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
@@ -78,11 +79,11 @@ func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 	case x.Type == proto.OpMulti:
 		for i := range x.Parts {
 			t.Prefetch(i, len(x.Parts), func(i int) string { return x.Parts[i].Path })
-			t.change(&x.Header, &x.Parts[i], out)
+			t.change(&x.Header, &x.Parts[i], x.OwnsData, out)
 			out.endPart()
 		}
 	default:
-		t.change(&x.Header, &x.Change, out)
+		t.change(&x.Header, &x.Change, x.OwnsData, out)
 	}
 }
 
@@ -90,10 +91,14 @@ func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 // does for itself. It is no transaction, and the digest does not cover it.
 func (t *Tree) SetConfig(text string, version, nowMs int64) {
 	change := txn.Change{Type: proto.OpSetData, Path: ConfigPath, Data: []byte(text), Version: -1}
-	t.change(&txn.Header{Zxid: version, TimeMs: nowMs}, &change, &Outcome{})
+	t.change(&txn.Header{Zxid: version, TimeMs: nowMs}, &change, true, &Outcome{})
 }
 
-func (t *Tree) change(h *txn.Header, c *txn.Change, out *Outcome) {
+func (t *Tree) change(h *txn.Header, c *txn.Change, ownsData bool, out *Outcome) {
+	if !ownsData && len(c.Data) > MaxPackedData {
+		copied := *c
+		copied.Data, c = bytes.Clone(c.Data), &copied
+	}
 	var n Node
 	switch path := key(c.Path); c.Type {
 	case proto.OpCreate, proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -287,3 +288,15 @@ func TestAHighCounterInASnapshotIsReported(t *testing.T) {
 }
 
 func ephemeralsOf(t *Tree, session int64) []string { return slices.Sorted(t.BrowseEphemerals(session)) }
+
+func TestALargeValueIsCopiedOnlyIfItsTransactionDoesNotOwnIt(t *testing.T) {
+	for _, owns := range []bool{false, true} {
+		tree, change := New(), create("/a", strings.Repeat("x", MaxPackedData+1))
+		tree.Apply(&txn.Txn{Change: change, OwnsData: owns}, &Outcome{})
+		stored := tree.Get("/a").Data
+		apply(tree, txn.Change{Type: proto.OpSetACL, Path: "/a", ACL: private})
+		if &stored[0] == &change.Data[0] != owns || &tree.Get("/a").Data[0] != &stored[0] || !slices.Equal(stored, change.Data) {
+			t.Errorf("with OwnsData %t, it is copied or shared wrongly", owns)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 	"maps"
@@ -64,6 +65,9 @@ func (b Builder) Add(path string, stat Stat, data []byte, list acl.List) error {
 	parent, found := t.nodes.Find(Parent(path))
 	if path != "" && (!found || path[0] != '/' || path == "/") {
 		return fmt.Errorf("node %q has no parent", path)
+	}
+	if len(data) > MaxPackedData {
+		data = bytes.Clone(data)
 	}
 	n := Node{Stat: stat, Data: data, ACL: list}
 	// The session ids of servers 128 to 143, and 255, can look like TTL marks.

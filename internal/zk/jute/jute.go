@@ -89,6 +89,9 @@ func (r *Reader) Buffer() []byte {
 	return r.take(int(n))
 }
 
+// IsNearlyAll reports whether a buffer is so much of its record that to keep it, and not a copy, wastes little.
+func IsNearlyAll(buffer []byte, recordSize int) bool { return len(buffer) >= recordSize-recordSize/16 }
+
 // Text reads a string. Null reads as empty.
 func (r *Reader) Text() string { return string(r.Buffer()) }
 

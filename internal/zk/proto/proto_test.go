@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"strings"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -129,5 +130,19 @@ func TestRepliesHaveApachesLayout(t *testing.T) {
 	r := jute.NewReader(payloadOf(t, stat.Append(header.AppendFrame(nil, StatSize))))
 	if gotHeader, gotStat := ReadReplyHeader(r), ReadStat(r); gotHeader != header || gotStat != stat {
 		t.Errorf("read back %+v, %+v", gotHeader, gotStat)
+	}
+}
+
+func TestDataSharesOnlyALargePayloadThatItNearlyFills(t *testing.T) {
+	for _, c := range []struct {
+		data, surplus int
+		isShared      bool
+	}{{MaxCopied - 100, 0, false}, {MaxCopied, 0, true}, {MaxCopied, MaxCopied / 8, false}} {
+		payload := append((&Request{Op: OpSetData, Path: "/a", Data: make([]byte, c.data)}).AppendFrame(nil)[4:], make([]byte, c.surplus)...)
+		var req Request
+		err := req.Decode(payload)
+		if payload[100] = 1; err != nil || slices.Contains(req.Data, 1) != c.isShared {
+			t.Errorf("%+v is not so: %v", c, err)
+		}
 	}
 }

@@ -48,7 +48,10 @@ type Watches struct {
 	Persistent, Recursive []string
 }
 
-// Decode fills req from a frame's payload, and keeps no reference to it. Xid
+// MaxCopied is the size of the largest payload that the caller may reuse after it is decoded.
+const MaxCopied = 64 << 10
+
+// Decode fills req from a frame's payload. Each Data has its memory nearly to itself. Xid
 // and Op are set even when the body is malformed. Surplus bytes are ignored.
 func (req *Request) Decode(payload []byte) error {
 	r := jute.NewReader(payload)
@@ -62,16 +65,24 @@ func (req *Request) DecodeBody(xid int32, op Op, body []byte) error {
 
 func (req *Request) decode(xid int32, op Op, r *jute.Reader) error {
 	*req = Request{Xid: xid, Op: op}
-	if req.Op == OpCheck || !req.decodeBody(r) {
+	if req.Op == OpCheck || !req.decodeBody(r, len(r.Rest())) {
 		return ErrUnknownOp
 	}
 	return r.Err()
 }
 
-func (req *Request) decodeBody(r *jute.Reader) (known bool) {
+// ownData copies data, unless it is nearly all of a large body.
+func ownData(data []byte, bodySize int) []byte {
+	if bodySize > MaxCopied && jute.IsNearlyAll(data, bodySize) {
+		return data
+	}
+	return bytes.Clone(data)
+}
+
+func (req *Request) decodeBody(r *jute.Reader, size int) (known bool) {
 	switch req.Op {
 	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL:
-		req.Path, req.Data = r.Text(), bytes.Clone(r.Buffer())
+		req.Path, req.Data = r.Text(), ownData(r.Buffer(), size)
 		req.ACL, req.Mode = acl.ReadEntries(r), CreateMode(r.Int32())
 		if req.Op == OpCreateTTL {
 			req.TTLMs = r.Int64()
@@ -79,7 +90,7 @@ func (req *Request) decodeBody(r *jute.Reader) (known bool) {
 	case OpDelete, OpCheck:
 		req.Path, req.Version = r.Text(), r.Int32()
 	case OpSetData:
-		req.Path, req.Data, req.Version = r.Text(), bytes.Clone(r.Buffer()), r.Int32()
+		req.Path, req.Data, req.Version = r.Text(), ownData(r.Buffer(), size), r.Int32()
 	case OpSetACL:
 		req.Path, req.ACL, req.Version = r.Text(), acl.ReadEntries(r), r.Int32()
 	case OpExists, OpGetData, OpGetChildren, OpGetChildren2:
@@ -94,7 +105,7 @@ func (req *Request) decodeBody(r *jute.Reader) (known bool) {
 			req.Watches.Persistent, req.Watches.Recursive = r.Texts(), r.Texts()
 		}
 	case OpMulti, OpMultiRead:
-		req.decodeParts(r)
+		req.decodeParts(r, size)
 	case OpAuth:
 		r.Int32()
 		req.Path, req.Data = r.Text(), bytes.Clone(r.Buffer())
@@ -109,9 +120,8 @@ func (req *Request) decodeBody(r *jute.Reader) (known bool) {
 	return true
 }
 
-func (req *Request) decodeParts(r *jute.Reader) {
+func (req *Request) decodeParts(r *jute.Reader, size int) {
 	const usualParts = 8
-	size := len(r.Rest())
 	for h := ReadMultiHeader(r); !h.Done; h = ReadMultiHeader(r) {
 		if !req.Op.mayHold(h.Op) { // As is the zero header after a failed read.
 			r.Fail()
@@ -122,7 +132,7 @@ func (req *Request) decodeParts(r *jute.Reader) {
 			req.Parts = slices.Grow(req.Parts, max(usualParts, decoded*len(r.Rest())/(size-len(r.Rest()))))
 		}
 		req.Parts = append(req.Parts, Request{Op: h.Op})
-		req.Parts[len(req.Parts)-1].decodeBody(r)
+		req.Parts[len(req.Parts)-1].decodeBody(r, size)
 	}
 }
 

@@ -54,6 +54,8 @@ type Txn struct {
 	Verifier  string
 	Digest    uint64 // Of the tree after this transaction.
 	HasDigest bool
+	// OwnsData means that each large Data never changes, and has its memory nearly to itself. A tree then needs no copy.
+	OwnsData bool
 }
 
 // Failed reports whether t records a refusal, and so changes nothing.

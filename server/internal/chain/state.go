@@ -10,6 +10,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/base/clock"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
@@ -168,6 +169,7 @@ func decode(x *txn.Txn, entry ensemble.Entry) error {
 		return fmt.Errorf("the leader's transaction %s cannot be read: %w; if it runs a later release, upgrade this server",
 			zxid.Hex(entry.Zxid), err)
 	}
+	x.OwnsData = jute.IsNearlyAll(x.Data, cap(entry.Data))
 	return nil
 }
 

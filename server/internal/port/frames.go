@@ -14,7 +14,7 @@ const (
 	lengthSize = 4
 	// A connection's buffer starts small, as most are idle, and grows when it fills.
 	minBuffer = 1 << 10
-	maxBuffer = 64 << 10
+	maxBuffer = proto.MaxCopied
 	// maxBurst bounds the requests that are decoded at once.
 	maxBurst = 128
 )

@@ -76,6 +76,7 @@ func (p *Prep) DropRecords() { p.records = base.RecycleBytes(p.records) }
 // Write prepares a client's request.
 func (p *Prep) Write(x *txn.Txn, from Origin, req *proto.Request) wal.Record {
 	p.begin(x, from, req.Xid)
+	x.OwnsData = true
 	switch req.Op {
 	case proto.OpCloseSession:
 		return p.closeSession(x)

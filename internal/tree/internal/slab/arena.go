@@ -1,7 +1,5 @@
 package slab
 
-import "bytes"
-
 const (
 	// Chunks double from the smallest size, as most trees are small.
 	minChunk, maxChunk = 4 << 10, 256 << 10
@@ -42,9 +40,6 @@ func (a *arena) addChunk(chunk []byte) uint32 {
 	}
 	return i
 }
-
-// addOutsize returns the chunk that holds a copy of data.
-func (a *arena) addOutsize(data []byte) uint32 { return a.addChunk(bytes.Clone(data)) }
 
 // allocate returns room for a record.
 func (a *arena) allocate(size int) (address, record) {

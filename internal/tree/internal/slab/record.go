@@ -68,16 +68,20 @@ func (h header) size() int {
 	return h.dataAt + h.dataLength
 }
 
-// pack adds a record of n to the arena. Its data is in the chunk outsize, unless that is 0.
-func pack[Name string | []byte](a *arena, r Ref, name Name, n *Node, aclNumber, outsize uint32) address {
+// pack adds a record of n to the arena.
+func pack[Name string | []byte](a *arena, r Ref, name Name, n *Node, aclNumber uint32) address {
 	head, data := uint32(n.Kind)<<kindAt, n.Data
 	if data == nil {
 		head |= hasNullData
 	}
+	var outsize uint32
+	if len(data) > MaxInline {
+		outsize, data = a.addChunk(data), nil
+	}
 	var stat [numbers*wordSize + rareSize]byte
 	var end int
 	for i, v := range [numbers]int64{
-		int64(len(data)), int64(aclNumber), n.Czxid, n.Mzxid - n.Czxid, n.Ctime - epochMs, n.Mtime - n.Ctime, int64(uint32(n.Version)),
+		int64(len(n.Data)), int64(aclNumber), n.Czxid, n.Mzxid - n.Czxid, n.Ctime - epochMs, n.Mtime - n.Ctime, int64(uint32(n.Version)),
 	} {
 		size := (bits.Len64(uint64(v)) + 7) / 8
 		binary.LittleEndian.PutUint64(stat[end:], uint64(v))
@@ -87,9 +91,6 @@ func pack[Name string | []byte](a *arena, r Ref, name Name, n *Node, aclNumber, 
 		binary.LittleEndian.PutUint64(stat[end:], uint64(n.Owner))
 		binary.LittleEndian.PutUint64(stat[end+wordSize:], uint64(outsize)<<32|uint64(uint32(n.AVersion)))
 		head, end = head|hasRareFields, end+rareSize
-	}
-	if outsize != 0 {
-		data = nil
 	}
 	length := binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen64), uint64(len(name)))
 	at, room := a.allocate(nameAt + len(length) + len(name) + end + len(data))

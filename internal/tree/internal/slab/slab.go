@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
 
-// Slab is nodes that can be found by path, and changed.
+// Slab is nodes that can be found by path, and changed. It copies data of up to [MaxInline] bytes, and keeps any more as it is given.
 type Slab struct {
 	Nodes
 	seed  maphash.Seed
@@ -77,13 +77,7 @@ func (s *Slab) Store(r Ref, n *Node) {
 	if growth := len(n.Data) - h.dataLength; growth != 0 {
 		s.countAbove(r, 0, growth)
 	}
-	aclNumber, outsize := s.acls.hold(n.ACL), h.outsize
-	if outsize != 0 && len(n.Data) == h.dataLength && &n.Data[0] == &s.records.read(address{chunk: outsize})[0] {
-		h.dataLength, h.outsize = 0, 0 // It stays, so a new ACL copies no large value.
-	} else {
-		outsize = s.storeIfOutsize(n.Data)
-	}
-	*at = pack(&s.records, r, old.name(), n, aclNumber, outsize)
+	*at = pack(&s.records, r, old.name(), n, s.acls.hold(n.ACL))
 	if s.slot(r).record.chunk == isDirectory {
 		s.editDirectory(r).sum = n.Sum
 	}
@@ -94,13 +88,6 @@ func (s *Slab) Store(r Ref, n *Node) {
 func (s *Slab) StoreCounters(r Ref, n *Node) {
 	d := s.editDirectory(r)
 	d.pzxid, d.cversion, d.sum = n.Pzxid, n.CVersion, n.Sum
-}
-
-func (s *Slab) storeIfOutsize(data []byte) (chunk uint32) {
-	if len(data) <= MaxInline {
-		return 0
-	}
-	return s.records.addOutsize(data)
 }
 
 // free lets go of a record that no node has, and compacts until it is paid for.
@@ -118,7 +105,7 @@ func (s *Slab) free(at address, h header) {
 	}
 }
 
-// Insert adds a copy of n under the parent that path names, or with an empty
+// Insert adds n under the parent that path names, or with an empty
 // path, as the root. It reports false if path is taken.
 func (s *Slab) Insert(parent Ref, path string, n *Node) (Ref, bool) {
 	hash, name := s.hash(path), nameOf(path)
@@ -127,7 +114,7 @@ func (s *Slab) Insert(parent Ref, path string, n *Node) (Ref, bool) {
 	}
 	r := Ref(s.slots.add(slot{parent: parent}))
 	at := s.editSlot(r)
-	at.record = pack(&s.records, r, name, n, s.acls.hold(n.ACL), s.storeIfOutsize(n.Data))
+	at.record = pack(&s.records, r, name, n, s.acls.hold(n.ACL))
 	if n.CVersion != 0 || n.Pzxid != n.Czxid {
 		s.StoreCounters(r, n)
 	}

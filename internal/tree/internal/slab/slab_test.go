@@ -116,10 +116,10 @@ func TestAZnodeTakesUnder60BytesBeyondItsNameAndDataAndGivesThemBack(t *testing.
 func TestSurvivorsOfChangingSizesPinNoMoreThanHalfAsMuchAgain(t *testing.T) {
 	before, s, kept := liveBytes(), withRoot(), 0
 	for size := 200; size < 2*MaxInline; size = size * 3 / 2 {
-		n, refs := Node{Data: make([]byte, size)}, map[string]Ref{}
+		refs := map[string]Ref{}
 		for i := range 10 << 20 / size {
 			path := fmt.Sprint("/", size, "-", i)
-			if r, _ := s.Insert(Root, path, &n); i%10 == 0 {
+			if r, _ := s.Insert(Root, path, &Node{Data: make([]byte, size)}); i%10 == 0 {
 				kept += Footprint(len(path), size, false)
 			} else {
 				refs[path] = r
@@ -133,18 +133,6 @@ func TestSurvivorsOfChangingSizesPinNoMoreThanHalfAsMuchAgain(t *testing.T) {
 		t.Errorf("%d nodes of %d bytes hold %d", s.Len(), kept, held)
 	}
 	runtime.KeepAlive(s)
-}
-
-func TestANewACLCopiesNoOutsizeValue(t *testing.T) {
-	s := withRoot()
-	r, _ := s.Insert(Root, "/a", &Node{Data: make([]byte, MaxInline+1)})
-	var was, is Node
-	s.Load(r, &was)
-	was.ACL = acl.Open
-	s.Store(r, &was)
-	if s.Load(r, &is); &is.Data[0] != &was.Data[0] || is.ACL != acl.Open {
-		t.Error("the value has moved, or the ACL is not stored")
-	}
 }
 
 func contents(s *Nodes) map[string]Node {
