@@ -9,14 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -72,6 +67,7 @@ func TestClouds(t *testing.T) {
 		for name, check := range map[string]func(*testing.T){
 			"AbsentBucket":                 c.absentBucket,
 			"DownloadResumes":              c.downloadResumes,
+			"FetchesRanges":                c.fetchesRanges,
 			"PrefixIsAFolder":              c.prefixIsAFolder,
 			"WipedServerComesBack":         c.wipedServerComesBack,
 			"EnsembleLosesEveryDisk/async": func(t *testing.T) { c.ensembleLosesEveryDisk(t, "async") },
@@ -92,22 +88,8 @@ func (c cloud) absentBucket(t *testing.T) {
 func (c cloud) downloadResumes(t *testing.T) {
 	bucket, data := c.NewBucket(t), storetest.Random(250_000)
 	storetest.Put(t, c.open(t, bucket, ""), "key", data)
-	target, err := url.Parse(c.Endpoint)
-	wantZkError(t, err, nil)
-	var requests atomic.Int32
-	cutter := httptest.NewServer(&httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = target.Scheme, target.Host },
-		ModifyResponse: func(r *http.Response) error {
-			requests.Add(1)
-			r.Body = struct {
-				io.Reader
-				io.Closer
-			}{io.LimitReader(r.Body, 100_000), r.Body}
-			return nil
-		},
-	})
-	defer cutter.Close()
-	store, err := c.driver(t.Context(), cutter.URL+target.Path, bucket, "")
+	proxied, requests := cutAnswers(t, c.Endpoint, 100_000)
+	store, err := c.driver(t.Context(), proxied, bucket, "")
 	wantZkError(t, err, nil)
 	storetest.WantObject(t, store, "key", data)
 	if requests.Load() != 3 {

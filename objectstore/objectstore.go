@@ -37,6 +37,9 @@ var (
 	ErrDamaged = errors.New("the bucket is damaged")
 )
 
+// MaxReadAhead is how many bytes a body from [Store.Get] may hold in memory before they are read.
+const MaxReadAhead = 32 << 20
+
 // Object is one entry of a listing.
 type Object struct {
 	Key  string
@@ -64,7 +67,8 @@ type Store interface {
 	// behaves as Put does.
 	Create(ctx context.Context, key string, body []byte) error
 
-	// Get opens an object. A body that is cut short ends in an error.
+	// Get opens an object. A body that is cut short ends in an error. Paddock has many
+	// bodies open at once, and reads each in order; a driver may fetch ranges ahead of it.
 	Get(ctx context.Context, key string) (io.ReadCloser, error)
 
 	// List returns every object under folder, at any depth, sorted by key.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -94,12 +93,8 @@ func (a api) AbortUpload(ctx context.Context, key, uploadID string) error {
 	return err
 }
 
-func (a api) GetObject(ctx context.Context, key string, offset int64) (remote.Download, error) {
-	in := &s3.GetObjectInput{Bucket: a.bucket, Key: &key}
-	if offset > 0 {
-		in.Range = new(fmt.Sprintf("bytes=%d-", offset))
-	}
-	out, err := a.client.GetObject(ctx, in)
+func (a api) GetObject(ctx context.Context, key string, part remote.Range) (remote.Download, error) {
+	out, err := a.client.GetObject(ctx, &s3.GetObjectInput{Bucket: a.bucket, Key: &key, Range: unlessEmpty(part.Header())})
 	if err != nil {
 		return remote.Download{}, err
 	}

@@ -62,8 +62,8 @@ func checksum(data []byte) blob.TransferValidationType {
 	return blob.TransferValidationTypeMD5(sum[:])
 }
 
-func (a api) GetObject(ctx context.Context, key string, offset int64) (remote.Download, error) {
-	response, err := a.client.NewBlobClient(key).DownloadStream(ctx, &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: offset}})
+func (a api) GetObject(ctx context.Context, key string, part remote.Range) (remote.Download, error) {
+	response, err := a.client.NewBlobClient(key).DownloadStream(ctx, &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: part.Offset, Count: part.Length}})
 	if err != nil {
 		return remote.Download{}, err
 	}

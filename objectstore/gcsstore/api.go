@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/binary"
-	"fmt"
 	"hash/crc32"
 	"time"
 
@@ -63,10 +62,10 @@ func (a api) upload(ctx context.Context, newCall func() *storage.ObjectsInsertCa
 	return a.settleNotFound(ctx, err, err) // In a bucket that exists, it is the upload that is gone.
 }
 
-func (a api) GetObject(ctx context.Context, key string, offset int64) (download remote.Download, err error) {
+func (a api) GetObject(ctx context.Context, key string, part remote.Range) (download remote.Download, err error) {
 	call := a.objects.Get(a.bucket, key).Context(ctx)
-	if offset > 0 {
-		call.Header().Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	if header := part.Header(); header != "" {
+		call.Header().Set("Range", header)
 	}
 	err = retry(ctx, func() error {
 		response, err := call.Download() //nolint:bodyclose // The caller closes it.

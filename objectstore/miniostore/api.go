@@ -53,10 +53,10 @@ func (a api) AbortUpload(ctx context.Context, key, uploadID string) error {
 	return a.core.AbortMultipartUpload(ctx, a.bucket, key, uploadID)
 }
 
-func (a api) GetObject(ctx context.Context, key string, offset int64) (remote.Download, error) {
+func (a api) GetObject(ctx context.Context, key string, part remote.Range) (remote.Download, error) {
 	var options minio.GetObjectOptions
-	if offset > 0 {
-		_ = options.SetRange(offset, 0) // It takes any positive offset.
+	if header := part.Header(); header != "" {
+		options.Set("Range", header)
 	}
 	body, info, _, err := a.core.GetObject(ctx, a.bucket, key, options)
 	return remote.Download{Body: body, Length: info.Size, Version: info.ETag}, err

@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -20,30 +21,33 @@ const (
 type Download struct {
 	Body io.ReadCloser
 	// Length is that of Body. Version, such as an ETag, tells the contents of one key apart.
-	// Without both, a download that breaks off is not resumed.
+	// Without both, a download that breaks off is not resumed, and none is split.
 	Length  int64
 	Version string
 }
 
-// Get implements [objectstore.Store]. A download that breaks off resumes where it was.
+// Get implements [objectstore.Store]. A download that breaks off resumes where it was, and a large one is split.
 func (s *Store) Get(ctx context.Context, key string) (io.ReadCloser, error) {
 	if err := objectstore.CheckKey(key); err != nil {
 		return nil, s.failed("get", key, err)
 	}
 	body := &resumingBody{ctx: ctx, store: s, key: key}
-	if err := body.open(); err != nil {
+	if err := body.open(Range{}); err != nil {
 		return nil, s.failed("get", key, err)
 	}
-	body.size, body.version = body.answer.Length, body.answer.Version
+	body.end, body.version = body.answer.Length, body.answer.Version
+	if body.version != "" && body.end > largestUnsplit {
+		return split(body), nil
+	}
 	return body, nil
 }
 
-// resumingBody is an object's body. It is watched only during a Read, since a slow reader is no stall.
+// resumingBody is an object's body, or a range of it. It is watched only during a Read, since a slow reader is no stall.
 type resumingBody struct {
 	ctx          context.Context
 	store        *Store
 	key, version string
-	offset, size int64
+	offset, end  int64
 	fruitless    int // Resumptions since the last byte.
 	err          error
 
@@ -53,9 +57,9 @@ type resumingBody struct {
 	dog     *watchdog
 }
 
-func (b *resumingBody) open() error {
+func (b *resumingBody) open(r Range) error {
 	watched, dog := watch(b.ctx)
-	answer, err := b.store.api.GetObject(watched, b.store.at.Prefix+b.key, b.offset)
+	answer, err := b.store.api.GetObject(watched, b.store.at.Prefix+b.key, r)
 	if err != nil {
 		defer dog.release()
 		return b.store.explain(watched, err)
@@ -76,8 +80,8 @@ func (b *resumingBody) Read(p []byte) (n int, err error) {
 		if err == nil || errors.Is(err, io.EOF) {
 			return n, err
 		}
-		if cause := b.store.explain(b.watched, err); !b.resume() {
-			b.err = b.store.failed("get", b.key, cause)
+		if err := b.resume(b.store.explain(b.watched, err)); err != nil {
+			b.err = b.store.failed("get", b.key, err)
 		} else if n > 0 {
 			return n, nil
 		}
@@ -85,25 +89,57 @@ func (b *resumingBody) Read(p []byte) (n int, err error) {
 	return n, b.err
 }
 
-// resume fails for an object that has been replaced or deleted meanwhile, and for a store that ignores a range.
-func (b *resumingBody) resume() bool {
-	for b.version != "" && b.offset < b.size && b.fruitless < resumptions {
+// resume fails, with cause, for an object that has been replaced or deleted meanwhile, and for a store that ignores a range.
+func (b *resumingBody) resume(cause error) error {
+	for b.version != "" && b.offset < b.end && b.fruitless < resumptions {
 		_ = b.Close() // It has failed already.
 		if base.Sleep(b.ctx, resumptionPause<<b.fruitless) != nil {
-			return false
+			break
 		}
 		b.fruitless++
-		switch err := b.open(); {
+		switch err := b.openRest(); {
 		case err == nil:
-			return b.answer.Version == b.version && b.answer.Length == b.size-b.offset
-		case errors.Is(err, objectstore.ErrNotFound), errors.Is(err, errStalled):
-			return false
+			return nil
+		case isLasting(err):
+			return fmt.Errorf("%w, and cannot resume: %w", cause, err)
+		case errors.Is(err, errStalled):
+			return cause
 		}
 	}
-	return false
+	return cause
+}
+
+func (b *resumingBody) openRest() error {
+	rest := Range{b.offset, b.end - b.offset}
+	err := b.open(rest)
+	if err == nil && (b.answer.Version != b.version || b.answer.Length != rest.Length) {
+		return errOtherBytes
+	}
+	return err
+}
+
+func isLasting(err error) bool {
+	return errors.Is(err, objectstore.ErrNotFound) || errors.Is(err, errOtherBytes)
+}
+
+// fill reads all of a body that is yet to be opened, and closes it.
+func (b *resumingBody) fill(p []byte) error {
+	defer b.Close()
+	err := b.openRest()
+	if err != nil && !isLasting(err) {
+		err = b.resume(err)
+	}
+	if err != nil {
+		return b.store.failed("get", b.key, err)
+	}
+	_, err = io.ReadFull(b, p)
+	return err
 }
 
 func (b *resumingBody) Close() error {
+	if b.dog == nil { // No request has been answered.
+		return nil
+	}
 	defer b.dog.release()
 	return b.answer.Body.Close()
 }

@@ -30,8 +30,7 @@ type API interface {
 	PutObject(ctx context.Context, key string, data []byte, ifAbsent bool) error
 	// PutLarge is the one method that runs under no watchdog: it must [Watch] its requests.
 	PutLarge(ctx context.Context, key string, body Large) error
-	// GetObject opens an object from byte offset on, which is 0 unless a download has broken off.
-	GetObject(ctx context.Context, key string, offset int64) (Download, error)
+	GetObject(ctx context.Context, key string, part Range) (Download, error)
 	// ListObjects returns all pages, in any order.
 	ListObjects(ctx context.Context, prefix string) ([]objectstore.Object, error)
 	DeleteObject(ctx context.Context, key string) error

@@ -17,6 +17,9 @@ import (
 // CredentialsTimeout bounds each request to a service that hands out credentials.
 const CredentialsTimeout = 10 * time.Second
 
+// idleConnections is enough for all the objects and ranges that a restore has in flight.
+const idleConnections = 64
+
 // throttlePause holds back a 429. The SDKs would use up their attempts within the
 // second for which Google's and Cloudflare's stores refuse another write to a key.
 const throttlePause = time.Second
@@ -51,7 +54,7 @@ func Transport(roots *x509.CertPool) http.RoundTripper {
 		TLSHandshakeTimeout:   stallTimeout + time.Second, // A handshake outlives its request.
 		ExpectContinueTimeout: time.Second,
 		IdleConnTimeout:       30 * time.Second,
-		MaxIdleConnsPerHost:   deleteWorkers,
+		MaxIdleConnsPerHost:   idleConnections,
 		DisableCompression:    true,
 	}}
 }

@@ -23,7 +23,7 @@ func (l slowLink) PutObject(ctx context.Context, _ string, data []byte, _ bool) 
 	return err
 }
 
-func (l slowLink) GetObject(ctx context.Context, _ string, _ int64) (Download, error) {
+func (l slowLink) GetObject(ctx context.Context, _ string, _ Range) (Download, error) {
 	body, err := l.send(ctx, http.NoBody)
 	return Download{Body: body}, err
 }

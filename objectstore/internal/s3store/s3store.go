@@ -19,7 +19,7 @@ type API interface {
 	PutPart(ctx context.Context, key, uploadID string, number int, body Payload) (etag string, err error)
 	CompleteUpload(ctx context.Context, key, uploadID string, etags []string) error
 	AbortUpload(ctx context.Context, key, uploadID string) error
-	GetObject(ctx context.Context, key string, offset int64) (remote.Download, error)
+	GetObject(ctx context.Context, key string, part remote.Range) (remote.Download, error)
 	// ListObjects returns all pages, in any order.
 	ListObjects(ctx context.Context, prefix string) ([]objectstore.Object, error)
 	DeleteObject(ctx context.Context, key string) error
