@@ -4,14 +4,23 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"slices"
 	"sync"
+
+	"github.com/paddock-zk/paddock/objectstore"
 )
 
-// A quiet server leaves many small segments, and fetching them one at a time
-// would cost a round trip each.
+// To fetch objects one at a time would cost a round trip each.
 const (
-	prefetchCount = 16
-	prefetchSize  = 1 << 20
+	prefetchCount = 32
+	// prefetchSize is how much of an object is read before its turn. The store fetches ahead of that in a large one.
+	prefetchSize = 4 << 20
+	maxHeld      = prefetchSize + objectstore.MaxReadAhead
+
+	// The window bounds the bytes that are fetched and not consumed. It grows with
+	// those that are, since a reader of the log may want only a few records.
+	firstWindow = 16 << 20
+	maxWindow   = 48 << 20
 )
 
 // download reads objects in order, and verifies each once it has been consumed.
@@ -24,30 +33,19 @@ type download struct {
 }
 
 func (v *timelineView) fetch(ctx context.Context, d download) error {
-	var fetching sync.WaitGroup
-	defer fetching.Wait()
 	ctx, cancel := context.WithCancel(ctx)
+	w := &window{ctx: ctx, store: v.bucket.store, waiting: d.route, total: totalSize(d.route), progress: d.progress}
+	defer w.close()
 	defer cancel()
-	opens := make([]func() (io.ReadCloser, error), len(d.route))
-	progress := &progressWriter{total: totalSize(d.route), report: d.progress}
-
-	for i, o := range d.route {
-		for ahead := i; ahead < min(i+prefetchCount, len(d.route)); ahead++ {
-			if opens[ahead] == nil {
-				opens[ahead] = v.bucket.prefetch(ctx, &fetching, d.route[ahead])
-			}
+	for _, o := range d.route {
+		if err := w.next(); err != nil {
+			return tagUnusable(o, err)
 		}
-		body, err := opens[i]()
-		opens[i] = nil
+		l, err := unpack(w, v.timeline.Identity, o, func(r io.Reader) error { return d.consume(o, r) })
 		if err != nil {
 			return tagUnusable(o, err)
 		}
-		l, err := unpack(io.TeeReader(body, progress), v.timeline.Identity, o, func(r io.Reader) error { return d.consume(o, r) })
-		body.Close()
-		if err != nil {
-			return tagUnusable(o, err)
-		}
-		if d.verified != nil {
+		if w.finish(); d.verified != nil {
 			if err := d.verified(o, l); err != nil {
 				return err
 			}
@@ -56,37 +54,104 @@ func (v *timelineView) fetch(ctx context.Context, d download) error {
 	return nil
 }
 
-// prefetch starts to download a small object, and returns a function that opens it.
-func (b *Bucket) prefetch(ctx context.Context, fetching *sync.WaitGroup, o objectInfo) func() (io.ReadCloser, error) {
-	if o.size > prefetchSize {
-		return func() (io.ReadCloser, error) { return b.store.Get(ctx, o.key) }
+// window reads the first of its open objects, and opens more as that makes room.
+type window struct {
+	ctx      context.Context
+	store    objectstore.Store
+	progress func(fetched, total int64)
+
+	open     []*prefetched
+	admitted int // How many of those have room.
+	waiting  []objectInfo
+	fetching sync.WaitGroup
+	// These count from the start of the route.
+	consumed, opened, total int64
+}
+
+// prefetched belongs to the reader once done is closed.
+type prefetched struct {
+	objectInfo
+	start   int64         // In the route.
+	hasRoom chan struct{} // Closed once the window has room for its bytes.
+	done    chan struct{}
+	err     error
+	head    bytes.Buffer
+	rest    io.ReadCloser // Nil if head is all.
+}
+
+// fill opens objects a window earlier than it reads them. That takes no memory, and saves a round trip.
+func (w *window) fill() {
+	size := min(firstWindow+w.consumed, maxWindow)
+	for len(w.waiting) > 0 && len(w.open) < prefetchCount && w.opened < w.consumed+2*size {
+		p := &prefetched{objectInfo: w.waiting[0], start: w.opened, hasRoom: make(chan struct{}), done: make(chan struct{})}
+		w.open, w.waiting, w.opened = append(w.open, p), w.waiting[1:], w.opened+p.size
+		w.fetching.Go(func() {
+			defer close(p.done)
+			p.err = p.fetch(w.ctx, w.store)
+		})
 	}
-	var all []byte
-	var err error
-	done := make(chan struct{})
-	fetching.Go(func() {
-		defer close(done)
-		var body io.ReadCloser
-		if body, err = b.store.Get(ctx, o.key); err == nil {
-			defer body.Close()
-			all, err = io.ReadAll(io.LimitReader(body, prefetchSize+1))
+	for ; w.admitted < len(w.open); w.admitted++ {
+		p := w.open[w.admitted]
+		if w.admitted > 0 && p.start+min(p.size, maxHeld) > w.consumed+size {
+			return
 		}
-	})
-	return func() (io.ReadCloser, error) {
-		<-done
-		return io.NopCloser(bytes.NewReader(all)), err
+		close(p.hasRoom)
 	}
 }
 
-type progressWriter struct {
-	fetched, total int64
-	report         func(fetched, total int64)
+func (p *prefetched) fetch(ctx context.Context, store objectstore.Store) error {
+	body, err := store.Get(ctx, p.key)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-p.hasRoom:
+	case <-ctx.Done():
+		body.Close()
+		return ctx.Err()
+	}
+	p.head.Grow(int(min(p.size, prefetchSize)) + bytes.MinRead)
+	n, err := p.head.ReadFrom(io.LimitReader(body, prefetchSize))
+	if n == prefetchSize {
+		p.rest = body
+	} else {
+		body.Close()
+	}
+	return err
 }
 
-func (m *progressWriter) Write(b []byte) (int, error) {
-	m.fetched += int64(len(b))
-	if m.report != nil {
-		m.report(m.fetched, m.total)
+// next waits until the next object can be read.
+func (w *window) next() error {
+	w.fill()
+	<-w.open[0].done
+	return w.open[0].err
+}
+
+func (w *window) Read(b []byte) (n int, err error) {
+	if p := w.open[0]; p.head.Len() > 0 || p.rest == nil {
+		n, err = p.head.Read(b)
+	} else {
+		n, err = p.rest.Read(b)
 	}
-	return len(b), nil
+	w.consumed += int64(n)
+	if w.fill(); w.progress != nil && n > 0 {
+		w.progress(w.consumed, w.total)
+	}
+	return n, err
+}
+
+// finish drops the first object. One that was encrypted gave fewer bytes than were listed.
+func (w *window) finish() {
+	p := w.open[0]
+	if p.rest != nil {
+		p.rest.Close()
+	}
+	w.open, w.admitted, w.consumed = slices.Delete(w.open, 0, 1), w.admitted-1, p.start+p.size
+}
+
+// close must follow the end of the context.
+func (w *window) close() {
+	for w.fetching.Wait(); len(w.open) > 0; {
+		w.finish()
+	}
 }
