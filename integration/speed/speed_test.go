@@ -79,7 +79,7 @@ func paddockRows() []paddockRow {
 	rows := []paddockRow{
 		{"restore", measureRestore}, {"shipping", measureShipping}, {"snapshot", measureSnapshot},
 		{"sync-latency", measureSyncLatency}, {"sync-writes", measureSyncWrites}, {"sync-wipe", measureSyncWipe},
-		{"crowd", measureCrowd},
+		{"crowd", measureCrowd}, {"bucket-lag", measureBucketLag}, {"bucket-reads", measureBucketReads},
 	}
 	for _, c := range scaleCases {
 		rows = append(rows, paddockRow{c.row, c.measure})

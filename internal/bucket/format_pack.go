@@ -24,6 +24,7 @@ type packed struct {
 	body *joined
 	closers
 	objectInfo
+	plainSize int64
 }
 
 // closers are the files that something is read from.
@@ -89,7 +90,7 @@ func (b *Bucket) pack(encoders *sync.Pool, id Identity, name objectInfo, c conte
 			return nil, err
 		}
 	}
-	p := &packed{new(joined), closers{to}, name}
+	p := &packed{body: new(joined), closers: closers{to}, objectInfo: name}
 	if err := p.write(to, encoders, id, c); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -127,7 +128,7 @@ func (p *packed) write(to spool, encoders *sync.Pool, id Identity, c contents) e
 	head := binary.LittleEndian.AppendUint32(nil, skippableMagic)
 	head = binary.LittleEndian.AppendUint32(head, sha256.Size+labelSize)
 	_, err = to.WriteAt(append(hash.Sum(head), text...), 0)
-	p.after, p.last, p.size = int64(l.After), int64(l.Last), p.body.size
+	p.after, p.last, p.size, p.plainSize = int64(l.After), int64(l.Last), p.body.size, l.Size
 	p.objectInfo = p.named(id)
 	return err
 }

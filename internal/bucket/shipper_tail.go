@@ -9,13 +9,18 @@ import (
 	"github.com/paddock-zk/paddock/internal/base/clock"
 )
 
-// maxSegmentBytes lets a backlog reach the bucket in steps. Segments must land in order, so only
-// the parts of one are sent in parallel, and a smaller one would leave a distant store's link idle.
-const maxSegmentBytes = 256 << 20
+const (
+	// maxSegmentBytes lets a backlog reach the bucket in steps. Segments must land in order, so only
+	// the parts of one are sent in parallel, and a smaller one would leave a distant store's link idle.
+	maxSegmentBytes = 256 << 20
+	// hurryBytes is how much log may gather before the interval is cut short, since the time that it takes to ship adds to the lag.
+	hurryBytes = 64 << 20
+)
 
 // shipTail ships all that is committed now.
 func (s *Shipper) shipTail(ctx context.Context) error {
 	asOf, committed := clock.Now(), s.cfg.Committed()
+	var plainBytes int64
 	for s.tail.zxid < committed {
 		if err := s.puts.Wait(ctx); err != nil {
 			return err
@@ -26,7 +31,7 @@ func (s *Shipper) shipTail(ctx context.Context) error {
 			err = s.shipSnapshotOverGap(ctx, err)
 		} else if err == nil {
 			if err = s.upload(ctx, "log", p); err == nil {
-				s.tail = end
+				s.tail, plainBytes = end, plainBytes+p.plainSize
 				s.effort.noteUpload(p.size, time.Since(sent))
 				s.noteSegment(p.objectInfo, sent)
 			}
@@ -34,6 +39,10 @@ func (s *Shipper) shipTail(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+	}
+	if plainBytes > hurryBytes/2 { // The same load is likely to go on.
+		gathering := float64(min(asOf.Sub(s.Progress().Time), s.cfg.Interval)) * hurryBytes / float64(plainBytes)
+		time.AfterFunc(time.Duration(gathering)-clock.Since(asOf), s.tailDue.Send)
 	}
 	s.update(func(p *Progress) { p.Time = asOf })
 	return nil

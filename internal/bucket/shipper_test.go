@@ -164,3 +164,21 @@ func TestMemberThatWasSentASnapshotLetsTheLastShipperCloseTheGap(t *testing.T) {
 		}
 	})
 }
+
+func TestHeavyLoadIsShippedBeforeTheIntervalIsOut(t *testing.T) {
+	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+		shipper, _ := c.ship()
+		for value := make([]byte, 1<<20); len(c.history) < 130; {
+			c.commit(value, 0)
+		}
+		time.Sleep(c.config.Interval * 3 / 4)
+		c.commit([]byte("hurried"), 0)
+		time.Sleep(c.config.Interval / 2)
+		hurried := c.tree.Zxid()
+		c.commit([]byte("not hurried"), 0)
+		time.Sleep(c.config.Interval / 8)
+		if shipped := shipper.Progress().Shipped; shipped != hurried {
+			t.Errorf("shipped up to %d, want %d", shipped, hurried)
+		}
+	})
+}

@@ -14,7 +14,7 @@ const (
 	// MinPartSize is also the largest object that goes in one request.
 	MinPartSize = 8 << 20
 	maxParts    = 10_000 // S3's limit, which is the lowest.
-	partWorkers = 4
+	partWorkers = 8
 )
 
 // Put implements [objectstore.Store].
