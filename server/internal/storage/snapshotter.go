@@ -26,6 +26,9 @@ type Shipper interface {
 const (
 	// minLogBytes keeps a busy server from several snapshots a second.
 	minLogBytes = 64 << 20
+	// maxRecordBytes is the most that counts as one transaction by default. Large values would otherwise
+	// fill the disk and the page cache with gigabytes of log, which a restart would have to read.
+	maxRecordBytes = 2 << 10
 	// nodeBytes is a znode's size in a snapshot, less its path and data.
 	nodeBytes = 76
 )
@@ -67,6 +70,9 @@ func (s *snapshotter) reset(last tree.Size) {
 // logged counts records, and reports whether to call [snapshotter.begin] now. One
 // goroutine makes all calls of both.
 func (s *snapshotter) logged(records, bytes int) (due bool) {
+	if s.dir.cfg.Storage.SnapCountUndecided {
+		records = max(records, bytes/maxRecordBytes)
+	}
 	s.recordsLeft, s.bytesLeft, s.bytesOwed = s.recordsLeft-records, s.bytesLeft-int64(bytes), s.bytesOwed-int64(bytes)
 	byCount, bySize := s.recordsLeft < 0 && s.bytesOwed <= 0, s.dir.cfg.Storage.SnapSizeLimit > 0 && s.bytesLeft < 0
 	return (byCount || bySize) && s.view.Load() == nil

@@ -56,6 +56,16 @@ func TestWithNoSnapCountGivenASnapshotWaitsForALogInProportionToTheTree(t *testi
 	}
 }
 
+func TestWithNoSnapCountGivenLargeTransactionsCountForMore(t *testing.T) {
+	s, logged := emptySnapshotter(&Dir{cfg: &config.Config{Storage: config.Storage{SnapCount: 100_000, SnapCountUndecided: true}}}), 1
+	for !s.logged(1, 1_000_000) {
+		logged++
+	}
+	if logged < 100 || logged > 210 {
+		t.Errorf("a snapshot fell due after %d MB", logged)
+	}
+}
+
 func TestPurgeRepeatsAtItsInterval(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const interval = 2 * time.Hour
