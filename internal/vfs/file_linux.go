@@ -33,6 +33,13 @@ func writeBehind(f *os.File) {
 	_ = unix.SyncFileRange(int(f.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
 }
 
+// Uncache frees the memory that caches a synced file, which will not be read soon.
+func Uncache(file File) {
+	if f, isReal := file.(osFile); isReal {
+		_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) // It is only advice.
+	}
+}
+
 // FileID returns a name that no other file has, on any machine, while this one exists; or "" if the system has none.
 func FileID(info fs.FileInfo) string {
 	stat, isReal := info.Sys().(*syscall.Stat_t)

@@ -17,5 +17,8 @@ func (f osFile) Reserve(size int64) {
 // writeBehind does nothing here.
 func writeBehind(*os.File) {}
 
+// Uncache does nothing here.
+func Uncache(File) {}
+
 // FileID returns "": there is no name here that tells a file from those of other machines.
 func FileID(fs.FileInfo) string { return "" }

@@ -22,6 +22,8 @@ const (
 
 	// copyStep is how much is copied between looks at the context.
 	copyStep = 256 << 10
+	// largeObject is the size from which an object is seldom read back.
+	largeObject = 1 << 20
 )
 
 // write stages body, has publish give it the name key, and makes that durable.
@@ -80,7 +82,11 @@ func fill(ctx context.Context, file vfs.File, body io.ReaderAt, size int64) erro
 			return err
 		}
 	}
-	return file.Sync()
+	err := file.Sync()
+	if size >= largeObject { // The next one then reuses its pages, and pushes nothing else out of the cache.
+		vfs.Uncache(file)
+	}
+	return err
 }
 
 // sweep removes what crashed writers left. Its failure costs only space.
