@@ -23,11 +23,12 @@ type excerpt struct {
 	end       cursor
 }
 
-// openExcerpt takes what follows from, up to a zxid or a gap, or until it has maxBytes. The caller closes its files.
+// openExcerpt takes at least one record after from, and goes on up to a zxid or a gap, or until it
+// has maxBytes. The caller closes its files.
 func (s *Shipper) openExcerpt(from cursor, upTo, maxBytes int64) (*excerpt, error) {
 	e := &excerpt{end: from}
 	e.addBytes(wal.AppendHeader(nil))
-	for e.end.zxid < upTo && e.size < maxBytes && len(e.files) < maxExcerptLogs {
+	for e.last == nil || e.end.zxid < upTo && e.size < maxBytes && len(e.files) < maxExcerptLogs {
 		err := s.extend(e, upTo, maxBytes-e.size)
 		if errors.Is(err, errGap) && e.last != nil {
 			break // The next excerpt meets it.

@@ -1,7 +1,9 @@
 package bucket
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"testing"
 	"testing/fstest"
 
@@ -34,5 +36,21 @@ func TestNewEpochFollowsOnlyALogThatIsStillThere(t *testing.T) {
 	delete(logs, wal.Name(first))
 	if at, err := read(midway, nextEpoch); !errors.Is(err, errGap) {
 		t.Errorf("went from %+v to %+v over a purged log: %v", midway, at, err)
+	}
+}
+
+func TestExcerptJoinsLogsUpToAGapAndIsNeverEmpty(t *testing.T) {
+	logs := fstest.MapFS{wal.Name(1): logOf(1, 2), wal.Name(3): logOf(3, 4, 3, 5), wal.Name(7): logOf(7)}
+	s := &Shipper{cfg: ShipperConfig{Logs: logs}}
+	e, err := s.openExcerpt(cursor{zxid: 1}, 7, unbounded)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer e.files.Close()
+	if got, err := io.ReadAll(io.NewSectionReader(e, 0, e.size)); err != nil || !bytes.Equal(got, logOf(2, 3, 4, 5).Data) || e.last.Zxid() != 5 {
+		t.Errorf("got %d bytes up to %+v, and %v", len(got), e.end, err)
+	}
+	if _, err := s.openExcerpt(cursor{zxid: 2}, 2, unbounded); !errors.Is(err, errGap) {
+		t.Errorf("with nothing to take, got %v", err)
 	}
 }
