@@ -108,6 +108,19 @@ func (c *cluster) residentBytes() float64 {
 	return float64(status.VmRSS)
 }
 
+// cpuSeconds returns the CPU time that the servers have used, together.
+func (c *cluster) cpuSeconds() (total float64) {
+	c.b.Helper()
+	for _, s := range c.servers {
+		process, err := procfs.NewProc(s.Pid())
+		must(c.b, err)
+		stat, err := process.Stat()
+		must(c.b, err)
+		total += stat.CPUTime()
+	}
+	return total
+}
+
 func metric(b *testing.B, s *rig.Server, name string) int64 {
 	b.Helper()
 	value, err := strconv.ParseInt(s.Metric(name), 10, 64)

@@ -4,6 +4,7 @@ package speed
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -21,11 +22,46 @@ var (
 	fixedWrites = shape{16, 64, 100, 20_000}
 )
 
+func (s shape) measure(c *cluster, t timing) (m measurement) {
+	c.under(c.leaderLast(), s, func(l *bench.Load) { m = c.watch(l, t) })
+	return m
+}
+
 type load struct {
 	row      string
-	shape    shape
+	traffic  traffic
 	readings []reading
 }
+
+// traffic is a shape or a scenario.
+type traffic interface {
+	measure(*cluster, timing) measurement
+}
+
+// timing is how long traffic runs before it is measured, and then for how long it is.
+type timing struct {
+	profile        string
+	leadIn, window time.Duration
+}
+
+// measurement is what some traffic did. It counts requests, or a scenario's cycles.
+type measurement struct {
+	count, seconds, cpuSeconds float64
+	sample                     *bench.Sample
+}
+
+// suite is loads that share their servers.
+type suite struct {
+	name   string
+	loads  []load
+	window func() time.Duration
+	// Apache first runs each load for this share of WARMUP, if the common warm-up leaves its code cold.
+	rehearsal float64
+}
+
+func wholeWindow() time.Duration { return *window }
+
+var suites = []suite{{"loads", loads, wholeWindow, 0}, {"app", appLoads, wholeWindow, 1.0 / 3}}
 
 // reading is a figure that a load gives.
 type reading struct {
@@ -41,35 +77,66 @@ var loads = []load{
 	{"piped-reads", shape{16, 64, 0, 0}, []reading{{"Piped reads", 0}}},
 	{"piped-mixed", shape{16, 64, 10, 0}, []reading{{"Piped, 10% writes", 0}}},
 	{"unpiped-writes", shape{64, 1, 100, 0}, []reading{{"64 connections, one write each", 0}}},
-	{"unpiped-reads", shape{64, 1, 0, 0}, []reading{{"64 connections, one read each", 0}}},
+	{"unpiped-reads", shape{64, 1, 0, 0}, []reading{
+		{"64 connections, one read each", 0},
+		{"p99 of those reads", 99},
+	}},
 	{"unpiped-latency", shape{1, 1, 100, 0}, []reading{{"One write at a time, median", 50}}},
 }
 
-func measureLoads(b *testing.B, kind rig.Kind, servers int) {
+func anyWanted(loads []load) bool {
+	return slices.ContainsFunc(loads, func(l load) bool { return wanted(l.row) })
+}
+
+func (s suite) measure(b *testing.B, kind rig.Kind, servers int) {
 	c := newCluster(b, kind, servers).start()
-	if kind == rig.Apache { // Its compiler must see reads and writes, in batches and alone.
+	c.warmUp()
+	s.measureOn(c, nameOfSize(servers))
+}
+
+// warmUp shows Apache's compiler reads and writes, in batches and alone.
+func (c *cluster) warmUp() {
+	if c.kind == rig.Apache {
 		for _, s := range []shape{{16, 64, 50, 0}, {64, 1, 50, 0}} {
 			c.under(c.addrs(), s, func(l *bench.Load) { sample(l, *warmUp/2) })
 		}
 	}
-	for _, l := range loads {
+}
+
+func (s suite) measureOn(c *cluster, where string) {
+	for _, l := range s.loads {
 		if !wanted(l.row) {
 			continue
 		}
-		var s *bench.Sample
-		c.under(c.leaderLast(), l.shape, func(running *bench.Load) {
-			leadIn(running)
-			c.timed(fmt.Sprintf("%s-%d", l.row, servers), func() { s = c.checked(sample(running, *window)) })
-		})
+		t := timing{fmt.Sprintf("%s-%d", l.row, len(c.servers)), s.window() / 4, s.window()}
+		if c.kind == rig.Apache {
+			t.leadIn += time.Duration(s.rehearsal * float64(*warmUp))
+		}
+		m, side := l.traffic.measure(c, t), sideOf(c.kind)
 		for _, r := range l.readings {
-			if work := nameOfSize(servers) + ": " + r.work; r.percentile == 0 {
-				line{againstApache, work, perSecond}.record(sideOf(kind), s.PerSecond())
+			if work := where + ": " + r.work; r.percentile == 0 {
+				line{againstApache, work, perSecond}.record(side, m.count/m.seconds)
 			} else {
-				line{againstApache, work, seconds}.record(sideOf(kind), s.Latency(r.percentile).Seconds())
+				line{againstApache, work, seconds}.record(side, m.sample.Latency(r.percentile).Seconds())
 			}
 		}
+		line{againstItsCPU, where + ": " + l.row, microseconds}.record(side, m.cpuSeconds/m.count)
 		c.awaitShipped()
 	}
+}
+
+// watch measures a load that has just begun.
+func (c *cluster) watch(l *bench.Load, t timing) (m measurement) {
+	if early := untilAfter(l, t.leadIn); early.Refused() > 0 {
+		c.checked(early)
+	}
+	c.timed(t.profile, func() {
+		before := c.cpuSeconds()
+		m.sample = c.checked(sample(l, t.window))
+		m.cpuSeconds = c.cpuSeconds() - before
+	})
+	m.count, m.seconds = float64(m.sample.Succeeded()), m.sample.Elapsed.Seconds()
+	return m
 }
 
 func nameOfSize(servers int) string { return map[int]string{1: "1 server", 3: "3 servers"}[servers] }
@@ -103,6 +170,11 @@ func leadIn(l *bench.Load) { sample(l, *window/4) }
 // sample returns what l does from now on, for the given time.
 func sample(l *bench.Load, length time.Duration) *bench.Sample {
 	l.Take()
+	return untilAfter(l, length)
+}
+
+// untilAfter returns what l has done since the last sample, once the given time has passed.
+func untilAfter(l *bench.Load, length time.Duration) *bench.Sample {
 	select {
 	case <-time.After(length):
 	case <-l.Failed():

@@ -44,8 +44,10 @@ func BenchmarkSpeed(b *testing.B) {
 	}()
 
 	for _, servers := range wantedSizes() {
-		if slices.ContainsFunc(loads, func(l load) bool { return wanted(l.row) }) {
-			inTurn(b, fmt.Sprint("loads-", servers), func(b *testing.B, kind rig.Kind) { measureLoads(b, kind, servers) })
+		for _, s := range suites {
+			if anyWanted(s.loads) {
+				inTurn(b, fmt.Sprint(s.name, "-", servers), func(b *testing.B, kind rig.Kind) { s.measure(b, kind, servers) })
+			}
 		}
 	}
 	if wanted("start") {
@@ -89,8 +91,10 @@ func paddockRows() []paddockRow {
 
 func checkFlags() error {
 	names := []string{"start", "failover", "tree"}
-	for _, l := range loads {
-		names = append(names, l.row)
+	for _, s := range suites {
+		for _, l := range s.loads {
+			names = append(names, l.row)
+		}
 	}
 	for _, alone := range paddockRows() {
 		names = append(names, alone.row)

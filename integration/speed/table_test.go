@@ -21,6 +21,7 @@ type table [2]string
 
 var (
 	againstApache = table{"Apache", "Paddock"}
+	againstItsCPU = table{"Apache's CPU time", "Paddock's"}
 	againstItself = table{"Without", "With"}
 	againstTarget = table{"At most", "With sync"}
 	againstCap    = table{"Cap", "Peak"}
@@ -48,6 +49,7 @@ const (
 	seconds
 	memory
 	percent
+	microseconds
 )
 
 func (u unit) format(figure float64) string {
@@ -58,6 +60,8 @@ func (u unit) format(figure float64) string {
 		return fmt.Sprintf("%.1f MiB", figure/(1<<20))
 	case u == percent:
 		return fmt.Sprintf("%.0f%%", figure)
+	case u == microseconds:
+		return fmt.Sprintf("%.2f µs", figure*1e6)
 	case figure >= 1:
 		return fmt.Sprintf("%.2f s", figure)
 	case figure >= 0.01:
@@ -97,7 +101,7 @@ func (r *report) add(l line, s side, figure float64) {
 }
 
 func (r report) print(out io.Writer) {
-	for _, t := range []table{againstApache, againstItself, againstTarget, againstCap, againstATenth} {
+	for _, t := range []table{againstApache, againstItsCPU, againstItself, againstTarget, againstCap, againstATenth} {
 		var rows [][]string
 		for _, e := range r {
 			if e.table == t {
@@ -134,7 +138,7 @@ func (e *entry) cells() []string {
 		return []string{e.work, shown[baseline], shown[subject], ""}
 	}
 	ratio := medians[subject] / medians[baseline]
-	if e.table == againstApache && e.unit != perSecond {
+	if e.table == againstApache && e.unit != perSecond || e.table == againstItsCPU {
 		ratio = 1 / ratio // Against Apache, a ratio says how many times better Paddock does.
 	}
 	return []string{e.work, shown[baseline], shown[subject], fmt.Sprintf("%.2fx", ratio)}

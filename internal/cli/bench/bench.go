@@ -40,9 +40,12 @@ type Config struct {
 	ValueSize    int      `json:"valueSize"`
 	WritePercent int      `json:"writePercent"`
 	Rate         int      `json:"rate"` // Requests a second, in all. 0 sends one for each reply.
+
+	// Dial opens a session. If it is nil, they are in plain text with no login.
+	Dial func(ctx context.Context, addr string) (*client.Conn, error) `json:"-"`
 }
 
-// Load runs from [Start] to [Load.Stop].
+// Load runs from [Start] or [Run] to [Load.Stop].
 type Load struct {
 	cfg   Config
 	root  string
@@ -57,6 +60,9 @@ type Load struct {
 // Start creates the znodes, opens the connections and begins to send. ctx bounds
 // only that.
 func Start(ctx context.Context, cfg Config) (*Load, error) {
+	if cfg.Dial == nil {
+		cfg.Dial = dial
+	}
 	l := &Load{cfg: cfg}
 	err := l.createZnodes(ctx)
 	if err == nil {
@@ -79,16 +85,16 @@ func (l *Load) connect(ctx context.Context) error {
 	group.SetLimit(parallelSessions)
 	for i := range l.conns {
 		group.Go(func() error {
-			session, err := dial(ctx, l.cfg.Servers[i%len(l.cfg.Servers)])
+			session, err := l.cfg.Dial(ctx, l.cfg.Servers[i%len(l.cfg.Servers)])
 			if client.IsHangUp(err) {
 				return fmt.Errorf("%w; use fewer connections, or raise the server's maxClientCnxns, which is 60 by default", err)
 			} else if err != nil {
 				return err
 			}
-			l.conns[i] = newConn(session, frames, l.cfg)
+			l.conns[i] = newConn(session, frames.script(NewValues(l.cfg.ValueSize)), l.cfg.InFlight)
 			// A follower may not have the znodes yet.
 			_, err = session.Do(proto.Request{Op: proto.OpSync, Path: l.root})
-			return errors.Join(err, session.Socket().SetDeadline(time.Time{}))
+			return err
 		})
 	}
 	return group.Wait()
@@ -104,6 +110,7 @@ func (l *Load) run() {
 	l.workers, l.running = errgroup.WithContext(l.running)
 	start := time.Now()
 	for i, c := range l.conns {
+		_ = c.session.Socket().SetDeadline(time.Time{}) // It fails only on a closed socket, and so will the first send.
 		c.start, c.tally, c.stopping = start, l.meter.tally(i), l.running.Done()
 		if l.cfg.Rate > 0 {
 			gap := time.Second / time.Duration(l.cfg.Rate)

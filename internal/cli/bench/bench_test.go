@@ -192,6 +192,25 @@ func TestFailedStartNamesTheCauseAndLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestAMultiThatFailsEndsAScript(t *testing.T) {
+	const multiHeaderSize = 9
+	s, conn := serve(t, nil)
+	session, err := client.Dial(t.Context(), s.Addr(), proto.ConnectRequest{TimeoutMs: 60_000})
+	if err != nil {
+		t.Fatal(err)
+	}
+	check := proto.Request{Op: proto.OpMulti, Parts: []proto.Request{{Op: proto.OpCheck, Path: "/", Version: 0}}}
+	load := bench.Run([]*client.Conn{session}, []bench.Script{func(b []byte) ([]byte, bench.Expected) {
+		return check.AppendFrame(b), bench.Expected{BodySize: 2 * multiHeaderSize}
+	}}, 4)
+	collect(t, load, func(s *bench.Sample) bool { return s.Succeeded() > 10 })
+	do(t, conn, proto.Request{Op: proto.OpSetData, Path: "/", Version: proto.AnyVersion})
+	<-load.Failed()
+	if err := load.Stop(); err == nil || !strings.Contains(err.Error(), "of 38 bytes, and got 42") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestPipeStopsAtARefusal(t *testing.T) {
 	_, conn := serve(t, nil)
 	paths := []string{"/", "/zookeeper", "/missing", "/"}

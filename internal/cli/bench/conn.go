@@ -1,10 +1,13 @@
 package bench
 
 import (
+	"crypto/tls"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math/bits"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -22,45 +25,48 @@ var errFinished = errors.New("finished")
 // there is a schedule: then [pace] does.
 type conn struct {
 	session  *client.Conn
-	frames   *templates
 	inFlight int64
 	start    time.Time // Times count from here.
 	schedule schedule
 	stopping <-chan struct{}
 	tally    *tally
 
-	// Only the sender uses these.
-	values        *Values
+	// Only the sender changes these.
+	script        Script
 	out           []byte
 	sent          int64
-	sentAt        []time.Duration // A ring, of a power of two.
 	sentEndMarker bool
+	calls         []call       // A ring, of a power of two.
+	published     atomic.Int64 // The receiver may read this many calls. It follows sent, once a batch.
 
 	// Only the receiver changes these.
 	in       []byte
+	events   int // Since the last reply.
 	answered atomic.Int64
 }
 
-func newConn(session *client.Conn, frames *templates, cfg Config) *conn {
-	// With a byte to spare, a read of all that can be in flight is seen to have emptied the socket.
-	room := max(frames.readReplySize, min(cfg.InFlight*frames.readReplySize, bufferSize)) + 1
+// call is a request in flight.
+type call struct {
+	due      time.Duration // When it was meant to be sent.
+	expected Expected
+}
+
+func newConn(session *client.Conn, script Script, inFlight int) *conn {
+	const firstRoom = 256
 	return &conn{
-		session: session, frames: frames, inFlight: int64(cfg.InFlight), values: NewValues(cfg.ValueSize),
-		sentAt: make([]time.Duration, 1<<bits.Len(uint(cfg.InFlight-1))), in: make([]byte, 0, room),
+		session: session, script: script, inFlight: int64(inFlight),
+		calls: make([]call, 1<<bits.Len(uint(inFlight-1))), in: make([]byte, 0, firstRoom),
 	}
 }
 
-// run stays inside one call of [syscall.RawConn.Read], which waits for input each
-// time that it is told false. A plain Read would first try the socket just after
-// each send, when it is empty.
-func (c *conn) run() error {
+func (c *conn) call(request int64) *call { return &c.calls[int(request)&(len(c.calls)-1)] }
+
+func (c *conn) run() (err error) {
 	socket := c.session.Socket()
-	raw, err := socket.(syscall.Conn).SyscallConn()
-	if err != nil {
-		return err
-	}
-	if waitErr := raw.Read(func(fd uintptr) bool { err = c.exchange(int(fd)); return err != nil }); waitErr != nil {
-		err = waitErr
+	if secured, ok := socket.(*tls.Conn); ok {
+		err = c.runTLS(secured)
+	} else {
+		err = c.runPlain(socket.(syscall.Conn))
 	}
 	if errors.Is(err, errFinished) {
 		return nil
@@ -69,10 +75,24 @@ func (c *conn) run() error {
 	return fmt.Errorf("lost a connection to %s: %w", socket.RemoteAddr(), err)
 }
 
+// runPlain stays inside one call of [syscall.RawConn.Read], which waits for input each
+// time that it is told false. A plain Read would first try the socket just after
+// each send, when it is empty.
+func (c *conn) runPlain(socket syscall.Conn) error {
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if waitErr := raw.Read(func(fd uintptr) bool { err = c.exchange(int(fd)); return err != nil }); waitErr != nil {
+		return waitErr
+	}
+	return err
+}
+
 // exchange receives and sends, until only more input lets it go on.
 func (c *conn) exchange(fd int) error {
 	for {
-		emptied, err := c.fill(fd)
+		emptied, err := c.fill(func(room []byte) (int, error) { return readNow(fd, room) })
 		if err != nil {
 			return err
 		}
@@ -97,9 +117,9 @@ func (c *conn) exchange(fd int) error {
 	}
 }
 
-func (c *conn) fill(fd int) (emptied bool, err error) {
+func (c *conn) fill(read func([]byte) (int, error)) (emptied bool, err error) {
 	room := c.in[len(c.in):cap(c.in)]
-	n, err := readNow(fd, room)
+	n, err := read(room)
 	switch {
 	case errors.Is(err, syscall.EAGAIN):
 		return true, nil
@@ -109,6 +129,9 @@ func (c *conn) fill(fd int) (emptied bool, err error) {
 		return false, io.EOF
 	}
 	c.in = c.in[:len(c.in)+n]
+	if n == len(room) && n < bufferSize { // It grows until one read takes all that is in flight, or a large piece of it.
+		c.in = slices.Grow(c.in, min(len(c.in), bufferSize))
+	}
 	return n < len(room), nil
 }
 
@@ -116,13 +139,20 @@ func (c *conn) fill(fd int) (emptied bool, err error) {
 func (c *conn) countReplies(now time.Duration) error {
 	c.tally.Lock()
 	defer c.tally.Unlock()
-	rest, answered := c.in, c.answered.Load()
-	for ; len(rest) >= headerSize; answered++ {
+	rest, answered, published := c.in, c.answered.Load(), c.published.Load()
+	for len(rest) >= headerSize {
 		size, xid, code := readHeader(rest)
-		isOK := code == proto.OK && (size == c.frames.readReplySize || size == c.frames.writeReplySize)
-		isRefusal := code != proto.OK && size == headerSize
-		if xid != endMarkerXid && (xid != xidOf(answered) || !isOK && !isRefusal) {
-			return fmt.Errorf("expected the reply to xid %d, and got %d bytes with xid %d and the code %v", xidOf(answered), size, xid, code)
+		isReply := xid != endMarkerXid && xid != proto.XidEvent && xid != proto.XidPing
+		if isReply && answered == published || size < headerSize {
+			return fmt.Errorf("got %d bytes with xid %d, which nothing asked for", size, xid)
+		}
+		if isReply {
+			expected := c.call(answered).expected
+			isOK := code == proto.OK && expected.allows(size-headerSize, c.events)
+			if isRefusal := code != proto.OK && size == headerSize; xid != xidOf(answered) || !isOK && !isRefusal {
+				return fmt.Errorf("expected the reply to xid %d, of %v, and got %d bytes with xid %d and the code %v after %d events",
+					xidOf(answered), expected, size, xid, code, c.events)
+			}
 		}
 		if size > len(rest) {
 			break
@@ -130,23 +160,20 @@ func (c *conn) countReplies(now time.Duration) error {
 		switch rest = rest[size:]; {
 		case xid == endMarkerXid:
 			return errFinished
-		case isOK:
-			c.tally.count(now - c.due(answered))
-		default:
-			c.tally.sample.Refusals[code]++
+		case xid == proto.XidEvent:
+			c.events++
+		case isReply:
+			if code == proto.OK {
+				c.tally.count(now - c.call(answered).due)
+			} else {
+				c.tally.sample.Refusals[code]++
+			}
+			answered, c.events = answered+1, 0
 		}
 	}
-	c.in = c.in[:copy(c.in, rest)]
+	c.in = slices.Grow(c.in[:copy(c.in, rest)], 1)
 	c.answered.Store(answered)
 	return nil
-}
-
-// due returns when a request in flight was meant to be sent.
-func (c *conn) due(request int64) time.Duration {
-	if c.schedule.every > 0 {
-		return c.schedule.due(request)
-	}
-	return c.sentAt[int(request)&(len(c.sentAt)-1)]
 }
 
 // send replaces the requests that were answered. It leaves in c.out what the socket has no room for.
@@ -169,9 +196,9 @@ func (c *conn) compose(now time.Duration) {
 		c.appendEndMarker()
 	default:
 		for c.hasRoom() {
-			c.sentAt[int(c.sent)&(len(c.sentAt)-1)] = now
-			c.appendRequest()
+			c.appendRequest(now)
 		}
+		c.published.Store(c.sent)
 	}
 }
 
@@ -179,14 +206,17 @@ func (c *conn) hasRoom() bool {
 	return c.sent-c.answered.Load() < c.inFlight && len(c.out) < bufferSize
 }
 
-func (c *conn) appendRequest() {
-	c.out = c.frames.appendRequest(c.out, xidOf(c.sent), c.values)
+func (c *conn) appendRequest(due time.Duration) {
+	at, call := len(c.out), c.call(c.sent)
+	c.out, call.expected = c.script(c.out)
+	call.due = due
+	binary.BigEndian.PutUint32(c.out[at+xidAt:], uint32(xidOf(c.sent)))
 	c.sent++
 }
 
 func (c *conn) appendEndMarker() {
 	if !c.sentEndMarker {
-		c.out, c.sentEndMarker = append(c.out, c.frames.endMarker...), true
+		c.out, c.sentEndMarker = append(c.out, endMarker...), true
 	}
 }
 

@@ -3,6 +3,7 @@ package bench
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,7 +11,7 @@ import (
 )
 
 func idleConn(cfg Config) *conn {
-	c := newConn(nil, newTemplates("/root", cfg), cfg)
+	c := newConn(nil, newTemplates("/root", cfg).script(NewValues(cfg.ValueSize)), cfg.InFlight)
 	c.tally = newMeter().tally(0)
 	return c
 }
@@ -27,7 +28,7 @@ func TestABatchAllocatesNothing(t *testing.T) {
 		c.out = c.out[:0]
 		c.compose(0)
 		for i := c.answered.Load(); i < c.sent; i++ {
-			c.in = appendReply(c.in, xidOf(i), proto.StatSize)
+			c.in = appendReply(c.in, xidOf(i), c.call(i).expected.BodySize)
 		}
 		if err := c.countReplies(1); err != nil {
 			t.Fatal(err)
@@ -41,12 +42,14 @@ func TestABatchAllocatesNothing(t *testing.T) {
 func TestWritesComeInTheirShare(t *testing.T) {
 	const requests = 10_000
 	for percent, slack := range map[int]int{0: 0, 10: 100, 100: 0} {
-		c := idleConn(Config{InFlight: 1, Znodes: 10, WritePercent: percent})
-		c.values.random.Seed(1, 2)
+		values := NewValues(0)
+		values.random.Seed(1, 2)
+		script := newTemplates("/root", Config{Znodes: 10, WritePercent: percent}).script(values)
 		writes := 0
 		for range requests {
 			var req proto.Request
-			if err := req.Decode(c.frames.appendRequest(nil, 1, c.values)[lengthSize:]); err != nil {
+			frame, _ := script(nil)
+			if err := req.Decode(frame[lengthSize:]); err != nil {
 				t.Fatal(err)
 			}
 			if req.Op == proto.OpSetData {
@@ -63,6 +66,8 @@ func TestWrongRepliesFailTheConnection(t *testing.T) {
 	for name, reply := range map[string][]byte{
 		"out of turn": appendReply(nil, 2, proto.StatSize),
 		"short value": appendReply(nil, 1, lengthSize+99+proto.StatSize),
+		"a write's":   appendReply(nil, 1, proto.StatSize),
+		"stray event": appendReply(appendReply(nil, proto.XidEvent, 20), 1, lengthSize+100+proto.StatSize),
 		"text":        []byte("HTTP/1.1 400 Bad Request\r\n"),
 	} {
 		c := idleConn(Config{InFlight: 2, Znodes: 1, ValueSize: 100})
@@ -70,6 +75,33 @@ func TestWrongRepliesFailTheConnection(t *testing.T) {
 		c.in = append(c.in, reply...)
 		if err := c.countReplies(1); err == nil || !strings.Contains(err.Error(), "expected the reply to xid 1") {
 			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestAReplyNeedsItsEventAndASizeInItsRange(t *testing.T) {
+	event, ping := appendReply(nil, proto.XidEvent, 20), appendReply(nil, proto.XidPing, 0)
+	for name, test := range map[string]struct {
+		before   []byte
+		bodySize int
+		isRight  bool
+	}{
+		"shortest":     {event, 10, true},
+		"longest":      {event, 12, true},
+		"after a ping": {slices.Concat(event, ping), 10, true},
+		"too short":    {event, 9, false},
+		"too long":     {event, 13, false},
+		"no event":     {nil, 10, false},
+		"two events":   {slices.Concat(event, event), 10, false},
+	} {
+		c := idleConn(Config{InFlight: 1})
+		c.script = func(b []byte) ([]byte, Expected) {
+			return append(b, endMarker...), Expected{BodySize: 10, Slack: 2, FollowsEvent: true}
+		}
+		c.compose(0)
+		c.in = appendReply(slices.Clone(test.before), 1, test.bodySize)
+		if err := c.countReplies(1); (err == nil) != test.isRight || (c.answered.Load() == 1) != test.isRight {
+			t.Errorf("%s: %d answered, %v", name, c.answered.Load(), err)
 		}
 	}
 }

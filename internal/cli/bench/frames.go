@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"encoding/binary"
 	"math/bits"
 
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -10,15 +9,15 @@ import (
 // endMarkerXid is the xid of a connection's last request, whose reply shows that all are answered.
 const endMarkerXid = 1<<31 - 1
 
+var endMarker = (&proto.Request{Xid: endMarkerXid, Op: proto.OpExists, Path: "/"}).AppendFrame(nil)
+
 // templates are the frames that all connections copy and patch.
 type templates struct {
 	read, write     []byte
 	nameAt, valueAt int
 	names           [][nameSize]byte
 	writeBelow      uint64 // A random 32-bit number below this means a write.
-	endMarker       []byte
-
-	readReplySize, writeReplySize int
+	valueSize       int
 }
 
 func newTemplates(root string, cfg Config) *templates {
@@ -31,10 +30,7 @@ func newTemplates(root string, cfg Config) *templates {
 		valueAt:    pathEnd + lengthSize,
 		names:      make([][nameSize]byte, cfg.Znodes),
 		writeBelow: uint64(cfg.WritePercent) << 32 / 100,
-		endMarker:  (&proto.Request{Xid: endMarkerXid, Op: proto.OpExists, Path: "/"}).AppendFrame(nil),
-
-		readReplySize:  headerSize + lengthSize + cfg.ValueSize + proto.StatSize,
-		writeReplySize: headerSize + proto.StatSize,
+		valueSize:  cfg.ValueSize,
 	}
 	for i := range t.names {
 		copy(t.names[i][:], znodeName(i))
@@ -42,17 +38,19 @@ func newTemplates(root string, cfg Config) *templates {
 	return t
 }
 
-// appendRequest appends a read or a write of a random znode.
-func (t *templates) appendRequest(b []byte, xid int32, values *Values) []byte {
-	at, draw := len(b), values.random.Uint64()
-	if uint64(uint32(draw)) < t.writeBelow {
-		b = append(b, t.write...)
-		copy(b[at+t.valueAt:], values.Next())
-	} else {
-		b = append(b, t.read...)
+// script reads or writes a random znode each time.
+func (t *templates) script(values *Values) Script {
+	return func(b []byte) ([]byte, Expected) {
+		at, draw, reply := len(b), values.random.Uint64(), Expected{BodySize: proto.StatSize}
+		if uint64(uint32(draw)) < t.writeBelow {
+			b = append(b, t.write...)
+			copy(b[at+t.valueAt:], values.Next())
+		} else {
+			b = append(b, t.read...)
+			reply.BodySize += lengthSize + t.valueSize
+		}
+		znode, _ := bits.Mul64(draw, uint64(len(t.names)))
+		*(*[nameSize]byte)(b[at+t.nameAt:]) = t.names[znode]
+		return b, reply
 	}
-	znode, _ := bits.Mul64(draw, uint64(len(t.names)))
-	*(*[nameSize]byte)(b[at+t.nameAt:]) = t.names[znode]
-	binary.BigEndian.PutUint32(b[at+xidAt:], uint32(xid))
-	return b
 }

@@ -36,7 +36,7 @@ func pace(ctx context.Context, conns []*conn, start time.Time) error {
 		}
 		now, first := time.Since(start), next
 		for c := conns[next%len(conns)]; c.schedule.due(c.sent) <= now && c.hasRoom(); c = conns[next%len(conns)] {
-			c.appendRequest()
+			c.appendRequest(c.schedule.due(c.sent))
 			next++
 		}
 		for i := range min(next-first, len(conns)) {
@@ -49,6 +49,7 @@ func pace(ctx context.Context, conns []*conn, start time.Time) error {
 }
 
 func (c *conn) flush() error {
+	c.published.Store(c.sent)
 	_, err := c.session.Socket().Write(c.out)
 	c.out = c.out[:0]
 	return err

@@ -20,7 +20,7 @@ func znodeName(i int) string { return fmt.Sprintf("%0*d", nameSize, i) }
 
 // createZnodes creates a sequential root, which no other run shares, and the znodes in it.
 func (l *Load) createZnodes(ctx context.Context) error {
-	session, err := dial(ctx, l.cfg.Servers[0])
+	session, err := l.cfg.Dial(ctx, l.cfg.Servers[0])
 	if err != nil {
 		return err
 	}
@@ -52,15 +52,16 @@ func (l *Load) createZnodes(ctx context.Context) error {
 func (l *Load) deleteZnodes() (err error) {
 	for _, addr := range l.cfg.Servers {
 		var session *client.Conn
-		if session, err = dial(context.Background(), addr); err == nil {
+		if session, err = l.cfg.Dial(context.Background(), addr); err == nil {
 			defer session.EndSession()
-			return deleteTree(session, l.root)
+			return DeleteDirectory(session, l.root)
 		}
 	}
 	return err
 }
 
-func deleteTree(session *client.Conn, root string) error {
+// DeleteDirectory deletes root, if it exists, and its children, which must have none of their own.
+func DeleteDirectory(session *client.Conn, root string) error {
 	replies, err := session.DoAll([]proto.Request{{Op: proto.OpSync, Path: root}, {Op: proto.OpGetChildren, Path: root}})
 	if err != nil || replies[1].Code == proto.NoNode {
 		return err
