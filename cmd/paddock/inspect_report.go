@@ -117,7 +117,7 @@ func reportOnTree(t *tree.Tree, tally *cli.UsageTally) inspectReport {
 			path = "/"
 		}
 		mode, _ := node.Mode()
-		tally.AddZnode(path, len(node.Data), mode)
+		tally.AddZnode(path, len(node.Data), mode, node.CVersion != 0)
 	}
 	return inspectReport{Tree: found, Subtrees: tally.Largest()}
 }

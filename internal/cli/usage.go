@@ -70,8 +70,8 @@ type UsageTally struct {
 }
 
 // AddZnode counts a znode, unless it lies outside the root.
-func (t *UsageTally) AddZnode(path string, dataLength int, mode proto.CreateMode) {
-	t.add(path, dataLength, tree.Footprint(path, dataLength, mode))
+func (t *UsageTally) AddZnode(path string, dataLength int, mode proto.CreateMode, hasHadChildren bool) {
+	t.add(path, dataLength, tree.Footprint(path, dataLength, mode, hasHadChildren))
 }
 
 // AddWrite is [UsageTally.AddZnode] for a write to one.

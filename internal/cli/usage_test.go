@@ -31,9 +31,9 @@ func TestTallyListsTheLargestWithinItsRootAndDepth(t *testing.T) {
 
 func TestManyEmptyZnodesOutrankOneLargeValue(t *testing.T) {
 	tally := UsageTally{Root: "/", Depth: 1}
-	tally.AddZnode("/large", 900_000, proto.Persistent)
+	tally.AddZnode("/large", 900_000, proto.Persistent, false)
 	for i := range 30_000 {
-		tally.AddZnode(fmt.Sprint("/many/", i), 0, proto.Persistent)
+		tally.AddZnode(fmt.Sprint("/many/", i), 0, proto.Persistent, false)
 	}
 	if list := tally.Largest(); list[1].Path != "/many" || list[1].Bytes >= list[2].Bytes {
 		t.Errorf("got %+v", list[1:])

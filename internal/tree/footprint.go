@@ -15,9 +15,12 @@ const (
 )
 
 // Footprint estimates the bytes of heap that a znode takes. Its ACL is shared, and does not count.
-func Footprint(path string, dataLength int, mode proto.CreateMode) int {
+func Footprint(path string, dataLength int, mode proto.CreateMode, hasHadChildren bool) int {
 	isExpiring := mode == proto.Container || mode.IsTTL()
 	bytes := slab.Footprint(len(path)-strings.LastIndexByte(path, '/')-1, dataLength, mode.IsEphemeral() || isExpiring)
+	if hasHadChildren {
+		bytes += slab.DirectoryShare + len(Parent(path))
+	}
 	switch {
 	case mode.IsEphemeral():
 		bytes += ownedShare

@@ -24,15 +24,17 @@ func TestFootprintIsNearTheHeapThatZnodesTake(t *testing.T) {
 	for _, c := range []struct {
 		count, nameLength, dataLength int
 		mode                          proto.CreateMode
+		hasHadChildren                bool
 	}{
-		{30_000, 8, 0, proto.Persistent},
-		{45_000, 8, 100, proto.Persistent},
-		{20_000, 200, 0, proto.Persistent},
-		{5000, 8, 3000, proto.Persistent},
-		{10, 8, 900_000, proto.Persistent},
-		{30_000, 8, 0, proto.Ephemeral},
-		{30_000, 8, 0, proto.Container},
-		{45_000, 40, 0, proto.TTL},
+		{30_000, 8, 0, proto.Persistent, true},
+		{30_000, 8, 0, proto.Persistent, false},
+		{45_000, 8, 100, proto.Persistent, false},
+		{20_000, 200, 0, proto.Persistent, false},
+		{5000, 8, 3000, proto.Persistent, false},
+		{10, 8, 900_000, proto.Persistent, false},
+		{30_000, 8, 0, proto.Ephemeral, false},
+		{30_000, 8, 0, proto.Container, false},
+		{45_000, 40, 0, proto.TTL, false},
 	} {
 		tree, data, estimate := New(), make([]byte, c.dataLength), 0
 		parent := "/" + strings.Repeat("p", 50) // A znode holds its name, and not this.
@@ -41,8 +43,14 @@ func TestFootprintIsNearTheHeapThatZnodesTake(t *testing.T) {
 		for i := range c.count {
 			change := createAs(ops[c.mode], fmt.Sprintf("%s/%0*d", parent, c.nameLength, i))
 			change.Data, change.Ephemeral = data, c.mode.IsEphemeral()
+			if estimate += Footprint(change.Path, len(data), c.mode, c.hasHadChildren); c.hasHadChildren {
+				// Its first child would leave a dead record, and the estimate leaves out what awaits compaction.
+				if err := (Builder{tree}).Add(change.Path, Stat{Ctime: 1 << 41, Mtime: 1 << 41, CVersion: 1}, data, change.ACL); err != nil {
+					t.Fatal(err)
+				}
+				continue
+			}
 			tree.Apply(&txn.Txn{Header: txn.Header{Session: 1 << 56, Zxid: 1<<32 + int64(i), TimeMs: 1 << 40}, Change: change}, &Outcome{})
-			estimate += Footprint(change.Path, len(data), c.mode)
 		}
 		measured := liveHeap() - before
 		runtime.KeepAlive(tree)

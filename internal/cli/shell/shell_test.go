@@ -111,7 +111,7 @@ func TestCommands(t *testing.T) {
 		{`set /a -s -- -1`, 0, "dataVersion = 1\n"},
 		{`set -v 0 /a x`, statusConflict, "BadVersion"},
 		{`get -b /a`, 0, "LTE=\n"},
-		{`du /a -n 1`, 0, "332 B  5       /a\n97 B   1       /a/e f\n"},
+		{`du /a -n 1`, 0, "388 B  5       /a\n97 B   1       /a/e f\n"},
 		{`set /a/c <b>&amp;</b>`, 0, ""},
 		{`export /a/c`, 0, `"text": "<b>&amp;</b>"`},
 		{`set /a/c ""`, 0, ""},

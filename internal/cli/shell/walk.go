@@ -130,7 +130,7 @@ func (s *Shell) du(flags *pflag.FlagSet) action {
 			if n.Stat.EphemeralOwner != 0 {
 				mode = proto.Ephemeral
 			}
-			tally.AddZnode(s.userPath(n.Path), int(n.Stat.DataLength), mode)
+			tally.AddZnode(s.userPath(n.Path), int(n.Stat.DataLength), mode, n.Stat.CVersion != 0)
 			return nil
 		})
 		if err != nil {

@@ -2,6 +2,7 @@ package prep
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"github.com/paddock-zk/paddock/internal/ratequota"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -39,17 +40,29 @@ func hasParent(path string) bool {
 }
 
 func isValidPath(path string) bool {
-	names, absolute := strings.CutPrefix(path, "/")
-	if !absolute || names == "" {
-		return absolute
+	if !strings.HasPrefix(path, "/") {
+		return false
 	}
-	for name := range strings.SplitSeq(names, "/") {
-		if name == "" || name == "." || name == ".." {
-			return false
+	start := 1 // Of the current name.
+	for i := start; i < len(path); i++ {
+		switch c := path[i]; {
+		case c-'0' <= '~'-'0': // Most bytes take only this test.
+		case c == '/':
+			if isEmptyOrDots(path[start:i]) {
+				return false
+			}
+			start = i + 1
+		case c < ' ' || c > '~':
+			r, size := utf8.DecodeRuneInString(path[i:])
+			if i += size - 1; isForbidden(r) {
+				return false
+			}
 		}
 	}
-	return !strings.ContainsFunc(names, isForbidden)
+	return path == "/" || !isEmptyOrDots(path[start:])
 }
+
+func isEmptyOrDots(name string) bool { return name == "" || name == "." || name == ".." }
 
 // isForbidden covers all above U+FFFF, which Java sees as surrogates, and bad
 // UTF-8, which reads as U+FFFD.

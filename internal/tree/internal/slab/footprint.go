@@ -2,6 +2,9 @@ package slab
 
 import "unsafe"
 
+// DirectoryShare is what a node takes besides [Footprint] and its parent's path, once it has had children.
+const DirectoryShare = int(unsafe.Sizeof(directory{}))
+
 const (
 	indexShare = 2 * 100 * unsafe.Sizeof(entry{}) / (usualLoad + mostLoad)
 	// usualRecord is all but the name and data, for a znode of a server that has been in use for a while.

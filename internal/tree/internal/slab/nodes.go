@@ -1,6 +1,7 @@
 package slab
 
 import (
+	"bytes"
 	"iter"
 	"math"
 )
@@ -20,7 +21,8 @@ type slot struct {
 
 const isDirectory = math.MaxUint32
 
-// directory is all that a node's children change. Only one that has had children has it.
+// directory is all that a node's children change. Only one that has had children has it. Its
+// record has its whole path in place of its name, so a look-up reads two records at any depth.
 type directory struct {
 	record          address
 	pzxid           int64
@@ -58,7 +60,18 @@ func (s *Nodes) address(at *slot) address {
 	return at.record
 }
 
-func (s *Nodes) name(at *slot) []byte { return s.records.read(s.address(at)).name() }
+func (s *Nodes) name(at *slot) []byte {
+	if at.record.chunk != isDirectory {
+		return s.records.read(at.record).name()
+	}
+	path := s.path(at)
+	return path[bytes.LastIndexByte(path, '/')+1:]
+}
+
+// path is only for a directory.
+func (s *Nodes) path(at *slot) []byte {
+	return s.records.read(s.directories.read(at.record.offset).record).name()
+}
 
 // Load fills n, whose Data is then the slab's own and must not be changed.
 func (s *Nodes) Load(r Ref, n *Node) {
@@ -102,22 +115,23 @@ func (s *Nodes) Children(r Ref) iter.Seq2[Ref, []byte] {
 
 // AppendPath appends the path of r. The root's is empty.
 func (s *Nodes) AppendPath(b []byte, r Ref) []byte {
-	if r == Root {
+	switch at := s.slot(r); {
+	case at.record.chunk == isDirectory:
+		return append(b, s.path(at)...)
+	case r == Root:
 		return b
+	default:
+		return append(append(append(b, s.path(s.slot(at.parent))...), '/'), s.name(at)...)
 	}
-	at := s.slot(r)
-	return append(append(s.AppendPath(b, at.parent), '/'), s.name(at)...)
 }
 
+// isAt is not for the root.
 func (s *Nodes) isAt(r Ref, path string) bool {
-	for r != Root {
-		at := s.slot(r)
-		name := s.name(at)
-		slash := len(path) - len(name) - 1
-		if slash < 0 || path[slash] != '/' || path[slash+1:] != string(name) {
-			return false
-		}
-		r, path = at.parent, path[:slash]
+	at := s.slot(r)
+	if at.record.chunk == isDirectory {
+		return string(s.path(at)) == path
 	}
-	return path == ""
+	name := s.records.read(at.record).name()
+	slash := len(path) - len(name) - 1
+	return slash >= 0 && path[slash] == '/' && path[slash+1:] == string(name) && path[:slash] == string(s.path(s.slot(at.parent)))
 }

@@ -54,12 +54,23 @@ func (s *Slab) find(hash uint32, path string) (Ref, bool) {
 func (s *Slab) editSlot(r Ref) *slot { return s.slots.edit(uint32(r)) }
 
 func (s *Slab) editDirectory(r Ref) *directory {
-	if at := s.slot(r).record; at.chunk != isDirectory {
-		var n Node
-		s.Load(r, &n)
-		s.editSlot(r).record = address{isDirectory, s.directories.add(directory{record: at, pzxid: n.Pzxid, sum: n.Sum})}
+	if s.slot(r).record.chunk != isDirectory {
+		s.makeDirectory(r)
 	}
 	return s.directories.edit(s.slot(r).record.offset)
+}
+
+func (s *Slab) makeDirectory(r Ref) {
+	var n Node
+	s.Load(r, &n)
+	was := s.slot(r).record
+	s.editSlot(r).record = s.addDirectory(r, string(s.AppendPath(nil, r)), &n)
+	s.free(was, s.records.read(was).header())
+}
+
+func (s *Slab) addDirectory(r Ref, path string, n *Node) address {
+	record := pack(&s.records, r, path, n, s.acls.hold(n.ACL))
+	return address{isDirectory, s.directories.add(directory{record: record, pzxid: n.Pzxid, cversion: n.CVersion, sum: n.Sum})}
 }
 
 func (s *Slab) editAddress(r Ref) *address {
@@ -113,23 +124,26 @@ func (s *Slab) Insert(parent Ref, path string, n *Node) (Ref, bool) {
 		return Root, false
 	}
 	r := Ref(s.slots.add(slot{parent: parent}))
-	at := s.editSlot(r)
-	at.record = pack(&s.records, r, name, n, s.acls.hold(n.ACL))
 	if n.CVersion != 0 || n.Pzxid != n.Czxid {
-		s.StoreCounters(r, n)
+		s.editSlot(r).record = s.addDirectory(r, path, n)
+	} else {
+		s.editSlot(r).record = pack(&s.records, r, name, n, s.acls.hold(n.ACL))
 	}
-	if r == Root {
-		return r, true
+	if r != Root {
+		s.index.add(entry{hash, r})
+		s.link(r, parent, len(name))
 	}
-	s.index.add(entry{hash, r})
+	s.countAbove(r, 1, len(n.Data))
+	return r, true
+}
+
+func (s *Slab) link(r, parent Ref, nameLength int) {
 	above := s.editDirectory(parent)
 	if above.firstChild != Root {
 		s.editSlot(above.firstChild).prev = r
 	}
-	at.next, above.firstChild = above.firstChild, r
-	above.children, above.nameBytes = above.children+1, above.nameBytes+len(name)
-	s.countAbove(r, 1, len(n.Data))
-	return r, true
+	s.editSlot(r).next, above.firstChild = above.firstChild, r
+	above.children, above.nameBytes = above.children+1, above.nameBytes+nameLength
 }
 
 func nameOf(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
