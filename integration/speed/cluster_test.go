@@ -3,6 +3,7 @@
 package speed
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"strconv"
@@ -23,6 +24,10 @@ type cluster struct {
 	kind     rig.Kind
 	servers  []*rig.Server
 	ensemble *rig.Ensemble // Nil for one server.
+
+	// If they are set, loads go only to these addresses, and open their sessions so.
+	entrances []string
+	dial      func(ctx context.Context, addr string) (*client.Conn, error)
 }
 
 // newCluster returns servers that are not yet started. Paddock ships to a directory.
@@ -38,19 +43,21 @@ func newCluster(b *testing.B, kind rig.Kind, servers int) *cluster {
 	case servers > 1:
 		c.ensemble = rig.NewEnsemble(b, kind, servers, settings)
 		for _, m := range c.ensemble.Members {
-			c.servers = append(c.servers, m.Server)
+			c.add(m.Server)
 		}
 	case kind == rig.Apache:
-		c.servers = append(c.servers, rig.NewApache(b, settings))
+		c.add(rig.NewApache(b, settings))
 	default:
-		c.servers = append(c.servers, rig.NewPaddock(b, settings))
-	}
-	if c.isProfiled() {
-		for _, s := range c.servers {
-			s.Settings["pprof.enabled"], s.Settings["pprof.httpPort"] = "true", strconv.Itoa(testkit.ReservePort(b))
-		}
+		c.add(rig.NewPaddock(b, settings))
 	}
 	return c
+}
+
+func (c *cluster) add(s *rig.Server) {
+	c.servers = append(c.servers, s)
+	if c.isProfiled() {
+		s.Settings["pprof.enabled"], s.Settings["pprof.httpPort"] = "true", strconv.Itoa(testkit.ReservePort(c.b))
+	}
 }
 
 func extraSettings() rig.Settings {
@@ -99,13 +106,15 @@ func (c *cluster) awaitShipped() {
 	})
 }
 
-func (c *cluster) residentBytes() float64 {
+func (c *cluster) residentBytes() float64 { return float64(c.processStatus().VmRSS) }
+
+func (c *cluster) processStatus() procfs.ProcStatus {
 	c.b.Helper()
 	process, err := procfs.NewProc(c.first().Pid())
 	must(c.b, err)
 	status, err := process.NewStatus()
 	must(c.b, err)
-	return float64(status.VmRSS)
+	return status
 }
 
 // cpuSeconds returns the CPU time that the servers have used, together.

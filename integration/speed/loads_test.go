@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 	"github.com/paddock-zk/paddock/internal/cli/bench"
+	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
 const valueSize = 100
@@ -61,7 +62,11 @@ type suite struct {
 
 func wholeWindow() time.Duration { return *window }
 
-var suites = []suite{{"loads", loads, wholeWindow, 0}, {"app", appLoads, wholeWindow, 1.0 / 3}}
+var suites = []suite{
+	{"loads", loads, wholeWindow, 0},
+	{"app", appLoads, wholeWindow, 1.0 / 3},
+	{"wide", operationLoads, shortWindow, 0.05},
+}
 
 // reading is a figure that a load gives.
 type reading struct {
@@ -132,7 +137,7 @@ func (c *cluster) watch(l *bench.Load, t timing) (m measurement) {
 	}
 	c.timed(t.profile, func() {
 		before := c.cpuSeconds()
-		m.sample = c.checked(sample(l, t.window))
+		m.sample = c.checked(sampleOfSome(l, t.window))
 		m.cpuSeconds = c.cpuSeconds() - before
 	})
 	m.count, m.seconds = float64(m.sample.Succeeded()), m.sample.Elapsed.Seconds()
@@ -143,6 +148,9 @@ func nameOfSize(servers int) string { return map[int]string{1: "1 server", 3: "3
 
 // leaderLast returns the addresses so that a lone connection goes to a follower, whichever member won.
 func (c *cluster) leaderLast() (addrs []string) {
+	if c.entrances != nil {
+		return c.entrances
+	}
 	if c.ensemble == nil {
 		return c.addrs()
 	}
@@ -157,7 +165,7 @@ func (c *cluster) leaderLast() (addrs []string) {
 func (c *cluster) under(addrs []string, s shape, watch func(*bench.Load)) {
 	c.b.Helper()
 	l, err := bench.Start(c.b.Context(), bench.Config{
-		Servers: addrs, Parent: "/", Znodes: 1000, ValueSize: valueSize,
+		Servers: addrs, Dial: c.dial, Parent: "/", Znodes: 1000, ValueSize: valueSize,
 		Connections: s.connections, InFlight: s.inFlight, WritePercent: s.writePercent, Rate: s.rate,
 	})
 	must(c.b, err)
@@ -171,6 +179,18 @@ func leadIn(l *bench.Load) { sample(l, *window/4) }
 func sample(l *bench.Load, length time.Duration) *bench.Sample {
 	l.Take()
 	return untilAfter(l, length)
+}
+
+// sampleOfSome goes on while nothing has succeeded, since a server may stall for longer than a short window.
+func sampleOfSome(l *bench.Load, length time.Duration) *bench.Sample {
+	s := sample(l, length)
+	for range testkit.Patience / length {
+		if s.Succeeded() > 0 {
+			break
+		}
+		s.Add(untilAfter(l, length))
+	}
+	return s
 }
 
 // untilAfter returns what l has done since the last sample, once the given time has passed.

@@ -55,14 +55,10 @@ func measureShipping(b *testing.B) {
 	line{againstItself, "Shipping to MinIO: the bucket's greatest lag", seconds}.record(subject, float64(greatestLagMs)/1000)
 }
 
-// measureSnapshot turns the server's own snapshots off, and asks for each, so that it knows when one runs.
+// measureSnapshot asks for each snapshot, so that it knows when one runs.
 func measureSnapshot(b *testing.B) {
 	c, f := newCluster(b, rig.Paddock, 1), largeForest()
-	maps.Copy(c.first().Settings, rig.Settings{
-		"snapCount": strconv.Itoa(math.MaxInt32), "snapSizeLimitInKb": "0", "admin.rateLimiterIntervalInMS": "0",
-		"admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": strconv.Itoa(testkit.ReservePort(b)),
-		"DigestAuthenticationProvider.superDigest": zk.DigestACL(zk.PermAll, "root", "pw")[0].ID,
-	})
+	c.snapshotOnRequest()
 	f.create(b, c.start().first().Dial())
 	for _, load := range []struct {
 		name, work string
@@ -87,13 +83,22 @@ func measureSnapshot(b *testing.B) {
 	}
 }
 
+// snapshotOnRequest turns the server's own snapshots off, and lets [cluster.snapshot] ask for one.
+func (c *cluster) snapshotOnRequest() {
+	maps.Copy(c.first().Settings, rig.Settings{
+		"snapCount": strconv.Itoa(math.MaxInt32), "snapSizeLimitInKb": "0", "admin.rateLimiterIntervalInMS": "0",
+		"admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": strconv.Itoa(testkit.ReservePort(c.b)),
+		"DigestAuthenticationProvider.superDigest": zk.DigestACL(zk.PermAll, "root", "pw")[0].ID,
+	})
+}
+
 // snapshot returns once the server has written one.
 func (c *cluster) snapshot() {
 	url := "http://127.0.0.1:" + c.first().Settings["admin.serverPort"] + "/commands/snapshot?streaming=false"
 	request, err := http.NewRequest(http.MethodGet, url, nil)
 	must(c.b, err)
 	request.Header.Set("Authorization", "digest root:pw")
-	response, err := (&http.Client{Timeout: testkit.Patience}).Do(request)
+	response, err := (&http.Client{Timeout: hugePatience}).Do(request)
 	must(c.b, err)
 	defer response.Body.Close()
 	if body := c.bodyOf(response); response.Header.Get("snapshot_size") == "" {

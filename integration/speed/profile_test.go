@@ -28,7 +28,7 @@ func (c *cluster) timed(name string, work func()) float64 {
 			if c.ensemble != nil {
 				status, err := c.ensemble.Members[i].Status()
 				must(c.b, err)
-				file += map[bool]string{true: "-leader", false: "-follower"}[status.Mode == "leader"]
+				file += "-" + status.Mode
 			}
 			saveCPU := c.askForProfile(s, "profile?seconds=300", file+".cpu")
 			saves = append(saves, saveCPU, func() { c.askForProfile(s, "heap", file+".heap")() })

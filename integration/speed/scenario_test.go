@@ -45,10 +45,10 @@ func (s scenario) measure(c *cluster, t timing) measurement {
 	scriptOf, addrs := s.prepare(f), c.leaderLast()
 	sessions, scripts := make([]*client.Conn, s.connections), make([]bench.Script, s.connections)
 	for i := range sessions {
-		session, err := client.Dial(c.b.Context(), addrs[i%len(addrs)], proto.ConnectRequest{TimeoutMs: 600_000})
+		session, err := client.Dial(c.b.Context(), addrs[i%len(addrs)], longSession)
 		must(c.b, err)
-		do(c.b, session, proto.Request{Op: proto.OpSync, Path: "/"}) // A follower may not have the znodes yet.
 		sessions[i], scripts[i] = session, scriptOf(i, session)
+		do(c.b, session, proto.Request{Op: proto.OpSync, Path: "/"}) // A follower may not have the znodes yet.
 	}
 	l := bench.Run(sessions, scripts, s.inFlight)
 	defer func() {

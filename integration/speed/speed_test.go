@@ -49,6 +49,7 @@ func BenchmarkSpeed(b *testing.B) {
 				inTurn(b, fmt.Sprint(s.name, "-", servers), func(b *testing.B, kind rig.Kind) { s.measure(b, kind, servers) })
 			}
 		}
+		measureWays(b, servers)
 	}
 	if wanted("start") {
 		inTurn(b, "start", measureStart)
@@ -81,6 +82,7 @@ func paddockRows() []paddockRow {
 	rows := []paddockRow{
 		{"restore", measureRestore}, {"shipping", measureShipping}, {"snapshot", measureSnapshot},
 		{"sync-latency", measureSyncLatency}, {"sync-writes", measureSyncWrites}, {"sync-wipe", measureSyncWipe},
+		{"memory-churn", measureChurn}, {"memory-emptied", measureEmptied}, {"memory-large", measureLargeValues}, {"huge", measureHuge},
 		{"crowd", measureCrowd}, {"bucket-lag", measureBucketLag}, {"bucket-reads", measureBucketReads},
 	}
 	for _, c := range scaleCases {
@@ -91,7 +93,11 @@ func paddockRows() []paddockRow {
 
 func checkFlags() error {
 	names := []string{"start", "failover", "tree"}
-	for _, s := range suites {
+	all := slices.Clone(suites)
+	for _, w := range ways {
+		all = append(all, w.suite())
+	}
+	for _, s := range all {
 		for _, l := range s.loads {
 			names = append(names, l.row)
 		}

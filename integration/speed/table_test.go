@@ -24,6 +24,7 @@ var (
 	againstItsCPU = table{"Apache's CPU time", "Paddock's"}
 	againstItself = table{"Without", "With"}
 	againstTarget = table{"At most", "With sync"}
+	againstAim    = table{"Aim", "Paddock"}
 	againstCap    = table{"Cap", "Peak"}
 	againstATenth = table{"At a tenth", "At full size"}
 )
@@ -50,6 +51,7 @@ const (
 	memory
 	percent
 	microseconds
+	byteCount
 )
 
 func (u unit) format(figure float64) string {
@@ -62,6 +64,8 @@ func (u unit) format(figure float64) string {
 		return fmt.Sprintf("%.0f%%", figure)
 	case u == microseconds:
 		return fmt.Sprintf("%.2f µs", figure*1e6)
+	case u == byteCount:
+		return fmt.Sprintf("%.0f bytes", figure)
 	case figure >= 1:
 		return fmt.Sprintf("%.2f s", figure)
 	case figure >= 0.01:
@@ -101,7 +105,7 @@ func (r *report) add(l line, s side, figure float64) {
 }
 
 func (r report) print(out io.Writer) {
-	for _, t := range []table{againstApache, againstItsCPU, againstItself, againstTarget, againstCap, againstATenth} {
+	for _, t := range []table{againstApache, againstItsCPU, againstItself, againstAim, againstTarget, againstCap, againstATenth} {
 		var rows [][]string
 		for _, e := range r {
 			if e.table == t {

@@ -87,6 +87,7 @@ func (f forest) untilServedAfterKill(b *testing.B, s *rig.Server) float64 {
 func measureTree(b *testing.B, kind rig.Kind) {
 	c, f := newCluster(b, kind, 1).start(), largeForest()
 	conn := c.first().Dial()
+	idle := c.residentBytes()
 	if kind == rig.Apache {
 		rehearsal := forest{znodes: f.znodes / 10, parents: f.parents}
 		rehearsal.create(b, conn)
@@ -96,6 +97,9 @@ func measureTree(b *testing.B, kind rig.Kind) {
 	line{againstApache, "Creating " + f.String(), perSecond}.record(sideOf(kind), float64(f.znodes)/took)
 	time.Sleep(5 * time.Second)
 	line{againstApache, "Resident memory 5 s later", memory}.record(sideOf(kind), c.residentBytes())
+	if kind == rig.Paddock {
+		f.recordOverhead(c.bytesAtRest() - idle)
+	}
 	took = f.untilServedAfterKill(b, c.first())
 	line{againstApache, "SIGKILL, to serving them again", seconds}.record(sideOf(kind), took)
 	if kind == rig.Apache && wanted("restore") {

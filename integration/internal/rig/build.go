@@ -2,6 +2,7 @@ package rig
 
 import (
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"testing"
 )
@@ -11,6 +12,17 @@ type build struct {
 	once   sync.Once
 	output []byte
 	err    error
+}
+
+// program builds a Go command of this repository, and returns its path.
+func (b *build) program(t testing.TB, source string) string {
+	t.Helper()
+	root := Root(t)
+	binary := filepath.Join(root, "bin", buildTag, filepath.Base(source))
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-tags", buildTag, "-o", binary, source)
+	cmd.Dir = root
+	b.run(t, cmd)
+	return binary
 }
 
 // run runs cmd on the first call. If that fails, so does every test that calls it.

@@ -59,17 +59,19 @@ func (s *Server) commandOf(binary string, args []string) (string, error) {
 	return p.Output(), err
 }
 
-var paddockBuild build
+// Embed makes s a program that embeds the server, from its next start. Its bucket must be a directory.
+func (s *Server) Embed() {
+	s.t.Helper()
+	binary := embedderBuild.program(s.t, "./integration/internal/rig/testdata/embedder")
+	s.command = func(s *Server) *exec.Cmd { return exec.Command(binary, s.ConfigFile) }
+}
+
+var paddockBuild, embedderBuild build
 
 // PaddockBinary returns the path of the paddock command, which it builds once a test run.
 func PaddockBinary(t testing.TB) string {
 	t.Helper()
-	root := Root(t)
-	binary := filepath.Join(root, "bin", buildTag, "paddock")
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-tags", buildTag, "-o", binary, "./cmd/paddock")
-	cmd.Dir = root
-	paddockBuild.run(t, cmd)
-	return binary
+	return paddockBuild.program(t, "./cmd/paddock")
 }
 
 // LastReleaseCommit is the one that upgrades are tested from.

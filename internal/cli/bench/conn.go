@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -63,10 +62,10 @@ func (c *conn) call(request int64) *call { return &c.calls[int(request)&(len(c.c
 
 func (c *conn) run() (err error) {
 	socket := c.session.Socket()
-	if secured, ok := socket.(*tls.Conn); ok {
-		err = c.runTLS(secured)
+	if plain, ok := socket.(syscall.Conn); ok {
+		err = c.runPlain(plain)
 	} else {
-		err = c.runPlain(socket.(syscall.Conn))
+		err = c.runTLS(socket)
 	}
 	if errors.Is(err, errFinished) {
 		return nil

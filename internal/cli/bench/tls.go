@@ -1,14 +1,14 @@
 package bench
 
 import (
-	"crypto/tls"
 	"errors"
+	"net"
 	"os"
 	"time"
 )
 
 // runTLS takes turns to send and to receive, so large requests must not be mixed with large replies.
-func (c *conn) runTLS(socket *tls.Conn) error {
+func (c *conn) runTLS(socket net.Conn) error {
 	for {
 		if c.schedule.every == 0 {
 			for c.compose(time.Since(c.start)); len(c.out) > 0; c.compose(time.Since(c.start)) {
@@ -25,7 +25,7 @@ func (c *conn) runTLS(socket *tls.Conn) error {
 
 // receiveRecords waits for one record, and then takes those that came with it. A server
 // that puts each reply in a record of its own would otherwise get no batches.
-func (c *conn) receiveRecords(socket *tls.Conn) error {
+func (c *conn) receiveRecords(socket net.Conn) error {
 	for deadline, isFirst := time.Now().Add(serverTimeout), true; ; deadline, isFirst = c.start, false {
 		if err := socket.SetReadDeadline(deadline); err != nil {
 			return err
