@@ -10,11 +10,8 @@ import (
 
 // This file is group commit: one write and one sync serve a whole batch, and the next batch fills meanwhile.
 
-// These keep a burst of large writes from pinning its memory.
-const (
-	maxKeptBuffer  = 2 << 20
-	maxKeptBuffers = 3
-)
+// buffers are those of batches. In a pool, a burst of large writes reuses them, and pins none once it is over.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Batch describes a run of records that were committed together.
 type Batch struct {
@@ -25,7 +22,7 @@ type Batch struct {
 	// Its first record came at Opened, its write began at Taken, and it was stored at Synced.
 	Opened, Taken, Synced time.Time
 
-	records []byte
+	records *[]byte
 }
 
 // Append copies records into the next batch. They come in zxid order.
@@ -60,8 +57,8 @@ func (w *Writer) Commit(ctx context.Context) (Batch, error) {
 		return Batch{}, err
 	}
 	w.lastCommit = time.Now()
-	w.queue.recycle(b.records)
-	b.Bytes, b.Synced, b.records = len(b.records), w.lastCommit, nil
+	defer buffers.Put(b.records)
+	b.Bytes, b.Synced, b.records = len(*b.records), w.lastCommit, nil
 	return b, nil
 }
 
@@ -84,16 +81,17 @@ func (w *Writer) linger(deadline time.Time) {
 type queue struct {
 	mu      sync.Mutex
 	batches []Batch // All but the last are full.
-	spare   [][]byte
 }
 
 // add needs the lock.
 func (q *queue) add(r Record, maxCount int) {
 	if n := len(q.batches); n == 0 || q.batches[n-1].Count == maxCount {
-		q.batches = append(q.batches, Batch{First: r.Zxid(), Opened: time.Now(), records: q.takeSpare()})
+		records := buffers.Get().(*[]byte)
+		*records = (*records)[:0]
+		q.batches = append(q.batches, Batch{First: r.Zxid(), Opened: time.Now(), records: records})
 	}
 	b := &q.batches[len(q.batches)-1]
-	b.Last, b.records = r.Zxid(), AppendRecord(b.records, r)
+	b.Last, *b.records = r.Zxid(), AppendRecord(*b.records, r)
 	b.Count++
 }
 
@@ -116,20 +114,4 @@ func (q *queue) take() Batch {
 	}
 	q.batches = slices.Delete(q.batches, 0, 1)
 	return b
-}
-
-func (q *queue) recycle(buffer []byte) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if cap(buffer) <= maxKeptBuffer && len(q.spare) < maxKeptBuffers {
-		q.spare = append(q.spare, buffer[:0])
-	}
-}
-
-func (q *queue) takeSpare() (buffer []byte) {
-	if last := len(q.spare) - 1; last >= 0 {
-		buffer = q.spare[last]
-		q.spare = slices.Delete(q.spare, last, last+1)
-	}
-	return buffer
 }

@@ -126,7 +126,7 @@ func (w *Writer) store(b *Batch) error {
 		}
 		w.file, w.size, w.zeroed, w.reserved = file, headerSize, 0, 0
 	}
-	if err := w.write(b.records); err != nil {
+	if err := w.write(*b.records); err != nil {
 		return err
 	}
 	w.last = b.Last
