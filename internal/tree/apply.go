@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
@@ -58,6 +59,9 @@ func (o *Outcome) event(event proto.EventType, path string, list acl.List) {
 func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 	out.Events, out.Stats = out.Events[:0], out.Stats[:0]
 	t.zxid = x.Zxid
+	if parts := len(x.Parts) + len(x.Ephemerals); parts > 0 {
+		out.Events, out.Stats = slices.Grow(out.Events, 2*parts), slices.Grow(out.Stats, len(x.Parts))
+	}
 	switch {
 	case x.Failed():
 	case x.Type == proto.OpCreateSession:

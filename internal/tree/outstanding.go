@@ -194,10 +194,13 @@ func (o *Outstanding) Stage(h *txn.Header, c *txn.Change) {
 
 // StageClose ends h's session, and returns the ephemerals that go with it.
 func (o *Outstanding) StageClose(h *txn.Header) []string {
-	paths := append(slices.Collect(o.tree.Names().Paths(o.tree.OwnedBy(h.Session))), o.ephemerals[h.Session]...)
-	owned := make([]string, 0, len(paths))
-	o.staged = slices.Grow(o.staged, len(paths))
-	for _, path := range paths {
+	count, _ := o.tree.MeasureEphemerals(h.Session)
+	paths := slices.AppendSeq(make([]string, 0, count), o.tree.Names().Paths(o.tree.OwnedBy(h.Session)))
+	paths = append(paths, o.ephemerals[h.Session]...)
+	owned := paths[:0]
+	o.staged = slices.Grow(o.staged, len(paths)+len(paths)/8) // Some parents too.
+	for i, path := range paths {
+		o.tree.Prefetch(i, len(paths), func(i int) string { return paths[i] })
 		if n, ok := o.Get(path); ok && n.IsEphemeral() && n.Owner == h.Session {
 			o.delete(h.Zxid, path)
 			owned = append(owned, path)

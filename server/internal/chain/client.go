@@ -20,11 +20,12 @@ type Client struct {
 	Password session.Password
 	Timeout  time.Duration
 
-	chain    *Chain
-	who      *auth.Principal
-	out      *Outbox
-	answered base.Signal  // Signalled when a commit answers something here.
-	queued   atomic.Int32 // The length of waiting, for those without the lock.
+	chain       *Chain
+	who         *auth.Principal
+	out         *Outbox
+	answered    base.Signal  // Signalled when a commit answers something here.
+	queued      atomic.Int32 // The length of waiting, for those without the lock.
+	windowUnits atomic.Int32 // What those hold of the window.
 
 	// Only the connection's own goroutine, in Submit, uses these.
 	burst        []request
@@ -51,6 +52,7 @@ type Client struct {
 	ending        bool // Nothing after the last request will be answered.
 	detached      bool
 	touched       bool // The current commit has queued a reply or an event here.
+	freed         int  // Units of the window, in the current step of a commit.
 	metering
 }
 

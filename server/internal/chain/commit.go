@@ -57,7 +57,8 @@ func (c *Chain) endStep() {
 	c.shareCommit()
 	c.loadRateQuotas()
 	for _, client := range s.touched {
-		client.touched = false
+		client.windowUnits.Add(int32(-client.freed))
+		client.touched, client.freed = false, 0
 		client.out.Wake()
 		client.answered.Send()
 	}
@@ -201,7 +202,7 @@ func (c *Chain) finish(client *Client) {
 	client.activity.note(done, 1, c.tree.Zxid(), s.now)
 	c.noteFinished(client, done)
 	if done.waits() {
-		s.freed += done.heldUnits
+		s.freed, client.freed = s.freed+done.heldUnits, client.freed+done.heldUnits
 	}
 	if done.proposes {
 		c.window.noteCommit(s.now.Sub(done.received) - done.held)

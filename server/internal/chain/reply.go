@@ -1,6 +1,8 @@
 package chain
 
 import (
+	"slices"
+
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
@@ -13,6 +15,7 @@ func (c *Client) answerWrite(write *request, x *txn.Txn, stats []proto.Stat) {
 	case proto.OpError, proto.OpCloseSession:
 	case proto.OpMulti:
 		failed := x.Failed()
+		b = slices.Grow(b, len(x.Parts)*(multiHeaderSize+proto.StatSize))
 		for i := range x.Parts {
 			if failed {
 				b = proto.AppendMultiError(b, x.Parts[i].Code)

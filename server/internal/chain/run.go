@@ -141,6 +141,7 @@ func (c *Client) runLocked(s slice, maxUnits int, seesWhole bool) (done progress
 	if waiting := done.ran - done.answered; waiting > 0 {
 		chain.throttle.Count(waiting)
 		c.queued.Add(int32(waiting))
+		c.windowUnits.Add(int32(done.writeUnits))
 		chain.notePrepared(s.requests[:done.ran], now, held)
 	}
 	if done.promised > 0 {

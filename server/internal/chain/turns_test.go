@@ -96,8 +96,9 @@ func TestWritersShareTheWindowByCostAndALightOneNeverWaits(t *testing.T) {
 				t.Fatalf("%d units are in flight", used)
 			}
 			light.send(existsA, setA(100))
-			if r.commit(); len(light.replies()) != 2 {
-				t.Fatal("the light write missed the next commit")
+			light.send(setA(100))
+			if r.commit(); len(light.replies()) != 3 {
+				t.Fatal("a light write missed the next commit")
 			}
 		}
 		var ofLarge, ofSmall int

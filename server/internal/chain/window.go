@@ -21,6 +21,8 @@ type window struct {
 const (
 	unitsPerMs     = 1000
 	maxWindowUnits = 64 << 10
+	// lightWindowUnits lets a steady writer go on behind a large transaction, and join the commit after it.
+	lightWindowUnits = 2 * lightUnits
 )
 
 func newWindow(cfg *config.Config) *window {
@@ -47,9 +49,9 @@ func (w *window) resize() {
 	w.units.Store(max(min(int64(w.perMs)*max(w.fastest.Milliseconds(), 1), int64(w.most)), 1))
 }
 
-// enterWindow reports false if the connection closes first. A light writer with nothing in flight never waits.
+// enterWindow reports false if the connection closes first. A writer with little in flight never waits.
 func (c *Client) enterWindow(units int) bool {
-	if units <= lightUnits && c.Queued() == 0 {
+	if int(c.windowUnits.Load())+units <= lightWindowUnits {
 		c.chain.window.Pass(units)
 		return true
 	}
