@@ -94,7 +94,7 @@ func (f *importFile) sort() error {
 	places, offset := make([]place, 0, f.creates.count), int64(0)
 	err := f.creates.each(func(create proto.Request, _ int32) error {
 		places = append(places, place{create.Path, offset})
-		offset += f.creates.lastSize()
+		offset += f.creates.lastSize
 		return nil
 	})
 	if err != nil {

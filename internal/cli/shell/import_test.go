@@ -163,3 +163,19 @@ func TestReaderTakesOnlyJSONWhereverAFileIsDamaged(t *testing.T) {
 		}
 	}
 }
+
+func TestImportKeepsLargeValuesApart(t *testing.T) {
+	r := newRig(t)
+	r.expect("create /q", 0, "")
+	for i, size := range []int{300_000, 300_000, 10, proto.MaxCopied + 1, proto.MaxCopied - 100, 100_000, 10} {
+		r.createAll([]string{fmt.Sprint("/q/", i)}, []byte(strings.Repeat(fmt.Sprint(i), size)))
+	}
+	exported := r.output("export /q")
+	r.output("deleteall /q")
+	for _, line := range []string{"import -", "import --overwrite -"} {
+		r.In = strings.NewReader(exported)
+		if r.output(line); r.output("export /q") != exported {
+			t.Errorf("%s wrote other data", line)
+		}
+	}
+}

@@ -77,6 +77,8 @@ type requestSpool struct {
 	spool
 	count int
 	frame []byte
+	// lastSize is what the request that was last read takes of the spool.
+	lastSize int64
 }
 
 func (s *requestSpool) add(req proto.Request, number int32) error {
@@ -87,7 +89,7 @@ func (s *requestSpool) add(req proto.Request, number int32) error {
 	return err
 }
 
-// each passes on the requests in order.
+// each passes on the requests in order. They are the caller's to keep.
 func (s *requestSpool) each(use func(req proto.Request, number int32) error) error {
 	in := bufio.NewReaderSize(s.from(0), bufferSize)
 	for range s.count {
@@ -97,9 +99,6 @@ func (s *requestSpool) each(use func(req proto.Request, number int32) error) err
 	}
 	return nil
 }
-
-// lastSize returns what the request that was last read takes of the spool.
-func (s *requestSpool) lastSize() int64 { return int64(lengthSize + len(s.frame)) }
 
 func (s *requestSpool) readOne(in io.Reader, use func(req proto.Request, number int32) error) (err error) {
 	var req proto.Request
@@ -111,6 +110,9 @@ func (s *requestSpool) readOne(in io.Reader, use func(req proto.Request, number 
 	}
 	if err != nil {
 		return fmt.Errorf("read a temporary file: %w", err)
+	}
+	if s.lastSize = int64(lengthSize + len(s.frame)); len(s.frame) > proto.MaxCopied {
+		s.frame = nil // The request's data may lie in it.
 	}
 	number := req.Xid
 	req.Xid = 0
