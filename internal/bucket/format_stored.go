@@ -3,8 +3,12 @@ package bucket
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
 	"io"
 	"sort"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -16,7 +20,12 @@ const (
 	maxZstdBlock      = 128 << 10
 )
 
-// appendStoredFrame adds plain to object without a copy, so plain must stay as it is.
+// errLogChanged means that a packed segment can no longer be uploaded.
+var errLogChanged = errors.New("a local log has changed, or cannot be read again")
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// appendStoredFrame adds plain to object without a copy, so a read of object fails if plain has changed.
 // It writes the frame to hash too. If plain is empty, there is no frame.
 func appendStoredFrame(object *joined, plain *io.SectionReader, hash io.Writer) error {
 	if plain.Size() == 0 {
@@ -27,7 +36,7 @@ func appendStoredFrame(object *joined, plain *io.SectionReader, hash io.Writer) 
 		_, _ = hash.Write(b) // A hash never fails.
 	}
 	addFraming([]byte(storedFrameHeader))
-	checksum, buffer := xxhash.New(), make([]byte, maxZstdBlock)
+	checksum, cache := xxhash.New(), new(blockCache)
 	hashes := io.MultiWriter(hash, checksum)
 	for at := int64(0); at < plain.Size(); at += maxZstdBlock {
 		size := min(maxZstdBlock, plain.Size()-at)
@@ -36,13 +45,56 @@ func appendStoredFrame(object *joined, plain *io.SectionReader, hash io.Writer) 
 			header |= 1 // The last block.
 		}
 		addFraming(binary.LittleEndian.AppendUint32(nil, header)[:3])
-		if _, err := io.CopyBuffer(hashes, io.NewSectionReader(plain, at, size), buffer); err != nil {
+		source, block := io.NewSectionReader(plain, at, size), cache.bytes[:size]
+		if _, err := io.ReadFull(source, block); err != nil {
 			return err
 		}
-		object.add(plain, at, size)
+		_, _ = hashes.Write(block)
+		object.add(&storedBlock{source, crc32.Checksum(block, castagnoli), cache}, 0, size)
 	}
 	addFraming(binary.LittleEndian.AppendUint32(nil, uint32(checksum.Sum64())))
 	return nil
+}
+
+// storedBlock gives only the bytes that were hashed. An upload may read them hours later, after an outage.
+type storedBlock struct {
+	source   *io.SectionReader
+	checksum uint32
+	cache    *blockCache
+}
+
+// blockCache has the block of a frame that was last read in part, so that small reads check it only once.
+type blockCache struct {
+	sync.Mutex
+	of    *storedBlock
+	bytes [maxZstdBlock]byte
+}
+
+func (s *storedBlock) ReadAt(b []byte, at int64) (int, error) {
+	if at == 0 && int64(len(b)) == s.source.Size() {
+		return s.readWhole(b)
+	}
+	s.cache.Lock()
+	defer s.cache.Unlock()
+	block := s.cache.bytes[:s.source.Size()]
+	if s.cache.of != s {
+		s.cache.of = nil
+		if _, err := s.readWhole(block); err != nil {
+			return 0, err
+		}
+		s.cache.of = s
+	}
+	return bytes.NewReader(block).ReadAt(b, at)
+}
+
+func (s *storedBlock) readWhole(block []byte) (int, error) {
+	if n, err := s.source.ReadAt(block, 0); n < len(block) {
+		return 0, fmt.Errorf("%w: %v", errLogChanged, err) //nolint:errorlint // A store would report a wrapped EOF in its own words.
+	}
+	if crc32.Checksum(block, castagnoli) != s.checksum {
+		return 0, errLogChanged
+	}
+	return len(block), nil
 }
 
 // joined reads several sections as one. A section that turns out short is an [io.ErrUnexpectedEOF].

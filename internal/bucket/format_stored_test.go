@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"testing"
 	"testing/iotest"
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/paddock-zk/paddock/objectstore/dirstore"
 	"github.com/paddock-zk/paddock/objectstore/storetest"
 )
 
@@ -43,6 +46,22 @@ func TestLogThatShrinksUnderAnUploadIsAnError(t *testing.T) {
 	object.add(bytes.NewReader([]byte("short")), 0, 6)
 	object.addBytes([]byte("more"))
 	if _, err := io.ReadAll(io.NewSectionReader(&object, 0, object.size)); !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestStoreSaysThatALogWasCutShort(t *testing.T) {
+	const size = 3 * maxZstdBlock
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	var object joined
+	if err := errors.Join(log.Truncate(size), appendStoredFrame(&object, io.NewSectionReader(log, 0, size), io.Discard), log.Truncate(size-1)); err != nil {
+		t.Fatal(err)
+	}
+	if err := dirstore.Open(t.TempDir()).Put(t.Context(), "segment", &object, object.size); !errors.Is(err, errLogChanged) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"testing"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/objectstore/storetest"
 	"github.com/paddock-zk/paddock/purge"
 	"github.com/paddock-zk/paddock/wal"
@@ -68,5 +70,35 @@ func countRecords(t *testing.T, object []byte) (count int) {
 		} else if err != nil {
 			t.Fatal(err)
 		}
+	}
+}
+
+func TestLogThatChangesDuringAnOutageIsNotShipped(t *testing.T) {
+	for name, damage := range map[string]func(log *os.File) error{
+		"rewritten": func(log *os.File) error { _, err := log.WriteAt([]byte("rot"), 20<<20); return err },
+		"truncated": func(log *os.File) error { return log.Truncate(20 << 20) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+				c.config.Interval = time.Minute
+				shipper, _ := c.ship()
+				c.commit(storetest.Random(2<<20), 0) // The shipper finds its link fast by this.
+				time.Sleep(c.config.Interval)
+				c.store.locked(func() { c.store.refusesPuts = "1/logs/" })
+				for value := make([]byte, 1<<20); len(c.history) < 40; {
+					c.commit(value, 0)
+				}
+				time.Sleep(c.config.Interval * 3 / 2)
+				c.must(damage(c.log))
+				c.store.locked(func() { c.store.refusesPuts = "" })
+				time.Sleep(3 * c.config.Interval)
+
+				if v := c.verify(); int64(v.Tip) != c.tree.Zxid() || len(v.Damage) > 0 {
+					t.Errorf("got %+v, and %+v", v, shipper.Progress())
+				}
+				var loader tree.Loader
+				c.must(c.restore(c.history[len(c.history)-1], &loader, &loader))
+			})
+		})
 	}
 }

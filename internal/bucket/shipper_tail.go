@@ -118,7 +118,15 @@ func (s *Shipper) shipSnapshotOverGap(ctx context.Context, gap error) error {
 // upload retries the packed bytes, so nothing is compressed twice in an outage. It closes p.
 func (s *Shipper) upload(ctx context.Context, activity string, p *packed) error {
 	defer p.Close()
-	if err := s.retry(ctx, activity, func(ctx context.Context) error { return s.bucket.put(ctx, p) }); err != nil {
+	err := s.retry(ctx, activity, func(ctx context.Context) error {
+		err := s.bucket.put(ctx, p)
+		if errors.Is(err, errLogChanged) { // The next attachment sees whether an earlier attempt landed, and checks the logs afresh.
+			s.cfg.Logger.Warn("gave up an upload; check the disk that holds the logs", "reason", err)
+			return errReattach
+		}
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	return s.retry(ctx, activity, func(ctx context.Context) error { return s.confirm(ctx, p.objectInfo) })

@@ -25,6 +25,8 @@ type memoryStore struct {
 	calls   []string // Each as "verb key".
 	dice    *rand.Rand
 	putTime time.Duration
+	// refusesPuts is the start of the keys that cannot be put, unless it is empty.
+	refusesPuts string
 	// archived holds when each object that is in cold storage was stored.
 	archived map[string]time.Time
 }
@@ -66,11 +68,18 @@ func (s *memoryStore) write(ctx context.Context, call string, do func()) error {
 
 func (s *memoryStore) Put(ctx context.Context, key string, body io.ReaderAt, size int64) error {
 	data, err := io.ReadAll(io.NewSectionReader(body, 0, size))
-	time.Sleep(s.putTime)
-	return errors.Join(err, s.write(ctx, "put "+key, func() {
+	s.locked(func() {
+		if s.refusesPuts != "" && strings.HasPrefix(key, s.refusesPuts) {
+			err = errOutage
+		}
+	})
+	if time.Sleep(s.putTime); err != nil {
+		return err
+	}
+	return s.write(ctx, "put "+key, func() {
 		s.objects[key] = data
 		delete(s.archived, key)
-	}))
+	})
 }
 
 func (s *memoryStore) Create(ctx context.Context, key string, body []byte) (exists error) {
