@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-zk/paddock/internal/zk/client"
-	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // An import has three steps, and each leaves its result in spools: it checks the
@@ -70,18 +69,7 @@ func (s *Shell) applyImport(ctx context.Context, plan *importPlan) error {
 		return err
 	}
 	for _, step := range plan.steps() {
-		stage := s.beginStage(step.stage, step.znodes)
-		err := step.writes.each(func(req proto.Request, znodes int32) error {
-			return s.link.Send(ctx, req, 0, func(reply client.Reply) error {
-				stage.add(int(znodes))
-				return refusalUnless(req, reply)
-			})
-		})
-		if err == nil {
-			err = s.link.Wait(ctx)
-		}
-		if stage.end(); err != nil {
-			s.link.Abandon()
+		if err := s.applySpooled(ctx, step.writes, s.beginStage(step.stage, step.znodes), client.MaxInFlight); err != nil {
 			return err
 		}
 	}

@@ -133,6 +133,31 @@ func (s *Shell) apply(ctx context.Context, reqs []proto.Request, allowed ...prot
 	return err
 }
 
+// applySpooled sends writes, with at most batch in flight, until one gets a refusal that is not
+// among those allowed. Each write's number is the znodes that it adds to the stage.
+func (s *Shell) applySpooled(ctx context.Context, writes *requestSpool, stage *progress, batch int, allowed ...proto.Code) error {
+	defer stage.end()
+	inFlight := 0
+	err := writes.each(func(req proto.Request, znodes int32) error {
+		if inFlight >= batch && batch < client.MaxInFlight { // The pipeline keeps to its own limit without draining.
+			if err := s.link.Wait(ctx); err != nil {
+				return err
+			}
+		}
+		inFlight++
+		return s.link.Send(ctx, req, 0, func(reply client.Reply) error {
+			inFlight--
+			stage.add(int(znodes))
+			return refusalUnless(req, reply, allowed...)
+		})
+	})
+	if err != nil {
+		s.link.Abandon()
+		return err
+	}
+	return s.link.Wait(ctx)
+}
+
 func (s *Shell) reconnect(*pflag.FlagSet) action {
 	return func(ctx context.Context, args []string) error {
 		if len(args) == 0 {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"runtime"
 
 	"github.com/spf13/pflag"
 
@@ -58,42 +57,23 @@ func (s *Shell) printEach(ctx context.Context, how client.Traversal, appendLine 
 	return cmp.Or(err, flush(), denied)
 }
 
-// manyNames take megabytes in a listing.
-const manyNames = 100_000
-
 // changeEach sends a write for each znode, children first, with at most batch of them in flight.
 // It begins only once it has found that all can be read.
 func (s *Shell) changeEach(ctx context.Context, how client.Traversal, stage string, batch int, write func(*client.Visit) (proto.Request, bool)) error {
-	check, found := how, s.beginStage("Found", 0)
-	check.ListsLeaves = true
-	if err := s.walk(ctx, check, found, unreadable); err != nil {
-		return err
-	}
-	if found.done >= manyNames {
-		runtime.GC() // Or a wide directory's listing would be in memory twice.
-	}
-	how.Backward = true
-	inFlight := 0
-	err := s.walk(ctx, how, s.beginStage(stage, found.done), func(n *client.Visit) error {
+	var writes requestSpool
+	defer writes.close()
+	how.Backward, how.ListsLeaves = true, true
+	err := s.walk(ctx, how, s.beginStage("Found", 0), func(n *client.Visit) error {
 		req, ok := write(n)
 		if err := unreadable(n); err != nil || !ok {
 			return err
 		}
-		if inFlight >= batch {
-			if err := s.link.Wait(ctx); err != nil {
-				return err
-			}
-		}
-		inFlight++
-		return s.link.Send(ctx, req, 0, func(reply client.Reply) error {
-			inFlight--
-			return refusalUnless(req, reply, proto.NoNode)
-		})
+		return writes.add(req, 1)
 	})
-	if hasStatus(err, statusNoNode) { // The root has gone since it was found.
-		return nil
+	if err != nil {
+		return err
 	}
-	return err
+	return s.applySpooled(ctx, &writes, s.beginStage(stage, writes.count), batch, proto.NoNode)
 }
 
 func (s *Shell) tree(flags *pflag.FlagSet) action {

@@ -41,8 +41,8 @@ func (r *rig) output(line string) string {
 }
 
 // randomPaths has wide, bushy and deep parts, and names that sort on both sides of a slash.
-func randomPaths(random *rand.Rand, root string, count int) []string {
-	paths := []string{root}
+func randomPaths(random *rand.Rand, count int) []string {
+	paths := []string{"/t"}
 	for i := range count {
 		among := [][]string{paths, paths[:min(3, len(paths))], paths[len(paths)-1:]}[random.IntN(3)]
 		paths = append(paths, fmt.Sprintf("%s/a%s%d", among[random.IntN(len(among))], []string{"", "-", "é"}[random.IntN(3)], i))
@@ -64,7 +64,7 @@ func drawTree(children map[string][]string, at, stem string) (text string) {
 func TestWalksKeepTheirOrderOnAnyShape(t *testing.T) {
 	r := newRig(t)
 	for seed, count := range []int{0, 1, 40, 8 * client.MaxInFlight} {
-		paths := randomPaths(rand.New(rand.NewPCG(uint64(seed), 0)), "/t", count)
+		paths := randomPaths(rand.New(rand.NewPCG(uint64(seed), 0)), count)
 		r.createAll(paths, []byte("x"))
 		slices.SortFunc(paths, func(a, b string) int { return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/")) })
 		children := map[string][]string{}
@@ -187,7 +187,7 @@ func TestWalkPassesOverZnodesThatVanish(t *testing.T) {
 
 func TestAnUnreadableZnodeStopsAChangeBeforeItBegins(t *testing.T) {
 	r := newRig(t)
-	r.createAll(randomPaths(rand.New(rand.NewPCG(1, 0)), "/t", 4*client.MaxInFlight), nil)
+	r.createAll(randomPaths(rand.New(rand.NewPCG(1, 0)), 4*client.MaxInFlight), nil)
 	for _, hidden := range []string{"/t/0", "/t/z"} { // They come first and last.
 		r.expect("create "+hidden+" x world:anyone:a", 0, "Created")
 		file := filepath.Join(t.TempDir(), "earlier.json")
@@ -208,7 +208,7 @@ func TestAnUnreadableZnodeStopsAChangeBeforeItBegins(t *testing.T) {
 
 func TestShellGoesOnAfterAnInterruptedWalk(t *testing.T) {
 	r := newRig(t)
-	r.createAll(randomPaths(rand.New(rand.NewPCG(1, 0)), "/t", 20*client.MaxInFlight), []byte("x"))
+	r.createAll(randomPaths(rand.New(rand.NewPCG(1, 0)), 20*client.MaxInFlight), []byte("x"))
 	ctx, interrupt := context.WithCancel(t.Context())
 	r.Out = writerFunc(func([]byte) { interrupt() })
 	if err := r.runLine(ctx, "ls -R /t"); !errors.Is(err, context.Canceled) {
@@ -245,5 +245,40 @@ func TestProgressKeepsToItsTerminalAndIsErased(t *testing.T) {
 	}
 	if r.output("deleteall /app"); !strings.Contains(shown.take(), "Deleted 5 of 5 znodes") {
 		t.Error("deleteall showed no progress")
+	}
+}
+
+// wideDirectories returns a tree whose listings outweigh what a walk reads ahead.
+func wideDirectories() []string {
+	paths := []string{"/t"}
+	for dir := range 12 {
+		paths = append(paths, fmt.Sprint("/t/", dir))
+		for i := range 100 {
+			paths = append(paths, fmt.Sprintf("/t/%d/%09000d", dir, i))
+		}
+	}
+	return paths
+}
+
+func TestDeleteAllComesBackForListingsThatItHadNoRoomFor(t *testing.T) {
+	r := newRig(t)
+	r.createAll(wideDirectories(), nil)
+	m := r.meter()
+	r.output("deleteall /t")
+	if listings := int64(12 * 100 * 9000); m.received.Load() < listings*11/10 {
+		t.Errorf("it received only %d bytes, so it kept all %d of the listings", m.received.Load(), listings)
+	}
+	r.expect("stat /t", statusNoNode, "")
+}
+
+func TestDeleteAllReadsEachZnodeOnce(t *testing.T) {
+	r := newRig(t)
+	paths := randomPaths(rand.New(rand.NewPCG(1, 0)), 2000)
+	r.createAll(paths, nil)
+	m := r.meter()
+	r.output("deleteall /t")
+	const readAndDelete = 88 + 20 + 20 // A Stat's reply, a name in a listing, and a delete's reply.
+	if got := m.received.Load() / int64(len(paths)); got > readAndDelete {
+		t.Errorf("it received %d bytes for each znode", got)
 	}
 }

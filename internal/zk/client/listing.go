@@ -12,12 +12,13 @@ import (
 // a million short names would take three times the memory.
 type listing struct {
 	body   []byte
-	starts []uint32 // In sorted order.
+	starts []uint32
 }
 
-func decodeListing(raw rawReply, descending bool) (listing, error) {
+// decodeListing also returns the Stat, if the reply is to a getChildren2.
+func decodeListing(raw rawReply) (_ listing, stat proto.Stat, _ error) {
 	if raw.Code != proto.OK {
-		return listing{}, nil
+		return listing{}, stat, nil
 	}
 	const minNameSize = 4
 	r := jute.NewReader(raw.body)
@@ -26,14 +27,21 @@ func decodeListing(raw rawReply, descending bool) (listing, error) {
 		l.starts[i] = uint32(len(raw.body) - len(r.Rest()))
 		r.Buffer()
 	}
-	if err := raw.checkEnd(r); err != nil {
-		return listing{}, err
+	if raw.op == proto.OpGetChildren2 {
+		stat = proto.ReadStat(r)
 	}
+	if err := raw.checkEnd(r); err != nil {
+		return listing{}, stat, err
+	}
+	return l, stat, nil
+}
+
+func (l *listing) sorted(descending bool) listing {
 	slices.SortFunc(l.starts, func(a, b uint32) int { return bytes.Compare(l.nameAt(a), l.nameAt(b)) })
 	if descending {
 		slices.Reverse(l.starts)
 	}
-	return l, nil
+	return *l
 }
 
 func (l *listing) nameAt(start uint32) []byte { return jute.NewReader(l.body[start:]).Buffer() }

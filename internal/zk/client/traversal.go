@@ -11,7 +11,8 @@ import (
 //
 // Invariant: it holds the names in the directories above the znode that is being
 // visited, and about readAheadBytes more. To keep to that, it asks for a znode's
-// Stat first, which tells what its data and its listing will take.
+// Stat first, which tells what its data and its listing will take. Where every znode
+// is to be listed, the listing comes with the Stat, and is dropped if there is no room.
 
 const (
 	readAheadBytes = 8 << 20
@@ -54,7 +55,7 @@ type entry struct {
 	name              string
 	pathLength, depth int
 	bytes             int // What it takes of the read-ahead.
-	isRead            bool
+	isListed, isRead  bool
 	unasked           listing
 	asked             []*entry // The children that are not yet visited.
 }
@@ -160,17 +161,41 @@ func (t *traverser) hold(e *entry, bytes int) {
 
 func (t *traverser) askStat(ctx context.Context, e *entry, path string) error {
 	t.hold(e, entryBytes+len(e.name))
+	if t.ListsLeaves {
+		return t.pipeline.send(ctx, proto.Request{Op: proto.OpGetChildren2, Path: path, Watch: t.Watch}, 0, func(raw rawReply) error {
+			if err := t.noteStatAndListing(e, raw); err != nil {
+				return t.pipeline.explain(err, e.path())
+			}
+			return nil
+		})
+	}
 	return t.pipeline.Send(ctx, proto.Request{Op: proto.OpExists, Path: path}, 0, func(reply Reply) error {
 		e.code, e.Stat = reply.Code, reply.Stat
-		e.isRead = e.code != proto.OK || !t.lists(e) && !t.WithData && !t.WithACL
+		e.isRead = !t.lacksContents(e)
 		return nil
 	})
+}
+
+func (t *traverser) noteStatAndListing(e *entry, raw rawReply) error {
+	names, stat, err := decodeListing(raw)
+	e.code, e.Stat = raw.Code, stat
+	if e.isListed = names.isEmpty() || !t.descends(e); !e.isListed && t.held < readAheadBytes {
+		e.unasked, e.isListed = names.sorted(t.Backward), true
+		e.bytes += len(raw.body)
+		t.held += len(raw.body)
+	}
+	e.isRead = !t.lacksContents(e)
+	return err
+}
+
+func (t *traverser) lacksContents(e *entry) bool {
+	return e.code == proto.OK && (t.lists(e) || t.WithData || t.WithACL)
 }
 
 func (t *traverser) descends(e *entry) bool { return t.Depth == 0 || e.depth < t.Depth }
 
 func (t *traverser) lists(e *entry) bool {
-	return t.ListsLeaves || t.Watch || e.Stat.NumChildren > 0 && t.descends(e)
+	return !e.isListed && (t.Watch || e.Stat.NumChildren > 0 && t.descends(e))
 }
 
 func (t *traverser) askContents(ctx context.Context, e *entry) error {
@@ -227,7 +252,9 @@ func (t *traverser) note(e *entry, raw rawReply) (err error) {
 		reply, err = raw.decode()
 		e.ACL = reply.ACL
 	case t.descends(e):
-		e.unasked, err = decodeListing(raw, t.Backward)
+		var names listing
+		names, _, err = decodeListing(raw)
+		e.unasked = names.sorted(t.Backward)
 	}
 	return err
 }
