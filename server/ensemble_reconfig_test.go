@@ -216,3 +216,15 @@ func TestGrownEnsembleComesBackFromTheLossOfEveryDisk(t *testing.T) {
 	five.serve(want)
 	five.awaitMembers(five.lines()...)
 }
+
+func TestSecondOfTwoReconfigsInOneBurstIsRefused(t *testing.T) {
+	t.Parallel()
+	three, spares := newGrowingEnsemble(t, 3, 2)
+	leader, _ := three.start().roles()
+	spares.start()
+	leader.awaitGauge("synced_non_voting_followers", 2, 2)
+	s := leader.dial()
+	s.send(reconfig(spares[:1].lines()), reconfig(spares[1:].lines()))
+	s.next(proto.OK)
+	s.next(proto.ReconfigInProgress)
+}

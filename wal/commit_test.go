@@ -3,6 +3,7 @@ package wal
 import (
 	"context"
 	"errors"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -56,5 +57,20 @@ func TestWhenBatchesAreSynced(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestSmallBatchesLetGoOfABurstsBuffer(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // So that the pool hands out what it was last given.
+	w := NewWriter(Options{})
+	w.Open(&tracer{})
+	for z, size := range []int{2 * maxIdleBuffer, 10} {
+		w.Append(record(int64(z+1), size))
+		if _, err := w.Commit(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if kept := cap(*buffers.Get().(*[]byte)); kept > maxIdleBuffer {
+		t.Errorf("a buffer of %d bytes is kept", kept)
 	}
 }

@@ -86,7 +86,8 @@ type Service interface {
 
 // LeaderService is a leader's [Service]. Its own methods are called with no lock of the peer's
 // held: Forwarded and Revalidate in each link's order, and Touch beside them. They do not wait
-// for commits, keep no slice that they are given, and may come after the term has ended.
+// for commits, and may come after the term has ended. They keep no slice that they are given but a
+// request's Body, which like an [Entry]'s Data never changes.
 type LeaderService interface {
 	Service
 	// Forwarded proposes the writes of a learner's clients.

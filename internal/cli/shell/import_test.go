@@ -167,7 +167,7 @@ func TestReaderTakesOnlyJSONWhereverAFileIsDamaged(t *testing.T) {
 func TestImportKeepsLargeValuesApart(t *testing.T) {
 	r := newRig(t)
 	r.expect("create /q", 0, "")
-	for i, size := range []int{300_000, 300_000, 10, proto.MaxCopied + 1, proto.MaxCopied - 100, 100_000, 10} {
+	for i, size := range []int{300_000, 300_000, 10, 66_000, 65_000, 100_000, 10} {
 		r.createAll([]string{fmt.Sprint("/q/", i)}, []byte(strings.Repeat(fmt.Sprint(i), size)))
 	}
 	exported := r.output("export /q")

@@ -111,9 +111,7 @@ func (s *requestSpool) readOne(in io.Reader, use func(req proto.Request, number 
 	if err != nil {
 		return fmt.Errorf("read a temporary file: %w", err)
 	}
-	if s.lastSize = int64(lengthSize + len(s.frame)); len(s.frame) > proto.MaxCopied {
-		s.frame = nil // The request's data may lie in it.
-	}
+	s.lastSize = int64(lengthSize + len(s.frame))
 	number := req.Xid
 	req.Xid = 0
 	return use(req, number)

@@ -133,16 +133,26 @@ func TestRepliesHaveApachesLayout(t *testing.T) {
 	}
 }
 
-func TestDataSharesOnlyALargePayloadThatItNearlyFills(t *testing.T) {
-	for _, c := range []struct {
-		data, surplus int
-		isShared      bool
-	}{{MaxCopied - 100, 0, false}, {MaxCopied, 0, true}, {MaxCopied, MaxCopied / 8, false}} {
-		payload := append((&Request{Op: OpSetData, Path: "/a", Data: make([]byte, c.data)}).AppendFrame(nil)[4:], make([]byte, c.surplus)...)
+func TestDataSharesOnlyAnAdoptedPayloadThatItNearlyFills(t *testing.T) {
+	const size = 100_000
+	for name, c := range map[string]struct {
+		decode   func(*Request, []byte) error
+		surplus  int
+		isShared bool
+	}{"decoded": {(*Request).Decode, 0, false}, "adopted": {(*Request).Adopt, 0, true}, "padded": {(*Request).Adopt, size / 8, false}} {
+		payload := append((&Request{Op: OpSetData, Path: "/a", Data: make([]byte, size)}).AppendFrame(nil)[4:], make([]byte, c.surplus)...)
 		var req Request
-		err := req.Decode(payload)
+		err := c.decode(&req, payload)
 		if payload[100] = 1; err != nil || slices.Contains(req.Data, 1) != c.isShared {
-			t.Errorf("%+v is not so: %v", c, err)
+			t.Errorf("%s: shared is not %t: %v", name, c.isShared, err)
 		}
+	}
+}
+
+func TestSmallPartsBeforeALargeOneGetLittleRoom(t *testing.T) {
+	parts := append(slices.Repeat([]Request{{Op: OpCheck, Path: "/a"}}, 8), Request{Op: OpSetData, Path: "/a", Data: make([]byte, 1_000_000)})
+	var got Request
+	if err := got.Decode((&Request{Op: OpMulti, Parts: parts}).AppendFrame(nil)[4:]); err != nil || cap(got.Parts) > 100 {
+		t.Errorf("%d parts have room for %d: %v", len(got.Parts), cap(got.Parts), err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/zk/acl"
@@ -48,41 +49,47 @@ type Watches struct {
 	Persistent, Recursive []string
 }
 
-// MaxCopied is the size of the largest payload that the caller may reuse after it is decoded.
-const MaxCopied = 64 << 10
-
-// Decode fills req from a frame's payload. Each Data has its memory nearly to itself. Xid
+// Decode fills req from a frame's payload, and keeps no reference to it. Xid
 // and Op are set even when the body is malformed. Surplus bytes are ignored.
 func (req *Request) Decode(payload []byte) error {
 	r := jute.NewReader(payload)
-	return req.decode(r.Int32(), Op(r.Int32()), r)
+	return req.decode(r.Int32(), Op(r.Int32()), r, copyData)
 }
 
-// DecodeBody is [Request.Decode] for a body that comes apart from its header.
-func (req *Request) DecodeBody(xid int32, op Op, body []byte) error {
-	return req.decode(xid, op, jute.NewReader(body))
+// Adopt is [Request.Decode] for a payload that must never change again. Data that is nearly all of it is not copied.
+func (req *Request) Adopt(payload []byte) error {
+	r := jute.NewReader(payload)
+	return req.decode(r.Int32(), Op(r.Int32()), r, len(payload))
 }
 
-func (req *Request) decode(xid int32, op Op, r *jute.Reader) error {
+// AdoptBody is [Request.Adopt] for a body that comes apart from its header.
+func (req *Request) AdoptBody(xid int32, op Op, body []byte) error {
+	return req.decode(xid, op, jute.NewReader(body), len(body))
+}
+
+// copyData is the size of an adopted payload of which no data is nearly all.
+const copyData = math.MaxInt
+
+func (req *Request) decode(xid int32, op Op, r *jute.Reader, adopted int) error {
 	*req = Request{Xid: xid, Op: op}
-	if req.Op == OpCheck || !req.decodeBody(r, len(r.Rest())) {
+	if req.Op == OpCheck || !req.decodeBody(r, adopted) {
 		return ErrUnknownOp
 	}
 	return r.Err()
 }
 
-// ownData copies data, unless it is nearly all of a large body.
-func ownData(data []byte, bodySize int) []byte {
-	if bodySize > MaxCopied && jute.IsNearlyAll(data, bodySize) {
+// ownData returns data that has its memory nearly to itself.
+func ownData(data []byte, adopted int) []byte {
+	if jute.IsNearlyAll(data, adopted) {
 		return data
 	}
 	return bytes.Clone(data)
 }
 
-func (req *Request) decodeBody(r *jute.Reader, size int) (known bool) {
+func (req *Request) decodeBody(r *jute.Reader, adopted int) (known bool) {
 	switch req.Op {
 	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL:
-		req.Path, req.Data = r.Text(), ownData(r.Buffer(), size)
+		req.Path, req.Data = r.Text(), ownData(r.Buffer(), adopted)
 		req.ACL, req.Mode = acl.ReadEntries(r), CreateMode(r.Int32())
 		if req.Op == OpCreateTTL {
 			req.TTLMs = r.Int64()
@@ -90,7 +97,7 @@ func (req *Request) decodeBody(r *jute.Reader, size int) (known bool) {
 	case OpDelete, OpCheck:
 		req.Path, req.Version = r.Text(), r.Int32()
 	case OpSetData:
-		req.Path, req.Data, req.Version = r.Text(), ownData(r.Buffer(), size), r.Int32()
+		req.Path, req.Data, req.Version = r.Text(), ownData(r.Buffer(), adopted), r.Int32()
 	case OpSetACL:
 		req.Path, req.ACL, req.Version = r.Text(), acl.ReadEntries(r), r.Int32()
 	case OpExists, OpGetData, OpGetChildren, OpGetChildren2:
@@ -105,7 +112,7 @@ func (req *Request) decodeBody(r *jute.Reader, size int) (known bool) {
 			req.Watches.Persistent, req.Watches.Recursive = r.Texts(), r.Texts()
 		}
 	case OpMulti, OpMultiRead:
-		req.decodeParts(r, size)
+		req.decodeParts(r, adopted)
 	case OpAuth:
 		r.Int32()
 		req.Path, req.Data = r.Text(), bytes.Clone(r.Buffer())
@@ -120,8 +127,9 @@ func (req *Request) decodeBody(r *jute.Reader, size int) (known bool) {
 	return true
 }
 
-func (req *Request) decodeParts(r *jute.Reader, size int) {
+func (req *Request) decodeParts(r *jute.Reader, adopted int) {
 	const usualParts = 8
+	size := len(r.Rest())
 	for h := ReadMultiHeader(r); !h.Done; h = ReadMultiHeader(r) {
 		if !req.Op.mayHold(h.Op) { // As is the zero header after a failed read.
 			r.Fail()
@@ -129,10 +137,11 @@ func (req *Request) decodeParts(r *jute.Reader, size int) {
 		}
 		if decoded := len(req.Parts); decoded == cap(req.Parts) {
 			// The rest are likely to be as long as these, and a large multi's parts are then not copied again and again.
-			req.Parts = slices.Grow(req.Parts, max(usualParts, decoded*len(r.Rest())/(size-len(r.Rest()))))
+			likely := decoded * len(r.Rest()) / (size - len(r.Rest()))
+			req.Parts = slices.Grow(req.Parts, max(usualParts, min(likely, usualParts*decoded)))
 		}
 		req.Parts = append(req.Parts, Request{Op: h.Op})
-		req.Parts[len(req.Parts)-1].decodeBody(r, size)
+		req.Parts[len(req.Parts)-1].decodeBody(r, adopted)
 	}
 }
 

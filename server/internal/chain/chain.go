@@ -53,7 +53,7 @@ type route interface {
 	// addBarrier reports false if there is nothing to wait for. Otherwise the route calls
 	// [Chain.releaseBarrier] once all that came before b has been applied here.
 	addBarrier(b barrier) bool
-	// handOver passes on what the calls above have gathered. It ends each hold of the locks.
+	// handOver passes on what the calls above have gathered. It must be called before the locks are let go.
 	handOver()
 
 	// admit makes the last check on a connection. It needs the write lock.

@@ -88,6 +88,9 @@ func (c *Client) Detach() {
 	c.chain.detach(c)
 }
 
+// MaxReusedFrame is the largest frame whose memory may be used again after [Client.Submit]. The tree may keep a larger one.
+const MaxReusedFrame = 64 << 10
+
 // Submit runs a burst of requests, each at least a header long. It waits only
 // to hold the client back. peerGone reports whether the client has hung up.
 //
@@ -134,7 +137,11 @@ func (c *Client) decode(frames [][]byte) []request {
 	for i, frame := range frames {
 		next := &c.burst[i]
 		next.size, next.received = len(frame), now
-		switch err := next.Decode(frame); {
+		decode := next.Decode
+		if len(frame) > MaxReusedFrame {
+			decode = next.Adopt
+		}
+		switch err := decode(frame); {
 		case errors.Is(err, proto.ErrUnknownOp):
 			next.code, next.last = proto.Unimplemented, true
 		case err != nil:

@@ -162,7 +162,7 @@ func (l *Leader) proposeForwarded(from int64, origin prep.Origin, r *ensemble.Re
 	switch owner, owned := l.owners[r.Session]; {
 	case !op.IsWrite():
 		code = proto.Unimplemented
-	case req.DecodeBody(r.Cxid, op, r.Body) != nil:
+	case req.AdoptBody(r.Cxid, op, r.Body) != nil:
 		code = proto.MarshallingError
 	case owned && owner != from && op != proto.OpCloseSession:
 		code = proto.SessionMoved
@@ -228,7 +228,9 @@ func (l *Leader) propose(client *Client, from prep.Origin, req *proto.Request, c
 			l.ended.Add(from.Session, struct{}{})
 		}
 	}
-	l.append(l.prep.Write(&p.txn, from, req))
+	if l.append(l.prep.Write(&p.txn, from, req)); req.Op == proto.OpReconfig {
+		l.handOver() // The next one's checks ask the term whether a change is pending.
+	}
 }
 
 func (l *Leader) proposeSession(owner, id int64, timeout time.Duration, v session.Verifier) {

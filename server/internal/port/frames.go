@@ -8,13 +8,14 @@ import (
 	"io"
 
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/server/internal/chain"
 )
 
 const (
 	lengthSize = 4
 	// A connection's buffer starts small, as most are idle, and grows when it fills.
 	minBuffer = 1 << 10
-	maxBuffer = proto.MaxCopied
+	maxBuffer = chain.MaxReusedFrame
 	// maxBurst bounds the requests that are decoded at once.
 	maxBurst = 128
 )

@@ -96,7 +96,7 @@ func (s *fuzzedSession) run(frame []byte) {
 	if req.Decode(frame) != nil {
 		return
 	}
-	if err := forwarded.DecodeBody(req.Xid, req.Op, req.AppendBody(nil)); err != nil || !reflect.DeepEqual(req, forwarded) {
+	if err := forwarded.AdoptBody(req.Xid, req.Op, req.AppendBody(nil)); err != nil || !reflect.DeepEqual(req, forwarded) {
 		s.Fatalf("%+v came back as %+v (%v)", req, forwarded, err)
 	}
 	if req.Op == proto.OpAuth {

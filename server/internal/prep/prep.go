@@ -73,7 +73,7 @@ func (p *Prep) DropRecords() { p.records = base.RecycleBytes(p.records) }
 // Each method below fills x and returns its encoding, which is valid until
 // [Prep.DropRecords]. The caller must propose it.
 
-// Write prepares a client's request.
+// Write prepares a client's request. The tree may keep its data, which must never change.
 func (p *Prep) Write(x *txn.Txn, from Origin, req *proto.Request) wal.Record {
 	p.begin(x, from, req.Xid)
 	x.OwnsData = true

@@ -75,7 +75,10 @@ func (a *arena) dropIfDead(chunk uint32) {
 	}
 }
 
-func (a *arena) isWasteful() bool { return a.total.dead > max(a.total.live/liveBytesPerDead, minSlack) }
+// isWasteful leaves out the last chunk, which cannot be swept.
+func (a *arena) isWasteful() bool {
+	return a.total.dead-a.usage[a.end.chunk].dead > max(a.total.live/liveBytesPerDead, minSlack)
+}
 
 // nextToSweep returns the next record of the emptiest chunk. The caller must move or pass it.
 func (a *arena) nextToSweep() (address, record) {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -200,5 +201,16 @@ func TestAnACLGoesWithItsLastNode(t *testing.T) {
 	}
 	if s.Store(b, &Node{ACL: acl.Open}); slices.Contains(slices.Collect(s.ACLs()), private) {
 		t.Error("it stays")
+	}
+}
+
+func TestANameLongerThanTheSlackComesAndGoes(t *testing.T) {
+	s, path := withRoot(), "/"+strings.Repeat("n", minSlack+100)
+	for range 10 {
+		r, _ := s.Insert(Root, path, &Node{})
+		s.Remove(r, path)
+	}
+	if chunks := s.records.chunks.count; s.Len() != 1 || chunks > 4 {
+		t.Errorf("%d nodes have %d chunks", s.Len(), chunks)
 	}
 }
