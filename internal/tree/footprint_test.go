@@ -45,7 +45,7 @@ func TestFootprintIsNearTheHeapThatZnodesTake(t *testing.T) {
 			change.Data, change.Ephemeral = data, c.mode.IsEphemeral()
 			if estimate += Footprint(change.Path, len(data), c.mode, c.hasHadChildren); c.hasHadChildren {
 				// Its first child would leave a dead record, and the estimate leaves out what awaits compaction.
-				if err := (Builder{tree}).Add(change.Path, Stat{Ctime: 1 << 41, Mtime: 1 << 41, CVersion: 1}, data, change.ACL); err != nil {
+				if err := (&Builder{tree: tree}).Add(change.Path, Stat{Ctime: 1 << 41, Mtime: 1 << 41, CVersion: 1}, data, change.ACL); err != nil {
 					t.Fatal(err)
 				}
 				continue

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"maps"
 	"sync"
@@ -31,7 +32,7 @@ type snapshotBuilder struct {
 
 // built is a snapshot's tree, which has yet to be finished.
 type built struct {
-	Builder
+	*Builder
 	newest     int64 // The latest zxid in any znode.
 	lacksAnACL bool
 }
@@ -60,7 +61,10 @@ func build(read func(*snapshotBuilder) error) (built, error) {
 	b.full <- b.filling
 	close(b.full)
 	b.building.Wait()
-	return b.built, cmp.Or(err, b.err) // Damage to the file explains a misplaced node.
+	if err := cmp.Or(err, b.err); err != nil { // Damage to the file explains a misplaced node.
+		return built{}, err
+	}
+	return b.built, b.settle()
 }
 
 // newBatch has data that is not nil, as a nil slice of it would read as null.
@@ -68,6 +72,7 @@ func newBatch() *batch { return &batch{data: []byte{}} }
 
 func (b *snapshotBuilder) begin(h snapshot.Header) {
 	b.Builder, b.lists = NewBuilder(h.Sessions), map[int64]acl.List{snapshot.OpenACL: acl.Open}
+	b.tree.nodes.Unsettle()
 	maps.Copy(b.tree.verifiers, h.Verifiers)
 	for id, stored := range h.ACLs {
 		entries := make([]acl.Entry, len(stored))
@@ -96,7 +101,6 @@ func (b *snapshotBuilder) queue(n snapshot.Node) error {
 func (b *snapshotBuilder) addAll() {
 	for next := range b.full {
 		for i := 0; i < len(next.nodes) && b.err == nil; i++ {
-			b.tree.Prefetch(i, len(next.nodes), func(i int) string { return next.nodes[i].Path })
 			b.err = b.add(&next.nodes[i])
 		}
 		*next = batch{nodes: next.nodes[:0], data: next.data[:0]}
@@ -112,5 +116,20 @@ func (b *snapshotBuilder) add(n *snapshot.Node) error {
 	if n.Path != ConfigPath { // Its mzxid is a membership's version, which can be ahead of the tree.
 		b.newest = max(b.newest, n.Stat.Mzxid, n.Stat.Pzxid)
 	}
+	if err := b.Add(n.Path, Stat(n.Stat), n.Data, list); !errors.Is(err, errNoParent) {
+		return err
+	}
+	// A parent's Stat need not show its children: the snapshot may be fuzzy.
+	if err := b.settle(); err != nil {
+		return err
+	}
+	b.tree.nodes.Unsettle()
 	return b.Add(n.Path, Stat(n.Stat), n.Data, list)
+}
+
+func (b *snapshotBuilder) settle() error {
+	if path, ok := b.tree.nodes.Settle(); !ok {
+		return appearsTwice(path)
+	}
+	return nil
 }

@@ -180,3 +180,16 @@ func TestBadInputIsNamedAndChangesNoTree(t *testing.T) {
 		t.Errorf("a cut snapshot gave %v, and a tree: %t", err, l.Tree != nil)
 	}
 }
+
+func TestASnapshotWithAPathTwiceIsRefusedWhetherOrNotItHasChildren(t *testing.T) {
+	leaf, parent := snapshot.Node{Path: "/a"}, snapshot.Node{Path: "/a", Stat: snapshot.Stat{CVersion: 1}}
+	for _, nodes := range [][]snapshot.Node{{leaf, leaf}, {leaf, parent}, {parent, leaf}, {parent, parent}, {leaf, {Path: "/a/b"}, leaf}} {
+		var file bytes.Buffer
+		if err := snapshot.Write(&file, snapshot.Plain, snapshot.Header{}, slices.Values(append([]snapshot.Node{{}}, nodes...)), snapshot.Trailer{}); err != nil {
+			t.Fatal(err)
+		}
+		if err := new(Loader).LoadSnapshot(&file, snapshot.Plain, 0); err == nil || !strings.Contains(err.Error(), `"/a" appears twice`) {
+			t.Errorf("%v gave %v", nodes, err)
+		}
+	}
+}

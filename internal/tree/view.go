@@ -2,6 +2,7 @@ package tree
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -42,10 +43,15 @@ func (v *View) Nodes() iter.Seq2[string, Node] {
 }
 
 // Builder makes a tree from the nodes of a snapshot.
-type Builder struct{ tree *Tree }
+type Builder struct {
+	tree *Tree
+	// The last node's parent, which is often the next one's too. At first it is the root.
+	parent     slab.Ref
+	parentPath string
+}
 
 // NewBuilder starts a tree with the given sessions and timeouts.
-func NewBuilder(sessions map[int64]int32) Builder {
+func NewBuilder(sessions map[int64]int32) *Builder {
 	t := &Tree{
 		nodes:        slab.New(),
 		sessions:     map[int64]int32{},
@@ -56,15 +62,14 @@ func NewBuilder(sessions map[int64]int32) Builder {
 		highCounters: pathSet{},
 	}
 	maps.Copy(t.sessions, sessions)
-	return Builder{t}
+	return &Builder{tree: t}
 }
 
 // Add adds a node, with a copy of data. The root comes first, and a parent before its children.
-func (b Builder) Add(path string, stat Stat, data []byte, list acl.List) error {
+func (b *Builder) Add(path string, stat Stat, data []byte, list acl.List) error {
 	t := b.tree
-	parent, found := t.nodes.Find(Parent(path))
-	if path != "" && (!found || path[0] != '/' || path == "/") {
-		return fmt.Errorf("node %q has no parent", path)
+	if path != "" && (!b.findParent(Parent(path)) || path[0] != '/' || path == "/") {
+		return fmt.Errorf("node %q %w", path, errNoParent)
 	}
 	if len(data) > MaxPackedData {
 		data = bytes.Clone(data)
@@ -80,14 +85,29 @@ func (b Builder) Add(path string, stat Stat, data []byte, list acl.List) error {
 	default:
 		n.Kind = ephemeral
 	}
-	if !t.insert(parent, path, &n) {
-		return fmt.Errorf("node %q appears twice", path)
+	if !t.insert(b.parent, path, &n) {
+		return appearsTwice(path)
 	}
 	return nil
 }
 
+func (b *Builder) findParent(path string) bool {
+	if path == b.parentPath {
+		return b.tree.nodes.Len() > 0
+	}
+	r, found := b.tree.nodes.Find(path)
+	if found {
+		b.parent, b.parentPath = r, path
+	}
+	return found
+}
+
+var errNoParent = errors.New("has no parent")
+
+func appearsTwice(path string) error { return fmt.Errorf("node %q appears twice", path) }
+
 // Finish returns the tree, with the built-in nodes that an old snapshot lacks.
-func (b Builder) Finish(zxid int64) *Tree {
+func (b *Builder) Finish(zxid int64) *Tree {
 	t := b.tree
 	t.zxid = zxid
 	addIfAbsent := func(path string, stat Stat, list acl.List) { _ = b.Add(path, stat, []byte{}, list) }

@@ -30,7 +30,9 @@ type entry struct {
 	ref  Ref
 }
 
-func (x *index) shard(hash uint32) *shard { return &x[hash>>(32-shardBits)] }
+func shardOf(hash uint32) uint32 { return hash >> (32 - shardBits) }
+
+func (x *index) shard(hash uint32) *shard { return &x[shardOf(hash)] }
 
 func (s *shard) home(hash uint32) int {
 	return int(uint64(hash<<shardBits) * uint64(len(s.entries)) >> 32)
@@ -57,15 +59,20 @@ func (x *index) candidates(hash uint32) iter.Seq[Ref] {
 
 func (x *index) add(e entry) {
 	s := x.shard(e.hash)
-	if s.count++; 100*s.count > mostLoad*len(s.entries) {
-		s.resize()
-	}
+	s.makeRoom(1)
+	s.count++
 	s.place(e)
 }
 
-func (s *shard) resize() {
+func (s *shard) makeRoom(more int) {
+	if 100*(s.count+more) > mostLoad*len(s.entries) {
+		s.resize(s.count + more)
+	}
+}
+
+func (s *shard) resize(count int) {
 	old := s.entries
-	s.entries = slices.Grow([]entry(nil), max(100*s.count/usualLoad, minEntries))
+	s.entries = slices.Grow([]entry(nil), max(100*count/usualLoad, minEntries))
 	s.entries = s.entries[:cap(s.entries)] // The allocator has rounded it up.
 	for _, e := range old {
 		if e.ref != Root {
@@ -96,7 +103,7 @@ func (x *index) remove(e entry) {
 	}
 	s.entries[hole] = entry{}
 	if s.count--; 100*(s.count+minEntries) < leastLoad*len(s.entries) {
-		s.resize()
+		s.resize(s.count)
 	}
 }
 

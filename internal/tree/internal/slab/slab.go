@@ -16,8 +16,9 @@ import (
 // Slab is nodes that can be found by path, and changed. It copies data of up to [MaxInline] bytes, and keeps any more as it is given.
 type Slab struct {
 	Nodes
-	seed  maphash.Seed
-	index index
+	seed      maphash.Seed
+	index     index
+	unsettled *[len(index{})][]entry // For each shard.
 }
 
 // New returns a slab without even a root.
@@ -119,23 +120,38 @@ func (s *Slab) free(at address, h header) {
 // Insert adds n under the parent that path names, or with an empty
 // path, as the root. It reports false if path is taken.
 func (s *Slab) Insert(parent Ref, path string, n *Node) (Ref, bool) {
-	hash, name := s.hash(path), nameOf(path)
+	hash := s.hash(path)
+	if s.unsettled != nil && path != "" && !hasCounters(n) {
+		e, list := entry{hash, s.add(parent, path, n)}, &s.unsettled[shardOf(hash)]
+		*list = append(*list, e)
+		return e.ref, true
+	}
 	if _, taken := s.find(hash, path); taken {
 		return Root, false
 	}
-	r := Ref(s.slots.add(slot{parent: parent}))
-	if n.CVersion != 0 || n.Pzxid != n.Czxid {
+	r := s.add(parent, path, n)
+	if r != Root {
+		s.index.add(entry{hash, r})
+	}
+	return r, true
+}
+
+// add leaves the node out of the index.
+func (s *Slab) add(parent Ref, path string, n *Node) Ref {
+	r, name := Ref(s.slots.add(slot{parent: parent})), nameOf(path)
+	if hasCounters(n) {
 		s.editSlot(r).record = s.addDirectory(r, path, n)
 	} else {
 		s.editSlot(r).record = pack(&s.records, r, name, n, s.acls.hold(n.ACL))
 	}
 	if r != Root {
-		s.index.add(entry{hash, r})
 		s.link(r, parent, len(name))
+		s.countAbove(r, 1, len(n.Data))
 	}
-	s.countAbove(r, 1, len(n.Data))
-	return r, true
+	return r
 }
+
+func hasCounters(n *Node) bool { return n.CVersion != 0 || n.Pzxid != n.Czxid }
 
 func (s *Slab) link(r, parent Ref, nameLength int) {
 	above := s.editDirectory(parent)
