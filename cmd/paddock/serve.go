@@ -45,6 +45,7 @@ is in the file myid, in dataDir, or in the setting myid.`,
 func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 	// The command shares the server's queue, so that a stalled stderr holds up neither a start nor a stop.
 	ctx, log := cmd.Context(), base.NewAsyncLog(newLogger(cmd).Handler())
+	go tuneGC(ctx)
 	s, err := startServer(ctx, from, log.Logger)
 	if err != nil {
 		defer log.Drain()
@@ -54,7 +55,6 @@ func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 		}
 		return err
 	}
-	go tuneGC(ctx) // Until now, nearly all that was allocated was the tree.
 	if readyFD != 0 {
 		ready := os.NewFile(uintptr(readyFD), "ready-fd")
 		fmt.Fprintln(ready) // The reader may have stopped waiting.
