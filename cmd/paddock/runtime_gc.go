@@ -36,6 +36,7 @@ func tuneGC(ctx context.Context) {
 	var w idleDetector
 	base.Every(ctx, idleInterval, func() {
 		if w.isTrimDue(runtimeMetric("/gc/heap/allocs:bytes"), runtimeMetric("/gc/heap/live:bytes")) {
+			runtime.GC() // What waits in a pool takes two collections to go.
 			debug.FreeOSMemory()
 		}
 	})
