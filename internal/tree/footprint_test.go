@@ -6,16 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
 )
-
-func liveHeap() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
 
 func TestFootprintIsNearTheHeapThatZnodesTake(t *testing.T) {
 	ops := map[proto.CreateMode]proto.Op{
@@ -39,7 +33,7 @@ func TestFootprintIsNearTheHeapThatZnodesTake(t *testing.T) {
 		tree, data, estimate := New(), make([]byte, c.dataLength), 0
 		parent := "/" + strings.Repeat("p", 50) // A znode holds its name, and not this.
 		apply(tree, create(parent, ""))
-		before := liveHeap()
+		before := testkit.LiveHeap()
 		for i := range c.count {
 			change := createAs(ops[c.mode], fmt.Sprintf("%s/%0*d", parent, c.nameLength, i))
 			change.Data, change.Ephemeral = data, c.mode.IsEphemeral()
@@ -52,7 +46,7 @@ func TestFootprintIsNearTheHeapThatZnodesTake(t *testing.T) {
 			}
 			tree.Apply(&txn.Txn{Header: txn.Header{Session: 1 << 56, Zxid: 1<<32 + int64(i), TimeMs: 1 << 40}, Change: change}, &Outcome{})
 		}
-		measured := liveHeap() - before
+		measured := testkit.LiveHeap() - before
 		runtime.KeepAlive(tree)
 		runtime.KeepAlive(data)
 		if ratio := float64(estimate) / float64(measured); ratio < 0.85 || ratio > 1.15 {

@@ -7,27 +7,20 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 const exportStart = `{"format":"paddock-subtree","version":2,"root":"/q","znodes":[{"path":"/"}`
 
-func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 // It is not parallel, since it weighs the process's heap.
 func TestImportHoldsLittleOfItsFile(t *testing.T) {
 	for _, c := range []struct{ znodes, size int }{{150_000, 100}, {30, 900_000}} {
 		text, feed := io.Pipe()
-		before, held := liveHeap(), int64(0)
+		before, held := testkit.LiveHeap(), 0
 		go func() {
 			defer feed.Close()
 			fmt.Fprint(feed, exportStart)
@@ -35,7 +28,7 @@ func TestImportHoldsLittleOfItsFile(t *testing.T) {
 				for i := range c.znodes / 10 {
 					fmt.Fprintf(feed, `,{"path":"/znode-%06d","text":"%*d"}`, first+i, c.size, i)
 				}
-				held = max(held, liveHeap()-before)
+				held = max(held, testkit.LiveHeap()-before)
 			}
 			fmt.Fprint(feed, "]}")
 		}()
@@ -44,7 +37,7 @@ func TestImportHoldsLittleOfItsFile(t *testing.T) {
 		if err != nil || file.creates.count != c.znodes+1 {
 			t.Fatalf("it read %d znodes (%v)", file.creates.count, err)
 		}
-		if held = max(held, liveHeap()-before); held > 16<<20 || held > file.creates.size()/2 {
+		if held = max(held, testkit.LiveHeap()-before); held > 16<<20 || int64(held) > file.creates.size()/2 {
 			t.Errorf("%d znodes of %d bytes held %d", c.znodes, c.size, held)
 		}
 		file.creates.close()

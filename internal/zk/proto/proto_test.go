@@ -3,8 +3,8 @@ package proto
 import (
 	"encoding/hex"
 	"errors"
-	"strings"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -140,7 +140,7 @@ func TestDataSharesOnlyAnAdoptedPayloadThatItNearlyFills(t *testing.T) {
 		surplus  int
 		isShared bool
 	}{"decoded": {(*Request).Decode, 0, false}, "adopted": {(*Request).Adopt, 0, true}, "padded": {(*Request).Adopt, size / 8, false}} {
-		payload := append((&Request{Op: OpSetData, Path: "/a", Data: make([]byte, size)}).AppendFrame(nil)[4:], make([]byte, c.surplus)...)
+		payload := slices.Concat((&Request{Op: OpSetData, Path: "/a", Data: make([]byte, size)}).AppendFrame(nil)[4:], make([]byte, c.surplus))
 		var req Request
 		err := c.decode(&req, payload)
 		if payload[100] = 1; err != nil || slices.Contains(req.Data, 1) != c.isShared {

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
 
@@ -87,35 +88,28 @@ func TestTheIndexAgreesWithAMap(t *testing.T) {
 	}
 }
 
-func liveBytes() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 func TestAZnodeTakesUnder60BytesBeyondItsNameAndDataAndGivesThemBack(t *testing.T) {
 	const count, nameLength = 300_000, 8
-	before, s := liveBytes(), withRoot()
+	before, s := testkit.LiveHeap(), withRoot()
 	n := Node{Data: make([]byte, 100), ACL: acl.Open, Stat: Stat{Czxid: 1 << 33, Mzxid: 1 << 33, Pzxid: 1 << 33, Ctime: 1 << 41, Mtime: 1 << 41}}
 	pathOf := func(i int) string { return fmt.Sprintf("/%0*d", nameLength, i) }
 	for i := range count {
 		s.Insert(Root, pathOf(i), &n)
 	}
-	if each := (liveBytes()-before)/count - nameLength - len(n.Data); each >= 60 {
+	if each := (testkit.LiveHeap()-before)/count - nameLength - len(n.Data); each >= 60 {
 		t.Errorf("each takes %d bytes more", each)
 	}
 	for _, i := range rand.New(rand.NewPCG(1, 0)).Perm(count) {
 		r, _ := s.Find(pathOf(i))
 		s.Remove(r, pathOf(i))
 	}
-	if left := liveBytes() - before; left > 1<<20 || s.Len() != 1 {
+	if left := testkit.LiveHeap() - before; left > 1<<20 || s.Len() != 1 {
 		t.Errorf("%d nodes take %d bytes", s.Len(), left)
 	}
 }
 
 func TestSurvivorsOfChangingSizesPinNoMoreThanHalfAsMuchAgain(t *testing.T) {
-	before, s, kept := liveBytes(), withRoot(), 0
+	before, s, kept := testkit.LiveHeap(), withRoot(), 0
 	for size := 200; size < 2*MaxInline; size = size * 3 / 2 {
 		refs := map[string]Ref{}
 		for i := range 10 << 20 / size {
@@ -130,7 +124,7 @@ func TestSurvivorsOfChangingSizesPinNoMoreThanHalfAsMuchAgain(t *testing.T) {
 			s.Remove(r, path)
 		}
 	}
-	if held := liveBytes() - before; held > kept*3/2 {
+	if held := testkit.LiveHeap() - before; held > kept*3/2 {
 		t.Errorf("%d nodes of %d bytes hold %d", s.Len(), kept, held)
 	}
 	runtime.KeepAlive(s)
