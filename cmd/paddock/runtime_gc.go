@@ -21,6 +21,8 @@ const (
 	idleInterval = time.Second
 	// idleBytes is the most that an idle server allocates in one interval.
 	idleBytes = 1 << 20
+	// maxTrimScan spares light clients a long collection. So many pointers are those of their watches and connections.
+	maxTrimScan = 64 << 20
 )
 
 // tuneGC suits the collector to a heap of one long-lived tree and a stream
@@ -35,7 +37,7 @@ func tuneGC(ctx context.Context) {
 	setGCPercent(ctx, minHeapGrowth)
 	var w idleDetector
 	base.Every(ctx, idleInterval, func() {
-		if w.isTrimDue(runtimeMetric("/gc/heap/allocs:bytes"), runtimeMetric("/gc/heap/live:bytes")) {
+		if w.isTrimDue(runtimeMetric("/gc/heap/allocs:bytes"), runtimeMetric("/gc/heap/live:bytes"), runtimeMetric("/gc/scan/total:bytes")) {
 			runtime.GC() // What waits in a pool takes two collections to go.
 			debug.FreeOSMemory()
 		}
@@ -70,10 +72,10 @@ type idleDetector struct {
 	isIdle                           bool
 }
 
-func (w *idleDetector) isTrimDue(allocated, live uint64) bool {
+func (w *idleDetector) isTrimDue(allocated, live, scanned uint64) bool {
 	wasIdle := w.isIdle
 	w.isIdle, w.allocatedAtTick = allocated-w.allocatedAtTick <= idleBytes, allocated
-	if wasIdle || !w.isIdle || allocated-w.allocatedAtTrim < max(minHeapGrowth/4, live/32) {
+	if wasIdle || !w.isIdle || scanned > maxTrimScan || allocated-w.allocatedAtTrim < max(minHeapGrowth/4, live/32) {
 		return false
 	}
 	w.allocatedAtTrim = allocated

@@ -41,13 +41,16 @@ func TestMemoryIsReturnedOnceAfterWorkStops(t *testing.T) {
 		{1, 1, false}, {500, 200, false}, {900, 400, false}, {901, 400, true}, {902, 400, false},
 		{910, 400, false}, {910, 400, false}, {960, 400, false}, {960, 400, true},
 	} {
-		if got := w.isTrimDue(step.allocated*mib, step.live*mib); got != step.want {
+		if got := w.isTrimDue(step.allocated*mib, step.live*mib, mib); got != step.want {
 			t.Errorf("step %d: got %t", i, got)
 		}
 	}
 	for allocated := uint64(961); allocated < 2000; allocated++ {
-		if w.isTrimDue(allocated*mib, 400*mib) {
+		if w.isTrimDue(allocated*mib, 400*mib, mib) {
 			t.Fatalf("a light load was trimmed at %d MiB", allocated)
 		}
+	}
+	if w.isTrimDue(3000*mib, 400*mib, 300*mib) || w.isTrimDue(3000*mib, 400*mib, 300*mib) {
+		t.Error("a heap of pointers was trimmed")
 	}
 }
