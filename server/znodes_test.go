@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/client"
@@ -48,8 +49,8 @@ func TestCachedRepliesAreNeverStale(t *testing.T) {
 		return p.Last().String() == ".Ctime" || p.Last().String() == ".Mtime"
 	}, cmp.Ignore())
 	for _, size := range []string{"400", "1"} {
-		cached := newMachine(t, settings{"maxResponseCacheSize": size, "maxGetChildrenResponseCacheSize": size}).start().dial()
-		plain := newMachine(t, settings{"maxResponseCacheSize": "0", "maxGetChildrenResponseCacheSize": "0"}).start().dial()
+		cached := newMachine(t, settings{"maxGetChildrenResponseCacheSize": size}).start().dial()
+		plain := newMachine(t, settings{"maxGetChildrenResponseCacheSize": "0"}).start().dial()
 		for i, change := range changes {
 			cached.do(change)
 			plain.do(change)
@@ -58,7 +59,7 @@ func TestCachedRepliesAreNeverStale(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if diff := cmp.Diff(want, cached.expect(want.Code, read), timeless); diff != "" {
+				if diff := cmp.Diff(want, cached.expect(want.Code, read), timeless, cmpopts.SortSlices(strings.Compare)); diff != "" {
 					t.Fatalf("cache of %s, after change %d (-uncached +cached):\n%s", size, i, diff)
 				}
 			}

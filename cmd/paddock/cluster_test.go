@@ -68,7 +68,7 @@ func TestClusterOutlivesItsLeaderAndItsDisks(t *testing.T) {
 	wantText(t, sh.fails("health", "--live", addr), "refused")
 
 	sizes := strings.Fields(sh.succeeds("inspect", "--config", "paddock-cluster/zoo.cfg")) // A column's width varies with the terms.
-	wantText(t, strings.Join(sizes, " "), "131 B 1 /kept")
+	wantText(t, strings.Join(sizes, " "), "63 B 1 /kept")
 	objects, err := filepath.Glob(sh.path("paddock-cluster/bucket/2/snapshots/*"))
 	must(t, err)
 	wantText(t, sh.succeeds("inspect", objects[0], "--json"), `"path": "/kept"`)

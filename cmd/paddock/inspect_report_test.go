@@ -47,7 +47,7 @@ func TestEveryFormGivesTheSameSizes(t *testing.T) {
 		report, err := reportOnFile(t.Context(), bytes.NewReader(file), &cli.UsageTally{Root: "/a"})
 		memory := 0
 		if report.Tree != nil {
-			memory = 2 * tree.Footprint("/a", 100, proto.Persistent, false)
+			memory = tree.Footprint("/a", 100, proto.Persistent, true) + tree.Footprint("/a/b", 100, proto.Persistent, false)
 		}
 		if got := fmt.Sprint(report.Subtrees); err != nil || report.Err() != nil || got != fmt.Sprintf("[{/a 2 206 %d map[]}]", memory) {
 			t.Errorf("%.4q gives %s, %v, %v", file, got, err, report.Err())

@@ -31,8 +31,11 @@ func TestBrowsingLetsGoOfTheLock(t *testing.T) {
 	}
 	counted := 0
 	for range table.Browse() {
-		counted++
-		table.Forget(0)
+		if counted++; counted == 1 {
+			for i := range paths { // Forget would do this in the background.
+				table.Remove(0, fmt.Sprint("/", i), Data)
+			}
+		}
 	}
 	if counted >= paths/2 {
 		t.Errorf("%d paths had been read before the first came", counted)
