@@ -50,7 +50,9 @@ func TestMemoryIsReturnedOnceAfterWorkStops(t *testing.T) {
 			t.Fatalf("a light load was trimmed at %d MiB", allocated)
 		}
 	}
-	if w.isTrimDue(3000*mib, 400*mib, 300*mib) || w.isTrimDue(3000*mib, 400*mib, 300*mib) {
-		t.Error("a heap of pointers was trimmed")
+	for range 2 { // Work, and then none.
+		if w.isTrimDue(3000*mib, 400*mib, 300*mib) {
+			t.Error("a heap of pointers was trimmed")
+		}
 	}
 }
