@@ -26,9 +26,10 @@ type Shipper interface {
 const (
 	// minLogBytes keeps a busy server from several snapshots a second.
 	minLogBytes = 64 << 20
-	// maxRecordBytes is the most that counts as one transaction by default. Large values would otherwise
-	// fill the disk and the page cache with gigabytes of log, which a restart would have to read.
-	maxRecordBytes = 2 << 10
+	// By default a log of longLogBytes brings a snapshot, however few its records, if it is also longLogRatio times the
+	// tree. Large values would otherwise fill the disk and the page cache with gigabytes, which a restart would have to
+	// read. A larger tree waits, since it takes up to twice its memory while it is saved and overwritten.
+	longLogBytes, longLogRatio = 192 << 20, 16
 	// nodeBytes is a znode's size in a snapshot, less its path and data.
 	nodeBytes = 76
 )
@@ -46,6 +47,8 @@ type snapshotter struct {
 	bytesLeft   int64
 	// What must still be logged before recordsLeft applies.
 	bytesOwed int64
+	// What has been logged, and what would make that a long log.
+	bytesLogged, longLog int64
 }
 
 // newSnapshotter counts what a start has replayed over its snapshot. It writes nothing until [snapshotter.run].
@@ -60,6 +63,7 @@ func newSnapshotter(dir *Dir, shipper Shipper, loaded *tree.Loader) *snapshotter
 func (s *snapshotter) reset(last tree.Size) {
 	count, size := s.dir.cfg.Storage.SnapCount/2, s.dir.cfg.Storage.SnapSizeLimit/2
 	s.recordsLeft, s.bytesLeft = count+rand.N(count), size+rand.N(size+1)
+	s.bytesLogged, s.longLog = 0, longLogBytes/2+rand.N[int64](longLogBytes/2)
 	if s.bytesOwed = 0; s.dir.cfg.Storage.SnapCountUndecided {
 		// A snapshot then costs about as much as the replay that it spares.
 		half := max(minLogBytes, SnapshotBytes(last)/2) / 2
@@ -67,15 +71,25 @@ func (s *snapshotter) reset(last tree.Size) {
 	}
 }
 
-// logged counts records, and reports whether to call [snapshotter.begin] now. One
-// goroutine makes all calls of both.
+// logged counts records, and reports whether to call [snapshotter.wants] and then
+// [snapshotter.begin] now. One goroutine makes all calls of the three.
 func (s *snapshotter) logged(records, bytes int) (due bool) {
-	if s.dir.cfg.Storage.SnapCountUndecided {
-		records = max(records, bytes/maxRecordBytes)
-	}
 	s.recordsLeft, s.bytesLeft, s.bytesOwed = s.recordsLeft-records, s.bytesLeft-int64(bytes), s.bytesOwed-int64(bytes)
-	byCount, bySize := s.recordsLeft < 0 && s.bytesOwed <= 0, s.dir.cfg.Storage.SnapSizeLimit > 0 && s.bytesLeft < 0
-	return (byCount || bySize) && s.view.Load() == nil
+	s.bytesLogged += int64(bytes)
+	mayBeLong := s.dir.cfg.Storage.SnapCountUndecided && s.bytesLogged >= s.longLog
+	return (s.isPastALimit() || mayBeLong) && s.view.Load() == nil
+}
+
+func (s *snapshotter) isPastALimit() bool {
+	return s.recordsLeft < 0 && s.bytesOwed <= 0 || s.dir.cfg.Storage.SnapSizeLimit > 0 && s.bytesLeft < 0
+}
+
+// wants reports whether the snapshot that is due is worth taking, now that the tree's size is known.
+func (s *snapshotter) wants(size tree.Size) bool {
+	// The margin keeps a tree that grows with its log from being measured after every batch.
+	worthwhile := longLogRatio * SnapshotBytes(size)
+	s.longLog = max(worthwhile, s.bytesLogged+minLogBytes)
+	return s.isPastALimit() || s.bytesLogged >= worthwhile
 }
 
 // begin has v written in the background.

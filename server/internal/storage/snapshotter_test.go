@@ -47,7 +47,7 @@ func TestWithNoSnapCountGivenASnapshotWaitsForALogInProportionToTheTree(t *testi
 	for treeMiB, most := range map[int64]int{0: 64, 100: 64, 1000: 500} {
 		s.reset(tree.Size{Bytes: treeMiB * mib})
 		logged := 1
-		for !s.logged(1000, mib) {
+		for !s.logged(1000, mib) || !s.wants(tree.Size{Bytes: treeMiB * mib}) {
 			logged++
 		}
 		if logged < most/2 || logged > most {
@@ -56,13 +56,16 @@ func TestWithNoSnapCountGivenASnapshotWaitsForALogInProportionToTheTree(t *testi
 	}
 }
 
-func TestWithNoSnapCountGivenLargeTransactionsCountForMore(t *testing.T) {
-	s, logged := emptySnapshotter(&Dir{cfg: &config.Config{Storage: config.Storage{SnapCount: 100_000, SnapCountUndecided: true}}}), 1
-	for !s.logged(1, 1_000_000) {
-		logged++
-	}
-	if logged < 100 || logged > 210 {
-		t.Errorf("a snapshot fell due after %d MB", logged)
+func TestWithNoSnapCountGivenALongLogBringsASnapshotOfASmallTree(t *testing.T) {
+	const mib = 1 << 20
+	for treeMiB, want := range map[int64][2]int{1: {96, 192}, 150: {2400, 2400}} {
+		s, logged := emptySnapshotter(&Dir{cfg: &config.Config{Storage: config.Storage{SnapCount: 100_000, SnapCountUndecided: true}}}), 1
+		for !s.logged(1, mib) || !s.wants(tree.Size{Bytes: treeMiB * mib}) {
+			logged++
+		}
+		if logged < want[0] || logged > want[1] {
+			t.Errorf("with a tree of %d MiB, a snapshot fell due after %d MiB, want %v", treeMiB, logged, want)
+		}
 	}
 }
 

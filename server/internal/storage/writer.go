@@ -110,7 +110,7 @@ func (w *Writer) snapshotIfDue(b wal.Batch, owner Owner) error {
 	w.rewriting.Lock()
 	defer w.rewriting.Unlock()
 	view := owner.FreezeCommitted()
-	if view == nil {
+	if view == nil || !w.snapshotter.wants(view.Size) {
 		return nil
 	}
 	if err := w.log.Roll(); err != nil {
