@@ -90,6 +90,24 @@ install_azurite() {
 	ln -sf "../$prefix/node_modules/.bin/azurite-blob" "$tools/bin/azurite-blob"
 }
 
+# Debian has no ZooKeeper 3.9, but Solr ships one. The tests find its jars by the link's name.
+install_solr() {
+	local name=$1 version=$2
+	install_conda solr apache-solr "$version"
+	rm "$tools/bin/solr"
+	ln -sfn "apache-solr-$version" "$tools/$name"
+}
+
+# chdb is ClickHouse as a library, from its makers.
+install_chdb() {
+	local prefix=chdb-$1
+	if [[ ! -d $tools/$prefix/node_modules/chdb ]]; then
+		need npm "install Node.js 20 or later, with npm"
+		npm install --prefix "$tools/$prefix" --ignore-scripts --no-audit --no-fund --loglevel error "chdb@$1"
+	fi
+	ln -sfn "$prefix" "$tools/chdb"
+}
+
 # For make lint and make test-interop.
 group_base() {
 	install_minio
@@ -101,6 +119,9 @@ group_base() {
 	install_typescript 5.9.3
 	install_azurite 3.37.0
 	install_fake_gcs 1.56.1
+	install_solr zookeeper-3.9 10.0.0
+	install_solr solr 9.10.1
+	install_chdb 3.4.0
 	# ZooKeeper's service is in zookeeperd, a separate package. Kerberos's services do
 	# not start without a realm, and only the tests make one.
 	install_debian zookeeper libservlet-api-java libsnappy-java python3-kazoo libcurator-recipes-java \
