@@ -37,6 +37,7 @@ func withAdminPort(t *testing.T, s *rig.Server) adminSubject {
 		"admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": strconv.Itoa(testkit.ReservePort(t)),
 		"DigestAuthenticationProvider.superDigest": zk.DigestACL(zk.PermAll, "root", "pw")[0].ID,
 	})
+	s.ApacheRelease = rig.Apache38 // Solr's Jetty cannot run the admin server of 3.9.4.
 	return adminSubject{s, t}
 }
 

@@ -25,7 +25,9 @@ const notAsked = ""
 
 // checkDifferences asks Apache too, so that no entry outlives its reason.
 func checkDifferences(t *testing.T, differences []difference) {
-	apache := rig.NewApache(t, differentialSettings()).Start()
+	apache := rig.NewApache(t, differentialSettings())
+	apache.ApacheRelease = rig.Apache38
+	apache.Start()
 	paddock := rig.NewPaddock(t, differentialSettings()).Start()
 	for i, d := range differences {
 		t.Run(d.name, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,13 +9,62 @@ import (
 	"testing"
 )
 
-// NewApache returns Debian's Apache ZooKeeper, not yet started.
+// ApacheRelease is a version of Apache ZooKeeper.
+type ApacheRelease string
+
+// The releases that "make tools" installs.
+const (
+	Apache39 ApacheRelease = "3.9.4" // From Solr's jars.
+	Apache38 ApacheRelease = "3.8.0" // Debian's.
+)
+
+// DefaultApache returns the release that servers run unless a test chooses. The variable APACHE_RELEASE sets it.
+func DefaultApache() ApacheRelease {
+	return cmp.Or(ApacheRelease(os.Getenv("APACHE_RELEASE")), Apache39)
+}
+
+// NewApache returns an Apache ZooKeeper, not yet started.
 func NewApache(t testing.TB, settings Settings) *Server {
 	t.Helper()
 	return newServer(t, settings, apacheCommand)
 }
 
 func apacheCommand(s *Server) *exec.Cmd {
+	var classpath, mainClass string
+	switch s.ApacheRelease {
+	case Apache39:
+		classpath, mainClass = classpathOf39(s.t), "org.apache.zookeeper.server.quorum.QuorumPeerMain"
+	case Apache38:
+		classpath, mainClass = classpathOf38(s), launcherClass
+	default:
+		s.t.Fatalf("there is no Apache %s here: set APACHE_RELEASE to %s or %s", s.ApacheRelease, Apache39, Apache38)
+	}
+	args := []string{"-Xmx1000m", "-cp", classpath, "-Dzookeeper.admin.enableServer=false", "-Dzookeeper.jmx.log4j.disable=true"}
+	for key, value := range s.Settings {
+		// Apache prefixes "zookeeper." to each key of the file that it does not know.
+		if prefix, _, _ := strings.Cut(key, "."); prefix == "zookeeper" || prefix == "jute" || prefix == "znode" || prefix == "java" {
+			args = append(args, "-D"+key+"="+value)
+		}
+	}
+	return exec.Command(Tool(s.t, "java"), append(args, mainClass, s.ConfigFile)...)
+}
+
+// classpathOf39 takes the logger from Debian, so that both releases log alike.
+func classpathOf39(t testing.TB) string {
+	t.Helper()
+	folder := filepath.Join(Root(t), ".tools/zookeeper-3.9/libexec/apache-solr/server/solr-webapp/webapp/WEB-INF/lib")
+	jars := []string{Classpath(t, "slf4j-api", "slf4j-simple")}
+	for _, name := range []string{"zookeeper-*" + string(Apache39), "metrics-core-*", "snappy-java-*", "commons-io-*", "netty-*"} {
+		matches, _ := filepath.Glob(filepath.Join(folder, name+".jar"))
+		if len(matches) == 0 {
+			t.Fatalf("%s has no %s.jar: run make tools", folder, name)
+		}
+		jars = append(jars, matches...)
+	}
+	return strings.Join(jars, string(os.PathListSeparator))
+}
+
+func classpathOf38(s *Server) string {
 	jars := []string{"zookeeper", "slf4j-simple", "snappy-java"}
 	if s.Settings["sslQuorum"] == "true" || s.Settings["secureClientPort"] != "" { // It needs Netty for either.
 		jars = append(jars, "netty-handler", "netty-codec", "netty-transport", "netty-buffer", "netty-common")
@@ -22,24 +72,14 @@ func apacheCommand(s *Server) *exec.Cmd {
 	if s.Settings["admin.enableServer"] == "true" {
 		jars = append(jars, "servlet-api")
 	}
-	args := []string{
-		"-Xmx1000m", "-cp", Classpath(s.t, jars...) + string(os.PathListSeparator) + ApacheLauncher(s.t),
-		"-Dzookeeper.admin.enableServer=false", "-Dzookeeper.jmx.log4j.disable=true",
-	}
-	for key, value := range s.Settings {
-		// Apache prefixes "zookeeper." to each key of the file that it does not know.
-		if prefix, _, _ := strings.Cut(key, "."); prefix == "zookeeper" || prefix == "jute" || prefix == "znode" || prefix == "java" {
-			args = append(args, "-D"+key+"="+value)
-		}
-	}
-	return exec.Command(Tool(s.t, "java"), append(args, launcherClass, s.ConfigFile)...)
+	return Classpath(s.t, jars...) + string(os.PathListSeparator) + ApacheLauncher(s.t)
 }
 
 const launcherClass = "WakefulServer"
 
 var launcherBuild build
 
-// ApacheLauncher returns the folder of the class that starts Apache, which it compiles once a test run.
+// ApacheLauncher returns the folder of the class that starts Apache 3.8.0, which it compiles once a test run.
 func ApacheLauncher(t testing.TB) string {
 	t.Helper()
 	root := Root(t)

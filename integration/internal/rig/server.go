@@ -36,6 +36,8 @@ type Server struct {
 	Env []string
 	// Adapt, if it is set, may change the command of each start.
 	Adapt func(*exec.Cmd)
+	// ApacheRelease is read at each start of an Apache. It begins as [DefaultApache].
+	ApacheRelease ApacheRelease
 
 	t       testing.TB
 	command func(*Server) *exec.Cmd
@@ -45,6 +47,7 @@ func newServer(t testing.TB, settings Settings, command func(*Server) *exec.Cmd)
 	t.Helper()
 	port, dir := testkit.ReservePort(t), t.TempDir()
 	s := &Server{Addr: testkit.LoopbackAddress(port), ConfigFile: filepath.Join(dir, "zoo.cfg"), t: t, command: command}
+	s.ApacheRelease = DefaultApache()
 	s.Settings = Settings{"dataDir": filepath.Join(dir, "data"), "4lw.commands.whitelist": "*", "admin.enableServer": "false"}
 	maps.Copy(s.Settings, settings)
 	s.Settings["clientPortAddress"], s.Settings["clientPort"] = "127.0.0.1", strconv.Itoa(port)
