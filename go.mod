@@ -53,6 +53,11 @@ require (
 )
 
 require (
+	github.com/go-faster/city v1.0.1
+	github.com/pierrec/lz4/v4 v4.2.0
+)
+
+require (
 	cloud.google.com/go/auth/oauth2adapt v0.3.1 // indirect
 	filippo.io/hpke v0.4.0 // indirect
 	github.com/Azure/azure-sdk-for-go/sdk/internal v1.13.0 // indirect

@@ -1,0 +1,45 @@
+package chblock
+
+import (
+	"encoding/binary"
+	"io"
+	"slices"
+
+	"github.com/pierrec/lz4/v4"
+)
+
+// Writer turns each write into LZ4 blocks at once, so it has nothing to flush.
+type Writer struct {
+	sink    io.Writer
+	maxSize int
+}
+
+// NewWriter returns a writer whose blocks hold at most maxSize plain bytes.
+func NewWriter(sink io.Writer, maxSize int) *Writer { return &Writer{sink, maxSize} }
+
+// Write makes one write to the sink for each block.
+func (w *Writer) Write(p []byte) (written int, err error) {
+	buffer := borrow(headerSize + lz4.CompressBlockBound(min(len(p), w.maxSize)))
+	defer giveBack(buffer)
+	for plain := range slices.Chunk(p, w.maxSize) {
+		n, err := lz4.CompressBlock(plain, (*buffer)[headerSize:], nil)
+		if err != nil {
+			return written, err
+		}
+		block := (*buffer)[:headerSize+n]
+		seal(block, methodLZ4, len(plain))
+		if _, err := w.sink.Write(block); err != nil {
+			return written, err
+		}
+		written += len(plain)
+	}
+	return written, nil
+}
+
+// seal fills in the header of a block that has its data.
+func seal(block []byte, method byte, plainSize int) {
+	block[methodAt] = method
+	binary.LittleEndian.PutUint32(block[storedSizeAt:], uint32(len(block)-methodAt))
+	binary.LittleEndian.PutUint32(block[plainSizeAt:], uint32(plainSize))
+	*(*[methodAt]byte)(block) = checksum(block)
+}
