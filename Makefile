@@ -29,17 +29,23 @@ test-race-short:
 	$(MAKE) test-race PACKAGES='./server/internal/... ./quorum/...'
 
 # Go's test cache cannot see the programs that these tests run.
+interop_test = go test -tags interop -count=1 -timeout 20m
+
+# Apache is 3.9.4, except where APACHE_RELEASE says otherwise. These tests run a second time, against 3.8.0.
+interop_38 := Apache|DifferencesFrom38|Mixed|BothKinds|OtherKind|NeverHelps|LeaderIsGone|OldClientsBack|DifferentPoints
+interop_38 := $(interop_38)|Ensemble(Roles|Swaps|Syncs|Drops|Confirms|DoesNotBegin|ThatBegan)
 test-interop:
-	go test -tags interop -count=1 -timeout 20m $(if $(SKIP),-skip '$(SKIP)') ./integration/...
+	$(interop_test) $(if $(SKIP),-skip '$(SKIP)') ./integration/...
+	APACHE_RELEASE=3.8.0 $(interop_test) -run '$(interop_38)' -skip '/Paddock_leads_Paddock' ./integration
 
 # The slowest tests, and slow variants of tests that stay, so that CI fits 20 minutes on two slow cores.
 interop_long := LeadersAreKilled|LossOfAnyMinority|ReplacesASilentLeader|UnlistedObserver|GrowsToFive
 interop_long := $(interop_long)|DriversOnSeaweedFS|DriversOutliveFrozenServer|RestoreCommandEndsWellUnderFaults
 interop_long := $(interop_long)|Ensemble(Roles|SyncsALearner)/Paddock_leads_Paddock|LossOfLeaders/Paddock_has
 interop_long := $(interop_long)|TakeTurns/(plain|gz)|KillsUnderLoad/no_bucket|MinIOWasFrozen/minio|DeleteIsUndone/three
-interop_long := $(interop_long)|FollowersOfAnApacheLeader|ReplacedWriterAdded/sync
+interop_long := $(interop_long)|FollowersOfAnApacheLeader|ReplacedWriterAdded/sync|FollowersOfTheOtherKind|MalformedWriteHasStalled
 test-interop-short:
-	$(MAKE) test-interop SKIP='$(interop_long)'
+	$(MAKE) test-interop SKIP='$(interop_long)' interop_38='SameAnswersAsApache|DifferencesFrom38|DeparturesFromApache|EnsembleDrops'
 
 # Both simulators. SEEDS=100000 runs that many seeds of each, FOR=10m runs fresh ones for that
 # long, and SEED=7 replays one with a trace. The bucket's takes one core, so FROM=50001 lets two share a run.
@@ -59,8 +65,8 @@ sim-mutants:
 	go test -count=1 -timeout 0 -v -run '^TestMutants$$/($(ONLY))' ./server/internal/sim -mutant-seeds $(or $(SEEDS),10000)
 
 # Five servers and MinIO under faults: see CONTRIBUTING.md. FAULTS=200 or FOR=10m
-# says how long, SEED=7 repeats a schedule, APACHE=2 makes two servers Apache's,
-# and DURABILITY=sync sets bucket.durability. The run has no network but its own, so the modules come first.
+# says how long, SEED=7 repeats a schedule, APACHE=2 makes two servers Apache's, APACHE_RELEASE=3.8.0 picks their
+# release, and DURABILITY=sync sets bucket.durability. The run has no network but its own, so the modules come first.
 torture:
 	go mod download
 	go test -C integration/torture -tags torture -count=1 -timeout 0 -v -skip '^TestWipes$$' $(if $(DURABILITY),-durability $(DURABILITY)) \

@@ -16,7 +16,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-zookeeper/zk"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
@@ -35,9 +34,8 @@ type adminSubject struct {
 func withAdminPort(t *testing.T, s *rig.Server) adminSubject {
 	maps.Copy(s.Settings, rig.Settings{
 		"admin.enableServer": "true", "admin.serverAddress": "127.0.0.1", "admin.serverPort": strconv.Itoa(testkit.ReservePort(t)),
-		"DigestAuthenticationProvider.superDigest": zk.DigestACL(zk.PermAll, "root", "pw")[0].ID,
+		"DigestAuthenticationProvider.superDigest": digestID(superuser),
 	})
-	s.ApacheRelease = rig.Apache38 // Solr's Jetty cannot run the admin server of 3.9.4.
 	return adminSubject{s, t}
 }
 
@@ -48,7 +46,7 @@ func (s adminSubject) request(method, path string, body []byte) (status int, ans
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	req.Header.Set("Authorization", "digest root:pw")
+	req.Header.Set("Authorization", "digest "+superuser)
 	response, err := http.DefaultClient.Do(req)
 	if err == nil {
 		defer response.Body.Close()
@@ -202,7 +200,8 @@ func TestWordsAndCommandsHaveApachesShapes(t *testing.T) {
 		}
 		compareWords(words...)
 
-		names := apache.commandNames()
+		// These two carry a snapshot in place of JSON, and Apache 3.8.0 lacks them.
+		names := slices.DeleteFunc(apache.commandNames(), func(name string) bool { return name == "restore" || name == "snapshot" })
 		if want := slices.Sorted(slices.Values(append(slices.Clone(names), "close_session", "restore", "snapshot", "top"))); !slices.Equal(paddock.commandNames(), want) {
 			t.Errorf("the index has %q, want %q", paddock.commandNames(), want)
 		}

@@ -70,7 +70,7 @@ func (g *generator) acl(path string) []acl.Entry {
 }
 
 func (g *generator) entry() acl.Entry {
-	identity := pick(g, // 3.9: IPv6 in an ACL.
+	identity := pick(g,
 		"world anyone", "auth ", "auth ignored", "digest "+digestID(pick(g, credentials...)), "digest "+digestID(pick(g, credentials...)),
 		"ip "+pick(g, "127.0.0.1", "127.0.0.2", "127.9.9.9/8", "127.0.0.2/30", "127.0.0.2/31", "10.0.0.1", "10.0.0.0/0", "127.000.0.1"),
 	)
@@ -80,6 +80,17 @@ func (g *generator) entry() acl.Entry {
 			"ip localhost", "ip 127.0.0", "ip 127.0.0.256", "ip 127.0.0.1/33", "ip 127.0.0.1/-1", "ip 127.0.0.1/",
 		)
 	}
+	if !g.is38 && g.chance(12) { // 3.8: IPv6 in an ACL.
+		identity = "ip " + g.ipv6()
+	}
 	scheme, id, _ := strings.Cut(identity, " ")
 	return acl.Entry{Perms: pick(g, acl.All, g.Int32N(64)), Scheme: scheme, ID: id}
+}
+
+// ipv6 returns an address or a network, which is often malformed.
+func (g *generator) ipv6() string {
+	return pick(g,
+		"::1", "::", "2001:db8::", "2001:DB8::1", "0:0:0:0:0:0:0:1", "1:2:3:4:5:6:7::", "::ffff:7f00:1", "::ffff:127.0.0.1", "7f00:1::",
+		"1:2:3:4:5:6:7", "1:2:3:4:5:6:7:8:9", "1:2:3:4::5:6:7:8", "1::2::3", ":::", ":1", "1:", "::10000", "::00001", "::g", "fe80::1%lo", "[::1]",
+	) + pick(g, "", "", "", "/0", "/32", "/128", "/129", "/-1", "/")
 }

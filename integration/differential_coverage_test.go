@@ -47,13 +47,16 @@ func (c coverage) addReply(req proto.Request, reply client.Reply) {
 // those of its parts. Three things are left to other tests: sasl, where
 // Paddock departs from Apache, and the codes SessionExpired and Throttled,
 // which a reply carries only when it loses a race with a clock.
-func reachableCodes() map[proto.Op][]proto.Code {
+func reachableCodes(is38 bool) map[proto.Op][]proto.Code {
 	const ok, malformed = proto.OK, proto.MarshallingError
 	read := []proto.Code{ok, malformed, proto.NoNode, proto.NoAuth}
-	write := append(slices.Clip(read), proto.BadArguments)
+	write := []proto.Code{ok, proto.NoNode, proto.NoAuth, proto.BadArguments}
+	if is38 { // See [generator.mayGarble].
+		write = append(write, malformed)
+	}
 	writeOr := func(more ...proto.Code) []proto.Code { return slices.Concat(write, more) }
 	create := writeOr(proto.InvalidACL, proto.NodeExists, proto.NoChildrenForEphemerals, proto.QuotaExceeded)
-	return map[proto.Op][]proto.Code{
+	codes := map[proto.Op][]proto.Code{
 		proto.OpCreate:               create,
 		proto.OpCreate2:              create,
 		proto.OpCreateContainer:      create,
@@ -61,14 +64,14 @@ func reachableCodes() map[proto.Op][]proto.Code {
 		proto.OpDelete:               writeOr(proto.BadVersion, proto.NotEmpty),
 		proto.OpSetData:              writeOr(proto.BadVersion, proto.QuotaExceeded),
 		proto.OpSetACL:               writeOr(proto.BadVersion, proto.InvalidACL),
-		proto.OpMulti:                slices.Concat(create, []proto.Code{proto.BadVersion, proto.NotEmpty, proto.RuntimeInconsistency}),
+		proto.OpMulti:                slices.Concat(create, []proto.Code{malformed, proto.BadVersion, proto.NotEmpty, proto.RuntimeInconsistency}),
 		proto.OpMultiRead:            read,
 		proto.OpGetData:              read,
 		proto.OpGetACL:               read,
 		proto.OpGetChildren:          read,
 		proto.OpGetChildren2:         read,
 		proto.OpGetAllChildrenNumber: read,
-		proto.OpExists:               {ok, malformed, proto.NoNode, proto.BadArguments},
+		proto.OpExists:               append(slices.Clip(read), proto.BadArguments),
 		proto.OpCheckWatches:         {ok, malformed, proto.NoWatcher},
 		proto.OpRemoveWatches:        {ok, malformed, proto.NoWatcher},
 		proto.OpAddWatch:             {ok, malformed},
@@ -80,15 +83,22 @@ func reachableCodes() map[proto.Op][]proto.Code {
 		proto.OpPing:                 {ok},
 		proto.OpWhoAmI:               {ok},
 		proto.OpCloseSession:         {ok},
-		proto.OpDeleteContainer:      {proto.BadArguments},
+		proto.OpDeleteContainer:      {ok, proto.NoNode, proto.NotEmpty, proto.BadVersion},
+		proto.OpCheck:                {proto.Unimplemented},
 		proto.OpReconfig:             {proto.ReconfigDisabled},
 		opUnknown:                    {proto.Unimplemented},
 	}
+	if is38 {
+		codes[proto.OpExists] = []proto.Code{ok, malformed, proto.NoNode, proto.BadArguments} // 3.8: exists needs READ.
+		codes[proto.OpDeleteContainer] = []proto.Code{proto.BadArguments}                     // 3.8: deleteContainer from a client.
+		delete(codes, proto.OpCheck)                                                          // 3.8: check outside a multi.
+	}
+	return codes
 }
 
-func (c coverage) missing() []string {
+func (c coverage) missing(is38 bool) []string {
 	var names []string
-	for op, codes := range reachableCodes() {
+	for op, codes := range reachableCodes(is38) {
 		for _, code := range codes {
 			names = append(names, opName(op, code))
 		}

@@ -3,15 +3,17 @@
 package integration
 
 import (
+	"cmp"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// In these places Paddock means to differ from every version of Apache.
+// In these places Paddock means to differ from Apache.
 func TestDeparturesFromApache(t *testing.T) {
 	checkDifferences(t, []difference{{
 		name: "null string", apache: "MarshallingError", paddock: "OK",
@@ -21,6 +23,15 @@ func TestDeparturesFromApache(t *testing.T) {
 				return err
 			}
 			return p.receive().Code
+		},
+	}, {
+		name:   "an undecodable write has a zxid of its own",
+		apache: "MarshallingError 0", apache38: "MarshallingError 1", paddock: "MarshallingError 1",
+		ask: func(p *probe) any {
+			before := p.must(p.creation(proto.OpCreate, proto.Persistent))
+			p.sendMalformedWrite()
+			reply := p.receive()
+			return []any{reply.Code, reply.Zxid - before.Zxid}
 		},
 	}, {
 		name: "sasl", apache: "OK open", paddock: "AuthFailed closed",
@@ -40,13 +51,13 @@ func TestDeparturesFromApache(t *testing.T) {
 			return "a second handshake"
 		},
 	}, {
-		name: "auth waits its turn", apache: notAsked, paddock: "1 100",
+		name: "auth waits its turn", apache: "100 1", isRace: true, paddock: "1 100",
 		ask: func(p *probe) any {
 			p.send(p.creation(proto.OpCreate, proto.Persistent), proto.Request{Op: proto.OpAuth, Path: "digest", Data: []byte("ann:1")})
 			return []proto.Op{p.receive().Op, p.receive().Op}
 		},
 	}, {
-		name: "setACL in flight", apache: notAsked, paddock: "OK NoAuth",
+		name: "setACL in flight", apache: "OK OK", isRace: true, paddock: "OK NoAuth",
 		ask: func(p *probe) any {
 			p.create(acl.All)
 			p.send(
@@ -69,7 +80,7 @@ func TestDeparturesFromApache(t *testing.T) {
 			return p.multi(at(p.path+"/a", ""), at(p.path+"/b", "")).Parts[1].Code
 		},
 	}, {
-		name: "deleteContainer needs DELETE", apache: "BadArguments", paddock: "NoAuth",
+		name: "deleteContainer needs DELETE", apache: "OK", apache38: "BadArguments", paddock: "NoAuth",
 		ask: func(p *probe) any {
 			p.create(acl.Create)
 			p.path += "/box"
@@ -77,11 +88,22 @@ func TestDeparturesFromApache(t *testing.T) {
 			return p.do(proto.Request{Op: proto.OpDeleteContainer}).Code
 		},
 	}, {
-		name: "createTTL with other flags and no TTL", apache: notAsked, paddock: "BadArguments",
+		name: "getAllChildrenNumber of the empty path", apache: "1", paddock: "0",
+		ask: func(p *probe) any {
+			p.send(proto.Request{Op: proto.OpGetAllChildrenNumber}, proto.Request{Op: proto.OpGetAllChildrenNumber, Path: "/"})
+			ofEmpty, ofRoot := p.receive().Count, p.receive().Count
+			return ofEmpty - ofRoot
+		},
+	}, { // This stops Apache, so it comes last.
+		name: "createTTL with other flags and no TTL", apache: "closed", paddock: "BadArguments",
 		ask: func(p *probe) any {
 			create := p.creation(proto.OpCreateTTL, proto.Persistent)
 			create.TTLMs = -1
-			return p.do(create).Code
+			reply, err := p.conn.Do(create)
+			if client.IsHangUp(err) {
+				return "closed"
+			}
+			return cmp.Or[any](err, reply.Code)
 		},
 	}})
 }

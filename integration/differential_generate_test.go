@@ -24,7 +24,7 @@ var (
 	}
 	multiReadOps = []proto.Op{proto.OpGetData, proto.OpGetChildren}
 
-	// singleOps repeats an opcode to give it weight. 3.9: check outside a multi.
+	// singleOps repeats an opcode to give it weight.
 	singleOps = slices.Concat(
 		slices.Repeat([]proto.Op{proto.OpCreate, proto.OpDelete, proto.OpSetData, proto.OpMulti}, 8),
 		slices.Repeat([]proto.Op{
@@ -42,9 +42,11 @@ var (
 // generator makes requests that often collide.
 type generator struct {
 	*rand.Rand
-	count    int      // Of random requests so far.
-	known    []string // Paths that probably exist.
-	lastZxid int64
+	is38        bool     // Whether the requests go to Apache 3.8.0.
+	toFollowers bool     // Whether each server follows a leader of the other kind.
+	count       int      // Of random requests so far.
+	known       []string // Paths that probably exist.
+	lastZxid    int64
 	// Apache's answer to some requests depends on whether earlier ones are still in flight.
 	pipelining bool
 }
@@ -60,7 +62,7 @@ func (g *generator) learn(req proto.Request, reply client.Reply) {
 	case reply.Code != proto.OK || reply.Op == proto.OpError:
 	case reply.Op.IsCreate() && !strings.HasPrefix(reply.Path, "/zookeeper"):
 		g.known = append(g.known, reply.Path)
-	case reply.Op == proto.OpDelete:
+	case reply.Op == proto.OpDelete, reply.Op == proto.OpDeleteContainer:
 		g.known = slices.DeleteFunc(g.known, func(path string) bool { return path == req.Path })
 	}
 	for i, part := range reply.Parts {
@@ -86,13 +88,25 @@ func (g *generator) next(v *connModel) fuzzedRequest {
 	}
 	req := wholeRequest(g.fill(v, pick(g, singleOps...)))
 	switch size := req.bodySize(); {
-	case req.Op == proto.OpReconfig: // Apache spends no zxid on a malformed one, unlike any other write.
-	case size > 0 && req.Op != proto.OpDeleteContainer && g.chance(3):
+	case size > 0 && g.mayGarble(req.Op) && g.chance(3):
 		req.cut = 1 + g.IntN(size)
 	case g.chance(2):
 		req.extra = jute.AppendInt64(nil, g.Int64())
 	}
 	return req
+}
+
+// mayGarble leaves out the writes that get a zxid of their own from only one side if they cannot be decoded.
+func (g *generator) mayGarble(op proto.Op) bool {
+	switch {
+	case !op.IsWrite():
+		return true
+	case g.toFollowers: // Paddock's refuses it by itself, with no zxid.
+		return false
+	case g.is38:
+		return op != proto.OpReconfig && op != proto.OpDeleteContainer
+	}
+	return op == proto.OpMulti
 }
 
 func (g *generator) burst(v *connModel) []fuzzedRequest {
@@ -108,6 +122,9 @@ func (g *generator) burst(v *connModel) []fuzzedRequest {
 // fatal returns a request that ends the connection but not the session.
 func (g *generator) fatal() fuzzedRequest {
 	g.count++
+	if !g.is38 && g.chance(15) { // 3.8: check outside a multi.
+		return wholeRequest(proto.Request{Op: proto.OpCheck, Path: g.path(), Version: g.version()})
+	}
 	return pick(g,
 		wholeRequest(proto.Request{Op: opUnknown}),
 		wholeRequest(proto.Request{Op: pick[proto.Op](g, proto.OpError, 0, 10, 23, 108)}),
@@ -132,20 +149,25 @@ func (g *generator) fill(v *connModel, op proto.Op) proto.Request {
 		}
 		req.Path = g.writePath()
 		req.ACL, req.Version = g.acl(req.Path), g.version()
-	case proto.OpExists: // 3.9: exists needs READ.
-		req.Path = g.until(g.path, v.surelyReads)
-		req.Watch = g.chance(60) && v.mayWatch(req.Path, oneShot)
+	case proto.OpExists: // 3.8: exists needs READ.
+		req.Path = g.until(g.path, func(path string) bool { return !g.is38 || v.surelyReads(path) })
+		req.Watch = g.chance(60) && g.mayWatch(v, req.Path, oneShot)
 	case proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2:
 		req.Path = g.path()
-		req.Watch = g.chance(60) && v.mayWatch(req.Path, oneShot)
+		req.Watch = g.chance(60) && g.mayWatch(v, req.Path, oneShot)
 	case proto.OpGetACL, proto.OpSync:
 		req.Path = g.path()
 	case proto.OpGetAllChildrenNumber: // Under the empty path, Apache counts the root as its own child.
 		req.Path = cmp.Or(g.path(), "/")
 	case proto.OpGetEphemerals:
 		req.Path = pick(g, g.path(), "/", "", " ", " / ", "/o", "/g")
-	case proto.OpDeleteContainer: // 3.9: deleteContainer from a client.
-		req.Path = g.path() + "\x00"
+	case proto.OpDeleteContainer:
+		req.Path = g.writePath()
+		if g.is38 { // 3.8: deleteContainer from a client.
+			req.Path += "\x00"
+		} else if !v.super { // Apache checks no ACL.
+			return g.fill(v, proto.OpDelete)
+		}
 	case proto.OpAddWatch:
 		return g.addWatch(v)
 	case proto.OpRemoveWatches:
@@ -195,11 +217,11 @@ func (g *generator) parts(v *connModel, op proto.Op) []proto.Request {
 		}
 		// Apache checks a quota without the earlier parts of the multi.
 		followsQuotaChange := op == proto.OpMulti && isCheckedByQuota(part) && slices.ContainsFunc(parts, changesUsage)
-		if meansTheSameInAMulti(part) && !followsQuotaChange {
+		if (!g.is38 || meansTheSameTo38(part)) && !followsQuotaChange {
 			parts = append(parts, part)
 		}
 	}
-	if g.chance(2) {
+	if g.chance(2) && g.mayGarble(op) {
 		parts = append(parts, proto.Request{Op: pick(g, proto.OpExists, proto.OpSetACL, proto.OpSync, opUnknown)})
 	}
 	return parts
@@ -213,11 +235,11 @@ func isCheckedByQuota(part proto.Request) bool {
 	return changesUsage(part) && part.Op != proto.OpDelete
 }
 
-func meansTheSameInAMulti(part proto.Request) bool {
+func meansTheSameTo38(part proto.Request) bool {
 	switch part.Op {
-	case proto.OpCreate, proto.OpCreate2: // 3.9: bad flags in a multi.
+	case proto.OpCreate, proto.OpCreate2: // 3.8: bad flags in a multi.
 		return part.Mode.IsValid() && !part.Mode.IsTTL()
-	case proto.OpCreateContainer: // 3.9: createContainer in a multi.
+	case proto.OpCreateContainer: // 3.8: createContainer in a multi.
 		return part.Mode == proto.Container
 	}
 	return true

@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -13,33 +14,38 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// difference is a question that Apache 3.8.0 and Paddock answer differently.
+// difference is a question that a release of Apache and Paddock answer differently.
 type difference struct {
 	name            string
 	ask             func(p *probe) any
 	apache, paddock string
+	apache38        string // Only where 3.8.0 differs from 3.9.4.
+	isRace          bool   // Apache gives its answer only now and then.
 }
-
-// notAsked stands for Apache's answer where that depends on timing, or stops the server.
-const notAsked = ""
 
 // checkDifferences asks Apache too, so that no entry outlives its reason.
 func checkDifferences(t *testing.T, differences []difference) {
-	apache := rig.NewApache(t, differentialSettings())
-	apache.ApacheRelease = rig.Apache38
-	apache.Start()
+	apache := rig.NewApache(t, differentialSettings()).Start()
 	paddock := rig.NewPaddock(t, differentialSettings()).Start()
 	for i, d := range differences {
 		t.Run(d.name, func(t *testing.T) {
-			expect := func(name string, server *rig.Server, want string) {
-				p := &probe{t: t, server: server, conn: server.Dial(), path: fmt.Sprint("/probe", i)}
-				if got := strings.Trim(fmt.Sprint(d.ask(p)), "[]"); got != want {
-					t.Errorf("%s: got %q, want %q", name, got, want)
-				}
+			answer := func(server *rig.Server, try int) string {
+				p := &probe{t: t, server: server, conn: server.Dial(), path: fmt.Sprint("/probe", i, "-", try)}
+				defer p.conn.Close()
+				return strings.Trim(fmt.Sprint(d.ask(p)), "[]")
 			}
-			expect("Paddock", paddock, d.paddock)
-			if d.apache != notAsked {
-				expect("Apache", apache, d.apache)
+			if got := answer(paddock, 0); got != d.paddock {
+				t.Errorf("Paddock: got %q, want %q", got, d.paddock)
+			}
+			got, want := answer(apache, 0), d.apache
+			if apache.ApacheRelease == rig.Apache38 {
+				want = cmp.Or(d.apache38, want)
+			}
+			for try := 1; d.isRace && got != want && try < 1000; try++ {
+				got = answer(apache, try)
+			}
+			if got != want {
+				t.Errorf("Apache: got %q, want %q", got, want)
 			}
 		})
 	}
@@ -66,6 +72,13 @@ func (p *probe) do(req proto.Request) client.Reply {
 func (p *probe) send(reqs ...proto.Request) {
 	p.t.Helper()
 	if err := p.conn.Send(reqs...); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func (p *probe) sendMalformedWrite() {
+	p.t.Helper()
+	if err := p.conn.SendRaw(fuzzedRequest{Request: proto.Request{Op: proto.OpDelete}, cut: 1}.encode(p.conn)); err != nil {
 		p.t.Fatal(err)
 	}
 }

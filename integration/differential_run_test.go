@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -18,10 +17,10 @@ import (
 )
 
 // The differential_* files send the same seeded random requests to Apache
-// ZooKeeper 3.8 and to Paddock, and compare all that comes back.
+// ZooKeeper and to Paddock, and compare all that comes back.
 //
-// Paddock follows 3.9. A comment that starts with "3.9:" marks where the
-// requests avoid or even out a difference, and names the entry of
+// Paddock follows 3.9. A comment that starts with "3.8:" marks where a run
+// against that release avoids or evens out a difference, and names the entry of
 // TestDifferencesFrom38 that tests it instead.
 
 const (
@@ -57,7 +56,6 @@ type sessionPair struct {
 type differentialRun struct {
 	t        *testing.T
 	seed     uint64
-	start    time.Time
 	sides    [2]comparedServer
 	sessions [sessionCount]*sessionPair // The first is always the superuser's.
 	gen      *generator
@@ -66,26 +64,28 @@ type differentialRun struct {
 }
 
 // runDifferential sends count random requests, and the few that set the scene,
-// to two fresh servers with [differentialSettings]. It stops at the first difference.
-func runDifferential(t *testing.T, apache, paddock *rig.Server, seed uint64, count int) {
-	r := &differentialRun{t: t, seed: seed, start: time.Now(), seen: coverage{}}
+// to two fresh servers with [differentialSettings]. It stops at the first difference,
+// and leaves the last round's tree.
+func runDifferential(t *testing.T, apache, paddock *rig.Server, seed uint64, count int) *differentialRun {
+	r := &differentialRun{t: t, seed: seed, seen: coverage{}}
 	r.sides = [2]comparedServer{{apache.Addr, map[int64]int64{}}, {paddock.Addr, map[int64]int64{}}}
-	r.gen = &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+	r.gen = &generator{Rand: rand.New(rand.NewPCG(seed, 0)), is38: apache.ApacheRelease == rig.Apache38}
+	r.gen.toFollowers = apache.Metric("zk_server_state") == "follower"
 	for i := range r.sessions {
 		r.sessions[i] = &sessionPair{}
 		r.open(r.sessions[i])
 	}
+	var paths []string
 	for done := 0; done < count; done += roundSize {
+		r.clear(paths)
 		r.exchange(r.sessions[0], r.gen.freshStart()...)
 		for end := r.gen.count + roundSize; r.gen.count < end; {
 			r.step(r.sessions[r.gen.IntN(sessionCount)])
 		}
-		r.clear(r.compareTrees())
+		paths = r.compareTrees()
 	}
 	t.Logf("seed %d: %d requests, %d of them random, got the same answers:\n%s", seed, r.sent, r.gen.count, r.seen)
-	if missing := r.seen.missing(); len(missing) > 0 {
-		t.Errorf("seed %d never brought about: %v", seed, missing)
-	}
+	return r
 }
 
 func (r *differentialRun) step(s *sessionPair) {
@@ -212,11 +212,20 @@ func (r *differentialRun) exchange(s *sessionPair, reqs ...fuzzedRequest) {
 				r.fatalf("%s met %v with: %v", sideNames[i], req, err)
 			}
 			o := outcome{Events: conn.Events(), Reply: reply, HungUp: err != nil}
-			o.normalise(req, r.sides[i], r.start)
+			o.normalise(req, r.sides[i])
+			if r.gen.is38 { // 3.8: event zxid.
+				o.dropEventZxids()
+			}
+			// 3.8: create2 in a multi. For its sake Paddock logs a create, by which any Apache follower answers.
+			if r.gen.is38 || r.gen.toFollowers {
+				o.turnCreate2IntoCreate(req)
+			}
 			outcomes[i] = append(outcomes[i], o)
 		}
 	}
-	correctCheckWatches(outcomes[0])
+	if r.gen.is38 {
+		correctCheckWatches(outcomes[0])
+	}
 	for i, req := range reqs {
 		r.sent++
 		r.compare(reqs[:i+1], outcomes[0][i], outcomes[1][i])
@@ -234,8 +243,9 @@ func (r *differentialRun) compareTrees() []string {
 			r.fatalf("walk %s: %v", sideNames[i], err)
 		}
 		for path, node := range trees[i] {
-			normaliseStat(&node.Stat, r.sides[i], r.start)
+			normaliseStat(&node.Stat, r.sides[i])
 			sortDigests(node.ACL)
+			node.Data = withoutPeerPorts(node.Data)
 			trees[i][path] = node
 		}
 	}

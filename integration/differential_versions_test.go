@@ -10,11 +10,11 @@ import (
 )
 
 // These are all the places where the random requests avoid or even out a change
-// from Debian's Apache 3.8.0 to 3.9.5. Paddock's answers are those of 3.9.5's source.
+// from Apache 3.8.0 to 3.9.4, when they go to 3.8.0. Paddock answers as 3.9.4 does.
 func TestDifferencesFrom38(t *testing.T) {
 	t.Parallel()
-	checkDifferences(t, []difference{{
-		name: "event zxid", apache: "false", paddock: "true",
+	changes := []difference{{
+		name: "event zxid", apache38: "false", paddock: "true",
 		ask: func(p *probe) any {
 			p.create(acl.All)
 			p.must(proto.Request{Op: proto.OpGetData, Watch: true})
@@ -22,13 +22,13 @@ func TestDifferencesFrom38(t *testing.T) {
 			return len(events) == 1 && events[0].Zxid == reply.Stat.Mzxid
 		},
 	}, {
-		name: "exists needs READ", apache: "OK", paddock: "NoAuth",
+		name: "exists needs READ", apache38: "OK", paddock: "NoAuth",
 		ask: func(p *probe) any {
 			p.create(acl.Write)
 			return p.do(proto.Request{Op: proto.OpExists}).Code
 		},
 	}, {
-		name: "watch modes coexist", apache: "1 0", paddock: "1 1",
+		name: "watch modes coexist", apache38: "1 0", paddock: "1 1",
 		ask: func(p *probe) any {
 			p.create(acl.All)
 			p.must(proto.Request{Op: proto.OpAddWatch, WatchKind: proto.AddPersistent})
@@ -36,7 +36,7 @@ func TestDifferencesFrom38(t *testing.T) {
 			return []int{p.eventsOfAChange(), p.eventsOfAChange()}
 		},
 	}, {
-		name: "watch types 1 and 2", apache: "OK OK 0", paddock: "NoWatcher NoWatcher 1",
+		name: "watch types 1 and 2", apache38: "OK OK 0", paddock: "NoWatcher NoWatcher 1",
 		ask: func(p *probe) any {
 			p.create(acl.All)
 			p.must(proto.Request{Op: proto.OpAddWatch, WatchKind: proto.AddPersistent})
@@ -47,9 +47,9 @@ func TestDifferencesFrom38(t *testing.T) {
 			}
 		},
 	}, {
-		name:    "watch types 4 and 5",
-		apache:  "MarshallingError MarshallingError MarshallingError 1 MarshallingError MarshallingError 1",
-		paddock: "OK OK NoWatcher 1 OK OK 0",
+		name:     "watch types 4 and 5",
+		apache38: "MarshallingError MarshallingError MarshallingError 1 MarshallingError MarshallingError 1",
+		paddock:  "OK OK NoWatcher 1 OK OK 0",
 		ask: func(p *probe) any {
 			p.create(acl.All)
 			p.must(proto.Request{Op: proto.OpAddWatch, WatchKind: proto.AddPersistent})
@@ -65,32 +65,32 @@ func TestDifferencesFrom38(t *testing.T) {
 			}
 		},
 	}, {
-		name: "checkWatches of another's watch", apache: "OK", paddock: "NoWatcher",
+		name: "checkWatches of another's watch", apache38: "OK", paddock: "NoWatcher",
 		ask: func(p *probe) any {
 			p.do(proto.Request{Op: proto.OpExists, Watch: true})
 			p.conn = p.server.Dial()
 			return p.watches(proto.OpCheckWatches, proto.WatchData)
 		},
 	}, {
-		name: "checkWatches of a relative path", apache: "MarshallingError", paddock: "NoWatcher",
+		name: "checkWatches of a relative path", apache38: "MarshallingError", paddock: "NoWatcher",
 		ask: func(p *probe) any {
 			p.must(proto.Request{Op: proto.OpAddWatch, WatchKind: proto.AddRecursive})
 			return p.do(proto.Request{Op: proto.OpCheckWatches, Path: "relative", WatchKind: proto.WatchData}).Code
 		},
 	}, {
-		name: "create2 in a multi", apache: "1 false", paddock: "15 true",
+		name: "create2 in a multi", apache38: "1 false", paddock: "15 true",
 		ask: func(p *probe) any {
 			part := p.multi(p.creation(proto.OpCreate2, proto.Persistent)).Parts[0]
 			return []any{part.Op, part.Stat == p.must(proto.Request{Op: proto.OpExists}).Stat}
 		},
 	}, {
-		name: "createContainer in a multi", apache: "1 true", paddock: "15 false",
+		name: "createContainer in a multi", apache38: "1 true", paddock: "15 false",
 		ask: func(p *probe) any {
 			part := p.multi(p.creation(proto.OpCreateContainer, proto.Ephemeral)).Parts[0]
 			return []any{part.Op, p.must(proto.Request{Op: proto.OpExists}).Stat.EphemeralOwner != 0}
 		},
 	}, {
-		name: "bad flags in a multi", apache: "OK OK", paddock: "MarshallingError MarshallingError",
+		name: "bad flags in a multi", apache38: "OK OK", paddock: "MarshallingError MarshallingError",
 		ask: func(p *probe) any {
 			failing := proto.Request{Op: proto.OpCheck, Path: p.path}
 			return []proto.Code{
@@ -99,21 +99,25 @@ func TestDifferencesFrom38(t *testing.T) {
 			}
 		},
 	}, {
-		name: "check outside a multi", apache: "NoNode open", paddock: "Unimplemented closed",
+		name: "check outside a multi", apache38: "NoNode open", paddock: "Unimplemented closed",
 		ask: func(p *probe) any {
 			return []any{p.do(proto.Request{Op: proto.OpCheck}).Code, p.state()}
 		},
 	}, {
-		name: "deleteContainer from a client", apache: "BadArguments OK", paddock: "OK NoNode",
+		name: "deleteContainer from a client", apache38: "BadArguments OK", paddock: "OK NoNode",
 		ask: func(p *probe) any {
 			p.must(p.creation(proto.OpCreateContainer, proto.Container))
 			return []proto.Code{p.do(proto.Request{Op: proto.OpDeleteContainer}).Code, p.do(proto.Request{Op: proto.OpExists}).Code}
 		},
 	}, {
-		name: "IPv6 in an ACL", apache: "InvalidACL NoNode", paddock: "OK NoAuth",
+		name: "IPv6 in an ACL", apache38: "InvalidACL NoNode", paddock: "OK NoAuth",
 		ask: func(p *probe) any {
 			create := proto.Request{Op: proto.OpCreate, ACL: []acl.Entry{{Perms: acl.All, Scheme: "ip", ID: "2001:db8::/32"}}}
 			return []proto.Code{p.do(create).Code, p.do(proto.Request{Op: proto.OpGetData}).Code}
 		},
-	}})
+	}}
+	for i := range changes {
+		changes[i].apache = changes[i].paddock
+	}
+	checkDifferences(t, changes)
 }

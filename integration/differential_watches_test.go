@@ -16,11 +16,10 @@ const (
 	recursive
 )
 
-// mayWatch reports whether path is free of watches in other modes, and if
-// so takes it to be set.
-func (v *connModel) mayWatch(path string, mode watchMode) bool {
-	if earlier, ok := v.modes[path]; ok { // 3.9: watch modes coexist.
-		return earlier == mode
+// mayWatch reports whether v may watch path in this mode, and if so takes the watch to be set.
+func (g *generator) mayWatch(v *connModel, path string, mode watchMode) bool {
+	if earlier, ok := v.modes[path]; ok {
+		return !g.is38 || earlier == mode // 3.8: watch modes coexist.
 	}
 	v.modes[path], v.watched = mode, append(v.watched, path)
 	return true
@@ -29,9 +28,9 @@ func (v *connModel) mayWatch(path string, mode watchMode) bool {
 func (g *generator) addWatch(v *connModel) proto.Request {
 	req := proto.Request{Op: proto.OpAddWatch, Path: g.path()}
 	switch {
-	case g.chance(50) && v.mayWatch(req.Path, persistent):
+	case g.chance(50) && g.mayWatch(v, req.Path, persistent):
 		req.WatchKind = proto.AddPersistent
-	case v.mayWatch(req.Path, recursive):
+	case g.chance(95) && g.mayWatch(v, req.Path, recursive):
 		req.WatchKind = proto.AddRecursive
 	default:
 		req.WatchKind = pick[int32](g, -1, 2)
@@ -47,7 +46,9 @@ func (g *generator) removeWatches(v *connModel) proto.Request {
 	switch {
 	case g.chance(5):
 		req.WatchKind = pick[int32](g, 0, 6)
-	case v.modes[req.Path] == oneShot: // 3.9: watch types 1 and 2, watch types 4 and 5.
+	case !g.is38:
+		req.WatchKind = pick(g, proto.WatchChildren, proto.WatchData, proto.WatchAny, proto.WatchPersistent, proto.WatchRecursive)
+	case v.modes[req.Path] == oneShot: // 3.8: watch types 1 and 2, watch types 4 and 5.
 		req.WatchKind = pick(g, proto.WatchChildren, proto.WatchData, proto.WatchAny)
 	}
 	return req
@@ -56,7 +57,7 @@ func (g *generator) removeWatches(v *connModel) proto.Request {
 func (g *generator) checkAndRemoveWatches(v *connModel) []fuzzedRequest {
 	g.count += 2
 	remove := g.removeWatches(v)
-	for !strings.HasPrefix(remove.Path, "/") { // 3.9: checkWatches of a relative path.
+	for g.is38 && !strings.HasPrefix(remove.Path, "/") { // 3.8: checkWatches of a relative path.
 		remove = g.removeWatches(v)
 	}
 	check := remove
@@ -67,7 +68,7 @@ func (g *generator) checkAndRemoveWatches(v *connModel) []fuzzedRequest {
 func (g *generator) setWatches(v *connModel) fuzzedRequest {
 	paths := func(mode watchMode) (list []string) {
 		for range g.IntN(5) {
-			if path := g.path(); v.mayWatch(path, mode) {
+			if path := g.path(); g.mayWatch(v, path, mode) {
 				list = append(list, path)
 			}
 		}

@@ -21,7 +21,7 @@ import (
 // ownKeys are Paddock's own, on a server without a bucket.
 var ownKeys = regexp.MustCompile(`^(serving|followers|fsync_threshold_exceed_count|high_sequence_counters|client_memory_.*|.*rate_quota.*)$`)
 
-// keysOf39 are in the source of Apache 3.9.5, and not in the 3.8.0 that runs here.
+// keysOf39 are those that Apache 3.8.0 lacks.
 var keysOf39 = regexp.MustCompile(`^((snapshot|restore)_(error|rate_limited)_count|(avg|min|max|cnt|sum)_restore_time)$`)
 
 // decoration is what mntr adds to a metric's name: a statistic, and a server's id or a top-level znode.
@@ -102,7 +102,8 @@ func compareMntr(t *testing.T, apache, paddock *rig.Server) {
 		}
 	}
 	for key := range ours {
-		if _, has := theirs[key]; !has && !ownKeys.MatchString(key) && !keysOf39.MatchString(key) {
+		isTooNew := apache.ApacheRelease == rig.Apache38 && keysOf39.MatchString(key)
+		if _, has := theirs[key]; !has && !ownKeys.MatchString(key) && !isTooNew {
 			t.Errorf("Apache has no %s", key)
 		}
 	}

@@ -67,7 +67,8 @@ func byDigest(t *testing.T) mechanism {
 	} {
 		fmt.Fprintf(&file, "%s { org.apache.zookeeper.server.auth.DigestLoginModule required %s; };\n", name, options)
 	}
-	m := newMechanism(t, file.String(), rig.Settings{"superUser": "root"})
+	// In FIPS mode, which is its default, Apache 3.9.4 never logs in to a peer by DIGEST-MD5.
+	m := newMechanism(t, file.String(), rig.Settings{"superUser": "root", "fips-mode": "false"})
 	m.javaSections = "Alice,Bob,Root,Wrong"
 	m.javaPrints = "Alice: 'sasl,'alice ip:127.0.0.1 sasl:alice\nBob: 'sasl,'bob ip:127.0.0.1 sasl:bob\n" +
 		"Root: 'sasl,'root ip:127.0.0.1 sasl:root super:\nWrong: refused\n"

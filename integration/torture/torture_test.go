@@ -180,7 +180,8 @@ func (r *run) report(t *testing.T, seed uint64, dir string) {
 	r.journal.Close()
 	if t.Failed() {
 		t.Logf("the last rounds were:\n%sThe whole schedule, the servers' logs and their disks are in %s\n"+
-			"To repeat the schedule: make torture SEED=%d APACHE=%d DURABILITY=%s", strings.Join(r.recent, ""), dir, seed, *apacheFlag, durability())
+			"To repeat the schedule: make torture SEED=%d APACHE=%d APACHE_RELEASE=%s DURABILITY=%s",
+			strings.Join(r.recent, ""), dir, seed, *apacheFlag, rig.DefaultApache(), durability())
 	} else if err := os.RemoveAll(dir); err != nil {
 		t.Error(err)
 	}

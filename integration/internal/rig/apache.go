@@ -33,7 +33,7 @@ func apacheCommand(s *Server) *exec.Cmd {
 	var classpath, mainClass string
 	switch s.ApacheRelease {
 	case Apache39:
-		classpath, mainClass = classpathOf39(s.t), "org.apache.zookeeper.server.quorum.QuorumPeerMain"
+		classpath, mainClass = classpathOf39(s), "org.apache.zookeeper.server.quorum.QuorumPeerMain"
 	case Apache38:
 		classpath, mainClass = classpathOf38(s), launcherClass
 	default:
@@ -49,15 +49,19 @@ func apacheCommand(s *Server) *exec.Cmd {
 	return exec.Command(Tool(s.t, "java"), append(args, mainClass, s.ConfigFile)...)
 }
 
-// classpathOf39 takes the logger from Debian, so that both releases log alike.
-func classpathOf39(t testing.TB) string {
-	t.Helper()
-	folder := filepath.Join(Root(t), ".tools/zookeeper-3.9/libexec/apache-solr/server/solr-webapp/webapp/WEB-INF/lib")
-	jars := []string{Classpath(t, "slf4j-api", "slf4j-simple")}
+// classpathOf39 takes the logger from Debian, so that both releases log alike, and Jetty, since Solr's is too new.
+func classpathOf39(s *Server) string {
+	debian := []string{"slf4j-api", "slf4j-simple"}
+	if s.Settings["admin.enableServer"] == "true" {
+		debian = append(debian, "servlet-api", "jetty9-http", "jetty9-io", "jetty9-security", "jetty9-server", "jetty9-servlet",
+			"jetty9-util", "jackson-annotations", "jackson-core", "jackson-databind")
+	}
+	folder := filepath.Join(Root(s.t), ".tools/zookeeper-3.9/libexec/apache-solr/server/solr-webapp/webapp/WEB-INF/lib")
+	jars := []string{Classpath(s.t, debian...)}
 	for _, name := range []string{"zookeeper-*" + string(Apache39), "metrics-core-*", "snappy-java-*", "commons-io-*", "netty-*"} {
 		matches, _ := filepath.Glob(filepath.Join(folder, name+".jar"))
 		if len(matches) == 0 {
-			t.Fatalf("%s has no %s.jar: run make tools", folder, name)
+			s.t.Fatalf("%s has no %s.jar: run make tools", folder, name)
 		}
 		jars = append(jars, matches...)
 	}
