@@ -20,7 +20,7 @@ func (r drivenReplica) SetMembers(active, next ensemble.Membership) error {
 	return r.peer.follow(active, next)
 }
 
-// lockedTerm leaves Role and Epoch unlocked, since they are fixed by now. Only
+// lockedTerm leaves Role, Epoch and LeaderRunsExtensions unlocked, since they are fixed by now. Only
 // Flush settles, as it ends every burst of the other calls.
 type lockedTerm struct {
 	ensemble.Term
@@ -33,10 +33,10 @@ func (t lockedTerm) Membership() (ensemble.Membership, bool) {
 	return t.Term.Membership()
 }
 
-func (t lockedTerm) VerifiesPasswords() ([]int64, map[int64]bool) {
+func (t lockedTerm) Abilities() ([]int64, map[int64]ensemble.Abilities) {
 	t.peer.mu.Lock()
 	defer t.peer.mu.Unlock()
-	return t.Term.VerifiesPasswords()
+	return t.Term.Abilities()
 }
 
 func (t lockedTerm) HasQuorum(members ensemble.Members) bool {

@@ -98,6 +98,8 @@ type Chain struct {
 	EnsembleNamesWrong     Counter `metric:"ensemble_auth_fail"`
 	EnsembleNamesUnchecked Counter `metric:"ensemble_auth_skip"`
 
+	ExtensionCalls Set[Counter] `metric:"extension_calls"`
+
 	SessionsExpired  Counter      `metric:"stale_sessions_expired"`
 	QuotaRefusals    Set[Counter] `metric:"quota_exceeded_error_per_namespace"`
 	DigestMismatches Counter      `metric:"digest_mismatches_count"`

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -45,6 +46,8 @@ type step struct {
 	node     Node
 	previous int   // The step before it at path, or 0.
 	owner    int64 // Set if path is a new ephemeral, or if isSession is.
+	// These link the steps that have created a znode's children, newest first.
+	lastChild, sibling int
 
 	exists, isReplaced bool
 	// isSession marks the start or end of the session owner, and no change to path.
@@ -94,6 +97,36 @@ func (o *Outstanding) read(path string) *reading {
 		r.node = Node{}
 	}
 	return r
+}
+
+// ChildrenToDelete yields the path of each child that path will have. The loop must stage its deletion, or end.
+func (o *Outstanding) ChildrenToDelete(path string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		parent := *o.read(key(path))
+		left := parent.node.Children
+		// A candidate may be gone by now, or come twice.
+		offer := func(child string) bool {
+			if _, exists := o.Get(child); !exists {
+				return true
+			}
+			left--
+			return yield(child) && left > 0
+		}
+		if parent.step != 0 {
+			for created := o.step(parent.step).lastChild; created >= o.oldest; created = o.step(created).sibling {
+				if !offer(o.step(created).path) {
+					return
+				}
+			}
+		}
+		if left > 0 {
+			for name := range o.tree.Children(path) {
+				if !offer(parent.path + "/" + string(name)) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (o *Outstanding) step(number int) *step { return &o.staged[number-o.first] }
@@ -177,7 +210,9 @@ func (o *Outstanding) Stage(h *txn.Header, c *txn.Change) {
 		if s.node.IsEphemeral() {
 			s.owner, o.ephemerals[h.Session] = h.Session, append(o.ephemerals[h.Session], path)
 		}
+		child := o.end() - 1
 		parent := o.edit(h.Zxid, Parent(path))
+		o.step(child).sibling, parent.lastChild = parent.lastChild, child
 		parent.node.noteCreate(&o.digest, parent.path, h.Zxid, c.ParentCVersion)
 		parent.node.Children++
 		if o.quotas != nil {
@@ -222,7 +257,7 @@ func (o *Outstanding) delete(zxid int64, path string) {
 	s := o.edit(zxid, path)
 	freed := Usage{-1, -int64(len(s.node.Data))}
 	o.digest.remove(&s.node)
-	s.node, s.exists = Node{}, false
+	s.node, s.exists, s.lastChild = Node{}, false, 0
 	parent := o.edit(zxid, Parent(path))
 	parent.node.noteDelete(&o.digest, parent.path, zxid)
 	parent.node.Children--
@@ -235,18 +270,18 @@ func (o *Outstanding) charge(path string, change Usage) {
 	}
 }
 
-// edit returns the transaction's step at path, which holds until the next edit.
+// edit returns the transaction's step at path, which holds until the next edit. A create's is always new.
 func (o *Outstanding) edit(zxid int64, path string) *step {
 	r := o.read(path)
 	r.isValid = false
-	if r.step >= o.begunAt && o.step(r.step).owner == 0 {
-		o.step(r.step).exists = true
+	if r.step >= o.begunAt && r.exists && o.step(r.step).owner == 0 {
 		return o.step(r.step)
 	}
+	var lastChild int
 	o.latest[path] = o.end()
 	if r.step != 0 {
-		o.step(r.step).isReplaced = true
+		o.step(r.step).isReplaced, lastChild = true, o.step(r.step).lastChild
 	}
-	o.staged = append(o.staged, step{zxid: zxid, path: path, node: r.node, previous: r.step, exists: true})
+	o.staged = append(o.staged, step{zxid: zxid, path: path, node: r.node, previous: r.step, lastChild: lastChild, exists: true})
 	return &o.staged[len(o.staged)-1]
 }

@@ -72,7 +72,15 @@ func (t *Tree) find(path string, n *Node) (slab.Ref, bool) {
 }
 
 // Children yields the names below path, which must exist, in no set order.
-func (t *Tree) Children(path string) iter.Seq[[]byte] { return t.Names().Children(t.Directory(path)) }
+func (t *Tree) Children(path string) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for _, name := range t.Names().Children(t.Place(path)) {
+			if !yield(name) {
+				return
+			}
+		}
+	}
+}
 
 // Descendants counts the nodes at any depth below path, which must exist.
 func (t *Tree) Descendants(path string) int {

@@ -109,8 +109,14 @@ func TestRunningTotalsMatchARebuiltTree(t *testing.T) {
 			if got, want := tree.usage(path), (Usage{int64(1 + below), bytes}); got != want {
 				t.Fatalf("%q counts %+v, but has %+v", path, got, want)
 			}
-			if got := tree.Directory(path).NameBytes; got != len(strings.Join(names, "")) {
-				t.Fatalf("%q counts %d bytes of names, but has %q", path, got, names)
+			want := Contents{Descendants: below}
+			for _, name := range names {
+				child := path + "/" + name
+				want.ChildNames, want.ChildData = want.ChildNames+len(name), want.ChildData+len(tree.Get(child).Data)
+				want.DescendantPaths += len(child) + tree.Names().Measure(tree.Place(child)).DescendantPaths
+			}
+			if got := tree.Names().Measure(tree.Place(path)); got != want {
+				t.Fatalf("%q counts %+v, but has %+v", path, got, want)
 			}
 			if slices.Sort(names); !slices.Equal(names, slices.Sorted(slices.Values(children[path]))) || int(n.Children) != len(names) || tree.Descendants(path) != below {
 				t.Fatalf("%q counts %d children and %d descendants, but has %q and %d", path, n.Children, tree.Descendants(path), names, below)

@@ -32,6 +32,12 @@ type Session struct {
 	TimeoutMs int32
 }
 
+// Abilities are what Apache and earlier releases lack.
+type Abilities struct {
+	VerifiesPasswords bool // It can resume a session that has a random password.
+	RunsExtensions    bool // As the leader, it takes ClickHouse Keeper's opcodes.
+}
+
 // Term is a peer's time in one role under one leader. Its methods are safe for
 // concurrent use, never wait for I/O and never call a [Service]. They keep no
 // slice that they are given, and do nothing once the term is over.
@@ -45,9 +51,10 @@ type Term interface {
 
 	// Membership returns the one in force, and whether a change of it is under way.
 	Membership() (active Membership, isChanging bool)
-	// VerifiesPasswords returns the other members, and whether each of those within
-	// reach can resume a session that has a random password.
-	VerifiesPasswords() (members []int64, said map[int64]bool)
+	// Abilities returns the other members, and what each of those within reach can do.
+	Abilities() (members []int64, said map[int64]Abilities)
+	// LeaderRunsExtensions reports whether [Term.Forward] may be given Keeper's opcodes.
+	LeaderRunsExtensions() bool
 	// HasQuorum reports whether a leader and its synced followers make a quorum of members.
 	HasQuorum(members Members) bool
 

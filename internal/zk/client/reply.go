@@ -17,8 +17,11 @@ type Reply struct {
 	Data       []byte
 	Stat       proto.Stat
 	ACL        []acl.Entry
-	Children   []string // In getEphemerals, whole paths.
-	Count      int32    // Of getAllChildrenNumber.
+	Children   []string     // In getEphemerals and a recursive list, whole paths.
+	Count      int32        // Of getAllChildrenNumber.
+	Stats      []proto.Stat // Of the children, if a detailed list or a page has asked for them.
+	Values     [][]byte     // Likewise.
+	Next       []byte       // The name after which the next page begins. It is nil on the last.
 	Identities []Identity
 	Parts      []Reply // Of a multi or multiRead, each with its own Code.
 }
@@ -92,7 +95,7 @@ func (raw rawReply) checkEnd(r *jute.Reader) error {
 
 func (reply *Reply) decodeBody(r *jute.Reader) {
 	switch reply.Op {
-	case proto.OpCreate, proto.OpSync:
+	case proto.OpCreate, proto.OpCreateIfNotExists, proto.OpSync:
 		reply.Path = r.Text()
 	case proto.OpCreate2, proto.OpCreateContainer, proto.OpCreateTTL:
 		reply.Path, reply.Stat = r.Text(), proto.ReadStat(r)
@@ -102,10 +105,12 @@ func (reply *Reply) decodeBody(r *jute.Reader) {
 		reply.Data, reply.Stat = r.Buffer(), proto.ReadStat(r)
 	case proto.OpGetACL:
 		reply.ACL, reply.Stat = acl.ReadEntries(r), proto.ReadStat(r)
-	case proto.OpGetChildren, proto.OpGetEphemerals:
+	case proto.OpGetChildren, proto.OpGetEphemerals, proto.OpListRecursive:
 		reply.Children = r.Texts()
-	case proto.OpGetChildren2:
+	case proto.OpGetChildren2, proto.OpFilteredList:
 		reply.Children, reply.Stat = r.Texts(), proto.ReadStat(r)
+	case proto.OpDetailedList, proto.OpListPage:
+		reply.decodeDetails(r)
 	case proto.OpGetAllChildrenNumber:
 		reply.Count = r.Int32()
 	case proto.OpSASL:
@@ -126,7 +131,23 @@ func (reply *Reply) decodeBody(r *jute.Reader) {
 				return
 			}
 			reply.Parts = append(reply.Parts, Reply{ReplyHeader: proto.ReplyHeader{Code: h.Code}, Op: h.Op})
-			reply.Parts[len(reply.Parts)-1].decodeBody(r)
+			if h.Code == proto.OK || h.Op == proto.OpError { // In Keeper's shape, a failed read has no body.
+				reply.Parts[len(reply.Parts)-1].decodeBody(r)
+			}
 		}
+	}
+}
+
+func (reply *Reply) decodeDetails(r *jute.Reader) {
+	const minValueSize = 4
+	reply.Children, reply.Stat = r.Texts(), proto.ReadStat(r)
+	for range r.Count(proto.StatSize) {
+		reply.Stats = append(reply.Stats, proto.ReadStat(r))
+	}
+	for range r.Count(minValueSize) {
+		reply.Values = append(reply.Values, r.Buffer())
+	}
+	if reply.Op == proto.OpListPage {
+		reply.Next = r.Buffer()
 	}
 }

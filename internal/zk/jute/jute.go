@@ -58,11 +58,16 @@ func (r *Reader) Skip(encoded string) bool {
 	return found
 }
 
-// Bool reads one byte.
-func (r *Reader) Bool() bool {
-	b := r.take(1)
-	return b != nil && b[0] != 0
+// Byte reads one.
+func (r *Reader) Byte() byte {
+	if b := r.take(1); b != nil {
+		return b[0]
+	}
+	return 0
 }
+
+// Bool reads one byte.
+func (r *Reader) Bool() bool { return r.Byte() != 0 }
 
 // Int32 reads four bytes.
 func (r *Reader) Int32() int32 {

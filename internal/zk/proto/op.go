@@ -42,14 +42,14 @@ const (
 
 // IsCreate reports whether op makes a znode.
 func (op Op) IsCreate() bool {
-	return op == OpCreate || op == OpCreate2 || op == OpCreateContainer || op == OpCreateTTL
+	return op == OpCreate || op == OpCreate2 || op == OpCreateContainer || op == OpCreateTTL || op == OpCreateIfNotExists
 }
 
 // IsWrite reports whether a request with this opcode becomes a transaction.
 func (op Op) IsWrite() bool {
 	switch op {
 	case OpDelete, OpDeleteContainer, OpSetData, OpSetACL, OpMulti, OpReconfig,
-		OpCreateSession, OpCloseSession:
+		OpCreateSession, OpCloseSession, OpRemoveRecursive, OpTryRemove:
 		return true
 	}
 	return op.IsCreate()

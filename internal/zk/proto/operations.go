@@ -36,4 +36,7 @@ var callNames = map[Op]string{
 	OpGetAllChildrenNumber: "getAllChildrenNumber", OpGetEphemerals: "getEphemerals",
 	OpSetWatches: "setWatches", OpSetWatches2: "setWatches", OpAddWatch: "addWatch",
 	OpCheckWatches: "checkWatches", OpRemoveWatches: "removeWatches",
+	OpFilteredList: "filteredList", OpDetailedList: "detailedList", OpListRecursive: "listRecursive", OpListPage: "listPage",
+	OpCheckNotExists: "checkNotExists", OpCheckStat: "checkStat",
+	OpCreateIfNotExists: "createIfNotExists", OpRemoveRecursive: "removeRecursive", OpTryRemove: "tryRemove",
 }

@@ -39,6 +39,20 @@ func sampleRequests() []Request {
 		{Op: OpAuth, Path: "digest", Data: data},
 		{Op: OpSASL, Data: data},
 		{Op: OpPing},
+		{Op: OpMulti, Parts: []Request{
+			{Op: OpCheckNotExists, Path: "/a", Version: 3},
+			{Op: OpCreateIfNotExists, Path: "/a", Data: data, ACL: list, Mode: Ephemeral},
+			{Op: OpRemoveRecursive, Path: "/a", Limit: NoLimit},
+			{Op: OpCheckStat, Path: "/a", Version: 3, Stat: &Stat{Czxid: 1, Pzxid: -1}},
+			{Op: OpTryRemove, Path: "/a", Version: 3},
+		}},
+		{Op: OpMultiRead, Parts: []Request{
+			{Op: OpExists, Path: "/a", Watch: true},
+			{Op: OpFilteredList, Path: "/a", Watch: true, Details: Details{Filter: EphemeralChildren}},
+			{Op: OpDetailedList, Path: "/a", Details: Details{PersistentChildren, true, true}},
+			{Op: OpListRecursive, Path: "/a", Limit: 7},
+		}},
+		{Op: OpListPage, Path: "/a", Details: Details{WithStat: true}, Data: data, Limit: 7},
 	}
 }
 
@@ -90,6 +104,10 @@ func TestOpcodesOutOfPlaceAreRefused(t *testing.T) {
 		{Request{Op: OpMulti, Parts: []Request{{Op: OpGetData}}}, jute.ErrMalformed},
 		{Request{Op: OpMulti, Parts: []Request{{Op: OpSetACL}}}, jute.ErrMalformed},
 		{Request{Op: OpMultiRead, Parts: []Request{{Op: OpDelete}}}, jute.ErrMalformed},
+		{Request{Op: OpMultiRead, Parts: []Request{{Op: OpTryRemove}}}, jute.ErrMalformed},
+		{Request{Op: OpMultiRead, Parts: []Request{{Op: OpListPage}}}, jute.ErrMalformed},
+		{Request{Op: OpMulti, Parts: []Request{{Op: OpFilteredList}}}, jute.ErrMalformed},
+		{Request{Op: OpFilteredList, Details: Details{Filter: 3}}, jute.ErrMalformed},
 	} {
 		if err := new(Request).Decode(payloadOf(t, test.req.AppendFrame(nil))); !errors.Is(err, test.want) {
 			t.Errorf("%+v: got %v, want %v", test.req, err, test.want)

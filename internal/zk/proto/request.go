@@ -22,13 +22,16 @@ type Request struct {
 	Xid int32
 	Op  Op
 
-	Path      string // In auth, the scheme.
-	Data      []byte // In auth and sasl, the credential.
-	ACL       []acl.Entry
-	Mode      CreateMode
-	Version   int32
-	TTLMs     int64
-	Watch     bool
+	Path    string // In auth, the scheme.
+	Data    []byte // In auth and sasl, the credential. In a page's listing, the name before it.
+	ACL     []acl.Entry
+	Mode    CreateMode
+	Version int32
+	TTLMs   int64
+	Watch   bool
+	Details
+	Limit     uint32 // The most znodes that a recursive operation or a page takes.
+	Stat      *Stat  // What a checkStat expects.
 	WatchKind int32
 	Parts     []Request // Of a multi or multiRead.
 	Watches   *Watches  // Of setWatches and setWatches2.
@@ -88,14 +91,20 @@ func ownData(data []byte, adopted int) []byte {
 
 func (req *Request) decodeBody(r *jute.Reader, adopted int) (known bool) {
 	switch req.Op {
-	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL:
+	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL, OpCreateIfNotExists:
 		req.Path, req.Data = r.Text(), ownData(r.Buffer(), adopted)
 		req.ACL, req.Mode = acl.ReadEntries(r), CreateMode(r.Int32())
 		if req.Op == OpCreateTTL {
 			req.TTLMs = r.Int64()
 		}
-	case OpDelete, OpCheck:
+	case OpDelete, OpCheck, OpTryRemove, OpCheckNotExists:
 		req.Path, req.Version = r.Text(), r.Int32()
+	case OpCheckStat:
+		req.Path, req.Version, req.Stat = r.Text(), r.Int32(), new(ReadStat(r))
+	case OpRemoveRecursive, OpListRecursive:
+		req.Path, req.Limit = r.Text(), uint32(r.Int32())
+	case OpFilteredList, OpDetailedList, OpListPage:
+		req.decodeListing(r)
 	case OpSetData:
 		req.Path, req.Data, req.Version = r.Text(), ownData(r.Buffer(), adopted), r.Int32()
 	case OpSetACL:
@@ -146,10 +155,13 @@ func (req *Request) decodeParts(r *jute.Reader, adopted int) {
 }
 
 func (op Op) mayHold(part Op) bool {
-	if op == OpMultiRead {
-		return part == OpGetData || part == OpGetChildren
+	switch part.Plain() {
+	case OpGetData, OpGetChildren, OpExists, OpGetChildren2, OpFilteredList, OpDetailedList, OpListRecursive:
+		return op == OpMultiRead
+	case OpDelete, OpSetData, OpCheck:
+		return op == OpMulti
 	}
-	return part.IsCreate() || part == OpDelete || part == OpSetData || part == OpCheck
+	return op == OpMulti && part.IsCreate()
 }
 
 // AppendFrame appends req with its length.
@@ -163,14 +175,20 @@ func (req *Request) AppendFrame(b []byte) []byte {
 // AppendBody appends what follows req's header.
 func (req *Request) AppendBody(b []byte) []byte {
 	switch req.Op {
-	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL:
+	case OpCreate, OpCreate2, OpCreateContainer, OpCreateTTL, OpCreateIfNotExists:
 		b = jute.AppendBuffer(jute.AppendText(b, req.Path), req.Data)
 		b = jute.AppendInt32(acl.AppendEntries(b, req.ACL), req.Mode)
 		if req.Op == OpCreateTTL {
 			b = jute.AppendInt64(b, req.TTLMs)
 		}
-	case OpDelete, OpCheck:
+	case OpDelete, OpCheck, OpTryRemove, OpCheckNotExists:
 		b = jute.AppendInt32(jute.AppendText(b, req.Path), req.Version)
+	case OpCheckStat:
+		b = req.Stat.Append(jute.AppendInt32(jute.AppendText(b, req.Path), req.Version))
+	case OpRemoveRecursive, OpListRecursive:
+		b = jute.AppendInt32(jute.AppendText(b, req.Path), int32(req.Limit))
+	case OpFilteredList, OpDetailedList, OpListPage:
+		b = req.appendListing(b)
 	case OpSetData:
 		b = jute.AppendInt32(jute.AppendBuffer(jute.AppendText(b, req.Path), req.Data), req.Version)
 	case OpSetACL:

@@ -72,7 +72,7 @@ type contact struct {
 // New returns a resting election. Send must not wait or call back, and may keep msg.
 func New(cfg ensemble.Config, hasBucket bool, send func(to int64, msg []byte), logger *slog.Logger) *Election {
 	e := &Election{cfg: cfg, send: send, logger: logger}
-	e.state.Trailer = wire.Trailer{Paddock: true, HasBucket: hasBucket, VerifiesPasswords: true, ChecksHistory: true, ReadsClaims: true}
+	e.state.Trailer = wire.Trailer{Paddock: true, HasBucket: hasBucket, VerifiesPasswords: true, ChecksHistory: true, ReadsClaims: true, RunsExtensions: true}
 	e.SetMembers(cfg.Membership())
 	e.Rest()
 	return e

@@ -35,13 +35,13 @@ func (e *Election) Ships() bool {
 	})
 }
 
-// VerifiesPasswords returns the other members, and what those within reach say of [wire.Trailer.VerifiesPasswords].
-func (e *Election) VerifiesPasswords() (members []int64, said map[int64]bool) {
-	said = map[int64]bool{}
+// Abilities returns the other members, and what those within reach say that they can do.
+func (e *Election) Abilities() (members []int64, said map[int64]ensemble.Abilities) {
+	said = map[int64]ensemble.Abilities{}
 	for _, m := range e.cfg.Members {
 		if c := e.find(m.ID); c != nil && m.ID != e.cfg.ID {
 			if members = append(members, m.ID); c.hasSpoken {
-				said[m.ID] = c.latest.VerifiesPasswords
+				said[m.ID] = ensemble.Abilities{VerifiesPasswords: c.latest.VerifiesPasswords, RunsExtensions: c.latest.RunsExtensions}
 			}
 		}
 	}

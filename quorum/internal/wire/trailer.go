@@ -26,6 +26,8 @@ type Trailer struct {
 	ChecksHistory bool
 	// ReadsClaims is true of a peer that knows a bucket's claims, and can make writes wait for the bucket.
 	ReadsClaims bool
+	// RunsExtensions is true of a peer that takes Keeper's opcodes when it leads. In a LEADERINFO it speaks of the leader.
+	RunsExtensions bool
 }
 
 const (
@@ -35,8 +37,8 @@ const (
 )
 
 // flags lists the flags, from the lowest bit up.
-func (t *Trailer) flags() [6]*bool {
-	return [...]*bool{&t.HasBucket, &t.Serving, &t.Abstains, &t.VerifiesPasswords, &t.ChecksHistory, &t.ReadsClaims}
+func (t *Trailer) flags() [7]*bool {
+	return [...]*bool{&t.HasBucket, &t.Serving, &t.Abstains, &t.VerifiesPasswords, &t.ChecksHistory, &t.ReadsClaims, &t.RunsExtensions}
 }
 
 func (t Trailer) append(b []byte) []byte {

@@ -68,7 +68,7 @@ func (t *term) storeHistoryID(next func()) {
 }
 
 func (m *learnerMaster) leaderInfo() []byte {
-	return wire.AppendLeaderInfo(nil, m.epoch, wire.Trailer{Paddock: true, ChecksHistory: true}, m.historyID)
+	return wire.AppendLeaderInfo(nil, m.epoch, wire.Trailer{Paddock: true, ChecksHistory: true, RunsExtensions: !m.leaderIsPlain}, m.historyID)
 }
 
 // checkLearner protects a learner that would drop whatever it is told to. No leader

@@ -170,7 +170,7 @@ func (l *learner) handle(p *wire.Packet) error {
 		return nil
 	case l.stage == awaitingEpoch && p.Type == wire.LeaderInfo:
 		trailer, id := p.LeaderTrailer()
-		l.sourceConfirms, l.deadline = trailer.Paddock, l.nextBeat()
+		l.sourceConfirms, l.leaderIsPlain, l.deadline = trailer.Paddock, !trailer.RunsExtensions, l.nextBeat()
 		if err := l.takeHistoryID(id); err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ type firstEpoch []int64
 func (e firstEpoch) Followers(int64) []int64   { return e }
 func (firstEpoch) MayLead(_, epoch int64) bool { return epoch == 1 }
 
-func (firstEpoch) VerifiesPasswords() ([]int64, map[int64]bool) { return nil, nil }
+func (firstEpoch) Abilities() ([]int64, map[int64]ensemble.Abilities) { return nil, nil }
 
 // observe makes the peer an observer under leader 2, and notes whom it dials.
 func (r *rig) observe(followers ...int64) {

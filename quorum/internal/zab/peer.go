@@ -62,8 +62,8 @@ type Election interface {
 	Followers(leader int64) []int64
 	// MayLead reports whether an epoch can be a leader's.
 	MayLead(leader, epoch int64) bool
-	// VerifiesPasswords is as in [ensemble.Term].
-	VerifiesPasswords() (members []int64, said map[int64]bool)
+	// Abilities is as in [ensemble.Term].
+	Abilities() (members []int64, said map[int64]ensemble.Abilities)
 }
 
 // Config is what a [Peer] is made from.

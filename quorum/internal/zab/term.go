@@ -15,12 +15,13 @@ func (p phase) String() string { return [...]string{"discovery", "synchronizatio
 // term is what a leader and a learner have in common.
 type term struct {
 	*Peer
-	role      ensemble.Role
-	leaderID  int64
-	epoch     int64              // 0 until it is known.
-	historyID ensemble.HistoryID // It may be yet to be stored.
-	phase     phase
-	over      bool
+	role          ensemble.Role
+	leaderID      int64
+	epoch         int64              // 0 until it is known.
+	historyID     ensemble.HistoryID // It may be yet to be stored.
+	phase         phase
+	over          bool
+	leaderIsPlain bool // It lacks Keeper's extensions.
 
 	logWatch, commitWatch stopwatch
 
@@ -32,9 +33,9 @@ type term struct {
 func (t *term) Role() ensemble.Role { return t.role }
 func (t *term) Epoch() int64        { return t.epoch }
 
-func (t *term) VerifiesPasswords() ([]int64, map[int64]bool) {
-	return t.cfg.Election.VerifiesPasswords()
-}
+func (t *term) LeaderRunsExtensions() bool { return !t.leaderIsPlain }
+
+func (t *term) Abilities() ([]int64, map[int64]ensemble.Abilities) { return t.cfg.Election.Abilities() }
 
 // serve commits the history up to z, hands the replica its term, and then calls next.
 func (t *term) serve(z int64, handle ensemble.Term, next func()) {

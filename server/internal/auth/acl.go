@@ -42,6 +42,13 @@ func (p *Principal) RememberVerdicts() (forget func()) {
 	return func() { p.remembers, p.verdicts = false, nil }
 }
 
+// Frozen returns p as it is now, for one other goroutine. It remembers its verdicts.
+func (p *Principal) Frozen() *Principal {
+	frozen := *p // Its identities are only ever appended to.
+	frozen.remembers, frozen.verdicts = true, nil
+	return &frozen
+}
+
 func (p *Principal) judge(list acl.List, perms int32) bool {
 	empty := true // Only an old data directory has an empty list.
 	for entry := range list.All() {

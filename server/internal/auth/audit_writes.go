@@ -31,9 +31,11 @@ func (l *AuditLog) Write(session int64, who *Principal, req *proto.Request, x *t
 	case x == nil || x.Failed():
 		from.result = "failure"
 		return l.recordChange(from, req, req.Path)
-	case req.Op == proto.OpMulti:
-		for i := range x.Parts {
-			written = cmp.Or(l.recordChange(from, &req.Parts[i], x.Parts[i].Path), written)
+	case x.Type == proto.OpMulti:
+		for op, span := range x.Spans(req) {
+			for i := span.First; i <= span.Last && x.Parts[i].Type != proto.OpCheck; i++ {
+				written = cmp.Or(l.recordChange(from, op, x.Parts[i].Path), written)
+			}
 		}
 		return written
 	}
@@ -71,7 +73,7 @@ var (
 )
 
 func (l *AuditLog) recordChange(e auditEvent, req *proto.Request, path string) (written <-chan struct{}) {
-	e.operation, e.znode = auditOperations[req.Op], path
+	e.operation, e.znode = auditOperations[req.Op.Plain()], path
 	switch {
 	case e.operation == "":
 		return nil

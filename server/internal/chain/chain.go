@@ -29,6 +29,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/fair"
@@ -102,6 +103,7 @@ type Chain struct {
 	watches  watch.Table[*Client]
 	quotas   rateQuotas
 	usage    *usage.Recorder
+	offer
 	sessionTable
 	measurements
 	shutdown
@@ -130,6 +132,7 @@ func newChain(cfg *config.Config, state *State, role ensemble.Role, r route, epo
 	c.commit.outcome.AfterPart, c.betweenSteps = func() { c.spend(1) }, func() {}
 	c.watches.IsTooLarge = watchesCrowdMemory(debug.SetMemoryLimit(-1))
 	c.watches.Limit, c.lease.origin = cfg.Network.MaxWatches, time.Now()
+	c.features.Store(uint32(proto.ReadFeatures)) // Until someone asks, and the members are known.
 	c.loadRateQuotas()
 	return c
 }

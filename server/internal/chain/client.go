@@ -53,6 +53,7 @@ type Client struct {
 	detached      bool
 	touched       bool // The current commit has queued a reply or an event here.
 	freed         int  // Units of the window, in the current step of a commit.
+	dialect
 	metering
 }
 
@@ -66,12 +67,13 @@ type request struct {
 	heldUnits int
 	promised  int // Bytes for the reply to a read that waits.
 
-	code     proto.Code // A refusal that has been decided already, or OK.
-	proposes bool
-	syncs    bool
-	last     bool // The connection ends after this reply.
-	admitted bool // It holds a place in the throttle.
-	paid     bool // The rate quotas have let it pass.
+	code       proto.Code // A refusal that has been decided already, or OK.
+	isExtended bool       // Apache would not take it.
+	proposes   bool
+	syncs      bool
+	last       bool // The connection ends after this reply.
+	admitted   bool // It holds a place in the throttle.
+	paid       bool // The rate quotas have let it pass.
 }
 
 // waits reports whether the request's answer depends on what is in flight.
@@ -150,6 +152,10 @@ func (c *Client) decode(frames [][]byte) []request {
 			c.stepLogin(next)
 		case next.Op == proto.OpCloseSession:
 			next.last = true
+		case next.asksForFeatures():
+			c.chain.Features()
+		default:
+			next.isExtended = next.IsExtended()
 		}
 		next.syncs = next.Op == proto.OpSync && next.code == proto.OK
 		next.proposes = next.Op.IsWrite() && next.code != proto.Unimplemented

@@ -18,11 +18,15 @@ const (
 type cost struct {
 	bytes, names int
 	aclBytes     int // Of the ACLs that were checked.
+	unlikely     int // Those of the bytes that are reserved, and will probably not be needed.
 }
 
 func (c *cost) add(other cost) {
 	c.bytes, c.names, c.aclBytes = c.bytes+other.bytes, c.names+other.names, c.aclBytes+other.aclBytes
+	c.unlikely += other.unlikely
 }
+
+func (c cost) likelyBytes() int { return c.bytes - c.unlikely }
 
 func (c cost) units() int { return (c.bytes+c.aclBytes)/bytesPerUnit + c.names/namesPerUnit }
 

@@ -1,77 +1,66 @@
 package chain
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
-	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
 // A read has two steps. This file has the first, which looks znodes up and changes
 // nothing. So the reply's cost is known, and can be waited for, before it is made.
 
-const (
-	// A multiRead's reply may reach the larger of these. Without a limit, one
-	// request could ask for the same large node tens of thousands of times.
-	maxMultiReadBytes  = 64 << 20
-	maxMultiReadFrames = 2
-
-	lengthSize      = 4
-	multiHeaderSize = 9
-)
+const lengthSize = 4
 
 // finding is a znode as a read found it.
 type finding struct {
-	op        proto.Op
-	code      proto.Code
-	node      tree.Node
-	directory tree.Directory
-	cost      cost
+	op    proto.Op
+	code  proto.Code
+	node  tree.Node
+	place tree.Place // Only if it is to be listed.
+	query *query     // Nil unless the listing must look at each child.
+	cost  cost
+}
+
+// isOfOneNode reports whether op is answered from the finding of its path.
+func isOfOneNode(op proto.Op) bool {
+	switch op {
+	case proto.OpGetData, proto.OpExists, proto.OpGetACL, proto.OpGetAllChildrenNumber, proto.OpCheckNotExists, proto.OpCheckStat:
+		return true
+	}
+	return isListing(op)
+}
+
+func isListing(op proto.Op) bool {
+	switch op {
+	case proto.OpGetChildren, proto.OpGetChildren2, proto.OpFilteredList, proto.OpDetailedList, proto.OpListRecursive, proto.OpListPage:
+		return true
+	}
+	return false
 }
 
 // find fills c.found for [Client.answer], which must follow under the same hold of the state's lock.
 func (c *Client) find(read *request) (total cost) {
-	if read.code != proto.OK {
-		return cost{}
-	}
-	switch read.Op {
-	case proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2, proto.OpExists, proto.OpGetACL, proto.OpGetAllChildrenNumber:
-		c.findNode(&read.Request)
-		return c.found[0].cost
-	case proto.OpMultiRead:
+	switch {
+	case read.code != proto.OK:
+	case isOfOneNode(read.Op):
+		limit := c.chain.maxReply()
+		if total = c.findNode(&read.Request, limit).cost; read.WithData && total.bytes > limit {
+			return c.refuseLongReply(read)
+		}
+	case read.Op == proto.OpMultiRead:
 		return c.findParts(read)
-	case proto.OpGetEphemerals:
+	case read.Op == proto.OpGetEphemerals:
 		count, pathBytes := c.chain.tree.MeasureEphemerals(c.Session)
 		return cost{bytes: lengthSize*(1+count) + pathBytes, names: count * namesPerUnit} // Each path is built and sorted.
-	}
-	return cost{}
-}
-
-func (c *Client) findParts(read *request) (total cost) {
-	defer c.who.RememberVerdicts()()
-	c.partSizes, c.found = make([]int, len(read.Parts)), slices.Grow(c.found, len(read.Parts))
-	for i := range read.Parts {
-		c.chain.tree.Prefetch(i, len(read.Parts), func(i int) string { return read.Parts[i].Path })
-		before, f := total.bytes, c.findNode(&read.Parts[i])
-		if total.add(f.cost); f.code != proto.OK || f.op != proto.OpGetData {
-			total.bytes -= proto.StatSize
-		}
-		c.partSizes[i] = multiHeaderSize + total.bytes - before
-	}
-	total.bytes += multiHeaderSize * (len(read.Parts) + 1)
-	if limit := max(maxMultiReadBytes, min(maxMultiReadFrames*c.chain.cfg.Network.MaxFrame, 1<<30)); total.bytes > limit {
-		c.chain.log.Warn("refused a multiRead whose reply is too large; split it", "session", zxid.Hex(c.Session), "limit", limit)
-		read.code = proto.MarshallingError
-		return cost{}
 	}
 	return total
 }
 
-func (c *Client) findNode(req *proto.Request) *finding {
+// findNode gives a recursive listing up to maxBytes.
+func (c *Client) findNode(req *proto.Request, maxBytes int) *finding {
 	c.found = append(c.found, finding{op: req.Op})
 	f, perms := &c.found[len(c.found)-1], acl.Read
 	if req.Op == proto.OpGetACL {
@@ -80,18 +69,28 @@ func (c *Client) findNode(req *proto.Request) *finding {
 	if f.code = c.lookUp(req.Path, perms, &f.node); f.code != proto.NoNode {
 		f.cost.aclBytes = f.node.ACL.Size()
 	}
+	if f.code == proto.NoNode || c.speaksKeeper {
+		c.findUnstored(req, f)
+	}
 	if req.Op == proto.OpExists && strings.Contains(req.Path, "\x00") {
 		f.code = proto.BadArguments
 	}
-	switch f.cost.bytes = lengthSize + proto.StatSize; {
+	switch f.cost.bytes = lengthSize; {
 	case f.code != proto.OK:
 	case req.Op == proto.OpGetData:
-		f.cost.bytes += len(f.node.Data)
+		f.cost.bytes += len(f.node.Data) + proto.StatSize
+	case req.Op == proto.OpExists:
+		f.cost.bytes = proto.StatSize
 	case req.Op == proto.OpGetACL:
-		f.cost.bytes += f.cost.aclBytes
-	case req.Op == proto.OpGetChildren || req.Op == proto.OpGetChildren2:
-		f.directory, f.cost.names = c.chain.tree.Directory(req.Path), int(f.node.Children)
-		f.cost.bytes += lengthSize*f.cost.names + f.directory.NameBytes
+		f.cost.bytes += f.cost.aclBytes + proto.StatSize
+	case isListing(req.Op):
+		f.place = c.chain.tree.Place(req.Path)
+		if contents := c.chain.tree.Names().Measure(f.place); isQuery(req) {
+			f.findQuery(req, contents, maxBytes, c.chain.cfg.Network.MaxFrame)
+		} else {
+			f.cost.names = int(f.node.Children)
+			f.cost.bytes += lengthSize*f.cost.names + contents.ChildNames + f.tailSize()
+		}
 	}
 	return f
 }
@@ -116,33 +115,52 @@ func (c *Client) forgetFound() {
 
 // appendContents appends the data or the children.
 func (f *finding) appendContents(b []byte, names tree.Names, p *pacer) []byte {
-	if f.op == proto.OpGetData {
+	switch f.op {
+	case proto.OpExists:
+		return b
+	case proto.OpGetData:
 		return jute.AppendBuffer(b, f.node.Data)
 	}
 	if b = jute.AppendInt32(b, f.node.Children); f.node.Children == 0 { // Then names need not be frozen.
 		return b
 	}
-	return appendNames(b, names, f.directory, p)
+	return appendNames(b, names, f.place, p)
 }
 
-func appendNames(b []byte, names tree.Names, d tree.Directory, p *pacer) []byte {
-	for name := range names.Children(d) {
+func appendNames(b []byte, names tree.Names, parent tree.Place, p *pacer) []byte {
+	for _, name := range names.Children(parent) {
 		b = jute.AppendBuffer(b, name)
 		p.step(len(name))
 	}
 	return b
 }
 
+// appendTail appends what follows the contents.
+func (f *finding) appendTail(b []byte) []byte {
+	if f.op == proto.OpGetChildren {
+		return b
+	}
+	// In a detailed list that asks for no details, two empty vectors follow.
+	return append(f.node.ClientStat().Append(b), make([]byte, f.tailSize()-proto.StatSize)...)
+}
+
+func (f *finding) tailSize() int {
+	switch f.op {
+	case proto.OpGetChildren:
+		return 0
+	case proto.OpDetailedList:
+		return proto.StatSize + 2*lengthSize
+	}
+	return proto.StatSize
+}
+
 // mustSeeWhole reports whether a read has to wait for the end of a transaction that is half applied.
 // One that shows nothing of it need not: it comes before that transaction.
 func (c *Chain) mustSeeWhole(read *request) bool {
-	switch read.Op {
-	case proto.OpPing:
-		return false
-	case proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2, proto.OpExists, proto.OpGetACL:
+	if isOfOneNode(read.Op) && read.Op != proto.OpGetAllChildrenNumber && !isQuery(&read.Request) {
 		return c.tree.ShowsPartOf(c.commit.applying, read.Path)
 	}
-	return true
+	return read.Op != proto.OpPing
 }
 
 // shownZxid is the last whose events have all been queued.

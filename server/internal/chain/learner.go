@@ -44,6 +44,7 @@ func NewLearner(cfg *config.Config, state *State, term ensemble.Term, log *slog.
 	defer state.RUnlock()
 	l := &Learner{term: term, touched: map[int64]time.Duration{}}
 	l.Chain = newChain(cfg, state, term.Role(), l, term.Epoch(), log)
+	l.leaderIsPlain = !term.LeaderRunsExtensions()
 	return l
 }
 
@@ -85,8 +86,7 @@ func (l *Learner) decode(entry ensemble.Entry) (err error) {
 // server, or its expiry, can produce a transaction with the same xid.
 func (c *Client) wrote(x *txn.Txn) bool {
 	write := c.waiting.front()
-	return x.Session == c.Session && x.Cxid == write.Xid &&
-		(x.Type == proto.OpError || x.Type == write.Op && len(x.Parts) == len(write.Parts))
+	return x.Session == c.Session && x.Cxid == write.Xid && x.CouldAnswer(&write.Request)
 }
 
 // Synced takes the leader's answer to the oldest sync.
@@ -124,6 +124,8 @@ func (l *Learner) TakeTouched() []ensemble.Session {
 func (c *Client) refuseBeforeForwarding(next *request) {
 	switch {
 	case next.code != proto.OK: // It would reuse a zxid for a malformed request.
+	case next.isExtended && c.chain.leaderIsPlain:
+		next.code, next.last = proto.Unimplemented, true
 	case prep.ChangesReserved(&next.Request, c.who):
 		next.code = proto.NoAuth
 	}

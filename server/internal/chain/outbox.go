@@ -49,7 +49,8 @@ type Outbox struct {
 type sharedBody struct {
 	done   chan struct{} // Nil, or closed once pieces is set.
 	pieces [][]byte
-	size   int // They come to no more than this.
+	size   int        // They come to no more than this.
+	code   proto.Code // Set with pieces, if the body is the whole reply's and that has failed.
 }
 
 // isEncoded is true of nil.
@@ -204,7 +205,8 @@ func (o *Outbox) write(own []byte, shared []insert) error {
 		for _, piece := range in.pieces {
 			size += len(piece)
 		}
-		in.header.AppendFrame(own[in.headerAt:in.headerAt], size) // Only now is its length sure.
+		in.header.Code = in.code
+		in.header.AppendFrame(own[in.headerAt:in.headerAt], size) // Only now are its length and its code sure.
 		o.mu.Lock()
 		o.count(in.header, frameOverhead+size)
 		o.mu.Unlock()

@@ -34,13 +34,13 @@ func (c *Client) answer(read *request, cost cost) {
 	}
 	body, middle := c.body[:0], splice{}
 	if h.Code == proto.OK {
-		body, middle, h.Code = c.read(body, &read.Request, cost)
+		body, middle, h.Code = c.read(body, read, cost)
 	} else if read.Op == proto.OpSASL { // Java's client reads a token whatever the code.
 		body = jute.AppendBuffer(body, nil)
 	} else if log := c.chain.state.Audit; log != nil {
 		c.out.Withhold(log.Write(c.Session, c.who, &read.Request, nil))
 	}
-	c.count(read, len(body)+middle.len())
+	c.count(read, len(body)+min(middle.len(), cost.likelyBytes()))
 	switch {
 	case middle.shared != nil || middle.data != nil:
 		c.out.SendSpliced(h, body, middle)
@@ -63,17 +63,14 @@ func (c *Client) send(h proto.ReplyHeader, body []byte) {
 }
 
 // read appends a reply's body to b, but for any part that is to be spliced in. On failure it does nothing.
-func (c *Client) read(b []byte, req *proto.Request, cost cost) (body []byte, middle splice, code proto.Code) {
-	switch req.Op {
-	case proto.OpGetData, proto.OpGetChildren, proto.OpGetChildren2:
+func (c *Client) read(b []byte, read *request, cost cost) (body []byte, middle splice, code proto.Code) {
+	req := &read.Request
+	if isListing(req.Op) || req.Op == proto.OpGetData || req.Op == proto.OpExists {
 		return c.readNode(b, req, &c.found[0])
-	case proto.OpExists:
-		if code = c.found[0].code; req.Watch && (code == proto.OK || code == proto.NoNode) {
-			c.watch(req.Path, watch.Data)
-		}
-		if code == proto.OK {
-			b = c.found[0].node.ClientStat().Append(b)
-		}
+	}
+	switch req.Op {
+	case proto.OpCheckNotExists, proto.OpCheckStat:
+		code = req.Check(c.found[0].code, c.found[0].node.ClientStat())
 	case proto.OpGetACL:
 		if f := &c.found[0]; f.code == proto.OK {
 			b = f.node.ClientStat().Append(acl.AppendEntries(b, c.who.Show(f.node.ACL)))
@@ -84,13 +81,9 @@ func (c *Client) read(b []byte, req *proto.Request, cost cost) (body []byte, mid
 			b = jute.AppendInt32(b, c.chain.tree.Descendants(req.Path))
 		}
 	case proto.OpGetEphemerals:
-		b, middle = c.encode(b, cost, ephemeralsEncoder(c.names(cost), c.chain.tree.OwnedBy(c.Session), req.Path))
+		return c.encode(b, cost, ephemeralsEncoder(c.names(cost), c.chain.tree.OwnedBy(c.Session), req.Path))
 	case proto.OpMultiRead:
-		found := c.found
-		if cost.isLong() {
-			c.found = nil
-		}
-		b, middle = c.encode(b, cost, multiReadEncoder(c.names(cost), found))
+		return c.readParts(b, read, cost)
 	case proto.OpSync:
 		b = jute.AppendText(b, req.Path)
 	case proto.OpSASL:
@@ -112,32 +105,36 @@ func (c *Client) read(b []byte, req *proto.Request, cost cost) (body []byte, mid
 }
 
 func (c *Client) readNode(b []byte, req *proto.Request, f *finding) (body []byte, middle splice, code proto.Code) {
-	if f.code != proto.OK {
+	switch c.watchFound(req, f); {
+	case f.code != proto.OK:
 		return b, middle, f.code
-	}
-	kind, stat := watch.Children, f.node.ClientStat()
-	switch {
+	case f.query != nil:
+		f, v := *f, c.view(f.cost, true)
+		return c.encode(b, f.cost, func(b []byte, p *pacer) ([]byte, proto.Code) { return f.appendQuery(b, v, p) })
 	case req.Op == proto.OpGetData && len(f.node.Data) >= minSpliced:
 		b = jute.AppendInt32(b, len(f.node.Data))
 		middle = c.spliceData(f.node.Data)
-	case req.Op != proto.OpGetData && (f.node.Children >= minCachedChildren || f.cost.bytes >= minSpliced):
+	case f.cost.names >= minCachedChildren || f.cost.names > 0 && f.cost.bytes >= minSpliced:
 		b = jute.AppendInt32(b, f.node.Children)
-		middle.shared = c.chain.listings.get(req.Path, stat, func(earlier *sharedBody, changes []nameChange) *sharedBody {
+		middle.shared = c.chain.listings.get(req.Path, f.node.ClientStat(), func(earlier *sharedBody, changes []nameChange) *sharedBody {
 			return c.encodeListing(f, earlier, changes)
 		})
 	default:
 		b = f.appendContents(b, c.chain.tree.Names(), nil)
 	}
-	if middle.at = len(b); req.Op != proto.OpGetChildren {
-		b = stat.Append(b)
+	middle.at = len(b)
+	return f.appendTail(b), middle, proto.OK
+}
+
+// watchFound sets the watch that a read asks for, if any.
+func (c *Client) watchFound(req *proto.Request, f *finding) {
+	switch {
+	case !req.Watch || f.code != proto.OK && (f.code != proto.NoNode || req.Op != proto.OpExists):
+	case isListing(req.Op):
+		c.watch(req.Path, watch.Children)
+	default:
+		c.watch(req.Path, watch.Data)
 	}
-	if req.Op == proto.OpGetData {
-		kind = watch.Data
-	}
-	if req.Watch {
-		c.watch(req.Path, kind)
-	}
-	return b, middle, proto.OK
 }
 
 // spliceData shares only what holds no more memory than the budget counts for it.
@@ -152,15 +149,15 @@ func (c *Client) spliceData(data []byte) splice {
 
 // encodeListing patches an earlier listing, if there is one.
 func (c *Client) encodeListing(f *finding, earlier *sharedBody, changes []nameChange) *sharedBody {
-	size, directory := f.cost.bytes-lengthSize-proto.StatSize, f.directory
+	size, parent := f.cost.bytes-lengthSize-f.tailSize(), f.place
 	work := cost{bytes: size, names: f.cost.names}
 	encode := func(p *pacer) [][]byte { return listing(earlier.pieces).with(changes, size, p) }
 	if earlier == nil {
 		names := c.names(work)
-		encode = func(p *pacer) [][]byte { return listing{appendNames(make([]byte, 0, size), names, directory, p)} }
+		encode = func(p *pacer) [][]byte { return listing{appendNames(make([]byte, 0, size), names, parent, p)} }
 	}
 	if work.isLong() || !earlier.isEncoded() {
-		return c.encodeLater(work, earlier, encode)
+		return c.encodeLater(work, earlier, func(into *sharedBody, p *pacer) { into.pieces = encode(p) })
 	}
 	return &sharedBody{pieces: encode(nil), size: size}
 }
@@ -173,18 +170,28 @@ func (c *Client) names(cost cost) tree.Names {
 	return c.chain.tree.Names()
 }
 
-func (c *Client) encode(b []byte, cost cost, encode encoder) ([]byte, splice) {
-	if cost.isLong() {
-		return b, splice{shared: c.encodeLater(cost, nil, func(p *pacer) [][]byte { return [][]byte{encode(make([]byte, 0, cost.bytes), p)} })}
+// encode is for a whole body.
+func (c *Client) encode(b []byte, cost cost, encode encoder) ([]byte, splice, proto.Code) {
+	if !cost.isLong() {
+		body, code := encode(b, nil)
+		if code != proto.OK {
+			body = b
+		}
+		return body, splice{}, code
 	}
-	return encode(b, nil), splice{}
+	return b, splice{shared: c.encodeLater(cost, nil, func(into *sharedBody, p *pacer) {
+		var body []byte
+		if body, into.code = encode(make([]byte, 0, cost.likelyBytes()), p); into.code == proto.OK {
+			into.pieces = [][]byte{body}
+		}
+	})}, proto.OK
 }
 
 func ephemeralsEncoder(names tree.Names, owned tree.Owned, prefix string) encoder {
 	if trimmed := strings.TrimSpace(prefix); trimmed == "" || trimmed == "/" {
 		prefix = ""
 	}
-	return func(b []byte, p *pacer) []byte {
+	return func(b []byte, p *pacer) ([]byte, proto.Code) {
 		var paths []string
 		for path := range names.Paths(owned) {
 			if p.step(len(path)); strings.HasPrefix(path, prefix) {
@@ -195,23 +202,6 @@ func ephemeralsEncoder(names tree.Names, owned tree.Owned, prefix string) encode
 			p.step(0)
 			return strings.Compare(a, b)
 		})
-		return jute.AppendTexts(b, paths)
-	}
-}
-
-func multiReadEncoder(names tree.Names, parts []finding) encoder {
-	return func(b []byte, p *pacer) []byte {
-		for i := range parts {
-			switch f := &parts[i]; {
-			case f.code != proto.OK:
-				b = proto.AppendMultiError(b, f.code)
-			case f.op == proto.OpGetData:
-				b = f.node.ClientStat().Append(f.appendContents(proto.MultiHeader{Op: f.op}.Append(b), names, p))
-			default:
-				b = f.appendContents(proto.MultiHeader{Op: f.op}.Append(b), names, p)
-			}
-			p.step(len(parts[i].node.Data))
-		}
-		return proto.MultiEnd.Append(b)
+		return jute.AppendTexts(b, paths), proto.OK
 	}
 }

@@ -14,25 +14,39 @@ func (c *Client) answerWrite(write *request, x *txn.Txn, stats []proto.Stat) {
 	switch x.Type {
 	case proto.OpError, proto.OpCloseSession:
 	case proto.OpMulti:
-		failed := x.Failed()
-		b = slices.Grow(b, len(x.Parts)*(multiHeaderSize+proto.StatSize))
-		for i := range x.Parts {
-			if failed {
-				b = proto.AppendMultiError(b, x.Parts[i].Code)
-				continue
-			}
-			op := write.Parts[i].Op
-			if op == proto.OpCreateContainer || op == proto.OpCreateTTL {
-				op = proto.OpCreate2
-			}
-			b = appendResult(proto.MultiHeader{Op: op}.Append(b), op, &x.Parts[i], &stats[i])
-		}
-		b = proto.MultiEnd.Append(b)
+		b = appendResults(b, write, x, stats)
 	default:
 		b = appendResult(b, write.Op, &x.Change, &stats[0])
 	}
-	c.count(write, len(b))
+	if c.count(write, len(b)); write.isExtended && !x.Failed() {
+		for _, span := range x.Spans(&write.Request) {
+			c.countDescendants(x.Parts[span.First:span.Last])
+		}
+	}
 	c.send(proto.ReplyHeader{Xid: write.Xid, Zxid: x.Zxid, Code: x.Code}, b)
+}
+
+func appendResults(b []byte, write *request, x *txn.Txn, stats []proto.Stat) []byte {
+	failed, isAlone := x.Failed(), write.Op != proto.OpMulti
+	b = slices.Grow(b, len(write.Parts)*(multiHeaderSize+proto.StatSize))
+	for req, span := range x.Spans(&write.Request) {
+		last, op := &x.Parts[span.Last], req.Op
+		if failed {
+			b = proto.AppendMultiError(b, last.Code)
+			continue
+		}
+		if op == proto.OpCreateContainer || op == proto.OpCreateTTL {
+			op = proto.OpCreate2
+		}
+		if !isAlone {
+			b = proto.MultiHeader{Op: op}.Append(b)
+		}
+		b = appendResult(b, op, last, &stats[span.Last])
+	}
+	if isAlone {
+		return b
+	}
+	return proto.MultiEnd.Append(b)
 }
 
 func appendResult(b []byte, op proto.Op, change *txn.Change, stat *proto.Stat) []byte {
@@ -41,7 +55,7 @@ func appendResult(b []byte, op proto.Op, change *txn.Change, stat *proto.Stat) [
 	} else if op == proto.OpReconfig {
 		b = jute.AppendBuffer(b, change.Data)
 	}
-	switch op {
+	switch op.Plain() {
 	case proto.OpCreate, proto.OpDelete, proto.OpDeleteContainer, proto.OpCheck:
 		return b
 	}

@@ -38,7 +38,8 @@ type rig struct {
 type term struct {
 	ensemble.Term
 	*rig
-	role ensemble.Role
+	role          ensemble.Role
+	leaderIsPlain bool
 }
 
 const followerID = 2
@@ -61,9 +62,10 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func (t term) Role() ensemble.Role { return t.role }
-func (t term) Epoch() int64        { return 1 }
-func (t term) Flush()              {}
+func (t term) Role() ensemble.Role        { return t.role }
+func (t term) Epoch() int64               { return 1 }
+func (t term) LeaderRunsExtensions() bool { return !t.leaderIsPlain }
+func (t term) Flush()                     {}
 
 func (t term) Append(entries ...ensemble.Entry) {
 	for _, e := range entries {

@@ -87,7 +87,7 @@ func (c *Client) runSlice(s slice, isHeavy, seesWhole bool) progress {
 	done := c.runLocked(s, maxUnits, seesWhole)
 	c.windowAccount.Charge(done.writeUnits)
 	c.turnsAccount.Charge(done.units - done.writeUnits)
-	if unused := s.writeUnits - done.writeUnits; unused > 0 {
+	if unused := s.writeUnits - done.writeUnits; unused != 0 { // A recursive remove can overdraw.
 		c.chain.window.Add(-unused)
 	}
 	if done.isLong {
@@ -176,6 +176,9 @@ func (c *Client) start(next *request, now time.Time, held time.Duration, done *p
 	if c.mayLackLogin || next.Op == proto.OpAuth || next.Op == proto.OpSASL {
 		c.authenticate(next)
 	}
+	if !c.hasBegun && !next.keepsSession() {
+		c.begin(next)
+	}
 	if next.proposes && chain.isLearner() {
 		c.refuseBeforeForwarding(next)
 	}
@@ -196,13 +199,17 @@ func (c *Client) start(next *request, now time.Time, held time.Duration, done *p
 	default:
 		return c.startRead(next, done)
 	}
+	units := next.units()
+	if next.proposes && next.isExtended {
+		units += chain.removalUnits(next)
+	}
 	if next.waits() {
-		next.heldUnits = next.units()
-		done.writeUnits += next.heldUnits
+		next.heldUnits = units
+		done.writeUnits += units
 	}
 	next.held, c.ending = held, next.last
 	*c.waiting.push() = *next
-	done.ran, done.units = done.ran+1, done.units+next.units()
+	done.ran, done.units = done.ran+1, done.units+units
 	return true
 }
 

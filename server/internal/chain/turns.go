@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server/internal/fair"
 )
 
@@ -59,11 +60,11 @@ func (p *pacer) step(size int) {
 	}
 }
 
-// encoder appends a reply's body.
-type encoder func(b []byte, p *pacer) []byte
+// encoder appends a reply's body, which counts only if the code is OK.
+type encoder func(b []byte, p *pacer) ([]byte, proto.Code)
 
 // encodeLater runs encode, which must need no lock, on a goroutine of its own. It first waits for after, unless that is nil.
-func (c *Client) encodeLater(cost cost, after *sharedBody, encode func(*pacer) [][]byte) *sharedBody {
+func (c *Client) encodeLater(cost cost, after *sharedBody, encode func(into *sharedBody, p *pacer)) *sharedBody {
 	c.meter.Spend(time.Duration(cost.units()) * time.Microsecond)
 	body := &sharedBody{done: make(chan struct{}), size: cost.bytes}
 	go func() {
@@ -73,7 +74,7 @@ func (c *Client) encodeLater(cost cost, after *sharedBody, encode func(*pacer) [
 		p := &pacer{turns: c.chain.turns}
 		p.takeTurn()
 		defer p.turns.Add(-1)
-		body.pieces = encode(p)
+		encode(body, p)
 		close(body.done)
 	}()
 	return body

@@ -62,7 +62,7 @@ type Member struct {
 	led       bool // In its last term.
 
 	readOnly  readOnly
-	verifiers verifiers
+	abilities abilities
 
 	// storing keeps a term from ending during a write to dataDir. The log must not wait for that, so mu covers no I/O.
 	storing    sync.Mutex
@@ -75,7 +75,7 @@ type Member struct {
 // Start returns once the member listens for its peers.
 func Start(ctx context.Context, parts Parts) (*Member, error) {
 	m := &Member{Parts: parts, superseded: base.NewSignal(), started: make(chan struct{})}
-	m.verifiers.load(m.Dir.State().Verifiers)
+	m.abilities.load(m.Dir.State().Verifiers)
 	stored, err := m.readDisk()
 	if err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ func (r replica) Serve(term ensemble.Term) ensemble.Service {
 	defer m.excludeReads()()
 	active, _ := term.Membership()
 	m.State.SetConfig(active)
-	m.verifiers.inherit(active.Members, m.State)
+	m.abilities.inherit(active.Members, m.State)
 	if m.led = term.Role() == ensemble.Leading; m.led {
 		return m.lead(term)
 	}
@@ -32,9 +32,10 @@ func (r replica) Serve(term ensemble.Term) ensemble.Service {
 
 func (m *Member) beginTerm(term ensemble.Term, c *chain.Chain) {
 	m.termChain = c
-	c.AllMembersVerify = func() bool { return m.verifiers.areAll(term) }
+	c.AllMembersVerify = func() bool { return m.abilities.allVerify(term) }
+	c.AllVotersRunExtensions = func() bool { return m.abilities.allVotersRunExtensions(term) }
 	m.termTasks.Start(c.ExpireLocalSessions)
-	m.termTasks.Start(func(ctx context.Context) { m.storeVerifiers(ctx, term) })
+	m.termTasks.Start(func(ctx context.Context) { m.followAbilities(ctx, term, c) })
 	if m.Shipping != nil {
 		m.Shipping.BeginTerm(shipping.Term{Chain: c, Epoch: term.Epoch(), Gate: term.Gate()})
 	}

@@ -14,29 +14,36 @@ func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
 		}
 	}
 	defer from.Who.RememberVerdicts()()
-	x.Type, x.Parts = proto.OpMulti, make([]txn.Change, len(requests))
+	x.Type, x.Parts = proto.OpMulti, make([]txn.Change, 0, len(requests))
 	var aclBytes int
+	removable := p.maxFrame
 	for i := range requests {
 		p.tree.Prefetch(i, len(requests), func(i int) string { return requests[i].Path })
-		var raiseTo int32
-		if from.Who.BypassesACLs() {
-			raiseTo = proto.RaisedCounter(requests[i:])
+		switch req := &requests[i]; {
+		case req.Op == proto.OpRemoveRecursive:
+			p.removeRecursive(x, from, req, &removable)
+		case req.Op.IsExtension():
+			x.Parts = append(x.Parts, p.judgeExtension(&x.Header, from, req))
+		case from.Who.BypassesACLs():
+			x.Parts = append(x.Parts, p.judge(&x.Header, from, req, proto.RaisedCounter(requests[i:])))
+		default:
+			x.Parts = append(x.Parts, p.judge(&x.Header, from, req, 0))
 		}
-		x.Parts[i] = p.judge(&x.Header, from, &requests[i], raiseTo)
-		if x.Parts[i].Type.IsCreate() {
+		last := &x.Parts[len(x.Parts)-1]
+		if last.Type.IsCreate() {
 			// Each part can expand to a whole record, so do not wait for the last.
-			if aclBytes += x.Parts[i].ACL.Size(); aclBytes > p.maxRecord {
+			if aclBytes += last.ACL.Size(); aclBytes > p.maxRecord {
 				p.refuseOversized(x)
 				return
 			}
 		}
-		switch x.Parts[i].Type {
+		switch last.Type {
 		case proto.OpCreate2:
-			x.Parts[i].Type = proto.OpCreate // Apache 3.8 abandons a multi at a create2.
+			last.Type = proto.OpCreate // Apache 3.8 abandons a multi at a create2.
 		case proto.OpError:
 			p.outstanding.Rollback()
-			for later := i + 1; later < len(requests); later++ {
-				x.Parts[later] = txn.Failure(proto.RuntimeInconsistency)
+			for range requests[i+1:] {
+				x.Parts = append(x.Parts, txn.Failure(proto.RuntimeInconsistency))
 			}
 			return
 		}
@@ -48,7 +55,7 @@ func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
 // Apache could decode the part.
 func normalise(part *proto.Request) bool {
 	switch {
-	case !part.Op.IsCreate():
+	case !part.Op.IsCreate() || part.Op.IsExtension():
 	case part.Op != proto.OpCreateTTL && (!part.Mode.IsValid() || part.Mode.IsTTL()):
 		return false
 	case part.Mode == proto.Container:

@@ -18,7 +18,7 @@ func ChangesReserved(req *proto.Request, who *auth.Principal) bool {
 		}
 	}
 	isSibling := req.Mode.IsSequential() && tree.Parent(req.Path) == tree.SystemPath
-	return req.Op != proto.OpCheck && isReserved(req.Path, who) && !isSibling
+	return req.Op.Plain() != proto.OpCheck && isReserved(req.Path, who) && !isSibling
 }
 
 func isReserved(path string, who *auth.Principal) bool {

@@ -33,9 +33,9 @@ type Prep struct {
 	zxid        int64
 	reconfig    *reconfigurer // Nil while reconfig is disabled.
 
-	maxRecord   int
-	records     []byte
-	quotaWarned time.Time
+	maxFrame, maxRecord int
+	records             []byte
+	quotaWarned         time.Time
 }
 
 // New returns a Prep whose first transaction follows t's last.
@@ -44,7 +44,7 @@ func New(cfg config.Tree, maxFrame int, t *tree.Tree, log *slog.Logger) *Prep {
 	if cfg.EnforceQuota {
 		outstanding.CountQuotas()
 	}
-	return &Prep{cfg: cfg, log: log, tree: t, outstanding: outstanding, zxid: t.Zxid(), maxRecord: MaxRecord(maxFrame)}
+	return &Prep{cfg: cfg, log: log, tree: t, outstanding: outstanding, zxid: t.Zxid(), maxFrame: maxFrame, maxRecord: MaxRecord(maxFrame)}
 }
 
 // MaxRecord returns the largest record that Apache, set as we are, can read.
@@ -82,6 +82,10 @@ func (p *Prep) Write(x *txn.Txn, from Origin, req *proto.Request) wal.Record {
 		return p.closeSession(x)
 	case proto.OpMulti:
 		p.multi(x, from, req.Parts)
+	case proto.OpCreateIfNotExists, proto.OpRemoveRecursive, proto.OpTryRemove:
+		if p.multi(x, from, []proto.Request{*req}); x.Type == proto.OpMulti && x.Failed() {
+			x.Change, x.Parts = x.Parts[0], nil
+		}
 	default:
 		x.Change = p.judge(&x.Header, from, req, 0)
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // Account is one connection's standing with the quotas. Its zero value is ready for use.
-// [Account.Wait] may run beside [Account.ChargeReply]; no other two calls may overlap.
+// [Account.Wait] may run beside [Account.ChargeOutcome]; no other two calls may overlap.
 type Account struct {
 	table *table // Nil if no quota binds the connection.
 	own   []*buckets
@@ -140,14 +140,18 @@ func (a *Account) refund() {
 	a.charges, a.prepaid, a.turn = nil, nil, time.Time{}
 }
 
-// ChargeReply charges the bytes that answer an operation on path, on an account that is bound. Later requests wait for them.
-func (a *Account) ChargeReply(path string, bytes int) {
-	for _, b := range a.own {
+// ChargeOutcome charges what only its answer tells of an operation on path, on an account that is bound. Later requests wait for that.
+func (a *Account) ChargeOutcome(path string, requests, bytes int) {
+	charge := func(b *buckets) {
+		b.requests.take(requests, a.now)
 		b.bytes.take(bytes, a.now)
+	}
+	for _, b := range a.own {
+		charge(b)
 	}
 	for path := range a.table.paths.Covering(path) {
 		if r := a.table.onPath(path); r != nil {
-			r.shared.bytes.take(bytes, a.now)
+			charge(r.shared)
 		}
 	}
 }

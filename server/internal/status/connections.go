@@ -22,6 +22,9 @@ var opNames = map[proto.Op]string{
 	proto.OpGetAllChildrenNumber: "GETACN", proto.OpGetEphemerals: "GETE",
 	proto.OpSetWatches: "SETW", proto.OpSetWatches2: "STW2", proto.OpAddWatch: "ADDW",
 	proto.OpCheckWatches: "CHKW", proto.OpRemoveWatches: "REMW",
+	proto.OpFilteredList: "GETC", proto.OpDetailedList: "GETC", proto.OpListRecursive: "GETC", proto.OpListPage: "GETC",
+	proto.OpCreateIfNotExists: "CREA", proto.OpRemoveRecursive: "DELE", proto.OpTryRemove: "DELE",
+	proto.OpCheckNotExists: "CHEC", proto.OpCheckStat: "CHEC",
 }
 
 // LastOperation returns Apache's name for what c was last answered.

@@ -24,14 +24,14 @@ const isDirectory = math.MaxUint32
 // directory is all that a node's children change. Only one that has had children has it. Its
 // record has its whole path in place of its name, so a look-up reads two records at any depth.
 type directory struct {
-	record          address
-	pzxid           int64
-	nameBytes       int // Of its children.
-	dataBelow       int // In bytes, at any depth.
-	cversion        int32
-	children, below int32 // Below counts at any depth.
-	sum             uint32
-	firstChild      Ref
+	record                address
+	pzxid                 int64
+	nameBytes, dataBytes  int // Of its children.
+	pathsBelow, dataBelow int // In bytes, at any depth.
+	cversion              int32
+	children, below       int32 // Below counts at any depth.
+	sum                   uint32
+	firstChild            Ref
 }
 
 // Nodes is the reading side of a [Slab].
@@ -91,6 +91,12 @@ func (s *Nodes) Parent(r Ref) Ref { return s.slot(r).parent }
 
 // NameBytes returns the length of the names of r's children, together.
 func (s *Nodes) NameBytes(r Ref) int { return s.directory(r).nameBytes }
+
+// DataBytes returns the length of the data of r's children, together.
+func (s *Nodes) DataBytes(r Ref) int { return s.directory(r).dataBytes }
+
+// PathBytesBelow returns the length of the paths below r, at any depth, together.
+func (s *Nodes) PathBytesBelow(r Ref) int { return s.directory(r).pathsBelow }
 
 // MeasureBelow returns how many nodes are below r, at any depth, and the length of their data together.
 func (s *Nodes) MeasureBelow(r Ref) (nodes, dataBytes int) {

@@ -87,7 +87,7 @@ func (s *Slab) Store(r Ref, n *Node) {
 	was, old := *at, s.records.read(*at)
 	h := old.header()
 	if growth := len(n.Data) - h.dataLength; growth != 0 {
-		s.countAbove(r, 0, growth)
+		s.countAbove(r, 0, 0, growth)
 	}
 	*at = pack(&s.records, r, old.name(), n, s.acls.hold(n.ACL))
 	if s.slot(r).record.chunk == isDirectory {
@@ -146,7 +146,7 @@ func (s *Slab) add(parent Ref, path string, n *Node) Ref {
 	}
 	if r != Root {
 		s.link(r, parent, len(name))
-		s.countAbove(r, 1, len(n.Data))
+		s.countAbove(r, 1, len(path), len(n.Data))
 	}
 	return r
 }
@@ -165,11 +165,12 @@ func (s *Slab) link(r, parent Ref, nameLength int) {
 func nameOf(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
 
 // countAbove changes the counts of each node above r.
-func (s *Slab) countAbove(r Ref, nodes int32, dataBytes int) {
-	for at := s.slot(r); r != Root; {
+func (s *Slab) countAbove(r Ref, nodes int32, pathBytes, dataBytes int) {
+	for at, childBytes := s.slot(r), dataBytes; r != Root; childBytes = 0 {
 		r, at = at.parent, s.slot(at.parent)
 		d := s.directories.edit(at.record.offset)
-		d.below, d.dataBelow = d.below+nodes, d.dataBelow+dataBytes
+		d.below, d.pathsBelow = d.below+nodes, d.pathsBelow+pathBytes
+		d.dataBytes, d.dataBelow = d.dataBytes+childBytes, d.dataBelow+dataBytes
 	}
 }
 
@@ -179,7 +180,7 @@ func (s *Slab) Remove(r Ref, path string) {
 	h := s.records.read(record).header()
 	above := s.editDirectory(at.parent)
 	above.children, above.nameBytes = above.children-1, above.nameBytes-len(nameOf(path))
-	s.countAbove(r, -1, -h.dataLength)
+	s.countAbove(r, -1, -len(path), -h.dataLength)
 	if at.prev == Root {
 		above.firstChild = at.next
 	} else {

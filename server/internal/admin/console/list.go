@@ -3,8 +3,9 @@ package console
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
+
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 const (
@@ -22,8 +23,7 @@ type list[T any] struct {
 	// Hidden counts those that the viewer may not see. It ignores every filter, which could otherwise spell them out.
 	Hidden int `json:"hidden"`
 
-	limit int
-	order func(a, b T) int
+	least *base.Least[T]
 }
 
 func newList[T any](r *request, order func(a, b T) int) (*list[T], error) {
@@ -34,26 +34,19 @@ func newList[T any](r *request, order func(a, b T) int) (*list[T], error) {
 			return nil, badRequest(fmt.Sprintf("limit must be a number from 1 to %d", maxLimit))
 		}
 	}
-	return &list[T]{Items: []T{}, limit: limit, order: order}, nil
+	return &list[T]{least: base.NewLeast(limit, order)}, nil
 }
 
-func (l *list[T]) add(item T) {
-	if l.Items = append(l.Items, item); len(l.Items) == 2*l.limit {
-		slices.SortFunc(l.Items, l.order)
-		l.keep(l.limit)
-	}
-}
+func (l *list[T]) add(item T) { l.least.Add(item) }
 
 // finish must follow the last add.
 func (l *list[T]) finish() *list[T] {
-	slices.SortFunc(l.Items, l.order)
+	first, more := l.least.Sorted()
 	kept := 0
-	for size := 0; kept < min(len(l.Items), l.limit) && size < fullBytes; kept++ {
-		text, _ := json.Marshal(l.Items[kept]) // A failure comes again when the list is sent.
+	for size := 0; kept < len(first) && size < fullBytes; kept++ {
+		text, _ := json.Marshal(first[kept]) // A failure comes again when the list is sent.
 		size += len(text)
 	}
-	l.keep(kept)
+	l.Items, l.More = append([]T{}, first[:kept]...), l.More+more+len(first)-kept
 	return l
 }
-
-func (l *list[T]) keep(first int) { l.Items, l.More = l.Items[:first], l.More+len(l.Items)-first }

@@ -1,0 +1,146 @@
+package chain
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/prep"
+)
+
+// This file offers ClickHouse Keeper's extensions. ClickHouse asks for them with its first
+// request, and never again. Only a connection that has asked sees anything under /keeper.
+
+// offer is the extensions that a chain tells its clients of.
+type offer struct {
+	// AllVotersRunExtensions is set before the first connection, unless this server alone can lead.
+	AllVotersRunExtensions func() bool
+
+	leaderIsPlain bool          // An extension must not be forwarded to it.
+	features      atomic.Uint32 // It changes under the write lock.
+}
+
+// dialect is a client's. It is used under the state's lock.
+type dialect struct {
+	hasBegun     bool // It has made a request that does more than keep its session.
+	speaksKeeper bool
+	// mayBeClickHouse is true of a client that would take a read-only server, as ClickHouse always says.
+	mayBeClickHouse bool
+}
+
+// Features returns the extensions that are on offer. If they have changed, it ends the connections that were told otherwise.
+func (c *Chain) Features() proto.Features {
+	if features := c.possibleFeatures(); features == c.offered() {
+		return features
+	}
+	c.state.Lock()
+	defer c.state.Unlock()
+	features := c.possibleFeatures()
+	if old := proto.Features(c.features.Swap(uint32(features))); old != features {
+		var told int
+		for id, client := range c.clients {
+			if client.speaksKeeper {
+				c.disconnect(id)
+				told++
+			}
+		}
+		if told > 0 {
+			c.log.Info("closing ClickHouse's connections, as the members now differ in what they can run",
+				"connections", told, "writeExtensions", features.Has(proto.WriteFeatures))
+		}
+	}
+	return features
+}
+
+func (c *Chain) offered() proto.Features { return proto.Features(c.features.Load()) }
+
+func (c *Chain) possibleFeatures() proto.Features {
+	if c.IsReadOnly() || c.leaderIsPlain || c.AllVotersRunExtensions != nil && !c.AllVotersRunExtensions() {
+		return proto.ReadFeatures
+	}
+	return proto.ReadFeatures | proto.WriteFeatures
+}
+
+func (next *request) asksForFeatures() bool {
+	return next.Op == proto.OpGetData && (isKeeperProbe(next.Path) || next.Path == proto.FeaturesPath)
+}
+
+func isKeeperProbe(path string) bool {
+	return path == proto.KeeperFeaturesPath || path == proto.KeeperAPIVersionPath
+}
+
+// begin takes a connection's first request. ClickHouse must not believe flags that
+// were copied from a Keeper, and any other client must get what it has stored there.
+func (c *Client) begin(first *request) {
+	c.hasBegun = true
+	c.speaksKeeper = first.Op == proto.OpGetData && isKeeperProbe(first.Path) && !first.Watch &&
+		(c.mayBeClickHouse || c.chain.tree.Get(first.Path) == nil)
+}
+
+// findUnstored completes f if req reads one of the znodes that are in no tree.
+func (c *Client) findUnstored(req *proto.Request, f *finding) {
+	if req.Op != proto.OpGetData && req.Op != proto.OpExists || f.code != proto.NoNode && !isKeeperProbe(req.Path) ||
+		!c.speaksKeeper && req.Path != proto.FeaturesPath {
+		return
+	}
+	var data []byte
+	switch req.Path {
+	case proto.FeaturesPath, proto.KeeperFeaturesPath:
+		data = c.chain.offered().Flags()
+	case proto.KeeperAPIVersionPath:
+		data = []byte(proto.KeeperAPIVersion)
+	case "/keeper/max_request_size":
+		data = []byte(strconv.Itoa(c.chain.cfg.Network.MaxFrame))
+	case "/keeper/config": // It tells what that znode does, and so only those who may read it.
+		var config tree.Node
+		if f.code = c.lookUp(tree.ConfigPath, acl.Read, &config); f.code != proto.OK {
+			return
+		}
+		data = keeperConfig(config.Data)
+	default:
+		return
+	}
+	f.code, f.node = proto.OK, tree.Node{Data: data}
+}
+
+// keeperConfig lists a membership as Keeper does. A standalone server has none.
+func keeperConfig(text []byte) []byte {
+	membership, _ := ensemble.ParseMembership(string(text))
+	lines := make([]string, len(membership.Members))
+	for i, m := range membership.Members {
+		role := "participant"
+		if m.Observer {
+			role = "learner"
+		}
+		lines[i] = fmt.Sprintf("server.%d=%s:%d;%s;1", m.ID, m.Host, m.QuorumPort, role)
+	}
+	return []byte(strings.Join(lines, "\n"))
+}
+
+// removalUnits is about what the recursive removes of a write will cost besides their request.
+func (c *Chain) removalUnits(write *request) (units int) {
+	var n tree.Node
+	for req := range write.Operations(write.size) {
+		if req.Op == proto.OpRemoveRecursive && c.tree.Load(req.Path, &n) {
+			units += min(int(req.Limit), c.tree.Descendants(req.Path))
+		}
+	}
+	return min(units, c.cfg.Network.MaxFrame/prep.DeleteSize)
+}
+
+func (c *Client) countExtensions(done *request) {
+	counts := &c.chain.metrics.ExtensionCalls
+	if done.Op == proto.OpMultiRead {
+		counts.For(done.Op.Call()).Add(1)
+	}
+	for req := range done.Operations(done.size) {
+		if req.Op.IsExtension() {
+			counts.For(req.Op.Call()).Add(1)
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package chain
+
+import (
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
+)
+
+const multiHeaderSize = 9
+
+// maxReply bounds a reply that holds many znodes' data, or many paths. Without a
+// limit, one request could ask for the same large node tens of thousands of times.
+func (c *Chain) maxReply() int { return max(64<<20, min(2*c.cfg.Network.MaxFrame, 1<<30)) }
+
+func (c *Client) refuseLongReply(read *request) cost {
+	c.chain.log.Warn("refused a read whose reply is too large; split it", "call", read.Op.Call(), "session", zxid.Hex(c.Session), "limit", c.chain.maxReply())
+	read.code = proto.MarshallingError
+	return cost{}
+}
+
+func (c *Client) findParts(read *request) (total cost) {
+	defer c.who.RememberVerdicts()()
+	shares := 1 // One is for all the parts whose size is known.
+	for i := range read.Parts {
+		if read.Parts[i].Op == proto.OpListRecursive {
+			shares++
+		}
+	}
+	c.partSizes, c.found = make([]int, len(read.Parts)), slices.Grow(c.found, len(read.Parts))
+	for i := range read.Parts {
+		c.chain.tree.Prefetch(i, len(read.Parts), func(i int) string { return read.Parts[i].Path })
+		f := c.findNode(&read.Parts[i], c.chain.maxReply()/shares)
+		total.add(f.cost)
+		c.partSizes[i] = multiHeaderSize + f.cost.likelyBytes()
+	}
+	if total.bytes += multiHeaderSize * (len(read.Parts) + 1); total.bytes > c.chain.maxReply() {
+		return c.refuseLongReply(read)
+	}
+	return total
+}
+
+// readParts gives Keeper's clients their own shape, as neither kind can read the other's. It also sets their watches, which Apache ignores.
+func (c *Client) readParts(b []byte, read *request, cost cost) ([]byte, splice, proto.Code) {
+	found, asKeeper := c.found, c.speaksKeeper || read.isExtended
+	if cost.isLong() {
+		c.found = nil
+	}
+	for i := range read.Parts {
+		if asKeeper {
+			c.watchFound(&read.Parts[i], &found[i])
+		}
+	}
+	v := c.view(cost, read.isExtended)
+	return c.encode(b, cost, func(b []byte, p *pacer) ([]byte, proto.Code) {
+		for i := range found {
+			b = found[i].appendPart(b, v, asKeeper, p)
+			p.step(len(found[i].node.Data))
+		}
+		return proto.MultiEnd.Append(b), proto.OK
+	})
+}
+
+func (f *finding) appendPart(b []byte, v view, asKeeper bool, p *pacer) []byte {
+	start, h := len(b), proto.MultiHeader{Op: f.op, Code: f.code}
+	if f.op == proto.OpFilteredList {
+		h.Op = proto.OpGetChildren2
+	}
+	switch b = h.Append(b); {
+	case f.code != proto.OK:
+	case f.query != nil:
+		b, h.Code = f.appendQuery(b, v, p)
+	default:
+		b = f.appendTail(f.appendContents(b, v.names, p))
+	}
+	switch {
+	case h.Code == proto.OK:
+		return b
+	case asKeeper:
+		return h.Append(b[:start])
+	}
+	return proto.AppendMultiError(b[:start], h.Code)
+}
