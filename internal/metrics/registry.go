@@ -52,6 +52,11 @@ type Port struct {
 	FailedAuths      Counter `metric:"auth_failed_count"`
 	PlainLocal       Counter `metric:"non_mtls_local_conn_count"`
 	PlainRemote      Counter `metric:"non_mtls_remote_conn_count"`
+
+	Compressed    Counter `metric:"compressed_conn_count"`
+	Xid64         Counter `metric:"xid64_conn_count"`
+	Traced        Counter `metric:"traced_conn_count"`
+	TraceContexts Counter `metric:"trace_contexts_received"`
 }
 
 // Chain measures requests, stage by stage.

@@ -28,6 +28,11 @@ const (
 	methodZstd = 0x90
 )
 
+// BeginsWhole reports whether stream begins with all of a block.
+func BeginsWhole(stream []byte) bool {
+	return len(stream) >= headerSize && int64(len(stream)-methodAt) >= int64(binary.LittleEndian.Uint32(stream[storedSizeAt:]))
+}
+
 func checksum(block []byte) (sum [methodAt]byte) {
 	hash := city.CH128(block[methodAt:])
 	binary.LittleEndian.PutUint64(sum[:], hash.Low)
@@ -35,8 +40,11 @@ func checksum(block []byte) (sum [methodAt]byte) {
 	return sum
 }
 
-// pooledSize fits a block of 64 KiB that does not compress.
-const pooledSize = 65 << 10
+// SmallSize is the most that a block may hold and still be read with pooled buffers.
+const SmallSize = 80 << 10
+
+// pooledSize fits a small block that does not compress.
+const pooledSize = SmallSize + 1<<10
 
 // buffers are shared, so that a stream holds none between blocks.
 var buffers = sync.Pool{New: func() any { return new(make([]byte, pooledSize)) }}

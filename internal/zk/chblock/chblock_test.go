@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -94,6 +95,25 @@ func TestARefusalNamesThePlaceAndTheCause(t *testing.T) {
 	}
 }
 
+func TestPreviewReadsLittleAndTakesNothingAway(t *testing.T) {
+	noise := make([]byte, UsualSize)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	for _, content := range [][]byte{noise, make([]byte, UsualSize), slices.Concat([]byte(sample), noise[len(sample):]), []byte(sample)} {
+		block := Append(nil, content)
+		stream, front := bytes.NewReader(block), make([]byte, 512)
+		r := NewReader(stream, UsualSize)
+		if n, err := r.Preview(front); err != nil || !bytes.Equal(front[:n], content[:min(len(content), 512)]) {
+			t.Errorf("the preview is %x (%v)", front[:n], err)
+		}
+		if read := len(block) - stream.Len(); read > 5<<10 {
+			t.Errorf("the preview read %d bytes", read)
+		}
+		if got, err := io.ReadAll(r); err != nil || !bytes.Equal(got, content) {
+			t.Errorf("then came %d bytes of %d (%v)", len(got), len(content), err)
+		}
+	}
+}
+
 // FuzzCompressedBlocks also seals its input, since no mutation would pass the checksum.
 func FuzzCompressedBlocks(f *testing.F) {
 	for codec := range fromClickHouse {
@@ -108,8 +128,14 @@ func FuzzCompressedBlocks(f *testing.F) {
 		}
 		block, size := bytes.Clone(stream), int(binary.LittleEndian.Uint16(stream[plainSizeAt:]))
 		seal(block, block[methodAt], size)
-		if got, err := readAll(block, maxSize); err == nil && (len(got) != size || size > maxSize) || err != nil && len(got) > 0 {
+		got, err := readAll(block, maxSize)
+		if err == nil && (len(got) != size || size > maxSize) || err != nil && len(got) > 0 {
 			t.Fatalf("a block of %d bytes gave %d (%v)", size, len(got), err)
+		}
+		front := make([]byte, 1+int(stream[0]))
+		n, previewErr := NewReader(bytes.NewReader(block), maxSize).Preview(front)
+		if err == nil && block[methodAt] == methodLZ4 && !bytes.Equal(front[:n], got[:min(size, len(front))]) {
+			t.Fatalf("the preview of %x is %x (%v)", got, front[:n], previewErr)
 		}
 	})
 }

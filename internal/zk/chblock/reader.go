@@ -15,15 +15,20 @@ import (
 var ErrBadBlock = errors.New("bad compressed block")
 
 // Reader gives the contents of a stream of blocks, and none of a block before its checksum has matched.
-// It reads no further than the end of the block in hand.
+// It reads no further than the end of the block in hand. Any error is final.
 type Reader struct {
 	source  io.Reader
 	maxSize int
 	offset  int64 // Of the next block.
-	header  [headerSize]byte
-	plain   *[]byte // Nil between blocks.
-	unread  []byte
 	err     error
+
+	// begun is what has been read of the next block, and the sizes are those of its data.
+	begun                 []byte
+	storedSize, plainSize int
+	header                [headerSize]byte
+
+	plain  *[]byte // Nil between blocks.
+	unread []byte
 }
 
 // NewReader returns a reader that refuses a block of more than maxSize plain bytes, by its header alone.
@@ -31,68 +36,89 @@ func NewReader(source io.Reader, maxSize int) *Reader {
 	return &Reader{source: source, maxSize: maxSize}
 }
 
-// Read returns [io.EOF] only between blocks, and [io.ErrUnexpectedEOF] within one. Any error is final.
+// Read returns [io.EOF] only between blocks, and [io.ErrUnexpectedEOF] within one.
 func (r *Reader) Read(p []byte) (int, error) {
-	for len(r.unread) == 0 {
-		if r.err != nil {
+	if len(r.unread) == 0 {
+		if _, err := r.NextSize(); err != nil {
+			return 0, err
+		}
+		if r.err = r.readBlock(); r.err != nil {
 			return 0, r.err
 		}
-		r.err = r.readBlock()
 	}
 	n := copy(p, r.unread)
-	if r.unread = r.unread[n:]; len(r.unread) == 0 {
+	switch r.unread = r.unread[n:]; {
+	case len(r.unread) == 0:
 		giveBack(r.plain)
 		r.plain, r.unread = nil, nil
+	case len(r.unread) <= pooledSize && cap(*r.plain) > pooledSize: // The end of a large block must not pin all of it.
+		r.plain = borrow(len(r.unread))
+		r.unread = append((*r.plain)[:0], r.unread...)
 	}
 	return n, nil
+}
+
+// Buffered returns how much is left of the block in hand.
+func (r *Reader) Buffered() int { return len(r.unread) }
+
+// NextSize reads no more than the header of the next block, and returns its plain size.
+func (r *Reader) NextSize() (int, error) {
+	if r.err == nil && r.begun == nil {
+		r.err = r.readHeader()
+	}
+	return r.plainSize, r.err
 }
 
 func (r *Reader) bad(format string, args ...any) error {
 	return fmt.Errorf("%w at byte %d: %s", ErrBadBlock, r.offset, fmt.Sprintf(format, args...))
 }
 
-// readHeader returns the sizes of the next block's data, as it is stored and as it is read.
-func (r *Reader) readHeader() (stored, plain int, err error) {
-	if _, err := io.ReadFull(r.source, r.header[:]); err != nil {
-		return 0, 0, err
+func (r *Reader) readHeader() error {
+	r.begun = r.header[:]
+	if _, err := io.ReadFull(r.source, r.begun); err != nil {
+		return err
 	}
-	stored = int(binary.LittleEndian.Uint32(r.header[storedSizeAt:])) - (headerSize - methodAt)
-	plain = int(binary.LittleEndian.Uint32(r.header[plainSizeAt:]))
+	stored := int(binary.LittleEndian.Uint32(r.header[storedSizeAt:])) - (headerSize - methodAt)
+	plain := int(binary.LittleEndian.Uint32(r.header[plainSizeAt:]))
 	switch method := r.header[methodAt]; {
 	case method != methodNone && method != methodLZ4 && method != methodZstd:
-		err = r.bad("its method, %#02x, is neither LZ4 nor ZSTD", method)
-	case plain < 0 || plain > r.maxSize:
-		err = r.bad("it holds %d bytes, and the limit is %d", plain, r.maxSize)
+		return r.bad("its method, %#02x, is neither LZ4 nor ZSTD", method)
+	case plain <= 0 || plain > r.maxSize:
+		return r.bad("it holds %d bytes, and the limit is %d", plain, r.maxSize)
 	case stored < 0 || stored > maxStored(plain):
-		err = r.bad("%d bytes cannot be the compressed form of %d", stored, plain)
+		return r.bad("%d bytes cannot be the compressed form of %d", stored, plain)
 	}
-	return stored, plain, err
+	r.storedSize, r.plainSize = stored, plain
+	return nil
 }
 
 // maxStored is above the worst case of each method.
 func maxStored(plain int) int { return plain + plain/255 + 80 }
 
-func (r *Reader) readBlock() error {
-	stored, plain, err := r.readHeader()
-	if err != nil {
-		return err
+// fill fills front with the start of the next block.
+func (r *Reader) fill(front []byte) error {
+	_, err := io.ReadFull(r.source, front[copy(front, r.begun):])
+	if err == io.EOF {
+		return io.ErrUnexpectedEOF
 	}
-	buffer := borrow(headerSize + stored)
+	return err
+}
+
+func (r *Reader) readBlock() error {
+	buffer := borrow(headerSize + r.storedSize)
 	defer giveBack(buffer)
 	block := *buffer
-	if _, err := io.ReadFull(r.source, block[copy(block, r.header[:]):]); err == io.EOF {
-		return io.ErrUnexpectedEOF
-	} else if err != nil {
+	if err := r.fill(block); err != nil {
 		return err
 	}
 	if checksum(block) != [methodAt]byte(block) {
 		return r.bad("its checksum does not match")
 	}
-	r.plain = borrow(plain)
+	r.plain = borrow(r.plainSize)
 	if !decompress(*r.plain, block[methodAt], block[headerSize:]) {
-		return r.bad("it does not decompress to the %d bytes that it declares", plain)
+		return r.bad("it does not decompress to the %d bytes that it declares", r.plainSize)
 	}
-	r.unread = *r.plain
+	r.begun, r.unread = nil, *r.plain
 	r.offset += int64(len(block))
 	return nil
 }

@@ -19,21 +19,24 @@ func NewWriter(sink io.Writer, maxSize int) *Writer { return &Writer{sink, maxSi
 
 // Write makes one write to the sink for each block.
 func (w *Writer) Write(p []byte) (written int, err error) {
-	buffer := borrow(headerSize + lz4.CompressBlockBound(min(len(p), w.maxSize)))
-	defer giveBack(buffer)
+	var block []byte
 	for plain := range slices.Chunk(p, w.maxSize) {
-		n, err := lz4.CompressBlock(plain, (*buffer)[headerSize:], nil)
-		if err != nil {
-			return written, err
-		}
-		block := (*buffer)[:headerSize+n]
-		seal(block, methodLZ4, len(plain))
+		block = Append(block[:0], plain)
 		if _, err := w.sink.Write(block); err != nil {
 			return written, err
 		}
 		written += len(plain)
 	}
 	return written, nil
+}
+
+// Append appends one LZ4 block that holds plain, which must not be empty.
+func Append(b, plain []byte) []byte {
+	b = slices.Grow(b, headerSize+lz4.CompressBlockBound(len(plain)))
+	block := b[len(b):cap(b)]
+	n, _ := lz4.CompressBlock(plain, block[headerSize:], nil) // It fails only for want of room.
+	seal(block[:headerSize+n], methodLZ4, len(plain))
+	return b[:len(b)+headerSize+n]
 }
 
 // seal fills in the header of a block that has its data.

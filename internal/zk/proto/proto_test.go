@@ -117,11 +117,11 @@ func TestOpcodesOutOfPlaceAreRefused(t *testing.T) {
 
 func TestHandshakesRoundTripWithAndWithoutTheReadOnlyFlag(t *testing.T) {
 	for _, flag := range []bool{false, true} {
-		hello := ConnectRequest{1, 2, 3, []byte("password"), flag, flag}
+		hello := ConnectRequest{Framing{}, 1, 2, 3, []byte("password"), flag, flag}
 		if got, err := DecodeConnectRequest(payloadOf(t, hello.AppendFrame(nil))); err != nil || !cmp.Equal(got, hello) {
 			t.Errorf("got %+v, %v, want %+v", got, err, hello)
 		}
-		welcome := ConnectResponse{1, 2, [PasswordSize]byte{3, 15: 4}, flag, flag}
+		welcome := ConnectResponse{10, 1, 2, [PasswordSize]byte{3, 15: 4}, flag, flag}
 		if got, err := DecodeConnectResponse(payloadOf(t, welcome.AppendFrame(nil))); err != nil || got != welcome {
 			t.Errorf("got %+v, %v, want %+v", got, err, welcome)
 		}

@@ -21,7 +21,7 @@ type conn struct {
 	socket   net.Conn
 	stream   net.Conn // The socket, or TLS over it.
 	peer     netip.AddrPort
-	out      *chain.Outbox
+	out      *chain.Outbox                // Only the handshake replaces it, under the port's lock.
 	client   atomic.Pointer[chain.Client] // Set just before the welcome, so that a client that has it is listed.
 	received atomic.Int64
 	reserved int64 // Bytes taken from the budget for large requests.
@@ -34,7 +34,7 @@ type conn struct {
 }
 
 func (c *conn) serve() {
-	defer c.out.Close()
+	defer func() { c.out.Close() }()
 	defer c.releaseLarge()
 	frames := &frameReader{source: c.stream, maxFrame: c.port.cfg.Network.MaxFrame, reserve: c.reserveLarge}
 	client, err := c.handshake(frames)
@@ -87,6 +87,9 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 	if size := frames.size(); size > maxHello {
 		return nil, fmt.Errorf("%w of %d bytes for a session: check that the client speaks ZooKeeper, and uses TLS only on a secure port", errRefused, size)
 	}
+	if err := frames.mendHelloLength(); err != nil {
+		return nil, err
+	}
 	first, err := frames.next(1)
 	if c.endPreauth(); err != nil {
 		return nil, err
@@ -98,6 +101,9 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 	c.countBytes(first)
 	if !c.port.admit(hello) {
 		return nil, nil
+	}
+	if hello.Framing != (proto.Framing{}) {
+		c.reframe(frames, hello.Framing)
 	}
 	return c.connect(hello, who)
 }
@@ -113,7 +119,7 @@ func (c *conn) connect(hello proto.ConnectRequest, who *auth.Principal) (*chain.
 		}
 		client, err = serving.Connect(hello, who, c.out)
 	}
-	welcome := proto.ConnectResponse{HasReadOnly: hello.HasReadOnly}
+	welcome := hello.Response()
 	switch {
 	case errors.Is(err, chain.ErrNoSession): // A welcome with no session tells the client that its own has expired.
 	case err != nil:

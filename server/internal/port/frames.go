@@ -31,6 +31,8 @@ type frameReader struct {
 	reserve func(size int) error
 	// receiveLarge reads a frame that is larger than the buffer. The header is all of it that has arrived.
 	receiveLarge func(header []byte, size int, source io.Reader) ([]byte, error)
+	// keeper is nil unless the client has asked for one of Keeper's framings.
+	keeper *keeperFraming
 
 	buf        []byte
 	start, end int
@@ -62,6 +64,9 @@ func (r *frameReader) after(n int) io.Reader {
 // behind it, up to limit frames. They are valid until the next call.
 func (r *frameReader) next(limit int) ([][]byte, error) {
 	clear(r.burst)
+	if r.keeper != nil {
+		return r.nextOfKeeper(limit)
+	}
 	first, err := r.waitForFrame()
 	if err != nil {
 		return nil, err
@@ -103,6 +108,9 @@ func (r *frameReader) waitForLargeFrame(size int) ([]byte, error) {
 	}
 	head, rest := r.buf[r.start:r.end], r.after(lengthSize)
 	r.start, r.end = 0, 0
+	if r.keeper != nil && r.keeper.blocks != nil {
+		r.keeper.blocks.paidFor = lengthSize + size - len(head)
+	}
 	return r.receiveLarge(head[lengthSize:], size, rest)
 }
 
