@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/storage"
 )
 
-// This file carries out the admin server's snapshot and restore.
+// This file carries out the snapshots and restores that an operator asks for.
 
 func (s *Server) snapshot() (storage.OpenSnapshot, error) {
 	s.parts.Lock()
@@ -20,6 +20,15 @@ func (s *Server) snapshot() (storage.OpenSnapshot, error) {
 		return storage.OpenSnapshot{}, ErrNotServing
 	}
 	return s.store.Snapshot(s.role)
+}
+
+func (s *Server) beginSnapshot() (int64, error) {
+	s.parts.Lock()
+	defer s.parts.Unlock()
+	if s.isStopping() {
+		return 0, ErrNotServing
+	}
+	return s.store.BeginSnapshot(s.role)
 }
 
 func (s *Server) restore(ctx context.Context, t *tree.Tree) error {

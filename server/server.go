@@ -152,6 +152,7 @@ func (s *Server) run(ctx context.Context, c Config) (err error) {
 	defer s.parts.Unlock()
 	s.recovery = &recovery.Recovery{Config: s.cfg, File: c.File, Dir: s.dir, Bucket: s.bucket, Log: s.log, Describe: s.describe}
 	answers := &status.Reporter{Config: s.cfg, Port: s.port, Dir: s.dir, Metrics: s.metrics, Started: time.Now(), Wait: &s.recovery.Wait}
+	answers.BeginSnapshot = s.beginSnapshot
 	if s.bucket != nil {
 		answers.Prober = &shipping.Prober{Config: s.cfg, Bucket: s.bucket, Log: s.log}
 	}

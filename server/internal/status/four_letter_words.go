@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/port"
@@ -18,11 +19,14 @@ const NotServing = "This ZooKeeper instance is not currently serving requests"
 
 const notServing = NotServing + "\n"
 
-// knownWords is all of Apache's four-letter words. None of them is ever taken for a frame's length.
-var knownWords = strings.Fields("conf cons crst dirs dump envi gtmk hash isro mntr ruok srst srvr stat stmk wchc wchp wchs")
+// knownWords is all of Apache's four-letter words, and four of Keeper's. None of them is ever taken for a frame's length.
+var knownWords = strings.Fields("conf cons crst dirs dump envi gtmk hash isro mntr ruok srst srvr stat stmk wchc wchp wchs apiv csnp ftfl lgif")
 
-// guardedWords show sessions or paths, and then only what their caller could learn as a client.
-var guardedWords = strings.Fields("cons dump wchc wchp")
+// openWords need no place in the whitelist, which may have been written for Apache. They show no more than srvr and a handshake do.
+var openWords = strings.Fields("apiv ftfl lgif")
+
+// guardedWords do or show only what their caller could as a client.
+var guardedWords = strings.Fields("cons csnp dump wchc wchp")
 
 // listWords have answers that grow with the connections, the sessions or the watches.
 var listWords = map[string]ListKind{"cons": ConnectionList, "stat": ConnectionList, "dump": PathList, "wchc": PathList, "wchp": PathList}
@@ -40,7 +44,8 @@ func (r *Reporter) Answer(word string, rest io.Reader, who *auth.Principal) (por
 
 func (r *Reporter) answerKnown(word string, rest io.Reader, who *auth.Principal) port.Answer {
 	isProbe := word == "isro" && r.Config.Modes.ReadOnly // Clients look for a server that takes writes with it.
-	if allowed := r.Config.Network.AllowedWords; !isProbe && !slices.Contains(allowed, word) && !slices.Contains(allowed, "*") {
+	isOpen := isProbe || slices.Contains(openWords, word)
+	if allowed := r.Config.Network.AllowedWords; !isOpen && !slices.Contains(allowed, word) && !slices.Contains(allowed, "*") {
 		return port.Say(word + " is not executed because it is not in the whitelist.\n")
 	}
 	if slices.Contains(guardedWords, word) && !who.MayBeServed() {
@@ -50,6 +55,8 @@ func (r *Reporter) answerKnown(word string, rest io.Reader, who *auth.Principal)
 	switch serving := r.Port.Chain(); {
 	case word == "ruok":
 		return port.Say("imok")
+	case word == "apiv":
+		return port.Say(proto.KeeperAPIVersion)
 	case word == "envi":
 		return port.Say(envi())
 	case word == "gtmk":
@@ -132,6 +139,12 @@ func (r *Reporter) answerServing(word string, serving *chain.Chain) string {
 	case "wchs":
 		all := serving.WatchSummary()
 		return fmt.Sprintf("%d connections watching %d paths\nTotal watches:%d\n", all.Watchers, all.Paths, all.Watches)
+	case "ftfl":
+		return ftfl(serving.Features())
+	case "lgif":
+		return r.lgif(serving)
+	case "csnp":
+		return r.csnp(serving)
 	case "crst":
 		r.Port.ResetConnections()
 		return "Connection stats reset.\n"

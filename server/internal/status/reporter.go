@@ -30,10 +30,13 @@ type Reporter struct {
 	Metrics *metrics.Registry
 	Started time.Time
 	Wait    *recovery.Wait // Why the server does not serve.
+	// BeginSnapshot has one written in the background, and returns its zxid.
+	BeginSnapshot func() (int64, error)
 
 	running   atomic.Pointer[Running]
 	traceMask atomic.Pointer[int64]
 	lists     [listKinds]listTurns
+	snapshots snapshotTurns
 }
 
 // Running is what a server has only once it has loaded its data.

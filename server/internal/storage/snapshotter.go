@@ -95,6 +95,11 @@ func (s *snapshotter) wants(size tree.Size) bool {
 // begin has v written in the background.
 func (s *snapshotter) begin(v *tree.View) {
 	s.reset(v.Size)
+	s.queue(v)
+}
+
+// queue is begin for any goroutine. It does not put off the next snapshot.
+func (s *snapshotter) queue(v *tree.View) {
 	s.view.Store(v)
 	s.due.Send()
 }

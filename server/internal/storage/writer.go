@@ -109,6 +109,9 @@ func (w *Writer) snapshotIfDue(b wal.Batch, owner Owner) error {
 	}
 	w.rewriting.Lock()
 	defer w.rewriting.Unlock()
+	if w.snapshotter.view.Load() != nil { // One was asked for meanwhile.
+		return nil
+	}
 	view := owner.FreezeCommitted()
 	if view == nil || !w.snapshotter.wants(view.Size) {
 		return nil
@@ -132,18 +135,42 @@ func logFailed(err error) error {
 // Snapshot writes one of the committed state now, while writes go on, and opens it.
 func (w *Writer) Snapshot(owner Owner) (OpenSnapshot, error) {
 	defer w.snapshotter.pause()()
-	view := owner.FreezeCommitted()
-	if view == nil {
-		return OpenSnapshot{}, errors.New("this member has no leader: try again once it has, or ask another")
-	}
-	if err := w.log.Roll(); err != nil {
-		owner.Fail(logFailed(err))
-		return OpenSnapshot{}, logFailed(err)
+	view, err := w.freezeAndRoll(owner)
+	if err != nil {
+		return OpenSnapshot{}, err
 	}
 	if err := w.dir.saveSnapshot(view); err != nil {
 		return OpenSnapshot{}, err
 	}
 	return w.dir.openSnapshot(view.Zxid)
+}
+
+// BeginSnapshot has one of the committed state written like those that fall due, so that old files are
+// purged after it. It returns the snapshot's zxid.
+func (w *Writer) BeginSnapshot(owner Owner) (int64, error) {
+	w.rewriting.Lock()
+	defer w.rewriting.Unlock()
+	if w.snapshotter.view.Load() != nil {
+		return 0, errors.New("another snapshot is being written: try again after it")
+	}
+	view, err := w.freezeAndRoll(owner)
+	if err != nil {
+		return 0, err
+	}
+	w.snapshotter.queue(view)
+	return view.Zxid, nil
+}
+
+func (w *Writer) freezeAndRoll(owner Owner) (*tree.View, error) {
+	view := owner.FreezeCommitted()
+	if view == nil {
+		return nil, errors.New("this member has no leader: try again once it has, or ask another")
+	}
+	if err := w.log.Roll(); err != nil {
+		owner.Fail(logFailed(err))
+		return nil, logFailed(err)
+	}
+	return view, nil
 }
 
 // Rewrite gives change the directory to itself. No proposal may be waiting.
