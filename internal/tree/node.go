@@ -60,6 +60,12 @@ func (n *Node) Mode() (mode proto.CreateMode, ttlMs int64) {
 	return proto.Persistent, 0
 }
 
+// ContainerOwner is the Owner in a container's [Stat].
+const ContainerOwner = containerMark
+
+// TTLOwner returns the Owner in the [Stat] of a TTL node, whose ttlMs is at most [MaxTTLMs].
+func TTLOwner(ttlMs int64) int64 { return ttlMark | ttlMs }
+
 // ClientStat returns n's metadata as clients see it.
 func (n *Node) ClientStat() proto.Stat {
 	s := proto.Stat{
@@ -88,7 +94,7 @@ func newNode(h *txn.Header, c *txn.Change) Node {
 	case c.Type == proto.OpCreateContainer:
 		n.Kind, n.Owner = container, containerMark
 	case c.Type == proto.OpCreateTTL:
-		n.Kind, n.Owner = ttl, ttlMark|c.TTLMs
+		n.Kind, n.Owner = ttl, TTLOwner(c.TTLMs)
 	case c.Ephemeral:
 		n.Kind, n.Owner = ephemeral, h.Session
 	}

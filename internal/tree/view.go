@@ -71,6 +71,14 @@ func (b *Builder) Add(path string, stat Stat, data []byte, list acl.List) error 
 	if path != "" && (!b.findParent(Parent(path)) || path[0] != '/' || path == "/") {
 		return fmt.Errorf("node %q %w", path, errNoParent)
 	}
+	if n := t.storedNode(stat, data, list); !t.insert(b.parent, path, &n) {
+		return appearsTwice(path)
+	}
+	return nil
+}
+
+// storedNode copies the data that the slab would not.
+func (t *Tree) storedNode(stat Stat, data []byte, list acl.List) Node {
 	if len(data) > MaxPackedData {
 		data = bytes.Clone(data)
 	}
@@ -85,10 +93,7 @@ func (b *Builder) Add(path string, stat Stat, data []byte, list acl.List) error 
 	default:
 		n.Kind = ephemeral
 	}
-	if !t.insert(b.parent, path, &n) {
-		return appearsTwice(path)
-	}
-	return nil
+	return n
 }
 
 func (b *Builder) findParent(path string) bool {

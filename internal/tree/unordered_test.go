@@ -1,0 +1,81 @@
+package tree
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+)
+
+func TestNodesInAnyOrderMakeTheSameTree(t *testing.T) {
+	type input struct {
+		path string
+		stat Stat
+		data []byte
+		list acl.List
+	}
+	for seed := range uint64(30) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var nodes []input
+		for i := range 200 {
+			n := input{stat: Stat{Czxid: int64(i), Mzxid: random.Int64N(999), Pzxid: int64(i + random.IntN(2)), Mtime: 5}}
+			if i == 1 {
+				n.path = SystemPath
+			} else if i > 1 {
+				n.path = fmt.Sprint(nodes[random.IntN(i)].path, "/", i)
+			}
+			n.stat.CVersion = []int32{0, 7, highCounter}[random.IntN(3)]
+			n.stat.Owner = []int64{0, 0, ContainerOwner, TTLOwner(9)}[random.IntN(4)]
+			n.data = make([]byte, []int{0, 3, 300, MaxPackedData + 1}[random.IntN(4)])
+			n.list = []acl.List{acl.Open, acl.New(acl.Anyone(acl.Read))}[random.IntN(2)]
+			nodes = append(nodes, n)
+		}
+		ordered, unordered := NewBuilder(nil), NewUnorderedBuilder()
+		for i, j := range random.Perm(len(nodes)) {
+			a, b := nodes[i], nodes[j]
+			if err := ordered.Add(a.path, a.stat, a.data, a.list); err != nil {
+				t.Fatal(err)
+			}
+			if err := unordered.Add(b.path, b.stat, b.data, b.list); err != nil {
+				t.Fatal(err)
+			}
+		}
+		got, err := unordered.Finish(999)
+		if err != nil {
+			t.Fatal(err)
+		}
+		all := func(t *Tree) []any {
+			expiring := slices.DeleteFunc(slices.Sorted(t.Expiring(1<<30, 1)), func(path string) bool { return path == "" })
+			return []any{t.Digest(), t.Size(), t.usage(""), t.HighCounters(), expiring, maps.Collect(t.Freeze().Nodes())}
+		}
+		if !reflect.DeepEqual(all(got), all(ordered.Finish(999))) {
+			t.Errorf("seed %d: the trees differ", seed)
+		}
+	}
+}
+
+func TestUnorderedNodesMustMakeATree(t *testing.T) {
+	for want, paths := range map[string][]string{
+		`"/a" is missing`:      {"", "/a/b"},
+		`"/" is missing`:       {"/a"},
+		`"/a" appears twice`:   {"/a/b", "/a", "", "/a"},
+		`"/a/b" appears twice`: {"/a/b", "/a/b"},
+	} {
+		b := NewUnorderedBuilder()
+		var err error
+		for _, path := range paths {
+			err = b.Add(path, Stat{}, nil, acl.Open)
+		}
+		if err == nil {
+			_, err = b.Finish(1)
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", paths, err, want)
+		}
+	}
+}
