@@ -340,7 +340,7 @@ func TestCopyOfAnEnsembleShipsNothingBesideTheOriginal(t *testing.T) {
 
 func (b testBucket) restoreInPlace(ctx context.Context, cfg *config.Config) error {
 	return restore.Job{
-		From: b.open(), To: restore.InPlace{Config: cfg}, Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.Default(),
+		From: b.open(), To: restore.InPlace{Config: cfg}, Dialogue: restore.Dialogue{Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.Default()},
 	}.Run(ctx)
 }
 

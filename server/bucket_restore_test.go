@@ -75,7 +75,7 @@ func TestRestoreThatFallsShortNamesThePointItCanReach(t *testing.T) {
 
 			b.check(restore.Job{
 				From: b.open(), Target: bucket.Target{Zxid: 4}, To: restore.InPlace{Config: &config.Config{}},
-				Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.Default(),
+				Dialogue: restore.Dialogue{Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.Default()},
 			}.Run(t.Context()))
 			s := m.start().dial()
 			if got := s.tree(); len(got) != 3 || got["/old-1"].Data == nil {

@@ -150,7 +150,7 @@ func TestOnlyAnOperatorRestoresATreeThatDiffersFromItsDigest(t *testing.T) {
 	unchanged()
 	b.check(restore.Job{
 		From: b.open(), To: restore.InPlace{Config: &config.Config{}},
-		Yes: true, Out: io.Discard, Prompt: io.Discard, Log: m.config.Logger,
+		Dialogue: restore.Dialogue{Yes: true, Out: io.Discard, Prompt: io.Discard, Log: m.config.Logger},
 	}.Run(t.Context()))
 	m.start().serves(want)
 }

@@ -158,7 +158,7 @@ func TestFuzzySnapshotInABucketIsRestoredOnlyOnRequest(t *testing.T) {
 	m := newMachine(t, nil)
 	job := restore.Job{
 		From: b.open(), To: restore.Directory{Path: m.config.DataDir, WithDigest: true, Disk: vfs.OS},
-		Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.New(slog.DiscardHandler),
+		Dialogue: restore.Dialogue{Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.New(slog.DiscardHandler)},
 	}
 	wantBucketError(t, job.Run(t.Context()), tree.ErrFuzzy, trustFuzzy)
 	job.TrustFuzzy = true

@@ -44,7 +44,7 @@ func (m *machine) replaceContainer(how attachFunc, volume string) {
 func (b testBucket) restoreInto(path string, disk vfs.Disk) error {
 	return restore.Job{
 		From: b.open(), To: restore.Directory{Path: path, WithDigest: true, Disk: disk},
-		Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.New(slog.DiscardHandler),
+		Dialogue: restore.Dialogue{Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.New(slog.DiscardHandler)},
 	}.Run(b.t.Context())
 }
 

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,10 +13,10 @@ import (
 )
 
 type restoreCommand struct {
-	from        sources
-	files       dataDirs
-	job         restore.Job
-	into, clone string
+	from  sources
+	files dataDirs
+	job   restore.Job
+	copyFlags
 
 	subtree restore.Subtree
 	addrs   []string
@@ -52,10 +50,7 @@ as those that it set aside after a fork. They are only read.`,
 	parsedFlag(flags, (*int64)(&c.job.Target.Zxid), "to-zxid", cli.ParseZxid, "keep the transactions up to and including this `zxid`")
 	parsedFlag(flags, &c.job.Target.Time, "to-time", parseTime, "keep the transactions made by this `time`")
 	parsedFlag(flags, &c.job.Timeline, "timeline", parseTimeline, "read the timeline with this `number`, not the one then in service")
-	flags.BoolVar(&c.job.DryRun, "dry-run", false, "show the plan, and stop")
-	flags.BoolVarP(&c.job.Yes, "yes", "y", false, "do not ask")
-	parsedFlag(flags, &c.into, "into", parseName, "write a dataDir for Paddock or Apache in this `dir`")
-	parsedFlag(flags, &c.clone, "clone", parseName, "begin the cluster that this other zoo.cfg `file` describes")
+	c.addCopyFlags(flags)
 	parsedFlag(flags, &c.subtree.Path, "path", cli.ParsePath, "put this `path` and all below it back into the running ensemble")
 	flags.BoolVar(&c.subtree.Overwrite, "overwrite", false, "with --path, also reset the data and ACLs of znodes that exist")
 	parsedFlag(flags, &c.addrs, "server", cli.ParseAddrs, "with --path, connect to `host:port,...`, not to the servers of the settings")
@@ -77,7 +72,7 @@ func (c *restoreCommand) run(cmd *cobra.Command) error {
 		return err
 	}
 	job := c.job
-	job.Out, job.Prompt, job.Answers, job.Log = cmd.OutOrStdout(), cmd.ErrOrStderr(), cmd.InOrStdin(), newLogger(cmd)
+	job.Dialogue = c.dialogue(cmd)
 	cfg, err := c.from.load(job.Log)
 	if err != nil {
 		return err
@@ -110,15 +105,9 @@ func (c *restoreCommand) run(cmd *cobra.Command) error {
 }
 
 func (c *restoreCommand) cloneDestination(cmd *cobra.Command, from *bucket.Bucket, source *config.Config) (restore.Destination, error) {
-	if strings.Contains(c.clone, "://") {
-		return nil, errors.New("--clone takes the new cluster's zoo.cfg, which names its members and its bucket.url")
-	}
-	cfg, err := (&sources{file: c.clone}).load(newLogger(cmd))
+	cfg, err := c.loadClone(cmd, sources{})
 	if err != nil {
 		return nil, err
-	}
-	if cfg.Bucket.URL == "" {
-		return nil, fmt.Errorf("%s has no bucket.url; give the new cluster an empty prefix there, or use --into", c.clone)
 	}
 	_, hasChosen := cfg.merged["bucket.sse"]
 	if theirs := source.Bucket.Secrets; (theirs.UsesAge() || theirs.SSE != "") && cfg.Bucket.Secrets.AgeKeyFile == "" && !hasChosen {

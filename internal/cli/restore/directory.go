@@ -65,6 +65,16 @@ func (d Directory) execute(ctx context.Context, s *source) error {
 	if err != nil {
 		return err
 	}
+	if err := d.begin(t, seen); err != nil {
+		return err
+	}
+	return s.printf("Restored %s into %s. %s", s.Point.Zxid, d.Path, directoryAdvice)
+}
+
+const directoryAdvice = "For an ensemble, copy its " + datafile.VersionDir + " to every member. To ship from it, set bucket.url to an empty prefix."
+
+// begin writes t as the start of a new history, beyond the zxid seen.
+func (d Directory) begin(t *tree.Tree, seen int64) error {
 	if err := bucket.CutTree(t, seen); err != nil {
 		return err
 	}
@@ -73,12 +83,7 @@ func (d Directory) execute(ctx context.Context, s *source) error {
 	// With its identity, a server would claim a timeline that it has left.
 	dropIdentity := txn.Txn{Header: txn.Header{Zxid: last}, Change: txn.Change{Type: proto.OpDelete, Path: tree.IdentityPath}}
 	t.Apply(&dropIdentity, &tree.Outcome{})
-
-	if err := d.write(t.Freeze()); err != nil {
-		return err
-	}
-	return s.printf("Restored %s into %s. For an ensemble, copy its %s to every member. To ship from it, set bucket.url to an empty prefix.",
-		s.Point.Zxid, d.Path, datafile.VersionDir)
+	return d.write(t.Freeze())
 }
 
 // write commits with the snapshot. A server that finds no epoch files takes the

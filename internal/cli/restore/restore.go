@@ -1,5 +1,6 @@
 // Package restore runs an operator's restore: it finds a point in a bucket or a
 // directory, shows its plan, asks, and takes the tree to a [Destination].
+// An [Import] does the same with a snapshot of ClickHouse Keeper.
 //
 // Invariants: nothing changes before the answer, or before every byte of the
 // tree is verified. A timeline or a directory appears in one step, so a restore
@@ -29,7 +30,11 @@ type Job struct {
 	To       Destination
 	// TrustFuzzy is the setting snapshot.trust.fuzzy.
 	TrustFuzzy bool
+	Dialogue
+}
 
+// Dialogue is how a job talks with its operator.
+type Dialogue struct {
 	DryRun, Yes bool
 	// Out gets the plan and the result. Prompt gets the question and progress.
 	Out, Prompt io.Writer
@@ -60,19 +65,24 @@ func (j Job) Run(ctx context.Context) error {
 	if err := plan.write(j.Out); err != nil {
 		return err
 	}
-	if j.DryRun {
-		return j.printf("This was a dry run: nothing was changed.")
+	return j.onceAgreed(ctx, func() error { return j.To.execute(ctx, from) })
+}
+
+// onceAgreed calls execute unless this is a dry run, or the operator declines.
+func (d Dialogue) onceAgreed(ctx context.Context, execute func() error) error {
+	if d.DryRun {
+		return d.printf("This was a dry run: nothing was changed.")
 	}
-	if !j.Yes {
-		if err := cli.Confirm(ctx, j.Prompt, j.Answers); err != nil {
+	if !d.Yes {
+		if err := cli.Confirm(ctx, d.Prompt, d.Answers); err != nil {
 			return err
 		}
 	}
-	return j.To.execute(ctx, from)
+	return execute()
 }
 
-func (j Job) printf(format string, args ...any) error {
-	_, err := fmt.Fprintf(j.Out, format+"\n", args...)
+func (d Dialogue) printf(format string, args ...any) error {
+	_, err := fmt.Fprintf(d.Out, format+"\n", args...)
 	return err
 }
 

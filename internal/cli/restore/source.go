@@ -202,10 +202,14 @@ func (s *source) loadFork(ctx context.Context, membership string) (t *tree.Tree,
 	if err != nil {
 		return nil, 0, unchanged(err)
 	}
+	setMembership(t, membership)
+	return t, int64(tip), nil
+}
+
+func setMembership(t *tree.Tree, membership string) {
 	if string(t.Get(tree.ConfigPath).Data) != membership {
 		t.SetConfig(membership, 0, time.Now().UnixMilli())
 	}
-	return t, int64(tip), nil
 }
 
 // unchanged explains a failure to read. Those about a bucket's contents name their own remedy.

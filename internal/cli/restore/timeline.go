@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/tree"
 )
 
 const sessionsEnd = "all end, and their ephemeral znodes go"
@@ -86,28 +87,36 @@ func (d Clone) execute(ctx context.Context, s *source) error {
 		return err
 	}
 	s.warnIfUnsealed(d.Bucket.SealBase(ctx, made)) // No server has ever written there.
-	return s.printf("Cloned %s into %s. Start its servers on empty disks.", s.Point.Zxid, d.Bucket)
+	return s.printf("Cloned %s into %s. %s", s.Point.Zxid, d.Bucket, cloneAdvice)
 }
 
+const cloneAdvice = "Start its servers on empty disks."
+
 func (s *source) create(ctx context.Context, in *bucket.Bucket, id bucket.Identity, cfg *config.Config) (bucket.Timeline, error) {
-	voters, membership := membersOf(cfg)
+	_, membership := membersOf(cfg)
 	t, seen, err := s.loadFork(ctx, membership)
 	if err != nil {
 		return bucket.Timeline{}, err
 	}
-	made := bucket.Timeline{Identity: id, Origin: bucket.Operator, ForkedAt: s.Point.Zxid, Voters: voters}
-	fmt.Fprintf(s.Prompt, "Uploading the base of timeline %d\n", id.Timeline)
-	made, err = in.Fork(ctx, made, t, bucket.ForkOptions{Seen: seen, Digest: cfg.Tree.Digest})
+	return s.fork(ctx, in, bucket.Timeline{Identity: id, ForkedAt: s.Point.Zxid}, t, seen, cfg)
+}
+
+// fork makes t the base of next, for the voters of cfg.
+func (d Dialogue) fork(ctx context.Context, in *bucket.Bucket, next bucket.Timeline, t *tree.Tree, seen int64, cfg *config.Config) (bucket.Timeline, error) {
+	next.Origin = bucket.Operator
+	next.Voters, _ = membersOf(cfg)
+	fmt.Fprintf(d.Prompt, "Uploading the base of timeline %d\n", next.Timeline)
+	made, err := in.Fork(ctx, next, t, bucket.ForkOptions{Seen: seen, Digest: cfg.Tree.Digest})
 	if err != nil && !errors.Is(err, bucket.ErrEpochsExhausted) {
 		return made, fmt.Errorf("make timeline %d: %w; unless 'paddock bucket status' shows that an operator made it, "+
-			"nothing was changed: run the restore again", id.Timeline, err)
+			"nothing was changed: run the command again", next.Timeline, err)
 	}
 	return made, err
 }
 
-func (s *source) warnIfUnsealed(err error) {
+func (d Dialogue) warnIfUnsealed(err error) {
 	if err != nil {
-		s.Log.Warn("the restore is complete, but servers will watch the bucket for five heartbeats before they serve it", "error", err)
+		d.Log.Warn("the timeline is complete, but servers will watch the bucket for five heartbeats before they serve it", "error", err)
 	}
 }
 

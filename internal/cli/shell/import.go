@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/keeper"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
@@ -55,6 +57,10 @@ func (s *Shell) readImport(ctx context.Context, file *importFile, args []string,
 	}
 	if err == nil {
 		return nil
+	}
+	if keeper.HoldsSnapshot(args[0]) {
+		return failf(statusUsage, "%s is ClickHouse Keeper's data, not an export; to begin a cluster from it, run 'paddock import %s --into DIR'",
+			args[0], base.PrintableWord(args[0]))
 	}
 	err = fmt.Errorf("%s: %w; nothing was changed", args[0], err)
 	if _, hasStatus := errors.AsType[failure](err); hasStatus || ctx.Err() != nil {

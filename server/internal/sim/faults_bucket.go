@@ -64,7 +64,8 @@ func (w *world) restoreByHand() {
 	}
 	b := bucket.NewOn(driver{p}, faultfs.New().Dir("/"))
 	b.AskAt = bucket.AskOver(vnet.Network{Simulated: p})
-	job := restore.Job{From: b, To: restore.InPlace{Config: &cfg}, Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.New(logHandler{p})}
+	unasked := restore.Dialogue{Yes: true, Out: io.Discard, Prompt: io.Discard, Log: slog.New(logHandler{p})}
+	job := restore.Job{From: b, To: restore.InPlace{Config: &cfg}, Dialogue: unasked}
 	w.note("%s restores the bucket", p.name)
 	w.spawn(func() {
 		var err error
