@@ -59,6 +59,19 @@ func TestFollowerAnswersAMultiPartByPart(t *testing.T) {
 	s.expect(proto.NoNode, getData("/c"))
 }
 
+func TestEveryMemberAnswersACreateInAMultiByItsFlags(t *testing.T) {
+	t.Parallel()
+	leader, follower, _ := startTrio(t, nil)
+	for role, s := range map[string]session{"leader": leader.dial(), "follower": follower.dial()} {
+		container, plain := createAs(proto.Container, "/container-"+role), create("/plain-"+role, "")
+		plain.Op = proto.OpCreateTTL
+		parts := s.do(proto.Request{Op: proto.OpMulti, Parts: []proto.Request{container, plain}}).Parts
+		if parts[0].Op != proto.OpCreate2 || parts[0].Stat.Czxid == 0 || parts[1].Op != proto.OpCreate {
+			t.Errorf("the %s answered %+v", role, parts)
+		}
+	}
+}
+
 func TestLeaderJudgesAForwardedWriteByItsClientsIdentity(t *testing.T) {
 	t.Parallel()
 	_, a, b := startTrio(t, nil)

@@ -35,6 +35,9 @@ func appendResults(b []byte, write *request, x *txn.Txn, stats []proto.Stat) []b
 			b = proto.AppendMultiError(b, last.Code)
 			continue
 		}
+		if op == proto.OpCreate || op == proto.OpCreateTTL || op == proto.OpCreateContainer {
+			op = last.Type // The leader has gone by the flags.
+		}
 		if op == proto.OpCreateContainer || op == proto.OpCreateTTL {
 			op = proto.OpCreate2
 		}
