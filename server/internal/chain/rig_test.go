@@ -38,8 +38,7 @@ type rig struct {
 type term struct {
 	ensemble.Term
 	*rig
-	role          ensemble.Role
-	leaderIsPlain bool
+	role ensemble.Role
 }
 
 const followerID = 2
@@ -64,7 +63,7 @@ func newRig(t *testing.T) *rig {
 
 func (t term) Role() ensemble.Role        { return t.role }
 func (t term) Epoch() int64               { return 1 }
-func (t term) LeaderRunsExtensions() bool { return !t.leaderIsPlain }
+func (t term) LeaderRunsExtensions() bool { return true }
 func (t term) Flush()                     {}
 
 func (t term) Append(entries ...ensemble.Entry) {

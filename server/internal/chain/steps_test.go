@@ -40,12 +40,17 @@ func (c *conn) try(req proto.Request) progress {
 
 func TestReadsGoOnDuringALargeTransactionAndNoneShowsHalfOfIt(t *testing.T) {
 	for name, c := range map[string]struct {
-		before []proto.Request
-		large  proto.Request
-		was    proto.Code // Of each child.
+		before  []proto.Request
+		large   proto.Request
+		was     proto.Code // Of each child.
+		parents int        // That go too.
 	}{
-		"multi": {nil, createChildren(proto.Persistent), proto.NoNode},
-		"close": {[]proto.Request{createChildren(proto.Ephemeral)}, proto.Request{Op: proto.OpCloseSession}, proto.OK},
+		"multi": {nil, createChildren(proto.Persistent), proto.NoNode, 0},
+		"close": {[]proto.Request{createChildren(proto.Ephemeral)}, proto.Request{Op: proto.OpCloseSession}, proto.OK, 0},
+		"recursive remove": {
+			[]proto.Request{createChildren(proto.Persistent)},
+			proto.Request{Op: proto.OpMulti, Parts: []proto.Request{{Op: proto.OpRemoveRecursive, Path: "/dir", Limit: proto.NoLimit}}}, proto.OK, 1,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onEachRole(t, func(t *testing.T, r *rig, on *Chain) {
@@ -69,14 +74,14 @@ func TestReadsGoOnDuringALargeTransactionAndNoneShowsHalfOfIt(t *testing.T) {
 							t.Fatalf("at step %d, after %d events, %s was answered", steps, events, path)
 						}
 					}
-					for _, req := range []proto.Request{read(proto.OpGetChildren, "/dir"), read(proto.OpGetAllChildrenNumber, "/")} {
+					for _, req := range []proto.Request{read(proto.OpGetChildren, "/dir"), read(proto.OpGetAllChildrenNumber, "/"), read(proto.OpListRecursive, "/")} {
 						if bystander.try(req).obstacle != halfApplied {
 							t.Fatalf("at step %d, %v did not wait", steps, req.Op)
 						}
 					}
 				}
 				r.do(author, c.large)
-				if steps < 2*many/commitUnits || events == 0 || events+len(watcher.replies()) != many {
+				if steps < 2*many/commitUnits || events == 0 || events+len(watcher.replies()) != many+c.parents {
 					t.Errorf("readers were let in %d times, and saw %d events", steps, events)
 				}
 			})
@@ -103,17 +108,22 @@ func TestALongReplyIsEncodedWithNoLockAndShowsOneMoment(t *testing.T) {
 		{Op: proto.OpGetChildren, Path: "/dir", Watch: true},
 		read(proto.OpGetEphemerals, "/dir"),
 		{Op: proto.OpMultiRead, Parts: []proto.Request{read(proto.OpGetChildren, "/dir")}},
+		{Op: proto.OpFilteredList, Path: "/dir", Details: proto.Details{Filter: proto.EphemeralChildren}},
+		{Op: proto.OpDetailedList, Path: "/dir", Details: proto.Details{WithStat: true, WithData: true}},
+		{Op: proto.OpListRecursive, Path: "/dir", Limit: proto.NoLimit},
+		{Op: proto.OpListPage, Path: "/dir", Limit: proto.NoLimit},
 	} {
 		onEachRole(t, func(t *testing.T, r *rig, on *Chain) {
 			reader, writer := r.open(on), r.open(on)
 			r.do(reader, create("/dir", 0, 0), createChildren(proto.Ephemeral), proto.Request{Op: proto.OpGetChildren, Path: "/dir", Watch: true})
 			r.do(writer, proto.Request{Op: proto.OpSetData, Path: "/dir", Version: proto.AnyVersion}) // The cache is then out of date.
 			release := holdTurns(on)
-			reader.try(long)
+			reader.send(long)
 			if got := r.do(writer, proto.Request{Op: proto.OpDelete, Path: child(0), Version: proto.AnyVersion}, existsA); len(got) != 2 {
 				t.Fatalf("%v held up another client, who got %v", long.Op, got)
 			}
 			release()
+			synctest.Wait()
 			got := reader.replies()
 			if len(got) != 2 || got[1].Xid != proto.XidEvent {
 				t.Fatalf("%v got %d frames, want its reply and then an event", long.Op, len(got))

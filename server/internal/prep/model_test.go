@@ -1,16 +1,19 @@
 package prep
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
@@ -44,6 +47,8 @@ func (m model) write(zxid int64, from Origin, req proto.Request) proto.Code {
 		return proto.OK
 	case req.Op == proto.OpMulti:
 		return m.multi(zxid, from, req.Parts)
+	case req.Op.IsExtension():
+		return m.extension(zxid, from, req)
 	case req.Op.IsCreate():
 		return m.create(zxid, from, req)
 	case !exists:
@@ -66,6 +71,41 @@ func (m model) write(zxid int64, from Origin, req proto.Request) proto.Code {
 	case req.Op == proto.OpSetACL:
 		*version++
 		m[req.Path] = n
+	}
+	return proto.OK
+}
+
+func (m model) extension(zxid int64, from Origin, req proto.Request) proto.Code {
+	n, exists := m[req.Path]
+	isAtVersion := exists && (req.Version == -1 || req.Version == n.Version)
+	switch req.Op {
+	case proto.OpCheckNotExists:
+		if isAtVersion {
+			return proto.NodeExists
+		}
+	case proto.OpCheckStat:
+		if !exists {
+			return proto.NoNode
+		}
+		if !isAtVersion || req.Stat.NumChildren != n.NumChildren {
+			return proto.BadVersion
+		}
+	case proto.OpCreateIfNotExists:
+		if !exists {
+			return m.create(zxid, from, req)
+		}
+	case proto.OpTryRemove:
+		if isAtVersion && n.NumChildren == 0 {
+			m.remove(zxid, req.Path)
+		}
+	case proto.OpRemoveRecursive:
+		subtree := slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(name string) bool { return !isWithin(name, req.Path) })
+		if len(subtree) > int(req.Limit) {
+			return proto.NotEmpty
+		}
+		for _, name := range slices.Backward(subtree) {
+			m.remove(zxid, name)
+		}
 	}
 	return proto.OK
 }
@@ -115,7 +155,7 @@ func (m model) remove(zxid int64, name string) {
 }
 
 // randomPart draws from few paths, so that writes in flight collide.
-func randomPart(random *rand.Rand) proto.Request {
+func randomPart(random *rand.Rand, isInMulti bool) proto.Request {
 	var names []string
 	for range 1 + random.IntN(3) {
 		names = append(names, string(rune('a'+random.IntN(3))))
@@ -126,6 +166,13 @@ func randomPart(random *rand.Rand) proto.Request {
 		create(name, proto.Ephemeral, open), create(name, proto.EphemeralSequential, open),
 		on(proto.OpDelete, name, version), on(proto.OpDelete, name, -1), on(proto.OpDelete, name, -1),
 		setData(name, data, version), on(proto.OpCheck, name, version), setACL(name, open, version),
+		{Op: proto.OpCreateIfNotExists, Path: name, Data: []byte(data), ACL: open}, {Op: proto.OpCreateIfNotExists, Path: name, ACL: open},
+		on(proto.OpTryRemove, name, version), {Op: proto.OpRemoveRecursive, Path: name, Limit: random.Uint32N(12)},
+	}
+	if isInMulti {
+		children := proto.ReadStat(jute.NewReader(bytes.Repeat([]byte{0xff}, proto.StatSize)))
+		children.NumChildren = random.Int32N(2)
+		choices = append(choices, on(proto.OpCheckNotExists, name, version), proto.Request{Op: proto.OpCheckStat, Path: name, Version: version, Stat: &children})
 	}
 	return choices[random.IntN(len(choices))]
 }
@@ -135,9 +182,9 @@ func randomRequest(random *rand.Rand) proto.Request {
 	case n == 0:
 		return proto.Request{Op: proto.OpCloseSession}
 	case n < 12:
-		return multi(randomPart(random), randomPart(random), randomPart(random))
+		return multi(randomPart(random, true), randomPart(random, true), randomPart(random, true))
 	}
-	return randomPart(random)
+	return randomPart(random, false)
 }
 
 func TestPipelinedWritesMatchAModelAndFrozenViewsStayPut(t *testing.T) {
@@ -176,6 +223,9 @@ func runAgainstModel(t *testing.T, seed uint64, seen map[proto.Code]bool) {
 		}
 		if got != want || x.HasDigest != (x.Type != proto.OpError) {
 			t.Fatalf("zxid %d: %+v gave %v (digest %t), want %v", x.Zxid, req, got, x.HasDigest, want)
+		}
+		if !x.CouldAnswer(&req) {
+			t.Fatalf("zxid %d: %+v does not answer %+v", x.Zxid, x, req)
 		}
 		seen[got], after[x.Zxid] = true, maps.Clone(m)
 

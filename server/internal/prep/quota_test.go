@@ -74,7 +74,7 @@ func TestHardQuotasCountTheWritesInFlight(t *testing.T) {
 // randomQuotaPart is a write to the znodes of randomPart, or to their quotas.
 func randomQuotaPart(random *rand.Rand) proto.Request {
 	if random.IntN(5) > 0 {
-		return randomPart(random)
+		return randomPart(random, false)
 	}
 	dir := tree.QuotaPath + []string{"/a", "/a/b", "/b"}[random.IntN(3)]
 	limits := hardLimits(random.IntN(8)-1, random.IntN(12)-1)
