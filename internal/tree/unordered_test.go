@@ -31,7 +31,7 @@ func TestNodesInAnyOrderMakeTheSameTree(t *testing.T) {
 			}
 			n.stat.CVersion = []int32{0, 7, highCounter}[random.IntN(3)]
 			n.stat.Owner = []int64{0, 0, ContainerOwner, TTLOwner(9)}[random.IntN(4)]
-			n.data = make([]byte, []int{0, 3, 300, MaxPackedData + 1}[random.IntN(4)])
+			n.data = slices.Repeat([]byte{byte(i)}, []int{0, 3, 300, MaxPackedData + 1}[random.IntN(4)])
 			n.list = []acl.List{acl.Open, acl.New(acl.Anyone(acl.Read))}[random.IntN(2)]
 			nodes = append(nodes, n)
 		}
@@ -41,9 +41,11 @@ func TestNodesInAnyOrderMakeTheSameTree(t *testing.T) {
 			if err := ordered.Add(a.path, a.stat, a.data, a.list); err != nil {
 				t.Fatal(err)
 			}
-			if err := unordered.Add(b.path, b.stat, b.data, b.list); err != nil {
+			lent := slices.Clone(b.data)
+			if err := unordered.Add(b.path, b.stat, lent, b.list); err != nil {
 				t.Fatal(err)
 			}
+			clear(lent)
 		}
 		got, err := unordered.Finish(999)
 		if err != nil {
