@@ -121,7 +121,7 @@ func (c *changelog) readRecords(ctx context.Context, plain io.Reader) error {
 	var record []byte
 	for in.hasMore() && ctx.Err() == nil {
 		checksum := in.uint64()
-		record = in.appendN(record[:0], recordHeaderSize)
+		record = append(record[:0], in.take(recordHeaderSize)...)
 		version, index, kind, size := record[0], order.Uint64(record[1:]), order.Uint32(record[17:]), order.Uint64(record[21:])
 		if version > newestRecordVersion {
 			return fmt.Errorf("its version is %d, and this Paddock reads 0 to %d", version, newestRecordVersion)

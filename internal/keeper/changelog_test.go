@@ -2,7 +2,9 @@ package keeper
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -71,6 +73,16 @@ func TestSequelOfASnapshotAtEntry10(t *testing.T) {
 				t.Errorf("got %+v, %v", got, err)
 			}
 		})
+	}
+}
+
+func TestRecordThatIsCutAnywhereIsUnread(t *testing.T) {
+	record := keepertest.Changelog(1, proto.OpCreate)
+	for size := 1; size < len(record); size++ {
+		log := changelog{next: 1}
+		if err := log.readRecords(t.Context(), bytes.NewReader(record[:size])); !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Errorf("with %d bytes, got %v", size, err)
+		}
 	}
 }
 
