@@ -35,6 +35,7 @@ check ruff format --no-cache --diff integration
 check shellcheck .ci/run scripts/*.sh deploy/debian/{postinst,prerm,postrm}
 check tsc --checkJs --strict --noEmit --project server/internal/admin/console
 check env -C server/internal/admin/console biome ci --error-on-warnings
+check env -C integration/chdb/testdata biome ci --error-on-warnings --config-path ../../../server/internal/admin/console
 # Without -path, it warns of an optional jar that the manifest of Debian's zookeeper.jar names.
 check javac -Xlint:all,-path -Werror -d "$classes" \
 	-cp /usr/share/java/zookeeper.jar:/usr/share/java/curator-recipes.jar \

@@ -68,6 +68,7 @@ func TestEveryFramingServesASessionOverTCPAndTLS(t *testing.T) {
 	for _, name := range []string{"compressed_conn_count", "xid64_conn_count", "traced_conn_count"} {
 		m.awaitGauge(name, 8, 8)
 	}
+	m.awaitGauge("trace_contexts_received", 8*22, 8*23) // Those with an odd xid. The last may be left unread.
 	m.awaitGauge("client_memory_bytes", 0, 0)
 }
 
