@@ -94,6 +94,11 @@ func TestDeparturesFromApache(t *testing.T) {
 			ofEmpty, ofRoot := p.receive().Count, p.receive().Count
 			return ofEmpty - ofRoot
 		},
+	}, {
+		name: "exists in a multiRead", apache: "MarshallingError", paddock: "OK",
+		ask: func(p *probe) any {
+			return p.do(proto.Request{Op: proto.OpMultiRead, Parts: []proto.Request{{Op: proto.OpExists, Path: "/"}}}).Code
+		},
 	}, { // This stops Apache, so it comes last.
 		name: "createTTL with other flags and no TTL", apache: "closed", paddock: "BadArguments",
 		ask: func(p *probe) any {

@@ -204,9 +204,9 @@ func (g *generator) create(op proto.Op) proto.Request {
 }
 
 func (g *generator) parts(v *connModel, op proto.Op) []proto.Request {
-	ops := multiOps
-	if op == proto.OpMultiRead {
-		ops = multiReadOps
+	ops, foreignOp := multiOps, proto.OpExists
+	if op == proto.OpMultiRead { // There Paddock takes an exists, as ClickHouse Keeper does.
+		ops, foreignOp = multiReadOps, proto.OpGetACL
 	}
 	var parts []proto.Request
 	for count := pick(g, 0, 1, 1, 2, 2, 2, 3, 3, 5); len(parts) < count; {
@@ -222,7 +222,7 @@ func (g *generator) parts(v *connModel, op proto.Op) []proto.Request {
 		}
 	}
 	if g.chance(2) && g.mayGarble(op) {
-		parts = append(parts, proto.Request{Op: pick(g, proto.OpExists, proto.OpSetACL, proto.OpSync, opUnknown)})
+		parts = append(parts, proto.Request{Op: pick(g, foreignOp, proto.OpSetACL, proto.OpSync, opUnknown)})
 	}
 	return parts
 }

@@ -187,7 +187,7 @@ func TestMultiReadReplyIsCapped(t *testing.T) {
 	s.do(create("/a", strings.Repeat("x", 1_000_000)))
 	reads := slices.Repeat([]proto.Request{getData("/a")}, 68) // Just over 64 MiB.
 	s.expect(proto.MarshallingError, proto.Request{Op: proto.OpMultiRead, Parts: reads})
-	m.awaitLog("refused a multiRead")
+	m.awaitLog("refused a read whose reply is too large")
 	if got := len(s.do(proto.Request{Op: proto.OpMultiRead, Parts: reads[1:]}).Parts); got != 67 {
 		t.Errorf("got %d parts, want 67", got)
 	}
