@@ -128,11 +128,11 @@ func anyStat() *proto.Stat {
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func randomPath(random *rand.Rand) string {
-	p := "/m"
+	names := []string{"/m"}
 	for range 1 + random.IntN(3) {
-		p += pick(random, "/a", "/b")
+		names = append(names, pick(random, "a", "b"))
 	}
-	return p
+	return path.Join(names...)
 }
 
 func randomWrite(random *rand.Rand) proto.Request {
@@ -241,7 +241,7 @@ func effects(root session) (nodes map[string]string, events []string) {
 	root.do(syncRequest)
 	nodes = map[string]string{}
 	for p, n := range root.tree() {
-		nodes[p] = fmt.Sprint(n.Data, n.ACL, n.Stat.Version, n.Stat.CVersion, n.Stat.EphemeralOwner != 0)
+		nodes[p] = fmt.Sprint(string(n.Data), n.ACL, n.Stat.Version, n.Stat.CVersion, n.Stat.EphemeralOwner != 0)
 	}
 	for _, e := range root.Events() {
 		events = append(events, fmt.Sprint(e.Type, e.Path))
@@ -299,7 +299,7 @@ func runAgainstPlainModel(t *testing.T, random *rand.Rand, m *machine, seen map[
 		if err != nil {
 			t.Fatal(err)
 		}
-		results := append(reply.Parts, reply)
+		results := append(slices.Clone(reply.Parts), reply)
 		model.parts = nil
 		for i, part := range parts {
 			got := results[i]

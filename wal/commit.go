@@ -6,12 +6,11 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 // This file is group commit: one write and one sync serve a whole batch, and the next batch fills meanwhile.
-
-// maxIdleBuffer is the largest buffer that small batches keep alive.
-const maxIdleBuffer = 2 << 20
 
 // buffers are those of batches. In a pool, a burst of large writes reuses them, and pins none once it is over.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -60,7 +59,7 @@ func (w *Writer) Commit(ctx context.Context) (Batch, error) {
 		return Batch{}, err
 	}
 	w.lastCommit = time.Now()
-	if cap(*b.records) <= max(maxIdleBuffer, 8*len(*b.records)) {
+	if cap(*b.records) <= max(base.MaxIdleBuffer, 8*len(*b.records)) {
 		defer buffers.Put(b.records)
 	}
 	b.Bytes, b.Synced, b.records = len(*b.records), w.lastCommit, nil

@@ -48,7 +48,8 @@ func (c *Client) find(read *request) (total cost) {
 	case isOfOneNode(read.Op):
 		limit := c.chain.maxReply()
 		if total = c.findNode(&read.Request, limit).cost; read.WithData && total.bytes > limit {
-			return c.refuseLongReply(read)
+			c.refuseLongReply(read)
+			return cost{}
 		}
 	case read.Op == proto.OpMultiRead:
 		return c.findParts(read)

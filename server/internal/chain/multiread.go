@@ -13,10 +13,9 @@ const multiHeaderSize = 9
 // limit, one request could ask for the same large node tens of thousands of times.
 func (c *Chain) maxReply() int { return max(64<<20, min(2*c.cfg.Network.MaxFrame, 1<<30)) }
 
-func (c *Client) refuseLongReply(read *request) cost {
+func (c *Client) refuseLongReply(read *request) {
 	c.chain.log.Warn("refused a read whose reply is too large; split it", "call", read.Op.Call(), "session", zxid.Hex(c.Session), "limit", c.chain.maxReply())
 	read.code = proto.MarshallingError
-	return cost{}
 }
 
 func (c *Client) findParts(read *request) (total cost) {
@@ -35,7 +34,8 @@ func (c *Client) findParts(read *request) (total cost) {
 		c.partSizes[i] = multiHeaderSize + f.cost.likelyBytes()
 	}
 	if total.bytes += multiHeaderSize * (len(read.Parts) + 1); total.bytes > c.chain.maxReply() {
-		return c.refuseLongReply(read)
+		c.refuseLongReply(read)
+		return cost{}
 	}
 	return total
 }

@@ -78,7 +78,7 @@ func (a *abilities) allVerify(term ensemble.Term) bool {
 func (a *abilities) allVotersRunExtensions(term ensemble.Term) bool {
 	active, _ := term.Membership()
 	_, cannot := a.sort(term, func(a ensemble.Abilities) bool { return a.RunsExtensions })
-	return !slices.ContainsFunc(cannot, active.Members.IsVoter)
+	return !slices.ContainsFunc(cannot, active.IsVoter)
 }
 
 // followAbilities runs for a term. It keeps the offer of extensions true, and says which members keep passwords guessable.
