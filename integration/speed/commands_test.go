@@ -70,6 +70,7 @@ func (s subtreeShape) measure(b *testing.B) {
 		step(b, fmt.Sprint(size), func(b *testing.B) {
 			t := &commandTrial{newCluster(b, rig.Paddock, 1).start(), s, size, side(which)}
 			t.runCommands()
+			t.importFromKeeper()
 		})
 	}
 }
