@@ -58,7 +58,7 @@ func TestImportedServerGoesOnWithKeepersNumbers(t *testing.T) {
 				wantText(t, sh.ends(1, "import", "keeper", target), "pass --yes")
 				wantText(t, sh.succeeds("import", "keeper", target, "--dry-run"), "dry run")
 				wantNothingImported(sh)
-				wantText(t, sh.succeeds("import", "keeper", target, "--yes"), "2 entries after it, and no write", "/blocks/block-0000001233", "Imported into")
+				wantText(t, sh.succeeds("import", "keeper", target, "--yes"), "2 entries after it, and no write", "1 open session", "/blocks/block-0000001233", "Imported into")
 				wantText(t, sh.fails("import", "keeper", target, "--yes"), map[string]string{"--into=data": "holds data", "--clone=zoo.cfg": "not empty"}[target])
 
 				server := sh.serve("zoo.cfg")

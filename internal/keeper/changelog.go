@@ -31,13 +31,16 @@ const (
 	opcodeAt = 16
 )
 
+// opOpenSession is a request that only Keeper's servers make.
+const opOpenSession proto.Op = 997
+
 // harmless is the requests that leave the persistent znodes as they are. Keeper logs every
 // ping, and reads too if they go through its quorum. An unknown request counts as a write.
 var harmless = []proto.Op{
-	997, proto.OpCloseSession, proto.OpPing, proto.OpAuth, proto.OpSync, proto.OpReconfig, // 997 opens a session.
+	opOpenSession, proto.OpCloseSession, proto.OpPing, proto.OpAuth, proto.OpSync, proto.OpReconfig,
 	proto.OpExists, proto.OpGetData, proto.OpGetACL, proto.OpGetChildren, proto.OpGetChildren2, proto.OpCheck, proto.OpMultiRead,
 	proto.OpCheckWatches, proto.OpRemoveWatches, proto.OpSetWatches, proto.OpSetWatches2, proto.OpAddWatch,
-	500, 501, 504, 506, 507, // Keeper's own listings and checks.
+	proto.OpFilteredList, proto.OpDetailedList, proto.OpListRecursive, proto.OpCheckNotExists, proto.OpCheckStat,
 }
 
 // Sequel is what Keeper's other files say of the time after a snapshot.

@@ -5,6 +5,12 @@ import (
 	"unicode/utf8"
 )
 
+// IsWithin reports whether path is root, or below it.
+func IsWithin(path, root string) bool {
+	rest, ok := strings.CutPrefix(path, root)
+	return ok && (rest == "" || rest[0] == '/')
+}
+
 // IsValidPath reports whether ZooKeeper lets a client create a znode at path.
 func IsValidPath(path string) bool {
 	if !strings.HasPrefix(path, "/") {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/keeper"
@@ -47,9 +46,9 @@ func (c *converter) add(n *keeper.Node) error {
 	case n.Path == keeperPath && len(n.Data) == 0:
 	case isEphemeral(n):
 		c.ephemerals.add(n.Path)
-	case !tree.IsValidPath(n.Path) || isWithin(n.Path, keeperPath):
+	case !tree.IsValidPath(n.Path) || tree.IsWithin(n.Path, keeperPath):
 		c.badNames.add(n.Path)
-	case isWithin(n.Path, tree.SystemPath) && slices.ContainsFunc(serversPaths, func(root string) bool { return isWithin(n.Path, root) }):
+	case tree.IsWithin(n.Path, tree.SystemPath) && slices.ContainsFunc(serversPaths, func(root string) bool { return tree.IsWithin(n.Path, root) }):
 		c.serversOwn.add(n.Path)
 	default:
 		return c.keep(n)
@@ -59,11 +58,6 @@ func (c *converter) add(n *keeper.Node) error {
 
 func isEphemeral(n *keeper.Node) bool {
 	return n.Owner != 0 && n.Owner != tree.ContainerOwner && n.Owner != tree.TTLOwner(n.Owner&tree.MaxTTLMs)
-}
-
-func isWithin(path, root string) bool {
-	rest, ok := strings.CutPrefix(path, root)
-	return ok && (rest == "" || rest[0] == '/')
 }
 
 func (c *converter) keep(n *keeper.Node) error {

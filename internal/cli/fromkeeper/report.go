@@ -80,7 +80,10 @@ func (r *Report) addZnodes(c *converter, sessions uint64) {
 	r.add(c.containers.withoutPaths(), Finding{Text: "%s of those as containers"})
 	r.add(c.ttls.withoutPaths(), Finding{Text: "%s of those with a time to live; for Apache, or to create more, set extendedTypesEnabled=true"})
 	r.add(c.digestACLs.withoutPaths(), Finding{Text: "%s of those with digest ACLs, for which clients log in as before"})
-	*r = append(*r, Finding{Heading: "Sessions", Text: fmt.Sprintf("none of the %d is copied", sessions)})
+	if sessions > 0 {
+		text := count(int(sessions), "open session") + " left out; stop those clients, as what they write to Keeper from now on is lost"
+		*r = append(*r, Finding{Heading: "Sessions", Text: text})
+	}
 	r.add(c.ephemerals, Finding{Heading: "Ephemerals", Text: "%s left out, as when their sessions end"})
 	r.add(c.serversOwn, Finding{Heading: "Servers' own", Text: "%s left out, which Keeper ignores and which would be settings here"})
 	r.add(c.large, Finding{Heading: "Large values", Text: fmt.Sprintf(
