@@ -92,7 +92,7 @@ func TestEnsembleStartsFromABucketImportedFromKeeper(t *testing.T) {
 	servers := rig.StartMinIO(t).NewDisposable(t, 3, treeSettings(nil))
 	mustRun(t, servers[0], "bucket", "check") // It also writes the zoo.cfg.
 	cmd := exec.Command(rig.PaddockBinary(t), "import", writeKeepersFolder(t), "--yes", "--clone", servers[0].ConfigFile)
-	cmd.Env = append(servers[0].Env, "AWS_EC2_METADATA_DISABLED=true")
+	cmd.Env = append([]string{"AWS_EC2_METADATA_DISABLED=true"}, servers[0].Env...)
 	if said, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, said)
 	}
