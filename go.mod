@@ -53,6 +53,7 @@ require (
 )
 
 require (
+	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/dchest/siphash v1.2.3
 	github.com/go-faster/city v1.0.1
 	github.com/pierrec/lz4/v4 v4.2.0

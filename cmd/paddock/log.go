@@ -37,6 +37,7 @@ listed whole if it matches every filter. Ranges include both ends.
 With --left-behind, it lists the transactions on a disk that a fork did not take.
 'paddock restore --data-dir' puts their znodes back.`,
 		Example: `  paddock log --config zoo.cfg --path /app --type delete --from-time "2h ago"
+  paddock log --config zoo.cfg --bursts --type delete --from-time "2h ago"
   paddock log --data-dir /var/lib/zookeeper --session 0x100000a2f3e0001 --json
   paddock log --config zoo.cfg --data-dir superseded-20260314T150926.535 --left-behind`,
 		Args: c.from.takeFile,
@@ -59,10 +60,13 @@ With --left-behind, it lists the transactions on a disk that a fork did not take
 	parsedFlag(flags, &filter.ToTime, "to-time", parseTime, "end at this `time`")
 	flags.StringSliceVar(&filter.Types, "type", nil, "list only these `types`: "+strings.Join(txlog.TypeNames(), ", "))
 	flags.BoolVar(&c.listing.Contents, "data", false, "show znodes' data and ACLs too")
+	flags.BoolVar(&c.listing.Bursts, "bursts", false, "sum up each session's runs of changes, with the command that undoes each")
 	flags.BoolVar(&c.listing.JSON, "json", false, "print a JSON object a line")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(txlog.TypeNames(), cobra.ShellCompDirectiveNoFileComp)))
 	cmd.MarkFlagsMutuallyExclusive("data-dir", "timeline")
 	cmd.MarkFlagsMutuallyExclusive("left-behind", "timeline")
+	cmd.MarkFlagsMutuallyExclusive("bursts", "data")
+	cmd.MarkFlagsMutuallyExclusive("bursts", "left-behind")
 	return cmd
 }
 
@@ -71,6 +75,7 @@ func (c *logCommand) run(cmd *cobra.Command) error {
 	if err := cmp.Or(c.listing.Filter.Check(), c.files.check()); err != nil {
 		return err
 	}
+	c.listing.Restore = c.restoreCommand(c.files)
 	if c.files.dataDir != "" && !c.leftBehind {
 		if logs, _ := c.files.named().Logs(); len(logs) > 0 { // Only otherwise are the settings needed.
 			return c.listing.FromDirectory(ctx, c.files.named())
@@ -101,6 +106,9 @@ func (c *logCommand) run(cmd *cobra.Command) error {
 
 func (c *logCommand) listDirectory(ctx context.Context, cfg settings) error {
 	dir, _ := c.files.find(cfg)
+	if c.files.dataDir == "" { // A restore reads a server's own files only if it is told to.
+		c.listing.Restore = c.restoreCommand(dataDirs{dataDir: cfg.Storage.DataDir})
+	}
 	switch filter := c.listing.Filter; {
 	case c.leftBehind && cfg.hasBucket():
 		b, err := cfg.openBucket(ctx)
@@ -112,4 +120,17 @@ func (c *logCommand) listDirectory(ctx context.Context, cfg settings) error {
 		return errors.New("only a bucket records where a fork was, and none is set; give the server's zoo.cfg, or else --from-zxid or --from-time")
 	}
 	return c.listing.FromDirectory(ctx, dir)
+}
+
+// restoreCommand reads the same history as this command. It leaves out the -D flags, which may hold secrets.
+func (c *logCommand) restoreCommand(files dataDirs) []string {
+	command := []string{"paddock", "restore"}
+	for _, flag := range [][2]string{
+		{"--config", c.from.file}, {"--env-dir", c.from.scriptDir}, {"--data-dir", files.dataDir}, {"--data-log-dir", files.dataLogDir},
+	} {
+		if flag[1] != "" {
+			command = append(command, flag[:]...)
+		}
+	}
+	return command
 }

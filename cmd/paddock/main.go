@@ -71,7 +71,7 @@ func newRootCommand() *cobra.Command {
 	addGroup("Running servers:", newServeCommand(), newClusterCommand(), newConfigCommand(), newResizeCommand())
 	addGroup("Using them:", newShellCommand(), newStatusCommand(), newHealthCommand(), newBenchCommand())
 	addGroup("Their clients:", newTopCommand(), newRateCommand(), newSessionCommand())
-	addGroup("Their history:", newBucketCommand(), newInspectCommand(), newLogCommand(), newRestoreCommand(), newRecoverCommand(), newImportCommand())
+	addGroup("Their history:", newBucketCommand(), newInspectCommand(), newLogCommand(), newDiffCommand(), newRestoreCommand(), newRecoverCommand(), newImportCommand())
 	root.AddCommand(newVersionCommand())
 	root.SetVersionTemplate("paddock {{.Version}}\n")
 	return root

@@ -65,3 +65,16 @@ func (n Names) Paths(o Owned) iter.Seq[string] {
 		}
 	}
 }
+
+// Subtree is a znode and all below it, as they were at one moment. It needs no lock.
+type Subtree struct {
+	Names
+	Root   Place
+	Exists bool
+}
+
+// FreezeSubtree counts as a read.
+func (t *Tree) FreezeSubtree(path string) Subtree {
+	r, exists := t.nodes.Find(key(path))
+	return Subtree{t.FreezeNames(), Place(r), exists}
+}

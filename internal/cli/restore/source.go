@@ -161,6 +161,10 @@ func (s *source) load(ctx context.Context) (*tree.Tree, error) {
 	if s.Files != nil {
 		return s.loadFiles(ctx)
 	}
+	return s.fetch(ctx, &passer{})
+}
+
+func (s *source) fetch(ctx context.Context, loader *passer) (*tree.Tree, error) {
 	reported := time.Now()
 	var fetched int64
 	options := bucket.RestoreOptions{Progress: func(done, total int64) {
@@ -173,8 +177,7 @@ func (s *source) load(ctx context.Context) (*tree.Tree, error) {
 	if s.Target.Zxid != 0 || !s.Target.Time.IsZero() {
 		options.To = s.Point.Zxid
 	}
-	var loader tree.Loader
-	reached, err := s.From.RestoreWith(ctx, s.timeline, &loader, options)
+	reached, err := s.From.RestoreWith(ctx, s.timeline, loader, options)
 	if err != nil {
 		return nil, unchanged(err)
 	}
@@ -182,7 +185,7 @@ func (s *source) load(ctx context.Context) (*tree.Tree, error) {
 	if err := loader.Finish(s.TrustFuzzy, s.Log); err != nil {
 		return nil, err
 	}
-	s.Point.Zxid = reached.Zxid
+	s.Point = reached
 	fmt.Fprintf(s.Prompt, "Fetched and verified %s: %s\n", humanize.IBytes(uint64(fetched)), count(loader.Tree.Size().Nodes, "znode"))
 	return loader.Tree, nil
 }
@@ -217,7 +220,7 @@ func unchanged(err error) error {
 	if errors.Is(err, bucket.ErrDamaged) || errors.Is(err, bucket.ErrNoPoint) {
 		return err
 	}
-	return fmt.Errorf("%w; nothing was changed: run the restore again", err)
+	return fmt.Errorf("%w; nothing was changed: run the command again", err)
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format(txlog.TimeLayout) }

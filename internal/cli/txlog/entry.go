@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
@@ -121,12 +122,20 @@ func newChange(part txn.Change, contents bool) Change {
 		c.Data = bytes.Clone(part.Data)
 	}
 	if contents && (part.Type.IsCreate() || part.Type == proto.OpSetACL) {
-		for entry := range part.ACL.All() {
-			c.ACL = append(c.ACL, Access{entry.Scheme, entry.ID, permLetters(entry.Perms)})
-		}
+		c.ACL = DescribeACL(part.ACL)
 	}
 	return c
 }
+
+// DescribeACL returns the entries of list, with their hashes.
+func DescribeACL(list acl.List) (entries []Access) {
+	for entry := range list.All() {
+		entries = append(entries, Access{entry.Scheme, entry.ID, permLetters(entry.Perms)})
+	}
+	return entries
+}
+
+func (a Access) String() string { return base.PrintableWord(a.Scheme + ":" + a.ID + ":" + a.Perms) }
 
 // permLetters spells permissions as zkCli takes them. Programs may rely on the order, which is that of the bits.
 func permLetters(perms int32) string {
@@ -174,7 +183,7 @@ func (c Change) String() string {
 		fields = append(fields, fmt.Sprint("bytes=", *c.DataLength))
 	}
 	for _, a := range c.ACL {
-		fields = append(fields, "acl="+base.PrintableWord(a.Scheme+":"+a.ID+":"+a.Perms))
+		fields = append(fields, "acl="+a.String())
 	}
 	if c.Data != nil {
 		fields = append(fields, "data="+strconv.Quote(string(c.Data)))
@@ -184,20 +193,28 @@ func (c Change) String() string {
 
 func (e Entry) write(out io.Writer, asJSON bool) error {
 	if asJSON {
-		line, err := json.Marshal(e)
-		if err == nil {
-			_, err = out.Write(append(base.PrintableJSON(line), '\n'))
-		}
-		return err
+		return WriteJSON(out, e)
 	}
 	var text []byte
 	for _, action := range e.Actions() {
-		text = fmt.Appendf(text, "%s %s", e.Time.Format(TimeLayout), e.Zxid)
-		if e.Timeline != 0 {
-			text = fmt.Append(text, " timeline=", e.Timeline)
-		}
-		text = fmt.Appendf(text, " session=%s %s\n", e.Session, action)
+		text = fmt.Appendf(text, "%s %s\n", heading(e.Time, e.Zxid, e.Timeline, e.Session), action)
 	}
 	_, err := out.Write(text)
+	return err
+}
+
+func heading(at time.Time, zxid ID, timeline int, session ID) string {
+	if timeline == 0 {
+		return fmt.Sprintf("%s %s session=%s", at.Format(TimeLayout), zxid, session)
+	}
+	return fmt.Sprintf("%s %s timeline=%d session=%s", at.Format(TimeLayout), zxid, timeline, session)
+}
+
+// WriteJSON writes v as one line that is safe on a terminal.
+func WriteJSON(out io.Writer, v any) error {
+	line, err := json.Marshal(v)
+	if err == nil {
+		_, err = out.Write(append(base.PrintableJSON(line), '\n'))
+	}
 	return err
 }

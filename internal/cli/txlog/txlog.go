@@ -5,6 +5,7 @@
 package txlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,13 +51,18 @@ func (f Filter) isEarly(record wal.Record) bool {
 }
 
 func (f Filter) matches(e Entry) bool {
-	hasType := func(c Change) bool { return slices.Contains(f.Types, c.Type) }
-	inPath := func(c Change) bool {
-		return c.Path == f.Path || strings.HasPrefix(c.Path, strings.TrimSuffix(f.Path, "/")+"/")
-	}
 	return (f.Session == 0 || f.Session == int64(e.Session)) &&
-		(f.Path == "" || slices.ContainsFunc(e.Changes, inPath)) &&
-		(len(f.Types) == 0 || slices.Contains(f.Types, e.Type) || slices.ContainsFunc(e.Changes, hasType))
+		(f.Path == "" || slices.ContainsFunc(e.Changes, f.covers)) &&
+		(f.hasType(e.Type) || slices.ContainsFunc(e.Changes, func(c Change) bool { return f.hasType(c.Type) }))
+}
+
+func (f Filter) covers(c Change) bool { return f.Path == "" || isAtOrBelow(c.Path, f.Path) }
+
+func (f Filter) hasType(name string) bool { return len(f.Types) == 0 || slices.Contains(f.Types, name) }
+
+func isAtOrBelow(path, root string) bool {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(root, "/"))
+	return ok && (rest == "" || rest[0] == '/')
 }
 
 // Listing prints the transactions that match its filter.
@@ -65,19 +71,29 @@ type Listing struct {
 	JSON   bool
 	// Contents adds znodes' data and ACLs, which may hold secrets.
 	Contents bool
-	Out      io.Writer
-	Log      *slog.Logger // Gets a warning for each gap and all damage.
+	// Bursts sums changes up. Restore is the beginning of the command that undoes one.
+	Bursts  bool
+	Restore []string
+	Out     io.Writer
+	Log     *slog.Logger // Gets a warning for each gap and all damage.
 }
 
 // lister is one run of a [Listing].
 type lister struct {
 	Listing
 	timeline int // 0 in a directory.
+	bursts   bursts
 	damaged  bool
 	err      error
 }
 
-func (l *lister) result() error {
+func newLister(listing Listing) *lister {
+	return &lister{Listing: listing, bursts: bursts{open: map[burstKey]*burst{}}}
+}
+
+// finish takes the error that reading ended with, if any.
+func (l *lister) finish(err error) error {
+	l.err = cmp.Or(err, l.err, l.writeBursts(func(*burst) bool { return true }))
 	if l.err == nil && l.damaged {
 		return errors.New("the listing lacks transactions that are damaged; the warnings name them")
 	}
@@ -98,7 +114,11 @@ func (l *lister) Record(record wal.Record) bool {
 		return true
 	}
 	entry.Timeline = l.timeline
-	if l.Filter.matches(entry) {
+	switch {
+	case !l.Filter.matches(entry):
+	case l.Bursts:
+		l.err = l.addToBursts(entry)
+	default:
 		l.err = entry.write(l.Out, l.JSON)
 	}
 	return l.err == nil
@@ -132,25 +152,19 @@ func (listing Listing) FromDirectory(ctx context.Context, d Directory) error {
 	if err != nil {
 		return fmt.Errorf("%w; name the server's dataLogDir, or its dataDir if it has none, or give its zoo.cfg too", err)
 	}
-	l := &lister{Listing: listing}
-	if err := d.ReadLog(ctx, bucket.Zxid(l.Filter.FromZxid), l); err != nil {
-		return err
-	}
-	return l.result()
+	l := newLister(listing)
+	return l.finish(d.ReadLog(ctx, bucket.Zxid(l.Filter.FromZxid), l))
 }
 
 // FromBucket lists timelines of b, one after another.
 func (listing Listing) FromBucket(ctx context.Context, b *bucket.Bucket, timelines []bucket.Timeline) error {
-	l := &lister{Listing: listing}
+	l := newLister(listing)
 	from := bucket.Target{Zxid: bucket.Zxid(l.Filter.FromZxid), Time: l.Filter.FromTime}
 	for _, t := range timelines {
 		l.timeline = t.Timeline
-		if err := b.ReadLog(ctx, t, from, l); err != nil {
-			return err
-		}
-		if l.err != nil {
-			break
+		if err := b.ReadLog(ctx, t, from, l); err != nil || l.err != nil {
+			return l.finish(err)
 		}
 	}
-	return l.result()
+	return l.finish(nil)
 }

@@ -1,0 +1,200 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/paddock-zk/paddock/internal/zk/acl"
+	"github.com/paddock-zk/paddock/internal/zk/client"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+func TestDiffListsWhatAMistakeChanged(t *testing.T) {
+	m := newMistakenDelete(t)
+	unchanged := m.freeze(".")
+	const want = "deleted /app/a\ndeleted /app/b\ncreated /app/later\ndeleted /app/lock\n"
+	for _, from := range []string{"0x6", " 0X6 ", m.lastGood.Format(time.RFC3339Nano), fmt.Sprint("@", m.lastGood.UnixMilli())} {
+		if stdout, stderr := m.exits(0, "diff", "--from", from); stdout != want || !strings.Contains(stderr, "1 created, 3 deleted, 0 changed") {
+			t.Errorf("from %s:\n%s%s", from, stdout, stderr)
+		}
+	}
+	if stdout, _ := m.exits(0, "diff", "--from=0x6", "--to=0x7", "--path=/app/a/"); stdout != "deleted /app/a\n" {
+		t.Errorf("for one path: %q", stdout)
+	}
+	for flags, says := range map[string]string{
+		"--to=0x7":                    `"from" not set`,
+		"--from=1773500966":           "after 0x, or Unix seconds or milliseconds after @",
+		"--from=yesterday":            "no zxid, such as 0x10000002a, and no time",
+		"--from=0x8 --to=0x7":         "swap its two ends",
+		"--from=0x6 --to=0x99":        "ends at 0xa, before 0x99",
+		"--from=2001-01-01T00:00:00Z": "0x",
+		"--from=0x6 --path=/ap":       `there is no "/ap" at 0x6 or at 0xa`,
+	} {
+		wantText(t, m.fails(append([]string{"diff"}, strings.Fields(flags)...)...), says)
+	}
+	unchanged()
+}
+
+func TestDiffShowsValuesOnlyOnRequestAndAsText(t *testing.T) {
+	t.Parallel()
+	s := newShell(t)
+	server := s.serve()
+	w := server.writer()
+	from := fmt.Sprintf("%#x", w.must(persistent("/binary", "\xff"), persistent("/conf", "a=1\nb=2\nc=3"), persistent("/same", "x")).Zxid)
+	w.must(update("/binary", "\xfe"), update("/conf", "a=1\nb=\x1b[2J\nc=3"), update("/same", "x"), persistent("/two words", "deleted /forged"),
+		proto.Request{Op: proto.OpSetACL, Path: "/conf", ACL: []acl.Entry{acl.Anyone(acl.Read)}})
+	server.stop(syscall.SIGTERM, 0)
+	wantNoText(t, s.succeeds("diff", "--from", from)+s.succeeds("diff", "--from", from, "--json"), "b=2", "forged", "anyone", `"data":`)
+	stdout, _ := s.exits(0, "diff", "--from", from, "--data")
+	if diff := cmp.Diff(`changed /binary (data)
+    The data is not text; --json has it in base64.
+changed /conf (data, acl)
+    before: mode=persistent acl=world:anyone:rwcda
+    after:  mode=persistent acl=world:anyone:r
+    @@ -1,3 +1,3 @@
+     a=1
+    -b=2
+    +"b=\x1b[2J"
+     c=3
+created "/two words"
+    after:  mode=persistent acl=world:anyone:rwcda
+    @@ -0,0 +1 @@
+    +deleted /forged
+`, stdout); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+// treeAt restores a point into a directory, and asks a server on that.
+func (s *shell) treeAt(zxid string) map[string]client.Node {
+	dir := "copy-" + zxid
+	s.succeeds("restore", "--to-zxid", zxid, "--into", dir, "--yes")
+	server := s.serve("-DdataDir="+dir, "-Dbucket.url=")
+	defer server.stop(syscall.SIGTERM, 0)
+	nodes, err := server.writer().Walk("/m")
+	must(s.t, err)
+	return nodes
+}
+
+func TestDiffAgreesWithTwoRestoresOnRandomHistories(t *testing.T) {
+	t.Parallel()
+	s, random := newShell(t), rand.New(rand.NewPCG(1, 2))
+	var points []string
+	for run := range 3 { // Each ships a snapshot, and the last comes after a fork to an earlier point.
+		if run == 2 {
+			s.succeeds("restore", "--to-zxid", points[0], "--yes")
+		}
+		server := s.serve("-Dbucket.minSnapshotInterval=1ms", "-DsnapCount=40")
+		w := server.writer()
+		for step := range 120 {
+			name := "/m"
+			for range random.IntN(4) {
+				name = path.Join(name, []string{"a", "a b", "b"}[random.IntN(3)])
+			}
+			value := fmt.Sprint(random.IntN(3))
+			lock := proto.Request{Op: proto.OpSetACL, Path: name, Version: proto.AnyVersion, ACL: []acl.Entry{acl.Anyone(acl.All), acl.Anyone(1 << random.IntN(2))}}
+			reply, err := w.Do([]proto.Request{persistent(name, value), persistent(name, value), update(name, value), deletion(name + "/a"), deletion(name + "/b"), lock}[random.IntN(6)])
+			if must(t, err); step%60 == 59 {
+				points = append(points, fmt.Sprintf("%#x", reply.Zxid))
+			}
+		}
+		server.stop(syscall.SIGTERM, 0)
+	}
+	var trees []map[string]client.Node
+	for _, point := range points {
+		trees = append(trees, s.treeAt(point))
+	}
+	seen := map[string]bool{}
+	for i, before := range trees {
+		for j := i; j < len(trees); j++ {
+			want, got := differences(before, trees[j]), map[string]string{}
+			stdout, _ := s.exits(0, "diff", "--from", points[i], "--to", points[j], "--path=/m", "--json", "--data")
+			for line := range strings.Lines(stdout) {
+				var e struct {
+					Type, Path    string
+					Differs       []string
+					Before, After struct{ Data []byte }
+				}
+				must(t, json.Unmarshal([]byte(line), &e))
+				got[e.Path], seen[fmt.Sprint(e.Type, e.Differs)] = fmt.Sprintf("%s %v %s>%s", e.Type, e.Differs, e.Before.Data, e.After.Data), true
+			}
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("from %s to %s (-restores +diff):\n%s", points[i], points[j], diff)
+			}
+		}
+	}
+	if len(seen) != 5 {
+		t.Errorf("the histories had only %v", slices.Sorted(maps.Keys(seen)))
+	}
+}
+
+func differences(before, after map[string]client.Node) map[string]string {
+	all := map[string]string{}
+	for p, n := range after {
+		all[p] = fmt.Sprintf("created [] >%s", n.Data)
+	}
+	for p, old := range before {
+		n, remains := after[p]
+		var differs []string
+		if string(old.Data) != string(n.Data) {
+			differs = append(differs, "data")
+		}
+		if !slices.Equal(old.ACL, n.ACL) {
+			differs = append(differs, "acl")
+		}
+		switch {
+		case !remains:
+			all[p] = fmt.Sprintf("deleted [] %s>", old.Data)
+		case differs == nil:
+			delete(all, p)
+		default:
+			all[p] = fmt.Sprintf("changed %v %s>%s", differs, old.Data, n.Data)
+		}
+	}
+	return all
+}
+
+func TestLogSumsUpBurstsAndItsCommandUndoesOne(t *testing.T) {
+	t.Parallel()
+	for name, bucketURL := range map[string]string{"bucket": "bucket.url=file://%s\n", "no bucket": "#%s\n"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newShell(t)
+			s.mkdir("bucket")
+			s.write("my zoo.cfg", fmt.Sprintf("dataDir=data\nclientPortAddress=127.0.0.1\nclientPort=0\n"+bucketURL, s.path("bucket")))
+			server := s.serve("my zoo.cfg")
+			w, other := server.writer(), server.writer()
+			w.must(persistent("/app", ""), persistent("/app/it's", ""), persistent("/app/it's/a", "1"), persistent("/app/it's/b", "2"), persistent("/other", ""))
+			whole := w.contents("/app")
+			w.must(deletion("/app/it's/a"))
+			other.must(update("/other", "x"), creation("/other/lock", "", proto.Ephemeral), proto.Request{Op: proto.OpCloseSession})
+			w.must(proto.Request{Op: proto.OpRemoveRecursive, Path: "/app/it's", Limit: 9}, deletion("/other"))
+			s.awaitText("delete /other\n", "log", "my zoo.cfg")
+
+			text := s.succeeds("log", "my zoo.cfg", "--bursts")
+			wantText(t, text, w.session()+" created 4 znodes under /app, until ", w.session()+" deleted 3 znodes under /app/it's, until ",
+				w.session()+" deleted 1 znode under /other\n", other.session()+" ran setData 1 time under /other\n", "--path /other --overwrite\n",
+				other.session()+" ended with 1 ephemeral under /other/lock\n", "undo: paddock restore --config 'my zoo.cfg' ", `--path "/app/it's"`)
+			var burst struct {
+				Count int
+				Undo  []string
+			}
+			stdout, _ := s.exits(0, "log", "my zoo.cfg", "--bursts", "--json", "--type=delete", "--path=/app")
+			if must(t, json.Unmarshal([]byte(stdout), &burst)); burst.Count != 3 {
+				t.Fatalf("got %s", stdout)
+			}
+			s.succeeds(append(burst.Undo[1:], "--yes", "--server", server.addr())...)
+			w.wantContents("/app", whole)
+		})
+	}
+}

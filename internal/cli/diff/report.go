@@ -1,0 +1,151 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/cli/txlog"
+	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+// Report prints the znodes that differ.
+type Report struct {
+	JSON bool
+	// Contents adds data and ACLs, which may hold secrets.
+	Contents bool
+	Out      io.Writer
+}
+
+// Totals counts znodes.
+type Totals struct{ Created, Deleted, Changed int }
+
+// entry is a change as it is shown. Programs read its JSON.
+type entry struct {
+	Type    string   `json:"type"`
+	Path    string   `json:"path"`
+	Differs []string `json:"differs,omitempty"`
+	Before  *state   `json:"before,omitempty"`
+	After   *state   `json:"after,omitempty"`
+}
+
+type state struct {
+	Zxid       txlog.ID       `json:"zxid"`
+	Time       time.Time      `json:"time"`
+	Mode       string         `json:"mode,omitempty"`
+	Session    txlog.ID       `json:"session,omitempty"`
+	TTLMs      int64          `json:"ttlMs,omitempty"`
+	DataLength int            `json:"dataLength"`
+	Data       []byte         `json:"data,omitzero"`
+	ACL        []txlog.Access `json:"acl,omitempty"`
+}
+
+var modes = map[proto.CreateMode]string{proto.Ephemeral: "ephemeral", proto.Container: "container", proto.TTL: "ttl"}
+
+// Write compares two subtrees that are both at root.
+func (r Report) Write(root string, before, after tree.Subtree) (totals Totals, err error) {
+	for c := range changes(root, before, after) {
+		e := entry{Path: c.path, Differs: c.differs, Before: r.describe(c.before), After: r.describe(c.after)}
+		switch {
+		case c.before == nil:
+			e.Type, totals.Created = "created", totals.Created+1
+		case c.after == nil:
+			e.Type, totals.Deleted = "deleted", totals.Deleted+1
+		default:
+			e.Type, totals.Changed = "changed", totals.Changed+1
+		}
+		if err := r.write(e); err != nil {
+			return totals, err
+		}
+	}
+	return totals, nil
+}
+
+func (r Report) describe(n *tree.Node) *state {
+	if n == nil {
+		return nil
+	}
+	mode, ttlMs := n.Mode()
+	s := &state{
+		Zxid: txlog.ID(n.Mzxid), Time: time.UnixMilli(n.Mtime).UTC(), DataLength: len(n.Data),
+		Mode: modes[mode], Session: txlog.ID(n.ClientStat().EphemeralOwner), TTLMs: ttlMs,
+	}
+	if r.Contents {
+		s.Data, s.ACL = n.Data, txlog.DescribeACL(n.ACL)
+	}
+	return s
+}
+
+func (r Report) write(e entry) error {
+	if r.JSON {
+		return txlog.WriteJSON(r.Out, e)
+	}
+	text := e.Type + " " + base.PrintableWord(e.Path)
+	if e.Differs != nil {
+		text += " (" + strings.Join(e.Differs, ", ") + ")"
+	}
+	if text += "\n"; r.Contents {
+		text += contentsDiff(e.Before, e.After)
+	}
+	_, err := io.WriteString(r.Out, text)
+	return err
+}
+
+// contentsDiff indents its lines, so that no value can pass for a change.
+func contentsDiff(before, after *state) string {
+	var out strings.Builder
+	if old, current := before.attributes(), after.attributes(); old != current {
+		for _, line := range [][2]string{{"before:", old}, {"after: ", current}} {
+			if line[1] != "" {
+				fmt.Fprintf(&out, "    %s %s\n", line[0], line[1])
+			}
+		}
+	}
+	old, current := before.value(), after.value()
+	if old != current && (!utf8.ValidString(old) || !utf8.ValidString(current)) {
+		return out.String() + "    The data is not text; --json has it in base64.\n"
+	}
+	const headerLines = 2
+	for i, line := range slices.Collect(strings.Lines(udiff.Unified("", "", old, current))) {
+		if line = strings.TrimSuffix(line, "\n"); i >= headerLines {
+			fmt.Fprintf(&out, "    %s%s\n", line[:1], base.PrintableLines(line[1:]))
+		}
+	}
+	return out.String()
+}
+
+// value ends in a newline, since few do and a diff would remark on each.
+func (s *state) value() string {
+	if s == nil || len(s.Data) == 0 {
+		return ""
+	}
+	return string(s.Data) + "\n"
+}
+
+func (s *state) attributes() string {
+	if s == nil {
+		return ""
+	}
+	fields := []string{"mode=" + cmp.Or(s.Mode, "persistent")}
+	if s.Session != 0 {
+		fields = append(fields, "session="+s.Session.String())
+	}
+	if s.TTLMs != 0 {
+		fields = append(fields, fmt.Sprint("ttlMs=", s.TTLMs))
+	}
+	if s.Data == nil {
+		fields = append(fields, "data=null")
+	}
+	for _, a := range s.ACL {
+		fields = append(fields, "acl="+a.String())
+	}
+	return strings.Join(fields, " ")
+}

@@ -1,0 +1,153 @@
+package txlog
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/paddock-zk/paddock/internal/base"
+)
+
+// burstPause ends a burst. A script or a recursive delete never waits so long, and a person at a prompt does.
+const burstPause = 2 * time.Second
+
+// burst is a run of changes of one type, by one session, under one top-level znode. Programs read its JSON.
+type burst struct {
+	Timeline  int       `json:"timeline,omitempty"`
+	Session   ID        `json:"session"`
+	Type      string    `json:"type"`
+	Path      string    `json:"path"` // The deepest that they are all at or below.
+	Count     int       `json:"count"`
+	FirstZxid ID        `json:"firstZxid"`
+	LastZxid  ID        `json:"lastZxid"`
+	FirstTime time.Time `json:"firstTime"`
+	LastTime  time.Time `json:"lastTime"`
+	Undo      []string  `json:"undo,omitempty"`
+}
+
+type burstKey struct {
+	session   ID
+	kind, top string
+}
+
+// bursts holds those that may yet go on.
+type bursts struct {
+	open  map[burstKey]*burst
+	ended []*burst
+	swept time.Time
+}
+
+func (l *lister) addToBursts(e Entry) error {
+	if e.Time.Sub(l.bursts.swept).Abs() > burstPause {
+		l.bursts.swept = e.Time
+		if err := l.writeBursts(func(b *burst) bool { return b.isOverBy(e) }); err != nil {
+			return err
+		}
+	}
+	for _, c := range e.Changes {
+		if c.Type == "check" || !l.Filter.covers(c) || !l.Filter.hasType(e.Type) && !l.Filter.hasType(c.Type) {
+			continue
+		}
+		if e.Type == "closeSession" { // Nobody asked for these deletes, and no restore undoes them.
+			c.Type = e.Type
+		}
+		l.bursts.add(e, c)
+	}
+	return nil
+}
+
+func (b *burst) isOverBy(e Entry) bool {
+	return e.Timeline != b.Timeline || e.Time.Sub(b.LastTime).Abs() > burstPause
+}
+
+func (bs *bursts) add(e Entry, c Change) {
+	top, _, _ := strings.Cut(strings.TrimPrefix(c.Path, "/"), "/")
+	key := burstKey{e.Session, c.Type, top}
+	b := bs.open[key]
+	if b != nil && b.isOverBy(e) {
+		bs.ended, b = append(bs.ended, b), nil
+	}
+	if b == nil {
+		b = &burst{Timeline: e.Timeline, Session: e.Session, Type: c.Type, Path: c.Path, FirstZxid: e.Zxid, FirstTime: e.Time}
+		bs.open[key] = b
+	}
+	for !isAtOrBelow(c.Path, b.Path) && b.Path != path.Dir(b.Path) {
+		b.Path = path.Dir(b.Path)
+	}
+	b.Count, b.LastZxid, b.LastTime = b.Count+1, e.Zxid, e.Time
+}
+
+// writeBursts prints those that have ended.
+func (l *lister) writeBursts(isOver func(*burst) bool) error {
+	ended := l.bursts.ended
+	maps.DeleteFunc(l.bursts.open, func(_ burstKey, b *burst) bool {
+		if isOver(b) {
+			ended = append(ended, b)
+		}
+		return isOver(b)
+	})
+	l.bursts.ended = nil
+	slices.SortFunc(ended, func(a, b *burst) int {
+		return cmp.Or(cmp.Compare(a.FirstZxid, b.FirstZxid), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Path, b.Path))
+	})
+	for _, b := range ended {
+		if err := l.writeBurst(b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *lister) writeBurst(b *burst) error {
+	if b.Undo = b.undo(l.Restore); l.JSON {
+		return WriteJSON(l.Out, b)
+	}
+	text := heading(b.FirstTime, b.FirstZxid, b.Timeline, b.Session) + " " + b.summary() + "\n"
+	if b.Undo != nil {
+		text += "    undo: " + shellLine(b.Undo) + "\n"
+	}
+	_, err := fmt.Fprint(l.Out, text)
+	return err
+}
+
+// undo is nil for what a restore would leave as it is.
+func (b *burst) undo(restore []string) []string {
+	command := append(slices.Clone(restore), "--to-zxid", (b.FirstZxid - 1).String(), "--path", b.Path)
+	switch b.Type {
+	case "delete":
+		return command
+	case "setData", "setACL":
+		return append(command, "--overwrite")
+	}
+	return nil
+}
+
+func (b *burst) summary() string {
+	where := base.PrintableWord(b.Path)
+	if b.LastZxid != b.FirstZxid {
+		where += fmt.Sprintf(", until %s (%s)", b.LastZxid, b.LastTime.Sub(b.FirstTime))
+	}
+	switch b.Type {
+	case "create", "delete":
+		return fmt.Sprintf("%sd %s under %s", b.Type, english.Plural(b.Count, "znode", ""), where)
+	case "closeSession":
+		return fmt.Sprintf("ended with %s under %s", english.Plural(b.Count, "ephemeral", ""), where)
+	}
+	return fmt.Sprintf("ran %s %s under %s", b.Type, english.Plural(b.Count, "time", ""), where)
+}
+
+// shellLine quotes for bash, whose $'…' keeps a name from steering the terminal.
+func shellLine(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i], _ = syntax.Quote(word, syntax.LangBash) // It fails only on a null byte, which no path or argument has.
+	}
+	return strings.Join(quoted, " ")
+}
