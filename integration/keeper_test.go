@@ -4,6 +4,7 @@ package integration
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
@@ -19,10 +20,10 @@ func awaitOffer(t *testing.T, m *rig.Member, want proto.Features) (conn *client.
 	testkit.Await(t, "the offer of extensions", func() error {
 		conn = m.Dial()
 		reply, err := conn.Do(proto.Request{Op: proto.OpGetData, Path: proto.KeeperFeaturesPath})
-		if got := proto.FeaturesOf(reply.Data); err != nil || got != want {
-			return fmt.Errorf("%s offers %b (%v), want %b", m, got, err, want)
+		if got := proto.FeaturesOf(reply.Data); err == nil && got != want {
+			return fmt.Errorf("%s offers %b, want %b", m, got, want)
 		}
-		return nil
+		return err
 	})
 	return conn
 }
@@ -46,7 +47,7 @@ func writeExtensions(t *testing.T, conn *client.Conn, root string) {
 			t.Fatalf("%+v gave %+v", req, reply)
 		}
 	}
-	all.Parts = append(writes, on(proto.OpCheckNotExists, "/kept"))
+	all.Parts = append(slices.Clone(writes), on(proto.OpCheckNotExists, "/kept"))
 	if reply := mustDo(t, conn, all); reply.Outcome() != proto.NodeExists {
 		t.Fatalf("a multi that must fail gave %+v", reply)
 	}

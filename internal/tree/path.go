@@ -7,7 +7,7 @@ import (
 
 // IsWithin reports whether path is root, or below it.
 func IsWithin(path, root string) bool {
-	rest, ok := strings.CutPrefix(path, root)
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(root, "/"))
 	return ok && (rest == "" || rest[0] == '/')
 }
 

@@ -13,6 +13,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/tree"
 )
 
 // burstPause ends a burst. A script or a recursive delete never waits so long, and a person at a prompt does.
@@ -78,7 +79,7 @@ func (bs *bursts) add(e Entry, c Change) {
 		b = &burst{Timeline: e.Timeline, Session: e.Session, Type: c.Type, Path: c.Path, FirstZxid: e.Zxid, FirstTime: e.Time}
 		bs.open[key] = b
 	}
-	for !isAtOrBelow(c.Path, b.Path) && b.Path != path.Dir(b.Path) {
+	for !tree.IsWithin(c.Path, b.Path) && b.Path != path.Dir(b.Path) {
 		b.Path = path.Dir(b.Path)
 	}
 	b.Count, b.LastZxid, b.LastTime = b.Count+1, e.Zxid, e.Time

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/wal"
 )
 
@@ -56,14 +57,9 @@ func (f Filter) matches(e Entry) bool {
 		(f.hasType(e.Type) || slices.ContainsFunc(e.Changes, func(c Change) bool { return f.hasType(c.Type) }))
 }
 
-func (f Filter) covers(c Change) bool { return f.Path == "" || isAtOrBelow(c.Path, f.Path) }
+func (f Filter) covers(c Change) bool { return f.Path == "" || tree.IsWithin(c.Path, f.Path) }
 
 func (f Filter) hasType(name string) bool { return len(f.Types) == 0 || slices.Contains(f.Types, name) }
-
-func isAtOrBelow(path, root string) bool {
-	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(root, "/"))
-	return ok && (rest == "" || rest[0] == '/')
-}
 
 // Listing prints the transactions that match its filter.
 type Listing struct {

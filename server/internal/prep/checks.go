@@ -37,7 +37,7 @@ func (p *Prep) check(from Origin, req *proto.Request, c *txn.Change) proto.Code 
 		return p.checkDelete(from, req)
 	case req.Op == proto.OpDeleteContainer:
 		return p.checkDeleteContainer(from, req)
-	case !isValidPath(req.Path):
+	case !tree.IsValidPath(req.Path):
 		return proto.BadArguments
 	case req.Op == proto.OpSetACL:
 		return p.checkSetACL(from, req, c)
@@ -114,7 +114,7 @@ func (p *Prep) checkCreate(from Origin, req *proto.Request, c *txn.Change) proto
 	if req.Mode.IsSequential() {
 		c.Path = fmt.Sprintf("%s%010d", req.Path, parent.CVersion)
 	}
-	if !isValidPath(c.Path) {
+	if !tree.IsValidPath(c.Path) {
 		return proto.BadArguments
 	}
 	if _, exists := p.outstanding.Get(c.Path); exists {

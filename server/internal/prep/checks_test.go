@@ -87,22 +87,6 @@ func TestOnlyTheModeIsCheckedBeforeTheSession(t *testing.T) {
 	r.expect(proto.SessionExpired, create("x", 0, nil), on(proto.OpDelete, "x", 0), setData("x", "", 0), setACL("x", nil, 0))
 }
 
-func TestPathSyntax(t *testing.T) {
-	for _, path := range []string{"/", "/a", "/a/b", "/...", "/.a", "/a b", "/\u00a0é\ud7ff\uf900\uffef"} {
-		if !isValidPath(path) {
-			t.Errorf("%q is refused", path)
-		}
-	}
-	for _, path := range []string{
-		"", "a", "//", "/a/", "/a//b", "/.", "/a/../b", "/\x00", "/\x1f", "/\x7f", "/\u009f",
-		"/\ue000", "/\uf8ff", "/\ufff0", "/\U0001F600", "/\xff",
-	} {
-		if isValidPath(path) {
-			t.Errorf("%q is accepted", path)
-		}
-	}
-}
-
 func TestOnlyTheServerWritesTheIdentity(t *testing.T) {
 	r := newRig(t, everything)
 	r.expect(proto.NoAuth, createWith(tree.IdentityPath, "forged"))

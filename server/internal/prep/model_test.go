@@ -99,7 +99,7 @@ func (m model) extension(zxid int64, from Origin, req proto.Request) proto.Code 
 			m.remove(zxid, req.Path)
 		}
 	case proto.OpRemoveRecursive:
-		subtree := slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(name string) bool { return !isWithin(name, req.Path) })
+		subtree := slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(name string) bool { return !tree.IsWithin(name, req.Path) })
 		if len(subtree) > int(req.Limit) {
 			return proto.NotEmpty
 		}

@@ -2,7 +2,6 @@ package prep
 
 import (
 	"strings"
-	"unicode/utf8"
 
 	"github.com/paddock-zk/paddock/internal/ratequota"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -22,12 +21,7 @@ func ChangesReserved(req *proto.Request, who *auth.Principal) bool {
 }
 
 func isReserved(path string, who *auth.Principal) bool {
-	return isWithin(path, tree.IdentityPath) && !who.IsServer() || isWithin(path, ratequota.Path) && !who.IsSuper()
-}
-
-func isWithin(path, root string) bool {
-	rest, ok := strings.CutPrefix(path, root)
-	return ok && (rest == "" || rest[0] == '/')
+	return tree.IsWithin(path, tree.IdentityPath) && !who.IsServer() || tree.IsWithin(path, ratequota.Path) && !who.IsSuper()
 }
 
 func isBuiltIn(path string) bool {
@@ -37,35 +31,4 @@ func isBuiltIn(path string) bool {
 // hasParent is the weak test that comes before a parent is looked up.
 func hasParent(path string) bool {
 	return strings.Contains(path, "/") && !strings.Contains(path, "\x00")
-}
-
-func isValidPath(path string) bool {
-	if !strings.HasPrefix(path, "/") {
-		return false
-	}
-	start := 1 // Of the current name.
-	for i := start; i < len(path); i++ {
-		switch c := path[i]; {
-		case c-'0' <= '~'-'0': // Most bytes take only this test.
-		case c == '/':
-			if isEmptyOrDots(path[start:i]) {
-				return false
-			}
-			start = i + 1
-		case c < ' ' || c > '~':
-			r, size := utf8.DecodeRuneInString(path[i:])
-			if i += size - 1; isForbidden(r) {
-				return false
-			}
-		}
-	}
-	return path == "/" || !isEmptyOrDots(path[start:])
-}
-
-func isEmptyOrDots(name string) bool { return name == "" || name == "." || name == ".." }
-
-// isForbidden covers all above U+FFFF, which Java sees as surrogates, and bad
-// UTF-8, which reads as U+FFFD.
-func isForbidden(r rune) bool {
-	return r <= 0x1f || r >= 0x7f && r <= 0x9f || r >= 0xd800 && r <= 0xf8ff || r >= 0xfff0
 }
