@@ -69,7 +69,7 @@ func newRootCommand() *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	addGroup("Running servers:", newServeCommand(), newClusterCommand(), newConfigCommand(), newResizeCommand())
-	addGroup("Using them:", newShellCommand(), newStatusCommand(), newHealthCommand(), newBenchCommand())
+	addGroup("Using them:", newShellCommand(), newStatusCommand(), newHealthCommand(), newCompareCommand(), newBenchCommand())
 	addGroup("Their clients:", newTopCommand(), newRateCommand(), newSessionCommand())
 	addGroup("Their history:", newBucketCommand(), newInspectCommand(), newLogCommand(), newDiffCommand(), newRestoreCommand(), newRecoverCommand(), newImportCommand())
 	root.AddCommand(newVersionCommand())

@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/health"
 )
 
-// caller is the flags of a command that calls the members without a session.
+// caller is the flags of a command that calls each member.
 type caller struct {
 	target
 	logins  logins
@@ -21,7 +21,7 @@ type caller struct {
 func (c *caller) addFlags(flags *pflag.FlagSet) {
 	c.target.addFlags(flags)
 	c.logins.addFlags(flags, "")
-	flags.DurationVar(&c.timeout, "timeout", 5*time.Second, "skip a server after this `duration`")
+	flags.DurationVar(&c.timeout, "timeout", 5*time.Second, "give up on a server after this `duration`")
 }
 
 func (c *caller) findMembers(ctx context.Context) (survey health.Survey, members []health.Member, err error) {

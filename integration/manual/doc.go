@@ -1,3 +1,3 @@
 // Package manual tests the README and the pages under docs. "make test" checks their links,
-// and "make test-readme" runs the quick start.
+// "make test-readme" runs the quick start, and "make test-interop" the comparison of a mixed ensemble.
 package manual

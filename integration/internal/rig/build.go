@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -18,7 +19,8 @@ type build struct {
 func (b *build) program(t testing.TB, source string) string {
 	t.Helper()
 	root := Root(t)
-	binary := filepath.Join(root, "bin", buildTag, filepath.Base(source))
+	// Test packages run side by side, and one must not replace the file that another is starting.
+	binary := filepath.Join(root, "bin", buildTag, filepath.Base(os.Args[0]), filepath.Base(source))
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-tags", buildTag, "-o", binary, source)
 	cmd.Dir = root
 	b.run(t, cmd)
