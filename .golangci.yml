@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [clickhouse, deploy, disks, interop, limits, monitoring, netns, readme, soak, torture]
+  build-tags: [deploy, disks, interop, limits, monitoring, netns, readme, soak, torture]
 
 linters:
   default: standard

@@ -44,6 +44,7 @@ interop_long := $(interop_long)|DriversOnSeaweedFS|DriversOutliveFrozenServer|Re
 interop_long := $(interop_long)|Ensemble(Roles|SyncsALearner)/Paddock_leads_Paddock|LossOfLeaders/Paddock_has
 interop_long := $(interop_long)|TakeTurns/(plain|gz)|KillsUnderLoad/no_bucket|MinIOWasFrozen/minio|DeleteIsUndone/three
 interop_long := $(interop_long)|FollowersOfAnApacheLeader|ReplacedWriterAdded/sync|FollowersOfTheOtherKind|MalformedWriteHasStalled
+interop_long := $(interop_long)|SolrIndexes/two
 test-interop-short:
 	$(MAKE) test-interop SKIP='$(interop_long)' interop_38='SameAnswersAsApache|DifferencesFrom38|DeparturesFromApache|EnsembleDrops'
 
@@ -122,11 +123,10 @@ test-readme: build
 test-monitoring:
 	go test -tags monitoring -count=1 ./integration/monitoring
 
-# A replicated table under ClickHouse, whose znodes are restored and whose servers' disks are wiped.
-# DURABILITY=async must lose rows. It needs: scripts/install-tools.sh clickhouse
+# ClickHouse's part of test-interop. With DURABILITY=async, the loss of every disk must lose rows.
 .PHONY: test-clickhouse
 test-clickhouse:
-	go test -tags clickhouse -count=1 ./integration/clickhouse $(if $(DURABILITY),-durability $(DURABILITY))
+	go test -tags interop -count=1 ./integration/clickhouse $(if $(DURABILITY),-durability $(DURABILITY))
 
 tools:
 	scripts/install-tools.sh

@@ -126,7 +126,8 @@ group_base() {
 	# not start without a realm, and only the tests make one.
 	install_debian zookeeper libservlet-api-java libsnappy-java python3-kazoo libcurator-recipes-java \
 		default-jdk-headless zstd age gcc libc6-dev \
-		krb5-kdc krb5-admin-server python3-pure-sasl python3-kerberos
+		krb5-kdc krb5-admin-server python3-pure-sasl python3-kerberos clickhouse-common
+	unpack_debian clickhouse-server clickhouse-server usr/sbin
 }
 
 # For make torture. With APACHE, it needs the base group too.
@@ -163,12 +164,6 @@ group_containers() {
 # For make test-console.
 group_console() {
 	install_debian chromium fonts-inter fonts-dejavu-core
-}
-
-# For make test-clickhouse. Only the server's package would start a service.
-group_clickhouse() {
-	install_debian clickhouse-common
-	unpack_debian clickhouse-server clickhouse-server usr/sbin
 }
 
 (($#)) || set -- base

@@ -1,3 +1,3 @@
 // Package clickhouse tests Paddock under a real ClickHouse server. Its tests need
-// the build tag clickhouse: see "make test-clickhouse".
+// the build tag interop: see "make test-clickhouse".
 package clickhouse

@@ -1,4 +1,4 @@
-//go:build clickhouse
+//go:build interop
 
 package clickhouse
 
@@ -17,7 +17,7 @@ import (
 const (
 	tablePath = "/clickhouse/tables/events"
 	// Old parts go at once, so that a repeated block number falls inside a merged part.
-	createTable = `CREATE TABLE events (n UInt32) ENGINE = ReplicatedMergeTree('` + tablePath + `', 'one') ORDER BY n
+	createTable = `CREATE TABLE events (n UInt32) ENGINE = ReplicatedMergeTree('` + tablePath + `', '{replica}') ORDER BY n
 		SETTINGS old_parts_lifetime = 1, cleanup_delay_period = 1, cleanup_delay_period_random_add = 0`
 )
 

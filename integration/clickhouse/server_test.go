@@ -1,21 +1,27 @@
-//go:build clickhouse
+//go:build interop
 
 package clickhouse
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 	"github.com/paddock-zk/paddock/internal/testkit"
 )
+
+func TestMain(m *testing.M) { rig.RunWithLightJVMs(m) }
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -55,8 +61,11 @@ func (c *clickHouse) start() {
 	c.await("SELECT 1", "1")
 }
 
+// restart stops the server cleanly. A kill could leave half a fetch, which blocks that part's next.
 func (c *clickHouse) restart() {
-	c.Kill()
+	http.DefaultClient.CloseIdleConnections() // The server would wait for them.
+	c.Signal(syscall.SIGTERM)
+	check(c.t, c.Wait())
 	c.start()
 	c.await("SELECT is_readonly FROM system.replicas", "0")
 }
@@ -69,15 +78,18 @@ func (c *clickHouse) query(sql string) (string, error) {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("%s: %s", sql, body)
+		return "", errors.New(strings.TrimSpace(string(body)))
 	}
 	return strings.TrimSpace(string(body)), err
 }
 
-func (c *clickHouse) must(sql string) {
+func (c *clickHouse) must(sql string) string {
 	c.t.Helper()
-	_, err := c.query(sql)
-	check(c.t, err)
+	answer, err := c.query(sql)
+	if err != nil {
+		c.t.Fatalf("%s: %v", sql, err)
+	}
+	return answer
 }
 
 func (c *clickHouse) await(sql, want string) {
@@ -89,4 +101,24 @@ func (c *clickHouse) await(sql, want string) {
 		}
 		return err
 	})
+}
+
+// errorCause is the part of ClickHouse's message that is the same for every row.
+var errorCause = regexp.MustCompile(`^Code: \d+, e\.displayText\(\) = [^,.(]*`)
+
+// startInserts adds rows one by one, with numbers from first on.
+func (c *clickHouse) startInserts(first int) *rig.Feed {
+	return rig.StartFeed(c.t, func(n int) (string, error) {
+		row := strconv.Itoa(first + n)
+		_, err := c.query("INSERT INTO events VALUES (" + row + ")")
+		if err != nil {
+			err = errors.New(cmp.Or(errorCause.FindString(err.Error()), err.Error()))
+		}
+		return row, err
+	})
+}
+
+func (c *clickHouse) rows() []string {
+	c.t.Helper()
+	return strings.Fields(c.must("SELECT n FROM events ORDER BY n"))
 }

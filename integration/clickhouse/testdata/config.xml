@@ -10,6 +10,7 @@
     <timezone>UTC</timezone>
     <mark_cache_size>10000000</mark_cache_size>
     <zookeeper>${ZOOKEEPER_NODES}</zookeeper>
+    <macros><replica>replica-${HTTP_PORT}</replica></macros>
     <profiles><default/></profiles>
     <quotas><default/></quotas>
     <users>
