@@ -152,8 +152,10 @@ func TestListingsThatWouldBeTooLongAreRefusedAndShortOnesOfTheSameZnodesAreNot(t
 	all := proto.Request{Op: proto.OpListRecursive, Path: "/a", Limit: proto.NoLimit}
 	few := proto.Request{Op: proto.OpListRecursive, Path: "/a", Limit: 2}
 	s.expect(proto.MarshallingError, proto.Request{Op: proto.OpDetailedList, Path: "/a", Details: proto.Details{WithData: true}})
-	if parts := s.do(multiRead(few, all, few)).Parts; len(parts[0].Children) != 2 || parts[1].Code != proto.MarshallingError || len(parts[2].Children) != 2 {
-		t.Errorf("the parts gave %v, %v and %v", parts[0].Code, parts[1].Code, parts[2].Code)
+	s.expect(proto.MarshallingError, multiRead(all, all))
+	parts := s.do(multiRead(append(slices.Repeat([]proto.Request{few}, 20), all)...)).Parts
+	if len(parts[0].Children) != 2 || len(parts[20].Children) != 70 {
+		t.Errorf("the parts have %d and %d paths", len(parts[0].Children), len(parts[20].Children))
 	}
 	if got := len(s.do(all).Children); got != 70 {
 		t.Errorf("%d paths, want 70", got)

@@ -66,6 +66,9 @@ type request struct {
 	// While it waits, it holds these units: of the window, or if it is a read, of its connection's slice.
 	heldUnits int
 	promised  int // Bytes for the reply to a read that waits.
+	// removals is about how many znodes its recursive removes will delete, unless they are still to be weighed.
+	removals    int
+	isUnweighed bool
 
 	code       proto.Code // A refusal that has been decided already, or OK.
 	isExtended bool       // Apache would not take it.
@@ -156,6 +159,7 @@ func (c *Client) decode(frames [][]byte) []request {
 			c.chain.Features()
 		default:
 			next.isExtended = next.IsExtended()
+			next.isUnweighed = next.isExtended && next.removesRecursively()
 		}
 		next.syncs = next.Op == proto.OpSync && next.code == proto.OK
 		next.proposes = next.Op.IsWrite() && next.code != proto.Unimplemented

@@ -18,25 +18,33 @@ const (
 type cost struct {
 	bytes, names int
 	aclBytes     int // Of the ACLs that were checked.
+	pathBytes    int // Those of the bytes that are for recursive listings.
 	unlikely     int // Those of the bytes that are reserved, and will probably not be needed.
 }
 
 func (c *cost) add(other cost) {
 	c.bytes, c.names, c.aclBytes = c.bytes+other.bytes, c.names+other.names, c.aclBytes+other.aclBytes
-	c.unlikely += other.unlikely
+	c.pathBytes, c.unlikely = c.pathBytes+other.pathBytes, c.unlikely+other.unlikely
+}
+
+// fit takes from the room of recursive listings, which may not need it, and reports whether the reply is then within limit.
+func (c *cost) fit(limit int) bool {
+	cut := min(max(c.bytes-limit, 0), c.pathBytes)
+	c.bytes, c.pathBytes, c.unlikely = c.bytes-cut, c.pathBytes-cut, max(c.unlikely-cut, 0)
+	return c.bytes <= limit
 }
 
 func (c cost) likelyBytes() int { return c.bytes - c.unlikely }
 
-func (c cost) units() int { return (c.bytes+c.aclBytes)/bytesPerUnit + c.names/namesPerUnit }
+func (c cost) units() int { return (c.likelyBytes()+c.aclBytes)/bytesPerUnit + c.names/namesPerUnit }
 
 // isLong reports whether the reply must be encoded outside the locks.
-func (c cost) isLong() bool { return c.units() > sliceUnits }
+func (c cost) isLong() bool { return c.units()+c.unlikely/bytesPerUnit > sliceUnits }
 
 func unitsOf(size int) int { return 1 + size/bytesPerUnit }
 
 // units is what a request costs, besides its reply.
-func (next *request) units() int { return unitsOf(next.size) + len(next.Parts) }
+func (next *request) units() int { return unitsOf(next.size) + len(next.Parts) + next.removals }
 
 // slice is a part of a burst that runs under one hold of the locks.
 type slice struct {
@@ -52,7 +60,7 @@ func firstSlice(burst []request) (s slice) {
 	for i := range burst {
 		next := &burst[i]
 		units := next.units()
-		if i > 0 && s.units+units > sliceUnits {
+		if i > 0 && (s.units+units > sliceUnits || next.isUnweighed) {
 			break
 		}
 		s.requests, s.units = burst[:i+1], s.units+units

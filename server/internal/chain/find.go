@@ -7,6 +7,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
 // A read has two steps. This file has the first, which looks znodes up and changes
@@ -46,13 +47,11 @@ func (c *Client) find(read *request) (total cost) {
 	switch {
 	case read.code != proto.OK:
 	case isOfOneNode(read.Op):
-		limit := c.chain.maxReply()
-		if total = c.findNode(&read.Request, limit).cost; read.WithData && total.bytes > limit {
-			c.refuseLongReply(read)
-			return cost{}
+		if total = c.findNode(&read.Request).cost; isQuery(&read.Request) {
+			return c.finishCost(read, total)
 		}
 	case read.Op == proto.OpMultiRead:
-		return c.findParts(read)
+		return c.finishCost(read, c.findParts(read))
 	case read.Op == proto.OpGetEphemerals:
 		count, pathBytes := c.chain.tree.MeasureEphemerals(c.Session)
 		return cost{bytes: lengthSize*(1+count) + pathBytes, names: count * namesPerUnit} // Each path is built and sorted.
@@ -60,8 +59,24 @@ func (c *Client) find(read *request) (total cost) {
 	return total
 }
 
-// findNode gives a recursive listing up to maxBytes.
-func (c *Client) findNode(req *proto.Request, maxBytes int) *finding {
+// finishCost is for a reply that can hold many znodes' data, or many paths. Without a limit,
+// one request could ask for the same large node tens of thousands of times.
+func (c *Client) finishCost(read *request, total cost) cost {
+	limit := max(64<<20, min(2*c.chain.cfg.Network.MaxFrame, 1<<30))
+	if !total.fit(limit) && (read.WithData || read.Op == proto.OpMultiRead) {
+		c.chain.log.Warn("refused a read whose reply is too large; split it", "call", read.Op.Call(), "session", zxid.Hex(c.Session), "limit", limit)
+		read.code = proto.MarshallingError
+		return cost{}
+	}
+	for i := 0; read.isExtended && i < len(c.found); i++ {
+		if f := &c.found[i]; f.query != nil {
+			total.addACLs(c.chain.tree.Names(), f.place, f.op == proto.OpListRecursive)
+		}
+	}
+	return total
+}
+
+func (c *Client) findNode(req *proto.Request) *finding {
 	c.found = append(c.found, finding{op: req.Op})
 	f, perms := &c.found[len(c.found)-1], acl.Read
 	if req.Op == proto.OpGetACL {
@@ -87,7 +102,7 @@ func (c *Client) findNode(req *proto.Request, maxBytes int) *finding {
 	case isListing(req.Op):
 		f.place = c.chain.tree.Place(req.Path)
 		if contents := c.chain.tree.Names().Measure(f.place); isQuery(req) {
-			f.findQuery(req, contents, maxBytes, c.chain.cfg.Network.MaxFrame)
+			f.findQuery(req, contents, c.chain.cfg.Network.MaxFrame)
 		} else {
 			f.cost.names = int(f.node.Children)
 			f.cost.bytes += lengthSize*f.cost.names + contents.ChildNames + f.tailSize()

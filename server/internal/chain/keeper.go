@@ -10,7 +10,6 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
-	"github.com/paddock-zk/paddock/server/internal/prep"
 )
 
 // This file offers ClickHouse Keeper's extensions. ClickHouse asks for them with its first
@@ -18,7 +17,7 @@ import (
 
 // offer is the extensions that a chain tells its clients of.
 type offer struct {
-	// AllVotersRunExtensions is set before the first connection, unless this server alone can lead.
+	// AllVotersRunExtensions is set before the first connection. Nil means that they do, as on a standalone server.
 	AllVotersRunExtensions func() bool
 
 	leaderIsPlain bool          // An extension must not be forwarded to it.
@@ -120,17 +119,6 @@ func keeperConfig(text []byte) []byte {
 		lines[i] = fmt.Sprintf("server.%d=%s:%d;%s;1", m.ID, m.Host, m.QuorumPort, role)
 	}
 	return []byte(strings.Join(lines, "\n"))
-}
-
-// removalUnits is about what the recursive removes of a write will cost besides their request.
-func (c *Chain) removalUnits(write *request) (units int) {
-	var n tree.Node
-	for req := range write.Operations(write.size) {
-		if req.Op == proto.OpRemoveRecursive && c.tree.Load(req.Path, &n) {
-			units += min(int(req.Limit), c.tree.Descendants(req.Path))
-		}
-	}
-	return min(units, c.cfg.Network.MaxFrame/prep.DeleteSize)
 }
 
 func (c *Client) countExtensions(done *request) {

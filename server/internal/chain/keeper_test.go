@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/ratequota"
+	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
@@ -51,33 +52,77 @@ func TestAChangedOfferEndsOnlyTheConnectionsThatWereToldTheOldOne(t *testing.T) 
 	})
 }
 
-func TestARecursiveRemoveTakesItsPlaceInTheWindowByWhatItDeletes(t *testing.T) {
+func TestRecursiveRemovesWaitForTheWindowByWhatTheyWouldDelete(t *testing.T) {
 	onEachRole(t, func(t *testing.T, r *rig, on *Chain) {
-		c := r.open(on)
-		r.do(c, create("/dir", 0, 0), createChildren(proto.Persistent))
-		if c.send(removeAll("/dir"), createA); c.Queued() != 1 || on.window.Used() < many {
-			t.Errorf("%d requests hold %d units", c.Queued(), on.window.Used())
+		first, second := r.open(on), r.open(on)
+		r.do(first, create("/dir", 0, 0), createChildren(proto.Persistent))
+		failing := proto.Request{Op: proto.OpMulti, Parts: []proto.Request{removeAll("/dir"), read(proto.OpCheck, "/none")}}
+		first.send(createA, failing, failing)
+		if second.send(failing); len(r.proposed) != 2 || on.window.Used() < many {
+			t.Errorf("%d transactions hold %d units, want the create and one remove", len(r.proposed), on.window.Used())
 		}
-		if r.settle(); len(c.replies()) != 2 || on.window.Used() != 0 {
+		if r.settle(); len(first.replies())+len(second.replies()) != 4 || on.window.Used() != 0 {
 			t.Errorf("%d units are still held", on.window.Used())
 		}
 	})
 }
 
-func TestARateQuotaCountsEachZnodeOfARecursiveRemove(t *testing.T) {
-	underQuotas(t, func(_ *testing.T, r quotaRig) {
-		c := r.client(r.learner.Chain)
-		r.do(c, createWith("/app/dir", nil))
-		for i := range 99 {
-			r.do(c, createWith(fmt.Sprint("/app/dir/", i), nil))
+func TestRateQuotasCountWhatAnExtensionReachesEvenFromAbove(t *testing.T) {
+	failing := proto.Request{Op: proto.OpMulti, Parts: []proto.Request{removeAll("/app"), read(proto.OpCheck, "/none")}}
+	withData := proto.Request{Op: proto.OpDetailedList, Path: "/app", Details: proto.Details{WithData: true}}
+	for _, c := range []struct {
+		quota ratequota.Quota
+		req   proto.Request
+		wait  time.Duration
+	}{
+		{ratequota.Quota{Subject: "/app/dir", Requests: perSecond}, removeAll("/app/dir"), 9 * time.Second},
+		{ratequota.Quota{Subject: "/app/dir", Requests: perSecond}, failing, 9 * time.Second},
+		{ratequota.Quota{Subject: "ip:::1", Requests: perSecond}, failing, 9300 * time.Millisecond},
+		{ratequota.Quota{Subject: "/app/big", Bytes: 1000}, withData, 9 * time.Second},
+		{ratequota.Quota{Subject: "/app/dir", Bytes: 100}, proto.Request{Op: proto.OpListRecursive, Path: "/", Limit: proto.NoLimit}, 9 * time.Second},
+	} {
+		t.Logf("%v under %+v", c.req.Op, c.quota)
+		underQuotas(t, func(_ *testing.T, r quotaRig) {
+			client, other := r.client(r.learner.Chain), r.client(r.leader.Chain)
+			r.do(client, createWith("/app/dir", nil), createWith("/app/dir-2", nil))
+			for i := range 99 {
+				r.do(client, createWith(fmt.Sprintf("/app/dir/%02d", i), nil))
+			}
+			if r.set(c.quota); c.quota.Subject.IsPath() {
+				r.do(other, removeAll("/app/dir-2"), proto.Request{Op: proto.OpDetailedList, Path: "/", Details: withData.Details})
+			}
+			r.do(client, c.req)
+			client.send(reads(1, strings.Replace(string(c.quota.Subject), "ip:::1", "/other", 1))...)
+			pass(c.wait - 300*time.Millisecond)
+			client.wantAnswers(0)
+			pass(600 * time.Millisecond)
+			client.wantAnswers(1)
+		})
+	}
+}
+
+func TestAQueryCostsTheACLsThatItJudgesAndNotWhatItsLimitLeavesOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		c, guarded := r.open(r.leader.Chain), createWith("/a/b/guarded", nil)
+		for i := range 20_000 {
+			guarded.ACL = append(guarded.ACL, acl.Entry{Perms: acl.Read, Scheme: "ip", ID: fmt.Sprint("10.0.", i/200, ".", i%200)})
 		}
-		r.set(ratequota.Quota{Subject: "/app", Requests: perSecond})
-		r.do(c, removeAll("/app/dir"))
-		c.send(reads(1, "/app")...)
-		pass(9*time.Second - 100*time.Millisecond)
-		c.wantAnswers(0)
-		pass(200 * time.Millisecond)
-		c.wantAnswers(1)
+		r.do(c, createA, createWith("/a/b", nil), guarded, create("/dir", 0, 0), createChildren(proto.Persistent))
+		costOf := func(req proto.Request) cost {
+			defer c.forgetFound()
+			return c.find(&c.decode(c.frames(req))[0])
+		}
+		filtered := func(path string) proto.Request {
+			return proto.Request{Op: proto.OpFilteredList, Path: path, Details: proto.Details{Filter: proto.PersistentChildren}}
+		}
+		recursive := proto.Request{Op: proto.OpListRecursive, Path: "/a", Limit: proto.NoLimit}
+		if costOf(filtered("/a")).isLong() || !costOf(filtered("/a/b")).isLong() || !costOf(recursive).isLong() {
+			t.Error("only those that come to the large ACL must be long")
+		}
+		if units := costOf(proto.Request{Op: proto.OpListRecursive, Path: "/dir", Limit: 1}).units(); units > sliceUnits {
+			t.Errorf("one path costs %d units", units)
+		}
 	})
 }
 

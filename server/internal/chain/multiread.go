@@ -4,39 +4,20 @@ import (
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/zk/proto"
-	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
 const multiHeaderSize = 9
 
-// maxReply bounds a reply that holds many znodes' data, or many paths. Without a
-// limit, one request could ask for the same large node tens of thousands of times.
-func (c *Chain) maxReply() int { return max(64<<20, min(2*c.cfg.Network.MaxFrame, 1<<30)) }
-
-func (c *Client) refuseLongReply(read *request) {
-	c.chain.log.Warn("refused a read whose reply is too large; split it", "call", read.Op.Call(), "session", zxid.Hex(c.Session), "limit", c.chain.maxReply())
-	read.code = proto.MarshallingError
-}
-
 func (c *Client) findParts(read *request) (total cost) {
 	defer c.who.RememberVerdicts()()
-	shares := 1 // One is for all the parts whose size is known.
-	for i := range read.Parts {
-		if read.Parts[i].Op == proto.OpListRecursive {
-			shares++
-		}
-	}
 	c.partSizes, c.found = make([]int, len(read.Parts)), slices.Grow(c.found, len(read.Parts))
 	for i := range read.Parts {
 		c.chain.tree.Prefetch(i, len(read.Parts), func(i int) string { return read.Parts[i].Path })
-		f := c.findNode(&read.Parts[i], c.chain.maxReply()/shares)
+		f := c.findNode(&read.Parts[i])
 		total.add(f.cost)
 		c.partSizes[i] = multiHeaderSize + f.cost.likelyBytes()
 	}
-	if total.bytes += multiHeaderSize * (len(read.Parts) + 1); total.bytes > c.chain.maxReply() {
-		c.refuseLongReply(read)
-		return cost{}
-	}
+	total.bytes += multiHeaderSize * (len(read.Parts) + 1)
 	return total
 }
 
@@ -54,7 +35,9 @@ func (c *Client) readParts(b []byte, read *request, cost cost) ([]byte, splice, 
 	v := c.view(cost, read.isExtended)
 	return c.encode(b, cost, func(b []byte, p *pacer) ([]byte, proto.Code) {
 		for i := range found {
-			b = found[i].appendPart(b, v, asKeeper, p)
+			if b = found[i].appendPart(b, v, asKeeper, p); v.room != nil && *v.room < 0 {
+				return b, proto.MarshallingError
+			}
 			p.step(len(found[i].node.Data))
 		}
 		return proto.MultiEnd.Append(b), proto.OK

@@ -30,39 +30,49 @@ const (
 
 type query struct {
 	proto.Details
-	limit, maxBytes int
-	after           []byte
+	limit    int
+	maxBytes int // Of a page.
+	after    []byte
 }
 
 // view is what a reply is encoded from.
 type view struct {
 	names tree.Names
-	who   *auth.Principal // Only for queries.
+	// These are only for queries.
+	who  *auth.Principal
+	room *int // For the paths of all the reply's recursive listings.
 }
 
 func (c *Client) view(cost cost, hasQueries bool) (v view) {
 	if v.names = c.names(cost); hasQueries {
-		v.who = c.who.Frozen()
+		v.who, v.room = c.who.Frozen(), new(cost.pathBytes)
 	}
 	return v
+}
+
+// load reports whether the client may read the znode.
+func (v view) load(place tree.Place, n *tree.Node, p *pacer) bool {
+	v.names.Load(place, n)
+	p.step(n.ACL.Size())
+	return v.who.May(n.ACL, acl.Read)
 }
 
 func isQuery(req *proto.Request) bool {
 	return req.Details != proto.Details{} || req.Op == proto.OpListRecursive || req.Op == proto.OpListPage
 }
 
-// findQuery completes f. A recursive listing may take up to maxBytes.
-func (f *finding) findQuery(req *proto.Request, below tree.Contents, maxBytes, maxFrame int) {
+func (f *finding) findQuery(req *proto.Request, below tree.Contents, maxFrame int) {
 	q := &query{Details: req.Details, limit: int(req.Limit), after: req.Data}
 	children := int(f.node.Children)
 	f.query, f.cost.names = q, (1+children)*namesPerLoad
 	listed := children*q.entrySize() + below.ChildNames
 	switch req.Op {
 	case proto.OpListRecursive:
-		all := below.Descendants*lengthSize + below.DescendantPaths
-		q.maxBytes = min(all, maxBytes-lengthSize)
-		f.cost.bytes, f.cost.names = lengthSize+q.maxBytes, (1+below.Descendants)*namesPerLoad
-		f.cost.unlikely = max(q.maxBytes-min(q.limit, below.Descendants)*(all/max(below.Descendants, 1)), 0)
+		all, likely := below.Descendants*lengthSize+below.DescendantPaths, min(q.limit, below.Descendants)
+		f.cost.bytes, f.cost.pathBytes, f.cost.names = lengthSize+all, all, (1+likely)*namesPerLoad
+		if likely < below.Descendants {
+			f.cost.unlikely = all - likely*(all/below.Descendants)
+		}
 	case proto.OpListPage:
 		q.maxBytes = min(max(listed/pagesPerListing, minPageBytes), listed)
 		each := listed / max(children, 1)
@@ -74,6 +84,20 @@ func (f *finding) findQuery(req *proto.Request, below tree.Contents, maxBytes, m
 	default:
 		if f.cost.bytes = lengthSize + listed + f.tailSize(); q.WithData {
 			f.cost.bytes += children*lengthSize + below.ChildData
+		}
+	}
+}
+
+// addACLs counts those that the query at parent may have to judge, until it is clear that the reply is long.
+func (c *cost) addACLs(names tree.Names, parent tree.Place, descends bool) {
+	var n tree.Node
+	for place := range names.Children(parent) {
+		if c.isLong() {
+			return
+		}
+		names.Load(place, &n)
+		if c.aclBytes += n.ACL.Size(); descends {
+			c.addACLs(names, place, true)
 		}
 	}
 }
@@ -110,7 +134,7 @@ func (f *finding) appendChildren(b []byte, children iter.Seq2[tree.Place, []byte
 		}
 		for place, name := range children {
 			if p.step(len(name)); q.Details != (proto.Details{}) {
-				if v.names.Load(place, &n); !v.who.May(n.ACL, acl.Read) {
+				if !v.load(place, &n, p) {
 					code = proto.NoAuth
 					return
 				}
@@ -170,18 +194,18 @@ func (q *query) page(children iter.Seq2[tree.Place, []byte], p *pacer) (_ iter.S
 
 // appendDescendants goes breadth first, and leaves out each znode that the client may not read, with all below it.
 func (f *finding) appendDescendants(b []byte, v view, p *pacer) ([]byte, proto.Code) {
-	at, count, room := len(b), 0, f.query.maxBytes
+	at, count := len(b), 0
 	b = jute.AppendInt32(b, 0)
 	var n tree.Node
 	for due := []tree.Place{f.place}; len(due) > 0 && count < f.query.limit; due = due[1:] {
 		parent := v.names.AppendPath(nil, due[0])
 		for place, name := range v.names.Children(due[0]) {
 			size := len(parent) + len("/") + len(name)
-			if room -= lengthSize + size; room < 0 { // Those left out count too, which bounds the work.
+			if *v.room -= lengthSize + size; *v.room < 0 { // Those left out count too, which bounds the work.
 				return b, proto.MarshallingError
 			}
 			p.step(size)
-			if v.names.Load(place, &n); !v.who.May(n.ACL, acl.Read) {
+			if !v.load(place, &n, p) {
 				continue
 			}
 			b = append(append(append(jute.AppendInt32(b, size), parent...), '/'), name...)

@@ -66,7 +66,7 @@ func (c *Client) send(h proto.ReplyHeader, body []byte) {
 func (c *Client) read(b []byte, read *request, cost cost) (body []byte, middle splice, code proto.Code) {
 	req := &read.Request
 	if isListing(req.Op) || req.Op == proto.OpGetData || req.Op == proto.OpExists {
-		return c.readNode(b, req, &c.found[0])
+		return c.readNode(b, req, cost)
 	}
 	switch req.Op {
 	case proto.OpCheckNotExists, proto.OpCheckStat:
@@ -104,13 +104,14 @@ func (c *Client) read(b []byte, read *request, cost cost) (body []byte, middle s
 	return b, middle, code
 }
 
-func (c *Client) readNode(b []byte, req *proto.Request, f *finding) (body []byte, middle splice, code proto.Code) {
+func (c *Client) readNode(b []byte, req *proto.Request, cost cost) (body []byte, middle splice, code proto.Code) {
+	f := &c.found[0]
 	switch c.watchFound(req, f); {
 	case f.code != proto.OK:
 		return b, middle, f.code
 	case f.query != nil:
-		f, v := *f, c.view(f.cost, true)
-		return c.encode(b, f.cost, func(b []byte, p *pacer) ([]byte, proto.Code) { return f.appendQuery(b, v, p) })
+		f, v := *f, c.view(cost, true)
+		return c.encode(b, cost, func(b []byte, p *pacer) ([]byte, proto.Code) { return f.appendQuery(b, v, p) })
 	case req.Op == proto.OpGetData && len(f.node.Data) >= minSpliced:
 		b = jute.AppendInt32(b, len(f.node.Data))
 		middle = c.spliceData(f.node.Data)

@@ -18,11 +18,7 @@ func (c *Client) answerWrite(write *request, x *txn.Txn, stats []proto.Stat) {
 	default:
 		b = appendResult(b, write.Op, &x.Change, &stats[0])
 	}
-	if c.count(write, len(b)); write.isExtended && !x.Failed() {
-		for _, span := range x.Spans(&write.Request) {
-			c.countDescendants(x.Parts[span.First:span.Last])
-		}
-	}
+	c.count(write, len(b))
 	c.send(proto.ReplyHeader{Xid: write.Xid, Zxid: x.Zxid, Code: x.Code}, b)
 }
 

@@ -48,6 +48,9 @@ func (c *Client) runAll(burst []request) bool {
 		if len(burst) == 0 {
 			return true
 		}
+		if burst[0].isUnweighed {
+			c.chain.weighRemovals(&burst[0])
+		}
 		s := firstSlice(burst)
 		done := c.runSlice(s, spent+s.units > lightUnits, seesWhole)
 		burst, last, spent = burst[done.ran:], done.obstacle, spent+done.units
@@ -87,7 +90,7 @@ func (c *Client) runSlice(s slice, isHeavy, seesWhole bool) progress {
 	done := c.runLocked(s, maxUnits, seesWhole)
 	c.windowAccount.Charge(done.writeUnits)
 	c.turnsAccount.Charge(done.units - done.writeUnits)
-	if unused := s.writeUnits - done.writeUnits; unused != 0 { // A recursive remove can overdraw.
+	if unused := s.writeUnits - done.writeUnits; unused > 0 {
 		c.chain.window.Add(-unused)
 	}
 	if done.isLong {
@@ -199,17 +202,13 @@ func (c *Client) start(next *request, now time.Time, held time.Duration, done *p
 	default:
 		return c.startRead(next, done)
 	}
-	units := next.units()
-	if next.proposes && next.isExtended {
-		units += chain.removalUnits(next)
-	}
 	if next.waits() {
-		next.heldUnits = units
-		done.writeUnits += units
+		next.heldUnits = next.units()
+		done.writeUnits += next.heldUnits
 	}
 	next.held, c.ending = held, next.last
 	*c.waiting.push() = *next
-	done.ran, done.units = done.ran+1, done.units+units
+	done.ran, done.units = done.ran+1, done.units+next.units()
 	return true
 }
 

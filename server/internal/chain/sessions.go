@@ -66,6 +66,7 @@ func (c *Chain) Connect(hello proto.ConnectRequest, who *auth.Principal, out *Ou
 		chain: c, who: who, out: out, answered: base.NewSignal(), mayLackLogin: c.cfg.Auth.Required != nil,
 		dialect: dialect{mayBeClickHouse: hello.ReadOnly},
 	}
+	client.account.Reach = c.reach
 	client.requestsTenant.pool, client.repliesTenant.pool = out.budget.requests, out.budget.replies
 	client.renewal, client.turnEnd = newLazyTimer(client.renewIfBusy), newLazyTimer(client.endTurn)
 	var err error

@@ -5,7 +5,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
-	"github.com/paddock-zk/paddock/internal/zk/txn"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/ratelimit"
 	"github.com/paddock-zk/paddock/server/internal/usage"
@@ -84,17 +83,7 @@ func (c *Client) count(done *request, replyBytes int) {
 func (c *Client) countOperation(op proto.Op, path string, in, out int) {
 	c.meter.Count(op, path, in+out)
 	if c.account.IsBound() {
-		c.account.ChargeOutcome(path, 0, out)
-	}
-}
-
-// countDescendants takes the deletes of a recursive remove, and counts all but its own as requests.
-func (c *Client) countDescendants(deletes []txn.Change) {
-	for i := range len(deletes) - 1 {
-		path := deletes[i].Path
-		if c.meter.Count(proto.OpRemoveRecursive, path, len(path)); c.account.IsBound() {
-			c.account.ChargeOutcome(path, 1, len(path))
-		}
+		c.account.ChargeReply(path, out)
 	}
 }
 

@@ -78,3 +78,13 @@ func (p *Prep) removeRecursive(x *txn.Txn, from Origin, req *proto.Request, room
 func deleteOf(path string) *proto.Request {
 	return &proto.Request{Op: proto.OpDelete, Path: path, Version: proto.AnyVersion}
 }
+
+// withoutRemovals returns a part for each request of a multi that has failed. Its subtrees are
+// still there, so their deletes could fill the log again and again.
+func withoutRemovals(x *txn.Txn, requests []proto.Request) []txn.Change {
+	parts := make([]txn.Change, 0, len(requests))
+	for _, span := range x.Spans(&proto.Request{Op: proto.OpMulti, Parts: requests}) {
+		parts = append(parts, x.Parts[span.Last])
+	}
+	return parts
+}

@@ -32,6 +32,7 @@ func TestExtensionsAreLoggedAsPlainOperations(t *testing.T) {
 		{ensure, []string{"check /a"}},
 		{multi(createWith("/a/b", ""), on(proto.OpTryRemove, "/a", -1), on(proto.OpCheckNotExists, "/x/y", -1)), []string{"create /a/b", "check /a", "check /x/y"}},
 		{multi(removeAll("/a"), removeAll("/a"), ensure), []string{"delete /a/b", "delete /a", "check /a", "check /a", "create /a"}},
+		{multi(createWith("/a/b", ""), removeAll("/a"), on(proto.OpCheck, "/a", -1), removeAll("/a")), []string{"create /a/b", "check /a", " ", " "}},
 		{on(proto.OpTryRemove, "/a", 0), []string{"delete /a"}},
 	} {
 		if x := r.propose(c.req); x.Type != proto.OpMulti || !slices.Equal(describe(x), c.want) {

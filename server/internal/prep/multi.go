@@ -42,6 +42,7 @@ func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
 			last.Type = proto.OpCreate // Apache 3.8 abandons a multi at a create2.
 		case proto.OpError:
 			p.outstanding.Rollback()
+			x.Parts = withoutRemovals(x, requests[:i+1])
 			for range requests[i+1:] {
 				x.Parts = append(x.Parts, txn.Failure(proto.RuntimeInconsistency))
 			}

@@ -9,9 +9,12 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 
-// Account is one connection's standing with the quotas. Its zero value is ready for use.
-// [Account.Wait] may run beside [Account.ChargeOutcome]; no other two calls may overlap.
+// Account is one connection's standing with the quotas. Only its Reach must be set.
+// [Account.Wait] may run beside [Account.ChargeReply]; no other two calls may overlap.
 type Account struct {
+	// Reach tells what an extension will take of the znodes at or below path, besides what its request and its reply show.
+	Reach func(op *proto.Request, path string) (requests, bytes int)
+
 	table *table // Nil if no quota binds the connection.
 	own   []*buckets
 	seen  *table        // The one that those two were made from.
@@ -91,25 +94,40 @@ func (a *Account) list(req *proto.Request, size int) {
 	for _, b := range a.own {
 		a.charges = append(a.charges, charge{b, max(len(req.Parts), 1), size})
 	}
-	if a.table.paths.IsEmpty() {
-		return
-	}
-	for part, size := range req.Operations(size) {
-		for path := range a.table.paths.Covering(part.Path) {
+	for op, size := range req.Operations(size) {
+		var requests, bytes int
+		if op.Op.IsExtension() {
+			requests, bytes = a.listReach(op)
+		}
+		for path := range a.table.paths.Covering(op.Path) {
 			if r := a.table.onPath(path); r != nil {
-				a.add(r.shared, size)
+				a.add(r.shared, 1+requests, size+bytes)
 			}
 		}
 	}
 }
 
+// listReach keeps an operation on a whole subtree from passing the quotas inside that. It returns what it takes in all.
+func (a *Account) listReach(op *proto.Request) (requests, bytes int) {
+	for _, path := range a.table.pathsBelow(op.Path) {
+		if requests, bytes := a.Reach(op, path); requests > 0 {
+			a.add(a.table.onPath(path).shared, requests, bytes)
+		}
+	}
+	requests, bytes = a.Reach(op, op.Path)
+	for _, b := range a.own {
+		a.add(b, requests, bytes)
+	}
+	return requests, bytes
+}
+
 // add keeps one charge for each quota, or a multi would wait behind its own parts.
-func (a *Account) add(to *buckets, bytes int) {
+func (a *Account) add(to *buckets, requests, bytes int) {
 	i := indexOf(a.charges, to)
 	if i < 0 {
 		i, a.charges = len(a.charges), append(a.charges, charge{to: to})
 	}
-	a.charges[i].requests++
+	a.charges[i].requests += requests
 	a.charges[i].bytes += bytes
 }
 
@@ -140,18 +158,14 @@ func (a *Account) refund() {
 	a.charges, a.prepaid, a.turn = nil, nil, time.Time{}
 }
 
-// ChargeOutcome charges what only its answer tells of an operation on path, on an account that is bound. Later requests wait for that.
-func (a *Account) ChargeOutcome(path string, requests, bytes int) {
-	charge := func(b *buckets) {
-		b.requests.take(requests, a.now)
-		b.bytes.take(bytes, a.now)
-	}
+// ChargeReply charges the bytes that answer an operation on path, on an account that is bound. Later requests wait for them.
+func (a *Account) ChargeReply(path string, bytes int) {
 	for _, b := range a.own {
-		charge(b)
+		b.bytes.take(bytes, a.now)
 	}
 	for path := range a.table.paths.Covering(path) {
 		if r := a.table.onPath(path); r != nil {
-			charge(r.shared)
+			r.shared.bytes.take(bytes, a.now)
 		}
 	}
 }

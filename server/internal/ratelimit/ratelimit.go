@@ -7,6 +7,8 @@ package ratelimit
 import (
 	"context"
 	"net/netip"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -32,9 +34,10 @@ type table struct {
 	replaced context.Context
 	replace  context.CancelFunc
 
-	rules    map[ratequota.Subject]*rule
-	networks map[netip.Prefix]*rule
-	paths    tree.Roots
+	rules       map[ratequota.Subject]*rule
+	networks    map[netip.Prefix]*rule
+	paths       tree.Roots
+	sortedPaths []string
 }
 
 type rule struct {
@@ -69,8 +72,10 @@ func (l *Limiter) Set(quotas []ratequota.Quota) {
 			t.networks[network] = r
 		} else if q.Subject.IsPath() {
 			t.paths.Add(string(q.Subject))
+			t.sortedPaths = append(t.sortedPaths, string(q.Subject))
 		}
 	}
+	slices.Sort(t.sortedPaths)
 	l.table.Store(t)
 }
 
@@ -91,4 +96,12 @@ func (t *table) bucketsOf(who *auth.Principal) (all []*buckets) {
 		}
 	}
 	return all
+}
+
+// pathsBelow returns those that have a quota, but for root itself.
+func (t *table) pathsBelow(root string) []string {
+	root = strings.TrimSuffix(root, "/")
+	first, _ := slices.BinarySearch(t.sortedPaths, root+"/\x00")
+	end, _ := slices.BinarySearch(t.sortedPaths, root+string('/'+1))
+	return t.sortedPaths[first:end]
 }
