@@ -83,10 +83,8 @@ func (f *fixture) send(count int, request func(i int) proto.Request) {
 }
 
 func (f *fixture) remove() {
-	for _, dir := range slices.Backward(f.directories) {
-		must(f.b, bench.DeleteDirectory(f.conn, dir))
-	}
-	f.conn.EndSession()
+	slices.Reverse(f.directories)
+	must(f.b, bench.EndWithDirectories(f.conn, f.directories...))
 }
 
 func create(path string, data []byte) proto.Request {

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 
@@ -53,25 +54,36 @@ func (l *Load) deleteZnodes() (err error) {
 	for _, addr := range l.cfg.Servers {
 		var session *client.Conn
 		if session, err = l.cfg.Dial(context.Background(), addr); err == nil {
-			defer session.EndSession()
-			return DeleteDirectory(session, l.root)
+			return EndWithDirectories(session, l.root)
 		}
 	}
 	return err
 }
 
-// DeleteDirectory deletes root, if it exists, and its children, which must have none of their own.
-func DeleteDirectory(session *client.Conn, root string) error {
-	replies, err := session.DoAll([]proto.Request{{Op: proto.OpSync, Path: root}, {Op: proto.OpGetChildren, Path: root}})
-	if err != nil || replies[1].Code == proto.NoNode {
+// EndWithDirectories deletes each of dirs that exists, and then ends the session. Their children must have none of their own.
+func EndWithDirectories(session *client.Conn, dirs ...string) error {
+	ctx := context.Background() // An interrupted run is cleared away too.
+	p := client.NewPipeline(session, func(client.Event) {}, func(cause error, _ string) error { return cause })
+	defer p.EndSession(ctx)
+	remove := func(target string) error {
+		return p.Send(ctx, proto.Request{Op: proto.OpDelete, Path: target, Version: proto.AnyVersion}, 0, func(reply client.Reply) error {
+			if reply.Code != proto.OK {
+				return fmt.Errorf("%s: the server answered %v", target, reply.Code)
+			}
+			return nil
+		})
+	}
+	_, err := p.Do(ctx, proto.Request{Op: proto.OpSync, Path: "/"})
+	for i := 0; i < len(dirs) && err == nil; i++ {
+		_, err = p.List(ctx, client.Listing{Path: dirs[i]}, func(name []byte) error { return remove(dirs[i] + "/" + string(name)) })
+		if refused, ok := errors.AsType[*client.RefusedError](err); ok && refused.Code == proto.NoNode {
+			err = nil
+		} else if err == nil {
+			err = remove(dirs[i])
+		}
+	}
+	if err != nil {
 		return err
 	}
-	names := replies[1].Children
-	return Pipe(session, len(names)+1, setUpInFlight, func(i int) proto.Request {
-		target := root
-		if i < len(names) {
-			target += "/" + names[i]
-		}
-		return proto.Request{Op: proto.OpDelete, Path: target, Version: proto.AnyVersion}
-	})
+	return p.Wait(ctx)
 }

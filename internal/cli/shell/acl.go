@@ -46,14 +46,25 @@ func (s *Shell) setACL(flags *pflag.FlagSet) action {
 			return err
 		}
 		if *recursive {
-			how := client.Traversal{Root: path, Skip: tree.SystemPath}
-			err := s.changeEach(ctx, how, "Set the ACLs of", client.MaxInFlight, func(n *client.Visit) (proto.Request, bool) {
-				return proto.Request{Op: proto.OpSetACL, Path: n.Path, ACL: entries, Version: *version}, n.Depth > 0
-			})
-			if err != nil {
+			if err := s.setACLsBelow(ctx, path, entries, *version); err != nil {
 				return err
 			}
 		}
 		return s.update(ctx, proto.Request{Op: proto.OpSetACL, Path: path, ACL: entries, Version: *version}, *withStat)
 	})
+}
+
+func (s *Shell) setACLsBelow(ctx context.Context, root string, entries []acl.Entry, version int32) error {
+	var writes requestSpool
+	defer writes.close()
+	err := s.walkToChange(ctx, client.Traversal{Root: root, Skip: tree.SystemPath}, func(n *client.Visit) error {
+		if n.Depth == 0 {
+			return nil
+		}
+		return writes.add(proto.Request{Op: proto.OpSetACL, Path: n.Path, ACL: entries, Version: version}, 1)
+	})
+	if err != nil {
+		return err
+	}
+	return s.applySpooled(ctx, &writes, s.beginStage("Set the ACLs of", writes.count), proto.NoNode)
 }

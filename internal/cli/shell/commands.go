@@ -12,7 +12,7 @@ import (
 
 func commands() []command {
 	return []command{
-		{"ls", "[-s] [-w] [-R] path", "List children", "-R /app", 0, 1, (*Shell).ls},
+		{"ls", "[-s] [-w] [-R] [-e | -p] [-n limit] [--after name] path", "List children", "-R /app", 0, 1, (*Shell).ls},
 		{"get", "[-s] [-w] [-b | -x] path", "Print data", "-s /app/config", 1, 1, (*Shell).get},
 		{"stat", "[-w] path", "Print a znode's metadata", "/app", 1, 1, (*Shell).stat},
 		{"create", "[-s] [-e | -c | -t ttl] path [data] [acl]", "Create a znode", `/app "some data" world:anyone:r`, 1, 3, (*Shell).create},

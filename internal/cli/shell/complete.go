@@ -9,25 +9,25 @@ import (
 	"unicode/utf8"
 
 	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// complete extends the last word of typed as far as is sure. If it cannot, it returns the choices.
+// complete extends the last word of typed as far as is sure. If it cannot, it returns
+// the choices, or one more than maxChoices of them.
 func (s *Shell) complete(ctx context.Context, typed string) (extended string, choices []string) {
 	before, quote, text := lastWord(typed)
 	dir, partial := path.Split(text)
 	switch {
 	case path.IsAbs(text):
-		reply, _ := s.do(ctx, proto.Request{Op: proto.OpGetChildren, Path: s.serverPath(path.Clean(dir))}) // The command will say what is wrong.
-		choices = reply.Children
+		choices = s.namesStarting(ctx, s.serverPath(path.Clean(dir)), partial)
 	case dir == "" && (before == "" || before == "help "):
-		choices = Names()
+		choices = slices.DeleteFunc(Names(), func(name string) bool { return !strings.HasPrefix(name, partial) })
+		slices.Sort(choices)
 	}
-	choices = slices.DeleteFunc(choices, func(name string) bool { return !strings.HasPrefix(name, partial) })
 	if len(choices) == 0 {
 		return typed, nil
 	}
-	slices.Sort(choices)
 	common := commonStart(choices[0], choices[len(choices)-1])
 	text = dir + common
 	if strings.Contains(text, " ") {
@@ -48,6 +48,29 @@ func (s *Shell) complete(ctx context.Context, typed string) (extended string, ch
 		return extended + "/", nil
 	}
 	return extended + quote, nil
+}
+
+// namesStarting returns the first maxChoices children that begin with partial. If there are more, it
+// adds one that shares as little with the first as any does.
+func (s *Shell) namesStarting(ctx context.Context, dir, partial string) (names []string) {
+	how := client.Listing{Path: dir}
+	if last := len(partial) - 1; last >= 0 && partial[last] > 0 { // No name has the byte 0xff, so none lies between this and partial.
+		how.After = partial[:last] + string([]byte{partial[last] - 1, 0xff})
+	}
+	_, err := s.list(ctx, how, func(listed []byte) error {
+		name := string(listed)
+		if !strings.HasPrefix(name, partial) {
+			return client.ErrStop
+		}
+		if names = append(names[:min(len(names), maxChoices)], name); len(names) > maxChoices && len(commonStart(names[0], name)) <= len(partial) {
+			return client.ErrStop
+		}
+		return nil
+	})
+	if err != nil { // The command will say what is wrong.
+		return nil
+	}
+	return names
 }
 
 // lastWord splits off the argument that is being typed, whose quote may be open.

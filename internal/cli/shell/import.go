@@ -9,7 +9,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/keeper"
-	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
 // An import has three steps, and each leaves its result in spools: it checks the
@@ -75,7 +74,7 @@ func (s *Shell) applyImport(ctx context.Context, plan *importPlan) error {
 		return err
 	}
 	for _, step := range plan.steps() {
-		if err := s.applySpooled(ctx, step.writes, s.beginStage(step.stage, step.znodes), client.MaxInFlight); err != nil {
+		if err := s.applySpooled(ctx, step.writes, s.beginStage(step.stage, step.znodes)); err != nil {
 			return err
 		}
 	}

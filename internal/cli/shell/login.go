@@ -25,11 +25,20 @@ func (s *Shell) logInBySASL(conn *client.Conn, addr string) error {
 	return nil
 }
 
-func (s *Shell) sendCredential(ctx context.Context, c client.Credential) error {
-	reply, err := s.link.Do(ctx, c.Request())
-	if err == nil && reply.Code != proto.OK {
+func (s *Shell) sendCredential(ctx context.Context, c client.Credential, asksFeatures bool) error {
+	var refused error
+	err := s.link.Send(ctx, c.Request(), 0, func(reply client.Reply) error {
+		refused = refusal(c.Request(), reply.Code)
+		return refused
+	})
+	if err == nil && asksFeatures {
+		err = s.link.AskFeatures(ctx)
+	}
+	if err == nil {
+		err = s.link.Wait(ctx)
+	}
+	if refused != nil {
 		s.Close() // The server ends it too.
-		return refusal(c.Request(), reply.Code)
 	}
 	return err
 }
@@ -43,7 +52,7 @@ func (s *Shell) addAuth(*pflag.FlagSet) action {
 		if err := s.connect(ctx); err != nil {
 			return err
 		}
-		if err := s.sendCredential(ctx, credential); err != nil {
+		if err := s.sendCredential(ctx, credential, false); err != nil {
 			return err
 		}
 		s.Credentials = append(s.Credentials, credential)

@@ -91,7 +91,7 @@ func (s *Shell) createQuota(ctx context.Context, p string, l limits) error {
 		if isQuota && (strings.HasPrefix(p, other+"/") || strings.HasPrefix(other, p+"/")) {
 			return failf(statusConflict, "%s has a quota, and quotas do not nest; remove it with delquota", base.PrintableName(other))
 		}
-		return unreadable(n)
+		return unreadable(n.Path, n.Code)
 	})
 	if err != nil {
 		return err

@@ -31,21 +31,6 @@ func (s *Shell) queryPath(op proto.Op, render func(client.Reply) string) action 
 	})
 }
 
-func (s *Shell) ls(flags *pflag.FlagSet) action {
-	withStat, watch := statFlag(flags), watchFlag(flags)
-	recursive := flags.BoolP("recursive", "R", false, "print every path in the subtree")
-	return s.onPath(func(ctx context.Context, path string, _ []string) error {
-		if *recursive {
-			return s.printEach(ctx, client.Traversal{Root: path, Watch: *watch}, func(line []byte, n *client.Visit) []byte {
-				return append(line, base.PrintableName(s.userPath(n.Path))...)
-			})
-		}
-		return s.query(ctx, proto.Request{Op: proto.OpGetChildren2, Path: path, Watch: *watch}, func(reply client.Reply) string {
-			return bracketed(reply.Children) + statIf(*withStat, reply)
-		})
-	})
-}
-
 func bracketed(names []string) string {
 	slices.Sort(names)
 	for i, name := range names {

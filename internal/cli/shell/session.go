@@ -21,11 +21,17 @@ const retryPause = 100 * time.Millisecond
 func (s *Shell) isConnected() bool { return s.link != nil && !s.link.isLost() }
 
 // connect does nothing while there is a connection. After a loss it resumes the session, if it can.
-func (s *Shell) connect(ctx context.Context) error {
+func (s *Shell) connect(ctx context.Context) error { return s.connectAsking(ctx, false) }
+
+// connectToList is connect for a command that must know whether the server has pages.
+// A new connection asks that along with its handshake, or its last credential.
+func (s *Shell) connectToList(ctx context.Context) error { return s.connectAsking(ctx, true) }
+
+func (s *Shell) connectAsking(ctx context.Context, asksFeatures bool) error {
 	if s.isConnected() {
 		return nil
 	}
-	conn, addr, err := s.dialAny(ctx)
+	conn, addr, err := s.dialAny(ctx, asksFeatures && s.SASL == nil && len(s.Credentials) == 0)
 	if err != nil {
 		return err
 	}
@@ -41,17 +47,17 @@ func (s *Shell) connect(ctx context.Context) error {
 	s.fired = base.NewSignal()
 	s.link = newLink(addr, conn, s.printEvent)
 	s.link.LastZxid = lastZxid
-	for _, c := range s.Credentials {
-		if err := s.sendCredential(ctx, c); err != nil {
+	for i, c := range s.Credentials {
+		if err := s.sendCredential(ctx, c, asksFeatures && i == len(s.Credentials)-1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Shell) dialAny(ctx context.Context) (*client.Conn, string, error) {
+func (s *Shell) dialAny(ctx context.Context, asksFeatures bool) (*client.Conn, string, error) {
 	for deadline := time.Now().Add(s.Wait); ; time.Sleep(retryPause) {
-		conn, addr, err := client.DialFirst(s.Addrs, func(addr string) (*client.Conn, error) { return s.dial(ctx, addr) })
+		conn, addr, err := client.DialFirst(s.Addrs, func(addr string) (*client.Conn, error) { return s.dial(ctx, addr, asksFeatures) })
 		if err == nil {
 			return conn, addr, nil
 		}
@@ -61,7 +67,7 @@ func (s *Shell) dialAny(ctx context.Context) (*client.Conn, string, error) {
 	}
 }
 
-func (s *Shell) dial(ctx context.Context, addr string) (*client.Conn, error) {
+func (s *Shell) dial(ctx context.Context, addr string, asksFeatures bool) (*client.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	if s.link != nil {
@@ -73,7 +79,9 @@ func (s *Shell) dial(ctx context.Context, addr string) (*client.Conn, error) {
 		fmt.Fprintln(s.Err, "The session has expired, with its ephemerals and watches. Opening another.")
 		s.link = nil
 	}
-	return s.Dialer.Dial(ctx, addr, proto.ConnectRequest{TimeoutMs: int32(min(s.SessionTimeout.Milliseconds(), math.MaxInt32)), HasReadOnly: true, ReadOnly: s.ReadOnly})
+	dialer := s.Dialer
+	dialer.AsksFeatures = asksFeatures
+	return dialer.Dial(ctx, addr, proto.ConnectRequest{TimeoutMs: int32(min(s.SessionTimeout.Milliseconds(), math.MaxInt32)), HasReadOnly: true, ReadOnly: s.ReadOnly})
 }
 
 // Close ends the session, if there is one. A later command opens another.
@@ -133,22 +141,35 @@ func (s *Shell) apply(ctx context.Context, reqs []proto.Request, allowed ...prot
 	return err
 }
 
-// applySpooled sends writes, with at most batch in flight, until one gets a refusal that is not
-// among those allowed. Each write's number is the znodes that it adds to the stage.
-func (s *Shell) applySpooled(ctx context.Context, writes *requestSpool, stage *progress, batch int, allowed ...proto.Code) error {
+// applySpooled sends writes until one gets a refusal that is not among those allowed.
+func (s *Shell) applySpooled(ctx context.Context, writes *requestSpool, stage *progress, allowed ...proto.Code) error {
+	return s.applyWrites(ctx, writes.each, stage, math.MaxInt, func(req proto.Request, reply client.Reply) error {
+		return refusalUnless(req, reply, allowed...)
+	})
+}
+
+// writeSource passes on writes in order, each with the number of znodes that it changes.
+type writeSource func(use func(req proto.Request, znodes int32) error) error
+
+// applyWrites sends writes, with at most batch znodes in flight, until judge fails for
+// a reply. It adds those that have passed to the stage.
+func (s *Shell) applyWrites(ctx context.Context, writes writeSource, stage *progress, batch int, judge func(proto.Request, client.Reply) error) error {
 	defer stage.end()
 	inFlight := 0
-	err := writes.each(func(req proto.Request, znodes int32) error {
-		if inFlight >= batch && batch < client.MaxInFlight { // The pipeline keeps to its own limit without draining.
+	err := writes(func(req proto.Request, znodes int32) error {
+		if inFlight+int(znodes) > batch {
 			if err := s.link.Wait(ctx); err != nil {
 				return err
 			}
 		}
-		inFlight++
+		inFlight += int(znodes)
 		return s.link.Send(ctx, req, 0, func(reply client.Reply) error {
-			inFlight--
+			if err := judge(req, reply); err != nil {
+				return err
+			}
+			inFlight -= int(znodes)
 			stage.add(int(znodes))
-			return refusalUnless(req, reply, allowed...)
+			return nil
 		})
 	})
 	if err != nil {

@@ -44,6 +44,7 @@ type Shell struct {
 	now         func() time.Time // If it is nil, progress goes by the real clock.
 	fired       base.Signal      // Holds a token once a watch has fired.
 	hidesEvents atomic.Bool
+	events      eventPrinter
 	history     history
 }
 

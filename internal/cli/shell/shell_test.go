@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"strconv"
@@ -48,7 +49,9 @@ type rig struct {
 	server *server.Server
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return newRigWith(t, nil) }
+
+func newRigWith(t *testing.T, settings map[string]string) *rig {
 	t.Parallel()
 	port := strconv.Itoa(testkit.ReservePort(t))
 	r := &rig{t: t, out: &output{}, config: server.Config{Settings: map[string]string{
@@ -56,6 +59,7 @@ func newRig(t *testing.T) *rig {
 		"enforceQuota": "true", "DigestAuthenticationProvider.superDigest": superDigest,
 		"minSessionTimeout": "600000", "maxSessionTimeout": "600000",
 	}}}
+	maps.Copy(r.config.Settings, settings)
 	r.start()
 	r.Shell = &Shell{Servers: client.Servers{Addrs: []string{"127.0.0.1:" + port}, MaxRequest: 0xfffff}, Timeout: testkit.Patience, SessionTimeout: testkit.Patience, Out: r.out, Err: r.out}
 	t.Cleanup(r.Close)
@@ -111,7 +115,7 @@ func TestCommands(t *testing.T) {
 		{`set /a -s -- -1`, 0, "dataVersion = 1\n"},
 		{`set -v 0 /a x`, statusConflict, "BadVersion"},
 		{`get -b /a`, 0, "LTE=\n"},
-		{`du /a -n 1`, 0, "388 B  5       /a\n97 B   1       /a/e f\n"},
+		{`du /a -n 1`, 0, "404 B  5       /a\n97 B   1       /a/e f\n"},
 		{`set /a/c <b>&amp;</b>`, 0, ""},
 		{`export /a/c`, 0, `"text": "<b>&amp;</b>"`},
 		{`set /a/c ""`, 0, ""},

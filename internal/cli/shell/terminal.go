@@ -50,7 +50,7 @@ func (s *Shell) Interact(ctx context.Context, in, out *os.File, historyFile stri
 		defer cancel()
 		extended, choices := s.complete(ctx, line[:pos])
 		if len(choices) > maxChoices {
-			fmt.Fprintln(screen, len(choices), "choices; type more")
+			fmt.Fprintln(screen, "Over", maxChoices, "choices; type more")
 		} else if choices != nil {
 			fmt.Fprintln(screen, bracketed(choices))
 		}

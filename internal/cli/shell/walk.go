@@ -18,27 +18,27 @@ import (
 // if the root cannot be read.
 func (s *Shell) walk(ctx context.Context, how client.Traversal, stage *progress, visit func(*client.Visit) error) error {
 	defer stage.end()
-	if err := s.connect(ctx); err != nil {
+	if err := s.connectToList(ctx); err != nil {
 		return err
 	}
-	return s.link.Traverse(ctx, how, func(n *client.Visit) error {
+	return explainListing(s.link.Traverse(ctx, how, func(n *client.Visit) error {
 		if n.Depth == 0 && n.Code != proto.OK {
 			return refusal(proto.Request{Path: n.Path}, n.Code)
 		}
 		stage.add(1)
 		return visit(n)
-	})
+	}))
 }
 
-// unreadable returns an error if n may hide a user's znodes.
-func unreadable(n *client.Visit) error {
-	if n.Code == proto.OK || n.Code == proto.NoAuth && n.Path == ratequota.Path { // That one is the servers' own.
+// unreadable returns an error if a read of path got a code that may hide a user's znodes.
+func unreadable(path string, code proto.Code) error {
+	if code == proto.OK || code == proto.NoAuth && path == ratequota.Path { // That one is the servers' own.
 		return nil
 	}
-	return refusal(proto.Request{Path: n.Path}, n.Code)
+	return refusal(proto.Request{Path: path}, code)
 }
 
-// printEach prints a line for each znode that it finds, and then fails if some could not be read.
+// printEach prints any line for each znode that it finds, and then fails if some could not be read.
 func (s *Shell) printEach(ctx context.Context, how client.Traversal, appendLine func([]byte, *client.Visit) []byte) error {
 	var denied error
 	var lines []byte
@@ -48,8 +48,8 @@ func (s *Shell) printEach(ctx context.Context, how client.Traversal, appendLine 
 		return err
 	}
 	err := s.walk(ctx, how, s.beginPrinting("Listed"), func(n *client.Visit) error {
-		denied = cmp.Or(denied, unreadable(n))
-		if lines = append(appendLine(lines, n), '\n'); len(lines) >= bufferSize {
+		denied = cmp.Or(denied, unreadable(n.Path, n.Code))
+		if lines = appendLine(lines, n); len(lines) >= bufferSize {
 			return flush()
 		}
 		return nil
@@ -57,23 +57,15 @@ func (s *Shell) printEach(ctx context.Context, how client.Traversal, appendLine 
 	return cmp.Or(err, flush(), denied)
 }
 
-// changeEach sends a write for each znode, children first, with at most batch of them in flight.
-// It begins only once it has found that all can be read.
-func (s *Shell) changeEach(ctx context.Context, how client.Traversal, stage string, batch int, write func(*client.Visit) (proto.Request, bool)) error {
-	var writes requestSpool
-	defer writes.close()
-	how.Backward, how.ListsLeaves = true, true
-	err := s.walk(ctx, how, s.beginStage("Found", 0), func(n *client.Visit) error {
-		req, ok := write(n)
-		if err := unreadable(n); err != nil || !ok {
+// walkToChange visits a subtree with children first, and fails unless all of it can be read.
+func (s *Shell) walkToChange(ctx context.Context, how client.Traversal, plan func(*client.Visit) error) error {
+	how.ChildrenFirst, how.ChecksLeaves = true, true
+	return s.walk(ctx, how, s.beginStage("Found", 0), func(n *client.Visit) error {
+		if err := unreadable(n.Path, n.Code); err != nil {
 			return err
 		}
-		return writes.add(req, 1)
+		return plan(n)
 	})
-	if err != nil {
-		return err
-	}
-	return s.applySpooled(ctx, &writes, s.beginStage(stage, writes.count), batch, proto.NoNode)
 }
 
 func (s *Shell) tree(flags *pflag.FlagSet) action {
@@ -82,7 +74,7 @@ func (s *Shell) tree(flags *pflag.FlagSet) action {
 		var stems []string
 		return s.printEach(ctx, client.Traversal{Root: root, Depth: int(*depth)}, func(line []byte, n *client.Visit) []byte {
 			if n.Depth == 0 {
-				return append(line, base.PrintableName(s.userPath(root))...)
+				return append(append(line, base.PrintableName(s.userPath(root))...), '\n')
 			}
 			branch, stem := "├── ", "│   "
 			if n.IsLast {
@@ -92,7 +84,7 @@ func (s *Shell) tree(flags *pflag.FlagSet) action {
 				line = append(line, above...)
 			}
 			stems = append(stems[:n.Depth-1], stem)
-			return append(append(line, branch...), base.PrintableName(path.Base(n.Path))...)
+			return append(append(append(line, branch...), base.PrintableName(path.Base(n.Path))...), '\n')
 		})
 	})
 }
@@ -105,7 +97,7 @@ func (s *Shell) du(flags *pflag.FlagSet) action {
 		tally.Root = s.userPath(root)
 		var denied error
 		err := s.walk(ctx, client.Traversal{Root: root}, s.beginStage("Counted", 0), func(n *client.Visit) error {
-			denied = cmp.Or(denied, unreadable(n))
+			denied = cmp.Or(denied, unreadable(n.Path, n.Code))
 			mode := proto.Persistent // A Stat shows no container or TTL.
 			if n.Stat.EphemeralOwner != 0 {
 				mode = proto.Ephemeral

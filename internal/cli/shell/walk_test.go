@@ -5,17 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/vnet"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
@@ -61,8 +58,16 @@ func drawTree(children map[string][]string, at, stem string) (text string) {
 	return text
 }
 
-func TestWalksKeepTheirOrderOnAnyShape(t *testing.T) {
-	r := newRig(t)
+func childrenFirst(children map[string][]string, at string) (paths []string) {
+	for _, child := range children[at] {
+		paths = append(paths, childrenFirst(children, child)...)
+	}
+	return append(paths, at)
+}
+
+func TestWalksKeepTheirOrderOnAnyShape(t *testing.T) { onEachServer(t, walksKeepTheirOrder) }
+
+func walksKeepTheirOrder(t *testing.T, r *rig, m *meter) {
 	for seed, count := range []int{0, 1, 40, 8 * client.MaxInFlight} {
 		paths := randomPaths(rand.New(rand.NewPCG(uint64(seed), 0)), count)
 		r.createAll(paths, []byte("x"))
@@ -83,8 +88,12 @@ func TestWalksKeepTheirOrderOnAnyShape(t *testing.T) {
 		exported := r.output("export /t")
 
 		r.output("addWatch /t")
-		slices.Reverse(paths)
-		if r.output("deleteall /t") != "NodeDeleted "+strings.Join(paths, "\nNodeDeleted ")+"\n" {
+		got, want := strings.Fields(strings.ReplaceAll(r.output("deleteall /t"), "NodeDeleted", "")), childrenFirst(children, "/t")
+		if m.kind == current { // One transaction has an order of its own.
+			slices.Sort(got)
+			slices.Sort(want)
+		}
+		if !slices.Equal(got, want) {
 			t.Errorf("%d znodes were deleted in another order", count)
 		}
 		r.output("removewatches /t")
@@ -95,36 +104,6 @@ func TestWalksKeepTheirOrderOnAnyShape(t *testing.T) {
 		}
 		r.output("deleteall /t")
 	}
-}
-
-// meter counts what a shell's sockets carry.
-type meter struct {
-	vnet.Simulated
-	net.Conn
-	received, writes atomic.Int64
-}
-
-func (m *meter) Dial(ctx context.Context, address string) (_ net.Conn, err error) {
-	m.Conn, err = vnet.Network{}.Dial(ctx, address)
-	return m, err
-}
-
-func (m *meter) Read(p []byte) (int, error) {
-	n, err := m.Conn.Read(p)
-	m.received.Add(int64(n))
-	return n, err
-}
-
-func (m *meter) Write(p []byte) (int, error) {
-	m.writes.Add(1)
-	return m.Conn.Write(p)
-}
-
-func (r *rig) meter() *meter {
-	r.Close()
-	m := &meter{}
-	r.Dialer.Network.Simulated = m
-	return m
 }
 
 type writerFunc func(p []byte)
@@ -141,7 +120,7 @@ func TestExportReadsLittleAheadOfWhatItHasWritten(t *testing.T) {
 		paths = append(paths, fmt.Sprint("/t/", i))
 	}
 	r.createAll(paths, []byte(strings.Repeat("x", 900_000)))
-	m := r.meter()
+	m := r.meter(current)
 	var written, ahead int64
 	r.Out = writerFunc(func(p []byte) {
 		ahead = max(ahead, m.received.Load()-written)
@@ -160,7 +139,7 @@ func TestSmallDirectoriesShareRoundTrips(t *testing.T) {
 		paths = append(paths, paths[i]+"/left", paths[i]+"/right")
 	}
 	r.createAll(paths, nil)
-	m := r.meter()
+	m := r.meter(current)
 	if lines := strings.Count(r.output("ls -R /t"), "\n"); lines != len(paths) || m.writes.Load() > 80 {
 		t.Errorf("%d of %d znodes took %d writes", lines, len(paths), m.writes.Load())
 	}
@@ -186,7 +165,10 @@ func TestWalkPassesOverZnodesThatVanish(t *testing.T) {
 }
 
 func TestAnUnreadableZnodeStopsAChangeBeforeItBegins(t *testing.T) {
-	r := newRig(t)
+	onEachServer(t, anUnreadableZnodeStopsAChange)
+}
+
+func anUnreadableZnodeStopsAChange(t *testing.T, r *rig, _ *meter) {
 	r.createAll(randomPaths(rand.New(rand.NewPCG(1, 0)), 4*client.MaxInFlight), nil)
 	for _, hidden := range []string{"/t/0", "/t/z"} { // They come first and last.
 		r.expect("create "+hidden+" x world:anyone:a", 0, "Created")
@@ -263,7 +245,7 @@ func wideDirectories() []string {
 func TestDeleteAllComesBackForListingsThatItHadNoRoomFor(t *testing.T) {
 	r := newRig(t)
 	r.createAll(wideDirectories(), nil)
-	m := r.meter()
+	m := r.meter(withoutPages)
 	r.output("deleteall /t")
 	if listings := int64(12 * 100 * 9000); m.received.Load() < listings*11/10 {
 		t.Errorf("it received only %d bytes, so it kept all %d of the listings", m.received.Load(), listings)
@@ -275,7 +257,7 @@ func TestDeleteAllReadsEachZnodeOnce(t *testing.T) {
 	r := newRig(t)
 	paths := randomPaths(rand.New(rand.NewPCG(1, 0)), 2000)
 	r.createAll(paths, nil)
-	m := r.meter()
+	m := r.meter(withoutPages)
 	r.output("deleteall /t")
 	const readAndDelete = 88 + 20 + 20 // A Stat's reply, a name in a listing, and a delete's reply.
 	if got := m.received.Load() / int64(len(paths)); got > readAndDelete {

@@ -1,9 +1,12 @@
 package shell
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 
@@ -102,7 +105,37 @@ var eventNames = map[proto.EventType]string{
 
 func (s *Shell) printEvent(e client.Event) {
 	if !s.hidesEvents.Load() {
-		fmt.Fprintln(s.Out, eventNames[e.Type], base.PrintableName(s.userPath(e.Path)))
+		s.events.print(s.Out, eventNames[e.Type]+" "+base.PrintableName(s.userPath(e.Path))+"\n")
 	}
 	s.fired.Send()
+}
+
+// eventPrinter keeps events out of a line that a command prints in pieces. It cannot make them
+// wait, since the replies behind them would wait too. It ignores a failed write, as the command will not.
+type eventPrinter struct {
+	mu      sync.Mutex
+	isHeld  bool
+	waiting bytes.Buffer
+}
+
+func (p *eventPrinter) print(out io.Writer, line string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.isHeld {
+		out = &p.waiting
+	}
+	_, _ = io.WriteString(out, line)
+}
+
+func (p *eventPrinter) hold() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.isHeld = true
+}
+
+func (p *eventPrinter) release(out io.Writer) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, _ = p.waiting.WriteTo(out)
+	p.isHeld, p.waiting = false, bytes.Buffer{}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-zk/paddock/internal/base"
-	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -92,17 +91,5 @@ func (s *Shell) delete(flags *pflag.FlagSet) action {
 	version := versionFlag(flags)
 	return s.onExactPath(func(ctx context.Context, path string, _ []string) error {
 		return s.update(ctx, proto.Request{Op: proto.OpDelete, Path: path, Version: *version}, false)
-	})
-}
-
-func (s *Shell) deleteAll(flags *pflag.FlagSet) action {
-	batch := flags.IntP("batch", "b", client.MaxInFlight, "have at most this `number` of deletes in flight")
-	return s.onExactPath(func(ctx context.Context, path string, _ []string) error {
-		if path == s.serverPath("/") || path == tree.SystemPath {
-			return failf(statusUsage, "%s cannot be deleted; name the subtrees below it", base.PrintableName(path))
-		}
-		return s.changeEach(ctx, client.Traversal{Root: path}, "Deleted", max(*batch, 1), func(n *client.Visit) (proto.Request, bool) {
-			return proto.Request{Op: proto.OpDelete, Path: n.Path, Version: proto.AnyVersion}, true
-		})
 	})
 }

@@ -43,6 +43,7 @@ type Conn struct {
 	socket net.Conn
 	in     *bufio.Reader
 	events []Event
+	offer  offer
 
 	mu      sync.Mutex
 	lastXid int32
@@ -54,8 +55,12 @@ type call struct {
 	op  proto.Op
 }
 
-func (c *Conn) handshake(req proto.ConnectRequest) error {
-	if err := c.SendRaw(req.AppendFrame(nil)); err != nil {
+func (c *Conn) handshake(req proto.ConnectRequest, asksFeatures bool) error {
+	frames := req.AppendFrame(nil)
+	if asksFeatures {
+		frames = c.appendFrame(frames, featuresRequest)
+	}
+	if err := c.SendRaw(frames); err != nil {
 		return err
 	}
 	payload, err := c.readFrame()
@@ -65,6 +70,11 @@ func (c *Conn) handshake(req proto.ConnectRequest) error {
 	if c.Handshake, err = proto.DecodeConnectResponse(payload); err == nil && c.Handshake.TimeoutMs <= 0 {
 		return ErrSessionExpired
 	}
+	if err != nil || !asksFeatures {
+		return err
+	}
+	reply, err := c.Receive()
+	c.offer = offerOf(reply)
 	return err
 }
 

@@ -18,6 +18,9 @@ import (
 type Dialer struct {
 	TLS     *tlsconf.Source
 	Network vnet.Network
+	// AsksFeatures sends [Pipeline.AskFeatures] with the handshake, which spares the first listing
+	// a round trip. A server that requires a login then ends the session.
+	AsksFeatures bool
 }
 
 // Dial is [Dialer.Dial] in plain text.
@@ -54,7 +57,7 @@ func (d Dialer) Dial(ctx context.Context, addr string, req proto.ConnectRequest)
 	}
 	c := &Conn{Timeout: defaultTimeout, socket: socket, in: bufio.NewReader(socket)}
 	stop := context.AfterFunc(ctx, func() { c.Close() })
-	err = c.handshake(req)
+	err = c.handshake(req, d.AsksFeatures)
 	if !stop() {
 		err = ctx.Err()
 	}

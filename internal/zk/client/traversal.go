@@ -9,10 +9,11 @@ import (
 
 // This file visits a subtree in order, while it reads ahead of the visitor.
 //
-// Invariant: it holds the names in the directories above the znode that is being
-// visited, and about readAheadBytes more. To keep to that, it asks for a znode's
-// Stat first, which tells what its data and its listing will take. Where every znode
-// is to be listed, the listing comes with the Stat, and is dropped if there is no room.
+// Invariant: it holds a page of each directory above the znode that is being visited, and
+// about readAheadBytes more. To keep to that, it learns a znode's Stat first, which tells
+// what its data and its listing will take. Where a server has pages, those bring the Stats.
+// Where it has none and every znode is to be listed, the listing comes with the Stat, and
+// is dropped if there is no room.
 
 const (
 	readAheadBytes = 8 << 20
@@ -21,18 +22,22 @@ const (
 	entryBytes    = 256
 	// listedNameBytes is a guess, since a Stat gives only the number of names.
 	listedNameBytes = 64
+	// A server's page stops at the larger of minPageBytes and its share of the listing.
+	minPageBytes    = 1 << 20
+	pagesPerListing = 16
 )
 
 // Traversal says how to go through a subtree. The order is depth first, with
 // parents before their children, and siblings sorted by their bytes.
 type Traversal struct {
-	Root     string
-	Depth    int    // How many levels below the root are visited; 0 is all.
-	Skip     string // This znode is left out with its subtree, unless it is the root.
-	Backward bool   // Whether the order is reversed, so that children come first.
-	// ListsLeaves asks even a znode without children for them. Apache 3.8.0
-	// tells only then that it may not be read.
-	ListsLeaves       bool
+	Root  string
+	Depth int    // How many levels below the root are visited; 0 is all.
+	Skip  string // This znode is left out with its subtree, unless it is the root.
+	// ChildrenFirst visits a znode after its subtree, and not before.
+	ChildrenFirst bool
+	// ChecksLeaves finds out even of a znode without children whether it may be read.
+	// Apache 3.8.0 tells that only when it is listed.
+	ChecksLeaves      bool
 	Watch             bool // Whether to set a watch on each znode's children.
 	WithData, WithACL bool
 }
@@ -56,7 +61,8 @@ type entry struct {
 	pathLength, depth int
 	bytes             int // What it takes of the read-ahead.
 	isListed, isRead  bool
-	unasked           listing
+	isPageDenied      bool // Then it is asked for again, without Stats.
+	unasked           page
 	asked             []*entry // The children that are not yet visited.
 }
 
@@ -72,11 +78,12 @@ func (e *entry) path() string {
 	return string(b)
 }
 
-func (e *entry) isExhausted() bool { return len(e.asked) == 0 && e.unasked.isEmpty() }
+func (e *entry) isExhausted() bool { return len(e.asked) == 0 && e.unasked.isOver() }
 
 type traverser struct {
 	Traversal
 	pipeline *Pipeline
+	hasPages bool
 	visit    func(*Visit) error
 	visited  Visit
 
@@ -89,10 +96,12 @@ type traverser struct {
 // Traverse calls visit for each znode, but for those that vanish meanwhile. A missing
 // root is visited, with its code. The visitor may use the pipeline, and must not
 // keep its argument. The replies to its requests are handled before this returns.
-func (p *Pipeline) Traverse(ctx context.Context, how Traversal, visit func(*Visit) error) error {
+func (p *Pipeline) Traverse(ctx context.Context, how Traversal, visit func(*Visit) error) (err error) {
 	root := &entry{name: how.Root, pathLength: len(how.Root)}
 	t := &traverser{Traversal: how, pipeline: p, visit: visit, current: &entry{asked: []*entry{root}}}
-	err := t.askStat(ctx, root, how.Root)
+	if t.hasPages, err = p.hasPages(ctx, how.Root); err == nil {
+		err = t.askStat(ctx, root, t.hasPages)
+	}
 	for err == nil && t.current != nil {
 		err = t.step(ctx)
 	}
@@ -110,7 +119,7 @@ func (t *traverser) step(ctx context.Context) error {
 	}
 	// What the round has found comes before all that it left unasked.
 	for _, e := range slices.Backward(t.round) {
-		if !e.isRead || !e.unasked.isEmpty() {
+		if !e.isRead || !e.unasked.isOver() {
 			t.todo = append(t.todo, e)
 		}
 	}
@@ -125,66 +134,113 @@ func (t *traverser) step(ctx context.Context) error {
 
 func (t *traverser) askRound(ctx context.Context) (err error) {
 	limit := t.held + max((readAheadBytes-t.held)/4, minRoundBytes)
-	for err == nil && len(t.todo) > 0 && len(t.round) < MaxInFlight && t.held < limit {
+	for taken := 0; err == nil && len(t.todo) > 0 && taken < MaxInFlight && t.held < limit; taken++ {
 		last := len(t.todo) - 1
-		switch e := t.todo[last]; {
-		case !e.isRead:
-			t.todo = slices.Delete(t.todo, last, last+1)
-			err = t.askContents(ctx, e)
-		case e.unasked.isEmpty():
-			t.todo = slices.Delete(t.todo, last, last+1)
-		default:
+		e := t.todo[last]
+		if e.isRead && !e.unasked.isEmpty() {
 			err = t.askChild(ctx, e)
+			continue
+		}
+		switch t.todo = slices.Delete(t.todo, last, last+1); {
+		case !e.isRead:
+			err = t.askContents(ctx, e)
+		case e.unasked.next != nil: // That page takes the room of the one before, and is work enough for a round.
+			t.hold(e, 0)
+			return t.askPage(ctx, e, 0, func(raw rawReply) error { return t.noteLaterPage(e, raw) })
 		}
 	}
 	return err
 }
 
 func (t *traverser) askChild(ctx context.Context, parent *entry) error {
-	e := &entry{parent: parent, name: parent.unasked.take(), depth: parent.depth + 1}
+	hasStat := parent.unasked.hasStats()
+	name, stat := parent.unasked.take()
+	e := &entry{Node: Node{Stat: stat}, parent: parent, name: string(name), depth: parent.depth + 1}
 	if e.pathLength = parent.pathLength + 1 + len(e.name); parent.pathLength == len("/") {
 		e.pathLength--
 	}
-	path := e.path()
-	if path == t.Skip {
+	if e.pathLength == len(t.Skip) && e.path() == t.Skip {
 		return nil
 	}
-	parent.asked = append(parent.asked, e)
-	return t.askStat(ctx, e, path)
+	if parent.asked = append(parent.asked, e); !hasStat {
+		return t.askStat(ctx, e, t.ChecksLeaves && !t.hasPages)
+	}
+	if t.lacksContents(e) {
+		return t.askContents(ctx, e)
+	}
+	e.isRead = true
+	t.count(e, entryBytes+len(e.name))
+	return nil
 }
 
-func (t *traverser) hold(e *entry, bytes int) {
+// count charges e for a part of the read-ahead.
+func (t *traverser) count(e *entry, bytes int) {
 	e.bytes += bytes
 	t.held += bytes
+}
+
+// hold is count for an entry with requests in this round.
+func (t *traverser) hold(e *entry, bytes int) {
+	if e.bytes == 0 {
+		bytes += entryBytes + len(e.name)
+	}
+	t.count(e, bytes)
 	t.round = append(t.round, e)
 }
 
-func (t *traverser) askStat(ctx context.Context, e *entry, path string) error {
-	t.hold(e, entryBytes+len(e.name))
-	if t.ListsLeaves {
-		return t.pipeline.send(ctx, proto.Request{Op: proto.OpGetChildren2, Path: path, Watch: t.Watch}, 0, func(raw rawReply) error {
-			if err := t.noteStatAndListing(e, raw); err != nil {
-				return t.pipeline.explain(err, e.path())
-			}
-			return nil
-		})
+func (t *traverser) askStat(ctx context.Context, e *entry, withPage bool) error {
+	t.hold(e, 0)
+	if withPage {
+		return t.askPage(ctx, e, 0, func(raw rawReply) error { return t.noteStatAndPage(e, raw) })
 	}
-	return t.pipeline.Send(ctx, proto.Request{Op: proto.OpExists, Path: path}, 0, func(reply Reply) error {
+	return t.pipeline.Send(ctx, proto.Request{Op: proto.OpExists, Path: e.path()}, 0, func(reply Reply) error {
 		e.code, e.Stat = reply.Code, reply.Stat
 		e.isRead = !t.lacksContents(e)
 		return nil
 	})
 }
 
-func (t *traverser) noteStatAndListing(e *entry, raw rawReply) error {
-	names, stat, err := decodeListing(raw)
+func (t *traverser) askPage(ctx context.Context, e *entry, bytes int, note func(rawReply) error) error {
+	q := pageQuery{path: e.path(), after: e.unasked.next, watch: t.Watch && !e.isListed}
+	q.details.WithStat = !e.isPageDenied
+	details := q.details
+	return t.pipeline.send(ctx, q.request(t.hasPages), bytes, func(raw rawReply) error {
+		e.isPageDenied = mayBeRefusedForChild(raw, details)
+		return note(raw)
+	})
+}
+
+func (t *traverser) decodePage(e *entry, raw rawReply) (page, proto.Stat, error) {
+	names, stat, err := decodePage(raw)
+	if err != nil {
+		err = t.pipeline.explain(err, e.path())
+	}
+	return names, stat, err
+}
+
+func (t *traverser) noteStatAndPage(e *entry, raw rawReply) error {
+	if e.isPageDenied {
+		return nil
+	}
+	names, stat, err := t.decodePage(e, raw)
 	e.code, e.Stat = raw.Code, stat
-	if e.isListed = names.isEmpty() || !t.descends(e); !e.isListed && t.held < readAheadBytes {
-		e.unasked, e.isListed = names.sorted(t.Backward), true
-		e.bytes += len(raw.body)
-		t.held += len(raw.body)
+	if e.isListed = names.isOver() || !t.descends(e); !e.isListed && t.held < readAheadBytes {
+		e.unasked, e.isListed = names, true
+		t.count(e, len(raw.body))
 	}
 	e.isRead = !t.lacksContents(e)
+	return err
+}
+
+// noteLaterPage fails the traversal for a refusal, since e may have been visited as readable.
+func (t *traverser) noteLaterPage(e *entry, raw rawReply) (err error) {
+	switch {
+	case e.isPageDenied:
+	case raw.Code == proto.OK || raw.Code == proto.NoNode:
+		e.unasked, _, err = t.decodePage(e, raw)
+	default:
+		err = &RefusedError{e.path(), raw.Code}
+	}
 	return err
 }
 
@@ -195,66 +251,68 @@ func (t *traverser) lacksContents(e *entry) bool {
 func (t *traverser) descends(e *entry) bool { return t.Depth == 0 || e.depth < t.Depth }
 
 func (t *traverser) lists(e *entry) bool {
-	return !e.isListed && (t.Watch || e.Stat.NumChildren > 0 && t.descends(e))
+	return !e.isListed && (t.Watch || e.isPageDenied || e.Stat.NumChildren > 0 && t.descends(e))
 }
 
-func (t *traverser) askContents(ctx context.Context, e *entry) error {
-	var ops []proto.Op
-	if t.lists(e) {
-		ops = append(ops, proto.OpGetChildren)
+// askContents starts again if the first page is denied.
+func (t *traverser) askContents(ctx context.Context, e *entry) (err error) {
+	var due, total int
+	note := func(raw rawReply) error {
+		due--
+		e.isRead = due == 0 && !e.isPageDenied
+		return t.noteContents(e, raw)
+	}
+	ask := func(op proto.Op, bytes int) {
+		if total += bytes; err == nil {
+			err = t.pipeline.send(ctx, proto.Request{Op: op, Path: e.path()}, bytes, note)
+		}
+	}
+	lists := t.lists(e)
+	for _, isAsked := range [...]bool{lists, t.WithData, t.WithACL} {
+		if isAsked {
+			due++
+		}
+	}
+	if lists {
+		total = t.pageBytes(e)
+		err = t.askPage(ctx, e, total, note)
 	}
 	if t.WithData {
-		ops = append(ops, proto.OpGetData)
+		ask(proto.OpGetData, max(int(e.Stat.DataLength), 0))
 	}
 	if t.WithACL {
-		ops = append(ops, proto.OpGetACL)
-	}
-	path, due, total := e.path(), len(ops), 0
-	handle := func(raw rawReply) error {
-		due--
-		e.isRead = due == 0
-		if err := t.note(e, raw); err != nil {
-			return t.pipeline.explain(err, e.path())
-		}
-		return nil
-	}
-	for _, op := range ops {
-		bytes := e.replyBytes(op)
-		total += bytes
-		if err := t.pipeline.send(ctx, proto.Request{Op: op, Path: path, Watch: t.Watch && op == proto.OpGetChildren}, bytes, handle); err != nil {
-			return err
-		}
+		ask(proto.OpGetACL, 0)
 	}
 	t.hold(e, total)
-	return nil
+	return err
 }
 
-func (e *entry) replyBytes(op proto.Op) int {
-	switch op {
-	case proto.OpGetChildren:
-		return max(int(e.Stat.NumChildren), 0) * listedNameBytes
-	case proto.OpGetData:
-		return max(int(e.Stat.DataLength), 0)
+func (t *traverser) pageBytes(e *entry) int {
+	children := max(int(e.Stat.NumChildren), 0)
+	if !t.hasPages {
+		return children * listedNameBytes
 	}
-	return 0
+	all := children * (listedNameBytes + proto.StatSize)
+	return min(all, max(all/pagesPerListing, minPageBytes))
 }
 
-func (t *traverser) note(e *entry, raw rawReply) (err error) {
-	var reply Reply
+func (t *traverser) noteContents(e *entry, raw rawReply) (err error) {
 	switch {
-	case e.code != proto.OK:
+	case e.code != proto.OK || e.isPageDenied:
 	case raw.Code != proto.OK:
-		e.code, e.unasked = raw.Code, listing{}
-	case raw.op == proto.OpGetData:
-		reply, err = raw.decode()
-		e.Data, e.Stat = reply.Data, reply.Stat
-	case raw.op == proto.OpGetACL:
-		reply, err = raw.decode()
-		e.ACL = reply.ACL
-	case t.descends(e):
-		var names listing
-		names, _, err = decodeListing(raw)
-		e.unasked = names.sorted(t.Backward)
+		e.code, e.unasked = raw.Code, page{}
+	case raw.op == proto.OpGetData || raw.op == proto.OpGetACL:
+		reply, err := raw.decode()
+		if err != nil {
+			return t.pipeline.explain(err, e.path())
+		}
+		if e.ACL = reply.ACL; raw.op == proto.OpGetData {
+			e.Data, e.Stat = reply.Data, reply.Stat
+		}
+	default:
+		if e.isListed = true; t.descends(e) {
+			e.unasked, e.Stat, err = t.decodePage(e, raw)
+		}
 	}
 	return err
 }
@@ -264,7 +322,7 @@ func (t *traverser) visitReady() (err error) {
 	for err == nil {
 		switch dir := t.current; {
 		case dir.isExhausted():
-			if t.Backward {
+			if t.ChildrenFirst {
 				err = t.call(dir)
 			}
 			if t.current = dir.parent; dir.parent == nil {
@@ -275,7 +333,7 @@ func (t *traverser) visitReady() (err error) {
 		default:
 			t.current = dir.asked[0]
 			dir.asked[0], dir.asked = nil, dir.asked[1:]
-			if t.held -= t.current.bytes; !t.Backward {
+			if t.held -= t.current.bytes; !t.ChildrenFirst {
 				err = t.call(t.current)
 			}
 		}
@@ -287,7 +345,7 @@ func (t *traverser) call(e *entry) error {
 	if e.code == proto.NoNode && e.parent != nil {
 		return nil
 	}
-	isLast := e.parent == nil || e.parent.unasked.isEmpty() && !slices.ContainsFunc(e.parent.asked, func(next *entry) bool { return next.code != proto.NoNode })
+	isLast := e.parent == nil || e.parent.unasked.isOver() && !slices.ContainsFunc(e.parent.asked, func(next *entry) bool { return next.code != proto.NoNode })
 	t.visited = Visit{e.Node, e.path(), e.code, e.depth, isLast}
 	e.Data, e.ACL = nil, nil
 	return t.visit(&t.visited)

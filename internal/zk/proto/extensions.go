@@ -25,6 +25,9 @@ const OpListPage Op = 800
 // NoLimit is the highest [Request.Limit].
 const NoLimit = math.MaxUint32
 
+// DeleteSize is what a delete takes in a multi, besides its path. It bounds an [OpRemoveRecursive].
+const DeleteSize = 17
+
 // Filter picks the children that a listing shows.
 type Filter uint8
 

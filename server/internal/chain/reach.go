@@ -5,7 +5,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
-	"github.com/paddock-zk/paddock/server/internal/prep"
 )
 
 // A small request can take a whole subtree. This file weighs it by the tree's counts before it runs, whether or not it will succeed.
@@ -24,8 +23,8 @@ func (c *Chain) reach(op *proto.Request, path string) (requests, bytes int) {
 	}
 	switch znodes = min(znodes, int(op.Limit)); {
 	case op.Op == proto.OpRemoveRecursive:
-		znodes = min(znodes, c.cfg.Network.MaxFrame/(prep.DeleteSize+meanPath))
-		return znodes, znodes * (prep.DeleteSize + meanPath)
+		znodes = min(znodes, c.cfg.Network.MaxFrame/(proto.DeleteSize+meanPath))
+		return znodes, znodes * (proto.DeleteSize + meanPath)
 	case path == op.Path:
 	case op.Op == proto.OpListRecursive:
 		return 1, znodes * meanPath
@@ -43,7 +42,7 @@ func (c *Chain) weighRemovals(write *request) {
 	for op := range write.Operations(write.size) {
 		if op.Op == proto.OpRemoveRecursive {
 			znodes, _ := c.reach(op, op.Path)
-			write.removals = min(write.removals+znodes, c.cfg.Network.MaxFrame/prep.DeleteSize)
+			write.removals = min(write.removals+znodes, c.cfg.Network.MaxFrame/proto.DeleteSize)
 		}
 	}
 }

@@ -8,9 +8,6 @@ import (
 
 // Keeper's extensions are judged as the plain operations that they are made of, and logged as those.
 
-// DeleteSize is what a delete takes in a multi, besides its path.
-const DeleteSize = 17
-
 // nothing stands for an operation that has passed, and changes no znode.
 func nothing(path string) txn.Change {
 	return txn.Change{Type: proto.OpCheck, Path: path, Version: proto.AnyVersion}
@@ -48,7 +45,7 @@ func (p *Prep) removeRecursive(x *txn.Txn, from Origin, req *proto.Request, room
 	first, left := len(x.Parts), int64(req.Limit)
 	var remove func(path string) proto.Code
 	remove = func(path string) proto.Code {
-		if left, *room = left-1, *room-DeleteSize-len(path); left < 0 || *room < 0 {
+		if left, *room = left-1, *room-proto.DeleteSize-len(path); left < 0 || *room < 0 {
 			return proto.NotEmpty
 		}
 		if n, _ := p.outstanding.Get(path); n.Children > 0 {

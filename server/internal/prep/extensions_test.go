@@ -44,7 +44,7 @@ func TestExtensionsAreLoggedAsPlainOperations(t *testing.T) {
 
 func TestRecursiveRemovesTakeNoMoreThanOneRequestOfDeletes(t *testing.T) {
 	r := newRig(t, everything)
-	fits := (testMaxFrame - DeleteSize - len("/a")) / (DeleteSize + len("/a/00000"))
+	fits := (testMaxFrame - proto.DeleteSize - len("/a")) / (proto.DeleteSize + len("/a/00000"))
 	r.expect(proto.OK, createWith("/a", ""), createWith("/b", ""), createWith("/b/child", ""))
 	for i := range fits + 1 {
 		r.expect(proto.OK, createWith(fmt.Sprintf("/a/%05d", i), ""))
