@@ -75,6 +75,7 @@ var operationLoads = []load{
 		o.fill(100, proto.Persistent)
 		return repeat(call{proto.Request{Op: proto.OpGetAllChildrenNumber, Path: o.dir}, bench.Expected{BodySize: 4}})
 	}),
+	operation("keeper-absent", checkAbsence), operation("keeper-list", listWithData), operation("keeper-remove", buildAndRemove),
 	wideLoad("sessions", sessionChurn{16}),
 	sizedValues("get-10b", 10, getValues), sizedValues("get-10kb", 10_000, getValues), sizedValues("get-500kb", 500_000, getValues),
 	sizedValues("set-10b", 10, setValues), sizedValues("set-10kb", 10_000, setValues), sizedValues("set-500kb", 500_000, setValues),
