@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -120,45 +121,55 @@ func (f *finding) appendQuery(b []byte, v view, p *pacer) ([]byte, proto.Code) {
 		b, code := f.appendChildren(b, page, v, p)
 		return jute.AppendBuffer(b, next), code
 	}
-	return f.appendChildren(b, v.names.Children(f.place), v, p)
+	below := v.names.Measure(f.place)
+	return f.appendChildren(b, selection{v.names.Children(f.place), int(f.node.Children), below.ChildNames, below.ChildData}, v, p)
+}
+
+// selection is some children, before any filter.
+type selection struct {
+	all                         iter.Seq2[tree.Place, []byte]
+	count, nameBytes, dataBytes int
 }
 
 // appendChildren fails if it would tell anything but the name of a child that the client may not read.
-func (f *finding) appendChildren(b []byte, children iter.Seq2[tree.Place, []byte], v view, p *pacer) (_ []byte, code proto.Code) {
-	q := f.query
+func (f *finding) appendChildren(b []byte, children selection, v view, p *pacer) ([]byte, proto.Code) {
+	// One pass fills all three vectors, each where it would begin if no child were filtered out. They then move up.
+	q, countAt := f.query, len(b)
+	statsAt := countAt + lengthSize*(2+children.count) + children.nameBytes + proto.StatSize
+	dataAt := statsAt + children.count*(q.entrySize()-lengthSize) + lengthSize
+	end := dataAt
+	if q.WithData {
+		end += children.count*lengthSize + children.dataBytes
+	}
+	b = jute.AppendInt32(slices.Grow(b, end-countAt), 0)
+	stats, data := b[statsAt:statsAt], b[dataAt:dataAt]
+	var count, withStat, withData int
 	var n tree.Node
-	appendEach := func(isWanted bool, add func(name []byte)) {
-		at, count := len(b), 0
-		if b = jute.AppendInt32(b, 0); !isWanted || code != proto.OK {
-			return
+	for place, name := range children.all {
+		if p.step(len(name)); q.Details != (proto.Details{}) && !v.load(place, &n, p) {
+			return b, proto.NoAuth
 		}
-		for place, name := range children {
-			if p.step(len(name)); q.Details != (proto.Details{}) {
-				if !v.load(place, &n, p) {
-					code = proto.NoAuth
-					return
-				}
-			}
-			if q.Filter.Passes(n.IsEphemeral()) {
-				add(name)
-				count++
-			}
+		if !q.Filter.Passes(n.IsEphemeral()) {
+			continue
 		}
-		binary.BigEndian.PutUint32(b[at:], uint32(count))
-	}
-	appendEach(true, func(name []byte) { b = jute.AppendBuffer(b, name) })
-	if b = f.node.ClientStat().Append(b); f.op != proto.OpFilteredList {
-		appendEach(q.WithStat, func([]byte) { b = n.ClientStat().Append(b) })
-		appendEach(q.WithData, func([]byte) {
-			b = jute.AppendBuffer(b, n.Data)
+		if b, count = jute.AppendBuffer(b, name), count+1; q.WithStat {
+			stats, withStat = n.ClientStat().Append(stats), withStat+1
+		}
+		if q.WithData {
+			data, withData = jute.AppendBuffer(data, n.Data), withData+1
 			p.step(len(n.Data))
-		})
+		}
 	}
-	return b, code
+	binary.BigEndian.PutUint32(b[countAt:], uint32(count))
+	if b = f.node.ClientStat().Append(b); f.op != proto.OpFilteredList {
+		b = append(jute.AppendInt32(b, withStat), stats...)
+		b = append(jute.AppendInt32(b, withData), data...)
+	}
+	return b, proto.OK
 }
 
 // page picks the children that come next, before any filter. Unless they are the last, it also returns the name to go on from.
-func (q *query) page(children iter.Seq2[tree.Place, []byte], p *pacer) (_ iter.Seq2[tree.Place, []byte], next []byte) {
+func (q *query) page(children iter.Seq2[tree.Place, []byte], p *pacer) (page selection, next []byte) {
 	type child struct {
 		name  []byte
 		place tree.Place
@@ -176,20 +187,21 @@ func (q *query) page(children iter.Seq2[tree.Place, []byte], p *pacer) (_ iter.S
 		}
 	}
 	first, more := least.Sorted()
-	count := 0
-	for size := 0; count < len(first) && size < q.maxBytes; count++ {
-		size += q.entrySize() + len(first[count].name)
+	for page.count < len(first) && page.count*q.entrySize()+page.nameBytes < q.maxBytes {
+		page.count, page.nameBytes = page.count+1, page.nameBytes+len(first[page.count].name)
 	}
-	if more > 0 || count < len(first) {
-		next = first[count-1].name
+	if more > 0 || page.count < len(first) {
+		next = first[page.count-1].name
 	}
-	return func(yield func(tree.Place, []byte) bool) {
-		for _, c := range first[:count] {
+	first = first[:page.count]
+	page.all = func(yield func(tree.Place, []byte) bool) {
+		for _, c := range first {
 			if !yield(c.place, c.name) {
 				return
 			}
 		}
-	}, next
+	}
+	return page, next
 }
 
 // appendDescendants goes breadth first, and leaves out each znode that the client may not read, with all below it.

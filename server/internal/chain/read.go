@@ -174,7 +174,7 @@ func (c *Client) names(cost cost) tree.Names {
 // encode is for a whole body.
 func (c *Client) encode(b []byte, cost cost, encode encoder) ([]byte, splice, proto.Code) {
 	if !cost.isLong() {
-		body, code := encode(b, nil)
+		body, code := encode(slices.Grow(b, cost.likelyBytes()), nil)
 		if code != proto.OK {
 			body = b
 		}
