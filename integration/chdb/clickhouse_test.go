@@ -21,7 +21,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/client"
 )
 
-var long = flag.Bool("long", false, "try every combination of handshakes, and five rolling restarts")
+var long = flag.Bool("long", false, "try every combination of handshakes, five rolling restarts, and a move from Apache")
 
 // Each process needs its own sessions_path, or they end each other's sessions.
 const configFormat = `<clickhouse>

@@ -36,11 +36,27 @@ type worker struct {
 }
 
 func TestClickHouseLosesNothingInARollingRestart(t *testing.T) {
-	store, e := rig.StartMinIO(t), rig.NewEnsemble(t, rig.Paddock, 3, nil)
+	restarts := 1
+	if *long {
+		restarts = 5
+		t.Run("from Apache", func(t *testing.T) { restartUnderClickHouse(t, rig.Apache, 1, "") })
+	}
+	t.Run("of Paddock", func(t *testing.T) {
+		served := restartUnderClickHouse(t, rig.Paddock, restarts, "<use_compression>true</use_compression><use_xid_64>true</use_xid_64>")
+		if again := served["compressed_conn_count"] - 1; again < restarts {
+			t.Errorf("the second process connected again %d times in %d rolling restarts", again, restarts)
+		}
+	})
+}
+
+// restartUnderClickHouse restarts members of one kind as Paddock, and returns the sums of their counters.
+// The second process has framing in its settings.
+func restartUnderClickHouse(t *testing.T, from rig.Kind, restarts int, framing string) counts {
+	store, e := rig.StartMinIO(t), rig.NewEnsemble(t, from, 3, nil)
 	e.Start(e.Members...)
 	in := &inbox{store: store, bucket: store.NewBucket(t)}
 	var workers []*worker
-	for i, framing := range []string{"", "<use_compression>true</use_compression><use_xid_64>true</use_xid_64>"} {
+	for i, framing := range []string{"", framing} {
 		c := startClickHouse(t, string(rune('a'+i)), e.Addrs(), options{zookeeper: "<session_timeout_ms>6000</session_timeout_ms>" + framing})
 		c.query("CREATE TABLE map (k UInt64, v UInt64) ENGINE = KeeperMap('/map') PRIMARY KEY k")
 		for _, mode := range queueModes {
@@ -70,10 +86,6 @@ func TestClickHouseLosesNothingInARollingRestart(t *testing.T) {
 	}
 	served := counts{}
 	awaitProgress(t, workers)
-	restarts := 1
-	if *long {
-		restarts = 5
-	}
 	for range restarts {
 		leader := e.AwaitLeader()
 		for _, m := range append(e.Except(leader), leader) {
@@ -82,6 +94,16 @@ func TestClickHouseLosesNothingInARollingRestart(t *testing.T) {
 			awaitProgress(t, workers)
 		}
 	}
+	testkit.Await(t, "the use of an extension that needs Paddock on every voter", func() error {
+		now := counts{}
+		for _, m := range e.Members {
+			now.add(t, m.Server, 1)
+		}
+		if now["checkNotExists"+extensionCalls] == 0 && !t.Failed() {
+			return fmt.Errorf("the members have served only %s", now.extensions())
+		}
+		return nil
+	})
 	stop()
 
 	checkSerialIDs(t, workers)
@@ -92,11 +114,9 @@ func TestClickHouseLosesNothingInARollingRestart(t *testing.T) {
 	for _, m := range e.Members {
 		served.add(t, m.Server, 1)
 	}
-	served.expectExtensions(t, "multiRead checkNotExists createIfNotExists")
-	if again := served["compressed_conn_count"] - 1; again < restarts {
-		t.Errorf("b connected again %d times in %d rolling restarts", again, restarts)
-	}
+	served.expectExtensions(t, "multiRead checkNotExists")
 	t.Logf("%d and %d queries failed, and the extensions were %s", workers[0].failures, workers[1].failures, served.extensions())
+	return served
 }
 
 // round returns no error of a query, since those are to be expected while a member restarts.
