@@ -20,9 +20,9 @@ import (
 
 const (
 	keysPerInsert = 5
-	// A lost connection can leave a file claimed, and only the claim's expiry frees it.
-	queueSettings = "polling_min_timeout_ms = 100, polling_max_timeout_ms = 100, processing_threads_num = 2, " +
-		"persistent_processing_node_ttl_seconds = 3, cleanup_interval_min_ms = 500, cleanup_interval_max_ms = 1000"
+	// Do not shorten persistent_processing_node_ttl_seconds. Once a bucket's lock expires before the
+	// claim on one of its files, an ordered queue passes that file for good, on any server.
+	queueSettings = "polling_min_timeout_ms = 100, polling_max_timeout_ms = 100, processing_threads_num = 2"
 )
 
 // worker keeps one ClickHouse busy, and notes what was acknowledged.
