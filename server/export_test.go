@@ -1,6 +1,8 @@
 package server
 
 import (
+	"runtime"
+
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/member"
 )
@@ -16,3 +18,10 @@ func ShortenEpochs(c *Config, zxids uint32) { c.epochLength = zxids }
 
 // MemberState returns the tree of a member.
 func MemberState(s *Server) *chain.State { return s.role.(*member.Member).State }
+
+// BeginStop returns once a stop has the server's parts to itself.
+func BeginStop(s *Server) {
+	for s.stop(nil); s.parts.TryLock(); runtime.Gosched() {
+		s.parts.Unlock()
+	}
+}

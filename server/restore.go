@@ -22,8 +22,11 @@ func (s *Server) snapshot() (storage.OpenSnapshot, error) {
 	return s.store.Snapshot(s.role)
 }
 
+// beginSnapshot must not wait for the parts: a stop holds them while it waits for the caller's connection.
 func (s *Server) beginSnapshot() (int64, error) {
-	s.parts.Lock()
+	if !s.parts.TryLock() {
+		return 0, errors.New("the server is stopping, or busy with a snapshot or a restore: try again after that")
+	}
 	defer s.parts.Unlock()
 	if s.isStopping() {
 		return 0, ErrNotServing

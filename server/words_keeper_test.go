@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/server"
 	"github.com/paddock-zk/paddock/snapshot"
 )
 
@@ -32,8 +33,8 @@ func (m *machine) table(word string) map[string]string {
 func (m *machine) snapshotByWords(zxid int64) {
 	m.t.Helper()
 	var index string
-	testkit.Await(m.t, "the end of the last snapshot", func() error { // Its file shows a moment before that.
-		if index = m.word("csnp"); strings.Contains(index, "is being written") {
+	testkit.Await(m.t, "a turn", func() error { // A server serves, and a file shows, a moment before the work on it ends.
+		if index = m.word("csnp"); strings.Contains(index, "try again after") {
 			return errors.New(index)
 		}
 		return nil
@@ -123,7 +124,7 @@ func TestCsnpDoesNotFillTheDisk(t *testing.T) {
 	}
 	testkit.Await(t, "a purge", func() error {
 		if files, err := snapshot.List(os.DirFS(filepath.Join(m.config.DataDir, "version-2"))); len(files) != 3 {
-			return fmt.Errorf("there are %d snapshots (%v)", len(files), err)
+			return errors.Join(fmt.Errorf("there are %d snapshots", len(files)), err)
 		}
 		return nil
 	})
@@ -132,4 +133,18 @@ func TestCsnpDoesNotFillTheDisk(t *testing.T) {
 	if got := m.start().dial().tree(); len(got) != len(want) {
 		t.Errorf("a restart has %d znodes of %d", len(got), len(want))
 	}
+}
+
+func TestCsnpDoesNotHoldUpAStop(t *testing.T) {
+	t.Parallel()
+	m, tap := startTapped(t, settings{"admin.rateLimiterIntervalInMS": "0"})
+	s := m.dial()
+	s.do(create("/a", ""))
+	release := tap.holdSync(s, create("/b", "")) // The stop waits for this write.
+	server.BeginStop(m.Server)
+	if got := m.word("csnp"); !strings.Contains(got, "is stopping") {
+		t.Errorf("csnp gave %q", got)
+	}
+	release()
+	testkit.AwaitReturn(t, "the stop", m.stop)
 }

@@ -23,6 +23,15 @@ func (m *LongMutex) Lock() {
 	m.isHeld = true
 }
 
+// TryLock is [sync.Mutex.TryLock].
+func (m *LongMutex) TryLock() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	wasFree := !m.isHeld
+	m.isHeld = true
+	return wasFree
+}
+
 // Unlock is [sync.Mutex.Unlock].
 func (m *LongMutex) Unlock() {
 	m.mu.Lock()

@@ -148,10 +148,13 @@ func (w *Writer) Snapshot(owner Owner) (OpenSnapshot, error) {
 // BeginSnapshot has one of the committed state written like those that fall due, so that old files are
 // purged after it. It returns the snapshot's zxid.
 func (w *Writer) BeginSnapshot(owner Owner) (int64, error) {
-	w.rewriting.Lock()
+	errBusy := errors.New("another snapshot or a catch-up is being written: try again after it")
+	if !w.rewriting.TryLock() {
+		return 0, errBusy
+	}
 	defer w.rewriting.Unlock()
 	if w.snapshotter.view.Load() != nil {
-		return 0, errors.New("another snapshot is being written: try again after it")
+		return 0, errBusy
 	}
 	view, err := w.freezeAndRoll(owner)
 	if err != nil {
