@@ -93,6 +93,34 @@ func TestEachDiskInTurnIsWipedUnderLoad(t *testing.T) {
 	load.finish()
 }
 
+func TestObserversCatchUpFromMinIOAfterEachVoterWasWiped(t *testing.T) {
+	e := newEnsemble(t, rig.Paddock, 3)
+	voters := slices.Clone(e.Members)
+	bucket := newSharedBucket(t, voters...)
+	observers := []*rig.Member{e.AddObserver(rig.Paddock), e.AddObserver(rig.Apache)}
+	// This makes a snapshot larger than what they miss.
+	mustDo(t, e.Start(e.Members...).Dial(), proto.Request{Op: proto.OpSetData, Path: "/", Data: make([]byte, 900_000), Version: proto.AnyVersion})
+	for _, m := range observers {
+		create(t, m.Dial(), "/seen-", proto.PersistentSequential)
+		m.Stop()
+	}
+	for _, m := range voters {
+		create(t, e.AwaitLeader().Dial(), "/missed-", proto.PersistentSequential)
+		bucket.awaitCommitted(e)
+		wipe(m)
+		e.Start(m)
+	}
+	create(t, e.AwaitLeader().Dial(), "/last", proto.Persistent)
+	bucket.awaitCommitted(e)
+	for _, m := range observers {
+		rejoin(t, e, m, "DIFF")
+	}
+	if n := strings.Count(e.AwaitLeader().Output(), "a DIFF begins in the bucket"); n != len(observers) {
+		t.Errorf("%d DIFFs came from the bucket", n)
+	}
+	wantSameTrees(t, e)
+}
+
 func TestWipedMemberLoadsFromTheBucketUnderAnApacheLeader(t *testing.T) {
 	e := newEnsemble(t, rig.Apache, 3)
 	followers := e.Except(e.Start(e.Members...))

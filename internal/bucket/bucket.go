@@ -17,7 +17,7 @@
 //	shipper  a [Shipper] claims, uploads, merges, purges, verifies and heals; [Flush] waits for it
 //	restore  [Bucket.Restore] loads a route: a snapshot, then the segments after it
 //	verify   [Bucket.Verify] replays a timeline, to find gaps and damage
-//	history  [Bucket.Status], [Bucket.History] and [Bucket.ReadLog] show what is there
+//	history  [Bucket.Status], [Bucket.History] and [Bucket.ReadLog] show what is there; [Bucket.ReadDiff] is for a learner
 //	purge    [Bucket.Purge] lists and deletes; the rules are in package purge
 //	probe    [Bucket.Probe] tests access to the store, and [Bucket.CheckStore] all that it must do
 //

@@ -48,7 +48,8 @@ type cluster struct {
 	log      *os.File
 	history  []state
 	terms    int64
-	follows  bool // Its shippers are chosen under an Apache leader.
+	leapTo   int64 // The least zxid of the next transaction.
+	follows  bool  // Its shippers are chosen under an Apache leader.
 }
 
 func newCluster(t *testing.T, r purge.BucketPolicy) *cluster {
@@ -102,7 +103,7 @@ func (c *cluster) commit(data []byte, digestError uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	x := txn.Txn{
-		Header: txn.Header{Zxid: c.tree.Zxid() + 1, TimeMs: time.Now().UnixMilli()},
+		Header: txn.Header{Zxid: max(c.tree.Zxid()+1, c.leapTo), TimeMs: time.Now().UnixMilli()},
 		Change: txn.Change{Type: proto.OpSetData, Path: "/", Data: data, Version: int32(len(c.history) + 1)},
 	}
 	c.tree.Apply(&x, &tree.Outcome{})

@@ -81,8 +81,8 @@ type Replica interface {
 	Truncate(zxid int64) error
 	// Freeze returns the state as of the last entry applied.
 	Freeze() Snapshot
-	// FindDiff looks in the log's files for what a learner lacks whose log ends at theirs. Its
-	// error says why they cannot give all of that up to upTo, which has been applied, in less than
+	// FindDiff looks in the log's files and the bucket for what a learner lacks whose log ends at theirs.
+	// Its error says why they cannot give all of that up to upTo, which has been applied, in less than
 	// a fraction of a snapshot's size. It changes nothing, and any goroutine may call it.
 	FindDiff(theirs, upTo int64, fraction float64) (Diff, error)
 	// NewSpool returns an empty spool. It does no I/O, and any goroutine may call it, under any lock.
@@ -97,13 +97,16 @@ type Replica interface {
 	EndTerm()
 }
 
-// Diff is an end of the history, in the log's files.
+// ErrLongDiff is the error of a [Replica.FindDiff] that has passed its fraction.
+var ErrLongDiff = errors.New("a snapshot costs less than the transactions that it lacks")
+
+// Diff is an end of the history, on disk.
 type Diff struct {
 	// Base is the last zxid at or before the learner's, and BaseData its transaction, or nil.
 	Base     int64
 	BaseData []byte
 	// Read visits the entries after Base, up to one that has been applied. Their Data lasts
-	// only for the visit. It fails unless it has visited them all. Any goroutine may call it.
+	// only for the visit. It fails unless it has visited them all. Any goroutine may call it, once.
 	Read func(upTo int64, visit func(Entry) error) error
 }
 

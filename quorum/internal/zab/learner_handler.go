@@ -20,7 +20,7 @@ const (
 	introduced                       // It waits for LEADERINFO.
 	offered                          // Its ACKEPOCH is due.
 	unsynced                         // It waits for its history.
-	preparing                        // It waits for a snapshot to be taken, or for the log's files to be searched.
+	preparing                        // It waits for a snapshot to be taken, or for a DIFF to be found.
 	syncing                          // It gets the broadcast. Its ACK of NEWLEADER is due.
 	synced                           // It waits for UPTODATE.
 	upToDate

@@ -9,6 +9,7 @@ const lastLook = 250 * time.Millisecond
 // if need be.
 func (m *Member) Close() error {
 	m.loops.Cancel()
+	m.stopRunning()
 	if c := m.chain(); c != nil && !m.failed.Load() {
 		_ = c.Drain() // It fails only if the term ends first.
 	}

@@ -64,6 +64,10 @@ type Member struct {
 	readOnly  readOnly
 	abilities abilities
 
+	running     context.Context // It ends as the member begins to close.
+	stopRunning context.CancelFunc
+	failedDiffs sync.Map // Its keys are the zxids from which a DIFF from the bucket has broken off.
+
 	// storing keeps a term from ending during a write to dataDir. The log must not wait for that, so mu covers no I/O.
 	storing    sync.Mutex
 	noteFailed bool // The last try to store the committed zxid did.
@@ -75,6 +79,7 @@ type Member struct {
 // Start returns once the member listens for its peers.
 func Start(ctx context.Context, parts Parts) (*Member, error) {
 	m := &Member{Parts: parts, superseded: base.NewSignal(), started: make(chan struct{})}
+	m.running, m.stopRunning = context.WithCancel(context.Background())
 	m.abilities.load(m.Dir.State().Verifiers)
 	stored, err := m.readDisk()
 	if err != nil {

@@ -91,8 +91,4 @@ func (r replica) Freeze() ensemble.Snapshot {
 	return ensemble.Snapshot{Zxid: view.Zxid, Write: func(w io.Writer) error { return tree.WriteSnapshotBody(w, view) }}
 }
 
-func (r replica) FindDiff(theirs, upTo int64, fraction float64) (ensemble.Diff, error) {
-	return r.Store.FindDiff(theirs, upTo, int64(fraction*float64(storage.SnapshotBytes(r.State.Size()))))
-}
-
 func (r replica) NewSpool() ensemble.Spool { return &spool{Member: r.Member} }

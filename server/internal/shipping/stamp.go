@@ -48,6 +48,17 @@ func (s *Shipping) stamp() (_ bucket.Stamp, isStored bool, err error) {
 	return stamp, isStored, err
 }
 
+// TrustedStamp returns what the tree holds, unless the bucket is failing or may hold another history.
+func (s *Shipping) TrustedStamp() (bucket.Stamp, error) {
+	progress, _ := s.Progress()
+	if alarm := s.newTurn().currentAlarm(); alarm != "" {
+		return bucket.Stamp{}, fmt.Errorf("%w: %s", bucket.ErrAlarm, alarm)
+	} else if progress.IsWaiting {
+		return bucket.Stamp{}, errors.New("another server may still own it")
+	}
+	return bucket.StampOf(s.State.Data(tree.IdentityPath)), progress.Err
+}
+
 // keepStamp brings the znode up to date, and returns what it holds, or will once the term may serve.
 func (t *turn) keepStamp() (bucket.Stamp, error) {
 	t.stamping.Lock()

@@ -16,18 +16,23 @@ import (
 // SnapshotBytes returns about how large a tree's snapshot is, before compression.
 func SnapshotBytes(size tree.Size) int64 { return size.Bytes + nodeBytes*int64(size.Nodes) }
 
-var errLongerThanSnapshot = errors.New("a snapshot costs less than the transactions that it lacks")
-
 // FindDiff returns the history after theirs, if the logs hold all of it up to upTo in at most maxBytes.
 // It reads them through, so damage is found while a snapshot can still be sent. It is safe for concurrent use.
 func (w *Writer) FindDiff(theirs, upTo, maxBytes int64) (ensemble.Diff, error) {
+	diff, _, err := w.findDiff(theirs, upTo, maxBytes)
+	return diff, err
+}
+
+// scanned is how far a search of the logs has come, and the bytes of the transactions on its way.
+type scanned struct{ last, bytes int64 }
+
+func (w *Writer) findDiff(theirs, upTo, maxBytes int64) (diff ensemble.Diff, s scanned, err error) {
 	rewrites := w.rewrites.Load()
-	var diff ensemble.Diff
-	err := w.dir.scanHistory(theirs, upTo, func(z int64, data []byte) {
+	err = w.dir.scanHistory(theirs, upTo, func(z int64, data []byte) {
 		diff.Base, diff.BaseData = z, append(diff.BaseData[:0], data...)
 	}, func(e ensemble.Entry) error {
-		if maxBytes -= int64(len(e.Data)); maxBytes < 0 {
-			return errLongerThanSnapshot
+		if s = (scanned{e.Zxid, s.bytes + int64(len(e.Data))}); s.bytes > maxBytes {
+			return ensemble.ErrLongDiff
 		}
 		return nil
 	})
@@ -40,7 +45,7 @@ func (w *Writer) FindDiff(theirs, upTo, maxBytes int64) (ensemble.Diff, error) {
 		}
 		return nil
 	}
-	return diff, err
+	return diff, s, err
 }
 
 // scanHistory visits the transactions after a zxid, up to a later one that is logged, or fails. It first
@@ -57,7 +62,9 @@ func (d *Dir) scanHistory(after, upTo int64, pass func(z int64, data []byte), vi
 		return errTooOld
 	}
 	last, hasBase := floor, d.ReachesFloor()
-	pass(floor, nil)
+	if pass(floor, nil); upTo == floor { // The next record may not be committed.
+		return nil
+	}
 	for _, file := range wal.From(logs, max(after, floor+1)) {
 		isFirst := true
 		err := wal.Scan(d.Logs, file.Name, 0, math.MinInt64, func(record wal.Record, _ int64) (more bool, err error) {

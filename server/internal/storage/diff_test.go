@@ -61,6 +61,10 @@ func withLogs(t *testing.T) *Writer {
 // describeDiff reads a DIFF up to 32, and calls meanwhile at each entry.
 func describeDiff(w *Writer, theirs int, maxBytes int64, meanwhile func()) string {
 	diff, err := w.FindDiff(at(theirs), at(31), maxBytes)
+	return describe(diff, err, 32, meanwhile)
+}
+
+func describe(diff ensemble.Diff, err error, upTo int, meanwhile func()) string {
 	if err != nil {
 		return "none: " + err.Error()
 	}
@@ -70,7 +74,7 @@ func describeDiff(w *Writer, theirs int, maxBytes int64, meanwhile func()) strin
 		text += " bare"
 	}
 	text += ":"
-	if err := diff.Read(at(32), func(e ensemble.Entry) error {
+	if err := diff.Read(at(upTo), func(e ensemble.Entry) error {
 		text += " " + show(e.Zxid)
 		meanwhile()
 		return nil
@@ -80,27 +84,32 @@ func describeDiff(w *Writer, theirs int, maxBytes int64, meanwhile func()) strin
 	return text
 }
 
+func purged(first int) func(*Writer) error {
+	return func(w *Writer) error {
+		_ = w.dir.Snapshots.Remove(snapshot.Name(0, ""))
+		return w.dir.Logs.Remove(wal.Name(at(first)))
+	}
+}
+
+func floorAt(digits int) func(*Writer) error {
+	return func(w *Writer) error { return w.dir.Install(tree.NewBuilder(nil).Finish(at(digits)).Freeze()) }
+}
+
+func damage(w *Writer) error {
+	f, err := w.dir.Logs.OpenFile(wal.Name(at(21)), os.O_RDWR)
+	if err == nil {
+		_, err = f.WriteAt([]byte{0xff}, 90)
+	}
+	return err
+}
+
+func lose(first int) func(*Writer) error {
+	return func(w *Writer) error { return w.dir.Logs.Remove(wal.Name(at(first))) }
+}
+
+func loseEnd(w *Writer) error { return w.dir.cutLog(wal.Name(at(21)), at(21)) }
+
 func TestADiffFromTheLogsIsWholeOrRefused(t *testing.T) {
-	purge := func(first int) func(*Writer) error {
-		return func(w *Writer) error {
-			_ = w.dir.Snapshots.Remove(snapshot.Name(0, ""))
-			return w.dir.Logs.Remove(wal.Name(at(first)))
-		}
-	}
-	floorAt := func(digits int) func(*Writer) error {
-		return func(w *Writer) error { return w.dir.Install(tree.NewBuilder(nil).Finish(at(digits)).Freeze()) }
-	}
-	damage := func(w *Writer) error {
-		f, err := w.dir.Logs.OpenFile(wal.Name(at(21)), os.O_RDWR)
-		if err == nil {
-			_, err = f.WriteAt([]byte{0xff}, 90)
-		}
-		return err
-	}
-	lose := func(first int) func(*Writer) error {
-		return func(w *Writer) error { return w.dir.Logs.Remove(wal.Name(at(first))) }
-	}
-	loseEnd := func(w *Writer) error { return w.dir.cutLog(wal.Name(at(21)), at(21)) }
 	for name, test := range map[string]struct {
 		theirs            int
 		before, meanwhile func(*Writer) error
@@ -110,9 +119,9 @@ func TestADiffFromTheLogsIsWholeOrRefused(t *testing.T) {
 		"at the end of a log":        {theirs: 13, want: "13: 21 22 31 32"},
 		"past the end of an epoch":   {theirs: 15, want: "13: 21 22 31 32"},
 		"from nothing":               {theirs: 0, want: "00 bare: 11 12 13 21 22 31 32"},
-		"purged":                     {theirs: 12, before: purge(11), want: "none: the logs do not go back"},
-		"purged, from nothing":       {theirs: 0, before: purge(11), want: "none: the logs do not go back"},
-		"purged before what it has":  {theirs: 21, before: purge(11), want: "21: 22 31 32"},
+		"purged":                     {theirs: 12, before: purged(11), want: "none: the logs do not go back"},
+		"purged, from nothing":       {theirs: 0, before: purged(11), want: "none: the logs do not go back"},
+		"purged before what it has":  {theirs: 21, before: purged(11), want: "21: 22 31 32"},
 		"below the floor":            {theirs: 12, before: floorAt(15), want: "none: the logs do not go back"},
 		"at the floor":               {theirs: 15, before: floorAt(15), want: "15 bare: 21 22 31 32"},
 		"damaged at an epoch's end":  {theirs: 12, before: damage, want: "none: /data/version-2/log.200000001: a record"},
@@ -120,7 +129,7 @@ func TestADiffFromTheLogsIsWholeOrRefused(t *testing.T) {
 		"its own log is lost":        {theirs: 21, before: lose(21), want: "none: "},
 		"the first log is lost":      {theirs: 0, before: lose(11), want: "none: "},
 		"an epoch's end is lost":     {theirs: 12, before: loseEnd, want: "none: "},
-		"purged while it is read":    {theirs: 12, meanwhile: purge(21), want: "cut: reading the logs"},
+		"purged while it is read":    {theirs: 12, meanwhile: purged(21), want: "cut: reading the logs"},
 		"rewritten while it is read": {theirs: 12, meanwhile: func(w *Writer) error { return w.Rewrite(func() error { return nil }) }, want: "cut: the logs were cut"},
 		"truncated while it is read": {theirs: 12, meanwhile: func(w *Writer) error { return w.dir.cutLog(wal.Name(at(31)), at(31)) }, want: "cut: reading the logs for a DIFF: the logs lead to"},
 	} {
@@ -181,7 +190,7 @@ func TestADiffIsRefusedPastItsLimit(t *testing.T) {
 	if got := describeDiff(w, 13, three, func() {}); got != "13: 21 22 31 32" {
 		t.Errorf("at the limit, got %q", got)
 	}
-	if got := describeDiff(w, 13, three-1, func() {}); !strings.Contains(got, errLongerThanSnapshot.Error()) {
+	if got := describeDiff(w, 13, three-1, func() {}); !strings.Contains(got, ensemble.ErrLongDiff.Error()) {
 		t.Errorf("past the limit, got %q", got)
 	}
 }

@@ -132,8 +132,10 @@ type SpooledEntries struct {
 }
 
 // SpoolEntries returns an empty queue. It is safe for concurrent use.
-func (d *Dir) SpoolEntries() (*SpooledEntries, error) {
-	s, err := newSpool(d.Logs)
+func (d *Dir) SpoolEntries() (*SpooledEntries, error) { return spoolEntries(d.Logs) }
+
+func spoolEntries(dir vfs.Dir) (*SpooledEntries, error) {
+	s, err := newSpool(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -144,11 +146,17 @@ func (d *Dir) SpoolEntries() (*SpooledEntries, error) {
 // Append adds entries.
 func (s *SpooledEntries) Append(entries []ensemble.Entry) error {
 	for _, e := range entries {
-		s.record = wal.AppendRecord(s.record[:0], e.Data)
-		_, _ = s.out.Write(s.record) // Flush reports the error.
+		_ = s.add(e.Data) // Flush reports the error.
 	}
-	s.Len += len(entries)
 	return s.out.Flush()
+}
+
+// add leaves the record in the buffer.
+func (s *SpooledEntries) add(record wal.Record) error {
+	s.record = wal.AppendRecord(s.record[:0], record)
+	s.Len++
+	_, err := s.out.Write(s.record)
+	return err
 }
 
 // Take removes the oldest entries, until they pass maxBytes or none is left.
