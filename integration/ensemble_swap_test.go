@@ -23,28 +23,17 @@ func TestEnsembleSwapsToPaddockAndBackUnderLoad(t *testing.T) {
 	e := newEnsemble(t, rig.Apache, 3)
 	load := startWorkload(t, e)
 	for _, kind := range []rig.Kind{rig.Paddock, rig.Apache} {
-		if kind == rig.Apache {
-			load.handBackApachePasswords()
-		}
-		// With the leader last, the kind that is leaving leads the one that arrives.
-		leader := e.AwaitLeader()
-		for _, m := range append(e.Except(leader), leader) {
+		e.Migrate(kind, func(m *rig.Member, kind rig.Kind) {
+			changesKind := m.Kind != kind
 			load.restart(m, kind)
-			writeVariety(t, load.owners[0].conn, fmt.Sprintf("/epoch%d-%s%d", e.Epoch(), kind, m.ID))
-			wantSameDigests(t, e)
-		}
+			if changesKind {
+				writeVariety(t, load.owners[0].conn, fmt.Sprintf("/epoch%d-%s%d", e.Epoch(), kind, m.ID))
+				wantSameDigests(t, e)
+			}
+		})
 		load.addEphemeralOwners() // Their sessions and passwords come from this kind alone.
 	}
 	load.finish()
-}
-
-// handBackApachePasswords is the manual's first step on the way back to Apache.
-func (w *workload) handBackApachePasswords() {
-	w.t.Helper()
-	for _, m := range w.ensemble.Members {
-		m.Settings["sessionPasswords"] = "apache"
-		w.restart(m, m.Kind)
-	}
 }
 
 func TestEnsembleSyncsALearner(t *testing.T) {

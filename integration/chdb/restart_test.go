@@ -87,8 +87,7 @@ func restartUnderClickHouse(t *testing.T, from rig.Kind, restarts int, framing s
 	served := counts{}
 	awaitProgress(t, workers)
 	for range restarts {
-		leader := e.AwaitLeader()
-		for _, m := range append(e.Except(leader), leader) {
+		for _, m := range e.LeaderLast() {
 			served.add(t, m.Server, 1)
 			e.Swap(m, rig.Paddock)
 			awaitProgress(t, workers)

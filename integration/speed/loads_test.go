@@ -154,8 +154,7 @@ func (c *cluster) leaderLast() (addrs []string) {
 	if c.ensemble == nil {
 		return c.addrs()
 	}
-	leader := c.ensemble.AwaitLeader()
-	for _, m := range append(c.ensemble.Except(leader), leader) {
+	for _, m := range c.ensemble.LeaderLast() {
 		addrs = append(addrs, m.Addr)
 	}
 	return addrs

@@ -15,7 +15,8 @@ func (e *Ensemble) LeaderLast() []*Member {
 }
 
 // Migrate moves a serving ensemble to kind, member by member, as docs/migrating.md says.
-// Each restart is a call of swap, which adds the caller's checks to [Ensemble.Swap].
+// With the leader last, the kind that is leaving leads the one that arrives. Each restart
+// is a call of swap, which adds the caller's checks to [Ensemble.Swap].
 func (e *Ensemble) Migrate(kind Kind, swap func(*Member, Kind)) {
 	e.t.Helper()
 	if kind != Paddock {
