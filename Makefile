@@ -37,6 +37,7 @@ interop_38 := $(interop_38)|Ensemble(Roles|Swaps|Syncs|Drops|Confirms|DoesNotBeg
 test-interop:
 	$(interop_test) $(if $(SKIP),-skip '$(SKIP)') ./integration/...
 	APACHE_RELEASE=3.8.0 $(interop_test) -run '$(interop_38)' -skip '/Paddock_leads_Paddock' ./integration
+	$(if $(SKIP),,$(interop_test) ./integration/chdb -long)
 
 # The slowest tests, and slow variants of tests that stay, so that CI fits 20 minutes on two slow cores.
 interop_long := LeadersAreKilled|LossOfAnyMinority|ReplacesASilentLeader|UnlistedObserver|GrowsToFive
