@@ -90,7 +90,7 @@ type Chain struct {
 	state   *State
 	tree    *tree.Tree // The state's, for this term.
 	commit  commitScratch
-	// betweenSteps runs while a commit has let readers in. Tests stop it there.
+	// betweenSteps runs while a commit has let readers in, or a survey has let commits in. Tests stop it there.
 	betweenSteps func()
 
 	lease      lease
@@ -100,6 +100,7 @@ type Chain struct {
 	window   *window
 	turns    *fair.Queue
 	listings *listingCache
+	changes  changeLog
 	watches  watch.Table[*Client]
 	quotas   rateQuotas
 	usage    *usage.Recorder

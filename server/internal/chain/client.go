@@ -29,6 +29,7 @@ type Client struct {
 
 	// Only the connection's own goroutine, in Submit, uses these.
 	burst        []request
+	survey       *survey // Of the request that is to run next, if that is a large multiRead.
 	login        sasl.Challenge
 	loginOver    bool
 	mayLackLogin bool // It may lack an identity that is required.

@@ -91,6 +91,7 @@ func (c *Chain) apply(x *txn.Txn) (agrees bool) {
 // watchers, and then to its author if that is connected here.
 func (c *Chain) notifyClients(x *txn.Txn, author *Client) {
 	c.noteApplied(x)
+	c.changes.note(x, c.commit.outcome.Events)
 	if c.state.Audit != nil {
 		c.audit(x, author)
 	}

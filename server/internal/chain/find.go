@@ -1,8 +1,10 @@
 package chain
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
@@ -47,7 +49,8 @@ func (c *Client) find(read *request) (total cost) {
 	switch {
 	case read.code != proto.OK:
 	case isOfOneNode(read.Op):
-		if total = c.findNode(&read.Request).cost; isQuery(&read.Request) {
+		c.findNode(&read.Request, c.newFinding())
+		if total = c.found[0].cost; isQuery(&read.Request) {
 			return c.finishCost(read, total)
 		}
 	case read.Op == proto.OpMultiRead:
@@ -76,9 +79,14 @@ func (c *Client) finishCost(read *request, total cost) cost {
 	return total
 }
 
-func (c *Client) findNode(req *proto.Request) *finding {
-	c.found = append(c.found, finding{op: req.Op})
-	f, perms := &c.found[len(c.found)-1], acl.Read
+func (c *Client) newFinding() *finding {
+	c.found = slices.Grow(c.found, 1)[:len(c.found)+1]
+	return &c.found[len(c.found)-1]
+}
+
+func (c *Client) findNode(req *proto.Request, f *finding) {
+	*f = finding{op: req.Op}
+	perms := acl.Read
 	if req.Op == proto.OpGetACL {
 		perms |= acl.Admin
 	}
@@ -108,7 +116,6 @@ func (c *Client) findNode(req *proto.Request) *finding {
 			f.cost.bytes += lengthSize*f.cost.names + contents.ChildNames + f.tailSize()
 		}
 	}
-	return f
 }
 
 func (c *Client) lookUp(path string, perms int32, n *tree.Node) proto.Code {
@@ -121,13 +128,8 @@ func (c *Client) lookUp(path string, perms int32, n *tree.Node) proto.Code {
 	return proto.OK
 }
 
-// forgetFound lets go of the znodes' data.
-func (c *Client) forgetFound() {
-	clear(c.found)
-	if c.found = c.found[:0]; cap(c.found) > sliceUnits {
-		c.found = nil
-	}
-}
+// forgetFound lets go of the znodes' data. It leaves a survey's findings as they are.
+func (c *Client) forgetFound() { c.found = base.Recycle(c.found, sliceUnits) }
 
 // appendContents appends the data or the children.
 func (f *finding) appendContents(b []byte, names tree.Names, p *pacer) []byte {

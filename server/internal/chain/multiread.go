@@ -1,21 +1,24 @@
 package chain
 
-import (
-	"slices"
-
-	"github.com/paddock-zk/paddock/internal/zk/proto"
-)
+import "github.com/paddock-zk/paddock/internal/zk/proto"
 
 const multiHeaderSize = 9
 
 func (c *Client) findParts(read *request) (total cost) {
-	defer c.who.RememberVerdicts()()
-	c.partSizes, c.found = make([]int, len(read.Parts)), slices.Grow(c.found, len(read.Parts))
-	for i := range read.Parts {
-		c.chain.tree.Prefetch(i, len(read.Parts), func(i int) string { return read.Parts[i].Path })
-		f := c.findNode(&read.Parts[i])
-		total.add(f.cost)
-		c.partSizes[i] = multiHeaderSize + f.cost.likelyBytes()
+	if c.survey != nil {
+		c.lookUpStale(read.Parts, 0, len(read.Parts))
+		c.found = c.survey.found
+	} else {
+		defer c.who.RememberVerdicts()()
+		for i := range read.Parts {
+			c.chain.tree.Prefetch(i, len(read.Parts), func(i int) string { return read.Parts[i].Path })
+			c.findNode(&read.Parts[i], c.newFinding())
+		}
+	}
+	c.partSizes = make([]int, len(read.Parts))
+	for i := range c.found {
+		total.add(c.found[i].cost)
+		c.partSizes[i] = multiHeaderSize + c.found[i].cost.likelyBytes()
 	}
 	total.bytes += multiHeaderSize * (len(read.Parts) + 1)
 	return total
@@ -27,10 +30,8 @@ func (c *Client) readParts(b []byte, read *request, cost cost) ([]byte, splice, 
 	if cost.isLong() {
 		c.found = nil
 	}
-	for i := range read.Parts {
-		if asKeeper {
-			c.watchFound(&read.Parts[i], &found[i])
-		}
+	for i := 0; asKeeper && i < len(found); i++ {
+		c.watchFound(&read.Parts[i], &found[i])
 	}
 	v := c.view(cost, read.isExtended)
 	return c.encode(b, cost, func(b []byte, p *pacer) ([]byte, proto.Code) {

@@ -44,6 +44,7 @@ type progress struct {
 func (c *Client) runAll(burst []request) bool {
 	var spent int
 	var seesWhole bool
+	defer c.endSurvey()
 	for last := none; last != over; {
 		if len(burst) == 0 {
 			return true
@@ -51,8 +52,14 @@ func (c *Client) runAll(burst []request) bool {
 		if burst[0].isUnweighed {
 			c.chain.weighRemovals(&burst[0])
 		}
+		if burst[0].needsSurvey() && !c.advanceSurvey(&burst[0]) {
+			break
+		}
 		s := firstSlice(burst)
 		done := c.runSlice(s, spent+s.units > lightUnits, seesWhole)
+		if done.ran > 0 {
+			c.endSurvey()
+		}
 		burst, last, spent = burst[done.ran:], done.obstacle, spent+done.units
 		seesWhole = last == halfApplied || seesWhole && done.ran == 0
 		switch last {

@@ -245,3 +245,39 @@ func TestReadersAreLetInWhileManySessionsDropTheirWatches(t *testing.T) {
 		}
 	})
 }
+
+func TestWritesCommitWhileALargeMultiReadLooksUpItsPathsAndItStillShowsOneMoment(t *testing.T) {
+	onEachRole(t, func(t *testing.T, r *rig, on *Chain) {
+		reader, writer := r.open(on), r.open(on)
+		r.do(writer, create("/dir", 0, 0), createChildren(proto.Persistent))
+		large := proto.Request{Op: proto.OpMultiRead, Parts: []proto.Request{
+			read(proto.OpExists, ""), read(proto.OpGetChildren2, "/dir/4"), read(proto.OpGetData, "/dir/4/new"), read(proto.OpGetData, "/a"),
+			{Op: proto.OpListRecursive, Path: "/dir/5", Limit: proto.NoLimit},
+		}}
+		for i := range many {
+			large.Parts = append(large.Parts, read(proto.OpGetData, child(i)))
+		}
+		writes := []proto.Request{
+			{Op: proto.OpSetData, Path: child(1), Data: []byte("set"), Version: proto.AnyVersion},
+			{Op: proto.OpDelete, Path: child(2), Version: proto.AnyVersion},
+			{Op: proto.OpSetACL, Path: child(3), ACL: []acl.Entry{acl.Anyone(acl.Admin)}, Version: proto.AnyVersion},
+			create("/dir/4/new", 0, 1), createA, create("/dir/5/a", 0, 0), create("/dir/5/a/b", 0, 0),
+		}
+		paused := make(chan struct{})
+		on.betweenSteps = func() { paused <- struct{}{} }
+		reader.send(large)
+		var steps int
+		for ; reader.out.Frames() == 0; steps++ {
+			if steps < len(writes) && len(r.do(writer, writes[steps])) != 1 {
+				t.Fatalf("at step %d, a write was held up", steps)
+			}
+			<-paused
+			synctest.Wait()
+		}
+		surveyed := reader.replies()[0]
+		on.betweenSteps = func() {}
+		if atRest := r.do(reader, large)[0]; steps < many/sliceUnits || !bytes.Equal(surveyed.body, atRest.body) || on.changes.surveys.Load() != 0 {
+			t.Errorf("after %d steps, the reply is not that of one moment, or the survey goes on", steps)
+		}
+	})
+}
