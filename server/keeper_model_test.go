@@ -375,3 +375,34 @@ func (s session) allPages(req proto.Request) (all client.Reply) {
 		}
 	}
 }
+
+func TestPagesOfALargeDirectoryAreFewAndWholeInAnyOrderOfCreation(t *testing.T) {
+	t.Parallel()
+	const count, perMulti = 24_000, 2000
+	s, random := newMachine(t, nil).start().dial(), rand.New(rand.NewPCG(1, 2))
+	for dir, number := range map[string]func(int) int{
+		"/rising": func(i int) int { return i }, "/falling": func(i int) int { return count - i },
+		"/random": func(int) int { return random.Int() }, "/striped": func(i int) int { return i%15*count + i },
+	} {
+		s.do(create(dir, ""))
+		var want []string
+		for len(want) < count {
+			var parts []proto.Request
+			for range perMulti {
+				want = append(want, fmt.Sprintf("%0200d", number(len(want))))
+				parts = append(parts, create(dir+"/"+want[len(want)-1], ""))
+			}
+			s.do(multiOf(parts...))
+		}
+		slices.Sort(want)
+		var got []string
+		req, pages := proto.Request{Op: proto.OpListPage, Path: dir, Limit: proto.NoLimit}, 0
+		for ; pages == 0 || req.Data != nil; pages++ {
+			page := s.do(req)
+			got, req.Data = append(got, page.Children...), page.Next
+		}
+		if !slices.Equal(got, want) || pages < 5 || pages > 6 {
+			t.Errorf("%s: %d names in %d pages", dir, len(got), pages)
+		}
+	}
+}

@@ -19,6 +19,9 @@ func NewLeast[T any](limit int, order func(a, b T) int) *Least[T] {
 	return &Least[T]{limit: limit, order: order}
 }
 
+// Grow makes room for count more items.
+func (l *Least[T]) Grow(count int) { l.items = slices.Grow(l.items, count) }
+
 // Add offers an item.
 func (l *Least[T]) Add(item T) {
 	if l.seen++; l.isCut && l.order(item, l.items[l.limit-1]) >= 0 {
@@ -31,11 +34,9 @@ func (l *Least[T]) Add(item T) {
 
 // Sorted returns the first items, and how many others were added.
 func (l *Least[T]) Sorted() (first []T, more int) {
-	if len(l.items) > l.limit {
-		l.cut()
-	}
-	slices.SortFunc(l.items, l.order)
-	return l.items, l.seen - len(l.items)
+	slices.SortFunc(l.items, l.order) // A cut would undo any order that they came in.
+	first = l.items[:min(len(l.items), l.limit)]
+	return first, l.seen - len(first)
 }
 
 // cut is a quickselect. To sort here would cost ten times as much for items that come last first.

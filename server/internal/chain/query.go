@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"iter"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/paddock-zk/paddock/internal/base"
@@ -20,8 +21,11 @@ import (
 const (
 	// Each page passes over the whole directory. So a page is allowed a fixed share of it, and
 	// all the pages together cost no more than a few listings.
-	pagesPerListing = 16
-	minPageBytes    = 1 << 20
+	pagesPerListing         = 8
+	pagesPerDetailedListing = 16
+	minPageBytes            = 1 << 20
+	// samplesPerPage puts the estimate of a page's end within a few percent.
+	samplesPerPage = 256
 
 	// namesPerLoad is what it costs to look at a znode, and not only at its name.
 	namesPerLoad = 2
@@ -32,7 +36,8 @@ const (
 type query struct {
 	proto.Details
 	limit    int
-	maxBytes int // Of a page.
+	maxBytes int  // Of a page.
+	isShare  bool // Whether the page is bounded by its share of the directory, and so need not be exact.
 	after    []byte
 }
 
@@ -75,9 +80,14 @@ func (f *finding) findQuery(req *proto.Request, below tree.Contents, maxFrame in
 			f.cost.unlikely = all - likely*(all/below.Descendants)
 		}
 	case proto.OpListPage:
-		q.maxBytes = min(max(listed/pagesPerListing, minPageBytes), listed)
+		pages := pagesPerListing
+		if q.WithStat {
+			pages = pagesPerDetailedListing
+		}
+		q.maxBytes = min(max(listed/pages, minPageBytes), listed)
 		each := listed / max(children, 1)
-		q.limit = max(min(q.limit, q.maxBytes/max(each, 1)), 1)
+		share := q.maxBytes / max(each, 1)
+		q.limit, q.isShare = max(min(q.limit, share), 1), share < min(q.limit, children)
 		likely := 4*lengthSize + proto.StatSize + (q.limit+1)*each
 		// The last name may pass maxBytes, and comes twice.
 		f.cost.bytes = max(4*lengthSize+proto.StatSize+q.maxBytes+2*min(below.ChildNames, maxFrame)+q.entrySize(), q.limit*pageEntrySize, likely)
@@ -181,8 +191,15 @@ func (q *query) page(children iter.Seq2[tree.Place, []byte], p *pacer) (page sel
 		}
 		return bytes.Compare(a.name, b.name)
 	})
+	end, goesOn := q.estimateEnd(children, p), false
+	if q.isShare {
+		least.Grow(q.limit + q.limit/4)
+	}
 	for place, name := range children {
-		if p.step(len(name)); bytes.Compare(name, q.after) > 0 {
+		switch p.step(len(name)); {
+		case end != nil && bytes.Compare(name, end) > 0:
+			goesOn = true
+		case bytes.Compare(name, q.after) > 0:
 			least.Add(child{name, place})
 		}
 	}
@@ -190,7 +207,7 @@ func (q *query) page(children iter.Seq2[tree.Place, []byte], p *pacer) (page sel
 	for page.count < len(first) && page.count*q.entrySize()+page.nameBytes < q.maxBytes {
 		page.count, page.nameBytes = page.count+1, page.nameBytes+len(first[page.count].name)
 	}
-	if more > 0 || page.count < len(first) {
+	if goesOn || more > 0 || page.count < len(first) {
 		next = first[page.count-1].name
 	}
 	first = first[:page.count]
@@ -202,6 +219,28 @@ func (q *query) page(children iter.Seq2[tree.Place, []byte], p *pacer) (page sel
 		}
 	}
 	return page, next
+}
+
+// estimateEnd returns a child's name that is a little past the page, or nil. Children come newest first, and so
+// mostly in falling order, where each would otherwise be picked only to be dropped for the next.
+func (q *query) estimateEnd(children iter.Seq2[tree.Place, []byte], p *pacer) []byte {
+	stride := q.limit / samplesPerPage
+	if !q.isShare || stride < 2 {
+		return nil
+	}
+	samples, due := base.NewLeast(q.limit/stride+samplesPerPage/8, bytes.Compare), 0
+	for _, name := range children {
+		if due--; due < 0 { // Even gaps could fall in step with a pattern in the names.
+			if due = rand.IntN(2*stride - 1); bytes.Compare(name, q.after) > 0 {
+				samples.Add(name)
+			}
+		}
+		p.step(0)
+	}
+	if first, more := samples.Sorted(); more > 0 {
+		return first[len(first)-1]
+	}
+	return nil
 }
 
 // appendDescendants goes breadth first, and leaves out each znode that the client may not read, with all below it.

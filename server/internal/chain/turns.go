@@ -40,7 +40,7 @@ func (c *Client) endTurn() {
 type pacer struct {
 	turns   *fair.Queue
 	account fair.Account
-	spent   cost // In this turn.
+	spent   int // In this turn, as bytes. A [cost] takes longer to add up than a name does to read.
 }
 
 func (p *pacer) takeTurn() {
@@ -53,11 +53,15 @@ func (p *pacer) step(size int) {
 	if p == nil {
 		return
 	}
-	if p.spent.add(cost{bytes: size, names: 1}); p.spent.isLong() {
-		p.spent = cost{}
-		p.turns.Add(-1)
-		p.takeTurn()
+	if p.spent += size + bytesPerUnit/namesPerUnit; p.spent > sliceUnits*bytesPerUnit {
+		p.nextTurn()
 	}
+}
+
+func (p *pacer) nextTurn() {
+	p.spent = 0
+	p.turns.Add(-1)
+	p.takeTurn()
 }
 
 // encoder appends a reply's body, which counts only if the code is OK.
