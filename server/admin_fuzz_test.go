@@ -23,7 +23,7 @@ const unreadable = "a value that nobody may read"
 // FuzzAdminRequests asks the console and the commands of a running server, where a panic shows as a lost reply.
 func FuzzAdminRequests(f *testing.F) {
 	for target := range strings.FieldsSeq(`znode?path=/open znode/data?path=/shut znode/children?path=/&after=a&prefix=o&limit=1
-		sessions?after=0x1 sessions/0x1 watches?prefix=%2Fo server ensemble bucket`) {
+		znode/descendants?path=/&after=open/a&kind=persistent sessions?after=0x1 sessions/0x1 watches?prefix=%2Fo server ensemble bucket`) {
 		f.Add(true, target, "digest user:password")
 	}
 	for target := range strings.FieldsSeq("stmk?traceMask=7 snap?streaming=true restore mntr wchp") {

@@ -16,6 +16,7 @@ import (
 
 var consoleRoutes = []string{
 	"server", "ensemble", "bucket", "top", "sessions", "sessions/0x1", "watches", "znode?path=/", "znode/children?path=/", "znode/data?path=/",
+	"znode/descendants?path=/",
 }
 
 func (r adminReply) lacks(texts ...string) {
@@ -58,23 +59,24 @@ func TestConsoleShowsAZnodeOnlyIfAClientCouldReadIt(t *testing.T) {
 			as = []string{"Authorization", "digest " + credential}
 		}
 		children, watches := m.view("znode/children?path=/", as...), m.view("watches", as...)
-		held := m.view(fmt.Sprintf("sessions/%#x", owner.Handshake.Session), as...)
+		held, subtree := m.view(fmt.Sprintf("sessions/%#x", owner.Handshake.Session), as...), m.view("znode/descendants?path=/", as...)
 		for name := range lists {
 			reply, err := client.Do(getData("/" + name))
 			if err != nil {
 				t.Fatal(err)
 			}
 			status := map[proto.Code]int{proto.OK: http.StatusOK, proto.NoAuth: http.StatusForbidden}[reply.Code]
-			for _, route := range []string{"znode", "znode/children", "znode/data"} {
+			for _, route := range []string{"znode", "znode/children", "znode/descendants", "znode/data"} {
 				m.view(route+"?path=/"+name, as...).want(status)
 			}
-			for _, list := range []adminReply{children, watches, held} {
+			for _, list := range []adminReply{children, subtree, watches, held} {
 				if bytes.Contains(list.body, []byte(name+`"`)) != (reply.Code == proto.OK) {
 					t.Errorf("a client as %q gets %v for %s, and the console shows %s", credential, reply.Code, name, list.body)
 				}
 			}
 		}
 		children.shows(wantHidden, "hidden")
+		subtree.shows(wantHidden, "hidden")
 		watches.shows(wantHidden, "hidden")
 		held.shows(wantHidden, "ephemerals", "hidden")
 		held.shows(wantHidden, "watched", "hidden")

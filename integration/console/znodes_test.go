@@ -31,6 +31,7 @@ func TestBrowsingAStandaloneServer(t *testing.T) {
 	hostileTextStaysText(b, app)
 	namesKeepTheirOrderAndSpaces(b, app)
 	largeZnodesArePaged(b, app)
+	subtreesAreListedAndFiltered(b, app)
 
 	b.enter(`#path`, " nowhere/ ")
 	b.await(`main`, `^/nowhere .*There is no such znode`)
@@ -139,4 +140,33 @@ func largeZnodesArePaged(b *tab, app client) {
 	b.screenshot("large")
 	b.enter(`#prefix`, "7") // It goes on from the end of what was typed.
 	b.await(names, `^item-099997$`)
+}
+
+func subtreesAreListedAndFiltered(b *tab, app client) {
+	closed := zk.DigestACL(zk.PermAll, "ann", "pässwörd€")
+	app.create("/jobs", "", 0, open)
+	app.create("/jobs/owner", "", zk.FlagEphemeral, open)
+	app.create("/jobs/due", "", 0, open)
+	app.createChildren("/jobs/due", 150)
+	app.create("/jobs/due/<b>lock", "", zk.FlagEphemeral, open)
+	app.create("/jobs/payroll", "", 0, closed)
+	app.create("/jobs/payroll/bonus", "", zk.FlagEphemeral, open)
+	const children, paths = `[aria-label=Children] tbody a`, `[aria-label=Subtree] tbody a`
+
+	b.browse("/jobs")
+	b.await(children, `^due owner$`)
+	b.enter(`#kind-persistent`, "")
+	b.await(children, `^due$`)
+	b.enter(`#view-subtree`, "")
+	b.await(paths, `^due due/item-000000 .* due/item-000098$`)
+	b.await(`[aria-label=Subtree]`, `155 below.* 1 hidden`)
+	b.enter(`#next`, "")
+	b.await(paths, `^due/item-000099 .* due/item-000149$`)
+	b.enter(`#kind-ephemeral`, "") // It starts again at the first page.
+	b.await(paths, `^due/<b>lock owner$`)
+	b.lacks("payroll")
+	b.lacks("bonus")
+	b.screenshot("subtree")
+	b.enter(paths, "")
+	b.await(`h1`, `^/jobs/due/<b>lock$`)
 }

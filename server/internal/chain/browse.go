@@ -30,6 +30,16 @@ func (c *Chain) Browse(who *auth.Principal, path string) (n tree.Node, children 
 	return n, base.UnderBriefLocks(c.state.RLocker(), c.tree.BrowseChildren(path)), proto.OK
 }
 
+// Descendants counts the znodes below path, which [Chain.Browse] has let its caller read.
+func (c *Chain) Descendants(path string) int {
+	c.state.RLock()
+	defer c.state.RUnlock()
+	if c.tree.Get(path) == nil {
+		return 0
+	}
+	return c.tree.Descendants(path)
+}
+
 // Watched yields every path that is watched on this server.
 func (c *Chain) Watched() iter.Seq[watch.Watched] { return c.watches.Browse() }
 

@@ -41,17 +41,18 @@ const apiPath = config.ConsolePath + "api/v1/"
 
 // routes are below apiPath. Later releases must keep them, and the fields that they give.
 var routes = map[string]route{
-	"server":         (*request).server,
-	"ensemble":       (*request).ensemble,
-	"bucket":         (*request).bucket,
-	"sessions":       oneAtATime((*request).sessions),
-	"sessions/{id}":  oneAtATime((*request).session),
-	"top":            (*request).top,
-	"watches":        oneAtATime((*request).watches),
-	"znode":          (*request).znode,
-	"znode/children": oneAtATime((*request).children),
-	"znode/data":     (*request).data,
-	"{other...}":     (*request).noRoute,
+	"server":            (*request).server,
+	"ensemble":          (*request).ensemble,
+	"bucket":            (*request).bucket,
+	"sessions":          oneAtATime((*request).sessions),
+	"sessions/{id}":     oneAtATime((*request).session),
+	"top":               (*request).top,
+	"watches":           oneAtATime((*request).watches),
+	"znode":             (*request).znode,
+	"znode/children":    oneAtATime((*request).children),
+	"znode/descendants": oneAtATime((*request).descendants),
+	"znode/data":        (*request).data,
+	"{other...}":        (*request).noRoute,
 }
 
 // Mount adds the console to the admin server, unless either is off.

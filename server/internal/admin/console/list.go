@@ -26,13 +26,22 @@ type list[T any] struct {
 	least *base.Least[T]
 }
 
+func (r *request) limit() (int, error) {
+	text := r.query.Get("limit")
+	if text == "" {
+		return defaultLimit, nil
+	}
+	limit, err := strconv.Atoi(text)
+	if err != nil || limit < 1 || limit > maxLimit {
+		return 0, badRequest(fmt.Sprintf("limit must be a number from 1 to %d", maxLimit))
+	}
+	return limit, nil
+}
+
 func newList[T any](r *request, order func(a, b T) int) (*list[T], error) {
-	limit := defaultLimit
-	if text := r.query.Get("limit"); text != "" {
-		var err error
-		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > maxLimit {
-			return nil, badRequest(fmt.Sprintf("limit must be a number from 1 to %d", maxLimit))
-		}
+	limit, err := r.limit()
+	if err != nil {
+		return nil, err
 	}
 	return &list[T]{least: base.NewLeast(limit, order)}, nil
 }

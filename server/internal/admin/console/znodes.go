@@ -118,8 +118,31 @@ func (r *request) data() (any, error) {
 	return download(n.Data), err
 }
 
+var filters = map[string]proto.Filter{
+	"": proto.AllChildren, "all": proto.AllChildren, "persistent": proto.PersistentChildren, "ephemeral": proto.EphemeralChildren,
+}
+
+func (r *request) filter() (proto.Filter, error) {
+	filter, ok := filters[r.query.Get("kind")]
+	if !ok {
+		return 0, badRequest("kind must be all, persistent or ephemeral")
+	}
+	return filter, nil
+}
+
+func describeChild(child tree.Child) childView {
+	mode, _ := child.Mode()
+	return childView{child.Name, modes[mode], len(child.Data), child.Children}
+}
+
+func compareNames(a, b childView) int { return bytes.Compare(a.Name, b.Name) }
+
 func (r *request) children() (any, error) {
-	found, err := newList(r, func(a, b childView) int { return bytes.Compare(a.Name, b.Name) })
+	found, err := newList(r, compareNames)
+	if err != nil {
+		return nil, err
+	}
+	filter, err := r.filter()
 	if err != nil {
 		return nil, err
 	}
@@ -131,9 +154,8 @@ func (r *request) children() (any, error) {
 	for child := range children {
 		if visible.Hides(child.ACL) {
 			found.Hidden++
-		} else if bytes.Compare(child.Name, after) > 0 && bytes.HasPrefix(child.Name, prefix) {
-			mode, _ := child.Mode()
-			found.add(childView{child.Name, modes[mode], len(child.Data), child.Children})
+		} else if bytes.Compare(child.Name, after) > 0 && bytes.HasPrefix(child.Name, prefix) && filter.Passes(child.IsEphemeral()) {
+			found.add(describeChild(child))
 		}
 	}
 	return found.finish(), nil

@@ -46,9 +46,10 @@ async function call(route, query, patienceMs, read) {
 }
 
 /**
- * @import {Bucket, Child, ConnectedSession, Ensemble, List, Server, Session, Top, Watched, Znode} from "./shapes.js"
+ * @import {Bucket, Child, ConnectedSession, Descendants, Ensemble, List, Server, Session, Top, Watched, Znode} from "./shapes.js"
  * @typedef {{server: Server, ensemble: Ensemble, bucket: Bucket, top: Top, sessions: List<ConnectedSession>,
- *   [session: `sessions/${string}`]: Session, watches: List<Watched>, znode: Znode, "znode/children": List<Child>}} Routes
+ *   [session: `sessions/${string}`]: Session, watches: List<Watched>, znode: Znode, "znode/children": List<Child>,
+ *   "znode/descendants": Descendants}} Routes
  */
 
 /**

@@ -4,8 +4,7 @@ import { get } from "./api.js";
 import { html } from "./dom.js";
 import { bytes, compact, duration, moment, sentence } from "./format.js";
 import { literal } from "./literal.js";
-import { card, code, muted, notice, pageHeading, sessionLink, stack, table, terms, znodeLink } from "./parts.js";
-import { currentRoute, href } from "./route.js";
+import { card, choice, code, muted, notice, pageHeading, sessionLink, stack, table, terms, znodeLink } from "./parts.js";
 
 /**
  * @import {Column} from "./parts.js"
@@ -34,25 +33,6 @@ const IDENTITIES = ["Identities", ({ identities = [] }) => html("span", {}, ...i
 
 /** @type {Column<Place>} */
 const PATH = ["Path", ({ path, below }) => (path ? html("span", {}, below && muted("below "), znodeLink(path)) : "–"), "wide"];
-
-/**
- * Links that each give one value to a part of the query.
- * @param {string} label
- * @param {string} name
- * @param {string} current
- * @param {string[]} values
- */
-function choice(label, name, current, values) {
-	const { page, query } = currentRoute();
-	/** @param {string} value */
-	const link = (value) =>
-		html(
-			"a",
-			{ class: "button", id: `${name}-${value}`, href: href(page, { ...query, [name]: value }), "aria-current": String(value === current) },
-			value,
-		);
-	return html("div", { class: "tools" }, muted(label), ...values.map(link));
-}
 
 /**
  * @template Row

@@ -3,14 +3,17 @@
 import { get } from "./api.js";
 import { html } from "./dom.js";
 import { bytes, count, duration, moment } from "./format.js";
-import { listFooter } from "./lists.js";
+import { listFooter, pageLinks } from "./lists.js";
 import { literal } from "./literal.js";
 import {
 	badge,
 	card,
+	choice,
 	code,
 	columns,
 	field,
+	footer,
+	muted,
 	notice,
 	pageHeading,
 	refusedCard,
@@ -23,7 +26,7 @@ import {
 import { href } from "./route.js";
 import { valueCard } from "./value.js";
 
-/** @import {Child, List, Znode} from "./shapes.js" */
+/** @import {Child, Znode} from "./shapes.js" */
 
 /** Of a deeper path, the names above these are one link. */
 const MAX_CRUMBS = 32;
@@ -47,26 +50,56 @@ function crumbs(path) {
 	return html("span", { class: "crumbs" }, root, ...links);
 }
 
+/** @typedef {{path: string, view: string, kind: string, prefix: string, after: string}} Query */
+
+/** @param {Query} query */
+function listChoices({ view, kind }) {
+	return html(
+		"div",
+		{ class: "heading" },
+		choice("List", "view", view, ["children", "subtree"]),
+		choice("Kind", "kind", kind, ["all", "persistent", "ephemeral"]),
+	);
+}
+
 /**
- * @param {Znode} znode
- * @param {List<Child>} children
- * @param {string} prefix
+ * @param {string} path
+ * @param {Child[]} znodes Their names are from path on.
+ * @param {string} heading
  */
-function childrenCard({ path, stat }, children, prefix) {
-	if (stat.numChildren === 0) {
-		return card("Children", [], notice("No children"));
-	}
-	const rows = table(children.items, [
-		["Name", ({ name }) => znodeLink(cleanPath(`${path}/${name}`), name), "wide"],
+function znodeTable(path, znodes, heading) {
+	return table(znodes, [
+		[heading, ({ name }) => znodeLink(cleanPath(`${path}/${name}`), name), "wide"],
 		["", ({ mode }) => mode !== "persistent" && badge(mode, "info")],
 		["Data", ({ dataLength }) => bytes(dataLength), "number"],
 		["Children", ({ numChildren }) => count(numChildren), "number"],
 	]);
+}
+
+/** @param {Query} query */
+async function childrenCard(query) {
+	const { path, kind, prefix, after } = query;
+	const children = await get("znode/children", { path, kind, prefix, after });
 	return card(
 		"Children",
-		[field("prefix", "Names that begin with", prefix, (prefix) => href("znodes", { path, prefix }))],
-		children.items.length > 0 ? rows : notice("No children to show"),
+		[field("prefix", "Names that begin with", prefix, (prefix) => href("znodes", { path, kind, prefix }))],
+		listChoices(query),
+		children.items.length > 0 ? znodeTable(path, children.items, "Name") : notice("No children to show"),
 		listFooter(children, "not readable by you", ({ name }) => name),
+	);
+}
+
+/** @param {Query} query */
+async function subtreeCard(query) {
+	const { path, kind, after } = query;
+	const { items, next, total, hidden } = await get("znode/descendants", { path, kind, after });
+	const none = next ? notice("None so far", "Next goes on with the search.") : notice("No znodes to show");
+	return card(
+		"Subtree",
+		[muted(`${count(total)} below, of all kinds`)],
+		listChoices(query),
+		items.length > 0 ? znodeTable(path, items, "Path") : none,
+		footer(...pageLinks(next), hidden > 0 && html("span", {}, `${count(hidden)} hidden here, with all below them: not readable by you.`)),
 	);
 }
 
@@ -107,10 +140,15 @@ function aclCard({ acl }) {
 }
 
 /** @type {import("./main.js").Page} */
-export async function znodesPage({ path: typed = "/", prefix = "", after = "" }) {
+export async function znodesPage({ path: typed = "/", view = "children", kind = "all", prefix = "", after = "" }) {
 	const path = cleanPath(typed);
-	const body = await Promise.all([get("znode", { path }), get("znode/children", { path, prefix, after })]).then(
-		([znode, children]) => columns(childrenCard(znode, children, prefix), stack(valueCard(znode), statCard(znode), aclCard(znode))),
+	const listCard = view === "subtree" ? subtreeCard : childrenCard;
+	const body = await Promise.all([get("znode", { path }), listCard({ path, view, kind, prefix, after })]).then(
+		([znode, list]) =>
+			columns(
+				znode.stat.numChildren > 0 ? list : card("Children", [], notice("No children")),
+				stack(valueCard(znode), statCard(znode), aclCard(znode)),
+			),
 		refusedCard,
 	);
 	const jump = field("path", "Go to a path", "", (typed) => href("znodes", { path: cleanPath(typed.trim()) }));

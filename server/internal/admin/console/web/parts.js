@@ -4,7 +4,7 @@ import { Refusal } from "./api.js";
 import { html } from "./dom.js";
 import { sentence } from "./format.js";
 import { literalPath } from "./literal.js";
-import { href, reload } from "./route.js";
+import { currentRoute, href, reload } from "./route.js";
 
 /** @import {Content} from "./dom.js" */
 
@@ -112,6 +112,30 @@ export function field(id, label, value, destination) {
 		location.hash = destination(input.value);
 	});
 	return form;
+}
+
+/**
+ * Links that each give one value to a part of the query, and lead to its first page.
+ * @param {string} label
+ * @param {string} name
+ * @param {string} current
+ * @param {string[]} values
+ */
+export function choice(label, name, current, values) {
+	const { page, query } = currentRoute();
+	/** @param {string} value */
+	const link = (value) =>
+		html(
+			"a",
+			{
+				class: "button",
+				id: `${name}-${value}`,
+				href: href(page, { ...query, [name]: value, after: "" }),
+				"aria-current": String(value === current),
+			},
+			value,
+		);
+	return html("div", { class: "tools" }, muted(label), ...values.map(link));
 }
 
 /** @param {string} path */

@@ -35,6 +35,7 @@
  * @typedef {{path: string, mode: string, ttlMs?: number, stat: Stat, acl: (Identity & {permissions: string[]})[],
  *   preview: string | null}} Znode
  * @typedef {{name: string, mode: string, dataLength: number, numChildren: number}} Child
+ * @typedef {{items: Child[], next: string, total: number, hidden: number}} Descendants
  */
 
 /**

@@ -1,0 +1,130 @@
+package console
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/server/internal/chain"
+)
+
+// This file lists a subtree a page at a time, in the order of the shell's ls -R. It opens only
+// the directories that lie on the page or lead to it, so a page costs no more in a larger tree.
+
+const (
+	// maxSteps ends a page that a filter keeps from filling. A step is about the work of looking at a child.
+	maxSteps     = 1 << 20
+	bytesPerStep = 16 // Of the path of a directory that is opened.
+	stepsPerOpen = 16
+	// pickedAtOnce is how many children one pass over a directory gives. It is more than a page holds.
+	pickedAtOnce = 4 * maxLimit
+)
+
+// descendantsView names each znode by its path from the root of the subtree.
+type descendantsView struct {
+	Items []childView `json:"items"`
+	// Next is what to go on after, or empty on the last page.
+	Next string `json:"next"`
+	// Total counts all, as getAllChildrenNumber does for the same viewer.
+	Total int `json:"total"`
+	// Hidden counts the children that the viewer may not see, in the directories that were opened.
+	Hidden int `json:"hidden"`
+}
+
+type descent struct {
+	descendantsView
+	*request
+	visible *chain.Visibility
+	filter  proto.Filter
+	prefix  string // The subtree's path, with a slash at its end.
+	limit   int
+
+	last         string // Of the znodes that have been passed, shown or not.
+	bytes, steps int
+}
+
+func (r *request) descendants() (_ any, err error) {
+	d := &descent{request: r, visible: r.serving.VisibleTo(r.who), descendantsView: descendantsView{Items: []childView{}}}
+	if d.limit, err = r.limit(); err != nil {
+		return nil, err
+	}
+	if d.filter, err = r.filter(); err != nil {
+		return nil, err
+	}
+	if _, _, err := r.browse(); err != nil {
+		return nil, err
+	}
+	root := r.query.Get("path")
+	d.Total, d.prefix = r.serving.Descendants(root), strings.TrimSuffix(root, "/")+"/"
+	if !d.open(root, r.query.Get("after")) {
+		d.Next = d.last
+	}
+	return d.descendantsView, nil
+}
+
+// open lists what comes after a path, which is from dir on. It returns false if the page has ended first.
+func (d *descent) open(dir, after string) bool {
+	name, rest, _ := strings.Cut(after, "/")
+	from, above := []byte(name), strings.TrimSuffix(dir, "/")+"/"
+	for isFirst := true; ; isFirst = false {
+		if d.steps >= maxSteps {
+			return false
+		}
+		picked, more := d.pick(dir, from, isFirst)
+		for _, child := range picked {
+			below := ""
+			if bytes.Equal(child.Name, from) {
+				below = rest
+			} else if !d.add(above, child) {
+				return false
+			}
+			if child.NumChildren > 0 && !d.open(above+string(child.Name), below) {
+				return false
+			}
+		}
+		if more == 0 {
+			return true
+		}
+		from = picked[len(picked)-1].Name
+	}
+}
+
+// pick returns the next children that are to be shown or opened. Only a directory's first pass takes from itself.
+func (d *descent) pick(dir string, from []byte, isFirst bool) (picked []childView, more int) {
+	_, children, code := d.serving.Browse(d.who, dir)
+	if code != proto.OK { // It has gone or been closed meanwhile.
+		return nil, 0
+	}
+	least, steps := base.NewLeast(pickedAtOnce, compareNames), stepsPerOpen+len(dir)/bytesPerStep
+	for child := range children {
+		steps++
+		switch order := bytes.Compare(child.Name, from); {
+		case d.visible.Hides(child.ACL):
+			if isFirst {
+				d.Hidden++
+			}
+		case (order > 0 || order == 0 && isFirst) && (child.Children > 0 || d.filter.Passes(child.IsEphemeral())):
+			least.Add(describeChild(child))
+		}
+	}
+	if d.last != "" { // The way to the page is free, or a page might never get past it.
+		d.steps += steps
+	}
+	return least.Sorted()
+}
+
+// add returns false if the page is full.
+func (d *descent) add(above string, child childView) bool {
+	if len(d.Items) == d.limit || d.bytes >= fullBytes {
+		return false
+	}
+	d.last = above[len(d.prefix):] + string(child.Name)
+	if d.filter.Passes(child.Mode == modes[proto.Ephemeral]) {
+		child.Name = childName(d.last)
+		text, _ := json.Marshal(child) // A failure comes again when the list is sent.
+		d.Items, d.bytes = append(d.Items, child), d.bytes+len(text)
+	}
+	return true
+}
