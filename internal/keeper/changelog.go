@@ -111,7 +111,18 @@ func (c *changelog) readFile(ctx context.Context, path string) error {
 	if !strings.HasSuffix(path, ".zstd") {
 		return c.readRecords(ctx, opened)
 	}
-	plain, err := newZstdReader(opened)
+	// Keeper may leave the last frame open, even at a clean stop. Ending it here tells that from a torn block.
+	if c.readCompressed(ctx, io.MultiReader(opened, strings.NewReader(emptyLastBlock))) == nil {
+		return nil
+	}
+	if _, err := opened.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	return c.readCompressed(ctx, opened)
+}
+
+func (c *changelog) readCompressed(ctx context.Context, file io.Reader) error {
+	plain, err := newZstdReader(file)
 	if err != nil {
 		return err
 	}
@@ -138,9 +149,6 @@ func (c *changelog) readRecords(ctx context.Context, plain io.Reader) error {
 			return fmt.Errorf("entry %d comes in its place", index)
 		}
 		c.add(index, kind == requestEntry && mayWrite(record[recordHeaderSize:]))
-	}
-	if errors.Is(in.err, io.ErrUnexpectedEOF) { // Keeper ends a zstd frame only when it closes the file.
-		return nil
 	}
 	return in.err
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// openFrame is a compressed changelog whose Keeper still runs, or was killed.
+// openFrame is a compressed changelog as Keeper leaves it: a block for each record, no checksum and no end.
 func openFrame(t *testing.T, records ...[]byte) []byte {
 	var file bytes.Buffer
-	w, err := zstd.NewWriter(&file)
+	w, err := zstd.NewWriter(&file, zstd.WithEncoderCRC(false))
 	for _, record := range records {
 		if _, err = w.Write(record); err == nil {
 			err = w.Flush()
@@ -38,6 +38,9 @@ func TestSequelOfASnapshotAtEntry10(t *testing.T) {
 	log := keepertest.Changelog
 	flipped := log(9, create, create, create)
 	flipped[len(flipped)-9] = byte(proto.OpSync)
+	idle, busy := openFrame(t, log(9, ping, ping)), openFrame(t, log(9, ping, ping), log(11, create))
+	overlong := bytes.Clone(busy)
+	overlong[len(idle)+1] ^= 0x10 // In the size of the second block.
 	for name, c := range map[string]struct {
 		files           files
 		entries, writes int
@@ -53,7 +56,11 @@ func TestSequelOfASnapshotAtEntry10(t *testing.T) {
 		"in a second folder":  {files: files{first: log(9, ping, ping), "logs/changelog_9_20.bin": log(9, ping, ping, create)}, entries: 1, writes: 1},
 		"in the next file":    {files: files{"log/changelog_9_11.bin": log(9, ping, ping, ping), "log/changelog_12_20.bin": log(12, create)}, entries: 2, writes: 1},
 		"compressed":          {files: files{first + ".zstd": keepertest.Zstd(log(9, ping, ping, create))}, entries: 1, writes: 1},
-		"in an open frame":    {files: files{first + ".zstd": openFrame(t, log(9, ping, ping), log(11, create))}, entries: 1, writes: 1},
+		"in an open frame":    {files: files{first + ".zstd": busy}, entries: 1, writes: 1},
+		"after a restart":     {files: files{first + ".zstd": slices.Concat(idle, []byte{1, 0, 0}, openFrame(t, log(11, ping)))}, entries: 1},
+		"an empty stream":     {files: files{"log/changelog_11_100010.bin.zstd": nil}},
+		"a torn block":        {files: files{first + ".zstd": busy[:len(busy)-5]}, unread: "from entry 11 on: unexpected EOF"},
+		"an overlong block":   {files: files{first + ".zstd": overlong}, unread: "from entry 11 on: unexpected EOF"},
 		"replaced by Raft":    {files: files{first: slices.Concat(log(9, ping, ping, ping, create, create), log(12, ping))}, entries: 2},
 		"damage long before":  {files: files{"log/changelog_1_8.bin": []byte("junk"), first: log(9, create, create)}},
 		"a write looks idle":  {files: files{first: flipped}, unread: "from entry 11 on: its checksum is wrong"},

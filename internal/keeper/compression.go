@@ -22,6 +22,8 @@ var (
 const (
 	sniffSize = 64
 	zstdMagic = "\x28\xb5\x2f\xfd"
+	// emptyLastBlock ends a zstd frame that has no checksum.
+	emptyLastBlock = "\x01\x00\x00"
 	// maxZstdWindow is that of zstd's highest level.
 	maxZstdWindow = 128 << 20
 	// The method of a compressed block follows its checksum.
