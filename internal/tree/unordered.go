@@ -1,21 +1,28 @@
 package tree
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/paddock-zk/paddock/internal/tree/internal/slab"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 )
 
-// UnorderedBuilder makes a tree from nodes that come in any order. No child waits
-// for its parent: a placeholder stands in for that, so nothing is held beside the tree.
+// maxPlaceholderDepth bounds what one node can cost, since each of its placeholders stores a whole path.
+const maxPlaceholderDepth = 32
+
+// UnorderedBuilder makes a tree from nodes that come in any order. A placeholder stands in
+// for a parent that has yet to come, so only very deep nodes are held beside the tree.
 type UnorderedBuilder struct {
 	ordered      *Builder
 	placeholders refSet
 	// Nodes are inserted a run at a time, so that their cache misses overlap.
 	run     []waitingNode
 	runData []byte
+	deep    []waitingNode // Those below maxPlaceholderDepth, which wait for Finish.
 }
 
 type waitingNode struct {
@@ -31,6 +38,10 @@ func NewUnorderedBuilder() *UnorderedBuilder {
 // Add adds a node, with a copy of data. Its path is valid, or empty for the root.
 // The error may be about an earlier node.
 func (b *UnorderedBuilder) Add(path string, stat Stat, data []byte, list acl.List) error {
+	if strings.Count(path, "/") > maxPlaceholderDepth {
+		b.deep = append(b.deep, waitingNode{path, Node{Stat: stat, Data: bytes.Clone(data), ACL: list}})
+		return nil
+	}
 	if start := len(b.runData); data != nil && len(data) <= MaxPackedData {
 		b.runData = append(b.runData, data...)
 		data = b.runData[start:]
@@ -94,7 +105,20 @@ func (b *UnorderedBuilder) Finish(zxid int64) (*Tree, error) {
 		return nil, err
 	}
 	for r := range b.placeholders {
-		return nil, fmt.Errorf("node %q is missing, though there are nodes below it", cmp.Or(b.ordered.tree.pathOf(r), "/"))
+		return nil, missingParent(b.ordered.tree.pathOf(r))
+	}
+	slices.SortFunc(b.deep, func(a, b waitingNode) int { return cmp.Compare(len(a.path), len(b.path)) })
+	for _, n := range b.deep {
+		if !b.ordered.findParent(Parent(n.path)) {
+			return nil, missingParent(Parent(n.path))
+		}
+		if err := b.ordered.Add(n.path, n.Stat, n.Data, n.ACL); err != nil {
+			return nil, err
+		}
 	}
 	return b.ordered.Finish(zxid), nil
+}
+
+func missingParent(path string) error {
+	return fmt.Errorf("node %.200q is missing, though there are nodes below it", cmp.Or(path, "/"))
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -24,9 +25,12 @@ func TestNodesInAnyOrderMakeTheSameTree(t *testing.T) {
 		var nodes []input
 		for i := range 200 {
 			n := input{stat: Stat{Czxid: int64(i), Mzxid: random.Int64N(999), Pzxid: int64(i + random.IntN(2)), Mtime: 5}}
-			if i == 1 {
+			switch {
+			case i == 1:
 				n.path = SystemPath
-			} else if i > 1 {
+			case i > 150: // A chain, deeper than placeholders go.
+				n.path = nodes[i-1].path + "/deep"
+			case i > 1:
 				n.path = fmt.Sprint(nodes[random.IntN(i)].path, "/", i)
 			}
 			n.stat.CVersion = []int32{0, 7, highCounter}[random.IntN(3)]
@@ -79,5 +83,22 @@ func TestUnorderedNodesMustMakeATree(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", paths, err, want)
 		}
+	}
+}
+
+func TestDeepOrphanCostsNoMoreThanItsPath(t *testing.T) {
+	var before, after runtime.MemStats
+	b, path := NewUnorderedBuilder(), strings.Repeat("/a", 10_000)
+	runtime.ReadMemStats(&before)
+	err := b.Add(path, Stat{}, nil, acl.Open)
+	if err == nil {
+		_, err = b.Finish(1)
+	}
+	runtime.ReadMemStats(&after)
+	if text := fmt.Sprint(err); !strings.Contains(text, "is missing") || len(text) > 300 {
+		t.Errorf("got an error of %d bytes: %.300s", len(text), text)
+	}
+	if cost := after.TotalAlloc - before.TotalAlloc; cost > 100*uint64(len(path)) {
+		t.Errorf("a path of %d bytes took %d", len(path), cost)
 	}
 }
