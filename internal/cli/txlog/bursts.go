@@ -31,6 +31,10 @@ type burst struct {
 	FirstTime time.Time `json:"firstTime"`
 	LastTime  time.Time `json:"lastTime"`
 	Undo      []string  `json:"undo,omitempty"`
+	// MayBeCut says that it starts so near the start of the range that it may have begun before.
+	MayBeCut bool `json:"mayBeCut,omitempty"`
+
+	hasOlderZnode bool // One that was there before the transaction that changed it.
 }
 
 type burstKey struct {
@@ -43,6 +47,16 @@ type bursts struct {
 	open  map[burstKey]*burst
 	ended []*burst
 	swept time.Time
+	start time.Time // Of the filter's range, if that has one.
+}
+
+// noteStart takes the time of each transaction in the range.
+func (bs *bursts) noteStart(f Filter, at time.Time) {
+	if f.FromZxid == 0 {
+		bs.start = f.FromTime
+	} else if bs.start.IsZero() {
+		bs.start = at
+	}
 }
 
 func (l *lister) addToBursts(e Entry) error {
@@ -52,14 +66,20 @@ func (l *lister) addToBursts(e Entry) error {
 			return err
 		}
 	}
+	created := map[string]bool{}
 	for _, c := range e.Changes {
+		if c.Type == "create" {
+			created[c.Path] = true
+		}
 		if c.Type == "check" || !l.Filter.covers(c) || !l.Filter.hasType(e.Type) && !l.Filter.hasType(c.Type) {
 			continue
 		}
 		if e.Type == "closeSession" { // Nobody asked for these deletes, and no restore undoes them.
 			c.Type = e.Type
 		}
-		l.bursts.add(e, c)
+		if b := l.bursts.add(e, c); !created[c.Path] {
+			b.hasOlderZnode = true
+		}
 	}
 	return nil
 }
@@ -68,7 +88,7 @@ func (b *burst) isOverBy(e Entry) bool {
 	return e.Timeline != b.Timeline || e.Time.Sub(b.LastTime).Abs() > burstPause
 }
 
-func (bs *bursts) add(e Entry, c Change) {
+func (bs *bursts) add(e Entry, c Change) *burst {
 	top, _, _ := strings.Cut(strings.TrimPrefix(c.Path, "/"), "/")
 	key := burstKey{e.Session, c.Type, top}
 	b := bs.open[key]
@@ -77,12 +97,14 @@ func (bs *bursts) add(e Entry, c Change) {
 	}
 	if b == nil {
 		b = &burst{Timeline: e.Timeline, Session: e.Session, Type: c.Type, Path: c.Path, FirstZxid: e.Zxid, FirstTime: e.Time}
+		b.MayBeCut = !bs.start.IsZero() && e.Time.Sub(bs.start) <= burstPause
 		bs.open[key] = b
 	}
 	for !tree.IsWithin(c.Path, b.Path) && b.Path != path.Dir(b.Path) {
 		b.Path = path.Dir(b.Path)
 	}
 	b.Count, b.LastZxid, b.LastTime = b.Count+1, e.Zxid, e.Time
+	return b
 }
 
 // writeBursts prints those that have ended.
@@ -113,13 +135,22 @@ func (l *lister) writeBurst(b *burst) error {
 	text := heading(b.FirstTime, b.FirstZxid, b.Timeline, b.Session) + " " + b.summary() + "\n"
 	if b.Undo != nil {
 		text += "    undo: " + shellLine(b.Undo) + "\n"
+		if b.Type != "delete" {
+			text += "    note: that also resets all else that has changed at or below the path since\n"
+		}
+	}
+	if b.MayBeCut {
+		text += "    note: it may have begun before this listing's range; start that earlier to see all of it\n"
 	}
 	_, err := fmt.Fprint(l.Out, text)
 	return err
 }
 
-// undo is nil for what a restore would leave as it is.
+// undo is nil for what a restore would refuse or leave as it is, and if it would reset the whole tree.
 func (b *burst) undo(restore []string) []string {
+	if !b.hasOlderZnode || b.Path == "/" || tree.IsWithin(b.Path, tree.SystemPath) {
+		return nil
+	}
 	command := append(slices.Clone(restore), "--to-zxid", (b.FirstZxid - 1).String(), "--path", b.Path)
 	switch b.Type {
 	case "delete":
@@ -148,7 +179,11 @@ func (b *burst) summary() string {
 func shellLine(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		quoted[i], _ = syntax.Quote(word, syntax.LangBash) // It fails only on a null byte, which no path or argument has.
+		pieces := strings.Split(word, "!") // Quote knows nothing of the history that a prompt expands.
+		for j, piece := range pieces {
+			pieces[j], _ = syntax.Quote(piece, syntax.LangBash) // It fails only on a null byte, which no path or argument has.
+		}
+		quoted[i] = strings.Join(pieces, `\!`)
 	}
 	return strings.Join(quoted, " ")
 }

@@ -110,6 +110,7 @@ func (l *lister) Record(record wal.Record) bool {
 		return true
 	}
 	entry.Timeline = l.timeline
+	l.bursts.noteStart(l.Filter, entry.Time)
 	switch {
 	case !l.Filter.matches(entry):
 	case l.Bursts:
