@@ -254,7 +254,7 @@ func (d *sealedHistory) checkDamage(t *testing.T) {
 			into := t.TempDir()
 			for _, flags := range [][]string{{}, {d.byZxid()}, {"--into", into}} {
 				output, err := tr.server.Command(append([]string{"restore", "--yes"}, flags...)...)
-				if err == nil || !strings.Contains(output, "--to-zxid 0x3") || name == "flipped" && !strings.Contains(output, segment) {
+				if err == nil || !strings.Contains(output, "zxid 0x3") || name == "flipped" && !strings.Contains(output, segment) {
 					t.Errorf("%q gave %v:\n%s", flags, err, output)
 				}
 			}

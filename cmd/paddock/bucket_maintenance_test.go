@@ -117,7 +117,7 @@ func TestPurgeExplainsEachDeletionAndDryRunMakesNone(t *testing.T) {
 	for _, args := range [][]string{
 		{"restore", "--to-time", "1h ago"}, {"restore", "--to-zxid", "0x2"}, {"restore", "--timeline", "1"}, {"bucket", "verify", "--timeline", "1"},
 	} {
-		wantText(t, sh.fails(args...), "timeline 1 ", "has expired", "--to-zxid 0x1000000000000")
+		wantText(t, sh.fails(args...), "timeline 1 ", "has expired", "the next point is zxid 0x1000000000000")
 	}
 	sh.remove("paddock-data")
 	sh.serve().do(proto.Request{Op: proto.OpExists, Path: "/kept"})
@@ -176,6 +176,6 @@ func TestDailySnapshotOfAnExpiredTimelineDoesNotPassForALaterTime(t *testing.T) 
 		m.serves(afterMishap)
 	}
 	wantText(t, m.succeeds("bucket", "purge", "-Dbucket.retain=1ms", "-Dbucket.retainDaily=2"), "1/logs/")
-	wantText(t, m.fails("restore", "--dry-run", "--to-time", m.lastGood.Format(time.RFC3339Nano)), "expired", "the nearest is --to-zxid 0x1 ")
+	wantText(t, m.fails("restore", "--dry-run", "--to-time", m.lastGood.Format(time.RFC3339Nano)), "expired", "the nearest is zxid 0x1 ")
 	wantText(t, m.succeeds("restore", "--dry-run", "--to-zxid", "0x1"), "timeline 1")
 }

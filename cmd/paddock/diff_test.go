@@ -36,13 +36,26 @@ func TestDiffListsWhatAMistakeChanged(t *testing.T) {
 		"--from=1773500966":           "after 0x, or Unix seconds or milliseconds after @",
 		"--from=yesterday":            "no zxid, such as 0x10000002a, and no time",
 		"--from=0x8 --to=0x7":         "swap its two ends",
-		"--from=0x6 --to=0x99":        "ends at 0xa, before 0x99",
-		"--from=2001-01-01T00:00:00Z": "0x",
+		"--from=0x6 --to=0x99":        "ends at 0xa, before 0x99; name that point or an earlier one",
+		"--from=2001-01-01T00:00:00Z": "the nearest is zxid 0x",
+		"--from=2999-01-01T00:00:00Z": "is in the future; check its date and zone",
 		"--from=0x6 --path=/ap":       `there is no "/ap" at 0x6 or at 0xa`,
 	} {
 		wantText(t, m.fails(append([]string{"diff"}, strings.Fields(flags)...)...), says)
 	}
 	unchanged()
+}
+
+func TestLogSaysWhenItsRangeMayCutABurst(t *testing.T) {
+	m := newMistakenDelete(t)
+	const note = "note: it may have begun before"
+	bursts := func(flags ...string) string {
+		return m.succeeds(append([]string{"log", "--bursts", "--type=delete"}, flags...)...)
+	}
+	wantText(t, bursts("--from-zxid=0x8"), "--to-zxid 0x7", note)
+	wantText(t, bursts("--from-zxid=0x8", "--json"), `"mayBeCut":true`)
+	wantText(t, bursts("--from-time", m.lastGood.Format(time.RFC3339Nano)), note)
+	wantNoText(t, bursts()+bursts("--from-time=1h ago"), note)
 }
 
 func TestDiffShowsValuesOnlyOnRequestAndAsText(t *testing.T) {

@@ -199,7 +199,7 @@ func TestPathNeverTakesDamagedFilesForWholeOnes(t *testing.T) {
 		{"/app/queue/x", "/app/queue/y", f.lost[3]}, // No later record shows that the last one is missing.
 	} {
 		f.write(newest, strings.Replace(good, damage.old, damage.bad, 1))
-		wantText(t, f.fails(f.restore()...), "breaks off after "+damage.nearest, newest, "the nearest is --to-zxid "+damage.nearest)
+		wantText(t, f.fails(f.restore()...), "breaks off after "+damage.nearest, newest, "the nearest is zxid "+damage.nearest)
 		wantText(t, f.succeeds(f.restore("--dry-run", "--to-zxid", damage.nearest)...), "Up to        "+damage.nearest)
 		wantText(t, f.ends(1, "log", "zoo.cfg", "--left-behind", "--data-dir", f.name), "create /app/lost", "lacks transactions that are damaged")
 	}

@@ -121,7 +121,7 @@ func TestRestoreRefusesWhatItCannotDo(t *testing.T) {
 		"--to-zxid=":                              "write it in hex",
 		"--to-time=":                              "a date, a time and a zone",
 		"--to-time=2999-01-01T00:00Z":             "is in the future",
-		"--to-time=2001-01-01T00:00Z":             "the nearest is --to-zxid 0x1 (",
+		"--to-time=2001-01-01T00:00Z":             "the nearest is zxid 0x1 (",
 		"--to-time=2001-01-01T00:00Z --to-zxid=3": "none of the others can be",
 		"--timeline=2":                            "has no timeline 2",
 		"--timeline=0":                            "numbered from 1",

@@ -68,7 +68,7 @@ func (v *timelineView) zxidOf(target Target) int64 { return cmp.Or(int64(target.
 func (v *timelineView) explainNoRoute(ctx context.Context, target Target, wanted int64) error {
 	switch {
 	case wanted > v.tip && !v.isOpenEnded():
-		return fmt.Errorf("%w: %s ends at %s, before %s; leave the zxid out to restore all of it", ErrNoPoint, v, Zxid(v.tip), Zxid(wanted))
+		return fmt.Errorf("%w: %s ends at %s, before %s; name that point or an earlier one", ErrNoPoint, v, Zxid(v.tip), Zxid(wanted))
 	case wanted == v.tip && (target.Time.IsZero() || !v.isOpenEnded()):
 		return v.explainLostTip()
 	case target.Time.IsZero():
@@ -174,7 +174,7 @@ func (b *Bucket) CheckNotExpired(ctx context.Context, t Timeline) error {
 			return err
 		}
 		if len(l.snapshots) > 0 {
-			return fmt.Errorf("%w: all of timeline %d in %s has expired or been lost; the next point is --to-zxid %s, in timeline %d",
+			return fmt.Errorf("%w: all of timeline %d in %s has expired or been lost; the next point is zxid %s, in timeline %d",
 				ErrNoPoint, t.Timeline, b, Zxid(l.snapshots[0].last), later.Timeline)
 		}
 	}

@@ -195,10 +195,10 @@ func TestSnapshotWithNoLogsAroundItIsAPoint(t *testing.T) {
 	h.add(8, 11)
 	h.wantRestore(Target{Zxid: 4}, 3)
 	h.wantRestore(Target{Time: second(6)}, 3)
-	nearest := "the nearest is --to-zxid 0x4 (2023-11-14T22:13:26Z) or --to-zxid 0x9 (2023-11-14T22:13:36Z)"
+	nearest := "the nearest is zxid 0x4 (2023-11-14T22:13:26Z) or zxid 0x9 (2023-11-14T22:13:36Z)"
 	h.wantRefusal(Target{Zxid: 6}, nearest)
 	h.wantRefusal(Target{Time: second(7)}, nearest)
-	h.wantRefusal(Target{Time: second(5)}, "the nearest is --to-zxid 0x4 (")
+	h.wantRefusal(Target{Time: second(5)}, "the nearest is zxid 0x4 (")
 	h.wantRefusal(Target{Zxid: 13}, "ends at 0xc")
 }
 
@@ -225,8 +225,8 @@ func TestDamageCostsOnlyThePointsThatNeedIt(t *testing.T) {
 	h.spoil(unverified)
 	h.wantRestore(Target{Zxid: 4}, 3)
 	h.wantRestore(Target{Time: second(5)}, 2)
-	h.wantRefusal(Target{Zxid: 5}, unverified, "--to-zxid 0x4")
-	h.wantRefusal(Target{Time: second(15)}, unverified, "--to-zxid 0x4")
+	h.wantRefusal(Target{Zxid: 5}, unverified, "nearest is zxid 0x4")
+	h.wantRefusal(Target{Time: second(15)}, unverified, "nearest is zxid 0x4")
 	h.wantRefusal(Target{}, unverified, "'paddock restore --config FILE --to-zxid 0x4'")
 
 	var walked trail

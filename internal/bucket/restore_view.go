@@ -163,7 +163,7 @@ func (v *timelineView) explainLostPoint(ctx context.Context, wanted string, zxid
 	}
 	choices := make([]string, len(nearest))
 	for i, o := range nearest {
-		choices[i] = "--to-zxid " + Zxid(o.last).String()
+		choices[i] = "zxid " + Zxid(o.last).String()
 		if end, err := v.end(ctx, o); err == nil {
 			choices[i] += " (" + end.Time.UTC().Format(time.RFC3339Nano) + ")"
 		}

@@ -74,7 +74,7 @@ func (f *Files) snapshotsUpTo(last bucket.Zxid) ([]snapshot.File, error) {
 	}
 	oldest := bucket.Zxid(files[0].Zxid)
 	if oldest > last {
-		return nil, fmt.Errorf("%w: %s has no snapshot so old; the nearest is --to-zxid %s", bucket.ErrNoPoint, f.SnapshotDir, oldest)
+		return nil, fmt.Errorf("%w: %s has no snapshot so old; the nearest is zxid %s", bucket.ErrNoPoint, f.SnapshotDir, oldest)
 	}
 	slices.Reverse(files)
 	return slices.DeleteFunc(files, func(file snapshot.File) bool { return file.Zxid > int64(last) }), nil
@@ -118,7 +118,7 @@ func (s *source) loadFiles(ctx context.Context) (*tree.Tree, error) {
 }
 
 func (f *Files) brokenAfter(last bucket.Zxid, damage error) error {
-	return fmt.Errorf("%w: the log in %s breaks off after %s (%w); the nearest is --to-zxid %s",
+	return fmt.Errorf("%w: the log in %s breaks off after %s (%w); the nearest is zxid %s",
 		bucket.ErrNoPoint, f.LogDir, last, cmp.Or(damage, errors.New("the next transaction is missing")), last)
 }
 

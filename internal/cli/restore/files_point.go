@@ -33,7 +33,7 @@ func (f *Files) locate(ctx context.Context, target bucket.Target) (point bucket.
 	case l.isBroken:
 		err = f.brokenAfter(point.Zxid, l.damage)
 	case wanted > tip:
-		err = fmt.Errorf("%w: the log in %s ends at %s, before %s; leave the zxid out to restore all of it", bucket.ErrNoPoint, f.LogDir, tip, wanted)
+		err = fmt.Errorf("%w: the log in %s ends at %s, before %s; name that point or an earlier one", bucket.ErrNoPoint, f.LogDir, tip, wanted)
 	case wanted != 0 && int64(wanted) != zxid.Make(zxid.Epoch(int64(l.next)), 0): // The start of an epoch is the point before it.
 		err = fmt.Errorf("%w: %s has no transaction %s: it goes from %s to %s", bucket.ErrNoPoint, f.LogDir, wanted, point.Zxid, cmp.Or(l.next, tip))
 	}

@@ -33,7 +33,7 @@ type source struct {
 
 func (j Job) find(ctx context.Context) (s *source, err error) {
 	if j.Target.Time.After(time.Now()) {
-		return nil, fmt.Errorf("%s is in the future; check its zone, or leave the time out to restore all there is", formatTime(j.Target.Time))
+		return nil, fmt.Errorf("%s is in the future; check its date and zone", formatTime(j.Target.Time))
 	}
 	s = &source{Job: j}
 	if j.Files != nil {
