@@ -161,7 +161,7 @@ func TestListingsThatWouldBeTooLongAreRefusedAndShortOnesOfTheSameZnodesAreNot(t
 		t.Errorf("%d paths, want 70", got)
 	}
 	page := proto.Request{Op: proto.OpListPage, Path: "/a", Limit: proto.NoLimit}
-	if first, total := len(s.do(page).Children), len(s.allPages(page).Children); first > 70/8+1 || total != 70 {
+	if first, total := len(s.do(page).Children), len(s.allPages(page).Children); first > 5 || total != 70 {
 		t.Errorf("the first page has %d names, and all of them %d", first, total)
 	}
 }

@@ -34,7 +34,11 @@ func PrintableJSON(encoded []byte) []byte {
 
 // PrintableName returns s, in quotes and with escapes unless all of it is printable.
 func PrintableName(s string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }) {
+	plain := 0
+	for plain < len(s) && s[plain] >= ' ' && s[plain] <= '~' { // A listing has millions of such names.
+		plain++
+	}
+	if rest := s[plain:]; utf8.ValidString(rest) && !strings.ContainsFunc(rest, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return s
 	}
 	return strconv.Quote(s)

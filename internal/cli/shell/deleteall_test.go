@@ -3,6 +3,7 @@ package shell
 import (
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"strings"
 	"testing"
 
@@ -63,11 +64,21 @@ func TestDeleteAllKnowsExactlyWhatFits(t *testing.T) {
 	for seed := range uint64(8) {
 		paths := randomPaths(rand.New(rand.NewPCG(seed, 2)), 300)
 		r.createAll(paths, nil)
+		size := map[string]int{}
+		for _, p := range paths {
+			for above := p; above != "/"; above = path.Dir(above) {
+				size[above] += proto.DeleteSize + len(p)
+			}
+		}
+		want := 0 // Each znode takes a request, unless its parent's subtree fits.
+		for _, p := range paths {
+			if p == "/t" || size[path.Dir(p)] > room {
+				want++
+			}
+		}
 		m.take()
-		// A refusal would be followed by a plain delete of each znode.
-		got := r.transactions("deleteall /t")
-		if sent := m.take(); sent[proto.OpRemoveRecursive] == 0 || got >= int64(len(paths)) {
-			t.Errorf("seed %d took %d transactions: %v", seed, got, sent)
+		if got, sent := r.transactions("deleteall /t"), m.take(); got != int64(want) || sent[proto.OpRemoveRecursive]+sent[proto.OpDelete] != want {
+			t.Errorf("seed %d took %d transactions, want %d: %v", seed, got, want, sent)
 		}
 	}
 }

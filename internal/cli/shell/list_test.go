@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -245,5 +244,5 @@ func TestListStopsAtAVisitorsError(t *testing.T) {
 	if _, err := r.list(t.Context(), client.Listing{Path: "/d"}, func([]byte) error { return errFull }); !errors.Is(err, errFull) {
 		t.Errorf("got %v", err)
 	}
-	r.expect("ls -n 1 /d", 0, "["+base.PrintableName(names[0])+"]")
+	r.expect("ls -n 1 /d", 0, "["+names[0]+"]")
 }

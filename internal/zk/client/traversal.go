@@ -311,6 +311,7 @@ func (t *traverser) noteContents(e *entry, raw rawReply) (err error) {
 		}
 	default:
 		if e.isListed = true; t.descends(e) {
+			t.count(e, max(len(raw.body)-t.pageBytes(e), 0)) // Long names outgrow the guess.
 			e.unasked, e.Stat, err = t.decodePage(e, raw)
 		}
 	}

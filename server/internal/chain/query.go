@@ -21,9 +21,9 @@ import (
 const (
 	// Each page passes over the whole directory. So a page is allowed a fixed share of it, and
 	// all the pages together cost no more than a few listings.
-	pagesPerListing         = 8
-	pagesPerDetailedListing = 16
-	minPageBytes            = 1 << 20
+	pagesPerListing = 16 // With Stats. A page without them may have as many bytes.
+	leastPages      = 4
+	minPageBytes    = 1 << 20
 	// samplesPerPage puts the estimate of a page's end within a few percent.
 	samplesPerPage = 256
 
@@ -80,11 +80,8 @@ func (f *finding) findQuery(req *proto.Request, below tree.Contents, maxFrame in
 			f.cost.unlikely = all - likely*(all/below.Descendants)
 		}
 	case proto.OpListPage:
-		pages := pagesPerListing
-		if q.WithStat {
-			pages = pagesPerDetailedListing
-		}
-		q.maxBytes = min(max(listed/pages, minPageBytes), listed)
+		withStats := children*(lengthSize+proto.StatSize) + below.ChildNames
+		q.maxBytes = min(max(min(withStats/pagesPerListing, listed/leastPages), minPageBytes), listed)
 		each := listed / max(children, 1)
 		share := q.maxBytes / max(each, 1)
 		q.limit, q.isShare = max(min(q.limit, share), 1), share < min(q.limit, children)

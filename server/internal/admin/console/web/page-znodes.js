@@ -99,7 +99,7 @@ async function subtreeCard(query) {
 		[muted(`${count(total)} below, of all kinds`)],
 		listChoices(query),
 		items.length > 0 ? znodeTable(path, items, "Path") : none,
-		footer(...pageLinks(next), hidden > 0 && html("span", {}, `${count(hidden)} hidden here, with all below them: not readable by you.`)),
+		footer(...pageLinks(next), hidden > 0 && html("span", {}, `${count(hidden)} hidden here: not readable by you.`)),
 	);
 }
 
