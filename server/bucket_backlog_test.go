@@ -118,6 +118,7 @@ func TestRestartsAndALostDiskInALongOutageRaiseNoAlarm(t *testing.T) {
 					p.withoutBucket()
 				}
 				all.without(others[0]).start()
+				all.roles() // Those two are a quorum without it, and mntr shows no shipping until it has joined them.
 				shipper = others[0]
 			}
 			shipper.link.inject(nil)

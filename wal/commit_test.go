@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/paddock-zk/paddock/internal/base"
 )
 
 func TestWhenBatchesAreSynced(t *testing.T) {
@@ -64,13 +66,13 @@ func TestSmallBatchesLetGoOfABurstsBuffer(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // So that the pool hands out what it was last given.
 	w := NewWriter(Options{})
 	w.Open(&tracer{})
-	for z, size := range []int{2 * maxIdleBuffer, 10} {
+	for z, size := range []int{2 * base.MaxIdleBuffer, 10} {
 		w.Append(record(int64(z+1), size))
 		if _, err := w.Commit(t.Context()); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if kept := cap(*buffers.Get().(*[]byte)); kept > maxIdleBuffer {
+	if kept := cap(*buffers.Get().(*[]byte)); kept > base.MaxIdleBuffer {
 		t.Errorf("a buffer of %d bytes is kept", kept)
 	}
 }

@@ -25,7 +25,7 @@ var inert = []inertGroup{
 	{"maxResponseCacheSize",
 		"Paddock sends values straight from the tree, so it needs no cache of them"},
 	{"commitLogCount snapshotSizeFactor",
-		"They size Apache's two sources of a DIFF; Paddock sends one from its logs whenever that is less than a snapshot"},
+		"They size Apache's two sources of a DIFF; Paddock sends one from its logs or the bucket whenever that is less than a snapshot"},
 	{`tcpKeepAlive clientTcpKeepAlive leader.nodelay follower.nodelay serializeLastProcessedZxid.enabled
 		jdk.tls.rejectClientInitiatedRenegotiation`,
 		"Always on"},
