@@ -155,11 +155,13 @@ func appendNames(b []byte, names tree.Names, parent tree.Place, p *pacer) []byte
 
 // appendTail appends what follows the contents.
 func (f *finding) appendTail(b []byte) []byte {
-	if f.op == proto.OpGetChildren {
-		return b
+	if f.op != proto.OpGetChildren {
+		b = f.node.ClientStat().Append(b)
 	}
-	// In a detailed list that asks for no details, two empty vectors follow.
-	return append(f.node.ClientStat().Append(b), make([]byte, f.tailSize()-proto.StatSize)...)
+	if f.op == proto.OpDetailedList { // It has asked for no details, so their vectors are empty.
+		b = jute.AppendInt32(jute.AppendInt32(b, 0), 0)
+	}
+	return b
 }
 
 func (f *finding) tailSize() int {
