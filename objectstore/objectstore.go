@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 )
 
@@ -89,4 +90,17 @@ func AdviceOf(store Store) []string {
 		return adviser.Advice()
 	}
 	return nil
+}
+
+// ListAfter returns the objects under folder whose keys sort after the given one, which need not exist. A store that can
+// start a listing there has a method "ListAfter(ctx, folder, key)", which is optional and may return earlier objects too.
+func ListAfter(ctx context.Context, store Store, folder, key string) (objects []Object, err error) {
+	if s, ok := store.(interface {
+		ListAfter(ctx context.Context, folder, key string) ([]Object, error)
+	}); ok {
+		objects, err = s.ListAfter(ctx, folder, key)
+	} else {
+		objects, err = store.List(ctx, folder)
+	}
+	return slices.DeleteFunc(objects, func(o Object) bool { return o.Key <= key }), err
 }

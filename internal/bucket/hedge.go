@@ -106,8 +106,12 @@ func (s *hedgedStore) Delete(ctx context.Context, keys ...string) error {
 }
 
 func (s *hedgedStore) List(ctx context.Context, folder string) ([]objectstore.Object, error) {
+	return s.ListAfter(ctx, folder, "")
+}
+
+func (s *hedgedStore) ListAfter(ctx context.Context, folder, key string) ([]objectstore.Object, error) {
 	objects, release, err := hedge(ctx, &s.running, usualPatience, func(ctx context.Context) ([]objectstore.Object, error) {
-		return s.Store.List(ctx, folder)
+		return objectstore.ListAfter(ctx, s.Store, folder, key)
 	}, nil)
 	release()
 	return objects, err

@@ -121,6 +121,11 @@ func (s *Store) Get(ctx context.Context, key string) (io.ReadCloser, error) {
 	return d, nil
 }
 
+// ListAfter is [objectstore.ListAfter] on the store below.
+func (s *Store) ListAfter(ctx context.Context, folder, key string) ([]objectstore.Object, error) {
+	return objectstore.ListAfter(ctx, s.inner, folder, key)
+}
+
 // Advice returns the [objectstore.AdviceOf] the store below.
 func (s *Store) Advice() []string { return objectstore.AdviceOf(s.inner) }
 

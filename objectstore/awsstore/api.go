@@ -101,9 +101,12 @@ func (a api) GetObject(ctx context.Context, key string, part remote.Range) (remo
 	return remote.Download{Body: out.Body, Length: aws.ToInt64(out.ContentLength), Version: aws.ToString(out.ETag)}, nil
 }
 
-func (a api) ListObjects(ctx context.Context, prefix string) ([]objectstore.Object, error) {
+func (a api) ListObjects(ctx context.Context, prefix, after string) ([]objectstore.Object, error) {
 	var objects []objectstore.Object
 	in := &s3.ListObjectsV2Input{Bucket: a.bucket, Prefix: &prefix}
+	if after != "" {
+		in.StartAfter = &after
+	}
 	for {
 		page, err := a.client.ListObjectsV2(ctx, in)
 		if err != nil {

@@ -79,7 +79,8 @@ func (a api) DeleteObject(ctx context.Context, key string) error {
 	return err
 }
 
-func (a api) ListObjects(ctx context.Context, prefix string) ([]objectstore.Object, error) {
+// ListObjects starts at the beginning, since Azurite has no startFrom to test that with.
+func (a api) ListObjects(ctx context.Context, prefix, _ string) ([]objectstore.Object, error) {
 	var objects []objectstore.Object
 	pages := a.client.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &prefix, Include: container.ListBlobsInclude{Metadata: true}})
 	for pages.More() {

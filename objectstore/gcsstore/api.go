@@ -82,10 +82,10 @@ func (a api) DeleteObject(ctx context.Context, key string) error {
 	return a.settleNotFound(ctx, err, objectstore.ErrNotFound)
 }
 
-func (a api) ListObjects(ctx context.Context, prefix string) ([]objectstore.Object, error) {
+func (a api) ListObjects(ctx context.Context, prefix, after string) ([]objectstore.Object, error) {
 	var objects []objectstore.Object
 	for token := ""; ; {
-		page, err := a.listPage(ctx, prefix, token, pageSize)
+		page, err := a.listPage(ctx, prefix, after, token, pageSize)
 		if err != nil {
 			return nil, err
 		}
@@ -100,8 +100,11 @@ func (a api) ListObjects(ctx context.Context, prefix string) ([]objectstore.Obje
 	}
 }
 
-func (a api) listPage(ctx context.Context, prefix, token string, size int64) (page *storage.Objects, err error) {
+func (a api) listPage(ctx context.Context, prefix, after, token string, size int64) (page *storage.Objects, err error) {
 	call := a.objects.List(a.bucket).Prefix(prefix).MaxResults(size).Fields("kind,nextPageToken,items(name,size,timeCreated)")
+	if after != "" {
+		call.StartOffset(after)
+	}
 	if token != "" {
 		call.PageToken(token)
 	}

@@ -66,7 +66,7 @@ func (a api) settleNotFound(ctx context.Context, err, inBucket error) error {
 	if strings.Contains(answer.Message, "No such object: ") {
 		return inBucket
 	}
-	_, err = a.listPage(ctx, a.prefix, "", 1)
+	_, err = a.listPage(ctx, a.prefix, "", "", 1)
 	return cmp.Or(err, inBucket)
 }
 

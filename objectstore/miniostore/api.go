@@ -62,9 +62,9 @@ func (a api) GetObject(ctx context.Context, key string, part remote.Range) (remo
 	return remote.Download{Body: body, Length: info.Size, Version: info.ETag}, err
 }
 
-func (a api) ListObjects(ctx context.Context, prefix string) ([]objectstore.Object, error) {
+func (a api) ListObjects(ctx context.Context, prefix, after string) ([]objectstore.Object, error) {
 	var objects []objectstore.Object
-	options := minio.ListObjectsOptions{Prefix: prefix, Recursive: true, FetchOwner: new(false)}
+	options := minio.ListObjectsOptions{Prefix: prefix, StartAfter: after, Recursive: true, FetchOwner: new(false)}
 	for object := range a.core.ListObjectsIter(ctx, a.bucket, options) {
 		if object.Err != nil {
 			return nil, object.Err

@@ -126,13 +126,18 @@ func WantObject(t *testing.T, store objectstore.Store, key string, want []byte) 
 func WantKeys(t *testing.T, store objectstore.Store, folder string, want ...string) {
 	t.Helper()
 	objects, err := store.List(t.Context(), folder)
+	wantKeys(t, fmt.Sprintf("List(%q)", folder), objects, err, want)
+}
+
+func wantKeys(t *testing.T, listing string, objects []objectstore.Object, err error, want []string) {
+	t.Helper()
 	wantError(t, err, nil)
 	var got []string
 	for _, object := range objects {
 		got = append(got, object.Key)
 	}
 	if !slices.Equal(got, want) {
-		t.Fatalf("List(%q) = %q, want %q", folder, got, want)
+		t.Fatalf("%s = %q, want %q", listing, got, want)
 	}
 }
 
@@ -334,6 +339,10 @@ func listFolders(t *testing.T, store objectstore.Store) {
 	WantKeys(t, store, "a/b/", "a/b/10", "a/b/9", "a/b/c/d")
 	WantKeys(t, store, "absent/")
 	WantKeys(t, store, "a0/")
+	for after, want := range map[string][]string{"a": keys[2:5], "a/b/": keys[2:5], "a/b/10": keys[3:5], "a/b/a": keys[4:5], "a/b/c/d": nil, "b": nil} {
+		objects, err := objectstore.ListAfter(t.Context(), store, "a/b/", after)
+		wantKeys(t, "the listing of a/b/ after "+after, objects, err, want)
+	}
 }
 
 // manyKeys passes S3's limit of 1,000 keys in a page and in a batch of deletes.

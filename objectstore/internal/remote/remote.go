@@ -31,8 +31,8 @@ type API interface {
 	// PutLarge is the one method that runs under no watchdog: it must [Watch] its requests.
 	PutLarge(ctx context.Context, key string, body Large) error
 	GetObject(ctx context.Context, key string, part Range) (Download, error)
-	// ListObjects returns all pages, in any order.
-	ListObjects(ctx context.Context, prefix string) ([]objectstore.Object, error)
+	// ListObjects returns all pages, in any order. It may leave out the keys up to after.
+	ListObjects(ctx context.Context, prefix, after string) ([]objectstore.Object, error)
 	DeleteObject(ctx context.Context, key string) error
 
 	// Explain turns the error of another method into a cause and a remedy, with the
@@ -56,12 +56,21 @@ func (s *Store) String() string {
 
 // List implements [objectstore.Store].
 func (s *Store) List(ctx context.Context, folder string) ([]objectstore.Object, error) {
+	return s.ListAfter(ctx, folder, "")
+}
+
+// ListAfter serves [objectstore.ListAfter].
+func (s *Store) ListAfter(ctx context.Context, folder, key string) ([]objectstore.Object, error) {
+	var after string
+	if strings.HasPrefix(key, folder) && key != "" { // MinIO refuses to start elsewhere.
+		after = s.at.Prefix + key
+	}
 	if err := objectstore.CheckFolder(folder); err != nil {
 		return nil, s.failed("list", folder, err)
 	}
 	var listed []objectstore.Object
 	err := s.call(ctx, func(ctx context.Context) (err error) {
-		listed, err = s.api.ListObjects(ctx, s.at.Prefix+folder)
+		listed, err = s.api.ListObjects(ctx, s.at.Prefix+folder, after)
 		return err
 	})
 	if err != nil {

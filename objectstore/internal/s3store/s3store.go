@@ -20,8 +20,8 @@ type API interface {
 	CompleteUpload(ctx context.Context, key, uploadID string, etags []string) error
 	AbortUpload(ctx context.Context, key, uploadID string) error
 	GetObject(ctx context.Context, key string, part remote.Range) (remote.Download, error)
-	// ListObjects returns all pages, in any order.
-	ListObjects(ctx context.Context, prefix string) ([]objectstore.Object, error)
+	// ListObjects returns all pages, in any order. It may leave out the keys up to after.
+	ListObjects(ctx context.Context, prefix, after string) ([]objectstore.Object, error)
 	DeleteObject(ctx context.Context, key string) error
 
 	// Refusal returns the server's answer inside an SDK's error, or nil.
@@ -65,8 +65,11 @@ func (s *Store) Advice() []string {
 }
 
 // ListObjects catches an endpoint that names the bucket, where a listing in path style reads as the GET of an object.
-func (b bucket) ListObjects(ctx context.Context, prefix string) ([]objectstore.Object, error) {
-	objects, err := b.API.ListObjects(ctx, prefix)
+func (b bucket) ListObjects(ctx context.Context, prefix, after string) ([]objectstore.Object, error) {
+	if b.IsExpress() { // It lists in no order.
+		after = ""
+	}
+	objects, err := b.API.ListObjects(ctx, prefix, after)
 	if refusal := b.Refusal(err); refusal != nil && refusal.Code == "NoSuchKey" {
 		return nil, errors.New("the store took a listing for the read of an object; if the endpoint has the bucket in its host name, " + virtualRemedy)
 	}

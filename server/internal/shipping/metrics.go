@@ -65,6 +65,11 @@ func (s countedStore) List(ctx context.Context, folder string) ([]objectstore.Ob
 	return objects, s.lists.count(ctx, err)
 }
 
+func (s countedStore) ListAfter(ctx context.Context, folder, key string) ([]objectstore.Object, error) {
+	objects, err := objectstore.ListAfter(ctx, s.Store, folder, key)
+	return objects, s.lists.count(ctx, err)
+}
+
 func (s countedStore) Delete(ctx context.Context, keys ...string) error {
 	return s.deletes.count(ctx, s.Store.Delete(ctx, keys...))
 }
