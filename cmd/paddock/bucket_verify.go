@@ -13,7 +13,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
-	"github.com/paddock-zk/paddock/internal/cli/restore"
 )
 
 var errUnsound = errors.New("the bucket has gaps or damage: put the objects back from the bucket's versions or a copy; " +
@@ -51,7 +50,7 @@ func timelineToVerify(ctx context.Context, b *bucket.Bucket, number int) (bucket
 	if number == 0 {
 		return b.Latest(ctx)
 	}
-	t, err := restore.FindTimeline(ctx, b, number)
+	t, err := b.FindTimeline(ctx, number)
 	if err != nil {
 		return t, err
 	}

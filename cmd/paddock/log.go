@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/base/parse"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/cli"
-	"github.com/paddock-zk/paddock/internal/cli/restore"
 	"github.com/paddock-zk/paddock/internal/cli/txlog"
 )
 
@@ -53,9 +53,9 @@ With --left-behind, it lists the transactions on a disk that a fork did not take
 	flags.BoolVar(&c.leftBehind, "left-behind", false, "list only what is on the disk after the point where the bucket's next timeline forked")
 	parsedFlag(flags, &c.timeline, "timeline", parseTimeline, "read only the timeline with this `number`")
 	parsedFlag(flags, &filter.Path, "path", cli.ParsePath, "list changes at or below this `path`")
-	parsedFlag(flags, &filter.Session, "session", cli.ParseSession, "list what the session with this `id` did")
-	parsedFlag(flags, &filter.FromZxid, "from-zxid", cli.ParseZxid, "start at this `zxid`")
-	parsedFlag(flags, &filter.ToZxid, "to-zxid", cli.ParseZxid, "end at this `zxid`")
+	parsedFlag(flags, &filter.Session, "session", parse.Session, "list what the session with this `id` did")
+	parsedFlag(flags, &filter.FromZxid, "from-zxid", parse.Zxid, "start at this `zxid`")
+	parsedFlag(flags, &filter.ToZxid, "to-zxid", parse.Zxid, "end at this `zxid`")
 	parsedFlag(flags, &filter.FromTime, "from-time", parseTime, "start at this `time`")
 	parsedFlag(flags, &filter.ToTime, "to-time", parseTime, "end at this `time`")
 	flags.StringSliceVar(&filter.Types, "type", nil, "list only these `types`: "+strings.Join(txlog.TypeNames(), ", "))
@@ -96,7 +96,7 @@ func (c *logCommand) run(cmd *cobra.Command) error {
 	if c.timeline == 0 {
 		timelines, err = b.Timelines(ctx)
 	} else {
-		timelines[0], err = restore.FindTimeline(ctx, b, c.timeline)
+		timelines[0], err = b.FindTimeline(ctx, c.timeline)
 	}
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/base/parse"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/cli"
 	"github.com/paddock-zk/paddock/internal/cli/restore"
@@ -47,7 +48,7 @@ as those that it set aside after a fork. They are only read.`,
 	}
 	flags := cmd.Flags()
 	c.from.addFlags(flags)
-	parsedFlag(flags, (*int64)(&c.job.Target.Zxid), "to-zxid", cli.ParseZxid, "keep the transactions up to and including this `zxid`")
+	parsedFlag(flags, (*int64)(&c.job.Target.Zxid), "to-zxid", parse.Zxid, "keep the transactions up to and including this `zxid`")
 	parsedFlag(flags, &c.job.Target.Time, "to-time", parseTime, "keep the transactions made by this `time`")
 	parsedFlag(flags, &c.job.Timeline, "timeline", parseTimeline, "read the timeline with this `number`, not the one then in service")
 	c.addCopyFlags(flags)

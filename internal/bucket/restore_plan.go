@@ -13,14 +13,6 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// Target names a place in a timeline by one of its fields. The zero Target is the tip.
-type Target struct {
-	// Zxid is a transaction, or the start of an epoch.
-	Zxid Zxid
-	// Time stands for the last transaction that was made by then.
-	Time time.Time
-}
-
 // RestorePlan is what a restore would do, were the bucket to stay as it is.
 type RestorePlan struct {
 	// Point is where it would end, and Tip where the timeline does.
@@ -58,7 +50,9 @@ func (b *Bucket) PlanRestore(ctx context.Context, t Timeline, target Target) (pl
 		return err
 	})
 	if errors.Is(err, errNoRoute) {
-		err = v.explainNoRoute(ctx, target, wanted)
+		if err = b.CheckNotExpired(ctx, t); !errors.Is(err, ErrNoPoint) {
+			err = v.explainNoRoute(ctx, target, wanted)
+		}
 	}
 	return plan, err
 }

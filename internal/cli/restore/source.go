@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -32,8 +31,8 @@ type source struct {
 }
 
 func (j Job) find(ctx context.Context) (s *source, err error) {
-	if j.Target.Time.After(time.Now()) {
-		return nil, fmt.Errorf("%s is in the future; check its date and zone", formatTime(j.Target.Time))
+	if err := j.Target.CheckNotFuture(); err != nil {
+		return nil, err
 	}
 	s = &source{Job: j}
 	if j.Files != nil {
@@ -45,53 +44,17 @@ func (j Job) find(ctx context.Context) (s *source, err error) {
 	if s.beat, err = j.From.Heartbeat(ctx, s.newest); err != nil {
 		return nil, err
 	}
-	if s.timeline, err = s.chooseTimeline(ctx); err != nil {
+	if j.Timeline != 0 {
+		s.timeline, err = j.From.FindTimeline(ctx, j.Timeline)
+	} else {
+		s.timeline, err = j.From.TimelineAt(ctx, s.newest, j.Target)
+	}
+	if err != nil {
 		return nil, err
 	}
 	s.history, s.cluster = bucketHistory{j.From, s.timeline}, s.timeline.Cluster
-	if s.RestorePlan, err = j.From.PlanRestore(ctx, s.timeline, j.Target); err != nil {
-		if expired := j.From.CheckNotExpired(ctx, s.timeline); errors.Is(expired, bucket.ErrNoPoint) {
-			return nil, expired
-		}
-	}
+	s.RestorePlan, err = j.From.PlanRestore(ctx, s.timeline, j.Target)
 	return s, err
-}
-
-// chooseTimeline returns the one that was in service at the target. No two
-// timelines share a zxid, as each starts far above the last.
-func (s *source) chooseTimeline(ctx context.Context) (bucket.Timeline, error) {
-	if s.Timeline != 0 {
-		return FindTimeline(ctx, s.From, s.Timeline)
-	}
-	hadBegun := func(t bucket.Timeline) bool {
-		return (s.Target.Zxid == 0 || t.Base <= s.Target.Zxid) &&
-			(s.Target.Time.IsZero() || !t.Created.Truncate(time.Millisecond).After(s.Target.Time))
-	}
-	if hadBegun(s.newest) {
-		return s.newest, nil
-	}
-	all, err := s.From.Timelines(ctx)
-	if err != nil {
-		return bucket.Timeline{}, err
-	}
-	for _, t := range slices.Backward(all) {
-		if hadBegun(t) {
-			return t, nil
-		}
-	}
-	return all[0], nil // Its plan names the earliest point there is.
-}
-
-// FindTimeline returns timeline n, or an error that says which there are.
-func FindTimeline(ctx context.Context, b *bucket.Bucket, n int) (bucket.Timeline, error) {
-	all, err := b.Timelines(ctx)
-	if err != nil {
-		return bucket.Timeline{}, err
-	}
-	if i := slices.IndexFunc(all, func(t bucket.Timeline) bool { return t.Timeline == n }); i >= 0 {
-		return all[i], nil
-	}
-	return bucket.Timeline{}, fmt.Errorf("%s has no timeline %d; its oldest is %d and its newest %d", b, n, all[0].Timeline, all[len(all)-1].Timeline)
 }
 
 func (s *source) describe(ctx context.Context, plan *table) error {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base/parse"
 	"github.com/paddock-zk/paddock/internal/cli"
 	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/testkit"
@@ -71,8 +72,8 @@ func checkLine(t *testing.T, line string) {
 				t.Fatalf("%+v came back as %+v (%v)", e, again, err)
 			}
 		}
-		if z, err := cli.ParseZxid(word); err == nil {
-			if again, err := cli.ParseZxid(zxid.Hex(z)); again != z {
+		if z, err := parse.Zxid(word); err == nil {
+			if again, err := parse.Zxid(zxid.Hex(z)); again != z {
 				t.Fatalf("%#x came back as %#x (%v)", z, again, err)
 			}
 		}
@@ -81,8 +82,8 @@ func checkLine(t *testing.T, line string) {
 		}
 		_, _ = cli.ParsePath(word)
 		_, _ = parsePath(word)
-		_, _ = cli.ParseSession(word)
-		_, _ = cli.ParseTime(word, time.Unix(1e9, 0).UTC())
+		_, _ = parse.Session(word)
+		_, _ = parse.Time(word, time.Unix(1e9, 0).UTC())
 		_, _ = client.ParseCredential(word)
 	}
 }

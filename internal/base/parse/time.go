@@ -1,4 +1,4 @@
-package cli
+package parse
 
 import (
 	"errors"
@@ -21,8 +21,8 @@ var (
 	errNotATime = errors.New(`write a date, a time and a zone, in quotes if there is a space, as in "2026-03-14 15:09:26Z" or 2026-03-14T16:09:26+01:00, or an age, as in "10m ago"`)
 )
 
-// ParseTime reads a moment. It needs a zone, unless that of now is UTC.
-func ParseTime(text string, now time.Time) (time.Time, error) {
+// Time reads a moment. It needs a zone, unless that of now is UTC.
+func Time(text string, now time.Time) (time.Time, error) {
 	text = strings.ToUpper(strings.Join(strings.Fields(text), " "))
 	if m := isoTime.FindStringSubmatch(text); m != nil {
 		layout := "2006-01-02 15:04:05"
