@@ -31,7 +31,7 @@ func (s *Shipper) hasPartedFrom(tip objectInfo, theirs label) (bool, error) {
 }
 
 // fingerprint tells a transaction from another with the same zxid. It leaves out
-// what Apache logs in other bytes: a failed multi's parts, and a password's verifier.
+// what Apache logs in other bytes: a failed multi's parts, a password's verifier, and an author.
 func fingerprint(record wal.Record) string {
 	const headerSize = 32
 	switch x := new(txn.Txn); {
@@ -39,7 +39,7 @@ func fingerprint(record wal.Record) string {
 	case x.Type == proto.OpMulti && x.Failed():
 		record = record[:headerSize]
 	default:
-		record = record[:len(record)-len(x.Verifier)]
+		record = txn.WithoutTrailer(record)
 	}
 	sum := sha256.Sum256(record)
 	return hex.EncodeToString(sum[:16])

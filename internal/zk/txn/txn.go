@@ -13,6 +13,7 @@ import (
 const (
 	digestVersion = 2
 	digestSize    = 12
+	minPartSize   = 8
 )
 
 // NextCVersion, as a create's ParentCVersion, means one above the parent's.
@@ -51,7 +52,9 @@ type Txn struct {
 	Parts      []Change // Of a multi.
 	Ephemerals []string // Of a closeSession. Nil leaves the list out.
 	// Verifier checks a createSession's random password. It follows the digest, where Apache has stopped reading.
-	Verifier  string
+	Verifier string
+	// Author is what [Author.Trailer] returns, and stands in the same place in any other type. Most have none: see [Authors].
+	Author    string
 	Digest    uint64 // Of the tree after this transaction.
 	HasDigest bool
 	// OwnsData means that each large Data never changes, and has its memory nearly to itself. A tree then needs no copy.
@@ -103,10 +106,10 @@ func (t *Txn) Append(b []byte) []byte {
 	}
 	if t.HasDigest {
 		b = jute.AppendInt64(jute.AppendInt32(b, digestVersion), t.Digest)
-	} else if t.Verifier != "" {
+	} else if t.Verifier != "" || t.Author != "" {
 		b = append(b, make([]byte, digestSize)...) // Apache ignores a digest of another version.
 	}
-	return append(b, t.Verifier...)
+	return append(append(b, t.Verifier...), t.Author...)
 }
 
 func (c *Change) appendBody(b []byte) []byte {
@@ -145,7 +148,6 @@ func (t *Txn) Decode(payload []byte) error {
 	t.Type = proto.Op(r.Int32())
 	switch t.Type {
 	case proto.OpMulti:
-		const minPartSize = 8
 		t.Parts = make([]Change, r.Count(minPartSize))
 		for i := range t.Parts {
 			t.Parts[i].Type = proto.Op(r.Int32())
@@ -163,8 +165,12 @@ func (t *Txn) Decode(payload []byte) error {
 		}
 	}
 	rest := r.Rest()
-	if t.Type == proto.OpCreateSession && len(rest) > digestSize {
+	switch {
+	case len(rest) <= digestSize:
+	case t.Type == proto.OpCreateSession:
 		rest, t.Verifier = rest[:digestSize], string(rest[digestSize:])
+	default:
+		rest, t.Author = rest[:digestSize], string(rest[digestSize:])
 	}
 	if t.HasDigest = isDigest(rest); t.HasDigest {
 		r.Int32()
