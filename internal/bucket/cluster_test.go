@@ -71,12 +71,14 @@ func (c *cluster) must(err error) {
 }
 
 // begin starts a timeline. No shipper may be running.
-func (c *cluster) begin(id bucket.Identity) {
+func (c *cluster) begin(id bucket.Identity) { c.beginAt(id, 0) }
+
+func (c *cluster) beginAt(id bucket.Identity, forkedAt int64) {
 	err := bucket.CutTree(c.tree, 0)
 	c.must(err)
 	bucket.StampTree(c.tree, id, 0)
 	for c.timeline.ID != id.ID {
-		if err := c.bucket.Create(c.t.Context(), bucket.Timeline{Identity: id}, bucket.SnapshotOf(c.tree.Freeze(), true), bucket.ForkOptions{}); !errors.Is(err, errOutage) {
+		if err := c.bucket.Create(c.t.Context(), bucket.Timeline{Identity: id, ForkedAt: bucket.Zxid(forkedAt)}, bucket.SnapshotOf(c.tree.Freeze(), true), bucket.ForkOptions{}); !errors.Is(err, errOutage) {
 			c.must(err)
 		}
 		c.timeline, _ = c.bucket.Latest(c.t.Context())

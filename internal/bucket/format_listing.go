@@ -188,3 +188,21 @@ func cutAt(route []objectInfo, zxid int64) []objectInfo {
 	}
 	return route
 }
+
+// backward returns the fewest segments that lead back from a zxid to floor, or as near as any do. It is newest first.
+func (l listing) backward(zxid, floor int64) (route []objectInfo) {
+	var outermost []objectInfo // Each begins and ends no earlier than the one before.
+	for _, o := range l.segments {
+		if len(outermost) == 0 || o.last > reach(outermost) {
+			outermost = append(outermost, o)
+		}
+	}
+	for zxid > floor {
+		i, _ := slices.BinarySearchFunc(outermost, zxid, func(o objectInfo, zxid int64) int { return cmp.Compare(o.last, zxid) })
+		if i == len(outermost) || outermost[i].after >= zxid {
+			break
+		}
+		route, zxid = append(route, outermost[i]), outermost[i].after
+	}
+	return route
+}

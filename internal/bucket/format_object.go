@@ -104,13 +104,13 @@ func (b *Bucket) labelOrZero(ctx context.Context, o objectInfo) (label, error) {
 }
 
 // unpack passes an object's contents to consume, and then verifies every byte.
-func unpack(body io.Reader, id Identity, o objectInfo, consume func(io.Reader) error) (label, error) {
+func unpack(body io.Reader, id Identity, o objectInfo, oneCore bool, consume func(io.Reader) error) (label, error) {
 	source := &vfs.Download{Body: body}
-	l, err := readObject(bufio.NewReader(source), id, o, consume)
+	l, err := readObject(bufio.NewReader(source), id, o, oneCore, consume)
 	return l, classifyError(source, o.key, err)
 }
 
-func readObject(source io.Reader, id Identity, o objectInfo, consume func(io.Reader) error) (label, error) {
+func readObject(source io.Reader, id Identity, o objectInfo, oneCore bool, consume func(io.Reader) error) (label, error) {
 	l, text, sum, err := readHead(source, o.key)
 	if err != nil {
 		return l, err
@@ -120,7 +120,7 @@ func readObject(source io.Reader, id Identity, o objectInfo, consume func(io.Rea
 	}
 	hash := sha256.New()
 	concurrency := 1
-	if l.Size > largeObject { // It is then fetched and decompressed while it is consumed.
+	if l.Size > largeObject && !oneCore { // It is then fetched and decompressed while it is consumed.
 		concurrency = 4
 	}
 	decoder, err := zstd.NewReader(io.TeeReader(source, hash), zstd.WithDecoderConcurrency(concurrency), zstd.WithDecoderMaxWindow(maxZstdWindow))
@@ -152,7 +152,7 @@ func (b *Bucket) checkSum(ctx context.Context, id Identity, o objectInfo) error 
 		return err
 	}
 	defer body.Close()
-	_, err = unpack(body, id, o, func(io.Reader) error { return nil })
+	_, err = unpack(body, id, o, false, func(io.Reader) error { return nil })
 	return err
 }
 
@@ -171,7 +171,7 @@ func (b *Bucket) refresh(ctx context.Context, id Identity, o objectInfo) error {
 	if o.size, err = io.Copy(file, body); err != nil {
 		return err
 	}
-	if _, err := unpack(io.NewSectionReader(file, 0, o.size), id, o, func(io.Reader) error { return nil }); err != nil {
+	if _, err := unpack(io.NewSectionReader(file, 0, o.size), id, o, false, func(io.Reader) error { return nil }); err != nil {
 		return err
 	}
 	return b.store.Put(ctx, o.key, file, o.size)

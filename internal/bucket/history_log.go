@@ -97,10 +97,10 @@ func (w *logWalk) crossGap() error {
 }
 
 // damageBetween returns nil unless a damaged segment holds a part of (after, last].
-func (w *logWalk) damageBetween(after, last int64) error {
+func (v *timelineView) damageBetween(after, last int64) error {
 	damaged := map[string]error{}
-	for _, o := range w.listed.segments {
-		if err := w.unusable[o.key]; o.after < last && after < o.last && isUnreadable(err) {
+	for _, o := range v.listed.segments {
+		if err := v.unusable[o.key]; o.after < last && after < o.last && isUnreadable(err) {
 			damaged[o.key] = err
 		}
 	}

@@ -30,6 +30,7 @@ type download struct {
 	// verified may be nil. It may end the download early, with an error of its own.
 	verified func(objectInfo, label) error
 	progress func(fetched, total int64) // May be nil.
+	oneCore  bool                       // Decompress nothing ahead of consume.
 }
 
 func (v *timelineView) fetch(ctx context.Context, d download) error {
@@ -41,7 +42,7 @@ func (v *timelineView) fetch(ctx context.Context, d download) error {
 		if err := w.next(); err != nil {
 			return tagUnusable(o, err)
 		}
-		l, err := unpack(w, v.timeline.Identity, o, func(r io.Reader) error { return d.consume(o, r) })
+		l, err := unpack(w, v.timeline.Identity, o, d.oneCore, func(r io.Reader) error { return d.consume(o, r) })
 		if err != nil {
 			return tagUnusable(o, err)
 		}
@@ -128,6 +129,9 @@ func (w *window) next() error {
 }
 
 func (w *window) Read(b []byte) (n int, err error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
 	if p := w.open[0]; p.head.Len() > 0 || p.rest == nil {
 		n, err = p.head.Read(b)
 	} else {

@@ -60,3 +60,7 @@ func (a *Authors) Next(record []byte) *Author {
 	a.bySession[h.Session] = author
 	return author
 }
+
+// Run returns the last record's header, and the sessions whose author a record of its run has
+// decided, if only to be unknown. A reader that goes back in steps joins them with it. The map is a's own.
+func (a *Authors) Run() (last Header, decided map[int64]*Author) { return a.last, a.bySession }
