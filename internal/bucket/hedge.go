@@ -13,13 +13,13 @@ const (
 	maxHedges = 3
 	// usualPatience is how long a request may take before it is sent again, unless a client waits for it.
 	usualPatience = time.Second
-	// An upload is allowed this much more for each MiB.
+	// An upload or a range is allowed this much more for each MiB.
 	patiencePerMiB = 250 * time.Millisecond
 	// largestHedged keeps a slow link from carrying a large object several times at once.
 	largestHedged = 8 << 20
 )
 
-func uploadPatience(least time.Duration, size int64) time.Duration {
+func transferPatience(least time.Duration, size int64) time.Duration {
 	if size > largestHedged {
 		return never
 	}
@@ -97,7 +97,7 @@ func (s *hedgedStore) Create(ctx context.Context, key string, body []byte) error
 
 func (s *hedgedStore) write(ctx context.Context, key string, size int64, request func(context.Context) error) error {
 	return s.pacer.write(ctx, []string{key}, func() error {
-		return hedgeWrite(ctx, &s.running, uploadPatience(usualPatience, size), request)
+		return hedgeWrite(ctx, &s.running, transferPatience(usualPatience, size), request)
 	})
 }
 
@@ -126,6 +126,17 @@ func (s *hedgedStore) Get(ctx context.Context, key string) (io.ReadCloser, error
 		return nil, err
 	}
 	return releasingBody{body, release}, nil
+}
+
+func (s *hedgedStore) Ranges(object objectstore.Object) objectstore.RangeReader {
+	read := objectstore.Ranges(s.Store, object)
+	return func(ctx context.Context, offset, length int64) ([]byte, error) {
+		p, release, err := hedge(ctx, &s.running, transferPatience(usualPatience, length), func(ctx context.Context) ([]byte, error) {
+			return read(ctx, offset, length)
+		}, nil)
+		release()
+		return p, err
+	}
 }
 
 type releasingBody struct {

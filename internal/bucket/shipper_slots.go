@@ -136,7 +136,7 @@ func (s *Shipper) createSlot(ctx context.Context, p *packed) error {
 		return err
 	}
 	var first sync.Once
-	err := hedgeWrite(ctx, &store.running, uploadPatience(s.latencies.patience(), p.size), func(ctx context.Context) error {
+	err := hedgeWrite(ctx, &store.running, transferPatience(s.latencies.patience(), p.size), func(ctx context.Context) error {
 		isHedge := true
 		if first.Do(func() { isHedge = false }); isHedge {
 			s.puts.Reserve() // It goes at once, and the next slot waits for it.

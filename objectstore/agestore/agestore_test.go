@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 
@@ -233,5 +234,66 @@ func TestUploadEncryptsOnlyWhatIsRead(t *testing.T) {
 	// Reading on to the size that is claimed would meet the body's end, and fail.
 	if err := open(t, glancing{dirstore.Open(t.TempDir())}, newKey()).Put(t.Context(), "key", bytes.NewReader(make([]byte, 2<<20)), 1<<40); err != nil {
 		t.Error(err)
+	}
+}
+
+// countedRanges notes how much each ranged read asks for.
+type countedRanges struct {
+	objectstore.Store
+	requests, bytes atomic.Int64
+}
+
+func (s *countedRanges) Ranges(object objectstore.Object) objectstore.RangeReader {
+	return func(ctx context.Context, offset, length int64) ([]byte, error) {
+		s.requests.Add(1)
+		s.bytes.Add(length)
+		return objectstore.Ranges(s.Store, object)(ctx, offset, length)
+	}
+}
+
+func TestRangeIsDecryptedFromOneRequestOnceTheEndsAreKnown(t *testing.T) {
+	const chunk = 64 << 10
+	inner := &countedRanges{Store: dirstore.Open(t.TempDir())}
+	var manyKeys []string
+	for range 12 {
+		manyKeys = append(manyKeys, must(age.GenerateHybridIdentity()).String())
+	}
+	store := open(t, inner, newKey())
+	for _, writer := range []objectstore.Store{store, inner, open(t, inner, manyKeys...)} {
+		reader, isEncrypted := writer.(*agestore.Store)
+		if !isEncrypted {
+			reader = store
+		}
+		for _, size := range []int64{0, 1, chunk, chunk + 1, 20*chunk + 5} {
+			data := storetest.Random(int(size))
+			storetest.Put(t, writer, "key", data)
+			ranges := reader.Ranges(must(store.List(t.Context(), ""))[0])
+			for i, r := range [][2]int64{{0, 1}, {chunk - 1, 2}, {chunk + 7, 5 * chunk}, {size / 2, size}, {size, 1}} {
+				inner.requests.Store(0)
+				inner.bytes.Store(0)
+				got, err := ranges(t.Context(), r[0], r[1])
+				if err != nil || !bytes.Equal(got, data[min(r[0], size):min(r[0]+r[1], size)]) {
+					t.Fatalf("%d bytes from %d of %d came back as %d, %v", r[1], r[0], size, len(got), err)
+				}
+				if i > 0 && reader == store && (inner.requests.Load() > 1 || inner.bytes.Load() > r[1]+3*chunk) {
+					t.Errorf("%d bytes took %d requests for %d", r[1], inner.requests.Load(), inner.bytes.Load())
+				}
+			}
+		}
+	}
+}
+
+func TestRangeTellsDamageFromAWrongKey(t *testing.T) {
+	inner := dirstore.Open(t.TempDir())
+	store := open(t, inner, newKey())
+	storetest.Put(t, store, "key", storetest.Random(300_000))
+	stored := must(read(t.Context(), inner, "key"))
+	stored[100_000] ^= 1
+	storetest.Put(t, inner, "key", stored)
+	object := must(store.List(t.Context(), ""))[0]
+	for reader, want := range map[*agestore.Store]error{store: objectstore.ErrDamaged, open(t, inner, newKey()): objectstore.ErrNoKey} {
+		if _, err := reader.Ranges(object)(t.Context(), 90_000, 1); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
 	}
 }

@@ -49,8 +49,14 @@ func (d *download) classify(err error) error {
 		return d.stored.Err
 	case err == io.EOF: //nolint:errorlint // One that is wrapped means a file that ends too soon.
 		return err
-	case errors.Is(err, objectstore.ErrNoKey):
-		return fmt.Errorf("%s is encrypted: %w", d.name, err)
 	}
-	return fmt.Errorf("%w: decrypt %s: %v", objectstore.ErrDamaged, d.name, err) //nolint:errorlint // An EOF inside must not pass for the end.
+	return explainFailure(d.name, err)
+}
+
+// explainFailure is for an object that could be downloaded, and not decrypted.
+func explainFailure(name string, err error) error {
+	if errors.Is(err, objectstore.ErrNoKey) {
+		return fmt.Errorf("%s is encrypted: %w", name, err)
+	}
+	return fmt.Errorf("%w: decrypt %s: %v", objectstore.ErrDamaged, name, err) //nolint:errorlint // An EOF inside must not pass for the end.
 }

@@ -48,6 +48,7 @@ func (q Quirks) Run(t *testing.T, open func(*testing.T) objectstore.Store) {
 	for name, check := range map[string]func(*testing.T, objectstore.Store){
 		"RoundTrip":          roundTrip,
 		"LargeObject":        largeObject,
+		"Ranges":             ranges,
 		"ShortBody":          shortBody,
 		"OddKeys":            oddKeys,
 		"InvalidKeys":        invalidKeys,
@@ -374,4 +375,23 @@ func cancelled(t *testing.T, store objectstore.Store) {
 	cancel()
 	_ = EveryCallFails(ctx, t, store, context.Canceled)
 	WantKeys(t, store, "")
+}
+
+func ranges(t *testing.T, store objectstore.Store) {
+	for _, size := range []int64{1, 100, 64 << 10, 300_000} {
+		data, folder := Random(int(size)), fmt.Sprint(size, "/")
+		Put(t, store, folder+"key", data)
+		listed, err := store.List(t.Context(), folder)
+		wantError(t, err, nil)
+		read := objectstore.Ranges(store, listed[0])
+		for _, r := range [][2]int64{{size / 3, size / 2}, {0, 1}, {0, 0}, {0, size}, {size - 1, 1}, {size / 2, 2 * size}, {size, 1}, {2 * size, 1}} {
+			got, err := read(t.Context(), r[0], r[1])
+			if want := data[min(r[0], size):min(r[0]+r[1], size)]; err != nil || !bytes.Equal(got, want) {
+				t.Fatalf("%d bytes from %d of %d: got %d bytes %.20q and %v, want %d bytes %.20q", r[1], r[0], size, len(got), got, err, len(want), want)
+			}
+		}
+		wantError(t, store.Delete(t.Context(), listed[0].Key), nil)
+		_, err = objectstore.Ranges(store, listed[0])(t.Context(), 0, 1)
+		wantError(t, err, objectstore.ErrNotFound)
+	}
 }

@@ -39,6 +39,36 @@ func (r Range) Header() string {
 	return fmt.Sprintf("bytes=%d-%d", r.Offset, r.Offset+r.Length-1)
 }
 
+// Ranges serves [objectstore.Ranges].
+func (s *Store) Ranges(object objectstore.Object) objectstore.RangeReader {
+	return func(ctx context.Context, offset, length int64) ([]byte, error) {
+		if err := objectstore.CheckKey(object.Key); err != nil {
+			return nil, s.failed("get", object.Key, err)
+		}
+		if length = min(length, object.Size-offset); length <= 0 {
+			return nil, nil
+		}
+		body := &resumingBody{ctx: ctx, store: s, key: object.Key, offset: offset, end: offset + length}
+		if err := body.open(Range{offset, length}); err != nil {
+			return nil, s.failed("get", object.Key, err)
+		}
+		defer body.Close()
+		switch body.version = body.answer.Version; body.answer.Length {
+		case length:
+		case object.Size: // The store ignores ranges.
+			body.offset, body.end = 0, object.Size
+			if _, err := io.CopyN(io.Discard, body, offset); err != nil {
+				return nil, err
+			}
+		default:
+			return nil, s.failed("get", object.Key, errOtherBytes)
+		}
+		p := make([]byte, length)
+		_, err := io.ReadFull(body, p)
+		return p, err
+	}
+}
+
 // splitBody takes an object's first range from the answer to a plain GET, and fetches the others ahead
 // of its reader. That answer stays open, and serves the rest if a range cannot be had: the store may
 // ignore ranges, or the object may have been replaced or deleted since.

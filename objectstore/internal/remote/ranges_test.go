@@ -164,3 +164,24 @@ func TestSplitDownloadGivesTheFirstObjectWholeOrAnError(t *testing.T) {
 		})
 	}
 }
+
+func TestRangeSurvivesACutAndAStoreThatIgnoresIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newRangedBucket(1000)
+		for name, alter := range map[string]func(*Download){
+			"cut":     func(answer *Download) { cutAfter(answer, 10) },
+			"ignored": func(answer *Download) { *answer = b.answer(Range{}) },
+		} {
+			b.requests, b.alter = 0, func(request int, _ Range, answer *Download) error {
+				if request == 0 {
+					alter(answer)
+				}
+				return nil
+			}
+			got, err := New(b, Location{}).Ranges(objectstore.Object{Key: "key", Size: 1000})(t.Context(), 300, 200)
+			if err != nil || !bytes.Equal(got, b.object[300:500]) || b.open != 0 {
+				t.Errorf("%s: got %d other bytes and %v, with %d answers open", name, len(got), err, b.open)
+			}
+		}
+	})
+}

@@ -60,6 +60,14 @@ func (s countedStore) Get(ctx context.Context, key string) (io.ReadCloser, error
 	return &countedBody{ReadCloser: body, fail: func(err error) { s.gets.countFailure(ctx, err) }}, nil
 }
 
+func (s countedStore) Ranges(object objectstore.Object) objectstore.RangeReader {
+	read := objectstore.Ranges(s.Store, object)
+	return func(ctx context.Context, offset, length int64) ([]byte, error) {
+		p, err := read(ctx, offset, length)
+		return p, s.gets.count(ctx, err)
+	}
+}
+
 func (s countedStore) List(ctx context.Context, folder string) ([]objectstore.Object, error) {
 	objects, err := s.Store.List(ctx, folder)
 	return objects, s.lists.count(ctx, err)
