@@ -5,6 +5,7 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,13 +92,17 @@ func (r roles) checkProposalSizes(t *testing.T) {
 	for _, size := range []int{1000, 100} {
 		mustDo(t, conn, proto.Request{Op: proto.OpSetData, Path: "/sized", Data: make([]byte, size), Version: proto.AnyVersion})
 	}
-	want := "162/48/1062" // The least is the session's.
-	if !slices.ContainsFunc(r.Members, func(m *rig.Member) bool { return m.Kind == rig.Apache }) {
-		want = "162/66/1062" // With its password's verifier.
+	pattern := "162/48/1062" // The least is the session's.
+	switch {
+	case !slices.ContainsFunc(r.Members, func(m *rig.Member) bool { return m.Kind == rig.Apache }):
+		pattern = "16[29]/66/106[29]" // With its password's verifier too.
+	case r.leader.Kind == rig.Paddock:
+		pattern = "16[29]/48/106[29]" // The first write in a second names its author.
 	}
 	metric := func(which string) string { return r.leader.Metric("zk_" + which + "_proposal_size") }
-	if got := metric("last") + "/" + metric("min") + "/" + metric("max"); got != want {
-		t.Errorf("mntr has the sizes %s, want %s", got, want)
+	want := metric("last") + "/" + metric("min") + "/" + metric("max")
+	if !regexp.MustCompile("^" + pattern + "$").MatchString(want) {
+		t.Errorf("mntr has the sizes %s, want %s", want, pattern)
 	}
 	for _, m := range r.Members {
 		answer, err := client.FourLetterWord(m.Addr, "srvr")

@@ -246,5 +246,5 @@ func (s *Server) ExpireSession(id int64) error {
 	if serving == nil {
 		return ErrNotServing
 	}
-	return serving.Expire(id)
+	return serving.Expire(id, nil)
 }

@@ -15,11 +15,12 @@ import (
 )
 
 type diffCommand struct {
-	from   sources
-	job    restore.Job
-	to     bucket.Target
-	path   string
-	report diff.Report
+	from      sources
+	job       restore.Job
+	to        bucket.Target
+	path      string
+	report    diff.Report
+	noAuthors bool
 }
 
 func newDiffCommand() *cobra.Command {
@@ -31,7 +32,8 @@ func newDiffCommand() *cobra.Command {
 a time or a zxid. It reads only the bucket, and changes nothing.
 
 It compares the two trees, so a change that was undone in between does not show.
-'paddock log' lists every transaction.`,
+Each znode's author is whoever last wrote it in between. 'paddock log' lists
+every transaction.`,
 		Example: `  paddock diff --config zoo.cfg --from "1h ago" --path /app
   paddock diff --config zoo.cfg --from 0x100000006 --to 2026-03-14T15:10:00Z --data`,
 		Args: c.from.takeFile,
@@ -42,9 +44,13 @@ It compares the two trees, so a change that was undone in between does not show.
 	parsedFlag(flags, &c.job.Target, "from", parsePoint, "compare the tree as it was at this time or zxid (`point`)")
 	parsedFlag(flags, &c.to, "to", parsePoint, "with the tree at this `point`, not with the bucket's newest")
 	parsedFlag(flags, &c.path, "path", cli.ParsePath, "compare only this `path` and all below it")
+	addAuthorFlags(flags, &c.report.Author)
+	flags.BoolVar(&c.noAuthors, "no-authors", false, "leave out who made each change, which takes every transaction between the points")
 	flags.BoolVar(&c.report.Contents, "data", false, "show how data and ACLs differ")
 	flags.BoolVar(&c.report.JSON, "json", false, "print a JSON object a line")
 	cobra.CheckErr(cmd.MarkFlagRequired("from"))
+	cmd.MarkFlagsMutuallyExclusive("no-authors", "user")
+	cmd.MarkFlagsMutuallyExclusive("no-authors", "address")
 	return cmd
 }
 
@@ -66,12 +72,18 @@ func (c *diffCommand) run(cmd *cobra.Command) error {
 	if !before.Exists && !after.Exists { // An empty answer would hide a mistyped path.
 		return fmt.Errorf("there is no %q at %s or at %s; 'paddock log --path' shows whether there was in between", c.path, before.Zxid, after.Zxid)
 	}
+	if !c.noAuthors {
+		if c.report.Writes, err = diff.FindWrites(cmd.Context(), job.From, c.path, before, after, job.Prompt); err != nil {
+			return err
+		}
+	}
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	c.report.Out = out
 	totals, err := c.report.Write(c.path, before.Subtree, after.Subtree)
 	if err = cmp.Or(err, out.Flush()); err != nil {
 		return err
 	}
+	txlog.WarnOfDoubtful(job.Log, totals.Doubtful)
 	cmd.PrintErrf("From %s to %s: %d created, %d deleted, %d changed\n", describeMoment(before), describeMoment(after), totals.Created, totals.Deleted, totals.Changed)
 	return nil
 }

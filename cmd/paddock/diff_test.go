@@ -22,13 +22,17 @@ import (
 func TestDiffListsWhatAMistakeChanged(t *testing.T) {
 	m := newMistakenDelete(t)
 	unchanged := m.freeze(".")
-	const want = "deleted /app/a\ndeleted /app/b\ncreated /app/later\ndeleted /app/lock\n"
+	const want = `deleted /app/a zxid=0x7 address=127.0.0.1
+deleted /app/b zxid=0x8 address=127.0.0.1
+created /app/later zxid=0x9 address=127.0.0.1
+deleted /app/lock zxid=0xa address=127.0.0.1
+`
 	for _, from := range []string{"0x6", " 0X6 ", m.lastGood.Format(time.RFC3339Nano), fmt.Sprint("@", m.lastGood.UnixMilli())} {
 		if stdout, stderr := m.exits(0, "diff", "--from", from); stdout != want || !strings.Contains(stderr, "1 created, 3 deleted, 0 changed") {
 			t.Errorf("from %s:\n%s%s", from, stdout, stderr)
 		}
 	}
-	if stdout, _ := m.exits(0, "diff", "--from=0x6", "--to=0x7", "--path=/app/a/"); stdout != "deleted /app/a\n" {
+	if stdout, _ := m.exits(0, "diff", "--from=0x6", "--to=0x7", "--path=/app/a/", "--no-authors"); stdout != "deleted /app/a\n" {
 		t.Errorf("for one path: %q", stdout)
 	}
 	for flags, says := range map[string]string{
@@ -68,7 +72,7 @@ func TestDiffShowsValuesOnlyOnRequestAndAsText(t *testing.T) {
 		proto.Request{Op: proto.OpSetACL, Path: "/conf", ACL: []acl.Entry{acl.Anyone(acl.Read)}})
 	server.stop(syscall.SIGTERM, 0)
 	wantNoText(t, s.succeeds("diff", "--from", from)+s.succeeds("diff", "--from", from, "--json"), "b=2", "forged", "anyone", `"data":`)
-	stdout, _ := s.exits(0, "diff", "--from", from, "--data")
+	stdout, _ := s.exits(0, "diff", "--from", from, "--data", "--no-authors")
 	if diff := cmp.Diff(`changed /binary (data)
     The data is not text; --json has it in base64.
 changed /conf (data, acl)

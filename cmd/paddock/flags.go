@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base/parse"
 	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/cli/txlog"
 )
 
 // parsedFlag adds a flag that parse reads. Parse sees an empty value too, so an
@@ -25,6 +26,11 @@ func parsedFlag[T any](flags *pflag.FlagSet, into *T, name string, parse func(st
 func parseTime(text string) (time.Time, error) { return parse.Time(text, time.Now()) }
 
 func parsePoint(text string) (bucket.Target, error) { return bucket.ParseTarget(text, time.Now()) }
+
+func addAuthorFlags(flags *pflag.FlagSet, filter *txlog.AuthorFilter) {
+	parsedFlag(flags, &filter.User, "user", parseName, "list what the user with this `name` did, as in alice or digest:alice")
+	parsedFlag(flags, &filter.Network, "address", txlog.ParseNetwork, "list what was done from this `IP` address or CIDR block")
+}
 
 func parseTimeline(text string) (int, error) {
 	if n, err := strconv.Atoi(text); err == nil && n > 0 {

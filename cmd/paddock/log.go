@@ -38,6 +38,7 @@ With --left-behind, it lists the transactions on a disk that a fork did not take
 'paddock restore --data-dir' puts their znodes back.`,
 		Example: `  paddock log --config zoo.cfg --path /app --type delete --from-time "2h ago"
   paddock log --config zoo.cfg --bursts --type delete --from-time "2h ago"
+  paddock log --config zoo.cfg --user alice --address 10.0.0.0/24
   paddock log --data-dir /var/lib/zookeeper --session 0x100000a2f3e0001 --json
   paddock log --config zoo.cfg --data-dir superseded-20260314T150926.535 --left-behind`,
 		Args: c.from.takeFile,
@@ -54,6 +55,7 @@ With --left-behind, it lists the transactions on a disk that a fork did not take
 	parsedFlag(flags, &c.timeline, "timeline", parseTimeline, "read only the timeline with this `number`")
 	parsedFlag(flags, &filter.Path, "path", cli.ParsePath, "list changes at or below this `path`")
 	parsedFlag(flags, &filter.Session, "session", parse.Session, "list what the session with this `id` did")
+	addAuthorFlags(flags, &filter.Author)
 	parsedFlag(flags, &filter.FromZxid, "from-zxid", parse.Zxid, "start at this `zxid`")
 	parsedFlag(flags, &filter.ToZxid, "to-zxid", parse.Zxid, "end at this `zxid`")
 	parsedFlag(flags, &filter.FromTime, "from-time", parseTime, "start at this `time`")

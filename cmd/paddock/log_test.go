@@ -81,21 +81,22 @@ func TestLogFormatsBesideARunningServer(t *testing.T) {
 	l.ann.must(proto.Request{Op: proto.OpCloseSession})
 	l.awaitText("closeSession", "log")
 
+	const author = `"author":{"role":"client","address":"127.0.0.1","users":["digest:ann"]}`
 	for flags, want := range map[string]string{
 		"--timeline=1": `T 0x2 timeline=1 session=S createSession timeoutMs=60000
-T 0x3 timeline=1 session=S create "/a b" bytes=4
-T 0x4 timeline=1 session=S multi: setData "/a b" version=1 bytes=3
-T 0x4 timeline=1 session=S multi: create /e mode=ephemeral bytes=0
-T 0x5 timeline=1 session=S error NoNode
-T 0x6 timeline=1 session=S error NoNode
-T 0x7 timeline=1 session=S closeSession: delete /e
+T 0x3 timeline=1 address=127.0.0.1 user=digest:ann session=S create "/a b" bytes=4
+T 0x4 timeline=1 address=127.0.0.1 user=digest:ann session=S multi: setData "/a b" version=1 bytes=3
+T 0x4 timeline=1 address=127.0.0.1 user=digest:ann session=S multi: create /e mode=ephemeral bytes=0
+T 0x5 timeline=1 address=127.0.0.1 user=digest:ann session=S error NoNode
+T 0x6 timeline=1 address=127.0.0.1 user=digest:ann session=S error NoNode
+T 0x7 timeline=1 address=127.0.0.1 user=digest:ann session=S closeSession: delete /e
 `,
-		"--data-dir=paddock-data --data --from-zxid=3 --to-zxid=3": `T 0x3 session=S create "/a b" bytes=4 acl=world:anyone:rwcda acl="digest:\x1b[2J\n:hash:ra" data="one\n"
+		"--data-dir=paddock-data --data --from-zxid=3 --to-zxid=3": `T 0x3 address=127.0.0.1 user=digest:ann session=S create "/a b" bytes=4 acl=world:anyone:rwcda acl="digest:\x1b[2J\n:hash:ra" data="one\n"
 `,
-		"--json --data --from-zxid=4 --to-zxid=5": `{"timeline":1,"zxid":"0x4","time":"T","session":"S","cxid":2,"type":"multi","changes":[` +
+		"--json --data --from-zxid=4 --to-zxid=5": `{"timeline":1,"zxid":"0x4","time":"T","session":"S",` + author + `,"cxid":2,"type":"multi","changes":[` +
 			`{"type":"setData","path":"/a b","version":1,"dataLength":3,"data":"dHdv"},` +
 			`{"type":"create","path":"/e","mode":"ephemeral","dataLength":0,"data":"","acl":[{"scheme":"world","id":"anyone","perms":"rwcda"}]}]}
-{"timeline":1,"zxid":"0x5","time":"T","session":"S","cxid":3,"type":"error","error":"NoNode","changes":[]}
+{"timeline":1,"zxid":"0x5","time":"T","session":"S",` + author + `,"cxid":3,"type":"error","error":"NoNode","changes":[]}
 `,
 	} {
 		got := l.succeeds(append([]string{"log"}, strings.Fields(flags)...)...)

@@ -32,10 +32,13 @@ type Session struct {
 	TimeoutMs int32
 }
 
-// Abilities are what Apache and earlier releases lack.
+// Abilities are what Apache or earlier releases lack.
 type Abilities struct {
 	VerifiesPasswords bool // It can resume a session that has a random password.
 	RunsExtensions    bool // As the leader, it takes ClickHouse Keeper's opcodes.
+	// TakesAuthors is false only of the first release, which would count an author's trailer in a
+	// transaction's fingerprint, and so take the bucket's history for another.
+	TakesAuthors bool
 }
 
 // Term is a peer's time in one role under one leader. Its methods are safe for

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/cli/txlog"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
 )
 
 // Report prints the znodes that differ.
@@ -22,11 +23,17 @@ type Report struct {
 	JSON bool
 	// Contents adds data and ACLs, which may hold secrets.
 	Contents bool
-	Out      io.Writer
+	// Writes adds who made each change, unless it is nil. Author needs it.
+	Writes Writes
+	Author txlog.AuthorFilter
+	Out    io.Writer
 }
 
 // Totals counts znodes.
-type Totals struct{ Created, Deleted, Changed int }
+type Totals struct {
+	Created, Deleted, Changed int
+	Doubtful                  int // Left out, as their authors are unknown.
+}
 
 // entry is a change as it is shown. Programs read its JSON.
 type entry struct {
@@ -35,6 +42,7 @@ type entry struct {
 	Differs []string `json:"differs,omitempty"`
 	Before  *state   `json:"before,omitempty"`
 	After   *state   `json:"after,omitempty"`
+	Write   *write   `json:"write,omitempty"`
 }
 
 type state struct {
@@ -53,8 +61,13 @@ var modes = map[proto.CreateMode]string{proto.Ephemeral: "ephemeral", proto.Cont
 // Write compares two subtrees that are both at root.
 func (r Report) Write(root string, before, after tree.Subtree) (totals Totals, err error) {
 	for c := range changes(root, before, after) {
-		e := entry{Path: c.path, Differs: c.differs, Before: r.describe(c.before), After: r.describe(c.after)}
-		switch {
+		e := entry{Path: c.path, Differs: c.differs, Before: r.describe(c.before), After: r.describe(c.after), Write: r.Writes[c.path]}
+		switch isByAuthor, isDoubtful := r.Author.Match(e.author()); {
+		case isDoubtful:
+			totals.Doubtful++
+			continue
+		case !isByAuthor:
+			continue
 		case c.before == nil:
 			e.Type, totals.Created = "created", totals.Created+1
 		case c.after == nil:
@@ -67,6 +80,13 @@ func (r Report) Write(root string, before, after tree.Subtree) (totals Totals, e
 		}
 	}
 	return totals, nil
+}
+
+func (e entry) author() *txn.Author {
+	if e.Write == nil {
+		return nil
+	}
+	return e.Write.Author
 }
 
 func (r Report) describe(n *tree.Node) *state {
@@ -91,6 +111,12 @@ func (r Report) write(e entry) error {
 	text := e.Type + " " + base.PrintableWord(e.Path)
 	if e.Differs != nil {
 		text += " (" + strings.Join(e.Differs, ", ") + ")"
+	}
+	if e.Write != nil {
+		text += " zxid=" + e.Write.Zxid.String()
+	}
+	if r.Writes != nil {
+		text += " " + e.author().String()
 	}
 	if text += "\n"; r.Contents {
 		text += contentsDiff(e.Before, e.After)

@@ -14,23 +14,25 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
 )
 
 // burstPause ends a burst. A script or a recursive delete never waits so long, and a person at a prompt does.
 const burstPause = 2 * time.Second
 
-// burst is a run of changes of one type, by one session, under one top-level znode. Programs read its JSON.
+// burst is a run of changes of one type, by one session and author, under one top-level znode. Programs read its JSON.
 type burst struct {
-	Timeline  int       `json:"timeline,omitempty"`
-	Session   ID        `json:"session"`
-	Type      string    `json:"type"`
-	Path      string    `json:"path"` // The deepest that they are all at or below.
-	Count     int       `json:"count"`
-	FirstZxid ID        `json:"firstZxid"`
-	LastZxid  ID        `json:"lastZxid"`
-	FirstTime time.Time `json:"firstTime"`
-	LastTime  time.Time `json:"lastTime"`
-	Undo      []string  `json:"undo,omitempty"`
+	Timeline  int         `json:"timeline,omitempty"`
+	Session   ID          `json:"session"`
+	Author    *txn.Author `json:"author,omitempty"`
+	Type      string      `json:"type"`
+	Path      string      `json:"path"` // The deepest that they are all at or below.
+	Count     int         `json:"count"`
+	FirstZxid ID          `json:"firstZxid"`
+	LastZxid  ID          `json:"lastZxid"`
+	FirstTime time.Time   `json:"firstTime"`
+	LastTime  time.Time   `json:"lastTime"`
+	Undo      []string    `json:"undo,omitempty"`
 	// MayBeCut says that it starts so near the start of the range that it may have begun before.
 	MayBeCut bool `json:"mayBeCut,omitempty"`
 
@@ -38,8 +40,8 @@ type burst struct {
 }
 
 type burstKey struct {
-	session   ID
-	kind, top string
+	session           ID
+	author, kind, top string
 }
 
 // bursts holds those that may yet go on.
@@ -90,13 +92,13 @@ func (b *burst) isOverBy(e Entry) bool {
 
 func (bs *bursts) add(e Entry, c Change) *burst {
 	top, _, _ := strings.Cut(strings.TrimPrefix(c.Path, "/"), "/")
-	key := burstKey{e.Session, c.Type, top}
+	key := burstKey{e.Session, e.Author.String(), c.Type, top}
 	b := bs.open[key]
 	if b != nil && b.isOverBy(e) {
 		bs.ended, b = append(bs.ended, b), nil
 	}
 	if b == nil {
-		b = &burst{Timeline: e.Timeline, Session: e.Session, Type: c.Type, Path: c.Path, FirstZxid: e.Zxid, FirstTime: e.Time}
+		b = &burst{Timeline: e.Timeline, Session: e.Session, Author: e.Author, Type: c.Type, Path: c.Path, FirstZxid: e.Zxid, FirstTime: e.Time}
 		b.MayBeCut = !bs.start.IsZero() && e.Time.Sub(bs.start) <= burstPause
 		bs.open[key] = b
 	}
@@ -132,7 +134,7 @@ func (l *lister) writeBurst(b *burst) error {
 	if b.Undo = b.undo(l.Restore); l.JSON {
 		return WriteJSON(l.Out, b)
 	}
-	text := heading(b.FirstTime, b.FirstZxid, b.Timeline, b.Session) + " " + b.summary() + "\n"
+	text := Entry{Time: b.FirstTime, Zxid: b.FirstZxid, Timeline: b.Timeline, Author: b.Author, Session: b.Session}.heading() + " " + b.summary() + "\n"
 	if b.Undo != nil {
 		text += "    undo: " + shellLine(b.Undo) + "\n"
 		if b.Type != "delete" {

@@ -19,7 +19,7 @@ func TestAPauseEndsABurstAndEndedOnesAreNotKept(t *testing.T) {
 	if got := out.String(); strings.Count(got, "\n") != 2 || !strings.Contains(got, "3 znodes under /a/b, until 0x3 (4s)") || !strings.Contains(got, "2 znodes") {
 		t.Errorf("before the end of the log, it has printed:\n%s", got)
 	}
-	if err := l.finish(nil); err != nil || !strings.HasSuffix(out.String(), "0x6 session=0x1 created 1 znode under /a/b\n") {
+	if err := l.finish(nil); err != nil || !strings.HasSuffix(out.String(), "0x6 by=unknown session=0x1 created 1 znode under /a/b\n") {
 		t.Errorf("got %v, and:\n%s", err, out.String())
 	}
 }

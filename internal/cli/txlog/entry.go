@@ -46,8 +46,10 @@ type Entry struct {
 	Zxid     ID        `json:"zxid"`
 	Time     time.Time `json:"time"`
 	Session  ID        `json:"session"`
-	Cxid     int32     `json:"cxid"`
-	Type     string    `json:"type"`
+	// Author is nil if it is unknown. [Decode] leaves it so, since it takes an [AuthorFinder].
+	Author *txn.Author `json:"author,omitempty"`
+	Cxid   int32       `json:"cxid"`
+	Type   string      `json:"type"`
 	// Error is why the request was refused. Then nothing has changed.
 	Error     string `json:"error,omitempty"`
 	TimeoutMs int32  `json:"timeoutMs,omitempty"`
@@ -196,18 +198,26 @@ func (e Entry) write(out io.Writer, asJSON bool) error {
 		return WriteJSON(out, e)
 	}
 	var text []byte
+	head := e.heading()
 	for _, action := range e.Actions() {
-		text = fmt.Appendf(text, "%s %s\n", heading(e.Time, e.Zxid, e.Timeline, e.Session), action)
+		text = fmt.Appendf(text, "%s %s\n", head, action)
 	}
 	_, err := out.Write(text)
 	return err
 }
 
-func heading(at time.Time, zxid ID, timeline int, session ID) string {
-	if timeline == 0 {
-		return fmt.Sprintf("%s %s session=%s", at.Format(TimeLayout), zxid, session)
+// hasAuthor is false of a createSession, which comes before any login and is never given one.
+func (e Entry) hasAuthor() bool { return e.Type != typeNames[proto.OpCreateSession] }
+
+func (e Entry) heading() string {
+	words := []string{e.Time.Format(TimeLayout), e.Zxid.String()}
+	if e.Timeline != 0 {
+		words = append(words, "timeline="+strconv.Itoa(e.Timeline))
 	}
-	return fmt.Sprintf("%s %s timeline=%d session=%s", at.Format(TimeLayout), zxid, timeline, session)
+	if e.hasAuthor() {
+		words = append(words, e.Author.String())
+	}
+	return strings.Join(append(words, "session="+e.Session.String()), " ")
 }
 
 // WriteJSON writes v as one line that is safe on a terminal.

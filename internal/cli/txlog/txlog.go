@@ -25,6 +25,7 @@ import (
 type Filter struct {
 	Path             string // It matches the znodes below it too.
 	Session          int64
+	Author           AuthorFilter
 	Types            []string
 	FromZxid, ToZxid int64
 	FromTime, ToTime time.Time
@@ -78,6 +79,8 @@ type Listing struct {
 type lister struct {
 	Listing
 	timeline int // 0 in a directory.
+	authors  *AuthorFinder
+	doubtful int // Transactions that might have matched, were their authors known.
 	bursts   bursts
 	damaged  bool
 	err      error
@@ -90,6 +93,7 @@ func newLister(listing Listing) *lister {
 // finish takes the error that reading ended with, if any.
 func (l *lister) finish(err error) error {
 	l.err = cmp.Or(err, l.err, l.writeBursts(func(*burst) bool { return true }))
+	WarnOfDoubtful(l.Log, l.doubtful)
 	if l.err == nil && l.damaged {
 		return errors.New("the listing lacks transactions that are damaged; the warnings name them")
 	}
@@ -104,15 +108,22 @@ func (l *lister) Record(record wal.Record) bool {
 	if l.Filter.isEarly(record) {
 		return true
 	}
+	author, err := l.authors.Next(record)
+	if l.err = err; err != nil {
+		return false
+	}
 	entry, err := Decode(record, l.Contents)
 	if err != nil {
 		l.skipDamage(err)
 		return true
 	}
-	entry.Timeline = l.timeline
+	entry.Timeline, entry.Author = l.timeline, author
 	l.bursts.noteStart(l.Filter, entry.Time)
-	switch {
+	switch isByAuthor, isDoubtful := l.Filter.Author.Match(author); {
 	case !l.Filter.matches(entry):
+	case isDoubtful && entry.hasAuthor():
+		l.doubtful++
+	case !isByAuthor:
 	case l.Bursts:
 		l.err = l.addToBursts(entry)
 	default:
@@ -150,6 +161,7 @@ func (listing Listing) FromDirectory(ctx context.Context, d Directory) error {
 		return fmt.Errorf("%w; name the server's dataLogDir, or its dataDir if it has none, or give its zoo.cfg too", err)
 	}
 	l := newLister(listing)
+	l.authors = authorsInDirectory(ctx, d)
 	return l.finish(d.ReadLog(ctx, bucket.Zxid(l.Filter.FromZxid), l))
 }
 
@@ -158,7 +170,7 @@ func (listing Listing) FromBucket(ctx context.Context, b *bucket.Bucket, timelin
 	l := newLister(listing)
 	from := bucket.Target{Zxid: bucket.Zxid(l.Filter.FromZxid), Time: l.Filter.FromTime}
 	for _, t := range timelines {
-		l.timeline = t.Timeline
+		l.timeline, l.authors = t.Timeline, AuthorsInBucket(ctx, b, t)
 		if err := b.ReadLog(ctx, t, from, l); err != nil || l.err != nil {
 			return l.finish(err)
 		}

@@ -54,7 +54,7 @@ func (a *Author) String() string {
 		return "by=unknown"
 	}
 	var words []string
-	if a.Role != Client {
+	if a.Role != Client || !a.Address.IsValid() {
 		words = append(words, "by="+a.Role.String())
 	}
 	if a.Address.IsValid() {

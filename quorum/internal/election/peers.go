@@ -41,7 +41,10 @@ func (e *Election) Abilities() (members []int64, said map[int64]ensemble.Abiliti
 	for _, m := range e.cfg.Members {
 		if c := e.find(m.ID); c != nil && m.ID != e.cfg.ID {
 			if members = append(members, m.ID); c.hasSpoken {
-				said[m.ID] = ensemble.Abilities{VerifiesPasswords: c.latest.VerifiesPasswords, RunsExtensions: c.latest.RunsExtensions}
+				said[m.ID] = ensemble.Abilities{
+					VerifiesPasswords: c.latest.VerifiesPasswords, RunsExtensions: c.latest.RunsExtensions,
+					TakesAuthors: !c.latest.Paddock || c.latest.ReadsClaims,
+				}
 			}
 		}
 	}

@@ -73,7 +73,7 @@ func (c Calls) answer(rest io.Reader, who *auth.Principal) (answer health.Answer
 	case call.CloseSession != nil && !who.IsSuper():
 		err = errNotSuper
 	case call.CloseSession != nil:
-		answer.Closed, err = closeSession(serving, int64(*call.CloseSession), who.Addr().String(), c.Log)
+		answer.Closed, err = closeSession(serving, int64(*call.CloseSession), who, c.Log)
 	case call.Membership:
 		if err = c.admit(who); err == nil {
 			answer.Membership, err = c.membership(serving, who)
@@ -127,12 +127,12 @@ func hasHostAt(members ensemble.Members, addr netip.Addr) bool {
 }
 
 // closeSession is for a superuser. It reports false if this server knows no such session.
-func closeSession(serving *chain.Chain, id int64, caller string, log *slog.Logger) (closed bool, err error) {
-	if err = serving.Expire(id); errors.Is(err, chain.ErrNoSession) {
+func closeSession(serving *chain.Chain, id int64, who *auth.Principal, log *slog.Logger) (closed bool, err error) {
+	if err = serving.Expire(id, who); errors.Is(err, chain.ErrNoSession) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	log.Warn("closed a session for a superuser", "session", zxid.Hex(id), "client", caller)
+	log.Warn("closed a session for a superuser", "session", zxid.Hex(id), "client", who.Addr().String())
 	return true, nil
 }

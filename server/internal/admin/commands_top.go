@@ -75,7 +75,7 @@ func (r *request) closeSession() (fields, error) {
 	if err := id.UnmarshalText([]byte(r.http.URL.Query().Get("id"))); err != nil {
 		return nil, failure(http.StatusBadRequest, "Add the session's id, as in ?id=0x100000a3f2b0001")
 	}
-	closed, err := closeSession(r.serving, int64(id), r.http.RemoteAddr, r.Log)
+	closed, err := closeSession(r.serving, int64(id), r.Admin.provenIdentity(r.http), r.Log)
 	if err == nil && !closed {
 		err = failure(http.StatusNotFound, "That session is not open, or is local to another member")
 	}

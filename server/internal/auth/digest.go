@@ -50,11 +50,11 @@ func (p *Principal) isPeer(credential []byte) bool {
 
 func (p *Principal) digestOf(credential []byte) string {
 	user, _, _ := strings.Cut(string(credential), ":")
-	return user + ":" + base64.StdEncoding.EncodeToString(p.hash(credential))
+	return user + ":" + base64.StdEncoding.EncodeToString(digestHash(p.cfg.DigestHash, credential))
 }
 
-func (p *Principal) hash(credential []byte) []byte {
-	switch p.cfg.DigestHash {
+func digestHash(algorithm string, credential []byte) []byte {
+	switch algorithm {
 	case "SHA-256":
 		return new(sha256.Sum256(credential))[:]
 	case "SHA3-256":

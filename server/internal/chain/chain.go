@@ -47,7 +47,7 @@ type route interface {
 	write(from *Client, next *request, now time.Time)
 	// openSession amends an open session instead, if v takes Apache's password too.
 	openSession(id int64, timeout time.Duration, v session.Verifier)
-	closeSession(id int64)
+	closeSession(id int64, by []ensemble.Identity)
 	setIdentity(session int64, data []byte)
 	// revalidate moves a session here. It sets open by the time that the next barrier is released.
 	revalidate(id int64, timeout time.Duration, open *bool)

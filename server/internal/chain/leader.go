@@ -91,6 +91,9 @@ func NewLeader(cfg *config.Config, state *State, term ensemble.Term, txnLog ense
 // BeginEpoch has a standalone server's next zxid begin a later epoch. It must come before any request.
 func (l *Leader) BeginEpoch(epoch int64) { l.prep.BeginEpoch(epoch) }
 
+// NameAuthorsWhile keeps authors out of the history while allowed is false. It must come before any request.
+func (l *Leader) NameAuthorsWhile(allowed func() bool) { l.prep.MayNameAuthors = allowed }
+
 func milliseconds(ms int32) time.Duration { return time.Duration(ms) * time.Millisecond }
 
 // Apply commits entries, which this leader has proposed.
@@ -143,7 +146,7 @@ func (l *Leader) proposeSlice(from int64, requests []ensemble.Request) {
 		defer l.writes.prepared(len(requests), now)
 		origin := prep.Origin{Who: l.remote, TimeMs: now.UnixMilli()}
 		for i := range requests {
-			origin.Session, origin.Local = requests[i].Session, l.mayBeLocal(requests[i].Session)
+			origin.Session, origin.Local, origin.Proofs = requests[i].Session, l.mayBeLocal(requests[i].Session), requests[i].Who
 			l.remote.Assume(requests[i].Who)
 			l.proposeForwarded(from, origin, &requests[i])
 		}
@@ -200,7 +203,7 @@ func (l *Leader) Touch(sessions []ensemble.Session) {
 // ExpireSilentSessions runs until ctx ends.
 func (l *Leader) ExpireSilentSessions(ctx context.Context) {
 	expire := func(id int64) {
-		if l.order(func() { l.closeSession(id) }) {
+		if l.order(func() { l.closeSession(id, auth.ServerProofs()) }) {
 			l.metrics.SessionsExpired.Add(1)
 			l.log.Info("session expired", "session", zxid.Hex(id))
 		}
@@ -249,15 +252,16 @@ func (l *Leader) proposeSession(owner, id int64, timeout time.Duration, v sessio
 }
 
 func (l *Leader) write(from *Client, next *request, now time.Time) {
-	l.propose(from, prep.Origin{Session: from.Session, Local: from.local.Load(), Who: from.who, TimeMs: now.UnixMilli()}, &next.Request, next.code)
+	origin := prep.Origin{Session: from.Session, Local: from.local.Load(), Who: from.who, Proofs: from.who.Proofs(), TimeMs: now.UnixMilli()}
+	l.propose(from, origin, &next.Request, next.code)
 }
 
 func (l *Leader) openSession(id int64, timeout time.Duration, v session.Verifier) {
 	l.proposeSession(l.serverID, id, timeout, v)
 }
 
-func (l *Leader) closeSession(id int64) {
-	l.propose(nil, prep.Origin{Session: id, TimeMs: clock.Now().UnixMilli()}, &proto.Request{Op: proto.OpCloseSession}, proto.OK)
+func (l *Leader) closeSession(id int64, by []ensemble.Identity) {
+	l.propose(nil, prep.Origin{Session: id, Proofs: by, TimeMs: clock.Now().UnixMilli()}, &proto.Request{Op: proto.OpCloseSession}, proto.OK)
 }
 
 func (l *Leader) setIdentity(_ int64, data []byte) {

@@ -155,8 +155,8 @@ func (l *Learner) openSession(id int64, timeout time.Duration, v session.Verifie
 	l.unsent = append(l.unsent, ensemble.Request{Session: id, Op: int32(proto.OpCreateSession), Body: body})
 }
 
-func (l *Learner) closeSession(id int64) {
-	l.forward(id, &proto.Request{Op: proto.OpCloseSession}, nil)
+func (l *Learner) closeSession(id int64, by []ensemble.Identity) {
+	l.forward(id, &proto.Request{Op: proto.OpCloseSession}, by)
 }
 
 func (l *Learner) setIdentity(session int64, data []byte) {

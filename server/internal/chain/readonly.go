@@ -30,7 +30,7 @@ const noWrites = "chain: a write has reached a read-only chain"
 
 func (readOnlyRoute) write(*Client, *request, time.Time)                 { panic(noWrites) }
 func (readOnlyRoute) openSession(int64, time.Duration, session.Verifier) { panic(noWrites) }
-func (readOnlyRoute) closeSession(int64)                                 { panic(noWrites) }
+func (readOnlyRoute) closeSession(int64, []ensemble.Identity)            { panic(noWrites) }
 func (readOnlyRoute) setIdentity(int64, []byte)                          { panic(noWrites) }
 
 // A global session may live on at the other servers. So it is turned away, and not told that it has expired.

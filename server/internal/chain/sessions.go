@@ -188,8 +188,8 @@ func (c *Chain) detach(client *Client) {
 	}
 }
 
-// Expire ends a session now, and waits until its ephemerals are gone.
-func (c *Chain) Expire(id int64) error {
+// Expire ends a session now for an operator, who may be nil, and waits until its ephemerals are gone.
+func (c *Chain) Expire(id int64, by *auth.Principal) error {
 	if c.locals.Forget(id) {
 		c.dropConnection(id)
 		return nil
@@ -203,7 +203,7 @@ func (c *Chain) Expire(id int64) error {
 	if err == nil {
 		err = c.orderAndWait(func() {
 			if open = c.tree.HasSession(id); open {
-				c.route.closeSession(id)
+				c.route.closeSession(id, auth.OperatorProofs(by))
 			}
 		})
 	}
@@ -230,6 +230,6 @@ func (c *Chain) inOwnSession(write func(session int64)) error {
 		id := c.ids.Next(c.tree.HasSession)
 		c.route.openSession(id, c.cfg.Sessions.MaxTimeout, "")
 		write(id)
-		c.route.closeSession(id)
+		c.route.closeSession(id, auth.ServerProofs())
 	})
 }

@@ -21,8 +21,8 @@ type abilities struct {
 	of map[int64]ensemble.Abilities
 }
 
-// The release that first checked passwords also runs the extensions, so one stored list serves for both.
-var allAbilities = ensemble.Abilities{VerifiesPasswords: true, RunsExtensions: true}
+// The release that first checked passwords has the other abilities too, so one stored list serves for all.
+var allAbilities = ensemble.Abilities{VerifiesPasswords: true, RunsExtensions: true, TakesAuthors: true}
 
 func (a *abilities) load(stored string) {
 	a.of = map[int64]ensemble.Abilities{}
@@ -72,6 +72,11 @@ func verifiesPasswords(a ensemble.Abilities) bool { return a.VerifiesPasswords }
 
 func (a *abilities) allVerify(term ensemble.Term) bool {
 	_, cannot := a.sort(term, verifiesPasswords)
+	return len(cannot) == 0
+}
+
+func (a *abilities) allTakeAuthors(term ensemble.Term) bool {
+	_, cannot := a.sort(term, func(a ensemble.Abilities) bool { return a.TakesAuthors })
 	return len(cannot) == 0
 }
 

@@ -52,6 +52,7 @@ func (m *Member) open(term ensemble.Term, c *chain.Chain) {
 
 func (m *Member) lead(term ensemble.Term) ensemble.LeaderService {
 	leader := chain.NewLeader(m.Config, m.State, term, term, m.Log)
+	leader.NameAuthorsWhile(func() bool { return m.abilities.allTakeAuthors(term) })
 	m.beginTerm(term, leader.Chain)
 	if m.Shipping == nil {
 		record := bucket.NewTerm(m.State.Applied(), term.Epoch())

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/wal"
 )
@@ -25,12 +26,16 @@ import (
 type Prep struct {
 	// OverQuota, if set, is told the path of each quota that refuses a write.
 	OverQuota func(path string)
+	// MayNameAuthors, if set, reports whether every member takes an author's trailer. It is asked about once a second.
+	MayNameAuthors func() bool
 
 	cfg         config.Tree
 	log         *slog.Logger
 	tree        *tree.Tree
 	outstanding *tree.Outstanding
 	zxid        int64
+	authors     authors
+	naming      naming        // Of the transaction in hand.
 	reconfig    *reconfigurer // Nil while reconfig is disabled.
 
 	maxFrame, maxRecord int
@@ -64,6 +69,7 @@ type Origin struct {
 	Session int64
 	Local   bool // The session need not be open here, unless it is to own an ephemeral.
 	Who     *auth.Principal
+	Proofs  []ensemble.Identity // They name the author, who is unknown without any. They must never change.
 	TimeMs  int64
 }
 
@@ -114,7 +120,8 @@ func (p *Prep) Refuse(x *txn.Txn, from Origin, xid int32, code proto.Code) wal.R
 
 // OpenSession prepares the start of a session.
 func (p *Prep) OpenSession(x *txn.Txn, from Origin, timeout time.Duration, verifier string) wal.Record {
-	p.begin(x, from, 0)
+	p.authors.forget(from.Session)
+	p.begin(x, Origin{Session: from.Session, TimeMs: from.TimeMs}, 0)
 	x.Verifier = verifier
 	x.Change = txn.Change{Type: proto.OpCreateSession, TimeoutMs: int32(timeout.Milliseconds())}
 	p.outstanding.StageOpen(&x.Header)
@@ -146,11 +153,12 @@ func (p *Prep) begin(x *txn.Txn, from Origin, xid int32) {
 	p.outstanding.Begin()
 	p.zxid = zxid.Next(p.zxid)
 	*x = txn.Txn{Header: txn.Header{Session: from.Session, Cxid: xid, Zxid: p.zxid, TimeMs: from.TimeMs}}
+	p.naming = p.nameAuthor(x, from.Proofs)
 }
 
 func (p *Prep) finish(x *txn.Txn) wal.Record {
 	x.Digest = p.outstanding.Digest()
-	x.HasDigest = p.cfg.Digest && x.Type != proto.OpError
+	x.HasDigest = p.cfg.Digest && (p.naming == named || p.naming == unnamed && x.Type != proto.OpError)
 	return p.encode(x)
 }
 
@@ -165,7 +173,8 @@ func (p *Prep) closeSession(x *txn.Txn) wal.Record {
 	if record := p.finish(x); p.cfg.CloseSessionTxn && len(record) <= p.maxRecord {
 		return record
 	}
-	// The list is optional. Without it, Apache would take a digest for a list.
-	x.Ephemerals, x.HasDigest = nil, false
+	// The list is optional. Without it, Apache would take a digest or a trailer for a list.
+	x.Ephemerals, x.HasDigest, x.Author = nil, false, ""
+	p.authors.forget(x.Session)
 	return p.encode(x)
 }
