@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/objectstore"
@@ -88,6 +89,20 @@ func (l *bucketLink) cutOff() {
 	l.inFlight.Lock()
 	defer l.inFlight.Unlock()
 	l.inject(bucketDown)
+}
+
+// untilMended is a fault that holds each call for as long as it is in force.
+func (l *bucketLink) untilMended(c bucketCall) error {
+	for c.Err() == nil {
+		l.mu.Lock()
+		isMended := l.fault == nil
+		l.mu.Unlock()
+		if isMended {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return c.do()
 }
 
 // called returns the finished calls that start with prefix.

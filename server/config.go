@@ -36,6 +36,10 @@ type Config struct {
 	// driver, bucket.sse among them, go there; Start applies bucket.age.* itself.
 	Bucket objectstore.Store
 
+	// At makes the server show the tree in Bucket as it was at one point, and refuse all
+	// writes. It is a time or a zxid, as "paddock serve --at" takes. No DataDir is needed.
+	At string
+
 	// Logger receives the server's log, from a goroutine of its own, so a slow one
 	// delays no request. It has had every line when Start or Close returns. Nil discards it.
 	Logger *slog.Logger
@@ -47,6 +51,9 @@ func (c Config) parse(log *slog.Logger) (*config.Config, error) {
 	settings := config.FromMap("Config.Settings", c.Settings)
 	if c.DataDir != "" {
 		settings = append(settings, config.Setting{Key: "dataDir", Value: c.DataDir, Source: "Config.DataDir"})
+	}
+	if c.At != "" {
+		settings = append(settings, config.Setting{Key: "bucket.follow", Value: "true", Source: "Config.At"})
 	}
 	merged := config.Merge(settings)
 	_, hasPort := merged["clientPort"]
@@ -84,6 +91,9 @@ func (c Config) parse(log *slog.Logger) (*config.Config, error) {
 	}
 	if cfg.Bucket.URL != "" && c.Bucket == nil {
 		return nil, errors.New("bucket.url is set but Config.Bucket is nil: open the bucket with a driver, and pass it there")
+	}
+	if cfg.Bucket.Follow && c.Bucket == nil {
+		return nil, config.ErrFollowWithoutBucket
 	}
 	if cfg.Bucket.Sync && c.Bucket == nil {
 		return nil, config.ErrSyncWithoutBucket

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/testkit"
-	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server"
 )
@@ -31,13 +30,6 @@ func (p *peer) dialReadOnly() session {
 		p.t.Fatal("the welcome does not say read-only")
 	}
 	return s
-}
-
-func (p *peer) expectTurnedAway(hello proto.ConnectRequest) {
-	p.t.Helper()
-	if _, err := client.Dial(p.t.Context(), p.Addr(), hello); !client.IsHangUp(err) {
-		p.t.Fatalf("got %v, want a hang-up", err)
-	}
 }
 
 func TestAMemberWithoutALeaderServesReads(t *testing.T) {

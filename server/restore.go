@@ -24,6 +24,9 @@ func (s *Server) snapshot() (storage.OpenSnapshot, error) {
 
 // beginSnapshot must not wait for the parts: a stop holds them while it waits for the caller's connection.
 func (s *Server) beginSnapshot() (int64, error) {
+	if s.dir == nil {
+		return 0, errors.New("this server is a replica, and has no disk")
+	}
 	if !s.parts.TryLock() {
 		return 0, errors.New("the server is stopping, or busy with a snapshot or a restore: try again after that")
 	}

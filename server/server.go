@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/netip"
 	"sync"
@@ -15,16 +16,17 @@ import (
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/host"
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
-	"github.com/paddock-zk/paddock/server/internal/host"
 	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/port"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
+	"github.com/paddock-zk/paddock/server/internal/replica"
 	"github.com/paddock-zk/paddock/server/internal/shipping"
 	"github.com/paddock-zk/paddock/server/internal/status"
 	"github.com/paddock-zk/paddock/server/internal/storage"
@@ -44,7 +46,7 @@ type Server struct {
 	logQueue *base.AsyncLog
 	metrics  *metrics.Registry
 	monitor  *admin.Monitor // Nil if it could not start.
-	dir      *storage.Dir
+	dir      *storage.Dir   // Nil on a replica.
 	port     *port.Port
 	admin    *admin.Server
 	audit    *auth.AuditLog
@@ -52,6 +54,7 @@ type Server struct {
 	bucket   *bucket.Bucket // Nil without a bucket, as is shipping.
 	shipping *shipping.Shipping
 	probing  base.TaskGroup
+	replica  *replica.Replica // Nil on any other server.
 
 	// A restore replaces these two.
 	parts base.LongMutex
@@ -75,7 +78,7 @@ type role interface {
 	EndsHistory() bool
 }
 
-// Start returns once a standalone server serves clients, or a member of an
+// Start returns once a standalone server or a replica serves clients, or a member of an
 // ensemble listens for its peers: see [Server.AwaitServing]. With a bucket and an
 // empty disk, that can mean waiting; the log says for what. The context bounds
 // only the start: stop the server with [Server.Close].
@@ -106,22 +109,26 @@ func start(ctx context.Context, c Config, openDir func(string) vfs.Dir) (_ *Serv
 	if err := s.secureQuorum(); err != nil {
 		return nil, err
 	}
-	if s.dir, err = storage.Open(s.cfg, openDir, s.metrics, s.log); err != nil {
-		return nil, err
+	spoolDir := vfs.SpoolDir("") // A replica uploads nothing.
+	if !s.cfg.Bucket.Follow {
+		if s.dir, err = storage.Open(s.cfg, openDir, s.metrics, s.log); err != nil {
+			return nil, err
+		}
+		spoolDir = s.dir.Snapshots
 	}
-	if s.bucket, err = openBucket(shipping.CountCalls(c.Bucket, s.metrics), s.cfg, s.dir.Snapshots); err != nil {
-		return nil, errors.Join(err, s.dir.Close())
+	if s.bucket, err = openBucket(shipping.CountCalls(c.Bucket, s.metrics), s.cfg, spoolDir); err != nil {
+		return nil, errors.Join(err, s.closeDir())
 	}
 	if s.bucket != nil {
 		s.bucket.AskAt = bucket.AskOver(network)
 	}
 	// Binding comes before recovery, so a server that cannot serve never forks.
 	if err = s.listen(ctx); err != nil {
-		return nil, errors.Join(err, s.dir.Close())
+		return nil, errors.Join(err, s.closeDir())
 	}
 	if s.admin, err = admin.Listen(s.cfg, &s.metrics.Admin, s.log); err != nil {
 		s.port.Close()
-		return nil, errors.Join(err, s.dir.Close())
+		return nil, errors.Join(err, s.closeDir())
 	}
 	if err = s.run(ctx, c); err == nil {
 		s.audit.Started()
@@ -146,14 +153,20 @@ func (s *Server) listen(ctx context.Context) error {
 	})
 }
 
-// run loads the data, and wires up the write path.
+// run opens the ports for monitoring, and then takes up the server's role.
 func (s *Server) run(ctx context.Context, c Config) (err error) {
 	s.parts.Lock()
 	defer s.parts.Unlock()
 	s.recovery = &recovery.Recovery{Config: s.cfg, File: c.File, Dir: s.dir, Bucket: s.bucket, Log: s.log, Describe: s.describe}
 	answers := &status.Reporter{Config: s.cfg, Port: s.port, Dir: s.dir, Metrics: s.metrics, Started: time.Now(), Wait: &s.recovery.Wait}
 	answers.BeginSnapshot = s.beginSnapshot
-	if s.bucket != nil {
+	if s.cfg.Bucket.Follow {
+		s.replica = &replica.Replica{
+			Config: s.cfg, Bucket: s.bucket, Port: s.port, Wait: answers.Wait, Audit: s.audit, Metrics: &s.metrics.Chain, Log: s.log,
+		}
+		answers.Replica = s.replica
+		answers.Attach(status.Running{})
+	} else if s.bucket != nil {
 		answers.Prober = &shipping.Prober{Config: s.cfg, Bucket: s.bucket, Log: s.log}
 	}
 	// Monitoring starts before recovery, so that a server that waits can say for what.
@@ -163,6 +176,27 @@ func (s *Server) run(ctx context.Context, c Config) (err error) {
 	}
 	s.port.Start(admin.Calls{Reporter: answers, Log: s.log}.Answer)
 	s.startAdmin(answers, c.Settings)
+	if s.replica != nil {
+		return s.runReplica(ctx, c.At)
+	}
+	return s.runWriter(ctx, answers)
+}
+
+// runReplica returns once the server serves.
+func (s *Server) runReplica(ctx context.Context, at string) error {
+	if at == "" {
+		s.replica.Follow()
+		return s.AwaitServing(ctx)
+	}
+	target, err := bucket.ParseTarget(at, time.Now())
+	if err != nil {
+		return fmt.Errorf("Config.At: %w", err)
+	}
+	return s.replica.Freeze(ctx, target)
+}
+
+// runWriter loads the data, and wires up the write path.
+func (s *Server) runWriter(ctx context.Context, answers *status.Reporter) error {
 	loaded, err := s.recovery.Run(ctx)
 	if err != nil {
 		return err

@@ -57,6 +57,9 @@ func (s *Server) shutDown() {
 	if s.role != nil {
 		s.stop(s.role.Close())
 	}
+	if s.replica != nil {
+		s.replica.Close()
+	}
 	s.port.Close()
 	if s.store != nil {
 		s.stop(s.store.CloseLog())
@@ -76,10 +79,17 @@ func (s *Server) shutDown() {
 	if s.monitor != nil {
 		s.monitor.Close()
 	}
-	s.stop(s.dir.Close())
+	s.stop(s.closeDir())
 	s.stop(s.audit.Close())
-	if s.role != nil {
+	if s.role != nil || s.replica != nil {
 		s.log.Info("stopped")
 	}
 	s.logQueue.Drain()
+}
+
+func (s *Server) closeDir() error {
+	if s.dir == nil {
+		return nil
+	}
+	return s.dir.Close()
 }

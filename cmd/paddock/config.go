@@ -55,8 +55,10 @@ func checkConfig(cmd *cobra.Command, from sources, options checkOptions) error {
 	}
 	report, err := config.Check(all.settings)
 	warnings := slices.Concat(all.warnings, report.Warnings)
-	if err == nil && report.Config.Bucket.Sync && report.Config.Bucket.URL == "" {
+	if b := report.Config.Bucket; err == nil && b.URL == "" && b.Sync {
 		err = config.ErrSyncWithoutBucket
+	} else if err == nil && b.URL == "" && b.Follow {
+		err = config.ErrFollowWithoutBucket
 	}
 	if err == nil && !options.skipFiles {
 		var more []string
@@ -111,7 +113,7 @@ func (s settings) checkFiles(ctx context.Context) (warnings []string, err error)
 		warnings = append(warnings, warning)
 	}
 	for _, dir := range slices.Compact([]string{s.Storage.DataDir, s.Storage.LogDir}) {
-		if !s.Storage.CreateDirs && !config.Exists(dir) {
+		if !s.Storage.CreateDirs && !s.Bucket.Follow && !config.Exists(dir) {
 			err = errors.Join(err, fmt.Errorf("%s is missing, and datadir.autocreate is off; correct the path, or make it", dir))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +18,7 @@ import (
 func newServeCommand() *cobra.Command {
 	var from sources
 	var readyFD uint
+	var at string
 	cmd := &cobra.Command{
 		Use:   "serve [zoo.cfg | port dataDir [tickTime [maxClientCnxns]]]",
 		Short: "Serve ZooKeeper clients",
@@ -28,25 +30,32 @@ from PADDOCK_* variables, the ZOO_* variables of container images, and -D
 options in JVMFLAGS. "paddock config check" shows the result.
 
 With several server.N lines, the server is the member of that ensemble whose id
-is in the file myid, in dataDir, or in the setting myid.`,
+is in the file myid, in dataDir, or in the setting myid.
+
+With bucket.follow=true, it is a replica, which needs no disk and serves only
+reads, from the bucket. With --at, it serves the tree as it was at one point,
+and listens only on loopback, unless a -D flag gives another address.`,
 		Example: `  paddock serve
   paddock serve conf/zoo.cfg
   paddock serve conf/zoo.cfg -Dbucket.url=s3://backups/kafka
-  paddock serve conf/ensemble.cfg -Dmyid=1 -DdataDir=paddock-data/1`,
+  paddock serve conf/ensemble.cfg -Dmyid=1 -DdataDir=paddock-data/1
+  paddock serve conf/zoo.cfg -Dbucket.follow=true
+  paddock serve conf/zoo.cfg --at "1h ago" -DclientPort=2182`,
 		Args: from.takeFileOrPort,
-		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, from, readyFD) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, from, at, readyFD) },
 	}
 	from.addFlags(cmd.Flags())
+	parsedFlag(cmd.Flags(), &at, "at", checkPoint, "serve the bucket's tree, frozen as it was at this time or zxid (`point`)")
 	cmd.Flags().UintVar(&readyFD, "ready-fd", 0, "write a newline to this file `descriptor` once the server has started")
 	return cmd
 }
 
 // serve tells readyFD, unless that is 0, when the server has started.
-func serve(cmd *cobra.Command, from sources, readyFD uint) error {
+func serve(cmd *cobra.Command, from sources, at string, readyFD uint) error {
 	// The command shares the server's queue, so that a stalled stderr holds up neither a start nor a stop.
 	ctx, log := cmd.Context(), base.NewAsyncLog(newLogger(cmd).Handler())
 	go tuneGC(ctx)
-	s, err := startServer(ctx, from, log.Logger)
+	s, err := startServer(ctx, from, at, log.Logger)
 	if err != nil {
 		defer log.Drain()
 		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
@@ -68,7 +77,10 @@ func serve(cmd *cobra.Command, from sources, readyFD uint) error {
 	return s.Close() // It drains the log.
 }
 
-func startServer(ctx context.Context, from sources, log *slog.Logger) (*server.Server, error) {
+func startServer(ctx context.Context, from sources, at string, log *slog.Logger) (*server.Server, error) {
+	if at != "" {
+		from.definitions = append(from.frozenDefinitions(), from.definitions...)
+	}
 	cfg, err := from.loadMember(log)
 	if err != nil {
 		return nil, err
@@ -88,7 +100,7 @@ func startServer(ctx context.Context, from sources, log *slog.Logger) (*server.S
 	if err != nil {
 		return nil, err
 	}
-	return server.Start(ctx, server.Config{Settings: cfg.merged, File: from.file, Bucket: store, Logger: log})
+	return server.Start(ctx, server.Config{Settings: cfg.merged, File: from.file, Bucket: store, At: at, Logger: log})
 }
 
 // summary returns the attributes of the line that a server logs first.
@@ -98,6 +110,9 @@ func (s settings) summary() []any {
 		address = hostPort(s.Network.Address, s.Network.Port)
 	}
 	attrs := []any{"address", address, "data", s.Storage.DataDir, "bucket", cmp.Or(s.Bucket.URL, "none")}
+	if s.Bucket.Follow {
+		attrs = slices.Delete(attrs, 2, 4)
+	}
 	if s.TLS.HasPort {
 		attrs = append(attrs, "secureAddress", hostPort(s.TLS.Address, s.TLS.Port))
 	}

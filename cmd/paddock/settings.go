@@ -85,7 +85,7 @@ func (s settings) openDriver(ctx context.Context) (objectstore.Store, error) {
 // makeDefaultBucket makes no other folder: one that the operator named and that
 // is missing may be an unmounted volume, which must not look empty.
 func (s settings) makeDefaultBucket() error {
-	if !s.usesDefaultBucket {
+	if !s.usesDefaultBucket || s.Bucket.Follow {
 		return nil
 	}
 	return os.MkdirAll(s.Bucket.Dir, 0o750)

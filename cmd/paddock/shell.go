@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/cli"
 	zkshell "github.com/paddock-zk/paddock/internal/cli/shell"
 )
@@ -21,6 +22,7 @@ type shellCommand struct {
 	useTLS      bool
 	logins      logins
 	jaasSection string
+	at          bucket.Target
 }
 
 func newShellCommand() *cobra.Command {
@@ -43,6 +45,7 @@ Commands ('paddock shell help COMMAND' describes one):
 		Example: `  paddock shell
   paddock shell -s zk1:2181,zk2:2181/kafka get /controller
   paddock shell -c zoo.cfg --auth digest:me:secret export /app app.json
+  paddock shell -c zoo.cfg --at "1h ago" get /app/config
   paddock shell -s zk1:2281 --tls -Dssl.trustStore.location=ca.pem -Dssl.keyStore.location=me.pem
   paddock shell -s zk1:2181 --sasl Client -Djava.security.auth.login.config=jaas.conf`,
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
@@ -63,20 +66,35 @@ Commands ('paddock shell help COMMAND' describes one):
 	flags.BoolVar(&c.useTLS, "tls", false, "connect by TLS, with the settings ssl.*")
 	c.logins.addFlags(flags, "")
 	parsedFlag(flags, &c.jaasSection, "sasl", parseName, "log in by SASL, with this `section` of java.security.auth.login.config")
+	parsedFlag(flags, &c.at, "at", parsePoint, "read the bucket's tree as it was at this time or zxid (`point`), with no server")
 	flags.BoolVarP(&c.shell.ReadOnly, "read-only", "r", false, "also accept a server that has no quorum, and serves only reads")
 	flags.DurationVar(&c.shell.Timeout, "timeout", 10*time.Second, "try to connect to each server for this `duration`")
 	flags.DurationVar(&c.shell.Wait, "wait", 0, "if no server gives a session, keep trying for this `duration`")
 	flags.DurationVar(&c.shell.SessionTimeout, "session-timeout", defaultSessionTimeout, "ask for a session timeout of this `duration`")
+	for _, forServers := range []string{"server", "tls", "sasl"} {
+		cmd.MarkFlagsMutuallyExclusive("at", forServers)
+	}
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return zkshell.BadUsage(explainFlagError(cmd, err)) })
 	return cmd
 }
 
 func (c *shellCommand) run(cmd *cobra.Command, args []string) error {
-	if err := c.configure(); err != nil {
+	s := &c.shell
+	if cmd.Flags().Changed("at") {
+		cfg, err := c.from.load(quiet)
+		if err != nil {
+			return err
+		}
+		frozen, servers, err := cfg.serveInProcess(cmd.Context(), c.at, cmd.ErrOrStderr())
+		if err != nil {
+			return withRemedy(err)
+		}
+		defer frozen.Close()
+		s.Servers = servers
+	} else if err := c.configure(); err != nil {
 		return err
 	}
 	tuneShellGC(cmd.Context())
-	s := &c.shell
 	defer s.Close()
 	s.Out, s.Err, s.IsTerminal = os.Stdout, os.Stderr, term.IsTerminal(int(os.Stdout.Fd()))
 	if term.IsTerminal(int(os.Stderr.Fd())) {

@@ -64,7 +64,7 @@ func newScriptCommand() *cobra.Command {
 		})
 	}
 	add("start", "Start the server in the background", s.start)
-	add("start-foreground", "Serve until SIGTERM or Ctrl-C", func(cmd *cobra.Command) error { return serve(cmd, s.from, 0) })
+	add("start-foreground", "Serve until SIGTERM or Ctrl-C", func(cmd *cobra.Command) error { return serve(cmd, s.from, "", 0) })
 	add("stop", "Stop the background server, and wait for its end", s.stop)
 	add("restart", "Stop, and then start", s.restart)
 	add("status", "Print the server's mode", s.status)

@@ -16,6 +16,7 @@
 //	fork     [Bucket.Fork] begins a timeline from a tree
 //	shipper  a [Shipper] claims, uploads, merges, purges, verifies and heals; [Flush] waits for it
 //	restore  [Bucket.Restore] loads a route: a snapshot, then the segments after it
+//	follow   a [Follower] is a restore that goes on as the timeline grows
 //	verify   [Bucket.Verify] replays a timeline, to find gaps and damage
 //	history  [Bucket.Status], [Bucket.History] and [Bucket.ReadLog] show what is there; [Bucket.ReadDiff] is for a learner
 //	purge    [Bucket.Purge] lists and deletes; the rules are in package purge

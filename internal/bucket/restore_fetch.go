@@ -31,6 +31,8 @@ type download struct {
 	verified func(objectInfo, label) error
 	progress func(fetched, total int64) // May be nil.
 	oneCore  bool                       // Decompress nothing ahead of consume.
+	// verifiesFirst holds each object in memory until it has been verified, for a consumer that can take nothing back.
+	verifiesFirst bool
 }
 
 func (v *timelineView) fetch(ctx context.Context, d download) error {
@@ -42,7 +44,13 @@ func (v *timelineView) fetch(ctx context.Context, d download) error {
 		if err := w.next(); err != nil {
 			return tagUnusable(o, err)
 		}
-		l, err := unpack(w, v.timeline.Identity, o, d.oneCore, func(r io.Reader) error { return d.consume(o, r) })
+		body, err := io.Reader(w), error(nil)
+		if d.verifiesFirst {
+			if body, err = holdVerified(w, v.timeline.Identity, o); err != nil {
+				return tagUnusable(o, err)
+			}
+		}
+		l, err := unpack(body, v.timeline.Identity, o, d.oneCore, func(r io.Reader) error { return d.consume(o, r) })
 		if err != nil {
 			return tagUnusable(o, err)
 		}
@@ -53,6 +61,12 @@ func (v *timelineView) fetch(ctx context.Context, d download) error {
 		}
 	}
 	return nil
+}
+
+func holdVerified(body io.Reader, id Identity, o objectInfo) (io.Reader, error) {
+	held := bytes.NewBuffer(make([]byte, 0, o.size))
+	_, err := unpack(io.TeeReader(body, held), id, o, false, func(io.Reader) error { return nil })
+	return held, err
 }
 
 // window reads the first of its open objects, and opens more as that makes room.

@@ -44,6 +44,20 @@ func (t Target) CheckNotFuture() error {
 	return nil
 }
 
+// Locate plans the restore of target, in the timeline that was then in service.
+func (b *Bucket) Locate(ctx context.Context, target Target) (t Timeline, plan RestorePlan, err error) {
+	if err = target.CheckNotFuture(); err == nil {
+		t, err = b.Latest(ctx)
+	}
+	if err == nil {
+		t, err = b.TimelineAt(ctx, t, target)
+	}
+	if err == nil {
+		plan, err = b.PlanRestore(ctx, t, target)
+	}
+	return t, plan, err
+}
+
 // TimelineAt returns the timeline that was in service at target: newest, or one before it.
 // No two timelines share a zxid, as each starts far above the last.
 func (b *Bucket) TimelineAt(ctx context.Context, newest Timeline, target Target) (Timeline, error) {

@@ -176,6 +176,11 @@ type Bucket struct {
 	MaxBacklog     int64
 	ManualRecovery bool
 
+	// Follow makes the server a replica, which serves while it is at most MaxStaleness behind, unless that is 0.
+	Follow       bool
+	PollInterval time.Duration
+	MaxStaleness time.Duration
+
 	// Sync makes every write wait for the bucket, in at most MaxPuts uploads a second.
 	Sync      bool
 	MaxPuts   int

@@ -17,7 +17,7 @@ type key struct {
 // allKeys lists every key that Paddock knows, bound to nothing.
 func allKeys() []key {
 	c := &Config{Ensemble: &ensemble.Config{}}
-	return slices.Concat(keys(c), authKeys(c), monitoringKeys(c), adminKeys(&c.Admin), tlsKeys(c), ensembleKeys(c), []key{standaloneKey(new(bool))})
+	return slices.Concat(keys(c), authKeys(c), monitoringKeys(c), adminKeys(&c.Admin), tlsKeys(c), ensembleKeys(c), []key{standaloneKey(new(bool)), followKey(c)})
 }
 
 // keys lists the keys that every server uses, bound to c. They are applied in this order.
@@ -109,6 +109,8 @@ func keys(c *Config) []key {
 		{"dynamicConfigFile", "", func(string) error { return nil }}, // It has been read.
 		{"bucket.recovery", "auto", either(&bucket.ManualRecovery, "manual", "auto")},
 
+		{"bucket.pollInterval", "400ms", duration(&bucket.PollInterval)},
+		{"bucket.maxStaleness", "1m", durationOrZero(&bucket.MaxStaleness)},
 		{"bucket.retain", "7d", window(&c.Retention.Window)},
 		{"bucket.retainDaily", "0", number(&c.Retention.Daily, 1, decimal(0, maxInt))},
 		{"bucket.retainWeekly", "0", number(&c.Retention.Weekly, 1, decimal(0, maxInt))},

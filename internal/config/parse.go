@@ -62,6 +62,7 @@ func parse(settings []Setting) *parser {
 		s.Key, s.Value = base.Trim(s.Key), base.Trim(s.Value)
 		p.entries[strings.TrimPrefix(s.Key, "zookeeper.")] = entry{s, rank}
 	}
+	p.readFollow()
 	version := p.readDynamicFile()
 	lines := p.serverLines()
 	isEnsemble := p.isEnsemble(lines)
@@ -125,7 +126,11 @@ func (p *parser) apply(k key) {
 
 // finish does what depends on several keys, or on a key's absence.
 func (p *parser) finish() {
-	p.require("dataDir", "/var/lib/paddock")
+	if p.cfg.Bucket.Follow {
+		p.checkStaleness()
+	} else {
+		p.require("dataDir", "/var/lib/paddock")
+	}
 	if p.cfg.Ensemble == nil {
 		if p.cfg.TLS.HasPort && !p.given("clientPortAddress") {
 			p.cfg.Network.NoPort = !p.given("clientPort")

@@ -179,7 +179,8 @@ func TestAccepted(t *testing.T) {
 		bucket.recovery=manual`: func(c *Config) {
 			c.Bucket = Bucket{
 				"s3://name//a/b/", "", "name", "a/b", "http://store:9000", "eu-west-1", "minio",
-				Secrets{"ca.pem", "aws:kms", "alias/zk", "new.txt", "old.txt"}, "virtual", ms, 2 * ms, 5 * ms, 3 * ms, 4 * ms, 1536, true, false, 45, 0,
+				Secrets{"ca.pem", "aws:kms", "alias/zk", "new.txt", "old.txt"}, "virtual", ms, 2 * ms, 5 * ms, 3 * ms, 4 * ms, 1536, true,
+				false, 400 * ms, time.Minute, false, 45, 0,
 			}
 		},
 		`bucket.durability=SYNC

@@ -31,9 +31,9 @@ func (p *parser) risks() (risks []string) {
 		"autopurge.purgeInterval=0: nothing purges old logs and snapshots, so the disk will fill; remove it")
 	risk(endpoint.Scheme == "http" && !ensemble.IsLoopback(endpoint.Hostname()) && c.Bucket.Secrets.AgeKeyFile == "",
 		"bucket.endpoint: znodes travel to the store in plain text; use https, or bucket.age.keyFile")
-	risk(!filepath.IsAbs(c.Storage.DataDir) || !filepath.IsAbs(c.Storage.LogDir),
+	risk(!c.Bucket.Follow && (!filepath.IsAbs(c.Storage.DataDir) || !filepath.IsAbs(c.Storage.LogDir)),
 		"dataDir or dataLogDir is relative: a start from another directory finds no data; write the whole path")
-	risk(strings.HasPrefix(c.Storage.DataDir+"/", "/tmp/"), "dataDir is in /tmp, which the system clears; move it")
+	risk(!c.Bucket.Follow && strings.HasPrefix(c.Storage.DataDir+"/", "/tmp/"), "dataDir is in /tmp, which the system clears; move it")
 	risk(exposed && c.Network.MaxConns == 0 && c.Network.MaxConnsPerHost == 0,
 		"maxClientCnxns=0: one host can use up all connections; set it, or maxCnxns")
 	risk(c.Sessions.MaxTimeout > time.Hour,

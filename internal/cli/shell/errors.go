@@ -56,7 +56,7 @@ var refusals = map[proto.Code]struct {
 	proto.AuthRequired:            {statusDenied, "the server requires a login; give --auth or --sasl"},
 	proto.InvalidACL:              {1, "the server refused the ACL; the scheme auth needs a login first"},
 	proto.NoChildrenForEphemerals: {1, "an ephemeral znode can have no children"},
-	proto.NotReadOnly:             {1, "the server has no quorum, and serves only reads"},
+	proto.NotReadOnly:             {1, "the server serves only reads: it has no quorum, is a replica, or shows the past"},
 	proto.NoWatcher:               {1, "this session has no such watch"},
 	proto.QuotaExceeded:           {1, "a hard quota is used up; see listquota"},
 	proto.ReconfigDisabled:        {1, "the servers need reconfigEnabled=true"},

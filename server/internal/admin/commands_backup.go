@@ -22,6 +22,9 @@ func (r *request) beginBackup(name string, enabled bool, limit *rateLimit, limit
 		r.Log.Warn("refused an admin command", "command", name, "client", r.http.RemoteAddr, "reason", err)
 		return nil, err
 	}
+	if r.Replica != nil {
+		return nil, failure(http.StatusConflict, "This server is a replica, and has no disk: send this to a member, or use 'paddock restore'")
+	}
 	if !enabled {
 		return nil, failure(http.StatusServiceUnavailable, "This command is turned off: set admin."+name+".enabled=true")
 	}

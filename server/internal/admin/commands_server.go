@@ -24,7 +24,7 @@ const digestVersion = 2
 func (r *request) configuration() (fields, error) {
 	network, sessions := r.Config.Network, r.Config.Sessions
 	result := fields{
-		"client_port": port.Number(r.Port.Addr()), "data_dir": r.Dir.Snapshots.Path(""), "data_log_dir": r.Dir.Logs.Path(""),
+		"client_port": port.Number(r.Port.Addr()), "data_dir": r.Snapshots().Path(""), "data_log_dir": r.Logs().Path(""),
 		"tick_time": sessions.Tick.Milliseconds(), "max_client_cnxns": network.MaxConnsPerHost,
 		"min_session_timeout": sessions.MinTimeout.Milliseconds(), "max_session_timeout": sessions.MaxTimeout.Milliseconds(),
 		"server_id": 0, "client_port_listen_backlog": cmp.Or(network.ListenBacklog, -1),
@@ -74,7 +74,7 @@ func (r *request) describeServer() fields {
 	}
 	stats := fields{
 		"provider_null": false, "last_processed_zxid": r.serving.State().Applied(), "client_response_stats": sizes("client_response_size"),
-		"data_dir_size": status.Size(r.Dir.Snapshots), "log_dir_size": status.Size(r.Dir.Logs),
+		"data_dir_size": status.Size(r.Snapshots()), "log_dir_size": status.Size(r.Logs()),
 		"num_alive_client_connections": figures["num_alive_connections"],
 		"non_mtlslocal_conn_count":     figures["non_mtls_local_conn_count"],
 		"non_mtlsremote_conn_count":    figures["non_mtls_remote_conn_count"],
@@ -109,7 +109,7 @@ func (r *request) isReadOnly() (fields, error) {
 }
 
 func (r *request) dirs() (fields, error) {
-	return fields{"datadir_size": status.Size(r.Dir.Snapshots), "logdir_size": status.Size(r.Dir.Logs)}, nil
+	return fields{"datadir_size": status.Size(r.Snapshots()), "logdir_size": status.Size(r.Logs())}, nil
 }
 
 func (r *request) hash() (fields, error) {
@@ -121,12 +121,12 @@ func (r *request) hash() (fields, error) {
 }
 
 func (r *request) lastSnapshot() (fields, error) {
-	files, err := snapshot.List(r.Dir.Snapshots)
+	files, err := snapshot.List(r.Snapshots())
 	if len(files) == 0 {
 		return nil, errors.Join(errors.New("the data directory shows no snapshot"), err)
 	}
 	last := files[len(files)-1]
-	info, err := fs.Stat(r.Dir.Snapshots, last.Name)
+	info, err := fs.Stat(r.Snapshots(), last.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -41,12 +41,6 @@ func (r *Readiness) Mount() {
 	r.Admin.Handle("GET /reach/{id}", http.HandlerFunc(r.answerMember))
 }
 
-// takesWrites holds for a member only once its disk is in step with a leader, and so counts in a quorum.
-func (r *Readiness) takesWrites() bool {
-	serving := r.Serving()
-	return serving != nil && !serving.IsReadOnly()
-}
-
 func (r *Readiness) members() ensemble.Members {
 	if m := r.Member(); m != nil {
 		return m.Peer.Status().Membership.Members
@@ -56,7 +50,7 @@ func (r *Readiness) members() ensemble.Members {
 
 func (r *Readiness) answerProbe(w http.ResponseWriter, req *http.Request) {
 	var reason string
-	if !r.takesWrites() {
+	if !r.IsReady() {
 		reason = cmp.Or(r.Wait.Reason(), "it is loading its data, or looking for a leader")
 	} else if req.URL.Query().Has("peers") && r.Config.Ensemble != nil && !r.wasReached.Load() {
 		reason = r.askMembers(req.Context())
@@ -118,7 +112,7 @@ func (r *Readiness) askMember(ctx context.Context, m ensemble.Member, self int64
 func (r *Readiness) answerMember(w http.ResponseWriter, req *http.Request) {
 	id, err := strconv.ParseInt(req.PathValue("id"), 10, 64)
 	m, listed := r.members().Find(id)
-	if err != nil || !listed || !r.takesWrites() {
+	if err != nil || !listed || !r.IsReady() {
 		w.WriteHeader(http.StatusNoContent)
 		return
 	}

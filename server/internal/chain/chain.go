@@ -1,6 +1,7 @@
 // Package chain is the request processor, from a connection's frames to its replies.
 //
 //	leader:  Client.Submit: throttle -> prep -> the log ... Leader.Commit: apply, watches, reply
+//	replica: the bucket                                 ... Replica.Apply: apply, watches
 //	learner: Client.Submit: throttle -> the leader      ... Learner.Apply: apply, watches, reply
 //
 // A chain lasts for one term. A standalone server has one term, and leads it.
@@ -74,12 +75,12 @@ type barrier struct {
 	confirm bool
 }
 
-// Chain is what a [Leader], a [Learner] and a read-only member have in common.
+// Chain is what a [Leader], a [Learner], a [Replica] and a read-only member have in common.
 // It is safe for concurrent use.
 type Chain struct {
 	cfg   *config.Config
 	log   *slog.Logger
-	role  ensemble.Role // Looking on a read-only member, and Leading on a standalone server.
+	role  ensemble.Role // Looking on a read-only member or a replica, and Leading on a standalone server.
 	route route
 	// epochStart names no transaction, yet an Apache leader shows it to clients.
 	epochStart int64

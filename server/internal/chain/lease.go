@@ -10,6 +10,7 @@ import (
 
 // This file is for a chain whose writes wait for the bucket. Another server can take the bucket
 // over at any moment and keep the sessions, so only the bucket can show that this one still leads.
+// A replica's lease ends when its tree is too stale.
 
 // lease bounds how long a chain serves without hearing from the bucket.
 type lease struct {
@@ -20,14 +21,14 @@ type lease struct {
 
 // Renew lets the chain serve until a time, unless an earlier lease has lapsed. Calls must not overlap.
 func (c *Chain) Renew(until time.Time) {
-	if !c.hasLapsed() {
+	if !c.HasLapsed() {
 		c.lease.until.Store(max(c.lease.until.Load(), int64(until.Sub(c.lease.origin)), 1))
 	}
 }
 
 // AwaitLapse reports whether the lease has lapsed before ctx ended. The chain then takes no more requests.
 func (c *Chain) AwaitLapse(ctx context.Context) bool {
-	for !c.hasLapsed() {
+	for !c.HasLapsed() {
 		pause := c.cfg.Lease()
 		if until := c.lease.until.Load(); until != 0 {
 			pause = time.Duration(until) - time.Since(c.lease.origin)
@@ -39,8 +40,8 @@ func (c *Chain) AwaitLapse(ctx context.Context) bool {
 	return true
 }
 
-// hasLapsed reads the clock itself, since a process that was paused may take a request before any timer fires.
-func (c *Chain) hasLapsed() bool {
+// HasLapsed reads the clock itself, since a process that was paused may take a request before any timer fires.
+func (c *Chain) HasLapsed() bool {
 	until := c.lease.until.Load()
 	if until != 0 && time.Since(c.lease.origin) >= time.Duration(until) {
 		c.lease.lapsed.Store(true)
@@ -49,7 +50,7 @@ func (c *Chain) hasLapsed() bool {
 }
 
 // isClosed reports whether the chain takes no more requests.
-func (c *Chain) isClosed() bool { return c.closed.Load() || c.hasLapsed() }
+func (c *Chain) isClosed() bool { return c.closed.Load() || c.HasLapsed() }
 
 // ExtendSessions gives every session more time, in which its client may still be served by a leader that has been replaced.
 func (l *Leader) ExtendSessions(grace time.Duration) {

@@ -55,7 +55,7 @@ func (c *Chain) Connect(hello proto.ConnectRequest, who *auth.Principal, out *Ou
 	if !c.TakesClients() {
 		return nil, errNoClients
 	}
-	if c.IsReadOnly() && !hello.ReadOnly {
+	if c.IsReadOnly() && !c.IsReplica() && !hello.ReadOnly {
 		return nil, errReadOnly
 	}
 	if err := c.catchUpWith(hello.LastZxidSeen); err != nil {
@@ -70,9 +70,12 @@ func (c *Chain) Connect(hello proto.ConnectRequest, who *auth.Principal, out *Ou
 	client.requestsTenant.pool, client.repliesTenant.pool = out.budget.requests, out.budget.replies
 	client.renewal, client.turnEnd = newLazyTimer(client.renewIfBusy), newLazyTimer(client.endTurn)
 	var err error
-	if client.Session != 0 {
+	switch {
+	case c.IsReplica():
+		err = c.connectPortable(client, hello.Password)
+	case client.Session != 0:
 		err = c.resume(client, hello.Password)
-	} else {
+	default:
 		err = c.open(client)
 	}
 	if err != nil {

@@ -16,7 +16,8 @@ import (
 // localSessions is safe for concurrent use.
 type localSessions struct {
 	*session.Tracker
-	verifiers sync.Map // A session.Verifier for each id.
+	verifiers sync.Map          // A session.Verifier for each id.
+	portable  *portableSessions // Nil except on a replica.
 }
 
 func (l *localSessions) verifier(id int64) (v session.Verifier, isOpen bool) {
@@ -28,6 +29,9 @@ func (l *localSessions) verifier(id int64) (v session.Verifier, isOpen bool) {
 // Forget reports whether the session was live.
 func (l *localSessions) Forget(id int64) bool {
 	defer l.verifiers.Delete(id) // Last, so that an upgrade which finds the session live has found its verifier.
+	if l.portable != nil {
+		l.portable.ended.Add(id, struct{}{})
+	}
 	return l.Tracker.Forget(id)
 }
 
@@ -58,6 +62,7 @@ func (c *Client) checkLocalWrite(write *request) {
 	case write.Op == proto.OpCloseSession:
 		chain.locals.Forget(c.Session)
 		write.proposes = false
+	case write.syncs && chain.IsReplica():
 	case chain.IsReadOnly():
 		write.code, write.proposes, write.syncs = proto.NotReadOnly, false, false
 	case write.code != proto.OK || !createsEphemeral(write.Request):

@@ -126,7 +126,8 @@ func (c *conn) connect(hello proto.ConnectRequest, who *auth.Principal) (*chain.
 		return nil, err
 	default:
 		welcome.Session, welcome.Password = client.Session, client.Password
-		welcome.TimeoutMs, welcome.ReadOnly = int32(client.Timeout.Milliseconds()), serving.IsReadOnly()
+		// A replica takes clients that know nothing of read-only mode, and they would not count it as connected.
+		welcome.TimeoutMs, welcome.ReadOnly = int32(client.Timeout.Milliseconds()), serving.IsReadOnly() && hello.ReadOnly
 	}
 	if err := c.socket.SetDeadline(time.Time{}); err != nil {
 		return client, err

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/host"
 	"github.com/paddock-zk/paddock/internal/testkit/seeded"
 	"github.com/paddock-zk/paddock/internal/vnet"
 	"github.com/paddock-zk/paddock/server"
-	"github.com/paddock-zk/paddock/server/internal/host"
 )
 
 // process is one run of a server, or of an operator's command.

@@ -11,8 +11,8 @@ import (
 func (r *Reporter) conf() string {
 	observed := map[string]any{
 		"clientPort": port.Number(r.Port.Addr()), "secureClientPort": port.Number(r.Port.SecureAddr()),
-		"dataDir": r.Dir.Snapshots.Path(""), "dataDirSize": Size(r.Dir.Snapshots),
-		"dataLogDir": r.Dir.Logs.Path(""), "dataLogSize": Size(r.Dir.Logs),
+		"dataDir": r.Snapshots().Path(""), "dataDirSize": Size(r.Snapshots()),
+		"dataLogDir": r.Logs().Path(""), "dataLogSize": Size(r.Logs()),
 		"serverId": 0,
 	}
 	e := r.Config.Ensemble

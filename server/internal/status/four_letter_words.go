@@ -82,6 +82,9 @@ func (r *Reporter) answerKnown(word string, rest io.Reader, who *auth.Principal)
 
 // standing is what a newcomer to the bucket is told.
 func (r *Reporter) standing() bucket.Standing {
+	if r.Dir == nil { // It must not be taken for the owner, whose address it may have been given.
+		return bucket.Standing{Instance: "replica"}
+	}
 	standing := bucket.Standing{Instance: r.Dir.Instance()}
 	if writable, _ := r.Port.Watch(); writable != nil {
 		id, _ := bucket.ParseIdentity([]byte(r.Dir.State().Identity)) // A disk that has none is on no timeline.
@@ -135,7 +138,7 @@ func (r *Reporter) answerServing(word string, serving *chain.Chain) string {
 	case "hash":
 		return hash(serving.State().Digests())
 	case "dirs":
-		return fmt.Sprintf("datadir_size: %d\nlogdir_size: %d\n", Size(r.Dir.Snapshots), Size(r.Dir.Logs))
+		return fmt.Sprintf("datadir_size: %d\nlogdir_size: %d\n", Size(r.Snapshots()), Size(r.Logs()))
 	case "wchs":
 		all := serving.WatchSummary()
 		return fmt.Sprintf("%d connections watching %d paths\nTotal watches:%d\n", all.Watchers, all.Paths, all.Watches)

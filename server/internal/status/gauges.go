@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/chain"
+	"github.com/paddock-zk/paddock/server/internal/replica"
 	"github.com/paddock-zk/paddock/server/internal/shipping"
 )
 
@@ -41,7 +42,7 @@ func (r *Reporter) Report(into *metrics.Reading) {
 		into.Gauge("max_file_descriptor_count", int64(min(limit, math.MaxInt64)))
 	}
 	r.Port.Report(into)
-	if serving == nil || serving.IsReadOnly() {
+	if serving == nil || serving.IsReadOnly() && !serving.IsReplica() {
 		into.Gauge("serving", 0)
 	} else {
 		into.Gauge("serving", 1)
@@ -65,6 +66,9 @@ func (r *Reporter) Report(into *metrics.Reading) {
 	}
 	if running != nil && running.Shipping != nil {
 		r.reportBucket(into, running.Shipping)
+	}
+	if r.Replica != nil {
+		reportReplica(into, r.Replica.Status())
 	}
 	writable, _ := r.Port.Watch()
 	if reason := r.Wait.Reason(); reason != "" && writable == nil {
@@ -121,6 +125,15 @@ func (r *Reporter) reportBucket(into *metrics.Reading, bucket *shipping.Shipping
 	probed := r.Prober.Result()
 	into.State("bucket_access", probed.Access)
 	into.State("bucket_conditional_writes", probed.Conditional)
+}
+
+func reportReplica(into *metrics.Reading, s replica.Status) {
+	into.State("replica_state", s.State())
+	if s.Timeline != 0 {
+		into.Gauge("replica_timeline", int64(s.Timeline))
+		into.Gauge("replica_zxid", int64(s.Zxid))
+		into.Gauge("replica_staleness_ms", time.Since(s.AsOf).Milliseconds())
+	}
 }
 
 func bucketState(p bucket.Progress, ships bool) string {

@@ -31,7 +31,7 @@ func ftfl(offer proto.Features) string {
 
 func (r *Reporter) lgif(serving *chain.Chain) string {
 	lastSnapshot, snapshotErr := r.lastSnapshot()
-	logs, logErr := wal.List(r.Dir.Logs)
+	logs, logErr := wal.List(r.Logs())
 	if err := cmp.Or(snapshotErr, logErr); err != nil {
 		return fmt.Sprintf("lgif cannot list the data directory: %v\n", err)
 	}
@@ -50,7 +50,7 @@ func (r *Reporter) lgif(serving *chain.Chain) string {
 
 // lastSnapshot returns the zxid of the newest that is whole on the disk, or 0.
 func (r *Reporter) lastSnapshot() (int64, error) {
-	files, err := snapshot.List(r.Dir.Snapshots)
+	files, err := snapshot.List(r.Snapshots())
 	if len(files) == 0 {
 		return 0, err
 	}

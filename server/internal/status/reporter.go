@@ -5,18 +5,17 @@ package status
 
 import (
 	"cmp"
-	"io/fs"
 	"sync/atomic"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/metrics"
-	"github.com/paddock-zk/paddock/internal/vfs"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 	"github.com/paddock-zk/paddock/server/internal/member"
 	"github.com/paddock-zk/paddock/server/internal/port"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
+	"github.com/paddock-zk/paddock/server/internal/replica"
 	"github.com/paddock-zk/paddock/server/internal/shipping"
 	"github.com/paddock-zk/paddock/server/internal/storage"
 )
@@ -25,8 +24,9 @@ import (
 type Reporter struct {
 	Config  *config.Config
 	Port    *port.Port
-	Dir     *storage.Dir
-	Prober  *shipping.Prober // Nil without a bucket.
+	Dir     *storage.Dir     // Nil on a replica.
+	Prober  *shipping.Prober // Nil without a bucket, and on a replica.
+	Replica *replica.Replica // Nil on any other server.
 	Metrics *metrics.Registry
 	Started time.Time
 	Wait    *recovery.Wait // Why the server does not serve.
@@ -56,6 +56,12 @@ func (r *Reporter) Serving() *chain.Chain {
 	return r.Port.Chain()
 }
 
+// IsReady reports whether the server should get clients: it takes writes, or is a replica that is fresh enough.
+func (r *Reporter) IsReady() bool {
+	serving := r.Serving()
+	return serving != nil && (!serving.IsReadOnly() || serving.IsReplica())
+}
+
 // Member returns nil on a standalone server, and until a member has loaded its data.
 func (r *Reporter) Member() *member.Member {
 	return cmp.Or(r.running.Load(), &Running{}).Member
@@ -63,7 +69,9 @@ func (r *Reporter) Member() *member.Member {
 
 // peer returns a member's status, and any server's mode as srvr gives it.
 func (r *Reporter) peer() (status ensemble.Status, mode string) {
-	if r.Config.Ensemble == nil {
+	if r.Replica != nil {
+		return status, "replica"
+	} else if r.Config.Ensemble == nil {
 		return status, "standalone"
 	}
 	status = r.Member().Peer.Status()
@@ -71,15 +79,4 @@ func (r *Reporter) peer() (status ensemble.Status, mode string) {
 		return status, "read-only"
 	}
 	return status, status.Role.Mode()
-}
-
-// Size returns the bytes in dir. It leaves out what it cannot read, such as a file that was just purged.
-func Size(dir vfs.Dir) (total int64) {
-	entries, _ := fs.ReadDir(dir, ".")
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			total += info.Size()
-		}
-	}
-	return total
 }

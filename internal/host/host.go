@@ -1,4 +1,4 @@
-// Package host lets the simulator start a server on a machine of its own making, with no trace in the public API.
+// Package host lets the simulator, or the shell, start a server on a machine of its own making, with no trace in the public API.
 package host
 
 import (

@@ -1,0 +1,185 @@
+// Package replica serves reads and watches from a bucket alone, with no disk and no peers.
+//
+// Invariants: clients see only states that the ensemble had, and within a timeline never an
+// earlier one than before. None is served once the tree is older than bucket.maxStaleness.
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
+	"github.com/paddock-zk/paddock/internal/tree"
+	rules "github.com/paddock-zk/paddock/quorum/recovery"
+	"github.com/paddock-zk/paddock/server/internal/auth"
+	"github.com/paddock-zk/paddock/server/internal/chain"
+	"github.com/paddock-zk/paddock/server/internal/port"
+	"github.com/paddock-zk/paddock/server/internal/recovery"
+	"github.com/paddock-zk/paddock/server/internal/session"
+	"github.com/paddock-zk/paddock/wal"
+)
+
+// Replica is a server's role while it follows a bucket, or shows one point of it.
+type Replica struct {
+	Config  *config.Config
+	Bucket  *bucket.Bucket
+	Port    *port.Port
+	Wait    *recovery.Wait
+	Audit   *auth.AuditLog
+	Metrics *metrics.Chain
+	Log     *slog.Logger
+
+	following base.TaskGroup
+	status    atomic.Pointer[Status]
+
+	// These are the following goroutine's.
+	follower  *bucket.Follower
+	chain     *chain.Replica // Nil until a tree is loaded.
+	isServing bool
+	serving   base.TaskGroup
+	failure   error // Of the last poll or load.
+}
+
+// Follow keeps up with the bucket until [Replica.Close], and serves whenever it is fresh enough.
+func (r *Replica) Follow() {
+	r.follower = r.Bucket.Follow(r.Config.Bucket.Heartbeat)
+	r.following.Start(func(ctx context.Context) {
+		for polls := time.Tick(r.Config.Bucket.PollInterval); ctx.Err() == nil; {
+			r.step(ctx)
+			if r.chain == nil { // A load that fails can cost as much as one that does not.
+				_ = base.Sleep(ctx, r.Config.Bucket.Heartbeat)
+				continue
+			}
+			select {
+			case <-polls:
+			case <-ctx.Done():
+			}
+		}
+	})
+}
+
+// Close ends every connection.
+func (r *Replica) Close() {
+	r.following.Stop()
+	r.drop()
+}
+
+func (r *Replica) step(ctx context.Context) {
+	err := bucket.ErrMustLoad
+	if r.chain != nil {
+		if err = r.poll(ctx); errors.Is(err, bucket.ErrMustLoad) {
+			r.Log.Warn("closing every connection", "reason", err)
+		}
+	}
+	if errors.Is(err, bucket.ErrMustLoad) {
+		err = r.load(ctx)
+	}
+	if ctx.Err() == nil {
+		r.noteOutcome(err)
+		r.renew()
+	}
+}
+
+func (r *Replica) poll(ctx context.Context) error {
+	polled, syncs := r.chain, r.chain.Syncs()
+	err := r.follower.Poll(ctx, syncs > 0, func(records []wal.Record) error {
+		r.renew() // A long catch-up must not outlast the lease.
+		return r.chain.Apply(records)
+	})
+	if known := int64(r.follower.Known); err == nil || errors.Is(err, bucket.ErrIncomplete) {
+		polled.Polled(syncs, known)
+	} else {
+		polled.Polled(0, math.MaxInt64)
+	}
+	return err
+}
+
+// load lets go of the old tree first, so that a replica needs the memory of only one.
+func (r *Replica) load(ctx context.Context) error {
+	if r.failure == nil {
+		r.Wait.Set(rules.Waiting("this replica is loading the tree from " + r.Bucket.String()))
+	}
+	r.drop()
+	var loader tree.Loader
+	if err := r.follower.Load(ctx, &loader); err != nil {
+		return err
+	}
+	state, err := r.newState(&loader)
+	if err == nil {
+		r.chain = r.newChain(state)
+	}
+	return err
+}
+
+func (r *Replica) newState(loader *tree.Loader) (*chain.State, error) {
+	loader.WaiveDigest() // It is not fatal, as an Apache leader can record a wrong digest.
+	if err := loader.Finish(r.Config.Storage.TrustFuzzy, r.Log); err != nil {
+		return nil, err
+	}
+	state := chain.NewState(loader.Tree, r.Metrics)
+	state.Audit = r.Audit
+	return state, nil
+}
+
+func (r *Replica) newChain(state *chain.State) *chain.Replica {
+	history := session.HistoryOf(fmt.Sprint(r.follower.Timeline.ID, " branch ", r.follower.Branch))
+	return chain.NewReplica(r.Config, state, history, false, r.Log)
+}
+
+// renew serves for as long as the follower's position allows.
+func (r *Replica) renew() {
+	r.publish()
+	if r.chain == nil {
+		r.Wait.Report(r.Log, r.explain(), 0)
+		return
+	}
+	if r.chain.HasLapsed() {
+		state := r.chain.State()
+		r.drop()
+		r.chain = r.newChain(state)
+	}
+	if limit := r.Config.Bucket.MaxStaleness; limit > 0 {
+		until := r.follower.AsOf.Add(limit)
+		if !time.Now().Before(until) {
+			r.Wait.Report(r.Log, r.explain(), r.Config.Bucket.Heartbeat)
+			return
+		}
+		r.chain.Renew(until)
+	}
+	if !r.isServing {
+		r.serve()
+	}
+}
+
+func (r *Replica) serve() {
+	served, status := r.chain, r.Status()
+	r.isServing = true
+	r.serving.Start(served.ExpireLocalSessions)
+	r.Wait.Set(nil)
+	r.Port.Serve(served.Chain)
+	r.Log.Info("serving", "address", r.Port.String(), "mode", "replica", "timeline", status.Timeline, "zxid", status.Zxid.String())
+	r.serving.Start(func(ctx context.Context) { // A poll may hang for longer than the lease.
+		if served.AwaitLapse(ctx) {
+			r.Wait.Report(r.Log, r.explain(), 0)
+			r.Port.Serve(nil)
+			served.Halt()
+		}
+	})
+}
+
+func (r *Replica) drop() {
+	if r.chain != nil {
+		r.serving.Stop()
+		r.Port.Pause()
+		r.chain.Halt()
+		r.chain, r.isServing = nil, false
+	}
+}
