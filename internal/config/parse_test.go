@@ -49,7 +49,7 @@ func minimal() Config {
 		Bucket: Bucket{
 			Driver: "aws", ShipInterval: time.Second, Heartbeat: 5 * time.Second,
 			ProbeInterval: 10 * time.Minute, DrainTimeout: 8 * time.Second, MaxLoss: time.Hour, MaxBacklog: 4 << 30,
-			MaxPuts: 45,
+			PollInterval: 400 * time.Millisecond, MaxStaleness: time.Minute, MaxPuts: 45,
 		},
 		Retention: Retention{Window: 7 * 24 * time.Hour, MinSnapshotInterval: 5 * time.Minute, VerifyInterval: 24 * time.Hour},
 	}
