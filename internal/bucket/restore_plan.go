@@ -20,8 +20,10 @@ type RestorePlan struct {
 	Tip   Zxid
 	// Snapshot is where it would start.
 	Snapshot Zxid
-	Segments int
-	Bytes    int64
+	// SnapshotSize is that one's, uncompressed.
+	SnapshotSize int64
+	Segments     int
+	Bytes        int64
 }
 
 // PlanRestore finds the point that target names. It reads labels and a segment or
@@ -44,10 +46,14 @@ func (b *Bucket) PlanRestore(ctx context.Context, t Timeline, target Target) (pl
 			return err
 		}
 		route, err := v.routeTo(int64(point.Zxid))
-		if err == nil {
-			plan = RestorePlan{point, Zxid(v.tip), Zxid(route[0].last), len(route) - 1, totalSize(route)}
+		if err != nil {
+			return err
 		}
-		return err
+		base, err := b.label(ctx, route[0].key)
+		if err == nil {
+			plan = RestorePlan{point, Zxid(v.tip), Zxid(route[0].last), base.Size, len(route) - 1, totalSize(route)}
+		}
+		return tagUnusable(route[0], err)
 	})
 	if errors.Is(err, errNoRoute) {
 		if err = b.CheckNotExpired(ctx, t); !errors.Is(err, ErrNoPoint) {

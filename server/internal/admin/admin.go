@@ -37,6 +37,7 @@ type Server struct {
 	listener net.Listener    // Nil if the server is off.
 	clients  *tlsconf.Source // Nil unless callers show certificates.
 	running  sync.WaitGroup
+	closing  []func()
 }
 
 // Listen binds the port. Nothing is answered until [Server.Start].
@@ -84,6 +85,9 @@ func Listen(cfg *config.Config, m *metrics.Admin, log *slog.Logger) (_ *Server, 
 // Handle adds a route, before or after the start. The pattern is an [http.ServeMux]'s.
 func (s *Server) Handle(pattern string, handler http.Handler) { s.routes.Handle(pattern, handler) }
 
+// BeforeClose has [Server.Close] call stop first, to end a route's long work. It must come before the start.
+func (s *Server) BeforeClose(stop func()) { s.closing = append(s.closing, stop) }
+
 // Addr returns the host:port that is bound, or "".
 func (s *Server) Addr() string {
 	if s.listener == nil {
@@ -109,6 +113,9 @@ func (s *Server) Start() {
 func (s *Server) Close() {
 	if s.listener == nil {
 		return
+	}
+	for _, stop := range s.closing {
+		stop()
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
 	defer cancel()

@@ -2,12 +2,10 @@ package console
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
 
-	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/chain"
@@ -17,17 +15,16 @@ import (
 type request struct {
 	*Console
 	http    *http.Request
+	reply   *reply
 	query   url.Values
 	who     *auth.Principal
 	serving *chain.Chain
+	znodes  znodes
 }
 
 func badRequest(message string) error {
 	return admin.Refuse(http.StatusBadRequest, "bad-request", message)
 }
-
-// download is an answer that is sent as it is.
-type download []byte
 
 type route func(*request) (any, error)
 
@@ -50,22 +47,23 @@ func (r *request) noRoute() (any, error) {
 func (c *Console) api(answer route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var result any
-		call, err := c.admit(r)
+		out := &reply{ResponseWriter: w, wantsProgress: r.Header.Get("Accept") == jsonLines}
+		call, err := c.admit(r, out)
 		if err == nil {
 			result, err = answer(call)
 		}
 		if err == nil {
-			send(w, http.StatusOK, result)
+			out.send(http.StatusOK, result)
 		} else if refused, ok := errors.AsType[admin.Refusal](err); ok {
-			send(w, refused.Status, refused)
+			out.send(refused.Status, refused)
 		} else {
-			send(w, http.StatusInternalServerError, admin.Refusal{Code: "internal", Message: err.Error()})
+			out.send(http.StatusInternalServerError, admin.Refusal{Code: "internal", Message: err.Error()})
 		}
 	}
 }
 
 // admit is the one gate to all routes.
-func (c *Console) admit(r *http.Request) (*request, error) {
+func (c *Console) admit(r *http.Request, out *reply) (*request, error) {
 	who, err := c.Admin.Admit(r, c.Port)
 	if err != nil {
 		return nil, err
@@ -80,24 +78,6 @@ func (c *Console) admit(r *http.Request) (*request, error) {
 	case !serving.TakesClients():
 		return nil, admin.Refuse(http.StatusServiceUnavailable, "not-serving", "it leads, and leaderServes is off; open another member's console")
 	default:
-		return &request{c, r, query, who, serving}, nil
+		return &request{c, r, out, query, who, serving, serving}, nil
 	}
-}
-
-// send ignores a failed write, which means only that the viewer has gone.
-func send(w http.ResponseWriter, status int, result any) {
-	if raw, ok := result.(download); ok {
-		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set("Content-Disposition", "attachment")
-		_, _ = w.Write(raw)
-		return
-	}
-	text, err := json.Marshal(result)
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(append(base.PrintableJSON(text), '\n'))
 }

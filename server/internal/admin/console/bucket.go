@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base/clock"
 	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 )
 
@@ -16,6 +17,15 @@ const (
 	historyTTL     = time.Minute
 	historyTimeout = 20 * time.Second
 )
+
+var (
+	errNoBucket     = admin.Refuse(http.StatusNotFound, "no-bucket", "the data lives only on the servers' disks; set bucket.url to ship it")
+	errOtherCluster = admin.Refuse(http.StatusConflict, "other-cluster", "nothing of this cluster is shipped there; correct bucket.url, or set it to an empty prefix")
+)
+
+func (r *request) isOwn(t bucket.Timeline) bool {
+	return t.Cluster == bucket.StampOf(r.serving.State().Data(tree.IdentityPath)).Cluster
+}
 
 type bucketReading struct {
 	history bucket.History // After a failure, the last that was read.
@@ -47,7 +57,7 @@ type timelineView struct {
 
 func (r *request) bucket() (any, error) {
 	if r.Bucket == nil {
-		return nil, admin.Refuse(http.StatusNotFound, "no-bucket", "the data lives only on the servers' disks; set bucket.url to ship it")
+		return nil, errNoBucket
 	}
 	reading := r.history.get(r.readBucket)
 	if reading.failed { // A store's own error can name accounts, roles and keys.

@@ -2,10 +2,12 @@
 //
 // Invariants: it changes nothing. It answers only a superuser or a viewer who could connect
 // as a client now, and shows no znode that such a client could not read. It does no work
-// while nobody looks, and holds the tree's lock for a few znodes at a time.
+// while nobody looks, and holds the tree's lock for a few znodes at a time. Only a superuser
+// is shown the past, of which a server reads one piece at a time and keeps at most one tree.
 package console
 
 import (
+	"context"
 	"embed"
 	"io/fs"
 	"log/slog"
@@ -35,6 +37,11 @@ type Console struct {
 	walking *semaphore.Weighted
 	members cache[ensembleView]
 	history cache[bucketReading]
+
+	working *semaphore.Weighted // Held by the job that runs.
+	past    heldTree
+	life    context.Context // Ends when the server stops.
+	end     context.CancelFunc
 }
 
 const apiPath = config.ConsolePath + "api/v1/"
@@ -48,10 +55,11 @@ var routes = map[string]route{
 	"sessions/{id}":     oneAtATime((*request).session),
 	"top":               (*request).top,
 	"watches":           oneAtATime((*request).watches),
-	"znode":             (*request).znode,
-	"znode/children":    oneAtATime((*request).children),
-	"znode/descendants": oneAtATime((*request).descendants),
-	"znode/data":        (*request).data,
+	"znode":             atAnyPoint((*request).znode),
+	"znode/children":    atAnyPoint(oneAtATime((*request).children)),
+	"znode/descendants": atAnyPoint(oneAtATime((*request).descendants)),
+	"znode/data":        atAnyPoint((*request).data),
+	"point":             (*request).point,
 	"{other...}":        (*request).noRoute,
 }
 
@@ -60,7 +68,9 @@ func (c *Console) Mount() {
 	if !c.Config.Admin.Console || c.Admin.Addr() == "" {
 		return
 	}
-	c.walking = semaphore.NewWeighted(1)
+	c.walking, c.working = semaphore.NewWeighted(1), semaphore.NewWeighted(1)
+	c.life, c.end = context.WithCancel(context.Background())
+	c.Admin.BeforeClose(c.stopJobs)
 	pages, _ := fs.Sub(embedded, "web") // It fails only for a malformed name.
 	c.Admin.Handle("GET "+config.ConsolePath, withSecurityHeaders(http.StripPrefix(config.ConsolePath, http.FileServerFS(pages))))
 	for pattern, answer := range routes {

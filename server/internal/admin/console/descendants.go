@@ -57,7 +57,7 @@ func (r *request) descendants() (_ any, err error) {
 		return nil, err
 	}
 	root := r.query.Get("path")
-	d.Total, d.prefix = r.serving.Descendants(root), strings.TrimSuffix(root, "/")+"/"
+	d.Total, d.prefix = r.znodes.Descendants(root), strings.TrimSuffix(root, "/")+"/"
 	if !d.open(root, r.query.Get("after")) {
 		d.Next = d.last
 	}
@@ -93,7 +93,7 @@ func (d *descent) open(dir, after string) bool {
 
 // pick returns the next children that are to be shown or opened. Only a directory's first pass takes from itself.
 func (d *descent) pick(dir string, from []byte, isFirst bool) (picked []childView, more int) {
-	_, children, code := d.serving.Browse(d.who, dir)
+	_, children, code := d.znodes.Browse(d.who, dir)
 	if code != proto.OK { // It has gone or been closed meanwhile.
 		return nil, 0
 	}

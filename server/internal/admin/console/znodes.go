@@ -13,10 +13,17 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server/internal/admin"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 
 // previewBytes is as much of a value as comes with its znode.
 const previewBytes = 64 << 10
+
+// znodes is the tree that a request reads: the one that is served, or a past one.
+type znodes interface {
+	Browse(who *auth.Principal, path string) (tree.Node, iter.Seq[tree.Child], proto.Code)
+	Descendants(path string) int
+}
 
 var modes = map[proto.CreateMode]string{
 	proto.Persistent: "persistent", proto.Ephemeral: "ephemeral", proto.Container: "container", proto.TTL: "ttl",
@@ -68,7 +75,7 @@ func (r *request) browse() (tree.Node, iter.Seq[tree.Child], error) {
 	if !strings.HasPrefix(path, "/") {
 		return tree.Node{}, nil, badRequest("a path begins with /")
 	}
-	n, children, code := r.serving.Browse(r.who, path)
+	n, children, code := r.znodes.Browse(r.who, path)
 	switch code {
 	case proto.OK:
 		return n, children, nil

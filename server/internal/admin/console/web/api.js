@@ -29,14 +29,14 @@ export function setDigest(credential) {
  * @template T
  * @param {string} route
  * @param {Record<string, string>} query
- * @param {number} patienceMs
+ * @param {AbortSignal} signal
  * @param {(response: Response) => Promise<T>} read
  * @returns {Promise<T>}
  */
-async function call(route, query, patienceMs, read) {
+async function call(route, query, signal, read, accept = "*/*") {
 	const gone = () => Promise.reject(new Refusal("gone", "it has stopped, or cannot be reached from here"));
-	const options = { headers, signal: AbortSignal.timeout(patienceMs) };
-	const response = await fetch(`api/v1/${route}?${new URLSearchParams(query)}`, options).catch(gone);
+	const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value !== ""));
+	const response = await fetch(`api/v1/${route}?${search}`, { headers: { ...headers, Accept: accept }, signal }).catch(gone);
 	if (response.ok) {
 		return read(response).catch(gone);
 	}
@@ -46,25 +46,67 @@ async function call(route, query, patienceMs, read) {
 }
 
 /**
- * @import {Bucket, Child, ConnectedSession, Descendants, Ensemble, List, Server, Session, Top, Watched, Znode} from "./shapes.js"
- * @typedef {{server: Server, ensemble: Ensemble, bucket: Bucket, top: Top, sessions: List<ConnectedSession>,
- *   [session: `sessions/${string}`]: Session, watches: List<Watched>, znode: Znode, "znode/children": List<Child>,
- *   "znode/descendants": Descendants}} Routes
+ * @import * as shapes from "./shapes.js"
+ * @typedef {{server: shapes.Server, ensemble: shapes.Ensemble, bucket: shapes.Bucket, top: shapes.Top,
+ *   sessions: shapes.List<shapes.ConnectedSession>, [session: `sessions/${string}`]: shapes.Session,
+ *   watches: shapes.List<shapes.Watched>, znode: shapes.Znode, "znode/children": shapes.List<shapes.Child>,
+ *   "znode/descendants": shapes.Descendants, point: shapes.PastPoint}} Routes
  */
 
 /**
  * @template {keyof Routes} Route
  * @param {Route} route
- * @param {Record<string, string>} [query]
+ * @param {Record<string, string>} [query] Empty values are left out.
  * @returns {Promise<Routes[Route]>}
  */
 export function get(route, query = {}, patienceMs = PATIENCE_MS) {
-	return call(route, query, patienceMs, (response) => response.json());
+	return call(route, query, AbortSignal.timeout(patienceMs), (response) => response.json());
 }
 
-/** @param {string} path */
-export function getData(path) {
-	return call("znode/data", { path }, PATIENCE_MS, (response) => response.blob());
+/**
+ * Passes on each line of progress, and returns the line that follows them.
+ * @param {Response} response
+ * @param {(progress: shapes.Progress) => void} tell
+ */
+async function readLines(response, tell) {
+	const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+	let rest = "";
+	for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) {
+		const lines = (rest + chunk.value).split("\n");
+		rest = lines.pop() ?? "";
+		for (const line of lines.map((text) => JSON.parse(text))) {
+			if (!line.progress) {
+				return line;
+			}
+			tell(line.progress);
+		}
+	}
+	throw new Error("the answer was cut short");
+}
+
+/**
+ * Is get for a route that reads the past. The server stops at the signal, or at its own deadline.
+ * @template {keyof Routes} Route
+ * @param {Route} route
+ * @param {Record<string, string>} query
+ * @param {AbortSignal} signal
+ * @param {(progress: shapes.Progress) => void} tell
+ * @returns {Promise<Routes[Route]>}
+ */
+export async function getSlowly(route, query, signal, tell) {
+	const answer = await call(route, query, signal, (response) => readLines(response, tell), "application/x-ndjson");
+	if (answer.error) {
+		throw new Refusal(answer.error, answer.message);
+	}
+	return answer;
+}
+
+/**
+ * @param {string} path
+ * @param {string} at
+ */
+export function getData(path, at) {
+	return call("znode/data", { path, at }, AbortSignal.timeout(PATIENCE_MS), (response) => response.blob());
 }
 
 /**

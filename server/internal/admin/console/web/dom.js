@@ -57,12 +57,46 @@ export function find(selector, type) {
 }
 
 /**
- * Replaces what parent holds, unless that would change nothing but the viewer's selection.
- * @param {Element} parent
- * @param {Node} child
+ * Makes shown look like wanted, and keeps those of its nodes that can stay.
+ * @param {Node} shown
+ * @param {Node} wanted
  */
-export function update(parent, child) {
-	if (!child.isEqualNode(parent.firstChild)) {
-		parent.replaceChildren(child);
+function morph(shown, wanted) {
+	if (shown.isEqualNode(wanted)) {
+		return;
+	}
+	// A control's listeners do not show, so only an equal one can stand for it.
+	if (!(shown instanceof Element && wanted instanceof Element) || shown.tagName !== wanted.tagName || shown.matches("button, form")) {
+		shown.parentNode?.replaceChild(wanted, shown);
+		return;
+	}
+	for (const name of new Set([...shown.getAttributeNames(), ...wanted.getAttributeNames()])) {
+		const value = wanted.getAttribute(name);
+		if (value === null) {
+			shown.removeAttribute(name);
+		} else if (value !== shown.getAttribute(name)) {
+			shown.setAttribute(name, value);
+		}
+	}
+	update(shown, ...wanted.childNodes);
+}
+
+/**
+ * Gives parent these children, changing only what differs. So the viewer keeps scroll, focus and selection.
+ * @param {Element} parent
+ * @param {Node[]} children
+ */
+export function update(parent, ...children) {
+	const shown = [...parent.childNodes];
+	for (const [i, child] of children.entries()) {
+		const old = shown[i];
+		if (old) {
+			morph(old, child);
+		} else {
+			parent.append(child);
+		}
+	}
+	for (const extra of shown.slice(children.length)) {
+		extra.remove();
 	}
 }

@@ -47,11 +47,11 @@ export function duration(ms) {
 }
 
 /**
- * It is in UTC, as the bucket and the restore command are.
+ * It is in UTC and to the millisecond, as a transaction's time is, so a restore takes it for the same point.
  * @param {string} time
  */
 export function moment(time) {
-	return `${new Date(time).toISOString().slice(0, 19).replace("T", " ")}Z`;
+	return new Date(time).toISOString();
 }
 
 /**

@@ -1,6 +1,6 @@
 // The browser of znodes.
 
-import { get } from "./api.js";
+import { get, getSlowly } from "./api.js";
 import { html } from "./dom.js";
 import { bytes, count, duration, moment } from "./format.js";
 import { listFooter, pageLinks } from "./lists.js";
@@ -23,7 +23,9 @@ import {
 	terms,
 	znodeLink,
 } from "./parts.js";
-import { href } from "./route.js";
+import { pastBanner, pastRefusedCard } from "./past.js";
+import { withProgress } from "./progress.js";
+import { currentPoint, currentRoute, href } from "./route.js";
 import { valueCard } from "./value.js";
 
 /** @import {Child, Znode} from "./shapes.js" */
@@ -46,11 +48,11 @@ function crumbs(path) {
 		names.unshift(names.splice(0, names.length - MAX_CRUMBS).join("/"));
 	}
 	const links = names.flatMap((name, i) => [i > 0 && "/", znodeLink(`/${names.slice(0, i + 1).join("/")}`, name)]);
-	const root = html("a", { href: href("znodes"), "aria-label": "The root", class: "root" }, "/");
+	const root = html("a", { href: href("znodes", { at: currentPoint() }), "aria-label": "The root", class: "root" }, "/");
 	return html("span", { class: "crumbs" }, root, ...links);
 }
 
-/** @typedef {{path: string, view: string, kind: string, prefix: string, after: string}} Query */
+/** @typedef {{path: string, at: string, view: string, kind: string, prefix: string, after: string}} Query */
 
 /** @param {Query} query */
 function listChoices({ view, kind }) {
@@ -78,11 +80,11 @@ function znodeTable(path, znodes, heading) {
 
 /** @param {Query} query */
 async function childrenCard(query) {
-	const { path, kind, prefix, after } = query;
-	const children = await get("znode/children", { path, kind, prefix, after });
+	const { path, at, kind, prefix, after } = query;
+	const children = await get("znode/children", { path, at, kind, prefix, after });
 	return card(
 		"Children",
-		[field("prefix", "Names that begin with", prefix, (prefix) => href("znodes", { path, kind, prefix }))],
+		[field("prefix", "Names that begin with", prefix, (prefix) => href("znodes", { path, at, kind, prefix }))],
 		listChoices(query),
 		children.items.length > 0 ? znodeTable(path, children.items, "Name") : notice("No children to show"),
 		listFooter(children, "not readable by you", ({ name }) => name),
@@ -91,8 +93,8 @@ async function childrenCard(query) {
 
 /** @param {Query} query */
 async function subtreeCard(query) {
-	const { path, kind, after } = query;
-	const { items, next, total, hidden } = await get("znode/descendants", { path, kind, after });
+	const { path, at, kind, after } = query;
+	const { items, next, total, hidden } = await get("znode/descendants", { path, at, kind, after });
 	const none = next ? notice("None so far", "Next goes on with the search.") : notice("No znodes to show");
 	return card(
 		"Subtree",
@@ -139,18 +141,50 @@ function aclCard({ acl }) {
 	);
 }
 
-/** @type {import("./main.js").Page} */
-export async function znodesPage({ path: typed = "/", view = "children", kind = "all", prefix = "", after = "" }) {
-	const path = cleanPath(typed);
-	const listCard = view === "subtree" ? subtreeCard : childrenCard;
-	const body = await Promise.all([get("znode", { path }), listCard({ path, view, kind, prefix, after })]).then(
+/** @param {Query} query */
+function znodeCards(query) {
+	const listCard = query.view === "subtree" ? subtreeCard : childrenCard;
+	return Promise.all([get("znode", { path: query.path, at: query.at }), listCard(query)]).then(
 		([znode, list]) =>
-			columns(
-				znode.stat.numChildren > 0 ? list : card("Children", [], notice("No children")),
-				stack(valueCard(znode), statCard(znode), aclCard(znode)),
+			stack(
+				valueCard(znode),
+				columns(znode.stat.numChildren > 0 ? list : card("Children", [], notice("No children")), stack(statCard(znode), aclCard(znode))),
 			),
 		refusedCard,
 	);
-	const jump = field("path", "Go to a path", "", (typed) => href("znodes", { path: cleanPath(typed.trim()) }));
-	return stack(pageHeading(crumbs(path), jump), body);
+}
+
+/** @param {Query} query */
+function heading({ path, at }) {
+	return pageHeading(
+		crumbs(path),
+		field("path", "Go to a path", "", (typed) => href("znodes", { path: cleanPath(typed.trim()), at })),
+		field("at", "Go to a UTC time or a zxid", "", (typed) => href("znodes", { path, at: typed.trim() })),
+	);
+}
+
+/**
+ * @param {Query} query
+ * @param {AbortSignal} signal
+ */
+function pastPage(query, signal) {
+	const { path } = query;
+	return withProgress("Loading the past tree", href("znodes", { path }), async (tell) => {
+		try {
+			const point = await getSlowly("point", { at: query.at }, signal, tell);
+			// "10m ago" would be another point at each click.
+			const exact = { ...query, at: point.zxid };
+			signal.throwIfAborted();
+			history.replaceState(history.state, "", href("znodes", { ...currentRoute().query, at: exact.at }));
+			return stack(pastBanner(path, point), heading(exact), await znodeCards(exact));
+		} catch (error) {
+			return signal.aborted ? stack() : stack(heading({ ...query, at: "" }), pastRefusedCard(error, path, query.at));
+		}
+	});
+}
+
+/** @type {import("./main.js").Page} */
+export async function znodesPage({ path = "/", at = "", view = "children", kind = "all", prefix = "", after = "" }, signal) {
+	const query = { path: cleanPath(path), at, view, kind, prefix, after };
+	return at ? pastPage(query, signal) : stack(heading(query), await znodeCards(query));
 }

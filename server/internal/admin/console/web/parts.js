@@ -4,7 +4,7 @@ import { Refusal } from "./api.js";
 import { html } from "./dom.js";
 import { sentence } from "./format.js";
 import { literalPath } from "./literal.js";
-import { currentRoute, href, reload } from "./route.js";
+import { currentPoint, currentRoute, href, reload } from "./route.js";
 
 /** @import {Content} from "./dom.js" */
 
@@ -138,9 +138,12 @@ export function choice(label, name, current, values) {
 	return html("div", { class: "tools" }, muted(label), ...values.map(link));
 }
 
-/** @param {string} path */
+/**
+ * It stays at the page's point in time.
+ * @param {string} path
+ */
 export function znodeLink(path, label = path) {
-	return html("a", { href: href("znodes", { path }) }, literalPath(label));
+	return html("a", { href: href("znodes", { path, at: currentPoint() }) }, literalPath(label));
 }
 
 /** @param {string} id */
@@ -151,6 +154,7 @@ export function sessionLink(id) {
 /**
  * Stands where there is nothing to show.
  * @param {string} title
+ * @param {Content} detail
  */
 export function notice(title, detail = "", tone = "") {
 	return html("div", { class: `notice ${tone}` }, html("strong", {}, title), detail && html("p", { class: "muted" }, detail));
@@ -164,6 +168,11 @@ const REFUSALS = {
 	"unknown-host": ["This host name is not allowed", "warn"],
 	"no-bucket": ["There is no bucket"],
 	"bucket-failed": ["The bucket cannot be read", "bad"],
+	"other-cluster": ["The bucket holds another cluster's history", "bad"],
+	"not-super": ["Only a superuser may see the past", "warn"],
+	"no-point": ["The bucket does not have that point", "warn"],
+	"too-large": ["That tree is too large for this server", "warn"],
+	"too-slow": ["That takes too long", "warn"],
 	"no-session": ["There is no such session"],
 	"no-node": ["There is no such znode"],
 	"no-auth": ["You may not read this znode", "warn"],
@@ -172,13 +181,14 @@ const REFUSALS = {
 /**
  * Explains a refusal. Any other error is a bug, and goes on.
  * @param {unknown} error
+ * @param {Content} [detail] In place of its message.
  */
-export function refused(error) {
+export function refused(error, detail) {
 	if (!(error instanceof Refusal)) {
 		throw error;
 	}
 	const [title, tone] = REFUSALS[error.code] ?? ["The server refused that", "bad"];
-	return notice(title, sentence(error.message), tone);
+	return notice(title, detail ?? sentence(error.message), tone);
 }
 
 /** @param {unknown} error */

@@ -14,6 +14,11 @@ export function currentRoute() {
 	return { page, query: Object.fromEntries(new URLSearchParams(search)) };
 }
 
+/** The point in the past that the page shows, or "". */
+export function currentPoint() {
+	return currentRoute().query.at ?? "";
+}
+
 /** Reads the current page afresh. */
 export function reload() {
 	dispatchEvent(new HashChangeEvent("hashchange"));

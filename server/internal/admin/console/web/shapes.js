@@ -34,6 +34,8 @@
  *   cversion: number, aversion: number, ephemeralOwner?: string, dataLength: number, numChildren: number}} Stat
  * @typedef {{path: string, mode: string, ttlMs?: number, stat: Stat, acl: (Identity & {permissions: string[]})[],
  *   preview: string | null}} Znode
+ * @typedef {Point & {timeline: number, znodes: number, mayLag: boolean}} PastPoint
+ * @typedef {{stage: string, done: number, total: number}} Progress
  * @typedef {{name: string, mode: string, dataLength: number, numChildren: number}} Child
  * @typedef {{items: Child[], next: string, total: number, hidden: number}} Descendants
  */

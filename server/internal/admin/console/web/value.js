@@ -5,6 +5,7 @@ import { html } from "./dom.js";
 import { bytes } from "./format.js";
 import { literal } from "./literal.js";
 import { button, card, footer, muted, notice, refused } from "./parts.js";
+import { currentPoint } from "./route.js";
 
 /** @import {Znode} from "./shapes.js" */
 
@@ -37,7 +38,7 @@ function asHex(data) {
 
 /** @param {string} path */
 async function download(path) {
-	const url = URL.createObjectURL(await getData(path));
+	const url = URL.createObjectURL(await getData(path, currentPoint()));
 	html("a", { href: url, download: "znode.bin" }).click();
 	URL.revokeObjectURL(url);
 }

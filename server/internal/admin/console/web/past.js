@@ -1,0 +1,62 @@
+// What the pages of the past share.
+
+import { Refusal } from "./api.js";
+import { html } from "./dom.js";
+import { count, moment, sentence } from "./format.js";
+import { code, footer, refused, refusedCard } from "./parts.js";
+import { href } from "./route.js";
+
+/** @import {PastPoint} from "./shapes.js" */
+
+/**
+ * @param {string} path
+ * @param {string} at A zxid or a time.
+ * @param {import("./dom.js").Content} label
+ */
+export function pastLink(path, at, label = code(at)) {
+	return html("a", { href: href("znodes", { path, at }) }, label);
+}
+
+/**
+ * @param {string} path
+ * @param {PastPoint} point
+ */
+export function pastBanner(path, { zxid, time, timeline, znodes, mayLag }) {
+	return html(
+		"div",
+		{ class: "banner past tools", role: "status" },
+		html("strong", {}, "You are looking at the past"),
+		html("span", {}, code(zxid), ` · ${moment(time)} · timeline ${timeline} · ${count(znodes)} znodes`),
+		mayLag && html("span", {}, "The bucket ends here, and this server has later writes."),
+		html("a", { class: "button", id: "present", href: href("znodes", { path }) }, "Back to the present"),
+	);
+}
+
+function superuserCard(/** @type {Refusal} */ refusal) {
+	const steps = html(
+		"ol",
+		{ class: "steps" },
+		html("li", {}, "Print a hash with ", code("printf %s USER:PASSWORD | openssl sha1 -binary | base64")),
+		html("li", {}, "Add ", code("DigestAuthenticationProvider.superDigest=USER:HASH"), " to the settings, and restart the server."),
+		html("li", {}, "Sign in here with that user and password."),
+	);
+	return html("div", { class: "card", role: "alert" }, refused(refusal), footer(steps));
+}
+
+/**
+ * Explains why the past cannot be shown. The points that the server names become links.
+ * @param {unknown} error
+ * @param {string} path
+ * @param {string} asked
+ */
+export function pastRefusedCard(error, path, asked) {
+	if (error instanceof Refusal && error.code === "not-super") {
+		return superuserCard(error);
+	}
+	if (!(error instanceof Refusal) || error.code !== "no-point") {
+		return refusedCard(error);
+	}
+	const parts = sentence(error.message).split(/(?<= )(0x[0-9a-f]+)\b/);
+	const linked = parts.map((part, i) => (i % 2 === 0 || part === asked.trim().toLowerCase() ? part : pastLink(path, part)));
+	return html("div", { class: "card", role: "alert" }, refused(error, html("span", {}, ...linked)));
+}
