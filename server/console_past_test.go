@@ -47,7 +47,7 @@ func TestConsoleBrowsesTheTreeAsItWas(t *testing.T) {
 		point.shows(1, "timeline")
 		point.shows(false, "mayLag")
 	}
-	at, calls := "&at="+made.at("stat", "czxid"), len(m.link.called("get 0000000001/"))
+	at, calls := "&at="+made.at("stat", "czxid"), len(m.link.called("get 1/"))
 	if then := m.viewAsSuper("znode?path=/app/key" + at); string(then.body) != string(made.body) {
 		t.Errorf("it was %s, and is shown as %s", made.body, then.body)
 	}
@@ -56,7 +56,7 @@ func TestConsoleBrowsesTheTreeAsItWas(t *testing.T) {
 	if data := m.viewAsSuper("znode/data?path=/app" + at); string(data.body) != "first" || data.header.Get("Cache-Control") != "no-store" {
 		t.Errorf("the download is %q, with %v", data.body, data.header)
 	}
-	if now := len(m.link.called("get 0000000001/")); now != calls || calls == 0 {
+	if now := len(m.link.called("get 1/")); now != calls || calls == 0 {
 		t.Errorf("the tree took %d calls to load, and %d more to browse", calls, now-calls)
 	}
 	m.viewAsSuper("znode?path=/app/key").want(http.StatusNotFound)
@@ -94,7 +94,7 @@ func TestConsoleShowsThePastOnlyToASuperuserOfItsOwnCluster(t *testing.T) {
 	m.dial().do(create("/key", "secret"))
 	m.awaitShipped()
 	at := "?path=/key&at=" + m.zxid().String()
-	routes := []string{"point", "znode", "znode/data", "znode/children", "znode/descendants"}
+	routes := []string{"point", "znode", "znode/data", "znode/children", "znode/descendants", "znode/history"}
 	for _, route := range routes {
 		m.viewAsSuper(route + at).want(http.StatusOK) // So the tree is in memory.
 		for _, login := range []string{"", "digest root:wrong", "digest ann:pw"} {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/paddock-zk/paddock/integration/internal/rig"
 	"github.com/paddock-zk/paddock/internal/testkit"
 )
 
@@ -24,7 +25,7 @@ func paddock(t *testing.T, args ...string) *exec.Cmd {
 	program, err := filepath.Abs("../../bin/paddock")
 	check(t, err)
 	cmd := exec.Command(program, args...)
-	cmd.Env = []string{"AWS_EC2_METADATA_DISABLED=true"}
+	cmd.Env = new(rig.S3).Env()
 	return cmd
 }
 
@@ -66,11 +67,11 @@ func (p process) awaitOutput(pattern string, n int) (group string) {
 	return group
 }
 
-// startServer starts one with no bucket, and takes the console's address from its log.
-func startServer(t *testing.T) (console, clients string) {
+// startServer starts a standalone one, and takes the console's address from its log.
+func startServer(t *testing.T, settings ...string) (console, clients string) {
 	port := testkit.ReservePort(t)
-	p := start(t, "serve", fmt.Sprint(port), t.TempDir(),
-		"-DclientPortAddress=127.0.0.1", "-Dadmin.serverAddress=127.0.0.1", "-Dadmin.serverPort=0", "-DmaxSessionTimeout=600000")
+	p := start(t, append([]string{"serve", fmt.Sprint(port), t.TempDir(),
+		"-DclientPortAddress=127.0.0.1", "-Dadmin.serverAddress=127.0.0.1", "-Dadmin.serverPort=0", "-DmaxSessionTimeout=600000"}, settings...)...)
 	return p.awaitOutput(`console.* url=(\S+)\n`, 1), fmt.Sprint("127.0.0.1:", port)
 }
 

@@ -88,6 +88,8 @@ type VersionPage struct {
 	// Versions is newest first.
 	Versions []Version
 	End      PageEnd
+	// Tip is the last transaction of the timeline in which the search began.
+	Tip Zxid
 	// Reached is the newest place that was not searched.
 	Reached VersionCursor
 	// Next is where the next page begins, past any gap or damage. It is nil if nothing older can be read.
@@ -118,7 +120,7 @@ func (b *Bucket) ReadVersions(ctx context.Context, q VersionQuery) (VersionPage,
 	if err := s.enter(ctx, b, t, q.From.Zxid); err != nil {
 		return VersionPage{}, err
 	}
-	s.reached = min(s.reached, s.tip)
+	s.reached, s.page.Tip = min(s.reached, s.tip), Zxid(s.tip)
 	for s.page.End == "" {
 		if err := s.step(ctx); err != nil {
 			return VersionPage{}, err

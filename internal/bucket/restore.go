@@ -35,6 +35,8 @@ type Point struct {
 type RestoreOptions struct {
 	// To is the last transaction to load. [Bucket.PlanRestore] finds it for a time.
 	To Zxid
+	// OneCore keeps the decoding to one core, for a server that has clients to serve.
+	OneCore bool
 	// Progress is told of the bytes fetched. They start again if the route changes.
 	// It may run while the [Loader] does.
 	Progress func(fetched, total int64)
@@ -54,7 +56,7 @@ func (b *Bucket) RestoreWith(ctx context.Context, t Timeline, into Loader, optio
 		return Point{}, err
 	}
 	target, l := Target{Zxid: options.To}, &restorer{timelineView: v, into: into}
-	err = v.try(ctx, func() error { return l.load(ctx, v.zxidOf(target), options.Progress) })
+	err = v.try(ctx, func() error { return l.load(ctx, v.zxidOf(target), options) })
 	if errors.Is(err, errNoRoute) {
 		err = v.explainNoRoute(ctx, target, v.zxidOf(target))
 	}
@@ -79,7 +81,7 @@ func (l *restorer) nextRoute(to int64) ([]objectInfo, error) {
 	return l.routeTo(to)
 }
 
-func (l *restorer) load(ctx context.Context, to int64, progress func(fetched, total int64)) error {
+func (l *restorer) load(ctx context.Context, to int64, options RestoreOptions) error {
 	route, err := l.nextRoute(to)
 	if err != nil {
 		return err
@@ -92,7 +94,7 @@ func (l *restorer) load(ctx context.Context, to int64, progress func(fetched, to
 		return true, l.into.Apply(record)
 	}
 	err = l.fetch(ctx, download{
-		route: route, progress: progress,
+		route: route, progress: options.Progress, oneCore: options.OneCore,
 		consume: func(o objectInfo, r io.Reader) error {
 			l.verified = false
 			if o.after == o.last {

@@ -59,6 +59,7 @@ var routes = map[string]route{
 	"znode/children":    atAnyPoint(oneAtATime((*request).children)),
 	"znode/descendants": atAnyPoint(oneAtATime((*request).descendants)),
 	"znode/data":        atAnyPoint((*request).data),
+	"znode/history":     (*request).versions,
 	"point":             (*request).point,
 	"{other...}":        (*request).noRoute,
 }

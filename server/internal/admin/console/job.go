@@ -21,11 +21,10 @@ const (
 	jobDeadline   = 10 * time.Minute
 	progressEvery = 250 * time.Millisecond
 
-	// A job rests after each workSlice, for restFactor times as long. The bucket's reader keeps
-	// up to three goroutines busy, which thus take one core between them.
-	workSlice  = 2 * time.Millisecond
-	restFactor = 2
-	maxRest    = 50 * time.Millisecond // A long slice was mostly a wait for the store.
+	// A job rests after each workSlice, for as long again. It keeps up to two goroutines busy,
+	// which thus take one core between them.
+	workSlice = 2 * time.Millisecond
+	maxRest   = 50 * time.Millisecond // A long slice was mostly a wait for the store.
 )
 
 var (
@@ -46,15 +45,19 @@ type job struct {
 	stop     context.CancelCauseFunc
 	newest   bucket.Timeline
 	progress atomic.Pointer[progress]
-	rested   time.Time
+
+	resting sync.Mutex
+	rested  time.Time
 }
 
 func (j *job) report(done, total int64) { j.progress.Store(&progress{"reading", done, total}) }
 
-// pace is to be called often, by one goroutine. It fails once the job has been stopped.
+// pace is to be called often. It fails once the job has been stopped.
 func (j *job) pace() error {
+	j.resting.Lock()
+	defer j.resting.Unlock()
 	if worked := time.Since(j.rested); worked >= workSlice {
-		_ = base.Sleep(j.ctx, min(restFactor*worked, maxRest)) // It fails only as the context does.
+		_ = base.Sleep(j.ctx, min(worked, maxRest)) // It fails only as the context does.
 		j.rested = time.Now()
 	}
 	return j.ctx.Err()

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func TestAJobWorksAThirdOfTheTime(t *testing.T) {
+func TestAJobWorksHalfOfTheTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const steps, step = 1000, 100 * time.Microsecond
 		began := time.Now()
@@ -17,7 +17,7 @@ func TestAJobWorksAThirdOfTheTime(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if took := time.Since(began); took != 3*steps*step {
+		if took := time.Since(began); took != 2*steps*step {
 			t.Errorf("%v of work took %v", steps*step, took)
 		}
 	})

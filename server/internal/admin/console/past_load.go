@@ -59,7 +59,7 @@ func load(j *job, b *bucket.Bucket, timeline bucket.Timeline, plan bucket.Restor
 	if l.room = max(l.ceiling-liveHeap(), 0); plan.SnapshotSize > l.room {
 		return nil, l.tooLarge(fmt.Sprintf("it needs about %s of memory, and this server can spare only", humanize.IBytes(uint64(plan.SnapshotSize))))
 	}
-	if _, err := b.RestoreWith(j.ctx, timeline, l, bucket.RestoreOptions{To: l.point, Progress: j.report}); err != nil {
+	if _, err := b.RestoreWith(j.ctx, timeline, l, bucket.RestoreOptions{To: l.point, OneCore: true, Progress: j.report}); err != nil {
 		return nil, err
 	}
 	l.WaiveDigest() // As a restore does.

@@ -69,11 +69,19 @@ type childName []byte
 
 func (n childName) MarshalText() ([]byte, error) { return n, nil }
 
-// browse is the only way to a znode.
-func (r *request) browse() (tree.Node, iter.Seq[tree.Child], error) {
+func (r *request) path() (string, error) {
 	path := r.query.Get("path")
 	if !strings.HasPrefix(path, "/") {
-		return tree.Node{}, nil, badRequest("a path begins with /")
+		return "", badRequest("a path begins with /")
+	}
+	return path, nil
+}
+
+// browse is the only way to a znode.
+func (r *request) browse() (tree.Node, iter.Seq[tree.Child], error) {
+	path, err := r.path()
+	if err != nil {
+		return tree.Node{}, nil, err
 	}
 	n, children, code := r.znodes.Browse(r.who, path)
 	switch code {
@@ -91,14 +99,19 @@ func (r *request) znode() (any, error) {
 		return nil, err
 	}
 	mode, ttlMs := n.Mode()
-	view := znodeView{
+	return znodeView{
 		Path: r.query.Get("path"), Mode: modes[mode], TTLMs: ttlMs, Stat: describeStat(n.ClientStat()),
-		ACL: []aclEntry{}, Preview: n.Data[:min(len(n.Data), previewBytes)],
+		ACL: r.describeACL(n.ACL), Preview: n.Data[:min(len(n.Data), previewBytes)],
+	}, nil
+}
+
+// describeACL needs no check, since whoever may read a znode may read its ACL.
+func (r *request) describeACL(list acl.List) []aclEntry {
+	entries := []aclEntry{}
+	for _, entry := range r.who.Show(list) {
+		entries = append(entries, aclEntry{identity{entry.Scheme, entry.ID}, permissionNames(entry.Perms)})
 	}
-	for _, entry := range r.who.Show(n.ACL) { // Whoever may read a znode may read its ACL.
-		view.ACL = append(view.ACL, aclEntry{identity{entry.Scheme, entry.ID}, permissionNames(entry.Perms)})
-	}
-	return view, nil
+	return entries
 }
 
 func describeStat(s proto.Stat) statView {

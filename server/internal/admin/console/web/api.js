@@ -50,7 +50,7 @@ async function call(route, query, signal, read, accept = "*/*") {
  * @typedef {{server: shapes.Server, ensemble: shapes.Ensemble, bucket: shapes.Bucket, top: shapes.Top,
  *   sessions: shapes.List<shapes.ConnectedSession>, [session: `sessions/${string}`]: shapes.Session,
  *   watches: shapes.List<shapes.Watched>, znode: shapes.Znode, "znode/children": shapes.List<shapes.Child>,
- *   "znode/descendants": shapes.Descendants, point: shapes.PastPoint}} Routes
+ *   "znode/descendants": shapes.Descendants, point: shapes.PastPoint, "znode/history": shapes.Versions}} Routes
  */
 
 /**

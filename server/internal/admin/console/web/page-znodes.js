@@ -27,6 +27,7 @@ import { pastBanner, pastRefusedCard } from "./past.js";
 import { withProgress } from "./progress.js";
 import { currentPoint, currentRoute, href } from "./route.js";
 import { valueCard } from "./value.js";
+import { historyCard } from "./versions.js";
 
 /** @import {Child, Znode} from "./shapes.js" */
 
@@ -155,11 +156,28 @@ function znodeCards(query) {
 }
 
 /** @param {Query} query */
-function heading({ path, at }) {
-	return pageHeading(
-		crumbs(path),
-		field("path", "Go to a path", "", (typed) => href("znodes", { path: cleanPath(typed.trim()), at })),
-		field("at", "Go to a UTC time or a zxid", "", (typed) => href("znodes", { path, at: typed.trim() })),
+function heading({ path, at, view }) {
+	/**
+	 * @param {string} label
+	 * @param {string} to
+	 */
+	const tab = (label, to) => {
+		const isCurrent = (to === "history") === (view === "history");
+		return html(
+			"a",
+			{ id: `tab-${label.toLowerCase()}`, href: href("znodes", { path, at, view: to }), "aria-current": String(isCurrent) },
+			label,
+		);
+	};
+	return stack(
+		pageHeading(
+			crumbs(path),
+			field("path", "Go to a path", "", (typed) =>
+				href("znodes", { path: cleanPath(typed.trim()), at, view: view === "history" ? view : "" }),
+			),
+			field("at", "Go to a UTC time or a zxid", "", (typed) => href("znodes", { path, at: typed.trim() })),
+		),
+		html("div", { class: "tabs" }, tab("Znode", ""), tab("History", "history")),
 	);
 }
 
@@ -176,7 +194,7 @@ function pastPage(query, signal) {
 			const exact = { ...query, at: point.zxid };
 			signal.throwIfAborted();
 			history.replaceState(history.state, "", href("znodes", { ...currentRoute().query, at: exact.at }));
-			return stack(pastBanner(path, point), heading(exact), await znodeCards(exact));
+			return stack(pastBanner(path, exact.at, point), heading(exact), await znodeCards(exact));
 		} catch (error) {
 			return signal.aborted ? stack() : stack(heading({ ...query, at: "" }), pastRefusedCard(error, path, query.at));
 		}
@@ -186,5 +204,8 @@ function pastPage(query, signal) {
 /** @type {import("./main.js").Page} */
 export async function znodesPage({ path = "/", at = "", view = "children", kind = "all", prefix = "", after = "" }, signal) {
 	const query = { path: cleanPath(path), at, view, kind, prefix, after };
+	if (view === "history") {
+		return stack(at && pastBanner(query.path, at), heading(query), await historyCard(query, signal));
+	}
 	return at ? pastPage(query, signal) : stack(heading(query), await znodeCards(query));
 }

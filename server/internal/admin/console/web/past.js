@@ -19,20 +19,22 @@ export function pastLink(path, at, label = code(at)) {
 
 /**
  * @param {string} path
- * @param {PastPoint} point
+ * @param {string} at
+ * @param {PastPoint} [point]
  */
-export function pastBanner(path, { zxid, time, timeline, znodes, mayLag }) {
+export function pastBanner(path, at, point) {
 	return html(
 		"div",
 		{ class: "banner past tools", role: "status" },
 		html("strong", {}, "You are looking at the past"),
-		html("span", {}, code(zxid), ` · ${moment(time)} · timeline ${timeline} · ${count(znodes)} znodes`),
-		mayLag && html("span", {}, "The bucket ends here, and this server has later writes."),
+		html("span", {}, code(at), point && ` · ${moment(point.time)} · timeline ${point.timeline} · ${count(point.znodes)} znodes`),
+		point?.mayLag && html("span", {}, "The bucket ends here, and this server has later writes."),
 		html("a", { class: "button", id: "present", href: href("znodes", { path }) }, "Back to the present"),
 	);
 }
 
-function superuserCard(/** @type {Refusal} */ refusal) {
+/** @param {Refusal} refusal */
+function superuserCard(refusal) {
 	const steps = html(
 		"ol",
 		{ class: "steps" },

@@ -32,12 +32,20 @@
  *
  * @typedef {{czxid: string, mzxid: string, pzxid: string, ctime: string, mtime: string, version: number,
  *   cversion: number, aversion: number, ephemeralOwner?: string, dataLength: number, numChildren: number}} Stat
- * @typedef {{path: string, mode: string, ttlMs?: number, stat: Stat, acl: (Identity & {permissions: string[]})[],
+ * @typedef {Identity & {permissions: string[]}} Access
+ * @typedef {{path: string, mode: string, ttlMs?: number, stat: Stat, acl: Access[],
  *   preview: string | null}} Znode
- * @typedef {Point & {timeline: number, znodes: number, mayLag: boolean}} PastPoint
- * @typedef {{stage: string, done: number, total: number}} Progress
  * @typedef {{name: string, mode: string, dataLength: number, numChildren: number}} Child
  * @typedef {{items: Child[], next: string, total: number, hidden: number}} Descendants
+ *
+ * @typedef {{stage: string, done: number, total: number}} Progress
+ * @typedef {Point & {timeline: number, znodes: number, mayLag: boolean}} PastPoint
+ * @typedef {{length: number, form: string, diff: string[], hasBefore: boolean, isCut: boolean}} DataChange
+ * @typedef {{role: string, address?: string, users?: string[], partial?: boolean}} Author
+ * @typedef {Point & {before: string, timeline: number, operation: string, within: string, path: string, session?: string,
+ *   author?: Author, data?: DataChange, acl?: Access[], aclBefore?: Access[]}} Version
+ * @typedef {{items: Version[], end: "limit" | "window" | "gap" | "damage", reached: string, damage?: string,
+ *   next: string, unshippedAfter?: string}} Versions
  */
 
 /**

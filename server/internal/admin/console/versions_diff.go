@@ -1,0 +1,82 @@
+package console
+
+import (
+	"bytes"
+	"encoding/hex"
+	"encoding/json"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+// The diff library looks for at most a hundred edits, so its work is linear. These bound the rest.
+const (
+	maxDiffLines = 200
+	maxDiffBytes = 32 << 10
+	maxLineBytes = 8 << 10
+	maxIndenting = 4 << 20
+)
+
+// dataChange compares a znode's data with what it had before.
+type dataChange struct {
+	Length int `json:"length"`
+	// Form is text, json, which has been indented, or hex.
+	Form string `json:"form"`
+	// Diff has the lines of a unified diff. If HasBefore is false, they only give the new data.
+	Diff      []string `json:"diff"`
+	HasBefore bool     `json:"hasBefore"`
+	IsCut     bool     `json:"isCut"`
+}
+
+func compareData(before []byte, hasBefore bool, after []byte) *dataChange {
+	c := &dataChange{Length: len(after), Form: "text", Diff: []string{}, HasBefore: hasBefore}
+	if !utf8.Valid(before) || !utf8.Valid(after) {
+		c.Form, c.IsCut = "hex", max(len(before), len(after)) > previewBytes
+		before, after = hexLines(before), hexLines(after)
+	} else if a, b := indentedJSON(before), indentedJSON(after); a != nil && b != nil && !bytes.Equal(a, b) {
+		c.Form, before, after = "json", a, b
+	}
+	_, hunks, _ := strings.Cut(udiff.Unified("", "", asLines(before), asLines(after)), "\n@@")
+	if hunks == "" {
+		return c
+	}
+	room := maxDiffBytes
+	for line := range strings.Lines("@@" + hunks) {
+		if len(c.Diff) == maxDiffLines || room <= 0 {
+			c.IsCut = true
+			break
+		}
+		if line = strings.TrimSuffix(line, "\n"); len(line) > maxLineBytes {
+			line, c.IsCut = strings.ToValidUTF8(line[:maxLineBytes], ""), true
+		}
+		c.Diff, room = append(c.Diff, strings.Clone(line)), room-len(line) // Or it would keep the whole diff in memory.
+	}
+	return c
+}
+
+// asLines ends in a newline, since few values do and a diff would remark on each.
+func asLines(data []byte) string {
+	if len(data) == 0 {
+		return ""
+	}
+	return string(data) + "\n"
+}
+
+func hexLines(data []byte) []byte {
+	return bytes.TrimSuffix([]byte(hex.Dump(data[:min(len(data), previewBytes)])), []byte("\n"))
+}
+
+// indentedJSON takes no data for an empty document. It returns nil for all but objects and
+// arrays, and for one that may be so deep that it would grow beyond all proportion.
+func indentedJSON(data []byte) []byte {
+	if len(data) == 0 {
+		return []byte{}
+	}
+	var indented bytes.Buffer
+	depth := bytes.Count(data, []byte("{")) + bytes.Count(data, []byte("["))
+	if depth == 0 || depth > maxIndenting/len(data) || json.Indent(&indented, data, "", "  ") != nil {
+		return nil
+	}
+	return indented.Bytes()
+}
