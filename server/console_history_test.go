@@ -75,6 +75,7 @@ func TestConsoleGivesTheSameHistoryInPagesOfAnySize(t *testing.T) {
 	}
 	page := m.viewAsSuper("znode/history?path=/app")
 	page.shows(fmt.Sprintf("%#x", s.Handshake.Session), "items", 0, "session")
+	page.shows("127.0.0.1", "items", 0, "author", "address")
 	page.shows(nil, "unshippedAfter")
 	m.viewAsSuper("znode/data?path=/app/lock&at=" + page.at("items", 3, "before")).want(http.StatusOK)
 

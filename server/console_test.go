@@ -127,13 +127,15 @@ func TestConsoleGivesTheFieldsOfItsSample(t *testing.T) {
 	s.do(proto.Request{Op: proto.OpCreate, Path: "/lock", Data: []byte("held"), ACL: create("", "").ACL, Mode: proto.Ephemeral})
 	s.do(proto.Request{Op: proto.OpGetData, Path: "/lock", Watch: true})
 
+	m.awaitShipped()
+
 	text, err := os.ReadFile("testdata/formats/console-v1.json")
 	bucket.check(err)
 	var samples map[string]any
 	bucket.check(json.Unmarshal(text, &samples))
 	for route, sample := range samples {
 		var answer any
-		bucket.check(json.Unmarshal(m.view(strings.Replace(route, "ID", fmt.Sprintf("%#x", s.Handshake.Session), 1)).body, &answer))
+		bucket.check(json.Unmarshal(m.viewAsSuper(strings.Replace(route, "ID", fmt.Sprintf("%#x", s.Handshake.Session), 1)).body, &answer))
 		if got, want := fieldsOf("", answer), fieldsOf("", sample); !slices.Equal(got, want) {
 			t.Errorf("%s gives %q, and its sample %q", route, got, want)
 		}

@@ -152,6 +152,7 @@ func (b *tab) lacks(text string) {
 // enter works a control by the keyboard alone.
 func (b *tab) enter(selector, keys string) {
 	b.t.Helper()
+	b.await(`main:not([aria-busy])`, `.`) // Or the control is the last page's.
 	b.do(chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent(keys+kb.Enter))
 }
 

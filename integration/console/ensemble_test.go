@@ -59,7 +59,7 @@ func TestOverviewFollowsAnEnsembleThroughForksLoadAndFailures(t *testing.T) {
 	stopLoad()
 
 	b.visit("bucket", nil)
-	b.await(`[aria-label="Timeline 1"] tbody`, `^restorable 0x\w+ 20\S+ \S+Z 0x`)
+	b.await(`[aria-label="Timeline 1"] tbody`, `^restorable 0x\w+ 20\S+\.\d{3}Z 0x`)
 	b.screenshot("bucket")
 
 	b.visit("", nil)

@@ -59,7 +59,7 @@ func TestASuperuserFindsADeleteAndBrowsesTheTreeBeforeIt(t *testing.T) {
 	b.refreshUntil(`.versions .badge`, `^child deleted ACL set data set created$`)
 	b.await(`.diff .bad`, `^-world:anyone may read, write, create, delete, admin - "replicas": 3, `)
 	b.await(`.diff .good`, regexp.QuoteMeta(`"note": "`+markup))
-	b.await(`.versions .author`, `session 0x`)
+	b.await(`.versions .author`, `^digest:`+regexp.QuoteMeta(markup)+` 127.0.0.1 session 0x`)
 	b.await(`[aria-label=History] .footer`, `The bucket has nothing before this`)
 	b.screenshot("history")
 

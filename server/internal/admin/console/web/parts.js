@@ -4,7 +4,7 @@ import { Refusal } from "./api.js";
 import { html } from "./dom.js";
 import { sentence } from "./format.js";
 import { literalPath } from "./literal.js";
-import { currentPoint, currentRoute, href, reload } from "./route.js";
+import { currentPoint, currentRoute, go, href, reload } from "./route.js";
 
 /** @import {Content} from "./dom.js" */
 
@@ -109,7 +109,7 @@ export function field(id, label, value, destination) {
 	const form = html("form", {}, input);
 	form.addEventListener("submit", (event) => {
 		event.preventDefault();
-		location.hash = destination(input.value);
+		go(destination(input.value));
 	});
 	return form;
 }

@@ -23,3 +23,15 @@ export function currentPoint() {
 export function reload() {
 	dispatchEvent(new HashChangeEvent("hashchange"));
 }
+
+/**
+ * Goes to an address, even if it is the current one.
+ * @param {string} to
+ */
+export function go(to) {
+	const from = location.hash;
+	location.hash = to;
+	if (location.hash === from) {
+		reload();
+	}
+}

@@ -117,7 +117,7 @@ export function historyCard({ path, at, kind, after }, signal) {
 	const show = ({ items, next, unshippedAfter, ...rest }) =>
 		card(
 			"History",
-			[choice("Changes to", "kind", kind, ["all", "own", "children"])],
+			[choice("Changes", "kind", kind, ["all", "own", "children"])],
 			unshippedAfter && footer(`The bucket ends at ${unshippedAfter}. This server has later writes, which are not listed yet.`),
 			items.length > 0 ? html("ol", { class: "versions" }, ...items.map((version) => entry(path, version))) : notice("No changes to show"),
 			footer(...pageLinks(next), ending({ items, next, ...rest })),
