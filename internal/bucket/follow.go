@@ -78,7 +78,7 @@ func (f *Follower) Load(ctx context.Context, into Loader) error {
 		if route = f.view.routeTowards(settled); len(route) == 0 || min(reach(route), settled) < int64(at.Zxid) {
 			return errNoRoute
 		}
-		return l.load(ctx, min(reach(route), settled), nil)
+		return l.load(ctx, min(reach(route), settled), RestoreOptions{})
 	})
 	if errors.Is(err, errNoRoute) {
 		return fmt.Errorf("%w: %s has no snapshot and log that reach %s%s", ErrIncomplete, f.view, max(at.Zxid, at.Timeline.Base), causes(f.view.unusable))
