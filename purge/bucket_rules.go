@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
@@ -43,7 +44,7 @@ func (p BucketPolicy) Plan(l BucketListing, now time.Time) (plan BucketPlan) {
 	}
 	for _, s := range l.Orphans {
 		if !s.Taken.IsZero() && now.Sub(s.Taken) > max(p.Window, longestFork) {
-			plan.First = append(plan.First, l.deletion(s.Key, "the base of a fork that failed at "+formatTime(s.Taken)))
+			plan.First = append(plan.First, l.deletion(s.Key, "the base of a fork that failed at "+base.FormatTime(s.Taken)))
 		}
 	}
 	if len(plan.First)+len(plan.Then) == 0 {
@@ -90,27 +91,27 @@ const keepAll, keepNone = math.MinInt64, math.MaxInt64
 func (t Timeline) cut(start time.Time, inWindow bool, newest map[string]bool) cut {
 	good := t.goodSnapshots()
 	// Two shippers' clocks can disagree, so the first snapshot in the window decides.
-	base := slices.IndexFunc(good, func(s Snapshot) bool { return s.Taken.After(start) })
+	first := slices.IndexFunc(good, func(s Snapshot) bool { return s.Taken.After(start) })
 	switch {
 	case inWindow && len(good) == 0:
 		return cut{zxid: keepAll}
-	case base == 0:
+	case first == 0:
 		return cut{zxid: keepAll, base: good[0].Key}
-	case base > 0:
-		base--
+	case first > 0:
+		first--
 	case inWindow:
-		base = len(good) - 1
+		first = len(good) - 1
 	default:
-		base = len(good)
+		first = len(good)
 	}
 	if counted := slices.IndexFunc(good, func(s Snapshot) bool { return newest[s.Key] }); counted >= 0 {
-		base = min(base, counted)
+		first = min(first, counted)
 	}
-	if base == len(good) {
-		return cut{zxid: keepNone, reason: fmt.Sprintf("timeline %d ended at %s, before the window", t.Number, formatTime(t.ended()))}
+	if first == len(good) {
+		return cut{zxid: keepNone, reason: fmt.Sprintf("timeline %d ended at %s, before the window", t.Number, base.FormatTime(t.ended()))}
 	}
-	s := good[base]
-	return cut{s.Zxid, s.Key, fmt.Sprintf("precedes snapshot %s, taken at %s, before the window", zxid.Hex(s.Zxid), formatTime(s.Taken))}
+	s := good[first]
+	return cut{s.Zxid, s.Key, fmt.Sprintf("precedes snapshot %s, taken at %s, before the window", zxid.Hex(s.Zxid), base.FormatTime(s.Taken))}
 }
 
 // add deletes what precedes c, and reports whether there was any.
@@ -131,5 +132,3 @@ func (plan *BucketPlan) add(l BucketListing, t Timeline, c cut, periodic map[str
 	}
 	return len(plan.First)+len(plan.Then) > before
 }
-
-func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

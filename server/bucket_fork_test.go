@@ -174,7 +174,7 @@ func TestEmptyDiskWaitsUnlessTakingOverIsSafe(t *testing.T) {
 			func(m *shippingMachine, _ testBucket) { m.config.Settings["bucket.recovery"] = "auto" },
 		},
 		"stale": {
-			[]func(testBucket){unseal, age}, nil, `writes after 2020-02-02T00:00:00Z \(0x7\) may be lost.*-Dbucket.maxLoss=`,
+			[]func(testBucket){unseal, age}, nil, `writes after 2020-02-02T00:00:00.000Z \(0x7\) may be lost.*-Dbucket.maxLoss=`,
 			func(m *shippingMachine, _ testBucket) {
 				_, advice, _ := strings.Cut(m.log.String(), "-Dbucket.maxLoss=")
 				m.config.Settings["bucket.maxLoss"], _, _ = strings.Cut(advice, `"`)

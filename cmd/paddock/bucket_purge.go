@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"text/tabwriter"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -71,6 +70,6 @@ func (r purgeResult) print(out io.Writer) error {
 		verb = "Would delete"
 	}
 	fmt.Fprintf(w, "%s %s, %s, from %s. The window starts at %s.\n", verb, english.Plural(len(r.Deletions), "object", ""),
-		humanize.IBytes(uint64(r.Bytes)), r.Bucket, r.WindowStart.Format(time.RFC3339))
+		humanize.IBytes(uint64(r.Bytes)), r.Bucket, base.FormatTime(r.WindowStart))
 	return w.Flush()
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"text/tabwriter"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -31,10 +30,10 @@ func newBucketStatusCommand(f *bucketFlags) *cobra.Command {
 
 func printBucketStatus(out io.Writer, s bucket.Status) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	point := func(p bucket.Point) string { return fmt.Sprintf("%s at %s", p.Zxid, p.Time.Format(time.RFC3339)) }
+	point := func(p bucket.Point) string { return fmt.Sprintf("%s at %s", p.Zxid, base.FormatTime(p.Time)) }
 	fmt.Fprintf(w, "Bucket\t%s\n", s.Bucket)
 	fmt.Fprintf(w, "Cluster\t%s\n", base.PrintableName(s.Timeline.Cluster))
-	fmt.Fprintf(w, "Timeline\t%d (%s, %s)\n", s.Timeline.Timeline, base.PrintableName(string(s.Timeline.Origin)), s.Timeline.Created.Format(time.RFC3339))
+	fmt.Fprintf(w, "Timeline\t%d (%s, %s)\n", s.Timeline.Timeline, base.PrintableName(string(s.Timeline.Origin)), base.FormatTime(s.Timeline.Created))
 	fmt.Fprintf(w, "Tip\t%s\n", point(s.Tip))
 	for _, r := range s.Restorable {
 		fmt.Fprintf(w, "Restorable\t%s to %s\n", point(r.From), point(r.To))
@@ -42,7 +41,7 @@ func printBucketStatus(out io.Writer, s bucket.Status) error {
 	if s.Heartbeat.Sealed {
 		fmt.Fprintf(w, "Heartbeat\tsealed by a clean stop %s\n", humanize.Time(s.Heartbeat.Written))
 	} else {
-		fmt.Fprintf(w, "Heartbeat\tcomplete as of %s (%s)\n", s.Heartbeat.Time.Format(time.RFC3339), humanize.Time(s.Heartbeat.Time))
+		fmt.Fprintf(w, "Heartbeat\tcomplete as of %s (%s)\n", base.FormatTime(s.Heartbeat.Time), humanize.Time(s.Heartbeat.Time))
 	}
 	if owner := s.Heartbeat.Server; len(owner.Addresses) > 0 {
 		fmt.Fprintf(w, "Owner\t%s at %s\n", base.PrintableName(owner.Host), base.PrintableName(owner.Addresses[0]))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/cli"
 	"github.com/paddock-zk/paddock/internal/cli/diff"
@@ -89,5 +90,5 @@ func (c *diffCommand) run(cmd *cobra.Command) error {
 }
 
 func describeMoment(m restore.Moment) string {
-	return fmt.Sprintf("%s (%s, timeline %d)", m.Zxid, m.Time.UTC().Format(txlog.TimeLayout), m.Timeline)
+	return fmt.Sprintf("%s (%s, timeline %d)", m.Zxid, base.FormatTime(m.Time), m.Timeline)
 }

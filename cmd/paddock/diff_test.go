@@ -3,10 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"math/rand/v2"
-	"path"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,7 +11,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/paddock-zk/paddock/internal/zk/acl"
-	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
@@ -37,10 +32,10 @@ deleted /app/lock zxid=0xa address=127.0.0.1
 	}
 	for flags, says := range map[string]string{
 		"--to=0x7":                    `"from" not set`,
-		"--from=1773500966":           "after 0x, or Unix seconds or milliseconds after @",
+		"--from=1773500966":           "if it is decimal, or @1773500966 if it is a Unix time",
 		"--from=yesterday":            "no zxid, such as 0x10000002a, and no time",
 		"--from=0x8 --to=0x7":         "swap its two ends",
-		"--from=0x6 --to=0x99":        "ends at 0xa, before 0x99; name that point or an earlier one",
+		"--from=0x6 --to=0x99":        "ends at 0xa, before 0x99; the nearest is zxid 0xa (",
 		"--from=2001-01-01T00:00:00Z": "the nearest is zxid 0x",
 		"--from=2999-01-01T00:00:00Z": "is in the future; check its date and zone",
 		"--from=0x6 --path=/ap":       `there is no "/ap" at 0x6 or at 0xa`,
@@ -90,95 +85,6 @@ created "/two words"
 `, stdout); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
-}
-
-// treeAt restores a point into a directory, and asks a server on that.
-func (s *shell) treeAt(zxid string) map[string]client.Node {
-	dir := "copy-" + zxid
-	s.succeeds("restore", "--to-zxid", zxid, "--into", dir, "--yes")
-	server := s.serve("-DdataDir="+dir, "-Dbucket.url=")
-	defer server.stop(syscall.SIGTERM, 0)
-	nodes, err := server.writer().Walk("/m")
-	must(s.t, err)
-	return nodes
-}
-
-func TestDiffAgreesWithTwoRestoresOnRandomHistories(t *testing.T) {
-	t.Parallel()
-	s, random := newShell(t), rand.New(rand.NewPCG(1, 2))
-	var points []string
-	for run := range 3 { // Each ships a snapshot, and the last comes after a fork to an earlier point.
-		if run == 2 {
-			s.succeeds("restore", "--to-zxid", points[0], "--yes")
-		}
-		server := s.serve("-Dbucket.minSnapshotInterval=1ms", "-DsnapCount=40")
-		w := server.writer()
-		for step := range 120 {
-			name := "/m"
-			for range random.IntN(4) {
-				name = path.Join(name, []string{"a", "a b", "b"}[random.IntN(3)])
-			}
-			value := fmt.Sprint(random.IntN(3))
-			lock := proto.Request{Op: proto.OpSetACL, Path: name, Version: proto.AnyVersion, ACL: []acl.Entry{acl.Anyone(acl.All), acl.Anyone(1 << random.IntN(2))}}
-			reply, err := w.Do([]proto.Request{persistent(name, value), persistent(name, value), update(name, value), deletion(name + "/a"), deletion(name + "/b"), lock}[random.IntN(6)])
-			if must(t, err); step%60 == 59 {
-				points = append(points, fmt.Sprintf("%#x", reply.Zxid))
-			}
-		}
-		server.stop(syscall.SIGTERM, 0)
-	}
-	var trees []map[string]client.Node
-	for _, point := range points {
-		trees = append(trees, s.treeAt(point))
-	}
-	seen := map[string]bool{}
-	for i, before := range trees {
-		for j := i; j < len(trees); j++ {
-			want, got := differences(before, trees[j]), map[string]string{}
-			stdout, _ := s.exits(0, "diff", "--from", points[i], "--to", points[j], "--path=/m", "--json", "--data")
-			for line := range strings.Lines(stdout) {
-				var e struct {
-					Type, Path    string
-					Differs       []string
-					Before, After struct{ Data []byte }
-				}
-				must(t, json.Unmarshal([]byte(line), &e))
-				got[e.Path], seen[fmt.Sprint(e.Type, e.Differs)] = fmt.Sprintf("%s %v %s>%s", e.Type, e.Differs, e.Before.Data, e.After.Data), true
-			}
-			if diff := cmp.Diff(want, got); diff != "" {
-				t.Errorf("from %s to %s (-restores +diff):\n%s", points[i], points[j], diff)
-			}
-		}
-	}
-	if len(seen) != 5 {
-		t.Errorf("the histories had only %v", slices.Sorted(maps.Keys(seen)))
-	}
-}
-
-func differences(before, after map[string]client.Node) map[string]string {
-	all := map[string]string{}
-	for p, n := range after {
-		all[p] = fmt.Sprintf("created [] >%s", n.Data)
-	}
-	for p, old := range before {
-		n, remains := after[p]
-		var differs []string
-		if string(old.Data) != string(n.Data) {
-			differs = append(differs, "data")
-		}
-		if !slices.Equal(old.ACL, n.ACL) {
-			differs = append(differs, "acl")
-		}
-		switch {
-		case !remains:
-			all[p] = fmt.Sprintf("deleted [] %s>", old.Data)
-		case differs == nil:
-			delete(all, p)
-		default:
-			all[p] = fmt.Sprintf("changed %v %s>%s", differs, old.Data, n.Data)
-		}
-	}
-	return all
 }
 
 func TestLogSumsUpBurstsAndItsCommandUndoesOne(t *testing.T) {

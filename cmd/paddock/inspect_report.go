@@ -11,6 +11,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/cli"
 	"github.com/paddock-zk/paddock/internal/cli/txlog"
@@ -184,7 +185,7 @@ func (r inspectReport) Print(out io.Writer) error {
 		}
 	}
 	if l.Transactions > 0 {
-		fmt.Fprintf(out, "First: %s at %s\nLast: %s at %s\n", l.FirstZxid, l.FirstTime.Format(txlog.TimeLayout), l.LastZxid, l.LastTime.Format(txlog.TimeLayout))
+		fmt.Fprintf(out, "First: %s at %s\nLast: %s at %s\n", l.FirstZxid, base.FormatTime(l.FirstTime), l.LastZxid, base.FormatTime(l.LastTime))
 	}
 	fmt.Fprintln(out)
 	return cli.PrintUsage(out, "WRITES", r.Subtrees)

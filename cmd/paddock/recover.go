@@ -3,10 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/cli"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/server"
@@ -77,7 +77,7 @@ func describeRecovery(plan server.RecoveryPlan) string {
 		disk = "up to " + zxid.Hex(plan.DiskZxid)
 	}
 	if plan.BucketZxid != 0 {
-		bucket = fmt.Sprintf("up to %s, at %s", zxid.Hex(plan.BucketZxid), plan.BucketTime.Format(time.RFC3339))
+		bucket = fmt.Sprintf("up to %s, at %s", zxid.Hex(plan.BucketZxid), base.FormatTime(plan.BucketTime))
 	}
 	if plan.BucketZxid > plan.DiskZxid {
 		source = "the bucket"

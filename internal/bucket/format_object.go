@@ -177,8 +177,8 @@ func (b *Bucket) refresh(ctx context.Context, id Identity, o objectInfo) error {
 	return b.store.Put(ctx, o.key, file, o.size)
 }
 
-// point returns where an object ends, with the time from its label.
-func (b *Bucket) point(ctx context.Context, o objectInfo) (Point, error) {
+// point returns where an object of t ends, with the time from its label.
+func (b *Bucket) point(ctx context.Context, t Timeline, o objectInfo) (Point, error) {
 	l, err := b.label(ctx, o.key)
-	return Point{Zxid(o.last), l.LastTime}, err
+	return t.endOf(l), err
 }

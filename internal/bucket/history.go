@@ -80,18 +80,18 @@ func (b *Bucket) describeTimeline(ctx context.Context, s *TimelineStatus, known 
 		if err := b.describe(ctx, &s.Status, l); err != nil {
 			return err
 		}
-		s.NewestSnapshots, err = b.newestSnapshots(ctx, l, known.NewestSnapshots)
+		s.NewestSnapshots, err = b.newestSnapshots(ctx, s.Timeline, l, known.NewestSnapshots)
 		return err
 	})
 }
 
-func (b *Bucket) newestSnapshots(ctx context.Context, l listing, known []Point) (points []Point, err error) {
+func (b *Bucket) newestSnapshots(ctx context.Context, t Timeline, l listing, known []Point) (points []Point, err error) {
 	newest := l.snapshots[max(0, len(l.snapshots)-historySnapshots):]
 	points = make([]Point, len(newest))
 	for i, o := range newest {
 		if at := slices.IndexFunc(known, func(k Point) bool { return k.Zxid == Zxid(o.last) }); at >= 0 {
 			points[i] = known[at]
-		} else if points[i], err = b.point(ctx, o); err != nil {
+		} else if points[i], err = b.point(ctx, t, o); err != nil {
 			return nil, err
 		}
 	}

@@ -50,15 +50,15 @@ func (b *Bucket) describe(ctx context.Context, s *Status, l listing) (err error)
 			continue
 		}
 		route := l.route(base)
-		from, fromErr := b.point(ctx, base)
-		to, toErr := b.point(ctx, route[len(route)-1])
+		from, fromErr := b.point(ctx, s.Timeline, base)
+		to, toErr := b.point(ctx, s.Timeline, route[len(route)-1])
 		if err := cmp.Or(fromErr, toErr); err != nil {
 			return err
 		}
 		s.Restorable, reached = append(s.Restorable, Range{from, to}), int64(to.Zxid)
 	}
 	if tip := l.tip(); tip.key != "" {
-		s.Tip, err = b.point(ctx, tip)
+		s.Tip, err = b.point(ctx, s.Timeline, tip)
 	}
 	s.Complete = reached >= int64(max(s.Tip.Zxid, s.Heartbeat.Zxid))
 	return err

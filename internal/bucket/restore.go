@@ -106,7 +106,7 @@ func (l *restorer) load(ctx context.Context, to int64, options RestoreOptions) e
 		verified: func(_ objectInfo, object label) error {
 			l.verified = true
 			if object.Last == l.reached.Zxid {
-				l.reached.Time = object.LastTime
+				l.reached = l.timeline.endOf(object)
 			}
 			return nil
 		},

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/wal"
 )
@@ -68,13 +69,13 @@ func (v *timelineView) zxidOf(target Target) int64 { return cmp.Or(int64(target.
 func (v *timelineView) explainNoRoute(ctx context.Context, target Target, wanted int64) error {
 	switch {
 	case wanted > v.tip && !v.isOpenEnded():
-		return fmt.Errorf("%w: %s ends at %s, before %s; name that point or an earlier one", ErrNoPoint, v, Zxid(v.tip), Zxid(wanted))
+		return v.explainPastTip(ctx, Zxid(wanted))
 	case wanted == v.tip && (target.Time.IsZero() || !v.isOpenEnded()):
 		return v.explainLostTip()
 	case target.Time.IsZero():
 		return v.explainLostPoint(ctx, target.Zxid.String(), wanted)
 	}
-	return v.explainLostPoint(ctx, target.Time.UTC().Format(time.RFC3339Nano), wanted)
+	return v.explainLostPoint(ctx, base.FormatTime(target.Time), wanted)
 }
 
 // zxidAt returns the last transaction made by a time. If that falls in a gap,

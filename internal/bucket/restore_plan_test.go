@@ -195,7 +195,7 @@ func TestSnapshotWithNoLogsAroundItIsAPoint(t *testing.T) {
 	h.add(8, 11)
 	h.wantRestore(Target{Zxid: 4}, 3)
 	h.wantRestore(Target{Time: second(6)}, 3)
-	nearest := "the nearest is zxid 0x4 (2023-11-14T22:13:26Z) or zxid 0x9 (2023-11-14T22:13:36Z)"
+	nearest := "the nearest is zxid 0x4 (2023-11-14T22:13:26.000Z) or zxid 0x9 (2023-11-14T22:13:36.000Z)"
 	h.wantRefusal(Target{Zxid: 6}, nearest)
 	h.wantRefusal(Target{Time: second(7)}, nearest)
 	h.wantRefusal(Target{Time: second(5)}, "the nearest is zxid 0x4 (")

@@ -2,12 +2,12 @@ package bucket
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/base/parse"
 )
 
@@ -23,7 +23,11 @@ type Target struct {
 func ParseTarget(text string, now time.Time) (Target, error) {
 	text = strings.TrimSpace(text)
 	if text != "" && strings.Trim(text, "0123456789") == "" {
-		return Target{}, errors.New("write a zxid in hex after 0x, or Unix seconds or milliseconds after @")
+		z, err := parse.Zxid(text)
+		if _, isNoTime := parse.Time(text, now); err != nil && isNoTime == nil {
+			err = fmt.Errorf("%w, or @%s if it is a Unix time", err, text)
+		}
+		return Target{Zxid: Zxid(z)}, err
 	}
 	if strings.Trim(strings.ToLower(text), "x0123456789abcdef") == "" && text != "" {
 		z, err := parse.Zxid(text)
@@ -39,7 +43,7 @@ func ParseTarget(text string, now time.Time) (Target, error) {
 // CheckNotFuture refuses a time that is yet to come, which a plan would take for the tip.
 func (t Target) CheckNotFuture() error {
 	if t.Time.After(time.Now()) {
-		return fmt.Errorf("%s is in the future; check its date and zone", t.Time.UTC().Format(time.RFC3339Nano))
+		return fmt.Errorf("%s is in the future; check its date and zone", base.FormatTime(t.Time))
 	}
 	return nil
 }
@@ -78,6 +82,15 @@ func (b *Bucket) TimelineAt(ctx context.Context, newest Timeline, target Target)
 		}
 	}
 	return all[0], nil // Its plan names the earliest point there is.
+}
+
+// endOf returns where an object ends. A fork's base is packed before its timeline is created, and
+// [Bucket.TimelineAt] would take the label's time for one in the timeline before.
+func (t Timeline) endOf(l label) Point {
+	if created := t.Created.Truncate(time.Millisecond); l.Last == t.Base && t.Timeline > 1 && created.After(l.LastTime) {
+		return Point{l.Last, created}
+	}
+	return Point{l.Last, l.LastTime}
 }
 
 // FindTimeline returns timeline n, or an error that says which there are.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -120,7 +121,7 @@ func (v *timelineView) splitAt(ctx context.Context, objects []objectInfo, at tim
 }
 
 func (v *timelineView) end(ctx context.Context, o objectInfo) (Point, error) {
-	end, err := v.bucket.point(ctx, o)
+	end, err := v.bucket.point(ctx, v.timeline, o)
 	return end, tagUnusable(o, err)
 }
 
@@ -148,6 +149,27 @@ func (v *timelineView) explainLostTip() error {
 		ErrDamaged, v, Zxid(v.tip), Zxid(reach(route)), causes(v.unusable))
 }
 
+// explainPastTip explains a zxid that is too high for this timeline, and too low for the next if there is one.
+func (v *timelineView) explainPastTip(ctx context.Context, wanted Zxid) error {
+	nearest := "zxid " + Zxid(v.tip).String()
+	if tip := v.usable.tip(); tip.last == v.tip {
+		nearest = v.describeEnd(ctx, tip)
+	}
+	all, _ := v.bucket.Timelines(ctx) // They only add to the advice.
+	if i := slices.IndexFunc(all, func(t Timeline) bool { return t.Base > wanted }); i >= 0 {
+		nearest += fmt.Sprintf(" or zxid %s (%s), where timeline %d begins", all[i].Base, base.FormatTime(all[i].Created), all[i].Timeline)
+	}
+	return fmt.Errorf("%w: %s ends at %s, before %s; the nearest is %s", ErrNoPoint, v, Zxid(v.tip), wanted, nearest)
+}
+
+func (v *timelineView) describeEnd(ctx context.Context, o objectInfo) string {
+	text := "zxid " + Zxid(o.last).String()
+	if end, err := v.end(ctx, o); err == nil {
+		text += " (" + base.FormatTime(end.Time) + ")"
+	}
+	return text
+}
+
 // explainLostPoint explains why no route leads to what was wanted, which lies at or
 // just after zxid. It names the nearest points on both sides.
 func (v *timelineView) explainLostPoint(ctx context.Context, wanted string, zxid int64) error {
@@ -163,10 +185,7 @@ func (v *timelineView) explainLostPoint(ctx context.Context, wanted string, zxid
 	}
 	choices := make([]string, len(nearest))
 	for i, o := range nearest {
-		choices[i] = "zxid " + Zxid(o.last).String()
-		if end, err := v.end(ctx, o); err == nil {
-			choices[i] += " (" + end.Time.UTC().Format(time.RFC3339Nano) + ")"
-		}
+		choices[i] = v.describeEnd(ctx, o)
 	}
 	return fmt.Errorf("%w: %s lacks the history that leads to %s, which has expired or been lost%s; the nearest is %s",
 		ErrNoPoint, v, wanted, causes(v.unusable), strings.Join(choices, " or "))

@@ -56,7 +56,7 @@ func (t Top) Print(out io.Writer) error {
 	}
 	fmt.Fprintln(w, "\nSLOWEST\tAT\tSESSION\tMEMBER\tBYTES\tOPERATION\tPATH")
 	for _, s := range t.Slowest {
-		fmt.Fprintf(w, "%s\t%sZ\t%s\t%s\t%s\t%s\t%s\n", duration(s.LatencyMs), s.Time.UTC().Format(time.TimeOnly),
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", duration(s.LatencyMs), base.FormatTime(s.Time),
 			s.Session, cell(s.Member), size(float64(s.Bytes)), text(s.Operation), s.shown())
 	}
 	return w.Flush()

@@ -155,7 +155,7 @@ func takeovers(proceed Kind) decisions {
 	return decisions{
 		"a still heartbeat":             {nil, proceed, ""},
 		"a moving heartbeat":            {changes{beating}, Wait, "another server is still writing to s3://b"},
-		"a stale heartbeat":             {changes{stale}, Wait, "writes after 2030-01-01T09:00:00Z (0x10) may be lost; to restore it anyway, run 'paddock restore --config FILE', or start with -Dbucket.maxLoss=5h"},
+		"a stale heartbeat":             {changes{stale}, Wait, "writes after 2030-01-01T09:00:00.000Z (0x10) may be lost; to restore it anyway, run 'paddock restore --config FILE', or start with -Dbucket.maxLoss=5h"},
 		"stale only after the watch":    {changes{func(w *world) { w.MaxLoss = 36 * time.Second }}, proceed, ""},
 		"a watch that is not over":      {changes{unwatched}, Wait, "making sure"},
 		"a refused address":             {changes{unwatched, gone}, Wait, "making sure"},

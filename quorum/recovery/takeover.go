@@ -3,8 +3,8 @@ package recovery
 import (
 	"fmt"
 	"slices"
-	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
@@ -123,7 +123,7 @@ func (m *Machine) override() string {
 }
 
 func describeLoss(beat *Heartbeat) string {
-	point := fmt.Sprintf("%s (%s)", beat.Time.Format(time.RFC3339), zxid.Hex(beat.Zxid))
+	point := fmt.Sprintf("%s (%s)", base.FormatTime(beat.Time), zxid.Hex(beat.Zxid))
 	if beat.IsSealed {
 		return "its server stopped cleanly at " + point
 	}

@@ -11,12 +11,13 @@ import (
 
 var (
 	// All are matched in upper case. Go reads a fraction after any seconds, with a point or a comma.
-	isoTime  = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ](\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:(Z|[A-Z]{3,5})|([+-]\d\d(?::?\d\d)?)(?: [A-Z]{3,5})?)?$`)
-	dateTime = regexp.MustCompile(`^[A-Z]{3} ([A-Z]{3} \d\d? \d\d:\d\d:\d\d) (\S+) (\d{4})$`) // As date and zkCli print it.
-	unixTime = regexp.MustCompile(`^@?(\d{10})(\d{3})?$`)
-	agePart  = regexp.MustCompile(`(\d{1,5}) ?(?:(D)(?:AYS?)?|(H)(?:OURS?)?|(M)(?:IN(?:UTE)?S?)?|(S)(?:EC(?:OND)?S?)?) ?`)
-	age      = regexp.MustCompile(`^(?:` + agePart.String() + `){1,4}AGO$`)
-	ageUnits = map[string]time.Duration{"D": 24 * time.Hour, "H": time.Hour, "M": time.Minute, "S": time.Second}
+	isoTime    = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ](\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:(Z|[A-Z]{3,5})|([+-]\d\d(?::?\d\d)?)(?: [A-Z]{3,5})?)?$`)
+	dateTime   = regexp.MustCompile(`^[A-Z]{3} ([A-Z]{3} \d\d? \d\d:\d\d:\d\d(?:\.\d{3})?) (\S+) (\d{4})$`) // As date, zkCli and the shell print it.
+	folderTime = regexp.MustCompile(`^(?:[A-Z]+-)?(\d{8}T\d{6}\.\d{3})/?$`)                                 // In the name of data that was set aside.
+	unixTime   = regexp.MustCompile(`^@?(\d{10})(\d{3})?$`)
+	agePart    = regexp.MustCompile(`(\d{1,5}) ?(?:(D)(?:AYS?)?|(H)(?:OURS?)?|(M)(?:IN(?:UTE)?S?)?|(S)(?:EC(?:OND)?S?)?) ?`)
+	age        = regexp.MustCompile(`^(?:` + agePart.String() + `){1,4}AGO$`)
+	ageUnits   = map[string]time.Duration{"D": 24 * time.Hour, "H": time.Hour, "M": time.Minute, "S": time.Second}
 
 	errNotATime = errors.New(`write a date, a time and a zone, in quotes if there is a space, as in "2026-03-14 15:09:26Z" or 2026-03-14T16:09:26+01:00, or an age, as in "10m ago"`)
 )
@@ -33,6 +34,9 @@ func Time(text string, now time.Time) (time.Time, error) {
 	}
 	if m := dateTime.FindStringSubmatch(text); m != nil {
 		return inZone("Jan 2 15:04:05 2006", m[1]+" "+m[3], m[2], now.Location())
+	}
+	if m := folderTime.FindStringSubmatch(text); m != nil {
+		return time.Parse("20060102T150405.000", m[1])
 	}
 	if m := unixTime.FindStringSubmatch(text); m != nil {
 		ms, err := strconv.ParseInt((m[1] + m[2] + "000")[:13], 10, 64)

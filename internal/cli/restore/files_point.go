@@ -7,7 +7,9 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/wal"
@@ -28,14 +30,29 @@ func (f *Files) locate(ctx context.Context, target bucket.Target) (point bucket.
 	switch wanted := target.Zxid; {
 	case wanted != 0 && wanted == point.Zxid:
 	case point.Time.IsZero():
-		err = fmt.Errorf("%w: %s has no transaction from %s or before; 'paddock log --data-dir' lists those that it has",
-			bucket.ErrNoPoint, f.LogDir, formatTime(target.Time))
+		return f.locateBeforeLog(ctx, target.Time)
 	case l.isBroken:
 		err = f.brokenAfter(point.Zxid, l.damage)
 	case wanted > tip:
-		err = fmt.Errorf("%w: the log in %s ends at %s, before %s; name that point or an earlier one", bucket.ErrNoPoint, f.LogDir, tip, wanted)
+		err = fmt.Errorf("%w: the log in %s ends at %s, before %s; the nearest is zxid %[3]s", bucket.ErrNoPoint, f.LogDir, tip, wanted)
 	case wanted != 0 && int64(wanted) != zxid.Make(zxid.Epoch(int64(l.next)), 0): // The start of an epoch is the point before it.
 		err = fmt.Errorf("%w: %s has no transaction %s: it goes from %s to %s", bucket.ErrNoPoint, f.LogDir, wanted, point.Zxid, cmp.Or(l.next, tip))
+	default:
+		_, err = f.snapshotsUpTo(point.Zxid) // A log can begin before the oldest snapshot.
+	}
+	return point, tip, err
+}
+
+// locateBeforeLog takes only the very time that a plan shows for the oldest snapshot, since a copy of a file has another.
+func (f *Files) locateBeforeLog(ctx context.Context, at time.Time) (point bucket.Point, tip bucket.Zxid, err error) {
+	files, err := f.snapshotsUpTo(math.MaxInt64)
+	if err != nil {
+		return point, 0, err
+	}
+	point, tip, err = f.locate(ctx, bucket.Target{Zxid: bucket.Zxid(max(files[len(files)-1].Zxid, 1))}) // The empty tree is no point.
+	if err == nil && point.Time.UnixMilli() != at.UnixMilli() {
+		err = fmt.Errorf("%w: %s has no transaction from %s or before; the nearest is zxid %s (%s)",
+			bucket.ErrNoPoint, f.LogDir, base.FormatTime(at), point.Zxid, base.FormatTime(point.Time))
 	}
 	return point, tip, err
 }

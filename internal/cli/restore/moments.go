@@ -32,6 +32,15 @@ func (j Job) Moments(ctx context.Context, later bucket.Target, path string) (bef
 	if first.Point.Zxid > second.Point.Zxid { // Each timeline starts above the last.
 		return before, after, fmt.Errorf("the range ends at %s, before its start at %s; swap its two ends", second.Point.Zxid, first.Point.Zxid)
 	}
+	for _, s := range []*source{first, second} {
+		notes, err := s.doubts(ctx)
+		if err != nil {
+			return before, after, err
+		}
+		for _, note := range notes {
+			fmt.Fprintln(j.Prompt, "Note:", note)
+		}
+	}
 	loader := &passer{at: int64(first.Point.Zxid), path: path}
 	t, err := second.fetch(ctx, loader)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/cli/txlog"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -64,7 +65,7 @@ func (s *source) describe(ctx context.Context, plan *table) error {
 	if err := s.history.ReadLog(ctx, s.Point.Zxid, &around); err != nil {
 		return err
 	}
-	plan.add("Up to", "%s at %s%s", s.Point.Zxid, formatTime(s.Point.Time), around.last)
+	plan.add("Up to", "%s at %s%s", s.Point.Zxid, base.FormatTime(s.Point.Time), around.last)
 	switch point, tip := int64(s.Point.Zxid), int64(s.Tip); {
 	case point == tip && s.Files != nil:
 		plan.add("Left behind", "nothing that these files hold")
@@ -80,14 +81,21 @@ func (s *source) describe(ctx context.Context, plan *table) error {
 	if around.next != "" {
 		plan.add("", "the first is %s", around.next)
 	}
+	notes, err := s.doubts(ctx)
+	if err != nil {
+		return err
+	}
+	for _, note := range notes {
+		plan.add("Note", "%s", note)
+	}
 	if s.Files != nil {
 		plan.add("Note", "a server's log can end in writes that were never committed or acknowledged")
 		return nil
 	}
 	if n != s.newest.Timeline {
-		plan.add("", "all of the later timelines, up to %d, which began at %s", s.newest.Timeline, formatTime(s.newest.Created))
+		plan.add("", "all of the later timelines, up to %d, which began at %s", s.newest.Timeline, base.FormatTime(s.newest.Created))
 	} else if s.Point.Zxid == s.Tip && !s.beat.Sealed {
-		plan.add("", "any later write that was not shipped; the heartbeat vouches for all up to %s", formatTime(s.beat.Time))
+		plan.add("", "any later write that was not shipped; the heartbeat vouches for all up to %s", base.FormatTime(s.beat.Time))
 	}
 	plan.add("To fetch", "%s: the snapshot at %s and %s", humanize.IBytes(uint64(s.Bytes)), s.Snapshot, count(s.Segments, "log segment"))
 	return nil
@@ -113,7 +121,7 @@ func (n *neighbours) Record(record wal.Record) bool {
 		n.last = " (" + actions[0] + ")"
 		return true
 	}
-	n.next = fmt.Sprintf("%s at %s (%s)", entry.Zxid, formatTime(entry.Time), actions[0])
+	n.next = fmt.Sprintf("%s at %s (%s)", entry.Zxid, base.FormatTime(entry.Time), actions[0])
 	return false
 }
 
@@ -148,7 +156,9 @@ func (s *source) fetch(ctx context.Context, loader *passer) (*tree.Tree, error) 
 	if err := loader.Finish(s.TrustFuzzy, s.Log); err != nil {
 		return nil, err
 	}
-	s.Point = reached
+	if reached.Zxid != s.Point.Zxid { // Otherwise the plan's time is the transaction's, and this may be a snapshot's.
+		s.Point = reached
+	}
 	fmt.Fprintf(s.Prompt, "Fetched and verified %s: %s\n", humanize.IBytes(uint64(fetched)), count(loader.Tree.Size().Nodes, "znode"))
 	return loader.Tree, nil
 }
@@ -185,7 +195,5 @@ func unchanged(err error) error {
 	}
 	return fmt.Errorf("%w; nothing was changed: run the command again", err)
 }
-
-func formatTime(t time.Time) string { return t.UTC().Format(txlog.TimeLayout) }
 
 func count(n int, noun string) string { return english.Plural(n, noun, "") }

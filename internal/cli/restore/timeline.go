@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -32,7 +33,7 @@ func (d InPlace) plan(ctx context.Context, s *source, plan *table) error {
 	if len(s.beat.Voters) > 0 {
 		fate = "will set their disks aside and come back with the restored tree"
 	}
-	switch written := formatTime(s.beat.Written); {
+	switch written := base.FormatTime(s.beat.Written); {
 	case s.beat.Sealed:
 		plan.add("Servers", "are stopped: the heartbeat was sealed at %s", written)
 	case s.beat.IsLive(0):

@@ -33,7 +33,7 @@ func (s *Shell) getACL(flags *pflag.FlagSet) action {
 		for _, e := range reply.ACL {
 			lines = append(lines, fmt.Sprintf("'%s,'%s\n: %s", base.PrintableName(e.Scheme), base.PrintableName(e.ID), acl.FormatPerms(e.Perms)))
 		}
-		return strings.Join(lines, "\n") + statIf(*withStat, reply)
+		return strings.Join(lines, "\n") + s.statIf(*withStat, reply)
 	})
 }
 

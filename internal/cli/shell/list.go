@@ -90,7 +90,7 @@ func (s *Shell) printChildren(ctx context.Context, how client.Listing, withStat 
 		defer s.events.release(s.Out)
 	}
 	if err == nil {
-		line = append(append(line, ']'), statIf(withStat, client.Reply{Stat: listed.Stat})...)
+		line = append(append(line, ']'), s.statIf(withStat, client.Reply{Stat: listed.Stat})...)
 	} else if !isBegun {
 		return err
 	}

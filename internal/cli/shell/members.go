@@ -37,7 +37,7 @@ func (s *Shell) config(flags *pflag.FlagSet) action {
 			}
 			text = fmt.Sprintf("%x %s", membership.Version, strings.Join(addrs, ","))
 		}
-		return s.println(text + statIf(*withStat, reply))
+		return s.println(text + s.statIf(*withStat, reply))
 	}
 }
 
@@ -62,7 +62,7 @@ func (s *Shell) reconfig(flags *pflag.FlagSet) action {
 			return failf(statusUsage, "give -add, -remove or both, or else -members or -file")
 		}
 		return s.query(ctx, proto.Request{Op: proto.OpReconfig, Reconfig: &change}, func(reply client.Reply) string {
-			return "Committed new configuration:\n" + string(reply.Data) + statIf(*withStat, reply)
+			return "Committed new configuration:\n" + string(reply.Data) + s.statIf(*withStat, reply)
 		})
 	}
 }

@@ -59,7 +59,7 @@ func (s *Shell) get(flags *pflag.FlagSet) action {
 		case s.IsTerminal:
 			text = base.PrintableLines(text)
 		}
-		text += statIf(*withStat, reply)
+		text += s.statIf(*withStat, reply)
 		if !*exact || s.IsTerminal {
 			text += "\n"
 		}
@@ -71,25 +71,28 @@ func (s *Shell) get(flags *pflag.FlagSet) action {
 func (s *Shell) stat(flags *pflag.FlagSet) action {
 	watch := watchFlag(flags)
 	return s.onPath(func(ctx context.Context, path string, _ []string) error {
-		return s.query(ctx, proto.Request{Op: proto.OpExists, Path: path, Watch: *watch}, describeStat)
+		return s.query(ctx, proto.Request{Op: proto.OpExists, Path: path, Watch: *watch}, s.describeStat)
 	})
 }
 
-func statIf(wanted bool, reply client.Reply) string {
+func (s *Shell) statIf(wanted bool, reply client.Reply) string {
 	if !wanted {
 		return ""
 	}
-	return "\n" + describeStat(reply)
+	return "\n" + s.describeStat(reply)
 }
 
-// describeStat has zkCli.sh's lines, which scripts parse.
-func describeStat(reply client.Reply) string {
-	s := reply.Stat
-	date := func(ms int64) string { return time.UnixMilli(ms).Format("Mon Jan 02 15:04:05 MST 2006") }
+// describeStat has zkCli.sh's lines, which scripts parse. A person gets times that are exact enough to paste back.
+func (s *Shell) describeStat(reply client.Reply) string {
+	stat, layout := reply.Stat, "Mon Jan 02 15:04:05 MST 2006"
+	if s.IsTerminal {
+		layout = "Mon Jan 02 15:04:05.000 -0700 2006"
+	}
+	date := func(ms int64) string { return time.UnixMilli(ms).Format(layout) }
 	return fmt.Sprintf("cZxid = %#x\nctime = %s\nmZxid = %#x\nmtime = %s\npZxid = %#x\ncversion = %d\ndataVersion = %d\n"+
 		"aclVersion = %d\nephemeralOwner = %#x\ndataLength = %d\nnumChildren = %d",
-		uint64(s.Czxid), date(s.Ctime), uint64(s.Mzxid), date(s.Mtime), uint64(s.Pzxid), s.CVersion, s.Version,
-		s.AVersion, uint64(s.EphemeralOwner), s.DataLength, s.NumChildren)
+		uint64(stat.Czxid), date(stat.Ctime), uint64(stat.Mzxid), date(stat.Mtime), uint64(stat.Pzxid), stat.CVersion, stat.Version,
+		stat.AVersion, uint64(stat.EphemeralOwner), stat.DataLength, stat.NumChildren)
 }
 
 func (s *Shell) ephemerals(*pflag.FlagSet) action {

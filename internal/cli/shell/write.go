@@ -84,7 +84,7 @@ func (s *Shell) update(ctx context.Context, req proto.Request, withStat bool) er
 	if err != nil || !withStat {
 		return err
 	}
-	return s.println(describeStat(reply))
+	return s.println(s.describeStat(reply))
 }
 
 func (s *Shell) delete(flags *pflag.FlagSet) action {

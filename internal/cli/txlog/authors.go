@@ -84,7 +84,7 @@ func authorsInDirectory(ctx context.Context, d Directory) *AuthorFinder {
 		var first bucket.Point
 		for i := len(files) - 1; i >= 0 && err == nil && (first.Zxid == 0 || !first.Time.Before(since)); i-- {
 			if files[i].FirstZxid <= near {
-				first, err = d.FirstPoint(ctx, bucket.Zxid(files[i].FirstZxid))
+				first, err = d.firstPoint(ctx, bucket.Zxid(files[i].FirstZxid))
 			}
 		}
 		if err != nil {

@@ -46,10 +46,10 @@ func (d Directory) ReadLog(ctx context.Context, from bucket.Zxid, h bucket.LogHa
 	return nil
 }
 
-// FirstPoint returns the first transaction from a zxid on, or the zero value if there is none.
-func (d Directory) FirstPoint(ctx context.Context, from bucket.Zxid) (first bucket.Point, err error) {
+// firstPoint returns the first transaction from a zxid on, or the zero value if there is none.
+func (d Directory) firstPoint(ctx context.Context, from bucket.Zxid) (first bucket.Point, err error) {
 	err = d.ReadLog(ctx, from, visitor(func(record wal.Record) bool {
-		first = bucket.Point{Zxid: bucket.Zxid(record.Zxid()), Time: record.Time().UTC()}
+		first = pointOf(record)
 		return false
 	}))
 	return first, err

@@ -19,9 +19,6 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// TimeLayout is RFC 3339 with the milliseconds that a transaction has.
-const TimeLayout = "2006-01-02T15:04:05.000Z07:00"
-
 var typeNames = map[proto.Op]string{
 	proto.OpCreate: "create", proto.OpCreate2: "create", proto.OpCreateContainer: "create", proto.OpCreateTTL: "create",
 	proto.OpDelete: "delete", proto.OpDeleteContainer: "delete",
@@ -210,7 +207,7 @@ func (e Entry) write(out io.Writer, asJSON bool) error {
 func (e Entry) hasAuthor() bool { return e.Type != typeNames[proto.OpCreateSession] }
 
 func (e Entry) heading() string {
-	words := []string{e.Time.Format(TimeLayout), e.Zxid.String()}
+	words := []string{base.FormatTime(e.Time), e.Zxid.String()}
 	if e.Timeline != 0 {
 		words = append(words, "timeline="+strconv.Itoa(e.Timeline))
 	}

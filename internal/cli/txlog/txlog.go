@@ -44,6 +44,10 @@ func (f Filter) Check() error {
 	return nil
 }
 
+func (f Filter) start() bucket.Target {
+	return bucket.Target{Zxid: bucket.Zxid(f.FromZxid), Time: f.FromTime}
+}
+
 func (f Filter) isPast(record wal.Record) bool {
 	return f.ToZxid != 0 && record.Zxid() > f.ToZxid || !f.ToTime.IsZero() && record.Time().After(f.ToTime)
 }
@@ -82,6 +86,7 @@ type lister struct {
 	authors  *AuthorFinder
 	doubtful int // Transactions that might have matched, were their authors known.
 	bursts   bursts
+	nearest  nearest
 	damaged  bool
 	err      error
 }
@@ -103,11 +108,14 @@ func (l *lister) finish(err error) error {
 // Record implements [bucket.LogHandler].
 func (l *lister) Record(record wal.Record) bool {
 	if l.Filter.isPast(record) {
+		l.nearest.after = cmp.Or(l.nearest.after, pointOf(record))
 		return false
 	}
 	if l.Filter.isEarly(record) {
+		l.nearest.before = pointOf(record)
 		return true
 	}
+	l.nearest.hasAnyInside = true
 	author, err := l.authors.Next(record)
 	if l.err = err; err != nil {
 		return false
@@ -162,18 +170,29 @@ func (listing Listing) FromDirectory(ctx context.Context, d Directory) error {
 	}
 	l := newLister(listing)
 	l.authors = authorsInDirectory(ctx, d)
-	return l.finish(d.ReadLog(ctx, bucket.Zxid(l.Filter.FromZxid), l))
+	if err = d.ReadLog(ctx, bucket.Zxid(l.Filter.FromZxid), l); err == nil && l.isRangeEmpty() {
+		if l.nearest.before.Zxid == 0 {
+			l.nearest.before = lastBeforeInDirectory(ctx, d, logs, l.Filter.FromZxid)
+		}
+		l.warnOfEmptyRange()
+	}
+	return l.finish(err)
 }
 
 // FromBucket lists timelines of b, one after another.
 func (listing Listing) FromBucket(ctx context.Context, b *bucket.Bucket, timelines []bucket.Timeline) error {
 	l := newLister(listing)
-	from := bucket.Target{Zxid: bucket.Zxid(l.Filter.FromZxid), Time: l.Filter.FromTime}
 	for _, t := range timelines {
 		l.timeline, l.authors = t.Timeline, AuthorsInBucket(ctx, b, t)
-		if err := b.ReadLog(ctx, t, from, l); err != nil || l.err != nil {
+		if err := b.ReadLog(ctx, t, l.Filter.start(), l); err != nil || l.err != nil {
 			return l.finish(err)
 		}
+	}
+	if l.isRangeEmpty() {
+		if start := l.Filter.start(); start != (bucket.Target{}) {
+			l.nearest.before = lastBeforeInBucket(ctx, b, timelines, start)
+		}
+		l.warnOfEmptyRange()
 	}
 	return l.finish(nil)
 }
