@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"slices"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/base/clock"
@@ -31,19 +33,24 @@ type Follower struct {
 
 	view   *timelineView
 	writer string // Of the object that Zxid came from.
-	stall  stall
+	// mark is the name of the last segment that has been passed on whole. The next sorts after it, even if the two overlap.
+	mark  string
+	stall stall
+	// badSnapshots are those that the last load could not use. They are no reason for another.
+	badSnapshots []objectInfo
 
 	head               head
 	headRead, beatSeen time.Time
 	lacksClaim         bool // The bucket has lost head's, and has no later one.
+	isInDoubt          bool // An owner has come whose history may lack some of what was passed on.
 }
 
 // Position is how far a [Follower] has come.
 type Position struct {
 	Timeline Timeline
-	// Branch changes if the timeline has dropped transactions that were passed on. Only a copy of a bucket can
-	// hide that from a follower, by showing an upload before the notice that made it void.
-	Branch int
+	// Branch changes if the timeline may have dropped transactions that were passed on. That takes a bucket
+	// that has lost its records, or a copy that shows an upload before the notice that made it void.
+	Branch string
 	Zxid   Zxid
 	// Known is the last zxid that the bucket is known to hold or to be owed.
 	Known Zxid
@@ -61,15 +68,15 @@ func (f *Follower) Load(ctx context.Context, into Loader) error {
 	if _, err := f.readHead(ctx); err != nil {
 		return err
 	}
-	at := Position{Timeline: f.head.Timeline}
-	if at.Timeline.ID == f.Timeline.ID {
-		if at = f.Position; f.hasPassedOnVoid() {
-			at.Branch = f.head.Claim
-		}
-	}
-	f.view = &timelineView{bucket: f.bucket, timeline: at.Timeline}
-	if err := f.listSettled(ctx, f.listAll); err != nil {
+	f.view = &timelineView{bucket: f.bucket, timeline: f.head.Timeline}
+	if err := f.listSettled(ctx, false, f.listWithin(allHistory)); err != nil {
 		return err
+	}
+	at := Position{Timeline: f.view.timeline}
+	if at.Timeline.ID == f.Timeline.ID {
+		if at = f.Position; f.isInDoubt {
+			at.Branch = f.head.Writer
+		}
 	}
 	settled := f.view.usable.tip().last
 	l := &restorer{timelineView: f.view, into: into}
@@ -85,43 +92,61 @@ func (f *Follower) Load(ctx context.Context, into Loader) error {
 	} else if err != nil {
 		return err
 	}
-	f.Position, f.writer, f.stall = at, route[len(route)-1].writer, stall{}
+	f.Position, f.writer, f.isInDoubt = at, route[len(route)-1].writer, false
+	f.mark, f.stall = "", stall{}
+	f.badSnapshots = f.view.listed.without(func(o objectInfo) bool { return f.view.unusable[o.key] == nil }).snapshots
 	if f.Zxid = l.reached.Zxid; len(route) > 1 { // A snapshot is taken later than its state.
 		f.vouch(l.reached.Time)
+	}
+	for _, o := range f.view.listed.segments {
+		f.pass(o)
 	}
 	f.vouch(at.Timeline.Created)
 	f.vouchByHeartbeat()
 	return nil
 }
 
-// Poll passes on what has come since, in batches that are the caller's to keep. With isExact, it also looks where a
-// shipper seldom puts its newest object. It may return [ErrMustLoad], or [ErrIncomplete] after it has done what it could.
+// Poll passes on what has come since, in batches that are the caller's to keep. With isExact, it also looks where an
+// owner seldom puts its newest object. It may return [ErrMustLoad], or [ErrIncomplete] after it has done what it could.
 func (f *Follower) Poll(ctx context.Context, isExact bool, apply func([]wal.Record) error) error {
-	list := func(ctx context.Context) (listing, error) { return f.listTail(ctx, isExact) }
-	if f.stall.isListingDue(f.heartbeat) {
-		list = f.listAll
+	from := f.Zxid
+	isStalled := func() bool { return f.Zxid == from && f.Zxid < f.Known }
+	err := f.catchUp(ctx, isExact, f.listTail(isExact), apply)
+	if err == nil && isStalled() && f.stall.isListingDue(f.heartbeat) {
+		span := recentHistory
+		if f.stall.hasLasted(f.heartbeat) {
+			span = allHistory
+		}
+		err = f.catchUp(ctx, false, f.listWithin(span), apply)
 	}
-	if err := f.listSettled(ctx, list); err != nil {
+	switch next := furthest(f.view.usable.without(func(o objectInfo) bool { return slices.Contains(f.badSnapshots, o) }).snapshots); {
+	case err != nil:
+		return err
+	case f.lacksClaim:
+		return fmt.Errorf("%w: %s has lost %s, and has no later claim", ErrIncomplete, f.view, ownerKey(f.head.Claim))
+	case !isStalled():
+		f.stall = stall{}
+		return nil
+	case f.stall.hasLasted(f.heartbeat) && next.last > int64(f.Zxid):
+		return fmt.Errorf("%w: %s has no log from %s to its snapshot at %s", ErrMustLoad, f.view, f.Zxid, Zxid(next.last))
+	}
+	return fmt.Errorf("%w: %s goes up to %s, but its log stops at %s%s", ErrIncomplete, f.view, f.Known, f.Zxid, causes(f.view.unusable))
+}
+
+// catchUp goes as far as one listing leads.
+func (f *Follower) catchUp(ctx context.Context, isExact bool, list lister, apply func([]wal.Record) error) error {
+	if err := f.listSettled(ctx, isExact, list); err != nil {
 		return err
 	}
 	if f.head.Timeline.ID != f.Timeline.ID {
 		return f.awaitBase(ctx)
-	} else if f.hasPassedOnVoid() {
-		return fmt.Errorf("%w: %s has dropped its last transactions before %s", ErrMustLoad, f.view, f.Zxid)
+	} else if f.isInDoubt {
+		return fmt.Errorf("%w: %s has a new owner, who may lack its last transactions before %s", ErrMustLoad, f.view, f.Zxid)
 	}
-	from := f.Zxid
 	f.Known = max(f.Zxid, f.head.Zxid, Zxid(f.view.listed.tip().last))
-	if err := f.advance(ctx, apply); err != nil {
-		return err
-	}
-	if f.vouchByHeartbeat(); f.Zxid > from || f.Zxid >= f.Known {
-		f.stall = stall{}
-		return nil
-	}
-	if next := furthest(f.view.usable.snapshots); f.stall.note() > f.heartbeat && next.last > int64(f.Zxid) {
-		return fmt.Errorf("%w: %s has no log from %s to its snapshot at %s", ErrMustLoad, f.view, f.Zxid, Zxid(next.last))
-	}
-	return fmt.Errorf("%w: %s goes up to %s, but its log stops at %s%s", ErrIncomplete, f.view, f.Known, f.Zxid, causes(f.view.unusable))
+	err := f.advance(ctx, apply)
+	f.vouchByHeartbeat()
+	return err
 }
 
 func (f *Follower) advance(ctx context.Context, apply func([]wal.Record) error) error {
@@ -133,6 +158,7 @@ func (f *Follower) advance(ctx context.Context, apply func([]wal.Record) error) 
 				if refusal = apply(batch); refusal == nil {
 					last := batch[len(batch)-1]
 					f.Zxid, f.writer = Zxid(last.Zxid()), o.writer
+					f.pass(o)
 					f.vouch(last.Time())
 				}
 				return refusal
@@ -173,9 +199,10 @@ func (f *Follower) awaitBase(ctx context.Context) error {
 	return fmt.Errorf("%w: %s has gone on to timeline %d", ErrMustLoad, f.bucket, next.Timeline)
 }
 
-func (f *Follower) hasPassedOnVoid() bool {
-	end, hasEnded := f.head.Ends[f.writer]
-	return hasEnded && f.Zxid > max(end, f.Timeline.Base)
+func (f *Follower) pass(segment objectInfo) {
+	if segment.last <= int64(f.Zxid) {
+		f.mark = max(f.mark, path.Base(segment.key))
+	}
 }
 
 func (f *Follower) vouchByHeartbeat() {

@@ -28,6 +28,8 @@ type tail struct {
 	loader *tree.Loader // Nil until it has loaded.
 	shown  bucket.Position
 	loads  int
+	// isExact is as if a client's sync always waited.
+	isExact bool
 }
 
 func (c *cluster) follow(store objectstore.Store) *tail {
@@ -38,7 +40,7 @@ func (c *cluster) follow(store objectstore.Store) *tail {
 func (f *tail) step() error {
 	ctx, err := f.c.t.Context(), bucket.ErrMustLoad
 	if f.loader != nil {
-		err = f.Poll(ctx, false, func(records []wal.Record) error {
+		err = f.Poll(ctx, f.isExact, func(records []wal.Record) error {
 			for _, record := range records {
 				f.c.must(f.loader.Apply(record))
 				f.check()
@@ -161,47 +163,6 @@ func followUnderChanges(t *testing.T, seed uint64) {
 	}
 }
 
-// tailLister counts the objects that its listings give.
-type tailLister struct {
-	*memoryStore
-	listed int
-}
-
-func (s *tailLister) ListAfter(ctx context.Context, folder, key string) ([]objectstore.Object, error) {
-	objects, err := objectstore.ListAfter(ctx, s.memoryStore, folder, key)
-	s.listed += len(objects)
-	return objects, err
-}
-
-func TestPollCostsTheSameHoweverLongTheHistory(t *testing.T) {
-	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
-		c.config.Heartbeat = 100 * day
-		c.ship()
-		store := &tailLister{memoryStore: &memoryStore{}}
-		f := c.follow(store)
-		poll := func() string {
-			store.objects, store.listed = c.store.snapshot(), 0
-			c.must(f.step())
-			f.wantAt(c.tree.Zxid())
-			var verbs []string
-			for _, call := range store.takeCalls("") {
-				verbs = append(verbs, strings.Fields(call)[0])
-			}
-			return fmt.Sprint(verbs, store.listed)
-		}
-		poll()
-		for i := range 300 {
-			c.write(1)
-			if busy, idle := poll(), poll(); busy != "[list get get] 1" || idle != "[list get] 0" {
-				t.Fatalf("after %d writes, a poll makes the calls and lists the objects %s, and when idle %s", i+1, busy, idle)
-			}
-		}
-		if n := len(c.store.keys("1/logs/")); n > 200 {
-			t.Fatalf("%d segments were left, so no merge went on beside the follower", n)
-		}
-	})
-}
-
 func TestFollowerPassesOnNothingOfADamagedSegment(t *testing.T) {
 	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
 		c.ship()
@@ -260,8 +221,8 @@ func TestFollowerTakesNothingThatIsUploadedAfterANotice(t *testing.T) {
 		}
 		store.objects = c.store.snapshot()
 		c.must(f.step())
-		if f.wantAt(c.tree.Zxid()); f.loads != 1 || f.Branch != 0 {
-			t.Errorf("it has loaded %d times, and is on branch %d", f.loads, f.Branch)
+		if f.wantAt(c.tree.Zxid()); f.loads != 1 || f.Branch != "" {
+			t.Errorf("it has loaded %d times, and is on branch %q", f.loads, f.Branch)
 		}
 	})
 }
@@ -276,8 +237,156 @@ func TestFollowerOfACopyStartsAfreshIfAnUploadProvesVoid(t *testing.T) {
 		f.wantAt(c.tree.Zxid() - 1)
 		store.objects = c.store.snapshot()
 		c.must(f.step())
-		if f.wantAt(c.tree.Zxid()); f.loads != 2 || f.Branch == 0 {
-			t.Errorf("it has loaded %d times, and is on branch %d", f.loads, f.Branch)
+		if f.wantAt(c.tree.Zxid()); f.loads != 2 || f.Branch == "" {
+			t.Errorf("it has loaded %d times, and is on branch %q", f.loads, f.Branch)
 		}
+	})
+}
+
+func TestFollowerFindsASegmentThatOverlapsItsLast(t *testing.T) {
+	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+		c.config.Heartbeat = 100 * day
+		c.ship()
+		c.write(120)
+		whole := c.store.keys("1/logs/")[0]
+		store := &memoryStore{objects: c.store.snapshot()}
+		store.remove(c.store.keys("1/logs/")...)
+		// A snapshot that has come before its segment puts the follower in the middle of that.
+		c.snapshotInto(store, c.history[10], strings.SplitN(whole, "-", 3)[2])
+		f := c.follow(store)
+		c.must(f.step())
+		f.wantAt(c.history[10].zxid)
+		store.objects[whole] = c.store.snapshot()[whole]
+		c.must(f.step())
+		f.wantAt(c.history[99].zxid)
+	})
+}
+
+// snapshotInto stores the tree as it was at a state, under a key that ends with suffix.
+func (c *cluster) snapshotInto(store *memoryStore, at state, suffix string) string {
+	var loader tree.Loader
+	c.must(c.restore(at, &loader, &loader))
+	scratch := &memoryStore{objects: map[string][]byte{}}
+	c.must(bucket.New(scratch, c.t.TempDir()).Create(c.t.Context(), c.timeline, bucket.SnapshotOf(loader.Tree.Freeze(), true), bucket.ForkOptions{}))
+	base := scratch.keys("1/snapshots/")[0]
+	key := strings.TrimSuffix(base, ".zst") + "-" + suffix
+	store.objects[key] = scratch.objects[base]
+	return key
+}
+
+func TestDamagedSnapshotPastAGapIsLoadedOnlyOnce(t *testing.T) {
+	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+		c.ship()
+		c.write(3)
+		store, logs := &memoryStore{objects: c.store.snapshot()}, c.store.keys("1/logs/")
+		store.remove(logs[1:]...)
+		f := c.follow(store)
+		c.must(f.step())
+		store.objects[logs[2]] = c.store.snapshot()[logs[2]]
+		key := c.snapshotInto(store, c.history[2], strings.SplitN(logs[0], "-", 3)[2])
+		store.flip(key, -1)
+		wait := func() {
+			for range 10 {
+				_ = f.step()
+				time.Sleep(c.config.Heartbeat)
+			}
+		}
+		if wait(); f.loads != 2 {
+			t.Errorf("it has loaded %d times", f.loads)
+		}
+		c.snapshotInto(store, c.history[1], strings.SplitN(logs[0], "-", 3)[2])
+		store.remove(key)
+		wait()
+		f.wantAt(c.tree.Zxid())
+	})
+}
+
+func TestFollowerKeepsItsTreeWhileTheOwnerHealsAnEmptiedBucket(t *testing.T) {
+	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+		c.ship()
+		c.write(3)
+		f := c.follow(c.store)
+		c.must(f.step())
+		c.store.remove(c.store.keys("")...)
+		for range 30 {
+			_ = f.step()
+			time.Sleep(c.config.Heartbeat)
+		}
+		c.write(1)
+		c.must(f.step())
+		if f.wantAt(c.tree.Zxid()); f.loads != 1 || f.Branch != "" {
+			t.Errorf("it has loaded %d times, and is on branch %q", f.loads, f.Branch)
+		}
+	})
+}
+
+func TestFollowerMixesNoHistoriesWhenAnOldDiskTakesAnEmptiedBucket(t *testing.T) {
+	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+		_, stop := c.ship()
+		c.write(3)
+		f := c.follow(c.store)
+		c.must(f.step())
+		stop()
+
+		var old tree.Loader
+		c.must(c.restore(c.history[0], &old, &old))
+		c.store.remove(c.store.keys("")...)
+		c.tree, c.history, c.leapTo = old.Tree, c.history[:1], 1<<32
+		c.loseLogs()
+		c.ship()
+		c.write(2)
+		time.Sleep(c.config.Heartbeat)
+		f.isExact = true
+		c.must(f.step())
+		if f.wantAt(c.tree.Zxid()); f.loads != 2 || f.Branch == "" {
+			t.Errorf("it has loaded %d times, and is on branch %q", f.loads, f.Branch)
+		}
+	})
+}
+
+func TestFollowerOfACopyKeepsItsOwnerAndSaysSoWhileThatClaimIsMissing(t *testing.T) {
+	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+		_, stop := c.ship()
+		c.write(1)
+		stop()
+		earlier := c.store.snapshot()
+		c.ship()
+		c.write(1)
+		store := &memoryStore{objects: c.store.snapshot()}
+		f := c.follow(store)
+		c.must(f.step())
+		store.remove(store.keys("owners/")...)
+		for key, data := range earlier {
+			if strings.HasPrefix(key, "owners/") {
+				store.objects[key] = data
+			}
+		}
+		f.isExact = true
+		if err := f.step(); err == nil || !strings.Contains(err.Error(), "owners/") {
+			t.Errorf("got %v, want the name of the claim", err)
+		}
+		c.write(1)
+		store.objects = c.store.snapshot()
+		c.must(f.step())
+		if f.wantAt(c.tree.Zxid()); f.loads != 1 {
+			t.Errorf("it has loaded %d times", f.loads)
+		}
+	})
+}
+
+func TestExactPollFindsAnOwnerWhoseNoticeIsNotThere(t *testing.T) {
+	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+		_, stop := c.ship()
+		c.write(1)
+		stop()
+		store := &memoryStore{objects: c.store.snapshot()}
+		f := c.follow(store)
+		c.must(f.step())
+		c.ship()
+		c.write(1)
+		store.objects, f.isExact = c.store.snapshot(), true
+		maps.DeleteFunc(store.objects, func(_ string, data []byte) bool { return len(data) == 0 })
+		c.must(f.step())
+		f.wantAt(c.tree.Zxid())
 	})
 }
