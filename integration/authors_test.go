@@ -5,10 +5,13 @@ package integration
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -55,6 +58,17 @@ func wantAuthors(t *testing.T, s *rig.Server, conn *client.Conn, first, rest str
 	}
 }
 
+// evict has a superuser close a new session through m, and returns its connection.
+func evict(t *testing.T, m *rig.Member) *client.Conn {
+	t.Helper()
+	conn := m.Dial()
+	survey := health.Survey{Timeout: time.Minute, Digests: func(string) [][]byte { return [][]byte{[]byte(superuser)} }}
+	if err := survey.CloseSession(t.Context(), []health.Member{{Address: m.Addr}}, health.SessionID(conn.Handshake.Session)); err != nil {
+		t.Fatal(err)
+	}
+	return conn
+}
+
 func TestApacheFollowsAndLeadsAHistoryWithAuthors(t *testing.T) {
 	t.Parallel()
 	e := newEnsemble(t, rig.Paddock, 3)
@@ -69,11 +83,16 @@ func TestApacheFollowsAndLeadsAHistoryWithAuthors(t *testing.T) {
 		wantAuthors(t, followers[1].Server, conn, "address=127.0.0.1", "address=127.0.0.1 user=digest:"+user)
 		wantAuthors(t, apache.Server, conn, "by=unknown", "by=unknown")
 	}
+	user, _, _ := strings.Cut(superuser, ":")
+	if got := authorsOf(t, leader.Server, evict(t, observer)); !slices.Equal(got, []string{"by=operator address=127.0.0.1 user=digest:" + user}) {
+		t.Errorf("an eviction through the observer is by %q", got)
+	}
 	wantSameDigests(t, e)
 
 	// These start on files with trailers, and one of them leads.
 	e.Swap(followers[1], rig.Apache)
 	e.Swap(leader, rig.Apache)
+	evict(t, observer)
 	conn := observer.Dial()
 	writeAs(t, conn, "later")
 	wantAuthors(t, observer.Server, conn, "by=unknown", "by=unknown")

@@ -118,7 +118,8 @@ func (h *randomHistory) run(timeline int) {
 	}
 	var last int64
 	write := func() {
-		i, hasEnded := h.random.IntN(2), false
+		var hasEnded bool
+		i := h.random.IntN(2)
 		if last, hasEnded = h.write(writers[i], users[i]); hasEnded {
 			writers[i] = server.writer(users[i] + ":again")
 		}

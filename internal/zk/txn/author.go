@@ -76,10 +76,9 @@ func (a *Author) Trailer() string {
 	b = append(b, address...)
 	isPartial := a.Partial
 	for _, user := range a.Users {
-		if withLength := binary.AppendUvarint(b, uint64(len(user))); len(withLength)+len(user) <= MaxAuthorSize {
-			b = append(withLength, user...)
-		} else {
-			isPartial = true
+		end := len(b)
+		if b = append(binary.AppendUvarint(b, uint64(len(user))), user...); len(b) > MaxAuthorSize {
+			b, isPartial = b[:end], true
 		}
 	}
 	if isPartial {
