@@ -174,7 +174,7 @@ func (s *Server) run(ctx context.Context, c Config) (err error) {
 	if s.monitor, err = admin.StartMonitor(s.cfg, s.metrics, s.log); err != nil {
 		return err
 	}
-	s.port.Start(admin.Calls{Reporter: answers, Log: s.log}.Answer)
+	s.port.Start(admin.Calls{Reporter: answers, Admin: s.admin, Log: s.log}.Answer)
 	s.startAdmin(answers, c.Settings)
 	if s.replica != nil {
 		return s.runReplica(ctx, c.At)
@@ -209,7 +209,7 @@ func (s *Server) runWriter(ctx context.Context, answers *status.Reporter) error 
 	if s.bucket != nil {
 		s.shipping = &shipping.Shipping{Config: s.cfg, Bucket: s.bucket, Dir: s.dir, State: state, Log: s.log, Superseded: s.stepAside}
 		s.shipping.Members, s.shipping.KeepLineage, s.shipping.Describe = s.recovery.Members, s.recovery.KeepLineage, s.describe
-		s.shipping.Shipped = s.recovery.Shipped
+		s.shipping.Shipped, s.shipping.Prober = s.recovery.Shipped, answers.Prober
 		s.probing.Start(answers.Prober.Run)
 	}
 	if err := s.openStore(loaded); err != nil {

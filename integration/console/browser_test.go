@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -39,6 +40,7 @@ type tab struct {
 
 	mu     sync.Mutex
 	faults []string
+	others []string // Consoles that the test has gone on to.
 	// expected matches the failed calls that the test has brought about. Chromium logs each as an error.
 	expected *regexp.Regexp
 }
@@ -90,7 +92,7 @@ func (b *tab) note(event any) {
 			b.faults = append(b.faults, fmt.Sprintf("the browser logged %q about %s", e.Entry.Text, e.Entry.URL))
 		}
 	case *network.EventRequestWillBeSent:
-		if !strings.HasPrefix(e.Request.URL, b.console) {
+		if !slices.ContainsFunc(append(b.others, b.console), func(console string) bool { return strings.HasPrefix(e.Request.URL, console) }) {
 			b.faults = append(b.faults, "the page asked for "+e.Request.URL)
 		}
 	}

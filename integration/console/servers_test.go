@@ -82,11 +82,11 @@ type cluster struct {
 	prompts      int
 }
 
-func startCluster(t *testing.T) *cluster {
+func startCluster(t *testing.T, settings ...string) *cluster {
 	const ports = 12
 	c := &cluster{dir: t.TempDir()}
-	c.process = start(t, "cluster", "--dir", c.dir, "--port", fmt.Sprint(testkit.ReservePorts(t, ports)),
-		"-DmaxSessionTimeout=600000", "-DinitLimit=100", "-DsyncLimit=100")
+	c.process = start(t, append([]string{"cluster", "--dir", c.dir, "--port", fmt.Sprint(testkit.ReservePorts(t, ports)),
+		"-DmaxSessionTimeout=600000", "-DinitLimit=100", "-DsyncLimit=100"}, settings...)...)
 	c.console, c.clients = c.awaitOutput(`Console +(\S+)\n`, 1), strings.Split(c.awaitOutput(`Clients +(\S+)\n`, 1), ",")
 	c.awaitPrompt()
 	return c

@@ -21,6 +21,7 @@ const CallWord = "pdk1"
 type Call struct {
 	Digests      [][]byte   `json:"digests,omitempty"` // Each is user:password.
 	Membership   bool       `json:"membership,omitempty"`
+	Status       bool       `json:"status,omitempty"`
 	Usage        *Query     `json:"usage,omitempty"`
 	CloseSession *SessionID `json:"closeSession,omitempty"`
 }
@@ -29,8 +30,15 @@ type Call struct {
 type Answer struct {
 	Error      string `json:"error,omitempty"`
 	Membership string `json:"membership,omitempty"`
+	Status     Status `json:"status,omitzero"`
 	Usage      Usage  `json:"usage,omitzero"`
 	Closed     bool   `json:"closed,omitempty"`
+}
+
+// Status is what srvr has no place for. Anyone may ask for it, as for the metrics.
+type Status struct {
+	Bucket  *Bucket `json:"bucket,omitempty"`
+	Console string  `json:"console,omitempty"`
 }
 
 // call first makes sure that the server is Paddock, since Apache would log a warning about each call.
@@ -46,12 +54,18 @@ func (s Survey) call(ctx context.Context, addr string, call Call) (answer Answer
 		return answer, err
 	case srvr == nil:
 		return answer, errors.New("it does not serve")
-	case !strings.Contains(version, "paddock"):
+	case !isPaddock(version):
 		return answer, fmt.Errorf("it runs Apache ZooKeeper %.20s", strings.Split(version, "-")[0])
 	}
 	if s.Digests != nil {
 		call.Digests = s.Digests(addr)
 	}
+	return s.send(ctx, addr, call)
+}
+
+func isPaddock(version string) bool { return strings.Contains(version, "paddock") }
+
+func (s Survey) send(ctx context.Context, addr string, call Call) (answer Answer, err error) {
 	line, err := json.Marshal(call)
 	if err != nil {
 		return answer, err

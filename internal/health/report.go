@@ -36,8 +36,9 @@ type Member struct {
 	Connections *int64       `json:"connections,omitempty"`
 	Version     string       `json:"version,omitempty"`
 	Problem     string       `json:"problem,omitempty"`
+	Console     string       `json:"console,omitempty"`
 
-	bucket *Bucket // If it is the one that ships.
+	bucket *Bucket // What it knows of shipping.
 }
 
 // Bucket is how far shipping has got.
@@ -46,8 +47,13 @@ type Bucket struct {
 	Zxid    *bucket.Zxid `json:"zxid,omitempty"`
 	Lag     *int64       `json:"lag,omitempty"`
 	LagMs   *int64       `json:"lagMs,omitempty"` // Since it last held all that was committed.
+	Fault   Fault        `json:"fault,omitempty"`
 	Problem string       `json:"problem,omitempty"`
+	// IsStandby says that this is what a member that does not ship makes of the heartbeat.
+	IsStandby bool `json:"standby,omitempty"`
 }
+
+func (b *Bucket) hasFailed() bool { return b.State == "failing" || b.State == "alarm" }
 
 // Err returns nil if every member that can be asked takes writes, and shipping has not failed.
 func (r Report) Err() error {
@@ -63,8 +69,8 @@ func (r Report) Err() error {
 	switch b := r.Bucket; {
 	case ready < asked || ready == 0:
 		return fmt.Errorf("servers ready: %d of %d", ready, len(r.Members))
-	case b != nil && (b.State == "failing" || b.State == "alarm"):
-		return fmt.Errorf("the bucket's state is %q; the log of the server that ships says why", b.State)
+	case b != nil && b.hasFailed():
+		return fmt.Errorf("the bucket's state is %q", b.State)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -112,10 +113,7 @@ func (s Survey) Run(ctx context.Context, members []Member) Report {
 		}
 	}
 	asking.Wait()
-	for _, m := range r.Members {
-		r.Bucket = cmp.Or(r.Bucket, m.bucket)
-	}
-	if r.Bucket == nil && s.Bucket != nil {
+	if r.findBucket(); r.Bucket == nil && s.Bucket != nil {
 		r.Bucket = s.readHeartbeat(ctx)
 	}
 	r.measureLag()
@@ -134,16 +132,63 @@ func (s Survey) ask(ctx context.Context, m *Member) {
 		m.Role, m.Problem = roleDown, err.Error()
 		return
 	}
-	mntr := askMntr(ctx, s.Dialer, m.Address)
 	if srvr == nil {
-		m.Role, m.Problem = RoleWaiting, cmp.Or(mntr["zk_waiting_for"], "it does not serve")
+		m.Role, m.Problem = RoleWaiting, cmp.Or(askMntr(ctx, s.Dialer, m.Address)["zk_waiting_for"], "it does not serve")
 		return
 	}
 	m.Role, m.Zxid = srvr["Mode"], new(bucket.Zxid(number(srvr["Zxid"])))
-	m.Znodes, m.Connections = new(number(srvr["Node count"])), new(number(srvr["Connections"]))
-	m.Version, _, _ = strings.Cut(srvr["Zookeeper version"], ",")
-	if state := mntr["zk_bucket_state"]; state != "" && state != "standby" {
-		m.bucket = &Bucket{State: state, Zxid: new(bucket.Zxid(number(mntr["zk_bucket_zxid"]))), LagMs: new(number(mntr["zk_bucket_lag_ms"]))}
+	m.Znodes, m.Connections = new(number(srvr["Node count"])), new(max(number(srvr["Connections"])-1, 0)) // Less the one that asked.
+	if m.Version, _, _ = strings.Cut(srvr["Zookeeper version"], ","); isPaddock(m.Version) {
+		s.askStatus(ctx, m)
+	}
+}
+
+// askStatus falls back on mntr, which is all that a member has until it is upgraded.
+func (s Survey) askStatus(ctx context.Context, m *Member) {
+	if answer, err := s.send(ctx, m.Address, Call{Status: true}); err == nil {
+		m.SetStatus(answer.Status)
+	} else if mntr := askMntr(ctx, s.Dialer, m.Address); cmp.Or(mntr["zk_bucket_state"], "standby") != "standby" {
+		m.bucket = &Bucket{State: mntr["zk_bucket_state"], Zxid: new(bucket.Zxid(number(mntr["zk_bucket_zxid"]))), LagMs: new(number(mntr["zk_bucket_lag_ms"]))}
+		if m.bucket.hasFailed() {
+			m.bucket.Problem = FaultStalled.Problem()
+		}
+	}
+}
+
+// SetStatus must follow the setting of m's address.
+func (m *Member) SetStatus(status Status) {
+	host, _, _ := net.SplitHostPort(m.Address)
+	m.bucket, m.Console = status.Bucket, ConsoleAt(status.Console, host)
+}
+
+// ConsoleAt puts host in place of a wildcard in a console's URL. It returns "" for what is no web address.
+func ConsoleAt(console, host string) string {
+	address, err := url.Parse(console)
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" {
+		return ""
+	}
+	if ensemble.IsWildcard(address.Hostname()) {
+		address.Host = net.JoinHostPort(host, address.Port())
+	}
+	return address.String()
+}
+
+// findBucket takes the word of the member that ships, or else of one that sees shipping fail.
+// While it works, another member's fault is that member's own problem.
+func (r *Report) findBucket() {
+	var failing *Bucket
+	for _, m := range r.Members {
+		if b := m.bucket; b != nil && !b.IsStandby {
+			r.Bucket = cmp.Or(r.Bucket, b)
+		} else if b != nil && b.Fault != "" {
+			failing = cmp.Or(failing, b)
+		}
+	}
+	r.Bucket = cmp.Or(r.Bucket, failing)
+	for i, m := range r.Members {
+		if b := m.bucket; b != nil && b.Fault != "" && b.Fault != FaultStalled && r.Bucket.Fault == "" {
+			r.Members[i].Problem = "it could not ship if it led: " + b.Problem
+		}
 	}
 }
 

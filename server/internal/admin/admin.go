@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -94,6 +95,18 @@ func (s *Server) Addr() string {
 		return ""
 	}
 	return s.listener.Addr().String()
+}
+
+// ConsoleURL returns where the console is, or "". Its host may be a wildcard.
+func (s *Server) ConsoleURL() string {
+	if !s.cfg.Admin.Console || s.listener == nil {
+		return ""
+	}
+	address := url.URL{Scheme: "http", Host: s.Addr(), Path: config.ConsolePath}
+	if s.cfg.Admin.ForceHTTPS {
+		address.Scheme = "https"
+	}
+	return address.String()
 }
 
 // Start begins to answer.

@@ -40,7 +40,8 @@ var (
 // Calls answers for one server.
 type Calls struct {
 	*status.Reporter
-	Log *slog.Logger
+	Admin *Server
+	Log   *slog.Logger
 }
 
 // Answer is a [port.FourLetterWords] that leaves all words but [health.CallWord] to the reporter.
@@ -74,6 +75,8 @@ func (c Calls) answer(rest io.Reader, who *auth.Principal) (answer health.Answer
 		err = errNotSuper
 	case call.CloseSession != nil:
 		answer.Closed, err = closeSession(serving, int64(*call.CloseSession), who, c.Log)
+	case call.Status:
+		answer.Status = health.Status{Bucket: c.Shipped(serving.State().Applied()), Console: c.Admin.ConsoleURL()}
 	case call.Membership:
 		if err = c.admit(who); err == nil {
 			answer.Membership, err = c.membership(serving, who)

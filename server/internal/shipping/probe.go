@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/objectstore"
 )
 
@@ -33,6 +33,7 @@ type Prober struct {
 
 	mu     sync.Mutex
 	result ProbeResult
+	wake   context.CancelFunc // Ends the pause.
 }
 
 // ProbeResult is what the last probe found, as mntr shows it.
@@ -41,13 +42,14 @@ type ProbeResult struct {
 	Access string
 	// Conditional is unknown, yes or no. A failed probe leaves it as it was.
 	Conditional string
+	Fault       health.Fault
 }
 
 // Result returns what is known so far.
 func (p *Prober) Result() ProbeResult {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return ProbeResult{cmp.Or(p.result.Access, "pending"), cmp.Or(p.result.Conditional, "unknown")}
+	return ProbeResult{cmp.Or(p.result.Access, "pending"), cmp.Or(p.result.Conditional, "unknown"), p.result.Fault}
 }
 
 // Run probes at once, and then at intervals until ctx ends.
@@ -65,9 +67,27 @@ func (p *Prober) Run(ctx context.Context) {
 		} else {
 			pause, retry = min(pause, retry, longestRetry), min(2*retry, longestRetry)
 		}
-		if base.Sleep(ctx, pause) != nil {
+		if p.sleep(ctx, pause); ctx.Err() != nil {
 			return
 		}
+	}
+}
+
+func (p *Prober) sleep(ctx context.Context, pause time.Duration) {
+	ctx, wake := context.WithTimeout(ctx, pause)
+	defer wake()
+	p.mu.Lock()
+	p.wake = wake
+	p.mu.Unlock()
+	<-ctx.Done()
+}
+
+// ProbeNow cuts the pause before the next probe short.
+func (p *Prober) ProbeNow() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.wake != nil {
+		p.wake()
 	}
 }
 
@@ -86,7 +106,7 @@ func (p *Prober) probe(ctx context.Context) (ProbeResult, error) {
 			err = p.Bucket.CheckReadable(ctx)
 		}
 	}
-	switch {
+	switch found.Fault = health.FaultOf(err); {
 	case err == nil:
 		found.Access = "ok"
 	case errors.Is(err, objectstore.ErrNoKey):

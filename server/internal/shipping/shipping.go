@@ -11,8 +11,8 @@ import (
 	"log/slog"
 	"math"
 	"sync"
+	"time"
 
-	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -26,6 +26,7 @@ import (
 type Shipping struct {
 	Config *config.Config
 	Bucket *bucket.Bucket
+	Prober *Prober
 	Dir    *storage.Dir
 	State  *chain.State
 	Log    *slog.Logger
@@ -44,11 +45,11 @@ type Shipping struct {
 
 	turns sync.WaitGroup
 
-	mu            sync.Mutex
-	term          Term
-	current       *turn
-	last          *turn           // The latest turn, until another term begins.
-	fromHeartbeat bucket.Progress // What the heartbeat last said.
+	mu      sync.Mutex
+	term    Term
+	current *turn
+	last    *turn // The latest turn, until another term begins.
+	heard   heard
 }
 
 // Term is one in which a server may ship.
@@ -72,12 +73,13 @@ func (s *Shipping) BeginTerm(term Term) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.Shipped = max(s.Shipped, s.fromHeartbeat.Shipped); s.last != nil {
+	if s.Shipped = max(s.Shipped, s.heard.Shipped); s.last != nil {
 		s.Shipped = max(s.Shipped, s.last.progress().Shipped)
 	}
 	term.record, term.shipped = bucket.NewTerm(after, term.Epoch), s.Shipped
 	term.firstEpoch = cmp.Or(s.term.firstEpoch, term.Epoch)
 	s.term, s.last = term, nil
+	s.heard.fault, s.heard.movedAt = "", time.Time{} // Its shipper has yet to show what it can do.
 }
 
 func (s *Shipping) latestTerm() Term {
@@ -142,7 +144,7 @@ func (s *Shipping) ShipRest(ctx context.Context) error {
 func (s *Shipping) Leave() {
 	s.mu.Lock()
 	t := s.current
-	s.current = nil
+	s.current, s.heard.movedAt = nil, time.Time{}
 	s.mu.Unlock()
 	if t != nil {
 		t.end()
@@ -169,7 +171,7 @@ func (s *Shipping) Progress() (p bucket.Progress, ships bool) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.fromHeartbeat, false
+	return s.heard.Progress, false
 }
 
 // ShipSnapshot asks for a snapshot to be shipped, if this server ships.
@@ -185,37 +187,4 @@ func (s *Shipping) ask(request func(*bucket.Shipper)) {
 	if t := s.currentTurn(); t != nil {
 		t.ask(request)
 	}
-}
-
-// StandBy follows the bucket between turns, until ctx ends. So purge knows which
-// logs the next turn will need, and a superseded server hears of it.
-func (s *Shipping) StandBy(ctx context.Context) {
-	s.pollHeartbeat(ctx)
-	base.Every(ctx, s.Config.Bucket.Heartbeat, func() { s.pollHeartbeat(ctx) })
-}
-
-// pollHeartbeat logs no failure of the bucket: the shipper reports those.
-func (s *Shipping) pollHeartbeat(ctx context.Context) {
-	if _, ships := s.Progress(); ships {
-		return
-	}
-	id, err := bucket.ParseIdentity([]byte(s.Dir.State().Identity))
-	if err != nil {
-		return
-	}
-	latest, beat, err := s.Bucket.Head(ctx)
-	if err != nil {
-		return
-	}
-	if err := s.Bucket.CheckNotSuperseded(id, latest); err != nil {
-		s.Superseded(id, err)
-		return
-	}
-	var p bucket.Progress
-	if latest.ID == id.ID {
-		p = bucket.Progress{Attached: true, Shipped: int64(beat.Zxid), Time: beat.Time, Sync: beat.Sync}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.fromHeartbeat = p
 }

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -110,6 +111,7 @@ func reportLeader(into *metrics.Reading, peer ensemble.Status, began time.Time) 
 func (r *Reporter) reportBucket(into *metrics.Reading, bucket *shipping.Shipping) {
 	progress, ships := bucket.Progress()
 	into.State("bucket_state", bucketState(progress, ships))
+	into.State("bucket_fault", string(cmp.Or(bucket.Fault(), "none")))
 	into.Gauge("bucket_zxid", progress.Shipped)
 	into.Gauge("bucket_lag_ms", r.bucketLag(progress).Milliseconds())
 	into.Gauge("bucket_gaps", int64(progress.Gaps))

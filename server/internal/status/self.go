@@ -24,16 +24,24 @@ func (r *Reporter) Self(s chain.Stats) health.Member {
 	return self
 }
 
-// Shipped returns what the metrics say of shipping, or nil without a bucket. The server must be serving.
-func (r *Reporter) Shipped() *health.Bucket {
+// Shipped returns what this server knows of shipping, or nil without a bucket. The server must be serving.
+func (r *Reporter) Shipped(applied int64) *health.Bucket {
 	shipped := r.running.Load().Shipping
 	if shipped == nil {
 		return nil
 	}
 	progress, ships := shipped.Progress()
-	return &health.Bucket{
-		State: bucketState(progress, ships), Zxid: new(bucket.Zxid(progress.Shipped)), LagMs: new(r.bucketLag(progress).Milliseconds()),
+	b := &health.Bucket{State: bucketState(progress, ships), Zxid: new(bucket.Zxid(progress.Shipped)), LagMs: new(int64), Fault: shipped.Fault()}
+	if !progress.Attached || progress.Shipped < applied {
+		*b.LagMs = r.bucketLag(progress).Milliseconds()
 	}
+	if b.Problem = b.Fault.Problem(); b.Fault == health.FaultAlarm {
+		b.State = "alarm"
+	} else if b.Fault != "" {
+		b.State = "failing"
+	}
+	b.IsStandby = !ships
+	return b
 }
 
 func (r *Reporter) bucketLag(p bucket.Progress) time.Duration {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base/clock"
 	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 )
@@ -23,14 +24,26 @@ var (
 	errOtherCluster = admin.Refuse(http.StatusConflict, "other-cluster", "nothing of this cluster is shipped there; correct bucket.url, or set it to an empty prefix")
 )
 
-func (r *request) isOwn(t bucket.Timeline) bool {
-	return t.Cluster == bucket.StampOf(r.serving.State().Data(tree.IdentityPath)).Cluster
+func (r *request) identity() bucket.Identity {
+	return bucket.StampOf(r.serving.State().Data(tree.IdentityPath)).Identity
+}
+
+func (r *request) isOwn(t bucket.Timeline) bool { return t.Cluster == r.identity().Cluster }
+
+// bucketKey changes with a fork, and when shipping begins, fails or recovers.
+func (r *request) bucketKey() (key [2]string) {
+	if key[0] = r.identity().ID; r.Replica != nil {
+		key[1] = r.describeReplica().Problem
+	} else if shipped := r.Shipped(0); shipped != nil {
+		key[1] = shipped.State
+	}
+	return key
 }
 
 type bucketReading struct {
 	history bucket.History // After a failure, the last that was read.
 	at      time.Time
-	failed  bool
+	fault   health.Fault
 }
 
 type bucketView struct {
@@ -59,9 +72,12 @@ func (r *request) bucket() (any, error) {
 	if r.Bucket == nil {
 		return nil, errNoBucket
 	}
-	reading := r.history.get(r.readBucket)
-	if reading.failed { // A store's own error can name accounts, roles and keys.
-		return nil, admin.Refuse(http.StatusBadGateway, "bucket-failed", "this server's log says why; it tries again within a minute")
+	reading := r.history.get(r.bucketKey(), r.readBucket)
+	if reading.fault != "" {
+		return nil, admin.Refuse(http.StatusBadGateway, "bucket-failed", reading.fault.Problem())
+	}
+	if n := len(reading.history); n > 0 && !r.isOwn(reading.history[n-1].Timeline) {
+		return nil, errOtherCluster
 	}
 	view := bucketView{Bucket: r.Bucket.String(), AsOf: reading.at, Timelines: []timelineView{}}
 	for _, s := range reading.history {
@@ -83,7 +99,7 @@ func (r *request) readBucket(stale bucketReading) (bucketReading, time.Duration)
 	history, err := r.Bucket.History(ctx, stale.history)
 	if err != nil && !errors.Is(err, bucket.ErrNoTimeline) {
 		r.Log.Warn("the console cannot read the bucket", "error", err)
-		return bucketReading{history: stale.history, failed: true}, historyTTL
+		return bucketReading{history: stale.history, fault: health.FaultOf(err)}, historyTTL
 	}
 	return bucketReading{history: history, at: clock.Now().UTC()}, historyTTL
 }

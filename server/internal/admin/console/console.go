@@ -11,15 +11,13 @@ import (
 	"embed"
 	"io/fs"
 	"log/slog"
-	"net"
 	"net/http"
-	"net/url"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
-	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/status"
 )
@@ -66,7 +64,7 @@ var routes = map[string]route{
 
 // Mount adds the console to the admin server, unless either is off.
 func (c *Console) Mount() {
-	if !c.Config.Admin.Console || c.Admin.Addr() == "" {
+	if c.Admin.ConsoleURL() == "" {
 		return
 	}
 	c.walking, c.working = semaphore.NewWeighted(1), semaphore.NewWeighted(1)
@@ -80,18 +78,7 @@ func (c *Console) Mount() {
 	if c.Config.Admin.CommandURL != "" { // Otherwise their index is there.
 		c.Admin.Handle("GET /{$}", http.RedirectHandler(config.ConsolePath, http.StatusFound))
 	}
-	c.Log.Info("the web console is on", "url", c.url())
-}
-
-func (c *Console) url() string {
-	address := url.URL{Scheme: "http", Host: c.Admin.Addr(), Path: config.ConsolePath}
-	if c.Config.Admin.ForceHTTPS {
-		address.Scheme = "https"
-	}
-	if host, port, _ := net.SplitHostPort(address.Host); ensemble.IsWildcard(host) {
-		address.Host = net.JoinHostPort("localhost", port)
-	}
-	return address.String()
+	c.Log.Info("the web console is on", "url", health.ConsoleAt(c.Admin.ConsoleURL(), "localhost"))
 }
 
 // securityHeaders keeps pages of other origins from reading or framing the console.

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/health"
@@ -12,17 +13,21 @@ const surveyTTL = time.Second
 
 type ensembleView struct {
 	Members []health.Member `json:"members"`
+	// Shipping is in the words of the member that ships, if it could be asked.
+	Shipping *health.Bucket `json:"shipping,omitempty"`
 	// Leader is whom this member follows, even if that one could not be asked.
 	Leader *int64 `json:"leader,omitempty"`
 }
 
 func (r *request) ensemble() (any, error) {
-	return r.members.get(func(ensembleView) (ensembleView, time.Duration) { return r.survey(), surveyTTL }), nil
+	return r.members.get(nil, func(ensembleView) (ensembleView, time.Duration) { return r.survey(), surveyTTL }), nil
 }
 
 // survey asks the other members on their client ports, as "paddock status" does.
 func (r *request) survey() (view ensembleView) {
 	survey, members := admin.Members(r.Reporter, r.serving)
+	self := &members[slices.IndexFunc(members, func(m health.Member) bool { return m.Role != "" })]
+	self.SetStatus(health.Status{Bucket: r.Shipped(r.serving.State().Applied()), Console: r.Admin.ConsoleURL()})
 	if m := r.Member(); m != nil {
 		status := m.Peer.Status()
 		if leader, ok := status.Membership.Find(status.Leader); ok {
@@ -30,7 +35,8 @@ func (r *request) survey() (view ensembleView) {
 		}
 	}
 	// Other viewers share the result, so this one's leaving must not cut it short.
-	view.Members = survey.Run(context.WithoutCancel(r.http.Context()), members).Members
+	report := survey.Run(context.WithoutCancel(r.http.Context()), members)
+	view.Members, view.Shipping = report.Members, report.Bucket
 	return view
 }
 

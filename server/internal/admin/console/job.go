@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 )
 
@@ -114,7 +115,7 @@ func (r *request) explain(err error) error {
 		return admin.Refuse(http.StatusBadGateway, "bucket-failed", err.Error())
 	}
 	r.Log.Warn("the console cannot read the bucket", "error", err)
-	return admin.Refuse(http.StatusBadGateway, "bucket-failed", "this server's log says why")
+	return admin.Refuse(http.StatusBadGateway, "bucket-failed", health.FaultOf(err).Problem())
 }
 
 // stopJobs returns once none uses the bucket, and lets no other begin.

@@ -7,7 +7,16 @@ import { badge, card, code, footer, muted, table } from "./parts.js";
 /** @import {Ensemble, Member} from "./shapes.js" */
 
 /** @type {Record<string, string>} */
-const TONES = { leader: "good", standalone: "good", follower: "info", observer: "info", "read-only": "warn", waiting: "warn", down: "bad" };
+const TONES = {
+	leader: "good",
+	standalone: "good",
+	follower: "info",
+	observer: "info",
+	replica: "info",
+	"read-only": "warn",
+	waiting: "warn",
+	down: "bad",
+};
 
 /** @param {string} role */
 export function roleBadge(role) {
@@ -17,6 +26,21 @@ export function roleBadge(role) {
 /** @param {Member} member */
 export function memberName({ id }) {
 	return id === undefined ? "Server" : `Server ${id}`;
+}
+
+/**
+ * Leads to the same page of that member's console.
+ * @param {Member} member
+ */
+export function consoleLink(member, page = location.hash) {
+	return member.console ? html("a", { href: member.console + page }, memberName(member)) : memberName(member);
+}
+
+/** @param {Ensemble | undefined} ensemble */
+export function otherConsoles(ensemble) {
+	const others = ensemble?.members.filter((m) => m.console && new URL(m.console).host !== location.host) ?? [];
+	const links = others.map((m) => consoleLink(m));
+	return others.length > 0 && ensemble?.members.length !== 1 && card("Other consoles", [], footer(...links));
 }
 
 /**
@@ -31,7 +55,7 @@ export function ensembleCard({ members, leader }, self) {
 		"Ensemble",
 		[muted(`${serving} of ${members.length} serving`)],
 		table(members, [
-			["Member", (m) => html("span", {}, memberName(m), " ", muted(remark(m)))],
+			["Member", (m) => html("span", {}, m.id === self ? memberName(m) : consoleLink(m), " ", muted(remark(m)))],
 			["Role", (m) => roleBadge(m.role)],
 			["Address", (m) => code(m.address)],
 			["Zxid", (m) => code(m.zxid)],
@@ -40,6 +64,6 @@ export function ensembleCard({ members, leader }, self) {
 			["Connections", (m) => count(m.connections), "number"],
 			["Version", (m) => muted(m.version ?? "–"), "number"],
 		]),
-		...members.map((m) => m.problem && footer(`${memberName(m)}: ${m.problem}`)),
+		...members.map((m) => m.problem && footer(html("span", { class: "caution" }, `${memberName(m)}: ${m.problem}`))),
 	);
 }

@@ -3,12 +3,13 @@
 import { get, Refusal, repeat } from "./api.js";
 
 /**
- * @import {Server} from "./shapes.js"
- * @typedef {{atMs: number, requests?: number, commits?: number, latencyMs?: number, shippingLagMs?: number}} Sample
+ * @import {Ensemble, Server} from "./shapes.js"
+ * @typedef {{atMs: number, requests?: number, commits?: number, latencyMs?: number, lagMs?: number}} Sample
  */
 
 export const HISTORY_MS = 300_000;
 const PAUSE_MS = 1000;
+const SURVEY_PAUSE_MS = 2000;
 const PATIENCE_MS = 10_000;
 
 /** @type {Sample[]} */
@@ -16,6 +17,21 @@ export const samples = [];
 
 /** @type {Server | Refusal | undefined} */
 export let serverState;
+
+/** @type {Ensemble | undefined} The last that was heard of. It outlasts this server, to show the way to the others. */
+export let ensemble;
+let isEnsembleFresh = false;
+
+/** The server, unless it has refused or is yet to answer. */
+export function servingServer() {
+	return serverState instanceof Refusal ? undefined : serverState;
+}
+
+/** A member that does not ship knows only what an old heartbeat says, so the one that does is asked. */
+export function shipping() {
+	const own = servingServer()?.shipping;
+	return (own?.standby && isEnsembleFresh && ensemble?.shipping) || own;
+}
 
 const changes = new EventTarget();
 let asked = 0;
@@ -57,20 +73,29 @@ export async function ask() {
 		return;
 	}
 	const atMs = Date.now();
-	if (answer instanceof Refusal || serverState instanceof Refusal || !serverState) {
+	const before = servingServer();
+	serverState = answer;
+	if (answer instanceof Refusal || !before) {
 		samples.push({ atMs });
 	} else {
-		samples.push({ atMs, ...rates(serverState, answer), shippingLagMs: answer.shipping?.lagMs });
+		samples.push({ atMs, ...rates(before, answer), lagMs: answer.replica?.stalenessMs ?? shipping()?.lagMs });
 	}
 	samples.splice(
 		0,
 		samples.findIndex((sample) => atMs - sample.atMs <= HISTORY_MS),
 	);
-	serverState = answer;
+	changes.dispatchEvent(new Event("change"));
+}
+
+async function survey() {
+	const answer = serverState instanceof Refusal ? undefined : await get("ensemble", {}, PATIENCE_MS).catch(() => undefined);
+	isEnsembleFresh = answer !== undefined;
+	ensemble = answer ?? ensemble;
 	changes.dispatchEvent(new Event("change"));
 }
 
 /** @param {AbortSignal} signal */
 export function keepAsking(signal) {
+	repeat(SURVEY_PAUSE_MS, signal, survey);
 	repeat(PAUSE_MS, signal, ask);
 }

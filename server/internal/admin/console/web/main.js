@@ -1,17 +1,18 @@
 // Shows the page that the address names, for as long as the server lets the viewer in.
 
 import { offerSignIn } from "./account.js";
+import { alerts } from "./alerts.js";
 import { Refusal } from "./api.js";
 import { find, html, update } from "./dom.js";
-import { memberName, roleBadge } from "./ensemble.js";
-import { ask, follow, keepAsking, serverState } from "./live.js";
+import { memberName, otherConsoles, roleBadge } from "./ensemble.js";
+import { ask, ensemble, follow, keepAsking, serverState } from "./live.js";
 import { bucketPage } from "./page-bucket.js";
 import { overviewPage } from "./page-overview.js";
 import { sessionsPage } from "./page-sessions.js";
 import { topPage } from "./page-top.js";
 import { watchesPage } from "./page-watches.js";
 import { znodesPage } from "./page-znodes.js";
-import { badge, muted, notice, refusedCard } from "./parts.js";
+import { badge, muted, notice, refusedCard, stack } from "./parts.js";
 import { currentRoute, href } from "./route.js";
 
 /** @typedef {(query: Record<string, string>, left: AbortSignal) => Promise<Node>} Page */
@@ -55,7 +56,9 @@ async function show() {
 	}
 	main.ariaBusy = "true";
 	const content =
-		serverState instanceof Refusal ? refusedCard(serverState) : await (PAGES.get(page) ?? missingPage)(query, signal).catch(refusedCard);
+		serverState instanceof Refusal
+			? stack(refusedCard(serverState), otherConsoles(ensemble))
+			: await (PAGES.get(page) ?? missingPage)(query, signal).catch(refusedCard);
 	if (signal.aborted) {
 		return;
 	}
@@ -85,6 +88,7 @@ let shownFor;
 const forever = new AbortController().signal;
 follow(forever, () => {
 	update(find("#server-state", HTMLElement), serverStateLine());
+	update(find("#alerts", HTMLElement), ...alerts());
 	const state = serverState instanceof Refusal ? serverState.message : serverState && "serving";
 	if (state !== shownFor) {
 		shownFor = state;

@@ -3,15 +3,17 @@
 import { get, repeat } from "./api.js";
 import { html, update } from "./dom.js";
 import { bytes, count, moment } from "./format.js";
+import { lagCard } from "./lag.js";
 import { stretchesOf } from "./lanes.js";
 import { literal } from "./literal.js";
+import { follow, servingServer } from "./live.js";
 import { badge, card, code, footer, muted, refused, stack, table } from "./parts.js";
 import { origin, timelinesCard } from "./timelines.js";
 
 /** @import {Bucket, Timeline} from "./shapes.js" */
 
-/** The server reads the bucket once a minute, however often it is asked. */
-const PAUSE_MS = 10_000;
+/** The server reads the bucket once a minute and at a change, however often it is asked. */
+const PAUSE_MS = 2000;
 
 const TONES = { restorable: "good", gap: "warn", expired: "" };
 
@@ -45,8 +47,14 @@ function rangesCard(timeline) {
 
 /** @type {import("./main.js").Page} */
 export async function bucketPage(_, signal) {
+	const lag = html("div");
+	follow(signal, () => {
+		const server = servingServer();
+		update(lag, ...(server?.shipping || server?.replica ? [lagCard(server)] : []));
+	});
 	return stack(
 		html("h1", {}, "Bucket"),
+		lag,
 		withBucket(signal, (bucket) => stack(literal(bucket.bucket), timelinesCard(bucket), ...bucket.timelines.toReversed().map(rangesCard))),
 	);
 }

@@ -2,12 +2,14 @@
 
 /**
  * @typedef {{id?: number, address?: string, role: string, zxid?: string, lag?: number, znodes?: number,
- *   connections?: number, version?: string, problem?: string}} Member
- * @typedef {{members: Member[], leader?: number}} Ensemble
+ *   connections?: number, version?: string, problem?: string, console?: string}} Member
+ * @typedef {{state: string, zxid: string, lagMs: number, fault?: string, problem?: string, standby?: boolean}} Shipping
+ * @typedef {{state: string, timeline: number, asOf: string, stalenessMs: number, maxStalenessMs: number, problem?: string}} Replica
+ * @typedef {{members: Member[], shipping?: Shipping, leader?: number}} Ensemble
  * @typedef {{scheme: string, id: string}} Identity
  * @typedef {Member & {zxid: string, znodes: number, uptimeMs: number, sessions: number, ephemerals: number,
  *   watches: number, dataBytes: number, requests: number, latencySumMs: number,
- *   shipping?: {state: string, zxid: string, lagMs: number}, viewer: Identity[]}} Server
+ *   shipping?: Shipping, replica?: Replica, viewer: Identity[]}} Server
  *
  * @typedef {{zxid: string, time: string}} Point
  * @typedef {{timeline: number, origin: string, created: string, base: string, forkedAt?: string, last: string,

@@ -3,6 +3,7 @@
 import { html, svg } from "./dom.js";
 import { moment } from "./format.js";
 import { layOut } from "./lanes.js";
+import { shipping } from "./live.js";
 import { badge, card, footer, muted, notice } from "./parts.js";
 
 /**
@@ -106,18 +107,27 @@ function legend() {
 	);
 }
 
+/** Under an alarm, the newest timeline is not the one that is served. */
+function newestBadge() {
+	const state = shipping()?.state;
+	if (state === "alarm") {
+		return badge("another history", "bad");
+	}
+	return state === "failing" ? badge("not being written", "bad") : badge("current", "good");
+}
+
 /** @param {Bucket} bucket */
 export function timelinesCard({ asOf, retired, timelines }) {
 	const aside = [retired && badge("retired", "warn"), muted(`As of ${moment(asOf)}`)];
 	if (timelines.length === 0) {
 		return card("Timelines", aside, notice("The bucket is empty", "A timeline begins when the server ships its first snapshot."));
 	}
-	const lanes = layOut(timelines);
+	const [lanes, first] = [layOut(timelines), timelines[0]?.timeline ?? 1];
 	const names = timelines.map((t, i) =>
 		html(
 			"div",
 			{ class: "lane-name" },
-			html("span", {}, html("strong", {}, `Timeline ${t.timeline} `), i === timelines.length - 1 && badge("current", "good")),
+			html("span", {}, html("strong", {}, `Timeline ${t.timeline} `), i === timelines.length - 1 && newestBadge()),
 			muted(origin(t)),
 		),
 	);
@@ -128,5 +138,11 @@ export function timelinesCard({ asOf, retired, timelines }) {
 		...lanes.map(track),
 	);
 	const figure = html("figure", { class: "timelines scrolls" }, html("div", {}, ...names), picture);
-	return card("Timelines", aside, figure, footer(legend()));
+	return card(
+		"Timelines",
+		aside,
+		figure,
+		footer(legend()),
+		footer(first > 1 && `The timelines before ${first} are left out, or are in another bucket.`),
+	);
 }
