@@ -143,6 +143,12 @@ bench:
 		$(if $(FOR),-for $(FOR)) $(if $(WARMUP),-warmup $(WARMUP)) $(if $(SIZE),-size $(SIZE)) $(if $(RUNS),-runs $(RUNS)) \
 		$(if $(SET),-set $(SET)) $(if $(PROFILE),-profile $(abspath $(PROFILE)))
 
+# A znode's newest versions among TXNS transactions, made at RATE a second. KEEP=DIR keeps the buckets for the next run.
+.PHONY: bench-versions
+bench-versions:
+	go test -tags interop -timeout 0 -run '^$$' -bench . -benchtime 1x ./integration/versions \
+		$(if $(TXNS),-txns $(TXNS)) $(if $(RATE),-rate $(RATE)) $(if $(RUNS),-runs $(RUNS)) $(if $(KEEP),-keep $(abspath $(KEEP)))
+
 # Archives, Debian packages and checksums, in dist. As in: make dist VERSION=1.2.3 PLATFORMS=linux/amd64
 .PHONY: dist image test-deploy test-containers
 dist:

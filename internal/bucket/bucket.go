@@ -5,6 +5,7 @@
 //	<n>/snapshots/<zxid>-<id>-<writer>.zst     a snapshot; the first is the timeline's base
 //	<n>/logs/<after>-<last>-<writer>.zst       a segment of the log
 //	<n>/slots/<after>-<number>-<writer>.zst    a segment that clients waited for; or a fence
+//	<n>/index/<after>-<last>-<writer>-<id>.idx which blocks of some segments touch a path
 //	<n>/heartbeat.json                         in place of a claim, while a member could not read one
 //	init.json, retired.json                    an operator's markers
 //	probes/<name>.json                         a server's test of its access
@@ -19,12 +20,13 @@
 //	follow   a [Follower] is a restore that goes on as the timeline grows
 //	verify   [Bucket.Verify] replays a timeline, to find gaps and damage
 //	history  [Bucket.Status], [Bucket.History] and [Bucket.ReadLog] show what is there; [Bucket.ReadDiff] is for a learner
+//	index    lets [Bucket.ReadVersions] fetch only the blocks that touch a znode; no answer depends on it
 //	purge    [Bucket.Purge] lists and deletes; the rules are in package purge
 //	probe    [Bucket.Probe] tests access to the store, and [Bucket.CheckStore] all that it must do
 //
 // Invariants: only committed history is stored. The newest claim says which objects
 // count, and nothing counts that a writer adds after it was replaced. Only a claim's
-// heartbeat ever changes, so the listing is the index and overlaps do no harm. An
+// heartbeat ever changes, so the listing says what there is, and overlaps do no harm. An
 // error never means "empty". Every reader is safe beside a running shipper.
 package bucket
 
@@ -64,6 +66,7 @@ type Bucket struct {
 	store         *hedgedStore
 	spoolDir      vfs.Dir
 	watch         watch
+	sizes         indexSizes
 	isConditional atomic.Pointer[bool] // What the last probe found.
 }
 
@@ -75,7 +78,7 @@ func New(store objectstore.Store, spoolDir string) *Bucket {
 
 // NewOn is [New] for package server, whose disk may be a test's.
 func NewOn(store objectstore.Store, spoolDir vfs.Dir) *Bucket {
-	b := &Bucket{AskAt: AskOver(vnet.Network{}), store: &hedgedStore{Store: store}, spoolDir: spoolDir}
+	b := &Bucket{AskAt: AskOver(vnet.Network{}), store: &hedgedStore{Store: store}, spoolDir: spoolDir, sizes: usualSizes}
 	if !strings.HasPrefix(store.String(), "file:") { // A directory has no limit on a key.
 		b.store.pacer = pacer{gap: keyGap, written: map[string]time.Time{}}
 	}

@@ -33,3 +33,8 @@ func (b *Bucket) PutSegment(ctx context.Context, t Timeline, after int64, record
 	defer p.Close()
 	return b.put(ctx, p)
 }
+
+// SetIndexSizes lets a test reach with kilobytes what otherwise takes gigabytes.
+func (b *Bucket) SetIndexSizes(block, smallIndex, fullIndex int64) {
+	b.sizes = indexSizes{block, smallIndex, fullIndex}
+}

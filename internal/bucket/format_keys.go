@@ -14,12 +14,14 @@ const (
 	timelinesFolder = "timelines/"
 	ownersFolder    = "owners/"
 	objectSuffix    = ".zst"
+	indexSuffix     = ".idx"
 )
 
 func folder(n int) string         { return strconv.Itoa(n) + "/" }
 func snapshotFolder(n int) string { return folder(n) + "snapshots/" }
 func logFolder(n int) string      { return folder(n) + "logs/" }
 func slotFolder(n int) string     { return folder(n) + "slots/" }
+func indexFolder(n int) string    { return folder(n) + "index/" }
 func heartbeatKey(n int) string   { return folder(n) + "heartbeat.json" }
 func timelineKey(n int) string    { return timelinesFolder + strconv.Itoa(n) + ".json" }
 func ownerKey(n int) string       { return fmt.Sprintf("%s%010d.json", ownersFolder, n) }
@@ -72,8 +74,27 @@ func parseSlotKey(n int, key string) (objectInfo, bool) {
 	return o, ok && err == nil && slot > 0 && o.last > o.after
 }
 
+// indexKey is for an index of segments that lie within o's zxids. Its id keeps it from replacing another.
+func indexKey(n int, o objectInfo, id string) string {
+	return fmt.Sprintf("%s%016x-%016x-%s-%s%s", indexFolder(n), o.after, o.last, o.writer, id, indexSuffix)
+}
+
+func parseIndexKey(n int, key string) (o objectInfo, ok bool) {
+	fields := strings.Split(strings.TrimSuffix(strings.TrimPrefix(key, indexFolder(n)), indexSuffix), "-")
+	if len(fields) != 4 {
+		return o, false
+	}
+	o.key, o.writer = key, fields[2]
+	o.after, _ = strconv.ParseInt(fields[0], 16, 64) // The key is made again to check these.
+	o.last, _ = strconv.ParseInt(fields[1], 16, 64)
+	return o, key == indexKey(n, o, fields[3])
+}
+
 // writerOf returns "" for a key that names none, or is no object's.
 func writerOf(n int, key string) string {
+	if o, ok := parseIndexKey(n, key); ok {
+		return o.writer
+	}
 	for _, folder := range []string{snapshotFolder(n), logFolder(n), slotFolder(n)} {
 		if o, _, ok := splitKey(folder, key); ok {
 			return o.writer

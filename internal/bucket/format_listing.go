@@ -18,6 +18,7 @@ type objectInfo struct {
 	stored      time.Time // By the store's clock, if a listing has told it.
 	writer      string    // Empty for a timeline's base, and in a bucket without claims.
 	slot        int64     // Its number, if the segment is a slot.
+	part        *part     // Set if this stands for only a block of the segment, whose zxids and size it then has.
 }
 
 // listing is a timeline's objects, each kind in the order of history.
@@ -25,6 +26,8 @@ type listing struct {
 	snapshots, segments []objectInfo
 	// void holds fences, and what writers added after they were replaced. Only a purge has a use for them.
 	void []objectInfo
+	// indexes count whoever wrote them, since each names the very segments that it describes.
+	indexes []objectInfo
 }
 
 // list goes by beat, which must have been read first, to tell which objects count.
@@ -54,6 +57,9 @@ func (b *Bucket) newListing(ctx context.Context, id Identity, beat Heartbeat, ob
 		} else if o, ok := parseSegmentKey(id.Timeline, object.Key); ok {
 			o.size, o.stored = object.Size, object.Modified
 			l.add(&l.segments, o, beat)
+		} else if o, ok := parseIndexKey(id.Timeline, object.Key); ok {
+			o.size, o.stored = object.Size, object.Modified
+			l.indexes = append(l.indexes, o)
 		}
 	}
 	slots := slotsByWriter(id.Timeline, objects)
@@ -189,20 +195,37 @@ func cutAt(route []objectInfo, zxid int64) []objectInfo {
 	return route
 }
 
-// backward returns the fewest segments that lead back from a zxid to floor, or as near as any do. It is newest first.
-func (l listing) backward(zxid, floor int64) (route []objectInfo) {
-	var outermost []objectInfo // Each begins and ends no earlier than the one before.
+// outermost returns the segments that lie inside no other. Each begins and ends later than the one before.
+func (l listing) outermost() (segments []objectInfo) {
 	for _, o := range l.segments {
-		if len(outermost) == 0 || o.last > reach(outermost) {
-			outermost = append(outermost, o)
+		switch n := len(segments); {
+		case n > 0 && o.last <= reach(segments):
+		case n > 0 && o.after == segments[n-1].after:
+			segments[n-1] = o
+		default:
+			segments = append(segments, o)
 		}
 	}
-	for zxid > floor {
-		i, _ := slices.BinarySearchFunc(outermost, zxid, func(o objectInfo, zxid int64) int { return cmp.Compare(o.last, zxid) })
-		if i == len(outermost) || outermost[i].after >= zxid {
+	return segments
+}
+
+// holderOf returns the first of the outermost segments that holds a zxid, which is the one that goes furthest back.
+func holderOf(outermost []objectInfo, zxid int64) (objectInfo, bool) {
+	i, _ := slices.BinarySearchFunc(outermost, zxid, func(o objectInfo, zxid int64) int { return cmp.Compare(o.last, zxid) })
+	if i == len(outermost) || outermost[i].after >= zxid {
+		return objectInfo{}, false
+	}
+	return outermost[i], true
+}
+
+// backward returns the fewest segments that lead back from a zxid to floor, or as near as any do. It is newest first.
+func (l listing) backward(zxid, floor int64) (route []objectInfo) {
+	for outermost := l.outermost(); zxid > floor; {
+		o, ok := holderOf(outermost, zxid)
+		if !ok {
 			break
 		}
-		route, zxid = append(route, outermost[i]), outermost[i].after
+		route, zxid = append(route, o), o.after
 	}
 	return route
 }

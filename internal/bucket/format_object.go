@@ -61,6 +61,10 @@ func classifyError(source *vfs.Download, key string, err error) error {
 	return fmt.Errorf("%w: %s: %w", ErrDamaged, key, err)
 }
 
+func errEncrypted(name string) error {
+	return fmt.Errorf("%s is encrypted with age: %w: set bucket.age.keyFile to the cluster's key file", name, objectstore.ErrNoKey)
+}
+
 // readHead returns an object's label, the label's bytes and the stored hash.
 func readHead(r io.Reader, key string) (l label, text, sum []byte, err error) {
 	var frame struct{ Magic, Size uint32 }
@@ -68,7 +72,7 @@ func readHead(r io.Reader, key string) (l label, text, sum []byte, err error) {
 		return l, nil, nil, err
 	}
 	if frame.Magic == ageMagic {
-		return l, nil, nil, fmt.Errorf("%s is encrypted with age: %w: set bucket.age.keyFile to the cluster's key file", key, objectstore.ErrNoKey)
+		return l, nil, nil, errEncrypted(key)
 	}
 	if frame.Magic != skippableMagic || frame.Size < sha256.Size || frame.Size > maxLabelSize {
 		return l, nil, nil, errors.New("it does not start with a label")
@@ -103,14 +107,21 @@ func (b *Bucket) labelOrZero(ctx context.Context, o objectInfo) (label, error) {
 	return label{}, nil
 }
 
+// decoding adjusts how an object is decompressed.
+type decoding struct {
+	oneCore bool
+	// frameEnded is as in a [frameDecoder], and may be nil.
+	frameEnded func(f frame, plainEnd int64)
+}
+
 // unpack passes an object's contents to consume, and then verifies every byte.
-func unpack(body io.Reader, id Identity, o objectInfo, oneCore bool, consume func(io.Reader) error) (label, error) {
+func unpack(body io.Reader, id Identity, o objectInfo, how decoding, consume func(io.Reader) error) (label, error) {
 	source := &vfs.Download{Body: body}
-	l, err := readObject(bufio.NewReader(source), id, o, oneCore, consume)
+	l, err := readObject(bufio.NewReader(source), id, o, how, consume)
 	return l, classifyError(source, o.key, err)
 }
 
-func readObject(source io.Reader, id Identity, o objectInfo, oneCore bool, consume func(io.Reader) error) (label, error) {
+func readObject(source io.Reader, id Identity, o objectInfo, how decoding, consume func(io.Reader) error) (label, error) {
 	l, text, sum, err := readHead(source, o.key)
 	if err != nil {
 		return l, err
@@ -120,15 +131,21 @@ func readObject(source io.Reader, id Identity, o objectInfo, oneCore bool, consu
 	}
 	hash := sha256.New()
 	concurrency := 1
-	if l.Size > largeObject && !oneCore { // It is then fetched and decompressed while it is consumed.
+	if l.Size > largeObject && !how.oneCore { // It is then fetched and decompressed while it is consumed.
 		concurrency = 4
 	}
-	decoder, err := zstd.NewReader(io.TeeReader(source, hash), zstd.WithDecoderConcurrency(concurrency), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(concurrency), zstd.WithDecoderMaxWindow(maxZstdWindow))
 	if err != nil {
 		return l, err
 	}
 	defer decoder.Close()
 	plain := &io.LimitedReader{R: decoder, N: l.Size + 1}
+	if frames := io.TeeReader(source, hash); how.frameEnded != nil {
+		offset := int64(headSize - labelSize + len(text))
+		plain.R = &frameDecoder{decoder: decoder, source: bufio.NewReader(frames), ended: how.frameEnded, offset: offset}
+	} else if err := decoder.Reset(frames); err != nil {
+		return l, err
+	}
 	if err := consume(plain); err != nil {
 		return l, err
 	}
@@ -152,7 +169,7 @@ func (b *Bucket) checkSum(ctx context.Context, id Identity, o objectInfo) error 
 		return err
 	}
 	defer body.Close()
-	_, err = unpack(body, id, o, false, func(io.Reader) error { return nil })
+	_, err = unpack(body, id, o, decoding{}, func(io.Reader) error { return nil })
 	return err
 }
 
@@ -171,7 +188,7 @@ func (b *Bucket) refresh(ctx context.Context, id Identity, o objectInfo) error {
 	if o.size, err = io.Copy(file, body); err != nil {
 		return err
 	}
-	if _, err := unpack(io.NewSectionReader(file, 0, o.size), id, o, false, func(io.Reader) error { return nil }); err != nil {
+	if _, err := unpack(io.NewSectionReader(file, 0, o.size), id, o, decoding{}, func(io.Reader) error { return nil }); err != nil {
 		return err
 	}
 	return b.store.Put(ctx, o.key, file, o.size)

@@ -14,7 +14,7 @@ var someTimeline = Identity{Version: formatVersion, Cluster: "cluster", Timeline
 
 func packText(t testing.TB, text string) []byte {
 	t.Helper()
-	p, err := New(damagedStore{}, t.TempDir()).pack(shipperEncoders, someTimeline, objectInfo{}, contents{fill: func(w io.Writer) (label, error) {
+	p, err := New(damagedStore{}, t.TempDir()).pack(shipperEncoders, someTimeline, objectInfo{}, contents{fill: func(w *frameWriter) (label, error) {
 		_, err := io.WriteString(w, text)
 		return label{}, err
 	}})
@@ -30,7 +30,7 @@ func packText(t testing.TB, text string) []byte {
 }
 
 func expand(object []byte) (l label, size int64, err error) {
-	l, err = unpack(bytes.NewReader(object), someTimeline, objectInfo{key: "key"}, false, func(plain io.Reader) (err error) {
+	l, err = unpack(bytes.NewReader(object), someTimeline, objectInfo{key: "key"}, decoding{}, func(plain io.Reader) (err error) {
 		size, err = io.Copy(io.Discard, plain)
 		return err
 	})
@@ -45,7 +45,7 @@ func TestLargeObjectTellsACutDownloadFromDamage(t *testing.T) {
 		t.Errorf("expanded %d bytes, and got %v", size, err)
 	}
 	half := io.MultiReader(bytes.NewReader(object[:len(object)/2]), iotest.ErrReader(cut))
-	if _, err := unpack(half, someTimeline, objectInfo{}, false, func(io.Reader) error { return nil }); !errors.Is(err, cut) || errors.Is(err, ErrDamaged) {
+	if _, err := unpack(half, someTimeline, objectInfo{}, decoding{}, func(io.Reader) error { return nil }); !errors.Is(err, cut) || errors.Is(err, ErrDamaged) {
 		t.Errorf("a cut download gave %v", err)
 	}
 	object[len(object)/2] ^= 1

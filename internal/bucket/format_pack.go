@@ -75,9 +75,11 @@ func encoders(concurrency int) *sync.Pool {
 // contents is what goes into an object.
 type contents struct {
 	// fill writes what is to be compressed, and returns the zxids and times of the label.
-	fill func(io.Writer) (label, error)
+	fill func(*frameWriter) (label, error)
 	// stored follows that uncompressed, and is read again by each upload. It may be nil.
 	stored *io.SectionReader
+	// storedCuts has the offsets in stored at which another frame begins.
+	storedCuts []int64
 	// compressed is told the size that fill's bytes came to, as soon as they have. It may be nil.
 	compressed func(size int64)
 }
@@ -103,7 +105,7 @@ func (p *packed) write(to spool, encoders *sync.Pool, id Identity, c contents) e
 	encoder := encoders.Get().(*zstd.Encoder)
 	defer encoders.Put(encoder)
 	encoder.Reset(compressed)
-	plain := &countingWriter{w: encoder}
+	plain := &frameWriter{encoder: encoder, compressed: compressed}
 	l, err := c.fill(plain)
 	if err := cmp.Or(err, encoder.Close()); err != nil {
 		return err
@@ -112,9 +114,9 @@ func (p *packed) write(to spool, encoders *sync.Pool, id Identity, c contents) e
 		c.compressed(compressed.n)
 	}
 	p.body.add(to, 0, headSize+compressed.n)
-	l.Version, l.Timeline, l.Size = unownedVersion, id.ID, plain.n
+	l.Version, l.Timeline, l.Size = unownedVersion, id.ID, plain.plain
 	if c.stored != nil {
-		if err := appendStoredFrame(p.body, c.stored, hash); err != nil {
+		if err := appendStoredFrames(p.body, c.stored, hash, c.storedCuts...); err != nil {
 			return err
 		}
 		l.Size += c.stored.Size()
@@ -146,7 +148,7 @@ func (c *countingWriter) Write(b []byte) (int, error) {
 
 func (b *Bucket) packSnapshot(encoders *sync.Pool, id Identity, writer string, s Snapshot) (*packed, error) {
 	now := clock.Now().UTC().Truncate(time.Millisecond)
-	return b.pack(encoders, id, objectInfo{writer: writer}, contents{fill: func(w io.Writer) (label, error) {
+	return b.pack(encoders, id, objectInfo{writer: writer}, contents{fill: func(w *frameWriter) (label, error) {
 		return label{After: Zxid(s.Zxid), Last: Zxid(s.Zxid), FirstTime: now, LastTime: now, LastTxn: s.lastTxn, Term: s.term}, s.Write(w)
 	}})
 }
@@ -155,13 +157,18 @@ type recordSink func(wal.Record) error
 
 // packRecords packs a segment as a log of its own. Fill adds at least one record.
 func (s *Shipper) packRecords(after int64, fill func(add recordSink) error) (*packed, error) {
-	return s.bucket.pack(shipperEncoders, s.cfg.Identity, objectInfo{writer: s.claim().Writer}, contents{fill: func(w io.Writer) (label, error) {
+	return s.bucket.pack(shipperEncoders, s.cfg.Identity, objectInfo{writer: s.claim().Writer}, contents{fill: func(w *frameWriter) (label, error) {
 		var firstTime time.Time
 		var last wal.Record
 		buffer := wal.AppendHeader(nil)
 		err := fill(func(record wal.Record) error {
 			if last == nil {
 				firstTime = record.Time().UTC()
+			}
+			if w.plain-w.frameStart >= s.bucket.sizes.block {
+				if err := w.beginFrame(); err != nil {
+					return err
+				}
 			}
 			last, buffer = append(last[:0], record...), wal.AppendRecord(buffer, record)
 			_, err := w.Write(buffer)

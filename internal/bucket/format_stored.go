@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 	"sort"
 	"sync"
 
@@ -25,18 +26,29 @@ var errLogChanged = errors.New("a local log has changed, or cannot be read again
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// appendStoredFrame adds plain to object without a copy, so a read of object fails if plain has changed.
-// It writes the frame to hash too. If plain is empty, there is no frame.
-func appendStoredFrame(object *joined, plain *io.SectionReader, hash io.Writer) error {
+// appendStoredFrames adds plain to object without a copy, so a read of object fails if plain has changed.
+// Another frame begins at each cut, and all are written to hash too. If plain is empty, there is no frame.
+func appendStoredFrames(object *joined, plain *io.SectionReader, hash io.Writer, cuts ...int64) error {
 	if plain.Size() == 0 {
 		return nil
 	}
+	start, cache := int64(0), new(blockCache)
+	for _, end := range append(slices.Clip(cuts), plain.Size()) {
+		if err := appendStoredFrame(object, io.NewSectionReader(plain, start, end-start), hash, cache); err != nil {
+			return err
+		}
+		start = end
+	}
+	return nil
+}
+
+func appendStoredFrame(object *joined, plain *io.SectionReader, hash io.Writer, cache *blockCache) error {
 	addFraming := func(b []byte) {
 		object.addBytes(b)
 		_, _ = hash.Write(b) // A hash never fails.
 	}
 	addFraming([]byte(storedFrameHeader))
-	checksum, cache := xxhash.New(), new(blockCache)
+	checksum := xxhash.New()
 	hashes := io.MultiWriter(hash, checksum)
 	for at := int64(0); at < plain.Size(); at += maxZstdBlock {
 		size := min(maxZstdBlock, plain.Size()-at)
@@ -63,7 +75,7 @@ type storedBlock struct {
 	cache    *blockCache
 }
 
-// blockCache has the block of a frame that was last read in part, so that small reads check it only once.
+// blockCache has the block of an object that was last read in part, so that small reads check it only once.
 type blockCache struct {
 	sync.Mutex
 	of    *storedBlock

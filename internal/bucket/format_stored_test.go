@@ -25,7 +25,7 @@ func TestStoredFrameIsZstdWithAChecksum(t *testing.T) {
 		plain := storetest.Random(size)
 		var object joined
 		var frame bytes.Buffer
-		if err := appendStoredFrame(&object, io.NewSectionReader(bytes.NewReader(plain), 0, int64(size)), &frame); err != nil {
+		if err := appendStoredFrames(&object, io.NewSectionReader(bytes.NewReader(plain), 0, int64(size)), &frame); err != nil {
 			t.Fatal(err)
 		}
 		if err := iotest.TestReader(io.NewSectionReader(&object, 0, object.size), frame.Bytes()); err != nil {
@@ -58,7 +58,7 @@ func TestStoreSaysThatALogWasCutShort(t *testing.T) {
 	}
 	defer log.Close()
 	var object joined
-	if err := errors.Join(log.Truncate(size), appendStoredFrame(&object, io.NewSectionReader(log, 0, size), io.Discard), log.Truncate(size-1)); err != nil {
+	if err := errors.Join(log.Truncate(size), appendStoredFrames(&object, io.NewSectionReader(log, 0, size), io.Discard), log.Truncate(size-1)); err != nil {
 		t.Fatal(err)
 	}
 	if err := dirstore.Open(t.TempDir()).Put(t.Context(), "segment", &object, object.size); !errors.Is(err, errLogChanged) {

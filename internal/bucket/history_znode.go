@@ -138,12 +138,13 @@ type versionSearch struct {
 	// reached is the newest zxid that has yet to be searched.
 	reached   int64
 	lookBacks []lookBack
+	total     int64 // The stored bytes that there were to search in this timeline.
 }
 
 // enter moves to a zxid of t, or to its tip if that is 0.
 func (s *versionSearch) enter(ctx context.Context, b *Bucket, t Timeline, at Zxid) (err error) {
 	if s.timelineView, err = b.view(ctx, t); err == nil {
-		s.reached = cmp.Or(int64(at), s.tip)
+		s.reached, s.total = cmp.Or(int64(at), s.tip), 0
 	}
 	return err
 }

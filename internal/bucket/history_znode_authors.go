@@ -1,10 +1,11 @@
 package bucket
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-zk/paddock/internal/zk/txn"
 	"github.com/paddock-zk/paddock/wal"
@@ -73,23 +74,12 @@ func (s *versionSearch) nameAuthors(piece *authorReader, upTo int64) {
 
 // findAuthors ends the look-backs that the search itself did not. An author that cannot be read stays unknown.
 func (s *versionSearch) findAuthors(ctx context.Context) error {
-	for {
-		var route []objectInfo
-		remaining := s.lookBacks[:0]
-		for _, l := range s.lookBacks {
-			if holders := s.usable.backward(l.from.Zxid-1, max(l.from.Zxid-2, int64(s.timeline.Base))); len(holders) > 0 {
-				route, remaining = append(route, holders[0]), append(remaining, l)
-			}
-		}
-		if s.lookBacks = remaining; len(route) == 0 {
-			return nil
-		}
-		slices.SortFunc(route, func(a, b objectInfo) int { return cmp.Compare(b.last, a.last) })
+	for len(s.lookBacks) > 0 {
 		var piece *authorReader
 		var upTo int64
 		err := s.fetch(ctx, download{
-			route:   slices.Compact(route),
-			oneCore: s.query.OneCore,
+			route:    s.piecesToLookBackIn(ctx),
+			decoding: decoding{oneCore: s.query.OneCore},
 			consume: func(o objectInfo, r io.Reader) error {
 				piece, upTo = new(authorReader), s.newestLookBack(o)
 				return eachRecord(r, o.after, o.last, func(record wal.Record) (bool, error) {
@@ -108,13 +98,65 @@ func (s *versionSearch) findAuthors(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
 }
 
-// newestLookBack returns the last zxid of o that a look-back has come to. Segments may overlap, so it need not be o's last.
+// piecesToLookBackIn returns what the look-backs need next, newest first, and drops those that need nothing.
+func (s *versionSearch) piecesToLookBackIn(ctx context.Context) (route []objectInfo) {
+	segments, needed := s.usable.outermost(), make([]objectInfo, len(s.lookBacks))
+	var lookUps errgroup.Group
+	lookUps.SetLimit(prefetchCount)
+	for i := range s.lookBacks {
+		lookUps.Go(func() error {
+			needed[i] = s.skipBack(ctx, segments, &s.lookBacks[i])
+			return nil
+		})
+	}
+	_ = lookUps.Wait() // None fails.
+	remaining := s.lookBacks[:0]
+	for i, o := range needed {
+		if o.key != "" {
+			route, remaining = append(route, o), append(remaining, s.lookBacks[i])
+		}
+	}
+	s.lookBacks = remaining
+	slices.SortFunc(route, func(a, b objectInfo) int { return compareRanges(b, a) })
+	return slices.CompactFunc(route, func(a, b objectInfo) bool { return compareRanges(a, b) == 0 })
+}
+
+// skipBack takes l past the blocks that an index rules out. It returns the piece to read, or the zero object if the run has ended.
+func (s *versionSearch) skipBack(ctx context.Context, segments []objectInfo, l *lookBack) objectInfo {
+	term := authorTerm(s.page.Versions[l.version].Session, l.from.TimeMs)
+	for {
+		segment, ok := holderOf(segments, l.from.Zxid-1)
+		if !ok || l.from.Zxid-1 <= int64(s.timeline.Base) {
+			return objectInfo{}
+		}
+		h, ok := s.lookUp(ctx, segment, term)
+		if !ok {
+			return segment
+		}
+		for i, k := range slices.Backward(h.blocks) {
+			switch before := l.from.Zxid - 1; {
+			case k.first.Zxid > before:
+			case k.last.Zxid > before || h.hits[i] && l.from.Continues(&k.last): // Its postings are only for its last run.
+				h.hits[i] = true
+				return s.pieces(h, before-1, before)[0]
+			case !l.pass(k.runEdges):
+				return objectInfo{}
+			}
+		}
+		if l.from.Zxid-1 > segment.after { // Its run began an epoch.
+			return objectInfo{}
+		}
+	}
+}
+
+// newestLookBack returns the last zxid of o that a look-back has come to, or 0. Segments may overlap, so it need not be o's last.
 func (s *versionSearch) newestLookBack(o objectInfo) (zxid int64) {
 	for _, l := range s.lookBacks {
-		if l.from.Zxid-1 <= o.last {
-			zxid = max(zxid, l.from.Zxid-1)
+		if before := l.from.Zxid - 1; o.after < before && before <= o.last {
+			zxid = max(zxid, before)
 		}
 	}
 	return zxid

@@ -134,6 +134,9 @@ func (p *purger) dateInventory(ctx context.Context, listed inventory) (l purge.B
 				dated.Segments = append(dated.Segments, purge.Segment{Key: s.key, Last: s.last})
 			}
 		}
+		for _, index := range t.indexes { // It goes with the last of its segments.
+			dated.Segments = append(dated.Segments, purge.Segment{Key: index.key, Last: index.last})
+		}
 		if tip := t.tip(); !t.replaced.IsZero() && tip.key != "" {
 			if dated.LastWrite, err = p.end(ctx, tip); err != nil {
 				return l, err

@@ -94,7 +94,7 @@ func (l *restorer) load(ctx context.Context, to int64, options RestoreOptions) e
 		return true, l.into.Apply(record)
 	}
 	err = l.fetch(ctx, download{
-		route: route, progress: options.Progress, oneCore: options.OneCore,
+		route: route, progress: options.Progress, decoding: decoding{oneCore: options.OneCore},
 		consume: func(o objectInfo, r io.Reader) error {
 			l.verified = false
 			if o.after == o.last {

@@ -27,30 +27,24 @@ const (
 type download struct {
 	route   []objectInfo
 	consume func(o objectInfo, contents io.Reader) error
-	// verified may be nil. It may end the download early, with an error of its own.
+	// verified may be nil. It may end the download early, with an error of its own. A part has no label.
 	verified func(objectInfo, label) error
 	progress func(fetched, total int64) // May be nil.
-	oneCore  bool                       // Decompress nothing ahead of consume.
+	decoding
 	// verifiesFirst holds each object in memory until it has been verified, for a consumer that can take nothing back.
 	verifiesFirst bool
 }
 
 func (v *timelineView) fetch(ctx context.Context, d download) error {
 	ctx, cancel := context.WithCancel(ctx)
-	w := &window{ctx: ctx, store: v.bucket.store, waiting: d.route, total: totalSize(d.route), progress: d.progress}
+	w := &window{ctx: ctx, store: v.bucket.store, index: v.index, waiting: d.route, total: totalSize(d.route), progress: d.progress}
 	defer w.close()
 	defer cancel()
 	for _, o := range d.route {
 		if err := w.next(); err != nil {
 			return tagUnusable(o, err)
 		}
-		body, err := io.Reader(w), error(nil)
-		if d.verifiesFirst {
-			if body, err = holdVerified(w, v.timeline.Identity, o); err != nil {
-				return tagUnusable(o, err)
-			}
-		}
-		l, err := unpack(body, v.timeline.Identity, o, d.oneCore, func(r io.Reader) error { return d.consume(o, r) })
+		l, err := d.read(w, v.timeline.Identity, o)
 		if err != nil {
 			return tagUnusable(o, err)
 		}
@@ -63,9 +57,22 @@ func (v *timelineView) fetch(ctx context.Context, d download) error {
 	return nil
 }
 
+func (d *download) read(body io.Reader, id Identity, o objectInfo) (l label, err error) {
+	consume := func(r io.Reader) error { return d.consume(o, r) }
+	if o.part != nil {
+		return l, o.part.unpack(body, consume)
+	}
+	if d.verifiesFirst {
+		if body, err = holdVerified(body, id, o); err != nil {
+			return l, err
+		}
+	}
+	return unpack(body, id, o, d.decoding, consume)
+}
+
 func holdVerified(body io.Reader, id Identity, o objectInfo) (io.Reader, error) {
 	held := bytes.NewBuffer(make([]byte, 0, o.size))
-	_, err := unpack(io.TeeReader(body, held), id, o, false, func(io.Reader) error { return nil })
+	_, err := unpack(io.TeeReader(body, held), id, o, decoding{}, func(io.Reader) error { return nil })
 	return held, err
 }
 
@@ -73,6 +80,7 @@ func holdVerified(body io.Reader, id Identity, o objectInfo) (io.Reader, error) 
 type window struct {
 	ctx      context.Context
 	store    objectstore.Store
+	index    *indexReader
 	progress func(fetched, total int64)
 
 	open     []*prefetched
@@ -102,7 +110,11 @@ func (w *window) fill() {
 		w.open, w.waiting, w.opened = append(w.open, p), w.waiting[1:], w.opened+p.size
 		w.fetching.Go(func() {
 			defer close(p.done)
-			p.err = p.fetch(w.ctx, w.store)
+			if p.part != nil {
+				p.err = p.fetchPart(w.ctx, w.index)
+			} else {
+				p.err = p.fetch(w.ctx, w.store)
+			}
 		})
 	}
 	for ; w.admitted < len(w.open); w.admitted++ {
@@ -132,6 +144,17 @@ func (p *prefetched) fetch(ctx context.Context, store objectstore.Store) error {
 	} else {
 		body.Close()
 	}
+	return err
+}
+
+func (p *prefetched) fetchPart(ctx context.Context, index *indexReader) error {
+	select {
+	case <-p.hasRoom:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	stored, err := p.part.fetch(ctx, index)
+	p.head = *bytes.NewBuffer(stored)
 	return err
 }
 

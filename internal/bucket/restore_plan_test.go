@@ -62,7 +62,7 @@ func (h *madeHistory) add(after, last int) (key string) {
 		x := txn.Txn{Header: txn.Header{Zxid: h.zxids[i], TimeMs: second(2 * i).UnixMilli()}, Change: txn.Failure(proto.NoNode)}
 		plain = wal.AppendRecord(plain, x.Append(nil))
 	}
-	p, err := h.bucket.pack(shipperEncoders, h.timeline.Identity, objectInfo{}, contents{fill: func(w io.Writer) (label, error) {
+	p, err := h.bucket.pack(shipperEncoders, h.timeline.Identity, objectInfo{}, contents{fill: func(w *frameWriter) (label, error) {
 		_, err := w.Write(plain)
 		return label{After: Zxid(h.zxids[after]), Last: Zxid(h.zxids[last]), LastTime: second(2 * last)}, err
 	}})

@@ -28,6 +28,7 @@ type timelineView struct {
 	listed   listing
 	usable   listing
 	unusable map[string]error // By key.
+	index    *indexReader
 	// lacksHeartbeat is set if a server began the timeline, and no heartbeat says how far it went.
 	lacksHeartbeat bool
 }
@@ -47,6 +48,9 @@ func isUnreadable(err error) bool {
 }
 
 func tagUnusable(o objectInfo, err error) error {
+	if o.part != nil && err != nil {
+		return partError{o.key, err}
+	}
 	if isUnusable(err) {
 		return unusableError{o.key, err}
 	}
@@ -54,7 +58,7 @@ func tagUnusable(o objectInfo, err error) error {
 }
 
 func (b *Bucket) view(ctx context.Context, t Timeline) (*timelineView, error) {
-	v := &timelineView{bucket: b, timeline: t, tip: int64(t.Base), unusable: map[string]error{}}
+	v := &timelineView{bucket: b, timeline: t, tip: int64(t.Base), unusable: map[string]error{}, index: newIndexReader(b.store, t.Identity)}
 	return v, v.list(ctx)
 }
 
@@ -78,6 +82,10 @@ func (v *timelineView) try(ctx context.Context, attempt func() error) error {
 	// A listing is not atomic: it can miss both a merged object and its parts.
 	for relistings := 2; ; {
 		err := attempt()
+		if bad, ok := errors.AsType[partError](err); ok && ctx.Err() == nil {
+			v.index.distrusted.Store(bad.key, true)
+			continue
+		}
 		if bad, ok := errors.AsType[unusableError](err); ok {
 			if v.unusable[bad.key] = bad.error; isUnreadable(bad.error) { // It is still there, so the listing is not out of date.
 				v.usable = v.usable.without(func(o objectInfo) bool { return o.key == bad.key })

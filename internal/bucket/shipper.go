@@ -86,6 +86,8 @@ type ShipperConfig struct {
 	Retention purge.BucketPolicy
 	// VerifyInterval is how often it reads the bucket back. Zero means never.
 	VerifyInterval time.Duration
+	// IndexRate is how many bytes of log a second it may read back to index them. Zero means a small share of the cores.
+	IndexRate rate.Limit
 }
 
 // Readers is what a member knows of the others' ability to read claims. Neither is true while some have not spoken.
@@ -101,6 +103,7 @@ type Shipper struct {
 	mergeDue    base.Signal
 	verifyDue   base.Signal
 	beatDue     base.Signal
+	indexDue    base.Signal
 	tail        cursor   // Only one of attach, shipTail and fillSlots uses it at a time.
 	effort      effort   // It goes with tail.
 	inheritance *listing // What attach listed, if that was all, until it is inherited.
@@ -113,6 +116,9 @@ type Shipper struct {
 	// unchecked is a snapshot's zxid until the history that leads to it has been inspected, and else 0.
 	unchecked    atomic.Int64
 	snapshotting *semaphore.Weighted
+	// unindexed counts the plain bytes of the segments since the last round of indexing, which waits until busyUntil.
+	unindexed atomic.Int64
+	busyUntil atomic.Pointer[time.Time]
 
 	mu       sync.Mutex
 	own      ownership
@@ -142,6 +148,8 @@ type Progress struct {
 	Confirmed time.Time
 	// Ahead is the bucket's tip, if that was found to be past this server's history.
 	Ahead int64
+	// Indexed is how far the segments went at the last round of indexing.
+	Indexed int64
 	// Gaps counts the stretches of history that a snapshot had to stand in for.
 	Gaps int
 	// Err is why shipping is failing, or wraps [ErrAlarm].
@@ -175,6 +183,7 @@ func (b *Bucket) NewShipper(cfg ShipperConfig) *Shipper {
 		mergeDue:    base.NewSignal(),
 		verifyDue:   base.NewSignal(),
 		beatDue:     base.NewSignal(),
+		indexDue:    base.NewSignal(),
 		puts:        newPutLimiter(cfg.Sync),
 		attaches:    rate.NewLimiter(rate.Every(firstRetry), quickAttaches),
 		advanced:    make(chan struct{}),
@@ -260,6 +269,7 @@ func (s *Shipper) maintain(ctx context.Context) error {
 	group.Go(func() error { return s.every(ctx, s.cfg.Heartbeat, s.snapshotDue, "snapshot", s.snapshotIfDue) })
 	group.Go(func() error { return s.every(ctx, never, s.mergeDue, "merge", s.merge) })
 	group.Go(func() error { return s.inspectOften(ctx) })
+	group.Go(func() error { return s.indexOften(ctx) })
 	group.Go(func() error { return s.purgeAndVerify(ctx) })
 	return group.Wait()
 }

@@ -212,6 +212,7 @@ func (s *Shipper) inherit(ctx context.Context) error {
 		s.snapshotTaken, s.inheritance = newest.LastTime, nil
 		s.lastSnapshot.Store(furthest(s.recent.snapshots).last)
 	})
+	s.noteUnindexed(totalSize(l.segments) * usualCompression)
 	if !isWhole {
 		s.reportLoss("the bucket cannot restore its own tip; shipping a snapshot to repair that")
 	} else if s.mayBeMixed {

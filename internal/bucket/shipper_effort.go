@@ -16,6 +16,9 @@ const (
 	sampleSize = 1 << 20
 )
 
+// allowance is in plain bytes a second.
+func allowance() float64 { return float64(min(allowancePerThread*runtime.GOMAXPROCS(0), maxAllowance)) }
+
 // effort decides how much of a segment to compress. Within an allowance, that is all of it. Beyond
 // that, clients need the cores, so it compresses only if that saves more time on the link than it takes.
 type effort struct {
@@ -30,7 +33,7 @@ type effort struct {
 // bytesToCompress is for a segment of size plain bytes, written from first to last.
 func (e *effort) bytesToCompress(size int64, first, last time.Time) int64 {
 	earned := func(from, to time.Time) float64 {
-		return max(to.Sub(from).Seconds(), 0) * float64(min(allowancePerThread*runtime.GOMAXPROCS(0), maxAllowance))
+		return max(to.Sub(from).Seconds(), 0) * allowance()
 	}
 	e.credit, e.asOf = min(e.credit+earned(e.asOf, first), savedAllowance)+earned(first, last), last
 	if e.credit >= float64(size) || size < 2*sampleSize || e.compressionSavesTime() {
@@ -40,6 +43,9 @@ func (e *effort) bytesToCompress(size int64, first, last time.Time) int64 {
 	e.credit = 0 // Or a steady load would have some segments of each kind.
 	return sampleSize
 }
+
+// isSpent reports whether the log has outrun the allowance.
+func (e *effort) isSpent() bool { return e.credit == 0 }
 
 // compressionSavesTime takes a link to be slow until it has been measured.
 func (e *effort) compressionSavesTime() bool {

@@ -3,6 +3,7 @@ package bucket
 import (
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/paddock-zk/paddock/wal"
@@ -21,6 +22,8 @@ type excerpt struct {
 	firstTime time.Time
 	last      wal.Record
 	end       cursor
+	// cuts has the offsets of the records at which a frame should begin.
+	cuts []int64
 }
 
 // openExcerpt takes at least one record after from, and goes on up to a zxid or a gap, or until it
@@ -41,10 +44,17 @@ func (s *Shipper) openExcerpt(from cursor, upTo, maxBytes int64) (*excerpt, erro
 
 // extend adds the records of one log.
 func (s *Shipper) extend(e *excerpt, upTo, maxBytes int64) error {
-	var size, lastSize int64
+	var size, lastSize, frameStart int64
+	cuts := e.cuts
+	if len(cuts) > 0 {
+		frameStart = cuts[len(cuts)-1]
+	}
 	end, err := s.readLogs(e.end, upTo, maxBytes, func(record wal.Record) error {
 		if e.firstTime.IsZero() {
 			e.firstTime = record.Time().UTC()
+		}
+		if offset := e.size + size; offset-frameStart >= s.bucket.sizes.block {
+			cuts, frameStart = append(cuts, offset), offset
 		}
 		lastSize = int64(len(record)) + recordFraming
 		size += lastSize
@@ -66,6 +76,18 @@ func (s *Shipper) extend(e *excerpt, upTo, maxBytes int64) error {
 		return asGap(end.file, err)
 	}
 	e.add(file, end.offset-size, size)
-	e.last, e.end = append(e.last[:0], last...), end
+	e.last, e.end, e.cuts = append(e.last[:0], last...), end, cuts
 	return nil
+}
+
+// splitNear returns the first cut from an offset on, or else the end, and how far past that the later cuts lie.
+func (e *excerpt) splitNear(offset int64) (at int64, later []int64) {
+	i, _ := slices.BinarySearch(e.cuts, offset)
+	if i == len(e.cuts) {
+		return e.size, nil
+	}
+	for _, cut := range e.cuts[i+1:] {
+		later = append(later, cut-e.cuts[i])
+	}
+	return e.cuts[i], later
 }

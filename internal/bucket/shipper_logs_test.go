@@ -24,7 +24,7 @@ func logOf(zxids ...int64) *fstest.MapFile {
 func TestNewEpochFollowsOnlyALogThatIsStillThere(t *testing.T) {
 	const first, second, nextEpoch = 0x100000001, 0x100000002, 0x200000001
 	logs := fstest.MapFS{wal.Name(first): logOf(first, second), wal.Name(nextEpoch): logOf(nextEpoch)}
-	s := &Shipper{cfg: ShipperConfig{Logs: logs}}
+	s := &Shipper{bucket: New(damagedStore{}, ""), cfg: ShipperConfig{Logs: logs}}
 	read := func(from cursor, upTo int64) (cursor, error) {
 		return s.readLogs(from, upTo, unbounded, func(wal.Record) error { return nil })
 	}
@@ -41,7 +41,7 @@ func TestNewEpochFollowsOnlyALogThatIsStillThere(t *testing.T) {
 
 func TestExcerptJoinsLogsUpToAGapAndIsNeverEmpty(t *testing.T) {
 	logs := fstest.MapFS{wal.Name(1): logOf(1, 2), wal.Name(3): logOf(3, 4, 3, 5), wal.Name(7): logOf(7)}
-	s := &Shipper{cfg: ShipperConfig{Logs: logs}}
+	s := &Shipper{bucket: New(damagedStore{}, ""), cfg: ShipperConfig{Logs: logs}}
 	e, err := s.openExcerpt(cursor{zxid: 1}, 7, unbounded)
 	if err != nil {
 		t.Fatal(err)

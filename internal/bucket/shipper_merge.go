@@ -145,6 +145,7 @@ func (s *Shipper) replace(ctx context.Context, group []objectInfo) (objectInfo, 
 	if err != nil {
 		return objectInfo{}, err
 	}
+	s.noteUnindexed(whole.plainSize)
 	var covered []string
 	for _, o := range group {
 		if o.key != whole.key && o.last <= whole.last {

@@ -34,6 +34,7 @@ func (s *Shipper) shipTail(ctx context.Context) error {
 				s.tail, plainBytes = end, plainBytes+p.plainSize
 				s.effort.noteUpload(p.size, time.Since(sent))
 				s.noteSegment(p.objectInfo, sent)
+				s.noteUnindexed(p.plainSize)
 			}
 		}
 		if err != nil {
@@ -57,14 +58,16 @@ func (s *Shipper) packTail(slot, upTo, maxBytes int64) (*packed, cursor, error) 
 	l, cut := s.segmentLabel(s.tail.zxid, e.firstTime, e.last), e.size
 	if slot == 0 { // Clients wait for every byte of a slot, and a store limits its size.
 		cut = s.effort.bytesToCompress(e.size, l.FirstTime, l.LastTime)
+		if s.effort.isSpent() {
+			s.busyUntil.Store(new(time.Now().Add(2 * min(s.cfg.Interval, s.cfg.Heartbeat))))
+		}
 	}
+	cut, storedCuts := e.splitNear(cut)
 	began := time.Now()
 	p, err := s.bucket.pack(shipperEncoders, s.cfg.Identity, objectInfo{writer: s.claim().Writer, slot: slot}, contents{
-		fill: func(w io.Writer) (label, error) {
-			_, err := io.CopyN(w, io.NewSectionReader(e, 0, cut), cut)
-			return l, err
-		},
+		fill:       func(w *frameWriter) (label, error) { return l, w.copyFrames(e, cut, e.cuts) },
 		stored:     io.NewSectionReader(e, cut, e.size-cut),
+		storedCuts: storedCuts,
 		compressed: func(size int64) { s.effort.noteCompression(cut, size, time.Since(began)) },
 	})
 	if err != nil || cut == e.size {

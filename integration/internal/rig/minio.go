@@ -29,13 +29,19 @@ type MinIO struct{ *S3 }
 // StartMinIO starts a server that speaks plain HTTP, and waits until it is ready.
 func StartMinIO(t testing.TB) *MinIO {
 	t.Helper()
-	return startMinIO(t, false)
+	return startMinIO(t, t.TempDir(), false)
+}
+
+// StartMinIOIn is [StartMinIO] on a folder that outlasts the test, and may hold an earlier server's buckets.
+func StartMinIOIn(t testing.TB, data string) *MinIO {
+	t.Helper()
+	return startMinIO(t, data, false)
 }
 
 // StartMinIOTLS starts a server that speaks HTTPS, and waits until it is ready.
 func StartMinIOTLS(t testing.TB) *MinIO {
 	t.Helper()
-	return startMinIO(t, true)
+	return startMinIO(t, t.TempDir(), true)
 }
 
 // MinIOKMSKey names the one key of [StartMinIOKMS].
@@ -44,12 +50,12 @@ const MinIOKMSKey = "static-key"
 // StartMinIOKMS is [StartMinIOTLS] with a static key for server-side encryption.
 func StartMinIOKMS(t testing.TB) *MinIO {
 	t.Helper()
-	return startMinIO(t, true, "MINIO_KMS_SECRET_KEY="+MinIOKMSKey+":"+base64.StdEncoding.EncodeToString([]byte("thirty-two bytes for a test only")))
+	return startMinIO(t, t.TempDir(), true, "MINIO_KMS_SECRET_KEY="+MinIOKMSKey+":"+base64.StdEncoding.EncodeToString([]byte("thirty-two bytes for a test only")))
 }
 
-func startMinIO(t testing.TB, secure bool, env ...string) *MinIO {
+func startMinIO(t testing.TB, data string, secure bool, env ...string) *MinIO {
 	t.Helper()
-	address, data, certs := testkit.ReserveAddress(t), t.TempDir(), t.TempDir()
+	address, certs := testkit.ReserveAddress(t), t.TempDir()
 	m := &MinIO{&S3{Endpoint: "http://" + address, transport: &http.Transport{DisableKeepAlives: true}}}
 	if secure {
 		ca := testkit.NewCA(t, "MinIO's CA")
