@@ -25,3 +25,6 @@ func BeginStop(s *Server) {
 		s.parts.Unlock()
 	}
 }
+
+// ServedState returns the tree that a server's clients see.
+func ServedState(s *Server) *chain.State { return s.port.Chain().State() }

@@ -28,8 +28,13 @@ type checkReport struct {
 
 // durabilityReport is what one value of bucket.durability would give on the store.
 type durabilityReport struct {
-	AddedMs     float64 `json:"addedMs"` // To a write's latency.
-	LostMs      float64 `json:"lostMs"`  // Of writes, with every disk.
+	AddedMs float64 `json:"addedMs"` // To a write's latency.
+	LostMs  float64 `json:"lostMs"`  // Of writes, with every disk.
+	monthlyCost
+	Replica monthlyCost `json:"replica"` // Of each.
+}
+
+type monthlyCost struct {
 	IdleDollars float64 `json:"idleDollars"`
 	BusyDollars float64 `json:"busyDollars"`
 }
@@ -70,8 +75,13 @@ running servers. It fails if a server could not rely on the store.`,
 
 func estimate(cfg config.Config, isSync bool, added, lost time.Duration) *durabilityReport {
 	cfg.Bucket.Sync = isSync
-	idle, busy := bucket.MonthlyCost(&cfg)
-	return &durabilityReport{inMilliseconds(added), inMilliseconds(lost), math.Round(100*idle) / 100, math.Round(100*busy) / 100}
+	return &durabilityReport{
+		inMilliseconds(added), inMilliseconds(lost), inCents(bucket.MonthlyCost(&cfg)), inCents(bucket.MonthlyReplicaCost(&cfg)),
+	}
+}
+
+func inCents(idle, busy float64) monthlyCost {
+	return monthlyCost{math.Round(100*idle) / 100, math.Round(100*busy) / 100}
 }
 
 func inMilliseconds(d time.Duration) float64 {
@@ -104,5 +114,6 @@ func (r checkReport) print(out io.Writer) error {
 }
 
 func (d durabilityReport) cost() string {
-	return fmt.Sprintf("$%.2f a month idle, $%.2f under constant writes", d.IdleDollars, d.BusyDollars)
+	return fmt.Sprintf("$%.2f a month idle, $%.2f under constant writes\n\teach replica adds $%.2f or $%.2f",
+		d.IdleDollars, d.BusyDollars, d.Replica.IdleDollars, d.Replica.BusyDollars)
 }

@@ -115,7 +115,8 @@ func TestRetiredBucketIsNotRestoredFrom(t *testing.T) {
 
 func TestCheckSaysWhatWorksAndWhatItCosts(t *testing.T) {
 	sh := newShell(t)
-	wantText(t, sh.succeeds("bucket", "check"), "ok      create only if absent\n", "ms, the median", "loses nothing; $5.69 a month idle, $648.60 under")
+	wantText(t, sh.succeeds("bucket", "check"), "ok      create only if absent\n", "ms, the median", "loses nothing; $5.69 a month idle, $648.60 under",
+		"each replica adds $37.58 or $38.62\n")
 	wantText(t, sh.succeeds("bucket", "check", "--json"), `"allowsSync": true`, `"verdict": "ok"`, `"busyDollars"`)
 	wantText(t, sh.ends(1, "bucket", "check", "-Dbucket.url=file://"+sh.path("absent")), "could not rely on this store")
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
+	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
@@ -99,4 +101,25 @@ func TestNewOwnerMergeAndLateObjectListOnlyRecentHistory(t *testing.T) {
 		}
 		wantCheap("a late object")
 	})
+}
+
+func TestManualGivesAReplicasCost(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/replicas.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, interval := range []string{"400ms", "1s", "5s"} {
+		cfg, _, err := config.Parse(config.FromMap("the test", map[string]string{
+			"dataDir": "/data", "clientPort": "2181", "bucket.url": "s3://bucket", "bucket.pollInterval": interval,
+		}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		idle, async := bucket.MonthlyReplicaCost(&cfg)
+		cfg.Bucket.Sync = true
+		_, sync := bucket.MonthlyReplicaCost(&cfg)
+		if row := fmt.Sprintf("| %s | $%.2f | $%.2f | $%.2f |", interval, idle, async, sync); !strings.Contains(string(manual), row) {
+			t.Errorf("the manual lacks %s", row)
+		}
+	}
 }

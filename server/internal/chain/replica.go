@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
@@ -29,6 +30,10 @@ func NewReplica(cfg *config.Config, state *State, history session.History, isFro
 	route := &replicaRoute{readOnlyRoute: readOnlyRoute{state}, isFrozen: isFrozen}
 	r := &Replica{Chain: newChain(cfg, state, ensemble.Looking, route, 0, log), syncs: &route.syncs}
 	r.locals.makePortable(history)
+	if isFrozen { // Nobody could lift a quota.
+		r.quotas.limiter.Set(nil)
+		r.quotas.inForce = 0
+	}
 	return r
 }
 
@@ -45,6 +50,9 @@ func (r *Replica) Apply(records []wal.Record) error {
 		}
 		if err := r.txn.Decode(record); err != nil {
 			return fmt.Errorf("transaction %s cannot be read: %w; if a later release wrote it, upgrade this server", zxid.Hex(record.Zxid()), err)
+		}
+		if r.txn.Type == proto.OpReconfig { // A replica names no members.
+			r.txn.Data = []byte{}
 		}
 		// It is not fatal, as an Apache leader can record a wrong digest.
 		if !r.apply(&r.txn) && !r.diverged {

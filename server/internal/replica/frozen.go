@@ -39,7 +39,7 @@ func (r *Replica) Freeze(ctx context.Context, target bucket.Target) error {
 		return err
 	}
 	r.chain = chain.NewReplica(r.Config, state, session.HistoryOf(fmt.Sprint(timeline.ID, " at ", point.Zxid)), true, r.Log)
-	r.status.Store(&Status{Timeline: timeline.Timeline, Zxid: point.Zxid, AsOf: point.Time, IsFrozen: true})
+	r.status.Store(&Status{Timeline: timeline.Timeline, Zxid: point.Zxid, AsOf: point.Time, HasTree: true, IsFrozen: true})
 	r.serve()
 	return nil
 }

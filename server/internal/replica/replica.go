@@ -10,8 +10,10 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
@@ -24,7 +26,14 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/port"
 	"github.com/paddock-zk/paddock/server/internal/recovery"
 	"github.com/paddock-zk/paddock/server/internal/session"
+	"github.com/paddock-zk/paddock/server/internal/storage"
 	"github.com/paddock-zk/paddock/wal"
+)
+
+const (
+	smallTree = 1 << 20
+	// freeWithin is how long the closed connections have to let go of a tree.
+	freeWithin, freeEvery = time.Second, 10 * time.Millisecond
 )
 
 // Replica is a server's role while it follows a bucket, or shows one point of it.
@@ -107,7 +116,7 @@ func (r *Replica) load(ctx context.Context) error {
 	if r.failure == nil {
 		r.Wait.Set(rules.Waiting("this replica is loading the tree from " + r.Bucket.String()))
 	}
-	r.drop()
+	r.freeTree()
 	var loader tree.Loader
 	if err := r.follower.Load(ctx, &loader); err != nil {
 		return err
@@ -119,10 +128,29 @@ func (r *Replica) load(ctx context.Context) error {
 	return err
 }
 
+// freeTree does not leave a large tree to the collector's pace, which would let the next one grow beside it.
+func (r *Replica) freeTree() {
+	if r.chain == nil {
+		return
+	}
+	isLarge, old := storage.SnapshotBytes(r.chain.State().Size()) > smallTree, weak.Make(r.chain.State())
+	r.drop()
+	r.publish()
+	for began := time.Now(); isLarge && time.Since(began) < freeWithin; time.Sleep(freeEvery) {
+		if debug.FreeOSMemory(); old.Value() == nil {
+			return
+		}
+	}
+}
+
 func (r *Replica) newState(loader *tree.Loader) (*chain.State, error) {
 	loader.WaiveDigest() // It is not fatal, as an Apache leader can record a wrong digest.
 	if err := loader.Finish(r.Config.Storage.TrustFuzzy, r.Log); err != nil {
 		return nil, err
+	}
+	// Clients such as Curator would leave for the members that they found there.
+	if n := loader.Tree.Get(tree.ConfigPath); n != nil && len(n.Data) > 0 {
+		loader.Tree.SetConfig("", n.Mzxid, n.Mtime)
 	}
 	state := chain.NewState(loader.Tree, r.Metrics)
 	state.Audit = r.Audit

@@ -16,6 +16,7 @@ type Status struct {
 	Zxid     bucket.Zxid
 	// AsOf is a time by which all that was committed is in the tree.
 	AsOf     time.Time
+	HasTree  bool
 	IsFrozen bool
 	// Err is why the last poll or load fell short, if it did.
 	Err error
@@ -30,7 +31,7 @@ func (s Status) State() string {
 		return "incomplete"
 	case s.Err != nil:
 		return "failing"
-	case s.Timeline == 0:
+	case !s.HasTree:
 		return "loading"
 	}
 	return "following"
@@ -41,7 +42,7 @@ func (r *Replica) Status() Status { return *cmp.Or(r.status.Load(), &Status{}) }
 
 func (r *Replica) publish() {
 	at := r.follower.Position
-	r.status.Store(&Status{Timeline: at.Timeline.Timeline, Zxid: at.Zxid, AsOf: at.AsOf, Err: r.failure})
+	r.status.Store(&Status{Timeline: at.Timeline.Timeline, Zxid: at.Zxid, AsOf: at.AsOf, HasTree: r.chain != nil, Err: r.failure})
 }
 
 // noteOutcome logs the start and the end of a run of failures. Objects that are late are usual in a copy of a bucket.
