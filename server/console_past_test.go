@@ -80,7 +80,10 @@ func TestConsoleTakesBackEachPointThatItPrints(t *testing.T) {
 		for _, end := range []string{"from", "to"} {
 			zxid := view.at("timelines", timeline, "restorable", 0, end, "zxid")
 			m.viewAsSuper("point?at="+zxid).want(http.StatusOK).shows(zxid, "zxid")
-			m.viewAsSuper("point?at=" + view.at("timelines", timeline, "restorable", 0, end, "time")).want(http.StatusOK)
+			byTime := m.viewAsSuper("point?at=" + view.at("timelines", timeline, "restorable", 0, end, "time")).want(http.StatusOK)
+			if byTime.shows(timeline+1, "timeline"); end == "to" { // Later writes may share the first one's millisecond.
+				byTime.shows(zxid, "zxid")
+			}
 		}
 		m.viewAsSuper("point?at="+view.at("timelines", timeline, "created")).want(http.StatusOK).shows(timeline+1, "timeline")
 		m.viewAsSuper(fmt.Sprintf("znode?path=/%s-0&at=%s", []string{"old", "new"}[timeline], view.at("timelines", timeline, "base"))).want(http.StatusNotFound).shows("no-node", "error")

@@ -16,7 +16,7 @@ import (
 
 var consoleRoutes = []string{
 	"server", "ensemble", "bucket", "top", "sessions", "sessions/0x1", "watches", "znode?path=/", "znode/children?path=/", "znode/data?path=/",
-	"znode/descendants?path=/",
+	"znode/descendants?path=/", "watches/sessions?path=/", "point?at=0x1", "znode/history?path=/",
 }
 
 func (r adminReply) lacks(texts ...string) {
@@ -93,10 +93,16 @@ func TestConsoleListsNoPathThatAClientCouldNotFind(t *testing.T) {
 	s.do(create("/drop/token", ""))
 	s.do(proto.Request{Op: proto.OpGetData, Path: "/drop/token", Watch: true})
 	s.expect(proto.NoNode, proto.Request{Op: proto.OpExists, Path: "/awaited", Watch: true})
-	for _, prefix := range []string{"", "/drop/t", "/drop/x"} { // Or the count would spell a name out.
-		reply := m.view("watches?prefix=" + prefix)
+	s.expect(proto.NoNode, proto.Request{Op: proto.OpExists, Path: "/drop/secret", Watch: true})
+	for _, query := range []string{"", "prefix=/drop/t", "prefix=/drop/x", "search=tok", "after=1/drop/u"} { // Or the count would spell a name out.
+		reply := m.view("watches?" + query)
 		reply.shows(2, "hidden")
-		reply.lacks("token", "awaited")
+		reply.lacks("token", "secret")
+	}
+	m.view("watches").shows("/awaited", "items", 0, "path")
+	m.view("watches/sessions?path=/awaited").shows("[data]", "items", 0, "kinds")
+	for _, path := range []string{"/drop/token", "/drop/secret", "/drop/unwatched"} {
+		m.view("watches/sessions?path=" + path).want(http.StatusForbidden)
 	}
 	m.view("znode?path=/drop/token").want(http.StatusOK)
 }
@@ -109,7 +115,7 @@ func TestConsolePagesGiveNoClueToAHiddenName(t *testing.T) {
 		s.do(create(path, ""))
 	}
 	s.do(createFor("/q/m", "digest", adminDigest("ann", "pw")))
-	for _, pair := range [][2]string{{"after=l", "after=n"}, {"prefix=m", "prefix=n"}} {
+	for _, pair := range [][2]string{{"after=l", "after=n"}, {"prefix=m", "prefix=n"}, {"search=m", "search=n"}} {
 		hit, miss := m.view("znode/children?path=/q&limit=1&"+pair[0]), m.view("znode/children?path=/q&limit=1&"+pair[1])
 		if hit.shows(1, "hidden"); !bytes.Equal(hit.body, miss.body) {
 			t.Errorf("%q give %s and %s", pair, hit.body, miss.body)

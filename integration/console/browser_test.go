@@ -45,7 +45,7 @@ type tab struct {
 	expected *regexp.Regexp
 }
 
-func openTab(t *testing.T, console string) *tab {
+func openTab(t *testing.T, console string, extra ...chromedp.ExecAllocatorOption) *tab {
 	program, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Fatalf("%v: run scripts/install-tools.sh console", err)
@@ -54,7 +54,7 @@ func openTab(t *testing.T, console string) *tab {
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("disable-lcd-text", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(testkit.Patience))
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(options, extra...)...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	b := &tab{t: t, ctx: ctx, console: console}
 	t.Cleanup(func() {
@@ -118,6 +118,15 @@ func evaluate[T any](b *tab, format string, args ...any) T {
 	return value
 }
 
+// open goes on to another console.
+func (b *tab) open(address string) {
+	b.t.Helper()
+	b.mu.Lock()
+	b.others = append(b.others, strings.Split(address, "#")[0])
+	b.mu.Unlock()
+	b.do(chromedp.Navigate(address))
+}
+
 func (b *tab) visit(page string, query url.Values) {
 	b.t.Helper()
 	evaluate[string](b, "location.hash = %q", "#/"+page+"?"+query.Encode())
@@ -169,7 +178,7 @@ func (b *tab) capture(file, scheme string) {
 	check(b.t, os.WriteFile(file, png, 0o600))
 }
 
-// screenshot checks that the page fits a phone, and keeps pictures of it if they are wanted.
+// screenshot checks that the page fits narrow screens, and keeps pictures of it if they are wanted.
 func (b *tab) screenshot(name string) {
 	b.t.Helper()
 	keep := func(kind, scheme string) {
@@ -180,9 +189,16 @@ func (b *tab) screenshot(name string) {
 	}
 	keep("dark", "dark")
 	keep("light", "light")
-	b.do(chromedp.EmulateViewport(phoneWidth, height))
-	if width := evaluate[int](b, "document.documentElement.scrollWidth"); width > phoneWidth {
-		b.t.Errorf("%s is %d pixels wide on a screen of %d", name, width, phoneWidth)
+	for _, width := range []int64{900, 700, phoneWidth} {
+		b.do(chromedp.EmulateViewport(width, height))
+		if got := evaluate[int64](b, "document.documentElement.scrollWidth"); got > width {
+			b.t.Errorf("%s is %d pixels wide on a screen of %d", name, got, width)
+		}
+		if evaluate[bool](b, `{
+			const boxes = [...document.querySelectorAll(".timelines text, .lane-name")].map((e) => e.getBoundingClientRect());
+			boxes.some((a, i) => boxes.slice(i + 1).some((b) => a.left < b.right && b.left < a.right && a.top < b.bottom - 1 && b.top < a.bottom - 1)) }`) {
+			b.t.Errorf("the labels of %s overprint on a screen of %d", name, width)
+		}
 	}
 	keep("narrow", "light")
 	b.do(chromedp.EmulateViewport(deskWidth, height))

@@ -2,12 +2,14 @@ package console
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
 	"github.com/go-zookeeper/zk"
 
 	"github.com/paddock-zk/paddock/internal/testkit"
@@ -56,6 +58,7 @@ func TestOverviewFollowsAnEnsembleThroughForksLoadAndFailures(t *testing.T) {
 		b.capture(*screenshot, "light")
 	}
 	b.screenshot("overview")
+	theMembersStayScrolledAsTheyChange(b)
 	stopLoad()
 
 	b.visit("bucket", nil)
@@ -74,6 +77,23 @@ func TestOverviewFollowsAnEnsembleThroughForksLoadAndFailures(t *testing.T) {
 	b.await(`main`, `^The server does not answer`)
 	c.do("start all")
 	b.await(members, `3 of 3 serving`)
+}
+
+func theMembersStayScrolledAsTheyChange(b *tab) {
+	const table = `[aria-label=Ensemble] .scrolls`
+	b.do(chromedp.EmulateViewport(phoneWidth, height), chromedp.Focus(chromedp.CSS(table+` a`)))
+	defer b.do(chromedp.EmulateViewport(deskWidth, height))
+	evaluate[int](b, `document.querySelector(%q).scrollLeft = 200`, table)
+	before := b.text(table)
+	testkit.Await(b.t, "the zxids to move", func() error {
+		if b.text(table) == before {
+			return errors.New("they have not")
+		}
+		return nil
+	})
+	if got := evaluate[string](b, `[document.querySelector(%q).scrollLeft, document.activeElement.textContent].join()`, table); got != "200,Server 2" {
+		b.t.Errorf("after an update, the scroll and the focus are %s", got)
+	}
 }
 
 // rewindAndWipe takes the ensemble back to the zxid that it returns, and then loses all its disks.

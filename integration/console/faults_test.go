@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/chromedp/chromedp"
 )
 
 func refusing(status int, code string, methods ...string) storeFault {
@@ -26,9 +24,9 @@ func refusing(status int, code string, methods ...string) storeFault {
 func TestAFailingStoreShowsOnAFollowerAndOnAReplica(t *testing.T) {
 	t.Parallel()
 	bucket := startStore(t)
-	c := startCluster(t, append(bucket.settings, "-D4lw.commands.whitelist=srvr")...)
+	c := startCluster(t, append(bucket.settings, "-D4lw.commands.whitelist=srvr", "-Dreadonlymode.enabled=true")...)
 	b := openTab(t, c.console)
-	b.expectFailedCalls(`(server|ensemble|bucket)\?`)
+	b.expectFailedCalls(`(server\?|ensemble|bucket|sessions/)`)
 	const members, lag = `[aria-label=Ensemble]`, `[aria-label="Shipping lag"]`
 	b.await(members, `3 of 3 serving`)
 	if b.matches(`#server-state`, `leader`) == nil {
@@ -37,6 +35,9 @@ func TestAFailingStoreShowsOnAFollowerAndOnAReplica(t *testing.T) {
 	b.await(`#server-state`, `follower`)
 	b.await(lag, `^Shipping lag shipping 0 ms `)
 	b.await(members+` td:nth-child(7)`, `^0 0 0$`)
+
+	sessionsAreFoundOnAnyMember(b, c)
+	b.visit("", nil)
 
 	replica, _ := startServer(t, append(bucket.settings, "-Dbucket.follow=true", "-Dbucket.maxStaleness=1h")...)
 	r := openTab(t, replica)
@@ -66,22 +67,26 @@ func TestAFailingStoreShowsOnAFollowerAndOnAReplica(t *testing.T) {
 	b.await(`#alerts`, `^$`)
 	b.await(`.lane-name`, `current`)
 
-	c.do("kill " + strings.Fields(b.text(`#server-state`))[1])
+	killed := strings.Fields(b.text(`#server-state`))[1]
+	c.do("kill " + killed)
 	b.await(`main`, `^The server does not answer.* Other consoles Server \d Server \d$`)
 	b.screenshot("gone")
+	shown := strings.Fields(b.text(`[aria-label="Other consoles"] a`))[1]
 	b.follow(`[aria-label="Other consoles"] a`)
 	b.await(`main`, `^Bucket .*Timeline 1`)
+	for id := range strings.FieldsSeq("1 2 3") {
+		if id != killed && id != shown {
+			c.do("kill " + id)
+		}
+	}
+	b.await(`#alerts`, `This server is read-only It has no quorum`)
 }
 
 // follow takes a link to another member's console.
 func (b *tab) follow(selector string) {
 	b.t.Helper()
 	b.await(selector, `.`)
-	address := evaluate[string](b, `document.querySelector(%q).href`, selector)
-	b.mu.Lock()
-	b.others = append(b.others, strings.Split(address, "#")[0])
-	b.mu.Unlock()
-	b.do(chromedp.Navigate(address))
+	b.open(evaluate[string](b, `document.querySelector(%q).href`, selector))
 }
 
 func TestAnotherClustersBucketRaisesTheAlarm(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -117,8 +118,8 @@ type client struct {
 	t *testing.T
 }
 
-func connect(t *testing.T, addr string) client {
-	conn, _, err := zk.Connect([]string{addr}, 10*time.Minute, zk.WithLogger(log.New(io.Discard, "", 0)))
+func connect(t *testing.T, addr string, dialers ...zk.Dialer) client {
+	conn, _, err := zk.Connect([]string{addr}, 10*time.Minute, zk.WithDialer(append(dialers, net.DialTimeout)[0]), zk.WithLogger(log.New(io.Discard, "", 0)))
 	check(t, err)
 	t.Cleanup(conn.Close)
 	testkit.Await(t, "a session", func() error {

@@ -33,15 +33,18 @@ func TestBrowsingAStandaloneServer(t *testing.T) {
 	largeZnodesArePaged(b, app)
 	subtreesAreListedAndFiltered(b, app)
 
-	b.enter(`#path`, " nowhere/ ")
-	b.await(`main`, `^/nowhere .*There is no such znode`)
+	locksComeInOrderAndBackKeepsThePlace(b, app)
+	dataIsFormattedAndADownloadRecovers(b, app)
+
+	b.enter(`#path`, " nowhere//at all ")
+	b.await(`main`, `^/nowhere/at all\\u0020 .*There is no such znode`)
 	b.screenshot("no-node")
 }
 
 func (b *tab) browse(path string) { b.visit("znodes", url.Values{"path": {path}}) }
 
 func signingInShowsWhatACLsHide(b *tab, app client) {
-	const password = "pässwörd€"
+	const password = "pässwörd€ "
 	check(b.t, app.AddAuth("digest", []byte("ann:"+password)))
 	ann := zk.DigestACL(zk.PermAll, "ann", password)
 	hash := strings.TrimPrefix(ann[0].ID, "ann:")
@@ -71,6 +74,11 @@ func signingInShowsWhatACLsHide(b *tab, app client) {
 	b.await(`main`, `You may not read this znode`)
 	b.screenshot("no-auth")
 
+	b.signIn(strings.Repeat("ann", 40), "wrong")
+	b.await(`main`, `The password that you gave for "(ann)+" does not open it`)
+	b.screenshot("wrong-password")
+	b.enter(`#account`, "")
+
 	b.enter(`#account`, "")
 	b.screenshot("sign-in")
 	b.do(chromedp.KeyEvent("ann" + kb.Tab))
@@ -93,7 +101,7 @@ func hostileTextStaysText(b *tab, app client) {
 		append(zk.DigestACL(zk.PermRead, markup, ""), open...))
 	name := regexp.QuoteMeta(markup + `\u202egnp.exe`)
 
-	b.visit("watches", url.Values{"prefix": {"/odd/"}})
+	b.visit("watches", url.Values{"search": {"/odd/"}})
 	b.await(`main tbody`, `^/odd/`+name+` data 1$`)
 	b.browse("/odd")
 	b.await(`[aria-label=Children] tbody a`, `^`+name+`$`)
@@ -113,7 +121,7 @@ func namesKeepTheirOrderAndSpaces(b *tab, app client) {
 	for _, path := range []string{"/" + first, "/" + first + "/" + second, "/" + first + "/" + second + "/ a b "} {
 		app.create(path, "", 0, open)
 	}
-	b.visit("watches", url.Values{"prefix": {"/" + first + "/" + second + "/"}})
+	b.visit("watches", url.Values{"search": {"/" + first + "/" + second + "/"}})
 	b.await(`main tbody a`, `^/`+first+`/`+second+`/\\u0020a b\\u0020$`)
 	if !evaluate[bool](b, `{
 		const [first, second] = [...document.querySelectorAll("tbody a code code")].map((name) => name.getBoundingClientRect());
@@ -130,20 +138,22 @@ func largeZnodesArePaged(b *tab, app client) {
 	b.browse("/queue")
 	b.await(names, `^item-000000 .* item-000099$`)
 	b.await(`[aria-label=Children] .footer`, `99,900 more`)
-	b.await(`[aria-label=Data]`, `977 KiB .*0000 ff 00 7a 6b .*the first 64 KiB`)
-	b.enter(`#next`, "")
+	b.await(`[aria-label=Data]`, `1,000,000 B .*0000 ff 00 7a 6b .*the first 64 KiB`)
+	b.enter(`#next-after`, "")
 	b.await(names, `^item-000100 .* item-000199$`)
 	b.do(chromedp.KeyEvent(kb.Enter)) // The focus has stayed on the link.
 	b.await(names, `^item-000200 `)
-	b.enter(`#prefix`, "item-09999")
+	b.enter(`#previous-after`, "")
+	b.await(names, `^item-000100 `)
+	b.enter(`#search`, "m-09999")
 	b.await(names, `^item-099990 .* item-099999$`)
 	b.screenshot("large")
-	b.enter(`#prefix`, "7") // It goes on from the end of what was typed.
+	b.enter(`#search`, "7") // It goes on from the end of what was typed.
 	b.await(names, `^item-099997$`)
 }
 
 func subtreesAreListedAndFiltered(b *tab, app client) {
-	closed := zk.DigestACL(zk.PermAll, "ann", "pässwörd€")
+	closed := zk.DigestACL(zk.PermAll, "ann", "pässwörd€ ")
 	app.create("/jobs", "", 0, open)
 	app.create("/jobs/owner", "", zk.FlagEphemeral, open)
 	app.create("/jobs/due", "", 0, open)
@@ -160,7 +170,7 @@ func subtreesAreListedAndFiltered(b *tab, app client) {
 	b.enter(`#view-subtree`, "")
 	b.await(paths, `^due due/item-000000 .* due/item-000098$`)
 	b.await(`[aria-label=Subtree]`, `155 below.* 1 hidden`)
-	b.enter(`#next`, "")
+	b.enter(`#next-after`, "")
 	b.await(paths, `^due/item-000099 .* due/item-000149$`)
 	b.enter(`#kind-ephemeral`, "") // It starts again at the first page.
 	b.await(paths, `^due/<b>lock owner$`)
@@ -169,4 +179,46 @@ func subtreesAreListedAndFiltered(b *tab, app client) {
 	b.screenshot("subtree")
 	b.enter(paths, "")
 	b.await(`h1`, `^/jobs/due/<b>lock$`)
+}
+
+func locksComeInOrderAndBackKeepsThePlace(b *tab, app client) {
+	app.create("/locks", "", 0, open)
+	for i := range 130 {
+		_, err := app.Create(fmt.Sprintf("/locks/_c_%04x-lock-", i*40503%65536), nil, zk.FlagSequence, open)
+		check(b.t, err)
+	}
+	const names = `[aria-label=Children] tbody a`
+	b.browse("/locks")
+	b.await(names, `^\S+0000000000 \S+0000000001 \S+0000000002 .*0000000099$`)
+	b.do(chromedp.Focus(chromedp.CSS(`[aria-label=Children] tr:nth-child(80) a`)))
+	const place = `[scrollY, document.activeElement.textContent].join()`
+	before := evaluate[string](b, place)
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.await(`h1`, `0000000079$`)
+	if title := evaluate[string](b, "document.title"); !strings.HasSuffix(title, "0000000079 · Znodes · Paddock") {
+		b.t.Errorf("the tab is named %q", title)
+	}
+	evaluate[bool](b, `{ history.back(); true }`)
+	b.await(`h1`, `^/locks$`)
+	if after := evaluate[string](b, place); after != before || strings.HasPrefix(before, "0,") {
+		b.t.Errorf("the place was %s, and after Back is %s", before, after)
+	}
+}
+
+func dataIsFormattedAndADownloadRecovers(b *tab, app client) {
+	app.create("/config", `{"id":12345678901234567890,"on":[true]}`, 0, open)
+	b.browse("/config")
+	b.await(`.value`, `^{ "id": 12345678901234567890, "on": \[ true \] }$`)
+	evaluate[bool](b, `{
+		const real = fetch;
+		window.fetch = (url, options) => url.includes("znode/data") ? (window.fetch = real, Promise.reject(new TypeError())) : real(url, options);
+		HTMLAnchorElement.prototype.click = function () { document.querySelector(".brand").append(this.download) };
+		true }`)
+	b.enter(`#download`, "")
+	b.await(`[aria-label=Data]`, `The server does not answer.*"id"`)
+	b.enter(`#download`, "")
+	b.await(`.brand`, `config.bin$`)
+	b.lacks("does not answer")
+	b.enter(`#text`, "")
+	b.await(`.value`, `^{"id":123`)
 }

@@ -19,20 +19,24 @@ const CallWord = "pdk1"
 
 // Call asks for one thing.
 type Call struct {
-	Digests      [][]byte   `json:"digests,omitempty"` // Each is user:password.
-	Membership   bool       `json:"membership,omitempty"`
-	Status       bool       `json:"status,omitempty"`
-	Usage        *Query     `json:"usage,omitempty"`
-	CloseSession *SessionID `json:"closeSession,omitempty"`
+	Digests      [][]byte      `json:"digests,omitempty"` // Each is user:password.
+	Membership   bool          `json:"membership,omitempty"`
+	Status       bool          `json:"status,omitempty"`
+	Usage        *Query        `json:"usage,omitempty"`
+	Session      *SessionID    `json:"session,omitempty"`
+	Watchers     *WatcherQuery `json:"watchers,omitempty"`
+	CloseSession *SessionID    `json:"closeSession,omitempty"`
 }
 
 // Answer is a server's to a [Call].
 type Answer struct {
-	Error      string `json:"error,omitempty"`
-	Membership string `json:"membership,omitempty"`
-	Status     Status `json:"status,omitzero"`
-	Usage      Usage  `json:"usage,omitzero"`
-	Closed     bool   `json:"closed,omitempty"`
+	Error      string       `json:"error,omitempty"`
+	Membership string       `json:"membership,omitempty"`
+	Status     Status       `json:"status,omitzero"`
+	Usage      Usage        `json:"usage,omitzero"`
+	Session    SessionState `json:"session,omitzero"`
+	Watchers   Watchers     `json:"watchers,omitzero"`
+	Closed     bool         `json:"closed,omitempty"`
 }
 
 // Status is what srvr has no place for. Anyone may ask for it, as for the metrics.
@@ -89,7 +93,7 @@ type Top struct {
 	Usage
 }
 
-// Source is a member that was asked for its usage. One that has a problem was skipped.
+// Source is a member that was called. One that has a problem was skipped.
 type Source struct {
 	ID      *int64 `json:"id,omitempty"`
 	Address string `json:"address,omitempty"`
@@ -99,28 +103,33 @@ type Source struct {
 // Top asks all members at once, and sums their answers. The caller must [Usage.Rank] the result.
 // Own is the usage of the member whose role is filled in already, if there is one.
 func (s Survey) Top(ctx context.Context, members []Member, own Usage, q Query) (top Top) {
-	q = q.ForOneMember()
-	top.Members = make([]Source, len(members))
-	usages := make([]Usage, len(members))
-	var asking sync.WaitGroup
+	var answers []Answer
+	top.Members, answers = s.CallOthers(ctx, members, Call{Usage: new(q.ForOneMember())})
 	for i, m := range members {
-		top.Members[i] = Source{ID: m.ID, Address: m.Address}
 		if m.Role != "" {
-			usages[i] = own
-			continue
+			answers[i].Usage = own
 		}
-		asking.Go(func() {
-			answer, err := s.call(ctx, m.Address, Call{Usage: &q})
-			if usages[i] = answer.Usage; err != nil {
-				top.Members[i].Problem = err.Error()
-			}
-		})
-	}
-	asking.Wait()
-	for i, m := range members {
-		top.add(m.ID, usages[i])
+		top.add(m.ID, answers[i].Usage)
 	}
 	return top
+}
+
+// CallOthers calls all members at once, except those whose role is filled in already. Both results are in their order.
+func (s Survey) CallOthers(ctx context.Context, members []Member, call Call) ([]Source, []Answer) {
+	sources, answers := make([]Source, len(members)), make([]Answer, len(members))
+	var asking sync.WaitGroup
+	for i, m := range members {
+		if sources[i] = (Source{ID: m.ID, Address: m.Address}); m.Role == "" {
+			asking.Go(func() {
+				var err error
+				if answers[i], err = s.call(ctx, m.Address, call); err != nil {
+					sources[i].Problem = err.Error()
+				}
+			})
+		}
+	}
+	asking.Wait()
+	return sources, answers
 }
 
 // CloseSession asks the members in turn until one has ended the session, as only one knows a local session.

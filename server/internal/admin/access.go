@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net"
 	"net/http"
@@ -70,6 +71,10 @@ func (s *Server) provenIdentity(r *http.Request) *auth.Principal {
 
 func digestOf(r *http.Request) (userAndPassword []byte, ok bool) {
 	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "digest-base64") { // HTTP would drop a space at the end.
+		userAndPassword, err := base64.StdEncoding.DecodeString(credential)
+		return userAndPassword, err == nil
+	}
 	return []byte(credential), strings.EqualFold(scheme, "digest")
 }
 

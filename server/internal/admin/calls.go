@@ -81,6 +81,14 @@ func (c Calls) answer(rest io.Reader, who *auth.Principal) (answer health.Answer
 		if err = c.admit(who); err == nil {
 			answer.Membership, err = c.membership(serving, who)
 		}
+	case call.Session != nil:
+		if err = c.admit(who); err == nil {
+			answer.Session = SessionState(c.Port, serving, *call.Session)
+		}
+	case call.Watchers != nil:
+		if err = c.admit(who); err == nil {
+			answer.Watchers, err = Watchers(c.Port, serving, who, *call.Watchers)
+		}
 	case call.Usage == nil:
 		err = errors.New("it does not know that call; upgrade it")
 	default:

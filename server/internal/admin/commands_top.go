@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strconv"
 
@@ -21,28 +20,12 @@ func Top(r *http.Request, reporter *status.Reporter, serving *chain.Chain, who *
 	if err != nil {
 		return health.Top{}, Refuse(http.StatusBadRequest, "bad-request", err.Error())
 	}
-	survey, members := Members(reporter, serving)
-	if password, ok := digestOf(r); ok {
-		isPrivate := survey.Dialer.TLS != nil
-		survey.Digests = func(addr string) [][]byte {
-			if isPrivate || mayGoInClear(r, addr) {
-				return [][]byte{password}
-			}
-			return nil
-		}
-	}
+	survey, members := MembersAsCaller(r, reporter, serving)
 	top := survey.Top(r.Context(), members, serving.Usage(who, q.ForOneMember()), q)
 	// The others have judged by this server's address and certificate, which may see more than the caller.
 	top.Restrict(serving.Viewer(who))
 	top.Rank(q)
 	return top, nil
-}
-
-// mayGoInClear reports whether r's password may go to addr without TLS: if it stays on this machine, or has crossed the network so already.
-func mayGoInClear(r *http.Request, addr string) bool {
-	to, _ := netip.ParseAddrPort(addr) // A name is taken for another machine's.
-	from := CallerOf(r).From
-	return to.Addr().IsLoopback() || r.TLS == nil && from.IsValid() && !from.IsLoopback()
 }
 
 func parseQuery(values url.Values) (health.Query, error) {

@@ -2,6 +2,8 @@ package admin
 
 import (
 	"cmp"
+	"net/http"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -31,4 +33,26 @@ func Members(r *status.Reporter, serving *chain.Chain) (survey health.Survey, me
 		members = append(members, self)
 	}
 	return survey, members
+}
+
+// MembersAsCaller is [Members] for calls that carry r's password, where that is safe.
+func MembersAsCaller(r *http.Request, reporter *status.Reporter, serving *chain.Chain) (health.Survey, []health.Member) {
+	survey, members := Members(reporter, serving)
+	if password, ok := digestOf(r); ok {
+		isPrivate := survey.Dialer.TLS != nil
+		survey.Digests = func(addr string) [][]byte {
+			if isPrivate || mayGoInClear(r, addr) {
+				return [][]byte{password}
+			}
+			return nil
+		}
+	}
+	return survey, members
+}
+
+// mayGoInClear reports whether r's password may go to addr without TLS: if it stays on this machine, or has crossed the network so already.
+func mayGoInClear(r *http.Request, addr string) bool {
+	to, _ := netip.ParseAddrPort(addr) // A name is taken for another machine's.
+	from := CallerOf(r).From
+	return to.Addr().IsLoopback() || r.TLS == nil && from.IsValid() && !from.IsLoopback()
 }

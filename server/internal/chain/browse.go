@@ -2,6 +2,7 @@ package chain
 
 import (
 	"iter"
+	"time"
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -42,6 +43,27 @@ func (c *Chain) Descendants(path string) int {
 
 // Watched yields every path that is watched on this server.
 func (c *Chain) Watched() iter.Seq[watch.Watched] { return c.watches.Browse() }
+
+// Watchers returns how each of this server's sessions watches path.
+func (c *Chain) Watchers(path string) map[int64]watch.Kinds {
+	bySession := map[int64]watch.Kinds{}
+	for client, kind := range c.watches.BrowseWatchers(path) {
+		bySession[client.Session] |= kind
+	}
+	return bySession
+}
+
+// Deadline returns when a session will expire, if this server leads.
+func (c *Chain) Deadline(session int64) (deadline time.Time, isKnown bool) {
+	if leader, leads := c.route.(*Leader); leads {
+		for id, deadline := range leader.sessions.Deadlines() {
+			if id == session {
+				return deadline, true
+			}
+		}
+	}
+	return deadline, false
+}
 
 // SessionDetails is what a session has. Only the server that it is connected to knows its watches and its activity.
 type SessionDetails struct {

@@ -62,17 +62,19 @@ func (s *Visibility) judgePath(path string) (hides, isAbsent bool) {
 	return isAbsent || slices.ContainsFunc(s.lists, s.Hides), isAbsent
 }
 
-// Filter deletes the paths that are hidden, and the sessions that are left with none, and counts those paths.
-// Apache's lists have watches on znodes that are yet to be made, so such a path stays if its parent would.
+// HidesWatch is [Visibility.HidesPath], but judges a znode that is yet to be made by its parent.
+func (s *Visibility) HidesWatch(path string) bool {
+	hides, isAbsent := s.judgePath(path)
+	if slash := strings.LastIndexByte(path, '/'); isAbsent && slash >= 0 {
+		return s.HidesPath(path[:max(slash, 1)])
+	}
+	return hides
+}
+
+// Filter deletes the paths that [Visibility.HidesWatch] hides, and the sessions that are left with none, and counts those paths.
 func (s *Visibility) Filter(bySession map[int64][]string) (hidden int) {
 	for id, paths := range bySession {
-		bySession[id] = slices.DeleteFunc(paths, func(path string) bool {
-			hides, isAbsent := s.judgePath(path)
-			if slash := strings.LastIndexByte(path, '/'); isAbsent && slash >= 0 {
-				return s.HidesPath(path[:max(slash, 1)])
-			}
-			return hides
-		})
+		bySession[id] = slices.DeleteFunc(paths, s.HidesWatch)
 		if hidden += len(paths) - len(bySession[id]); len(bySession[id]) == 0 {
 			delete(bySession, id)
 		}

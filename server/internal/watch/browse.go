@@ -42,6 +42,30 @@ func (t *Table[W]) BrowseOf(w W) iter.Seq[Watched] {
 	})
 }
 
+// BrowseWatchers yields each watcher of path, once for each kind of watch that it has there.
+func (t *Table[W]) BrowseWatchers(path string) iter.Seq2[W, Kinds] {
+	return base.PairsUnderBriefLocks(&t.mu, func(yield func(W, Kinds) bool) {
+		all := t.byPath[path]
+		for i := 0; all != nil && i < len(all.byKind); i++ {
+			for w := range all.byKind[i] {
+				if !yield(w, 1<<i) {
+					return
+				}
+			}
+		}
+	})
+}
+
+// Names returns a word for each of the kinds.
+func (k Kinds) Names() (names []string) {
+	for kind, name := range []string{Data: "data", Children: "children", Persistent: "persistent", Recursive: "recursive"} {
+		if name != "" && int(k)&kind != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // PathsOf counts the paths that w watches.
 func (t *Table[W]) PathsOf(w W) int {
 	t.mu.Lock()

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 
@@ -27,6 +28,16 @@ func badRequest(message string) error {
 }
 
 type route func(*request) (any, error)
+
+// explainDenial blames the password if there is one, since signing in accepts any.
+func (r *request) explainDenial(failsTo, otherwise string) string {
+	for _, id := range r.who.Identities() {
+		if id.Scheme == "digest" {
+			return fmt.Sprintf("the password that you gave for %q does not %s: it is mistyped, or that user lacks the right", id.User, failsTo)
+		}
+	}
+	return otherwise
+}
 
 // oneAtATime is for a route that walks a collection of any size. One runs at a time, so
 // that all viewers together take one core, and none starts for a viewer who has gone.

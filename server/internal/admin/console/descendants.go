@@ -39,6 +39,7 @@ type descent struct {
 	visible *chain.Visibility
 	filter  proto.Filter
 	prefix  string // The subtree's path, with a slash at its end.
+	search  []byte
 	limit   int
 
 	last         string // Of the znodes that have been passed, shown or not.
@@ -47,6 +48,7 @@ type descent struct {
 
 func (r *request) descendants() (_ any, err error) {
 	d := &descent{request: r, visible: r.serving.VisibleTo(r.who), descendantsView: descendantsView{Items: []childView{}}}
+	d.search = []byte(r.query.Get("search"))
 	if d.limit, err = r.limit(); err != nil {
 		return nil, err
 	}
@@ -105,7 +107,7 @@ func (d *descent) pick(dir string, from []byte, isFirst bool) (picked []childVie
 			if isFirst {
 				d.Hidden++
 			}
-		case (order > 0 || order == 0 && isFirst) && (child.Children > 0 || d.filter.Passes(child.IsEphemeral())):
+		case (order > 0 || order == 0 && isFirst) && (child.Children > 0 || d.passes(child.Name, child.IsEphemeral())):
 			least.Add(describeChild(child))
 		}
 	}
@@ -115,13 +117,17 @@ func (d *descent) pick(dir string, from []byte, isFirst bool) (picked []childVie
 	return least.Sorted()
 }
 
+func (d *descent) passes(name []byte, isEphemeral bool) bool {
+	return d.filter.Passes(isEphemeral) && bytes.Contains(name, d.search)
+}
+
 // add returns false if the page is full.
 func (d *descent) add(above string, child childView) bool {
 	if len(d.Items) == d.limit || d.bytes >= fullBytes {
 		return false
 	}
 	d.last = above[len(d.prefix):] + string(child.Name)
-	if d.filter.Passes(child.Mode == modes[proto.Ephemeral]) {
+	if d.passes(child.Name, child.Mode == modes[proto.Ephemeral]) {
 		child.Name = childName(d.last)
 		text, _ := json.Marshal(child) // A failure comes again when the list is sent.
 		d.Items, d.bytes = append(d.Items, child), d.bytes+len(text)

@@ -41,3 +41,17 @@ func (r *request) survey() (view ensembleView) {
 }
 
 func (r *request) top() (any, error) { return admin.Top(r.http, r.Reporter, r.serving, r.who) }
+
+// askOthers passes on each other member's answer, and returns those that gave none.
+func (r *request) askOthers(call health.Call, take func(member *int64, answer health.Answer)) (skipped []health.Source) {
+	survey, members := admin.MembersAsCaller(r.http, r.Reporter, r.serving)
+	sources, answers := survey.CallOthers(r.http.Context(), members, call)
+	for i, source := range sources {
+		if source.Problem != "" {
+			skipped = append(skipped, source)
+		} else if members[i].Role == "" {
+			take(source.ID, answers[i])
+		}
+	}
+	return skipped
+}

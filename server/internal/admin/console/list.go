@@ -20,6 +20,8 @@ type list[T any] struct {
 	Items []T `json:"items"`
 	// More counts those that come after Items.
 	More int `json:"more"`
+	// Next is what to go on after, or empty on the last page.
+	Next string `json:"next"`
 	// Hidden counts those that the viewer may not see. It ignores every filter, which could otherwise spell them out.
 	Hidden int `json:"hidden"`
 
@@ -43,13 +45,17 @@ func newList[T any](r *request, order func(a, b T) int) (*list[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	return &list[T]{least: base.NewLeast(limit, order)}, nil
+	return listOf(limit, order), nil
+}
+
+func listOf[T any](limit int, order func(a, b T) int) *list[T] {
+	return &list[T]{least: base.NewLeast(limit, order)}
 }
 
 func (l *list[T]) add(item T) { l.least.Add(item) }
 
 // finish must follow the last add.
-func (l *list[T]) finish() *list[T] {
+func (l *list[T]) finish(cursor func(T) string) *list[T] {
 	first, more := l.least.Sorted()
 	kept := 0
 	for size := 0; kept < len(first) && size < fullBytes; kept++ {
@@ -57,5 +63,12 @@ func (l *list[T]) finish() *list[T] {
 		size += len(text)
 	}
 	l.Items, l.More = append([]T{}, first[:kept]...), l.More+more+len(first)-kept
+	return l.withNext(cursor)
+}
+
+func (l *list[T]) withNext(cursor func(T) string) *list[T] {
+	if l.More > 0 && len(l.Items) > 0 {
+		l.Next = cursor(l.Items[len(l.Items)-1])
+	}
 	return l
 }

@@ -83,7 +83,7 @@ func (r *request) mayReadPast() error {
 	switch {
 	case !r.who.IsSuper():
 		return admin.Refuse(http.StatusForbidden, "not-super",
-			"the past holds secrets that were deleted on purpose; sign in as the user in DigestAuthenticationProvider.superDigest")
+			r.explainDenial("make a superuser", "the past holds secrets that were deleted on purpose; sign in as the user in DigestAuthenticationProvider.superDigest"))
 	case r.Bucket == nil:
 		return errNoBucket
 	}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"net/http"
 	"strings"
-	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/chain"
@@ -13,73 +13,60 @@ import (
 )
 
 func parseSessionID(text string) (id health.SessionID, err error) {
-	if err := id.UnmarshalText([]byte(text)); err != nil {
+	if err := id.UnmarshalText([]byte(cmp.Or(text, "0"))); err != nil {
 		return 0, badRequest(err.Error())
 	}
 	return id, nil
 }
 
 type sessionSummary struct {
-	ID             health.SessionID `json:"id"`
-	Connection     *connection      `json:"connection,omitempty"` // Nil unless it is to this server.
-	EphemeralCount int              `json:"ephemeralCount"`
-	WatchedCount   int              `json:"watchedCount"`
-}
-
-type connection struct {
-	Client        string    `json:"client"`
-	Established   time.Time `json:"established"`
-	TimeoutMs     int64     `json:"timeoutMs"`
-	Received      int64     `json:"received"`
-	Sent          int64     `json:"sent"`
-	Queued        int       `json:"queued"`
-	LastOperation string    `json:"lastOperation,omitempty"`
-	MeanLatencyMs float64   `json:"meanLatencyMs"`
-}
-
-func describeConnection(d port.Detail) *connection {
-	return &connection{
-		Client: d.Peer.String(), Established: d.Established.UTC(), TimeoutMs: d.Timeout.Milliseconds(),
-		Received: d.Received, Sent: d.Sent, Queued: d.Queued,
-	}
-}
-
-// addHoldings must follow the setting of Connection.
-func (s *sessionSummary) addHoldings(held chain.SessionDetails) {
-	s.EphemeralCount, s.WatchedCount = held.EphemeralCount, held.WatchedCount
-	if c := s.Connection; c != nil {
-		_, mean, _ := held.Activity.Latencies()
-		c.LastOperation, c.MeanLatencyMs = held.Activity.Op.Call(), float64(mean)/float64(time.Millisecond)
-	}
+	ID             health.SessionID   `json:"id"`
+	Connection     *health.Connection `json:"connection,omitempty"` // Nil unless it is to this server.
+	EphemeralCount int                `json:"ephemeralCount"`
+	WatchedCount   int                `json:"watchedCount"`
 }
 
 // sessions lists those that are connected to this server.
 func (r *request) sessions() (any, error) {
-	after, err := parseSessionID(cmp.Or(r.query.Get("after"), "0"))
+	after, err := parseSessionID(r.query.Get("after"))
 	if err != nil {
 		return nil, err
 	}
-	found, err := newList(r, func(a, b sessionSummary) int { return cmp.Compare(a.ID, b.ID) })
+	idOf := func(d port.Detail) health.SessionID { return health.SessionID(d.Session) }
+	limit, err := r.limit()
 	if err != nil {
 		return nil, err
 	}
+	found := base.NewLeast(limit, func(a, b port.Detail) int { return cmp.Compare(idOf(a), idOf(b)) })
+	matches := admin.SessionSearch(r.query.Get("search"))
 	for d := range r.Port.Browse() {
-		if id := health.SessionID(d.Session); id > after {
-			found.add(sessionSummary{ID: id, Connection: describeConnection(d)})
+		if idOf(d) > after && matches(d) {
+			found.Add(d)
 		}
 	}
-	for i := range found.finish().Items {
-		s := &found.Items[i]
-		held, _ := r.serving.SessionDetails(int64(s.ID))
-		s.addHoldings(held)
+	first, more := found.Sorted()
+	page := &list[sessionSummary]{Items: []sessionSummary{}, More: more}
+	for _, d := range first {
+		held, _ := r.serving.SessionDetails(d.Session)
+		page.Items = append(page.Items, sessionSummary{idOf(d), admin.DescribeConnection(d, held), held.EphemeralCount, held.WatchedCount})
 	}
-	return found, nil
+	return page.withNext(func(s sessionSummary) string { return s.ID.String() }), nil
 }
 
 type sessionView struct {
 	sessionSummary
-	Ephemerals *list[string]      `json:"ephemerals"`
-	Watched    *list[watchedPath] `json:"watched"`
+	// Elsewhere is its connection to another member.
+	Elsewhere *remoteConnection `json:"elsewhere,omitempty"`
+	// ExpiresInMs is only for one that no member was found to be connected to.
+	ExpiresInMs *int64             `json:"expiresInMs,omitempty"`
+	Skipped     []health.Source    `json:"skipped,omitempty"`
+	Ephemerals  *list[string]      `json:"ephemerals"`
+	Watched     *list[watchedPath] `json:"watched"`
+}
+
+type remoteConnection struct {
+	Member *int64 `json:"member"`
+	*health.Connection
 }
 
 func (r *request) session() (any, error) {
@@ -87,30 +74,41 @@ func (r *request) session() (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	here := admin.SessionState(r.Port, r.serving, id)
+	view := sessionView{sessionSummary: sessionSummary{ID: id, Connection: here.Connection}, ExpiresInMs: here.ExpiresInMs}
+	if here.Connection == nil {
+		view.Skipped = r.askOthers(health.Call{Session: &id}, func(member *int64, answer health.Answer) {
+			if view.ExpiresInMs = cmp.Or(view.ExpiresInMs, answer.Session.ExpiresInMs); answer.Session.Connection != nil {
+				view.Elsewhere = &remoteConnection{member, answer.Session.Connection}
+			}
+		})
+	}
 	held, isOpen := r.serving.SessionDetails(int64(id))
-	if !isOpen {
+	if view.Elsewhere != nil { // It may be local to that member.
+		view.ExpiresInMs = nil
+	} else if !isOpen {
 		return nil, admin.Refuse(http.StatusNotFound, "no-session", "it has been closed, or has expired")
 	}
-	view := sessionView{sessionSummary: sessionSummary{ID: id}}
-	for d := range r.Port.Browse() {
-		if health.SessionID(d.Session) == id {
-			view.Connection = describeConnection(d)
-			break
-		}
-	}
-	view.addHoldings(held)
+	return oneAtATime(func(r *request) (any, error) {
+		err := r.addHoldings(&view, held)
+		return view, err
+	})(r)
+}
+
+func (r *request) addHoldings(view *sessionView, held chain.SessionDetails) (err error) {
+	view.EphemeralCount, view.WatchedCount = held.EphemeralCount, held.WatchedCount
 	if view.Ephemerals, err = newList(r, strings.Compare); err != nil {
-		return nil, err
+		return err
 	}
-	visible := r.serving.VisibleTo(r.who)
+	after, search, visible := r.query.Get("after"), r.query.Get("search"), r.serving.VisibleTo(r.who)
 	for path := range held.Ephemerals {
 		if visible.HidesPath(path) {
 			view.Ephemerals.Hidden++
-		} else {
+		} else if path > after && strings.Contains(path, search) {
 			view.Ephemerals.add(path)
 		}
 	}
-	view.Ephemerals.finish()
-	view.Watched, err = r.listWatched(held.Watched)
-	return view, err
+	view.Ephemerals.finish(func(path string) string { return path })
+	view.Watched, err = r.listWatched(held.Watched, r.query.Get("watchedAfter"))
+	return err
 }

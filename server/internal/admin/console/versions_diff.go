@@ -15,7 +15,8 @@ const (
 	maxDiffLines = 200
 	maxDiffBytes = 32 << 10
 	maxLineBytes = 8 << 10
-	maxIndenting = 4 << 20
+	maxJSONBytes = 256 << 10
+	maxJSONDepth = 16
 )
 
 // dataChange compares a znode's data with what it had before.
@@ -34,7 +35,7 @@ func compareData(before []byte, hasBefore bool, after []byte) *dataChange {
 	if !utf8.Valid(before) || !utf8.Valid(after) {
 		c.Form, c.IsCut = "hex", max(len(before), len(after)) > previewBytes
 		before, after = hexLines(before), hexLines(after)
-	} else if a, b := indentedJSON(before), indentedJSON(after); a != nil && b != nil && !bytes.Equal(a, b) {
+	} else if a, b := indentedJSON(before, maxJSONBytes), indentedJSON(after, maxJSONBytes); a != nil && b != nil && !bytes.Equal(a, b) {
 		c.Form, before, after = "json", a, b
 	}
 	_, hunks, _ := strings.Cut(udiff.Unified("", "", asLines(before), asLines(after)), "\n@@")
@@ -68,14 +69,27 @@ func hexLines(data []byte) []byte {
 }
 
 // indentedJSON takes no data for an empty document. It returns nil for all but objects and
-// arrays, and for one that may be so deep that it would grow beyond all proportion.
-func indentedJSON(data []byte) []byte {
+// arrays, and for one that is so deep that it would grow beyond all proportion.
+func indentedJSON(data []byte, maxBytes int) []byte {
 	if len(data) == 0 {
 		return []byte{}
 	}
+	if len(data) > maxBytes || !utf8.Valid(data) || !json.Valid(data) {
+		return nil
+	}
+	tokens, depth, deepest := json.NewDecoder(bytes.NewReader(data)), 0, 0
+	tokens.UseNumber()
+	for token, err := tokens.Token(); err == nil; token, err = tokens.Token() {
+		switch token {
+		case json.Delim('{'), json.Delim('['):
+			depth++
+		case json.Delim('}'), json.Delim(']'):
+			depth--
+		}
+		deepest = max(deepest, depth)
+	}
 	var indented bytes.Buffer
-	depth := bytes.Count(data, []byte("{")) + bytes.Count(data, []byte("["))
-	if depth == 0 || depth > maxIndenting/len(data) || json.Indent(&indented, data, "", "  ") != nil {
+	if deepest == 0 || deepest > maxJSONDepth || json.Indent(&indented, data, "", "  ") != nil {
 		return nil
 	}
 	return indented.Bytes()

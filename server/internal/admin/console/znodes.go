@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"fmt"
 	"iter"
 	"net/http"
 	"strings"
@@ -36,6 +37,8 @@ type znodeView struct {
 	Stat    statView   `json:"stat"`
 	ACL     []aclEntry `json:"acl"`
 	Preview []byte     `json:"preview"` // Nil for null data.
+	// Indented is the data for people to read, if it is JSON.
+	Indented string `json:"indented,omitempty"`
 }
 
 type statView struct {
@@ -90,7 +93,7 @@ func (r *request) browse() (tree.Node, iter.Seq[tree.Child], error) {
 	case proto.NoNode:
 		return n, nil, admin.Refuse(http.StatusNotFound, "no-node", "it has been deleted, or the path is mistyped")
 	}
-	return n, nil, admin.Refuse(http.StatusForbidden, "no-auth", "its ACL does not let you read it; sign in as a user that it names")
+	return n, nil, admin.Refuse(http.StatusForbidden, "no-auth", r.explainDenial("open it", "its ACL does not let you read it; sign in as a user that it names"))
 }
 
 func (r *request) znode() (any, error) {
@@ -102,6 +105,7 @@ func (r *request) znode() (any, error) {
 	return znodeView{
 		Path: r.query.Get("path"), Mode: modes[mode], TTLMs: ttlMs, Stat: describeStat(n.ClientStat()),
 		ACL: r.describeACL(n.ACL), Preview: n.Data[:min(len(n.Data), previewBytes)],
+		Indented: string(indentedJSON(n.Data, previewBytes)),
 	}, nil
 }
 
@@ -157,26 +161,54 @@ func describeChild(child tree.Child) childView {
 
 func compareNames(a, b childView) int { return bytes.Compare(a.Name, b.Name) }
 
-func (r *request) children() (any, error) {
-	found, err := newList(r, compareNames)
-	if err != nil {
-		return nil, err
+// sequenceOrder is that in which sequential children were made, after all others by name.
+// No sequence number is as high as the parent's counter, which tells most other digits apart.
+func sequenceOrder(counter int32) func(a, b childView) int {
+	const digits = 10
+	above := fmt.Appendf(nil, "%0*d", digits, counter)
+	sequence := func(name []byte) []byte {
+		suffix := name[max(len(name)-digits, 0):]
+		if len(suffix) < digits || bytes.Compare(suffix, above) >= 0 || len(bytes.TrimLeft(suffix, "0123456789")) > 0 {
+			return nil
+		}
+		return suffix
 	}
+	return func(a, b childView) int {
+		if order := bytes.Compare(sequence(a.Name), sequence(b.Name)); order != 0 {
+			return order
+		}
+		return compareNames(a, b)
+	}
+}
+
+func (r *request) children() (any, error) {
 	filter, err := r.filter()
 	if err != nil {
 		return nil, err
 	}
-	_, children, err := r.browse()
+	parent, children, err := r.browse()
 	if err != nil {
 		return nil, err
 	}
-	after, prefix, visible := []byte(r.query.Get("after")), []byte(r.query.Get("prefix")), r.serving.VisibleTo(r.who)
+	order, isKnown := map[string]func(a, b childView) int{
+		"": compareNames, "name": compareNames, "sequence": sequenceOrder(parent.CVersion),
+	}[r.query.Get("order")]
+	if !isKnown {
+		return nil, badRequest("order must be name or sequence")
+	}
+	found, err := newList(r, order)
+	if err != nil {
+		return nil, err
+	}
+	after, visible := childView{Name: childName(r.query.Get("after"))}, r.serving.VisibleTo(r.who)
+	prefix, search := []byte(r.query.Get("prefix")), []byte(r.query.Get("search"))
 	for child := range children {
 		if visible.Hides(child.ACL) {
 			found.Hidden++
-		} else if bytes.Compare(child.Name, after) > 0 && bytes.HasPrefix(child.Name, prefix) && filter.Passes(child.IsEphemeral()) {
-			found.add(describeChild(child))
+		} else if view := describeChild(child); bytes.HasPrefix(child.Name, prefix) && bytes.Contains(child.Name, search) &&
+			filter.Passes(child.IsEphemeral()) && order(view, after) > 0 {
+			found.add(view)
 		}
 	}
-	return found.finish(), nil
+	return found.finish(func(c childView) string { return string(c.Name) }), nil
 }

@@ -18,6 +18,7 @@ export function offerSignIn(changed) {
 		isSignedIn = user !== null;
 		setDigest(isSignedIn ? `${user}:${password}` : null);
 		account.textContent = isSignedIn ? `Sign out ${user}` : "Sign in";
+		account.title = isSignedIn ? `A password is tried only by each znode's ACL. You gave one for ${user}.` : "";
 		changed();
 	}
 
@@ -27,7 +28,7 @@ export function offerSignIn(changed) {
 	account.addEventListener("click", () => (isSignedIn ? become(null) : dialog.showModal()));
 	form.addEventListener("submit", (event) => {
 		event.preventDefault();
-		become(find("#user", HTMLInputElement).value.trim(), find("#password", HTMLInputElement).value);
+		become(find("#user", HTMLInputElement).value, find("#password", HTMLInputElement).value);
 		dialog.close();
 	});
 }

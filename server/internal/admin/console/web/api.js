@@ -20,9 +20,8 @@ let headers = {};
 
 /** @param {string | null} credential "user:password", or null to sign out. */
 export function setDigest(credential) {
-	// A header holds bytes, one a character.
 	const bytes = String.fromCharCode(...new TextEncoder().encode(credential ?? ""));
-	headers = credential === null ? {} : { Authorization: `digest ${bytes}` };
+	headers = credential === null ? {} : { Authorization: `digest-base64 ${btoa(bytes)}` };
 }
 
 /**
@@ -49,7 +48,7 @@ async function call(route, query, signal, read, accept = "*/*") {
  * @import * as shapes from "./shapes.js"
  * @typedef {{server: shapes.Server, ensemble: shapes.Ensemble, bucket: shapes.Bucket, top: shapes.Top,
  *   sessions: shapes.List<shapes.ConnectedSession>, [session: `sessions/${string}`]: shapes.Session,
- *   watches: shapes.List<shapes.Watched>, znode: shapes.Znode, "znode/children": shapes.List<shapes.Child>,
+ *   watches: shapes.List<shapes.Watched>, "watches/sessions": shapes.Watchers, znode: shapes.Znode, "znode/children": shapes.List<shapes.Child>,
  *   "znode/descendants": shapes.Descendants, point: shapes.PastPoint, "znode/history": shapes.Versions}} Routes
  */
 

@@ -31,6 +31,11 @@ export function bytes(n) {
 	);
 }
 
+/** @param {number} n */
+export function exactBytes(n) {
+	return `${count(n)} B`;
+}
+
 /** @param {number} ms */
 export function duration(ms) {
 	if (ms === 0) {

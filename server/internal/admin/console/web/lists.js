@@ -1,37 +1,56 @@
-// What stands below a list that is not all there.
+// What stands above and below a list that is not all there.
 
 import { html } from "./dom.js";
 import { count } from "./format.js";
-import { footer } from "./parts.js";
-import { currentRoute, href } from "./route.js";
+import { field, footer } from "./parts.js";
+import { currentRoute, FIRST_PAGE, href } from "./route.js";
 
 /** @import {List} from "./shapes.js" */
 
 /**
- * The links to a list's first page and its next, where there are such.
- * @param {string | false | undefined} next What the next begins after.
+ * The server's cursors lead only forwards, so this has the way back: from each page that has been offered, to the one before.
+ * @type {Map<string, string>}
  */
-export function pageLinks(next) {
+const trail = new Map();
+
+/**
+ * The links to a list's other pages, where there are such.
+ * @param {string} next What the next begins after.
+ * @param {keyof FIRST_PAGE} name The part of the query that has the list's cursor.
+ */
+export function pageLinks(next, name = "after") {
 	const { page, query } = currentRoute();
+	const current = query[name] ?? "";
+	/** @param {string} cursor */
+	const key = (cursor) => JSON.stringify([name, cursor, href(page, { ...query, ...FIRST_PAGE })]);
 	/**
 	 * @param {string} label
-	 * @param {string} after
+	 * @param {string} cursor
 	 */
-	const link = (label, after) => html("a", { class: "button", id: label.toLowerCase(), href: href(page, { ...query, after }) }, label);
-	return [query.after && link("First", ""), next && link("Next", next)];
+	const link = (label, cursor) =>
+		html("a", { class: "button", id: `${label.toLowerCase()}-${name}`, href: href(page, { ...query, [name]: cursor }) }, label);
+	const previous = current ? trail.get(key(current)) : undefined;
+	if (next) {
+		trail.set(key(next), current);
+	}
+	return [current && link("First", ""), previous !== undefined && link("Previous", previous), next && link("Next", next)];
 }
 
 /**
- * @template T
- * @param {List<T>} list
+ * @param {List<unknown>} list
  * @param {string} whyHidden
- * @param {(item: T) => string} [cursor] For a list that has pages.
+ * @param {keyof FIRST_PAGE} [name]
  */
-export function listFooter(list, whyHidden, cursor) {
-	const last = list.items.at(-1);
+export function listFooter(list, whyHidden, name) {
 	return footer(
-		...(cursor ? pageLinks(last && list.more > 0 && cursor(last)) : []),
+		...pageLinks(list.next, name),
 		list.more > 0 && html("span", {}, `${count(list.more)} more.`),
 		list.hidden > 0 && html("span", {}, `${count(list.hidden)} hidden: ${whyHidden}.`),
 	);
+}
+
+/** @param {string} label */
+export function searchField(label) {
+	const { page, query } = currentRoute();
+	return field("search", label, query.search ?? "", (search) => href(page, { ...query, ...FIRST_PAGE, search }));
 }

@@ -13,6 +13,7 @@ import { topPage } from "./page-top.js";
 import { watchesPage } from "./page-watches.js";
 import { znodesPage } from "./page-znodes.js";
 import { badge, muted, notice, refusedCard, stack } from "./parts.js";
+import { turnPage } from "./place.js";
 import { currentRoute, href } from "./route.js";
 
 /** @typedef {(query: Record<string, string>, left: AbortSignal) => Promise<Node>} Page */
@@ -34,14 +35,19 @@ async function missingPage() {
 	return notice("There is no such page", "Choose one above.");
 }
 
-/** @param {string} page */
-function markInNavigation(page) {
+/**
+ * @param {string} page
+ * @param {Record<string, string>} query
+ */
+function markInNavigation(page, { path, id, at, view }) {
 	document.title = "Paddock";
 	for (const link of document.querySelectorAll("nav a")) {
 		const isCurrent = link.getAttribute("href") === href(page);
 		link.ariaCurrent = isCurrent ? "page" : null;
 		if (isCurrent) {
-			document.title = `${link.textContent} · Paddock`;
+			document.title = [path ?? id, view === "history" && "History", at && `at ${at}`, link.textContent, "Paddock"]
+				.filter(Boolean)
+				.join(" · ");
 		}
 	}
 }
@@ -50,7 +56,7 @@ async function show() {
 	visit.abort();
 	visit = new AbortController();
 	const [{ signal }, { page, query }] = [visit, currentRoute()];
-	markInNavigation(page);
+	markInNavigation(page, query);
 	if (!serverState) {
 		return;
 	}
@@ -62,17 +68,8 @@ async function show() {
 	if (signal.aborted) {
 		return;
 	}
-	// The keyboard stays on a control that the next page has too, such as "Next".
-	const focused = main.contains(document.activeElement) ? document.activeElement : null;
-	main.replaceChildren(content);
+	turnPage(main, content);
 	main.ariaBusy = null;
-	if (focused) {
-		const successor = document.getElementById(focused.id) ?? main;
-		successor.focus({ preventScroll: true });
-		if (successor instanceof HTMLInputElement) {
-			successor.selectionStart = successor.value.length;
-		}
-	}
 }
 
 function serverStateLine() {
@@ -95,10 +92,7 @@ follow(forever, () => {
 		show();
 	}
 });
-addEventListener("hashchange", () => {
-	scrollTo(0, 0);
-	show();
-});
+addEventListener("hashchange", show);
 offerSignIn(() => {
 	// What the last viewer could see goes at once.
 	visit.abort();

@@ -2,13 +2,13 @@
 
 import { get } from "./api.js";
 import { html } from "./dom.js";
-import { bytes, compact, duration, moment, sentence } from "./format.js";
+import { bytes, compact, duration, moment } from "./format.js";
 import { literal } from "./literal.js";
-import { card, choice, code, muted, notice, pageHeading, sessionLink, stack, table, terms, znodeLink } from "./parts.js";
+import { card, choice, code, muted, notice, pageHeading, sessionLink, skipped, stack, table, terms, znodeLink } from "./parts.js";
 
 /**
  * @import {Column} from "./parts.js"
- * @import {Client, Load, Place, Source} from "./shapes.js"
+ * @import {Client, Load, Place} from "./shapes.js"
  */
 
 /** @type {Column<Load>[]} */
@@ -41,11 +41,6 @@ const PATH = ["Path", ({ path, below }) => (path ? html("span", {}, below && mut
  */
 function recent(rows, layout) {
 	return rows.length > 0 ? table(rows, layout) : notice("No recent requests");
-}
-
-/** @param {Source} member */
-function skipped({ id, address, problem }) {
-	return problem && notice(`Server ${id} is skipped`, `${address ?? "No address"}: ${sentence(problem)}`, "warn");
 }
 
 /** @type {import("./main.js").Page} */

@@ -2,8 +2,8 @@
 
 import { get, getSlowly } from "./api.js";
 import { html } from "./dom.js";
-import { bytes, count, duration, moment } from "./format.js";
-import { listFooter, pageLinks } from "./lists.js";
+import { count, duration, exactBytes, moment } from "./format.js";
+import { listFooter, pageLinks, searchField } from "./lists.js";
 import { literal } from "./literal.js";
 import {
 	badge,
@@ -53,15 +53,16 @@ function crumbs(path) {
 	return html("span", { class: "crumbs" }, root, ...links);
 }
 
-/** @typedef {{path: string, at: string, view: string, kind: string, prefix: string, after: string}} Query */
+/** @typedef {{path: string, at: string, view: string, kind: string, order: string, search: string, after: string}} Query */
 
 /** @param {Query} query */
-function listChoices({ view, kind }) {
+function listChoices({ view, kind, order }) {
 	return html(
 		"div",
 		{ class: "heading" },
 		choice("List", "view", view, ["children", "subtree"]),
 		choice("Kind", "kind", kind, ["all", "persistent", "ephemeral"]),
+		view !== "subtree" && choice("Order", "order", order, ["sequence", "name"]),
 	);
 }
 
@@ -74,32 +75,32 @@ function znodeTable(path, znodes, heading) {
 	return table(znodes, [
 		[heading, ({ name }) => znodeLink(cleanPath(`${path}/${name}`), name), "wide"],
 		["", ({ mode }) => mode !== "persistent" && badge(mode, "info")],
-		["Data", ({ dataLength }) => bytes(dataLength), "number"],
+		["Data", ({ dataLength }) => exactBytes(dataLength), "number"],
 		["Children", ({ numChildren }) => count(numChildren), "number"],
 	]);
 }
 
 /** @param {Query} query */
 async function childrenCard(query) {
-	const { path, at, kind, prefix, after } = query;
-	const children = await get("znode/children", { path, at, kind, prefix, after });
+	const { path, at, kind, order, search, after } = query;
+	const children = await get("znode/children", { path, at, kind, order, search, after });
 	return card(
 		"Children",
-		[field("prefix", "Names that begin with", prefix, (prefix) => href("znodes", { path, at, kind, prefix }))],
+		[searchField("Search the names")],
 		listChoices(query),
 		children.items.length > 0 ? znodeTable(path, children.items, "Name") : notice("No children to show"),
-		listFooter(children, "not readable by you", ({ name }) => name),
+		listFooter(children, "not readable by you"),
 	);
 }
 
 /** @param {Query} query */
 async function subtreeCard(query) {
-	const { path, at, kind, after } = query;
-	const { items, next, total, hidden } = await get("znode/descendants", { path, at, kind, after });
+	const { path, at, kind, search, after } = query;
+	const { items, next, total, hidden } = await get("znode/descendants", { path, at, kind, search, after });
 	const none = next ? notice("None so far", "Next goes on with the search.") : notice("No znodes to show");
 	return card(
 		"Subtree",
-		[muted(`${count(total)} below, of all kinds`)],
+		[muted(`${count(total)} below, of all kinds`), searchField("Search the names")],
 		listChoices(query),
 		items.length > 0 ? znodeTable(path, items, "Path") : none,
 		footer(...pageLinks(next), hidden > 0 && html("span", {}, `${count(hidden)} hidden here: not readable by you.`)),
@@ -124,7 +125,7 @@ function statCard({ mode, ttlMs, stat }) {
 			"Data version": count(stat.version),
 			"Children version": count(stat.cversion),
 			"ACL version": count(stat.aversion),
-			Owner: stat.ephemeralOwner && sessionLink(stat.ephemeralOwner),
+			Owner: stat.ephemeralOwner && (currentPoint() ? code : sessionLink)(stat.ephemeralOwner),
 			"Time to live": ttlMs !== undefined && duration(ttlMs),
 		}),
 	);
@@ -173,9 +174,9 @@ function heading({ path, at, view }) {
 		pageHeading(
 			crumbs(path),
 			field("path", "Go to a path", "", (typed) =>
-				href("znodes", { path: cleanPath(typed.trim()), at, view: view === "history" ? view : "" }),
+				href("znodes", { path: cleanPath(typed.trimStart()), at, view: view === "history" ? view : "" }),
 			),
-			field("at", "Go to a UTC time or a zxid", "", (typed) => href("znodes", { path, at: typed.trim() })),
+			field("at", "UTC time or zxid to go to", "", (typed) => href("znodes", { path, at: typed.trim() })),
 		),
 		html("div", { class: "tabs" }, tab("Znode", ""), tab("History", "history")),
 	);
@@ -202,8 +203,11 @@ function pastPage(query, signal) {
 }
 
 /** @type {import("./main.js").Page} */
-export async function znodesPage({ path = "/", at = "", view = "children", kind = "all", prefix = "", after = "" }, signal) {
-	const query = { path: cleanPath(path), at, view, kind, prefix, after };
+export async function znodesPage(
+	{ path = "/", at = "", view = "children", kind = "all", order = "sequence", search = "", after = "" },
+	signal,
+) {
+	const query = { path: cleanPath(path), at, view, kind, order, search, after };
 	if (view === "history") {
 		return stack(at && pastBanner(query.path, at), heading(query), await historyCard(query, signal));
 	}

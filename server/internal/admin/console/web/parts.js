@@ -4,7 +4,7 @@ import { Refusal } from "./api.js";
 import { html } from "./dom.js";
 import { sentence } from "./format.js";
 import { literalPath } from "./literal.js";
-import { currentPoint, currentRoute, go, href, reload } from "./route.js";
+import { currentPoint, currentRoute, FIRST_PAGE, go, href, reload } from "./route.js";
 
 /** @import {Content} from "./dom.js" */
 
@@ -130,7 +130,7 @@ export function choice(label, name, current, values) {
 			{
 				class: "button",
 				id: `${name}-${value}`,
-				href: href(page, { ...query, [name]: value, after: "" }),
+				href: href(page, { ...query, ...FIRST_PAGE, [name]: value }),
 				"aria-current": String(value === current),
 			},
 			value,
@@ -189,6 +189,11 @@ export function refused(error, detail) {
 	}
 	const [title, tone] = REFUSALS[error.code] ?? ["The server refused that", "bad"];
 	return notice(title, detail ?? sentence(error.message), tone);
+}
+
+/** @param {import("./shapes.js").Source} member */
+export function skipped({ id, address, problem }) {
+	return problem && notice(`Server ${id} is skipped`, `${address ?? "No address"}: ${sentence(problem)}`, "warn");
 }
 
 /** @param {unknown} error */

@@ -1,5 +1,8 @@
 // The page's address, which is all in the fragment: #/znodes?path=/app
 
+/** The parts of a query that are cursors. */
+export const FIRST_PAGE = { after: "", watchedAfter: "" };
+
 /**
  * @param {string} page
  * @param {Record<string, string>} [query] Empty values are left out.

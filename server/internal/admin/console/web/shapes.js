@@ -21,8 +21,10 @@
  *   queued: number, lastOperation?: string, meanLatencyMs: number}} Connection
  * @typedef {{id: string, ephemeralCount: number, watchedCount: number}} SessionCounts
  * @typedef {SessionCounts & {connection: Connection}} ConnectedSession
- * @typedef {SessionCounts & {connection?: Connection, ephemerals: List<string>, watched: List<Watched>}} Session
+ * @typedef {SessionCounts & {connection?: Connection, elsewhere?: Connection & {member: number}, expiresInMs?: number,
+ *   skipped?: Source[], ephemerals: List<string>, watched: List<Watched>}} Session
  * @typedef {{path: string, kinds: string[], sessions?: number}} Watched
+ * @typedef {List<{id: string, member?: number, client: string, kinds: string[]}> & {skipped?: Source[]}} Watchers
  *
  * @typedef {{requests: number, bytes: number, serverMs: number, slowedMs: number}} Load
  * @typedef {{session: string, member?: number, address: string, identities?: string[]}} Client
@@ -36,7 +38,7 @@
  *   cversion: number, aversion: number, ephemeralOwner?: string, dataLength: number, numChildren: number}} Stat
  * @typedef {Identity & {permissions: string[]}} Access
  * @typedef {{path: string, mode: string, ttlMs?: number, stat: Stat, acl: Access[],
- *   preview: string | null}} Znode
+ *   preview: string | null, indented?: string}} Znode
  * @typedef {{name: string, mode: string, dataLength: number, numChildren: number}} Child
  * @typedef {{items: Child[], next: string, total: number, hidden: number}} Descendants
  *
@@ -52,7 +54,7 @@
 
 /**
  * @template T
- * @typedef {{items: T[], more: number, hidden: number}} List
+ * @typedef {{items: T[], more: number, next: string, hidden: number}} List
  */
 
 export {};

@@ -13,8 +13,8 @@ import { badge, card, footer, muted, notice } from "./parts.js";
 
 const LANE_HEIGHT = 62;
 const BEND = 14;
-/** The share of the width, in per cent, that the times at both ends of a lane need. */
-const ROOM_FOR_TWO = 35;
+/** The share of the width, in per cent, that a time takes when the picture is at its narrowest. */
+const LABEL_WIDTH = 38;
 
 /** @type {Record<string, string>} */
 const ORIGINS = { "first-boot": "First boot", adopted: "Adopted from a disk", recovered: "Recovered", operator: "Restored by an operator" };
@@ -56,16 +56,16 @@ function fork({ timeline, parent, place }, index, lanes) {
  */
 function labels({ timeline: { restorable, base, last }, place }) {
 	const [first, final] = [restorable[0]?.from, restorable.at(-1)?.to];
+	const [start, end] = [place(base), place(last)];
 	/** @param {string} text */
-	const atStart = (text) => svg("text", { x: `${place(base)}%`, dx: 8, y: -12 }, text);
-	if (!first || !final) {
-		return [atStart("expired")];
+	const atStart = (text) => svg("text", { x: `${start}%`, dx: 8, y: -12 }, text);
+	/** @param {string} text */
+	const atEnd = (text) => svg("text", { x: `${end}%`, dx: -8, y: -12, "text-anchor": "end" }, text);
+	if (first && final && end - start >= 2 * LABEL_WIDTH) {
+		return [atStart(`from ${moment(first.time)}`), atEnd(`to ${moment(final.time)}`)];
 	}
-	if (base === last) {
-		return [atStart(moment(final.time))];
-	}
-	const atEnd = svg("text", { x: `${place(last)}%`, dx: -8, y: -12, "text-anchor": "end" }, `to ${moment(final.time)}`);
-	return place(last) - place(base) < ROOM_FOR_TWO ? [atEnd] : [atStart(`from ${moment(first.time)}`), atEnd];
+	const text = final ? `to ${moment(final.time)}` : "expired";
+	return [end - start < LABEL_WIDTH && start <= 100 - LABEL_WIDTH ? atStart(text) : atEnd(text)];
 }
 
 /**

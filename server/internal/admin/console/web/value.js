@@ -2,9 +2,9 @@
 
 import { getData } from "./api.js";
 import { html } from "./dom.js";
-import { bytes } from "./format.js";
+import { bytes, exactBytes } from "./format.js";
 import { literal } from "./literal.js";
-import { button, card, footer, muted, notice, refused } from "./parts.js";
+import { button, card, footer, muted, refused } from "./parts.js";
 import { currentPoint } from "./route.js";
 
 /** @import {Znode} from "./shapes.js" */
@@ -39,34 +39,49 @@ function asHex(data) {
 /** @param {string} path */
 async function download(path) {
 	const url = URL.createObjectURL(await getData(path, currentPoint()));
-	html("a", { href: url, download: "znode.bin" }).click();
+	const name = [path.slice(path.lastIndexOf("/") + 1) || "root", currentPoint()].filter(Boolean).join("@");
+	html("a", { href: url, download: `${name}.bin` }).click(); // No client's name decides how a file is opened.
 	URL.revokeObjectURL(url);
 }
 
 /** @param {Znode} znode */
-export function valueCard({ path, preview, stat }) {
+export function valueCard({ path, preview, indented, stat }) {
 	if (!preview) {
-		return card("Data", [], notice(preview === null ? "Null" : "Empty"));
+		return card("Data", [], html("p", { class: "footer muted" }, preview === null ? "Null" : "Empty"));
 	}
 	const data = Uint8Array.from(atob(preview), (byte) => byte.charCodeAt(0));
 	const isCut = data.length < stat.dataLength;
 	const text = asText(data, isCut);
 	const shown = html("pre", { class: "value", tabindex: 0 });
-	let isHex = text === undefined;
-	const show = () => {
-		shown.classList.toggle("hex", isHex);
-		shown.replaceChildren(isHex ? asHex(data) : literal(text ?? ""));
-		toggle.ariaPressed = String(isHex);
+	/**
+	 * @param {string} label
+	 * @param {() => Node | string} render
+	 */
+	const form = (label, render) => {
+		const control = button(label, () => {
+			shown.replaceChildren(render());
+			for (const other of forms) {
+				other.ariaPressed = String(other === control);
+			}
+		});
+		return control;
 	};
-	const toggle = button("Hex", () => {
-		isHex = !isHex;
-		show();
+	/** @type {HTMLButtonElement[]} */
+	const forms = [
+		...(indented ? [form("JSON", () => literal(indented))] : []),
+		...(text === undefined ? [] : [form("Text", () => literal(text))]),
+		form("Hex", () => asHex(data)),
+	];
+	forms[0]?.click();
+	const failure = html("div", { role: "alert" });
+	const save = button("Download", () => {
+		failure.replaceChildren();
+		download(path).catch((error) => failure.replaceChildren(refused(error)));
 	});
-	show();
-	const save = button("Download", () => download(path).catch((error) => shown.replaceWith(refused(error))));
 	return card(
 		"Data",
-		[muted(bytes(stat.dataLength)), text !== undefined && toggle, save],
+		[muted(exactBytes(stat.dataLength)), ...(forms.length > 1 ? forms : []), save],
+		failure,
 		shown,
 		footer(isCut && `This is the first ${bytes(data.length)}. A download has it all.`),
 	);

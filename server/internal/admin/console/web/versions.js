@@ -2,7 +2,7 @@
 
 import { getSlowly } from "./api.js";
 import { html } from "./dom.js";
-import { bytes, moment, sentence } from "./format.js";
+import { exactBytes, moment, sentence } from "./format.js";
 import { pageLinks } from "./lists.js";
 import { literal, literalPath } from "./literal.js";
 import { badge, card, choice, code, footer, muted, notice } from "./parts.js";
@@ -35,7 +35,7 @@ function diff(lines) {
  */
 function dataChange({ operation }, { length, form, diff: lines, hasBefore, isCut }) {
 	const notes = [
-		operation !== "delete" && `${bytes(length)}.`,
+		operation !== "delete" && `${exactBytes(length)}.`,
 		form === "json" && lines.length > 0 && "The JSON is indented.",
 		hasBefore && !isCut && lines.length === 0 && operation === "setData" && "The data is as it was.",
 		!hasBefore && "What it held before is not among the versions that were read.",

@@ -1,0 +1,114 @@
+package server_test
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
+
+// pages follows a list's cursor two items at a time, and returns one field of each.
+func (m *machine) pages(route, field string) (values []string) {
+	m.t.Helper()
+	for after := ""; ; {
+		var page struct {
+			Items []map[string]any
+			Next  string
+		}
+		if err := json.Unmarshal(m.view(route+"&limit=2&after="+url.QueryEscape(after)).want(http.StatusOK).body, &page); err != nil {
+			m.t.Fatal(err)
+		}
+		for _, item := range page.Items {
+			values = append(values, fmt.Sprint(item[field]))
+		}
+		if after = page.Next; after == "" {
+			return values
+		}
+	}
+}
+
+func TestConsoleListsArePagedSearchedAndOrdered(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(nil)).start()
+	s, other := m.dial(), m.dial()
+	s.do(create("/q", ""))
+	for _, prefix := range []string{"z-lock-", "a-lock-", "m-read-"} {
+		s.do(createAs(proto.EphemeralSequential, "/q/"+prefix))
+	}
+	s.do(create("/q/user-1234567890", ""))
+	for _, path := range []string{"/q/z-lock-0000000000", "/q/a-lock-0000000001", "/q", "/"} {
+		s.do(watchData(path))
+	}
+	other.do(watchData("/q"))
+	id := fmt.Sprintf("%#x", s.Handshake.Session)
+	for _, c := range [][3]string{
+		{"znode/children?path=/q&order=sequence", "name", "user-1234567890 z-lock-0000000000 a-lock-0000000001 m-read-0000000002"},
+		{"znode/children?path=/q&search=lock", "name", "a-lock-0000000001 z-lock-0000000000"},
+		{"znode/descendants?path=/&search=-read", "name", "q/m-read-0000000002"},
+		{"watches?", "path", "/q / /q/a-lock-0000000001 /q/z-lock-0000000000"},
+		{"watches?search=z-", "path", "/q/z-lock-0000000000"},
+		{"sessions?search=" + strings.ToUpper(id[2:]), "id", id},
+		{fmt.Sprint("sessions?search=", s.Handshake.Session), "id", id},
+		{"sessions?search=127.0.0.1:", "id", fmt.Sprintf("%s %#x", id, other.Handshake.Session)},
+		{"sessions?search=192.0.2", "id", ""},
+	} {
+		if got := strings.Join(m.pages(c[0], c[1]), " "); got != c[2] {
+			t.Errorf("%s gives %s, want %s", c[0], got, c[2])
+		}
+	}
+	first := m.view("sessions/" + id + "?limit=1&search=lock")
+	second := m.view("sessions/" + id + "?search=lock&after=" + first.at("ephemerals", "next") + "&watchedAfter=" + first.at("watched", "next"))
+	second.shows("[/q/z-lock-0000000000]", "ephemerals", "items")
+	second.shows("/q/z-lock-0000000000", "watched", "items", 0, "path")
+	for _, bad := range []string{"watches?after=/q", "znode/children?path=/q&order=size", "watches/sessions", "watches/sessions?path=/&after=me"} {
+		m.view(bad).want(http.StatusBadRequest)
+	}
+}
+
+func TestConsoleFindsSessionsAndWatchersOnAnyMember(t *testing.T) {
+	t.Parallel()
+	leader, a, b := startTrio(t, withAdmin(nil))
+	var ids []string
+	var last session
+	for _, p := range []*peer{leader, a, a, b, b} {
+		last = p.dial()
+		last.expect(proto.NoNode, proto.Request{Op: proto.OpExists, Path: "/awaited", Watch: true})
+		ids = append(ids, fmt.Sprintf("%#x", last.Handshake.Session))
+	}
+	if got := a.pages("watches/sessions?path=/awaited", "id"); !slices.Equal(got, slices.Sorted(slices.Values(ids))) {
+		t.Errorf("the watchers are %s, want %s", got, ids)
+	}
+	route := "sessions/" + ids[len(ids)-1]
+	remote := a.view(route)
+	remote.shows(b.view("server").at("id"), "elsewhere", "member")
+	remote.shows(b.view(route).at("connection", "client"), "elsewhere", "client")
+	remote.shows(nil, "expiresInMs")
+
+	last.Close()
+	a.awaitView(route, nil, "elsewhere")
+	if gone := a.view(route); gone.at("expiresInMs") == "<nil>" || gone.at("skipped") != "<nil>" {
+		t.Errorf("a session without a connection is %s", gone.body)
+	}
+	id := b.view("server").at("id")
+	b.stop()
+	a.view("watches/sessions?path=/awaited").shows(id, "skipped", 0, "id")
+}
+
+func TestConsoleTakesAPasswordAsTypedAndBlamesAWrongOne(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, withAdmin(nil)).start()
+	m.dial().do(createFor("/anns", "digest", adminDigest("ann", "pw ")))
+	as := func(login string) adminReply {
+		return m.view("znode?path=/anns", "Authorization", "digest-base64 "+base64.StdEncoding.EncodeToString([]byte(login)))
+	}
+	as("ann:pw ").want(http.StatusOK)
+	if message := as("ann:pw").want(http.StatusForbidden).at("message"); !strings.Contains(message, `the password that you gave for "ann" does not open it`) {
+		t.Errorf("the message is %q", message)
+	}
+}
