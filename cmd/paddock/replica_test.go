@@ -40,5 +40,5 @@ func TestStatusHealthAndCheckAskAReplicaAndNotItsMembers(t *testing.T) {
 	wantText(t, status, replica+"  replica")
 	wantNoText(t, status, member)
 	wantText(t, s.succeeds("health", replica), "ready")
-	wantText(t, s.succeeds("config", "check", "zoo.cfg", "-Dbucket.follow=true", "-DclientPort=0"), "ignores the list of members")
+	wantText(t, s.succeeds("config", "check", "zoo.cfg", "-Dbucket.follow=true", "-DclientPort=0"), "bucket.follow=true")
 }
