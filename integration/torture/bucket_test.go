@@ -66,13 +66,18 @@ func (b *faultyBucket) take(step faultStep) {
 
 func (b *faultyBucket) serve(w http.ResponseWriter, r *http.Request, store http.Handler) {
 	caller, _, _ := net.SplitHostPort(r.RemoteAddr)
+	b.hookFor(func(id int) bool { return host(id) == caller })(w, r, store)
+}
+
+// hookFor returns what the faults in force do to a request of the given servers.
+func (b *faultyBucket) hookFor(isCaller func(id int) bool) rig.Hook {
 	hook := rig.Pass
 	for key := range b.faults.Range {
-		if f := key.(*fault); slices.ContainsFunc(f.Targets, func(id int) bool { return host(id) == caller }) {
+		if f := key.(*fault); slices.ContainsFunc(f.Targets, isCaller) {
 			hook = b.harm(f.Kind)
 		}
 	}
-	hook(w, r, store)
+	return hook
 }
 
 func (b *faultyBucket) harm(kind faultKind) rig.Hook {

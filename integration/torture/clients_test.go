@@ -26,6 +26,8 @@ const (
 type clients struct {
 	t        testing.TB
 	sessions []*session
+	tick     time.Duration
+	ctx      context.Context
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
 }
@@ -33,32 +35,33 @@ type clients struct {
 // startClients runs the clients until stop or the end of the test. They watch a [ledger.Ledger].
 func startClients(t testing.TB, addrs []string, tick time.Duration) *clients {
 	ctx, cancel := context.WithCancel(t.Context())
-	c := &clients{t: t, cancel: cancel}
+	c := &clients{t: t, tick: tick, ctx: ctx, cancel: cancel}
 	t.Cleanup(c.stop)
-	start := func(name string, timeout time.Duration, w worker, addrs ...string) {
-		s := &session{name: name, timeout: timeout, tick: tick}
-		first := len(c.sessions)
-		c.sessions = append(c.sessions, s)
-		c.running.Go(func() {
-			if err := s.run(ctx, w, addrs, first); err != nil {
-				t.Errorf("a client that %s (session %#x): %v", name, s.hello.Session, err)
-			}
-		})
-	}
-	start("watches data", lastingSession, &oneShot{path: ledger.Folder(0), read: proto.OpGetData, want: proto.NodeDataChanged}, addrs...)
-	start("watches children", lastingSession, &oneShot{path: ledger.Folder(1), read: proto.OpGetChildren2, want: proto.NodeChildrenChanged}, addrs...)
-	start("watches a subtree", lastingSession, &subscriber{folder: ledger.Folder(2)}, addrs...)
-	start("pipelines", lastingSession, &pipeliner{path: "/pipeline-0", pairs: 3}, addrs...)
-	start("pipelines", lastingSession, &pipeliner{path: "/pipeline-1", pairs: 3}, addrs...)
-	start("locks", lastingSession, &contender{}, addrs...)
-	start("locks", lastingSession, &contender{}, addrs...)
-	start("locks and leaves", briefSession, &contender{leaves: true}, addrs...)
-	start("holds a lock", lastingSession, &holder{}, addrs...)
-	start("holds a lock", lastingSession, &holder{}, addrs...)
+	c.start("watches data", lastingSession, &oneShot{path: ledger.Folder(0), read: proto.OpGetData, want: proto.NodeDataChanged}, addrs...)
+	c.start("watches children", lastingSession, &oneShot{path: ledger.Folder(1), read: proto.OpGetChildren2, want: proto.NodeChildrenChanged}, addrs...)
+	c.start("watches a subtree", lastingSession, &subscriber{folder: ledger.Folder(2)}, addrs...)
+	c.start("pipelines", lastingSession, &pipeliner{path: "/pipeline-0", pairs: 3}, addrs...)
+	c.start("pipelines", lastingSession, &pipeliner{path: "/pipeline-1", pairs: 3}, addrs...)
+	c.start("locks", lastingSession, &contender{}, addrs...)
+	c.start("locks", lastingSession, &contender{}, addrs...)
+	c.start("locks and leaves", briefSession, &contender{leaves: true}, addrs...)
+	c.start("holds a lock", lastingSession, &holder{}, addrs...)
+	c.start("holds a lock", lastingSession, &holder{}, addrs...)
 	for _, addr := range addrs { // So whoever leads has a writer.
-		start("stays on one server", lastingSession, &pipeliner{path: "/" + addr, pairs: 1}, addr)
+		c.start("stays on one server", lastingSession, &pipeliner{path: "/" + addr, pairs: 1}, addr)
 	}
 	return c
+}
+
+func (c *clients) start(name string, timeout time.Duration, w worker, addrs ...string) {
+	s := &session{name: name, timeout: timeout, tick: c.tick}
+	first := len(c.sessions)
+	c.sessions = append(c.sessions, s)
+	c.running.Go(func() {
+		if err := s.run(c.ctx, w, addrs, first); err != nil {
+			c.t.Errorf("a client that %s (session %#x): %v", name, s.hello.Session, err)
+		}
+	})
 }
 
 // await waits until each client has done its work once more. It ends a test that has failed.

@@ -49,6 +49,7 @@ type cluster struct {
 	reconfigurer reconfigurer
 	rivals       *rivals
 	greed        greed
+	replica      *replica
 	// operator is never started. Commands take its settings.
 	operator *rig.Server
 }
@@ -67,6 +68,7 @@ func startCluster(t *testing.T, dir string, apache []int, durability string) *cl
 	}
 	c.reconfigurer.addrs, c.operator = c.Addrs(), rig.NewPaddock(t, nil)
 	c.bucket.attach(c.operator)
+	c.startReplica(own)
 	return c
 }
 
@@ -166,6 +168,7 @@ func (c *cluster) harm(m *rig.Member, f *fault) {
 		m.Signal(syscall.SIGTERM)
 	case faultPause:
 		m.Pause()
+		c.replica.Signal(syscall.SIGSTOP) // It may be paused already.
 	case faultWipe:
 		c.wipe(m)
 	case faultRollBack:
@@ -177,6 +180,7 @@ func (c *cluster) revive(m *rig.Member, f *fault) {
 	switch f.Kind {
 	case faultPause:
 		m.Resume()
+		c.replica.Signal(syscall.SIGCONT)
 	case faultKill, faultStop, faultWipe, faultRollBack:
 		m.Kill() // A clean stop may be cut short.
 		m.Launch()

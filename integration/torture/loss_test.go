@@ -42,6 +42,7 @@ func (c *cluster) wantTreeToOutliveObjects(want tree) {
 		c.awaitRestorableTip()
 		restored, _ := c.restore()
 		c.must(compareTrees(want, map[string]tree{"the bucket": restored}))
+		c.awaitReplicaTree(want)
 		c.t.Logf("after the loss of %s, the bucket restores that tree again", loss.name)
 	}
 }
@@ -94,7 +95,8 @@ func (c *cluster) wantTreeToOutliveDisks() {
 			}
 			return err
 		})
-		c.t.Logf("with %d disks %s, five servers have the latest tree again", loss.disks, loss.name)
+		c.awaitReplicaTree(want)
+		c.t.Logf("with %d disks %s, five servers and the replica have the latest tree again", loss.disks, loss.name)
 	}
 }
 

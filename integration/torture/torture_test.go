@@ -59,12 +59,14 @@ func TestTorture(t *testing.T) {
 	r.wantSameDigests()
 	// The copy is known to be the ensemble's tree, and no election can interrupt its audit.
 	final, restored := r.wantSameTrees()
+	r.awaitReplicaTree(final)
 	r.wantSoundBucket()
 	r.load.audit(t, restored.Dial())
 	r.wantTreeToOutliveObjects(final)
 	if len(r.apache) == 0 {
 		r.wantTreeToOutliveDisks()
 	}
+	r.wantReplicaProven()
 	r.wantNoCrashLogged()
 }
 
@@ -88,6 +90,7 @@ func newRun(t *testing.T, seed uint64) *run {
 	r.wantClocksToJump()
 	r.settle()
 	r.load, r.began = startLoad(t, r.Addrs(), r.tick), time.Now()
+	r.watchReplica(r.load)
 	r.backUpAll()
 	return r
 }
@@ -159,12 +162,14 @@ func (r *run) play(round faultRound, leader *rig.Member) {
 	}
 }
 
-// recover waits until every client goes on and every server serves, and returns the leader.
+// recover waits until every client goes on, every server serves and the replica has the round's writes, and returns the leader.
 func (r *run) recover() *rig.Member {
+	written := r.replica.witness.version()
 	r.load.await()
 	if len(r.apache) == 0 {
 		_ = r.compareDigests(r.digests, 0) // Under writes, the servers need not have come equally far.
 	}
+	r.awaitReplica(written, r.digests)
 	return r.settle()
 }
 
