@@ -23,6 +23,7 @@ func (w *world) begin() {
 		c := w.newClient()
 		w.spawn(func() { c.run(home) })
 	}
+	w.startReplica()
 	w.sites[0].each((*machine).start)
 	w.runFor(w.UpTo(w.beats(4)))
 	w.takeBackups()

@@ -96,6 +96,7 @@ func (w *world) noteSettled(r *restored) {
 		w.isDamaged, w.healedAt, w.firstPromised = false, w.now(), r.timeline.Timeline
 	}
 	w.kept = r.head
+	w.awaitReplica(r)
 }
 
 // outliveAgeRule requires that a rule a little longer than bucket.retain takes nothing that the tip needs, also of an idle cluster.

@@ -88,6 +88,14 @@ var mutants = []mutant{
 	{"a fork under sync takes the next epoch", mixed + ".*" + copies, "internal/bucket/fork.go", "shortEpochLeap = 1 << 10", "shortEpochLeap = 1"},
 	{"a session is answered while it ends", onlySync, "server/internal/chain/client.go", "if !c.touch() {", "if !c.touch() && false {"},
 	{"sync is left unrecorded", mixed, "server/internal/shipping/shipping.go", ".Sync && s.latestTerm()", ".Sync && s.Config.Bucket.Sync && s.latestTerm()"},
+
+	// Replicas.
+	{"a replica heeds no notice", operator, "internal/bucket/follow_listing.go", " && !f.head.hasNotice() && !f.lacksClaim", " && !f.lacksClaim"},
+	{"a replica looks for no new owner", async, "internal/bucket/follow_listing.go", "ownerKey(f.head.Claim+1)", "ownerKey(0)"},
+	{"a replica trusts any successor", "hasCopies:true hasDamage:true", "internal/bucket/follow_listing.go", "f.isInDoubt = true", "f.isInDoubt = false"},
+	{"a replica takes the slots that it has for a hole", onlySync, "internal/bucket/follow_listing.go", "beat.Slot = max(beat.Slot, o.slot)", "_ = o"},
+	{"a replica looks only at the tail", anywhere, "internal/bucket/follow.go", "f.stall.isListingDue(f.heartbeat)", "false"},
+	{"a replica stays on its timeline", anywhere, "internal/bucket/follow.go", "return f.awaitBase(ctx)", "return nil"},
 }
 
 var violation = regexp.MustCompile(`seed (\d+), at \S+, breaks the rule that [^:]*`)

@@ -11,6 +11,7 @@
 //   - The store holds the objects, and a driver is one process's unreliable way to it.
 //   - Clients add to a chain of znodes, each of which can follow only the one before it.
 //     So a tree shows which history it belongs to, and how far it goes.
+//   - A replica follows the bucket throughout.
 //   - Faults come in phases. After each phase, the bucket must catch up with what is served.
 //   - The checker sees every reply and every object. Each of its rules states its own exceptions.
 package sim
@@ -46,6 +47,10 @@ const (
 	FreshSync   Rule = "a sync shows every write that waited for the bucket"
 	Lease       Rule = "no replaced server serves past its lease"
 	Recovery    Rule = "the bucket restores what is served once faults stop"
+
+	ReplicaGoesOn  Rule = "a replica never goes back within a timeline"
+	ReplicaSync    Rule = "a replica's sync shows what is said to be in the bucket"
+	ReplicaFollows Rule = "a replica catches up once faults stop"
 )
 
 // Violation is a broken rule.
@@ -88,12 +93,14 @@ const (
 	expiries       Milestone = "objects taken by a harmless age rule"
 	clockJumps     Milestone = "jumps of the clock"
 	leftSync       Milestone = "departures from sync"
+	replicaStates  Milestone = "states of a replica"
 )
 
 // Milestones lists them all.
 var Milestones = []Milestone{
 	writes, syncWrites, restores, hangs, lostReplies, duplicates, lateLandings, voidObjects, fences, merges, forks, forksOfTheLive,
 	keptSessions, successions, ensembleForks, operatorForks, staleStarts, superseded, alarms, alarmedStarts, heals, expiries, clockJumps, leftSync,
+	replicaStates,
 }
 
 // Counts says how often each milestone was reached.

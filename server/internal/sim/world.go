@@ -29,7 +29,8 @@ type world struct {
 	machines  []*machine // The last is the operator's.
 	started   sync.Cond  // A process has begun to take clients.
 	inspector *client    // The checker's own.
-	newest    *machine   // The last to start a server.
+	replica   *replica
+	newest    *machine // The last to start a server.
 	hasHung   bool
 	isIdle    bool // Clients only read.
 	streams   uint64
