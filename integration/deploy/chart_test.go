@@ -36,7 +36,8 @@ func render(t *testing.T, args ...string) (string, error) {
 func TestChartPassesLint(t *testing.T) {
 	t.Parallel()
 	const everything = ",newCluster=true,storage.type=emptyDir,tls.clientSecret=a,tls.peerSecret=b,serviceMonitor.enabled=true,prometheusRule.enabled=true"
-	for _, values := range []string{leastValues, leastValues + everything} {
+	const onlyReplicas = ",replicas=0,readReplicas.count=2,readReplicas.identity.azure.clientId=a"
+	for _, values := range []string{leastValues, leastValues + everything + ",readReplicas.count=1", leastValues + onlyReplicas} {
 		_, err := render(t, "lint", "--strict", "--set", values)
 		check(t, err)
 	}
@@ -50,6 +51,9 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"bucket.url=file:///data":    "/bucket/url",
 		"bucket.durability=always":   "/bucket/durability",
 		"replicas=2":                 "/replicas",
+		"replicas=0":                 "set readReplicas.count",
+		"readReplicas.bucket.url=/a": "/readReplicas/bucket/url",
+		`config.bucket\.follow=true`: "the chart sets itself",
 		"storage.size=8":             "/storage/size",
 		"newcluster=true":            "newcluster",
 		`config.db\.autocreate=true`: "the chart sets itself",
@@ -139,6 +143,7 @@ func TestChartOnKubernetes(t *testing.T) {
 		"too few nodes":          c.membersShareNoNode,
 		"resize with TLS":        c.resizesLive,
 		"resize with no volumes": c.resizeOutlivesEveryDisk,
+		"read replicas":          c.servesReadsFromReplicas,
 		"stranger":               c.strangerCannotJoin,
 		"last release":           c.lastReleaseUpgrades,
 		"stale DNS":              c.readinessWaitsForTheDNS,
@@ -173,7 +178,7 @@ func addCertificates(r *release) client.Dialer {
 		return ca
 	}
 	add("peer", "*.paddock-peers."+r.namespace+".svc.cluster.local")
-	ca := add("client", r.ip(1), r.ip(2), r.ip(3), r.ip(4), r.ip(5))
+	ca := add("client", r.ip(0), r.ip(1), r.ip(2), r.ip(3), r.ip(4), r.ip(5))
 	source, err := tlsconf.Open(tlsconf.Settings{
 		KeyStore: tlsconf.Store{Path: ca.Issue("application").KeyStore()}, TrustStore: tlsconf.Store{Path: ca.TrustStore()}, VerifyHosts: true,
 	}, slog.New(slog.DiscardHandler))

@@ -57,7 +57,7 @@ func startKubernetes(t *testing.T) *kubernetes {
 	server.Await("the API server", func() error { return k.call("GET", "/readyz", nil, nil) })
 	rig.Start(t, exec.Command(rig.Tool(t, "kube-controller-manager"), "--kubeconfig", k.kubeconfig,
 		"--secure-port=0", "--leader-elect=false", "--use-service-account-credentials", "--kube-api-qps=200",
-		"--controllers=statefulset,job,disruption,garbagecollector,pvc-protection,nodelifecycle,taint-eviction-controller,podgc",
+		"--controllers=statefulset,deployment,replicaset,job,disruption,garbagecollector,pvc-protection,nodelifecycle,taint-eviction-controller,podgc",
 		"--node-startup-grace-period=1h")) // No Node sends a heartbeat.
 	rig.Start(t, exec.Command(rig.Tool(t, "kube-scheduler"), "--kubeconfig", k.kubeconfig, "--secure-port=0", "--leader-elect=false"))
 	return k

@@ -93,7 +93,7 @@ func TestChartNarrowsTheRulesToItsRelease(t *testing.T) {
 		t.Errorf("the chart has %d of %d rules", len(rules), len(all))
 	}
 	for _, r := range rules {
-		if strings.Count(r.Expr, `{job="zk-paddock-peers", namespace="staging"`) != strings.Count(r.Expr, "{") {
+		if strings.Count(r.Expr, `{job=~"zk-paddock-(peers|replicas)", namespace="staging"`) != strings.Count(r.Expr, "{") {
 			t.Errorf("%s looks beyond the release: %s", r.Alert, r.Expr)
 		}
 	}

@@ -36,9 +36,12 @@ func TestRulesAndDashboardFindTheirMetricsOnRealServers(t *testing.T) {
 	for _, m := range ensemble.Members {
 		members = append(members, openAdminPort(t, m.Server))
 	}
+	replica := rig.NewPaddock(t, rig.Settings{"bucket.url": bucket, "bucket.follow": "true"})
+	members = append(members, openAdminPort(t, replica))
 	foreign := rig.NewPaddock(t, rig.Settings{"bucket.url": "file://" + t.TempDir(), "skipACL": "yes"})
 	p := startPrometheus(t, map[string][]string{"paddock": members, "paddock-foreign": {openAdminPort(t, foreign)}})
 	ensemble.Start(ensemble.Members...)
+	replica.Start()
 	_, err := foreign.Start().Dial().Do(proto.Request{Op: proto.OpMulti, Parts: proto.RaiseCounter("/", 2_000_000_000)})
 	check(t, err)
 	foreign.Stop()

@@ -1,12 +1,15 @@
 # Prometheus alert rules for Paddock. docs/monitoring.md says what to do about each.
 #
 # They watch every job whose name starts with "paddock". Give each ensemble a job, or a
-# namespace, of its own. The Helm chart narrows the rules to its release.
+# namespace, of its own, and its replicas a job whose name ends with "-replicas".
+# The Helm chart narrows the rules to its release.
 groups:
   - name: paddock
     rules:
       - alert: PaddockEnsembleDown
-        expr: count by (job, namespace) (up{job=~"paddock.*"}) unless count by (job, namespace) (serving{job=~"paddock.*"} == 1)
+        expr: >-
+          count by (job, namespace) (up{job=~"paddock.*", job!~".*-replicas"} unless on (job, namespace, instance) replica_state{job=~"paddock.*"})
+          unless count by (job, namespace) (serving{job=~"paddock.*"} == 1 unless on (job, namespace, instance) replica_state{job=~"paddock.*"})
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -22,7 +25,7 @@ groups:
           description: "If it has exited, the last line of its log has the cause."
 
       - alert: PaddockServerNotServing
-        expr: serving{job=~"paddock.*"} == 0
+        expr: serving{job=~"paddock.*"} == 0 unless on (job, namespace, instance) replica_state{job=~"paddock.*"}
         for: 1m
         labels: {severity: warning}
         annotations:
@@ -89,3 +92,14 @@ groups:
         annotations:
           summary: "The bucket of {{ $labels.job }} has a gap or a damaged object."
           description: "'paddock bucket verify' lists them, and says whether the tip can be restored."
+
+      # A replica that has never loaded has no staleness. One that shows a past point is stale on purpose.
+      - alert: PaddockReplicaStale
+        expr: >-
+          count without (value) (replica_state{job=~"paddock.*", value!="frozen"})
+          unless (replica_staleness_ms{job=~"paddock.*"} <= 30000 and serving{job=~"paddock.*"} == 1)
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The replica {{ $labels.instance }} does not serve, or is more than 30 seconds behind."
+          description: "Past bucket.maxStaleness it turns its clients away. 'paddock health' and its log say what it lacks."

@@ -3,7 +3,7 @@ image: ""
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# 1, 3, 5 or 7. An upgrade changes it live.
+# The members: 1, 3, 5 or 7. An upgrade changes it live. With 0, the release has only readReplicas.
 replicas: 3
 # The replicas at the install, for a tool that renders the chart without the cluster. It needs this to change them.
 firstReplicas: 0
@@ -39,6 +39,19 @@ identity:
     clientId: ""
     # Only if it is not the cluster's.
     tenantId: ""
+
+# Servers that serve reads from the bucket alone, behind the Service NAME-replicas. They take the
+# release's tls.clientSecret and other values, except those that are set here.
+readReplicas:
+  count: 0
+  # As above. With a url, as for a copy of the bucket, they take nothing of the release's bucket.
+  bucket: {}
+  # With annotations or an identity, they get the service account NAME-replicas.
+  serviceAccount: {}
+  identity: {}
+  # Keys of zoo.cfg, such as bucket.maxStaleness, on top of the release's config.
+  config: {}
+  resources: {}
 
 storage:
   # "volume" or "emptyDir". Fixed at the install, as are a volume's size and class.

@@ -129,3 +129,47 @@ tests:
         eval_time: 5m
         exp_samples:
           - {labels: '{alertname="PaddockSequenceRunsOut", job="paddock", key="/queue"}', value: 1}
+
+  - name: a replica that is stale or never loads, but not one that is idle, reloads or is frozen
+    interval: 1m
+    input_series:
+      - {series: 'replica_state{job="paddock", instance="stale", value="failing"}', values: 1 1 1 1 stale}
+      - {series: 'replica_state{job="paddock", instance="stale", value="incomplete"}', values: _ _ _ _ 1 1}
+      - {series: 'replica_staleness_ms{job="paddock", instance="stale"}', values: 31000+60000x5}
+      - {series: 'serving{job="paddock", instance="stale"}', values: 1+0x5}
+      - {series: 'replica_state{job="paddock", instance="empty", value="incomplete"}', values: 1+0x5}
+      - {series: 'serving{job="paddock", instance="empty"}', values: 0+0x5}
+      - {series: 'replica_state{job="paddock", instance="idle", value="following"}', values: 1+0x5}
+      - {series: 'replica_staleness_ms{job="paddock", instance="idle"}', values: 11400+0x5}
+      - {series: 'serving{job="paddock", instance="idle"}', values: 1+0x5}
+      - {series: 'replica_state{job="paddock", instance="reloads", value="following"}', values: 1+0x5}
+      - {series: 'replica_staleness_ms{job="paddock", instance="reloads"}', values: 1000+0x5}
+      - {series: 'serving{job="paddock", instance="reloads"}', values: 1 1 1 1 0 0}
+      - {series: 'replica_state{job="paddock", instance="past", value="frozen"}', values: 1+0x5}
+      - {series: 'replica_staleness_ms{job="paddock", instance="past"}', values: 3600000+0x5}
+      - {series: 'serving{job="paddock", instance="past"}', values: 1+0x5}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="PaddockReplicaStale", job="paddock", instance="stale"}', value: 1}
+          - {labels: '{alertname="PaddockReplicaStale", job="paddock", instance="empty"}', value: 1}
+
+  - name: an ensemble that is down, although a replica in its job serves, but not a job of replicas that lacks one
+    interval: 1m
+    input_series:
+      - {series: 'up{job="paddock", instance="member"}', values: 1+0x5}
+      - {series: 'serving{job="paddock", instance="member"}', values: 0+0x5}
+      - {series: 'up{job="paddock", instance="replica"}', values: 1+0x5}
+      - {series: 'up{job="paddock-replicas", instance="replica"}', values: 1+0x5}
+      - {series: 'up{job="paddock-replicas", instance="restarts"}', values: 1 1 1 1 0 0}
+      - {series: 'serving{job="paddock", instance="replica"}', values: 1+0x5}
+      - {series: 'serving{job="paddock-replicas", instance="replica"}', values: 1+0x5}
+      - {series: 'replica_state{job="paddock", instance="replica", value="frozen"}', values: 1+0x5}
+      - {series: 'replica_state{job="paddock-replicas", instance="replica", value="frozen"}', values: 1+0x5}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="PaddockEnsembleDown", job="paddock"}', value: 1}
+          - {labels: '{alertname="PaddockServerNotServing", job="paddock", instance="member"}', value: 1}

@@ -15,6 +15,15 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/component: member
 {{- end }}
 
+{{- define "paddock.replicaLabels" -}}
+{{ include "paddock.labels" . }}
+app.kubernetes.io/component: replica
+{{- end }}
+
+{{- define "paddock.replicaCount" -}}
+{{ dig "count" 0 (.Values.readReplicas | default dict) | int | default "" }}
+{{- end }}
+
 {{- define "paddock.peerDomain" -}}
 {{ include "paddock.name" . }}-peers.{{ .Release.Namespace }}.svc.{{ .Values.clusterDomain }}
 {{- end }}

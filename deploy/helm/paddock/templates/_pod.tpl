@@ -1,6 +1,6 @@
 {{/* What a member's pod shares with that of the job, so that both reach the bucket alike. */}}
 {{- define "paddock.pod" -}}
-serviceAccountName: {{ include "paddock.name" . }}
+serviceAccountName: {{ .account | default (include "paddock.name" .) }}
 automountServiceAccountToken: false
 enableServiceLinks: false
 {{- $context := dict "runAsNonRoot" true "fsGroupChangePolicy" "OnRootMismatch" "seccompProfile" (dict "type" "RuntimeDefault") }}
@@ -57,7 +57,7 @@ env:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ include "paddock.name" . }}
+  name: {{ .account | default (include "paddock.name" .) }}
   labels: {{- include "paddock.labels" . | nindent 4 }}
   annotations:
     {{- $identity := .Values.identity | default dict }}

@@ -13,7 +13,7 @@ pod's revision, so a member keeps its own until the rollout reaches it, and a re
   "dataDir" "/data" "dataLogDir" "/data" "db.autocreate" false
   "standaloneEnabled" false "reconfigEnabled" true "quorumListenOnAllIPs" true
   "admin.enableServer" true "admin.serverAddress" "0.0.0.0" "admin.serverPort" 8080 "admin.forceHttps" false
-  "clientPort" "" "secureClientPort" ""
+  "clientPort" "" "secureClientPort" "" "bucket.follow" (ternary "true" "" (hasKey . "isReplica"))
   "bucket.url" (required "bucket.url is required, such as s3://my-bucket/zookeeper/production" .Values.bucket.url) -}}
 {{- with .Values.bucket.region }}{{ $_ := set $fixed "bucket.region" . }}{{ end -}}
 {{- with .Values.bucket.endpoint }}{{ $_ := set $fixed "bucket.endpoint" . }}{{ end -}}
@@ -23,12 +23,15 @@ pod's revision, so a member keeps its own until the rollout reaches it, and a re
 {{- else -}}
   {{- $_ := set $fixed "clientPort" 2181 -}}
 {{- end -}}
-{{- if .Values.tls.peerSecret -}}
+{{- if and .Values.tls.peerSecret (not .isReplica) -}}
   {{- /* A new member is on no server line yet, so only its reverse name can match a wildcard. */ -}}
   {{- $defaults = merge $defaults (dict "sslQuorum" true "ssl.quorum.allowReverseDnsLookup" true
     "ssl.quorum.keyStore.location" "/tls/peer" "ssl.quorum.trustStore.location" "/tls/peer/ca.crt") -}}
 {{- end -}}
-{{- if .isMember -}}
+{{- if .isReplica -}}
+  {{- $defaults = omit $defaults "bucket.durability" "bucket.maxBacklog" -}}
+  {{- range list "dataDir" "dataLogDir" "db.autocreate" "standaloneEnabled" "reconfigEnabled" "quorumListenOnAllIPs" }}{{ $_ := set $fixed . "" }}{{ end -}}
+{{- else if .isMember -}}
   {{- $stage := include "paddock.peerAuth" . -}}
   {{- $defaults = merge $defaults (dict "quorum.auth.enableSasl" (ne $stage "none")
     "quorum.auth.learnerRequireSasl" (has $stage (list "send" "require")) "quorum.auth.serverRequireSasl" (eq $stage "require")) -}}
@@ -57,7 +60,7 @@ pod's revision, so a member keeps its own until the rollout reaches it, and a re
 {{- range $settings }}{{ if .value }}
 - {name: {{ .name }}, value: {{ toJson .value }}}
 {{- end }}{{ end }}
-{{- if not .isMember }}{{ range $variable, $line := include "paddock.serverLines" . | fromYaml }}
+{{- if not (or .isMember .isReplica) }}{{ range $variable, $line := include "paddock.serverLines" . | fromYaml }}
 - {name: {{ $variable }}, value: {{ quote $line }}}
 {{- end }}{{ end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if .Values.replicas }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -7,3 +8,4 @@ spec:
   maxUnavailable: 1
   selector:
     matchLabels: {{- include "paddock.memberLabels" . | nindent 6 }}
+{{- end }}

@@ -1,4 +1,4 @@
-{{- if not (dig "secret" "" (.Values.peerAuth | default dict)) }}
+{{- if and .Values.replicas (not (dig "secret" "" (.Values.peerAuth | default dict))) }}
 {{- $name := include "paddock.peerSecret" . }}
 apiVersion: v1
 kind: Secret

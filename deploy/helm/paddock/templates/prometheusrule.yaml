@@ -1,7 +1,7 @@
 {{- if .Values.prometheusRule.enabled }}
 {{- if not .Values.serviceMonitor.enabled }}{{ fail "prometheusRule.enabled needs serviceMonitor.enabled, whose job the rules watch" }}{{ end }}
-{{- /* The operator names a job after the Service that it scrapes. */}}
-{{- $release := printf `job="%s-peers", namespace="%s"` (include "paddock.name" .) .Release.Namespace }}
+{{- /* The operator names a job after the Service that it scrapes, and the read replicas' is named to match. */}}
+{{- $release := printf `job=~"%s-(peers|replicas)", namespace="%s"` (include "paddock.name" .) .Release.Namespace }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

@@ -1,3 +1,4 @@
+{{- if .Values.replicas }}
 {{- /*
 One job removes members before their pods go, and the other adds them once their pods exist. A rollback runs the
 hooks that were stored with its revision, so every revision has them. With nothing to change, they end at once.
@@ -61,5 +62,6 @@ spec:
         {{- range $.Values.volumes }}
         - {{ toJson . }}
         {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -3,7 +3,7 @@ With Parallel pods, the StatefulSet controller waits only for those that it has 
 heeds no disruption budget. So it would take member 3 while member 1 recovers, and lose the quorum.
 This refuses it a running pod while another is not ready. The controller tries again by itself.
 */}}
-{{- if .Values.rolloutGuard }}
+{{- if and .Values.rolloutGuard .Values.replicas }}
 {{- $name := printf "%s.%s" (include "paddock.name" .) .Release.Namespace }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

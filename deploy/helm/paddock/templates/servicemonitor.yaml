@@ -1,4 +1,4 @@
-{{- if .Values.serviceMonitor.enabled }}
+{{- if and .Values.serviceMonitor.enabled .Values.replicas }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:

@@ -1,3 +1,4 @@
+{{- if .Values.replicas }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -22,3 +23,4 @@ spec:
     - {name: quorum, port: 2888, targetPort: quorum}
     - {name: election, port: 3888, targetPort: election}
     - {name: admin, port: 8080, targetPort: admin}
+{{- end }}

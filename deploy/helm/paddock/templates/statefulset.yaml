@@ -1,3 +1,4 @@
+{{- if .Values.replicas }}
 {{- $name := include "paddock.name" . }}
 {{- $tls := dict "client" .Values.tls.clientSecret "peer" .Values.tls.peerSecret }}
 
@@ -106,3 +107,4 @@ spec:
         resources:
           requests: {storage: {{ .Values.storage.size }}}
   {{- end }}
+{{- end }}
