@@ -45,7 +45,7 @@ interop_long := $(interop_long)|DriversOnSeaweedFS|DriversOutliveFrozenServer|Re
 interop_long := $(interop_long)|Ensemble(Roles|SyncsALearner)/Paddock_leads_Paddock|LossOfLeaders/Paddock_has
 interop_long := $(interop_long)|TakeTurns/(plain|gz)|KillsUnderLoad/no_bucket|MinIOWasFrozen/minio|DeleteIsUndone/three
 interop_long := $(interop_long)|FollowersOfAnApacheLeader|ReplacedWriterAdded/sync|FollowersOfTheOtherKind|MalformedWriteHasStalled
-interop_long := $(interop_long)|SolrIndexes/two
+interop_long := $(interop_long)|SolrIndexes/two|RealClientsThroughARestart/(Java|zkCli)
 test-interop-short:
 	$(MAKE) test-interop SKIP='$(interop_long)' interop_38='SameAnswersAsApache|DifferencesFrom38|DeparturesFromApache|EnsembleDrops'
 

@@ -12,6 +12,11 @@ import (
 	"github.com/paddock-zk/paddock/integration/internal/rig"
 )
 
+const (
+	python = "/usr/bin/python3" // Only Debian's own sees Debian's kazoo.
+	zkCli  = "/usr/share/zookeeper/bin/zkCli.sh"
+)
+
 // startForClients starts a Paddock whose sessions outlast a restart, and whose containers soon go.
 func startForClients(t *testing.T) *rig.Server {
 	t.Helper()
@@ -27,7 +32,12 @@ func startForClients(t *testing.T) *rig.Server {
 func runClient(t *testing.T, name string, args ...string) {
 	t.Helper()
 	server := startForClients(t)
-	program := rig.Start(t, exec.Command(name, append(args, server.Addr)...))
+	runThroughRestart(t, server, exec.Command(name, append(args, server.Addr)...))
+}
+
+func runThroughRestart(t *testing.T, server *rig.Server, cmd *exec.Cmd) {
+	t.Helper()
+	program := rig.Start(t, cmd)
 	program.AwaitOutput("restart the server\n")
 	server.Kill()
 	server.Start()
@@ -38,6 +48,13 @@ func runClient(t *testing.T, name string, args ...string) {
 
 func runJavaClient(t *testing.T, class string, jars ...string) {
 	t.Helper()
+	command := compileJavaClient(t, class, jars...)
+	runClient(t, command[0], command[1:]...)
+}
+
+// compileJavaClient returns the command that runs it.
+func compileJavaClient(t *testing.T, class string, jars ...string) []string {
+	t.Helper()
 	classes := t.TempDir()
 	classpath := rig.Classpath(t, append(jars, "zookeeper", "slf4j-simple")...) + string(os.PathListSeparator) + classes
 	sources := filepath.Join("testdata", "clients")
@@ -45,12 +62,10 @@ func runJavaClient(t *testing.T, class string, jars ...string) {
 	if err := rig.Start(t, compile).Wait(); err != nil {
 		t.Fatal(err)
 	}
-	runClient(t, rig.Tool(t, "java"), "-cp", classpath, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", class)
+	return []string{rig.Tool(t, "java"), "-cp", classpath, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", class}
 }
 
 func TestKazoo(t *testing.T) {
-	// Only Debian's own Python sees Debian's kazoo.
-	const python = "/usr/bin/python3"
 	if output, err := exec.Command(python, "-c", "import kazoo").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s: run make tools", err, output)
 	}
@@ -62,7 +77,6 @@ func TestJavaClient(t *testing.T) { runJavaClient(t, "JavaClientChecks") }
 func TestCurator(t *testing.T) { runJavaClient(t, "CuratorChecks", "curator-recipes") }
 
 func TestZkCli(t *testing.T) {
-	const zkCli = "/usr/share/zookeeper/bin/zkCli.sh"
 	if _, err := os.Stat(zkCli); err != nil {
 		t.Fatalf("%v: run make tools", err)
 	}

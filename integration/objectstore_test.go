@@ -88,6 +88,7 @@ func TestS3DriversOnSeaweedFS(t *testing.T) {
 }
 
 func checkS3Driver(t *testing.T, driver string, server *rig.S3, quirks storetest.Quirks) {
+	t.Run("StartsListingAtAKey", func(t *testing.T) { wantS3StartKey(t, driver, server) })
 	open := func(t *testing.T, bucket, prefix string) objectstore.Store {
 		return openS3Store(t, driver, awsstore.Config{Endpoint: server.Endpoint, Bucket: bucket, Prefix: prefix})
 	}

@@ -69,6 +69,7 @@ func TestClouds(t *testing.T) {
 			"DownloadResumes":              c.downloadResumes,
 			"FetchesRanges":                c.fetchesRanges,
 			"PrefixIsAFolder":              c.prefixIsAFolder,
+			"StartsListingAtAKey":          c.startsListingAtAKey,
 			"WipedServerComesBack":         c.wipedServerComesBack,
 			"EnsembleLosesEveryDisk/async": func(t *testing.T) { c.ensembleLosesEveryDisk(t, "async") },
 			"EnsembleLosesEveryDisk/sync":  func(t *testing.T) { c.ensembleLosesEveryDisk(t, "sync") },

@@ -84,6 +84,7 @@ func paddockRows() []paddockRow {
 		{"sync-latency", measureSyncLatency}, {"sync-writes", measureSyncWrites}, {"sync-wipe", measureSyncWipe},
 		{"memory-churn", measureChurn}, {"memory-emptied", measureEmptied}, {"memory-large", measureLargeValues}, {"huge", measureHuge},
 		{"crowd", measureCrowd}, {"bucket-lag", measureBucketLag}, {"bucket-reads", measureBucketReads},
+		{"replica-lag", measureReplicaLag}, {"replica-reads", measureReplicaReads},
 	}
 	for _, c := range scaleCases {
 		rows = append(rows, paddockRow{c.row, c.measure})
