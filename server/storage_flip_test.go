@@ -147,6 +147,9 @@ func TestOnlyAnOperatorRestoresATreeThatDiffersFromItsDigest(t *testing.T) {
 
 	m, unchanged := b.machine(nil), b.freeze()
 	m.refuses(bucket.ErrDamaged, "differs from its recorded digest", "paddock restore")
+	_, abandon := b.replica(nil).startWaiting("differs from its recorded digest")
+	abandon()
+	b.replica(settings{"digest.enabled": "false"}).start().serves(want)
 	unchanged()
 	b.check(restore.Job{
 		From: b.open(), To: restore.InPlace{Config: &config.Config{}},

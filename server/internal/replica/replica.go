@@ -31,7 +31,8 @@ import (
 )
 
 const (
-	smallTree = 1 << 20
+	maxPauseBeats = 12
+	smallTree     = 1 << 20
 	// freeWithin is how long the closed connections have to let go of a tree.
 	freeWithin, freeEvery = time.Second, 10 * time.Millisecond
 )
@@ -61,10 +62,14 @@ type Replica struct {
 func (r *Replica) Follow() {
 	r.follower = r.Bucket.Follow(r.Config.Bucket.Heartbeat)
 	r.following.Start(func(ctx context.Context) {
+		pause := r.Config.Bucket.Heartbeat
 		for polls := time.Tick(r.Config.Bucket.PollInterval); ctx.Err() == nil; {
-			r.step(ctx)
-			if r.chain == nil { // A load that fails can cost as much as one that does not.
-				_ = base.Sleep(ctx, r.Config.Bucket.Heartbeat)
+			if r.step(ctx); !errors.Is(r.failure, bucket.ErrDamaged) {
+				pause = r.Config.Bucket.Heartbeat
+			}
+			if r.chain == nil { // A load that fails can cost as much as one that does not, and damage seldom passes soon.
+				_ = base.Sleep(ctx, pause)
+				pause = min(2*pause, maxPauseBeats*r.Config.Bucket.Heartbeat)
 				continue
 			}
 			select {
@@ -121,6 +126,10 @@ func (r *Replica) load(ctx context.Context) error {
 	if err := r.follower.Load(ctx, &loader); err != nil {
 		return err
 	}
+	if loader.Mismatch != 0 && r.Config.Tree.Digest { // An empty member refuses it too.
+		return fmt.Errorf("%w: the tree in %s differs from its recorded digest at %s; run 'paddock bucket verify', or to serve it as it is, "+
+			"set digest.enabled=false", bucket.ErrDamaged, r.Bucket, bucket.Zxid(loader.Mismatch))
+	}
 	state, err := r.newState(&loader)
 	if err == nil {
 		r.chain = r.newChain(state)
@@ -144,7 +153,7 @@ func (r *Replica) freeTree() {
 }
 
 func (r *Replica) newState(loader *tree.Loader) (*chain.State, error) {
-	loader.WaiveDigest() // It is not fatal, as an Apache leader can record a wrong digest.
+	loader.WaiveDigest() // A past tree is shown whatever its digest, as a restore would give it.
 	if err := loader.Finish(r.Config.Storage.TrustFuzzy, r.Log); err != nil {
 		return nil, err
 	}
