@@ -142,21 +142,25 @@ func TestConsoleGivesTheFieldsOfItsSample(t *testing.T) {
 	}
 }
 
-func TestConsoleReadsTheBucketOnceForManyViews(t *testing.T) {
+func TestConsoleReadsTheBucketOnceForManyViewsAndAgainWhenShippingChanges(t *testing.T) {
 	t.Parallel()
 	bucket, _ := newSealedBucket(t)
 	m := bucket.machine(withAdmin(nil)).start()
+	m.awaitView("server", "shipping", "shipping", "state")
 	first := m.view("bucket").want(http.StatusOK)
 	first.shows("recovered", "timelines", 1, "origin")
 	first.shows(first.at("timelines", 0, "restorable", 0, "to", "zxid"), "timelines", 1, "forkedAt")
 	first.shows(first.at("timelines", 1, "base"), "timelines", 1, "newestSnapshots", 0, "zxid")
-	m.link.inject(bucketDown)
 	m.view("bucket").want(http.StatusOK).shows(first.at("asOf"), "asOf")
 
-	down := newTestBucket(t).machine(withAdmin(nil)).start()
-	down.link.inject(bucketDown)
-	reply := down.view("bucket").want(http.StatusBadGateway)
+	m.link.inject(bucketDown)
+	m.awaitView("server", "other", "shipping", "fault")
+	reply := m.view("bucket").want(http.StatusBadGateway)
 	reply.shows("bucket-failed", "error")
 	reply.lacks(errBucketDown.Error())
-	down.awaitLog("the console cannot read the bucket")
+	m.awaitLog("the console cannot read the bucket")
+
+	m.link.inject(nil)
+	m.awaitView("server", "shipping", "shipping", "state")
+	m.view("bucket").want(http.StatusOK)
 }

@@ -110,6 +110,7 @@ export function getData(path, at) {
 
 /**
  * Runs task now, and again after each pause, until the signal. A hidden tab asks for nothing.
+ * The pauses vary, since one in step with shipping would show its steady lag as a slow climb.
  * @param {number} pauseMs
  * @param {AbortSignal} signal
  * @param {() => Promise<void>} task
@@ -117,7 +118,7 @@ export function getData(path, at) {
 export async function repeat(pauseMs, signal, task) {
 	while (!signal.aborted) {
 		await task();
-		await new Promise((resume) => setTimeout(resume, pauseMs));
+		await new Promise((resume) => setTimeout(resume, pauseMs * (0.5 + Math.random())));
 		if (document.hidden) {
 			await new Promise((resume) => document.addEventListener("visibilitychange", resume, { once: true }));
 		}
