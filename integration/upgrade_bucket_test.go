@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -171,7 +172,12 @@ func TestNothingIsShippedInVersion2BeforeTheLastReleaseWouldRefuseIt(t *testing.
 func (b *sharedBucket) wantVersion1(e *rig.Ensemble) {
 	b.t.Helper()
 	marker := fmt.Sprint("/marker-", time.Now().UnixNano())
-	create(b.t, e.AwaitLeader().Dial(), marker, proto.Persistent)
+	conn := e.AwaitLeader().Dial()
+	create(b.t, conn, marker, proto.Persistent)
+	large := proto.Request{Op: proto.OpSetData, Path: marker, Data: make([]byte, 600<<10), Version: proto.AnyVersion}
+	if _, err := conn.DoAll(slices.Repeat([]proto.Request{large}, 6)); err != nil { // A segment then has several frames.
+		b.t.Fatal(err)
+	}
 	beats := map[time.Time]bool{b.awaitCommitted(e).Heartbeat.Written: true}
 	testkit.Await(b.t, "three more heartbeats", func() error {
 		if beats[bucketStatus(b.t, b.spare).Heartbeat.Written] = true; len(beats) <= 3 {
@@ -179,7 +185,7 @@ func (b *sharedBucket) wantVersion1(e *rig.Ensemble) {
 		}
 		return nil
 	})
-	if claims, version := b.keys("owners"), b.version(); len(claims) > 0 || version != 1 {
+	if claims, version := append(b.keys("owners"), b.keys("1/index")...), b.version(); len(claims) > 0 || version != 1 {
 		b.t.Fatalf("the bucket is in version %d, and has %q", version, claims)
 	}
 

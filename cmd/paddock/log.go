@@ -21,6 +21,9 @@ type logCommand struct {
 	leftBehind bool
 	timeline   int
 	listing    txlog.Listing
+
+	showsVersions bool
+	versions      txlog.Versions
 }
 
 func newLogCommand() *cobra.Command {
@@ -34,10 +37,14 @@ It reads every timeline in the bucket or, if no bucket is set, the server's own
 logs. It changes nothing, and is safe beside a running server. A transaction is
 listed whole if it matches every filter. Ranges include both ends.
 
+With --versions, it lists the changes to one znode instead, newest first, going
+back through each fork to the history that it was made from.
+
 With --left-behind, it lists the transactions on a disk that a fork did not take.
 'paddock restore --data-dir' puts their znodes back.`,
 		Example: `  paddock log --config zoo.cfg --path /app --type delete --from-time "2h ago"
   paddock log --config zoo.cfg --bursts --type delete --from-time "2h ago"
+  paddock log --config zoo.cfg --versions --path /app/config --data
   paddock log --config zoo.cfg --user alice --address 10.0.0.0/24
   paddock log --data-dir /var/lib/zookeeper --session 0x100000a2f3e0001 --json
   paddock log --config zoo.cfg --data-dir superseded-20260314T150926.535 --left-behind`,
@@ -63,12 +70,18 @@ With --left-behind, it lists the transactions on a disk that a fork did not take
 	flags.StringSliceVar(&filter.Types, "type", nil, "list only these `types`: "+strings.Join(txlog.TypeNames(), ", "))
 	flags.BoolVar(&c.listing.Contents, "data", false, "show znodes' data and ACLs too")
 	flags.BoolVar(&c.listing.Bursts, "bursts", false, "sum up each session's runs of changes, with the command that undoes each")
+	flags.BoolVar(&c.showsVersions, "versions", false, "list the changes to the znode at --path itself, newest first")
+	flags.IntVar(&c.versions.Limit, "limit", 100, "with --versions, stop after this `number` of them")
+	flags.BoolVar(&c.versions.DeletedChildren, "deleted-children", false, "with --versions, list the deletes of the znode's children too")
 	flags.BoolVar(&c.listing.JSON, "json", false, "print a JSON object a line")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("type", cobra.FixedCompletions(txlog.TypeNames(), cobra.ShellCompDirectiveNoFileComp)))
 	cmd.MarkFlagsMutuallyExclusive("data-dir", "timeline")
 	cmd.MarkFlagsMutuallyExclusive("left-behind", "timeline")
 	cmd.MarkFlagsMutuallyExclusive("bursts", "data")
 	cmd.MarkFlagsMutuallyExclusive("bursts", "left-behind")
+	for _, other := range []string{"bursts", "data-dir", "left-behind"} {
+		cmd.MarkFlagsMutuallyExclusive("versions", other)
+	}
 	return cmd
 }
 
@@ -76,6 +89,12 @@ func (c *logCommand) run(cmd *cobra.Command) error {
 	ctx := cmd.Context()
 	if err := cmp.Or(c.listing.Filter.Check(), c.files.check()); err != nil {
 		return err
+	}
+	if c.showsVersions {
+		return c.listVersions(ctx)
+	}
+	if cmd.Flags().Changed("limit") || c.versions.DeletedChildren {
+		return errors.New("--limit and --deleted-children are only for --versions; add that, or drop them")
 	}
 	c.listing.Restore = c.restoreCommand(c.files)
 	if c.files.dataDir != "" && !c.leftBehind {
@@ -104,6 +123,28 @@ func (c *logCommand) run(cmd *cobra.Command) error {
 		return err
 	}
 	return c.listing.FromBucket(ctx, b, timelines)
+}
+
+func (c *logCommand) listVersions(ctx context.Context) error {
+	switch {
+	case c.listing.Filter.Path == "":
+		return errors.New("--versions lists those of one znode; name it with --path")
+	case c.versions.Limit <= 0:
+		return errors.New("--limit must be at least 1")
+	}
+	cfg, err := c.from.load(c.listing.Log)
+	if err != nil {
+		return err
+	}
+	b, err := cfg.openBucket(ctx)
+	if err == nil && c.timeline != 0 {
+		_, err = b.FindTimeline(ctx, c.timeline)
+	}
+	if err != nil {
+		return err
+	}
+	c.versions.Timeline = c.timeline
+	return c.listing.VersionsFromBucket(ctx, b, c.versions)
 }
 
 func (c *logCommand) listDirectory(ctx context.Context, cfg settings) error {

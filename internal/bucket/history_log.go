@@ -25,11 +25,17 @@ var errHandlerDone = errors.New("the handler has seen enough")
 // With a time, it may begin a little early. Each record has passed its own
 // checksum, but the object around it is verified only afterwards.
 func (b *Bucket) ReadLog(ctx context.Context, t Timeline, from Target, h LogHandler) error {
+	return b.ReadLogWithin(ctx, t, from, "/", h)
+}
+
+// ReadLogWithin is [Bucket.ReadLog] for a handler that wants only the changes at or below a path, and their
+// authors. It leaves out most of the other transactions, where an index rules them out.
+func (b *Bucket) ReadLogWithin(ctx context.Context, t Timeline, from Target, path string, h LogHandler) error {
 	v, err := b.view(ctx, t)
 	if err != nil {
 		return err
 	}
-	walk := logWalk{timelineView: v, handler: h, reached: int64(max(t.Base, from.Zxid-1)), target: v.tip}
+	walk := logWalk{timelineView: v, handler: h, path: path, reached: int64(max(t.Base, from.Zxid-1)), target: v.tip}
 	if !from.Time.IsZero() {
 		err = v.try(ctx, func() error {
 			before, _, err := v.splitAt(ctx, v.usable.segments, from.Time.Add(-1))
@@ -54,6 +60,7 @@ type logWalk struct {
 	*timelineView
 	handler         LogHandler
 	reached, target int64
+	path            string
 	ended           bool
 }
 
@@ -68,7 +75,7 @@ func (w *logWalk) advance(ctx context.Context) error {
 		return errNoRoute
 	}
 	return w.fetch(ctx, download{
-		route:   route,
+		route:   w.narrowToSubtree(ctx, route, w.path),
 		consume: func(o objectInfo, r io.Reader) error { return eachRecord(r, w.reached, o.last, w.visit) },
 		verified: func(objectInfo, label) error {
 			if w.ended {

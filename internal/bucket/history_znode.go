@@ -32,7 +32,7 @@ const (
 type VersionCursor struct {
 	// Timeline is 0 for the newest.
 	Timeline int
-	// Zxid is the newest transaction to look at, or 0 for the timeline's tip.
+	// Zxid is the newest transaction to look at, or 0 for the timeline's tip. It may lie in one that the timeline descends from.
 	Zxid Zxid
 	// Parts, unless it is 0, limits that transaction to its first so many changes.
 	Parts int
@@ -65,6 +65,7 @@ type Version struct {
 	Zxid     Zxid
 	Time     time.Time
 	Session  int64
+	Cxid     int32
 	// Author is nil if it is unknown.
 	Author *txn.Author
 
@@ -161,7 +162,8 @@ func (s *versionSearch) step(ctx context.Context) error {
 	if err := s.try(ctx, func() error { return s.findAuthors(ctx) }); err != nil || s.page.End != "" {
 		return err
 	}
-	if s.reached > int64(s.timeline.Base) || s.timeline.Origin == Adopted { // It lacks what its server did before it shipped there.
+	// An adopted timeline lacks what its server did before it shipped there.
+	if t := s.timeline; s.reached > int64(t.Base) || t.Origin == Adopted && s.reached > int64(t.ForkedAt) {
 		return s.endAtGap(ctx)
 	}
 	if entered, err := s.enterParent(ctx); entered || err != nil {
@@ -199,7 +201,7 @@ func (s *versionSearch) enterParent(ctx context.Context) (entered bool, err erro
 		case err != nil:
 			return false, err
 		case child.ForkedAt != 0 && t.Base <= child.ForkedAt:
-			return true, s.enter(ctx, s.bucket, t, child.ForkedAt)
+			return true, s.enter(ctx, s.bucket, t, min(child.ForkedAt, cmp.Or(s.query.From.Zxid, child.ForkedAt)))
 		}
 	}
 	return false, nil

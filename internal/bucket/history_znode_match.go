@@ -96,7 +96,7 @@ func (f *findings) visit(record wal.Record) (more bool, err error) {
 		if f.query.matches(c) && (t.Zxid < f.upTo || part < f.lastParts) {
 			f.add(Version{
 				Change: *c, Within: t.Type, Timeline: f.timeline, Zxid: Zxid(t.Zxid), Time: record.Time().UTC(),
-				Session: t.Session, Author: author, part: part, needsLookBack: f.authors.dependsOnEarlier(),
+				Session: t.Session, Cxid: t.Cxid, Author: author, part: part, needsLookBack: f.authors.dependsOnEarlier(),
 			})
 		}
 	}

@@ -112,6 +112,9 @@ func randomTxn(r seeded.Random) txn.Txn {
 func (s *scribe) want(q bucket.VersionQuery) (versions []bucket.Version) {
 	for _, v := range slices.Backward(s.versions) {
 		isChild := (v.Type == proto.OpDelete || v.Type == proto.OpDeleteContainer) && path.Dir(v.Path) == q.Path
+		if q.From.Zxid != 0 && v.Zxid > q.From.Zxid {
+			continue
+		}
 		if v.Path == q.Path && q.Kinds != bucket.DeletedChildren || isChild && q.Kinds != bucket.OwnChanges {
 			versions = append(versions, v)
 		}
@@ -149,6 +152,33 @@ func lines(pages []bucket.VersionPage) (lines []string) {
 		}
 	}
 	return lines
+}
+
+// subtreeLog notes the gaps, and the transactions that name a path or one below it.
+type subtreeLog struct {
+	path    string
+	authors txn.Authors
+	lines   []string
+}
+
+func (l *subtreeLog) Record(record wal.Record) bool {
+	var x txn.Txn
+	author, err := l.authors.Next(record), x.Decode(record)
+	paths := append(x.Ephemerals, x.Path)
+	for _, c := range x.Parts {
+		if c.Type != proto.OpCheck {
+			paths = append(paths, c.Path)
+		}
+	}
+	if !x.Failed() && slices.ContainsFunc(paths, func(path string) bool { return tree.IsWithin(path, l.path) }) {
+		l.lines = append(l.lines, fmt.Sprint(x.Zxid, author, err))
+	}
+	return true
+}
+
+func (l *subtreeLog) Gap(after, last bucket.Zxid, damage error) bool {
+	l.lines = append(l.lines, fmt.Sprint(after, last, damage))
+	return true
 }
 
 // unindexed hides a store's indexes.

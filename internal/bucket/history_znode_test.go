@@ -63,8 +63,10 @@ func TestVersionsAgreeWithAModelAndWithThePlainScan(t *testing.T) {
 					t.Fatal("nothing was indexed")
 				}
 				s.compareQueries(r, isWhole, true)
+				s.compareLogs(r)
 				s.spoil(r, "/index/")
 				s.compareQueries(r, isWhole, true)
+				s.compareLogs(r)
 				s.spoil(r, "/logs/")
 				s.compareQueries(r, false, false)
 			})
@@ -125,11 +127,26 @@ func (s *scribe) compareQueries(r seeded.Random, isWhole, segmentsAreSound bool)
 		q := bucket.VersionQuery{
 			Path: path, Kinds: bucket.VersionKinds(r.IntN(3)), Limit: seeded.Pick(r, 23, 100, 5000), MaxBytes: seeded.Pick[int64](r, 0, 1000), OneCore: r.OneIn(2),
 		}
+		if r.OneIn(3) {
+			q.From.Zxid = seeded.Pick(r, s.versions...).Zxid
+		}
 		fast, slow := pages(s.t, indexed, q), pages(s.t, plain, q)
 		s.checkPages(q, fast, isWhole)
 		s.checkPages(q, slow, isWhole)
 		if diff := cmp.Diff(lines(slow), lines(fast)); diff != "" && segmentsAreSound {
 			s.t.Fatalf("%+v: the index changes the answer:\n%s", q, diff)
+		}
+	}
+}
+
+func (s *scribe) compareLogs(r seeded.Random) {
+	from := bucket.Target{Zxid: seeded.Pick(r, 0, seeded.Pick(r, s.versions...).Zxid)}
+	for _, path := range []string{"/seldom", "/a/x", "/b/7"} {
+		fast, slow := &subtreeLog{path: path}, &subtreeLog{path: path}
+		s.must(bucket.New(ranged{s.store}, "").ReadLogWithin(s.t.Context(), s.timeline, from, path, fast))
+		s.must(s.bucket.ReadLog(s.t.Context(), s.timeline, from, slow))
+		if diff := cmp.Diff(slow.lines, fast.lines); diff != "" {
+			s.t.Fatalf("the index changes the log of %s:\n%s", path, diff)
 		}
 	}
 }

@@ -83,6 +83,12 @@ func TestSearchFetchesOnlyTheBlocksThatTouchTheZnodeOrNameItsAuthor(t *testing.T
 		if whole, parts, indexes := s.search(b, bucket.VersionQuery{Path: "/hot0"}); len(whole) > 1 || len(parts) > 80 || len(indexes) > stored+10 {
 			t.Errorf("a hot znode took %d segments, %d blocks and %d reads of indexes", len(whole), len(parts), len(indexes))
 		}
+		log := &subtreeLog{path: "/seldom"}
+		c.must(b.ReadLogWithin(t.Context(), c.timeline, bucket.Target{}, log.path, log))
+		// It takes the first and the last, the run before the last, and the run of each change, where its author is named.
+		if whole := c.store.takeCalls("get 1/logs/"); len(log.lines) != 9 || len(whole) != 3+9 {
+			t.Errorf("the log has %d changes, from %d segments", len(log.lines), len(whole))
+		}
 		s.search(c.bucket, bucket.VersionQuery{Path: "/seldom"}) // Its store has no ranges.
 	})
 }

@@ -127,17 +127,26 @@ func (l *lister) Record(record wal.Record) bool {
 	}
 	entry.Timeline, entry.Author = l.timeline, author
 	l.bursts.noteStart(l.Filter, entry.Time)
-	switch isByAuthor, isDoubtful := l.Filter.Author.Match(author); {
-	case !l.Filter.matches(entry):
-	case isDoubtful && entry.hasAuthor():
-		l.doubtful++
-	case !isByAuthor:
+	switch {
+	case !l.passes(entry):
 	case l.Bursts:
 		l.err = l.addToBursts(entry)
 	default:
 		l.err = entry.write(l.Out, l.JSON)
 	}
 	return l.err == nil
+}
+
+// passes applies all of the filter but its range.
+func (l *lister) passes(e Entry) bool {
+	if !l.Filter.matches(e) {
+		return false
+	}
+	isByAuthor, isDoubtful := l.Filter.Author.Match(e.Author)
+	if isDoubtful && e.hasAuthor() {
+		l.doubtful++
+	}
+	return isByAuthor
 }
 
 // Gap implements [bucket.LogHandler].
@@ -184,7 +193,7 @@ func (listing Listing) FromBucket(ctx context.Context, b *bucket.Bucket, timelin
 	l := newLister(listing)
 	for _, t := range timelines {
 		l.timeline, l.authors = t.Timeline, AuthorsInBucket(ctx, b, t)
-		if err := b.ReadLog(ctx, t, l.Filter.start(), l); err != nil || l.err != nil {
+		if err := b.ReadLogWithin(ctx, t, l.Filter.start(), l.Filter.Path, l); err != nil || l.err != nil {
 			return l.finish(err)
 		}
 	}

@@ -71,7 +71,11 @@ func (u *Upload) Commit(ctx context.Context, seen int64) (made bucket.Timeline, 
 		made.Base = bucket.Zxid(t.Zxid())
 		return made, u.overwriteDisk()
 	}
-	made = bucket.Timeline{Identity: u.latest.Next(), Origin: bucket.Operator, ForkedAt: bucket.Zxid(t.Zxid()), Voters: r.Members().Voters()}
+	made = bucket.Timeline{Identity: u.latest.Next(), Origin: bucket.Operator, Voters: r.Members().Voters()}
+	// Another cluster's tree takes nothing from the earlier timelines, whatever its zxid.
+	if n := t.Get(tree.IdentityPath); n != nil && bucket.StampOf(n.Data).Cluster == made.Cluster {
+		made.ForkedAt = bucket.Zxid(t.Zxid())
+	}
 	if made, err = r.Bucket.Fork(ctx, made, t, bucket.ForkOptions{Seen: seen, Digest: r.Config.Tree.Digest}); errors.Is(err, bucket.ErrEpochsExhausted) {
 		return made, err
 	} else if err != nil {
