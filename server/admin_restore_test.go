@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -65,6 +66,26 @@ func TestRestoreWithABucketIsAFork(t *testing.T) {
 	want = m.fill("later", 1)
 	m.stop()
 	b.restores(want)
+}
+
+func TestRestoredTreeHasTheBucketsEarlierVersionsOnlyIfItCameFromThere(t *testing.T) {
+	t.Parallel()
+	other := newTestBucket(t).machine(withAdmin(nil)).start()
+	other.fill("theirs", 9)
+	for _, isOwn := range []bool{true, false} {
+		b := newTestBucket(t)
+		m := b.machine(withAdmin(nil)).start()
+		m.dial().do(create("/a", ""))
+		source := other
+		if isOwn {
+			source = m
+		}
+		m.upload(source.download()).want(http.StatusOK)
+		page, err := b.open().ReadVersions(t.Context(), bucket.VersionQuery{Path: "/a"})
+		if err != nil || (len(page.Versions) == 1) != isOwn || page.End != bucket.EndWindow {
+			t.Errorf("its own tree: %v; got %+v, %v", isOwn, page, err)
+		}
+	}
 }
 
 func TestClientsWaitWhileARestoreRuns(t *testing.T) {

@@ -164,7 +164,7 @@ type subtreeLog struct {
 func (l *subtreeLog) Record(record wal.Record) bool {
 	var x txn.Txn
 	author, err := l.authors.Next(record), x.Decode(record)
-	paths := append(x.Ephemerals, x.Path)
+	paths := append([]string{x.Path}, x.Ephemerals...)
 	for _, c := range x.Parts {
 		if c.Type != proto.OpCheck {
 			paths = append(paths, c.Path)
