@@ -80,8 +80,10 @@ func TestSearchFetchesOnlyTheBlocksThatTouchTheZnodeOrNameItsAuthor(t *testing.T
 				t.Errorf("%s took %d segments, %d blocks and %d reads of %d indexes", path, len(whole), len(parts), len(indexes), stored)
 			}
 		}
-		if whole, parts, indexes := s.search(b, bucket.VersionQuery{Path: "/hot0"}); len(whole) > 1 || len(parts) > 80 || len(indexes) > stored+10 {
-			t.Errorf("a hot znode took %d segments, %d blocks and %d reads of indexes", len(whole), len(parts), len(indexes))
+		// Its versions lie in the last four seconds, so it looks up the last 18 segments, which no full index has.
+		whole, parts, indexes := s.search(b, bucket.VersionQuery{Path: "/hot0"})
+		if slices.Sort(indexes); len(whole) > 1 || len(parts) > 80 || indexes[0] < "range "+c.store.keys("1/index/")[5] {
+			t.Errorf("a hot znode took %d segments, %d blocks and %q", len(whole), len(parts), indexes)
 		}
 		log := &subtreeLog{path: "/seldom"}
 		c.must(b.ReadLogWithin(t.Context(), c.timeline, bucket.Target{}, log.path, log))
