@@ -3,6 +3,7 @@
 package deploy
 
 import (
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -72,6 +73,10 @@ func (c *cluster) servesReadsFromReplicas(t *testing.T) {
 	dialer := addCertificates(far)
 	check(t, far.helm("install"))
 	replica := far.awaitReplicaWithData(dialer)
+	if conn, err := net.Dial("tcp", replica.ip+":2181"); err == nil {
+		conn.Close()
+		t.Error("the plain client port is open")
+	}
 	home.uninstall()
 	far.await("the stale replica to get no clients", func() error { return unless(!replica.ready, "it is ready") })
 	_, err := replica.get(replica.pod.Spec.Containers[0].LivenessProbe.HTTPGet)

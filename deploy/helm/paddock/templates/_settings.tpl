@@ -30,6 +30,8 @@ pod's revision, so a member keeps its own until the rollout reaches it, and a re
 {{- end -}}
 {{- if .isReplica -}}
   {{- $defaults = omit $defaults "bucket.durability" "bucket.maxBacklog" -}}
+  {{- /* Without server lines or a zoo.cfg, a server listens only on loopback. */ -}}
+  {{- $_ := set $defaults (ternary "clientPortAddress" "secureClientPortAddress" (empty .Values.tls.clientSecret)) "0.0.0.0" -}}
   {{- range list "dataDir" "dataLogDir" "db.autocreate" "standaloneEnabled" "reconfigEnabled" "quorumListenOnAllIPs" }}{{ $_ := set $fixed . "" }}{{ end -}}
 {{- else if .isMember -}}
   {{- $stage := include "paddock.peerAuth" . -}}
