@@ -20,7 +20,7 @@ func (r drivenReplica) SetMembers(active, next ensemble.Membership) error {
 	return r.peer.follow(active, next)
 }
 
-// lockedTerm leaves Role, Epoch and LeaderRunsExtensions unlocked, since they are fixed by now. Only
+// lockedTerm leaves Role, Epoch and what it says of the leader unlocked, since they are fixed by now. Only
 // Flush settles, as it ends every burst of the other calls.
 type lockedTerm struct {
 	ensemble.Term

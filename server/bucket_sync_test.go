@@ -185,11 +185,12 @@ func TestLeaderThatLosesTheBucketGivesWayToAnother(t *testing.T) {
 	s := followers[0].dial()
 	s.do(createAs(proto.Ephemeral, "/lock"))
 	old.link.cutOff()
-	s.expectHangUp()
+	s.send(setData("/lock", "mine"))
 	old.awaitLog("no write has reached the bucket within syncLimit")
+	if version := s.next(proto.OK).Stat.Version; version != 1 {
+		t.Errorf("the one write has made version %d", version)
+	}
 	followers.roles()
-	followers.awaitServing()
-	followers[0].dialWith(s.Resume()).do(setData("/lock", "mine"))
 }
 
 func TestNewOwnerGivesInheritedSessionsTheLeaseBesidesTheirTimeout(t *testing.T) {

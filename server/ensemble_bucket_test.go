@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/zk/client"
@@ -95,6 +96,24 @@ func TestWriteThatOnlyTheOldLeaderLoggedIsNeverShipped(t *testing.T) {
 	bucket.holds(want)
 }
 
+func TestHeartbeatIsSealedWhenAllAreSignalledTogether(t *testing.T) {
+	t.Parallel()
+	bucket := newTestBucket(t)
+	all := newEnsemble(t, 3, 0, drainsToStop).shipTo(bucket).start()
+	leader, _ := all.roles()
+	all.awaitShipper(leader)
+	want := leader.fill("last", 3)
+	var stopping errgroup.Group
+	for _, p := range all {
+		stopping.Go(p.Close)
+	}
+	bucket.check(stopping.Wait())
+	if beat := bucket.status().Heartbeat; !beat.Sealed {
+		t.Errorf("got %+v, want a seal", beat)
+	}
+	bucket.holds(want)
+}
+
 func TestHeartbeatIsSealedWhenAllStopAtOnce(t *testing.T) {
 	t.Parallel()
 	bucket := newTestBucket(t)
@@ -122,7 +141,7 @@ func TestHeartbeatIsSealedWhenAllStopAtOnce(t *testing.T) {
 func TestHeartbeatIsSealedOnlyWhenNoQuorumGoesOn(t *testing.T) {
 	t.Parallel()
 	bucket := newTestBucket(t)
-	all := newEnsemble(t, 3, 0, nil).shipTo(bucket).start()
+	all := newEnsemble(t, 3, 0, drainsToStop).shipTo(bucket).start()
 	first, rest := all.roles()
 	all.awaitShipper(first)
 	first.stop()

@@ -89,7 +89,7 @@ func TestFollowersAcknowledgementPassesItsWriteThatWaitsForTheLeadersChain(t *te
 	b.stop()
 	direct, forwarded, reader := leader.dial(), a.dial(), a.dial()
 	releaseSync := a.tap.holdSync(direct, create("/first", ""))
-	state := server.MemberState(leader.Server)
+	state := server.MemberOf(leader.Server).State
 	state.Lock()
 	unlock := sync.OnceFunc(state.Unlock)
 	defer unlock()

@@ -104,7 +104,7 @@ func TestLeaderThatIsRemovedNamesItsSuccessorAndFollowsIt(t *testing.T) {
 	s.do(reconfig(nil, old.id()))
 	all.awaitMembers(rest.lines()...)
 	leader, _ := rest.roles()
-	leader.awaitLog("a reconfig has named the leader")
+	leader.awaitLog("the last leader has named the next")
 	leader.awaitGauge("synced_non_voting_followers", 1, 1)
 	old.dialWith(s.Resume()).do(setData("/lock", "still mine"))
 }

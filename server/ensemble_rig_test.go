@@ -29,9 +29,9 @@ type peers []*peer
 
 // newEnsemble returns stopped members, with ids from 1: the voters, then the observers.
 func newEnsemble(t *testing.T, voters, observers int, extra settings) (ps peers) {
-	// The limits are long, so that only a test's own faults end a term.
+	// The limits are long, and a stop hands nothing over, so that only a test's own faults end a term or begin an epoch.
 	shared := settings{
-		"tickTime": "50", "initLimit": "1000", "syncLimit": "1000", "maxSessionTimeout": "3600000",
+		"tickTime": "50", "initLimit": "1000", "syncLimit": "1000", "maxSessionTimeout": "3600000", "drainTime": "0",
 		"standaloneEnabled": "false", "bucket.shipInterval": "5ms", "bucket.heartbeat": "25ms",
 	}
 	for i := range voters + observers {
@@ -51,6 +51,9 @@ func newEnsemble(t *testing.T, voters, observers int, extra settings) (ps peers)
 	}
 	return ps
 }
+
+// drainsToStop gives members the default way to stop.
+var drainsToStop = settings{"drainTime": "2s"}
 
 // startTrio returns three voters that serve.
 func startTrio(t *testing.T, extra settings) (leader, a, b *peer) {

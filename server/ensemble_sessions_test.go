@@ -49,10 +49,11 @@ func TestEphemeralGoesOnAFollowerThatWasCutOffAsItsSessionClosed(t *testing.T) {
 	}
 	owner.do(proto.Request{Op: proto.OpCloseSession})
 	near.expectEvent(proto.NodeDeleted, "/lock")
-	far.expectHangUp()
+	cutOff.awaitNotServing()
 	for _, link := range links {
 		link.cut(false)
 	}
+	far.expectEvent(proto.NodeDeleted, "/lock")
 	far = cutOff.redial(far.Resume())
 	far.do(rewatch(created, "/lock"))
 	far.expectEvent(proto.NodeDeleted, "/lock")

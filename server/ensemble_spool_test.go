@@ -135,7 +135,7 @@ func TestFollowerFreesItsTreeBeforeItLoadsTheLeaders(t *testing.T) {
 			p.dial().do(getData("/old"))
 			p.awaitShipped()
 			loads.Store(0)
-			old.Store(new(weak.Make(&server.MemberState(p.Server).Data("/old")[0])))
+			old.Store(new(weak.Make(&server.MemberOf(p.Server).State.Data("/old")[0])))
 
 			// It keeps running, with the tree of its term, while the others get far ahead.
 			others.stop()

@@ -1,6 +1,10 @@
 package server_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
 
 func TestReplacedLeaderAnswersNoSync(t *testing.T) {
 	t.Parallel()
@@ -25,6 +29,9 @@ func TestReplacedLeaderAnswersNoSync(t *testing.T) {
 	old.awaitGauge("pending_syncs", 1, 1)
 	reader.expectSilence()
 
-	quorumPorts[old].cut(true)
-	reader.expectHangUp()
+	quorumPorts[old].cut(true) // It joins the new leader, which confirms the sync.
+	reader.next(proto.OK)
+	if got := string(reader.next(proto.OK).Data); got != "new" {
+		t.Errorf("after the sync, it reads %q", got)
+	}
 }

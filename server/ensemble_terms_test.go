@@ -38,7 +38,7 @@ func TestStoppingLeaderAnswersWhatIsInFlightAndSessionsGoOn(t *testing.T) {
 func TestLeaderWithoutAQuorumStopsServingUntilItHasOne(t *testing.T) {
 	t.Parallel()
 	leader, a, b := startTrio(t, nil)
-	s := leader.dial()
+	s := leader.dialWith(proto.ConnectRequest{TimeoutMs: 3000})
 	s.do(createAs(proto.Ephemeral, "/lock"))
 	peers{a, b}.stop()
 	s.expectHangUp()
@@ -115,7 +115,6 @@ func strand(leader, a, b *peer, write proto.Request) {
 	a.tap.failWrite.Store(true)
 	b.tap.failWrite.Store(true)
 	s.send(write)
-	s.expectHangUp()
 	for _, p := range []*peer{a, b} {
 		<-p.Done()
 		if err := p.Close(); !errors.Is(err, errTapped) {
@@ -123,6 +122,7 @@ func strand(leader, a, b *peer, write proto.Request) {
 		}
 	}
 	leader.stop()
+	s.expectHangUp()
 }
 
 func TestOldLeaderDropsTheWriteThatOnlyItLogged(t *testing.T) {

@@ -16,8 +16,8 @@ func DrainLog(s *Server) { s.logQueue.Drain() }
 // ShortenEpochs makes a member's epochs run out after so many zxids.
 func ShortenEpochs(c *Config, zxids uint32) { c.epochLength = zxids }
 
-// MemberState returns the tree of a member.
-func MemberState(s *Server) *chain.State { return s.role.(*member.Member).State }
+// MemberOf returns a member's role.
+func MemberOf(s *Server) *member.Member { return s.role.(*member.Member) }
 
 // BeginStop returns once a stop has the server's parts to itself.
 func BeginStop(s *Server) {

@@ -164,15 +164,15 @@ func TestMetricsFollowAnEnsembleAndAnswerWithoutALeader(t *testing.T) {
 	}
 	got := scrape(t, leader.AdminAddr())
 	got.expect(t, series{
-		"proposal_count": 2, "commit_count": 2, "revalidate_count": 1, "synced_followers": 2,
+		"proposal_count": 3, "commit_count": 3, "revalidate_count": 1, "synced_followers": 2,
 		"snap_count": syncs("SNAP"), "diff_count": syncs("DIFF"), "inflight_diff_count_count": syncs("DIFF"),
 	})
 	got.expectPositive(t, "inflight_diff_count_sum election_time_sum leader_unavailable_time_sum quorum_ack_latency_sum prep_processor_request_queued")
 	got.expectPositive(t, "proposal_ack_creation_latency_sum")
 	got = scrape(t, followers[0].AdminAddr())
-	got.expect(t, series{"learner_proposal_received_count": 2, "learner_commit_received_count": 2, "updatelatency_count": 1, "proposal_count": 0})
+	got.expect(t, series{"learner_proposal_received_count": 3, "learner_commit_received_count": 3, "updatelatency_count": 1, "proposal_count": 0})
 	got.expectPositive(t, "follower_sync_time_sum unavailable_time_sum")
-	got.expect(t, series{"proposal_latency_count": 2, "commit_propagation_latency_count": 2})
+	got.expect(t, series{"proposal_latency_count": 3, "commit_propagation_latency_count": 3})
 	if arrived, committed := got["proposal_latency_sum"], got["commit_propagation_latency_sum"]; arrived <= 0 || committed < arrived || committed > 600_000 {
 		t.Errorf("two proposals took %v ms to arrive, and their commits %v", arrived, committed)
 	}

@@ -29,7 +29,7 @@ type standalone struct {
 
 // startStandalone returns a role to close, even with an error.
 func (s *Server) startStandalone(ctx context.Context, state *chain.State) (*standalone, error) {
-	r := &standalone{server: s, leader: chain.NewLeader(s.cfg, state, nil, s.store, s.log), due: base.NewSignal()}
+	r := &standalone{server: s, leader: chain.NewLeader(chain.New(s.cfg, state, s.log), nil, s.store), due: base.NewSignal()}
 	r.leader.BeginEpoch(s.recovery.Epoch)
 	r.released.Store(math.MaxInt64)
 	r.tasks.Start(r.commitAll)
@@ -38,7 +38,7 @@ func (s *Server) startStandalone(ctx context.Context, state *chain.State) (*stan
 		if err := r.startShipping(ctx); err != nil {
 			return r, err
 		}
-	} else if err := shipping.RecordTerm(r.leader.Chain, bucket.NewTerm(state.Applied(), 0)); err != nil {
+	} else if err := shipping.RecordTerm(r.leader.Term, bucket.NewTerm(state.Applied(), 0)); err != nil {
 		return r, err
 	}
 	r.tasks.Start(r.leader.ExpireSilentSessions)
@@ -51,7 +51,7 @@ func (s *Server) startStandalone(ctx context.Context, state *chain.State) (*stan
 // startShipping returns once the server may serve.
 func (r *standalone) startShipping(ctx context.Context) error {
 	s := r.server
-	s.shipping.BeginTerm(shipping.Term{Chain: r.leader.Chain, Gate: r, IsRecorded: s.recovery.HasForked})
+	s.shipping.BeginTerm(shipping.Term{Chain: r.leader.Term, Gate: r, IsRecorded: s.recovery.HasForked})
 	if err := s.shipping.KeepIdentity(); err != nil {
 		return err
 	}

@@ -9,3 +9,6 @@ import (
 
 // LimitRetransmission works only on Linux.
 func LimitRetransmission(*net.TCPConn, time.Duration) error { return nil }
+
+// Cork works only on Linux.
+func Cork(*net.TCPConn) error { return nil }

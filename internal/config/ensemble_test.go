@@ -25,7 +25,7 @@ func expectMember(t *testing.T, lines string, change func(*ensemble.Config)) []s
 		c.Ensemble = &ensemble.Config{
 
 			Tick: 3 * time.Second, InitLimit: 10, SyncLimit: 5, DialTimeout: 5 * time.Second,
-			LeaderServes: true, ObserverSyncs: true,
+			LeaderServes: true, ObserverSyncs: true, DrainTime: 2 * time.Second,
 		}
 		for i, host := range []string{"a", "b", "c"} {
 			c.Ensemble.Members = append(c.Ensemble.Members,
@@ -43,12 +43,13 @@ func TestEnsembleKeys(t *testing.T) {
 		"electionAlg=3\nquorum.cnxn.threads.size=20": nil,
 		"sslQuorum=false\nquorum.auth.enableSasl=false\nreconfigEnabled=false\nlocalSessionsEnabled=false": nil,
 
-		"initLimit=30000\nsyncLimit=2": func(e *ensemble.Config) { e.InitLimit, e.SyncLimit = 30000, 2 },
-		"electionPortBindRetry=3":      func(e *ensemble.Config) { e.BindTries = 3 },
-		"zookeeper.cnxTimeout=7":       func(e *ensemble.Config) { e.DialTimeout = 7 * time.Millisecond },
-		"quorumListenOnAllIPs=True":    func(e *ensemble.Config) { e.ListenOnAllIPs = true },
-		"leaderServes=no":              func(e *ensemble.Config) { e.LeaderServes = false },
-		"syncEnabled=false":            func(e *ensemble.Config) { e.ObserverSyncs = false },
+		"initLimit=30000\nsyncLimit=2":  func(e *ensemble.Config) { e.InitLimit, e.SyncLimit = 30000, 2 },
+		"electionPortBindRetry=3":       func(e *ensemble.Config) { e.BindTries = 3 },
+		"zookeeper.cnxTimeout=7":        func(e *ensemble.Config) { e.DialTimeout = 7 * time.Millisecond },
+		"quorumListenOnAllIPs=True":     func(e *ensemble.Config) { e.ListenOnAllIPs = true },
+		"leaderServes=no":               func(e *ensemble.Config) { e.LeaderServes = false },
+		"leaderPriority=3\ndrainTime=0": func(e *ensemble.Config) { e.Priority, e.DrainTime = 3, 0 },
+		"syncEnabled=false":             func(e *ensemble.Config) { e.ObserverSyncs = false },
 
 		"zookeeper.observer.syncEnabled=false\nsyncEnabled=true": func(e *ensemble.Config) { e.ObserverSyncs = false },
 	} {

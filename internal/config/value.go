@@ -43,7 +43,7 @@ func decimal(least, most int64) numberRange { return numberRange{least, most, 10
 // property is for Java system properties, where 0x starts hexadecimal and 0 octal.
 func property(least, most int64) numberRange { return numberRange{least, most, 0} }
 
-func number[T ~int | ~int64](field *T, unit T, s numberRange) setter {
+func number[T ~int | ~int32 | ~int64](field *T, unit T, s numberRange) setter {
 	most := min(s.most, maxLong/int64(unit))
 	return func(value string) error {
 		if n, err := strconv.ParseInt(value, s.base, 64); err == nil && n < 0 && s.least == off {

@@ -65,14 +65,17 @@ type Chain struct {
 	UpdateLatency      Timer `metric:"updatelatency,percentiles"`
 	PropagationLatency Timer `metric:"propagation_latency,percentiles"`
 
-	ThrottleTime         Timer   `metric:"request_throttle_queue_time_ms,percentiles"`
-	ThrottleWaits        Counter `metric:"request_throttle_wait_count"`
-	ThrottledOps         Counter `metric:"throttled_ops"`
-	StaleRequests        Counter `metric:"stale_requests"`
-	StaleRequestsDropped Counter `metric:"stale_requests_dropped"`
-	StaleReplies         Counter `metric:"stale_replies"`
-	RateQuotaWaits       Counter `metric:"rate_quota_waits"`
-	RateQuotaWaitTime    Timer   `metric:"rate_quota_wait_time_ms"`
+	ThrottleTime          Timer   `metric:"request_throttle_queue_time_ms,percentiles"`
+	ThrottleWaits         Counter `metric:"request_throttle_wait_count"`
+	ThrottledOps          Counter `metric:"throttled_ops"`
+	StaleRequests         Counter `metric:"stale_requests"`
+	StaleRequestsDropped  Counter `metric:"stale_requests_dropped"`
+	StaleReplies          Counter `metric:"stale_replies"`
+	HeldConnections       Counter `metric:"held_connections_resumed"`
+	HeldConnectionsClosed Counter `metric:"held_connections_closed"`
+	WritesProposedAgain   Counter `metric:"writes_proposed_again"`
+	RateQuotaWaits        Counter `metric:"rate_quota_waits"`
+	RateQuotaWaitTime     Timer   `metric:"rate_quota_wait_time_ms"`
 
 	PrepQueued    Counter `metric:"prep_processor_request_queued"`
 	PrepQueueSize Summary `metric:"prep_processor_queue_size"`

@@ -30,7 +30,9 @@ type Config struct {
 	ObserverMasterPort   int  // Where followers serve observers, or 0.
 	MultiAddress         bool // A member may be given several addresses.
 	LeaderServes         bool
-	ObserverSyncs        bool // An observer's log is synced before it counts.
+	Priority             int32         // A leader makes way for a follower whose priority is higher.
+	DrainTime            time.Duration // Over which a stop ends its connections; 0 ends them at once, with no hand-over.
+	ObserverSyncs        bool          // An observer's log is synced before it counts.
 
 	// EpochLength, unless 0, ends each epoch after fewer zxids than the counter holds.
 	EpochLength uint32

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"time"
 )
 
 // Entry is a transaction as the protocol sees it. Data never changes, so the
@@ -93,8 +94,9 @@ type Replica interface {
 	// SetShipping says whether this peer is now the one that ships to the bucket.
 	// When a term begins, it is not.
 	SetShipping(bool)
-	// EndTerm follows the last call of the term's service.
-	EndTerm()
+	// EndTerm follows the last call of the term's service. Silence is how long the peer
+	// had been out of touch by the end: with its leader, or as the leader with a quorum.
+	EndTerm(silence time.Duration)
 }
 
 // ErrLongDiff is the error of a [Replica.FindDiff] that has passed its fraction.

@@ -14,6 +14,13 @@ const (
 // Mode returns the role's name in the four-letter words.
 func (r Role) Mode() string { return [...]string{"looking", "follower", "leader", "observer"}[r] }
 
+const (
+	// AnyVoter stands for whichever follower is fittest to lead.
+	AnyVoter int64 = -1
+	// Draining is the priority of a member that is handed no lead, and passes on any that it wins.
+	Draining int32 = -1
+)
+
 // Request is a client's write on its way from a learner to the leader.
 type Request struct {
 	Session int64
@@ -36,6 +43,7 @@ type Session struct {
 type Abilities struct {
 	VerifiesPasswords bool // It can resume a session that has a random password.
 	RunsExtensions    bool // As the leader, it takes ClickHouse Keeper's opcodes.
+	HandsOver         bool // As the leader, it logs each move of a session, and can pass the lead on.
 	// TakesAuthors is false only of the first release, which would count an author's trailer in a
 	// transaction's fingerprint, and so take the bucket's history for another.
 	TakesAuthors bool
@@ -58,6 +66,8 @@ type Term interface {
 	Abilities() (members []int64, said map[int64]Abilities)
 	// LeaderRunsExtensions reports whether [Term.Forward] may be given Keeper's opcodes.
 	LeaderRunsExtensions() bool
+	// LeaderHandsOver is [Abilities.HandsOver], of the leader.
+	LeaderHandsOver() bool
 	// HasQuorum reports whether a leader and its synced followers make a quorum of members.
 	HasQuorum(members Members) bool
 
@@ -102,8 +112,8 @@ type LeaderService interface {
 	Service
 	// Forwarded proposes the writes of a learner's clients.
 	Forwarded(from int64, requests []Request)
-	// Revalidate moves a session to a learner, and reports whether it is open.
-	Revalidate(from int64, s Session) (open bool)
+	// Revalidate moves a session to a learner, if it is open and the service has not stopped.
+	Revalidate(from int64, s Session) (isOpen, hasMoved bool)
 	// Touch renews sessions that a learner has heard from. It runs on the link's reader, so it must wait for no request.
 	Touch([]Session)
 }

@@ -19,6 +19,12 @@ const (
 // NextCVersion, as a create's ParentCVersion, means one above the parent's.
 const NextCVersion int32 = -1
 
+// MoveCxid marks the refusal by which a leader logs that a session has been resumed. No client has a use for that number.
+const MoveCxid int32 = -32
+
+// IsMove reports whether t says that its session has a new connection.
+func (t *Txn) IsMove() bool { return t.Cxid == MoveCxid && t.Code == proto.SessionMoved }
+
 // Header says who made a transaction, and when.
 type Header struct {
 	Session int64

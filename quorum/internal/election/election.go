@@ -42,7 +42,7 @@ type Election struct {
 	state    wire.Notification // What it sends to the others.
 
 	heard          ensemble.Membership // The latest that another peer has sent.
-	appointedUntil time.Duration       // Until then, a leader that a reconfig named is not given up.
+	appointedUntil time.Duration       // Until then, a leader that the last one named is not given up.
 
 	began         time.Duration // When it first looked.
 	isHeld        bool          // It joins no leader as a non-voter before Release.
@@ -72,7 +72,10 @@ type contact struct {
 // New returns a resting election. Send must not wait or call back, and may keep msg.
 func New(cfg ensemble.Config, hasBucket bool, send func(to int64, msg []byte), logger *slog.Logger) *Election {
 	e := &Election{cfg: cfg, send: send, logger: logger}
-	e.state.Trailer = wire.Trailer{Paddock: true, HasBucket: hasBucket, VerifiesPasswords: true, ChecksHistory: true, ReadsClaims: true, RunsExtensions: true}
+	e.state.Trailer = wire.Trailer{
+		Paddock: true, HasBucket: hasBucket, VerifiesPasswords: true, ChecksHistory: true, ReadsClaims: true, RunsExtensions: true, HandsOver: true,
+	}
+	e.state.Priority = cfg.Priority
 	e.SetMembers(cfg.Membership())
 	e.Rest()
 	return e

@@ -92,7 +92,7 @@ func TestASettledPeerTellsTheNewEpochAndTheLeadersRound(t *testing.T) {
 	r.wantLeader(3)
 	r.Serve(2)
 	want := says(ensemble.Following, 3, 8, 2, 7)
-	want.Trailer = wire.Trailer{Paddock: true, HasBucket: true, Serving: true, VerifiesPasswords: true, ChecksHistory: true, ReadsClaims: true, RunsExtensions: true}
+	want.Trailer = wire.Trailer{Paddock: true, HasBucket: true, Serving: true, VerifiesPasswords: true, ChecksHistory: true, ReadsClaims: true, RunsExtensions: true, HandsOver: true}
 	want.Report = wire.Report{Position: ensemble.Position{AcceptedEpoch: 1, CurrentEpoch: 1, Last: 5}, Search: 1}
 	if got := r.hear(2, says(ensemble.Looking, 2, 0, 0, 1)); len(got) != 1 || got[0] != want {
 		t.Errorf("it answers %+v, want %+v", got, want)

@@ -43,12 +43,29 @@ func (e *Election) Abilities() (members []int64, said map[int64]ensemble.Abiliti
 			if members = append(members, m.ID); c.hasSpoken {
 				said[m.ID] = ensemble.Abilities{
 					VerifiesPasswords: c.latest.VerifiesPasswords, RunsExtensions: c.latest.RunsExtensions,
-					TakesAuthors: !c.latest.Paddock || c.latest.ReadsClaims,
+					HandsOver: c.latest.HandsOver, TakesAuthors: !c.latest.Paddock || c.latest.ReadsClaims,
 				}
 			}
 		}
 	}
 	return members, said
+}
+
+// SetPriority tells the others how much this peer wants to lead.
+func (e *Election) SetPriority(priority int32) {
+	if e.state.Priority = priority; !e.resting {
+		e.announceAlive()
+	}
+}
+
+// Priority returns what a peer, or this one, last said of that.
+func (e *Election) Priority(id int64) int32 {
+	if c := e.find(id); c != nil {
+		return c.latest.Priority
+	} else if id == e.cfg.ID {
+		return e.state.Priority
+	}
+	return 0
 }
 
 // BucketPeers returns what the other peers have said of their buckets.

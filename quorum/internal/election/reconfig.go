@@ -8,7 +8,7 @@ import (
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
 
-// appointmentTime is how long the others have to show that they follow a leader that a reconfig named.
+// appointmentTime is how long the others have to show that they follow a leader that the last one named.
 const appointmentTime = time.Second
 
 // SetMembers changes who votes. A pending membership plays no part in an
@@ -54,7 +54,7 @@ func (e *Election) Hear(m ensemble.Membership) {
 // LatestMembers returns the latest membership that has been heard of.
 func (e *Election) LatestMembers() ensemble.Membership { return e.heard }
 
-// Appoint ends a search with no vote, as Apache's peers do when a reconfig names
+// Appoint ends a search with no vote, when a reconfig or a hand-over has named
 // the next leader. It reports false if this peer may not take that on trust.
 func (e *Election) Appoint(leader int64) bool {
 	if e.state.Trust != ensemble.Intact {

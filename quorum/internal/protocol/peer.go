@@ -191,7 +191,7 @@ func (p *Peer) step() state {
 			p.logger.Info("looking for a leader", "epoch", at.CurrentEpoch, "zxid", zxid.Hex(at.Last), "disk", at.Trust.String())
 			p.Election.Look(at)
 			if successor, ok := p.Zab.TakeSuccessor(); ok && p.Election.Appoint(successor) {
-				p.logger.Info("a reconfig has named the leader", "leader", successor)
+				p.logger.Info("the last leader has named the next", "leader", successor)
 				p.Zab.Begin(successor, false)
 				return joining
 			}

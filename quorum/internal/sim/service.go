@@ -192,10 +192,10 @@ func (s *service) Forwarded(from int64, requests []ensemble.Request) {
 	s.flush()
 }
 
-func (s *service) Revalidate(_ int64, session ensemble.Session) bool {
+func (s *service) Revalidate(_ int64, session ensemble.Session) (bool, bool) {
 	s.require(s.leads() && session == sessionOf(session.ID), "a revalidation has changed on its way")
 	s.w.checker.revalidatedAt[session.ID] = s.state().last().Zxid
-	return isOpen(session.ID)
+	return isOpen(session.ID), isOpen(session.ID)
 }
 
 func (s *service) Touch(sessions []ensemble.Session) {
@@ -236,7 +236,7 @@ func (r *replica) SetShipping(ships bool) {
 	r.service.ships = ships
 }
 
-func (r *replica) EndTerm() {
+func (r *replica) EndTerm(time.Duration) {
 	s := r.service
 	r.tracef("stops serving")
 	r.require(s != nil, "it ends a term twice")

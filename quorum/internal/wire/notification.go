@@ -37,6 +37,9 @@ func (n Notification) Append(b []byte, members string) []byte {
 	if n.Paddock {
 		b = n.appendHistoryID(n.Report.append(n.Trailer.append(b)), n.HistoryID)
 	}
+	if n.Paddock && n.HandsOver {
+		b = jute.AppendInt32(b, n.Priority)
+	}
 	return b
 }
 
@@ -76,6 +79,7 @@ type Report struct {
 	Search int32 // Counts its searches for a leader.
 	// Claim is not 0 while it means to make a new history. Echo is the receiver's latest Claim.
 	Claim, Echo int32
+	Priority    int32 // A leader makes way for a follower whose priority is higher.
 }
 
 func (r Report) append(b []byte) []byte {
@@ -94,6 +98,8 @@ func parseReport(b []byte, t Trailer) (r Report, err error) {
 	r.Trust, r.Superseded = ensemble.Trust(in.Int32()), in.Bool()
 	r.AcceptedEpoch, r.CurrentEpoch, r.Last, r.Cluster = in.Int64(), in.Int64(), in.Int64(), uint64(in.Int64())
 	r.Timeline, r.Search, r.Claim, r.Echo = in.Int32(), in.Int32(), in.Int32(), in.Int32()
-	r.HistoryID = t.readHistoryID(in)
+	if r.HistoryID = t.readHistoryID(in); t.HandsOver {
+		r.Priority = in.Int32()
+	}
 	return r, in.Err()
 }

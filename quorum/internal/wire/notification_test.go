@@ -74,7 +74,7 @@ func TestOtherTrailers(t *testing.T) {
 		"PDCK\x01":                               {},
 		"ELSE\x01\x07":                           {},
 		"PDCK\x01\x01" + report:                  {Paddock: true, HasBucket: true},
-		"PDCK\x02\xea" + report + " more fields": {Paddock: true, Serving: true, VerifiesPasswords: true, ReadsClaims: true, RunsExtensions: true},
+		"PDCK\x02\xea" + report + " more fields": {Paddock: true, Serving: true, VerifiesPasswords: true, ReadsClaims: true, RunsExtensions: true, HandsOver: true},
 	} {
 		got, err := ParseNotification(append(Notification{}.Append(nil, "version=0"), trailer...))
 		if err != nil || got.Trailer != want {

@@ -38,15 +38,21 @@ const (
 	InformAndActivate
 )
 
+// HandOver is Paddock's own, for peers that have [Trailer.HandsOver]. In place of a zxid it has the id
+// of the next leader: as a leader's last packet, or as a follower's request.
+const HandOver Type = 0x5044434b // "PDCK"
+
 var typeNames = [...]string{
 	"REQUEST", "PROPOSAL", "ACK", "COMMIT", "PING", "REVALIDATE", "SYNC", "INFORM", "COMMITANDACTIVATE", "NEWLEADER",
 	"FOLLOWERINFO", "UPTODATE", "DIFF", "TRUNC", "SNAP", "OBSERVERINFO", "LEADERINFO", "ACKEPOCH", "INFORMANDACTIVATE",
 }
 
-func (t Type) isKnown() bool { return t >= Request && t <= InformAndActivate }
+func (t Type) isKnown() bool { return t >= Request && t <= InformAndActivate || t == HandOver }
 
 func (t Type) String() string {
-	if !t.isKnown() {
+	if t == HandOver {
+		return "HANDOVER"
+	} else if !t.isKnown() {
 		return "type " + strconv.Itoa(int(t))
 	}
 	return typeNames[t-Request]

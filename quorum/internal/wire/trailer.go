@@ -28,6 +28,9 @@ type Trailer struct {
 	ReadsClaims bool
 	// RunsExtensions is true of a peer that takes Keeper's opcodes when it leads. In a LEADERINFO it speaks of the leader.
 	RunsExtensions bool
+	// HandsOver is true of a peer that knows [HandOver], and logs each move of a session when it leads. Its
+	// notifications end in its priority. In a LEADERINFO it speaks of the leader.
+	HandsOver bool
 }
 
 const (
@@ -37,8 +40,8 @@ const (
 )
 
 // flags lists the flags, from the lowest bit up.
-func (t *Trailer) flags() [7]*bool {
-	return [...]*bool{&t.HasBucket, &t.Serving, &t.Abstains, &t.VerifiesPasswords, &t.ChecksHistory, &t.ReadsClaims, &t.RunsExtensions}
+func (t *Trailer) flags() [8]*bool {
+	return [...]*bool{&t.HasBucket, &t.Serving, &t.Abstains, &t.VerifiesPasswords, &t.ChecksHistory, &t.ReadsClaims, &t.RunsExtensions, &t.HandsOver}
 }
 
 func (t Trailer) append(b []byte) []byte {

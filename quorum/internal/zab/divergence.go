@@ -68,7 +68,8 @@ func (t *term) storeHistoryID(next func()) {
 }
 
 func (m *learnerMaster) leaderInfo() []byte {
-	return wire.AppendLeaderInfo(nil, m.epoch, wire.Trailer{Paddock: true, ChecksHistory: true, RunsExtensions: !m.leaderIsPlain}, m.historyID)
+	trailer := wire.Trailer{Paddock: true, ChecksHistory: true, RunsExtensions: !m.leaderIsPlain, HandsOver: m.leaderHandsOver}
+	return wire.AppendLeaderInfo(nil, m.epoch, trailer, m.historyID)
 }
 
 // checkLearner protects a learner that would drop whatever it is told to. No leader

@@ -85,11 +85,11 @@ func (l *leader) serveInbox(h *learnerHandler) {
 		service := l.service.(ensemble.LeaderService)
 		switch next := in.jobs[0]; {
 		case len(next.writes) > 0:
-			l.startJob(h, func() { service.Forwarded(h.ID, next.writes) }, nothing)
+			in.isBusy = true
+			h.start(func() { service.Forwarded(h.ID, next.writes) }, func() { l.finishJob(h) })
 		case next.resuming != nil:
 			l.cfg.Metrics.Revalidations.Add(1)
-			s, isOpen := *next.resuming, false
-			l.startJob(h, func() { isOpen = service.Revalidate(h.ID, s) }, func() { l.send(h, wire.AppendRevalidated(nil, s.ID, isOpen)) })
+			l.revalidate(h, service, *next.resuming)
 		default:
 			in.finish()
 			l.takeSync(h)
@@ -97,14 +97,22 @@ func (l *leader) serveInbox(h *learnerHandler) {
 	}
 }
 
-func (l *leader) startJob(h *learnerHandler, call, answer func()) {
+// revalidate leaves a learner waiting if the service has stopped, since the term is then about to end.
+func (l *leader) revalidate(h *learnerHandler, service ensemble.LeaderService, s ensemble.Session) {
+	var isOpen, hasMoved bool
 	h.inbox.isBusy = true
-	h.start(call, func() {
-		answer()
-		h.inbox.finish()
-		l.serveInbox(h)
-		l.Flush()
+	h.start(func() { isOpen, hasMoved = service.Revalidate(h.ID, s) }, func() {
+		if hasMoved || !isOpen {
+			l.send(h, wire.AppendRevalidated(nil, s.ID, isOpen))
+			l.finishJob(h)
+		}
 	})
+}
+
+func (l *leader) finishJob(h *learnerHandler) {
+	h.inbox.finish()
+	l.serveInbox(h)
+	l.Flush()
 }
 
 // start has run called beside the link's reader, and then next, unless the learner has been dropped.

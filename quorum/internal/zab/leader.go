@@ -25,7 +25,8 @@ type leader struct {
 	isExhausted bool             // The epoch has no zxid left.
 	deferred    []ensemble.Entry // Proposals that wait for a reconfig to commit.
 
-	gate gate
+	gate     gate
+	handOver handOver
 
 	syncs []pendingSync
 	// Pings are numbered: the last one sent, the last that a sync needs, and the last sent for a sync.
@@ -35,7 +36,7 @@ type leader struct {
 }
 
 func (p *Peer) lead() {
-	p.term.role, p.term.historyID = ensemble.Leading, p.storedID
+	p.term.role, p.term.historyID, p.term.leaderHandsOver = ensemble.Leading, p.storedID, true
 	if p.storedID == 0 && p.history.last == 0 {
 		p.term.historyID = p.cfg.NewHistoryID()
 	}

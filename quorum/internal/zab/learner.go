@@ -3,6 +3,7 @@ package zab
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/base"
@@ -15,8 +16,9 @@ import (
 const (
 	// leaderWait is how long after a learner its leader may decide. The learner
 	// redials for that long, and a peer that is looking holds a link for that long.
-	leaderWait  = time.Second
-	redialEvery = 20 * time.Millisecond
+	leaderWait = time.Second
+	// The pause before a redial starts short, as a leader that was named is at most a moment behind.
+	firstRedial, slowestRedial = time.Millisecond / 2, 20 * time.Millisecond
 )
 
 // learnerStage is how far a learner has come.
@@ -85,7 +87,7 @@ func (l *learner) dial() {
 	l.stage, l.deadline = awaitingEpoch, l.now+timeout
 	l.link.Send(wire.AppendInfo(nil, wire.Info{
 		ID: l.cfg.ID, Observer: l.role == ensemble.Observing, AcceptedEpoch: l.acceptedEpoch, ConfigVersion: l.cfg.Version,
-		Trailer: wire.Trailer{Paddock: true, Abstains: l.abstains, ChecksHistory: true},
+		Trailer: wire.Trailer{Paddock: true, Abstains: l.abstains, ChecksHistory: true, HandsOver: true},
 	}))
 }
 
@@ -104,7 +106,7 @@ func (l *learner) lost(cause error) {
 		l.End(fmt.Errorf("%w, before it offered an epoch; if this goes on, check that its zoo.cfg lists server.%d, and read its log", cause, l.cfg.ID))
 	default:
 		l.hangUp()
-		l.deadline = l.now + redialEvery
+		l.deadline = l.now + min(max(l.now-l.began, firstRedial), slowestRedial)
 	}
 }
 
@@ -126,6 +128,10 @@ func (l *learner) expire() {
 
 func (l *learner) receive(packets []wire.Packet) {
 	l.countReceived(packets)
+	// An observer master pings by itself too, which says nothing of the leader.
+	if slices.ContainsFunc(packets, func(p wire.Packet) bool { return p.Type != wire.Ping || p.Zxid != unasked }) {
+		l.noteContact()
+	}
 	for i := range packets {
 		if err := l.handle(&packets[i]); err != nil {
 			l.refuse(fmt.Errorf("its %s at %s: %w", packets[i].Type, zxid.Hex(packets[i].Zxid), err))
@@ -168,9 +174,13 @@ func (l *learner) handle(p *wire.Packet) error {
 		l.hasAnswered = true
 		l.ping(p.Zxid)
 		return nil
+	case p.Type == wire.HandOver:
+		l.takeHandOver(p.Zxid)
+		return nil
 	case l.stage == awaitingEpoch && p.Type == wire.LeaderInfo:
 		trailer, id := p.LeaderTrailer()
 		l.sourceConfirms, l.leaderIsPlain, l.deadline = trailer.Paddock, !trailer.RunsExtensions, l.nextBeat()
+		l.leaderHandsOver = trailer.HandsOver
 		if err := l.takeHistoryID(id); err != nil {
 			return err
 		}

@@ -36,6 +36,7 @@ type learnerHandler struct {
 
 	acceptedAt   time.Duration
 	syncingBeats int
+	beatsInStep  int
 	silence      silence
 	// logged is where its log ends: first as its ACKEPOCH says, then by its ACKs.
 	logged int64
@@ -134,6 +135,7 @@ func (p *Peer) receiveFrom(h *learnerHandler, packets []wire.Packet) (renew func
 	l.timeAck(h)
 	l.commit()
 	l.Flush()
+	l.finishHandOver()
 	return renew
 }
 
@@ -246,6 +248,11 @@ func (l *leader) serveLearner(h *learnerHandler, packet *wire.Packet) error {
 		return err
 	case wire.Request, wire.Revalidate:
 		return h.inbox.add(packet)
+	case wire.HandOver:
+		if err := l.beginHandOver(packet.Zxid); err != nil {
+			l.logger.Warn("cannot hand over as a follower has asked", "from", h.ID, "reason", err)
+		}
+		return nil
 	}
 	return errOutOfTurn
 }

@@ -61,7 +61,12 @@ func (l *leader) heartbeat() {
 		l.End(errors.New("this server's log has not synced within syncLimit: check its disk"))
 		return
 	}
-	l.dropOverdue()
+	if l.isQuorum(func(h *learnerHandler) bool { return h.stage == upToDate && h.silence == silence{} }) {
+		l.noteContact()
+	}
+	if l.dropOverdue(); !l.over {
+		l.reviewLead()
+	}
 	l.pings++
 	l.ping(l.pings)
 }
@@ -91,6 +96,7 @@ func (m *learnerMaster) countBeat(h *learnerHandler) error {
 		}
 		return nil
 	}
+	h.beatsInStep++
 	isBacklogged := m.isInboxFull(h)
 	switch h.silence.count(isBacklogged); {
 	case h.silence.backlogged > m.catchUpBeats():

@@ -13,6 +13,7 @@ const masterPort = 2191
 type firstEpoch []int64
 
 func (e firstEpoch) Followers(int64) []int64   { return e }
+func (firstEpoch) Priority(int64) int32        { return 0 }
 func (firstEpoch) MayLead(_, epoch int64) bool { return epoch == 1 }
 
 func (firstEpoch) Abilities() ([]int64, map[int64]ensemble.Abilities) { return nil, nil }

@@ -62,6 +62,8 @@ type Election interface {
 	Followers(leader int64) []int64
 	// MayLead reports whether an epoch can be a leader's.
 	MayLead(leader, epoch int64) bool
+	// Priority returns how much a peer wants to lead.
+	Priority(id int64) int32
 	// Abilities is as in [ensemble.Term].
 	Abilities() (members []int64, said map[int64]ensemble.Abilities)
 }
@@ -110,7 +112,7 @@ type Peer struct {
 
 	membersChanges int   // Counts the changes of cfg's memberships.
 	membersStored  int   // How many of them are durable. The log waits for the rest.
-	successor      int64 // The leader that a reconfig has named for the next term, or wire.None.
+	successor      int64 // The leader that a reconfig or a hand-over has named for the next term, or wire.None.
 
 	tasks          []queuedTask
 	working        bool // A task is running.

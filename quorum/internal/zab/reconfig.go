@@ -66,7 +66,7 @@ func (p *Peer) Adopt(later ensemble.Membership) {
 	p.successor = wire.None
 }
 
-// TakeSuccessor returns, once, the leader that a reconfig has named for the next term.
+// TakeSuccessor returns, once, the leader that has been named for the next term.
 func (p *Peer) TakeSuccessor() (id int64, ok bool) {
 	id, p.successor = p.successor, wire.None
 	return id, id != wire.None && p.cfg.Members.CanLead(id)

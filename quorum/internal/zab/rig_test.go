@@ -97,7 +97,7 @@ func newRig(t *testing.T, history string) *rig {
 	}
 	r.peer = New(Config{
 		Config: ensemble.Config{ID: 1, Members: ensemble.Members{{ID: 1}, {ID: 2}, {ID: 3}}, Tick: time.Second, InitLimit: 10, SyncLimit: 5, PeersAuthenticate: true},
-		Stored: stored, Log: r, Replica: r, Logger: slog.New(slog.NewTextHandler(&r.logs, nil)),
+		Stored: stored, Log: r, Replica: r, Election: firstEpoch{}, Logger: slog.New(slog.NewTextHandler(&r.logs, nil)),
 		Dial: func(ensemble.Member) (Link, ensemble.Spool) {
 			r.dialled = r.newRemote()
 			return r.dialled, r.NewSpool()
@@ -170,13 +170,13 @@ func (r *rig) Apply(entries []ensemble.Entry) error  { return r.did("apply%s", s
 func (r *rig) Truncate(z int64) error                { return r.did("truncate %s", show(z)) }
 func (r *rig) Replay(entries []ensemble.Entry) error { return r.did("replay%s", showAll(entries)) }
 func (r *rig) TakeTouched() []ensemble.Session       { return r.heard }
-func (r *rig) Revalidate(_ int64, s ensemble.Session) bool {
-	return r.did("revalidate %d", s.ID) == nil
+func (r *rig) Revalidate(_ int64, s ensemble.Session) (bool, bool) {
+	return true, r.did("revalidate %d", s.ID) == nil
 }
 func (r *rig) Revalidated(int64, bool)        {}
 func (r *rig) Touch(heard []ensemble.Session) { r.note("touch %d", heard[0].ID) }
 func (r *rig) SetShipping(bool)               {}
-func (r *rig) EndTerm()                       { r.note("stop") }
+func (r *rig) EndTerm(time.Duration)          { r.note("stop") }
 
 func (r *rig) SetHistoryID(id ensemble.HistoryID) error { return r.did("history %d", id) }
 

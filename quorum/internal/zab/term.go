@@ -15,13 +15,15 @@ func (p phase) String() string { return [...]string{"discovery", "synchronizatio
 // term is what a leader and a learner have in common.
 type term struct {
 	*Peer
-	role          ensemble.Role
-	leaderID      int64
-	epoch         int64              // 0 until it is known.
-	historyID     ensemble.HistoryID // It may be yet to be stored.
-	phase         phase
-	over          bool
-	leaderIsPlain bool // It lacks Keeper's extensions.
+	role            ensemble.Role
+	leaderID        int64
+	epoch           int64              // 0 until it is known.
+	historyID       ensemble.HistoryID // It may be yet to be stored.
+	phase           phase
+	over            bool
+	leaderIsPlain   bool // It lacks Keeper's extensions.
+	leaderHandsOver bool
+	contact         contact
 
 	logWatch, commitWatch stopwatch
 
@@ -35,6 +37,8 @@ func (t *term) Epoch() int64        { return t.epoch }
 
 func (t *term) LeaderRunsExtensions() bool { return !t.leaderIsPlain }
 
+func (t *term) LeaderHandsOver() bool { return t.leaderHandsOver }
+
 func (t *term) Abilities() ([]int64, map[int64]ensemble.Abilities) { return t.cfg.Election.Abilities() }
 
 // serve commits the history up to z, hands the replica its term, and then calls next.
@@ -44,7 +48,7 @@ func (t *term) serve(z int64, handle ensemble.Term, next func()) {
 	var service ensemble.Service
 	t.enqueue(z, func() error { service = t.replica.Serve(handle); return nil }, func() {
 		t.service, t.apply = service, service.Apply
-		if !t.over {
+		if t.contact.at = t.now; !t.over {
 			next()
 		}
 	})
@@ -57,6 +61,7 @@ func (p *Peer) End(cause error) {
 	if t == nil {
 		return
 	}
+	silence := p.silence()
 	p.history.flush()
 	if p.leader != nil {
 		p.logger.Info("stepping down as the leader", "epoch", t.epoch, "phase", t.phase.String(), "cause", cause)
@@ -78,7 +83,7 @@ func (p *Peer) End(cause error) {
 	t.notify(stopAfter, func() {
 		if t.service != nil {
 			p.apply = p.replica.Apply // Only tasks read it, one at a time.
-			p.replica.EndTerm()
+			p.replica.EndTerm(silence)
 		}
 	})
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 
+func (next *request) logsIn() bool { return next.Op == proto.OpAuth || next.Op == proto.OpSASL }
+
 // stepLogin takes a SASL token, outside the locks because that can read a keytab.
 // It leaves the reply in next.Data, and the id that has been proved in next.Path.
 func (c *Client) stepLogin(next *request) {
@@ -52,7 +54,7 @@ func (c *Client) answerToken(token []byte) (reply []byte, id string, err error) 
 func (c *Client) authenticate(next *request) {
 	log := c.chain.log.With("session", zxid.Hex(c.Session))
 	switch {
-	case next.Op != proto.OpAuth && next.Op != proto.OpSASL:
+	case !next.logsIn():
 		if c.mayLackLogin = !c.who.MayBeServed(); c.mayLackLogin {
 			log.Warn("closing a connection that has not authenticated", "required", c.chain.cfg.Auth.Required)
 			next.code, next.last, next.proposes, next.syncs = proto.AuthRequired, true, false, false

@@ -18,7 +18,7 @@ import (
 
 // TakesClients is false on a leader that has been told to serve none.
 func (c *Chain) TakesClients() bool {
-	return c.role != ensemble.Leading || c.cfg.Ensemble == nil || c.cfg.Ensemble.LeaderServes
+	return c.term().role != ensemble.Leading || c.cfg.Ensemble == nil || c.cfg.Ensemble.LeaderServes
 }
 
 // Browse returns a znode and its children, or the code that getData would give who.
@@ -55,7 +55,7 @@ func (c *Chain) Watchers(path string) map[int64]watch.Kinds {
 
 // Deadline returns when a session will expire, if this server leads.
 func (c *Chain) Deadline(session int64) (deadline time.Time, isKnown bool) {
-	if leader, leads := c.route.(*Leader); leads {
+	if leader, leads := c.term().route.(*Leader); leads {
 		for id, deadline := range leader.sessions.Deadlines() {
 			if id == session {
 				return deadline, true

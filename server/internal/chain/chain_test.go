@@ -74,7 +74,7 @@ func TestHaltReleasesThoseWhoWaitForACommit(t *testing.T) {
 	onEachRole(t, func(t *testing.T, r *rig, on *Chain) {
 		r.open(on).send(createA)
 		drained := make(chan error, 1)
-		go func() { drained <- on.Drain() }()
+		go func() { drained <- on.term().Drain() }()
 		if synctest.Wait(); len(drained) > 0 {
 			t.Fatal("it has drained with a write in flight")
 		}

@@ -32,6 +32,7 @@ type Client struct {
 	survey       *survey // Of the request that is to run next, if that is a large multiRead.
 	login        sasl.Challenge
 	loginOver    bool
+	isLeaving    bool
 	mayLackLogin bool // It may lack an identity that is required.
 
 	turnsAccount, windowAccount   fair.Account
@@ -54,6 +55,8 @@ type Client struct {
 	detached      bool
 	touched       bool // The current commit has queued a reply or an event here.
 	freed         int  // Units of the window, in the current step of a commit.
+	isNewest      bool // No later connection has its session, or else the history will say so.
+	moves         int  // Of its session, while it was being resumed.
 	dialect
 	metering
 }
@@ -115,6 +118,9 @@ func (c *Client) Submit(frames [][]byte, peerGone func() bool) bool {
 	}
 	burst := c.decode(frames)
 	defer clear(burst)
+	if c.isLeaving {
+		burst[len(burst)-1].last = true
+	}
 	if c.chain.state.Audit != nil && !c.awaitAuditRoom(burst) {
 		return false
 	}
@@ -134,7 +140,7 @@ func (c *Client) touch() bool {
 	if c.local.Load() {
 		return c.chain.locals.Touch(c.Session, c.Timeout)
 	}
-	return c.chain.route.touch(c)
+	return c.chain.term().route.touch(c)
 }
 
 func (c *Client) decode(frames [][]byte) []request {
@@ -171,7 +177,7 @@ func (c *Client) decode(frames [][]byte) []request {
 func (c *Client) admit(next *request, peerGone func() bool) bool {
 	switch c.chain.throttle.Admit(throttleRequest{
 		Received: next.received,
-		Vital:    next.last || next.Op == proto.OpPing || next.Op == proto.OpAuth || next.Op == proto.OpSASL,
+		Vital:    next.last || next.Op == proto.OpPing || next.logsIn(),
 		Stale:    peerGone,
 		Halted:   c.chain.halted,
 	}) {

@@ -112,6 +112,8 @@ func (c *Chain) notifyClients(x *txn.Txn, author *Client) {
 	}
 	if x.Type == proto.OpCloseSession {
 		c.disconnect(x.Session)
+	} else if x.IsMove() {
+		c.noteMove(x.Session)
 	}
 }
 

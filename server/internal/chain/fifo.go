@@ -22,7 +22,9 @@ func (q *fifo[T]) push() *T {
 	return q.back()
 }
 
-func (q *fifo[T]) back() *T { return &q.ring[(q.head+q.count-1)&(len(q.ring)-1)] }
+func (q *fifo[T]) at(i int) *T { return &q.ring[(q.head+i)&(len(q.ring)-1)] }
+
+func (q *fifo[T]) back() *T { return q.at(q.count - 1) }
 
 func (q *fifo[T]) front() *T { return &q.ring[q.head] }
 

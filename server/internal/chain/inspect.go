@@ -82,7 +82,7 @@ func (c *Chain) WatchSummary() watch.Summary { return c.watches.Summary() }
 
 // Deadlines returns when each session will expire. Only a leader knows.
 func (c *Chain) Deadlines() (deadlines map[int64]time.Time, known bool) {
-	leader, known := c.route.(*Leader)
+	leader, known := c.term().route.(*Leader)
 	if !known {
 		return nil, false
 	}

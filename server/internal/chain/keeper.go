@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
@@ -14,15 +13,6 @@ import (
 
 // This file offers ClickHouse Keeper's extensions. ClickHouse asks for them with its first
 // request, and never again. Only a connection that has asked sees anything under /keeper.
-
-// offer is the extensions that a chain tells its clients of.
-type offer struct {
-	// AllVotersRunExtensions is set before the first connection. Nil means that they do, as on a standalone server.
-	AllVotersRunExtensions func() bool
-
-	leaderIsPlain bool          // An extension must not be forwarded to it.
-	features      atomic.Uint32 // It changes under the write lock.
-}
 
 // dialect is a client's. It is used under the state's lock.
 type dialect struct {
@@ -34,12 +24,12 @@ type dialect struct {
 
 // Features returns the extensions that are on offer. If they have changed, it ends the connections that were told otherwise.
 func (c *Chain) Features() proto.Features {
-	if features := c.possibleFeatures(); features == c.offered() {
+	if features := c.term().possibleFeatures(); features == c.offered() {
 		return features
 	}
 	c.state.Lock()
 	defer c.state.Unlock()
-	features := c.possibleFeatures()
+	features := c.term().possibleFeatures()
 	if old := proto.Features(c.features.Swap(uint32(features))); old != features {
 		var told int
 		for id, client := range c.clients {
@@ -58,8 +48,8 @@ func (c *Chain) Features() proto.Features {
 
 func (c *Chain) offered() proto.Features { return proto.Features(c.features.Load()) }
 
-func (c *Chain) possibleFeatures() proto.Features {
-	if c.IsReadOnly() || c.leaderIsPlain || c.AllVotersRunExtensions != nil && !c.AllVotersRunExtensions() {
+func (t *Term) possibleFeatures() proto.Features {
+	if t.IsReadOnly() || t.leaderIsPlain || t.AllVotersRunExtensions != nil && !t.AllVotersRunExtensions() {
 		return proto.ReadFeatures
 	}
 	return proto.ReadFeatures | proto.WriteFeatures

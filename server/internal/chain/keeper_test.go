@@ -36,7 +36,7 @@ func TestAnExtensionIsNeverForwardedToALeaderThatLacksIt(t *testing.T) {
 func TestAChangedOfferEndsOnlyTheConnectionsThatWereToldTheOldOne(t *testing.T) {
 	onEachRole(t, func(t *testing.T, r *rig, on *Chain) {
 		areAble := true
-		on.AllVotersRunExtensions = func() bool { return areAble }
+		on.term().AllVotersRunExtensions = func() bool { return areAble }
 		other := r.open(on)
 		for range 2 {
 			told := r.open(on)

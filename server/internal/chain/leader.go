@@ -3,7 +3,6 @@ package chain
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/netip"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/base/clock"
-	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
@@ -23,9 +21,9 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// Leader is a chain that orders writes, and decides when sessions end.
+// Leader is a term that orders writes, and decides when sessions end.
 type Leader struct {
-	*Chain
+	*Term
 	txnLog       ensemble.Log // The replicated log, or a standalone server's own.
 	sessions     *session.Tracker
 	orphanOwners []int64 // Owners of ephemerals that had no session at the start.
@@ -33,7 +31,7 @@ type Leader struct {
 	prep      *prep.Prep
 	proposals fifo[proposal]
 	unlogged  []ensemble.Entry // The last of those, until handOver.
-	term      ensemble.Term    // Nil on a standalone server, which nobody can replace.
+	peer      ensemble.Term    // Nil on a standalone server, which nobody can replace.
 	barriers  fifo[barrier]    // Those that wait only for a commit.
 	syncs     fifo[barrier]    // Those that the term is to confirm.
 	// owners holds the server whose writes count for each session. Those that
@@ -51,30 +49,31 @@ type proposal struct {
 	size   int
 }
 
-// NewLeader returns the chain of a term's leader, or with no term, of a standalone
-// server. Every session gets a fresh timeout.
-func NewLeader(cfg *config.Config, state *State, term ensemble.Term, txnLog ensemble.Log, log *slog.Logger) *Leader {
-	state.RLock()
-	defer state.RUnlock()
+// NewLeader begins a term of c's as the leader, or with no peer, as a standalone server. Every session gets a fresh timeout.
+func NewLeader(c *Chain, peer ensemble.Term, txnLog ensemble.Log) *Leader {
+	c.state.RLock()
+	defer c.state.RUnlock()
+	cfg := c.cfg
 	var epoch int64
-	if term != nil {
-		epoch = term.Epoch()
+	if peer != nil {
+		epoch = peer.Epoch()
 	}
 	l := &Leader{
-		term:     term,
+		peer:     peer,
 		txnLog:   txnLog,
 		sessions: session.NewTracker(cfg.Sessions),
-		prep:     prep.New(cfg.Tree, cfg.Network.MaxFrame, state.tree, log),
+		prep:     prep.New(cfg.Tree, cfg.Network.MaxFrame, c.tree, c.log),
 		owners:   map[int64]int64{},
 		remote:   auth.NewPrincipal(&cfg.Auth, netip.Addr{}),
 	}
-	l.Chain = newChain(cfg, state, ensemble.Leading, l, epoch, log)
+	l.Term = c.newTerm(ensemble.Leading, l, epoch)
+	defer l.begin()
 	if cfg.Modes.LocalSessions {
 		l.ended, _ = lru.New[int64, struct{}](endedSessions) // It fails only on a size below one.
 	}
 	l.prep.BeginEpoch(epoch)
 	if cfg.Reconfig {
-		l.prep.AllowReconfig(term, cfg.Ensemble)
+		l.prep.AllowReconfig(peer, cfg.Ensemble)
 	}
 	l.prep.OverQuota = func(path string) { l.metrics.QuotaRefusals.For(l.namespace(path)).Add(1) }
 	for id, timeoutMs := range l.tree.Sessions() {
@@ -175,20 +174,22 @@ func (l *Leader) proposeForwarded(from int64, origin prep.Origin, r *ensemble.Re
 	l.propose(nil, origin, &req, code)
 }
 
-// Revalidate moves a session to a learner, and reports whether it is open.
-func (l *Leader) Revalidate(from int64, s ensemble.Session) bool {
-	l.state.Lock()
-	defer l.state.Unlock()
+// Revalidate moves a session to a learner, if it is open and the term has not been closed.
+func (l *Leader) Revalidate(from int64, s ensemble.Session) (isOpen, hasMoved bool) {
 	if l.locals.Has(s.ID) {
-		return false
+		return false, false
 	}
-	l.disconnect(s.ID)
-	return l.move(from, s.ID, milliseconds(s.TimeoutMs))
+	if !l.order(func() { hasMoved = l.move(from, s.ID, milliseconds(s.TimeoutMs)) }) {
+		return true, false
+	}
+	l.dropConnection(s.ID) // Its writes must come before those of the new one.
+	return hasMoved, hasMoved
 }
 
 func (l *Leader) move(to, id int64, timeout time.Duration) (open bool) {
 	if open = l.sessions.Touch(id, timeout); open {
 		l.owners[id] = to
+		l.logMove(id)
 	}
 	return open
 }
@@ -276,10 +277,10 @@ func (l *Leader) addBarrier(b barrier) bool {
 	if b.confirm && l.syncNeedsWrite() {
 		l.propose(nil, prep.Origin{TimeMs: clock.Now().UnixMilli()}, &deleteRoot, proto.BadArguments)
 	}
-	if b.confirm && l.term != nil {
+	if b.confirm && l.peer != nil {
 		*l.syncs.push() = b
 		l.handOver()
-		l.term.Sync(0, true)
+		l.peer.Sync(0, true)
 		return true
 	}
 	if l.proposals.len() == 0 {
@@ -301,6 +302,15 @@ func (l *Leader) admit(client *Client) error {
 }
 
 func (l *Leader) touch(client *Client) bool { return l.sessions.Touch(client.Session, client.Timeout) }
+
+func (l *Leader) strand(h *hold) {
+	for ; l.proposals.len() > 0; l.proposals.pop() {
+		if client := l.proposals.front().client; client != nil {
+			*l.forwarded.push() = client
+		}
+	}
+	h.strandSyncs(&l.syncs)
+}
 
 func (l *Leader) flush() { l.txnLog.Flush() }
 

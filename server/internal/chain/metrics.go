@@ -12,7 +12,6 @@ import (
 // read anyway. They move to the registry only when somebody reads that.
 type measurements struct {
 	metrics *metrics.Chain
-	began   time.Time
 	meter   meter
 	writes  writeTallies
 }
@@ -52,7 +51,7 @@ func (c *Chain) notePrepared(burst []request, began time.Time, held time.Duratio
 			writes++
 		}
 	}
-	if writes > 0 && !c.isLearner() { // Only then is orderMu sure to be held.
+	if writes > 0 && !c.term().isLearner() { // Only then is orderMu sure to be held.
 		c.writes.prepQueueTime.AddEach(held, writes)
 		c.writes.prepared(writes, began)
 	}

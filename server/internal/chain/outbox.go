@@ -36,8 +36,10 @@ type Outbox struct {
 	frames     int64
 	traffic    Traffic
 	hangingUp  bool
+	farewell   func() // If it is not nil, it comes between the last flush and the close.
 	writer
 	release <-chan struct{} // Nil unless frames are withheld.
+	resumed <-chan struct{} // Likewise, until the next term may answer.
 	pings   []byte          // Replies that pass those.
 
 	writeMu            sync.Mutex
@@ -171,12 +173,12 @@ func (o *Outbox) Flush() {
 	o.writeMu.Lock()
 	defer o.writeMu.Unlock()
 	o.mu.Lock()
-	own, box, shared, size, release := o.own, o.box, o.shared, o.queued, o.release
+	own, box, shared, size, release, resumed := o.own, o.box, o.shared, o.queued, o.release, o.resumed
 	// A buffer from the pool may be much larger than its contents.
 	o.own, o.box, o.shared, o.writing, o.queued, o.eventBytes = nil, nil, nil, max(size, cap(own)), 0, 0
 	o.settle()
 	o.mu.Unlock()
-	if release != nil && !o.awaitRelease(release) || size > 0 && o.write(own, shared) != nil {
+	if resumed != nil && !o.awaitRelease(resumed) || release != nil && !o.awaitRelease(release) || size > 0 && o.write(own, shared) != nil {
 		o.Close()
 	}
 	if box != nil {

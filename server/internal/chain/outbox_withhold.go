@@ -16,6 +16,13 @@ func (o *Outbox) Withhold(release <-chan struct{}) {
 	}
 }
 
+// withholdUntil is Withhold for a second cause, which nil ends.
+func (o *Outbox) withholdUntil(resumed <-chan struct{}) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.resumed = resumed
+}
+
 // IsWithholding reports whether [Outbox.Flush] may wait for a release.
 func (o *Outbox) IsWithholding() bool {
 	o.mu.Lock()

@@ -61,13 +61,16 @@ func (o *Outbox) wakeIfDue() {
 func (o *Outbox) writeUntilIdle() {
 	for range o.signal {
 		o.mu.Lock()
-		isDue, isLast := o.isDue && !o.isClosed, o.hangingUp
+		isDue, isLast, farewell := o.isDue && !o.isClosed, o.hangingUp, o.farewell
 		o.isDue, o.isRunning = false, isDue
 		o.mu.Unlock()
 		if !isDue {
 			return
 		}
 		if o.Flush(); isLast {
+			if farewell != nil {
+				farewell()
+			}
 			o.Close()
 		}
 		o.retirement.arm(writerIdleTime)

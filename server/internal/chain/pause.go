@@ -41,7 +41,7 @@ func (c *Client) pause(ready <-chan struct{}) bool {
 			return false
 		case <-pings.C:
 		}
-		if c.chain.throttle.InFlight() == 0 || c.chain.state.Applied() != applied {
+		if c.chain.term().answers() && (c.chain.throttle.InFlight() == 0 || c.chain.state.Applied() != applied) {
 			c.out.SendAhead(proto.ReplyHeader{Xid: proto.XidPing})
 			c.out.Wake()
 		}

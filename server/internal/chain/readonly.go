@@ -15,13 +15,13 @@ var errReadOnly = errors.New("this server has no leader, and serves only new ses
 // NewReadOnly returns the chain of a member that has no leader. Its sessions are
 // all local, and nothing may change state until it has halted.
 func NewReadOnly(cfg *config.Config, state *State, log *slog.Logger) *Chain {
-	state.RLock()
-	defer state.RUnlock()
-	return newChain(cfg, state, ensemble.Looking, readOnlyRoute{state}, 0, log)
+	c := New(cfg, state, log)
+	c.newTerm(ensemble.Looking, readOnlyRoute{state}, 0).begin()
+	return c
 }
 
 // IsReadOnly reports whether c refuses all writes.
-func (c *Chain) IsReadOnly() bool { return c.role == ensemble.Looking }
+func (c *Chain) IsReadOnly() bool { return c.term().role == ensemble.Looking }
 
 // readOnlyRoute is that of a read-only chain, which no write reaches.
 type readOnlyRoute struct{ state *State }
@@ -42,4 +42,5 @@ func (readOnlyRoute) admit(*Client) error { return errReadOnly }
 func (readOnlyRoute) addBarrier(barrier) bool { return false }
 func (readOnlyRoute) touch(*Client) bool      { return true }
 func (readOnlyRoute) handOver()               {}
+func (readOnlyRoute) strand(*hold)            {}
 func (readOnlyRoute) flush()                  {}

@@ -16,7 +16,7 @@ import (
 // Replica is the chain of a server that only reads a bucket. It is read-only, but
 // takes any client, and its tree goes on changing.
 type Replica struct {
-	*Chain
+	*Term
 	syncs    *fifo[barrier]
 	known    fifo[int64] // For each of the oldest syncs, the zxid that it waits for.
 	txn      txn.Txn
@@ -25,15 +25,14 @@ type Replica struct {
 
 // NewReplica returns a chain that serves state, which is from the given history. If it is frozen, no poll will come.
 func NewReplica(cfg *config.Config, state *State, history session.History, isFrozen bool, log *slog.Logger) *Replica {
-	state.RLock()
-	defer state.RUnlock()
 	route := &replicaRoute{readOnlyRoute: readOnlyRoute{state}, isFrozen: isFrozen}
-	r := &Replica{Chain: newChain(cfg, state, ensemble.Looking, route, 0, log), syncs: &route.syncs}
+	r := &Replica{Term: New(cfg, state, log).newTerm(ensemble.Looking, route, 0), syncs: &route.syncs}
 	r.locals.makePortable(history)
 	if isFrozen { // Nobody could lift a quota.
 		r.quotas.limiter.Set(nil)
 		r.quotas.inForce = 0
 	}
+	r.begin()
 	return r
 }
 

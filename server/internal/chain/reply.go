@@ -20,6 +20,9 @@ func (c *Client) answerWrite(write *request, x *txn.Txn, stats []proto.Stat) {
 	}
 	c.count(write, len(b))
 	c.send(proto.ReplyHeader{Xid: write.Xid, Zxid: x.Zxid, Code: x.Code}, b)
+	if write.last {
+		c.out.HangUp()
+	}
 }
 
 func appendResults(b []byte, write *request, x *txn.Txn, stats []proto.Stat) []byte {

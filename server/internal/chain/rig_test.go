@@ -27,6 +27,7 @@ type rig struct {
 	leader  *Leader
 	learner *Learner
 	budget  *Budget
+	epoch   int64
 
 	proposed []ensemble.Entry
 	// answers are the leader's to syncs and revalidations, which follow the next commit.
@@ -44,7 +45,7 @@ type term struct {
 const followerID = 2
 
 func newRig(t *testing.T) *rig {
-	r, log := &rig{t: t, budget: newTestBudget(1 << 30), alter: func(*ensemble.Request) {}}, slog.New(slog.DiscardHandler)
+	r, log := &rig{t: t, epoch: 1, budget: newTestBudget(1 << 30), alter: func(*ensemble.Request) {}}, slog.New(slog.DiscardHandler)
 	member := func(id int64) (*config.Config, *State) {
 		cfg, _, err := config.Parse(config.FromMap("a test", map[string]string{"dataDir": "/data", "clientPort": "2181"}))
 		if err != nil {
@@ -55,14 +56,15 @@ func newRig(t *testing.T) *rig {
 	}
 	cfg, state := member(1)
 	leading := term{rig: r, role: ensemble.Leading}
-	r.leader = NewLeader(cfg, state, leading, leading, log)
+	r.leader = NewLeader(New(cfg, state, log), leading, leading)
 	cfg, state = member(followerID)
-	r.learner = NewLearner(cfg, state, term{rig: r, role: ensemble.Following}, log)
+	r.learner = NewLearner(New(cfg, state, log), term{rig: r, role: ensemble.Following})
 	return r
 }
 
 func (t term) Role() ensemble.Role        { return t.role }
-func (t term) Epoch() int64               { return 1 }
+func (t term) Epoch() int64               { return t.epoch }
+func (t term) LeaderHandsOver() bool      { return true }
 func (t term) LeaderRunsExtensions() bool { return true }
 func (t term) Flush()                     {}
 
@@ -76,7 +78,7 @@ func (t term) Forward(requests ...ensemble.Request) {
 	for _, req := range requests {
 		req.Body = bytes.Clone(req.Body)
 		t.alter(&req)
-		t.leader.Forwarded(followerID, []ensemble.Request{req})
+		t.leader.Forwarded(t.learner.serverID, []ensemble.Request{req})
 	}
 }
 
@@ -89,7 +91,7 @@ func (t term) Sync(int64, bool) {
 }
 
 func (t term) Revalidate(s ensemble.Session) {
-	open := t.leader.Revalidate(followerID, s)
+	open, _ := t.leader.Revalidate(t.learner.serverID, s)
 	t.answers = append(t.answers, func() { t.learner.Revalidated(s.ID, open) })
 }
 
@@ -124,6 +126,7 @@ type conn struct {
 	mu       sync.Mutex // For received, as a timer can set a write going.
 	received []byte
 	lastXid  int32
+	refusal  error
 
 	reading, closed chan struct{} // Writes wait for one of them to be closed.
 }
@@ -157,14 +160,21 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-func (r *rig) connect(to *Chain, hello proto.ConnectRequest) (c *conn, err error) {
-	c = &conn{t: r.t, closed: make(chan struct{})}
+// dial returns a connection that gets its client once the handshake has been committed.
+func (r *rig) dial(to *Chain, hello proto.ConnectRequest) *conn {
+	c := &conn{t: r.t, closed: make(chan struct{})}
 	c.stopReading()()
 	go func() {
-		c.Client, err = to.Connect(hello, auth.NewPrincipal(&to.cfg.Auth, netip.IPv6Loopback()), NewOutbox(c, r.budget))
+		c.Client, c.refusal = to.Connect(hello, auth.NewPrincipal(&to.cfg.Auth, netip.IPv6Loopback()), NewOutbox(c, r.budget))
 	}()
+	synctest.Wait()
+	return c
+}
+
+func (r *rig) connect(to *Chain, hello proto.ConnectRequest) (*conn, error) {
+	c := r.dial(to, hello)
 	r.settle()
-	return c, err
+	return c, c.refusal
 }
 
 func (r *rig) open(on *Chain) *conn {

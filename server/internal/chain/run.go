@@ -25,6 +25,7 @@ const (
 	noMemory             // Its reply must be reserved.
 	halfApplied          // It must wait for the end of a transaction.
 	overQuota            // It must wait for a rate quota.
+	noLeader             // It must wait for the next term.
 	over                 // The connection is to close.
 )
 
@@ -65,6 +66,10 @@ func (c *Client) runAll(burst []request) bool {
 		switch last {
 		case ownRequests:
 			if !c.pause(c.answered) {
+				last = over
+			}
+		case noLeader:
+			if !c.awaitTerm() {
 				last = over
 			}
 		case overQuota:
@@ -115,7 +120,7 @@ func (c *Client) runSlice(s slice, isHeavy, seesWhole bool) progress {
 
 // runLocked takes the lock that lets it in during a commit only for reads that are soon over.
 func (c *Client) runLocked(s slice, maxUnits int, seesWhole bool) (done progress) {
-	chain := c.chain
+	chain := c.chain.term()
 	if s.waits() {
 		defer chain.route.flush()
 		chain.orderMu.Lock()
@@ -127,9 +132,11 @@ func (c *Client) runLocked(s slice, maxUnits int, seesWhole bool) (done progress
 	}
 	lock.RLock()
 	defer lock.RUnlock()
-	if c.detached || chain.isClosed() {
+	if c.detached {
 		chain.metrics.StaleRequests.Add(len(s.requests))
 		return progress{obstacle: over}
+	} else if !chain.answers() {
+		return progress{obstacle: noLeader}
 	}
 
 	now := clock.Now()
@@ -171,7 +178,7 @@ func (c *Client) runLocked(s slice, maxUnits int, seesWhole bool) (done progress
 
 // start answers a request or has it wait, and reports whether it did either.
 func (c *Client) start(next *request, now time.Time, held time.Duration, done *progress) bool {
-	chain := c.chain
+	chain := c.chain.term()
 	switch {
 	case c.isFull(next):
 		done.obstacle = ownRequests
@@ -183,7 +190,7 @@ func (c *Client) start(next *request, now time.Time, held time.Duration, done *p
 		done.obstacle = overQuota
 		return false
 	}
-	if c.mayLackLogin || next.Op == proto.OpAuth || next.Op == proto.OpSASL {
+	if c.mayLackLogin || next.logsIn() {
 		c.authenticate(next)
 	}
 	if !c.hasBegun && !next.keepsSession() {
@@ -220,10 +227,11 @@ func (c *Client) start(next *request, now time.Time, held time.Duration, done *p
 }
 
 // isFull is never true of a client that waits for nothing, so none starves. A
-// write waits for an earlier sync, whose answer its commit could overtake.
+// write waits for an earlier sync, whose answer its commit could overtake. A login
+// waits for earlier writes, which must have the same author if they are proposed again.
 func (c *Client) isFull(next *request) bool {
 	return c.waiting.len() > 0 &&
-		(c.deferredReads >= maxDeferredReads || c.chain.throttle.Overloaded() || next.proposes && c.syncs > 0)
+		(c.deferredReads >= maxDeferredReads || c.chain.throttle.Overloaded() || next.proposes && c.syncs > 0 || next.logsIn())
 }
 
 // startRead answers, unless there is no room for that.

@@ -28,13 +28,10 @@ const standaloneID = 1
 
 // sessionTable is what a chain knows of sessions beyond the tree.
 type sessionTable struct {
-	// AllMembersVerify reports whether the other members can check a random password.
-	// It is set before the first connection, unless sessions cannot leave this chain.
-	AllMembersVerify func() bool
-
 	serverID int64
 	ids      session.IDs       // Under a route's locks.
 	clients  map[int64]*Client // Those connected here, by session. Under the state's lock.
+	resuming map[int64]*Client // Those that wait for their sessions to move here. Under the state's lock.
 	locals   *localSessions
 }
 
@@ -44,7 +41,7 @@ func newSessionTable(cfg *config.Config) sessionTable {
 		serverID = cfg.Ensemble.ID
 	}
 	return sessionTable{
-		serverID: serverID, ids: session.NewIDs(serverID), clients: map[int64]*Client{},
+		serverID: serverID, ids: session.NewIDs(serverID), clients: map[int64]*Client{}, resuming: map[int64]*Client{},
 		locals: &localSessions{Tracker: session.NewTracker(cfg.Sessions)},
 	}
 }
@@ -52,117 +49,129 @@ func newSessionTable(cfg *config.Config) sessionTable {
 // Connect opens or resumes the session that hello asks for. The caller must
 // [Client.Detach] the client when its connection ends.
 func (c *Chain) Connect(hello proto.ConnectRequest, who *auth.Principal, out *Outbox) (*Client, error) {
-	if !c.TakesClients() {
+	return c.term().connect(hello, who, out)
+}
+
+func (t *Term) connect(hello proto.ConnectRequest, who *auth.Principal, out *Outbox) (*Client, error) {
+	if !t.answers() {
+		return nil, ErrStopped
+	}
+	if !t.TakesClients() {
 		return nil, errNoClients
 	}
-	if c.IsReadOnly() && !c.IsReplica() && !hello.ReadOnly {
+	if t.IsReadOnly() && !t.IsReplica() && !hello.ReadOnly {
 		return nil, errReadOnly
 	}
-	if err := c.catchUpWith(hello.LastZxidSeen); err != nil {
+	if err := t.catchUpWith(hello.LastZxidSeen); err != nil {
 		return nil, err
 	}
 	client := &Client{
-		Session: hello.Session, Timeout: session.Negotiate(c.cfg.Sessions, hello.TimeoutMs),
-		chain: c, who: who, out: out, answered: base.NewSignal(), mayLackLogin: c.cfg.Auth.Required != nil,
+		Session: hello.Session, Timeout: session.Negotiate(t.cfg.Sessions, hello.TimeoutMs),
+		chain: t.Chain, who: who, out: out, answered: base.NewSignal(), mayLackLogin: t.cfg.Auth.Required != nil,
 		dialect: dialect{mayBeClickHouse: hello.ReadOnly},
 	}
-	client.account.Reach = c.reach
+	client.account.Reach = t.reach
 	client.requestsTenant.pool, client.repliesTenant.pool = out.budget.requests, out.budget.replies
 	client.renewal, client.turnEnd = newLazyTimer(client.renewIfBusy), newLazyTimer(client.endTurn)
 	var err error
 	switch {
-	case c.IsReplica():
-		err = c.connectPortable(client, hello.Password)
+	case t.IsReplica():
+		err = t.connectPortable(client, hello.Password)
 	case client.Session != 0:
-		err = c.resume(client, hello.Password)
+		defer t.endMove(client)
+		err = t.resume(client, hello.Password)
 	default:
-		err = c.open(client)
+		err = t.open(client)
 	}
 	if err != nil {
 		return nil, err
 	}
-	c.state.Lock()
-	defer c.state.Unlock()
+	t.state.Lock()
+	defer t.state.Unlock()
 	// A leader that is stopping may have dropped the request for a new session.
-	if c.isClosed() || hello.Session == 0 && !client.local.Load() && !c.tree.HasSession(client.Session) {
+	if t.isClosed() || hello.Session == 0 && !client.local.Load() && !t.tree.HasSession(client.Session) {
 		return nil, ErrStopped
 	}
-	if err := c.admit(client); err != nil {
+	if err := t.admit(client); err != nil {
 		return nil, err
 	}
-	c.disconnect(client.Session) // Two connections may race to resume.
-	c.clients[client.Session] = client
-	client.meter = c.usage.NewMeter(client.Session, who)
-	client.activity = Activity{Op: proto.OpCreateSession, Xid: -1, Zxid: c.tree.Zxid(), Answered: time.Now()}
+	t.disconnect(client.Session) // Two connections may race to resume.
+	t.clients[client.Session] = client
+	// If another move came between, it may have been the later one.
+	client.isNewest = hello.Session == 0 || client.local.Load() || t.resuming[client.Session] == client && client.moves == 1
+	client.meter = t.usage.NewMeter(client.Session, who)
+	client.activity = Activity{Op: proto.OpCreateSession, Xid: -1, Zxid: t.tree.Zxid(), Answered: time.Now()}
 	return client, nil
 }
 
-func (c *Chain) admit(client *Client) error {
+func (t *Term) admit(client *Client) error {
 	switch {
 	case !client.local.Load():
-		return c.route.admit(client)
-	case !c.locals.Touch(client.Session, client.Timeout):
+		return t.route.admit(client)
+	case !t.locals.Touch(client.Session, client.Timeout):
 		return errMoved // It has just ended, or become global. The client's next try finds out which.
 	}
 	return nil
 }
 
 // catchUpWith waits for what another server has shown a client already.
-func (c *Chain) catchUpWith(seen int64) error {
-	isBehind := func() bool { return seen > max(c.state.Applied(), c.epochStart) }
+func (t *Term) catchUpWith(seen int64) error {
+	// The start of an epoch names no transaction, yet an Apache leader shows it to clients.
+	isBehind := func() bool { return seen > max(t.state.Applied(), zxid.Make(t.epoch, 0)) }
 	if !isBehind() {
 		return nil
 	}
-	if err := c.orderAndWait(func() {}); err != nil || !isBehind() {
+	if err := t.orderAndWait(func() {}); err != nil || !isBehind() {
 		return err
 	}
 	return fmt.Errorf("%w (%s, against %s): if this server's data was reset, restart the client",
-		ErrBehind, zxid.Hex(seen), zxid.Hex(c.state.Applied()))
+		ErrBehind, zxid.Hex(seen), zxid.Hex(t.state.Applied()))
 }
 
-func (c *Chain) open(client *Client) (err error) {
-	password, v := c.newPassword()
-	if c.cfg.Modes.LocalSessions || c.IsReadOnly() {
-		err = c.openLocal(client, v)
+func (t *Term) open(client *Client) (err error) {
+	password, v := t.newPassword()
+	if t.cfg.Modes.LocalSessions || t.IsReadOnly() {
+		err = t.openLocal(client, v)
 	} else {
-		err = c.orderAndWait(func() {
-			client.Session = c.ids.Next(c.tree.HasSession)
-			c.route.openSession(client.Session, client.Timeout, v)
+		err = t.orderAndWait(func() {
+			client.Session = t.ids.Next(t.tree.HasSession)
+			t.route.openSession(client.Session, client.Timeout, v)
 		})
 	}
 	// The verifier that was committed decides, as a leader may have left it out.
-	if _, isOwner := c.checkPassword(client.Session, password[:]); !isOwner {
-		password = session.DerivedPassword(c.cfg.Sessions.Secret, client.Session)
+	if _, isOwner := t.checkPassword(client.Session, password[:]); !isOwner {
+		password = session.DerivedPassword(t.cfg.Sessions.Secret, client.Session)
 	}
 	client.Password = password
 	return err
 }
 
 // resume does nothing to a session until its password has been shown.
-func (c *Chain) resume(client *Client, password []byte) error {
-	v, isOwner := c.checkPassword(client.Session, password)
+func (t *Term) resume(client *Client, password []byte) error {
+	v, isOwner := t.checkPassword(client.Session, password)
 	if !isOwner { // This server may be behind, or have a leader that has been replaced.
-		if err := c.sync(); err != nil {
+		if err := t.sync(); err != nil {
 			return err
 		}
-		if v, isOwner = c.checkPassword(client.Session, password); !isOwner {
+		if v, isOwner = t.checkPassword(client.Session, password); !isOwner {
 			return ErrNoSession
 		}
 	}
 	copy(client.Password[:], password)
-	c.dropConnection(client.Session)
-	if client.local.Store(c.locals.Has(client.Session)); client.local.Load() {
-		return c.orderAndWait(func() {})
+	t.dropConnection(client.Session)
+	if client.local.Store(t.locals.Has(client.Session)); client.local.Load() {
+		return t.orderAndWait(func() {})
 	}
+	t.beginMove(client)
 	// The session's next read must see the writes of its last connection.
 	var open bool
-	switch err := c.orderAndWait(func() { c.route.revalidate(client.Session, client.Timeout, &open) }); {
+	switch err := t.orderAndWait(func() { t.route.revalidate(client.Session, client.Timeout, &open) }); {
 	case err != nil:
 		return err
 	case !open:
 		return ErrNoSession
-	case v != "" && c.cfg.Sessions.Passwords == config.ApachePasswords && !c.IsReadOnly():
-		return c.handBackApachePassword(client, v)
+	case v != "" && t.cfg.Sessions.Passwords == config.ApachePasswords && !t.IsReadOnly():
+		return t.handBackApachePassword(client, v)
 	}
 	return nil
 }
@@ -192,21 +201,23 @@ func (c *Chain) detach(client *Client) {
 }
 
 // Expire ends a session now for an operator, who may be nil, and waits until its ephemerals are gone.
-func (c *Chain) Expire(id int64, by *auth.Principal) error {
-	if c.locals.Forget(id) {
-		c.dropConnection(id)
+func (c *Chain) Expire(id int64, by *auth.Principal) error { return c.term().expire(id, by) }
+
+func (t *Term) expire(id int64, by *auth.Principal) error {
+	if t.locals.Forget(id) {
+		t.dropConnection(id)
 		return nil
 	}
-	if c.IsReadOnly() {
+	if t.IsReadOnly() {
 		return ErrStopped
 	}
 	var open bool
 	// A learner may not have heard yet of a session that another server opened.
-	err := c.orderAndWait(func() {})
+	err := t.orderAndWait(func() {})
 	if err == nil {
-		err = c.orderAndWait(func() {
-			if open = c.tree.HasSession(id); open {
-				c.route.closeSession(id, auth.OperatorProofs(by))
+		err = t.orderAndWait(func() {
+			if open = t.tree.HasSession(id); open {
+				t.route.closeSession(id, auth.OperatorProofs(by))
 			}
 		})
 	}
@@ -217,22 +228,22 @@ func (c *Chain) Expire(id int64, by *auth.Principal) error {
 }
 
 // SetIdentity stores data in the identity znode, and waits for the outcome.
-func (c *Chain) SetIdentity(data []byte) error {
-	if !c.isLearner() {
-		return c.orderAndWait(func() { c.route.setIdentity(0, data) })
+func (t *Term) SetIdentity(data []byte) error {
+	if !t.isLearner() {
+		return t.orderAndWait(func() { t.route.setIdentity(0, data) })
 	}
-	return c.inOwnSession(func(id int64) { c.route.setIdentity(id, data) })
+	return t.inOwnSession(func(id int64) { t.route.setIdentity(id, data) })
 }
 
 // Advance commits a transaction. That proves that this term's leader still has
 // a quorum, and leaves this server ahead of all that was committed before.
-func (c *Chain) Advance() error { return c.inOwnSession(func(int64) {}) }
+func (t *Term) Advance() error { return t.inOwnSession(func(int64) {}) }
 
-func (c *Chain) inOwnSession(write func(session int64)) error {
-	return c.orderAndWait(func() {
-		id := c.ids.Next(c.tree.HasSession)
-		c.route.openSession(id, c.cfg.Sessions.MaxTimeout, "")
+func (t *Term) inOwnSession(write func(session int64)) error {
+	return t.orderAndWait(func() {
+		id := t.ids.Next(t.tree.HasSession)
+		t.route.openSession(id, t.cfg.Sessions.MaxTimeout, "")
 		write(id)
-		c.route.closeSession(id, auth.ServerProofs())
+		t.route.closeSession(id, auth.ServerProofs())
 	})
 }

@@ -44,13 +44,13 @@ func (c *Chain) ExpireLocalSessions(ctx context.Context) {
 	})
 }
 
-func (c *Chain) openLocal(client *Client, v session.Verifier) error {
-	if !c.order(func() { client.Session = c.ids.Next(c.tree.HasSession) }) {
+func (t *Term) openLocal(client *Client, v session.Verifier) error {
+	if !t.order(func() { client.Session = t.ids.Next(t.tree.HasSession) }) {
 		return ErrStopped
 	}
 	client.local.Store(true)
-	c.locals.verifiers.Store(client.Session, v)
-	c.locals.Track(client.Session, client.Timeout)
+	t.locals.verifiers.Store(client.Session, v)
+	t.locals.Track(client.Session, client.Timeout)
 	return nil
 }
 
@@ -72,7 +72,7 @@ func (c *Client) checkLocalWrite(write *request) {
 		write.code, write.proposes = proto.SessionExpired, false
 	default:
 		c.local.Store(false)
-		chain.route.openSession(c.Session, c.Timeout, v)
+		chain.term().route.openSession(c.Session, c.Timeout, v)
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 
 // newPassword returns a random password if the session could then move to any
 // member. Otherwise the verifier is empty, and the password is to be derived.
-func (c *Chain) newPassword() (password session.Password, v session.Verifier) {
-	if c.cfg.Sessions.Passwords != config.RandomPasswords || c.AllMembersVerify != nil && !c.AllMembersVerify() {
+func (t *Term) newPassword() (password session.Password, v session.Verifier) {
+	if t.cfg.Sessions.Passwords != config.RandomPasswords || t.AllMembersVerify != nil && !t.AllMembersVerify() {
 		return password, ""
 	}
 	return session.NewPassword()
@@ -39,10 +39,10 @@ func (c *Chain) checkPassword(id int64, password []byte) (v session.Verifier, is
 
 // handBackApachePassword readies a session with a random password for a move to
 // Apache. Every member must accept the new password before the client has it.
-func (c *Chain) handBackApachePassword(client *Client, v session.Verifier) error {
+func (t *Term) handBackApachePassword(client *Client, v session.Verifier) error {
 	client.Password = session.ApachePassword(client.Session)
 	if v.AcceptsApachePassword() {
 		return nil
 	}
-	return c.orderAndWait(func() { c.route.openSession(client.Session, client.Timeout, v.WithApachePassword()) })
+	return t.orderAndWait(func() { t.route.openSession(client.Session, client.Timeout, v.WithApachePassword()) })
 }

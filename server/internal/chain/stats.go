@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/tree"
+	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
 // Stats is what the chain holds now, and what it has done since it started.
@@ -30,14 +31,15 @@ func (c *Chain) Stats() Stats {
 	c.state.RLock()
 	s := Stats{Size: c.tree.Size(), Zxid: c.tree.Zxid(), Watches: c.watches.Len(), Outstanding: c.throttle.InFlight()}
 	c.state.RUnlock()
-	s.Began, s.EpochStart = c.began, c.epochStart
+	t := c.term()
+	s.Began, s.EpochStart = t.began, zxid.Make(t.epoch, 0)
 	s.LocalSessions = c.locals.Len()
 
 	c.meter.mu.Lock()
 	defer c.meter.mu.Unlock()
-	t := c.meter.total
-	s.MinLatency, s.AvgLatency, s.MaxLatency = t.Latencies()
-	s.Sent, s.Answered, s.LatencySumNs = int64(t.requests+t.events), int64(t.requests), t.totalNs
+	all := c.meter.total
+	s.MinLatency, s.AvgLatency, s.MaxLatency = all.Latencies()
+	s.Sent, s.Answered, s.LatencySumNs = int64(all.requests+all.events), int64(all.requests), all.totalNs
 	return s
 }
 

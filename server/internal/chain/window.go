@@ -45,6 +45,9 @@ func (w *window) noteCommit(took time.Duration) {
 	}
 }
 
+// forgetFastest is for a new term, whose leader may be further away.
+func (w *window) forgetFastest() { w.fastest = 0 }
+
 func (w *window) resize() {
 	w.units.Store(max(min(int64(w.perMs)*max(w.fastest.Milliseconds(), 1), int64(w.most)), 1))
 }

@@ -22,7 +22,7 @@ type abilities struct {
 }
 
 // The release that first checked passwords has the other abilities too, so one stored list serves for all.
-var allAbilities = ensemble.Abilities{VerifiesPasswords: true, RunsExtensions: true, TakesAuthors: true}
+var allAbilities = ensemble.Abilities{VerifiesPasswords: true, RunsExtensions: true, HandsOver: true, TakesAuthors: true}
 
 func (a *abilities) load(stored string) {
 	a.of = map[int64]ensemble.Abilities{}
@@ -80,9 +80,9 @@ func (a *abilities) allTakeAuthors(term ensemble.Term) bool {
 	return len(cannot) == 0
 }
 
-func (a *abilities) allVotersRunExtensions(term ensemble.Term) bool {
+func (a *abilities) allVoters(term ensemble.Term, isAble func(ensemble.Abilities) bool) bool {
 	active, _ := term.Membership()
-	_, cannot := a.sort(term, func(a ensemble.Abilities) bool { return a.RunsExtensions })
+	_, cannot := a.sort(term, isAble)
 	return !slices.ContainsFunc(cannot, active.IsVoter)
 }
 

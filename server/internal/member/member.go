@@ -57,10 +57,12 @@ type Member struct {
 	// Only the peer's calls of its replica use these, and they come one at a time.
 	self      ensemble.Member // The line that the client port follows.
 	epochs    storage.Epochs
-	termChain *chain.Chain // It may not be served yet.
+	term      *chain.Term // It may not be served yet.
+	peerTerm  ensemble.Term
 	termTasks base.TaskGroup
 	led       bool // In its last term.
 
+	held      atomic.Pointer[chain.Chain] // The last term's, while its connections wait for the next.
 	readOnly  readOnly
 	abilities abilities
 
@@ -73,7 +75,7 @@ type Member struct {
 	noteFailed bool // The last try to store the committed zxid did.
 
 	mu      sync.Mutex
-	serving *chain.Chain // Nil between terms.
+	serving *chain.Term // Nil between terms.
 }
 
 // Start returns once the member listens for its peers.
@@ -216,16 +218,17 @@ func (m *Member) Fail(cause error) {
 	if c := m.chain(); c != nil {
 		c.Halt()
 	}
+	m.dropHeld()
 	m.Stop(cause)
 }
 
-func (m *Member) chain() *chain.Chain {
+func (m *Member) chain() *chain.Term {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.serving
 }
 
-func (m *Member) setChain(c *chain.Chain) {
+func (m *Member) setChain(c *chain.Term) {
 	m.storing.Lock()
 	defer m.storing.Unlock()
 	m.mu.Lock()

@@ -74,6 +74,7 @@ func (m *Member) startReadOnly() {
 		r.refusal = err.Error()
 		return
 	}
+	m.dropHeld() // Some of those clients may do better to come back for reads.
 	state.SetConfig(status.Membership)
 	r.chain, r.refusal = chain.NewReadOnly(m.Config, state, m.Log), ""
 	r.tasks.Start(r.chain.ExpireLocalSessions)

@@ -18,7 +18,7 @@ const (
 
 // rebuild frees the tree, and then puts load's in its place. The caller has ended read-only mode.
 func (m *Member) rebuild(load func() (*tree.Tree, error)) error {
-	if m.Shipping != nil {
+	if m.dropHeld(); m.Shipping != nil {
 		m.Shipping.BeginTerm(shipping.Term{}) // The last term, and its turn to ship, hold the tree too.
 	}
 	isLarge := storage.SnapshotBytes(m.State.Size()) > smallTree

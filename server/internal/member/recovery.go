@@ -130,6 +130,7 @@ func (m *Member) resumeFork(ctx context.Context) error {
 func (m *Member) rebase(change func(last int64) (*tree.Tree, error)) {
 	m.Peer.Rebase(func(last int64) (stored ensemble.Stored, err error) {
 		defer m.excludeReads()()
+		m.dropHeld()
 		err = m.Store.Rewrite(func() error {
 			t, err := change(last)
 			if err == nil && t != nil { // The next step may be to load the bucket, so the old tree must go now.

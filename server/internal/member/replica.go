@@ -56,11 +56,15 @@ func (r replica) Reconfig(record []byte) string { return txn.Membership(record) 
 
 func (r replica) Apply(entries []ensemble.Entry) error {
 	defer r.excludeReads()()
+	if c := r.held.Load(); c != nil {
+		return c.Apply(entries)
+	}
 	return r.State.CatchUp(entries)
 }
 
 func (r replica) Replay(entries []ensemble.Entry) error {
 	defer storage.CollectGarbage()
+	r.dropHeld()
 	return r.Apply(entries)
 }
 

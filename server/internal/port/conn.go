@@ -17,14 +17,15 @@ import (
 )
 
 type conn struct {
-	port     *Port
-	socket   net.Conn
-	stream   net.Conn // The socket, or TLS over it.
-	peer     netip.AddrPort
-	out      *chain.Outbox                // Only the handshake replaces it, under the port's lock.
-	client   atomic.Pointer[chain.Client] // Set just before the welcome, so that a client that has it is listed.
-	received atomic.Int64
-	reserved int64 // Bytes taken from the budget for large requests.
+	port        *Port
+	socket      net.Conn
+	stream      net.Conn // The socket, or TLS over it.
+	peer        netip.AddrPort
+	out         *chain.Outbox                // Only the handshake replaces it, under the port's lock.
+	client      atomic.Pointer[chain.Client] // Set just before the welcome, so that a client that has it is listed.
+	received    atomic.Int64
+	isDismissed atomic.Bool
+	reserved    int64 // Bytes taken from the budget for large requests.
 
 	endPreauth  func()
 	established time.Time
@@ -99,7 +100,7 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 		return nil, fmt.Errorf("%w for a session: %w", errRefused, err)
 	}
 	c.countBytes(first)
-	if !c.port.admit(hello) {
+	if c.port.IsDraining() || !c.port.admit(hello) {
 		return nil, nil
 	}
 	if hello.Framing != (proto.Framing{}) {
@@ -109,15 +110,15 @@ func (c *conn) handshake(frames *frameReader) (*chain.Client, error) {
 }
 
 func (c *conn) connect(hello proto.ConnectRequest, who *auth.Principal) (*chain.Client, error) {
-	var serving *chain.Chain
+	var serving offer
 	var client *chain.Client
 	err := chain.ErrStopped
 	for errors.Is(err, chain.ErrStopped) {
-		if serving = c.port.next(serving); serving == nil {
+		if serving = c.port.next(serving); serving.chain == nil || c.port.IsDraining() {
 			c.port.metrics.ConnectionsNotServed.Add(1)
 			return nil, nil
 		}
-		client, err = serving.Connect(hello, who, c.out)
+		client, err = serving.chain.Connect(hello, who, c.out)
 	}
 	welcome := hello.Response()
 	switch {
@@ -127,7 +128,7 @@ func (c *conn) connect(hello proto.ConnectRequest, who *auth.Principal) (*chain.
 	default:
 		welcome.Session, welcome.Password = client.Session, client.Password
 		// A replica takes clients that know nothing of read-only mode, and they would not count it as connected.
-		welcome.TimeoutMs, welcome.ReadOnly = int32(client.Timeout.Milliseconds()), serving.IsReadOnly() && hello.ReadOnly
+		welcome.TimeoutMs, welcome.ReadOnly = int32(client.Timeout.Milliseconds()), serving.chain.IsReadOnly() && hello.ReadOnly
 	}
 	if err := c.socket.SetDeadline(time.Time{}); err != nil {
 		return client, err
@@ -156,6 +157,9 @@ func (c *conn) serveSession(client *chain.Client, frames *frameReader) error {
 		}
 		c.count(len(burst))
 		c.countBytes(burst)
+		if c.isDismissed.Load() {
+			client.EndWithNextBurst(c.farewell())
+		}
 		if !client.Submit(burst, gone) {
 			<-c.out.Closed()
 			return nil

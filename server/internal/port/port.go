@@ -59,6 +59,7 @@ type Port struct {
 	budget          *chain.Budget
 	largeBytes      atomic.Int64
 	received        atomic.Int64
+	isDraining      atomic.Bool
 	running         sync.WaitGroup
 
 	tls            *tlsconf.Source // Nil if no listener takes TLS.

@@ -78,16 +78,22 @@ func (t *term) current() (c *chain.Chain, holdUntil time.Time, changed <-chan st
 	return t.chain, t.holdUntil, t.changed
 }
 
-// next returns a chain other than stopped, or nil if none comes in time.
-func (t *term) next(stopped *chain.Chain) *chain.Chain {
+// offer is a chain for as long as it is served without a break. A chain that has held its connections is served again.
+type offer struct {
+	chain   *chain.Chain
+	changed <-chan struct{}
+}
+
+// next returns an offer other than stopped, or one with no chain if none comes in time.
+func (t *term) next(stopped offer) offer {
 	for {
 		c, holdUntil, changed := t.current()
-		switch c {
-		case nil:
-		case stopped: // It is draining.
+		switch o := (offer{c, changed}); {
+		case c == nil:
+		case o == stopped: // It is draining.
 			holdUntil = time.Now().Add(electionHold)
 		default:
-			return c
+			return o
 		}
 		select {
 		case <-changed:
@@ -95,10 +101,10 @@ func (t *term) next(stopped *chain.Chain) *chain.Chain {
 			if _, holdUntil, _ = t.current(); time.Now().Before(holdUntil) {
 				continue
 			}
-			if c = t.Chain(); c == stopped {
-				return nil
+			if c = t.Chain(); c == stopped.chain {
+				return offer{}
 			}
-			return c
+			return offer{c, changed}
 		}
 	}
 }

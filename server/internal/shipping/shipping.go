@@ -54,7 +54,7 @@ type Shipping struct {
 
 // Term is one in which a server may ship.
 type Term struct {
-	Chain *chain.Chain
+	Chain *chain.Term
 	Epoch int64 // 0 on a standalone server.
 	Gate  Gate  // Nil unless the server leads.
 	// IsRecorded says that the identity znode has the term already.

@@ -29,7 +29,7 @@ func (s *Shipping) KeepIdentity() error {
 }
 
 // RecordTerm is for a leader without a bucket. If its history has had one, it may return there, and so may a copy of it.
-func RecordTerm(c *chain.Chain, term bucket.Term) error {
+func RecordTerm(c *chain.Term, term bucket.Term) error {
 	stamp := bucket.StampOf(c.State().Data(tree.IdentityPath))
 	if len(stamp.Terms) == 0 {
 		return nil

@@ -59,7 +59,7 @@ func (r *Reporter) Serving() *chain.Chain {
 // IsReady reports whether the server should get clients: it takes writes, or is a replica that is fresh enough.
 func (r *Reporter) IsReady() bool {
 	serving := r.Serving()
-	return serving != nil && (!serving.IsReadOnly() || serving.IsReplica())
+	return serving != nil && (!serving.IsReadOnly() || serving.IsReplica()) && !r.Port.IsDraining()
 }
 
 // Member returns nil on a standalone server, and until a member has loaded its data.

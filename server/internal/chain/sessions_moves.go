@@ -1,0 +1,39 @@
+package chain
+
+import (
+	"github.com/paddock-zk/paddock/internal/base/clock"
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
+	"github.com/paddock-zk/paddock/server/internal/prep"
+)
+
+// A leader logs each resumption of a session as a move, before the new connection is answered. Every
+// member then ends any earlier connection that it has, in its place in the history, whoever leads by then.
+
+// logMove needs a route's locks. A standalone server has all of a session's connections itself.
+func (l *Leader) logMove(id int64) {
+	if l.peer != nil {
+		l.propose(nil, prep.Origin{Session: id, TimeMs: clock.Now().UnixMilli()}, &proto.Request{Xid: txn.MoveCxid}, proto.SessionMoved)
+	}
+}
+
+func (c *Chain) noteMove(id int64) {
+	c.disconnect(id)
+	if client := c.resuming[id]; client != nil {
+		client.moves++
+	}
+}
+
+func (c *Chain) beginMove(client *Client) {
+	c.state.Lock()
+	defer c.state.Unlock()
+	c.resuming[client.Session] = client
+}
+
+func (c *Chain) endMove(client *Client) {
+	c.state.Lock()
+	defer c.state.Unlock()
+	if c.resuming[client.Session] == client {
+		delete(c.resuming, client.Session)
+	}
+}
