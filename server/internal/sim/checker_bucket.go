@@ -52,6 +52,9 @@ func isHistory(o *object) bool { return strings.HasSuffix(o.Key, ".zst") }
 func isRecord(o *object) bool  { return strings.HasSuffix(o.Key, ".json") }
 
 func (w *world) checkPut(p *process, o *object, isNew bool) {
+	if isNew && isHistory(o) {
+		w.replica.noteUpload()
+	}
 	switch {
 	case isClaim(o):
 		w.checkClaim(p, o)

@@ -90,7 +90,7 @@ var mutants = []mutant{
 	{"sync is left unrecorded", mixed, "server/internal/shipping/shipping.go", ".Sync && s.latestTerm()", ".Sync && s.Config.Bucket.Sync && s.latestTerm()"},
 
 	// Replicas.
-	{"a replica heeds no notice", operator, "internal/bucket/follow_listing.go", " && !f.head.hasNotice() && !f.lacksClaim", " && !f.lacksClaim"},
+	{"a replica heeds no notice", `\[async\].*hasDamage:false`, "internal/bucket/follow_listing.go", " && !f.head.hasNotice() && !f.lacksClaim", " && !f.lacksClaim"},
 	{"a replica looks for no new owner", async, "internal/bucket/follow_listing.go", "ownerKey(f.head.Claim+1)", "ownerKey(0)"},
 	{"a replica trusts any successor", "hasCopies:true hasDamage:true", "internal/bucket/follow_listing.go", "f.isInDoubt = true", "f.isInDoubt = false"},
 	{"a replica takes the slots that it has for a hole", onlySync, "internal/bucket/follow_listing.go", "beat.Slot = max(beat.Slot, o.slot)", "_ = o"},

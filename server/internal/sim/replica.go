@@ -6,7 +6,9 @@ import (
 	"io"
 	"math"
 	"slices"
+	"time"
 
+	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/testkit/seeded"
 	"github.com/paddock-zk/paddock/internal/tree"
@@ -20,6 +22,7 @@ type replica struct {
 	random   seeded.Random
 	follower *bucket.Follower
 	loader   *tree.Loader // Nil while it has no tree.
+	due      base.Signal  // Cuts its pause short.
 
 	at    bucket.Position // Of the last state that it showed.
 	shown *write
@@ -29,14 +32,33 @@ type replica struct {
 const replicaStream = math.MaxUint32
 
 func (w *world) startReplica() {
-	r := &replica{w: w, random: seeded.New(w.seed, replicaStream)}
+	r := &replica{w: w, random: seeded.New(w.seed, replicaStream), due: base.NewSignal()}
 	w.replica, r.follower = r, bucket.New(slowReader{replica: r}, "").Follow(w.beat)
 	pause := seeded.Pick(r.random, w.beat/2, w.beats(2), w.beats(8)) // A slow one meets merges, purges and several owners at once.
 	w.spawn(func() {
-		for w.sleep(w.ctx, r.random.UpTo(pause)) {
-			r.step()
+		for ; w.ctx.Err() == nil; r.step() {
+			d := r.random.UpTo(pause)
+			w.unlocked(func() {
+				select {
+				case <-r.due:
+				case <-time.After(d):
+				case <-w.ctx.Done():
+				}
+			})
 		}
 	})
+}
+
+// noteUpload has the replica poll at once if the upload has come after a notice, and so may not count.
+func (r *replica) noteUpload() {
+	if r.w.store.hasNotice() {
+		r.due.Send()
+	}
+}
+
+func (all objects) hasNotice() bool {
+	owners := all.page("owners/", "", len(all))
+	return len(owners) > 0 && owners[len(owners)-1].Size == 0
 }
 
 func (r *replica) step() {
@@ -128,6 +150,9 @@ type slowReader struct {
 }
 
 func (s slowReader) await(ctx context.Context) error {
+	if s.w.store.hasNotice() && !s.random.OneIn(10) { // Or else the successor's claim would nearly always come first.
+		return ctx.Err()
+	}
 	delay := s.random.UpTo(s.w.latency)
 	if s.random.OneIn(20) {
 		delay = s.random.UpTo(s.w.beats(hangBeats))
