@@ -122,11 +122,12 @@ func (s *shell) awaitHeartbeatAt(bucket string, zxid int64) {
 	s.t.Helper()
 	testkit.Await(s.t, "a heartbeat", func() error {
 		claims, err := filepath.Glob(s.path(bucket + "/owners/*.json"))
+		must(s.t, err)
 		for _, claim := range claims {
 			if text, _ := os.ReadFile(claim); strings.Contains(string(text), fmt.Sprintf(`"zxid":"%#x"`, zxid)) { // An earlier one is soon deleted.
 				return nil
 			}
 		}
-		return fmt.Errorf("none of %q is at %#x (%v)", claims, zxid, err)
+		return fmt.Errorf("none of %q is at %#x", claims, zxid)
 	})
 }

@@ -10,13 +10,13 @@ import (
 
 // writeEnsemble writes the settings of members on a bucket in a folder. It returns their client addresses.
 func (s *shell) writeEnsemble(name, bucket string, members int) (addrs []string) {
-	cfg := fmt.Sprintf("tickTime=200\ninitLimit=50\nsyncLimit=25\nstandaloneEnabled=false\nforceSync=no\nbucket.url=file://%s\n"+
+	cfg := fmt.Appendf(nil, "tickTime=200\ninitLimit=50\nsyncLimit=25\nstandaloneEnabled=false\nforceSync=no\nbucket.url=file://%s\n"+
 		"bucket.shipInterval=5ms\nbucket.heartbeat=100ms\nbucket.pollInterval=5ms\n", s.path(bucket))
 	for id := 1; id <= members; id++ {
 		addrs = append(addrs, testkit.ReserveAddress(s.t))
-		cfg += fmt.Sprintf("server.%d=127.0.0.1:%d:%d;%s\n", id, testkit.ReservePort(s.t), testkit.ReservePort(s.t), addrs[id-1])
+		cfg = fmt.Appendf(cfg, "server.%d=127.0.0.1:%d:%d;%s\n", id, testkit.ReservePort(s.t), testkit.ReservePort(s.t), addrs[id-1])
 	}
-	s.write(name, cfg)
+	s.write(name, string(cfg))
 	return addrs
 }
 

@@ -244,7 +244,7 @@ func TestFollowerOfACopyStartsAfreshIfAnUploadProvesVoid(t *testing.T) {
 }
 
 func TestFollowerFindsASegmentThatOverlapsItsLast(t *testing.T) {
-	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{}, func(_ *testing.T, c *cluster) {
 		c.config.Heartbeat = 100 * day
 		c.ship()
 		c.write(120)
@@ -375,7 +375,7 @@ func TestFollowerOfACopyKeepsItsOwnerAndSaysSoWhileThatClaimIsMissing(t *testing
 }
 
 func TestExactPollFindsAnOwnerWhoseNoticeIsNotThere(t *testing.T) {
-	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+	onCluster(t, purge.BucketPolicy{}, func(_ *testing.T, c *cluster) {
 		_, stop := c.ship()
 		c.write(1)
 		stop()
