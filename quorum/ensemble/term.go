@@ -110,7 +110,7 @@ type Service interface {
 // request's Body, which like an [Entry]'s Data never changes.
 type LeaderService interface {
 	Service
-	// Forwarded proposes the writes of a learner's clients.
+	// Forwarded proposes the writes of a learner's clients. From is its id, or stands for an observer and its master.
 	Forwarded(from int64, requests []Request)
 	// Revalidate moves a session to a learner, if it is open and the service has not stopped.
 	Revalidate(from int64, s Session) (isOpen, hasMoved bool)

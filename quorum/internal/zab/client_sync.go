@@ -67,10 +67,9 @@ func (l *leader) askForConfirmation() {
 	}
 	l.pings++
 	l.pingAwaited = l.pings
-	ping := wire.Append(nil, wire.Ping, l.pings, nil)
 	for _, h := range l.handlers {
 		if h.stage == upToDate && !h.Observer {
-			l.send(h, ping)
+			l.sendPing(h, l.pings)
 		}
 	}
 }

@@ -12,10 +12,11 @@ import (
 // This file passes the lead on without an election. The leader names a follower that keeps up, and ends
 // its term. Each link is in order, so that follower then has every proposal, and commits them in its own term.
 
-// handOver waits for a follower to log all that had been proposed when it was chosen.
+// handOver waits for a follower to log all that had been proposed when it was chosen, and to answer a later ping.
 type handOver struct {
 	to    *learnerHandler // Nil unless one is under way.
 	after int64
+	ping  int64
 	beats int
 }
 
@@ -25,7 +26,7 @@ func (p *Peer) HandOver(to int64) error {
 	case p.term == nil || p.term.service == nil:
 		return errors.New("this server has no leader")
 	case p.leader != nil:
-		defer p.leader.finishHandOver()
+		defer p.leader.Flush()
 		return p.leader.beginHandOver(to)
 	case !p.term.leaderHandsOver:
 		return errors.New("the leader runs Apache ZooKeeper or an earlier Paddock, which cannot hand over: restart it instead")
@@ -43,9 +44,14 @@ func (l *leader) beginHandOver(to int64) error {
 	}
 	successor, err := l.chooseFollower(to)
 	if err == nil {
-		l.handOver = handOver{to: successor, after: l.history.last}
+		l.awaitSuccessor(successor)
 	}
 	return err
+}
+
+func (l *leader) awaitSuccessor(h *learnerHandler) {
+	l.pingWanted = l.pings + 1
+	l.handOver = handOver{to: h, after: l.history.last, ping: l.pingWanted}
 }
 
 // chooseFollower prefers the highest priority, and then the longest log.
@@ -55,7 +61,7 @@ func (l *leader) chooseFollower(to int64) (best *learnerHandler, err error) {
 		err = fmt.Errorf("server %d is not in step with the leader", to)
 	}
 	for _, h := range l.handlers {
-		if h.stage != upToDate || to != h.ID && to != ensemble.AnyVoter {
+		if h.stage != upToDate || h.silence.listening > 1 || to != h.ID && to != ensemble.AnyVoter {
 			continue
 		}
 		if unfit := l.checkFit(h); unfit != nil {
@@ -87,7 +93,8 @@ func (l *leader) checkFit(h *learnerHandler) error {
 // finishHandOver ends the term, if the successor is ready.
 func (l *leader) finishHandOver() {
 	to := l.handOver.to
-	if to == nil || l.over || to.stage != upToDate || to.logged < l.handOver.after || l.cfg.Next.IsSet() || l.checkFit(to) != nil {
+	if to == nil || l.over || to.stage != upToDate || to.logged < l.handOver.after || to.echoed < l.handOver.ping ||
+		l.cfg.Next.IsSet() || l.checkFit(to) != nil {
 		return
 	}
 	l.noteContact()
@@ -113,7 +120,7 @@ func (l *leader) reviewLead() {
 	own := l.cfg.Election.Priority(l.cfg.ID)
 	if best, err := l.chooseFollower(ensemble.AnyVoter); err == nil && l.priorityOf(best) > own &&
 		(best.beatsInStep > l.syncBeats() || own == ensemble.Draining) {
-		l.handOver = handOver{to: best, after: l.history.last} // Its answer to the ping finishes that.
+		l.awaitSuccessor(best)
 	}
 }
 

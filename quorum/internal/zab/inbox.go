@@ -26,6 +26,7 @@ type inbox struct {
 
 // job is a run of writes, a revalidation, or with neither, a sync.
 type job struct {
+	from     int64
 	writes   []ensemble.Request
 	resuming *ensemble.Session
 	bytes    int
@@ -33,8 +34,16 @@ type job struct {
 
 func (p *Peer) isInboxFull(h *learnerHandler) bool { return h.inbox.bytes > p.cfg.WindowBytes }
 
+// originOf names the path by which a request has come. Only on one path do requests keep their order.
+func (h *learnerHandler) originOf(packet *wire.Packet) int64 {
+	if observer := packet.Zxid; h.HandsOver && observer != wire.None {
+		return h.ID + (observer+1)<<32
+	}
+	return h.ID
+}
+
 // add takes a REQUEST or a REVALIDATE.
-func (in *inbox) add(packet *wire.Packet) error {
+func (in *inbox) add(from int64, packet *wire.Packet) error {
 	size := requestOverhead + len(packet.Data)
 	for _, who := range packet.Who {
 		size += identityOverhead + len(who.Scheme) + len(who.ID)
@@ -43,7 +52,7 @@ func (in *inbox) add(packet *wire.Packet) error {
 	if packet.Type == wire.Revalidate {
 		sessions, err := packet.Sessions()
 		if err == nil {
-			in.jobs = append(in.jobs, job{resuming: &sessions[0], bytes: size})
+			in.jobs = append(in.jobs, job{from: from, resuming: &sessions[0], bytes: size})
 		}
 		return err
 	}
@@ -54,17 +63,17 @@ func (in *inbox) add(packet *wire.Packet) error {
 	case req.Op == int32(proto.OpSync):
 		in.jobs = append(in.jobs, job{bytes: size})
 	default:
-		run := in.openRun()
+		run := in.openRun(from)
 		run.writes, run.bytes = append(run.writes, req), run.bytes+size
 	}
 	return nil
 }
 
 // openRun returns the job that the next write joins.
-func (in *inbox) openRun() *job {
+func (in *inbox) openRun(from int64) *job {
 	n := len(in.jobs)
-	if n == 0 || n == 1 && in.isBusy || len(in.jobs[n-1].writes) == 0 || in.jobs[n-1].bytes >= maxJobBytes {
-		in.jobs, in.spare = append(in.jobs, job{writes: in.spare}), nil
+	if n == 0 || n == 1 && in.isBusy || len(in.jobs[n-1].writes) == 0 || in.jobs[n-1].from != from || in.jobs[n-1].bytes >= maxJobBytes {
+		in.jobs, in.spare = append(in.jobs, job{from: from, writes: in.spare}), nil
 	}
 	return &in.jobs[len(in.jobs)-1]
 }
@@ -86,10 +95,10 @@ func (l *leader) serveInbox(h *learnerHandler) {
 		switch next := in.jobs[0]; {
 		case len(next.writes) > 0:
 			in.isBusy = true
-			h.start(func() { service.Forwarded(h.ID, next.writes) }, func() { l.finishJob(h) })
+			h.start(func() { service.Forwarded(next.from, next.writes) }, func() { l.finishJob(h) })
 		case next.resuming != nil:
 			l.cfg.Metrics.Revalidations.Add(1)
-			l.revalidate(h, service, *next.resuming)
+			l.revalidate(h, service, next.from, *next.resuming)
 		default:
 			in.finish()
 			l.takeSync(h)
@@ -98,10 +107,10 @@ func (l *leader) serveInbox(h *learnerHandler) {
 }
 
 // revalidate leaves a learner waiting if the service has stopped, since the term is then about to end.
-func (l *leader) revalidate(h *learnerHandler, service ensemble.LeaderService, s ensemble.Session) {
+func (l *leader) revalidate(h *learnerHandler, service ensemble.LeaderService, from int64, s ensemble.Session) {
 	var isOpen, hasMoved bool
 	h.inbox.isBusy = true
-	h.start(func() { isOpen, hasMoved = service.Revalidate(h.ID, s) }, func() {
+	h.start(func() { isOpen, hasMoved = service.Revalidate(from, s) }, func() {
 		if hasMoved || !isOpen {
 			l.send(h, wire.AppendRevalidated(nil, s.ID, isOpen))
 			l.finishJob(h)

@@ -3,7 +3,6 @@ package zab
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/base"
@@ -128,10 +127,7 @@ func (l *learner) expire() {
 
 func (l *learner) receive(packets []wire.Packet) {
 	l.countReceived(packets)
-	// An observer master pings by itself too, which says nothing of the leader.
-	if slices.ContainsFunc(packets, func(p wire.Packet) bool { return p.Type != wire.Ping || p.Zxid != unasked }) {
-		l.noteContact()
-	}
+	l.noteHeard(packets)
 	for i := range packets {
 		if err := l.handle(&packets[i]); err != nil {
 			l.refuse(fmt.Errorf("its %s at %s: %w", packets[i].Type, zxid.Hex(packets[i].Zxid), err))

@@ -247,7 +247,7 @@ func (l *leader) serveLearner(h *learnerHandler, packet *wire.Packet) error {
 		h.heard = append(h.heard, sessions...)
 		return err
 	case wire.Request, wire.Revalidate:
-		return h.inbox.add(packet)
+		return h.inbox.add(h.originOf(packet), packet)
 	case wire.HandOver:
 		if err := l.beginHandOver(packet.Zxid); err != nil {
 			l.logger.Warn("cannot hand over as a follower has asked", "from", h.ID, "reason", err)

@@ -72,10 +72,9 @@ func (l *leader) heartbeat() {
 }
 
 func (m *learnerMaster) ping(number int64) {
-	ping := wire.Append(nil, wire.Ping, number, nil)
 	for _, h := range m.handlers {
 		if h.hearsBroadcast() {
-			m.send(h, ping)
+			m.sendPing(h, number)
 		}
 	}
 }

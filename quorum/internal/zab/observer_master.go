@@ -11,7 +11,7 @@ import (
 )
 
 // observerMaster is a follower that serves observers. It gives them
-// what the leader has committed, and passes their requests up as its own.
+// what the leader has committed, and passes their requests up, with their ids if the leader can use those.
 type observerMaster struct {
 	learnerMaster
 	upstream *learner
@@ -70,7 +70,10 @@ func (m *observerMaster) inform(commit *wire.Packet) {
 }
 
 func (m *observerMaster) serveLearner(h *learnerHandler, packet *wire.Packet) error {
-	up := m.upstream
+	up, observer := m.upstream, int64(wire.None)
+	if m.leaderHandsOver {
+		observer = h.ID
+	}
 	switch packet.Type {
 	case wire.Ack:
 	case wire.Request:
@@ -81,14 +84,14 @@ func (m *observerMaster) serveLearner(h *learnerHandler, packet *wire.Packet) er
 		if req.Op == int32(proto.OpSync) {
 			up.forwardSync(h, req, true)
 		} else {
-			up.Forward(req)
+			up.out = wire.AppendRelayed(up.out, observer, req)
 		}
 	case wire.Ping, wire.Revalidate: // A leader takes a PING's sessions at any time.
 		sessions, err := packet.Sessions()
 		if err != nil || len(sessions) == 0 {
 			return err
 		}
-		z := packet.Zxid
+		z := observer
 		if packet.Type == wire.Ping {
 			z = unasked // The observer's number says nothing of this server.
 		}

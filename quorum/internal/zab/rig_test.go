@@ -85,6 +85,8 @@ type rig struct {
 	files        []ensemble.Entry // The log before the window. The first is a DIFF's base.
 	spoolFailure error
 	heard        []ensemble.Session
+	silence      time.Duration // At the end of the last term.
+	origins      []int64       // Of what has been forwarded or revalidated.
 }
 
 // newRig takes the zxids on its disk, of which the first is the base. The last one's epoch is current.
@@ -170,17 +172,19 @@ func (r *rig) Apply(entries []ensemble.Entry) error  { return r.did("apply%s", s
 func (r *rig) Truncate(z int64) error                { return r.did("truncate %s", show(z)) }
 func (r *rig) Replay(entries []ensemble.Entry) error { return r.did("replay%s", showAll(entries)) }
 func (r *rig) TakeTouched() []ensemble.Session       { return r.heard }
-func (r *rig) Revalidate(_ int64, s ensemble.Session) (bool, bool) {
+func (r *rig) Revalidate(from int64, s ensemble.Session) (bool, bool) {
+	r.origins = append(r.origins, from)
 	return true, r.did("revalidate %d", s.ID) == nil
 }
 func (r *rig) Revalidated(int64, bool)        {}
 func (r *rig) Touch(heard []ensemble.Session) { r.note("touch %d", heard[0].ID) }
 func (r *rig) SetShipping(bool)               {}
-func (r *rig) EndTerm(time.Duration)          { r.note("stop") }
+func (r *rig) EndTerm(silence time.Duration)  { r.silence = silence; r.note("stop") }
 
 func (r *rig) SetHistoryID(id ensemble.HistoryID) error { return r.did("history %d", id) }
 
-func (r *rig) Forwarded(_ int64, requests []ensemble.Request) {
+func (r *rig) Forwarded(from int64, requests []ensemble.Request) {
+	r.origins = append(r.origins, from)
 	words := []string{"forwarded"}
 	for _, req := range requests {
 		words = append(words, fmt.Sprint(req.Cxid))
@@ -247,10 +251,11 @@ func (r *rig) Serve(term ensemble.Term) ensemble.Service {
 // remote is the other end of a link. Its transcript is what the peer sent it.
 type remote struct {
 	transcript
-	rig *rig
+	rig  *rig
+	sent []byte // The same, encoded.
 }
 
-func (r *rig) newRemote() *remote { return &remote{transcript{t: r.t}, r} }
+func (r *rig) newRemote() *remote { return &remote{transcript: transcript{t: r.t}, rig: r} }
 
 func (m *remote) decode(b []byte) (all []wire.Packet) {
 	r := wire.Reader{In: bufio.NewReader(bytes.NewReader(b)), MaxSize: len(b), ReadSnapshot: skipSnapshot}
@@ -262,6 +267,7 @@ func (m *remote) decode(b []byte) (all []wire.Packet) {
 }
 
 func (m *remote) Send(b []byte) {
+	m.sent = append(m.sent, b...)
 	for _, p := range m.decode(b) {
 		if sessions, _ := p.Sessions(); p.Type == wire.Ping && len(sessions) > 0 {
 			m.note("PING %s of %d", show(p.Zxid), sessions[0].ID)

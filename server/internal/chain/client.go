@@ -55,7 +55,7 @@ type Client struct {
 	detached      bool
 	touched       bool // The current commit has queued a reply or an event here.
 	freed         int  // Units of the window, in the current step of a commit.
-	isNewest      bool // No later connection has its session, or else the history will say so.
+	mayBeHeld     bool // No later connection has its session, or else the history will say so.
 	moves         int  // Of its session, while it was being resumed.
 	dialect
 	metering
@@ -106,7 +106,7 @@ const MaxReusedFrame = 64 << 10
 // Once it returns false, the connection will close after its last reply.
 func (c *Client) Submit(frames [][]byte, peerGone func() bool) bool {
 	// An answer would tell the client that its session lives. The end of that closes the connection.
-	if !c.touch() {
+	if !c.renewOrEnd() {
 		c.chain.metrics.StaleRequests.Add(len(frames))
 		return false
 	}
@@ -141,6 +141,20 @@ func (c *Client) touch() bool {
 		return c.chain.locals.Touch(c.Session, c.Timeout)
 	}
 	return c.chain.term().route.touch(c)
+}
+
+// renewOrEnd is touch for a connection that reads no more if that fails. It is not held then, as its session's end may be lost with the term.
+func (c *Client) renewOrEnd() (isLive bool) {
+	t := c.chain.term()
+	if c.touch() {
+		return true
+	}
+	t.state.Lock()
+	defer t.state.Unlock()
+	if c.mayBeHeld = false; !c.detached && !t.answers() {
+		t.letGo(c)
+	}
+	return false
 }
 
 func (c *Client) decode(frames [][]byte) []request {

@@ -37,7 +37,7 @@ func (t *Term) Hold(inTouch time.Time) {
 	t.hold.Store(h)
 	t.route.strand(h)
 	for _, client := range t.clients {
-		if !client.isNewest {
+		if !client.mayBeHeld {
 			t.letGo(client)
 		}
 	}
@@ -133,6 +133,7 @@ func (t *Term) Resume() {
 	}
 	t.route.handOver()
 	for _, client := range t.clients {
+		client.touch() // Its last renewals may have been lost with the link.
 		client.out.withholdUntil(nil)
 		t.wake(client)
 	}

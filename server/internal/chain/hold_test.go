@@ -3,6 +3,7 @@ package chain
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -50,6 +51,8 @@ func (r *rig) elect(leader *Chain) {
 func (c *conn) wantOpen(want bool) {
 	c.t.Helper()
 	synctest.Wait()
+	c.chain.state.RLock()
+	defer c.chain.state.RUnlock()
 	if c.detached == want {
 		c.t.Fatalf("the connection is open: %v, want %v", !c.detached, want)
 	}
@@ -268,5 +271,67 @@ func TestAWriteThatIsProposedAgainHasNoLaterLogin(t *testing.T) {
 		r.elect(r.leader.Chain)
 		r.settle()
 		c.want(1, proto.NoAuth, 2, proto.OK, 3, proto.OK)
+	})
+}
+
+// Its requests have been dropped, and nothing reads it any more.
+func TestAConnectionEndsEvenIfTheEndOfItsSessionIsLost(t *testing.T) {
+	for _, sendsFirst := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t)
+			c := r.open(r.leader.Chain)
+			r.leader.order(func() { r.leader.closeSession(c.Session, nil) })
+			if sendsFirst {
+				c.send(ping)
+			}
+			if r.endTerm(); !sendsFirst {
+				c.send(ping)
+			}
+			r.elect(r.leader.Chain)
+			c.wantOpen(false)
+		})
+	}
+}
+
+func TestRenewalsThatWereLostWithALinkAreSentAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		c := r.open(r.learner.Chain)
+		r.learner.TakeTouched()
+		r.learner.Hold(time.Now())
+		r.learner = NewLearner(r.learner.Chain, term{rig: r, role: ensemble.Following})
+		r.learner.Resume()
+		if got := r.learner.TakeTouched(); len(got) != 1 || got[0].ID != c.Session {
+			t.Errorf("the leader is told of %v", got)
+		}
+	})
+}
+
+// A held connection may ask while the member is still setting the next term up.
+func TestTheExtensionsOnOfferStayUntilATermAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		on := r.learner.Chain
+		r.learner.AllVotersRunExtensions = func() bool { return false }
+		before := on.Features()
+		r.endTerm()
+		NewLearner(on, term{rig: r, role: ensemble.Following})
+		if got := on.Features(); got != before {
+			t.Errorf("got %v, want %v", got, before)
+		}
+	})
+}
+
+func TestAMultiThatIsProposedAgainIsTheOneThatWasSent(t *testing.T) {
+	onEachRole(t, func(t *testing.T, r *rig, on *Chain) {
+		c := r.open(on)
+		multi := proto.Request{Op: proto.OpMulti, Parts: []proto.Request{createA, {Op: proto.OpCreateTTL, Path: "/b", ACL: createA.ACL, Mode: 99}}}
+		want := r.do(c, multi)[0]
+		c.send(multi)
+		r.endTerm()
+		r.elect(on)
+		if r.settle(); !slices.ContainsFunc(c.replies(), func(got reply) bool { return got.Code == want.Code && bytes.Equal(got.body, want.body) }) {
+			t.Errorf("the reply is not %+v", want)
+		}
 	})
 }

@@ -49,6 +49,9 @@ func (c *Chain) Features() proto.Features {
 func (c *Chain) offered() proto.Features { return proto.Features(c.features.Load()) }
 
 func (t *Term) possibleFeatures() proto.Features {
+	if t.hold.Load() != nil { // The term may not be set up yet.
+		return t.offered()
+	}
 	if t.IsReadOnly() || t.leaderIsPlain || t.AllVotersRunExtensions != nil && !t.AllVotersRunExtensions() {
 		return proto.ReadFeatures
 	}

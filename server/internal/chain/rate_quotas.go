@@ -95,5 +95,5 @@ func (c *Client) awaitQuota(next *request) bool {
 	for i := range c.burst {
 		c.burst[i].received = now
 	}
-	return isOpen && c.touch()
+	return isOpen && c.renewOrEnd()
 }

@@ -31,7 +31,8 @@ type rig struct {
 
 	proposed []ensemble.Entry
 	// answers are the leader's to syncs and revalidations, which follow the next commit.
-	answers []func()
+	answers   []func()
+	answersMu sync.Mutex // Both chains may ask at once.
 	// alter may change what the follower forwards.
 	alter func(*ensemble.Request)
 }
@@ -84,15 +85,21 @@ func (t term) Forward(requests ...ensemble.Request) {
 
 func (t term) Sync(int64, bool) {
 	if t.role == ensemble.Leading {
-		t.answers = append(t.answers, t.leader.Synced)
+		t.answerLater(t.leader.Synced)
 	} else {
-		t.answers = append(t.answers, t.learner.Synced)
+		t.answerLater(t.learner.Synced)
 	}
+}
+
+func (r *rig) answerLater(answer func()) {
+	r.answersMu.Lock()
+	defer r.answersMu.Unlock()
+	r.answers = append(r.answers, answer)
 }
 
 func (t term) Revalidate(s ensemble.Session) {
 	open, _ := t.leader.Revalidate(t.learner.serverID, s)
-	t.answers = append(t.answers, func() { t.learner.Revalidated(s.ID, open) })
+	t.answerLater(func() { t.learner.Revalidated(s.ID, open) })
 }
 
 // commit applies all that has been proposed on both servers.

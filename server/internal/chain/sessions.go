@@ -98,7 +98,7 @@ func (t *Term) connect(hello proto.ConnectRequest, who *auth.Principal, out *Out
 	t.disconnect(client.Session) // Two connections may race to resume.
 	t.clients[client.Session] = client
 	// If another move came between, it may have been the later one.
-	client.isNewest = hello.Session == 0 || client.local.Load() || t.resuming[client.Session] == client && client.moves == 1
+	client.mayBeHeld = hello.Session == 0 || client.local.Load() || t.resuming[client.Session] == client && client.moves == 1
 	client.meter = t.usage.NewMeter(client.Session, who)
 	client.activity = Activity{Op: proto.OpCreateSession, Xid: -1, Zxid: t.tree.Zxid(), Answered: time.Now()}
 	return client, nil

@@ -50,7 +50,7 @@ func (p *Port) Dismiss(ctx context.Context, most int, over time.Duration) (gone 
 func (p *Port) dismissible() (all []*conn) {
 	p.mu.Lock()
 	for c := range p.conns {
-		if c.client.Load() != nil {
+		if c.client.Load() != nil && !c.isClosed() {
 			all = append(all, c)
 		}
 	}
@@ -59,14 +59,20 @@ func (p *Port) dismissible() (all []*conn) {
 	return slices.DeleteFunc(all, func(c *conn) bool { return !p.IsDraining() && c.client.Load().SpeaksKeeper() })
 }
 
-func (c *conn) leaveIfQuiet() (isGone bool) {
+func (c *conn) isClosed() bool {
 	select {
 	case <-c.out.Closed():
 		return true
 	default:
-		c.client.Load().HangUpIfQuiet(quietTime)
 		return false
 	}
+}
+
+func (c *conn) leaveIfQuiet() (isGone bool) {
+	if isGone = c.isClosed(); !isGone {
+		c.client.Load().HangUpIfQuiet(quietTime)
+	}
+	return isGone
 }
 
 // farewell has the end of the stream go out in one packet with the last reply, so that a client finds it before it sends

@@ -53,7 +53,7 @@ func (p *Prep) multi(x *txn.Txn, from Origin, requests []proto.Request) {
 
 // normalise gives a create inside a multi the opcode that its mode implies:
 // there the mode decides, while outside the opcode does. It reports whether
-// Apache could decode the part.
+// Apache could decode the part. A second call, for a write that is proposed again, must find the same.
 func normalise(part *proto.Request) bool {
 	switch {
 	case !part.Op.IsCreate() || part.Op.IsExtension():
@@ -61,7 +61,7 @@ func normalise(part *proto.Request) bool {
 		return false
 	case part.Mode == proto.Container:
 		part.Op = proto.OpCreateContainer
-	case part.Op == proto.OpCreateTTL && !part.Mode.IsTTL():
+	case part.Op == proto.OpCreateTTL && part.Mode.IsValid() && !part.Mode.IsTTL():
 		part.Op = proto.OpCreate
 	}
 	return true

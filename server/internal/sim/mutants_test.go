@@ -80,13 +80,13 @@ var mutants = []mutant{
 	{"no gate on a leader", syncEnsemble, "quorum/internal/zab/gate.go", "return max(min(z, l.gate.released), l.committed)", "return z"},
 	{"no fence", onlySync, "internal/bucket/owner.go", "b.fence(ctx, h.Timeline.Identity, s.beat)", "error(nil)"},
 	{"a fence is taken for a lost reply", onlySync, "internal/bucket/shipper_slots.go", "errors.Is(err, io.EOF) {\n\t\treturn errReattach", "errors.Is(err, io.EOF) {\n\t\treturn nil"},
-	{"no lease", onlySync, "server/internal/chain/lease.go", "until.Sub(c.lease.origin)", "until.Add(time.Minute).Sub(c.lease.origin)"},
+	{"no lease", onlySync, "server/internal/chain/lease.go", "until.Sub(t.lease.origin)", "until.Add(time.Minute).Sub(t.lease.origin)"},
 	{"a sync needs no write", onlySync, "server/internal/chain/durability.go", "return c.durability.isSync", "return false"},
 	{"inherited sessions get no grace", onlySync, "server/internal/chain/lease.go", "grace+milliseconds(timeoutMs)", "milliseconds(timeoutMs)"},
 	{"a fork under sync ends sessions", onlySync, "quorum/recovery/takeover.go", "beat != nil && beat.IsSync && !m.IsForced", "beat != nil && false"},
 	{"a fork under async keeps sessions", async, "quorum/recovery/takeover.go", "beat != nil && beat.IsSync && !m.IsForced", "beat != nil"},
 	{"a fork under sync takes the next epoch", mixed + ".*" + copies, "internal/bucket/fork.go", "shortEpochLeap = 1 << 10", "shortEpochLeap = 1"},
-	{"a session is answered while it ends", onlySync, "server/internal/chain/client.go", "if !c.touch() {", "if !c.touch() && false {"},
+	{"a session is answered while it ends", onlySync, "server/internal/chain/client.go", "if !c.renewOrEnd() {", "if !c.touch() && false {"},
 	{"sync is left unrecorded", mixed, "server/internal/shipping/shipping.go", ".Sync && s.latestTerm()", ".Sync && s.Config.Bucket.Sync && s.latestTerm()"},
 
 	// Replicas.
