@@ -202,7 +202,7 @@ func TestWordsAndCommandsHaveApachesShapes(t *testing.T) {
 
 		// These two carry a snapshot in place of JSON, and Apache 3.8.0 lacks them.
 		names := slices.DeleteFunc(apache.commandNames(), func(name string) bool { return name == "restore" || name == "snapshot" })
-		if want := slices.Sorted(slices.Values(append(slices.Clone(names), "close_session", "restore", "snapshot", "top"))); !slices.Equal(paddock.commandNames(), want) {
+		if want := slices.Sorted(slices.Values(append(slices.Clone(names), "close_session", "drain", "rebalance", "restore", "snapshot", "top", "transfer_leader", "undrain"))); !slices.Equal(paddock.commandNames(), want) {
 			t.Errorf("the index has %q, want %q", paddock.commandNames(), want)
 		}
 		others := strings.Fields("config env icfg lsnp lead obsr orst sysp stmk?traceMask=306 stmk?traceMask=x unknown")

@@ -19,7 +19,7 @@ import (
 )
 
 // ownKeys are Paddock's own, on a server without a bucket.
-var ownKeys = regexp.MustCompile(`^(serving|followers|fsync_threshold_exceed_count|high_sequence_counters|client_memory_.*|.*rate_quota.*|` +
+var ownKeys = regexp.MustCompile(`^(serving|drained|followers|fsync_threshold_exceed_count|high_sequence_counters|client_memory_.*|.*rate_quota.*|` +
 	`(compressed|xid64|traced)_conn_count|trace_contexts_received|held_connections_.*|writes_proposed_again)$`)
 
 // keysOf39 are those that Apache 3.8.0 lacks.

@@ -16,7 +16,7 @@ func (s *Server) AdminAddr() string { return s.admin.Addr() }
 
 func (s *Server) startAdmin(answers *status.Reporter, settings map[string]string) {
 	(&admin.Commands{
-		Reporter: answers, Admin: s.admin, Settings: config.Shown(config.FromMap("Config.Settings", settings)),
+		Reporter: answers, Admin: s.admin, Orders: s.orders, Settings: config.Shown(config.FromMap("Config.Settings", settings)),
 		Snapshot: s.snapshot, Restore: s.restore, Log: s.log,
 	}).Mount()
 	(&console.Console{Reporter: answers, Admin: s.admin, Bucket: s.bucket, Log: s.log}).Mount()

@@ -18,8 +18,8 @@ func (m *machine) commandNames() (names []string) {
 	for _, link := range regexp.MustCompile(`href="/commands/(\w+)"`).FindAllSubmatch(m.ask("", nil).want(http.StatusOK).body, -1) {
 		names = append(names, string(link[1]))
 	}
-	if len(names) != 28+2 {
-		m.t.Fatalf("Apache has 28 commands and Paddock 2 more, but the index has %q", names)
+	if len(names) != 28+6 {
+		m.t.Fatalf("Apache has 28 commands and Paddock 6 more, but the index has %q", names)
 	}
 	return names
 }

@@ -13,7 +13,10 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-var guardedCommands = []string{"close_session", "connections", "dump", "restore", "snapshot", "top", "watches", "watches_by_path"}
+var (
+	superusersCommands = []string{"close_session", "drain", "rebalance", "restore", "snapshot", "transfer_leader", "undrain"}
+	guardedCommands    = append([]string{"connections", "dump", "top", "watches", "watches_by_path"}, superusersCommands...)
+)
 
 // holdVault gives a session ephemerals and watches, in the open and below a /vault that only ann may read.
 func holdVault(s session) {
@@ -93,7 +96,7 @@ func TestWhatIsOpenToAnyoneShowsNoPathAndNoSession(t *testing.T) {
 			reply := m.ask(name, nil, c.headers...)
 			if reply.lacks(secrets...); !slices.Contains(guardedCommands, name) {
 				reply.want(http.StatusOK)
-			} else if name != "snapshot" && name != "restore" && name != "close_session" {
+			} else if !slices.Contains(superusersCommands, name) {
 				wantMatch(t, reply.want(http.StatusForbidden).at("error"), why)
 			}
 		}

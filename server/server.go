@@ -49,6 +49,7 @@ type Server struct {
 	dir      *storage.Dir   // Nil on a replica.
 	port     *port.Port
 	admin    *admin.Server
+	orders   *admin.Orders
 	audit    *auth.AuditLog
 	recovery *recovery.Recovery
 	bucket   *bucket.Bucket // Nil without a bucket, as is shipping.
@@ -174,7 +175,8 @@ func (s *Server) run(ctx context.Context, c Config) (err error) {
 	if s.monitor, err = admin.StartMonitor(s.cfg, s.metrics, s.log); err != nil {
 		return err
 	}
-	s.port.Start(admin.Calls{Reporter: answers, Admin: s.admin, Log: s.log}.Answer)
+	s.orders = &admin.Orders{Reporter: answers, Log: s.log, Life: s.life}
+	s.port.Start(admin.Calls{Reporter: answers, Admin: s.admin, Orders: s.orders, Log: s.log}.Answer)
 	s.startAdmin(answers, c.Settings)
 	if s.replica != nil {
 		return s.runReplica(ctx, c.At)

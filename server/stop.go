@@ -54,6 +54,9 @@ func (s *Server) shutDown() {
 	s.parts.Lock()
 	defer s.parts.Unlock()
 	s.probing.Stop()
+	if s.orders != nil {
+		s.orders.Close()
+	}
 	if s.role != nil {
 		s.stop(s.role.Close())
 	}

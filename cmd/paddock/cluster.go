@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -71,6 +72,8 @@ type localCluster struct {
 	out         io.Writer
 
 	peers []*localPeer
+	// password makes a superuser of the prompt, and of each command that is given the cluster's zoo.cfg.
+	password string
 }
 
 // run starts the peers, and runs each line of commands until quit or the end of
@@ -147,8 +150,9 @@ func (c *localCluster) checkPorts() error {
 
 // writeConfigs gives each peer a whole file, for the commands that take one. Peer 1's is zoo.cfg too.
 func (c *localCluster) writeConfigs() error {
+	c.password = rand.Text() + rand.Text()
 	shared := []byte("# 'paddock cluster' writes this file at each start.\ntickTime=2000\ninitLimit=10\nsyncLimit=5\n" +
-		"4lw.commands.whitelist=*\nadmin.serverAddress=127.0.0.1\nbucket.heartbeat=1s\n" +
+		"4lw.commands.whitelist=*\nadmin.serverAddress=127.0.0.1\nbucket.heartbeat=1s\nquorum.auth.password=" + c.password + "\n" +
 		fmt.Sprintf("bucket.url=%s\n", &url.URL{Scheme: "file", Path: c.path("bucket")}))
 	for id := 1; id <= clusterSize; id++ {
 		shared = fmt.Appendf(shared, "server.%d=%s:%d;%s\n", id, c.addr(quorumPorts, id), c.port(electionPorts, id), c.addr(clientPorts, id))

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/health"
 )
 
@@ -23,9 +24,15 @@ const clusterCommands = `Commands, where PEERS is any of 1, 2, 3, leader and all
   start PEERS    start them on their disks
   restart PEERS  stop them, and start them
   wipe PEERS     kill them, delete their disks, and start them empty
+  lead PEER      pass the lead to it
+  drain PEERS    send their clients to the others
+  undrain PEERS  let them take clients again
+  rebalance      even out the connections
   quit           stop the cluster and keep its files, as Ctrl-C does`
 
 const (
+	// answerTime is how long a peer may take to answer.
+	answerTime = 5 * time.Second
 	// settleTime is how long a command waits for the peers to serve.
 	settleTime = 90 * time.Second
 	// twoPeersTime is how long it waits for two. They may never serve, as when one of them is empty.
@@ -38,6 +45,16 @@ var peerCommands = map[string]func([]*localPeer) error{
 	"restart": func(peers []*localPeer) error { stopPeers(peers, syscall.SIGTERM); return startPeers(peers) },
 	"start":   startPeers,
 	"wipe":    wipePeers,
+}
+
+var plannedCommands = map[string]func(context.Context, health.Maintenance, int64) (outcome, error){
+	"lead": func(ctx context.Context, w health.Maintenance, id int64) (outcome, error) {
+		return w.TransferLead(ctx, id)
+	},
+	"drain": func(ctx context.Context, w health.Maintenance, id int64) (outcome, error) {
+		return w.Drain(ctx, id, health.DefaultSpread)
+	},
+	"undrain": func(ctx context.Context, w health.Maintenance, id int64) (outcome, error) { return w.Undrain(ctx, id) },
 }
 
 func stopWith(signal syscall.Signal) func([]*localPeer) error {
@@ -83,7 +100,18 @@ func (c *localCluster) do(ctx context.Context, words []string) error {
 	if len(words) == 0 || words[0] == "status" {
 		return c.survey(ctx).Print(c.out)
 	}
+	if slices.Equal(words, []string{"rebalance"}) {
+		return c.show(c.maintenance().Rebalance(ctx, health.DefaultSpread))
+	}
 	command := peerCommands[words[0]]
+	if work := plannedCommands[words[0]]; work != nil {
+		command = func(peers []*localPeer) (err error) {
+			for i := 0; i < len(peers) && err == nil; i++ {
+				err = c.show(work(ctx, c.maintenance(), int64(peers[i].id)))
+			}
+			return err
+		}
+	}
 	if command == nil || len(words) == 1 {
 		return errors.New(clusterCommands) //nolint:staticcheck // It is shown as it is.
 	}
@@ -118,12 +146,27 @@ func (c *localCluster) choose(ctx context.Context, name string) ([]*localPeer, e
 
 func isLeader(m health.Member) bool { return m.Role == "leader" }
 
-func (c *localCluster) survey(ctx context.Context) health.Report {
-	var members []health.Member
+func (c *localCluster) show(done outcome, err error) error {
+	if err != nil {
+		return err
+	}
+	return done.Print(c.out)
+}
+
+func (c *localCluster) maintenance() health.Maintenance {
+	login := func(string) [][]byte { return [][]byte{[]byte(config.PeerUser + ":" + c.password)} }
+	return health.Maintenance{Survey: health.Survey{Timeout: answerTime, Digests: login}, Members: c.members}
+}
+
+func (c *localCluster) members() (members []health.Member) {
 	for _, p := range c.peers {
 		members = append(members, health.Member{ID: new(int64(p.id)), Address: c.addr(clientPorts, p.id)})
 	}
-	report := health.Survey{Timeout: 5 * time.Second}.Run(ctx, members)
+	return members
+}
+
+func (c *localCluster) survey(ctx context.Context) health.Report {
+	report := health.Survey{Timeout: answerTime}.Run(ctx, c.members())
 	for i, p := range c.peers {
 		if p.process == nil {
 			report.Members[i].Problem = "" // That it is down says all.

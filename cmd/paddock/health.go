@@ -25,10 +25,10 @@ func newHealthCommand() *cobra.Command {
 		Short: "Exit with 0 if a server is ready, and otherwise with 1",
 		Long: `Exit with 0 if a server is ready, and otherwise with 1.
 
-A server is ready while it takes writes. One that starts, restores, has no quorum
-or is read-only is only live. Without an address, this asks the server that
-"paddock serve" would start from the same settings. The admin port gives the same
-answers at /readyz and /healthz.`,
+A server is ready while it takes writes. One that starts, restores, has no quorum,
+is read-only or is drained is only live. Without an address, this asks the server
+that "paddock serve" would start from the same settings. The admin port gives the
+same answers at /readyz and /healthz.`,
 		Example: `  paddock health
   paddock health --live conf/zoo.cfg
   paddock health --wait 5m zk1.example.com:2181

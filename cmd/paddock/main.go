@@ -71,6 +71,7 @@ func newRootCommand() *cobra.Command {
 	addGroup("Running servers:", newServeCommand(), newClusterCommand(), newConfigCommand(), newResizeCommand())
 	addGroup("Using them:", newShellCommand(), newStatusCommand(), newHealthCommand(), newCompareCommand(), newBenchCommand())
 	addGroup("Their clients:", newTopCommand(), newRateCommand(), newSessionCommand())
+	addGroup("Planned work:", newLeaderCommand(), newDrainCommand(), newRebalanceCommand())
 	addGroup("Their history:", newBucketCommand(), newInspectCommand(), newLogCommand(), newDiffCommand(), newRestoreCommand(), newRecoverCommand(), newImportCommand())
 	root.AddCommand(newVersionCommand())
 	root.SetVersionTemplate("paddock {{.Version}}\n")

@@ -43,9 +43,6 @@ is set.`,
 		},
 	}
 	c.addFlags(cmd.Flags())
-	cmd.Flags().FuncP("server", "s", "ask `host:port,...`, not the servers of the settings", func(text string) (err error) {
-		c.address, err = parseName(text)
-		return err
-	})
+	c.addServerFlag(cmd.Flags())
 	return cmd
 }

@@ -24,6 +24,14 @@ func (c *caller) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&c.timeout, "timeout", 5*time.Second, "give up on a server after this `duration`")
 }
 
+// addServerFlag is for a command whose argument is something else.
+func (c *caller) addServerFlag(flags *pflag.FlagSet) {
+	flags.FuncP("server", "s", "ask `host:port,...`, not the servers of the settings", func(text string) (err error) {
+		c.address, err = parseName(text)
+		return err
+	})
+}
+
 func (c *caller) findMembers(ctx context.Context) (survey health.Survey, members []health.Member, err error) {
 	if survey.Timeout = c.timeout; c.timeout <= 0 {
 		return survey, nil, errors.New("--timeout must be positive; write it like 5s")

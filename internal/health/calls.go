@@ -26,6 +26,7 @@ type Call struct {
 	Session      *SessionID    `json:"session,omitempty"`
 	Watchers     *WatcherQuery `json:"watchers,omitempty"`
 	CloseSession *SessionID    `json:"closeSession,omitempty"`
+	Order        *Order        `json:"order,omitempty"`
 }
 
 // Answer is a server's to a [Call].
@@ -43,6 +44,7 @@ type Answer struct {
 type Status struct {
 	Bucket  *Bucket `json:"bucket,omitempty"`
 	Console string  `json:"console,omitempty"`
+	Duties  *Duties `json:"duties,omitempty"`
 }
 
 // call first makes sure that the server is Paddock, since Apache would log a warning about each call.

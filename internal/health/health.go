@@ -16,7 +16,11 @@ import (
 // ErrNotReady means that a server runs, but takes no writes.
 var ErrNotReady = errors.New("not ready")
 
+// DrainedField is the last line of srvr, as "Drained: true", on a member that takes no clients. Others have no such line.
+const DrainedField = "Drained"
+
 const (
+	drained    = "it is drained, and takes no clients until 'paddock drain ID --undo' or a restart"
 	notServing = "not currently serving requests"
 	readOnly   = "read-only"
 )
@@ -27,6 +31,8 @@ func AskClientPort(ctx context.Context, dialer client.Dialer, addr string) error
 	switch srvr, err := askSrvr(ctx, dialer, addr); {
 	case err != nil:
 		return err
+	case srvr[DrainedField] != "":
+		return fmt.Errorf("%w: %s", ErrNotReady, drained)
 	case srvr["Mode"] == readOnly:
 		return fmt.Errorf("%w: it has no quorum, and serves only reads", ErrNotReady)
 	case srvr["Mode"] != "":

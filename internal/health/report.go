@@ -12,6 +12,8 @@ import (
 	"github.com/paddock-zk/paddock/internal/bucket"
 )
 
+const roleLeader = "leader"
+
 // The roles that are not a server's own word for its mode.
 const (
 	roleDown    = "down"
@@ -37,7 +39,9 @@ type Member struct {
 	Version     string       `json:"version,omitempty"`
 	Problem     string       `json:"problem,omitempty"`
 	Console     string       `json:"console,omitempty"`
+	IsDrained   bool         `json:"drained,omitempty"`
 
+	duties *Duties
 	bucket *Bucket // What it knows of shipping.
 }
 
@@ -62,7 +66,7 @@ func (r Report) Err() error {
 		if m.Role != roleUnknown {
 			asked++
 		}
-		if m.Zxid != nil && m.Role != readOnly {
+		if m.Zxid != nil && m.Role != readOnly && !m.IsDrained {
 			ready++
 		}
 	}

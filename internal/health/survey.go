@@ -138,6 +138,9 @@ func (s Survey) ask(ctx context.Context, m *Member) {
 	}
 	m.Role, m.Zxid = srvr["Mode"], new(bucket.Zxid(number(srvr["Zxid"])))
 	m.Znodes, m.Connections = new(number(srvr["Node count"])), new(max(number(srvr["Connections"])-1, 0)) // Less the one that asked.
+	if srvr[DrainedField] != "" {
+		m.SetDrained()
+	}
 	if m.Version, _, _ = strings.Cut(srvr["Zookeeper version"], ","); isPaddock(m.Version) {
 		s.askStatus(ctx, m)
 	}
@@ -155,10 +158,13 @@ func (s Survey) askStatus(ctx context.Context, m *Member) {
 	}
 }
 
+// SetDrained marks m as not ready, with the reason.
+func (m *Member) SetDrained() { m.IsDrained, m.Problem = true, drained }
+
 // SetStatus must follow the setting of m's address.
 func (m *Member) SetStatus(status Status) {
 	host, _, _ := net.SplitHostPort(m.Address)
-	m.bucket, m.Console = status.Bucket, ConsoleAt(status.Console, host)
+	m.bucket, m.duties, m.Console = status.Bucket, status.Duties, ConsoleAt(status.Console, host)
 }
 
 // ConsoleAt puts host in place of a wildcard in a console's URL. It returns "" for what is no web address.
@@ -220,7 +226,7 @@ func (s Survey) readHeartbeat(ctx context.Context) *Bucket {
 func (r *Report) measureLag() {
 	var tip *bucket.Zxid
 	for _, m := range r.Members {
-		if (m.Role == "leader" || m.Role == "standalone") && (tip == nil || *m.Zxid > *tip) {
+		if (m.Role == roleLeader || m.Role == "standalone") && (tip == nil || *m.Zxid > *tip) {
 			tip = m.Zxid
 		}
 	}

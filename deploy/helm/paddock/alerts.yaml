@@ -30,7 +30,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} runs, but takes no writes."
-          description: "It has no leader, or waits for its bucket. 'paddock health' says which."
+          description: "It has no leader, waits for its bucket, or has been drained. 'paddock health' says which."
 
       - alert: PaddockTreesDiffer
         expr: increase(digest_mismatches_count{job=~"paddock.*"}[1h]) > 0

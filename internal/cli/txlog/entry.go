@@ -26,8 +26,15 @@ var typeNames = map[proto.Op]string{
 	proto.OpCreateSession: "createSession", proto.OpCloseSession: "closeSession", proto.OpError: "error",
 }
 
+// resumeSession is the type of what the log holds as a refusal, and [txn.Txn.IsMove] knows for a session's new connection.
+const resumeSession = "resumeSession"
+
 // TypeNames returns the types that an [Entry] or a [Change] can have.
-func TypeNames() []string { return slices.Compact(slices.Sorted(maps.Values(typeNames))) }
+func TypeNames() []string {
+	names := slices.AppendSeq([]string{resumeSession}, maps.Values(typeNames))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
 
 // ID is a zxid or a session, written in hex.
 type ID int64
@@ -82,6 +89,10 @@ func Decode(record wal.Record, contents bool) (Entry, error) {
 	e := Entry{
 		Zxid: ID(t.Zxid), Time: record.Time().UTC(), Session: ID(t.Session), Cxid: t.Cxid,
 		Type: typeNames[t.Type], TimeoutMs: t.TimeoutMs, Changes: []Change{},
+	}
+	if t.IsMove() {
+		e.Type = resumeSession
+		return e, nil
 	}
 	parts := t.Parts
 	if t.Type != proto.OpMulti {
@@ -203,8 +214,10 @@ func (e Entry) write(out io.Writer, asJSON bool) error {
 	return err
 }
 
-// hasAuthor is false of a createSession, which comes before any login and is never given one.
-func (e Entry) hasAuthor() bool { return e.Type != typeNames[proto.OpCreateSession] }
+// hasAuthor is false of what begins a connection, which comes before any login and is never given one.
+func (e Entry) hasAuthor() bool {
+	return e.Type != typeNames[proto.OpCreateSession] && e.Type != resumeSession
+}
 
 func (e Entry) heading() string {
 	words := []string{base.FormatTime(e.Time), e.Zxid.String()}

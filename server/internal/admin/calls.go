@@ -22,7 +22,7 @@ import (
 	"github.com/paddock-zk/paddock/server/internal/status"
 )
 
-// This file answers the calls that "paddock top", "paddock session" and other members make on the client port.
+// This file answers the calls that "paddock top", "paddock session", "paddock drain" and their like, and other members, make on the client port.
 
 const (
 	maxCallBytes  = 16 << 10
@@ -30,8 +30,8 @@ const (
 )
 
 var (
-	errNotSuper = errors.New("only a superuser may close a session; name one in DigestAuthenticationProvider.superDigest, " +
-		"and give --auth digest:USER:PASSWORD")
+	errNotSuper = errors.New("only a superuser may do that; give --auth digest:USER:PASSWORD. To make one, " +
+		"set DigestAuthenticationProvider.superDigest on each member, as 'Superusers' in docs/security.md shows")
 	errNoLogin  = errors.New("it requires a login; give a superuser's password")
 	errOutsider = errors.New("it shows sessions only to a superuser and to the members' machines; " +
 		"give a superuser's password, or add cons to 4lw.commands.whitelist")
@@ -40,8 +40,9 @@ var (
 // Calls answers for one server.
 type Calls struct {
 	*status.Reporter
-	Admin *Server
-	Log   *slog.Logger
+	Admin  *Server
+	Orders *Orders
+	Log    *slog.Logger
 }
 
 // Answer is a [port.FourLetterWords] that leaves all words but [health.CallWord] to the reporter.
@@ -71,12 +72,14 @@ func (c Calls) answer(rest io.Reader, who *auth.Principal) (answer health.Answer
 	switch serving := c.Serving(); {
 	case serving == nil:
 		err = errors.New("it does not serve")
-	case call.CloseSession != nil && !who.IsSuper():
+	case (call.CloseSession != nil || call.Order != nil) && !who.IsSuper():
 		err = errNotSuper
+	case call.Order != nil:
+		err = c.Orders.obey(*call.Order, who)
 	case call.CloseSession != nil:
 		answer.Closed, err = closeSession(serving, int64(*call.CloseSession), who, c.Log)
 	case call.Status:
-		answer.Status = health.Status{Bucket: c.Shipped(serving.State().Applied()), Console: c.Admin.ConsoleURL()}
+		answer.Status = c.Orders.Status(serving.State().Applied(), c.Admin.ConsoleURL())
 	case call.Membership:
 		if err = c.admit(who); err == nil {
 			answer.Membership, err = c.membership(serving, who)

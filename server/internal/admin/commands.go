@@ -21,7 +21,8 @@ import (
 // Commands answers for one server.
 type Commands struct {
 	*status.Reporter
-	Admin *Server
+	Admin  *Server
+	Orders *Orders
 	// Settings are those that the server started with, with their secrets hidden.
 	Settings map[string]string
 	// Snapshot writes one to the disk, and opens it.
@@ -63,6 +64,7 @@ var commands = []command{
 	{names: []string{"connection_stat_reset", "crst"}, run: (*request).resetConnections},
 	{names: []string{"connections", "cons"}, run: guarded(listed(status.ConnectionList, (*request).connections))},
 	{names: []string{"dirs"}, run: (*request).dirs},
+	{names: []string{"drain"}, run: planned((*request).drain), method: http.MethodPost, strict: true},
 	{names: []string{"dump"}, run: guarded(listed(status.PathList, (*request).dump))},
 	{names: []string{"environment", "env", "envi"}, run: (*request).environment, anyTime: true},
 	{names: []string{"get_trace_mask", "gtmk"}, run: (*request).traceMask, anyTime: true},
@@ -74,6 +76,7 @@ var commands = []command{
 	{names: []string{"monitor", "mntr"}, run: (*request).monitor, anyTime: true},
 	{names: []string{"observer_connection_stat_reset", "orst"}, run: (*request).resetObservers},
 	{names: []string{"observers", "obsr"}, run: (*request).observers},
+	{names: []string{"rebalance"}, run: planned((*request).rebalance), method: http.MethodPost, strict: true},
 	{names: []string{"restore", "rest"}, run: (*request).restore, method: http.MethodPost, strict: true},
 	{names: []string{"ruok"}, run: func(*request) (fields, error) { return fields{}, nil }},
 	{names: []string{"server_stats", "srvr"}, run: (*request).serverStats},
@@ -83,6 +86,8 @@ var commands = []command{
 	{names: []string{"stats", "stat"}, run: listed(status.ConnectionList, (*request).stats)},
 	{names: []string{"system_properties", "sysp"}, run: (*request).systemProperties, anyTime: true},
 	{names: []string{"top"}, run: guarded((*request).top)},
+	{names: []string{"transfer_leader"}, run: planned((*request).transferLeader), method: http.MethodPost, strict: true},
+	{names: []string{"undrain"}, run: planned((*request).undrain), method: http.MethodPost, strict: true},
 	{names: []string{"voting_view"}, run: (*request).votingView},
 	{names: []string{"watch_summary", "wchs"}, run: (*request).watchSummary},
 	{names: []string{"watches", "wchc"}, run: guarded(listed(status.PathList, (*request).watches))},

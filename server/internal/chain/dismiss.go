@@ -26,6 +26,9 @@ func (c *Client) HangUpIfQuiet(quiet time.Duration) {
 	}
 }
 
+// IsLocal reports whether the session lives on this server alone.
+func (c *Client) IsLocal() bool { return c.local.Load() }
+
 // SpeaksKeeper reports whether the client has asked for Keeper's extensions, as ClickHouse does.
 func (c *Client) SpeaksKeeper() bool {
 	c.chain.state.Lock()

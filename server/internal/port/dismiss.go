@@ -29,7 +29,7 @@ func (p *Port) SetDraining(isDraining bool) { p.isDraining.Store(isDraining) }
 func (p *Port) IsDraining() bool { return p.isDraining.Load() }
 
 // Dismiss ends the oldest connections that have sessions, over at most the given time, and returns how many have gone by
-// the end of ctx. Unless the port is draining, it spares ClickHouse's, which would give up their sessions.
+// the end of ctx. Unless the port is draining, it spares ClickHouse's and local sessions, which a move would end.
 func (p *Port) Dismiss(ctx context.Context, most int, over time.Duration) (gone int) {
 	chosen := p.dismissible()
 	chosen = chosen[:min(most, len(chosen))]
@@ -47,6 +47,18 @@ func (p *Port) Dismiss(ctx context.Context, most int, over time.Duration) (gone 
 	}
 }
 
+// Clients returns how many connections have sessions.
+func (p *Port) Clients() (n int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range p.conns {
+		if c.client.Load() != nil {
+			n++
+		}
+	}
+	return n
+}
+
 func (p *Port) dismissible() (all []*conn) {
 	p.mu.Lock()
 	for c := range p.conns {
@@ -56,7 +68,9 @@ func (p *Port) dismissible() (all []*conn) {
 	}
 	slices.SortFunc(all, func(a, b *conn) int { return a.established.Compare(b.established) })
 	p.mu.Unlock()
-	return slices.DeleteFunc(all, func(c *conn) bool { return !p.IsDraining() && c.client.Load().SpeaksKeeper() })
+	return slices.DeleteFunc(all, func(c *conn) bool {
+		return !p.IsDraining() && (c.client.Load().SpeaksKeeper() || c.client.Load().IsLocal())
+	})
 }
 
 func (c *conn) isClosed() bool {

@@ -19,14 +19,14 @@ const NotServing = "This ZooKeeper instance is not currently serving requests"
 
 const notServing = NotServing + "\n"
 
-// knownWords is all of Apache's four-letter words, and four of Keeper's. None of them is ever taken for a frame's length.
-var knownWords = strings.Fields("conf cons crst dirs dump envi gtmk hash isro mntr ruok srst srvr stat stmk wchc wchp wchs apiv csnp ftfl lgif")
+// knownWords is all of Apache's four-letter words, and six of Keeper's. None of them is ever taken for a frame's length.
+var knownWords = strings.Fields("conf cons crst dirs dump envi gtmk hash isro mntr ruok srst srvr stat stmk wchc wchp wchs apiv csnp ftfl lgif rqld ydld")
 
 // openWords need no place in the whitelist, which may have been written for Apache. They show no more than srvr and a handshake do.
 var openWords = strings.Fields("apiv ftfl lgif")
 
-// guardedWords do or show only what their caller could as a client.
-var guardedWords = strings.Fields("cons csnp dump wchc wchp")
+// guardedWords are only for a caller that would be served as a client.
+var guardedWords = strings.Fields("cons csnp dump rqld wchc wchp ydld")
 
 // listWords have answers that grow with the connections, the sessions or the watches.
 var listWords = map[string]ListKind{"cons": ConnectionList, "stat": ConnectionList, "dump": PathList, "wchc": PathList, "wchp": PathList}
@@ -73,6 +73,10 @@ func (r *Reporter) answerKnown(word string, rest io.Reader, who *auth.Principal)
 		return port.Say(notServing + "zk_waiting_for\t" + r.Wait.Reason() + "\n")
 	case serving == nil || r.running.Load() == nil:
 		return port.Say(notServing)
+	case word == "rqld":
+		return port.Say(r.rqld(serving, who))
+	case word == "ydld":
+		return port.Say(r.ydld(serving, who))
 	case isList:
 		return func(out io.Writer) { r.list(out, word, serving, who) }
 	default:

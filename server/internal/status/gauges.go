@@ -43,11 +43,7 @@ func (r *Reporter) Report(into *metrics.Reading) {
 		into.Gauge("max_file_descriptor_count", int64(min(limit, math.MaxInt64)))
 	}
 	r.Port.Report(into)
-	if serving == nil || serving.IsReadOnly() && !serving.IsReplica() {
-		into.Gauge("serving", 0)
-	} else {
-		into.Gauge("serving", 1)
-	}
+	into.Gauge("serving", oneIf(serving != nil && (!serving.IsReadOnly() || serving.IsReplica()) && !r.Port.IsDraining()))
 	if serving != nil {
 		stats := serving.Stats()
 		reportChain(into, stats)
@@ -63,6 +59,7 @@ func (r *Reporter) Report(into *metrics.Reading) {
 	}
 	if running != nil && r.Config.Ensemble != nil {
 		into.State("peer_state", peerStates[peer.Role]+" - "+peer.Phase)
+		into.Gauge("drained", oneIf(r.Port.IsDraining()))
 		into.Gauge("quorum_size", int64(len(peer.Membership.Voters())))
 	}
 	if running != nil && running.Shipping != nil {
@@ -75,6 +72,13 @@ func (r *Reporter) Report(into *metrics.Reading) {
 	if reason := r.Wait.Reason(); reason != "" && writable == nil {
 		into.Sentence("waiting_for", reason, r.Wait.Topic())
 	}
+}
+
+func oneIf(isSo bool) int64 {
+	if isSo {
+		return 1
+	}
+	return 0
 }
 
 func reportChain(into *metrics.Reading, s chain.Stats) {

@@ -20,11 +20,7 @@ import (
 func ftfl(offer proto.Features) string {
 	var b strings.Builder
 	for name, isOffered := range offer.All() {
-		flag := 0
-		if isOffered {
-			flag = 1
-		}
-		fmt.Fprintf(&b, "%s\t%d\n", name, flag)
+		fmt.Fprintf(&b, "%s\t%d\n", name, oneIf(isOffered))
 	}
 	return b.String()
 }

@@ -37,6 +37,7 @@ type Reporter struct {
 	traceMask atomic.Pointer[int64]
 	lists     [listKinds]listTurns
 	snapshots snapshotTurns
+	handOvers handOverTurns
 }
 
 // Running is what a server has only once it has loaded its data.

@@ -21,6 +21,9 @@ func (r *Reporter) Self(s chain.Stats) health.Member {
 	if self.Version, _, _ = strings.Cut(version(), ","); r.Config.Ensemble != nil {
 		self.ID = new(r.Config.Ensemble.ID)
 	}
+	if r.Port.IsDraining() {
+		self.SetDrained()
+	}
 	return self
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/chain"
@@ -34,6 +35,9 @@ func (r *Reporter) figures(s chain.Stats) string {
 	fmt.Fprintf(&b, "Zxid: %s\nMode: %s\nNode count: %d\n", zxid.Hex(shownZxid(s, peer)), mode, nodeCount(s))
 	if peer.Role == ensemble.Leading {
 		fmt.Fprintf(&b, "Proposal sizes last/min/max: %d/%d/%d\n", peer.LastProposal, peer.MinProposal, peer.MaxProposal)
+	}
+	if r.Port.IsDraining() { // It comes last, since some tools match the lines above as one block.
+		fmt.Fprintln(&b, health.DrainedField+": true")
 	}
 	return b.String()
 }

@@ -48,7 +48,7 @@ export function otherConsoles(ensemble) {
  * @param {number | undefined} self
  */
 export function ensembleCard({ members, leader }, self) {
-	const serving = members.filter((m) => m.zxid !== undefined).length;
+	const serving = members.filter((m) => m.zxid !== undefined && !m.drained).length;
 	/** @param {Member} m */
 	const remark = (m) => (m.id === self ? "(this one)" : m.id === leader && m.role !== "leader" && "(this one's leader)");
 	return card(
@@ -56,7 +56,7 @@ export function ensembleCard({ members, leader }, self) {
 		[muted(`${serving} of ${members.length} serving`)],
 		table(members, [
 			["Member", (m) => html("span", {}, m.id === self ? memberName(m) : consoleLink(m), " ", muted(remark(m)))],
-			["Role", (m) => roleBadge(m.role)],
+			["Role", (m) => html("span", {}, roleBadge(m.role), " ", m.drained && badge("drained", "warn"))],
 			["Address", (m) => code(m.address)],
 			["Zxid", (m) => code(m.zxid)],
 			["Lag", (m) => count(m.lag), "number"],

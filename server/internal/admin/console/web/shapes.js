@@ -2,7 +2,7 @@
 
 /**
  * @typedef {{id?: number, address?: string, role: string, zxid?: string, lag?: number, znodes?: number,
- *   connections?: number, version?: string, problem?: string, console?: string}} Member
+ *   connections?: number, version?: string, problem?: string, console?: string, drained?: boolean}} Member
  * @typedef {{state: string, zxid: string, lagMs: number, fault?: string, problem?: string, standby?: boolean}} Shipping
  * @typedef {{state: string, timeline: number, asOf: string, stalenessMs: number, maxStalenessMs: number, problem?: string}} Replica
  * @typedef {{members: Member[], shipping?: Shipping, leader?: number}} Ensemble
