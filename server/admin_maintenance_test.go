@@ -31,7 +31,7 @@ func TestSuperuserDoesPlannedWorkOnTheAdminPort(t *testing.T) {
 	b.expectTurnedAway(s.Resume())
 	post(a, fmt.Sprint("transfer_leader?id=", b.number())).want(http.StatusConflict)
 	for _, viewer := range []*peer{a, b} {
-		if _, body := fetch(t, viewer.AdminAddr(), "/console/api/ensemble"); strings.Count(body, `"drained":true`) != 1 {
+		if _, body := fetch(t, viewer.AdminAddr(), "/console/api/v1/ensemble"); strings.Count(body, `"drained":true`) != 1 {
 			t.Errorf("the console of server %d has %s", viewer.number(), body)
 		}
 	}

@@ -93,6 +93,16 @@ func TestChartWaitsForTheBucketByDefaultOnlyInOnePodWithNoVolume(t *testing.T) {
 	}
 }
 
+func TestChartGivesMembersTheirPrioritiesAndTimeToLeaveTheService(t *testing.T) {
+	t.Parallel()
+	values := writeFile(t, t.TempDir(), "values.yaml", "leaderPriority: {1: 2000000, 3: 5}\nterminationGracePeriodSeconds: 10")
+	out, err := render(t, "template", "--set", leastValues, "--values", values, "--show-only", "templates/statefulset.yaml")
+	check(t, err)
+	wantText(t, out, `PADDOCK_LEADERPRIORITY, value: "1:2000000,3:5"`, "sleep: {seconds: 2}", "terminationGracePeriodSeconds: 12")
+	_, err = render(t, "template", "--set", leastValues+",leaderPriority.1=-1")
+	wantRefusal(t, err, "/leaderPriority/1")
+}
+
 func TestChartOnKubernetes(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t)

@@ -13,10 +13,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/paddock-zk/paddock/integration/internal/rig"
+	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 )
@@ -82,6 +84,26 @@ func TestDebianPackage(t *testing.T) {
 		t.Errorf("systemd-analyze: %s", out)
 	}
 	run(t, "systemd-analyze", "security", "--offline=yes", "--threshold=20", root+unit) // An exposure of 2.0, of 10.
+}
+
+func TestEverySupervisorWaitsForTheLongestStop(t *testing.T) {
+	t.Parallel()
+	cfg, _, err := config.Parse(config.FromMap("defaults", map[string]string{
+		"dataDir": "/data", "initLimit": "10", "syncLimit": "5", "server.1": "a:2888:3888", "server.2": "b:2888:3888",
+	}))
+	check(t, err)
+	longest := cfg.Ensemble.DrainTime + 2*time.Second + 2*cfg.Bucket.DrainTimeout // As docs/maintenance.md adds it up.
+	for file, key := range map[string]string{
+		"debian/paddock.service": "TimeoutStopSec=", "compose.yaml": "stop_grace_period: ", "helm/paddock/values.yaml": "terminationGracePeriodSeconds: ",
+	} {
+		text, err := os.ReadFile(filepath.Join(rig.Root(t), "deploy", file))
+		check(t, err)
+		var seconds time.Duration
+		_, value, _ := strings.Cut(string(text), key)
+		if _, err := fmt.Sscanf(value, "%d", &seconds); err != nil || seconds*time.Second <= longest {
+			t.Errorf("%s allows %d s (%v), and a stop can take %v", file, seconds, err, longest)
+		}
+	}
 }
 
 func TestCloudInitHasSoundSettings(t *testing.T) {

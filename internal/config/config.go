@@ -48,6 +48,8 @@ type Identity struct {
 	PeerType string // "participant", "observer" or empty.
 	// KeepsPort makes Network's address and port win over those of the server line.
 	KeepsPort bool
+	// Priorities is leaderPriority by id, where the members share their settings.
+	Priorities map[int64]int32
 }
 
 // Network holds the settings of the client port. A limit of 0 means none.

@@ -28,6 +28,25 @@ func (i *Identity) setID(value string) (err error) {
 	return err
 }
 
+// setPriority takes this member's number, or a list of ID:NUMBER.
+func (c *Config) setPriority(value string) error {
+	parse := func(into *int32, text string) error { return number(into, 1, decimal(0, maxInt))(base.Trim(text)) }
+	if !strings.Contains(value, ":") {
+		return parse(&c.Ensemble.Priority, value)
+	}
+	c.Identity.Priorities = map[int64]int32{}
+	for pair := range strings.SplitSeq(strings.TrimSuffix(value, ","), ",") {
+		var priority int32
+		name, text, _ := strings.Cut(pair, ":")
+		id, err := ensemble.ParseID(base.Trim(name))
+		if _, isRepeat := c.Identity.Priorities[id]; err != nil || isRepeat || parse(&priority, text) != nil {
+			return errors.New("not a list of distinct ids, each with a whole number; write it like 1:10,2:5")
+		}
+		c.Identity.Priorities[id] = priority
+	}
+	return nil
+}
+
 // Identify finds out which member of its ensemble this server is, from the myid
 // file or setting, and takes the client address from that member's line. For a
 // standalone server it does nothing.
@@ -54,6 +73,9 @@ func (c *Config) Identify() error {
 			"give this server a lower one, or remove that key on every member", source, id, maxIDWith353TTL)
 	}
 	c.Ensemble.ID = id
+	if priority, isListed := c.Identity.Priorities[id]; isListed {
+		c.Ensemble.Priority = priority
+	}
 	if c.Identity.KeepsPort {
 		return nil
 	}

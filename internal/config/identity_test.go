@@ -38,6 +38,19 @@ func TestIDAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestMemberFindsItsPriorityInASharedList(t *testing.T) {
+	for value, want := range map[string]int32{"7": 7, "1:10,2:5": 5, "1 : 10, 2 : 5,": 5, "1:10": 0} {
+		if cfg, err := identify(t, "2", "leaderPriority="+value); err != nil || cfg.Ensemble.Priority != want {
+			t.Errorf("%q: priority %d, error %v", value, cfg.Ensemble.Priority, err)
+		}
+	}
+	for _, value := range []string{"1:10,5", "1:10 2:5", "2:1,2:3", "2:-1", "zk2:5", "1,2"} {
+		if _, _, err := Parse(from("zoo.cfg", threeServers+"leaderPriority="+value)); err == nil || !strings.Contains(err.Error(), "leaderPriority") {
+			t.Errorf("%q: error %v", value, err)
+		}
+	}
+}
+
 func TestIdentityRefused(t *testing.T) {
 	for _, test := range []struct{ myid, lines, want string }{
 		{noFile, "", "myid is missing; write this server's id"},

@@ -135,7 +135,7 @@ func ensembleKeys(c *Config) []key {
 		{"electionPortBindRetry", "0", number(&e.BindTries, 1, property(0, maxInt))},
 		{"quorumListenOnAllIPs", "false", boolean(&e.ListenOnAllIPs)},
 		{"leaderServes", "yes", safeguard(&e.LeaderServes, "no", "the leader still serves clients")},
-		{"leaderPriority", "0", number(&e.Priority, 1, decimal(0, maxInt))},
+		{"leaderPriority", "0", c.setPriority},
 		{"drainTime", "2s", durationOrZero(&e.DrainTime)},
 		{"syncEnabled", "true", boolean(&e.ObserverSyncs)},
 		{"observer.syncEnabled", "", boolean(&e.ObserverSyncs)},

@@ -84,7 +84,12 @@ rolloutGuard: true
 # How long an updated member must have been ready before the rollout goes on. This outlasts
 # CoreDNS's cache, of which each replica has its own.
 minReadySeconds: 30
+# How long a server may take to stop. Keep it above drainTime, 2 s and twice bucket.drainTimeout, which make 20 s
+# by default. A member's pod gets 2 s more, in which it leaves the Service.
 terminationGracePeriodSeconds: 30
+
+# The members that should lead, by their ids, as in {1: 10, 2: 5}. The highest that is up does, and the rest have 0.
+leaderPriority: {}
 
 # DoNotSchedule or ScheduleAnyway.
 spread:

@@ -34,6 +34,9 @@ pod's revision, so a member keeps its own until the rollout reaches it, and a re
   {{- $_ := set $defaults (ternary "clientPortAddress" "secureClientPortAddress" (empty .Values.tls.clientSecret)) "0.0.0.0" -}}
   {{- range list "dataDir" "dataLogDir" "db.autocreate" "standaloneEnabled" "reconfigEnabled" "quorumListenOnAllIPs" }}{{ $_ := set $fixed . "" }}{{ end -}}
 {{- else if .isMember -}}
+  {{- $priorities := list -}}
+  {{- range $id, $priority := .Values.leaderPriority }}{{ $priorities = append $priorities (printf "%v:%d" $id (int $priority)) }}{{ end -}}
+  {{- $_ := set $defaults "leaderPriority" (join "," $priorities) -}}
   {{- $stage := include "paddock.peerAuth" . -}}
   {{- $defaults = merge $defaults (dict "quorum.auth.enableSasl" (ne $stage "none")
     "quorum.auth.learnerRequireSasl" (has $stage (list "send" "require")) "quorum.auth.serverRequireSasl" (eq $stage "require")) -}}

@@ -1,5 +1,6 @@
 {{- if .Values.replicas }}
 {{- $name := include "paddock.name" . }}
+{{- $leaveSeconds := 2 }}
 {{- $tls := dict "client" .Values.tls.clientSecret "peer" .Values.tls.peerSecret }}
 
 {{- /*
@@ -35,7 +36,7 @@ spec:
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       {{- include "paddock.pod" . | nindent 6 }}
-      terminationGracePeriodSeconds: {{ int .Values.terminationGracePeriodSeconds }}
+      terminationGracePeriodSeconds: {{ add .Values.terminationGracePeriodSeconds $leaveSeconds }}
       {{- if eq .Values.spread.nodes "DoNotSchedule" }}
       affinity: # An even spread alone would put two of three members on one of two nodes.
         podAntiAffinity:
@@ -65,6 +66,9 @@ spec:
             - {name: quorum, containerPort: 2888}
             - {name: election, containerPort: 3888}
             - {name: admin, containerPort: 8080}
+          lifecycle: # SIGTERM begins the drain. The Service must first stop sending those clients back here.
+            preStop:
+              sleep: {seconds: {{ $leaveSeconds }}}
           readinessProbe:
             httpGet: {path: "/readyz?peers", port: admin}
             periodSeconds: 2
