@@ -78,16 +78,17 @@ func (c *checker) logged(m *machine) {
 	}
 }
 
-// sent records a serving peer's commits. A lone voter can lose its disk before any replica has applied them.
-func (c *checker) sent(m *machine, encoded []byte) {
-	timeline := m.disk.log.timeline()
-	if timeline != c.committed.timeline() {
-		return
-	}
+// sent records a serving peer's hand-over, and its commits. A lone voter can lose its disk before any replica has applied them.
+func (c *checker) sent(s *service, encoded []byte) {
+	timeline := s.disk.log.timeline()
 	r := wire.Reader{In: bufio.NewReaderSize(bytes.NewReader(encoded), len(encoded)), MaxSize: len(encoded)}
 	packets, _ := r.ReadBatch() // The far end checks them.
 	for _, p := range packets {
-		if p.Type == wire.Commit || p.Type == wire.Inform || p.Type == wire.CommitAndActivate || p.Type == wire.InformAndActivate {
+		switch {
+		case p.Type == wire.HandOver && s.leads():
+			c.named(s, c.w.machine(p.Zxid))
+		case timeline != c.committed.timeline():
+		case p.Type == wire.Commit || p.Type == wire.Inform || p.Type == wire.CommitAndActivate || p.Type == wire.InformAndActivate:
 			c.announced[timeline] = max(c.announced[timeline], p.Zxid)
 		}
 	}

@@ -40,6 +40,8 @@ const (
 	HoldAfterServing
 	// IgnoreShipped starts a peer without what the bucket has.
 	IgnoreShipped
+	// IgnorePriority starts a peer without its priority.
+	IgnorePriority
 )
 
 // disk is a data directory.

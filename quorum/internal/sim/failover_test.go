@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/election"
 )
 
@@ -88,5 +89,37 @@ func TestALeaderThatIsCutOffStepsDownAfterSyncLimit(t *testing.T) {
 			w.violate(Recovery, "it still serves:%s", w.describe())
 		}
 		w.awaitRecovery()
+	})
+}
+
+func TestAHandOverTakesNoElectionAndLosesNoProposal(t *testing.T) {
+	for _, voters := range []int{3, 5} {
+		runScript(t, voters, func(w *world) {
+			old, asked := w.leader().service(), w.machines[w.IntN(voters)]
+			next := w.machine(old.id%int64(voters) + 1)
+			asked.process.askForHandOver(next.id)
+			for deadline := w.now + 100*time.Millisecond; !old.isStopped || !w.allServe(); w.runFor(w.UpTo(w.roundTrip())) {
+				if w.load(); w.now > deadline {
+					w.violate(Recovery, "the next epoch is late:%s", w.describe())
+				}
+			}
+			proposed := w.checker.epoch(old.term.Epoch()).proposed
+			if s := w.leader().service(); s.machine != next || s.term.Epoch() != old.term.Epoch()+1 || s.state().last().Zxid < proposed || w.counts[truncs] > 0 {
+				w.violate(Recovery, "%v was named, after %#x:%s", next, proposed, w.describe())
+			}
+		})
+	}
+}
+
+func TestADrainedMemberIsPassedOver(t *testing.T) {
+	runScript(t, 3, func(w *world) {
+		old := w.leader()
+		drained, fit := w.machine(old.id%3+1), w.machine((old.id+1)%3+1)
+		drained.process.setPriority(ensemble.Draining)
+		w.runFor(w.tick)
+		old.process.setPriority(ensemble.Draining)
+		if w.awaitRecovery(); w.leader() != fit || w.counts[handOvers] != 1 {
+			w.violate(Preferred, "there were %d hand-overs:%s", w.counts[handOvers], w.describe())
+		}
 	})
 }

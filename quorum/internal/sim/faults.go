@@ -31,15 +31,17 @@ const (
 	wipeVoters      fault = "wipe the voters"
 	restoreEarlier  fault = "restore an earlier point"
 	rollBack        fault = "roll back every disk"
+	handOver        fault = "hand over"
+	drain           fault = "drain"
 )
 
 var allFaults = []fault{
 	resetConnection, delay, blockOneWay, blockInbound, blockOutbound, split, isolate, cutOff,
-	pause, stallDisk, kill, cutPower, stop, cutAllPower, wipe, wipeMany, wipeVoters, restoreEarlier, rollBack,
+	pause, stallDisk, kill, cutPower, stop, cutAllPower, wipe, wipeMany, wipeVoters, restoreEarlier, rollBack, handOver, drain,
 }
 
 // isSilent is false for the faults that the other peers hear of at once.
-func (f fault) isSilent() bool { return f != kill && f != stop }
+func (f fault) isSilent() bool { return f != kill && f != stop && f != handOver && f != drain }
 
 func (w *world) inFaultPhase() bool { return w.now < w.phaseUntil }
 
@@ -215,6 +217,10 @@ func (m *machine) injectProcessFault(f fault) {
 		m.cutPower()
 	case f == stop:
 		p.stop()
+	case f == handOver:
+		p.askForHandOver(w.pickSuccessor())
+	case f == drain:
+		p.drain()
 	}
 }
 

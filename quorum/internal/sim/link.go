@@ -71,8 +71,8 @@ func (l *link) handshake() {
 }
 
 func (l *link) Send(b []byte) {
-	if p := l.owner; p.w.forks && p.replica.service != nil {
-		p.w.checker.sent(p.machine, b)
+	if p := l.owner; p.replica.service != nil && (p.w.forks || p.replica.service.leads() && p.w.mayHandOver()) {
+		p.w.checker.sent(p.replica.service, b)
 	}
 	l.send(bytes.Clone(b))
 }

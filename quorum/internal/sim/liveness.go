@@ -28,6 +28,10 @@ func (w *world) awaitRecovery() {
 	steady := seeded.Pick(w.Random, 0, 0, 0, w.ticks(w.syncLimit+1))
 	for {
 		w.await("the servers do not all serve one epoch", w.allServe)
+		if !w.isLeadSettled() {
+			w.awaitPreferredLeader()
+			continue
+		}
 		probed := w.probe()
 		isOver := func() bool {
 			return slices.ContainsFunc(probed, func(s *service) bool { return s.isStopped || s.isDead })
@@ -116,7 +120,7 @@ func (w *world) describe() string {
 			fmt.Fprintf(&b, "; %s under %d, in %s", status.Role.Mode(), status.Leader, status.Phase)
 		}
 		if s := m.service(); s != nil {
-			fmt.Fprintf(&b, "; behind %t, ships %t", s.isBehind(), s.ships)
+			fmt.Fprintf(&b, "; behind %t, ships %t, priority %d", s.isBehind(), s.ships, s.presentPriority())
 		}
 	}
 	return b.String()

@@ -65,6 +65,9 @@ func (m *machine) cannotVote() bool {
 // configure returns zoo.cfg, with the memberships that the disk holds.
 func (m *machine) configure() ensemble.Config {
 	cfg := m.config
+	if m.w.Flaw == IgnorePriority {
+		cfg.Priority = 0
+	}
 	if d := &m.disk; d.active.IsSet() {
 		cfg.Members, cfg.Version, cfg.Next = d.active.Members, d.active.Version, d.next
 	}

@@ -32,6 +32,7 @@ type process struct {
 	pausedUntil time.Duration
 	isLooking   bool
 	isWorking   bool
+	isDrained   bool
 	busyFor     time.Duration // How long the present task takes.
 	backlogged  []*link       // They wait for the disk or the service before they read on.
 

@@ -37,6 +37,8 @@ type scenario struct {
 	observerMasters bool
 	bareDiffs       bool // A DIFF or a TRUNC comes without a header, as Apache's do.
 
+	hasPriorities bool // Some members have one, or have been drained.
+
 	faultPhases int
 	// faults holds only some kinds: those that are rare beside others get runs to themselves.
 	faults []fault
@@ -58,6 +60,7 @@ type serverSpec struct {
 	group     int64 // 0 without groups.
 	joinsLate bool  // It abstains until it has been synced.
 	hasBucket bool
+	priority  int32
 }
 
 func drawScenario(r seeded.Random) scenario {
@@ -87,7 +90,7 @@ func drawScenario(r seeded.Random) scenario {
 		s.specs[i].unlisted = s.specs[i].unlisted && !s.forks
 	}
 	if r.OneIn(6) {
-		s.faults = []fault{kill, stop}
+		s.faults = seeded.Pick(r, []fault{kill, stop}, []fault{kill, stop, handOver, handOver, drain})
 	} else if r.OneIn(8) {
 		s.faults = []fault{kill, wipe, wipeMany, rollBack}
 	}
@@ -102,6 +105,11 @@ func drawScenario(r seeded.Random) scenario {
 		}
 	}
 	s.observerMasters, s.bareDiffs = r.OneIn(2), r.OneIn(4)
+	if s.hasPriorities = r.OneIn(6); s.hasPriorities {
+		for i := range s.specs {
+			s.specs[i].priority = seeded.Pick[int32](r, 0, 0, 1, 2)
+		}
+	}
 	return s
 }
 
@@ -161,7 +169,7 @@ func (s *scenario) firstMembers(self int64) (members ensemble.Members) {
 
 // configOf returns what a machine's zoo.cfg says.
 func (s *scenario) configOf(self serverSpec) ensemble.Config {
-	cfg := ensemble.Config{ID: self.id, Tick: s.tick, InitLimit: s.initLimit, SyncLimit: s.syncLimit, ObserverSyncs: !self.skipsSync}
+	cfg := ensemble.Config{ID: self.id, Tick: s.tick, InitLimit: s.initLimit, SyncLimit: s.syncLimit, ObserverSyncs: !self.skipsSync, Priority: self.priority}
 	cfg.Reconfigurable, cfg.PeersAuthenticate = s.reconfigurable, true // Or unlisted observers would be refused.
 	if s.observerMasters {
 		cfg.ObserverMasterPort = observerMasterPort

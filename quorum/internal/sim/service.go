@@ -33,6 +33,7 @@ type service struct {
 
 	// Only a leader uses these.
 	proposed   int64
+	successor  *machine
 	forwarded  map[int64]int32 // Each session's last cxid.
 	uploaded   int64
 	uploadedAt time.Duration // When that lands.

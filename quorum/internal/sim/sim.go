@@ -50,6 +50,8 @@ const (
 	OneBeginning Rule = "no history begins unasked beside another"
 	NoMixing     Rule = "two histories never mix"
 	NoDeletion   Rule = "no catch-up deletes committed writes"
+	FitSuccessor Rule = "the lead is handed only to a voter that follows"
+	Preferred    Rule = "the lead comes to the highest priority that is not drained"
 	Contract     Rule = "a peer keeps its contract with the server"
 	Recovery     Rule = "the ensemble serves again once faults stop"
 	NoPanic      Rule = "a peer does not panic"
@@ -105,6 +107,9 @@ const (
 	replays
 	fullInboxes
 	backloggedPings
+	handOvers
+	drainedLeaders
+	outrankedLeaders
 	milestones
 )
 
@@ -115,6 +120,7 @@ func (f Milestone) String() string {
 		"quorums wiped without a bucket", "second histories", "diverged disks set aside",
 		"unsynced writes lost", "torn tasks", "uploads that commits waited for", "resignations", "rollbacks of every disk", "observers' last uploads",
 		"DIFFs from files", "parts of DIFFs from a spool", "snapshots with spooled commits", "failed spools", "replays", "full inboxes", "pings of a backlogged learner",
+		"hand-overs", "hand-overs by a drained leader", "hand-overs to a higher priority",
 	}[f]
 }
 

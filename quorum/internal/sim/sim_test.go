@@ -84,6 +84,7 @@ func TestPlantedFlawsAreCaught(t *testing.T) {
 		"a release before the upload":     {ReleaseBeforeUpload, Gated},
 		"a gate that closes late":         {HoldAfterServing, Gated},
 		"a start that ignores the bucket": {IgnoreShipped, NotBehind},
+		"a priority that is ignored":      {IgnorePriority, Preferred},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for seed := uint64(1); seed <= flawSeeds; seed++ {
