@@ -200,18 +200,27 @@ func (c *client) extend(n int) bool {
 	return len(replies) == n
 }
 
-// askShipped returns how far a server says that it has shipped, or 0.
-func (c *client) askShipped(p *process) int64 {
-	var answer string
+func (c *client) ask(p *process, word string) (answer string) {
 	c.w.unlocked(func() {
 		ctx, cancel := context.WithTimeout(c.w.ctx, c.w.beat)
 		defer cancel()
-		answer, _ = c.dialer.Ask(ctx, p.address(), "mntr") // Without an answer, it has said nothing.
+		answer, _ = c.dialer.Ask(ctx, p.address(), word) // Without an answer, it has said nothing.
 	})
-	_, rest, _ := strings.Cut(answer, "zk_bucket_zxid\t")
-	number, _, _ := strings.Cut(rest, "\n")
-	if shipped, err := strconv.ParseInt(number, 10, 64); err == nil && !p.isDead && strings.Contains(answer, "zk_bucket_state\tshipping") {
-		return shipped
+	return answer
+}
+
+// metricOf returns 0 for a key that is missing.
+func metricOf(mntr, key string) int64 {
+	_, rest, _ := strings.Cut(mntr, key+"\t")
+	text, _, _ := strings.Cut(rest, "\n")
+	number, _ := strconv.ParseInt(text, 10, 64)
+	return number
+}
+
+// askShipped returns how far a server says that it has shipped, or 0.
+func (c *client) askShipped(p *process) int64 {
+	if answer := c.ask(p, "mntr"); !p.isDead && strings.Contains(answer, "zk_bucket_state\tshipping") {
+		return metricOf(answer, "zk_bucket_zxid")
 	}
 	return 0
 }

@@ -24,7 +24,9 @@ func (w *world) begin() {
 		w.spawn(func() { c.run(home) })
 	}
 	w.startReplica()
-	w.sites[0].each((*machine).start)
+	if w.sites[0].each((*machine).start); w.hasPipelines {
+		w.sites[0].each(w.startPipeliner)
+	}
 	w.runFor(w.UpTo(w.beats(4)))
 	w.takeBackups()
 }
@@ -58,6 +60,10 @@ func (w *world) runFaultPhase() {
 	}
 	if w.hasOperator {
 		faults = append(faults, w.restoreByHand, w.restoreByHand, w.restoreByHand)
+	}
+	if w.hasPipelines {
+		w.runTermFaults()
+		faults = append(faults, w.runTermFaults)
 	}
 	isFlaky := w.OneIn(4)
 	for range w.Between(1, 6) {

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	clientPort = 2181
-	voters     = 3
+	clientPort   = 2181
+	electionPort = 3888
+	voters       = 3
 )
 
 // site is a standalone server's machine, or an ensemble's. Each but the first is a rival for the bucket.

@@ -34,6 +34,7 @@ type process struct {
 	servesSince time.Duration // When that was first seen.
 	bucketHad   *restored     // At its start, if its disk may have been behind.
 	acks        []ack
+	counted     Counts // What its metrics have added to the run's.
 	hasAlarm    bool
 	isReplaced  bool   // It waits for an operator, since its disk is from before the latest timeline.
 	shown       *write // The last that it showed on its timeline.
@@ -41,7 +42,7 @@ type process struct {
 
 func (m *machine) newProcess() (*process, context.Context) {
 	m.starts++
-	p := &process{machine: m, name: fmt.Sprintf("%c%d", 'A'+m.id-1, m.starts), startAt: m.w.now(), listeners: map[uint16]*listener{}, sockets: map[*conn]bool{}}
+	p := &process{machine: m, name: fmt.Sprintf("%c%d", 'A'+m.id-1, m.starts), startAt: m.w.now(), listeners: map[uint16]*listener{}, sockets: map[*conn]bool{}, counted: Counts{}}
 	ctx, stop := context.WithCancel(m.w.ctx)
 	m.process, p.stop = p, stop
 	return p, ctx
@@ -126,6 +127,9 @@ func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 		return nil
 	}
 	h.w.note("%s logs: %v", h.name, logLine(record))
+	if record.Message == "the last leader has named the next" {
+		h.w.counts[appointments]++
+	}
 	for attr := range record.Attrs {
 		switch err, _ := attr.Value.Any().(error); {
 		case record.Message == "session expired":

@@ -34,6 +34,8 @@ type scenario struct {
 
 	// A run with fewer kinds of fault has fewer excuses for a broken rule.
 	hasCopies, hasDamage, hasOperator bool
+
+	hasPipelines, hasMasters, hasPriority bool
 }
 
 func drawScenario(r seeded.Random) scenario {
@@ -61,6 +63,9 @@ func drawScenario(r seeded.Random) scenario {
 	if r.OneIn(40) { // Only a long series of slots is merged while it grows.
 		s.think /= 8
 	}
+	if s.hasPipelines = s.isEnsemble && r.OneIn(2); s.hasPipelines {
+		s.hasMasters, s.hasPriority = s.hasObserver && r.OneIn(2), r.OneIn(5)
+	}
 	return s
 }
 
@@ -72,7 +77,7 @@ func (s scenario) lease() time.Duration      { return s.beats(s.syncLimit) }
 func (w *world) settings(m *machine, durability string) map[string]string {
 	settings := map[string]string{
 		"tickTime": strconv.FormatInt(w.beat.Milliseconds(), 10), "preAllocSize": "1", "snapCount": strconv.Itoa(w.snapCount),
-		"4lw.commands.whitelist": "mntr",
+		"4lw.commands.whitelist": "mntr,rqld,ydld",
 
 		"bucket.durability":          durability,
 		"bucket.heartbeat":           w.beat.String(),
@@ -89,6 +94,15 @@ func (w *world) settings(m *machine, durability string) map[string]string {
 	if w.hasShortBacklog {
 		settings["bucket.maxBacklog"] = "1"
 	}
+	if w.hasPipelines {
+		settings["maxSessionTimeout"] = strconv.FormatInt(w.beats(pipelineBeats).Milliseconds(), 10)
+	}
+	if w.hasMasters {
+		settings["observerMasterPort"] = "2191"
+	}
+	if w.hasPriority && m.myid() == 1 {
+		settings["leaderPriority"] = "1"
+	}
 	if w.isEnsemble {
 		settings["myid"], settings["initLimit"] = strconv.Itoa(m.myid()), "10"
 		for _, member := range m.site.machines {
@@ -96,7 +110,7 @@ func (w *world) settings(m *machine, durability string) map[string]string {
 			if member.isObserver() {
 				role = "observer"
 			}
-			settings[fmt.Sprint("server.", member.myid())] = fmt.Sprintf("%s:2888:3888:%s", member.ip, role)
+			settings[fmt.Sprint("server.", member.myid())] = fmt.Sprintf("%s:2888:%d:%s", member.ip, electionPort, role)
 		}
 	}
 	return settings

@@ -11,6 +11,7 @@
 //   - The store holds the objects, and a driver is one process's unreliable way to it.
 //   - Clients add to a chain of znodes, each of which can follow only the one before it.
 //     So a tree shows which history it belongs to, and how far it goes.
+//   - In some ensembles, pipeliners keep writes in flight while terms end and sessions move.
 //   - A replica follows the bucket throughout.
 //   - Faults come in phases. After each phase, the bucket must catch up with what is served.
 //   - The checker sees every reply and every object. Each of its rules states its own exceptions.
@@ -47,6 +48,10 @@ const (
 	FreshSync   Rule = "a sync shows every write that waited for the bucket"
 	Lease       Rule = "no replaced server serves past its lease"
 	Recovery    Rule = "the bucket restores what is served once faults stop"
+
+	ExactlyOnce Rule = "a write happens at most once, and as its connection is told"
+	InOrder     Rule = "a session's writes happen in their order"
+	EveryEvent  Rule = "a watch misses no event while its connection lasts"
 
 	ReplicaGoesOn  Rule = "a replica never goes back within a timeline"
 	ReplicaSync    Rule = "a replica's sync shows what is said to be in the bucket"
@@ -94,13 +99,18 @@ const (
 	clockJumps     Milestone = "jumps of the clock"
 	leftSync       Milestone = "departures from sync"
 	replicaStates  Milestone = "states of a replica"
+
+	appointments        Milestone = "members told of a hand-over"
+	heldConnections     Milestone = "connections that outlasted a term"
+	writesProposedAgain Milestone = "writes proposed again"
+	abandonedWrites     Milestone = "moves with writes in flight"
 )
 
 // Milestones lists them all.
 var Milestones = []Milestone{
 	writes, syncWrites, restores, hangs, lostReplies, duplicates, lateLandings, voidObjects, fences, merges, forks, forksOfTheLive,
 	keptSessions, successions, ensembleForks, operatorForks, staleStarts, superseded, alarms, alarmedStarts, heals, expiries, clockJumps, leftSync,
-	replicaStates,
+	replicaStates, appointments, heldConnections, writesProposedAgain, abandonedWrites,
 }
 
 // Counts says how often each milestone was reached.

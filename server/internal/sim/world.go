@@ -18,22 +18,24 @@ type world struct {
 	seeded.Random
 	checker
 
-	seed      uint64
-	began     time.Time
-	ctx       context.Context
-	end       context.CancelFunc
-	running   sync.WaitGroup
-	store     store
-	sites     []*site
-	operator  *machine
-	machines  []*machine // The last is the operator's.
-	started   sync.Cond  // A process has begun to take clients.
-	inspector *client    // The checker's own.
-	replica   *replica
-	newest    *machine // The last to start a server.
-	hasHung   bool
-	isIdle    bool // Clients only read.
-	streams   uint64
+	seed       uint64
+	began      time.Time
+	ctx        context.Context
+	end        context.CancelFunc
+	running    sync.WaitGroup
+	store      store
+	sites      []*site
+	operator   *machine
+	machines   []*machine // The last is the operator's.
+	started    sync.Cond  // A process has begun to take clients.
+	inspector  *client    // The checker's own.
+	replica    *replica
+	pipeliners []*pipeliner
+	folders    int      // Of their sessions so far.
+	newest     *machine // The last to start a server.
+	hasHung    bool
+	isIdle     bool // Clients only read.
+	streams    uint64
 
 	// The script can wait for a number of requests, and so strike between two steps of a server.
 	requestsLeft int
