@@ -62,20 +62,37 @@ func TestRecursiveWatchGivesEveryEventInOrder(t *testing.T) {
 
 func TestPipelineRunsInOrder(t *testing.T) {
 	for name, c := range map[string]struct {
-		isSure      bool
 		wrote, read int32
 		value, want string
 	}{
-		"in order":                 {true, 6, 6, "new", ""},
-		"after unanswered writes":  {false, 8, 8, "new", ""},
-		"a write is lost":          {false, 5, 5, "new", "lost"},
-		"an old write comes first": {true, 7, 7, "new", "landed late"},
-		"the read comes first":     {true, 6, 5, "old", "out of order"},
-		"the read comes late":      {true, 6, 7, "newer", "out of order"},
+		"in order":                 {6, 6, "11", ""},
+		"a write is lost":          {5, 5, "11", "lost"},
+		"an old write comes first": {7, 7, "11", "landed late"},
+		"a write is repeated":      {6, 7, "11", "out of order"},
+		"the next write overtakes": {6, 6, "12", "out of order"},
+		"the read comes first":     {6, 5, "10", "out of order"},
+		"the read comes late":      {6, 7, "12", "out of order"},
 	} {
-		w := pipeliner{version: 5, isSure: c.isSure}
+		w := pipeliner{version: 5, answered: 10}
 		write, read := client.Reply{Stat: proto.Stat{Version: c.wrote}}, client.Reply{Data: []byte(c.value), Stat: proto.Stat{Version: c.read}}
-		wantError(t, name, w.observe("new", write, read), c.want)
+		wantError(t, name, w.observe(write, read), c.want)
+	}
+}
+
+func TestUnansweredWritesHappenOnceAndInOrder(t *testing.T) {
+	for name, c := range map[string]struct {
+		version     int32
+		value, want string
+	}{
+		"none":             {5, "10", ""},
+		"two of three":     {7, "12", ""},
+		"one is repeated":  {8, "12", "repeated"},
+		"one is left out":  {6, "12", "out of order"},
+		"two are swapped":  {7, "11", "out of order"},
+		"an answer undone": {4, "9", "lost"},
+	} {
+		w := pipeliner{version: 5, value: 10, answered: 10, sent: 13}
+		wantError(t, name, w.resume(client.Reply{Data: []byte(c.value), Stat: proto.Stat{Version: c.version}}), c.want)
 	}
 }
 

@@ -36,6 +36,7 @@ type session struct {
 	name    string
 	timeout time.Duration
 	tick    time.Duration // The servers'.
+	staysOn bool          // It has one server, and waits for that through an election.
 	hello   proto.ConnectRequest
 	conn    *client.Conn
 	events  []client.Event // Those that came before the last reply, and are yet to be taken.
@@ -74,7 +75,9 @@ func (s *session) work(ctx context.Context, w worker, addr string) error {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	s.conn, conn.Timeout = conn, patience*s.tick
+	if s.conn, conn.Timeout = conn, patience*s.tick; s.staysOn {
+		conn.Timeout = (longestFault + patience) * s.tick
+	}
 	s.hello.Session, s.hello.Password = conn.Handshake.Session, conn.Handshake.Password[:]
 	for err = w.connected(s); err == nil; time.Sleep(s.tick / 5) {
 		var done bool

@@ -48,13 +48,13 @@ func startClients(t testing.TB, addrs []string, tick time.Duration) *clients {
 	c.start("holds a lock", lastingSession, &holder{}, addrs...)
 	c.start("holds a lock", lastingSession, &holder{}, addrs...)
 	for _, addr := range addrs { // So whoever leads has a writer.
-		c.start("stays on one server", lastingSession, &pipeliner{path: "/" + addr, pairs: 1}, addr)
+		c.start("stays on one server", lastingSession, &pipeliner{path: "/" + addr, pairs: 2}, addr)
 	}
 	return c
 }
 
 func (c *clients) start(name string, timeout time.Duration, w worker, addrs ...string) {
-	s := &session{name: name, timeout: timeout, tick: c.tick}
+	s := &session{name: name, timeout: timeout, tick: c.tick, staysOn: len(addrs) == 1}
 	first := len(c.sessions)
 	c.sessions = append(c.sessions, s)
 	c.running.Go(func() {

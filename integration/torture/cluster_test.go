@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -47,6 +48,7 @@ type cluster struct {
 	network      *network
 	bucket       *faultyBucket
 	reconfigurer reconfigurer
+	transfers    sync.WaitGroup
 	rivals       *rivals
 	greed        greed
 	replica      *replica
@@ -137,6 +139,10 @@ func (c *cluster) take(step faultStep) {
 				c.revive(c.Members[id-1], step.fault)
 			}
 		}
+	case faultTransfer:
+		if step.Begins {
+			c.transfer(step.fault)
+		}
 	case faultRemove, faultDemote:
 		if step.Begins {
 			c.reconfigurer.change(c.t.Context(), step.fault)
@@ -209,6 +215,7 @@ func (c *cluster) until(what string, check func() error) {
 
 // settle waits until all five are voters and serve, and returns the leader.
 func (c *cluster) settle() (leader *rig.Member) {
+	c.transfers.Wait()
 	c.reconfigurer.changing.Wait()
 	c.until("all servers to vote again", func() error { return c.reconfigurer.restore(c.t.Context()) })
 	c.until("all servers to serve", func() error {

@@ -26,6 +26,7 @@ const (
 	faultPause    faultKind = "pause"
 	faultWipe     faultKind = "wipe"
 	faultRollBack faultKind = "rolled-back disk"
+	faultTransfer faultKind = "leader transfer"
 
 	faultBlackHole faultKind = "partition, silent"
 	faultDepose    faultKind = "partition, of the leader" // It is silent, and long enough for the others to elect.
@@ -61,11 +62,11 @@ var faultKinds = []faultKind{
 	faultKill, faultStop, faultPause, faultWipe, faultBlackHole, faultDepose, faultReset, faultOneWay, faultFlap, faultPartial, faultLossy, faultNoClients,
 	faultClockJump, faultRemove, faultDemote, faultBucketSilent, faultBucketErrors, faultBucketNoReply,
 	faultBucketHung, faultBucketLate, faultBucketTwice, faultVanishSome, faultVanishAll, faultRollBack, faultRivalEmpty, faultRivalCopy,
-	faultGreedy, faultGreedyAlone,
+	faultGreedy, faultGreedyAlone, faultTransfer,
 }
 
 // frequentKinds are dealt more than once from each deck but the first.
-var frequentKinds = []faultKind{faultKill, faultKill, faultWipe, faultDepose, faultReset, faultGreedyAlone}
+var frequentKinds = []faultKind{faultKill, faultKill, faultWipe, faultDepose, faultReset, faultGreedyAlone, faultTransfer, faultTransfer}
 
 func (k faultKind) isIn(kinds ...faultKind) bool { return slices.Contains(kinds, k) }
 
@@ -81,7 +82,7 @@ func (k faultKind) harmsRequests() bool {
 	return k.isIn(faultBucketSilent, faultBucketErrors, faultBucketNoReply, faultBucketHung, faultBucketLate, faultBucketTwice)
 }
 func (k faultKind) sparesApache() bool {
-	return k.takesDisk() || k.isIn(faultKill, faultStop, faultClockJump, faultRivalCopy)
+	return k.takesDisk() || k.isIn(faultKill, faultStop, faultClockJump, faultRivalCopy, faultTransfer)
 }
 
 // sparesPeers is true if, under async, a fault brings no election and leaves no follower behind.
@@ -221,6 +222,8 @@ func (s *schedule) draw(kind faultKind, ranked, apache []int) *fault {
 		count = pick(2, serverCount, serverCount)
 	case faultBucketHung, faultBucketLate, faultBucketTwice:
 		count = serverCount
+	case faultTransfer:
+		f.For, count = s.tick, 1
 	case faultVanishSome, faultVanishAll:
 		count = 0
 	case faultRivalEmpty:

@@ -37,6 +37,7 @@ type run struct {
 	journal *os.File // The schedule, as it was carried out.
 	recent  []string // Its last rounds.
 	counts  map[faultKind]int
+	peaks   map[string]int // Of mntr's numbers.
 	faults  int
 	rounds  int
 }
@@ -53,6 +54,9 @@ func TestTorture(t *testing.T) {
 	rounds := newSchedule(seed, r.tick, r.isSync)
 	for leader := r.recover(); !r.isOver() || !rounds.HasDealtEveryKind(); leader = r.recover() {
 		r.play(rounds.Next(roles{Leader: leader.ID, Apache: r.apache}), leader)
+	}
+	if len(r.apache) == 0 {
+		r.wantHoldsTried()
 	}
 	r.load.stop()
 	r.bucket.calm()
@@ -71,7 +75,7 @@ func TestTorture(t *testing.T) {
 }
 
 func newRun(t *testing.T, seed uint64) *run {
-	r := &run{digests: digests{}, counts: map[faultKind]int{}, began: time.Now()}
+	r := &run{digests: digests{}, counts: map[faultKind]int{}, peaks: map[string]int{}, began: time.Now()}
 	dir, err := os.MkdirTemp(filepath.Dir(rig.PaddockBinary(t)), fmt.Sprint("seed-", seed, "-"))
 	if err == nil {
 		r.journal, err = os.Create(filepath.Join(dir, "schedule.txt"))
@@ -168,6 +172,7 @@ func (r *run) recover() *rig.Member {
 	r.load.await()
 	if len(r.apache) == 0 {
 		_ = r.compareDigests(r.digests, 0) // Under writes, the servers need not have come equally far.
+		r.countHolds()
 	}
 	r.awaitReplica(written, r.digests)
 	return r.settle()

@@ -271,6 +271,7 @@ func (r *replica) Serve(term ensemble.Term) ensemble.Service {
 	if r.disk.isRolledBack() {
 		w.violate(NotBehind, "%v serves %v, and the bucket has %v", r.machine, r.state(), w.bucket.latest().shipped)
 	}
+	r.handle(func() { r.protocol.Election.Describe(r.lineage()) })
 	r.service = newService(r, term)
 	w.checker.served(r.service)
 	if term.Role() == ensemble.Leading {

@@ -55,6 +55,7 @@ func (m *Member) beginTerm(term ensemble.Term, c *chain.Term) {
 func (m *Member) open(term ensemble.Term, c *chain.Term) {
 	m.setChain(c)
 	if m.keepLineage() {
+		m.peer().Describe(m.Recovery.Lineage()) // Before any write, since a fork waits only for an observer of its own lineage.
 		c.Resume()
 		m.Port.Serve(c.Chain)
 		m.Log.Info("serving", "address", m.Port.String(), "mode", term.Role().Mode(), "epoch", term.Epoch(), "zxid", zxid.Hex(m.State.Applied()))

@@ -11,7 +11,7 @@ import (
 func (w *world) runTermFaults() {
 	for range w.Between(2, 5) {
 		seeded.Pick(w.Random, w.handOver, w.handOver, w.loseLeader, w.breakLinks, w.strandSession, w.strandSession)()
-		w.runFor(w.Span(w.beat, w.beats(4)))
+		w.runFor(w.Span(w.beat, w.beats(8))) // In a term's first second, a word waits.
 		w.sites[0].each(w.countHolds)
 	}
 }

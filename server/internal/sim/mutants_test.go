@@ -34,6 +34,8 @@ const (
 	observer     = `hasObserver:true durabilities:\[async\].*hasCopies:false`
 	rolledBack   = "isEnsemble:true.*hasCopies:true"
 	syncEnsemble = `isEnsemble:true.*\[sync\]`
+	pipelines    = "hasPipelines:true"
+	masters      = "hasMasters:true"
 )
 
 var mutants = []mutant{
@@ -88,6 +90,16 @@ var mutants = []mutant{
 	{"a fork under sync takes the next epoch", mixed + ".*" + copies, "internal/bucket/fork.go", "shortEpochLeap = 1 << 10", "shortEpochLeap = 1"},
 	{"a session is answered while it ends", onlySync, "server/internal/chain/client.go", "if !c.renewOrEnd() {", "if !c.touch() && false {"},
 	{"sync is left unrecorded", mixed, "server/internal/shipping/shipping.go", ".Sync && s.latestTerm()", ".Sync && s.Config.Bucket.Sync && s.latestTerm()"},
+
+	// Held connections.
+	{"a held write is proposed again whatever the history has", pipelines, "server/internal/chain/remote.go", "c.forwarded.len() > 0 &&", "c.forwarded.len() > 0 && c.hold.Load() == nil &&"},
+	{"a held write is proposed again under the same leader", onlySync + ".*" + pipelines, "server/internal/chain/hold.go", "t.epoch > h.epoch", "true"},
+	{"held writes are proposed again backwards", pipelines, "server/internal/chain/hold.go", "at(i); next.proposes {", "at(client.waiting.len()-1-i); next.proposes {"},
+	{"a held session's move is not logged", pipelines, "server/internal/chain/sessions_moves.go", "l.peer != nil", "false"},
+	{"a held connection outlasts its session's move", pipelines, "server/internal/chain/sessions_moves.go", "c.disconnect(id)", ""},
+	{"a held watch misses the catch-up", pipelines, "server/internal/chain/commit.go", "c.fire(event, x.Zxid)", "if c.hold.Load() == nil { c.fire(event, x.Zxid) }"},
+	{"a held client sees what the bucket lacks", onlySync + ".*" + pipelines, "server/internal/chain/hold.go", "h != nil && !h.isWithholding", "h != nil && false"},
+	{"a held observer passes for its master", masters, "quorum/internal/zab/inbox.go", "h.HandsOver && observer != wire.None", "false"},
 
 	// Replicas.
 	{"a replica heeds no notice", `\[async\].*hasDamage:false`, "internal/bucket/follow_listing.go", " && !f.head.hasNotice() && !f.lacksClaim", " && !f.lacksClaim"},

@@ -26,6 +26,8 @@ type replica struct {
 
 	at    bucket.Position // Of the last state that it showed.
 	shown *write
+	// owners is how many the bucket had had when it last got an answer from there.
+	owners int
 }
 
 // replicaStream is far from the streams of the others, whose choices the replica then does not change.
@@ -62,7 +64,7 @@ func (all objects) hasNotice() bool {
 }
 
 func (r *replica) step() {
-	w, err := r.w, bucket.ErrMustLoad
+	w, err, owners := r.w, bucket.ErrMustLoad, len(r.w.owners)
 	if r.loader != nil {
 		isExact, kept := r.random.OneIn(3), w.kept
 		w.unlocked(func() { err = r.follower.Poll(w.ctx, isExact, r.apply) })
@@ -81,6 +83,8 @@ func (r *replica) step() {
 	}
 	if err != nil {
 		w.note("the replica falls short: %v", err)
+	} else {
+		r.owners = owners
 	}
 }
 
@@ -112,7 +116,8 @@ func (r *replica) show() {
 	case r.loader.Mismatch != 0:
 		w.violate(OneHistory, "the replica's digest is wrong at %#x", r.loader.Mismatch)
 	case at.Timeline.ID != r.at.Timeline.ID:
-	case at.Branch != r.at.Branch && !w.wasDamaged:
+	// Past an owner that it has missed, the bucket may no longer say how far the one before counts. It must still have lost nothing.
+	case at.Branch != r.at.Branch && !w.wasDamaged && (len(w.owners) < r.owners+2 || !head.holds(r.shown)):
 		w.violate(ReplicaGoesOn, "it has had to give up %v at %v", r.shown, r.at.Zxid)
 	case at.Zxid < r.at.Zxid || at.Branch == r.at.Branch && !head.holds(r.shown):
 		w.violate(ReplicaGoesOn, "it shows %v at %v, after %v at %v", head, at.Zxid, r.shown, r.at.Zxid)
