@@ -98,15 +98,16 @@ func (w *workload) wantCarriesOn() {
 	}
 }
 
-// restart stops m with SIGTERM and starts it as kind. That may cost each session one reconnect.
+// restart stops m with SIGTERM and starts it as kind. That may cost each session one reconnect, and an election beside Apache does.
 func (w *workload) restart(m *rig.Member, kind rig.Kind) {
 	w.t.Helper()
 	before, led := w.history.Connections(), w.ensemble.AwaitLeader() == m
+	hasApache := slices.ContainsFunc(w.ensemble.Members, func(m *rig.Member) bool { return m.Kind == rig.Apache })
 	w.ensemble.Swap(m, kind)
 	w.wantCarriesOn()
 	after := w.history.Connections()
 	for i := range after {
-		if reconnects := after[i] - before[i]; reconnects > 1 || led && reconnects == 0 {
+		if reconnects := after[i] - before[i]; reconnects > 1 || led && hasApache && reconnects == 0 {
 			w.t.Fatalf("the restart of %s (leader: %t) took the sessions from %d connections to %d", m, led, before, after)
 		}
 	}

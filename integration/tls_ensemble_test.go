@@ -76,7 +76,8 @@ func TestMixedEnsembleUpgradesToTLS(t *testing.T) {
 	}
 	checkX509Everywhere(t, e, ca, "/under-paddock")
 	testkit.Await(t, "Apache to lead", func() error {
-		if leader = e.Swap(leader, leader.Kind); leader.Kind != rig.Apache {
+		leader.Kill() // A stop would hand over to the other Paddock.
+		if leader = e.Start(leader); leader.Kind != rig.Apache {
 			return fmt.Errorf("%s leads", leader)
 		}
 		return nil

@@ -57,6 +57,9 @@ func BenchmarkSpeed(b *testing.B) {
 	if wanted("failover") {
 		inTurn(b, "failover", measureFailover)
 	}
+	if wanted("maintenance-restart") {
+		inTurn(b, "maintenance-restart", measureRollingRestart)
+	}
 	if wanted("tree") {
 		inTurn(b, "tree", measureTree)
 	} else if wanted("restore") && runsKind(rig.Apache) { // Its restart is the baseline.
@@ -85,6 +88,7 @@ func paddockRows() []paddockRow {
 		{"memory-churn", measureChurn}, {"memory-emptied", measureEmptied}, {"memory-large", measureLargeValues}, {"huge", measureHuge},
 		{"crowd", measureCrowd}, {"bucket-lag", measureBucketLag}, {"bucket-reads", measureBucketReads},
 		{"replica-lag", measureReplicaLag}, {"replica-reads", measureReplicaReads},
+		{"maintenance-handover", measureHandOver}, {"maintenance-kill", measureLostLeader},
 	}
 	for _, c := range scaleCases {
 		rows = append(rows, paddockRow{c.row, c.measure})
@@ -93,7 +97,7 @@ func paddockRows() []paddockRow {
 }
 
 func checkFlags() error {
-	names := []string{"start", "failover", "tree"}
+	names := []string{"start", "failover", "maintenance-restart", "tree"}
 	all := slices.Clone(suites)
 	for _, w := range ways {
 		all = append(all, w.suite())

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/testkit"
+	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
 )
 
@@ -112,6 +114,18 @@ func (e *Ensemble) Swap(m *Member, kind Kind) *Member {
 	}
 	m.Kind = kind
 	return e.Start(m)
+}
+
+// HandOver has a Paddock member ask for the lead until it has it.
+func (e *Ensemble) HandOver(to *Member) {
+	e.t.Helper()
+	testkit.Await(e.t, "a hand-over", func() error {
+		if e.AwaitLeader() == to {
+			return nil
+		}
+		answer, err := client.FourLetterWord(to.Addr, "rqld")
+		return cmp.Or(err, fmt.Errorf("rqld says %q", answer))
+	})
 }
 
 // AwaitLeader waits until all answering members serve and one leads, and returns that one.

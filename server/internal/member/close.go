@@ -46,7 +46,9 @@ func (m *Member) drainToStop(over time.Duration) {
 	} else if m.Peer.Status().OthersAreQuorum && base.Sleep(ctx, signalSpread) == nil && m.Peer.Status().OthersAreQuorum {
 		m.yield(ctx)
 	}
-	m.dismissAll(ctx, over)
+	if m.Peer.Status().Role != ensemble.Leading { // Or the election could end its clients' next connections too.
+		m.dismissAll(ctx, over)
+	}
 }
 
 // EndsHistory reports whether a closed member led last, and has left no quorum

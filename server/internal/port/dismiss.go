@@ -14,8 +14,8 @@ import (
 // client. So a busy connection ends with a reply, when its client cannot have sent the next, and any other once it is quiet.
 
 const (
-	// quietTime is how long a connection must have been idle, for its next request to be unlikely to cross the close.
-	quietTime = 50 * time.Millisecond
+	// leastQuiet is how long a connection must have been idle, for its next request to be unlikely to cross the close.
+	leastQuiet = 50 * time.Millisecond
 	// dismissGap is slow enough for any server to take the sessions, so a few connections need not take the whole time.
 	dismissGap = 10 * time.Millisecond
 	// farewellTime bounds the wait for a client to read its last replies.
@@ -34,13 +34,15 @@ func (p *Port) Dismiss(ctx context.Context, most int, over time.Duration) (gone 
 	chosen := p.dismissible()
 	chosen = chosen[:min(most, len(chosen))]
 	gap := min(over/time.Duration(max(len(chosen), 1)), dismissGap)
+	// Just after a reply is by far the best moment, as Java's client also fails what it is given within 100 ms of a close.
+	quiet := max(min(p.cfg.Sessions.Tick, over)/2, leastQuiet)
 	var leaving []*conn
 	for began, next := time.Now(), 0; ; {
 		for ; next < len(chosen) && time.Since(began) >= time.Duration(next)*gap; next++ {
 			chosen[next].isDismissed.Store(true)
 			leaving = append(leaving, chosen[next])
 		}
-		leaving = slices.DeleteFunc(leaving, (*conn).leaveIfQuiet)
+		leaving = slices.DeleteFunc(leaving, func(c *conn) bool { return c.leaveIfQuiet(quiet) })
 		if gone = next - len(leaving); gone == len(chosen) || base.Sleep(ctx, dismissGap/2) != nil {
 			return gone
 		}
@@ -82,9 +84,9 @@ func (c *conn) isClosed() bool {
 	}
 }
 
-func (c *conn) leaveIfQuiet() (isGone bool) {
+func (c *conn) leaveIfQuiet(quiet time.Duration) (isGone bool) {
 	if isGone = c.isClosed(); !isGone {
-		c.client.Load().HangUpIfQuiet(quietTime)
+		c.client.Load().HangUpIfQuiet(quiet)
 	}
 	return isGone
 }
