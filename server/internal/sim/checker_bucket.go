@@ -168,6 +168,7 @@ func (w *world) checkEvidence(last *owner, newcomer *process) {
 	})
 	switch {
 	case w.isDamaged || since < w.healedAt || old.servesSince >= since || !isUndisturbed:
+	case old.lapsedAt > since: // One request that hangs can outlast a short lease.
 	case reachesStore && old == last.process && (!last.Sync || !at.rejects || at.cutUntil < since):
 		w.violate(Evidence, "%s replaces %s, which has reached the bucket all along", newcomer.name, old.name)
 	case isAsked && !old.isSync && (old == last.process || last.Timeline.ID != w.owner().Timeline.ID):

@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/testkit/seeded"
 	"github.com/paddock-zk/paddock/internal/vnet"
 	"github.com/paddock-zk/paddock/server"
+	"github.com/paddock-zk/paddock/server/internal/shipping"
 )
 
 // process is one run of a server, or of an operator's command.
@@ -32,6 +33,7 @@ type process struct {
 	// The rest is the checker's.
 	timeline    string        // The last that it was seen to serve.
 	servesSince time.Duration // When that was first seen.
+	lapsedAt    time.Duration // When it last stopped serving by itself, for want of the bucket.
 	bucketHad   *restored     // At its start, if its disk may have been behind.
 	acks        []ack
 	counted     Counts // What its metrics have added to the run's.
@@ -134,6 +136,8 @@ func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 		switch err, _ := attr.Value.Any().(error); {
 		case record.Message == "session expired":
 			h.w.checkExpiry(attr.Value.String(), h.process)
+		case errors.Is(err, shipping.ErrLapsed):
+			h.lapsedAt = h.w.now()
 		case errors.Is(err, bucket.ErrAlarm) && record.Level == slog.LevelError:
 			h.w.checkAlarm(h.process, err)
 		case err != nil && (strings.Contains(err.Error(), "is from before that") || strings.Contains(err.Error(), "has replaced this ensemble's")):
