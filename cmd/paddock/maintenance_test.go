@@ -27,12 +27,12 @@ type members struct {
 // startMembers gives server 1 more settings.
 func startMembers(t *testing.T, first ...string) members {
 	m := members{newShell(t), testkit.ReservePorts(t, 12), map[int]*process{}}
-	settings := "tickTime=500\nsyncLimit=100\ninitLimit=100\nmaxSessionTimeout=600000\npreAllocSize=64\nmaxClientCnxns=0\n" +
-		"4lw.commands.whitelist=srvr,mntr\n" + strings.TrimPrefix(withSuperuser, "-D") + "\ndataDir=unused\n"
+	settings := []byte("tickTime=500\nsyncLimit=100\ninitLimit=100\nmaxSessionTimeout=600000\npreAllocSize=64\nmaxClientCnxns=0\n" +
+		"4lw.commands.whitelist=srvr,mntr\n" + strings.TrimPrefix(withSuperuser, "-D") + "\ndataDir=unused\n")
 	for i, role := range []string{"participant", "participant", "participant", "observer"} {
-		settings += fmt.Sprintf("server.%d=127.0.0.1:%d:%d:%s;%s\n", i+1, m.port+4+i, m.port+8+i, role, m.addr(i+1))
+		settings = fmt.Appendf(settings, "server.%d=127.0.0.1:%d:%d:%s;%s\n", i+1, m.port+4+i, m.port+8+i, role, m.addr(i+1))
 	}
-	m.write("zoo.cfg", settings)
+	m.write("zoo.cfg", string(settings))
 	for id := 1; id <= 4; id++ {
 		m.servers[id], first = m.start(append([]string{"serve", "zoo.cfg", fmt.Sprint("-Dmyid=", id), fmt.Sprint("-DdataDir=data-", id)}, first...)...), nil
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -45,18 +46,18 @@ type Clients struct {
 func (b Balance) Print(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "ID\tADDRESS\tBEFORE\tAFTER")
-	var notes string
+	var notes strings.Builder
 	for _, m := range b.Members {
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", cell(m.ID), text(m.Address), cell(m.Before), cell(m.After))
 		if m.Problem != "" {
-			notes += fmt.Sprintf("Left out %s: %s.\n", Member{ID: m.ID, Address: m.Address}.name(), text(m.Problem))
+			fmt.Fprintf(&notes, "Left out %s: %s.\n", Member{ID: m.ID, Address: m.Address}.name(), text(m.Problem))
 		}
 	}
 	verdict := "The members are even."
 	if !b.IsEven {
 		verdict = "The members are not even: " + b.Problem + "."
 	}
-	fmt.Fprintf(w, "\n%sClosed %s in %s. %s\n", notes, english.Plural(b.Closed, "connection", ""), english.Plural(b.Rounds, "round", ""), verdict)
+	fmt.Fprintf(w, "\n%sClosed %s in %s. %s\n", &notes, english.Plural(b.Closed, "connection", ""), english.Plural(b.Rounds, "round", ""), verdict)
 	return w.Flush()
 }
 

@@ -50,11 +50,12 @@ func (r *Readiness) members() ensemble.Members {
 
 func (r *Readiness) answerProbe(w http.ResponseWriter, req *http.Request) {
 	var reason string
-	if r.Port.IsDraining() {
+	switch {
+	case r.Port.IsDraining():
 		reason = "it has been drained"
-	} else if !r.IsReady() {
+	case !r.IsReady():
 		reason = cmp.Or(r.Wait.Reason(), "it is loading its data, or looking for a leader")
-	} else if req.URL.Query().Has("peers") && r.Config.Ensemble != nil && !r.wasReached.Load() {
+	case req.URL.Query().Has("peers") && r.Config.Ensemble != nil && !r.wasReached.Load():
 		reason = r.askMembers(req.Context())
 	}
 	if reason != "" {
