@@ -1,12 +1,15 @@
 package server_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/server"
 )
 
@@ -40,6 +43,31 @@ func TestSuperuserDoesPlannedWorkOnTheAdminPort(t *testing.T) {
 	post(a, "rebalance").want(http.StatusOK).shows(true, "even")
 }
 
+func TestUndrainEndsASlowDrainThatHasOutlivedItsCaller(t *testing.T) {
+	t.Parallel()
+	_, a, _ := startTrio(t, withAdmin(nil))
+	first, second := a.dial(), a.dial()
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+a.AdminAddr()+"/commands/drain?over=1h", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	req.Header.Set("Authorization", asSuperUser)
+	go func() {
+		if response, err := new(http.Transport).RoundTrip(req); err == nil {
+			response.Body.Close()
+		}
+	}()
+	first.expectHangUp()
+	interrupt()
+	second.expectSilence() // Its turn is in half an hour.
+	a.expectTurnedAway(first.Resume())
+	a.ask("undrain", []byte{}, "Authorization", asSuperUser).want(http.StatusOK)
+	second.do(getData("/"))
+	a.dialWith(first.Resume()).do(getData("/"))
+}
+
 func TestRebalanceSparesLocalSessions(t *testing.T) {
 	t.Parallel()
 	_, a, _ := startTrio(t, withAdmin(settings{"localSessionsEnabled": "true"}))
@@ -67,14 +95,18 @@ func TestKeepersWordsMoveTheLeadOnceASecond(t *testing.T) {
 	say(a, "ydld", yielded)
 	all.awaitLeader(leader)
 	say(a, "rqld", requested)
-	a.awaitLog("msg=leading")
 	all.awaitLeader(a)
 	began := server.MemberOf(a.Server).Port.Chain().Stats().Began
 	say(a, "ydld", yielded)
 	if gap := time.Since(began); gap < time.Second {
 		t.Errorf("the lead moved again after %v", gap)
 	}
-	a.awaitLog("it hands over to server")
+	testkit.Await(t, "another leader", func() error {
+		if now, _ := all.roles(); now == a {
+			return errors.New("the one that yielded leads")
+		}
+		return nil
+	})
 }
 
 func TestKeepersWordsMoveNoLeadForStrangers(t *testing.T) {

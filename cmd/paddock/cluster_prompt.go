@@ -52,7 +52,7 @@ var plannedCommands = map[string]func(context.Context, health.Maintenance, int64
 		return w.TransferLead(ctx, id)
 	},
 	"drain": func(ctx context.Context, w health.Maintenance, id int64) (outcome, error) {
-		return w.Drain(ctx, id, health.DefaultSpread)
+		return w.Drain(ctx, id, health.Briskly)
 	},
 	"undrain": func(ctx context.Context, w health.Maintenance, id int64) (outcome, error) { return w.Undrain(ctx, id) },
 }
@@ -101,7 +101,7 @@ func (c *localCluster) do(ctx context.Context, words []string) error {
 		return c.survey(ctx).Print(c.out)
 	}
 	if slices.Equal(words, []string{"rebalance"}) {
-		return c.show(c.maintenance().Rebalance(ctx, health.DefaultSpread))
+		return c.show(c.maintenance().Rebalance(ctx, health.Briskly))
 	}
 	command := peerCommands[words[0]]
 	if work := plannedCommands[words[0]]; work != nil {

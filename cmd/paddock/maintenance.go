@@ -58,8 +58,8 @@ func (m *maintainer) takeID(cmd *cobra.Command, args []string) (err error) {
 }
 
 func (m *maintainer) addSpreadFlag(cmd *cobra.Command, what string) {
-	m.over = health.DefaultSpread
-	parsedFlag(cmd.Flags(), &m.over, "over", health.ParseSpread, "spread "+what+" over at most this `duration` (default "+m.over.String()+")")
+	m.over = health.Briskly
+	parsedFlag(cmd.Flags(), &m.over, "over", health.ParseSpread, "spread "+what+" over this `duration` (default: 10ms for each connection, up to 10s)")
 }
 
 func newLeaderCommand() *cobra.Command {

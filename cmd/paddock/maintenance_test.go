@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -170,6 +171,34 @@ func TestPlannedWorkNeedsAnEnsembleAndClearArguments(t *testing.T) {
 	}
 	wantText(t, sh.fails("leader", "transfer", ""), "is no member's id")
 	wantText(t, sh.fails("leader", "transfer", "--", "-1"), "is no member's id")
+}
+
+func TestPlannedWorkGoesOverTLSAndIsNotForAReplica(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("members that share a TLS port need several loopback addresses")
+	}
+	sh, port, ca := newShell(t), testkit.ReservePorts(t, 3), testkit.NewCA(t, "ca")
+	settings := fmt.Appendf(nil, "tickTime=500\ninitLimit=100\nsyncLimit=100\ndataDir=unused\nsecureClientPort=%d\nquorum.auth.password=%s\n"+
+		"ssl.keyStore.location=%s\nssl.trustStore.location=%s\n",
+		port, strings.Repeat("x", 32), ca.Issue("zk", "127.0.0.1", "127.0.0.2").KeyStore(), ca.TrustStore())
+	for id := 1; id <= 2; id++ {
+		settings = fmt.Appendf(settings, "server.%d=127.0.0.%[1]d:%d:%d\n", id, port+1, port+2)
+	}
+	sh.write("zoo.cfg", string(settings))
+	member := func(id int) *process {
+		return sh.startMember("zoo.cfg", id, fmt.Sprint("-DsecureClientPortAddress=127.0.0.", id))
+	}
+	for _, p := range []*process{member(1), member(2)} {
+		p.awaitLog("msg=serving")
+	}
+	wantText(t, sh.succeeds("drain", "2", "-c", "zoo.cfg", "--timeout=90s", "--json"), `"drained": true`, `"leads": false`)
+
+	sh = newShell(t)
+	sh.mkdir("bucket")
+	sh.writeEnsemble("zoo.cfg", "bucket", 1)
+	sh.startMember("zoo.cfg", 1).addr()
+	wantText(t, sh.fails("drain", "1", "-s", sh.startReplica("zoo.cfg").addr(), "--timeout=90s"), "is a read replica")
 }
 
 func TestClusterPromptDoesPlannedWork(t *testing.T) {

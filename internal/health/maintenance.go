@@ -17,9 +17,11 @@ import (
 // would fail or do harm, gives an order, and looks again until that has taken effect.
 
 const (
-	// DefaultSpread is the time over which connections are ended, unless the operator gives another.
-	DefaultSpread = 10 * time.Second
-	maxSpread     = time.Hour
+	// Briskly, as the time over which connections are ended, leaves the pace to the member. It takes at most MaxBriskSpread.
+	Briskly time.Duration = -1
+	// MaxBriskSpread is reached only by a member with very many connections.
+	MaxBriskSpread = 10 * time.Second
+	maxSpread      = time.Hour
 
 	lookInterval = 25 * time.Millisecond
 )
@@ -126,6 +128,14 @@ func (w Maintenance) order(ctx context.Context, m Member, order Order) (err erro
 		return fmt.Errorf("%s: %w", m.name(), err)
 	}
 	return nil
+}
+
+// patience is how long a member may take to end its connections.
+func (w Maintenance) patience(over time.Duration) time.Duration {
+	if over == Briskly {
+		over = MaxBriskSpread
+	}
+	return over + w.Timeout
 }
 
 func (w Maintenance) isSelf(m Member) bool { return w.Obey != nil && m.is(w.Self) }

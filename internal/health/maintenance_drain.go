@@ -47,7 +47,7 @@ func (w Maintenance) Drain(ctx context.Context, id int64, over time.Duration) (D
 	if err := w.order(ctx, m, Order{Drain: true, Over: over}); err != nil {
 		return Drain{}, err
 	}
-	now := w.lookUntil(ctx, over+w.Timeout, func(now roster) bool { return now.member(id).isAtRest() && now.isBackTo(before) }).member(id)
+	now := w.lookUntil(ctx, w.patience(over), func(now roster) bool { return now.member(id).isAtRest() && now.isBackTo(before) }).member(id)
 	switch {
 	case ctx.Err() != nil || !now.isAtRest():
 		return Drain{}, fmt.Errorf("%s has begun to drain, but has not been seen to finish; run this again to go on waiting, or with --undo", m.name())

@@ -61,7 +61,7 @@ func (b Balance) Print(out io.Writer) error {
 	return w.Flush()
 }
 
-// Rebalance evens out connections among the members that take clients. Each round is spread over at most the given time.
+// Rebalance evens out connections among the members that take clients. Each round is spread over the given time.
 func (w Maintenance) Rebalance(ctx context.Context, over time.Duration) (b Balance, err error) {
 	before, err := w.lookAtEnsemble(ctx)
 	if err != nil {
@@ -110,7 +110,7 @@ func (w Maintenance) moveSurplus(ctx context.Context, last roster, over time.Dur
 			}
 		}
 	}
-	w.lookUntil(ctx, over+w.Timeout, func(now roster) bool {
+	w.lookUntil(ctx, w.patience(over), func(now roster) bool {
 		return len(now.those(func(m Member) bool { return m.duties != nil && m.duties.IsDismissing })) == 0
 	})
 	now := w.lookUntil(ctx, returnTime, func(now roster) bool { return now.those(Member.takesClients).clients() >= last.clients() })

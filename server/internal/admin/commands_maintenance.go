@@ -43,7 +43,7 @@ func planned(run func(*request, job) (fields, error)) func(*request) (fields, er
 
 func (r *request) job() (j job, err error) {
 	j.Survey, _ = MembersAsCaller(r.http, r.Reporter, r.serving)
-	j.Timeout, j.Self, j.over = maintenanceTimeout, r.Config.Ensemble.ID, health.DefaultSpread
+	j.Timeout, j.Self, j.over = maintenanceTimeout, r.Config.Ensemble.ID, health.Briskly
 	j.Obey = func(order health.Order) error { return r.Orders.obey(order, r.Admin.provenIdentity(r.http)) }
 	j.Members = func() []health.Member {
 		_, members := Members(r.Reporter, r.serving)

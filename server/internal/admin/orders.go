@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/server/internal/auth"
+	"github.com/paddock-zk/paddock/server/internal/port"
 	"github.com/paddock-zk/paddock/server/internal/status"
 )
 
@@ -56,6 +58,9 @@ func (o *Orders) obey(order health.Order, who *auth.Principal) error {
 	defer o.mu.Unlock()
 	m, by := o.Member(), auth.Author(who.Proofs())
 	log := o.Log.With("by", by.String())
+	if order.Over == health.Briskly {
+		order.Over = port.BriskSpread(cmp.Or(order.Dismiss, o.Port.Clients()), health.MaxBriskSpread)
+	}
 	switch {
 	case m == nil:
 		return errors.New("it is no member of an ensemble")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server/internal/port"
 )
 
 // lastLook is how long after it has left a leader looks for the others once more.
@@ -47,7 +48,7 @@ func (m *Member) drainToStop(over time.Duration) {
 		m.yield(ctx)
 	}
 	if m.Peer.Status().Role != ensemble.Leading { // Or the election could end its clients' next connections too.
-		m.dismissAll(ctx, over)
+		m.dismissAll(ctx, port.BriskSpread(m.Port.Clients(), over))
 	}
 }
 

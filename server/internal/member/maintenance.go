@@ -37,7 +37,7 @@ func (m *Member) HandOver(ctx context.Context, to int64) (leader int64, err erro
 	return leader, nil
 }
 
-// Drain makes the member not ready, passes the lead on if it can, and sends its clients to the others, over at most the given
+// Drain makes the member not ready, passes the lead on if it can, and sends its clients to the others, over the given
 // time. It returns how many connections it has ended. The member goes on voting, and takes no session until [Member.Undrain].
 func (m *Member) Drain(ctx context.Context, over time.Duration) (gone int) {
 	m.Port.SetDraining(true)
@@ -56,7 +56,7 @@ func (m *Member) yield(ctx context.Context) {
 
 // dismissAll looks again, since a handshake that was under way may have been given its session meanwhile.
 func (m *Member) dismissAll(ctx context.Context, over time.Duration) (gone int) {
-	for last := -1; last != gone && ctx.Err() == nil; {
+	for last := -1; last != gone && ctx.Err() == nil; over = 0 {
 		last, gone = gone, gone+m.Port.Dismiss(ctx, math.MaxInt, over)
 	}
 	return gone

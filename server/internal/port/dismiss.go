@@ -28,12 +28,17 @@ func (p *Port) SetDraining(isDraining bool) { p.isDraining.Store(isDraining) }
 // IsDraining reports whether the port refuses sessions.
 func (p *Port) IsDraining() bool { return p.isDraining.Load() }
 
-// Dismiss ends the oldest connections that have sessions, over at most the given time, and returns how many have gone by
+// BriskSpread returns the time that so many connections need to be ended over, up to a limit.
+func BriskSpread(connections int, limit time.Duration) time.Duration {
+	return min(time.Duration(connections)*dismissGap, limit)
+}
+
+// Dismiss ends the oldest connections that have sessions, spread over the given time, and returns how many have gone by
 // the end of ctx. Unless the port is draining, it spares ClickHouse's and local sessions, which a move would end.
 func (p *Port) Dismiss(ctx context.Context, most int, over time.Duration) (gone int) {
 	chosen := p.dismissible()
 	chosen = chosen[:min(most, len(chosen))]
-	gap := min(over/time.Duration(max(len(chosen), 1)), dismissGap)
+	gap := over / time.Duration(max(len(chosen), 1))
 	// Just after a reply is by far the best moment, as Java's client also fails what it is given within 100 ms of a close.
 	quiet := max(min(p.cfg.Sessions.Tick, over)/2, leastQuiet)
 	var leaving []*conn
