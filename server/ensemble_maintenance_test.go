@@ -72,7 +72,7 @@ func (ps peers) startWriters() *versionedWriters {
 					reply, err = s.Receive()
 				}
 				if events := s.Events(); err != nil || reply.Code != proto.OK || reply.Stat.Version != version || len(events) != depth {
-					return fmt.Errorf("%s, at version %d: got %v, %v, version %d and %d events", path, version, err, reply.Code, reply.Stat.Version, len(events))
+					return fmt.Errorf("%s, at version %d: got %w, %v, version %d and %d events", path, version, err, reply.Code, reply.Stat.Version, len(events))
 				}
 			}
 			return nil

@@ -21,9 +21,18 @@ import (
 
 // This file is for --at, which serves a past tree. That holds what was deleted on purpose, under the ACLs of its time.
 
-func checkPoint(text string) (string, error) {
-	_, err := parsePoint(text)
-	return text, err
+// locate says which point a target stands for, and returns that as a server takes it.
+func (s settings) locate(ctx context.Context, target bucket.Target, prompt io.Writer) (at string, err error) {
+	job := restore.Job{Target: target, Dialogue: restore.Dialogue{Prompt: prompt}}
+	if job.From, err = s.openBucket(ctx); err != nil {
+		return "", err
+	}
+	found, bytes, err := job.Locate(ctx)
+	if err != nil {
+		return "", withRemedy(err)
+	}
+	fmt.Fprintf(prompt, "Reading the tree as of %s, from %s in the bucket\n", describeMoment(found), humanize.IBytes(uint64(bytes)))
+	return found.Zxid.String(), nil
 }
 
 // frozenDefinitions overrides what a member's settings would expose or write, and leaves the member
@@ -50,24 +59,20 @@ func (s sources) frozenDefinitions() []string {
 var treeKeys = []string{"jute.maxbuffer", "extendedTypesEnabled", "emulate353TTLNodes", "snapshot.trust.fuzzy"}
 
 // serveInProcess starts a server that no other process can reach. It checks no ACL, as whoever can read the bucket has every znode.
-func (s settings) serveInProcess(ctx context.Context, at bucket.Target, prompt io.Writer) (*server.Server, client.Servers, error) {
+func (s settings) serveInProcess(ctx context.Context, target bucket.Target, prompt io.Writer) (*server.Server, client.Servers, error) {
+	at, err := s.locate(ctx, target, prompt)
+	if err != nil {
+		return nil, client.Servers{}, err
+	}
 	store, err := s.openStore(ctx)
 	if err != nil {
 		return nil, client.Servers{}, err
-	} else if store == nil {
-		return nil, client.Servers{}, config.ErrFollowWithoutBucket
 	}
-	timeline, plan, err := bucket.New(store, "").Locate(ctx, at)
-	if err != nil {
-		return nil, client.Servers{}, err
-	}
-	fmt.Fprintf(prompt, "Reading the tree as of %s, from %s in the bucket\n",
-		describeMoment(restore.Moment{Point: plan.Point, Timeline: timeline.Timeline}), humanize.IBytes(uint64(plan.Bytes)))
 	chosen := maps.Clone(s.merged)
 	maps.DeleteFunc(chosen, func(key, _ string) bool { return !slices.Contains(treeKeys, key) })
 	chosen["skipACL"] = "yes"
 	network := vnet.Pipes()
-	frozen, err := server.Start(host.With(ctx, host.Host{Network: network}), server.Config{Settings: chosen, Bucket: store, At: plan.Point.Zxid.String()})
+	frozen, err := server.Start(host.With(ctx, host.Host{Network: network}), server.Config{Settings: chosen, Bucket: store, At: at})
 	if err != nil {
 		return nil, client.Servers{}, err
 	}

@@ -146,6 +146,7 @@ func TestATimeThatSeveralTransactionsShareSaysSo(t *testing.T) {
 	_, exact := s.pointAt("--to-zxid", zxid.Hex(last.Mzxid))
 	wantText(t, plan, note)
 	wantText(t, diff, note)
+	wantText(t, s.ends(0, "shell", "--at", at, "get", "/a"), note)
 	wantNoText(t, exact, "millisecond")
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"slices"
@@ -12,13 +13,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/server"
 )
 
 func newServeCommand() *cobra.Command {
 	var from sources
 	var readyFD uint
-	var at string
+	var at bucket.Target
 	cmd := &cobra.Command{
 		Use:   "serve [zoo.cfg | port dataDir [tickTime [maxClientCnxns]]]",
 		Short: "Serve ZooKeeper clients",
@@ -45,17 +47,17 @@ and listens only on loopback, unless a -D flag gives another address.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, from, at, readyFD) },
 	}
 	from.addFlags(cmd.Flags())
-	parsedFlag(cmd.Flags(), &at, "at", checkPoint, "serve the bucket's tree, frozen as it was at this time or zxid (`point`)")
+	parsedFlag(cmd.Flags(), &at, "at", parsePoint, "serve the bucket's tree, frozen as it was at this time or zxid (`point`)")
 	cmd.Flags().UintVar(&readyFD, "ready-fd", 0, "write a newline to this file `descriptor` once the server has started")
 	return cmd
 }
 
 // serve tells readyFD, unless that is 0, when the server has started.
-func serve(cmd *cobra.Command, from sources, at string, readyFD uint) error {
+func serve(cmd *cobra.Command, from sources, at bucket.Target, readyFD uint) error {
 	// The command shares the server's queue, so that a stalled stderr holds up neither a start nor a stop.
 	ctx, log := cmd.Context(), base.NewAsyncLog(newLogger(cmd).Handler())
 	go tuneGC(ctx)
-	s, err := startServer(ctx, from, at, log.Logger)
+	s, err := startServer(ctx, from, at, log.Logger, cmd.ErrOrStderr())
 	if err != nil {
 		defer log.Drain()
 		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
@@ -77,8 +79,9 @@ func serve(cmd *cobra.Command, from sources, at string, readyFD uint) error {
 	return s.Close() // It drains the log.
 }
 
-func startServer(ctx context.Context, from sources, at string, log *slog.Logger) (*server.Server, error) {
-	if at != "" {
+func startServer(ctx context.Context, from sources, target bucket.Target, log *slog.Logger, prompt io.Writer) (*server.Server, error) {
+	isFrozen := target != bucket.Target{}
+	if isFrozen {
 		from.definitions = append(from.frozenDefinitions(), from.definitions...)
 	}
 	cfg, err := from.loadMember(log)
@@ -99,6 +102,12 @@ func startServer(ctx context.Context, from sources, at string, log *slog.Logger)
 	store, err := cfg.openDriver(ctx)
 	if err != nil {
 		return nil, err
+	}
+	var at string
+	if isFrozen {
+		if at, err = cfg.locate(ctx, target, prompt); err != nil {
+			return nil, err
+		}
 	}
 	return server.Start(ctx, server.Config{Settings: cfg.merged, File: from.file, Bucket: store, At: at, Logger: log})
 }

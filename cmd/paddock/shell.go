@@ -87,7 +87,7 @@ func (c *shellCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		frozen, servers, err := cfg.serveInProcess(cmd.Context(), c.at, cmd.ErrOrStderr())
 		if err != nil {
-			return withRemedy(err)
+			return err
 		}
 		defer frozen.Close()
 		s.Servers = servers

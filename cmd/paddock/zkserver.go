@@ -18,6 +18,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/config"
 )
 
@@ -64,7 +65,7 @@ func newScriptCommand() *cobra.Command {
 		})
 	}
 	add("start", "Start the server in the background", s.start)
-	add("start-foreground", "Serve until SIGTERM or Ctrl-C", func(cmd *cobra.Command) error { return serve(cmd, s.from, "", 0) })
+	add("start-foreground", "Serve until SIGTERM or Ctrl-C", func(cmd *cobra.Command) error { return serve(cmd, s.from, bucket.Target{}, 0) })
 	add("stop", "Stop the background server, and wait for its end", s.stop)
 	add("restart", "Stop, and then start", s.restart)
 	add("status", "Print the server's mode", s.status)

@@ -1,8 +1,8 @@
 package rig
 
 import (
-	"errors"
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os"

@@ -30,6 +30,14 @@ func (s *source) doubts(ctx context.Context) (notes []string, err error) {
 	return notes, err
 }
 
+func (s *source) tellDoubts(ctx context.Context) error {
+	notes, err := s.doubts(ctx)
+	for _, note := range notes {
+		fmt.Fprintln(s.Prompt, "Note:", note)
+	}
+	return err
+}
+
 // twin finds whether the transaction before a point shares its time.
 type twin struct {
 	of   bucket.Point

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -18,6 +19,15 @@ type Moment struct {
 	tree.Subtree
 }
 
+// Locate finds j's target, and returns it with no subtree, and with the bytes that a restore of it would fetch.
+func (j Job) Locate(ctx context.Context) (_ Moment, bytes int64, err error) {
+	s, err := j.find(ctx)
+	if err != nil {
+		return Moment{}, 0, err
+	}
+	return Moment{Point: s.Point, Timeline: s.timeline.Timeline}, s.Bytes, s.tellDoubts(ctx)
+}
+
 // Moments reads the subtree at path as of j's target, and as of a later one. It changes nothing.
 func (j Job) Moments(ctx context.Context, later bucket.Target, path string) (before, after Moment, err error) {
 	first, err := j.find(ctx)
@@ -32,14 +42,8 @@ func (j Job) Moments(ctx context.Context, later bucket.Target, path string) (bef
 	if first.Point.Zxid > second.Point.Zxid { // Each timeline starts above the last.
 		return before, after, fmt.Errorf("the range ends at %s, before its start at %s; swap its two ends", second.Point.Zxid, first.Point.Zxid)
 	}
-	for _, s := range []*source{first, second} {
-		notes, err := s.doubts(ctx)
-		if err != nil {
-			return before, after, err
-		}
-		for _, note := range notes {
-			fmt.Fprintln(j.Prompt, "Note:", note)
-		}
+	if err := cmp.Or(first.tellDoubts(ctx), second.tellDoubts(ctx)); err != nil {
+		return before, after, err
 	}
 	loader := &passer{at: int64(first.Point.Zxid), path: path}
 	t, err := second.fetch(ctx, loader)

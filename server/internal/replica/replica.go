@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 	"weak"
@@ -30,12 +29,7 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-const (
-	maxPauseBeats = 12
-	smallTree     = 1 << 20
-	// freeWithin is how long the closed connections have to let go of a tree.
-	freeWithin, freeEvery = time.Second, 10 * time.Millisecond
-)
+const maxPauseBeats = 12
 
 // Replica is a server's role while it follows a bucket, or shows one point of it.
 type Replica struct {
@@ -137,19 +131,14 @@ func (r *Replica) load(ctx context.Context) error {
 	return err
 }
 
-// freeTree does not leave a large tree to the collector's pace, which would let the next one grow beside it.
 func (r *Replica) freeTree() {
 	if r.chain == nil {
 		return
 	}
-	isLarge, old := storage.SnapshotBytes(r.chain.State().Size()) > smallTree, weak.Make(r.chain.State())
+	size, old := r.chain.State().Size(), weak.Make(r.chain.State())
 	r.drop()
 	r.publish()
-	for began := time.Now(); isLarge && time.Since(began) < freeWithin; time.Sleep(freeEvery) {
-		if debug.FreeOSMemory(); old.Value() == nil {
-			return
-		}
-	}
+	storage.AwaitFreed(size, func() bool { return old.Value() == nil })
 }
 
 func (r *Replica) newState(loader *tree.Loader) (*chain.State, error) {

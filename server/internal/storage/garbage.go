@@ -3,10 +3,12 @@ package storage
 import (
 	"context"
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/tree"
 )
 
 const (
@@ -59,4 +61,18 @@ func (r *replay) limitGarbage() {
 		r.overwritten = overwritten
 		CollectGarbage()
 	}
+}
+
+// AwaitFreed does not leave a large tree to the collector's usual pace, which would let the next one grow
+// beside it. It reports false if connections or uploads have kept the tree for a second.
+func AwaitFreed(size tree.Size, isFreed func() bool) bool {
+	const smallTree, within, every = 1 << 20, time.Second, 10 * time.Millisecond
+	for began := time.Now(); SnapshotBytes(size) > smallTree; time.Sleep(every) {
+		if debug.FreeOSMemory(); isFreed() {
+			break
+		} else if time.Since(began) > within {
+			return false
+		}
+	}
+	return true
 }
