@@ -10,7 +10,7 @@ import (
 
 func (w *world) runTermFaults() {
 	for range w.Between(2, 5) {
-		seeded.Pick(w.Random, w.handOver, w.handOver, w.loseLeader, w.breakLinks, w.strandSession, w.strandSession)()
+		seeded.Pick(w.Random, w.handOver, w.handOver, w.handOverUnshipped, w.loseLeader, w.breakLinks, w.strandSession, w.strandSession)()
 		w.runFor(w.Span(w.beat, w.beats(8))) // In a term's first second, a word waits.
 		w.sites[0].each(w.countHolds)
 	}
@@ -36,6 +36,16 @@ func (w *world) catchWrites() {
 func (w *world) handOver() {
 	w.catchWrites()
 	w.askForHandOver()
+}
+
+// handOverUnshipped gives the next leader writes that no member can get into the bucket yet.
+func (w *world) handOverUnshipped() {
+	until := w.now() + w.beats(w.Between(3, 6))
+	w.home().site.each(func(m *machine) { m.loseStore(until) })
+	w.runFor(w.UpTo(w.think))
+	w.askForHandOver()
+	w.runFor(w.beat)
+	w.planAudit()()
 }
 
 func (w *world) askForHandOver() {
