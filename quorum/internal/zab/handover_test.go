@@ -96,6 +96,19 @@ func TestAFollowerIsOutOfTouchForAsLongAsItsLeaderHearsNoRenewal(t *testing.T) {
 	}
 }
 
+func TestTheTimeThatATermTakesToEndCountsAsSilence(t *testing.T) {
+	r := newRig(t, "0:0")
+	leader := r.servePaddock()
+	r.isReplicaBusy = true
+	leader.says("PROPOSAL 1:1, COMMIT 1:1")
+	r.peer.End(errors.New("the link is lost"))
+	r.stall(time.Minute)
+	r.isReplicaBusy = false
+	if r.settle(); r.silence != time.Minute {
+		t.Errorf("it was out of touch for %v", r.silence)
+	}
+}
+
 // Otherwise a write that lingers on one of them could follow those that its session has since made on another.
 func TestALeaderTellsAMasterAndEachOfItsObserversApart(t *testing.T) {
 	master := newRig(t, "0:0")

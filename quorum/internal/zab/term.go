@@ -61,7 +61,7 @@ func (p *Peer) End(cause error) {
 	if t == nil {
 		return
 	}
-	silence := p.silence()
+	silence, endedAt := p.silence(), p.now
 	p.history.flush()
 	if p.leader != nil {
 		p.logger.Info("stepping down as the leader", "epoch", t.epoch, "phase", t.phase.String(), "cause", cause)
@@ -80,6 +80,7 @@ func (p *Peer) End(cause error) {
 	if t.phase != broadcast { // It has committed nothing, and a snapshot may be taking the log back.
 		stopAfter = anyTime
 	}
+	t.enqueue(stopAfter, func() error { return nil }, func() { silence += p.now - endedAt }) // The service answers until then.
 	t.notify(stopAfter, func() {
 		if t.service != nil {
 			p.apply = p.replica.Apply // Only tasks read it, one at a time.

@@ -112,6 +112,12 @@ var mutants = []mutant{
 
 var violation = regexp.MustCompile(`seed (\d+), at \S+, breaks the rule that [^:]*`)
 
+func TestEveryMutantFitsTheSource(t *testing.T) {
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) { m.overlay(t) })
+	}
+}
+
 // TestMutants builds the simulator once for each mutant, from a changed copy of one file.
 func TestMutants(t *testing.T) {
 	if *mutantSeeds == "" {
