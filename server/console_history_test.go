@@ -73,6 +73,19 @@ func TestConsoleGivesTheSameHistoryInPagesOfAnySize(t *testing.T) {
 	if got := m.history("path=/app&kind=children"); !slices.Equal(got, []string{"delete /app/lock", "window"}) {
 		t.Errorf("the deleted children are %q", got)
 	}
+	for search, lines := range map[string][]int{
+		"t": {2, 4}, "lock": {3}, "world:": {1, 5}, "127.0.0.1": {0, 1, 2, 3, 4, 5}, "app": {}, "1": {},
+	} {
+		var found []string
+		for _, i := range append(lines, len(want)-1) {
+			found = append(found, want[i])
+		}
+		for _, limit := range []int{1, 100} {
+			if diff := cmp.Diff(found, m.history(fmt.Sprint("path=/app&limit=", limit, "&search=", search))); diff != "" {
+				t.Errorf("a search for %q in pages of %d (-want +got):\n%s", search, limit, diff)
+			}
+		}
+	}
 	page := m.viewAsSuper("znode/history?path=/app")
 	page.shows(fmt.Sprintf("%#x", s.Handshake.Session), "items", 0, "session")
 	page.shows("127.0.0.1", "items", 0, "author", "address")

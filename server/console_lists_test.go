@@ -108,6 +108,7 @@ func TestConsoleTakesAPasswordAsTypedAndBlamesAWrongOne(t *testing.T) {
 		return m.view("znode?path=/anns", "Authorization", "digest-base64 "+base64.StdEncoding.EncodeToString([]byte(login)))
 	}
 	as("ann:pw ").want(http.StatusOK)
+	m.view("znode?path=/", "Authorization", "digest-base64 ann:pw").want(http.StatusBadRequest)
 	if message := as("ann:pw").want(http.StatusForbidden).at("message"); !strings.Contains(message, `the password that you gave for "ann" does not open it`) {
 		t.Errorf("the message is %q", message)
 	}

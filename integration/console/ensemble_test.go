@@ -29,6 +29,7 @@ func TestOverviewFollowsAnEnsembleThroughForksLoadAndFailures(t *testing.T) {
 	}
 
 	b.await(`.lane-name`, `^Timeline 1 First boot Timeline 2 Restored by an operator from `+kept+` Timeline 3 Recovered .* Timeline 4 current Recovered from 0x`)
+	b.lacks("left out")
 	b.await(`.timelines .fork title`, `^Timeline 2 forks from timeline 1 at `+kept+` Timeline 3 forks from timeline 2 `)
 	if !evaluate[bool](b, `{
 		const [fork, first, second] = [".fork", ".lane .restorable", ".lane + .lane"].map((s) => document.querySelector(s).getBoundingClientRect());

@@ -62,6 +62,11 @@ func TestASuperuserFindsADeleteAndBrowsesTheTreeBeforeIt(t *testing.T) {
 	b.await(`.versions .author`, `^digest:`+regexp.QuoteMeta(markup)+` 127.0.0.1 session 0x`)
 	b.await(`[aria-label=History] .footer`, `The bucket has nothing before this`)
 	b.screenshot("history")
+	b.enter(`#search`, `"replicas":5`)
+	b.await(`.versions .badge`, `^data set$`)
+	b.await(`.diff .bad`, `^- "replicas": 3, `)
+	b.enter(`#tab-history`, "")
+	b.await(`.versions .badge`, `^child deleted `)
 
 	b.enter(`.versions a`, "")
 	b.await(`main`, `^You are looking at the past 0x.* hunter2 `)
@@ -113,4 +118,24 @@ func aSlowLoadShowsProgressAndCanBeCancelled(b *tab, bucket *store) {
 		}
 		return nil
 	})
+}
+
+func TestTheBucketPageSaysThatOlderTimelinesAreLeftOut(t *testing.T) {
+	t.Parallel()
+	bucket := startStore(t)
+	var point string
+	t.Run("first timeline", func(t *testing.T) { // Its server ships all as it stops.
+		_, addr := startServer(t, bucket.settings...)
+		point = connect(t, addr).create("/app", "", 0, open)
+	})
+	for range 8 {
+		if output, err := paddock(t, append([]string{"restore", "--to-zxid", point, "--yes"}, bucket.settings...)...).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+	}
+	console, _ := startServer(t, bucket.settings...)
+	b := openTab(t, console)
+	b.visit("bucket", nil)
+	b.await(`.lane-name`, `^Timeline 3 .* Timeline 10 current`)
+	b.await(`[aria-label=Timelines] .footer`, `The timelines before 3 are left out`)
 }

@@ -143,8 +143,12 @@ func largeZnodesArePaged(b *tab, app client) {
 	b.await(names, `^item-000100 .* item-000199$`)
 	b.do(chromedp.KeyEvent(kb.Enter)) // The focus has stayed on the link.
 	b.await(names, `^item-000200 `)
+	b.do(chromedp.Reload())
+	b.await(names, `^item-000200 `)
 	b.enter(`#previous-after`, "")
 	b.await(names, `^item-000100 `)
+	b.enter(`#previous-after`, "")
+	b.await(names, `^item-000000 `)
 	b.enter(`#search`, "m-09999")
 	b.await(names, `^item-099990 .* item-099999$`)
 	b.screenshot("large")

@@ -44,7 +44,7 @@ type termKind uint64
 const (
 	changeOf     termKind = iota // A change to the path.
 	childDeleted                 // The delete of a child of the path.
-	changeBelow                  // A change to a znode below the path, at any depth.
+	changeBelow                  // A change to a znode below the path, at any depth, or a check of one at or below it.
 	authorNamed                  // A record that decides the author of a session in the block's last run.
 )
 

@@ -73,6 +73,14 @@ type Version struct {
 	needsLookBack bool
 }
 
+// Older returns where the versions before v begin.
+func (v *Version) Older() VersionCursor {
+	if v.part == 0 {
+		return VersionCursor{Timeline: v.Timeline, Zxid: v.Zxid - 1}
+	}
+	return VersionCursor{v.Timeline, v.Zxid, v.part}
+}
+
 // PageEnd says why a [VersionPage] ends.
 type PageEnd string
 
@@ -256,11 +264,7 @@ func (s *versionSearch) accept(found *findings, after int64) {
 	if !isFull && s.room.versions > 0 {
 		return
 	}
-	last := s.page.Versions[len(s.page.Versions)-1]
-	next := VersionCursor{last.Timeline, last.Zxid, last.part}
-	if last.part == 0 {
-		next.Zxid--
-	}
+	next := s.page.Versions[len(s.page.Versions)-1].Older()
 	s.page.End, s.page.Reached, s.page.Next = EndLimit, next, &next
 }
 

@@ -166,9 +166,7 @@ func (l *subtreeLog) Record(record wal.Record) bool {
 	author, err := l.authors.Next(record), x.Decode(record)
 	paths := append([]string{x.Path}, x.Ephemerals...)
 	for _, c := range x.Parts {
-		if c.Type != proto.OpCheck {
-			paths = append(paths, c.Path)
-		}
+		paths = append(paths, c.Path)
 	}
 	if !x.Failed() && slices.ContainsFunc(paths, func(path string) bool { return tree.IsWithin(path, l.path) }) {
 		l.lines = append(l.lines, fmt.Sprint(x.Zxid, author, err))

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
 	"github.com/paddock-zk/paddock/wal"
 )
@@ -60,12 +61,27 @@ func (b *indexBuilder) postRecord(record wal.Record, block int) error {
 		if parent := parentOfDeleted(c); parent != "" {
 			b.post(childDeleted, b.text[:len(parent)], block)
 		}
-		// The root would rule out nothing.
-		for end := bytes.LastIndexByte(b.text, '/'); end > 0 && b.post(changeBelow, b.text[:end], block); {
-			end = bytes.LastIndexByte(b.text[:end], '/')
+		b.postUpFrom(b.text[:max(bytes.LastIndexByte(b.text, '/'), 0)], block)
+	}
+	// A check is no version of its znode, but the log of a subtree lists it.
+	postCheck := func(c *txn.Change) {
+		if c.Type == proto.OpCheck {
+			b.text = append(b.text[:0], c.Path...)
+			b.postUpFrom(b.text, block)
 		}
 	}
+	postCheck(&b.txn.Change)
+	for i := range b.txn.Parts {
+		postCheck(&b.txn.Parts[i])
+	}
 	return nil
+}
+
+// postUpFrom posts a path and all above it but the root, which would rule out nothing.
+func (b *indexBuilder) postUpFrom(path []byte, block int) {
+	for end := len(path); end > 1 && b.post(changeBelow, path[:end], block); {
+		end = bytes.LastIndexByte(path[:end], '/')
+	}
 }
 
 // segmentIndexer adds one segment to an index.

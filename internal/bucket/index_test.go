@@ -95,6 +95,21 @@ func TestSearchFetchesOnlyTheBlocksThatTouchTheZnodeOrNameItsAuthor(t *testing.T
 	})
 }
 
+func TestLogOfAPathHasTheChecksOfIt(t *testing.T) {
+	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
+		s := newScribe(c)
+		s.writeSeconds(3)
+		s.record(txn.Txn{Change: txn.Change{Type: proto.OpMulti}, Parts: []txn.Change{{Type: proto.OpCheck, Path: "/guard/lock"}}})
+		s.writeSeconds(5)
+		for _, path := range []string{"/guard", "/guard/lock"} {
+			log := &subtreeLog{path: path}
+			if c.must(bucket.New(ranged{c.store}, "").ReadLogWithin(t.Context(), c.timeline, bucket.Target{}, path, log)); len(log.lines) != 1 {
+				t.Errorf("the log of %s has %q", path, log.lines)
+			}
+		}
+	})
+}
+
 func TestNextShipperIndexesWhatIsMissingAndDeletesWhatIsDamaged(t *testing.T) {
 	onCluster(t, purge.BucketPolicy{}, func(t *testing.T, c *cluster) {
 		s := newScribe(c)

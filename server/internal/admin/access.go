@@ -36,6 +36,9 @@ func (s *Server) Admit(r *http.Request, clients *port.Port) (*auth.Principal, er
 	if err := checkOrigin(s.cfg, r); err != nil {
 		return nil, err
 	}
+	if _, ok := digestOf(r); !ok && strings.HasPrefix(strings.ToLower(r.Header.Get("Authorization")), base64Scheme) {
+		return nil, Refuse(http.StatusBadRequest, "bad-request", base64Scheme+" takes USER:PASSWORD in standard base64, with its padding")
+	}
 	if proven := s.provenIdentity(r); proven.IsSuper() {
 		return proven, nil
 	}
@@ -69,9 +72,12 @@ func (s *Server) provenIdentity(r *http.Request) *auth.Principal {
 	return who
 }
 
+// base64Scheme can carry a password that ends in a space, which HTTP would drop.
+const base64Scheme = "digest-base64"
+
 func digestOf(r *http.Request) (userAndPassword []byte, ok bool) {
 	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if strings.EqualFold(scheme, "digest-base64") { // HTTP would drop a space at the end.
+	if strings.EqualFold(scheme, base64Scheme) {
 		userAndPassword, err := base64.StdEncoding.DecodeString(credential)
 		return userAndPassword, err == nil
 	}

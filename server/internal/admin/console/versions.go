@@ -106,11 +106,17 @@ func (r *request) readVersions(j *job, q bucket.VersionQuery) (view versionsView
 		j.report(done, total)
 		_ = j.pace() // The reader sees a stop by itself.
 	}
+	search, limit := r.query.Get("search"), q.Limit
+	if search != "" {
+		q.Limit = searchedAtOnce
+	}
 	page, err := r.Bucket.ReadVersions(j.ctx, q)
 	if err != nil {
 		return view, err
 	}
-	view = versionsView{Items: make([]versionView, len(page.Versions)), End: page.End, Reached: page.Reached.Zxid}
+	state, err := r.stateBefore(j, q, page)
+	shown := pickVersions(&page, q.Path, search, limit)
+	view = versionsView{Items: []versionView{}, End: page.End, Reached: page.Reached.Zxid}
 	if page.Damage != nil {
 		view.Damage = page.Damage.Error()
 	}
@@ -121,13 +127,15 @@ func (r *request) readVersions(j *job, q bucket.VersionQuery) (view versionsView
 		view.Unshipped = page.Tip
 	}
 
-	state, err := r.stateBefore(j, q, page)
 	for i := len(page.Versions) - 1; i >= 0 && err == nil; i-- {
 		v := &page.Versions[i]
-		view.Items[i] = r.describeVersion(v, q.Path, state)
+		if shown[i] {
+			view.Items = append(view.Items, r.describeVersion(v, q.Path, state))
+		}
 		state.apply(v, q.Path)
 		err = j.pace()
 	}
+	slices.Reverse(view.Items)
 	return view, err
 }
 

@@ -14,6 +14,22 @@ import { currentRoute, FIRST_PAGE, href } from "./route.js";
 const trail = new Map();
 
 /**
+ * Returns the cursor of the page before, and keeps it for a reload. So only addresses that the tab has been to are stored.
+ * @param {string} key
+ */
+function stepBack(key) {
+	const previous = trail.get(key);
+	try {
+		if (previous !== undefined) {
+			sessionStorage.setItem(key, previous);
+		}
+		return sessionStorage.getItem(key) ?? undefined;
+	} catch {
+		return previous; // The browser's storage is full, or turned off.
+	}
+}
+
+/**
  * The links to a list's other pages, where there are such.
  * @param {string} next What the next begins after.
  * @param {keyof FIRST_PAGE} name The part of the query that has the list's cursor.
@@ -29,7 +45,7 @@ export function pageLinks(next, name = "after") {
 	 */
 	const link = (label, cursor) =>
 		html("a", { class: "button", id: `${label.toLowerCase()}-${name}`, href: href(page, { ...query, [name]: cursor }) }, label);
-	const previous = current ? trail.get(key(current)) : undefined;
+	const previous = current ? stepBack(key(current)) : undefined;
 	if (next) {
 		trail.set(key(next), current);
 	}

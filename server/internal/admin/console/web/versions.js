@@ -3,7 +3,7 @@
 import { getSlowly } from "./api.js";
 import { html } from "./dom.js";
 import { exactBytes, moment, sentence } from "./format.js";
-import { pageLinks } from "./lists.js";
+import { pageLinks, searchField } from "./lists.js";
 import { literal, literalPath } from "./literal.js";
 import { badge, card, choice, code, footer, muted, notice } from "./parts.js";
 import { pastLink, pastRefusedCard } from "./past.js";
@@ -109,21 +109,23 @@ function ending({ end, reached, damage }) {
 }
 
 /**
- * @param {{path: string, at: string, kind: string, after: string}} query
+ * @param {{path: string, at: string, kind: string, search: string, after: string}} query
  * @param {AbortSignal} signal
  */
-export function historyCard({ path, at, kind, after }, signal) {
+export function historyCard({ path, at, kind, search, after }, signal) {
+	/** @param {string} next */
+	const none = (next) => (search && next ? notice("None so far", "Next goes on with the search.") : notice("No changes to show"));
 	/** @param {Versions} versions */
 	const show = ({ items, next, unshippedAfter, ...rest }) =>
 		card(
 			"History",
-			[choice("Changes", "kind", kind, ["all", "own", "children"])],
+			[choice("Changes", "kind", kind, ["all", "own", "children"]), searchField("Search data and authors")],
 			unshippedAfter && footer(`The bucket ends at ${unshippedAfter}. This server has later writes, which are not listed yet.`),
-			items.length > 0 ? html("ol", { class: "versions" }, ...items.map((version) => entry(path, version))) : notice("No changes to show"),
+			items.length > 0 ? html("ol", { class: "versions" }, ...items.map((version) => entry(path, version))) : none(next),
 			footer(...pageLinks(next), ending({ items, next, ...rest })),
 		);
 	return withProgress("Reading the history", href("znodes", { path, at }), (tell) =>
-		getSlowly("znode/history", { path, kind, after: after || at, limit: PAGE }, signal, tell).then(show, (error) =>
+		getSlowly("znode/history", { path, kind, search, after: after || at, limit: PAGE }, signal, tell).then(show, (error) =>
 			pastRefusedCard(error, path, at),
 		),
 	);
