@@ -39,7 +39,9 @@ func TestLogAndDiffFilterByAuthor(t *testing.T) {
 	wantText(t, s.succeeds("log", "--bursts"), "user=digest:ann session="+ann.session()+" created 1 znode under /a\n",
 		"user=digest:ann user=digest:root session="+ann.session()+" created 1 znode under /a/c\n", `user="digest:\x1b[2J b" session=`)
 	wantText(t, s.succeeds("log", "--bursts", "--json", "--user=root"), `"author":{"role":"client","address":"127.0.0.1","users":["digest:ann","digest:root"]}`)
-	const byAnn = "created /a zxid=0x4 address=127.0.0.1 user=digest:ann\ncreated /a/c zxid=0x7 address=127.0.0.1 user=digest:ann user=digest:root\n"
+	const byAnn = "created /a zxid=0x4 address=127.0.0.1 user=digest:ann\ncreated /a/c zxid=0x7 address=127.0.0.1 user=digest:ann user=digest:root\n" +
+		"created /b zxid=0x5 address=127.0.0.1 user=digest:ann (others wrote to it too)\n"
+	wantText(t, s.succeeds("diff", "--from=0x1"), `created /b zxid=0x6 address=127.0.0.1 user="digest:\x1b[2J b" (others wrote to it too)`)
 	if got := s.succeeds("diff", "--from=0x1", "--user=ann"); got != byAnn {
 		t.Errorf("diff lists:\n%s", got)
 	}

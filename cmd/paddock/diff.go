@@ -74,7 +74,7 @@ func (c *diffCommand) run(cmd *cobra.Command) error {
 		return fmt.Errorf("there is no %q at %s or at %s; 'paddock log --path' shows whether there was in between", c.path, before.Zxid, after.Zxid)
 	}
 	if !c.noAuthors {
-		if c.report.Writes, err = diff.FindWrites(cmd.Context(), job.From, c.path, before, after, job.Prompt); err != nil {
+		if c.report.Writes, err = diff.FindWrites(cmd.Context(), job.From, c.path, before, after, c.report.Author, job.Prompt); err != nil {
 			return err
 		}
 	}

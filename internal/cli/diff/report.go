@@ -118,6 +118,9 @@ func (r Report) write(e entry) error {
 	if r.Writes != nil {
 		text += " " + e.author().String()
 	}
+	if e.Write != nil && e.Write.IsShared {
+		text += " (others wrote to it too)"
+	}
 	if text += "\n"; r.Contents {
 		text += contentsDiff(e.Before, e.After)
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// Writes holds the last write to each znode that differs, by path. It is nil where that is unknown.
+// Writes holds the last write to each znode that differs, by path, or the last by a wanted author who made any. It is nil where that is unknown.
 type Writes map[string]*write
 
 // write is a transaction's effect on one znode. Programs read its JSON.
@@ -26,7 +26,38 @@ type write struct {
 	Time    time.Time   `json:"time"`
 	Session txlog.ID    `json:"session"`
 	Author  *txn.Author `json:"author,omitempty"`
-	op      proto.Op
+	// IsShared says that another author wrote to the znode too, and so may have made some of the difference.
+	IsShared bool `json:"shared,omitempty"`
+	op       proto.Op
+}
+
+// trail is what the transactions between two moments did to one znode.
+type trail struct {
+	last, lastWanted *write
+	isShared         bool
+	isDoubtful       bool // A write may have been a wanted author's.
+}
+
+func (t *trail) add(w *write, wanted txlog.AuthorFilter) {
+	t.isShared = t.isShared || t.last != nil && !isSameAuthor(t.last.Author, w.Author)
+	isWanted, isDoubtful := wanted.Match(w.Author)
+	if t.last, t.isDoubtful = w, t.isDoubtful || isDoubtful; isWanted {
+		t.lastWanted = w
+	}
+}
+
+func isSameAuthor(a, b *txn.Author) bool {
+	return a == b || a != nil && b != nil && a.Role == b.Role && a.Address == b.Address && slices.Equal(a.Users, b.Users)
+}
+
+// pick returns the write to show for a znode that ends as n. One before gapEnd may not have been the last, or may be missing.
+func (t *trail) pick(n *tree.Node, gapEnd bucket.Zxid) *write {
+	if t.last == nil || t.last.Zxid <= txlog.ID(gapEnd) || !t.last.explains(n) || t.lastWanted == nil && (t.isDoubtful || gapEnd != 0) {
+		return nil
+	}
+	w := cmp.Or(t.lastWanted, t.last)
+	w.IsShared = t.isShared
+	return w
 }
 
 // explains reports whether w left a znode as n, which is nil if it is gone. A fork
@@ -39,13 +70,14 @@ func (w *write) explains(n *tree.Node) bool {
 }
 
 // FindWrites reads the transactions that lead from one moment to the other.
-func FindWrites(ctx context.Context, b *bucket.Bucket, root string, before, after restore.Moment, progress io.Writer) (Writes, error) {
-	r := writeReader{writes: Writes{}, progress: progress, reported: time.Now()}
+func FindWrites(ctx context.Context, b *bucket.Bucket, root string, before, after restore.Moment, wanted txlog.AuthorFilter, progress io.Writer) (Writes, error) {
+	r := writeReader{trails: map[string]*trail{}, wanted: wanted, progress: progress, reported: time.Now()}
 	for c := range changes(root, before.Subtree, after.Subtree) {
-		r.writes[c.path] = nil
+		r.trails[c.path] = new(trail)
 	}
-	if len(r.writes) == 0 {
-		return r.writes, nil
+	writes := make(Writes, len(r.trails))
+	if len(r.trails) == 0 {
+		return writes, nil
 	}
 	timelines, err := b.Timelines(ctx)
 	if err != nil {
@@ -61,11 +93,9 @@ func FindWrites(ctx context.Context, b *bucket.Bucket, root string, before, afte
 		}
 	}
 	for c := range changes(root, before.Subtree, after.Subtree) {
-		if w := r.writes[c.path]; w != nil && (w.Zxid <= txlog.ID(r.gapEnd) || !w.explains(c.after)) {
-			r.writes[c.path] = nil
-		}
+		writes[c.path] = r.trails[c.path].pick(c.after, r.gapEnd)
 	}
-	return r.writes, nil
+	return writes, nil
 }
 
 // stretch is the transactions of a timeline after one zxid, up to and including the other.
@@ -87,10 +117,11 @@ func lineage(timelines []bucket.Timeline, after, last bucket.Zxid) (all []stretc
 
 // writeReader is the [bucket.LogHandler] for each stretch in turn.
 type writeReader struct {
-	writes        Writes
+	trails        map[string]*trail // Of the znodes that differ, by path.
+	wanted        txlog.AuthorFilter
 	authors       *txlog.AuthorFinder
 	reached, last bucket.Zxid
-	gapEnd        bucket.Zxid // A write before it may not have been the last.
+	gapEnd        bucket.Zxid
 	txn           txn.Txn
 	err           error
 
@@ -110,8 +141,8 @@ func (r *writeReader) Record(record wal.Record) bool {
 		return r.err == nil
 	}
 	note := func(op proto.Op, path string) {
-		if _, differs := r.writes[path]; differs && op != proto.OpCheck {
-			r.writes[path] = &write{txlog.ID(x.Zxid), record.Time().UTC(), txlog.ID(x.Session), author, op}
+		if t := r.trails[path]; t != nil && op != proto.OpCheck {
+			t.add(&write{Zxid: txlog.ID(x.Zxid), Time: record.Time().UTC(), Session: txlog.ID(x.Session), Author: author, op: op}, r.wanted)
 		}
 	}
 	note(x.Type, x.Path)
