@@ -176,7 +176,7 @@ func (c *pipeliner) checkBurst(requests []proto.Request, replies []zk.Reply) {
 
 // checkListing returns the writes in the order in which they happened. Only the last of a connection's may be missing.
 func (c *pipeliner) checkListing(names []string) (numbers []int) {
-	counter := func(name string) string { return name[strings.Index(name, "-"):] }
+	counter := func(name string) string { _, digits, _ := strings.Cut(name, "-"); return digits }
 	slices.SortFunc(names, func(a, b string) int { return strings.Compare(counter(a), counter(b)) })
 	var last int
 	for _, name := range names {
@@ -193,7 +193,8 @@ func (c *pipeliner) checkListing(names []string) (numbers []int) {
 }
 
 func numberOf(name string) int {
-	n, _ := strconv.Atoi(name[:strings.Index(name, "-")])
+	digits, _, _ := strings.Cut(name, "-")
+	n, _ := strconv.Atoi(digits)
 	return n
 }
 
