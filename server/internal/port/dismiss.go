@@ -14,8 +14,8 @@ import (
 // client. So a busy connection ends with a reply, when its client cannot have sent the next, and any other once it is quiet.
 
 const (
-	// leastQuiet is how long a connection must have been idle, for its next request to be unlikely to cross the close.
-	leastQuiet = 50 * time.Millisecond
+	// These bound how long a connection must have been idle, for its next request to be unlikely to cross the close.
+	leastQuiet, mostQuiet = 50 * time.Millisecond, time.Second
 	// dismissGap is slow enough for any server to take the sessions, so a few connections need not take the whole time.
 	dismissGap = 10 * time.Millisecond
 	// farewellTime bounds the wait for a client to read its last replies.
@@ -40,7 +40,7 @@ func (p *Port) Dismiss(ctx context.Context, most int, over time.Duration) (gone 
 	chosen = chosen[:min(most, len(chosen))]
 	gap := over / time.Duration(max(len(chosen), 1))
 	// Just after a reply is by far the best moment, as Java's client also fails what it is given within 100 ms of a close.
-	quiet := max(min(p.cfg.Sessions.Tick, over)/2, leastQuiet)
+	quiet := min(max(p.cfg.Sessions.Tick/2, leastQuiet), mostQuiet)
 	var leaving []*conn
 	for began, next := time.Now(), 0; ; {
 		for ; next < len(chosen) && time.Since(began) >= time.Duration(next)*gap; next++ {
