@@ -19,11 +19,11 @@ func Root(t testing.TB) string {
 		t.Fatal(err)
 	}
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, "Makefile")); err == nil { // Some tests have modules of their own.
 			return dir
 		}
 	}
-	t.Fatal("found no go.mod: run the tests inside the repository")
+	t.Fatal("found no Makefile: run the tests inside the repository")
 	return ""
 }
 
