@@ -32,7 +32,12 @@ func measureHandOver(b *testing.B) {
 		writers.Take()
 		_, err := client.FourLetterWord(to.Addr, "rqld")
 		must(b, err)
-		to.AwaitMetric("zk_server_state", "leader")
+		to.Await("the lead", func() error {
+			if leader := c.ensemble.AwaitLeader(); leader != to {
+				return fmt.Errorf("%s has it", leader)
+			}
+			return nil
+		})
 		pause.record(subject, unnoticed(b, writers).Seconds())
 	}
 }
