@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/health"
@@ -15,15 +16,18 @@ func TestCompareNeedsALoginWhereOneIsRequiredButNoPermission(t *testing.T) {
 	t.Parallel()
 	sh, port := newShell(t), testkit.ReservePorts(t, clusterPorts)
 	sh.start("cluster", "--port", strconv.Itoa(port), allowHash, "-Denforce.auth.enabled=true", "-Denforce.auth.schemes=digest")
-	first := testkit.LoopbackAddress(port)
+	var addrs []string
 	for i := range 3 {
-		sh.succeeds("health", "--wait=90s", testkit.LoopbackAddress(port+i))
+		addrs = append(addrs, testkit.LoopbackAddress(port+i))
+		sh.succeeds("health", "--wait=90s", addrs[i])
 	}
-	sh.succeeds("shell", "-s", first, annsAuth, "setAcl", "/", "digest:"+annOnly.ID+":a")
+	sh.succeeds("shell", "-s", addrs[0], annsAuth, "setAcl", "/", "digest:"+annOnly.ID+":a")
 
-	wantText(t, sh.fails("compare", "paddock-cluster/zoo.cfg", "--timeout=90s"), "give --auth")
+	sh.succeeds("compare", "paddock-cluster/zoo.cfg", "--timeout=90s") // The file has the peers' password.
+	all := strings.Join(addrs, ",")
+	wantText(t, sh.fails("compare", all, "--timeout=90s"), "give --auth")
 	var found health.Comparison
-	must(t, json.Unmarshal([]byte(sh.succeeds("compare", "paddock-cluster/zoo.cfg", "--timeout=90s", annsAuth, "--json")), &found))
+	must(t, json.Unmarshal([]byte(sh.succeeds("compare", all, "--timeout=90s", annsAuth, "--json")), &found))
 	if len(found.Members) != 3 || found.Zxid%128 != 0 || found.Members[2].Digest == "" {
 		t.Errorf("it gives %+v", found)
 	}
