@@ -58,6 +58,7 @@ type differentialRun struct {
 	seed     uint64
 	sides    [2]comparedServer
 	sessions [sessionCount]*sessionPair // The first is always the superuser's.
+	idle     [2]*client.Conn            // A session that only evens out zxids, on followers.
 	gen      *generator
 	seen     coverage
 	sent     int
@@ -71,6 +72,9 @@ func runDifferential(t *testing.T, apache, paddock *rig.Server, seed uint64, cou
 	r.sides = [2]comparedServer{{apache.Addr, map[int64]int64{}}, {paddock.Addr, map[int64]int64{}}}
 	r.gen = &generator{Rand: rand.New(rand.NewPCG(seed, 0)), is38: apache.ApacheRelease == rig.Apache38}
 	r.gen.toFollowers = apache.Metric("zk_server_state") == "follower"
+	if r.gen.toFollowers {
+		r.idle = r.dial([2]proto.ConnectRequest{})
+	}
 	for i := range r.sessions {
 		r.sessions[i] = &sessionPair{}
 		r.open(r.sessions[i])
@@ -137,8 +141,17 @@ func (r *differentialRun) resume(s *sessionPair) {
 	old := s.conns
 	s.conns = r.dial(hellos)
 	r.expectHangUp(old)
+	if r.gen.toFollowers {
+		r.evenOutResumption()
+	}
 	r.greet(s)
 	r.exchange(s, r.gen.setWatches(&s.connModel))
+}
+
+// evenOutResumption takes a zxid from the Apache leader, since the Paddock leader has taken one for a resumption.
+func (r *differentialRun) evenOutResumption() {
+	mustDo(r.t, r.idle[0], proto.Request{Op: proto.OpSync, Path: "/"})
+	mustDo(r.t, r.idle[1], proto.Request{Op: proto.OpMulti})
 }
 
 // greet gives new connections their identities.

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -58,12 +59,23 @@ func newSealedHistory(t *testing.T, newServer func(testing.TB, rig.Settings) *ri
 			t.Fatal(err)
 		}
 	}
+	d.dropCutSegments()
 	d.beat, d.record, d.nextBeat = "1/heartbeat.json", "timelines/2.json", "2/heartbeat.json"
 	if claim := bucketStatus(t, server).Heartbeat.Claim; claim != 0 { // A notice comes between two claims.
 		d.beat, d.record = fmt.Sprintf("owners/%010d.json", claim), fmt.Sprintf("owners/%010d.json", claim+2)
 		d.nextBeat = d.record
 	}
 	return d
+}
+
+// dropCutSegments keeps only the longest of the segments that begin at one zxid. A stop that cuts an upload short leaves two.
+func (d *sealedHistory) dropCutSegments() {
+	keys := slices.Sorted(maps.Keys(d.objects))
+	for i, key := range keys[:len(keys)-1] {
+		if start, _, _ := strings.Cut(key, "-"); strings.Contains(key, "/logs/") && strings.HasPrefix(keys[i+1], start) {
+			delete(d.objects, key)
+		}
+	}
 }
 
 // trial is a server with an empty disk, and its own copy of a sealedHistory's bucket.
@@ -204,7 +216,7 @@ func (d *sealedHistory) checkFaults(t *testing.T) {
 		"one error":               {at("GET", "/logs/", 1, broken), "", true},
 		"listing fails":           {at("GET", "list-type", always, broken), "InternalError", false},
 		"heartbeat is unreadable": {at("GET", d.beat, always, denied), "access denied", false},
-		"download is cut":         {at("GET", "/snapshots/", always, sendHalf(false)), "unexpected EOF; nothing was changed: run the restore again", false},
+		"download is cut":         {at("GET", "/snapshots/", always, sendHalf(false)), "unexpected EOF; nothing was changed: run the command again", false},
 		"one download is cut":     {at("GET", "/snapshots/", 1, sendHalf(false)), "", true},
 		"download stalls":         {at("GET", "/snapshots/", always, sendHalf(true)), "no byte moved", false},
 		"upload fails":            {at("PUT", "/snapshots/", always, broken), "InternalError", false},
@@ -234,7 +246,7 @@ func (d *sealedHistory) checkFaults(t *testing.T) {
 	trials.Go(func() { t.Run("kills", d.checkKills) })
 }
 
-// checkDamage harms what follows the creation of /app, 0x3. A stop that cuts an upload short can leave two such segments.
+// checkDamage harms what follows the creation of /app, 0x3.
 func (d *sealedHistory) checkDamage(t *testing.T) {
 	const segment = "1/logs/0000000000000003-"
 	for name, harm := range map[string]func([]byte) []byte{
