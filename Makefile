@@ -20,12 +20,13 @@ test:
 
 # The simulators would take minutes.
 test-race:
-	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race $(if $(ONLY),-run '$(ONLY)') \
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -race $(if $(ONLY),-run '$(ONLY)') $(if $(SKIP),-skip '$(SKIP)') \
 		$$(go list $(or $(PACKAGES),./...) | grep -v '/sim$$')
 
-# Running servers drive the other packages too, and these are the tests where most goroutines meet.
+# Running servers drive the other packages too, and these are the tests where most goroutines meet. Those skipped mostly wait.
 test-race-short:
-	$(MAKE) test-race PACKAGES=./server ONLY='Ensemble|Leader|Follower|Learner|Observer|Role|Session|Connection|Watch|Ship'
+	$(MAKE) test-race PACKAGES=./server ONLY='Ensemble|Leader|Follower|Learner|Observer|Role|Session|Connection|Watch|Ship' \
+		SKIP='UnacknowledgedWriteEndsNoSession|MixesNoHistory|PastItsBacklog'
 	$(MAKE) test-race PACKAGES='./server/internal/... ./quorum/...'
 
 # Go's test cache cannot see the programs that these tests run.
@@ -46,6 +47,7 @@ interop_long := $(interop_long)|Ensemble(Roles|SyncsALearner)/Paddock_leads_Padd
 interop_long := $(interop_long)|TakeTurns/(plain|gz)|KillsUnderLoad/no_bucket|MinIOWasFrozen/minio|DeleteIsUndone/three
 interop_long := $(interop_long)|FollowersOfAnApacheLeader|ReplacedWriterAdded/sync|FollowersOfTheOtherKind|MalformedWriteHasStalled
 interop_long := $(interop_long)|SolrIndexes/two|RealClientsThroughARestart/(Java|zkCli)
+interop_long := $(interop_long)|FromTheLogFiles/Apache_leads|FromTheLastReleaseUnderLoad/without|NamesWhatToChangeInAStore|ThanTheManualPrices
 test-interop-short:
 	$(MAKE) test-interop SKIP='$(interop_long)' interop_38='SameAnswersAsApache|DifferencesFrom38|DeparturesFromApache|EnsembleDrops'
 
