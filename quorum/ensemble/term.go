@@ -30,6 +30,18 @@ type Request struct {
 	Who     []Identity
 }
 
+// Origin is the path by which a request has reached the leader. Only on one path do requests keep their order.
+type Origin struct {
+	Server int64
+	Link   int64 // The leader numbers its links upwards from 1.
+	Relay  int64 // An observer master's number for the observer's link. It is 0 for the server's own clients.
+}
+
+// Succeeds reports whether o is the path earlier, or what became of it when its server dialled again.
+func (o Origin) Succeeds(earlier Origin) bool {
+	return o.Server == earlier.Server && o.Relay == earlier.Relay && o.Link >= earlier.Link
+}
+
 // Identity is something that a client has proved.
 type Identity struct{ Scheme, ID string }
 
@@ -110,10 +122,10 @@ type Service interface {
 // request's Body, which like an [Entry]'s Data never changes.
 type LeaderService interface {
 	Service
-	// Forwarded proposes the writes of a learner's clients. From is its id, or stands for an observer and its master.
-	Forwarded(from int64, requests []Request)
+	// Forwarded proposes the writes of a learner's clients.
+	Forwarded(from Origin, requests []Request)
 	// Revalidate moves a session to a learner, if it is open and the service has not stopped.
-	Revalidate(from int64, s Session) (isOpen, hasMoved bool)
+	Revalidate(from Origin, s Session) (isOpen, hasMoved bool)
 	// Touch renews sessions that a learner has heard from. It runs on the link's reader, so it must wait for no request.
 	Touch([]Session)
 }

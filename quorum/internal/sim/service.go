@@ -179,8 +179,8 @@ func (s *service) answer(applied []ensemble.Entry) {
 	}
 }
 
-func (s *service) Forwarded(from int64, requests []ensemble.Request) {
-	s.require(s.leads() && from != s.id, "it is forwarded writes that are not a learner's to its leader")
+func (s *service) Forwarded(from ensemble.Origin, requests []ensemble.Request) {
+	s.require(s.leads() && from.Server != s.id, "it is forwarded writes that are not a learner's to its leader")
 	for _, req := range requests {
 		s.forwarded[req.Session]++
 		s.require(req.Cxid == s.forwarded[req.Session], "forwarded writes are skipped, repeated or out of order")
@@ -193,7 +193,7 @@ func (s *service) Forwarded(from int64, requests []ensemble.Request) {
 	s.flush()
 }
 
-func (s *service) Revalidate(_ int64, session ensemble.Session) (bool, bool) {
+func (s *service) Revalidate(_ ensemble.Origin, session ensemble.Session) (bool, bool) {
 	s.require(s.leads() && session == sessionOf(session.ID), "a revalidation has changed on its way")
 	s.w.checker.revalidatedAt[session.ID] = s.state().last().Zxid
 	return isOpen(session.ID), isOpen(session.ID)

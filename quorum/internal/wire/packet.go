@@ -162,9 +162,9 @@ func (p *Packet) Entry() (ensemble.Entry, error) {
 // AppendRequest encodes a REQUEST.
 func AppendRequest(b []byte, req ensemble.Request) []byte { return AppendRelayed(b, None, req) }
 
-// AppendRelayed is [AppendRequest] for an observer's request, which has the observer's id in place of a zxid.
-func AppendRelayed(b []byte, observer int64, req ensemble.Request) []byte {
-	b, at := open(b, Request, observer)
+// AppendRelayed is [AppendRequest] for an observer's request, which has the number of the observer's link in place of a zxid.
+func AppendRelayed(b []byte, relay int64, req ensemble.Request) []byte {
+	b, at := open(b, Request, relay)
 	b = jute.AppendInt32(jute.AppendInt32(jute.AppendInt64(b, req.Session), req.Cxid), req.Op)
 	b = jute.AppendInt32(jute.Close(append(b, req.Body...), at), len(req.Who))
 	for _, who := range req.Who {

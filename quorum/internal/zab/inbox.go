@@ -26,7 +26,7 @@ type inbox struct {
 
 // job is a run of writes, a revalidation, or with neither, a sync.
 type job struct {
-	from     int64
+	from     ensemble.Origin
 	writes   []ensemble.Request
 	resuming *ensemble.Session
 	bytes    int
@@ -34,16 +34,16 @@ type job struct {
 
 func (p *Peer) isInboxFull(h *learnerHandler) bool { return h.inbox.bytes > p.cfg.WindowBytes }
 
-// originOf names the path by which a request has come. Only on one path do requests keep their order.
-func (h *learnerHandler) originOf(packet *wire.Packet) int64 {
-	if observer := packet.Zxid; h.HandsOver && observer != wire.None {
-		return h.ID + (observer+1)<<32
+func (h *learnerHandler) originOf(packet *wire.Packet) ensemble.Origin {
+	from := ensemble.Origin{Server: h.ID, Link: h.number}
+	if h.HandsOver && packet.Zxid != wire.None {
+		from.Relay = packet.Zxid
 	}
-	return h.ID
+	return from
 }
 
 // add takes a REQUEST or a REVALIDATE.
-func (in *inbox) add(from int64, packet *wire.Packet) error {
+func (in *inbox) add(from ensemble.Origin, packet *wire.Packet) error {
 	size := requestOverhead + len(packet.Data)
 	for _, who := range packet.Who {
 		size += identityOverhead + len(who.Scheme) + len(who.ID)
@@ -70,7 +70,7 @@ func (in *inbox) add(from int64, packet *wire.Packet) error {
 }
 
 // openRun returns the job that the next write joins.
-func (in *inbox) openRun(from int64) *job {
+func (in *inbox) openRun(from ensemble.Origin) *job {
 	n := len(in.jobs)
 	if n == 0 || n == 1 && in.isBusy || len(in.jobs[n-1].writes) == 0 || in.jobs[n-1].from != from || in.jobs[n-1].bytes >= maxJobBytes {
 		in.jobs, in.spare = append(in.jobs, job{from: from, writes: in.spare}), nil
@@ -107,7 +107,7 @@ func (l *leader) serveInbox(h *learnerHandler) {
 }
 
 // revalidate leaves a learner waiting if the service has stopped, since the term is then about to end.
-func (l *leader) revalidate(h *learnerHandler, service ensemble.LeaderService, from int64, s ensemble.Session) {
+func (l *leader) revalidate(h *learnerHandler, service ensemble.LeaderService, from ensemble.Origin, s ensemble.Session) {
 	var isOpen, hasMoved bool
 	h.inbox.isBusy = true
 	h.start(func() { isOpen, hasMoved = service.Revalidate(from, s) }, func() {

@@ -29,7 +29,8 @@ const (
 
 // learnerHandler is a leader's or an observer master's end of a link.
 type learnerHandler struct {
-	link LearnerLink
+	link   LearnerLink
+	number int64 // Of the link.
 	wire.Info
 	isVoter bool
 	stage   handlerStage
@@ -59,7 +60,12 @@ func (p *Peer) Accept(link LearnerLink) {
 		link.Close()
 		return
 	}
-	p.handlers = append(p.handlers, &learnerHandler{link: link, acceptedAt: p.now})
+	p.addHandler(link)
+}
+
+func (p *Peer) addHandler(link LearnerLink) {
+	p.links++
+	p.handlers = append(p.handlers, &learnerHandler{link: link, number: p.links, acceptedAt: p.now})
 }
 
 func (p *Peer) handlerOf(link Link) *learnerHandler {

@@ -11,7 +11,7 @@ import (
 )
 
 // observerMaster is a follower that serves observers. It gives them
-// what the leader has committed, and passes their requests up, with their ids if the leader can use those.
+// what the leader has committed, and passes their requests up, with the numbers of their links if the leader can use those.
 type observerMaster struct {
 	learnerMaster
 	upstream *learner
@@ -23,7 +23,7 @@ func (p *Peer) AcceptObserver(link LearnerLink) {
 		link.Close()
 		return
 	}
-	p.handlers = append(p.handlers, &learnerHandler{link: link, acceptedAt: p.now})
+	p.addHandler(link)
 }
 
 func (l *learner) beginObserverMaster() {
@@ -70,9 +70,9 @@ func (m *observerMaster) inform(commit *wire.Packet) {
 }
 
 func (m *observerMaster) serveLearner(h *learnerHandler, packet *wire.Packet) error {
-	up, observer := m.upstream, int64(wire.None)
+	up, relay := m.upstream, int64(wire.None)
 	if m.leaderHandsOver {
-		observer = h.ID
+		relay = h.number
 	}
 	switch packet.Type {
 	case wire.Ack:
@@ -84,14 +84,14 @@ func (m *observerMaster) serveLearner(h *learnerHandler, packet *wire.Packet) er
 		if req.Op == int32(proto.OpSync) {
 			up.forwardSync(h, req, true)
 		} else {
-			up.out = wire.AppendRelayed(up.out, observer, req)
+			up.out = wire.AppendRelayed(up.out, relay, req)
 		}
 	case wire.Ping, wire.Revalidate: // A leader takes a PING's sessions at any time.
 		sessions, err := packet.Sessions()
 		if err != nil || len(sessions) == 0 {
 			return err
 		}
-		z := observer
+		z := relay
 		if packet.Type == wire.Ping {
 			z = unasked // The observer's number says nothing of this server.
 		}

@@ -119,6 +119,7 @@ type Peer struct {
 	closed, failed bool
 	hasResigned    bool
 	handlers       []*learnerHandler // The links that others dialled. They can come before we lead.
+	links          int64             // How many it has ever accepted.
 	term           *term             // Nil between terms. Otherwise one of the next two is set.
 	leader         *leader
 	learner        *learner

@@ -85,8 +85,8 @@ type rig struct {
 	files        []ensemble.Entry // The log before the window. The first is a DIFF's base.
 	spoolFailure error
 	heard        []ensemble.Session
-	silence      time.Duration // At the end of the last term.
-	origins      []int64       // Of what has been forwarded or revalidated.
+	silence      time.Duration     // At the end of the last term.
+	origins      []ensemble.Origin // Of what has been forwarded or revalidated.
 }
 
 // newRig takes the zxids on its disk, of which the first is the base. The last one's epoch is current.
@@ -172,7 +172,7 @@ func (r *rig) Apply(entries []ensemble.Entry) error  { return r.did("apply%s", s
 func (r *rig) Truncate(z int64) error                { return r.did("truncate %s", show(z)) }
 func (r *rig) Replay(entries []ensemble.Entry) error { return r.did("replay%s", showAll(entries)) }
 func (r *rig) TakeTouched() []ensemble.Session       { return r.heard }
-func (r *rig) Revalidate(from int64, s ensemble.Session) (bool, bool) {
+func (r *rig) Revalidate(from ensemble.Origin, s ensemble.Session) (bool, bool) {
 	r.origins = append(r.origins, from)
 	return true, r.did("revalidate %d", s.ID) == nil
 }
@@ -183,7 +183,7 @@ func (r *rig) EndTerm(silence time.Duration)  { r.silence = silence; r.note("sto
 
 func (r *rig) SetHistoryID(id ensemble.HistoryID) error { return r.did("history %d", id) }
 
-func (r *rig) Forwarded(from int64, requests []ensemble.Request) {
+func (r *rig) Forwarded(from ensemble.Origin, requests []ensemble.Request) {
 	r.origins = append(r.origins, from)
 	words := []string{"forwarded"}
 	for _, req := range requests {

@@ -153,6 +153,9 @@ func (t *Term) settle(client *Client, isNewLeader bool) {
 		}
 	}
 	if !maySend {
+		if !isNewLeader && client.local.Load() { // That leader cannot tell a local session's late writes from its next.
+			t.locals.Forget(client.Session)
+		}
 		if !client.detached {
 			t.metrics.HeldConnectionsClosed.Add(1)
 			t.disconnect(client.Session)

@@ -2,6 +2,7 @@ package chain
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -46,6 +47,16 @@ func (r *rig) elect(leader *Chain) {
 	r.leader.Resume()
 	r.learner.Resume()
 	synctest.Wait()
+}
+
+// relink has the follower leave its leader and come back. It returns a call that delivers what was stuck on the old link.
+func (r *rig) relink() (deliver func()) {
+	old, stuck := r.origin(), r.stuck
+	r.learner.Hold(time.Now())
+	r.answers, r.stuck, r.isLinkStuck, r.relinks = nil, nil, false, r.relinks+1
+	r.learner = NewLearner(r.learner.Chain, term{rig: r, role: ensemble.Following})
+	r.learner.Resume()
+	return func() { r.leader.Forwarded(old, stuck) }
 }
 
 func (c *conn) wantOpen(want bool) {
@@ -249,15 +260,47 @@ func TestUnderTheSameLeaderOnlyAConnectionWithNoWriteInFlightIsKept(t *testing.T
 		writer, syncer := r.open(on), r.open(on)
 		writer.send(createA)
 		syncer.send(syncAll, existsA)
-		r.learner.Hold(time.Now())
-		r.answers, r.learner = nil, NewLearner(on, term{rig: r, role: ensemble.Following})
-		r.learner.Resume()
+		r.relink()
 		r.settle()
 		writer.wantOpen(false)
 		syncer.want(1, proto.OK, 2, proto.OK)
 		if z := on.tree.Zxid(); z != on.tree.Get("/a").Czxid {
 			t.Errorf("the history goes on to %#x, after the one write", z)
 		}
+		syncer.send(createWith("/b", nil))
+		r.settle()
+		syncer.want(3, proto.OK)
+	})
+}
+
+func TestAWriteThatLingersOnAnOldLinkNeverFollowsItsSessionsNextRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		old := r.open(r.learner.Chain)
+		r.isLinkStuck = true
+		old.send(createA)
+		deliver := r.relink()
+		fresh, _ := r.connect(r.learner.Chain, old.resumption())
+		deliver()
+		r.settle()
+		fresh.send(existsA)
+		fresh.want(1, proto.NoNode)
+	})
+}
+
+func TestALocalSessionEndsIfItsWriteMayLingerOnAnOldLink(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		on := r.learner.Chain
+		on.cfg.Modes.LocalSessions = true
+		writer, reader := r.open(on), r.open(on)
+		r.isLinkStuck = true
+		writer.send(createA)
+		r.relink()
+		if _, err := r.connect(on, writer.resumption()); !errors.Is(err, ErrNoSession) {
+			t.Errorf("its resumption got %v", err)
+		}
+		reader.wantOpen(true)
 	})
 }
 
@@ -298,9 +341,7 @@ func TestRenewalsThatWereLostWithALinkAreSentAgain(t *testing.T) {
 		r := newRig(t)
 		c := r.open(r.learner.Chain)
 		r.learner.TakeTouched()
-		r.learner.Hold(time.Now())
-		r.learner = NewLearner(r.learner.Chain, term{rig: r, role: ensemble.Following})
-		r.learner.Resume()
+		r.relink()
 		if got := r.learner.TakeTouched(); len(got) != 1 || got[0].ID != c.Session {
 			t.Errorf("the leader is told of %v", got)
 		}

@@ -34,9 +34,9 @@ type Leader struct {
 	peer      ensemble.Term    // Nil on a standalone server, which nobody can replace.
 	barriers  fifo[barrier]    // Those that wait only for a commit.
 	syncs     fifo[barrier]    // Those that the term is to confirm.
-	// owners holds the server whose writes count for each session. Those that
-	// linger on a session's old server must not overtake its new ones.
-	owners map[int64]int64
+	// owners holds the path whose writes count for each session. Those that linger on a session's
+	// old server, or on its server's old link, must not follow its new ones.
+	owners map[int64]ensemble.Origin
 	remote *auth.Principal // Stands in for each learner's client in turn.
 	// ended tells sessions that are over from a learner's local ones. It is nil without those.
 	ended *lru.Cache[int64, struct{}]
@@ -63,7 +63,7 @@ func NewLeader(c *Chain, peer ensemble.Term, txnLog ensemble.Log) *Leader {
 		txnLog:   txnLog,
 		sessions: session.NewTracker(cfg.Sessions),
 		prep:     prep.New(cfg.Tree, cfg.Network.MaxFrame, c.tree, c.log),
-		owners:   map[int64]int64{},
+		owners:   map[int64]ensemble.Origin{},
 		remote:   auth.NewPrincipal(&cfg.Auth, netip.Addr{}),
 	}
 	l.Term = c.newTerm(ensemble.Leading, l, epoch)
@@ -128,7 +128,7 @@ func (l *Leader) Synced() {
 }
 
 // Forwarded proposes the writes of a learner's clients, one transaction for each.
-func (l *Leader) Forwarded(from int64, requests []ensemble.Request) {
+func (l *Leader) Forwarded(from ensemble.Origin, requests []ensemble.Request) {
 	for len(requests) > 0 {
 		var count int
 		for units := 0; count < len(requests) && units < sliceUnits; count++ {
@@ -139,7 +139,7 @@ func (l *Leader) Forwarded(from int64, requests []ensemble.Request) {
 	}
 }
 
-func (l *Leader) proposeSlice(from int64, requests []ensemble.Request) {
+func (l *Leader) proposeSlice(from ensemble.Origin, requests []ensemble.Request) {
 	l.order(func() {
 		now := clock.Now()
 		defer l.writes.prepared(len(requests), now)
@@ -152,7 +152,7 @@ func (l *Leader) proposeSlice(from int64, requests []ensemble.Request) {
 	})
 }
 
-func (l *Leader) proposeForwarded(from int64, origin prep.Origin, r *ensemble.Request) {
+func (l *Leader) proposeForwarded(from ensemble.Origin, origin prep.Origin, r *ensemble.Request) {
 	op := proto.Op(r.Op)
 	if op == proto.OpCreateSession {
 		body := jute.NewReader(r.Body)
@@ -166,16 +166,16 @@ func (l *Leader) proposeForwarded(from int64, origin prep.Origin, r *ensemble.Re
 		code = proto.Unimplemented
 	case req.AdoptBody(r.Cxid, op, r.Body) != nil:
 		code = proto.MarshallingError
-	case owned && owner != from && op != proto.OpCloseSession:
+	case owned && !from.Succeeds(owner) && op != proto.OpCloseSession:
 		code = proto.SessionMoved
-	case !owned && l.sessions.Has(r.Session): // In a new term, the first to use it.
+	case from != owner && (owned || l.sessions.Has(r.Session)): // It has been held through a new link, or a new term.
 		l.owners[r.Session] = from
 	}
 	l.propose(nil, origin, &req, code)
 }
 
 // Revalidate moves a session to a learner, if it is open and the term has not been closed.
-func (l *Leader) Revalidate(from int64, s ensemble.Session) (isOpen, hasMoved bool) {
+func (l *Leader) Revalidate(from ensemble.Origin, s ensemble.Session) (isOpen, hasMoved bool) {
 	if l.locals.Has(s.ID) {
 		return false, false
 	}
@@ -186,7 +186,9 @@ func (l *Leader) Revalidate(from int64, s ensemble.Session) (isOpen, hasMoved bo
 	return hasMoved, hasMoved
 }
 
-func (l *Leader) move(to, id int64, timeout time.Duration) (open bool) {
+func (l *Leader) here() ensemble.Origin { return ensemble.Origin{Server: l.serverID} }
+
+func (l *Leader) move(to ensemble.Origin, id int64, timeout time.Duration) (open bool) {
 	if open = l.sessions.Touch(id, timeout); open {
 		l.owners[id] = to
 		l.logMove(id)
@@ -237,7 +239,7 @@ func (l *Leader) propose(client *Client, from prep.Origin, req *proto.Request, c
 	}
 }
 
-func (l *Leader) proposeSession(owner, id int64, timeout time.Duration, v session.Verifier) {
+func (l *Leader) proposeSession(owner ensemble.Origin, id int64, timeout time.Duration, v session.Verifier) {
 	if !v.IsValid() {
 		v = "" // A later release's. Its server then derives the password.
 	}
@@ -258,7 +260,7 @@ func (l *Leader) write(from *Client, next *request, now time.Time) {
 }
 
 func (l *Leader) openSession(id int64, timeout time.Duration, v session.Verifier) {
-	l.proposeSession(l.serverID, id, timeout, v)
+	l.proposeSession(l.here(), id, timeout, v)
 }
 
 func (l *Leader) closeSession(id int64, by []ensemble.Identity) {
@@ -270,7 +272,7 @@ func (l *Leader) setIdentity(_ int64, data []byte) {
 }
 
 func (l *Leader) revalidate(id int64, timeout time.Duration, open *bool) {
-	*open = l.move(l.serverID, id, timeout)
+	*open = l.move(l.here(), id, timeout)
 }
 
 func (l *Leader) addBarrier(b barrier) bool {
@@ -295,7 +297,7 @@ func (l *Leader) admit(client *Client) error {
 	switch {
 	case !l.sessions.Touch(client.Session, client.Timeout):
 		return ErrNoSession
-	case l.owners[client.Session] != l.serverID:
+	case l.owners[client.Session] != l.here():
 		return errMoved
 	}
 	return nil

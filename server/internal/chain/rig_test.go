@@ -35,6 +35,10 @@ type rig struct {
 	answersMu sync.Mutex // Both chains may ask at once.
 	// alter may change what the follower forwards.
 	alter func(*ensemble.Request)
+
+	relinks     int64
+	isLinkStuck bool
+	stuck       []ensemble.Request
 }
 
 type term struct {
@@ -79,8 +83,16 @@ func (t term) Forward(requests ...ensemble.Request) {
 	for _, req := range requests {
 		req.Body = bytes.Clone(req.Body)
 		t.alter(&req)
-		t.leader.Forwarded(t.learner.serverID, []ensemble.Request{req})
+		if t.isLinkStuck {
+			t.stuck = append(t.stuck, req)
+		} else {
+			t.leader.Forwarded(t.origin(), []ensemble.Request{req})
+		}
 	}
+}
+
+func (r *rig) origin() ensemble.Origin {
+	return ensemble.Origin{Server: r.learner.serverID, Link: 1 + r.relinks}
 }
 
 func (t term) Sync(int64, bool) {
@@ -98,7 +110,7 @@ func (r *rig) answerLater(answer func()) {
 }
 
 func (t term) Revalidate(s ensemble.Session) {
-	open, _ := t.leader.Revalidate(t.learner.serverID, s)
+	open, _ := t.leader.Revalidate(t.origin(), s)
 	t.answerLater(func() { t.learner.Revalidated(s.ID, open) })
 }
 
