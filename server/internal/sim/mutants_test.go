@@ -99,7 +99,7 @@ var mutants = []mutant{
 	{"a held connection outlasts its session's move", pipelines, "server/internal/chain/sessions_moves.go", "c.disconnect(id)", ""},
 	{"a held watch misses the catch-up", pipelines, "server/internal/chain/commit.go", "c.fire(event, x.Zxid)", "if c.hold.Load() == nil { c.fire(event, x.Zxid) }"},
 	{"a held client sees what the bucket lacks", onlySync + ".*" + pipelines, "server/internal/chain/hold.go", "h != nil && !h.isWithholding", "h != nil && false"},
-	{"a held observer passes for its master", masters, "quorum/internal/zab/inbox.go", "h.HandsOver && observer != wire.None", "false"},
+	{"a held observer passes for its master", masters, "quorum/internal/zab/inbox.go", "h.HandsOver && packet.Zxid != wire.None", "false"},
 
 	// Replicas.
 	{"a replica heeds no notice", `\[async\].*hasDamage:false`, "internal/bucket/follow_listing.go", " && !f.head.hasNotice() && !f.lacksClaim", " && !f.lacksClaim"},
