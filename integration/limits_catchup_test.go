@@ -4,11 +4,13 @@ package integration
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -54,8 +56,10 @@ type catchUpTrio struct {
 	followerUnderLoad, leaderUnderLoad float64
 }
 
-func startCatchUpTrio(t *testing.T, store *rig.MinIO) *catchUpTrio {
-	e := rig.NewEnsemble(t, rig.Paddock, 3, rig.Settings{"tickTime": "2000", "initLimit": "60", "syncLimit": "15", "forceSync": "no", "maxSessionTimeout": "3600000"})
+func startCatchUpTrio(t *testing.T, store *rig.MinIO, extra rig.Settings) *catchUpTrio {
+	settings := rig.Settings{"tickTime": "2000", "initLimit": "60", "syncLimit": "15", "forceSync": "no", "maxSessionTimeout": "3600000"}
+	maps.Copy(settings, extra)
+	e := rig.NewEnsemble(t, rig.Paddock, 3, settings)
 	if store != nil {
 		bucket := store.NewBucket(t)
 		for _, m := range e.Members {
@@ -170,7 +174,7 @@ func (c *catchUpTrio) measure(t *testing.T, name, mode string, miss func(t *test
 }
 
 func TestPeakOfAFollowerThatCatchesUpFromTheLeader(t *testing.T) {
-	c := startCatchUpTrio(t, nil)
+	c := startCatchUpTrio(t, nil, nil)
 	missing := func(writes int) func(*testing.T) {
 		return func(t *testing.T) {
 			c.follower.Stop()
@@ -183,10 +187,24 @@ func TestPeakOfAFollowerThatCatchesUpFromTheLeader(t *testing.T) {
 }
 
 func TestPeakOfAFollowerThatCatchesUpFromTheBucket(t *testing.T) {
-	c := startCatchUpTrio(t, rig.StartMinIO(t))
+	c := startCatchUpTrio(t, rig.StartMinIO(t), nil)
 	c.measure(t, "its disk lost", "DIFF", func(t *testing.T) {
 		c.mustWrite(t, 100_000) // So the bucket has writes that leave garbage.
 		awaitShipped(t, c.leader.Server)
 		wipe(c.follower)
 	})
+}
+
+func TestPeakOfAFollowerThatCatchesUpPastPurgedLogs(t *testing.T) {
+	c := startCatchUpTrio(t, rig.StartMinIO(t), rig.Settings{"snapCount": "10000"})
+	c.measure(t, "150 MB missed", "DIFF", func(t *testing.T) {
+		c.follower.Stop()
+		for range 10 { // A pause lets each snapshot end, and purge.
+			c.mustWrite(t, 15_000)
+			awaitShipped(t, c.leader.Server)
+		}
+	})
+	if n := strings.Count(c.leader.Output(), "a DIFF begins in the bucket"); n != 2 {
+		t.Errorf("%d of the two DIFFs began in the bucket", n)
+	}
 }
