@@ -1,7 +1,6 @@
 package server_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -15,20 +14,17 @@ import (
 )
 
 // history reads every page, and gives a line for each version and for each end but a full page's.
-func (m *machine) history(query string) (lines []string) {
+func (m *machine) history(query string) []string {
 	m.t.Helper()
-	for after := ""; ; {
-		var page struct {
-			End, Next string
-			Items     []struct {
-				Operation, Path string
-				Data            struct{ Diff []string }
-				ACL, ACLBefore  []struct{ Permissions []string }
-			}
+	type versions struct {
+		End   string
+		Items []struct {
+			Operation, Path string
+			Data            struct{ Diff []string }
+			ACL, ACLBefore  []struct{ Permissions []string }
 		}
-		if err := json.Unmarshal(m.viewAsSuper("znode/history?"+query+"&after="+after).want(http.StatusOK).body, &page); err != nil {
-			m.t.Fatal(err)
-		}
+	}
+	all, _ := pageBothWays(m, m.viewAsSuper, "znode/history?"+query, func(page versions) (lines []string) {
 		for _, v := range page.Items {
 			words := append([]string{v.Operation, v.Path}, v.Data.Diff[min(1, len(v.Data.Diff)):]...)
 			if v.Operation == "setACL" {
@@ -39,10 +35,9 @@ func (m *machine) history(query string) (lines []string) {
 		if page.End != "limit" {
 			lines = append(lines, page.End)
 		}
-		if after = page.Next; after == "" {
-			return lines
-		}
-	}
+		return lines
+	})
+	return all
 }
 
 func TestConsoleGivesTheSameHistoryInPagesOfAnySize(t *testing.T) {

@@ -3,6 +3,7 @@ package server_test
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -13,24 +14,46 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
-// pages follows a list's cursor two items at a time, and returns one field of each.
-func (m *machine) pages(route, field string) (values []string) {
+// pageBothWays reads a list to its end by next, and back from its last page by previous, which must give the same lines.
+func pageBothWays[P any](m *machine, view func(string) adminReply, route string, lines func(P) []string) (forward []string, pages int) {
 	m.t.Helper()
-	for after := ""; ; {
-		var page struct {
-			Items []map[string]any
-			Next  string
-		}
-		if err := json.Unmarshal(m.view(route+"&limit=2&after="+url.QueryEscape(after)).want(http.StatusOK).body, &page); err != nil {
+	var at struct{ Previous, Next string }
+	read := func(name, cursor string) []string {
+		var page P
+		body := view(route + "&" + name + "=" + url.QueryEscape(cursor)).want(http.StatusOK).body
+		if err := errors.Join(json.Unmarshal(body, &page), json.Unmarshal(body, &at)); err != nil {
 			m.t.Fatal(err)
 		}
+		return lines(page)
+	}
+	var backward []string
+	for ; pages == 0 || at.Next != ""; pages++ {
+		backward = read("after", at.Next)
+		forward = append(forward, backward...)
+	}
+	for cursor := at.Previous; cursor != ""; cursor = at.Previous {
+		if backward = append(read("upTo", cursor), backward...); at.Next != cursor {
+			m.t.Errorf("in %s, the page up to %.50q goes on after %.50q", route, cursor, at.Next)
+		}
+	}
+	if !slices.Equal(forward, backward) {
+		m.t.Errorf("%s gives %.50q forwards, and %.50q backwards", route, forward, backward)
+	}
+	return forward, pages
+}
+
+func (m *machine) viewAsAnyone(route string) adminReply { return m.view(route) }
+
+// pages reads a list two items at a time, and returns one field of each.
+func (m *machine) pages(route, field string) []string {
+	m.t.Helper()
+	all, _ := pageBothWays(m, m.viewAsAnyone, route+"&limit=2", func(page struct{ Items []map[string]any }) (values []string) {
 		for _, item := range page.Items {
 			values = append(values, fmt.Sprint(item[field]))
 		}
-		if after = page.Next; after == "" {
-			return values
-		}
-	}
+		return values
+	})
+	return all
 }
 
 func TestConsoleListsArePagedSearchedAndOrdered(t *testing.T) {
@@ -66,6 +89,10 @@ func TestConsoleListsArePagedSearchedAndOrdered(t *testing.T) {
 	second := m.view("sessions/" + id + "?search=lock&after=" + first.at("ephemerals", "next") + "&watchedAfter=" + first.at("watched", "next"))
 	second.shows("[/q/z-lock-0000000000]", "ephemerals", "items")
 	second.shows("/q/z-lock-0000000000", "watched", "items", 0, "path")
+	back := m.view("sessions/" + id + "?search=lock&upTo=" + second.at("ephemerals", "previous") + "&watchedUpTo=" + second.at("watched", "previous"))
+	for _, list := range []string{"ephemerals", "watched"} {
+		back.shows(first.at(list), list)
+	}
 	for _, bad := range []string{"watches?after=/q", "znode/children?path=/q&order=size", "watches/sessions", "watches/sessions?path=/&after=me"} {
 		m.view(bad).want(http.StatusBadRequest)
 	}
@@ -84,6 +111,7 @@ func TestConsoleFindsSessionsAndWatchersOnAnyMember(t *testing.T) {
 	if got := a.pages("watches/sessions?path=/awaited", "id"); !slices.Equal(got, slices.Sorted(slices.Values(ids))) {
 		t.Errorf("the watchers are %s, want %s", got, ids)
 	}
+	a.view("watches/sessions?path=/awaited&limit=1&upTo="+slices.Sorted(slices.Values(ids))[1]).shows(3, "more")
 	route := "sessions/" + ids[len(ids)-1]
 	remote := a.view(route)
 	remote.shows(b.view("server").at("id"), "elsewhere", "member")

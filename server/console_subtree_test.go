@@ -1,12 +1,9 @@
 package server_test
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -17,20 +14,12 @@ import (
 
 // subtreePages joins the names on all the pages of a query.
 func (m *machine) subtreePages(query string) (names []string, pages int) {
-	for after := ""; pages == 0 || after != ""; pages++ {
-		var page struct {
-			Items []struct{ Name string }
-			Next  string
-		}
-		if err := json.Unmarshal(m.view("znode/descendants?"+query+"&after="+url.QueryEscape(after)).want(http.StatusOK).body, &page); err != nil {
-			m.t.Fatal(err)
-		}
+	return pageBothWays(m, m.viewAsAnyone, "znode/descendants?"+query, func(page struct{ Items []struct{ Name string } }) (names []string) {
 		for _, item := range page.Items {
 			names = append(names, item.Name)
 		}
-		after = page.Next
-	}
-	return names, pages
+		return names
+	})
 }
 
 func TestConsolePagesThroughWhatIsVisibleOfAnySubtree(t *testing.T) {
@@ -99,10 +88,9 @@ func TestConsoleFiltersGiveNoClueToAHiddenZnode(t *testing.T) {
 	s := m.dial()
 	s.do(multiOf(create("/q", ""), create("/q/x", ""), proto.Request{Op: proto.OpCreate, Path: "/q/m", ACL: []acl.Entry{acl.Anyone(acl.Create)}}, create("/q/m/open", "")))
 	s.do(proto.Request{Op: proto.OpCreate, Path: "/q/y", ACL: create("", "").ACL, Mode: proto.Ephemeral})
-	for _, after := range []string{"m", "m/a", "m/open"} {
-		if hit, miss := m.view("znode/descendants?path=/q&after="+after), m.view("znode/descendants?path=/q&after=n"); !bytes.Equal(hit.body, miss.body) {
-			t.Errorf("after %s it gives %s, and after n %s", after, hit.body, miss.body)
-		}
+	for _, query := range []string{"after=m", "after=m/a", "after=m/open", "upTo=m", "upTo=m/a", "upTo=m/open"} {
+		way, _, _ := strings.Cut(query, "=")
+		m.wantSamePage("znode/descendants?path=/q&", query, way+"=n")
 	}
 	for _, route := range []string{"znode/children?path=/q&kind=", "znode/descendants?path=/q&kind="} {
 		for kind, name := range map[string]string{"persistent": "x", "ephemeral": "y"} {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/testkit"
@@ -115,12 +116,20 @@ func TestConsolePagesGiveNoClueToAHiddenName(t *testing.T) {
 		s.do(create(path, ""))
 	}
 	s.do(createFor("/q/m", "digest", adminDigest("ann", "pw")))
-	for _, pair := range [][2]string{{"after=l", "after=n"}, {"prefix=m", "prefix=n"}, {"search=m", "search=n"}} {
-		hit, miss := m.view("znode/children?path=/q&limit=1&"+pair[0]), m.view("znode/children?path=/q&limit=1&"+pair[1])
-		if hit.shows(1, "hidden"); !bytes.Equal(hit.body, miss.body) {
-			t.Errorf("%q give %s and %s", pair, hit.body, miss.body)
-		}
+	for _, pair := range [][2]string{{"after=l", "after=n"}, {"upTo=l", "upTo=n"}, {"prefix=m", "prefix=n"}, {"search=m", "search=n"}} {
+		m.wantSamePage("znode/children?path=/q&limit=1&", pair[0], pair[1]).shows(1, "hidden")
 	}
+}
+
+// wantSamePage lets two queries' answers differ only in that each gives its own cursor back.
+func (m *machine) wantSamePage(route, one, other string) adminReply {
+	m.t.Helper()
+	hit, miss := m.view(route+one), m.view(route+other)
+	quotedValue := func(query string) []byte { return []byte(`"` + strings.Split(query, "=")[1] + `"`) }
+	if !bytes.Equal(hit.body, bytes.Replace(miss.body, quotedValue(other), quotedValue(one), 1)) {
+		m.t.Errorf("%s gives %s, and %s gives %s", one, hit.body, other, miss.body)
+	}
+	return hit
 }
 
 func TestConsoleSkipsACLsWhereTheClientPortDoes(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -62,6 +63,10 @@ func TestASuperuserFindsADeleteAndBrowsesTheTreeBeforeIt(t *testing.T) {
 	b.await(`.versions .author`, `^digest:`+regexp.QuoteMeta(markup)+` 127.0.0.1 session 0x`)
 	b.await(`[aria-label=History] .footer`, `The bucket has nothing before this`)
 	b.screenshot("history")
+	b.visit("znodes", url.Values{"path": {"/app"}, "view": {"history"}, "after": {created}})
+	b.await(`.versions .badge`, `^created$`)
+	b.enter(`#previous-after`, "")
+	b.await(`.versions .badge`, `^child deleted ACL set data set$`)
 	b.enter(`#search`, `"replicas":5`)
 	b.await(`.versions .badge`, `^data set$`)
 	b.await(`.diff .bad`, `^- "replicas": 3, `)
@@ -87,12 +92,33 @@ func TestASuperuserFindsADeleteAndBrowsesTheTreeBeforeIt(t *testing.T) {
 	b.await(`main`, `The bucket does not have that point.*the nearest is`)
 	b.screenshot("no-point")
 	aSlowLoadShowsProgressAndCanBeCancelled(b, bucket)
+	aTimeThatTwoWritesShareLeadsToBoth(b, app)
 
 	b.visit("znodes", url.Values{"path": {"/app/" + markup}, "view": {"history"}})
 	b.await(`.versions`, `^deleted .*-hunter2 created `)
 	b.enter(`#account`, "")
 	b.await(`main`, `Only a superuser`)
 	b.lacks("hunter2")
+}
+
+func aTimeThatTwoWritesShareLeadsToBoth(b *tab, app client) {
+	app.create("/twins", "", 0, open)
+	var twins [2]*zk.Stat
+	for twins[0] == nil || twins[0].Mtime != twins[1].Mtime {
+		var writing sync.WaitGroup
+		for i := range twins {
+			writing.Go(func() { twins[i], _ = app.Set("/twins", nil, -1) })
+		}
+		writing.Wait()
+	}
+	first, last := fmt.Sprintf("%#x", min(twins[0].Mzxid, twins[1].Mzxid)), fmt.Sprintf("%#x", max(twins[0].Mzxid, twins[1].Mzxid))
+	b.visit("znodes", url.Values{"path": {"/twins"}, "view": {"history"}})
+	b.refreshUntil(`.versions`, last)
+	b.enter(`#at`, fmt.Sprint("@", twins[0].Mtime))
+	b.await(`.past`, `past `+last+` .* `+first+` was made in the same millisecond as `+last)
+	b.screenshot("ambiguous")
+	b.enter(`.past a`, "")
+	b.await(`.past`, `past `+first+` .* znodes Back`)
 }
 
 func aSlowLoadShowsProgressAndCanBeCancelled(b *tab, bucket *store) {

@@ -49,6 +49,8 @@ func sessionsAreFoundOnAnyMember(b *tab, c *cluster) {
 	b.enter(`#next-after`, "")
 	b.await(`[aria-label=Ephemerals] tbody`, `^/held/100 /held/101$`)
 	b.screenshot("session-elsewhere")
+	b.enter(`#previous-after`, "")
+	b.await(`[aria-label=Ephemerals] tbody`, `^/held/000 .* /held/099$`)
 	check(b.t, (*link.Load()).Close())
 	b.await(`[aria-label=Connection]`, `Disconnected, expires in \d+ s`)
 

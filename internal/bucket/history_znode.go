@@ -38,6 +38,11 @@ type VersionCursor struct {
 	Parts int
 }
 
+// IsNewerThan compares two places in one history.
+func (c VersionCursor) IsNewerThan(other VersionCursor) bool {
+	return cmp.Or(cmp.Compare(c.Zxid, other.Zxid), cmp.Compare(cmp.Or(c.Parts, math.MaxInt), cmp.Or(other.Parts, math.MaxInt))) > 0
+}
+
 // VersionQuery asks for the history of one znode.
 type VersionQuery struct {
 	Path  string

@@ -22,12 +22,14 @@ type Connection struct {
 }
 
 // MaxWatchers bounds the limit of a [WatcherQuery].
-const MaxWatchers = 1000
+const MaxWatchers = 1024
 
 // WatcherQuery asks for a page of the sessions that watch a path, by id.
 type WatcherQuery struct {
-	Path  string    `json:"path"`
-	After SessionID `json:"after"`
+	Path string `json:"path"`
+	// The page has the first ids after Cursor or, with IsBackward, the last up to and including it.
+	Cursor     SessionID `json:"cursor"`
+	IsBackward bool      `json:"isBackward,omitempty"`
 	// Search is a part of the id or of the address.
 	Search string `json:"search,omitempty"`
 	Limit  int    `json:"limit"`
@@ -36,7 +38,8 @@ type WatcherQuery struct {
 // Watchers is one member's answer to a [WatcherQuery].
 type Watchers struct {
 	Items []Watcher `json:"items"`
-	More  int       `json:"more"`
+	// More counts those after the cursor that Items lacks.
+	More int `json:"more"`
 }
 
 // Watcher is a session that watches a path.

@@ -101,6 +101,22 @@ func (s *source) describe(ctx context.Context, plan *table) error {
 	return nil
 }
 
+// doubts leaves out the other timelines if the operator has chosen one.
+func (s *source) doubts(ctx context.Context) (notes []string, err error) {
+	if s.Files == nil && s.Timeline == 0 {
+		return s.From.Doubts(ctx, s.timeline, s.Target, s.Point)
+	}
+	return s.Target.DoubtsInLog(s.Point, func(from bucket.Zxid, h bucket.LogHandler) error { return s.history.ReadLog(ctx, from, h) })
+}
+
+func (s *source) tellDoubts(ctx context.Context) error {
+	notes, err := s.doubts(ctx)
+	for _, note := range notes {
+		fmt.Fprintln(s.Prompt, "Note:", note)
+	}
+	return err
+}
+
 // neighbours describes the transactions on both sides of a restore's point, so
 // that the operator sees where the cut falls. Either may be unreadable.
 type neighbours struct {

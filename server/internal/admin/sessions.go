@@ -62,14 +62,25 @@ func Watchers(clients *port.Port, serving *chain.Chain, who *auth.Principal, q h
 	if !strings.HasPrefix(q.Path, "/") || serving.VisibleTo(who).HidesWatch(q.Path) {
 		return found, ErrHiddenWatch
 	}
-	least := base.NewLeast(min(max(q.Limit, 1), health.MaxWatchers), CompareWatchers)
+	order := CompareWatchers
+	if q.IsBackward {
+		order = func(a, b health.Watcher) int { return CompareWatchers(b, a) }
+	}
+	nearest := base.NewLeast(min(max(q.Limit, 1), health.MaxWatchers), order)
 	kinds, matches := serving.Watchers(q.Path), SessionSearch(q.Search)
 	for d := range clients.Browse() {
-		if id := health.SessionID(d.Session); kinds[d.Session] != 0 && id > q.After && matches(d) {
-			least.Add(health.Watcher{ID: id, Client: d.Peer.String(), Kinds: kinds[d.Session].Names()})
+		switch id := health.SessionID(d.Session); {
+		case kinds[d.Session] == 0 || !matches(d):
+		case (id > q.Cursor) != q.IsBackward:
+			nearest.Add(health.Watcher{ID: id, Client: d.Peer.String(), Kinds: kinds[d.Session].Names()})
+		case q.IsBackward:
+			found.More++
 		}
 	}
-	found.Items, found.More = least.Sorted()
+	var farther int
+	if found.Items, farther = nearest.Sorted(); !q.IsBackward {
+		found.More = farther
+	}
 	return found, nil
 }
 

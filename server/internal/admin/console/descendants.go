@@ -3,6 +3,7 @@ package console
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/base"
@@ -25,8 +26,7 @@ const (
 // descendantsView names each znode by its path from the root of the subtree.
 type descendantsView struct {
 	Items []childView `json:"items"`
-	// Next is what to go on after, or empty on the last page.
-	Next string `json:"next"`
+	neighbours
 	// Total counts all, as getAllChildrenNumber does for the same viewer.
 	Total int `json:"total"`
 	// Hidden counts the children that the viewer may not see, in the directories that were opened.
@@ -40,16 +40,17 @@ type descent struct {
 	filter  proto.Filter
 	prefix  string // The subtree's path, with a slash at its end.
 	search  []byte
-	limit   int
+	page    paging
 
 	last         string // Of the znodes that have been passed, shown or not.
+	far          string // The cursor at which the page has ended.
 	bytes, steps int
 }
 
 func (r *request) descendants() (_ any, err error) {
 	d := &descent{request: r, visible: r.serving.VisibleTo(r.who), descendantsView: descendantsView{Items: []childView{}}}
 	d.search = []byte(r.query.Get("search"))
-	if d.limit, err = r.limit(); err != nil {
+	if d.page, err = r.paging("after", "upTo"); err != nil {
 		return nil, err
 	}
 	if d.filter, err = r.filter(); err != nil {
@@ -60,29 +61,21 @@ func (r *request) descendants() (_ any, err error) {
 	}
 	root := r.query.Get("path")
 	d.Total, d.prefix = r.znodes.Descendants(root), strings.TrimSuffix(root, "/")+"/"
-	if !d.open(root, r.query.Get("after")) {
-		d.Next = d.last
+	if d.open(root, d.page.cursor); d.page.isBackward {
+		slices.Reverse(d.Items)
 	}
+	d.descendantsView.neighbours = d.page.neighbours(d.far)
 	return d.descendantsView, nil
 }
 
-// open lists what comes after a path, which is from dir on. It returns false if the page has ended first.
-func (d *descent) open(dir, after string) bool {
-	name, rest, _ := strings.Cut(after, "/")
+// open goes through dir from a cursor within it, or else through all of it. It returns false if the page has ended first.
+func (d *descent) open(dir, cursor string) bool {
+	name, rest, _ := strings.Cut(cursor, "/")
 	from, above := []byte(name), strings.TrimSuffix(dir, "/")+"/"
 	for isFirst := true; ; isFirst = false {
-		if d.steps >= maxSteps {
-			return false
-		}
 		picked, more := d.pick(dir, from, isFirst)
 		for _, child := range picked {
-			below := ""
-			if bytes.Equal(child.Name, from) {
-				below = rest
-			} else if !d.add(above, child) {
-				return false
-			}
-			if child.NumChildren > 0 && !d.open(above+string(child.Name), below) {
+			if !d.visit(above, child, string(child.Name) == name, rest) {
 				return false
 			}
 		}
@@ -93,21 +86,34 @@ func (d *descent) open(dir, after string) bool {
 	}
 }
 
+// visit passes a znode and those below it. If it holds the cursor, rest is the cursor's path from there on.
+func (d *descent) visit(above string, child childView, holdsCursor bool, rest string) bool {
+	if !holdsCursor {
+		rest = ""
+	}
+	descend := func() bool { return child.NumChildren == 0 || d.open(above+string(child.Name), rest) }
+	if d.page.isBackward {
+		return (holdsCursor && rest == "" || descend()) && d.add(above, child)
+	}
+	return (holdsCursor || d.add(above, child)) && descend()
+}
+
 // pick returns the next children that are to be shown or opened. Only a directory's first pass takes from itself.
 func (d *descent) pick(dir string, from []byte, isFirst bool) (picked []childView, more int) {
 	_, children, code := d.znodes.Browse(d.who, dir)
 	if code != proto.OK { // It has gone or been closed meanwhile.
 		return nil, 0
 	}
-	least, steps := base.NewLeast(pickedAtOnce, compareNames), stepsPerOpen+len(dir)/bytesPerStep
+	least, steps := base.NewLeast(pickedAtOnce, directed(d.page, compareNames)), stepsPerOpen+len(dir)/bytesPerStep
+	compare := directed(d.page, bytes.Compare)
 	for child := range children {
 		steps++
-		switch order := bytes.Compare(child.Name, from); {
+		switch order := compare(child.Name, from); {
 		case d.visible.Hides(child.ACL):
 			if isFirst {
 				d.Hidden++
 			}
-		case (order > 0 || order == 0 && isFirst) && (child.Children > 0 || d.passes(child.Name, child.IsEphemeral())):
+		case (len(from) == 0 || order > 0 || order == 0 && isFirst) && (child.Children > 0 || d.passes(child.Name, child.IsEphemeral())):
 			least.Add(describeChild(child))
 		}
 	}
@@ -123,10 +129,14 @@ func (d *descent) passes(name []byte, isEphemeral bool) bool {
 
 // add returns false if the page is full.
 func (d *descent) add(above string, child childView) bool {
-	if len(d.Items) == d.limit || d.bytes >= fullBytes {
+	path := above[len(d.prefix):] + string(child.Name)
+	if len(d.Items) == d.page.limit || d.bytes >= fullBytes || d.steps >= maxSteps {
+		if d.far = d.last; d.page.isBackward {
+			d.far = path
+		}
 		return false
 	}
-	d.last = above[len(d.prefix):] + string(child.Name)
+	d.last = path
 	if d.passes(child.Name, child.Mode == modes[proto.Ephemeral]) {
 		child.Name = childName(d.last)
 		text, _ := json.Marshal(child) // A failure comes again when the list is sent.

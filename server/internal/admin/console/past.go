@@ -32,6 +32,8 @@ type pointView struct {
 	Znodes   int `json:"znodes"`
 	// MayLag says that a time has led to the end of the bucket, and that this server is further on.
 	MayLag bool `json:"mayLag"`
+	// Notes name the other points that a time could stand for.
+	Notes []string `json:"notes,omitempty"`
 }
 
 func (p *pastTree) Browse(_ *auth.Principal, path string) (n tree.Node, children iter.Seq[tree.Child], code proto.Code) {
@@ -152,5 +154,6 @@ func (r *request) findPastTree(j *job, target bucket.Target) (*pastTree, error) 
 	found := *past
 	isEnd := timeline.ID == j.newest.ID && plan.Point.Zxid == plan.Tip
 	found.view.MayLag = isEnd && !target.Time.IsZero() && r.serving.State().Applied() > int64(plan.Tip)
-	return &found, nil
+	found.view.Notes, err = r.Bucket.Doubts(j.ctx, timeline, target, plan.Point)
+	return &found, err
 }

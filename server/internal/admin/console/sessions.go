@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/paddock-zk/paddock/internal/base"
 	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/server/internal/admin"
 	"github.com/paddock-zk/paddock/server/internal/chain"
@@ -19,38 +18,42 @@ func parseSessionID(text string) (id health.SessionID, err error) {
 	return id, nil
 }
 
+// sessionPaging is for a list whose cursors are session ids.
+func (r *request) sessionPaging() (page paging, at health.SessionID, err error) {
+	if page, err = r.paging("after", "upTo"); err == nil {
+		at, err = parseSessionID(page.cursor)
+	}
+	return page, at, err
+}
+
 type sessionSummary struct {
 	ID             health.SessionID   `json:"id"`
 	Connection     *health.Connection `json:"connection,omitempty"` // Nil unless it is to this server.
 	EphemeralCount int                `json:"ephemeralCount"`
 	WatchedCount   int                `json:"watchedCount"`
+
+	detail port.Detail
 }
 
 // sessions lists those that are connected to this server.
 func (r *request) sessions() (any, error) {
-	after, err := parseSessionID(r.query.Get("after"))
+	page, at, err := r.sessionPaging()
 	if err != nil {
 		return nil, err
 	}
-	idOf := func(d port.Detail) health.SessionID { return health.SessionID(d.Session) }
-	limit, err := r.limit()
-	if err != nil {
-		return nil, err
-	}
-	found := base.NewLeast(limit, func(a, b port.Detail) int { return cmp.Compare(idOf(a), idOf(b)) })
+	found := newList(page, sessionSummary{ID: at}, func(a, b sessionSummary) int { return cmp.Compare(a.ID, b.ID) })
 	matches := admin.SessionSearch(r.query.Get("search"))
 	for d := range r.Port.Browse() {
-		if idOf(d) > after && matches(d) {
-			found.Add(d)
+		if d.Session != 0 && matches(d) {
+			found.add(sessionSummary{ID: health.SessionID(d.Session), detail: d})
 		}
 	}
-	first, more := found.Sorted()
-	page := &list[sessionSummary]{Items: []sessionSummary{}, More: more}
-	for _, d := range first {
-		held, _ := r.serving.SessionDetails(d.Session)
-		page.Items = append(page.Items, sessionSummary{idOf(d), admin.DescribeConnection(d, held), held.EphemeralCount, held.WatchedCount})
+	for i := range found.finish(func(s sessionSummary) string { return s.ID.String() }).Items {
+		s := &found.Items[i]
+		held, _ := r.serving.SessionDetails(int64(s.ID))
+		s.Connection, s.EphemeralCount, s.WatchedCount = admin.DescribeConnection(s.detail, held), held.EphemeralCount, held.WatchedCount
 	}
-	return page.withNext(func(s sessionSummary) string { return s.ID.String() }), nil
+	return found, nil
 }
 
 type sessionView struct {
@@ -95,20 +98,22 @@ func (r *request) session() (any, error) {
 	})(r)
 }
 
-func (r *request) addHoldings(view *sessionView, held chain.SessionDetails) (err error) {
+func (r *request) addHoldings(view *sessionView, held chain.SessionDetails) error {
 	view.EphemeralCount, view.WatchedCount = held.EphemeralCount, held.WatchedCount
-	if view.Ephemerals, err = newList(r, strings.Compare); err != nil {
+	page, err := r.paging("after", "upTo")
+	if err != nil {
 		return err
 	}
-	after, search, visible := r.query.Get("after"), r.query.Get("search"), r.serving.VisibleTo(r.who)
+	view.Ephemerals = newList(page, page.cursor, strings.Compare)
+	search, visible := r.query.Get("search"), r.serving.VisibleTo(r.who)
 	for path := range held.Ephemerals {
 		if visible.HidesPath(path) {
 			view.Ephemerals.Hidden++
-		} else if path > after && strings.Contains(path, search) {
+		} else if strings.Contains(path, search) {
 			view.Ephemerals.add(path)
 		}
 	}
 	view.Ephemerals.finish(func(path string) string { return path })
-	view.Watched, err = r.listWatched(held.Watched, r.query.Get("watchedAfter"))
+	view.Watched, err = r.listWatched(held.Watched, "watchedAfter", "watchedUpTo")
 	return err
 }

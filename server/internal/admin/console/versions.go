@@ -1,12 +1,9 @@
 package console
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/paddock-zk/paddock/internal/base/parse"
 	"github.com/paddock-zk/paddock/internal/bucket"
 	"github.com/paddock-zk/paddock/internal/health"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
@@ -32,8 +29,7 @@ type versionsView struct {
 	// Reached is the newest transaction that was not searched.
 	Reached bucket.Zxid `json:"reached"`
 	Damage  string      `json:"damage,omitempty"`
-	// Next is what to go on after, or empty on the last page.
-	Next string `json:"next"`
+	neighbours
 	// Unshipped is set on the first page if this server has writes past the bucket's last, which it names.
 	Unshipped bucket.Zxid `json:"unshippedAfter,omitempty"`
 }
@@ -61,10 +57,18 @@ func (r *request) versions() (_ any, err error) {
 	if q.Path, err = r.path(); err != nil {
 		return nil, err
 	}
-	if q.Limit, err = r.limit(); err != nil {
+	p, err := r.paging("after", "upTo")
+	if err != nil {
 		return nil, err
 	}
-	if q.From, err = parseCursor(r.query.Get("after")); err != nil {
+	start := r.query.Get("at")
+	var end bucket.VersionCursor
+	if !p.isBackward {
+		start = cmp.Or(p.cursor, start)
+	} else if end, err = parseCursor(p.cursor); err != nil {
+		return nil, err
+	}
+	if q.From, err = parseCursor(start); err != nil {
 		return nil, err
 	}
 	var isKnown bool
@@ -73,29 +77,14 @@ func (r *request) versions() (_ any, err error) {
 	}
 	var view versionsView
 	err = r.runJob(func(j *job) (err error) {
-		view, err = r.readVersions(j, q)
+		view, err = r.readVersions(j, q, p, end)
 		return err
 	})
 	return view, err
 }
 
-// parseCursor reads a zxid, and after a dot, how many of that transaction's changes are left.
-func parseCursor(text string) (c bucket.VersionCursor, err error) {
-	if text == "" {
-		return c, nil
-	}
-	first, parts, hasParts := strings.Cut(text, ".")
-	z, err := parse.Zxid(first)
-	if c.Zxid = bucket.Zxid(z); err == nil && hasParts {
-		c.Parts, err = strconv.Atoi(parts)
-	}
-	if err != nil || c.Parts < 0 {
-		return c, badRequest("after must be a zxid in hex, or the next of another page")
-	}
-	return c, nil
-}
-
-func (r *request) readVersions(j *job, q bucket.VersionQuery) (view versionsView, err error) {
+// readVersions needs end only for a backward page.
+func (r *request) readVersions(j *job, q bucket.VersionQuery, p paging, end bucket.VersionCursor) (view versionsView, err error) {
 	applied := bucket.Zxid(r.serving.State().Applied())
 	timeline, err := r.Bucket.TimelineAt(j.ctx, j.newest, bucket.Target{Zxid: q.From.Zxid})
 	if err != nil {
@@ -106,24 +95,31 @@ func (r *request) readVersions(j *job, q bucket.VersionQuery) (view versionsView
 		j.report(done, total)
 		_ = j.pace() // The reader sees a stop by itself.
 	}
-	search, limit := r.query.Get("search"), q.Limit
-	if search != "" {
+	search := r.query.Get("search")
+	matches := func(v *bucket.Version) bool { return mentions(v, q.Path, search) }
+	if q.Limit = p.limit; search != "" {
 		q.Limit = searchedAtOnce
 	}
-	page, err := r.Bucket.ReadVersions(j.ctx, q)
+	var page bucket.VersionPage
+	if p.isBackward {
+		page, view.Previous, err = r.readUpTo(j, q, end, matches, p.limit)
+	} else {
+		page, err = r.Bucket.ReadVersions(j.ctx, q)
+		view.Previous = p.cursor
+	}
 	if err != nil {
 		return view, err
 	}
 	state, err := r.stateBefore(j, q, page)
-	shown := pickVersions(&page, q.Path, search, limit)
-	view = versionsView{Items: []versionView{}, End: page.End, Reached: page.Reached.Zxid}
+	shown := pickVersions(&page, matches, p.limit)
+	view.Items, view.End, view.Reached = []versionView{}, page.End, page.Reached.Zxid
 	if page.Damage != nil {
 		view.Damage = page.Damage.Error()
 	}
-	if page.Next != nil && page.Next.Zxid != 0 {
-		view.Next = strings.TrimSuffix(fmt.Sprint(page.Next.Zxid, ".", page.Next.Parts), ".0")
+	if page.Next != nil {
+		view.Next = formatCursor(*page.Next)
 	}
-	if q.From.Zxid == 0 && applied > page.Tip {
+	if q.From.Zxid == 0 && view.Previous == "" && applied > page.Tip {
 		view.Unshipped = page.Tip
 	}
 

@@ -14,10 +14,10 @@ import (
 const searchedAtOnce = 10_000
 
 // pickVersions marks the newest that match, by their places in the page. If it leaves any out, it has the page end before those.
-func pickVersions(page *bucket.VersionPage, path, search string, limit int) map[int]bool {
+func pickVersions(page *bucket.VersionPage, matches func(*bucket.Version) bool, limit int) map[int]bool {
 	picked, last := map[int]bool{}, 0
 	for i := range page.Versions {
-		if !mentions(&page.Versions[i], path, search) {
+		if !matches(&page.Versions[i]) {
 			continue
 		}
 		if len(picked) == limit {

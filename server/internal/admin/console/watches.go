@@ -31,27 +31,27 @@ func compareWatched(a, b watchedPath) int {
 }
 
 func (r *request) watches() (any, error) {
-	return r.listWatched(r.serving.Watched(), r.query.Get("after"))
+	return r.listWatched(r.serving.Watched(), "after", "upTo")
 }
 
-// listWatched goes on after a count and a path, as in 7/app.
-func (r *request) listWatched(all iter.Seq[watch.Watched], after string) (*list[watchedPath], error) {
-	found, err := newList(r, compareWatched)
+// listWatched has a count and a path as its cursor, as in 7/app.
+func (r *request) listWatched(all iter.Seq[watch.Watched], after, upTo string) (*list[watchedPath], error) {
+	page, err := r.paging(after, upTo)
 	if err != nil {
 		return nil, err
 	}
-	count, path, _ := strings.Cut(after, "/")
-	last := watchedPath{Path: "/" + path}
-	if last.Sessions, err = strconv.Atoi(count); err != nil && after != "" {
-		return nil, badRequest("after must be the next of another page")
+	count, path, _ := strings.Cut(page.cursor, "/")
+	at := watchedPath{Path: "/" + path}
+	if at.Sessions, err = strconv.Atoi(count); err != nil && page.cursor != "" {
+		return nil, badRequest("a cursor must be the next or previous of another page")
 	}
+	found := newList(page, at, compareWatched)
 	prefix, search, visible := r.query.Get("prefix"), r.query.Get("search"), r.serving.VisibleTo(r.who)
 	for w := range all {
-		item := watchedPath{w.Path, watchKinds(w.Kinds), w.Watchers}
 		if visible.HidesWatch(w.Path) {
 			found.Hidden++
-		} else if strings.HasPrefix(w.Path, prefix) && strings.Contains(w.Path, search) && (after == "" || compareWatched(item, last) > 0) {
-			found.add(item)
+		} else if strings.HasPrefix(w.Path, prefix) && strings.Contains(w.Path, search) {
+			found.add(watchedPath{w.Path, watchKinds(w.Kinds), w.Watchers})
 		}
 	}
 	return found.finish(func(w watchedPath) string { return fmt.Sprint(w.Sessions, w.Path) }), nil
@@ -63,18 +63,16 @@ type watchersView struct {
 }
 
 // watchers lists the sessions of all members that watch a path.
-func (r *request) watchers() (_ any, err error) {
-	q := health.WatcherQuery{Search: r.query.Get("search")}
+func (r *request) watchers() (any, error) {
+	page, at, err := r.sessionPaging()
+	if err != nil {
+		return nil, err
+	}
+	q := health.WatcherQuery{Cursor: at, IsBackward: page.isBackward, Search: r.query.Get("search"), Limit: page.limit + 1}
 	if q.Path, err = r.path(); err != nil {
 		return nil, err
 	}
-	if q.After, err = parseSessionID(r.query.Get("after")); err != nil {
-		return nil, err
-	}
-	if q.Limit, err = r.limit(); err != nil {
-		return nil, err
-	}
-	view := watchersView{list: listOf(q.Limit, admin.CompareWatchers)}
+	view := watchersView{list: newList(page, health.Watcher{ID: at}, admin.CompareWatchers)}
 	add := func(member *int64, found health.Watchers) {
 		view.More += found.More
 		for _, w := range found.Items {

@@ -196,18 +196,17 @@ func (r *request) children() (any, error) {
 	if !isKnown {
 		return nil, badRequest("order must be name or sequence")
 	}
-	found, err := newList(r, order)
+	page, err := r.paging("after", "upTo")
 	if err != nil {
 		return nil, err
 	}
-	after, visible := childView{Name: childName(r.query.Get("after"))}, r.serving.VisibleTo(r.who)
+	found, visible := newList(page, childView{Name: childName(page.cursor)}, order), r.serving.VisibleTo(r.who)
 	prefix, search := []byte(r.query.Get("prefix")), []byte(r.query.Get("search"))
 	for child := range children {
 		if visible.Hides(child.ACL) {
 			found.Hidden++
-		} else if view := describeChild(child); bytes.HasPrefix(child.Name, prefix) && bytes.Contains(child.Name, search) &&
-			filter.Passes(child.IsEphemeral()) && order(view, after) > 0 {
-			found.add(view)
+		} else if bytes.HasPrefix(child.Name, prefix) && bytes.Contains(child.Name, search) && filter.Passes(child.IsEphemeral()) {
+			found.add(describeChild(child))
 		}
 	}
 	return found.finish(func(c childView) string { return string(c.Name) }), nil

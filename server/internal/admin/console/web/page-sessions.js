@@ -28,7 +28,7 @@ import {
 
 const PAUSE_MS = 2000;
 
-/** @param {{search: string, after: string}} query */
+/** @param {{search: string, after: string, upTo: string}} query */
 async function allSessions(query) {
 	const list = await get("sessions", query);
 	const id = query.search.trim();
@@ -100,7 +100,7 @@ function sessionCards(session) {
 				ephemerals.items.length > 0 ? paths : notice("No ephemerals to show"),
 				listFooter(ephemerals, "you may not read the znode, or one above it"),
 			),
-			connection && card("Watches", [], ...watchedPaths(watched, "watchedAfter")),
+			connection && card("Watches", [], ...watchedPaths(watched, ["watchedAfter", "watchedUpTo"])),
 		),
 	);
 }
@@ -124,6 +124,6 @@ function oneSession(id, query, signal) {
 }
 
 /** @type {import("./main.js").Page} */
-export function sessionsPage({ id, search = "", after = "", watchedAfter = "" }, signal) {
-	return id ? oneSession(id, { search, after, watchedAfter }, signal) : allSessions({ search, after });
+export function sessionsPage({ id, search = "", after = "", upTo = "", watchedAfter = "", watchedUpTo = "" }, signal) {
+	return id ? oneSession(id, { search, after, upTo, watchedAfter, watchedUpTo }, signal) : allSessions({ search, after, upTo });
 }

@@ -18,19 +18,19 @@ const KINDS = ["Kind", ({ kinds }) => html("span", {}, ...kinds.flatMap((kind) =
 
 /**
  * @param {List<Watched>} list
- * @param {"after" | "watchedAfter"} cursor
+ * @param {import("./lists.js").Cursors} cursors
  * @param {Column<Watched>[]} moreColumns
  */
-export function watchedPaths(list, cursor, ...moreColumns) {
+export function watchedPaths(list, cursors, ...moreColumns) {
 	/** @param {Watched} watched */
 	const link = ({ path }) => html("a", { href: href("watches", { path }) }, literalPath(path));
 	return [
 		list.items.length === 0 ? notice("No watches to show") : table(list.items, [["Path", link, "wide"], KINDS, ...moreColumns]),
-		listFooter(list, "you may not read the znode, or one above it", cursor),
+		listFooter(list, "you may not read the znode, or one above it", cursors),
 	];
 }
 
-/** @param {{path: string, search: string, after: string}} query */
+/** @param {{path: string, search: string, after: string, upTo: string}} query */
 async function watchers(query) {
 	const list = await get("watches/sessions", query);
 	const sessions = table(list.items, [
@@ -55,12 +55,12 @@ async function watchers(query) {
 }
 
 /** @type {import("./main.js").Page} */
-export async function watchesPage({ path, search = "", after = "" }) {
+export async function watchesPage({ path, search = "", after = "", upTo = "" }) {
 	if (path) {
-		return watchers({ path, search, after });
+		return watchers({ path, search, after, upTo });
 	}
-	const list = await get("watches", { search, after });
-	const paths = watchedPaths(list, "after", ["Sessions", ({ sessions }) => count(sessions), "number"]);
+	const list = await get("watches", { search, after, upTo });
+	const paths = watchedPaths(list, ["after", "upTo"], ["Sessions", ({ sessions }) => count(sessions), "number"]);
 	return stack(
 		pageHeading("Watches", searchField("Search the paths")),
 		card("On this server", [muted("The most watched first")], ...paths),

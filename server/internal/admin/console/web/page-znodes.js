@@ -3,7 +3,7 @@
 import { get, getSlowly } from "./api.js";
 import { html } from "./dom.js";
 import { count, duration, exactBytes, moment } from "./format.js";
-import { listFooter, pageLinks, searchField } from "./lists.js";
+import { listFooter, noneHere, pageLinks, searchField } from "./lists.js";
 import { literal } from "./literal.js";
 import {
 	badge,
@@ -53,7 +53,7 @@ function crumbs(path) {
 	return html("span", { class: "crumbs" }, root, ...links);
 }
 
-/** @typedef {{path: string, at: string, view: string, kind: string, order: string, search: string, after: string}} Query */
+/** @typedef {{path: string, at: string, view: string, kind: string, order: string, search: string, after: string, upTo: string}} Query */
 
 /** @param {Query} query */
 function listChoices({ view, kind, order }) {
@@ -82,8 +82,8 @@ function znodeTable(path, znodes, heading) {
 
 /** @param {Query} query */
 async function childrenCard(query) {
-	const { path, at, kind, order, search, after } = query;
-	const children = await get("znode/children", { path, at, kind, order, search, after });
+	const { path, at, kind, order, search, after, upTo } = query;
+	const children = await get("znode/children", { path, at, kind, order, search, after, upTo });
 	return card(
 		"Children",
 		[searchField("Search the names")],
@@ -95,15 +95,15 @@ async function childrenCard(query) {
 
 /** @param {Query} query */
 async function subtreeCard(query) {
-	const { path, at, kind, search, after } = query;
-	const { items, next, total, hidden } = await get("znode/descendants", { path, at, kind, search, after });
-	const none = next ? notice("None so far", "Next goes on with the search.") : notice("No znodes to show");
+	const { path, at, kind, search, after, upTo } = query;
+	const { items, previous, next, total, hidden } = await get("znode/descendants", { path, at, kind, search, after, upTo });
+	const none = previous || next ? noneHere() : notice("No znodes to show");
 	return card(
 		"Subtree",
 		[muted(`${count(total)} below, of all kinds`), searchField("Search the names")],
 		listChoices(query),
 		items.length > 0 ? znodeTable(path, items, "Path") : none,
-		footer(...pageLinks(next), hidden > 0 && html("span", {}, `${count(hidden)} hidden here: not readable by you.`)),
+		footer(...pageLinks({ previous, next }), hidden > 0 && html("span", {}, `${count(hidden)} hidden here: not readable by you.`)),
 	);
 }
 
@@ -204,10 +204,10 @@ function pastPage(query, signal) {
 
 /** @type {import("./main.js").Page} */
 export async function znodesPage(
-	{ path = "/", at = "", view = "children", kind = "all", order = "sequence", search = "", after = "" },
+	{ path = "/", at = "", view = "children", kind = "all", order = "sequence", search = "", after = "", upTo = "" },
 	signal,
 ) {
-	const query = { path: cleanPath(path), at, view, kind, order, search, after };
+	const query = { path: cleanPath(path), at, view, kind, order, search, after, upTo };
 	if (view === "history") {
 		return stack(at && pastBanner(query.path, at), heading(query), await historyCard(query, signal));
 	}

@@ -18,6 +18,17 @@ export function pastLink(path, at, label = code(at)) {
 }
 
 /**
+ * Makes a link of each zxid in the server's words, but for the one that was asked for.
+ * @param {string} message
+ * @param {string} path
+ * @param {string} asked
+ */
+function withPastLinks(message, path, asked) {
+	const parts = sentence(message).split(/(?<=^| )(0x[0-9a-f]+)\b/);
+	return html("span", {}, ...parts.map((part, i) => (i % 2 === 0 || part === asked.trim().toLowerCase() ? part : pastLink(path, part))));
+}
+
+/**
  * @param {string} path
  * @param {string} at
  * @param {PastPoint} [point]
@@ -29,6 +40,7 @@ export function pastBanner(path, at, point) {
 		html("strong", {}, "You are looking at the past"),
 		html("span", {}, code(at), point && ` · ${moment(point.time)} · timeline ${point.timeline} · ${count(point.znodes)} znodes`),
 		point?.mayLag && html("span", {}, "The bucket ends here, and this server has later writes."),
+		...(point?.notes ?? []).map((note) => withPastLinks(note, path, at)),
 		html("a", { class: "button", id: "present", href: href("znodes", { path }) }, "Back to the present"),
 	);
 }
@@ -58,7 +70,5 @@ export function pastRefusedCard(error, path, asked) {
 	if (!(error instanceof Refusal) || error.code !== "no-point") {
 		return refusedCard(error);
 	}
-	const parts = sentence(error.message).split(/(?<= )(0x[0-9a-f]+)\b/);
-	const linked = parts.map((part, i) => (i % 2 === 0 || part === asked.trim().toLowerCase() ? part : pastLink(path, part)));
-	return html("div", { class: "card", role: "alert" }, refused(error, html("span", {}, ...linked)));
+	return html("div", { class: "card", role: "alert" }, refused(error, withPastLinks(error.message, path, asked)));
 }

@@ -1,7 +1,7 @@
 // The page's address, which is all in the fragment: #/znodes?path=/app
 
 /** The parts of a query that are cursors. */
-export const FIRST_PAGE = { after: "", watchedAfter: "" };
+export const FIRST_PAGE = { after: "", upTo: "", watchedAfter: "", watchedUpTo: "" };
 
 /**
  * @param {string} page

@@ -40,21 +40,22 @@
  * @typedef {{path: string, mode: string, ttlMs?: number, stat: Stat, acl: Access[],
  *   preview: string | null, indented?: string}} Znode
  * @typedef {{name: string, mode: string, dataLength: number, numChildren: number}} Child
- * @typedef {{items: Child[], next: string, total: number, hidden: number}} Descendants
+ * @typedef {{previous: string, next: string}} Neighbours
+ * @typedef {Neighbours & {items: Child[], total: number, hidden: number}} Descendants
  *
  * @typedef {{stage: string, done: number, total: number}} Progress
- * @typedef {Point & {timeline: number, znodes: number, mayLag: boolean}} PastPoint
+ * @typedef {Point & {timeline: number, znodes: number, mayLag: boolean, notes?: string[]}} PastPoint
  * @typedef {{length: number, form: string, diff: string[], hasBefore: boolean, isCut: boolean}} DataChange
  * @typedef {{role: string, address?: string, users?: string[], partial?: boolean}} Author
  * @typedef {Point & {before: string, timeline: number, operation: string, within: string, path: string, session?: string,
  *   author?: Author, data?: DataChange, acl?: Access[], aclBefore?: Access[]}} Version
- * @typedef {{items: Version[], end: "limit" | "window" | "gap" | "damage", reached: string, damage?: string,
- *   next: string, unshippedAfter?: string}} Versions
+ * @typedef {Neighbours & {items: Version[], end: "limit" | "window" | "gap" | "damage", reached: string, damage?: string,
+ *   unshippedAfter?: string}} Versions
  */
 
 /**
  * @template T
- * @typedef {{items: T[], more: number, next: string, hidden: number}} List
+ * @typedef {Neighbours & {items: T[], more: number, hidden: number}} List
  */
 
 export {};

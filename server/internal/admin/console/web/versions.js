@@ -3,7 +3,7 @@
 import { getSlowly } from "./api.js";
 import { html } from "./dom.js";
 import { exactBytes, moment, sentence } from "./format.js";
-import { pageLinks, searchField } from "./lists.js";
+import { noneHere, pageLinks, searchField } from "./lists.js";
 import { literal, literalPath } from "./literal.js";
 import { badge, card, choice, code, footer, muted, notice } from "./parts.js";
 import { pastLink, pastRefusedCard } from "./past.js";
@@ -109,23 +109,24 @@ function ending({ end, reached, damage }) {
 }
 
 /**
- * @param {{path: string, at: string, kind: string, search: string, after: string}} query
+ * @param {{path: string, at: string, kind: string, search: string, after: string, upTo: string}} query
  * @param {AbortSignal} signal
  */
-export function historyCard({ path, at, kind, search, after }, signal) {
-	/** @param {string} next */
-	const none = (next) => (search && next ? notice("None so far", "Next goes on with the search.") : notice("No changes to show"));
+export function historyCard({ path, at, kind, search, after, upTo }, signal) {
 	/** @param {Versions} versions */
-	const show = ({ items, next, unshippedAfter, ...rest }) =>
-		card(
+	const show = (versions) => {
+		const { items, previous, next, unshippedAfter } = versions;
+		const none = search && (previous || next) ? noneHere() : notice("No changes to show");
+		return card(
 			"History",
 			[choice("Changes", "kind", kind, ["all", "own", "children"]), searchField("Search data and authors")],
 			unshippedAfter && footer(`The bucket ends at ${unshippedAfter}. This server has later writes, which are not listed yet.`),
-			items.length > 0 ? html("ol", { class: "versions" }, ...items.map((version) => entry(path, version))) : none(next),
-			footer(...pageLinks(next), ending({ items, next, ...rest })),
+			items.length > 0 ? html("ol", { class: "versions" }, ...items.map((version) => entry(path, version))) : none,
+			footer(...pageLinks(versions), ending(versions)),
 		);
+	};
 	return withProgress("Reading the history", href("znodes", { path, at }), (tell) =>
-		getSlowly("znode/history", { path, kind, search, after: after || at, limit: PAGE }, signal, tell).then(show, (error) =>
+		getSlowly("znode/history", { path, at, kind, search, after, upTo, limit: PAGE }, signal, tell).then(show, (error) =>
 			pastRefusedCard(error, path, at),
 		),
 	);
