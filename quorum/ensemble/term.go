@@ -35,11 +35,13 @@ type Origin struct {
 	Server int64
 	Link   int64 // The leader numbers its links upwards from 1.
 	Relay  int64 // An observer master's number for the observer's link. It is 0 for the server's own clients.
+	Newest int64 // The leader's newest link when the request came.
 }
 
-// Succeeds reports whether o is the path earlier, or what became of it when its server dialled again.
+// Succeeds reports whether o is the path earlier, or what became of it when its server dialled again since.
+// A link that was open already is another observer's with the same id, or shows that the earlier request had lingered.
 func (o Origin) Succeeds(earlier Origin) bool {
-	return o.Server == earlier.Server && o.Relay == earlier.Relay && o.Link >= earlier.Link
+	return o.Server == earlier.Server && o.Relay == earlier.Relay && (o.Link == earlier.Link || o.Link > earlier.Newest)
 }
 
 // Identity is something that a client has proved.

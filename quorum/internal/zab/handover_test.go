@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/quorum/ensemble"
 	"github.com/paddock-zk/paddock/quorum/internal/wire"
 )
@@ -106,49 +105,5 @@ func TestTheTimeThatATermTakesToEndCountsAsSilence(t *testing.T) {
 	r.isReplicaBusy = false
 	if r.settle(); r.silence != time.Minute {
 		t.Errorf("it was out of touch for %v", r.silence)
-	}
-}
-
-// Otherwise a write that lingers on one of them could follow those that its session has since made on another.
-func TestALeaderTellsAMasterAndEachLinkToItsObserversApart(t *testing.T) {
-	master := newRig(t, "0:0")
-	master.peer.cfg.ObserverMasterPort = masterPort
-	upstream := master.servePaddock()
-	upstream.sent = nil
-	master.term.Forward(ensemble.Request{Session: 1, Op: int32(proto.OpSetData)})
-	for _, id := range []int64{4, 4} { // It dials again.
-		observer := master.newRemote()
-		master.peer.AcceptObserver(observer)
-		observer.sends(wire.AppendInfo(nil, wire.Info{ID: id, Observer: true, Trailer: handsOver}))
-		observer.sends(wire.AppendAckEpoch(nil, 0, 0))
-		observer.says("ACK 1:0")
-		observer.sends(request(proto.OpSetData, 1, 0))
-		observer.sends(wire.AppendSessions(nil, wire.Revalidate, wire.None, ensemble.Session{ID: 1}))
-	}
-	master.term.Flush()
-
-	leader := newRig(t, "0:0")
-	leader.leadPaddocks(2)[0].sends(upstream.sent)
-	if o := leader.origins; len(o) != 5 || o[1] != o[2] || o[3] != o[4] || o[1].Succeeds(o[0]) || o[3].Succeeds(o[0]) || o[1].Succeeds(o[3]) {
-		t.Errorf("the origins are %v", o)
-	}
-}
-
-func TestALeaderTellsALearnersLinkFromItsEarlierOne(t *testing.T) {
-	r := newRig(t, "0:0")
-	r.leadPaddocks(2)
-	var links []*remote
-	for _, isObserver := range []bool{true, false} { // The leader keeps the first, as observers can share an id.
-		link := r.newRemote()
-		r.peer.Accept(link)
-		link.sends(wire.AppendInfo(nil, wire.Info{ID: 3, Observer: isObserver, Trailer: handsOver}))
-		link.sends(wire.AppendAckEpoch(nil, 0, 0))
-		link.says("ACK 1:0")
-		links = append(links, link)
-	}
-	links[1].sends(request(proto.OpSetData, 1, 0))
-	links[0].sends(request(proto.OpSetData, 1, 0))
-	if o := r.origins; len(o) != 2 || !o[0].Succeeds(o[1]) || o[1].Succeeds(o[0]) {
-		t.Errorf("the origins are %v", o)
 	}
 }

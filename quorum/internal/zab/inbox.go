@@ -34,8 +34,8 @@ type job struct {
 
 func (p *Peer) isInboxFull(h *learnerHandler) bool { return h.inbox.bytes > p.cfg.WindowBytes }
 
-func (h *learnerHandler) originOf(packet *wire.Packet) ensemble.Origin {
-	from := ensemble.Origin{Server: h.ID, Link: h.number}
+func (l *leader) originOf(h *learnerHandler, packet *wire.Packet) ensemble.Origin {
+	from := ensemble.Origin{Server: h.ID, Link: h.number, Newest: l.links}
 	if h.HandsOver && packet.Zxid != wire.None {
 		from.Relay = packet.Zxid
 	}

@@ -145,7 +145,10 @@ func (p *Peer) receiveFrom(h *learnerHandler, packets []wire.Packet) (renew func
 	return renew
 }
 
-var errOutOfTurn = errors.New("it is out of turn")
+var (
+	errOutOfTurn    = errors.New("it is out of turn")
+	errDialledAgain = errors.New("it has dialled again")
+)
 
 func (p *Peer) greet(h *learnerHandler, packet *wire.Packet) (err error) {
 	if packet.Type != wire.FollowerInfo && packet.Type != wire.ObserverInfo {
@@ -167,15 +170,25 @@ func (p *Peer) greet(h *learnerHandler, packet *wire.Packet) (err error) {
 		return fmt.Errorf("%d unlisted learners are connected already; give it an id and a server line of its own", maxUnlisted)
 	}
 	h.isVoter = p.mayVote(h)
-	for _, old := range p.handlers {
-		if old != h && old.isFollower(h.ID) {
-			p.drop(old, errors.New("it has dialled again"))
+	for _, other := range p.handlers {
+		switch {
+		case other == h || other.ID != h.ID || !p.mustBeOnlyLink(other):
+		case other.number > h.number: // This greeting has lingered.
+			return errDialledAgain
+		default:
+			p.drop(other, errDialledAgain)
 		}
 	}
 	if master := p.master(); master != nil {
 		master.advance()
 	}
 	return nil
+}
+
+// mustBeOnlyLink reports whether a learner can have no other link. Observers may share an id, but a leader that does
+// not hand over cannot tell the links of a master apart, and would take a write that lingers on an old one.
+func (p *Peer) mustBeOnlyLink(h *learnerHandler) bool {
+	return h.isFollower(h.ID) || h.Paddock && p.observerMaster != nil && !p.term.leaderHandsOver
 }
 
 // mayBeSynced reports whether a server may be given the data. One that the list lacks is most
@@ -253,7 +266,7 @@ func (l *leader) serveLearner(h *learnerHandler, packet *wire.Packet) error {
 		h.heard = append(h.heard, sessions...)
 		return err
 	case wire.Request, wire.Revalidate:
-		return h.inbox.add(h.originOf(packet), packet)
+		return h.inbox.add(l.originOf(h, packet), packet)
 	case wire.HandOver:
 		if err := l.beginHandOver(packet.Zxid); err != nil {
 			l.logger.Warn("cannot hand over as a follower has asked", "from", h.ID, "reason", err)

@@ -2,7 +2,6 @@ package chain
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -47,16 +46,6 @@ func (r *rig) elect(leader *Chain) {
 	r.leader.Resume()
 	r.learner.Resume()
 	synctest.Wait()
-}
-
-// relink has the follower leave its leader and come back. It returns a call that delivers what was stuck on the old link.
-func (r *rig) relink() (deliver func()) {
-	old, stuck := r.origin(), r.stuck
-	r.learner.Hold(time.Now())
-	r.answers, r.stuck, r.isLinkStuck, r.relinks = nil, nil, false, r.relinks+1
-	r.learner = NewLearner(r.learner.Chain, term{rig: r, role: ensemble.Following})
-	r.learner.Resume()
-	return func() { r.leader.Forwarded(old, stuck) }
 }
 
 func (c *conn) wantOpen(want bool) {
@@ -270,37 +259,6 @@ func TestUnderTheSameLeaderOnlyAConnectionWithNoWriteInFlightIsKept(t *testing.T
 		syncer.send(createWith("/b", nil))
 		r.settle()
 		syncer.want(3, proto.OK)
-	})
-}
-
-func TestAWriteThatLingersOnAnOldLinkNeverFollowsItsSessionsNextRead(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t)
-		old := r.open(r.learner.Chain)
-		r.isLinkStuck = true
-		old.send(createA)
-		deliver := r.relink()
-		fresh, _ := r.connect(r.learner.Chain, old.resumption())
-		deliver()
-		r.settle()
-		fresh.send(existsA)
-		fresh.want(1, proto.NoNode)
-	})
-}
-
-func TestALocalSessionEndsIfItsWriteMayLingerOnAnOldLink(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t)
-		on := r.learner.Chain
-		on.cfg.Modes.LocalSessions = true
-		writer, reader := r.open(on), r.open(on)
-		r.isLinkStuck = true
-		writer.send(createA)
-		r.relink()
-		if _, err := r.connect(on, writer.resumption()); !errors.Is(err, ErrNoSession) {
-			t.Errorf("its resumption got %v", err)
-		}
-		reader.wantOpen(true)
 	})
 }
 

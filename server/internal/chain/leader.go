@@ -162,13 +162,13 @@ func (l *Leader) proposeForwarded(from ensemble.Origin, origin prep.Origin, r *e
 	}
 	req, code := proto.Request{Xid: r.Cxid}, proto.OK
 	switch owner, owned := l.owners[r.Session]; {
+	case owned && !from.Succeeds(owner) && op != proto.OpCloseSession:
+		code = proto.SessionMoved // Any other refusal could pass for the answer to the new connection's write.
 	case !op.IsWrite():
 		code = proto.Unimplemented
 	case req.AdoptBody(r.Cxid, op, r.Body) != nil:
 		code = proto.MarshallingError
-	case owned && !from.Succeeds(owner) && op != proto.OpCloseSession:
-		code = proto.SessionMoved
-	case from != owner && (owned || l.sessions.Has(r.Session)): // It has been held through a new link, or a new term.
+	case from.Link != owner.Link && (owned || l.sessions.Has(r.Session)): // It has been held through a new link, or a new term.
 		l.owners[r.Session] = from
 	}
 	l.propose(nil, origin, &req, code)
@@ -189,7 +189,7 @@ func (l *Leader) Revalidate(from ensemble.Origin, s ensemble.Session) (isOpen, h
 func (l *Leader) here() ensemble.Origin { return ensemble.Origin{Server: l.serverID} }
 
 func (l *Leader) move(to ensemble.Origin, id int64, timeout time.Duration) (open bool) {
-	if open = l.sessions.Touch(id, timeout); open {
+	if open = l.sessions.Reset(id, timeout); open {
 		l.owners[id] = to
 		l.logMove(id)
 	}

@@ -38,7 +38,7 @@ type rig struct {
 
 	relinks     int64
 	isLinkStuck bool
-	stuck       []ensemble.Request
+	stuck       []func()
 }
 
 type term struct {
@@ -83,23 +83,28 @@ func (t term) Forward(requests ...ensemble.Request) {
 	for _, req := range requests {
 		req.Body = bytes.Clone(req.Body)
 		t.alter(&req)
-		if t.isLinkStuck {
-			t.stuck = append(t.stuck, req)
-		} else {
-			t.leader.Forwarded(t.origin(), []ensemble.Request{req})
-		}
+		t.sendUp(func(from ensemble.Origin) { t.leader.Forwarded(from, []ensemble.Request{req}) })
+	}
+}
+
+// sendUp has something of the follower's arrive at the leader, unless the link is stuck.
+func (r *rig) sendUp(arrive func(from ensemble.Origin)) {
+	if from := r.origin(); r.isLinkStuck {
+		r.stuck = append(r.stuck, func() { from.Newest = r.origin().Newest; arrive(from) })
+	} else {
+		arrive(from)
 	}
 }
 
 func (r *rig) origin() ensemble.Origin {
-	return ensemble.Origin{Server: r.learner.serverID, Link: 1 + r.relinks}
+	return ensemble.Origin{Server: r.learner.serverID, Link: 1 + r.relinks, Newest: 1 + r.relinks}
 }
 
 func (t term) Sync(int64, bool) {
 	if t.role == ensemble.Leading {
 		t.answerLater(t.leader.Synced)
 	} else {
-		t.answerLater(t.learner.Synced)
+		t.sendUp(func(ensemble.Origin) { t.answerLater(t.learner.Synced) })
 	}
 }
 
@@ -110,8 +115,10 @@ func (r *rig) answerLater(answer func()) {
 }
 
 func (t term) Revalidate(s ensemble.Session) {
-	open, _ := t.leader.Revalidate(t.origin(), s)
-	t.answerLater(func() { t.learner.Revalidated(s.ID, open) })
+	t.sendUp(func(from ensemble.Origin) {
+		open, _ := t.leader.Revalidate(from, s)
+		t.answerLater(func() { t.learner.Revalidated(s.ID, open) })
+	})
 }
 
 // commit applies all that has been proposed on both servers.

@@ -19,7 +19,7 @@ var (
 	// ErrBehind means that a client has seen a later state than this server has.
 	ErrBehind = errors.New("the client has seen a later zxid than this server's")
 
-	errMoved     = errors.New("the session has moved to another server")
+	errMoved     = errors.New("the session has moved to another connection")
 	errNoClients = errors.New("leaderServes is off")
 )
 
@@ -31,7 +31,7 @@ type sessionTable struct {
 	serverID int64
 	ids      session.IDs       // Under a route's locks.
 	clients  map[int64]*Client // Those connected here, by session. Under the state's lock.
-	resuming map[int64]*Client // Those that wait for their sessions to move here. Under the state's lock.
+	resuming map[int64]*Client // The latest to ask for each session, until it is answered. Under the state's lock.
 	locals   *localSessions
 }
 
@@ -92,13 +92,16 @@ func (t *Term) connect(hello proto.ConnectRequest, who *auth.Principal, out *Out
 	if t.isClosed() || hello.Session == 0 && !client.local.Load() && !t.tree.HasSession(client.Session) {
 		return nil, ErrStopped
 	}
+	if hello.Session != 0 && !t.IsReplica() && t.isOvertaken(client) {
+		return nil, errMoved
+	}
 	if err := t.admit(client); err != nil {
 		return nil, err
 	}
-	t.disconnect(client.Session) // Two connections may race to resume.
+	t.disconnect(client.Session) // A replica has not done so yet.
 	t.clients[client.Session] = client
 	// If another move came between, it may have been the later one.
-	client.mayBeHeld = hello.Session == 0 || client.local.Load() || t.resuming[client.Session] == client && client.moves == 1
+	client.mayBeHeld = hello.Session == 0 || client.local.Load() || client.moves == 1
 	client.meter = t.usage.NewMeter(client.Session, who)
 	client.activity = Activity{Op: proto.OpCreateSession, Xid: -1, Zxid: t.tree.Zxid(), Answered: time.Now()}
 	return client, nil
@@ -108,7 +111,7 @@ func (t *Term) admit(client *Client) error {
 	switch {
 	case !client.local.Load():
 		return t.route.admit(client)
-	case !t.locals.Touch(client.Session, client.Timeout):
+	case !t.locals.Reset(client.Session, client.Timeout):
 		return errMoved // It has just ended, or become global. The client's next try finds out which.
 	}
 	return nil
@@ -158,16 +161,21 @@ func (t *Term) resume(client *Client, password []byte) error {
 		}
 	}
 	copy(client.Password[:], password)
-	t.dropConnection(client.Session)
+	t.beginMove(client)
 	if client.local.Store(t.locals.Has(client.Session)); client.local.Load() {
 		return t.orderAndWait(func() {})
 	}
-	t.beginMove(client)
 	// The session's next read must see the writes of its last connection.
-	var open bool
-	switch err := t.orderAndWait(func() { t.route.revalidate(client.Session, client.Timeout, &open) }); {
+	var open, isOvertaken bool
+	switch err := t.orderAndWait(func() {
+		if isOvertaken = t.isOvertaken(client); !isOvertaken {
+			t.route.revalidate(client.Session, client.Timeout, &open)
+		}
+	}); {
 	case err != nil:
 		return err
+	case isOvertaken:
+		return errMoved
 	case !open:
 		return ErrNoSession
 	case v != "" && t.cfg.Sessions.Passwords == config.ApachePasswords && !t.IsReadOnly():

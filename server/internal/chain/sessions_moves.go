@@ -24,11 +24,17 @@ func (c *Chain) noteMove(id int64) {
 	}
 }
 
+// beginMove ends the session's connection here, and overtakes any other that is resuming it.
 func (c *Chain) beginMove(client *Client) {
 	c.state.Lock()
 	defer c.state.Unlock()
+	c.disconnect(client.Session)
 	c.resuming[client.Session] = client
 }
+
+// isOvertaken needs the state's lock. Such a connection may neither move its session nor be admitted. If one
+// connection's writes followed another's move to the leader, they would count however long both had lingered.
+func (c *Chain) isOvertaken(client *Client) bool { return c.resuming[client.Session] != client }
 
 func (c *Chain) endMove(client *Client) {
 	c.state.Lock()

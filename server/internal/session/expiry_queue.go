@@ -33,6 +33,15 @@ func (q *expiryQueue[K]) set(key K, deadline time.Duration) {
 	q.dueTick[key], q.buckets[due][key] = due, struct{}{}
 }
 
+// postpone is set for a key that is waiting, unless it falls due later already. It reports whether key is waiting.
+func (q *expiryQueue[K]) postpone(key K, deadline time.Duration) bool {
+	due, ok := q.dueTick[key]
+	if ok && due <= int64(deadline/q.tick) {
+		q.set(key, deadline)
+	}
+	return ok
+}
+
 // has reports whether key is waiting.
 func (q *expiryQueue[K]) has(key K) bool {
 	_, ok := q.dueTick[key]

@@ -60,8 +60,16 @@ func (t *Tracker) Track(id int64, timeout time.Duration) {
 	t.queue.set(id, t.now()+timeout)
 }
 
-// Touch renews a session, and reports whether it was live.
+// Touch renews a session, and reports whether it was live. It takes no time away,
+// since it may come late from a connection that had a shorter timeout than the present one.
 func (t *Tracker) Touch(id int64, timeout time.Duration) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.queue.postpone(id, t.now()+timeout)
+}
+
+// Reset is Touch for a new connection, whose timeout counts even if it is shorter.
+func (t *Tracker) Reset(id int64, timeout time.Duration) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.queue.has(id) {
