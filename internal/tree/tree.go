@@ -89,6 +89,12 @@ func (t *Tree) Descendants(path string) int {
 	return count
 }
 
+// LongACL is the size in bytes from which an ACL is long.
+const LongACL = slab.LongACL
+
+// HasLongACLs reports whether any znode has one. Most trees have none.
+func (t *Tree) HasLongACLs() bool { return t.nodes.HasLongACLs() }
+
 // Sessions yields each open session and its timeout in milliseconds.
 func (t *Tree) Sessions() iter.Seq2[int64, int32] { return maps.All(t.sessions) }
 

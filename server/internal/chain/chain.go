@@ -53,7 +53,7 @@ type Chain struct {
 	state   *State
 	tree    *tree.Tree // The state's. A new one needs a new chain.
 	commit  commitScratch
-	// betweenSteps runs while a commit has let readers in, or a survey has let commits in. Tests stop it there.
+	// betweenSteps runs while a commit has let readers in, or other long work has let commits in. Tests stop it there.
 	betweenSteps func()
 
 	remoteWrites
@@ -89,7 +89,7 @@ func New(cfg *config.Config, state *State, log *slog.Logger) *Chain {
 	}
 	c.commit.outcome.AfterPart, c.betweenSteps = func() { c.spend(1) }, func() {}
 	c.watches.IsTooLarge = watchesCrowdMemory(debug.SetMemoryLimit(-1))
-	c.watches.Limit = cfg.Network.MaxWatches
+	c.watches.Limit, c.watches.BetweenSlices = cfg.Network.MaxWatches, c.spend
 	c.features.Store(uint32(proto.ReadFeatures)) // Until someone asks, and the members are known.
 	c.loadRateQuotas()
 	return c

@@ -73,6 +73,7 @@ type request struct {
 	// removals is about how many znodes its recursive removes will delete, unless they are still to be weighed.
 	removals    int
 	isUnweighed bool
+	aclUnits    int // It is 0 until the request is about to run.
 
 	code       proto.Code // A refusal that has been decided already, or OK.
 	isExtended bool       // Apache would not take it.

@@ -117,7 +117,7 @@ func (c *Chain) notifyClients(x *txn.Txn, author *Client) {
 	}
 }
 
-// releaseBarrier takes the oldest barrier from a queue, and lets its waiter go on.
+// releaseBarrier takes the oldest barrier from a queue, and lets its waiter go on. It is part of a commit.
 func (c *Chain) releaseBarrier(barriers *fifo[barrier]) {
 	b := *barriers.front()
 	barriers.pop()
@@ -132,6 +132,7 @@ func (c *Chain) releaseBarrier(barriers *fifo[barrier]) {
 	case !client.detached: // A leader that is stopping has dropped the write before it.
 		c.disconnect(client.Session)
 	}
+	c.spend(1)
 }
 
 func (c *Chain) fire(event *tree.Event, cause int64) {

@@ -44,7 +44,9 @@ func (c cost) isLong() bool { return c.units()+c.unlikely/bytesPerUnit > sliceUn
 func unitsOf(size int) int { return 1 + size/bytesPerUnit }
 
 // units is what a request costs, besides its reply.
-func (next *request) units() int { return unitsOf(next.size) + len(next.Parts) + next.removals }
+func (next *request) units() int {
+	return unitsOf(next.size) + len(next.Parts) + next.removals + next.aclUnits
+}
 
 // slice is a part of a burst that runs under one hold of the locks.
 type slice struct {

@@ -18,6 +18,7 @@ import (
 type dialect struct {
 	hasBegun     bool // It has made a request that does more than keep its session.
 	speaksKeeper bool
+	told         proto.Features // What was on offer when it began.
 	// mayBeClickHouse is true of a client that would take a read-only server, as ClickHouse always says.
 	mayBeClickHouse bool
 }
@@ -28,22 +29,33 @@ func (c *Chain) Features() proto.Features {
 		return features
 	}
 	c.state.Lock()
-	defer c.state.Unlock()
 	features := c.term().possibleFeatures()
-	if old := proto.Features(c.features.Swap(uint32(features))); old != features {
-		var told int
-		for id, client := range c.clients {
-			if client.speaksKeeper {
-				c.disconnect(id)
-				told++
-			}
+	old := proto.Features(c.features.Swap(uint32(features)))
+	if c.state.Unlock(); old == features {
+		return features
+	}
+	var ended int
+	for client := range c.Activities() {
+		if c.endIfMisinformed(client) {
+			ended++
 		}
-		if told > 0 {
-			c.log.Info("closing ClickHouse's connections, as the members now differ in what they can run",
-				"connections", told, "writeExtensions", features.Has(proto.WriteFeatures))
-		}
+		c.betweenSteps()
+	}
+	if ended > 0 {
+		c.log.Info("closing ClickHouse's connections, as the members now differ in what they can run",
+			"connections", ended, "writeExtensions", features.Has(proto.WriteFeatures))
 	}
 	return features
+}
+
+func (c *Chain) endIfMisinformed(client *Client) bool {
+	c.state.Lock()
+	defer c.state.Unlock()
+	if client.detached || !client.speaksKeeper || client.told == c.offered() {
+		return false
+	}
+	c.disconnect(client.Session)
+	return true
 }
 
 func (c *Chain) offered() proto.Features { return proto.Features(c.features.Load()) }
@@ -69,7 +81,7 @@ func isKeeperProbe(path string) bool {
 // begin takes a connection's first request. ClickHouse must not believe flags that
 // were copied from a Keeper, and any other client must get what it has stored there.
 func (c *Client) begin(first *request) {
-	c.hasBegun = true
+	c.hasBegun, c.told = true, c.chain.offered()
 	c.speaksKeeper = first.Op == proto.OpGetData && isKeeperProbe(first.Path) && !first.Watch &&
 		(c.mayBeClickHouse || c.chain.tree.Get(first.Path) == nil)
 }

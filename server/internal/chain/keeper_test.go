@@ -184,3 +184,25 @@ func FuzzExtensions(f *testing.F) {
 		})
 	})
 }
+
+func TestAChangedOfferEndsItsConnectionsOneAtATime(t *testing.T) {
+	onEachRole(t, func(t *testing.T, r *rig, on *Chain) {
+		tell := func() *conn {
+			c := r.open(on)
+			r.do(c, read(proto.OpGetData, proto.KeeperFeaturesPath))
+			return c
+		}
+		first, second := tell(), tell()
+		var later *conn
+		on.term().AllVotersRunExtensions = func() bool { return false }
+		on.betweenSteps = func() {
+			if on.betweenSteps = func() {}; first.detached == second.detached {
+				t.Error("both were ended in one step")
+			}
+			later = tell()
+		}
+		if on.Features(); later == nil || later.detached || !first.detached || !second.detached {
+			t.Error("only those that were told the old offer must be ended, with others served meanwhile")
+		}
+	})
+}

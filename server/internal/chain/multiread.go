@@ -1,13 +1,19 @@
 package chain
 
-import "github.com/paddock-zk/paddock/internal/zk/proto"
+import (
+	"slices"
+
+	"github.com/paddock-zk/paddock/internal/zk/proto"
+)
 
 const multiHeaderSize = 9
 
 func (c *Client) findParts(read *request) (total cost) {
 	if c.survey != nil {
 		c.lookUpStale(read.Parts, 0, len(read.Parts))
-		c.found = c.survey.found
+		if c.found = c.survey.found; len(c.found) <= sliceUnits { // So few would be cleared for reuse.
+			c.found = slices.Clone(c.found)
+		}
 	} else {
 		defer c.who.RememberVerdicts()()
 		for i := range read.Parts {

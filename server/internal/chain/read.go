@@ -8,6 +8,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 	"github.com/paddock-zk/paddock/server/internal/watch"
 )
 
@@ -72,10 +73,7 @@ func (c *Client) read(b []byte, read *request, cost cost) (body []byte, middle s
 	case proto.OpCheckNotExists, proto.OpCheckStat:
 		code = req.Check(c.found[0].code, c.found[0].node.ClientStat())
 	case proto.OpGetACL:
-		if f := &c.found[0]; f.code == proto.OK {
-			b = f.node.ClientStat().Append(acl.AppendEntries(b, c.who.Show(f.node.ACL)))
-		}
-		code = c.found[0].code
+		return c.readACL(b, &c.found[0], cost)
 	case proto.OpGetAllChildrenNumber:
 		if code = c.found[0].code; code == proto.OK {
 			b = jute.AppendInt32(b, c.chain.tree.Descendants(req.Path))
@@ -125,6 +123,20 @@ func (c *Client) readNode(b []byte, req *proto.Request, cost cost) (body []byte,
 	}
 	middle.at = len(b)
 	return f.appendTail(b), middle, proto.OK
+}
+
+func (c *Client) readACL(b []byte, f *finding, cost cost) ([]byte, splice, proto.Code) {
+	if f.code != proto.OK {
+		return b, splice{}, f.code
+	} else if !cost.isLong() {
+		return appendACL(b, c.who, &f.node), splice{}, proto.OK
+	}
+	who, n := c.who.Frozen(), f.node
+	return c.encode(b, cost, func(b []byte, _ *pacer) ([]byte, proto.Code) { return appendACL(b, who, &n), proto.OK })
+}
+
+func appendACL(b []byte, who *auth.Principal, n *tree.Node) []byte {
+	return n.ClientStat().Append(acl.AppendEntries(b, who.Show(n.ACL)))
 }
 
 // watchFound sets the watch that a read asks for, if any.

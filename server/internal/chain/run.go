@@ -102,8 +102,8 @@ func (c *Client) runSlice(s slice, isHeavy, seesWhole bool) progress {
 	done := c.runLocked(s, maxUnits, seesWhole)
 	c.windowAccount.Charge(done.writeUnits)
 	c.turnsAccount.Charge(done.units - done.writeUnits)
-	if unused := s.writeUnits - done.writeUnits; unused > 0 {
-		c.chain.window.Add(-unused)
+	if done.writeUnits != s.writeUnits {
+		c.chain.window.Add(done.writeUnits - s.writeUnits)
 	}
 	if done.isLong {
 		c.endTurn()
@@ -189,6 +189,11 @@ func (c *Client) start(next *request, now time.Time, held time.Duration, done *p
 	case c.isOverQuota(next):
 		done.obstacle = overQuota
 		return false
+	}
+	if next.proposes || next.Op == proto.OpMultiRead && !next.needsSurvey() {
+		if c.weighACLs(next); next.needsSurvey() {
+			return false
+		}
 	}
 	if c.mayLackLogin || next.logsIn() {
 		c.authenticate(next)

@@ -47,7 +47,7 @@ func (l *changeLog) note(x *txn.Txn, events []tree.Event) {
 }
 
 func (next *request) needsSurvey() bool {
-	return next.Op == proto.OpMultiRead && len(next.Parts) > sliceUnits && next.code == proto.OK
+	return next.Op == proto.OpMultiRead && len(next.Parts)+next.aclUnits > sliceUnits && next.code == proto.OK
 }
 
 // advanceSurvey brings the survey of read nearly up to date. It reports false if the connection closes first.
@@ -82,7 +82,7 @@ func (c *Client) advanceSurvey(read *request) bool {
 // lookUpStale goes on from a part until it has spent maxUnits. It needs the state's lock, and no transaction half applied.
 func (c *Client) lookUpStale(parts []proto.Request, from, maxUnits int) (next, units int) {
 	defer c.who.RememberVerdicts()()
-	s := c.survey
+	s, met := c.survey, longACLs{}
 	for next = from; next < len(parts) && units < maxUnits; next++ {
 		part := &parts[next]
 		if s.asOf < 0 {
@@ -91,7 +91,7 @@ func (c *Client) lookUpStale(parts []proto.Request, from, maxUnits int) (next, u
 		// A query depends on other znodes too, and the server changes its own with no event.
 		if c.chain.changes.latest[s.buckets[next]] > s.asOf || isQuery(part) || strings.HasPrefix(part.Path, tree.SystemPath) {
 			c.findNode(part, &s.found[next])
-			units++
+			units += 1 + met.unitsFor(s.found[next].node.ACL)
 		}
 	}
 	return next, units

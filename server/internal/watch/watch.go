@@ -2,12 +2,12 @@
 package watch
 
 import (
+	"cmp"
 	"math/bits"
 	"sync"
 	"sync/atomic"
 
 	"github.com/paddock-zk/paddock/internal/tree"
-	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
 
 // Kinds is a set of watch kinds. One watcher can hold all of them on one path.
@@ -22,21 +22,11 @@ const (
 	Any = Data | Children | Persistent | Recursive
 )
 
-func firedBy(event proto.EventType) Kinds {
-	switch event {
-	case proto.NodeChildrenChanged:
-		return Children | Persistent
-	case proto.NodeDeleted:
-		return Any
-	}
-	return Data | Persistent | Recursive
-}
-
 // onData is the kinds that Apache's four-letter words show.
 const onData = Any &^ Children
 
 // Table holds the watches of watchers W. The zero Table is empty, and it is
-// safe for concurrent use. No method holds its lock for longer than its result needs.
+// safe for concurrent use. No method holds its lock for long.
 type Table[W comparable] struct {
 	// Limit, unless 0, bounds the paths that one watcher may watch. A path counts
 	// once more for each pathUnit bytes of its length.
@@ -44,12 +34,15 @@ type Table[W comparable] struct {
 	// IsTooLarge, if set, reports whether there is no memory for a table of about this many bytes.
 	// Those who hold more than half of the mean may then watch no more paths.
 	IsTooLarge func(bytes int) bool
+	// BetweenSlices, if set, is called without the lock each time that [Table.Fire] has visited so many watchers.
+	// No watch on the event's path may be added meanwhile.
+	BetweenSlices func(visited int)
 
 	mu        sync.Mutex
 	byPath    map[string]*watchers[W]
 	byWatcher map[W]*holdings
 	count     atomic.Int64 // Changed only under the lock.
-	cost      int          // Of all watchers.
+	cost      int          // The weight of all holdings.
 	summary   Summary
 	recursive tree.Roots
 }
@@ -64,6 +57,17 @@ type watchers[W comparable] struct {
 type holdings struct {
 	paths        map[string]Kinds
 	cost, onData int
+	mostPaths    int
+}
+
+var noHoldings holdings
+
+// weight is the cost, and that of the places which paths have left: a map never shrinks.
+func (h *holdings) weight() int {
+	if len(h.paths) == 0 {
+		return 0
+	}
+	return h.cost + (h.mostPaths-len(h.paths))/placesPerUnit
 }
 
 // Summary counts the watches on data, which leaves out those on children alone.
@@ -71,7 +75,8 @@ type Summary struct{ Watchers, Paths, Watches int }
 
 const (
 	// pathUnit is about what a watch costs besides its path, in bytes.
-	pathUnit = 256
+	pathUnit      = 256
+	placesPerUnit = 6
 	// forgottenAtOnce is how many watches take a quarter of a millisecond to drop.
 	forgottenAtOnce = 512
 )
@@ -80,11 +85,9 @@ const (
 func (t *Table[W]) Add(w W, path string, kind Kinds) (ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	held, cost := t.held(w, path), len(path)/pathUnit
-	if all := t.byWatcher[w]; all != nil {
-		cost += all.cost
-	}
-	if held == 0 && (t.Limit > 0 && cost >= t.Limit || t.isCrowdedBy(cost)) {
+	own, extra := cmp.Or(t.byWatcher[w], &noHoldings), len(path)/pathUnit
+	held := own.paths[path]
+	if held == 0 && (t.Limit > 0 && own.cost+extra >= t.Limit || t.isCrowdedBy(own.weight()+extra)) {
 		return false
 	}
 	t.set(w, path, held|kind)
@@ -145,55 +148,6 @@ func (t *Table[W]) Summary() Summary {
 	return t.summary
 }
 
-// Fire appends to notify each watcher that the event concerns, once however many
-// of its watches match, and removes the one-shot watches among those.
-func (t *Table[W]) Fire(event proto.EventType, path string, notify []W) []W {
-	if t.Len() == 0 {
-		return notify
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	fired, start := firedBy(event), len(notify)
-	if all := t.byPath[path]; all != nil {
-		for i, set := range all.byKind {
-			if kind := Kinds(1 << i); kind&fired != 0 {
-				notify = t.appendFirstOfKind(notify, set, path, kind, fired)
-			}
-		}
-		for _, w := range notify[start:] {
-			t.set(w, path, t.held(w, path)&^(fired&(Data|Children)))
-		}
-	}
-	if t.recursive.IsEmpty() || fired&Recursive == 0 {
-		return notify
-	}
-	seen := map[W]bool{}
-	for _, w := range notify[start:] {
-		seen[w] = true
-	}
-	for root := range t.recursive.Covering(path) {
-		if all := t.byPath[root]; all != nil {
-			for w := range all.byKind[bits.TrailingZeros8(uint8(Recursive))] {
-				if !seen[w] {
-					notify, seen[w] = append(notify, w), true
-				}
-			}
-		}
-	}
-	return notify
-}
-
-// appendFirstOfKind appends the watchers in set for which kind is the lowest that has fired.
-func (t *Table[W]) appendFirstOfKind(notify []W, set map[W]struct{}, path string, kind, fired Kinds) []W {
-	lower := fired & (kind - 1)
-	for w := range set {
-		if lower == 0 || t.held(w, path)&lower == 0 {
-			notify = append(notify, w)
-		}
-	}
-	return notify
-}
-
 func (t *Table[W]) set(w W, path string, kinds Kinds) {
 	held := t.held(w, path)
 	if kinds == held {
@@ -218,13 +172,15 @@ func (t *Table[W]) set(w W, path string, kinds Kinds) {
 	t.summary.Paths += change(there.onData > 0, int(there.onData)+addedOnData > 0)
 	t.summary.Watchers += change(own.onData > 0, own.onData+addedOnData > 0)
 	there.count, there.onData = there.count+int32(added), there.onData+int32(addedOnData)
-	addedCost := added * (1 + len(path)/pathUnit)
-	t.cost, own.cost, own.onData = t.cost+addedCost, own.cost+addedCost, own.onData+addedOnData
+	t.cost -= own.weight()
+	own.cost, own.onData = own.cost+added*(1+len(path)/pathUnit), own.onData+addedOnData
 	if kinds != 0 {
 		put(&own.paths, path, kinds)
-		return
+	} else {
+		delete(own.paths, path)
 	}
-	if delete(own.paths, path); len(own.paths) == 0 {
+	own.mostPaths = max(own.mostPaths, len(own.paths))
+	if t.cost += own.weight(); len(own.paths) == 0 {
 		delete(t.byWatcher, w)
 	}
 	if there.count == 0 {

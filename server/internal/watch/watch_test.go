@@ -144,6 +144,62 @@ func TestManyWatchesAreForgottenInTheBackground(t *testing.T) {
 	})
 }
 
+func TestAnEventVisitsOnlyTheWatchersThatItConcernsAndThoseInSlices(t *testing.T) {
+	const watchers = 20 * visitedAtOnce
+	for _, kind := range []Kinds{Data, Persistent, Recursive} {
+		var table Table[int]
+		for w := range watchers {
+			table.Add(w, "/a", kind)
+		}
+		var visited int
+		table.BetweenSlices = func(more int) {
+			visited += more
+			table.Forget(visited % watchers)
+		}
+		if table.Fire(proto.NodeCreated, "/b", nil); kind != Persistent {
+			table.Fire(proto.NodeChildrenChanged, "/a", nil)
+		}
+		if visited > 0 {
+			t.Errorf("kind %d: %d were visited for nothing", kind, visited)
+		}
+		told := slices.Sorted(slices.Values(table.Fire(proto.NodeDataChanged, "/a", nil)))
+		if count := len(told); visited < count || count < watchers-20 || len(slices.Compact(told)) != count {
+			t.Errorf("kind %d: %d were told, and %d visited in slices", kind, count, visited)
+		}
+	}
+}
+
+func TestRoomThatSpentWatchesLeaveBehindStillCounts(t *testing.T) {
+	const paths = 1000 * placesPerUnit
+	var weighed int
+	table := Table[string]{Limit: paths + 1, IsTooLarge: func(bytes int) bool { weighed = bytes / pathUnit; return false }}
+	table.Add("w", "/kept", Data)
+	for range 2 {
+		for i := range paths {
+			if !table.Add("w", fmt.Sprint("/", i), Data) {
+				t.Fatal("that room counts against the watcher's limit")
+			}
+		}
+		for i := range paths {
+			table.Fire(proto.NodeCreated, fmt.Sprint("/", i), nil)
+		}
+	}
+	if table.Add("w", "/next", Data); weighed != 1+paths/placesPerUnit {
+		t.Errorf("the table weighs %d", weighed)
+	}
+	if table.Forget("w"); table.cost != 0 {
+		t.Errorf("an empty table weighs %d", table.cost)
+	}
+}
+
+func TestTheSummaryVisitsNoWatch(t *testing.T) {
+	var table Table[int]
+	table.Add(1, "/a", Data)
+	if table.byPath, table.byWatcher = nil, nil; table.Summary() != (Summary{1, 1, 1}) || table.Len() != 1 {
+		t.Errorf("without its watches, it has %+v", table.Summary())
+	}
+}
+
 func BenchmarkEventThatFiresNoneOfManyWatches(b *testing.B) {
 	for _, watchers := range []int{1, 5000} {
 		b.Run(fmt.Sprint(watchers), func(b *testing.B) {
