@@ -19,6 +19,9 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/client"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/internal/zk/txn"
+	"github.com/paddock-zk/paddock/quorum/ensemble"
+	"github.com/paddock-zk/paddock/server"
 )
 
 func (b testBucket) replica(extra settings) *shippingMachine {
@@ -228,6 +231,27 @@ func TestReplicaEndsItsSessionsAtAForkAndFollowsTheNewTimeline(t *testing.T) {
 	successor.fill("new", 1)
 	replica.awaitLog("timeline=3")
 	replica.dial().catchesUpWith(successor)
+}
+
+func TestReplicaWhoseTreeGoesWrongShowsNoMoreOfItAndLoadsItAgain(t *testing.T) {
+	t.Parallel()
+	b := newTestBucket(t)
+	member := b.machine(nil).start()
+	replica := b.replica(nil).start()
+	s := replica.dial()
+	writer := member.dial()
+	s.catchesUpWith(member)
+	s.expect(proto.NoNode, proto.Request{Op: proto.OpExists, Path: "/next", Watch: true})
+
+	state := server.ServedState(replica.Server)
+	ghost := txn.Txn{Header: txn.Header{Zxid: state.Applied()}, Change: txn.Change{Type: proto.OpSetData, Path: "/", Data: []byte("never written"), Version: 1}}
+	b.check(state.CatchUp([]ensemble.Entry{{Zxid: ghost.Zxid, Data: ghost.Append(nil)}}))
+	writer.do(create("/next", ""))
+	if event, err := s.NextEvent(); !client.IsHangUp(err) {
+		t.Fatalf("got %+v (%v), want a hang-up", event, err)
+	}
+	b.check(replica.AwaitServing(t.Context()))
+	replica.dialWith(s.resumption()).catchesUpWith(member)
 }
 
 func TestReplicaWaitsForABucketThatHasNothingYet(t *testing.T) {

@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 
@@ -13,6 +14,9 @@ import (
 	"github.com/paddock-zk/paddock/wal"
 )
 
+// ErrDiverged means that a [Replica]'s tree is not the ensemble's. It answers no more requests.
+var ErrDiverged = errors.New("this replica's tree differs from the recorded digest")
+
 // Replica is the chain of a server that only reads a bucket. It is read-only, but
 // takes any client, and its tree goes on changing.
 type Replica struct {
@@ -21,12 +25,15 @@ type Replica struct {
 	known    fifo[int64] // For each of the oldest syncs, the zxid that it waits for.
 	txn      txn.Txn
 	diverged bool
+	// trustedEpoch is the last in which a write has named its author. Only a Paddock leader does that, and it
+	// checks each digest against its own tree. Apache can record a wrong one.
+	trustedEpoch int64
 }
 
 // NewReplica returns a chain that serves state, which is from the given history. If it is frozen, no poll will come.
 func NewReplica(cfg *config.Config, state *State, history session.History, isFrozen bool, log *slog.Logger) *Replica {
 	route := &replicaRoute{readOnlyRoute: readOnlyRoute{state}, isFrozen: isFrozen}
-	r := &Replica{Term: New(cfg, state, log).newTerm(ensemble.Looking, route, 0), syncs: &route.syncs}
+	r := &Replica{Term: New(cfg, state, log).newTerm(ensemble.Looking, route, 0), syncs: &route.syncs, trustedEpoch: -1}
 	r.locals.makePortable(history)
 	if isFrozen { // Nobody could lift a quota.
 		r.quotas.limiter.Set(nil)
@@ -53,10 +60,17 @@ func (r *Replica) Apply(records []wal.Record) error {
 		if r.txn.Type == proto.OpReconfig { // A replica names no members.
 			r.txn.Data = []byte{}
 		}
-		// It is not fatal, as an Apache leader can record a wrong digest.
-		if !r.apply(&r.txn) && !r.diverged {
+		if r.txn.Author != "" {
+			r.trustedEpoch = zxid.Epoch(r.txn.Zxid)
+		}
+		switch agrees := r.apply(&r.txn); {
+		case agrees:
+		case r.cfg.Tree.Digest && zxid.Epoch(r.txn.Zxid) == r.trustedEpoch:
+			r.end()
+			return fmt.Errorf("%w at %s", ErrDiverged, zxid.Hex(r.txn.Zxid))
+		case !r.diverged:
 			r.diverged = true
-			r.log.Error("this replica's tree differs from the recorded digest; run 'paddock bucket verify'", "zxid", zxid.Hex(record.Zxid()))
+			r.log.Error(ErrDiverged.Error()+"; run 'paddock bucket verify'", "zxid", zxid.Hex(r.txn.Zxid))
 		}
 		r.notifyClients(&r.txn, nil)
 		r.spend(unitsOf(len(record)))

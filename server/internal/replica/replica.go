@@ -102,9 +102,12 @@ func (r *Replica) poll(ctx context.Context) error {
 		r.renew() // A long catch-up must not outlast the lease.
 		return r.chain.Apply(records)
 	})
-	if known := int64(r.follower.Known); err == nil || errors.Is(err, bucket.ErrIncomplete) {
-		polled.Polled(syncs, known)
-	} else {
+	switch {
+	case errors.Is(err, chain.ErrDiverged):
+		return fmt.Errorf("%w: %w", bucket.ErrMustLoad, err)
+	case err == nil || errors.Is(err, bucket.ErrIncomplete):
+		polled.Polled(syncs, int64(r.follower.Known))
+	default:
 		polled.Polled(0, math.MaxInt64)
 	}
 	return err
