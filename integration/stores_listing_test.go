@@ -52,12 +52,13 @@ func wantS3StartKey(t *testing.T, driver string, server *rig.S3) {
 }
 
 func (c cloud) startsListingAtAKey(t *testing.T) {
-	if strings.Contains(c.Endpoint, rig.AzuriteAccount) {
-		t.Skip("Azure's driver lists from the start")
+	host, hasAccount := strings.CutSuffix(c.Endpoint, "/"+rig.AzuriteAccount)
+	parameter, bucket := "startOffset", c.NewBucket(t)
+	if hasAccount {
+		parameter = "startFrom"
 	}
-	bucket := c.NewBucket(t)
-	wantStartKey(t, c.Endpoint, "startOffset", func(endpoint string) objectstore.Store {
-		store, err := c.driver(t.Context(), endpoint, bucket, "some/prefix")
+	wantStartKey(t, host, parameter, func(front string) objectstore.Store {
+		store, err := c.driver(t.Context(), strings.Replace(c.Endpoint, host, front, 1), bucket, "some/prefix")
 		wantZkError(t, err, nil)
 		return store
 	})

@@ -6,10 +6,13 @@ import (
 	"crypto/md5"
 	"crypto/rand"
 	"encoding/base64"
+	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
@@ -79,8 +82,8 @@ func (a api) DeleteObject(ctx context.Context, key string) error {
 	return err
 }
 
-// ListObjects starts at the beginning, since Azurite has no startFrom to test that with.
-func (a api) ListObjects(ctx context.Context, prefix, _ string) ([]objectstore.Object, error) {
+func (a api) ListObjects(ctx context.Context, prefix, after string) ([]objectstore.Object, error) {
+	ctx = context.WithValue(ctx, startFrom{}, after)
 	var objects []objectstore.Object
 	pages := a.client.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &prefix, Include: container.ListBlobsInclude{Metadata: true}})
 	for pages.More() {
@@ -103,6 +106,17 @@ func (a api) ListObjects(ctx context.Context, prefix, _ string) ([]objectstore.O
 		}
 	}
 	return objects, nil
+}
+
+// startFrom is the policy that has a listing begin at a key, and the name of that key in a context.
+// The SDK has an option for it, which its pager drops.
+type startFrom struct{}
+
+func (startFrom) Do(req *policy.Request) (*http.Response, error) {
+	if key, _ := req.Raw().Context().Value(startFrom{}).(string); key != "" {
+		req.Raw().URL.RawQuery += "&startFrom=" + strings.ReplaceAll(url.QueryEscape(key), "+", "%20")
+	}
+	return req.Next()
 }
 
 // isFolder knows the empty blob that an account with a hierarchical namespace lists for each folder.

@@ -66,8 +66,9 @@ func Open(_ context.Context, config Config) (*Store, error) {
 		return nil, err
 	}
 	client, err := newClient(config, &container.ClientOptions{ClientOptions: policy.ClientOptions{
-		Transport: &http.Client{Transport: remote.Transport(roots), CheckRedirect: remote.FollowNoRedirect},
-		Retry:     retries,
+		Transport:       &http.Client{Transport: remote.Transport(roots), CheckRedirect: remote.FollowNoRedirect},
+		Retry:           retries,
+		PerCallPolicies: []policy.Policy{startFrom{}},
 	}})
 	if err != nil {
 		return nil, err

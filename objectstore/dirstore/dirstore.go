@@ -84,12 +84,17 @@ func (s *Store) Get(ctx context.Context, key string) (body io.ReadCloser, err er
 }
 
 // List implements [objectstore.Store].
-func (s *Store) List(ctx context.Context, folder string) (objects []objectstore.Object, err error) {
+func (s *Store) List(ctx context.Context, folder string) ([]objectstore.Object, error) {
+	return s.ListAfter(ctx, folder, "")
+}
+
+// ListAfter serves [objectstore.ListAfter]. It has to read every name, but asks only about the later files.
+func (s *Store) ListAfter(ctx context.Context, folder, key string) (objects []objectstore.Object, err error) {
 	err = s.within(ctx, "list", folder, func(root vfs.Tree) error {
 		if err := objectstore.CheckFolder(folder); err != nil {
 			return err
 		}
-		objects, err = appendObjects(ctx, nil, root, path.Clean(folder))
+		objects, err = appendObjects(ctx, nil, root, path.Clean(folder), key)
 		return err
 	})
 	slices.SortFunc(objects, func(a, b objectstore.Object) int { return strings.Compare(a.Key, b.Key) })
@@ -159,8 +164,8 @@ func findObject(root vfs.Tree, key string) error {
 	return err
 }
 
-// appendObjects appends the files under folder, passing over any that vanish.
-func appendObjects(ctx context.Context, objects []objectstore.Object, root vfs.Tree, folder string) ([]objectstore.Object, error) {
+// appendObjects appends the files under folder that sort after a key, passing over any that vanish.
+func appendObjects(ctx context.Context, objects []objectstore.Object, root vfs.Tree, folder, after string) ([]objectstore.Object, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -170,7 +175,7 @@ func appendObjects(ctx context.Context, objects []objectstore.Object, root vfs.T
 	}
 	for _, entry := range entries {
 		key := path.Join(folder, entry.Name())
-		if reserved(key) {
+		if reserved(key) || entry.Type().IsRegular() && key <= after {
 			continue
 		}
 		switch info, err := root.Stat(key); {
@@ -180,7 +185,7 @@ func appendObjects(ctx context.Context, objects []objectstore.Object, root vfs.T
 		case info.Mode().IsRegular():
 			objects = append(objects, objectstore.Object{Key: key, Size: info.Size(), Modified: info.ModTime()})
 		case info.IsDir():
-			if objects, err = appendObjects(ctx, objects, root, key); err != nil {
+			if objects, err = appendObjects(ctx, objects, root, key, after); err != nil {
 				return nil, err
 			}
 		}

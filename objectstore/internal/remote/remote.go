@@ -62,7 +62,7 @@ func (s *Store) List(ctx context.Context, folder string) ([]objectstore.Object, 
 // ListAfter serves [objectstore.ListAfter].
 func (s *Store) ListAfter(ctx context.Context, folder, key string) ([]objectstore.Object, error) {
 	var after string
-	if strings.HasPrefix(key, folder) && key != "" { // MinIO refuses to start elsewhere.
+	if strings.HasPrefix(key, folder) && key != folder { // MinIO refuses to start elsewhere.
 		after = s.at.Prefix + key
 	}
 	if err := objectstore.CheckFolder(folder); err != nil {
