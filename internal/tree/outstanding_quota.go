@@ -2,7 +2,6 @@ package tree
 
 import (
 	"maps"
-	"slices"
 )
 
 // CountQuotas makes o keep each quota's usage as the tree will, so that
@@ -26,11 +25,20 @@ type outstandingQuotas struct {
 	// roots only grows: one that is gone costs a look-up, and nothing else.
 	roots Roots
 
-	// stagedBelow has, for each parent, the paths at or above the steps before indexed. Only a
-	// new quota needs it, so it is built on demand. It lasts until the steps that it
-	// was first built for, those before staleAt, have committed.
-	stagedBelow      map[string]pathSet
-	indexed, staleAt int
+	// subtrees has each path at or above a step. Only a new quota needs it, so it is built on demand. It
+	// lasts until the steps that it was first built for, those before staleAt, have committed.
+	subtrees map[string]*subtreeUsage
+	staleAt  int
+	// recent is the paths that the last transaction has changed, with the steps before recentEnd.
+	// A rollback leaves indexed below that.
+	recent             []string
+	indexed, recentEnd int
+}
+
+// subtreeUsage is what a znode will use, alone and with all below it. A commit changes neither.
+type subtreeUsage struct {
+	own, all Usage
+	parent   *subtreeUsage
 }
 
 func (q *outstandingQuotas) data(path string) ([]byte, bool) {
@@ -53,44 +61,62 @@ func (q *outstandingQuotas) storeStats(path string, text []byte) {
 	if q.read(path).exists {
 		cause := q.step(q.end() - 1)
 		q.edit(cause.zxid, path).node.Data = text
+		q.noteChange(path)
 	}
 }
 
 func (q *outstandingQuotas) usage(root string) Usage {
-	if q.stagedBelow == nil {
-		q.stagedBelow, q.staleAt = map[string]pathSet{}, q.end()
-	}
-	for q.indexed = max(q.indexed, q.oldest); q.indexed < q.end(); q.indexed++ {
-		q.index(q.step(q.indexed).path)
-	}
-	used := q.tree.usage(root)
-	for due := []string{root}; len(due) > 0; {
-		path := due[len(due)-1]
-		due = slices.AppendSeq(due[:len(due)-1], maps.Keys(q.stagedBelow[path]))
-		if data, exists := q.tree.data(path); exists {
-			used = Usage{used.Count - 1, used.Bytes - int64(len(data))}
-		}
-		if data, exists := q.data(path); exists {
-			used = Usage{used.Count + 1, used.Bytes + int64(len(data))}
+	if q.subtrees == nil {
+		q.subtrees, q.staleAt = map[string]*subtreeUsage{}, q.end()
+		for number := q.oldest; number < q.end(); number++ {
+			q.noteChange(q.step(number).path)
 		}
 	}
-	return used
+	return q.subtree(root).all
 }
 
-func (q *outstandingQuotas) index(path string) {
-	for isNew := true; path != "" && isNew; path = Parent(path) {
-		siblings := q.stagedBelow[Parent(path)]
-		if isNew = siblings == nil; isNew {
-			siblings = pathSet{}
-			q.stagedBelow[Parent(path)] = siblings
+// subtree can go by the tree for a path that is new to it, as no step is at or below that.
+func (q *outstandingQuotas) subtree(path string) *subtreeUsage {
+	s := q.subtrees[path]
+	if s == nil {
+		s = &subtreeUsage{own: ownUsage(q.tree, path), all: q.tree.usage(path)}
+		if q.subtrees[path] = s; path != "" {
+			s.parent = q.subtree(Parent(path))
 		}
-		siblings[path] = struct{}{}
+	}
+	return s
+}
+
+func ownUsage(s quotaStore, path string) Usage {
+	if data, exists := s.data(path); exists {
+		return Usage{1, int64(len(data))}
+	}
+	return Usage{}
+}
+
+func (q *outstandingQuotas) noteChange(path string) {
+	if q.subtrees != nil {
+		q.recount(path)
+		q.recent, q.indexed, q.recentEnd = append(q.recent, path), q.end(), q.end()
 	}
 }
 
-// dropStaleIndex keeps the index from growing for ever.
+func (q *outstandingQuotas) recount(path string) {
+	s, own := q.subtree(path), ownUsage(q, path)
+	growth := Usage{own.Count - s.own.Count, own.Bytes - s.own.Bytes}
+	for s.own = own; s != nil; s = s.parent {
+		s.all = Usage{s.all.Count + growth.Count, s.all.Bytes + growth.Bytes}
+	}
+}
+
+// dropStaleIndex comes between two transactions. It keeps subtrees from growing for ever, and takes a rollback out of them.
 func (q *outstandingQuotas) dropStaleIndex() {
-	if q.oldest >= q.staleAt {
-		q.stagedBelow, q.indexed = nil, 0
+	if q.subtrees == nil || q.oldest >= q.staleAt {
+		q.subtrees = nil
+	} else if q.indexed < q.recentEnd {
+		for _, path := range q.recent {
+			q.recount(path)
+		}
 	}
+	q.recent = nil
 }

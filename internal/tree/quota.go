@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
 	"maps"
@@ -32,6 +33,8 @@ type quotaStore interface {
 	// quotaRoot returns the nearest path at or above path that has limits, or "".
 	quotaRoot(path string) string
 	addQuota(root string)
+	// noteChange follows each change of the znode at path, or of its data.
+	noteChange(path string)
 	// usage measures a subtree.
 	usage(root string) Usage
 	// storeStats sets the data of a [StatsNode], if it exists.
@@ -82,23 +85,33 @@ func (t *Tree) addQuota(root string) {
 	t.quotaRoots.Add(root)
 }
 
+func (*Tree) noteChange(string) {}
+
 // ParseLimits reads the data of a [LimitsNode].
 func ParseLimits(text []byte) (soft, hard Usage) {
 	return parseUsage(text, "count", "bytes"), parseUsage(text, "countHardLimit", "byteHardLimit")
 }
 
+// maxUsageText is several times what all four limits take. The text is read at each write below its quota.
+const maxUsageText = 512
+
 // parseUsage reads text such as "count=5,bytes=-1=;countHardLimit=9". The stray
 // "=" is Apache's. Any client can write here, so nonsense reads as unset.
 func parseUsage(text []byte, countKey, bytesKey string) Usage {
+	if len(text) > maxUsageText {
+		text = text[:max(bytes.LastIndexAny(text[:maxUsageText+1], ",;"), 0)]
+	}
 	usage := Usage{-1, -1}
 	for pair := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == ',' || r == ';' }) {
 		name, value, _ := strings.Cut(pair, "=")
-		n, err := strconv.ParseInt(strings.TrimSuffix(value, "="), 10, 64)
-		switch {
+		if name != countKey && name != bytesKey {
+			continue
+		}
+		switch n, err := strconv.ParseInt(strings.TrimSuffix(value, "="), 10, 64); {
 		case err != nil:
 		case name == countKey:
 			usage.Count = n
-		case name == bytesKey:
+		default:
 			usage.Bytes = n
 		}
 	}
@@ -117,6 +130,7 @@ func chargeCreate(s quotaStore, path string, data []byte) {
 	if root, ok := quotaOf(path, LimitsNode); ok {
 		s.addQuota(root)
 	} else if root, ok := quotaOf(path, StatsNode); ok {
+		s.noteChange(path) // It may be below its own root.
 		storeUsage(s, root, s.usage(root))
 	}
 	charge(s, path, Usage{1, int64(len(data))})
@@ -131,6 +145,7 @@ func (t *Tree) quotaNodeRemoved(path string, data []byte) {
 }
 
 func charge(s quotaStore, path string, change Usage) {
+	s.noteChange(path)
 	if root, used, ok := usageCovering(s, path); ok {
 		storeUsage(s, root, Usage{used.Count + change.Count, used.Bytes + change.Bytes})
 	}
@@ -168,6 +183,6 @@ func (t *Tree) usage(path string) Usage {
 	if !found {
 		return Usage{}
 	}
-	nodes, bytes := t.nodes.MeasureBelow(r)
-	return Usage{int64(1 + nodes), int64(len(n.Data) + bytes)}
+	nodes, dataBytes := t.nodes.MeasureBelow(r)
+	return Usage{int64(1 + nodes), int64(len(n.Data) + dataBytes)}
 }

@@ -2,7 +2,7 @@ package tree
 
 import (
 	"cmp"
-	"slices"
+	"iter"
 )
 
 // highCounter is half of a sequence counter's range.
@@ -15,15 +15,16 @@ type Counter struct {
 	Value int64 // One that has overflowed, as a snapshot's may have, is above the limit.
 }
 
-// HighCounters returns the sequence counters that have used half of their range, highest first.
-func (t *Tree) HighCounters() (counters []Counter) {
-	for path := range t.highCounters {
-		if n := t.Get(path); n != nil && n.hasHighCounter() {
-			counters = append(counters, Counter{cmp.Or(path, "/"), n.Czxid, int64(uint32(n.CVersion))})
+// HighCounters yields the sequence counters that have used half of their range. The tree may change between two of them.
+func (t *Tree) HighCounters() iter.Seq[Counter] {
+	return func(yield func(Counter) bool) {
+		var n Node
+		for path := range t.highCounters {
+			if t.Load(path, &n) && n.hasHighCounter() && !yield(Counter{cmp.Or(path, "/"), n.Czxid, int64(uint32(n.CVersion))}) {
+				return
+			}
 		}
 	}
-	slices.SortFunc(counters, func(a, b Counter) int { return cmp.Or(cmp.Compare(b.Value, a.Value), cmp.Compare(a.Path, b.Path)) })
-	return counters
 }
 
 func (n *Node) hasHighCounter() bool { return uint32(n.CVersion) >= highCounter }

@@ -158,11 +158,11 @@ func TestTheSequenceCounterStaysAtItsLimit(t *testing.T) {
 	if q := tree.Get("/q"); q.CVersion != math.MaxInt32 || q.Pzxid != 3 || q.Children != 3 {
 		t.Errorf("/q is %+v", q)
 	}
-	if got, want := tree.HighCounters(), []Counter{{"/q", 1, math.MaxInt32}}; !slices.Equal(got, want) {
+	if got, want := slices.Collect(tree.HighCounters()), []Counter{{"/q", 1, math.MaxInt32}}; !slices.Equal(got, want) {
 		t.Errorf("the high counters are %v, want %v", got, want)
 	}
 	apply(tree, create("/low/a", ""), remove("/q"), create("/q", ""))
-	if got, want := tree.HighCounters(), []Counter{{"/low", 2, highCounter}}; !slices.Equal(got, want) {
+	if got, want := slices.Collect(tree.HighCounters()), []Counter{{"/low", 2, highCounter}}; !slices.Equal(got, want) {
 		t.Errorf("the high counters are %v, want %v", got, want)
 	}
 }
@@ -234,6 +234,15 @@ func TestQuotaUsageFollowsTheNearestQuota(t *testing.T) {
 	}
 }
 
+func TestOnlyTheWholePairsAtTheStartOfLongLimitsAreRead(t *testing.T) {
+	for spare, want := range map[int]int64{0: 1234, 1: -1} {
+		text := strings.Repeat(",", maxUsageText-len("bytes=7,count=1234")+spare) + "bytes=7,count=1234,countHardLimit=5"
+		if soft, hard := ParseLimits([]byte(text)); soft != (Usage{want, 7}) || hard != (Usage{-1, -1}) {
+			t.Errorf("%d bytes past the end, they are %v and %v", spare, soft, hard)
+		}
+	}
+}
+
 func TestBuilderRefusesWhatIsNotATree(t *testing.T) {
 	for _, paths := range [][]string{{"/a"}, {"", ""}, {"", "/"}, {"", "a"}, {"", "/a/b"}, {"", "/a", "/a"}} {
 		b := NewBuilder(nil)
@@ -282,7 +291,7 @@ func TestAHighCounterInASnapshotIsReported(t *testing.T) {
 	if err := errors.Join(b.Add("", Stat{}, nil, acl.Open), b.Add("/q", Stat{CVersion: highCounter}, nil, acl.Open)); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := b.Finish(0).HighCounters(), []Counter{{"/q", 0, highCounter}}; !slices.Equal(got, want) {
+	if got, want := slices.Collect(b.Finish(0).HighCounters()), []Counter{{"/q", 0, highCounter}}; !slices.Equal(got, want) {
 		t.Errorf("the high counters are %v, want %v", got, want)
 	}
 }

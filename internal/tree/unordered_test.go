@@ -57,7 +57,8 @@ func TestNodesInAnyOrderMakeTheSameTree(t *testing.T) {
 		}
 		all := func(t *Tree) []any {
 			expiring := slices.DeleteFunc(slices.Sorted(t.Expiring(1<<30, 1)), func(path string) bool { return path == "" })
-			return []any{t.Digest(), t.Size(), t.usage(""), t.HighCounters(), expiring, maps.Collect(t.Freeze().Nodes())}
+			counters := slices.SortedFunc(t.HighCounters(), func(a, b Counter) int { return strings.Compare(a.Path, b.Path) })
+			return []any{t.Digest(), t.Size(), t.usage(""), counters, expiring, maps.Collect(t.Freeze().Nodes())}
 		}
 		if !reflect.DeepEqual(all(got), all(ordered.Finish(999))) {
 			t.Errorf("seed %d: the trees differ", seed)

@@ -56,8 +56,8 @@ func (r *request) dump() (fields, error) {
 		at := status.Millis(deadlines[id])
 		expiring[at] = append(expiring[at], id)
 	}
-	owned := r.serving.State().Ephemerals()
-	result := r.hidePaths(owned)
+	owned, hidden := r.serving.VisibleTo(r.who).Ephemerals()
+	result := beginAnswer(hidden)
 	result["expiry_time_to_session_ids"], result["session_id_to_ephemeral_paths"] = listsByID(expiring), listsByID(owned)
 	return result, nil
 }
@@ -76,9 +76,13 @@ func (r *request) watchesByPath() (fields, error) {
 	return result, nil
 }
 
-// hidePaths deletes those that the caller may not see, and begins an answer that counts them, if there are any.
+// hidePaths deletes those that the caller may not see, and begins an answer.
 func (r *request) hidePaths(bySession map[int64][]string) fields {
-	if hidden := r.serving.VisibleTo(r.who).Filter(bySession); hidden > 0 {
+	return beginAnswer(r.serving.VisibleTo(r.who).Filter(bySession))
+}
+
+func beginAnswer(hidden int) fields {
+	if hidden > 0 {
 		return fields{"hidden": hidden}
 	}
 	return fields{}

@@ -84,7 +84,7 @@ func (c *Chain) SessionDetails(session int64) (h SessionDetails, isOpen bool) {
 	}
 	count, _ := c.tree.MeasureEphemerals(session)
 	return SessionDetails{
-		EphemeralCount: count, Ephemerals: base.UnderBriefLocks(c.state.RLocker(), c.tree.BrowseEphemerals(session)),
+		EphemeralCount: count, Ephemerals: c.state.browsePaths(c.tree.BrowseEphemerals(session)),
 		WatchedCount: c.watches.PathsOf(client), Watched: c.watches.BrowseOf(client),
 		Activity: activity,
 	}, client != nil || c.tree.HasSession(session)

@@ -18,7 +18,7 @@ const (
 type cost struct {
 	bytes, names int
 	aclBytes     int // Of the ACLs that were checked.
-	pathBytes    int // Those of the bytes that are for recursive listings.
+	pathBytes    int // Those of the bytes that are for recursive listings or for ephemerals.
 	unlikely     int // Those of the bytes that are reserved, and will probably not be needed.
 }
 
@@ -27,7 +27,7 @@ func (c *cost) add(other cost) {
 	c.pathBytes, c.unlikely = c.pathBytes+other.pathBytes, c.unlikely+other.unlikely
 }
 
-// fit takes from the room of recursive listings, which may not need it, and reports whether the reply is then within limit.
+// fit takes from the room for paths, which may not be needed, and reports whether the reply is then within limit.
 func (c *cost) fit(limit int) bool {
 	cut := min(max(c.bytes-limit, 0), c.pathBytes)
 	c.bytes, c.pathBytes, c.unlikely = c.bytes-cut, c.pathBytes-cut, max(c.unlikely-cut, 0)

@@ -57,7 +57,8 @@ func (c *Client) find(read *request) (total cost) {
 		return c.finishCost(read, c.findParts(read))
 	case read.Op == proto.OpGetEphemerals:
 		count, pathBytes := c.chain.tree.MeasureEphemerals(c.Session)
-		return cost{bytes: lengthSize*(1+count) + pathBytes, names: count * namesPerUnit} // Each path is built and sorted.
+		all := lengthSize*count + pathBytes
+		return c.finishCost(read, cost{bytes: lengthSize + all, pathBytes: all, names: count * namesPerUnit}) // Each path is built and sorted.
 	}
 	return total
 }

@@ -106,15 +106,3 @@ func (s *State) Sessions() map[int64]int32 {
 	}
 	return timeouts
 }
-
-// Ephemerals returns the ephemeral znodes of each session that has any, in order.
-func (s *State) Ephemerals() map[int64][]string {
-	owned := map[int64][]string{}
-	for owner := range base.UnderBriefLocks(s.RLocker(), func(yield func(int64) bool) { s.tree.Owners()(yield) }) {
-		ephemerals := func(yield func(string) bool) { s.tree.BrowseEphemerals(owner)(yield) }
-		if paths := slices.Sorted(base.UnderBriefLocks(s.RLocker(), ephemerals)); len(paths) > 0 {
-			owned[owner] = slices.Compact(paths)
-		}
-	}
-	return owned
-}

@@ -64,10 +64,10 @@ func addLimit(total, hard, soft int64) int64 {
 }
 
 // namespace returns the label of a quota's path: its first name, or where that is
-// not public, the czxid that the name has below /zookeeper/quota. It needs the read lock.
+// long or not public, the czxid that the name has below /zookeeper/quota. It needs the read lock.
 func (c *Chain) namespace(path string) string {
 	name, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
-	if c.anyoneMayList("/") {
+	if len(name) < maxLabel && c.anyoneMayList("/") {
 		return name
 	}
 	var n tree.Node // It stays zero for a quota that has yet to commit.

@@ -79,7 +79,7 @@ func (c *Client) read(b []byte, read *request, cost cost) (body []byte, middle s
 			b = jute.AppendInt32(b, c.chain.tree.Descendants(req.Path))
 		}
 	case proto.OpGetEphemerals:
-		return c.encode(b, cost, ephemeralsEncoder(c.names(cost), c.chain.tree.OwnedBy(c.Session), req.Path))
+		return c.encode(b, cost, ephemeralsEncoder(c.names(cost), c.chain.tree.OwnedBy(c.Session), req.Path, cost.pathBytes))
 	case proto.OpMultiRead:
 		return c.readParts(b, read, cost)
 	case proto.OpSync:
@@ -200,7 +200,7 @@ func (c *Client) encode(b []byte, cost cost, encode encoder) ([]byte, splice, pr
 	})}, proto.OK
 }
 
-func ephemeralsEncoder(names tree.Names, owned tree.Owned, prefix string) encoder {
+func ephemeralsEncoder(names tree.Names, owned tree.Owned, prefix string, room int) encoder {
 	if trimmed := strings.TrimSpace(prefix); trimmed == "" || trimmed == "/" {
 		prefix = ""
 	}
@@ -208,7 +208,9 @@ func ephemeralsEncoder(names tree.Names, owned tree.Owned, prefix string) encode
 		var paths []string
 		for path := range names.Paths(owned) {
 			if p.step(len(path)); strings.HasPrefix(path, prefix) {
-				paths = append(paths, path)
+				if paths, room = append(paths, path), room-lengthSize-len(path); room < 0 {
+					return b, proto.MarshallingError
+				}
 			}
 		}
 		slices.SortFunc(paths, func(a, b string) int {

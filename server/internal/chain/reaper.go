@@ -19,10 +19,7 @@ func (l *Leader) Reap(ctx context.Context) {
 	for base.Sleep(ctx, l.cfg.Tree.SweepInterval) == nil {
 		warned = l.warnOfHighCounters(warned)
 		expiring := l.tree.Expiring(clock.Now().UnixMilli(), l.cfg.Tree.SweepNeverUsed.Milliseconds())
-		for path := range base.UnderBriefLocks(l.state.RLocker(), expiring) {
-			if path == "" {
-				continue
-			}
+		for path := range l.state.browsePaths(expiring) {
 			var isReaped bool
 			if !l.order(func() { isReaped = l.reap(path) }) || isReaped && base.Sleep(ctx, pause) != nil {
 				return

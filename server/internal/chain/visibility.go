@@ -85,5 +85,6 @@ func (s *Visibility) Filter(bySession map[int64][]string) (hidden int) {
 // anyoneMayList reports whether a metric's label, which anyone can read, may name a child of path. It needs the read lock.
 func (c *Chain) anyoneMayList(path string) bool {
 	anyone := auth.NewPrincipal(&c.cfg.Auth, netip.Addr{})
-	return anyone.MayBeServed() && !c.cfg.Network.NoPort && anyone.May(c.tree.Get(path).ACL, acl.Read)
+	n := c.tree.Get(path)
+	return n != nil && anyone.MayBeServed() && !c.cfg.Network.NoPort && anyone.May(n.ACL, acl.Read)
 }

@@ -19,8 +19,7 @@ const javaDate = "Mon Jan 02 15:04:05 MST 2006"
 func (r *Reporter) dump(out io.Writer, serving *chain.Chain, who *auth.Principal) {
 	fmt.Fprintln(out, "SessionTracker dump:")
 	r.writeSessions(out, serving)
-	owned := serving.State().Ephemerals()
-	hidden := serving.VisibleTo(who).Filter(owned)
+	owned, hidden := serving.VisibleTo(who).Ephemerals()
 	fmt.Fprintf(out, "ephemeral nodes dump:\nSessions with Ephemerals (%d):\n", len(owned))
 	writePathsBySession(out, owned, ":")
 	fmt.Fprintln(out, "Connections dump:")

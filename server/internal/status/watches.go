@@ -64,11 +64,11 @@ func (w Watches) writeByPath(out io.Writer) {
 	}
 }
 
-func writePathsBySession(out io.Writer, paths map[int64][]string, afterID string) {
+func writePathsBySession[Path any](out io.Writer, paths map[int64][]Path, afterID string) {
 	for _, id := range slices.Sorted(maps.Keys(paths)) {
 		fmt.Fprintln(out, zxid.Hex(id)+afterID)
 		for _, path := range paths[id] {
-			fmt.Fprintf(out, "\t%s\n", oneLine(path))
+			fmt.Fprintf(out, "\t%s\n", oneLine(fmt.Sprint(path)))
 		}
 	}
 }
