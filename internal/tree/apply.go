@@ -59,9 +59,6 @@ func (o *Outcome) event(event proto.EventType, path string, list acl.List) {
 func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 	out.Events, out.Stats = out.Events[:0], out.Stats[:0]
 	t.zxid = x.Zxid
-	if parts := len(x.Parts) + len(x.Ephemerals); parts > 0 {
-		out.Events, out.Stats = slices.Grow(out.Events, 2*parts), slices.Grow(out.Stats, len(x.Parts))
-	}
 	switch {
 	case x.Failed():
 	case x.Type == proto.OpCreateSession:
@@ -72,6 +69,8 @@ func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 	case x.Type == proto.OpCloseSession:
 		delete(t.sessions, x.Session)
 		delete(t.verifiers, x.Session)
+		count, _ := t.MeasureEphemerals(x.Session)
+		out.Events = slices.Grow(out.Events, 2*count)
 		for i, path := range x.Ephemerals {
 			t.Prefetch(i, len(x.Ephemerals), func(i int) string { return x.Ephemerals[i] })
 			t.delete(x.Zxid, path, out)
@@ -81,6 +80,7 @@ func (t *Tree) Apply(x *txn.Txn, out *Outcome) {
 			t.delete(x.Zxid, t.pathOf(o.refs[len(o.refs)-1]), out)
 		}
 	case x.Type == proto.OpMulti:
+		out.Events, out.Stats = slices.Grow(out.Events, 2*len(x.Parts)), slices.Grow(out.Stats, len(x.Parts))
 		for i := range x.Parts {
 			t.Prefetch(i, len(x.Parts), func(i int) string { return x.Parts[i].Path })
 			t.change(&x.Header, &x.Parts[i], x.OwnsData, out)

@@ -28,8 +28,10 @@ func (t *Tree) addEphemeral(session int64, r slab.Ref, path string) {
 
 func (t *Tree) removeEphemeral(session int64, r slab.Ref, path string) {
 	o := t.ephemerals[session]
-	i, last := o.index[r], o.refs[len(o.refs)-1]
-	o.refs[i], o.index[last] = last, i
+	if last := o.refs[len(o.refs)-1]; last != r {
+		i := o.index[r]
+		o.refs[i], o.index[last] = last, i
+	}
 	o.refs = o.refs[:len(o.refs)-1]
 	delete(o.index, r)
 	o.pathBytes -= len(path)

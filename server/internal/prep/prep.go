@@ -170,8 +170,10 @@ func (p *Prep) encode(x *txn.Txn) wal.Record {
 
 func (p *Prep) closeSession(x *txn.Txn) wal.Record {
 	x.Type, x.Ephemerals = proto.OpCloseSession, p.outstanding.StageClose(&x.Header)
-	if record := p.finish(x); p.cfg.CloseSessionTxn && len(record) <= p.maxRecord {
-		return record
+	if _, pathBytes := p.tree.MeasureEphemerals(x.Session); p.cfg.CloseSessionTxn && pathBytes <= p.maxRecord {
+		if record := p.finish(x); len(record) <= p.maxRecord {
+			return record
+		}
 	}
 	// The list is optional. Without it, Apache would take a digest or a trailer for a list.
 	x.Ephemerals, x.HasDigest, x.Author = nil, false, ""
