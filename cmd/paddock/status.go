@@ -45,6 +45,7 @@ func findMembers(ctx context.Context, target target, survey *health.Survey) ([]h
 		return nil, err
 	}
 	if target.address == "" && cfg.Bucket.URL != "" && !cfg.usesDefaultBucket {
+		survey.StallTime = cfg.Bucket.StallTime()
 		if survey.Bucket, err = cfg.openBucket(ctx); err != nil {
 			return nil, err
 		}

@@ -38,6 +38,12 @@ func (b Bucket) Scheme() string {
 	return strings.ToLower(scheme)
 }
 
+// StallTime is how long nothing new may reach the bucket before shipping counts as stalled.
+func (b Bucket) StallTime() time.Duration {
+	const missedBeats, least = 3, 2 * time.Second
+	return max(b.ShipInterval+missedBeats*b.Heartbeat, least)
+}
+
 func (b *Bucket) setURL(value string) error {
 	if value == "" {
 		return nil

@@ -43,6 +43,8 @@ type Member struct {
 
 	duties *Duties
 	bucket *Bucket // What it knows of shipping.
+	// isSilent means that it is Paddock and serves, but answers neither a call nor mntr.
+	isSilent bool
 }
 
 // Bucket is how far shipping has got.

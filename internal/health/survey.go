@@ -24,6 +24,8 @@ type Survey struct {
 	Dialer  client.Dialer
 	Timeout time.Duration  // For each server, and for the bucket.
 	Bucket  *bucket.Bucket // If it is set, it is read when no server tells of its bucket.
+	// StallTime is the age at which Bucket's heartbeat shows that shipping has stalled.
+	StallTime time.Duration
 	// Digests, if it is set, returns the passwords for a [Call] to addr.
 	Digests func(addr string) [][]byte
 }
@@ -116,6 +118,7 @@ func (s Survey) Run(ctx context.Context, members []Member) Report {
 	if r.findBucket(); r.Bucket == nil && s.Bucket != nil {
 		r.Bucket = s.readHeartbeat(ctx)
 	}
+	s.allowForSilence(&r)
 	r.measureLag()
 	return r
 }
@@ -150,11 +153,27 @@ func (s Survey) ask(ctx context.Context, m *Member) {
 func (s Survey) askStatus(ctx context.Context, m *Member) {
 	if answer, err := s.send(ctx, m.Address, Call{Status: true}); err == nil {
 		m.SetStatus(answer.Status)
-	} else if mntr := askMntr(ctx, s.Dialer, m.Address); cmp.Or(mntr["zk_bucket_state"], "standby") != "standby" {
+		return
+	}
+	mntr := askMntr(ctx, s.Dialer, m.Address)
+	if m.isSilent = len(mntr) == 0; cmp.Or(mntr["zk_bucket_state"], "standby") != "standby" {
 		m.bucket = &Bucket{State: mntr["zk_bucket_state"], Zxid: new(bucket.Zxid(number(mntr["zk_bucket_zxid"]))), LagMs: new(number(mntr["zk_bucket_lag_ms"]))}
 		if m.bucket.hasFailed() {
 			m.bucket.Problem = FaultStalled.Problem()
 		}
+	}
+}
+
+// allowForSilence keeps a report from looking well only because no member could have said that shipping fails.
+func (s Survey) allowForSilence(r *Report) {
+	first := slices.IndexFunc(r.Members, func(m Member) bool { return m.isSilent })
+	if first < 0 || slices.ContainsFunc(r.Members, func(m Member) bool { return m.duties != nil || m.bucket != nil }) {
+		return
+	}
+	if b := r.Bucket; b == nil {
+		r.Members[first].Problem = "this release tells of shipping only through mntr; if it has a bucket, give its zoo.cfg, or allow mntr in 4lw.commands.whitelist"
+	} else if b.LagMs != nil && *b.LagMs > s.StallTime.Milliseconds() {
+		b.State, b.Fault, b.Problem = "failing", FaultStalled, FaultStalled.Problem()
 	}
 }
 

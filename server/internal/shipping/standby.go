@@ -14,12 +14,6 @@ import (
 
 // This file follows the bucket while another server ships to it, or should.
 
-const (
-	// missedBeats is how many heartbeats may bring nothing new before shipping counts as stalled.
-	missedBeats = 3
-	minPatience = 2 * time.Second
-)
-
 // heard is what a standby has learned from the heartbeat.
 type heard struct {
 	bucket.Progress
@@ -75,8 +69,7 @@ func (s *Shipping) pollHeartbeat(ctx context.Context) {
 }
 
 func (s *Shipping) isStalledSince(moved time.Time) bool {
-	cfg := s.Config.Bucket
-	return !moved.IsZero() && time.Since(moved) > max(cfg.ShipInterval+missedBeats*cfg.Heartbeat, minPatience)
+	return !moved.IsZero() && time.Since(moved) > s.Config.Bucket.StallTime()
 }
 
 // Fault returns why writes are not reaching the bucket, as far as this server can tell.
