@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/config"
 	"github.com/paddock-zk/paddock/internal/testkit"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/wal"
 )
 
 func withSync(extra settings) settings {
@@ -313,7 +315,6 @@ func TestObserverWithAnUnacknowledgedWriteEndsNoSession(t *testing.T) {
 			syncs := func() int { return strings.Count(observer.log.String(), "synced with the leader") }
 			before := syncs()
 			s.send(create("/unanswered", ""))
-			s.expectHangUp()
 			testkit.Await(t, "a leader that waits for the bucket to sync the observer", func() error {
 				if syncs() == before {
 					return errors.New("none has")
@@ -323,12 +324,25 @@ func TestObserverWithAnUnacknowledgedWriteEndsNoSession(t *testing.T) {
 			for _, p := range voters {
 				_ = p.Close() // It cannot ship the rest.
 			}
+			s.expectSilence()
+			s.Close() // The observer would hold it for a third of its timeout.
+			disk := observer.versionDir()
+			if !slices.ContainsFunc(disk.logs(), func(f wal.File) bool { return bytes.Contains(disk.read(f.Name), []byte("/unanswered")) }) {
+				t.Fatal("the observer does not have the write")
+			}
 			if isRestarted {
 				observer.stop()
 				observer.start()
 			}
-			voters.wipe().shipTo(b).start()
-			voters[0].dialWith(hello).do(getData("/lock"))
+			for _, p := range voters.wipe().shipTo(b) { // Their fork must not forestall whatever the observer would ship.
+				p.link.inject(p.link.untilMended)
+			}
+			voters.launch()
+			observer.awaitLog("this observer has nothing for the bucket")
+			for _, p := range voters {
+				p.link.inject(nil)
+			}
+			voters.awaitServing()[0].dialWith(hello).do(getData("/lock"))
 		})
 	}
 }
