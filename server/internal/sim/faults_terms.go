@@ -10,7 +10,7 @@ import (
 
 func (w *world) runTermFaults() {
 	for range w.Between(2, 5) {
-		seeded.Pick(w.Random, w.handOver, w.handOver, w.handOverUnshipped, w.loseLeader, w.breakLinks, w.strandSession, w.strandSession)()
+		seeded.Pick(w.Random, w.handOver, w.handOver, w.handOverUnshipped, w.loseLeader, w.breakLinks, w.outrunLink, w.strandSession, w.strandSession)()
 		w.runFor(w.Span(w.beat, w.beats(8))) // In a term's first second, a word waits.
 		w.sites[0].each(w.countHolds)
 	}
@@ -75,12 +75,47 @@ func (w *world) breakLinks() {
 	w.catchWrites()
 	w.runFor(2 * dialTime)
 	if p := seeded.Pick(w.Random, w.sites[0].machines...).process; p != nil {
-		w.note("%s loses its links", p.name)
-		for socket := range p.sockets {
-			if socket.peer.id != 0 && socket.addr.Port() != electionPort && socket.peer.addr.Port() != electionPort {
-				socket.close()
-			}
+		p.loseLinks()
+	}
+}
+
+// outrunLink has a member, and then its clients, come back while their writes linger on its old link.
+// It prefers an observer, since a leader drops the old link of a follower that dials again.
+func (w *world) outrunLink() {
+	p := seeded.Pick(w.Random, w.pipeliners...).server
+	if last := w.sites[0].machines[len(w.sites[0].machines)-1]; last.isObserver() {
+		p = last.process
+	}
+	if p == nil {
+		return
+	}
+	until := w.now() + w.Span(w.beat, w.lease())
+	w.note("%s has what it sends on its links delayed until %v", p.name, until)
+	for _, link := range p.links() {
+		link.resendsAt = until
+	}
+	for _, c := range w.pipeliners {
+		c.returnsTo = c.server
+		c.urged.Send()
+	}
+	w.runFor(2 * dialTime)
+	p.loseLinks()
+}
+
+// links returns the connections between a leader or a master and a learner.
+func (p *process) links() (links []*conn) {
+	for socket := range p.sockets {
+		if socket.peer.id != 0 && socket.addr.Port() != electionPort && socket.peer.addr.Port() != electionPort {
+			links = append(links, socket)
 		}
+	}
+	return links
+}
+
+func (p *process) loseLinks() {
+	p.w.note("%s loses its links", p.name)
+	for _, link := range p.links() {
+		link.close()
 	}
 }
 

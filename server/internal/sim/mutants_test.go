@@ -35,6 +35,7 @@ const (
 	rolledBack   = "isEnsemble:true.*hasCopies:true"
 	syncEnsemble = `isEnsemble:true.*\[sync\]`
 	pipelines    = "hasPipelines:true"
+	observers    = "hasObserver:true.*hasPipelines:true"
 	masters      = "hasMasters:true"
 )
 
@@ -100,6 +101,7 @@ var mutants = []mutant{
 	{"a held watch misses the catch-up", pipelines, "server/internal/chain/commit.go", "c.fire(event, x.Zxid)", "if c.hold.Load() == nil { c.fire(event, x.Zxid) }"},
 	{"a held client sees what the bucket lacks", onlySync + ".*" + pipelines, "server/internal/chain/hold.go", "h != nil && !h.isWithholding", "h != nil && false"},
 	{"a held observer passes for its master", masters, "quorum/internal/zab/inbox.go", "h.HandsOver && packet.Zxid != wire.None", "false"},
+	{"a held session's old link passes for its new one", observers, "quorum/ensemble/term.go", " && (o.Link == earlier.Link || o.Link > earlier.Newest)", ""},
 
 	// Replicas.
 	{"a replica heeds no notice", `\[async\].*hasDamage:false`, "internal/bucket/follow_listing.go", " && !f.head.hasNotice() && !f.lacksClaim", " && !f.lacksClaim"},

@@ -125,6 +125,9 @@ type conn struct {
 	changed  base.Signal
 	deadline time.Duration // For reads.
 	isClosed bool
+	// What it sends waits until then, even after a close. TCP backs off for each
+	// connection by itself, so an old one can deliver long after a new one has begun to.
+	resendsAt time.Duration
 }
 
 // segment is bytes on their way, or with none, the end.
@@ -190,7 +193,7 @@ func (c *conn) Write(b []byte) (int, error) {
 }
 
 func (c *conn) send(b []byte) {
-	c.peer.inbox = append(c.peer.inbox, segment{b, c.opensTo(c.peer.machine)})
+	c.peer.inbox = append(c.peer.inbox, segment{b, max(c.opensTo(c.peer.machine), c.resendsAt)})
 	c.peer.changed.Send()
 }
 

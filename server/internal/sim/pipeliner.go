@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,8 @@ type pipeliner struct {
 	urged  base.Signal
 	leaves bool // It is to move on with its next burst in flight.
 
+	returnsTo *process // The first that it tries when it next connects, if any.
+
 	// These belong to the present session.
 	hello  proto.ConnectRequest
 	folder string
@@ -52,6 +55,7 @@ func (w *world) startPipeliner(home *machine) {
 
 func (c *pipeliner) run(home *machine) {
 	for w, next := c.w, home.process; w.ctx.Err() == nil; next = w.anyServer(c.random) {
+		next, c.returnsTo = cmp.Or(c.returnsTo, next), nil
 		if !next.takesClients() || w.isIdle || !c.connect(next) {
 			w.sleep(w.ctx, c.random.UpTo(w.beat))
 			continue
