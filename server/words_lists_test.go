@@ -65,3 +65,29 @@ func TestOnlyFourListsWaitForTheirReadersAndClientsGoOn(t *testing.T) {
 		return nil
 	})
 }
+
+func TestOnlySoManyPagesWaitForTheirReadersAndASuperuserPassesThem(t *testing.T) {
+	t.Parallel()
+	const top = `{"usage":{"sort":"requests","depth":1,"limit":1}}`
+	m := newMachine(t, withAdmin(settings{"jute.maxbuffer": "20000000", "admin.idleTimeout": "600000"})).start()
+	m.dial().do(create("/a", strings.Repeat("d", 16<<20))) // It is more than a socket holds.
+	var last net.Conn
+	for range 32 {
+		last = beginReading(t, m.AdminAddr(), "GET /console/api/v1/znode/data?path=/a HTTP/1.0\r\nHost: localhost\r\n\r\n")
+	}
+	var asking sync.WaitGroup
+	asking.Go(func() { m.view("znode?path=/a").want(http.StatusTooManyRequests).shows("busy", "error") })
+	asking.Go(func() { m.ask("top", nil).want(http.StatusTooManyRequests) })
+	asking.Go(func() { wantMatch(t, m.call(top).at("error"), "^32 other answers") })
+	m.viewAsSuper("znode?path=/").want(http.StatusOK)
+	m.ask("top", nil, "Authorization", asSuperUser).want(http.StatusOK)
+	m.ask("cons", nil).want(http.StatusOK)
+	asking.Wait()
+
+	last.Close()
+	for range 2 { // Each gives its turn back.
+		m.call(top).lacks("error")
+		m.ask("top", nil).want(http.StatusOK)
+		m.view("server").want(http.StatusOK)
+	}
+}

@@ -50,7 +50,18 @@ func (c Calls) Answer(word string, rest io.Reader, who *auth.Principal) (port.An
 	if word != health.CallWord {
 		return c.Reporter.Answer(word, rest, who)
 	}
-	answer, err := c.answer(rest, who)
+	return func(out io.Writer) { c.send(out, rest, who) }, true
+}
+
+func (c Calls) send(out io.Writer, rest io.Reader, who *auth.Principal) {
+	end := func() {}
+	answer, err := c.answer(rest, who, func() (err error) {
+		if err = c.admit(who); err == nil {
+			end, err = c.BeginPage(who)
+		}
+		return err
+	})
+	defer end()
 	if err != nil {
 		answer = health.Answer{Error: err.Error()}
 	}
@@ -58,10 +69,11 @@ func (c Calls) Answer(word string, rest io.Reader, who *auth.Principal) (port.An
 	if err != nil {
 		c.Log.Error("could not encode an answer", "error", err)
 	}
-	return port.Say(string(text)), true
+	_, _ = out.Write(text) // The port deals with errors.
 }
 
-func (c Calls) answer(rest io.Reader, who *auth.Principal) (answer health.Answer, err error) {
+// answer calls beginPage before it makes one that can be large.
+func (c Calls) answer(rest io.Reader, who *auth.Principal, beginPage func() error) (answer health.Answer, err error) {
 	var call health.Call
 	if json.NewDecoder(io.LimitReader(rest, maxCallBytes)).Decode(&call) != nil {
 		return answer, errors.New("the call is malformed or too long")
@@ -89,13 +101,13 @@ func (c Calls) answer(rest io.Reader, who *auth.Principal) (answer health.Answer
 			answer.Session = SessionState(c.Port, serving, *call.Session)
 		}
 	case call.Watchers != nil:
-		if err = c.admit(who); err == nil {
+		if err = beginPage(); err == nil {
 			answer.Watchers, err = Watchers(c.Port, serving, who, *call.Watchers)
 		}
 	case call.Usage == nil:
 		err = errors.New("it does not know that call; upgrade it")
 	default:
-		if err = errors.Join(call.Usage.Check(), c.admit(who)); err == nil {
+		if err = errors.Join(call.Usage.Check(), beginPage()); err == nil {
 			answer.Usage = serving.Usage(who, *call.Usage)
 		}
 	}

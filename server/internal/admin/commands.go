@@ -44,7 +44,7 @@ type request struct {
 	reply   http.ResponseWriter
 	serving *chain.Chain    // Nil only for a command that runs at any time.
 	who     *auth.Principal // Set by [guarded].
-	endList func()          // Set by [listed].
+	endList func()          // Ends its turn, if it has one.
 }
 
 type command struct {

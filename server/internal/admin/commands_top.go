@@ -40,6 +40,11 @@ func parseQuery(values url.Values) (health.Query, error) {
 }
 
 func (r *request) top() (fields, error) {
+	end, err := r.BeginPage(r.who)
+	if err != nil {
+		return nil, failure(http.StatusTooManyRequests, err.Error())
+	}
+	r.endList = end
 	top, err := Top(r.http, r.Reporter, r.serving, r.who)
 	if err != nil {
 		return nil, err

@@ -34,13 +34,9 @@ func SessionState(clients *port.Port, serving *chain.Chain, id health.SessionID)
 	if !isOpen {
 		return state
 	}
-	for d := range clients.Browse() {
-		if health.SessionID(d.Session) == id {
-			state.Connection = DescribeConnection(d, held)
-			return state
-		}
-	}
-	if deadline, isKnown := serving.Deadline(int64(id)); isKnown {
+	if d, isConnected := clients.DetailOf(held.Client); isConnected {
+		state.Connection = DescribeConnection(d, held)
+	} else if deadline, isKnown := serving.Deadline(int64(id)); isKnown {
 		state.ExpiresInMs = new(max(time.Until(deadline).Milliseconds(), 0))
 	}
 	return state
@@ -67,12 +63,13 @@ func Watchers(clients *port.Port, serving *chain.Chain, who *auth.Principal, q h
 		order = func(a, b health.Watcher) int { return CompareWatchers(b, a) }
 	}
 	nearest := base.NewLeast(min(max(q.Limit, 1), health.MaxWatchers), order)
-	kinds, matches := serving.Watchers(q.Path), SessionSearch(q.Search)
-	for d := range clients.Browse() {
+	matches := SessionSearch(q.Search)
+	for client, kinds := range serving.Watchers(q.Path) {
+		d, isConnected := clients.DetailOf(client)
 		switch id := health.SessionID(d.Session); {
-		case kinds[d.Session] == 0 || !matches(d):
+		case !isConnected || !matches(d):
 		case (id > q.Cursor) != q.IsBackward:
-			nearest.Add(health.Watcher{ID: id, Client: d.Peer.String(), Kinds: kinds[d.Session].Names()})
+			nearest.Add(health.Watcher{ID: id, Client: d.Peer.String(), Kinds: kinds.Names()})
 		case q.IsBackward:
 			found.More++
 		}

@@ -44,29 +44,26 @@ func (c *Chain) Descendants(path string) int {
 // Watched yields every path that is watched on this server.
 func (c *Chain) Watched() iter.Seq[watch.Watched] { return c.watches.Browse() }
 
-// Watchers returns how each of this server's sessions watches path.
-func (c *Chain) Watchers(path string) map[int64]watch.Kinds {
-	bySession := map[int64]watch.Kinds{}
+// Watchers returns how each of this server's clients watches path.
+func (c *Chain) Watchers(path string) map[*Client]watch.Kinds {
+	byClient := map[*Client]watch.Kinds{}
 	for client, kind := range c.watches.BrowseWatchers(path) {
-		bySession[client.Session] |= kind
+		byClient[client] |= kind
 	}
-	return bySession
+	return byClient
 }
 
 // Deadline returns when a session will expire, if this server leads.
 func (c *Chain) Deadline(session int64) (deadline time.Time, isKnown bool) {
 	if leader, leads := c.term().route.(*Leader); leads {
-		for id, deadline := range leader.sessions.Deadlines() {
-			if id == session {
-				return deadline, true
-			}
-		}
+		return leader.sessions.Deadline(session)
 	}
 	return deadline, false
 }
 
 // SessionDetails is what a session has. Only the server that it is connected to knows its watches and its activity.
 type SessionDetails struct {
+	Client                       *Client // Nil unless it is connected here.
 	EphemeralCount, WatchedCount int
 	Activity                     Activity
 
@@ -86,6 +83,6 @@ func (c *Chain) SessionDetails(session int64) (h SessionDetails, isOpen bool) {
 	return SessionDetails{
 		EphemeralCount: count, Ephemerals: c.state.browsePaths(c.tree.BrowseEphemerals(session)),
 		WatchedCount: c.watches.PathsOf(client), Watched: c.watches.BrowseOf(client),
-		Activity: activity,
+		Client: client, Activity: activity,
 	}, client != nil || c.tree.HasSession(session)
 }

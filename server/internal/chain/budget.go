@@ -130,8 +130,11 @@ func (c *Client) giveBack(r *reservation, t *tenant) {
 
 // footprint is about the memory that a request takes until it has been proposed.
 func footprint(header []byte, size int) int {
-	if op := proto.Op(jute.NewReader(header[4:]).Int32()); op == proto.OpMulti || op == proto.OpMultiRead {
+	switch proto.Op(jute.NewReader(header[4:]).Int32()) {
+	case proto.OpMulti, proto.OpMultiRead:
 		return 16 * size // A part of 15 bytes becomes several structs.
+	case proto.OpSetWatches, proto.OpSetWatches2:
+		return 5 * size // A length of 4 bytes becomes a string of 16.
 	}
 	return 2 * size
 }

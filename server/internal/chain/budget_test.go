@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unsafe"
 
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 )
@@ -261,5 +262,13 @@ func TestLongPathsCannotPileUpBehindACommit(t *testing.T) {
 				t.Errorf("a request was lost, or %d units are kept", on.window.Used())
 			}
 		})
+	}
+}
+
+func TestWatchesToRestoreTakeNoMoreMemoryThanWasWaitedFor(t *testing.T) {
+	const paths = 100_000
+	frame := new(conn).frames(proto.Request{Op: proto.OpSetWatches, Watches: &proto.Watches{Data: make([]string, paths)}})[0]
+	if taken := len(frame) + paths*int(unsafe.Sizeof("")); footprint(frame, len(frame)) < taken {
+		t.Errorf("it takes %d bytes, and waits for %d", taken, footprint(frame, len(frame)))
 	}
 }

@@ -206,3 +206,20 @@ func TestAChangedOfferEndsItsConnectionsOneAtATime(t *testing.T) {
 		}
 	})
 }
+
+func TestARequestCostsTheRateQuotasThatItLooksAtBelowItsPath(t *testing.T) {
+	underQuotas(t, func(t *testing.T, r quotaRig) {
+		var quotas []ratequota.Quota
+		for i := range 256 {
+			quotas = append(quotas, ratequota.Quota{Subject: ratequota.Subject(fmt.Sprint("/other/", i)), Requests: perSecond})
+		}
+		r.set(quotas...)
+		c := r.client(r.leader.Chain)
+		for op, want := range map[proto.Op]int{proto.OpListRecursive: 4, proto.OpCheckNotExists: 128} {
+			burst := c.decode(c.frames(slices.Repeat([]proto.Request{read(op, "/other")}, 128)...))
+			if done := c.runLocked(firstSlice(burst), sliceUnits, false); done.ran != want {
+				t.Errorf("%d of %v ran under one lock, want %d", done.ran, op, want)
+			}
+		}
+	})
+}

@@ -151,6 +151,7 @@ func (c *Client) runLocked(s slice, maxUnits int, seesWhole bool) (done progress
 		if !c.start(&s.requests[done.ran], now, held, &done) {
 			break
 		}
+		done.units += c.account.TakeReached() * namesPerLoad / namesPerUnit
 	}
 	if s.waits() {
 		chain.route.handOver()

@@ -133,7 +133,9 @@ func (c *conn) connect(hello proto.ConnectRequest, who *auth.Principal) (*chain.
 	if err := c.socket.SetDeadline(time.Time{}); err != nil {
 		return client, err
 	}
-	c.client.Store(client)
+	if client != nil {
+		c.port.registerClient(c, client)
+	}
 	_, err = c.stream.Write(welcome.AppendFrame(nil))
 	return client, err
 }

@@ -34,6 +34,16 @@ func (p *Port) Details() []Detail {
 	return slices.SortedFunc(p.browse(activities), func(a, b Detail) int { return a.Peer.Compare(b.Peer) })
 }
 
+// DetailOf describes the connection of a client, which may be nil, without its activity.
+func (p *Port) DetailOf(client *chain.Client) (d Detail, isOpen bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c := p.byClient[client]; c != nil {
+		return c.detail(nil), true
+	}
+	return d, false
+}
+
 func (c *conn) detail(activities map[*chain.Client]chain.Activity) Detail {
 	d := Detail{
 		Peer: c.peer, Established: c.established, Received: c.received.Load(), Sent: c.out.Frames() - c.sentBefore,

@@ -1,9 +1,11 @@
 package port
 
 import (
+	"net/netip"
 	"testing"
 
 	"github.com/paddock-zk/paddock/internal/config"
+	"github.com/paddock-zk/paddock/internal/metrics"
 	"github.com/paddock-zk/paddock/server/internal/chain"
 )
 
@@ -27,5 +29,18 @@ func TestConnectionsAreWalkedAFewAtATime(t *testing.T) {
 		if walk(p, func() { seen++; clear(p.conns) }); seen < 2 || seen > count/4 {
 			t.Errorf("%s read %d of %d at first", name, seen, count)
 		}
+	}
+}
+
+func TestClientsAreCountedAndFoundWithoutAWalk(t *testing.T) {
+	p := &Port{cfg: &config.Config{}, metrics: new(metrics.Port), byClient: map[*chain.Client]*conn{}, perHost: map[netip.Addr]int{}}
+	c, client := &conn{port: p, out: new(chain.Outbox)}, &chain.Client{Session: 7}
+	p.registerClient(c, client) // It is not in conns.
+	if d, isOpen := p.DetailOf(client); !isOpen || d.Session != 7 || p.Clients() != 1 {
+		t.Errorf("of %d clients, it is %+v", p.Clients(), d)
+	}
+	p.unregister(c)
+	if _, isOpen := p.DetailOf(client); isOpen || p.Clients() != 0 {
+		t.Errorf("%d clients are left", p.Clients())
 	}
 }

@@ -3,6 +3,7 @@ package port
 import (
 	"context"
 	"io"
+	"maps"
 	"net"
 	"slices"
 	"time"
@@ -55,29 +56,20 @@ func (p *Port) Dismiss(ctx context.Context, most int, over time.Duration) (gone 
 }
 
 // Clients returns how many connections have sessions.
-func (p *Port) Clients() (n int) {
+func (p *Port) Clients() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for c := range p.conns {
-		if c.client.Load() != nil {
-			n++
-		}
-	}
-	return n
+	return len(p.byClient)
 }
 
 func (p *Port) dismissible() (all []*conn) {
-	p.mu.Lock()
-	for c := range p.conns {
-		if c.client.Load() != nil && !c.isClosed() {
+	for client, c := range base.PairsUnderBriefLocks(&p.mu, maps.All(p.byClient)) {
+		if !c.isClosed() && (p.IsDraining() || !client.SpeaksKeeper() && !client.IsLocal()) {
 			all = append(all, c)
 		}
 	}
 	slices.SortFunc(all, func(a, b *conn) int { return a.established.Compare(b.established) })
-	p.mu.Unlock()
-	return slices.DeleteFunc(all, func(c *conn) bool {
-		return !p.IsDraining() && (c.client.Load().SpeaksKeeper() || c.client.Load().IsLocal())
-	})
+	return all
 }
 
 func (c *conn) isClosed() bool {

@@ -69,6 +69,7 @@ type Port struct {
 	mu       sync.Mutex
 	listener net.Listener // Nil on a server that takes no clients.
 	conns    map[*conn]struct{}
+	byClient map[*chain.Client]*conn // Those that have sessions.
 	perHost  map[netip.Addr]int
 	replies  chain.Traffic
 	closing  bool
@@ -78,7 +79,7 @@ type Port struct {
 
 // Listen binds the port. Nothing is accepted until [Port.Start].
 func Listen(cfg *config.Config, m *metrics.Registry, log *slog.Logger) (*Port, error) {
-	p := &Port{cfg: cfg, log: log, conns: map[*conn]struct{}{}, perHost: map[netip.Addr]int{}}
+	p := &Port{cfg: cfg, log: log, conns: map[*conn]struct{}{}, byClient: map[*chain.Client]*conn{}, perHost: map[netip.Addr]int{}}
 	p.metrics, p.throttle = &m.Port, newConnectionThrottle(cfg.ConnectionRate)
 	p.budget = chain.NewBudget(cfg, p.metrics, log)
 	p.throttleWarning.Interval = time.Minute
@@ -224,10 +225,18 @@ func (p *Port) register(c *conn) error {
 	return nil
 }
 
+func (p *Port) registerClient(c *conn, client *chain.Client) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.client.Store(client)
+	p.byClient[client] = c
+}
+
 func (p *Port) unregister(c *conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.conns, c)
+	delete(p.byClient, c.client.Load())
 	p.collect(c)
 	if p.perHost[c.peer.Addr()]--; p.perHost[c.peer.Addr()] == 0 {
 		delete(p.perHost, c.peer.Addr())

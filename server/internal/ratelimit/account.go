@@ -23,6 +23,7 @@ type Account struct {
 	// The charges for the next request, if it has had to wait, and when its turn comes.
 	charges []charge
 	turn    time.Time
+	reached int      // Quotas, since TakeReached.
 	prepaid []charge // For the next request, before all of it was known.
 }
 
@@ -96,7 +97,7 @@ func (a *Account) list(req *proto.Request, size int) {
 	}
 	for op, size := range req.Operations(size) {
 		var requests, bytes int
-		if op.Op.IsExtension() {
+		if op.Op == proto.OpRemoveRecursive || op.Op == proto.OpListRecursive || op.WithData {
 			requests, bytes = a.listReach(op)
 		}
 		for path := range a.table.paths.Covering(op.Path) {
@@ -109,7 +110,9 @@ func (a *Account) list(req *proto.Request, size int) {
 
 // listReach keeps an operation on a whole subtree from passing the quotas inside that. It returns what it takes in all.
 func (a *Account) listReach(op *proto.Request) (requests, bytes int) {
-	for _, path := range a.table.pathsBelow(op.Path) {
+	below := a.table.pathsBelow(op.Path)
+	a.reached += len(below)
+	for _, path := range below {
 		if requests, bytes := a.Reach(op, path); requests > 0 {
 			a.add(a.table.onPath(path).shared, requests, bytes)
 		}
@@ -119,6 +122,12 @@ func (a *Account) listReach(op *proto.Request) (requests, bytes int) {
 		a.add(b, requests, bytes)
 	}
 	return requests, bytes
+}
+
+// TakeReached returns how many quotas below its requests' paths the account has had to look at since the last call.
+func (a *Account) TakeReached() (quotas int) {
+	quotas, a.reached = a.reached, 0
+	return quotas
 }
 
 // add keeps one charge for each quota, or a multi would wait behind its own parts.

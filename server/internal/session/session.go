@@ -93,6 +93,14 @@ func (t *Tracker) Len() int {
 	return len(t.queue.dueTick)
 }
 
+// Deadline returns when a session will expire, unless it is touched.
+func (t *Tracker) Deadline(id int64) (deadline time.Time, isLive bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	due, isLive := t.queue.dueTick[id]
+	return time.Now().Add(time.Duration(due)*t.cfg.Tick - t.now()), isLive
+}
+
 // Deadlines yields when each live session will expire, unless it is touched.
 func (t *Tracker) Deadlines() iter.Seq2[int64, time.Time] {
 	return base.PairsUnderBriefLocks(&t.mu, func(yield func(int64, time.Time) bool) {

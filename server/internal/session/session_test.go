@@ -106,6 +106,20 @@ func trackerOf(sessions int64) *Tracker {
 	return tracker
 }
 
+func TestOneDeadlineIsThatOfTheList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tracker := trackerOf(3)
+		for id, listed := range tracker.Deadlines() {
+			if got, isLive := tracker.Deadline(id); !isLive || !got.Equal(listed) {
+				t.Errorf("session %d has %v, and in the list %v", id, got, listed)
+			}
+		}
+		if _, isLive := tracker.Deadline(3); isLive {
+			t.Error("an unknown session has a deadline")
+		}
+	})
+}
+
 func TestDeadlinesAreReadAFewAtATime(t *testing.T) {
 	const count = 2000
 	tracker, seen := trackerOf(count), 0

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/user"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"strings"
 	"syscall"
 
@@ -42,11 +44,14 @@ func Environment(line func(key string, value any)) {
 	text("user.name", account.Username)
 	text("user.home", account.HomeDir)
 	text("user.dir", dir)
-	var memory runtime.MemStats
-	runtime.ReadMemStats(&memory)
-	text("os.memory.free", fmt.Sprint(memory.HeapIdle>>20, "MB"))
+	// runtime.ReadMemStats would stop the world.
+	const class = "/memory/classes/heap/"
+	heap := []metrics.Sample{{Name: class + "free:bytes"}, {Name: class + "released:bytes"}, {Name: class + "objects:bytes"}, {Name: class + "unused:bytes"}}
+	metrics.Read(heap)
+	idle, inUse := heap[0].Value.Uint64()+heap[1].Value.Uint64(), heap[2].Value.Uint64()+heap[3].Value.Uint64()
+	text("os.memory.free", fmt.Sprint(idle>>20, "MB"))
 	text("os.memory.max", fmt.Sprint(debug.SetMemoryLimit(-1)>>20, "MB"))
-	text("os.memory.total", fmt.Sprint(memory.HeapSys>>20, "MB"))
+	text("os.memory.total", fmt.Sprint((idle+inUse)>>20, "MB"))
 	text("go.version", runtime.Version())
 }
 
@@ -59,9 +64,23 @@ func envi() string {
 
 func version() string { return base.Version + ", built on " + base.BuildTime() }
 
+// descriptors holds few names at a time, as each connection has one.
 func descriptors() (open int, limit uint64, err error) {
 	var files syscall.Rlimit
-	entries, err := os.ReadDir("/dev/fd") //nolint:forbidigo // It is on no disk.
-	err = errors.Join(err, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files))
-	return len(entries), files.Cur, err
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return 0, 0, err
+	}
+	dir, err := os.Open("/dev/fd") //nolint:forbidigo // It is on no disk.
+	if err != nil {
+		return 0, 0, err
+	}
+	defer dir.Close()
+	for {
+		names, err := dir.Readdirnames(256)
+		if open += len(names); errors.Is(err, io.EOF) {
+			return open, files.Cur, nil
+		} else if err != nil {
+			return 0, 0, err
+		}
+	}
 }

@@ -36,6 +36,7 @@ type Reporter struct {
 	running   atomic.Pointer[Running]
 	traceMask atomic.Pointer[int64]
 	lists     [listKinds]listTurns
+	pages     listTurns
 	snapshots snapshotTurns
 	handOvers handOverTurns
 }

@@ -198,6 +198,28 @@ func TestAnACLGoesWithItsLastNode(t *testing.T) {
 	}
 }
 
+func TestLongACLsAreKnownForAsLongAsANodeHasOne(t *testing.T) {
+	s, long := withRoot(), acl.New(acl.Entry{ID: strings.Repeat("x", LongACL)})
+	a, _ := s.Insert(Root, "/a", &Node{ACL: long})
+	b, _ := s.Insert(Root, "/b", &Node{ACL: long})
+	if s.Remove(a, "/a"); !s.HasLongACLs() {
+		t.Error("it has gone while a node has it")
+	}
+	if s.Store(b, &Node{ACL: acl.New(acl.Anyone(acl.Read))}); s.HasLongACLs() {
+		t.Error("it stays")
+	}
+}
+
+func TestASubtreeIsMeasuredWithoutAWalk(t *testing.T) {
+	s := withRoot()
+	a, _ := s.Insert(Root, "/a", &Node{Data: []byte("1")})
+	s.Insert(a, "/a/b", &Node{Data: []byte("23")})
+	s.editDirectory(Root).firstChild = Root // A walk would now find nothing.
+	if nodes, data := s.MeasureBelow(Root); nodes != 2 || data != 3 || s.PathBytesBelow(Root) != 6 || s.NameBytes(Root) != 1 || s.DataBytes(Root) != 1 {
+		t.Errorf("it has %d nodes and %d bytes of data, or wrong lengths", nodes, data)
+	}
+}
+
 func TestANameLongerThanTheSlackComesAndGoes(t *testing.T) {
 	s, path := withRoot(), "/"+strings.Repeat("n", minSlack+100)
 	for range 10 {

@@ -61,7 +61,12 @@ func (c *Console) api(answer route) http.HandlerFunc {
 		out := &reply{ResponseWriter: w, wantsProgress: r.Header.Get("Accept") == jsonLines}
 		call, err := c.admit(r, out)
 		if err == nil {
-			result, err = answer(call)
+			if end, busy := c.BeginPage(call.who); busy != nil {
+				err = admin.Refuse(http.StatusTooManyRequests, "busy", busy.Error())
+			} else {
+				defer end()
+				result, err = answer(call)
+			}
 		}
 		if err == nil {
 			out.send(http.StatusOK, result)
