@@ -137,13 +137,19 @@ func (c *logCommand) listVersions(ctx context.Context) error {
 		return err
 	}
 	b, err := cfg.openBucket(ctx)
-	if err == nil && c.timeline != 0 {
-		_, err = b.FindTimeline(ctx, c.timeline)
+	if err != nil {
+		return err
+	}
+	var t bucket.Timeline
+	if c.timeline != 0 {
+		t, err = b.FindTimeline(ctx, c.timeline)
+	} else if t, err = b.Latest(ctx); err == nil { // A zxid may be from a history that a restore has undone.
+		t, err = b.TimelineAt(ctx, t, bucket.Target{Zxid: bucket.Zxid(c.listing.Filter.ToZxid)})
 	}
 	if err != nil {
 		return err
 	}
-	c.versions.Timeline = c.timeline
+	c.versions.Timeline = t.Timeline
 	return c.listing.VersionsFromBucket(ctx, b, c.versions)
 }
 

@@ -45,4 +45,7 @@ func TestLogListsAZnodesVersionsNewestFirst(t *testing.T) {
 	if got := zxidsIn(m.succeeds(versions("--path=/app/a")...)); got != "0x4" {
 		t.Errorf("after the delete was undone, it lists %q", got)
 	}
+	if got := zxidsIn(m.succeeds(versions("--path=/app/a --to-zxid=0x7")...)); got != "0x7 0x4" {
+		t.Errorf("up to the delete that was undone, it lists %q", got)
+	}
 }

@@ -2,42 +2,17 @@ package bucket
 
 import (
 	"bytes"
-	"iter"
 	"strings"
 
 	"github.com/paddock-zk/paddock/internal/zk/acl"
-	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
 	"github.com/paddock-zk/paddock/wal"
 )
 
-// changesOf yields what t did to znodes, each with its place among t's changes.
-func changesOf(t *txn.Txn) iter.Seq2[int, *txn.Change] {
-	return func(yield func(int, *txn.Change) bool) {
-		if t.Failed() {
-			return
-		}
-		if t.Path != "" && t.Type != proto.OpCheck {
-			yield(0, &t.Change)
-			return
-		}
-		for i := range t.Parts {
-			if t.Parts[i].Type != proto.OpCheck && !yield(i, &t.Parts[i]) {
-				return
-			}
-		}
-		for i, path := range t.Ephemerals {
-			if !yield(i, &txn.Change{Type: proto.OpDelete, Path: path}) {
-				return
-			}
-		}
-	}
-}
-
 // parentOfDeleted returns the parent of the znode that c deletes, or "" if it deletes none.
 func parentOfDeleted(c *txn.Change) string {
 	slash := strings.LastIndexByte(c.Path, '/')
-	if slash < 0 || c.Type != proto.OpDelete && c.Type != proto.OpDeleteContainer {
+	if slash < 0 || !c.Type.IsDelete() {
 		return ""
 	}
 	return c.Path[:max(slash, 1)]
@@ -92,7 +67,7 @@ func (f *findings) visit(record wal.Record) (more bool, err error) {
 	if err := t.Decode(record); err != nil {
 		return false, err
 	}
-	for part, c := range changesOf(t) {
+	for part, c := range t.Changes() {
 		if f.query.matches(c) && (t.Zxid < f.upTo || part < f.lastParts) {
 			f.add(Version{
 				Change: *c, Within: t.Type, Timeline: f.timeline, Zxid: Zxid(t.Zxid), Time: record.Time().UTC(),

@@ -55,7 +55,7 @@ func (b *indexBuilder) postRecord(record wal.Record, block int) error {
 	if err := b.txn.Decode(record); err != nil {
 		return err
 	}
-	for _, c := range changesOf(&b.txn) {
+	for _, c := range b.txn.Changes() {
 		b.text = append(b.text[:0], c.Path...)
 		b.post(changeOf, b.text, block)
 		if parent := parentOfDeleted(c); parent != "" {

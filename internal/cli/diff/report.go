@@ -1,17 +1,16 @@
 package diff
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/paddock-zk/paddock/internal/base"
+	"github.com/paddock-zk/paddock/internal/base/textdiff"
 	"github.com/paddock-zk/paddock/internal/cli/txlog"
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
@@ -138,25 +137,21 @@ func contentsDiff(before, after *state) string {
 			}
 		}
 	}
-	old, current := before.value(), after.value()
-	if old != current && (!utf8.ValidString(old) || !utf8.ValidString(current)) {
+	old, current := before.data(), after.data()
+	if !bytes.Equal(old, current) && (!utf8.Valid(old) || !utf8.Valid(current)) {
 		return out.String() + "    The data is not text; --json has it in base64.\n"
 	}
-	const headerLines = 2
-	for i, line := range slices.Collect(strings.Lines(udiff.Unified("", "", old, current))) {
-		if line = strings.TrimSuffix(line, "\n"); i >= headerLines {
-			fmt.Fprintf(&out, "    %s%s\n", line[:1], base.PrintableLines(line[1:]))
-		}
+	for line := range textdiff.Lines(old, current) {
+		fmt.Fprintf(&out, "    %s%s\n", line[:1], base.PrintableLines(line[1:]))
 	}
 	return out.String()
 }
 
-// value ends in a newline, since few do and a diff would remark on each.
-func (s *state) value() string {
-	if s == nil || len(s.Data) == 0 {
-		return ""
+func (s *state) data() []byte {
+	if s == nil {
+		return nil
 	}
-	return string(s.Data) + "\n"
+	return s.Data
 }
 
 func (s *state) attributes() string {

@@ -63,7 +63,7 @@ func (t *trail) pick(n *tree.Node, gapEnd bucket.Zxid) *write {
 // explains reports whether w left a znode as n, which is nil if it is gone. A fork
 // changes the tree with no transaction, and a closeSession need not list its deletes.
 func (w *write) explains(n *tree.Node) bool {
-	if w.op == proto.OpDelete || w.op == proto.OpDeleteContainer {
+	if w.op.IsDelete() {
 		return n == nil
 	}
 	return n != nil && (w.op == proto.OpSetACL || n.Mzxid == int64(w.Zxid))
@@ -85,7 +85,8 @@ func FindWrites(ctx context.Context, b *bucket.Bucket, root string, before, afte
 	}
 	for _, s := range lineage(timelines, before.Zxid, after.Zxid) {
 		r.authors, r.reached, r.last = txlog.AuthorsInBucket(ctx, b, s.timeline), s.after, s.last
-		if err := cmp.Or(b.ReadLog(ctx, s.timeline, bucket.Target{Zxid: s.after + 1}, &r), r.err); err != nil {
+		err := b.ReadLog(ctx, s.timeline, bucket.Target{Zxid: s.after + 1}, &r)
+		if err = cmp.Or(err, r.err); err != nil {
 			return nil, fmt.Errorf("read who made the changes: %w", err)
 		}
 		if r.reached < s.last {
@@ -137,20 +138,13 @@ func (r *writeReader) Record(record wal.Record) bool {
 	r.report()
 	x := &r.txn
 	author, err := r.authors.Next(record)
-	if r.err = cmp.Or(err, x.Decode(record)); r.err != nil || x.Failed() {
-		return r.err == nil
+	if r.err = cmp.Or(err, x.Decode(record)); r.err != nil {
+		return false
 	}
-	note := func(op proto.Op, path string) {
-		if t := r.trails[path]; t != nil && op != proto.OpCheck {
-			t.add(&write{Zxid: txlog.ID(x.Zxid), Time: record.Time().UTC(), Session: txlog.ID(x.Session), Author: author, op: op}, r.wanted)
+	for _, c := range x.Changes() {
+		if t := r.trails[c.Path]; t != nil {
+			t.add(&write{Zxid: txlog.ID(x.Zxid), Time: record.Time().UTC(), Session: txlog.ID(x.Session), Author: author, op: c.Type}, r.wanted)
 		}
-	}
-	note(x.Type, x.Path)
-	for _, part := range x.Parts {
-		note(part.Type, part.Path)
-	}
-	for _, path := range x.Ephemerals {
-		note(proto.OpDelete, path)
 	}
 	return r.reached < r.last
 }

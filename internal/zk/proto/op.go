@@ -45,6 +45,9 @@ func (op Op) IsCreate() bool {
 	return op == OpCreate || op == OpCreate2 || op == OpCreateContainer || op == OpCreateTTL || op == OpCreateIfNotExists
 }
 
+// IsDelete reports whether op is either type of transaction that removes one znode.
+func (op Op) IsDelete() bool { return op == OpDelete || op == OpDeleteContainer }
+
 // IsWrite reports whether a request with this opcode becomes a transaction.
 func (op Op) IsWrite() bool {
 	switch op {

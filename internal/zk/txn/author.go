@@ -196,7 +196,7 @@ func skipBody(r *jute.Reader, op proto.Op) {
 	if op == proto.OpCreate || op == proto.OpCreate2 {
 		r.Bool()
 	}
-	if op != proto.OpDelete && op != proto.OpDeleteContainer {
+	if !op.IsDelete() {
 		r.Int32() // A version, code or timeout.
 	}
 	if op == proto.OpCreateTTL {

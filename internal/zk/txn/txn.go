@@ -4,6 +4,7 @@ package txn
 
 import (
 	"fmt"
+	"iter"
 
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/jute"
@@ -65,6 +66,29 @@ type Txn struct {
 	HasDigest bool
 	// OwnsData means that each large Data never changes, and has its memory nearly to itself. A tree then needs no copy.
 	OwnsData bool
+}
+
+// Changes yields what t did to znodes, each with its place among t's changes.
+func (t *Txn) Changes() iter.Seq2[int, *Change] {
+	return func(yield func(int, *Change) bool) {
+		if t.Failed() {
+			return
+		}
+		if t.Path != "" && t.Type != proto.OpCheck {
+			yield(0, &t.Change)
+			return
+		}
+		for i := range t.Parts {
+			if t.Parts[i].Type != proto.OpCheck && !yield(i, &t.Parts[i]) {
+				return
+			}
+		}
+		for i, path := range t.Ephemerals {
+			if !yield(i, &Change{Type: proto.OpDelete, Path: path}) {
+				return
+			}
+		}
+	}
 }
 
 // Failed reports whether t records a refusal, and so changes nothing.

@@ -64,7 +64,7 @@ func (r *request) descendants() (_ any, err error) {
 	if d.open(root, d.page.cursor); d.page.isBackward {
 		slices.Reverse(d.Items)
 	}
-	d.descendantsView.neighbours = d.page.neighbours(d.far)
+	d.neighbours = d.page.neighbours(d.far)
 	return d.descendantsView, nil
 }
 

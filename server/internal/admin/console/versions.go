@@ -149,15 +149,11 @@ func (s *znodeState) apply(v *bucket.Version, path string) {
 		*s = znodeState{v.Data, true, v.ACL}
 	case v.Type == proto.OpSetACL:
 		s.acl = v.ACL
-	case isDelete(v):
+	case v.Type.IsDelete():
 		*s = znodeState{}
 	default:
 		s.data, s.hasData = v.Data, true
 	}
-}
-
-func isDelete(v *bucket.Version) bool {
-	return v.Type == proto.OpDelete || v.Type == proto.OpDeleteContainer
 }
 
 func (r *request) stateBefore(j *job, q bucket.VersionQuery, page bucket.VersionPage) (state znodeState, err error) {
@@ -186,7 +182,7 @@ func (r *request) describeVersion(v *bucket.Version, path string, before znodeSt
 		if view.ACL = r.describeACL(v.ACL); before.acl != (acl.List{}) {
 			view.ACLBefore = r.describeACL(before.acl)
 		}
-	case !isDelete(v) || before.hasData:
+	case !v.Type.IsDelete() || before.hasData:
 		view.Data = compareData(before.data, before.hasData, v.Data)
 	}
 	return view

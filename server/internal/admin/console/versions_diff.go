@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/paddock-zk/paddock/internal/base/textdiff"
 )
 
 // The diff library looks for at most a hundred edits, so its work is linear. These bound the rest.
@@ -38,30 +38,18 @@ func compareData(before []byte, hasBefore bool, after []byte) *dataChange {
 	} else if a, b := indentedJSON(before, maxJSONBytes), indentedJSON(after, maxJSONBytes); a != nil && b != nil && !bytes.Equal(a, b) {
 		c.Form, before, after = "json", a, b
 	}
-	_, hunks, _ := strings.Cut(udiff.Unified("", "", asLines(before), asLines(after)), "\n@@")
-	if hunks == "" {
-		return c
-	}
 	room := maxDiffBytes
-	for line := range strings.Lines("@@" + hunks) {
+	for line := range textdiff.Lines(before, after) {
 		if len(c.Diff) == maxDiffLines || room <= 0 {
 			c.IsCut = true
 			break
 		}
-		if line = strings.TrimSuffix(line, "\n"); len(line) > maxLineBytes {
+		if len(line) > maxLineBytes {
 			line, c.IsCut = strings.ToValidUTF8(line[:maxLineBytes], ""), true
 		}
 		c.Diff, room = append(c.Diff, strings.Clone(line)), room-len(line) // Or it would keep the whole diff in memory.
 	}
 	return c
-}
-
-// asLines ends in a newline, since few values do and a diff would remark on each.
-func asLines(data []byte) string {
-	if len(data) == 0 {
-		return ""
-	}
-	return string(data) + "\n"
 }
 
 func hexLines(data []byte) []byte {
