@@ -9,6 +9,7 @@ import (
 	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/internal/zk/txn"
 	"github.com/paddock-zk/paddock/internal/zk/zxid"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 
 // commitScratch is the state of one hold of the write lock, kept to reuse its memory.
@@ -17,6 +18,7 @@ type commitScratch struct {
 	now      time.Time
 	touched  []*Client
 	watchers []*Client
+	readers  map[acl.List]*auth.Readers // Of the long ACLs that events have met.
 	event    []byte
 	answered tally
 	applied  int
@@ -40,7 +42,7 @@ func (c *Chain) beginCommit() {
 
 func (c *Chain) endCommit() {
 	defer c.state.Unlock()
-	c.commit.applying = 0 // After a fault.
+	c.commit.applying, c.commit.readers = 0, nil // The first is set only after a fault.
 	c.noteCommit()
 	c.endStep()
 	if s := &c.commit; cap(s.outcome.Events) > maxIdleRing {
@@ -147,7 +149,7 @@ func (c *Chain) fire(event *tree.Event, cause int64) {
 	c.writes.fired[event.Type].Add(len(s.watchers))
 	s.event = proto.AppendEvent(s.event[:0], event.Type, event.Path)
 	for _, client := range s.watchers {
-		if c.spend(unitsOf(len(s.event) + event.ACL.Size())); client.detached || !client.who.May(event.ACL, acl.Read) {
+		if c.spend(unitsOf(len(s.event))); client.detached || !c.mayHear(client, event.ACL) {
 			continue
 		}
 		c.wake(client)

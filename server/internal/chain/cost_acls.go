@@ -4,9 +4,11 @@ import (
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
 	"github.com/paddock-zk/paddock/internal/zk/proto"
+	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 
-// A small request can meet an ACL of a megabyte. This file weighs a write or a multiRead by those that it will meet.
+// A small request can meet an ACL of a megabyte. This file weighs a write or a multiRead by those that it will meet,
+// and spares an event the cost of one for each watcher.
 
 // longACLs counts each once, as its verdict is remembered for a request's other parts.
 type longACLs map[acl.List]bool
@@ -37,4 +39,23 @@ func (c *Client) weighACLs(next *request) {
 			next.aclUnits += met.unitsFor(n.ACL)
 		}
 	}
+}
+
+// maxIndexedACLs bounds a commit's memory, as an index is several times its list.
+const maxIndexedACLs = 4
+
+// mayHear reports whether a watcher may be told of a znode that has this list. It is part of a commit.
+func (c *Chain) mayHear(watcher *Client, list acl.List) bool {
+	s := &c.commit
+	if list.Size() < tree.LongACL {
+		return watcher.who.May(list, acl.Read)
+	}
+	if s.readers[list] == nil {
+		if s.readers == nil || len(s.readers) == maxIndexedACLs {
+			s.readers = map[acl.List]*auth.Readers{}
+		}
+		s.readers[list] = auth.NewReaders(list)
+		s.spent += unitsOf(list.Size())
+	}
+	return s.readers[list].Has(watcher.who)
 }

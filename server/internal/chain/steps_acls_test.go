@@ -76,3 +76,29 @@ func TestALongACLIsEncodedWithNoLock(t *testing.T) {
 		}
 	})
 }
+
+func TestALongACLIsReadOnceForAllWatchersAndStillHidesEvents(t *testing.T) {
+	onEachRole(t, func(t *testing.T, r *rig, on *Chain) {
+		writer, stranger, guarded := r.open(on), r.open(on), createGuarded("/a", commitUnits)
+		guarded.ACL = []acl.Entry{acl.Anyone(acl.Write), {Perms: acl.Read, Scheme: "auth"}, guarded.ACL[1]}
+		watchers := []*conn{stranger}
+		for range 20 {
+			watchers = append(watchers, r.open(on))
+			r.do(watchers[len(watchers)-1], logIn("ann:pw"))
+		}
+		for _, c := range watchers {
+			r.do(c, proto.Request{Op: proto.OpAddWatch, Path: "/a"})
+		}
+		r.do(writer, logIn("ann:pw"), guarded)
+		var steps int
+		on.betweenSteps = func() { steps++ }
+		r.do(writer, proto.Request{Op: proto.OpMulti, Parts: slices.Repeat([]proto.Request{{Op: proto.OpSetData, Path: "/a", Version: proto.AnyVersion}}, 2)})
+		if steps != 1 {
+			t.Errorf("the events cost as much as %d readings of the ACL", steps)
+		}
+		stranger.want()
+		for _, c := range watchers[1:] {
+			c.want("event", "event", "event")
+		}
+	})
+}
