@@ -118,23 +118,24 @@ func TestAMalformedWriteThatLingersIsNotTakenForTheAnswerToAnother(t *testing.T)
 func TestOnlyAResumptionShortensASessionsTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
-		ctx, stop := context.WithCancel(t.Context())
-		defer stop()
-		go r.leader.ExpireSilentSessions(ctx)
+		expireFor := func(d time.Duration) {
+			ctx, stop := context.WithTimeout(t.Context(), d)
+			defer stop()
+			r.leader.ExpireSilentSessions(ctx)
+			r.settle()
+		}
 		short, _ := r.connect(r.learner.Chain, proto.ConnectRequest{TimeoutMs: 6000})
 		renewals := r.learner.TakeTouched()
 		hello := short.resumption()
 		hello.TimeoutMs = 40_000
 		long, _ := r.connect(r.leader.Chain, hello)
 		r.leader.Touch(renewals)
-		pass(long.Timeout - 1)
-		r.settle()
+		expireFor(long.Timeout - 1)
 		long.wantOpen(true)
 
 		r.do(long, ping)
 		short, _ = r.connect(r.learner.Chain, short.resumption())
-		pass(2 * short.Timeout)
-		r.settle()
+		expireFor(2 * short.Timeout)
 		short.wantOpen(false)
 	})
 }
