@@ -103,12 +103,24 @@ func restartUnderClickHouse(t *testing.T, from rig.Kind, restarts int, framing s
 		}
 		return nil
 	})
+	awaitProgress(t, workers)
 	stop()
 
 	checkSerialIDs(t, workers)
 	checkMap(t, workers)
+	// When Apache stops under it, an ordered queue can drop files that it has listed, and mark later ones as processed.
+	// It does so among Apache's servers alone too, so there it owes only the files that come afterwards.
+	owedFrom := map[string]int{}
+	if from == rig.Apache {
+		owedFrom["ordered"] = in.files * rowsPerFile
+	}
+	for range 20 {
+		if err := in.addFile(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
 	for _, mode := range queueModes {
-		checkQueue(t, workers, mode, in.files*rowsPerFile)
+		checkQueue(t, workers, mode, owedFrom[mode], in.files*rowsPerFile)
 	}
 	for _, m := range e.Members {
 		served.add(t, m.Server, 1)
@@ -225,7 +237,7 @@ func checkMap(t *testing.T, workers []*worker) {
 }
 
 // checkQueue allows a row twice: S3Queue reads a file again if it lost its connection before it could mark it.
-func checkQueue(t *testing.T, workers []*worker, mode string, rows int) {
+func checkQueue(t *testing.T, workers []*worker, mode string, owedFrom, rows int) {
 	testkit.Await(t, "every row of the "+mode+" queue", func() error {
 		var all []int
 		for _, w := range workers {
@@ -233,10 +245,11 @@ func checkQueue(t *testing.T, workers []*worker, mode string, rows int) {
 		}
 		slices.Sort(all)
 		distinct := slices.Compact(slices.Clone(all))
-		if len(distinct) != rows || distinct[rows-1] != rows-1 {
-			return fmt.Errorf("%d of %d have come", len(distinct), rows)
+		first, _ := slices.BinarySearch(distinct, owedFrom)
+		if owed := distinct[first:]; len(owed) != rows-owedFrom || owed[len(owed)-1] != rows-1 {
+			return fmt.Errorf("%d of %d have come", len(owed), rows-owedFrom)
 		}
-		t.Logf("the %s queue gave all %d rows, and %d again", mode, rows, len(all)-rows)
+		t.Logf("the %s queue gave %d of %d rows, and %d again", mode, len(distinct), rows, len(all)-len(distinct))
 		return nil
 	})
 }
