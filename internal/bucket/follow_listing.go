@@ -142,7 +142,9 @@ func (f *Follower) isInheritedBy(next Heartbeat) bool {
 	// A successor goes on from the heartbeat, whatever has become of the objects.
 	isOwed := next.hasEnded(old.Writer) && f.Zxid <= min(old.Zxid, next.Zxid)
 	isSameServer := next.Server.Instance != "" && next.Server.Instance == old.Server.Instance && next.Server.Epoch == old.Server.Epoch
-	return isShipped || isOwed || isSameServer
+	// It may have claimed another's objects, and lost them before it had caught up.
+	hadReached := f.writer == old.Writer || f.Zxid <= old.Zxid
+	return isShipped || isOwed || isSameServer && hadReached
 }
 
 // stall is a run of polls that knew of later transactions, and could not reach them. The
