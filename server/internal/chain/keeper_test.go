@@ -214,8 +214,8 @@ func TestARequestCostsTheRateQuotasThatItLooksAtBelowItsPath(t *testing.T) {
 			quotas = append(quotas, ratequota.Quota{Subject: ratequota.Subject(fmt.Sprint("/other/", i)), Requests: perSecond})
 		}
 		r.set(quotas...)
-		c := r.client(r.leader.Chain)
 		for op, want := range map[proto.Op]int{proto.OpListRecursive: 4, proto.OpCheckNotExists: 128} {
+			c := r.client(r.leader.Chain) // Only Submit clears a burst's memory for the next.
 			burst := c.decode(c.frames(slices.Repeat([]proto.Request{read(op, "/other")}, 128)...))
 			if done := c.runLocked(firstSlice(burst), sliceUnits, false); done.ran != want {
 				t.Errorf("%d of %v ran under one lock, want %d", done.ran, op, want)
