@@ -85,24 +85,29 @@ type reservation struct {
 
 // tenant is a connection's standing in a pool.
 type tenant struct {
-	pool     pool
-	since    time.Time
-	isPrompt bool // It has held memory, and last gave it back within promptHold.
+	pool  pool
+	since time.Time
+	// credit is how many doublings of size it is excused, for having given memory back promptly.
+	credit float64
 }
 
 const (
-	promptHold = stallTime / 4
+	// A hold of slowHold earns no credit, and each halving of it earns one doubling.
+	slowHold  = stallTime / 4
+	maxCredit = 4
 	// placesPerDoubling is more than a large crowd, so that half the size goes ahead of all of it.
 	placesPerDoubling = 2048
 )
 
-// handicap puts the larger behind the smaller, and newcomers and those who have sat on memory behind the rest.
+// handicap orders those who wait by how much they want, times how long they are likely to hold it.
 func (t *tenant) handicap(size int) int {
-	doublings := math.Log2(float64(size))
-	if !t.isPrompt {
-		doublings += 4
-	}
-	return int(doublings * placesPerDoubling)
+	return int((math.Log2(float64(size)) - t.credit) * placesPerDoubling)
+}
+
+// noteHold takes credit away by one doubling at a time, as a slow hold may have been the server's doing.
+func (t *tenant) noteHold(held time.Duration) {
+	earned := math.Log2(float64(slowHold) / float64(max(held, slowHold>>maxCredit)))
+	t.credit = max(earned, t.credit-1, 0)
 }
 
 func (r reservation) isWanted() bool { return r.size > 0 && r.from.Waiting() > 0 }
@@ -123,7 +128,7 @@ func (c *Client) reserve(into *reservation, t *tenant, size int) bool {
 
 func (c *Client) giveBack(r *reservation, t *tenant) {
 	if r.size > 0 {
-		t.isPrompt = time.Since(t.since) < promptHold
+		t.noteHold(time.Since(t.since))
 		c.out.replace(r, reservation{})
 	}
 }

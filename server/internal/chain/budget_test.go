@@ -1,7 +1,9 @@
 package chain
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -149,22 +151,58 @@ func TestUnfinishedRequestsAreBoundedInSum(t *testing.T) {
 	})
 }
 
-func TestOneWhoHasGivenMemoryBackPromptlyGoesAheadOfNewcomers(t *testing.T) {
-	withCrowd(t, func(t *testing.T, r *rig, polite *conn, deaf []*conn) {
-		requests := r.budget.requests
-		r.do(polite, setA(large/2))
-		requests.common.Add(requests.commonSize)
-		for _, c := range deaf {
-			c.sendNoBody(large/10, make(chan struct{}, 1))
-		}
-		polite.send(setA(large / 2))
-		const room = 4*large + allowance // For that write, or for a dozen of the others.
-		requests.common.Add(-room)
-		if r.settle(); len(polite.replies()) != 1 || requests.waiting() == 0 {
-			t.Errorf("it is unanswered, and %d wait", requests.waiting())
-		}
-		requests.common.Add(room - requests.commonSize)
-	})
+// writeSlowly has a request take this long to arrive.
+func (r *rig) writeSlowly(c *conn, size int, took time.Duration) {
+	frame := c.frames(setA(size))[0]
+	delay := readerFunc(func([]byte) (int, error) { <-time.After(took); return 0, io.EOF })
+	go func() {
+		body, _ := c.ReceiveLarge(frame, len(frame), io.MultiReader(delay, bytes.NewReader(frame)))
+		c.Submit([][]byte{body}, func() bool { return false })
+	}()
+	pass(took)
+	r.settle()
+	c.want(c.lastXid, proto.OK)
+}
+
+func TestOneWhoGivesMemoryBackPromptlyGoesAheadOfSmallerOnesWhoDoNot(t *testing.T) {
+	for name, each := range map[string]struct {
+		polite, others []time.Duration // How long each has held memory before.
+		size           int             // Of the others' requests.
+		goesAhead      bool
+	}{
+		"newcomers":                 {[]time.Duration{0}, nil, large / 10, true},
+		"others are slower":         {[]time.Duration{0}, []time.Duration{300 * ms}, large / 4, true},
+		"it was held up once":       {[]time.Duration{0, time.Second}, []time.Duration{300 * ms}, large / 4, true},
+		"it is held up every time":  {[]time.Duration{0, time.Second, time.Second, time.Second}, []time.Duration{300 * ms}, large / 4, false},
+		"others are just as prompt": {[]time.Duration{0}, []time.Duration{20 * ms}, large / 4, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withCrowd(t, func(t *testing.T, r *rig, polite *conn, others []*conn) {
+				others, requests := others[:20], r.budget.requests
+				for _, c := range others {
+					c.stopReading()()
+					for _, took := range each.others {
+						r.writeSlowly(c, each.size, took)
+					}
+				}
+				for _, took := range each.polite {
+					r.writeSlowly(polite, large/2, took)
+				}
+				requests.common.Add(requests.commonSize)
+				for _, c := range others {
+					c.sendNoBody(each.size, make(chan struct{}, 1))
+				}
+				polite.send(setA(large / 2))
+				const room = 4*large + allowance // For that write, or for a few of the others.
+				requests.common.Add(-room)
+				r.settle()
+				if isAnswered := len(polite.replies()) == 1; isAnswered != each.goesAhead || requests.waiting() == 0 {
+					t.Errorf("answered is %v, and %d wait", isAnswered, requests.waiting())
+				}
+				requests.common.Add(room - requests.commonSize)
+			})
+		})
+	}
 }
 
 func TestAReplyThatOthersHaveMadeLargeCannotOverdrawTheBudget(t *testing.T) {
