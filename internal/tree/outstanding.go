@@ -155,7 +155,7 @@ func (o *Outstanding) Begin() {
 		o.staged, o.latest = nil, map[string]int{}
 	}
 	if o.quotas != nil {
-		o.quotas.dropStaleIndex()
+		o.quotas.begin()
 	}
 }
 
@@ -196,7 +196,7 @@ func (o *Outstanding) Rollback() {
 	}
 	o.staged, o.digest.total, o.last.isValid = slices.Delete(o.staged, kept, len(o.staged)), o.begunDigest, false
 	if o.quotas != nil {
-		o.quotas.indexed = min(o.quotas.indexed, o.end())
+		o.quotas.rollBack()
 	}
 }
 

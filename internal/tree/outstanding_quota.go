@@ -29,10 +29,7 @@ type outstandingQuotas struct {
 	// lasts until the steps that it was first built for, those before staleAt, have committed.
 	subtrees map[string]*subtreeUsage
 	staleAt  int
-	// recent is the paths that the last transaction has changed, with the steps before recentEnd.
-	// A rollback leaves indexed below that.
-	recent             []string
-	indexed, recentEnd int
+	recent   []string // The paths that this transaction has counted in subtrees.
 }
 
 // subtreeUsage is what a znode will use, alone and with all below it. A commit changes neither.
@@ -97,7 +94,7 @@ func ownUsage(s quotaStore, path string) Usage {
 func (q *outstandingQuotas) noteChange(path string) {
 	if q.subtrees != nil {
 		q.recount(path)
-		q.recent, q.indexed, q.recentEnd = append(q.recent, path), q.end(), q.end()
+		q.recent = append(q.recent, path)
 	}
 }
 
@@ -109,14 +106,16 @@ func (q *outstandingQuotas) recount(path string) {
 	}
 }
 
-// dropStaleIndex comes between two transactions. It keeps subtrees from growing for ever, and takes a rollback out of them.
-func (q *outstandingQuotas) dropStaleIndex() {
-	if q.subtrees == nil || q.oldest >= q.staleAt {
+// begin comes between two transactions, and keeps subtrees from growing for ever.
+func (q *outstandingQuotas) begin() {
+	if q.recent = nil; q.oldest >= q.staleAt {
 		q.subtrees = nil
-	} else if q.indexed < q.recentEnd {
-		for _, path := range q.recent {
-			q.recount(path)
-		}
 	}
-	q.recent = nil
+}
+
+// rollBack follows that of the steps.
+func (q *outstandingQuotas) rollBack() {
+	for _, path := range q.recent {
+		q.recount(path)
+	}
 }
