@@ -3,7 +3,6 @@ package chain
 import (
 	"github.com/paddock-zk/paddock/internal/tree"
 	"github.com/paddock-zk/paddock/internal/zk/acl"
-	"github.com/paddock-zk/paddock/internal/zk/proto"
 	"github.com/paddock-zk/paddock/server/internal/auth"
 )
 
@@ -32,7 +31,7 @@ func (c *Client) weighACLs(next *request) {
 	var n tree.Node
 	for op := range next.Operations(next.size) {
 		path := op.Path
-		if op.Op.IsCreate() || op.Op.Plain() == proto.OpDelete || op.Op == proto.OpDeleteContainer {
+		if op.Op.IsCreate() || op.Op.Plain().IsDelete() {
 			path = tree.Parent(path)
 		}
 		if c.chain.tree.Load(path, &n) {
