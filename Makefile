@@ -26,7 +26,7 @@ test-race:
 # Running servers drive the other packages too, and these are the tests where most goroutines meet. Those skipped mostly wait.
 test-race-short:
 	$(MAKE) test-race PACKAGES=./server ONLY='Ensemble|Leader|Follower|Learner|Observer|Role|Session|Connection|Watch|Ship' \
-		SKIP='UnacknowledgedWriteEndsNoSession|MixesNoHistory|PastItsBacklog'
+		SKIP='MixesNoHistory|PastItsBacklog'
 	$(MAKE) test-race PACKAGES='./server/internal/... ./quorum/...'
 
 # Go's test cache cannot see the programs that these tests run.
