@@ -123,7 +123,7 @@ func TestLostHistoryIsRefusedAndNamed(t *testing.T) {
 	t.Parallel()
 	h := writeStoredHistory(t)
 	_, whole := h.copy(t)
-	b := whole.bounds("log.21") // Those of log.17 are the same.
+	b, rolled := whole.bounds("log.21"), whole.bounds("log.17")
 	at := func(damage string, offset int) string { return fmt.Sprintf("%s at byte %d", damage, offset) }
 	for name, c := range map[string]struct {
 		damage func(versionDir)
@@ -133,7 +133,7 @@ func TestLostHistoryIsRefusedAndNamed(t *testing.T) {
 		"last synced record": {func(d versionDir) { d.cut("log.21", b[10]-1) }, at("log.21: a record is cut short", b[9])},
 		"whole records gone": {func(d versionDir) { d.cut("log.21", b[7]) }, at("log.21: the records stop", b[7])},
 		"end of a rolled log": {
-			func(d versionDir) { d.flip("log.17", b[10]-1) }, at("log.17: a record has no end mark", b[9]),
+			func(d versionDir) { d.flip("log.17", rolled[10]-1) }, at("log.17: a record has no end mark", rolled[9]),
 		},
 		"record and sync mark": {
 			func(d versionDir) { d.flip("log.21", b[4]+30); d.flip("paddock.synced", 10) },
