@@ -15,8 +15,9 @@ build:
 run: build
 	bin/paddock serve $(or $(ARGS),-Dadmin.serverPort=2184)
 
+# Tests of running servers wait about as long as they compute.
 test:
-	go test ./...
+	go test -parallel 4 ./...
 
 # The simulators would take minutes.
 test-race:
