@@ -51,7 +51,7 @@ func (g greed) take(step faultStep) {
 	}
 }
 
-// clearGreed keeps the tree small, and free of TTL znodes that a clock's jump would make due.
+// clearGreed keeps the tree small.
 func (c *cluster) clearGreed(round faultRound) {
 	for _, f := range round {
 		for _, i := range f.Greedy {

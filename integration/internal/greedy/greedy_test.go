@@ -50,6 +50,34 @@ func TestEveryClientIsServedWithNoRefusal(t *testing.T) {
 	}
 }
 
+// A jump of the leader's clock makes TTL znodes due, and a sweep of them can take minutes.
+func TestZnodesAreRemovedThoughASweepIsDeletingThem(t *testing.T) {
+	const count = 10_000
+	conn, root := rig.NewPaddock(t, Settings()).Start().Dial(), TTLOwner.root()
+	creates := []proto.Request{create(root)}
+	for i := range count {
+		due := create(znodes{}.path(root, i))
+		due.Op, due.Mode, due.TTLMs = proto.OpCreateTTL, proto.TTL, 1
+		creates = append(creates, due)
+	}
+	if _, err := conn.DoAll(creates); err != nil {
+		t.Fatal(err)
+	}
+	testkit.Await(t, "the sweep to begin", func() error {
+		reply, err := conn.Do(get(root))
+		if left := reply.Stat.NumChildren; err == nil && (left == 0 || left == count) {
+			return fmt.Errorf("%d znodes are left", left)
+		}
+		return err
+	})
+	if err := TTLOwner.RemoveZnodes(conn); err != nil {
+		t.Fatal(err)
+	}
+	if reply, err := conn.Do(get(root)); err != nil || reply.Code != proto.NoNode {
+		t.Errorf("reading %s gives %v, %v", root, reply.Code, err)
+	}
+}
+
 func TestLoadCountsRefusedMultisAndOutlivesItsConnections(t *testing.T) {
 	s := rig.NewPaddock(t, Settings()).Start()
 	l := start(t, MultiWriter, s)

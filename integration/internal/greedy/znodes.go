@@ -2,8 +2,6 @@ package greedy
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/paddock-zk/paddock/internal/cli/bench"
@@ -62,22 +60,34 @@ func (z znodes) wantAll(session *client.Conn, parent string) error {
 	return err
 }
 
-// RemoveZnodes deletes all that a stopped client has left in the tree. It fails if that still changes.
-func (c Client) RemoveZnodes(session *client.Conn) error {
-	isGone := func(reply client.Reply, err error) bool { return err == nil && reply.Code == proto.NoNode }
-	if isGone(session.Do(get(c.root()))) {
-		return nil
-	}
-	nodes, err := session.Walk(c.root())
+// RemoveZnodes deletes all that a stopped client has left in the tree. It fails if that still grows.
+func (c Client) RemoveZnodes(session *client.Conn) error { return removeTree(session, c.root()) }
+
+// removeTree passes over znodes that vanish meanwhile, as ephemerals and TTL znodes do.
+func removeTree(session *client.Conn, root string) error {
+	listing, err := session.Do(proto.Request{Op: proto.OpGetChildren, Path: root})
 	if err != nil {
 		return err
 	}
 	var deletes []proto.Request
-	for _, path := range slices.Backward(slices.Sorted(maps.Keys(nodes))) {
-		deletes = append(deletes, remove(path))
+	for _, name := range listing.Children {
+		deletes = append(deletes, remove(root+"/"+name))
 	}
-	if _, err = session.DoAll(deletes); err == nil && !isGone(session.Do(get(c.root()))) {
-		err = fmt.Errorf("%s is still there", c.root())
+	replies, err := session.DoAll(deletes)
+	if err != nil {
+		return err
+	}
+	for i, reply := range replies {
+		if reply.Code != proto.NotEmpty {
+			continue
+		}
+		if err := removeTree(session, deletes[i].Path); err != nil {
+			return err
+		}
+	}
+	reply, err := session.Do(remove(root))
+	if err == nil && reply.Code != proto.OK && reply.Code != proto.NoNode {
+		return fmt.Errorf("%s is still there (%v)", root, reply.Code)
 	}
 	return err
 }
