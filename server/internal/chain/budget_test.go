@@ -178,7 +178,7 @@ func TestOneWhoGivesMemoryBackPromptlyGoesAheadOfSmallerOnesWhoDoNot(t *testing.
 	} {
 		t.Run(name, func(t *testing.T) {
 			withCrowd(t, func(t *testing.T, r *rig, polite *conn, others []*conn) {
-				others, requests := others[:20], r.budget.requests
+				requests := r.budget.requests
 				for _, c := range others {
 					c.stopReading()()
 					for _, took := range each.others {
